@@ -1,0 +1,11 @@
+"""Everything that touches Airflow: the plugin, its listener and the XCom backend class."""
+
+import importlib
+from typing import Any
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that loading the plugin does not load the XCom codecs.
+    if name == "XComBackend":
+        return importlib.import_module("contrail.airflow.xcom.backend").XComBackend
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""One module per command. `contrail.cli` finds each by its file name and imports only the one that runs."""

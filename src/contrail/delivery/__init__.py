@@ -1,0 +1,1 @@
+"""Scrub events, spool them and send them on."""

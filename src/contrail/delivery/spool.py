@@ -1,0 +1,137 @@
+"""A folder of events that are not yet committed anywhere else.
+
+Format 1: each file is `<nanoseconds>-<random>.v1.jsonl`, with one OpenLineage event per line. It appears whole or not
+at all, and is removed only after its events are committed, so an event may be delivered twice but is never lost.
+"""
+
+import contextlib
+import json
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from contrail import settings
+from contrail.errors import ContrailError
+from contrail.model.facets import Json
+
+log = logging.getLogger(__name__)
+
+SUFFIX = ".v1.jsonl"
+DEFAULT_MAX_MEGABYTES = 1024
+BATCH_BYTES = 2 << 20
+
+
+class SpoolFullError(ContrailError):
+    pass
+
+
+class Backlog(NamedTuple):
+    files: int
+    size: int
+    oldest: float | None
+    """When the oldest waiting event was spooled, in seconds since the epoch."""
+
+
+class Folder(Protocol):
+    def sizes(self) -> dict[str, int]: ...
+    def read(self, name: str) -> bytes: ...
+    def write(self, name: str, content: bytes) -> None: ...
+    def remove(self, name: str) -> None: ...
+    def locked(self, wait: float) -> contextlib.AbstractContextManager[bool]: ...
+
+
+class LocalFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def sizes(self) -> dict[str, int]:
+        sizes = {}
+        with contextlib.suppress(FileNotFoundError), os.scandir(self.path) as entries:
+            for entry in entries:
+                with contextlib.suppress(FileNotFoundError):
+                    sizes[entry.name] = entry.stat().st_size
+        return sizes
+
+    def read(self, name: str) -> bytes:
+        return (self.path / name).read_bytes()
+
+    def write(self, name: str, content: bytes) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        unfinished = self.path / f"{name}.tmp"
+        try:
+            with unfinished.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            unfinished.replace(self.path / name)
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    def remove(self, name: str) -> None:
+        (self.path / name).unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def locked(self, wait: float) -> Iterator[bool]:
+        import filelock
+
+        lock = filelock.FileLock(self.path / ".lock")
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(timeout=wait)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+
+class Spool:
+    def __init__(self, folder: Folder, max_bytes: int = DEFAULT_MAX_MEGABYTES << 20) -> None:
+        self.folder = folder
+        self.max_bytes = max_bytes
+
+    @classmethod
+    def from_settings(cls) -> "Spool":
+        max_bytes = int(settings.number("spool_max_megabytes", default=DEFAULT_MAX_MEGABYTES) * (1 << 20))
+        return cls(LocalFolder(Path(settings.spool_location())), max_bytes)
+
+    def put(self, event: Json) -> None:
+        self.folder.write(f"{time.time_ns()}-{os.urandom(6).hex()}{SUFFIX}", json.dumps(event).encode() + b"\n")
+
+    def backlog(self) -> Backlog:
+        sizes = self._waiting()
+        return Backlog(len(sizes), sum(sizes.values()), int(min(sizes).partition("-")[0]) / 1e9 if sizes else None)
+
+    def drain(self, commit: Callable[[Sequence[bytes]], object], *, wait: float = 60) -> int:
+        """Hand the waiting events to `commit` as JSON texts, oldest first, and return how many there were.
+
+        A batch stays in the spool if `commit` raises. Another process that is draining is waited for `wait` seconds.
+        """
+        if not self._waiting():
+            return 0
+        count = 0
+        with self.folder.locked(wait) as held:
+            for names in _batches(self._waiting() if held else {}):
+                events = [line for name in names for line in self.folder.read(name).splitlines()]
+                commit(events)
+                count += len(events)
+                for name in names:
+                    self.folder.remove(name)
+        return count
+
+    def _waiting(self) -> dict[str, int]:
+        return {name: size for name, size in self.folder.sizes().items() if name.endswith(SUFFIX)}
+
+
+def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    total = 0
+    for name in sorted(sizes):
+        if batch and total + sizes[name] > BATCH_BYTES:
+            yield batch
+            batch, total = [], 0
+        batch.append(name)
+        total += sizes[name]
+    if batch:
+        yield batch

@@ -1,0 +1,29 @@
+"""The facets that Contrail adds to OpenLineage: capture writes them, and the store reads them."""
+
+from typing import Any, Final, Literal
+
+Json = dict[str, Any]
+Evidence = Literal["observed", "declared", "inferred"]
+Coverage = Literal["full", "partial", "none"]
+
+PRODUCER: Final = "urn:contrail:producer:1"
+
+OBSERVATION: Final = "contrail_observation"
+"""Run facet: `coverage`, and the `reasons` why it is not full."""
+
+ACCESS: Final = "contrail_access"
+"""Input or output facet: `evidence`; the `partitions` touched below this name; `root`, true where the code named it."""
+
+CODE: Final = "contrail_code"
+"""Job facet: the `hash` of the task's code, with its `file` and `line` where it is Python."""
+
+XCOM: Final = "contrail_xcom"
+"""Output facet of an XCom: its `location` and its `size` in bytes."""
+
+INFERRED: Final = "inferred: matched by name"
+"""The `description` of a column transformation that was inferred."""
+
+
+def facet(name: str, **fields: Any) -> Json:
+    """One of Contrail's own facets. The number that ends its schema URL is the version of its format."""
+    return {"_producer": PRODUCER, "_schemaURL": f"urn:contrail:facet:{name}:1", **fields}

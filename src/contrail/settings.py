@@ -1,0 +1,67 @@
+"""Read Airflow's settings without importing Airflow, which takes seconds and writes to its home."""
+
+import configparser
+import functools
+import os
+from pathlib import Path
+
+from contrail.errors import ContrailError
+
+
+def airflow_home() -> Path:
+    return _expand(os.environ.get("AIRFLOW_HOME") or "~/airflow")
+
+
+def setting(key: str, section: str = "contrail") -> str | None:
+    """`AIRFLOW__SECTION__KEY`, or else the entry in `airflow.cfg`. An empty value counts as unset."""
+    value = os.environ.get(f"AIRFLOW__{section.replace('.', '_')}__{key}".upper())
+    if value is None:
+        value = _read_config(_config_path()).get(section, key, fallback="")
+    return os.path.expandvars(value.strip()) or None
+
+
+def switch(key: str, *, default: bool = False) -> bool:
+    value = setting(key)
+    if value is None:
+        return default
+    try:
+        return configparser.ConfigParser.BOOLEAN_STATES[value.lower()]
+    except KeyError:
+        raise ContrailError(f"[contrail] {key} must be true or false, not {value!r}") from None
+
+
+def number(key: str, *, default: float) -> float:
+    value = setting(key)
+    try:
+        return default if value is None else float(value)
+    except ValueError:
+        raise ContrailError(f"[contrail] {key} must be a number, not {value!r}") from None
+
+
+def embedded_store_url() -> str:
+    """The store that this Airflow's spool drains into when no server is named."""
+    return setting("store") or f"sqlite:///{airflow_home() / 'contrail' / 'contrail.db'}"
+
+
+def spool_location() -> str:
+    return setting("spool") or str(airflow_home() / "contrail" / "spool")
+
+
+def _config_path() -> Path:
+    named = os.environ.get("AIRFLOW_CONFIG")
+    return _expand(named) if named else airflow_home() / "airflow.cfg"
+
+
+@functools.cache
+def _read_config(path: Path) -> configparser.ConfigParser:
+    config = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        config.read(path, encoding="utf-8-sig")
+    except (configparser.Error, UnicodeDecodeError) as error:
+        # The parser's own message quotes the line, which may hold a password.
+        raise ContrailError(f"{path} is not a valid configuration file ({type(error).__name__})") from None
+    return config
+
+
+def _expand(path: str) -> Path:
+    return Path(os.path.expandvars(path)).expanduser().absolute()

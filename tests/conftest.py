@@ -1,0 +1,34 @@
+import os
+import pkgutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import fixtures
+
+pytest_plugins = [f"{fixtures.__name__}.{module.name}" for module in pkgutil.iter_modules(fixtures.__path__)]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of specifications and samples that may sit beside the checkout."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("there is no ../shared folder beside the checkout")
+    return folder
+
+
+def pytest_configure(config):
+    """Keep every test away from the developer's own Airflow, store and cloud accounts."""
+    for name in [name for name in os.environ if name.startswith(("AIRFLOW", "OPENLINEAGE", "CONTRAIL_", "AWS_"))]:
+        del os.environ[name]
+    home = tempfile.TemporaryDirectory(prefix="airflow-home-")
+    config.add_cleanup(home.cleanup)
+    os.environ.update(AIRFLOW_HOME=home.name, AWS_EC2_METADATA_DISABLED="true", NO_GCE_CHECK="true")
+    # Without cached bytecode, each of the many child processes starts several times slower.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
