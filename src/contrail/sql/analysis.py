@@ -1,0 +1,141 @@
+"""The lineage of a whole script."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from contrail.errors import ContrailError
+from contrail.model.flow import Flow
+from contrail.model.lineage import ColumnEdge, Step
+from contrail.sql.dialects import GENERIC, Dialect, find_dialect
+from contrail.sql.session import Session
+from contrail.sql.types import FileRef, SqlNode, Statement, TableInfo, TableName, Unresolved
+
+Schema = Mapping[str, Iterable[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    dialect: str
+    """The dialect that the script was read as: "generic" where none was given, or an unknown one."""
+    step: Step[SqlNode]
+    unresolved: list[Unresolved]
+
+    @property
+    def inputs(self) -> set[SqlNode]:
+        """What the script reads and does not write."""
+        return self.step.reads - self.step.writes
+
+    @property
+    def outputs(self) -> set[SqlNode]:
+        return self.step.writes
+
+    def to_dict(self) -> dict[str, Any]:
+        """The tables, with `files` where there are any, and `dialect` where the script was read as generic SQL."""
+        on_tables = {edge for edge in self.step.columns if FileRef not in (type(edge.source), type(edge.target))}
+        result: dict[str, Any] = {
+            "inputs": _names(self.inputs, TableName),
+            "outputs": _names(self.outputs, TableName),
+            "columns": _edges(on_tables),
+            "unresolved": [{"line": item.line, "reason": item.reason} for item in self.unresolved],
+        }
+        files = {
+            "inputs": _names(self.inputs, FileRef),
+            "outputs": _names(self.outputs, FileRef),
+            "columns": _edges(self.step.columns - on_tables),
+        }
+        if any(files.values()):
+            result["files"] = files
+        if self.dialect == GENERIC.name:
+            result["dialect"] = self.dialect
+        return result
+
+
+def analyze(sql: str, dialect: str | None = None, schema: Schema | None = None) -> Analysis:
+    """The tables and columns that a script reads and writes. What cannot be worked out is listed in `unresolved`.
+
+    `schema` gives the columns of tables, in order. It resolves `*`, unqualified names and inserts by position.
+
+    >>> result = analyze("INSERT INTO mart.totals (total) SELECT sum(amount) FROM raw.orders", "postgres").to_dict()
+    >>> [(edge["source"], edge["target"], edge["subtype"]) for edge in result["columns"]]
+    [('raw.orders.amount', 'mart.totals.total', 'AGGREGATION')]
+    """
+    found = find_dialect(dialect)
+    statements = Session(dialect, _SchemaCatalog(schema, found) if schema else None).read(sql)
+    flow: Flow[SqlNode] = Flow()
+    for statement in statements:
+        flow.add(_as_step(statement))
+    unresolved = dict.fromkeys(item for statement in statements for item in statement.unresolved)
+    return Analysis(found.name, flow.result(), sorted(unresolved, key=lambda item: item.line))
+
+
+def _as_step(statement: Statement) -> Step[SqlNode]:
+    """A table that a script defines and later drops is its scratch space, even if OR REPLACE allows that it existed."""
+    step = statement.step
+    return replace(step, lifecycle={**step.lifecycle, **dict.fromkeys(statement.defines, "CREATE")})
+
+
+def _names(nodes: set[SqlNode], kind: type) -> list[str]:
+    return sorted(str(node) for node in nodes if isinstance(node, kind))
+
+
+def _edges(edges: set[ColumnEdge[SqlNode]]) -> list[dict[str, Any]]:
+    rows = sorted(
+        (
+            str(edge.target) if edge.target_column is None else f"{edge.target}.{edge.target_column}",
+            edge.type,
+            f"{edge.source}.{edge.source_column}",
+            edge.subtype,
+            edge.masking,
+        )
+        for edge in edges
+    )
+    return [
+        {"source": source, "target": target, "type": type_, "subtype": subtype, "masking": masking}
+        for target, type_, source, subtype, masking in rows
+    ]
+
+
+class _SchemaCatalog:
+    """A user's schema, whose names may differ from the SQL's in letter case and in how far they are qualified."""
+
+    def __init__(self, schema: Schema, dialect: Dialect) -> None:
+        self._tables: dict[tuple[str, ...], tuple[str, ...]] = {}
+        self._by_ending: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
+        if not isinstance(schema, Mapping):
+            raise ContrailError('A schema must map each table to its columns, as in {"raw.orders": ["id", "amount"]}.')
+        for name, columns in schema.items():
+            is_list = isinstance(columns, Iterable) and not isinstance(columns, str)
+            names = list(columns) if is_list else []
+            if not is_list or not all(isinstance(item, str) for item in (name, *names)):
+                raise ContrailError(f"In the schema, {name!r} must be a table's name with a list of column names.")
+            parts = tuple(part.strip('"`[]') for part in name.split("."))
+            self._tables[parts] = tuple(_fold_column(column, dialect) for column in names)
+            for start in range(len(parts)):
+                self._by_ending.setdefault(_lower(parts[start:]), []).append(parts)
+
+    def table(self, name: TableName) -> TableInfo | None:
+        parts = name.parts
+        for start in range(len(parts)):
+            ending = parts[start:]
+            fitting = self._by_ending.get(_lower(ending), [])
+            whole = [known for known in fitting if len(known) == len(ending)]
+            fitting = [ending] if ending in self._tables else whole if whole or start else fitting
+            if len(fitting) == 1:
+                return TableInfo(name, self._tables[fitting[0]])
+        return None
+
+    def file(self, ref: FileRef) -> tuple[str, ...] | None:
+        return self._tables.get(tuple(ref.location.split(".")))
+
+    def routine(self, name: TableName) -> str | None:
+        return None
+
+
+def _lower(parts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(part.lower() for part in parts)
+
+
+def _fold_column(name: str, dialect: Dialect) -> str:
+    """A name in mixed case is spelt as the table has it. One in a single case is taken as unquoted."""
+    return dialect.alias(name) if name.islower() or name.isupper() else name

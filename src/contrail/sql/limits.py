@@ -1,0 +1,17 @@
+"""The sizes past which the answer is `unresolved`. docs/sql.md states them."""
+
+from typing import Final
+
+SCRIPT_CHARACTERS: Final = 32_000_000
+QUERY_TOKENS: Final = 500_000
+"""In one query, after its rows of VALUES and its lists of constants are set aside."""
+NESTING: Final = 120
+"""Of brackets, CASE expressions and prefix operators."""
+CALL_DEPTH: Final = 8
+"""Of procedures, blocks and EXECUTE strings inside one another."""
+CALLED_TOKENS: Final = 3_000_000
+"""In all the bodies that one script calls, counted once for each call."""
+COLUMNS: Final = 20_000
+"""In one query's result."""
+REMEMBERED_NAMES: Final = 100_000
+"""The tables that a session keeps in mind. Past it, the oldest lasting ones are forgotten."""

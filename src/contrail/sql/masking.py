@@ -1,0 +1,212 @@
+"""SQL without its data: the text with literals and comments masked, and a fingerprint that ignores them."""
+
+import hashlib
+import re
+from functools import lru_cache
+from typing import Final
+
+from contrail.sql import limits
+from contrail.sql.dialects import Dialect, find_dialect
+from contrail.sql.namespace import Namespace
+from contrail.sql.session import Script
+from contrail.sql.statements.dispatch import STATEMENT_WORDS
+from contrail.sql.text.cursor import END
+from contrail.sql.text.lexer import Kind, Token, Tokens, delimiters, tokenize, unquote
+from contrail.sql.text.splitter import Piece, Role, pieces
+
+HIDDEN: Final = "?"
+
+_KEYWORDS: Final = STATEMENT_WORDS | frozenset(
+    """ALL AND AS BY COLUMN DATABASE DECLARE DEFAULT EXISTS FUNCTION GROUP IF IN INDEX INTO JOIN LOCAL NOT ON OR ORDER
+    PROCEDURE ROLE SCHEMA SEARCH_PATH SECRET SESSION TO TRANSACTION UNION USER VIEW WHERE""".split()
+)
+_BEFORE_CODE: Final = frozenset({"DO", "EXECUTE", "IMMEDIATE", "SP_EXECUTESQL", "PLPGSQL"})
+_BEFORE_VALUES: Final = frozenset(
+    {"=", "<>", "!=", "<", ">", "<=", ">=", "LIKE", "GLOB", "THEN", "ELSE", "||", "DEFAULT"}
+)
+_BEFORE_SECRETS: Final = frozenset({"PASSWORD", "IDENTIFIED"})
+_VALUE_KINDS: Final = (Kind.STRING, Kind.NUMBER, Kind.PLACEHOLDER, Kind.TEMPLATE)
+_PLAIN_TEMPLATE: Final = re.compile(r"(?:\w|\{\{\s*[A-Za-z_][\w.]*\s*\}\}|\$\{[A-Za-z_][\w.:]*\}|\$\(\w+\)|&+\w+\.?)+")
+_LONGEST_CACHED: Final = 20_000
+
+
+def mask(sql: str, dialect: str | None = None) -> str:
+    """The SQL with each string as `'?'`, each number as `?`, and no comments. Names and placeholders stay.
+
+    It fails closed: of a statement that is not understood, only common keywords stay.
+
+    >>> mask("SELECT name FROM users WHERE pin = 1234 AND city = 'Oslo' -- Ann's", "postgres")
+    "SELECT name FROM users WHERE pin = ? AND city = '?'"
+    """
+    if len(sql) > limits.SCRIPT_CHARACTERS:
+        return HIDDEN
+    return _mask(sql, find_dialect(dialect), in_block=False, depth=0)
+
+
+def fingerprint(sql: str, dialect: str | None = None) -> str:
+    """A hash that ignores literals, placeholders, comments, spacing, letter case and the lengths of lists of values."""
+    return hashlib.sha256(" ".join(_outline(mask(sql, dialect), find_dialect(dialect))).encode()).hexdigest()[:32]
+
+
+def _outline(masked: str, dialect: Dialect) -> list[str]:
+    words: list[str] = []
+    starts: list[int] = []
+    last_group: dict[int, int] = {}
+    for token in tokenize(masked, dialect):
+        word = token.key or token.text
+        if token.kind is Kind.STRING and (inner := unquote(token, dialect)) != HIDDEN:
+            word = f"<{' '.join(_outline(inner, dialect))}>"
+        elif token.kind in _VALUE_KINDS or token.key in ("NULL", "TRUE", "FALSE", HIDDEN):
+            word = HIDDEN
+            if words[-1:] == ["-"] and words[-2:-1] and not words[-2][-1].isalnum() and words[-2] not in ")?":
+                words.pop()
+        elif token.kind is Kind.QUOTED and not dialect.quotes_keep_case:
+            word = unquote(token, dialect).upper()
+        if word == HIDDEN and (words[-2:] == [HIDDEN, ","] or words[-2:] == [HIDDEN, "::"]):
+            words.pop()
+        elif words[-2:] == [HIDDEN, "::"]:
+            words.pop()
+        elif word != ";" or words[-1:] not in ([], [";"]):
+            words.append(word)
+        if word == "(":
+            starts.append(len(words) - 1)
+        elif word == ")" and starts:
+            start = starts.pop()
+            # A row that repeats the one before it adds nothing.
+            earlier = last_group.get(len(starts), start)
+            if words[earlier:start] == [*words[start:], ","]:
+                del words[start - 1 :]
+            else:
+                last_group[len(starts)] = start
+    return words[:-1] if words[-1:] == [";"] else words
+
+
+def _mask(sql: str, dialect: Dialect, in_block: bool, depth: int) -> str:
+    tokens = tokenize(sql, dialect)
+    texts = _mask_tokens(tokens, dialect, depth)
+    position = {id(token): index for index, token in enumerate(tokens)}
+    understood = [False] * len(tokens)
+    doubt = _first_doubt(tokens)
+    plain = [token for token in tokens if token.kind is not Kind.TEMPLATE_TAG]
+    for piece in pieces(plain, dialect, in_block):
+        first, last = position[id(piece.tokens[0])], position[id(piece.tokens[-1])]
+        shown = _join(piece.tokens, [_for_check(token, texts[position[id(token)]]) for token in piece.tokens], None)
+        check = _is_understood if len(shown) > _LONGEST_CACHED else _is_understood_cached
+        if last >= doubt or not check(shown, dialect, piece.role, piece.nested, in_block):
+            _close(tokens, texts, range(first, last + 1))
+        understood[first : last + 1] = [True] * (last + 1 - first)
+    for index, token in enumerate(tokens):
+        if not understood[index] and token.kind is not Kind.SYMBOL and token.key not in _CONTROL_WORDS:
+            texts[index] = token.text if token.kind is Kind.BATCH_END and index < doubt else ""
+    return _join(tokens, texts, sql)
+
+
+_CONTROL_WORDS: Final = frozenset(
+    """BEGIN END TRY CATCH ATOMIC NOT IF THEN ELSE ELSIF ELSEIF WHEN CASE WHILE UNTIL FOR FOREACH LOOP REPEAT DO DECLARE
+    EXCEPTION OTHERS""".split()
+)
+
+
+def _mask_tokens(tokens: Tokens, dialect: Dialect, depth: int) -> list[str]:
+    texts = []
+    # SQLite reads "text" as a string where no column has that name, and so may an unknown dialect.
+    quotes_may_be_strings = dialect.name in ("sqlite", "generic")
+    in_values = False
+    for index, token in enumerate(tokens):
+        kind, text = token.kind, token.text
+        before = tokens[index - 1] if index else END
+        following = tokens[index + 1] if index + 1 < len(tokens) else END
+        if token.key in ("VALUES", "IN", "SELECT", "FROM", "ON", "RETURNING", ";"):
+            in_values = token.key in ("VALUES", "IN")
+        if kind is Kind.STRING:
+            is_code = depth < limits.CALL_DEPTH and _is_code(tokens, index)
+            text = _mask_code(token, before, dialect, depth) if is_code else f"'{HIDDEN}'"
+        elif kind in (Kind.NUMBER, Kind.BROKEN) or (kind is Kind.TEMPLATE and not _PLAIN_TEMPLATE.fullmatch(text)):
+            text = HIDDEN
+        elif kind is Kind.TEMPLATE_TAG:
+            text = ""
+        elif kind is Kind.STAGE:
+            text = text.partition("/")[0] if text.startswith("@") else f"'{HIDDEN}'"
+        elif kind is Kind.QUOTED and quotes_may_be_strings and text[0] == '"':
+            if (in_values or before.key in _BEFORE_VALUES) and "." not in (before.key, following.key):
+                text = f"'{HIDDEN}'"
+        elif before.key == "BY" and tokens[index - 2].key in _BEFORE_SECRETS:
+            text = HIDDEN
+        texts.append(text)
+    return texts
+
+
+def _is_code(tokens: Tokens, index: int) -> bool:
+    before = [token.key for token in tokens[max(index - 2, 0) : index]]
+    following = tokens[index + 1].key if index + 1 < len(tokens) else ""
+    if not before or following in ("||", "+"):
+        return False
+    if before[-1] == "AS":
+        return tokens[index].text[0] == "$"
+    return before[-1] in _BEFORE_CODE or before in (["EXEC", "("], ["EXECUTE", "("], ["UNLOAD", "("])
+
+
+def _mask_code(token: Token, before: Token, dialect: Dialect, depth: int) -> str:
+    masked = _mask(unquote(token, dialect), dialect, before.key in ("AS", "DO", "PLPGSQL"), depth + 1)
+    if token.text[0] == "$":
+        return f"{delimiters(token)[0]} {masked} {delimiters(token)[0]}"
+    return "'" + masked.replace("'", "\\'" if dialect.name == "bigquery" else "''") + "'"
+
+
+def _first_doubt(tokens: Tokens) -> int:
+    """Where quoting goes wrong. From there on, what looks like code may be the inside of a string."""
+    for index, token in enumerate(tokens):
+        if token.kind is Kind.BROKEN or token.key == "\\":
+            return index
+        if token.kind is Kind.STRING and index + 1 < len(tokens):
+            following = tokens[index + 1]
+            if following.kind is Kind.WORD and token.touches(following) and following.key not in _KEYWORDS:
+                return index
+    return len(tokens)
+
+
+def _for_check(token: Token, text: str) -> str:
+    """What the check sees. It is the same for a text and for its masked form, so that masking twice changes nothing."""
+    if token.kind is Kind.STRING:
+        return f"'{HIDDEN}'"
+    return "1" if text == HIDDEN else text
+
+
+def _is_understood(text: str, dialect: Dialect, role: Role, nested: bool, in_block: bool) -> bool:
+    tokens = tokenize(text, dialect)
+    if not tokens:
+        return False
+    script = Script(Namespace(dialect, executed=True))
+    statement = script.read_piece(Piece(role, tokens, nested), in_block, follow=False)
+    if statement.kind == "unknown":
+        return False
+    # These are told by their first word alone, and may hold unquoted values, as `SET password=hunter2` does.
+    return role != "statement" or statement.kind not in ("set", "other") or (nested and tokens[0].key != "SET")
+
+
+_is_understood_cached = lru_cache(maxsize=512)(_is_understood)
+
+
+def _close(tokens: Tokens, texts: list[str], indexes: range) -> None:
+    """Keep the keywords that open a statement, and put one mark in the place of all the rest."""
+    closed = False
+    for index in indexes:
+        if closed:
+            texts[index] = ""
+        elif tokens[index].key not in _KEYWORDS or tokens[index].kind is not Kind.WORD:
+            texts[index], closed = HIDDEN, True
+
+
+def _join(tokens: Tokens, texts: list[str], sql: str | None) -> str:
+    """The texts, with the script's own spacing between them wherever that is only white space."""
+    out: list[str] = []
+    before = None
+    for token, text in zip(tokens, texts, strict=True):
+        if not text:
+            continue
+        if before and not before.touches(token):
+            gap = sql[before.start + len(before.text) : token.start] if sql else " "
+            out.append(gap if gap.isspace() else "\n" if "\n" in gap else "" if token.key == ";" else " ")
+        out.append(text)
+        before = token
+    return "".join(out)

@@ -1,0 +1,322 @@
+"""The table columns behind an expression, and how it uses each."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Final
+
+from sqlglot import exp
+
+from contrail.model.flow import Derivation
+from contrail.sql.namespace import Variable
+from contrail.sql.query import functions
+from contrail.sql.query.parsing import STRING_MARK, VARIABLE_MARK
+from contrail.sql.reading import Reading
+from contrail.sql.relations import (
+    AGGREGATION,
+    CONDITIONAL,
+    FILTER,
+    IDENTITY,
+    NOTHING,
+    SORT,
+    TRANSFORMATION,
+    WINDOW,
+    Field,
+    Item,
+    Lineage,
+    Origin,
+    Relation,
+    derive,
+    merge,
+)
+from contrail.sql.scope import Scope
+
+_HASH: Final = Derivation("TRANSFORMATION", masking=True)
+_COUNT: Final = Derivation("AGGREGATION", masking=True)
+_LEAVES: Final = (exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.Boolean, exp.JSONPath)
+_TRANSPARENT: Final = (exp.Paren, exp.Alias, exp.Ordered, exp.Distinct, exp.IgnoreNulls, exp.RespectNulls)
+_NOT_AGGREGATES: Final = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
+_KEEP_MEMBERS: Final = (exp.ArrayAgg, exp.AnyValue, exp.Order, exp.Limit, exp.Bracket, exp.Explode, *_TRANSPARENT)
+
+Operand = tuple[exp.Expr, Derivation]
+
+
+def function_name(node: exp.Expr) -> str:
+    if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc):
+        return node.name.lower()
+    return node.sql_name().lower() if isinstance(node, exp.Func) else ""
+
+
+class ExpressionResolver(ABC):
+    def __init__(self, reading: Reading, strings: list[str]) -> None:
+        self.reading, self.dialect, self._strings = reading, reading.dialect, strings
+
+    @abstractmethod
+    def query(self, node: exp.Expr, scope: Scope) -> Relation: ...
+
+    @abstractmethod
+    def expand(self, node: exp.Expr, scope: Scope) -> list[Item] | None:
+        """The fields of a star in any of its forms, or None for another expression."""
+
+    def text(self, node: exp.Expr) -> str:
+        """The text of a name or of a string."""
+        name = node.name
+        index = name[len(STRING_MARK) :]
+        return self._strings[int(index)] if name.lower().startswith(STRING_MARK) and index.isdigit() else name
+
+    def variable(self, node: exp.Expr) -> Variable | None:
+        name = node.name
+        return self.reading.variable(variable_name(name) or name)
+
+    def string(self, node: exp.Expr | None) -> str | None:
+        """The value of a constant string, or of a variable that holds one."""
+        if isinstance(node, exp.Column | exp.Identifier):
+            variable = self.variable(node)
+            return variable.text if variable else None
+        return self.text(node) if isinstance(node, exp.Literal) and node.name.startswith(STRING_MARK) else None
+
+    def column_name(self, node: exp.Expr) -> str:
+        node = node.this if isinstance(node, exp.Column | exp.ColumnDef) else node
+        return self.dialect.column(self.text(node), bool(node.args.get("quoted")))
+
+    def alias_name(self, node: exp.Expr) -> str:
+        node = node.this if isinstance(node, exp.Column | exp.ColumnDef) else node
+        return self.dialect.alias(self.text(node), bool(node.args.get("quoted")))
+
+    def field(self, node: exp.Expr, scope: Scope) -> Field:
+        """An expression as a column of a result."""
+        while isinstance(node, exp.Paren):
+            node = node.this
+        if isinstance(node, exp.Alias):
+            return self.field(node.this, scope)._replace(name=self.alias_name(node.args["alias"]))
+        if isinstance(node, exp.Column) and not node.is_star:
+            return self._column(node, scope)
+        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
+            return scope.descend(self.field(node.this, scope), [self.column_name(node.expression)])
+        if isinstance(node, exp.Struct):
+            members = Relation([item for part in node.expressions for item in self._members(part, scope)])
+            return Field("", derive(members.lineage(), TRANSFORMATION), members)
+        if isinstance(node, exp.Subquery | exp.Select):
+            relation = self.query(node, scope)
+            structured = node.unnest().args.get("kind") == "STRUCT"
+            name = relation.fields[0].name if self.dialect.name == "postgres" and relation.fields else ""
+            return Field(name, self._subquery(relation), relation if structured else None)
+        if members_field := self._with_members(node, scope):
+            return members_field
+        return Field(self._implicit_name(node), self.lineage(node, scope))
+
+    def lineage(self, root: exp.Expr | None, scope: Scope, outer: Derivation = IDENTITY) -> Lineage:
+        # A stack and no recursion, since a chain of ten thousand ORs is as deep as it is long.
+        origins: set[Origin] = set()
+        pending: list[Operand] = [(root, outer)] if isinstance(root, exp.Expr) else []
+        while pending:
+            node, how = pending.pop()
+            if isinstance(node, _LEAVES):
+                continue
+            if (found := self._reference(node, scope, how)) is not None:
+                origins |= derive(found, how)
+            else:
+                pending += [(operand, inner.then(how)) for operand, inner in self._operands(node)]
+        return frozenset(origins)
+
+    def lineages(self, nodes: Iterable[exp.Expr] | None, scope: Scope, how: Derivation = IDENTITY) -> Lineage:
+        return merge(self.lineage(node, scope, how) for node in nodes or ())
+
+    def window(self, node: exp.Expr, scope: Scope) -> Lineage:
+        """The columns that partition and order a window."""
+        base = node.args.get("alias")
+        named = next((s.windows[key] for s in scope.chain() if base and (key := base.name.lower()) in s.windows), None)
+        keys = [*(node.args.get("partition_by") or ()), node.args.get("order"), node.args.get("spec")]
+        return self.lineages(keys, scope, WINDOW) | (named or NOTHING)
+
+    def note_call(self, node: exp.Expr, qualifiers: Iterable[exp.Expr] = ()) -> None:
+        """Keep the name of a function that may be the user's own."""
+        written = [(part.name, bool(part.args.get("quoted"))) for part in qualifiers]
+        if isinstance(node, exp.Anonymous) and (written or not functions.is_built_in(node.name.lower())):
+            quoted = isinstance(node.this, exp.Identifier) and node.this.quoted
+            parts = self.reading.fold([*written, (node.name, quoted)])
+            if parts[0].lower() not in ("pg_catalog", "sys", "safe"):
+                self.reading.called_functions.add(parts)
+
+    def _reference(self, node: exp.Expr, scope: Scope, how: Derivation) -> Lineage | None:
+        """The lineage of a node that names data. None for one that only combines its operands."""
+        if isinstance(node, exp.Column) and not node.is_star:
+            value = self._column(node, scope, aggregated=how.subtype == "AGGREGATION")
+            if value.members and value.members.stars and not how.masking:
+                self.reading.note_star(value.members.stars[0])
+            return value.lineage
+        if isinstance(node, exp.Exists):
+            return self.query(node.this, scope).rows if isinstance(node.this, exp.Query) else None
+        if isinstance(node, exp.Query | exp.Values):
+            return self._subquery(self.query(node, scope))
+        if isinstance(node, exp.Count) and isinstance(node.this, exp.Expr) and node.this.is_star:
+            return NOTHING
+        if isinstance(node, exp.Star | exp.Column | exp.Columns):
+            relation = Relation(self.expand(node, scope) or [])
+            if relation.stars:
+                self.reading.note_star(relation.stars[0])
+            return relation.lineage()
+        if isinstance(node, exp.Window):
+            return self.lineage(node.this, scope) | self.window(node, scope)
+        if isinstance(node, exp.Lambda | exp.Comprehension):
+            return self._lambda(node, scope)
+        if isinstance(node, exp.Dot):
+            return self._dotted(node, scope)
+        if isinstance(node, exp.NextValueFor):
+            return NOTHING
+        return None
+
+    def _column(self, node: exp.Column, scope: Scope, aggregated: bool = False) -> Field:
+        parts = [self.column_name(part) for part in node.parts]
+        if name := variable_name(parts[0]):
+            variable = self.reading.variable(name)
+            return scope.descend(variable.value, parts[1:]) if variable else Field("")
+        return scope.resolve(parts, use_aliases=not aggregated or self._alias_fits_aggregate(parts[0], scope))
+
+    def _alias_fits_aggregate(self, name: str, scope: Scope) -> bool:
+        alias = scope.aliases.get(name.lower())
+        return not alias or all(origin.how.subtype != "AGGREGATION" for origin in alias.lineage)
+
+    def _subquery(self, relation: Relation) -> Lineage:
+        if relation.stars:
+            self.reading.note_star(relation.stars[0])
+        return relation.lineage() | relation.rows
+
+    def _lambda(self, node: exp.Expr, scope: Scope) -> Lineage:
+        inner = scope.child()
+        parameters = [*node.expressions, node.args.get("expression"), node.args.get("position")]
+        inner.aliases = {item.name.lower(): Field("") for item in parameters if isinstance(item, exp.Expr)}
+        parts = (self.lineage(node.this, inner), self.lineage(node.args.get("iterator"), scope))
+        return derive(merge(parts), TRANSFORMATION) | self.lineage(node.args.get("condition"), inner, FILTER)
+
+    def _dotted(self, node: exp.Dot, scope: Scope) -> Lineage | None:
+        if isinstance(node.expression, exp.Identifier):
+            return self.field(node, scope).lineage
+        path = list(node.this.flatten()) if isinstance(node.this, exp.Dot) else [node.this]
+        if not all(isinstance(part, exp.Identifier) for part in path):
+            return None
+        # `a.f(x)` calls a function of schema a, or a method of column a.
+        call = node.expression
+        names = [self.column_name(part) for part in path]
+        is_method = function_name(call) in ("value", "query", "nodes", "exist") and self.dialect.name == "tsql"
+        if self.dialect.name == "duckdb" and names[0] != "main":
+            is_method = not isinstance(call, exp.Anonymous) or (call.name.lower(),) not in self.reading.names.routines
+        if is_method or (len(names) > 1 and scope.source(names[:1])):
+            how = self._call(call)
+            return derive(scope.resolve(names).lineage, how) | self.lineages(call.iter_expressions(), scope, how)
+        self.note_call(call, path)
+        return self.lineages(call.iter_expressions(), scope, self._call(call))
+
+    def _operands(self, node: exp.Expr) -> Iterator[Operand]:
+        args = node.args
+        roles: dict[str, Derivation | None] = {}
+        default = TRANSFORMATION
+        if isinstance(node, _TRANSPARENT):
+            default = IDENTITY
+        elif isinstance(node, exp.Case | exp.If):
+            roles = {"this": CONDITIONAL}
+        elif isinstance(node, exp.Filter):
+            default, roles = IDENTITY, {"expression": CONDITIONAL}
+        elif isinstance(node, exp.Order):
+            default, roles = SORT, {"this": IDENTITY}
+        elif isinstance(node, exp.WithinGroup):
+            if function_name(node.this).startswith(functions.ORDERED_SET_AGGREGATES):
+                yield from ((key, AGGREGATION) for key in node.expression.expressions)
+                roles = {"expression": None}
+            default = IDENTITY
+        elif isinstance(node, exp.Kwarg | exp.PropertyEQ) and isinstance(node.this, exp.Var | exp.Identifier):
+            roles = {"this": None}
+        elif isinstance(node, exp.Func):
+            yield from self._arguments(node)
+            return
+        for key, value in args.items():
+            if (how := roles.get(key, default)) is not None:
+                yield from ((operand, how) for operand in _nodes(value))
+
+    def _arguments(self, node: exp.Expr) -> Iterator[Operand]:
+        name, how = function_name(node), self._call(node)
+        self.note_call(node)
+        arguments = list(node.iter_expressions())
+        if isinstance(node, exp.Anonymous):
+            arguments = list(node.expressions)
+        if name in functions.TAKES_DATE_PART and isinstance(node, exp.Anonymous) and arguments:
+            position = -1 if self.dialect.name == "bigquery" else 0
+            if isinstance(arguments[position], exp.Column) and arguments[position].name.lower() in functions.DATE_PARTS:
+                del arguments[position]
+        last = len(arguments) - 1
+        for position, argument in enumerate(arguments):
+            if name in ("decode_case", "decode") and last > 1:
+                is_test = position == 0 or (position % 2 == 1 and position < last)
+            elif name == "multiif":
+                is_test = position % 2 == 0 and position < last
+            elif isinstance(node, exp.CombinedAggFunc) and name.endswith("if"):
+                is_test = position == last and name != "countif"
+            else:
+                is_test = name == "nvl2" and position == 0
+            yield argument, CONDITIONAL if is_test else how
+
+    def _call(self, node: exp.Expr) -> Derivation:
+        name = function_name(node)
+        if name in functions.COUNTS:
+            return _COUNT
+        is_scalar = isinstance(node, _NOT_AGGREGATES) or (isinstance(node, exp.Max | exp.Min) and node.expressions)
+        if (isinstance(node, exp.AggFunc) and not is_scalar) or name in functions.AGGREGATES:
+            return _COUNT if name in functions.HASHES else AGGREGATION
+        return _HASH if name in functions.HASHES or node.key in functions.HASHES else TRANSFORMATION
+
+    def _members(self, node: exp.Expr, scope: Scope) -> list[Item]:
+        if isinstance(node, exp.PropertyEQ):
+            return [self.field(node.expression, scope)._replace(name=self.alias_name(node.this))]
+        return self.expand(node, scope) or [self.field(node, scope)]
+
+    def _with_members(self, node: exp.Expr, scope: Scope) -> Field | None:
+        """A struct or a row that went into an array, or came out of one, with its members still apart."""
+        inner, how, rest = node, IDENTITY, list[Operand]()
+        while True:
+            is_collected = isinstance(inner, exp.Array) and len(inner.expressions) == 1
+            if not is_collected and not isinstance(inner, _KEEP_MEMBERS):
+                break
+            operand = inner.expressions[0] if is_collected else inner.this
+            if not isinstance(operand, exp.Expr):
+                return None
+            operands = list(self._operands(inner))
+            rest += [(other, role.then(how)) for other, role in operands if other is not operand]
+            how = next((role for other, role in operands if other is operand), IDENTITY).then(how)
+            inner = operand
+        if inner is node or not isinstance(inner, exp.Struct | exp.Column | exp.Subquery | exp.Select) or inner.is_star:
+            return None
+        if isinstance(inner, exp.Column):
+            value = self._column(inner, scope, aggregated=how.subtype == "AGGREGATION")
+        else:
+            value = self.field(inner, scope)
+        extra = merge(self.lineage(other, scope, role) for other, role in rest)
+        members = value.members and Relation(
+            [_derived(item, how, extra | value.members.rows) for item in value.members.items]
+        )
+        return Field(self._implicit_name(node), derive(value.lineage, how) | extra, members)
+
+    def _implicit_name(self, node: exp.Expr) -> str:
+        """The name that the database gives to an expression without an alias, where that is predictable."""
+        if self.dialect.name not in ("postgres", "redshift"):
+            return ""
+        while isinstance(node, exp.Cast | exp.Window | exp.Filter | exp.Bracket | exp.Paren):
+            node = node.this
+        if isinstance(node, exp.Column):
+            return "" if variable_name(node.name) else self.column_name(node)
+        keeps_name = (exp.Anonymous, exp.Count, exp.Sum, exp.Min, exp.Max, exp.Avg, exp.Coalesce, exp.Lower, exp.Upper)
+        return function_name(node) if isinstance(node, (*keeps_name, exp.Round, exp.Case, exp.ArrayAgg)) else ""
+
+
+def variable_name(name: str) -> str | None:
+    """The variable that a made-up identifier stands for."""
+    return bytes.fromhex(name[len(VARIABLE_MARK) :]).decode() if name.lower().startswith(VARIABLE_MARK) else None
+
+
+def _derived(item: Item, how: Derivation, extra: Lineage) -> Item:
+    if isinstance(item, Field):
+        return item._replace(lineage=derive(item.lineage, how) | extra)
+    return item._replace(resolve=lambda name: derive(item.resolve(name), how) | extra)
+
+
+def _nodes(value: object) -> list[exp.Expr]:
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if isinstance(item, exp.Expr)]

@@ -1,0 +1,131 @@
+"""Hand a query to sqlglot in a form that it can parse.
+
+sqlglot never sees a string's value, so its errors and its log cannot quote one, and queries that differ only in their
+strings share one parse.
+"""
+
+from functools import cache, lru_cache
+from typing import Final, NamedTuple
+
+from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect as Grammar
+
+from contrail.sql import limits
+from contrail.sql.query.rewrites import rewrite
+from contrail.sql.reading import Reading
+from contrail.sql.text.cursor import CLOSERS, END, OPENERS, UNKNOWN_NAME, is_templated
+from contrail.sql.text.lexer import Kind, Token, Tokens, unquote
+from contrail.sql.types import Unreadable
+
+STRING_MARK: Final = "__contrail_"
+"""With a number after it, stands for a string."""
+VARIABLE_MARK: Final = "__contrail_variable_"
+
+_BACKTICK_GRAMMARS: Final = frozenset({"bigquery", "mysql", "hive", "spark", "databricks"})
+_BEFORE_TABLES: Final = frozenset({"FROM", "JOIN", "."})
+_BEFORE_LISTS: Final = frozenset({"IN", "VALUES", "TOP"})
+_PREFIX_OPERATORS: Final = frozenset({"NOT", "-", "+", "~", "!", "INTERVAL", "PRIOR"})
+_LONGEST_CACHED: Final = 4000
+
+
+class Parsed(NamedTuple):
+    tree: exp.Expr
+    strings: list[str]
+
+
+def parse(tokens: Tokens, reading: Reading) -> Parsed:
+    _check_nesting(tokens)
+    tokens = rewrite(tokens, reading.dialect)
+    if len(tokens) > limits.QUERY_TOKENS:
+        raise Unreadable(f"a query has more than {limits.QUERY_TOKENS:,} tokens")
+    for grammar in reading.dialect.parsers:
+        text, strings = _render(tokens, reading, "`" if grammar in _BACKTICK_GRAMMARS else '"')
+        tree = (_parse_cached if len(text) <= _LONGEST_CACHED else _parse_text)(text, grammar)
+        if tree is not None:
+            return Parsed(tree, strings)
+    raise Unreadable(f"the statement does not parse as {reading.dialect.name} SQL")
+
+
+@cache
+def _grammar(name: str) -> Grammar:
+    return Grammar.get_or_raise(name)
+
+
+def _parse_text(text: str, grammar_name: str) -> exp.Expr | None:
+    grammar = _grammar(grammar_name)
+    try:
+        tokens = grammar.tokenize(text)
+        # Nodes that backtracking throws away count too, so this also ends a parse that has gone exponential.
+        trees = grammar.parser(max_nodes=20 * len(tokens) + 2000).parse(tokens, text)
+    except RecursionError:
+        raise
+    except Exception:  # Besides its own errors, sqlglot raises IndexError and the like on malformed calls.
+        return None
+    tree = trees[0] if len(trees) == 1 else None
+    return tree if isinstance(tree, exp.Query | exp.Values | exp.Pivot) else None
+
+
+_parse_cached = lru_cache(maxsize=256)(_parse_text)
+
+
+def _check_nesting(tokens: Tokens) -> None:
+    """The compiled parser has no guard of its own against overflowing the stack."""
+    brackets = cases = prefixes = 0
+    for token in tokens:
+        key = token.key
+        prefixes = prefixes + 1 if key in _PREFIX_OPERATORS else 0
+        if key in OPENERS:
+            brackets += 1
+        elif key in CLOSERS:
+            brackets -= 1
+        elif key in ("CASE", "END"):
+            cases = max(cases + (1 if key == "CASE" else -1), 0)
+        if brackets + cases + prefixes > limits.NESTING:
+            raise Unreadable(f"a query is nested more than {limits.NESTING} deep")
+
+
+def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str]]:
+    dialect = reading.dialect
+    out: list[str] = []
+    strings: list[str] = []
+    before = END
+    for index, token in enumerate(tokens):
+        kind, text = token.kind, token.text
+        if not before.touches(token):
+            out.append(" ")
+        if kind is Kind.WORD or kind is Kind.NUMBER:
+            pass
+        elif kind is Kind.SYMBOL:
+            text = "%" if text == "%%" else text
+        elif kind is Kind.QUOTED:
+            name = unquote(token, dialect)
+            text = quote + (UNKNOWN_NAME if is_templated(name) else name.replace(quote, quote * 2)) + quote
+        elif kind is Kind.STRING or kind is Kind.STAGE:
+            mark = quote if before.key == "AS" and dialect.name in ("mysql", "tsql", "sqlite") else "'"
+            text = f" {mark}{STRING_MARK}{len(strings)}{mark} "
+            strings.append(unquote(token, dialect))
+        else:
+            following = tokens[index + 1] if index + 1 < len(tokens) else END
+            text = _render_unknown(token, tokens[max(index - 4, 0) : index], following, reading)
+        out.append(text)
+        before = token
+    return "".join(out), strings
+
+
+def _render_unknown(token: Token, earlier: Tokens, following: Token, reading: Reading) -> str:
+    """A placeholder, a template or a variable, as something that parses in its place."""
+    keys = ["", "", "", "", *(token.key for token in earlier)]
+    before = keys[-1]
+    if token.kind is Kind.VARIABLE and token.text[1:].isdigit():
+        return f"_c{token.text[1:]}"
+    if token.kind is Kind.VARIABLE and reading.dialect.name == "oracle":
+        return token.text.replace("@", "__contrail_at_")
+    if token.kind is Kind.VARIABLE or reading.variable(token.text):
+        name = VARIABLE_MARK + token.text.encode().hex()
+        return f"({name})" if before == "TOP" else name
+    is_operand = before == "FROM" and (keys[-2] == "DISTINCT" or keys[-4] in ("EXTRACT", "SUBSTRING", "TRIM"))
+    if (before in _BEFORE_TABLES and not is_operand) or before == "AS" or following.key == ".":
+        return UNKNOWN_NAME
+    if before in _BEFORE_LISTS:
+        return " (0) "
+    return " 0 " if before in ("LIMIT", "OFFSET", "FIRST", "NEXT") else " '0' "

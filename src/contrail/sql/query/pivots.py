@@ -1,0 +1,142 @@
+"""PIVOT, UNPIVOT and MATCH_RECOGNIZE, which each turn the rows in scope into a new relation."""
+
+from collections.abc import Iterable
+from itertools import product
+
+from sqlglot import exp
+
+from contrail.sql.query.expressions import ExpressionResolver
+from contrail.sql.relations import (
+    CONDITIONAL,
+    FILTER,
+    GROUP_BY,
+    SORT,
+    Field,
+    Item,
+    Relation,
+    Star,
+    derive,
+    merge,
+    without,
+)
+from contrail.sql.scope import Scope, Source
+
+
+def pivot(resolver: ExpressionResolver, node: exp.Pivot, scope: Scope) -> Relation:
+    fields = list(node.args.get("fields") or ())
+    if node.args.get("unpivot"):
+        values = [name for item in node.expressions for name in _unwrap(item)]
+        relation = _unpivot(resolver, fields[0].expressions, _unwrap(fields[0].this), values, scope)
+    else:
+        relation = _pivot(resolver, node, node.expressions, fields, scope)
+    alias = node.args.get("alias")
+    return resolver.reading.rename(relation, [resolver.alias_name(name) for name in (alias.columns if alias else ())])
+
+
+def pivot_statement(resolver: ExpressionResolver, node: exp.Pivot, relation: Relation, outer: Scope) -> Relation:
+    """DuckDB's `PIVOT t ON ... USING ...` and `UNPIVOT t ON ... INTO ...`."""
+    scope = outer.child()
+    scope.add(Source((node.this.alias_or_name.lower(),), relation))
+    if not node.args.get("unpivot"):
+        return _pivot(resolver, node, node.args.get("using") or [exp.Null()], node.expressions, scope)
+    into = node.args.get("into")
+    names = [into.this] if into else [exp.to_identifier("name")]
+    return _unpivot(
+        resolver, node.expressions, names, into.expressions if into else [exp.to_identifier("value")], scope
+    )
+
+
+def _pivot(
+    resolver: ExpressionResolver, node: exp.Pivot, aggregates: list[exp.Expr], keys: list[exp.Expr], scope: Scope
+) -> Relation:
+    key_columns = [key.this if isinstance(key, exp.In) else key for key in keys]
+    condition = resolver.lineages(key_columns, scope, CONDITIONAL)
+    measures = [(aggregate, resolver.lineage(aggregate, scope) | condition) for aggregate in aggregates]
+    if group := node.args.get("group"):
+        kept: list[Item] = [resolver.field(key, scope) for key in group.expressions]
+    else:
+        kept = without(scope.items, _column_names(resolver, [*aggregates, *key_columns]))
+    rows = merge(scope.rows) | derive(Relation(kept).lineage(), GROUP_BY)
+    listed = [key.expressions if isinstance(key, exp.In) else [] for key in keys]
+    if not all(listed) or any(isinstance(value, exp.PivotAny | exp.Query) for values in listed for value in values):
+        rows |= resolver.lineages((key.args.get("query") for key in keys if key.args.get("query")), scope, FILTER)
+        everything = merge(lineage for _, lineage in measures)
+        return Relation([*kept, Star("a PIVOT on values that are not listed", lambda _: everything)], rows)
+    made = [
+        Field(_pivoted_name(resolver, values, aggregate, len(aggregates) > 1), lineage)
+        for values in product(*listed)
+        for aggregate, lineage in measures
+    ]
+    return Relation([*kept, *made], rows, cte_depth=scope.cte_depth)
+
+
+def _pivoted_name(resolver: ExpressionResolver, values: Iterable[exp.Expr], aggregate: exp.Expr, several: bool) -> str:
+    dialect = resolver.dialect
+    parts = []
+    for value in values:
+        if isinstance(value, exp.Alias):
+            parts.append(resolver.alias_name(value.args["alias"]))
+        elif isinstance(value, exp.Literal) and value.is_string and dialect.name in ("snowflake", "oracle"):
+            parts.append(f"'{resolver.text(value)}'")
+        elif value.is_number and dialect.name == "bigquery":
+            parts.append(f"_{value.name}")
+        else:
+            parts += [resolver.alias_name(part) for part in _unwrap(value)]
+    if isinstance(aggregate, exp.Alias) and (several or dialect.name not in ("spark", "databricks")):
+        measure = resolver.alias_name(aggregate.args["alias"])
+        parts = [measure, *parts] if dialect.name == "bigquery" else [*parts, measure]
+    return "_".join(parts).replace("__", "_") if dialect.name == "bigquery" else "_".join(parts)
+
+
+def _unpivot(
+    resolver: ExpressionResolver, listed: list[exp.Expr], names: list[exp.Expr], values: list[exp.Expr], scope: Scope
+) -> Relation:
+    groups: list[list[Field]] = []
+    for entry in listed:
+        if (expanded := resolver.expand(entry, scope)) is None:
+            groups.append([resolver.field(column, scope) for column in _unwrap(entry)])
+            continue
+        groups += [[item] for item in Relation(expanded).fields]
+        for star in Relation(expanded).stars:
+            resolver.reading.note_star(star)
+    kept = without(scope.items, (item.name for group in groups for item in group))
+    labels = [Field(resolver.alias_name(name)) for name in names]
+    made = [
+        Field(resolver.alias_name(name), merge(item.lineage for item in column))
+        for name, column in zip(values, zip(*groups, strict=False), strict=False)
+    ]
+    added = [*made, *labels] if resolver.dialect.name in ("bigquery", "tsql") else [*labels, *made]
+    # Rows whose value is null are left out.
+    rows = merge(scope.rows) | derive(Relation(list(made)).lineage(), FILTER)
+    return Relation([*kept, *added], rows, cte_depth=scope.cte_depth)
+
+
+def match_recognize(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> None:
+    args = node.args
+    everything = Relation(list(scope.items))
+    inner = scope.child()
+    inner.add(Source((), everything))
+    for column in node.find_all(exp.Column):
+        if column.table and not inner.source([column.table]):
+            inner.add(Source((column.table.lower(),), everything, aliased=True, hidden=True))
+    keys = [resolver.field(key, inner) for key in args.get("partition_by") or ()]
+    measures = [
+        resolver.field(measure.this if isinstance(measure, exp.MatchRecognizeMeasure) else measure, inner)
+        for measure in args.get("measures") or ()
+    ]
+    rows = derive(merge(key.lineage for key in keys), GROUP_BY) | resolver.lineage(args.get("order"), inner, SORT)
+    rows |= resolver.lineages(args.get("define"), inner, FILTER)
+    kept = everything.items if args.get("rows") and args["rows"].name.startswith("ALL") else keys
+    scope.sources, scope.items = [], []
+    scope.add(Source((node.alias.lower(),), Relation([*kept, *measures], rows), aliased=True))
+
+
+def _unwrap(node: exp.Expr) -> list[exp.Expr]:
+    node = node.this if isinstance(node, exp.Alias) else node
+    if isinstance(node, exp.Tuple):
+        return list(node.expressions)
+    return [node.this] if isinstance(node, exp.Paren) else [node]
+
+
+def _column_names(resolver: ExpressionResolver, nodes: Iterable[exp.Expr]) -> list[str]:
+    return [resolver.column_name(column) for node in nodes for column in node.find_all(exp.Column)]

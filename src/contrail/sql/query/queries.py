@@ -1,0 +1,307 @@
+"""Resolve a query: its CTEs, its select list, its clauses and its set operations."""
+
+from functools import cache
+from typing import Final
+
+from sqlglot import exp
+
+from contrail.model.flow import Derivation
+from contrail.sql import limits
+from contrail.sql.query import pivots, sources, stars
+from contrail.sql.query.expressions import ExpressionResolver
+from contrail.sql.relations import (
+    FILTER,
+    GROUP_BY,
+    JOIN,
+    NOTHING,
+    SORT,
+    TRANSFORMATION,
+    Field,
+    Item,
+    Lineage,
+    Relation,
+    Star,
+    derive,
+    merge,
+)
+from contrail.sql.scope import Scope, Source
+from contrail.sql.types import Unreadable
+
+_FILTERS: Final = ("prewhere", "where", "having", "qualify")
+_SORTS: Final = ("order", "sort", "cluster", "distribute")
+_NEED_RECURSIVE: Final = frozenset(
+    {"postgres", "redshift", "mysql", "bigquery", "duckdb", "trino", "athena", "spark", "databricks", "hive", "clickhouse"}
+)  # fmt: skip
+
+
+class Resolver(ExpressionResolver):
+    def query(self, node: exp.Expr, scope: Scope) -> Relation:
+        if with_ := node.args.get("with_"):
+            scope = self._define_ctes(with_, scope)
+        if isinstance(node, exp.Select):
+            return self._select(node, scope.child())
+        if isinstance(node, exp.SetOperation):
+            return self._ordered(node, self._set_operation(node, scope), scope)
+        if isinstance(node, exp.Values):
+            return self._values(node, scope)
+        if isinstance(node, exp.Pivot):
+            return pivots.pivot_statement(self, node, self.query(node.this, scope), scope)
+        if isinstance(node, exp.Subquery | exp.Paren) and not node.this.args.get("joins") or _is_wrapped_query(node):
+            return self._ordered(node, self.query(node.this, scope), scope)
+        inner = scope.child()
+        sources.add_source(self, node.this if isinstance(node, exp.Subquery) else node, inner)
+        return Relation(inner.items, merge(inner.rows), cte_depth=inner.cte_depth)
+
+    def expand(self, node: exp.Expr, scope: Scope) -> list[Item] | None:
+        return stars.expand(self, node, scope)
+
+    def add_sources(self, select: exp.Expr, scope: Scope) -> None:
+        scope.qualifiers = lambda name: qualified().get(name, set())
+
+        @cache
+        def qualified() -> dict[str, set[str]]:
+            found: dict[str, set[str]] = {}
+            for node in select.walk(prune=lambda node: isinstance(node, exp.Query | exp.With) and node is not select):
+                if isinstance(node, exp.Column) and node.table:
+                    found.setdefault(node.name.lower(), set()).add(node.table.lower())
+            return found
+
+        if from_ := select.args.get("from_"):
+            sources.add_source(self, from_.this, scope)
+        sources.add_attached(self, select, scope)
+        if match := select.args.get("match"):
+            pivots.match_recognize(self, match, scope)
+
+    def select_list(self, select: exp.Expr, scope: Scope) -> list[Item]:
+        items: list[Item] = []
+        for node in select.expressions:
+            if (expanded := self.expand(node, scope)) is not None:
+                items += expanded
+            elif isinstance(node, exp.Aliases):
+                lineage = self.lineage(node.this, scope)
+                items += [Field(self.alias_name(name), lineage) for name in node.expressions]
+            elif isinstance(node, exp.QueryTransform):
+                lineage = self.lineages(node.expressions, scope, TRANSFORMATION)
+                schema = node.args.get("schema")
+                items += [Field(self.alias_name(name), lineage) for name in (schema.expressions if schema else ())]
+            else:
+                items.append(value := self.field(node, scope))
+                if self.dialect.reuses_aliases and isinstance(node, exp.Alias):
+                    scope.aliases[value.name.lower()] = value
+            if len(items) > limits.COLUMNS:
+                raise Unreadable(f"a query has more than {limits.COLUMNS:,} columns")
+        return items
+
+    def _define_ctes(self, with_: exp.With, outer: Scope) -> Scope:
+        scope = outer.child()
+        may_recurse = bool(with_.args.get("recursive")) or self.dialect.name not in _NEED_RECURSIVE
+        for cte in with_.expressions:
+            alias = cte.args["alias"]
+            name = self.text(alias.this if isinstance(alias, exp.TableAlias) else alias).lower()
+            if cte.args.get("scalar"):
+                if next(cte.this.find_all(exp.Column), None) is None or isinstance(cte.this, exp.Subquery):
+                    scope.aliases[name] = self.field(cte.this, scope)._replace(name=name)
+                continue
+            columns = [self.alias_name(column) for column in alias.args.get("columns") or ()]
+            body = cte.this.unnest() if isinstance(cte.this, exp.Subquery) else cte.this
+            if may_recurse and isinstance(body, exp.SetOperation) and _mentions(body.expression, name):
+                relation = self._recursive(name, columns, body, scope)
+            else:
+                relation = self.reading.rename(self.query(cte.this, scope), columns)
+            relation.cte_depth += 1
+            self.reading.statement.cte_depth = max(self.reading.statement.cte_depth, relation.cte_depth)
+            scope.ctes[name] = relation
+        return scope
+
+    def _recursive(self, name: str, columns: list[str], body: exp.SetOperation, scope: Scope) -> Relation:
+        """Feed the CTE's lineage back into it until nothing is added."""
+        anchor: exp.Expr = body
+        while isinstance(anchor, exp.SetOperation):
+            anchor = anchor.this
+        relation = self.reading.rename(self.query(anchor, scope), columns)
+        depth = relation.cte_depth
+        while True:
+            scope.ctes[name] = relation
+            grown = self.reading.rename(self.query(body, scope), columns)
+            grown.cte_depth = depth
+            if (grown.lineage(), grown.rows) == (relation.lineage(), relation.rows) and all(
+                new.lineage <= old.lineage for new, old in zip(grown.fields, relation.fields, strict=False)
+            ):
+                return grown
+            relation = grown
+
+    def _select(self, select: exp.Select, scope: Scope) -> Relation:
+        args = select.args
+        self.add_sources(select, scope)
+        scope.prefers_aliases = self.dialect.name == "clickhouse"
+        self._define_row_constants(select, scope)
+        for window in args.get("windows") or ():
+            scope.windows[window.name.lower()] = self.window(window, scope)
+        items = self.select_list(select, scope)
+        result = Relation(items, cte_depth=scope.cte_depth)
+        rows = scope.rows
+        if not self.dialect.reuses_aliases and self.dialect.name not in ("sqlite", "generic"):
+            rows.add(self.lineage(args.get("where"), scope, FILTER))
+            filters = [key for key in _FILTERS if key != "where"]
+        else:
+            filters = list(_FILTERS)
+        scope.aliases.update({item.name.lower(): item for item in reversed(result.fields) if item.name})
+        rows.update(self.lineage(args.get(key), scope, FILTER) for key in filters)
+        rows.add(self.lineage(args.get("connect"), scope, JOIN))
+        if group := args.get("group"):
+            rows.add(self._keys(list(group.iter_expressions()), result, scope, GROUP_BY))
+            if group.args.get("all"):
+                keys = (item.lineage for item in result.fields if not _is_aggregate(item.lineage))
+                rows.add(derive(merge(keys), GROUP_BY))
+        scope.prefers_aliases = True
+        if distinct := args.get("distinct"):
+            on = distinct.args.get("on")
+            rows.add(self._keys(on.expressions, result, scope, GROUP_BY) if on else derive(result.lineage(), GROUP_BY))
+        for key in _SORTS:
+            if clause := args.get(key):
+                rows.add(self._keys(clause.expressions, result, scope, SORT))
+        rows.update(self.lineage(args.get(key), scope, FILTER) for key in ("limit", "offset"))
+        result.rows = merge(rows)
+        result.table = scope.sources[0].relation.table if scope.sources else None
+        return result
+
+    def _define_row_constants(self, select: exp.Select, scope: Scope) -> None:
+        """ClickHouse's `WITH expression AS name`, where the expression uses this query's own columns."""
+        with_ = select.args.get("with_")
+        for cte in with_.expressions if with_ else ():
+            if cte.args.get("scalar") and not isinstance(cte.this, exp.Subquery):
+                scope.aliases[cte.alias.lower()] = self.field(cte.this, scope)._replace(name=cte.alias)
+
+    def _keys(self, keys: list[exp.Expr], result: Relation, scope: Scope, how: Derivation) -> Lineage:
+        """Grouping or sorting keys, which may be positions in the select list."""
+        found = []
+        for key in keys:
+            key = key.this if isinstance(key, exp.Ordered) else key
+            if key.is_int:
+                item = result.items[key.to_py() - 1] if 0 < key.to_py() <= len(result.items) else None
+                found.append(derive(item.lineage, how) if isinstance(item, Field) and not result.stars else NOTHING)
+            elif isinstance(key, exp.Var | exp.Column) and key.name.upper() == "ALL":
+                found.append(derive(result.lineage(), how))
+            else:
+                found.append(self.lineage(key, scope, how))
+        return merge(found)
+
+    def _ordered(self, node: exp.Expr, relation: Relation, scope: Scope) -> Relation:
+        order = node.args.get("order")
+        if not order:
+            return relation
+        inner = scope.child()
+        inner.add(Source((), relation))
+        rows = relation.rows | self._keys(order.expressions, relation, inner, SORT)
+        return Relation(relation.items, rows, relation.table, relation.cte_depth)
+
+    def _values(self, node: exp.Values, scope: Scope) -> Relation:
+        rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
+        pattern = {"duckdb": "col{0}", "spark": "col{1}", "databricks": "col{1}", "mysql": "column_{0}"}
+        name = pattern.get(self.dialect.name, "column{1}")
+        return Relation(
+            [
+                Field(self.dialect.column(name.format(index, index + 1)), self.lineages(column, scope))
+                for index, column in enumerate(zip(*rows, strict=False))
+            ]
+        )
+
+    def _set_operation(self, root: exp.SetOperation, scope: Scope) -> Relation:
+        operations = [root]
+        while isinstance(left := operations[-1].this, exp.SetOperation) and not left.args.get("with_"):
+            operations.append(left)
+        union = _Union(self.query(left, scope), self)
+        for operation in reversed(operations):
+            right = self.query(operation.expression, scope)
+            if isinstance(operation, exp.Except):
+                union.rows |= derive(right.lineage() | right.rows, FILTER)
+            else:
+                union.add(right, by_name=bool(operation.args.get("by_name")))
+            if not isinstance(operation, exp.Union):
+                union.rows |= derive(union.relation().lineage(), FILTER)
+        result = union.relation()
+        if any(isinstance(operation, exp.Union) and operation.args.get("distinct") for operation in operations):
+            result.rows |= derive(result.lineage(), GROUP_BY)
+        return result
+
+
+class _Union:
+    """The branches of a set operation, gathered in place so that thousands of them take linear time."""
+
+    def __init__(self, first: Relation, resolver: Resolver) -> None:
+        self.reading = resolver.reading
+        self.items = list(first.items)
+        self.lineages = [set(item.lineage) if isinstance(item, Field) else set() for item in first.items]
+        self.rows, self.cte_depth = set(first.rows), first.cte_depth
+        self.by_name: list[Relation] = []
+        self.by_position: list[Star] = []
+
+    def add(self, branch: Relation, by_name: bool) -> None:
+        self.rows |= branch.rows
+        self.cte_depth = max(self.cte_depth, branch.cte_depth)
+        if by_name:
+            self._add_by_name(branch)
+            return
+        pairs = list(zip(self.items, branch.items, strict=False))
+        leading = next((i for i, pair in enumerate(pairs) if any(isinstance(item, Star) for item in pair)), len(pairs))
+        for index in range(leading):
+            self.lineages[index] |= branch.fields[index].lineage if branch.stars else _lineage(branch.items[index])
+        if leading == len(pairs):
+            return
+        # Both sides are equally wide, so the fields after the last star line up from the right.
+        for back in range(1, len(pairs) - leading):
+            if isinstance(self.items[-back], Star) or isinstance(branch.items[-back], Star):
+                break
+            self.lineages[-back] |= _lineage(branch.items[-back])
+        ours, theirs = pairs[leading]
+        if not (isinstance(ours, Star) and isinstance(theirs, Star) and ours.label == theirs.label):
+            self.reading.note_star(theirs if isinstance(theirs, Star) else Relation(self.items).stars[0])
+
+    def _add_by_name(self, branch: Relation) -> None:
+        so_far = Relation(list(self.items))
+        for item, lineage in zip(self.items, self.lineages, strict=True):
+            if isinstance(item, Field):
+                lineage |= self._find(branch, item.name)
+        for item in branch.fields:
+            if not so_far.named(item.name):
+                self.items.append(item)
+                self.lineages.append(set(item.lineage | self._find(so_far, item.name)))
+        if branch.stars and not so_far.stars:
+            self.items += branch.stars
+            self.lineages += [set() for _ in branch.stars]
+        elif branch.stars:
+            self.by_name.append(branch)
+
+    def _find(self, relation: Relation, name: str) -> Lineage:
+        found = relation.named(name)
+        return found.lineage if found else self.reading.from_stars(relation.stars_with(name), name)
+
+    def relation(self) -> Relation:
+        items = [
+            Field(item.name, frozenset(lineage)) if isinstance(item, Field) else self._widened(item)
+            for item, lineage in zip(self.items, self.lineages, strict=True)
+        ]
+        return Relation(items, frozenset(self.rows), cte_depth=self.cte_depth)
+
+    def _widened(self, star: Star) -> Star:
+        if not self.by_name:
+            return star
+        return star._replace(
+            resolve=lambda name: star.resolve(name).union(*(self._find(b, name) for b in self.by_name))
+        )
+
+
+def _lineage(item: Item) -> Lineage:
+    return item.lineage if isinstance(item, Field) else NOTHING
+
+
+def _is_wrapped_query(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Subquery) and isinstance(node.this, exp.Select | exp.SetOperation)
+
+
+def _is_aggregate(lineage: Lineage) -> bool:
+    return any(origin.how.subtype == "AGGREGATION" for origin in lineage)
+
+
+def _mentions(node: exp.Expr, name: str) -> bool:
+    return any(not table.db and table.name.lower() == name for table in node.find_all(exp.Table))

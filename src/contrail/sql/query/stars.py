@@ -1,0 +1,95 @@
+"""Expand `*`, `t.*` and COLUMNS(...), with their EXCEPT, REPLACE, RENAME and ILIKE."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import Final
+
+from sqlglot import exp
+
+from contrail.sql.query.expressions import ExpressionResolver
+from contrail.sql.relations import NOTHING, TRANSFORMATION, Field, Item, Relation, Star, derive, without
+from contrail.sql.scope import Scope
+
+_PLAIN_PATTERN: Final = re.compile(r"[^(){}\\]*(?:(?:\\[wd.]|\([^(){}\\*+]*\)|\(\.[*+]\))[^(){}\\*+]*)*[^(){}\\]*")
+
+
+def expand(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> list[Item] | None:
+    if isinstance(node, exp.Apply):
+        return _applied(resolver, node, scope)
+    if isinstance(node, exp.Columns):
+        return _columns(resolver, node, scope)
+    if isinstance(node, exp.Star):
+        return _modified(resolver, node, list(scope.items), scope)
+    if isinstance(node, exp.Column) and isinstance(node.this, exp.Star):
+        qualifier = [resolver.column_name(part) for part in node.parts[:-1]]
+        source = scope.source(qualifier)
+        if source and source.qualified_only and (value := source.relation.named(qualifier[-1])):
+            return _modified(resolver, node.this, _spread(value), scope)
+        items = list(source.relation.items) if source else _spread(scope.resolve(qualifier))
+        return _modified(resolver, node.this, items, scope)
+    if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star):
+        return _modified(resolver, node.expression, _spread(resolver.field(node.this, scope)), scope)
+    return None
+
+
+def _spread(value: Field) -> list[Item]:
+    if value.members:
+        return list(value.members.items)
+    return [Star(f"struct {value.name}".strip(), lambda _: derive(value.lineage, TRANSFORMATION))]
+
+
+def _modified(resolver: ExpressionResolver, star: exp.Star, items: list[Item], scope: Scope) -> list[Item]:
+    for column in star.args.get("except_") or ():
+        name = resolver.column_name(column.expression if isinstance(column, exp.Dot) else column)
+        if isinstance(column, exp.Column) and column.table:
+            source = scope.source([column.table])
+            theirs = source.relation.items if source else []
+            items = [kept for item in items for kept in (without([item], [name]) if item in theirs else [item])]
+        else:
+            items = without(items, [name])
+    if pattern := resolver.string(star.args.get("ilike")):
+        glob = pattern.lower().replace("%", "*").replace("_", "?")
+        items = [item for item in items if isinstance(item, Star) or fnmatchcase(item.name.lower(), glob)]
+    for replacement in star.args.get("replace") or ():
+        value = resolver.field(replacement, scope)
+        items = _swap(items, value.name, value)
+    for renaming in star.args.get("rename") or ():
+        old = resolver.column_name(renaming.this)
+        value = scope.member(Relation(items), old) or Field(old)
+        items = _swap(items, old, value._replace(name=resolver.alias_name(renaming.args["alias"])))
+    return items
+
+
+def _swap(items: list[Item], name: str, value: Field) -> list[Item]:
+    if Relation(items).named(name):
+        return [value if isinstance(item, Field) and item.name.lower() == name.lower() else item for item in items]
+    return [*without(items, [name]), value]
+
+
+def _columns(resolver: ExpressionResolver, node: exp.Columns, scope: Scope) -> list[Item]:
+    if (items := expand(resolver, node.this, scope)) is not None:
+        return items
+    if isinstance(node.this, exp.Array):
+        return [scope.resolve([resolver.text(name)]) for name in node.this.expressions]
+    pattern = resolver.string(node.this)
+    # Only patterns that cannot backtrack for long are run.
+    if pattern is not None and len(pattern) < 200 and pattern.count("*") + pattern.count("+") < 4:
+        try:
+            if _PLAIN_PATTERN.fullmatch(pattern):
+                return [item for item in scope.items if isinstance(item, Star) or re.search(pattern, item.name)]
+        except re.error:
+            pass
+    return [Star("a COLUMNS expression", lambda _: NOTHING)]
+
+
+def _applied(resolver: ExpressionResolver, node: exp.Apply, scope: Scope) -> list[Item] | None:
+    """ClickHouse's `* APPLY(f)`, which names each column `f(column)`."""
+    items = expand(resolver, node.this, scope)
+    if items is None:
+        return None
+    return [
+        Field(f"{node.expression.name}({item.name})", derive(item.lineage, TRANSFORMATION))
+        if isinstance(item, Field)
+        else item
+        for item in items
+    ]

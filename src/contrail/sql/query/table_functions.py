@@ -1,0 +1,132 @@
+"""Functions in a FROM clause: those that read files, and those that make rows of their arguments."""
+
+from sqlglot import exp
+
+from contrail.sql.query import functions
+from contrail.sql.query.expressions import ExpressionResolver, function_name
+from contrail.sql.relations import JOIN, TRANSFORMATION, Field, Item, Lineage, Relation, Star, derive, merge
+from contrail.sql.scope import Scope, Source
+
+
+def source(
+    resolver: ExpressionResolver, node: exp.Expr, name: tuple[str, ...], columns: list[str], scope: Scope
+) -> Source:
+    call = node.this if isinstance(node, exp.Table | exp.Lateral | exp.TableFromRows) else node
+    if call is None:
+        call = exp.Unnest(expressions=[table.this for table in node.args.get("rows_from") or ()])
+    if isinstance(call, exp.Unnest):
+        return _unnest(resolver, call, name, columns, scope)
+    last = call.expression if isinstance(call, exp.Dot) else call
+    function = function_name(last)
+    if function == "explode" and resolver.dialect.name == "snowflake":
+        function = "flatten"
+    if function in functions.FILE_READERS and not isinstance(call, exp.Dot):
+        relation = _files(resolver, call)
+        return Source(name or (function,), resolver.reading.rename(relation, columns), aliased=True)
+    if function in functions.REMOTE_READERS:
+        resolver.reading.note(f"the tables that {function} reads are not known", columns_only=False)
+        return Source(name, Relation([*(Field(column) for column in columns), _opaque(function, frozenset())]))
+    if isinstance(node, exp.Table) and node.db:
+        resolver.note_call(call, [part for key in ("catalog", "db") if (part := node.args.get(key))])
+        lineage, passed = _arguments(resolver, call, scope)
+    elif isinstance(call, exp.Dot):
+        lineage, passed = resolver.lineage(call, scope), []
+    else:
+        resolver.note_call(call)
+        lineage, passed = _arguments(resolver, call, scope)
+    is_users = isinstance(last, exp.Anonymous) and not functions.is_built_in(function)
+    if is_users and not passed and not resolver.reading.names.executed and not _is_defined(resolver, function):
+        resolver.reading.note(f"table function {function} may read tables that are not known", columns_only=False)
+    items = [*passed, *_columns(resolver, last, function, name, columns, lineage)]
+    rows = derive(lineage, JOIN)
+    return Source(name or (function,), Relation(items, rows), aliased=True, qualified_only=not is_users and not passed)
+
+
+def elements(array: Field, name: tuple[str, ...], scope: Scope) -> Source:
+    """The elements of an array, which the alias names. If they are structs, their members are columns too."""
+    lineage = derive(array.lineage, TRANSFORMATION)
+    label = scope.reading.dialect.column(name[0]) if name else ""
+    items: list[Item] = [Field(label, lineage, array.members)] if name else []
+    items += array.members.items if array.members else [_opaque(f"the elements of {array.name or 'an array'}", lineage)]
+    return Source(name, Relation(items, derive(array.lineage, JOIN)), aliased=True, qualified_only=bool(name))
+
+
+def _unnest(
+    resolver: ExpressionResolver, call: exp.Unnest, name: tuple[str, ...], columns: list[str], scope: Scope
+) -> Source:
+    arrays = [resolver.field(array, scope) for array in call.expressions]
+    everything = derive(merge(array.lineage for array in arrays), TRANSFORMATION)
+    offset = call.args.get("offset")
+    counter = [Field(resolver.alias_name(offset), everything)] if isinstance(offset, exp.Expr) else []
+    if resolver.dialect.name == "bigquery" or (len(arrays) == 1 and not columns):
+        label = tuple(column.lower() for column in columns[:1]) or name
+        if resolver.dialect.name == "duckdb" or (not label and resolver.dialect.name == "postgres"):
+            counter.append(Field("unnest", everything))
+        found = elements(arrays[0] if arrays else Field(""), label, scope)
+        found.relation.items += counter
+        return found
+    if len(arrays) in (len(columns), len(columns) - 1) and len(arrays) > 1:
+        pairs = zip(columns, [*arrays, Field("", everything)], strict=False)
+        fields = [Field(column, derive(array.lineage, TRANSFORMATION), array.members) for column, array in pairs]
+    else:
+        members = arrays[0].members if len(arrays) == len(columns) == 1 else None
+        fields = [Field(column, everything, members) for column in columns]
+    return Source(name, Relation([*fields, *counter], derive(everything, JOIN)), aliased=True)
+
+
+def _files(resolver: ExpressionResolver, call: exp.Expr) -> Relation:
+    reading = resolver.reading
+    first = call.this if isinstance(call.this, exp.Expr) and not isinstance(call, exp.Anonymous) else None
+    first = first or next(iter(call.expressions), None)
+    paths = first.expressions if isinstance(first, exp.Array) else [first]
+    files = [reading.read(reading.file(resolver.string(path))) for path in paths]
+
+    def resolve(name: str) -> Lineage:
+        found = (file.named(name) or Field(name, reading.from_stars(file.stars, name)) for file in files)
+        return merge(item.lineage for item in found)
+
+    names = dict.fromkeys(item.name for file in files for item in file.fields)
+    items: list[Item] = [Field(name, resolve(name)) for name in names]
+    return Relation([*items, Star("a file", resolve)] if any(file.stars for file in files) else items)
+
+
+def _arguments(resolver: ExpressionResolver, call: exp.Expr, scope: Scope) -> tuple[Lineage, list[Item]]:
+    """The lineage of a call's scalar arguments, and the fields of the tables that are passed to it whole."""
+    lineages, passed = [], list[Item]()
+    for argument in call.iter_expressions():
+        value = argument.expression if isinstance(argument, exp.Kwarg) else argument
+        value = value.this if value.key == "tableargument" else value
+        if isinstance(value, exp.Table | exp.Query) and resolver.dialect.name in ("bigquery", "spark", "databricks"):
+            passed += resolver.query(value, scope).items
+        elif not isinstance(value, exp.JSONSchema | exp.ColumnDef):
+            lineages.append(resolver.lineage(value, scope, TRANSFORMATION))
+    return merge(lineages), passed
+
+
+def _columns(
+    resolver: ExpressionResolver,
+    call: exp.Expr,
+    function: str,
+    name: tuple[str, ...],
+    columns: list[str],
+    lineage: Lineage,
+) -> list[Item]:
+    if function == "stack" and columns:
+        return [Field(column, lineage) for column in columns]
+    definitions = (exp.JSONColumnDef, exp.OpenJSONColumnDef, exp.ColumnDef)
+    declared = [resolver.alias_name(node.this) for node in call.find_all(*definitions) if node.this]
+    if known := columns or declared:
+        return [Field(column, lineage) for column in known]
+    usual = list(functions.TABLE_FUNCTION_COLUMNS.get(function, ()))
+    if function in functions.SINGLE_COLUMN_FUNCTIONS or (len(usual) == 1 and resolver.dialect.name == "postgres"):
+        usual = list(dict.fromkeys([*(name or (function,)), *usual]))
+    fields = [Field(resolver.dialect.column(column), lineage) for column in usual]
+    return [*fields, _opaque(f"function {function}", lineage)]
+
+
+def _opaque(label: str, lineage: Lineage) -> Star:
+    return Star(label, lambda _: lineage)
+
+
+def _is_defined(resolver: ExpressionResolver, function: str) -> bool:
+    return any(parts[-1].lower() == function for parts in resolver.reading.names.routines)

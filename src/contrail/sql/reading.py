@@ -1,0 +1,242 @@
+"""The record of one statement, filled in while it is read."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from contrail.model.lineage import ColumnEdge, Lifecycle
+from contrail.sql.namespace import Body, Namespace, Parts, Variable
+from contrail.sql.relations import NOTHING, Field, Item, Lineage, Origin, Relation, Star, Table
+from contrail.sql.text.cursor import UNKNOWN_NAME, Cursor, is_templated
+from contrail.sql.text.lexer import Kind, Tokens, tokenize, unquote
+from contrail.sql.types import SqlNode, Statement, TableName, Unreadable, Unresolved
+
+NOWHERE = TableName((UNKNOWN_NAME,))
+"""Stands for every table that is not a dataset, until `Reading.finish` leaves it out."""
+
+
+class Reading:
+    def __init__(self, names: Namespace, line: int, in_block: bool = False) -> None:
+        self.names, self.dialect, self.in_block = names, names.dialect, in_block
+        self.statement = Statement(line)
+        self.in_branch = False
+        self.bodies: list[Body] = []
+        """The code that this statement runs, to be read after it."""
+        self.defined: list[Body] = []
+        self.called_functions: set[Parts] = set()
+        self._reads: Counter[SqlNode] = Counter()
+        self._noted: set[str] = set()
+
+    def note(self, reason: str, columns_only: bool = True) -> None:
+        if reason not in self._noted and UNKNOWN_NAME not in reason:
+            self._noted.add(reason)
+            self.statement.unresolved.append(Unresolved(self.statement.line, reason, columns_only))
+
+    def fold(self, written: Iterable[tuple[str, bool]]) -> Parts:
+        return tuple(
+            UNKNOWN_NAME if UNKNOWN_NAME in part.lower() else self.dialect.table(part, quoted)
+            for part, quoted in written
+        )
+
+    def name(self, cursor: Cursor) -> Parts:
+        """The table name at the cursor, which may be given as `IDENTIFIER('name')`."""
+        if not cursor.at("IDENTIFIER", "("):
+            return self.fold(cursor.name())
+        cursor.next()
+        argument = cursor.fork(cursor.group())
+        if argument.peek().kind is Kind.STRING and len(argument.tokens) == 1:
+            return self.name_in(argument.string())
+        variable = self.variable(argument.peek().text) if len(argument.tokens) == 1 else None
+        return self.name_in(variable.text if variable else None)
+
+    def name_in(self, text: str | None) -> Parts:
+        """The table name that a string holds."""
+        cursor = Cursor(tokenize(text or "", self.dialect), self.dialect)
+        try:
+            parts = self.fold(cursor.name())
+        except Unreadable:
+            return NOWHERE.parts
+        return NOWHERE.parts if cursor else parts
+
+    def path_table(self, cursor: Cursor) -> str | None:
+        """Take a path that stands as a table, such as Spark's delta.`/lake/orders`, if one is at the cursor."""
+        path = cursor.peek(2)
+        if self.dialect.name not in ("spark", "databricks") or cursor.peek(1).key != "." or "/" not in path.text:
+            return None
+        cursor.position += 3
+        return unquote(path, self.dialect)
+
+    def run(self, tokens: Tokens, is_block: bool = False) -> None:
+        self.bodies.append(Body(tokens, is_block=is_block))
+
+    def defines(self, table: Table) -> None:
+        if isinstance(table.node, TableName):
+            self.statement.defines.add(table.node)
+
+    def unknown(self) -> Star:
+        """Columns that may exist, and that come from no table."""
+        return Star("the new row", lambda _: NOTHING)
+
+    def rename_column(self, table: Table, old: str, new: str) -> None:
+        if table.temporary:
+            self._link(frozenset([Origin(table.node, old)]), table.node, new)
+
+    def variable(self, name: str) -> Variable | None:
+        return self.names.variables.get(variable_key(name))
+
+    def assign(self, name: str, value: Field, text: str | None = None) -> None:
+        self.names.variables[variable_key(name)] = Variable(value._replace(name=name.lstrip("@$:")), text)
+
+    def table(self, parts: Parts) -> Table:
+        if self._is_no_dataset(parts):
+            return Table(NOWHERE)
+        table = self.names.find(parts)
+        if isinstance(table.node, TableName) and table.node.parts != parts and self.names.is_system(table.node.parts):
+            return Table(NOWHERE)
+        return self._seen(table)
+
+    def create(self, parts: Parts, temporary: bool = False) -> Table:
+        return Table(NOWHERE) if self._is_no_dataset(parts) else self._seen(self.names.create(parts, temporary))
+
+    def drop(self, parts: Parts) -> Table:
+        return Table(NOWHERE) if self._is_no_dataset(parts) else self._seen(self.names.drop(parts))
+
+    def file(self, location: str | None) -> Table:
+        if location is None or is_templated(location):
+            self.note("a file's location is only known when the SQL runs", columns_only=False)
+            return Table(NOWHERE)
+        return self.names.file(location)
+
+    def read(self, table: Table) -> Relation:
+        node, discover = table.node, table.discover
+        self._reads[node] += 1
+
+        def resolve(name: str) -> Lineage:
+            if discover:
+                discover(name)
+            return frozenset([Origin(node, name)])
+
+        items: list[Item] = [Field(name, frozenset([Origin(node, name)])) for name in table.columns]
+        if not table.complete:
+            items.append(Star(str(node) if isinstance(node, TableName) else "a file", resolve))
+        return Relation(items, table=table)
+
+    def unread(self, table: Table) -> None:
+        """Take back one read: naming the target of an UPDATE does not make it a source."""
+        self._reads[table.node] -= 1
+
+    def write(self, table: Table, lifecycle: Lifecycle | None = None, rows: Lineage = NOTHING) -> None:
+        self.statement.step.writes.add(table.node)
+        if lifecycle:
+            self.statement.step.lifecycle[table.node] = lifecycle
+        self._link(rows, table.node, None)
+
+    def write_column(self, table: Table, name: str, lineage: Lineage = NOTHING) -> None:
+        name = table.spelling(name)
+        self.statement.written_columns.setdefault(table.node, []).append(name)
+        self._link(lineage, table.node, name)
+
+    def write_by_name(self, table: Table, relation: Relation) -> None:
+        self.write(table, rows=relation.rows)
+        for item in relation.fields:
+            if item.name:
+                self.write_column(table, item.name, item.lineage)
+        if not relation.stars:
+            return
+        if table.complete:
+            for name in table.columns:
+                if not relation.named(name):
+                    self.write_column(table, name, self.from_stars(relation.stars_with(name), name))
+            return
+
+        @cache
+        def discover(name: str) -> None:
+            if not relation.named(name):
+                self._link(self.from_stars(relation.stars_with(name), name), table.node, name)
+                self._leave_out_nowhere()
+
+        table.discover = discover
+        if not table.temporary:
+            self.note_star(relation.stars[0])
+
+    def write_by_position(self, table: Table, names: Sequence[str], relation: Relation) -> None:
+        """Fill the named columns in order. With no names, the table's columns are not known."""
+        self.write(table, rows=relation.rows)
+        if not names:
+            if relation.stars or relation.lineage():
+                self.note(
+                    f"the columns of {_label(table)} are not known, so values cannot be matched to them by position"
+                )
+            return
+        for item in self.rename(relation, names).fields[: len(names)]:
+            self.write_column(table, item.name, item.lineage)
+
+    def rename(self, relation: Relation, names: Sequence[str]) -> Relation:
+        """Give new names to the first fields. Where a star hides positions, the lineage of those fields is unknown."""
+        items = relation.items
+        stars = [index for index, item in enumerate(items) if isinstance(item, Star)]
+        if not stars or stars[0] >= len(names):
+            renamed = [item._replace(name=name) for item, name in zip(relation.fields, names, strict=False)]
+            return relation.with_items([*renamed, *items[len(names) :]])
+        self.note_star(relation.stars[0])
+        known = relation.fields[: stars[0]]
+        placed = [*known, *[Field("")] * (len(names) - len(known))]
+        return relation.with_items([item._replace(name=name) for item, name in zip(placed, names, strict=True)])
+
+    def from_stars(self, stars: Sequence[Star], name: str) -> Lineage:
+        """The lineage of a column that must be among these unknown ones."""
+        if len(stars) == 1:
+            return stars[0].resolve(name)
+        if stars:
+            labels = sorted({star.label for star in stars})
+            self.note(f"column {name} is ambiguous without a schema: it may be in {' or '.join(labels[:5])}")
+        return NOTHING
+
+    def note_star(self, star: Star) -> None:
+        self.note(f"* cannot be expanded without the columns of {star.label}")
+
+    def finish(self) -> Statement:
+        statement, step = self.statement, self.statement.step
+        step.reads |= {node for node, count in self._reads.items() if count > 0}
+        for edge in step.columns:
+            if edge.source != edge.target or (edge.target_column is not None and edge.subtype != "FILTER"):
+                step.reads.add(edge.source)
+        for node, names in statement.written_columns.items():
+            statement.written_columns[node] = list(dict.fromkeys(names))
+        self._leave_out_nowhere()
+        step.temporary &= {*step.reads, *step.writes, *step.renames}
+        return statement
+
+    def _leave_out_nowhere(self) -> None:
+        step = self.statement.step
+        step.reads.discard(NOWHERE)
+        step.writes.discard(NOWHERE)
+        step.lifecycle.pop(NOWHERE, None)
+        self.statement.defines.discard(NOWHERE)
+        self.statement.written_columns.pop(NOWHERE, None)
+        step.columns = {edge for edge in step.columns if edge.source in step.reads and edge.target in step.writes}
+
+    def _link(self, lineage: Lineage, target: SqlNode, column: str | None) -> None:
+        self.statement.step.columns.update(
+            ColumnEdge(node, source, target, column, how.type, *how) for node, source, how in lineage
+        )
+
+    def _seen(self, table: Table) -> Table:
+        if table.temporary:
+            self.statement.step.temporary.add(table.node)
+        return table
+
+    def _is_no_dataset(self, parts: Parts) -> bool:
+        if UNKNOWN_NAME in parts:
+            self.note("a table's name is only known when the SQL runs", columns_only=False)
+            return True
+        return self.names.is_system(parts)
+
+
+def variable_key(name: str) -> str:
+    """`@total` is a variable apart from a column `total`, but `:total` and `$total` are ways to mention `total`."""
+    return name.lstrip("$:").lower()
+
+
+def _label(table: Table) -> str:
+    return str(table.node) if isinstance(table.node, TableName) else "the file"

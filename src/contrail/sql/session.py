@@ -1,0 +1,162 @@
+"""Read the statements of one connection, in order."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Final
+
+from contrail.sql import limits
+from contrail.sql.dialects import find_dialect
+from contrail.sql.namespace import Body, Namespace
+from contrail.sql.reading import NOWHERE, Reading
+from contrail.sql.relations import Field, Relation
+from contrail.sql.scope import Scope
+from contrail.sql.statements.dispatch import read_piece
+from contrail.sql.statements.routines import find_routine
+from contrail.sql.text.lexer import Kind, Tokens, tokenize
+from contrail.sql.text.splitter import Piece, pieces
+from contrail.sql.types import Catalog, ResultColumn, ResultSource, Statement, Unreadable, Unresolved
+
+_FRAMES_PER_LEVEL: Final = 40
+
+
+class Session:
+    """The lineage of each statement, given what the earlier ones did to the connection.
+
+    Nothing is passed through: a temporary table is a node like any other, listed in its step's `temporary`.
+
+    `executed` says that each script has just run, and that the catalog is the live database. Defining a procedure
+    then has no lineage, since only a call runs it.
+
+    >>> session = Session("postgres")
+    >>> _ = session.read("SET search_path TO raw")
+    >>> [str(table) for table in session.read("SELECT id FROM orders")[0].step.reads]
+    ['raw.orders']
+    """
+
+    def __init__(self, dialect: str | None = None, catalog: Catalog | None = None, executed: bool = False) -> None:
+        self._names = Namespace(find_dialect(dialect), catalog, executed)
+
+    def read(self, sql: str) -> list[Statement]:
+        """The statements of a script. One that cannot be read has the kind "unknown", and the others are unaffected."""
+        if len(sql) > limits.SCRIPT_CHARACTERS:
+            return [_unknown(1, f"the script is longer than {limits.SCRIPT_CHARACTERS:,} characters")]
+        self._names.path_is_new = False
+        return Script(self._names).read(tokenize(sql, self._names.dialect))
+
+
+class Script:
+    """One pass over a script, which follows calls into the code that they run."""
+
+    def __init__(self, names: Namespace) -> None:
+        self._names = names
+        self._statements: list[Statement] = []
+        self._running: list[Body] = []
+        self._uncalled: dict[tuple[str, ...], Body] = {}
+        self._called_tokens = 0
+
+    def read(self, tokens: Tokens) -> list[Statement]:
+        self._read_tokens(tokens, None)
+        # A script that only defines a procedure is asking what that procedure does.
+        while self._uncalled:
+            self._run(next(iter(self._uncalled.values())), None)
+        return self._statements
+
+    def read_piece(self, piece: Piece, in_block: bool, line: int | None = None, follow: bool = True) -> Statement:
+        line = line or next((token.line for token in piece.tokens if token.line), 1)
+        try:
+            try:
+                reading = self._attempt(piece, in_block, line)
+            except RecursionError:
+                with _deeper_stack():
+                    reading = self._attempt(piece, in_block, line)
+        except Unreadable as error:
+            return self._add(_unknown(line, str(error), piece.nested))
+        except RecursionError:
+            return self._add(_unknown(line, "the statement is nested too deeply", piece.nested))
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+            # sqlglot accepts much that no database would, and gives trees with parts missing.
+            return self._add(_unknown(line, "the statement has a form that is not understood", piece.nested))
+        statement = self._add(reading.finish())
+        for body in reading.defined:
+            if replaced := self._uncalled.get(body.name):
+                self._run(replaced, None)
+            self._uncalled[body.name] = body
+        for body in reading.bodies if follow else ():
+            self._run(body, reading)
+        return statement
+
+    def _add(self, statement: Statement) -> Statement:
+        self._statements.append(statement)
+        return statement
+
+    def _read_tokens(self, tokens: Tokens, body: Body | None) -> None:
+        if tags := [token for token in tokens if token.kind is Kind.TEMPLATE_TAG]:
+            reason = "Jinja statements are not run, so the SQL of every branch is read"
+            self._add(Statement(tags[0].line, unresolved=[Unresolved(tags[0].line, reason)]))
+            tokens = [token for token in tokens if token.kind is not Kind.TEMPLATE_TAG]
+        in_block = body is not None and body.is_block
+        for piece in pieces(tokens, self._names.dialect, in_block, declaring=body is not None and body.declaring):
+            self.read_piece(
+                piece._replace(nested=piece.nested or body is not None), in_block, body.line if body else None
+            )
+
+    def _attempt(self, piece: Piece, in_block: bool, line: int) -> Reading:
+        reading = Reading(self._names, line, in_block)
+        reading.statement.nested, reading.in_branch = piece.nested, piece.in_branch
+        result = read_piece(piece, Scope(reading))
+        if result:
+            _describe(result, reading)
+        for name in sorted(reading.called_functions):
+            reading.statement.functions.add(".".join(name))
+            if body := find_routine(name, reading):
+                reading.bodies.append(body)
+        return reading
+
+    def _run(self, body: Body, caller: Reading | None) -> None:
+        self._uncalled.pop(body.name, None)
+        if body.name and any(body.name == running.name for running in self._running):
+            return
+        self._called_tokens += len(body.tokens)
+        if caller and len(self._running) >= limits.CALL_DEPTH:
+            caller.note(f"calls are nested more than {limits.CALL_DEPTH} deep", columns_only=False)
+            return
+        if caller and self._called_tokens > limits.CALLED_TOKENS:
+            caller.note(f"the script's calls run more than {limits.CALLED_TOKENS:,} tokens of code", columns_only=False)
+            return
+        outer_variables = self._names.variables
+        if body.is_block:
+            self._names.variables = outer_variables.new_child()
+        for parameter in body.parameters:
+            Reading(self._names, 0).assign(parameter, Field(parameter))
+        self._running.append(body)
+        self._read_tokens(body.tokens, body)
+        self._running.pop()
+        self._names.variables = outer_variables
+
+
+def _describe(result: Relation, reading: Reading) -> None:
+    for item in result.fields:
+        sources = (
+            ResultSource(node, column, how.type, how.subtype, how.masking)
+            for node, column, how in item.lineage
+            if node != NOWHERE
+        )
+        reading.statement.result.append(ResultColumn(item.name, frozenset(sources)))
+    if result.stars:
+        reading.note_star(result.stars[0])
+
+
+def _unknown(line: int, reason: str, nested: bool = False) -> Statement:
+    return Statement(line, "unknown", unresolved=[Unresolved(line, reason)], nested=nested)
+
+
+@contextmanager
+def _deeper_stack() -> Iterator[None]:
+    """Room for the nesting that the limits allow. The limit is the whole process's, so it is raised only at need."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(before + limits.NESTING * _FRAMES_PER_LEVEL)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)

@@ -1,0 +1,220 @@
+"""ALTER, RENAME, DROP, TRUNCATE and REFRESH."""
+
+from typing import Literal
+
+from contrail.sql import fragments
+from contrail.sql.namespace import Parts
+from contrail.sql.reading import NOWHERE, Reading
+from contrail.sql.relations import Table
+from contrail.sql.scope import Scope
+from contrail.sql.statements.change import read_delete, read_update
+from contrail.sql.statements.create import column_names, is_constraint, read_create
+from contrail.sql.statements.select import fill_new_table
+from contrail.sql.text.cursor import Cursor, find, split
+from contrail.sql.text.lexer import Kind, keywords
+from contrail.sql.types import ColumnChange, TableName
+
+_TABLE_MODIFIERS = ("MATERIALIZED", "EXTERNAL", "FOREIGN", "DYNAMIC", "ICEBERG", "TEMPORARY", "SNAPSHOT", "STREAMING")
+_NOT_COLUMNS = ("PARTITION", "PARTITIONS", "INDEX", "KEY", "DEFAULT", "CLUSTERING", "ROW", "SEARCH", "TAG", "BRANCH")
+
+
+def read_alter(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
+    cursor.next()
+    if cursor.take("SESSION", "SET", "CURRENT_SCHEMA", "="):
+        reading.statement.kind = "set"
+        reading.names.use_path([reading.name(cursor)])
+        return
+    kinds = cursor.take_any(*_TABLE_MODIFIERS, "TABLE", "VIEW")
+    if not kinds & {"TABLE", "VIEW"}:
+        reading.statement.kind = "set" if cursor.at("SESSION") else "other"
+        return
+    if "VIEW" in kinds and (start := find(cursor.tokens, {"AS"})) < len(cursor.tokens) - 1:
+        if cursor.fork(cursor.tokens[start + 1 :]).at_query():
+            read_create(cursor.fork(cursor.tokens), scope)
+            return
+    cursor.take("IF", "EXISTS")
+    cursor.take("ONLY")
+    start = cursor.position
+    parts = reading.name(cursor)
+    written_name = cursor.tokens[start : cursor.position]
+    if cursor.take("ON", "CLUSTER"):
+        cursor.skip()
+    if cursor.take("UPDATE"):
+        reading.statement.kind = "data"
+        read_update(cursor.fork([*keywords("UPDATE"), *written_name, *keywords("SET"), *cursor.rest()]), scope)
+    elif cursor.take("DELETE"):
+        reading.statement.kind = "data"
+        read_delete(cursor.fork([*keywords("DELETE FROM"), *written_name, *cursor.rest()]), scope)
+    elif cursor.take("SWAP", "WITH"):
+        other = reading.name(cursor)
+        rename_tables([(parts, other), (other, parts)], reading)
+    elif cursor.take("SET", "SCHEMA"):
+        rename_tables([(parts, (*reading.name(cursor), parts[-1]))], reading)
+    elif cursor.at("RENAME", "TO") or cursor.at("RENAME", "AS") or (cursor.at("RENAME") and _is_one_name(cursor)):
+        cursor.take_any("RENAME", "TO", "AS")
+        rename_tables([(parts, _beside(parts, reading.name(cursor), reading))], reading)
+    elif cursor.take("MODIFY", "QUERY"):
+        fill_new_table(reading.table(parts), fragments.query(cursor.rest(), scope), scope)
+    elif not _read_move(cursor.fork(cursor.tokens[cursor.position :]), parts, reading):
+        _read_actions(cursor, reading.table(parts), reading)
+
+
+def _is_one_name(cursor: Cursor) -> bool:
+    return find(cursor.tokens, {"TO"}, cursor.position) == len(cursor.tokens)
+
+
+def _beside(old: Parts, new: Parts, reading: Reading) -> Parts:
+    """A renamed table stays in its schema, except where a bare new name means the session's schema."""
+    if reading.dialect.name in ("mysql", "snowflake", "clickhouse") and reading.names.search_path:
+        return new
+    return (*old[: -len(new)], *new)
+
+
+def _read_move(cursor: Cursor, parts: Parts, reading: Reading) -> bool:
+    """The actions that move rows between two tables."""
+    action = cursor.next().key
+    if action not in ("APPEND", "EXCHANGE", "SWITCH", "ATTACH", "REPLACE", "MOVE"):
+        return False
+    cursor.take("PARTITION")
+    if action != "ATTACH" or reading.dialect.name == "clickhouse":
+        cursor.until("FROM", "WITH", "TO")
+        direction = cursor.next().key
+        if not direction or (action == "MOVE" and not cursor.at("TABLE")):
+            return False
+        cursor.take("TABLE")
+    else:
+        direction = "FROM"
+    tables = [reading.table(parts), reading.table(reading.name(cursor))]
+    target, source = reversed(tables) if direction == "TO" else tables
+    reading.statement.kind = "data"
+    reading.write_by_name(target, reading.read(source))
+    return True
+
+
+def _read_actions(cursor: Cursor, table: Table, reading: Reading) -> None:
+    verb = ""
+    for action in map(cursor.fork, split(cursor.rest())):
+        if action.key in ("ADD", "DROP", "RENAME", "CHANGE", "MODIFY", "ALTER", "TRUNCATE", "SET", "OWNER"):
+            verb = action.next().key
+        elif verb not in ("ADD", "DROP") or reading.dialect.name in ("mysql", "postgres"):
+            verb = ""
+        is_column = action.take_any("COLUMN", "COLUMNS")
+        action.take_any("IF", "NOT", "EXISTS")
+        if not is_column and (action.key in _NOT_COLUMNS or is_constraint(action)):
+            if action.key.startswith("PARTITION") and verb in ("ADD", "DROP", "TRUNCATE"):
+                reading.write(table)
+                action.until("LOCATION")
+                if action.take("LOCATION"):
+                    reading.read(reading.file(action.string()))
+        elif verb in ("ADD", "DROP") and action:
+            for name in column_names(action.fork(action.group() or action.rest())):
+                change_column(table, "add" if verb == "ADD" else "drop", name, reading)
+        elif verb in ("RENAME", "CHANGE"):
+            old = action.column()
+            action.take("TO")
+            new = cursor.dialect.alias(*action.name()[-1])
+            change_column(table, "retype" if old.lower() == new.lower() else "rename", old, reading, new)
+        elif verb in ("MODIFY", "ALTER") and action.peek().kind is not Kind.SYMBOL:
+            name = action.column()
+            if action.key not in ("SET", "DROP", "COMMENT", "ADD") or action.at("SET", "DATA"):
+                change_column(table, "retype", name, reading)
+
+
+def change_column(
+    table: Table,
+    action: Literal["add", "drop", "rename", "retype"],
+    name: str,
+    reading: Reading,
+    new_name: str | None = None,
+) -> None:
+    name = table.spelling(name)
+    reading.write(table, "ALTER")
+    if isinstance(table.node, TableName) and table.node != NOWHERE:
+        change = ColumnChange(table.node, action, name, new_name if action == "rename" else None)
+        reading.statement.column_changes.append(change)
+    if action == "add" and name not in table.columns:
+        table.columns += (name,)
+    elif action == "drop":
+        table.columns = tuple(column for column in table.columns if column != name)
+    elif action == "rename" and new_name:
+        table.columns = tuple(new_name if column == name else column for column in table.columns)
+        reading.rename_column(table, name, new_name)
+    reading.names.remember(table)
+
+
+def rename_tables(pairs: list[tuple[Parts, Parts]], reading: Reading) -> None:
+    """Rename tables all at once."""
+    step = reading.statement.step
+    before = [reading.drop(old) for old, _ in pairs]
+    for old, (_, parts) in zip(before, pairs, strict=True):
+        new = reading.create(parts, old.temporary)
+        if not new.complete:
+            new.columns, new.complete, new.discover = old.columns, old.complete, old.discover
+        if NOWHERE in (old.node, new.node):
+            continue
+        step.renames[old.node] = new.node
+        step.reads.add(old.node)
+        reading.write(new, "RENAME")
+
+
+def read_rename(cursor: Cursor, scope: Scope) -> None:
+    """`RENAME TABLE a TO b, c TO a`, whose parts take effect in order, and `EXCHANGE TABLES a AND b`."""
+    reading = scope.reading
+    exchange = cursor.next().key == "EXCHANGE"
+    if cursor.key in ("USER", "DATABASE", "DICTIONARY", "DICTIONARIES"):
+        reading.statement.kind = "other"
+        return
+    cursor.take_any("TABLE", "TABLES", "OBJECT")
+    origins: dict[Parts, Parts] = {}
+    for item in map(cursor.fork, split(cursor.rest())):
+        old = reading.name(item)
+        item.expect("AND" if exchange else "TO")
+        new = reading.name(item)
+        origins[new] = origins.pop(old, old)
+        if exchange:
+            origins[old] = new
+    rename_tables([(old, new) for new, old in origins.items() if old != new], reading)
+
+
+def read_drop(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
+    cursor.next()
+    if not cursor.take_any(*_TABLE_MODIFIERS, "TABLE", "TABLES", "VIEW") & {"TABLE", "TABLES", "VIEW"}:
+        return
+    if cursor.at("FUNCTION") or cursor.at("LOG", "ON"):
+        return
+    cursor.take("IF", "EXISTS")
+    for item in split(cursor.rest()) or [[]]:
+        reading.write(reading.drop(reading.name(cursor.fork(item))), "DROP")
+
+
+def read_truncate(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
+    cursor.next()
+    cursor.take("TABLE")
+    cursor.take("IF", "EXISTS")
+    for item in map(cursor.fork, split(cursor.rest()) or [[]]):
+        item.take("ONLY")
+        table = reading.table(reading.name(item))
+        is_partial = any(token.key in ("PARTITION", "PARTITIONS") for token in item.rest())
+        reading.write(table, None if is_partial else "TRUNCATE")
+
+
+def read_refresh(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
+    cursor.next()
+    if not cursor.take("MATERIALIZED", "VIEW") and not cursor.take("STREAMING", "TABLE"):
+        reading.statement.kind = "other"
+        return
+    cursor.take("CONCURRENTLY")
+    reading.write(reading.table(reading.name(cursor)))
+
+
+def read_cache(cursor: Cursor, scope: Scope) -> None:
+    """Spark's CACHE TABLE, which with a query makes a temporary view."""
+    cursor.until("TABLE")
+    if find(cursor.tokens, {"SELECT", "AS"}) == len(cursor.tokens):
+        scope.reading.statement.kind = "other"
+    else:
+        read_create(cursor.fork([*keywords("CREATE OR REPLACE TEMPORARY"), *cursor.rest()]), scope)

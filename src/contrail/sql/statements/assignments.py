@@ -1,0 +1,107 @@
+"""The clauses that INSERT, UPDATE, DELETE and MERGE share: SET, RETURNING and OUTPUT."""
+
+from collections.abc import Sequence
+
+from contrail.sql import fragments
+from contrail.sql.relations import IDENTITY, Field, Lineage, Relation, Table, merge
+from contrail.sql.scope import Scope, Source
+from contrail.sql.statements.select import assign_all
+from contrail.sql.text.cursor import Cursor, find, split, starts_query
+from contrail.sql.text.lexer import Kind, Tokens, keywords
+from contrail.sql.types import Unreadable
+
+
+def table_of(source: Source) -> Table:
+    if source.relation.table is None:
+        raise Unreadable("the table that the statement changes is not known")
+    return source.relation.table
+
+
+def read_assignments(tokens: Tokens, targets: Sequence[Source], scope: Scope, rows: Lineage) -> list[Source]:
+    """Write `a = x, (b, c) = (y, z)`, and give the targets that changed. Only MySQL can have more than one."""
+    changed = []
+    for item in split(tokens):
+        cut = find(item, {"=", ":="})
+        left, right = Cursor(item[:cut], scope.reading.dialect), item[cut + 1 :]
+        if not left or not right:
+            raise Unreadable("the statement does not parse: an assignment is incomplete")
+        if left.peek().kind is Kind.VARIABLE:
+            continue
+        if left.at("("):
+            names = [left.fork(name).name() for name in split(left.group())]
+            values = _row(left.fork(right), scope)
+        else:
+            if item[cut - 1].key in ("+", "-", "*", "/", "%", "&", "|", "^"):
+                right = [*item[:cut], *keywords("("), *right, *keywords(")")]
+            names, values = [left.name()], [fragments.value(right, scope)]
+        for name, value in zip(names, values, strict=False):
+            target, column = _assigned_column(name, targets, scope)
+            table = _write(target, column, value.lineage, scope)
+            scope.reading.write(table, rows=rows)
+            changed.append(target)
+    return changed
+
+
+def _row(cursor: Cursor, scope: Scope) -> list[Field]:
+    if starts_query(cursor.tokens):
+        relation = fragments.query(cursor.tokens, scope)
+        if relation.stars:
+            scope.reading.note_star(relation.stars[0])
+            return [Field("")]
+        return [item._replace(lineage=item.lineage | relation.rows) for item in relation.fields]
+    cursor.take("ROW")
+    return [fragments.value(cell, scope) for cell in split(cursor.group())]
+
+
+def _assigned_column(name: list[tuple[str, bool]], targets: Sequence[Source], scope: Scope) -> tuple[Source, str]:
+    parts = [scope.reading.dialect.column(*part) for part in name]
+    for length in range(len(parts) - 1, 0, -1):
+        source = scope.source(parts[:length])
+        if any(source is target for target in targets) and source:
+            return source, parts[length]
+    if len(parts) > 1 and scope.reading.dialect.name == "tsql":
+        return targets[0], parts[-1]
+    owners = [target for target in targets if target.relation.table and target.relation.named(parts[0])]
+    return (owners or targets)[0], parts[0]
+
+
+def _write(target: Source, column: str, lineage: Lineage, scope: Scope) -> Table:
+    """Write a column of a table, or the table column behind a column of an updatable CTE or subquery."""
+    table = table_of(target)
+    behind = target.relation.named(column)
+    for origin in behind.lineage if behind else ():
+        if origin.node == table.node and origin.how == IDENTITY:
+            column = origin.column
+    scope.reading.write_column(table, column, lineage)
+    return table
+
+
+def read_returning(cursor: Cursor, scope: Scope) -> Relation | None:
+    cursor.until("RETURNING")
+    if not cursor.take("RETURNING"):
+        return None
+    inner = scope.child()
+    for name in ("old", "new"):
+        inner.add(Source((name,), scope.sources[0].relation, aliased=True, hidden=True))
+    inner.items = scope.items
+    relation = fragments.values(cursor.until("INTO", "BULK"), inner)
+    relation.rows = merge(scope.rows)
+    cursor.until("INTO")
+    if cursor.take("INTO"):
+        assign_all(cursor, relation, scope)
+    return relation
+
+
+def read_output(cursor: Cursor, changed: Scope, outer: Scope, target: Source | None = None) -> Relation | None:
+    """T-SQL's OUTPUT, which returns the changed rows or puts them INTO another table."""
+    reading = outer.reading
+    scope = changed.child()
+    for name in ("inserted", "deleted"):
+        scope.add(Source((name,), (target or changed.sources[0]).relation, aliased=True, hidden=True))
+    relation = fragments.values(cursor.until("INTO"), scope)
+    relation.rows = merge(changed.rows)
+    if not cursor.take("INTO"):
+        return relation
+    table = reading.table(reading.name(cursor))
+    reading.write_by_position(table, cursor.columns() or (table.columns if table.complete else ()), relation)
+    return None

@@ -1,0 +1,66 @@
+"""Choose the reader of a statement that reads or changes rows, after any CTEs that lead it."""
+
+from collections.abc import Callable
+from typing import Final
+
+from contrail.sql import fragments
+from contrail.sql.relations import Relation
+from contrail.sql.scope import Scope
+from contrail.sql.statements import change, insert, select
+from contrail.sql.text.cursor import Cursor, find, top_level
+from contrail.sql.text.lexer import Tokens, keywords
+from contrail.sql.types import Unreadable
+
+_CHANGES: Final = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE"})
+
+
+def read_data(cursor: Cursor, scope: Scope) -> Relation | None:
+    """Read the statement, and give the rows that it returns."""
+    if cursor.key not in READERS:
+        raise Unreadable("the statement does not parse: a query is missing")
+    return READERS[cursor.key](cursor, scope)
+
+
+def _read_with(cursor: Cursor, outer: Scope) -> Relation | None:
+    tokens = cursor.tokens[cursor.position :]
+    heads = (tokens[index + (tokens[index].key == "(")].key for index in top_level(tokens[:-1]))
+    main = find(tokens, {"SELECT", *_CHANGES})
+    if main < len(tokens) and tokens[main].key == "SELECT":
+        heads = (tokens[index + 1].key for index in top_level(tokens[:main]) if tokens[index].key == "(")
+    if not any(head in _CHANGES for head in heads):
+        return select.read_select(cursor, outer)
+    scope = outer.child()
+    lead = cursor.tokens[cursor.position : cursor.position + (2 if cursor.at("WITH", "RECURSIVE") else 1)]
+    cursor.position += len(lead)
+    while True:
+        _define_cte(cursor, lead, scope)
+        if not cursor.take(","):
+            return read_data(cursor.fork(cursor.rest()), scope)
+
+
+def _define_cte(cursor: Cursor, lead: Tokens, scope: Scope) -> None:
+    start, name = cursor.position, cursor.peek()
+    key = cursor.column().lower()
+    columns = cursor.columns()
+    cursor.take_any("AS", "NOT", "MATERIALIZED")
+    body = cursor.fork(cursor.group())
+    if body.key in _CHANGES:
+        scope.ctes[key] = scope.reading.rename(read_data(body, scope) or Relation(), columns)
+    else:
+        definition = cursor.tokens[start : cursor.position]
+        scope.ctes[key] = fragments.query([*lead, *definition, *keywords("SELECT * FROM"), name], scope)
+    if cursor.key in ("SEARCH", "CYCLE"):
+        cursor.until("SELECT", *_CHANGES)
+
+
+READERS: Final[dict[str, Callable[[Cursor, Scope], Relation | None]]] = {
+    "WITH": _read_with,
+    "FROM": insert.read_from_first,
+    "INSERT": insert.read_insert,
+    "REPLACE": insert.read_insert,
+    "UPSERT": insert.read_insert,
+    "UPDATE": change.read_update,
+    "DELETE": change.read_delete,
+    "MERGE": change.read_merge,
+    **dict.fromkeys(("SELECT", "(", "VALUES", "TABLE", "PIVOT", "UNPIVOT"), select.read_select),
+}

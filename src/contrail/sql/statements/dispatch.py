@@ -1,0 +1,145 @@
+"""Choose the reader for a piece of a script."""
+
+from collections.abc import Callable
+from typing import Final
+
+from contrail.sql import fragments
+from contrail.sql.relations import Relation
+from contrail.sql.scope import Scope
+from contrail.sql.statements import alter, create, data, files, routines, settings
+from contrail.sql.text.cursor import Cursor, find
+from contrail.sql.text.lexer import Kind
+from contrail.sql.text.splitter import Piece
+from contrail.sql.types import StatementKind, Unreadable
+
+Reader = Callable[[Cursor, Scope], Relation | None]
+
+NO_LINEAGE: Final = frozenset(
+    """ANALYZE ANALYSE ASSERT BACKUP BREAK CHECK CHECKPOINT CHECKSUM CLEAR CLOSE CLUSTER COMMENT COMPUTE CONTINUE DBCC
+    DEALLOCATE DENY DESC DESCRIBE DISABLE DISCARD ENABLE EXIT FLUSH FORCE FSCK GOTO GRANT HELP INVALIDATE ITERATE KILL
+    LEAVE LIST LISTEN LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PRINT PURGE RAISE RAISERROR REASSIGN REINDEX REMOVE
+    REORG REPAIR RESIGNAL REVERT REVOKE RM RUNSTATS SECURITY SHOW SIGNAL SUMMARIZE SYSTEM THROW UNCACHE UNDROP UNLISTEN
+    UNLOCK VACUUM WAITFOR COLLECT PIPE""".split()
+)
+
+
+def read_piece(piece: Piece, scope: Scope) -> Relation | None:
+    """Fill in the scope's reading, and give the rows that the piece returns."""
+    cursor = Cursor(piece.tokens, scope.reading.dialect)
+    if piece.tokens[-1].kind is Kind.BROKEN:
+        raise Unreadable("a quote or a comment is never closed")
+    if piece.role == "routine":
+        routines.read_definition(cursor, scope)
+    elif piece.role == "declaration":
+        settings.read_declaration(cursor, scope)
+    elif piece.role == "loop":
+        settings.read_loop(cursor, scope)
+    elif piece.role == "condition":
+        if any(token.key == "SELECT" for token in piece.tokens):
+            fragments.value(piece.tokens, scope)
+    else:
+        return _read_statement(cursor, scope)
+    return None
+
+
+def _read_statement(cursor: Cursor, scope: Scope) -> Relation | None:
+    reading = scope.reading
+    is_procedural = reading.statement.nested or reading.dialect.name in ("oracle", "snowflake")
+    if is_procedural and _is_assignment(cursor):
+        settings.read_assignment(cursor, scope)
+    elif cursor.key in _READERS:
+        reading.statement.kind, reader = _READERS[cursor.key]
+        return reader(cursor, scope)
+    elif cursor.at("{", "CALL"):
+        routines.read_call(cursor.fork(cursor.group()), scope)
+    elif cursor.key not in NO_LINEAGE:
+        if not _is_bare_call(cursor, reading.statement.nested):
+            raise Unreadable("the statement does not parse: it does not start as any known statement does")
+        routines.read_call(cursor, scope)
+    return None
+
+
+def _is_assignment(cursor: Cursor) -> bool:
+    if cursor.peek(1).key in (":=", "="):
+        return True
+    return cursor.peek(1).key in (".", "(", "[") and find(cursor.tokens, {":="}) < len(cursor.tokens)
+
+
+def _is_bare_call(cursor: Cursor, nested: bool) -> bool:
+    """PL/SQL calls a procedure by its name alone."""
+    if cursor.dialect.name != "oracle" or not nested or cursor.peek().kind not in (Kind.WORD, Kind.QUOTED):
+        return False
+    probe = cursor.fork(cursor.tokens)
+    probe.name()
+    probe.group()
+    return not probe
+
+
+def _read_explain(cursor: Cursor, scope: Scope) -> Relation | None:
+    """Only EXPLAIN ANALYZE runs its statement."""
+    cursor.next()
+    options = [] if cursor.at_query() else [token.key for token in cursor.group()]
+    options += [token.key for token in cursor.until(*data.READERS, "CREATE", "EXECUTE")] + [""]
+    asked = next((index for index, key in enumerate(options) if key in ("ANALYZE", "ANALYSE")), None)
+    if asked is not None and options[asked + 1] not in ("FALSE", "OFF") and cursor:
+        _read_statement(cursor.fork(cursor.rest()), scope)
+    return None
+
+
+def _read_replace(cursor: Cursor, scope: Scope) -> Relation | None:
+    if cursor.peek(1).key not in ("TABLE", "VIEW"):
+        return data.read_data(cursor, scope)
+    create.read_create(cursor, scope)
+    return None
+
+
+def _read_restore(cursor: Cursor, scope: Scope) -> None:
+    cursor.next()
+    if cursor.dialect.name in ("spark", "databricks"):
+        cursor.take("TABLE")
+        scope.reading.statement.kind = "data"
+        scope.reading.write(scope.reading.table(scope.reading.name(cursor)), "OVERWRITE")
+
+
+def _read_nothing(cursor: Cursor, scope: Scope) -> None:
+    """For a statement whose kind is all there is to know."""
+
+
+_READERS: Final[dict[str, tuple[StatementKind, Reader]]] = {
+    **{key: ("data", reader) for key, reader in data.READERS.items()},
+    **dict.fromkeys(settings.TRANSACTION_WORDS, ("other", settings.read_transaction)),
+    **dict.fromkeys(("ATTACH", "DETACH", "INSTALL", "UNSET", "ADD"), ("set", _read_nothing)),
+    "REPLACE": ("data", _read_replace),
+    "CREATE": ("ddl", create.read_create),
+    "ALTER": ("ddl", alter.read_alter),
+    "RENAME": ("ddl", alter.read_rename),
+    "EXCHANGE": ("ddl", alter.read_rename),
+    "DROP": ("ddl", alter.read_drop),
+    "CACHE": ("ddl", alter.read_cache),
+    "TRUNCATE": ("data", alter.read_truncate),
+    "REFRESH": ("data", alter.read_refresh),
+    "RESTORE": ("other", _read_restore),
+    "COPY": ("data", files.read_copy),
+    "UNLOAD": ("data", files.read_unload),
+    "EXPORT": ("data", files.read_export),
+    "IMPORT": ("data", files.read_import),
+    "BULK": ("data", files.read_import),
+    "LOAD": ("data", files.read_load),
+    "PUT": ("data", files.read_transfer),
+    "GET": ("data", files.read_transfer),
+    "USE": ("set", settings.read_use),
+    "SET": ("set", settings.read_set),
+    "RESET": ("set", settings.read_set),
+    "LET": ("set", settings.read_declaration),
+    "OPEN": ("other", settings.read_open),
+    "FETCH": ("other", settings.read_fetch),
+    "CALL": ("call", routines.read_call),
+    "DO": ("call", routines.read_do),
+    "EXEC": ("call", routines.read_execute),
+    "EXECUTE": ("call", routines.read_execute),
+    "PREPARE": ("other", routines.read_prepare),
+    "RETURN": ("other", routines.read_return),
+    "PERFORM": ("other", routines.read_return),
+    "EXPLAIN": ("other", _read_explain),
+}
+STATEMENT_WORDS: Final = NO_LINEAGE | frozenset(_READERS)

@@ -1,0 +1,209 @@
+"""COPY, LOAD, UNLOAD and their kin, which move rows between tables and files."""
+
+import re
+from typing import Final
+
+from contrail.sql import fragments
+from contrail.sql.relations import Field, Relation, Table
+from contrail.sql.scope import Scope, Source
+from contrail.sql.statements.data import read_data
+from contrail.sql.text.cursor import Cursor, split
+from contrail.sql.text.lexer import Kind, tokenize, unquote
+from contrail.sql.types import Unreadable
+
+_STREAMS: Final = frozenset({"STDIN", "STDOUT", "PSTDIN", "PSTDOUT"})
+_STREAM_PATHS: Final = re.compile(r"/dev/std(in|out|err)")
+_FILE_KINDS: Final = (Kind.STRING, Kind.STAGE)
+
+
+def read_copy(cursor: Cursor, scope: Scope) -> Relation | None:
+    reading = scope.reading
+    cursor.next()
+    if cursor.take("FROM", "DATABASE") or cursor.take("FILES", "INTO"):
+        reading.note("the statement copies tables or files that it does not name", columns_only=False)
+        return None
+    if cursor.take("INTO") and cursor.peek().kind in _FILE_KINDS:
+        file = _file(cursor, scope)
+        cursor.expect("FROM")
+        _unload(_rows(cursor, scope), file, scope)
+        return None
+    cursor.take("BINARY")
+    if cursor.at("("):
+        relation = _rows(cursor, scope)
+    else:
+        location = reading.path_table(cursor)
+        table = reading.file(location) if location else reading.table(reading.name(cursor))
+        names = cursor.columns()
+        cursor.until("FROM", "TO")
+        if cursor.take("FROM"):
+            _copy_in(cursor, table, names, scope)
+            return None
+        relation = reading.read(table)
+        if names:
+            relation = Relation([scope.member(relation, name) or Field(name) for name in names])
+    cursor.expect("TO")
+    file = _file(cursor, scope)
+    _unload(relation, file, scope)
+    return None if file else relation
+
+
+def _copy_in(cursor: Cursor, table: Table, names: list[str], scope: Scope) -> None:
+    reading = scope.reading
+    if cursor.at("("):
+        relation = _rows(cursor, scope)
+        if reading.dialect.name == "databricks":
+            reading.write_by_name(table, relation)
+        else:
+            reading.write_by_position(table, names or (table.columns if table.complete else ()), relation)
+        return
+    _load(table, names, _file(cursor, scope), scope)
+    while cursor.take(","):
+        _load(table, names, _file(cursor, scope), scope)
+
+
+def read_unload(cursor: Cursor, scope: Scope) -> None:
+    cursor.next()
+    query = cursor.fork(cursor.group())
+    if query.peek().kind is Kind.STRING:
+        line = query.peek().line
+        query = cursor.fork(
+            [token for token in tokenize(query.string() or "", cursor.dialect, line) if token.key != ";"]
+        )
+    relation = read_data(query, scope) or Relation()
+    cursor.expect("TO")
+    _unload(relation, _file(cursor, scope), scope)
+
+
+def read_export(cursor: Cursor, scope: Scope) -> None:
+    """BigQuery's EXPORT DATA, and Hive's EXPORT TABLE."""
+    reading = scope.reading
+    cursor.next()
+    if cursor.take("TABLE"):
+        relation = reading.read(reading.table(reading.name(cursor)))
+        cursor.until("TO")
+        cursor.expect("TO")
+        _unload(relation, _file(cursor, scope), scope)
+    elif cursor.take("DATA"):
+        cursor.until("OPTIONS")
+        cursor.expect("OPTIONS")
+        files = _option_files(cursor, scope)
+        cursor.take("AS")
+        _unload(read_data(cursor.fork(cursor.rest()), scope) or Relation(), next(iter(files), None), scope)
+    else:
+        reading.note("the statement copies tables or files that it does not name", columns_only=False)
+
+
+def read_import(cursor: Cursor, scope: Scope) -> None:
+    """Hive's IMPORT TABLE, and T-SQL's BULK INSERT."""
+    reading = scope.reading
+    cursor.next()
+    if not cursor.take_any("EXTERNAL", "TABLE", "INSERT"):
+        reading.note("the statement copies tables or files that it does not name", columns_only=False)
+        return
+    table = reading.table(reading.name(cursor))
+    cursor.until("FROM")
+    cursor.expect("FROM")
+    _load(table, [], _file(cursor, scope), scope)
+
+
+def read_load(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
+    cursor.next()
+    if not cursor.take_any("DATA", "XML"):
+        reading.statement.kind = "set"
+        return
+    files: list[Table | None] = []
+    if cursor.key not in ("INTO", "OVERWRITE"):
+        cursor.until("INFILE", "INPATH", "S3")
+        cursor.next()
+        cursor.take_any("FILE", "PREFIX", "MANIFEST")
+        files.append(_file(cursor, scope))
+    modifiers = cursor.take_any("REPLACE", "IGNORE", "OVERWRITE", "INTO", "TEMP", "TEMPORARY", "TABLE")
+    parts = reading.name(cursor)
+    table = reading.create(parts, temporary=True) if modifiers & {"TEMP", "TEMPORARY"} else reading.table(parts)
+    names: list[str] = []
+    while cursor:
+        if cursor.take("FROM", "FILES"):
+            files += _option_files(cursor, scope)
+        elif cursor.take_any("PARTITION", "PARTITIONS", "OPTIONS"):
+            modifiers.discard("OVERWRITE")
+            cursor.group()
+        elif cursor.at("(") and not names:
+            names = [name for name in cursor.columns() if not name.startswith("@")]
+        elif cursor.peek(-1).key != "CHARACTER" and cursor.take("SET"):
+            names += [cursor.fork(item).column() for item in split(cursor.rest())]
+        else:
+            cursor.skip()
+    reading.write(table, "OVERWRITE" if "OVERWRITE" in modifiers else None)
+    for file in files:
+        _load(table, names, file, scope)
+
+
+def read_transfer(cursor: Cursor, scope: Scope) -> None:
+    """Snowflake's PUT and GET, which copy a file to a stage and back."""
+    cursor.next()
+    if cursor.peek().kind not in _FILE_KINDS:
+        scope.reading.statement.kind = "other"
+        return
+    source, target = _file(cursor, scope), _file(cursor, scope)
+    if source and target:
+        scope.reading.read(source)
+        scope.reading.write(target)
+
+
+def _rows(cursor: Cursor, scope: Scope) -> Relation:
+    """A bracketed query, or a whole table."""
+    reading = scope.reading
+    if not cursor.at("("):
+        return reading.read(reading.table(reading.name(cursor)))
+    query = cursor.fork(cursor.group())
+    if reading.dialect.name == "databricks" and query.take("SELECT"):
+        selected = query.until("FROM")
+        query.expect("FROM")
+        inner = scope.child()
+        inner.add(Source((), reading.read(reading.file(query.string()))))
+        return fragments.values(selected, inner)
+    return read_data(query, scope) or Relation()
+
+
+def _file(cursor: Cursor, scope: Scope) -> Table | None:
+    """The file at the cursor, or None for a stream."""
+    token = cursor.next()
+    if token.key in _STREAMS:
+        return None
+    if token.key == "PROGRAM":
+        scope.reading.note("what a program reads or writes is not known", columns_only=False)
+        return None
+    if token.kind is Kind.SYMBOL and not token.key == "(":
+        raise Unreadable("the statement does not parse: a file is missing")
+    location = unquote(token, cursor.dialect) if token.kind in (*_FILE_KINDS, Kind.QUOTED) else None
+    return None if location and _STREAM_PATHS.fullmatch(location) else scope.reading.file(location)
+
+
+def _option_files(cursor: Cursor, scope: Scope) -> list[Table]:
+    files = []
+    for option in split(cursor.group()):
+        if option[0].key in ("URI", "URIS"):
+            values = [token for token in option[2:] if token.key not in ("[", "]", ",")]
+            constant = all(token.kind is Kind.STRING for token in values)
+            locations = [unquote(token, cursor.dialect) for token in values] if constant else [None]
+            files += map(scope.reading.file, locations)
+    return files
+
+
+def _load(table: Table, names: list[str], file: Table | None, scope: Scope) -> None:
+    reading = scope.reading
+    names = names or list(table.columns if table.complete else ())
+    relation = reading.read(file) if file else Relation()
+    reading.write(table)
+    if len(relation.fields) == len(names) and not relation.stars:
+        reading.write_by_position(table, names, relation)
+        return
+    for name in names:
+        reading.write_column(table, name)
+
+
+def _unload(relation: Relation, file: Table | None, scope: Scope) -> None:
+    if file:
+        # What the file held before says nothing of its new columns.
+        scope.reading.write_by_name(Table(file.node), relation)

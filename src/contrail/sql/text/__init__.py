@@ -1,0 +1,1 @@
+"""SQL as tokens: lexing, splitting and walking. Nothing here needs sqlglot."""

@@ -1,0 +1,67 @@
+"""Find where a T-SQL statement ends, since it needs no semicolon."""
+
+from typing import Final
+
+from contrail.sql.text.lexer import Kind, Tokens
+
+TSQL_STARTERS: Final = frozenset(
+    """ALTER BEGIN BREAK BULK CHECKPOINT CLOSE COMMIT CONTINUE CREATE DBCC DEALLOCATE DECLARE DELETE DENY DROP ELSE END
+    EXEC EXECUTE FETCH GOTO GRANT IF INSERT MERGE OPEN PRINT RAISERROR RETURN REVOKE ROLLBACK SAVE SELECT SET THROW
+    TRUNCATE UPDATE USE WAITFOR WHILE WITH""".split()
+)
+_CONTINUED_AFTER: Final = frozenset({"UNION", "ALL", "EXCEPT", "INTERSECT", "AS", "FOR", "THEN", ".", ",", "OR"})
+_DML: Final = frozenset({"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"})
+_AWAITED: Final[dict[str, frozenset[str]]] = {
+    "WITH": _DML,
+    "INSERT": frozenset({"SELECT", "EXEC", "EXECUTE", "VALUES"}),
+    "UPDATE": frozenset({"SET"}),
+    "BULK": frozenset({"INSERT"}),
+    "ALTER": frozenset({"ALTER", "DROP", "SET", "ADD"}),
+    "GRANT": _DML | {"EXEC", "EXECUTE", "ALTER", "CREATE"},
+    "DENY": _DML | {"EXEC", "EXECUTE", "ALTER", "CREATE"},
+    "REVOKE": _DML | {"EXEC", "EXECUTE", "ALTER", "CREATE"},
+}
+
+
+def tsql_statement_end(tokens: Tokens, start: int) -> int:
+    head = tokens[start].key
+    awaited = _AWAITED.get(head, frozenset())
+    brackets = cases = 0
+    for index in range(start + 1, len(tokens)):
+        key = tokens[index].key
+        if key == ";":
+            return index
+        if key in ("(", ")"):
+            brackets += 1 if key == "(" else -1
+        elif key == "CASE" or (key == "END" and cases):
+            cases += 1 if key == "CASE" else -1
+        elif brackets > 0 or cases:
+            continue
+        elif key in awaited:
+            head = key if head == "WITH" else head
+            awaited = _AWAITED.get(key, frozenset()) if key == head != "ALTER" else frozenset()
+        elif key == ":" and tokens[index - 1].kind is Kind.WORD and index - 1 > start:
+            return index - 1
+        elif key in TSQL_STARTERS and not _continues(tokens, index, head):
+            return index
+    return len(tokens)
+
+
+def _continues(tokens: Tokens, index: int, head: str) -> bool:
+    """Whether a keyword that could start a statement belongs to the one before it."""
+    key, before = tokens[index].key, tokens[index - 1].key
+    following = [token.key for token in tokens[index + 1 : index + 4]]
+    if before in _CONTINUED_AFTER:
+        return True
+    if key == "WITH":
+        opens_cte = following[1:2] in (["AS"], ["("]) and following[0] != "("
+        return not opens_cte or following[0] in ("XMLNAMESPACES", "TIES")
+    if key == "IF":
+        return head in ("DROP", "ALTER") and following[:1] == ["EXISTS"] and following[1:2] != ["("]
+    if key == "FETCH":
+        return before in ("ROW", "ROWS")
+    if key == "MERGE":
+        return following[:1] == ["JOIN"]
+    if key in ("SET", "DELETE", "UPDATE") and head in ("ALTER", "CREATE"):
+        return before == "ON" or (before in ("DELETE", "UPDATE") and key == "SET")
+    return key == "SET" and before == "UPDATE"
