@@ -1,0 +1,70 @@
+"""What people ask of the store, and what they tell it, by name: the command line and the server both come through here.
+
+Each entry is a function `(db, *, ...) -> Json` whose arguments are JSON values. Adding one takes a line in a table.
+"""
+
+import functools
+import inspect
+import pkgutil
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import msgspec
+
+from contrail.errors import ContrailError
+from contrail.model.facets import Json
+from contrail.store import Store
+
+QUESTIONS = {
+    "lineage": "lineage:lineage",
+    "aliases": "upkeep:list_aliases",
+    "hidden": "upkeep:list_hidden",
+    "event_count": "upkeep:count_events",
+    "identify": "upkeep:identify",
+}
+CHANGES = {
+    "alias": "upkeep:add_alias",
+    "unalias": "upkeep:remove_alias",
+    "split": "upkeep:split",
+    "hide": "upkeep:hide",
+    "unhide": "upkeep:unhide",
+    "purge": "upkeep:purge",
+    "rebuild": "upkeep:rebuild_graph",
+}
+
+
+def ask(store: Store, question: str, arguments: Mapping[str, Any], dags: Collection[str] | None = None) -> Json:
+    """Answer from one snapshot of the store, for a reader who may be limited to some DAGs."""
+    answer = _bind(QUESTIONS, question, arguments)
+    with store.read(dags) as db:
+        return answer(db)
+
+
+def change(store: Store, action: str, arguments: Mapping[str, Any]) -> Json:
+    """Make a change whole or not at all."""
+    act = _bind(CHANGES, action, arguments)
+    with store.write() as db:
+        result = act(db)
+    store.checkpoint()
+    return result
+
+
+def _bind(table: Mapping[str, str], name: str, arguments: Mapping[str, Any]) -> Callable[..., Json]:
+    if name not in table:
+        raise ContrailError(f"{name!r} is not one of {', '.join(sorted(table))}")
+    function = pkgutil.resolve_name(f"{__name__}.{table[name]}")
+    try:
+        checked = msgspec.convert(arguments, _parameters(function))
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise ContrailError(f"{name}: {error}") from None
+    return functools.partial(function, **msgspec.structs.asdict(checked))
+
+
+@functools.cache
+def _parameters(function: Callable[..., Json]) -> type[msgspec.Struct]:
+    _, *parameters = inspect.signature(function, eval_str=True).parameters.values()
+    fields = [
+        (each.name, each.annotation) if each.default is each.empty else (each.name, each.annotation, each.default)
+        for each in parameters
+    ]
+    return msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)

@@ -1,0 +1,39 @@
+from typing import Annotated
+
+import typer
+
+from contrail.cli.options import JsonOption, StoreOption, print_json
+
+
+def command(
+    name: Annotated[str | None, typer.Argument(help="A dataset's URI or ending. Without it, list the aliases.")] = None,
+    dataset: Annotated[str | None, typer.Argument(help="The dataset that NAME is another name of.")] = None,
+    split: Annotated[bool, typer.Option("--split", help="Undo a merge: make NAME a dataset of its own.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Undo the alias or the split of NAME.")] = False,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """Say that two names are one dataset, or that they are not. This holds for old events too."""
+    from contrail.backend import connect
+    from contrail.cli.terminal import printable
+
+    if (dataset is not None) + split + remove != (name is not None):
+        raise typer.BadParameter("give NAME DATASET, NAME --split or NAME --remove")
+    with connect(store) as backend:
+        if name is None:
+            answer = backend.ask("aliases")
+            lines = [f"{each['alias']} is {each['dataset']}" for each in answer["aliases"]]
+            lines = [*lines, *(f"{each} is split off" for each in answer["split"])] or ["There are no aliases."]
+        elif dataset is not None:
+            answer = backend.change("alias", alias=name, dataset=dataset)
+            lines = [f"{answer['alias']} is now another name of {answer['dataset']}"]
+        elif split:
+            answer = backend.change("split", name=name)
+            lines = [f"{answer['name']} is now a dataset of its own"]
+        else:
+            answer = backend.change("unalias", name=name)
+            lines = [f"{answer['name']} is merged by the usual rules again"]
+    if as_json:
+        print_json(answer)
+    else:
+        typer.echo("\n".join(map(printable, lines)))

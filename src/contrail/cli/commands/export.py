@@ -1,0 +1,64 @@
+import contextlib
+import gzip
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Annotated
+
+import typer
+
+from contrail.cli.options import StoreOption
+from contrail.errors import ContrailError
+
+
+def command(
+    file: Annotated[Path | None, typer.Argument(help="Where to write; a name that ends in .gz is gzipped.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The same as FILE.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="Only events from this time on.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Only events before this time.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Write one JSON array, in place of JSON Lines.")] = False,
+    store: StoreOption = None,
+) -> None:
+    """Write the stored OpenLineage events, oldest first, to a file or to standard output."""
+    from contrail.backend import connect
+    from contrail.cli.terminal import counted, printable, progress_bar
+
+    path = None if str(file or output) == "-" else file or output
+    is_array = as_json or bool(path and path.name.lower().removesuffix(".gz").endswith(".json"))
+    with connect(store) as backend, progress_bar() as progress:
+        total = backend.ask("event_count", since=since, until=until)["events"]
+        events = backend.events(since, until)
+        if path or not sys.stdout.isatty():
+            events = iter(progress.track(events, total=total, description="Exporting"))
+        with _opened(path) as target:
+            target.writelines(_array(events) if is_array else (event + b"\n" for event in events))
+    if path:
+        typer.echo(f"{counted(total, 'event')} written to {printable(str(path))}")
+
+
+def _array(events: Iterable[bytes]) -> Iterator[bytes]:
+    yield b"["
+    for position, event in enumerate(events):
+        yield (b",\n" if position else b"\n") + event
+    yield b"\n]\n"
+
+
+@contextlib.contextmanager
+def _opened(path: Path | None) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    """A file is replaced only by a whole export, since the one before may be somebody's backup."""
+    if path is None:
+        yield sys.stdout.buffer
+        return
+    is_replaced = path.is_file() or not path.exists()
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp") if is_replaced else path
+    try:
+        with gzip.open(draft, "wb", compresslevel=6) if path.suffix.lower() == ".gz" else draft.open("wb") as target:
+            yield target
+        if is_replaced:
+            draft.replace(path.resolve())
+    except OSError as error:
+        raise ContrailError(f"cannot write {str(path)!r}: {error.strerror}") from None
+    finally:
+        if is_replaced and draft.exists():
+            draft.unlink()

@@ -1,0 +1,133 @@
+"""Draw the answer to `lineage`: as a tree in the terminal, or as Mermaid or DOT."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.text import Text
+
+from contrail.cli.terminal import counted, plain_console, printable
+from contrail.model.facets import Json
+
+_STATE_STYLES = {"FAILED": "bold red", "ABORTED": "red", "RUNNING": "yellow"}
+_COVERAGE = {"none": "unseen", "partial": "partly seen"}
+_HEADINGS = {"up": "Upstream", "down": "Downstream"}
+_UNICODE = {"fork": "├─", "last": "└─", "pipe": "│ ", "up": "◀ ", "down": "▶ ", "dataset": "● "}
+_ASCII = {"fork": "|-", "last": "`-", "pipe": "| ", "up": "< ", "down": "> ", "dataset": "* "}
+
+Branch = tuple[str, frozenset[str]]
+"""A node's id; for a job, with the datasets on its far side that belong under it here."""
+
+
+def print_graph(answer: Json, console: Console | None = None) -> None:
+    console = console or plain_console()
+    glyphs = _ASCII if console.options.ascii_only else _UNICODE
+    for direction in answer["directions"]:
+        when = f" at {answer['at']}" if answer["at"] else ""
+        console.print(Text(f"{_HEADINGS[direction]}{when}", style="bold underline"))
+        console.print(Text("\n").join(_Tree(answer, direction, glyphs).lines()), soft_wrap=True)
+        console.print()
+    summary = f"{counted(len(answer['datasets']), 'dataset')}, {counted(len(answer['jobs']), 'job')}"
+    console.print(Text(summary, style="dim"))
+    if answer["truncated"]:
+        console.print(Text("There is more: raise --max-nodes to see it.", style="yellow"))
+
+
+def mermaid(answer: Json) -> str:
+    lines = ["flowchart LR"]
+    for dataset in answer["datasets"]:
+        lines.append(f'  n{dataset["id"]}[("{_entities(dataset["name"])}<br/>{_entities(dataset["namespace"])}")]')
+    for job in answer["jobs"]:
+        lines.append(f'  n{job["id"]}(["{"<br/>".join(map(_entities, _job_lines(job)))}"])')
+    for edge in answer["edges"]:
+        arrow = "-->" if edge["evidence"] == "observed" else f"-. {edge['evidence']} .->"
+        lines.append(f"  n{edge['source']} {arrow} n{edge['target']}")
+    return "\n".join([*lines, f"  style n{answer['root']} stroke-width:3px"])
+
+
+def dot(answer: Json) -> str:
+    lines = ["digraph lineage {", "  rankdir=LR", '  node [fontname="Helvetica"]', '  edge [fontname="Helvetica"]']
+    for dataset in answer["datasets"]:
+        lines.append(f"  n{dataset['id']} [shape=cylinder label={_dot_label([dataset['name'], dataset['namespace']])}]")
+    for job in answer["jobs"]:
+        lines.append(f"  n{job['id']} [shape=box style=rounded label={_dot_label(_job_lines(job))}]")
+    for edge in answer["edges"]:
+        style = "" if edge["evidence"] == "observed" else f" [style=dashed label={edge['evidence']}]"
+        lines.append(f"  n{edge['source']} -> n{edge['target']}{style}")
+    return "\n".join([*lines, f"  n{answer['root']} [penwidth=3]", "}"])
+
+
+class _Tree:
+    """One direction of the graph. A node that was opened further up is only named again."""
+
+    def __init__(self, answer: Json, direction: str, glyphs: dict[str, str]) -> None:
+        self.root, self.direction, self.glyphs = answer["root"], direction, glyphs
+        self.datasets = {dataset["id"]: dataset for dataset in answer["datasets"]}
+        self.jobs = {job["id"]: job for job in answer["jobs"]}
+        near, far = ("outputs", "inputs") if direction == "up" else ("inputs", "outputs")
+        ends = ("target", "source") if direction == "up" else ("source", "target")
+        self.evidence = {(edge[ends[0]], edge[ends[1]]): edge["evidence"] for edge in answer["edges"]}
+        self.beyond: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self.around_root: set[str] = set()
+        for flow in answer["flows"]:
+            for dataset in flow[near]:
+                self.beyond[dataset][flow["job"]].update(flow[far])
+            if flow["job"] == self.root:
+                self.around_root.update(flow[far])
+
+    def lines(self) -> Iterator[Text]:
+        opened: set[Branch] = set()
+        # A stack of its own, since a chain may be longer than Python's.
+        stack: list[tuple[Branch, str | None, str, str]] = [((self.root, frozenset(self.around_root)), None, "", "")]
+        while stack:
+            branch, parent, lead, indent = stack.pop()
+            children = self._children(branch)
+            line = Text.assemble((lead, "dim"), self._label(branch[0], parent))
+            if children and branch in opened:
+                yield line.append("  (see above)", style="dim")
+                continue
+            opened.add(branch)
+            yield line
+            if parent is None and not children:
+                yield Text(f"{self.glyphs['last']}nothing is known to be {_HEADINGS[self.direction].lower()}", "dim")
+            for position, child in enumerate(reversed(children)):
+                corner, below = (self.glyphs["fork"], self.glyphs["pipe"]) if position else (self.glyphs["last"], "  ")
+                stack.append((child, branch[0], indent + corner, indent + below))
+
+    def _children(self, branch: Branch) -> list[Branch]:
+        node, datasets = branch
+        if node in self.jobs:
+            return [(key, frozenset()) for key in sorted(datasets, key=lambda key: self.datasets[key]["uri"])]
+        jobs = self.beyond[node]
+        return [(key, frozenset(jobs[key])) for key in sorted(jobs, key=lambda key: self.jobs[key]["name"])]
+
+    def _label(self, node: str, parent: str | None) -> Text:
+        if job := self.jobs.get(node):
+            label = Text(self.glyphs[self.direction] + printable(job["name"]), style="magenta")
+            notes = [(job["state"].lower(), _STATE_STYLES[job["state"]])] if job["state"] in _STATE_STYLES else []
+            notes += [(printable(line), "yellow") for line in _job_lines(job)[1:]]
+        else:
+            dataset = self.datasets[node]
+            label = Text(self.glyphs["dataset"] + printable(dataset["name"]), style="bold cyan")
+            notes = [(printable(dataset["namespace"]), "dim")]
+            notes += [("dropped", "red")] if dataset["lifecycle"] == "DROP" else []
+        if (evidence := self.evidence.get((parent, node), "observed")) != "observed":
+            notes.append((evidence, "italic"))
+        return Text("  ").join([label, *(Text(note, style) for note, style in notes)])
+
+
+def _job_lines(job: Json) -> list[str]:
+    if job["coverage"] not in _COVERAGE:
+        return [job["name"]]
+    reasons = "; ".join(map(str, job["reasons"]))
+    return [job["name"], _COVERAGE[job["coverage"]] + (f": {reasons}" if reasons else "")]
+
+
+def _entities(text: str) -> str:
+    """Mermaid has no escapes but these, and reads HTML and Markdown in labels."""
+    return "".join(c if c.isalnum() or c in " ./:=,-_" else f"#{ord(c)};" for c in printable(text))
+
+
+def _dot_label(lines: list[str]) -> str:
+    escaped = (printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+    return '"' + "\\n".join(escaped) + '"'

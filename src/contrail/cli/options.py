@@ -1,0 +1,23 @@
+"""The options that the commands share."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+StoreOption = Annotated[
+    str | None,
+    typer.Option(
+        "--store",
+        metavar="URL",
+        help="sqlite:///PATH, postgresql://... or a server's http(s):// address. "
+        "By default $CONTRAIL_STORE, else the server that airflow.cfg names, else the embedded store.",
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+NameArgument = Annotated[str, typer.Argument(help="A dataset's URI, or any ending that names only one dataset.")]
+JobOption = Annotated[bool, typer.Option("--job", help="NAME is a job's, also where it fits a dataset.")]
+
+
+def print_json(answer: Any) -> None:
+    typer.echo(json.dumps(answer, indent=2))

@@ -1,0 +1,220 @@
+"""The parts of each facet that Contrail understands. A facet that does not fit is kept, but not understood."""
+
+from typing import Annotated, Any, Generic, TypeVar
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from contrail.model import facets as own
+from contrail.model.events import Facets
+
+Content = TypeVar("Content")
+Count = Annotated[int, Meta(ge=-1, lt=1 << 31)]
+
+
+class _Part(Struct, rename="camel", gc=False):
+    pass
+
+
+class Identifier(_Part):
+    namespace: str
+    name: str
+    type: str | None = None
+
+
+class Field(_Part):
+    name: str
+    type: str | None = None
+    description: str | None = None
+    fields: "list[Field] | None" = None
+
+
+class Schema(_Part):
+    fields: list[Field]
+
+
+class Transformation(_Part):
+    type: str | None = None
+    subtype: str | None = None
+    description: str | None = None
+    masking: bool | None = None
+
+
+class Source(_Part):
+    namespace: str | None = None
+    name: str | None = None
+    field: str | None = None
+    type: str | None = None
+    transformations: list[Transformation] | None = None
+
+
+class FieldLineage(_Part):
+    input_fields: list[Source] | None = None
+    inputs: list[Source] | None = None
+    transformation_type: str | None = None
+
+
+class Lineage(_Part):
+    """The `columnLineage` facet, the `lineage` facet of a dataset, or one entry in that of a job."""
+
+    fields: dict[str, FieldLineage] | None = None
+    dataset: list[Source] | None = None
+    inputs: list[Source] | None = None
+    namespace: str | None = None
+    name: str | None = None
+    type: str | None = None
+
+
+class JobLineage(_Part):
+    entries: list[Lineage]
+
+
+class Symlinks(_Part):
+    identifiers: list[Identifier]
+
+
+class Lifecycle(_Part):
+    lifecycle_state_change: str
+    previous_identifier: Identifier | None = None
+
+
+class Tag(_Part):
+    key: str
+    value: str | bool | int | None = None
+    field: str | None = None
+
+
+class Tags(_Part):
+    tags: list[Tag]
+
+
+class Owner(_Part):
+    name: str
+    type: str | None = None
+
+
+class Ownership(_Part):
+    owners: list[Owner]
+
+
+class Documentation(_Part):
+    description: str
+
+
+class DataSource(_Part):
+    name: str | None = None
+    uri: str | None = None
+
+
+class DatasetType(_Part):
+    dataset_type: str
+
+
+class JobType(_Part):
+    processing_type: str | None = None
+    integration: str | None = None
+    job_type: str | None = None
+
+
+class Sql(_Part):
+    query: str
+
+
+class SourceCode(_Part):
+    source_code: str
+
+
+class SourceCodeLocation(_Part):
+    version: str
+
+
+class ParentRun(_Part):
+    run_id: str
+
+
+class Parent(_Part):
+    run: ParentRun
+    job: Identifier
+
+
+class NominalTime(_Part):
+    nominal_start_time: str | None = None
+    nominal_end_time: str | None = None
+
+
+class ExtractionError(_Part):
+    failed_tasks: int = 0
+
+
+class AirflowIds(Struct, gc=False):
+    dag_id: str | None = None
+    task_id: str | None = None
+    map_index: Count | None = None
+    try_number: Count | None = None
+
+
+class AirflowRun(_Part):
+    dag: AirflowIds | None = None
+    task: AirflowIds | None = None
+    task_instance: AirflowIds | None = None
+
+
+class AirflowDag(_Part):
+    tasks: dict[str, Raw]
+
+
+class Observation(_Part):
+    coverage: own.Coverage
+    reasons: list[Any] | None = None
+
+
+class Access(_Part):
+    evidence: own.Evidence | None = None
+    partitions: list[str] | None = None
+    root: bool = False
+
+
+class Code(_Part):
+    hash: str
+
+
+class Facet(Generic[Content]):
+    """A facet's name, and how to read it."""
+
+    def __init__(self, name: str, content: type[Content]) -> None:
+        self.name = name
+        self._decode = msgspec.json.Decoder(content).decode
+
+    def read(self, facets: Facets | None) -> Content | None:
+        if not facets or self.name not in facets:
+            return None
+        try:
+            return self._decode(facets[self.name])
+        except msgspec.ValidationError:
+            return None
+
+
+SCHEMA = Facet("schema", Schema)
+COLUMN_LINEAGE = Facet("columnLineage", Lineage)
+DATASET_LINEAGE = Facet("lineage", Lineage)
+JOB_LINEAGE = Facet("lineage", JobLineage)
+SYMLINKS = Facet("symlinks", Symlinks)
+LIFECYCLE = Facet("lifecycleStateChange", Lifecycle)
+TAGS = Facet("tags", Tags)
+OWNERSHIP = Facet("ownership", Ownership)
+DOCUMENTATION = Facet("documentation", Documentation)
+DATA_SOURCE = Facet("dataSource", DataSource)
+DATASET_TYPE = Facet("datasetType", DatasetType)
+JOB_TYPE = Facet("jobType", JobType)
+SQL = Facet("sql", Sql)
+SOURCE_CODE = Facet("sourceCode", SourceCode)
+SOURCE_CODE_LOCATION = Facet("sourceCodeLocation", SourceCodeLocation)
+PARENT = Facet("parent", Parent)
+NOMINAL_TIME = Facet("nominalTime", NominalTime)
+EXTRACTION_ERROR = Facet("extractionError", ExtractionError)
+AIRFLOW_TASK_RUN = Facet("airflow", AirflowRun)
+AIRFLOW_DAG_RUN = Facet("airflowDagRun", AirflowRun)
+AIRFLOW_DAG = Facet("airflow", AirflowDag)
+OBSERVATION = Facet(own.OBSERVATION, Observation)
+ACCESS = Facet(own.ACCESS, Access)
+CODE = Facet(own.CODE, Code)

@@ -1,0 +1,56 @@
+"""Schemas, column mappings and task lists, each stored once under its hash."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import select
+
+from contrail.model.facet_types import Field
+from contrail.store import tables as t
+from contrail.store.db import Db, among
+
+
+class SchemaColumn(NamedTuple):
+    name: str
+    """A nested field's name is its path, as in `address.city`."""
+    type: str | None
+    description: str | None
+
+
+class MappedColumn(NamedTuple):
+    source_name_id: int
+    """A name's id. `find.dataset_ids` gives its dataset."""
+    source_column: str
+    target_column: str | None
+    """None where the source decides which rows the whole target gets, as a filter or a join key does."""
+    type: str
+    subtype: str | None
+    masking: bool
+    inferred: bool
+
+
+_BY_ID = select(t.documents).where(among(t.documents.c.id))
+
+
+def flatten(fields: list[Field], prefix: str = "") -> Iterator[tuple[str, str | None, str | None]]:
+    for field in fields:
+        yield prefix + field.name, field.type, field.description
+        if field.fields:
+            yield from flatten(field.fields, f"{prefix}{field.name}.")
+
+
+def schemas(db: Db, ids: Collection[int]) -> dict[int, list[SchemaColumn]]:
+    return _load(db, ids, list[SchemaColumn])
+
+
+def mappings(db: Db, ids: Collection[int]) -> dict[int, list[MappedColumn]]:
+    return _load(db, ids, list[MappedColumn])
+
+
+def task_lists(db: Db, ids: Collection[int]) -> dict[int, set[str]]:
+    return _load(db, ids, set[str])
+
+
+def _load(db: Db, ids: Collection[int], kind: Any) -> dict[int, Any]:
+    return {row.id: msgspec.json.decode(row.body, type=kind) for row in db.lookup(_BY_ID, ids)}

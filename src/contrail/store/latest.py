@@ -1,0 +1,79 @@
+"""Which event holds the latest value of each facet of a job or a dataset. The values themselves stay in the log."""
+
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from contrail.model import facet_types as f
+from contrail.model.events import Facets
+from contrail.store import entries, ids, log, naming
+from contrail.store.db import Db
+from contrail.store.entries import Entry, Stamp
+from contrail.store.mentions import LOCATION
+
+Pointer = tuple[int, int, int, int]
+"""The stamp of an event; and, for a facet that is copied into tables, a hash of its value."""
+Latest = dict[str, Pointer]
+Holders = dict[str, tuple[Pointer, int]]
+"""For each facet, where its latest value is, and the id of the job or name that it was sent for."""
+
+COPIED = frozenset(
+    facet.name
+    for facet in (
+        *(f.SCHEMA, f.LIFECYCLE, f.DATA_SOURCE, f.DATASET_TYPE, f.TAGS, f.OWNERSHIP, f.DOCUMENTATION, f.JOB_TYPE),
+        *(entries.PARENT_JOB, entries.AIRFLOW_IDS, entries.COVERAGE, LOCATION),
+    )
+)
+
+encode = msgspec.msgpack.Encoder(order="deterministic").encode
+decode = msgspec.msgpack.Decoder(Latest).decode
+
+
+def absorb(latest: Latest, stamp: Stamp, facets: Facets) -> bool:
+    """Note an event's facets, and return whether one that is copied into tables has a new value."""
+    changed = False
+    plain = (*stamp, 0)
+    for name, value in facets.items():
+        known = latest.get(name)
+        if known is None or known < stamp:
+            if name in COPIED:
+                latest[name] = pointer = (*stamp, ids.digest(value))
+                changed = changed or known is None or known[3] != pointer[3]
+            else:
+                latest[name] = plain
+    return changed
+
+
+def holders(subjects: Iterable[tuple[int, bytes]], wanted: frozenset[str] | None = None) -> Holders:
+    """The latest of each facet over some `(id, facets)` rows, such as the names of one dataset."""
+    found: Holders = {}
+    for subject_id, encoded in subjects:
+        for name, pointer in decode(encoded).items():
+            if (wanted is None or name in wanted) and (name not in found or (pointer, subject_id) > found[name]):
+                found[name] = (pointer, subject_id)
+    return found
+
+
+def position(pointer: Pointer) -> log.Position:
+    return pointer[0], pointer[2]
+
+
+def values(db: Db, wanted: Mapping[int, Holders], at_hand: Iterable[Entry] = ()) -> dict[int, Facets]:
+    """Read the facets from their events, leaving out those whose latest value deletes them."""
+    if not wanted:
+        return {}
+    events = {(entry.at, entry.stamp[2]): entry for entry in at_hand}
+    needed = {position(pointer) for each in wanted.values() for pointer, _ in each.values()}
+    if missing := needed.difference(events):
+        names = naming.of_store(db)
+        events |= {key: entries.read_canonical(body, names) for key, body in log.at_positions(db, missing).items()}
+    found: dict[int, Facets] = {}
+    for key, each in wanted.items():
+        sent = {name: events[position(at)].mentions.facets[subject][name] for name, (at, subject) in each.items()}
+        found[key] = {name: value for name, value in sent.items() if not is_deleted(value)}
+    return found
+
+
+def is_deleted(facet: msgspec.Raw) -> bool:
+    text = bytes(facet)
+    return text.startswith(b"{") and b'"_deleted":true' in text and msgspec.json.decode(text).get("_deleted") is True

@@ -1,0 +1,30 @@
+"""Bring a store's tables to this release's format, with Alembic."""
+
+from pathlib import Path
+
+from sqlalchemy import column, inspect, select, table
+
+from contrail.errors import ContrailError
+from contrail.store.db import Db
+
+VERSION_TABLE = "contrail_version"
+# Each file is named `<revision>_<what it does>.py`. Knowing that spares every start the import of Alembic.
+REVISIONS = sorted(path.name.partition("_")[0] for path in (Path(__file__).parent / "versions").glob("[0-9]*.py"))
+
+
+def is_current(db: Db) -> bool:
+    if not inspect(db.connection).has_table(VERSION_TABLE):
+        return False
+    found = db.values(select(column("version_num")).select_from(table(VERSION_TABLE)))
+    if unknown := set(found).difference(REVISIONS):
+        raise ContrailError(f"the store has format {min(unknown)}, from a later release: upgrade Contrail to open it")
+    return found == REVISIONS[-1:]
+
+
+def upgrade(db: Db) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": db.connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,0 +1,238 @@
+"""The store's tables: the log, what users state themselves, and what is derived from the two.
+
+Times are microseconds since the epoch. An `id` is a 63-bit hash of what it names (see `ids`), so it is the same in
+every store, whatever the order of events.
+"""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, MetaData, Table, Text
+
+metadata = MetaData()
+
+# Only a primary key declared as INTEGER is SQLite's own row key, which needs no index.
+Int = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def _table(name: str, *parts: Any, indexes: tuple[str, ...] = ()) -> Table:
+    # The prefix lets the store share a database with Airflow.
+    name = f"contrail_{name}"
+    named = [Index(f"{name}_by_{columns.split()[0]}", *columns.split()) for columns in indexes]
+    return Table(name, metadata, *parts, *named)
+
+
+def _key(name: str, kind: Any = Int) -> "Column[Any]":
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any = Int) -> "Column[Any]":
+    return Column(name, kind, nullable=False)
+
+
+def _optional(name: str, kind: Any = Int) -> "Column[Any]":
+    return Column(name, kind)
+
+
+# The log
+
+events = _table(
+    "events",
+    _key("at"),
+    _key("digest"),
+    _required("job_id"),  # for a dataset event, the id of the dataset's name
+    _required("piece_id"),
+    _required("dictionary_id"),
+    _optional("run_id", Text),
+    _required("body", LargeBinary),  # zstd, against the dictionary
+    indexes=("run_id",),
+)
+dictionaries = _table("dictionaries", _key("id"), _required("body", LargeBinary))
+pruned = _table(
+    "pruned",  # the totals of the runs that retention removed
+    _key("subject_id"),  # a name, or the job itself
+    _key("role", Text),  # read, write or run
+    _key("job_id"),
+    _required("runs"),
+    _required("duration"),
+    _required("last_at"),
+)
+
+# What users state
+
+aliases = _table(
+    "aliases",
+    _key("name_id"),
+    _required("namespace", Text),
+    _required("name", Text),
+    _required("target_namespace", Text),
+    _required("target_name", Text),
+    _required("origin", Text),
+)
+separations = _table("separations", _key("id"), _required("namespace", Text), _required("name", Text))
+hidden = _table(
+    "hidden",
+    _key("subject_id"),  # a name, a job or a namespace
+    _required("origin", Text),
+    _required("until_seen", Boolean),
+    indexes=("until_seen",),
+)
+labels = _table(
+    "labels",
+    _key("id"),
+    _required("subject_id"),  # a name, a job or a namespace
+    _required("kind", Text),  # tag, owner or description
+    _optional("column_name", Text),
+    _required("value", Text),
+    _optional("detail", Text),  # a tag facet's value, or an owner's type
+    _required("origin", Text),  # user, catalog or facet; a rebuild derives the last again
+    _required("value_key"),
+    _optional("detail_key"),
+    indexes=("subject_id", "value_key", "detail_key"),
+)
+tag_definitions = _table("tag_definitions", _key("id"), _required("name", Text), _optional("description", Text))
+tokens = _table(
+    "tokens",
+    _key("hash", Text),
+    _required("name", Text),
+    _required("scope", Text),
+    _required("created_at"),
+    _optional("revoked_at"),
+)
+namespaces = _table(
+    "namespaces",
+    _key("id"),
+    _required("name", Text),
+    _required("first_at"),
+    _optional("stated_at"),  # when a user last created or changed it; a rebuild derives the others again
+)
+
+# Derived
+
+documents = _table("documents", _key("id"), _required("body", LargeBinary))  # schemas, column mappings, task lists
+pieces = _table("pieces", _key("id"), _required("dictionary_id"), _required("body", LargeBinary))
+names = _table(
+    "names",
+    _key("id"),
+    _required("dataset_id"),
+    _required("is_merged", Boolean),
+    _optional("first_at"),  # none where no event names it
+    _required("is_root", Boolean),
+    _required("facets", LargeBinary),
+    _required("namespace", Text),
+    _required("name", Text),
+    _required("ending", LargeBinary),
+    indexes=("dataset_id", "ending"),
+)
+merges = _table(
+    "merges",
+    _key("name_id"),
+    _key("kind", Text),  # alias, symlink or root
+    _key("other_id"),
+    indexes=("other_id",),
+)
+possible_roots = _table("possible_roots", _key("root_id"), _key("name_id"))
+datasets = _table(
+    "datasets",
+    _key("id"),  # that of the name which it is shown by
+    _required("namespace_id"),
+    _required("hidden", Boolean),
+    _required("namespace", Text),
+    _required("name", Text),
+    _optional("schema_id"),
+    _optional("type", Text),
+    _optional("lifecycle", Text),
+    _optional("source_name", Text),
+    _optional("source_url", Text),
+    _optional("described"),  # a hash of the facets that the above were read from
+    indexes=("namespace_id",),
+)
+columns = _table(
+    "columns",
+    _key("dataset_id"),
+    _key("position"),
+    _required("name_key"),
+    _required("name", Text),
+    _optional("type", Text),
+    _optional("description", Text),
+    indexes=("name_key",),
+)
+jobs = _table(
+    "jobs",
+    _key("id"),
+    _required("first_at"),
+    _required("last_at"),
+    _optional("last_run_at"),
+    _optional("last_run_id", Text),
+    _optional("state", Text),  # of the last run
+    _required("facets", LargeBinary),
+    _required("namespace_id"),
+    _required("namespace", Text),
+    _required("name", Text),
+    _required("ending", LargeBinary),
+    _required("hidden", Boolean),
+    _required("removed", Boolean),  # from its DAG
+    _optional("pruned_until"),
+    _optional("parent_id"),
+    _optional("own_dag_id", Text),
+    _optional("dag_id", Text),  # its own, or else its nearest ancestor's
+    _optional("task_id", Text),
+    _optional("type", Text),
+    _optional("integration", Text),
+    _optional("processing_type", Text),
+    _optional("coverage", Text),
+    _optional("reasons", Text),  # a JSON list
+    indexes=("namespace_id", "parent_id", "ending", "state"),
+)
+runs = _table(
+    "runs",
+    _required("shape_id"),
+    _required("round_at"),  # when the first of the runs began that count together with this one
+    _required("first_at"),
+    _required("last_at"),
+    _optional("named_at"),  # when it first named a dataset
+    _optional("started_at"),
+    _optional("ended_at"),
+    _optional("nominal_start"),
+    _optional("nominal_end"),
+    _optional("map_index"),
+    _optional("try_number"),
+    _key("run_id", Text),
+    _key("job_id"),
+    _optional("parent_run_id", Text),
+    _required("state", Text),  # NEW, RUNNING, COMPLETED, ABORTED or FAILED
+    _required("ever_failed", Boolean),
+    _optional("coverage", Text),
+    _required("pieces", LargeBinary),
+    indexes=("job_id last_at", "shape_id round_at", "parent_run_id job_id first_at"),
+)
+shapes = _table(
+    "shapes",  # the runs of one job that share their datasets, schemas, column mappings, code and outcome
+    _key("id"),
+    _required("job_id"),
+    _required("outcome", Text),
+    _optional("code"),
+    _optional("tasks_id"),
+    _required("runs"),
+    _required("duration"),
+    _optional("first_at"),
+    _optional("round_at"),
+    _optional("last_at"),
+    indexes=("job_id",),
+)
+links = _table(
+    "links",
+    _key("flow_id"),  # within a flow, what is written derives from what is read
+    _key("role", Text),  # read or write
+    _key("name_id"),
+    _required("dataset_id"),
+    _required("job_id"),
+    _required("shape_id"),
+    _required("evidence", Text),
+    _optional("schema_id"),
+    _optional("mapping_id"),
+    _required("retired", Boolean),
+    indexes=("dataset_id role retired job_id", "job_id role retired", "shape_id"),
+)
+terms = _table("terms", _key("kind", Text), _key("term", LargeBinary), _key("subject_id"))
+
+DERIVED = (documents, pieces, names, merges, possible_roots, datasets, columns, jobs, runs, shapes, links, terms)

@@ -1,0 +1,41 @@
+"""Hide jobs, datasets and namespaces from every answer, and bring them back. Their events stay as they are."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import select, true
+
+from contrail.store import ids
+from contrail.store import tables as t
+from contrail.store.db import Db, among
+from contrail.store.entries import Entry
+
+_UNTIL_SEEN = select(t.hidden.c.subject_id).where(t.hidden.c.until_seen == true())
+
+
+def hide(db: Db, subject_ids: Collection[int], *, origin: str = "user", until_seen: bool = False) -> None:
+    """With `until_seen`, the next new event that names a subject brings it back, as Marquez's DELETE has it."""
+    db.insert(t.hidden, [(key, origin, until_seen) for key in set(subject_ids)], replace=True)
+    _mark(db, subject_ids, hidden=True)
+
+
+def unhide(db: Db, subject_ids: Collection[int]) -> None:
+    dataset_ids = db.values(select(t.names.c.dataset_id).where(among(t.names.c.id, subject_ids)))
+    name_ids = db.values(select(t.names.c.id).where(among(t.names.c.dataset_id, dataset_ids)))
+    db.execute(t.hidden.delete().where(among(t.hidden.c.subject_id, {*subject_ids, *name_ids})))
+    _mark(db, {*subject_ids, *dataset_ids}, hidden=False)
+
+
+def reveal_seen(db: Db, entries: Sequence[Entry]) -> None:
+    if not db.first(_UNTIL_SEEN):
+        return
+    names = {key: name for entry in entries for key, name in entry.mentions.names.items()}
+    namespaces = {name.namespace for name in (*names.values(), *(entry.job for entry in entries if entry.job))}
+    seen = {*names, *(entry.piece.job_id for entry in entries), *map(ids.namespace_id, namespaces)}
+    seen.update(db.values(select(t.names.c.dataset_id).where(among(t.names.c.id, names))))
+    if revealed := db.values(_UNTIL_SEEN.where(among(t.hidden.c.subject_id, seen))):
+        unhide(db, revealed)
+
+
+def _mark(db: Db, subject_ids: Collection[int], *, hidden: bool) -> None:
+    for table in (t.datasets, t.jobs):
+        db.execute(table.update().where(among(table.c.id, subject_ids)).values(hidden=hidden))

@@ -1,0 +1,178 @@
+"""An edge stays until it is superseded, output by output."""
+
+import pytest
+
+from contrail.store import tables as t
+from tests.support.events import WAREHOUSE, dag_run, dataset, event, flows, load, rows, run, run_id, task, when
+
+OLD, NEW = "INSERT INTO out SELECT * FROM old", "INSERT INTO out SELECT * FROM new"
+BOTH = {("old", "j", "out"), ("new", "j", "out")}
+
+
+def test_an_output_that_is_no_longer_written_keeps_its_producer(store):
+    load(store, run("j", 0, ["x", "y"], ["a", "b"], code="1"), run("j", 1, ["x"], ["a"], code="2"))
+    assert flows(store) >= {("x", "j", "a"), ("x", "j", "b"), ("y", "j", "b")}
+    assert ("y", "j", "a") not in flows(store)
+
+
+def test_a_rewritten_query_retires_its_old_source_which_stays_in_history(store):
+    load(store, run("j", 0, ["old"], ["out"], sql=OLD), run("j", 1, ["new"], ["out"], sql=NEW))
+    assert flows(store) == {("new", "j", "out")}
+    assert flows(store, at=when(1, 0.5)) == {("old", "j", "out")}
+    assert flows(store, at=when(0, 0.5)) == set()
+
+
+def test_a_revert_brings_the_old_source_back_and_each_time_is_remembered(store):
+    days = ["old", "new", "old", "old", "new", "old"]
+    load(store, *(run("j", day, [source], ["out"], code=source) for day, source in enumerate(days)))
+    assert flows(store) == {("old", "j", "out")}
+    assert [flows(store, at=when(day, 5)) for day in range(6)] == [{(source, "j", "out")} for source in days]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"code": "1"}, {"code": "1"}),
+        ({}, {}),
+        ({"code": "1"}, {}),
+        ({"sql": "CALL load('2026-05-11', 1)"}, {"sql": "CALL load('2026-05-12', 22)"}),
+        (
+            {"job_facets": {"sourceCode": {"sourceCode": "load.sh 2026-05-11 20260511"}}},
+            {"job_facets": {"sourceCode": {"sourceCode": "load.sh 2026-05-12 20260512"}}},
+        ),
+    ],
+    ids=["same hash", "no code", "code no longer sent", "other literals", "other rendered date"],
+)
+def test_sources_add_up_while_the_code_is_not_known_to_have_changed(store, first, second):
+    load(store, run("j", 0, ["old"], ["out"], **first), run("j", 1, ["new"], ["out"], **second))
+    assert flows(store) == BOTH
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        {"end": "FAIL"},
+        {"end": "ABORT"},
+        {"end": "RUNNING"},
+        {"coverage": "partial"},
+        {"coverage": "none"},
+        {"run_facets": {"extractionError": {"totalTasks": 2, "failedTasks": 1}}},
+    ],
+    ids=str,
+)
+def test_a_failed_unfinished_or_partly_seen_run_retires_nothing(store, later):
+    load(store, run("j", 0, ["old"], ["out"], sql=OLD), run("j", 1, ["new"], ["out"], sql=NEW, **later))
+    assert flows(store) == BOTH
+
+
+@pytest.mark.parametrize("outputs", [[], ["out"]])
+def test_an_empty_run_retires_nothing(store, outputs):
+    load(store, run("j", 0, ["old"], ["out"], sql=OLD), run("j", 1, [], outputs, sql=NEW))
+    assert ("old", "j", "out") in flows(store)
+
+
+def test_a_fully_seen_run_that_reads_nothing_is_not_empty(store):
+    load(store, run("j", 0, ["old"], ["out"], code="1"), run("j", 1, [], ["out"], code="2", coverage="full"))
+    assert flows(store) == {(None, "j", "out")}
+
+
+def test_a_late_fail_from_the_scheduler_undoes_the_retirement(store):
+    load(store, run("j", 0, ["old"], ["out"], sql=OLD), run("j", 1, ["new"], ["out"], sql=NEW))
+    load(store, [event("FAIL", "j", when(1, 9), run_id("j", 1, 0))])
+    assert flows(store) == BOTH
+
+
+def test_marking_a_failed_run_as_a_success_retires_nothing(store):
+    load(store, run("j", 0, ["old"], ["out"], sql=OLD), run("j", 1, ["new"], ["out"], sql=NEW, end="FAIL"))
+    load(store, [event("COMPLETE", "j", when(1, 9), run_id("j", 1, 0))])
+    assert rows(store, t.runs, "state") == {"COMPLETED"}
+    assert flows(store) == BOTH
+
+
+def test_another_job_that_writes_the_output_retires_nothing(store):
+    load(store, run("j", 0, ["old"], ["out"], sql=OLD), run("k", 1, ["new"], ["out"], sql=NEW))
+    assert flows(store) == {("old", "j", "out"), ("new", "k", "out")}
+
+
+def test_a_job_that_only_reads_drops_its_old_source_too(store):
+    load(store, run("check", 0, ["old"], code="1"), run("check", 1, ["new"], code="2"))
+    assert flows(store) == {("new", "check", None)}
+
+
+def mapped(day, sources, *, failing=(), start=0):
+    return [
+        task("d", "t", day, [source], ["out"], code=source, map_index=index, minute=start + 2 * index, **ending)
+        for index, source in enumerate(sources)
+        for ending in [{"end": "FAIL"} if source in failing else {}]
+    ]
+
+
+def sources(store):
+    return {source for source, _, _ in flows(store)}
+
+
+def test_map_indexes_of_one_dag_run_count_together(store):
+    load(store, *mapped(0, "abc"))
+    assert sources(store) == set("abc")
+    load(store, *mapped(1, "bd"))
+    assert sources(store) == set("bd")
+
+
+def test_dag_runs_that_overlap_keep_each_others_map_indexes(store):
+    for minute, (day, index) in enumerate([(0, 0), (1, 0), (1, 1), (0, 1)]):
+        source = "ab"[index]
+        load(store, task("d", "t", 5, [source], ["out"], code=source, map_index=index, minute=2 * minute, dag_run=day))
+    assert sources(store) == set("ab")
+
+
+def test_one_failed_map_index_holds_back_the_others_until_its_retry_succeeds(store):
+    load(store, *mapped(0, "ab"), *mapped(1, "cd", failing="d"))
+    assert sources(store) == set("abcd")
+    load(store, task("d", "t", 1, ["d"], ["out"], code="d", map_index=1, try_number=2, minute=30))
+    assert sources(store) == set("cd")
+
+
+def test_a_retry_keeps_what_the_failed_try_read(store):
+    load(store, task("d", "t", 0, ["old"], ["out"], code="1"), task("d", "t", 1, ["a"], ["out"], code="2", end="FAIL"))
+    load(store, task("d", "t", 1, ["b"], ["out"], code="3", try_number=2, minute=10))
+    assert sources(store) == {"a", "b"}
+
+
+def test_a_streaming_job_supersedes_without_ever_completing(store):
+    streaming = {"end": "RUNNING", "job_facets": {"jobType": {"processingType": "STREAMING"}}}
+    load(
+        store, run("j", 0, ["old"], ["out"], sql=OLD, **streaming), run("j", 1, ["new"], ["out"], sql=NEW, **streaming)
+    )
+    assert flows(store) == {("new", "j", "out")}
+    assert flows(store, at=when(0, 30)) == {("old", "j", "out")}
+
+
+def test_a_job_event_replaces_the_declaration_before_it_but_not_what_runs_did(store):
+    load(store, run("j", 0, ["seen"], ["out"]))
+    load(store, *([event(None, "j", when(day), None, [name], ["out"])] for day, name in enumerate("aba", start=1)))
+    assert sources(store) == {"seen", "a"}
+    assert flows(store, at=when(2, 1)) == {("seen", "j", "out"), ("b", "j", "out")}
+
+
+def test_the_lineage_facet_says_which_input_feeds_which_output(store):
+    def derived(name, source):
+        return dataset(name, lineage={"inputs": [{"type": "DATASET", "namespace": WAREHOUSE, "name": source}]})
+
+    load(store, run("j", 0, ["a", "b", "config"], [derived("a2", "a"), derived("b2", "b")]))
+    assert flows(store) == {("a", "j", "a2"), ("b", "j", "b2"), ("config", "j", None)}
+
+
+def test_a_task_removed_from_its_dag_leaves_the_current_graph_with_its_children(store):
+    parent = {"parent": {"run": {"runId": run_id("d.b", 0, 0)}, "job": {"namespace": "etl", "name": "d.b"}}}
+    load(store, dag_run("d", 0, "ab"), task("d", "a", 0, ["x"], ["y"]), task("d", "b", 0, ["y"], ["z"]))
+    load(store, run("spark", 0, ["y"], ["w"], run_facets=parent), dag_run("d", 1, "a"))
+    everything = {("x", "d.a", "y"), ("y", "d.b", "z"), ("y", "spark", "w")}
+    assert flows(store) == flows(store, at=when(1)) == {("x", "d.a", "y")}
+    assert flows(store, at=when(0, 30)) == everything
+    load(store, dag_run("d", 2, "ab"))
+    assert flows(store) == flows(store, dags=["d"]) == everything
+
+
+def test_a_task_that_was_only_skipped_stays(store):
+    load(store, dag_run("d", 0, "ab"), task("d", "b", 0, ["y"], ["z"]), dag_run("d", 1, "ab"))
+    assert flows(store) == {("y", "d.b", "z")}
