@@ -1,0 +1,144 @@
+"""XCom rows, read through Airflow 3's REST API, for a task or a machine that cannot reach the database.
+
+The API's listings silently leave out the DAGs that a token may not see. So nothing is concluded from a listing of
+all DAGs: each run is asked for by name, where a token that is too narrow gets a refusal.
+"""
+
+import secrets
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from contrail.airflow.xcom.host import DEPLOYMENT_VARIABLE, mark_of
+from contrail.xcom.errors import XComError
+from contrail.xcom.host import Connection
+from contrail.xcom.locations import Origin
+from contrail.xcom.rows import ACTIVE_RUN_STATES, ACTIVE_TASK_STATES, Census, Identity, Row, Run
+
+_PAGE = 100
+
+_Listing = dict[tuple[str, int, str], str]  # when each task, map index and key was written
+
+
+class ApiRows:
+    """The connection holds the API server's URL, and a login and a password, or a token as its password."""
+
+    def __init__(self, connection: Connection) -> None:
+        if not connection.password:
+            raise XComError(
+                f"Connection {connection.conn_id!r} needs a login and a password, or a token as its password"
+            )
+        self._connection = connection
+        self._client = httpx.Client(base_url=connection.url.rstrip("/").removesuffix("/api/v2"), timeout=60)
+        self._token = self._log_in()
+
+    def close(self) -> None:
+        self._client.close()
+
+    def identity(self) -> Identity:
+        # Only a token for every DAG may ask about one that does not exist.
+        self._get(f"dags/contrail_{secrets.token_hex(8)}/dagRuns/~/taskInstances/~/xcomEntries", limit=1)
+        variable = self._get(f"variables/{DEPLOYMENT_VARIABLE}")
+        if variable is None:
+            raise XComError(f"The Airflow at {self._client.base_url} has not offloaded any XCom. Is it the right one?")
+        return Identity(mark_of(variable["value"]), None)
+
+    def census(self, runs: set[Run]) -> Census:
+        active: set[Run] = set()
+        covered: set[Run] = set()
+        rows: list[Row] = []
+        known_dags = {
+            dag_id for dag_id in {run[0] for run in runs} if _is_addressable(dag_id) and self._get(_path(dag_id))
+        }
+        for run in sorted(run for run in runs if all(map(_is_addressable, run))):
+            details = self._get(_path(*run))
+            if details is None:  # its rows went with it
+                covered.add(run)
+            elif details["state"] in ACTIVE_RUN_STATES:
+                active.add(run)
+            elif run[0] in known_dags:  # or else the API lists none of its rows
+                if self._require(f"{_path(*run)}/taskInstances", state=ACTIVE_TASK_STATES, limit=1)["task_instances"]:
+                    active.add(run)
+                elif (listing := self._listing(run)) is not None:
+                    rows.extend(self._rows(run, listing))
+                    covered.add(run)
+        return Census(active, rows, covered)
+
+    def _rows(self, run: Run, listing: _Listing) -> Iterator[Row]:
+        for (task_id, map_index, key), written in listing.items():
+            path = f"{_path(*run)}/taskInstances/{quote(task_id, safe='')}/xcomEntries/{quote(key, safe='')}"
+            value = self._require(path, map_index=map_index)["value"]
+            yield Row(
+                Origin(*run, task_id), map_index, key, value, datetime.fromisoformat(written.replace("Z", "+00:00"))
+            )
+
+    def _listing(self, run: Run) -> _Listing | None:
+        """None if rows may be missing: they changed between two pages, or two cannot be told apart."""
+        found: _Listing = {}
+        totals, offset = set(), 0
+        while True:
+            page = self._require(f"{_path(*run)}/taskInstances/~/xcomEntries", limit=_PAGE, offset=offset)
+            totals.add(page["total_entries"])
+            found |= {(row["task_id"], row["map_index"], row["key"]): row["timestamp"] for row in page["xcom_entries"]}
+            offset += len(page["xcom_entries"])
+            if not page["xcom_entries"] or offset >= page["total_entries"]:
+                break
+        return found if totals == {len(found)} else None
+
+    def _require(self, path: str, **parameters: Any) -> Any:
+        if (answer := self._get(path, **parameters)) is None:
+            raise XComError(f"Airflow's API no longer has {path}, so the listing of XComs is incomplete. Try again")
+        return answer
+
+    def _get(self, path: str, **parameters: Any) -> Any:
+        """None if Airflow says that there is no such thing."""
+
+        def send() -> httpx.Response:
+            headers = {"Authorization": f"Bearer {self._token}"}
+            return self._send("GET", f"api/v2/{path}", params=parameters, headers=headers)
+
+        response = send()
+        if response.status_code in (401, 403) and self._connection.login:  # a long listing can outlast a token
+            self._token = self._log_in()
+            response = send()
+        if response.status_code in (401, 403):
+            raise XComError(
+                f"Airflow's API refused {path} ({response.status_code}). A complete listing of XComs needs a user "
+                "who may read Variables, and the runs, tasks and XComs of all DAGs"
+            )
+        answer = self._json(response, 200, 404)
+        if response.status_code == 200:
+            return answer
+        # A proxy's 404, or one for an unknown route, says nothing about the run.
+        if not isinstance(answer, dict) or "not found" not in str(answer.get("detail")).replace("Not Found", ""):
+            raise XComError(f"{response.url} gave a 404 that is not Airflow's own")
+        return None
+
+    def _log_in(self) -> str:
+        if not self._connection.login:
+            return self._connection.password or ""
+        login = {"username": self._connection.login, "password": self._connection.password}
+        return str(self._json(self._send("POST", "auth/token", json=login), 200, 201)["access_token"])
+
+    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        try:
+            return self._client.request(method, path, **options)
+        except httpx.HTTPError as error:
+            raise XComError(f"Cannot reach Airflow's API at {self._client.base_url}: {error}") from error
+
+    def _json(self, response: httpx.Response, *statuses: int) -> Any:
+        if response.status_code not in statuses or "json" not in response.headers.get("content-type", ""):
+            raise XComError(f"{response.url} gave status {response.status_code}, and not the answer of Airflow's API")
+        return response.json()
+
+
+def _path(dag_id: str, run_id: str | None = None) -> str:
+    return f"dags/{quote(dag_id, safe='')}" + (f"/dagRuns/{quote(run_id, safe='')}" if run_id else "")
+
+
+def _is_addressable(identifier: str) -> bool:
+    """The API takes `~` for "all", and a slash or dots for steps in the path."""
+    return "/" not in identifier and identifier.strip(".") not in ("", "~")

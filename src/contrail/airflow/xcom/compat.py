@@ -1,0 +1,134 @@
+"""Every difference between Airflow's versions, and every private name of Airflow's, that the XCom backend touches."""
+
+import contextlib
+import functools
+import importlib
+import json
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+import airflow
+
+IS_AIRFLOW_2 = airflow.__version__.startswith("2.")
+
+if TYPE_CHECKING:
+    BaseXCom: Any
+elif IS_AIRFLOW_2:
+    from airflow.models.xcom import BaseXCom
+else:
+    from airflow.sdk.bases.xcom import BaseXCom
+
+_LAZY_SEQUENCES = {"LazyXComSequence", "LazyXComSelectSequence", "_MapResult", "_ZipResult", "_ConcatResult"}
+
+
+def _module(airflow_3: str, airflow_2: str) -> Any:
+    return importlib.import_module(airflow_2 if IS_AIRFLOW_2 else airflow_3)
+
+
+@functools.cache
+def serde() -> Any:
+    try:
+        return _module("airflow.sdk.serde", "airflow.serialization.serde")
+    except ModuleNotFoundError:  # it moved into the SDK in 3.2
+        return importlib.import_module("airflow.serialization.serde")
+
+
+def may_load(class_name: str) -> bool:
+    return bool(serde()._match(class_name) or class_name in serde()._extra_allowed)
+
+
+def has_serializer(class_name: str) -> bool:
+    return class_name in serde()._serializers and class_name in serde()._deserializers
+
+
+def is_lazy_sequence(kind: type) -> bool:
+    return kind.__module__.startswith("airflow.") and kind.__name__ in _LAZY_SEQUENCES
+
+
+def io() -> Any:
+    return _module("airflow.sdk.io", "airflow.io")
+
+
+def object_storage_path(url: str) -> Any:
+    return _module("airflow.sdk", "airflow.io.path").ObjectStoragePath(url)
+
+
+def get_connection(conn_id: str) -> Any:
+    return _module("airflow.sdk.bases.hook", "airflow.hooks.base").BaseHook.get_connection(conn_id)
+
+
+def variables() -> Any:
+    """The Variable class that works in this process, or None where none does."""
+    if IS_AIRFLOW_2 or not _supervisor():
+        is_trusted = IS_AIRFLOW_2 or os.environ.get("_AIRFLOW_PROCESS_CONTEXT") == "server"
+        return importlib.import_module("airflow.models.variable").Variable if is_trusted else None
+    return importlib.import_module("airflow.sdk").Variable
+
+
+def dag_and_task() -> tuple[Any, Any]:
+    return _module("airflow.sdk", "airflow").DAG, _module("airflow.sdk", "airflow.decorators").task
+
+
+def base_url_setting() -> tuple[str, str]:
+    return "base_url", "webserver" if IS_AIRFLOW_2 else "api"
+
+
+def link_keys() -> set[str]:
+    """The XCom keys of the running task's operator links."""
+    contexts = sys.modules.get(
+        "airflow.models.taskinstance" if IS_AIRFLOW_2 else "airflow.sdk.definitions._internal.contextmanager"
+    )
+    stack = getattr(contexts, "_CURRENT_CONTEXT", None)
+    links = getattr(stack[-1].get("task"), "operator_extra_links", ()) if stack else ()
+    return {key for link in links for name in ("key", "xcom_key") if isinstance(key := getattr(link, name, None), str)}
+
+
+def to_row(stored: Any) -> Any:
+    """Airflow 2 keeps a row's JSON as bytes."""
+    return json.dumps(stored).encode() if IS_AIRFLOW_2 else stored
+
+
+def from_row(value: Any) -> Any:
+    """The row's JSON. What Airflow 2 pickled stays bytes."""
+    if isinstance(value, bytes | memoryview):
+        with contextlib.suppress(ValueError):
+            return json.loads(bytes(value))
+        return bytes(value)
+    return value
+
+
+def row_of_purged(xcom: Any, session: Any) -> Any:
+    """Airflow 2 hands `purge` a model whose value it has already turned into text for its pages."""
+    if not IS_AIRFLOW_2 or session is None:
+        return from_row(xcom.value)
+    key = {name: getattr(xcom, name) for name in ("dag_run_id", "task_id", "map_index", "key")}
+    return from_row(session.query(BaseXCom.value).filter_by(**key).scalar())
+
+
+def stored_sequence(**coordinates: Any) -> list[Any]:
+    """The rows of all of a task's map indexes, undecoded."""
+    comms = importlib.import_module("airflow.sdk.execution_time.comms")
+    reply = _supervisor().send(msg=comms.GetXComSequenceSlice(start=None, stop=None, step=None, **coordinates))
+    if not isinstance(reply, comms.XComSequenceSliceResult):
+        raise TypeError(f"Airflow answered a request for XComs with {reply!r}")
+    return list(reply.root)
+
+
+def _supervisor() -> Any:
+    return getattr(sys.modules.get("airflow.sdk.execution_time.task_runner"), "SUPERVISOR_COMMS", None)
+
+
+def act_as_airflow_command() -> None:
+    """Let this process find the connections and variables in the database, as Airflow's own commands do."""
+    os.environ["_AIRFLOW_PROCESS_CONTEXT"] = "server"
+
+
+def database_engine() -> Any:
+    return importlib.import_module("airflow.settings").engine
+
+
+def stored_variable(session: Any, key: str) -> str | None:
+    """A Variable in this very database, whatever the environment or a secrets backend holds."""
+    variable = session.query(importlib.import_module("airflow.models.variable").Variable).filter_by(key=key).first()
+    return str(variable.val) if variable else None

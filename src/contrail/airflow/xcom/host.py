@@ -1,0 +1,114 @@
+"""Airflow, as `contrail.xcom` needs it."""
+
+import functools
+import importlib
+import logging
+import re
+import secrets
+import time
+from typing import Any
+
+from contrail.airflow.xcom import compat
+from contrail.settings import setting
+from contrail.xcom.codecs import class_name
+from contrail.xcom.config import XComConfig
+from contrail.xcom.errors import XComError
+from contrail.xcom.host import Connection
+from contrail.xcom.locations import owner_mark
+from contrail.xcom.values import XComs
+
+DEPLOYMENT_VARIABLE = "contrail_xcom_deployment"
+
+log = logging.getLogger(__name__)
+
+
+class AirflowHost:
+    def __init__(self) -> None:
+        self._owner: str | None = None
+        self._next_attempt = 0.0
+
+    def may_load(self, class_name: str) -> bool:
+        return compat.may_load(class_name)
+
+    def has_serializer(self, kind: type) -> bool:
+        return compat.has_serializer(class_name(kind))
+
+    def is_lazy_sequence(self, kind: type) -> bool:
+        return compat.is_lazy_sequence(kind)
+
+    def serialize(self, value: Any) -> Any:
+        return compat.serde().serialize(value)
+
+    def deserialize(self, stored: Any) -> Any:
+        return compat.serde().deserialize(stored)
+
+    def connection(self, conn_id: str) -> Connection:
+        try:
+            found = compat.get_connection(conn_id)
+        except Exception as error:  # its class differs with the version and the kind of process
+            raise XComError(f"The Airflow connection {conn_id!r} is missing or cannot be read: {error}") from error
+        host = found.host or ""
+        url = host if "://" in host else f"{found.schema or 'http'}://{host}"
+        url = re.sub(r"(://[^/:]+)(?=/|$)", rf"\1:{found.port}", url, count=1) if found.port else url
+        return Connection(conn_id, found.login, found.password, found.extra_dejson, url)
+
+    def filesystem(self, scheme: str, conn_id: str | None) -> Any:
+        if compat.io().has_fs(scheme):
+            return compat.io().get_fs(scheme, conn_id)
+        if conn_id:
+            provider = {"gs": "google", "abfs": "microsoft-azure"}.get(scheme, "...")
+            raise XComError(f"Using connection {conn_id!r} for {scheme}:// needs apache-airflow-providers-{provider}")
+        return importlib.import_module("fsspec").filesystem(scheme)
+
+    def s3_client(self, conn_id: str) -> Any:
+        try:
+            hooks = importlib.import_module("airflow.providers.amazon.aws.hooks.s3")
+        except ImportError as error:
+            raise XComError(
+                f"The extra fields of connection {conn_id!r} need apache-airflow-providers-amazon"
+            ) from error
+        return hooks.S3Hook(aws_conn_id=conn_id).get_conn()
+
+    def stock_url(self, base: str) -> str:
+        return str(compat.object_storage_path(base))
+
+    def owner(self) -> str | None:
+        if self._owner is None and time.monotonic() >= self._next_attempt and (variables := compat.variables()):
+            self._next_attempt = time.monotonic() + 60
+            try:
+                self._owner = mark_of(_deployment_id(variables))
+            except Exception as error:  # the value is stored all the same, and only `gc` takes more care with it
+                log.warning("XCom objects will carry no owner: Variable %s: %s", DEPLOYMENT_VARIABLE, error)
+        return self._owner
+
+
+def mark_of(deployment_id: str | None) -> str | None:
+    if not deployment_id or not re.fullmatch("[0-9a-f]{12}", deployment_id):
+        return None
+    return owner_mark(deployment_id, setting(*compat.base_url_setting()) or "")
+
+
+def _deployment_id(variables: Any) -> str | None:
+    def read() -> str | None:
+        found: str | None = variables.get(DEPLOYMENT_VARIABLE, None)
+        return found
+
+    # Twice, because Airflow reports a failed request as a missing Variable.
+    if found := read() or read():
+        return found
+    description = "Marks the XCom objects of this Airflow. Do not copy it to another."
+    variables.set(DEPLOYMENT_VARIABLE, secrets.token_hex(6), description=description)
+    if read():
+        # Setting is not atomic. Tasks that started together all take the id that was written last.
+        time.sleep(1)
+    return read()
+
+
+def configured_xcoms() -> XComs:
+    """The backend's engine, with today's settings in `.config`."""
+    return _xcoms(XComConfig.load())
+
+
+@functools.lru_cache(maxsize=1)
+def _xcoms(config: XComConfig) -> XComs:
+    return XComs(config, AirflowHost())

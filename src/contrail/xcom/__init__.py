@@ -1,0 +1,1 @@
+"""XCom values: their exact encoding, their storage and their upkeep. `values.XComs` is the way in."""

@@ -1,0 +1,86 @@
+"""The codecs, in families of one module each. A family is imported when a value first needs it."""
+
+import functools
+import importlib
+import reprlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from contrail.xcom.errors import UnstorableValue, XComError
+from contrail.xcom.host import Host
+
+if TYPE_CHECKING:
+    from contrail.xcom.encoding import Decoder, Encoder
+
+# A family's number is stored, so it never changes. Each is asked about the classes of the packages that it names.
+_FAMILIES = {
+    0: ("builtin", {"builtins", "collections", "array", "types"}),
+    1: ("standard", {"decimal", "fractions", "ipaddress", "pathlib", "re", "uuid"}),
+    2: ("times", {"datetime", "zoneinfo", "pendulum", "pytz", "dateutil"}),
+    3: ("classes", set()),
+    4: ("numpy_arrays", {"numpy"}),
+    5: ("pandas_frames", {"pandas"}),
+    6: ("arrow_tables", {"pyarrow"}),
+    7: ("polars_frames", {"polars"}),
+    8: ("airflow_forms", {"contrail"}),
+}
+_CLASSES, _AIRFLOW = 3, 8
+
+
+class Codec(NamedTuple):
+    """Takes a value apart into other storable values, and puts it together again. Its name is stored."""
+
+    name: str
+    handles: Callable[[type], bool]
+    split: Callable[[Any, "Encoder"], list[Any]]
+    join: Callable[[list[Any], "Decoder"], Any]
+    label: Callable[[Any, int], str] = lambda value, index: ""  # a part's step in the path that an error gives
+
+
+def exactly(*kinds: type) -> Callable[[type], bool]:
+    return lambda kind: kind in kinds
+
+
+def simple(
+    name: str, handles: type | Callable[[type], bool], split: Callable[[Any], list[Any]], join: Callable[..., Any]
+) -> Codec:
+    """A codec that attaches nothing, and whose `join` takes the parts as arguments."""
+    handles = exactly(handles) if isinstance(handles, type) else handles
+    return Codec(name, handles, lambda value, _: split(value), lambda parts, _: join(*parts))
+
+
+def class_name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def key_label(key: Any) -> str:
+    return f"[{reprlib.repr(key)}]"
+
+
+@functools.lru_cache(maxsize=1024)
+def for_type(kind: type, host: Host) -> tuple[int, Codec]:
+    package = str(kind.__module__).partition(".")[0]
+    for family in [*(number for number, (_, packages) in _FAMILIES.items() if package in packages), _CLASSES]:
+        for codec in _family(family).values():
+            if codec.handles(kind):
+                return family, codec
+    if host.is_lazy_sequence(kind):
+        return _AIRFLOW, by_name(_AIRFLOW, "lazy")
+    if host.has_serializer(kind):
+        return _AIRFLOW, by_name(_AIRFLOW, "serialized")
+    raise UnstorableValue(
+        f"a {class_name(kind)} would not come back as it is. Convert it to plain data, make its class a dataclass, "
+        "or give that a `serialize()` method and a static `deserialize(data, version)`."
+    )
+
+
+def by_name(family: int, name: str) -> Codec:
+    try:
+        return _family(family)[name]
+    except KeyError:
+        raise XComError(f"it holds a {name!r}, which only a later release of Contrail can read") from None
+
+
+@functools.cache
+def _family(number: int) -> dict[str, Codec]:
+    return {codec.name: codec for codec in importlib.import_module(f"{__name__}.{_FAMILIES[number][0]}").CODECS}

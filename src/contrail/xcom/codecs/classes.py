@@ -1,0 +1,267 @@
+"""Instances of users' classes. A class is loaded only if Airflow's settings permit it, and never by pickle.
+
+An instance gets its attributes back directly. Its `__init__`, converters and validators ran when it was made, and
+running them again could change it.
+"""
+
+import collections
+import contextlib
+import dataclasses
+import enum
+import functools
+import pkgutil
+from collections.abc import Callable
+from types import MemberDescriptorType
+from typing import Any
+
+from contrail.xcom.codecs import Codec, class_name
+from contrail.xcom.encoding import Decoder, Encoder
+from contrail.xcom.errors import UnstorableValue, XComError
+from contrail.xcom.host import Host
+
+_SETTING = "[core] allowed_deserialization_classes"
+_PYDANTIC_MODELS = {"pydantic.main.BaseModel", "pydantic.v1.main.BaseModel"}
+_IMMUTABLE_BASES: dict[type, Callable[[Any], Any]] = {
+    str: str.__str__,
+    bytes: lambda value: bytes(memoryview(value)),
+    int: int.__int__,
+    float: float.__float__,
+    tuple: tuple,
+    frozenset: frozenset,
+}
+_FILLED_BASES: dict[type, Callable[[Any], Any]] = {
+    collections.OrderedDict: lambda value: dict(collections.OrderedDict.items(value)),
+    dict: lambda value: dict(dict.items(value)),
+    list: list.copy,
+    set: set,
+}
+_HEAP_TYPE = 1 << 9
+
+
+def _import_path(kind: type) -> str | None:
+    """The name by which another process finds this very class."""
+    with contextlib.suppress(ImportError, AttributeError, ValueError):
+        if _resolve(path := f"{kind.__module__}:{kind.__qualname__}") is kind:
+            return path
+    return None
+
+
+def _resolve(path: str) -> Any:
+    # Not pkgutil.resolve_name, which refuses the hyphens that a DAG file's module name may hold.
+    module, _, name = path.partition(":")
+    return functools.reduce(getattr, name.split("."), __import__(module, fromlist=["_"]))
+
+
+def _name(kind: type, host: Host) -> str:
+    if not (path := _import_path(kind)):
+        raise UnstorableValue(
+            f"its class {class_name(kind)} cannot be imported by that name. Define it at the top level of a module."
+        )
+    if not host.may_load(class_name(kind)):
+        raise UnstorableValue(f"no task may load its class. Add {class_name(kind)} to {_SETTING}.")
+    return path
+
+
+def _load(path: str, host: Host, handles: Callable[[type], bool]) -> Any:
+    name = path.replace(":", ".")
+    if not host.may_load(name):
+        raise XComError(f"it holds a {name}, which {_SETTING} does not permit")
+    try:
+        kind = _resolve(path)
+    except (ImportError, AttributeError) as error:
+        raise XComError(f"it holds a {name}, which cannot be imported here ({error})") from error
+    # A permitted module also holds whatever it has imported.
+    if not isinstance(kind, type) or not handles(kind) or not host.may_load(class_name(kind)):
+        raise XComError(f"it holds a {name}, which is no longer that kind of class, or not one that is permitted")
+    return kind
+
+
+def _codec(
+    name: str,
+    handles: Callable[[type], bool],
+    split: Callable[[Any], list[Any]],
+    join: Callable[..., Any],
+    label: Callable[[Any, int], str] = lambda value, index: "",
+) -> Codec:
+    """A codec whose first part names the class. `join` is given the class and the other parts."""
+    return Codec(
+        name,
+        handles,
+        lambda value, out: [_name(type(value), out.host), *split(value)],
+        lambda parts, source: join(_load(parts[0], source.host, handles), *parts[1:]),
+        label,
+    )
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    kind: type = type(value)
+    found = dict(getattr(value, "__dict__", {}))
+    for slot in _slots(kind):
+        with contextlib.suppress(AttributeError):
+            found[slot] = object.__getattribute__(value, slot)
+    found.pop("__orig_class__", None)  # typing's note of a generic's arguments
+    if "_attrs_cached_hash" in found:
+        found["_attrs_cached_hash"] = None  # the hash of a string differs in each process
+    return {
+        name: item
+        for name, item in found.items()
+        if not isinstance(getattr(kind, name, None), functools.cached_property)
+    }
+
+
+@functools.lru_cache(maxsize=1024)
+def _slots(kind: type) -> list[str]:
+    own = [base for base in kind.__mro__ if "__slots__" in vars(base)]
+    return [name for base in own for name, slot in vars(base).items() if isinstance(slot, MemberDescriptorType)]
+
+
+def _native_base(kind: type) -> type:
+    """The nearest base that is written in C, and so may hold state that no attribute shows."""
+    return next(
+        base
+        for base in kind.__mro__
+        if not base.__flags__ & _HEAP_TYPE
+        or base in (collections.OrderedDict, collections.defaultdict, collections.deque)
+    )
+
+
+def _has_only_attributes(kind: type) -> bool:
+    is_record = dataclasses.is_dataclass(kind) or hasattr(kind, "__attrs_attrs__")
+    is_wrapper = issubclass(kind, collections.UserDict | collections.UserList | collections.UserString)
+    base = _native_base(kind)
+    if base is object:
+        return is_record or is_wrapper
+    return base is not kind and (base in _IMMUTABLE_BASES or base in _FILLED_BASES)
+
+
+def _split_instance(value: Any) -> list[Any]:
+    base = _native_base(type(value))
+    copy = _IMMUTABLE_BASES.get(base) or _FILLED_BASES.get(base)
+    attributes = _attributes(value)
+    return [copy(value) if copy else None, list(attributes), *attributes.values()]
+
+
+def _join_instance(kind: Any, content: Any, names: list[str], *items: Any) -> Any:
+    base: Any = _native_base(kind)
+    value = base.__new__(kind, content) if base in _IMMUTABLE_BASES else base.__new__(kind)
+    if issubclass(base, dict):
+        for key, item in content.items():
+            base.__setitem__(value, key, item)
+    elif base in _FILLED_BASES:
+        base.__init__(value, content)
+    for name, item in zip(names, items, strict=True):
+        if name in _slots(kind):
+            object.__setattr__(value, name, item)
+        else:
+            vars(value)[name] = item
+    _fill_new_fields(value, set(names))
+    return value
+
+
+def _fill_new_fields(value: Any, stored: set[str]) -> None:
+    """Give a field that the class has gained since the push its default."""
+    defaults: dict[str, Any] = {}
+    for field in dataclasses.fields(value) if dataclasses.is_dataclass(value) else ():
+        if field.name not in stored and field.default_factory is not dataclasses.MISSING:
+            defaults[field.name] = field.default_factory()
+        elif field.name not in stored and field.default is not dataclasses.MISSING:
+            defaults[field.name] = field.default
+    for attribute in getattr(value, "__attrs_attrs__", ()):
+        if attribute.name not in stored and (default := attribute.default) is not pkgutil.resolve_name("attr:NOTHING"):
+            if hasattr(default, "takes_self"):
+                default = default.factory(value) if default.takes_self else default.factory()
+            defaults[attribute.name] = default
+    for name, default in defaults.items():
+        if not hasattr(value, name):
+            object.__setattr__(value, name, default)
+
+
+def _attribute_label(value: Any, index: int) -> str:
+    return f".{list(_attributes(value))[index - 3]}" if index >= 3 else ""
+
+
+def _split_member(member: enum.Enum) -> list[Any]:
+    # A combination of flags has no name of its own.
+    return [member.name, None] if member.name in type(member).__members__ else [None, member.value]
+
+
+def _is_row(kind: type) -> bool:
+    """A named tuple whose class was made on the spot, as database drivers do. There is no class to load."""
+    is_bare = kind.__bases__ == (tuple,) and hasattr(kind, "_fields") and not getattr(kind, "__annotations__", None)
+    return is_bare and not _import_path(kind)
+
+
+@functools.lru_cache(maxsize=256)
+def _row_class(name: str, fields: tuple[str, ...]) -> Any:
+    return collections.namedtuple(name, fields, rename=True)
+
+
+def _is_model(kind: type) -> bool:
+    return any(class_name(base) in _PYDANTIC_MODELS for base in kind.__mro__)
+
+
+def _split_model(model: Any) -> list[Any]:
+    state = dict(model.__getstate__())
+    fields = state.pop("__dict__")
+    fields = {name: fields[name] for name in _attributes(model) if name in fields}
+    return [state, list(fields), *fields.values()]
+
+
+def _join_model(kind: Any, state: dict[str, Any], names: list[str], *items: Any) -> Any:
+    fields = dict(zip(names, items, strict=True))
+    for name, field in getattr(kind, "model_fields", {}).items():
+        if name not in fields and not field.is_required():
+            fields[name] = field.get_default(call_default_factory=True)
+    model = kind.__new__(kind)
+    model.__setstate__({**state, "__dict__": fields})
+    return model
+
+
+def _is_pydantic_scalar(kind: type) -> bool:
+    """One of the URL and secret types that pydantic puts in a model's fields."""
+    is_own = kind.__module__ in ("pydantic.networks", "pydantic.types", "pydantic_core._pydantic_core", "pydantic_core")
+    return is_own and (hasattr(kind, "get_secret_value") or hasattr(kind, "unicode_string"))
+
+
+def _split_pydantic_scalar(value: Any, _: Encoder) -> list[Any]:
+    return [_import_path(type(value)), value.get_secret_value() if hasattr(value, "get_secret_value") else str(value)]
+
+
+def _join_pydantic_scalar(parts: list[Any], _: Decoder) -> Any:
+    path, content = parts
+    if path.partition(":")[0].partition(".")[0] in ("pydantic", "pydantic_core") and _is_pydantic_scalar(
+        kind := _resolve(path)
+    ):
+        return kind(content)
+    raise XComError(f"it holds a {path}, which is not one of pydantic's types")
+
+
+def _serializes_itself(kind: type) -> bool:
+    return callable(getattr(kind, "serialize", None)) and callable(getattr(kind, "deserialize", None))
+
+
+CODECS = [
+    _codec(
+        "enum",
+        lambda kind: issubclass(kind, enum.Enum),
+        _split_member,
+        lambda kind, name, value: kind(value) if name is None else kind[name],
+    ),
+    _codec("pydantic", _is_model, _split_model, _join_model, _attribute_label),
+    Codec("pydantic-scalar", _is_pydantic_scalar, _split_pydantic_scalar, _join_pydantic_scalar),
+    _codec(
+        "serialize",
+        _serializes_itself,
+        lambda value: [value.serialize(), getattr(type(value), "__version__", 0)],
+        lambda kind, data, version: kind.deserialize(data, version),
+        lambda value, index: ".serialize()",
+    ),
+    Codec(
+        "row",
+        _is_row,
+        lambda row, _: [type(row).__name__, row._fields, *row],
+        lambda parts, _: _row_class(parts[0], parts[1])(*parts[2:]),
+        lambda _, index: f"[{index - 2}]",
+    ),
+    _codec("instance", _has_only_attributes, _split_instance, _join_instance, _attribute_label),
+]

@@ -1,0 +1,134 @@
+"""numpy's arrays, scalars and dtypes."""
+
+import functools
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from contrail.xcom.codecs import Codec, exactly, simple
+from contrail.xcom.encoding import Decoder, Encoder, Span
+from contrail.xcom.errors import UnstorableValue
+
+_PIECE_BYTES = 4 * 2**20
+_FIRST_BATCH, _MAX_BATCH = 256, 65536
+
+
+def _split_dtype(dtype: Any) -> list[Any]:
+    options = {"metadata": dict(dtype.metadata)} if dtype.metadata else {}
+    if dtype.names is not None:
+        fields = [dtype.fields[name] for name in dtype.names]
+        layout = {
+            "names": list(dtype.names),
+            "formats": [field[0] for field in fields],
+            "offsets": [field[1] for field in fields],
+            "titles": [field[2] if len(field) > 2 else None for field in fields],
+            "itemsize": dtype.itemsize,
+        }
+        return [layout, {"align": dtype.isalignedstruct, **options}]
+    if dtype.subdtype:
+        return [dtype.subdtype, options]
+    if dtype.kind == "T":
+        return ["T", {name: getattr(dtype, name) for name in ("na_object", "coerce") if hasattr(dtype, name)}]
+    if dtype.isbuiltin == 2 or np.dtype(dtype.str) != dtype:
+        raise UnstorableValue(f"its dtype {dtype} is not one of numpy's own. Convert it with `astype`.")
+    # `long long` and `long` are spelled alike, but their scalars are of different classes.
+    return [dtype.str[0] + dtype.char if dtype.char in "qQ" else dtype.str, options]
+
+
+def _join_dtype(description: Any, options: dict[str, Any]) -> Any:
+    return np.dtypes.StringDType(**options) if description == "T" else np.dtype(description, **options)
+
+
+def _split_array(array: Any, out: Encoder) -> list[Any]:
+    is_fortran = array.flags.f_contiguous and not array.flags.c_contiguous
+    source = array.T if is_fortran else array
+    content: list[Any]
+    if not array.dtype.hasobject:
+        content = out.attach(_pieces(source))
+    elif array.dtype.names:
+        content = [source[name] for name in array.dtype.names]
+    else:
+        content = _attach_objects(source, out, is_fortran)
+    return [array.dtype, list(source.shape), is_fortran, content]
+
+
+def _pieces(array: Any) -> Iterator[Any]:
+    """The array's bytes in C order. One that is scattered in memory is copied a few megabytes at a time."""
+    if not array.nbytes:
+        return
+    if array.flags.c_contiguous or array.nbytes <= _PIECE_BYTES or array.size == 1:
+        yield np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    elif len(array) == 1:
+        yield from _pieces(array[0])
+    else:
+        rows = max(1, _PIECE_BYTES * len(array) // array.nbytes)
+        for start in range(0, len(array), rows):
+            yield from _pieces(array[start : start + rows])
+
+
+def _attach_objects(array: Any, out: Encoder, is_transposed: bool) -> list[Span]:
+    def label(start: int, index: int) -> str:
+        position = np.unravel_index(start + index, array.shape)
+        return f"[{', '.join(map(str, position[::-1] if is_transposed else position))}]"
+
+    flat, spans, start, count = array.reshape(-1), [], 0, _FIRST_BATCH
+    while start < flat.size:
+        packed = out.pack_items(flat[start : start + count].tolist(), functools.partial(label, start))
+        spans.append(out.attach([packed]))
+        start += count
+        count = max(1, min(_MAX_BATCH, count * _PIECE_BYTES // len(packed)))
+    return spans
+
+
+def _join_array(parts: list[Any], source: Decoder) -> Any:
+    dtype, shape, is_fortran, content = parts
+    array: Any
+    if not dtype.hasobject:
+        memory = source.view(content)
+        # A small array gets memory of its own, so that it does not keep a large value's alive.
+        array = np.ndarray(shape, dtype, memory) if len(memory) > 2**16 else np.ndarray(shape, dtype, memory).copy()
+    elif dtype.names:
+        array = np.empty(shape, dtype)
+        for name, field in zip(dtype.names, content, strict=True):
+            array[name] = field
+    else:
+        array = np.empty(shape, dtype)
+        flat, start = array.reshape(-1), 0
+        for span in content:
+            items = source.unpack(source.view(span))
+            flat[start : start + len(items)] = np.fromiter(items, object, len(items))
+            start += len(items)
+    return array.T if is_fortran else array
+
+
+def _split_scalar(scalar: Any) -> list[Any]:
+    return [scalar.dtype, np.asarray(scalar).tobytes()]
+
+
+def _is_number_or_time(kind: type) -> bool:
+    return issubclass(kind, np.number | np.bool_ | np.datetime64)
+
+
+def _is_masked(kind: type) -> bool:
+    return "numpy.ma" in sys.modules and kind is np.ma.MaskedArray
+
+
+CODECS = [
+    Codec("ndarray", exactly(np.ndarray), _split_array, _join_array),
+    simple("dtype", lambda kind: issubclass(kind, np.dtype), _split_dtype, _join_dtype),
+    simple("scalar", _is_number_or_time, _split_scalar, lambda dtype, raw: np.frombuffer(raw, dtype)[0]),
+    simple("str", np.str_, lambda value: [str.__str__(value)], np.str_),
+    simple("bytes", np.bytes_, lambda value: [bytes.__getitem__(value, slice(None))], np.bytes_),
+    simple("void", np.void, lambda value: [np.asarray(value)], lambda array: array[()]),
+    simple("recarray", np.recarray, lambda value: [np.asarray(value)], lambda array: array.view(np.recarray)),
+    simple("matrix", np.matrix, lambda value: [np.asarray(value)], lambda array: array.view(np.matrix)),
+    simple(
+        "masked",
+        _is_masked,
+        lambda value: [value.data, value.mask, value.fill_value, value.hardmask],
+        lambda data, mask, fill, hard: np.ma.MaskedArray(data, mask, fill_value=fill, hard_mask=hard),
+    ),
+    simple("masked-constant", lambda kind: kind.__name__ == "MaskedConstant", lambda _: [], lambda: np.ma.masked),
+]

@@ -1,0 +1,131 @@
+"""Dates, times and zones: the standard library's, pendulum's, pytz's and dateutil's. Imports none of the three."""
+
+import datetime as dt
+import importlib
+import pkgutil
+import zoneinfo
+from collections.abc import Callable
+from typing import Any
+
+from contrail.xcom.codecs import Codec, class_name, simple
+from contrail.xcom.errors import UnstorableValue
+
+_RELATIVE_FIELDS = (
+    *("years", "months", "days", "leapdays", "hours", "minutes", "seconds", "microseconds"),
+    *("year", "month", "day", "weekday", "hour", "minute", "second", "microsecond"),
+)
+
+
+def _foreign(name: str, split: Callable[[Any], list[Any]], join: Callable[..., Any] | None = None) -> Codec:
+    """A codec for the class of that name. `join` is given the class, and by default calls it."""
+
+    def build(*parts: Any) -> Any:
+        module, _, attribute = name.rpartition(".")
+        kind = getattr(importlib.import_module(module), attribute)
+        return join(kind, *parts) if join else kind(*parts)
+
+    return simple(name, lambda kind: class_name(kind) == name, split, build)
+
+
+def _split_date(value: dt.date) -> list[Any]:
+    return [value.year, value.month, value.day]
+
+
+def _split_time(value: dt.time | dt.datetime) -> list[Any]:
+    return [value.hour, value.minute, value.second, value.microsecond, value.tzinfo, value.fold]
+
+
+def _split_datetime(value: dt.datetime) -> list[Any]:
+    return _split_date(value) + _split_time(value)
+
+
+def _with_fold(kind: Any, *parts: Any) -> Any:
+    return kind(*parts[:-1], fold=parts[-1])
+
+
+def _split_timezone(zone: dt.timezone) -> list[Any]:
+    offset, *name = zone.__getinitargs__()  # type: ignore[attr-defined]
+    return [offset // dt.timedelta(microseconds=1), *name]
+
+
+def _zone_key(zone: zoneinfo.ZoneInfo) -> list[Any]:
+    if zone.key is None:
+        raise UnstorableValue("its time zone was read from a file and has no name. Use `ZoneInfo(name)`.")
+    return [zone.key]
+
+
+def _split_duration(value: Any) -> list[Any]:
+    # pendulum counts a year as 365 days and a month as 30 in the timedelta that it extends.
+    days, seconds, microseconds = (
+        getattr(dt.timedelta, name).__get__(value) for name in ("days", "seconds", "microseconds")
+    )
+    return [days - 365 * value.years - 30 * value.months, seconds, microseconds, value.years, value.months]
+
+
+def _join_duration(kind: Any, days: int, seconds: int, microseconds: int, years: int, months: int) -> Any:
+    return kind(days, seconds, microseconds, years=years, months=months)
+
+
+def _split_pytz(zone: Any) -> list[Any]:
+    # Its reduction is a function, then the zone's name and which of the zone's offsets this instance stands for.
+    return [zone.zone] if zone.zone == "UTC" else list(zone.__reduce__()[1])
+
+
+def _join_pytz(name: str, *offset: Any) -> Any:
+    return pkgutil.resolve_name("pytz.tzinfo:unpickler")(name, *offset)
+
+
+def _is_pytz_zone(kind: type) -> bool:
+    return kind.__module__.startswith("pytz") and bool(getattr(kind, "zone", None))
+
+
+def _split_tzfile(zone: Any) -> list[Any]:
+    name = str(zone._filename).rpartition("zoneinfo/")[2]
+    if pkgutil.resolve_name("dateutil.tz:gettz")(name) != zone:
+        raise UnstorableValue("its time zone was read from a file and has no name. Use `ZoneInfo(name)`.")
+    return [name]
+
+
+def _join_tzfile(_: Any, name: str) -> Any:
+    if (zone := pkgutil.resolve_name("dateutil.tz:gettz")(name)) is None:
+        raise LookupError(f"this machine does not know the time zone {name!r}")
+    return zone
+
+
+CODECS = [
+    simple("date", dt.date, _split_date, dt.date),
+    simple("time", dt.time, _split_time, lambda *parts: _with_fold(dt.time, *parts)),
+    simple("datetime", dt.datetime, _split_datetime, lambda *parts: _with_fold(dt.datetime, *parts)),
+    simple("timedelta", dt.timedelta, lambda value: [value.days, value.seconds, value.microseconds], dt.timedelta),
+    simple(
+        "timezone",
+        dt.timezone,
+        _split_timezone,
+        lambda offset, *name: dt.timezone(dt.timedelta(microseconds=offset), *name),
+    ),
+    simple("ZoneInfo", zoneinfo.ZoneInfo, _zone_key, zoneinfo.ZoneInfo),
+    _foreign("pendulum.date.Date", _split_date),
+    _foreign("pendulum.time.Time", _split_time, _with_fold),
+    _foreign("pendulum.datetime.DateTime", _split_datetime, _with_fold),
+    _foreign("pendulum.duration.Duration", _split_duration, _join_duration),
+    _foreign("pendulum.interval.Interval", lambda value: list(value.__reduce__()[1])),
+    _foreign("pendulum.tz.timezone.Timezone", lambda zone: [zone.name]),
+    _foreign("pendulum.tz.timezone.FixedTimezone", lambda zone: [zone.offset, zone.name]),
+    simple("pytz", _is_pytz_zone, _split_pytz, _join_pytz),
+    _foreign(
+        "pytz._FixedOffset",
+        lambda zone: [zone.utcoffset(None) // dt.timedelta(minutes=1)],
+        lambda _, minutes: pkgutil.resolve_name("pytz:FixedOffset")(minutes),
+    ),
+    _foreign("dateutil.tz.tz.tzutc", lambda _: []),
+    _foreign("dateutil.tz.tz.tzlocal", lambda _: []),
+    _foreign("dateutil.tz.tz.tzoffset", lambda zone: [zone.tzname(None), zone.utcoffset(None)]),
+    _foreign("dateutil.tz.tz.tzfile", _split_tzfile, _join_tzfile),
+    _foreign("dateutil.zoneinfo.tzfile", _split_tzfile, _join_tzfile),
+    _foreign("dateutil._common.weekday", lambda day: [day.weekday, day.n]),
+    _foreign(
+        "dateutil.relativedelta.relativedelta",
+        lambda delta: [{name: getattr(delta, name) for name in _RELATIVE_FIELDS}],
+        lambda kind, fields: kind(**fields),
+    ),
+]

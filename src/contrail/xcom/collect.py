@@ -1,0 +1,140 @@
+"""Find the objects that no row refers to, or that have expired, and delete them if told to.
+
+Objects are listed first and rows afterwards. So the row of every listed object is seen, unless its task was still
+running, and those objects are spared.
+"""
+
+import enum
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
+
+from contrail.xcom.config import PATH_SETTING, XComConfig
+from contrail.xcom.errors import XComError
+from contrail.xcom.locations import ObjectName, escape, object_ids
+from contrail.xcom.ownership import CLAIM_FILE, Tenure, marks_in, read_claim, write_claim
+from contrail.xcom.reference import Reference
+from contrail.xcom.rows import Census, Row, RowSource
+from contrail.xcom.stores import Entry, Store
+from contrail.xcom.values import XComs
+
+DEFAULT_MIN_AGE = timedelta(days=1)
+
+_DELETES_UNDER_WAY = 8
+
+
+class Verdict(enum.Enum):
+    ORPHANED = "no row refers to it"
+    EXPIRED = "older than its DAG's expiry"
+    LIVE = "a row refers to it"
+    RECENT = "too recent"
+    RUNNING = "its run has not ended"
+    UNOWNED = "carries no owner, so needs --adopt"
+    UNSEEN = "its rows cannot be listed through the API"
+    AHEAD = "newer than the scheduler's last heartbeat in this database"
+    ELSEWHERE = "belongs to another base path"
+    NOT_XCOM = "not an XCom"
+    DISPUTED = "the path is not this deployment's alone"
+
+
+@dataclass
+class PathReport:
+    path: str
+    objection: str | None = None
+    entries: dict[Verdict, list[Entry]] = field(default_factory=dict)
+    deleted: int = 0
+
+    @property
+    def garbage(self) -> list[Entry]:
+        return [*self.entries.get(Verdict.ORPHANED, ()), *self.entries.get(Verdict.EXPIRED, ())]
+
+
+def collect(
+    xcoms: XComs, source: RowSource, *, delete: bool = False, adopt: bool = False, min_age: timedelta = DEFAULT_MIN_AGE
+) -> list[PathReport]:
+    """One report for the base path and for each earlier one."""
+    if not xcoms.config.paths:
+        raise XComError(f"There is nothing to collect: {PATH_SETTING} is not set")
+    now = datetime.now(timezone.utc)
+    stores = [xcoms.store(base) for base in xcoms.config.paths]
+    listings = [[entry for entry in store.entries() if entry.name != CLAIM_FILE] for store in stores]
+    names = (ObjectName.parse(entry.name) for listing in listings for entry in listing)
+    identity = source.identity()
+    census = source.census({name.origin[:2] for name in names if name and name.origin})
+    judge = _Judge(xcoms.config, census, now, min_age, adopt)
+
+    reports = []
+    for store, listing in zip(stores, listings, strict=True):
+        tenure = Tenure(identity, read_claim(store), marks_in(listing))
+        is_referred_to = any(judge.row_time(entry) for entry in listing)
+        has_xcoms = any(ObjectName.parse(entry.name) for entry in listing)
+        report = PathReport(str(store.base), tenure.objection(is_referred_to=is_referred_to) if has_xcoms else None)
+        for entry in listing:
+            report.entries.setdefault(judge.verdict(entry, is_disputed=bool(report.objection)), []).append(entry)
+        if delete and has_xcoms and not report.objection:
+            if not tenure.claim:
+                write_claim(store, identity)
+            report.deleted = _delete(store, report.garbage)
+        reports.append(report)
+    return reports
+
+
+class _Judge:
+    def __init__(self, config: XComConfig, census: Census, now: datetime, min_age: timedelta, adopt: bool) -> None:
+        self._config, self._census, self._now, self._min_age, self._adopt = config, census, now, min_age, adopt
+        self._active = {spelling for run in census.active for spelling in (run, tuple(map(escape, run)))}
+        self._referred = _referred_objects(census.rows)
+
+    def row_time(self, entry: Entry) -> datetime | None:
+        """When the row that refers to the object was written, if there is one."""
+        ids = object_ids(entry.name)
+        return self._referred.get(ids[-1]) if ids else None
+
+    def verdict(self, entry: Entry, *, is_disputed: bool) -> Verdict:
+        if not (name := ObjectName.parse(entry.name)):
+            return Verdict.NOT_XCOM
+        written = self.row_time(entry)
+        if written and not self._has_expired(name, min(written, entry.modified)):
+            return Verdict.LIVE
+        if name.depth != 3:
+            return Verdict.ELSEWHERE
+        if is_disputed:
+            return Verdict.DISPUTED
+        if tuple(entry.name.split("/")[:2]) in self._active:
+            return Verdict.RUNNING
+        if written:
+            return Verdict.EXPIRED
+        return self._verdict_on_orphan(entry, name)
+
+    def _verdict_on_orphan(self, entry: Entry, name: ObjectName) -> Verdict:
+        covered, last_activity = self._census.covered, self._census.last_activity
+        if covered is not None and not (name.origin and name.origin[:2] in covered):
+            return Verdict.UNSEEN
+        if self._min_age and self._now - entry.modified < self._min_age:
+            return Verdict.RECENT
+        # A restored backup knows nothing of what was written after it was taken. Heartbeats are seconds apart.
+        if last_activity and entry.modified > last_activity + timedelta(minutes=1):
+            return Verdict.AHEAD
+        return Verdict.ORPHANED if name.owner or self._adopt else Verdict.UNOWNED
+
+    def _has_expired(self, name: ObjectName, written: datetime) -> bool:
+        lifetime = self._config.lifetime(name.origin.dag_id) if name.origin else None
+        return lifetime is not None and self._now - written > lifetime
+
+
+def _referred_objects(rows: Iterable[Row]) -> dict[str, datetime]:
+    """By id and not by URL, since a mount or an alias can spell one path in several ways."""
+    referred: dict[str, datetime] = {}
+    for row in rows:
+        reference = Reference.from_stored(row.stored)
+        text = reference.url if reference else row.stored
+        if isinstance(text, str) and "://" in text:
+            for object_id in object_ids(text)[-1:]:
+                referred[object_id] = max(row.written, referred.get(object_id, row.written))
+    return referred
+
+
+def _delete(store: Store, entries: list[Entry]) -> int:
+    with ThreadPoolExecutor(_DELETES_UNDER_WAY) as pool:
+        return len(list(pool.map(store.delete, [entry.name for entry in entries])))

@@ -1,0 +1,105 @@
+"""Count and check the XComs that rows hold or refer to."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import Any
+
+from contrail.xcom import stock
+from contrail.xcom.errors import MissingObject, XComError
+from contrail.xcom.locations import BasePath
+from contrail.xcom.reference import Reference
+from contrail.xcom.rows import Row
+from contrail.xcom.values import Place, XComs
+
+
+@dataclass
+class Usage:
+    """One DAG's XComs. `stock` and `unreachable` count among `objects`."""
+
+    dag_id: str
+    rows: int = 0
+    database_bytes: int = 0
+    objects: int = 0
+    object_bytes: int = 0
+    stock: int = 0
+    encrypted: int = 0
+    unreachable: int = 0
+
+
+@dataclass
+class Verification:
+    intact: int = 0
+    expired: int = 0
+    problems: list[tuple[str, str]] = field(default_factory=list)
+
+
+def usage_by_dag(xcoms: XComs, rows: Iterable[Row]) -> list[Usage]:
+    """The largest first."""
+    usages: dict[str, Usage] = {}
+    sizes: dict[BasePath, dict[str, int]] = {}
+
+    def stock_size(place: Place) -> int:
+        if place.base not in sizes:
+            sizes[place.base] = {entry.name: entry.size for entry in xcoms.store(place.base).entries()}
+        return sizes[place.base].get(place.name, 0)
+
+    for row in rows:
+        usage = usages.setdefault(row.origin.dag_id, Usage(row.origin.dag_id))
+        usage.rows += 1
+        usage.database_bytes += len(row.stored if isinstance(row.stored, bytes) else json.dumps(row.stored))
+        try:
+            reference, place = Reference.from_stored(row.stored), xcoms.locate(row.stored)
+        except XComError:
+            usage.objects += 1
+            usage.unreachable += 1
+            continue
+        usage.encrypted += bool(reference and reference.key_id)
+        if place:
+            usage.objects += 1
+            usage.stock += not reference
+            usage.object_bytes += reference.stored_bytes if reference else stock_size(place)
+    return sorted(usages.values(), key=lambda usage: (-usage.database_bytes - usage.object_bytes, usage.dag_id))
+
+
+def verify(xcoms: XComs, rows: Iterable[Row]) -> Verification:
+    """Read every value's bytes. No class is loaded, so this works wherever the storage and the keys can be reached."""
+    result, now = Verification(), datetime.now(timezone.utc)
+    for row in rows:
+        try:
+            if reference := Reference.from_stored(row.stored):
+                xcoms.content(reference)
+            elif place := xcoms.locate(row.stored):
+                _check_stock(xcoms, place)
+        except XComError as error:
+            lifetime = xcoms.config.lifetime(row.origin.dag_id)
+            if isinstance(error, MissingObject) and lifetime is not None and now - row.written > lifetime:
+                result.expired += 1
+            else:
+                result.problems.append((str(row), str(error)))
+        else:
+            result.intact += 1
+    return result
+
+
+def _check_stock(xcoms: XComs, place: Place) -> None:
+    text = xcoms.stock_json(place)
+    try:
+        stock.parse_json(text)
+    except XComError as error:
+        raise XComError(f"Cannot read the XCom object {place.url}: {error}") from None
+
+
+def describe(xcoms: XComs, row: Row) -> dict[str, Any]:
+    """What is known of an XCom without reading its object."""
+    facts: dict[str, Any] = {**row.origin._asdict(), "map_index": row.map_index, "key": row.key}
+    facts["written"] = row.written.isoformat()
+    if reference := Reference.from_stored(row.stored):
+        known = {name: fact for name, fact in vars(reference).items() if fact is not None}
+        shown: dict[str, Any] = {
+            name: known[name] for name in ("type", "shape", "bytes", "stored_bytes", "key_id") if name in known
+        }
+        return {**facts, "format": "contrail", "location": reference.url or "database", **shown}
+    place = xcoms.locate(row.stored)
+    return {**facts, "format": "stock" if place else "json", "location": place.url if place else "database"}

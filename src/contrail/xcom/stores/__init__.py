@@ -1,0 +1,125 @@
+"""Object storage. A store holds the objects below one base path, by their names relative to it."""
+
+import abc
+import contextlib
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from contrail.xcom.container import Readable
+from contrail.xcom.errors import MissingObject, StorageError, XComError
+from contrail.xcom.host import Host
+from contrail.xcom.locations import BasePath, is_contained
+
+Write = Callable[[Any], object]
+
+
+class Entry(NamedTuple):
+    name: str
+    size: int
+    modified: datetime
+
+
+class Store(abc.ABC):
+    """Subclasses raise FileNotFoundError for a missing object. Callers see only this package's errors."""
+
+    def __init__(self, base: BasePath) -> None:
+        self.base = base
+
+    @contextlib.contextmanager
+    def create(self, name: str) -> Iterator[Write]:
+        """A function that appends to a new object. If the block fails, no object is left."""
+        with contextlib.ExitStack() as stack:
+            with self._reporting("write", name):
+                append = stack.enter_context(self._create(name))
+
+            def write(data: Any) -> None:
+                with self._reporting("write", name):
+                    append(data)
+
+            yield write
+            with self._reporting("write", name):
+                stack.close()
+
+    @contextlib.contextmanager
+    def open(self, name: str, expected_size: int) -> Iterator[Readable]:
+        with self._reporting("read", name), self._open(name, expected_size) as source:
+            yield source
+
+    def read(self, name: str) -> bytes:
+        with self._reporting("read", name):
+            return self._read(name)
+
+    def write(self, name: str, data: bytes) -> None:
+        with self.create(name) as write:
+            write(data)
+
+    def read_many(self, names: list[str]) -> list[bytes | None]:
+        """Small objects, fetched in the quickest way. None is for one that failed: `read` tells why."""
+        return [None] * len(names)
+
+    def delete(self, name: str) -> None:
+        with contextlib.suppress(MissingObject), self._reporting("delete", name):
+            self._delete(name)
+
+    def entries(self) -> Iterator[Entry]:
+        with contextlib.suppress(MissingObject), self._reporting("list", None):
+            yield from self._entries()
+
+    def make_durable(self, name: str) -> None:  # noqa: B027
+        """See that the object would survive a power cut. A bucket has done so by the time that it answers."""
+
+    @contextlib.contextmanager
+    def _reporting(self, action: str, name: str | None) -> Iterator[None]:
+        url = self.base.url(name or "")
+        if name is not None and not is_contained(name):
+            raise XComError(f"{url} is outside the base path")
+        try:
+            yield
+        except (XComError, ImportError, MemoryError):
+            raise
+        except Exception as error:  # each client has errors of its own
+            if isinstance(error, FileNotFoundError) and action != "write":
+                raise MissingObject("it does not exist") from None
+            reason = str(error).partition("\n")[0] or type(error).__name__
+            raise StorageError(f"Cannot {action} {url}: {reason}") from error
+
+    @abc.abstractmethod
+    def _create(self, name: str) -> contextlib.AbstractContextManager[Write]: ...
+
+    @abc.abstractmethod
+    def _open(self, name: str, expected_size: int) -> contextlib.AbstractContextManager[Readable]: ...
+
+    @abc.abstractmethod
+    def _read(self, name: str) -> bytes: ...
+
+    @abc.abstractmethod
+    def _delete(self, name: str) -> None: ...
+
+    @abc.abstractmethod
+    def _entries(self) -> Iterator[Entry]: ...
+
+
+def open_store(base: BasePath, host: Host) -> Store:
+    # Looked up for every scheme, because Airflow's hooks use the default credentials when a connection is missing.
+    connection = host.connection(base.conn_id) if base.conn_id else None
+    try:
+        if base.scheme == "file":
+            from contrail.xcom.stores.local import LocalStore
+
+            return LocalStore(base)
+        if base.scheme == "s3":
+            from contrail.xcom.stores.s3 import open_s3
+
+            return open_s3(base, connection, host)
+        from contrail.xcom.stores.filesystem import FilesystemStore
+
+        return FilesystemStore(base, host.filesystem(base.scheme, base.conn_id))
+    except XComError:
+        raise
+    except ImportError as error:
+        extra = {"s3": "s3", "gs": "gcs", "abfs": "azure"}.get(base.scheme)
+        advice = f" Install airflow-contrail[{extra}]." if extra else ""
+        raise StorageError(f"Cannot open {base}: {error}.{advice}") from error
+    except Exception as error:
+        raise StorageError(f"Cannot open {base}: {error}") from error

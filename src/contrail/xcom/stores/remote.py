@@ -1,0 +1,67 @@
+"""What every store across a network shares: it hides latency by keeping several requests under way."""
+
+import abc
+import collections
+import contextlib
+import io
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from contrail.xcom.container import Readable
+from contrail.xcom.errors import XComError
+from contrail.xcom.stores import Store
+
+PART_SIZE = 8 * 2**20
+PARTS_UNDER_WAY = 4
+READS_UNDER_WAY = 16
+
+
+class RemoteStore(Store):
+    def read_many(self, names: list[str]) -> list[bytes | None]:
+        def read(name: str) -> bytes | None:
+            try:
+                return self.read(name)
+            except XComError:
+                return None
+
+        with ThreadPoolExecutor(READS_UNDER_WAY) as pool:
+            return list(pool.map(read, names))
+
+    @contextlib.contextmanager
+    def _open(self, name: str, expected_size: int) -> Iterator[Readable]:
+        if expected_size <= PART_SIZE:
+            yield io.BytesIO(self._read(name))
+        else:
+            with contextlib.closing(self._parts(name)) as parts:
+                yield _PartReader(parts)
+
+    def _parts(self, name: str) -> Generator[Any, None, None]:
+        size = self._size(name)
+        under_way: collections.deque[Future[Any]] = collections.deque()
+        with ThreadPoolExecutor(PARTS_UNDER_WAY) as pool:
+            for start in range(0, size, PART_SIZE):
+                under_way.append(pool.submit(self._read_range, name, start, min(size, start + PART_SIZE)))
+                if len(under_way) > PARTS_UNDER_WAY:
+                    yield under_way.popleft().result()
+            while under_way:
+                yield under_way.popleft().result()
+
+    @abc.abstractmethod
+    def _size(self, name: str) -> int: ...
+
+    @abc.abstractmethod
+    def _read_range(self, name: str, start: int, end: int) -> Any: ...
+
+
+class _PartReader:
+    def __init__(self, parts: Iterator[Any]) -> None:
+        self._parts = parts
+        self._rest = memoryview(b"")
+
+    def readinto(self, target: memoryview, /) -> int:
+        if not self._rest:
+            self._rest = memoryview(next(self._parts, b""))
+        count = min(len(target), len(self._rest))
+        target[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count

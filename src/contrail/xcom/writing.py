@@ -1,0 +1,115 @@
+"""Turn a stream of unknown length into a row's content, with an object behind it if it grows long enough."""
+
+import base64
+import contextlib
+import reprlib
+from collections.abc import Callable, Sized
+from typing import Any, NamedTuple
+
+from contrail.xcom import compression
+from contrail.xcom.container import ContainerWriter, Secret
+from contrail.xcom.reference import Reference
+from contrail.xcom.stores import Store
+
+# A disk takes bytes faster than zstd shrinks them, so unless asked we compress only so much for one.
+_LOCAL_COMPRESS_LIMIT = 4 * 2**20
+_PREVIEW_LIMIT = 4096
+
+
+class Summary(NamedTuple):
+    """What Airflow's pages show of a value. `preview` is called only for a small one in the database."""
+
+    type: str
+    shape: str | None = None
+    preview: Callable[[], str | None] = lambda: None
+
+    @classmethod
+    def of(cls, value: Any) -> "Summary":
+        kind = type(value)
+        package = kind.__module__.partition(".")[0]
+        if package in ("numpy", "pandas", "polars", "pyarrow") and (shape := getattr(value, "shape", None)):
+            return cls(f"{package}.{kind.__name__}", " x ".join(map(str, shape)))
+        name = kind.__name__ if package == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
+        return cls(name, _length(value), lambda: _preview(value))
+
+
+def _length(value: Any) -> str | None:
+    with contextlib.suppress(TypeError, OverflowError):
+        return str(len(value)) if isinstance(value, Sized) else None
+    return None
+
+
+def _preview(value: Any) -> str | None:
+    shortener = reprlib.Repr()
+    shortener.maxother = shortener.maxstring = 100
+    try:
+        text = shortener.repr(value)[:300]
+    except Exception:  # a user's `__repr__`, or an integer too long to print
+        return None
+    return text if text.isprintable() else ascii(text)[1:-1]
+
+
+class Encryption(NamedTuple):
+    dag_id: str
+    key_id: str
+    key: bytes
+
+    def secret(self, name: str) -> Secret:
+        """Bound to the DAG and to the object's file name, so that no other object decrypts in its place."""
+        return Secret(self.key, f"{self.dag_id}/{name.rpartition('/')[2]}")
+
+
+class Spill:
+    """Holds a stream until it is `limit` bytes long, and from then on passes it to the object that `place` names."""
+
+    def __init__(
+        self, limit: float, place: Callable[[], tuple[Store, str]], method: str, encryption: Encryption | None
+    ) -> None:
+        self._limit, self._place, self._method, self._encryption = limit, place, method, encryption
+        self._held = bytearray()
+        self._writer: ContainerWriter | None = None
+        self._url: str | None = None
+        self._stack = contextlib.ExitStack()
+
+    def __enter__(self) -> "Spill":
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._stack.__exit__(*failure)
+
+    def write(self, data: memoryview) -> None:
+        if self._writer is None and len(self._held) + len(data) < self._limit:
+            self._held += data
+            return
+        if self._writer is None:
+            store, name = self._place()
+            is_limited = store.base.scheme == "file" and self._method == compression.AUTO
+            emit = self._stack.enter_context(store.create(name))
+            self._writer = self._start(emit, name, _LOCAL_COMPRESS_LIMIT if is_limited else None)
+            self._url = store.base.url(name)
+        self._writer.write(data)
+
+    def finish(self, summary: Summary) -> Reference:
+        inline = bytearray()
+        seal = (self._writer or self._start(inline.extend, "", None)).finish()
+        self._stack.close()
+        shows_content = not self._url and not self._encryption and seal.size < _PREVIEW_LIMIT
+        return Reference(
+            type=summary.type,
+            shape=summary.shape,
+            preview=summary.preview() if shows_content else None,
+            bytes=seal.size,
+            stored_bytes=seal.stored_size,
+            checksum=seal.checksum,
+            url=self._url,
+            data=None if self._url else base64.b64encode(inline).decode(),
+            dag_id=self._encryption.dag_id if self._encryption else None,
+            key_id=self._encryption.key_id if self._encryption else None,
+        )
+
+    def _start(self, emit: Callable[[Any], object], name: str, compress_limit: int | None) -> ContainerWriter:
+        secret = self._encryption.secret(name) if self._encryption else None
+        writer = ContainerWriter(emit, self._method, secret, compress_limit)
+        writer.write(memoryview(self._held))
+        self._held = bytearray()
+        return writer
