@@ -44,7 +44,15 @@ def embedded_store_url() -> str:
 
 
 def spool_location() -> str:
-    return setting("spool") or str(airflow_home() / "contrail" / "spool")
+    """The folder on this machine where events wait."""
+    named = setting("spool")
+    return str(_expand(named) if named and "://" not in named else airflow_home() / "contrail" / "spool")
+
+
+def remote_spool_url() -> str | None:
+    """The object store where events wait that this machine could not deliver."""
+    named = setting("spool")
+    return named if named and "://" in named else None
 
 
 def _config_path() -> Path:

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 SUFFIX = ".v1.jsonl"
 DEFAULT_MAX_MEGABYTES = 1024
 BATCH_BYTES = 2 << 20
+FULL_MARKER = "FULL"
 
 
 class SpoolFullError(ContrailError):
@@ -37,6 +38,7 @@ class Backlog(NamedTuple):
 
 class Folder(Protocol):
     def sizes(self) -> dict[str, int]: ...
+    def has(self, name: str) -> bool: ...
     def read(self, name: str) -> bytes: ...
     def write(self, name: str, content: bytes) -> None: ...
     def remove(self, name: str) -> None: ...
@@ -55,12 +57,15 @@ class LocalFolder:
                     sizes[entry.name] = entry.stat().st_size
         return sizes
 
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
     def read(self, name: str) -> bytes:
         return (self.path / name).read_bytes()
 
     def write(self, name: str, content: bytes) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        unfinished = self.path / f"{name}.tmp"
+        unfinished = self.path / f"{name}.{os.getpid()}.tmp"
         try:
             with unfinished.open("wb") as file:
                 file.write(content)
@@ -92,12 +97,25 @@ class Spool:
         self.max_bytes = max_bytes
 
     @classmethod
-    def from_settings(cls) -> "Spool":
+    def from_settings(cls, folder: Folder | None = None) -> "Spool":
         max_bytes = int(settings.number("spool_max_megabytes", default=DEFAULT_MAX_MEGABYTES) * (1 << 20))
-        return cls(LocalFolder(Path(settings.spool_location())), max_bytes)
+        return cls(folder or LocalFolder(Path(settings.spool_location())), max_bytes)
 
     def put(self, event: Json) -> None:
-        self.folder.write(f"{time.time_ns()}-{os.urandom(6).hex()}{SUFFIX}", json.dumps(event).encode() + b"\n")
+        content = json.dumps(event).encode() + b"\n"
+        self._check_room(len(content))
+        self.folder.write(f"{time.time_ns()}-{os.urandom(6).hex()}{SUFFIX}", content)
+
+    def overflowed(self) -> bool:
+        """Whether events have been turned away since the spool was last emptied."""
+        return self.folder.has(FULL_MARKER)
+
+    def move_to(self, other: "Spool") -> None:
+        with self.folder.locked(1) as held:
+            for name, size in sorted(self._waiting().items() if held else ()):
+                other._check_room(size)
+                other.folder.write(name, self.folder.read(name))
+                self.folder.remove(name)
 
     def backlog(self) -> Backlog:
         sizes = self._waiting()
@@ -113,12 +131,31 @@ class Spool:
         count = 0
         with self.folder.locked(wait) as held:
             for names in _batches(self._waiting() if held else {}):
-                events = [line for name in names for line in self.folder.read(name).splitlines()]
+                events = [line for name in names for line in self._read(name).splitlines()]
                 commit(events)
                 count += len(events)
                 for name in names:
                     self.folder.remove(name)
+            if held and self.overflowed():
+                log.error("The spool was full, and some lineage events were lost. It has now been emptied.")
+                self.folder.remove(FULL_MARKER)
         return count
+
+    def _read(self, name: str) -> bytes:
+        try:
+            return self.folder.read(name)
+        except FileNotFoundError:  # an object store has no lock, so another process may have been quicker
+            return b""
+
+    def _check_room(self, size: int) -> None:
+        # Measuring takes longer the fuller the spool is, so it happens about a hundred times on the way to the cap.
+        is_due = int.from_bytes(os.urandom(8), "big") % max(1, self.max_bytes) < 100 * size
+        if (is_due or self.overflowed()) and self.backlog().size + size > self.max_bytes:
+            self.folder.write(FULL_MARKER, b"")
+            raise SpoolFullError(
+                f"the spool has reached its cap of {self.max_bytes / (1 << 20):g} MB, so this event is lost. "
+                "Run `contrail flush` to see what holds it up, or raise [contrail] spool_max_megabytes."
+            )
 
     def _waiting(self) -> dict[str, int]:
         return {name: size for name, size in self.folder.sizes().items() if name.endswith(SUFFIX)}

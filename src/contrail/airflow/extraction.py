@@ -1,0 +1,172 @@
+"""Gather what is stated about a task: by its extractor or operator, by hooks, by inlets and outlets, by `track`.
+
+The provider takes the first source that has anything. Here each adds to the run, and one that fails costs only itself.
+"""
+
+import copy
+import functools
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from openlineage.client.serde import Serde
+
+from contrail.airflow import code, hooks, seams, task_run
+from contrail.capture.observation import Side
+from contrail.capture.recorder import guarded
+from contrail.capture.report import Report
+from contrail.declare import Table
+from contrail.model import facets
+from contrail.time_limit import within
+
+ENTRY_POINT_GROUP = "openlineage.airflow.extractors"
+_SHARE_OF_TIMEOUT = 0.6
+"""The provider ends an event's whole process at its time-out, so a source has to give up well before."""
+
+_METHODS = {
+    "running": ("start",),
+    "failed": ("failure", "complete", "start"),
+}
+
+is_running = ContextVar("contrail_extracting", default=False)
+
+
+def extract(manager: Any, state: str) -> None:
+    run = task_run.current
+    if run is None:
+        return
+    task = run.task_instance.task
+    run.report = report = Report(run.observation if state != "running" else None)
+    token = is_running.set(True)
+    try:
+        with guarded("reading a task's code"):
+            report.job_facets[facets.CODE] = code.describe(task)
+        _attempt(report, "inlets_and_outlets", lambda part: _add_inlets_and_outlets(part, run.task_instance), 0.1)
+        _attempt(report, "track", add_tracked, 0.1)
+        _attempt(report, type(task).__name__, lambda part: _add_extracted(part, manager, run, state), _SHARE_OF_TIMEOUT)
+    finally:
+        is_running.reset(token)
+
+
+def _attempt(report: Report, source: str, add: Callable[[Report], None], share: float) -> None:
+    # A source that is late goes on running, so it gets a report of its own to write to.
+    part = Report(report.observation)
+    try:
+        within(seams.event_timeout() * share, lambda: add(part))
+    except Exception as error:
+        report.failed(source, error)
+    report.stated += part.stated
+    report.errors += part.errors
+    report.run_facets |= part.run_facets
+    report.job_facets |= part.job_facets
+
+
+def add_tracked(report: Report) -> None:
+    for side, item in report.observation.declared if report.observation else ():
+        _state(report, side, item, "track")
+
+
+def _add_inlets_and_outlets(report: Report, task_instance: Any) -> None:
+    task = task_instance.task
+    outlets = [*task.outlets, *(seams.assets_added_at_run_time(task_instance) if report.observation else ())]
+    sides: dict[Side, list[Any]] = {"inputs": task.inlets, "outputs": outlets}
+    for side, items in sides.items():
+        for item in items:
+            # An alias, a reference or a task id stands for no data by itself.
+            if isinstance(item, Table) or any(hasattr(item, name) for name in ("namespace", "url", "cluster", "extra")):
+                _state(report, side, item, "inlets_and_outlets")
+
+
+def _state(report: Report, side: Side, item: Any, source: str) -> None:
+    try:
+        if isinstance(item, hooks.HookAsset):
+            item = item.dataset()
+        elif isinstance(item, Table) and item.conn_id:
+            item = hooks.locate_table(item)
+        elif isinstance(uri := getattr(item, "uri", None), str):
+            # An Asset that is only a name is a signal, and the provider links the runs that it joins.
+            item = _converted(item) or (uri if "://" in uri or uri.startswith("/") else None)
+        elif hasattr(item, "cluster") or hasattr(item, "url"):
+            item = getattr(item, "url", None) or _converted(item)
+        if item is not None:
+            report.state(side, item)
+    except Exception as error:
+        report.failed(source, error)
+
+
+def _converted(item: Any) -> Any:
+    is_plain_location = str(getattr(item, "uri", "")).startswith(("s3:", "file:", "gs:", "postgres"))
+    return None if is_plain_location else seams.provider_listener().extractor_manager.convert_to_ol_dataset(item)
+
+
+@functools.cache
+def registered_extractors() -> tuple[dict[str, Any], dict[str, Exception]]:
+    """The extractors of installed packages by operator name, and why others did not load."""
+    extractors, errors = {}, {}
+    for entry_point in seams.entry_points(ENTRY_POINT_GROUP):
+        try:
+            extractor = entry_point.load()
+            extractors.update(dict.fromkeys(extractor.get_operator_classnames(), extractor))
+        except Exception as error:
+            errors[entry_point.value] = error
+    return extractors, errors
+
+
+def _add_extracted(report: Report, manager: Any, run: task_run.TaskRun, state: str) -> None:
+    task_instance, task = run.task_instance, run.task_instance.task
+    extractors, errors = registered_extractors()
+    for name, error in errors.items():
+        report.failed(name, error)
+    configured = manager.extractors.get(task.task_type)
+    is_providers = getattr(configured, "__module__", "").startswith("airflow.providers.openlineage.")
+    extractor_class = extractors.get(task.task_type, configured) if is_providers or not configured else configured
+    has_own_methods = any(hasattr(task, f"get_openlineage_facets_on_{moment}") for moment in _METHODS["failed"])
+    if extractor_class:
+        try:
+            _take(report, _from_extractor(extractor_class, run, state))
+        except Exception as error:
+            report.failed(extractor_class.__name__, error)
+    if has_own_methods:
+        _take(report, _from_operator(report, task, task_instance, state))
+    elif not extractor_class:
+        report.run_facets |= seams.unknown_operator_facets(task)
+
+
+def _from_extractor(extractor_class: Any, run: task_run.TaskRun, state: str) -> Any:
+    # Older extractors define only `extract`, which would leave them abstract.
+    if extractor_class.__dict__.get("__abstractmethods__") == {"_execute_extraction"} and "extract" in vars(
+        extractor_class
+    ):
+        extractor_class = type(extractor_class.__name__, (extractor_class,), {"_execute_extraction": lambda self: None})
+    extractor = extractor_class(run.task_instance.task)
+    extractor.source_code_enabled = run.policy.source_code
+    if state == "running":
+        return extractor.extract()
+    on_failure = getattr(extractor, "extract_on_failure", None) if state == "failed" else None
+    return (on_failure or extractor.extract_on_complete)(run.task_instance)
+
+
+def _from_operator(report: Report, task: Any, task_instance: Any, state: str) -> Any:
+    on_start = getattr(task, "get_openlineage_facets_on_start", None)
+    if getattr(on_start, "__qualname__", "").startswith("BaseSQLOperator."):
+        if state == "running":
+            return None
+        # This would parse the SQL again, less well and with queries of its own. What builds on it, such as the
+        # results of checks, gets what was seen instead.
+        task = copy.copy(task)
+        task.__dict__["get_openlineage_facets_on_start"] = lambda: hooks.sql_operator_lineage(task, report, state)
+    for moment in _METHODS.get(state, ("complete", "start")):
+        if callable(method := getattr(task, f"get_openlineage_facets_on_{moment}", None)):
+            return method() if moment == "start" else method(task_instance)
+    return None
+
+
+def _take(report: Report, lineage: Any) -> None:
+    if lineage is None:
+        return
+    sides: dict[Side, Any] = {"inputs": lineage.inputs, "outputs": lineage.outputs}
+    for side, datasets in sides.items():
+        for dataset in datasets or ():
+            report.state(side, dataset)
+    for own, given in ((report.run_facets, lineage.run_facets), (report.job_facets, lineage.job_facets)):
+        own.update({name: Serde.to_dict(facet) for name, facet in (given or {}).items() if facet is not None})

@@ -1,0 +1,30 @@
+"""The plugin that Airflow finds by its entry point."""
+
+import logging
+from typing import Any
+
+from airflow.plugins_manager import AirflowPlugin
+
+from contrail import settings
+
+log = logging.getLogger("contrail")
+
+
+def _listeners() -> list[Any]:
+    try:
+        if settings.switch("disabled"):
+            return []
+        from contrail.airflow import listener
+
+        return listener.activate()
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "airflow.providers.openlineage":
+            log.warning("Contrail records no lineage without Airflow's provider: install airflow-contrail[airflow].")
+            return []
+        log.exception("Contrail could not start, and records no lineage. Run `contrail doctor` to see why.")
+        return []
+
+
+class ContrailPlugin(AirflowPlugin):
+    name = "contrail"
+    listeners = _listeners()

@@ -1,0 +1,252 @@
+"""Every private name of Airflow and of its OpenLineage provider that lineage capture relies on."""
+
+import importlib.metadata
+import inspect
+import sys
+from collections.abc import Callable, Collection, Iterable
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, NamedTuple
+
+from airflow import __version__ as airflow_version
+from airflow.providers.openlineage import conf as provider_settings
+
+from contrail.capture import recorder
+from contrail.capture.patching import Function, observe, when_imported, wrap
+from contrail.model.lineage import DatasetId
+
+IS_AIRFLOW_2 = airflow_version.startswith("2.")
+_PROVIDER = "airflow.providers.openlineage"
+
+muted = ContextVar("contrail_muted", default=False)
+"""While this is set, the provider's listener sends nothing."""
+
+
+class Policy(NamedTuple):
+    emit: bool = True
+    extract: bool = True
+    hook_lineage: bool = True
+    source_code: bool = True
+
+
+def _provider(module: str) -> Any:
+    return importlib.import_module(f"{_PROVIDER}.{module}")
+
+
+def provider_listener() -> Any:
+    return _provider("plugins.listener").get_openlineage_listener()
+
+
+def job_namespace() -> str:
+    return provider_settings.namespace()
+
+
+def event_timeout() -> int:
+    """How many seconds the provider gives the process that makes a task's event."""
+    return provider_settings.execution_timeout()
+
+
+def provider_has_transport() -> bool:
+    return not getattr(provider_settings.is_disabled, "was_disabled", None) and not provider_settings.is_disabled()
+
+
+def switch_provider_on() -> None:
+    """With no transport the provider turns itself off, and its plugin may have been loaded that way already."""
+
+    def is_disabled() -> bool:
+        return False
+
+    is_disabled.was_disabled = True  # type: ignore[attr-defined]
+    provider_settings.is_disabled = is_disabled
+    if module := sys.modules.get(f"{_PROVIDER}.plugins.openlineage"):
+        registered = module.OpenLineageProviderPlugin
+        reloaded = importlib.reload(module).OpenLineageProviderPlugin
+        for name in ("listeners", "macros", "hook_lineage_readers"):
+            setattr(registered, name, getattr(reloaded, name))
+        module.OpenLineageProviderPlugin = registered  # type: ignore[attr-defined]
+
+
+def replace_client(make_client: Callable[[Callable[[], Any]], Any]) -> None:
+    """`make_client` gets the provider's own way to make one."""
+
+    def replacing(create: Function) -> Function:
+        def create_once(adapter: Any) -> Any:
+            if not getattr(adapter._client, "serves_contrail", False):
+                adapter._client = make_client(partial(create, adapter))
+                adapter._client.serves_contrail = True
+            return adapter._client
+
+        return create_once
+
+    wrap(_provider("plugins.adapter").OpenLineageAdapter, "get_or_create_openlineage_client", replacing)
+
+
+def replace_extraction(extract: Callable[[Any, str], None]) -> None:
+    """`extract` gets the extractor manager and the task's state, and the provider gets no datasets."""
+
+    def replacing(original: Function) -> Function:
+        def extract_metadata(manager: Any, *args: Any, **kwargs: Any) -> Any:
+            state = kwargs.get("task_instance_state")
+            extract(manager, getattr(state, "value", "running"))
+            return _provider("extractors").OperatorLineage()
+
+        return extract_metadata
+
+    wrap(_provider("extractors").ExtractorManager, "extract_metadata", replacing)
+
+
+def allow_muting(prepare_process: Callable[[], object]) -> None:
+    """The provider sends a task's events from a fork, and all others from a pool, whose processes may start afresh."""
+
+    def unless_muted(execute: Function) -> Function:
+        return lambda *args, **kwargs: None if muted.get() else execute(*args, **kwargs)
+
+    def preparing(submit: Function) -> Function:
+        def submit_prepared(listener: Any, function: Function, *args: Any, **kwargs: Any) -> Any:
+            return submit(listener, partial(_run_prepared, prepare_process, function), *args, **kwargs)
+
+        return unless_muted(submit_prepared)
+
+    listener_class = _provider("plugins.listener").OpenLineageListener
+    wrap(listener_class, "_execute", unless_muted)
+    wrap(listener_class, "submit_callable", preparing)
+
+
+def _run_prepared(prepare_process: Callable[[], object], function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    prepare_process()
+    return function(*args, **kwargs)
+
+
+def task_policy(task: Any) -> Policy:
+    """What the provider's own switches say of a task."""
+    if policies := sys.modules.get(f"{_PROVIDER}.utils.emission_policy"):
+        controls = policies.resolve_task_emission_policy(operator=task, dag_id=task.dag_id, task_id=task.task_id)
+        return Policy(
+            controls.emit, controls.extract_operator_metadata, controls.hook_lineage, controls.include_source_code
+        )
+    utils = _provider("utils.utils")
+    emit = utils.is_selective_lineage_enabled(task) and not utils.is_operator_disabled(task)
+    return Policy(emit, source_code=provider_settings.is_source_enabled())
+
+
+def entry_points(group: str) -> list[Any]:
+    """From the list that Airflow made to find its plugins: reading every package's metadata again takes long."""
+    for name in ("airflow.sdk._shared.module_loading", "airflow._shared.module_loading", "airflow.utils.entry_points"):
+        if listing := getattr(sys.modules.get(name), "entry_points_with_dist", None):
+            return [entry_point for entry_point, _ in listing(group)]
+    return list(importlib.metadata.entry_points(group=group))
+
+
+def secret_patterns() -> Collection[str]:
+    """The secrets that Airflow knows by now. The provider's redactor has only those from before the task ran."""
+    return set(_provider("plugins.adapter")._secrets_masker().patterns)
+
+
+def run_identity(task_instance: Any) -> tuple[str, str]:
+    """The OpenLineage job name and run id of a task instance."""
+    macros = _provider("plugins.macros")
+    return macros.lineage_job_name(task_instance), macros.lineage_run_id(task_instance)
+
+
+def assets_added_at_run_time(task_instance: Any) -> list[Any]:
+    find = getattr(_provider("utils.utils"), "get_runtime_outlet_assets", None)
+    return [asset for asset, _ in find(task_instance)] if find else []
+
+
+def unknown_operator_facets(task: Any) -> dict[str, Any]:
+    return dict(_provider("utils.utils").get_unknown_source_attribute_run_facet(task=task))
+
+
+def translate_asset(asset: Any, hook: Any) -> Any:
+    return _provider("utils.utils").translate_airflow_asset(asset, hook)
+
+
+def operator_lineage(inputs: Iterable[DatasetId], outputs: Iterable[DatasetId]) -> Any:
+    from openlineage.client.event_v2 import Dataset
+
+    return _provider("extractors").OperatorLineage(
+        [Dataset(*name) for name in inputs], [Dataset(*name) for name in outputs]
+    )
+
+
+def connection(conn_id: str) -> Any:
+    return importlib.import_module("airflow.hooks.base" if IS_AIRFLOW_2 else "airflow.sdk").BaseHook.get_connection(
+        conn_id
+    )
+
+
+def resumes_after_deferral(task_instance: Any) -> bool:
+    return bool(getattr(getattr(task_instance, "_ti_context_from_server", task_instance), "next_method", None))
+
+
+def runs_a_task(component: object) -> bool:
+    return type(component).__name__ in ("TaskRunnerMarker", "TaskCommandMarker")
+
+
+def is_scheduler(component: object) -> bool:
+    return getattr(component, "job_type", None) == "SchedulerJob"
+
+
+def metadata_engines() -> list[Any]:
+    """The engines of Airflow's own database, which a task's process has on Airflow 2 and under `airflow dags test`."""
+    engines = [vars(sys.modules["airflow.settings"]).get(name) for name in ("engine", "async_engine")]
+    return [getattr(engine, "sync_engine", engine) for engine in engines if engine is not None]
+
+
+def when_hooks_report(attach: Callable[[Any], None]) -> None:
+    for module in ("airflow.sdk.lineage", "airflow.lineage.hook"):
+        when_imported(module, lambda found: attach(found) if "HookLineageCollector" in vars(found) else None)
+
+
+def hide_virtualenv_building() -> None:
+    def attach(python: Any) -> None:
+        for name in ("_prepare_venv", "_ensure_venv_cache_exists"):
+            observe(python.PythonVirtualenvOperator, name, lambda ledger, call: None, within=recorder.paused)
+
+    when_imported("airflow.providers.standard.operators.python", attach)
+    if IS_AIRFLOW_2:
+        when_imported("airflow.operators.python", attach)
+
+
+def xcom_backend() -> Any:
+    return importlib.import_module("airflow.models.xcom" if IS_AIRFLOW_2 else "airflow.sdk.execution_time.xcom").XCom
+
+
+def watch_xcom_pulls(pulled: Callable[[str, str, str, Any], None]) -> None:
+    """Call `pulled` with the DAG, the task, the key and the value of each XCom that is read."""
+
+    def telling(identify: Callable[..., list[tuple[str, str, str]]]) -> Callable[[Function], Function]:
+        def make_wrapper(pull: Function) -> Function:
+            def tell(value: Any, args: Any, kwargs: Any) -> Any:
+                is_users = not recorder.is_paused()
+                with recorder.guarded("watching XComs"):
+                    for dag_id, task_id, key in identify(*args, **kwargs) if is_users and value is not None else ():
+                        pulled(dag_id, task_id, key, value)
+                return value
+
+            async def pull_async(*args: Any, **kwargs: Any) -> Any:
+                return tell(await pull(*args, **kwargs), args, kwargs)
+
+            is_async = inspect.iscoroutinefunction(pull)
+            return pull_async if is_async else lambda *args, **kwargs: tell(pull(*args, **kwargs), args, kwargs)
+
+        return make_wrapper
+
+    if IS_AIRFLOW_2:
+        wrap(importlib.import_module("airflow.models.taskinstance").TaskInstance, "xcom_pull", telling(_pulled_by_task))
+        return
+    for name in ("get_one", "get_all", "aget_one", "aget_all"):
+        wrap(xcom_backend(), name, telling(lambda *_, dag_id, task_id, key, **__: [(dag_id, task_id, key)]))
+    sequence = importlib.import_module("airflow.sdk.execution_time.lazy_sequence").LazyXComSequence
+    wrap(sequence, "__getitem__", telling(lambda values, _: [_source_of(values._xcom_arg)]))
+
+
+def _source_of(xcom_arg: Any) -> tuple[str, str, str]:
+    return xcom_arg.operator.dag_id, xcom_arg.operator.task_id, xcom_arg.key
+
+
+def _pulled_by_task(
+    task_instance: Any, task_ids: Any = None, dag_id: str | None = None, key: str = "return_value", *_: Any, **__: Any
+) -> list[tuple[str, str, str]]:
+    tasks = [task_ids] if isinstance(task_ids, str) else task_ids or ()
+    return [(dag_id or task_instance.dag_id, task_id, key) for task_id in tasks]

@@ -1,0 +1,159 @@
+"""The last stop of each of the provider's events: add the task's lineage, scrub it, and send it to everyone."""
+
+import logging
+from collections.abc import Callable
+from datetime import datetime, timezone
+from functools import partial
+from typing import Any
+
+import attr
+from openlineage.client import OpenLineageClient, event_v2
+from openlineage.client.serde import Serde
+from openlineage.client.transport import Transport
+
+from contrail.airflow import extraction, routes, seams, task_run, wills
+from contrail.capture.recorder import guarded
+from contrail.capture.report import Report, observation_facet
+from contrail.delivery import scrub
+from contrail.delivery.dispatch import dispatch
+from contrail.errors import ContrailError
+from contrail.model import facets
+from contrail.model.facets import Json
+from contrail.time_limit import within
+
+log = logging.getLogger("contrail")
+
+PROGRESS_SECONDS = 5
+
+Emit = Callable[[Any], object]
+
+
+class _SpoolOnly(Transport):
+    kind = "contrail"
+
+    def emit(self, event: Any) -> None:
+        _deliver(None, event)
+
+
+def make_client(make_users_client: Callable[[], OpenLineageClient]) -> OpenLineageClient:
+    if seams.provider_has_transport():
+        try:
+            client = make_users_client()
+        except Exception as error:
+            log.warning("The OpenLineage transport could not be set up (%s), and gets no events.", type(error).__name__)
+        else:
+            # The transport itself stays in place, since the provider hands its settings on to Spark.
+            client.transport.emit = partial(_deliver, client.transport.emit)  # type: ignore[method-assign]
+            return client
+    return OpenLineageClient(transport=_SpoolOnly())
+
+
+def send_progress(run: task_run.TaskRun, report: Report) -> None:
+    job_name, run_id = seams.run_identity(run.task_instance)
+    event = event_v2.RunEvent(
+        eventType=event_v2.RunState.RUNNING,
+        eventTime=datetime.now(timezone.utc).isoformat(),
+        run=event_v2.Run(runId=run_id),
+        job=event_v2.Job(namespace=seams.job_namespace(), name=job_name),
+    )
+
+    def send() -> None:
+        extraction.add_tracked(report)
+        run.report = report
+        seams.provider_listener().adapter.emit(event)
+
+    within(PROGRESS_SECONDS, send)
+
+
+def _deliver(emit: Emit | None, original: Any) -> None:
+    run = task_run.current
+    if run and not run.policy.emit:
+        return
+    as_given = Serde.to_dict(original)
+    is_own = run is not None and as_given.get("job", {}).get("name") == run.job_name
+    event = _finished(as_given, run, is_own)
+    if run and run.will and is_own and event.get("eventType") == "START":
+        with guarded("ending killed tasks' runs"):
+            run.will.write(event)
+            wills.execute(lambda failure: _send(emit, failure, None))
+    _send(emit, event, original)
+
+
+def _send(emit: Emit | None, event: Json, original: Any) -> None:
+    with guarded("spooling an event"):
+        if routes.can_spool():
+            dispatch(event)
+    if emit:
+        emit(_as_object(event, original))
+
+
+def _finished(event: Json, run: task_run.TaskRun | None, is_own: bool) -> Json:
+    """The event as it is sent. If it cannot be scrubbed, only its bare facts are."""
+    with guarded("scrubbing an event"):
+        values = run.observation.concealed if run and run.observation else ()
+        scrubber = scrub.Scrubber(seams.secret_patterns(), values, _revealed())
+        if run and is_own and (report := run.report):
+            run.report = None
+            event = _with_report(event, report, scrubber)
+        elif extraction.is_running.get() and "parent" in event.get("run", {}).get("facets", {}):
+            event = event | {"inputs": [], "outputs": []}  # a job per query: the task's own run has its edges
+        return scrubber.event(event)
+    bare = _unobserved(event | {"run": {"runId": event["run"]["runId"]}}, "Contrail failed to scrub the event")
+    return bare | {"job": {key: event["job"][key] for key in ("namespace", "name")}, "inputs": [], "outputs": []}
+
+
+def _with_report(event: Json, report: Report, scrubber: scrub.Scrubber) -> Json:
+    with guarded("adding lineage to an event"):
+        return report.add_to(event, scrubber.sql)
+    return _unobserved(event, "Contrail failed to write down what it saw")
+
+
+def _unobserved(event: Json, reason: str) -> Json:
+    run_facets = event["run"].get("facets", {}) | {facets.OBSERVATION: observation_facet([reason], saw_data=False)}
+    return event | {"run": event["run"] | {"facets": run_facets}}
+
+
+def _revealed() -> frozenset[str]:
+    try:
+        return scrub.revealed()
+    except ContrailError as error:
+        log.warning("Contrail reveals nothing: %s.", error)
+        return frozenset()
+
+
+class _Fields(dict[str, Any]):
+    """A facet as JSON that also has attributes, for transports and transformers that expect the client's classes."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self.get(name)
+
+    __setattr__ = dict.__setitem__
+
+
+def _readable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return _Fields({key: _readable(item) for key, item in value.items()})
+    return [_readable(item) for item in value] if isinstance(value, list) else value
+
+
+def _as_object(event: Json, original: Any) -> Any:
+    def build(kind: type, fields: Json) -> Any:
+        known = {field.name for field in attr.fields(kind) if field.init}
+        return kind(**{name: _readable(value) for name, value in fields.items() if name in known})
+
+    kinds = {"run": event_v2.Run, "job": event_v2.Job, "dataset": event_v2.StaticDataset}
+    parts = {name: build(kind, event[name]) for name, kind in kinds.items() if name in event}
+    for side, kind in (("inputs", event_v2.InputDataset), ("outputs", event_v2.OutputDataset)):
+        if side in event:
+            parts[side] = [build(kind, dataset) for dataset in event[side]]
+    if original is not None:
+        return attr.evolve(original, **parts)
+    state = event_v2.RunState(event["eventType"])
+    return event_v2.RunEvent(eventType=state, eventTime=event["eventTime"], producer=event["producer"], **parts)
+
+
+def execute_wills() -> None:
+    adapter = seams.provider_listener().adapter
+    wills.execute(lambda failure: adapter.emit(_as_object(failure, None)))

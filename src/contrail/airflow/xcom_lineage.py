@@ -1,0 +1,82 @@
+"""XComs as datasets between tasks, with any backend."""
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from contrail.airflow import seams
+from contrail.capture import frames, recorder
+from contrail.capture.ledger import Ledger
+from contrail.capture.patching import Call, observe
+from contrail.model import facets
+from contrail.model.lineage import Column, DatasetId, Step
+from contrail.xcom.reference import describe_stored
+
+_CONTROL_KEYS = frozenset(
+    {"skipmixin_key", "trigger_run_id", "trigger_execution_date_iso", "pod_name", "pod_namespace"}
+)
+_STEERING_OPERATORS = frozenset({"BranchMixIn", "BaseBranchOperator", "ShortCircuitOperator"})
+
+_task: Any = None
+_early_pulls: deque[Callable[[Ledger], None]] = deque(maxlen=1_000)
+"""A task's arguments and templates are resolved before any listener hears that it runs."""
+
+
+def attach() -> None:
+    backend = seams.xcom_backend()
+    # A backend's own storage is not the task's data.
+    observe(backend, "serialize_value", _pushed, within=recorder.paused)
+    for name in ("deserialize_value", "purge"):
+        observe(backend, name, lambda ledger, call: None, within=recorder.paused)
+    seams.watch_xcom_pulls(_pulled)
+
+
+def begin(ledger: Ledger, task: Any) -> None:
+    global _task
+    _task = task
+    while _early_pulls:
+        _early_pulls.popleft()(ledger)
+
+
+def end() -> None:
+    global _task
+    _task = None
+    _early_pulls.clear()
+
+
+def _dataset(dag_id: str, task_id: str, key: str) -> DatasetId | None:
+    if key in _CONTROL_KEYS or key.startswith("_link_"):
+        return None
+    return DatasetId(f"xcom://{seams.job_namespace()}", f"{dag_id}.{task_id}.{key}")
+
+
+def _steers(key: str) -> bool:
+    if key == "return_value":
+        return any(base.__name__ in _STEERING_OPERATORS for base in type(_task).__mro__)
+    return any(key == getattr(link, "xcom_key", None) for link in _task.operator_extra_links)
+
+
+def _pushed(ledger: Ledger, call: Call) -> None:
+    value, key = call.kwargs.get("value"), call.kwargs.get("key")
+    if _task is None or key is None or value is None or (isinstance(value, str) and not value) or _steers(key):
+        return
+    if dataset := _dataset(call.kwargs["dag_id"], call.kwargs["task_id"], key):
+        ledger.work(Step(writes={dataset}))
+        if frames.is_tabular(value):
+            ledger.frame_written(dataset, frames.columns_of(value), frames.rows_of(value), append=False)
+        if stored := describe_stored(call.result):
+            ledger.describe(dataset, (), {facets.XCOM: facets.facet(facets.XCOM, location=stored[0], size=stored[1])})
+
+
+def _pulled(dag_id: str, task_id: str, key: str, value: Any) -> None:
+    is_own = _task is not None and (_task.dag_id, _task.task_id) == (dag_id, task_id)
+    if is_own or not (dataset := _dataset(dag_id, task_id, key)):
+        return
+    first = value[0] if type(value) is list and value else value  # one value for each map index
+    report = partial(_report_pull, dataset, frames.columns_of(first) if frames.is_tabular(first) else ())
+    report(recorder.ledger) if recorder.ledger else _early_pulls.append(report)
+
+
+def _report_pull(dataset: DatasetId, columns: tuple[Column, ...], ledger: Ledger) -> None:
+    ledger.frame_read(dataset, columns, None, whole=True) if columns else ledger.work(Step(reads={dataset}))

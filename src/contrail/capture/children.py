@@ -1,0 +1,49 @@
+"""The environment that makes a child Python join the recording, through `boot/sitecustomize.py`."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+VARIABLE = "CONTRAIL_RECORDING"
+BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
+
+_invitation: str | None = None
+
+
+def offer(folder: str, ignored_paths: list[str]) -> None:
+    """Invite every child that inherits this process's environment. `os.environ` stays as the task knows it."""
+    global _invitation
+    _invitation = json.dumps({"folder": folder, "ignored": ignored_paths, "libraries": _library_folders()})
+    for name, value in _additions(os.environ.get("PYTHONPATH")).items():
+        os.putenv(name, value)
+
+
+def withdraw() -> None:
+    global _invitation
+    _invitation = None
+    for name in (VARIABLE, "PYTHONPATH"):
+        if name in os.environ:
+            os.putenv(name, os.environ[name])
+        else:
+            os.unsetenv(name)
+
+
+def invited(environment: Mapping[Any, Any]) -> dict[str, str]:
+    """An environment that the task chose for a child, with the invitation added."""
+    decoded = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
+    return decoded | _additions(decoded.get("PYTHONPATH"))
+
+
+def _additions(python_path: str | None) -> dict[str, str]:
+    if _invitation is None:
+        return {}
+    return {VARIABLE: _invitation, "PYTHONPATH": os.pathsep.join(filter(None, [BOOT_FOLDER, python_path]))}
+
+
+def _library_folders() -> list[str]:
+    """Where a child that lacks them finds Contrail and sqlglot."""
+    package_parent = BOOT_FOLDER.rsplit(os.sep, 3)[0]
+    lent = [folder for finder in sys.meta_path for folder in getattr(finder, "lent_folders", ())]
+    return [package_parent, *(lent or [folder for folder in sys.path if folder.endswith("-packages")])]

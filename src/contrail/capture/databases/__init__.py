@@ -1,0 +1,1 @@
+"""Follow the statements and transactions of a database connection, whichever driver it belongs to."""

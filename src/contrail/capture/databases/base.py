@@ -1,0 +1,136 @@
+"""What capture needs to know of one database: how it names tables, and what its catalog says."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from contrail.capture import locations, recorder
+from contrail.model.lineage import Column, DatasetId
+from contrail.sql.types import FileRef, SqlNode, TableInfo, TableName
+
+MAX_CATALOG_FAILURES = 3
+MAX_CACHED_TABLES = 10_000
+CATALOG_SECONDS = 2
+
+_SYSTEM_SCHEMAS = frozenset({"information_schema", "pg_catalog", "performance_schema"})
+
+
+class Table(NamedTuple):
+    parts: tuple[str, ...]
+    """The full name, as the database resolves it."""
+    columns: tuple[Column, ...] = ()
+    temporary: bool = False
+    triggers: tuple[tuple[str, frozenset[str]], ...] = ()
+    """The function of each trigger or rule, with the verbs that fire it. A rule has no function."""
+    in_memory: bool = False
+    """A frame of the program's, which SQL names as if it were a table."""
+
+
+class Touched(NamedTuple):
+    """The tables that the open transaction has used so far, as the database itself tells."""
+
+    reads: set[DatasetId]
+    writes: set[DatasetId]
+    behind_views: set[DatasetId]
+    parents: dict[DatasetId, DatasetId]
+    """The partitioned table that each partition belongs to."""
+
+
+class Database:
+    """A database known only by its address. Subclasses add what they can ask the live connection.
+
+    It is also the catalog that SQL analysis consults.
+    """
+
+    ddl_commits = False
+    has_transactions = True
+    seen_at_driver = True
+
+    def __init__(self, namespace: str, dialect: str, defaults: Sequence[str | None] = ()) -> None:
+        """`defaults` are the parts that complete a bare table name, such as the database and the schema."""
+        self.namespace = namespace
+        self.dialect = dialect
+        self.defaults = tuple(defaults)
+        self.tables: dict[TableName, Table] = {}
+        self._failures = 0
+
+    def find_table(self, parts: tuple[str, ...]) -> Table | None:
+        return None
+
+    def routine(self, name: TableName) -> str | None:
+        return None
+
+    def is_built_in(self, function: str) -> bool:
+        """Whether a function is known to touch no table. Where the database cannot be asked, that is assumed."""
+        return True
+
+    def file(self, ref: FileRef) -> tuple[str, ...] | None:
+        return None
+
+    def touched(self) -> Touched | None:
+        return None
+
+    def is_idle(self) -> bool:
+        """Whether the connection is free to answer questions."""
+        return True
+
+    def is_aborted(self, error: BaseException | None = None) -> bool:
+        """Whether the open transaction can no longer commit, now that a statement has raised `error`."""
+        return False
+
+    def has_committed(self) -> bool:
+        """Whether the driver knows that no transaction is open."""
+        return False
+
+    def forget(self) -> None:
+        """A statement has changed tables or the way names resolve."""
+        self.tables.clear()
+
+    def table(self, name: TableName) -> TableInfo | None:
+        table = self.tables.get(name)
+        if table is None and self._failures < MAX_CATALOG_FAILURES:
+            self._failures += 1
+            with recorder.guarded("reading a database's catalog"):
+                table = self.find_table(name.parts)
+                self._failures -= 1
+        if table is None:
+            return None
+        if len(self.tables) > MAX_CACHED_TABLES:
+            self.tables.clear()
+        self.tables[name] = self.tables[TableName(table.parts)] = table
+        return TableInfo(TableName(table.parts), tuple(column.name for column in table.columns), table.temporary)
+
+    def is_temporary(self, name: TableName) -> bool:
+        return name in self.tables and self.tables[name].temporary
+
+    def dataset(self, node: SqlNode) -> DatasetId | None:
+        """The OpenLineage name of a table or file, or None for what is not the user's data."""
+        if isinstance(node, FileRef):
+            return self.file_dataset(node.location)
+        parts = self.complete(node.parts)
+        if len(parts) > 1 and parts[-2].lower() in _SYSTEM_SCHEMAS:
+            return None
+        return self.table_dataset(parts)
+
+    def complete(self, parts: tuple[str, ...]) -> tuple[str, ...]:
+        missing = self.defaults[: max(0, len(self.defaults) + 1 - len(parts))]
+        return (*(part for part in missing if part), *parts)
+
+    def table_dataset(self, parts: tuple[str, ...]) -> DatasetId | None:
+        return DatasetId(self.namespace, ".".join(parts))
+
+    def file_dataset(self, location: str) -> DatasetId | None:
+        if "://" in location:
+            return locations.locate(location)
+        return DatasetId(self.namespace, location)  # a stage, or a path on the database's own machine
+
+
+def network_namespace(scheme: str, host: str | None, port: int | str | None) -> str:
+    host = "localhost" if not host or host.startswith(("/", "@")) else host.lower()
+    if host.endswith((".redshift.amazonaws.com", ".redshift-serverless.amazonaws.com")):
+        cluster, _, region, *_ = host.split(".")
+        return f"redshift://{cluster}.{region}:{port or 5439}"
+    return f"{scheme}://{f'[{host}]' if ':' in host else host}{f':{port}' if port else ''}"
+
+
+def quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'

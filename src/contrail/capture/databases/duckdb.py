@@ -1,0 +1,143 @@
+"""DuckDB's catalog, read through a second cursor: a query on the user's own would discard their unfetched result."""
+
+import os
+import re
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from types import FrameType
+from typing import Any
+
+from contrail.capture import frames, locations, recorder
+from contrail.capture.databases.base import Database, Table
+from contrail.model.lineage import Column, DatasetId
+from contrail.sql.types import FileRef, TableName
+
+_PYTHON = "python"
+"""Stands for the database of the frames and relations that SQL names by their variable."""
+_OWN_COLUMN_NAMES = re.compile(r"\b(?:names|columns|skip|header)\s*:?=", re.IGNORECASE)
+_HARMLESS_ERRORS = ("ParserException", "BinderException", "CatalogException")
+_COLUMNS = """
+SELECT database_name, schema_name, table_name, column_name, data_type FROM duckdb_columns()
+WHERE lower(table_name) = lower(?) AND NOT internal ORDER BY column_index
+"""
+
+
+class DuckDb(Database):
+    def __init__(self, connection: Any, cursor: Callable[..., Any], execute: Callable[..., Any]) -> None:
+        self._connection = weakref.ref(connection)
+        self._cursor, self._execute = cursor, execute
+        self._files: dict[str, tuple[str, str | None]] = {}
+        self._registered: dict[str, tuple[Column, ...]] = {}
+        self._caller: FrameType | None = None
+        self._sql = ""
+        super().__init__("duckdb", "duckdb", (self._ask("SELECT current_database()")[0][0], "main"))
+
+    @contextmanager
+    def seen_from(self, caller: FrameType, sql: str) -> Iterator[None]:
+        self._caller, self._sql = caller, sql
+        try:
+            yield
+        finally:
+            self._caller = None
+
+    def register(self, name: str, source: Any) -> None:
+        self._registered[name.lower()] = frames.columns_of(source)
+
+    def is_aborted(self, error: BaseException | None = None) -> bool:
+        return type(error).__name__ not in _HARMLESS_ERRORS
+
+    def forget(self) -> None:
+        super().forget()
+        self._files.clear()
+
+    def find_table(self, parts: tuple[str, ...]) -> Table | None:
+        tables: dict[tuple[str, ...], list[Column]] = {}
+        for *name, column, type_name in self._ask(_COLUMNS, [parts[-1]]):
+            tables.setdefault(tuple(name), []).append(Column(column, type_name))
+        by_name = {tuple(part.lower() for part in name): name for name in tables}
+        for candidate in (self.complete(parts), (*parts[:-1], "main", parts[-1])):
+            if found := by_name.get(tuple(part.lower() for part in candidate)):
+                return Table(found, tuple(tables[found]), temporary=not self._file(found[0]))
+        return self._variable(parts[0]) if len(parts) == 1 else None
+
+    def _variable(self, name: str) -> Table | None:
+        if name.lower() in self._registered:
+            columns = self._registered[name.lower()]
+        elif name.startswith(("__duckdb_source", "df_", "arrow_object_")):  # what a relation calls its frame
+            columns = ()
+        else:
+            scopes = (self._caller.f_locals, self._caller.f_globals) if self._caller else ()
+            value = next((scope[key] for scope in scopes for key in scope if key.lower() == name), None)
+            if not frames.is_tabular(value):
+                return None
+            columns = frames.columns_of(value)
+        return Table((_PYTHON, "main", name), columns, temporary=True, in_memory=True)
+
+    def complete(self, parts: tuple[str, ...]) -> tuple[str, ...]:
+        if len(parts) == 2 and parts[0].lower() != "main" and self._file(parts[0]) and not self._is_schema(parts[0]):
+            return (parts[0], "main", parts[1])
+        return super().complete(parts)
+
+    def is_temporary(self, name: TableName) -> bool:
+        return not self._file(self.complete(name.parts)[0])
+
+    def file(self, ref: FileRef) -> tuple[str, ...] | None:
+        """Only a local file's, and a CSV file's only where the statement reads it with the defaults."""
+        file = locations.locate(ref.location)
+        is_parquet = ref.location.endswith(".parquet")
+        is_plain_csv = ref.location.endswith((".csv", ".csv.gz")) and not _OWN_COLUMN_NAMES.search(self._sql)
+        if file and file.is_local and (is_parquet or is_plain_csv):
+            with suppress(Exception):
+                columns = [Column(*row[:2]) for row in self._ask(f"DESCRIBE FROM {literal(file.name)}")]
+                if recorder.ledger:
+                    recorder.ledger.describe(file, columns)
+                return tuple(column.name for column in columns)
+        return None
+
+    def table_dataset(self, parts: tuple[str, ...]) -> DatasetId | None:
+        if parts[-1].startswith(("duckdb_", "sqlite_")):
+            return None
+        file, kind = self._attached(parts[0])
+        if file and kind == "sqlite":
+            return DatasetId(f"sqlite://{file}", parts[-1])
+        if not file:
+            return DatasetId(f"duckdb://:{parts[0]}:", ".".join(parts).lower())
+        # An attached database has any alias, but one name: its file's.
+        own_name = os.path.basename(file).partition(".")[0]
+        return DatasetId(f"duckdb://{file}", ".".join((own_name, *parts[1:])))
+
+    def file_dataset(self, location: str) -> DatasetId | None:
+        file = locations.locate(location)
+        if file and recorder.ledger:
+            recorder.ledger.named(file)
+        return file
+
+    def _is_schema(self, name: str) -> bool:
+        query = "SELECT 1 FROM duckdb_schemas() WHERE database_name = current_database() AND lower(schema_name) = ?"
+        return bool(self._ask(query, [name.lower()]))
+
+    def _file(self, database: str) -> str:
+        return self._attached(database)[0]
+
+    def _attached(self, database: str) -> tuple[str, str | None]:
+        """A database's file and kind. One in memory has no file, and a server's path is a connection string."""
+        if not self._files:
+            for name, path, kind in self._ask("SELECT database_name, path, type FROM duckdb_databases()"):
+                is_file = path and kind in ("duckdb", "sqlite")
+                if path and not is_file and recorder.ledger:
+                    recorder.ledger.gap(f"attached a {kind} database to DuckDB")
+                file = locations.locate(path) if is_file else None
+                self._files[name.lower()] = ((file.name if file.is_local else "/".join(file)) if file else "", kind)
+        return self._files.get(database.lower(), ("", None))
+
+    def _ask(self, sql: str, parameters: list[str] | None = None) -> list[Any]:
+        with closing(self._cursor(self._connection())) as cursor:
+            return list(self._execute(cursor, sql, parameters).fetchall())
+
+
+def literal(value: object) -> str | None:
+    """A path, or a list of paths, as SQL."""
+    if isinstance(value, list | tuple) and all(isinstance(item, str | os.PathLike) for item in value):
+        return f"[{', '.join(str(literal(item)) for item in value)}]"
+    return "'" + os.fsdecode(value).replace("'", "''") + "'" if isinstance(value, str | os.PathLike) else None

@@ -1,0 +1,226 @@
+"""Analyse each kind of statement once per connection, and keep the result as a plan."""
+
+import re
+import time
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from contrail.capture.databases.base import Database
+from contrail.capture.ledger import Ledger
+from contrail.model.flow import Derivation
+from contrail.model.lineage import ColumnEdge, DatasetId, Step
+from contrail.sql.types import SqlNode, Statement, StatementKind, TableName
+
+if TYPE_CHECKING:
+    from contrail.sql import Session
+
+MAX_CACHED_PLANS = 2_000
+MAX_CACHED_CHARACTERS = 20_000
+FREE_ANALYSIS_SECONDS = 10
+ANALYSIS_SHARE = 0.05
+"""Past its free seconds, analysis may take this share of a connection's life."""
+
+_BULK_INSERT = re.compile(r"\s*(?:INSERT|REPLACE)\b[^;]{0,5000}?\bVALUES\s*\(", re.IGNORECASE)
+_MORE_THAN_VALUES = re.compile(r"select|;\s*\S", re.IGNORECASE)
+_LITERAL = re.compile(r"""("[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/)|'[^']*(?:''[^']*)*'|(?<![\w$.:?])\d[\w.]*""", re.DOTALL)
+_LITERAL_LIST = re.compile(r"\?(?:\s*,\s*\?)+")
+_VERB = re.compile(r"\b(insert|update|delete|merge|copy|truncate)\b", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Effect:
+    """One statement, in terms of datasets."""
+
+    kind: StatementKind
+    step: Step[DatasetId] = field(default_factory=Step)
+    savepoint: str | None = None
+    from_memory: dict[DatasetId, list[str]] = field(default_factory=dict)
+    """Columns whose values came from the program, and not from a table."""
+    frames: dict[DatasetId, list[str]] = field(default_factory=dict)
+    """The program's frames that the statement reads as tables, with their columns."""
+    nested: bool = False
+    rows: bool | None = False
+    """Whether the driver's row count is the number of rows that this adds; None where it adds an unknown number."""
+
+    def key(self) -> Hashable:
+        step = self.step
+        parts: list[Iterable[Hashable]] = [step.reads, step.writes, step.columns]
+        parts += [step.lifecycle.items(), step.renames.items()]
+        return (*map(frozenset, parts), self.rows, *(name for names in self.from_memory.values() for name in names))
+
+
+@dataclass(slots=True)
+class Plan:
+    effects: list[Effect]
+    gaps: list[str]
+    """What analysis could not tell, and only the database can."""
+    may_hide_work: bool = False
+    looks: int = 0
+
+
+class Planner:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._session: Session | None = None
+        self._plans: dict[str, Plan] = {}
+        self._built_in: dict[str, bool] = {}
+        self._started = time.monotonic()
+        self._spent = 0.0
+        self.changed_names = False
+        """Whether a statement has changed how names resolve, which a rollback may undo."""
+
+    def known(self, sql: str) -> Plan | None:
+        return self._plans.get(sql) or self._plans.get(_shape(sql))
+
+    def analyse(self, sql: str, ledger: Ledger) -> Plan:
+        """The plan of a statement that has just run. This may put questions to the database."""
+        start = time.monotonic()
+        if self._spent > FREE_ANALYSIS_SECONDS + ANALYSIS_SHARE * (start - self._started):
+            return Plan([], ["ran more kinds of SQL than there was time to analyse"], may_hide_work=True)
+        try:
+            return self._analyse(sql, ledger)
+        finally:
+            self._spent += time.monotonic() - start
+
+    def _analyse(self, sql: str, ledger: Ledger) -> Plan:
+        statements = self._read(sql)
+        called = self._called_functions(sql, statements)
+        statements += [replace(inner, nested=True) for name in called if name for inner in self._read(f"CALL {name}()")]
+        plan = Plan(
+            effects=[self._effect(statement, ledger) for statement in statements],
+            gaps=[gap.reason for statement in statements for gap in statement.unresolved if not gap.columns_only],
+        )
+        plan.may_hide_work = bool(called or plan.gaps) or any(effect.kind == "call" for effect in plan.effects)
+        _assign_row_count(sql, plan.effects)
+        if plan.may_hide_work or any(effect.step.reads or effect.step.writes for effect in plan.effects):
+            ledger.query(sql, self._database.dialect)
+
+        changes_names = any(
+            statement.kind in ("ddl", "set") or statement.defines or statement.step.renames for statement in statements
+        )
+        if changes_names:
+            self.forget()
+            self.changed_names = True
+        tables = {node for statement in statements for node in _nodes(statement) if isinstance(node, TableName)}
+        self._describe(tables, statements, ledger, ask=changes_names)
+        if not changes_names:
+            self._remember(sql, plan, statements)
+        return plan
+
+    def forget(self) -> None:
+        self.changed_names = False
+        self._plans.clear()
+        self._built_in.clear()
+        self._database.forget()
+
+    def _read(self, sql: str) -> list[Statement]:
+        if self._session is None:
+            from contrail.sql import Session
+
+            self._session = Session(self._database.dialect, self._database, executed=True)
+        return self._session.read(sql)
+
+    def _called_functions(self, sql: str, statements: list[Statement]) -> list[str]:
+        """The user's own functions that these statements set off, directly or through triggers."""
+        named = {function for statement in statements for function in statement.functions}
+        for function in named - self._built_in.keys():
+            self._built_in[function] = self._database.is_built_in(function)
+        called = {function for function in named if not self._built_in[function]}
+        verbs = {verb.lower() for verb in _VERB.findall(sql[:MAX_CACHED_CHARACTERS])}
+        for statement in statements:
+            for node in statement.step.writes:
+                table = self._database.tables.get(node) if isinstance(node, TableName) else None
+                triggers = table.triggers if table else ()
+                called.update(function for function, fired_by in triggers if statement.nested or verbs & fired_by)
+        return sorted(called)
+
+    def _effect(self, statement: Statement, ledger: Ledger) -> Effect:
+        database, step = self._database, statement.step
+        name = {node: dataset for node in _nodes(statement) if (dataset := database.dataset(node))}
+        temporary = step.temporary | {
+            node for node in name if isinstance(node, TableName) and database.is_temporary(node)
+        }
+        named = Step(
+            reads={name[node] for node in step.reads if node in name},
+            writes={name[node] for node in step.writes if node in name},
+            columns={
+                ColumnEdge(
+                    name[e.source], e.source_column, name[e.target], e.target_column, e.type, e.subtype, e.masking
+                )
+                for e in step.columns
+                if e.source in name and e.target in name
+            },
+            lifecycle={name[node]: change for node, change in step.lifecycle.items() if node in name},
+            temporary={name[node] for node in temporary if node in name},
+            renames={name[old]: name[new] for old, new in step.renames.items() if old in name and new in name},
+        )
+        ledger.loaded(
+            [
+                (column.name, (name[source.node], source.column, Derivation(source.subtype, source.masking)))
+                for column in statement.result
+                for source in column.sources
+                if source.node in name
+            ]
+        )
+        effect = Effect(statement.kind, named, statement.savepoint, nested=statement.nested)
+        if statement.kind == "data" and not step.reads and not statement.nested:
+            effect.from_memory = {
+                name[node]: names for node, names in statement.written_columns.items() if node in name
+            }
+        for node in step.reads:
+            if isinstance(node, TableName) and (table := database.tables.get(node)) and table.in_memory:
+                used = {edge.source_column for edge in step.columns if edge.source == node}
+                effect.frames[name[node]] = sorted(used)
+        return effect
+
+    def _describe(self, tables: set[TableName], statements: list[Statement], ledger: Ledger, *, ask: bool) -> None:
+        dropped = {node for each in statements for node, change in each.step.lifecycle.items() if change == "DROP"}
+        for name in tables - dropped:
+            if ask:
+                self._database.table(name)
+            if (table := self._database.tables.get(name)) and (dataset := self._database.dataset(name)):
+                ledger.describe(dataset, table.columns)
+
+    def _remember(self, sql: str, plan: Plan, statements: list[Statement]) -> None:
+        if len(self._plans) >= MAX_CACHED_PLANS:
+            self._plans.clear()
+        if len(sql) <= MAX_CACHED_CHARACTERS:
+            self._plans[sql] = plan
+        # Statements that differ only in their literals share a plan, unless a literal names a file or holds code.
+        shape = _shape(sql)
+        names = [
+            part.lower()
+            for statement in statements
+            for node in _nodes(statement)
+            for part in (node.parts if isinstance(node, TableName) else [node.location])
+        ]
+        if len(shape) <= MAX_CACHED_CHARACTERS and all(each.kind == "data" and not each.nested for each in statements):
+            text, kept = sql.lower(), shape.lower()
+            if not plan.gaps and all(name in kept or name not in text for name in names):
+                self._plans[shape] = plan
+
+
+def _shape(sql: str) -> str:
+    if (head := _BULK_INSERT.match(sql)) and not _MORE_THAN_VALUES.search(sql, head.end()):
+        return head[0]
+    return _LITERAL_LIST.sub("?", _LITERAL.sub(lambda match: match[1] or "?", sql))
+
+
+def _nodes(statement: Statement) -> Iterable[SqlNode]:
+    step = statement.step
+    sources = (edge.source for edge in step.columns)
+    return {*step.reads, *step.writes, *step.lifecycle, *step.renames, *step.renames.values(), *sources}
+
+
+def _assign_row_count(sql: str, effects: list[Effect]) -> None:
+    """A driver counts only the last statement's rows, and deleted rows are not rows written."""
+    verb = _VERB.search(sql)
+    if len(effects) == 1 and verb and verb[1].lower() in ("delete", "truncate"):
+        return
+    for effect in effects:
+        if effect.step.writes and (effect.kind == "data" or effect.step.reads):
+            effect.rows = None
+    own = [effect for effect in effects if not effect.nested]
+    if len(own) == 1 and own[0].rows is None and len(own[0].step.writes) == 1:
+        own[0].rows = True

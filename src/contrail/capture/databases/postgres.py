@@ -1,0 +1,155 @@
+"""Ask PostgreSQL, on the user's own connection, how it resolves names and what a transaction has touched.
+
+Only that connection sees its temporary and uncommitted tables, its search path and its locks. A question comes after a
+statement of the user's, so it neither opens a transaction nor takes its snapshot. Inside a transaction it runs under a
+savepoint, so its failure aborts nothing.
+"""
+
+import json
+from typing import Any, Protocol
+
+from contrail.capture import locations
+from contrail.capture.databases.base import CATALOG_SECONDS, Database, Table, Touched, network_namespace, quoted
+from contrail.model.lineage import Column, DatasetId
+from contrail.sql.types import TableName
+
+IDLE, ACTIVE, IN_TRANSACTION, IN_ERROR, UNKNOWN = range(5)
+"""libpq's transaction states."""
+
+_OLDEST_VERSION = 120000
+_TRIGGER_VERBS = {4: ("insert", "copy", "merge"), 8: ("delete", "merge"), 16: ("update", "merge"), 32: ("truncate",)}
+
+_TABLE = """
+SELECT pg_catalog.json_build_array(pg_catalog.current_schema(), (
+    SELECT pg_catalog.json_build_array(n.nspname, c.relname, c.relpersistence = 't', c.relhasrules,
+        (SELECT pg_catalog.json_agg(
+            pg_catalog.json_build_array(attname, pg_catalog.format_type(atttypid, atttypmod)) ORDER BY attnum)
+         FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+        (SELECT pg_catalog.json_agg(pg_catalog.json_build_array(tgfoid::pg_catalog.regproc::text, tgtype))
+         FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled <> 'D'))
+    FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.oid = pg_catalog.to_regclass({name})))
+"""
+_ROUTINES = """
+SELECT pg_catalog.json_agg(CASE WHEN n.nspname <> 'pg_catalog' AND l.lanname NOT IN ('c', 'internal')
+    THEN pg_catalog.pg_get_functiondef(p.oid) END)
+FROM pg_catalog.pg_proc p
+JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace JOIN pg_catalog.pg_language l ON l.oid = p.prolang
+WHERE p.proname = {name}::name AND {visible}
+"""
+# An exclusive lock is a write only where this transaction changed the table, since LOCK TABLE takes one too.
+_LOCKS = """
+WITH held AS (
+    SELECT relation, mode FROM pg_catalog.pg_locks
+    WHERE pid = pg_catalog.pg_backend_pid() AND locktype = 'relation' AND relation >= 16384
+)
+SELECT pg_catalog.json_agg(pg_catalog.json_build_array(
+    n.nspname, c.relname, held.mode <> 'AccessShareLock', root_n.nspname, root.relname,
+    EXISTS (SELECT FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_rewrite r ON r.oid = d.objid
+            WHERE d.classid = 'pg_catalog.pg_rewrite'::pg_catalog.regclass AND d.refobjid = c.oid AND r.ev_type = '1'
+            AND r.ev_class <> c.oid AND r.ev_class IN (SELECT relation FROM held WHERE mode = 'AccessShareLock'))))
+FROM held JOIN pg_catalog.pg_class c ON c.oid = held.relation JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN pg_catalog.pg_class root ON c.relispartition AND root.oid = pg_catalog.pg_partition_root(c.oid)
+LEFT JOIN pg_catalog.pg_namespace root_n ON root_n.oid = root.relnamespace
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't' AND (
+    held.mode IN ('AccessShareLock', 'RowExclusiveLock')
+    OR held.mode = 'AccessExclusiveLock' AND pg_catalog.age(c.xmin) <= 0)
+"""
+
+
+class Link(Protocol):
+    """A driver's connection, without the driver's bookkeeping."""
+
+    def status(self) -> int: ...
+
+    def run(self, commands: str, query: str | None = None) -> str | None:
+        """Run commands and then, in the same transaction, a query whose one value is returned."""
+
+
+class Postgres(Database):
+    def __init__(self, link: Link, host: str | None, port: int | str, database: str, version: int) -> None:
+        namespace = network_namespace("postgres", host, port)
+        super().__init__(namespace, namespace.partition(":")[0], (database, "public"))
+        self.link = link
+        self._database = database
+        self._is_local = namespace.startswith(("postgres://localhost:", "postgres://127.0.0.1:"))
+        # Redshift and other look-alikes claim old versions, and have no savepoints.
+        self._answers = version >= _OLDEST_VERSION
+
+    def is_idle(self) -> bool:
+        return self.link.status() != ACTIVE
+
+    def is_aborted(self, error: BaseException | None = None) -> bool:
+        return self.link.status() in (IN_ERROR, UNKNOWN)
+
+    def has_committed(self) -> bool:
+        return self.link.status() == IDLE
+
+    def find_table(self, parts: tuple[str, ...]) -> Table | None:
+        written = ".".join(map(quoted, parts[-2:]))
+        current_schema, found = self._ask(_TABLE.format(name=_text(written))) or (None, None)
+        self.defaults = (self._database, current_schema or self.defaults[1])
+        if not found:
+            return None
+        schema, name, temporary, has_rules, columns, triggers = found
+        fired = [
+            (function, frozenset(verb for bit, verbs in _TRIGGER_VERBS.items() if events & bit for verb in verbs))
+            for function, events in triggers or ()
+        ]
+        if has_rules:
+            fired.append(("", frozenset({"insert", "update", "delete"})))
+        full_name = (self._database, "pg_temp" if temporary else schema, name)
+        return Table(full_name, tuple(Column(*column) for column in columns or ()), temporary, tuple(fired))
+
+    def routine(self, name: TableName) -> str | None:
+        definitions = [definition for definition in self._definitions(name.parts) if definition]
+        return definitions[0] if len(definitions) == 1 else None
+
+    def is_built_in(self, function: str) -> bool:
+        definitions = self._definitions(tuple(function.split(".")))
+        return bool(definitions) and not any(definitions)
+
+    def _definitions(self, parts: tuple[str, ...]) -> list[str | None]:
+        """The source of each overload; None for one that is built in or compiled."""
+        visible = f"n.nspname = {_text(parts[-2])}" if len(parts) > 1 else "pg_catalog.pg_function_is_visible(p.oid)"
+        return self._ask(_ROUTINES.format(name=_text(parts[-1]), visible=visible)) or []
+
+    def touched(self) -> Touched | None:
+        if not self._answers or self.link.status() != IN_TRANSACTION:
+            return None
+        touched = Touched(set(), set(), set(), {})
+        for schema, name, written, root_schema, root, behind_view in self._ask(_LOCKS) or ():
+            table = DatasetId(self.namespace, f"{self._database}.{schema}.{name}")
+            (touched.writes if written else touched.reads).add(table)
+            if behind_view:
+                touched.behind_views.add(table)
+            if root:
+                touched.parents[table] = DatasetId(self.namespace, f"{self._database}.{root_schema}.{root}")
+        return touched
+
+    def file_dataset(self, location: str) -> DatasetId | None:
+        if self._is_local or "://" in location:
+            return locations.locate(location)
+        return locations.FileId(f"file://{self.namespace.partition('://')[2].rpartition(':')[0]}", location)
+
+    def _ask(self, query: str) -> Any:
+        status = self.link.status()
+        if not self._answers or status not in (IDLE, IN_TRANSACTION):
+            return None
+        # Hexadecimal text reads the same in every client encoding, and under any type loader of the user's.
+        query = f"SELECT pg_catalog.encode(pg_catalog.convert_to(({query})::text, 'UTF8'), 'hex')"
+        limit = f"SET LOCAL statement_timeout = '{CATALOG_SECONDS}s'"
+        if status == IDLE:
+            answer = self.link.run(limit, query)
+        else:
+            self.link.run("SAVEPOINT contrail")
+            try:
+                answer = self.link.run(limit, query)
+            finally:
+                self.link.run("ROLLBACK TO SAVEPOINT contrail; RELEASE SAVEPOINT contrail")
+        return json.loads(bytes.fromhex(answer)) if answer else None
+
+
+def _text(value: str) -> str:
+    """A SQL expression for any text, which needs no quoting rules."""
+    return f"pg_catalog.convert_from(pg_catalog.decode('{value.encode().hex()}', 'hex'), 'UTF8')"

@@ -1,0 +1,99 @@
+"""Hold a transaction's writes back until it commits."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from contrail.capture.databases.plans import Effect
+from contrail.capture.ledger import Ledger
+from contrail.model.lineage import DatasetId, Step
+
+MAX_ORDERED_ENTRIES = 10_000
+
+
+@dataclass(slots=True)
+class Entry:
+    """An effect, with the rows of all its repeats."""
+
+    effect: Effect
+    rows: int = 0
+    counted: bool = True
+
+    def add(self, rows: int | None) -> None:
+        if rows is None or rows < 0:
+            self.counted = False
+        else:
+            self.rows += rows
+
+
+class Transaction:
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._savepoints: list[tuple[str | None, dict[Hashable, Entry]]] = [(None, {})]
+        self._generation = 0
+        self.begun = False
+        """Opened by a statement, which the driver may not know of."""
+        self.aborted = False
+        self.reads: set[DatasetId] = set()
+        self.writes: set[DatasetId] = set()
+
+    def add(self, effect: Effect) -> Entry:
+        entries = self._savepoints[-1][1]
+        self.writes |= effect.step.writes
+        # Repeats merge, but not across the making or dropping of a table, where order decides what flows where.
+        if (effect.step.lifecycle or effect.step.renames) and len(entries) < MAX_ORDERED_ENTRIES:
+            self._generation += 1
+        return entries.setdefault((self._generation, effect.key()), Entry(effect))
+
+    def abort(self) -> None:
+        self.aborted = True
+
+    def savepoint(self, name: str | None) -> None:
+        self._savepoints.append((name, {}))
+        if len(self._savepoints) > MAX_ORDERED_ENTRIES:
+            self._merge(1, MAX_ORDERED_ENTRIES // 2)
+
+    def release(self, name: str | None) -> None:
+        if depth := self._depth(name):
+            self._merge(depth, len(self._savepoints))
+
+    def roll_back_to(self, name: str | None) -> None:
+        if depth := self._depth(name):
+            self._savepoints[depth:] = [(name, {})]
+            self.aborted = False
+
+    def commit(self, ledger: Ledger) -> None:
+        for _, entries in [] if self.aborted else self._savepoints:
+            for entry in entries.values():
+                report(entry, ledger)
+        self.clear()
+
+    def _depth(self, name: str | None) -> int:
+        depths = range(len(self._savepoints) - 1, 0, -1)
+        return next((depth for depth in depths if self._savepoints[depth][0] == name), 0)
+
+    def _merge(self, start: int, end: int) -> None:
+        kept = self._savepoints[start - 1][1]
+        for _, entries in self._savepoints[start:end]:
+            for key, entry in entries.items():
+                if kept.setdefault(key, entry) is not entry:
+                    kept[key].add(entry.rows if entry.counted else None)
+        del self._savepoints[start:end]
+
+
+def report(entry: Entry, ledger: Ledger) -> None:
+    effect = entry.effect
+    for frame, names in effect.frames.items():
+        ledger.used_frames()
+        ledger.work(Step(writes={frame}, temporary={frame}, lifecycle={frame: "OVERWRITE"}))
+        ledger.filled(frame, names)
+    ledger.work(effect.step)
+    for dataset, names in effect.from_memory.items():
+        ledger.filled(dataset, names)
+    report_rows(effect, entry.rows if entry.counted else None, ledger)
+
+
+def report_rows(effect: Effect, rows: int | None, ledger: Ledger) -> None:
+    for dataset in effect.step.writes if effect.rows is not False else ():
+        ledger.add_rows(dataset, rows if effect.rows and rows is not None and rows >= 0 else None)

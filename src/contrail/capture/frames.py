@@ -1,0 +1,59 @@
+"""The shape of a pandas or polars frame, an Arrow table or a DuckDB relation, without importing its library."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from contrail.capture.ledger import MAX_COLUMNS
+from contrail.model.lineage import Column
+
+_TABULAR = frozenset({"DataFrame", "LazyFrame", "Table", "RecordBatch", "RecordBatchReader", "DuckDBPyRelation"})
+
+_depth = ContextVar("contrail_frame_calls", default=0)
+
+
+@contextmanager
+def library_call() -> Iterator[None]:
+    """Marks a reader or writer as running. The ones that it calls in turn would only repeat its report."""
+    token = _depth.set(_depth.get() + 1)
+    try:
+        yield
+    finally:
+        _depth.reset(token)
+
+
+def inside_library_call() -> bool:
+    return _depth.get() > 0
+
+
+def is_tabular(value: object) -> bool:
+    return any(base.__name__ in _TABULAR or base.__name__.endswith("Dataset") for base in type(value).__mro__)
+
+
+def columns_of(frame: Any) -> tuple[Column, ...]:
+    """Columns that are labelled by anything but text, such as numbers or dates, may be data and are left out."""
+    library = {base.__module__.partition(".")[0].lstrip("_") for base in type(frame).__mro__}
+    if "polars" in library and hasattr(frame, "collect_schema"):
+        pairs = frame.collect_schema().items()
+    elif "pandas" in library and hasattr(frame, "columns"):
+        pairs = [(name, frame.index.dtype) for name in frame.index.names[:1] if frame.index.nlevels == 1]
+        pairs += list(zip(frame.columns[:MAX_COLUMNS], frame.dtypes, strict=False))
+    elif "duckdb" in library:
+        pairs = zip(frame.columns, frame.types, strict=True)
+    elif "pyarrow" in library:
+        schema = getattr(frame, "schema", frame)
+        pairs = zip(getattr(schema, "names", ()), getattr(schema, "types", ()), strict=False)
+    else:
+        return ()
+    return tuple(Column(name, _type_name(kind)) for name, kind in pairs if isinstance(name, str))[:MAX_COLUMNS]
+
+
+def rows_of(frame: Any) -> int | None:
+    is_loaded = type(frame).__name__ != "DuckDBPyRelation" and is_tabular(frame) and hasattr(frame, "shape")
+    return int(frame.shape[0]) if is_loaded else None
+
+
+def _type_name(kind: object) -> str:
+    name = str(kind)
+    return "Enum" if "Enum(" in name or "ENUM(" in name else name  # an enum's full name lists its values

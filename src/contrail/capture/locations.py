@@ -1,0 +1,148 @@
+"""Name files and objects as OpenLineage does, and tell data from a program's own files."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import unquote
+
+from contrail.model.lineage import DatasetId
+
+
+class FileId(DatasetId):
+    """A file, an object or a folder of them, as opposed to a table."""
+
+    __slots__ = ()
+
+    @property
+    def is_local(self) -> bool:
+        return self.namespace == "file"
+
+
+_URL = re.compile(r"([A-Za-z][\w+.-]*)://(?:([^/]*)@)?([^/]*)(.*)", re.DOTALL)
+_BUCKET_SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gs"}
+_AZURE_SCHEMES = frozenset({"abfs", "abfss", "az", "azure", "adl", "wasb", "wasbs"})
+_NOT_LASTING = frozenset({"memory", "data", "zip", "tar"})
+
+_SYSTEM_FOLDERS = (
+    *("/proc", "/sys", "/etc", "/run", "/var/run", "/lib", "/lib64", "/bin", "/sbin", "/System", "/Library"),
+    *("/usr/bin", "/usr/lib", "/usr/share", "/usr/include", "/usr/local/bin", "/usr/local/lib", "/usr/local/share"),
+)
+_LIBRARY_FOLDER = re.compile(
+    r"/(?:site-packages|dist-packages|__pycache__|\.git|[^/]+\.(?:egg|dist)-info)/|^/dev/(?!shm/)"
+)
+_CODE_OR_SETTINGS = re.compile(
+    r"""
+    \.(?:py[ciw]?|so|pth|jar|sql|hql|sh|j2|jinja2?|tmpl|ipynb|ttf|otf|afm
+        |cfg|ini|conf|cnf|toml|ya?ml|env|properties|pem|crt|cer|key|p8|p12|pfx|pub|jks|keytab|lock|pid)$
+    | /(?:\.env[^/]*|\.[a-z]+rc|\.pgpass|id_(?:rsa|ed25519|ecdsa)|requirements[^/]*\.txt)$
+    | /(?:[^/]*[-_.])?(?:config|settings|credentials|secrets?|service[-_]account|keyfile)\.(?:json|xml)$
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_LOG = re.compile(r"\.log(?:\.[\d-]+)?$", re.IGNORECASE)
+
+_ignored_paths: list[str] = []
+_ignored_prefixes: tuple[str, ...] = ()
+
+
+def ignore(paths: Iterable[str]) -> None:
+    """Set the files and folders that are not data, beyond the system's and this Python's own."""
+    global _ignored_paths, _ignored_prefixes
+    _ignored_paths = [os.path.abspath(path) for path in paths]
+    prefixes = {sys.prefix, sys.base_prefix}
+    python = [os.path.join(prefix, name) for prefix in prefixes for name in ("lib", "bin", "share", "etc", "ssl")]
+    folders = (*_ignored_paths, *_SYSTEM_FOLDERS, *python)
+    hidden_in_home = [os.path.expanduser(f"~/.{name}") for name in ("aws", "azure", "cache", "config", "ssh", "kube")]
+    _ignored_prefixes = tuple(f"{folder}/" for folder in (*folders, *hidden_in_home))
+
+
+def ignored_paths() -> list[str]:
+    return _ignored_paths
+
+
+def is_ignored(path: str) -> bool:
+    return f"{path}/".startswith(_ignored_prefixes) or bool(_LIBRARY_FOLDER.search(path))
+
+
+def looks_like_data(path: str, *, written: bool) -> bool:
+    """Whether a plainly opened file may be data. A log that a task writes is its own; one it reads is input."""
+    return not (_CODE_OR_SETTINGS.search(path) or (written and _LOG.search(path)))
+
+
+def local_file(path: str) -> FileId | None:
+    path = os.path.abspath(path)
+    # A name that is not valid UTF-8 could be neither stored nor sent.
+    return None if is_ignored(path) else FileId("file", os.fsencode(path).decode(errors="backslashreplace"))
+
+
+def bucket_object(scheme: str, bucket: str, key: str) -> FileId:
+    return FileId(f"{scheme}://{bucket}", key.strip("/") or "/")
+
+
+def azure_blob(account: str, container: str, key: str) -> FileId:
+    return bucket_object("abfss", f"{container}@{account}.dfs.core.windows.net", key)
+
+
+def locate(source: object, options: Mapping[str, Any] | None = None) -> FileId | None:
+    """The dataset behind a path, a URL or an open file. `options` are the library's storage options."""
+    if isinstance(source, bytes | int | None):
+        return None
+    if isinstance(source, str):
+        return _locate_text(source, options or {})
+    if (filesystem := getattr(source, "fs", None)) and isinstance(path := getattr(source, "path", None), str):
+        return locate_in(filesystem, path)
+    if isinstance(source, os.PathLike):
+        return _locate_text(os.fsdecode(source), options or {})
+    name = getattr(source, "name", None)
+    return local_file(name) if isinstance(name, str) and hasattr(source, "fileno") and os.path.isfile(name) else None
+
+
+def locate_in(filesystem: Any, path: str) -> FileId | None:
+    """The dataset at a path of an fsspec or Arrow file system."""
+    if hasattr(filesystem, "base_fs"):
+        return locate_in(filesystem.base_fs, filesystem.base_path + path)
+    if wrapped := getattr(getattr(filesystem, "handler", None), "fs", None):
+        return locate_in(wrapped, path)
+    protocol = getattr(filesystem, "type_name", None) or filesystem.protocol
+    scheme = protocol if isinstance(protocol, str) else protocol[0]
+    options = {"account_name": getattr(filesystem, "account_name", None)}
+    if "://" in path or scheme in ("file", "local"):
+        return _locate_text(path, options)
+    if scheme in _BUCKET_SCHEMES or scheme in _AZURE_SCHEMES:
+        return _locate_text(f"{scheme}://{path.lstrip('/')}", options)
+    settings = getattr(filesystem, "storage_options", {})
+    host = ":".join(str(settings[key]) for key in ("host", "port") if settings.get(key))
+    return _locate_text(f"{scheme}://{host}/{path.lstrip('/')}", options)
+
+
+def _locate_text(text: str, options: Mapping[str, Any]) -> FileId | None:
+    if "\n" in text or not 0 < len(text) < 4096:
+        return None  # some readers take the document itself in place of its path
+    url = _URL.fullmatch(text.rpartition("::")[2])  # fsspec chains caches and archives in front of the real location
+    if not url:
+        return local_file(os.path.expanduser(text))
+    scheme, user, host, path = url[1].lower(), url[2], url[3], url[4]
+    if scheme in ("file", "local"):
+        return local_file(path if os.path.exists(path) else unquote(path))
+    if scheme in _NOT_LASTING:
+        return None
+    path = re.sub(r"\?[\w.-]+=.*", "", path, flags=re.DOTALL)  # a query may hold a signature
+    if scheme in _BUCKET_SCHEMES:
+        return bucket_object(_BUCKET_SCHEMES[scheme], host, path)
+    if scheme in _AZURE_SCHEMES:
+        if user and "." in host:
+            return azure_blob(host.partition(".")[0], user, path)
+        account = _azure_account(options)
+        return azure_blob(account, host, path) if account else bucket_object("abfss", host, path)
+    return FileId(f"{scheme}://{host.partition('?')[0].lower()}", path.partition("?")[0] or "/")
+
+
+def _azure_account(options: Mapping[str, Any]) -> str | None:
+    for key in ("account_name", "azure_storage_account_name"):
+        if options.get(key):
+            return str(options[key])
+    connection = options.get("connection_string") or os.environ.get("AZURE_STORAGE_CONNECTION_STRING", "")
+    named = re.search(r"AccountName=([^;]+)", connection)
+    return named[1] if named else os.environ.get("AZURE_STORAGE_ACCOUNT_NAME")

@@ -1,0 +1,43 @@
+"""What a finished recording saw."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from contrail.model.facets import Evidence, Json
+from contrail.model.lineage import Column, ColumnEdge, DatasetId, Lifecycle
+
+Side = Literal["inputs", "outputs"]
+
+
+@dataclass(slots=True)
+class Access:
+    """How a run touched one dataset."""
+
+    evidence: Evidence = "observed"
+    columns: tuple[Column, ...] = ()
+    rows: int | None = None
+    size: int | None = None
+    files: int = 0
+    partitions: set[str] = field(default_factory=set)
+    is_root: bool = False
+    lifecycle: Lifecycle | None = None
+    previous_name: DatasetId | None = None
+    facets: Json = field(default_factory=dict)
+    """Further input or output facets."""
+
+
+@dataclass(slots=True)
+class Observation:
+    inputs: dict[DatasetId, Access] = field(default_factory=dict)
+    outputs: dict[DatasetId, Access] = field(default_factory=dict)
+    columns: set[ColumnEdge[DatasetId]] = field(default_factory=set)
+    queries: list[tuple[str, str]] = field(default_factory=list)
+    """Each distinct SQL text, unmasked, with its dialect."""
+    gaps: list[str] = field(default_factory=list)
+    """Why this may not be everything."""
+    declared: list[tuple[Side, object]] = field(default_factory=list)
+    passed_through: set[DatasetId] = field(default_factory=set)
+    """Files that were made and removed again."""
+    roots: set[DatasetId] = field(default_factory=set)
+    concealed: set[str] = field(default_factory=set)
+    """Values that the task gave to a database or a shell, to be masked wherever they turn up."""

@@ -1,0 +1,161 @@
+"""Attach to a library when it is imported, and hear of its calls without changing them."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from contrail.capture import recorder
+
+if TYPE_CHECKING:
+    from contrail.capture.ledger import Ledger
+
+Function = Callable[..., Any]
+
+
+class Call(NamedTuple):
+    """A call that has returned. For a method, `args[0]` is the instance."""
+
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    result: Any
+
+    def argument(self, position: int | None, *names: str) -> Any:
+        if position is not None and position < len(self.args):
+            return self.args[position]
+        return next((self.kwargs[name] for name in names if name in self.kwargs), None)
+
+
+Observer = Callable[["Ledger", Call], None]
+
+_replaced: dict[int, tuple[Function, Function]] = {}
+
+
+def wrap(owner: Any, name: str, make_wrapper: Callable[[Function], Function]) -> None:
+    """Replace a function or method, if this version of the library has it.
+
+    The wrapper is a plain function under the original's name, so it pickles as the original did.
+    """
+    attribute = inspect.getattr_static(owner, name, None)
+    if attribute is None:
+        return
+    is_bound_to_class = isinstance(attribute, classmethod | staticmethod)
+    original = attribute.__func__ if is_bound_to_class else attribute
+    wrapper = functools.wraps(original)(make_wrapper(original))
+    setattr(owner, name, type(attribute)(wrapper) if is_bound_to_class else wrapper)
+    if isinstance(owner, ModuleType):
+        _replaced[id(original)] = (original, wrapper)
+        home = sys.modules.get(getattr(original, "__module__", None) or "")
+        if getattr(home, wrapper.__name__, None) is original:
+            setattr(home, wrapper.__name__, wrapper)
+
+
+def observe(
+    owner: Any, name: str, observer: Observer, *, within: Callable[[], AbstractContextManager[Any]] = nullcontext
+) -> None:
+    """Tell `observer` of each call that succeeds during a recording. The call itself runs `within` a context."""
+    stage = f"watching {name}"
+
+    def tell(call: Call) -> Any:
+        if ledger := recorder.active():
+            with recorder.guarded(stage):
+                observer(ledger, call)
+        return call.result
+
+    def make_wrapper(original: Function) -> Function:
+        def observed(*args: Any, **kwargs: Any) -> Any:
+            with within():
+                result = original(*args, **kwargs)
+            return tell(Call(args, kwargs, result))
+
+        async def observed_async(*args: Any, **kwargs: Any) -> Any:
+            with within():
+                result = await original(*args, **kwargs)
+            return tell(Call(args, kwargs, result))
+
+        return observed_async if inspect.iscoroutinefunction(original) else observed
+
+    wrap(owner, name, make_wrapper)
+
+
+def subclass_of(chosen: type, native: type, methods: dict[str, Any]) -> type:
+    """A stand-in for the class that a user chose, whose `methods` sit just above those of a native class.
+
+    A user's overrides so run first, and what they pass on to the driver is what gets seen.
+    """
+    names = {"__module__": chosen.__module__, "__doc__": chosen.__doc__}
+    layer = type(native.__name__, (native,), names | methods)
+    return layer if chosen is native else type(chosen)(chosen.__name__, (chosen, layer), names)
+
+
+def audit_hook(handlers: dict[str, Callable[..., None]]) -> Callable[[str, tuple[Any, ...]], None]:
+    """A hook for `sys.addaudithook`. A handler gets the ledger, the frame that caused the event, and its arguments."""
+
+    def hook(event: str, args: tuple[Any, ...]) -> None:
+        if event in handlers and (ledger := recorder.active()):
+            with recorder.guarded(f"watching {event}"):
+                handlers[event](ledger, sys._getframe().f_back, *args)
+
+    return hook
+
+
+def rebind_early_imports() -> None:
+    """Mend `from pandas import read_csv` in users' modules that were loaded before the probes attached."""
+    for module in list(sys.modules.values()) if _replaced else ():
+        namespace = module.__dict__ if type(module) is ModuleType else {}
+        file = namespace.get("__file__")
+        if isinstance(file, str) and "/lib/python3" not in file:
+            for name, value in list(namespace.items()):
+                if id(value) in _replaced:
+                    namespace[name] = _replaced[id(value)][1]
+
+
+def when_imported(name: str, attach: Callable[[Any], None]) -> None:
+    """Call `attach` with a module as soon as it has been imported, which may be now."""
+    if module := sys.modules.get(name):
+        _attach(attach, module)
+        return
+    _finder.waiting.setdefault(name, []).append(attach)
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
+
+
+def _attach(attach: Callable[[Any], None], module: ModuleType) -> None:
+    with recorder.guarded(f"attaching to {module.__name__}"):
+        attach(module)
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self.waiting: dict[str, list[Callable[[Any], None]]] = {}
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in self.waiting:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+                if hasattr(spec.loader, "exec_module"):
+                    spec.loader = _NotifyingLoader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+class _NotifyingLoader:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        for attach in _finder.waiting.pop(module.__name__, ()):
+            _attach(attach, module)
+
+
+_finder = _Finder()

@@ -1,0 +1,129 @@
+"""PyMySQL and mysqlclient, at the connection's `query`, through which every kind of cursor goes.
+
+The catalog is read on a short connection of our own. On the user's it would change what ROW_COUNT(), FOUND_ROWS() and
+SHOW WARNINGS give, and would clash with unread results.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Any
+
+from contrail.capture import locations, recorder
+from contrail.capture.databases.base import CATALOG_SECONDS, Database, Table, network_namespace
+from contrail.capture.databases.plans import Effect
+from contrail.capture.databases.watch import Watch
+from contrail.capture.ledger import Ledger
+from contrail.capture.patching import Call, Function, observe, wrap
+from contrail.model.lineage import Column, DatasetId
+from contrail.sql.types import TableName
+
+_DEADLOCK = 1213
+_UNKNOWN_ROWS = 2**63
+_ADDRESS = re.compile(r"host|user|passw(or)?d|port|unix_socket|ssl.*|read_default_.*|auth_plugin.*|server_public_key")
+_COLUMNS = """
+SELECT table_schema, table_name, column_name, column_type FROM information_schema.columns
+WHERE table_schema = %s AND table_name = %s ORDER BY ordinal_position
+"""
+
+
+class MySql(Database):
+    ddl_commits = True
+
+    def __init__(self, connection_class: type, options: dict[str, Any]) -> None:
+        database = options.get("database") or options.get("db")
+        namespace = network_namespace("mysql", options.get("host"), options.get("port") or 3306)
+        super().__init__(namespace, "mysql", [database.decode() if isinstance(database, bytes) else database])
+        self._connection_class = connection_class
+        self._address = {key: value for key, value in options.items() if _ADDRESS.fullmatch(key)}
+
+    def find_table(self, parts: tuple[str, ...]) -> Table | None:
+        name = self.complete(parts)
+        rows = self._ask(_COLUMNS, name) if len(name) == 2 else ()
+        return Table(tuple(rows[0][:2]), tuple(Column(*row[2:]) for row in rows)) if rows else None
+
+    def routine(self, name: TableName) -> str | None:
+        written = ".".join("`" + part.replace("`", "``") + "`" for part in self.complete(name.parts))
+        with suppress(Exception):  # the user may run a procedure that they may not read
+            return self._ask(f"SHOW CREATE PROCEDURE {written}")[0][2] or None
+        return None
+
+    def table_dataset(self, parts: tuple[str, ...]) -> DatasetId | None:
+        return None if len(parts) > 1 and parts[0] in ("mysql", "sys") else super().table_dataset(parts)
+
+    def file_dataset(self, location: str) -> DatasetId | None:
+        return locations.locate(location)
+
+    def _ask(self, sql: str, parameters: tuple[str, ...] | None = None) -> list[list[str]]:
+        limits = {"connect_timeout": CATALOG_SECONDS, "read_timeout": CATALOG_SECONDS, "charset": "utf8mb4"}
+        with closing(self._connection_class(**self._address, **limits)) as connection, connection.cursor() as cursor:
+            cursor.execute(sql, parameters)
+            return [[value.decode() if isinstance(value, bytes) else value for value in row] for row in cursor]
+
+
+def attach_pymysql(pymysql: Any) -> None:
+    _attach(pymysql.connections.Connection, lambda connection, result: result)
+    wrap(pymysql.connections.Connection, "begin", _control("begin"))
+
+
+def attach_mysqlclient(connections: Any) -> None:
+    _attach(connections.Connection, lambda connection, result: connection.affected_rows())
+
+
+def _attach(connection_class: Any, rows_of: Callable[[Any, Any], int]) -> None:
+    def connected(ledger: Ledger, call: Call) -> None:
+        options = dict(zip(("host", "user", "password", "database", "port"), call.args[1:], strict=False))
+        call.args[0]._contrail = Watch(MySql(connection_class, options | call.kwargs))
+
+    def querying(query: Function) -> Function:
+        def query_watched(connection: Any, sql: Any, *args: Any, **kwargs: Any) -> Any:
+            watch: Watch | None = connection._contrail
+            if watch is None or not recorder.active():
+                return query(connection, sql, *args, **kwargs)
+            text = sql if isinstance(sql, str) else bytes(sql).decode(connection.encoding, "replace")
+            try:
+                result = query(connection, sql, *args, **kwargs)
+            except Exception as error:
+                watch.rolled_back() if error.args[:1] == (_DEADLOCK,) else watch.failed(error, text)
+                raise
+            rows = rows_of(connection, result)
+            watch.executed(text, rows if rows < _UNKNOWN_ROWS else None, not connection.get_autocommit())
+            return result
+
+        return query_watched
+
+    connection_class._contrail = None
+    observe(connection_class, "__init__", connected)
+    wrap(connection_class, "query", querying)
+    wrap(connection_class, "autocommit", _switching_autocommit)
+    wrap(connection_class, "commit", _control("commit"))
+    wrap(connection_class, "rollback", _control("rollback"))
+    observe(connection_class, "select_db", _selected_database)
+
+
+def _control(kind: Any) -> Callable[[Function], Function]:
+    def make_wrapper(control: Function) -> Function:
+        def control_watched(connection: Any) -> Any:
+            result = control(connection)
+            if connection._contrail:
+                connection._contrail.control(Effect(kind))
+            return result
+
+        return control_watched
+
+    return make_wrapper
+
+
+def _switching_autocommit(switch: Function) -> Function:
+    def switch_watched(connection: Any, *args: Any, **kwargs: Any) -> None:
+        was_on = connection._contrail is None or connection.get_autocommit()
+        switch(connection, *args, **kwargs)
+        if not was_on and connection.get_autocommit():
+            connection._contrail.committed()
+
+    return switch_watched
+
+
+def _selected_database(ledger: Ledger, call: Call) -> None:
+    if watch := call.args[0]._contrail:
+        watch.renamed_defaults(call.argument(1, "db"))

@@ -1,0 +1,135 @@
+"""Child processes: invite Pythons into the recording, and say which other programs ran unseen."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from types import FrameType
+from typing import Any
+
+from contrail.capture import children, locations, recorder
+from contrail.capture.ledger import Ledger
+from contrail.capture.locations import FileId
+from contrail.capture.patching import Function, wrap
+from contrail.model.shell import MAX_SCRIPT_CHARACTERS, SHELLS, Command, split_commands
+
+_ENV_POSITION = 10
+_MAX_SCRIPT_DEPTH = 3
+_PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
+_PLAIN_NAME = re.compile(r"[\w.+-]{1,60}")
+_MOVES_NO_DATA = frozenset(
+    {
+        *("", ":", "[", "[[", "}", "cd", "chmod", "date", "done", "echo", "esac", "exit", "export", "false", "fi"),
+        *("for", "hostname", "id", "ldconfig", "ls", "mkdir", "nproc", "printf", "pwd", "rm", "rmdir", "set", "sleep"),
+        *("test", "touch", "true", "uname", "unset", "wait", "which", "whoami"),
+    }
+)
+_READS_ITS_OPERANDS = frozenset({"cat", "zcat"})
+
+
+def attach(subprocess: Any) -> None:
+    wrap(subprocess.Popen, "__init__", _inviting)
+
+
+def _inviting(start: Function) -> Function:
+    def start_invited(process: Any, *args: Any, **kwargs: Any) -> None:
+        if recorder.ledger is not None and len(args) <= _ENV_POSITION:
+            wanted = recorder.active() is not None
+            with recorder.guarded("preparing a child process"):
+                chosen = kwargs.get("env")
+                if wanted and (chosen is not None or "PYTHONPATH" in os.environ):
+                    kwargs["env"] = children.invited(os.environ if chosen is None else chosen)
+                elif not wanted and chosen is None:
+                    kwargs["env"] = os.environ
+        start(process, *args, **kwargs)
+
+    return start_invited
+
+
+def _on_popen(ledger: Ledger, caller: FrameType | None, program: Any, args: Any, folder: Any, environment: Any) -> None:
+    words = [os.fsdecode(word) for word in ([args] if isinstance(args, str | bytes | os.PathLike) else args)]
+    _ran(ledger, Command([], words, [], ""), os.path.abspath(os.fsdecode(folder or ".")))
+
+
+def _on_system(ledger: Ledger, caller: FrameType | None, script: str | bytes) -> None:
+    _ran(ledger, Command([], ["sh", "-c", os.fsdecode(script)], [], ""), os.getcwd())
+
+
+def _on_spawn(ledger: Ledger, caller: FrameType | None, program: Any, args: Sequence[Any], environment: Any) -> None:
+    if not caller or caller.f_globals.get("__name__") != "subprocess":
+        _on_popen(ledger, caller, program, args, None, environment)
+
+
+def _ran(ledger: Ledger, command: Command, folder: str | None, depth: int = 0) -> None:
+    """`folder` is the command's working directory, or None where a script has moved to an unknown one."""
+    program, arguments = command.program, command.words[1:]
+    ledger.conceal([*arguments, *(assignment.partition("=")[2] for assignment in command.assignments)])
+    if _PYTHON.fullmatch(program):
+        if arguments not in (["--version"], ["-V"]):
+            ledger.python_started()
+    elif program in SHELLS and depth < _MAX_SCRIPT_DEPTH and (commands := _shell_commands(arguments, folder)):
+        for inner in commands:
+            _ran(ledger, inner, folder, depth + 1)
+            if inner.program == "cd":
+                moved_to = _literal_path(inner.words[-1], folder) if len(inner.words) == 2 else None
+                folder = moved_to.name if moved_to else None
+    elif program not in _MOVES_NO_DATA or any("$(" in word or "`" in word for word in command.words):
+        ledger.gap(f"ran {program}" if _PLAIN_NAME.fullmatch(program) else "ran a program")
+    _infer_files(ledger, command, folder)
+
+
+def _shell_commands(arguments: list[str], folder: str | None) -> list[Command] | None:
+    operands = [word for word in arguments if not word.startswith("-") and word != "pipefail"]
+    if not operands:
+        return None
+    if any(re.fullmatch(r"-[a-z]*c", word) for word in arguments):
+        return split_commands(operands[0])
+    path = os.path.join(folder or "", operands[0])
+    if not os.path.isfile(path):
+        return None
+    with open(path, errors="replace") as script:
+        return split_commands(script.read(MAX_SCRIPT_CHARACTERS + 1))
+
+
+def _infer_files(ledger: Ledger, command: Command, folder: str | None) -> None:
+    """The files of `cp`, `mv`, `cat` and redirections, where the command spells them out."""
+    operands = [_literal_path(word, folder) for word in command.words[1:] if not word.startswith("-")]
+    reads = [_literal_path(word, folder) for operator, word in command.redirections if operator == "<"]
+    writes = [_literal_path(word, folder) for operator, word in command.redirections if operator in (">", ">>", "1>")]
+    if command.program in _READS_ITS_OPERANDS:
+        reads += operands
+    elif command.program in ("cp", "mv") and len(operands) > 1 and "-t" not in command.words:
+        *sources, target = operands
+        for source in filter(None, sources):
+            reads.append(source)
+            if target and os.path.isdir(target.name):
+                writes.append(FileId("file", os.path.join(target.name, os.path.basename(source.name))))
+            else:
+                writes.append(target)
+    for file in filter(None, reads):
+        if locations.looks_like_data(file.name, written=False):
+            ledger.suspect("inputs", file, _state(file))
+    for file in filter(None, writes):
+        if locations.looks_like_data(file.name, written=True):
+            ledger.suspect("outputs", file, _state(file))
+
+
+def _state(file: FileId) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file.name)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def _literal_path(word: str, folder: str | None) -> FileId | None:
+    if not word or re.search(r"[$`*?{~\0]", word) or (folder is None and not os.path.isabs(word)):
+        return None
+    return locations.local_file(os.path.join(folder or "/", word))
+
+
+AUDIT_EVENTS: dict[str, Callable[..., None]] = {
+    "subprocess.Popen": _on_popen,
+    "os.system": _on_system,
+    "os.posix_spawn": _on_spawn,
+    "os.exec": _on_spawn,
+}

@@ -1,0 +1,227 @@
+"""psycopg 3, whose blocking and asynchronous classes share generators that do the protocol's work.
+
+Those generators run under the connection's own lock, so one wrapper of each serves both kinds, and serves threads.
+"""
+
+import contextlib
+import weakref
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from typing import Any
+
+from contrail.capture import recorder
+from contrail.capture.databases.plans import Effect
+from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Postgres
+from contrail.capture.databases.watch import Rows, Watch
+from contrail.capture.ledger import Ledger
+from contrail.capture.patching import Call, Function, observe, wrap
+
+Steps = Generator[Any, Any, Any]
+
+_COMMAND_OK, _TUPLES_OK = 1, 2
+
+
+class _Link:
+    """Speaks to libpq directly, past psycopg's implicit BEGIN and its prepared statements."""
+
+    def __init__(self, connection: Any) -> None:
+        self._connection = weakref.ref(connection)
+
+    def status(self) -> int:
+        connection = self._connection()
+        if connection is None or connection.closed:
+            return UNKNOWN
+        return ACTIVE if connection.pgconn.pipeline_status else int(connection.pgconn.transaction_status)
+
+    def run(self, commands: str, query: str | None = None) -> str | None:
+        connection: Any = self._connection()
+        result = connection.pgconn.exec_(f"{commands}; {query or ''}".encode())
+        if result.status not in (_COMMAND_OK, _TUPLES_OK):
+            raise RuntimeError("the catalog query failed")
+        value = result.get_value(0, 0) if query else None
+        return bytes(value).decode() if value else None
+
+
+def attach(psycopg: Any) -> None:
+    base_connection = psycopg.BaseConnection
+    base_cursor = _owner(psycopg.Cursor, "_execute_gen")
+    base_block = _owner(psycopg.Transaction, "_commit_gen")
+    base_pipeline = _owner(psycopg.Pipeline, "_exit_gen")
+    base_connection._contrail = None
+    wrap(base_connection, "__init__", _marking)
+    for owner in (base_connection, base_block):
+        wrap(owner, "_commit_gen", _ending(commits=True))
+        wrap(owner, "_rollback_gen", _ending(commits=False))
+    wrap(base_cursor, "_execute_gen", _executing)
+    wrap(base_cursor, "_executemany_gen_no_pipeline", _executing)
+    wrap(base_cursor, "_executemany_gen_pipeline", _executing_many)
+    wrap(base_cursor, "_stream_send_gen", _executing)
+    wrap(_owner(psycopg.ServerCursor, "_declare_gen"), "_declare_gen", _executing)
+    wrap(psycopg.Cursor, "copy", _copying)
+    wrap(psycopg.AsyncCursor, "copy", _copying_async)
+    wrap(base_block, "_enter_gen", _entering_block)
+    wrap(base_pipeline, "_exit_gen", _ending_pipeline)
+    observe(base_pipeline, "_exit", _left_pipeline)
+
+
+def _owner(public_class: type, method: str) -> type:
+    return next(base for base in public_class.__mro__ if method in vars(base))
+
+
+def _marking(initialise: Function) -> Function:
+    def initialise_marked(connection: Any, *args: Any, **kwargs: Any) -> None:
+        initialise(connection, *args, **kwargs)
+        connection._contrail = None if recorder.is_paused() else True
+
+    return initialise_marked
+
+
+def _watch(connection: Any) -> Watch | None:
+    if connection._contrail is True:  # marked, and by now connected
+        connection._contrail = None
+        with recorder.guarded("watching psycopg"):
+            info = connection.info
+            database = Postgres(_Link(connection), info.host, info.port, info.dbname, info.server_version)
+            connection._contrail = Watch(database)
+    watch: Watch | None = connection._contrail
+    return watch
+
+
+def _tell(cursor: Any, watch: Watch, query: Any, parameters: Any, rows: Rows) -> None:
+    connection = cursor.connection
+    # A pipeline holds its writes back as a transaction does, and what it has run is known only at its end.
+    in_pipeline = connection._pipeline is not None
+    transactional = in_pipeline or connection.pgconn.transaction_status != IDLE
+    if (not in_pipeline and watch.repeated(query, rows, transactional)) or not recorder.active():  # type: ignore[arg-type]
+        return
+    sql = query if isinstance(query, str) else None
+    if sql is None:
+        with recorder.guarded("watching psycopg"):
+            # Composed SQL and template strings have been turned into bytes by now.
+            sql = (query if isinstance(query, bytes) else cursor._query.query).decode(connection.info.encoding)
+    if sql is not None:
+        watch.executed(sql, rows, transactional, parameters)
+
+
+def _executing(execute: Function) -> Function:
+    def execute_watched(cursor: Any, query: Any, params: Any = None, *args: Any, **kwargs: Any) -> Steps:
+        watch = _watch(cursor.connection)
+        try:
+            result = yield from execute(cursor, query, params, *args, **kwargs)
+        except Exception as error:
+            if watch:
+                watch.failed(error, query, params)
+            raise
+        if watch:
+            _tell(cursor, watch, query, params, cursor.rowcount)
+        return result
+
+    return execute_watched
+
+
+def _executing_many(execute: Function) -> Function:
+    def execute_watched(cursor: Any, query: Any, params_seq: Any, *args: Any, **kwargs: Any) -> Steps:
+        connection = cursor.connection
+        watch = _watch(connection)
+        try:
+            result = yield from execute(cursor, query, params_seq, *args, **kwargs)
+        except Exception as error:
+            if watch:
+                watch.failed(error, query, params_seq)
+            raise
+        if watch and cursor._query:
+            # The count is known once the pipeline ends, unless that is the user's own and the cursor is used again.
+            is_own_pipeline = getattr(connection._pipeline, "_lock", connection.lock) is not connection.lock
+            _tell(cursor, watch, query, params_seq, (lambda: cursor.rowcount) if is_own_pipeline else -1)
+        return result
+
+    return execute_watched
+
+
+@contextlib.contextmanager
+def _watching_copy(cursor: Any, statement: Any, params: Any) -> Iterator[None]:
+    watch = _watch(cursor.connection)
+    try:
+        yield
+    except Exception as error:
+        if watch:
+            watch.failed(error, statement, params)
+        raise
+
+
+def _copying(copy: Function) -> Function:
+    @contextlib.contextmanager
+    def copy_watched(cursor: Any, statement: Any, params: Any = None, **kwargs: Any) -> Iterator[Any]:
+        with _watching_copy(cursor, statement, params), copy(cursor, statement, params, **kwargs) as operation:
+            yield operation
+        if watch := _watch(cursor.connection):
+            with cursor.connection.lock:
+                _tell(cursor, watch, statement, params, cursor.rowcount)
+
+    return copy_watched
+
+
+def _copying_async(copy: Function) -> Function:
+    @contextlib.asynccontextmanager
+    async def copy_watched(cursor: Any, statement: Any, params: Any = None, **kwargs: Any) -> AsyncIterator[Any]:
+        with _watching_copy(cursor, statement, params):
+            async with copy(cursor, statement, params, **kwargs) as operation:
+                yield operation
+        if watch := _watch(cursor.connection):
+            async with cursor.connection.lock:
+                _tell(cursor, watch, statement, params, cursor.rowcount)
+
+    return copy_watched
+
+
+def _ending(*, commits: bool) -> Callable[[Function], Function]:
+    """For a connection's transaction, and for a transaction block, which may be only a savepoint."""
+
+    def make_wrapper(end: Function) -> Function:
+        def end_watched(owner: Any, *args: Any) -> Steps:
+            watch = _watch(owner.connection)
+            if watch is None:
+                return (yield from end(owner, *args))
+            savepoint = None if getattr(owner, "_outer_transaction", True) else owner.savepoint_name
+            if commits and not savepoint:
+                watch.before_commit()
+            try:
+                result = yield from end(owner, *args)
+            except Exception as error:
+                watch.failed(error)
+                raise
+            if not commits:
+                watch.control(Effect("rollback_to" if savepoint else "rollback", savepoint=savepoint))
+            if commits or savepoint:
+                watch.control(Effect("release" if savepoint else "commit", savepoint=savepoint))
+            return result
+
+        return end_watched
+
+    return make_wrapper
+
+
+def _entering_block(enter: Function) -> Function:
+    def enter_watched(block: Any) -> Steps:
+        yield from enter(block)
+        if not block._outer_transaction and (watch := _watch(block.connection)):
+            watch.control(Effect("savepoint", savepoint=block.savepoint_name))
+
+    return enter_watched
+
+
+def _ending_pipeline(end: Function) -> Function:
+    def end_watched(pipeline: Any) -> Steps:
+        try:
+            yield from end(pipeline)
+        except Exception as error:
+            if watch := _watch(pipeline._conn):
+                watch.failed(error)
+            raise
+
+    return end_watched
+
+
+def _left_pipeline(ledger: Ledger, call: Call) -> None:
+    pipeline = call.args[0]
+    if pipeline.level == 0 and (watch := _watch(pipeline._conn)):
+        watch.settle()

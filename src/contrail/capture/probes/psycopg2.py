@@ -1,0 +1,159 @@
+"""psycopg2, through subclasses of its connection and cursor. A proxy would break its C-level type checks."""
+
+import functools
+import weakref
+from typing import Any
+
+from contrail.capture import recorder
+from contrail.capture.databases.base import quoted
+from contrail.capture.databases.postgres import IDLE, UNKNOWN, Postgres
+from contrail.capture.databases.watch import Watch
+from contrail.capture.patching import Function, subclass_of
+
+
+class _Link:
+    def __init__(self, connection: Any, extensions: Any) -> None:
+        self._connection = weakref.ref(connection)
+        self._extensions = extensions
+
+    def status(self) -> int:
+        connection = self._connection()
+        return UNKNOWN if connection is None or connection.closed else int(connection.get_transaction_status())
+
+    def run(self, commands: str, query: str | None = None) -> str | None:
+        connection: Any = self._connection()
+        if not connection.autocommit and connection.status == self._extensions.STATUS_READY:
+            return None  # psycopg2 would open a transaction for it
+        with self._extensions.cursor(connection) as cursor:
+            cursor.execute(f"{commands}; {query or ''}")
+            return cursor.fetchone()[0] if query else None
+
+
+def attach(psycopg2: Any) -> None:
+    extensions = psycopg2.extensions
+
+    def watching(connect: Function) -> Function:
+        def connect_watched(dsn: str, connection_factory: Any = None, **options: Any) -> Any:
+            factory = connection_factory or extensions.connection
+            is_async = options.get("async") or options.get("async_")
+            if recorder.is_paused() or is_async or not isinstance(factory, type):
+                if ledger := recorder.active():
+                    ledger.gap("used psycopg2 asynchronously, or with a connection factory that is not a class")
+                return connect(dsn, connection_factory=connection_factory, **options)
+            connection = connect(dsn, connection_factory=_connection_class(factory, extensions), **options)
+            with recorder.guarded("watching psycopg2"):
+                info = connection.info
+                link = _Link(connection, extensions)
+                connection._contrail = Watch(Postgres(link, info.host, info.port, info.dbname, info.server_version))
+            return connection
+
+        return connect_watched
+
+    # `connect` looks this name up on each call, so it does not matter when `connect` itself was imported.
+    psycopg2._connect = watching(psycopg2._connect)
+
+
+def _text(cursor: Any, query: Any, extensions: Any) -> str:
+    if isinstance(query, bytes):
+        return query.decode(extensions.encodings[cursor.connection.encoding], "replace")
+    return query if isinstance(query, str) else str(query.as_string(cursor))
+
+
+def _copy_text(direction: str) -> Function:
+    def text(file: Any, table: str, *args: Any, columns: Any = None, **_: Any) -> str:
+        columns = columns or next((arg for arg in args if isinstance(arg, list | tuple)), None)
+        listed = f"({', '.join(map(quoted, columns))})" if isinstance(columns, list | tuple) and columns else ""
+        return f"COPY {quoted(table)} {listed} {direction}"
+
+    return text
+
+
+_SQL_OF: dict[str, Function] = {
+    "executemany": lambda query, *_, **__: query,
+    "copy_expert": lambda sql, *_, **__: sql,
+    "callproc": lambda procname, *_, **__: f"SELECT * FROM {procname}()",
+    "copy_from": _copy_text("FROM STDIN"),
+    "copy_to": _copy_text("TO STDOUT"),
+}
+
+
+@functools.cache
+def _cursor_class(factory: type, extensions: Any) -> type:
+    native_execute = extensions.cursor.execute
+
+    def tell(cursor: Any, watch: Watch, query: Any, parameters: Any, transactional: bool) -> None:
+        sql = None
+        if recorder.active():
+            with recorder.guarded("watching psycopg2"):
+                sql = _text(cursor, query, extensions)
+        if sql is not None:
+            watch.executed(sql, cursor.rowcount, transactional, parameters)
+
+    # Each holds the watch's lock, so that no other thread's statement can land inside a savepoint of ours.
+    def execute(self: Any, query: Any, vars: Any = None) -> None:
+        connection = self.connection
+        watch: Watch = connection._contrail
+        with watch.lock:
+            try:
+                native_execute(self, query, vars)
+            except Exception as error:
+                watch.failed(error, query, vars)
+                raise
+            transactional = connection.get_transaction_status() != IDLE
+            if not watch.repeated(query, self.rowcount, transactional):
+                tell(self, watch, query, vars, transactional)
+
+    def running(name: str) -> Function:
+        run = getattr(extensions.cursor, name)
+
+        def run_watched(self: Any, *args: Any, **kwargs: Any) -> Any:
+            watch: Watch = self.connection._contrail
+            with watch.lock:
+                try:
+                    result = run(self, *args, **kwargs)
+                except Exception as error:
+                    watch.failed(error, args[0] if args else None, args[1:])
+                    raise
+                if name != "executemany" or self.query is not None:  # with no rows, nothing ran
+                    transactional = self.connection.get_transaction_status() != IDLE
+                    tell(self, watch, _SQL_OF[name](*args, **kwargs), args[1:], transactional)
+                return result
+
+        return run_watched
+
+    return subclass_of(factory, extensions.cursor, {"execute": execute, **{name: running(name) for name in _SQL_OF}})
+
+
+@functools.cache
+def _connection_class(factory: type, extensions: Any) -> type:
+    base = extensions.connection
+
+    def cursor(self: Any, name: Any = None, cursor_factory: Any = None, *args: Any, **kwargs: Any) -> Any:
+        chosen = cursor_factory or self.cursor_factory or extensions.cursor
+        if self._contrail and isinstance(chosen, type) and issubclass(chosen, extensions.cursor):
+            chosen = _cursor_class(chosen, extensions)
+        return base.cursor(self, name, chosen, *args, **kwargs)
+
+    def ending(name: str, commits: bool) -> Function:
+        end = getattr(base, name)
+
+        def end_watched(self: Any, *args: Any) -> None:
+            watch: Watch | None = self._contrail
+            if watch is None:
+                end(self, *args)
+                return
+            with watch.lock:
+                if commits:
+                    watch.before_commit()
+                try:
+                    end(self, *args)
+                except Exception:
+                    watch.rolled_back()
+                    raise
+                watch.committed() if commits else watch.rolled_back()
+
+        return end_watched
+
+    commits = {name: ending(name, True) for name in ("commit", "tpc_commit")}
+    rollbacks = {name: ending(name, False) for name in ("rollback", "tpc_rollback", "reset", "set_isolation_level")}
+    return subclass_of(factory, base, {"_contrail": None, "cursor": cursor, **commits, **rollbacks})

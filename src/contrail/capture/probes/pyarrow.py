@@ -1,0 +1,59 @@
+"""pyarrow's readers, writers and datasets, which open their files from C++."""
+
+from typing import Any
+
+from contrail.capture import frames
+from contrail.capture.ledger import Ledger
+from contrail.capture.patching import Call
+from contrail.capture.probes.tabular import files_of, observe_outermost, report_read, report_written
+
+_SOURCE = ("source", "input_file", "path", "path_or_paths", "where")
+_TARGET = ("where", "dest", "output_file", "root_path", "base_dir", "sink", "source", "path")
+
+
+def attach(pyarrow: Any) -> None:
+    for name in ("open_file", "open_stream"):
+        observe_outermost(pyarrow.ipc, name, _read)
+    for name in ("new_file", "new_stream"):
+        observe_outermost(pyarrow.ipc, name, _writer_opened)
+    observe_outermost(pyarrow, "input_stream", _read)
+    observe_outermost(pyarrow, "memory_map", _read)
+    observe_outermost(pyarrow, "output_stream", _writer_opened)
+
+
+def attach_format(module: Any) -> None:
+    for name in ("read_table", "read_feather", "read_pandas", "read_csv", "open_csv", "read_json", "open_json"):
+        observe_outermost(module, name, _read)
+    for name in ("write_table", "write_feather", "write_csv", "write_to_dataset"):
+        observe_outermost(module, name, _written)
+
+
+def attach_parquet(parquet: Any) -> None:
+    attach_format(parquet)
+    observe_outermost(parquet.ParquetFile, "__init__", _as_function(_read, "schema_arrow"))
+    observe_outermost(parquet.ParquetDataset, "__init__", _as_function(_read, "schema"))
+    observe_outermost(parquet.ParquetWriter, "__init__", _as_function(_writer_opened, "schema"))
+
+
+def attach_dataset(dataset: Any) -> None:
+    observe_outermost(dataset, "dataset", _read)
+    observe_outermost(dataset, "write_dataset", _written)
+
+
+def _as_function(observer: Any, schema: str) -> Any:
+    return lambda ledger, call: observer(ledger, Call(call.args[1:], call.kwargs, getattr(call.args[0], schema)))
+
+
+def _read(ledger: Ledger, call: Call) -> None:
+    report_read(ledger, files_of(call.argument(0, *_SOURCE), call), call.result, call)
+
+
+def _written(ledger: Ledger, call: Call) -> None:
+    data = call.argument(0, "table", "df", "data")
+    files = files_of(call.argument(1, *_TARGET), call)
+    report_written(ledger, files, frames.columns_of(data), frames.rows_of(data), call)
+
+
+def _writer_opened(ledger: Ledger, call: Call) -> None:
+    columns = frames.columns_of(call.argument(1, "schema"))
+    report_written(ledger, files_of(call.argument(0, *_TARGET), call), columns, None, call)

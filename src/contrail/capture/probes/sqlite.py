@@ -1,0 +1,156 @@
+"""sqlite3, through a connection class given as `factory`. Its trace callback is not used: it exposes bind values."""
+
+import functools
+import os
+import sys
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from contrail.capture import locations, recorder
+from contrail.capture.databases.base import Database, Table, quoted
+from contrail.capture.databases.watch import Watch
+from contrail.capture.patching import Function, subclass_of, wrap
+from contrail.model.lineage import Column, DatasetId
+
+_FACTORY_POSITION = 5
+
+
+class Sqlite(Database):
+    def __init__(self, connection: Any, plain_cursor: type) -> None:
+        super().__init__("sqlite", "sqlite", ["main"])
+        self._connection = weakref.ref(connection)
+        self._plain_cursor = plain_cursor
+        self._files: dict[str, str] = {}
+
+    def has_committed(self) -> bool:
+        try:
+            return (connection := self._connection()) is not None and not connection.in_transaction
+        except Exception:  # closed
+            return False
+
+    def forget(self) -> None:
+        super().forget()
+        self._files.clear()
+
+    def find_table(self, parts: tuple[str, ...]) -> Table | None:
+        name = quoted(parts[-1])
+        found = {row[0].lower(): row[1] for row in self._pragma(f"table_list({name})")}
+        search_order = [parts[-2].lower()] if len(parts) > 1 else ["temp", "main", *found]
+        schema = next((schema for schema in search_order if schema in found), None)
+        if schema is None:
+            return None
+        columns = tuple(Column(row[1], row[2] or None) for row in self._pragma(f"{quoted(schema)}.table_info({name})"))
+        return Table((schema, found[schema]), columns, temporary=not self._file(schema))
+
+    def is_temporary(self, name: Any) -> bool:
+        return not self._file(self.complete(name.parts)[-2])
+
+    def table_dataset(self, parts: tuple[str, ...]) -> DatasetId | None:
+        file = self._file(parts[-2])
+        if parts[-1].lower().startswith("sqlite_") or (file and locations.is_ignored(file)):
+            return None
+        return DatasetId(f"sqlite://{file or f':{parts[-2]}:{id(self)}'}", parts[-1])
+
+    def _file(self, schema: str) -> str:
+        """The schema's file; empty for one in memory."""
+        if schema.lower() not in self._files:
+            self._files.update({name.lower(): file for _, name, file in self._pragma("database_list")})
+        return self._files.get(schema.lower(), "")
+
+    def _pragma(self, pragma: str) -> list[tuple[Any, ...]]:
+        connection: Any = self._connection()
+        cursor = self._plain_cursor(connection)
+        try:
+            rows = cursor.execute(f"PRAGMA {pragma}").fetchall()
+        finally:
+            cursor.close()
+        return [tuple(os.fsdecode(value) if isinstance(value, bytes) else value for value in row) for row in rows]
+
+
+def attach(sqlite3: Any) -> None:
+    def watching(connect: Function) -> Function:
+        def connect_watched(*args: Any, **kwargs: Any) -> Any:
+            factory = kwargs.get("factory", sqlite3.Connection)
+            if recorder.is_paused() or len(args) > _FACTORY_POSITION or not isinstance(factory, type):
+                return connect(*args, **kwargs)
+            connection = connect(*args, **kwargs | {"factory": _connection_class(factory, sqlite3)})
+            with recorder.guarded("watching sqlite3"):
+                connection._contrail = Watch(Sqlite(connection, sqlite3.Cursor))
+            return connection
+
+        return connect_watched
+
+    wrap(sqlite3, "connect", watching)
+    sqlite3.dbapi2.connect = sqlite3.connect
+
+
+def _running(base: type, name: str, connection_of: Callable[[Any], Any]) -> Function:
+    run = getattr(base, name)
+
+    def run_watched(self: Any, sql: Any, /, *args: Any) -> Any:
+        connection = connection_of(self)
+        watch: Watch | None = connection._contrail
+        if watch is None:
+            return run(self, sql, *args)
+        if (
+            name == "executescript"
+            and getattr(connection, "autocommit", -1) == -1
+            and not watch.database.has_committed()
+        ):
+            watch.committed()  # as executescript itself is about to do
+        try:
+            cursor = run(self, sql, *args)
+        except Exception as error:
+            watch.failed(error, sql, args, atomic=name != "executescript")
+            raise
+        rows = cursor.rowcount if name != "executescript" else -1
+        if not watch.repeated(sql, rows, connection.in_transaction):
+            watch.executed(sql, rows, connection.in_transaction, args)
+        return cursor
+
+    return functools.wraps(run)(run_watched)
+
+
+def _statement_methods(base: type, connection_of: Callable[[Any], Any]) -> dict[str, Any]:
+    return {name: _running(base, name, connection_of) for name in ("execute", "executemany", "executescript")}
+
+
+@functools.cache
+def _cursor_class(factory: type, sqlite3: Any) -> type:
+    return subclass_of(factory, sqlite3.Cursor, _statement_methods(sqlite3.Cursor, lambda cursor: cursor.connection))
+
+
+@functools.cache
+def _connection_class(factory: type, sqlite3: Any) -> type:
+    base = sqlite3.Connection
+
+    def cursor(self: Any, factory: Any = sqlite3.Cursor) -> Any:
+        is_class = isinstance(factory, type) and issubclass(factory, sqlite3.Cursor)
+        return base.cursor(self, _cursor_class(factory, sqlite3) if is_class else factory)
+
+    def ending(name: str, commits: Callable[..., bool]) -> Function:
+        def end(self: Any, *args: Any) -> Any:
+            result = getattr(base, name)(self, *args)
+            if watch := self._contrail:
+                watch.committed() if commits(*args) else watch.rolled_back()
+            return result
+
+        return end
+
+    def close(self: Any) -> None:
+        if self._contrail and self._contrail.database.has_committed():
+            self._contrail.committed()
+        base.close(self)
+
+    methods = {
+        "_contrail": None,
+        "cursor": cursor,
+        "commit": ending("commit", lambda: True),
+        "rollback": ending("rollback", lambda: False),
+        "__exit__": ending("__exit__", lambda kind, *_: kind is None),
+        "close": close,
+    }
+    # Up to Python 3.10 the connection's shortcuts go through `cursor`, and would be counted twice.
+    shortcuts = _statement_methods(base, lambda connection: connection) if sys.version_info >= (3, 11) else {}
+    return subclass_of(factory, base, methods | shortcuts)

@@ -1,0 +1,79 @@
+"""What the probes of pandas, polars and pyarrow share: report a frame that came from, or went to, some location."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from contrail.capture import frames, locations, recorder
+from contrail.capture.ledger import Ledger
+from contrail.capture.locations import FileId
+from contrail.capture.patching import Call, Function, Observer, observe, wrap
+from contrail.capture.probes import network
+from contrail.model.lineage import Column
+
+_CHOOSE_COLUMNS = ("columns", "usecols", "names", "new_columns")
+
+
+def observe_outermost(owner: Any, name: str, observer: Observer) -> None:
+    def tell(ledger: Ledger, call: Call) -> None:
+        if not frames.inside_library_call():
+            observer(ledger, call)
+
+    observe(owner, name, tell, within=_reading_or_writing)
+
+
+def observe_database_writer(owner: Any, name: str) -> None:
+    """The driver's probe sees the rows arrive, and commit, before the writer returns."""
+
+    def make_wrapper(write: Function) -> Function:
+        def write_watched(*args: Any, **kwargs: Any) -> Any:
+            if ledger := recorder.active():
+                with recorder.guarded(f"watching {name}"):
+                    ledger.used_frames()
+            return write(*args, **kwargs)
+
+        return write_watched
+
+    wrap(owner, name, make_wrapper)
+
+
+@contextmanager
+def _reading_or_writing() -> Iterator[None]:
+    with frames.library_call(), network.understood():
+        yield
+
+
+def files_of(source: object, call: Call, *, must_exist: bool = True) -> list[FileId]:
+    """The files that a call's source or target stands for."""
+    filesystem, options = call.kwargs.get("filesystem"), call.kwargs.get("storage_options")
+    found = [
+        locations.locate_in(filesystem, os.fsdecode(each))
+        if filesystem is not None and not isinstance(filesystem, str) and isinstance(each, str | os.PathLike)
+        else locations.locate(each, options)
+        for each in (source if isinstance(source, list | tuple) else [source])
+    ]
+    return [file for file in found if file and (not file.is_local or not must_exist or _exists(file.name))]
+
+
+def _exists(path: str) -> bool:
+    return os.path.exists(path) or (any(sign in path for sign in "*?[") and "<" not in path and '"' not in path)
+
+
+def report_read(ledger: Ledger, files: Sequence[FileId], frame: Any, call: Call) -> None:
+    columns = frames.columns_of(frame)
+    whole = all(call.kwargs.get(name) is None for name in _CHOOSE_COLUMNS)
+    rows = frames.rows_of(frame) if len(files) == 1 else None
+    for file in files:
+        ledger.named(file)
+        ledger.frame_read(file, columns, rows, whole=whole)
+
+
+def report_written(
+    ledger: Ledger, files: Sequence[FileId], columns: Sequence[Column], rows: int | None, call: Call
+) -> None:
+    appends = "a" in str(call.kwargs.get("mode", "")) or any(key.startswith("partition") for key in call.kwargs)
+    for file in files:
+        ledger.named(file)
+        ledger.frame_written(file, columns, rows, append=appends)
+    ledger.used_frames()

@@ -1,0 +1,82 @@
+"""The process's one recording, and the guard that keeps Contrail's faults away from the watched code."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from contrail.capture.ledger import Ledger
+
+log = logging.getLogger("contrail")
+
+ledger: "Ledger | None" = None
+_paused = ContextVar("contrail_paused", default=False)
+
+
+def active() -> "Ledger | None":
+    """Where to report to, unless nothing is being recorded or this code is not the user's."""
+    return None if ledger is None or _paused.get() else ledger
+
+
+def is_paused() -> bool:
+    return _paused.get()
+
+
+@contextmanager
+def paused(pause: bool = True) -> Iterator[None]:
+    """Leave unrecorded what happens inside, such as an XCom backend's own storage."""
+    token = _paused.set(pause)
+    try:
+        yield
+    finally:
+        _paused.reset(token)
+
+
+def resumed() -> AbstractContextManager[None]:
+    """Let guarded code report through a watch, as a driver does."""
+    return paused(False)
+
+
+class guarded:
+    """Run Contrail's own work unrecorded. An error in it marks the run as partly observed, and goes no further.
+
+    What is not an `Exception`, such as a task's time-out, belongs to the task and passes.
+    """
+
+    __slots__ = ("_stage", "_token")
+
+    def __init__(self, stage: str) -> None:
+        self._stage = stage
+
+    def __enter__(self) -> None:
+        self._token = _paused.set(True)
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        try:
+            if isinstance(error, Exception):
+                _report_fault(self._stage, error, traceback)
+            return isinstance(error, Exception)
+        finally:
+            _paused.reset(self._token)
+
+
+_reported_faults: set[str] = set()
+
+
+def _report_fault(stage: str, error: Exception, traceback: TracebackType | None) -> None:
+    # The error's own text may quote the user's data, so only its type and place are told.
+    reason = f"Contrail failed in {stage} ({type(error).__name__})"
+    try:
+        if ledger is not None:
+            ledger.gap(reason)
+        while traceback and traceback.tb_next:
+            traceback = traceback.tb_next
+        if traceback and reason not in _reported_faults:
+            _reported_faults.add(reason)
+            place = f"{traceback.tb_frame.f_code.co_filename}:{traceback.tb_lineno}"
+            log.warning("%s at %s. The task is not affected, but its lineage may be incomplete.", reason, place)
+    except Exception:
+        return

@@ -1,0 +1,35 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_TO_TRY = (
+    ("lineage daily_revenue --up", "where it comes from"),
+    ("impact dim.orders --column amount", "what breaks if this changes"),
+    ("why daily_revenue", "why this table is stale"),
+    ("pii", "where personal data went"),
+    ("unused", "what nobody reads"),
+)
+
+
+def command(
+    home: Annotated[Path, typer.Option(metavar="DIR", help="The demo's own Airflow home.")] = Path("contrail-demo"),
+    serve: Annotated[bool, typer.Option(help="End by serving the web app.")] = True,
+    port: Annotated[int, typer.Option(help="The web app's port.")] = 5000,
+) -> None:
+    """Run a small shop's two DAGs on real Airflow, and show their lineage."""
+    from contrail.backend import connect
+    from contrail.cli.drawing import print_graph
+    from contrail.demo.story import play
+
+    home = home.expanduser().resolve()
+    play(home, typer.echo)
+    store = f"sqlite:///{home / 'contrail' / 'contrail.db'}"
+    with connect(store, create=True) as backend:
+        typer.echo()
+        print_graph(backend.ask("lineage", name="mart.daily_revenue", up=True))
+    typer.echo(f"\nThe DAGs in {home / 'dags'} know nothing of Contrail. To ask more:\n")
+    typer.echo(f"  export CONTRAIL_STORE={shlex.quote(store)}")
+    for arguments, question in _TO_TRY:
+        typer.echo(f"  contrail {arguments:<36}# {question}")

@@ -1,0 +1,32 @@
+import typer
+
+
+def command() -> None:
+    """Deliver the events that wait in the spool, to the server or else to the embedded store."""
+    from contrail import settings
+    from contrail.cli.terminal import counted
+    from contrail.delivery.object_spool import remote_spool
+    from contrail.delivery.sender import Sender
+    from contrail.delivery.spool import Spool
+    from contrail.errors import ContrailError
+
+    def deliver(spool: Spool) -> int:
+        if sender := Sender.from_settings():
+            return spool.drain(sender.commit)
+        from contrail import embedded
+        from contrail.store import Store
+
+        store = Store(settings.embedded_store_url())
+        try:
+            return embedded.drain(store, spool)
+        finally:
+            store.close()
+
+    delivered = deliver(Spool.from_settings())
+    try:
+        delivered += deliver(spool) if (spool := remote_spool()) else 0
+    except ContrailError:
+        raise
+    except Exception as error:
+        raise ContrailError(f"[contrail] spool cannot be read: {str(error).splitlines()[0]}") from error
+    typer.echo(f"Delivered {counted(delivered, 'event')}.")

@@ -1,0 +1,118 @@
+"""Mask the secrets and the data values in a piece of text."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from contrail.model.shell import split_commands
+
+MASK = "***"
+MAX_TEXT_CHARACTERS = 20_000
+SHORTEST_VALUE = 4
+"""Shorter values, such as `1` or `yes`, would match all over the place."""
+
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^\s/@:'\"]*:[^\s'\"]*@|(?<=://)[^\s/@'\"]+@(?![\w-]+\.(?:dfs|blob)\.core\.)")
+_URL_QUERY = re.compile(r"(?<=[\w/])\?[\w.%-]+=[^\s'\"]*")
+_SECRET_WORD = (
+    r"(?:password|passwd|pwd|secret|token|api[-_]?key|access[-_]?key|account[-_]?key|private[-_]?key|credential)"
+)
+_SECRET_PAIR = re.compile(
+    rf"""(?i)({_SECRET_WORD}\w{{0,20}}['"]?\s{{0,3}}[=:]\s{{0,3}})(?:'[^']*'|"[^"]*"|[^\s;,&]+)"""
+)
+_AUTHORIZATION = re.compile(r"\b(Bearer|Basic) [\w.~+/=-]{8,}")
+_SECRET_VARIABLE = re.compile(rf"(?i){_SECRET_WORD}(?!.*_(?:FILE|PATH|DIR|URL|URI|NAME|BACKEND)$)")
+
+# Drivers quote the statement, its parameters and the offending row after the message proper.
+_QUOTED_STATEMENT = re.compile(
+    r"(?s)(\[SQL:|\[parameters:|\b(?:LINE \d+|DETAIL|CONTEXT|QUERY|Original Line):| near ).*"
+)
+_NAMES_A_THING = r"(?:relation|column|table|constraint|schema|function|attribute|named|name|type|database|index|view)"
+_QUOTED = re.compile(
+    rf"""(?isx)
+    ( \b{_NAMES_A_THING}:?\ (['"`])[\w.$]{{1,200}}\2 | '\w+'\ object )  # a name, which is kept
+    | (?<![^\W_bruf])'.*?(?:'(?!\w)|$) | ".*?(?:"|$) | `.*?`             # a value; an apostrophe opens none
+    """
+)
+_PERSONAL = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)*|\d(?:[ -]?\d){5,}")
+_FRAME_LINE = re.compile(r'[\s|]*File "[^"]*", line \d+, in \S+|Traceback \(most recent call last\):')
+_EXCEPTION_LINE = re.compile(r"[\w.]*(?:Error|Exception|Violation|Timeout|Exit)\b")
+_OPTION = re.compile(r"--[a-z][a-z-]*(?==|$)|-[A-Za-z]")
+
+
+class Masks:
+    """`secrets` are regular expressions, and `values` are plain texts that a task is known to have handled."""
+
+    def __init__(self, secrets: Iterable[str] = (), values: Iterable[str] = ()) -> None:
+        self._secret_patterns = list(secrets)
+        self._values = values
+
+    @cached_property
+    def _secrets(self) -> re.Pattern[str] | None:
+        in_environment = [
+            value for name, value in os.environ.items() if len(value) >= 8 and _SECRET_VARIABLE.search(name)
+        ]
+        patterns = sorted({*self._secret_patterns, *map(re.escape, in_environment)}, key=len, reverse=True)
+        return re.compile("|".join(patterns)) if patterns else None
+
+    def secrets(self, text: str) -> str:
+        if len(text) > MAX_TEXT_CHARACTERS * 10:
+            return MASK
+        if "://" in text:
+            text = _URL_QUERY.sub(f"?{MASK}", _URL_CREDENTIALS.sub(f"{MASK}@", text))
+        return self._secrets.sub(MASK, text) if self._secrets else text
+
+    def path(self, name: str) -> str:
+        """A plain word that is also someone's password, such as `warehouse`, must not rename the data."""
+        if self._secrets is None:
+            return name
+        return self._secrets.sub(lambda found: found[0] if found[0].isalpha() or len(found[0]) < 8 else MASK, name)
+
+    def known_values(self, text: str) -> str:
+        text = _AUTHORIZATION.sub(rf"\1 {MASK}", _SECRET_PAIR.sub(rf"\1{MASK}", self.secrets(text)))
+        present = [value for value in self._values if len(value) >= SHORTEST_VALUE and value in text]
+        for value in sorted(present, key=len, reverse=True):
+            text = text.replace(value, MASK)
+        return text
+
+    def error(self, message: str) -> str:
+        """What went wrong, without whatever the message quotes."""
+        first_line = self.known_values(message[: MAX_TEXT_CHARACTERS * 2]).strip().partition("\n")[0]
+        message = _QUOTED_STATEMENT.sub(rf"\1 {MASK}", first_line[:MAX_TEXT_CHARACTERS])
+        return _PERSONAL.sub(MASK, _QUOTED.sub(lambda found: found[1] or f"'{MASK}'", message))
+
+    def stack_trace(self, trace: str) -> str:
+        """The files, lines and kinds of exception, without the code or the messages."""
+        found = (_FRAME_LINE.fullmatch(line) or _EXCEPTION_LINE.match(line) for line in trace.splitlines())
+        return self.secrets("\n".join(match[0] for match in found if match))
+
+
+def without_credentials(name: str) -> str:
+    """A dataset's namespace or name, which may be a whole URL."""
+    return (
+        _URL_QUERY.sub("", _URL_CREDENTIALS.sub("", name))
+        if "://" in name and not name.startswith(("abfs", "wasb"))
+        else name
+    )
+
+
+def mask_shell(script: str) -> str:
+    """The programs that a script runs and their options, with every value masked."""
+    commands = split_commands(script)
+    if commands is None:
+        return MASK
+    parts = []
+    for command in commands:
+        parts += [f"{assignment.partition('=')[0]}={MASK}" for assignment in command.assignments]
+        parts += [command.program if re.fullmatch(r"[a-z][\w.-]*", command.program) else MASK] if command.words else []
+        parts += [_mask_argument(word) for word in command.words[1:]]
+        parts += [f"{operator} {MASK}" for operator, _ in command.redirections]
+        parts.append(command.separator)
+    return " ".join(parts).replace(" \n ", "\n").strip()
+
+
+def _mask_argument(word: str) -> str:
+    option = _OPTION.match(word)
+    if option is None:
+        return MASK
+    return word if option[0] == word else f"{option[0]}{'=' if word[option.end()] == '=' else ''}{MASK}"

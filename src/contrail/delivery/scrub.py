@@ -1,0 +1,195 @@
+"""Take secrets and users' data values out of an OpenLineage event, before it goes anywhere."""
+
+import ast
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from contrail import settings
+from contrail.delivery.masks import MASK, Masks, mask_shell, without_credentials
+from contrail.errors import ContrailError
+from contrail.model.facets import PRODUCER, Json
+from contrail.model.names import holds_files
+
+REVEALABLE = ("sql_literals", "run_conf", "task_parameters", "source_code", "shell_commands", "error_text")
+
+# These hold names, and a value that happens to equal a name must not change it.
+_STRUCTURAL_FACETS = frozenset(
+    {
+        *("parent", "parentRun", "nominalTime", "processing_engine", "jobType", "airflowState", "airflow_mappedTask"),
+        *("schema", "columnLineage", "symlinks", "lifecycleStateChange", "ownership", "tags", "documentation"),
+    }
+)
+_IDENTITY_KEYS = frozenset({"namespace", "name", "field", "runId", "dag_id", "task_id", "run_id", "taskUuid"})
+_SAFE_TASK_FIELD = re.compile(
+    r"task_id|task_group|owner|queue|pool|trigger_rule|run_as_user|operator_\w+|(?:up|down)stream_task_ids|sla"
+    r"|execution_timeout|max_retry_delay|(?:trigger|external)_(?:dag|task|task_group)_ids?|database|table_name_with_schema"
+)
+_SAFE_TASK_NUMBER = re.compile(r"retries|priority_weight|retry_exponential_backoff|max_active_\w+")
+_FREE_FORM_KEYS = frozenset(
+    {"note", "extra", "asset_event_extra", "rendered_map_index", "callback_def", "partition_key"}
+)
+
+
+def revealed() -> frozenset[str]:
+    """What `[contrail] reveal` lets through. Secrets never are."""
+    names = frozenset(re.findall(r"[^\s,]+", (settings.setting("reveal") or "").lower()))
+    if unknown := sorted(names - set(REVEALABLE)):
+        raise ContrailError(f"[contrail] reveal has {', '.join(unknown)}, but takes only {', '.join(REVEALABLE)}")
+    return names
+
+
+class Scrubber:
+    def __init__(
+        self, secrets: Collection[str] = (), values: Collection[str] = (), reveal: Collection[str] = ()
+    ) -> None:
+        self._values = set(values)
+        self._masks = Masks(secrets, self._values)
+        self._reveal = reveal
+        self._rules: dict[str, Callable[[Json], Json | None]] = {
+            "airflow": self._airflow,
+            "airflowDagRun": self._airflow,
+            "jobDependencies": self._airflow,
+            "unknownSourceAttribute": self._airflow,
+            "sql": self._sql,
+            "sourceCode": self._source_code,
+            "errorMessage": self._error,
+            "extractionError": lambda facet: facet | {"errors": list(map(self._error, facet.get("errors", [])))},
+            "dataQualityAssertions": lambda facet: facet | {"assertions": list(map(self._check, facet["assertions"]))},
+            "test": lambda facet: facet | {"tests": list(map(self._check, facet["tests"]))},
+        }
+
+    def event(self, event: Json) -> Json:
+        for facet in (event.get("run") or {}).get("facets", {}).values() if "run_conf" not in self._reveal else ():
+            if isinstance(facet, dict) and isinstance(dag_run := facet.get("dagRun"), dict):
+                self._values.update(_leaves(dag_run.get("conf")))
+        scrubbed = dict(event)
+        for part in ("run", "job", "dataset"):
+            if event.get(part):
+                scrubbed[part] = self._with_facets(event[part])
+        for side in ("inputs", "outputs"):
+            if event.get(side):
+                scrubbed[side] = [self._with_facets(dataset) for dataset in event[side]]
+        return scrubbed
+
+    def _with_facets(self, owner: Json) -> Json:
+        scrubbed = self._renamed(owner)
+        for group in ("facets", "inputFacets", "outputFacets"):
+            if owner.get(group):
+                facets = ((name, self._facet(name, facet)) for name, facet in owner[group].items())
+                scrubbed[group] = {name: facet for name, facet in facets if facet is not None}
+        return scrubbed
+
+    def _renamed(self, named: Json) -> Json:
+        namespace, name = named.get("namespace"), named.get("name")
+        if not isinstance(namespace, str) or not isinstance(name, str):
+            return dict(named)
+        name = without_credentials(name)
+        is_path = holds_files(namespace) or namespace.startswith("http")
+        return named | {
+            "namespace": without_credentials(namespace),
+            "name": self._masks.path(name) if is_path else name,
+        }
+
+    def _facet(self, name: str, facet: Any) -> Any:
+        if name in self._rules:
+            try:
+                return self._texts(self._rules[name](facet), self._masks.secrets)
+            except Exception:
+                return None  # what has not the expected shape cannot be told safe
+        is_structural = name in _STRUCTURAL_FACETS or name.startswith("contrail_")
+        return self._texts(facet, self._masks.secrets if is_structural else self._masks.known_values)
+
+    def _texts(self, value: Any, mask: Callable[[str], str]) -> Any:
+        if isinstance(value, str):
+            return mask(value)
+        if isinstance(value, list | tuple):
+            return [self._texts(item, mask) for item in value]
+        if not isinstance(value, dict):
+            return value
+        kept = _IDENTITY_KEYS if mask == self._masks.secrets else ()
+        return {
+            key: item
+            if key in ("_producer", "_schemaURL") or (key in kept and isinstance(item, str))
+            else self._texts(item, mask)
+            for key, item in self._renamed(value).items()
+        }
+
+    def _airflow(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._airflow(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        return {key: self._airflow_field(key, item) for key, item in value.items()}
+
+    def _airflow_field(self, key: str, value: Any) -> Any:
+        if key in ("tasks", "taskGroups"):  # keyed by the DAG's own ids, and free of values
+            return value
+        if key == "conf":
+            return value if "run_conf" in self._reveal else _hollow(value)
+        if "task_parameters" in self._reveal:
+            return self._airflow(value)
+        if key in ("task", "properties") and isinstance(value, dict):
+            return {name: self._task_field(name, item) for name, item in value.items()}
+        return _hollow(value) if key in _FREE_FORM_KEYS else self._airflow(value)
+
+    def _task_field(self, name: str, value: Any) -> Any:
+        if name in ("inlets", "outlets") and isinstance(value, str):
+            try:  # the provider sends these as the text of a Python list
+                return str(self._airflow(ast.literal_eval(value)))
+            except (ValueError, SyntaxError):
+                return MASK
+        is_safe = isinstance(value, bool) or _SAFE_TASK_FIELD.fullmatch(name) or _SAFE_TASK_NUMBER.fullmatch(name)
+        return value if is_safe else _hollow(value)
+
+    def _sql(self, facet: Json) -> Json:
+        if facet.get("_producer") == PRODUCER:  # masked statement by statement, each in its own dialect
+            return facet
+        return facet | {"query": self.sql(facet["query"], facet.get("dialect"))}
+
+    def sql(self, query: str, dialect: str | None = None) -> str:
+        if "sql_literals" in self._reveal:
+            return query
+        from contrail.sql import mask
+
+        return mask(query, dialect)
+
+    def _source_code(self, facet: Json) -> Json | None:
+        if facet["language"] in ("bash", "sh", "shell"):
+            return (
+                facet if "shell_commands" in self._reveal else facet | {"sourceCode": mask_shell(facet["sourceCode"])}
+            )
+        return facet if "source_code" in self._reveal else None
+
+    def _error(self, facet: Json) -> Json:
+        if "error_text" in self._reveal:
+            return facet
+        masks = {"message": self._masks.error, "errorMessage": self._masks.error, "stackTrace": self._masks.stack_trace}
+        masks["task"] = lambda task: task if re.fullmatch(r"[\w.:]*", task) else MASK  # often a whole SQL statement
+        return {key: masks[key](value) if key in masks and value else value for key, value in facet.items()}
+
+    def _check(self, check: Json) -> Json:
+        """A data quality check. The numbers that it compared are statistics, but a text would be data."""
+        scrubbed = dict(check)
+        for key in check.keys() & {"expected", "actual", "description"}:
+            scrubbed[key] = check[key] if re.fullmatch(r"[-+<>=\d\s.,e\[\]]*|True|False", str(check[key])) else MASK
+        if "params" in check:
+            scrubbed["params"] = {k: v if k.startswith("tested_") else _hollow(v) for k, v in check["params"].items()}
+        if "content" in check:
+            scrubbed["content"] = self.sql(check["content"])
+        return scrubbed
+
+
+def _hollow(value: Any) -> Any:
+    """A value's top-level keys, and nothing else of it."""
+    if value in (None, "", "[]") or value == {}:
+        return value
+    return dict.fromkeys(value, MASK) if isinstance(value, dict) else MASK
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)

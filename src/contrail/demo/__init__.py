@@ -1,0 +1,1 @@
+"""A small shop and its two DAGs, run on real Airflow."""
