@@ -1,7 +1,6 @@
 """What the command line talks to: a store that it opens itself, or a server."""
 
 import contextlib
-import importlib
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
@@ -55,9 +54,15 @@ def store_url(named: str | None = None) -> str:
     return named or os.environ.get("CONTRAIL_STORE") or settings.setting("url") or settings.embedded_store_url()
 
 
+def is_server(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))
+
+
 def connect(named: str | None = None, *, create: bool = False) -> contextlib.AbstractContextManager[Backend]:
     """Without `create`, a SQLite file that is missing counts as a typing mistake."""
     url = store_url(named)
-    if url.lower().startswith(("http://", "https://")):
-        return contextlib.closing(importlib.import_module("contrail.remote").RemoteBackend(url))
+    if is_server(url):
+        from contrail.remote import RemoteBackend  # httpx would slow every command's start by a quarter
+
+        return contextlib.closing(RemoteBackend(url))
     return contextlib.closing(LocalBackend(url, create=create))

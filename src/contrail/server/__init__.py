@@ -1,0 +1,1 @@
+"""HTTP: ingest, Contrail's API, Marquez's API, login and the web app."""

@@ -1,0 +1,106 @@
+"""Put the server together."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import AsyncIterator, Collection, Iterator
+from importlib.metadata import version
+
+from fastapi import APIRouter, Depends, FastAPI, Response
+from fastapi.responses import StreamingResponse
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from sqlalchemy import select
+from starlette.concurrency import run_in_threadpool
+
+from contrail.model.times import parse_time
+from contrail.server import api
+from contrail.server.access import Access
+from contrail.server.bodies import Intake
+from contrail.server.guard import Guard
+from contrail.server.ingest import Ingest
+from contrail.server.metrics import CountRequests, Metrics
+from contrail.server.replies import ERRORS, JsonReply, handle_errors
+from contrail.server.source import StoreSource
+from contrail.server.tokens import Scope, Tokens
+from contrail.server.writer import Writer
+from contrail.store import tables as t
+
+_SECONDS_BETWEEN_DRAINS = 30
+_LINES_PER_CHUNK = 100
+
+
+def create_app(source: StoreSource, *, require_tokens: bool = False, hosts: Collection[str] = ()) -> FastAPI:
+    intake = Intake()
+    metrics = Metrics(lambda: intake.held)
+    writer = Writer(source.store, metrics)
+    access = Access(Tokens(source.store), required=require_tokens)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        draining = asyncio.create_task(_keep_draining(source))
+        with writer:
+            yield
+        draining.cancel()
+
+    def needs(scope: Scope) -> list[object]:
+        # The second only tells the API's documentation to ask for a token.
+        return [Depends(access.needs(scope)), *([Depends(HTTPBearer(auto_error=False))] if require_tokens else [])]
+
+    app = FastAPIOffline(
+        title="Contrail",
+        version=version("airflow-contrail"),
+        redoc_url=None,
+        responses=ERRORS,
+        lifespan=lifespan,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.intake = intake
+    handle_errors(app)
+    app.add_middleware(Guard, has_tokens=require_tokens, hosts=hosts)
+    app.add_middleware(CountRequests, metrics=metrics)
+    app.include_router(Ingest(source.store, writer, metrics).router(), dependencies=needs("ingest"))
+    app.include_router(api.router(lambda: source, access.asker), dependencies=needs("read"))
+    app.include_router(_export(source), dependencies=needs("read"))
+    app.include_router(access.router())
+
+    @app.get("/healthz", tags=["Operation"])
+    def health() -> Response:
+        """200 while the store can be read, and otherwise 503. It needs no token."""
+        with source.store.read() as db:
+            db.first(select(t.events.c.at))
+        return JsonReply({"status": "ok"})
+
+    @app.get("/metrics", tags=["Operation"], dependencies=needs("read"), response_class=Response)
+    async def prometheus_metrics() -> Response:
+        """This process's counts, in Prometheus's text format."""
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+def _export(source: StoreSource) -> APIRouter:
+    router = APIRouter(prefix=api.PREFIX, tags=["Questions"])
+
+    @router.get("/events", response_class=StreamingResponse)
+    def export_events(since: str | None = None, until: str | None = None) -> Response:
+        """The stored events as JSON Lines, oldest first, from `since` up to but not including `until`."""
+        source.drain()
+        chunks = _chunks(source.store.events(*(parse_time(each) if each else None for each in (since, until))))
+        # Reading the first one here lets a store that is down answer 503.
+        return StreamingResponse(itertools.chain([next(chunks, b"")], chunks), media_type="application/x-ndjson")
+
+    return router
+
+
+def _chunks(events: Iterator[bytes]) -> Iterator[bytes]:
+    while lines := list(itertools.islice(events, _LINES_PER_CHUNK)):
+        yield b"\n".join(lines) + b"\n"
+
+
+async def _keep_draining(source: StoreSource) -> None:
+    """So that the spool does not fill up while nobody reads, nor the first reader wait for all of it."""
+    while True:
+        await run_in_threadpool(source.drain)
+        await asyncio.sleep(_SECONDS_BETWEEN_DRAINS)

@@ -1,0 +1,51 @@
+"""Cut a batch into its events, also where some of them are not valid JSON."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+import msgspec
+from fastapi import HTTPException
+
+MAX_BATCH_EVENTS = 100_000
+
+_ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
+_ESCAPE = re.compile(rb"\\.", re.DOTALL)
+_TOKEN = re.compile(rb'"[^"]*"|[][{},]')
+
+
+def split(body: bytes) -> list[bytes]:
+    try:
+        elements: list[msgspec.Raw] | list[bytes] = _ELEMENTS.decode(body)
+    except msgspec.ValidationError:
+        raise HTTPException(400, "a batch is a JSON array of events") from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        # One event's NaN, broken text or endless nesting must not cost the others their place.
+        elements = list(itertools.islice(_by_brackets(body.strip()), MAX_BATCH_EVENTS + 1))
+    _check_count(len(elements))
+    return list(map(bytes, elements))
+
+
+def split_lines(body: bytes) -> list[bytes]:
+    _check_count(body.count(b"\n"))
+    return [line for line in body.split(b"\n") if line.strip()]
+
+
+def _check_count(events: int) -> None:
+    if events > MAX_BATCH_EVENTS:
+        raise HTTPException(413, f"a batch holds at most {MAX_BATCH_EVENTS:,} events")
+
+
+def _by_brackets(body: bytes) -> Iterator[bytes]:
+    depth, start = 0, 1
+    for token in _TOKEN.finditer(_ESCAPE.sub(b"__", body) if body.startswith(b"[") else b""):
+        mark = token[0]
+        depth += (mark in b"[{") - (mark in b"]}")
+        if depth == 0 and token.end() < len(body):
+            break
+        if depth == 0 or (depth == 1 and mark == b","):
+            yield body[start : token.start()]
+            start = token.end()
+        if depth == 0:
+            return
+    raise HTTPException(400, "a batch is a JSON array of events, and this one's brackets or quotes do not pair up")

@@ -1,0 +1,122 @@
+"""Take events in, as OpenLineage's HTTP API has it. A sender is answered only after the commit."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import anyio
+import msgspec
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from contrail.model.events import MAX_EVENT_BYTES, InvalidEventError
+from contrail.server import batches
+from contrail.server.bodies import documented, intake_of, schema_of
+from contrail.server.metrics import Metrics
+from contrail.server.replies import JsonReply
+from contrail.server.writer import Writer
+from contrail.store import Receipt, Store
+from contrail.store.db import storable
+from contrail.store.entries import Entry
+
+# Checking a body of this size takes less time than handing it to a thread would.
+_SMALL_BODY = 64 << 10
+_STORE_FAILED = "the store failed on this event; the server's log has the cause"
+_EVENT = {
+    "type": "object",
+    "description": "An OpenLineage run, job or dataset event.",
+    "required": ["eventTime"],
+    "examples": [
+        {
+            "eventType": "COMPLETE",
+            "eventTime": "2026-05-12T07:30:00Z",
+            "run": {"runId": "0196c367-1b00-7000-8000-000000000001"},
+            "job": {"namespace": "etl", "name": "load_orders"},
+            "inputs": [{"namespace": "s3://lake", "name": "orders"}],
+            "outputs": [{"namespace": "postgres://db:5432", "name": "shop.raw.orders"}],
+        }
+    ],
+}
+
+
+class Summary(msgspec.Struct):
+    received: int
+    successful: int
+    failed: int
+    retriable: int
+    non_retriable: int
+
+
+class FailedEvent(msgspec.Struct):
+    index: int
+    reason: str
+    retriable: bool
+
+
+class BatchReply(msgspec.Struct):
+    status: Literal["success", "partial_success"]
+    summary: Summary
+    failed_events: list[FailedEvent]
+
+
+class Ingest:
+    def __init__(self, store: Store, writer: Writer, metrics: Metrics) -> None:
+        self._store = store
+        self._writer = writer
+        self._metrics = metrics
+        # Parsed JSON takes many times its size, and more threads would only queue for the interpreter.
+        self._parsers = anyio.CapacityLimiter(2)
+
+    def router(self) -> APIRouter:
+        router = APIRouter(tags=["Ingest"])
+        reply: Any = {200: {"content": {"application/json": {"schema": schema_of(BatchReply)}}}}
+        lines = {"requestBody": {"content": {"application/x-ndjson": {"schema": {"type": "string"}}}}}
+        router.post("/api/v1/lineage", openapi_extra=documented(_EVENT), response_class=Response)(self.send_event)
+        batch = documented({"type": "array", "items": _EVENT})
+        router.post("/api/v1/lineage/batch", openapi_extra=batch, responses=reply)(self.send_batch)
+        router.post("/api/contrail/v1/events", openapi_extra=lines)(self.load_events)
+        return router
+
+    async def send_event(self, request: Request) -> Response:
+        """Store one OpenLineage event. Sending it again changes nothing."""
+        receipt = await self._take(request, lambda body: [body], limit=MAX_EVENT_BYTES)
+        for _, reason in receipt.refused:
+            raise HTTPException(400, reason)
+        return Response()
+
+    async def send_batch(self, request: Request) -> Response:
+        """Store the good events of an array, and list the others in `failed_events`."""
+        receipt = await self._take(request, batches.split)
+        # What may pass on a second try is never one event's fault, so it fails the whole request with 503.
+        failed = [FailedEvent(index, reason, retriable=False) for index, reason in receipt.refused]
+        stored = receipt.added + receipt.duplicates
+        summary = Summary(stored + len(failed), stored, len(failed), retriable=0, non_retriable=len(failed))
+        return JsonReply(BatchReply("partial_success" if failed else "success", summary, failed))
+
+    async def load_events(self, request: Request) -> Response:
+        """Store one event a line, and count the new ones: `{"added", "duplicates", "refused": [[index, reason]]}`."""
+        return JsonReply((await self._take(request, batches.split_lines, alone=True))._asdict())
+
+    async def _take(
+        self, request: Request, split: Callable[[bytes], Sequence[bytes]], *, alone: bool = False, **limit: int
+    ) -> Receipt:
+        """Without `alone`, only the sum of `added` and `duplicates` is exact."""
+        async with intake_of(request).body(request, **limit) as body:
+            if len(body) < _SMALL_BODY:
+                checked, refused = self._check(body, split)
+            else:
+                checked, refused = await anyio.to_thread.run_sync(self._check, body, split, limiter=self._parsers)
+            added, failed = await self._writer.commit(list(checked.values()), alone=alone)
+        positions = list(checked)
+        refused = sorted([*refused, *((positions[each], _STORE_FAILED) for each in failed)])
+        self._metrics.refused.inc(len(refused))
+        return Receipt(added, len(checked) - len(failed) - added, refused)
+
+    def _check(
+        self, body: bytes, split: Callable[[bytes], Sequence[bytes]]
+    ) -> tuple[dict[int, Entry], list[tuple[int, str]]]:
+        checked, refused = {}, []
+        for position, event in enumerate(split(body)):
+            try:
+                checked[position] = self._store.check(event)
+            except InvalidEventError as error:
+                refused.append((position, storable(str(error))))
+        return checked, refused

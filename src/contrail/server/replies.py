@@ -1,0 +1,65 @@
+"""Answer in JSON, and give each kind of failure its status. An error reads `{"code", "message"}`, as Marquez's do."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy.exc import DataError
+from starlette.exceptions import HTTPException
+
+from contrail.errors import ContrailError
+from contrail.store import StoreUnavailableError
+from contrail.store.db import storable
+from contrail.store.find import AmbiguousNameError, NotFoundError
+
+log = logging.getLogger(__name__)
+
+ERROR_SCHEMA = {
+    "type": "object",
+    "required": ["code", "message"],
+    "properties": {"code": {"type": "integer"}, "message": {"type": "string"}},
+}
+ERRORS: dict[int | str, dict[str, Any]] = {
+    status: {"description": description, "content": {"application/json": {"schema": ERROR_SCHEMA}}}
+    for status, description in {"4XX": "Refused; the message says why", 503: "Nothing was done; try again"}.items()
+}
+"""For a router's `responses`."""
+
+
+class JsonReply(Response):
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return msgspec.json.encode(content)
+
+
+def refusal(status: int, message: str, headers: Mapping[str, str] | None = None, **more: Any) -> Response:
+    retry = {"Retry-After": "1"} if status == 503 else {}
+    return JsonReply({"code": status, "message": storable(message), **more}, status, {**retry, **(headers or {})})
+
+
+def handle_errors(app: FastAPI) -> None:
+    for kind in (ContrailError, HTTPException, RequestValidationError, DataError, OverflowError):
+        app.add_exception_handler(kind, _reply)
+
+
+async def _reply(_request: Request, error: Exception) -> Response:
+    match error:
+        case HTTPException():
+            return refusal(error.status_code, error.detail, error.headers)
+        case RequestValidationError():
+            return refusal(400, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
+        case StoreUnavailableError():
+            # The full message names the database's host and user, which are for the operator alone.
+            log.warning("%s", error)
+            return refusal(503, "the store is locked, full or out of reach; the server's log has the cause")
+        case AmbiguousNameError():
+            return refusal(409, str(error), candidates=error.candidates)
+        case NotFoundError():
+            return refusal(404, str(error))
+        case ContrailError():
+            return refusal(400, str(error))
+    return refusal(400, "a value in the request is out of range, or holds a character that the database refuses")
