@@ -165,9 +165,9 @@ class Flow(Generic[Node]):
 
     def _target(self, node: Node, step: Step[Node]) -> _Life[Node]:
         lifecycle = step.lifecycle.get(node)
-        if node not in step.temporary and node not in self._temporary and node not in self._created:
-            if lifecycle == "CREATE" or node in self._gone:
-                self._created[node] = _Life(node, created=True)
+        is_known = node in step.temporary or node in self._temporary or node in self._created
+        if not is_known and (lifecycle == "CREATE" or node in self._gone):
+            self._created[node] = _Life(node, created=True)
         life = self._current(node, node in step.temporary)
         life.written = True
         if lifecycle in _REPLACING:

@@ -61,7 +61,7 @@ def analyze(sql: str, dialect: str | None = None, schema: Schema | None = None) 
     [('raw.orders.amount', 'mart.totals.total', 'AGGREGATION')]
     """
     found = find_dialect(dialect)
-    statements = Session(dialect, _SchemaCatalog(schema, found) if schema else None).read(sql)
+    statements = Session(dialect, None if schema is None else _SchemaCatalog(schema, found)).read(sql)
     flow: Flow[SqlNode] = Flow()
     for statement in statements:
         flow.add(_as_step(statement))

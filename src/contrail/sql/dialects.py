@@ -165,3 +165,8 @@ def find_dialect(name: str | None) -> Dialect:
     if key in _OTHER_GRAMMARS:
         return replace(GENERIC, name=key, parsers=(key, *GENERIC.parsers), reuses_aliases=True)
     return DIALECTS.get(_RELATIVES.get(key, key), GENERIC)
+
+
+def words(text: str) -> frozenset[str]:
+    """A set of keywords or names, written with spaces between them."""
+    return frozenset(text.split())

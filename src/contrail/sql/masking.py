@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Final
 
 from contrail.sql import limits
-from contrail.sql.dialects import Dialect, find_dialect
+from contrail.sql.dialects import Dialect, find_dialect, words
 from contrail.sql.namespace import Namespace
 from contrail.sql.session import Script
 from contrail.sql.statements.dispatch import STATEMENT_WORDS
@@ -16,9 +16,9 @@ from contrail.sql.text.splitter import Piece, Role, pieces
 
 HIDDEN: Final = "?"
 
-_KEYWORDS: Final = STATEMENT_WORDS | frozenset(
+_KEYWORDS: Final = STATEMENT_WORDS | words(
     """ALL AND AS BY COLUMN DATABASE DECLARE DEFAULT EXISTS FUNCTION GROUP IF IN INDEX INTO JOIN LOCAL NOT ON OR ORDER
-    PROCEDURE ROLE SCHEMA SEARCH_PATH SECRET SESSION TO TRANSACTION UNION USER VIEW WHERE""".split()
+    PROCEDURE ROLE SCHEMA SEARCH_PATH SECRET SESSION TO TRANSACTION UNION USER VIEW WHERE"""
 )
 _BEFORE_CODE: Final = frozenset({"DO", "EXECUTE", "IMMEDIATE", "SP_EXECUTESQL", "PLPGSQL"})
 _BEFORE_VALUES: Final = frozenset(
@@ -49,7 +49,7 @@ def fingerprint(sql: str, dialect: str | None = None) -> str:
 
 
 def _outline(masked: str, dialect: Dialect) -> list[str]:
-    words: list[str] = []
+    out: list[str] = []
     starts: list[int] = []
     last_group: dict[int, int] = {}
     for token in tokenize(masked, dialect):
@@ -58,53 +58,44 @@ def _outline(masked: str, dialect: Dialect) -> list[str]:
             word = f"<{' '.join(_outline(inner, dialect))}>"
         elif token.kind in _VALUE_KINDS or token.key in ("NULL", "TRUE", "FALSE", HIDDEN):
             word = HIDDEN
-            if words[-1:] == ["-"] and words[-2:-1] and not words[-2][-1].isalnum() and words[-2] not in ")?":
-                words.pop()
+            if out[-1:] == ["-"] and out[-2:-1] and not out[-2][-1].isalnum() and out[-2] not in ")?":
+                out.pop()
         elif token.kind is Kind.QUOTED and not dialect.quotes_keep_case:
             word = unquote(token, dialect).upper()
-        if word == HIDDEN and (words[-2:] == [HIDDEN, ","] or words[-2:] == [HIDDEN, "::"]):
-            words.pop()
-        elif words[-2:] == [HIDDEN, "::"]:
-            words.pop()
-        elif word != ";" or words[-1:] not in ([], [";"]):
-            words.append(word)
+        if out[-2:] == [HIDDEN, "::"] or [*out[-2:], word] == [HIDDEN, ",", HIDDEN]:
+            out.pop()
+        elif word != ";" or out[-1:] not in ([], [";"]):
+            out.append(word)
         if word == "(":
-            starts.append(len(words) - 1)
+            starts.append(len(out) - 1)
         elif word == ")" and starts:
             start = starts.pop()
             # A row that repeats the one before it adds nothing.
             earlier = last_group.get(len(starts), start)
-            if words[earlier:start] == [*words[start:], ","]:
-                del words[start - 1 :]
+            if out[earlier:start] == [*out[start:], ","]:
+                del out[start - 1 :]
             else:
                 last_group[len(starts)] = start
-    return words[:-1] if words[-1:] == [";"] else words
+    return out[:-1] if out[-1:] == [";"] else out
 
 
 def _mask(sql: str, dialect: Dialect, in_block: bool, depth: int) -> str:
     tokens = tokenize(sql, dialect)
     texts = _mask_tokens(tokens, dialect, depth)
     position = {id(token): index for index, token in enumerate(tokens)}
-    understood = [False] * len(tokens)
     doubt = _first_doubt(tokens)
     plain = [token for token in tokens if token.kind is not Kind.TEMPLATE_TAG]
     for piece in pieces(plain, dialect, in_block):
         first, last = position[id(piece.tokens[0])], position[id(piece.tokens[-1])]
         shown = _join(piece.tokens, [_for_check(token, texts[position[id(token)]]) for token in piece.tokens], None)
         check = _is_understood if len(shown) > _LONGEST_CACHED else _is_understood_cached
-        if last >= doubt or not check(shown, dialect, piece.role, piece.nested, in_block):
+        if last >= doubt:
+            doubt = min(doubt, first)
+            break
+        if not check(shown, dialect, piece.role, piece.nested, in_block):
             _close(tokens, texts, range(first, last + 1))
-        understood[first : last + 1] = [True] * (last + 1 - first)
-    for index, token in enumerate(tokens):
-        if not understood[index] and token.kind is not Kind.SYMBOL and token.key not in _CONTROL_WORDS:
-            texts[index] = token.text if token.kind is Kind.BATCH_END and index < doubt else ""
+    _close(tokens, texts, range(doubt, len(tokens)))
     return _join(tokens, texts, sql)
-
-
-_CONTROL_WORDS: Final = frozenset(
-    """BEGIN END TRY CATCH ATOMIC NOT IF THEN ELSE ELSIF ELSEIF WHEN CASE WHILE UNTIL FOR FOREACH LOOP REPEAT DO DECLARE
-    EXCEPTION OTHERS""".split()
-)
 
 
 def _mask_tokens(tokens: Tokens, dialect: Dialect, depth: int) -> list[str]:
@@ -123,6 +114,8 @@ def _mask_tokens(tokens: Tokens, dialect: Dialect, depth: int) -> list[str]:
             text = _mask_code(token, before, dialect, depth) if is_code else f"'{HIDDEN}'"
         elif kind in (Kind.NUMBER, Kind.BROKEN) or (kind is Kind.TEMPLATE and not _PLAIN_TEMPLATE.fullmatch(text)):
             text = HIDDEN
+        elif kind is Kind.BATCH_END:
+            text = text.split()[0].rstrip(";") if text[:2].upper() == "GO" else text if text == "/" else ";"
         elif kind is Kind.TEMPLATE_TAG:
             text = ""
         elif kind is Kind.STAGE:

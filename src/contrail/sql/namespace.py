@@ -1,7 +1,8 @@
 """What a connection knows: its tables, its search path, its variables and its routines."""
 
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Final, NamedTuple
@@ -55,6 +56,9 @@ class Body(NamedTuple):
     is_block: bool = True
     """False for dynamic or prepared SQL, in which INTO and BEGIN mean what they do in a script."""
     name: Parts = ()
+    returned_columns: tuple[str, ...] = ()
+    triggered_by: Parts = ()
+    """For a trigger, its table."""
     line: int | None = None
     """The line to report, where the tokens are from another script."""
 
@@ -78,8 +82,20 @@ class Namespace:
     routines: dict[Parts, Body | None] = field(default_factory=dict)
     """None for a routine in another language."""
     prepared: dict[str, Body | None] = field(default_factory=dict)
+    substitutions: dict[str, str] = field(default_factory=dict)
+    """The text that Hive and Spark put in the place of `${name}`."""
+    triggered_by: Parts = ()
     _temporary: dict[Parts, Table] = field(default_factory=dict)
     _lasting: dict[Parts, Table] = field(default_factory=dict)
+
+    @contextmanager
+    def local_variables(self, parameters: Sequence[str]) -> Iterator[None]:
+        outer = self.variables
+        self.variables = outer.new_child({variable_key(name): Variable(Field(name)) for name in parameters})
+        try:
+            yield
+        finally:
+            self.variables = outer
 
     def use_database(self, name: str) -> None:
         self.database = name
@@ -183,7 +199,7 @@ class Namespace:
 
     def _ask(self, parts: Parts) -> Table | None:
         info = self.catalog.table(TableName(parts)) if self.catalog else None
-        return info and Table(info.name, tuple(info.columns), info.temporary, complete=bool(info.columns))
+        return Table(info.name, tuple(info.columns), info.temporary, complete=bool(info.columns)) if info else None
 
     def _keep(self, key: Parts, table: Table) -> None:
         self._lasting[key] = table
@@ -194,3 +210,8 @@ class Namespace:
 def find_by_ending(names: Mapping[Parts, object], parts: Parts) -> Parts | None:
     """The name that differs from this one only in how far it is qualified."""
     return next((parts[start:] for start in range(len(parts)) if parts[start:] in names), None)
+
+
+def variable_key(name: str) -> str:
+    """`@total` is a variable apart from a column `total`, but `:total` and `$total` are ways to mention `total`."""
+    return name.lstrip("$:").lower()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from contrail.model.lineage import ColumnEdge, Lifecycle
-from contrail.sql.namespace import Body, Namespace, Parts, Variable
+from contrail.sql.namespace import Body, Namespace, Parts, Variable, variable_key
 from contrail.sql.relations import NOTHING, Field, Item, Lineage, Origin, Relation, Star, Table
 from contrail.sql.text.cursor import UNKNOWN_NAME, Cursor, is_templated
 from contrail.sql.text.lexer import Kind, Tokens, tokenize, unquote
@@ -24,6 +24,9 @@ class Reading:
         """The code that this statement runs, to be read after it."""
         self.defined: list[Body] = []
         self.called_functions: set[Parts] = set()
+        self.inlined: list[Parts] = []
+        """The table functions whose bodies are being read as a part of this statement."""
+        self.tables: dict[SqlNode, Table] = {}
         self._reads: Counter[SqlNode] = Counter()
         self._noted: set[str] = set()
 
@@ -88,8 +91,10 @@ class Reading:
         self.names.variables[variable_key(name)] = Variable(value._replace(name=name.lstrip("@$:")), text)
 
     def table(self, parts: Parts) -> Table:
+        if self.names.triggered_by and parts in (("inserted",), ("deleted",)):
+            parts = self.names.triggered_by
         if self._is_no_dataset(parts):
-            return Table(NOWHERE)
+            return Table(NOWHERE, complete=parts[-1].lower() == "dual")
         table = self.names.find(parts)
         if isinstance(table.node, TableName) and table.node.parts != parts and self.names.is_system(table.node.parts):
             return Table(NOWHERE)
@@ -110,6 +115,7 @@ class Reading:
     def read(self, table: Table) -> Relation:
         node, discover = table.node, table.discover
         self._reads[node] += 1
+        self.tables[node] = table
 
         def resolve(name: str) -> Lineage:
             if discover:
@@ -231,11 +237,6 @@ class Reading:
             self.note("a table's name is only known when the SQL runs", columns_only=False)
             return True
         return self.names.is_system(parts)
-
-
-def variable_key(name: str) -> str:
-    """`@total` is a variable apart from a column `total`, but `:total` and `$total` are ways to mention `total`."""
-    return name.lstrip("$:").lower()
 
 
 def _label(table: Table) -> str:

@@ -105,6 +105,10 @@ class Relation:
             for item in self.fields:
                 self._index.setdefault(item.name.lower(), []).append(item)
         alike = self._index.get(name.lower())
+        if not alike and name[:1] == "$" and name[1:].isdigit():
+            # Snowflake names a column by its position.
+            leading = self.items[: int(name[1:])]
+            alike = self.fields[: len(leading)][-1:] if all(isinstance(item, Field) for item in leading) else None
         return next((item for item in alike if item.name == name), alike[0]) if alike else None
 
     def stars_with(self, name: str) -> list[Star]:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
+from contrail.sql.dialects import words
+from contrail.sql.namespace import Variable
 from contrail.sql.reading import Reading
 from contrail.sql.relations import (
     NOTHING,
@@ -33,9 +35,9 @@ _PSEUDO_COLUMNS: Final = {
     "generic": "rownum sysdate",
 }
 _PSEUDO: Final = {dialect: frozenset(names.split()) for dialect, names in _PSEUDO_COLUMNS.items()}
-_EVERYWHERE: Final = frozenset(
+_EVERYWHERE: Final = words(
     "default current_date current_time current_timestamp localtime localtimestamp current_user session_user "
-    "current_schema current_catalog".split()
+    "current_schema current_catalog"
 )
 
 
@@ -67,8 +69,8 @@ class Scope:
     aliases: dict[str, Field] = field(default_factory=dict)
     windows: dict[str, Lineage] = field(default_factory=dict)
     prefers_aliases: bool = False
-    qualifiers: Callable[[str], set[str]] | None = None
-    """The qualifiers that a column name has elsewhere in this query."""
+    mentions: Callable[[], set[tuple[str, str]]] = set
+    """The qualifier and the name of each column that this query mentions, in lower case."""
     cte_depth: int = 0
 
     def child(self) -> "Scope":
@@ -138,22 +140,36 @@ class Scope:
     def _unqualified(self, name: str, use_aliases: bool) -> Field | None:
         key = name.lower()
         variable = self.reading.variable(name)
+        if self._is_pseudo(name):
+            variable = Variable(Field(name))
+        last_resort: list[Star] = []
         for scope in self.chain():
             alias = scope.aliases.get(key) if use_aliases or scope is not self else None
             if alias and scope.prefers_aliases:
                 return alias
-            if found := scope.joined.get(key) or scope._known(name) or alias:
+            if found := scope.joined.get(key) or scope._known(name) or alias or self._row_named(name):
                 return found
-            if self.reading.dialect.has_row_values and (source := self.source([name])):
-                if source.aliased or not source.relation.stars:
-                    return self.row(source)
-            if variable or self._is_pseudo(name):
-                continue
-            if candidates := scope._open(name):
+            sources = [] if variable else scope._open(name)
+            stars = [star for source in sources for star in source.relation.stars_with(name)]
+            if sources and all(source.qualified_only and scope._uses(source) for source in sources):
+                # This query reaches these by their alias, so a bare name is more likely the outer query's.
+                last_resort = last_resort or stars
+            elif stars:
                 # An outer lambda parameter or WITH constant is surer than a column that may exist.
                 outer = next((s.aliases[key] for s in self.chain() if not s.sources and key in s.aliases), None)
-                return outer or Field(name, self.reading.from_stars(candidates, name))
-        return variable.value if variable else Field(name) if self._is_pseudo(name) else None
+                return outer or Field(name, self.reading.from_stars(stars, name))
+        if last_resort:
+            return Field(name, self.reading.from_stars(last_resort, name))
+        return variable.value if variable else None
+
+    def _row_named(self, name: str) -> Field | None:
+        source = self.source([name]) if self.reading.dialect.has_row_values else None
+        if not source or source.relation.named(name) or (source.relation.stars and not source.aliased):
+            return None
+        return self.row(source)
+
+    def _uses(self, source: Source) -> bool:
+        return any(source.name[-1:] in ((qualifier,), (name,)) for qualifier, name in self.mentions())
 
     def _known(self, name: str) -> Field | None:
         found = [item for source in self.sources if not source.hidden and (item := source.relation.named(name))]
@@ -163,14 +179,15 @@ class Scope:
             return Field(name)
         return exact[0] if exact else None
 
-    def _open(self, name: str) -> list[Star]:
+    def _open(self, name: str) -> list[Source]:
+        """The sources whose unknown columns may include this one."""
         sources = [source for source in self.sources if not source.hidden and source.relation.stars_with(name)]
         sources = [source for source in sources if not source.qualified_only] or sources
-        if len(sources) > 1 and self.qualifiers:
-            # A table that is seen to have the column is the one: if two had it, the database would refuse the name.
-            qualifiers = self.qualifiers(name.lower())
-            sources = [source for source in sources if source.name[-1:] and source.name[-1] in qualifiers] or sources
-        return [star for source in sources for star in source.relation.stars_with(name)]
+        if len(sources) < 2:
+            return sources
+        # A table that is seen to have the column is the one: if two had it, the database would refuse the name.
+        mentions = self.mentions()
+        return [source for source in sources if (*source.name[-1:], name.lower()) in mentions] or sources
 
     def _is_pseudo(self, name: str) -> bool:
         key = name.lower()
@@ -179,5 +196,7 @@ class Scope:
     def _missing(self, parts: Sequence[str]) -> Field:
         # SQLite reads an unknown name in double quotes as a string, and a reason must not repeat a string.
         name = "a column" if self.reading.dialect.name in ("sqlite", "generic") else f"column {'.'.join(parts)}"
-        self.reading.note(f"{name} is in none of the tables that the statement reads")
+        # In procedural code, it is a variable from elsewhere, such as a package's.
+        if not self.reading.statement.nested or (len(parts) == 1 and any(scope.sources for scope in self.chain())):
+            self.reading.note(f"{name} is in none of the tables that the statement reads")
         return Field(parts[-1], NOTHING)

@@ -1,23 +1,26 @@
 """Read the statements of one connection, in order."""
 
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Final
 
 from contrail.sql import limits
 from contrail.sql.dialects import find_dialect
-from contrail.sql.namespace import Body, Namespace
+from contrail.sql.namespace import Body, Namespace, Parts
 from contrail.sql.reading import NOWHERE, Reading
-from contrail.sql.relations import Field, Relation
+from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
 from contrail.sql.statements.dispatch import read_piece
 from contrail.sql.statements.routines import find_routine
+from contrail.sql.statements.select import record
 from contrail.sql.text.lexer import Kind, Tokens, tokenize
 from contrail.sql.text.splitter import Piece, pieces
 from contrail.sql.types import Catalog, ResultColumn, ResultSource, Statement, Unreadable, Unresolved
 
 _FRAMES_PER_LEVEL: Final = 40
+_SUBSTITUTION: Final = re.compile(r"\$\{(?:hivevar:|hiveconf:|var:)?([\w.]+)\}")
 
 
 class Session:
@@ -104,6 +107,8 @@ class Script:
     def _attempt(self, piece: Piece, in_block: bool, line: int) -> Reading:
         reading = Reading(self._names, line, in_block)
         reading.statement.nested, reading.in_branch = piece.nested, piece.in_branch
+        if self._names.substitutions:
+            piece = piece._replace(tokens=self._substituted(piece.tokens))
         result = read_piece(piece, Scope(reading))
         if result:
             _describe(result, reading)
@@ -124,15 +129,28 @@ class Script:
         if caller and self._called_tokens > limits.CALLED_TOKENS:
             caller.note(f"the script's calls run more than {limits.CALLED_TOKENS:,} tokens of code", columns_only=False)
             return
-        outer_variables = self._names.variables
-        if body.is_block:
-            self._names.variables = outer_variables.new_child()
-        for parameter in body.parameters:
-            Reading(self._names, 0).assign(parameter, Field(parameter))
         self._running.append(body)
-        self._read_tokens(body.tokens, body)
+        with self._names.local_variables(body.parameters) if body.is_block else nullcontext():
+            if body.triggered_by:
+                self._bind_changed_rows(body.triggered_by)
+            self._read_tokens(body.tokens, body)
+        self._names.triggered_by = ()
         self._running.pop()
-        self._names.variables = outer_variables
+
+    def _bind_changed_rows(self, table: Parts) -> None:
+        reading = Reading(self._names, 0)
+        for name in ("new", "old"):
+            reading.assign(name, record(reading.read(reading.table(table))))
+        self._names.triggered_by = table
+
+    def _substituted(self, tokens: Tokens) -> Tokens:
+        out: Tokens = []
+        for token in tokens:
+            text = token.text
+            if "${" in text:
+                text = _SUBSTITUTION.sub(lambda match: self._names.substitutions.get(match[1], match[0]), text)
+            out += [token] if text == token.text else tokenize(text, self._names.dialect, token.line)
+        return out
 
 
 def _describe(result: Relation, reading: Reading) -> None:

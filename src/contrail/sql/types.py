@@ -6,8 +6,19 @@ from typing import Literal, NamedTuple, Protocol
 from contrail.model.lineage import EdgeSubtype, EdgeType, Step
 
 StatementKind = Literal[
-    "data", "ddl", "begin", "commit", "rollback", "savepoint", "rollback_to", "release", "call", "set", "other", "unknown"
-]  # fmt: skip
+    "data",
+    "ddl",
+    "begin",
+    "commit",
+    "rollback",
+    "savepoint",
+    "rollback_to",
+    "release",
+    "call",
+    "set",
+    "other",
+    "unknown",
+]
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from typing import Final
 from sqlglot import exp
 
 from contrail.model.flow import Derivation
-from contrail.sql.namespace import Variable
+from contrail.sql.namespace import Parts, Variable
 from contrail.sql.query import functions
 from contrail.sql.query.parsing import STRING_MARK, VARIABLE_MARK
 from contrail.sql.reading import Reading
@@ -92,6 +92,15 @@ class ExpressionResolver(ABC):
             return self._column(node, scope)
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
             return scope.descend(self.field(node.this, scope), [self.column_name(node.expression)])
+        if (
+            isinstance(node, exp.Anonymous)
+            and (variable := self.reading.variable(node.name))
+            and variable.value.members
+        ):
+            return variable.value  # An element of a PL/SQL collection.
+        if isinstance(node, exp.Anonymous) and node.name.lower() == "named_struct":
+            pairs = zip(node.expressions[::2], node.expressions[1::2], strict=False)
+            node = exp.Struct(expressions=[exp.PropertyEQ(this=k.copy(), expression=v.copy()) for k, v in pairs])
         if isinstance(node, exp.Struct):
             members = Relation([item for part in node.expressions for item in self._members(part, scope)])
             return Field("", derive(members.lineage(), TRANSFORMATION), members)
@@ -118,7 +127,7 @@ class ExpressionResolver(ABC):
                 pending += [(operand, inner.then(how)) for operand, inner in self._operands(node)]
         return frozenset(origins)
 
-    def lineages(self, nodes: Iterable[exp.Expr] | None, scope: Scope, how: Derivation = IDENTITY) -> Lineage:
+    def lineages(self, nodes: Iterable[exp.Expr | None] | None, scope: Scope, how: Derivation = IDENTITY) -> Lineage:
         return merge(self.lineage(node, scope, how) for node in nodes or ())
 
     def window(self, node: exp.Expr, scope: Scope) -> Lineage:
@@ -128,14 +137,16 @@ class ExpressionResolver(ABC):
         keys = [*(node.args.get("partition_by") or ()), node.args.get("order"), node.args.get("spec")]
         return self.lineages(keys, scope, WINDOW) | (named or NOTHING)
 
-    def note_call(self, node: exp.Expr, qualifiers: Iterable[exp.Expr] = ()) -> None:
-        """Keep the name of a function that may be the user's own."""
+    def note_call(self, node: exp.Expr, qualifiers: Iterable[exp.Expr] = ()) -> Parts | None:
+        """Keep the name of a function that may be the user's own, and give it."""
         written = [(part.name, bool(part.args.get("quoted"))) for part in qualifiers]
-        if isinstance(node, exp.Anonymous) and (written or not functions.is_built_in(node.name.lower())):
-            quoted = isinstance(node.this, exp.Identifier) and node.this.quoted
-            parts = self.reading.fold([*written, (node.name, quoted)])
-            if parts[0].lower() not in ("pg_catalog", "sys", "safe"):
-                self.reading.called_functions.add(parts)
+        if not isinstance(node, exp.Anonymous) or (not written and functions.is_built_in(node.name.lower())):
+            return None
+        parts = self.reading.fold([*written, (node.name, isinstance(node.this, exp.Identifier) and node.this.quoted)])
+        if parts[0].lower() in ("pg_catalog", "sys", "safe"):
+            return None
+        self.reading.called_functions.add(parts)
+        return parts
 
     def _reference(self, node: exp.Expr, scope: Scope, how: Derivation) -> Lineage | None:
         """The lineage of a node that names data. None for one that only combines its operands."""
@@ -197,7 +208,7 @@ class ExpressionResolver(ABC):
         # `a.f(x)` calls a function of schema a, or a method of column a.
         call = node.expression
         names = [self.column_name(part) for part in path]
-        is_method = function_name(call) in ("value", "query", "nodes", "exist") and self.dialect.name == "tsql"
+        is_method = self.dialect.name == "tsql" and function_name(call) in functions.TSQL_METHODS
         if self.dialect.name == "duckdb" and names[0] != "main":
             is_method = not isinstance(call, exp.Anonymous) or (call.name.lower(),) not in self.reading.names.routines
         if is_method or (len(names) > 1 and scope.source(names[:1])):
@@ -216,7 +227,7 @@ class ExpressionResolver(ABC):
             roles = {"this": CONDITIONAL}
         elif isinstance(node, exp.Filter):
             default, roles = IDENTITY, {"expression": CONDITIONAL}
-        elif isinstance(node, exp.Order):
+        elif isinstance(node, exp.Order | exp.HavingMax):
             default, roles = SORT, {"this": IDENTITY}
         elif isinstance(node, exp.WithinGroup):
             if function_name(node.this).startswith(functions.ORDERED_SET_AGGREGATES):

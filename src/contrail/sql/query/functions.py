@@ -2,12 +2,9 @@
 
 from typing import Final
 
+from contrail.sql.dialects import words
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-HASHES: Final = _names(
+HASHES: Final = words(
     """md5 md5digest md5_digest md5_hex md5_binary md5_number_lower64 md5_number_upper64 md5numberlower64
     md5numberupper64 sha sha1 sha1digest sha1_hex sha1_binary sha2 sha2digest sha2_hex sha2_binary sha224 sha256 sha384
     sha512 hash hash_agg hashagg hashbytes hashtext checksum binary_checksum standard_hash standardhash ora_hash digest
@@ -15,11 +12,11 @@ HASHES: Final = _names(
     fnv_hash func_sha1 xxhash32 xxhash64 cityhash64 siphash64 siphash128 halfmd5 murmur3 murmur3_32_hash murmurhash3_32
     murmurhash3_64 murmurhash3_128 blake3 mask mask_hash"""
 )
-COUNTS: Final = _names(
+COUNTS: Final = words(
     """count count_big countif count_if approxdistinct approx_distinct approx_count_distinct uniq uniqexact
     uniqcombined uniqhll12 uniqif uniqexactif uniqstate hll"""
 )
-AGGREGATES: Final = COUNTS | _names(
+AGGREGATES: Final = COUNTS | words(
     """string_agg listagg group_concat wm_concat json_agg jsonb_agg json_object_agg jsonb_object_agg json_arrayagg
     json_objectagg json_group_array json_group_object jsonarrayagg jsonobjectagg xmlagg map_agg multimap_agg map_union
     histogram collect collect_list collect_set every total product list mean arbitrary geometric_mean stdev stdevp var
@@ -28,26 +25,28 @@ AGGREGATES: Final = COUNTS | _names(
 ORDERED_SET_AGGREGATES: Final = ("percentile", "approx_percentile", "mode", "median", "rank", "dense", "cume")
 """By the start of their names: those whose value comes from their WITHIN GROUP ordering."""
 
-TAKES_DATE_PART: Final = _names(
+TAKES_DATE_PART: Final = words(
     """dateadd datediff datediff_big datepart datename date_part date_diff date_add date_sub date_trunc datetrunc
     date_bucket timeadd timediff timestampadd timestampdiff timestamp_diff timestamp_trunc datetime_diff
     datetime_trunc time_diff time_trunc last_day lastday tsordsadd tsordsdiff timestamptrunc datetimediff
     datetimetrunc timetrunc extract"""
 )
-DATE_PARTS: Final = _names(
+DATE_PARTS: Final = words(
     """year quarter month week day hour minute second millisecond microsecond nanosecond isoweek isoyear iso_week
     dayofweek dayofyear weekday dow doy epoch yy yyyy qq mm dd wk ww dw dy hh mi ss ms years months weeks days hours
     minutes seconds"""
 )
 
-FILE_READERS: Final = _names(
+TSQL_METHODS: Final = words("value query nodes exist tostring getlevel getancestor stdistance stastext starea")
+
+FILE_READERS: Final = words(
     """read_parquet parquet_scan read_csv read_csv_auto read_json read_json_auto read_ndjson read_ndjson_auto
     read_json_objects read_text read_blob read_xlsx read_avro st_read delta_scan iceberg_scan read_files cloud_files
     file url s3 gcs hdfs deltalake iceberg"""
 )
-FILE_FORMATS: Final = _names("parquet csv json orc avro text delta binaryfile")
+FILE_FORMATS: Final = words("parquet csv json orc avro text delta binaryfile")
 """Spark reads a path as a table of a schema with one of these names."""
-REMOTE_READERS: Final = _names(
+REMOTE_READERS: Final = words(
     """openquery openrowset opendatasource dblink external_query postgres_scan postgres_query mysql_query sqlite_scan
     remote remotesecure cluster mysql postgresql jdbc odbc merge query query_table result_scan"""
 )
@@ -73,19 +72,23 @@ TABLE_FUNCTION_COLUMNS: Final[dict[str, tuple[str, ...]]] = {
     "explode_outer": ("col",),
     "posexplode": ("pos", "col"),
     "posexplode_outer": ("pos", "col"),
+    "variant_explode": ("pos", "key", "value"),
+    "table": ("column_value",),
     "numbers": ("number",),
     "generator": (),
 }
-SINGLE_COLUMN_FUNCTIONS: Final = _names(
+SINGLE_COLUMN_FUNCTIONS: Final = words(
     """unnest generate_series exploding_generate_series range generate_subscripts regexp_split_to_table
     string_to_table regexp_matches json_object_keys jsonb_object_keys jsonb_path_query"""
 )
 """Their one column takes the name of their alias."""
 
 _BUILT_IN_PREFIXES: Final = tuple(
-    """pg_ json_ jsonb_ array_ list_ map_ struct_ regexp_ st_ to_ try_ date_ time_ timestamp_ make_ string_ str_ xml
+    words(
+        """pg_ json_ jsonb_ array_ list_ map_ struct_ regexp_ st_ to_ try_ date_ time_ timestamp_ make_ string_ str_ xml
     current_ has_ quote_ txid_ inet_ ts_ bit_ sys_ system$ duckdb_ pragma_ sqlite_ dbms_ utl_ error_ object_ approx_
-    gen_random uuid_ justify_ epoch""".split()
+    gen_random uuid_ justify_ epoch"""
+    )
 )
 _BUILT_IN: Final = (
     HASHES
@@ -94,7 +97,7 @@ _BUILT_IN: Final = (
     | FILE_READERS
     | SINGLE_COLUMN_FUNCTIONS
     | frozenset(TABLE_FUNCTION_COLUMNS)
-    | _names(
+    | words(
         """now age version nextval currval setval lastval set_config clock_timestamp statement_timestamp
         transaction_timestamp timeofday timezone row_to_json row format format_type btrim octet_length cardinality
         isfinite isnumeric isdate num_nonnulls num_nulls obj_description col_description daterange tsrange tstzrange
@@ -102,7 +105,8 @@ _BUILT_IN: Final = (
         datetime julianday strftime unixepoch printf typeof changes total_changes last_insert_rowid last_insert_id
         randomblob zeroblob likelihood glob database found_rows row_count getdate getutcdate sysdatetime sysutcdatetime
         scope_identity newid db_name quotename patindex choose sysdate trunc nvl ifnull field find_in_set values
-        unix_timestamp from_unixtime weekday all any some get get_path named_struct from_json tuple lnnvl"""
+        unix_timestamp from_unixtime weekday all any some get get_path named_struct from_json tuple lnnvl
+        table nodes variant_explode inline stack json_tuple model_function getvariable numbers_mt"""
     )
 )
 

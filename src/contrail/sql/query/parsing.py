@@ -11,10 +11,10 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect as Grammar
 
 from contrail.sql import limits
-from contrail.sql.query.rewrites import rewrite
 from contrail.sql.reading import Reading
 from contrail.sql.text.cursor import CLOSERS, END, OPENERS, UNKNOWN_NAME, is_templated
 from contrail.sql.text.lexer import Kind, Token, Tokens, unquote
+from contrail.sql.text.rewrites import rewrite
 from contrail.sql.types import Unreadable
 
 STRING_MARK: Final = "__contrail_"
@@ -93,8 +93,10 @@ def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str
         kind, text = token.kind, token.text
         if not before.touches(token):
             out.append(" ")
-        if kind is Kind.WORD or kind is Kind.NUMBER:
+        if kind is Kind.WORD:
             pass
+        elif kind is Kind.NUMBER:
+            text = text if text[:2].lower() == "0x" else text.rstrip("BDbdLlSsYyFf")
         elif kind is Kind.SYMBOL:
             text = "%" if text == "%%" else text
         elif kind is Kind.QUOTED:
@@ -116,8 +118,10 @@ def _render_unknown(token: Token, earlier: Tokens, following: Token, reading: Re
     """A placeholder, a template or a variable, as something that parses in its place."""
     keys = ["", "", "", "", *(token.key for token in earlier)]
     before = keys[-1]
-    if token.kind is Kind.VARIABLE and token.text[1:].isdigit():
-        return f"_c{token.text[1:]}"
+    if token.kind is Kind.VARIABLE and token.text[1:].isdigit() and token.text[0] == "$":
+        return f'"{token.text}"'
+    if token.kind is Kind.VARIABLE and reading.dialect.name in ("spark", "databricks"):
+        return ""  # A table's version, as in orders@v3.
     if token.kind is Kind.VARIABLE and reading.dialect.name == "oracle":
         return token.text.replace("@", "__contrail_at_")
     if token.kind is Kind.VARIABLE or reading.variable(token.text):

@@ -59,7 +59,7 @@ def _pivot(
     rows = merge(scope.rows) | derive(Relation(kept).lineage(), GROUP_BY)
     listed = [key.expressions if isinstance(key, exp.In) else [] for key in keys]
     if not all(listed) or any(isinstance(value, exp.PivotAny | exp.Query) for values in listed for value in values):
-        rows |= resolver.lineages((key.args.get("query") for key in keys if key.args.get("query")), scope, FILTER)
+        rows |= resolver.lineages((key.args.get("query") for key in keys), scope, FILTER)
         everything = merge(lineage for _, lineage in measures)
         return Relation([*kept, Star("a PIVOT on values that are not listed", lambda _: everything)], rows)
     made = [
@@ -111,7 +111,7 @@ def _unpivot(
     return Relation([*kept, *added], rows, cte_depth=scope.cte_depth)
 
 
-def match_recognize(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> None:
+def match_recognize(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> Source:
     args = node.args
     everything = Relation(list(scope.items))
     inner = scope.child()
@@ -127,8 +127,7 @@ def match_recognize(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) 
     rows = derive(merge(key.lineage for key in keys), GROUP_BY) | resolver.lineage(args.get("order"), inner, SORT)
     rows |= resolver.lineages(args.get("define"), inner, FILTER)
     kept = everything.items if args.get("rows") and args["rows"].name.startswith("ALL") else keys
-    scope.sources, scope.items = [], []
-    scope.add(Source((node.alias.lower(),), Relation([*kept, *measures], rows), aliased=True))
+    return Source((node.alias.lower(),), Relation([*kept, *measures], rows | merge(scope.rows)), aliased=True)
 
 
 def _unwrap(node: exp.Expr) -> list[exp.Expr]:

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from contrail.model.flow import Derivation
 from contrail.sql import limits
-from contrail.sql.query import pivots, sources, stars
+from contrail.sql.query import pivots, sources, stars, table_functions
 from contrail.sql.query.expressions import ExpressionResolver
 from contrail.sql.relations import (
     FILTER,
@@ -29,9 +29,7 @@ from contrail.sql.types import Unreadable
 
 _FILTERS: Final = ("prewhere", "where", "having", "qualify")
 _SORTS: Final = ("order", "sort", "cluster", "distribute")
-_NEED_RECURSIVE: Final = frozenset(
-    {"postgres", "redshift", "mysql", "bigquery", "duckdb", "trino", "athena", "spark", "databricks", "hive", "clickhouse"}
-)  # fmt: skip
+_IMPLIES_RECURSIVE: Final = ("tsql", "oracle", "snowflake", "sqlite", "generic")
 
 
 class Resolver(ExpressionResolver):
@@ -46,7 +44,7 @@ class Resolver(ExpressionResolver):
             return self._values(node, scope)
         if isinstance(node, exp.Pivot):
             return pivots.pivot_statement(self, node, self.query(node.this, scope), scope)
-        if isinstance(node, exp.Subquery | exp.Paren) and not node.this.args.get("joins") or _is_wrapped_query(node):
+        if isinstance(node, exp.Subquery) and (isinstance(node.this, exp.Select) or not node.this.args.get("joins")):
             return self._ordered(node, self.query(node.this, scope), scope)
         inner = scope.child()
         sources.add_source(self, node.this if isinstance(node, exp.Subquery) else node, inner)
@@ -56,21 +54,19 @@ class Resolver(ExpressionResolver):
         return stars.expand(self, node, scope)
 
     def add_sources(self, select: exp.Expr, scope: Scope) -> None:
-        scope.qualifiers = lambda name: qualified().get(name, set())
-
         @cache
-        def qualified() -> dict[str, set[str]]:
-            found: dict[str, set[str]] = {}
-            for node in select.walk(prune=lambda node: isinstance(node, exp.Query | exp.With) and node is not select):
-                if isinstance(node, exp.Column) and node.table:
-                    found.setdefault(node.name.lower(), set()).add(node.table.lower())
-            return found
+        def mentions() -> set[tuple[str, str]]:
+            nodes = select.walk(prune=lambda node: isinstance(node, exp.Query | exp.With) and node is not select)
+            return {(node.table.lower(), node.name.lower()) for node in nodes if isinstance(node, exp.Column)}
 
+        scope.mentions = mentions
         if from_ := select.args.get("from_"):
             sources.add_source(self, from_.this, scope)
         sources.add_attached(self, select, scope)
         if match := select.args.get("match"):
-            pivots.match_recognize(self, match, scope)
+            matched = pivots.match_recognize(self, match, scope)
+            scope.sources, scope.items = [], []
+            scope.add(matched)
 
     def select_list(self, select: exp.Expr, scope: Scope) -> list[Item]:
         items: list[Item] = []
@@ -78,12 +74,16 @@ class Resolver(ExpressionResolver):
             if (expanded := self.expand(node, scope)) is not None:
                 items += expanded
             elif isinstance(node, exp.Aliases):
-                lineage = self.lineage(node.this, scope)
-                items += [Field(self.alias_name(name), lineage) for name in node.expressions]
+                names = [self.alias_name(name) for name in node.expressions]
+                items += table_functions.generated(self, node.this, names, scope)
+            elif (spread := stars.spread_over_columns(self, node, scope)) is not None:
+                items += spread
             elif isinstance(node, exp.QueryTransform):
                 lineage = self.lineages(node.expressions, scope, TRANSFORMATION)
                 schema = node.args.get("schema")
                 items += [Field(self.alias_name(name), lineage) for name in (schema.expressions if schema else ())]
+            elif scope.prefers_aliases and isinstance(node, exp.Alias) and node.alias.lower() in scope.aliases:
+                items.append(scope.aliases[node.alias.lower()])
             else:
                 items.append(value := self.field(node, scope))
                 if self.dialect.reuses_aliases and isinstance(node, exp.Alias):
@@ -94,7 +94,7 @@ class Resolver(ExpressionResolver):
 
     def _define_ctes(self, with_: exp.With, outer: Scope) -> Scope:
         scope = outer.child()
-        may_recurse = bool(with_.args.get("recursive")) or self.dialect.name not in _NEED_RECURSIVE
+        may_recurse = bool(with_.args.get("recursive")) or self.dialect.name in _IMPLIES_RECURSIVE
         for cte in with_.expressions:
             alias = cte.args["alias"]
             name = self.text(alias.this if isinstance(alias, exp.TableAlias) else alias).lower()
@@ -133,11 +133,14 @@ class Resolver(ExpressionResolver):
     def _select(self, select: exp.Select, scope: Scope) -> Relation:
         args = select.args
         self.add_sources(select, scope)
-        scope.prefers_aliases = self.dialect.name == "clickhouse"
-        self._define_row_constants(select, scope)
+        if self.dialect.name == "clickhouse":
+            scope.prefers_aliases = True
+            self._define_early_aliases(select, scope)
         for window in args.get("windows") or ():
             scope.windows[window.name.lower()] = self.window(window, scope)
         items = self.select_list(select, scope)
+        if args.get("kind") == "VALUE" and isinstance(items[0], Field) and items[0].members:
+            items = items[0].members.items
         result = Relation(items, cte_depth=scope.cte_depth)
         rows = scope.rows
         if not self.dialect.reuses_aliases and self.dialect.name not in ("sqlite", "generic"):
@@ -165,12 +168,27 @@ class Resolver(ExpressionResolver):
         result.table = scope.sources[0].relation.table if scope.sources else None
         return result
 
-    def _define_row_constants(self, select: exp.Select, scope: Scope) -> None:
-        """ClickHouse's `WITH expression AS name`, where the expression uses this query's own columns."""
+    def _define_early_aliases(self, select: exp.Select, scope: Scope) -> None:
+        """In ClickHouse an alias may be defined anywhere in a query, also to the right of its use or in WITH."""
         with_ = select.args.get("with_")
-        for cte in with_.expressions if with_ else ():
-            if cte.args.get("scalar") and not isinstance(cte.this, exp.Subquery):
-                scope.aliases[cte.alias.lower()] = self.field(cte.this, scope)._replace(name=cte.alias)
+        constants = [cte for cte in (with_.expressions if with_ else ()) if cte.args.get("scalar")]
+        inline = [
+            node
+            for item in select.expressions
+            for node in item.walk(bfs=False, prune=lambda node: isinstance(node, exp.Query))
+            if isinstance(node, exp.Alias)
+        ]
+        pending = {node.alias.lower(): node for node in (*constants, *inline)}
+
+        def define(name: str) -> None:
+            node = pending.pop(name)
+            for column in node.this.find_all(exp.Column):
+                if not column.table and column.name.lower() in pending:
+                    define(column.name.lower())
+            scope.aliases[name] = self.field(node.this, scope)._replace(name=node.alias)
+
+        while pending:
+            define(next(iter(pending)))
 
     def _keys(self, keys: list[exp.Expr], result: Relation, scope: Scope, how: Derivation) -> Lineage:
         """Grouping or sorting keys, which may be positions in the select list."""
@@ -293,10 +311,6 @@ class _Union:
 
 def _lineage(item: Item) -> Lineage:
     return item.lineage if isinstance(item, Field) else NOTHING
-
-
-def _is_wrapped_query(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Subquery) and isinstance(node.this, exp.Select | exp.SetOperation)
 
 
 def _is_aggregate(lineage: Lineage) -> bool:

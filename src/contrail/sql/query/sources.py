@@ -113,6 +113,15 @@ def _source(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> Sourc
 
 
 def _unpivoted_source(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> Source:
+    if isinstance(node, exp.MatchRecognize):
+        matched = scope.child()
+        add_source(resolver, node.this, matched)
+        return pivots.match_recognize(resolver, node, matched)
+    if isinstance(node, exp.AtIndex):
+        indexed = _source(resolver, node.this, scope)
+        index = Field(resolver.alias_name(node.expression), indexed.relation.lineage())
+        indexed.relation = indexed.relation.with_items([*indexed.relation.items, index])
+        return indexed
     alias = node.args.get("alias")
     inner = node.this if isinstance(node, exp.Lateral | exp.TableFromRows | exp.Final) else node
     if isinstance(node, exp.Final):
@@ -151,6 +160,8 @@ def _table_name(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> t
     this = node.this if isinstance(node, exp.Table) else node
     if isinstance(this, exp.Func) and (this.key == "dynamicidentifier" or this.name.lower() == "identifier"):
         return reading.name_in(resolver.string(this.expressions[0] if this.expressions else this.this))
+    if isinstance(this, exp.Anonymous) and this.name.lower() == "table_changes":
+        return reading.name_in(resolver.string(this.expressions[0]))
     if not isinstance(node, exp.Table):
         return reading.name_in(resolver.string(node)) if isinstance(node, exp.Literal | exp.Column) else None
     if this is None or not all(isinstance(part, exp.Identifier | exp.Literal | exp.Var) for part in node.parts):

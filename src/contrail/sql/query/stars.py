@@ -32,6 +32,22 @@ def expand(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> list[I
     return None
 
 
+def spread_over_columns(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> list[Item] | None:
+    """DuckDB computes `max(COLUMNS(...))` once for each column, and keeps their names."""
+    columns = node.find(exp.Columns) if resolver.dialect.name == "duckdb" else None
+    if not columns or columns.args.get("unpack") or columns.parent_select is not node.parent_select or node.alias:
+        return None
+    lineage = resolver.lineage(node, scope)
+    matched = Relation(_columns(resolver, columns, scope))
+    own = {origin[:2] for origin in matched.lineage()}
+
+    def narrowed(item: Field) -> Field:
+        others = own - {origin[:2] for origin in item.lineage}
+        return Field(item.name, frozenset(origin for origin in lineage if origin[:2] not in others))
+
+    return [narrowed(item) if isinstance(item, Field) else item for item in matched.items]
+
+
 def _spread(value: Field) -> list[Item]:
     if value.members:
         return list(value.members.items)

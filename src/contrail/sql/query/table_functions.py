@@ -2,10 +2,13 @@
 
 from sqlglot import exp
 
+from contrail.sql import fragments, limits
+from contrail.sql.namespace import Parts
 from contrail.sql.query import functions
 from contrail.sql.query.expressions import ExpressionResolver, function_name
 from contrail.sql.relations import JOIN, TRANSFORMATION, Field, Item, Lineage, Relation, Star, derive, merge
 from contrail.sql.scope import Scope, Source
+from contrail.sql.statements.routines import find_routine, returned_query
 
 
 def source(
@@ -26,20 +29,48 @@ def source(
     if function in functions.REMOTE_READERS:
         resolver.reading.note(f"the tables that {function} reads are not known", columns_only=False)
         return Source(name, Relation([*(Field(column) for column in columns), _opaque(function, frozenset())]))
-    if isinstance(node, exp.Table) and node.db:
-        resolver.note_call(call, [part for key in ("catalog", "db") if (part := node.args.get(key))])
-        lineage, passed = _arguments(resolver, call, scope)
-    elif isinstance(call, exp.Dot):
-        lineage, passed = resolver.lineage(call, scope), []
+    if function == "stack" and columns:
+        return Source(name, Relation(list(generated(resolver, call, columns, scope))), aliased=True)
+    if isinstance(call, exp.Dot) and function in functions.TSQL_METHODS:
+        lineage, passed = resolver.lineage(call, scope), list[Item]()
     else:
-        resolver.note_call(call)
-        lineage, passed = _arguments(resolver, call, scope)
+        lineage, passed = _arguments(resolver, last, scope)
+        if returned := _returned_rows(resolver, resolver.note_call(last, _qualifiers(node, call)), scope):
+            return Source(name or (function,), resolver.reading.rename(returned, columns), aliased=True)
     is_users = isinstance(last, exp.Anonymous) and not functions.is_built_in(function)
     if is_users and not passed and not resolver.reading.names.executed and not _is_defined(resolver, function):
         resolver.reading.note(f"table function {function} may read tables that are not known", columns_only=False)
     items = [*passed, *_columns(resolver, last, function, name, columns, lineage)]
     rows = derive(lineage, JOIN)
     return Source(name or (function,), Relation(items, rows), aliased=True, qualified_only=not is_users and not passed)
+
+
+def generated(resolver: ExpressionResolver, call: exp.Expr, names: list[str], scope: Scope) -> list[Field]:
+    """The named columns of a generator. STACK deals its arguments out to them in turn."""
+    if function_name(call) != "stack":
+        return [Field(name, resolver.lineage(call, scope)) for name in names]
+    values = list(call.iter_expressions())[1:]
+    return [Field(name, resolver.lineages(values[i :: len(names)], scope)) for i, name in enumerate(names)]
+
+
+def _qualifiers(node: exp.Expr, call: exp.Expr) -> list[exp.Expr]:
+    if isinstance(call, exp.Dot):
+        return list(call.this.flatten()) if isinstance(call.this, exp.Dot) else [call.this]
+    return [part for key in ("catalog", "db") if (part := node.args.get(key))]
+
+
+def _returned_rows(resolver: ExpressionResolver, name: Parts | None, scope: Scope) -> Relation | None:
+    """The rows of a function whose body is one query, which is then read as a view is."""
+    reading = resolver.reading
+    body = find_routine(name, reading) if name and name not in reading.inlined else None
+    tokens = returned_query(body) if body else None
+    if not name or not body or not tokens or len(reading.inlined) >= limits.CALL_DEPTH:
+        return None
+    reading.inlined.append(name)
+    with reading.names.local_variables(body.parameters):
+        relation = fragments.query(tokens, Scope(reading))
+    reading.inlined.pop()
+    return reading.rename(relation, body.returned_columns)
 
 
 def elements(array: Field, name: tuple[str, ...], scope: Scope) -> Source:
@@ -96,7 +127,11 @@ def _arguments(resolver: ExpressionResolver, call: exp.Expr, scope: Scope) -> tu
     for argument in call.iter_expressions():
         value = argument.expression if isinstance(argument, exp.Kwarg) else argument
         value = value.this if value.key == "tableargument" else value
-        if isinstance(value, exp.Table | exp.Query) and resolver.dialect.name in ("bigquery", "spark", "databricks"):
+        if (
+            isinstance(value, exp.Table | exp.Query)
+            and call.key != "explode"
+            and resolver.dialect.name in ("bigquery", "spark", "databricks")
+        ):
             passed += resolver.query(value, scope).items
         elif not isinstance(value, exp.JSONSchema | exp.ColumnDef):
             lineages.append(resolver.lineage(value, scope, TRANSFORMATION))
@@ -111,8 +146,6 @@ def _columns(
     columns: list[str],
     lineage: Lineage,
 ) -> list[Item]:
-    if function == "stack" and columns:
-        return [Field(column, lineage) for column in columns]
     definitions = (exp.JSONColumnDef, exp.OpenJSONColumnDef, exp.ColumnDef)
     declared = [resolver.alias_name(node.this) for node in call.find_all(*definitions) if node.this]
     if known := columns or declared:

@@ -10,7 +10,7 @@ from contrail.sql.scope import Scope
 from contrail.sql.statements.change import read_delete, read_update
 from contrail.sql.statements.create import column_names, is_constraint, read_create
 from contrail.sql.statements.select import fill_new_table
-from contrail.sql.text.cursor import Cursor, find, split
+from contrail.sql.text.cursor import Cursor, find, split, starts_query
 from contrail.sql.text.lexer import Kind, keywords
 from contrail.sql.types import ColumnChange, TableName
 
@@ -29,10 +29,9 @@ def read_alter(cursor: Cursor, scope: Scope) -> None:
     if not kinds & {"TABLE", "VIEW"}:
         reading.statement.kind = "set" if cursor.at("SESSION") else "other"
         return
-    if "VIEW" in kinds and (start := find(cursor.tokens, {"AS"})) < len(cursor.tokens) - 1:
-        if cursor.fork(cursor.tokens[start + 1 :]).at_query():
-            read_create(cursor.fork(cursor.tokens), scope)
-            return
+    if "VIEW" in kinds and starts_query(cursor.tokens, find(cursor.tokens, {"AS"}) + 1):
+        read_create(cursor.fork(cursor.tokens), scope)
+        return
     cursor.take("IF", "EXISTS")
     cursor.take("ONLY")
     start = cursor.position

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from contrail.sql import fragments
-from contrail.sql.relations import IDENTITY, Field, Lineage, Relation, Table, merge
+from contrail.sql.relations import IDENTITY, TRANSFORMATION, Field, Lineage, Origin, Relation, Table, derive, merge
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.select import assign_all
 from contrail.sql.text.cursor import Cursor, find, split, starts_query
-from contrail.sql.text.lexer import Kind, Tokens, keywords
-from contrail.sql.types import Unreadable
+from contrail.sql.text.lexer import Kind, Tokens
+from contrail.sql.types import SqlNode, Unreadable
 
 
 def table_of(source: Source) -> Table:
@@ -17,9 +17,9 @@ def table_of(source: Source) -> Table:
     return source.relation.table
 
 
-def read_assignments(tokens: Tokens, targets: Sequence[Source], scope: Scope, rows: Lineage) -> list[Source]:
-    """Write `a = x, (b, c) = (y, z)`, and give the targets that changed. Only MySQL can have more than one."""
-    changed = []
+def read_assignments(tokens: Tokens, targets: Sequence[Source], scope: Scope, rows: Lineage) -> list[Table]:
+    """Write `a = x, (b, c) = (y, z)`, and give the tables that changed."""
+    changed: dict[SqlNode, Table] = {}
     for item in split(tokens):
         cut = find(item, {"=", ":="})
         left, right = Cursor(item[:cut], scope.reading.dialect), item[cut + 1 :]
@@ -31,15 +31,17 @@ def read_assignments(tokens: Tokens, targets: Sequence[Source], scope: Scope, ro
             names = [left.fork(name).name() for name in split(left.group())]
             values = _row(left.fork(right), scope)
         else:
-            if item[cut - 1].key in ("+", "-", "*", "/", "%", "&", "|", "^"):
-                right = [*item[:cut], *keywords("("), *right, *keywords(")")]
             names, values = [left.name()], [fragments.value(right, scope)]
         for name, value in zip(names, values, strict=False):
-            target, column = _assigned_column(name, targets, scope)
-            table = _write(target, column, value.lineage, scope)
-            scope.reading.write(table, rows=rows)
-            changed.append(target)
-    return changed
+            table, column = _behind(*_assigned_column(name, targets, scope), scope)
+            lineage = value.lineage
+            if left.key in ("+", "-", "*", "/", "%", "&", "|", "^"):
+                lineage = derive(lineage | {Origin(table.node, table.spelling(column))}, TRANSFORMATION)
+            scope.reading.write_column(table, column, lineage)
+            changed[table.node] = table
+    for table in changed.values():
+        scope.reading.write(table, rows=rows)
+    return list(changed.values())
 
 
 def _row(cursor: Cursor, scope: Scope) -> list[Field]:
@@ -65,15 +67,13 @@ def _assigned_column(name: list[tuple[str, bool]], targets: Sequence[Source], sc
     return (owners or targets)[0], parts[0]
 
 
-def _write(target: Source, column: str, lineage: Lineage, scope: Scope) -> Table:
-    """Write a column of a table, or the table column behind a column of an updatable CTE or subquery."""
-    table = table_of(target)
-    behind = target.relation.named(column)
-    for origin in behind.lineage if behind else ():
-        if origin.node == table.node and origin.how == IDENTITY:
-            column = origin.column
-    scope.reading.write_column(table, column, lineage)
-    return table
+def _behind(target: Source, column: str, scope: Scope) -> tuple[Table, str]:
+    """The table column that an assignment changes, which may be behind an updatable CTE or subquery."""
+    found = target.relation.named(column)
+    for origin in found.lineage if found else ():
+        if origin.how == IDENTITY and origin.node in scope.reading.tables:
+            return scope.reading.tables[origin.node], origin.column
+    return table_of(target), column
 
 
 def read_returning(cursor: Cursor, scope: Scope) -> Relation | None:

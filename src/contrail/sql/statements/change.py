@@ -1,15 +1,25 @@
 """UPDATE, DELETE and MERGE."""
 
+from typing import Final
+
 from contrail.sql import fragments
 from contrail.sql.relations import FILTER, JOIN, Lineage, Relation, Table, derive, merge
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.assignments import read_assignments, read_output, read_returning, table_of
 from contrail.sql.statements.insert import read_rows
 from contrail.sql.text.cursor import Cursor, find, split
-from contrail.sql.text.lexer import Tokens
+from contrail.sql.text.lexer import Tokens, keywords
 from contrail.sql.types import Unreadable
 
-_ENDINGS = ("RETURNING", "ORDER", "LIMIT", "OPTION", "SETTINGS", "LOG")
+_OWN_CLAUSES: Final = {"tsql": ("OUTPUT", "OPTION"), "clickhouse": ("SETTINGS",), "mysql": ("ORDER", "LIMIT")}
+
+
+def _until(cursor: Cursor, *keys: str) -> Tokens:
+    """Take tokens up to one of these clauses, or to one that ends the statement in this dialect."""
+    own = _OWN_CLAUSES.get(cursor.dialect.name, ("RETURNING", "ORDER", "LIMIT"))
+    tokens = cursor.until(*keys, *own)
+    end = find(tokens, {"LOG"})
+    return tokens[:end] if cursor.fork(tokens[end:]).at("LOG", "ERRORS") else tokens
 
 
 def read_update(cursor: Cursor, outer: Scope) -> Relation | None:
@@ -21,15 +31,14 @@ def read_update(cursor: Cursor, outer: Scope) -> Relation | None:
     named = cursor.until("SET", "FROM")
     sources = cursor.until("SET") if cursor.take("FROM") else []
     cursor.expect("SET")
-    assignments = cursor.until("FROM", "WHERE", "OUTPUT", *_ENDINGS[:-1])
+    assignments = _until(cursor, "FROM", "WHERE")
     output = cursor.until("FROM", "WHERE", "OPTION") if cursor.take("OUTPUT") else []
     if cursor.take("FROM"):
-        sources = cursor.until("WHERE", *_ENDINGS[:-1])
+        sources = _until(cursor, "WHERE")
     scope = outer.child()
     targets = _add_targets(cursor.fork(named), sources, scope)
-    changed = read_assignments(assignments, targets, scope, _filter(cursor, scope))
-    for target in {id(target): target for target in changed}.values():
-        outer.reading.unread(table_of(target))
+    for table in read_assignments(assignments, targets, scope, _filter(cursor, scope)):
+        outer.reading.unread(table)
     return read_output(cursor.fork(output), scope, outer, targets[0]) if output else read_returning(cursor, scope)
 
 
@@ -37,9 +46,9 @@ def read_delete(cursor: Cursor, outer: Scope) -> Relation | None:
     cursor.next()
     _skip_modifiers(cursor)
     cursor.take("FROM")
-    named = cursor.until("FROM", "USING", "WHERE", "OUTPUT", *_ENDINGS[:-1])
+    named = _until(cursor, "FROM", "USING", "WHERE")
     output = cursor.until("FROM", "WHERE", "OPTION") if cursor.take("OUTPUT") else []
-    sources = cursor.until("WHERE", "OUTPUT", *_ENDINGS[:-1]) if cursor.take_any("FROM", "USING") else []
+    sources = _until(cursor, "WHERE") if cursor.take_any("FROM", "USING") else []
     if cursor.take("OUTPUT"):
         output = cursor.until("WHERE", "OPTION")
     scope = outer.child()
@@ -83,10 +92,23 @@ def read_merge(cursor: Cursor, outer: Scope) -> Relation | None:
     elif not cursor.at("WHEN"):
         raise Unreadable("the statement does not parse: WHEN is missing")
     while cursor.take("WHEN"):
-        _read_merge_clause(cursor.fork(cursor.until("WHEN", "OUTPUT", "RETURNING", "OPTION")), target, source, scope)
+        _read_merge_clause(cursor.fork(_until(cursor, "WHEN")), target, source, scope)
     if cursor.take("OUTPUT"):
         return read_output(cursor.fork(cursor.until("OPTION")), scope, outer)
     return read_returning(cursor, scope)
+
+
+def read_apply_changes(cursor: Cursor, scope: Scope) -> None:
+    """Databricks' APPLY CHANGES, which merges a change feed by name."""
+    reading = scope.reading
+    cursor.until("INTO")
+    cursor.expect("INTO")
+    table = reading.table(reading.name(cursor))
+    source = cursor.until("KEYS")
+    cursor.until("COLUMNS")
+    columns = cursor.until("STORED", "TRACK") if cursor.take("COLUMNS") else keywords("*")
+    columns = cursor.fork(columns).group() or columns
+    reading.write_by_name(table, fragments.query([*keywords("SELECT"), *columns, *source], scope))
 
 
 def _last_join_condition(tokens: Tokens) -> int:
@@ -179,8 +201,5 @@ def _named_source(named: Cursor, scope: Scope) -> Source | None:
 
 def _filter(cursor: Cursor, scope: Scope) -> Lineage:
     if cursor.take("WHERE"):
-        tokens = cursor.until(*_ENDINGS[:-1])
-        if len(tokens) > 2 and (cut := find(tokens, {"LOG"})) < len(tokens) - 1 and tokens[cut + 1].key == "ERRORS":
-            tokens = tokens[:cut]
-        scope.rows.add(derive(fragments.condition(tokens, scope), FILTER))
+        scope.rows.add(derive(fragments.condition(_until(cursor), scope), FILTER))
     return merge(scope.rows)

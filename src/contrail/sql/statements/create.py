@@ -5,6 +5,7 @@ from typing import Final
 
 from contrail.model.lineage import Lifecycle
 from contrail.sql import fragments
+from contrail.sql.dialects import words
 from contrail.sql.namespace import Parts
 from contrail.sql.relations import Field, Relation, Table
 from contrail.sql.scope import Scope
@@ -16,10 +17,10 @@ from contrail.sql.text.lexer import Kind, Tokens, unquote
 from contrail.sql.types import Unreadable
 
 _TEMPORARY: Final = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
-_OTHER_OBJECTS: Final = frozenset(
+_OTHER_OBJECTS: Final = words(
     """INDEX SCHEMA DATABASE SEQUENCE TYPE ROLE USER EXTENSION STAGE STREAM PIPE FORMAT WAREHOUSE POLICY SECRET SYNONYM
     DOMAIN SERVER PUBLICATION SUBSCRIPTION STATISTICS RULE TABLESPACE CATALOG VOLUME INTEGRATION TAG MODEL DICTIONARY
-    LOGIN GROUP LINK DIRECTORY NAMESPACE SHARE AGGREGATE OPERATOR CAST COLLATION CREDENTIAL KEY SOURCE LOG""".split()
+    LOGIN GROUP LINK DIRECTORY NAMESPACE SHARE AGGREGATE OPERATOR CAST COLLATION CREDENTIAL KEY SOURCE LOG"""
 )
 _CONSTRAINTS: Final = frozenset(
     {"CONSTRAINT", "PRIMARY", "FOREIGN", "UNIQUE", "CHECK", "EXCLUDE", "FULLTEXT", "SPATIAL"}

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Final
 
 from contrail.sql import fragments
+from contrail.sql.dialects import words
 from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
-from contrail.sql.statements import alter, create, data, files, routines, settings
+from contrail.sql.statements import alter, change, create, data, files, routines, settings
 from contrail.sql.text.cursor import Cursor, find
 from contrail.sql.text.lexer import Kind
 from contrail.sql.text.splitter import Piece
@@ -14,12 +15,12 @@ from contrail.sql.types import StatementKind, Unreadable
 
 Reader = Callable[[Cursor, Scope], Relation | None]
 
-NO_LINEAGE: Final = frozenset(
-    """ANALYZE ANALYSE ASSERT BACKUP BREAK CHECK CHECKPOINT CHECKSUM CLEAR CLOSE CLUSTER COMMENT COMPUTE CONTINUE DBCC
+NO_LINEAGE: Final = words(
+    """ANALYZE ANALYSE BACKUP BREAK CHECK CHECKPOINT CHECKSUM CLEAR CLOSE CLUSTER COMMENT COMPUTE CONTINUE DBCC
     DEALLOCATE DENY DESC DESCRIBE DISABLE DISCARD ENABLE EXIT FLUSH FORCE FSCK GOTO GRANT HELP INVALIDATE ITERATE KILL
     LEAVE LIST LISTEN LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PRINT PURGE RAISE RAISERROR REASSIGN REINDEX REMOVE
     REORG REPAIR RESIGNAL REVERT REVOKE RM RUNSTATS SECURITY SHOW SIGNAL SUMMARIZE SYSTEM THROW UNCACHE UNDROP UNLISTEN
-    UNLOCK VACUUM WAITFOR COLLECT PIPE""".split()
+    UNLOCK VACUUM WAITFOR COLLECT PIPE"""
 )
 
 
@@ -111,6 +112,9 @@ _READERS: Final[dict[str, tuple[StatementKind, Reader]]] = {
     **dict.fromkeys(("ATTACH", "DETACH", "INSTALL", "UNSET", "ADD"), ("set", _read_nothing)),
     "REPLACE": ("data", _read_replace),
     "CREATE": ("ddl", create.read_create),
+    "DECLARE": ("ddl", create.read_create),
+    "APPLY": ("data", change.read_apply_changes),
+    "ASSERT": ("other", routines.read_return),
     "ALTER": ("ddl", alter.read_alter),
     "RENAME": ("ddl", alter.read_rename),
     "EXCHANGE": ("ddl", alter.read_rename),

@@ -181,7 +181,7 @@ def _file(cursor: Cursor, scope: Scope) -> Table | None:
 
 
 def _option_files(cursor: Cursor, scope: Scope) -> list[Table]:
-    files = []
+    files: list[Table] = []
     for option in split(cursor.group()):
         if option[0].key in ("URI", "URIS"):
             values = [token for token in option[2:] if token.key not in ("[", "]", ",")]

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from contrail.sql import fragments
-from contrail.sql.query.rewrites import shape
 from contrail.sql.relations import FILTER, NOTHING, Field, Lineage, Relation, Table, derive, merge
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.assignments import read_assignments, read_output, read_returning
 from contrail.sql.statements.routines import read_execute
 from contrail.sql.statements.select import AFTER_SELECT_LIST
-from contrail.sql.text.cursor import Cursor, find, split, top_level
+from contrail.sql.text.cursor import Cursor, find, split, starts_query, top_level
 from contrail.sql.text.lexer import Kind, Tokens, keywords
+from contrail.sql.text.rewrites import shape
 from contrail.sql.types import Unreadable
 
 _SOURCE_STARTS: Final = frozenset({"VALUES", "VALUE", "DEFAULT", "SET", "EXEC", "EXECUTE", "FORMAT", "FROM"})
@@ -133,7 +133,11 @@ def _read_target_option(cursor: Cursor, target: _Target) -> None:
             target.columns = [cursor.fork(item).column() for item in split(names.tokens)]
     elif cursor.take("PARTITION"):
         target.replaces_part = True
-        for item in split(cursor.group()) if cursor.dialect.name not in ("mysql", "oracle") else _skip_group(cursor):
+        cursor.take("BY")
+        cursor.take("FOR")
+        items = split(cursor.group())
+        # MySQL and Oracle list the names of partitions here, and the others list columns.
+        for item in items if cursor.dialect.name not in ("mysql", "oracle", "clickhouse") else ():
             partitions = target.dynamic_partitions if len(item) == 1 else target.fixed_partitions
             partitions.append(cursor.fork(item).column())
     elif cursor.take("BY", "NAME"):
@@ -147,13 +151,9 @@ def _read_target_option(cursor: Cursor, target: _Target) -> None:
     elif cursor.take("OVERRIDING"):
         cursor.position += 2
     elif not cursor.take_any("IF", "NOT", "EXISTS", "BY", "POSITION"):
-        cursor.take("AS")
+        if not cursor.take("AS") and (target.columns or cursor.dialect.name not in ("oracle", "generic")):
+            raise Unreadable("the statement does not parse: the rows to insert are missing")
         target.alias = cursor.name()[-1][0]
-
-
-def _skip_group(cursor: Cursor) -> list[Tokens]:
-    cursor.group()
-    return []
 
 
 def _source_end(tokens: Tokens, start: int) -> int:
@@ -288,11 +288,8 @@ def _read_multi_insert(cursor: Cursor, outer: Scope, overwrite: bool) -> None:
 
 
 def _opens_source(cursor: Cursor, index: int) -> bool:
-    tokens = cursor.tokens
-    if tokens[index].key == "(":
-        return (
-            tokens[index - 1].kind is not Kind.WORD
-            and tokens[index + 1 : index + 2] != []
-            and (tokens[index - 1].key == ")" and tokens[index + 1].key in ("SELECT", "WITH"))
-        )
-    return tokens[index].key in ("SELECT", "WITH")
+    return (
+        cursor.tokens[index - 1].key != "VALUES"
+        and starts_query(cursor.tokens, index)
+        and (cursor.tokens[index].key in ("(", "SELECT", "WITH") and cursor.tokens[index - 1].key != "IN")
+    )

@@ -1,5 +1,6 @@
 """Procedures, functions, anonymous blocks and dynamic SQL: defining them, and running them."""
 
+from itertools import dropwhile
 from typing import Final
 
 from contrail.sql import fragments
@@ -28,8 +29,21 @@ def parse_routine(tokens: Tokens, reading: Reading) -> tuple[str, Parts, Body | 
     cursor.take("IF", "NOT", "EXISTS")
     name = reading.name(cursor)
     parameters = tuple(_parameter_name(item) for item in split(cursor.group()))
-    if kind == "TRIGGER" or not _is_sql(cursor.fork(tokens)):
+    if not _is_sql(cursor.fork(tokens)):
         return kind, name, None
+    returned = split(cursor.group()) if cursor.take("RETURNS", "TABLE") else []
+    columns = tuple(reading.dialect.alias(*cursor.fork(item).name()[-1]) for item in returned)
+    triggered_by: Parts = ()
+    if kind == "TRIGGER":
+        cursor.until("ON")
+        cursor.expect("ON")
+        triggered_by = reading.name(cursor)
+        if reading.dialect.name == "tsql":
+            cursor.until("AS")
+        elif reading.dialect.name == "postgres":
+            return kind, name, Body([], name=name)
+        else:
+            cursor.until("BEGIN", "DECLARE", "ROW")
     is_oracle = reading.dialect.name == "oracle"
     while cursor.until(*_BODY_STARTS) is not None and _is_header_word(cursor, is_oracle):
         cursor.next()
@@ -42,7 +56,7 @@ def parse_routine(tokens: Tokens, reading: Reading) -> tuple[str, Parts, Body | 
     is_expression = kind in ("FUNCTION", "MACRO") and not declaring and not starts_query(body)
     if is_expression and body and body[0].key not in (*_BODY_STARTS, "<", "WITH", "MERGE", "TRUNCATE", "CREATE"):
         body = [*keywords("RETURN"), *body]
-    return kind, name, Body(body, parameters, declaring, name=name)
+    return kind, name, Body(body, parameters, declaring, kind != "PACKAGE", name, columns, triggered_by)
 
 
 def _is_header_word(cursor: Cursor, is_oracle: bool) -> bool:
@@ -74,9 +88,8 @@ def read_definition(cursor: Cursor, scope: Scope) -> None:
     if reading.names.executed:
         return
     if body:
-        reading.defined.append(body)
-    elif kind == "TRIGGER":
-        reading.note("what a trigger does when it fires is not traced", columns_only=False)
+        # A package is read at once, since later statements may call the routines in it.
+        (reading.bodies if kind == "PACKAGE" else reading.defined).append(body)
     elif kind != "FUNCTION":
         reading.note(f"the body of {'.'.join(name)} is not in SQL", columns_only=False)
 
@@ -91,6 +104,16 @@ def find_routine(name: Parts, reading: Reading) -> Body | None:
     # Its lines are not those of the script, so all of it counts as the line of the call.
     body = parse_routine(tokenize(text, reading.dialect), reading)[2]
     return body and body._replace(line=reading.statement.line)
+
+
+def returned_query(body: Body) -> Tokens | None:
+    """The query of a function that does nothing but return its rows."""
+    statements = [part for part in split(body.tokens, ";") if part[0].key != "END"]
+    if len(statements) != 1:
+        return None
+    tokens = list(dropwhile(lambda token: token.key in ("BEGIN", "ATOMIC", "RETURN", "QUERY"), statements[0]))
+    changes_rows = any(token.key in ("INSERT", "UPDATE", "DELETE", "MERGE") for token in tokens)
+    return tokens if starts_query(tokens) and not changes_rows else None
 
 
 def read_call(cursor: Cursor, scope: Scope) -> None:
@@ -198,14 +221,14 @@ def read_prepare(cursor: Cursor, scope: Scope) -> None:
 
 
 def read_return(cursor: Cursor, scope: Scope) -> None:
-    """RETURN and PERFORM, which matter for the queries that they hold."""
+    """RETURN, ASSERT and PERFORM, which matter for the queries that they hold."""
     if cursor.next().key == "PERFORM":
         scope.reading.statement.kind = "data"
         fragments.query([*keywords("SELECT"), *cursor.rest()], scope)
         return
     cursor.take_any("QUERY", "NEXT")
-    if cursor.at("EXECUTE") or (cursor.at_query() and not cursor.at("TABLE", "(")):
+    if cursor.at("EXECUTE") or (cursor.at_query() and cursor.key not in ("TABLE", "(")):
         scope.reading.run(cursor.rest(), is_block=True)
     elif any(token.key == "SELECT" for token in cursor.tokens):
         cursor.take("TABLE")
-        fragments.value(cursor.rest(), scope)
+        fragments.value(cursor.until("AS"), scope)

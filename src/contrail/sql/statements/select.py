@@ -3,14 +3,15 @@
 from typing import Final
 
 from contrail.sql import fragments
+from contrail.sql.dialects import words
 from contrail.sql.relations import Field, Relation, Table
 from contrail.sql.scope import Scope
 from contrail.sql.text.cursor import Cursor, find, split
 from contrail.sql.text.lexer import Kind, Tokens, keywords
 
-AFTER_SELECT_LIST: Final = frozenset(
+AFTER_SELECT_LIST: Final = words(
     "FROM WHERE GROUP HAVING ORDER LIMIT UNION EXCEPT INTERSECT WINDOW QUALIFY FOR OPTION LATERAL DISTRIBUTE SORT "
-    "CLUSTER".split()
+    "CLUSTER"
 )
 
 
@@ -20,9 +21,14 @@ def read_select(cursor: Cursor, scope: Scope) -> Relation | None:
     if reading.dialect.name == "tsql" and (assigned := _read_assignments(cursor.fork(tokens), scope)):
         return assigned
     start = find(tokens, {"INTO"})
-    if start == len(tokens):
+    if start == len(tokens) or find(tokens, {"UNPIVOT"}) < start:
         return fragments.query(tokens, scope)
     end = find(tokens, AFTER_SELECT_LIST, start + 2)
+    if tokens[start - 1].key == "SELECT":
+        # PL/pgSQL allows the variables before the select list.
+        end = start + (3 if tokens[start + 1].key == "STRICT" else 2)
+        while tokens[end].key == ",":
+            end += 2
     target = cursor.fork(tokens[start + 1 : end])
     if [token.key for token in tokens[start - 2 : start]] == ["BULK", "COLLECT"]:
         start -= 2

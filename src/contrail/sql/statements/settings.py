@@ -11,7 +11,7 @@ from contrail.sql.statements.data import read_data
 from contrail.sql.statements.dynamic import constant_text
 from contrail.sql.statements.select import assign_all, record
 from contrail.sql.text.cursor import UNKNOWN_NAME, Cursor, find, split, starts_query
-from contrail.sql.text.lexer import Kind, Tokens, tokenize
+from contrail.sql.text.lexer import Kind, Tokens, as_text, tokenize
 from contrail.sql.types import StatementKind
 
 _TRANSACTION_KINDS: Final[dict[str, StatementKind]] = {
@@ -79,6 +79,10 @@ def read_set(cursor: Cursor, scope: Scope) -> None:
         cursor.take("=")
         if cursor.at_query():
             assign_all(names, fragments.query(cursor.rest(), scope), scope)
+    elif not is_variable and reading.dialect.name in ("hive", "spark", "databricks") and not reading.statement.nested:
+        name = as_text(cursor.until("=")).rpartition(":")[2]
+        if cursor.take("="):
+            reading.names.substitutions[name] = as_text(cursor.rest())
     elif is_variable or _sets_variable(cursor, scope):
         for item in split(cursor.rest()):
             read_assignment(cursor.fork(item), scope)
@@ -147,9 +151,7 @@ def read_declaration(cursor: Cursor, scope: Scope) -> None:
     cursor.take_any("VAR", "VARIABLE", "LET")
     if cursor.key in ("TYPE", "SUBTYPE", "PRAGMA"):
         return
-    if cursor.take("CURSOR"):
-        _declare_cursor(cursor.next().text, cursor, scope)
-    elif find(cursor.tokens, {"CURSOR"}) < min(len(cursor.tokens), cursor.position + 5):
+    if cursor.take("CURSOR") or find(cursor.tokens, {"CURSOR"}) < min(len(cursor.tokens), cursor.position + 5):
         _declare_cursor(cursor.next().text, cursor, scope)
     else:
         for item in map(cursor.fork, split(cursor.rest())):

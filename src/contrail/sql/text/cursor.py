@@ -1,6 +1,7 @@
 """Walk over the tokens of one statement, a bracketed group at a time."""
 
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 from typing import Final
 
 from contrail.sql.dialects import Dialect
@@ -25,10 +26,9 @@ def top_level(tokens: Tokens, start: int = 0) -> Iterator[int]:
         if key in CLOSERS:
             brackets -= 1
             continue
-        if not brackets and key in ("CASE", "END") and tokens[index - 1].key not in (".", "AS"):
-            if cases or key == "CASE":
-                cases += 1 if key == "CASE" else -1
-                continue
+        if not brackets and (key == "CASE" or (key == "END" and cases)) and tokens[index - 1].key not in (".", "AS"):
+            cases += 1 if key == "CASE" else -1
+            continue
         if not brackets and not cases:
             yield index
         if key in OPENERS:
@@ -47,7 +47,7 @@ def find(tokens: Tokens, keys: Collection[str], start: int = 0) -> int:
 
 def split(tokens: Tokens, separator: str = ",") -> list[Tokens]:
     cuts = [-1, *(index for index in top_level(tokens) if tokens[index].key == separator), len(tokens)]
-    return [tokens[start + 1 : end] for start, end in zip(cuts, cuts[1:], strict=False) if end > start + 1]
+    return [tokens[start + 1 : end] for start, end in pairwise(cuts) if end > start + 1]
 
 
 def closing(tokens: Tokens, opening: int) -> int:

@@ -45,10 +45,11 @@ _NUMBER: Final = r"0[xX][0-9a-fA-F]+|(?:\d+(?:_\d+)*(?:\.(?!\.)\d*)?|(?<![\w)\]\
 _COMMENT_MARK: Final = re.compile(r"/\*|\*/")
 _REST_OF_LINE: Final = re.compile(r"[^\r\n]*")
 _COPY_DATA: Final = re.compile(r"[ \t\r]*\n(?:.*?\n)??\\\.(?=\s|\Z)", re.DOTALL)
+_FORMATTED_DATA: Final = re.compile(r"\s*;|.*?(?:\n\r?\n|\Z)", re.DOTALL)
 _GO: Final = re.compile(r"(?:[ \t]+\d+)?[ \t;]*(?:--[^\r\n]*)?(?=[\r\n]|\Z)")
 _ESCAPE: Final = re.compile(r"\\(.)", re.DOTALL)
 _KINDS: Final = {kind.value: kind for kind in Kind}
-_WATCHED: Final = frozenset({"VALUES", "GO", "DELIMITER", "STDIN", "FORMAT", "/", "\\", ";"})
+_WATCHED: Final = frozenset({"VALUES", "GO", "DELIMITER", "STDIN", "FORMAT", "/", "\\", ";", ":"})
 _CLIENT_COMMANDS: Final = re.compile(
     r"(?:PROMPT|SPOOL|WHENEVER|REM|REMARK|DEFINE|UNDEFINE|SHOW\s+ERRORS|EXIT\s*$|QUIT|@@?\w"
     r"|SET\s+(?:SERVEROUT\w*|ECHO|FEEDBACK|VERIFY|DEFINE|TIMING|HEADING|LINESIZE|PAGESIZE|TERMOUT|TRIMSPOOL))(?!\w*\s*:?=)\b",
@@ -87,8 +88,11 @@ def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
     if name in ("oracle", "snowflake"):
         template += r"|(?<!&)&&?[A-Za-z]\w*(?:\.(?=\.))?"
     placeholder = r"%\([^()\s]+\)[sdbt]|%[sdbt]\b|(?<![\w)\]\"'`:}]):(?:[^\W\d]\w*|\d+)(?![\w\]])"
-    # PostgreSQL's JSON operators are spelt with question marks too.
-    placeholder += r"|(?<!@)\?(?!\s*['%$]|&|\|(?!\|))" if name == "postgres" else r"|\?\d*"
+    # PostgreSQL's JSON operators and ClickHouse's conditional are spelt with question marks too.
+    question_marks = {"postgres": r"(?<!@)\?(?!\s*['%$]|&|\|(?!\|))", "clickhouse": r"\?(?![^;]{0,200}?\s:\s)"}
+    placeholder += "|" + question_marks.get(name, r"\?\d*")
+    if name == "postgres":
+        placeholder += r"|(?<![:\w]):'\w+'"
     if name != "snowflake":
         placeholder += r"|\$\w+(?![\w$])"
     if name == "clickhouse":
@@ -114,7 +118,8 @@ def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
         "placeholder": placeholder,
         "stage": r"@[^\s,;()]+|(?:file|s3|gcs|azure)://[^\s;]+" if name == "snowflake" else "(?!)",
         "variable": variable,
-        "broken": rf"(?:['\"`]|\{{[%#]{'|[[]' * ('[' in dialect.identifier_quotes)}"
+        "broken": r"(?:['\"`]|\{[%#]"
+        + (r"|\[" if "[" in dialect.identifier_quotes else "")
         + (r"|\$\w*\$" if dialect.dollar_quotes else "")
         + ").*",
         "symbol": r"::|:=|=>|<=>|<>|!=|<=|>=|->>|->|\|\||\|>|%%|\.\.|[^\s\ufeff]",
@@ -188,16 +193,19 @@ class _Lexer:
             return self._end_batch(token.start, go.end())
         if key == "/" and name in ("oracle", "generic") and self._opens_line(token) and _GO.match(sql, end):
             return self._end_batch(token.start, end)
+        if key == ":" and name == "tsql" and self._opens_line(token):
+            return self._line_end(end)
         if key == "\\" and opens_statement:
             if sql[end : end + 4].lower() != "copy":
                 return self._line_end(end)
-            self.tokens += tokenize(sql[end : self._line_end(end)], self.dialect, self.line)
+            command = tokenize(sql[end : self._line_end(end)], self.dialect, self.line)
+            self.tokens += [part._replace(start=part.start + end) for part in command]
             return self._end_batch(self._line_end(end), self._line_end(end))
         self.tokens.append(token)
         if key == "VALUES":
             self._skip_later_rows(end)
         elif key == "FORMAT" and name == "clickhouse" and self.tokens[self.statement_start].key == "INSERT":
-            self._skip_formatted_data(end)
+            return self._skip_formatted_data(end)
         elif key == ";":
             statement = self.tokens[self.statement_start :]
             self.statement_start = len(self.tokens)
@@ -212,15 +220,14 @@ class _Lexer:
             while (row := self.row.match(self.sql, self.skip_to)) and row[1]:
                 self.skip_to = row.end()
 
-    def _skip_formatted_data(self, position: int) -> None:
+    def _skip_formatted_data(self, position: int) -> int:
+        """ClickHouse takes rows in any format after `INSERT ... FORMAT name`, up to an empty line."""
         name = self.pattern.match(self.sql, position)
         keys = {token.key for token in self.tokens[self.statement_start :]}
-        if name and name["word"] and name["word"].upper() != "VALUES" and not keys & {"SELECT", "INFILE"}:
-            end = self.sql.find(";", name.end())
-            same_line = 0 <= end <= self._line_end(name.end()) and not self.sql[name.end() : end].strip()
-            blank_line = self.sql.find("\n\n", name.end())
-            self.skip_from = name.end()
-            self.skip_to = end if same_line else blank_line if blank_line >= 0 else len(self.sql)
+        if not name or (name["word"] or "VALUES").upper() == "VALUES" or keys & {"SELECT", "INFILE"}:
+            return position
+        data = _FORMATTED_DATA.match(self.sql, name.end())
+        return self._end_batch(position, position) + ((data or name).end() - position)
 
     def _skip_comment(self, start: int) -> int:
         depth, position = 1, start + 2
@@ -284,3 +291,8 @@ def unquote(token: Token, dialect: Dialect) -> str:
 def keywords(text: str) -> Tokens:
     """Tokens for keywords and symbols that the SQL only implies, given with spaces between them."""
     return [Token(Kind.WORD if word[0].isalpha() else Kind.SYMBOL, word, word) for word in text.split()]
+
+
+def as_text(tokens: Tokens) -> str:
+    pairs = zip(tokens, [*tokens[1:], *tokens[-1:]], strict=True)
+    return "".join(token.text + ("" if token.touches(following) else " ") for token, following in pairs).strip()

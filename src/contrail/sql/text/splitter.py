@@ -129,9 +129,12 @@ class _Splitter:
             self.position = tsql_statement_end(self.tokens, start)
         else:
             self.position = self._semicolon()
-        if self.tokens[start].key == "DECLARE" and role == "statement":
+        if self.tokens[start].key == "DECLARE" and role == "statement" and not self._declares_table(start):
             role, start = "declaration", start + 1
         return Piece(role, self.tokens[start : self.position], nested, in_branch)
+
+    def _declares_table(self, start: int) -> bool:
+        return [token.key for token in self.tokens[start + 2 : start + 4]] == ["TEMPORARY", "TABLE"]
 
     def _semicolon(self) -> int:
         tokens = self.tokens

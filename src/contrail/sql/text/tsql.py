@@ -2,12 +2,13 @@
 
 from typing import Final
 
+from contrail.sql.dialects import words
 from contrail.sql.text.lexer import Kind, Tokens
 
-TSQL_STARTERS: Final = frozenset(
+TSQL_STARTERS: Final = words(
     """ALTER BEGIN BREAK BULK CHECKPOINT CLOSE COMMIT CONTINUE CREATE DBCC DEALLOCATE DECLARE DELETE DENY DROP ELSE END
     EXEC EXECUTE FETCH GOTO GRANT IF INSERT MERGE OPEN PRINT RAISERROR RETURN REVOKE ROLLBACK SAVE SELECT SET THROW
-    TRUNCATE UPDATE USE WAITFOR WHILE WITH""".split()
+    TRUNCATE UPDATE USE WAITFOR WHILE WITH"""
 )
 _CONTINUED_AFTER: Final = frozenset({"UNION", "ALL", "EXCEPT", "INTERSECT", "AS", "FOR", "THEN", ".", ",", "OR"})
 _DML: Final = frozenset({"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"})
@@ -40,6 +41,8 @@ def tsql_statement_end(tokens: Tokens, start: int) -> int:
         elif key in awaited:
             head = key if head == "WITH" else head
             awaited = _AWAITED.get(key, frozenset()) if key == head != "ALTER" else frozenset()
+        elif key == "WITH" and tokens[index - 1].key == "AS":
+            awaited = _DML
         elif key == ":" and tokens[index - 1].kind is Kind.WORD and index - 1 > start:
             return index - 1
         elif key in TSQL_STARTERS and not _continues(tokens, index, head):

@@ -1,0 +1,72 @@
+"""`contrail sql`: the lineage of a SQL file."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from contrail.errors import ContrailError
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="A SQL script in UTF-8, or - for standard input.")],
+    dialect: Annotated[
+        str | None, typer.Option(help="Such as postgres, snowflake or bigquery. Without one, SQL is read as generic.")
+    ] = None,
+    schema: Annotated[
+        Path | None, typer.Option(help='A JSON or YAML file of columns, such as {"raw.orders": ["id", "amount"]}.')
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, as is the default outside a terminal.")] = False,
+) -> None:
+    """Show the tables and columns that a SQL script reads and writes."""
+    from contrail.sql import analyze
+
+    result = analyze(_read(file), dialect, _read_schema(schema) if schema else None).to_dict()
+    if dialect and result.get("dialect") not in (None, dialect.lower()):
+        typer.echo(f"The dialect {dialect!r} is not known, so the script was read as generic SQL.", err=True)
+    typer.echo(json.dumps(result, indent=2) if as_json or not sys.stdout.isatty() else describe(result))
+
+
+def describe(result: dict[str, Any]) -> str:
+    files = result.get("files", {})
+    sections = {
+        "Reads": result["inputs"] + files.get("inputs", []),
+        "Writes": result["outputs"] + files.get("outputs", []),
+        "Columns": [
+            f"{edge['target']} <- {edge['source']} ({edge['subtype'].lower()}{', masked' if edge['masking'] else ''})"
+            for edge in result["columns"] + files.get("columns", [])
+        ],
+        "Unresolved": [f"line {item['line']}: {item['reason']}" for item in result["unresolved"]],
+    }
+    blocks = ["\n  ".join([f"{title}:", *map(_printable, lines)]) for title, lines in sections.items() if lines]
+    return "\n".join(blocks) or "The script reads and writes nothing."
+
+
+def _printable(text: str) -> str:
+    """A quoted name may hold control characters, which a terminal would obey."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def _read(path: Path) -> str:
+    try:
+        text = (sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()).decode("utf-8-sig")
+    except OSError as error:
+        raise ContrailError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise ContrailError(f"{path} is not UTF-8 text (see byte {error.start}). Save it as UTF-8.") from error
+    if "\0" in text:
+        raise ContrailError(f"{path} holds NUL bytes, as a UTF-16 or binary file does. Save it as UTF-8.")
+    return text
+
+
+def _read_schema(path: Path) -> Any:
+    import yaml
+
+    text = _read(path)
+    try:
+        # YAML would turn columns named `no` or `2024` into a boolean and a number, but its base loader keeps strings.
+        return json.loads(text) if path.suffix.lower() == ".json" else yaml.load(text, yaml.BaseLoader)
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
+        raise ContrailError(f"{path} is not valid JSON or YAML: {error}") from error
