@@ -17,12 +17,20 @@ from contrail.store import Store
 
 QUESTIONS = {
     "lineage": "lineage:lineage",
+    "impact": "impact:impact",
+    "why": "why:why",
+    "pii": "pii:pii",
+    "pii_report": "pii_report:pii_report",
+    "unused": "unused:unused",
     "aliases": "upkeep:list_aliases",
     "hidden": "upkeep:list_hidden",
     "event_count": "upkeep:count_events",
     "identify": "upkeep:identify",
 }
 CHANGES = {
+    "tag": "tags:add_tag",
+    "untag": "tags:remove_tag",
+    "apply": "catalog:apply",
     "alias": "upkeep:add_alias",
     "unalias": "upkeep:remove_alias",
     "split": "upkeep:split",

@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 from contrail.errors import ContrailError
 
 MAX_EVENT_BYTES: Final = 16 << 20
-MAX_NESTING: Final = 128
+MAX_NESTING: Final = 200
 MAX_NAME_LENGTH: Final = 8192
 MAX_RUN_ID_LENGTH: Final = 256
 MAX_DATASETS: Final = 50_000
@@ -108,12 +108,13 @@ def _check_size(body: bytes) -> None:
 
 
 def _check_nesting(body: bytes) -> None:
+    """Reduce the text to its brackets outside strings, and peel off one level at a time."""
+    if body.count(b"{") + body.count(b"[") <= MAX_NESTING:
+        return
     if b"\\" in body:
         body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = body.translate(_BRACKETS, _NOT_STRUCTURE)
-    if structure.count(b"[") <= MAX_NESTING:
-        return
-    brackets = b"".join(structure.split(b'"')[::2])
+    brackets = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
     for _ in range(MAX_NESTING):
         if not (brackets := brackets.replace(b"[]", b"")):
             return

@@ -186,10 +186,11 @@ class Facet(Generic[Content]):
         self._decode = msgspec.json.Decoder(content).decode
 
     def read(self, facets: Facets | None) -> Content | None:
-        if not facets or self.name not in facets:
-            return None
+        return self.parse(facets[self.name]) if facets and self.name in facets else None
+
+    def parse(self, text: Raw | bytes) -> Content | None:
         try:
-            return self._decode(facets[self.name])
+            return self._decode(text)
         except msgspec.ValidationError:
             return None
 

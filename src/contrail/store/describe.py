@@ -12,6 +12,7 @@ from contrail.model.events import Facets
 from contrail.store import documents, entries, ids, labels, latest, search
 from contrail.store import tables as t
 from contrail.store.db import Db, among, storable
+from contrail.store.documents import Document, SchemaColumn
 from contrail.store.entries import Entry
 from contrail.store.labels import Label
 
@@ -46,7 +47,7 @@ def datasets(db: Db, name_ids: Collection[int], at_hand: Sequence[Entry] = ()) -
     for dataset_id, facets in described.items():
         schema = f.SCHEMA.read(facets)
         columns = list(documents.flatten(schema.fields)) if schema else []
-        schema_id = ids.digest(msgspec.json.encode(columns)) if columns else None
+        schema_id = Document.of(columns).id if columns else None
         if schema_id != before[dataset_id][1]:
             new_columns[dataset_id] = columns
         updates.append((schema_id, *map(_text, _about_dataset(facets)), marks[dataset_id], dataset_id))
@@ -85,17 +86,17 @@ def _about_job(namespace: str, name: str, facets: Facets) -> tuple[Any, ...]:
     return ids.job_id(*parent) if parent else None, *map(_text, texts), reasons
 
 
-def _replace_columns(db: Db, schemas: dict[int, list[tuple[str, str | None, str | None]]]) -> None:
+def _replace_columns(db: Db, schemas: dict[int, list[SchemaColumn]]) -> None:
     if not schemas:
         return
     db.execute(t.columns.delete().where(among(t.columns.c.dataset_id, schemas)))
     distinct = {column for columns in schemas.values() for column in columns}
-    stored = {column: (ids.text_key(column[0]), *map(_text, column)) for column in distinct}
+    stored = {column: (ids.text_key(column.name), *map(_text, column)) for column in distinct}
     db.insert(
         t.columns,
         [(key, at, *stored[column]) for key, columns in schemas.items() for at, column in enumerate(columns)],
     )
-    search.index(db, "column", {row[0]: column[0] for column, row in stored.items()})
+    search.index(db, "column", {ids.text_key(column.name): column.name for column in distinct})
 
 
 def _replace_labels(db: Db, described: dict[int, Facets]) -> None:

@@ -6,9 +6,20 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import select
 
-from contrail.model.facet_types import Field
+from contrail.model.facet_types import Field, Schema
+from contrail.store import ids
 from contrail.store import tables as t
 from contrail.store.db import Db, among
+
+
+class Document(msgspec.Struct, gc=False):
+    id: int
+    body: bytes
+
+    @classmethod
+    def of(cls, content: object) -> "Document":
+        body = msgspec.json.encode(content)
+        return cls(ids.digest(body), body)
 
 
 class SchemaColumn(NamedTuple):
@@ -33,24 +44,28 @@ class MappedColumn(NamedTuple):
 _BY_ID = select(t.documents).where(among(t.documents.c.id))
 
 
-def flatten(fields: list[Field], prefix: str = "") -> Iterator[tuple[str, str | None, str | None]]:
+def of_schema(schema: Schema | None) -> Document | None:
+    return Document.of(list(flatten(schema.fields))) if schema and schema.fields else None
+
+
+def flatten(fields: list[Field], prefix: str = "") -> Iterator[SchemaColumn]:
     for field in fields:
-        yield prefix + field.name, field.type, field.description
+        yield SchemaColumn(prefix + field.name, field.type, field.description)
         if field.fields:
             yield from flatten(field.fields, f"{prefix}{field.name}.")
 
 
-def schemas(db: Db, ids: Collection[int]) -> dict[int, list[SchemaColumn]]:
-    return _load(db, ids, list[SchemaColumn])
+def schemas(db: Db, keys: Collection[int]) -> dict[int, list[SchemaColumn]]:
+    return _load(db, keys, list[SchemaColumn])
 
 
-def mappings(db: Db, ids: Collection[int]) -> dict[int, list[MappedColumn]]:
-    return _load(db, ids, list[MappedColumn])
+def mappings(db: Db, keys: Collection[int]) -> dict[int, list[MappedColumn]]:
+    return _load(db, keys, list[MappedColumn])
 
 
-def task_lists(db: Db, ids: Collection[int]) -> dict[int, set[str]]:
-    return _load(db, ids, set[str])
+def task_lists(db: Db, keys: Collection[int]) -> dict[int, set[str]]:
+    return _load(db, keys, set[str])
 
 
-def _load(db: Db, ids: Collection[int], kind: Any) -> dict[int, Any]:
-    return {row.id: msgspec.json.decode(row.body, type=kind) for row in db.lookup(_BY_ID, ids)}
+def _load(db: Db, keys: Collection[int], kind: Any) -> dict[int, Any]:
+    return {row.id: msgspec.json.decode(row.body, type=kind) for row in db.lookup(_BY_ID, keys)}

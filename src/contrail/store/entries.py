@@ -1,22 +1,21 @@
 """Read from one event all that the fold needs. This is the only step that can refuse an event, and it does no I/O."""
 
 import contextlib
-import functools
 import re
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
-from contrail import sql
 from contrail.errors import ContrailError
 from contrail.model import events
 from contrail.model import facet_types as f
 from contrail.model.events import Facets, InvalidEventError, check_name
 from contrail.model.lineage import DatasetId
 from contrail.model.times import parse_time
-from contrail.store import ids, pieces
+from contrail.store import code, ids, pieces
 from contrail.store.db import storable
+from contrail.store.documents import Document
 from contrail.store.mentions import Mentions
 from contrail.store.naming import Naming
 from contrail.store.pieces import Piece
@@ -30,7 +29,6 @@ Stamp = tuple[int, int, int]
 """An event's time, the rank of its type, and its digest: of any two events, one is the later."""
 
 _RANKS = {event_type: rank for rank, event_type in enumerate(events.EVENT_TYPES)}
-_RENDERED_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+]+)?|\b(?:19|20)\d{6}(?:T\d{6})?\b")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _encode = msgspec.json.encode
 
@@ -49,6 +47,7 @@ class Entry(Struct, gc=False):
 
     body: bytes
     at: int
+    event_type: str
     stamp: Stamp
     job: DatasetId | None
     run: RunFacts | None
@@ -68,6 +67,8 @@ def read_canonical(body: bytes, naming: Naming) -> Entry:
         at = parse_time(event.event_time)
     except ContrailError as error:
         raise InvalidEventError(f"`eventTime`: {error}") from None
+    if b"\\" in body and b'"\\u0000' in body:
+        _drop_reserved_facets(event)
     mentions = Mentions(naming)
     job = run = None
     if event.job:
@@ -80,14 +81,23 @@ def read_canonical(body: bytes, naming: Naming) -> Entry:
     else:
         assert event.dataset
         # The dataset stands in for a job, so that its schemas get a history like those that runs write.
-        piece = Piece(mentions.add_output(event.dataset), None, {}, mentions.writes)
-    piece.symlinks = sorted(mentions.symlinks)
-    stamp = (at, _RANKS[event.event_type or "OTHER"], ids.digest(body))
-    return Entry(body, at, stamp, job, run, piece, ids.digest(pieces.encode(piece)), mentions)
+        piece = Piece(mentions.add_output(event.dataset), False, {}, mentions.writes)
+    if mentions.symlinks:
+        piece.symlinks = tuple(sorted(set(mentions.symlinks)))
+    event_type = event.event_type or "OTHER"
+    stamp = (at, _RANKS[event_type], ids.digest(body))
+    return Entry(body, at, event_type, stamp, job, run, piece, ids.digest(pieces.encode(piece)), mentions)
 
 
 def canonical_run_id(text: str) -> str:
     return text.lower() if not text.islower() and _UUID.fullmatch(text) else text
+
+
+def _drop_reserved_facets(event: events.Event) -> None:
+    """The log keeps them, but they must not pass for the store's own."""
+    for holder in (event.job, event.dataset, *(event.inputs or ()), *(event.outputs or ())):
+        if holder and holder.facets:
+            holder.facets = {name: value for name, value in holder.facets.items() if not name.startswith("\0")}
 
 
 def _read_job(event: events.Event, job: events.Job, mentions: Mentions) -> Piece:
@@ -100,18 +110,17 @@ def _read_job(event: events.Event, job: events.Job, mentions: Mentions) -> Piece
         mentions.add_stated_lineage(stated)
     piece = Piece(
         ids.job_id(job.namespace, job.name),
-        event.event_type if event.run else None,
+        event.run is not None,
         pieces.in_order(mentions.reads),
         pieces.in_order(mentions.writes),
-        sorted(mentions.implied.difference(mentions.reads)),
-        _source_hash(facets),
+        tuple(sorted(set(mentions.implied))) if mentions.implied else (),
+        code.source_hash(facets),
+        code.sql_hash(facets),
     )
-    if query := f.SQL.read(facets):
-        piece.sql_hash = _sql_hash(query.query)
     if job_type := f.JOB_TYPE.read(facets):
         piece.streaming = (job_type.processing_type or "").upper() in ("STREAMING", "SERVICE")
     if (dag := f.AIRFLOW_DAG.read(facets)) and dag.tasks:
-        piece.tasks_id = mentions.add_document(list(dag.tasks))
+        piece.tasks_id = mentions.add_document(Document.of(list(dag.tasks)))
     mentions.facets[piece.job_id] = facets
     return piece
 
@@ -137,29 +146,6 @@ def _read_run(run: events.Run, piece: Piece, job_facets: Facets) -> RunFacts:
     elif (errors := f.EXTRACTION_ERROR.read(run.facets)) and errors.failed_tasks:
         piece.coverage = "partial"
     return facts
-
-
-def _source_hash(facets: Facets) -> int | None:
-    if code := f.CODE.read(facets):
-        return ids.key(code.hash)
-    if source := f.SOURCE_CODE.read(facets):
-        # A templated command is sent as it was rendered, and a new date is no new code.
-        return ids.key(_RENDERED_TIME.sub("", source.source_code))
-    location = f.SOURCE_CODE_LOCATION.read(facets)
-    return ids.key(location.version) if location and f.SQL.name not in facets else None
-
-
-def _sql_hash(query: str) -> int:
-    known = _sql_hash_cell(ids.key(query))
-    if not known:
-        known.append(ids.key(sql.fingerprint(query)))
-    return known[0]
-
-
-@functools.lru_cache(maxsize=1 << 16)
-def _sql_hash_cell(_query_key: int) -> list[int]:
-    """Remembers a fingerprint without holding on to a query, which may take megabytes."""
-    return []
 
 
 def _optional_time(text: str | None) -> int | None:

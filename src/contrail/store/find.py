@@ -6,7 +6,6 @@ from typing import Any
 from sqlalchemy import exists, select, true
 
 from contrail.errors import ContrailError
-from contrail.model.events import InvalidEventError
 from contrail.model.lineage import DatasetId
 from contrail.model.names import readings, uri
 from contrail.model.paths import fold_path
@@ -110,14 +109,8 @@ def _jobs(db: Db, where: Any, hidden: bool) -> list[Fit]:
 
 
 def _name_ids(db: Db, names: Sequence[DatasetId]) -> set[int]:
-    resolve = naming.of_store(db).resolve
-    found = set()
-    for namespace, name in names:
-        try:
-            found.add(resolve(storable(namespace), storable(name)).id)
-        except InvalidEventError:
-            continue
-    return found
+    refer = naming.of_store(db).refer
+    return {found.id for namespace, name in names if (found := refer(storable(namespace), storable(name)))}
 
 
 def _folded(text: str) -> str:

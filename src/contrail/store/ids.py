@@ -7,7 +7,7 @@ _encode = msgspec.msgpack.encode
 
 
 def digest(content: bytes | msgspec.Raw) -> int:
-    return xxh3_64_intdigest(content) >> 1  # type: ignore[arg-type]  # Raw is a buffer
+    return xxh3_64_intdigest(content) >> 1
 
 
 def key(*parts: object) -> int:

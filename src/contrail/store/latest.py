@@ -32,15 +32,12 @@ decode = msgspec.msgpack.Decoder(Latest).decode
 def absorb(latest: Latest, stamp: Stamp, facets: Facets) -> bool:
     """Note an event's facets, and return whether one that is copied into tables has a new value."""
     changed = False
-    plain = (*stamp, 0)
     for name, value in facets.items():
         known = latest.get(name)
         if known is None or known < stamp:
-            if name in COPIED:
-                latest[name] = pointer = (*stamp, ids.digest(value))
-                changed = changed or known is None or known[3] != pointer[3]
-            else:
-                latest[name] = plain
+            mark = ids.digest(value) if name in COPIED else 0
+            latest[name] = (*stamp, mark)
+            changed = changed or mark != (known[3] if known else 0)
     return changed
 
 

@@ -51,7 +51,7 @@ def append(db: Db, entries: Sequence[Entry], known: dict[int, int]) -> None:
         alike.setdefault(known[entry.piece_id], []).append(entry)
     rows = []
     for dictionary_id, group in alike.items():
-        compress = zstandard.ZstdCompressor(dict_data=_dictionary(samples[dictionary_id])).compress
+        compress = zstandard.ZstdCompressor(level=1, dict_data=_dictionary(samples[dictionary_id])).compress
         for entry in group:
             job_id, run_id = entry.piece.job_id, entry.run and entry.run.run_id
             rows.append((entry.at, entry.stamp[2], job_id, entry.piece_id, dictionary_id, run_id, compress(entry.body)))
@@ -61,7 +61,7 @@ def append(db: Db, entries: Sequence[Entry], known: dict[int, int]) -> None:
 def add_pieces(db: Db, firsts: Sequence[tuple[Entry, int]]) -> None:
     """Store each entry's piece with the id of its dictionary, and the documents that it refers to."""
     db.insert(t.pieces, [(entry.piece_id, dictionary, pieces.encode(entry.piece)) for entry, dictionary in firsts])
-    db.insert(t.documents, {key: body for entry, _ in firsts for key, body in entry.mentions.documents.items()}.items())
+    db.insert(t.documents, {document for entry, _ in firsts for document in entry.mentions.documents.items()})
 
 
 def erase(db: Db, rows: Sequence[Row]) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from contrail.model import names
-from contrail.model.events import check_name
+from contrail.model.events import InvalidEventError, check_name
 from contrail.model.lineage import DatasetId
 from contrail.model.paths import fold_path
 from contrail.store import ids
@@ -29,6 +29,13 @@ class Naming:
     def __init__(self, apart: frozenset[DatasetId]) -> None:
         self.apart = apart
         self.resolve = functools.lru_cache(maxsize=1 << 17)(self._resolve)
+
+    def refer(self, namespace: str | None, name: str | None) -> Name | None:
+        """Like `resolve`, where a name that no dataset may have spoils nothing else."""
+        try:
+            return self.resolve(namespace or "", name or "")
+        except InvalidEventError:
+            return None
 
     def _resolve(self, namespace: str, name: str) -> Name:
         check_name(namespace, "a dataset's namespace")

@@ -33,17 +33,17 @@ class Mention(Struct, array_like=True, gc=False):
 
 class Piece(Struct, array_like=True, gc=False):
     job_id: int
-    event_type: str | None
+    has_run: bool
     reads: dict[int, Mention]
     writes: dict[int, Mention]
-    implied: list[int] = []
+    implied: tuple[int, ...] = ()
     """Names that only a facet gave as a source."""
     source_hash: int | None = None
     sql_hash: int | None = None
     coverage: Coverage | None = None
     streaming: bool = False
     tasks_id: int | None = None
-    symlinks: list[int] = []
+    symlinks: tuple[int, ...] = ()
 
 
 encode = msgspec.msgpack.Encoder().encode
@@ -52,12 +52,14 @@ decode = msgspec.msgpack.Decoder(Piece).decode
 
 def in_order(items: dict[int, Value]) -> dict[int, Value]:
     """Sorted by key, so that equal contents are encoded as equal bytes."""
-    return dict(sorted(items.items())) if len(items) > 1 else items
+    return {key: items[key] for key in sorted(items)} if len(items) > 1 else items
 
 
 def combine(pieces: Sequence[Piece]) -> Piece:
     """One run's pieces, oldest first, as one: datasets add up, and a later facet replaces an earlier one."""
-    whole = Piece(pieces[0].job_id, None, {}, {})
+    if len(pieces) == 1 and not pieces[0].implied:
+        return pieces[0]
+    whole = Piece(pieces[0].job_id, pieces[0].has_run, {}, {})
     for piece in pieces:
         for known, added in ((whole.reads, piece.reads), (whole.writes, piece.writes)):
             for name_id, mention in added.items():
@@ -65,7 +67,8 @@ def combine(pieces: Sequence[Piece]) -> Piece:
         whole.source_hash = piece.source_hash or whole.source_hash
         whole.sql_hash = piece.sql_hash or whole.sql_hash
         whole.coverage = piece.coverage or whole.coverage
-        whole.symlinks = sorted({*whole.symlinks, *piece.symlinks}) if piece.symlinks else whole.symlinks
+        if piece.symlinks:
+            whole.symlinks = tuple(sorted({*whole.symlinks, *piece.symlinks}))
         whole.streaming |= piece.streaming
         whole.tasks_id = piece.tasks_id or whole.tasks_id
     for piece in pieces:

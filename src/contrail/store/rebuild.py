@@ -24,9 +24,11 @@ def rebuild(db: Db, *, without: Collection[int] = ()) -> int:
         read = zip(rows, (entries.read_canonical(body, names) for body in log.bodies(db, rows)), strict=True)
         kept, doomed = [], []
         for row, entry in read:
-            is_wanted = row.job_id not in unwanted and unwanted.isdisjoint(entry.mentions.names)
-            (kept if is_wanted else doomed).append((row, entry))
-        log.erase(db, [row for row, _ in doomed])
+            if row.job_id in unwanted or not unwanted.isdisjoint(entry.mentions.names):
+                doomed.append(row)
+            else:
+                kept.append((row, entry))
+        log.erase(db, doomed)
         erased += len(doomed)
         renamed = [(e.piece.job_id, e.piece_id, row.at, row.digest) for row, e in kept if e.piece_id != row.piece_id]
         db.update(t.events, ("job_id", "piece_id"), renamed)

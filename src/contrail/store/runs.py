@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -16,11 +16,11 @@ from contrail.store.entries import Entry, RunFacts
 from contrail.store.pieces import Piece
 from contrail.store.shapes import Outcome, Share, Tally
 
-Value = TypeVar("Value", int, str)
 RunKey = tuple[str, int]
 """A run's id and its job's; or, for the runs that count together, their parent run's id and their job's."""
 
 _ENDINGS = {"COMPLETE": "COMPLETED", "ABORT": "ABORTED", "FAIL": "FAILED"}
+_FACTS = RunFacts.__struct_fields__[1:]
 _SEVERITY = {"COMPLETED": 0, "ABORTED": 1, "FAILED": 2}
 _decode_pieces = msgspec.msgpack.Decoder(dict[int, tuple[int, int]]).decode
 
@@ -58,7 +58,8 @@ class Run(Struct, kw_only=True, gc=False):
 
     @classmethod
     def of_row(cls, row: Sequence[Any]) -> "Run":
-        return cls(**dict(zip(cls.__struct_fields__, (*row[:-1], _decode_pieces(row[-1])), strict=True)))
+        values: tuple[Any, ...] = (*row[:-1], _decode_pieces(row[-1]))
+        return cls(**dict(zip(cls.__struct_fields__, values, strict=True)))
 
     def to_row(self) -> tuple[Any, ...]:
         return (*astuple(self)[:-1], pieces.encode(pieces.in_order(self.pieces)))
@@ -73,19 +74,18 @@ class Run(Struct, kw_only=True, gc=False):
         self.pieces[entry.piece_id] = max(self.pieces.get(entry.piece_id, ()), entry.stamp[:2])  # type: ignore[assignment]
         if piece.reads or piece.writes or piece.tasks_id:
             self.named_at = _least(self.named_at, at)
-        if piece.event_type == "START":
+        if entry.event_type == "START":
             self.started_at = _least(self.started_at, at)
-        if state := _ENDINGS.get(piece.event_type or ""):
+        if state := _ENDINGS.get(entry.event_type):
             self.ever_failed |= state != "COMPLETED"
             if self.ended_at is None or (at, _SEVERITY[state]) > (self.ended_at, _SEVERITY[self.state]):
                 self.ended_at, self.state = at, state
-        elif self.state == "NEW" and piece.event_type != "OTHER":
+        elif self.state == "NEW" and entry.event_type != "OTHER":
             self.state = "RUNNING"
-        self.parent_run_id = _most(self.parent_run_id, facts.parent_run_id)
-        self.map_index = _most(self.map_index, facts.map_index)
-        self.try_number = _most(self.try_number, facts.try_number)
-        self.nominal_start = _most(self.nominal_start, facts.nominal_start)
-        self.nominal_end = _most(self.nominal_end, facts.nominal_end)
+        for name in _FACTS:
+            if (fact := getattr(facts, name)) is not None:
+                known = getattr(self, name)
+                setattr(self, name, fact if known is None else max(known, fact))
 
     def is_sound(self) -> bool:
         return not self.ever_failed and self.coverage in (None, "full")
@@ -161,16 +161,16 @@ class RunFold:
         return groups
 
     def _shape(self, round_at: int, members: list[Run]) -> None:
-        contents = [self._content(run) for run in members]
-        for run, content in zip(members, contents, strict=True):
+        contents = [(run, self._content(run)) for run in members]
+        for run, content in contents:
             run.round_at, run.coverage = round_at, content.coverage
-        every_index_sound = _every_index_sound(members)
-        for run, content in zip(members, contents, strict=True):
+        every_index_sound = len(members) == 1 or _every_index_sound(members)
+        for run, content in contents:
             outcome = _outcome(run, content, every_index_sound or run.map_index is None)
             run.shape_id = self.tally.define(content, outcome)
 
     def _content(self, run: Run) -> Piece:
-        order = tuple(sorted(run.pieces, key=lambda piece_id: (run.pieces[piece_id], piece_id)))
+        order = tuple(sorted(sorted(run.pieces), key=run.pieces.__getitem__))
         if order not in self._combined:
             self._combined[order] = pieces.combine([self._pieces[piece_id] for piece_id in order])
         return self._combined[order]
@@ -205,7 +205,3 @@ def _outcome(run: Run, content: Piece, siblings_sound: bool) -> Outcome:
 
 def _least(known: int | None, other: int) -> int:
     return other if known is None or other < known else known
-
-
-def _most(known: Value | None, other: Value | None) -> Value | None:
-    return other if known is None or (other is not None and other > known) else known

@@ -101,7 +101,7 @@ def fold_names(db: Db, newest_first: Sequence[Entry]) -> identity.Changes:
         if names := entry.mentions.names:
             mentioned |= names
             first_at |= dict.fromkeys(names, entry.at)
-            roots |= entry.mentions.roots
+            roots.update(entry.mentions.roots)
     stored = {row[0]: tuple(row) for row in db.lookup(_NAMES, mentioned)}
     changes = identity.Changes(new={key: name for key, name in mentioned.items() if key not in stored})
     identity.add_names(db, changes.new)

@@ -1,0 +1,37 @@
+"""Hashes that tell whether a job's code has changed: its source, or its SQL apart from literals."""
+
+import re
+
+from contrail import sql
+from contrail.model import facet_types as f
+from contrail.model.events import Facets
+from contrail.store import ids
+from contrail.store.memo import Memo
+
+_RENDERED_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+]+)?|\b(?:19|20)\d{6}(?:T\d{6})?\b")
+# Numbers, times and hexadecimal ids: what usually differs between two runs of a query.
+_USUAL_LITERAL = re.compile(r"(?<=')[\da-f]*\d[\da-fTZ:.+ -]*(?=')|(?<=[\s(,=<>])\d+\b")
+
+_FINGERPRINTS = Memo(lambda query: ids.key(sql.fingerprint(query.decode())))
+
+
+def source_hash(job_facets: Facets) -> int | None:
+    if code := f.CODE.read(job_facets):
+        return ids.key(code.hash)
+    if source := f.SOURCE_CODE.read(job_facets):
+        # A templated command is sent as it was rendered, and a new date is no new code.
+        return ids.key(_RENDERED_TIME.sub("", source.source_code))
+    location = None if f.SQL.name in job_facets else f.SOURCE_CODE_LOCATION.read(job_facets)
+    return ids.key(location.version) if location else None
+
+
+def sql_hash(job_facets: Facets) -> int | None:
+    return _SQL_HASHES.get(job_facets[f.SQL.name]) if f.SQL.name in job_facets else None
+
+
+def _hash_query(facet: f.Sql | None) -> int | None:
+    # A fingerprint costs several times as much as all the rest of an event, so a new date must not ask for one.
+    return _FINGERPRINTS.get(_USUAL_LITERAL.sub("0", facet.query).encode()) if facet else None
+
+
+_SQL_HASHES = Memo(lambda text: _hash_query(f.SQL.parse(text)))
