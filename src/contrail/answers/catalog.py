@@ -1,0 +1,193 @@
+"""Make the store agree with the catalog file: add what it states, and withdraw what it no longer does."""
+
+import contextlib
+from collections.abc import Iterator
+
+import msgspec
+from sqlalchemy import select
+
+from contrail.answers import consumers
+from contrail.answers.catalog_file import CatalogFile, Entry, Mistakes, Text
+from contrail.answers.columns import column_named
+from contrail.answers.hops import Hops
+from contrail.answers.nodes import Nodes
+from contrail.answers.upkeep import exact_name
+from contrail.errors import ContrailError
+from contrail.model import facets
+from contrail.model.events import check_name
+from contrail.model.facets import Json
+from contrail.model.lineage import DatasetId
+from contrail.model.times import format_time, now
+from contrail.store import aliases, entries, find, fold, ids, labels, naming, visibility
+from contrail.store import tables as t
+from contrail.store.db import Db, among, storable
+from contrail.store.graph import Graph
+from contrail.store.labels import Label
+
+_ORIGIN: labels.Origin = "catalog"
+_NAMESPACE_ID = ids.namespace_id(consumers.NAMESPACE)
+_JOB_EVENT = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/JobEvent"
+_JOB_TYPE = "https://openlineage.io/spec/facets/2-0-3/JobTypeJobFacet.json#/$defs/JobTypeJobFacet"
+
+
+def apply(db: Db, *, text: str, source: str = "the catalog file", dry_run: bool = False) -> Json:
+    """Load a catalog file's text, whole or not at all. With `dry_run`, only check it."""
+    mistakes, warnings = Mistakes(source), Mistakes(source)
+    catalog = CatalogFile(text, mistakes)
+    with db.connection.begin_nested() as attempt:
+        loader = _Loader(db, mistakes, warnings)
+        alias_count = loader.join_names(catalog.datasets)
+        labels.clear(db, _ORIGIN)
+        stated = [*loader.dataset_labels(catalog.datasets), *loader.job_labels(catalog.jobs)]
+        declared = loader.declarations(catalog.consumers)
+        mistakes.refuse()
+        stated += [label for entry in catalog.consumers for label in _labels(_consumer_id(entry.name.value), entry)]
+        labels.add(db, stated)
+        withdrawn = _declare(db, declared)
+        if dry_run:
+            attempt.rollback()
+    return {
+        "consumers": len(declared),
+        "datasets": len(catalog.datasets),
+        "jobs": len(catalog.jobs),
+        "aliases": alias_count,
+        "tags": sum(label.kind == "tag" for label in stated),
+        "withdrawn": withdrawn,
+        "warnings": warnings.lines(),
+        "applied": not dry_run,
+    }
+
+
+class _Loader:
+    def __init__(self, db: Db, mistakes: Mistakes, warnings: Mistakes) -> None:
+        self.db, self.mistakes, self.warnings = db, mistakes, warnings
+        self.resolve = naming.of_store(db).resolve
+        self.hops = Hops(Graph(db), Nodes(db))
+
+    def join_names(self, datasets: list[Entry]) -> int:
+        stated: dict[int, tuple[Text, DatasetId, DatasetId]] = {}
+        for entry in datasets:
+            for alias in entry.aliases:
+                if (name := self._name(alias)) and (target := self._name(entry.name)):
+                    first, _, first_target = stated.setdefault(ids.name_id(*name), (alias, name, target))
+                    if first_target != target:
+                        self.mistakes.add(alias.line, f"line {first.line} gives this alias to another dataset")
+        rows = self.db.rows(select(t.aliases).where(t.aliases.c.origin == _ORIGIN))
+        known = {row.name_id: (row.target_namespace, row.target_name) for row in rows}
+        aliases.remove(self.db, known.keys() - stated.keys())
+        for key, (alias, name, target) in stated.items():
+            if known.get(key) != target:
+                with self._at(alias, self.mistakes):
+                    aliases.add(self.db, name, target, origin=_ORIGIN)
+        return len(stated)
+
+    def dataset_labels(self, datasets: list[Entry]) -> Iterator[Label]:
+        lines: dict[DatasetId, int] = {}
+        for entry in datasets:
+            if name := self._name(entry.name, warn=True):
+                if name in lines:
+                    self.mistakes.add(entry.name.line, f"this dataset is on line {lines[name]} already")
+                lines[name] = entry.name.line
+                yield from _labels(ids.name_id(*name), entry)
+                for column in entry.columns:
+                    yield from _labels(ids.name_id(*name), column, self._column(name, column.name))
+
+    def job_labels(self, jobs: list[Entry]) -> Iterator[Label]:
+        for entry in jobs:
+            with self._at(entry.name, self.mistakes):
+                yield from _labels(self._job_id(entry.name), entry)
+
+    def declarations(self, listed: list[Entry]) -> dict[str, consumers.Declaration]:
+        declared = {}
+        for entry in listed:
+            with self._at(entry.name, self.mistakes):
+                check_name(entry.name.value, "the name")
+                if entry.name.value in declared:
+                    raise ContrailError(f"there are two consumers named {entry.name.value!r}")
+                if not entry.reads:
+                    raise ContrailError("a consumer needs `reads`, with at least one dataset")
+            if entry.url and not entry.url.value.lower().startswith(("http://", "https://")):
+                self.mistakes.add(entry.url.line, "a `url` begins with https:// or http://")
+            reads = [
+                consumers.Use(*name, [self._column(name, column) for column in columns])
+                for dataset, columns in entry.reads
+                if (name := self._name(dataset, warn=True))
+            ]
+            kind = entry.type.value.upper() if entry.type else "DASHBOARD"
+            declared[entry.name.value] = consumers.Declaration(kind, reads, entry.url.value if entry.url else None)
+        return declared
+
+    def _name(self, text: Text, *, warn: bool = False) -> DatasetId | None:
+        with self._at(text, self.mistakes):
+            name = self.resolve(*exact_name(self.db, text.value)).dataset
+            if warn and not self.db.first(select(t.names.c.id).where(t.names.c.id == ids.name_id(*name))):
+                self.warnings.add(text.line, f"no event has named {text.value!r} yet")
+            return name
+        return None
+
+    def _job_id(self, text: Text) -> int:
+        try:
+            return int(find.job(self.db, text.value, hidden=True).id)
+        except find.NotFoundError:
+            namespace, _, name = storable(text.value).rpartition("/")
+            if not (namespace and name):
+                raise
+        self.warnings.add(text.line, f"no event has named {text.value!r} yet")
+        return ids.job_id(namespace, name)
+
+    def _column(self, name: DatasetId, column: Text) -> str:
+        """A column that is not known may be about to be added, so it is kept."""
+        with self._at(column, self.warnings):
+            if dataset := find.dataset_named(self.db, *name):
+                return column_named(self.hops, dataset, column.value)
+        return column.value
+
+    @contextlib.contextmanager
+    def _at(self, text: Text, findings: Mistakes) -> Iterator[None]:
+        try:
+            yield
+        except ContrailError as error:
+            findings.add(text.line, str(error))
+
+
+def _labels(subject_id: int, entry: Entry, column: str | None = None) -> Iterator[Label]:
+    yield from (Label(subject_id, "owner", owner.value, column, origin=_ORIGIN) for owner in entry.owners)
+    yield from (Label(subject_id, "tag", tag.value, column, origin=_ORIGIN) for tag in entry.tags)
+    if entry.description:
+        yield Label(subject_id, "description", entry.description.value, column, origin=_ORIGIN)
+
+
+def _consumer_id(name: str) -> int:
+    return ids.job_id(consumers.NAMESPACE, storable(name))
+
+
+def _declare(db: Db, declared: dict[str, consumers.Declaration]) -> list[str]:
+    """Log an event for each consumer that is new or has changed. Return the names of those that were withdrawn."""
+    jobs = {row.id: row for row in db.rows(select(t.jobs).where(t.jobs.c.namespace_id == _NAMESPACE_ID))}
+    known = consumers.declarations(db, list(jobs.values()))
+    wanted = {_consumer_id(name): name for name in declared}
+    # A later event replaces an earlier one, even if another machine's clock made that.
+    at = max([now(), *(job.last_at + 1 for job in jobs.values())])
+    events = [_event(name, declared[name], at) for key, name in wanted.items() if known.get(key) != declared[name]]
+    if events:
+        fold.append(db, [entries.read_entry(event, naming.of_store(db)) for event in events])
+    returning = select(t.hidden.c.subject_id).where(among(t.hidden.c.subject_id, wanted), t.hidden.c.origin == _ORIGIN)
+    visibility.unhide(db, db.values(returning))
+    gone = [key for key in known if key not in wanted and not jobs[key].hidden]
+    visibility.hide(db, gone, origin=_ORIGIN)
+    return sorted(jobs[key].name for key in gone)
+
+
+def _event(name: str, declaration: consumers.Declaration, at: int) -> Json:
+    kind = {"processingType": "SERVICE", "integration": "CONTRAIL", "jobType": declaration.type}
+    job_facets = {
+        "jobType": {"_producer": facets.PRODUCER, "_schemaURL": _JOB_TYPE, **kind},
+        consumers.FACET: facets.facet(consumers.FACET, **msgspec.to_builtins(declaration)),
+    }
+    return {
+        "eventTime": format_time(at),
+        "producer": facets.PRODUCER,
+        "schemaURL": _JOB_EVENT,
+        "job": {"namespace": consumers.NAMESPACE, "name": name, "facets": job_facets},
+        "inputs": [{"namespace": use.namespace, "name": use.name} for use in declaration.reads],
+    }

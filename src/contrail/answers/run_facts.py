@@ -1,0 +1,83 @@
+"""What a run's facets say, whoever sent them. A facet of an unexpected form says nothing."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from contrail.model import facets as own
+from contrail.model.facets import Json
+from contrail.store.history import RunDetail, Touched
+
+Value = TypeVar("Value")
+
+_LONGEST_ERROR = 2000
+_STATISTICS = ("outputStatistics", "inputStatistics", "dataQualityMetrics")
+
+
+def dig(content: Any, kind: type[Value], *keys: str) -> Value | None:
+    for key in keys:
+        content = content.get(key) if isinstance(content, dict) else None
+    return content if type(content) is kind else None
+
+
+def objects(content: Any, *keys: str) -> list[Json]:
+    return [each for each in dig(content, list, *keys) or () if isinstance(each, dict)]
+
+
+def error(detail: RunDetail) -> str | None:
+    message = dig(detail.facets, str, "errorMessage", "message")
+    return message and message.strip()[:_LONGEST_ERROR]
+
+
+def log_url(detail: RunDetail) -> str | None:
+    return web_address(dig(detail.facets, str, "airflow", "taskInstance", "log_url"))
+
+
+def web_address(text: str | None) -> str | None:
+    """Only what is safe behind a link."""
+    return text if text and text.lower().startswith(("http://", "https://")) else None
+
+
+def row_count(touched: Touched | None) -> int | None:
+    return _first_count(touched, [(name, "rowCount") for name in _STATISTICS])
+
+
+def size(touched: Touched | None) -> int | None:
+    places = [(own.XCOM, "size"), *((name, key) for name in _STATISTICS for key in ("size", "bytes"))]
+    return _first_count(touched, places)
+
+
+def code_text(job_facets: Json) -> str | None:
+    return dig(job_facets, str, "sql", "query") or dig(job_facets, str, "sourceCode", "sourceCode")
+
+
+def failed_assertions(touched: Touched | None) -> Iterator[str]:
+    facets = touched.facets | touched.own_facets if touched else {}
+    for each in objects(facets, "dataQualityAssertions", "assertions"):
+        if each.get("success") is False:
+            yield _check_text(each)
+
+
+def failed_tests(detail: RunDetail) -> Iterator[str]:
+    for each in objects(detail.facets, "test", "tests"):
+        if str(each.get("status")).lower().startswith(("fail", "error")):
+            yield _check_text(each)
+
+
+def upstream_jobs(detail: RunDetail) -> Iterator[tuple[str, str]]:
+    """The namespace and name of each job that triggered the run."""
+    for each in objects(detail.facets, "jobDependencies", "upstream"):
+        if (namespace := dig(each, str, "job", "namespace")) and (name := dig(each, str, "job", "name")):
+            yield namespace, name
+
+
+def _first_count(touched: Touched | None, places: list[tuple[str, str]]) -> int | None:
+    facets = touched.facets | touched.own_facets if touched else {}
+    counts = (dig(facets, int, *place) for place in places)
+    return next((count for count in counts if count is not None and 0 <= count < 1 << 63), None)
+
+
+def _check_text(check: Json) -> str:
+    """Expected and actual values are left out, since they may be the user's data."""
+    names = dict.fromkeys(filter(None, (dig(check, str, key) for key in ("name", "assertion"))))
+    column = dig(check, str, "column")
+    return (": ".join(names) or "a check") + (f" on {column}" if column else "")

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from contrail.cli.options import JsonOption, StoreOption, print_json
+from contrail.errors import ContrailError
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="The catalog file.")] = Path("contrail.yaml"),
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the file against the store, and stop.")] = False,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """Load the catalog file: dashboards and other consumers, owners, descriptions, tags and aliases."""
+    from contrail.answers.catalog_file import MOST_CHARACTERS
+    from contrail.backend import connect
+    from contrail.cli.terminal import counted, printable
+
+    try:
+        with file.open(encoding="utf-8-sig") as opened:
+            text = opened.read(MOST_CHARACTERS + 1)
+    except OSError as error:
+        raise ContrailError(f"cannot read {file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ContrailError(f"{file} is not UTF-8 text: save it as UTF-8") from None
+    with connect(store) as backend:
+        answer = backend.change("apply", text=text, source=str(file), dry_run=dry_run)
+    if as_json:
+        print_json(answer)
+        return
+    for warning in answer["warnings"]:
+        typer.echo(f"Warning: {printable(warning)}", err=True)
+    counts = ", ".join(counted(answer[f"{noun}s"], noun) for noun in ("consumer", "dataset", "job", "tag"))
+    aliases = f"{answer['aliases']:,} alias{'es' * (answer['aliases'] != 1)}"
+    typer.echo(f"{'Would apply' if dry_run else 'Applied'} {counts} and {aliases}.")
+    for name in answer["withdrawn"]:
+        typer.echo(f"{'Would withdraw' if dry_run else 'Withdrew'} {printable(name)}.")

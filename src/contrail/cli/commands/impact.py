@@ -1,0 +1,21 @@
+from typing import Annotated
+
+import typer
+
+from contrail.cli.options import JsonOption, NameArgument, StoreOption, print_json
+
+
+def command(
+    name: NameArgument,
+    column: Annotated[str | None, typer.Option(help="Only what depends on this column.")] = None,
+    max_nodes: Annotated[int, typer.Option(min=1, max=100_000, help="Stop at this many datasets.")] = 10_000,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """List what a change to a dataset or a column reaches, and who owns it."""
+    from contrail.backend import connect
+    from contrail.cli.findings import print_impact
+
+    with connect(store) as backend:
+        answer = backend.ask("impact", name=name, column=column, max_nodes=max_nodes)
+    print_json(answer) if as_json else print_impact(answer)

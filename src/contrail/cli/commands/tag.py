@@ -1,0 +1,24 @@
+from typing import Annotated
+
+import typer
+
+from contrail.cli.options import JsonOption, NameArgument, StoreOption, print_json
+
+
+def command(
+    name: NameArgument,
+    tag: Annotated[str, typer.Argument(help="Any word. `contrail pii` follows the tag pii.")],
+    column: Annotated[str | None, typer.Option(help="Tag this column, and not the whole dataset.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove the tag.")] = False,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """Tag a dataset or a column."""
+    from contrail.backend import connect
+    from contrail.cli.terminal import printable
+
+    with connect(store) as backend:
+        answer = backend.change("untag" if remove else "tag", name=name, tag=tag, column=column)
+    place = f"The column {answer['column']} of {answer['uri']}" if answer["column"] else answer["uri"]
+    said = f"{place} is {'no longer ' * remove}tagged {answer['tag']}."
+    print_json(answer) if as_json else typer.echo(printable(said))

@@ -1,0 +1,23 @@
+from typing import Annotated
+
+import typer
+
+from contrail.cli.options import JsonOption, NameArgument, StoreOption, print_json
+
+
+def command(
+    name: NameArgument,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="The version of that time (ISO 8601; UTC).")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When it was last right. By default, the version before.")
+    ] = None,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """Find why a dataset is wrong or stale: what failed, came late or changed upstream."""
+    from contrail.backend import connect
+    from contrail.cli.findings import print_why
+
+    with connect(store) as backend:
+        answer = backend.ask("why", name=name, at=at, since=since)
+    print_json(answer) if as_json else print_why(answer)

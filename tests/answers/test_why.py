@@ -1,0 +1,243 @@
+import pytest
+
+from contrail import answers
+from contrail.answers.why.changes import is_sudden
+from tests.support.columns import derived
+from tests.support.events import ask, dag_run, dataset, event, load, run, run_id, schema, task, when
+
+LAST = 6
+ERROR = {"errorMessage": {"message": "connection refused\nand more", "programmingLanguage": "python"}}
+
+
+def table(name, rows=1000, columns=("id", "amount"), **own):
+    return dataset(name, schema=schema(*columns), own_facets={"outputStatistics": {"rowCount": rows}, **own})
+
+
+def chain(store, last=LAST, **special):
+    """A week of source -> load -> raw -> clean -> tidy -> report -> mart, with a job's last day changed or skipped."""
+    events = []
+    for day in range(last + 1):
+        steps = [("load", "source", "raw"), ("clean", "raw", "tidy"), ("report", "tidy", "mart"), ("other", "raw", "x")]
+        for position, (job, source, target) in enumerate(steps):
+            usual = {"inputs": [source], "outputs": [table(target, 1000 + day)], "minute": 5 * position, "code": "1"}
+            change = special.get(job, {}) if day == LAST else {}
+            events += run(job, day, **usual | change) if change is not None else []
+    load(store, events)
+
+
+def causes(store, name="mart", **arguments):
+    return [(each["kind"], each["name"]) for each in ask(store, "why", name=name, **arguments)["causes"]]
+
+
+def test_a_healthy_chain_has_no_cause_whatever_fails_beside_it(store):
+    chain(store, other={"end": "FAIL"})
+    answer = ask(store, "why", name="mart")
+    assert (answer["causes"], answer["earlier"], answer["examined"]) == ([], [], {"jobs": 3, "datasets": 4})
+
+
+def test_a_failure_that_names_no_dataset(store):
+    chain(store, load={"end": "FAIL", "inputs": [], "outputs": [], "run_facets": ERROR})
+    (cause,) = ask(store, "why", name="mart")["causes"]
+    assert (cause["kind"], cause["name"], cause["run_id"]) == ("failed_run", "load", run_id("load", LAST, 0))
+    assert cause["evidence"] == (
+        "load failed at 2026-05-17 00:01:00 UTC. The last version before that is from 2026-05-16 00:01:00 UTC. "
+        "The error: connection refused"
+    )
+    assert [step["name"] for step in cause["path"]] == ["load", "raw", "clean", "tidy", "report", "mart"]
+
+
+def test_a_later_failure_that_kept_the_rest_from_running(store):
+    chain(store, load={"end": "FAIL"}, clean=None, report=None)
+    assert causes(store) == [("failed_run", "load")]
+
+
+def test_a_failure_that_was_mended_in_time_is_no_cause(store):
+    chain(store)
+    load(store, run("load", LAST, minute=-5, end="FAIL"))
+    assert causes(store) == []
+
+
+def test_a_failure_that_was_mended_too_late(store):
+    chain(store, load={"end": "FAIL"})
+    load(store, run("load", LAST, ["source"], [table("raw")], minute=60, code="1"))
+    (cause,) = ask(store, "why", name="mart")["causes"]
+    assert cause["kind"] == "failed_run" and "only after clean had run" in cause["evidence"]
+
+
+def test_a_missing_run(store):
+    chain(store, load=None)
+    assert causes(store) == [("missing_run", "load")]
+
+
+def test_a_run_that_came_after_its_reader(store):
+    chain(store, load={"minute": 180})
+    assert causes(store) == [("late_run", "load")]
+
+
+def test_a_run_that_never_ended(store):
+    chain(store, load={"end": None}, clean=None, report=None, other={"minute": 120})
+    assert causes(store) == [("late_run", "load")]
+
+
+def test_a_dataset_that_is_overdue_itself(store):
+    chain(store, report=None, other={"minute": 600})
+    assert causes(store) == [("missing_run", "report")]
+
+
+def test_weekends_and_slower_producers_are_not_missing(store):
+    for day in range(21):
+        load(store, run("report", day, ["weekday", "weekly"], ["mart"], minute=30))
+        load(
+            store,
+            run("weekday", day, [], ["weekday"]) * (day % 7 < 5),
+            run("weekly", day, [], ["weekly"]) * (day % 7 == 0),
+        )
+    assert causes(store) == []
+
+
+def test_the_most_upstream_change_comes_first(store):
+    chain(
+        store,
+        load={"outputs": [table("raw", columns=("id", "total"))]},
+        clean={"code": "2", "outputs": [table("tidy", 12)]},
+        report={"outputs": [table("mart", 0)]},
+    )
+    assert [each["evidence"] for each in ask(store, "why", name="mart")["causes"]] == [
+        "The schema of raw changed at 2026-05-17 00:01:00 UTC: amount was removed, total was added.",
+        "The code of clean changed before its run at 2026-05-17 00:05:00 UTC.",
+        "The row count of tidy fell to 12 at 2026-05-17 00:06:00 UTC. It was usually 1,002.",
+        "The row count of mart fell to 0 at 2026-05-17 00:11:00 UTC. It was usually 1,002.",
+    ]
+
+
+def test_what_a_run_failed_on_comes_before_its_failure(store):
+    chain(store, load={"outputs": [table("raw", columns=["id"])]}, clean={"end": "FAIL", "outputs": []}, report=None)
+    assert causes(store) == [("schema_change", "raw"), ("failed_run", "clean")]
+
+
+def test_a_change_after_the_version_is_not_its_cause(store):
+    chain(store, load={"outputs": [table("raw", 3, ["id"])]}, clean=None, report=None)
+    assert causes(store) == []
+
+
+def test_older_changes_and_older_versions(store):
+    chain(store, last=LAST + 3, load={"code": "2"})
+    answer = ask(store, "why", name="mart")
+    assert answer["causes"] == [] and [each["name"] for each in answer["earlier"]] == ["load"]
+    assert causes(store, at=when(LAST, 30)) == causes(store, since=when(LAST - 1, 30)) == [("code_change", "load")]
+
+
+def test_a_rerun_by_hand_hides_nothing(store):
+    chain(store, load={"outputs": [table("raw", 5)]})
+    load(store, run("report", LAST, ["tidy"], [table("mart")], minute=90, code="1"))
+    assert causes(store) == [("row_count_change", "raw")]
+
+
+def test_changed_sql_is_shown_and_a_new_literal_is_no_change(store):
+    for day, test in enumerate(["> 1", "> 2", "is null"]):
+        load(store, run("build", day, ["raw"], ["mart"], sql=f"insert into mart\nselect * from raw\nwhere a {test}"))
+    assert causes(store, at=when(1, 5)) == []
+    assert ask(store, "why", name="mart")["causes"][0]["details"]["diff"].endswith("-where a > 2\n+where a is null")
+
+
+def test_a_source_is_known_by_what_its_reader_saw(store):
+    for day, (rows, kind) in enumerate([(500, "int"), (510, "int"), (20, "text")]):
+        source = dataset("source", schema=schema(id=kind), own_facets={"inputStatistics": {"rowCount": rows}})
+        load(store, run("load", day, [source], ["mart"]))
+    assert causes(store) == [("schema_change", "source"), ("row_count_change", "source")]
+
+
+@pytest.mark.parametrize(("day", "expected"), [(LAST, [("failed_assertion", "raw")]), (LAST - 1, [])])
+def test_a_failed_assertion_counts_for_its_own_version(store, day, expected):
+    chain(store)
+    failed = {"assertions": [{"assertion": "not_null", "column": "id", "success": False}]}
+    load(store, run("check", day, [dataset("raw", own_facets={"dataQualityAssertions": failed})], minute=2))
+    assert causes(store) == expected
+
+
+def test_a_diamond_ranks_by_the_longest_way(store):
+    for day in (0, 1):
+        load(
+            store,
+            run("top", day, [], ["a"], code=f"{day}"),
+            run("long", day, ["a"], ["b"], minute=2, code=f"{day}"),
+            run("longer", day, ["b"], ["c"], minute=4),
+            run("meet", day, ["a", "c"], ["mart"], minute=6),
+        )
+    assert causes(store) == [("code_change", "top"), ("code_change", "long")]
+
+
+def test_cycles_and_self_loops(store):
+    for day in range(5):
+        load(
+            store,
+            run("there", day, ["mart", "copy"], ["copy"], end="FAIL" if day == 4 else "COMPLETE"),
+            run("back", day, ["copy", "mart"], ["mart"], minute=5),
+        )
+    assert causes(store) == [("failed_run", "there")]
+
+
+def test_an_input_of_another_output_is_unrelated(store):
+    outputs = [derived("mart", x="a:x"), derived("other", y="b:y")]
+    load(store, run("b", 0, [], ["b"]), run("b", 1, end="FAIL"), run("both", 1, ["a", "b"], outputs, minute=5))
+    assert (causes(store), causes(store, "other")) == ([], [("failed_run", "b")])
+
+
+def test_map_indexes_count_together(store):
+    for day in range(4):
+        for index, rows in enumerate([10, 990] if day % 2 else [990, 10]):
+            load(store, task("d", "load", day, [], [table("mart", rows)], map_index=index, minute=index))
+    assert causes(store) == []
+    load(store, task("d", "load", 4, [], [table("mart", 990)], map_index=0, minute=1))
+    load(store, task("d", "load", 4, map_index=1, end="FAIL"))
+    assert "in 1 of its 2 map indexes" in ask(store, "why", name="mart")["causes"][0]["evidence"]
+
+
+def test_a_failed_sensor_explains_a_task_that_did_not_run(store):
+    tasks = {"wait": {"downstream_task_ids": ["load"]}, "load": {}, "aside": {}}
+    for day in range(4):
+        end = "FAIL" if day == 3 else "COMPLETE"
+        load(store, run("d", day, minute=-1, job_facets={"airflow": {"tasks": tasks}}))
+        load(store, task("d", "wait", day, end=end), task("d", "aside", day, end=end))
+        load(store, task("d", "load", day, [], ["mart"], minute=5) * (day < 3))
+    assert causes(store)[0] == ("failed_run", "d.wait") and ("failed_run", "d.aside") not in causes(store)
+
+
+def test_the_task_whose_asset_triggers_the_dag(store):
+    trigger = {"jobDependencies": {"upstream": [{"job": {"namespace": "etl", "name": "up.signal"}}]}}
+    load(
+        store,
+        task("up", "signal", 0, minute=-9),
+        dag_run("down", 0, ["build"]),
+        [event("START", "down", when(0, -1), run_id("down", 0, -1), run_facets=trigger)],
+        task("down", "build", 0, [], ["mart"]),
+        task("up", "signal", 1, end="FAIL"),
+    )
+    assert causes(store) == [("failed_run", "up.signal")]
+    assert "signal" not in str(answers.ask(store, "why", {"name": "mart"}, dags={"down"}))
+
+
+def test_a_dataset_that_was_never_written(store):
+    load(
+        store, run("load", 0, ["source"], ["raw"], end="FAIL"), run("build", 0, ["raw"], ["mart"], minute=5, end="FAIL")
+    )
+    assert causes(store) == [("failed_run", "load"), ("failed_run", "build")]
+    assert causes(store, "source") == []
+
+
+@pytest.mark.parametrize(
+    ("earlier", "rows", "expected"),
+    [
+        ([1000, 1010, 990], 600, True),
+        ([1000, 1010, 990], 2000, True),
+        ([1000, 1010, 990], 1100, False),
+        ([100, 200, 300, 400, 500], 600, False),
+        ([1000, 1000, 1000, 1000, 1000, 200, 210], 205, False),
+        ([1000, 1000, 1000, 1000, 5], 1000, False),
+        ([3, 4, 3], 6, False),
+        ([3, 4, 3], 0, True),
+        ([0, 4, 0], 0, False),
+    ],
+)
+def test_what_counts_as_sudden(earlier, rows, expected):
+    assert is_sudden(rows, earlier) is expected
