@@ -13,7 +13,6 @@ import gc
 import json
 import os
 import pkgutil
-import shutil
 import statistics
 import subprocess
 import sys
@@ -210,23 +209,22 @@ def compare(comparison, store_name, store, repeat):
         for side, results in runs.items()
     }
     ratio = sum(times[comparison.peer]) / sum(times[comparison.ours])
-    sides = ", ".join(f"{side} {' + '.join(f'{ms:.0f}' for ms in steps)} ms" for side, steps in times.items())
-    verdict = "met" if ratio >= comparison.target else "MISSED"
-    print(
-        f"{comparison.value}, {store_name}, {' + '.join(comparison.steps)}: {sides}: "
-        f"{ratio:.1f} times as fast (target {comparison.target}, {verdict})",
-        flush=True,
-    )
+    ours, peer = (f"{side} {' + '.join(f'{ms:.0f}' for ms in steps)} ms" for side, steps in times.items())
+    case = f"{comparison.value}, {' + '.join(comparison.steps)}"
+    print_row(case, store_name, ours, peer, f"{ratio:.1f} times as fast", comparison.target, ratio >= comparison.target)
 
 
 def weigh(value, store_name, store):
-    if shutil.disk_usage(tempfile.gettempdir()).free < 6 * GIGABYTE:
-        print(f"{value}, {store_name}: skipped, for want of 6 GB of free disk")
-        return
     added = measure("contrail", value, store, ("push",))["push"]["memory"]
-    verdict = "met" if added <= GIGABYTE else "MISSED"
+    print_row(
+        f"{value} of 2 GB, push", store_name, "", "", f"adds {added / 10**6:.0f} MB", "1000 MB", added <= GIGABYTE
+    )
+
+
+def print_row(case, store_name, ours, peer, result, target, is_met):
     print(
-        f"{value}, {store_name}: pushing 2 GB adds {added / 10**6:.0f} MB (target 1000 at most, {verdict})", flush=True
+        f"| {case} | {store_name} | {ours} | {peer} | {result} | {target}, {'met' if is_met else 'MISSED'} |",
+        flush=True,
     )
 
 
@@ -239,6 +237,7 @@ def main(arguments=()):
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--stores", nargs="+", choices=["local", "minio"], default=["local", "minio"])
     options = parser.parse_args(arguments)
+    print("| Case | Store | Contrail | Peer | Result | Target |\n|---|---|---|---|---|---|")
     for store_name in options.stores:
         with contextlib.ExitStack() as stack:
             store = local_store if store_name == "local" else minio_store(stack.enter_context(run_minio()))

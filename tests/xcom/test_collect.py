@@ -102,8 +102,7 @@ def test_copy_of_the_database_deletes_nothing(xcoms, table, tmp_path):
     table.add(push(xcoms, "written after the copy was made"))
     age_files(tmp_path)
     stale = FakeTable(database="backup", last_activity=datetime.now(timezone.utc) - timedelta(days=3))
-    (report,) = collect(xcoms, stale)
-    assert list(report.entries) == [Verdict.AHEAD]
+    assert_refused(xcoms, stale, tmp_path, "may be an old copy")
     assert counts(xcoms, table) == {Verdict.LIVE: 1}
     assert_refused(xcoms, FakeTable(database="backup"), tmp_path, "not the database that claimed it")
 

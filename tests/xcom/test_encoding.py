@@ -3,6 +3,7 @@ import dataclasses
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import ormsgpack
@@ -13,7 +14,7 @@ import pytest
 from contrail.xcom.encoding import MAX_DEPTH
 from contrail.xcom.errors import UnstorableValue
 from tests.xcom import models
-from tests.xcom.support import files_in, push
+from tests.xcom.support import FakeHost, files_in, make_xcoms, push
 
 OPAQUE = models.Opaque()
 
@@ -48,6 +49,11 @@ def test_value_that_would_change_fails_at_the_push_with_its_path(xcoms, tmp_path
     assert str(caught.value).startswith(f"Cannot push value{path} as an XCom: ")
     assert advice in str(caught.value)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_class_that_only_c_code_can_make_is_refused_even_if_permitted():
+    with pytest.raises(UnstorableValue, match=r"value\[0\] .* keeps state outside its attributes"):
+        push(make_xcoms(host=FakeHost(allowed="*")), [time.gmtime(0)])
 
 
 def test_failure_after_much_was_written_leaves_no_object(xcoms, tmp_path):

@@ -55,6 +55,15 @@ def test_every_compression_works_and_any_setting_reads_it(tmp_path, name):
     assert (file_of(stored).stat().st_size < 250_000) == (name != "none")
 
 
+@pytest.mark.parametrize("dtype", ["i2", "f4", "M8[s]", "c16"])
+@pytest.mark.parametrize("name", ["auto", "gzip", "snappy"])
+def test_regular_numbers_shrink_and_come_back(tmp_path, name, dtype):
+    xcoms, array = make_xcoms(tmp_path, compression=name), (np.arange(200_001) // 3).astype(dtype)
+    stored = push(xcoms, array)
+    assert file_of(stored).stat().st_size < array.nbytes * 0.6
+    assert_same(xcoms.pull(stored), array)
+
+
 def test_row_shows_type_size_and_shape(xcoms):
     stored = push(xcoms, pd.DataFrame(np.zeros((1000, 3))))
     data = stored["__data__"]

@@ -22,6 +22,7 @@ from contrail.xcom.values import XComs
 DEFAULT_MIN_AGE = timedelta(days=1)
 
 _DELETES_UNDER_WAY = 8
+_CLOCK_SLACK = timedelta(seconds=2)
 
 
 class Verdict(enum.Enum):
@@ -32,7 +33,6 @@ class Verdict(enum.Enum):
     RUNNING = "its run has not ended"
     UNOWNED = "carries no owner, so needs --adopt"
     UNSEEN = "its rows cannot be listed through the API"
-    AHEAD = "newer than the scheduler's last heartbeat in this database"
     ELSEWHERE = "belongs to another base path"
     NOT_XCOM = "not an XCom"
     DISPUTED = "the path is not this deployment's alone"
@@ -63,13 +63,14 @@ def collect(
     identity = source.identity()
     census = source.census({name.origin[:2] for name in names if name and name.origin})
     judge = _Judge(xcoms.config, census, now, min_age, adopt)
+    is_referred_to = any(judge.row_time(entry) for listing in listings for entry in listing)
 
     reports = []
     for store, listing in zip(stores, listings, strict=True):
         tenure = Tenure(identity, read_claim(store), marks_in(listing))
-        is_referred_to = any(judge.row_time(entry) for entry in listing)
         has_xcoms = any(ObjectName.parse(entry.name) for entry in listing)
-        report = PathReport(str(store.base), tenure.objection(is_referred_to=is_referred_to) if has_xcoms else None)
+        objection = tenure.objection(is_referred_to=is_referred_to, is_behind=any(map(judge.is_ahead, listing)))
+        report = PathReport(str(store.base), objection if has_xcoms else None)
         for entry in listing:
             report.entries.setdefault(judge.verdict(entry, is_disputed=bool(report.objection)), []).append(entry)
         if delete and has_xcoms and not report.objection:
@@ -91,6 +92,13 @@ class _Judge:
         ids = object_ids(entry.name)
         return self._referred.get(ids[-1]) if ids else None
 
+    def is_ahead(self, entry: Entry) -> bool:
+        """Whether the object has no row, and is newer than all that the database has recorded."""
+        last_activity = self._census.last_activity
+        if not last_activity or entry.modified <= last_activity + _CLOCK_SLACK:
+            return False
+        return self.verdict(entry, is_disputed=False) in (Verdict.ORPHANED, Verdict.RECENT, Verdict.UNOWNED)
+
     def verdict(self, entry: Entry, *, is_disputed: bool) -> Verdict:
         if not (name := ObjectName.parse(entry.name)):
             return Verdict.NOT_XCOM
@@ -108,14 +116,11 @@ class _Judge:
         return self._verdict_on_orphan(entry, name)
 
     def _verdict_on_orphan(self, entry: Entry, name: ObjectName) -> Verdict:
-        covered, last_activity = self._census.covered, self._census.last_activity
+        covered = self._census.covered
         if covered is not None and not (name.origin and name.origin[:2] in covered):
             return Verdict.UNSEEN
         if self._min_age and self._now - entry.modified < self._min_age:
             return Verdict.RECENT
-        # A restored backup knows nothing of what was written after it was taken. Heartbeats are seconds apart.
-        if last_activity and entry.modified > last_activity + timedelta(minutes=1):
-            return Verdict.AHEAD
         return Verdict.ORPHANED if name.owner or self._adopt else Verdict.UNOWNED
 
     def _has_expired(self, name: ObjectName, written: datetime) -> bool:

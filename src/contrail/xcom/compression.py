@@ -12,7 +12,9 @@ import zstandard
 AUTO = "auto"
 UNCOMPRESSED = 0
 
+_SMALLEST = 128
 _SAMPLE = 8192
+_WIDTH_SHIFT = 4  # a method's high four bits hold the width of regrouped items, less one
 
 
 class Method(NamedTuple):
@@ -59,17 +61,45 @@ NAMES = {
 }
 
 
-def compress(chunk: memoryview, name: str) -> tuple[int, Any]:
-    """The method's number and the bytes to store. A chunk that would hardly shrink is left as it is."""
+def compress(chunk: memoryview, name: str, width: int) -> tuple[int, Any]:
+    """The method's number and the bytes to store. A chunk that would hardly shrink is left as it is.
+
+    `width` is the size of the chunk's items, if they are numbers. Regrouped into all their first bytes, then all their
+    second bytes and so on, numbers mostly compress several times faster, and further too.
+    """
     number = NAMES[name]
-    if number == UNCOMPRESSED or not _is_worth_trying(chunk, 0.6 if name == AUTO else 0.9):
+    if number == UNCOMPRESSED or len(chunk) < _SMALLEST:
         return UNCOMPRESSED, chunk
-    compressed = METHODS[number].compress(chunk)
-    return (number, compressed) if len(compressed) < len(chunk) else (UNCOMPRESSED, chunk)
+    best_width = 1
+    if len(chunk) >= 8 * _SAMPLE:
+        sample = chunk[len(chunk) // (2 * _SAMPLE) * _SAMPLE :][:_SAMPLE]
+        widths = (1, width) if width in (2, 4, 8) and len(chunk) % width == 0 else (1,)
+        size, best_width = min((len(_zstd_compress(_regroup(sample, each))), each) for each in widths)
+        if size > _SAMPLE * (0.6 if name == AUTO else 0.8):
+            return UNCOMPRESSED, chunk
+    compressed = METHODS[number].compress(_regroup(chunk, best_width))
+    if len(compressed) >= len(chunk):
+        return UNCOMPRESSED, chunk
+    return number | (best_width - 1) << _WIDTH_SHIFT, compressed
 
 
-def _is_worth_trying(chunk: memoryview, ratio: float) -> bool:
-    if len(chunk) < 8 * _SAMPLE:
-        return len(chunk) >= 128
-    middle = len(chunk) // 2
-    return len(_zstd_compress(chunk[middle : middle + _SAMPLE])) < ratio * _SAMPLE
+def expand(method: int, data: Any, target: memoryview) -> None:
+    """Fill `target` with the chunk that `compress` was given."""
+    width_less_one, number = divmod(method, 1 << _WIDTH_SHIFT)
+    content = METHODS[number].expand(data, len(target)) if number else data
+    if not width_less_one:
+        target[:] = content
+        return
+    import numpy as np
+
+    items = np.frombuffer(target, np.uint8).reshape(-1, width_less_one + 1)
+    for position, group in enumerate(np.frombuffer(content, np.uint8).reshape(width_less_one + 1, -1)):
+        items[:, position] = group
+
+
+def _regroup(chunk: memoryview, width: int) -> memoryview:
+    if width == 1:
+        return chunk
+    import numpy as np
+
+    return np.frombuffer(chunk, np.uint8).reshape(-1, width).T.ravel().data

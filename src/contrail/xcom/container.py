@@ -58,7 +58,8 @@ class ContainerWriter:
         self._size, self._stored_size = 0, len(_HEADER + salt)
         emit(_HEADER + salt)
 
-    def write(self, data: memoryview) -> None:
+    def write(self, data: memoryview, width: int = 1) -> None:
+        """`width` is the size of an item, where `data` is an array of numbers."""
         if len(data) < CHUNK_SIZE // 8:
             if len(self._pending) + len(data) > CHUNK_SIZE:
                 self._flush()
@@ -66,7 +67,7 @@ class ContainerWriter:
             return
         self._flush()
         for start in range(0, len(data), CHUNK_SIZE):
-            self._write_chunk(data[start : start + CHUNK_SIZE])
+            self._write_chunk(data[start : start + CHUNK_SIZE], width)
 
     def finish(self) -> Seal:
         self._flush()
@@ -75,11 +76,11 @@ class ContainerWriter:
     def _flush(self) -> None:
         if self._pending:
             pending, self._pending = self._pending, bytearray()
-            self._write_chunk(memoryview(pending))
+            self._write_chunk(memoryview(pending), 1)
 
-    def _write_chunk(self, chunk: memoryview) -> None:
+    def _write_chunk(self, chunk: memoryview, width: int) -> None:
         may_compress = self._compress_limit is None or self._size < self._compress_limit
-        method, stored = compression.compress(chunk, self._method if may_compress else "none")
+        method, stored = compression.compress(chunk, self._method if may_compress else "none", width)
         if self._cipher:
             stored = self._cipher.encrypt(stored, method, self._size)
         head = _CHUNK_HEAD.pack(method, len(chunk), len(stored), xxhash.xxh3_64_intdigest(stored))
@@ -126,7 +127,7 @@ def _read_chunk(
         if cipher:
             data = cipher.decrypt(data, method, position)
         try:
-            target[:] = data if method == compression.UNCOMPRESSED else compression.METHODS[method].expand(data, size)
+            compression.expand(method, data, target)
         except ImportError:
             raise
         except Exception as error:  # each library has errors of its own

@@ -19,6 +19,9 @@ from contrail.xcom.plain import PACK_OPTIONS, pack_native
 
 MAX_DEPTH = 200
 
+Sink = Callable[[memoryview, int], object]
+"""Takes the next bytes, and the size of an item if they are an array of numbers, or else 1."""
+
 Span = list[int]
 """The offset and length of an attachment."""
 
@@ -32,10 +35,10 @@ _TOO_DEEP = f"it contains itself, or is nested more than {MAX_DEPTH} levels deep
 class Encoder:
     """Writes one value to `sink`."""
 
-    def __init__(self, sink: Callable[[memoryview], object], host: Host) -> None:
+    def __init__(self, sink: Sink, host: Host) -> None:
         self.host = host
         self._sink = sink
-        self._position = 0
+        self.position = 0
         self._depth = 0
 
     def encode(self, value: Any) -> None:
@@ -55,25 +58,25 @@ class Encoder:
         """Like `pack`, with `label` naming an item, by its index, in an error."""
         return self._pack_if_long(items) or ormsgpack.packb(self._lower_items(items, label), option=PACK_OPTIONS)
 
-    def attach(self, pieces: Iterable[Any]) -> Span:
+    def attach(self, pieces: Iterable[Any], width: int = 1) -> Span:
         with self.attachment() as span:
             for piece in pieces:
-                self.write(piece)
+                self.write(piece, width)
         return span
 
     @contextlib.contextmanager
     def attachment(self) -> Iterator[Span]:
         """Everything written inside is one attachment. The span is complete afterwards."""
-        self.write(bytes(-self._position % _ALIGNMENT))
-        span = [self._position]
+        self.write(bytes(-self.position % _ALIGNMENT))
+        span = [self.position]
         yield span
-        span.append(self._position - span[0])
+        span.append(self.position - span[0])
 
-    def write(self, data: Any) -> int:
+    def write(self, data: Any, width: int = 1) -> int:
         view = memoryview(data)
         if view.nbytes:
-            self._sink(view.cast("B"))
-            self._position += view.nbytes
+            self._sink(view.cast("B"), width)
+            self.position += view.nbytes
         return view.nbytes
 
     def _lower(self, value: Any) -> Any:
@@ -93,12 +96,24 @@ class Encoder:
                 items = self._lower_items(value.values(), lambda index: codecs.key_label(list(value)[index]))
                 return dict(zip(value, items, strict=True))
             family, codec = codecs.for_type(kind, self.host)
-            parts = codec.split(value, self)
+            parts = self._split(codec, value)
             if not self._pack_if_long(parts):
                 parts = self._lower_items(parts, lambda index: codec.label(value, index))
             return ormsgpack.Ext(family, ormsgpack.packb([codec.name, parts], option=PACK_OPTIONS))
         finally:
             self._depth -= 1
+
+    def _split(self, codec: codecs.Codec, value: Any) -> list[Any]:
+        try:
+            return codec.split(value, self)
+        except (XComError, RecursionError, MemoryError):
+            raise
+        except Exception as error:  # from a library, or from a user's `serialize`
+            failure = f"{type(error).__name__}: {error}"
+            advice = "Convert it to plain data."
+            raise UnstorableValue(
+                f"a {codecs.class_name(type(value))} cannot be stored ({failure}). {advice}"
+            ) from error
 
     def _lower_items(self, items: Iterable[Any], label: Callable[[int], str]) -> list[Any]:
         lowered: list[Any] = []

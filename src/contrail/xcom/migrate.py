@@ -144,7 +144,7 @@ class Migration:
     def _encoded(self, value: Any) -> bytes:
         content = bytearray()
         with contextlib.suppress(XComError):
-            Encoder(content.extend, self._xcoms.host).encode(value)
+            Encoder(lambda data, _: content.extend(data), self._xcoms.host).encode(value)
             return bytes(content)
         return b""
 

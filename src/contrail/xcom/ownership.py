@@ -64,7 +64,7 @@ class Tenure:
     claim: Claim | None
     marks: dict[str, datetime]
 
-    def objection(self, *, is_referred_to: bool) -> str | None:
+    def objection(self, *, is_referred_to: bool, is_behind: bool = False) -> str | None:
         """Why nothing may be deleted there, if anything speaks against it."""
         if self.claim and not self._holds(self.claim):
             return f"it is claimed by another Airflow, or this is not the database that claimed it. {_ADVICE}"
@@ -75,6 +75,8 @@ class Tenure:
             )
         if not (self.claim or self.marks or is_referred_to):
             return f"nothing in this database refers to it, so this may be the wrong database. {_ADVICE}"
+        if is_behind and not self.claim:
+            return f"it holds objects newer than anything in this database, which may be an old copy. {_ADVICE}"
         return None
 
     def _holds(self, claim: Claim) -> bool:

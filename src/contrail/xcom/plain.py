@@ -20,7 +20,8 @@ PACK_OPTIONS = (
     | ormsgpack.OPT_PASSTHROUGH_TUPLE
     | ormsgpack.OPT_PASSTHROUGH_UUID
 )
-_NATIVE_TYPES = frozenset({dict, list, str, bytes, int, float, bool, type(None)})
+_LEAF_TYPES = frozenset({str, bytes, int, float, bool, type(None)})
+_NATIVE_TYPES = _LEAF_TYPES | {dict, list}
 _MAX_PACKED_SIZE = 2**32 - 1
 
 _MAX_JSON_DEPTH = 32
@@ -37,10 +38,12 @@ def pack_native(value: Any, max_depth: int) -> bytes | None:
     # ormsgpack still flattens bytearrays and the types of keys, so look at every type, a level at a time.
     level = [value]
     for _ in range(max_depth + 1):
-        if not _NATIVE_TYPES.issuperset(map(type, level)):
-            return None
-        if not (level := gc.get_referents(*level)):
+        kinds = set(map(type, level))
+        if kinds <= _LEAF_TYPES:
             return packed if len(packed) <= _MAX_PACKED_SIZE else None
+        if not kinds <= _NATIVE_TYPES:
+            return None
+        level = gc.get_referents(*level)
     return None
 
 

@@ -42,7 +42,7 @@ class Census:
     active: set[Run]
     rows: Iterable[Row]
     covered: set[Run] | None = None  # the runs whose rows are all listed; None for every run
-    last_activity: datetime | None = None  # when a scheduler last wrote to the database
+    last_activity: datetime | None = None  # the latest time that the database has recorded
 
 
 class RowSource(Protocol):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from contrail.xcom import stock
 from contrail.xcom.config import PATH_SETTING, XComConfig
 from contrail.xcom.container import Seal, read_container
-from contrail.xcom.encoding import MAX_DEPTH, Decoder, Encoder
+from contrail.xcom.encoding import MAX_DEPTH, Decoder, Encoder, Sink
 from contrail.xcom.errors import DamagedValue, MissingObject, StorageError, XComError
 from contrail.xcom.host import Host
 from contrail.xcom.keys import Keyring
@@ -33,7 +33,7 @@ from contrail.xcom.writing import Encryption, Spill, Summary
 
 # Airflow's scheduler and API server read these straight from the database.
 _KEYS_READ_BY_AIRFLOW = ("skipmixin_key", "past_depends_met", "trigger_run_id", "_link_*")
-_FETCH_TOGETHER_BYTES = 64 * 2**20
+_BATCH_BYTES = 8 * 2**20
 _SMALL_OBJECT = 2**20
 
 
@@ -79,7 +79,7 @@ class XComs:
             else:
                 limit = math.inf
 
-        def encode(sink: Callable[[memoryview], object]) -> None:
+        def encode(sink: Sink) -> None:
             encoder = Encoder(sink, self.host)
             encoder.encode(value) if packed is None else encoder.finish(packed)
 
@@ -90,7 +90,7 @@ class XComs:
     ) -> Any:
         """Like `push`, for a value that is already encoded."""
         encrypts = self.config.encrypts and not keep_readable
-        return self._write(lambda sink: sink(content), summary, origin, self._limit(keep_readable), encrypts)
+        return self._write(lambda sink: sink(content, 1), summary, origin, self._limit(keep_readable), encrypts)
 
     def pull(self, stored: Any) -> Any:
         if reference := Reference.from_stored(stored):
@@ -103,9 +103,10 @@ class XComs:
     def pull_many(self, rows: list[Any]) -> list[Any]:
         """The rows' values, in order. Small objects are fetched together."""
         values: list[Any] = []
-        for batch in _batches(rows):
-            fetched = self._fetch([reference for _, reference in batch if reference])
-            for stored, reference in batch:
+        for batch in batches(rows):
+            references = list(map(Reference.from_stored, batch))
+            fetched = self._fetch([reference for reference in references if reference])
+            for stored, reference in zip(batch, references, strict=True):
                 values.append(self._decode(reference, fetched.get(reference.url)) if reference else self.pull(stored))
         return values
 
@@ -151,7 +152,7 @@ class XComs:
 
     def _write(
         self,
-        produce: Callable[[Callable[[memoryview], object]], object],
+        produce: Callable[[Sink], object],
         summary: Summary,
         origin: Origin,
         limit: float,
@@ -199,17 +200,22 @@ class XComs:
         return fetched
 
 
-def _batches(rows: list[Any]) -> Iterator[list[tuple[Any, Reference | None]]]:
-    batch: list[tuple[Any, Reference | None]] = []
-    size = 0
+def batches(rows: list[Any]) -> Iterator[list[Any]]:
+    """The rows, in groups whose values are small enough to hold at once."""
+    batch: list[Any] = []
+    total = 0
     for stored in rows:
-        reference = Reference.from_stored(stored)
-        batch.append((stored, reference))
-        size += reference.stored_bytes if reference else 0
-        if size >= _FETCH_TOGETHER_BYTES:
+        if reference := Reference.from_stored(stored):
+            size = reference.bytes
+        else:  # the stock backend's rows do not tell a size
+            size = _BATCH_BYTES if isinstance(stored, str) and looks_like_stock_url(stored) else 0
+        if batch and total + size > _BATCH_BYTES:
             yield batch
-            batch, size = [], 0
-    yield batch
+            batch, total = [], 0
+        batch.append(stored)
+        total += size
+    if batch:
+        yield batch
 
 
 def _inline_bytes(reference: Reference) -> bytes:

@@ -77,7 +77,7 @@ class Spill:
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
 
-    def write(self, data: memoryview) -> None:
+    def write(self, data: memoryview, width: int = 1) -> None:
         if self._writer is None and len(self._held) + len(data) < self._limit:
             self._held += data
             return
@@ -87,7 +87,7 @@ class Spill:
             emit = self._stack.enter_context(store.create(name))
             self._writer = self._start(emit, name, _LOCAL_COMPRESS_LIMIT if is_limited else None)
             self._url = store.base.url(name)
-        self._writer.write(data)
+        self._writer.write(data, width)
 
     def finish(self, summary: Summary) -> Reference:
         inline = bytearray()

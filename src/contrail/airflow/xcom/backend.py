@@ -1,7 +1,10 @@
 """The class that `[core] xcom_backend` names."""
 
+import contextlib
 import contextvars
+import itertools
 import logging
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,11 +13,17 @@ from contrail.airflow.xcom.compat import BaseXCom
 from contrail.airflow.xcom.host import configured_xcoms
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import Origin
+from contrail.xcom.values import batches
 
 log = logging.getLogger(__name__)
 
 # Airflow 3 does not tell `purge` whose XCom it is purging.
 _deleting: contextvars.ContextVar[Origin | None] = contextvars.ContextVar("deleting", default=None)
+# Set while Airflow fetches several rows for us to decode together.
+_wants_rows = contextvars.ContextVar("wants_rows", default=False)
+
+_PAGE = 250
+_SMALL_ROW = 2**17
 
 
 class XComBackend(BaseXCom):  # type: ignore[misc]
@@ -37,11 +46,17 @@ class XComBackend(BaseXCom):  # type: ignore[misc]
 
     @staticmethod
     def deserialize_value(result: Any) -> Any:
+        if _wants_rows.get():
+            return result.value
         stored = compat.from_row(result.value)
         if isinstance(stored, bytes):
             # Pickled by Airflow 2, which reads it only while `enable_xcom_pickling` is on.
             return BaseXCom.deserialize_value(result)
         return configured_xcoms().pull(stored)
+
+    @staticmethod
+    def deserialize_many(rows: list[Any]) -> list[Any]:
+        return configured_xcoms().pull_many(rows)
 
     @classmethod
     def store_value(cls, coordinate: Any, key: str, value: Any) -> Any:
@@ -67,18 +82,43 @@ class XComBackend(BaseXCom):  # type: ignore[misc]
 
         @classmethod
         def delete(cls, key: str, task_id: str, dag_id: str, run_id: str, map_index: int | None = None) -> None:
-            token = _deleting.set(Origin(dag_id, run_id, task_id))
-            try:
+            with _setting(_deleting, Origin(dag_id, run_id, task_id)):
                 super().delete(key, task_id, dag_id, run_id, map_index)
-            finally:
-                _deleting.reset(token)
 
         @classmethod
-        def get_all(
-            cls, *, key: str, dag_id: str, task_id: str, run_id: str, include_prior_dates: bool = False
-        ) -> list[Any] | None:
-            ids = {"dag_id": dag_id, "run_id": run_id, "task_id": task_id}
-            rows = compat.stored_sequence(key=key, include_prior_dates=include_prior_dates, **ids)
-            if cls.deserialize_value is not XComBackend.deserialize_value:  # a subclass has its own
-                return [cls.deserialize_value(SimpleNamespace(value=stored)) for stored in rows] or None
-            return configured_xcoms().pull_many(rows) or None
+        def get_all(cls, **coordinates: Any) -> Any:
+            if cls is not XComBackend:  # a subclass may have a `deserialize_value` of its own
+                return super().get_all(**coordinates)
+            with _setting(_wants_rows, True):
+                rows = super().get_all(**coordinates)
+            return rows and cls.deserialize_many(rows)
+
+
+def _iterate_in_pages(results: Any, backend: Any) -> Iterator[Any] | None:
+    """Airflow asks its API server, and then the storage, for each of a mapped task's results in turn."""
+
+    def iterate() -> Iterator[Any]:
+        for start in itertools.count(0, _PAGE):
+            with _setting(_wants_rows, True):
+                rows = results[start : start + _PAGE]
+            for batch in batches(rows):
+                yield from XComBackend.deserialize_many(batch)
+            if len(rows) < _PAGE:
+                return
+
+    config = configured_xcoms().config
+    has_small_rows = config.path and config.threshold <= _SMALL_ROW
+    return iterate() if backend is XComBackend and has_small_rows else None
+
+
+@contextlib.contextmanager
+def _setting(variable: contextvars.ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+if not compat.IS_AIRFLOW_2:
+    compat.replace_lazy_iteration(_iterate_in_pages)

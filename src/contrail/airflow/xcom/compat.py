@@ -6,6 +6,7 @@ import importlib
 import json
 import os
 import sys
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import airflow
@@ -106,13 +107,15 @@ def row_of_purged(xcom: Any, session: Any) -> Any:
     return from_row(session.query(BaseXCom.value).filter_by(**key).scalar())
 
 
-def stored_sequence(**coordinates: Any) -> list[Any]:
-    """The rows of all of a task's map indexes, undecoded."""
-    comms = importlib.import_module("airflow.sdk.execution_time.comms")
-    reply = _supervisor().send(msg=comms.GetXComSequenceSlice(start=None, stop=None, step=None, **coordinates))
-    if not isinstance(reply, comms.XComSequenceSliceResult):
-        raise TypeError(f"Airflow answered a request for XComs with {reply!r}")
-    return list(reply.root)
+def replace_lazy_iteration(iterate: Callable[[Any, Any], Iterator[Any] | None]) -> None:
+    """Offer each loop over a mapped task's results to `iterate`, with the backend in use. None leaves it to Airflow."""
+    sequence = importlib.import_module("airflow.sdk.execution_time.lazy_sequence").LazyXComSequence
+    one_by_one = sequence.__iter__
+
+    def __iter__(self: Any) -> Any:
+        return iterate(self, importlib.import_module("airflow.sdk.execution_time.xcom").XCom) or one_by_one(self)
+
+    sequence.__iter__ = __iter__
 
 
 def _supervisor() -> Any:

@@ -17,6 +17,7 @@ from contrail.xcom.locations import Origin
 from contrail.xcom.rows import ACTIVE_RUN_STATES, ACTIVE_TASK_STATES, Census, Identity, Row, Run
 
 _XCOM_TABLES = {"xcom", "xcom_v1", "xcom_v2"}  # the last two are Airflow 3.4's
+_ACTIVITY = {"job": "latest_heartbeat", "log": "dttm", "task_instance": "updated_at"}
 _PAGE = 200
 
 
@@ -30,7 +31,7 @@ class DatabaseRows:
             if unknown := names - _XCOM_TABLES:
                 raise XComError(f"This release of Contrail does not know Airflow's table {min(unknown)}")
             schema = sa.MetaData()
-            schema.reflect(connection, only=[*names, "task_instance", "dag_run", "job"], resolve_fks=False)
+            schema.reflect(connection, only=[*names, "dag_run", *_ACTIVITY], resolve_fks=False)
         self._tables = schema.tables
         self._xcom_tables = [schema.tables[name] for name in sorted(names)]
 
@@ -40,13 +41,11 @@ class DatabaseRows:
         return Identity(owner, hashlib.sha256(self._address.encode()).hexdigest()[:16])
 
     def census(self, runs: set[Run]) -> Census:
-        jobs, tasks = self._tables["job"], self._tables["task_instance"]
         active = self.active_runs()
         with self._connect() as connection:
-            heartbeat = connection.scalar(sa.select(sa.func.max(jobs.c.latest_heartbeat)))
-            change = connection.scalar(sa.select(sa.func.max(tasks.c.updated_at)))
-        last_activity = _utc(max(heartbeat, change or heartbeat)) if heartbeat else None
-        return Census(active, self.rows(), last_activity=last_activity)
+            latest = (sa.func.max(self._tables[table].c[column]) for table, column in _ACTIVITY.items())
+            times = [_utc(time) for column in latest if (time := connection.scalar(sa.select(column)))]
+        return Census(active, self.rows(), last_activity=max(times, default=None))
 
     def active_runs(self) -> set[Run]:
         runs, tasks = self._tables["dag_run"], self._tables["task_instance"]

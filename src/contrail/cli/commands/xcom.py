@@ -77,15 +77,21 @@ def show(
             raise ContrailError(f"That task has no such XCom. It has: {others}" if rows else "That task has no XComs")
         row = max(matching, key=lambda row: row.written)  # Airflow 3.4 keeps those of earlier tries
         facts = describe(xcoms, row)
-        text = pprint.pformat(xcoms.pull(row.stored), width=120, compact=True, sort_dicts=False) if value else None
+        text = ""
+        try:
+            if value:
+                text = pprint.pformat(xcoms.pull(row.stored), width=120, compact=True, sort_dicts=False)
+        except ContrailError as error:  # such as a class that only the DAG's own file defines
+            facts["problem"] = str(error)
     if as_json:
-        return _print_json(facts | ({"value": text} if text else {}))
-    _print_table(list(facts.items()))
-    if text:
-        _say("", *text[:_SHOWN_CHARACTERS].split("\n"))
+        _print_json(facts | ({"value": text} if text else {}))
+    else:
+        _print_table(list(facts.items()))
+        if text:
+            _say("", *text[:_SHOWN_CHARACTERS].split("\n"))
         if len(text) > _SHOWN_CHARACTERS:
             _say("... (--json prints it whole)")
-    return None
+    raise typer.Exit(1 if "problem" in facts else 0)
 
 
 @command.command()

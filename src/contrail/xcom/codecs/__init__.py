@@ -60,14 +60,15 @@ def key_label(key: Any) -> str:
 @functools.lru_cache(maxsize=1024)
 def for_type(kind: type, host: Host) -> tuple[int, Codec]:
     package = str(kind.__module__).partition(".")[0]
-    for family in [*(number for number, (_, packages) in _FAMILIES.items() if package in packages), _CLASSES]:
-        for codec in _family(family).values():
-            if codec.handles(kind):
-                return family, codec
+    for family, (_, packages) in _FAMILIES.items():
+        if package in packages and (codec := _find(family, kind)):
+            return family, codec
     if host.is_lazy_sequence(kind):
         return _AIRFLOW, by_name(_AIRFLOW, "lazy")
     if host.has_serializer(kind):
         return _AIRFLOW, by_name(_AIRFLOW, "serialized")
+    if codec := _find(_CLASSES, kind):
+        return _CLASSES, codec
     raise UnstorableValue(
         f"a {class_name(kind)} would not come back as it is. Convert it to plain data, make its class a dataclass, "
         "or give that a `serialize()` method and a static `deserialize(data, version)`."
@@ -79,6 +80,10 @@ def by_name(family: int, name: str) -> Codec:
         return _family(family)[name]
     except KeyError:
         raise XComError(f"it holds a {name!r}, which only a later release of Contrail can read") from None
+
+
+def _find(family: int, kind: type) -> Codec | None:
+    return next((codec for codec in _family(family).values() if codec.handles(kind)), None)
 
 
 @functools.cache

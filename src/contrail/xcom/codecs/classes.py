@@ -137,8 +137,20 @@ def _has_only_attributes(kind: type) -> bool:
 def _split_instance(value: Any) -> list[Any]:
     base = _native_base(type(value))
     copy = _IMMUTABLE_BASES.get(base) or _FILLED_BASES.get(base)
-    attributes = _attributes(value)
-    return [copy(value) if copy else None, list(attributes), *attributes.values()]
+    content, attributes = copy(value) if copy else None, _attributes(value)
+    if not _can_be_made_blank(base, type(value)):  # type: ignore[arg-type]
+        raise TypeError("it keeps state outside its attributes")
+    return [content, list(attributes), *attributes.values()]
+
+
+@functools.lru_cache(maxsize=1024)
+def _can_be_made_blank(base: Any, kind: Any) -> bool:
+    """Python refuses for a class, such as `time.struct_time`, that only its own C code can make."""
+    try:
+        base.__new__(kind)
+    except TypeError:
+        return False
+    return True
 
 
 def _join_instance(kind: Any, content: Any, names: list[str], *items: Any) -> Any:

@@ -12,7 +12,7 @@ from contrail.xcom.encoding import Decoder, Encoder, Span
 from contrail.xcom.errors import UnstorableValue
 
 _PIECE_BYTES = 4 * 2**20
-_FIRST_BATCH, _MAX_BATCH = 256, 65536
+_FIRST_BATCH, _MAX_BATCH = 32, 65536
 
 
 def _split_dtype(dtype: Any) -> list[Any]:
@@ -46,7 +46,7 @@ def _split_array(array: Any, out: Encoder) -> list[Any]:
     source = array.T if is_fortran else array
     content: list[Any]
     if not array.dtype.hasobject:
-        content = out.attach(_pieces(source))
+        content = out.attach(_pieces(source), array.itemsize)
     elif array.dtype.names:
         content = [source[name] for name in array.dtype.names]
     else:
@@ -75,10 +75,12 @@ def _attach_objects(array: Any, out: Encoder, is_transposed: bool) -> list[Span]
 
     flat, spans, start, count = array.reshape(-1), [], 0, _FIRST_BATCH
     while start < flat.size:
-        packed = out.pack_items(flat[start : start + count].tolist(), functools.partial(label, start))
-        spans.append(out.attach([packed]))
+        before = out.position
+        spans.append(
+            out.attach([out.pack_items(flat[start : start + count].tolist(), functools.partial(label, start))])
+        )
         start += count
-        count = max(1, min(_MAX_BATCH, count * _PIECE_BYTES // len(packed)))
+        count = max(1, min(_MAX_BATCH, 8 * count, count * _PIECE_BYTES // (out.position - before)))
     return spans
 
 

@@ -38,6 +38,7 @@ class ObstoreStore(RemoteStore):
             base.bucket,
             endpoint=endpoint.rstrip("/"),
             region=region,
+            unsigned_payload=endpoint.startswith("https:"),  # as boto3 does
             credential_provider=credentials,
             client_options={"allow_http": True, "timeout": timedelta(minutes=5)},
             retry_config={
