@@ -127,7 +127,7 @@ class RemoteBackend:
         if status >= 500:
             cause = refusal.message if refusal else f"HTTP {status}"
             return StoreUnavailableError(f"the server at {self.url} cannot answer: {cause}")
-        if refusal is None or refusal.message in ("Not Found", "HTTP 404 Not Found"):
+        if refusal is None or refusal.message.endswith("Not Found"):
             return ContrailError(f"{self.url} answered HTTP {status}: it is no Contrail server, or an older one")
         if status in (401, 403):
             return ContrailError(f"{refusal.message}. Commands read the token from CONTRAIL_TOKEN or [contrail] token.")

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 from collections.abc import AsyncIterator, Collection, Iterator
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Response
 from fastapi.responses import StreamingResponse
@@ -15,11 +16,12 @@ from sqlalchemy import select
 from starlette.concurrency import run_in_threadpool
 
 from contrail.model.times import parse_time
-from contrail.server import api
+from contrail.server import api, marquez
 from contrail.server.access import Access
 from contrail.server.bodies import Intake
 from contrail.server.guard import Guard
 from contrail.server.ingest import Ingest
+from contrail.server.marquez.params import KeepPathsEncoded
 from contrail.server.metrics import CountRequests, Metrics
 from contrail.server.replies import ERRORS, JsonReply, handle_errors
 from contrail.server.source import StoreSource
@@ -44,7 +46,7 @@ def create_app(source: StoreSource, *, require_tokens: bool = False, hosts: Coll
             yield
         draining.cancel()
 
-    def needs(scope: Scope) -> list[object]:
+    def needs(scope: Scope) -> list[Any]:
         # The second only tells the API's documentation to ask for a token.
         return [Depends(access.needs(scope)), *([Depends(HTTPBearer(auto_error=False))] if require_tokens else [])]
 
@@ -56,12 +58,14 @@ def create_app(source: StoreSource, *, require_tokens: bool = False, hosts: Coll
         lifespan=lifespan,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.intake = intake
+    app.state.intake, app.state.source = intake, source
     handle_errors(app)
+    app.add_middleware(KeepPathsEncoded)
     app.add_middleware(Guard, has_tokens=require_tokens, hosts=hosts)
     app.add_middleware(CountRequests, metrics=metrics)
     app.include_router(Ingest(source.store, writer, metrics).router(), dependencies=needs("ingest"))
     app.include_router(api.router(lambda: source, access.asker), dependencies=needs("read"))
+    app.include_router(marquez.router(reading=needs("read"), writing=needs("admin")))
     app.include_router(_export(source), dependencies=needs("read"))
     app.include_router(access.router())
 

@@ -17,14 +17,15 @@ from contrail.store.find import AmbiguousNameError, NotFoundError
 
 log = logging.getLogger(__name__)
 
-ERROR_SCHEMA = {
+_ERROR_SCHEMA = {
     "type": "object",
     "required": ["code", "message"],
     "properties": {"code": {"type": "integer"}, "message": {"type": "string"}},
 }
+_ERROR = {"application/json": {"schema": _ERROR_SCHEMA}}
 ERRORS: dict[int | str, dict[str, Any]] = {
-    status: {"description": description, "content": {"application/json": {"schema": ERROR_SCHEMA}}}
-    for status, description in {"4XX": "Refused; the message says why", 503: "Nothing was done; try again"}.items()
+    "4XX": {"description": "Refused; the message says why", "content": _ERROR},
+    503: {"description": "The store is busy or out of reach; try again", "content": _ERROR},
 }
 """For a router's `responses`."""
 

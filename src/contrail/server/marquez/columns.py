@@ -1,0 +1,182 @@
+"""Column lineage in Marquez's form, which has no edges to a dataset as a whole."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Annotated, NamedTuple
+
+from fastapi import APIRouter, Query, Response
+from sqlalchemy import select
+
+from contrail.answers.lineage import DEFAULT_MAX_NODES
+from contrail.model.facets import Json
+from contrail.server.marquez import jobs, lookup
+from contrail.server.marquez.params import Count, NodeId, Source
+from contrail.server.marquez.versions import Timelines
+from contrail.server.replies import JsonReply
+from contrail.store import documents, find
+from contrail.store import tables as t
+from contrail.store.db import Db, Row, among
+from contrail.store.graph import READ, WRITE, Edge, Graph
+
+reads = APIRouter()
+
+_DATASETS = select(t.datasets).where(among(t.datasets.c.id), ~t.datasets.c.hidden)
+_NO_TRANSFORMATION = {"transformationDescription": None, "transformationType": None}
+
+
+class _Field(NamedTuple):
+    dataset_id: int
+    key: str
+    """Its name, casefolded, since producers differ in that."""
+
+
+@reads.get("/column-lineage")
+def get_column_lineage(
+    node_id: NodeId,
+    source: Source,
+    depth: Count = 20,
+    with_downstream: Annotated[bool, Query(alias="withDownstream")] = False,
+) -> Response:
+    """Where the fields of a dataset, or of a job's outputs, come from.
+
+    `nodeId` may also be `datasetField:NAMESPACE:NAME:FIELD`. With `#VERSION` at its end, it gives the graph of then.
+    """
+    with source.read() as db:
+        kind, row, field, at = _start(db, node_id)
+        lineage = _Lineage(Graph(db, at))
+        start = {edge.dataset_id for edge in lineage.graph.of_jobs(WRITE, [row.id])} if kind == "job" else {row.id}
+        directions = (True, False) if with_downstream else (True,)
+        for upstream in directions:
+            lineage.load(start, upstream=upstream)
+        fields = {each for each in lineage.names if each.dataset_id in start and field in (None, each.key)}
+        for upstream in directions:
+            lineage.spread(fields, max(depth, 1), upstream=upstream)
+        return JsonReply({"graph": lineage.nodes()} | ({"truncated": True} if lineage.truncated else {}))
+
+
+def of_datasets(db: Db, dataset_ids: Collection[int]) -> dict[int, list[Json]]:
+    """The `columnLineage` of each dataset that has any."""
+    lineage = _Lineage(Graph(db))
+    lineage.load(dataset_ids, upstream=True)
+    found = defaultdict(list)
+    for target, sources in sorted(lineage.sources.items()):
+        inputs = [lineage.input_json(source, target) for source in sorted(sources)]
+        found[target.dataset_id].append({"name": lineage.names[target], "inputFields": inputs, **_NO_TRANSFORMATION})
+    return dict(found)
+
+
+def _start(db: Db, node_id: str) -> tuple[str, Row, str | None, int | None]:
+    """The node's kind, its row, its field if it is one, and the time of its version if it has one."""
+    try:
+        return *_node(db, node_id), None
+    except find.NotFoundError:
+        if "#" not in node_id:
+            raise
+    plain, _, version = node_id.rpartition("#")
+    kind, row, field = _node(db, plain)
+    if kind == "job" and (shapes := jobs.versions_of(db, row.id).get(version.lower())):
+        return kind, row, field, shapes[0].last_at
+    if kind == "dataset" and (found := Timelines(db, [row.id]).find(row.id, version)):
+        return kind, row, field, found.at
+    raise lookup.missing("Version", version)
+
+
+def _node(db: Db, node_id: str) -> tuple[str, Row, str | None]:
+    if not node_id.startswith("datasetField:"):
+        return *lookup.node(db, node_id), None
+    row, field = lookup.field_node(db, node_id)
+    return "dataset", row, field.casefold()
+
+
+class _Lineage:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.names: dict[_Field, str] = {}
+        self.sources: dict[_Field, dict[_Field, str | None]] = defaultdict(dict)
+        """For each target, its sources with the type of their transformation."""
+        self.truncated = False
+        self._targets: dict[_Field, set[_Field]] = defaultdict(set)
+        self._datasets: dict[int, Row] = {}
+        self._loaded: dict[bool, set[int]] = {True: set(), False: set()}
+        self._reached: set[_Field] = set()
+        self._steps: set[tuple[_Field, _Field]] = set()
+
+    def load(self, dataset_ids: Collection[int], *, upstream: bool) -> None:
+        """Learn what the fields of these datasets come from, or else what comes from them."""
+        new = set(dataset_ids) - self._loaded[upstream]
+        self._loaded[upstream] |= new
+        if upstream:
+            self._learn(self.graph.of_datasets(WRITE, new))
+        else:
+            self._learn(self.graph.of_flows(WRITE, {edge.flow_id for edge in self.graph.of_datasets(READ, new)}))
+
+    def spread(self, start: set[_Field], depth: int, *, upstream: bool) -> None:
+        frontier, seen = start, set(start)
+        neighbours = self.sources if upstream else self._targets
+        while frontier and depth:
+            self.load({field.dataset_id for field in frontier}, upstream=upstream)
+            steps = sorted((near, far) for near in frontier for far in neighbours.get(near, ()))
+            for near, far in steps:
+                if len(self._reached) + len({near, far} - self._reached) > DEFAULT_MAX_NODES:
+                    self.truncated = True
+                    return
+                self._reached.update((near, far))
+                self._steps.add((far, near) if upstream else (near, far))
+            frontier = {far for _, far in steps} - seen
+            seen |= frontier
+            depth -= 1
+
+    def input_json(self, source: _Field, target: _Field) -> Json:
+        return self._place(source) | _NO_TRANSFORMATION | {"transformationType": self.sources[target][source]}
+
+    def nodes(self) -> list[Json]:
+        db, at = self.graph.db, self.graph.at
+        rows = {field.dataset_id: self._datasets[field.dataset_id] for field in self._reached}
+        timelines = Timelines(db, rows)
+        versions = {key: timelines.at(key, at) for key in rows}
+        schema_ids = {key: (at is not None and versions[key].schema_id) or row.schema_id for key, row in rows.items()}
+        schemas = documents.schemas(db, set(filter(None, schema_ids.values())))
+        types = {
+            _Field(key, column.name.casefold()): column.type
+            for key, schema_id in schema_ids.items()
+            for column in schemas.get(schema_id, ())
+        }
+        nodes: dict[_Field, Json] = {}
+        for field in self._reached:
+            place, version = self._place(field), versions[field.dataset_id].id
+            node_id = f"datasetField:{':'.join(place.values())}" + ("" if at is None else f"#{version}")
+            about = {"datasetVersion": version, "fieldType": types.get(field) or "", "inputFields": []}
+            data = place | about | _NO_TRANSFORMATION
+            nodes[field] = {"id": node_id, "type": "DATASET_FIELD", "data": data, "inEdges": [], "outEdges": []}
+        for source, target in sorted(self._steps, key=lambda step: [nodes[end]["id"] for end in step]):
+            before, after = nodes[source], nodes[target]
+            version_json = {"datasetVersion": before["data"]["datasetVersion"]}
+            after["data"]["inputFields"].append(self.input_json(source, target) | version_json)
+            # Unlike in its other graph, Marquez gives the node itself as the origin of its inward edges too.
+            after["inEdges"].append({"origin": after["id"], "destination": before["id"]})
+            before["outEdges"].append({"origin": before["id"], "destination": after["id"]})
+        return sorted(nodes.values(), key=lambda node: node["id"])
+
+    def _place(self, field: _Field) -> dict[str, str]:
+        row = self._datasets[field.dataset_id]
+        return {"namespace": row.namespace, "dataset": row.name, "field": self.names[field]}
+
+    def _learn(self, writes: Iterable[Edge]) -> None:
+        db = self.graph.db
+        mapped = sorted({(edge.dataset_id, edge.mapping_id) for edge in writes if edge.mapping_id})
+        mappings = documents.mappings(db, {mapping_id for _, mapping_id in mapped})
+        owners = find.dataset_ids(db, {each.source_name_id for mapping in mappings.values() for each in mapping})
+        wanted = {*owners.values(), *(key for key, _ in mapped)} - self._datasets.keys()
+        self._datasets |= {row.id: row for row in db.lookup(_DATASETS, wanted)}
+        for dataset_id, mapping_id in mapped:
+            # A direct use of a field comes last, and so names the transformation.
+            for each in sorted(mappings[mapping_id], key=lambda each: each.type == "DIRECT"):
+                if each.target_column is not None and owners.get(each.source_name_id) in self._datasets:
+                    source = self._field(owners[each.source_name_id], each.source_column)
+                    target = self._field(dataset_id, each.target_column)
+                    self.sources[target][source] = "MASKED" if each.masking else each.subtype
+                    self._targets[source].add(target)
+
+    def _field(self, dataset_id: int, name: str) -> _Field:
+        self.names.setdefault(field := _Field(dataset_id, name.casefold()), name)
+        return field

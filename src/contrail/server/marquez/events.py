@@ -1,0 +1,48 @@
+"""Page through the stored events."""
+
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Query, Response
+from sqlalchemy import select
+
+from contrail.model.times import parse_time
+from contrail.server.marquez import lookup
+from contrail.server.marquez.params import Name, Page, Source, Window
+from contrail.server.replies import JsonReply
+from contrail.store import ids, log
+from contrail.store import tables as t
+from contrail.store.db import Db
+
+reads = APIRouter()
+
+
+@reads.get("/events/lineage")
+@reads.get("/events", include_in_schema=False)  # the path that marquez-python asks for
+def list_events(
+    page: Page,
+    source: Source,
+    direction: Annotated[str, Query(alias="sortDirection", pattern="^(asc|desc|ASC|DESC)$")] = "desc",
+    before: str | None = None,
+    after: str | None = None,
+) -> Response:
+    """The events by their time, from `after` up to but not including `before`."""
+    conditions = [t.events.c.at < parse_time(before)] if before else []
+    conditions += [t.events.c.at >= parse_time(after)] if after else []
+    with source.read() as db:
+        return _page(db, conditions, page, newest_first=direction.lower() == "desc")
+
+
+@reads.get("/events/{namespace}")
+def list_events_of_namespace(namespace: Name, page: Page, source: Source) -> Response:
+    """The events of a namespace's jobs, newest first."""
+    jobs = select(t.jobs.c.id).where(t.jobs.c.namespace_id == ids.namespace_id(namespace))
+    with source.read() as db:
+        return _page(db, [t.events.c.job_id.in_(jobs)], page, newest_first=True)
+
+
+def _page(db: Db, conditions: list[Any], page: Window, *, newest_first: bool) -> Response:
+    order = [column.desc() if newest_first else column for column in t.events.primary_key]
+    query = select(t.events).where(*conditions).order_by(*order)
+    events = list(map(msgspec.Raw, log.bodies(db, page.rows(db, query))))
+    return JsonReply({"totalCount": lookup.count(db, query), "events": events})

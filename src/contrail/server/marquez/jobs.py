@@ -1,0 +1,208 @@
+"""Jobs and their versions."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, Literal
+
+import msgspec
+from fastapi import APIRouter, Query, Response
+from sqlalchemy import bindparam, func, select, true
+
+from contrail.model.facets import Json
+from contrail.model.times import format_time
+from contrail.server.marquez import lookup, runs, versions
+from contrail.server.marquez.labelling import NO_LABELS, labels_by_subject
+from contrail.server.marquez.params import Name, Page, Source, Window
+from contrail.server.replies import JsonReply
+from contrail.store import history, ids, labels, latest, visibility
+from contrail.store import tables as t
+from contrail.store.db import Db, Row, among
+from contrail.store.graph import READ, WRITE, Graph
+
+reads, writes = APIRouter(), APIRouter()
+
+States = Annotated[
+    list[Literal["NEW", "RUNNING", "COMPLETED", "ABORTED", "FAILED", "OTHER"]] | None, Query(alias="lastRunStates")
+]
+
+_PATH = "/namespaces/{namespace}/jobs/{job}"
+_LOCATION = "sourceCodeLocation"
+_TYPES = {"STREAMING": "STREAM", "SERVICE": "SERVICE"}
+_LATEST_RUNS = (
+    select(t.runs)
+    .where(t.runs.c.job_id == bindparam("job"))
+    .order_by(t.runs.c.last_at.desc(), t.runs.c.run_id.desc())
+    .limit(10)
+)
+_NAMES_OF_JOBS = select(t.jobs.c.id, t.jobs.c.name).where(among(t.jobs.c.id), ~t.jobs.c.hidden)
+_NAMES_OF_DATASETS = select(t.datasets.c.id, t.datasets.c.namespace, t.datasets.c.name).where(among(t.datasets.c.id))
+_ENDED_SHAPES = select(t.shapes).where(among(t.shapes.c.job_id), t.shapes.c.runs > 0, t.shapes.c.outcome != "running")
+
+
+@reads.get("/jobs")
+def list_all_jobs(page: Page, source: Source, states: States = None) -> Response:
+    """The jobs of every namespace, most recently active first."""
+    with source.read() as db:
+        return _list(db, true(), states, page)
+
+
+@reads.get("/namespaces/{namespace}/jobs")
+def list_jobs(namespace: Name, page: Page, source: Source, states: States = None) -> Response:
+    """A namespace's jobs, most recently active first."""
+    with source.read() as db:
+        return _list(db, t.jobs.c.namespace_id == ids.namespace_id(namespace), states, page)
+
+
+@reads.get(_PATH)
+def get_job(namespace: Name, job: Name, source: Source) -> Response:
+    """A job, with its current inputs and outputs and its last ten runs."""
+    with source.read() as db:
+        return JsonReply(describe(db, [lookup.job(db, namespace, job)])[0])
+
+
+@writes.delete(_PATH)
+def delete_job(namespace: Name, job: Name, source: Source) -> Response:
+    """Hide a job until it has a new event."""
+    with source.write() as db:
+        row = lookup.job(db, namespace, job)
+        (described,) = describe(db, [row])
+        visibility.hide(db, [row.id], until_seen=True)
+    return JsonReply(described)
+
+
+@reads.get(f"{_PATH}/versions")
+def list_job_versions(namespace: Name, job: Name, page: Page, source: Source) -> Response:
+    """One version for each combination of code and datasets, newest first."""
+    with source.read() as db:
+        row = lookup.job(db, namespace, job)
+        found = page.of(list(versions_of(db, row.id).items()))
+        return JsonReply({"versions": [_describe_version(db, row, *each) for each in found]})
+
+
+@reads.get(f"{_PATH}/versions/{{version}}")
+def get_job_version(namespace: Name, job: Name, version: Name, source: Source) -> Response:
+    """One version, with its last run."""
+    with source.read() as db:
+        row = lookup.job(db, namespace, job)
+        if shapes := versions_of(db, row.id).get(version.lower()):
+            return JsonReply(_describe_version(db, row, version.lower(), shapes))
+    raise lookup.missing("Job version", version)
+
+
+def summarise(db: Db, rows: Sequence[Row], inputs: dict[int, list[Json]], outputs: dict[int, list[Json]]) -> list[Json]:
+    """Rows of `tables.jobs` as a graph's nodes show them."""
+    parents = dict(map(tuple, db.lookup(_NAMES_OF_JOBS, {row.parent_id for row in rows if row.parent_id})))
+    labelled = labels_by_subject(labels.of_jobs_or_namespaces(db, [row.id for row in rows]))
+    holders = {row.id: latest.holders([(row.id, row.facets)], frozenset([_LOCATION])) for row in rows}
+    located = latest.values(db, {key: holder for key, holder in holders.items() if holder})
+    locations = {key: _url(msgspec.json.decode(each[_LOCATION])) for key, each in located.items() if each}
+    summaries = []
+    for row in rows:
+        key, namespace, name = row.id, row.namespace, row.name
+        parent, own = parents.get(row.parent_id), labelled.get(key, NO_LABELS)
+        summaries.append(
+            {
+                "id": {"namespace": namespace, "name": name},
+                "type": _TYPES.get((row.processing_type or "").upper(), "BATCH"),
+                "name": name,
+                "simpleName": name.removeprefix(f"{parent}.") if parent else name,
+                "parentJobName": parent,
+                "parentJobUuid": parent and versions.uuid_of(row.parent_id),
+                "createdAt": format_time(row.first_at),
+                "updatedAt": format_time(row.last_at),
+                "namespace": namespace,
+                "inputs": inputs.get(key, []),
+                "outputs": outputs.get(key, []),
+                "location": locations.get(key),
+                "description": own.description,
+                "tags": own.tags,
+            }
+        )
+    return summaries
+
+
+def describe(db: Db, rows: Sequence[Row]) -> list[Json]:
+    keys = [row.id for row in rows]
+    recent = [run for key in keys for run in db.rows(_LATEST_RUNS, job=key)]
+    latest_runs = defaultdict(list)
+    for run, described in zip(recent, runs.describe(db, recent), strict=True):
+        latest_runs[run.job_id].append(described)
+    last_shapes = {shape.job_id: shape for shape in sorted(db.lookup(_ENDED_SHAPES, keys), key=_recency)}
+    used = versions.uses(db, [shape.id for shape in last_shapes.values()])
+    current = {key: versions.job_version_id(shape, used[shape.id]) for key, shape in last_shapes.items()}
+    facets = history.job_facets(db, rows)
+    return [
+        summary
+        | {
+            "latestRun": next(iter(latest_runs[key]), None),
+            "latestRuns": latest_runs[key],
+            "facets": facets[key],
+            "currentVersion": current.get(key),
+            "labels": [],
+        }
+        for key, summary in zip(keys, summarise(db, rows, _side(db, READ, keys), _side(db, WRITE, keys)), strict=True)
+    ]
+
+
+def versions_of(db: Db, job_id: int) -> dict[str | None, list[Row]]:
+    """The shapes of each version; both newest first."""
+    shapes = sorted(db.lookup(_ENDED_SHAPES, [job_id]), key=_recency, reverse=True)
+    used = versions.uses(db, [shape.id for shape in shapes])
+    found = defaultdict(list)
+    for shape in shapes:
+        found[versions.job_version_id(shape, used[shape.id])].append(shape)
+    return dict(found)
+
+
+def _list(db: Db, condition: Any, states: Sequence[str] | None, page: Window) -> Response:
+    query = select(t.jobs).where(condition, ~t.jobs.c.hidden, among(t.jobs.c.state, states) if states else true())
+    rows = page.rows(db, query.order_by(t.jobs.c.last_at.desc(), t.jobs.c.id))
+    return JsonReply({"totalCount": lookup.count(db, query), "jobs": describe(db, rows)})
+
+
+def _side(db: Db, role: str, job_ids: list[int]) -> dict[int, list[Json]]:
+    touched = defaultdict(set)
+    for edge in Graph(db).of_jobs(role, job_ids):
+        touched[edge.job_id].add(edge.dataset_id)
+    named = {row.id: row for row in db.lookup(_NAMES_OF_DATASETS, set().union(*touched.values()))}
+    return {job_id: _ids(named[key] for key in keys) for job_id, keys in touched.items()}
+
+
+def _describe_version(db: Db, job: Row, version: str | None, shapes: list[Row]) -> Json:
+    newest, *_ = shapes
+    (used,) = versions.uses(db, [newest.id]).values()
+    of_shape = select(t.runs).where(t.runs.c.job_id == job.id, t.runs.c.last_at == newest.last_at)
+    last_run = db.rows(of_shape.where(t.runs.c.shape_id == newest.id).limit(1))
+    details = history.run_details(db, last_run)
+    facets = details[0].job_facets if details else history.job_facets(db, [job])[job.id]
+    began = min(shape.first_at for shape in shapes)
+    first_round = (t.runs.c.round_at == began) & among(t.runs.c.shape_id, [shape.id for shape in shapes])
+    return {
+        "id": {"namespace": job.namespace, "name": job.name, "version": version},
+        "name": job.name,
+        "createdAt": format_time(db.values(select(func.min(t.runs.c.ended_at)).where(first_round))[0] or began),
+        "version": version,
+        "namespace": job.namespace,
+        "location": _url(facets.get(_LOCATION)),
+        "inputs": _ids(used.inputs),
+        "outputs": _ids(used.outputs),
+        "latestRun": next(iter(runs.describe(db, last_run, details)), None),
+        "facets": facets,
+    }
+
+
+def _ids(datasets: Iterable[Row]) -> list[Json]:
+    return [
+        {"namespace": namespace, "name": name} for namespace, name in sorted((d.namespace, d.name) for d in datasets)
+    ]
+
+
+def _recency(shape: Row) -> tuple[int, int]:
+    return shape.last_at, shape.id
+
+
+def _url(location: object) -> str | None:
+    match location:
+        case {"url": str(url)}:
+            return url
+    return None

@@ -1,0 +1,89 @@
+"""Find what a path or a node id names, or raise `NotFoundError`."""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from sqlalchemy import func, select
+
+from contrail.store import entries, find, ids, naming
+from contrail.store import tables as t
+from contrail.store.db import Db, Row, storable
+from contrail.store.find import NotFoundError
+
+_MOST_SPLITS = 16
+_IN_AN_ADDRESS = re.compile(r"//|\d+(?:[:/]|$)")
+
+
+def missing(kind: str, name: str) -> NotFoundError:
+    return NotFoundError(f"{kind} {name[:200]!r} not found.")
+
+
+def count(db: Db, query: Any) -> int:
+    return int(db.values(select(func.count()).select_from(query.order_by(None).subquery()))[0])
+
+
+def namespace_ids(db: Db, name: str) -> list[int]:
+    """The namespace as it is spelled, which jobs keep, and then in the standard spelling that datasets get."""
+    standard = naming.of_store(db).refer(name, "any")
+    return [ids.namespace_id(each) for each in (name, standard.dataset.namespace if standard else name)]
+
+
+def namespace(db: Db, name: str) -> Row:
+    for key in namespace_ids(db, name):
+        if row := db.first(select(t.namespaces).where(t.namespaces.c.id == key)):
+            return row
+    raise missing("Namespace", name)
+
+
+def dataset(db: Db, namespace: str, name: str) -> Row:
+    if row := find.dataset_named(db, namespace, name):
+        return row
+    raise missing("Dataset", name)
+
+
+def job(db: Db, namespace: str, name: str) -> Row:
+    """By its name as it was sent, or by Marquez's, which puts the names of its ancestors in front."""
+    if row := find.job_named(db, namespace, name):
+        return row
+    for front, own in _splits(name, "."):
+        row = find.job_named(db, namespace, own)
+        parent = row and row.parent_id and db.first(select(t.jobs.c.name).where(t.jobs.c.id == row.parent_id))
+        if parent and f".{front}".endswith(f".{parent.name}"):
+            return row
+    raise missing("Job", name)
+
+
+def run(db: Db, run_id: str) -> Row:
+    query = select(t.runs).join_from(t.runs, t.jobs, t.jobs.c.id == t.runs.c.job_id).where(~t.jobs.c.hidden)
+    query = query.where(t.runs.c.run_id == entries.canonical_run_id(storable(run_id)))
+    if row := db.first(query.order_by(t.runs.c.last_at.desc(), t.runs.c.job_id)):
+        return row
+    raise missing("Run", run_id)
+
+
+def node(db: Db, node_id: str) -> tuple[str, Row]:
+    """`("dataset", row)` or `("job", row)`."""
+    kind, _, rest = storable(node_id).partition(":")
+    finders: dict[str, Callable[[Db, str, str], Row]] = {"dataset": dataset, "job": job}
+    if kind in finders:
+        # Both parts may hold colons. The likeliest one to part them comes before neither `//` nor a port.
+        for parts in sorted(_splits(rest, ":"), key=lambda parts: bool(_IN_AN_ADDRESS.match(parts[1]))):
+            with contextlib.suppress(NotFoundError):
+                return kind, finders[kind](db, *parts)
+    raise missing("Node", node_id)
+
+
+def field_node(db: Db, node_id: str) -> tuple[Row, str]:
+    """The dataset and the field in `datasetField:NAMESPACE:NAME:FIELD`."""
+    for field, rest in _splits(storable(node_id).removeprefix("datasetField:")[::-1], ":"):
+        with contextlib.suppress(NotFoundError):
+            return node(db, f"dataset:{rest[::-1]}")[1], field[::-1]
+    raise missing("Node", node_id)
+
+
+def _splits(text: str, separator: str) -> Iterator[tuple[str, str]]:
+    for found in itertools.islice(re.finditer(re.escape(separator), text), _MOST_SPLITS):
+        yield text[: found.start()], text[found.end() :]

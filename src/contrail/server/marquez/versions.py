@@ -1,0 +1,171 @@
+"""Marquez's versions, which the store need not keep: a dataset's are its writes, and a job's are its shapes."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, func, select
+
+from contrail.model.times import parse_time
+from contrail.store import history, ids
+from contrail.store import tables as t
+from contrail.store.db import Db, Row, among
+from contrail.store.shapes import READ, SUCCEEDED, WRITE
+
+_YEAR_ONE = parse_time("0001-01-01")
+_FOREVER = 1 << 62
+
+_WROTE_AT = func.coalesce(t.runs.c.ended_at, t.runs.c.named_at)
+_LAST_WRITE = (
+    select(t.runs)
+    .where(t.runs.c.shape_id == bindparam("shape"), t.runs.c.round_at <= bindparam("at"))
+    .where(bindparam("at") >= _WROTE_AT, t.runs.c.run_id != bindparam("reader"))
+    .order_by(t.runs.c.round_at.desc(), _WROTE_AT.desc(), t.runs.c.run_id.desc())
+    .limit(1)
+)
+_WRITING_SHAPES = (
+    select(t.links.c.dataset_id, t.links.c.schema_id, t.shapes, t.jobs.c.hidden)
+    .join_from(t.links, t.shapes, t.shapes.c.id == t.links.c.shape_id)
+    .outerjoin(t.jobs, t.jobs.c.id == t.links.c.job_id)
+    .where(among(t.links.c.dataset_id), t.links.c.role == WRITE, t.shapes.c.runs > 0)
+)
+_FIRST_NAMED = (
+    select(t.names.c.dataset_id, func.min(t.names.c.first_at))
+    .where(among(t.names.c.dataset_id))
+    .group_by(t.names.c.dataset_id)
+)
+_USES = (
+    select(t.links.c.shape_id, t.links.c.role, t.datasets.c.id, t.datasets.c.namespace, t.datasets.c.name)
+    .add_columns(t.links.c.schema_id, t.datasets.c.hidden)
+    .join_from(t.links, t.datasets, t.datasets.c.id == t.links.c.dataset_id)
+    .where(among(t.links.c.shape_id))
+)
+
+
+class Version(NamedTuple):
+    """A dataset as a run left it. Without a run: as it was first seen, or as a dataset event described it."""
+
+    dataset_id: int
+    at: int
+    run: Row | None = None
+    schema_id: int | None = None
+
+    @property
+    def id(self) -> str:
+        """It holds the time, by which the log finds the run again."""
+        return _uuid(self.at - _YEAR_ONE, ids.key(self.dataset_id, self.run and self.run.run_id))
+
+
+def written_by(run: Row, dataset_id: int, schema_id: int | None = None) -> Version:
+    return Version(dataset_id, run.named_at if run.ended_at is None else run.ended_at, run, schema_id)
+
+
+def first_named(db: Db, dataset_ids: Collection[int]) -> dict[int, int | None]:
+    return dict(map(tuple, db.lookup(_FIRST_NAMED, dataset_ids)))
+
+
+class Timelines:
+    """The versions of some datasets. A failed run makes none that counts."""
+
+    def __init__(self, db: Db, dataset_ids: Collection[int]) -> None:
+        self._db = db
+        self._first = first_named(db, dataset_ids)
+        self._shapes: dict[int, dict[int, Row]] = defaultdict(dict)
+        self._stated: dict[int, list[Version]] = defaultdict(list)
+        for shape in sorted(db.lookup(_WRITING_SHAPES, dataset_ids), key=lambda shape: (-shape.last_at, shape.id)):
+            if shape.hidden is None:  # a dataset event has no job
+                self._stated[shape.dataset_id].append(Version(shape.dataset_id, shape.first_at, None, shape.schema_id))
+            elif shape.outcome in SUCCEEDED and not shape.hidden:
+                self._shapes[shape.dataset_id][shape.id] = shape
+
+    def at(self, dataset_id: int, at: int | None = None, reader: str = "") -> Version:
+        """The version that stood at a time, or stands now, apart from any that the run `reader` made itself."""
+        at = _FOREVER if at is None else at
+        stated = [version for version in self._stated[dataset_id] if version.at <= at]
+        written: Version | None = None
+        for shape in self._shapes[dataset_id].values():
+            if written and shape.last_at < written.at:
+                break
+            if shape.first_at <= at:
+                for run in self._db.rows(_LAST_WRITE, shape=shape.id, at=at, reader=reader):
+                    version = written_by(run, dataset_id, shape.schema_id)
+                    written = version if written is None or version.at > written.at else written
+        # Describing a dataset does not change its data, so a write outranks a later description.
+        return written or max(stated, key=_time, default=self._original(dataset_id))
+
+    def read_by(self, run: Row, dataset_id: int) -> Version:
+        """What stood when the run began; or, if nothing had been written by then, when it named its datasets."""
+        version = self.at(dataset_id, run.first_at, run.run_id)
+        return version if version.run or run.named_at == run.first_at else self.at(dataset_id, run.named_at, run.run_id)
+
+    def newest(self, dataset_id: int, limit: int) -> list[Version]:
+        runs = history.versions(self._db, dataset_id, limit=limit) if limit else []
+        found = [*(written_by(run, dataset_id, run.schema_id) for run in runs), *self._without_run(dataset_id)]
+        return sorted(found, key=_time, reverse=True)[:limit]
+
+    def count(self, dataset_id: int) -> int:
+        return sum(shape.runs for shape in self._shapes[dataset_id].values()) + len(self._without_run(dataset_id))
+
+    def find(self, dataset_id: int, version_id: str) -> Version | None:
+        try:
+            wanted = uuid.UUID(version_id)
+        except ValueError:
+            return None
+        at = (wanted.int >> 80 << 12 | wanted.int >> 64 & 0xFFF) + _YEAR_ONE
+        writers = (
+            select(t.runs, t.links.c.schema_id)
+            .join_from(t.runs, t.links, t.links.c.shape_id == t.runs.c.shape_id)
+            .join(t.jobs, t.jobs.c.id == t.runs.c.job_id)
+            .where(t.runs.c.run_id.in_(select(t.events.c.run_id).where(t.events.c.at == at)), ~t.jobs.c.hidden)
+            .where(t.links.c.dataset_id == dataset_id, t.links.c.role == WRITE)
+        )
+        written = [Version(dataset_id, at, run, run.schema_id) for run in self._db.rows(writers)]
+        candidates = (*written, *self._stated[dataset_id], self._original(dataset_id))
+        return next((version for version in candidates if version.id == str(wanted)), None)
+
+    def _original(self, dataset_id: int) -> Version:
+        return Version(dataset_id, self._first.get(dataset_id) or 0)
+
+    def _without_run(self, dataset_id: int) -> list[Version]:
+        original, stated = self._original(dataset_id), self._stated[dataset_id]
+        later = [*(each.at for each in stated), *(shape.first_at for shape in self._shapes[dataset_id].values())]
+        return [*stated, original] if original.at < min(later, default=_FOREVER) else stated
+
+
+@dataclass
+class Uses:
+    """The datasets that the runs of one shape read and write: `id`, `namespace`, `name` and `schema_id` of each."""
+
+    inputs: list[Row] = field(default_factory=list)
+    outputs: list[Row] = field(default_factory=list)
+
+
+def uses(db: Db, shape_ids: Collection[int]) -> dict[int, Uses]:
+    found = {shape_id: Uses() for shape_id in shape_ids}
+    distinct = {(row.shape_id, row.role, row.id): row for row in db.lookup(_USES, shape_ids) if not row.hidden}
+    for row in sorted(distinct.values(), key=lambda row: (row.namespace, row.name)):
+        (found[row.shape_id].inputs if row.role == READ else found[row.shape_id].outputs).append(row)
+    return found
+
+
+def job_version_id(shape: Row, used: Uses) -> str | None:
+    """A job has a new version when its code or its datasets change. A run has none until it ends."""
+    if shape.outcome == "running":
+        return None
+    datasets = [[row.id for row in side] for side in (used.inputs, used.outputs)]
+    return _uuid(shape.job_id >> 3, ids.key(shape.code, datasets))
+
+
+def uuid_of(key: int) -> str:
+    return _uuid(0, key)
+
+
+def _uuid(high: int, low: int) -> str:
+    """A UUID of version 8, from 60 and 62 bits."""
+    return str(uuid.UUID(int=high >> 12 << 80 | 8 << 76 | (high & 0xFFF) << 64 | 2 << 62 | low & (1 << 62) - 1))
+
+
+def _time(version: Version) -> int:
+    return version.at

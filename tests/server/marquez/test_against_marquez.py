@@ -1,0 +1,96 @@
+"""The same events go to the real Marquez and to Contrail, and the replies are compared."""
+
+import re
+
+import httpx
+import pytest
+
+from tests.server.marquez.shop import EVENTS, LAKE
+from tests.support.events import WAREHOUSE, run_id
+from tests.support.marquez import run_marquez
+from tests.support.server import app_client, fetch, send, v1
+
+TOTALS = ("namespaces", WAREHOUSE, "datasets", "shop.mart.totals")
+TOTAL = ("namespaces", "etl", "jobs", "sales.total")
+RUN = ("jobs", "runs", run_id("sales.total", 1, 20))
+TOTALS_NODE = f"dataset:{WAREHOUSE}:shop.mart.totals"
+
+REQUESTS = [
+    (TOTALS, {}),
+    (("namespaces", LAKE, "datasets", "in/orders.csv"), {}),
+    (("namespaces", LAKE, "datasets", "in/orders.csv", "versions"), {}),
+    (("namespaces", WAREHOUSE, "datasets"), {"offset": 1}),
+    ((*TOTALS, "versions"), {}),
+    ((*TOTALS, "versions"), {"limit": 1, "offset": 1}),
+    (TOTAL, {}),
+    (("namespaces", "etl", "jobs"), {"offset": 1}),
+    (("namespaces", "etl", "jobs"), {"lastRunStates": "COMPLETED"}),
+    (("namespaces", "nowhere", "jobs"), {}),
+    ((*TOTAL, "versions"), {}),
+    ((*TOTAL, "runs"), {}),
+    (RUN, {}),
+    ((*RUN, "facets"), {"type": "run"}),
+    ((*RUN, "facets"), {"type": "job"}),
+    *((("lineage",), {"nodeId": TOTALS_NODE, "depth": depth}) for depth in (0, 1, 20)),
+    *((("lineage",), {"nodeId": "job:etl:sales.load", "depth": depth}) for depth in (0, 1)),
+    (("lineage",), {"nodeId": "job:etl:sales"}),
+    (("column-lineage",), {"nodeId": TOTALS_NODE}),
+    (("column-lineage",), {"nodeId": TOTALS_NODE, "depth": 1}),
+    (("column-lineage",), {"nodeId": TOTALS_NODE, "withDownstream": True}),
+    (("column-lineage",), {"nodeId": "job:etl:sales.total"}),
+    (("column-lineage",), {"nodeId": f"datasetField:{WAREHOUSE}:shop.raw.orders:amount", "withDownstream": True}),
+    (("runlineage", "upstream"), {"runId": run_id("report", 0, 30), "depth": 1}),
+    (("search",), {"q": "OTAL"}),
+    (("search",), {"q": "sa%l_ad"}),
+    (("search",), {"q": "sales", "filter": "job", "sort": "UPDATE_AT", "after": "2026-05-12", "namespace": "etl"}),
+    (
+        ("events", "lineage"),
+        {"sortDirection": "asc", "after": "2026-05-11T00:10:00Z", "before": "2026-05-11T00:21:00Z"},
+    ),
+]
+
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+OWN_IDS = {"version", "currentVersion", "currentSchemaVersion", "datasetVersion", "parentJobUuid"}
+
+
+def differences(theirs, ours, path=""):
+    """What Marquez says and Contrail does not. Where Marquez has nothing to say, Contrail may."""
+    key = path.rpartition("/")[2]
+    if theirs in (None, "") or (key in OWN_IDS and ours and UUID.fullmatch(ours)):
+        return []
+    if isinstance(theirs, dict) and isinstance(ours, dict):
+        absent = [f"{path}/{key}" for key in theirs if key not in ours and "/events/" not in path]
+        return absent + [each for key in theirs for each in differences(theirs[key], ours.get(key), f"{path}/{key}")]
+    if isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
+        if key in ("columnLineage", "results"):
+            theirs, ours = (sorted(side, key=lambda each: each["name"]) for side in (theirs, ours))
+        pairs = enumerate(zip(theirs, ours, strict=True))
+        return [each for index, pair in pairs for each in differences(*pair, f"{path}/{index}")]
+    if key == "updatedAt" and not theirs.startswith("2026-05-1"):  # at times Marquez takes its own clock
+        return []
+    if key.startswith("nominal_"):  # Java leaves out seconds that are zero
+        theirs = theirs.replace("Z", ":00Z")
+    return [] if theirs == ours else [f"{path}: {str(theirs)[:200]} != {str(ours)[:200]}"]
+
+
+@pytest.fixture(scope="module")
+def marquez(postgres, tmp_path_factory):
+    with (
+        run_marquez(postgres.create_database(), tmp_path_factory.mktemp("marquez")) as url,
+        httpx.Client(base_url=url, timeout=60) as client,
+    ):
+        for event in EVENTS:
+            client.post("/api/v1/lineage", json=event).raise_for_status()
+        yield client
+
+
+@pytest.fixture(scope="module")
+def contrail(postgres):
+    with app_client(postgres.create_database()) as client:
+        send(client, EVENTS)
+        yield client
+
+
+@pytest.mark.parametrize(("path", "params"), REQUESTS, ids=lambda each: re.sub(r"[^\w.]+", " ", str(each))[-60:])
+def test_the_reply_says_all_that_marquez_says(marquez, contrail, path, params):
+    assert differences(fetch(marquez, v1(*path), **params), fetch(contrail, v1(*path), **params)) == []
