@@ -16,7 +16,7 @@ def setting(key: str, section: str = "contrail") -> str | None:
     """`AIRFLOW__SECTION__KEY`, or else the entry in `airflow.cfg`. An empty value counts as unset."""
     value = os.environ.get(f"AIRFLOW__{section.replace('.', '_')}__{key}".upper())
     if value is None:
-        value = _read_config(_config_path()).get(section, key, fallback="")
+        value = _read_config(_config_path()).get(section, key, fallback="").replace("%%", "%")
     return os.path.expandvars(value.strip()) or None
 
 

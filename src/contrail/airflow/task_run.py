@@ -52,6 +52,7 @@ def open(task_instance: Any, *, muted: bool) -> None:
 def start() -> None:
     if current is None or not (current.policy.emit and current.policy.extract):
         return
+    current.observation = Observation(gaps=["Contrail failed to record the task"])  # until it has done so
     prepare()
     _hide_airflows_database()
     ledger = recording.start(_airflows_own_files())
@@ -65,7 +66,6 @@ def start() -> None:
 def stop(task_instance: Any) -> None:
     if current and current.is_recording and task_instance.task_id == current.task_instance.task_id:
         current.is_recording = False
-        current.observation = Observation(gaps=["Contrail failed to sum up what it saw"])
         current.observation = recording.stop()
 
 

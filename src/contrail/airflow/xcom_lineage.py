@@ -27,7 +27,7 @@ def attach() -> None:
     backend = seams.xcom_backend()
     # A backend's own storage is not the task's data.
     observe(backend, "serialize_value", _pushed, within=recorder.paused)
-    for name in ("deserialize_value", "purge"):
+    for name in ("deserialize_value", "deserialize_many", "purge"):
         observe(backend, name, lambda ledger, call: None, within=recorder.paused)
     seams.watch_xcom_pulls(_pulled)
 

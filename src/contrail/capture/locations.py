@@ -73,8 +73,7 @@ def looks_like_data(path: str, *, written: bool) -> bool:
 
 def local_file(path: str) -> FileId | None:
     path = os.path.abspath(path)
-    # A name that is not valid UTF-8 could be neither stored nor sent.
-    return None if is_ignored(path) else FileId("file", os.fsencode(path).decode(errors="backslashreplace"))
+    return None if is_ignored(path) else FileId("file", path)
 
 
 def bucket_object(scheme: str, bucket: str, key: str) -> FileId:

@@ -14,6 +14,7 @@ SHORTEST_VALUE = 4
 
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^\s/@:'\"]*:[^\s'\"]*@|(?<=://)[^\s/@'\"]+@(?![\w-]+\.(?:dfs|blob)\.core\.)")
 _URL_QUERY = re.compile(r"(?<=[\w/])\?[\w.%-]+=[^\s'\"]*")
+_SIGNED = re.compile(r"(?i)[?&][\w.-]{0,40}(?:sig|signature|token|key|secret|password|pwd|credential|auth|code)=")
 _SECRET_WORD = (
     r"(?:password|passwd|pwd|secret|token|api[-_]?key|access[-_]?key|account[-_]?key|private[-_]?key|credential)"
 )
@@ -21,13 +22,13 @@ _SECRET_PAIR = re.compile(
     rf"""(?i)({_SECRET_WORD}\w{{0,20}}['"]?\s{{0,3}}[=:]\s{{0,3}})(?:'[^']*'|"[^"]*"|[^\s;,&]+)"""
 )
 _AUTHORIZATION = re.compile(r"\b(Bearer|Basic) [\w.~+/=-]{8,}")
-_SECRET_VARIABLE = re.compile(rf"(?i){_SECRET_WORD}(?!.*_(?:FILE|PATH|DIR|URL|URI|NAME|BACKEND)$)")
+_SECRET_VARIABLE = re.compile(r"(?:PASSWORD|PASSWD|SECRET|TOKEN|_KEY)$")
 
 # Drivers quote the statement, its parameters and the offending row after the message proper.
 _QUOTED_STATEMENT = re.compile(
     r"(?s)(\[SQL:|\[parameters:|\b(?:LINE \d+|DETAIL|CONTEXT|QUERY|Original Line):| near ).*"
 )
-_NAMES_A_THING = r"(?:relation|column|table|constraint|schema|function|attribute|named|name|type|database|index|view)"
+_NAMES_A_THING = r"(?:relation|column|table|constraint|schema|function|attribute|named|type|database|index|view)"
 _QUOTED = re.compile(
     rf"""(?isx)
     ( \b{_NAMES_A_THING}:?\ (['"`])[\w.$]{{1,200}}\2 | '\w+'\ object )  # a name, which is kept
@@ -49,17 +50,19 @@ class Masks:
 
     @cached_property
     def _secrets(self) -> re.Pattern[str] | None:
-        in_environment = [
-            value for name, value in os.environ.items() if len(value) >= 8 and _SECRET_VARIABLE.search(name)
-        ]
-        patterns = sorted({*self._secret_patterns, *map(re.escape, in_environment)}, key=len, reverse=True)
+        patterns = sorted(self._secret_patterns, key=len, reverse=True)
         return re.compile("|".join(patterns)) if patterns else None
+
+    @cached_property
+    def _in_environment(self) -> list[str]:
+        return [value for name, value in os.environ.items() if len(value) >= 8 and _SECRET_VARIABLE.search(name)]
 
     def secrets(self, text: str) -> str:
         if len(text) > MAX_TEXT_CHARACTERS * 10:
             return MASK
         if "://" in text:
-            text = _URL_QUERY.sub(f"?{MASK}", _URL_CREDENTIALS.sub(f"{MASK}@", text))
+            text = _URL_CREDENTIALS.sub(f"{MASK}@", text)
+            text = _URL_QUERY.sub(lambda query: f"?{MASK}" if _SIGNED.search(query[0]) else query[0], text)
         return self._secrets.sub(MASK, text) if self._secrets else text
 
     def path(self, name: str) -> str:
@@ -70,7 +73,8 @@ class Masks:
 
     def known_values(self, text: str) -> str:
         text = _AUTHORIZATION.sub(rf"\1 {MASK}", _SECRET_PAIR.sub(rf"\1{MASK}", self.secrets(text)))
-        present = [value for value in self._values if len(value) >= SHORTEST_VALUE and value in text]
+        known = (*self._values, *self._in_environment)
+        present = [value for value in known if len(value) >= SHORTEST_VALUE and value in text]
         for value in sorted(present, key=len, reverse=True):
             text = text.replace(value, MASK)
         return text
@@ -78,7 +82,7 @@ class Masks:
     def error(self, message: str) -> str:
         """What went wrong, without whatever the message quotes."""
         first_line = self.known_values(message[: MAX_TEXT_CHARACTERS * 2]).strip().partition("\n")[0]
-        message = _QUOTED_STATEMENT.sub(rf"\1 {MASK}", first_line[:MAX_TEXT_CHARACTERS])
+        message = _URL_QUERY.sub(f"?{MASK}", _QUOTED_STATEMENT.sub(rf"\1 {MASK}", first_line[:MAX_TEXT_CHARACTERS]))
         return _PERSONAL.sub(MASK, _QUOTED.sub(lambda found: found[1] or f"'{MASK}'", message))
 
     def stack_trace(self, trace: str) -> str:

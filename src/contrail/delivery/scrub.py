@@ -1,6 +1,7 @@
 """Take secrets and users' data values out of an OpenLineage event, before it goes anywhere."""
 
 import ast
+import json
 import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
@@ -60,6 +61,7 @@ class Scrubber:
         }
 
     def event(self, event: Json) -> Json:
+        event = _strict_json(event)
         for facet in (event.get("run") or {}).get("facets", {}).values() if "run_conf" not in self._reveal else ():
             if isinstance(facet, dict) and isinstance(dag_run := facet.get("dagRun"), dict):
                 self._values.update(_leaves(dag_run.get("conf")))
@@ -178,6 +180,13 @@ class Scrubber:
         if "content" in check:
             scrubbed["content"] = self.sql(check["content"])
         return scrubbed
+
+
+def _strict_json(event: Json) -> Json:
+    """Without what no store would take: other objects, NaN, and the lone surrogates of undecodable file names."""
+    text = json.dumps(event, ensure_ascii=False, skipkeys=True, default=lambda value: f"<{type(value).__name__}>")
+    strict: Json = json.loads(text.encode(errors="replace"), parse_constant=lambda _: None)
+    return strict
 
 
 def _hollow(value: Any) -> Any:

@@ -1,17 +1,13 @@
 """Send spooled events to a Contrail server."""
 
-import logging
 import os
-import time
 from collections.abc import Sequence
-from pathlib import Path
 
 import httpx
 
 from contrail import settings
+from contrail.delivery.spool import Spool
 from contrail.errors import ContrailError
-
-log = logging.getLogger(__name__)
 
 _BAD_CONTENT = (400, 413, 422)
 
@@ -36,7 +32,7 @@ class Sender:
         response = self._post(b"[" + b",".join(events) + b"]")
         if response.status_code in _BAD_CONTENT:
             if len(events) == 1:
-                _set_aside(events[0], f"HTTP {response.status_code}")
+                Spool.from_settings().set_aside(events[0], f"HTTP {response.status_code}")
             else:
                 self.commit(events[: len(events) // 2])
                 self.commit(events[len(events) // 2 :])
@@ -52,7 +48,7 @@ class Sender:
         if any(failure.get("retriable") for failure in failures):
             raise DeliveryError("the server asked for some events to be sent again")
         for failure in failures:
-            _set_aside(events[failure["index"]], failure.get("reason", ""))
+            Spool.from_settings().set_aside(events[failure["index"]], failure.get("reason", ""))
 
     def _post(self, body: bytes) -> httpx.Response:
         try:
@@ -61,10 +57,3 @@ class Sender:
             return httpx.post(self._url, content=body, headers=self._headers, timeout=self._timeout, verify=verify)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise DeliveryError(f"the server at [contrail] url could not be reached ({type(error).__name__})") from None
-
-
-def _set_aside(event: bytes, reason: str) -> None:
-    path = Path(settings.spool_location(), "refused", f"{time.time_ns()}.json")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(event)
-    log.error("The server refused a lineage event (%s). It is kept in %s.", reason, path)

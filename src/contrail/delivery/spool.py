@@ -5,6 +5,7 @@ at all, and is removed only after its events are committed, so an event may be d
 """
 
 import contextlib
+import hashlib
 import json
 import logging
 import os
@@ -23,6 +24,7 @@ SUFFIX = ".v1.jsonl"
 DEFAULT_MAX_MEGABYTES = 1024
 BATCH_BYTES = 2 << 20
 FULL_MARKER = "FULL"
+REFUSED_SUFFIX = ".refused.json"
 
 
 class SpoolFullError(ContrailError):
@@ -105,6 +107,12 @@ class Spool:
         content = json.dumps(event).encode() + b"\n"
         self._check_room(len(content))
         self.folder.write(f"{time.time_ns()}-{os.urandom(6).hex()}{SUFFIX}", content)
+
+    def set_aside(self, event: bytes, reason: str) -> None:
+        """Keep an event that will never be taken, where it holds up no other."""
+        name = hashlib.sha256(event).hexdigest()[:16] + REFUSED_SUFFIX
+        self.folder.write(name, event + b"\n")
+        log.warning("A spooled event was refused, and is kept as %s in the spool's folder: %s", name, reason)
 
     def overflowed(self) -> bool:
         """Whether events have been turned away since the spool was last emptied."""

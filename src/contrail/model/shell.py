@@ -11,7 +11,7 @@ _PUNCTUATION = "();<>|&\n"
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 _PREFIXES = frozenset({"if", "then", "else", "elif", "do", "while", "until", "!", "{", "time", "exec", "env", "nohup"})
 _HERE_DOCUMENT = re.compile(r"(?<!<)<<-?[ \t]*(['\"]?)(\w+)\1([^\n]*)\n.*?^\s*\2$", re.DOTALL | re.MULTILINE)
-_COMMENT_LINE = re.compile(r"^[ \t]*#.*$", re.MULTILINE)
+_QUOTED_OR_COMMENT = re.compile(r"""(\\.|'[^']*'|"(?:[^"\\]|\\.)*")|(?<!\S)#[^\n]*""", re.DOTALL)
 
 
 class Command(NamedTuple):
@@ -28,10 +28,11 @@ class Command(NamedTuple):
 
 
 def split_commands(script: str) -> list[Command] | None:
-    """The commands in order, without comment lines and here-documents. None where the script cannot be split."""
+    """The commands in order, without comments and here-documents. None where the script cannot be split."""
     if len(script) > MAX_SCRIPT_CHARACTERS:
         return None
-    script = _COMMENT_LINE.sub("", _HERE_DOCUMENT.sub(r"\3", script.replace("\r\n", "\n"))).replace("\\\n", " ")
+    script = _HERE_DOCUMENT.sub(r"\3", script.replace("\r\n", "\n"))
+    script = _QUOTED_OR_COMMENT.sub(lambda found: found[1] or "", script).replace("\\\n", " ")
     lexer = shlex.shlex(script, posix=True, punctuation_chars=_PUNCTUATION)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
     try:

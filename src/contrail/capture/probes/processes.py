@@ -23,6 +23,7 @@ _MOVES_NO_DATA = frozenset(
         *("test", "touch", "true", "uname", "unset", "wait", "which", "whoami"),
     }
 )
+_WRITING = (">", ">>", "1>", "1>>")
 _READS_ITS_OPERANDS = frozenset({"cat", "zcat"})
 
 
@@ -72,8 +73,12 @@ def _ran(ledger: Ledger, command: Command, folder: str | None, depth: int = 0) -
             if inner.program == "cd":
                 moved_to = _literal_path(inner.words[-1], folder) if len(inner.words) == 2 else None
                 folder = moved_to.name if moved_to else None
-    elif program not in _MOVES_NO_DATA or any("$(" in word or "`" in word for word in command.words):
+    elif program not in _MOVES_NO_DATA:
         ledger.gap(f"ran {program}" if _PLAIN_NAME.fullmatch(program) else "ran a program")
+    if depth and any("$(" in word or "`" in word for word in (*command.assignments, *command.words)):
+        ledger.gap("ran a command inside another")
+    if any("$" in word for operator, word in command.redirections if operator in _WRITING):
+        ledger.gap("wrote to a file that a shell variable names")
     _infer_files(ledger, command, folder)
 
 
@@ -94,7 +99,7 @@ def _infer_files(ledger: Ledger, command: Command, folder: str | None) -> None:
     """The files of `cp`, `mv`, `cat` and redirections, where the command spells them out."""
     operands = [_literal_path(word, folder) for word in command.words[1:] if not word.startswith("-")]
     reads = [_literal_path(word, folder) for operator, word in command.redirections if operator == "<"]
-    writes = [_literal_path(word, folder) for operator, word in command.redirections if operator in (">", ">>", "1>")]
+    writes = [_literal_path(word, folder) for operator, word in command.redirections if operator in _WRITING]
     if command.program in _READS_ITS_OPERANDS:
         reads += operands
     elif command.program in ("cp", "mv") and len(operands) > 1 and "-t" not in command.words:

@@ -1,5 +1,6 @@
 """S3, at botocore's one entry for every call, so that boto3, s3fs and Airflow's hooks come with it."""
 
+import io
 from typing import Any
 from urllib.parse import unquote
 
@@ -53,8 +54,8 @@ def _called(ledger: Ledger, call: Call) -> None:
     if operation in ("GetObject", "SelectObjectContent"):
         ledger.read(target, size=None if "Range" in parameters else call.result.get("ContentLength"))
     elif operation in ("PutObject", "CompleteMultipartUpload"):
-        body = parameters.get("Body")
-        ledger.wrote(target, size=len(body) if isinstance(body, bytes | bytearray) else None)
+        body = parameters.get("Body")  # botocore has wrapped bytes and text by now
+        ledger.wrote(target, size=body.getbuffer().nbytes if type(body) is io.BytesIO and not body.closed else None)
     elif operation == "CopyObject":
         ledger.copied(_copy_source(parameters["CopySource"]), target)
     elif operation == "UploadPartCopy":

@@ -1,33 +1,39 @@
 """SQLAlchemy engines whose driver has no probe of its own, such as Snowflake's, Trino's or pyodbc."""
 
+import weakref
 from typing import Any
 
 from contrail.capture import recorder
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
-from contrail.capture.patching import wrap
+from contrail.capture.patching import Function, wrap
 
 _PROBED_DRIVERS = frozenset(
     {"psycopg2", "psycopg", "psycopg_async", "asyncpg", "pysqlite", "aiosqlite", "pymysql", "mysqldb", "duckdb_engine"}
 )
 _KEY = "contrail_watch"
 
+_engines: "weakref.WeakSet[Any]" = weakref.WeakSet()
+
 
 def attach(sqlalchemy: Any) -> None:
-    def listening(initialise: Any) -> Any:
-        def initialise_watched(engine: Any, *args: Any, **kwargs: Any) -> None:
-            initialise(engine, *args, **kwargs)
-            if recorder.is_paused() or engine.dialect.driver in _PROBED_DRIVERS or engine.dialect.name == "duckdb":
-                return
-            with recorder.guarded("watching SQLAlchemy"):
-                sqlalchemy.event.listen(engine, "after_cursor_execute", _executed)
-                sqlalchemy.event.listen(engine, "commit", lambda connection: _end(connection, commits=True))
-                sqlalchemy.event.listen(engine, "rollback", lambda connection: _end(connection, commits=False))
-                sqlalchemy.event.listen(engine.pool, "checkin", lambda _, record: _end(record, commits=False))
+    listen = sqlalchemy.event.listen
 
-        return initialise_watched
+    def listening(connect: Function) -> Function:
+        def connect_watched(engine: Any, *args: Any, **kwargs: Any) -> Any:
+            if recorder.active() and engine.dialect.driver not in _PROBED_DRIVERS and engine not in _engines:
+                with recorder.guarded("watching SQLAlchemy"):
+                    _engines.add(engine)
+                    listen(engine, "after_cursor_execute", _executed)
+                    listen(engine, "commit", lambda connection: _end(connection, commits=True))
+                    listen(engine, "rollback", lambda connection: _end(connection, commits=False))
+                    listen(engine.pool, "checkin", lambda _, record: _end(record, commits=False))
+            return connect(engine, *args, **kwargs)
 
-    wrap(sqlalchemy.engine.Engine, "__init__", listening)
+        return connect_watched
+
+    # Not `__init__`: create_engine reads that function's code to learn which options it takes.
+    wrap(sqlalchemy.engine.Engine, "connect", listening)
 
 
 def _executed(connection: Any, cursor: Any, sql: str, parameters: Any, context: Any, many: bool) -> None:

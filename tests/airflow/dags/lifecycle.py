@@ -1,0 +1,76 @@
+"""Tasks that retry, map, defer, branch and die. These need the real scheduler."""
+
+import os
+import signal
+from datetime import timedelta
+from pathlib import Path
+
+from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
+from airflow.sdk import DAG, BaseOperator, task
+
+import contrail
+
+DATA = Path(os.environ["TEST_DATA"])
+
+
+class Deferring(BaseOperator):
+    def execute(self, context):
+        (DATA / "before_deferral.csv").write_text((DATA / "in.csv").read_text())
+        self.defer(trigger=TimeDeltaTrigger(timedelta(seconds=1)), method_name="resume")
+
+    def resume(self, context, event=None):
+        (DATA / "after_deferral.csv").write_text("x")
+
+
+with DAG("lifecycle"):
+    Deferring(task_id="deferred")
+
+    @task(retries=1, retry_delay=timedelta(seconds=1))
+    def retried(ti=None):
+        (DATA / f"try_{ti.try_number}.csv").write_text("x")
+        assert ti.try_number == 2
+
+    @task
+    def killed():
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    @task
+    def parts():
+        return ["a", "b"]
+
+    @task
+    def mapped(part):
+        (DATA / f"mapped_{part}.csv").write_text(part)
+        return len(part)
+
+    @task
+    def reduced(lengths):
+        assert sum(lengths) == 2
+
+    @task.branch
+    def branch():
+        return "chosen"
+
+    @task(outlets=[contrail.Table(schema="mart", name="declared", conn_id="warehouse")])
+    def chosen():
+        pass
+
+    @task.virtualenv(system_site_packages=False, expect_airflow=False)
+    def in_virtualenv(folder):
+        import shutil
+
+        shutil.copy(f"{folder}/in.csv", f"{folder}/from_virtualenv.csv")
+
+    retried()
+    killed()
+    reduced(mapped.expand(part=parts()))
+    branch() >> chosen()
+    in_virtualenv(str(DATA))
+
+with DAG("opted_out", params={"openlineage_disabled": True}):
+
+    @task
+    def silent():
+        (DATA / "unrecorded.csv").write_text("x")
+
+    silent()

@@ -1,0 +1,111 @@
+"""Lineage from every source, secrets in every place, and a fault in every stage of Contrail."""
+
+import os
+import pkgutil
+import sqlite3
+from pathlib import Path
+
+import acme
+from airflow.providers.common.sql.operators.sql import SQLColumnCheckOperator, SQLExecuteQueryOperator
+from airflow.providers.postgres.hooks.postgres import PostgresHook
+from airflow.providers.standard.operators.bash import BashOperator
+from airflow.providers.standard.operators.python import PythonOperator
+from airflow.sdk import DAG, Asset, Variable, task
+
+import contrail
+from contrail.airflow import task_run
+
+DATA = Path(os.environ["TEST_DATA"])
+STAGES = {
+    "start": "contrail.capture.recording:start",
+    "probe": "contrail.capture.locations:local_file",
+    "analysis": "contrail.capture.databases.plans:Planner.analyse",
+    "catalog": "contrail.capture.probes.sqlite:Sqlite.find_table",
+    "ledger": "contrail.capture.ledger:Ledger.work",
+    "xcom": "contrail.airflow.xcom_lineage:_dataset",
+    "summary": "contrail.capture.ledger:Ledger.finish",
+    "code": "contrail.airflow.code:describe",
+    "report": "contrail.capture.report:Report.add_to",
+    "scrub": "contrail.delivery.scrub:Scrubber.event",
+    "spool": "contrail.delivery.spool:Spool.put",
+    "will": "contrail.airflow.wills:Will.__init__",
+}
+
+
+def break_during(task_id, path):
+    module, _, qualified = path.partition(":")
+    owner_name, _, name = qualified.rpartition(".")
+    owner = pkgutil.resolve_name(f"{module}:{owner_name}")
+    original = getattr(owner, name)
+
+    def broken(*args, **kwargs):
+        if task_run.current and task_run.current.task_instance.task_id == task_id:
+            raise RuntimeError("SECRET_IN_FAULT")
+        return original(*args, **kwargs)
+
+    setattr(owner, name, broken)
+
+
+def work(stage):
+    with sqlite3.connect(DATA / "faults.db") as db:
+        db.execute("INSERT INTO done VALUES (?)", [stage])
+    (DATA / f"{stage}.csv").write_text(stage)
+    return stage
+
+
+def leak(dag_run):
+    password = "SECRET_IN_SOURCE"
+    assert password
+    raise ValueError(f"no customer {dag_run.conf['customer']}, with the key {Variable.get('api_key')}")
+
+
+with DAG("sources"):
+    outlet = Asset("s3://lake/declared.csv", extra={"token_like": "SECRET_IN_ASSET"})
+    acme.SelfDescribing(task_id="own_method", path=DATA / "own_method.csv", outlets=[outlet])
+    acme.Configured(task_id="extractor", path=DATA / "extractor.csv", outlets=[outlet, Asset("only_a_name")])
+    acme.Packaged(task_id="entry_point", path=DATA / "entry_point.csv")
+    acme.Broken(task_id="broken", path=DATA / "broken.csv", outlets=[outlet])
+    acme.Hanging(task_id="hanging", path=DATA / "hanging.csv")
+
+    @task
+    def tracked():
+        contrail.track(
+            inputs="gs://drop/in.csv", outputs=[contrail.Table(name="t", namespace="mysql://db:3306"), outlet]
+        )
+        (DATA / "tracked.csv").write_text("x")
+
+    @task
+    def other_database():
+        acme.SnowHook().run("INSERT INTO mart.totals (total) SELECT sum(amount) FROM orders WHERE x = 'SECRET_IN_HOOK'")
+
+    @task
+    def failing_statement():
+        hook = PostgresHook("warehouse")
+        hook.run("INSERT INTO dst (id) SELECT id FROM src WHERE email <> %s", parameters=["SECRET_IN_BIND"])
+        hook.run("INSERT INTO dst (id) VALUES (%s)", parameters=["SECRET_IN_FAILED_BIND"])
+
+    @task(params={"openlineage_disabled": True})
+    def opted_out():
+        (DATA / "unrecorded.csv").write_text("x")
+
+    tracked(), other_database(), failing_statement(), opted_out()
+    SQLExecuteQueryOperator(
+        task_id="sql",
+        conn_id="warehouse",
+        sql="INSERT INTO dst SELECT id, email FROM src WHERE email NOT IN ('SECRET_IN_SQL', %(other)s) -- SECRET_IN_NOTE",
+        parameters={"other": "SECRET_IN_PARAMETER"},
+    )
+    checks = {"id": {"null_check": {"equal_to": 0, "partition_clause": "email <> 'SECRET_IN_CHECK'"}}}
+    SQLColumnCheckOperator(task_id="check", conn_id="warehouse", table="src", column_mapping=checks)
+    BashOperator(
+        task_id="bash",
+        bash_command="KEY=SECRET_IN_BASH sort --key=1 /dev/null -oSECRET_OPTION",
+        env={"A": "SECRET_ENV"},
+    )
+    PythonOperator(task_id="python", python_callable=leak)
+    acme.Writing(task_id="disabled_operator", path=DATA / "unrecorded.csv")
+
+with DAG("faults"):
+    for stage, path in STAGES.items():
+        break_during(stage, path)
+        PythonOperator(task_id=stage, python_callable=work, op_args=[stage])

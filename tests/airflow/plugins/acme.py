@@ -1,0 +1,78 @@
+"""A made-up provider: operators, their extractors, and a hook to a database whose driver has no probe."""
+
+import time
+from types import SimpleNamespace
+from unittest import mock
+
+from airflow.providers.common.sql.hooks.sql import DbApiHook
+from airflow.providers.openlineage.extractors import BaseExtractor, OperatorLineage
+from airflow.providers.openlineage.sqlparser import DatabaseInfo
+from airflow.sdk import BaseOperator
+from openlineage.client.event_v2 import Dataset
+
+
+class Writing(BaseOperator):
+    def __init__(self, path, **kwargs):
+        super().__init__(**kwargs)
+        self.path = path
+
+    def execute(self, context):
+        with open(self.path, "w") as file:
+            file.write("x")
+
+
+class SelfDescribing(Writing):
+    def get_openlineage_facets_on_complete(self, task_instance):
+        return OperatorLineage(inputs=[Dataset("kafka://broker:9092", "from_method")])
+
+
+class Configured(Writing): ...
+
+
+class Packaged(Writing): ...
+
+
+class Broken(Writing): ...
+
+
+class Hanging(Writing): ...
+
+
+class ConfiguredExtractor(BaseExtractor):
+    @classmethod
+    def get_operator_classnames(cls):
+        return ["Configured", "Broken", "Hanging"]
+
+    def _execute_extraction(self):
+        return None
+
+    def extract_on_complete(self, task_instance):
+        if self.operator.task_type == "Broken":
+            raise ValueError("no such key 'SECRET_IN_EXTRACTOR'")
+        time.sleep(60 if self.operator.task_type == "Hanging" else 0)
+        return OperatorLineage(inputs=[Dataset("kafka://broker:9092", "from_extractor")])
+
+
+class PackagedExtractor(BaseExtractor):
+    """Defines only `extract`, as older extractors do."""
+
+    @classmethod
+    def get_operator_classnames(cls):
+        return ["Packaged"]
+
+    def extract(self):
+        return OperatorLineage(inputs=[Dataset("kafka://broker:9092", "from_entry_point")])
+
+
+class SnowHook(DbApiHook):
+    conn_name_attr, default_conn_name, conn_type = "snow_conn_id", "snow", "snowflake"
+
+    def get_conn(self):
+        cursor = SimpleNamespace(execute=lambda *_: None, close=lambda: None, rowcount=-1, description=None)
+        return mock.Mock(cursor=lambda: cursor)
+
+    def get_openlineage_database_info(self, connection):
+        return DatabaseInfo(scheme="snowflake", authority="acme-prod", database="dwh")
+
+    def get_openlineage_default_schema(self):
+        return "raw"

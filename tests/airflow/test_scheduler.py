@@ -1,0 +1,127 @@
+"""One real scheduler runs the demo's DAGs and the tasks whose life only a scheduler can give."""
+
+import json
+import shutil
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from contrail.demo.shop import create_shop
+from tests.support.airflow import Airflow
+from tests.support.demo_edges import DEMO_EDGES, edges_of
+from tests.support.lineage_events import Events, file_transport
+from tests.support.programs import wait_until
+
+pytestmark = pytest.mark.scheduler
+
+DEMO_DAGS = Path(__file__).parents[2] / "src" / "contrail" / "demo" / "dags"
+
+
+@pytest.fixture(scope="module")
+def airflow(postgres, tmp_path_factory):
+    home = tmp_path_factory.mktemp("scheduler")
+    shutil.copytree(DEMO_DAGS, home / "dags")
+    shutil.copy(Path(__file__).with_name("dags") / "lifecycle.py", home / "dags")
+    create_shop(home / "shop", [date(2026, 5, 12)])
+    (home / "data").mkdir()
+    (home / "data" / "in.csv").write_text("id\n1\n")
+    settings = {
+        "TEST_DATA": str(home / "data"),
+        "AIRFLOW_CONN_WAREHOUSE": "postgres://etl:SECRET_PASSWORD@db.invalid/wh",
+        "AIRFLOW__CORE__XCOM_BACKEND": "contrail.airflow.XComBackend",
+        "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_PATH": f"file://{home}/xcom",
+        **file_transport(home / "events.jsonl"),
+    }
+    airflow = Airflow(home, home / "dags", postgres.create_database(), settings).prepare()
+    with airflow.scheduling(triggerer=True):
+        airflow.run("airflow", "dags", "trigger", "shop_ingest", "--logical-date", "2026-05-12")
+        airflow.trigger("lifecycle")
+        airflow.trigger("opted_out")
+        airflow.states = {
+            dag: airflow.wait_for(dag) for dag in ("shop_ingest", "shop_warehouse", "lifecycle", "opted_out")
+        }
+
+        def has_sent_all():
+            sent = Events.read(home / "events.jsonl")
+            return all(len(sent.of(job)) == 2 for job in ("lifecycle", "shop_warehouse", "lifecycle.killed"))
+
+        wait_until(has_sent_all, "the last events")
+    return airflow
+
+
+@pytest.fixture(scope="module")
+def events(airflow):
+    return Events.read(airflow.home / "events.jsonl", airflow.home / "data")
+
+
+def test_only_the_killed_task_fails(airflow):
+    states = {task: state for tasks in airflow.states.values() for task, state in tasks.items()}
+    assert {task: state for task, state in states.items() if state != "success"} == {"killed": "failed"}
+
+
+def test_the_demo_has_the_same_edges_as_under_dags_test(airflow):
+    assert edges_of(airflow.run("contrail", "export").stdout, airflow.home) == DEMO_EDGES
+
+
+def test_the_store_and_the_users_transport_get_the_same_events(airflow, events):
+    def summary(sent):
+        return sorted(
+            (event["job"]["name"], event["eventType"], json.dumps(event["outputs"], sort_keys=True))
+            for event in sent.all
+        )
+
+    assert set(summary(Events(airflow.run("contrail", "export").stdout))) == set(summary(events))
+
+
+def test_an_asset_links_the_producing_run_to_the_triggered_one(events):
+    (upstream,) = events.run_facet("shop_warehouse", "jobDependencies")["upstream"]
+    assert upstream["run"]["runId"] == events.last("shop_ingest.process_orders")["run"]["runId"]
+
+
+def test_an_offloaded_xcom_names_its_place_and_size(events):
+    (xcom,) = events.datasets("shop_warehouse.rank_customers", "outputs").values()
+    stored = xcom["outputFacets"]["contrail_xcom"]
+    assert Path(stored["location"].removeprefix("file://")).stat().st_size == stored["size"]
+    assert [field["name"] for field in xcom["facets"]["schema"]["fields"]] == ["email", "spent"]
+
+
+def test_each_try_is_a_run_with_its_own_files(events):
+    assert events.states("lifecycle.retried") == [["START", "FAIL"], ["START", "COMPLETE"]]
+    assert [events.short(output) for output in events.last("lifecycle.retried")["outputs"]] == ["try_2.csv"]
+
+
+def test_a_killed_tasks_run_ends_as_failed(events):
+    assert events.states("lifecycle.killed") == [["START", "FAIL"]]
+    assert events.run_facet("lifecycle.killed", "contrail_observation")["coverage"] == "none"
+
+
+def test_a_deferred_task_keeps_both_its_halves(events):
+    assert events.flow("lifecycle.deferred") == "in.csv > after_deferral.csv before_deferral.csv"
+    assert len(events.states("lifecycle.deferred")) == 1
+    assert events.run_facet("lifecycle.deferred", "contrail_observation")["coverage"] == "partial"
+
+
+def test_xcoms_join_mapped_tasks(events):
+    assert events.flow("lifecycle.mapped") == (
+        "lifecycle.parts.return_value > lifecycle.mapped.return_value mapped_a.csv mapped_b.csv"
+    )
+    assert events.flow("lifecycle.reduced") == "lifecycle.mapped.return_value >"
+
+
+def test_a_branch_decision_is_no_dataset(events):
+    assert events.flow("lifecycle.branch") == ">"
+
+
+def test_a_table_outlet_takes_its_namespace_from_its_connection(events):
+    (table,) = events.datasets("lifecycle.chosen", "outputs").values()
+    assert (table["namespace"], table["name"]) == ("postgres://db.invalid:5432", "wh.mart.declared")
+
+
+def test_a_virtualenv_is_seen_into(events):
+    assert events.flow("lifecycle.in_virtualenv") == "in.csv > from_virtualenv.csv"
+    assert events.run_facet("lifecycle.in_virtualenv", "contrail_observation")["coverage"] == "full"
+
+
+def test_an_opted_out_dag_sends_nothing(events):
+    assert "opted_out" not in events.text and "unrecorded" not in events.text

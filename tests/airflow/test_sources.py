@@ -1,0 +1,152 @@
+"""Under `airflow dags test`: every source of lineage joins one run, nothing leaks, and no fault reaches a task."""
+
+import json
+import re
+import sqlite3
+from pathlib import Path
+
+import jsonschema
+import psycopg
+import pytest
+import referencing
+
+from tests.support.airflow import Airflow
+from tests.support.lineage_events import Events, file_transport
+
+HERE = Path(__file__).parent
+STAGES = re.findall(r'"(\w+)": "contrail\.', (HERE / "dags" / "sources.py").read_text())
+
+
+@pytest.fixture(scope="module")
+def airflow(postgres, tmp_path_factory):
+    home, warehouse = tmp_path_factory.mktemp("sources"), postgres.create_database()
+    with psycopg.connect(warehouse) as db:
+        db.execute("CREATE TABLE src AS SELECT 1 AS id, 'a' AS email; CREATE TABLE dst (id int, contact text)")
+    sqlite3.connect(home / "faults.db").execute("CREATE TABLE done (stage)")
+    package = home / "site" / "acme-1.dist-info"
+    package.mkdir(parents=True)
+    (package / "METADATA").write_text("Name: acme\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[openlineage.airflow.extractors]\nacme = acme:PackagedExtractor\n")
+    settings = {
+        "TEST_DATA": str(home),
+        "PYTHONPATH": f"{home / 'site'}:{HERE / 'plugins'}",
+        "AIRFLOW_CONN_WAREHOUSE": warehouse.replace("postgresql:", "postgres:"),
+        "AIRFLOW_CONN_SNOW": "snowflake://etl:SECRET_IN_CONNECTION@acme-prod",
+        "AIRFLOW_VAR_API_KEY": "SECRET_IN_VARIABLE",
+        "AIRFLOW__OPENLINEAGE__EXTRACTORS": "acme.ConfiguredExtractor",
+        "AIRFLOW__OPENLINEAGE__DISABLED_FOR_OPERATORS": "acme.Writing",
+        **file_transport(home / "events.jsonl"),
+    }
+    airflow = Airflow(home, HERE / "dags" / "sources.py", postgres.create_database(), settings).prepare()
+    airflow.prefixes = (home, warehouse.rpartition("/")[2], ".public.")
+    airflow.run("airflow", "dags", "test", "sources", "--conf", '{"customer": "SECRET_IN_CONF"}', check=False)
+    airflow.fault_log = airflow.run("airflow", "dags", "test", "faults").stdout
+    return airflow
+
+
+@pytest.fixture(scope="module")
+def events(airflow):
+    return Events.read(airflow.home / "events.jsonl", *airflow.prefixes)
+
+
+@pytest.mark.parametrize(
+    ("task", "flow"),
+    [
+        ("own_method", "from_method > declared.csv own_method.csv"),
+        ("extractor", "from_extractor > declared.csv extractor.csv"),
+        ("entry_point", "from_entry_point > entry_point.csv"),
+        ("broken", "> broken.csv declared.csv"),
+        ("hanging", "> hanging.csv"),
+        ("tracked", "in.csv > declared.csv t tracked.csv"),
+        ("other_database", "DWH.RAW.ORDERS > DWH.MART.TOTALS"),
+        ("failing_statement", "src > dst"),
+        ("sql", "src > dst"),
+        ("check", "src >"),
+    ],
+)
+def test_every_source_adds_to_the_one_run(events, task, flow):
+    assert events.flow(f"sources.{task}") == flow
+    assert len(events.states(f"sources.{task}")) == 1
+
+
+def test_there_are_no_jobs_per_query(events):
+    assert ".query." not in events.text
+    assert events.columns("sources.sql") == {"src.id > dst.id", "src.email > dst.contact"}
+    assert events.columns("sources.other_database") == {"DWH.RAW.ORDERS.AMOUNT > DWH.MART.TOTALS.TOTAL"}
+
+
+def test_each_edge_says_how_it_is_known(events):
+    outputs = events.datasets("sources.extractor", "outputs")
+    evidence = {name: dataset["outputFacets"]["contrail_access"]["evidence"] for name, dataset in outputs.items()}
+    assert evidence == {"declared.csv": "declared", "extractor.csv": "observed"}
+
+
+@pytest.mark.parametrize(
+    ("task", "message"), [("broken", "ValueError: no such key '***'"), ("hanging", "TimeoutError: it took")]
+)
+def test_an_extractor_that_fails_shows_on_its_run(events, task, message):
+    (error,) = events.run_facet(f"sources.{task}", "extractionError")["errors"]
+    assert error["errorMessage"].startswith(message)
+
+
+def test_a_checks_results_stay_on_its_table(events):
+    (assertion,) = events.datasets("sources.check", "inputs")["src"]["facets"]["dataQualityAssertions"]["assertions"]
+    assert (assertion["column"], assertion["success"]) == ("id", True)
+
+
+def test_no_secret_reaches_the_transport_or_the_disk(airflow, events):
+    spooled = "".join(path.read_text() for path in (airflow.home / "contrail").rglob("*.json*"))
+    assert "sources.python" in spooled
+    assert re.findall(r"SECRET_\w+", events.text + spooled + airflow.fault_log) == []
+
+
+def test_what_is_masked_stays_useful(events):
+    assert events.run_facet("sources.python", "errorMessage")["message"] == "no customer ***, with the key ***"
+    assert (
+        events.last("sources.bash")["job"]["facets"]["sourceCode"]["sourceCode"] == "KEY=*** sort --key=*** *** -o***"
+    )
+    assert events.last("sources.sql")["job"]["facets"]["sql"]["query"].startswith(
+        "INSERT INTO dst SELECT id, email FROM"
+    )
+    code = events.last("sources.python")["job"]["facets"]["contrail_code"]
+    assert Path(code["file"]).read_text().splitlines()[code["line"] - 1] == "def leak(dag_run):"
+
+
+def test_a_program_that_cannot_be_seen_into_is_marked(events):
+    observation = events.run_facet("sources.bash", "contrail_observation")
+    assert (observation["coverage"], observation["reasons"]) == ("none", ["ran sort"])
+
+
+def test_opted_out_and_disabled_tasks_send_nothing(events):
+    assert events.of("sources.opted_out") == events.of("sources.disabled_operator") == []
+    assert "unrecorded" not in events.text
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_fault_in_any_stage_leaves_the_task_whole(airflow, events, stage):
+    assert airflow.wait_for("faults")[stage] == "success"
+    assert (stage,) in sqlite3.connect(airflow.home / "faults.db").execute("SELECT * FROM done").fetchall()
+    assert airflow.query("SELECT value FROM xcom WHERE task_id = :task", task=stage) == [(stage,)]
+    assert events.states(f"faults.{stage}") == [["START", "COMPLETE"]]
+    is_harmless = stage in ("code", "spool", "will")
+    assert (events.run_facet(f"faults.{stage}", "contrail_observation")["coverage"] == "full") == is_harmless
+
+
+def test_events_follow_the_specification(events, shared):
+    schemas = [json.loads(path.read_text()) for path in (shared / "spec" / "openlineage").rglob("*.json")]
+    registry = referencing.Registry().with_resources((s["$id"], referencing.Resource.from_contents(s)) for s in schemas)
+
+    def check(value, url):
+        jsonschema.Draft202012Validator({"$ref": url}, registry=registry).validate(value)
+
+    checked = set()
+    for event in events.all:
+        check(event, event["schemaURL"])
+        for owner in (event["run"], event["job"], *event["inputs"], *event["outputs"]):
+            for name, facet in (
+                item for group in owner if group.lower().endswith("facets") for item in owner[group].items()
+            ):
+                if facet["_producer"].startswith("urn:contrail") and not name.startswith("contrail_"):
+                    check(facet, facet["_schemaURL"])
+                    checked.add(name)
+    assert checked >= {"schema", "columnLineage", "outputStatistics", "sql", "extractionError"}

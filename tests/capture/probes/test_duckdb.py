@@ -1,0 +1,99 @@
+import duckdb
+import pandas as pd
+import pytest
+
+from tests.support.recording import record
+
+COPY = "INSERT INTO mart.dst SELECT * FROM src"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame({"id": [1, 3], "amount": [2.0, 4.0]})
+    frame.to_parquet("in.parquet")
+    frame.to_csv("in.csv", index=False)
+    with duckdb.connect("wh.duckdb") as db:
+        db.execute(
+            "CREATE TABLE src AS FROM frame; CREATE SCHEMA mart; CREATE TABLE mart.dst (id INT UNIQUE, total DOUBLE)"
+        )
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("steps", "flow"),
+    [
+        ([COPY], "wh.main.src > wh.mart.dst"),
+        (["begin", COPY, "rollback"], "wh.main.src >"),
+        (["BEGIN", COPY, "commit"], "wh.main.src > wh.mart.dst"),
+        (
+            ["BEGIN", "CREATE TABLE a AS FROM src", "CREATE TABLE b AS FROM a", "DROP TABLE a", "COMMIT"],
+            "wh.main.src > wh.main.b",
+        ),
+        (["USE wh.mart", "INSERT INTO dst FROM 'in.csv'"], "in.csv > wh.mart.dst"),
+        (["CREATE TEMP TABLE t AS FROM 'in.parquet'", "COPY t TO 'out.csv'"], "in.parquet > out.csv"),
+        (["COPY src TO 'out' (FORMAT parquet, PARTITION_BY (id))"], "wh.main.src > out"),
+        (["ATTACH 'other.duckdb' AS o", "CREATE TABLE o.made AS FROM src"], "wh.main.src > other.main.made"),
+        (["SELECT * FROM duckdb_tables()", "SELECT * FROM information_schema.tables", "SELECT * FROM range(3)"], ">"),
+    ],
+)
+def test_what_takes_effect(folder, steps, flow):
+    with record(folder) as seen, duckdb.connect("wh.duckdb") as db:
+        for step in steps:
+            getattr(db, step)() if step.islower() else db.execute(step)
+    assert seen.flow == flow
+
+
+def test_the_result_waits_while_the_catalog_is_read(folder):
+    with record(folder) as seen, duckdb.connect("wh.duckdb") as db:
+        db.cursor().execute(COPY)
+        assert db.execute("SELECT id FROM src ORDER BY id").fetchall() == [(1,), (3,)]
+    assert seen.columns == {"wh.main.src.id > wh.mart.dst.id", "wh.main.src.amount > wh.mart.dst.total"}
+    assert {name.namespace for name in seen.observation.inputs} == {f"duckdb://{folder}/wh.duckdb"}
+
+
+def test_module_functions_and_paths_as_parameters(folder):
+    with record(folder) as seen:
+        duckdb.execute(
+            "CREATE OR REPLACE TABLE scratch AS SELECT * FROM read_parquet(?) WHERE id > ?", ["in.parquet", 0]
+        )
+        duckdb.sql("COPY (SELECT id FROM scratch) TO 'out.parquet'")
+    assert (seen.flow, seen.columns) == ("in.parquet > out.parquet", {"in.parquet.id > out.parquet.id"})
+
+
+def test_local_and_registered_frames_are_found_and_are_no_datasets(folder):
+    with record(folder) as seen, duckdb.connect("wh.duckdb") as db:
+        orders = pd.read_csv("in.csv")
+        db.register("known", orders)
+        db.execute("CREATE TABLE a AS SELECT id FROM orders")
+        db.execute("CREATE TABLE b AS SELECT amount AS total FROM known")
+    assert seen.flow == "in.csv > wh.main.a wh.main.b"
+    assert seen.columns == {"in.csv.id ~ wh.main.a.id", "in.csv.amount ~ wh.main.b.total"}
+
+
+def test_relations(folder):
+    with record(folder) as seen, duckdb.connect("wh.duckdb") as db, duckdb.connect() as elsewhere:
+        doubled = db.table("src").filter("id > 0").project("id, amount * 2 AS total")
+        elsewhere.read_parquet("in.parquet").project("id").write_parquet("out.parquet")
+        doubled.insert_into("mart.dst")
+        db.sql("SELECT id FROM src").create("ids")
+        db.from_df(pd.DataFrame({"other": [1]})).create("plain")
+    assert seen.flow == "in.parquet wh.main.src > out.parquet wh.main.ids wh.main.plain wh.mart.dst"
+    assert seen.columns == {
+        "in.parquet.id > out.parquet.id",
+        "wh.main.src.id > wh.mart.dst.id",
+        "wh.main.src.amount > wh.mart.dst.total",
+        "wh.main.src.id > wh.main.ids.id",
+    }
+
+
+def test_errors_pass_unchanged_and_an_aborted_transaction_writes_nothing(folder):
+    with record(folder) as seen, duckdb.connect("wh.duckdb") as db:
+        with pytest.raises(duckdb.CatalogException, match="nowhere"):
+            db.sql("FROM nowhere")
+        db.begin()
+        db.execute(COPY)
+        with pytest.raises(duckdb.ConstraintException):
+            db.execute(COPY)
+        db.commit()
+    assert seen.flow == "wh.main.src >"

@@ -1,0 +1,122 @@
+import io
+import os
+import pickle
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.dataset as ds
+import pyarrow.feather
+import pyarrow.parquet as pq
+import pytest
+from pandas import read_csv
+
+from tests.support.recording import record
+
+ORDERS = {"id": [1, 2], "email": ["ann@example.com", "bo@example.com"]}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame(ORDERS).to_parquet("in.parquet")
+    pd.DataFrame(ORDERS).to_csv("in.csv", index=False)
+    return tmp_path
+
+
+def write_in_batches(source, target):
+    file = pq.ParquetFile(source)
+    with pq.ParquetWriter(target, file.schema_arrow) as writer:
+        writer.write_batch(next(file.iter_batches()))
+
+
+def through_open_files():
+    with open("in.csv") as source, open("out", "w") as target:
+        pd.read_csv(source).to_csv(target, index=False)
+
+
+WAYS = {
+    "pandas csv": ("in.csv", lambda: pd.read_csv("in.csv").to_json("out")),
+    "pandas imported early": ("in.csv", lambda: read_csv("in.csv").to_feather("out")),
+    "pandas keywords": ("in.parquet", lambda: pd.read_parquet(path="in.parquet").to_csv(path_or_buf="out")),
+    "pandas open files": ("in.csv", through_open_files),
+    "pandas partitions": ("in.csv", lambda: pd.read_csv("in.csv").to_parquet("out", partition_cols=["email"])),
+    "polars eager": ("in.csv", lambda: pl.read_csv("in.csv").write_parquet("out")),
+    "polars lazy": ("in.parquet", lambda: pl.scan_parquet("in.parquet").filter(pl.col("id") > 0).sink_csv("out")),
+    "polars collect": ("in.csv", lambda: pl.scan_csv(["in.csv"]).collect().write_ndjson("out")),
+    "polars partitions": ("in.csv", lambda: pl.read_csv("in.csv").write_parquet("out", partition_by="email")),
+    "polars sink by key": ("in.csv", lambda: pl.scan_csv("in.csv").sink_parquet(pl.PartitionBy("out", key="email"))),
+    "arrow parquet": ("in.parquet", lambda: pq.write_table(pq.read_table("in.parquet"), "out")),
+    "arrow csv": ("in.csv", lambda: pa.feather.write_feather(pa.csv.read_csv("in.csv"), "out")),
+    "arrow batches": ("in.parquet", lambda: write_in_batches("in.parquet", "out")),
+    "arrow dataset": (
+        "in.parquet",
+        lambda: ds.write_dataset(ds.dataset("in.parquet"), "out", format="parquet", partitioning=["email"]),
+    ),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_frames_carry_schemas_and_inferred_columns(folder, way):
+    source, move = WAYS[way]
+    with record(folder) as seen:
+        move()
+    assert seen.flow == f"{source} > out"
+    assert seen.columns == {f"{source}.id ~ out.id", f"{source}.email ~ out.email"}
+    assert [column.name for column in seen.outputs["out"].columns] == ["id", "email"]
+    assert "example.com" not in repr(seen.observation)
+
+
+def test_a_partitioned_dataset_is_read_as_one_with_no_value_of_it(folder):
+    pd.DataFrame(ORDERS).to_parquet("lake", partition_cols=["email"])
+    with record(folder) as seen:
+        pd.read_parquet("lake")
+        pl.scan_parquet("lake/**/*.parquet").collect()
+    assert seen.flow == "lake >"
+    assert "example.com" not in repr(seen.observation)
+
+
+def test_rows_add_up_over_appends_but_not_over_overwrites(folder):
+    frame = pd.DataFrame(ORDERS)
+    with record(folder) as seen:
+        for _ in range(3):
+            frame.to_csv("appended.csv", mode="a")
+            frame.to_csv("replaced.csv")
+    assert (seen.outputs["appended.csv"].rows, seen.outputs["replaced.csv"].rows) == (6, 2)
+
+
+def test_a_choice_of_columns_is_not_the_schema(folder):
+    with record(folder) as seen:
+        pd.read_parquet("in.parquet", columns=["id"]).assign(new=1).to_parquet("out")
+    assert (seen.inputs["in.parquet"].columns, seen.columns) == ((), {"in.parquet.id ~ out.id"})
+
+
+def test_columns_pass_through_a_scratch_file(folder):
+    with record(folder) as seen:
+        pl.read_csv("in.csv").select("id").write_parquet("out.tmp")
+        os.replace("out.tmp", "out")
+    assert (seen.flow, seen.columns, seen.outputs["out"].rows) == ("in.csv > out", {"in.csv.id ~ out.id"}, 2)
+
+
+def test_buffers_failures_and_unused_scans_leave_nothing(folder):
+    with record(folder) as seen:
+        pd.read_csv(io.StringIO("a\n1")).to_csv()
+        pl.scan_csv("in.csv")
+        pl.DataFrame(ORDERS).select("id")
+        for read in (pd.read_csv, pl.read_csv, pq.read_table):
+            with pytest.raises(FileNotFoundError):
+                read("missing")
+    assert seen.flow == ">"
+
+
+def test_watched_functions_still_pickle(folder):
+    with record(folder):
+        functions = [pd.read_csv, read_csv, pl.read_parquet, pq.read_table, pd.DataFrame.to_parquet]
+        assert pickle.loads(pickle.dumps(functions)) == functions
+
+
+def test_an_enums_values_are_not_its_type(folder):
+    with record(folder) as seen:
+        pl.DataFrame(ORDERS).cast({"email": pl.Enum(ORDERS["email"])}).write_parquet("out")
+    assert seen.outputs["out"].columns == (("id", "Int64"), ("email", "Enum"))

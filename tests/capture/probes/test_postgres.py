@@ -1,0 +1,296 @@
+import asyncio
+import gc
+import io
+import threading
+import uuid
+import weakref
+
+import asyncpg
+import psycopg
+import psycopg.sql
+import psycopg2
+import psycopg2.extras
+import psycopg2.sql
+import pytest
+import sqlalchemy
+
+from contrail.capture.databases import postgres as catalog
+from tests.support.recording import record
+
+COPY = "INSERT INTO mart.dst SELECT * FROM raw.src"
+COPIED = {"raw.src.id > mart.dst.id", "raw.src.amount > mart.dst.total"}
+WORLD = """
+CREATE SCHEMA raw; CREATE SCHEMA mart;
+CREATE TABLE raw.src (id int, amount numeric(9, 2)); INSERT INTO raw.src VALUES (1, 2), (3, 4);
+CREATE TABLE mart.dst (id int, total numeric); CREATE TABLE mart.audit (id int); CREATE TABLE plain (id int UNIQUE);
+CREATE VIEW raw.recent AS SELECT id FROM raw.src;
+CREATE PROCEDURE mart.load(also_audit bool) LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO mart.dst SELECT * FROM raw.src;
+    IF also_audit THEN INSERT INTO mart.audit VALUES (1); END IF;
+END $$;
+CREATE FUNCTION mart.fill(target text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+    EXECUTE format('INSERT INTO mart.%I (id) SELECT id FROM raw.recent', target);
+END $$;
+CREATE TABLE mart.watched (id int);
+CREATE FUNCTION mart.note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO mart.audit VALUES (NEW.id); RETURN NEW;
+END $$;
+CREATE TRIGGER note AFTER INSERT ON mart.watched FOR EACH ROW EXECUTE FUNCTION mart.note();
+"""
+
+
+@pytest.fixture
+def url(postgres_url):
+    with psycopg.connect(postgres_url) as db:
+        db.execute(WORLD)
+    return postgres_url
+
+
+@pytest.fixture
+def recorded(url):
+    return lambda: record(url.rpartition("/")[2])
+
+
+@pytest.fixture(params=[psycopg2, psycopg], ids=["psycopg2", "psycopg3"])
+def driver(request):
+    return request.param
+
+
+def run(driver, url, *steps, autocommit=False):
+    """A step in lower case is a method of the connection, and one that starts with `!` is SQL that fails."""
+    db = driver.connect(url)
+    db.autocommit = autocommit
+    for step in steps:
+        if step.startswith("!"):
+            with pytest.raises(driver.Error):
+                db.cursor().execute(step[1:])
+        else:
+            getattr(db, step)() if step.islower() else db.cursor().execute(step)
+    db.close()
+
+
+def test_names_schemas_and_rows(driver, url, recorded, postgres):
+    with recorded() as seen:
+        run(driver, url, COPY, "commit")
+    assert (seen.flow, seen.columns, seen.outputs["mart.dst"].rows) == ("raw.src > mart.dst", COPIED, 2)
+    assert seen.inputs["raw.src"].columns == (("id", "integer"), ("amount", "numeric(9,2)"))
+    assert {name.namespace for name in seen.observation.inputs} == {f"postgres://127.0.0.1:{postgres.port}"}
+
+
+@pytest.mark.parametrize(
+    ("steps", "flow"),
+    [
+        ([COPY, "rollback"], "raw.src >"),
+        ([COPY], "raw.src >"),
+        ([COPY, "!SELECT 1 / 0", "commit"], "raw.src >"),
+        ([COPY, "SAVEPOINT a", "!SELECT 1 / 0", "ROLLBACK TO a", "commit"], "raw.src > mart.dst"),
+        (
+            ["SAVEPOINT a", COPY, "ROLLBACK TO SAVEPOINT a", "INSERT INTO plain VALUES (1)", "COMMIT"],
+            "raw.src > public.plain",
+        ),
+        (["!SELECT 1 / 0", "rollback", COPY, "commit"], "raw.src > mart.dst"),
+        (["SET search_path = raw, mart", "INSERT INTO dst SELECT * FROM src", "commit"], "raw.src > mart.dst"),
+        (["SELECT set_config('search_path', 'raw', false)", "SELECT * FROM src"], "raw.src >"),
+        (["SELECT * FROM pg_class JOIN information_schema.tables ON true LIMIT 1", "SELECT version()"], ">"),
+        (["SELECT * FROM raw.recent"], "raw.recent >"),
+        (["DELETE FROM mart.dst", "UPDATE plain SET id = id + 1", "commit"], "> mart.dst public.plain"),
+        (
+            [
+                "CREATE TEMP TABLE plain AS SELECT id FROM raw.src",
+                "INSERT INTO mart.audit SELECT * FROM plain",
+                "commit",
+            ],
+            "raw.src > mart.audit",
+        ),
+        (
+            ["CREATE TABLE s AS TABLE raw.src", "INSERT INTO mart.dst SELECT * FROM s", "DROP TABLE s", "commit"],
+            "raw.src > mart.dst",
+        ),
+        (["CALL mart.load(false)", "commit"], "raw.src > mart.dst"),
+        (["CALL mart.load(true)", "commit"], "raw.src > mart.audit mart.dst"),
+        (["CALL mart.load(true)", "rollback"], "raw.src >"),
+        (["SELECT mart.fill('audit')", "commit"], "raw.recent > mart.audit"),
+        (["DO $$ BEGIN EXECUTE 'TRUNCATE ' || 'plain'; END $$", "commit"], "> public.plain"),
+        (["LOCK plain", "SELECT mart.fill('audit')", "commit"], "raw.recent > mart.audit"),
+        (["INSERT INTO mart.watched VALUES (1)", "commit"], "> mart.audit mart.watched"),
+        (["DELETE FROM mart.watched", "commit"], "> mart.watched"),
+    ],
+)
+def test_what_takes_effect_in_a_transaction(driver, url, recorded, steps, flow):
+    with recorded() as seen:
+        run(driver, url, *steps)
+    assert seen.flow == flow
+
+
+@pytest.mark.parametrize(
+    ("steps", "flow"),
+    [
+        ([COPY], "raw.src > mart.dst"),
+        (["!SELECT 1 / 0", COPY], "raw.src > mart.dst"),
+        (["BEGIN", COPY, "ROLLBACK"], "raw.src >"),
+        ([f"BEGIN; {COPY}; ROLLBACK; INSERT INTO plain VALUES (1)"], "raw.src > public.plain"),
+        (["INSERT INTO mart.watched VALUES (1)"], "> mart.audit mart.watched"),
+        (["CALL mart.load(true)"], "raw.src > mart.audit mart.dst"),
+    ],
+)
+def test_what_takes_effect_in_autocommit(driver, url, recorded, steps, flow):
+    with recorded() as seen:
+        run(driver, url, *steps, autocommit=True)
+    assert seen.flow == flow
+
+
+def test_dynamic_sql_in_autocommit_is_a_gap(driver, url, recorded):
+    with recorded() as seen:
+        run(driver, url, "SELECT mart.fill('audit')", autocommit=True)
+    assert len(seen.observation.gaps) == 1 and "could not be followed" in seen.observation.gaps[0]
+
+
+def test_a_long_loop_of_calls_is_looked_at_before_its_commit(driver, url, recorded):
+    with recorded() as seen, driver.connect(url) as db:
+        for target in ["audit"] * 30 + ["dst"]:
+            db.cursor().execute("SELECT mart.fill(%s)", [target])
+    assert seen.flow == "raw.recent > mart.audit mart.dst"
+
+
+def test_our_questions_leave_the_transaction_as_it_was(driver, url, recorded):
+    with recorded():
+        db = driver.connect(url)
+        cursor = db.cursor()
+        cursor.execute("SET TRANSACTION ISOLATION LEVEL SERIALIZABLE, READ ONLY")
+        cursor.execute("SELECT id FROM raw.src ORDER BY id")
+        assert (cursor.rowcount, cursor.fetchall()) == (2, [(1,), (3,)])
+        cursor.execute("SELECT current_setting('statement_timeout'), txid_current_if_assigned()")
+        assert cursor.fetchone() == ("0", None)
+        db.commit()
+        assert db.info.transaction_status == catalog.IDLE
+        db.close()
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_dropped_connection_closes_without_the_garbage_collector(driver, url, recorded):
+    gc.disable()
+    try:
+        with recorded():
+            db = driver.connect(url)
+            db.cursor().execute(COPY)
+            alive = weakref.ref(db)
+            del db
+            assert alive() is None
+    finally:
+        gc.enable()
+
+
+def test_a_question_that_fails_aborts_nothing(driver, url, recorded, monkeypatch):
+    monkeypatch.setattr(catalog, "_TABLE", "SELECT 1 / 0")
+    with recorded() as seen:
+        run(driver, url, COPY, COPY, "commit")
+    assert sorted(seen.outputs) == ["mart.dst"] and "catalog" in seen.observation.gaps[0]
+    with psycopg.connect(url) as db:
+        assert db.execute("SELECT count(*) FROM mart.dst").fetchone() == (4,)
+
+
+def test_threads_that_share_a_connection_lose_no_write(driver, url, recorded):
+    def work(thread):
+        for number in range(20):
+            db.cursor().execute(f"INSERT INTO mart.audit SELECT id FROM raw.src AS alias_{thread}_{number} LIMIT 1")
+            db.cursor().execute("SET work_mem = 9000")
+
+    with recorded() as seen, driver.connect(url) as db:
+        threads = [threading.Thread(target=work, args=[number]) for number in range(4)]
+        [thread.start() for thread in threads]
+        [thread.join() for thread in threads]
+    with psycopg.connect(url) as db:
+        assert db.execute("SELECT count(*) FROM mart.audit").fetchone() == (80,)
+    assert (seen.flow, seen.outputs["mart.audit"].rows) == ("raw.src > mart.audit", 80)
+
+
+def test_composed_sql_server_cursors_and_executemany(driver, url, recorded):
+    with recorded() as seen, driver.connect(url) as db:
+        named = db.cursor("streaming")
+        named.execute(driver.sql.SQL("SELECT id FROM {}").format(driver.sql.Identifier("raw", "src")))
+        db.cursor().executemany("INSERT INTO plain VALUES (%s)", named.fetchall())
+        db.cursor().executemany("INSERT INTO mart.audit VALUES (%s)", [])
+        named.close()
+    assert (seen.flow, seen.outputs["public.plain"].rows) == ("raw.src > public.plain", 2)
+
+
+def test_psycopg2_keeps_its_types_and_extras(url, recorded):
+    with recorded() as seen, psycopg2.connect(url, connection_factory=psycopg2.extras.RealDictConnection) as db:
+        psycopg2.extras.register_uuid(conn_or_curs=db)
+        cursor = db.cursor()
+        assert isinstance(db, psycopg2.extras.RealDictConnection) and isinstance(cursor, psycopg2.extras.RealDictCursor)
+        cursor.execute("SELECT id, %s AS key FROM raw.src LIMIT 1", [key := uuid.uuid4()])
+        assert cursor.fetchall() == [{"id": 1, "key": key}]
+        psycopg2.extras.execute_values(cursor, "INSERT INTO plain VALUES %s", [[n] for n in range(250)])
+        psycopg2.extras.execute_batch(cursor, "INSERT INTO mart.audit VALUES (%s)", [[1], [2]])
+    assert (seen.flow, seen.outputs["public.plain"].rows) == ("raw.src > mart.audit public.plain", 250)
+
+
+def test_psycopg2_copies_and_procedures(url, recorded):
+    with recorded() as seen, psycopg2.connect(url) as db, db.cursor() as cursor:
+        cursor.copy_from(io.StringIO("7\n"), "plain", columns=["id"])
+        cursor.copy_expert("COPY (SELECT * FROM raw.src) TO STDOUT", io.StringIO())
+        cursor.callproc("mart.fill", ["audit"])
+    assert seen.flow == "raw.recent raw.src > mart.audit public.plain"
+
+
+def test_psycopg3_blocks_copies_streams_and_pipelines(url, recorded):
+    with recorded() as seen, psycopg.connect(url, autocommit=True, cursor_factory=psycopg.ClientCursor) as db:
+        with db.transaction():
+            with db.cursor().copy("COPY plain FROM STDIN") as copy:
+                copy.write_row([1])
+            with db.transaction():
+                db.execute("INSERT INTO mart.watched VALUES (1)")
+                raise psycopg.Rollback
+        assert len(list(db.cursor().stream("SELECT * FROM raw.recent"))) == 2
+        db.execute("SET search_path = mart, raw")
+        with db.pipeline():
+            db.execute("INSERT INTO dst SELECT * FROM src")
+        with pytest.raises(psycopg.errors.DivisionByZero), db.pipeline():
+            db.execute("INSERT INTO audit VALUES (1)")
+            db.execute("SELECT 1 / 0")
+    assert (seen.flow, seen.columns) == ("raw.recent raw.src > mart.dst public.plain", COPIED)
+
+
+def test_psycopg3_async(url, recorded):
+    async def main():
+        async with await psycopg.AsyncConnection.connect(url) as db:
+            await db.execute(COPY)
+            await db.cursor().executemany("INSERT INTO mart.audit VALUES (%s)", [[1], [2]])
+            async with db.cursor().copy("COPY plain FROM STDIN") as copy:
+                await copy.write_row([1])
+
+    with recorded() as seen:
+        asyncio.run(main())
+    assert (seen.flow, seen.columns) == ("raw.src > mart.audit mart.dst public.plain", COPIED)
+
+
+def test_asyncpg(url, recorded):
+    async def main():
+        async with asyncpg.create_pool(url, min_size=1, max_size=1) as pool, pool.acquire() as db:
+            await db.execute(COPY)
+            async with db.transaction():
+                assert [row["id"] async for row in db.cursor("SELECT id FROM raw.recent")] == [1, 3]
+                await db.copy_records_to_table("plain", records=[[1], [2]], columns=["id"])
+                await (await db.prepare("SELECT mart.fill($1)")).fetchval("audit")
+            with pytest.raises(asyncpg.DivisionByZeroError):
+                async with db.transaction():
+                    await db.executemany("INSERT INTO mart.watched VALUES ($1)", [[1]])
+                    await db.fetchval("SELECT 1 / $1", 0)
+
+    with recorded() as seen:
+        asyncio.run(main())
+    assert (seen.flow, seen.columns) == ("raw.recent raw.src > mart.audit mart.dst public.plain", COPIED)
+    assert (seen.outputs["mart.dst"].rows, seen.outputs["public.plain"].rows) == (2, 2)
+
+
+@pytest.mark.parametrize("name", ["psycopg2", "psycopg"])
+def test_sqlalchemy_and_pandas(url, recorded, name):
+    import pandas as pd
+
+    with recorded() as seen:
+        engine = sqlalchemy.create_engine(url.replace("postgresql:", f"postgresql+{name}:"))
+        frame = pd.read_sql("SELECT id, amount * 2 AS total FROM raw.src", engine)
+        frame.to_sql("dst", engine, schema="mart", if_exists="replace", index=False)
+        engine.dispose()
+    assert (seen.flow, seen.columns) == ("raw.src > mart.dst", {edge.replace(">", "~") for edge in COPIED})

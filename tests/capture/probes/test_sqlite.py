@@ -1,0 +1,122 @@
+import sqlite3
+import tracemalloc
+
+import pytest
+import sqlalchemy
+
+from tests.support.recording import record
+
+COPY = "INSERT INTO dst SELECT * FROM src"
+
+
+@pytest.fixture
+def path(tmp_path):
+    path = tmp_path / "shop.db"
+    with sqlite3.connect(path) as db:
+        db.executescript("CREATE TABLE src (id INT, amount REAL); INSERT INTO src VALUES (1, 2), (3, 4);")
+        db.executescript("CREATE TABLE dst (id INT UNIQUE, total REAL); CREATE TABLE Other (id INT)")
+    return path
+
+
+def test_names_schemas_rows_and_star(path):
+    with record() as seen, sqlite3.connect(path) as db:
+        db.execute(COPY)
+        db.cursor().executemany("INSERT INTO OTHER VALUES (?)", [[1], [2], [3]])
+    assert seen.flow == "src > Other dst"
+    assert seen.columns == {"src.id > dst.id", "src.amount > dst.total"}
+    assert {name.namespace for name in seen.observation.inputs} == {f"sqlite://{path}"}
+    assert seen.inputs["src"].columns == (("id", "INT"), ("amount", "REAL"))
+    assert (seen.outputs["dst"].rows, seen.outputs["Other"].rows) == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("steps", "flow"),
+    [
+        ([COPY, "commit"], "src > dst"),
+        ([COPY, "rollback"], "src >"),
+        ([COPY, "close"], "src >"),
+        ([COPY], "src >"),
+        ([COPY, "COMMIT"], "src > dst"),
+        (["BEGIN", "SAVEPOINT a", COPY, "ROLLBACK TO a", "INSERT INTO other VALUES (1)", "commit"], "src > Other"),
+        (["BEGIN", "SAVEPOINT a", COPY, "RELEASE a", "commit"], "src > dst"),
+        ([COPY, "rollback", COPY, "commit"], "src > dst"),
+    ],
+)
+def test_only_committed_writes_appear(path, steps, flow):
+    with record() as seen:
+        db = sqlite3.connect(path)
+        for step in steps:
+            getattr(db, step)() if step.islower() else db.execute(step)
+    assert seen.flow == flow
+
+
+def test_failures_and_rollback_by_exception(path):
+    with record() as seen:
+        db = sqlite3.connect(path)
+        with pytest.raises(sqlite3.OperationalError):
+            db.execute("INSERT INTO dst SELECT * FROM nowhere")
+        with pytest.raises(sqlite3.IntegrityError), db:
+            db.execute("INSERT INTO other VALUES (1)")
+            db.execute("INSERT INTO dst VALUES (1, 1), (1, 1)")
+        db.commit()
+    assert seen.flow == ">"
+
+
+def test_scripts_temporary_tables_and_renames(path):
+    script = """
+        CREATE TEMP TABLE t AS SELECT id, amount * 2 AS doubled FROM src;
+        CREATE TABLE fresh AS SELECT id, doubled FROM t;
+        DROP TABLE dst; ALTER TABLE fresh RENAME TO dst;
+    """
+    with record() as seen:
+        sqlite3.connect(path).executescript(script)
+    assert (seen.flow, seen.columns) == ("src > dst", {"src.id > dst.id", "src.amount > dst.doubled"})
+
+
+def test_attached_and_in_memory_databases(path, tmp_path):
+    with record() as seen, sqlite3.connect(":memory:") as db:
+        db.execute("ATTACH ? AS shop", [str(path)])
+        db.execute("CREATE TABLE scratch AS SELECT id FROM src")
+        db.execute("INSERT INTO shop.other SELECT id FROM scratch")
+        db.execute("SELECT * FROM shop.sqlite_master")
+    assert (seen.flow, seen.columns) == ("src > Other", {"src.id > Other.id"})
+
+
+def test_factories_keep_their_types_and_behaviour(path):
+    class Cursor(sqlite3.Cursor):
+        def execute(self, sql):
+            return super().execute(sql.replace("{table}", "src"))
+
+    class Connection(sqlite3.Connection):
+        pass
+
+    with record() as seen:
+        db = sqlite3.connect(path, factory=Connection)
+        db.row_factory, db.text_factory = sqlite3.Row, bytes
+        cursor = db.cursor(Cursor)
+        assert isinstance(db, Connection) and isinstance(cursor, Cursor)
+        assert cursor.execute("SELECT amount FROM {table}").fetchone()["amount"] == 2
+    assert seen.flow == "src >"
+
+
+def test_sqlalchemy_comes_for_free(path):
+    with record() as seen, sqlalchemy.create_engine(f"sqlite:///{path}").begin() as connection:
+        sqlalchemy.inspect(connection).get_columns("other")
+        connection.execute(sqlalchemy.text(COPY))
+    assert seen.flow == "src > dst"
+
+
+def test_memory_stays_bounded_over_many_statements(path):
+    def run(numbers):
+        for number in numbers:
+            db.execute("INSERT INTO other VALUES (?)", [number])
+            db.execute(f"UPDATE src SET amount = {number} WHERE id = '{number}'")
+
+    with record() as seen, sqlite3.connect(path) as db:
+        run(range(100))
+        tracemalloc.start()
+        run(range(100, 10_000))
+        grown, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert grown < 200_000
+    assert (seen.flow, seen.outputs["Other"].rows, len(seen.observation.queries)) == ("> Other src", 10_000, 2)

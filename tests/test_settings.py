@@ -1,0 +1,47 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from contrail import settings
+from contrail.errors import ContrailError
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def config(tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+    return tmp_path / "airflow.cfg"
+
+
+def test_the_environment_wins_over_a_file_as_windows_saves_it(config, monkeypatch):
+    config.write_bytes(b"\xef\xbb\xbf[contrail]\r\n\r\nURL = http://a \r\ntoken = t%%1\r\ndisabled = Yes\r\n")
+    assert (settings.setting("url"), settings.setting("token"), settings.switch("disabled")) == (
+        "http://a",
+        "t%1",
+        True,
+    )
+    monkeypatch.setenv("AIRFLOW__CONTRAIL__URL", "http://b")
+    assert settings.setting("url") == "http://b"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[contrail]\ndisabled = maybe", "must be true or false"),
+        ("password = SECRET", "not a valid configuration file"),
+    ],
+)
+def test_mistakes_are_named(config, text, message):
+    config.write_text(text)
+    with pytest.raises(ContrailError, match=message) as raised:
+        settings.switch("disabled")
+    assert "SECRET" not in str(raised.value)
+
+
+def test_every_setting_is_documented():
+    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
+    used = set(re.findall(r'(?:setting|switch|number)\("(\w+)"(?:\)|, default)', source))
+    documented = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs" / "settings.md").read_text(), re.MULTILINE))
+    assert "url" in used and used - documented == set()
