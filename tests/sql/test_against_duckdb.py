@@ -83,7 +83,7 @@ class Generator:
             f"SELECT {pick(['', 'DISTINCT'])} {one} AS {x}, {two} AS {y} {rest}",
             f"SELECT {key} AS {x}, {pick(['sum', 'max', 'count'])}({two}) AS {y} {rest} GROUP BY {pick(['1', 'ALL'])}",
             f"SELECT min({one}) AS {x}, count(*) FILTER ({pick(columns)} > 1) AS {y} {rest} GROUP BY {key}",
-            f"SELECT {one} AS {x}, sum({pick(columns)}) OVER (PARTITION BY {key} ORDER BY {pick(columns)}) AS {y} {rest}",
+            f"SELECT {one} AS {x}, sum({two}) OVER (PARTITION BY {key} ORDER BY {pick(columns)}) AS {y} {rest}",
             f"SELECT {one} AS {x}, {two} AS {y} {rest} QUALIFY rank() OVER (ORDER BY {key}) <= 3",
             f"SELECT {one} AS {x}, {two} AS {y} {rest} ORDER BY {key}, 1, 2 LIMIT 4",
             f"SELECT {key} AS {x}, {x} + {pick(columns)} AS {y} {rest}",

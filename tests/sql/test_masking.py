@@ -15,7 +15,6 @@ from contrail.sql import fingerprint, mask
         ),
         ("postgres", "SET search_path TO raw; TRUNCATE t", "SET search_path TO raw; TRUNCATE t"),
         ("postgres", "SELECT a FROM t WHERE d = {{ ds }}", "SELECT a FROM t WHERE d = {{ ds }}"),
-        ("postgres", "SELECT oops oops oops; SELECT 1", "SELECT ?; SELECT ?"),
         ("tsql", "EXEC ('DELETE FROM t WHERE a = ''x''')", "EXEC ('DELETE FROM t WHERE a = ''?''')"),
         ("mysql", 'SELECT "text", `name` FROM t', "SELECT '?', `name` FROM t"),
         ("sqlite", 'SELECT "t"."a" FROM "t" WHERE "a" = :a', 'SELECT "t"."a" FROM "t" WHERE "a" = :a'),
@@ -88,3 +87,11 @@ def test_fingerprints_ignore_values(one, other):
 )
 def test_fingerprints_tell_code_apart(one, other):
     assert fingerprint(one, "postgres") != fingerprint(other, "postgres")
+
+
+def test_a_statement_that_does_not_parse_keeps_only_keywords_and_its_fingerprint():
+    sql = "SELECT oops oops oops; SELECT a FROM t"
+    masked = mask(sql, "postgres")
+
+    assert masked == f"SELECT ?; SELECT a FROM t\n/* fingerprint {fingerprint(sql, 'postgres')} */"
+    assert mask(masked, "postgres") == masked

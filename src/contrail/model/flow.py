@@ -58,6 +58,7 @@ class _Life(Generic[Node]):
     written: bool = False
     lifecycle: Lifecycle | None = None
     cleared: int = 0
+    former_columns: frozenset[str] = frozenset()
     renamed_from: "_Life[Node] | None" = None
     links: "dict[str | None, dict[_Link[Node], _Span]]" = field(default_factory=dict)
     """By column. Under None are the nodes that were read, and the columns that decided the rows."""
@@ -121,8 +122,19 @@ class Flow(Generic[Node]):
             if edge.target in targets:
                 link = (sources[edge.source], edge.source_column, Derivation(edge.subtype, edge.masking, edge.inferred))
                 targets[edge.target].link(edge.target_column, link, spans[edge.source])
+                targets[edge.target].former_columns -= {edge.target_column}
         if self._ended_lives > self._compact_at:
             self._compact()
+
+    def rename_column(self, node: Node, old: str, new: str | None) -> None:
+        """Move what has fed a column so far to its new name. With no new name, the column was dropped."""
+        life = self._temporary.get(node) or self._created.get(node) or self._existing.get(node)
+        if life and old in life.links:
+            # The links stay under the old name too, for the steps that have read it.
+            life.former_columns |= {old}
+            for link, span in list(life.links[old].items()) if new else ():
+                life.link(new, link, span)
+            life.former_columns -= {new}
 
     def result(self) -> Step[Node]:
         """The steps so far as one, with lasting nodes only."""
@@ -137,7 +149,7 @@ class Flow(Generic[Node]):
                 step.lifecycle[node] = life.lifecycle
             if life.renamed_from and life.renamed_from.node != node:
                 step.renames[life.renamed_from.node] = node
-            for column in life.links:
+            for column in life.links.keys() - life.former_columns:
                 for (source, source_column, how), _ in self._trace(life, column):
                     step.reads.add(source.node)
                     if source_column is not None:
@@ -206,7 +218,7 @@ class Flow(Generic[Node]):
             before = ended[old]
             life = _Life(new, created=True, hidden=old in temporary or new in step.temporary, written=True)
             if before.created:
-                life.renamed_from = before.renamed_from
+                life.renamed_from, life.former_columns = before.renamed_from, before.former_columns
                 life.links = {
                     column: {link: span for link, span in links.items() if span.last >= before.cleared}
                     for column, links in before.links.items()

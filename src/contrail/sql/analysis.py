@@ -63,10 +63,33 @@ def analyze(sql: str, dialect: str | None = None, schema: Schema | None = None) 
     found = find_dialect(dialect)
     statements = Session(dialect, None if schema is None else _SchemaCatalog(schema, found)).read(sql)
     flow: Flow[SqlNode] = Flow()
-    for statement in statements:
+    for statement in _without_rolled_back(statements, found):
         flow.add(_as_step(statement))
+        for change in statement.column_changes:
+            if change.action in ("rename", "drop"):
+                flow.rename_column(change.table, change.column, change.new_name)
     unresolved = dict.fromkeys(item for statement in statements for item in statement.unresolved)
     return Analysis(found.name, flow.result(), sorted(unresolved, key=lambda item: item.line))
+
+
+def _without_rolled_back(statements: list[Statement], dialect: Dialect) -> list[Statement]:
+    """A statement that is rolled back keeps its reads, and loses its writes."""
+    kept: list[Statement] = []
+    marks: list[tuple[str | None, int]] = []
+    for statement in statements:
+        kind = statement.kind
+        if kind == "savepoint" or (kind == "begin" and not marks):
+            marks.append((statement.savepoint, len(kept)))
+        elif kind in ("rollback", "rollback_to") and marks:
+            found = max((n for n, (name, _) in enumerate(marks) if name == statement.savepoint), default=0)
+            start = marks[found][1]
+            reads = {node for undone in kept[start:] for node in undone.step.reads - undone.step.temporary}
+            kept[start:] = [Statement(statement.line, step=Step(reads))]
+            del marks[found + (kind == "rollback_to") :]
+        elif kind == "commit" or ((kind == "ddl" or statement.step.lifecycle) and dialect.ddl_commits):
+            marks.clear()
+        kept.append(statement)
+    return kept
 
 
 def _as_step(statement: Statement) -> Step[SqlNode]:

@@ -19,12 +19,14 @@ class Dialect:
     dollar_quotes: bool = False
     nested_comments: bool = False
     line_comments: tuple[str, ...] = ("--",)
+    """Patterns for what makes the rest of a line a comment."""
     reuses_aliases: bool = False
     """A select list may use the aliases that it defined further left."""
     has_row_values: bool = False
     """A table's alias may stand for its whole row."""
     has_declare_section: bool = False
     """One DECLARE opens a list of declarations, which lasts until BEGIN."""
+    ddl_commits: bool = False
     default_schema: str | None = None
     """Set where USE names a database, which holds schemas."""
 
@@ -78,6 +80,7 @@ DIALECTS: Final = {
             line_comments=("--", "//"),
             reuses_aliases=True,
             has_declare_section=True,
+            ddl_commits=True,
             default_schema="PUBLIC",
         ),
         Dialect(
@@ -97,14 +100,22 @@ DIALECTS: Final = {
             keeps_alias_case=True,
             identifier_quotes="`",
             backslash_escapes=True,
-            line_comments=("--", "#"),
+            line_comments=(r"--(?![\w(.])", "#"),
+            ddl_commits=True,
         ),
         Dialect(
-            "tsql", ("tsql",), keeps_alias_case=True, identifier_quotes='"[', nested_comments=True, default_schema="dbo"
+            "tsql",
+            ("tsql",),
+            keeps_alias_case=True,
+            identifier_quotes='"[',
+            nested_comments=True,
+            line_comments=("--", r"(?<![^\r\n\ufeff]):(?i:setvar|connect|on error|r)\s"),
+            default_schema="dbo",
         ),
         Dialect(
             "oracle",
             ("oracle", "snowflake"),
+            ddl_commits=True,
             fold_table=str.upper,
             fold_column=str.upper,
             quotes_keep_case=True,

@@ -6,7 +6,7 @@ SCRIPT_CHARACTERS: Final = 32_000_000
 QUERY_TOKENS: Final = 500_000
 """In one query, after its rows of VALUES and its lists of constants are set aside."""
 NESTING: Final = 120
-"""Of brackets, CASE expressions and prefix operators."""
+"""Of brackets, CASE expressions, prefix operators and joins that still await their condition."""
 CALL_DEPTH: Final = 8
 """Of procedures, blocks and EXECUTE strings inside one another."""
 CALLED_TOKENS: Final = 3_000_000

@@ -2,14 +2,16 @@
 
 import hashlib
 import re
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Final
 
 from contrail.sql import limits
 from contrail.sql.dialects import Dialect, find_dialect, words
 from contrail.sql.namespace import Namespace
 from contrail.sql.session import Script
-from contrail.sql.statements.dispatch import STATEMENT_WORDS
+from contrail.sql.statements.dispatch import NO_LINEAGE, STATEMENT_WORDS
 from contrail.sql.text.cursor import END
 from contrail.sql.text.lexer import Kind, Token, Tokens, delimiters, tokenize, unquote
 from contrail.sql.text.splitter import Piece, Role, pieces
@@ -18,34 +20,46 @@ HIDDEN: Final = "?"
 
 _KEYWORDS: Final = STATEMENT_WORDS | words(
     """ALL AND AS BY COLUMN DATABASE DECLARE DEFAULT EXISTS FUNCTION GROUP IF IN INDEX INTO JOIN LOCAL NOT ON OR ORDER
-    PROCEDURE ROLE SCHEMA SEARCH_PATH SECRET SESSION TO TRANSACTION UNION USER VIEW WHERE"""
+    PROCEDURE ROLE SCHEMA SEARCH_PATH SECRET SESSION TO TRAN WORK TRANSACTION UNION USER VIEW WHERE"""
 )
 _BEFORE_CODE: Final = frozenset({"DO", "EXECUTE", "IMMEDIATE", "SP_EXECUTESQL", "PLPGSQL"})
 _BEFORE_VALUES: Final = frozenset(
     {"=", "<>", "!=", "<", ">", "<=", ">=", "LIKE", "GLOB", "THEN", "ELSE", "||", "DEFAULT"}
 )
-_BEFORE_SECRETS: Final = frozenset({"PASSWORD", "IDENTIFIED"})
+_BEFORE_SIGNS: Final = _BEFORE_VALUES | words("( , [ + * / AND OR BETWEEN SELECT WHEN")
+_UNPARSED: Final = NO_LINEAGE | words("ADD ATTACH BEGIN COMMIT DETACH END EXPLAIN INSTALL RESET RESTORE START UNSET")
 _VALUE_KINDS: Final = (Kind.STRING, Kind.NUMBER, Kind.PLACEHOLDER, Kind.TEMPLATE)
-_PLAIN_TEMPLATE: Final = re.compile(r"(?:\w|\{\{\s*[A-Za-z_][\w.]*\s*\}\}|\$\{[A-Za-z_][\w.:]*\}|\$\(\w+\)|&+\w+\.?)+")
+_PLAIN_TEMPLATE: Final = re.compile(r"(?:\w|\{\{\s*[A-Za-z_][\w.]*\s*\}\}|\$\{[A-Za-z_][\w.:]*\}|\$\(\w+\)|[&.])+")
+_CARRIED: Final = re.compile(r"/\* fingerprint ([0-9a-f]{32}) \*/\s*\Z")
 _LONGEST_CACHED: Final = 20_000
 
 
 def mask(sql: str, dialect: str | None = None) -> str:
     """The SQL with each string as `'?'`, each number as `?`, and no comments. Names and placeholders stay.
 
-    It fails closed: of a statement that is not understood, only common keywords stay.
+    It fails closed: of a statement that does not parse, only the opening keywords stay. A comment at the end then
+    carries the fingerprint, which could no longer be worked out from the text.
 
     >>> mask("SELECT name FROM users WHERE pin = 1234 AND city = 'Oslo' -- Ann's", "postgres")
     "SELECT name FROM users WHERE pin = ? AND city = '?'"
     """
-    if len(sql) > limits.SCRIPT_CHARACTERS:
-        return HIDDEN
-    return _mask(sql, find_dialect(dialect), in_block=False, depth=0)
+    masker = _Masker(find_dialect(dialect), parses=True)
+    masked = masker.mask(sql)
+    if masker.failed_to_parse or _CARRIED.search(sql[-60:]):
+        return f"{masked}\n/* fingerprint {fingerprint(sql, dialect)} */"
+    return masked
 
 
 def fingerprint(sql: str, dialect: str | None = None) -> str:
-    """A hash that ignores literals, placeholders, comments, spacing, letter case and the lengths of lists of values."""
-    return hashlib.sha256(" ".join(_outline(mask(sql, dialect), find_dialect(dialect))).encode()).hexdigest()[:32]
+    """A hash that ignores literals, placeholders, comments, spacing, letter case and the lengths of lists of values.
+
+    It is the same for a text and for its masked form, and it needs no parser.
+    """
+    if carried := _CARRIED.search(sql[-60:]):
+        return carried[1]
+    found = find_dialect(dialect)
+    outline = " ".join(_outline(_Masker(found, parses=False).mask(sql), found))
+    return hashlib.sha256(outline.encode(errors="replace")).hexdigest()[:32]
 
 
 def _outline(masked: str, dialect: Dialect) -> list[str]:
@@ -58,7 +72,7 @@ def _outline(masked: str, dialect: Dialect) -> list[str]:
             word = f"<{' '.join(_outline(inner, dialect))}>"
         elif token.kind in _VALUE_KINDS or token.key in ("NULL", "TRUE", "FALSE", HIDDEN):
             word = HIDDEN
-            if out[-1:] == ["-"] and out[-2:-1] and not out[-2][-1].isalnum() and out[-2] not in ")?":
+            if out[-1:] == ["-"] and out[-2:-1] and out[-2] in _BEFORE_SIGNS:
                 out.pop()
         elif token.kind is Kind.QUOTED and not dialect.quotes_keep_case:
             word = unquote(token, dialect).upper()
@@ -79,54 +93,74 @@ def _outline(masked: str, dialect: Dialect) -> list[str]:
     return out[:-1] if out[-1:] == [";"] else out
 
 
-def _mask(sql: str, dialect: Dialect, in_block: bool, depth: int) -> str:
-    tokens = tokenize(sql, dialect)
-    texts = _mask_tokens(tokens, dialect, depth)
-    position = {id(token): index for index, token in enumerate(tokens)}
-    doubt = _first_doubt(tokens)
-    plain = [token for token in tokens if token.kind is not Kind.TEMPLATE_TAG]
-    for piece in pieces(plain, dialect, in_block):
-        first, last = position[id(piece.tokens[0])], position[id(piece.tokens[-1])]
-        shown = _join(piece.tokens, [_for_check(token, texts[position[id(token)]]) for token in piece.tokens], None)
-        check = _is_understood if len(shown) > _LONGEST_CACHED else _is_understood_cached
-        if last >= doubt:
-            doubt = min(doubt, first)
-            break
-        if not check(shown, dialect, piece.role, piece.nested, in_block):
-            _close(tokens, texts, range(first, last + 1))
-    _close(tokens, texts, range(doubt, len(tokens)))
-    return _join(tokens, texts, sql)
+@dataclass(slots=True)
+class _Masker:
+    dialect: Dialect
+    parses: bool
+    failed_to_parse: bool = False
 
+    def mask(self, sql: str, in_block: bool = False, depth: int = 0) -> str:
+        if len(sql) > limits.SCRIPT_CHARACTERS:
+            return HIDDEN
+        tokens = [token for token in tokenize(sql, self.dialect) if token.kind is not Kind.TEMPLATE_TAG]
+        texts = self._mask_tokens(tokens, depth)
+        position = {id(token): index for index, token in enumerate(tokens)}
+        doubt = _first_doubt(tokens)
+        for piece in pieces(tokens, self.dialect, in_block):
+            first, end = position[id(piece.tokens[0])], position[id(piece.tokens[-1])] + 1
+            if end > doubt:
+                doubt = min(doubt, first)
+                break
+            if _may_hold_bare_values(piece) or not self._parses(piece, texts[first:end], in_block):
+                _close(tokens, texts, range(first, end))
+        _close(tokens, texts, range(doubt, len(tokens)))
+        return _join(tokens, texts, sql)
 
-def _mask_tokens(tokens: Tokens, dialect: Dialect, depth: int) -> list[str]:
-    texts = []
-    # SQLite reads "text" as a string where no column has that name, and so may an unknown dialect.
-    quotes_may_be_strings = dialect.name in ("sqlite", "generic")
-    in_values = False
-    for index, token in enumerate(tokens):
-        kind, text = token.kind, token.text
-        before = tokens[index - 1] if index else END
-        following = tokens[index + 1] if index + 1 < len(tokens) else END
-        if token.key in ("VALUES", "IN", "SELECT", "FROM", "ON", "RETURNING", ";"):
-            in_values = token.key in ("VALUES", "IN")
-        if kind is Kind.STRING:
-            is_code = depth < limits.CALL_DEPTH and _is_code(tokens, index)
-            text = _mask_code(token, before, dialect, depth) if is_code else f"'{HIDDEN}'"
-        elif kind in (Kind.NUMBER, Kind.BROKEN) or (kind is Kind.TEMPLATE and not _PLAIN_TEMPLATE.fullmatch(text)):
-            text = HIDDEN
-        elif kind is Kind.BATCH_END:
-            text = text.split()[0].rstrip(";") if text[:2].upper() == "GO" else text if text == "/" else ";"
-        elif kind is Kind.TEMPLATE_TAG:
-            text = ""
-        elif kind is Kind.STAGE:
-            text = text.partition("/")[0] if text.startswith("@") else f"'{HIDDEN}'"
-        elif kind is Kind.QUOTED and quotes_may_be_strings and text[0] == '"':
-            if (in_values or before.key in _BEFORE_VALUES) and "." not in (before.key, following.key):
-                text = f"'{HIDDEN}'"
-        elif before.key == "BY" and tokens[index - 2].key in _BEFORE_SECRETS:
-            text = HIDDEN
-        texts.append(text)
-    return texts
+    def _parses(self, piece: Piece, texts: list[str], in_block: bool) -> bool:
+        if not self.parses:
+            return True
+        text = _join(piece.tokens, list(map(_for_parser, piece.tokens, texts)), None)
+        check = _is_understood if len(text) > _LONGEST_CACHED else _is_understood_cached
+        understood = check(text, self.dialect, piece.role, piece.nested, in_block)
+        self.failed_to_parse |= not understood
+        return understood
+
+    def _mask_tokens(self, tokens: Tokens, depth: int) -> list[str]:
+        texts = []
+        # SQLite reads "text" as a string where no column has that name, and so may an unknown dialect.
+        quotes_may_be_strings = self.dialect.name in ("sqlite", "generic")
+        in_values = False
+        for index, token in enumerate(tokens):
+            kind, text = token.kind, token.text
+            before = tokens[index - 1] if index else END
+            if token.key in ("VALUES", "IN", "SELECT", "FROM", "ON", "RETURNING", ";"):
+                in_values = token.key in ("VALUES", "IN")
+            if kind is Kind.STRING:
+                is_code = depth < limits.CALL_DEPTH and _is_code(tokens, index)
+                text = self._mask_code(token, before, depth) if is_code else f"'{HIDDEN}'"
+            elif (
+                kind in (Kind.NUMBER, Kind.BROKEN)
+                or (before.key == "BY" and tokens[index - 2].key == "IDENTIFIED")
+                or (kind is Kind.TEMPLATE and not (len(text) < 200 and _PLAIN_TEMPLATE.fullmatch(text)))
+            ):
+                text = HIDDEN
+            elif kind is Kind.BATCH_END:
+                text = "GO" if text[:2].upper() == "GO" else text if text == "/" else ";"
+            elif kind is Kind.STAGE:
+                text = text.partition("/")[0] if text.startswith("@") else f"'{HIDDEN}'"
+            elif kind is Kind.QUOTED and quotes_may_be_strings and text[0] == '"':
+                is_qualified = any(neighbour.key == "." for neighbour in tokens[index - 1 : index + 2])
+                if (in_values or before.key in _BEFORE_VALUES) and not is_qualified:
+                    text = f"'{HIDDEN}'"
+            texts.append(text)
+        return texts
+
+    def _mask_code(self, token: Token, before: Token, depth: int) -> str:
+        masked = self.mask(unquote(token, self.dialect), before.key in ("AS", "DO", "PLPGSQL"), depth + 1)
+        if token.text[0] == "$":
+            tag = delimiters(token)[0]
+            return f"{tag} {masked} {tag}"
+        return "'" + masked.replace("'", "\\'" if self.dialect.name == "bigquery" else "''") + "'"
 
 
 def _is_code(tokens: Tokens, index: int) -> bool:
@@ -134,16 +168,24 @@ def _is_code(tokens: Tokens, index: int) -> bool:
     following = tokens[index + 1].key if index + 1 < len(tokens) else ""
     if not before or following in ("||", "+"):
         return False
-    if before[-1] == "AS":
-        return tokens[index].text[0] == "$"
+    if before[-1] == "DO" or (before[-1] == "AS" and tokens[index].text[0] == "$"):
+        nearby = tokens[max(index - 40, 0) : index + 20]
+        languages = {name.text.strip("'").upper() for word, name in pairwise(nearby) if word.key == "LANGUAGE"}
+        return languages <= {"SQL", "PLPGSQL"}
     return before[-1] in _BEFORE_CODE or before in (["EXEC", "("], ["EXECUTE", "("], ["UNLOAD", "("])
 
 
-def _mask_code(token: Token, before: Token, dialect: Dialect, depth: int) -> str:
-    masked = _mask(unquote(token, dialect), dialect, before.key in ("AS", "DO", "PLPGSQL"), depth + 1)
-    if token.text[0] == "$":
-        return f"{delimiters(token)[0]} {masked} {delimiters(token)[0]}"
-    return "'" + masked.replace("'", "\\'" if dialect.name == "bigquery" else "''") + "'"
+def _may_hold_bare_values(piece: Piece) -> bool:
+    """Whether this is a statement that is told by its first words alone, such as `SET password=hunter2`."""
+    first, *others = piece.tokens[:12]
+    keys = {token.key for token in others}
+    if piece.role != "statement":
+        return False
+    if first.key in ("CREATE", "ALTER"):
+        return not keys & {"TABLE", "VIEW"} or others[0].key in ("USER", "ROLE", "SESSION", "SYSTEM")
+    if first.key == "SET":
+        return not (piece.nested or "SEARCH_PATH" in keys or (others and others[0].kind is Kind.VARIABLE))
+    return first.key in _UNPARSED and not piece.nested
 
 
 def _first_doubt(tokens: Tokens) -> int:
@@ -158,7 +200,7 @@ def _first_doubt(tokens: Tokens) -> int:
     return len(tokens)
 
 
-def _for_check(token: Token, text: str) -> str:
+def _for_parser(token: Token, text: str) -> str:
     """What the check sees. It is the same for a text and for its masked form, so that masking twice changes nothing."""
     if token.kind is Kind.STRING:
         return f"'{HIDDEN}'"
@@ -169,12 +211,10 @@ def _is_understood(text: str, dialect: Dialect, role: Role, nested: bool, in_blo
     tokens = tokenize(text, dialect)
     if not tokens:
         return False
-    script = Script(Namespace(dialect, executed=True))
-    statement = script.read_piece(Piece(role, tokens, nested), in_block, follow=False)
-    if statement.kind == "unknown":
-        return False
-    # These are told by their first word alone, and may hold unquoted values, as `SET password=hunter2` does.
-    return role != "statement" or statement.kind not in ("set", "other") or (nested and tokens[0].key != "SET")
+    statement = Script(Namespace(dialect, executed=True)).read_piece(
+        Piece(role, tokens, nested), in_block, follow=False
+    )
+    return statement.kind != "unknown"
 
 
 _is_understood_cached = lru_cache(maxsize=512)(_is_understood)

@@ -59,6 +59,8 @@ class Body(NamedTuple):
     returned_columns: tuple[str, ...] = ()
     triggered_by: Parts = ()
     """For a trigger, its table."""
+    defined_in: tuple[str | None, Sequence[Parts]] = (None, ())
+    """The database and the search path at its definition."""
     line: int | None = None
     """The line to report, where the tokens are from another script."""
 

@@ -36,6 +36,9 @@ class Reading:
             self.statement.unresolved.append(Unresolved(self.statement.line, reason, columns_only))
 
     def fold(self, written: Iterable[tuple[str, bool]]) -> Parts:
+        if self.dialect.name == "bigquery":
+            # `project:dataset.table$20240101` is a partition of project.dataset.table.
+            written = [(piece, quoted) for part, quoted in written for piece in part.partition("$")[0].split(":")]
         return tuple(
             UNKNOWN_NAME if UNKNOWN_NAME in part.lower() else self.dialect.table(part, quoted)
             for part, quoted in written
@@ -79,10 +82,6 @@ class Reading:
     def unknown(self) -> Star:
         """Columns that may exist, and that come from no table."""
         return Star("the new row", lambda _: NOTHING)
-
-    def rename_column(self, table: Table, old: str, new: str) -> None:
-        if table.temporary:
-            self._link(frozenset([Origin(table.node, old)]), table.node, new)
 
     def variable(self, name: str) -> Variable | None:
         return self.names.variables.get(variable_key(name))

@@ -70,6 +70,13 @@ class Table:
     discover: Callable[[str], None] | None = None
     """For a table filled by `SELECT *` without a schema: told each column name that later statements reveal."""
 
+    computed: frozenset[str] = frozenset()
+    """The columns that an insert without a column list passes over."""
+
+    def insertable(self) -> list[str]:
+        """The columns that an insert without a column list fills. Empty where they are not all known."""
+        return [name for name in self.columns if name not in self.computed] if self.complete else []
+
     def spelling(self, name: str) -> str:
         if name in self.columns:
             return name

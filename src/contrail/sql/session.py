@@ -56,13 +56,18 @@ class Script:
         self._statements: list[Statement] = []
         self._running: list[Body] = []
         self._uncalled: dict[tuple[str, ...], Body] = {}
+        self._postponed: dict[tuple[Parts, int], Body] = {}
         self._called_tokens = 0
 
     def read(self, tokens: Tokens) -> list[Statement]:
         self._read_tokens(tokens, None)
         # A script that only defines a procedure is asking what that procedure does.
         while self._uncalled:
-            self._run(next(iter(self._uncalled.values())), None)
+            body = next(iter(self._uncalled.values()))
+            last = self._names.database, self._names.search_path
+            self._names.database, self._names.search_path = body.defined_in
+            self._run(body, None)
+            self._names.database, self._names.search_path = last
         return self._statements
 
     def read_piece(self, piece: Piece, in_block: bool, line: int | None = None, follow: bool = True) -> Statement:
@@ -82,12 +87,19 @@ class Script:
             return self._add(_unknown(line, "the statement has a form that is not understood", piece.nested))
         statement = self._add(reading.finish())
         for body in reading.defined:
-            if replaced := self._uncalled.get(body.name):
-                self._run(replaced, None)
-            self._uncalled[body.name] = body
+            self._postpone(body)
         for body in reading.bodies if follow else ():
             self._run(body, reading)
         return statement
+
+    def _postpone(self, body: Body) -> None:
+        """Keep a body for its call, where the temporary tables that it uses exist, or else for the script's end."""
+        if (key := (body.name, id(body.tokens[0]) if body.tokens else 0)) in self._postponed:
+            return
+        self._postponed[key] = body
+        if replaced := self._uncalled.get(body.name):
+            self._run(replaced, None)
+        self._uncalled[body.name] = body._replace(defined_in=(self._names.database, self._names.search_path))
 
     def _add(self, statement: Statement) -> Statement:
         self._statements.append(statement)
@@ -122,12 +134,13 @@ class Script:
         self._uncalled.pop(body.name, None)
         if body.name and any(body.name == running.name for running in self._running):
             return
-        self._called_tokens += len(body.tokens)
+        self._called_tokens += len(body.tokens) + 10
         if caller and len(self._running) >= limits.CALL_DEPTH:
             caller.note(f"calls are nested more than {limits.CALL_DEPTH} deep", columns_only=False)
             return
-        if caller and self._called_tokens > limits.CALLED_TOKENS:
-            caller.note(f"the script's calls run more than {limits.CALLED_TOKENS:,} tokens of code", columns_only=False)
+        if self._called_tokens > limits.CALLED_TOKENS:
+            line = caller.statement.line if caller else 1
+            self._add(_unknown(line, f"the script's calls run more than {limits.CALLED_TOKENS:,} tokens of code"))
             return
         self._running.append(body)
         with self._names.local_variables(body.parameters) if body.is_block else nullcontext():

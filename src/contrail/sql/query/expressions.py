@@ -101,7 +101,9 @@ class ExpressionResolver(ABC):
         if isinstance(node, exp.Anonymous) and node.name.lower() == "named_struct":
             pairs = zip(node.expressions[::2], node.expressions[1::2], strict=False)
             node = exp.Struct(expressions=[exp.PropertyEQ(this=k.copy(), expression=v.copy()) for k, v in pairs])
-        if isinstance(node, exp.Struct):
+        if isinstance(node, exp.Array) and (rows := self._array_of_rows(node, scope)):
+            return Field("", derive(rows.lineage(), TRANSFORMATION), rows)
+        if _is_row(node):
             members = Relation([item for part in node.expressions for item in self._members(part, scope)])
             return Field("", derive(members.lineage(), TRANSFORMATION), members)
         if isinstance(node, exp.Subquery | exp.Select):
@@ -279,6 +281,14 @@ class ExpressionResolver(ABC):
             return [self.field(node.expression, scope)._replace(name=self.alias_name(node.this))]
         return self.expand(node, scope) or [self.field(node, scope)]
 
+    def _array_of_rows(self, node: exp.Array, scope: Scope) -> Relation | None:
+        """The members of `[STRUCT(a, b), STRUCT(c, d)]`, which line up by position."""
+        if not node.expressions or not all(map(_is_row, node.expressions)):
+            return None
+        rows = [(self.field(row, scope).members or Relation()).fields for row in node.expressions]
+        columns = zip(*rows, strict=False)
+        return Relation([Field(column[0].name, merge(item.lineage for item in column)) for column in columns])
+
     def _with_members(self, node: exp.Expr, scope: Scope) -> Field | None:
         """A struct or a row that went into an array, or came out of one, with its members still apart."""
         inner, how, rest = node, IDENTITY, list[Operand]()
@@ -307,6 +317,8 @@ class ExpressionResolver(ABC):
 
     def _implicit_name(self, node: exp.Expr) -> str:
         """The name that the database gives to an expression without an alias, where that is predictable."""
+        if self.dialect.name in ("spark", "databricks", "hive") and function_name(node).startswith("explode"):
+            return "col"
         if self.dialect.name not in ("postgres", "redshift"):
             return ""
         while isinstance(node, exp.Cast | exp.Window | exp.Filter | exp.Bracket | exp.Paren):
@@ -320,6 +332,10 @@ class ExpressionResolver(ABC):
 def variable_name(name: str) -> str | None:
     """The variable that a made-up identifier stands for."""
     return bytes.fromhex(name[len(VARIABLE_MARK) :]).decode() if name.lower().startswith(VARIABLE_MARK) else None
+
+
+def _is_row(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Struct | exp.Tuple) or function_name(node) in ("row", "named_struct")
 
 
 def _derived(item: Item, how: Derivation, extra: Lineage) -> Item:

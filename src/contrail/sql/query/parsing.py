@@ -56,21 +56,22 @@ def _parse_text(text: str, grammar_name: str) -> exp.Expr | None:
     try:
         tokens = grammar.tokenize(text)
         # Nodes that backtracking throws away count too, so this also ends a parse that has gone exponential.
-        trees = grammar.parser(max_nodes=20 * len(tokens) + 2000).parse(tokens, text)
-    except RecursionError:
-        raise
-    except Exception:  # Besides its own errors, sqlglot raises IndexError and the like on malformed calls.
+        trees = grammar.parser(max_nodes=20 * len(tokens) + 20_000).parse(tokens, text)
+    except Exception as error:  # Besides its own errors, sqlglot raises IndexError and the like on malformed calls.
+        if isinstance(error.__cause__ or error, RecursionError):
+            raise RecursionError from None
         return None
     tree = trees[0] if len(trees) == 1 else None
     return tree if isinstance(tree, exp.Query | exp.Values | exp.Pivot) else None
 
 
 _parse_cached = lru_cache(maxsize=256)(_parse_text)
+forget_parses = _parse_cached.cache_clear
 
 
 def _check_nesting(tokens: Tokens) -> None:
     """The compiled parser has no guard of its own against overflowing the stack."""
-    brackets = cases = prefixes = 0
+    brackets = cases = prefixes = joins = 0
     for token in tokens:
         key = token.key
         prefixes = prefixes + 1 if key in _PREFIX_OPERATORS else 0
@@ -80,7 +81,9 @@ def _check_nesting(tokens: Tokens) -> None:
             brackets -= 1
         elif key in ("CASE", "END"):
             cases = max(cases + (1 if key == "CASE" else -1), 0)
-        if brackets + cases + prefixes > limits.NESTING:
+        elif key in ("JOIN", "ON", "USING", "SELECT"):
+            joins = joins + 1 if key == "JOIN" else 0
+        if brackets + cases + prefixes + joins > limits.NESTING:
             raise Unreadable(f"a query is nested more than {limits.NESTING} deep")
 
 
@@ -94,16 +97,16 @@ def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str
         if not before.touches(token):
             out.append(" ")
         if kind is Kind.WORD:
-            pass
+            text = f"{quote}{text}{quote}" if text[0] == "#" else text
         elif kind is Kind.NUMBER:
             text = text if text[:2].lower() == "0x" else text.rstrip("BDbdLlSsYyFf")
         elif kind is Kind.SYMBOL:
-            text = "%" if text == "%%" else text
+            text = "%" if text == "%%" else " -" if before.key == text == "-" else text
         elif kind is Kind.QUOTED:
             name = unquote(token, dialect)
             text = quote + (UNKNOWN_NAME if is_templated(name) else name.replace(quote, quote * 2)) + quote
         elif kind is Kind.STRING or kind is Kind.STAGE:
-            mark = quote if before.key == "AS" and dialect.name in ("mysql", "tsql", "sqlite") else "'"
+            mark = quote if _is_string_alias(tokens, index, dialect.name) else "'"
             text = f" {mark}{STRING_MARK}{len(strings)}{mark} "
             strings.append(unquote(token, dialect))
         else:
@@ -112,6 +115,14 @@ def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str
         out.append(text)
         before = token
     return "".join(out), strings
+
+
+def _is_string_alias(tokens: Tokens, index: int, dialect: str) -> bool:
+    """`AS 'total'`, or T-SQL's `SELECT 'total' = ...`."""
+    before, *after = (token.key for token in tokens[index - 1 : index + 2]) if index else ("",)
+    if dialect == "tsql" and before in ("SELECT", ",") and after[1:] == ["="]:
+        return True
+    return before == "AS" and dialect in ("mysql", "tsql", "sqlite")
 
 
 def _render_unknown(token: Token, earlier: Tokens, following: Token, reading: Reading) -> str:

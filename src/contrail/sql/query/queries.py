@@ -1,6 +1,7 @@
 """Resolve a query: its CTEs, its select list, its clauses and its set operations."""
 
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from typing import Final
 
 from sqlglot import exp
@@ -46,6 +47,8 @@ class Resolver(ExpressionResolver):
             return pivots.pivot_statement(self, node, self.query(node.this, scope), scope)
         if isinstance(node, exp.Subquery) and (isinstance(node.this, exp.Select) or not node.this.args.get("joins")):
             return self._ordered(node, self.query(node.this, scope), scope)
+        if isinstance(node, exp.DML):
+            raise Unreadable("a statement that changes rows is not understood inside this query")
         inner = scope.child()
         sources.add_source(self, node.this if isinstance(node, exp.Subquery) else node, inner)
         return Relation(inner.items, merge(inner.rows), cte_depth=inner.cte_depth)
@@ -95,7 +98,8 @@ class Resolver(ExpressionResolver):
     def _define_ctes(self, with_: exp.With, outer: Scope) -> Scope:
         scope = outer.child()
         may_recurse = bool(with_.args.get("recursive")) or self.dialect.name in _IMPLIES_RECURSIVE
-        for cte in with_.expressions:
+        looks_ahead = with_.args.get("recursive") or self.dialect.name == "sqlite"
+        for cte in _in_order_of_use(with_.expressions) if looks_ahead else with_.expressions:
             alias = cte.args["alias"]
             name = self.text(alias.this if isinstance(alias, exp.TableAlias) else alias).lower()
             if cte.args.get("scalar"):
@@ -319,3 +323,16 @@ def _is_aggregate(lineage: Lineage) -> bool:
 
 def _mentions(node: exp.Expr, name: str) -> bool:
     return any(not table.db and table.name.lower() == name for table in node.find_all(exp.Table))
+
+
+def _in_order_of_use(ctes: list[exp.Expr]) -> list[exp.Expr]:
+    """Under RECURSIVE, a CTE may read one that is written after it."""
+    by_name = {cte.alias.lower(): cte for cte in ctes}
+    needs = {
+        name: {table.name.lower() for table in cte.this.find_all(exp.Table) if not table.db} & by_name.keys() - {name}
+        for name, cte in by_name.items()
+    }
+    try:
+        return [by_name[name] for name in TopologicalSorter(needs).static_order()]
+    except CycleError:
+        return ctes

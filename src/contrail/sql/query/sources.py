@@ -6,6 +6,7 @@ from contrail.sql.query import functions, pivots, table_functions
 from contrail.sql.query.expressions import ExpressionResolver, variable_name
 from contrail.sql.relations import JOIN, TRANSFORMATION, Field, Item, Relation, derive, without
 from contrail.sql.scope import Scope, Source
+from contrail.sql.types import FileRef
 
 _PATH_DIALECTS = ("bigquery", "redshift")
 _FILE_ENDINGS = (".parquet", ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx", ".avro")
@@ -145,6 +146,8 @@ def _unpivoted_source(resolver: ExpressionResolver, node: exp.Expr, scope: Scope
         return table_functions.elements(value, name or (parts[-1].lower(),), scope)
     relation = _named_relation(resolver, inner, parts, scope)
     full_name = name or tuple(part.lower() for part in parts)
+    if not name and relation.table and isinstance(relation.table.node, FileRef):
+        full_name = (full_name[-1].rpartition("/")[2].partition(".")[0],)
     return Source(full_name, resolver.reading.rename(relation, columns), aliased=bool(name))
 
 
@@ -168,8 +171,7 @@ def _table_name(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> t
         return None
     written = []
     for part in node.parts:
-        prefix = "##" if part.args.get("global_") else "#" if part.args.get("temporary") else ""
-        text = variable_name(part.name) or prefix + resolver.text(part).replace("__contrail_at_", "@")
+        text = variable_name(part.name) or resolver.text(part).replace("__contrail_at_", "@")
         pieces = text.split(".") if resolver.dialect.name == "bigquery" else [text]
         written += [(piece, bool(part.args.get("quoted"))) for piece in pieces]
     if node.args.get("catalog") and not node.db:

@@ -16,6 +16,11 @@ _PLAIN_PATTERN: Final = re.compile(r"[^(){}\\]*(?:(?:\\[wd.]|\([^(){}\\*+]*\)|\(
 def expand(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> list[Item] | None:
     if isinstance(node, exp.Apply):
         return _applied(resolver, node, scope)
+    if isinstance(node, exp.Like | exp.ILike) and isinstance(node.this, exp.Star):
+        return _like(expand(resolver, node.this, scope) or [], resolver.string(node.expression) or "")
+    if isinstance(node, exp.Explode) and resolver.dialect.name == "duckdb":
+        members = resolver.field(node.this, scope).members
+        return list(members.items) if members else None
     if isinstance(node, exp.Columns):
         return _columns(resolver, node, scope)
     if isinstance(node, exp.Star):
@@ -64,8 +69,7 @@ def _modified(resolver: ExpressionResolver, star: exp.Star, items: list[Item], s
         else:
             items = without(items, [name])
     if pattern := resolver.string(star.args.get("ilike")):
-        glob = pattern.lower().replace("%", "*").replace("_", "?")
-        items = [item for item in items if isinstance(item, Star) or fnmatchcase(item.name.lower(), glob)]
+        items = _like(items, pattern)
     for replacement in star.args.get("replace") or ():
         value = resolver.field(replacement, scope)
         items = _swap(items, value.name, value)
@@ -74,6 +78,11 @@ def _modified(resolver: ExpressionResolver, star: exp.Star, items: list[Item], s
         value = scope.member(Relation(items), old) or Field(old)
         items = _swap(items, old, value._replace(name=resolver.alias_name(renaming.args["alias"])))
     return items
+
+
+def _like(items: list[Item], pattern: str) -> list[Item]:
+    glob = pattern.lower().replace("%", "*").replace("_", "?")
+    return [item for item in items if isinstance(item, Star) or fnmatchcase(item.name.lower(), glob)]
 
 
 def _swap(items: list[Item], name: str, value: Field) -> list[Item]:

@@ -10,6 +10,8 @@ from contrail.sql.relations import JOIN, TRANSFORMATION, Field, Item, Lineage, R
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.routines import find_routine, returned_query
 
+_GENERATORS = ("stack", "inline", "inline_outer", "explode", "explode_outer", "posexplode", "posexplode_outer")
+
 
 def source(
     resolver: ExpressionResolver, node: exp.Expr, name: tuple[str, ...], columns: list[str], scope: Scope
@@ -17,6 +19,8 @@ def source(
     call = node.this if isinstance(node, exp.Table | exp.Lateral | exp.TableFromRows) else node
     if call is None:
         call = exp.Unnest(expressions=[table.this for table in node.args.get("rows_from") or ()])
+    if function_name(call) == "table" and isinstance(call.expressions[0], exp.Func | exp.Dot):
+        call = call.expressions[0]
     if isinstance(call, exp.Unnest):
         return _unnest(resolver, call, name, columns, scope)
     last = call.expression if isinstance(call, exp.Dot) else call
@@ -29,8 +33,9 @@ def source(
     if function in functions.REMOTE_READERS:
         resolver.reading.note(f"the tables that {function} reads are not known", columns_only=False)
         return Source(name, Relation([*(Field(column) for column in columns), _opaque(function, frozenset())]))
-    if function == "stack" and columns:
-        return Source(name, Relation(list(generated(resolver, call, columns, scope))), aliased=True)
+    if function in _GENERATORS and columns:
+        made = Relation(list(generated(resolver, call, columns, scope)), resolver.lineage(call, scope, JOIN))
+        return Source(name, made, aliased=True)
     if isinstance(call, exp.Dot) and function in functions.TSQL_METHODS:
         lineage, passed = resolver.lineage(call, scope), list[Item]()
     else:
@@ -47,10 +52,14 @@ def source(
 
 def generated(resolver: ExpressionResolver, call: exp.Expr, names: list[str], scope: Scope) -> list[Field]:
     """The named columns of a generator. STACK deals its arguments out to them in turn."""
-    if function_name(call) != "stack":
-        return [Field(name, resolver.lineage(call, scope)) for name in names]
-    values = list(call.iter_expressions())[1:]
-    return [Field(name, resolver.lineages(values[i :: len(names)], scope)) for i, name in enumerate(names)]
+    function, arguments = function_name(call), list(call.iter_expressions())
+    if function == "stack":
+        return [Field(name, resolver.lineages(arguments[1 + i :: len(names)], scope)) for i, name in enumerate(names)]
+    members = resolver.field(arguments[0], scope).members if function in _GENERATORS else None
+    if members and function.startswith("inline") and len(members.fields) == len(names):
+        return resolver.reading.rename(members, names).fields
+    lineage = resolver.lineage(call, scope)
+    return [Field(name, lineage, members if name == names[-1] else None) for name in names]
 
 
 def _qualifiers(node: exp.Expr, call: exp.Expr) -> list[exp.Expr]:
@@ -99,6 +108,8 @@ def _unnest(
     if len(arrays) in (len(columns), len(columns) - 1) and len(arrays) > 1:
         pairs = zip(columns, [*arrays, Field("", everything)], strict=False)
         fields = [Field(column, derive(array.lineage, TRANSFORMATION), array.members) for column, array in pairs]
+    elif len(arrays) == 1 and arrays[0].members and len(arrays[0].members.fields) == len(columns) > 1:
+        fields = resolver.reading.rename(arrays[0].members, columns).fields
     else:
         members = arrays[0].members if len(arrays) == len(columns) == 1 else None
         fields = [Field(column, everything, members) for column in columns]

@@ -47,12 +47,12 @@ def read_alter(cursor: Cursor, scope: Scope) -> None:
         read_delete(cursor.fork([*keywords("DELETE FROM"), *written_name, *cursor.rest()]), scope)
     elif cursor.take("SWAP", "WITH"):
         other = reading.name(cursor)
-        rename_tables([(parts, other), (other, parts)], reading)
+        _rename_tables([(parts, other), (other, parts)], reading)
     elif cursor.take("SET", "SCHEMA"):
-        rename_tables([(parts, (*reading.name(cursor), parts[-1]))], reading)
+        _rename_tables([(parts, (*reading.name(cursor), parts[-1]))], reading)
     elif cursor.at("RENAME", "TO") or cursor.at("RENAME", "AS") or (cursor.at("RENAME") and _is_one_name(cursor)):
         cursor.take_any("RENAME", "TO", "AS")
-        rename_tables([(parts, _beside(parts, reading.name(cursor), reading))], reading)
+        _rename_tables([(parts, _beside(parts, reading.name(cursor), reading))], reading)
     elif cursor.take("MODIFY", "QUERY"):
         fill_new_table(reading.table(parts), fragments.query(cursor.rest(), scope), scope)
     elif not _read_move(cursor.fork(cursor.tokens[cursor.position :]), parts, reading):
@@ -107,20 +107,32 @@ def _read_actions(cursor: Cursor, table: Table, reading: Reading) -> None:
                 if action.take("LOCATION"):
                     reading.read(reading.file(action.string()))
         elif verb in ("ADD", "DROP") and action:
-            for name in column_names(action.fork(action.group() or action.rest())):
-                change_column(table, "add" if verb == "ADD" else "drop", name, reading)
+            tokens = action.group() or action.rest()
+            for name in column_names(action.fork(tokens)):
+                _change_column(table, "add" if verb == "ADD" else "drop", name, reading)
+                _place(table, name, action.fork(tokens[1:]))
         elif verb in ("RENAME", "CHANGE"):
             old = action.column()
             action.take("TO")
             new = cursor.dialect.alias(*action.name()[-1])
-            change_column(table, "retype" if old.lower() == new.lower() else "rename", old, reading, new)
+            _change_column(table, "retype" if old.lower() == new.lower() else "rename", old, reading, new)
         elif verb in ("MODIFY", "ALTER") and action.peek().kind is not Kind.SYMBOL:
             name = action.column()
             if action.key not in ("SET", "DROP", "COMMENT", "ADD") or action.at("SET", "DATA"):
-                change_column(table, "retype", name, reading)
+                _change_column(table, "retype", name, reading)
 
 
-def change_column(
+def _place(table: Table, name: str, options: Cursor) -> None:
+    """Move a new column to where FIRST or AFTER puts it."""
+    options.until("FIRST", "AFTER")
+    others = [column for column in table.columns if column != name]
+    if name in table.columns and options:
+        before = table.spelling(options.column()) if options.next().key == "AFTER" else None
+        others.insert(others.index(before) + 1 if before in others else 0, name)
+        table.columns = tuple(others)
+
+
+def _change_column(
     table: Table,
     action: Literal["add", "drop", "rename", "retype"],
     name: str,
@@ -137,12 +149,15 @@ def change_column(
     elif action == "drop":
         table.columns = tuple(column for column in table.columns if column != name)
     elif action == "rename" and new_name:
+        if name not in table.columns and not table.complete:
+            table.columns += (name,)
+            if table.discover:
+                table.discover(name)
         table.columns = tuple(new_name if column == name else column for column in table.columns)
-        reading.rename_column(table, name, new_name)
     reading.names.remember(table)
 
 
-def rename_tables(pairs: list[tuple[Parts, Parts]], reading: Reading) -> None:
+def _rename_tables(pairs: list[tuple[Parts, Parts]], reading: Reading) -> None:
     """Rename tables all at once."""
     step = reading.statement.step
     before = [reading.drop(old) for old, _ in pairs]
@@ -173,7 +188,7 @@ def read_rename(cursor: Cursor, scope: Scope) -> None:
         origins[new] = origins.pop(old, old)
         if exchange:
             origins[old] = new
-    rename_tables([(old, new) for new, old in origins.items() if old != new], reading)
+    _rename_tables([(old, new) for new, old in origins.items() if old != new], reading)
 
 
 def read_drop(cursor: Cursor, scope: Scope) -> None:

@@ -103,5 +103,5 @@ def read_output(cursor: Cursor, changed: Scope, outer: Scope, target: Source | N
     if not cursor.take("INTO"):
         return relation
     table = reading.table(reading.name(cursor))
-    reading.write_by_position(table, cursor.columns() or (table.columns if table.complete else ()), relation)
+    reading.write_by_position(table, cursor.columns() or table.insertable(), relation)
     return None

@@ -11,12 +11,16 @@ from contrail.sql.text.cursor import Cursor, find, split
 from contrail.sql.text.lexer import Tokens, keywords
 from contrail.sql.types import Unreadable
 
-_OWN_CLAUSES: Final = {"tsql": ("OUTPUT", "OPTION"), "clickhouse": ("SETTINGS",), "mysql": ("ORDER", "LIMIT")}
+_OWN_CLAUSES: Final = {
+    "tsql": ("OUTPUT", "OPTION"),
+    "clickhouse": ("SETTINGS",),
+    **dict.fromkeys(("mysql", "sqlite", "generic"), ("RETURNING", "ORDER", "LIMIT")),
+}
 
 
 def _until(cursor: Cursor, *keys: str) -> Tokens:
     """Take tokens up to one of these clauses, or to one that ends the statement in this dialect."""
-    own = _OWN_CLAUSES.get(cursor.dialect.name, ("RETURNING", "ORDER", "LIMIT"))
+    own = _OWN_CLAUSES.get(cursor.dialect.name, ("RETURNING",))
     tokens = cursor.until(*keys, *own)
     end = find(tokens, {"LOG"})
     return tokens[:end] if cursor.fork(tokens[end:]).at("LOG", "ERRORS") else tokens
@@ -149,7 +153,7 @@ def _read_merge_clause(cursor: Cursor, target: Source, source: Scope, both: Scop
 
 
 def _insert_by_position(table: Table, names: list[str], relation: Relation, scope: Scope) -> None:
-    scope.reading.write_by_position(table, names or (table.columns if table.complete else ()), relation)
+    scope.reading.write_by_position(table, names or table.insertable(), relation)
 
 
 def _skip_modifiers(cursor: Cursor) -> None:

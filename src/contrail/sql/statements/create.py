@@ -13,7 +13,7 @@ from contrail.sql.statements.data import read_data
 from contrail.sql.statements.files import read_copy
 from contrail.sql.statements.select import fill_new_table
 from contrail.sql.text.cursor import Cursor, split, top_level
-from contrail.sql.text.lexer import Kind, Tokens, unquote
+from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, unquote
 from contrail.sql.types import Unreadable
 
 _TEMPORARY: Final = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
@@ -25,6 +25,12 @@ _OTHER_OBJECTS: Final = words(
 _CONSTRAINTS: Final = frozenset(
     {"CONSTRAINT", "PRIMARY", "FOREIGN", "UNIQUE", "CHECK", "EXCLUDE", "FULLTEXT", "SPATIAL"}
 )
+_COMPUTED: Final = {
+    "tsql": ("IDENTITY", "AS", "ROWVERSION"),
+    "clickhouse": ("MATERIALIZED", "ALIAS", "EPHEMERAL"),
+    "sqlite": ("AS",),
+    "duckdb": ("AS",),
+}
 _LOCATION_KEYS: Final = frozenset({"location", "external_location", "path", "uris"})
 _TRAILERS: Final = frozenset(
     {
@@ -41,6 +47,7 @@ _TRAILERS: Final = frozenset(
 @dataclass(slots=True)
 class _Definition:
     columns: list[str] = field(default_factory=list)
+    computed: list[str] = field(default_factory=list)
     partition_columns: list[str] = field(default_factory=list)
     likes: list[Table] = field(default_factory=list)
     clone: Table | None = None
@@ -64,7 +71,9 @@ def read_create(cursor: Cursor, scope: Scope) -> None:
     location = reading.path_table(cursor)
     parts = () if location else reading.name(cursor)
     definition = _read_definition(cursor, scope)
-    relation = _read_contents(definition, cursor, scope)
+    if "RECURSIVE" in modifiers:
+        definition.query = _as_recursive_cte(parts[-1], definition)
+    relation = _read_contents(definition, kind, cursor, scope)
     if definition.destination and relation:
         reading.write_by_name(reading.table(definition.destination), relation)
         return
@@ -83,6 +92,13 @@ def read_create(cursor: Cursor, scope: Scope) -> None:
     else:
         reading.statement.kind = "data" if kind == "TABLE" and definition.with_data else "ddl"
         fill_new_table(table, relation, scope)
+
+
+def _as_recursive_cte(name: str, definition: _Definition) -> Tokens:
+    own_name, *columns = (Token(Kind.QUOTED, f'"{text}"', "") for text in (name, *definition.columns))
+    listed = [token for column in columns for token in (*keywords(","), column)][1:]
+    head = [*keywords("WITH RECURSIVE"), own_name, *keywords("("), *listed, *keywords(") AS (")]
+    return [*head, *definition.query, *keywords(") SELECT * FROM"), own_name]
 
 
 def _read_other_object(cursor: Cursor, kind: str, scope: Scope) -> None:
@@ -121,9 +137,7 @@ def _read_definition(cursor: Cursor, scope: Scope) -> _Definition:
         if cursor.at("AS") and cursor.peek(1).key in ("WITH", "EXECUTE"):
             cursor.next()
             break
-        if cursor.key in ("SELECT", "AS", "(") and cursor.fork(cursor.tokens[cursor.position :][:130]).at_query():
-            break
-        if cursor.peek(-1).key == "AS" and cursor.at_query():
+        if (cursor.key in ("SELECT", "(") or cursor.peek(-1).key == "AS") and cursor.at_query():
             break
         _read_option(cursor, definition, scope)
     tokens = cursor.rest()
@@ -181,6 +195,8 @@ def _read_columns(cursor: Cursor, definition: _Definition, scope: Scope) -> None
             definition.columns += like.columns
         elif not is_constraint(item):
             definition.columns.append(cursor.dialect.alias(*item.name()[-1]))
+            item.until(*_COMPUTED.get(cursor.dialect.name, ()))
+            definition.computed += definition.columns[-1:] if item else []
 
 
 def column_names(cursor: Cursor) -> list[str]:
@@ -214,7 +230,7 @@ def is_constraint(item: Cursor) -> bool:
     return item.dialect.name != "clickhouse" or (item.key != "KEY" and len(item.tokens) > 3)
 
 
-def _read_contents(definition: _Definition, cursor: Cursor, scope: Scope) -> Relation | None:
+def _read_contents(definition: _Definition, kind: str, cursor: Cursor, scope: Scope) -> Relation | None:
     reading = scope.reading
     if definition.clone:
         return reading.read(definition.clone)
@@ -229,7 +245,7 @@ def _read_contents(definition: _Definition, cursor: Cursor, scope: Scope) -> Rel
     relation = read_data(query, scope) or Relation()
     if not definition.with_data:
         relation = Relation([Field(item.name) if isinstance(item, Field) else item for item in relation.items])
-    if reading.dialect.name in ("mysql", "clickhouse") and "VIEW" not in (token.key for token in cursor.tokens[:12]):
+    if reading.dialect.name == "clickhouse" or (reading.dialect.name == "mysql" and kind == "TABLE"):
         # Here declared columns are matched to the query's by name.
         declared = [relation.named(name) or Field(name) for name in definition.columns]
         if reading.dialect.name == "mysql":
@@ -247,6 +263,7 @@ def _declare_columns(table: Table, definition: _Definition, scope: Scope) -> Non
     if not table.complete:
         table.columns = names
         table.complete = bool(names) and all(like.complete for like in definition.likes)
+    table.computed = frozenset(definition.computed)
     for name in table.columns:
         reading.write_column(table, name)
     if not table.temporary:

@@ -7,7 +7,7 @@ from contrail.sql import fragments
 from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
 from contrail.sql.statements import change, insert, select
-from contrail.sql.text.cursor import Cursor, find, top_level
+from contrail.sql.text.cursor import Cursor, closing, find, top_level
 from contrail.sql.text.lexer import Tokens, keywords
 from contrail.sql.types import Unreadable
 
@@ -18,7 +18,21 @@ def read_data(cursor: Cursor, scope: Scope) -> Relation | None:
     """Read the statement, and give the rows that it returns."""
     if cursor.key not in READERS:
         raise Unreadable("the statement does not parse: a query is missing")
+    if cursor.dialect.name == "tsql" and cursor.key == "INSERT":
+        cursor, scope = _lift_change(cursor, scope)
     return READERS[cursor.key](cursor, scope)
+
+
+def _lift_change(cursor: Cursor, outer: Scope) -> tuple[Cursor, Scope]:
+    """T-SQL may insert the OUTPUT of a change: `INSERT ... SELECT ... FROM (MERGE ...) AS changed`."""
+    tokens = cursor.tokens
+    start = find(tokens, {"FROM"}) + 1
+    if start + 1 >= len(tokens) or tokens[start + 1].key not in _CHANGES:
+        return cursor, outer
+    end = closing(tokens, start)
+    scope = outer.child()
+    scope.ctes["changed_rows"] = read_data(cursor.fork(tokens[start + 1 : end]), outer) or Relation()
+    return cursor.fork([*tokens[:start], *keywords("CHANGED_ROWS"), *tokens[end + 1 :]]), scope
 
 
 def _read_with(cursor: Cursor, outer: Scope) -> Relation | None:

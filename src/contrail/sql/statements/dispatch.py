@@ -48,6 +48,8 @@ def _read_statement(cursor: Cursor, scope: Scope) -> Relation | None:
     is_procedural = reading.statement.nested or reading.dialect.name in ("oracle", "snowflake")
     if is_procedural and _is_assignment(cursor):
         settings.read_assignment(cursor, scope)
+    elif settings.read_set_config(cursor.fork(cursor.tokens), scope):
+        reading.statement.kind = "set"
     elif cursor.key in _READERS:
         reading.statement.kind, reader = _READERS[cursor.key]
         return reader(cursor, scope)
@@ -107,7 +109,7 @@ def _read_nothing(cursor: Cursor, scope: Scope) -> None:
 
 
 _READERS: Final[dict[str, tuple[StatementKind, Reader]]] = {
-    **{key: ("data", reader) for key, reader in data.READERS.items()},
+    **dict.fromkeys(data.READERS, ("data", data.read_data)),
     **dict.fromkeys(settings.TRANSACTION_WORDS, ("other", settings.read_transaction)),
     **dict.fromkeys(("ATTACH", "DETACH", "INSTALL", "UNSET", "ADD"), ("set", _read_nothing)),
     "REPLACE": ("data", _read_replace),

@@ -54,7 +54,7 @@ def _copy_in(cursor: Cursor, table: Table, names: list[str], scope: Scope) -> No
         if reading.dialect.name == "databricks":
             reading.write_by_name(table, relation)
         else:
-            reading.write_by_position(table, names or (table.columns if table.complete else ()), relation)
+            reading.write_by_position(table, names or table.insertable(), relation)
         return
     _load(table, names, _file(cursor, scope), scope)
     while cursor.take(","):
@@ -193,7 +193,7 @@ def _option_files(cursor: Cursor, scope: Scope) -> list[Table]:
 
 def _load(table: Table, names: list[str], file: Table | None, scope: Scope) -> None:
     reading = scope.reading
-    names = names or list(table.columns if table.complete else ())
+    names = names or table.insertable()
     relation = reading.read(file) if file else Relation()
     reading.write(table)
     if len(relation.fields) == len(names) and not relation.stars:

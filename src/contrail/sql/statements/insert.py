@@ -32,7 +32,7 @@ class _Target:
     def names(self) -> list[str]:
         """The columns that the source fills, in order."""
         partitions = {name.lower() for name in (*self.fixed_partitions, *self.dynamic_partitions)}
-        listed = self.columns or (self.table.columns if self.table.complete else ())
+        listed = self.columns or self.table.insertable()
         names = [name for name in listed if name.lower() not in partitions]
         return [*names, *self.dynamic_partitions] if names else []
 
@@ -178,8 +178,9 @@ def _take_row_alias(source: Cursor) -> Tokens:
 def _read_source(cursor: Cursor, target: _Target, scope: Scope) -> Relation:
     reading = scope.reading
     if cursor.take("VALUES") or cursor.take("VALUE") or cursor.take("FORMAT", "VALUES"):
-        # ClickHouse's drivers send the rows apart from the statement.
-        if cursor or reading.dialect.name != "clickhouse":
+        # psycopg2's execute_values and ClickHouse's drivers send the rows apart from the statement.
+        is_sent_apart = [token.kind for token in cursor.tokens[cursor.position :][:2]] == [Kind.PLACEHOLDER]
+        if not is_sent_apart and (cursor or reading.dialect.name != "clickhouse"):
             return read_rows(cursor, scope)
     elif cursor.take("SET"):
         assignments = [cursor.fork(item) for item in split(cursor.rest())]

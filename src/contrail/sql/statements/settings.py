@@ -88,6 +88,17 @@ def read_set(cursor: Cursor, scope: Scope) -> None:
             read_assignment(cursor.fork(item), scope)
 
 
+def read_set_config(cursor: Cursor, scope: Scope) -> bool:
+    """PostgreSQL's `SELECT set_config('search_path', ...)`. Says whether the statement is that."""
+    if not (cursor.take("SELECT", "SET_CONFIG") or cursor.take("SELECT", "PG_CATALOG", ".", "SET_CONFIG")):
+        return False
+    arguments = split(cursor.group())
+    if cursor or len(arguments) < 2 or cursor.fork(arguments[0]).string() != "search_path":
+        return False
+    scope.reading.names.use_path(_schemas(cursor.fork(arguments[1]), scope))
+    return True
+
+
 def _sets_variable(cursor: Cursor, scope: Scope) -> bool:
     if cursor.peek().kind is Kind.VARIABLE:
         return not cursor.peek().text.startswith("@@")
@@ -123,7 +134,9 @@ def read_assignment(cursor: Cursor, scope: Scope) -> None:
         text = known.text + text if known and known.text is not None and text is not None else None
     elif known and known.text not in (None, "", text) and reading.in_branch:
         text = None
-    if tokens and tokens[0].key == "CURSOR":
+    if known and between and between[0].key in (".", "(", "["):
+        _procedural_value(tokens, scope)  # The record's other fields keep their lineage.
+    elif tokens and tokens[0].key == "CURSOR":
         _declare_cursor(name, cursor.fork(tokens), scope)
     elif starts_query(tokens) and (tokens[0].key != "(" or any(token.key == "RESULTSET" for token in between)):
         reading.assign(name, record(fragments.query(tokens, scope)))
@@ -131,10 +144,10 @@ def read_assignment(cursor: Cursor, scope: Scope) -> None:
         reading.run(tokens[1:-1])
         reading.assign(name, Field(name))
     else:
-        reading.assign(name, Field(name) if text is not None else procedural_value(tokens, scope), text)
+        reading.assign(name, Field(name) if text is not None else _procedural_value(tokens, scope), text)
 
 
-def procedural_value(tokens: Tokens, scope: Scope) -> Field:
+def _procedural_value(tokens: Tokens, scope: Scope) -> Field:
     """An expression of procedural code. Only one with a query or a variable in it can bear on lineage."""
     reading = scope.reading
     if any(token.key == "SELECT" for token in tokens):

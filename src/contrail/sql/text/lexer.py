@@ -49,7 +49,7 @@ _FORMATTED_DATA: Final = re.compile(r"\s*;|.*?(?:\n\r?\n|\Z)", re.DOTALL)
 _GO: Final = re.compile(r"(?:[ \t]+\d+)?[ \t;]*(?:--[^\r\n]*)?(?=[\r\n]|\Z)")
 _ESCAPE: Final = re.compile(r"\\(.)", re.DOTALL)
 _KINDS: Final = {kind.value: kind for kind in Kind}
-_WATCHED: Final = frozenset({"VALUES", "GO", "DELIMITER", "STDIN", "FORMAT", "/", "\\", ";", ":"})
+_WATCHED: Final = frozenset({"VALUES", "GO", "DELIMITER", "STDIN", "FORMAT", "/", "\\", ";"})
 _CLIENT_COMMANDS: Final = re.compile(
     r"(?:PROMPT|SPOOL|WHENEVER|REM|REMARK|DEFINE|UNDEFINE|SHOW\s+ERRORS|EXIT\s*$|QUIT|@@?\w"
     r"|SET\s+(?:SERVEROUT\w*|ECHO|FEEDBACK|VERIFY|DEFINE|TIMING|HEADING|LINESIZE|PAGESIZE|TERMOUT|TRIMSPOOL))(?!\w*\s*:?=)\b",
@@ -105,7 +105,7 @@ def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
     if name in ("mysql", "hive", "spark", "databricks"):
         word += r"|(?!0[xXbB]|\d+[eE]\d)\d+_?[A-Za-z_]{3}\w*"
     variable = r"@@?\w[\w$]*" if name not in ("snowflake", "postgres", "redshift", "duckdb") else r"\$\w+(?![\w$])"
-    comments = "|".join(re.escape(mark) for mark in dialect.line_comments)
+    comments = "|".join(dialect.line_comments)
     groups = {
         "comment": rf"(?:{comments})[^\r\n]*|\{{\#.*?\#\}}",
         "block_comment": r"/\*",
@@ -193,8 +193,6 @@ class _Lexer:
             return self._end_batch(token.start, go.end())
         if key == "/" and name in ("oracle", "generic") and self._opens_line(token) and _GO.match(sql, end):
             return self._end_batch(token.start, end)
-        if key == ":" and name == "tsql" and self._opens_line(token):
-            return self._line_end(end)
         if key == "\\" and opens_statement:
             if sql[end : end + 4].lower() != "copy":
                 return self._line_end(end)

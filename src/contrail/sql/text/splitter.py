@@ -156,7 +156,7 @@ class _Splitter:
             return self.declaring and key in ("PROCEDURE", "FUNCTION")
         for ahead in range(1, 14):
             if (word := self._token(ahead).key) in ROUTINES or word in _OTHER_OBJECTS:
-                return word in ROUTINES
+                return word in ROUTINES or (word, self._token(ahead + 1).key) == ("TABLE", "FUNCTION")
         return False
 
     def _routine_end(self) -> int:

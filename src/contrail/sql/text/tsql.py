@@ -58,7 +58,7 @@ def _continues(tokens: Tokens, index: int, head: str) -> bool:
         return True
     if key == "WITH":
         opens_cte = following[1:2] in (["AS"], ["("]) and following[0] != "("
-        return not opens_cte or following[0] in ("XMLNAMESPACES", "TIES")
+        return not opens_cte or following[0] in ("XMLNAMESPACES", "TIES", "SCHEMABINDING", "ENCRYPTION")
     if key == "IF":
         return head in ("DROP", "ALTER") and following[:1] == ["EXISTS"] and following[1:2] != ["("]
     if key == "FETCH":
