@@ -22,6 +22,13 @@ QUESTIONS = {
     "pii": "pii:pii",
     "pii_report": "pii_report:pii_report",
     "unused": "unused:unused",
+    "overview": "pages.overview:overview",
+    "search": "pages.search:search",
+    "subject": "pages.subjects:subject",
+    "airflow_job": "pages.subjects:airflow_job",
+    "neighbourhood": "pages.neighbourhood:neighbourhood",
+    "dataset": "pages.details:dataset",
+    "job": "pages.details:job",
     "aliases": "upkeep:list_aliases",
     "hidden": "upkeep:list_hidden",
     "event_count": "upkeep:count_events",
@@ -62,17 +69,18 @@ def _bind(table: Mapping[str, str], name: str, arguments: Mapping[str, Any]) -> 
         raise ContrailError(f"{name!r} is not one of {', '.join(sorted(table))}")
     function = pkgutil.resolve_name(f"{__name__}.{table[name]}")
     try:
-        checked = msgspec.convert(arguments, _parameters(function))
+        checked = msgspec.convert(arguments, parameters(function))
     except (msgspec.ValidationError, UnicodeError) as error:
         raise ContrailError(f"{name}: {error}") from None
     return functools.partial(function, **msgspec.structs.asdict(checked))
 
 
 @functools.cache
-def _parameters(function: Callable[..., Json]) -> type[msgspec.Struct]:
-    _, *parameters = inspect.signature(function, eval_str=True).parameters.values()
+def parameters(function: Callable[..., Json]) -> type[msgspec.Struct]:
+    """The arguments of a question or a change, as a type that checks them."""
+    _, *named = inspect.signature(function, eval_str=True).parameters.values()
     fields = [
         (each.name, each.annotation) if each.default is each.empty else (each.name, each.annotation, each.default)
-        for each in parameters
+        for each in named
     ]
     return msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)

@@ -38,7 +38,7 @@ def list_aliases(db: Db) -> Json:
         }
         for row in db.rows(select(t.aliases))
     ]
-    apart = {names.uri(row.namespace, row.name) for row in db.rows(select(t.separations))}
+    apart = set(map(_split_uri, db.rows(select(t.separations))))
     return {"aliases": sorted(joined, key=lambda each: each["alias"]), "split": sorted(apart)}
 
 
@@ -50,7 +50,7 @@ def add_alias(db: Db, *, alias: str, dataset: str, origin: str = "user") -> Json
 
 def remove_alias(db: Db, *, name: str) -> Json:
     """Undo an alias or a split."""
-    apart = [row for row in db.rows(select(t.separations)) if names.uri(row.namespace, row.name) == name]
+    apart = [row for row in db.rows(select(t.separations)) if _split_uri(row) == name]
     exact = DatasetId(apart[0].namespace, apart[0].name) if apart else exact_name(db, name)
     name_id = naming.of_store(db).resolve(*exact).id
     if not aliases.remove(db, [name_id]):
@@ -126,6 +126,12 @@ def _as_sent(db: Db, text: str) -> list[DatasetId]:
                 return [respelled]
             return [DatasetId(namespace, name), DatasetId(namespace, f"/{name}")]
     return [known]
+
+
+def _split_uri(row: Row) -> str:
+    """The same for a key with and without its leading slash, in a spelling that `names.uri` does not know."""
+    is_canonical = names.respell(row.namespace, row.name).namespace == row.namespace
+    return names.uri(row.namespace, row.name if is_canonical else row.name.removeprefix("/"))
 
 
 def _parse_uri(text: str) -> DatasetId:

@@ -13,6 +13,7 @@ from contrail.model.events import MAX_EVENT_BYTES, MAX_NESTING
 _GZIP_MAGIC = b"\x1f\x8b"
 _LOOKAHEAD = 2 * MAX_EVENT_BYTES
 _BETWEEN_EVENTS = re.compile(r"[\s,\ufeff]*")
+_ARRAY_OF_EVENTS = re.compile(r'\[\s*(?:[]{"\[\d]|null|$)')
 _decode = json.JSONDecoder(parse_int=str).raw_decode
 
 
@@ -51,7 +52,7 @@ class _Cursor:
     def events(self) -> Iterator[Found]:
         in_array = False
         while first := self._next_character():
-            if first == ("]" if in_array else "["):
+            if first == "]" if in_array else _ARRAY_OF_EVENTS.match(self.text, self.position):
                 in_array = not in_array
                 self._move(self.position + 1)
             else:
@@ -63,9 +64,10 @@ class _Cursor:
 
     def _event(self, in_array: bool) -> Found:
         text, start, line = self.text, self.position, self.line
-        end = text.find("\n", start)
+        is_line_start = not in_array and (start == 0 or text[start - 1] == "\n")
+        end = text.find("\n", start) if is_line_start else -1
         # In JSON Lines the line is the event, and the store has to parse it anyway.
-        if in_array or end < 0 or text[start] + text[end - 1] != "{}" or text[max(start - 1, 0) : start].strip("\n"):
+        if not (end > 0 and text[start] + text[end - 1] == "{}" and text.find("}{", start, end) < 0):
             try:
                 end = _decode(text, start)[1]
             except (json.JSONDecodeError, RecursionError) as error:
@@ -81,8 +83,12 @@ class _Cursor:
         if self.has_more and self.text.find("\n", error.pos) < 0:
             return f"the event is larger than {MAX_EVENT_BYTES >> 20} MB"
         lines_on = self.text.count("\n", self.position, error.pos)
-        where = f" on line {self.line + lines_on}" if lines_on > 1 else ""
+        where = f" on line {self.line + lines_on}" if lines_on and not self._is_next_event(error.pos) else ""
         return f"not valid JSON{where}: {error.msg.removesuffix(' at').lower()}"
+
+    def _is_next_event(self, position: int) -> bool:
+        """An error there only shows that the event before it was cut short."""
+        return self.text.startswith("\n{", position - 1) or not self.text[position : position + 1]
 
     def _skip_to_next_event(self) -> None:
         before = self.text[self.text.rfind("\n", 0, self.position) + 1 : self.position]

@@ -32,7 +32,8 @@ def command(
         if path or not sys.stdout.isatty():
             events = iter(progress.track(events, total=total, description="Exporting"))
         with _opened(path) as target:
-            target.writelines(_array(events) if is_array else (event + b"\n" for event in events))
+            for part in _array(events) if is_array else (event + b"\n" for event in events):
+                target.write(part)
     if path:
         typer.echo(f"{counted(total, 'event')} written to {printable(str(path))}")
 
