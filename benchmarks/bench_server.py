@@ -86,8 +86,7 @@ class Server:
 
 
 def compare(ours, theirs, rounds):
-    bench_store.LAYER = LAYER
-    stream, servers = bench_store.events(JOBS), (ours, theirs)
+    stream, servers = bench_store.events(JOBS, LAYER), (ours, theirs)
     first, *later = ([bench_store.take(stream, 2) for _ in range(JOBS)] for _ in range(rounds + 1))
     for server in servers:
         server.take(first)

@@ -4,6 +4,10 @@ import contextlib
 import sys
 from urllib.parse import quote
 
+from typer.testing import CliRunner
+
+from contrail.cli import build_app
+from contrail.errors import ContrailError
 from tests.support.programs import free_port, running
 
 
@@ -30,6 +34,15 @@ def run_server(store_url, folder, *arguments, port=None, **options):
     with running(command, folder / f"server-{port}.log", port=port, **options) as process:
         process.url = f"http://127.0.0.1:{port}"
         yield process
+
+
+def contrail_command(store, *arguments):
+    """The exit code of a command, and what it printed or the message of its error."""
+    result = CliRunner().invoke(build_app(arguments[0]), [*arguments, "--store", store])
+    if isinstance(result.exception, ContrailError):
+        return 1, str(result.exception)
+    assert result.exception is None or isinstance(result.exception, SystemExit), result.exception
+    return result.exit_code, result.stdout
 
 
 def v1(*parts):

@@ -77,7 +77,7 @@ def router(source: Callable[[], Source], asker: Callable[..., Any]) -> APIRouter
 def _add_question(
     routes: APIRouter, name: str, function: Any, source: Callable[[], Source], asker: Callable[..., Any]
 ) -> None:
-    kind = answers._parameters(function)
+    kind = answers.parameters(function)
     schema = schema_of(kind)
     described = {"summary": name, "description": inspect.getdoc(function), "tags": ["Questions"]}
 
@@ -103,7 +103,7 @@ def _add_question(
 def _add_change(
     routes: APIRouter, name: str, function: Any, source: Callable[[], Source], asker: Callable[..., Any]
 ) -> None:
-    body = documented(schema_of(answers._parameters(function)))
+    body = documented(schema_of(answers.parameters(function)))
     description = inspect.getdoc(function)
 
     @routes.post(

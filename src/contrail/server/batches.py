@@ -37,8 +37,10 @@ def _check_count(events: int) -> None:
 
 
 def _by_brackets(body: bytes) -> Iterator[bytes]:
+    plain = _ESCAPE.sub(b"__", body)
+    may_be_array = plain.startswith(b"[") and plain.count(b'"') % 2 == 0
     depth, start = 0, 1
-    for token in _TOKEN.finditer(_ESCAPE.sub(b"__", body) if body.startswith(b"[") else b""):
+    for token in _TOKEN.finditer(plain if may_be_array else b""):
         mark = token[0]
         depth += (mark in b"[{") - (mark in b"]}")
         if depth == 0 and token.end() < len(body):

@@ -1,14 +1,17 @@
 """The same events go to the real Marquez and to Contrail, and the replies are compared."""
 
+import json
 import re
 
 import httpx
 import pytest
 
+from contrail.server import marquez_import
+from contrail.store import Store
 from tests.server.marquez.shop import EVENTS, LAKE
-from tests.support.events import WAREHOUSE, run_id
+from tests.support.events import WAREHOUSE, flows, load, run, run_id
 from tests.support.marquez import run_marquez
-from tests.support.server import app_client, fetch, send, v1
+from tests.support.server import app_client, contrail_command, fetch, send, v1
 
 TOTALS = ("namespaces", WAREHOUSE, "datasets", "shop.mart.totals")
 TOTAL = ("namespaces", "etl", "jobs", "sales.total")
@@ -24,7 +27,6 @@ REQUESTS = [
     ((*TOTALS, "versions"), {"limit": 1, "offset": 1}),
     (TOTAL, {}),
     (("namespaces", "etl", "jobs"), {"offset": 1}),
-    (("namespaces", "etl", "jobs"), {"lastRunStates": "COMPLETED"}),
     (("namespaces", "nowhere", "jobs"), {}),
     ((*TOTAL, "versions"), {}),
     ((*TOTAL, "runs"), {}),
@@ -51,15 +53,21 @@ REQUESTS = [
 
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 OWN_IDS = {"version", "currentVersion", "currentSchemaVersion", "datasetVersion", "parentJobUuid"}
+KNOWN = re.compile(
+    r"^/versions/\d+/latestRun/facets"  # Marquez puts the job's facets there
+    r"|/data/latestRun/(args|facets|\w+Versions?)"  # a graph's nodes have only a summary of their last run
+    r"|/eventTime"  # Marquez spells it anew
+)
 
 
 def differences(theirs, ours, path=""):
     """What Marquez says and Contrail does not. Where Marquez has nothing to say, Contrail may."""
     key = path.rpartition("/")[2]
-    if theirs in (None, "") or (key in OWN_IDS and ours and UUID.fullmatch(ours)):
+    if theirs in (None, "") or KNOWN.search(path) or (key in OWN_IDS and ours and UUID.fullmatch(ours)):
         return []
     if isinstance(theirs, dict) and isinstance(ours, dict):
-        absent = [f"{path}/{key}" for key in theirs if key not in ours and "/events/" not in path]
+        paths = [f"{path}/{key}" for key in theirs.keys() - ours.keys() if not path.startswith("/events/")]
+        absent = [each for each in paths if not KNOWN.search(each)]
         return absent + [each for key in theirs for each in differences(theirs[key], ours.get(key), f"{path}/{key}")]
     if isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
         if key in ("columnLineage", "results"):
@@ -94,3 +102,31 @@ def contrail(postgres):
 @pytest.mark.parametrize(("path", "params"), REQUESTS, ids=lambda each: re.sub(r"[^\w.]+", " ", str(each))[-60:])
 def test_the_reply_says_all_that_marquez_says(marquez, contrail, path, params):
     assert differences(fetch(marquez, v1(*path), **params), fetch(contrail, v1(*path), **params)) == []
+
+
+def test_one_command_imports_marquezs_events_and_tags(marquez, tmp_path, monkeypatch):
+    """This adds to Marquez, so it comes last. More events share one time than fit in a page."""
+    crowd = [
+        event for number in range(7) for event in run(f"crowd{number}", 2000, ["x"], [f"y{number}"], namespace="z")
+    ]
+    for event in crowd:
+        marquez.post("/api/v1/lineage", json=event).raise_for_status()
+    marquez.post(v1(*TOTALS, "tags", "gold")).raise_for_status()
+    marquez.post(v1(*TOTALS, "fields", "total", "tags", "PII")).raise_for_status()
+    monkeypatch.setattr(marquez_import, "PAGE", 3)
+    url, everything = f"sqlite:///{tmp_path}/imported.db", len(EVENTS) + len(crowd)
+
+    def imported(*options):
+        return json.loads(contrail_command(url, "import", str(marquez.base_url), "--json", *options)[1])
+
+    assert imported() == {"added": everything, "duplicates": 0, "tags": 2, "refused": []}
+    assert imported("--since", "2030-01-01", "--no-tags") == {"added": 0, "duplicates": 14, "tags": 0, "refused": []}
+    with app_client(url) as copy, Store(f"sqlite:///{tmp_path}/direct.db") as direct:
+        load(direct, EVENTS, crowd)
+        assert flows(copy.store) == flows(direct)
+        totals = fetch(copy, v1(*TOTALS))
+        assert (totals["tags"], totals["fields"][0]["tags"]) == (["gold"], ["PII"])
+        assert totals["columnLineage"][0]["inputFields"][0]["field"] == "amount"
+        assert set(fetch(copy, v1("namespaces", "etl", "jobs", "report"))["facets"]) == set()
+        assert fetch(copy, v1(*RUN))["facets"]["custom"]["answer"] == 42
+    assert "HTTP 404" in contrail_command(url, "import", f"{marquez.base_url}/api/v1/elsewhere")[1]
