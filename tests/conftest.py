@@ -23,6 +23,16 @@ def shared():
     return folder
 
 
+def pytest_addoption(parser):
+    parser.addoption("--platform", action="store_true", help="also run Spark, dbt, Celery and every Airflow version")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if collection_path.name == "platform" and not config.getoption("platform"):
+        return True
+    return None
+
+
 def pytest_configure(config):
     """Keep every test away from the developer's own Airflow, store and cloud accounts."""
     for name in [name for name in os.environ if name.startswith(("AIRFLOW", "OPENLINEAGE", "CONTRAIL_", "AWS_"))]:

@@ -17,6 +17,8 @@ from tests.support.programs import free_port, running, wait_until
 class Airflow:
     """`database` is a PostgreSQL URL, and `settings` are environment variables."""
 
+    needs_api_server = True
+
     def __init__(self, home, dags, database, settings=None, python=sys.executable):
         self.home, self.python, self.port = Path(home), python, free_port()
         self.home.mkdir(parents=True, exist_ok=True)
@@ -66,7 +68,8 @@ class Airflow:
     @contextlib.contextmanager
     def scheduling(self, *, triggerer=False):
         with contextlib.ExitStack() as services:
-            services.enter_context(self.service("api-server", port=self.port))
+            if self.needs_api_server:
+                services.enter_context(self.service("api-server", port=self.port))
             services.enter_context(self.service("scheduler", "--skip-serve-logs"))
             if triggerer:
                 services.enter_context(self.service("triggerer", "--skip-serve-logs"))

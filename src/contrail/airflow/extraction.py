@@ -6,7 +6,6 @@ The provider takes the first source that has anything. Here each adds to the run
 import copy
 import functools
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any
 
 from openlineage.client.serde import Serde
@@ -17,6 +16,7 @@ from contrail.capture.recorder import guarded
 from contrail.capture.report import Report
 from contrail.declare import Table
 from contrail.model import facets
+from contrail.model.facets import Json
 from contrail.time_limit import within
 
 ENTRY_POINT_GROUP = "openlineage.airflow.extractors"
@@ -28,24 +28,33 @@ _METHODS = {
     "failed": ("failure", "complete", "start"),
 }
 
-is_running = ContextVar("contrail_extracting", default=False)
-
 
 def extract(manager: Any, state: str) -> None:
-    run = task_run.current
-    if run is None:
-        return
-    task = run.task_instance.task
-    run.report = report = Report(run.observation if state != "running" else None)
-    token = is_running.set(True)
-    try:
-        with guarded("reading a task's code"):
-            report.job_facets[facets.CODE] = code.describe(task)
-        _attempt(report, "inlets_and_outlets", lambda part: _add_inlets_and_outlets(part, run.task_instance), 0.1)
-        _attempt(report, "track", add_tracked, 0.1)
-        _attempt(report, type(task).__name__, lambda part: _add_extracted(part, manager, run, state), _SHARE_OF_TIMEOUT)
-    finally:
-        is_running.reset(token)
+    if run := task_run.current:
+        run.report = report = _own_report(run, ended=state != "running")
+        operator = type(run.task_instance.task).__name__
+        _attempt(report, operator, lambda part: _add_extracted(part, manager, run, state), _SHARE_OF_TIMEOUT)
+
+
+def from_providers_event(event: Json, run: task_run.TaskRun) -> Report:
+    """Where the provider's extraction cannot be replaced, what it found counts as stated."""
+    report = _own_report(run, ended=event.get("eventType") != "START")
+    sides: tuple[Side, ...] = ("inputs", "outputs")
+    for side in sides:
+        for dataset in event.get(side, ()):
+            if "sql" in event["job"].get("facets", {}):  # its parser's columns are often wrong
+                dataset.get("facets", {}).pop("columnLineage", None)
+            report.state(side, dataset)
+    return report
+
+
+def _own_report(run: task_run.TaskRun, *, ended: bool) -> Report:
+    report = Report(run.observation if ended else None)
+    with guarded("reading a task's code"):
+        report.job_facets[facets.CODE] = code.describe(run.task_instance.task)
+    _attempt(report, "inlets_and_outlets", lambda part: _add_inlets_and_outlets(part, run.task_instance), 0.1)
+    _attempt(report, "track", add_tracked, 0.1)
+    return report
 
 
 def _attempt(report: Report, source: str, add: Callable[[Report], None], share: float) -> None:

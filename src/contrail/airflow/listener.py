@@ -29,7 +29,10 @@ def activate() -> list["Listener"]:
             log.warning(routes.NO_ROUTE.format(executor=routes.remote_executor()))
             return []
         seams.switch_provider_on()
-    seams.replace_client(transport.make_client)
+    if seams.has("client"):
+        seams.replace_client(transport.make_client)
+    else:
+        seams.configure_transport(f"{transport.__name__}.{transport.ContrailTransport.__name__}")
     seams.replace_extraction(extraction.extract)
     seams.allow_muting(_activate_in_pool)
     probes.preload()

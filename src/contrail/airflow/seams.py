@@ -2,6 +2,9 @@
 
 import importlib.metadata
 import inspect
+import json
+import os
+import pkgutil
 import sys
 from collections.abc import Callable, Collection, Iterable
 from contextvars import ContextVar
@@ -18,6 +21,14 @@ from contrail.model.lineage import DatasetId
 IS_AIRFLOW_2 = airflow_version.startswith("2.")
 _PROVIDER = "airflow.providers.openlineage"
 
+SEAMS = {
+    "client": "plugins.adapter:OpenLineageAdapter.get_or_create_openlineage_client",
+    "extraction": "extractors:ExtractorManager.extract_metadata",
+    "task events": "plugins.listener:OpenLineageListener._execute",
+    "other events": "plugins.listener:OpenLineageListener.submit_callable",
+    "secrets": "plugins.adapter:_secrets_masker",
+}
+
 muted = ContextVar("contrail_muted", default=False)
 """While this is set, the provider's listener sends nothing."""
 
@@ -31,6 +42,26 @@ class Policy(NamedTuple):
 
 def _provider(module: str) -> Any:
     return importlib.import_module(f"{_PROVIDER}.{module}")
+
+
+def _owner(seam: str) -> tuple[Any, str]:
+    """The provider's class or module that has this seam, or None where it has moved, and the seam's own name."""
+    module, _, path = SEAMS[seam].partition(":")
+    owner_name, _, name = path.rpartition(".")
+    try:
+        owner = pkgutil.resolve_name(f"{_PROVIDER}.{module}:{owner_name}")
+    except (ImportError, AttributeError):
+        return None, name
+    return owner if hasattr(owner, name) else None, name
+
+
+def has(seam: str) -> bool:
+    return _owner(seam)[0] is not None
+
+
+def missing() -> list[str]:
+    """The private names that this version of the provider no longer has. Capture then uses its public ones."""
+    return [path.replace(":", ".") for seam, path in SEAMS.items() if not has(seam)]
 
 
 def provider_listener() -> Any:
@@ -78,7 +109,16 @@ def replace_client(make_client: Callable[[Callable[[], Any]], Any]) -> None:
 
         return create_once
 
-    wrap(_provider("plugins.adapter").OpenLineageAdapter, "get_or_create_openlineage_client", replacing)
+    wrap(*_owner("client"), replacing)
+
+
+def configure_transport(class_path: str) -> None:
+    """The public way to the events: a transport of ours, which is handed the user's own settings."""
+    users = provider_settings.transport()
+    if users.get("type") != class_path:  # a child process inherits the setting
+        own = {"type": class_path, "users": users if provider_has_transport() else None}
+        os.environ["AIRFLOW__OPENLINEAGE__TRANSPORT"] = json.dumps(own)
+        getattr(provider_settings.transport, "cache_clear", lambda: None)()
 
 
 def replace_extraction(extract: Callable[[Any, str], None]) -> None:
@@ -92,7 +132,7 @@ def replace_extraction(extract: Callable[[Any, str], None]) -> None:
 
         return extract_metadata
 
-    wrap(_provider("extractors").ExtractorManager, "extract_metadata", replacing)
+    wrap(*_owner("extraction"), replacing)
 
 
 def allow_muting(prepare_process: Callable[[], object]) -> None:
@@ -107,9 +147,8 @@ def allow_muting(prepare_process: Callable[[], object]) -> None:
 
         return unless_muted(submit_prepared)
 
-    listener_class = _provider("plugins.listener").OpenLineageListener
-    wrap(listener_class, "_execute", unless_muted)
-    wrap(listener_class, "submit_callable", preparing)
+    wrap(*_owner("task events"), unless_muted)
+    wrap(*_owner("other events"), preparing)
 
 
 def _run_prepared(prepare_process: Callable[[], object], function: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -139,7 +178,8 @@ def entry_points(group: str) -> list[Any]:
 
 def secret_patterns() -> Collection[str]:
     """The secrets that Airflow knows by now. The provider's redactor has only those from before the task ran."""
-    return set(_provider("plugins.adapter")._secrets_masker().patterns)
+    owner, name = _owner("secrets")
+    return set(getattr(owner, name)().patterns) if owner else ()
 
 
 def run_identity(task_instance: Any) -> tuple[str, str]:
@@ -187,10 +227,21 @@ def is_scheduler(component: object) -> bool:
     return getattr(component, "job_type", None) == "SchedulerJob"
 
 
-def metadata_engines() -> list[Any]:
-    """The engines of Airflow's own database, which a task's process has on Airflow 2 and under `airflow dags test`."""
-    engines = [vars(sys.modules["airflow.settings"]).get(name) for name in ("engine", "async_engine")]
-    return [getattr(engine, "sync_engine", engine) for engine in engines if engine is not None]
+def hide_airflows_database() -> None:
+    """A task's process talks to it on Airflow 2, and under `airflow dags test`."""
+
+    def is_airflows(engine: Any) -> bool:
+        own = (vars(sys.modules["airflow.settings"]).get(name) for name in ("engine", "async_engine"))
+        return any(engine is getattr(each, "sync_engine", each) for each in own)
+
+    def unwatched(connect: Function) -> Function:
+        def connect_unwatched(engine: Any, *args: Any, **kwargs: Any) -> Any:
+            with recorder.paused(recorder.is_paused() or is_airflows(engine)):
+                return connect(engine, *args, **kwargs)
+
+        return connect_unwatched
+
+    when_imported("sqlalchemy", lambda sqlalchemy: wrap(sqlalchemy.engine.Engine, "raw_connection", unwatched))
 
 
 def when_hooks_report(attach: Callable[[Any], None]) -> None:
@@ -220,7 +271,7 @@ def watch_xcom_pulls(pulled: Callable[[str, str, str, Any], None]) -> None:
             def tell(value: Any, args: Any, kwargs: Any) -> Any:
                 is_users = not recorder.is_paused()
                 with recorder.guarded("watching XComs"):
-                    for dag_id, task_id, key in identify(*args, **kwargs) if is_users and value is not None else ():
+                    for dag_id, task_id, key in identify(*args, **kwargs) if is_users and _is_a_value(value) else ():
                         pulled(dag_id, task_id, key, value)
                 return value
 
@@ -239,6 +290,10 @@ def watch_xcom_pulls(pulled: Callable[[str, str, str, Any], None]) -> None:
         wrap(xcom_backend(), name, telling(lambda *_, dag_id, task_id, key, **__: [(dag_id, task_id, key)]))
     sequence = importlib.import_module("airflow.sdk.execution_time.lazy_sequence").LazyXComSequence
     wrap(sequence, "__getitem__", telling(lambda values, _: [_source_of(values._xcom_arg)]))
+
+
+def _is_a_value(pulled: object) -> bool:
+    return pulled is not None and type(pulled).__name__ != "ArgNotSet"
 
 
 def _source_of(xcom_arg: Any) -> tuple[str, str, str]:

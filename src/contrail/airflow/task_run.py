@@ -8,7 +8,7 @@ from typing import Any
 
 from contrail import settings
 from contrail.airflow import hooks, seams, wills, xcom_lineage
-from contrail.capture import probes, recorder, recording
+from contrail.capture import probes, recording
 from contrail.capture.observation import Observation
 from contrail.capture.report import Report
 
@@ -37,6 +37,7 @@ def prepare() -> None:
     probes.install()
     xcom_lineage.attach()
     seams.when_hooks_report(hooks.attach)
+    seams.hide_airflows_database()
     seams.hide_virtualenv_building()
 
 
@@ -54,7 +55,6 @@ def start() -> None:
         return
     current.observation = Observation(gaps=["Contrail failed to record the task"])  # until it has done so
     prepare()
-    _hide_airflows_database()
     ledger = recording.start(_airflows_own_files())
     current.is_recording = True
     if seams.resumes_after_deferral(current.task_instance):
@@ -97,16 +97,3 @@ def _airflows_own_files() -> list[str]:
         *(str(home / name) for name in ("contrail", "simple_auth_manager_passwords.json.generated")),
         os.path.join(tempfile.gettempdir(), "airflow", "dag_bundles", "_tracking"),
     ]
-
-
-def _hide_airflows_database() -> None:
-    for engine in seams.metadata_engines():
-        from sqlalchemy import event
-
-        if not event.contains(engine, "do_connect", _connect_unwatched):
-            event.listen(engine, "do_connect", _connect_unwatched)
-
-
-def _connect_unwatched(dialect: Any, record: Any, args: Any, options: Any) -> Any:
-    with recorder.paused():
-        return dialect.connect(*args, **options)

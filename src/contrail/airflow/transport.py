@@ -9,7 +9,7 @@ from typing import Any
 import attr
 from openlineage.client import OpenLineageClient, event_v2
 from openlineage.client.serde import Serde
-from openlineage.client.transport import Transport
+from openlineage.client.transport import Config, Transport
 
 from contrail.airflow import extraction, routes, seams, task_run, wills
 from contrail.capture.recorder import guarded
@@ -28,11 +28,22 @@ PROGRESS_SECONDS = 5
 Emit = Callable[[Any], object]
 
 
-class _SpoolOnly(Transport):
+class ContrailTransport(Transport):
+    """Stands in where the user has no transport, and in front of theirs where the client's seam has moved."""
+
     kind = "contrail"
 
+    class config_class(Config):
+        @classmethod
+        def from_dict(cls, params: dict[str, Any]) -> Any:
+            return params.get("users")
+
+    def __init__(self, users: Json | None = None) -> None:
+        config = {"transport": users} if users else None
+        self._users_emit = None if users is None else OpenLineageClient(config=config).transport.emit
+
     def emit(self, event: Any) -> None:
-        _deliver(None, event)
+        _deliver(self._users_emit, event)
 
 
 def make_client(make_users_client: Callable[[], OpenLineageClient]) -> OpenLineageClient:
@@ -45,7 +56,7 @@ def make_client(make_users_client: Callable[[], OpenLineageClient]) -> OpenLinea
             # The transport itself stays in place, since the provider hands its settings on to Spark.
             client.transport.emit = partial(_deliver, client.transport.emit)  # type: ignore[method-assign]
             return client
-    return OpenLineageClient(transport=_SpoolOnly())
+    return OpenLineageClient(transport=ContrailTransport())
 
 
 def send_progress(run: task_run.TaskRun, report: Report) -> None:
@@ -67,7 +78,7 @@ def send_progress(run: task_run.TaskRun, report: Report) -> None:
 
 def _deliver(emit: Emit | None, original: Any) -> None:
     run = task_run.current
-    if run and not run.policy.emit:
+    if seams.muted.get() or (run and not run.policy.emit):
         return
     as_given = Serde.to_dict(original)
     is_own = run is not None and as_given.get("job", {}).get("name") == run.job_name
@@ -92,10 +103,12 @@ def _finished(event: Json, run: task_run.TaskRun | None, is_own: bool) -> Json:
     with guarded("scrubbing an event"):
         values = run.observation.concealed if run and run.observation else ()
         scrubber = scrub.Scrubber(seams.secret_patterns(), values, _revealed())
+        if run and is_own and not run.report and not run.is_recording and not seams.has("extraction"):
+            run.report = extraction.from_providers_event(event, run)
         if run and is_own and (report := run.report):
             run.report = None
             event = _with_report(event, report, scrubber)
-        elif extraction.is_running.get() and "parent" in event.get("run", {}).get("facets", {}):
+        elif run and not run.is_recording and event.get("job", {}).get("name", "").startswith(f"{run.job_name}.query"):
             event = event | {"inputs": [], "outputs": []}  # a job per query: the task's own run has its edges
         return scrubber.event(event)
     bare = _unobserved(event | {"run": {"runId": event["run"]["runId"]}}, "Contrail failed to scrub the event")

@@ -88,7 +88,8 @@ class Report:
             access = facets.facet(
                 facets.ACCESS, evidence="declared", **({"partitions": [partition]} if partition else {})
             )
-            dataset = dataset | {_SIDE_FACETS[side]: {facets.ACCESS: access, **dataset.get(_SIDE_FACETS[side], {})}}
+            dataset = {"facets": {}} | dataset
+            dataset[_SIDE_FACETS[side]] = {facets.ACCESS: access, **dataset.get(_SIDE_FACETS[side], {})}
             merged[key] = _merged(merged[key], dataset, side) if key in merged else dataset
         return list(merged.values())
 

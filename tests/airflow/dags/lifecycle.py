@@ -16,7 +16,8 @@ DATA = Path(os.environ["TEST_DATA"])
 class Deferring(BaseOperator):
     def execute(self, context):
         (DATA / "before_deferral.csv").write_text((DATA / "in.csv").read_text())
-        self.defer(trigger=TimeDeltaTrigger(timedelta(seconds=1)), method_name="resume")
+        # Long enough for a busy scheduler to see the deferral first: Airflow fails a task that resumes sooner.
+        self.defer(trigger=TimeDeltaTrigger(timedelta(seconds=15)), method_name="resume")
 
     def resume(self, context, event=None):
         (DATA / "after_deferral.csv").write_text("x")

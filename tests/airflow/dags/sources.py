@@ -92,7 +92,7 @@ with DAG("sources"):
     SQLExecuteQueryOperator(
         task_id="sql",
         conn_id="warehouse",
-        sql="INSERT INTO dst SELECT id, email FROM src WHERE email NOT IN ('SECRET_IN_SQL', %(other)s) -- SECRET_IN_NOTE",
+        sql="INSERT INTO dst SELECT id, email FROM src WHERE email NOT IN ('SECRET_IN_SQL', %(other)s) -- SECRET_NOTE",
         parameters={"other": "SECRET_IN_PARAMETER"},
     )
     checks = {"id": {"null_check": {"equal_to": 0, "partition_clause": "email <> 'SECRET_IN_CHECK'"}}}

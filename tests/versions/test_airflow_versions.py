@@ -1,0 +1,71 @@
+"""Capture and XCom under each Airflow's own scheduler. `--platform` adds the versions in between."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.support.airflow import Airflow
+from tests.support.environments import AIRFLOW_RELEASE_DAYS, airflow_python
+from tests.support.lineage_events import Events, file_transport
+from tests.support.programs import wait_until
+
+pytestmark = pytest.mark.scheduler
+
+MOVED_SEAMS = """
+from contrail.airflow import seams
+for name in ("client", "extraction"):
+    seams.SEAMS[name] += "_moved"
+"""
+
+
+def pytest_generate_tests(metafunc):
+    """The newest release has scheduler tests of its own, so by default it runs here only with its seams moved."""
+    others = [*AIRFLOW_RELEASE_DAYS, "newest"] if metafunc.config.getoption("platform") else ["2.11.2"]
+    metafunc.parametrize("version", [*others, "moved seams"])
+
+
+def test_capture_and_xcom(version, postgres, postgres_url, tmp_path):
+    with psycopg.connect(postgres_url) as db:
+        db.execute("CREATE TABLE src AS SELECT 1 AS key, 1 AS id; CREATE TABLE dst (id int, other int)")
+    settings = {
+        "TEST_DATA": str(tmp_path),
+        "AIRFLOW_CONN_WAREHOUSE": postgres_url.replace("postgresql:", "postgres:"),
+        "AIRFLOW__CORE__XCOM_BACKEND": "contrail.airflow.XComBackend",
+        "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_PATH": f"file://{tmp_path}/xcom",
+        "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_THRESHOLD": "0",
+        **file_transport(tmp_path / "events.jsonl"),
+    }
+    python = airflow_python(version) if version in AIRFLOW_RELEASE_DAYS else sys.executable
+    airflow = Airflow(tmp_path / "home", Path(__file__).with_name("dags"), postgres.create_database(), settings, python)
+    airflow.needs_api_server = not version.startswith("2.")
+    if version == "moved seams":
+        (airflow.home / "plugins").mkdir()
+        (airflow.home / "plugins" / "moved.py").write_text(MOVED_SEAMS)
+    with airflow.prepare().scheduling():
+        airflow.trigger("everywhere", {"who": "SECRET_CONF"})
+        states = airflow.wait_for("everywhere")
+        wait_until(
+            lambda: Events.read(tmp_path / "events.jsonl").states("everywhere") == [["START", "FAIL"]], "its end"
+        )
+
+    assert {task for task, state in states.items() if state != "success"} == {"fail"}
+    assert (tmp_path / "out.csv").read_text() == "0.3333333333333333333333333333"
+    for text in ((tmp_path / "events.jsonl").read_text(), airflow.run("contrail", "export").stdout):
+        events = Events(text, tmp_path, postgres_url.rpartition("/")[2], ".public.", "everywhere.")
+        assert {task: events.flow(f"everywhere.{task}") for task in ("copy", "fetch", "each", "save", "fail")} == {
+            "copy": "src > dst",
+            "fetch": "dst > fetch.return_value",
+            "each": "fetch.return_value > each.return_value",
+            "save": "each.return_value > out.csv",
+            "fail": ">",
+        }
+        assert events.columns("everywhere.copy") == {"src.key > dst.id", "src.id > dst.other"}
+        assert events.run_facet("everywhere.save", "contrail_observation")["coverage"] == "full"
+        assert (events.of("everywhere.silent"), re.findall(r"SECRET_\w+", text)) == ([], [])
+
+    check = [python, "-c", "import sys; from contrail.airflow import seams; sys.exit(bool(seams.missing()))"]
+    assert subprocess.run(check, env=airflow.environment).returncode == 0
