@@ -11,6 +11,8 @@ CALL_DEPTH: Final = 8
 """Of procedures, blocks and EXECUTE strings inside one another."""
 CALLED_TOKENS: Final = 3_000_000
 """In all the bodies that one script calls, counted once for each call."""
+SELECTS: Final = 150_000
+"""In one statement, counted again for each pass over a recursive CTE and each use of a table function."""
 COLUMNS: Final = 20_000
 """In one query's result."""
 REMEMBERED_NAMES: Final = 100_000

@@ -20,6 +20,7 @@ class Reading:
         self.names, self.dialect, self.in_block = names, names.dialect, in_block
         self.statement = Statement(line)
         self.in_branch = False
+        self.selects = 0
         self.bodies: list[Body] = []
         """The code that this statement runs, to be read after it."""
         self.defined: list[Body] = []

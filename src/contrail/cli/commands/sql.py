@@ -19,6 +19,9 @@ def command(
         Path | None, typer.Option(help='A JSON or YAML file of columns, such as {"raw.orders": ["id", "amount"]}.')
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, as is the default outside a terminal.")] = False,
+    store: Annotated[
+        str | None, typer.Option(hidden=True, help="Taken as by the other commands, and not needed.")
+    ] = None,
 ) -> None:
     """Show the tables and columns that a SQL script reads and writes."""
     from contrail.sql import analyze

@@ -9,7 +9,7 @@ from sqlglot import exp
 from contrail.model.flow import Derivation
 from contrail.sql.namespace import Parts, Variable
 from contrail.sql.query import functions
-from contrail.sql.query.parsing import STRING_MARK, VARIABLE_MARK
+from contrail.sql.query.parsing import string_in, variable_name, written_name
 from contrail.sql.reading import Reading
 from contrail.sql.relations import (
     AGGREGATION,
@@ -59,9 +59,8 @@ class ExpressionResolver(ABC):
 
     def text(self, node: exp.Expr) -> str:
         """The text of a name or of a string."""
-        name = node.name
-        index = name[len(STRING_MARK) :]
-        return self._strings[int(index)] if name.lower().startswith(STRING_MARK) and index.isdigit() else name
+        string = string_in(node.name, self._strings)
+        return written_name(node.name) if string is None else string
 
     def variable(self, node: exp.Expr) -> Variable | None:
         name = node.name
@@ -72,7 +71,7 @@ class ExpressionResolver(ABC):
         if isinstance(node, exp.Column | exp.Identifier):
             variable = self.variable(node)
             return variable.text if variable else None
-        return self.text(node) if isinstance(node, exp.Literal) and node.name.startswith(STRING_MARK) else None
+        return string_in(node.name, self._strings) if isinstance(node, exp.Literal) else None
 
     def column_name(self, node: exp.Expr) -> str:
         node = node.this if isinstance(node, exp.Column | exp.ColumnDef) else node
@@ -327,11 +326,6 @@ class ExpressionResolver(ABC):
             return "" if variable_name(node.name) else self.column_name(node)
         keeps_name = (exp.Anonymous, exp.Count, exp.Sum, exp.Min, exp.Max, exp.Avg, exp.Coalesce, exp.Lower, exp.Upper)
         return function_name(node) if isinstance(node, (*keeps_name, exp.Round, exp.Case, exp.ArrayAgg)) else ""
-
-
-def variable_name(name: str) -> str | None:
-    """The variable that a made-up identifier stands for."""
-    return bytes.fromhex(name[len(VARIABLE_MARK) :]).decode() if name.lower().startswith(VARIABLE_MARK) else None
 
 
 def _is_row(node: exp.Expr) -> bool:

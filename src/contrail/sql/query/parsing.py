@@ -17,9 +17,11 @@ from contrail.sql.text.lexer import Kind, Token, Tokens, unquote
 from contrail.sql.text.rewrites import rewrite
 from contrail.sql.types import Unreadable
 
-STRING_MARK: Final = "__contrail_"
-"""With a number after it, stands for a string."""
-VARIABLE_MARK: Final = "__contrail_variable_"
+# Made-up names for what sqlglot must not see, or would change.
+_STRING_MARK: Final = "__contrail_"
+_VARIABLE_MARK: Final = "__contrail_variable_"
+_HASH_MARK: Final = "__contrail_hash_"
+_AT_MARK: Final = "__contrail_at_"
 
 _BACKTICK_GRAMMARS: Final = frozenset({"bigquery", "mysql", "hive", "spark", "databricks"})
 _BEFORE_TABLES: Final = frozenset({"FROM", "JOIN", "."})
@@ -44,6 +46,21 @@ def parse(tokens: Tokens, reading: Reading) -> Parsed:
         if tree is not None:
             return Parsed(tree, strings)
     raise Unreadable(f"the statement does not parse as {reading.dialect.name} SQL")
+
+
+def string_in(name: str, strings: list[str]) -> str | None:
+    """The string that a literal or an identifier in a parsed tree stands for."""
+    index = name[len(_STRING_MARK) :]
+    return strings[int(index)] if name.lower().startswith(_STRING_MARK) and index.isdigit() else None
+
+
+def variable_name(name: str) -> str | None:
+    """The variable that an identifier in a parsed tree stands for."""
+    return bytes.fromhex(name[len(_VARIABLE_MARK) :]).decode() if name.lower().startswith(_VARIABLE_MARK) else None
+
+
+def written_name(name: str) -> str:
+    return name.replace(_HASH_MARK, "#").replace(_AT_MARK, "@")
 
 
 @cache
@@ -97,17 +114,17 @@ def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str
         if not before.touches(token):
             out.append(" ")
         if kind is Kind.WORD:
-            text = f"{quote}{text}{quote}" if text[0] == "#" else text
+            text = text.replace("#", _HASH_MARK)
         elif kind is Kind.NUMBER:
             text = text if text[:2].lower() == "0x" else text.rstrip("BDbdLlSsYyFf")
         elif kind is Kind.SYMBOL:
             text = "%" if text == "%%" else " -" if before.key == text == "-" else text
         elif kind is Kind.QUOTED:
-            name = unquote(token, dialect)
+            name = unquote(token, dialect).replace("#", _HASH_MARK)
             text = quote + (UNKNOWN_NAME if is_templated(name) else name.replace(quote, quote * 2)) + quote
         elif kind is Kind.STRING or kind is Kind.STAGE:
             mark = quote if _is_string_alias(tokens, index, dialect.name) else "'"
-            text = f" {mark}{STRING_MARK}{len(strings)}{mark} "
+            text = f" {mark}{_STRING_MARK}{len(strings)}{mark} "
             strings.append(unquote(token, dialect))
         else:
             following = tokens[index + 1] if index + 1 < len(tokens) else END
@@ -134,9 +151,9 @@ def _render_unknown(token: Token, earlier: Tokens, following: Token, reading: Re
     if token.kind is Kind.VARIABLE and reading.dialect.name in ("spark", "databricks"):
         return ""  # A table's version, as in orders@v3.
     if token.kind is Kind.VARIABLE and reading.dialect.name == "oracle":
-        return token.text.replace("@", "__contrail_at_")
+        return token.text.replace("@", _AT_MARK)
     if token.kind is Kind.VARIABLE or reading.variable(token.text):
-        name = VARIABLE_MARK + token.text.encode().hex()
+        name = _VARIABLE_MARK + token.text.encode(errors="replace").hex()
         return f"({name})" if before == "TOP" else name
     is_operand = before == "FROM" and (keys[-2] == "DISTINCT" or keys[-4] in ("EXTRACT", "SUBSTRING", "TRIM"))
     if (before in _BEFORE_TABLES and not is_operand) or before == "AS" or following.key == ".":

@@ -136,6 +136,9 @@ class Resolver(ExpressionResolver):
 
     def _select(self, select: exp.Select, scope: Scope) -> Relation:
         args = select.args
+        self.reading.selects += 1
+        if self.reading.selects > limits.SELECTS:
+            raise Unreadable(f"a statement takes more than {limits.SELECTS:,} SELECTs to resolve")
         self.add_sources(select, scope)
         if self.dialect.name == "clickhouse":
             scope.prefers_aliases = True

@@ -3,7 +3,8 @@
 from sqlglot import exp
 
 from contrail.sql.query import functions, pivots, table_functions
-from contrail.sql.query.expressions import ExpressionResolver, variable_name
+from contrail.sql.query.expressions import ExpressionResolver
+from contrail.sql.query.parsing import variable_name
 from contrail.sql.relations import JOIN, TRANSFORMATION, Field, Item, Relation, derive, without
 from contrail.sql.scope import Scope, Source
 from contrail.sql.types import FileRef
@@ -171,7 +172,7 @@ def _table_name(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> t
         return None
     written = []
     for part in node.parts:
-        text = variable_name(part.name) or resolver.text(part).replace("__contrail_at_", "@")
+        text = variable_name(part.name) or resolver.text(part)
         pieces = text.split(".") if resolver.dialect.name == "bigquery" else [text]
         written += [(piece, bool(part.args.get("quoted"))) for piece in pieces]
     if node.args.get("catalog") and not node.db:
@@ -185,7 +186,7 @@ def _named_relation(resolver: ExpressionResolver, node: exp.Expr, parts: tuple[s
         return cte
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Expr):
         text = resolver.text(node.this)
-        is_string = text != node.this.name
+        is_string = resolver.string(node.this) is not None
         if dialect == "duckdb":
             is_file = len(parts) == 1 and ("/" in text or text.lower().endswith(_FILE_ENDINGS))
         elif dialect in ("spark", "databricks"):

@@ -97,8 +97,7 @@ def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
         placeholder += r"|\$\w+(?![\w$])"
     if name == "clickhouse":
         placeholder += r"|\{\w+\s*:\s*[A-Z][\w(), ']*\}"
-    if name == "databricks":
-        placeholder += r"|\{\w+\}"
+    placeholder += r"|\{(?:[A-Za-z_][\w.]*)?\}"
     word = _LETTER + (_NAME_TAIL.replace("$", "$#") if name in ("oracle", "tsql") else _NAME_TAIL)
     if name in ("tsql", "redshift", "generic"):
         word += r"|\#{1,2}\w+"

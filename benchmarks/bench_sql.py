@@ -1,0 +1,136 @@
+"""SQL lineage beside DataHub's parser on the 99 TPC-DS queries, and how its time grows with the size of a script."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from contrail.model.flow import Flow
+from contrail.model.lineage import ColumnEdge, Step
+from contrail.sql import analyze
+
+PEER = Path(__file__).parents[1] / ".tools" / "datahub"
+PEER_PYTHON = PEER / "bin" / "python"
+ROUNDS = 3
+
+# Answers each line of SQL with the tables that it reads and the CPU time that this took. The undecorated function
+# is timed, because DataHub's own would answer later rounds from a cache.
+PEER_PROGRAM = """
+import json, logging, sys, time
+from datahub.sql_parsing.schema_resolver import SchemaResolver
+from datahub.sql_parsing import sqlglot_lineage, sqlglot_utils
+
+logging.disable(logging.CRITICAL)
+resolver = SchemaResolver(platform="spark")
+for line in sys.stdin:
+    sqlglot_utils._parse_statement.cache_clear()
+    start = time.process_time()
+    result = sqlglot_lineage._sqlglot_lineage_nocache(json.loads(line), schema_resolver=resolver)
+    seconds = time.process_time() - start
+    print(json.dumps([[urn.split(",")[1] for urn in result.in_tables], seconds]), flush=True)
+"""
+
+TPCDS_TABLES = """call_center catalog_page catalog_returns catalog_sales customer customer_address customer_demographics
+    date_dim household_demographics income_band inventory item promotion reason ship_mode store store_returns store_sales
+    time_dim warehouse web_page web_returns web_sales web_site"""
+
+
+def install_peer() -> list[str]:
+    """Give DataHub a venv of its own. The queries ship in the sqllineage package."""
+    if not (PEER / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", PEER], check=True)
+        pip = [PEER_PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        subprocess.run([*pip, "acryl-datahub[sql-parser]~=1.7.0"], check=True)
+        subprocess.run([*pip, "--no-deps", "sqllineage==1.5.9"], check=True)
+        (PEER / "installed").touch()
+    return [path.read_text() for path in sorted(PEER.glob("lib/*/site-packages/sqllineage/data/tpcds/*.sql"))]
+
+
+def tables_in(sql: str) -> set[str]:
+    """The truth, found without Contrail: the TPC-DS tables that sqlglot's tree of the query names."""
+    import sqlglot
+
+    names = {table.name.lower() for table in sqlglot.parse_one(sql, "spark").find_all(sqlglot.exp.Table)}
+    return names & set(TPCDS_TABLES.split())
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    from contrail.sql.query.parsing import forget_parses
+
+    forget_parses()
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def compare_with_datahub() -> None:
+    queries = install_peer()
+    seconds = {"Contrail": 0.0, "DataHub": 0.0}
+    complete = {"Contrail": 0, "DataHub": 0}
+    command = [PEER_PYTHON, "-c", PEER_PROGRAM]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+        for round_ in range(ROUNDS + 1):
+            for sql in queries:
+                print(json.dumps(sql), file=peer.stdin, flush=True)
+                their_tables, their_seconds = json.loads(peer.stdout.readline())
+                if round_:
+                    seconds["DataHub"] += their_seconds
+                    seconds["Contrail"] += cpu_seconds(lambda sql=sql: analyze(sql, "spark").to_dict())
+                else:  # The first round warms both sides up, and checks their answers.
+                    complete["DataHub"] += set(their_tables) == tables_in(sql)
+                    complete["Contrail"] += set(analyze(sql, "spark").to_dict()["inputs"]) == tables_in(sql)
+    print(f"| {len(queries)} TPC-DS queries | Exact tables | Statements per CPU second | Ratio |\n|---|---|---|---|")
+    for name, spent in seconds.items():
+        print(f"| {name} | {complete[name]} | {ROUNDS * len(queries) / spent:.0f} | {seconds['DataHub'] / spent:.1f} |")
+
+
+def script(megabytes: float) -> Callable[[], object]:
+    statement = (
+        "INSERT INTO mart.t{0} (id, total, label) SELECT o.id, sum(o.amount * r.rate), upper(c.name) FROM raw.o{0} o "
+        "JOIN raw.customers c ON c.id = o.customer_id JOIN raw.rates r ON r.day = o.day WHERE o.state = 'paid' "
+        "GROUP BY 1, 3;\n"
+    )
+    sql = "".join(statement.format(n) for n in range(int(megabytes * 1e6 / len(statement))))
+    return lambda: analyze(sql, "postgres")
+
+
+def cte_chain(depth: float) -> Callable[[], object]:
+    ctes = "".join(f", c{n + 1} AS (SELECT a + b AS a, b FROM c{n} WHERE b > {n})" for n in range(int(depth)))
+    sql = f"CREATE TABLE t AS WITH c0 AS (SELECT a, b FROM s){ctes} SELECT * FROM c{int(depth)}"
+    return lambda: analyze(sql, "postgres")
+
+
+def values(rows: float) -> Callable[[], object]:
+    sql = "INSERT INTO t (a, b, c) VALUES " + ", ".join(f"({n}, 'name {n}', NULL)" for n in range(int(rows)))
+    return lambda: analyze(sql, "postgres")
+
+
+def flow_chain(nodes: float) -> Callable[[], object]:
+    def fold() -> object:
+        flow: Flow[int] = Flow()
+        for node in range(int(nodes)):
+            flow.add(Step({node}, {node + 1}, {ColumnEdge(node, "a", node + 1, "a")}, {node + 1: "CREATE"}))
+            flow.add(Step(writes={node}, lifecycle={node: "DROP"}))
+        return flow.result()
+
+    return fold
+
+
+def show_growth() -> None:
+    print("\n| Input | CPU seconds at a tenth of the size | At full size | Ratio |\n|---|---|---|---|")
+    for title, make, size in (
+        ("A 5 MB script", script, 5),
+        ("A chain of 200 CTEs", cte_chain, 200),
+        ("A chain of 2,000 CTEs", cte_chain, 2000),
+        ("100,000 rows of VALUES", values, 100_000),
+        ("A flow through 100,000 scratch tables", flow_chain, 100_000),
+    ):
+        small, full = cpu_seconds(make(size / 10)), cpu_seconds(make(size))
+        print(f"| {title} | {small:.3f} | {full:.3f} | {full / small:.1f} |", flush=True)
+
+
+def main() -> None:
+    compare_with_datahub()
+    show_growth()
