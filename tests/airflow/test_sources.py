@@ -101,7 +101,7 @@ def test_no_secret_reaches_the_transport_or_the_disk(airflow, events):
 
 
 def test_what_is_masked_stays_useful(events):
-    assert events.run_facet("sources.python", "errorMessage")["message"] == "no customer ***, with the key ***"
+    assert events.run_facet("sources.python", "errorMessage")["message"] == "no customer ***, with the key *** of ***"
     assert (
         events.last("sources.bash")["job"]["facets"]["sourceCode"]["sourceCode"] == "KEY=*** sort --key=*** *** -o***"
     )

@@ -67,9 +67,9 @@ def _muting(subject: Any) -> Iterator[bool]:
         seams.muted.reset(token)
 
 
-def _around_the_end(task_instance: Any) -> Around:
+def _around_the_end(task_instance: Any, error: object = None) -> Around:
     with guarded("ending a task's recording"):
-        task_run.stop(task_instance)
+        task_run.stop(task_instance, error)
     with _muting(task_instance):
         yield
     with guarded("ending a task's recording"):
@@ -115,8 +115,8 @@ class Listener:
         yield from _around_the_end(task_instance)
 
     @hookimpl(hookwrapper=True)
-    def on_task_instance_failed(self, task_instance: Any) -> Around:
-        yield from _around_the_end(task_instance)
+    def on_task_instance_failed(self, task_instance: Any, error: Any) -> Around:
+        yield from _around_the_end(task_instance, error)
 
     @hookimpl(hookwrapper=True, optionalhook=True)
     def on_task_instance_skipped(self, task_instance: Any) -> Around:

@@ -8,7 +8,7 @@ from typing import Any
 
 from contrail import settings
 from contrail.airflow import hooks, seams, wills, xcom_lineage
-from contrail.capture import probes, recording
+from contrail.capture import probes, raised, recording
 from contrail.capture.observation import Observation
 from contrail.capture.report import Report
 
@@ -63,10 +63,12 @@ def start() -> None:
     xcom_lineage.begin(ledger, current.task_instance.task)
 
 
-def stop(task_instance: Any) -> None:
+def stop(task_instance: Any, error: object = None) -> None:
     if current and current.is_recording and task_instance.task_id == current.task_instance.task_id:
         current.is_recording = False
         current.observation = recording.stop()
+        if current.observation and isinstance(error, BaseException):
+            current.observation.concealed.update(raised.values_in(error))
 
 
 def suspend() -> tuple[TaskRun, Report] | None:

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 VARIABLE = "CONTRAIL_RECORDING"
+SELF_REPORTING = "CONTRAIL_SELF_REPORTING"
+"""In a child's environment, names a program that sends its own lineage. It is not watched, and is no gap."""
 BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 
 _invitation: str | None = None

@@ -66,6 +66,7 @@ class Ledger:
             self._catch_up()
         if not all(map(self._admit, (*step.reads, *step.writes, *step.renames, *step.renames.values()))):
             return
+        self._seen.loads_data |= bool(step.reads and not step.writes)
         lifecycle = dict(step.lifecycle)
         for node in step.reads:
             notes = self._notes[node]
@@ -84,6 +85,17 @@ class Ledger:
             self._notes[old].written = False
         self._notes.update(moved)
         self._flow.add(replace(step, lifecycle=lifecycle))
+
+    @_report
+    def consulted(self, datasets: set[DatasetId]) -> None:
+        """A statement read these inside the database, for a write that may yet be rolled back."""
+        loads_data = self._seen.loads_data
+        self.work(Step(reads=datasets))
+        self._seen.loads_data = loads_data
+
+    @_report
+    def rename_column(self, table: DatasetId, old: str, new: str | None) -> None:
+        self._flow.rename_column(table, old, new)
 
     @_report
     def read(self, file: DatasetId, *, size: int | None = None, changed: int = 0) -> None:

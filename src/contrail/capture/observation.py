@@ -22,6 +22,8 @@ class Access:
     is_root: bool = False
     lifecycle: Lifecycle | None = None
     previous_name: DatasetId | None = None
+    sources: set[DatasetId] | None = None
+    """The inputs that feed this output, where it is certain that the others do not."""
     facets: Json = field(default_factory=dict)
     """Further input or output facets."""
 
@@ -35,6 +37,8 @@ class Observation:
     """Each distinct SQL text, unmasked, with its dialect."""
     gaps: list[str] = field(default_factory=list)
     """Why this may not be everything."""
+    loads_data: bool = False
+    """Whether data reached the program itself, from where it may have gone into any output."""
     declared: list[tuple[Side, object]] = field(default_factory=list)
     passed_through: set[DatasetId] = field(default_factory=set)
     """Files that were made and removed again."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import cast
 
 from contrail.capture import children, locations, probes, recorder
-from contrail.capture.databases import watch
+from contrail.capture.databases import plans, watch
 from contrail.capture.journal import JournalReader, JournalWriter
 from contrail.capture.ledger import Ledger
 from contrail.capture.observation import Observation
@@ -22,6 +22,7 @@ def start(ignored_paths: Iterable[str] = ()) -> Ledger:
     stop()
     probes.install()
     watch.driver_dialects.clear()
+    plans.budget.renew()
     _folder = tempfile.mkdtemp(prefix="contrail-")
     locations.ignore([*ignored_paths, _folder])
     children.offer(_folder, locations.ignored_paths())

@@ -18,6 +18,7 @@ MAX_SQL_CHARACTERS = 200_000
 _SPECIFICATIONS = {
     "schema": "1-2-0/SchemaDatasetFacet",
     "columnLineage": "1-2-0/ColumnLineageDatasetFacet",
+    "lineage": "1-0-0/LineageFacet",
     "lifecycleStateChange": "1-0-1/LifecycleStateChangeDatasetFacet",
     "inputStatistics": "1-0-0/InputStatisticsInputDatasetFacet",
     "outputStatistics": "1-0-2/OutputStatisticsOutputDatasetFacet",
@@ -31,7 +32,8 @@ _BUCKET_OR_FILE = ("s3", "gs", "gcs", "abfs", "wasb", "az:", "file", "hdfs", "sf
 
 def standard_facet(name: str, /, **fields: object) -> Json:
     schema = _SPECIFICATIONS[name]
-    url = f"https://openlineage.io/spec/facets/{schema}.json#/$defs/{schema.partition('/')[2]}"
+    definition = "LineageDatasetFacet" if name == "lineage" else schema.partition("/")[2]
+    url = f"https://openlineage.io/spec/facets/{schema}.json#/$defs/{definition}"
     return {"_producer": facets.PRODUCER, "_schemaURL": url, **{k: v for k, v in fields.items() if v is not None}}
 
 
@@ -103,11 +105,15 @@ class Report:
             run_facets[facets.OBSERVATION] = observation_facet(seen.gaps, saw_data=bool(seen.inputs or seen.outputs))
             if seen.queries:
                 job_facets["sql"] = _sql_facet(seen.queries, mask_sql)
+        inputs, outputs = self.datasets("inputs"), self.datasets("outputs")
+        if seen and len(inputs) > len(seen.inputs):  # an input that is only stated may feed any output
+            for output in outputs:
+                output["facets"].pop("lineage", None)
         return event | {
             "run": event["run"] | {"facets": run_facets | event["run"].get("facets", {})},
             "job": event["job"] | {"facets": job_facets | event["job"].get("facets", {})},
-            "inputs": self.datasets("inputs"),
-            "outputs": self.datasets("outputs"),
+            "inputs": inputs,
+            "outputs": outputs,
         }
 
     def _namespace_of(self, table: Table) -> str:
@@ -144,6 +150,9 @@ def _observed(name: DatasetId, access: Access, side: Side, edges: Iterable[Colum
         own["schema"] = standard_facet("schema", fields=fields)
     if edges:
         own["columnLineage"] = _column_lineage(edges)
+    if access.sources is not None:
+        inputs = [{"type": "DATASET", **source._asdict()} for source in sorted(access.sources)]
+        own["lineage"] = standard_facet("lineage", inputs=inputs)
     if access.lifecycle:
         previous = access.previous_name and access.previous_name._asdict()
         own["lifecycleStateChange"] = standard_facet(

@@ -79,6 +79,11 @@ def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], seen: Observ
                 access.is_root = node in seen.roots and dataset == node and own.size is None
             accesses[dataset] = _combine(accesses[dataset], access) if dataset in accesses else access
 
+    if not seen.loads_data and not seen.gaps and len(seen.outputs) > 1:
+        for node in writes:
+            if output := seen.outputs.get(dataset_of(node)):
+                output.sources = (output.sources or set()) | set(map(dataset_of, flow.sources(node) & reads))
+
     for edge in edges:
         if (target := dataset_of(edge.target)) in seen.outputs:
             seen.columns.add(replace(edge, source=dataset_of(edge.source), target=target))

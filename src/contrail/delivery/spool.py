@@ -129,7 +129,9 @@ class Spool:
         sizes = self._waiting()
         return Backlog(len(sizes), sum(sizes.values()), int(min(sizes).partition("-")[0]) / 1e9 if sizes else None)
 
-    def drain(self, commit: Callable[[Sequence[bytes]], object], *, wait: float = 60) -> int:
+    def drain(
+        self, commit: Callable[[Sequence[bytes]], object], *, wait: float = 60, batch_bytes: int = BATCH_BYTES
+    ) -> int:
         """Hand the waiting events to `commit` as JSON texts, oldest first, and return how many there were.
 
         A batch stays in the spool if `commit` raises. Another process that is draining is waited for `wait` seconds.
@@ -138,7 +140,7 @@ class Spool:
             return 0
         count = 0
         with self.folder.locked(wait) as held:
-            for names in _batches(self._waiting() if held else {}):
+            for names in _batches(self._waiting() if held else {}, batch_bytes):
                 events = [line for name in names for line in self._read(name).splitlines()]
                 commit(events)
                 count += len(events)
@@ -169,11 +171,11 @@ class Spool:
         return {name: size for name, size in self.folder.sizes().items() if name.endswith(SUFFIX)}
 
 
-def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:
+def _batches(sizes: dict[str, int], most: int) -> Iterator[list[str]]:
     batch: list[str] = []
     total = 0
     for name in sorted(sizes):
-        if batch and total + sizes[name] > BATCH_BYTES:
+        if batch and total + sizes[name] > most:
             yield batch
             batch, total = [], 0
         batch.append(name)

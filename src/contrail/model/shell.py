@@ -6,6 +6,14 @@ from typing import NamedTuple
 
 MAX_SCRIPT_CHARACTERS = 200_000
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh"})
+PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
+MOVES_NO_DATA = frozenset(
+    {
+        *("", ":", "[", "[[", "}", "cd", "chmod", "date", "done", "echo", "esac", "exit", "export", "false", "fi"),
+        *("for", "hostname", "id", "ldconfig", "ls", "mkdir", "nproc", "printf", "pwd", "rm", "rmdir", "set", "sleep"),
+        *("test", "touch", "true", "uname", "unset", "wait", "which", "whoami"),
+    }
+)
 
 _PUNCTUATION = "();<>|&\n"
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")

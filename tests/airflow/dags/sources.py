@@ -54,9 +54,8 @@ def work(stage):
 
 
 def leak(dag_run):
-    password = "SECRET_IN_SOURCE"
-    assert password
-    raise ValueError(f"no customer {dag_run.conf['customer']}, with the key {Variable.get('api_key')}")
+    row = "SECRET_IN_SOURCE".lower().upper()
+    raise ValueError(f"no customer {dag_run.conf['customer']}, with the key {Variable.get('api_key')} of {row}")
 
 
 with DAG("sources"):

@@ -4,6 +4,7 @@ import tracemalloc
 import pytest
 import sqlalchemy
 
+from contrail.capture.databases import plans
 from tests.support.recording import record
 
 COPY = "INSERT INTO dst SELECT * FROM src"
@@ -71,6 +72,29 @@ def test_scripts_temporary_tables_and_renames(path):
     with record() as seen:
         sqlite3.connect(path).executescript(script)
     assert (seen.flow, seen.columns) == ("src > dst", {"src.id > dst.id", "src.amount > dst.doubled"})
+
+
+def test_a_renamed_column_keeps_its_source(path):
+    with record() as seen:
+        sqlite3.connect(path).executescript("CREATE TABLE t AS SELECT id FROM src; ALTER TABLE t RENAME id TO key")
+    assert seen.columns == {"src.id > t.key"}
+
+
+@pytest.mark.parametrize(("more", "sources"), [("SELECT 1", ["src"]), ("SELECT max(id) FROM other", None)])
+def test_an_output_has_only_its_own_sources_unless_data_reached_the_program(path, more, sources):
+    with record() as seen, sqlite3.connect(path) as db:
+        db.execute(more)
+        db.execute(COPY)
+        db.execute("CREATE TABLE made AS SELECT * FROM other")
+    found = seen.outputs["dst"].sources
+    assert (found and [source.name for source in found]) == sources
+
+
+def test_past_its_time_analysis_stops_and_says_so(path, monkeypatch):
+    monkeypatch.setattr(plans, "FREE_ANALYSIS_SECONDS", -1)
+    with record() as seen, sqlite3.connect(path) as db:
+        assert db.execute(COPY).rowcount == 2
+    assert "than there was time to analyse" in seen.observation.gaps[0]
 
 
 def test_attached_and_in_memory_databases(path, tmp_path):

@@ -31,6 +31,8 @@ def _leave_the_path() -> None:
 def _join(invitation: str) -> None:
     import json
 
+    if os.path.basename(sys.argv[0]) == os.environ.get("CONTRAIL_SELF_REPORTING"):
+        return
     terms = json.loads(invitation)
     # Journals must be written by the parent's own Contrail, whereas a child's own sqlglot is the one its code expects.
     sys.meta_path.insert(0, _Lender("contrail", terms["libraries"]))

@@ -19,7 +19,7 @@ MAX_CACHED_PLANS = 2_000
 MAX_CACHED_CHARACTERS = 20_000
 FREE_ANALYSIS_SECONDS = 10
 ANALYSIS_SHARE = 0.05
-"""Past its free seconds, analysis may take this share of a connection's life."""
+"""Past its free seconds, analysis may take this share of a recording's time."""
 
 _BULK_INSERT = re.compile(r"\s*(?:INSERT|REPLACE)\b[^;]{0,5000}?\bVALUES\s*\(", re.IGNORECASE)
 _MORE_THAN_VALUES = re.compile(r"select|;\s*\S", re.IGNORECASE)
@@ -39,6 +39,8 @@ class Effect:
     """Columns whose values came from the program, and not from a table."""
     frames: dict[DatasetId, list[str]] = field(default_factory=dict)
     """The program's frames that the statement reads as tables, with their columns."""
+    renamed_columns: list[tuple[DatasetId, str, str | None]] = field(default_factory=list)
+    """A column that gets no new name is dropped."""
     nested: bool = False
     rows: bool | None = False
     """Whether the driver's row count is the number of rows that this adds; None where it adds an unknown number."""
@@ -46,7 +48,7 @@ class Effect:
     def key(self) -> Hashable:
         step = self.step
         parts: list[Iterable[Hashable]] = [step.reads, step.writes, step.columns]
-        parts += [step.lifecycle.items(), step.renames.items()]
+        parts += [step.lifecycle.items(), step.renames.items(), self.renamed_columns]
         return (*map(frozenset, parts), self.rows, *(name for names in self.from_memory.values() for name in names))
 
 
@@ -59,14 +61,24 @@ class Plan:
     looks: int = 0
 
 
+@dataclass
+class Budget:
+    started: float = field(default_factory=time.monotonic)
+    spent: float = 0
+
+    def renew(self) -> None:
+        self.started, self.spent = time.monotonic(), 0
+
+
+budget = Budget()
+
+
 class Planner:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._session: Session | None = None
         self._plans: dict[str, Plan] = {}
         self._built_in: dict[str, bool] = {}
-        self._started = time.monotonic()
-        self._spent = 0.0
         self.changed_names = False
         """Whether a statement has changed how names resolve, which a rollback may undo."""
 
@@ -76,12 +88,12 @@ class Planner:
     def analyse(self, sql: str, ledger: Ledger) -> Plan:
         """The plan of a statement that has just run. This may put questions to the database."""
         start = time.monotonic()
-        if self._spent > FREE_ANALYSIS_SECONDS + ANALYSIS_SHARE * (start - self._started):
+        if budget.spent > FREE_ANALYSIS_SECONDS + ANALYSIS_SHARE * (start - budget.started):
             return Plan([], ["ran more kinds of SQL than there was time to analyse"], may_hide_work=True)
         try:
             return self._analyse(sql, ledger)
         finally:
-            self._spent += time.monotonic() - start
+            budget.spent += time.monotonic() - start
 
     def _analyse(self, sql: str, ledger: Ledger) -> Plan:
         statements = self._read(sql)
@@ -168,6 +180,11 @@ class Planner:
             effect.from_memory = {
                 name[node]: names for node, names in statement.written_columns.items() if node in name
             }
+        effect.renamed_columns = [
+            (name[change.table], change.column, change.new_name)
+            for change in statement.column_changes
+            if change.action in ("rename", "drop") and change.table in name
+        ]
         for node in step.reads:
             if isinstance(node, TableName) and (table := database.tables.get(node)) and table.in_memory:
                 used = {edge.source_column for edge in step.columns if edge.source == node}

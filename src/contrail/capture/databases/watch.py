@@ -188,7 +188,7 @@ class Watch:
             self._control(Effect("commit"), ledger)
         elif writes_tables and (transactional or self._transaction.begun):
             # What was read counts even if the write is rolled back.
-            ledger.work(Step(reads=step.reads - step.writes - step.temporary - self._transaction.writes))
+            ledger.consulted(step.reads - step.writes - step.temporary - self._transaction.writes)
             entry = self._transaction.add(effect)
             entry.add(rows)
             return entry

@@ -10,19 +10,11 @@ from contrail.capture import children, locations, recorder
 from contrail.capture.ledger import Ledger
 from contrail.capture.locations import FileId
 from contrail.capture.patching import Function, wrap
-from contrail.model.shell import MAX_SCRIPT_CHARACTERS, SHELLS, Command, split_commands
+from contrail.model.shell import MAX_SCRIPT_CHARACTERS, MOVES_NO_DATA, PYTHON, SHELLS, Command, split_commands
 
 _ENV_POSITION = 10
 _MAX_SCRIPT_DEPTH = 3
-_PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
 _PLAIN_NAME = re.compile(r"[\w.+-]{1,60}")
-_MOVES_NO_DATA = frozenset(
-    {
-        *("", ":", "[", "[[", "}", "cd", "chmod", "date", "done", "echo", "esac", "exit", "export", "false", "fi"),
-        *("for", "hostname", "id", "ldconfig", "ls", "mkdir", "nproc", "printf", "pwd", "rm", "rmdir", "set", "sleep"),
-        *("test", "touch", "true", "uname", "unset", "wait", "which", "whoami"),
-    }
-)
 _WRITING = (">", ">>", "1>", "1>>")
 _READS_ITS_OPERANDS = frozenset({"cat", "zcat"})
 
@@ -48,7 +40,8 @@ def _inviting(start: Function) -> Function:
 
 def _on_popen(ledger: Ledger, caller: FrameType | None, program: Any, args: Any, folder: Any, environment: Any) -> None:
     words = [os.fsdecode(word) for word in ([args] if isinstance(args, str | bytes | os.PathLike) else args)]
-    _ran(ledger, Command([], words, [], ""), os.path.abspath(os.fsdecode(folder or ".")))
+    self_reporting = (environment or {}).get(children.SELF_REPORTING)
+    _ran(ledger, Command([], words, [], ""), os.path.abspath(os.fsdecode(folder or ".")), self_reporting)
 
 
 def _on_system(ledger: Ledger, caller: FrameType | None, script: str | bytes) -> None:
@@ -60,20 +53,22 @@ def _on_spawn(ledger: Ledger, caller: FrameType | None, program: Any, args: Sequ
         _on_popen(ledger, caller, program, args, None, environment)
 
 
-def _ran(ledger: Ledger, command: Command, folder: str | None, depth: int = 0) -> None:
+def _ran(
+    ledger: Ledger, command: Command, folder: str | None, self_reporting: str | None = None, depth: int = 0
+) -> None:
     """`folder` is the command's working directory, or None where a script has moved to an unknown one."""
     program, arguments = command.program, command.words[1:]
     ledger.conceal([*arguments, *(assignment.partition("=")[2] for assignment in command.assignments)])
-    if _PYTHON.fullmatch(program):
+    if PYTHON.fullmatch(program):
         if arguments not in (["--version"], ["-V"]):
             ledger.python_started()
     elif program in SHELLS and depth < _MAX_SCRIPT_DEPTH and (commands := _shell_commands(arguments, folder)):
         for inner in commands:
-            _ran(ledger, inner, folder, depth + 1)
+            _ran(ledger, inner, folder, self_reporting, depth + 1)
             if inner.program == "cd":
                 moved_to = _literal_path(inner.words[-1], folder) if len(inner.words) == 2 else None
                 folder = moved_to.name if moved_to else None
-    elif program not in _MOVES_NO_DATA:
+    elif program not in MOVES_NO_DATA and program != self_reporting:
         ledger.gap(f"ran {program}" if _PLAIN_NAME.fullmatch(program) else "ran a program")
     if depth and any("$(" in word or "`" in word for word in (*command.assignments, *command.words)):
         ledger.gap("ran a command inside another")
