@@ -188,6 +188,30 @@ def run_identity(task_instance: Any) -> tuple[str, str]:
     return macros.lineage_job_name(task_instance), macros.lineage_run_id(task_instance)
 
 
+def parent_facet(task_instance: Any) -> dict[str, Any]:
+    """A task instance's run and the root of its family, as the run of a program that it starts names them."""
+    macros, (name, run_id) = _provider("plugins.macros"), run_identity(task_instance)
+    task = {"run": {"runId": run_id}, "job": {"namespace": job_namespace(), "name": name}}
+    root_namespace = getattr(macros, "lineage_root_job_namespace", lambda _: job_namespace())(task_instance)
+    root_job = {"namespace": root_namespace, "name": macros.lineage_root_job_name(task_instance)}
+    return task | {"root": {"run": {"runId": macros.lineage_root_run_id(task_instance)}, "job": root_job}}
+
+
+def new_client() -> Any:
+    """A client beside the provider's own, which must stay unmade until the fork that sends the task's last event."""
+    if has("client"):
+        return _provider("plugins.adapter").OpenLineageAdapter().get_or_create_openlineage_client()
+    from openlineage.client import OpenLineageClient
+
+    return OpenLineageClient(config={"transport": provider_settings.transport()})
+
+
+def mask_secret(secret: str) -> None:
+    importlib.import_module("airflow.utils.log.secrets_masker" if IS_AIRFLOW_2 else "airflow.sdk.log").mask_secret(
+        secret
+    )
+
+
 def assets_added_at_run_time(task_instance: Any) -> list[Any]:
     find = getattr(_provider("utils.utils"), "get_runtime_outlet_assets", None)
     return [asset for asset, _ in find(task_instance)] if find else []
