@@ -35,6 +35,7 @@ _SYSTEM_PREFIXES: Final = {
     "tsql": ("sysobjects", "syscolumns", "sysindexes"),
     "generic": ("sqlite_", "pg_"),
 }
+_METADATA_ENDINGS: Final = ("__tables__", "__partitions_summary__", "$partitions", "$snapshots", "$files", "$history")
 _TEMPORARY_SCHEMAS: Final = {
     "postgres": {"pg_temp"},
     "sqlite": {"temp"},
@@ -116,7 +117,7 @@ class Namespace:
         dialect = self.dialect.name
         if parts[-1].lower() == "dual" and len(parts) == 1 and dialect in ("oracle", "mysql", "snowflake", "generic"):
             return True
-        if "information_schema" in qualifiers or name in ("__tables__", "__partitions_summary__"):
+        if "information_schema" in qualifiers or name.endswith(_METADATA_ENDINGS):
             return True
         if len(qualifiers) == 2 and qualifiers[0] == _SYSTEM_DATABASES.get(dialect):
             return True

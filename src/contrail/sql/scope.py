@@ -140,8 +140,11 @@ class Scope:
     def _unqualified(self, name: str, use_aliases: bool) -> Field | None:
         key = name.lower()
         variable = self.reading.variable(name)
+        # Snowflake's and DuckDB's statements mark their variables, as in `:name`, so a bare name is a column.
+        is_marked = self.reading.dialect.name in ("snowflake", "duckdb") and not self.reading.inlined
+        hides_columns = variable is not None and not is_marked
         if self._is_pseudo(name):
-            variable = Variable(Field(name))
+            variable, hides_columns = Variable(Field(name)), True
         last_resort: list[Star] = []
         for scope in self.chain():
             alias = scope.aliases.get(key) if use_aliases or scope is not self else None
@@ -149,7 +152,7 @@ class Scope:
                 return alias
             if found := scope.joined.get(key) or scope._known(name) or alias or self._row_named(name):
                 return found
-            sources = [] if variable else scope._open(name)
+            sources = [] if hides_columns else scope._open(name)
             stars = [star for source in sources for star in source.relation.stars_with(name)]
             if sources and all(source.qualified_only and scope._uses(source) for source in sources):
                 # This query reaches these by their alias, so a bare name is more likely the outer query's.

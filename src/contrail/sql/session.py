@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import groupby
 from typing import Final
 
 from contrail.sql import limits
@@ -111,10 +112,13 @@ class Script:
             self._add(Statement(tags[0].line, unresolved=[Unresolved(tags[0].line, reason)]))
             tokens = [token for token in tokens if token.kind is not Kind.TEMPLATE_TAG]
         in_block = body is not None and body.is_block
-        for piece in pieces(tokens, self._names.dialect, in_block, declaring=body is not None and body.declaring):
-            self.read_piece(
-                piece._replace(nested=piece.nested or body is not None), in_block, body.line if body else None
-            )
+        found = pieces(tokens, self._names.dialect, in_block, declaring=body is not None and body.declaring)
+        for nested, run in groupby(found, key=lambda piece: piece.nested):
+            # Where blocks have a DECLARE section, the variables of a block in the script end with it.
+            is_own_scope = nested and body is None and self._names.dialect.has_declare_section
+            with self._names.local_variables(()) if is_own_scope else nullcontext():
+                for piece in run:
+                    self.read_piece(piece._replace(nested=nested or bool(body)), in_block, body.line if body else None)
 
     def _attempt(self, piece: Piece, in_block: bool, line: int) -> Reading:
         reading = Reading(self._names, line, in_block)

@@ -106,7 +106,7 @@ _BUILT_IN: Final = (
         randomblob zeroblob likelihood glob database found_rows row_count getdate getutcdate sysdatetime sysutcdatetime
         scope_identity newid db_name quotename patindex choose sysdate trunc nvl ifnull field find_in_set values
         unix_timestamp from_unixtime weekday all any some get get_path named_struct from_json tuple lnnvl
-        table nodes variant_explode inline stack json_tuple model_function getvariable numbers_mt"""
+        table nodes variant_explode inline stack json_tuple model_function infer_schema getvariable numbers_mt"""
     )
 )
 

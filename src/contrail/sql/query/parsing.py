@@ -114,7 +114,7 @@ def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str
         if not before.touches(token):
             out.append(" ")
         if kind is Kind.WORD:
-            text = text.replace("#", _HASH_MARK)
+            text = f"{quote}{text}{quote}" if text[0].isdigit() else text.replace("#", _HASH_MARK)
         elif kind is Kind.NUMBER:
             text = text if text[:2].lower() == "0x" else text.rstrip("BDbdLlSsYyFf")
         elif kind is Kind.SYMBOL:

@@ -43,6 +43,7 @@ def source(
         if returned := _returned_rows(resolver, resolver.note_call(last, _qualifiers(node, call)), scope):
             return Source(name or (function,), resolver.reading.rename(returned, columns), aliased=True)
     is_users = isinstance(last, exp.Anonymous) and not functions.is_built_in(function)
+    is_users &= not any(part.name.lower() == "information_schema" for part in _qualifiers(node, call))
     if is_users and not passed and not resolver.reading.names.executed and not _is_defined(resolver, function):
         resolver.reading.note(f"table function {function} may read tables that are not known", columns_only=False)
     items = [*passed, *_columns(resolver, last, function, name, columns, lineage)]

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from contrail.sql import fragments
+from contrail.sql.dialects import words
 from contrail.sql.namespace import Parts
 from contrail.sql.reading import NOWHERE, Reading
 from contrail.sql.relations import Table
@@ -15,7 +16,9 @@ from contrail.sql.text.lexer import Kind, keywords
 from contrail.sql.types import ColumnChange, TableName
 
 _TABLE_MODIFIERS = ("MATERIALIZED", "EXTERNAL", "FOREIGN", "DYNAMIC", "ICEBERG", "TEMPORARY", "SNAPSHOT", "STREAMING")
-_NOT_COLUMNS = ("PARTITION", "PARTITIONS", "INDEX", "KEY", "DEFAULT", "CLUSTERING", "ROW", "SEARCH", "TAG", "BRANCH")
+_NOT_COLUMNS = words(
+    "PARTITION PARTITIONS INDEX KEY DEFAULT CLUSTERING ROW SEARCH TAG BRANCH DISTKEY SORTKEY DISTSTYLE PROJECTION TTL"
+)
 
 
 def read_alter(cursor: Cursor, scope: Scope) -> None:
@@ -24,6 +27,13 @@ def read_alter(cursor: Cursor, scope: Scope) -> None:
     if cursor.take("SESSION", "SET", "CURRENT_SCHEMA", "="):
         reading.statement.kind = "set"
         reading.names.use_path([reading.name(cursor)])
+        return
+    if cursor.at("SCHEMA") and cursor.peek(2).key == "TRANSFER":
+        cursor.next()
+        schema = reading.name(cursor)
+        cursor.take_any("TRANSFER", "OBJECT", "::")
+        moved = reading.name(cursor)
+        _rename_tables([(moved, (*schema, moved[-1]))], reading)
         return
     kinds = cursor.take_any(*_TABLE_MODIFIERS, "TABLE", "VIEW")
     if not kinds & {"TABLE", "VIEW"}:
@@ -56,7 +66,11 @@ def read_alter(cursor: Cursor, scope: Scope) -> None:
     elif cursor.take("MODIFY", "QUERY"):
         fill_new_table(reading.table(parts), fragments.query(cursor.rest(), scope), scope)
     elif not _read_move(cursor.fork(cursor.tokens[cursor.position :]), parts, reading):
-        _read_actions(cursor, reading.table(parts), reading)
+        actions = [cursor.fork(action) for action in split(cursor.rest())]
+        renaming = actions.pop() if actions and actions[-1].take("RENAME", "TO") else None
+        _read_actions(actions, reading.table(parts), reading)
+        if renaming:
+            _rename_tables([(parts, _beside(parts, reading.name(renaming), reading))], reading)
 
 
 def _is_one_name(cursor: Cursor) -> bool:
@@ -91,9 +105,9 @@ def _read_move(cursor: Cursor, parts: Parts, reading: Reading) -> bool:
     return True
 
 
-def _read_actions(cursor: Cursor, table: Table, reading: Reading) -> None:
+def _read_actions(actions: list[Cursor], table: Table, reading: Reading) -> None:
     verb = ""
-    for action in map(cursor.fork, split(cursor.rest())):
+    for action in actions:
         if action.key in ("ADD", "DROP", "RENAME", "CHANGE", "MODIFY", "ALTER", "TRUNCATE", "SET", "OWNER"):
             verb = action.next().key
         elif verb not in ("ADD", "DROP") or reading.dialect.name in ("mysql", "postgres"):
@@ -103,8 +117,7 @@ def _read_actions(cursor: Cursor, table: Table, reading: Reading) -> None:
         if not is_column and (action.key in _NOT_COLUMNS or is_constraint(action)):
             if action.key.startswith("PARTITION") and verb in ("ADD", "DROP", "TRUNCATE"):
                 reading.write(table)
-                action.until("LOCATION")
-                if action.take("LOCATION"):
+                while action.until("LOCATION") and action.take("LOCATION"):
                     reading.read(reading.file(action.string()))
         elif verb in ("ADD", "DROP") and action:
             tokens = action.group() or action.rest()
@@ -114,7 +127,7 @@ def _read_actions(cursor: Cursor, table: Table, reading: Reading) -> None:
         elif verb in ("RENAME", "CHANGE"):
             old = action.column()
             action.take("TO")
-            new = cursor.dialect.alias(*action.name()[-1])
+            new = action.dialect.alias(*action.name()[-1])
             _change_column(table, "retype" if old.lower() == new.lower() else "rename", old, reading, new)
         elif verb in ("MODIFY", "ALTER") and action.peek().kind is not Kind.SYMBOL:
             name = action.column()

@@ -37,11 +37,11 @@ def _lift_change(cursor: Cursor, outer: Scope) -> tuple[Cursor, Scope]:
 
 def _read_with(cursor: Cursor, outer: Scope) -> Relation | None:
     tokens = cursor.tokens[cursor.position :]
-    heads = (tokens[index + (tokens[index].key == "(")].key for index in top_level(tokens[:-1]))
-    main = find(tokens, {"SELECT", *_CHANGES})
-    if main < len(tokens) and tokens[main].key == "SELECT":
-        heads = (tokens[index + 1].key for index in top_level(tokens[:main]) if tokens[index].key == "(")
-    if not any(head in _CHANGES for head in heads):
+    main = find(tokens, {"SELECT", "FROM", "TABLE", "REPLACE", *_CHANGES})
+    bodies = (tokens[index + 1].key for index in top_level(tokens[:main][:-1]) if tokens[index].key == "(")
+    is_multi_insert = main < len(tokens) and tokens[main].key == "FROM" and find(tokens, {"INSERT"}) < len(tokens)
+    is_query = main == len(tokens) or tokens[main].key in ("SELECT", "TABLE", "FROM")
+    if is_query and not is_multi_insert and not any(key in _CHANGES for key in bodies):
         return select.read_select(cursor, outer)
     scope = outer.child()
     lead = cursor.tokens[cursor.position : cursor.position + (2 if cursor.at("WITH", "RECURSIVE") else 1)]

@@ -20,7 +20,7 @@ NO_LINEAGE: Final = words(
     DEALLOCATE DENY DESC DESCRIBE DISABLE DISCARD ENABLE EXIT FLUSH FORCE FSCK GOTO GRANT HELP INVALIDATE ITERATE KILL
     LEAVE LIST LISTEN LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PRINT PURGE RAISE RAISERROR REASSIGN REINDEX REMOVE
     REORG REPAIR RESIGNAL REVERT REVOKE RM RUNSTATS SECURITY SHOW SIGNAL SUMMARIZE SYSTEM THROW UNCACHE UNDROP UNLISTEN
-    UNLOCK VACUUM WAITFOR COLLECT PIPE"""
+    UNLOCK VACUUM WAITFOR COLLECT PIPE CONVERT GENERATE DFS XA"""
 )
 
 
@@ -96,6 +96,12 @@ def _read_replace(cursor: Cursor, scope: Scope) -> Relation | None:
     return None
 
 
+def _read_using(cursor: Cursor, scope: Scope) -> Relation | None:
+    """Athena declares external functions before the statement that uses them."""
+    cursor.until("SELECT", "WITH", "INSERT", "CREATE")
+    return _read_statement(cursor.fork(cursor.rest()), scope)
+
+
 def _read_restore(cursor: Cursor, scope: Scope) -> None:
     cursor.next()
     if cursor.dialect.name in ("spark", "databricks"):
@@ -146,6 +152,7 @@ _READERS: Final[dict[str, tuple[StatementKind, Reader]]] = {
     "PREPARE": ("other", routines.read_prepare),
     "RETURN": ("other", routines.read_return),
     "PERFORM": ("other", routines.read_return),
+    "USING": ("data", _read_using),
     "EXPLAIN": ("other", _read_explain),
 }
 STATEMENT_WORDS: Final = NO_LINEAGE | frozenset(_READERS)

@@ -4,7 +4,7 @@ from itertools import dropwhile
 from typing import Final
 
 from contrail.sql import fragments
-from contrail.sql.dialects import Dialect
+from contrail.sql.dialects import Dialect, words
 from contrail.sql.namespace import Body, Parts, find_by_ending
 from contrail.sql.reading import Reading
 from contrail.sql.scope import Scope
@@ -16,7 +16,10 @@ from contrail.sql.types import TableName
 
 _SQL_LANGUAGES: Final = frozenset({"SQL", "PLPGSQL"})
 _BODY_STARTS: Final = ("AS", "IS", "BEGIN", "RETURN", "DO", "SELECT", "INSERT", "UPDATE", "DELETE", "CALL", "DECLARE")
-_HARMLESS: Final = ("dbms_output", "dbms_stats", "dbms_lock", "dbms_application_info", "raise_application_error")
+_HARMLESS: Final = words(
+    """dbms_output dbms_stats dbms_lock dbms_application_info raise_application_error sp_updatestats sp_refreshview
+    sp_addextendedproperty sp_getapplock sp_releaseapplock system$wait system$log"""
+)
 _DYNAMIC: Final = "dynamic SQL is only known when it runs"
 
 

@@ -87,7 +87,7 @@ def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
     template = _JINJA + r"|\{\{[^{}]{0,200}\}\}|\$\{[^{}\n]{1,200}\}|\$\(\w+\)"
     if name in ("oracle", "snowflake"):
         template += r"|(?<!&)&&?[A-Za-z]\w*(?:\.(?=\.))?"
-    placeholder = r"%\([^()\s]+\)[sdbt]|%[sdbt]\b|(?<![\w)\]\"'`:}]):(?:[^\W\d]\w*|\d+)(?![\w\]])"
+    placeholder = r"%\([^()\s]+\)[sdbt]|(?<![\w)])%[sdbt]\b|(?<![\w)\]\"'`:}]):(?:[^\W\d]\w*|\d+)(?![\w\]])"
     # PostgreSQL's JSON operators and ClickHouse's conditional are spelt with question marks too.
     question_marks = {"postgres": r"(?<!@)\?(?!\s*['%$]|&|\|(?!\|))", "clickhouse": r"\?(?![^;]{0,200}?\s:\s)"}
     placeholder += "|" + question_marks.get(name, r"\?\d*")
@@ -101,8 +101,8 @@ def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
     word = _LETTER + (_NAME_TAIL.replace("$", "$#") if name in ("oracle", "tsql") else _NAME_TAIL)
     if name in ("tsql", "redshift", "generic"):
         word += r"|\#{1,2}\w+"
-    if name in ("mysql", "hive", "spark", "databricks"):
-        word += r"|(?!0[xXbB]|\d+[eE]\d)\d+_?[A-Za-z_]{3}\w*"
+    if name in ("mysql", "bigquery", "hive", "spark", "databricks"):
+        word += r"|(?!0[xXbB]|\d+[eE][-+]?\d|\d+(?i:bd|[lsydf])\b)\d+[A-Za-z_]\w*"
     variable = r"@@?\w[\w$]*" if name not in ("snowflake", "postgres", "redshift", "duckdb") else r"\$\w+(?![\w$])"
     comments = "|".join(dialect.line_comments)
     groups = {

@@ -120,7 +120,7 @@ class _Splitter:
 
     def _statement(self) -> Piece:
         start = self.position
-        nested = self.in_body or self.depth > 0 or self.in_branch
+        nested = self.in_body or self.depth > 0 or self.in_branch or self.declaring
         in_branch, self.in_branch = self.in_branch or self.depth > 1 or (self.depth > 0 and not self.in_body), False
         role: Role = "declaration" if self.declaring else "statement"
         if self._opens_routine():
