@@ -49,6 +49,7 @@ def create_home(home: Path, days: Sequence[date]) -> None:
 
     create_shop(home / "shop", days)
     shutil.copytree(Path(__file__).with_name("dags"), home / "dags", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(Path(__file__).with_name("catalog.yaml"), home)
     config = configparser.ConfigParser()
     config["core"] = {"load_examples": "false", "xcom_backend": "contrail.airflow.XComBackend"}
     config["common.io"] = {"xcom_objectstorage_path": f"file://{home / 'xcom'}".replace("%", "%%")}

@@ -20,6 +20,7 @@ def command(
 ) -> None:
     """Run a small shop's two DAGs on real Airflow, and show their lineage."""
     from contrail.backend import connect
+    from contrail.cli.commands.serve import command as serve_command
     from contrail.cli.drawing import print_graph
     from contrail.demo.story import play
 
@@ -27,9 +28,13 @@ def command(
     play(home, typer.echo)
     store = f"sqlite:///{home / 'contrail' / 'contrail.db'}"
     with connect(store, create=True) as backend:
+        backend.change("apply", text=(home / "catalog.yaml").read_text(encoding="utf-8"), source="catalog.yaml")
         typer.echo()
-        print_graph(backend.ask("lineage", name="mart.daily_revenue", up=True))
+        print_graph(backend.ask("lineage", name="mart.daily_revenue"))
     typer.echo(f"\nThe DAGs in {home / 'dags'} know nothing of Contrail. To ask more:\n")
     typer.echo(f"  export CONTRAIL_STORE={shlex.quote(store)}")
     for arguments, question in _TO_TRY:
         typer.echo(f"  contrail {arguments:<36}# {question}")
+    if serve:
+        typer.echo()
+        serve_command(port=port, store=store)
