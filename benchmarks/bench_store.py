@@ -52,11 +52,11 @@ def _airflow_facet(dag_id, task_id):
     }
 
 
-def _template(number, *, with_tables, with_airflow):
+def _template(number, width, *, with_tables, with_airflow):
     """A job that reads two tables of the layer before its own, and writes one."""
-    layer = number // LAYER * LAYER
-    inputs = [_table(number), _table(layer + (number * 7 + 1) % LAYER)]
-    output = _table(number + LAYER)
+    layer = number // width * width
+    inputs = [_table(number), _table(layer + (number * 7 + 1) % width)]
+    output = _table(number + width)
     sources = itertools.cycle(table["name"] for table in inputs)
     fields = {
         name: {"inputFields": [{"namespace": WAREHOUSE, "name": next(sources), "field": name}]} for name in COLUMNS
@@ -93,7 +93,7 @@ def _template(number, *, with_tables, with_airflow):
     return text.replace(b'"@rows"', b"%(rows)d")
 
 
-def events(jobs, *, like_airflow=True):
+def events(jobs, layer=LAYER, *, like_airflow=True):
     """A START and a COMPLETE for each run, every job in turn and without end.
 
     Like Airflow's, each has the provider's large run facet, and only COMPLETE has the tables. Otherwise both have the
@@ -101,7 +101,7 @@ def events(jobs, *, like_airflow=True):
     """
     templates = {
         (kind, number): _template(
-            number, with_tables=kind == b"COMPLETE" or not like_airflow, with_airflow=like_airflow
+            number, layer, with_tables=kind == b"COMPLETE" or not like_airflow, with_airflow=like_airflow
         )
         for kind in (b"START", b"COMPLETE")
         for number in range(jobs)
@@ -174,12 +174,13 @@ def compare_ingest(folder, jobs, like_airflow, batches):
 
 
 def compare_graphs(folder, sizes):
-    stream, path, loaded = events(JOBS), folder / "growing.db", 0
+    """Each run is only its COMPLETE here, which fills the store in half the time."""
+    stream, path, loaded = itertools.islice(events(JOBS, like_airflow=False), 1, None, 2), folder / "growing.db", 0
     for runs in sizes:
         with Store(f"sqlite:///{path}") as store:
             while loaded < runs:
-                store.ingest(take(stream, 4000))
-                loaded += 2000
+                store.ingest(take(stream, JOBS))
+                loaded += JOBS
         shutil.copy(path, folder / f"{runs}.db")
     with contextlib.ExitStack() as stack:
         stores = {runs: stack.enter_context(Store(f"sqlite:///{folder}/{runs}.db")) for runs in sizes}
@@ -190,8 +191,7 @@ def compare_graphs(folder, sizes):
                 times[runs].append(seconds(answers.ask, store, "lineage", arguments))
     medians = {runs: statistics.median(times[runs]) for runs in sizes}
     for runs, median in medians.items():
-        size = (folder / f"{runs}.db").stat().st_size
-        row(f"{runs:,}", f"{median * 1000:.1f}", f"{median / medians[sizes[0]]:.2f}", f"{size / runs:,.0f}")
+        row(f"{runs:,}", f"{median * 1000:.1f}", f"{median / medians[sizes[0]]:.2f}")
 
 
 def row(*cells):
@@ -211,9 +211,9 @@ def main(parts=("ingest", "graph")):
             for like_airflow, jobs in itertools.product((True, False), (200, JOBS)):
                 compare_ingest(Path(name), jobs, like_airflow, batches=80)
         if "graph" in parts:
-            heading(f"Runs of {JOBS:,} jobs", "Depth-5 graph, ms", "Ratio", "Bytes per run")
+            heading(f"Runs of {JOBS:,} jobs", "Depth-5 graph, ms", "Ratio")
             compare_graphs(Path(name), [100_000, 1_000_000])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(sys.argv[1:]) if sys.argv[1:] else main()

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from contrail import backend, embedded
-from contrail.delivery.spool import Spool
+from contrail import backend
+from contrail.delivery.spool import REFUSED_SUFFIX, Spool
 from contrail.errors import ContrailError
 from tests.support.events import run
 
@@ -45,7 +45,7 @@ def test_another_store_takes_nothing_from_the_spool_and_is_not_made_by_a_reader(
 def test_a_refused_event_is_set_aside_with_a_warning(home, caplog):
     Spool.from_settings().put({"eventTime": "never"})
     assert (stored(), Spool.from_settings().backlog().files) == (2, 0)
-    (kept,) = (home / "contrail" / "spool").glob(f"*{embedded.REFUSED_SUFFIX}")
+    (kept,) = (home / "contrail" / "spool").glob(f"*{REFUSED_SUFFIX}")
     assert json.loads(kept.read_text()) == {"eventTime": "never"}
     assert kept.name in caplog.text
 

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 
 from contrail import settings
 from contrail.delivery.spool import LocalFolder, Spool
-from contrail.store import Store, engines, ids
+from contrail.store import Store, engines
 
 log = logging.getLogger(__name__)
-
-REFUSED_SUFFIX = ".refused.json"
 
 
 def spool_of(url: str) -> Spool | None:
@@ -34,9 +32,7 @@ def drain(store: Store, spool: Spool | None, *, wait: float = 60) -> int:
     def commit(events: Sequence[bytes]) -> None:
         events = [event for event in events if event.strip()]
         for position, reason in store.ingest(events).refused:
-            name = ids.public(ids.digest(events[position])) + REFUSED_SUFFIX
-            spool.folder.write(name, events[position] + b"\n")
-            log.warning("A spooled event was refused, and is kept as %s in the spool's folder: %s", name, reason)
+            spool.set_aside(events[position], reason)
 
     try:
         return spool.drain(commit, wait=wait)

@@ -111,3 +111,10 @@ def test_aliases_hiding_and_purging(contrail):
     contrail("purge", "k", typed="n\n", status=1)
     assert contrail("rebuild") == "Rebuilt from 4 events.\n"
     assert contrail("purge", "k", "--yes") == "Erased the job etl/k and 2 events.\n"
+
+
+def test_retention_also_works_without_a_server(contrail, monkeypatch):
+    monkeypatch.setenv("CONTRAIL_RETENTION_DAYS", "30")
+    contrail.ingest([each for day in range(-1000, -990) for each in run("j", day, ["a"], ["b"])])
+    assert len(contrail("export").splitlines()) == 4
+    assert contrail("lineage", "b").endswith("2 datasets, 1 job\n")

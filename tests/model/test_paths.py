@@ -76,6 +76,7 @@ def test_part_files_fold_into_their_folder(part):
         "survey/data_1.csv",
         "out/orders_*.csv",
         "a//b",
+        "ev/part-0" + "-c1" * 500 + "!",
     ],
 )
 def test_what_may_be_other_data_is_kept(path):

@@ -1,7 +1,7 @@
 """Where a dataset's data comes from, and where it goes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import Annotated
 
 import msgspec
@@ -20,6 +20,10 @@ from contrail.store.shapes import SUCCEEDED
 DEFAULT_MAX_NODES = 10_000
 MOST_NODES = 100_000
 
+EdgeQuery = Callable[[str, Collection[int], int], list[Edge]]
+
+_EDGES_PER_NODE = 20
+"""What one step reads at most, so that a small answer costs little also next to a hub."""
 _STRENGTH = {"inferred": 0, "declared": 1, "observed": 2}
 _DATASETS = select(t.datasets).where(among(t.datasets.c.id))
 _JOBS = select(*(column for column in t.jobs.c if column.name not in ("facets", "ending"))).where(among(t.jobs.c.id))
@@ -65,18 +69,21 @@ class Walk:
     def spread(self, start: int, *, is_job: bool, upstream: bool, depth: int | None) -> None:
         near, far, sign = (WRITE, READ, -1) if upstream else (READ, WRITE, 1)
         (self.jobs if is_job else self.datasets).setdefault(start, 0)
-        frontier = self._keep(far, self.graph.of_jobs(far, [start]), 0)[0] if is_job else {start}
+        frontier = self._follow(self.graph.of_jobs, far, {start}, 0)[0] if is_job else {start}
         seen_datasets, seen_flows = set(frontier), set[int]()
         step = 0
         while frontier and step != depth:
             step += 1
-            flows = self._keep(near, self.graph.of_datasets(near, frontier), sign * step)[1] - seen_flows
-            frontier = self._keep(far, self.graph.of_flows(far, flows), sign * step)[0] - seen_datasets
+            flows = self._follow(self.graph.of_datasets, near, frontier, sign * step)[1] - seen_flows
+            frontier = self._follow(self.graph.of_flows, far, flows, sign * step)[0] - seen_datasets
             seen_flows |= flows
             seen_datasets |= frontier
 
-    def _keep(self, role: str, edges: Iterable[Edge], depth: int) -> tuple[set[int], set[int]]:
+    def _follow(self, edges_of: EdgeQuery, role: str, keys: set[int], depth: int) -> tuple[set[int], set[int]]:
         """Add the edges for which there is room, and return their datasets and flows."""
+        limit = self.max_nodes * _EDGES_PER_NODE
+        edges = edges_of(role, keys, limit)
+        self.truncated |= len(edges) == limit
         datasets, flows = set(), set()
         for edge in sorted(edges, key=lambda edge: edge[:3]):
             is_new = edge.job_id not in self.jobs or edge.dataset_id not in self.datasets

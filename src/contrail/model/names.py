@@ -52,7 +52,6 @@ class Canonical(NamedTuple):
     """Whether the producer named this folder itself, and not only a part file inside it."""
 
 
-@functools.lru_cache(maxsize=1 << 16)
 def canonical(namespace: str, name: str) -> Canonical:
     """The dataset that a name stands for, with spellings merged and partitions folded.
 

@@ -23,7 +23,7 @@ _DATE = re.compile(
     re.ASCII,
 )
 _YEAR_AND_MONTH = re.compile(rf"{_YEAR}-{_MONTH}", re.ASCII)
-_DATE_FOLDERS = re.compile(rf"({_YEAR})/(\d\d?)(?:/(\d\d?)(?:/{_HOUR})?)?(?=/|$)", re.ASCII)
+_DATE_FOLDERS = re.compile(rf"({_YEAR})/(\d\d?)(?:/(\d\d?)(?:/{_HOUR})?)?(?=/|\Z)", re.ASCII)
 _DATE_KEY = re.compile(r"(?:.*_)?(?:dt|ds|ts|date|day|month|time|timestamp|hour)|date_.*|.*date|yyyymmdd", re.I)
 _DATE_PARTS = {
     "year": re.compile(_YEAR),
@@ -40,7 +40,7 @@ _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _EXTENSIONS = r"(?:\.[a-z][a-z0-9]*)*"
 _PART_FILE = re.compile(
     rf"""
-    \.?part(?:-[mr])?[-._]\d+(?:[-_](?:tid|c\d+|[0-9a-f]+))*{_EXTENSIONS}  # Spark, Hadoop, pyarrow, dask
+    \.?part(?:-[mr])?[-._]\d+(?:[-_](?:tid|[0-9a-f]+))*{_EXTENSIONS}  # Spark, Hadoop, pyarrow, dask
     | \d+\.part | \d{{6}}_\d+(?:_copy_\d+)?{_EXTENSIONS}                   # dask's CSV, Hive
     | [0-9a-f]{{32}}(?:-\d+{_EXTENSIONS}|{_EXTENSIONS}\.parquet)           # pyarrow, awswrangler
     | data_(?:{_UUID}|\d+_\d+_\d+){_EXTENSIONS} | data_\d+\.parquet        # DuckDB, Snowflake

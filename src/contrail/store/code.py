@@ -8,9 +8,13 @@ from contrail.model.events import Facets
 from contrail.store import ids
 from contrail.store.memo import Memo
 
+_MOST_SQL = 200_000
+"""Characters. Beyond them a change goes unnoticed, which retires nothing."""
 _RENDERED_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+]+)?|\b(?:19|20)\d{6}(?:T\d{6})?\b")
-# Numbers, times and hexadecimal ids: what usually differs between two runs of a query.
-_USUAL_LITERAL = re.compile(r"(?<=')[\da-f]*\d[\da-fTZ:.+ -]*(?=')|(?<=[\s(,=<>])\d+\b")
+# What usually differs between two runs of a query: a time or a hexadecimal id, a word that is compared, a number.
+_USUAL_LITERAL = re.compile(
+    r"""['\d](?:(?<=')[a-f]*\d[\da-fTZ:.+ -]*'|(?:(?<=[=<>]')|(?<=[=<>] '))[\w@.:+ -]*'|(?<=[\s(,=<>]\d)\d*\b)"""
+)
 
 _FINGERPRINTS = Memo(lambda query: ids.key(sql.fingerprint(query.decode())))
 
@@ -31,7 +35,7 @@ def sql_hash(job_facets: Facets) -> int | None:
 
 def _hash_query(facet: f.Sql | None) -> int | None:
     # A fingerprint costs several times as much as all the rest of an event, so a new date must not ask for one.
-    return _FINGERPRINTS.get(_USUAL_LITERAL.sub("0", facet.query).encode()) if facet else None
+    return _FINGERPRINTS.get(_USUAL_LITERAL.sub("0", facet.query[:_MOST_SQL]).encode()) if facet else None
 
 
 _SQL_HASHES = Memo(lambda text: _hash_query(f.SQL.parse(text)))

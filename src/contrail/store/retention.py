@@ -9,11 +9,25 @@ from collections.abc import Sequence
 
 from sqlalchemy import select, tuple_
 
+from contrail.model import times
 from contrail.store import latest, log, pieces
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.history import RUN
 from contrail.store.runs import Run
+
+_PAUSE_BETWEEN_SWEEPS = 600 * times.SECOND
+_SWEEP = select(t.sweep.c.at, t.sweep.c.digest, t.sweep.c.resume_at)
+
+
+def step(db: Db, days: float, limit: int) -> None:
+    """Go on where the last step stopped, in whichever process that was."""
+    now = times.now()
+    at, digest, resume_at = db.first(_SWEEP) or (None, None, now)
+    if resume_at <= now:
+        reached = prune(db, now - int(days * times.DAY), after=None if at is None else (at, digest), limit=limit)
+        row = (0, *reached, now) if reached else (0, None, None, now + _PAUSE_BETWEEN_SWEEPS)
+        db.insert(t.sweep, [row], replace=True)
 
 
 def prune(db: Db, before: int, *, after: log.Position | None = None, limit: int = 1000) -> log.Position | None:

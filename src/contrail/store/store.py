@@ -1,21 +1,19 @@
 """Open a store, run transactions on it, and take events in and out."""
 
 import contextlib
+import gc
 import threading
-import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import exc
 
 from contrail.errors import ContrailError
-from contrail.model import times
 from contrail.model.events import InvalidEventError
 from contrail.store import engines, entries, fold, log, migrations, naming, retention
 from contrail.store.db import Db
 from contrail.store.entries import Entry
 
-_SECONDS_BETWEEN_SWEEPS = 600
 _PRUNED_PER_COMMIT = 500
 _EXPORT_PAGE = 500
 
@@ -31,6 +29,18 @@ class Receipt(NamedTuple):
     """The position in the batch of each event that can never be stored, with the reason."""
 
 
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """A batch makes many objects and no cycles, and each collection would walk the whole heap to learn that."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Store:
     """Safe to share between threads. Any number of processes may open the same store; their writes take turns."""
 
@@ -40,8 +50,6 @@ class Store:
         if retention_days is not None and not 0 < retention_days < 100_000:
             raise ContrailError(f"retention must be a positive number of days, not {retention_days}")
         self._retention_days = retention_days
-        self._swept_to: log.Position | None = None
-        self._next_sweep = 0.0
         self._naming = naming.standard()
         self._writing = threading.Lock()
         self._engine = engines.create_engine(url)
@@ -83,6 +91,7 @@ class Store:
         """Make an event ready for `append`, without any I/O, or raise `InvalidEventError`."""
         return entries.read_entry(event, self._naming)
 
+    @_no_garbage_collection()
     def append(self, checked: Sequence[Entry]) -> int:
         """Commit the events as one, and return how many of them were new."""
         with self.write() as db:
@@ -90,9 +99,11 @@ class Store:
             # A user may have split a name off since an event was checked.
             current = [e if e.mentions.naming is names else entries.read_canonical(e.body, names) for e in checked]
             added = fold.append(db, current)
-            self._prune(db, len(checked))
+            if self._retention_days:
+                retention.step(db, self._retention_days, limit=_PRUNED_PER_COMMIT + 2 * added)
         return added
 
+    @_no_garbage_collection()
     def ingest(self, events: Iterable[bytes | dict[str, Any]]) -> Receipt:
         """Commit the good events as one, and report the bad ones."""
         checked, refused = [], []
@@ -121,15 +132,6 @@ class Store:
         if self.path:
             with self._available(), self._engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def _prune(self, db: Db, appended: int) -> None:
-        if self._retention_days is None or time.monotonic() < self._next_sweep:
-            return
-        before = times.now() - int(self._retention_days * times.DAY)
-        limit = _PRUNED_PER_COMMIT + 2 * appended
-        self._swept_to = retention.prune(db, before, after=self._swept_to, limit=limit)
-        if self._swept_to is None:
-            self._next_sweep = time.monotonic() + _SECONDS_BETWEEN_SWEEPS
 
     def _prepare(self, create: bool) -> None:
         if self.path and not self.path.exists():

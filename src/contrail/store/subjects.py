@@ -13,10 +13,10 @@ from contrail.store.entries import Entry
 from contrail.store.mentions import LOCATION
 from contrail.store.runs import Run
 
-_JOB_ACTIVITY = ("first_at", "last_at", "last_run_at", "last_run_id", "state", "facets")
-_JOBS = select(t.jobs.c.id, t.jobs.c.removed, t.jobs.c.pruned_until, *(t.jobs.c[name] for name in _JOB_ACTIVITY)).where(
-    among(t.jobs.c.id)
-)
+_JOB_ACTIVITY = ("first_at", "last_at", "last_run_at", "last_run_id", "facets")
+_JOBS = select(
+    t.jobs.c.id, t.jobs.c.removed, t.jobs.c.pruned_until, t.jobs.c.state, *(t.jobs.c[name] for name in _JOB_ACTIVITY)
+).where(among(t.jobs.c.id))
 _NAMES = select(*list(t.names.c)[:6]).where(among(t.names.c.id))
 _NO_FACETS = latest.encode({})
 
@@ -24,11 +24,11 @@ _NO_FACETS = latest.encode({})
 class _Job(Struct, gc=False):
     removed: bool
     pruned_until: int | None
+    state: str | None
     first_at: int
     last_at: int
     last_run_at: int | None
     last_run_id: str | None
-    state: str | None
     facets: bytes
 
 
@@ -46,14 +46,14 @@ class JobFold:
 
     def apply(self, newest_first: Sequence[Entry], runs: Iterable[Run]) -> None:
         facets: dict[int, latest.Latest] = {}
-        new: dict[int, DatasetId] = {}
+        added: dict[int, DatasetId] = {}
         for entry in newest_first:
             if not entry.job:
                 continue
             job_id, at = entry.piece.job_id, entry.at
             if job_id not in self._jobs:
-                self._jobs[job_id] = _Job(False, None, at, at, None, None, None, _NO_FACETS)
-                new[job_id] = entry.job
+                self._jobs[job_id] = _Job(False, None, None, at, at, None, None, _NO_FACETS)
+                added[job_id] = entry.job
             job = self._jobs[job_id]
             if job_id not in facets:
                 facets[job_id] = latest.decode(job.facets)
@@ -62,19 +62,22 @@ class JobFold:
                 job.first_at = at
             if latest.absorb(facets[job_id], entry.stamp, entry.mentions.facets[job_id]):
                 self.redescribed.add(job_id)
+        states = {}
         for run in runs:
             job = self._jobs[run.job_id]
             if job.last_run_at is None or (run.last_at, run.run_id) >= (job.last_run_at, job.last_run_id or ""):
-                job.last_run_at, job.last_run_id, job.state = run.last_at, run.run_id, run.state
-        self._add(new)
+                job.last_run_at, job.last_run_id, states[run.job_id] = run.last_at, run.run_id, run.state
+        self._add(added)
         rows = []
         for job_id, known in facets.items():
             job = self._jobs[job_id]
             encoded = latest.encode(known)
-            rows.append((job.first_at, job.last_at, job.last_run_at, job.last_run_id, job.state, encoded, job_id))
+            rows.append((job.first_at, job.last_at, job.last_run_at, job.last_run_id, encoded, job_id))
             if job.removed:
                 self.revived.add(job_id)
         self.db.update(t.jobs, _JOB_ACTIVITY, rows)
+        # Apart from the rest, since setting an indexed column costs as much when its value stays.
+        self.db.update(t.jobs, ("state",), [(new, key) for key, new in states.items() if new != self._jobs[key].state])
 
     def _add(self, new: Mapping[int, DatasetId]) -> None:
         if not new:

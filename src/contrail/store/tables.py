@@ -57,6 +57,14 @@ pruned = _table(
     _required("last_at"),
 )
 
+sweep = _table(
+    "sweep",  # one row: how far retention has come in the log, or when it is to start over
+    _key("id"),
+    _optional("at"),
+    _optional("digest"),
+    _required("resume_at"),
+)
+
 # What users state
 
 aliases = _table(

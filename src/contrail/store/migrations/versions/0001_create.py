@@ -1,12 +1,19 @@
 """Create the log, what users state, and the derived tables."""
 
+from typing import Any
+
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Text
 
 revision = "0001"
 down_revision = None
 
-_TYPES = {"int": BigInteger().with_variant(Integer(), "sqlite"), "text": Text, "bytes": LargeBinary, "bool": Boolean}
+_TYPES: dict[str, Any] = {
+    "int": BigInteger().with_variant(Integer(), "sqlite"),
+    "text": Text,
+    "bytes": LargeBinary,
+    "bool": Boolean,
+}
 
 # SQLite stores these in the order of their key, which saves an index that would hold most of each row.
 _KEYED_ROWS = ("contrail_columns", "contrail_merges", "contrail_possible_roots", "contrail_pruned", "contrail_terms")
@@ -24,6 +31,7 @@ _TABLES = {
         "subject_id role job_id",
         [],
     ),
+    "contrail_sweep": ("id:int at:int? digest:int? resume_at:int", "id", []),
     "contrail_aliases": (
         "name_id:int namespace:text name:text target_namespace:text target_name:text origin:text",
         "name_id",
@@ -94,7 +102,7 @@ _TABLES = {
 
 def upgrade() -> None:
     for table, (columns, key, indexes) in _TABLES.items():
-        parts = [
+        parts: list[Column[Any]] = [
             Column(
                 name,
                 _TYPES[kind.rstrip("?")],
