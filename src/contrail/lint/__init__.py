@@ -1,0 +1,1 @@
+"""Static rules over DAG and SQL files. Nothing here runs users' code or imports Airflow."""

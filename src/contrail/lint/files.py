@@ -1,0 +1,59 @@
+"""Choose the files to lint."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Final
+
+from pathspec import GitIgnoreSpec
+
+from contrail.errors import ContrailError
+from contrail.lint.reading.sql_sites import SQL_SUFFIXES
+
+_SUFFIXES: Final = (".py", *SQL_SUFFIXES)
+_NOT_THE_USERS: Final = frozenset({"__pycache__", "dbt_packages", "node_modules", "site-packages"})
+
+
+class Patterns:
+    """Patterns as in .gitignore, from the folder of the file that gave them."""
+
+    def __init__(self, patterns: Iterable[str], root: Path) -> None:
+        try:
+            self._spec, self._root = GitIgnoreSpec.from_lines(patterns), root
+        except ValueError as error:
+            raise ContrailError(f"[tool.contrail.lint] has a pattern that is not valid: {error}") from None
+
+    def match(self, path: Path) -> bool:
+        return path.is_relative_to(self._root) and self._spec.match_file(path.relative_to(self._root))
+
+
+def is_lintable(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES
+
+
+def find_files(paths: Iterable[Path], excluded: Patterns) -> list[Path]:
+    """Each once, by its absolute path."""
+    found: list[Path] = []
+    for path in paths:
+        if not os.path.exists(path):
+            raise ContrailError(f"{path} does not exist.")
+        if not path.is_dir() and not is_lintable(path):
+            raise ContrailError(f"{path} is neither a folder nor a {', '.join(_SUFFIXES)} file.")
+        absolute = Path(os.path.abspath(path))
+        found += _below(absolute) if path.is_dir() else [absolute]
+    return [path for path in dict.fromkeys(found) if not excluded.match(path)]
+
+
+def _below(top: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise ContrailError(f"{error.filename} cannot be read: {error.strerror}.")
+
+    visited = set()
+    for folder, folders, names in os.walk(top, onerror=refuse, followlinks=True):
+        # Links are followed, since git-sync and Kubernetes mount DAGs behind them.
+        if (real := os.path.realpath(folder)) in visited or ("pyvenv.cfg" in names and folder != str(top)):
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_THE_USERS)
+        yield from filter(is_lintable, (Path(folder, name) for name in sorted(names) if not name.startswith(".")))

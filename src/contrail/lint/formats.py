@@ -1,0 +1,52 @@
+"""The linter's report as JSON and as SARIF 2.1.0."""
+
+import os
+from importlib.metadata import version
+from pathlib import Path
+from typing import Final
+from urllib.parse import quote
+
+from contrail.lint.findings import Finding
+from contrail.lint.linter import Report
+from contrail.lint.rules import RULES
+from contrail.model.facets import Json
+
+_LEVELS: Final = {"error": "error", "warning": "warning", "advice": "note"}
+
+
+def as_json(report: Report) -> Json:
+    fields = ("rule", "severity", "file", "line", "message")
+    return {
+        "findings": [{name: getattr(each, name) for name in fields} for each in report.findings],
+        "files": report.files,
+    }
+
+
+def as_sarif(report: Report) -> Json:
+    rules = [
+        {
+            "id": name,
+            "shortDescription": {"text": rule.summary},
+            "defaultConfiguration": {"level": _LEVELS[rule.severity]},
+        }
+        for name, rule in RULES.items()
+    ]
+    driver = {"name": "contrail", "version": version("airflow-contrail"), "rules": rules}
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "results": [_result(finding) for finding in report.findings]}],
+    }
+
+
+def _result(finding: Finding) -> Json:
+    uri = Path(finding.file).as_uri() if os.path.isabs(finding.file) else quote(os.fsencode(finding.file))
+    # In a SARIF message, square brackets open a link.
+    text = finding.message.replace("[", "\\[").replace("]", "\\]")
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": list(RULES).index(finding.rule),
+        "level": _LEVELS[finding.severity],
+        "message": {"text": text},
+        "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": finding.line}}}],
+    }

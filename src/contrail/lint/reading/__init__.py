@@ -1,0 +1,1 @@
+"""Work out, without running anything, which tasks a file defines and which SQL they run."""

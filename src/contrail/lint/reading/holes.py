@@ -1,0 +1,50 @@
+"""The parts of a value that cannot be worked out. A hole is text, so that it can sit inside a longer string."""
+
+import re
+from collections.abc import Iterator
+from typing import Final
+
+_PER_RUN: Final = "\ufdd0"
+_FIXED: Final = "\ufdd1"
+_END: Final = "\ufdd2"
+"""Unicode sets these three aside for use inside programs."""
+
+HOLE: Final = re.compile(f"(?:(?P<per_run>{_PER_RUN})|{_FIXED})(?P<source>[^{_PER_RUN}{_FIXED}{_END}]*){_END}")
+_LONGEST_SOURCE: Final = 60
+_SYNTAX: Final = re.compile(f"[{{}}%{_PER_RUN}{_FIXED}{_END}]")
+
+
+def hole(source: str, *, per_run: bool) -> str:
+    """`per_run` is false for what is settled before any run, such as an environment variable or an imported name."""
+    source = " ".join(_SYNTAX.sub("", source).split())
+    shown = source if len(source) <= _LONGEST_SOURCE else source[:_LONGEST_SOURCE] + "..."
+    return f"{_PER_RUN if per_run else _FIXED}{shown}{_END}"
+
+
+def is_hole(value: object) -> bool:
+    return isinstance(value, str) and HOLE.fullmatch(value) is not None
+
+
+def has_hole(value: object) -> bool:
+    return any(_END in text for text in texts(value))
+
+
+def varies(value: object) -> bool:
+    """Whether any part may differ from one run to the next."""
+    return any(_PER_RUN in text for text in texts(value))
+
+
+def shown(text: str) -> str:
+    return HOLE.sub(r"{\g<source>}", text)
+
+
+def texts(value: object) -> Iterator[str]:
+    """Every string in a value, with the keys of its mappings."""
+    waiting, seen = [value], set()
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, dict | list) and id(item) not in seen:
+            seen.add(id(item))
+            waiting += reversed([part for pair in item.items() for part in pair] if isinstance(item, dict) else item)

@@ -1,0 +1,43 @@
+"""SQL whose tables are chosen at run time."""
+
+import re
+from collections.abc import Iterator
+from typing import Final
+
+from contrail.lint.findings import Remark
+from contrail.lint.reading.holes import shown, varies
+from contrail.lint.reading.scripts import Script
+from contrail.lint.reading.source import Source, Work
+from contrail.sql import Statement, TableName
+
+_LOSS: Final = "Its lineage can change from run to run, and `contrail check` cannot tell what a change to it breaks."
+_REMEDY: Final = "Write the table's name out, or make one task for each table from a list of constants."
+_FROM_THE_RUN: Final = re.compile(r"^\{\w+\}$|xcom|Variable|conf\b|params|context|kwargs")
+_UNKNOWN_TABLE: Final = ("dynamic SQL", "a table's name")
+
+
+def check(source: Source) -> Iterator[Remark]:
+    for work in source.works:
+        for script in work.scripts:
+            if script.is_unseen and _is_handed_in(script, work):
+                yield Remark(script.place, f"All of this SQL comes from {shown(script.text.strip())}. {_LOSS}", _REMEDY)
+            for statement in script.statements:
+                if what := _chosen(script, statement):
+                    yield Remark(script.place_of(statement.line), f"{what} {_LOSS}", _REMEDY)
+
+
+def _is_handed_in(script: Script, work: Work) -> bool:
+    """What a task's own code builds may be a fixed query, as from SQLAlchemy, and a helper may be given constants."""
+    if not work.task or not varies(script.text):
+        return False
+    return not work.function or _FROM_THE_RUN.search(shown(script.text)) is not None
+
+
+def _chosen(script: Script, statement: Statement) -> str | None:
+    step = statement.step
+    tables = {*step.reads, *step.writes, *step.renames} - step.temporary
+    names = sorted(str(table) for table in tables if isinstance(table, TableName))
+    if code := next((code for name in names for code in script.holes_in(name)), None):
+        return f"A table's name depends on `{code}`, which is known only at run time."
+    is_unknown = any(item.reason.startswith(_UNKNOWN_TABLE) for item in statement.unresolved)
+    return "This statement's tables are known only at run time." if is_unknown else None

@@ -1,0 +1,96 @@
+"""A Spark submit with no OpenLineage listener."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, Final
+
+from contrail.lint.findings import Remark, place_of
+from contrail.lint.reading.builtins import SPARK_LISTENER
+from contrail.lint.reading.commands import UNKNOWN, commands_of
+from contrail.lint.reading.holes import has_hole, is_hole, texts
+from contrail.lint.reading.source import Source
+from contrail.lint.reading.tasks import Task
+
+_SUBMITTERS: Final = {
+    # The argument that takes Spark's properties.
+    "SparkSubmitOperator": "conf",
+    "SparkSqlOperator": "conf",
+    "SparkPipelinesOperator": "conf",
+    "SparkJDBCOperator": "spark_conf",
+    "PySparkOperator": "config_kwargs",
+    "@task.pyspark": "config_kwargs",
+    "LivyOperator": "conf",
+    "SparkKubernetesOperator": "sparkConf",
+    "DataprocSubmitJobOperator": "properties",
+    "DataprocCreateBatchOperator": "properties",
+    "DatabricksSubmitRunOperator": "spark_conf",
+    "EmrAddStepsOperator": "steps",
+    "EmrContainerOperator": "sparkSubmitParameters",
+    "EmrServerlessStartJobOperator": "sparkSubmitParameters",
+}
+_ALSO_OTHER_ENGINES: Final = ("Dataproc", "Emr")
+_SPARK_JOB: Final = re.compile(r"(?:py)?spark(?:_sql|_r)?_(?:job|batch)|sparkSubmit(?:JobDriver)?|spark-submit")
+_HOLDS_PROPERTIES: Final = frozenset(
+    {*_SUBMITTERS.values(), "batch", "configuration_overrides", "job", "job_driver", "json", "new_cluster"}
+    | {"runtime_config", "spark.extraListeners", "spec", "tasks", "template_spec"}
+)
+_TURNS_IT_ON: Final = re.compile(r"OpenLineageSparkListener|dataproc\.lineage\.enabled")
+_SET_ELSEWHERE: Final = ("properties_file", "existing_cluster_id")
+_LOSS: Final = "submits a Spark job with no OpenLineage listener, so what the job reads and writes is not recorded."
+
+
+def check(source: Source) -> Iterator[Remark]:
+    for task in source.tasks:
+        kind = next((kind for kind in task.kinds if kind in _SUBMITTERS), None)
+        if task.is_opted_out or task.has_unseen_arguments:
+            continue
+        if kind and not source.settings.spark_listener and _lacks_listener(task, kind):
+            remedy = (
+                f"Add contrail.airflow.spark_conf() to its {_SUBMITTERS[kind]}. Or set [contrail] "
+                "spark_listener = true in airflow.cfg, and spark-listener = true under [tool.contrail.lint]."
+            )
+        elif any(_submits_bare(command.program, command.words) for command in commands_of(task)):
+            remedy = f"Add --conf spark.extraListeners={SPARK_LISTENER}, with the listener's package and transport."
+        else:
+            continue
+        yield Remark(place_of(task.module, task.node), f"{task.label} {_LOSS}", remedy)
+
+
+def _lacks_listener(task: Task, kind: str) -> bool:
+    given = list(texts(task.arguments))
+    if kind.startswith(_ALSO_OTHER_ENGINES) and not any(_SPARK_JOB.fullmatch(text) for text in given):
+        return False
+    if task.ancestry.own or _may_hide_properties(task.arguments) or any(text in _SET_ELSEWHERE for text in given):
+        return False
+    if isinstance(name := task.arguments.get("application_file"), str):
+        manifest = name if "\n" in name else (task.template(name) or (None, None))[1]
+        return manifest is not None and not _TURNS_IT_ON.search(manifest)
+    if kind.startswith(_ALSO_OTHER_ENGINES) or task.function:
+        given.append(task.module.text)  # The cluster that the file creates, or the session that it builds, may have it.
+    return not any(_TURNS_IT_ON.search(text) for text in given)
+
+
+def _may_hide_properties(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, list) and depth < 20:
+        return any(_may_hide_properties(item, depth + 1) for item in value)
+    if not isinstance(value, dict) or depth >= 20:
+        return False
+    return any(
+        is_hole(key) or (key in _HOLDS_PROPERTIES and _is_unseen(item)) or _may_hide_properties(item, depth + 1)
+        for key, item in value.items()
+    )
+
+
+def _is_unseen(value: Any) -> bool:
+    return isinstance(value, str) and (has_hole(value) or value.lstrip().startswith("{{"))
+
+
+def _submits_bare(program: str, words: list[str]) -> bool:
+    if program not in ("spark-submit", "spark-sql") or "--properties-file" in words:
+        return False
+    options = pairwise(words)
+    is_unseen = any(
+        word.startswith("$") and (before == "--conf" or not before.startswith("-")) for before, word in options
+    )
+    return not is_unseen and not any(_TURNS_IT_ON.search(word) or f"extraListeners={UNKNOWN}" in word for word in words)

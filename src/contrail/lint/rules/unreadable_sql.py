@@ -1,0 +1,15 @@
+"""A statement in a SQL file that does not parse."""
+
+from collections.abc import Iterator
+
+from contrail.lint.findings import Remark
+from contrail.lint.reading.source import Source
+
+
+def check(source: Source) -> Iterator[Remark]:
+    for script, statement in source.statements():
+        # What a template leaves open may be just what is missing.
+        if statement.kind == "unknown" and script.is_file and script.is_complete:
+            loss = f"Contrail gets no lineage from this statement: {statement.unresolved[0].reason}."
+            remedy = "Mend the SQL or, if it is right, set its dialect under [tool.contrail.lint]."
+            yield Remark(script.place_of(statement.line), loss, remedy)

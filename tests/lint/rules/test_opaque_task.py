@@ -1,0 +1,69 @@
+import pytest
+
+RULE = "opaque-task"
+SSH = "from airflow.providers.ssh.operators.ssh import SSHOperator\n"
+ECS = "from airflow.providers.amazon.aws.operators.ecs import EcsRunTaskOperator\n"
+
+
+def bash(command, more=""):
+    return f"BashOperator(task_id='t', bash_command={command!r}, {more})"
+
+
+@pytest.mark.parametrize(
+    ("code", "says"),
+    [
+        (bash("pg_dump shop | gzip > /backup/shop.gz"), "runs pg_dump, gzip"),
+        (bash("cd /dbt && sudo dbt run --vars '{{ params.x }}'", "outlets=[]"), "runs dbt"),
+        (bash("python prepare.py; bash -c 'aws s3 cp a s3://b'"), "runs aws"),
+        (bash("echo \"$(psql -c 'select 1')\""), "runs psql"),
+        (bash("find /in -exec mv {} /out ;"), "runs find"),
+        (bash("/opt/load.sh "), "runs load.sh"),
+        ("@task.bash\ndef t():\n    return f'rsync {A} /b'", "runs rsync"),
+        ("BashOperator.partial(task_id='t').expand(bash_command=['echo', 'scp a b:'])", "runs scp"),
+        ("KubernetesPodOperator(task_id='t', image='etl')", "in a pod"),
+        ("KubernetesPodOperator(task_id='t', image='etl', cmds=['python', 'etl.py'])", "in a pod"),
+        ("KubernetesPodOperator(task_id='t', image='etl', arguments=['test'])", "in a pod"),
+        ("class Etl(KubernetesPodOperator):\n    pass\nEtl(task_id='t')", "in a pod"),
+        ("@task.docker(image='etl')\ndef t():\n    pass", "in a container"),
+        ("from airflow.providers.docker.operators import docker as d\nd.DockerOperator(task_id='t')", "in a container"),
+        (SSH + "SSHOperator(task_id='t', command='python etl.py')", "on another machine"),
+        ("for name in ['a', 'b']:\n    KubernetesPodOperator(task_id=name)", "in a pod"),
+    ],
+)
+def test_it_fires(findings, code, says):
+    (finding,) = findings(code, RULE)
+    assert finding.severity == "warning" and says in finding.loss and "inlets" in finding.remedy
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        bash("pg_dump shop", "outlets=[Asset('s3://b')]"),
+        bash("pg_dump shop", "inlets=SOURCES"),
+        bash("pg_dump shop", "**common"),
+        bash("pg_dump shop", "params={'openlineage_disabled': True}"),
+        bash("echo {{ ti.xcom_pull('a') }} && sleep $((1 + 2)); exit 0"),
+        bash("source venv/bin/activate && python3.11 -m etl --day {{ ds }}"),
+        bash("{% for i in range(3) %}echo {{ i }}{% endfor %}"),
+        bash("ls /in | wc -l"),
+        bash('if [ -z $(gcloud compute firewall-rules list --format="value(name)") ]; then echo none; fi'),
+        bash("dbt-ol run"),
+        "from elsewhere import COMMAND\nBashOperator(task_id='t', bash_command=COMMAND)",
+        "with DAG('d', default_args={'outlets': [OUT]}):\n    " + bash("pg_dump shop"),
+        "t = " + bash("pg_dump shop") + "\nt.outlets = [OUT]",
+        "@task.docker(image='etl')\ndef t():\n    pass\nt.override(outlets=[OUT])()",
+        "KubernetesPodOperator(task_id='t', cmds=['bash', '-cx'], arguments=['echo', '10'])",
+        ECS + "EcsRunTaskOperator(task_id='t', overrides={'containerOverrides': [{'command': ['echo hello']}]})",
+        "class Etl(KubernetesPodOperator):\n    def get_openlineage_facets_on_start(self): ...\nEtl(task_id='t')",
+        "class X(BaseExtractor):\n    def get_operator_classnames(c): return ['BashOperator']\n" + bash("pg_dump"),
+        "from acme import DockerOperator\nDockerOperator(task_id='t')",
+        "PythonOperator(task_id='t', python_callable=print)",
+    ],
+)
+def test_near_misses(findings, code):
+    assert findings(code, RULE) == []
+
+
+@pytest.mark.parametrize(("script", "count"), [("#!/bin/sh\npython etl.py\n", 0), ("psql -f load.sql\n", 1)])
+def test_a_script_template_is_read(findings, script, count):
+    assert len(findings({"dag.py": bash("bin/run.sh"), "bin/run.sh": script}, RULE)) == count
