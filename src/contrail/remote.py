@@ -65,17 +65,16 @@ class RemoteBackend:
         return self._call("POST", f"change/{action}", content=_encode(arguments))
 
     def ingest(self, events: Sequence[bytes]) -> Receipt:
-        lines, refused = {}, []
+        texts, refused = {}, []
         for position, event in enumerate(events):
             try:
-                lines[position] = canonical_json(event)
+                texts[position] = canonical_json(event)
             except InvalidEventError as error:
                 refused.append((position, str(error)))
         added = duplicates = 0
-        headers = {"Content-Type": "application/x-ndjson", "Content-Encoding": "gzip"}
-        for positions in _requests(lines):
-            body = gzip.compress(b"\n".join(lines[each] for each in positions), compresslevel=1)
-            receipt = Receipt(**self._call("POST", "events", content=body, headers=headers))
+        for positions in _requests(texts):
+            body = gzip.compress(b"[%s]" % b",".join(texts[each] for each in positions), compresslevel=1)
+            receipt = Receipt(**self._call("POST", "events", content=body, headers={"Content-Encoding": "gzip"}))
             added, duplicates = added + receipt.added, duplicates + receipt.duplicates
             refused += [(positions[index], reason) for index, reason in receipt.refused]
         return Receipt(added, duplicates, sorted(refused))
@@ -143,14 +142,14 @@ def _encode(arguments: Mapping[str, Any]) -> bytes:
         raise ContrailError("an argument is not valid UTF-8") from None
 
 
-def _requests(lines: Mapping[int, bytes]) -> Iterator[list[int]]:
+def _requests(texts: Mapping[int, bytes]) -> Iterator[list[int]]:
     positions: list[int] = []
     size = 0
-    for position, line in lines.items():
-        if positions and (size + len(line) > MAX_EVENT_BYTES or len(positions) == _EVENTS_PER_REQUEST):
+    for position, text in texts.items():
+        if positions and (size + len(text) > MAX_EVENT_BYTES or len(positions) == _EVENTS_PER_REQUEST):
             yield positions
             positions, size = [], 0
         positions.append(position)
-        size += len(line)
+        size += len(text)
     if positions:
         yield positions

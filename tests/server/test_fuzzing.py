@@ -51,7 +51,9 @@ def test_no_request_gives_a_server_error(request, tmp_path, document, database):
         (tmp_path / "openapi.yml").write_text(yaml.safe_dump(with_real_values(described)))
         command = [Path(sys.executable).with_name("schemathesis"), "run", "openapi.yml", "--url", base, "--seed", "1"]
         command += ["--checks", "not_a_server_error", "--phases", "fuzzing", "--max-examples", EXAMPLES, "--no-color"]
-        command += ["--suppress-health-check", "all"]
+        command += ["--suppress-health-check", "all", "--warnings", "off"]
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     log = next(tmp_path.glob("server-*.log")).read_text()
-    assert (result.returncode, "Traceback" in log) == (0, False), result.stdout[-6000:] + log[-6000:]
+    assert (result.returncode, "Traceback" in log) == (0, False), (
+        result.stdout[:6000] + result.stderr[-2000:] + log[-6000:]
+    )

@@ -15,6 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy import select
 from starlette.concurrency import run_in_threadpool
 
+from contrail import web
 from contrail.model.times import parse_time
 from contrail.server import api, marquez
 from contrail.server.access import Access
@@ -81,6 +82,7 @@ def create_app(source: StoreSource, *, require_tokens: bool = False, hosts: Coll
         """This process's counts, in Prometheus's text format."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
+    app.include_router(web.router())
     return app
 
 

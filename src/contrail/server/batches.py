@@ -22,18 +22,9 @@ def split(body: bytes) -> list[bytes]:
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         # One event's NaN, broken text or endless nesting must not cost the others their place.
         elements = list(itertools.islice(_by_brackets(body.strip()), MAX_BATCH_EVENTS + 1))
-    _check_count(len(elements))
-    return list(map(bytes, elements))
-
-
-def split_lines(body: bytes) -> list[bytes]:
-    _check_count(body.count(b"\n"))
-    return [line for line in body.split(b"\n") if line.strip()]
-
-
-def _check_count(events: int) -> None:
-    if events > MAX_BATCH_EVENTS:
+    if len(elements) > MAX_BATCH_EVENTS:
         raise HTTPException(413, f"a batch holds at most {MAX_BATCH_EVENTS:,} events")
+    return list(map(bytes, elements))
 
 
 def _by_brackets(body: bytes) -> Iterator[bytes]:

@@ -18,7 +18,7 @@ from contrail.store.db import storable
 from contrail.store.entries import Entry
 
 # Checking a body of this size takes less time than handing it to a thread would.
-_SMALL_BODY = 64 << 10
+_SMALL_BODY = 16 << 10
 _STORE_FAILED = "the store failed on this event; the server's log has the cause"
 _EVENT = {
     "type": "object",
@@ -68,11 +68,10 @@ class Ingest:
     def router(self) -> APIRouter:
         router = APIRouter(tags=["Ingest"])
         reply: Any = {200: {"content": {"application/json": {"schema": schema_of(BatchReply)}}}}
-        lines = {"requestBody": {"content": {"application/x-ndjson": {"schema": {"type": "string"}}}}}
         router.post("/api/v1/lineage", openapi_extra=documented(_EVENT), response_class=Response)(self.send_event)
         batch = documented({"type": "array", "items": _EVENT})
         router.post("/api/v1/lineage/batch", openapi_extra=batch, responses=reply)(self.send_batch)
-        router.post("/api/contrail/v1/events", openapi_extra=lines)(self.load_events)
+        router.post("/api/contrail/v1/events", openapi_extra=batch)(self.load_events)
         return router
 
     async def send_event(self, request: Request) -> Response:
@@ -92,8 +91,8 @@ class Ingest:
         return JsonReply(BatchReply("partial_success" if failed else "success", summary, failed))
 
     async def load_events(self, request: Request) -> Response:
-        """Store one event a line, and count the new ones: `{"added", "duplicates", "refused": [[index, reason]]}`."""
-        return JsonReply((await self._take(request, batches.split_lines, alone=True))._asdict())
+        """Like a batch, with a count of the new events: `{"added", "duplicates", "refused": [[index, reason]]}`."""
+        return JsonReply((await self._take(request, batches.split, alone=True))._asdict())
 
     async def _take(
         self, request: Request, split: Callable[[bytes], Sequence[bytes]], *, alone: bool = False, **limit: int

@@ -1,11 +1,12 @@
 """The process's one writer of events. What arrives during a commit shares the next one."""
 
 import asyncio
+import contextlib
 import logging
 import queue
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 WAIT_SECONDS = 25
 _EVENTS_PER_COMMIT = 2000
+_LONGEST_LINGER = 0.02
 
 
 class Committed(NamedTuple):
@@ -59,23 +61,30 @@ class Writer:
             raise StoreUnavailableError(f"events waited {WAIT_SECONDS} seconds for the store") from None
 
     def _work(self) -> None:
-        for group in self._groups():
-            if wanted := [order for order in group if order.outcome.set_running_or_notify_cancel()]:
-                self._settle(wanted)
+        senders, deadline = 0, 0.0
+        while group := self._gather(senders, deadline):
+            began = time.monotonic()
+            wanted = [order for order in group if order.outcome.set_running_or_notify_cancel()]
+            for orders in ([order for order in wanted if not order.alone], *([o] for o in wanted if o.alone)):
+                if orders:
+                    self._settle(orders)
+            # Busy senders come back at once. Without a short wait for them, they would commit in two halves for good.
+            ended = time.monotonic()
+            senders, deadline = len(group) + self._orders.qsize(), ended + min(ended - began, _LONGEST_LINGER)
 
-    def _groups(self) -> Iterator[list[_Order]]:
+    def _gather(self, senders: int, deadline: float) -> list[_Order]:
+        """At least one order, and those of so many senders if they come in time. Nothing, once the writer is closed."""
         group: list[_Order] = []
         size = 0
-        while order := self._orders.get():
-            if order.alone:
-                yield [order]
-            else:
+        with contextlib.suppress(queue.Empty):
+            while size < _EVENTS_PER_COMMIT:
+                patience = max(deadline - time.monotonic(), 0) if len(group) < senders else 0
+                if (order := self._orders.get(timeout=patience if group else None)) is None:
+                    self._orders.put(None)
+                    break
                 group.append(order)
                 size += len(order.entries)
-            if size >= _EVENTS_PER_COMMIT or self._orders.empty():
-                yield group
-                group, size = [], 0
-        yield group
+        return group
 
     def _settle(self, orders: list[_Order]) -> None:
         try:
