@@ -12,7 +12,7 @@ from datetime import datetime, timedelta, timezone
 
 from contrail.xcom.config import PATH_SETTING, XComConfig
 from contrail.xcom.errors import XComError
-from contrail.xcom.locations import ObjectName, escape, object_ids
+from contrail.xcom.locations import ObjectName, escape, is_object_name, object_ids
 from contrail.xcom.ownership import CLAIM_FILE, Tenure, marks_in, read_claim, write_claim
 from contrail.xcom.reference import Reference
 from contrail.xcom.rows import Census, Row, RowSource
@@ -68,7 +68,7 @@ def collect(
     reports = []
     for store, listing in zip(stores, listings, strict=True):
         tenure = Tenure(identity, read_claim(store), marks_in(listing))
-        has_xcoms = any(ObjectName.parse(entry.name) for entry in listing)
+        has_xcoms = any(is_object_name(entry.name) for entry in listing)
         objection = tenure.objection(is_referred_to=is_referred_to, is_behind=any(map(judge.is_ahead, listing)))
         report = PathReport(str(store.base), objection if has_xcoms else None)
         for entry in listing:

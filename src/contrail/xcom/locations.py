@@ -121,6 +121,10 @@ def belongs_to(name: str, origin: Origin) -> bool:
     return name.startswith((f"{folder_of(origin)}/", f"{'/'.join(origin)}/"))
 
 
+def is_object_name(name: str) -> bool:
+    return bool(_OWN_FILE.fullmatch(name.rpartition("/")[2]) or _STOCK_FILE.search(name))
+
+
 def is_contained(name: str) -> bool:
     """Whether the name, joined to a base path, stays below it."""
     return "\0" not in name and not {"", ".", ".."} & set(name.split("/"))

@@ -5,8 +5,10 @@ another backend stored can be mistaken for one, and another backend fails on it 
 """
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from contrail.xcom.errors import XComError
 
@@ -40,18 +42,13 @@ class Reference:
             return None
         if stored.get("__version__") != VERSION:
             raise XComError(f"An XCom is in format {stored.get('__version__')!r}: upgrade Contrail to read it")
-        data = stored.get("__data__")
-        if not isinstance(data, dict) or not _is_well_formed(data):
+        try:
+            reference = msgspec.convert(stored.get("__data__"), cls)
+        except msgspec.ValidationError as error:
+            raise XComError(f"An XCom's row was altered: it no longer holds a valid reference ({error})") from None
+        if reference.bytes <= 0 or (reference.url is None) == (reference.data is None):
             raise XComError("An XCom's row was altered: it no longer holds a valid reference")
-        return cls(**{field.name: data.get(field.name) for field in _FIELDS})  # type: ignore[arg-type]
-
-
-_FIELDS = fields(Reference)
-
-
-def _is_well_formed(data: dict[str, Any]) -> bool:
-    has_types = all(isinstance(data.get(field.name), field.type) for field in _FIELDS)  # type: ignore[arg-type]
-    return has_types and data["bytes"] > 0 and ("url" in data) != ("data" in data)
+        return reference
 
 
 def describe_stored(stored: Any) -> tuple[str, int] | None:

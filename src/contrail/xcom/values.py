@@ -19,10 +19,10 @@ from contrail.xcom.host import Host
 from contrail.xcom.keys import Keyring
 from contrail.xcom.locations import (
     BasePath,
-    ObjectName,
     Origin,
     belongs_to,
     is_contained,
+    is_object_name,
     looks_like_stock_url,
     new_name,
 )
@@ -179,7 +179,7 @@ class XComs:
     def _place(self, url: str) -> Place:
         for base in self.config.paths:
             if name := base.name_of(url):
-                if not is_contained(name) or not ObjectName.parse(name):
+                if not is_contained(name) or not is_object_name(name):
                     raise XComError(f"Refusing to follow {url}: it is not the name of an XCom object below {base}")
                 return Place(base, name)
         raise XComError(

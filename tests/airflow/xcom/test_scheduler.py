@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from tests.support.airflow import Airflow
+from tests.support.programs import wait_until
 
 pytestmark = pytest.mark.scheduler
 
@@ -55,7 +56,6 @@ class Deployment(Airflow):
 
     def start(self, dag_id):
         self.api("POST", f"dags/{dag_id}/dagRuns", json={"dag_run_id": RUN, "logical_date": None})
-        return self.wait_for(dag_id)
 
     def objects(self, folder="scenarios"):
         listing = self.s3.list_objects_v2(Bucket=self.bucket, Prefix=f"xcom/{folder}/")
@@ -77,8 +77,12 @@ class Deployment(Airflow):
 @pytest.fixture(scope="module")
 def airflow(tmp_path_factory, postgres, minio):
     deployment = Deployment(tmp_path_factory.mktemp("airflow"), postgres.create_database(), minio)
-    with deployment.scheduling(triggerer=True):
-        deployment.states = deployment.start("scenarios")
+    with deployment.scheduling():
+        deployment.start("scenarios")
+        # Airflow fails a deferred task whose trigger fires before its first process is gone, so this starts late.
+        wait_until(lambda: deployment.query("SELECT 1 FROM task_instance WHERE state = 'deferred'"), "a task to defer")
+        with deployment.service("triggerer", "--skip-serve-logs"):
+            deployment.states = deployment.wait_for("scenarios")
         yield deployment
 
 
@@ -130,7 +134,8 @@ def test_token_limited_to_one_dag_deletes_nothing(airflow):
 
 def test_cleanup_dag_deletes_the_orphans_alone(airflow):
     assert airflow.objects() > airflow.referred()
-    assert airflow.start("contrail_xcom_cleanup") == {"collect_garbage": "success"}
+    airflow.start("contrail_xcom_cleanup")
+    assert airflow.wait_for("contrail_xcom_cleanup") == {"collect_garbage": "success"}
     assert airflow.objects() == airflow.referred()
 
 

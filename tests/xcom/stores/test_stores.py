@@ -99,6 +99,7 @@ def test_named_connection_is_used_and_never_mixed_with_the_environment(minio, bu
     assert "WRONG_SECRET" not in str(caught.value)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "another")
     monkeypatch.setenv("AWS_SESSION_TOKEN", "another")
+    monkeypatch.setenv("AWS_CA_BUNDLE", "/no/use/without/tls.pem")
     xcoms = with_connection(minio, bucket)
     stored = push(xcoms, 1)
     assert (xcoms.pull(stored), type(store_of(xcoms))) == (1, ObstoreStore)

@@ -5,13 +5,13 @@ all DAGs: each run is asked for by name, where a token that is too narrow gets a
 """
 
 import secrets
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 
+from contrail.airflow.xcom import compat
 from contrail.airflow.xcom.host import DEPLOYMENT_VARIABLE, mark_of
 from contrail.xcom.errors import XComError
 from contrail.xcom.host import Connection
@@ -19,8 +19,7 @@ from contrail.xcom.locations import Origin
 from contrail.xcom.rows import ACTIVE_RUN_STATES, ACTIVE_TASK_STATES, Census, Identity, Row, Run
 
 _PAGE = 100
-
-_Listing = dict[tuple[str, int, str], str]  # when each task, map index and key was written
+_REGION = ("region_id", "region_index")  # since Airflow 3.4, these tell the iterations of a loop apart
 
 
 class ApiRows:
@@ -50,6 +49,7 @@ class ApiRows:
         active: set[Run] = set()
         covered: set[Run] = set()
         rows: list[Row] = []
+        lists_every_row = not compat.api_hides_earlier_tries(self._require("version")["version"])
         known_dags = {
             dag_id for dag_id in {run[0] for run in runs} if _is_addressable(dag_id) and self._get(_path(dag_id))
         }
@@ -63,30 +63,31 @@ class ApiRows:
                 if self._require(f"{_path(*run)}/taskInstances", state=ACTIVE_TASK_STATES, limit=1)["task_instances"]:
                     active.add(run)
                 elif (listing := self._listing(run)) is not None:
-                    rows.extend(self._rows(run, listing))
-                    covered.add(run)
+                    rows.extend(self._row(run, entry) for entry in listing)
+                    if lists_every_row:
+                        covered.add(run)
         return Census(active, rows, covered)
 
-    def _rows(self, run: Run, listing: _Listing) -> Iterator[Row]:
-        for (task_id, map_index, key), written in listing.items():
-            path = f"{_path(*run)}/taskInstances/{quote(task_id, safe='')}/xcomEntries/{quote(key, safe='')}"
-            value = self._require(path, map_index=map_index)["value"]
-            yield Row(
-                Origin(*run, task_id), map_index, key, value, datetime.fromisoformat(written.replace("Z", "+00:00"))
-            )
+    def _row(self, run: Run, entry: dict[str, Any]) -> Row:
+        task, key = (quote(entry[name], safe="") for name in ("task_id", "key"))
+        region = {name: entry[name] for name in _REGION if entry.get(name) is not None}
+        path = f"{_path(*run)}/taskInstances/{task}/xcomEntries/{key}"
+        value = self._require(path, **(region or {"map_index": entry["map_index"]}))["value"]
+        written = datetime.fromisoformat(entry["timestamp"].replace("Z", "+00:00"))
+        return Row(Origin(*run, entry["task_id"]), entry["map_index"], entry["key"], value, written)
 
-    def _listing(self, run: Run) -> _Listing | None:
-        """None if rows may be missing: they changed between two pages, or two cannot be told apart."""
-        found: _Listing = {}
+    def _listing(self, run: Run) -> list[dict[str, Any]] | None:
+        """None if rows may be missing, because they changed between two pages."""
+        found: dict[tuple[Any, ...], dict[str, Any]] = {}
         totals, offset = set(), 0
         while True:
             page = self._require(f"{_path(*run)}/taskInstances/~/xcomEntries", limit=_PAGE, offset=offset)
             totals.add(page["total_entries"])
-            found |= {(row["task_id"], row["map_index"], row["key"]): row["timestamp"] for row in page["xcom_entries"]}
+            for entry in page["xcom_entries"]:
+                found[tuple(map(entry.get, ("task_id", "map_index", "key", *_REGION)))] = entry
             offset += len(page["xcom_entries"])
             if not page["xcom_entries"] or offset >= page["total_entries"]:
-                break
-        return found if totals == {len(found)} else None
+                return list(found.values()) if totals == {len(found)} else None
 
     def _require(self, path: str, **parameters: Any) -> Any:
         if (answer := self._get(path, **parameters)) is None:

@@ -75,6 +75,11 @@ def base_url_setting() -> tuple[str, str]:
     return "base_url", "webserver" if IS_AIRFLOW_2 else "api"
 
 
+def api_hides_earlier_tries(version: str) -> bool:
+    """Since 3.4 Airflow keeps the XComs of earlier tries, and leaves them out of its API's listings."""
+    return tuple(map(int, version.split(".")[:2])) >= (3, 4)
+
+
 def link_keys() -> set[str]:
     """The XCom keys of the running task's operator links."""
     contexts = sys.modules.get(

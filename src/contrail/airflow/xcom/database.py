@@ -60,7 +60,8 @@ class DatabaseRows:
         """Every row, or those with the wanted `run_id`, `task_id`, `map_index` and `key`."""
         for table in self._xcom_tables:
             ids = table if "dag_id" in table.c else self._tables["task_instance"]
-            columns = {name: ids.c[name] for name in (*Origin._fields, "map_index")} | {"key": table.c.key}
+            map_index = ids.c.map_index if "map_index" in ids.c else ids.c.region_index
+            columns = {name: ids.c[name] for name in Origin._fields} | {"map_index": map_index, "key": table.c.key}
             primary = list(table.primary_key)
             query = sa.select(*(column.label(f"_{name}") for name, column in columns.items()))
             query = query.add_columns(table.c.value, table.c.timestamp, *primary).order_by(*primary).limit(_PAGE)

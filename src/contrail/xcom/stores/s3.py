@@ -25,7 +25,7 @@ def open_s3(base: BasePath, connection: Connection | None, host: Host) -> Store:
     keys = _connection_keys(connection, extra) if connection else None
     endpoint = extra.get("endpoint_url") or _environment("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
     region = extra.get("region_name") or _environment("AWS_DEFAULT_REGION", "AWS_REGION")
-    may_use_obstore = importlib.util.find_spec("obstore") and can_run_here() and not _environment("AWS_CA_BUNDLE")
+    may_use_obstore = importlib.util.find_spec("obstore") and can_run_here()
     if may_use_obstore and endpoint and (known := keys or _environment_keys()):
         # Everything is stated, so boto3, which takes a third of a second to start, is not needed.
         return ObstoreStore(base, endpoint, region or "us-east-1", lambda: _credential(*known))

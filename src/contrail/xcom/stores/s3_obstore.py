@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 from contrail.xcom.locations import BasePath
@@ -34,13 +35,17 @@ class ObstoreStore(RemoteStore):
 
         super().__init__(base)
         self._obstore: Any = obstore
+        is_tls = endpoint.startswith("https:")
+        options: Any = {"allow_http": not is_tls, "timeout": timedelta(minutes=5)}
+        if is_tls and (bundle := os.environ.get("AWS_CA_BUNDLE")):
+            options["root_certificate"] = Path(bundle).read_bytes()
         self._bucket = S3Store(
             base.bucket,
             endpoint=endpoint.rstrip("/"),
             region=region,
-            unsigned_payload=endpoint.startswith("https:"),  # as boto3 does
+            unsigned_payload=is_tls,  # as boto3 does
             credential_provider=credentials,
-            client_options={"allow_http": True, "timeout": timedelta(minutes=5)},
+            client_options=options,
             retry_config={
                 "max_retries": 6,
                 "retry_timeout": timedelta(minutes=3),
