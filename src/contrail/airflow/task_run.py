@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from contrail import settings
-from contrail.airflow import hooks, seams, wills, xcom_lineage
+from contrail.airflow import hooks, programs, seams, wills, xcom_lineage
 from contrail.capture import probes, raised, recording
 from contrail.capture.observation import Observation
 from contrail.capture.report import Report
@@ -35,6 +35,7 @@ current: TaskRun | None = None
 def prepare() -> None:
     """Attach to this process, which is going to run tasks."""
     probes.install()
+    programs.attach()
     xcom_lineage.attach()
     seams.when_hooks_report(hooks.attach)
     seams.hide_airflows_database()
@@ -61,10 +62,12 @@ def start() -> None:
         ledger.gap("was deferred, and its trigger ran elsewhere")
     hooks.begin(listening=current.policy.hook_lineage)
     xcom_lineage.begin(ledger, current.task_instance.task)
+    programs.begin(current.task_instance)
 
 
 def stop(task_instance: Any, error: object = None) -> None:
     if current and current.is_recording and task_instance.task_id == current.task_instance.task_id:
+        programs.end()
         current.is_recording = False
         current.observation = recording.stop()
         if current.observation and isinstance(error, BaseException):
@@ -82,6 +85,7 @@ def suspend() -> tuple[TaskRun, Report] | None:
 
 def close() -> None:
     global current
+    programs.end()
     ending, current = current, None
     xcom_lineage.end()
     if ending and ending.will:

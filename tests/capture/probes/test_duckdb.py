@@ -1,3 +1,5 @@
+import weakref
+
 import duckdb
 import pandas as pd
 import pytest
@@ -69,6 +71,18 @@ def test_local_and_registered_frames_are_found_and_are_no_datasets(folder):
         db.execute("CREATE TABLE b AS SELECT amount AS total FROM known")
     assert seen.flow == "in.csv > wh.main.a wh.main.b"
     assert seen.columns == {"in.csv.id ~ wh.main.a.id", "in.csv.amount ~ wh.main.b.total"}
+
+
+def test_a_deleted_frame_is_freed_at_once(folder):
+    with record(folder):
+        frame, kept = pd.DataFrame({"id": [1]}), None
+        alive = weakref.ref(frame)
+        duckdb.sql("SELECT 1")
+        del frame
+        assert alive() is None
+        kept = locals()
+        duckdb.sql("SELECT 1")
+        assert "alive" in kept
 
 
 def test_relations(folder):

@@ -153,7 +153,8 @@ def test_threads_and_asyncio_count(folder):
     assert seen.flow == "> from_loop.csv from_thread.csv"
 
 
-def test_a_connection_that_no_probe_understands_is_a_gap():
-    with socket.create_server(("127.0.0.1", 0)) as server, record() as seen:
-        socket.create_connection(server.getsockname()).close()
+@pytest.mark.parametrize(("family", "address"), [(socket.AF_INET, ("127.0.0.1", 0)), (socket.AF_UNIX, "engine.sock")])
+def test_a_connection_that_no_probe_understands_is_a_gap(family, address):
+    with socket.create_server(address, family=family) as server, record() as seen, socket.socket(family) as client:
+        client.connect(server.getsockname())
     assert seen.observation.gaps == ["used the network through a socket"]

@@ -152,6 +152,13 @@ def test_a_long_loop_of_calls_is_looked_at_before_its_commit(driver, url, record
     assert seen.flow == "raw.recent > mart.audit mart.dst"
 
 
+def test_a_long_loop_of_calls_never_takes_a_branch_that_did_not_run(driver, url, recorded):
+    with recorded() as seen, driver.connect(url) as db:
+        for _ in range(30):
+            db.cursor().execute("CALL mart.load(%s)", [False])
+    assert (seen.flow, seen.columns) == ("raw.src > mart.dst", COPIED)
+
+
 def test_our_questions_leave_the_transaction_as_it_was(driver, url, recorded):
     with recorded():
         db = driver.connect(url)

@@ -97,6 +97,14 @@ def test_past_its_time_analysis_stops_and_says_so(path, monkeypatch):
     assert "than there was time to analyse" in seen.observation.gaps[0]
 
 
+def test_a_trace_shows_only_the_users_statements(path):
+    with record():
+        db, traced = sqlite3.connect(path), []
+        db.set_trace_callback(traced.append)
+        db.execute("SELECT * FROM src")
+    assert traced == ["SELECT * FROM src"]
+
+
 def test_attached_and_in_memory_databases(path, tmp_path):
     with record() as seen, sqlite3.connect(":memory:") as db:
         db.execute("ATTACH ? AS shop", [str(path)])

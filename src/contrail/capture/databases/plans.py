@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -69,6 +70,17 @@ class Budget:
     def renew(self) -> None:
         self.started, self.spent = time.monotonic(), 0
 
+    def is_spent(self) -> bool:
+        return self.spent > FREE_ANALYSIS_SECONDS + ANALYSIS_SHARE * (time.monotonic() - self.started)
+
+    @contextmanager
+    def spending(self) -> Iterator[None]:
+        start = time.monotonic()
+        try:
+            yield
+        finally:
+            self.spent += time.monotonic() - start
+
 
 budget = Budget()
 
@@ -87,13 +99,10 @@ class Planner:
 
     def analyse(self, sql: str, ledger: Ledger) -> Plan:
         """The plan of a statement that has just run. This may put questions to the database."""
-        start = time.monotonic()
-        if budget.spent > FREE_ANALYSIS_SECONDS + ANALYSIS_SHARE * (start - budget.started):
-            return Plan([], ["ran more kinds of SQL than there was time to analyse"], may_hide_work=True)
-        try:
+        if budget.is_spent():
+            return Plan([], ["there were more kinds of statement than there was time to analyse"], may_hide_work=True)
+        with budget.spending():
             return self._analyse(sql, ledger)
-        finally:
-            budget.spent += time.monotonic() - start
 
     def _analyse(self, sql: str, ledger: Ledger) -> Plan:
         statements = self._read(sql)

@@ -4,14 +4,13 @@ import re
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from contrail.capture import recorder
 from contrail.capture.databases.base import Database, Touched
-from contrail.capture.databases.plans import Effect, Plan, Planner
+from contrail.capture.databases.plans import MAX_CACHED_CHARACTERS, Effect, Plan, Planner, budget
 from contrail.capture.databases.transaction import Entry, Transaction, report, report_rows
 from contrail.capture.ledger import Ledger
 from contrail.capture.locations import FileId
@@ -146,34 +145,32 @@ class Watch:
 
     def _executed(self, sql: str, count: Rows, transactional: bool, parameters: object, ledger: Ledger) -> None:
         rows, self._transactional = count() if callable(count) else count, transactional
-        plan = self._planner.known(sql)
-        is_new = plan is None
-        if plan is None:
+        known = self._planner.known(sql)
+        if known is None:
             driver_dialects.update([self.database.dialect] if self.database.seen_at_driver else ())
             _conceal(sql, parameters, ledger)
-            plan = self._planner.analyse(sql, ledger)
-        if not transactional and not self._transaction.begun and not any(e.kind == "rollback" for e in plan.effects):
-            self._control(Effect("commit"), ledger, keep_repeats=True)
+        plan = known or self._planner.analyse(sql, ledger)
+        if not any(effect.kind == "rollback" for effect in plan.effects):
+            self._commit_unless_open(ledger)
         touched = self._look(plan, ledger) if plan.may_hide_work else None
-        entry = None
-        for effect in plan.effects:
-            if (
-                effect.nested
-                and touched
-                and not (effect := self._confirm(effect, touched)).step.writes | effect.step.reads
-            ):
-                continue
-            entry = self._apply(effect, rows, transactional, ledger)
+        entries = [
+            self._apply(effect, rows, transactional, ledger)
+            for effect in plan.effects
+            if not effect.nested or (self._unlooked is not plan and self._has_run(effect, touched))
+        ]
         if touched:
-            self._add_hidden(plan, touched, ledger)
-        if not transactional and not self._transaction.begun:
-            self._control(Effect("commit"), ledger, keep_repeats=True)
+            self._add_hidden(touched, ledger)
+        self._commit_unless_open(ledger)
 
-        if entry and len(plan.effects) == 1 and not plan.may_hide_work and not entry.effect.step.lifecycle:
-            if not is_new and len(self._repeats) < MAX_REPEATS and len(sql) < 10_000:
-                self._repeats[sql] = (entry, transactional)
-        else:
+        entry = entries[0] if len(plan.effects) == 1 and not plan.may_hide_work else None
+        if entry is None or entry.effect.step.lifecycle or entry.effect.kind != "data":
             self._repeats.clear()
+        elif known and len(self._repeats) < MAX_REPEATS and len(sql) <= MAX_CACHED_CHARACTERS:
+            self._repeats[sql] = (entry, transactional)
+
+    def _commit_unless_open(self, ledger: Ledger) -> None:
+        if not self._transactional and not self._transaction.begun:
+            self._transaction.commit(ledger)
 
     def _apply(self, effect: Effect, rows: int | None, transactional: bool, ledger: Ledger) -> Entry | None:
         step = effect.step
@@ -198,10 +195,9 @@ class Watch:
         report(entry, ledger)
         return entry
 
-    def _control(self, effect: Effect, ledger: Ledger, *, keep_repeats: bool = False) -> None:
+    def _control(self, effect: Effect, ledger: Ledger) -> None:
         transaction = self._transaction
-        if not keep_repeats:
-            self._repeats.clear()
+        self._repeats.clear()
         if effect.kind == "begin":
             if self.database.ddl_commits:
                 transaction.commit(ledger)
@@ -224,10 +220,10 @@ class Watch:
 
     def _look(self, plan: Plan, ledger: Ledger) -> Touched | None:
         """Ask the database what the statement touched. Without an answer, what analysis missed is a gap."""
-        if plan.looks >= MAX_LOOKS and not self.database.has_committed():
+        if plan.looks >= MAX_LOOKS and not self.database.has_committed() and not budget.is_spent():
             self._unlooked = plan
             return None
-        touched = self.database.touched()
+        touched = self._touched()
         plan.looks += touched is not None
         for reason in plan.gaps if touched is None else ():
             ledger.gap(f"ran SQL that could not be followed: {reason}")
@@ -235,18 +231,25 @@ class Watch:
 
     def _look_again(self, ledger: Ledger) -> None:
         plan, self._unlooked = self._unlooked, None
-        if plan and (touched := self.database.touched()):
-            self._add_hidden(plan, touched, ledger)
+        if plan and (touched := self._touched()):
+            self._add_hidden(touched, ledger)
+            for effect in plan.effects:
+                if effect.nested and self._has_run(effect, touched):
+                    self._apply(effect, None, True, ledger)
 
-    def _confirm(self, effect: Effect, touched: Touched) -> Effect:
-        """A statement of a procedure's body, unless the locks show that its branch did not run."""
-        step, locked = effect.step, touched.reads | touched.writes
+    def _touched(self) -> Touched | None:
+        with budget.spending():
+            return None if budget.is_spent() else self.database.touched()
+
+    def _has_run(self, effect: Effect, touched: Touched | None) -> bool:
+        """Whether a statement of a procedure's body ran. The locks show a branch that was not taken."""
+        if touched is None:
+            return True
         existing = {self.database.dataset(name) for name, table in self.database.tables.items() if not table.temporary}
-        if (step.writes & existing) - touched.writes or (step.reads & existing) - locked:
-            return replace(effect, step=Step())
-        return effect
+        step = effect.step
+        return step.writes & existing <= touched.writes and step.reads & existing <= touched.reads | touched.writes
 
-    def _add_hidden(self, plan: Plan, touched: Touched, ledger: Ledger) -> None:
+    def _add_hidden(self, touched: Touched, ledger: Ledger) -> None:
         known_reads, known_writes = self._transaction.reads, self._transaction.writes
         writes = {touched.parents.get(table, table) for table in touched.writes - known_writes} - known_writes
         unexplained = touched.reads - touched.behind_views - touched.writes - known_reads - known_writes

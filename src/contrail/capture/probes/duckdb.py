@@ -1,5 +1,6 @@
 """DuckDB: its connections, its module-level functions and its relations."""
 
+import inspect
 import re
 import sys
 import weakref
@@ -112,6 +113,7 @@ def attach(duckdb: Any) -> None:
                     tell(Call(args if bound else (None, *args), kwargs, None), caller, error)
                     raise
                 tell(Call(args if bound else (None, *args), kwargs, result), caller, None)
+                _release_locals(caller)
                 return result
 
             return watched
@@ -165,3 +167,13 @@ def _call_from(caller: FrameType, function: Function, args: tuple[Any, ...], kwa
     names = {"_contrail_function": function, "_contrail_args": args, "_contrail_kwargs": kwargs}
     own = caller.f_locals
     return eval(_CALL, caller.f_globals, names if own is caller.f_globals else {**own, **names})
+
+
+def _release_locals(frame: FrameType) -> None:
+    """Before Python 3.13, reading a function's locals leaves a copy on its frame, which would outlive `del df`."""
+    if sys.version_info < (3, 13) and frame.f_code.co_flags & inspect.CO_OPTIMIZED and frame.f_trace is None:
+        snapshot = frame.f_locals
+        is_ours_alone = sys.getrefcount(snapshot) == 3  # the frame's reference, this name's and the argument's
+        if is_ours_alone:
+            for name in frame.f_code.co_varnames:
+                snapshot.pop(name, None)

@@ -1,6 +1,7 @@
 """Notice connections that no probe understands, so that such a task never looks as if it touched nothing."""
 
 import _socket as socket  # the `socket` module would load several more into every child
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,11 +11,16 @@ from typing import Any
 
 from contrail.capture.ledger import Ledger
 
-_PROBED = ("pymysql", "botocore", "sqlalchemy", "google.cloud.storage", "google.resumable_media", "azure.storage")
-_INFRASTRUCTURE = (
-    *("logging", "multiprocessing.connection", "statsd", "datadog", "opentelemetry.exporter", "sentry_sdk.transport"),
-    *("openlineage", "google.auth", "azure.identity", "airflow.secrets", "airflow.sdk.api", "airflow.utils.email"),
-    *("airflow.providers.hashicorp", "airflow.providers.smtp", "airflow.providers.slack"),
+_EXPLAINED = re.compile(
+    r"""
+    pymysql | botocore | sqlalchemy | google\.cloud\.storage | google\.resumable_media
+    | azure\.storage\.(?:blob|filedatalake)
+    # Credentials, logs, metrics and notifications are not data.
+    | .*\.secrets\b | google\.oauth2 | google\.auth\.(?!transport) | azure\.identity
+    | logging | statsd | datadog | opentelemetry\.exporter | sentry_sdk\.transport | openlineage
+    | multiprocessing\.(?:connection|forkserver) | airflow\.(?:sdk\.api|utils\.email|providers\.(?:smtp|slack))
+    """,
+    re.VERBOSE,
 )
 _PLUMBING = frozenset({"urllib3", "httpcore", "anyio", "aiohappyeyeballs", *sys.stdlib_module_names})
 
@@ -36,7 +42,7 @@ def report_connection(ledger: Ledger, frame: FrameType | None, library: str | No
     while frame:
         modules.append(str(frame.f_globals.get("__name__")))
         frame = frame.f_back
-    if _understood.get() or any(module.startswith(_PROBED + _INFRASTRUCTURE) for module in modules):
+    if _understood.get() or any(map(_EXPLAINED.match, modules)):
         return
     if library is None:
         packages = [module.partition(".")[0] for module in modules]
@@ -47,7 +53,7 @@ def report_connection(ledger: Ledger, frame: FrameType | None, library: str | No
 
 
 def _on_connect(ledger: Ledger, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
-    if connection.family in (socket.AF_INET, socket.AF_INET6) and connection.type == socket.SOCK_STREAM:
+    if connection.type == socket.SOCK_STREAM:
         report_connection(ledger, caller)
 
 

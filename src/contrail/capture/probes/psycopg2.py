@@ -59,6 +59,10 @@ def _text(cursor: Any, query: Any, extensions: Any) -> str:
     return query if isinstance(query, str) else str(query.as_string(cursor))
 
 
+def _is_empty(rows: object) -> bool:
+    return isinstance(rows, list | tuple) and not rows
+
+
 def _copy_text(direction: str) -> Function:
     def text(file: Any, table: str, *args: Any, columns: Any = None, **_: Any) -> str:
         columns = columns or next((arg for arg in args if isinstance(arg, list | tuple)), None)
@@ -114,7 +118,7 @@ def _cursor_class(factory: type, extensions: Any) -> type:
                 except Exception as error:
                     watch.failed(error, args[0] if args else None, args[1:])
                     raise
-                if name != "executemany" or self.query is not None:  # with no rows, nothing ran
+                if name != "executemany" or (self.query and not any(map(_is_empty, args[1:]))):
                     transactional = self.connection.get_transaction_status() != IDLE
                     tell(self, watch, _SQL_OF[name](*args, **kwargs), args[1:], transactional)
                 return result

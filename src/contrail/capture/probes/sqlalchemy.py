@@ -53,6 +53,9 @@ def _executed(connection: Any, cursor: Any, sql: str, parameters: Any, context: 
 
 
 def _end(connection: Any, *, commits: bool) -> None:
-    # Asking an invalidated connection for its `info` would make it reconnect.
-    if not getattr(connection, "invalidated", False) and (watch := connection.info.get(_KEY)):
+    watch = None
+    with recorder.guarded("watching SQLAlchemy"):
+        # Asking an invalidated connection for its `info` would make it reconnect.
+        watch = None if getattr(connection, "invalidated", False) else connection.info.get(_KEY)
+    if watch:
         watch.committed() if commits else watch.rolled_back()

@@ -143,7 +143,15 @@ def _connection_class(factory: type, sqlite3: Any) -> type:
             self._contrail.committed()
         base.close(self)
 
+    def set_trace_callback(self: Any, trace_callback: Function | None) -> None:
+        def trace_the_users(sql: str) -> None:
+            if trace_callback and not recorder.is_paused():
+                trace_callback(sql)
+
+        base.set_trace_callback(self, trace_callback and trace_the_users)
+
     methods = {
+        "set_trace_callback": set_trace_callback,
         "_contrail": None,
         "cursor": cursor,
         "commit": ending("commit", lambda: True),
