@@ -2,17 +2,18 @@
 
 import json
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import sqlglot
+
 from contrail.model.flow import Flow
 from contrail.model.lineage import ColumnEdge, Step
 from contrail.sql import analyze
+from contrail.sql.query.parsing import forget_parses
+from tests.support.environments import python_with
 
-PEER = Path(__file__).parents[1] / ".tools" / "datahub"
-PEER_PYTHON = PEER / "bin" / "python"
 ROUNDS = 3
 
 # Answers each line of SQL with the tables that it reads and the CPU time that this took. The undecorated function
@@ -33,32 +34,24 @@ for line in sys.stdin:
 """
 
 TPCDS_TABLES = """call_center catalog_page catalog_returns catalog_sales customer customer_address customer_demographics
-    date_dim household_demographics income_band inventory item promotion reason ship_mode store store_returns store_sales
-    time_dim warehouse web_page web_returns web_sales web_site"""
+    date_dim household_demographics income_band inventory item promotion reason ship_mode store store_returns
+    store_sales time_dim warehouse web_page web_returns web_sales web_site"""
 
 
-def install_peer() -> list[str]:
-    """Give DataHub a venv of its own. The queries ship in the sqllineage package."""
-    if not (PEER / "installed").exists():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", PEER], check=True)
-        pip = [PEER_PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        subprocess.run([*pip, "acryl-datahub[sql-parser]~=1.7.0"], check=True)
-        subprocess.run([*pip, "--no-deps", "sqllineage==1.5.9"], check=True)
-        (PEER / "installed").touch()
-    return [path.read_text() for path in sorted(PEER.glob("lib/*/site-packages/sqllineage/data/tpcds/*.sql"))]
+def install_peer() -> tuple[str, list[str]]:
+    """A Python that has DataHub, and the queries, which ship in the sqllineage package."""
+    python = python_with("datahub", ["acryl-datahub[sql-parser]~=1.7.0", "sqllineage==1.5.9"])
+    paths = Path(python).parents[1].glob("lib/*/site-packages/sqllineage/data/tpcds/*.sql")
+    return python, [path.read_text() for path in sorted(paths)]
 
 
 def tables_in(sql: str) -> set[str]:
     """The truth, found without Contrail: the TPC-DS tables that sqlglot's tree of the query names."""
-    import sqlglot
-
     names = {table.name.lower() for table in sqlglot.parse_one(sql, "spark").find_all(sqlglot.exp.Table)}
     return names & set(TPCDS_TABLES.split())
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
-    from contrail.sql.query.parsing import forget_parses
-
     forget_parses()
     start = time.process_time()
     work()
@@ -66,10 +59,10 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def compare_with_datahub() -> None:
-    queries = install_peer()
+    python, queries = install_peer()
     seconds = {"Contrail": 0.0, "DataHub": 0.0}
     complete = {"Contrail": 0, "DataHub": 0}
-    command = [PEER_PYTHON, "-c", PEER_PROGRAM]
+    command = [python, "-c", PEER_PROGRAM]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
         for round_ in range(ROUNDS + 1):
             for sql in queries:

@@ -125,3 +125,13 @@ def test_a_long_chain_is_passed_through():
         flow.add(end(node))
 
     assert flow.result() == copy("a", 5000, "CREATE")
+
+
+def test_a_column_is_renamed_or_dropped():
+    flow = flow_of(copy("a", "kept", "CREATE"), copy("a", "w", "CREATE"), copy("w", "early"))
+    flow.rename_column("kept", "v", None)
+    flow.rename_column("w", "v", "renamed")
+    flow.add(rename(w="final"))
+
+    targets = {(edge.source, edge.target, edge.target_column) for edge in flow.result().columns}
+    assert targets == {("a", "early", "v"), ("a", "final", "renamed")}

@@ -30,3 +30,9 @@ def test_a_file_as_windows_saves_it_gives_the_same_lineage(case):
 def test_masking_keeps_the_fingerprint(case):
     masked = mask(case.sql, case.dialect)
     assert fingerprint(masked, case.dialect) == fingerprint(case.sql, case.dialect), masked
+
+
+@each_case
+def test_masking_hides_no_statement_that_parses(case):
+    is_hidden = "/* fingerprint" in mask(case.sql, case.dialect)
+    assert is_hidden == ("does not parse" in case.unresolved)

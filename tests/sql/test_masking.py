@@ -42,6 +42,7 @@ def test_names_and_placeholders_stay(dialect, sql, masked):
         ("postgres", "DO $$ BEGIN EXECUTE 'UPDATE t SET a = ''hunter2''' || 'hunter2'; END $$"),
         ("postgres", "SELECT {{ var.value.get('hunter2') }} {% if x == 'hunter2' %}, 1{% endif %}"),
         ("postgres", "hunter2"),
+        ("tsql", "CREATE PROCEDURE p AS INSERT INTO t VALUES (my password is hunter2)"),
         ("postgres", "END hunter2"),
         ("oracle", "CREATE USER u IDENTIFIED BY hunter2"),
         ("oracle", "BEGIN EXECUTE IMMEDIATE 'ALTER USER u IDENTIFIED BY \"hunter2\"'; END;"),

@@ -201,20 +201,18 @@ def _first_doubt(tokens: Tokens) -> int:
 
 
 def _for_parser(token: Token, text: str) -> str:
-    """What the check sees. It is the same for a text and for its masked form, so that masking twice changes nothing."""
+    """What the parser sees. It holds no value, so statements that differ only in their values share one check."""
     if token.kind is Kind.STRING:
-        return f"'{HIDDEN}'"
-    return "1" if text == HIDDEN else text
+        return "''"
+    return "1" if text == HIDDEN and token.kind is not Kind.SYMBOL else text
 
 
 def _is_understood(text: str, dialect: Dialect, role: Role, nested: bool, in_block: bool) -> bool:
     tokens = tokenize(text, dialect)
     if not tokens:
         return False
-    statement = Script(Namespace(dialect, executed=True)).read_piece(
-        Piece(role, tokens, nested), in_block, follow=False
-    )
-    return statement.kind != "unknown"
+    statements = Script(Namespace(dialect)).read_one(Piece(role, tokens, nested), in_block)
+    return all(statement.kind != "unknown" for statement in statements)
 
 
 _is_understood_cached = lru_cache(maxsize=512)(_is_understood)

@@ -88,6 +88,10 @@ class Reading:
         return self.names.variables.get(variable_key(name))
 
     def assign(self, name: str, value: Field, text: str | None = None) -> None:
+        if self.in_branch and (known := self.variable(name)):
+            # The branch may not be taken, so the variable may still hold what it held.
+            value = value._replace(lineage=value.lineage | known.value.lineage)
+            text = text if known.text in (None, "", text) else None
         self.names.variables[variable_key(name)] = Variable(value._replace(name=name.lstrip("@$:")), text)
 
     def table(self, parts: Parts) -> Table:

@@ -86,6 +86,8 @@ class Table:
 
 @dataclass(slots=True)
 class Relation:
+    """Its items must not change once it has been looked into."""
+
     items: list[Item] = field(default_factory=list)
     rows: Lineage = NOTHING
     """The columns that decide which rows there are, and in what order."""
@@ -93,6 +95,7 @@ class Relation:
     """The table that a change to these rows would change."""
     cte_depth: int = 0
     _index: dict[str, list[Field]] | None = None
+    _stars: list[Star] | None = None
 
     @property
     def fields(self) -> list[Field]:
@@ -100,7 +103,9 @@ class Relation:
 
     @property
     def stars(self) -> list[Star]:
-        return [item for item in self.items if isinstance(item, Star)]
+        if self._stars is None:
+            self._stars = [item for item in self.items if isinstance(item, Star)]
+        return self._stars
 
     def lineage(self) -> Lineage:
         return merge(item.lineage for item in self.fields)

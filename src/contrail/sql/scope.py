@@ -146,11 +146,12 @@ class Scope:
         if self._is_pseudo(name):
             variable, hides_columns = Variable(Field(name)), True
         last_resort: list[Star] = []
+        row = self._row_named(name)
         for scope in self.chain():
             alias = scope.aliases.get(key) if use_aliases or scope is not self else None
             if alias and scope.prefers_aliases:
                 return alias
-            if found := scope.joined.get(key) or scope._known(name) or alias or self._row_named(name):
+            if found := scope.joined.get(key) or scope._known(name) or alias or row:
                 return found
             sources = [] if hides_columns else scope._open(name)
             stars = [star for source in sources for star in source.relation.stars_with(name)]

@@ -62,6 +62,13 @@ class Script:
 
     def read(self, tokens: Tokens) -> list[Statement]:
         self._read_tokens(tokens, None)
+        return self._finish()
+
+    def read_one(self, piece: Piece, in_block: bool) -> list[Statement]:
+        self._read_piece(piece, in_block)
+        return self._finish()
+
+    def _finish(self) -> list[Statement]:
         # A script that only defines a procedure is asking what that procedure does.
         while self._uncalled:
             body = next(iter(self._uncalled.values()))
@@ -71,7 +78,7 @@ class Script:
             self._names.database, self._names.search_path = last
         return self._statements
 
-    def read_piece(self, piece: Piece, in_block: bool, line: int | None = None, follow: bool = True) -> Statement:
+    def _read_piece(self, piece: Piece, in_block: bool, line: int | None = None) -> None:
         line = line or next((token.line for token in piece.tokens if token.line), 1)
         try:
             try:
@@ -80,18 +87,20 @@ class Script:
                 with _deeper_stack():
                     reading = self._attempt(piece, in_block, line)
         except Unreadable as error:
-            return self._add(_unknown(line, str(error), piece.nested))
+            self._statements.append(_unknown(line, str(error), piece.nested))
+            return
         except RecursionError:
-            return self._add(_unknown(line, "the statement is nested too deeply", piece.nested))
+            self._statements.append(_unknown(line, "the statement is nested too deeply", piece.nested))
+            return
         except (AttributeError, IndexError, KeyError, TypeError, ValueError):
             # sqlglot accepts much that no database would, and gives trees with parts missing.
-            return self._add(_unknown(line, "the statement has a form that is not understood", piece.nested))
-        statement = self._add(reading.finish())
+            self._statements.append(_unknown(line, "the statement has a form that is not understood", piece.nested))
+            return
+        self._statements.append(reading.finish())
         for body in reading.defined:
             self._postpone(body)
-        for body in reading.bodies if follow else ():
+        for body in reading.bodies:
             self._run(body, reading)
-        return statement
 
     def _postpone(self, body: Body) -> None:
         """Keep a body for its call, where the temporary tables that it uses exist, or else for the script's end."""
@@ -102,14 +111,10 @@ class Script:
             self._run(replaced, None)
         self._uncalled[body.name] = body._replace(defined_in=(self._names.database, self._names.search_path))
 
-    def _add(self, statement: Statement) -> Statement:
-        self._statements.append(statement)
-        return statement
-
     def _read_tokens(self, tokens: Tokens, body: Body | None) -> None:
         if tags := [token for token in tokens if token.kind is Kind.TEMPLATE_TAG]:
             reason = "Jinja statements are not run, so the SQL of every branch is read"
-            self._add(Statement(tags[0].line, unresolved=[Unresolved(tags[0].line, reason)]))
+            self._statements.append(Statement(tags[0].line, unresolved=[Unresolved(tags[0].line, reason)]))
             tokens = [token for token in tokens if token.kind is not Kind.TEMPLATE_TAG]
         in_block = body is not None and body.is_block
         found = pieces(tokens, self._names.dialect, in_block, declaring=body is not None and body.declaring)
@@ -118,7 +123,7 @@ class Script:
             is_own_scope = nested and body is None and self._names.dialect.has_declare_section
             with self._names.local_variables(()) if is_own_scope else nullcontext():
                 for piece in run:
-                    self.read_piece(piece._replace(nested=nested or bool(body)), in_block, body.line if body else None)
+                    self._read_piece(piece._replace(nested=nested or bool(body)), in_block, body.line if body else None)
 
     def _attempt(self, piece: Piece, in_block: bool, line: int) -> Reading:
         reading = Reading(self._names, line, in_block)
@@ -144,7 +149,9 @@ class Script:
             return
         if self._called_tokens > limits.CALLED_TOKENS:
             line = caller.statement.line if caller else 1
-            self._add(_unknown(line, f"the script's calls run more than {limits.CALLED_TOKENS:,} tokens of code"))
+            self._statements.append(
+                _unknown(line, f"the script's calls run more than {limits.CALLED_TOKENS:,} tokens of code")
+            )
             return
         self._running.append(body)
         with self._names.local_variables(body.parameters) if body.is_block else nullcontext():

@@ -178,6 +178,8 @@ class ExpressionResolver(ABC):
         return None
 
     def _column(self, node: exp.Column, scope: Scope, aggregated: bool = False) -> Field:
+        if string_in(node.name, self._strings) is not None and not node.this.args.get("quoted") and not node.table:
+            return Field("")  # sqlglot parses some strings again, such as the step of a series.
         parts = [self.column_name(part) for part in node.parts]
         if name := variable_name(parts[0]):
             variable = self.reading.variable(name)
@@ -316,8 +318,10 @@ class ExpressionResolver(ABC):
 
     def _implicit_name(self, node: exp.Expr) -> str:
         """The name that the database gives to an expression without an alias, where that is predictable."""
-        if self.dialect.name in ("spark", "databricks", "hive") and function_name(node).startswith("explode"):
-            return "col"
+        if self.dialect.name in ("spark", "databricks", "hive"):
+            if isinstance(node, exp.Cast) and isinstance(node.this, exp.Column):
+                return self.column_name(node.this)
+            return "col" if function_name(node).startswith("explode") else ""
         if self.dialect.name not in ("postgres", "redshift"):
             return ""
         while isinstance(node, exp.Cast | exp.Window | exp.Filter | exp.Bracket | exp.Paren):

@@ -50,6 +50,8 @@ def parse(tokens: Tokens, reading: Reading) -> Parsed:
 
 def string_in(name: str, strings: list[str]) -> str | None:
     """The string that a literal or an identifier in a parsed tree stands for."""
+    if name[:2] != "__":
+        return None
     index = name[len(_STRING_MARK) :]
     return strings[int(index)] if name.lower().startswith(_STRING_MARK) and index.isdigit() else None
 

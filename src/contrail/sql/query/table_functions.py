@@ -104,7 +104,7 @@ def _unnest(
         if resolver.dialect.name == "duckdb" or (not label and resolver.dialect.name == "postgres"):
             counter.append(Field("unnest", everything))
         found = elements(arrays[0] if arrays else Field(""), label, scope)
-        found.relation.items += counter
+        found.relation = found.relation.with_items([*found.relation.items, *counter])
         return found
     if len(arrays) in (len(columns), len(columns) - 1) and len(arrays) > 1:
         pairs = zip(columns, [*arrays, Field("", everything)], strict=False)

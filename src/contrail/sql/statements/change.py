@@ -63,10 +63,13 @@ def read_delete(cursor: Cursor, outer: Scope) -> Relation | None:
     else:
         targets = list(_add_targets(cursor.fork(named), sources, scope)[:1])
     rows = _filter(cursor, scope)
+    keys = {token.key for token in cursor.tokens}
     for target in targets:
         if target is None:
             raise Unreadable("the table that the statement changes is not known")
-        outer.reading.write(table_of(target), rows=rows)
+        # Emptying a temporary table keeps its next rows apart from these.
+        empties = table_of(target).temporary and not {"WHERE", "USING", "JOIN", "TOP", "LIMIT"} & keys
+        outer.reading.write(table_of(target), "TRUNCATE" if empties else None, rows)
         outer.reading.unread(table_of(target))
     return read_output(cursor.fork(output), scope, outer, targets[0]) if output else read_returning(cursor, scope)
 

@@ -69,7 +69,7 @@ def read_unload(cursor: Cursor, scope: Scope) -> None:
         query = cursor.fork(
             [token for token in tokenize(query.string() or "", cursor.dialect, line) if token.key != ";"]
         )
-    relation = read_data(query, scope) or Relation()
+    relation = (read_data(query, scope) if query else None) or Relation()
     cursor.expect("TO")
     _unload(relation, _file(cursor, scope), scope)
 

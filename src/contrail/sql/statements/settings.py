@@ -132,8 +132,6 @@ def read_assignment(cursor: Cursor, scope: Scope) -> None:
     text = constant_text(tokens, reading)
     if between and between[-1].key == "+":
         text = known.text + text if known and known.text is not None and text is not None else None
-    elif known and known.text not in (None, "", text) and reading.in_branch:
-        text = None
     if known and between and between[0].key in (".", "(", "["):
         _procedural_value(tokens, scope)  # The record's other fields keep their lineage.
     elif tokens and tokens[0].key == "CURSOR":

@@ -80,7 +80,7 @@ def _string_pattern(dialect: Dialect) -> str:
 
 
 @cache
-def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _patterns(dialect: Dialect, has_templates: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """The patterns of one token, and of one more row of constants after VALUES."""
     name = dialect.name
     quoted = {'"': r'"[^"]*(?:""[^"]*)*"', "`": r"`[^`]*(?:``[^`]*)*`", "[": r"\[[^\]]*(?:\]\][^\]]*)*\]"}
@@ -109,7 +109,7 @@ def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str]]:
         "comment": rf"(?:{comments})[^\r\n]*|\{{\#.*?\#\}}",
         "block_comment": r"/\*",
         "string": _string_pattern(dialect),
-        "template": rf"\w*(?:(?:{template})\w*)+",
+        "template": rf"\w*(?:(?:{template})\w*)+" if has_templates else "(?!)",
         "word": word,
         "number": rf"(?:{_NUMBER})(?:(?:BD|bd|[LlSsYyDdFf])\b)?",
         "quoted": "|".join(quoted[quote] for quote in dialect.identifier_quotes),
@@ -141,7 +141,8 @@ def tokenize(sql: str, dialect: Dialect, line: int = 1) -> Tokens:
 class _Lexer:
     def __init__(self, sql: str, dialect: Dialect, line: int) -> None:
         self.sql, self.dialect, self.line = sql, dialect, line
-        self.pattern, self.row = _patterns(dialect)
+        # Looking for a template at the end of every word would double the time for most scripts.
+        self.pattern, self.row = _patterns(dialect, any(mark in sql for mark in ("{{", "${", "$(", "&")))
         self.tokens: Tokens = []
         self.delimiter = ""
         self.skip_from = self.skip_to = -1

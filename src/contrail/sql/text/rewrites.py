@@ -23,8 +23,11 @@ _PHRASES: Final = (
     (_SQL_JSON, "EXISTS PATH", "PATH"),
     (_SQL_JSON, "WITH|WITHOUT WRAPPER", ""),
     (_SQL_JSON, "WITH|WITHOUT ARRAY|CONDITIONAL WRAPPER", ""),
-    (_SQL_JSON, "RETURNING _ )^", ""),
-    (_SQL_JSON, "RETURNING _ () )^", ""),
+    (_SQL_JSON, "RETURNING _ )|NULL|ERROR|DEFAULT|WITH^", ""),
+    (_SQL_JSON, "RETURNING _ () )|NULL|ERROR|DEFAULT|WITH^", ""),
+    ("oracle mysql", "PARTITION|SUBPARTITION ()", ""),
+    ("snowflake", "AT|BEFORE|CHANGES ()", ""),
+    ("clickhouse", "WITH TOTALS", ""),
     ("postgres oracle", "AT LOCAL", ""),
     ("postgres oracle", "XMLSERIALIZE ( CONTENT|DOCUMENT", "CAST ("),
     ("postgres oracle", "XMLPARSE ( CONTENT|DOCUMENT", "$1 ("),
@@ -45,6 +48,7 @@ _PHRASES: Final = (
     ("clickhouse", "VIEW ( SELECT|WITH^", "("),
     ("clickhouse", "ON CLUSTER _", ""),
     ("duckdb", "( DESCRIBE|SUMMARIZE _ )", "( SELECT * FROM INFORMATION_SCHEMA . COLUMNS )"),
+    ("tsql", "( NOLOCK|READPAST|READUNCOMMITTED|ROWLOCK|TABLOCK|UPDLOCK|HOLDLOCK )", ""),
     ("tsql", "OPTION ()", ""),
     ("tsql", "IDENTITY ()", "NULL"),
     ("tsql", "TRY_PARSE|PARSE (", "CAST ("),
@@ -178,7 +182,7 @@ def _table_in_list(cursor: Cursor) -> Tokens | None:
 
 def _table_shorthand(cursor: Cursor) -> Tokens | None:
     """`TABLE orders` is a query."""
-    opens_query = not cursor.position or cursor.peek(-1).key in ("(", "ALL", "UNION", "EXCEPT", "INTERSECT")
+    opens_query = not cursor.position or cursor.peek(-1).key in ("(", ")", "ALL", "UNION", "EXCEPT", "INTERSECT")
     if not opens_query or cursor.peek(1).kind not in (Kind.WORD, Kind.QUOTED):
         return None
     cursor.next()
@@ -230,6 +234,47 @@ def _stream(cursor: Cursor) -> Tokens | None:
     return None if cursor.key in ("WHERE", "AS", "GROUP", "ORDER", "JOIN", "ON", "LEFT", "INNER") else []
 
 
+def _search_clauses(cursor: Cursor) -> Tokens | None:
+    """SEARCH and CYCLE only add bookkeeping columns to a recursive CTE."""
+    is_clause = (
+        cursor.peek(1).key in ("DEPTH", "BREADTH") if cursor.at("SEARCH") else cursor.peek(2).key in ("SET", ",")
+    )
+    if cursor.peek(-1).key != ")" or not is_clause or not _reaches_set(cursor):
+        return None
+    while cursor.key in ("SEARCH", "CYCLE"):
+        cursor.until("SET")
+        cursor.position += 2
+        cursor.until(",", "SELECT", "CYCLE")
+    return []
+
+
+def _reaches_set(cursor: Cursor) -> bool:
+    return any(cursor.peek(ahead).key == "SET" for ahead in range(2, 20))
+
+
+def _flashback(cursor: Cursor) -> Tokens | None:
+    """Oracle's `AS OF TIMESTAMP expression`, which ends where no operator continues it."""
+    if not (cursor.take("AS", "OF", "TIMESTAMP") or cursor.take("AS", "OF", "SCN")):
+        return None
+    while True:
+        is_interval = cursor.take("INTERVAL")
+        cursor.take_any("TIMESTAMP", "DATE")
+        cursor.skip()
+        cursor.position += is_interval
+        cursor.group()
+        if not cursor.take_any("+", "-", "*", "/"):
+            return []
+
+
+def _inline_function(cursor: Cursor) -> Tokens | None:
+    """Trino's `WITH FUNCTION f(x) ... RETURN expression`, before a query."""
+    if not cursor.at("WITH", "FUNCTION"):
+        return None
+    cursor.next()
+    cursor.until("SELECT", "WITH")
+    return []
+
+
 def _passing(cursor: Cursor) -> Tokens | None:
     """`XMLQUERY('path' PASSING doc)` is an ordinary call."""
     cursor.next()
@@ -247,6 +292,10 @@ _RULES: Final[tuple[tuple[str, str, Rule], ...]] = (
     ("", ".", _method_call),
     ("tsql spark databricks", "WITH", _table_hint),
     ("databricks", "STREAM", _stream),
+    ("postgres oracle", "SEARCH", _search_clauses),
+    ("postgres oracle", "CYCLE", _search_clauses),
+    ("oracle", "AS", _flashback),
+    ("trino athena", "WITH", _inline_function),
     ("oracle", "XMLQUERY", _passing),
     ("oracle", "XMLEXISTS", _passing),
 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Final, Literal, NamedTuple
 
+from contrail.sql import limits
 from contrail.sql.dialects import Dialect
 from contrail.sql.text.cursor import CLOSERS, END, OPENERS
 from contrail.sql.text.lexer import Kind, Token, Tokens
@@ -37,7 +38,8 @@ class _Splitter:
         self.tokens, self.dialect, self.in_body, self.declaring = tokens, dialect, in_body, declaring
         self.tsql = dialect.name == "tsql"
         self.position = 0
-        self.depth = 0
+        self.blocks: list[bool] = []
+        """For each open block, whether it is a branch or a loop."""
         self.in_branch = False
         """After a T-SQL IF or ELSE, which governs one statement and has no END."""
 
@@ -47,7 +49,7 @@ class _Splitter:
             if token.key == ";":
                 self.position += 1
                 if token.kind is Kind.BATCH_END:
-                    self.depth, self.declaring = 0, False
+                    self.blocks, self.declaring = [], False
             elif not self._pass_marker() and (piece := self._header() or self._statement()).tokens:
                 yield piece
 
@@ -64,25 +66,28 @@ class _Splitter:
     def _pass_marker(self) -> bool:
         """Pass over a label, or a keyword that only opens or closes a block."""
         key, following = self._token().key, self._token(1).key
-        inside = self.in_body or self.depth > 0
+        inside = self.in_body or bool(self.blocks)
         if key == "<" and following == "<":
             self.position += 5
         elif following == ":" and self._token().kind is Kind.WORD:
             self.position += 2
         elif self._opens_block(self.position):
-            self.depth, self.declaring = self.depth + 1, False
+            self.blocks.append(self.in_branch or following == "CATCH")
+            self.declaring = self.in_branch = False
             self.position += 3 if following == "NOT" else 2 if following in ("TRY", "CATCH", "ATOMIC") else 1
         elif key == "END" and (inside or self.tsql or following in _NAMED_ENDS):
-            self.depth = max(self.depth - 1, 0)
+            del self.blocks[-1:]
             if self.tsql:
                 self.position += 2 if following in ("TRY", "CATCH") else 1
             else:
                 self._take_until({";"})
         elif key in ("LOOP", "REPEAT"):
-            self.depth += 1
+            self.blocks.append(True)
             self.position += 1
         elif key in ("ELSE", "EXCEPTION"):
             self.in_branch = self.tsql
+            if not self.tsql:
+                self.blocks[-1:] = [True]
             self.position += 1
         elif key == "DECLARE" and self._opens_section():
             self.declaring = True
@@ -109,7 +114,7 @@ class _Splitter:
             self.in_branch = True
             return Piece("condition", self._take_until(TSQL_STARTERS - {"WITH"}), nested=True)
         if key in ("IF", "CASE", "WHILE", "FOR", "FOREACH"):
-            self.depth += 1
+            self.blocks.append(True)
         ends = {"CASE": {"WHEN"}, "UNTIL": {"END"}}.get(key, {"THEN", "LOOP", "DO"})
         tokens = self._take_until(ends)
         if self._token().key in ("THEN", "LOOP", "DO"):
@@ -120,8 +125,8 @@ class _Splitter:
 
     def _statement(self) -> Piece:
         start = self.position
-        nested = self.in_body or self.depth > 0 or self.in_branch or self.declaring
-        in_branch, self.in_branch = self.in_branch or self.depth > 1 or (self.depth > 0 and not self.in_body), False
+        nested = self.in_body or bool(self.blocks) or self.in_branch or self.declaring
+        in_branch, self.in_branch = self.in_branch or any(self.blocks[-limits.NESTING :]), False
         role: Role = "declaration" if self.declaring else "statement"
         if self._opens_routine():
             role, self.position = "routine", self._routine_end()
