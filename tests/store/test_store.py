@@ -111,7 +111,8 @@ def test_a_full_disk_commits_nothing_and_the_store_recovers(tmp_path):
         assert store.ingest(events) == (600, 0, [])
 
 
-def test_retention_prunes_history_during_ingest_and_keeps_the_graph_tags_and_totals(store, store_url):
+def test_retention_prunes_history_during_ingest(store, store_url):
+    """It keeps the graph, the tags and the totals, also through a rebuild."""
     today = (datetime.now(timezone.utc) - MONDAY).days
     tagged = dataset("b", tags={"tags": [{"key": "gold", "value": "true"}]})
     old = run("once", today - 200, ["x"], ["y"]) + run("j", today - 150, ["a"], [tagged])

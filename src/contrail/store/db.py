@@ -52,7 +52,7 @@ class Db:
     def _write(self, sql: str, rows: Iterable[Values]) -> None:
         # These go straight to the driver: SQLAlchemy's work per row would cost more than the database's.
         if listed := list(rows):
-            parameters: Any = listed if self.is_sqlite else tuple(map(list, zip(*listed, strict=True)))
+            parameters: Any = listed if self.is_sqlite else _arrays(listed)
             self.connection.exec_driver_sql(sql, parameters)
 
 
@@ -116,7 +116,13 @@ def _update(table: Table, columns: tuple[str, ...], is_sqlite: bool) -> str:
 
 
 def _unnest(table: Table, names: list[str]) -> str:
-    return f"unnest({', '.join(f'CAST(%s AS {_postgres_type(table.c[name])}[])' for name in names)})"
+    arrays = (f"CAST(%(c{position})s AS {_postgres_type(table.c[name])}[])" for position, name in enumerate(names))
+    return f"unnest({', '.join(arrays)})"
+
+
+def _arrays(rows: list[Values]) -> dict[str, list[Any]]:
+    """The parameters of `_unnest`: one array for each column, so that any number of rows is one statement."""
+    return {f"c{position}": list(column) for position, column in enumerate(zip(*rows, strict=True))}
 
 
 def _postgres_type(column: Any) -> str:

@@ -25,7 +25,8 @@ def step(db: Db, days: float, limit: int) -> None:
     now = times.now()
     at, digest, resume_at = db.first(_SWEEP) or (None, None, now)
     if resume_at <= now:
-        reached = prune(db, now - int(days * times.DAY), after=None if at is None else (at, digest), limit=limit)
+        after = None if at is None or digest is None else (at, digest)
+        reached = prune(db, now - int(days * times.DAY), after=after, limit=limit)
         row = (0, *reached, now) if reached else (0, None, None, now + _PAUSE_BETWEEN_SWEEPS)
         db.insert(t.sweep, [row], replace=True)
 
