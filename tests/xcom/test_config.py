@@ -42,6 +42,7 @@ def test_spellings_of_a_path(text, expected):
     [
         (f"{STOCK}PATH", "bucket/xcom", "xcom_objectstorage_path must be a URL"),
         (f"{STOCK}PATH", "file://tmp/xcom", "three slashes"),
+        (f"{STOCK}PATH", "s3://bucket/xcom  # shared", "ends in a comment"),
         (f"{STOCK}PATH", "s3:///xcom", "must name a bucket"),
         (f"{STOCK}PATH", "s3://key:SECRET@bucket", "no password"),
         (f"{STOCK}PATH", "s3://key:SECRET/more@bucket", "no password"),

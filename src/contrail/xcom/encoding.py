@@ -15,7 +15,7 @@ import ormsgpack
 from contrail.xcom import codecs
 from contrail.xcom.errors import UnstorableValue, XComError
 from contrail.xcom.host import Host
-from contrail.xcom.plain import PACK_OPTIONS, pack_native
+from contrail.xcom.plain import MAX_PACKED_SIZE, PACK_OPTIONS, pack_native
 
 MAX_DEPTH = 200
 
@@ -26,9 +26,9 @@ Span = list[int]
 """The offset and length of an attachment."""
 
 _ALIGNMENT = 64
-_LONG_TEXT = 2**20
+_LONG_BYTES = 2**20
 _LONG_CONTAINER = 64
-_ALWAYS_NATIVE = frozenset({float, bool, type(None)})
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 _TOO_DEEP = f"it contains itself, or is nested more than {MAX_DEPTH} levels deep. Flatten it."
 
 
@@ -43,7 +43,8 @@ class Encoder:
 
     def encode(self, value: Any) -> None:
         try:
-            self.finish(self.pack(value))
+            with _collector_paused():
+                self.finish(self._pack_lowered(self._lower(value)))
         except RecursionError:
             raise UnstorableValue(_TOO_DEEP) from None
 
@@ -51,12 +52,9 @@ class Encoder:
         self.write(tree)
         self.write(len(tree).to_bytes(8, "little"))
 
-    def pack(self, value: Any) -> bytes:
-        return ormsgpack.packb(self._lower(value), option=PACK_OPTIONS)
-
     def pack_items(self, items: list[Any], label: Callable[[int], str]) -> bytes:
-        """Like `pack`, with `label` naming an item, by its index, in an error."""
-        return self._pack_if_long(items) or ormsgpack.packb(self._lower_items(items, label), option=PACK_OPTIONS)
+        """The items as MessagePack, with `label` naming an item, by its index, in an error."""
+        return self._pack_lowered(self._lower_items(items, lambda _, index: label(index), None))
 
     def attach(self, pieces: Iterable[Any], width: int = 1) -> Span:
         with self.attachment() as span:
@@ -80,26 +78,21 @@ class Encoder:
         return view.nbytes
 
     def _lower(self, value: Any) -> Any:
-        """The value as a tree of what MessagePack keeps exactly."""
+        """The value as a tree of MessagePack's types. `_pack_lowered` sees to the rare text or integer that is not."""
         kind: type = type(value)
-        if _is_native_leaf(value, kind):
+        if kind in _SCALARS or (kind is bytes and len(value) < _LONG_BYTES):
             return value
         if self._depth >= MAX_DEPTH:
             raise UnstorableValue(_TOO_DEEP)
-        if (kind is list or kind is dict) and self._pack_if_long(value):
-            return value
         self._depth += 1
         try:
             if kind is list:
-                return self._lower_items(value, "[{}]".format)
-            if kind is dict and all(_is_native_leaf(key, type(key)) for key in value):
-                items = self._lower_items(value.values(), lambda index: codecs.key_label(list(value)[index]))
-                return dict(zip(value, items, strict=True))
+                return self._lower_items(value, _index_label, None)
+            if kind is dict and (lowered := self._lower_dict(value)) is not None:
+                return lowered
             family, codec = codecs.for_type(kind, self.host)
-            parts = self._split(codec, value)
-            if not self._pack_if_long(parts):
-                parts = self._lower_items(parts, lambda index: codec.label(value, index))
-            return ormsgpack.Ext(family, ormsgpack.packb([codec.name, parts], option=PACK_OPTIONS))
+            parts = self._lower_items(self._split(codec, value), codec.label, value)
+            return ormsgpack.Ext(family, self._pack_lowered([codec.name, parts]))
         finally:
             self._depth -= 1
 
@@ -109,32 +102,69 @@ class Encoder:
         except (XComError, RecursionError, MemoryError):
             raise
         except Exception as error:  # from a library, or from a user's `serialize`
-            failure = f"{type(error).__name__}: {error}"
-            advice = "Convert it to plain data."
-            raise UnstorableValue(
-                f"a {codecs.class_name(type(value))} cannot be stored ({failure}). {advice}"
-            ) from error
+            name, failure = codecs.class_name(type(value)), f"{type(error).__name__}: {error}"
+            raise UnstorableValue(f"a {name} cannot be stored ({failure}). Convert it to plain data.") from error
 
-    def _lower_items(self, items: Iterable[Any], label: Callable[[int], str]) -> list[Any]:
-        lowered: list[Any] = []
+    def _lower_dict(self, mapping: dict[Any, Any]) -> dict[Any, Any] | None:
+        """None if a key needs a codec."""
+        if len(mapping) >= _LONG_CONTAINER and self._is_native(mapping):
+            return mapping
+        for key in mapping:
+            if type(key) not in _SCALARS:
+                return None
+        lowered = {}
         try:
-            for item in items:
-                lowered.append(item if _is_native_leaf(item, type(item)) else self._lower(item))
+            for key, item in mapping.items():
+                lowered[key] = item if type(item) in _SCALARS else self._lower(item)
         except UnstorableValue as error:
-            error.path = label(len(lowered)) + error.path
+            error.path = codecs.key_label(key) + error.path
             raise
         return lowered
 
-    def _pack_if_long(self, container: Any) -> bytes | None:
-        return pack_native(container, MAX_DEPTH - self._depth - 1) if len(container) >= _LONG_CONTAINER else None
+    def _lower_items(self, items: list[Any], label: Callable[[Any, int], str], whole: Any) -> list[Any]:
+        if len(items) >= _LONG_CONTAINER and self._is_native(items):
+            return items
+        lowered: list[Any] = []
+        try:
+            for item in items:
+                lowered.append(item if type(item) in _SCALARS else self._lower(item))
+        except UnstorableValue as error:
+            error.path = label(whole, len(lowered)) + error.path
+            raise
+        return lowered
+
+    def _pack_lowered(self, tree: Any) -> bytes:
+        try:
+            packed = ormsgpack.packb(tree, option=PACK_OPTIONS)
+            if len(packed) <= MAX_PACKED_SIZE:
+                return packed
+        except ormsgpack.MsgpackEncodeError:
+            pass
+        return ormsgpack.packb(self._mend(tree), option=PACK_OPTIONS)
+
+    def _mend(self, tree: Any) -> Any:
+        """Turn what MessagePack cannot hold into extensions: long integers, lone surrogates and huge texts."""
+        if type(tree) is list:
+            return list(map(self._mend, tree))
+        if type(tree) is dict and all(map(_fits, tree)):
+            return dict(zip(tree, map(self._mend, tree.values()), strict=True))
+        if type(tree) is not dict and _fits(tree):
+            return tree
+        family, codec = codecs.for_type(type(tree), self.host)  # type: ignore[arg-type]
+        return ormsgpack.Ext(family, self._pack_lowered([codec.name, codec.split(tree, self)]))
+
+    def _is_native(self, container: Any) -> bool:
+        return pack_native(container, MAX_DEPTH - self._depth) is not None
 
 
-def _is_native_leaf(value: Any, kind: type) -> bool:
-    if kind is str:
-        return len(value) < _LONG_TEXT and (value.isascii() or _is_valid_unicode(value))
-    if kind is int:
-        return bool(-(2**63) <= value < 2**64)
-    return kind in _ALWAYS_NATIVE or (kind is bytes and len(value) < _LONG_TEXT)
+def _index_label(_: object, index: int) -> str:
+    return f"[{index}]"
+
+
+def _fits(leaf: Any) -> bool:
+    if type(leaf) is str:
+        return len(leaf) < _LONG_BYTES and _is_valid_unicode(leaf)
+    return type(leaf) is not int or -(2**63) <= leaf < 2**64
 
 
 def _is_valid_unicode(text: str) -> bool:
@@ -155,15 +185,8 @@ class Decoder:
 
     def decode(self) -> Any:
         tree = self._content[-8 - int.from_bytes(self._content[-8:], "little") : -8]
-        # The collector would scan the new containers again and again, which takes longer than making them.
-        pauses_collector = len(tree) > 2**16 and gc.isenabled()
-        if pauses_collector:
-            gc.disable()
-        try:
+        with _collector_paused():
             return self.unpack(tree)
-        finally:
-            if pauses_collector:
-                gc.enable()
 
     def view(self, span: Span) -> memoryview:
         return self._content[span[0] : span[0] + span[1]]
@@ -183,3 +206,16 @@ class Decoder:
         except BaseException as error:
             self._failure = error
             raise
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The garbage collector would scan the new containers again and again, which takes longer than making them."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

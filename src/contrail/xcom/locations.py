@@ -47,6 +47,8 @@ class BasePath:
         text = f"file://{text}" if text.startswith("/") else text
         if not (match := _URL.fullmatch(text)):
             raise XComError("must be a URL, such as s3://conn_id@bucket/xcom or file:///var/lib/xcom")
+        if re.search(r"\s[#;]", text):
+            raise XComError("ends in a comment, which Airflow takes as part of the value. Put it on a line of its own")
         scheme, conn_id, host, path = match.groups()
         scheme = _canonical_scheme(scheme)
         if ":" in (conn_id or "") + host:

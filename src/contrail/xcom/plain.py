@@ -22,7 +22,7 @@ PACK_OPTIONS = (
 )
 _LEAF_TYPES = frozenset({str, bytes, int, float, bool, type(None)})
 _NATIVE_TYPES = _LEAF_TYPES | {dict, list}
-_MAX_PACKED_SIZE = 2**32 - 1
+MAX_PACKED_SIZE = 2**32 - 1
 
 _MAX_JSON_DEPTH = 32
 _KEYS_THAT_AIRFLOW_READS = frozenset({"__classname__", "__id__", "__type"})
@@ -40,7 +40,7 @@ def pack_native(value: Any, max_depth: int) -> bytes | None:
     for _ in range(max_depth + 1):
         kinds = set(map(type, level))
         if kinds <= _LEAF_TYPES:
-            return packed if len(packed) <= _MAX_PACKED_SIZE else None
+            return packed if len(packed) <= MAX_PACKED_SIZE else None
         if not kinds <= _NATIVE_TYPES:
             return None
         level = gc.get_referents(*level)

@@ -75,6 +75,7 @@ def for_type(kind: type, host: Host) -> tuple[int, Codec]:
     )
 
 
+@functools.cache
 def by_name(family: int, name: str) -> Codec:
     try:
         return _family(family)[name]
