@@ -44,6 +44,9 @@ def test_a_subquery_among_many_rows_is_found():
     [
         ("SELECT " + nested("(", "1", ")", 10_000), "nested more than"),
         ("SELECT " + nested("CASE WHEN a THEN ", "1", " END", 5000), "nested more than"),
+        ("SELECT a" + "::int" * 10_000, "nested more than"),
+        ("SELECT CAST(a AS " + "ARRAY<" * 10_000, "nested more than"),
+        ("SELECT 1 FROM a" + ", b" * 2001, "joins more than"),
         ("SELECT " + "NOT " * 10_000 + "a", "nested more than"),
         ("SELECT 1 FROM a " + "JOIN b " * 5000 + "ON true " * 5000, "nested more than"),
         (
@@ -58,7 +61,7 @@ def test_a_subquery_among_many_rows_is_found():
         ),
         (" " * limits.SCRIPT_CHARACTERS + "SELECT 1", "longer than"),
     ],
-    ids=["brackets", "cases", "prefixes", "joins", "doubling", "calls", "script"],
+    ids=["brackets", "cases", "casts", "types", "tables", "prefixes", "joins", "doubling", "calls", "script"],
 )
 def test_past_a_limit_the_answer_is_unresolved(sql, reason):
     assert reason in analyze(sql, "postgres").unresolved[0].reason

@@ -73,15 +73,19 @@ class Table:
     computed: frozenset[str] = frozenset()
     """The columns that an insert without a column list passes over."""
 
+    _spellings: tuple[object, dict[str, str], frozenset[str]] = (None, {}, frozenset())
+
     def insertable(self) -> list[str]:
         """The columns that an insert without a column list fills. Empty where they are not all known."""
         return [name for name in self.columns if name not in self.computed] if self.complete else []
 
     def spelling(self, name: str) -> str:
-        if name in self.columns:
-            return name
-        lowered = name.lower()
-        return next((column for column in self.columns if column.lower() == lowered), name)
+        """A column's name as this table has it."""
+        if self._spellings[0] is not self.columns:
+            alike = {column.lower(): column for column in reversed(self.columns)}
+            self._spellings = self.columns, alike, frozenset(self.columns)
+        _, alike, exact = self._spellings
+        return name if name in exact else alike.get(name.lower(), name)
 
 
 @dataclass(slots=True)

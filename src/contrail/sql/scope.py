@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
+from contrail.sql import limits
 from contrail.sql.dialects import words
 from contrail.sql.namespace import Variable
 from contrail.sql.reading import Reading
@@ -17,6 +18,7 @@ from contrail.sql.relations import (
     Star,
     derive,
 )
+from contrail.sql.types import Unreadable
 
 _PSEUDO_COLUMNS: Final = {
     "oracle": "rownum level rowid ora_rowscn sysdate systimestamp user uid connect_by_isleaf connect_by_iscycle "
@@ -77,6 +79,8 @@ class Scope:
         return Scope(self.reading, self)
 
     def add(self, source: Source) -> None:
+        if len(self.sources) >= limits.SOURCES:
+            raise Unreadable(f"a query joins more than {limits.SOURCES:,} tables")
         self.sources.append(source)
         self.rows.add(source.relation.rows)
         self.cte_depth = max(self.cte_depth, source.relation.cte_depth)

@@ -11,6 +11,7 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect as Grammar
 
 from contrail.sql import limits
+from contrail.sql.dialects import words
 from contrail.sql.reading import Reading
 from contrail.sql.text.cursor import CLOSERS, END, OPENERS, UNKNOWN_NAME, is_templated
 from contrail.sql.text.lexer import Kind, Token, Tokens, unquote
@@ -27,6 +28,8 @@ _BACKTICK_GRAMMARS: Final = frozenset({"bigquery", "mysql", "hive", "spark", "da
 _BEFORE_TABLES: Final = frozenset({"FROM", "JOIN", "."})
 _BEFORE_LISTS: Final = frozenset({"IN", "VALUES", "TOP"})
 _PREFIX_OPERATORS: Final = frozenset({"NOT", "-", "+", "~", "!", "INTERVAL", "PRIOR"})
+_LINKS: Final = words(":: [ . -> ->> := ? : AT IS COLLATE")
+_SEPARATORS: Final = words(", + - * / || = AND OR WHEN THEN SELECT FROM JOIN ON")
 _LONGEST_CACHED: Final = 4000
 
 
@@ -89,21 +92,29 @@ forget_parses = _parse_cached.cache_clear
 
 
 def _check_nesting(tokens: Tokens) -> None:
-    """The compiled parser has no guard of its own against overflowing the stack."""
-    brackets = cases = prefixes = joins = 0
+    """The compiled parser has no guard against overflowing the stack, and is quadratic in a chain of suffixes."""
+    brackets = cases = types = prefixes = links = joins = 0
+    before = ""
     for token in tokens:
         key = token.key
         prefixes = prefixes + 1 if key in _PREFIX_OPERATORS else 0
+        if key in _LINKS:
+            links += 1
+        elif key in _SEPARATORS:
+            links = 0
         if key in OPENERS:
             brackets += 1
         elif key in CLOSERS:
             brackets -= 1
         elif key in ("CASE", "END"):
             cases = max(cases + (1 if key == "CASE" else -1), 0)
+        elif (key == "<" and before in ("STRUCT", "ARRAY", "MAP")) or (key == ">" and types):
+            types += 1 if key == "<" else -1
         elif key in ("JOIN", "ON", "USING", "SELECT"):
             joins = joins + 1 if key == "JOIN" else 0
-        if brackets + cases + prefixes + joins > limits.NESTING:
+        if max(brackets + cases + types + prefixes + joins, links) > limits.NESTING:
             raise Unreadable(f"a query is nested more than {limits.NESTING} deep")
+        before = key
 
 
 def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str]]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from itertools import product
+from math import prod
 
 from sqlglot import exp
 
+from contrail.sql import limits
 from contrail.sql.query.expressions import ExpressionResolver
 from contrail.sql.relations import (
     CONDITIONAL,
@@ -20,6 +22,7 @@ from contrail.sql.relations import (
     without,
 )
 from contrail.sql.scope import Scope, Source
+from contrail.sql.types import Unreadable
 
 
 def pivot(resolver: ExpressionResolver, node: exp.Pivot, scope: Scope) -> Relation:
@@ -62,6 +65,8 @@ def _pivot(
         rows |= resolver.lineages((key.args.get("query") for key in keys), scope, FILTER)
         everything = merge(lineage for _, lineage in measures)
         return Relation([*kept, Star("a PIVOT on values that are not listed", lambda _: everything)], rows)
+    if prod(map(len, listed)) * len(measures) > limits.COLUMNS:
+        raise Unreadable(f"a query has more than {limits.COLUMNS:,} columns")
     made = [
         Field(_pivoted_name(resolver, values, aggregate, len(aggregates) > 1), lineage)
         for values in product(*listed)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from contrail.sql import fragments
+from contrail.sql import fragments, limits
 from contrail.sql.dialects import words
 from contrail.sql.namespace import Parts
 from contrail.sql.reading import NOWHERE, Reading
@@ -138,8 +138,8 @@ def _read_actions(actions: list[Cursor], table: Table, reading: Reading) -> None
 def _place(table: Table, name: str, options: Cursor) -> None:
     """Move a new column to where FIRST or AFTER puts it."""
     options.until("FIRST", "AFTER")
-    others = [column for column in table.columns if column != name]
-    if name in table.columns and options:
+    if options and name in table.columns:
+        others = [column for column in table.columns if column != name]
         before = table.spelling(options.column()) if options.next().key == "AFTER" else None
         others.insert(others.index(before) + 1 if before in others else 0, name)
         table.columns = tuple(others)
@@ -157,7 +157,9 @@ def _change_column(
     if isinstance(table.node, TableName) and table.node != NOWHERE:
         change = ColumnChange(table.node, action, name, new_name if action == "rename" else None)
         reading.statement.column_changes.append(change)
-    if action == "add" and name not in table.columns:
+    if len(table.columns) > limits.ALTERED_COLUMNS:
+        table.columns, table.complete = (), False
+    elif action == "add" and name not in table.columns:
         table.columns += (name,)
     elif action == "drop":
         table.columns = tuple(column for column in table.columns if column != name)

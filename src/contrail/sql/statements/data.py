@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Final
 
-from contrail.sql import fragments
+from contrail.sql import fragments, limits
 from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
 from contrail.sql.statements import change, insert, select
@@ -37,6 +37,8 @@ def _lift_change(cursor: Cursor, outer: Scope) -> tuple[Cursor, Scope]:
 
 def _read_with(cursor: Cursor, outer: Scope) -> Relation | None:
     tokens = cursor.tokens[cursor.position :]
+    if sum(tokens[index].key == "WITH" for index in top_level(tokens)) > limits.NESTING:
+        raise Unreadable(f"a query is nested more than {limits.NESTING} deep")
     main = find(tokens, {"SELECT", "FROM", "TABLE", "REPLACE", *_CHANGES})
     bodies = (tokens[index + 1].key for index in top_level(tokens[:main][:-1]) if tokens[index].key == "(")
     is_multi_insert = main < len(tokens) and tokens[main].key == "FROM" and find(tokens, {"INSERT"}) < len(tokens)

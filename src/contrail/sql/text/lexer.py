@@ -101,10 +101,14 @@ def _patterns(dialect: Dialect, has_templates: bool) -> tuple[re.Pattern[str], r
     word = _LETTER + (_NAME_TAIL.replace("$", "$#") if name in ("oracle", "tsql") else _NAME_TAIL)
     if name in ("tsql", "redshift", "generic"):
         word += r"|\#{1,2}\w+"
+    if name in ("oracle", "generic"):
+        word = f"(?![nN]?[qQ]')(?:{word})"
     if name in ("mysql", "bigquery", "hive", "spark", "databricks"):
         word += r"|(?!0[xXbB]|\d+[eE][-+]?\d|\d+(?i:bd|[lsydf])\b)\d+[A-Za-z_]\w*"
     variable = r"@@?\w[\w$]*" if name not in ("snowflake", "postgres", "redshift", "duckdb") else r"\$\w+(?![\w$])"
     comments = "|".join(dialect.line_comments)
+    unclosed = [r"(?:[nN]?[qQ])?['\"`]", r"\{[%#]"]
+    unclosed += [r"\["] * ("[" in dialect.identifier_quotes) + [r"\$\w*\$"] * dialect.dollar_quotes
     groups = {
         "comment": rf"(?:{comments})[^\r\n]*|\{{\#.*?\#\}}",
         "block_comment": r"/\*",
@@ -117,16 +121,14 @@ def _patterns(dialect: Dialect, has_templates: bool) -> tuple[re.Pattern[str], r
         "placeholder": placeholder,
         "stage": r"@[^\s,;()]+|(?:file|s3|gcs|azure)://[^\s;]+" if name == "snowflake" else "(?!)",
         "variable": variable,
-        "broken": r"(?:['\"`]|\{[%#]"
-        + (r"|\[" if "[" in dialect.identifier_quotes else "")
-        + (r"|\$\w*\$" if dialect.dollar_quotes else "")
-        + ").*",
+        "broken": f"(?:{'|'.join(unclosed)}).*",
         "symbol": r"::|:=|=>|<=>|<>|!=|<=|>=|->>|->|\|\||\|>|%%|\.\.|[^\s\ufeff]",
     }
     order = ["comment", "block_comment", "string", "template", "stage", *groups]
     token = "|".join(f"(?P<{group}>{groups[group]})" for group in dict.fromkeys(order))
     text = r"[^'\\]*(?:(?:''|\\.)[^'\\]*)*" if dialect.backslash_escapes else "[^']*(?:''[^']*)*"
-    constant = rf"\s*(?:N?'{text}'|-?\d+(?:\.\d+)?|(?i:NULL|TRUE|FALSE)|%s|\?|\$\d+)(?:::\w+)?\s*"
+    named = r"(?i:NULL|TRUE|FALSE|DEFAULT|CURRENT_TIMESTAMP|NOW\(\))"
+    constant = rf"\s*(?:(?i:N|DATE |TIMESTAMP )?'{text}'|-?\d+(?:\.\d+)?|{named}|%s|\?|\$\d+)(?:::\w+)?\s*"
     return (
         re.compile(rf"[\s\ufeff]*(?:{token})", re.DOTALL),
         re.compile(rf"\s*(,?)\s*\({constant}(?:,{constant})*\)", re.DOTALL),
