@@ -114,6 +114,8 @@ def test_a_host_decides_which_dags_its_users_see(host):
     assert len(host.get("ask/lineage?name=b", headers={"user": "root"}).json()["candidates"]) == 2
 
 
-def test_whoever_sees_only_some_dags_changes_nothing(host):
+def test_neither_a_user_with_some_dags_nor_another_site_changes_anything(host):
     assert host.post("change/purge", json={"name": "mart.b"}, headers={"user": "sales"}).status_code == 403
+    cross_site = {"user": "root", "Sec-Fetch-Site": "same-site"}
+    assert host.post("change/purge", json={"name": "mart.b"}, headers=cross_site).status_code == 403
     assert host.get("session", headers={"user": "sales"}).json()["may_change"] is False

@@ -27,14 +27,17 @@ REAL_VALUES = {
 
 
 def with_real_values(node):
-    """Names drawn by chance would all end at a 404, so each text parameter may also be one that exists."""
+    """Names drawn by chance would all end at a 404, so each text parameter may also be one that exists.
+
+    Nulls are left out, since Marquez's file has some where OpenAPI allows none.
+    """
     if isinstance(node, list):
         return list(map(with_real_values, node))
     if not isinstance(node, dict):
         return node
     if "in" in node and node["name"] in REAL_VALUES and node["schema"].get("type") == "string":
         return node | {"schema": {"anyOf": [{"type": "string", "enum": REAL_VALUES[node["name"]]}, node["schema"]]}}
-    return {key: with_real_values(value) for key, value in node.items()}
+    return {key: with_real_values(value) for key, value in node.items() if value is not None}
 
 
 @pytest.mark.parametrize(("document", "database"), [("contrail", "postgres"), ("marquez", "sqlite")])

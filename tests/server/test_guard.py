@@ -6,8 +6,8 @@ from contrail.server.guard import Guard
 from tests.support.events import flows, run
 
 
-def status(method="GET", *, has_tokens=False, hosts=(), **headers):
-    client = TestClient(Guard(Response(), has_tokens=has_tokens, hosts=hosts), base_url="http://localhost:5000")
+def status(method="GET", *, has_login=False, hosts=(), **headers):
+    client = TestClient(Guard(Response(), has_login=has_login, hosts=hosts), base_url="http://localhost:5000")
     return client.request(
         method, "/", headers={key.replace("_", "-"): each for key, each in headers.items()}
     ).status_code
@@ -27,8 +27,8 @@ def test_an_open_server_answers_to_no_other(host):
 
 
 def test_with_tokens_any_name_passes_unless_some_are_listed():
-    assert status(has_tokens=True, host="other.example") == 200
-    listed = {"has_tokens": True, "hosts": ["lineage.example"]}
+    assert status(has_login=True, host="other.example") == 200
+    listed = {"has_login": True, "hosts": ["lineage.example"]}
     hosts = ("Lineage.Example:443", "192.0.2.1:5000", "other.example")
     assert [status(host=host, **listed) for host in hosts] == [200, 200, 400]
 

@@ -1,5 +1,6 @@
 """The real command, with the ecosystem's real clients."""
 
+import signal
 import socket
 
 import httpx
@@ -18,7 +19,7 @@ from contrail.server.serving import serve
 from contrail.server.tokens import Tokens
 from contrail.store import Store
 from tests.support.events import WAREHOUSE, run, run_id, when
-from tests.support.server import run_server, v1
+from tests.support.server import fetch, run_server, send, v1
 
 
 @pytest.fixture(scope="module")
@@ -111,3 +112,17 @@ def test_mistakes_are_named_before_the_server_starts(server, tmp_path):
         serve(server.url)
     with pytest.raises(ContrailError, match="takes a host's name"):
         serve(url, allowed_hosts=["https://lineage.example/"])
+
+
+def test_retention_prunes_during_ingest_and_ctrl_c_ends_the_server_quietly(tmp_path):
+    month = [event for day in range(-400, -370) for event in run("load", day, ["a"], ["b"])]
+    with run_server(f"sqlite:///{tmp_path}/store.db", tmp_path, "--retention-days", "1") as server:
+        with httpx.Client(base_url=server.url, timeout=60) as client:
+            send(client, month)
+            assert fetch(client, v1("namespaces", "etl", "jobs", "load", "runs"))["totalCount"] == 2
+            assert len(fetch(client, v1("lineage"), nodeId="job:etl:load")["graph"]) == 3
+        server.send_signal(signal.SIGINT)
+        assert server.wait(60) == 0
+    assert next(tmp_path.glob("*.log")).read_text().splitlines() == [
+        f"Contrail serves sqlite:///{tmp_path}/store.db at {server.url}"
+    ]

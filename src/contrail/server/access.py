@@ -1,10 +1,11 @@
 """Who is asking, by a Bearer token or a browser's cookie, and whether they may."""
 
-from collections.abc import Awaitable, Callable
-from typing import Annotated
+import asyncio
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 
 from contrail.server.api import PREFIX, Asker
@@ -34,13 +35,14 @@ class Access:
         self._tokens = tokens
         self._required = required
 
-    def needs(self, scope: Scope) -> Callable[[Request], Awaitable[Holder]]:
-        """A dependency that lets in the tokens of this scope, and an admin's."""
+    def needs(self, scope: Scope) -> list[Any]:
+        """The dependencies that let in the tokens of this scope, and an admin's."""
 
         async def check(request: Request) -> Holder:
             return await self._admit(_presented(request), scope)
 
-        return check
+        # The second only tells the API's documentation to ask for a token.
+        return [Depends(check), Depends(HTTPBearer(auto_error=False))] if self._required else []
 
     async def asker(self, request: Request) -> Asker:
         holder = await self._admit(_presented(request), "read")
@@ -50,7 +52,7 @@ class Access:
         router = APIRouter(prefix=PREFIX, tags=["Access"])
         router.post("/session", status_code=204, openapi_extra=documented(schema_of(Login)))(self.log_in)
         router.delete("/session", status_code=204)(self.log_out)
-        admin = [Depends(self.needs("admin"))]
+        admin = self.needs("admin")
         router.get("/tokens", dependencies=admin)(self.list_tokens)
         router.post("/tokens", dependencies=admin, openapi_extra=documented(schema_of(NewToken)))(self.create_token)
         router.delete("/tokens/{name}", dependencies=admin)(self.revoke_token)
@@ -91,7 +93,7 @@ class Access:
             return _ANYONE
         if not token:
             raise HTTPException(401, "this server needs a token: send `Authorization: Bearer TOKEN`", _CHALLENGE)
-        holder = self._tokens.recent_holder(token) or await run_in_threadpool(self._tokens.holder, token)
+        holder = self._tokens.recent_holder(token) or await asyncio.to_thread(self._tokens.holder, token)
         if holder is None:
             raise HTTPException(401, "the token is unknown or has been revoked", _CHALLENGE)
         if holder.scope not in (scope, "admin"):

@@ -17,6 +17,7 @@ from contrail.model.facets import Json
 from contrail.remote import API as PREFIX
 from contrail.remote import ONLY_DAGS, RemoteBackend
 from contrail.server.bodies import Intake, documented, read_json, schema_of
+from contrail.server.guard import Guard
 from contrail.server.replies import ERRORS, JsonReply, handle_errors
 from contrail.server.source import StoreSource
 
@@ -54,6 +55,7 @@ def mountable_app(asker: Callable[..., Any], url: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.intake = Intake()
     handle_errors(app)
+    app.add_middleware(Guard, has_login=True, hosts=())
     app.include_router(router(source, asker))
     return app
 
@@ -79,7 +81,7 @@ def _add_question(
 ) -> None:
     kind = answers.parameters(function)
     schema = schema_of(kind)
-    described = {"summary": name, "description": inspect.getdoc(function), "tags": ["Questions"]}
+    described: Json = {"name": name, "summary": name, "description": inspect.getdoc(function), "tags": ["Questions"]}
 
     def answer(who: Asker, arguments: Json) -> Response:
         dags = _narrowed(who.dags, arguments.pop(ONLY_DAGS, None))
@@ -96,8 +98,8 @@ def _add_question(
         for key, each in schema["properties"].items()
     ]
     body = documented(schema | {"properties": schema["properties"] | {ONLY_DAGS: _DAG_LIST}})
-    routes.get(f"/ask/{name}", name=name, openapi_extra={"parameters": parameters}, **described)(by_query)  # type: ignore[arg-type]
-    routes.post(f"/ask/{name}", name=name, openapi_extra=body, **described)(by_body)  # type: ignore[arg-type]
+    routes.get(f"/ask/{name}", openapi_extra={"parameters": parameters}, **described)(by_query)
+    routes.post(f"/ask/{name}", openapi_extra=body, **described)(by_body)
 
 
 def _add_change(

@@ -5,11 +5,10 @@ import contextlib
 import itertools
 from collections.abc import AsyncIterator, Collection, Iterator
 from importlib.metadata import version
-from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, Response
+from anyio import to_thread
+from fastapi import APIRouter, FastAPI, Response
 from fastapi.responses import StreamingResponse
-from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy import select
@@ -25,13 +24,16 @@ from contrail.server.ingest import Ingest
 from contrail.server.marquez.params import KeepPathsEncoded
 from contrail.server.metrics import CountRequests, Metrics
 from contrail.server.replies import ERRORS, JsonReply, handle_errors
+from contrail.server.shedding import ShedLoad
 from contrail.server.source import StoreSource
-from contrail.server.tokens import Scope, Tokens
+from contrail.server.tokens import Tokens
 from contrail.server.writer import Writer
 from contrail.store import tables as t
 
 _SECONDS_BETWEEN_DRAINS = 30
 _LINES_PER_CHUNK = 100
+# Fewer than the store has connections, so that some are left for the writer, tokens and health checks.
+_READERS = 16
 
 
 def create_app(source: StoreSource, *, require_tokens: bool = False, hosts: Collection[str] = ()) -> FastAPI:
@@ -42,14 +44,11 @@ def create_app(source: StoreSource, *, require_tokens: bool = False, hosts: Coll
 
     @contextlib.asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        to_thread.current_default_thread_limiter().total_tokens = _READERS
         draining = asyncio.create_task(_keep_draining(source))
         with writer:
             yield
         draining.cancel()
-
-    def needs(scope: Scope) -> list[Any]:
-        # The second only tells the API's documentation to ask for a token.
-        return [Depends(access.needs(scope)), *([Depends(HTTPBearer(auto_error=False))] if require_tokens else [])]
 
     app = FastAPIOffline(
         title="Contrail",
@@ -62,28 +61,34 @@ def create_app(source: StoreSource, *, require_tokens: bool = False, hosts: Coll
     app.state.intake, app.state.source = intake, source
     handle_errors(app)
     app.add_middleware(KeepPathsEncoded)
-    app.add_middleware(Guard, has_tokens=require_tokens, hosts=hosts)
+    app.add_middleware(ShedLoad)
+    app.add_middleware(Guard, has_login=require_tokens, hosts=hosts)
     app.add_middleware(CountRequests, metrics=metrics)
-    app.include_router(Ingest(source.store, writer, metrics).router(), dependencies=needs("ingest"))
-    app.include_router(api.router(lambda: source, access.asker), dependencies=needs("read"))
-    app.include_router(marquez.router(reading=needs("read"), writing=needs("admin")))
-    app.include_router(_export(source), dependencies=needs("read"))
+    app.include_router(Ingest(source.store, writer, metrics).router(), dependencies=access.needs("ingest"))
+    app.include_router(api.router(lambda: source, access.asker), dependencies=access.needs("read"))
+    app.include_router(marquez.router(reading=access.needs("read"), writing=access.needs("admin")))
+    app.include_router(_export(source), dependencies=access.needs("read"))
     app.include_router(access.router())
 
+    @app.head("/healthz", include_in_schema=False)
     @app.get("/healthz", tags=["Operation"])
-    def health() -> Response:
+    async def health() -> Response:
         """200 while the store can be read, and otherwise 503. It needs no token."""
-        with source.store.read() as db:
-            db.first(select(t.events.c.at))
+        await asyncio.to_thread(_read_something, source)
         return JsonReply({"status": "ok"})
 
-    @app.get("/metrics", tags=["Operation"], dependencies=needs("read"), response_class=Response)
+    @app.get("/metrics", tags=["Operation"], dependencies=access.needs("read"), response_class=Response)
     async def prometheus_metrics() -> Response:
         """This process's counts, in Prometheus's text format."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     app.include_router(web.router())
     return app
+
+
+def _read_something(source: StoreSource) -> None:
+    with source.store.read() as db:
+        db.first(select(t.events.c.at))
 
 
 def _export(source: StoreSource) -> APIRouter:

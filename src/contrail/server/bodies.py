@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import msgspec
 from fastapi import HTTPException, Request
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from contrail.errors import ContrailError
@@ -22,8 +21,6 @@ READ_SECONDS = 120
 
 _T = TypeVar("_T")
 _STEP = 256 << 10
-# What a request costs apart from its body, so that a flood of small ones is shed too.
-_OVERHEAD = 32 << 10
 # A page on any site can send these without the server's consent.
 _FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data", "text/plain")
 
@@ -40,7 +37,6 @@ class Intake:
         is_gzip = _check_headers(request, limit)
         claim = _Claim(self, limit)
         try:
-            claim.add(_OVERHEAD)
             body = await asyncio.wait_for(claim.collect(request.stream()), READ_SECONDS)
             if is_gzip:
                 body = await claim.collect(_gunzipped(body))
@@ -95,18 +91,15 @@ class _Claim:
         self.limit = limit
         self.size = 0
 
-    def add(self, size: int) -> None:
-        if self.intake.held + size > MAX_BYTES_IN_FLIGHT:
-            raise HTTPException(503, "the server is overloaded")
-        self.intake.held += size
-        self.size += size
-
     async def collect(self, chunks: AsyncIterator[bytes]) -> bytes:
         parts, size = [], 0
         async for chunk in chunks:
             if (size := size + len(chunk)) > self.limit:
                 raise _too_large(self.limit)
-            self.add(len(chunk))
+            if self.intake.held + len(chunk) > MAX_BYTES_IN_FLIGHT:
+                raise HTTPException(503, "the server is overloaded: it holds too many bodies")
+            self.intake.held += len(chunk)
+            self.size += len(chunk)
             parts.append(chunk)
         return b"".join(parts)
 
@@ -126,7 +119,7 @@ def _check_headers(request: Request, limit: int) -> bool:
 async def _gunzipped(body: bytes) -> AsyncIterator[bytes]:
     file = gzip.GzipFile(fileobj=io.BytesIO(body))
     try:
-        while chunk := file.read(_STEP) if len(body) < _STEP else await run_in_threadpool(file.read, _STEP):
+        while chunk := file.read(_STEP) if len(body) < _STEP else await asyncio.to_thread(file.read, _STEP):
             yield chunk
     except (OSError, EOFError, zlib.error) as error:
         raise HTTPException(400, f"the body is not valid gzip: {error}") from None

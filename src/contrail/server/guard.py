@@ -38,9 +38,9 @@ class Guard:
     tokens it answers to any name, unless `hosts` lists some; a bare address then still passes, for health probes.
     """
 
-    def __init__(self, app: ASGIApp, *, has_tokens: bool, hosts: Collection[str]) -> None:
+    def __init__(self, app: ASGIApp, *, has_login: bool, hosts: Collection[str]) -> None:
         self.app = app
-        self.has_tokens = has_tokens
+        self.has_login = has_login
         self.hosts = frozenset(hosts)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -63,11 +63,11 @@ class Guard:
         return await app(scope, receive, add_headers)
 
     def _answers_to(self, host: str | None) -> bool:
-        if self.has_tokens and not self.hosts:
+        if self.has_login and not self.hosts:
             return True
         if host is None:
             return False
-        return is_loopback(host) or (self.has_tokens and (host in self.hosts or _address(host) is not None))
+        return is_loopback(host) or (self.has_login and (host in self.hosts or _address(host) is not None))
 
 
 def _is_cross_site(headers: Headers) -> bool:

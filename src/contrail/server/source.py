@@ -26,6 +26,8 @@ class StoreSource:
         except StoreUnavailableError as error:
             # A store on a full disk can still be read.
             log.warning("The newest events stay in the spool, since %s", error)
+        except Exception:
+            log.exception("The newest events stay in the spool, since the store fails on one of them.")
 
     @contextlib.contextmanager
     def read(self) -> Iterator[Db]:

@@ -19,13 +19,13 @@ _DEPRECATED = (
 
 def router(*, reading: Sequence[Any], writing: Sequence[Any]) -> APIRouter:
     """The arguments are the dependencies that guard each kind of route."""
-    whole = APIRouter(prefix=PREFIX, tags=["Marquez"])
+    whole = APIRouter(tags=["Marquez"])
     for part in (graph, columns, namespaces, datasets, jobs, runs, tags, search, events):
         whole.include_router(part.reads, dependencies=reading)
     for part in (namespaces, datasets, jobs, tags):
         whole.include_router(part.writes, dependencies=writing)
     for method, path in _DEPRECATED:
-        whole.add_api_route(path, _gone, methods=[method], dependencies=writing, include_in_schema=False)
+        whole.add_api_route(PREFIX + path, _gone, methods=[method], dependencies=writing, include_in_schema=False)
     return whole
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from contrail.answers.lineage import DEFAULT_MAX_NODES
 from contrail.model.facets import Json
 from contrail.server.marquez import jobs, lookup
-from contrail.server.marquez.params import Count, NodeId, Source
+from contrail.server.marquez.params import PREFIX, Count, NodeId, Source
 from contrail.server.marquez.versions import Timelines
 from contrail.server.replies import JsonReply
 from contrail.store import documents, find
@@ -18,7 +18,7 @@ from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.graph import READ, WRITE, Edge, Graph
 
-reads = APIRouter()
+reads = APIRouter(prefix=PREFIX)
 
 _DATASETS = select(t.datasets).where(among(t.datasets.c.id), ~t.datasets.c.hidden)
 _NO_TRANSFORMATION = {"transformationDescription": None, "transformationType": None}

@@ -10,7 +10,7 @@ from contrail.model.facets import Json
 from contrail.model.times import format_time
 from contrail.server.marquez import columns, lookup, runs, versions
 from contrail.server.marquez.labelling import NO_LABELS, Labels, labels_by_subject
-from contrail.server.marquez.params import Name, Page, Source
+from contrail.server.marquez.params import PREFIX, Name, Page, Source
 from contrail.server.marquez.versions import Timelines, Version
 from contrail.server.replies import JsonReply
 from contrail.store import documents, history, labels, visibility
@@ -19,7 +19,7 @@ from contrail.store.db import Db, Row, among
 from contrail.store.documents import SchemaColumn
 from contrail.store.shapes import SUCCEEDED, WRITE
 
-reads, writes = APIRouter(), APIRouter()
+reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 
 DEFAULT_SOURCE = "default"
 

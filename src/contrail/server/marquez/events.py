@@ -8,13 +8,13 @@ from sqlalchemy import select
 
 from contrail.model.times import parse_time
 from contrail.server.marquez import lookup
-from contrail.server.marquez.params import Name, Page, Source, Window
+from contrail.server.marquez.params import PREFIX, Name, Page, Source, Window
 from contrail.server.replies import JsonReply
 from contrail.store import ids, log
 from contrail.store import tables as t
 from contrail.store.db import Db
 
-reads = APIRouter()
+reads = APIRouter(prefix=PREFIX)
 
 
 @reads.get("/events/lineage")

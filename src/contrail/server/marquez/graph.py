@@ -9,14 +9,14 @@ from sqlalchemy import select
 from contrail.answers.lineage import DEFAULT_MAX_NODES
 from contrail.model.facets import Json
 from contrail.server.marquez import datasets, jobs, lookup, runs
-from contrail.server.marquez.params import Count, NodeId, Source
+from contrail.server.marquez.params import PREFIX, Count, NodeId, Source
 from contrail.server.replies import JsonReply
 from contrail.store import graph
 from contrail.store import tables as t
 from contrail.store.db import Db, among
 from contrail.store.graph import READ, WRITE
 
-reads = APIRouter()
+reads = APIRouter(prefix=PREFIX)
 
 _DATASETS = select(t.datasets).where(among(t.datasets.c.id))
 _JOBS = select(t.jobs).where(among(t.jobs.c.id))

@@ -12,14 +12,14 @@ from contrail.model.facets import Json
 from contrail.model.times import format_time
 from contrail.server.marquez import lookup, runs, versions
 from contrail.server.marquez.labelling import NO_LABELS, labels_by_subject
-from contrail.server.marquez.params import Name, Page, Source, Window
+from contrail.server.marquez.params import PREFIX, Name, Page, Source, Window
 from contrail.server.replies import JsonReply
 from contrail.store import history, ids, labels, latest, visibility
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.graph import READ, WRITE, Graph
 
-reads, writes = APIRouter(), APIRouter()
+reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 
 States = Annotated[
     list[Literal["NEW", "RUNNING", "COMPLETED", "ABORTED", "FAILED", "OTHER"]] | None, Query(alias="lastRunStates")

@@ -14,14 +14,14 @@ from contrail.server.bodies import documented, read_json, schema_of
 from contrail.server.marquez import lookup
 from contrail.server.marquez.datasets import DEFAULT_SOURCE
 from contrail.server.marquez.labelling import NO_LABELS, labels_by_subject
-from contrail.server.marquez.params import Name, Page, Source, Text
+from contrail.server.marquez.params import PREFIX, Name, Page, Source, Text
 from contrail.server.replies import JsonReply
 from contrail.store import find, ids, labels, visibility
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.labels import Label
 
-reads, writes = APIRouter(), APIRouter()
+reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 
 _SOURCE_TYPES = {"POSTGRES": "POSTGRESQL"}
 _SOURCE_NAME = func.coalesce(t.datasets.c.source_name, DEFAULT_SOURCE).label("source")

@@ -30,7 +30,7 @@ class KeepPathsEncoded:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["path"].startswith(f"{PREFIX}/"):
-            scope["path"] = scope["raw_path"].decode("latin-1")
+            scope["path"] = scope["raw_path"].partition(b"?")[0].decode("latin-1")
         await self.app(scope, receive, send)
 
 

@@ -10,14 +10,14 @@ from contrail.answers.lineage import DEFAULT_MAX_NODES
 from contrail.model.facets import Json
 from contrail.model.times import format_time
 from contrail.server.marquez import lookup, versions
-from contrail.server.marquez.params import Count, Name, Page, Source
+from contrail.server.marquez.params import PREFIX, Count, Name, Page, Source
 from contrail.server.marquez.versions import Timelines, Version
 from contrail.server.replies import JsonReply
 from contrail.store import history
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 
-reads = APIRouter()
+reads = APIRouter(prefix=PREFIX)
 
 _SHAPES = (
     select(t.shapes, t.jobs.c.namespace, t.jobs.c.name)

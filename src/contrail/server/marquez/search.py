@@ -8,12 +8,12 @@ from sqlalchemy import func, literal_column, select, union_all
 from contrail.model.events import MAX_NAME_LENGTH
 from contrail.model.times import format_time, parse_time
 from contrail.server.marquez import lookup
-from contrail.server.marquez.params import Count, Source, Window
+from contrail.server.marquez.params import PREFIX, Count, Source, Window
 from contrail.server.replies import JsonReply
 from contrail.store import tables as t
 from contrail.store.db import among, storable
 
-reads = APIRouter()
+reads = APIRouter(prefix=PREFIX)
 
 _LAST_USED = (
     select(func.max(t.shapes.c.last_at))

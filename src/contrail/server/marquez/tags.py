@@ -10,14 +10,14 @@ from contrail.model.events import check_name
 from contrail.server.bodies import documented, read_json, schema_of
 from contrail.server.marquez import datasets, jobs, lookup
 from contrail.server.marquez.labelling import tag_text
-from contrail.server.marquez.params import Name, Page, Source, Text
+from contrail.server.marquez.params import PREFIX, Name, Page, Source, Text
 from contrail.server.replies import JsonReply
 from contrail.store import ids, labels
 from contrail.store import tables as t
 from contrail.store.db import Db, storable
 from contrail.store.labels import Label
 
-reads, writes = APIRouter(), APIRouter()
+reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 
 _ON_DATASET = "/namespaces/{namespace}/datasets/{dataset}/tags/{tag}"
 _ON_FIELD = "/namespaces/{namespace}/datasets/{dataset}/fields/{field}/tags/{tag}"
