@@ -22,6 +22,7 @@ from contrail import answers
 from contrail.model.times import SECOND, format_time, parse_time
 from contrail.store import Store
 
+PARTS = ("ingest", "graph")
 JOBS = 10_000
 LAYER = 500
 BATCH = 500
@@ -173,19 +174,35 @@ def compare_ingest(folder, jobs, like_airflow, batches):
                 )
 
 
+def bare_runs():
+    """The same jobs, each run a COMPLETE without facets, which fills a store several times as fast."""
+    templates = []
+    for text in take(events(JOBS), 2 * JOBS)[1::2]:
+        event = msgspec.json.decode(text)
+        for part in (event["job"], *event["inputs"], *event["outputs"]):
+            del part["facets"]
+        templates.append(event)
+    start = parse_time("2026-01-01")
+    for number, event in enumerate(itertools.cycle(templates)):
+        yield event | {"eventTime": format_time(start + number * SECOND), "run": {"runId": str(uuid.UUID(int=number))}}
+
+
 def compare_graphs(folder, sizes):
-    """Each run is only its COMPLETE here, which fills the store in half the time."""
-    stream, path, loaded = itertools.islice(events(JOBS, like_airflow=False), 1, None, 2), folder / "growing.db", 0
+    stream, path, loaded = bare_runs(), folder / "growing.db", 0
     for runs in sizes:
         with Store(f"sqlite:///{path}") as store:
             while loaded < runs:
-                store.ingest(take(stream, JOBS))
-                loaded += JOBS
+                loaded += store.ingest(take(stream, 5 * JOBS)).added
         shutil.copy(path, folder / f"{runs}.db")
+    time_graphs(folder, sizes)
+
+
+def time_graphs(folder, sizes):
+    """The same 200 questions, each to every store in turn."""
     with contextlib.ExitStack() as stack:
         stores = {runs: stack.enter_context(Store(f"sqlite:///{folder}/{runs}.db")) for runs in sizes}
         times = {runs: [] for runs in sizes}
-        for table in random.Random(0).sample(range(5 * LAYER, JOBS - 5 * LAYER), 300):
+        for table in random.Random(0).sample(range(5 * LAYER, JOBS - 5 * LAYER), 200):
             for runs, store in stores.items():
                 arguments = {"name": f"shop.mart.table_{table}", "depth": 5}
                 times[runs].append(seconds(answers.ask, store, "lineage", arguments))
@@ -204,7 +221,7 @@ def heading(*cells):
     row(*["---"] * len(cells))
 
 
-def main(parts=("ingest", "graph")):
+def main(parts=PARTS):
     with tempfile.TemporaryDirectory(prefix="bench-store-") as name:
         if "ingest" in parts:
             heading(f"Events, {BATCH} a commit", "Jobs", "Runs", "Contrail, events/s", "Bare loop", "Ratio")
@@ -216,4 +233,4 @@ def main(parts=("ingest", "graph")):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:]) if sys.argv[1:] else main()
+    main(sys.argv[1:] or PARTS)

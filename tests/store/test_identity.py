@@ -93,7 +93,13 @@ def test_a_symlink_that_moves_does_not_join_its_two_locations(store):
     assert flows(store) == {("a", "blue", "v1"), ("b", "green", "db.t")}
 
 
-def test_nor_does_it_where_the_location_is_the_symlink(store):
+def test_a_location_takes_its_schema_along_when_it_leaves_a_dataset_of_several_names(store):
+    old = files("v1", schema=schema("id"), symlinks=table_at("v1")["facets"]["symlinks"])
+    load(store, run("blue", 0, [], [old]), run("green", 1, [], [table_at("v2")]))
+    assert rows(store, t.columns, "dataset_id") == {found(store, "v1").id}
+
+
+def test_a_table_may_also_name_its_location_as_the_symlink(store):
     def table(key):
         return dataset("db.t", HIVE, symlinks={"identifiers": [{"namespace": LAKE, "name": key, "type": "LOCATION"}]})
 

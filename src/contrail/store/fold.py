@@ -26,8 +26,8 @@ def append(db: Db, entries: Sequence[Entry]) -> int:
 def derive(db: Db, entries: Sequence[Entry], jobs: subjects.JobFold) -> None:
     newest_first = sorted(entries, key=attrgetter("stamp"), reverse=True)
     names = subjects.fold_names(db, newest_first)
-    moved, remerged_jobs = identity.regroup(db, identity.merge(db, names))
-    describe.datasets(db, names.redescribed | moved, entries)
+    regrouped, remerged_jobs = identity.regroup(db, identity.merge(db, names))
+    describe.datasets(db, names.redescribed | regrouped, entries)
 
     tally = Tally()
     runs = RunFold(db, tally)
@@ -46,8 +46,8 @@ def derive(db: Db, entries: Sequence[Entry], jobs: subjects.JobFold) -> None:
 
 def remerge(db: Db, name_ids: Collection[int]) -> None:
     """Bring everything up to date after a change to the merges of these names."""
-    moved, job_ids = identity.regroup(db, name_ids)
-    describe.datasets(db, moved)
+    regrouped, job_ids = identity.regroup(db, name_ids)
+    describe.datasets(db, regrouped)
     retirement.refresh(db, job_ids)
 
 

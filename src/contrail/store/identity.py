@@ -82,7 +82,7 @@ def merge(db: Db, changes: Changes) -> set[int]:
 
 
 def regroup(db: Db, seeds: Collection[int]) -> tuple[set[int], set[int]]:
-    """Work out the datasets around some names again. Return the names that moved, and the jobs that use them."""
+    """Work out the datasets around some names again. Return them, and the jobs that use a name which moved."""
     if not seeds:
         return set(), set()
     former = db.values(select(t.names.c.dataset_id).where(among(t.names.c.id, seeds)))
@@ -104,7 +104,7 @@ def regroup(db: Db, seeds: Collection[int]) -> tuple[set[int], set[int]]:
     _add_datasets(db, shown, hidden_datasets)
     db.update(t.datasets, ("hidden",), [(key in hidden_datasets, key) for key in shown])
     moved = {key: dataset_id for dataset_id, _, key in changed if rows[key].dataset_id != dataset_id}
-    return {key for _, _, key in changed}, _move_links(db, moved, {rows[key].dataset_id for key in moved})
+    return set(shown), _move_links(db, moved, {rows[key].dataset_id for key in moved})
 
 
 def remove_datasets(db: Db, dataset_ids: Collection[int]) -> None:
