@@ -6,6 +6,7 @@ from typing import Any
 from airflow.plugins_manager import AirflowPlugin
 
 from contrail import settings
+from contrail.airflow import ui
 
 log = logging.getLogger("contrail")
 
@@ -28,3 +29,5 @@ def _listeners() -> list[Any]:
 class ContrailPlugin(AirflowPlugin):
     name = "contrail"
     listeners = _listeners()
+    fastapi_apps = ui.fastapi_apps()
+    external_views = ui.external_views()

@@ -46,11 +46,11 @@ class Nodes:
         found = _owners(labels.of_jobs_or_namespaces(self.db, {key for line in lines.values() for key in line if key}))
         return {key: _first(found, line) for key, line in lines.items()}
 
-    def owners_of_datasets(self, dataset_ids: Collection[int]) -> dict[int, list[str]]:
+    def owners_of_datasets(self, dataset_ids: Collection[int], most_writers: int | None = None) -> dict[int, list[str]]:
         """A dataset that has none takes those of the jobs that write it."""
         found = _owners(labels.of_datasets(self.db, dataset_ids))
         owners = {key: _first(found, [key]) for key in dataset_ids}
-        writes = Graph(self.db).of_datasets(WRITE, [key for key in dataset_ids if not owners[key]])
+        writes = Graph(self.db).of_datasets(WRITE, [key for key in dataset_ids if not owners[key]], most_writers)
         of_jobs = self.owners_of_jobs({edge.job_id for edge in writes})
         for edge in writes:
             owners[edge.dataset_id] = sorted({*owners[edge.dataset_id], *of_jobs[edge.job_id]})
@@ -60,6 +60,10 @@ class Nodes:
 def is_consumer(job: Row) -> bool:
     """A dashboard, or anything else that the catalog file declares."""
     return bool(job.type == "DASHBOARD" or (job.namespace == consumers.NAMESPACE and job.last_run_id is None))
+
+
+def is_xcom(dataset: Row) -> bool:
+    return bool(dataset.namespace.startswith("xcom://"))
 
 
 def is_partly_seen(job: Row) -> bool:

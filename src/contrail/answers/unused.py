@@ -9,7 +9,7 @@ from sqlalchemy import exists, false, func, or_, select
 
 from contrail.answers import run_facts
 from contrail.answers.lineage import DEFAULT_MAX_NODES, MOST_NODES
-from contrail.answers.nodes import Nodes, is_consumer, is_partly_seen
+from contrail.answers.nodes import Nodes, is_consumer, is_partly_seen, is_xcom
 from contrail.answers.rounds import last_heard
 from contrail.model import facets as own
 from contrail.model.facets import Json
@@ -95,7 +95,7 @@ def _few_readers(db: Db, since: int) -> tuple[list[int], list[tuple[int, int]]]:
     query = select(t.datasets.c.id, readers, _IS_XCOM).where(~t.datasets.c.hidden, is_written)
     query = query.where(func.coalesce(t.datasets.c.lifecycle, "") != "DROP")
     found = db.rows(query.order_by(t.datasets.c.namespace, t.datasets.c.name))
-    single = [key for key, count, is_xcom in found if count == 1 and not is_xcom]
+    single = [key for key, count, is_handover in found if count == 1 and not is_handover]
     named = _reads(since, t.links.c.dataset_id, func.min(t.links.c.job_id)).where(among(t.links.c.dataset_id))
     named = named.where(t.jobs.c.last_run_id.is_not(None), find.permitted_job(db)).group_by(t.links.c.dataset_id)
     jobs = dict(map(tuple, db.lookup(named, single)))
@@ -113,7 +113,7 @@ def _last_writes(db: Db, dataset_ids: Collection[int]) -> dict[int, tuple[Row, T
 
 
 def _is_small_xcom(dataset: Row, last_write: tuple[Row, Touched | None] | None) -> bool:
-    if not dataset.namespace.startswith("xcom://"):
+    if not is_xcom(dataset):
         return False
     touched = last_write[1] if last_write else None
     return not (touched and own.XCOM in touched.own_facets and (run_facts.size(touched) or 0) >= SMALLEST_XCOM)

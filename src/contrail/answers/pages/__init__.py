@@ -1,0 +1,1 @@
+"""What the web app shows beside the four answers. Each reads a bounded part of the store."""

@@ -1,0 +1,54 @@
+"""Where one column comes from and where it goes, by the edges that name it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from contrail.answers.hops import EVERY_COLUMN, Hop, Hops, overlap
+
+MOST_DATASETS = 40
+
+Place = tuple[int, str]
+
+
+@dataclass
+class ColumnPath:
+    columns: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By dataset, in lower case. None of them where the column only decides which rows a dataset gets."""
+    hops: list[Hop] = field(default_factory=list)
+    truncated: bool = False
+
+
+def column_path(hops: Hops, start: Place) -> ColumnPath:
+    path = ColumnPath()
+    path.columns[start[0]].add(start[1].casefold())
+    for read, follow in ((hops.reaching, _up), (hops.leaving, _down)):
+        seen, frontier = {start}, {start}
+        while frontier:
+            around, reached = read({key for key, _ in frontier}), set()
+            near = ((each, name) for at, name in sorted(frontier) for each in around[at])
+            for hop, (key, column) in ((each, place) for each, name in near for place in follow(each, name)):
+                if len(path.hops) >= 20 * MOST_DATASETS or (
+                    key not in path.columns and len(path.columns) >= MOST_DATASETS
+                ):
+                    path.truncated = True
+                    continue
+                path.hops.append(hop)
+                if key is not None:
+                    path.columns[key].update([column.casefold()] if column else [])
+                    reached.update([(key, column.casefold())] if column else [])
+            frontier = reached - seen
+            seen |= reached
+    return path
+
+
+def _up(hop: Hop, column: str) -> Iterator[tuple[int | None, str | None]]:
+    for edge in hop.edges:
+        if edge.target_column and overlap(edge.target_column, column):
+            yield hop.source_id, column if edge.source_column == EVERY_COLUMN else edge.source_column
+
+
+def _down(hop: Hop, column: str) -> Iterator[tuple[int | None, str | None]]:
+    if hop.used and any(overlap(column, used) for used in hop.used):
+        yield None, None
+    yield from ((hop.target_id, edge.target_column) for edge in hop.edges_from(column))

@@ -1,0 +1,114 @@
+"""What failed or is late, and what that reaches."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import func, select
+
+from contrail.answers import consumers, run_facts
+from contrail.answers.hops import Hops
+from contrail.answers.impact import CERTAIN, moves
+from contrail.answers.nodes import Nodes, is_consumer, is_xcom
+from contrail.answers.pages.subjects import visible_jobs
+from contrail.answers.rounds import MINUTE, last_heard, rounds_of
+from contrail.answers.trails import Move, Spread, Trail
+from contrail.answers.why.timing import standstill
+from contrail.model.facets import Json
+from contrail.model.times import DAY, format_time
+from contrail.store import history, ids
+from contrail.store import tables as t
+from contrail.store.db import Db, Row
+from contrail.store.graph import WRITE, Graph
+from contrail.store.shapes import SUCCEEDED
+
+_MOST_TROUBLES = 25
+_MOST_SUSPECTS = 200
+_MOST_REACHED = 200
+_MOST_LISTED = 12
+_RECENT_EVENTS = 2000
+_FORGOTTEN_AFTER = 45 * DAY
+
+
+def overview(db: Db) -> Json:
+    """The jobs whose last run failed or that are late, each with what it reaches; and some places to start from."""
+    clock, nodes = last_heard(db), Nodes(db)
+    troubles = [*_failed(db), *_late(db, clock)] if clock else []
+    listed = troubles[:_MOST_TROUBLES]
+    hops, owners = Hops(Graph(db), nodes), nodes.owners_of_jobs([job.id for job, _ in listed])
+    described = [nodes.job(job.id) | what | {"owners": owners[job.id]} | _reach(hops, job) for job, what in listed]
+    declared = visible_jobs(db).where(t.jobs.c.namespace_id == ids.namespace_id(consumers.NAMESPACE))
+    boards = [job.id for job in db.rows(declared.order_by(t.jobs.c.name).limit(_MOST_LISTED))]
+    dag_ids, written = _recent(db)
+    nodes.load(written, [*boards, *dag_ids])
+    return {
+        "last_heard": format_time(clock),
+        "troubles": sorted(described, key=lambda each: not each["consumers"]),
+        "more_troubles": len(troubles) > len(listed),
+        "consumers": list(map(nodes.job, boards)),
+        "dags": list(map(nodes.job, dag_ids)),
+        "datasets": [nodes.dataset(key) | {"last_written": format_time(at)} for key, at in written.items()],
+    }
+
+
+def _tasks(db: Db) -> Any:
+    """A DAG's own job is left out: the task that is at fault says more."""
+    return visible_jobs(db).where(~t.jobs.c.removed, func.coalesce(t.jobs.c.type, "") != "DAG")
+
+
+def _failed(db: Db) -> Iterator[tuple[Row, Json]]:
+    query = _tasks(db).where(t.jobs.c.state.in_(["FAILED", "ABORTED"])).order_by(t.jobs.c.last_run_at.desc())
+    for job in db.rows(query.limit(_MOST_TROUBLES + 1)):
+        for detail in history.run_details(db, history.runs_of_job(db, job.id, limit=1)):
+            error = run_facts.error(detail)
+            yield (
+                job,
+                {
+                    "trouble": "failed",
+                    "evidence": error and error.splitlines()[0],
+                    "log_url": run_facts.log_url(detail),
+                },
+            )
+
+
+def _late(db: Db, clock: int) -> Iterator[tuple[Row, Json]]:
+    """The tallies of runs pick out those that have been idle for longer than their average pause."""
+    idle = clock - t.jobs.c.last_run_at
+    runs = select(func.sum(t.shapes.c.runs)).where(t.shapes.c.job_id == t.jobs.c.id).scalar_subquery()
+    span = t.jobs.c.last_run_at - t.jobs.c.first_at
+    is_idle = (t.jobs.c.state == "RUNNING") | ((span > 2 * MINUTE) & (idle > span / func.nullif(runs - 1, 0)))
+    query = _tasks(db).where(t.jobs.c.last_run_at.between(clock - _FORGOTTEN_AFTER, clock - 5 * MINUTE), is_idle)
+    query = query.where(t.jobs.c.state.not_in(["FAILED", "ABORTED"])).order_by(t.jobs.c.last_run_at)
+    for job in db.rows(query.limit(_MOST_SUSPECTS)):
+        if cause := standstill(job, rounds_of(db, job.id, clock), clock):
+            yield job, {"trouble": "late", "evidence": cause.evidence, "log_url": None}
+
+
+def _reach(hops: Hops, job: Row) -> Json:
+    outputs = {edge.dataset_id for edge in hops.graph.of_jobs(WRITE, [job.id], _MOST_REACHED)}
+    starts = [Trail(key, Move(None, CERTAIN, "written")) for key in sorted(outputs)]
+    spread = Spread(hops, functools.partial(moves, by_column=False), _MOST_REACHED).follow(starts)
+    nodes = hops.nodes.load(spread.places)
+    lasting = [key for key in spread.places if not is_xcom(nodes.datasets[key])]
+    return {
+        "datasets": [nodes.dataset(key) for key in lasting[:_MOST_LISTED]],
+        "reached": len(lasting),
+        "truncated": spread.truncated,
+        "consumers": [nodes.job(key) for key in spread.jobs if is_consumer(nodes.jobs[key])],
+    }
+
+
+def _recent(db: Db) -> tuple[list[int], dict[int, int]]:
+    """The DAGs and the written datasets of the latest events."""
+    latest = select(t.events.c.job_id).order_by(t.events.c.at.desc()).limit(_RECENT_EVENTS)
+    active = visible_jobs(db).where(t.jobs.c.last_run_at.is_not(None))
+    # A limited reader's DAGs may be missing from the latest events of all.
+    active = active.where(t.jobs.c.id.in_(latest)) if db.dags is None else active
+    jobs = db.rows(active.order_by(t.jobs.c.last_run_at.desc()).limit(10 * _MOST_LISTED))
+    edges = Graph(db).of_jobs(WRITE, [job.id for job in jobs], _RECENT_EVENTS)
+    datasets = Nodes(db).load(edge.dataset_id for edge in edges).datasets
+    written: dict[int, int] = {}
+    for edge in sorted(edges, key=lambda edge: -edge.last_at):
+        if edge.outcome in SUCCEEDED and not is_xcom(datasets[edge.dataset_id]):
+            written.setdefault(edge.dataset_id, edge.last_at)
+    return [job.id for job in jobs if job.type == "DAG"][:_MOST_LISTED], dict(list(written.items())[:_MOST_LISTED])

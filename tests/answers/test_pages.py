@@ -1,0 +1,152 @@
+import pytest
+
+from contrail import answers
+from contrail.store.find import NotFoundError
+from tests.support import shop
+from tests.support.columns import derived
+from tests.support.events import ask, change, load, run, when
+
+
+@pytest.fixture
+def filled(store):
+    shop.fill(store)
+    return store
+
+
+def id_of(store, text, kind="datasets"):
+    return ask(store, "search", text=text)[kind][0]["id"]
+
+
+def names(items):
+    return sorted(each["name"] for each in items)
+
+
+def test_search(filled):
+    def found(text):
+        answer = ask(filled, "search", text=text)
+        return {
+            kind: [(each["name"], each.get("column"))[: 1 + (kind == "columns")] for each in items]
+            for kind, items in answer.items()
+            if items
+        }
+
+    assert found("REVEN") == {
+        "datasets": [("mart.daily_revenue",)],
+        "columns": [("mart.daily_revenue", "revenue")],
+        "jobs": [("warehouse.build_revenue",)],
+    }
+    assert found("dim.orders.amo") == found("dim amount") == {"columns": [("dim.orders", "amount")]}
+    assert found("orders lake") == found("s3a://lake/raw/orders") == {"datasets": [("raw/orders",)]}
+    assert found("%") == found(" ") == found("\0") == {}
+
+
+def test_the_overview_shows_what_failed_and_what_it_reaches(filled):
+    answer = ask(filled, "overview")
+    (trouble,) = answer["troubles"]
+    assert (trouble["name"], trouble["reached"], trouble["owners"]) == (
+        "ingest.extract_orders",
+        5,
+        ["data-engineering"],
+    )
+    assert (names(trouble["consumers"]), names(answer["dags"])) == (["Sales Overview"], ["ingest", "warehouse"])
+
+
+def test_the_overview_shows_what_is_late(store):
+    for day in range(6):
+        load(store, run("steady", day), run("stopped", day, [], ["a"]) * (day < 4), run("once", 0))
+    assert [(each["name"], each["trouble"]) for each in ask(store, "overview")["troubles"]] == [("stopped", "late")]
+
+
+def test_one_hop_opens_and_then_more(filled):
+    root = id_of(filled, "daily_revenue")
+    graph = ask(filled, "neighbourhood", id=root)
+    assert names(graph["jobs"]) == ["Sales Overview", "warehouse.build_revenue"]
+    assert {each["name"]: each["more"] for each in graph["datasets"]} == {
+        "mart.daily_revenue": [],
+        "dim.orders": ["up", "down"],
+    }
+    graph = ask(filled, "neighbourhood", id=root, opened=[{"id": id_of(filled, "dim.orders"), "side": "up"}])
+    assert names(graph["datasets"]) == ["dim.orders", "mart.daily_revenue", "raw/customers", "raw/orders"]
+    assert sorted(edge["evidence"] for edge in graph["edges"]) == ["declared", *["observed"] * 5]
+
+
+def test_a_hub_opens_a_page_at_a_time(store):
+    load(store, [event for n in range(20) for event in run(f"read{n}", 0, ["hub"], [f"out{n}"])])
+    hub = id_of(store, "hub")
+    pages = [ask(store, "neighbourhood", id=hub, opened=[{"id": hub, "side": "down"}] * count) for count in range(3)]
+    assert [(len(page["jobs"]), page["datasets"][0]["more"]) for page in pages] == [
+        (8, ["down"]),
+        (16, ["down"]),
+        (20, []),
+    ]
+
+
+def test_a_columns_path_opens_and_lights_up(filled):
+    graph = ask(filled, "neighbourhood", id=id_of(filled, "dim.orders"), column="AMOUNT")
+    lit = {
+        f"{each['name']}.{column['name']}" for each in graph["datasets"] for column in each["columns"] if column["lit"]
+    }
+    assert lit == {"shop.orders.amount", "raw/orders.amount", "dim.orders.amount", "mart.daily_revenue.revenue"}
+    assert sum(edge["lit"] for edge in graph["edges"]) == 7
+
+
+def test_cycles_and_self_loops_in_a_columns_path(store):
+    load(
+        store,
+        run("there", 0, ["a", "b"], [derived("b", x="a:x, b:x")]),
+        run("back", 0, ["b"], [derived("a", x="b:x")]),
+    )
+    graph = ask(store, "neighbourhood", id=id_of(store, "a"), column="x")
+    assert [edge["lit"] for edge in graph["edges"]] == [True] * 5
+
+
+def test_the_graph_as_it_was(filled):
+    graph = ask(filled, "neighbourhood", id=id_of(filled, "raw/orders"), at=when(2, 60))
+    assert {job["state"] for job in graph["jobs"]} == {"COMPLETED"}
+    assert {each["name"]: each["column_count"] for each in graph["datasets"]}["dim.orders"] == 5
+    assert ask(filled, "neighbourhood", id=graph["root"], at=when(-1))["edges"] == []
+
+
+def test_a_datasets_details(filled):
+    orders = ask(filled, "dataset", id=id_of(filled, "dim.orders"))
+    assert [step["change"] and step["change"]["added"] for step in orders["schemas"]] == [["channel"], None]
+    assert [version["rows"] for version in orders["versions"][:2]] == [40, 1036]
+    assert names(orders["producers"]["items"]) == ["warehouse.load_orders"]
+    assert ask(filled, "dataset", id=id_of(filled, "raw/orders"))["partitions"][0]["name"] == "dt=2026-05-19"
+
+
+def test_a_jobs_details(filled):
+    job = ask(filled, "job", id=ask(filled, "airflow_job", dag="ingest", task="extract_orders")["id"])
+    assert (job["runs"][0]["error"], job["runs"][1]["seconds"]) == (f"connection refused: {shop.HOSTILE}", 60)
+    assert ask(filled, "job", id=id_of(filled, "build_revenue", "jobs"))["sql"] == shop.REVENUE_SQL
+
+
+def test_a_limited_reader_gets_nothing_of_another_dag(filled):
+    def limited(question, **arguments):
+        return answers.ask(filled, question, arguments, dags={"ingest"})
+
+    shared = id_of(filled, "raw/customers")
+    seen = [
+        limited("overview"),
+        *(limited("search", text=text) for text in ("orders", "revenue", "dim.orders.amount", "sales")),
+        *(limited(question, id=shared) for question in ("subject", "dataset")),
+        limited("neighbourhood", id=shared, column="email"),
+        limited("neighbourhood", id=shared, column="email", at=when(5)),
+    ]
+    assert "ingest.extract_orders" in str(seen)
+    assert not [word for word in ("warehouse", "dim.orders", "revenue", "Sales", "analytics") if word in str(seen)]
+    for question in ("subject", "job", "neighbourhood"):
+        with pytest.raises(NotFoundError):
+            limited(question, id=id_of(filled, "build_revenue", "jobs"))
+    with pytest.raises(NotFoundError):
+        limited("airflow_job", dag="warehouse")
+
+
+@pytest.mark.parametrize("text", ["", "zz", "f" * 16, "0" * 16])
+def test_an_unknown_or_hidden_id(store, text):
+    load(store, run("load", 0, [], ["a"]))
+    hidden = id_of(store, "a")
+    change(store, "hide", name="a")
+    for key in (text, hidden):
+        with pytest.raises(NotFoundError):
+            ask(store, "subject", id=key)

@@ -1,0 +1,65 @@
+import type { Job, Named } from "./answers";
+
+const SPANS = [
+  ["year", 31_536_000],
+  ["month", 2_592_000],
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+] as const;
+const relative = new Intl.RelativeTimeFormat("en");
+const absolute = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+export const number = (value: number) => value.toLocaleString("en");
+export const counted = (count: number, noun: string) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const moment = (time: string | number) => absolute.format(new Date(time));
+export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function ago(time: string) {
+  const seconds = (Date.parse(time) - Date.now()) / 1000;
+  const span = SPANS.find(([, length]) => Math.abs(seconds) >= length);
+  return span ? relative.format(Math.trunc(seconds / span[1]), span[0]) : "just now";
+}
+
+export function duration(seconds: number) {
+  if (seconds < 60) return `${Number(seconds.toFixed(seconds < 10 ? 1 : 0))} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${number(Number((seconds / 3600).toFixed(1)))} h`;
+}
+
+export function bytes(size: number) {
+  const power = Math.min(Math.floor(Math.log10(Math.max(size, 1)) / 3), 5);
+  return `${Number((size / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB", "PB"][power]}`;
+}
+
+export type Storage = "table" | "file" | "xcom" | "stream";
+
+export function storageOf({ namespace }: Pick<Named, "namespace">): Storage {
+  if (namespace.startsWith("xcom:")) return "xcom";
+  if (/^(kafka|pubsub|kinesis)/.test(namespace)) return "stream";
+  return /^(file|s3|gs|abfss|wasbs|hdfs|dbfs|s?ftp|oss|r2)\b/.test(namespace) ? "file" : "table";
+}
+
+/** The end of a name, which is what tells it from its neighbours. */
+export function shortName(dataset: Pick<Named, "namespace" | "name">) {
+  const storage = storageOf(dataset);
+  if (storage === "stream") return dataset.name;
+  const separator = storage === "file" ? "/" : ".";
+  const name = storage === "xcom" ? dataset.name.replace(/\.return_value$/, "") : dataset.name;
+  const kept = name === dataset.name ? 2 : 1;
+  return name.split(separator).filter(Boolean).slice(-kept).join(separator) || dataset.name;
+}
+
+/** Where a dataset is kept, in a word or two. */
+export function shortPlace({ namespace }: Pick<Named, "namespace">) {
+  const [scheme = "", place] = namespace.split("://");
+  if (scheme === "xcom") return "XCom";
+  return [scheme, place?.split("/").pop()?.replace(/:\d+$/, "")].filter(Boolean).join(" · ");
+}
+
+export function jobKind(job: Job) {
+  if (job.type === "DAG") return "DAG";
+  return job.consumer || job.type === "TASK" ? sentence((job.type ?? "consumer").toLowerCase()) : "Job";
+}
+
+export const unseenText = (job: Job) =>
+  job.coverage === "none" ? "unseen" : job.coverage === "partial" ? "partly seen" : null;

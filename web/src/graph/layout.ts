@@ -1,0 +1,145 @@
+/** Place the graph left to right, with each DAG's tasks in one box. ELK does it in a worker. */
+
+import type { Edge, Node } from "@xyflow/react";
+import ELK, { type ElkNode, type ElkPoint } from "elkjs/lib/elk-api";
+import workerUrl from "elkjs/lib/elk-worker.min.js?url";
+import type { Answers, GraphColumn, GraphDataset, GraphEdge, GraphJob } from "../answers";
+import { shortName, shortPlace } from "../format";
+
+type Marks = { isRoot: boolean; isDimmed: boolean };
+export type DatasetNode = Node<Marks & { dataset: GraphDataset; isOpen: boolean; rows: GraphColumn[] }, "dataset">;
+export type JobNode = Node<Marks & { job: GraphJob }, "job">;
+export type DagNode = Node<{ dag: string }, "dag">;
+export type RouteEdge = Edge<GraphEdge & { points: ElkPoint[]; isDimmed: boolean }, "route">;
+export type Drawing = { nodes: (DatasetNode | JobNode | DagNode)[]; edges: RouteEdge[]; width: number; height: number };
+
+// These agree with graph.css.
+const HEAD = 52;
+const ROW = 24;
+const MOST_ROWS = 10;
+const ROWS_PADDING = 9;
+
+const SPACING = {
+  "elk.spacing.nodeNode": "22",
+  "elk.spacing.edgeNode": "18",
+  "elk.layered.spacing.nodeNodeBetweenLayers": "40",
+  "elk.layered.spacing.edgeNodeBetweenLayers": "20",
+  "elk.layered.nodePlacement.strategy": "NETWORK_SIMPLEX",
+};
+const OPTIONS = {
+  ...SPACING,
+  "elk.algorithm": "layered",
+  "elk.direction": "RIGHT",
+  "elk.hierarchyHandling": "INCLUDE_CHILDREN",
+  "elk.json.edgeCoords": "ROOT",
+  "elk.json.shapeCoords": "ROOT",
+  "elk.padding": "[top=0,left=0,bottom=0,right=0]",
+};
+
+const elk = new ELK({ workerUrl });
+
+export async function draw(graph: Answers["neighbourhood"], toggled: string[]): Promise<Drawing> {
+  const isLit = graph.datasets.some((dataset) => dataset.lit);
+  const marks = (node: GraphDataset | GraphJob) => ({ isRoot: node.id === graph.root, isDimmed: isLit && !node.lit });
+  const position = { x: 0, y: 0 };
+  const nodes: Drawing["nodes"] = [
+    ...graph.datasets.map((dataset): DatasetNode => {
+      const isOpen = toggled.includes(dataset.id) !== (dataset.id === graph.root);
+      const rows = dataset.columns.filter((column) => isOpen || column.lit);
+      const height = HEAD + (rows.length && Math.min(rows.length, MOST_ROWS + 0.5) * ROW + ROWS_PADDING);
+      const width = widthFor([shortName(dataset), shortPlace(dataset).slice(3)], dataset.column_count ? 84 : 52);
+      return {
+        id: dataset.id,
+        type: "dataset",
+        position,
+        width,
+        height,
+        data: { dataset, isOpen, rows, ...marks(dataset) },
+      };
+    }),
+    ...graph.jobs.map((job): JobNode => {
+      const width = widthFor([job.task ?? job.name], 76);
+      return { id: job.id, type: "job", position, width, height: HEAD, data: { job, ...marks(job) } };
+    }),
+  ];
+  const dags = dagsOf(graph);
+  const boxes = (dag?: string) => nodes.filter((node) => dags.get(node.id) === dag).map(box);
+  const groups = [...new Set(dags.values())].map((dag) => ({
+    id: `dag:${dag}`,
+    children: boxes(dag),
+    layoutOptions: { ...SPACING, "elk.padding": "[top=38,left=18,bottom=18,right=18]" },
+  }));
+  const placed = await elk.layout({
+    id: "root",
+    layoutOptions: OPTIONS,
+    children: [...groups, ...boxes()],
+    edges: graph.edges.map((edge) => ({
+      id: edgeId(edge),
+      sources: [`${edge.source}:out`],
+      targets: [`${edge.target}:in`],
+    })),
+  } as ElkNode);
+
+  const places = new Map(
+    placed.children?.flatMap((child) => [child, ...(child.children ?? [])]).map((each) => [each.id, each]),
+  );
+  const at = (id: string) => ({ x: places.get(id)?.x ?? 0, y: places.get(id)?.y ?? 0 });
+  const routes = new Map(placed.edges?.map((edge) => [edge.id, edge.sections ?? []]));
+  return {
+    width: placed.width ?? 0,
+    height: placed.height ?? 0,
+    nodes: [
+      ...groups.map(({ id }): DagNode => {
+        const { width, height } = places.get(id) ?? {};
+        return { id, type: "dag", position: at(id), width, height, zIndex: -1, data: { dag: id.slice("dag:".length) } };
+      }),
+      // In reading order, which the Tab key follows.
+      ...nodes
+        .map((node) => ({ ...node, position: at(node.id) }))
+        .sort((a, b) => a.position.x - b.position.x || a.position.y - b.position.y),
+    ],
+    edges: graph.edges
+      .toSorted((a, b) => Number(a.lit) - Number(b.lit))
+      .map((edge): RouteEdge => {
+        const points = routes
+          .get(edgeId(edge))
+          ?.flatMap((part) => [part.startPoint, ...(part.bendPoints ?? []), part.endPoint]);
+        const data = { ...edge, points: points ?? [], isDimmed: isLit && !edge.lit };
+        return { id: edgeId(edge), type: "route", source: edge.source, target: edge.target, data };
+      }),
+  };
+}
+
+const edgeId = (edge: GraphEdge) => `${edge.source}-${edge.target}`;
+
+function widthFor(texts: string[], around: number) {
+  return Math.min(Math.max(around + 7.3 * Math.max(...texts.map((text) => text.length)), 150), 270);
+}
+
+/** Edges meet a node beside its name, however many columns hang below. */
+function box({ id, width = 0, height }: Node): ElkNode {
+  const port = (name: string, x: number, side: string) => ({
+    id: `${id}:${name}`,
+    x,
+    y: HEAD / 2,
+    layoutOptions: { "elk.port.side": side },
+  });
+  return {
+    id,
+    width,
+    height,
+    ports: [port("in", 0, "WEST"), port("out", width, "EAST")],
+    layoutOptions: { "elk.portConstraints": "FIXED_POS" },
+  };
+}
+
+/** The DAG whose box each node is in. A dataset that one DAG hands from task to task stays inside it. */
+function dagsOf({ jobs, datasets, edges }: Answers["neighbourhood"]): Map<string, string> {
+  const dags = new Map(jobs.flatMap((job) => (job.dag === null ? [] : [[job.id, job.dag] as const])));
+  for (const { id } of datasets) {
+    const [dag, ...others] = new Set(edges.filter((edge) => edge.target === id).map((edge) => dags.get(edge.source)));
+    if (dag && !others.length && edges.some((edge) => edge.source === id && dags.get(edge.target) === dag))
+      dags.set(id, dag);
+  }
+  return dags;
+}

@@ -1,0 +1,129 @@
+import type { Answers, Dataset, Job, Linked } from "../answers";
+import { useAnswer } from "../api";
+import { Chart } from "../components/Chart";
+import { Card, List, Table } from "../components/layout";
+import { JobLink } from "../components/links";
+import { Badge, Changes, State, When } from "../components/marks";
+import { Answered } from "../components/states";
+import { Tags } from "../components/Tags";
+import { bytes, counted, moment } from "../format";
+import { address } from "../route";
+
+type Details = Answers["dataset"];
+
+export function DatasetDetails({ dataset }: { dataset: Dataset }) {
+  return (
+    <Answered to={useAnswer("dataset", { id: dataset.id })}>
+      {(details) => (
+        <div className="page columns wide-first">
+          <div className="stack">
+            <Columns dataset={dataset} columns={details.columns} />
+            <Volume versions={details.versions} />
+            {details.schemas.length > 0 && <SchemaHistory schemas={details.schemas} />}
+          </div>
+          <div className="stack">
+            <Jobs title="Producers" of={details.producers} none="No known job writes it: it is a source." />
+            <Jobs title="Consumers" of={details.consumers} none="No known job or dashboard reads it." />
+            {details.partitions.length > 0 && (
+              <Card title="Partitions" hint="of the latest runs">
+                <List of={details.partitions} page={8}>
+                  {({ name, at }) => (
+                    <li key={name} className="spread">
+                      <bdi className="mono">{name}</bdi>
+                      <When at={at} />
+                    </li>
+                  )}
+                </List>
+              </Card>
+            )}
+            {details.other_names.length > 0 && (
+              <Card title="Other names">
+                <List of={details.other_names} page={8}>
+                  {(name) => (
+                    <li key={name} className="mono">
+                      {name}
+                    </li>
+                  )}
+                </List>
+              </Card>
+            )}
+          </div>
+        </div>
+      )}
+    </Answered>
+  );
+}
+
+function Columns({ dataset, columns }: { dataset: Dataset; columns: Details["columns"] }) {
+  return (
+    <Card title="Columns" count={columns.length}>
+      <Table of={columns} headings={["Name", "Type", "Tags", ">Follow"]} none="No run has reported its columns.">
+        {({ name, type, description, tags }) => (
+          <tr key={name}>
+            <td>
+              <bdi className="strong">{name}</bdi>
+              {description && <p className="quiet">{description}</p>}
+            </td>
+            <td className="mono quiet">{type}</td>
+            <td>
+              <Tags of={tags} dataset={dataset} column={name} />
+            </td>
+            <td className="end actions">
+              <a href={address(["dataset", dataset.id], { column: name })}>Path</a>
+              <a href={address(["dataset", dataset.id, "impact"], { column: name })}>Impact</a>
+            </td>
+          </tr>
+        )}
+      </Table>
+    </Card>
+  );
+}
+
+function Volume({ versions }: { versions: Details["versions"] }) {
+  const measure = versions.some((each) => each.rows !== null) ? "rows" : "size";
+  const bars = versions.toReversed().flatMap((each) => {
+    const value = each[measure];
+    return value === null ? [] : [{ value, label: moment(each.at) }];
+  });
+  return (
+    <Card title="Volume" hint={bars.length > 0 && `written by each of the last ${counted(bars.length, "run")}`}>
+      {bars.length ? (
+        <Chart title="Volume" bars={bars} format={measure === "rows" ? (rows) => counted(rows, "row") : bytes} />
+      ) : (
+        <p className="none">No run has reported how much it wrote.</p>
+      )}
+    </Card>
+  );
+}
+
+function SchemaHistory({ schemas }: { schemas: Details["schemas"] }) {
+  return (
+    <Card title="Schema history">
+      <List of={schemas}>
+        {({ from, change, columns }) => (
+          <li key={from} className="spread">
+            {change ? <Changes of={change} /> : <span>First seen, with {counted(columns, "column")}</span>}
+            <time dateTime={from}>{moment(from)}</time>
+          </li>
+        )}
+      </List>
+    </Card>
+  );
+}
+
+function Jobs({ title, of, none }: { title: string; of: Linked<Job>; none: string }) {
+  return (
+    <Card title={title} count={of.items.length} hint={of.more && "and more, in the graph"}>
+      <List of={of.items} none={none} page={10}>
+        {(job) => (
+          <li key={job.id} className="spread">
+            <JobLink job={job} />
+            {job.evidence !== "observed" && <Badge>{job.evidence}</Badge>}
+            {!job.consumer && <When at={job.at} />}
+            <State of={job.state} isBare />
+          </li>
+        )}
+      </List>
+    </Card>
+  );
+}

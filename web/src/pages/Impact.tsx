@@ -1,0 +1,125 @@
+import { CircleCheck } from "lucide-react";
+import type { ReactNode } from "react";
+import type { Answers, Dataset, Traced } from "../answers";
+import { useAnswer } from "../api";
+import { Card, Figures, List } from "../components/layout";
+import { DatasetLink, JobLink } from "../components/links";
+import { Badge, Owners } from "../components/marks";
+import { Path } from "../components/Path";
+import { Answered, Caveats, Empty } from "../components/states";
+import { setValues } from "../route";
+
+export function Impact({ dataset, column }: { dataset: Dataset; column: string | null }) {
+  const impact = useAnswer("impact", { name: dataset.uri, column });
+  const known = useAnswer("dataset", { id: dataset.id }).data?.columns.map((each) => each.name) ?? [];
+  return (
+    <div className="page">
+      <label className="row question">
+        What does a change to
+        <select
+          aria-label="Column"
+          value={column ?? ""}
+          onChange={(event) => setValues({ column: event.target.value || null })}
+        >
+          <option value="">the whole dataset</option>
+          {[...new Set([...known, ...(column ? [column] : [])])].map((name) => (
+            <option key={name}>{name}</option>
+          ))}
+        </select>
+        reach?
+      </label>
+      <Answered to={impact}>{(answer) => <Reach answer={answer} />}</Answered>
+    </div>
+  );
+}
+
+function Reach({ answer }: { answer: Answers["impact"] }) {
+  const { columns, datasets, consumers, owners } = answer;
+  const jobs = answer.jobs.filter((job) => !job.consumer);
+  if (!answer.jobs.length) {
+    return (
+      <>
+        <Empty title="Nothing known depends on it" icon={CircleCheck} tone="good">
+          <p>Readers that send no lineage are not seen, unless the catalog file declares them.</p>
+        </Empty>
+        <Caveats answer={answer} />
+      </>
+    );
+  }
+  return (
+    <>
+      <Figures
+        of={{ Consumers: consumers.length, Datasets: datasets.length, Columns: columns.length, Jobs: jobs.length }}
+      />
+      <Caveats answer={answer} />
+      <div className="columns wide-first">
+        <div className="stack">
+          {consumers.length > 0 && (
+            <Card title="Dashboards and other consumers" count={consumers.length}>
+              <List of={consumers}>
+                {(job) => (
+                  <Reached key={job.id} item={job}>
+                    <JobLink job={job} />
+                  </Reached>
+                )}
+              </List>
+            </Card>
+          )}
+          <Card title="Datasets" count={datasets.length}>
+            <List of={datasets} none="It reaches no other dataset.">
+              {(each) => (
+                <Reached key={each.id} item={each}>
+                  <DatasetLink dataset={each} />
+                  {each.columns.slice(0, 8).map((name) => (
+                    <Badge key={name} tone="accent">
+                      {name}
+                    </Badge>
+                  ))}
+                  {each.columns.length > 8 && <small>and {each.columns.length - 8} more</small>}
+                  {each.certainty === "certain" && each.whole && (
+                    <small>{each.whole === "certain" ? "all rows" : "possibly more"}</small>
+                  )}
+                </Reached>
+              )}
+            </List>
+          </Card>
+        </div>
+        <div className="stack">
+          <Card title="Whom to tell" count={owners.length}>
+            <List of={owners} none="Nothing that it reaches has an owner. The catalog file can name them.">
+              {(owner) => (
+                <li key={owner}>
+                  <Owners of={[owner]} />
+                </li>
+              )}
+            </List>
+          </Card>
+          <Card title="Jobs" count={jobs.length}>
+            <List of={jobs}>
+              {(job) => (
+                <li key={job.id} className="spread">
+                  <JobLink job={job} />
+                  {job.certainty === "possible" && <Badge tone="warn">possibly</Badge>}
+                </li>
+              )}
+            </List>
+          </Card>
+        </div>
+      </div>
+    </>
+  );
+}
+
+function Reached({ item, children }: { item: Traced; children: ReactNode }) {
+  return (
+    <li className="stack tight">
+      <div className="row">
+        {children}
+        {item.certainty === "possible" && <Badge tone="warn">possibly</Badge>}
+        <span className="gap" />
+        <Owners of={item.owners} />
+      </div>
+      <Path of={item.path} />
+    </li>
+  );
+}

@@ -1,0 +1,47 @@
+import { useMutation } from "@tanstack/react-query";
+import { LockKeyhole } from "lucide-react";
+import { hostPage } from "../airflow";
+import { client, request } from "../api";
+import { OutLink } from "../components/links";
+import { Empty } from "../components/states";
+import { sentence } from "../format";
+import logo from "../logo.svg";
+
+/** The server marks the page where the login is that of its host. */
+const isInAirflow = hostPage !== null || document.documentElement.dataset.login === "host";
+
+export function Login() {
+  const login = useMutation({
+    mutationFn: (token: string) => request("POST", "session", { token }),
+    onSuccess: () => client.resetQueries(),
+  });
+  if (isInAirflow) {
+    return (
+      <Empty title="Log in to Airflow to see lineage" icon={LockKeyhole}>
+        <OutLink to={new URL("../", location.href).href}>Open Airflow</OutLink>
+      </Empty>
+    );
+  }
+  return (
+    <form className="login" action={(form) => login.mutate(String(form.get("token")).trim())}>
+      <title>Log in · Contrail</title>
+      <img src={logo} alt="" width={40} height={40} />
+      <h1>Log in to Contrail</h1>
+      <label>
+        Token
+        <input name="token" type="password" autoComplete="current-password" required />
+      </label>
+      {login.error && (
+        <p className="state bad" role="alert">
+          {sentence(login.error.message)}
+        </p>
+      )}
+      <button type="submit" className="primary" disabled={login.isPending}>
+        Log in
+      </button>
+      <p className="quiet">
+        An admin makes one with <code>contrail token create</code>.
+      </p>
+    </form>
+  );
+}

@@ -1,0 +1,181 @@
+import { useMutation } from "@tanstack/react-query";
+import { Download, ShieldQuestion } from "lucide-react";
+import type { Answers, Certainty, Finding } from "../answers";
+import { ask, useAnswer, useSession, useTagging } from "../api";
+import { Card, List, PageHead } from "../components/layout";
+import { DatasetLink, JobLink } from "../components/links";
+import { Badge, CertaintyBadge, Owners } from "../components/marks";
+import { Path } from "../components/Path";
+import { Answered, Caveats, Empty } from "../components/states";
+import { number, sentence, shortPlace } from "../format";
+import { address, setValues } from "../route";
+
+const MEANINGS: Record<Certainty, string> = {
+  certain: "The values are here",
+  possible: "Through a job without full column lineage",
+  masked: "Hashed or counted on the way",
+};
+
+async function download(format: string) {
+  const report = await ask("pii_report", { format });
+  const href = URL.createObjectURL(new Blob([report.text], { type: report.media_type }));
+  Object.assign(document.createElement("a"), { href, download: report.filename }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+export function PersonalData({ query }: { query: URLSearchParams }) {
+  const pii = useAnswer("pii");
+  const report = useMutation({ mutationFn: download });
+  return (
+    <div className="page">
+      <PageHead title="Personal data" lead="Where the data tagged pii has gone: where to look for a deletion request.">
+        {report.error && (
+          <span className="state bad" role="alert">
+            {sentence(report.error.message)}
+          </span>
+        )}
+        {["csv", "html"].map((format) => (
+          <button key={format} type="button" disabled={report.isPending} onClick={() => report.mutate(format)}>
+            <Download />
+            {format.toUpperCase()}
+          </button>
+        ))}
+      </PageHead>
+      <Answered to={pii}>
+        {(answer) => (
+          <>
+            {answer.findings.length ? (
+              <Findings answer={answer} only={query.get("only")} />
+            ) : (
+              <Empty title="Nothing is tagged pii yet" icon={ShieldQuestion}>
+                <p>Tag a column where personal data enters, and Contrail follows it from there.</p>
+              </Empty>
+            )}
+            {answer.suggestions.length > 0 && <Suggestions of={answer.suggestions} />}
+            <Caveats answer={answer} notes={["Copies made by programs that send no lineage are not seen."]} />
+          </>
+        )}
+      </Answered>
+    </div>
+  );
+}
+
+function Findings({ answer, only }: { answer: Answers["pii"]; only: string | null }) {
+  const isWanted = ({ certainty }: { certainty: Certainty }) => !only || certainty === only;
+  const groups = new Map<string, [Finding, ...Finding[]]>();
+  for (const finding of answer.findings.filter(isWanted).toSorted((a, b) => a.path.length - b.path.length)) {
+    groups.get(finding.id)?.push(finding) ?? groups.set(finding.id, [finding]);
+  }
+  const consumers = answer.consumers.filter(isWanted);
+  return (
+    <>
+      <div className="figures">
+        {Object.entries(MEANINGS).map(([certainty, meaning]) => (
+          <button
+            key={certainty}
+            type="button"
+            aria-pressed={only === certainty}
+            onClick={() => setValues({ only: only === certainty ? null : certainty })}
+          >
+            <span className="row">
+              <strong>{number(answer.findings.filter((each) => each.certainty === certainty).length)}</strong>
+              <CertaintyBadge of={certainty as Certainty} />
+            </span>
+            <small>{meaning}</small>
+          </button>
+        ))}
+      </div>
+      <Card title="Datasets that hold it" count={groups.size}>
+        <List of={[...groups.values()]}>{(findings) => <Holder key={findings[0].id} findings={findings} />}</List>
+      </Card>
+      {consumers.length > 0 && (
+        <Card title="Dashboards and other consumers" count={consumers.length}>
+          <List of={consumers}>
+            {(consumer) => (
+              <li key={consumer.id} className="stack tight">
+                <div className="row">
+                  <JobLink job={consumer} />
+                  <CertaintyBadge of={consumer.certainty} />
+                  <span className="gap" />
+                  <Owners of={consumer.owners} />
+                </div>
+                <Path of={consumer.path} />
+              </li>
+            )}
+          </List>
+        </Card>
+      )}
+    </>
+  );
+}
+
+function Holder({ findings }: { findings: [Finding, ...Finding[]] }) {
+  const [dataset] = findings;
+  return (
+    <li className="holder">
+      <div>
+        <DatasetLink dataset={dataset} tab="details" />
+        <small>{shortPlace(dataset)}</small>
+        {dataset.lifecycle === "DROP" && <Badge>dropped</Badge>}
+      </div>
+      <div>
+        {findings.map(({ column, certainty, path }) => (
+          <details key={column}>
+            <summary>
+              <CertaintyBadge of={certainty} />
+              <bdi className={column ? "strong" : "quiet"}>{column ?? "any column"}</bdi>
+              <small>{origin(path)}</small>
+            </summary>
+            <Path of={path} />
+            {column && <a href={address(["dataset", dataset.id], { column })}>Show in the graph</a>}
+          </details>
+        ))}
+      </div>
+      <Owners of={dataset.owners} />
+    </li>
+  );
+}
+
+function origin(path: Finding["path"]) {
+  const last = path.at(-1);
+  return last?.job ? `by ${last.job.name}` : last?.how === "tagged" ? "tagged here" : last?.how;
+}
+
+function Suggestions({ of }: { of: Answers["pii"]["suggestions"] }) {
+  const mayChange = useSession().data?.may_change;
+  const tagging = useTagging();
+  return (
+    <Card
+      title="Not tagged, but they look personal"
+      count={of.length}
+      hint={
+        tagging.error && (
+          <span className="state bad" role="alert">
+            {sentence(tagging.error.message)}
+          </span>
+        )
+      }
+    >
+      <List of={of}>
+        {({ column, looks_like, ...dataset }) => (
+          <li key={dataset.id + column} className="row">
+            <DatasetLink dataset={dataset} column={column} />
+            <small>looks like {looks_like}</small>
+            <span className="gap" />
+            {mayChange &&
+              Object.entries({ "not-pii": "Dismiss", pii: "Tag as pii" }).map(([tag, label]) => (
+                <button
+                  key={tag}
+                  type="button"
+                  className={tag === "pii" ? "small" : "small bare"}
+                  onClick={() => tagging.mutate({ name: dataset.uri, column, tag })}
+                >
+                  {label}
+                </button>
+              ))}
+          </li>
+        )}
+      </List>
+    </Card>
+  );
+}

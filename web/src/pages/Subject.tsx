@@ -1,0 +1,120 @@
+import { lazy, Suspense } from "react";
+import type { DatasetSubject, JobSubject } from "../answers";
+import { useAnswer } from "../api";
+import { DatasetIcon, JobIcon, OutLink } from "../components/links";
+import { Badge, Owners, State, When } from "../components/marks";
+import { Answered, Waiting } from "../components/states";
+import { Tags } from "../components/Tags";
+import { jobKind, shortName, unseenText } from "../format";
+import { address } from "../route";
+import { DatasetDetails } from "./DatasetDetails";
+import { Impact } from "./Impact";
+import { JobDetails } from "./JobDetails";
+import { RootCause } from "./RootCause";
+
+const Graph = lazy(() => import("../graph/Graph"));
+
+const TABS = {
+  dataset: { "": "Graph", details: "Details", impact: "Impact", why: "Root cause" },
+  job: { "": "Graph", details: "Details" },
+};
+
+export function Subject({ id, tab = "", query }: { id: string; tab?: string; query: URLSearchParams }) {
+  return (
+    <Answered to={useAnswer("subject", { id })}>
+      {(subject) => {
+        const tabs = TABS[subject.kind];
+        const current = Object.hasOwn(tabs, tab) ? tab : "";
+        const column = query.has("of") ? null : query.get("column");
+        return (
+          <div className={`subject-page ${current ? "" : "fills"}`}>
+            <header className="subject-head">
+              <title>{`${subject.name} · Contrail`}</title>
+              {subject.kind === "dataset" ? <DatasetHead dataset={subject} /> : <JobHead job={subject} />}
+              {subject.description && <p className="description">{subject.description}</p>}
+              <nav className="tabs" aria-label="Views">
+                {Object.entries(tabs).map(([key, label]) => (
+                  <a
+                    key={key}
+                    href={address([subject.kind, id, key].filter(Boolean), { column })}
+                    aria-current={key === current ? "page" : undefined}
+                  >
+                    {label}
+                  </a>
+                ))}
+              </nav>
+            </header>
+            <Tab subject={subject} tab={current} query={query} />
+          </div>
+        );
+      }}
+    </Answered>
+  );
+}
+
+function Tab({ subject, tab, query }: { subject: DatasetSubject | JobSubject; tab: string; query: URLSearchParams }) {
+  if (!tab) {
+    return (
+      <Suspense fallback={<Waiting />}>
+        <Graph id={subject.id} query={query} />
+      </Suspense>
+    );
+  }
+  if (subject.kind === "job") return <JobDetails job={subject} />;
+  if (tab === "impact") return <Impact dataset={subject} column={query.get("column")} />;
+  return tab === "why" ? <RootCause dataset={subject} query={query} /> : <DatasetDetails dataset={subject} />;
+}
+
+function DatasetHead({ dataset }: { dataset: DatasetSubject }) {
+  return (
+    <>
+      <div className="row">
+        <h1>
+          <DatasetIcon dataset={dataset} />
+          <bdi>{shortName(dataset)}</bdi>
+        </h1>
+        {dataset.lifecycle === "DROP" && <Badge tone="bad">dropped</Badge>}
+        <Tags of={dataset.tags} dataset={dataset} />
+      </div>
+      <div className="row facts">
+        <bdi className="uri">{dataset.uri}</bdi>
+        <Owners of={dataset.owners} />
+      </div>
+    </>
+  );
+}
+
+function JobHead({ job }: { job: JobSubject }) {
+  const unseen = unseenText(job);
+  return (
+    <>
+      <div className="row">
+        <h1>
+          <JobIcon job={job} />
+          <bdi>{job.task ?? job.name}</bdi>
+        </h1>
+        {job.removed && <Badge>removed from its DAG</Badge>}
+        {unseen && <Badge tone="warn">{unseen}</Badge>}
+        <Tags of={job.tags} />
+      </div>
+      <div className="row facts">
+        <span>
+          {jobKind(job)} in{" "}
+          {job.parent ? (
+            <a href={address(["job", job.parent.id])}>{job.parent.name}</a>
+          ) : (
+            (job.type !== "DAG" && job.dag) || job.namespace
+          )}
+        </span>
+        {job.state && (
+          <span className="row">
+            <State of={job.state} />
+            <When at={job.last_run} />
+          </span>
+        )}
+        <Owners of={job.owners} />
+        <OutLink to={job.url}>Open</OutLink>
+      </div>
+    </>
+  );
+}

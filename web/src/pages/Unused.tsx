@@ -1,0 +1,120 @@
+import type { Answers, IdleJob } from "../answers";
+import { useAnswer } from "../api";
+import { Card, Figures, PageHead, Table } from "../components/layout";
+import { DatasetLink, JobLink } from "../components/links";
+import { Badge, Owners, When } from "../components/marks";
+import { Answered, Caveats } from "../components/states";
+import { bytes, counted, duration, number, shortName, shortPlace } from "../format";
+import { address } from "../route";
+
+const PERIODS = [7, 30, 90, 365];
+
+export function Unused({ query }: { query: URLSearchParams }) {
+  const days = Number(query.get("days")) || 30;
+  const unused = useAnswer("unused", { days, max_nodes: 2000 });
+  return (
+    <div className="page">
+      <PageHead title="Unused" lead="Data that is written and not read, and what it costs to write it.">
+        <nav className="segments" aria-label="Period">
+          {PERIODS.map((period) => (
+            <a
+              key={period}
+              href={address(["unused"], { days: String(period) })}
+              aria-current={period === days ? "true" : undefined}
+            >
+              {period} days
+            </a>
+          ))}
+        </nav>
+      </PageHead>
+      <Answered to={unused}>{(answer) => <Waste answer={answer} />}</Answered>
+    </div>
+  );
+}
+
+function Waste({ answer }: { answer: Answers["unused"] }) {
+  const { datasets, single_reader, jobs, upstream_jobs, totals } = answer;
+  return (
+    <>
+      <Figures
+        of={{
+          "Unread datasets": totals.datasets,
+          "Jobs that feed nothing else": totals.jobs,
+          "Their run time": duration(answer.run_seconds),
+          "Read by one DAG": totals.single_reader,
+        }}
+      />
+      <Caveats answer={answer} notes={answer.notes} />
+      <Card title="Written and not read" count={totals.datasets}>
+        <Table
+          of={datasets}
+          headings={["Dataset", "Written by", "Last written", "Last read", ">Last write", "Owners"]}
+          none="Everything that is written is also read."
+        >
+          {(each) => (
+            <tr key={each.id}>
+              <td>
+                <DatasetLink dataset={each} tab="details" /> <small>{shortPlace(each)}</small>
+              </td>
+              <td>
+                <JobLink job={each.writer} />
+              </td>
+              <td>
+                <When at={each.last_written} />
+              </td>
+              <td>{each.last_read ? <When at={each.last_read} /> : <Badge tone="warn">never</Badge>}</td>
+              <td className="end">
+                {each.size !== null ? bytes(each.size) : each.rows !== null && counted(each.rows, "row")}
+              </td>
+              <td>
+                <Owners of={each.owners} />
+              </td>
+            </tr>
+          )}
+        </Table>
+      </Card>
+      {jobs.length > 0 && <IdleJobs title="Jobs that feed nothing else" of={jobs} />}
+      {upstream_jobs.length > 0 && <IdleJobs title="Jobs that feed only those" of={upstream_jobs} />}
+      <Card title="Read by one DAG only" count={totals.single_reader}>
+        <Table of={single_reader} headings={["Dataset", "Read by", ">Written by"]} page={10}>
+          {(each) => (
+            <tr key={each.id}>
+              <td>
+                <DatasetLink dataset={each} /> <small>{shortPlace(each)}</small>
+              </td>
+              <td>
+                <JobLink job={{ ...each.job, name: each.reader }} />
+              </td>
+              <td className="end quiet">{each.same_dag ? "the same DAG" : "another"}</td>
+            </tr>
+          )}
+        </Table>
+      </Card>
+    </>
+  );
+}
+
+function IdleJobs({ title, of }: { title: string; of: IdleJob[] }) {
+  return (
+    <Card title={title} count={of.length}>
+      <Table of={of} headings={["Job", "Writes", ">Runs", ">Run time", "Owners"]}>
+        {(job) => (
+          <tr key={job.id}>
+            <td>
+              <JobLink job={job} /> {job.certainty === "possible" && <Badge tone="warn">may write more</Badge>}
+            </td>
+            <td className="quiet">
+              {job.outputs.slice(0, 3).map(shortName).join(", ")}
+              {job.outputs.length > 3 && ", …"}
+            </td>
+            <td className="end">{number(job.runs)}</td>
+            <td className="end">{duration(job.run_seconds)}</td>
+            <td>
+              <Owners of={job.owners} />
+            </td>
+          </tr>
+        )}
+      </Table>
+    </Card>
+  );
+}
