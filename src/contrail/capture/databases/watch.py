@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from contrail.capture import recorder
 from contrail.capture.databases.base import Database, Touched
@@ -43,23 +42,24 @@ class Watch:
         self._planner = Planner(database)
         self._transaction = Transaction()
         self._ledger: Ledger | None = None
-        self._repeats: dict[Any, tuple[Entry, bool]] = {}
+        self.uncommitted: dict[str, Entry] = {}
+        """The open transaction's statements that repeat. A probe may add to their rows itself, to save a call."""
+        self._autocommitted: dict[str, Entry] = {}
         self._backlog: list[Callable[[], None]] = []
         self._unlooked: Plan | None = None
         self._transactional = False
         _watches.add(self)
 
     def repeated(self, sql: object, rows: int, transactional: bool) -> bool:
-        """Count a statement that has run before in this state. This is all that a loop of statements costs."""
-        known = self._repeats.get(sql) if type(sql) in (str, bytes) else None
-        if known is None or known[1] is not transactional or self._ledger is not recorder.ledger:
+        """Count a statement that has run before in this state, which spares a loop all other work."""
+        if type(sql) is not str or self._ledger is not recorder.ledger or self._ledger is None:
             return False
-        entry = known[0]
         if transactional or self._transaction.begun:
-            entry.add(rows)
-        elif entry.effect.rows is not False and self._ledger:
+            if entry := self.uncommitted.get(sql):
+                entry.add(rows)
+        elif entry := self._autocommitted.get(sql):
             report_rows(entry.effect, rows, self._ledger)
-        return True
+        return entry is not None
 
     def executed(self, sql: str, rows: Rows, transactional: bool, parameters: object = None) -> None:
         """A text has run. `transactional` tells whether the driver holds its writes back until a commit."""
@@ -77,7 +77,7 @@ class Watch:
         if ledger := recorder.active():
             with recorder.guarded("watching a failed statement"), self.lock:
                 _conceal(sql, parameters, ledger)
-                self._repeats.clear()
+                self._forget_repeats()
                 if not self.database.is_idle():
                     self._backlog.append(self._transaction.abort)
                 elif self.database.is_aborted(error) and (self._transaction.begun or self._transactional):
@@ -109,12 +109,13 @@ class Watch:
     def forget(self) -> None:
         """A name may now mean something else."""
         self._planner.forget()
-        self._repeats.clear()
+        self._forget_repeats()
 
     def settle(self) -> None:
         """Take in what waited for a busy connection, and a commit that the driver made without a word."""
         if ledger := self._current_ledger():
             self._catch_up()
+            self._forget_repeats()
             if self.database.has_committed():
                 self._control(Effect("commit"), ledger)
 
@@ -164,13 +165,20 @@ class Watch:
 
         entry = entries[0] if len(plan.effects) == 1 and not plan.may_hide_work else None
         if entry is None or entry.effect.step.lifecycle or entry.effect.kind != "data":
-            self._repeats.clear()
-        elif known and len(self._repeats) < MAX_REPEATS and len(sql) <= MAX_CACHED_CHARACTERS:
-            self._repeats[sql] = (entry, transactional)
+            self._forget_repeats()
+        elif known and len(sql) <= MAX_CACHED_CHARACTERS:
+            repeats = self.uncommitted if transactional or self._transaction.begun else self._autocommitted
+            if len(repeats) < MAX_REPEATS:
+                repeats[sql] = entry
+
+    def _forget_repeats(self) -> None:
+        self.uncommitted.clear()
+        self._autocommitted.clear()
 
     def _commit_unless_open(self, ledger: Ledger) -> None:
         if not self._transactional and not self._transaction.begun:
             self._transaction.commit(ledger)
+            self.uncommitted.clear()
 
     def _apply(self, effect: Effect, rows: int | None, transactional: bool, ledger: Ledger) -> Entry | None:
         step = effect.step
@@ -197,7 +205,7 @@ class Watch:
 
     def _control(self, effect: Effect, ledger: Ledger) -> None:
         transaction = self._transaction
-        self._repeats.clear()
+        self._forget_repeats()
         if effect.kind == "begin":
             if self.database.ddl_commits:
                 transaction.commit(ledger)

@@ -47,7 +47,7 @@ def attach(psycopg: Any) -> None:
     base_block = _owner(psycopg.Transaction, "_commit_gen")
     base_pipeline = _owner(psycopg.Pipeline, "_exit_gen")
     base_connection._contrail = None
-    wrap(base_connection, "__init__", _marking)
+    wrap(base_connection, "__init__", _watching)
     for owner in (base_connection, base_block):
         wrap(owner, "_commit_gen", _ending(commits=True))
         wrap(owner, "_rollback_gen", _ending(commits=False))
@@ -67,21 +67,19 @@ def _owner(public_class: type, method: str) -> type:
     return next(base for base in public_class.__mro__ if method in vars(base))
 
 
-def _marking(initialise: Function) -> Function:
-    def initialise_marked(connection: Any, *args: Any, **kwargs: Any) -> None:
-        initialise(connection, *args, **kwargs)
-        connection._contrail = None if recorder.is_paused() else True
+def _watching(initialise: Function) -> Function:
+    def initialise_watched(connection: Any, *args: Any, **kwargs: Any) -> None:
+        initialise(connection, *args, **kwargs)  # libpq has connected by now
+        if not recorder.is_paused():
+            with recorder.guarded("watching psycopg"):
+                info = connection.info
+                database = Postgres(_Link(connection), info.host, info.port, info.dbname, info.server_version)
+                connection._contrail = Watch(database)
 
-    return initialise_marked
+    return initialise_watched
 
 
 def _watch(connection: Any) -> Watch | None:
-    if connection._contrail is True:  # marked, and by now connected
-        connection._contrail = None
-        with recorder.guarded("watching psycopg"):
-            info = connection.info
-            database = Postgres(_Link(connection), info.host, info.port, info.dbname, info.server_version)
-            connection._contrail = Watch(database)
     watch: Watch | None = connection._contrail
     return watch
 
@@ -104,16 +102,18 @@ def _tell(cursor: Any, watch: Watch, query: Any, parameters: Any, rows: Rows) ->
 
 def _executing(execute: Function) -> Function:
     def execute_watched(cursor: Any, query: Any, params: Any = None, *args: Any, **kwargs: Any) -> Steps:
-        watch = _watch(cursor.connection)
         try:
-            result = yield from execute(cursor, query, params, *args, **kwargs)
+            yield from execute(cursor, query, params, *args, **kwargs)
         except Exception as error:
-            if watch:
+            if watch := _watch(cursor.connection):
                 watch.failed(error, query, params)
             raise
-        if watch:
-            _tell(cursor, watch, query, params, cursor.rowcount)
-        return result
+        connection = cursor._conn
+        if watch := connection._contrail:
+            if type(query) is str and not connection._pipeline and (entry := watch.uncommitted.get(query)):
+                entry.rows += cursor._rowcount
+            else:
+                _tell(cursor, watch, query, params, cursor.rowcount)
 
     return execute_watched
 

@@ -95,15 +95,17 @@ def _cursor_class(factory: type, extensions: Any) -> type:
 
     # Each holds the watch's lock, so that no other thread's statement can land inside a savepoint of ours.
     def execute(self: Any, query: Any, vars: Any = None) -> None:
-        connection = self.connection
-        watch: Watch = connection._contrail
+        watch: Watch = self.connection._contrail
         with watch.lock:
             try:
                 native_execute(self, query, vars)
             except Exception as error:
                 watch.failed(error, query, vars)
                 raise
-            transactional = connection.get_transaction_status() != IDLE
+            if type(query) is str and (entry := watch.uncommitted.get(query)):
+                entry.rows += self.rowcount
+                return
+            transactional = self.connection.get_transaction_status() != IDLE
             if not watch.repeated(query, self.rowcount, transactional):
                 tell(self, watch, query, vars, transactional)
 
