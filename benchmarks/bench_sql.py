@@ -1,10 +1,14 @@
 """SQL lineage beside DataHub's parser on the 99 TPC-DS queries, and how its time grows with the size of a script."""
 
 import json
-import subprocess
+import os
+import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import sqlglot
 
@@ -14,23 +18,34 @@ from contrail.sql import analyze
 from contrail.sql.query.parsing import forget_parses
 from tests.support.environments import python_with
 
-ROUNDS = 3
+SOURCE = Path(__file__).parents[1] / "src"
+ROUNDS = 2
 
-# Answers each line of SQL with the tables that it reads and the CPU time that this took. The undecorated function
-# is timed, because DataHub's own would answer later rounds from a cache.
-PEER_PROGRAM = """
-import json, logging, sys, time
-from datahub.sql_parsing.schema_resolver import SchemaResolver
-from datahub.sql_parsing import sqlglot_lineage, sqlglot_utils
-
-logging.disable(logging.CRITICAL)
-resolver = SchemaResolver(platform="spark")
+# Each side is a process that answers a line of SQL with the tables that it reads and the CPU time that this took.
+# Caches are emptied or bypassed, since later rounds repeat the queries.
+LOOP = """
+import json, sys, time
 for line in sys.stdin:
-    sqlglot_utils._parse_statement.cache_clear()
+    forget()
     start = time.process_time()
-    result = sqlglot_lineage._sqlglot_lineage_nocache(json.loads(line), schema_resolver=resolver)
-    seconds = time.process_time() - start
-    print(json.dumps([[urn.split(",")[1] for urn in result.in_tables], seconds]), flush=True)
+    tables = read(json.loads(line))
+    print(json.dumps([tables, time.process_time() - start]), flush=True)
+"""
+DATAHUB = """
+import logging
+from datahub.sql_parsing import schema_resolver, sqlglot_lineage, sqlglot_utils
+logging.disable(logging.CRITICAL)
+resolver = schema_resolver.SchemaResolver(platform="spark")
+forget = sqlglot_utils._parse_statement.cache_clear
+def read(sql):
+    result = sqlglot_lineage._sqlglot_lineage_nocache(sql, schema_resolver=resolver)
+    return [urn.split(",")[1] for urn in result.in_tables]
+"""
+CONTRAIL = """
+from contrail.sql import analyze
+from contrail.sql.query.parsing import forget_parses as forget
+def read(sql):
+    return analyze(sql, "spark").to_dict()["inputs"]
 """
 
 TPCDS_TABLES = """call_center catalog_page catalog_returns catalog_sales customer customer_address customer_demographics
@@ -59,24 +74,32 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def compare_with_datahub() -> None:
-    python, queries = install_peer()
-    seconds = {"Contrail": 0.0, "DataHub": 0.0}
-    complete = {"Contrail": 0, "DataHub": 0}
-    command = [python, "-c", PEER_PROGRAM]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
-        for round_ in range(ROUNDS + 1):
-            for sql in queries:
-                print(json.dumps(sql), file=peer.stdin, flush=True)
-                their_tables, their_seconds = json.loads(peer.stdout.readline())
-                if round_:
-                    seconds["DataHub"] += their_seconds
-                    seconds["Contrail"] += cpu_seconds(lambda sql=sql: analyze(sql, "spark").to_dict())
-                else:  # The first round warms both sides up, and checks their answers.
-                    complete["DataHub"] += set(their_tables) == tables_in(sql)
-                    complete["Contrail"] += set(analyze(sql, "spark").to_dict()["inputs"]) == tables_in(sql)
-    print(f"| {len(queries)} TPC-DS queries | Exact tables | Statements per CPU second | Ratio |\n|---|---|---|---|")
+    peer_python, queries = install_peer()
+    sides = {
+        "DataHub, on the compiled sqlglot that it installs": (peer_python, DATAHUB),
+        "Contrail, on that same sqlglot": (peer_python, CONTRAIL),
+        f"Contrail, on sqlglot {sqlglot.__version__} as installed here": (sys.executable, CONTRAIL),
+    }
+    seconds, exact = dict.fromkeys(sides, 0.0), dict.fromkeys(sides, 0)
+    options = {"stdin": PIPE, "stdout": PIPE, "text": True, "env": os.environ | {"PYTHONPATH": str(SOURCE)}}
+    with ExitStack() as stack:
+        running = {
+            name: stack.enter_context(Popen([python, "-c", program + LOOP], **options))
+            for name, (python, program) in sides.items()
+        }
+        for round_, sql, name in product(range(ROUNDS + 1), queries, sides):
+            print(json.dumps(sql), file=running[name].stdin, flush=True)
+            tables, spent = json.loads(running[name].stdout.readline())
+            if round_:
+                seconds[name] += spent
+            else:  # The first round warms each side up, and checks its answers.
+                exact[name] += set(tables) == tables_in(sql)
+    print(f"| {len(queries)} TPC-DS queries | Exact tables | Queries per CPU second | Ratio |\n|---|---|---|---|")
+    peer_seconds = next(iter(seconds.values()))
     for name, spent in seconds.items():
-        print(f"| {name} | {complete[name]} | {ROUNDS * len(queries) / spent:.0f} | {seconds['DataHub'] / spent:.1f} |")
+        print(
+            f"| {name} | {exact[name]} | {ROUNDS * len(queries) / spent:.0f} | {peer_seconds / spent:.1f} |", flush=True
+        )
 
 
 def script(megabytes: float) -> Callable[[], object]:

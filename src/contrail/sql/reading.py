@@ -29,6 +29,7 @@ class Reading:
         """The table functions whose bodies are being read as a part of this statement."""
         self.tables: dict[SqlNode, Table] = {}
         self._reads: Counter[SqlNode] = Counter()
+        self._ambiguous: set[str] = set()
         self._noted: set[str] = set()
 
     def note(self, reason: str, columns_only: bool = True) -> None:
@@ -85,7 +86,8 @@ class Reading:
         return Star("the new row", lambda _: NOTHING)
 
     def variable(self, name: str) -> Variable | None:
-        return self.names.variables.get(variable_key(name))
+        variables = self.names.variables
+        return variables.get(variable_key(name)) if any(variables.maps) else None
 
     def assign(self, name: str, value: Field, text: str | None = None) -> None:
         if self.in_branch and (known := self.variable(name)):
@@ -197,7 +199,8 @@ class Reading:
         """The lineage of a column that must be among these unknown ones."""
         if len(stars) == 1:
             return stars[0].resolve(name)
-        if stars:
+        if stars and name not in self._ambiguous:
+            self._ambiguous.add(name)
             labels = sorted({star.label for star in stars})
             self.note(f"column {name} is ambiguous without a schema: it may be in {' or '.join(labels[:5])}")
         return NOTHING

@@ -29,7 +29,7 @@ NOTHING: Final[Lineage] = frozenset()
 
 
 def derive(lineage: Lineage, how: Derivation) -> Lineage:
-    if how is IDENTITY:
+    if how is IDENTITY or not lineage:
         return lineage
     return frozenset(Origin(node, column, earlier.then(how)) for node, column, earlier in lineage)
 
@@ -120,6 +120,8 @@ class Relation:
             self._index = {}
             for item in self.fields:
                 self._index.setdefault(item.name.lower(), []).append(item)
+        if not self._index:
+            return None
         alike = self._index.get(name.lower())
         if not alike and name[:1] == "$" and name[1:].isdigit():
             # Snowflake names a column by its position.

@@ -109,15 +109,17 @@ class Scope:
 
     def resolve(self, parts: Sequence[str], use_aliases: bool = True) -> Field:
         """The field that a dotted name means: an optional qualifier, a column, and a path into it."""
+        if len(parts) == 1:
+            return self._unqualified(parts[0], use_aliases) or self._missing(parts)
         for length in range(min(len(parts) - 1, 3), 0, -1):
             if source := self.source(parts[:length]):
                 found = self.member(source.relation, parts[length])
                 if found is None and length == 1 and (struct := source.relation.named(parts[0])):
                     return self.descend(struct, parts[1:])
                 return self.descend(found or self._missing(parts[: length + 1]), parts[length + 1 :])
-        if len(parts) > 1 and parts[-1].lower() in ("nextval", "currval"):
+        if parts[-1].lower() in ("nextval", "currval"):
             return Field(parts[-1])
-        if len(parts) > 1 and self.reading.dialect.name in ("oracle", "tsql", "mysql", "sqlite", "postgres"):
+        if self.reading.dialect.name in ("oracle", "tsql", "mysql", "sqlite", "postgres"):
             # These dialects have no dotted paths into columns, so this is a record, or a package's constant.
             variable = self.reading.variable(parts[0])
             return self.descend(variable.value, parts[1:]) if variable else self._missing(parts)
@@ -158,7 +160,7 @@ class Scope:
             if found := scope.joined.get(key) or scope._known(name) or alias or row:
                 return found
             sources = [] if hides_columns else scope._open(name)
-            stars = [star for source in sources for star in source.relation.stars_with(name)]
+            stars = [star for source in sources for star in source.relation.stars if key not in star.excluded]
             if sources and all(source.qualified_only and scope._uses(source) for source in sources):
                 # This query reaches these by their alias, so a bare name is more likely the outer query's.
                 last_resort = last_resort or stars
@@ -181,21 +183,29 @@ class Scope:
 
     def _known(self, name: str) -> Field | None:
         found = [item for source in self.sources if not source.hidden and (item := source.relation.named(name))]
+        if len(found) < 2:
+            return found[0] if found else None
         exact = [item for item in found if item.name == name] or found
         if len({item.lineage for item in exact}) > 1 and self.reading.dialect.name != "clickhouse":
             self.reading.note(f"column {name} is ambiguous: more than one table has it")
             return Field(name)
-        return exact[0] if exact else None
+        return exact[0]
 
     def _open(self, name: str) -> list[Source]:
         """The sources whose unknown columns may include this one."""
-        sources = [source for source in self.sources if not source.hidden and source.relation.stars_with(name)]
+        key = name.lower()
+        sources = []
+        for source in self.sources:
+            for star in () if source.hidden else source.relation.stars:
+                if key not in star.excluded:
+                    sources.append(source)
+                    break
         sources = [source for source in sources if not source.qualified_only] or sources
         if len(sources) < 2:
             return sources
         # A table that is seen to have the column is the one: if two had it, the database would refuse the name.
         mentions = self.mentions()
-        return [source for source in sources if (*source.name[-1:], name.lower()) in mentions] or sources
+        return [source for source in sources if source.name and (source.name[-1], key) in mentions] or sources
 
     def _is_pseudo(self, name: str) -> bool:
         key = name.lower()

@@ -112,7 +112,7 @@ class Script:
         self._uncalled[body.name] = body._replace(defined_in=(self._names.database, self._names.search_path))
 
     def _read_tokens(self, tokens: Tokens, body: Body | None) -> None:
-        if tags := [token for token in tokens if token.kind is Kind.TEMPLATE_TAG]:
+        if tags := [token for token in tokens if not token.key and token.kind is Kind.TEMPLATE_TAG]:
             reason = "Jinja statements are not run, so the SQL of every branch is read"
             self._statements.append(Statement(tags[0].line, unresolved=[Unresolved(tags[0].line, reason)]))
             tokens = [token for token in tokens if token.kind is not Kind.TEMPLATE_TAG]

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Final
+from functools import cache
+from typing import Final, Literal
 
 from sqlglot import exp
 
@@ -33,11 +34,39 @@ from contrail.sql.scope import Scope
 _HASH: Final = Derivation("TRANSFORMATION", masking=True)
 _COUNT: Final = Derivation("AGGREGATION", masking=True)
 _LEAVES: Final = (exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.Boolean, exp.JSONPath)
+_WITHOUT_OWN_COLUMNS: Final = (*_LEAVES, exp.Query, exp.With, exp.TableAlias)
+_OPERATORS: Final = frozenset(
+    {exp.And, exp.Or, exp.Not, exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In, exp.Is}
+    | {exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Where}
+)
+_NAMED: Final = (exp.Column, exp.ColumnDef)
+_ROW_SETS: Final = (exp.Query, exp.Values)
 _TRANSPARENT: Final = (exp.Paren, exp.Alias, exp.Ordered, exp.Distinct, exp.IgnoreNulls, exp.RespectNulls)
 _NOT_AGGREGATES: Final = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
 _KEEP_MEMBERS: Final = (exp.ArrayAgg, exp.AnyValue, exp.Order, exp.Limit, exp.Bracket, exp.Explode, *_TRANSPARENT)
 
 Operand = tuple[exp.Expr, Derivation]
+
+
+@cache
+def _role(node_type: type) -> Literal["leaf", "operator", "other"]:
+    """Most nodes are constants or plain operators, which need no closer look."""
+    if issubclass(node_type, _LEAVES):
+        return "leaf"
+    return "operator" if node_type in _OPERATORS else "other"
+
+
+def mentioned_columns(select: exp.Expr) -> set[tuple[str, str]]:
+    """The qualifier and the name of each column in a query, in lower case, apart from those in its subqueries."""
+    found = set()
+    pending = list(select.iter_expressions())
+    while pending:
+        node = pending.pop()
+        if isinstance(node, exp.Column):
+            found.add((node.table.lower(), node.name.lower()))
+        elif not isinstance(node, _WITHOUT_OWN_COLUMNS):
+            pending += node.iter_expressions()
+    return found
 
 
 def function_name(node: exp.Expr) -> str:
@@ -59,8 +88,11 @@ class ExpressionResolver(ABC):
 
     def text(self, node: exp.Expr) -> str:
         """The text of a name or of a string."""
-        string = string_in(node.name, self._strings)
-        return written_name(node.name) if string is None else string
+        name = node.name
+        if "__" not in name:
+            return name
+        string = string_in(name, self._strings)
+        return written_name(name) if string is None else string
 
     def variable(self, node: exp.Expr) -> Variable | None:
         name = node.name
@@ -74,11 +106,11 @@ class ExpressionResolver(ABC):
         return string_in(node.name, self._strings) if isinstance(node, exp.Literal) else None
 
     def column_name(self, node: exp.Expr) -> str:
-        node = node.this if isinstance(node, exp.Column | exp.ColumnDef) else node
+        node = node.this if isinstance(node, _NAMED) else node
         return self.dialect.column(self.text(node), bool(node.args.get("quoted")))
 
     def alias_name(self, node: exp.Expr) -> str:
-        node = node.this if isinstance(node, exp.Column | exp.ColumnDef) else node
+        node = node.this if isinstance(node, _NAMED) else node
         return self.dialect.alias(self.text(node), bool(node.args.get("quoted")))
 
     def field(self, node: exp.Expr, scope: Scope) -> Field:
@@ -120,9 +152,13 @@ class ExpressionResolver(ABC):
         pending: list[Operand] = [(root, outer)] if isinstance(root, exp.Expr) else []
         while pending:
             node, how = pending.pop()
-            if isinstance(node, _LEAVES):
+            role = _role(type(node))
+            if role == "leaf":
                 continue
-            if (found := self._reference(node, scope, how)) is not None:
+            if role == "operator":
+                inner = TRANSFORMATION.then(how)
+                pending += [(operand, inner) for operand in node.iter_expressions()]
+            elif (found := self._reference(node, scope, how)) is not None:
                 origins |= derive(found, how)
             else:
                 pending += [(operand, inner.then(how)) for operand, inner in self._operands(node)]
@@ -151,14 +187,14 @@ class ExpressionResolver(ABC):
 
     def _reference(self, node: exp.Expr, scope: Scope, how: Derivation) -> Lineage | None:
         """The lineage of a node that names data. None for one that only combines its operands."""
-        if isinstance(node, exp.Column) and not node.is_star:
+        if isinstance(node, exp.Column) and not isinstance(node.args["this"], exp.Star):
             value = self._column(node, scope, aggregated=how.subtype == "AGGREGATION")
             if value.members and value.members.stars and not how.masking:
                 self.reading.note_star(value.members.stars[0])
             return value.lineage
         if isinstance(node, exp.Exists):
             return self.query(node.this, scope).rows if isinstance(node.this, exp.Query) else None
-        if isinstance(node, exp.Query | exp.Values):
+        if isinstance(node, _ROW_SETS):
             return self._subquery(self.query(node, scope))
         if isinstance(node, exp.Count) and isinstance(node.this, exp.Expr) and node.this.is_star:
             return NOTHING
@@ -178,9 +214,11 @@ class ExpressionResolver(ABC):
         return None
 
     def _column(self, node: exp.Column, scope: Scope, aggregated: bool = False) -> Field:
-        if string_in(node.name, self._strings) is not None and not node.this.args.get("quoted") and not node.table:
+        args = node.args
+        written = node.parts if args.get("table") else [args["this"]]
+        if len(written) == 1 and not written[0].args.get("quoted") and string_in(written[0].name, self._strings):
             return Field("")  # sqlglot parses some strings again, such as the step of a series.
-        parts = [self.column_name(part) for part in node.parts]
+        parts = [self.column_name(part) for part in written]
         if name := variable_name(parts[0]):
             variable = self.reading.variable(name)
             return scope.descend(variable.value, parts[1:]) if variable else Field("")

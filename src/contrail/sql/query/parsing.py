@@ -30,6 +30,7 @@ _BEFORE_LISTS: Final = frozenset({"IN", "VALUES", "TOP"})
 _PREFIX_OPERATORS: Final = frozenset({"NOT", "-", "+", "~", "!", "INTERVAL", "PRIOR"})
 _LINKS: Final = words(":: [ . -> ->> := ? : AT IS COLLATE")
 _SEPARATORS: Final = words(", + - * / || = AND OR WHEN THEN SELECT FROM JOIN ON")
+_STRUCTURAL: Final = _PREFIX_OPERATORS | _LINKS | _SEPARATORS | OPENERS | CLOSERS | words("CASE END < > USING")
 _LONGEST_CACHED: Final = 4000
 
 
@@ -53,8 +54,6 @@ def parse(tokens: Tokens, reading: Reading) -> Parsed:
 
 def string_in(name: str, strings: list[str]) -> str | None:
     """The string that a literal or an identifier in a parsed tree stands for."""
-    if name[:2] != "__":
-        return None
     index = name[len(_STRING_MARK) :]
     return strings[int(index)] if name.lower().startswith(_STRING_MARK) and index.isdigit() else None
 
@@ -97,6 +96,9 @@ def _check_nesting(tokens: Tokens) -> None:
     before = ""
     for token in tokens:
         key = token.key
+        if key not in _STRUCTURAL:
+            prefixes, before = 0, key
+            continue
         prefixes = prefixes + 1 if key in _PREFIX_OPERATORS else 0
         if key in _LINKS:
             links += 1
@@ -121,17 +123,18 @@ def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str
     dialect = reading.dialect
     out: list[str] = []
     strings: list[str] = []
-    before = END
+    word, symbol, end = Kind.WORD, Kind.SYMBOL, -1
     for index, token in enumerate(tokens):
-        kind, text = token.kind, token.text
-        if not before.touches(token):
+        kind, text, _, start, _ = token
+        if start != end or start < 0:
             out.append(" ")
-        if kind is Kind.WORD:
+        end = start + len(text) if start >= 0 else -1
+        if kind is word:
             text = f"{quote}{text}{quote}" if text[0].isdigit() else text.replace("#", _HASH_MARK)
+        elif kind is symbol:
+            text = "%" if text == "%%" else " -" if text == "-" and out[-1:] == ["-"] else text
         elif kind is Kind.NUMBER:
             text = text if text[:2].lower() == "0x" else text.rstrip("BDbdLlSsYyFf")
-        elif kind is Kind.SYMBOL:
-            text = "%" if text == "%%" else " -" if before.key == text == "-" else text
         elif kind is Kind.QUOTED:
             name = unquote(token, dialect).replace("#", _HASH_MARK)
             text = quote + (UNKNOWN_NAME if is_templated(name) else name.replace(quote, quote * 2)) + quote
@@ -143,7 +146,6 @@ def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str
             following = tokens[index + 1] if index + 1 < len(tokens) else END
             text = _render_unknown(token, tokens[max(index - 4, 0) : index], following, reading)
         out.append(text)
-        before = token
     return "".join(out), strings
 
 

@@ -1,6 +1,6 @@
 """Resolve a query: its CTEs, its select list, its clauses and its set operations."""
 
-from functools import cache
+from functools import cache, partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Final
 
@@ -9,7 +9,7 @@ from sqlglot import exp
 from contrail.model.flow import Derivation
 from contrail.sql import limits
 from contrail.sql.query import pivots, sources, stars, table_functions
-from contrail.sql.query.expressions import ExpressionResolver
+from contrail.sql.query.expressions import ExpressionResolver, mentioned_columns
 from contrail.sql.relations import (
     FILTER,
     GROUP_BY,
@@ -57,12 +57,7 @@ class Resolver(ExpressionResolver):
         return stars.expand(self, node, scope)
 
     def add_sources(self, select: exp.Expr, scope: Scope) -> None:
-        @cache
-        def mentions() -> set[tuple[str, str]]:
-            nodes = select.walk(prune=lambda node: isinstance(node, exp.Query | exp.With) and node is not select)
-            return {(node.table.lower(), node.name.lower()) for node in nodes if isinstance(node, exp.Column)}
-
-        scope.mentions = mentions
+        scope.mentions = cache(partial(mentioned_columns, select))
         if from_ := select.args.get("from_"):
             sources.add_source(self, from_.this, scope)
         sources.add_attached(self, select, scope)

@@ -26,10 +26,13 @@ def top_level(tokens: Tokens, start: int = 0) -> Iterator[int]:
         if key in CLOSERS:
             brackets -= 1
             continue
-        if not brackets and (key == "CASE" or (key == "END" and cases)) and tokens[index - 1].key not in (".", "AS"):
+        if brackets:
+            brackets += key in OPENERS
+            continue
+        if (key == "CASE" or (key == "END" and cases)) and tokens[index - 1].key not in (".", "AS"):
             cases += 1 if key == "CASE" else -1
             continue
-        if not brackets and not cases:
+        if not cases:
             yield index
         if key in OPENERS:
             brackets += 1

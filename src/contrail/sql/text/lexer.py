@@ -1,8 +1,9 @@
 """Cut SQL into tokens. It never fails: what it cannot read becomes a BROKEN token that runs to the end."""
 
 import re
+from collections.abc import Callable
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from typing import Final, NamedTuple
 
 from contrail.sql.dialects import Dialect
@@ -37,6 +38,8 @@ class Token(NamedTuple):
 
 
 Tokens = list[Token]
+# Skips the keyword handling of a named tuple's constructor, which is a third of the cost of a token.
+_new_token: Callable[[tuple[Kind, str, str, int, int]], Token] = partial(tuple.__new__, Token)
 
 _JINJA: Final = r"\{\{[-+]?\s*[A-Za-z_(](?:[^{}]|\{[^{}]{0,200}\}){0,1000}?\}\}"
 _LETTER: Final = r"(?:[^\W\d]|[^\x00-\x7f\s\ufeff])"
@@ -176,7 +179,7 @@ class _Lexer:
                 continue
             text = sql[start:position]
             key = text.upper() if group == "word" else text if group == "symbol" else ""
-            token = Token(_KINDS[group], text, key, start, self.line)
+            token = _new_token((_KINDS[group], text, key, start, self.line))
             if key in _WATCHED:
                 position = self._add_watched(token, position)
             else:

@@ -5,13 +5,13 @@ from functools import cache, partial
 from typing import Final
 
 from contrail.sql.dialects import Dialect
-from contrail.sql.text.cursor import Cursor, closing, split
+from contrail.sql.text.cursor import Cursor, closing
 from contrail.sql.text.lexer import Kind, Tokens, keywords
 
 Rule = Callable[[Cursor], Tokens | None]
 """Given a cursor at its keyword, consumes some tokens and gives those that replace them. None leaves them alone."""
 
-_VALUE_KINDS: Final = (Kind.STRING, Kind.NUMBER, Kind.PLACEHOLDER, Kind.TEMPLATE)
+_CONSTANT_KINDS: Final = (Kind.STRING, Kind.NUMBER, Kind.PLACEHOLDER, Kind.TEMPLATE)
 _SQL_JSON: Final = "postgres mysql oracle trino athena tsql generic"
 _UNITS: Final = "YEAR|YEARS|MONTH|MONTHS|DAY|DAYS|HOUR|HOURS|MINUTE|MINUTES|SECOND|SECONDS"
 
@@ -159,15 +159,19 @@ def _distinct_rows(cursor: Cursor) -> Tokens | None:
 
 
 def _short_list(cursor: Cursor) -> Tokens | None:
-    """Keep one value of a long IN list of constants."""
-    if not cursor.at("IN", "(") or cursor.peek(2).kind not in _VALUE_KINDS:
+    """Keep one value of an IN list of constants. A PIVOT's list names its columns, and stays."""
+    if (
+        not cursor.at("IN", "(")
+        or cursor.peek(2).kind not in _CONSTANT_KINDS
+        or cursor.peek(-2).key in ("FOR", "ON", ",")
+    ):
         return None
     end = closing(cursor.tokens, cursor.position + 1)
-    items = split(cursor.tokens[cursor.position + 2 : end])
-    if len(items) < 1000 or any(item[-1].kind not in _VALUE_KINDS or len(item) > 2 for item in items):
+    values = cursor.tokens[cursor.position + 2 : end]
+    if any(token.kind not in _CONSTANT_KINDS and token.key not in (",", "-") for token in values):
         return None
     cursor.position = end + 1
-    return [*keywords("IN ("), *items[0], *keywords(")")]
+    return [*keywords("IN ("), values[0], *keywords(")")]
 
 
 def _table_in_list(cursor: Cursor) -> Tokens | None:
