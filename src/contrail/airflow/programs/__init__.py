@@ -1,0 +1,86 @@
+"""Programs that report their own lineage: give each its parent run and a way to Contrail as the task starts it.
+
+They are met at `subprocess.Popen`, which every hook and operator ends in. What is added there is in no log of the
+command and in no rendered field.
+"""
+
+import os
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from contrail.airflow import seams
+from contrail.airflow.programs import dbt, spark
+from contrail.airflow.programs.launch import Launch, Task
+from contrail.airflow.programs.relay import Relay
+from contrail.capture import recorder
+from contrail.capture.patching import Function, wrap
+
+_PROGRAMS: dict[str, Callable[[Launch, Task | None], Launch | None]] = {"Spark": spark.equip, "dbt-ol": dbt.equip}
+
+
+@dataclass
+class _Task:
+    task_instance: Any
+    relay: Relay | None = None
+    pid: int = field(default_factory=os.getpid)
+
+    def parent(self) -> dict[str, Any]:
+        return seams.parent_facet(self.task_instance)
+
+    def new_inbox(self) -> str:
+        self.relay = self.relay or Relay(seams.new_client().transport)
+        return self.relay.new_inbox()
+
+
+_task: _Task | None = None
+
+
+def attach() -> None:
+    wrap(subprocess.Popen, "__init__", _equipping)
+
+
+def begin(task_instance: Any) -> None:
+    global _task
+    _task = _Task(task_instance)
+
+
+def end() -> None:
+    """Pass on the programs' last events. One that sent none is a gap in the recording, which must still be open."""
+    global _task
+    ending, _task = _task, None
+    if ending and ending.relay:
+        with recorder.guarded("relaying a program's events"):
+            for program in ending.relay.close():
+                if recorder.ledger:
+                    recorder.ledger.gap(f"ran {program}, which sent no lineage")
+
+
+def _equipping(start: Function) -> Function:
+    def start_equipped(process: Any, *positional: Any, **options: Any) -> None:
+        given = dict(zip(["args"], positional, strict=False)) | options
+        program, launch = _equipped(given) if len(positional) <= 1 and not recorder.is_paused() else ("", None)
+        if launch is None:
+            start(process, *positional, **options)
+            return
+        command = given["args"] if given.get("shell") else launch.words
+        with recorder.paused(not launch.is_watched):
+            start(process, **given | {"args": command, "env": launch.environment})
+        process.args = given["args"]  # errors quote this
+        if launch.inbox and _task and _task.relay:
+            _task.relay.follow(launch.inbox, program, process)
+
+    return start_equipped
+
+
+def _equipped(popen_arguments: dict[str, Any]) -> tuple[str, Launch | None]:
+    task = _task if _task and _task.pid == os.getpid() else None  # a fork has no relay
+    with recorder.guarded("giving a program its lineage settings"):
+        given = Launch.of_popen(popen_arguments)
+        for program, equip in _PROGRAMS.items():
+            if given and (launch := equip(given, task)):
+                if recorder.ledger:
+                    recorder.ledger.conceal(given.words[1:])
+                return program, launch
+    return "", None

@@ -1,0 +1,62 @@
+"""A program that a task is about to start, and what the task has to offer it."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from contrail.model.facets import Json
+
+
+class Task(Protocol):
+    def parent(self) -> Json:
+        """The task's run and the root of its family, as in OpenLineage's parent facet."""
+
+    def new_inbox(self) -> str:
+        """The path of a file whose lines the task passes on as events."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    words: list[str]
+    environment: dict[str, str]
+    folder: str
+    inbox: str | None = None
+    is_watched: bool = True
+    """Whether capture sees the start, and follows the Pythons that come of it."""
+
+    @classmethod
+    def of_popen(cls, arguments: dict[str, Any]) -> "Launch | None":
+        command, environment = arguments.get("args"), arguments.get("env")
+        words = [command] if isinstance(command, str | bytes | os.PathLike) else command
+        if not words or not isinstance(words, list | tuple):  # an iterator could be read only once
+            return None
+        variables = (os.environ if environment is None else environment).items()
+        return cls(
+            [*(["sh", "-c"] if arguments.get("shell") else []), *map(os.fsdecode, words)],
+            {os.fsdecode(name): os.fsdecode(value) for name, value in variables},
+            os.fsdecode(arguments.get("cwd") or "."),
+        )
+
+    @property
+    def program(self) -> str:
+        return os.path.basename(self.words[0])
+
+    def sets(self, *prefixes: str) -> bool:
+        """Whether the environment has a variable whose name starts with one of these."""
+        return any(value and name.startswith(prefixes) for name, value in self.environment.items())
+
+    def has_own_transport(self) -> bool:
+        """Whether an OpenLineage client would find a transport by itself, in any language."""
+        home = self.environment.get("HOME") or os.path.expanduser("~")
+        files = [
+            os.path.join(folder, "openlineage.yml") for folder in (self.folder, os.path.join(home, ".openlineage"))
+        ]
+        files.append(os.path.join(self.folder, self.environment.get("OPENLINEAGE_CONFIG", "")))
+        return self.sets("OPENLINEAGE__TRANSPORT") or any(map(_names_a_transport, filter(os.path.isfile, files)))
+
+
+def _names_a_transport(path: str) -> bool:
+    import yaml
+
+    with open(path, "rb") as file:
+        return "transport" in (yaml.safe_load(file) or {})

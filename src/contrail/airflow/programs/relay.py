@@ -1,0 +1,171 @@
+"""Pass on the events that a task's programs write to files, in the way that the task's own events go.
+
+They are so scrubbed, outlast an outage in the spool, and reach an embedded store. No program needs a token.
+"""
+
+import fcntl
+import json
+import logging
+import os
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+from subprocess import Popen
+from typing import Any
+
+import attr
+from openlineage.client import event_v2
+from openlineage.client.transport import Transport
+
+from contrail import settings
+from contrail.airflow.wills import Will
+from contrail.capture.recorder import guarded
+from contrail.delivery import dispatch
+from contrail.model.facets import Json
+
+log = logging.getLogger("contrail")
+
+ROUND_SECONDS = 1.0
+CLOSE_SECONDS = 10
+MAX_WILLS = 50
+"""Each keeps a file open, and dbt starts all its models' runs before it ends any."""
+_ENDINGS = ("COMPLETE", "FAIL", "ABORT")
+
+
+@dataclass
+class _Inbox:
+    path: str
+    program: str
+    process: "Popen[Any]"
+    offset: int = 0
+    open_runs: dict[str, Json] = field(default_factory=dict)
+
+    def new_lines(self) -> Iterator[bytes]:
+        with suppress(FileNotFoundError), open(self.path, "rb") as file:
+            file.seek(self.offset)
+            for line in file:
+                if not line.endswith(b"\n"):  # still being written
+                    return
+                self.offset += len(line)
+                yield line
+
+
+class Relay:
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        inboxes = settings.airflow_home() / "contrail" / "inbox"
+        inboxes.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(inboxes)
+        self._folder = tempfile.mkdtemp(dir=inboxes)
+        self._lock = os.open(self._folder, os.O_RDONLY)
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        self._inboxes: list[_Inbox] = []
+        self._wills: dict[str, Will] = {}
+        self._has_warned = False
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._make_rounds, name="contrail-relay", daemon=True)
+        self._thread.start()
+
+    def new_inbox(self) -> str:
+        return os.path.join(self._folder, f"{os.urandom(6).hex()}.jsonl")
+
+    def follow(self, path: str, program: str, process: "Popen[Any]") -> None:
+        self._inboxes.append(_Inbox(path, program, process))
+
+    def close(self) -> list[str]:
+        """Pass on what is left, and return the programs that wrote nothing."""
+        self._closing.set()
+        self._thread.join()
+        try:
+            self._relay()
+            for inbox in self._inboxes:
+                if inbox.open_runs and inbox.process.poll() != 0:
+                    self._abort(inbox)
+            getattr(self._transport, "close", lambda timeout: None)(CLOSE_SECONDS)  # older clients have none
+        finally:
+            for will in self._wills.values():
+                will.revoke()
+            shutil.rmtree(self._folder, ignore_errors=True)
+            os.close(self._lock)
+        return [inbox.program for inbox in self._inboxes if not inbox.offset]
+
+    def _make_rounds(self) -> None:
+        while not self._closing.wait(ROUND_SECONDS):
+            with guarded("relaying a program's events"):
+                self._relay()
+
+    def _relay(self) -> None:
+        for inbox in self._inboxes:
+            if os.path.exists(inbox.path) and os.path.getsize(inbox.path) > inbox.offset:
+                with dispatch.batch():
+                    for line in inbox.new_lines():
+                        self._take(inbox, line)
+                self._update_wills()
+
+    def _take(self, inbox: _Inbox, line: bytes) -> None:
+        with guarded(f"reading an event of {inbox.program}"):
+            event = json.loads(line)
+            if event.get("eventType") == "START":
+                inbox.open_runs[event["run"]["runId"]] = _outline(event)
+            elif event.get("eventType") in _ENDINGS:
+                inbox.open_runs.pop(event["run"]["runId"], None)
+            self._emit(event)
+
+    def _emit(self, event: Json) -> None:
+        kind: Any = (
+            event_v2.RunEvent if "run" in event else event_v2.JobEvent if "job" in event else event_v2.DatasetEvent
+        )
+        as_object = kind(
+            **{each.name: event[each.name] for each in attr.fields(kind) if each.init and each.name in event}
+        )
+        try:
+            self._transport.emit(as_object)
+        except Exception as error:  # only the user's own transport raises, after the event has been spooled
+            if not self._has_warned:
+                log.warning("The OpenLineage transport did not take a program's event (%s).", type(error).__name__)
+            self._has_warned = True
+
+    def _update_wills(self) -> None:
+        """If the task is killed, its programs' runs are ended together with its own."""
+        open_runs = {run_id: start for inbox in self._inboxes for run_id, start in inbox.open_runs.items()}
+        for run_id in self._wills.keys() - open_runs.keys():
+            self._wills.pop(run_id).revoke()
+        for run_id, start in open_runs.items():
+            if run_id not in self._wills and len(self._wills) < MAX_WILLS:
+                self._wills[run_id] = Will()
+                self._wills[run_id].write(start)
+
+    def _abort(self, inbox: _Inbox) -> None:
+        ending = {"eventType": "ABORT", "eventTime": datetime.now(timezone.utc).isoformat()}
+        with dispatch.batch():
+            for start in inbox.open_runs.values():
+                self._emit(start | ending)
+
+
+def _outline(start: Json) -> Json:
+    """What tells a run from others, without anything that would need scrubbing."""
+    parent = {name: facet for name, facet in start["run"].get("facets", {}).items() if name == "parent"}
+    return {
+        **{key: start[key] for key in ("eventType", "eventTime", "producer", "schemaURL")},
+        "run": {"runId": start["run"]["runId"], "facets": parent},
+        "job": {key: start["job"][key] for key in ("namespace", "name")},
+    }
+
+
+def _remove_abandoned(inboxes: Path) -> None:
+    """A killed task leaves events behind that nobody can scrub, since only it knew its secrets."""
+    for folder in inboxes.iterdir():
+        with suppress(OSError):
+            lock = os.open(folder, os.O_RDONLY)
+            try:
+                if os.fstat(lock).st_mtime < time.time() - 5:  # a new one may be about to be locked
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    shutil.rmtree(folder)
+            finally:
+                os.close(lock)

@@ -1,0 +1,154 @@
+"""Give a Spark submit the OpenLineage listener, its parent run and a transport, as far as it has none."""
+
+import logging
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
+
+from contrail import settings
+from contrail.airflow import seams
+from contrail.airflow.programs.launch import Launch, Task
+from contrail.airflow.programs.spark_submit import PROGRAM, Submit
+from contrail.errors import ContrailError
+from contrail.model.facets import Json
+
+log = logging.getLogger("contrail")
+
+LISTENER = "io.openlineage.spark.agent.OpenLineageSparkListener"
+LISTENER_VERSION = "1.53.0"
+
+_LISTENERS = "spark.extraListeners"
+_JAR = "spark.contrail.listenerJar"
+"""Marks a submit that `spark_conf` has asked lineage for."""
+_OPENLINEAGE = "spark.openlineage."
+_ARTIFACT = "openlineage-spark"
+_MAVEN_COORDINATES = re.compile(r"[\w.-]+:[\w.-]+:[\w.-]+")
+_AIRFLOWS_NAMES = ("arrow-spark", "default-name", "airflow-spark-jdbc")
+
+
+def spark_conf(conf: Mapping[str, Any] | None = None, *, jar: str | None = None) -> dict[str, Any]:
+    """`conf` with the OpenLineage listener added, for one of Airflow's Spark operators or hooks.
+
+    The jar, the parent run and the transport follow when the task submits, so no rendered field holds them. `jar` takes
+    the place of `[contrail] spark_listener_jar`. Where Contrail is turned off, the result is `conf` alone.
+    """
+    from contrail.airflow.plugin import ContrailPlugin
+
+    given = dict(conf or {})
+    listeners = _split(given.get(_LISTENERS))
+    if not ContrailPlugin.listeners:
+        return given
+    if LISTENER in listeners:
+        return {_JAR: jar or "provided"} | given
+    return given | {_LISTENERS: ",".join([*listeners, LISTENER]), _JAR: jar or "default"}
+
+
+def equip(launch: Launch, task: Task | None) -> Launch | None:
+    if not PROGRAM.fullmatch(launch.program):
+        return None
+    submit = Submit(launch)
+    is_asked_for = _JAR in submit.conf
+    try:
+        is_wanted = submit.starts_a_driver and (is_asked_for or settings.switch("spark_listener"))
+        if task and is_wanted and not _is_switched_off(submit):
+            return _with_lineage(submit, task)
+    except ContrailError as error:
+        log.warning("Contrail gets no lineage from this Spark job: %s.", error)
+    if is_asked_for and submit.conf[_JAR] != "provided":  # without its jar, the listener would fail the job
+        others = [name for name in _split(submit.conf.get(_LISTENERS)) if name != LISTENER]
+        return replace(launch, words=submit.with_options(["--conf", f"{_LISTENERS}={','.join(others)}"]))
+    return None
+
+
+def _is_switched_off(submit: Submit) -> bool:
+    switches = submit.properties.get(f"{_OPENLINEAGE}disabled"), submit.launch.environment.get("OPENLINEAGE_DISABLED")
+    return "true" in (str(value).strip().lower() for value in switches)
+
+
+def _with_lineage(submit: Submit, task: Task) -> Launch:
+    def user_sets(*prefixes: str) -> bool:
+        return any(key.startswith(_OPENLINEAGE + prefix) for key in submit.properties for prefix in prefixes)
+
+    options, parent, inbox = _listener_options(submit), task.parent(), None
+    added = {"namespace": parent["job"]["namespace"]}
+    if submit.properties.get("spark.app.name") in _AIRFLOWS_NAMES:  # or else all such tasks would share one job
+        added["appName"] = f"{parent['job']['name']}.spark"
+    if not user_sets("parent", "rootParent", "context"):
+        added |= _run_properties("parent", parent) | _run_properties("rootParent", parent["root"])
+    has_own_transport = user_sets("transport") or submit.launch.has_own_transport()
+    if not has_own_transport and submit.properties.get("spark.submit.deployMode") == "cluster":
+        added |= _server_transport()
+    elif not has_own_transport:
+        inbox = task.new_inbox()
+        added |= {"transport.type": "file", "transport.location": inbox}
+    for key, value in added.items():
+        if _OPENLINEAGE + key not in submit.properties:
+            options += ["--conf", f"{_OPENLINEAGE}{key}={value}"]
+    route = "by its own transport" if has_own_transport else "through this task" if inbox else "to [contrail] url"
+    log.info("Contrail has given Spark the OpenLineage listener, which reports %s.", route)
+    return replace(submit.launch, words=submit.with_options(options), inbox=inbox, is_watched=has_own_transport)
+
+
+def _listener_options(submit: Submit) -> list[str]:
+    listeners, asked_jar = _split(submit.properties.get(_LISTENERS)), submit.conf.get(_JAR)
+    if asked_jar and listeners == [LISTENER]:  # `spark_conf` could not know the defaults that it hides
+        listeners = _split(submit.defaults.get(_LISTENERS))
+    elif asked_jar and asked_jar != "provided":
+        listeners = [name for name in listeners if name != LISTENER]
+    # Whoever names the listener has seen to its jar, perhaps inside the application's own.
+    jar = (None if asked_jar == "default" else asked_jar) or ("provided" if LISTENER in listeners else None)
+    options = ["--conf", f"{_LISTENERS}={','.join(dict.fromkeys([*listeners, LISTENER]))}"]
+    if jar == "provided" or _has_the_jar(submit):
+        return options
+    jar = jar or settings.setting("spark_listener_jar") or _maven_coordinates(submit)
+    if jar == "provided":
+        return options
+    option, key = (
+        ("--packages", "spark.jars.packages") if _MAVEN_COORDINATES.fullmatch(jar) else ("--jars", "spark.jars")
+    )
+    if option == "--jars" and ":" not in jar and not os.path.isfile(os.path.join(submit.launch.folder, jar)):
+        raise ContrailError(f"the listener's jar is not at {jar}")
+    return [*options, option, ",".join([*_split(submit.properties.get(key)), jar])]
+
+
+def _has_the_jar(submit: Submit) -> bool:
+    places = ("spark.jars", "spark.jars.packages", "spark.driver.extraClassPath")
+    return any(_ARTIFACT in submit.properties.get(key, "") for key in places) or bool(submit.jar_names(f"{_ARTIFACT}*"))
+
+
+def _maven_coordinates(submit: Submit) -> str:
+    for name in submit.jar_names("spark-core_*.jar"):
+        scala = name.removeprefix("spark-core_").partition("-")[0]
+        return f"io.openlineage:{_ARTIFACT}_{scala}:{LISTENER_VERSION}"
+    raise ContrailError(f"{submit.home} does not tell which Scala it was built for. Set [contrail] spark_listener_jar")
+
+
+def _run_properties(prefix: str, run: Json) -> dict[str, str]:
+    job = run["job"]
+    return {
+        f"{prefix}JobNamespace": job["namespace"],
+        f"{prefix}JobName": job["name"],
+        f"{prefix}RunId": run["run"]["runId"],
+    }
+
+
+def _server_transport() -> dict[str, str]:
+    url, token = settings.setting("url"), settings.setting("token") or os.environ.get("CONTRAIL_TOKEN")
+    if not url:
+        raise ContrailError("in cluster mode the driver runs on another machine, and needs a server in [contrail] url")
+    server = urlsplit(url)
+    endpoint = f"{server.path.rstrip('/')}/api/v1/lineage"
+    http = {"type": "http", "url": f"{server.scheme}://{server.netloc}", "endpoint": endpoint}
+    if token:
+        seams.mask_secret(token)
+        http |= {"auth.type": "api_key", "auth.apiKey": token}
+    # Spark's logs, UI and history hide a property with "secret" in its name, but not one with "apiKey".
+    named = {f"transport.transports.contrail_secret.{key}": value for key, value in http.items()}
+    return {"transport.type": "composite", **named}
+
+
+def _split(names: object) -> list[str]:
+    return [name.strip() for name in str(names or "").split(",") if name.strip()]
