@@ -1,5 +1,6 @@
 """Opening, sharing and losing the database; and retention as ingest drives it."""
 
+import json
 import multiprocessing
 import os
 import random
@@ -16,7 +17,7 @@ from sqlalchemy import text
 from contrail.errors import ContrailError
 from contrail.store import Store, StoreUnavailableError, find, history, labels, migrations
 from contrail.store import tables as t
-from tests.support.events import MONDAY, change, dataset, flows, load, rows, run
+from tests.support.events import MONDAY, change, dataset, event, flows, load, rows, run, when
 from tests.support.fixtures.store import empty
 from tests.support.histories import any_history, send, state
 from tests.support.programs import free_port
@@ -133,3 +134,22 @@ def test_retention_prunes_history_during_ingest(store, store_url):
             assert history.job_usage(db, [find.job(db, "j").id])[0][2:4] == (52, 52 * 60_000)
         change(store, "rebuild")
     assert store.ingest(old).added == 0
+
+
+def test_old_events_that_come_one_by_one_in_any_order_are_pruned_and_all_counted(store, store_url):
+    today = (datetime.now(timezone.utc) - MONDAY).days
+    with Store(store_url, retention_days=30) as pruning:
+        load(pruning, *(run("j", today - age, ["a"], ["b"]) for age in (1, 50, 40, 90, 45, 60, 35)))
+    assert len(rows(store, t.runs)) == 2
+    with store.read() as db:
+        assert history.job_usage(db, [find.job(db, "j").id])[0].runs == 7
+
+
+def test_a_run_that_never_ends_loses_its_old_heartbeats(store, store_url):
+    today = (datetime.now(timezone.utc) - MONDAY).days
+    beats = [event("RUNNING", "j", when(today - age), "run", ["a"], ["b"]) for age in (90, 80, 70, 1)]
+    with Store(store_url, retention_days=30) as pruning:
+        load(pruning, beats)
+    before = rows(store, t.runs)
+    change(store, "rebuild")
+    assert (list(map(json.loads, store.events())), rows(store, t.runs)) == ([beats[0], beats[-1]], before)

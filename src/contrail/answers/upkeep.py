@@ -18,6 +18,7 @@ _URI = re.compile(r"((?:sqlite|duckdb)://.+)/([^/]+)|(file)://(/.+)|(\w[\w+.-]*:
 
 
 def count_events(db: Db, *, since: str | None = None, until: str | None = None) -> Json:
+    _require_every_dag(db)
     return {
         "events": log.count(db, since=parse_time(since) if since else None, until=parse_time(until) if until else None)
     }
@@ -150,4 +151,4 @@ def _subject(kind: str, row: Row) -> Json:
 
 def _require_every_dag(db: Db) -> None:
     if db.dags is not None:
-        raise ContrailError("only a user who may see every DAG may see this list")
+        raise ContrailError("only a user who may see every DAG may ask this")

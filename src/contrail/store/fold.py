@@ -13,17 +13,14 @@ from contrail.store.shapes import Tally
 def append(db: Db, entries: Sequence[Entry]) -> int:
     """Log and fold those of the entries that are new, and return how many they were."""
     entries = log.unseen(db, entries)
-    jobs = subjects.JobFold(db, entries)
-    known = log.known_pieces(db, entries)
-    entries = [entry for entry in entries if not (entry.piece_id in known and _was_pruned(entry, jobs))]
     if entries:
-        log.append(db, entries, known)
+        log.append(db, entries)
         visibility.reveal_seen(db, entries)
-        derive(db, entries, jobs)
+        derive(db, entries)
     return len(entries)
 
 
-def derive(db: Db, entries: Sequence[Entry], jobs: subjects.JobFold) -> None:
+def derive(db: Db, entries: Sequence[Entry]) -> None:
     newest_first = sorted(entries, key=attrgetter("stamp"), reverse=True)
     names = subjects.fold_names(db, newest_first)
     regrouped, remerged_jobs = identity.regroup(db, identity.merge(db, names))
@@ -38,10 +35,10 @@ def derive(db: Db, entries: Sequence[Entry], jobs: subjects.JobFold) -> None:
     movements = tally.save(db)
     retirement.refresh(db, remerged_jobs | retirement.contested_jobs(db, movements))
 
-    jobs.apply(newest_first, runs.runs.values())
-    describe.jobs(db, jobs.redescribed, entries)
+    redescribed, removed = subjects.fold_jobs(db, newest_first, runs.runs.values())
+    describe.jobs(db, redescribed, entries)
     relisted = {shape.job_id for shape, before in movements if shape.tasks_id and shape.round_at != before}
-    family.refresh(db, jobs.redescribed | jobs.revived | relisted)
+    family.refresh(db, redescribed | removed | relisted)
 
 
 def remerge(db: Db, name_ids: Collection[int]) -> None:
@@ -49,9 +46,3 @@ def remerge(db: Db, name_ids: Collection[int]) -> None:
     regrouped, job_ids = identity.regroup(db, name_ids)
     describe.datasets(db, regrouped)
     retirement.refresh(db, job_ids)
-
-
-def _was_pruned(entry: Entry, jobs: subjects.JobFold) -> bool:
-    """Such an event adds nothing to the graph, and its run is in the totals already."""
-    until = jobs.pruned_until(entry.piece.job_id)
-    return until is not None and entry.at <= until

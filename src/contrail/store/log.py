@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import zstandard
-from sqlalchemy import func, select, tuple_
+from sqlalchemy import func, select, tuple_, union_all
 
 from contrail.store import ids, pieces
 from contrail.store import tables as t
@@ -15,7 +15,7 @@ Position = tuple[int, int]
 """An event's time and digest: its key, and its place in the log's order."""
 
 _DICTIONARY_BYTES = 256 << 10
-_AT = select(t.events.c.at, t.events.c.digest).where(among(t.events.c.at))
+_AT = union_all(*(select(each.c.at, each.c.digest).where(among(each.c.at)) for each in (t.events, t.pruned_events)))
 _PIECES = select(t.pieces.c.id, t.pieces.c.dictionary_id).where(among(t.pieces.c.id))
 _DICTIONARIES = select(t.dictionaries).where(among(t.dictionaries.c.id))
 _OF_RUNS = select(t.events).where(among(t.events.c.run_id)).order_by(t.events.c.at, t.events.c.digest)
@@ -28,27 +28,23 @@ def unseen(db: Db, entries: Iterable[Entry]) -> list[Entry]:
     return list(by_position.values())
 
 
-def known_pieces(db: Db, entries: Iterable[Entry]) -> dict[int, int]:
-    """The id of the dictionary for each piece that is stored already."""
-    return dict(map(tuple, db.lookup(_PIECES, {entry.piece_id for entry in entries})))
-
-
-def append(db: Db, entries: Sequence[Entry], known: dict[int, int]) -> None:
-    samples = _samples(db, set(known.values()))
-    firsts = {entry.piece_id: entry for entry in reversed(entries) if entry.piece_id not in known}
+def append(db: Db, entries: Sequence[Entry]) -> None:
+    dictionary_of: dict[int, int] = dict(map(tuple, db.lookup(_PIECES, {entry.piece_id for entry in entries})))
+    samples = _samples(db, set(dictionary_of.values()))
+    firsts = {entry.piece_id: entry for entry in reversed(entries) if entry.piece_id not in dictionary_of}
     added = {}
     for piece_id, entry in firsts.items():
         sample = entry.body[:_DICTIONARY_BYTES]
-        known[piece_id] = dictionary_id = ids.digest(sample)
+        dictionary_of[piece_id] = dictionary_id = ids.digest(sample)
         added[dictionary_id] = sample
     compress = zstandard.ZstdCompressor().compress
     db.insert(t.dictionaries, [(dictionary_id, compress(sample)) for dictionary_id, sample in added.items()])
-    add_pieces(db, [(entry, known[piece_id]) for piece_id, entry in firsts.items()])
+    add_pieces(db, [(entry, dictionary_of[piece_id]) for piece_id, entry in firsts.items()])
     samples |= added
 
     alike: dict[int, list[Entry]] = {}
     for entry in entries:
-        alike.setdefault(known[entry.piece_id], []).append(entry)
+        alike.setdefault(dictionary_of[entry.piece_id], []).append(entry)
     rows = []
     for dictionary_id, group in alike.items():
         compress = zstandard.ZstdCompressor(level=1, dict_data=_dictionary(samples[dictionary_id])).compress

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
-from contrail.store import aliases, entries, fold, labels, log, naming, subjects
+from contrail.store import aliases, entries, fold, labels, log, naming
 from contrail.store import tables as t
 from contrail.store.db import Db, among
 
@@ -33,8 +33,7 @@ def rebuild(db: Db, *, without: Collection[int] = ()) -> int:
         renamed = [(e.piece.job_id, e.piece_id, row.at, row.digest) for row, e in kept if e.piece_id != row.piece_id]
         db.update(t.events, ("job_id", "piece_id"), renamed)
         log.add_pieces(db, list({entry.piece_id: (entry, row.dictionary_id) for row, entry in kept}.values()))
-        batch = [entry for _, entry in kept]
-        fold.derive(db, batch, subjects.JobFold(db, batch))
+        fold.derive(db, [entry for _, entry in kept])
         rows = log.page(db, after=(rows[-1].at, rows[-1].digest), limit=_BATCH)
     _tidy(db)
     return erased
@@ -57,5 +56,3 @@ def _tidy(db: Db) -> None:
     spaces = {*db.values(select(t.jobs.c.namespace).distinct()), *db.values(select(t.names.c.namespace).distinct())}
     empty = [row.id for row in db.rows(select(t.namespaces)) if row.stated_at is None and row.name not in spaces]
     db.execute(t.namespaces.delete().where(among(t.namespaces.c.id, empty)))
-    horizons = select(func.max(t.pruned.c.last_at), t.pruned.c.job_id).group_by(t.pruned.c.job_id)
-    db.update(t.jobs, ("pruned_until",), map(tuple, db.rows(horizons)))

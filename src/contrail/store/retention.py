@@ -5,7 +5,7 @@ a latest facet. So a rebuild gives the same graph, and only the totals of pruned
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from sqlalchemy import select, tuple_
 
@@ -13,20 +13,23 @@ from contrail.model import times
 from contrail.store import latest, log, pieces
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
+from contrail.store.entries import Entry
 from contrail.store.history import RUN
-from contrail.store.runs import Run
+from contrail.store.runs import Run, RunKey
 
 _PAUSE_BETWEEN_SWEEPS = 600 * times.SECOND
+_EVENTS_PER_STEP = 500
 _SWEEP = select(t.sweep.c.at, t.sweep.c.digest, t.sweep.c.resume_at)
 
 
-def step(db: Db, days: float, limit: int) -> None:
-    """Go on where the last step stopped, in whichever process that was."""
+def step(db: Db, days: float, appended: Sequence[Entry]) -> None:
+    """Go on where the last step stopped, in whichever process that was, and faster than events come in."""
     now = times.now()
+    before = now - int(days * times.DAY)
     at, digest, resume_at = db.first(_SWEEP) or (None, None, now)
-    if resume_at <= now:
+    if resume_at <= now or any(entry.at < before for entry in appended):
         after = None if at is None or digest is None else (at, digest)
-        reached = prune(db, now - int(days * times.DAY), after=after, limit=limit)
+        reached = prune(db, before, after=after, limit=_EVENTS_PER_STEP + 2 * len(appended))
         row = (0, *reached, now) if reached else (0, None, None, now + _PAUSE_BETWEEN_SWEEPS)
         db.insert(t.sweep, [row], replace=True)
 
@@ -38,31 +41,28 @@ def prune(db: Db, before: int, *, after: log.Position | None = None, limit: int 
         return None
     wanted = {(event.run_id, event.job_id) for event in old if event.run_id}
     rows = db.rows(select(t.runs).where(among(t.runs.c.run_id, {run_id for run_id, _ in wanted})))
-    runs = {
-        (row.run_id, row.job_id): row for row in rows if (row.run_id, row.job_id) in wanted and row.last_at < before
-    }
-    events = [event for event in log.of_runs(db, {key[0] for key in runs}) if (event.run_id, event.job_id) in runs]
-    declarations = [event for event in old if event.run_id is None]
-    shape_ids = {run.shape_id for run in runs.values()} | {event.piece_id for event in declarations}
-    pinned = _holding_facets(db, [*events, *declarations])
+    runs = {(row.run_id, row.job_id): Run.of_row(row) for row in rows if (row.run_id, row.job_id) in wanted}
+    over = {key: run for key, run in runs.items() if run.last_at < before}
+    run_events = [event for event in log.of_runs(db, {key[0] for key in over}) if (event.run_id, event.job_id) in over]
     shapes = {row.id: row for row in db.rows(select(t.shapes).where(among(t.shapes.c.job_id, {e.job_id for e in old})))}
+    pinned = _holding_facets(db, [*old, *run_events])
 
-    kept_rounds = {(shape.job_id, at) for shape in shapes.values() for at in (shape.first_at, shape.round_at)}
-    kept_rounds |= {(run.job_id, run.round_at) for run in runs.values() if run.last_at == shapes[run.shape_id].last_at}
-    holders = (runs[event.run_id, event.job_id] for event in events if (event.at, event.digest) in pinned)
-    kept_rounds |= {(run.job_id, run.round_at) for run in holders}
-    doomed = {key: run for key, run in runs.items() if (run.job_id, run.round_at) not in kept_rounds}
-    redundant = [
-        event
-        for event in declarations
-        if (event.at, event.digest) not in pinned and (event.job_id, event.at) not in kept_rounds
-    ]
-    log.erase(db, [*(event for event in events if (event.run_id, event.job_id) in doomed), *redundant])
+    holders = {(event.run_id, event.job_id) for event in run_events if (event.at, event.digest) in pinned}
+    kept = _kept_rounds(over, shapes, holders)
+    doomed = {key: run for key, run in over.items() if (run.job_id, run.round_at) not in kept}
+    loose = [event for event in old if (event.at, event.digest) not in pinned]
+    declarations = [event for event in loose if event.run_id is None and (event.job_id, event.at) not in kept]
+    heartbeats = [e for e in loose if e.run_id and _is_heartbeat(e, runs[e.run_id, e.job_id], before)]
+
+    erased = [*(event for event in run_events if (event.run_id, event.job_id) in doomed), *declarations, *heartbeats]
+    log.erase(db, erased)
+    db.insert(t.pruned_events, [(event.at, event.digest) for event in erased])
     if doomed:
         exactly = tuple_(t.runs.c.run_id, t.runs.c.job_id).in_(list(doomed))
         db.execute(t.runs.delete().where(among(t.runs.c.run_id, {key[0] for key in doomed}), exactly))
-    _move_totals(db, list(doomed.values()), redundant, {key: shapes[key] for key in shape_ids})
-    return old[-1].at, old[-1].digest
+    _take_from_shapes(db, doomed.values(), declarations, shapes)
+    _add_to_totals(db, doomed.values())
+    return (old[-1].at, old[-1].digest) if len(old) == limit else None
 
 
 def _holding_facets(db: Db, events: Sequence[Row]) -> set[log.Position]:
@@ -78,25 +78,40 @@ def _holding_facets(db: Db, events: Sequence[Row]) -> set[log.Position]:
     }
 
 
-def _move_totals(db: Db, runs: Sequence[Row], declarations: Sequence[Row], shapes: dict[int, Row]) -> None:
-    """Take what is pruned out of its shapes' tallies, and add it to the totals."""
-    left = {key: [shape.runs, shape.duration] for key, shape in shapes.items()}
-    for event in declarations:
-        left[event.piece_id][0] -= 1
-    subjects = defaultdict(dict)  # type: ignore[var-annotated]
+def _kept_rounds(runs: Mapping[RunKey, Run], shapes: Mapping[int, Row], holders: set[RunKey]) -> set[tuple[int, int]]:
+    """By job and time. Runs that count together stay together, or a rebuild would judge the rest differently."""
+    kept = {(shape.job_id, at) for shape in shapes.values() for at in (shape.first_at, shape.round_at)}
+    needed = (run for key, run in runs.items() if key in holders or run.last_at == shapes[run.shape_id].last_at)
+    return kept.union((run.job_id, run.round_at) for run in needed)
+
+
+def _is_heartbeat(event: Row, run: Run, before: int) -> bool:
+    """Whether a run that is still going, as a streaming one does for years, has said the same again since."""
+    if run.ended_at is not None or run.last_at < before:
+        return False
+    return event.at not in (run.first_at, run.started_at, run.named_at, run.pieces[event.piece_id][0])
+
+
+def _take_from_shapes(db: Db, runs: Collection[Run], declarations: Sequence[Row], shapes: Mapping[int, Row]) -> None:
+    left: dict[int, tuple[int, int]] = {}
+    taken = [*((run.shape_id, run.share().duration) for run in runs), *((each.piece_id, 0) for each in declarations)]
+    for shape_id, duration in taken:
+        count, total = left.get(shape_id, (shapes[shape_id].runs, shapes[shape_id].duration))
+        left[shape_id] = (count - 1, total - duration)
+    db.update(t.shapes, ("runs", "duration"), [(*tally, key) for key, tally in left.items()])
+
+
+def _add_to_totals(db: Db, runs: Collection[Run]) -> None:
+    # One name for each dataset, since a run may use several.
+    names: dict[int, dict[tuple[int, str], int]] = defaultdict(dict)
     for link in db.rows(select(t.links).where(among(t.links.c.shape_id, {run.shape_id for run in runs}))):
-        subjects[link.shape_id][link.dataset_id, link.role] = link.name_id
+        names[link.shape_id][link.dataset_id, link.role] = link.name_id
     job_ids = {run.job_id for run in runs}
-    name_ids = {name_id for each in subjects.values() for name_id in each.values()}
-    stored = db.rows(select(t.pruned).where(among(t.pruned.c.subject_id, name_ids | job_ids)))
+    subject_ids = job_ids.union(*(each.values() for each in names.values()))
+    stored = db.rows(select(t.pruned).where(among(t.pruned.c.subject_id, subject_ids)))
     totals = {row[:3]: row[3:] for row in stored if row.job_id in job_ids}
     for run in runs:
-        duration = Run.of_row(run).share().duration
-        left[run.shape_id][0] -= 1
-        left[run.shape_id][1] -= duration
-        for subject in [(run.job_id, RUN), *((key, role) for (_, role), key in subjects[run.shape_id].items())]:
+        for subject in [(run.job_id, RUN), *((key, role) for (_, role), key in names[run.shape_id].items())]:
             count, total, last_at = totals.get((*subject, run.job_id), (0, 0, run.last_at))
-            totals[(*subject, run.job_id)] = (count + 1, total + duration, max(last_at, run.last_at))
-    db.update(t.shapes, ("runs", "duration"), [(*tally, key) for key, tally in left.items()])
+            totals[(*subject, run.job_id)] = (count + 1, total + run.share().duration, max(last_at, run.last_at))
     db.insert(t.pruned, [(*key, *values) for key, values in totals.items()], replace=True)
-    db.update(t.jobs, ("pruned_until",), [(totals[key, RUN, key][2], key) for key in job_ids])

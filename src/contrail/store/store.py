@@ -14,7 +14,6 @@ from contrail.store import engines, entries, fold, log, migrations, naming, rete
 from contrail.store.db import Db
 from contrail.store.entries import Entry
 
-_PRUNED_PER_COMMIT = 500
 _EXPORT_PAGE = 500
 
 
@@ -100,7 +99,7 @@ class Store:
             current = [e if e.mentions.naming is names else entries.read_canonical(e.body, names) for e in checked]
             added = fold.append(db, current)
             if self._retention_days:
-                retention.step(db, self._retention_days, limit=_PRUNED_PER_COMMIT + 2 * added)
+                retention.step(db, self._retention_days, current)
         return added
 
     @_no_garbage_collection()

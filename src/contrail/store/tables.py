@@ -57,6 +57,7 @@ pruned = _table(
     _required("last_at"),
 )
 
+pruned_events = _table("pruned_events", _key("at"), _key("digest"))  # so that sending one again counts nothing twice
 sweep = _table(
     "sweep",  # one row: how far retention has come in the log, or when it is to start over
     _key("id"),
@@ -179,7 +180,6 @@ jobs = _table(
     _required("ending", LargeBinary),
     _required("hidden", Boolean),
     _required("removed", Boolean),  # from its DAG
-    _optional("pruned_until"),
     _optional("parent_id"),
     _optional("own_dag_id", Text),
     _optional("dag_id", Text),  # its own, or else its nearest ancestor's

@@ -16,7 +16,14 @@ _TYPES: dict[str, Any] = {
 }
 
 # SQLite stores these in the order of their key, which saves an index that would hold most of each row.
-_KEYED_ROWS = ("contrail_columns", "contrail_merges", "contrail_possible_roots", "contrail_pruned", "contrail_terms")
+_KEYED_ROWS = (
+    "contrail_columns",
+    "contrail_merges",
+    "contrail_possible_roots",
+    "contrail_pruned",
+    "contrail_pruned_events",
+    "contrail_terms",
+)
 
 # For each table: its columns, its primary key, and its indexes. A type that ends in `?` allows NULL.
 _TABLES = {
@@ -31,6 +38,7 @@ _TABLES = {
         "subject_id role job_id",
         [],
     ),
+    "contrail_pruned_events": ("at:int digest:int", "at digest", []),
     "contrail_sweep": ("id:int at:int? digest:int? resume_at:int", "id", []),
     "contrail_aliases": (
         "name_id:int namespace:text name:text target_namespace:text target_name:text origin:text",
@@ -71,9 +79,9 @@ _TABLES = {
     ),
     "contrail_jobs": (
         "id:int first_at:int last_at:int last_run_at:int? last_run_id:text? state:text? facets:bytes "
-        "namespace_id:int namespace:text name:text ending:bytes hidden:bool removed:bool pruned_until:int? "
-        "parent_id:int? own_dag_id:text? dag_id:text? task_id:text? type:text? integration:text? "
-        "processing_type:text? coverage:text? reasons:text?",
+        "namespace_id:int namespace:text name:text ending:bytes hidden:bool removed:bool parent_id:int? "
+        "own_dag_id:text? dag_id:text? task_id:text? type:text? integration:text? processing_type:text? "
+        "coverage:text? reasons:text?",
         "id",
         ["ending", "namespace_id", "parent_id", "state"],
     ),
