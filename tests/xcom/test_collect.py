@@ -107,6 +107,13 @@ def test_copy_of_the_database_deletes_nothing(xcoms, table, tmp_path):
     assert_refused(xcoms, FakeTable(database="backup"), tmp_path, "not the database that claimed it")
 
 
+def test_claim_made_through_the_api_does_not_vouch_for_an_old_copy(xcoms, tmp_path):
+    push(xcoms, "written after the copy was made")
+    write_claim(xcoms.store(xcoms.config.path), FakeTable(database=None).identity())
+    stale = FakeTable(last_activity=datetime.now(timezone.utc) - timedelta(days=3))
+    assert_refused(xcoms, stale, tmp_path, "may be an old copy")
+
+
 def test_claim_takes_over_from_a_deployment_only_while_that_stays_silent(xcoms, table, tmp_path):
     former = make_xcoms(tmp_path, FakeHost(mark=STRANGER))
     push(former, 1)

@@ -75,7 +75,7 @@ class Tenure:
             )
         if not (self.claim or self.marks or is_referred_to):
             return f"nothing in this database refers to it, so this may be the wrong database. {_ADVICE}"
-        if is_behind and not self.claim:
+        if is_behind and not (self.claim and self.claim.database):
             return f"it holds objects newer than anything in this database, which may be an old copy. {_ADVICE}"
         return None
 
