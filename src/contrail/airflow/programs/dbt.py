@@ -2,7 +2,7 @@
 
 import json
 import os
-import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from contrail.airflow.programs.launch import Launch, Task
@@ -12,17 +12,19 @@ from contrail.model.shell import MAX_SCRIPT_CHARACTERS, SHELLS, split_commands
 
 PROGRAM = "dbt-ol"
 
-_TRANSPORT_VARIABLES = ("OPENLINEAGE_URL", "OPENLINEAGE__TRANSPORT", "OPENLINEAGE_CONFIG")
+_MAX_SCRIPT_DEPTH = 3
 _PARENT_VARIABLES = ("OPENLINEAGE_CONTEXT", "OPENLINEAGE_PARENT_ID", "OPENLINEAGE_ROOT_PARENT_ID")
 
 
 def equip(launch: Launch, task: Task | None) -> Launch | None:
-    script = _script(launch)
-    if task is None or not _runs_dbt(launch, script):
+    if task is None:
+        return None
+    words = list(_words(launch.words, launch.folder))
+    if not any(os.path.basename(word) == PROGRAM for word in words):  # it may follow a runner, as in `uv run dbt-ol`
         return None
 
-    def script_sets(*names: str) -> bool:
-        return bool(re.search(rf"\b(?:{'|'.join(names)})\w*=", script))
+    def user_sets(*names: str) -> bool:
+        return launch.sets(*names) or any(word.startswith(names) and "=" in word for word in words)
 
     parent = task.parent()
     added = {
@@ -30,10 +32,10 @@ def equip(launch: Launch, task: Task | None) -> Launch | None:
         # By default all of a project's tasks would share one job.
         "OPENLINEAGE_DBT_JOB_NAME": f"{parent['job']['name']}.dbt",
     }
-    if not launch.sets(*_PARENT_VARIABLES) and not script_sets(*_PARENT_VARIABLES):
+    if not user_sets(*_PARENT_VARIABLES):
         context = json.dumps({"parent": parent})  # older releases know only the two ids
         added |= zip(_PARENT_VARIABLES, (context, _id(parent), _id(parent["root"])), strict=True)
-    if launch.has_own_transport() or launch.sets("OPENLINEAGE_URL") or script_sets(*_TRANSPORT_VARIABLES):
+    if launch.has_own_transport() or user_sets("OPENLINEAGE_URL", "OPENLINEAGE__TRANSPORT"):
         return replace(launch, environment=added | launch.environment)
     inbox = task.new_inbox()
     added |= {
@@ -45,26 +47,22 @@ def equip(launch: Launch, task: Task | None) -> Launch | None:
     return replace(launch, environment=added | launch.environment, inbox=inbox)
 
 
-def _script(launch: Launch) -> str:
-    """What a shell is about to run, whether it is given the text or a file."""
-    program = os.path.join(launch.folder, launch.words[0])
-    operands = launch.words[1:] if launch.program in SHELLS else [launch.words[0]] if program.endswith(".sh") else []
-    texts = []
-    for operand in operands:
-        if os.path.isfile(path := os.path.join(launch.folder, operand)):
+def _words(command: list[str], folder: str, depth: int = 0) -> Iterator[str]:
+    """A command's words, and those of the shell scripts that it runs, whether it is given their text or their file."""
+    yield from command
+    if not command or depth == _MAX_SCRIPT_DEPTH:
+        return
+    is_shell = os.path.basename(command[0]) in (*SHELLS, "source", ".")
+    for script in command[1:] if is_shell else command[:1] if command[0].endswith(".sh") else ():
+        if os.path.isfile(path := os.path.join(folder, script)):
             with open(path, errors="replace") as file:
-                operand = file.read(MAX_SCRIPT_CHARACTERS)
-        texts.append(operand)
-    return "\n".join(texts)
-
-
-def _runs_dbt(launch: Launch, script: str) -> bool:
-    """It may follow a runner, as in `uv run dbt-ol`."""
-    commands = split_commands(script) if PROGRAM in script else []
-    if commands is None:
-        return True
-    words = [*launch.words, *(word for command in commands for word in command.words)]
-    return any(os.path.basename(word) == PROGRAM for word in words)
+                script = file.read(MAX_SCRIPT_CHARACTERS)
+        commands = split_commands(script)
+        if commands is None:
+            yield from script.split()
+        for inner in commands or ():
+            yield from inner.assignments
+            yield from _words(inner.words, folder, depth + 1)
 
 
 def _id(run: Json) -> str:

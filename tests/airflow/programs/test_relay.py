@@ -1,0 +1,94 @@
+"""The relay, with a shell script in the place of a program that reports."""
+
+import json
+import os
+import subprocess
+import time
+import uuid
+
+import pytest
+from openlineage.client.serde import Serde
+
+from contrail.airflow import wills
+from contrail.airflow.programs import relay
+from tests.support.programs import wait_until
+
+RUN = str(uuid.uuid4())
+
+
+class Transport(list):
+    def emit(self, event):
+        self.append(Serde.to_dict(event))
+
+
+def line(kind):
+    event = {"eventType": kind, "eventTime": "2026-05-12T07:30:00Z", "producer": "test", "schemaURL": "test"}
+    return json.dumps(event | {"run": {"runId": RUN}, "job": {"namespace": "prod", "name": "model"}}) + "\n"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+    monkeypatch.setattr(relay, "ROUND_SECONDS", 0.02)
+    return tmp_path / "contrail"
+
+
+def started(status=0):
+    sent = Transport()
+    opened = relay.Relay(sent)
+    inbox, process = opened.new_inbox(), subprocess.Popen(["sh", "-c", f"exit {status}"])
+    process.wait()
+    opened.follow(inbox, "dbt-ol", process)
+
+    def write(text):
+        with open(inbox, "a") as file:
+            file.write(text)
+
+    return opened, sent, write
+
+
+def kinds(events):
+    return [event["eventType"] for event in events]
+
+
+def test_whole_lines_are_passed_on_as_they_come_and_once(home):
+    opened, sent, write = started()
+    write(line("START") + line("COMPLETE")[:30])
+    wait_until(lambda: list(home.glob("running/*")), "the open run's will", 10)
+    assert kinds(sent) == ["START"]
+    write(line("COMPLETE")[30:])
+    assert opened.close() == []
+    assert kinds(sent) == ["START", "COMPLETE"]
+    assert list(home.glob("*/*")) == []
+
+
+def test_a_bad_line_costs_only_itself():
+    opened, sent, write = started()
+    write("not JSON\n[]\n" + line("COMPLETE"))
+    opened.close()
+    assert kinds(sent) == ["COMPLETE"]
+
+
+@pytest.mark.parametrize(("status", "expected"), [(0, ["START"]), (1, ["START", "ABORT"])])
+def test_the_open_runs_of_a_program_that_failed_are_ended(status, expected):
+    opened, sent, write = started(status)
+    write(line("START"))
+    opened.close()
+    assert kinds(sent) == expected
+    assert not wills.any_are_due()
+
+
+def test_a_program_that_wrote_nothing_is_named():
+    assert started()[0].close() == ["dbt-ol"]
+
+
+def test_only_the_inbox_of_a_dead_task_is_removed(home):
+    living, sent, write = started()
+    (home / "inbox/dead").mkdir()
+    for folder in home.glob("inbox/*"):
+        os.utime(folder, (time.time() - 60,) * 2)
+    started()[0].close()
+    assert not (home / "inbox/dead").exists()
+    write(line("COMPLETE"))
+    living.close()
+    assert kinds(sent) == ["COMPLETE"]
