@@ -1,7 +1,7 @@
 """Hand a query to sqlglot in a form that it can parse.
 
 sqlglot never sees a string's value, so its errors and its log cannot quote one, and queries that differ only in their
-strings share one parse.
+strings, or in the numbers that they compare with, share one parse.
 """
 
 from functools import cache, lru_cache
@@ -28,6 +28,7 @@ _BACKTICK_GRAMMARS: Final = frozenset({"bigquery", "mysql", "hive", "spark", "da
 _BEFORE_TABLES: Final = frozenset({"FROM", "JOIN", "."})
 _BEFORE_LISTS: Final = frozenset({"IN", "VALUES", "TOP"})
 _PREFIX_OPERATORS: Final = frozenset({"NOT", "-", "+", "~", "!", "INTERVAL", "PRIOR"})
+_COMPARISONS: Final = words("= <> != < > <= >= BETWEEN AND")
 _LINKS: Final = words(":: [ . -> ->> := ? : AT IS COLLATE")
 _SEPARATORS: Final = words(", + - * / || = AND OR WHEN THEN SELECT FROM JOIN ON")
 _STRUCTURAL: Final = _PREFIX_OPERATORS | _LINKS | _SEPARATORS | OPENERS | CLOSERS | words("CASE END < > USING")
@@ -133,6 +134,8 @@ def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str
             text = f"{quote}{text}{quote}" if text[0].isdigit() else text.replace("#", _HASH_MARK)
         elif kind is symbol:
             text = "%" if text == "%%" else " -" if text == "-" and out[-1:] == ["-"] else text
+        elif kind is Kind.NUMBER and tokens[index - 1].key in _COMPARISONS:
+            text = "0"
         elif kind is Kind.NUMBER:
             text = text if text[:2].lower() == "0x" else text.rstrip("BDbdLlSsYyFf")
         elif kind is Kind.QUOTED:
