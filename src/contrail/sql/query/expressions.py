@@ -147,12 +147,15 @@ class ExpressionResolver(ABC):
         return Field(self._implicit_name(node), self.lineage(node, scope))
 
     def lineage(self, root: exp.Expr | None, scope: Scope, outer: Derivation = IDENTITY) -> Lineage:
+        if not isinstance(root, exp.Expr):
+            return NOTHING
         # A stack and no recursion, since a chain of ten thousand ORs is as deep as it is long.
         origins: set[Origin] = set()
-        pending: list[Operand] = [(root, outer)] if isinstance(root, exp.Expr) else []
+        pending: list[Operand] = [(root, outer)]
         while pending:
             node, how = pending.pop()
-            role = _role(type(node))
+            node_type: type = type(node)
+            role = _role(node_type)
             if role == "leaf":
                 continue
             if role == "operator":

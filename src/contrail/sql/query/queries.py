@@ -151,7 +151,7 @@ class Resolver(ExpressionResolver):
         else:
             filters = list(_FILTERS)
         scope.aliases.update({item.name.lower(): item for item in reversed(result.fields) if item.name})
-        rows.update(self.lineage(args.get(key), scope, FILTER) for key in filters)
+        rows.update(self.lineage(args[key], scope, FILTER) for key in filters if args.get(key))
         rows.add(self.lineage(args.get("connect"), scope, JOIN))
         if group := args.get("group"):
             rows.add(self._keys(list(group.iter_expressions()), result, scope, GROUP_BY))

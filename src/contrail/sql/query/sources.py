@@ -9,6 +9,7 @@ from contrail.sql.relations import JOIN, TRANSFORMATION, Field, Item, Relation, 
 from contrail.sql.scope import Scope, Source
 from contrail.sql.types import FileRef
 
+_NO_ALIAS = exp.TableAlias()
 _PATH_DIALECTS = ("bigquery", "redshift")
 _FILE_ENDINGS = (".parquet", ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx", ".avro")
 
@@ -131,7 +132,7 @@ def _unpivoted_source(resolver: ExpressionResolver, node: exp.Expr, scope: Scope
     if isinstance(node, exp.Lateral) and not alias:
         alias = inner.args.get("alias")
     if not isinstance(alias, exp.TableAlias):
-        alias = exp.TableAlias(this=alias)
+        alias = exp.TableAlias(this=alias.copy()) if alias else _NO_ALIAS
     name: tuple[str, ...] = (resolver.text(alias.this).lower(),) if alias.this else ()
     columns = [resolver.alias_name(column) for column in alias.columns]
     if isinstance(inner, exp.Query | exp.Values | exp.Pivot):
@@ -168,10 +169,11 @@ def _table_name(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> t
         return reading.name_in(resolver.string(this.expressions[0]))
     if not isinstance(node, exp.Table):
         return reading.name_in(resolver.string(node)) if isinstance(node, exp.Literal | exp.Column) else None
-    if this is None or not all(isinstance(part, exp.Identifier | exp.Literal | exp.Var) for part in node.parts):
+    parts = node.parts
+    if this is None or not all(isinstance(part, exp.Identifier | exp.Literal | exp.Var) for part in parts):
         return None
     written = []
-    for part in node.parts:
+    for part in parts:
         text = variable_name(part.name) or resolver.text(part)
         pieces = text.split(".") if resolver.dialect.name == "bigquery" else [text]
         written += [(piece, bool(part.args.get("quoted"))) for piece in pieces]
