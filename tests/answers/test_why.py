@@ -64,6 +64,22 @@ def test_a_failure_that_was_mended_too_late(store):
     assert cause["kind"] == "failed_run" and "only after clean had run" in cause["evidence"]
 
 
+def test_a_retry_that_came_after_the_reader(store):
+    for day in (0, 1):
+        load(store, task("up", "load", day, [], ["raw"], end="FAIL" if day else "COMPLETE"))
+        load(store, task("down", "build", day, ["raw"], ["mart"], minute=5))
+    load(store, task("up", "load", 1, [], ["raw"], minute=10, try_number=2))
+    assert causes(store) == [("failed_run", "up.load")]
+
+
+def test_the_task_that_starts_the_producer(store):
+    parent = {"parent": {"run": {"runId": run_id("d.submit", 0, 0)}, "job": {"namespace": "etl", "name": "d.submit"}}}
+    load(store, task("d", "submit", 0), run("spark", 0, [], ["mart"], run_facets=parent))
+    assert causes(store) == []
+    load(store, task("d", "submit", 1, end="FAIL"))
+    assert causes(store) == [("failed_run", "d.submit")]
+
+
 def test_a_missing_run(store):
     chain(store, load=None)
     assert causes(store) == [("missing_run", "load")]

@@ -1,4 +1,4 @@
-import { LogOut, SunMoon } from "lucide-react";
+import { Contrast, LogOut } from "lucide-react";
 import { useEffect, useRef } from "react";
 import { hostPage } from "./airflow";
 import type { Session } from "./answers";
@@ -81,7 +81,7 @@ function TopBar({ session, route }: { session: Session; route: Route }) {
       <Search label="Search datasets, columns and jobs" isGlobal />
       {!hostPage && (
         <button type="button" className="icon" onClick={toggleTheme} aria-label="Switch theme" title="Switch theme">
-          <SunMoon />
+          <Contrast />
         </button>
       )}
       {session.may_log_out && (

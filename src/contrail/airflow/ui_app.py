@@ -13,6 +13,7 @@ from contrail.server.api import Asker, mountable_app
 
 _ANY_DAG = DagDetails(id="any DAG")
 """No DAG can have this id, so only a right on all DAGs covers it. Asked with no id, a right on one DAG would do."""
+_DAG_IDS = select(DagModel.dag_id).where(DagModel.bundle_name.is_not(None))
 
 
 def create_app() -> FastAPI:
@@ -26,7 +27,7 @@ def asker(user: GetUserDep) -> Asker:
     manager = get_auth_manager()
     readable = manager.get_authorized_dag_ids(user=user)
     with create_session() as session:
-        reads_each = readable.issuperset(session.scalars(select(DagModel.dag_id)))
+        reads_each = readable.issuperset(session.scalars(_DAG_IDS))
     if not (reads_each and manager.is_authorized_dag(method="GET", user=user, details=_ANY_DAG)):
         return Asker(user.get_name(), readable)
     # Changes include purging history, so they take the right to delete any DAG.

@@ -3,7 +3,7 @@ import type { Tone } from "./marks";
 
 export type Bar = { label: string; value: number; tone?: Tone };
 
-const LEAST_SLOTS = 12;
+const LEAST_SLOTS = 20;
 
 /** Bars from zero, oldest first. The caption reads out the bar under the pointer, or else the last. */
 export function Chart({ bars, title, format }: { bars: Bar[]; title: string; format: (value: number) => string }) {

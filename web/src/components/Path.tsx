@@ -48,7 +48,7 @@ function Stops({ of }: { of: Stop[] }) {
           {position > 0 && <MoveRight />}
           <a className={stop.isJob ? "via" : "stop"} href={stop.href} title={stop.title}>
             <bdi>{stop.text}</bdi>
-            {stop.note && <i> {stop.note}</i>}
+            {stop.note && <span> ({stop.note})</span>}
           </a>
         </Fragment>
       ))}

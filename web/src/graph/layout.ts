@@ -22,8 +22,8 @@ const ROWS_PADDING = 9;
 const SPACING = {
   "elk.spacing.nodeNode": "22",
   "elk.spacing.edgeNode": "18",
-  "elk.layered.spacing.nodeNodeBetweenLayers": "40",
-  "elk.layered.spacing.edgeNodeBetweenLayers": "20",
+  "elk.layered.spacing.nodeNodeBetweenLayers": "32",
+  "elk.layered.spacing.edgeNodeBetweenLayers": "18",
   "elk.layered.nodePlacement.strategy": "NETWORK_SIMPLEX",
 };
 const OPTIONS = {
@@ -67,7 +67,7 @@ export async function draw(graph: Answers["neighbourhood"], toggled: string[]): 
   const groups = [...new Set(dags.values())].map((dag) => ({
     id: `dag:${dag}`,
     children: boxes(dag),
-    layoutOptions: { ...SPACING, "elk.padding": "[top=38,left=18,bottom=18,right=18]" },
+    layoutOptions: { ...SPACING, "elk.padding": "[top=38,left=12,bottom=16,right=12]" },
   }));
   const placed = await elk.layout({
     id: "root",
@@ -129,7 +129,7 @@ function box({ id, width = 0, height }: Node): ElkNode {
     width,
     height,
     ports: [port("in", 0, "WEST"), port("out", width, "EAST")],
-    layoutOptions: { "elk.portConstraints": "FIXED_POS" },
+    layoutOptions: { "elk.portConstraints": "FIXED_POS", "elk.alignment": "LEFT" },
   };
 }
 

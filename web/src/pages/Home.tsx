@@ -31,7 +31,7 @@ function Overview({ last_heard, troubles, more_troubles, consumers, dags, datase
   const seesAll = useSession().data?.every_dag;
   const lead = (
     <>
-      The last run was heard of <When at={last_heard} />.{!seesAll && " You see only your own DAGs."}
+      The last run reported <When at={last_heard} />.{!seesAll && " You see only your own DAGs."}
     </>
   );
   return (

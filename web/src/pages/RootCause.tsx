@@ -1,4 +1,5 @@
-import { CircleCheck } from "lucide-react";
+import { CircleCheck, History } from "lucide-react";
+import { useState } from "react";
 import { airflowLink } from "../airflow";
 import type { Answers, Cause, Dataset } from "../answers";
 import { useAnswer } from "../api";
@@ -10,11 +11,12 @@ import { CausePath } from "../components/Path";
 import { Answered, Caveats, Empty } from "../components/states";
 import { TimeInput } from "../components/TimeInput";
 import { counted, sentence } from "../format";
-import { setValues } from "../route";
+import { address, setValues } from "../route";
 
 export function RootCause({ dataset, query }: { dataset: Dataset; query: URLSearchParams }) {
   const [at, since] = [query.get("at"), query.get("since")];
   const why = useAnswer("why", { name: dataset.uri, at, since }, { keepLast: true });
+  const [isTimed, setTimed] = useState(Boolean(at ?? since));
   const version = why.data?.version;
   return (
     <div className="page">
@@ -22,21 +24,33 @@ export function RootCause({ dataset, query }: { dataset: Dataset; query: URLSear
         <div>
           <p className="question">Why is it wrong or stale?</p>
           {version && (
-            <p className="row quiet">
-              Written <When at={version.at} /> by <JobLink job={version.job} />
+            <p className="quiet">
+              Written <When at={version.at} /> by{" "}
+              <a href={address(["job", version.job.id, "details"])}>{version.job.name}</a>
             </p>
           )}
         </div>
-        <div className="row times">
-          <span>Last right</span>
-          <TimeInput
-            label="Last right"
-            value={since}
-            onChange={(time) => setValues({ since: time }, { replace: true })}
-          />
-          <span>As of</span>
-          <TimeInput label="As of" value={at} onChange={(time) => setValues({ at: time }, { replace: true })} />
-        </div>
+        {isTimed ? (
+          <div className="row times">
+            <span>It was last right at</span>
+            <TimeInput
+              label="It was last right at"
+              value={since}
+              onChange={(time) => setValues({ since: time }, { replace: true })}
+            />
+            <span>It was wrong at</span>
+            <TimeInput
+              label="It was wrong at"
+              value={at}
+              onChange={(time) => setValues({ at: time }, { replace: true })}
+            />
+          </div>
+        ) : (
+          <button type="button" onClick={() => setTimed(true)}>
+            <History />
+            Choose the times
+          </button>
+        )}
       </div>
       <Answered to={why}>{(answer) => <Findings answer={answer} />}</Answered>
     </div>

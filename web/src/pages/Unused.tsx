@@ -48,7 +48,7 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
       <Card title="Written and not read" count={totals.datasets}>
         <Table
           of={datasets}
-          headings={["Dataset", "Written by", "Last written", "Last read", ">Last write", "Owners"]}
+          headings={["Dataset", "Written by", "Last written", "Last read", ">Volume", "Owners"]}
           none="Everything that is written is also read."
         >
           {(each) => (
@@ -76,16 +76,16 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
       {jobs.length > 0 && <IdleJobs title="Jobs that feed nothing else" of={jobs} />}
       {upstream_jobs.length > 0 && <IdleJobs title="Jobs that feed only those" of={upstream_jobs} />}
       <Card title="Read by one DAG only" count={totals.single_reader}>
-        <Table of={single_reader} headings={["Dataset", "Read by", ">Written by"]} page={10}>
+        <Table of={single_reader} headings={["Dataset", "Read by"]} page={10}>
           {(each) => (
             <tr key={each.id}>
               <td>
                 <DatasetLink dataset={each} /> <small>{shortPlace(each)}</small>
               </td>
               <td>
-                <JobLink job={{ ...each.job, name: each.reader }} />
+                <JobLink job={{ ...each.job, name: each.reader, type: each.job.dag && "DAG" }} />
+                {each.same_dag && <small>which also writes it</small>}
               </td>
-              <td className="end quiet">{each.same_dag ? "the same DAG" : "another"}</td>
             </tr>
           )}
         </Table>

@@ -10,6 +10,7 @@ from contrail.answers.nodes import Nodes
 from contrail.answers.pages.column_path import ColumnPath, column_path
 from contrail.answers.pages.subjects import by_id, neighbours, visible_jobs
 from contrail.answers.pii import PII
+from contrail.answers.rounds import last_heard
 from contrail.model.facets import Json
 from contrail.model.times import format_time, parse_time
 from contrail.store import documents, history, ids, labels
@@ -59,8 +60,9 @@ def neighbourhood(
             view.open(shown, opening.side)
     if tasks and root.type == "DAG":
         del view.is_job[root.id]
-    span = history.span(db)
-    return view.to_json(path) | {"root": ids.public(root.id), "span": span and list(map(format_time, span))}
+    span, heard = history.span(db), last_heard(db)
+    times = [format_time(span[0]), format_time(heard)] if span and heard else None
+    return view.to_json(path) | {"root": ids.public(root.id), "span": times}
 
 
 class _View:

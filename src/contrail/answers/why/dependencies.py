@@ -1,7 +1,7 @@
 """The jobs that another waits for without reading their data."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sqlalchemy import select
 
@@ -9,6 +9,8 @@ from contrail.answers import run_facts
 from contrail.store import find, history, ids
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, storable
+
+_MOST_GENERATIONS = 4
 
 
 class Dependencies:
@@ -26,14 +28,29 @@ class Dependencies:
         return self._triggers[run_id]
 
     def holding_up(self, job: Row, since: int) -> list[int]:
-        """The tasks before this one in its DAG, such as a sensor, that have run again since a time."""
-        if not (job.parent_id and job.task_id):
+        """The tasks before this one in its DAG, such as a sensor, that have run again since a time.
+
+        For a job that a task starts, as with Spark and dbt, that task.
+        """
+        if not job.parent_id:
             return []
+        if not job.task_id:
+            return self._active(self._starters(job), since)
         before = self._order(job.parent_id)
         found, frontier = set[str](), {job.task_id}
         while frontier := {name for later in frontier for name in before[later]} - found:
             found |= frontier
         return self._active(((job.namespace, f"{job.dag_id}.{name}") for name in found), since)
+
+    def _starters(self, job: Row) -> Iterator[tuple[str, str]]:
+        for _ in range(_MOST_GENERATIONS):
+            job = self.db.first(select(t.jobs).where(t.jobs.c.id == job.parent_id))
+            if job is None:
+                return
+            # A DAG, or an application with many jobs, also fails for reasons that have nothing to do with this one.
+            if job.task_id:
+                yield job.namespace, job.name
+                return
 
     def _order(self, dag_id: int) -> dict[str, set[str]]:
         """For each task of a DAG, those right before it."""

@@ -1,4 +1,7 @@
-"""Runs that failed, are missing or came late."""
+"""Runs that failed, are missing or came late.
+
+`known` are a job's rounds up to when its output was read, and `recent` those up to the time that is asked about.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -8,10 +11,14 @@ from contrail.answers.why.causes import Cause, Reading, clock_text
 from contrail.store.db import Row
 
 
-def failure(job: Row, version: Round | None, recent: Sequence[Round], reading: Reading) -> tuple[Cause, Round] | None:
+def failure(
+    job: Row, version: Round | None, known: Sequence[Round], recent: Sequence[Round], reading: Reading
+) -> tuple[Cause, Round] | None:
     """A failure that kept the reader from newer data, or that still stands. One that a retry mended in time is none."""
-    later = [each for each in recent if not each.is_running and (version is None or each.ended > version.ended)]
-    before_reading = [each for each in later if each.started <= reading.started]
+    before_reading, later = (
+        [each for each in rounds if not each.is_running and (version is None or each.ended > version.ended)]
+        for rounds in (known, recent)
+    )
     if later and later[-1].failed:
         ended, is_mended = later, False
     elif before_reading and before_reading[-1].failed:
@@ -29,7 +36,7 @@ def failure(job: Row, version: Round | None, recent: Sequence[Round], reading: R
     evidence += f", {streak:,} runs in a row." if streak > 1 else "."
     if version is None:
         evidence += " It had not succeeded before."
-    elif last is not version:
+    elif last != version:
         evidence += f" The last version before that is from {clock_text(version.ended)}."
     if is_mended and reading.reader:
         evidence += f" It has succeeded since, but only after {reading.reader.name} had run."
@@ -37,7 +44,6 @@ def failure(job: Row, version: Round | None, recent: Sequence[Round], reading: R
 
 
 def delays(job: Row, known: Sequence[Round], recent: Sequence[Round], reading: Reading, at: int) -> Iterator[Cause]:
-    """`known` are the job's rounds up to the reading, and `recent` those up to the time asked about."""
     done = [each for each in known if not each.is_running]
     cadence = Cadence.of(done)
     if done and cadence and reading.reader and _was_stale(done, cadence, reading):

@@ -102,7 +102,7 @@ class Walk:
         reading, version = visit.reading._replace(since=since), versions[-1] if versions else None
         is_current = (job.last_run_at or 0) <= reading.ended
         recent = known if is_current else rounds_of(self.db, job.id, self.at)
-        failure = timing.failure(job, version, recent, reading)
+        failure = timing.failure(job, version, known, recent, reading)
         delays = [] if failure else list(timing.delays(job, known, recent, reading, self.at))
         yield from delays
         yield from changes.code_change(self.db, job, versions, since)
@@ -125,7 +125,7 @@ class Walk:
         job = self.nodes.load(jobs=[visit.node_id]).jobs[visit.node_id]
         recent = rounds_of(self.db, job.id, self.at)
         version = next((each for each in reversed(recent) if each.succeeded), None)
-        if failure := timing.failure(job, version, recent, visit.reading):
+        if failure := timing.failure(job, version, recent, recent, visit.reading):
             yield failure[0]
         elif recent and recent[-1].is_running and (cause := timing.standstill(job, recent, self.at)):
             yield cause
