@@ -54,7 +54,8 @@ def test_purging_a_dataset_leaves_no_trace_of_it(chain):
     load(chain, run("first", 1, ["a"], [secret]), run("second", 1, [], [derived]))
     change(chain, "alias", alias="s3://other/name", dataset="k/xyzzy")
     change(chain, "hide", name="k/xyzzy")
-    assert change(chain, "purge", name="k/xyzzy")["events"] == 2
+    assert change(chain, "purge", name="k/xyzzy")["events"] == 4
+    assert rows(chain, t.runs, "state") == {"COMPLETED"}
     assert flows(chain) == CHAIN
     kept = [*chain.events(), *map(zstandard.decompress, rows(chain, t.dictionaries, "body"))]
     kept += [repr(rows(chain, table)).encode() for table in t.metadata.tables.values()]

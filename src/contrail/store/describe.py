@@ -67,7 +67,8 @@ def jobs(db: Db, job_ids: Collection[int], at_hand: Sequence[Entry]) -> None:
 def _about_dataset(facets: Facets) -> tuple[str | None, ...]:
     kind, change = f.DATASET_TYPE.read(facets), f.LIFECYCLE.read(facets)
     source = f.DATA_SOURCE.read(facets) or f.DataSource()
-    return kind and kind.dataset_type, change and change.lifecycle_state_change, source.name, source.uri  # type: ignore[return-value]
+    lifecycle = change.lifecycle_state_change if change else None
+    return kind.dataset_type if kind else None, lifecycle, source.name, source.uri
 
 
 def _about_job(namespace: str, name: str, facets: Facets) -> tuple[Any, ...]:

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from contrail.store import ids
 from contrail.store import tables as t
-from contrail.store.db import Db, among, storable
+from contrail.store.db import Db, Row, among, storable
 
 Kind = Literal["tag", "owner", "description"]
 Origin = Literal["user", "catalog", "facet"]
@@ -78,6 +78,6 @@ def datasets_tagged(db: Db, tag: str) -> list[Label]:
     )
 
 
-def _in_order(rows: Iterable[tuple[object, ...]]) -> list[Label]:
-    labels = {Label(*row) for row in rows}  # type: ignore[arg-type]
+def _in_order(rows: Iterable[Row]) -> list[Label]:
+    labels = {Label(*row) for row in rows}
     return sorted(labels, key=lambda each: (_PRECEDENCE[each.origin], *each[:3], each.column or "", each.detail or ""))

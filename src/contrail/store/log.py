@@ -1,6 +1,7 @@
 """The event log. Each event is compressed against the first one that said the same about lineage."""
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import zstandard
@@ -15,6 +16,8 @@ Position = tuple[int, int]
 """An event's time and digest: its key, and its place in the log's order."""
 
 _DICTIONARY_BYTES = 256 << 10
+_READ_EVENTS = 2000
+_READ_BYTES = 32 << 20
 _AT = union_all(*(select(each.c.at, each.c.digest).where(among(each.c.at)) for each in (t.events, t.pruned_events)))
 _PIECES = select(t.pieces.c.id, t.pieces.c.dictionary_id).where(among(t.pieces.c.id))
 _DICTIONARIES = select(t.dictionaries).where(among(t.dictionaries.c.id))
@@ -81,6 +84,14 @@ def page(
     if after:
         query = query.where(tuple_(*order) < after if newest_first else tuple_(*order) > after)
     return db.rows(query.order_by(*(column.desc() if newest_first else column for column in order)))
+
+
+def read_on(db: Db, after: Row | None, since: int | None = None, until: int | None = None) -> list[tuple[Row, bytes]]:
+    """The next rows of the log with their JSON texts: as many as are quick to read and fit in memory."""
+    rows = page(db, since=since, until=until, after=after and (after.at, after.digest), limit=_READ_EVENTS)
+    sizes = accumulate((zstandard.frame_content_size(row.body) for row in rows), initial=0)
+    rows = [row for row, size_before in zip(rows, sizes, strict=False) if size_before < _READ_BYTES]
+    return list(zip(rows, bodies(db, rows), strict=True))
 
 
 def count(db: Db, *, since: int | None = None, until: int | None = None) -> int:

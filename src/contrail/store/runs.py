@@ -71,7 +71,7 @@ class Run(Struct, kw_only=True, gc=False):
     def absorb(self, entry: Entry, facts: RunFacts) -> None:
         at, piece = entry.at, entry.piece
         self.first_at, self.last_at = min(self.first_at, at), max(self.last_at, at)
-        self.pieces[entry.piece_id] = max(self.pieces.get(entry.piece_id, ()), entry.stamp[:2])  # type: ignore[assignment]
+        self.pieces[entry.piece_id] = max(self.pieces.get(entry.piece_id, entry.stamp[:2]), entry.stamp[:2])
         if piece.reads or piece.writes or piece.tasks_id:
             self.named_at = _least(self.named_at, at)
         if entry.event_type == "START":

@@ -14,8 +14,6 @@ from contrail.store import engines, entries, fold, log, migrations, naming, rete
 from contrail.store.db import Db
 from contrail.store.entries import Entry
 
-_EXPORT_PAGE = 500
-
 
 class StoreUnavailableError(ContrailError):
     """The database is locked, full or out of reach. Nothing was committed, and the same call may succeed later."""
@@ -119,12 +117,11 @@ class Store:
         after = None
         while True:
             with self.read() as db:
-                rows = log.page(db, since=since, until=until, after=after, limit=_EXPORT_PAGE)
-                bodies = log.bodies(db, rows)
-            if not rows:
+                batch = log.read_on(db, after, since, until)
+            if not batch:
                 return
-            yield from bodies
-            after = (rows[-1].at, rows[-1].digest)
+            yield from (body for _, body in batch)
+            after = batch[-1][0]
 
     def checkpoint(self) -> None:
         """Empty SQLite's write-ahead log, which after a purge would still hold the erased pages."""
