@@ -62,6 +62,7 @@ def events(airflow):
         ("failing_statement", "src > dst"),
         ("sql", "src > dst"),
         ("check", "src >"),
+        ("keyed", "> sources.keyed.* sources.keyed.return_value sources.keyed.total"),
     ],
 )
 def test_every_source_adds_to_the_one_run(events, task, flow):

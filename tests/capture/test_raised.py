@@ -1,5 +1,6 @@
-import json
+import ipaddress
 
+import psycopg
 import pytest
 
 from contrail.capture.raised import values_in
@@ -29,10 +30,16 @@ def constant(name):
         (asserted, ["David Li"]),
         (constant, []),
         (lambda name: int(name), []),
-        (json.loads, []),
+        (ipaddress.ip_address, ["'David Li'"]),
     ],
 )
 def test_the_values_that_a_users_raise_formats_in(fail, values):
     with pytest.raises((ValueError, AssertionError)) as raised:
         fail("David Li")
     assert values_in(raised.value) == values
+
+
+def test_a_database_routines_own_message_is_a_value(postgres):
+    with psycopg.connect(postgres.url()) as db, pytest.raises(psycopg.Error) as raised:
+        db.execute("DO $$ BEGIN RAISE 'bad customer %', 'Ann'; END $$")
+    assert values_in(raised.value) == ["bad customer Ann"]

@@ -71,7 +71,9 @@ def stop(task_instance: Any, error: object = None) -> None:
         current.is_recording = False
         current.observation = recording.stop()
         if current.observation and isinstance(error, BaseException):
-            current.observation.concealed.update(raised.values_in(error))
+            given = current.task_instance.task.params
+            parameters = (given.dump() if hasattr(given, "dump") else given).values()
+            current.observation.concealed.update(raised.values_in(error), (p for p in parameters if isinstance(p, str)))
 
 
 def suspend() -> tuple[TaskRun, Report] | None:

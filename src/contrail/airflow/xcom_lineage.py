@@ -1,5 +1,8 @@
 """XComs as datasets between tasks, with any backend."""
 
+import inspect
+import linecache
+import re
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -48,7 +51,17 @@ def end() -> None:
 def _dataset(dag_id: str, task_id: str, key: str) -> DatasetId | None:
     if key in _CONTROL_KEYS or key.startswith("_link_"):
         return None
-    return DatasetId(f"xcom://{seams.job_namespace()}", f"{dag_id}.{task_id}.{key}")
+    return DatasetId(f"xcom://{seams.job_namespace()}", f"{dag_id}.{task_id}.{key if _is_in_code(key) else '*'}")
+
+
+def _is_in_code(key: str) -> bool:
+    """A key that the DAG's code does not spell out was made from data, as those of a returned dict may be."""
+    if key == "return_value":
+        return True
+    functions = (inspect.unwrap(getattr(task, "python_callable", None)) for task in _task.dag.tasks)  # type: ignore[arg-type]
+    files = {_task.dag.fileloc, *(each.__code__.co_filename for each in functions if hasattr(each, "__code__"))}
+    word = re.compile(rf"(?<!\w){re.escape(key)}(?!\w)")
+    return any(word.search("".join(linecache.getlines(file))) for file in files)
 
 
 def _steers(key: str) -> bool:
@@ -59,7 +72,7 @@ def _steers(key: str) -> bool:
 
 def _pushed(ledger: Ledger, call: Call) -> None:
     value, key = call.kwargs.get("value"), call.kwargs.get("key")
-    if _task is None or key is None or value is None or (isinstance(value, str) and not value) or _steers(key):
+    if _task is None or key is None or _is_empty(value) or _steers(key):
         return
     if dataset := _dataset(call.kwargs["dag_id"], call.kwargs["task_id"], key):
         ledger.work(Step(writes={dataset}))
@@ -69,14 +82,17 @@ def _pushed(ledger: Ledger, call: Call) -> None:
             ledger.describe(dataset, (), {facets.XCOM: facets.facet(facets.XCOM, location=stored[0], size=stored[1])})
 
 
+def _is_empty(value: Any) -> bool:
+    """As the results of SQL statements that return no rows are."""
+    return value is None or (type(value) in (str, list) and all(item is None for item in value))
+
+
 def _pulled(dag_id: str, task_id: str, key: str, value: Any) -> None:
-    is_own = _task is not None and (_task.dag_id, _task.task_id) == (dag_id, task_id)
-    if is_own or not (dataset := _dataset(dag_id, task_id, key)):
-        return
     first = value[0] if type(value) is list and value else value  # one value for each map index
-    report = partial(_report_pull, dataset, frames.columns_of(first) if frames.is_tabular(first) else ())
+    report = partial(_report_pull, dag_id, task_id, key, frames.columns_of(first) if frames.is_tabular(first) else ())
     report(recorder.ledger) if recorder.ledger else _early_pulls.append(report)
 
 
-def _report_pull(dataset: DatasetId, columns: tuple[Column, ...], ledger: Ledger) -> None:
-    ledger.frame_read(dataset, columns, None, whole=True) if columns else ledger.work(Step(reads={dataset}))
+def _report_pull(dag_id: str, task_id: str, key: str, columns: tuple[Column, ...], ledger: Ledger) -> None:
+    if (_task.dag_id, _task.task_id) != (dag_id, task_id) and (dataset := _dataset(dag_id, task_id, key)):
+        ledger.frame_read(dataset, columns, None, whole=True) if columns else ledger.work(Step(reads={dataset}))

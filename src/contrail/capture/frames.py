@@ -8,7 +8,9 @@ from typing import Any
 from contrail.capture.ledger import MAX_COLUMNS
 from contrail.model.lineage import Column
 
-_TABULAR = frozenset({"DataFrame", "LazyFrame", "Table", "RecordBatch", "RecordBatchReader", "DuckDBPyRelation"})
+_TABULAR = frozenset(
+    {"DataFrame", "Series", "LazyFrame", "Table", "RecordBatch", "RecordBatchReader", "DuckDBPyRelation"}
+)
 
 _depth = ContextVar("contrail_frame_calls", default=0)
 
@@ -36,9 +38,15 @@ def columns_of(frame: Any) -> tuple[Column, ...]:
     library = {base.__module__.partition(".")[0].lstrip("_") for base in type(frame).__mro__}
     if "polars" in library and hasattr(frame, "collect_schema"):
         pairs = frame.collect_schema().items()
-    elif "pandas" in library and hasattr(frame, "columns"):
-        pairs = [(name, frame.index.dtype) for name in frame.index.names[:1] if frame.index.nlevels == 1]
-        pairs += list(zip(frame.columns[:MAX_COLUMNS], frame.dtypes, strict=False))
+    elif "pandas" in library and hasattr(frame, "index"):
+        index = frame.index
+        pairs = list(zip(index.names, index.dtypes if index.nlevels > 1 else [index.dtype], strict=True))
+        is_series = not hasattr(type(frame), "columns")
+        pairs += (
+            [(frame.name, frame.dtype)] if is_series else zip(frame.columns[:MAX_COLUMNS], frame.dtypes, strict=False)
+        )
+    elif "pandas" in library:  # a reader of chunks
+        pairs = [(name, "") for name in getattr(getattr(frame, "_engine", None), "orig_names", None) or ()]
     elif "duckdb" in library:
         pairs = zip(frame.columns, frame.types, strict=True)
     elif "pyarrow" in library:
@@ -46,7 +54,7 @@ def columns_of(frame: Any) -> tuple[Column, ...]:
         pairs = zip(getattr(schema, "names", ()), getattr(schema, "types", ()), strict=False)
     else:
         return ()
-    return tuple(Column(name, _type_name(kind)) for name, kind in pairs if isinstance(name, str))[:MAX_COLUMNS]
+    return tuple(Column(name, _type_name(kind) or None) for name, kind in pairs if isinstance(name, str))[:MAX_COLUMNS]
 
 
 def rows_of(frame: Any) -> int | None:

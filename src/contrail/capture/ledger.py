@@ -1,4 +1,4 @@
-"""Collect what probes report during one recording. Every method is a report, and returns nothing."""
+"""Collect what probes report during one recording. Every public method but `finish` is a report."""
 
 import functools
 import os
@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Concatenate, ParamSpec
 
-from contrail.capture import recorder
+from contrail.capture import locations, recorder
 from contrail.capture.journal import JournalReader
 from contrail.capture.locations import FileId
+from contrail.capture.memory import Memory, Origin
 from contrail.capture.observation import Observation, Side
 from contrail.capture.summary import Notes, fold_file, summarise
 from contrail.model.facets import Json
@@ -28,9 +29,8 @@ MAX_CONCEALED = 5_000
 MAX_COLUMNS = 2_000
 
 _SCRATCH_NAME = re.compile(r"te?mp|\.part$|/\.[^/]*$|~$", re.IGNORECASE)
+_GLOB = re.compile(r"/[^/]*[*?\[].*")
 _P = ParamSpec("_P")
-
-Origin = tuple[DatasetId, str, Derivation]
 
 
 def _report(method: Callable[Concatenate["Ledger", _P], None]) -> Callable[Concatenate["Ledger", _P], None]:
@@ -51,9 +51,9 @@ class Ledger:
     _flow: Flow[DatasetId] = field(default_factory=Flow)
     _notes: dict[DatasetId, Notes] = field(default_factory=dict)
     _seen: Observation = field(default_factory=Observation)
-    _in_memory: dict[str, set[Origin]] = field(default_factory=dict)
-    """Where the columns that the program has loaded came from, by their name in lower case."""
-    _uses_frames: bool = False
+    _memory: Memory = field(default_factory=Memory)
+    _scratch_folders: set[str] = field(default_factory=set)
+    _database_files: set[str] = field(default_factory=set)
     _unjoined_pythons: int = 0
     _connections: dict[frozenset[str], str] = field(default_factory=dict)
     _understood_modules: set[str] = field(default_factory=set)
@@ -69,20 +69,24 @@ class Ledger:
         self._seen.loads_data |= bool(step.reads and not step.writes)
         lifecycle = dict(step.lifecycle)
         for node in step.reads:
+            self._gather(node)
             notes = self._notes[node]
-            notes.read_first = notes.read_first or not (notes.written or node in step.writes)
+            notes.read_first |= not (notes.written or node in step.writes)
         for node in step.writes:
             notes = self._notes[node]
-            if isinstance(node, FileId) and not notes.written:
-                lifecycle[node] = "CREATE"
+            if not notes.written and (isinstance(node, FileId) or (notes.ensured and node not in lifecycle)):
+                lifecycle[node] = "CREATE"  # so that it is passed through, should it be removed again
             if step.lifecycle.get(node) in ("CREATE", "OVERWRITE", "TRUNCATE"):
                 notes.rows_written, notes.uncounted = None, False
             notes.written = True
         for node in (*step.reads, *step.writes):
             self._notes[node].observed |= not inferred
-        moved = {new: replace(self._notes[old], written=True, read_first=False) for old, new in step.renames.items()}
+        moved = {
+            new: replace(self._notes[old], written=True, read_first=self._notes[new].read_first)
+            for old, new in step.renames.items()
+        }
         for old in step.renames:
-            self._notes[old].written = False
+            self._notes[old].written = self._notes[old].ensured = False
         self._notes.update(moved)
         self._flow.add(replace(step, lifecycle=lifecycle))
 
@@ -92,6 +96,12 @@ class Ledger:
         loads_data = self._seen.loads_data
         self.work(Step(reads=datasets))
         self._seen.loads_data = loads_data
+
+    @_report
+    def ensured(self, table: DatasetId) -> None:
+        """A statement with IF NOT EXISTS, which may have done nothing. A table that is then only read is no output."""
+        if self._admit(table):
+            self._notes[table].ensured = self._notes[table].observed = True
 
     @_report
     def rename_column(self, table: DatasetId, old: str, new: str | None) -> None:
@@ -105,6 +115,8 @@ class Ledger:
         if notes := self._notes.get(file):
             notes.size = notes.size if size is None else size
             notes.fresh = changed > self.started
+            if isinstance(file, FileId) and not file.is_local:
+                self._memory.downloaded = file
 
     @_report
     def wrote(self, file: DatasetId, *, size: int | None = None, unless_still: tuple[int, int] | None = None) -> None:
@@ -115,6 +127,9 @@ class Ledger:
         if notes := self._notes.get(file):
             notes.size, notes.copy_of = size, None
             notes.unless_still = unless_still if first or unless_still is None else notes.unless_still
+            if isinstance(file, FileId) and not file.is_local and self._memory.buffered:
+                columns, self._memory.buffered = self._memory.buffered, ()
+                self.filled(file, [column.name for column in columns])
 
     @_report
     def suspect(self, side: Side, file: FileId, state: tuple[int, int] | None) -> None:
@@ -129,29 +144,30 @@ class Ledger:
     def copied(self, source: DatasetId | None, target: DatasetId | None) -> None:
         """Either end may be something other than a dataset, such as a buffer."""
         if source is None or target is None:
-            self.work(Step(reads={source} if source else set(), writes={target} if target else set()))
+            if source:
+                self.read(source)
+            if target:
+                self.wrote(target)
             return
         self._catch_up()
         source, target = self._single(source), self._single(target)
         self.work(Step(reads={source}, writes={target}))
         if (original := self._notes.get(source)) and (copy := self._notes.get(target)):
-            copy.copy_of, copy.rows_written = source, original.rows_written
-            self._describe_copy(target, original.columns)
+            copy.copy_of, copy.rows_written, copy.columns = source, original.rows_written, original.columns
+            self._link_columns(source, target, original.columns)
 
     @_report
     def moved(self, source: FileId, target: FileId, *, changed: int = 0, is_folder: bool = False) -> None:
         self._catch_up()
-        below = [node for node in self._notes if _is_below(node, source)] if is_folder else []
-        renames: dict[DatasetId, DatasetId] = {
-            node: FileId(target.namespace, target.name + node.name.removeprefix(source.name))
-            for node in [source, *below]
-            if node in self._notes and self._notes[node].written
-        }
-        for root in [root for root in self._seen.roots if root == source or _is_below(root, source)]:
-            self._seen.roots.add(FileId(target.namespace, target.name + root.name.removeprefix(source.name)))
-        if renames:
+        if not self._admit(source):
+            return
+        # Only a folder and a database file hold other nodes, and finding those takes a pass over all.
+        candidates = list(self._notes) if is_folder or source.name in self._database_files else [source]
+        new_names = {node: new for node in candidates if (new := locations.after_move(node, source, target))}
+        self._seen.roots.update(new for node, new in new_names.items() if node in self._seen.roots)
+        if renames := {node: self._single(new) for node, new in new_names.items() if self._notes[node].written}:
             self._seen.passed_through.update(renames)
-            self.work(Step(renames={old: self._single(new) for old, new in renames.items()}))
+            self.work(Step(renames=renames))
         else:
             self.read(source, changed=changed)
             self.copied(source, target)
@@ -163,6 +179,11 @@ class Ledger:
             notes.written = False
             self._seen.passed_through.add(file)
             self._flow.add(Step(lifecycle={file: "DROP"}))
+
+    @_report
+    def made_scratch_folder(self, path: str) -> None:
+        if len(self._scratch_folders) < MAX_NODES:
+            self._scratch_folders.add(path)
 
     @_report
     def named(self, root: FileId) -> None:
@@ -185,52 +206,55 @@ class Ledger:
             notes.rows_written = (notes.rows_written or 0) + (rows or 0)
 
     @_report
-    def frame_read(self, dataset: DatasetId, columns: Sequence[Column], rows: int | None, *, whole: bool) -> None:
-        """A frame came from a dataset: all its columns where `whole`, and else a choice of them."""
-        self._uses_frames = True
-        self.read(dataset := self._single(dataset))
-        if notes := self._notes.get(dataset):
-            notes.rows_read = rows
-            notes.columns = tuple(columns[:MAX_COLUMNS]) if whole and columns else notes.columns
+    def frame_read(self, source: DatasetId | None, columns: Sequence[Column], rows: int | None, *, whole: bool) -> None:
+        """A frame came from a dataset, or from a buffer: all its columns where `whole`, and else a choice of them."""
+        whole, source = whole and source is not None, source or self._memory.downloaded
+        if source:
+            self.read(source := self._single(source))
+        self._memory.uses_frames, self._memory.downloaded = True, None
+        if source and (notes := self._notes.get(source)):
+            notes.rows_read, notes.holds_frame = rows, True
+            notes.columns = tuple(columns) if whole and columns else notes.columns
             if notes.copy_of:
-                self._describe_copy(dataset, columns)
-                original = self._notes[notes.copy_of]
-                original.columns = original.columns or notes.columns
-            self.loaded([(column.name, (dataset, column.name, Derivation())) for column in columns[:MAX_COLUMNS]])
+                self._link_columns(notes.copy_of, source, columns)
+                self._notes[notes.copy_of].columns = self._notes[notes.copy_of].columns or notes.columns
+            self._memory.load([(name, (source, name, Derivation())) for name, _ in columns], replacing=True)
 
     @_report
-    def frame_written(self, dataset: DatasetId, columns: Sequence[Column], rows: int | None, *, append: bool) -> None:
-        self._uses_frames = True
-        self.wrote(dataset := self._single(dataset))
-        if not append and (notes := self._notes.get(dataset)):
-            notes.rows_written, notes.uncounted = None, False
-        self.add_rows(dataset, rows)
-        self.describe(dataset, columns)
-        self.filled(dataset, [column.name for column in columns[:MAX_COLUMNS]])
+    def frame_written(
+        self, target: DatasetId | None, columns: Sequence[Column], rows: int | None, *, append: bool
+    ) -> None:
+        self._memory.uses_frames, self._memory.buffered = True, () if target else columns
+        if target is None:
+            return
+        self.wrote(target := self._single(target))
+        if notes := self._notes.get(target):
+            notes.holds_frame = True
+            if not append:
+                notes.rows_written, notes.uncounted = None, False
+        self.add_rows(target, rows)
+        self.describe(target, columns)
+        self.filled(target, [column.name for column in columns])
 
     @_report
     def used_frames(self) -> None:
-        self._uses_frames = True
+        self._memory.uses_frames = True
 
     @_report
     def loaded(self, columns: Iterable[tuple[str, Origin]]) -> None:
-        """The program now holds these columns, each under a name of its own."""
-        for name, origin in columns:
-            if len(self._in_memory) < MAX_NODES and len(known := self._in_memory.setdefault(name.lower(), set())) < 100:
-                known.add(origin)
+        """A query gave the program these columns, each under a name of its own."""
+        self._memory.load(columns)
 
     @_report
     def filled(self, dataset: DatasetId, names: Sequence[str]) -> None:
-        """The program wrote these columns from its memory. Where it works with frames, they are matched by name."""
-        if not self._uses_frames:
-            return
-        edges = {
-            ColumnEdge(source, column, dataset, name, how.type, how.subtype, how.masking, inferred=True)
-            for name in names
-            for source, column, how in self._in_memory.get(name.lower(), ())
-            if source != dataset
-        }
-        self._flow.add(Step(columns=edges))
+        """The program wrote these columns from its memory."""
+        self._flow.add(Step(columns=self._memory.edges_into(dataset, names)))
+
+    @_report
+    def pivoted(self, labels: Iterable[str]) -> None:
+        """These column labels were made from cells, so they are data and not names."""
+        if len(self._seen.cell_labels) < MAX_NODES:
+            self._seen.cell_labels.update(labels)
 
     @_report
     def query(self, sql: str, dialect: str) -> None:
@@ -282,29 +306,48 @@ class Ledger:
                 if not modules & self._understood_modules:
                     self.gap(f"used the network through {library}")
             for node, notes in list(self._notes.items()):
-                if isinstance(node, FileId) and node.is_local:
-                    self._check_local_file(node, notes)
+                if path := locations.local_path(node):
+                    self._check_local(node, notes, path)
+                if (
+                    notes.ensured
+                    and not notes.written
+                    and not notes.read_first
+                    and node not in self._seen.passed_through
+                ):
+                    self.work(Step(writes={node}))
             return summarise(self._flow, self._notes, self._seen)
 
-    def _check_local_file(self, file: FileId, notes: Notes) -> None:
-        """Only now is it known which files last, whatever removed the others."""
+    def _check_local(self, node: DatasetId, notes: Notes, path: str) -> None:
+        """Only now is it known which files last, and with them which tables, whatever removed the others."""
         try:
-            status = os.stat(file.name)
+            status = os.stat(path)
         except OSError:
+            is_scratch = path.startswith(tempfile.gettempdir()) or _SCRATCH_NAME.search(path)
             if notes.written and not notes.folded:
-                self.removed(file)
-            elif notes.fresh and (file.name.startswith(tempfile.gettempdir()) or _SCRATCH_NAME.search(file.name)):
-                self._seen.passed_through.add(file)
+                self.removed(node)
+            if (notes.fresh and is_scratch) or (self._is_scratch(path) and not os.path.exists(_GLOB.sub("", path))):
+                self._seen.passed_through.add(node)
             return
-        notes.size = None if os.path.isdir(file.name) else status.st_size
-        if notes.unless_still == (status.st_mtime_ns, status.st_size):
-            notes.written = False
+        if isinstance(node, FileId):
+            notes.size = None if os.path.isdir(path) else status.st_size
+            notes.written &= notes.unless_still != (status.st_mtime_ns, status.st_size)
 
-    def _describe_copy(self, copy: DatasetId, columns: Sequence[Column]) -> None:
-        notes = self._notes[copy]
-        notes.columns = notes.columns or (self._notes[notes.copy_of].columns if notes.copy_of else ())
-        if source := notes.copy_of:
-            self._flow.add(Step(columns={ColumnEdge(source, name, copy, name) for name, _ in columns[:MAX_COLUMNS]}))
+    def _is_scratch(self, path: str) -> bool:
+        return bool(self._scratch_folders) and not self._scratch_folders.isdisjoint(locations.folders_of(path))
+
+    def _gather(self, node: DatasetId) -> None:
+        """A scratch folder, or a glob in one, that is read as a whole holds what was written below it."""
+        if isinstance(node, FileId) and not self._notes[node].written and self._is_scratch(node.name):
+            folder = _GLOB.sub("", node.name) + "/"
+            is_whole = folder != f"{node.name}/" or os.path.isdir(folder)
+            for part, notes in list(self._notes.items()) if is_whole else ():
+                if notes.written and part.name.startswith(folder):
+                    self.work(Step(writes={node}))
+                    self._flow.add(Step(reads={part}, writes={node}))
+                    self._link_columns(part, node, notes.columns)
+
+    def _link_columns(self, source: DatasetId, copy: DatasetId, columns: Sequence[Column]) -> None:
+        self._flow.add(Step(columns={ColumnEdge(source, name, copy, name) for name, _ in columns}))
 
     def _single(self, file: DatasetId) -> DatasetId:
         """The file itself, or its dataset once there are too many files to keep apart."""
@@ -321,6 +364,8 @@ class Ledger:
                 self.gap(f"touched more than {MAX_NODES:,} files and tables")
                 return False
             self._notes[node] = Notes()
+            if not isinstance(node, FileId) and (path := locations.local_path(node)):
+                self._database_files.add(path)
         return True
 
     def _catch_up(self) -> None:
@@ -335,7 +380,3 @@ class Ledger:
                     report(*args, **kwargs)
         finally:
             self._catching_up = False
-
-
-def _is_below(node: DatasetId, folder: FileId) -> bool:
-    return node.namespace == folder.namespace and node.name.startswith(f"{folder.name}/")

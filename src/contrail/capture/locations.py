@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
@@ -74,6 +74,39 @@ def looks_like_data(path: str, *, written: bool) -> bool:
 def local_file(path: str) -> FileId | None:
     path = os.path.abspath(path)
     return None if is_ignored(path) else FileId("file", path)
+
+
+def local_path(dataset: DatasetId) -> str | None:
+    """The file on this machine that holds a dataset, which for a table is its database's."""
+    if dataset.namespace == "file":
+        return dataset.name
+    scheme, _, path = dataset.namespace.partition("://")
+    return path if scheme in ("sqlite", "duckdb") and path.startswith("/") else None
+
+
+def folders_of(path: str) -> Iterator[str]:
+    """A path's folders from the outermost, and then the path itself."""
+    yield from (path[: slash.start()] for slash in re.finditer("/", path) if slash.start())
+    yield path
+
+
+def after_move(dataset: DatasetId, source: FileId, target: FileId) -> DatasetId | None:
+    """A dataset's new name, if it was in a file or a folder that has moved."""
+    is_file = isinstance(dataset, FileId)
+    path = dataset.name if is_file and dataset.namespace == source.namespace else local_path(dataset)
+    if not path or source.name not in folders_of(path):
+        return None
+    path = target.name + path.removeprefix(source.name)
+    if is_file:
+        return FileId(target.namespace, path)
+    if dataset.namespace.startswith("duckdb:"):
+        return duckdb_table(path, *dataset.name.split(".")[1:])
+    return DatasetId(f"sqlite://{path}", dataset.name)
+
+
+def duckdb_table(file: str, *parts: str) -> DatasetId:
+    """An attached database has any alias, but one name: its file's."""
+    return DatasetId(f"duckdb://{file}", ".".join((os.path.basename(file).partition(".")[0], *parts)))
 
 
 def bucket_object(scheme: str, bucket: str, key: str) -> FileId:

@@ -46,6 +46,8 @@ def wrap(owner: Any, name: str, make_wrapper: Callable[[Function], Function]) ->
     is_bound_to_class = isinstance(attribute, classmethod | staticmethod)
     original = attribute.__func__ if is_bound_to_class else attribute
     wrapper = functools.wraps(original)(make_wrapper(original))
+    if isinstance(owner, type):  # the original may be a base class's
+        wrapper.__module__, wrapper.__qualname__ = owner.__module__, f"{owner.__qualname__}.{name}"
     setattr(owner, name, type(attribute)(wrapper) if is_bound_to_class else wrapper)
     if isinstance(owner, ModuleType):
         _replaced[id(original)] = (original, wrapper)

@@ -1,9 +1,11 @@
 """Turn a recording's single files and tables into the datasets that last."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
-from contrail.capture.locations import FileId
+from contrail.capture.locations import FileId, folders_of, looks_like_data
 from contrail.capture.observation import Access, Observation
 from contrail.model.facets import Json
 from contrail.model.flow import Flow
@@ -12,6 +14,14 @@ from contrail.model.paths import fold_path
 
 MAX_DATASETS = 2_000
 MAX_PARTITIONS = 1_000
+
+# These keys tell different datasets apart, where others tell rows apart.
+_NAMING_SEGMENT = re.compile(
+    r"(?:env|environment|stage|layer|zone|region|db|database|schema|table|dataset|entity|topic|source|type|format|version|v)"
+    r"=[a-z0-9][a-z0-9_.-]{0,40}"
+)
+# A file without a header gives its first row for one.
+_VALUE_AS_LABEL = re.compile(r"\w@\w|\d{6}|^[-+\d\s.,:/()]+$")
 
 
 @dataclass(slots=True)
@@ -25,6 +35,8 @@ class Notes:
     fresh: bool = False
     """Made during the recording by something that was not watched."""
     folded: bool = False
+    ensured: bool = False
+    holds_frame: bool = False
     columns: tuple[Column, ...] = ()
     rows_read: int | None = None
     rows_written: int | None = None
@@ -36,25 +48,48 @@ class Notes:
 
 
 def fold_file(file: DatasetId, roots: Collection[DatasetId]) -> tuple[FileId, str | None]:
-    """A file's dataset and partition, below the outermost root that was named."""
-    segments = file.name.split("/")
-    folders = ("/".join(segments[:depth]) for depth in range(1, len(segments))) if roots else ()
-    root = next((folder for folder in folders if (file.namespace, folder) in roots), None)
+    """A file's dataset and partition, below the outermost root.
+
+    A root is a folder that was named as one, or that holds `key=value` folders whose values may be data.
+    """
+    folders = list(folders_of(file.name))
+    root = next(
+        (
+            folder
+            for folder, inner in pairwise(["", *folders])
+            if (file.namespace, folder) in roots or _may_hold_data(inner.rpartition("/")[2])
+        ),
+        None,
+    )
     name, partition = fold_path(file.name, root=root)
     return FileId(file.namespace, name), partition
+
+
+def _may_hold_data(segment: str) -> bool:
+    return "=" in segment[1:] and not _NAMING_SEGMENT.fullmatch(segment) and fold_path(f"_/{segment}").name != "_"
 
 
 def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], seen: Observation) -> Observation:
     net = flow.result()
     writes = {node for node in net.writes if notes[node].written or net.lifecycle.get(node) == "DROP"}
-    seen.passed_through -= writes
-    edges = {edge for edge in net.columns if edge.target in writes and edge.source not in seen.passed_through}
+    seen.passed_through -= {node for node in writes if notes[node].written}
+    settings = {
+        node for node in net.reads | writes if isinstance(node, FileId) and _is_code_or_settings(node, notes[node])
+    }
+    left_out = seen.passed_through | settings
+    writes -= left_out
+
+    def is_name(label: str | None) -> bool:
+        return label is None or not (label in seen.cell_labels or _VALUE_AS_LABEL.search(label))
+
+    edges = {edge for edge in net.columns if edge.target in writes and edge.source not in left_out}
+    edges = {edge for edge in edges if is_name(edge.source_column) and is_name(edge.target_column)}
     # A dataset that the run wrote is an input only if its earlier content was used, or if it fed another output.
     feeders = {edge.source for edge in edges if edge.source != edge.target}
     tables = [node for node in writes if not isinstance(node, FileId)]
     feeders |= {source for node in tables for source in flow.sources(node) if source != node}
     reads = {node for node in net.reads if node not in writes or node in feeders or notes[node].read_first}
-    reads -= seen.passed_through
+    reads -= left_out
 
     folded = {node: fold_file(node, seen.roots) for node in reads | writes if isinstance(node, FileId)}
 
@@ -68,10 +103,11 @@ def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], seen: Observ
             if dataset not in accesses and len(accesses) >= MAX_DATASETS:
                 seen.gaps.append(f"touched more than {MAX_DATASETS:,} datasets")
                 break
-            access = Access("observed" if own.observed else "inferred", own.columns, own.rows_read, own.size)
+            columns = tuple(column for column in own.columns if is_name(column.name))
+            access = Access("observed" if own.observed else "inferred", columns, own.rows_read, own.size)
             if accesses is seen.outputs:
                 access.rows, access.facets = None if own.uncounted else own.rows_written, own.facets
-                if node not in folded:
+                if node not in folded and not (own.ensured and net.lifecycle.get(node) == "CREATE"):
                     access.lifecycle, access.previous_name = net.lifecycle.get(node), previous_names.get(node)
             if node in folded:
                 access.files = int(own.size is not None)
@@ -88,6 +124,11 @@ def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], seen: Observ
         if (target := dataset_of(edge.target)) in seen.outputs:
             seen.columns.add(replace(edge, source=dataset_of(edge.source), target=target))
     return seen
+
+
+def _is_code_or_settings(file: FileId, notes: Notes) -> bool:
+    """The probe of local files has left out its own by now."""
+    return not file.is_local and not notes.holds_frame and not looks_like_data(file.name, written=False)
 
 
 def _combine(total: Access, part: Access) -> Access:

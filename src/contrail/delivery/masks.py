@@ -35,7 +35,14 @@ _QUOTED = re.compile(
     | (?<![^\W_bruf])'.*?(?:'(?!\w)|$) | ".*?(?:"|$) | `.*?`             # a value; an apostrophe opens none
     """
 )
-_PERSONAL = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)*|\d(?:[ -]?\d){5,}")
+_BARE_VALUE = re.compile(
+    r"""
+    [\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)* | \d(?:[ -]?\d){5,}  # e-mail addresses and long numbers
+    | (?<=parse:\ ).* | (?<=value:\ ).*
+    | (?<!['"`.\w])(?=\w*[A-Z])(?:(?=\w*_)|(?=\w*\d\d))\w{8,}  # neither a word nor a plain name
+    """,
+    re.VERBOSE,
+)
 _FRAME_LINE = re.compile(r'[\s|]*File "[^"]*", line \d+, in \S+|Traceback \(most recent call last\):')
 _EXCEPTION_LINE = re.compile(r"[\w.]*(?:Error|Exception|Violation|Timeout|Exit)\b")
 _OPTION = re.compile(r"--[a-z][a-z-]*(?==|$)|-[A-Za-z]")
@@ -74,16 +81,17 @@ class Masks:
     def known_values(self, text: str) -> str:
         text = _AUTHORIZATION.sub(rf"\1 {MASK}", _SECRET_PAIR.sub(rf"\1{MASK}", self.secrets(text)))
         known = (*self._values, *self._in_environment)
-        present = [value for value in known if len(value) >= SHORTEST_VALUE and value in text]
+        folded = text.lower()  # a database may have changed a value's case
+        present = [value for value in known if len(value) >= SHORTEST_VALUE and value.lower() in folded]
         for value in sorted(present, key=len, reverse=True):
-            text = text.replace(value, MASK)
+            text = re.sub(re.escape(value), MASK, text, flags=re.IGNORECASE)
         return text
 
     def error(self, message: str) -> str:
         """What went wrong, without whatever the message quotes."""
         first_line = self.known_values(message[: MAX_TEXT_CHARACTERS * 2]).strip().partition("\n")[0]
         message = _URL_QUERY.sub(f"?{MASK}", _QUOTED_STATEMENT.sub(rf"\1 {MASK}", first_line[:MAX_TEXT_CHARACTERS]))
-        return _PERSONAL.sub(MASK, _QUOTED.sub(lambda found: found[1] or f"'{MASK}'", message))
+        return _BARE_VALUE.sub(MASK, _QUOTED.sub(lambda found: found[1] or f"'{MASK}'", message))
 
     def stack_trace(self, trace: str) -> str:
         """The files, lines and kinds of exception, without the code or the messages."""

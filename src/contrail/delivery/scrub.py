@@ -27,6 +27,7 @@ _SAFE_TASK_FIELD = re.compile(
     r"|execution_timeout|max_retry_delay|(?:trigger|external)_(?:dag|task|task_group)_ids?|database|table_name_with_schema"
 )
 _SAFE_TASK_NUMBER = re.compile(r"retries|priority_weight|retry_exponential_backoff|max_active_\w+")
+_COUNTING_CHECK = re.compile(r"null|unique|distinct|count", re.IGNORECASE)
 _FREE_FORM_KEYS = frozenset(
     {"note", "extra", "asset_event_extra", "rendered_map_index", "callback_def", "partition_key"}
 )
@@ -171,10 +172,12 @@ class Scrubber:
         return {key: masks[key](value) if key in masks and value else value for key, value in facet.items()}
 
     def _check(self, check: Json) -> Json:
-        """A data quality check. The numbers that it compared are statistics, but a text would be data."""
+        """A data quality check. A count is a statistic, but a maximum is somebody's value."""
         scrubbed = dict(check)
+        counts = _COUNTING_CHECK.search(str(check.get("assertion") or check.get("type")))
         for key in check.keys() & {"expected", "actual", "description"}:
-            scrubbed[key] = check[key] if re.fullmatch(r"[-+<>=\d\s.,e\[\]]*|True|False", str(check[key])) else MASK
+            is_safe = (counts or key != "actual") and re.fullmatch(r"[-+<>=\d\s.,e\[\]]*|True|False", str(check[key]))
+            scrubbed[key] = check[key] if is_safe else MASK
         if "params" in check:
             scrubbed["params"] = {k: v if k.startswith("tested_") else _hollow(v) for k, v in check["params"].items()}
         if "content" in check:

@@ -87,7 +87,11 @@ with DAG("sources"):
     def opted_out():
         (DATA / "unrecorded.csv").write_text("x")
 
-    tracked(), other_database(), failing_statement(), opted_out()
+    @task(multiple_outputs=True)
+    def keyed():
+        return {"total": 1, "secret_in_key".upper(): 2}
+
+    keyed(), tracked(), other_database(), failing_statement(), opted_out()
     SQLExecuteQueryOperator(
         task_id="sql",
         conn_id="warehouse",

@@ -1,3 +1,5 @@
+import os
+import tempfile
 import weakref
 
 import duckdb
@@ -111,3 +113,20 @@ def test_errors_pass_unchanged_and_an_aborted_transaction_writes_nothing(folder)
             db.execute(COPY)
         db.commit()
     assert seen.flow == "wh.main.src >"
+
+
+def test_an_appended_frame_fills_every_column(folder):
+    with record(folder) as seen, duckdb.connect("wh.duckdb") as db:
+        db.append("src", pd.read_csv("in.csv"))
+    assert seen.columns == {"in.csv.id ~ wh.main.src.id", "in.csv.amount ~ wh.main.src.amount"}
+
+
+def test_tables_share_the_fate_of_their_file(folder):
+    with record(folder) as seen, tempfile.TemporaryDirectory() as scratch:
+        with duckdb.connect(f"{scratch}/work.duckdb") as db:
+            db.execute("CREATE TABLE t AS SELECT id FROM 'in.parquet'; COPY t TO 'out.csv'")
+        with duckdb.connect("next.duckdb") as db:
+            db.execute("CREATE TABLE t AS SELECT id FROM 'in.parquet'")
+        os.replace("next.duckdb", "live.duckdb")
+    assert seen.flow == "in.parquet > live.main.t out.csv"
+    assert seen.columns == {"in.parquet.id > live.main.t.id", "in.parquet.id > out.csv.id"}

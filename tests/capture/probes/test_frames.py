@@ -1,6 +1,7 @@
 import io
 import os
 import pickle
+import tempfile
 
 import pandas as pd
 import polars as pl
@@ -112,7 +113,7 @@ def test_buffers_failures_and_unused_scans_leave_nothing(folder):
 
 def test_watched_functions_still_pickle(folder):
     with record(folder):
-        functions = [pd.read_csv, read_csv, pl.read_parquet, pq.read_table, pd.DataFrame.to_parquet]
+        functions = [pd.read_csv, read_csv, pl.read_parquet, pq.read_table, pd.DataFrame.to_csv]
         assert pickle.loads(pickle.dumps(functions)) == functions
 
 
@@ -120,3 +121,86 @@ def test_an_enums_values_are_not_its_type(folder):
     with record(folder) as seen:
         pl.DataFrame(ORDERS).cast({"email": pl.Enum(ORDERS["email"])}).write_parquet("out")
     assert seen.outputs["out"].columns == (("id", "Int64"), ("email", "Enum"))
+
+
+@pytest.mark.parametrize(
+    ("path", "dataset"),
+    [
+        ("out/email=ann@example.com/data.csv", "out/data.csv"),
+        ("out/customer=ann/dt=2026-05-12/part-0.csv", "out"),
+        ("out/env=prod/table=orders/customer=ann/part-0.csv", "out/env=prod/table=orders"),
+    ],
+)
+def test_a_partition_that_is_written_by_hand_loses_its_value(folder, path, dataset):
+    os.makedirs(os.path.dirname(path))
+    with record(folder) as seen:
+        pd.DataFrame(ORDERS).to_csv(path)
+    assert seen.flow == f"> {dataset}"
+    assert "ann" not in repr(seen.outputs)
+
+
+NAMES = {"id": [1, 2], "name": ["Ann", "Bo"], "n": [3, 4]}
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda: pd.DataFrame(NAMES).pivot(index="id", columns="name", values="n").to_csv("out"),
+        lambda: pd.DataFrame(NAMES).set_index("name").T.to_csv("out"),
+        lambda: pd.get_dummies(pd.DataFrame(NAMES)).to_parquet("out"),
+        lambda: pl.DataFrame(NAMES).pivot("name", index="id", values="n").write_csv("out"),
+        lambda: pd.read_csv(io.StringIO("1,Ann@example.com\n2,x")).to_csv("out"),
+    ],
+)
+def test_cells_that_became_labels_are_not_sent(folder, write):
+    with record(folder) as seen:
+        write()
+    assert seen.flow == "> out" and "Ann" not in repr(seen.outputs)
+
+
+@pytest.mark.parametrize(
+    ("move", "columns"),
+    [
+        (lambda: [chunk.to_csv("out", mode="a") for chunk in pd.read_csv("in.csv", chunksize=1)], ["id", "email"]),
+        (lambda: pd.read_csv("in.csv")["id"].to_csv("out"), ["id"]),
+        (lambda: pd.read_csv("in.csv").groupby(["id", "email"]).sum().to_parquet("out"), ["id", "email"]),
+        (lambda: pd.read_csv("in.csv").to_csv("out", header=["id", "contact"]), ["id"]),
+        (
+            lambda: pl.SQLContext(t=pl.scan_csv("in.csv")).execute("FROM t SELECT id", eager=True).write_csv("out"),
+            ["id"],
+        ),
+        (lambda: pl.sql("SELECT * FROM read_csv('in.csv')").sink_csv("out"), []),
+    ],
+)
+def test_other_shapes_of_frame(folder, move, columns):
+    with record(folder) as seen:
+        move()
+    assert (seen.flow, seen.columns) == ("in.csv > out", {f"in.csv.{name} ~ out.{name}" for name in columns})
+
+
+def test_two_separate_copies_do_not_cross(folder):
+    with record(folder) as seen:
+        pd.read_csv("in.csv", usecols=["id"]).to_csv("a")
+        pd.read_parquet("in.parquet", columns=["id"]).to_csv("b")
+    assert seen.columns == {"in.csv.id ~ a.id", "in.parquet.id ~ b.id"}
+
+
+def test_a_file_that_is_rewritten_through_another_name_stays_an_input(folder):
+    with record(folder) as seen:
+        pd.read_csv("in.csv").to_csv("next.csv")
+        os.replace("next.csv", "in.csv")
+    assert seen.flow == "in.csv > in.csv"
+
+
+@pytest.mark.parametrize("read", [pd.read_parquet, lambda scratch: pl.read_parquet(f"{scratch}/*.parquet").to_pandas()])
+def test_a_scratch_folder_that_is_read_as_a_whole_is_passed_through(folder, read):
+    with record(folder) as seen, tempfile.TemporaryDirectory() as scratch:
+        pd.read_csv("in.csv", usecols=["id"]).to_parquet(f"{scratch}/a.parquet")
+        read(scratch).to_csv("out")
+    assert (seen.flow, seen.columns) == ("in.csv > out", {"in.csv.id ~ out.id"})
+
+
+def test_an_arrow_stream_is_a_gap(folder):
+    with record(folder) as seen, pa.OSFile("out", "wb") as stream:
+        pq.write_table(pa.table(ORDERS), stream)
+    assert seen.observation.gaps == ["used an Arrow stream, which does not tell its file"]

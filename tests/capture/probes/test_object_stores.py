@@ -114,3 +114,12 @@ def test_azure(azurite, tmp_path):
     assert {dataset.namespace for dataset in seen.observation.outputs} == {
         f"abfss://{name}@{azurite.account}.dfs.core.windows.net"
     }
+
+
+def test_columns_pass_through_buffers(s3, bucket):
+    s3.put_object(Bucket=bucket, Key="query.sql", Body=b"SELECT 1")
+    with record() as seen:
+        s3.get_object(Bucket=bucket, Key="query.sql")
+        frame = pd.read_csv(s3.get_object(Bucket=bucket, Key="in.csv")["Body"])
+        s3.put_object(Bucket=bucket, Key="out.csv", Body=frame[["id"]].to_csv())
+    assert (seen.flow, seen.columns) == ("s3:in.csv > s3:out.csv", {"s3:in.csv.id ~ s3:out.csv.id"})

@@ -31,6 +31,9 @@ END $$;
 CREATE FUNCTION mart.fill(target text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
     EXECUTE format('INSERT INTO mart.%I (id) SELECT id FROM raw.recent', target);
 END $$;
+CREATE MATERIALIZED VIEW mart.totals AS SELECT sum(amount) FROM raw.src;
+CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (id int REFERENCES parent ON DELETE CASCADE);
+INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1);
 CREATE TABLE mart.watched (id int);
 CREATE FUNCTION mart.note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     INSERT INTO mart.audit VALUES (NEW.id); RETURN NEW;
@@ -114,6 +117,24 @@ def test_names_schemas_and_rows(driver, url, recorded, postgres):
         (["LOCK plain", "SELECT mart.fill('audit')", "commit"], "raw.recent > mart.audit"),
         (["INSERT INTO mart.watched VALUES (1)", "commit"], "> mart.audit mart.watched"),
         (["DELETE FROM mart.watched", "commit"], "> mart.watched"),
+        (["CREATE TABLE IF NOT EXISTS raw.src (id int)", "SELECT * FROM raw.src", "commit"], "raw.src >"),
+        (["ALTER TABLE raw.src ADD IF NOT EXISTS id int", COPY, "commit"], "raw.src > mart.dst"),
+        (["CREATE TABLE IF NOT EXISTS made (id int)", "commit"], "> public.made"),
+        (["CREATE TABLE IF NOT EXISTS s (id int)", "INSERT INTO s VALUES (1)", "DROP TABLE s", "commit"], ">"),
+        (
+            [
+                "CREATE TABLE n AS TABLE mart.dst",
+                "DROP TABLE mart.dst",
+                "ALTER TABLE n RENAME TO dst",
+                "ALTER TABLE dst SET SCHEMA mart",
+                "commit",
+            ],
+            "mart.dst > mart.dst",
+        ),
+        (["REFRESH MATERIALIZED VIEW mart.totals", "commit"], "raw.src > mart.totals"),
+        (["TRUNCATE parent CASCADE", "commit"], "> public.child public.parent"),
+        (["DELETE FROM parent", "commit"], "> public.child public.parent"),
+        (["ALTER SCHEMA raw RENAME TO landed", "commit"], "> !['ran ALTER SCHEMA RENAME, which is not followed']"),
     ],
 )
 def test_what_takes_effect_in_a_transaction(driver, url, recorded, steps, flow):
@@ -131,6 +152,10 @@ def test_what_takes_effect_in_a_transaction(driver, url, recorded, steps, flow):
         ([f"BEGIN; {COPY}; ROLLBACK; INSERT INTO plain VALUES (1)"], "raw.src > public.plain"),
         (["INSERT INTO mart.watched VALUES (1)"], "> mart.audit mart.watched"),
         (["CALL mart.load(true)"], "raw.src > mart.audit mart.dst"),
+        (
+            ["!DO $$ BEGIN COMMIT; RAISE 'x'; END $$"],
+            "> !['a procedure failed, and may have committed part of its work']",
+        ),
     ],
 )
 def test_what_takes_effect_in_autocommit(driver, url, recorded, steps, flow):

@@ -86,6 +86,14 @@ def test_a_file_passes_from_a_child_to_its_parent(folder):
     assert seen.flow == "in.csv > final.csv"
 
 
+def test_a_script_that_python_runs_is_watched_and_no_gap(folder):
+    (folder / "tool").write_text(f"#!{sys.executable}\nopen('made.csv', 'w').close()")
+    (folder / "tool").chmod(0o755)
+    with record(folder) as seen:
+        subprocess.run(["bash", "-c", "./tool"], cwd=folder, check=True)
+    assert seen.flow == "> made.csv"
+
+
 def test_a_python_that_ignores_its_environment_is_a_gap(folder):
     with record(folder) as seen:
         subprocess.run([sys.executable, "-I", "-c", COPY], check=True)

@@ -20,7 +20,7 @@ class Table(NamedTuple):
     columns: tuple[Column, ...] = ()
     temporary: bool = False
     triggers: tuple[tuple[str, frozenset[str]], ...] = ()
-    """The function of each trigger or rule, with the verbs that fire it. A rule has no function."""
+    """The function of each trigger, with the verbs that fire it. A rule and a cascading key have no function."""
     in_memory: bool = False
     """A frame of the program's, which SQL names as if it were a table."""
 
@@ -57,6 +57,9 @@ class Database:
         return None
 
     def routine(self, name: TableName) -> str | None:
+        return None
+
+    def view_definition(self, quoted_name: str) -> str | None:
         return None
 
     def is_built_in(self, function: str) -> bool:

@@ -103,9 +103,7 @@ class DuckDb(Database):
             return DatasetId(f"sqlite://{file}", parts[-1])
         if not file:
             return DatasetId(f"duckdb://:{parts[0]}:", ".".join(parts).lower())
-        # An attached database has any alias, but one name: its file's.
-        own_name = os.path.basename(file).partition(".")[0]
-        return DatasetId(f"duckdb://{file}", ".".join((own_name, *parts[1:])))
+        return locations.duckdb_table(file, *parts[1:])
 
     def file_dataset(self, location: str) -> DatasetId | None:
         file = locations.locate(location)

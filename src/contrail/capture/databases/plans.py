@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from contrail.capture.databases.base import Database
+from contrail.capture.databases.base import Database, quoted
 from contrail.capture.ledger import Ledger
 from contrail.model.flow import Derivation
 from contrail.model.lineage import ColumnEdge, DatasetId, Step
@@ -26,6 +26,13 @@ _BULK_INSERT = re.compile(r"\s*(?:INSERT|REPLACE)\b[^;]{0,5000}?\bVALUES\s*\(", 
 _MORE_THAN_VALUES = re.compile(r"select|;\s*\S", re.IGNORECASE)
 _LITERAL = re.compile(r"""("[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/)|'[^']*(?:''[^']*)*'|(?<![\w$.:?])\d[\w.]*""", re.DOTALL)
 _LITERAL_LIST = re.compile(r"\?(?:\s*,\s*\?)+")
+_IF_NOT_EXISTS = re.compile(r"\bIF\s+NOT\s+EXISTS\b", re.IGNORECASE)
+_REFRESH = re.compile(r"\bREFRESH\s+MATERIALIZED\b", re.IGNORECASE)
+_TRUNCATE_CASCADE = re.compile(r"\bTRUNCATE\b[^;]{0,2000}\bCASCADE\b", re.IGNORECASE)
+_NOT_FOLLOWED = re.compile(
+    r"\b(?:(VACUUM)\s+(?:\w+\s+)?(INTO)|(ALTER)\s+(SCHEMA)\s+\S+\s+(RENAME)|(EXPORT|IMPORT)\s+(DATABASE))\b",
+    re.IGNORECASE,
+)
 _VERB = re.compile(r"\b(insert|update|delete|merge|copy|truncate)\b", re.IGNORECASE)
 
 
@@ -40,6 +47,8 @@ class Effect:
     """Columns whose values came from the program, and not from a table."""
     frames: dict[DatasetId, list[str]] = field(default_factory=dict)
     """The program's frames that the statement reads as tables, with their columns."""
+    ensured: set[DatasetId] = field(default_factory=set)
+    """Tables that were made or altered only if they needed it."""
     renamed_columns: list[tuple[DatasetId, str, str | None]] = field(default_factory=list)
     """A column that gets no new name is dropped."""
     nested: bool = False
@@ -49,7 +58,7 @@ class Effect:
     def key(self) -> Hashable:
         step = self.step
         parts: list[Iterable[Hashable]] = [step.reads, step.writes, step.columns]
-        parts += [step.lifecycle.items(), step.renames.items(), self.renamed_columns]
+        parts += [step.lifecycle.items(), step.renames.items(), self.ensured, self.renamed_columns]
         return (*map(frozenset, parts), self.rows, *(name for names in self.from_memory.values() for name in names))
 
 
@@ -108,13 +117,18 @@ class Planner:
         statements = self._read(sql)
         called = self._called_functions(sql, statements)
         statements += [replace(inner, nested=True) for name in called if name for inner in self._read(f"CALL {name}()")]
+        statements += [inner for statement in statements for inner in self._refreshes(sql, statement)]
         plan = Plan(
             effects=[self._effect(statement, ledger) for statement in statements],
             gaps=[gap.reason for statement in statements for gap in statement.unresolved if not gap.columns_only],
         )
         plan.may_hide_work = bool(called or plan.gaps) or any(effect.kind == "call" for effect in plan.effects)
+        if any(effect.kind != "data" or effect.step.lifecycle for effect in plan.effects):
+            _read_what_analysis_leaves_out(sql, plan, ledger)
         _assign_row_count(sql, plan.effects)
-        if plan.may_hide_work or any(effect.step.reads or effect.step.writes for effect in plan.effects):
+        if plan.may_hide_work or any(
+            effect.step.reads or effect.step.writes or effect.ensured for effect in plan.effects
+        ):
             ledger.query(sql, self._database.dialect)
 
         changes_names = any(
@@ -155,6 +169,13 @@ class Planner:
                 triggers = table.triggers if table else ()
                 called.update(function for function, fired_by in triggers if statement.nested or verbs & fired_by)
         return sorted(called)
+
+    def _refreshes(self, sql: str, statement: Statement) -> list[Statement]:
+        """A materialised view is refreshed from the tables that its definition names."""
+        views = statement.step.writes if not statement.step.reads and _REFRESH.search(sql) else ()
+        names = [".".join(map(quoted, view.parts)) for view in views if isinstance(view, TableName)]
+        queries = [(name, self._database.view_definition(name)) for name in names]
+        return [inner for name, query in queries if query for inner in self._read(f"INSERT INTO {name} {query}")]
 
     def _effect(self, statement: Statement, ledger: Ledger) -> Effect:
         database, step = self._database, statement.step
@@ -237,6 +258,18 @@ def _nodes(statement: Statement) -> Iterable[SqlNode]:
     step = statement.step
     sources = (edge.source for edge in step.columns)
     return {*step.reads, *step.writes, *step.lifecycle, *step.renames, *step.renames.values(), *sources}
+
+
+def _read_what_analysis_leaves_out(sql: str, plan: Plan, ledger: Ledger) -> None:
+    if found := _NOT_FOLLOWED.search(sql):
+        ledger.gap(f"ran {' '.join(word.upper() for word in found.groups() if word)}, which is not followed")
+    if _TRUNCATE_CASCADE.search(sql):
+        plan.may_hide_work = True
+        plan.gaps.append("TRUNCATE ... CASCADE may empty other tables")
+    for effect in plan.effects if _IF_NOT_EXISTS.search(sql) else ():
+        step = effect.step
+        if effect.kind == "ddl" and not step.reads and not step.temporary and set(step.lifecycle.values()) <= {"ALTER"}:
+            effect.ensured, effect.step = step.writes, replace(step, writes=set(), lifecycle={})
 
 
 def _assign_row_count(sql: str, effects: list[Effect]) -> None:

@@ -26,10 +26,12 @@ SELECT pg_catalog.json_build_array(pg_catalog.current_schema(), (
             pg_catalog.json_build_array(attname, pg_catalog.format_type(atttypid, atttypmod)) ORDER BY attnum)
          FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
         (SELECT pg_catalog.json_agg(pg_catalog.json_build_array(tgfoid::pg_catalog.regproc::text, tgtype))
-         FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal AND tgenabled <> 'D'))
+         FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND tgenabled <> 'D'
+         AND (NOT tgisinternal OR tgfoid::pg_catalog.regproc::text ~ 'RI_FKey_(cascade|set)')))
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     WHERE c.oid = pg_catalog.to_regclass({name})))
 """
+_VIEW = "SELECT pg_catalog.to_json(pg_catalog.pg_get_viewdef(pg_catalog.to_regclass({name})))"
 _ROUTINES = """
 SELECT pg_catalog.json_agg(CASE WHEN n.nspname <> 'pg_catalog' AND l.lanname NOT IN ('c', 'internal')
     THEN pg_catalog.pg_get_functiondef(p.oid) END)
@@ -93,7 +95,10 @@ class Postgres(Database):
             return None
         schema, name, temporary, has_rules, columns, triggers = found
         fired = [
-            (function, frozenset(verb for bit, verbs in _TRIGGER_VERBS.items() if events & bit for verb in verbs))
+            (
+                "" if "RI_FKey" in function else function,
+                frozenset(verb for bit, verbs in _TRIGGER_VERBS.items() if events & bit for verb in verbs),
+            )
             for function, events in triggers or ()
         ]
         if has_rules:
@@ -104,6 +109,10 @@ class Postgres(Database):
     def routine(self, name: TableName) -> str | None:
         definitions = [definition for definition in self._definitions(name.parts) if definition]
         return definitions[0] if len(definitions) == 1 else None
+
+    def view_definition(self, quoted_name: str) -> str | None:
+        definition: str | None = self._ask(_VIEW.format(name=_text(quoted_name)))
+        return definition
 
     def is_built_in(self, function: str) -> bool:
         definitions = self._definitions(tuple(function.split(".")))

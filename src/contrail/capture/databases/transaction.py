@@ -89,6 +89,8 @@ def report(entry: Entry, ledger: Ledger) -> None:
         ledger.work(Step(writes={frame}, temporary={frame}, lifecycle={frame: "OVERWRITE"}))
         ledger.filled(frame, names)
     ledger.work(effect.step)
+    for table in effect.ensured:
+        ledger.ensured(table)
     for table, old, new in effect.renamed_columns:
         ledger.rename_column(table, old, new)
     for dataset, names in effect.from_memory.items():

@@ -21,6 +21,7 @@ MAX_REPEATS = 1_000
 MAX_BACKLOG = 10_000
 
 _STRING_LITERAL = re.compile(r"'([^']{4,200})'")
+_CALL = re.compile(r"\s*(?:CALL|DO)\b", re.IGNORECASE)
 _SCRIPT = re.compile(r";\s*\w")
 
 driver_dialects: set[str] = set()
@@ -86,6 +87,8 @@ class Watch:
                     self._transaction.clear()
                 if not atomic and isinstance(sql, str) and _SCRIPT.search(sql):
                     ledger.gap("a SQL script failed part of the way through")
+                elif isinstance(sql, str) and _CALL.match(sql) and self.database.has_committed():
+                    ledger.gap("a procedure failed, and may have committed part of its work")
 
     def before_commit(self) -> None:
         if self._unlooked or self._backlog:
@@ -187,7 +190,9 @@ class Watch:
             return None
         self._transaction.reads |= step.reads
         entry = Entry(effect)
-        writes_tables = any(not isinstance(node, FileId) for node in (*step.writes, *step.lifecycle, *step.renames))
+        writes_tables = any(
+            not isinstance(node, FileId) for node in (*step.writes, *step.lifecycle, *step.renames, *effect.ensured)
+        )
         is_ddl = (effect.kind == "ddl" or step.lifecycle) and not step.temporary & {*step.writes, *step.lifecycle}
         if self.database.ddl_commits and is_ddl:
             self._control(Effect("commit"), ledger)

@@ -14,6 +14,7 @@ from contrail.capture.databases.duckdb import DuckDb, literal
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Call, Function, observe, wrap
 
+_APPENDED = "df_appended"
 _CALL = compile("_contrail_function(*_contrail_args, **_contrail_kwargs)", "<contrail>", "eval")
 _PARAMETER_AS_PATH = re.compile(r"(?:\bread_\w+|_scan|\bglob)\s*\(\s*\[?\s*[?$]|\b(?:TO|FROM)\s+[?$]", re.IGNORECASE)
 _PARAMETER = re.compile(r"'[^']*'|\"[^\"]*\"|(\?|\$\w+)")
@@ -46,9 +47,9 @@ def _rows(call: Call) -> str:
 
 
 def _rows_appended(call: Call) -> str:
-    frame = call.argument(2, "df")
-    columns = f"({', '.join(quoted(str(name)) for name in frame.columns)})" if call.kwargs.get("by_name") else ""
-    return f"INSERT INTO {call.argument(1, 'table_name')} {columns} VALUES (?)"
+    values = ", ".join(f"{_APPENDED}.{quoted(str(name))}" for name in call.argument(2, "df").columns)
+    by_name = "BY NAME" if call.kwargs.get("by_name") else ""
+    return f"INSERT INTO {call.argument(1, 'table_name')} {by_name} SELECT {values} FROM {_APPENDED}"
 
 
 def _result(call: Call) -> str:

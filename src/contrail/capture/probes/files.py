@@ -17,6 +17,7 @@ _HOUSEKEEPERS = (
     *("importlib", "_frozen_importlib", "zipimport", "runpy", "pkgutil", "linecache", "tokenize", "logging", "ssl"),
     *("configparser", "netrc", "mimetypes", "zoneinfo", "gettext", "platform", "dotenv", "jinja2", "filelock"),
     *("botocore", "google.auth", "google.oauth2", "kubernetes", "airflow.secrets", "matplotlib.font_manager"),
+    *("dbt.", "dbt_common.clients.system", "openlineage"),  # dbt loads seeds, which are data, elsewhere
 )
 
 
@@ -41,7 +42,8 @@ def _can_create(file: FileId) -> bool:
 def _on_open(ledger: Ledger, caller: FrameType | None, path: object, mode: str | None, flags: int) -> None:
     access = flags & os.O_ACCMODE
     file = _data_file(path, written=access != os.O_RDONLY)
-    if not file or (caller and caller.f_globals.get("__name__", "").startswith(_HOUSEKEEPERS)):
+    # With no caller, the interpreter is opening its script.
+    if not file or not caller or caller.f_globals.get("__name__", "").startswith(_HOUSEKEEPERS):
         return
     status = _status(file)
     if status is None:
@@ -81,4 +83,5 @@ AUDIT_EVENTS: dict[str, Callable[..., None]] = {
     "shutil.copyfile": _on_copy,
     "os.link": _on_copy,
     "os.rename": _on_rename,
+    "tempfile.mkdtemp": lambda ledger, caller, path: ledger.made_scratch_folder(os.path.abspath(os.fsdecode(path))),
 }

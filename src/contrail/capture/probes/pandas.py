@@ -9,9 +9,11 @@ from contrail.capture.probes.tabular import (
     files_of,
     observe_database_writer,
     observe_outermost,
+    observe_pivots,
     report_read,
     report_written,
 )
+from contrail.model.lineage import Column
 
 _READERS = "csv table fwf json xml html excel parquet feather orc pickle hdf stata sas spss"
 _WRITERS = "csv json xml html excel parquet feather orc pickle hdf stata"
@@ -23,6 +25,10 @@ def attach(pandas: Any) -> None:
         observe_outermost(pandas, f"read_{name}", _read)
     for name in _WRITERS.split():
         observe_outermost(pandas.DataFrame, f"to_{name}", _written)
+        observe_outermost(pandas.Series, f"to_{name}", _written)
+    observe_pivots(pandas, "get_dummies", "crosstab", "pivot", "pivot_table")
+    observe_pivots(pandas.DataFrame, "pivot", "pivot_table", "unstack", "transpose")
+    observe_pivots(pandas.Series, "unstack")
     for name in ("read_sql", "read_sql_query", "read_sql_table"):
         observe(pandas, name, lambda ledger, call: ledger.used_frames())
     observe_database_writer(pandas.DataFrame, "to_sql")
@@ -33,10 +39,11 @@ def _read(ledger: Ledger, call: Call) -> None:
 
 
 def _written(ledger: Ledger, call: Call) -> None:
-    frame = call.args[0]
-    chosen, columns = call.kwargs.get("columns"), frames.columns_of(frame)
-    left_out = frame.index.names if call.kwargs.get("index") is False else ()
-    columns = tuple(
-        c for c in columns if (chosen is None or c.name in chosen) and (c.name not in left_out or c.name in frame)
-    )
-    report_written(ledger, files_of(call.argument(1, *_LOCATION), call), columns, len(frame), call)
+    frame, chosen, header = call.args[0], call.kwargs.get("columns"), call.kwargs.get("header")
+    columns = frames.columns_of(frame)
+    index_size = sum(isinstance(name, str) for name in frame.index.names)
+    index, own = columns[:index_size], [each for each in columns[index_size:] if chosen is None or each.name in chosen]
+    if isinstance(header, list | tuple):
+        own = [Column(str(name), column.type) for name, column in zip(header, own, strict=False)]
+    written = (*(() if call.kwargs.get("index") is False else index), *own)
+    report_written(ledger, files_of(call.argument(1, *_LOCATION), call), written, len(frame), call)

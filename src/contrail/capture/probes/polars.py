@@ -1,5 +1,6 @@
 """polars, which does its I/O in Rust. A scan counts once a query that may hold it has run."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from contrail.capture.probes.tabular import (
     files_of,
     observe_database_writer,
     observe_outermost,
+    observe_pivots,
     report_read,
     report_written,
 )
@@ -21,6 +23,9 @@ MAX_WAITING_SCANS = 50_000
 
 _FORMATS = ("avro", "csv", "delta", "excel", "ipc", "ipc_stream", "json", "lines", "ndjson", "ods", "parquet")
 _TARGET = ("file", "path", "target", "workbook")
+
+_EAGER_MODULES = ("polars.dataframe", "polars.series", "polars.functions", "polars._utils", "polars.convert")
+_FILE_IN_SQL = re.compile(r"\bread_\w+\s*\(\s*'([^']+)'", re.IGNORECASE)
 
 _scans: list[tuple[Ledger, list[FileId], Call]] = []
 
@@ -36,6 +41,8 @@ def attach(polars: Any) -> None:
     for name in ("collect_all", "collect_all_async"):
         observe(polars, name, _collected, within=_forgetting_scans_on_error)
     observe(polars, "read_database", lambda ledger, call: ledger.used_frames())
+    observe(polars.SQLContext, "execute", _queried)
+    observe_pivots(polars.DataFrame, "pivot", "to_dummies", "transpose")
     observe_database_writer(polars.DataFrame, "write_database")
     for owner, name in ((polars, "scan_iceberg"), (polars.DataFrame, "write_iceberg")):
         observe(owner, name, lambda ledger, call: ledger.gap("used an Iceberg table through polars"))
@@ -43,6 +50,11 @@ def attach(polars: Any) -> None:
 
 def _read(ledger: Ledger, call: Call) -> None:
     report_read(ledger, files_of(call.argument(0, "source"), call), call.result, call)
+
+
+def _queried(ledger: Ledger, call: Call) -> None:
+    for path in _FILE_IN_SQL.findall(call.argument(1, "query")):
+        report_read(ledger, files_of(path, call), None, call)
 
 
 def _scanned(ledger: Ledger, call: Call) -> None:
@@ -53,15 +65,15 @@ def _scanned(ledger: Ledger, call: Call) -> None:
 
 def _collected(ledger: Ledger, call: Call) -> None:
     # Eager operations collect internally, which says nothing of the scans that wait.
-    if _scans and not _called_by_polars():
+    if _scans and not _called_by_a_frame():
         _report_scans(ledger)
 
 
-def _called_by_polars() -> bool:
+def _called_by_a_frame() -> bool:
     frame = sys._getframe()
     while frame.f_back and frame.f_globals["__name__"].startswith("contrail."):
         frame = frame.f_back
-    return bool(frame.f_globals.get("__name__", "").startswith("polars."))
+    return bool(frame.f_globals.get("__name__", "").startswith(_EAGER_MODULES))
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Callable, Sequence
 from types import FrameType
 from typing import Any
@@ -69,12 +70,25 @@ def _ran(
                 moved_to = _literal_path(inner.words[-1], folder) if len(inner.words) == 2 else None
                 folder = moved_to.name if moved_to else None
     elif program not in MOVES_NO_DATA and program != self_reporting:
-        ledger.gap(f"ran {program}" if _PLAIN_NAME.fullmatch(program) else "ran a program")
+        if _is_python_script(command.words[0], folder):
+            ledger.python_started()
+        else:
+            ledger.gap(f"ran {program}" if _PLAIN_NAME.fullmatch(program) else "ran a program")
     if depth and any("$(" in word or "`" in word for word in (*command.assignments, *command.words)):
         ledger.gap("ran a command inside another")
     if any("$" in word for operator, word in command.redirections if operator in _WRITING):
         ledger.gap("wrote to a file that a shell variable names")
     _infer_files(ledger, command, folder)
+
+
+def _is_python_script(word: str, folder: str | None) -> bool:
+    """Such as `dbt`. If the child's PATH leads to another program, that counts as a Python that was not watched."""
+    path = shutil.which(os.path.join(folder or "", word) if "/" in word else word)
+    if path is None or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as script:
+        line = os.fsdecode(script.readline(256))
+    return line.startswith("#!") and any(PYTHON.fullmatch(os.path.basename(part)) for part in line[2:].split())
 
 
 def _shell_commands(arguments: list[str], folder: str | None) -> list[Command] | None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from contrail.capture import frames
 from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call
+from contrail.capture.patching import Call, observe
 from contrail.capture.probes.tabular import files_of, observe_outermost, report_read, report_written
 
 _SOURCE = ("source", "input_file", "path", "path_or_paths", "where")
@@ -19,6 +19,10 @@ def attach(pyarrow: Any) -> None:
     observe_outermost(pyarrow, "input_stream", _read)
     observe_outermost(pyarrow, "memory_map", _read)
     observe_outermost(pyarrow, "output_stream", _writer_opened)
+
+
+def attach_file_systems(fs: Any) -> None:
+    observe(fs, "copy_files", lambda ledger, call: ledger.gap("copied files through pyarrow"))
 
 
 def attach_format(module: Any) -> None:

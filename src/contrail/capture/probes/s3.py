@@ -27,6 +27,21 @@ def attach_transfers(transfer: Any) -> None:
     observe(transfer.S3Transfer, "download_file", _downloaded)
 
 
+def attach_open_files(inject: Any) -> None:
+    def uploaded(ledger: Ledger, call: Call) -> None:
+        ledger.copied(
+            locations.locate(call.argument(1, "Fileobj")), _object(call.argument(2, "Bucket"), call.argument(3, "Key"))
+        )
+
+    def downloaded(ledger: Ledger, call: Call) -> None:
+        ledger.copied(
+            _object(call.argument(1, "Bucket"), call.argument(2, "Key")), locations.locate(call.argument(3, "Fileobj"))
+        )
+
+    observe(inject, "upload_fileobj", uploaded)
+    observe(inject, "download_fileobj", downloaded)
+
+
 def _object(bucket: str, key: str) -> FileId | None:
     return None if key.endswith("/") else locations.bucket_object("s3", bucket, key)  # a folder's marker is no data
 

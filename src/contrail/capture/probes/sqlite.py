@@ -150,7 +150,13 @@ def _connection_class(factory: type, sqlite3: Any) -> type:
 
         base.set_trace_callback(self, trace_callback and trace_the_users)
 
+    def backup(self: Any, *args: Any, **kwargs: Any) -> None:
+        base.backup(self, *args, **kwargs)
+        if ledger := recorder.active():
+            ledger.gap("copied a whole SQLite database")
+
     methods = {
+        "backup": backup,
         "set_trace_callback": set_trace_callback,
         "_contrail": None,
         "cursor": cursor,

@@ -1,5 +1,6 @@
 """What the probes of pandas, polars and pyarrow share: report a frame that came from, or went to, some location."""
 
+import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,9 @@ from contrail.capture.patching import Call, Function, Observer, observe, wrap
 from contrail.capture.probes import network
 from contrail.model.lineage import Column
 
+MAX_LABELS = 10_000
+
+_ARROW_STREAMS = ("NativeFile", "OSFile")
 _CHOOSE_COLUMNS = ("columns", "usecols", "names", "new_columns")
 
 
@@ -63,9 +67,8 @@ def _exists(path: str) -> bool:
 def report_read(ledger: Ledger, files: Sequence[FileId], frame: Any, call: Call) -> None:
     columns = frames.columns_of(frame)
     whole = all(call.kwargs.get(name) is None for name in _CHOOSE_COLUMNS)
-    rows = frames.rows_of(frame) if len(files) == 1 else None
-    for file in files:
-        ledger.named(file)
+    rows = frames.rows_of(frame) if len(files) <= 1 else None
+    for file in _named(ledger, files, call):
         ledger.frame_read(file, columns, rows, whole=whole)
 
 
@@ -73,7 +76,28 @@ def report_written(
     ledger: Ledger, files: Sequence[FileId], columns: Sequence[Column], rows: int | None, call: Call
 ) -> None:
     appends = "a" in str(call.kwargs.get("mode", "")) or any(key.startswith("partition") for key in call.kwargs)
+    appends |= any(isinstance(argument, io.IOBase) for argument in call.args)
+    for file in _named(ledger, files, call):
+        ledger.frame_written(file, columns, rows, append=appends)
+
+
+def _named(ledger: Ledger, files: Sequence[FileId], call: Call) -> Sequence[FileId | None]:
+    """The files, or None for a buffer."""
     for file in files:
         ledger.named(file)
-        ledger.frame_written(file, columns, rows, append=appends)
-    ledger.used_frames()
+    if not files and any(type(argument).__name__ in _ARROW_STREAMS for argument in call.args):
+        ledger.gap("used an Arrow stream, which does not tell its file")
+    return files or [None]
+
+
+def observe_pivots(owner: Any, *names: str) -> None:
+    """These turn cells into column labels."""
+
+    def on_pivot(ledger: Ledger, call: Call) -> None:
+        given = call.argument(0, "data")
+        before = {column.name for column in frames.columns_of(given)} if frames.is_tabular(given) else set()
+        labels = getattr(call.result, "columns", ())[:MAX_LABELS]
+        ledger.pivoted([label for label in labels if isinstance(label, str) and label not in before])
+
+    for name in names:
+        observe(owner, name, on_pivot)
