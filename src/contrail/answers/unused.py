@@ -92,7 +92,7 @@ def _few_readers(db: Db, since: int) -> tuple[list[int], list[tuple[int, int]]]:
         .where(~t.jobs.c.hidden, find.permitted_job(db))
         .exists()
     )
-    query = select(t.datasets.c.id, readers, _IS_XCOM).where(~t.datasets.c.hidden, is_written)
+    query = select(t.datasets.c.id, readers, _IS_XCOM).where(~t.datasets.c.hidden, readers < 2, is_written)
     query = query.where(func.coalesce(t.datasets.c.lifecycle, "") != "DROP")
     found = db.rows(query.order_by(t.datasets.c.namespace, t.datasets.c.name))
     single = [key for key, count, is_handover in found if count == 1 and not is_handover]

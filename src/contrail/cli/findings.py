@@ -1,7 +1,7 @@
 """Print the answers to impact, why, pii and unused."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 
 from rich.filesize import decimal
 from rich.text import Text
@@ -51,12 +51,15 @@ def print_why(answer: Json) -> None:
 
 def print_pii(answer: Json) -> None:
     lines = []
-    findings = sorted(answer["findings"], key=lambda each: (each["namespace"], each["name"]))
-    for _, group in groupby(findings, key=lambda each: each["id"]):
-        first, *_ = found = list(group)
+    by_dataset = defaultdict(list)
+    for finding in sorted(answer["findings"], key=lambda each: len(each["path"])):
+        by_dataset[finding["id"]].append(finding)
+    for found in by_dataset.values():
+        first = found[0]
         lines.append(_line(0, (first["name"], _DATASET), (first["namespace"], "dim"), _owners(first)))
         for each in found:
-            path = path_text(each["path"]) if len(each["path"]) > 1 else "tagged"
+            # Each step before the last is a finding further up.
+            path = _last_step(each["path"])
             lines.append(_line(1, _certainty(each), (each["column"] or "(any column)", ""), (path, "dim")))
     if not lines:
         lines = [
@@ -94,6 +97,13 @@ def print_unused(answer: Json) -> None:
         single.append(_line(1, (f"and {more:,} more, which --json lists", "dim")))
     lines += _section("Read by one DAG only", single)
     _print([*lines, Text(), *(Text(note, "dim") for note in answer["notes"])], answer)
+
+
+def _last_step(path: Sequence[Json]) -> str:
+    last = path[-1]
+    if not last["job"]:
+        return str(last["how"])
+    return f"from {_place(path[-2])} by {last['job']['name']} ({last['how']}{', inferred' * last['inferred']})"
 
 
 def _idle_job(job: Json) -> Text:
