@@ -1,13 +1,14 @@
 """`contrail serve` beside Marquez: one PostgreSQL with fsync on, the same events and the same HTTP calls.
 
     python -m benchmarks server
-    python -m benchmarks.bench_server 600   # with fewer jobs
+    python -m benchmarks.bench_server 1000   # graphs among 200 and 1,000 jobs only
 
-The two servers take turns throughout. The first 300 runs are not timed, since they warm the JVM.
+The two servers take turns throughout. Each job's first run is not counted: it builds the graph and warms the JVM.
 """
 
 import contextlib
 import http.client
+import itertools
 import json
 import random
 import statistics
@@ -22,17 +23,19 @@ from urllib.parse import urlencode, urlsplit
 import psycopg
 
 from benchmarks.bench_store import events, heading, row, take
+from tests.support.events import event, run_id, when
 from tests.support.fixtures.postgres import run_postgres
 from tests.support.marquez import VERSION, run_marquez
 from tests.support.server import run_server
 
-JOBS = 3000
-FEW_JOBS = 300
-LATER_RUNS = 1200
-RUNS_PER_TURN = 300
+JOBS = 200
+SIZES = (2000, 10_000)
+LATER_ROUNDS = 5
+RUNS_PER_TURN = 200
 LAYER = 25
 SENDERS = 8
-GRAPHS = 30
+WARMING_GRAPHS = 10
+GRAPHS = 20
 
 
 @dataclass
@@ -51,17 +54,17 @@ class Server:
         def send(_):
             with self.connect() as connection:
                 for run in waiting:
-                    for event in run:
-                        self.post(connection, event)
+                    for body in run:
+                        self.post(connection, body)
 
         start = time.perf_counter()
         with ThreadPoolExecutor(SENDERS) as pool:
             list(pool.map(send, range(SENDERS)))
-        return 2 * len(runs) / (time.perf_counter() - start)
+        return sum(map(len, runs)) / (time.perf_counter() - start)
 
-    def post(self, connection, event):
+    def post(self, connection, body):
         for _ in range(5):
-            connection.request("POST", "/api/v1/lineage", event, {"Content-Type": "application/json"})
+            connection.request("POST", "/api/v1/lineage", body, {"Content-Type": "application/json"})
             reply = connection.getresponse()
             reason = reply.read()
             if reply.status < 300:
@@ -86,52 +89,57 @@ class Server:
             return connection.execute("SELECT pg_database_size(current_database())").fetchone()[0]
 
 
-def compare_ingest(servers, runs, what):
+def compare_ingest(servers, runs):
     sizes, rates = [server.size() for server in servers], []
     for start in range(0, len(runs), RUNS_PER_TURN):
         rates.append([server.take(runs[start : start + RUNS_PER_TURN]) for server in servers])
     ours, theirs = map(statistics.median, zip(*rates, strict=True))
-    row(f"Events/s from {SENDERS} senders, {what}", f"{ours:,.0f}", f"{theirs:,.1f}", f"{ours / theirs:.1f}")
+    row(f"Events/s from {SENDERS} senders", f"{ours:,.0f}", f"{theirs:,.1f}", f"{ours / theirs:.1f}")
     ours, theirs = ((server.size() - size) / len(runs) for server, size in zip(servers, sizes, strict=True))
-    row(f"Bytes per run, {what}", f"{ours:,.0f}", f"{theirs:,.0f}", f"{theirs / ours:.1f}")
+    row("Bytes per further run", f"{ours:,.0f}", f"{theirs:,.0f}", f"{theirs / ours:.1f}")
 
 
 def compare_graphs(servers, jobs):
-    """No graph is asked for twice, and the first half only warms both servers."""
+    """The same graphs each time, whatever else is stored. The first few only warm both servers."""
     for server in servers:
         server.size()
     timed = []
-    for job in random.Random(0).sample(range(jobs), 2 * GRAPHS):
+    for job in random.Random(0).sample(range(JOBS), WARMING_GRAPHS + GRAPHS):
         (nodes, ours), (their_nodes, theirs) = (server.graph(job) for server in servers)
         assert nodes == their_nodes, f"the two graphs around job {job} differ"
         timed.append((len(nodes), ours * 1000, theirs * 1000))
-    size, ours, theirs = map(statistics.median, zip(*timed[GRAPHS:], strict=True))
-    row(
-        f"Depth-5 graph of {size:.0f} nodes among {jobs:,} jobs, ms",
-        f"{ours:,.1f}",
-        f"{theirs:,.1f}",
-        f"{theirs / ours:.1f}",
-    )
+    size, ours, theirs = map(statistics.median, zip(*timed[WARMING_GRAPHS:], strict=True))
+    what = f"Depth-5 graph of {size:.0f} nodes among {jobs:,} jobs, ms"
+    row(what, f"{ours:,.1f}", f"{theirs:,.1f}", f"{theirs / ours:.1f}")
 
 
-def compare(servers, jobs):
-    stream = events(jobs, layer=LAYER)
-    first, later = ([take(stream, 2) for _ in range(count)] for count in (jobs, LATER_RUNS))
+def other_job(number):
+    """The one run of a job in another pipeline. It has no facets, so that Marquez takes thousands in good time."""
+    tables = [f"other.table_{number + step}" for step in (0, 1, LAYER)]
+    sent = event("COMPLETE", f"other_{number}", when(0), run_id(number), tables[:2], tables[2:])
+    return [json.dumps(sent).encode()]
+
+
+def compare(servers, sizes):
+    stream = events(JOBS, layer=LAYER)
+    first, later = ([take(stream, 2) for _ in range(rounds * JOBS)] for rounds in (1, LATER_ROUNDS))
     heading("", "Contrail", f"Marquez {VERSION}", "Times better")
     for server in servers:
-        server.take(first[:FEW_JOBS])
-    compare_graphs(servers, FEW_JOBS)
-    compare_ingest(servers, first[FEW_JOBS:], "a job's first run")
-    compare_ingest(servers, later, "later runs")
-    compare_graphs(servers, jobs)
+        server.take(first)
+    compare_ingest(servers, later)
+    compare_graphs(servers, JOBS)
+    for known, jobs in itertools.pairwise([JOBS, *sizes]):
+        for server in servers:
+            server.take([other_job(number) for number in range(known, jobs)])
+        compare_graphs(servers, jobs)
     row("Posts that failed and were sent again", *(str(server.failures) for server in servers), "")
 
 
-def main(jobs=JOBS):
+def main(*sizes):
     with tempfile.TemporaryDirectory(prefix="bench-server-") as folder, run_postgres(fsync=True) as postgres:
         our_database, their_database = postgres.create_database(), postgres.create_database()
         with run_server(our_database, Path(folder)) as contrail, run_marquez(their_database, Path(folder)) as marquez:
-            compare([Server(contrail.url, our_database), Server(marquez, their_database)], jobs)
+            compare([Server(contrail.url, our_database), Server(marquez, their_database)], sizes or SIZES)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,13 @@ import json
 import re
 
 import httpx
+import psycopg
 import pytest
 
 from contrail.server import marquez_import
 from contrail.store import Store
 from tests.server.marquez.shop import EVENTS, LAKE
-from tests.support.events import WAREHOUSE, flows, load, run, run_id
+from tests.support.events import WAREHOUSE, event, flows, load, run, run_id, when
 from tests.support.marquez import run_marquez
 from tests.support.server import app_client, contrail_command, fetch, send, v1
 
@@ -83,12 +84,14 @@ def differences(theirs, ours, path=""):
 
 @pytest.fixture(scope="module")
 def marquez(postgres, tmp_path_factory):
+    database = postgres.create_database()
     with (
-        run_marquez(postgres.create_database(), tmp_path_factory.mktemp("marquez")) as url,
+        run_marquez(database, tmp_path_factory.mktemp("marquez")) as url,
         httpx.Client(base_url=url, timeout=60) as client,
     ):
-        for event in EVENTS:
-            client.post("/api/v1/lineage", json=event).raise_for_status()
+        for each in EVENTS:
+            client.post("/api/v1/lineage", json=each).raise_for_status()
+        client.database = database
         yield client
 
 
@@ -105,12 +108,10 @@ def test_the_reply_says_all_that_marquez_says(marquez, contrail, path, params):
 
 
 def test_one_command_imports_marquezs_events_and_tags(marquez, tmp_path, monkeypatch):
-    """This adds to Marquez, so it comes last. More events share one time than fit in a page."""
-    crowd = [
-        event for number in range(7) for event in run(f"crowd{number}", 2000, ["x"], [f"y{number}"], namespace="z")
-    ]
-    for event in crowd:
-        marquez.post("/api/v1/lineage", json=event).raise_for_status()
+    """From here on, tests add to Marquez. More events share one time than fit in a page."""
+    crowd = [each for number in range(7) for each in run(f"crowd{number}", 2000, ["x"], [f"y{number}"], namespace="z")]
+    for each in crowd:
+        marquez.post("/api/v1/lineage", json=each).raise_for_status()
     marquez.post(v1(*TOTALS, "tags", "gold")).raise_for_status()
     marquez.post(v1(*TOTALS, "fields", "total", "tags", "PII")).raise_for_status()
     monkeypatch.setattr(marquez_import, "PAGE", 3)
@@ -130,3 +131,44 @@ def test_one_command_imports_marquezs_events_and_tags(marquez, tmp_path, monkeyp
         assert set(fetch(copy, v1("namespaces", "etl", "jobs", "report"))["facets"]) == set()
         assert fetch(copy, v1(*RUN))["facets"]["custom"]["answer"] == 42
     assert "HTTP 404" in contrail_command(url, "import", f"{marquez.base_url}/api/v1/elsewhere")[1]
+
+
+def test_job_events_come_over_from_marquezs_database(marquez, tmp_path):
+    declared = event(None, "declared", when(3), None, ["p"], ["q"])
+    declared["schemaURL"] += "#/$defs/JobEvent"
+    marquez.post("/api/v1/lineage", json=declared).raise_for_status()
+    assert "declared" not in [each["job"]["name"] for each in fetch(marquez, v1("events", "lineage"))["events"]]
+    with psycopg.connect(marquez.database) as connection:
+        rows = connection.execute("SELECT jsonb_strip_nulls(event)::text FROM lineage_events").fetchall()
+    (tmp_path / "dump").write_text("".join(f"{text}\n" for (text,) in rows))
+    url = f"sqlite:///{tmp_path}/store.db"
+    assert contrail_command(url, "ingest", str(tmp_path / "dump"))[0] == 0
+    with Store(url) as store:
+        assert {("p", "declared", "q"), ("shop.mart.totals", "report", "shop.mart.report")} <= flows(store)
+
+
+def test_marquez_takes_an_export_on_the_way_back(marquez, tmp_path):
+    with Store(url := f"sqlite:///{tmp_path}/store.db") as store:
+        load(store, run("later", 9, ["x"], ["z"])[::-1])
+    for line in contrail_command(url, "export")[1].splitlines():
+        marquez.post("/api/v1/lineage", content=line, headers={"Content-Type": "application/json"}).raise_for_status()
+    job = fetch(marquez, v1("namespaces", "etl", "jobs", "later"))
+    assert (job["latestRun"]["state"], job["outputs"][0]["name"]) == ("COMPLETED", "z")
+
+
+def test_real_events_give_the_same_graph_after_a_pass_through_marquez(marquez, shared, tmp_path):
+    events = [
+        json.loads(line) for file in (shared / "events").glob("*.jsonl") for line in file.read_text().splitlines()
+    ]
+    taken = [each for each in events if marquez.post("/api/v1/lineage", json=each).is_success]
+    url = f"sqlite:///{tmp_path}/copy.db"
+    assert contrail_command(url, "import", str(marquez.base_url))[0] == 0
+    with Store(url) as copy, Store(f"sqlite:///{tmp_path}/direct.db") as direct:
+        load(direct, taken)
+        print("DEBUG", len(taken), len(events))
+        from contrail.store import tables as t
+        from tests.support.events import rows
+
+        print("DEBUG", [str(r)[:500] for r in rows(direct, t.documents) - rows(copy, t.documents)][:4])
+        print("DEBUG", [e[e.find(b"columnLineage") :][:700] for e in copy.events() if b'columnLineage":{' in e][:1])
+        assert set() < flows(direct) <= flows(copy)

@@ -42,35 +42,40 @@ def get_lineage(node_id: NodeId, source: Source, depth: Count = 20) -> Response:
 
 
 class _Walk:
+    """Breadth first, with one query for each step."""
+
     def __init__(self, db: Db) -> None:
-        edges = graph.current_edges(db).with_only_columns(t.links.c.job_id, t.links.c.role, t.links.c.dataset_id)
         self._db = db
-        self._by = {by: edges.where(among(t.links.c[by])) for by in ("job_id", "dataset_id")}
+        self._edges = graph.current_edges(db).with_only_columns(t.links.c.job_id, t.links.c.role, t.links.c.dataset_id)
         self.jobs: set[int] = set()
         self.datasets: set[int] = set()
         self.links: set[Link] = set()
         self.truncated = False
 
     def links_of(self, by: str, keys: Collection[int]) -> set[Link]:
-        return set(map(tuple, self._db.lookup(self._by[by], keys)))
+        return set(map(tuple, self._db.lookup(self._edges.where(among(t.links.c[by])), keys)))
 
-    def spread(self, frontier: set[int], depth: int) -> None:
+    def spread(self, start: set[int], depth: int) -> None:
+        users = self._edges.with_only_columns(t.links.c.job_id).where(among(t.links.c.dataset_id)).correlate(None)
+        of_neighbours = self._edges.where(t.links.c.job_id.in_(users))
+        self._keep(start, self.links_of("job_id", start))
         crossed: set[int] = set()
-        for step in range(depth + 1):
-            links = self.links_of("job_id", self._admit(self.jobs, frontier))
-            self._admit(self.datasets, {dataset for _, _, dataset in links})
-            self.links.update(link for link in links if link[2] in self.datasets)
-            if step == depth or self.truncated or not links:
-                return
-            frontier = {job for job, _, _ in self.links_of("dataset_id", self.datasets - crossed)}
-            crossed |= self.datasets
+        while depth and not self.truncated and (frontier := self.datasets - crossed):
+            links = set(map(tuple, self._db.lookup(of_neighbours, frontier)))
+            self._keep({job for job, _, _ in links}, links)
+            crossed |= frontier
+            depth -= 1
 
-    def _admit(self, known: set[int], found: set[int]) -> list[int]:
-        """Add the new ones for which there is room, and return them."""
+    def _keep(self, job_ids: set[int], links: set[Link]) -> None:
+        self._admit(self.jobs, job_ids)
+        self._admit(self.datasets, {dataset for job, _, dataset in links if job in self.jobs})
+        self.links.update(link for link in links if link[0] in self.jobs and link[2] in self.datasets)
+
+    def _admit(self, known: set[int], found: set[int]) -> None:
+        """Add those for which there is room."""
         new, room = sorted(found - known), DEFAULT_MAX_NODES - len(self.jobs) - len(self.datasets)
         self.truncated |= len(new) > room
         known.update(new[:room])
-        return new[:room]
 
 
 def _nodes(db: Db, walk: _Walk) -> list[Json]:
