@@ -43,7 +43,9 @@ def test_every_layout_gives_the_same_events(content, lines, pack):
 
 
 @pytest.mark.parametrize(
-    "broken", ['{"n": ', '{"n": "cut', "WARNING something", "[INFO] something", '{"n": ' + "[" * 5000], ids=range(5)
+    "broken",
+    ['{"n": ', '{"n": "cut', "2026-05-12 07:30 WARNING", "[2026-05-12] x", "[INFO] something", '{"n": ' + "[" * 5000],
+    ids=range(6),
 )
 def test_a_broken_line_costs_only_itself(broken):
     first, (line, problem), last = read(f"{LINES[0]}\n{broken}\n{LINES[1]}\n".encode())

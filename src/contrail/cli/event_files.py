@@ -13,7 +13,7 @@ from contrail.model.events import MAX_EVENT_BYTES, MAX_NESTING
 _GZIP_MAGIC = b"\x1f\x8b"
 _LOOKAHEAD = 2 * MAX_EVENT_BYTES
 _BETWEEN_EVENTS = re.compile(r"[\s,\ufeff]*")
-_ARRAY_OF_EVENTS = re.compile(r'\[\s*(?:[]{"\[\d]|null|$)')
+_ARRAY_OF_EVENTS = re.compile(r'\[\s*(?:[]{"]|\d+\s*[],]|null|$)')
 _decode = json.JSONDecoder(parse_int=str).raw_decode
 
 
@@ -64,6 +64,9 @@ class _Cursor:
 
     def _event(self, in_array: bool) -> Found:
         text, start, line = self.text, self.position, self.line
+        if not in_array and text[start] != "{":
+            self._skip_to_next_event()
+            return Found(line, None, "not valid JSON: an event begins with `{`")
         is_line_start = not in_array and (start == 0 or text[start - 1] == "\n")
         end = text.find("\n", start) if is_line_start else -1
         # In JSON Lines the line is the event, and the store has to parse it anyway.

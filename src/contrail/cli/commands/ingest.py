@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from contrail.backend import Backend
     from contrail.cli.event_files import Found
 
-BATCH_EVENTS = 1000
+BATCH_EVENTS = 2000
 BATCH_BYTES = 8 << 20
 
 
