@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 from contrail.model.events import MAX_EVENT_BYTES, InvalidEventError
 from contrail.server import batches
-from contrail.server.bodies import documented, intake_of, schema_of
+from contrail.server.bodies import MAX_BODY_BYTES, documented, intake_of, schema_of
 from contrail.server.metrics import Metrics
 from contrail.server.replies import JsonReply
 from contrail.server.writer import Writer
@@ -19,6 +19,7 @@ from contrail.store.entries import Entry
 
 # Checking a body of this size takes less time than handing it to a thread would.
 _SMALL_BODY = 16 << 10
+_Split = Callable[[bytes], Sequence[bytes]]
 _STORE_FAILED = "the store failed on this event; the server's log has the cause"
 _EVENT = {
     "type": "object",
@@ -77,7 +78,8 @@ class Ingest:
     async def send_event(self, request: Request) -> Response:
         """Store one OpenLineage event. Sending it again changes nothing."""
         receipt = await self._take(request, lambda body: [body], limit=MAX_EVENT_BYTES)
-        for _, reason in receipt.refused:
+        if receipt.refused:
+            ((_, reason),) = receipt.refused
             raise HTTPException(400, reason)
         return Response()
 
@@ -95,10 +97,10 @@ class Ingest:
         return JsonReply((await self._take(request, batches.split, alone=True))._asdict())
 
     async def _take(
-        self, request: Request, split: Callable[[bytes], Sequence[bytes]], *, alone: bool = False, **limit: int
+        self, request: Request, split: _Split, *, limit: int = MAX_BODY_BYTES, alone: bool = False
     ) -> Receipt:
         """Without `alone`, only the sum of `added` and `duplicates` is exact."""
-        async with intake_of(request).body(request, **limit) as body:
+        async with intake_of(request).body(request, limit) as body:
             if len(body) < _SMALL_BODY:
                 checked, refused = self._check(body, split)
             else:
@@ -109,9 +111,7 @@ class Ingest:
         self._metrics.refused.inc(len(refused))
         return Receipt(added, len(checked) - len(failed) - added, refused)
 
-    def _check(
-        self, body: bytes, split: Callable[[bytes], Sequence[bytes]]
-    ) -> tuple[dict[int, Entry], list[tuple[int, str]]]:
+    def _check(self, body: bytes, split: _Split) -> tuple[dict[int, Entry], list[tuple[int, str]]]:
         checked, refused = {}, []
         for position, event in enumerate(split(body)):
             try:

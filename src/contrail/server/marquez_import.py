@@ -1,5 +1,6 @@
 """Copy what a running Marquez holds, through its API and without changing it."""
 
+import contextlib
 import os
 import time
 from collections.abc import Iterator
@@ -84,15 +85,21 @@ class Marquez:
             if len(page) < limit:
                 return
             # One microsecond earlier, since Marquez's database and Contrail may round a finer time differently.
-            end = max(after, parse_time(page[-1]["eventTime"]) - 1)
-            after, limit, seen = end, PAGE if end > after else 2 * limit, set(texts) if end > after else {*seen, *texts}
+            end = parse_time(page[-1]["eventTime"]) - 1
+            if end > after:
+                after, limit, seen = end, PAGE, set(texts)
+            else:
+                limit *= 2
+                seen.update(texts)
 
-    def tags(self) -> Iterator[tuple[str, str | None, str]]:
+    def namespaces(self) -> list[str]:
+        return [each.name for each in self._listed("namespaces", "namespaces")]
+
+    def tags(self, namespace: str) -> Iterator[tuple[str, str | None, str]]:
         """A dataset's URI, a column or None, and a tag."""
-        for namespace in self._listed("namespaces", "namespaces"):
-            for dataset in self._listed(f"namespaces/{quote(namespace.name, safe='')}/datasets", "datasets"):
-                for column, tags in ((None, dataset.tags), *((each.name, each.tags) for each in dataset.fields or ())):
-                    yield from ((uri(namespace.name, dataset.name), column, tag) for tag in tags or ())
+        for dataset in self._listed(f"namespaces/{quote(namespace, safe='')}/datasets", "datasets"):
+            for column, tags in ((None, dataset.tags), *((each.name, each.tags) for each in dataset.fields or ())):
+                yield from ((uri(namespace, dataset.name), column, tag) for tag in tags or ())
 
     def _listed(self, path: str, key: str) -> Iterator[_Tagged]:
         offset = 0
@@ -130,7 +137,7 @@ def copy_events(marquez: Marquez, backend: Backend, since: str | None, report: R
             report.added += receipt.added
             report.duplicates += receipt.duplicates
             report.refused += [f"the event at {page[at].get('eventTime')}: {reason}" for at, reason in receipt.refused]
-            reached = page[-1]["eventTime"]
+            reached = format_time(parse_time(page[-1]["eventTime"]) - 1)
             yield len(page)
     except ContrailError as error:
         if reached == since:
@@ -139,14 +146,23 @@ def copy_events(marquez: Marquez, backend: Backend, since: str | None, report: R
 
 
 def copy_tags(marquez: Marquez, backend: Backend, report: Report) -> None:
-    for name, column, tag in marquez.tags():
-        try:
-            backend.change("tag", name=name, tag=tag, column=column)
-            report.tags += 1
-        except StoreUnavailableError:
-            raise
-        except ContrailError as error:
-            report.refused.append(f"the tag {tag} on {name}: {error}")
+    for namespace in marquez.namespaces():
+        # One odd name can keep Marquez from listing its namespace, which must not cost the others their tags.
+        with _reported(report, f"the tags in {namespace}"):
+            for name, column, tag in marquez.tags(namespace):
+                with _reported(report, f"the tag {tag} on {name}"):
+                    backend.change("tag", name=name, tag=tag, column=column)
+                    report.tags += 1
+
+
+@contextlib.contextmanager
+def _reported(report: Report, what: str) -> Iterator[None]:
+    try:
+        yield
+    except StoreUnavailableError:
+        raise
+    except ContrailError as error:
+        report.refused.append(f"{what}: {error}")
 
 
 def _without_null_facets(event: Json) -> Json:

@@ -165,10 +165,4 @@ def test_real_events_give_the_same_graph_after_a_pass_through_marquez(marquez, s
     assert contrail_command(url, "import", str(marquez.base_url))[0] == 0
     with Store(url) as copy, Store(f"sqlite:///{tmp_path}/direct.db") as direct:
         load(direct, taken)
-        print("DEBUG", len(taken), len(events))
-        from contrail.store import tables as t
-        from tests.support.events import rows
-
-        print("DEBUG", [str(r)[:500] for r in rows(direct, t.documents) - rows(copy, t.documents)][:4])
-        print("DEBUG", [e[e.find(b"columnLineage") :][:700] for e in copy.events() if b'columnLineage":{' in e][:1])
         assert set() < flows(direct) <= flows(copy)
