@@ -17,7 +17,8 @@ def python_with(name, packages, *, as_of=None, extras=None):
     """A Python that has these packages. With `extras` it also has this checkout, which must fit their versions."""
     folder = TOOLS / name
     python, stamp = folder / "bin" / "python", folder / "installed"
-    wanted = hashlib.sha256(repr((packages, as_of, extras, ROOT)).encode() + (ROOT / "pyproject.toml").read_bytes())
+    project = b"" if extras is None else (ROOT / "pyproject.toml").read_bytes()
+    wanted = hashlib.sha256(repr((packages, as_of, extras, ROOT)).encode() + project)
     if stamp.exists() and stamp.read_text() == wanted.hexdigest():
         return str(python)
 

@@ -69,12 +69,12 @@ def provider_listener() -> Any:
 
 
 def job_namespace() -> str:
-    return provider_settings.namespace()
+    return str(provider_settings.namespace())
 
 
 def event_timeout() -> int:
     """How many seconds the provider gives the process that makes a task's event."""
-    return provider_settings.execution_timeout()
+    return int(provider_settings.execution_timeout())
 
 
 def provider_has_transport() -> bool:

@@ -43,7 +43,9 @@ class JournalWriter:
         self._send("add_rows", (dataset, rows if known else None), {}, repeat=known)
 
     def _send(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any], repeat: bool = False) -> None:
-        reorders = method in ("moved", "removed") or (method == "work" and (args[0].lifecycle or args[0].renames))
+        reorders = method in ("moved", "removed", "dropped_if_there") or (
+            method == "work" and (args[0].lifecycle or args[0].renames)
+        )
         digest = hash(pickle.dumps((method, args, kwargs), _PROTOCOL))
         with self._lock:
             if reorders or len(self._sent) > MAX_REMEMBERED_REPORTS:

@@ -71,7 +71,7 @@ class Ledger:
         for node in step.reads:
             self._gather(node)
             notes = self._notes[node]
-            notes.read_first |= not (notes.written or node in step.writes)
+            notes.read_first |= not (notes.written or node in step.writes or node in step.renames)
         for node in step.writes:
             notes = self._notes[node]
             if not notes.written and (isinstance(node, FileId) or (notes.ensured and node not in lifecycle)):
@@ -102,6 +102,12 @@ class Ledger:
         """A statement with IF NOT EXISTS, which may have done nothing. A table that is then only read is no output."""
         if self._admit(table):
             self._notes[table].ensured = self._notes[table].observed = True
+
+    @_report
+    def dropped_if_there(self, table: DatasetId) -> None:
+        """A DROP with IF EXISTS counts only for a table that the run is known to have used."""
+        if (notes := self._notes.get(table)) and notes.observed:
+            self.work(Step(writes={table}, lifecycle={table: "DROP"}))
 
     @_report
     def rename_column(self, table: DatasetId, old: str, new: str | None) -> None:

@@ -119,6 +119,22 @@ def test_names_schemas_and_rows(driver, url, recorded, postgres):
         (["DELETE FROM mart.watched", "commit"], "> mart.watched"),
         (["CREATE TABLE IF NOT EXISTS raw.src (id int)", "SELECT * FROM raw.src", "commit"], "raw.src >"),
         (["ALTER TABLE raw.src ADD IF NOT EXISTS id int", COPY, "commit"], "raw.src > mart.dst"),
+        (["DROP VIEW IF EXISTS never_made", "commit"], ">"),
+        (["DROP TABLE plain", "commit"], "> public.plain"),
+        (
+            ["DROP TABLE IF EXISTS s", "CREATE TABLE s AS TABLE raw.src", "DROP TABLE IF EXISTS s", "commit"],
+            "raw.src >",
+        ),
+        (
+            [
+                "CREATE TABLE n AS TABLE raw.src",
+                "ALTER TABLE plain RENAME TO o",
+                "ALTER TABLE n RENAME TO plain",
+                "DROP TABLE IF EXISTS o",
+                "commit",
+            ],
+            "raw.src > public.plain",
+        ),
         (["CREATE TABLE IF NOT EXISTS made (id int)", "commit"], "> public.made"),
         (["CREATE TABLE IF NOT EXISTS s (id int)", "INSERT INTO s VALUES (1)", "DROP TABLE s", "commit"], ">"),
         (

@@ -27,6 +27,7 @@ _MORE_THAN_VALUES = re.compile(r"select|;\s*\S", re.IGNORECASE)
 _LITERAL = re.compile(r"""("[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/)|'[^']*(?:''[^']*)*'|(?<![\w$.:?])\d[\w.]*""", re.DOTALL)
 _LITERAL_LIST = re.compile(r"\?(?:\s*,\s*\?)+")
 _IF_NOT_EXISTS = re.compile(r"\bIF\s+NOT\s+EXISTS\b", re.IGNORECASE)
+_DROP_IF_EXISTS = re.compile(r"\bDROP\s+(?:\w+\s+){1,2}IF\s+EXISTS\b", re.IGNORECASE)
 _REFRESH = re.compile(r"\bREFRESH\s+MATERIALIZED\b", re.IGNORECASE)
 _TRUNCATE_CASCADE = re.compile(r"\bTRUNCATE\b[^;]{0,2000}\bCASCADE\b", re.IGNORECASE)
 _NOT_FOLLOWED = re.compile(
@@ -49,16 +50,25 @@ class Effect:
     """The program's frames that the statement reads as tables, with their columns."""
     ensured: set[DatasetId] = field(default_factory=set)
     """Tables that were made or altered only if they needed it."""
+    maybe_dropped: set[DatasetId] = field(default_factory=set)
     renamed_columns: list[tuple[DatasetId, str, str | None]] = field(default_factory=list)
     """A column that gets no new name is dropped."""
     nested: bool = False
     rows: bool | None = False
     """Whether the driver's row count is the number of rows that this adds; None where it adds an unknown number."""
 
+    def changed(self) -> set[DatasetId]:
+        step = self.step
+        return {*step.writes, *step.lifecycle, *step.renames, *self.ensured, *self.maybe_dropped}
+
+    def reorders(self) -> bool:
+        """Whether it makes, drops or renames a table, so that what runs before it and after it must stay apart."""
+        return bool(self.step.lifecycle or self.step.renames or self.maybe_dropped)
+
     def key(self) -> Hashable:
         step = self.step
         parts: list[Iterable[Hashable]] = [step.reads, step.writes, step.columns]
-        parts += [step.lifecycle.items(), step.renames.items(), self.ensured, self.renamed_columns]
+        parts += [step.lifecycle.items(), step.renames.items(), self.ensured, self.maybe_dropped, self.renamed_columns]
         return (*map(frozenset, parts), self.rows, *(name for names in self.from_memory.values() for name in names))
 
 
@@ -126,9 +136,7 @@ class Planner:
         if any(effect.kind != "data" or effect.step.lifecycle for effect in plan.effects):
             _read_what_analysis_leaves_out(sql, plan, ledger)
         _assign_row_count(sql, plan.effects)
-        if plan.may_hide_work or any(
-            effect.step.reads or effect.step.writes or effect.ensured for effect in plan.effects
-        ):
+        if plan.may_hide_work or any(effect.step.reads or effect.changed() for effect in plan.effects):
             ledger.query(sql, self._database.dialect)
 
         changes_names = any(
@@ -270,6 +278,9 @@ def _read_what_analysis_leaves_out(sql: str, plan: Plan, ledger: Ledger) -> None
         step = effect.step
         if effect.kind == "ddl" and not step.reads and not step.temporary and set(step.lifecycle.values()) <= {"ALTER"}:
             effect.ensured, effect.step = step.writes, replace(step, writes=set(), lifecycle={})
+    for effect in plan.effects if _DROP_IF_EXISTS.search(sql) else ():
+        if set(effect.step.lifecycle.values()) == {"DROP"} and not effect.step.temporary:
+            effect.maybe_dropped, effect.step = set(effect.step.lifecycle), Step()
 
 
 def _assign_row_count(sql: str, effects: list[Effect]) -> None:

@@ -41,8 +41,7 @@ class Transaction:
     def add(self, effect: Effect) -> Entry:
         entries = self._savepoints[-1][1]
         self.writes |= effect.step.writes
-        # Repeats merge, but not across the making or dropping of a table, where order decides what flows where.
-        if (effect.step.lifecycle or effect.step.renames) and len(entries) < MAX_ORDERED_ENTRIES:
+        if effect.reorders() and len(entries) < MAX_ORDERED_ENTRIES:
             self._generation += 1
         return entries.setdefault((self._generation, effect.key()), Entry(effect))
 
@@ -91,6 +90,8 @@ def report(entry: Entry, ledger: Ledger) -> None:
     ledger.work(effect.step)
     for table in effect.ensured:
         ledger.ensured(table)
+    for table in effect.maybe_dropped:
+        ledger.dropped_if_there(table)
     for table, old, new in effect.renamed_columns:
         ledger.rename_column(table, old, new)
     for dataset, names in effect.from_memory.items():

@@ -190,15 +190,13 @@ class Watch:
             return None
         self._transaction.reads |= step.reads
         entry = Entry(effect)
-        writes_tables = any(
-            not isinstance(node, FileId) for node in (*step.writes, *step.lifecycle, *step.renames, *effect.ensured)
-        )
+        writes_tables = any(not isinstance(node, FileId) for node in effect.changed())
         is_ddl = (effect.kind == "ddl" or step.lifecycle) and not step.temporary & {*step.writes, *step.lifecycle}
         if self.database.ddl_commits and is_ddl:
             self._control(Effect("commit"), ledger)
         elif writes_tables and (transactional or self._transaction.begun):
             # What was read counts even if the write is rolled back.
-            ledger.consulted(step.reads - step.writes - step.temporary - self._transaction.writes)
+            ledger.consulted(step.reads - effect.changed() - step.temporary - self._transaction.writes)
             entry = self._transaction.add(effect)
             entry.add(rows)
             return entry
