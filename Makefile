@@ -14,6 +14,8 @@ demo: .venv/.product web/.built
 
 test: check
 	$(BIN)/pytest
+	$(UV) pip install --quiet --target .tools/sqlglot-30.12 'sqlglot[c]==30.12.0'
+	PYTHONPATH=.tools/sqlglot-30.12 $(BIN)/pytest tests/sql
 
 check: .venv/.tools web/.built
 	$(BIN)/ruff check .
