@@ -89,7 +89,7 @@ class Listener:
         with guarded("starting"):
             if seams.runs_a_task(component):
                 task_run.prepare()  # before the DAG file is imported, and with it the libraries
-            elif seams.is_scheduler(component):
+            elif seams.is_starting_the_scheduler():
                 courier.start()
 
     @hookimpl

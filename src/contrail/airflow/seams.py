@@ -6,6 +6,7 @@ import json
 import os
 import pkgutil
 import sys
+import traceback
 from collections.abc import Callable, Collection, Iterable
 from contextvars import ContextVar
 from functools import partial
@@ -247,8 +248,10 @@ def runs_a_task(component: object) -> bool:
     return type(component).__name__ in ("TaskRunnerMarker", "TaskCommandMarker")
 
 
-def is_scheduler(component: object) -> bool:
-    return getattr(component, "job_type", None) == "SchedulerJob"
+def is_starting_the_scheduler() -> bool:
+    """A job tells listeners of its start before it has a type, so only the command that makes it can tell."""
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return any(name.endswith(".scheduler_command") for name in callers)
 
 
 def hide_airflows_database() -> None:
