@@ -41,6 +41,10 @@ class Task:
         return f"Task {holes.shown(self.task_id)!r}" if self.task_id else "This task"
 
     @property
+    def is_empty(self) -> bool:
+        return not self.kinds.isdisjoint({"EmptyOperator", "DummyOperator"})
+
+    @property
     def has_unseen_arguments(self) -> bool:
         return any(holes.is_hole(key) for key in self.arguments)
 
@@ -131,8 +135,9 @@ def _dag_arguments(module: Module, node: ast.AST, situation: Situation) -> dict[
     if not isinstance(call, ast.Call):
         return {}
     evaluator = Evaluator(module, situation.bound)
-    wanted = ("default_args", "params", "template_searchpath", "user_defined_macros")
-    return {each.arg: evaluator.value(each.value) for each in call.keywords if each.arg in wanted}
+    wanted = ("dag_id", "default_args", "params", "template_searchpath", "user_defined_macros")
+    name = evaluator.value(call.args[0]) if call.args else getattr(module.parents[call], "name", None)
+    return {"dag_id": name} | {each.arg: evaluator.value(each.value) for each in call.keywords if each.arg in wanted}
 
 
 @functools.lru_cache(maxsize=64)

@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import re
 from collections.abc import Iterator
 from typing import Final
 
@@ -13,7 +12,7 @@ from contrail.lint.reading.module import Function, Module, last_name
 from contrail.lint.reading.source import Source
 from contrail.lint.reading.tasks import Task
 from contrail.lint.reading.values import Evaluator, returned
-from contrail.model.shell import Command
+from contrail.model.shell import MOVES_NO_DATA, PYTHON, Command
 from contrail.sql.dialects import words
 
 _ELSEWHERE: Final = {
@@ -28,12 +27,6 @@ _ELSEWHERE: Final = {
 _WHERE: Final = {kind: where for where, kinds in _ELSEWHERE.items() for kind in kinds.split()}
 _REPORTS_ITSELF: Final = frozenset({"dbt-ol", "spark-submit", "spark-sql"})
 """Spark has a rule of its own."""
-PYTHON: Final = re.compile(r"(?:python|pypy)[\d.]*")
-MOVES_NO_DATA: Final = {
-    "",
-    *words(": [ [[ } cd chmod date done echo esac exit export false fi for hostname id ls mkdir"),
-}
-MOVES_NO_DATA.update(words("nproc printf pwd rm rmdir set sleep test touch true uname unset wait which whoami"))
 _HOUSEKEEPING: Final = words(
     ". apk apt apt-get case chown df dnf du find kill pip pip3 printenv ps read seq source stat systemctl trap yum"
 )

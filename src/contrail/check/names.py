@@ -1,0 +1,59 @@
+"""The names of tables, as SQL spells them and as the store does."""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+from contrail.errors import ContrailError
+from contrail.lint.reading.scripts import has_stand_in
+from contrail.model.facets import Json
+from contrail.sql import FileRef
+from contrail.sql.types import SqlNode
+
+Ask = Callable[..., Json]
+"""`Backend.ask`."""
+
+
+def key_of(node: SqlNode) -> str:
+    return str(node) if isinstance(node, FileRef) else str(node).lower()
+
+
+def known_ending(key: str) -> str:
+    """`orders` of `{schema}.orders`. Empty where the table's own name is not known."""
+    if "/" in key:
+        return "" if has_stand_in(key) else key
+    parts = key.split(".")
+    return ".".join(parts[max((at + 1 for at, part in enumerate(parts) if has_stand_in(part)), default=0) :])
+
+
+def counterpart(key: str, others: Collection[str], own: Collection[str] = ()) -> str | None:
+    """The same table among others, where it may be qualified more or less. Those in `own` are tables of their own."""
+    if key in others:
+        return key
+    ending = f".{known_ending(key)}"
+    endings = ((other, f".{known_ending(other)}") for other in others if other not in own)
+    return next((other for other, end in endings if "." not in (ending, end) and _ends_alike(ending, end)), None)
+
+
+def _ends_alike(one: str, other: str) -> bool:
+    return one.endswith(other) or other.endswith(one)
+
+
+class KnownTables:
+    """What the store knows of the tables that the SQL names."""
+
+    def __init__(self, ask: Ask, keys: Iterable[str]) -> None:
+        answer = ask("tables", names=sorted(filter(None, map(known_ending, set(keys)))))
+        if answer["is_empty"]:
+            raise ContrailError("The store holds no lineage, so nothing could fail. Name the real one with --store.")
+        self._tables: dict[str, list[Any]] = answer["tables"]
+
+    def datasets(self, key: str, task_ids: Collection[str | None] = ()) -> list[Json]:
+        """Of several that fit, those that these tasks are known to write, if there are any."""
+        fitting = self._tables.get(known_ending(key), [])
+        endings = tuple(f".{task_id}" for task_id in task_ids if task_id)
+        return [each for each in fitting if any(job.endswith(endings) for job in each["writers"])] or fitting
+
+    def columns(self, key: str) -> list[str]:
+        """Empty unless all that fit agree."""
+        schemas = {tuple(each["columns"]) for each in self.datasets(key)}
+        return list(schemas.pop()) if len(schemas) == 1 else []

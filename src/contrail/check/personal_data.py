@@ -1,0 +1,66 @@
+"""Tagged personal data that new SQL would carry into a dataset."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from contrail.check.changes import only_in
+from contrail.check.names import KnownTables, key_of
+from contrail.check.revision import Revision
+from contrail.check.units import Edge, Unit
+from contrail.lint.findings import Place
+
+
+class Exposure(NamedTuple):
+    edge: Edge
+    place: Place
+    is_certain: bool
+
+
+def new_exposures(base: Revision, head: Revision, known: KnownTables) -> list[Exposure]:
+    """A copy that the base made too, under whatever column name, is not new."""
+    added = only_in(head, base)
+    copied = {edge[:3] for unit in base.units for edge in unit.edges}
+    leaving: dict[tuple[str, str], list[tuple[Edge, Unit]]] = defaultdict(list)
+    for unit in head.units:
+        for edge in unit.edges:
+            leaving[edge[:2]].append((edge, unit))
+    found: dict[tuple[str, str], Exposure] = {}
+    waiting = [each for unit in added for each in _first_steps(unit, known) if each.edge[:3] not in copied]
+    waiting.sort(key=lambda each: (each.is_certain, each.edge))
+    while waiting:
+        exposure = waiting.pop()
+        target = exposure.edge[2:]
+        if target not in found and target[0] != exposure.edge.source and _holds(known, *target) != "certain":
+            found[target] = exposure
+            onward = sorted(leaving[target], key=lambda pair: pair[0])
+            waiting += (Exposure(edge, _place(unit, edge.target), exposure.is_certain) for edge, unit in onward)
+    return sorted(found.values(), key=lambda each: each.edge[2:])
+
+
+def _first_steps(unit: Unit, known: KnownTables) -> Iterator[Exposure]:
+    for edge in unit.edges:
+        if certainty := _holds(known, *edge[:2]):
+            yield Exposure(edge, _place(unit, edge.target), certainty == "certain")
+    for target, output in unit.outputs.items():
+        # A star that cannot be expanded may carry every column of what is read.
+        for source in map(key_of, unit.effect.reads) if output.has_unknown_columns else ():
+            tagged = (each["column"] for dataset in known.datasets(source) for each in dataset["pii"])
+            for column in () if known.columns(source) else tagged:
+                yield Exposure(Edge(source, column or "*", target, column or "*"), output.place, is_certain=False)
+
+
+def _holds(known: KnownTables, table: str, column: str) -> str | None:
+    """How certain it is that a column holds personal data, if it may. A table's own tag holds for all its columns."""
+    datasets = known.datasets(table)
+    certainties = [
+        each["certainty"]
+        for dataset in datasets
+        for each in dataset["pii"]
+        if (each["column"] or "").lower() == column or (each["column"] is None and each["certainty"] == "certain")
+    ]
+    return None if not certainties else "certain" if certainties.count("certain") >= len(datasets) else "possible"
+
+
+def _place(unit: Unit, table: str) -> Place:
+    return unit.outputs[table].place if table in unit.outputs else unit.work.place

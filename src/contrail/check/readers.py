@@ -1,0 +1,82 @@
+"""Ask the store who depends on what is lost, and leave out the tasks that the same change mends."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from contrail.check.changes import Change, only_in
+from contrail.check.names import Ask, KnownTables, counterpart
+from contrail.check.revision import Revision
+from contrail.check.units import Unit
+from contrail.model.facets import Json
+
+
+class Readers:
+    def __init__(self, base: Revision, head: Revision, known: KnownTables, ask: Ask) -> None:
+        self._base, self._head, self._known, self._ask = base, head, known, ask
+        self._added = set(only_in(head, base))
+        self._successors: dict[tuple[str, str], list[Unit]] = defaultdict(list)
+        for unit in head.units:
+            self._successors[unit.identity].append(unit)
+        self.is_incomplete = False
+        """The store cut an answer short, or shows this reader only some DAGs."""
+
+    def datasets(self, change: Change) -> list[Json]:
+        return self._known.datasets(
+            change.table, [unit.task_id for unit in self._base.units if change.table in unit.outputs]
+        )
+
+    def of(self, change: Change) -> list[Json]:
+        claims = list(self._claims(change))
+        unmatched = {at for at, (unit, use) in enumerate(claims) if use == "reads" and unit in self._added}
+        stated = [self._claim(unit, use) for unit, use in claims]
+        found: dict[str, Json] = {}
+        for dataset in self.datasets(change):
+            answer = self._ask("readers", name=dataset["uri"], column=change.column, claims=stated)
+            unmatched -= set(answer["recognised"])
+            self.is_incomplete |= answer["truncated"] or answer["limited"]
+            for job in answer["readers"]:
+                if job["id"] not in found or job["certainty"] == "certain":
+                    found[job["id"]] = _known_reader(job)
+        readers = [*found.values(), *(_new_reader(claims[at][0]) for at in sorted(unmatched))]
+        readers = readers if change.is_certain else [each | {"certainty": "possible"} for each in readers]
+        return sorted(readers, key=lambda each: (each["certainty"], not each["consumer"], each["name"]))
+
+    def _claims(self, change: Change) -> Iterator[tuple[Unit, str]]:
+        for unit in self._head.units:
+            if self._uses(unit, change) and (change.column or change.table not in unit.outputs):
+                yield unit, "reads"
+        for unit in self._base.units:
+            if counterpart(change.table, unit.reads) and self._is_fully_read(unit):
+                now = [self._uses(each, change) for each in self._successors[unit.identity]]
+                if all(use is False for use in now):
+                    yield unit, "never" if now and self._uses(unit, change) is False else "stopped"
+
+    def _is_fully_read(self, unit: Unit) -> bool:
+        """A task that is still there, with no SQL that can be found, may read anything."""
+        is_found = bool(self._successors[unit.identity]) or not self._head.keeps_task(unit)
+        return is_found and unit.path not in self._head.unreadable
+
+    def _uses(self, unit: Unit, change: Change) -> bool | None:
+        return unit.uses(counterpart(change.table, unit.reads) or change.table, change.column)
+
+    def _claim(self, unit: Unit, use: str) -> Json:
+        outputs = [dataset["id"] for key in unit.outputs for dataset in self._known.datasets(key)]
+        return {"use": use, "dag_id": unit.dag_id, "task_id": unit.task_id, "outputs": outputs}
+
+
+def _known_reader(job: Json) -> Json:
+    through = [".".join(filter(None, [step["name"], step["column"]])) for step in job["path"] if step["name"]]
+    is_consumer = job["consumer"]
+    return {
+        "name": job["name"],
+        "type": (job["type"] or "consumer").lower() if is_consumer else "job",
+        "consumer": is_consumer,
+        "certainty": job["certainty"],
+        "owners": job["owners"],
+        "through": through,
+    }
+
+
+def _new_reader(unit: Unit) -> Json:
+    name = ".".join(filter(None, [unit.dag_id, unit.task_id])) or unit.path.name
+    return {"name": name, "type": "new SQL", "consumer": False, "certainty": "certain", "owners": [], "through": []}

@@ -1,0 +1,167 @@
+"""Compare the working tree with a base revision, and report what that breaks."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Final
+
+from contrail.check.changes import Change, Comparison, only_in
+from contrail.check.git import Repository
+from contrail.check.names import Ask, KnownTables, known_ending
+from contrail.check.personal_data import Exposure, new_exposures
+from contrail.check.readers import Readers
+from contrail.check.revision import Revision
+from contrail.lint.files import Patterns, is_lintable
+from contrail.lint.findings import Place
+from contrail.lint.reading.project import read_from_disk
+from contrail.lint.reading.scripts import readable
+from contrail.lint.reading.situations import MOST_SITUATIONS
+from contrail.lint.reading.source import is_sql_file
+from contrail.lint.settings import find_settings
+from contrail.model.facets import Json
+
+_TESTS: Final = ("tests/", "test_*.py", "conftest.py")
+_CONFIGURATION: Final = (".json", ".yaml", ".yml")
+_IMPORT_DEPTH: Final = 4
+
+
+class Review:
+    def __init__(self, folder: Path, base: str) -> None:
+        self._git = Repository(folder, base)
+        settings, origin = find_settings(folder)
+        self._left_out = [
+            Patterns(settings.exclude, origin.parent if origin else folder),
+            Patterns(_TESTS, self._git.root),
+        ]
+        self._base, self._head = Revision(self._git.read_base, settings), Revision(read_from_disk, settings)
+        self._changed = self._wanted(self._git.changed())
+        self._code = set(filter(is_lintable, self._changed))
+
+    def report(self, connect: Callable[[], AbstractContextManager[Ask]], allowed: Collection[str] = ()) -> Json:
+        """The store is opened only if some SQL has changed. `allowed` has patterns of what may be lost."""
+        base, head = self._base, self._head
+        self._read(self._code)
+        changed = [*only_in(base, head), *only_in(head, base)]
+        changes: list[Json] = []
+        exposures: list[Json] = []
+        doubts: list[tuple[Place, str]] = []
+        if changed:
+            # Other files may write the same tables, or read them.
+            names = {known_ending(key).rpartition(".")[2] for unit in changed for key in unit.affected}
+            self._read(self._wanted(self._git.mentioning(names)))
+            with connect() as ask:
+                known = KnownTables(
+                    ask, (key for unit in (*base.units, *head.units) for key in unit.reads | unit.affected)
+                )
+                base.resolve(known)
+                head.resolve(known)
+                readers = Readers(base, head, known, ask)
+                for change in Comparison(base, head, known).changes():
+                    changes.append(self._change_json(change, readers.of(change), allowed))
+                    doubts += [(change.place, doubt) for doubt in _doubts_of_the_store(change, readers)]
+                exposures = [self._exposure_json(each) for each in new_exposures(base, head, known)]
+        unread = {(place.path, place.line, reason): None for place, reason in (*self._unread(), *doubts)}
+        return {
+            "base": self._git.base,
+            "files": [self._shown(path) for path in sorted(self._code)],
+            "changes": changes,
+            "personal_data": exposures,
+            "not_analysed": [
+                self._place_json(Place(path, line)) | {"reason": why} for path, line, why in sorted(unread)
+            ],
+        }
+
+    def _wanted(self, paths: set[Path]) -> set[Path]:
+        return {path for path in paths if not any(patterns.match(path) for patterns in self._left_out)}
+
+    def _read(self, paths: set[Path]) -> None:
+        """With the files that import these, or name them as templates."""
+        found, newest = set(paths), paths
+        for _ in range(_IMPORT_DEPTH):
+            newest = self._wanted(self._git.mentioning(map(_name_in_code, newest))) - found
+            found |= newest
+        self._base.add(found)
+        self._head.add(found)
+
+    def _unread(self) -> Iterator[tuple[Place, str]]:
+        base, head = self._base, self._head
+        for path in self._code:
+            for when, revision in (("", head), ("at the base, ", base)):
+                if error := revision.unreadable.get(path):
+                    yield Place(path, error.line), f"{when}{error}"
+            before, after = dict(base.loose_sql(path)), dict(head.loose_sql(path))
+            for text in after.keys() - before.keys() or before.keys() - after.keys():
+                yield (after | before)[text], "this SQL changed, but no task is seen to run it"
+            if (source := head.sources.get(path)) and source.works:
+                yield from ((place, f"only {MOST_SITUATIONS} rounds of this were read") for place in source.cut_short)
+        added = only_in(head, base)
+        for unit in added:
+            yield from unit.blind_spots()
+            for key, output in unit.outputs.items():
+                if output.has_unknown_columns:
+                    yield output.place, f"the columns that {readable(key)} gets are not all known"
+        kept = {unit.identity for unit in added}
+        for unit in only_in(base, head):
+            if unit.identity not in kept and unit.path not in head.unreadable:
+                yield from ((place, f"in SQL that was removed, {reason}") for place, reason in unit.blind_spots())
+        yield from self._unread_configuration()
+
+    def _unread_configuration(self) -> Iterator[tuple[Place, str]]:
+        for path in self._changed:
+            users = self._wanted(self._git.mentioning([path.name])) if path.suffix.lower() in _CONFIGURATION else ()
+            for user in users:
+                yield (
+                    Place(path, 1),
+                    f"{self._shown(user)} names this file, and any SQL that it builds from it is not read",
+                )
+
+    def _change_json(self, change: Change, readers: list[Json], allowed: Collection[str]) -> Json:
+        table = readable(change.table)
+        name = ".".join(filter(None, [table, change.column]))
+        certainties = {reader["certainty"] for reader in readers}
+        verdict = "break" if "certain" in certainties else "possible" if readers else "unread"
+        is_allowed = readers and any(
+            fnmatchcase(each, pattern.lower()) for pattern in allowed for each in (name, table)
+        )
+        return {
+            "table": table,
+            "column": change.column,
+            "change": change.kind,
+            "new_name": change.new_name and readable(change.new_name),
+            **self._place_json(change.place),
+            "verdict": "allowed" if is_allowed else verdict,
+            "readers": readers,
+        }
+
+    def _exposure_json(self, exposure: Exposure) -> Json:
+        names = {field: readable(name) for field, name in exposure.edge._asdict().items()}
+        return (
+            names | {"certainty": "certain" if exposure.is_certain else "possible"} | self._place_json(exposure.place)
+        )
+
+    def _place_json(self, place: Place) -> Json:
+        return {"file": self._shown(place.path), "line": place.line}
+
+    def _shown(self, path: Path) -> str:
+        return (path.relative_to(self._git.root) if path.is_relative_to(self._git.root) else path).as_posix()
+
+
+def fails(report: Json, *, strict: bool) -> bool:
+    verdicts = {change["verdict"] for change in report["changes"]}
+    has_doubts = "possible" in verdicts or report["personal_data"] or report["not_analysed"]
+    return "break" in verdicts or bool(strict and has_doubts)
+
+
+def _name_in_code(path: Path) -> str:
+    return path.name if is_sql_file(path) else path.parent.name if path.stem == "__init__" else path.stem
+
+
+def _doubts_of_the_store(change: Change, readers: Readers) -> Iterator[str]:
+    count, table = len(readers.datasets(change)), readable(change.table)
+    if count == 0:
+        yield f"the store knows no dataset {table}, and so none of its readers"
+    elif count > 1:
+        yield f"{table} fits {count} datasets in the store, and the readers of all are listed"
+    if readers.is_incomplete:
+        yield f"the store listed only some of the readers of {table}"

@@ -1,0 +1,160 @@
+"""What the SQL of one task, or of one file, does to tables."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Final, NamedTuple
+
+from contrail.check.names import key_of, known_ending
+from contrail.lint.findings import Place
+from contrail.lint.reading.holes import has_hole, shown
+from contrail.lint.reading.scripts import Script, analyse, has_stand_in, net_effect, readable
+from contrail.lint.reading.source import Work
+from contrail.model.lineage import Step
+from contrail.sql import Catalog, ColumnChange, Statement, TableName
+from contrail.sql.types import SqlNode
+
+_STAR: Final = re.compile(r"(?:\bselect|\bdistinct|\ball|,|\.)\s*\*|\bnatural\b|\bcolumns\s*\(", re.IGNORECASE)
+_HIDES_COLUMNS: Final = re.compile(r"^\*|by position|no alias|not traced")
+
+
+class Edge(NamedTuple):
+    source: str
+    source_column: str
+    target: str
+    target_column: str
+
+
+@dataclass(slots=True)
+class Output:
+    place: Place
+    columns: dict[str, None] = field(default_factory=dict)
+    """In order, and in lower case."""
+    is_defined: bool = False
+    is_filled: bool = False
+    """It gets rows, or is a view."""
+    has_unknown_columns: bool = False
+
+    @property
+    def is_whole_definition(self) -> bool:
+        return self.is_defined and not self.has_unknown_columns
+
+
+class Unit:
+    def __init__(self, path: Path, work: Work, statements: list[list[Statement]]) -> None:
+        self.path, self.work = path, work
+        self.statements: list[tuple[Script, Statement]] = [
+            (script, each) for script, group in zip(work.scripts, statements, strict=True) for each in group
+        ]
+        self.task_id = _settled(work.task_id)
+        self.dag_id = _settled(work.task.dag.get("dag_id")) if work.task else None
+        self.identity = (self.dag_id or str(path), work.task_id or work.label)
+        self.text = "\n".join(script.text for script in work.scripts)
+
+    def with_catalog(self, catalog: Catalog) -> "Unit":
+        return Unit(self.path, self.work, analyse(self.work.scripts, catalog))
+
+    @cached_property
+    def effect(self) -> Step[SqlNode]:
+        return net_effect(statement for _, statement in self.statements)
+
+    @cached_property
+    def reads(self) -> set[str]:
+        return {key_of(node) for _, each in self.statements for node in _sources(each.step)}
+
+    @cached_property
+    def affected(self) -> set[str]:
+        return {key_of(node) for node in (*self.effect.writes, *self.effect.renames)}
+
+    @cached_property
+    def outputs(self) -> dict[str, Output]:
+        """The tables and files that are there after it has run, and that it made or filled."""
+        found: dict[SqlNode, Output] = {}
+        for script, statement in self.statements:
+            step = statement.step
+            found |= {new: found.pop(old) for old, new in step.renames.items() if old in found}
+            for node in step.writes - {*step.renames, *step.renames.values()}:
+                is_filled = statement.kind == "data" or (node in statement.defines and bool(step.reads))
+                if step.lifecycle.get(node) not in ("DROP", "TRUNCATE") and (is_filled or node in statement.defines):
+                    output = found.setdefault(node, Output(script.place_of(statement.line)))
+                    _add_write(output, statement, node, is_filled=is_filled)
+            for change in statement.column_changes:
+                if change.table in found:
+                    _alter(found[change.table].columns, change)
+        lasting = {node for node in self.effect.writes if self.effect.lifecycle.get(node) != "DROP"}
+        return {key_of(node): output for node, output in found.items() if node in lasting}
+
+    @cached_property
+    def edges(self) -> set[Edge]:
+        """Where values go unmasked."""
+        return {
+            Edge(key_of(edge.source), edge.source_column.lower(), key_of(edge.target), edge.target_column.lower())
+            for edge in self.effect.columns
+            if edge.type == "DIRECT" and edge.target_column and not edge.masking
+        }
+
+    def place_of(self, node: SqlNode) -> Place:
+        touching = (pair for pair in reversed(self.statements) if node in {*pair[1].step.writes, *pair[1].step.renames})
+        return next((script.place_of(statement.line) for script, statement in touching), self.work.place)
+
+    def blind_spots(self) -> Iterator[tuple[Place, str]]:
+        """Where it may touch tables that are not known."""
+        for script in self.work.scripts:
+            if script.is_unseen:
+                yield script.place, f"the SQL in {shown(script.text.strip())} cannot be read from here"
+        for script, statement in self.statements:
+            for line, reason, columns_only in statement.unresolved:
+                if not columns_only and not reason.startswith("Jinja"):
+                    yield script.place_of(line), readable(reason)
+            for node in statement.step.writes - statement.step.temporary:
+                if isinstance(node, TableName) and not known_ending(key_of(node)):
+                    yield script.place_of(statement.line), f"the name of {readable(str(node))} is not in the code"
+
+    def uses(self, table: str, column: str | None) -> bool | None:
+        """Whether it needs a table, or a column of it by name. None where its SQL does not tell."""
+        reading = [pair for pair in self.statements if table in map(key_of, _sources(pair[1].step))]
+        answers = [True if column is None else _uses_column(*pair, table, column) for pair in reading]
+        if True in answers:
+            return True
+        return None if None in answers or any(self.blind_spots()) else False
+
+
+def _sources(step: Step[SqlNode]) -> set[SqlNode]:
+    return step.reads - step.temporary - step.renames.keys()
+
+
+def _uses_column(script: Script, statement: Statement, table: str, column: str) -> bool | None:
+    sources = [(edge.source, edge.source_column) for edge in statement.step.columns]
+    sources += [(source.node, source.column) for result in statement.result for source in result.sources]
+    names = {name.lower() for node, name in sources if key_of(node) == table}
+    is_named = re.search(rf"(?<!\w){re.escape(column)}(?!\w)", script.text, re.IGNORECASE) is not None
+    if column in names:
+        return True if is_named else None
+    if _STAR.search(script.text) or any(map(has_stand_in, names)):
+        return None
+    # Only what a statement writes has lineage for its filters and joins too.
+    return None if is_named and (statement.unresolved or not statement.step.writes) else False
+
+
+def _add_write(output: Output, statement: Statement, node: SqlNode, *, is_filled: bool) -> None:
+    names = [name.lower() for name in statement.written_columns.get(node, ())]
+    output.columns |= dict.fromkeys(name for name in names if not has_stand_in(name))
+    output.is_defined |= node in statement.defines
+    output.is_filled |= is_filled
+    is_hidden = any(_HIDES_COLUMNS.search(item.reason) for item in statement.unresolved)
+    output.has_unknown_columns |= (
+        is_hidden or any(map(has_stand_in, names)) or (node in statement.defines and not names)
+    )
+
+
+def _alter(columns: dict[str, None], change: ColumnChange) -> None:
+    if change.action in ("drop", "rename"):
+        columns.pop(change.column.lower(), None)
+    if change.action in ("add", "rename"):
+        columns[(change.new_name or change.column).lower()] = None
+
+
+def _settled(name: object) -> str | None:
+    return name if isinstance(name, str) and not has_hole(name) else None

@@ -1,0 +1,37 @@
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from contrail.cli.options import JsonOption, StoreOption, print_json
+
+
+def command(
+    base: Annotated[str, typer.Option(metavar="REV", help="The branch or commit that the change will be merged into.")],
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A table or table.column that may go. May be repeated.")
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also fail on possible breaks, personal data and what was not analysed.")
+    ] = False,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find who reads the tables and columns that this branch drops, renames or no longer writes."""
+    from contrail import backend
+    from contrail.check.markdown import as_markdown
+    from contrail.check.review import Review, fails
+
+    @contextmanager
+    def connect() -> Iterator[Callable[..., Any]]:
+        with backend.connect(store) as opened:
+            yield opened.ask
+
+    report = Review(Path.cwd(), base).report(connect, allow or ())
+    if as_json:
+        print_json(report)
+    else:
+        typer.echo(as_markdown(report), nl=False)
+    raise typer.Exit(1 if fails(report, strict=strict) else 0)

@@ -1,0 +1,329 @@
+import contextlib
+import functools
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from contrail import answers
+from contrail.check.markdown import MOST_ROWS, as_markdown
+from contrail.check.review import Review, fails
+from contrail.cli import build_app
+from contrail.errors import ContrailError
+from contrail.store import Store
+from tests.support.columns import derived
+from tests.support.events import ask, change, dataset, load, schema, task
+
+RAW, DIM, TOTALS = "shop.raw.orders", "shop.dim.orders", "shop.mart.totals"
+CATALOG = """
+consumers:
+  - {name: Board, owners: [finance], reads: [{dataset: mart.totals, columns: [total]}]}
+  - {name: Wall, type: report, reads: [mart.countries]}
+datasets:
+  - {name: raw.orders, columns: {email: {tags: [pii]}}}
+"""
+DAG = """from tables import DIM
+with DAG("sales"):
+    SQLExecuteQueryOperator(task_id="load", conn_id="postgres", sql="sql/load.sql", params={"target": DIM})
+    SQLExecuteQueryOperator(task_id="totals", sql=f"CREATE TABLE mart.totals AS SELECT sum(amount) AS total FROM {DIM}")
+"""
+LOAD = "TRUNCATE {{ params.target }};\nINSERT INTO {{ params.target }} (id, amount, country, note)\n"
+LOAD += "SELECT id, amount, country, note FROM raw.orders;\n"
+FILES = {"dags/sales.py": DAG, "dags/sql/load.sql": LOAD, "dags/tables.py": "DIM = 'dim.orders'"}
+
+
+def fill(store):
+    raw = dataset(RAW, schema=schema("id", "amount", "country", "note", "email"))
+    dim = derived(DIM, **{name: f"{RAW}:{name}" for name in ("id", "amount", "country", "note")})
+    load(
+        store,
+        task("sales", "load", 0, [raw], [dim]),
+        task("sales", "totals", 0, [DIM], [derived(TOTALS, total=f"sum {DIM}:amount")]),
+        task("other", "totals", 0, [DIM], [derived("shop.mart.countries", name=f"{DIM}:country")]),
+        task("other", "backup", 0, ["shop.mart.totals"], ["shop.backup.old_orders"]),
+    )
+    change(store, "apply", text=CATALOG, source="catalog.yaml")
+    return store
+
+
+@pytest.fixture(scope="module")
+def known(tmp_path_factory):
+    with Store(f"sqlite:///{tmp_path_factory.mktemp('store') / 'store.db'}") as store:
+        yield fill(store)
+
+
+def report_of(repository, store, allowed=()):
+    asking = contextlib.nullcontext(lambda question, **arguments: answers.ask(store, question, arguments))
+    return Review(repository.root, "main").report(lambda: asking, allowed)
+
+
+@pytest.fixture
+def review(repository, known):
+    repository.start(FILES)
+    return functools.partial(report_of, repository, known)
+
+
+def changes(report):
+    return {
+        ".".join(filter(None, [each["table"], each["column"]])): (
+            " to ".join(filter(None, [each["change"], each["new_name"]])),
+            each["verdict"],
+            {reader["name"] for reader in each["readers"] if reader["certainty"] == "certain"},
+        )
+        for each in report["changes"]
+    }
+
+
+def reasons(report):
+    return " ".join(each["reason"] for each in report["not_analysed"])
+
+
+OF_AMOUNT = {"sales.totals", "Board"}
+OF_COUNTRY = {"other.totals", "Wall"}
+OF_DIM = {*OF_AMOUNT, *OF_COUNTRY, "other.backup"}
+
+
+def test_a_column_that_a_template_no_longer_writes(repository, store):
+    repository.start(FILES)
+    repository.edit("dags/sql/load.sql", "amount, ", "")
+    report = report_of(repository, fill(store))
+    assert changes(report) == {"dim.orders.amount": ("no longer written", "break", OF_AMOUNT)}
+    (found,) = report["changes"]
+    assert (found["file"], found["line"], found["readers"][0]["owners"]) == ("dags/sql/load.sql", 2, ["finance"])
+    assert found["readers"][0]["through"] == [f"{DIM}.amount", f"{TOTALS}.total"]
+    assert fails(report, strict=False)
+
+
+@pytest.mark.parametrize(
+    ("migration", "expected"),
+    [
+        ("ALTER TABLE dim.orders DROP COLUMN country", {"dim.orders.country": ("dropped", "break", OF_COUNTRY)}),
+        ("alter table SHOP.DIM.ORDERS drop NOTE", {"shop.dim.orders.note": ("dropped", "unread", set())}),
+        (
+            "ALTER TABLE dim.orders RENAME amount TO gross",
+            {"dim.orders.amount": ("renamed to gross", "break", OF_AMOUNT)},
+        ),
+        ("DROP TABLE dim.orders", {"dim.orders": ("dropped", "break", OF_DIM)}),
+        ("ALTER TABLE dim.orders RENAME TO sales", {"dim.orders": ("renamed to dim.sales", "break", OF_DIM)}),
+        ("DROP VIEW mart.countries", {"mart.countries": ("dropped", "break", {"Wall"})}),
+        (
+            "CREATE OR REPLACE TABLE mart.countries AS SELECT country AS code FROM dim.orders",
+            {"mart.countries.name": ("dropped", "break", {"Wall"})},
+        ),
+        (
+            "DROP TABLE mart.countries; CREATE TABLE mart.countries (code text)",
+            {"mart.countries.name": ("dropped", "break", {"Wall"})},
+        ),
+        ("ALTER TABLE dim.orders ADD COLUMN tax int", {}),
+        ("ALTER TABLE dim.orders DROP amount; ALTER TABLE dim.orders ADD amount numeric", {}),
+        ("CREATE TABLE scratch AS SELECT id FROM dim.orders; DROP TABLE scratch", {}),
+        (
+            "DROP TABLE mart.countries; CREATE TABLE mart.countries AS SELECT country AS name FROM dim.orders",
+            {},
+        ),
+        (
+            "CREATE TABLE mart.next AS SELECT country AS name FROM dim.orders;"
+            "ALTER TABLE mart.countries RENAME TO b; ALTER TABLE mart.next RENAME TO countries; DROP TABLE mart.b",
+            {},
+        ),
+    ],
+)
+def test_a_new_migration_that_is_not_yet_added(repository, review, migration, expected):
+    repository.write({"migrations/0002 é.sql": migration})
+    assert changes(review()) == expected
+
+
+def test_an_old_migration_neither_counts_again_nor_brings_a_table_back(repository, known):
+    repository.start(
+        {"1.sql": "CREATE TABLE mart.countries (name text)", "2.sql": "ALTER TABLE dim.orders DROP amount"}
+    )
+    repository.commit({"2.sql": "-- why\nALTER TABLE dim.orders DROP amount", "3.sql": "DROP TABLE mart.countries"})
+    assert changes(report_of(repository, known)) == {"mart.countries": ("dropped", "break", {"Wall"})}
+
+
+def test_a_renamed_alias(repository, review):
+    repository.edit("dags/sales.py", "AS total ", "AS revenue ")
+    assert changes(review()) == {"mart.totals.total": ("renamed to revenue", "break", {"Board"})}
+
+
+def test_a_changed_constant_reaches_the_files_that_import_it(repository, review):
+    repository.edit("dags/tables.py", "dim.orders", "dim.sales")
+    assert changes(review()) == {"dim.orders": ("renamed to dim.sales", "break", OF_COUNTRY)}
+
+
+def test_a_removed_dag_leaves_its_tables_unwritten(repository, review):
+    repository.commit({"dags/sales.py": None, "dags/sql/load.sql": None})
+    assert changes(review()) == {
+        "dim.orders": ("no longer written", "break", OF_COUNTRY),
+        "mart.totals": ("no longer written", "break", {"Board", "other.backup"}),
+    }
+
+
+def test_a_reader_that_the_same_change_mends_is_no_break(repository, review):
+    repository.edit("dags/sql/load.sql", "(id, amount,", "(id, gross,")
+    repository.edit("dags/sales.py", "sum(amount)", "sum(gross)")
+    assert changes(review()) == {"dim.orders.amount": ("renamed to gross", "unread", set())}
+
+
+def test_a_task_of_the_same_id_in_another_dag_is_not_taken_for_mended(repository, review):
+    repository.edit("dags/sql/load.sql", "country, ", "")
+    assert changes(review())["dim.orders.country"][2] == OF_COUNTRY
+
+
+def test_a_reader_that_has_never_run_counts_if_the_change_adds_it(repository, review):
+    repository.edit("dags/sql/load.sql", ", note", "")
+    repository.commit({"notes.sql": "INSERT INTO mart.notes (note) SELECT note FROM dim.orders"})
+    assert changes(review()) == {"dim.orders.note": ("no longer written", "break", {"notes.sql"})}
+
+
+def test_a_reader_without_column_lineage_may_break(repository, known):
+    repository.start(
+        {"totals.sql": "CREATE TABLE mart.totals AS SELECT sum(amount) AS total, 1 AS one FROM dim.orders"}
+    )
+    repository.edit("totals.sql", ", 1 AS one", "")
+    report = report_of(repository, known)
+    assert changes(report) == {"mart.totals.one": ("dropped", "possible", set())}
+    assert not fails(report, strict=False) and fails(report, strict=True)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"dags/sales.py": None, "dags/moved.py": DAG},
+        {"dags/sql/load.sql": "\ufeff" + LOAD.upper().replace("PARAMS.TARGET", "params.target").replace("\n", "\r\n")},
+        {"dags/tables.py": "DIM = 'shop.dim.orders'"},
+        {"dags/tables.py": "import os\nDIM = os.environ['SCHEMA'] + '.orders'"},
+        {"dags/sql/load.sql": "INSERT INTO dim.orders SELECT id, amount, country, note FROM raw.orders"},
+        {"tests/test_sales.py": "cursor.execute('DROP TABLE dim.orders')", "README.md": "DROP TABLE dim.orders"},
+    ],
+)
+def test_changes_that_lose_nothing(repository, review, files):
+    repository.commit(files)
+    report = review()
+    assert (report["changes"], report["personal_data"], report["not_analysed"]) == ([], [], [])
+
+
+def test_a_table_that_an_unchanged_file_also_fills_is_still_written(repository, known):
+    insert = "INSERT INTO mart.countries (name) SELECT country FROM dim.orders"
+    repository.start({"a.sql": insert, "b.sql": insert + " WHERE id > 0"})
+    repository.commit({"a.sql": None})
+    assert changes(report_of(repository, known)) == {}
+
+
+def test_what_others_merged_into_the_base_since_is_no_change(repository, review):
+    repository.git("switch", "main")
+    repository.edit("dags/sales.py", "AS total ", "AS total, 1 AS one ")
+    repository.git("switch", "work")
+    assert review()["files"] == []
+
+
+@pytest.mark.parametrize(
+    ("files", "says"),
+    [
+        ({"dags/sales.py": DAG + "def ("}, "not valid Python"),
+        ({"dags/sql/load.sql": "INSERT INTO dim.orders SELECT ((("}, "does not parse"),
+        ({"dags/sql/load.sql": None}, "sql/load.sql} cannot be read"),
+        ({"dags/sql/load.sql": "CALL load_orders()"}, "procedure load_orders"),
+        ({"dags/sql/load.sql": "INSERT INTO {{ dag_run.conf.table }} SELECT 1"}, "is not in the code"),
+        ({"dags/sales.py": DAG.replace("sum(amount) AS total FROM {DIM}", "* FROM unknown")}, "are not all known"),
+        ({"dags/queries.py": "PURGE = 'DROP TABLE dim.orders'"}, "no task is seen to run it"),
+        ({"drop.sql": "DROP TABLE backup.orders"}, "the store knows no dataset backup.orders"),
+        ({"dags/factory.py": "load('tables.yaml')", "dags/tables.yaml": "a: b"}, "dags/factory.py names this file"),
+    ],
+)
+def test_it_says_what_it_could_not_analyse_and_claims_no_break(repository, review, files, says):
+    repository.commit(files)
+    report = review()
+    assert says in reasons(report)
+    assert not fails(report, strict=False) and fails(report, strict=True)
+
+
+def test_a_name_that_fits_several_datasets_gets_the_readers_of_all(repository, review):
+    repository.commit({"drop.sql": "ALTER TABLE orders DROP country"})
+    report = review()
+    assert changes(report)["orders.country"][2] == {*OF_COUNTRY, "sales.load"}
+    assert "orders fits 2 datasets" in reasons(report)
+
+
+@pytest.mark.parametrize(
+    ("sql", "reached"),
+    [
+        ("CREATE TABLE crm.a AS SELECT lower(email) AS contact FROM raw.orders", ["crm.a.contact"]),
+        ("CREATE TABLE crm.a AS SELECT * FROM raw.orders", ["crm.a.email"]),
+        ("COPY (SELECT email FROM raw.orders) TO 's3://partner/out.csv'", ["s3://partner/out.csv.email"]),
+        (
+            "CREATE TEMP TABLE t AS SELECT email FROM raw.orders; CREATE TABLE a AS SELECT email FROM t;"
+            "CREATE TABLE b AS SELECT email AS mail FROM a",
+            ["a.email", "b.mail"],
+        ),
+        ("CREATE TABLE crm.a AS SELECT md5(email) AS who, count(email) AS n FROM raw.orders GROUP BY 1", []),
+        ("CREATE TABLE crm.a AS SELECT id FROM raw.orders WHERE email LIKE '%.de'", []),
+        ("UPDATE raw.orders SET email = lower(email)", []),
+    ],
+)
+def test_personal_data_in_new_places(repository, review, sql, reached):
+    repository.commit({"new.sql": sql})
+    report = review()
+    assert [f"{each['target']}.{each['target_column']}" for each in report["personal_data"]] == reached
+    assert not fails(report, strict=False)
+
+
+def test_personal_data_that_was_copied_before_is_not_new(repository, known):
+    repository.start({"a.sql": "CREATE TABLE crm.a AS SELECT email FROM raw.orders"})
+    repository.edit("a.sql", "email", "id, email AS mail")
+    assert report_of(repository, known)["personal_data"] == []
+
+
+def test_names_stay_text_in_markdown_and_long_lists_are_cut(repository, review):
+    repository.edit("dags/sales.py", "AS total ", "AS revenue ")
+    report = review()
+    (found,) = report["changes"]
+    odd = found["readers"][0] | {"name": "`a|b`\n<img>", "owners": ["@everyone"]}
+    found["readers"] = [odd] * (MOST_ROWS + 2)
+    text = as_markdown(report)
+    assert "| **`` `a\\|b`\\n<img> ``** | dashboard | `@everyone` |" in text and "And 2 more" in text
+
+
+def run(*arguments):
+    return CliRunner().invoke(build_app("check"), ["check", *arguments], catch_exceptions=False)
+
+
+def test_the_command_from_a_subfolder_with_an_allowed_loss(repository, review, known, monkeypatch):
+    repository.edit("dags/sql/load.sql", "amount, ", "")
+    monkeypatch.chdir("dags/sql")
+    arguments = ("--base", "main", "--store", known.url, "--json")
+    assert run(*arguments).exit_code == run(*arguments, "--allow", "dim.orders.id").exit_code == 1
+    result = run(*arguments, "--allow", "DIM.orders.amount")
+    assert (result.exit_code, json.loads(result.stdout)["changes"][0]["verdict"]) == (0, "allowed")
+
+
+def test_without_changed_sql_no_store_is_needed(repository, review):
+    repository.commit({"dags/sales.py": DAG + "# a remark"})
+    result = run("--base", "main", "--store", "sqlite:///missing.db")
+    assert result.exit_code == 0 and "no break found" in result.stdout
+
+
+def test_an_empty_store_is_refused(repository, review):
+    repository.commit({"drop.sql": "DROP TABLE dim.orders"})
+    with pytest.raises(ContrailError, match="holds no lineage"):
+        run("--base", "main")
+
+
+@pytest.mark.parametrize("base", ["origin/main", "--output=x"])
+def test_an_unknown_base_is_refused(repository, review, base):
+    with pytest.raises(ContrailError, match=r"is not a revision.*fetch-depth"):
+        run(f"--base={base}")
+
+
+def test_a_folder_outside_a_repository_is_refused(tmp_path):
+    with pytest.raises(ContrailError, match="not a git repository"):
+        Review(tmp_path, "main")
+
+
+def test_the_store_shows_only_the_permitted_dags(known):
+    assert {job["name"] for job in ask(known, "readers", name=DIM)["readers"]} == OF_DIM
+    limited = answers.ask(known, "readers", {"name": DIM}, dags=["sales"])
+    assert [job["name"] for job in limited["readers"]] == ["sales.totals"] and limited["limited"]
+    assert answers.ask(known, "tables", {"names": ["mart.countries"]}, dags=["sales"])["tables"] == {
+        "mart.countries": []
+    }
