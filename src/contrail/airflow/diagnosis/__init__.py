@@ -1,0 +1,1 @@
+"""The tests of `contrail doctor` that need Airflow."""

@@ -1,0 +1,53 @@
+"""The connections that the DAG files name."""
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from contrail import settings
+from contrail.lint.files import Patterns, find_files
+from contrail.lint.reading.holes import has_hole
+from contrail.lint.reading.module import Module, UnreadableFileError
+from contrail.lint.reading.project import Project
+from contrail.lint.reading.situations import Situations
+from contrail.lint.reading.tasks import find_tasks
+from contrail.lint.reading.values import Evaluator
+
+_HAVE_A_FALLBACK = ("aws_default", "google_cloud_default", "kubernetes_default")
+
+
+def named_in_dags() -> dict[str, str]:
+    """Each connection id that is a constant, with the first file that names it. No DAG is run for this."""
+    folder = Path(settings.setting("dags_folder", "core") or settings.airflow_home() / "dags").expanduser()
+    project = Project()
+    found: dict[str, str] = {}
+    for path in find_files([folder], Patterns([], folder)) if folder.is_dir() else ():
+        try:
+            module = project.module(path) if path.suffix == ".py" else None
+            names = (
+                list(_connection_ids(module)) if module and ("conn_id" in module.text or "Hook" in module.text) else []
+            )
+        except (UnreadableFileError, RecursionError):
+            continue  # Airflow lists it among its import errors.
+        for name in names:
+            if (
+                isinstance(name, str)
+                and name
+                and "{{" not in name
+                and not has_hole(name)
+                and name not in _HAVE_A_FALLBACK
+            ):
+                found.setdefault(name, str(path))
+    return found
+
+
+def _connection_ids(module: Module) -> Iterator[Any]:
+    for task in find_tasks(module, Situations(module)):
+        yield from (value for key, value in task.arguments.items() if str(key).endswith("conn_id"))
+    evaluator = Evaluator(module, {})
+    for call in module.nodes(ast.Call):
+        name = module.dotted(call.func)
+        if name == "contrail.Table" or (name.startswith("airflow.") and name.endswith(("Hook", ".get_connection"))):
+            named = [keyword.value for keyword in call.keywords if (keyword.arg or "").endswith("conn_id")]
+            yield from evaluator.sequence(named or ([] if name.endswith("HttpHook") else call.args[:1]))
