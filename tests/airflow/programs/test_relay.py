@@ -21,9 +21,9 @@ class Transport(list):
         self.append(Serde.to_dict(event))
 
 
-def line(kind):
+def line(kind, **fields):
     event = {"eventType": kind, "eventTime": "2026-05-12T07:30:00Z", "producer": "test", "schemaURL": "test"}
-    return json.dumps(event | {"run": {"runId": RUN}, "job": {"namespace": "prod", "name": "model"}}) + "\n"
+    return json.dumps(event | fields | {"run": {"runId": RUN}, "job": {"namespace": "prod", "name": "model"}}) + "\n"
 
 
 @pytest.fixture(autouse=True)
@@ -69,12 +69,14 @@ def test_a_bad_line_costs_only_itself():
     assert kinds(sent) == ["COMPLETE"]
 
 
-@pytest.mark.parametrize(("status", "expected"), [(0, ["START"]), (1, ["START", "ABORT"])])
-def test_the_open_runs_of_a_program_that_failed_are_ended(status, expected):
+@pytest.mark.parametrize(
+    ("status", "outputs", "ending"), [(0, [], "COMPLETE"), (1, [], "ABORT"), (0, [{"name": "orders"}], "ABORT")]
+)
+def test_open_runs_are_ended_and_a_write_is_never_taken_as_done(status, outputs, ending):
     opened, sent, write = started(status)
-    write(line("START"))
+    write(line("START", outputs=outputs))
     opened.close()
-    assert kinds(sent) == expected
+    assert kinds(sent) == ["START", ending]
     assert not wills.any_are_due()
 
 

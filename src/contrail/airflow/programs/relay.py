@@ -45,6 +45,18 @@ class _Inbox:
     process: "Popen[Any]"
     offset: int = 0
     open_runs: dict[str, Json] = field(default_factory=dict)
+    writing_runs: set[str] = field(default_factory=set)
+    """Those of the open runs that have named an output."""
+
+    def note(self, event: Json) -> None:
+        run_id, kind = event.get("run", {}).get("runId"), event.get("eventType")
+        if kind == "START":
+            self.open_runs[run_id] = _outline(event)
+        if kind in _ENDINGS:
+            self.open_runs.pop(run_id, None)
+            self.writing_runs.discard(run_id)
+        elif run_id in self.open_runs and event.get("outputs"):
+            self.writing_runs.add(run_id)
 
     def new_lines(self) -> Iterator[bytes]:
         with suppress(FileNotFoundError), open(self.path, "rb") as file:
@@ -85,8 +97,8 @@ class Relay:
         try:
             self._relay()
             for inbox in self._inboxes:
-                if inbox.open_runs and inbox.process.poll() != 0:
-                    self._abort(inbox)
+                if inbox.open_runs:
+                    self._end_open_runs(inbox)
             getattr(self._transport, "close", lambda timeout: None)(CLOSE_SECONDS)  # older clients have none
         finally:
             for will in self._wills.values():
@@ -111,10 +123,7 @@ class Relay:
     def _take(self, inbox: _Inbox, line: bytes) -> None:
         with guarded(f"reading an event of {inbox.program}"):
             event = json.loads(line)
-            if event.get("eventType") == "START":
-                inbox.open_runs[event["run"]["runId"]] = _outline(event)
-            elif event.get("eventType") in _ENDINGS:
-                inbox.open_runs.pop(event["run"]["runId"], None)
+            inbox.note(event)
             self._emit(event)
 
     def _emit(self, event: Json) -> None:
@@ -141,11 +150,15 @@ class Relay:
                 self._wills[run_id] = Will()
                 self._wills[run_id].write(start)
 
-    def _abort(self, inbox: _Inbox) -> None:
-        ending = {"eventType": "ABORT", "eventTime": datetime.now(timezone.utc).isoformat()}
+    def _end_open_runs(self, inbox: _Inbox) -> None:
+        """A crash leaves runs open, and Spark's listener never ends some small ones, such as a look at a schema."""
+        has_succeeded, now = inbox.process.poll() == 0, datetime.now(timezone.utc).isoformat()
         with dispatch.batch():
             for start in inbox.open_runs.values():
-                self._emit(start | ending)
+                is_small = has_succeeded and start["run"]["runId"] not in inbox.writing_runs
+                self._emit(
+                    start | ({"eventType": "COMPLETE"} if is_small else {"eventType": "ABORT", "eventTime": now})
+                )
 
 
 def _outline(start: Json) -> Json:
