@@ -53,7 +53,8 @@ export function shortName(dataset: Pick<Named, "namespace" | "name">) {
 export function shortPlace({ namespace }: Pick<Named, "namespace">) {
   const [scheme = "", place] = namespace.split("://");
   if (scheme === "xcom") return "XCom";
-  return [scheme, place?.split("/").pop()?.replace(/:\d+$/, "")].filter(Boolean).join(" · ");
+  const own = place?.split("/").pop()?.replace(/:\d+$/, "");
+  return own?.includes(scheme) ? own : [scheme, own].filter(Boolean).join(" · ");
 }
 
 export function jobKind(job: Job) {

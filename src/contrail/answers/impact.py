@@ -10,7 +10,7 @@ from contrail.answers.columns import column_named
 from contrail.answers.hops import Hop, Hops, overlap
 from contrail.answers.lineage import DEFAULT_MAX_NODES, MOST_NODES
 from contrail.answers.nodes import Nodes, is_partly_seen
-from contrail.answers.trails import Move, Spread, Trail, path_json
+from contrail.answers.trails import LONGEST_PATH, Move, Spread, Trail, path_json
 from contrail.model.facets import Json
 from contrail.store import find
 from contrail.store.db import Db
@@ -18,6 +18,8 @@ from contrail.store.graph import Graph
 
 POSSIBLE, CERTAIN = 1, 2
 _CERTAINTY = {POSSIBLE: "possible", CERTAIN: "certain"}
+_SHORT_PATH = 4
+"""For columns, which are many. The rest of the way is in their dataset's path."""
 
 
 def impact(
@@ -36,14 +38,18 @@ def impact(
     nodes.load(datasets=spread.places)
     dataset_owners, job_owners = nodes.owners_of_datasets(spread.places), nodes.owners_of_jobs(spread.jobs)
 
-    def reached(trail: Trail) -> Json:
-        return {"certainty": _CERTAINTY[trail.move.strength], "depth": trail.length, "path": path_json(trail, nodes)}
+    def reached(trail: Trail, longest: int = LONGEST_PATH) -> Json:
+        return {
+            "certainty": _CERTAINTY[trail.move.strength],
+            "depth": trail.length,
+            "path": path_json(trail, nodes, longest),
+        }
 
     datasets: list[Json] = []
     columns: list[Json] = []
     for key, places in spread.places.items():
         named = [trail for trail in places.values() if trail.move.column and trail is not start]
-        columns += [nodes.dataset(key) | {"column": trail.move.column} | reached(trail) for trail in named]
+        columns += [nodes.dataset(key) | {"column": trail.move.column} | reached(trail, _SHORT_PATH) for trail in named]
         if key != root.id:
             best = max(places.values(), key=lambda trail: (trail.move.strength, -trail.length, trail in named))
             extent = {

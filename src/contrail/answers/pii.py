@@ -48,7 +48,7 @@ def pii(db: Db, *, tag: str = PII, max_nodes: Annotated[int, Meta(ge=1, le=MOST_
         return {
             "certainty": _CERTAINTY[trail.move.strength],
             "masked": trail.move.strength <= MASKED,
-            "path": path_json(trail, nodes, lambda step: step.job_id is None or step.job_id in jobs),
+            "path": path_json(trail, nodes, is_visible=lambda step: step.job_id is None or step.job_id in jobs),
         }
 
     findings = [

@@ -84,10 +84,12 @@ class Spread:
         return is_better
 
 
-def path_json(trail: Trail, nodes: Nodes, is_visible: Callable[[Trail], bool] = lambda _: True) -> list[Json]:
+def path_json(
+    trail: Trail, nodes: Nodes, longest: int = LONGEST_PATH, is_visible: Callable[[Trail], bool] = lambda _: True
+) -> list[Json]:
     """From where the trail began, or from where the reader may first see it. Each step names the job that made it."""
     steps = [trail]
-    while (before := steps[-1].before) and len(steps) < LONGEST_PATH and is_visible(steps[-1]):
+    while (before := steps[-1].before) and len(steps) < longest and is_visible(steps[-1]):
         steps.append(before)
     path = [_step_json(step, nodes, is_visible(step)) for step in reversed(steps)]
     if steps[-1].before and trail.origin and is_visible(steps[-1]) and nodes.db.dags is None:

@@ -4,7 +4,8 @@ import type { ReactNode } from "react";
 const MOST_HIGHLIGHTED = 30_000;
 type Tokens = ReturnType<typeof Prism.tokenize>;
 
-export function Code({ text, language }: { text: string; language?: string | null }) {
+export function Code({ text: sent, language }: { text: string; language?: string | null }) {
+  const text = language === "sql" ? dedented(sent) : sent;
   const grammar = ["sql", "python"].includes(language ?? "") && Prism.languages[language ?? ""];
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and so has to take the keyboard
@@ -22,6 +23,13 @@ export function Diff({ text }: { text: string }) {
       {spans(lines.map((line) => new Prism.Token(`line ${tones[line.charAt(0)] ?? ""}`, line)))}
     </pre>
   );
+}
+
+/** SQL from a Python string keeps that string's indentation in all lines but its first. */
+function dedented(sql: string) {
+  const indents = [...sql.matchAll(/\n( *)\S/g)].map((match) => match[1]?.length ?? 0);
+  const shared = indents.reduce((least, indent) => Math.min(least, indent), indents[0] ?? 0);
+  return sql.replaceAll(`\n${" ".repeat(shared)}`, "\n");
 }
 
 function spans(tokens: Tokens): ReactNode {

@@ -27,7 +27,7 @@ export function DatasetLink(props: { dataset: Named; column?: string | null; tab
     >
       <DatasetIcon dataset={dataset} />
       <span>
-        <bdi>{shortName(dataset)}</bdi>
+        <Breakable name={shortName(dataset)} />
         {column && <bdi className="column-part">.{column}</bdi>}
       </span>
     </a>
@@ -38,8 +38,20 @@ export function JobLink({ job }: { job: Named & Partial<Job> }) {
   return (
     <a className="subject" href={address(["job", job.id, ...(job.type === "DAG" ? [] : ["details"])])}>
       <JobIcon job={job} />
-      <bdi>{job.name}</bdi>
+      <Breakable name={job.name} />
     </a>
+  );
+}
+
+/** A long name wraps after its first part, and not inside a word. */
+function Breakable({ name }: { name: string }) {
+  const cut = name.search(/[./]/) + 1;
+  return (
+    <bdi>
+      {name.slice(0, cut)}
+      <wbr />
+      {name.slice(cut)}
+    </bdi>
   );
 }
 

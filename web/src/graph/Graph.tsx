@@ -8,12 +8,12 @@ import { useAnswer } from "../api";
 import { Failure, Waiting } from "../components/states";
 import { address, setValues } from "../route";
 import { edgeTypes } from "./edges";
+import { framing } from "./framing";
 import { type Drawing, draw } from "./layout";
 import { nodeTypes } from "./nodes";
 import { TimeControl } from "./TimeControl";
 
-const MARGIN = 36;
-const LEGIBLE_ZOOM = 0.55;
+const LEGIBLE_ZOOM = 0.7;
 
 export default function Graph({ id, query }: { id: string; query: URLSearchParams }) {
   const [at, column, column_of] = [query.get("at"), query.get("column"), query.get("of")];
@@ -36,7 +36,7 @@ export default function Graph({ id, query }: { id: string; query: URLSearchParam
   return (
     <section className="graph" aria-label="Graph" aria-busy={graph.isPlaceholderData || drawing.isPlaceholderData}>
       <ReactFlowProvider>
-        <Canvas drawing={drawing.data} />
+        <Canvas drawing={drawing.data} anchor={column_of ?? id} />
       </ReactFlowProvider>
       <div className="notices">
         {column && (
@@ -66,47 +66,37 @@ export default function Graph({ id, query }: { id: string; query: URLSearchParam
   );
 }
 
-function Canvas({ drawing }: { drawing: Drawing }) {
+function Canvas({ drawing, anchor }: { drawing: Drawing; anchor: string }) {
   const flow = useReactFlow();
   const frame = useRef<HTMLDivElement>(null);
   const framed = useRef<Set<string>>(new Set());
 
-  /** Show all of it where that stays legible, and otherwise the nodes that have just appeared. */
-  const fit = useCallback(
-    (leastZoom: number, duration: number) => {
-      const { clientWidth: width = 0, clientHeight: height = 0 } = frame.current ?? {};
-      const whole = Math.min((width - 2 * MARGIN) / drawing.width, (height - 3 * MARGIN) / drawing.height, 1);
-      const root = drawing.nodes.filter((node) => node.type !== "dag" && node.data.isRoot);
-      const added = drawing.nodes.filter((node) => node.type !== "dag" && !framed.current.has(node.id));
-      const focus = whole >= leastZoom ? drawing.nodes : framed.current.size || !root.length ? added : root;
-      if (!focus.length) return;
-      const middle = (axis: "x" | "y", size: "width" | "height") =>
-        (Math.min(...focus.map((node) => node.position[axis])) +
-          Math.max(...focus.map((node) => node.position[axis] + (node[size] ?? 0)))) /
-        2;
-      const zoom = Math.max(whole, leastZoom);
-      const viewport = {
-        zoom,
-        x: width / 2 - zoom * middle("x", "width"),
-        y: (height - MARGIN) / 2 - zoom * middle("y", "height"),
-      };
-      void flow.setViewport(viewport, { duration: matchMedia("(prefers-reduced-motion)").matches ? 0 : duration });
+  const show = useCallback(
+    (focus: string[], leastZoom: number) => {
+      if (!frame.current) return;
+      const nodes = drawing.nodes.filter((node) => focus.includes(node.id));
+      const isStill = !framed.current.size || matchMedia("(prefers-reduced-motion)").matches;
+      void flow.setViewport(framing(drawing, nodes, frame.current, leastZoom), { duration: isStill ? 0 : 250 });
     },
     [drawing, flow],
   );
 
+  // The view moves only when nodes come or go: to those that were opened, or else to the one that is looked at.
   useEffect(() => {
-    const ids = new Set(drawing.nodes.map((node) => node.id));
-    const isSame = ids.size === framed.current.size && [...ids].every((id) => framed.current.has(id));
-    if (isSame || !flow.viewportInitialized) return;
-    fit(LEGIBLE_ZOOM, framed.current.size ? 250 : 0);
-    framed.current = ids;
-  }, [drawing, fit, flow.viewportInitialized]);
+    const ids = drawing.nodes.filter((node) => node.type !== "dag").map((node) => node.id);
+    const added = ids.filter((id) => !framed.current.has(id));
+    if (!flow.viewportInitialized || (!added.length && ids.length === framed.current.size)) return;
+    const isPath = drawing.nodes.some(
+      (node) => node.type === "dataset" && node.data.dataset.lit && added.includes(node.id),
+    );
+    show(framed.current.size && added.length && !isPath ? added : [anchor], LEGIBLE_ZOOM);
+    framed.current = new Set(ids);
+  }, [drawing, anchor, show, flow.viewportInitialized]);
 
   const controls = [
     ["Zoom in", Plus, () => flow.zoomIn()],
     ["Zoom out", Minus, () => flow.zoomOut()],
-    ["Fit to the window", Scan, () => fit(0, 250)],
+    ["Fit to the window", Scan, () => show([], 0)],
   ] as const;
   return (
     <div className="canvas" ref={frame}>

@@ -24,8 +24,11 @@ const SPACING = {
   "elk.spacing.edgeNode": "18",
   "elk.layered.spacing.nodeNodeBetweenLayers": "32",
   "elk.layered.spacing.edgeNodeBetweenLayers": "18",
-  "elk.layered.nodePlacement.strategy": "NETWORK_SIMPLEX",
 };
+const TIDY = { "elk.layered.nodePlacement.strategy": "NETWORK_SIMPLEX" };
+const QUICK = { "elk.layered.thoroughness": "1" };
+/** Beyond this, a tidy layout takes seconds. */
+const MOST_TIDY_EDGES = 80;
 const OPTIONS = {
   ...SPACING,
   "elk.algorithm": "layered",
@@ -36,9 +39,13 @@ const OPTIONS = {
   "elk.padding": "[top=0,left=0,bottom=0,right=0]",
 };
 
+const FONT = getComputedStyle(document.body).fontFamily;
+
 const elk = new ELK({ workerUrl });
+const ruler = document.createElement("canvas").getContext("2d") as CanvasRenderingContext2D;
 
 export async function draw(graph: Answers["neighbourhood"], toggled: string[]): Promise<Drawing> {
+  await document.fonts.ready;
   const isLit = graph.datasets.some((dataset) => dataset.lit);
   const marks = (node: GraphDataset | GraphJob) => ({ isRoot: node.id === graph.root, isDimmed: isLit && !node.lit });
   const position = { x: 0, y: 0 };
@@ -47,7 +54,7 @@ export async function draw(graph: Answers["neighbourhood"], toggled: string[]): 
       const isOpen = toggled.includes(dataset.id) !== (dataset.id === graph.root);
       const rows = dataset.columns.filter((column) => isOpen || column.lit);
       const height = HEAD + (rows.length && Math.min(rows.length, MOST_ROWS + 0.5) * ROW + ROWS_PADDING);
-      const width = widthFor([shortName(dataset), shortPlace(dataset).slice(3)], dataset.column_count ? 84 : 52);
+      const width = widthFor(shortName(dataset), shortPlace(dataset), dataset.column_count ? 92 : 54);
       return {
         id: dataset.id,
         type: "dataset",
@@ -58,20 +65,21 @@ export async function draw(graph: Answers["neighbourhood"], toggled: string[]): 
       };
     }),
     ...graph.jobs.map((job): JobNode => {
-      const width = widthFor([job.task ?? job.name], 76);
+      const width = widthFor(job.task ?? job.name, "00 minutes ago", job.state ? 82 : 56);
       return { id: job.id, type: "job", position, width, height: HEAD, data: { job, ...marks(job) } };
     }),
   ];
   const dags = dagsOf(graph);
+  const effort = graph.edges.length > MOST_TIDY_EDGES ? QUICK : TIDY;
   const boxes = (dag?: string) => nodes.filter((node) => dags.get(node.id) === dag).map(box);
   const groups = [...new Set(dags.values())].map((dag) => ({
     id: `dag:${dag}`,
     children: boxes(dag),
-    layoutOptions: { ...SPACING, "elk.padding": "[top=38,left=12,bottom=16,right=12]" },
+    layoutOptions: { ...SPACING, ...effort, "elk.padding": "[top=38,left=12,bottom=16,right=12]" },
   }));
   const placed = await elk.layout({
     id: "root",
-    layoutOptions: OPTIONS,
+    layoutOptions: { ...OPTIONS, ...effort },
     children: [...groups, ...boxes()],
     edges: graph.edges.map((edge) => ({
       id: edgeId(edge),
@@ -112,8 +120,13 @@ export async function draw(graph: Answers["neighbourhood"], toggled: string[]): 
 
 const edgeId = (edge: GraphEdge) => `${edge.source}-${edge.target}`;
 
-function widthFor(texts: string[], around: number) {
-  return Math.min(Math.max(around + 7.3 * Math.max(...texts.map((text) => text.length)), 150), 270);
+/** Wide enough for a name and the small line below it, beside `around` pixels of icons and padding. */
+function widthFor(name: string, below: string, around: number) {
+  const measure = (text: string, font: string) => {
+    ruler.font = `${font} ${FONT}`;
+    return Math.ceil(ruler.measureText(text).width);
+  };
+  return Math.min(Math.max(around + Math.max(measure(name, "600 13px"), measure(below, "11px")), 140), 280);
 }
 
 /** Edges meet a node beside its name, however many columns hang below. */

@@ -64,7 +64,7 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
               </td>
               <td>{each.last_read ? <When at={each.last_read} /> : <Badge tone="warn">never</Badge>}</td>
               <td className="end">
-                {each.size !== null ? bytes(each.size) : each.rows !== null && counted(each.rows, "row")}
+                {each.size !== null ? bytes(each.size) : each.rows !== null ? counted(each.rows, "row") : "–"}
               </td>
               <td>
                 <Owners of={each.owners} />

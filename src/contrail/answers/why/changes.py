@@ -1,37 +1,25 @@
-"""What is different about a version: its code, its schema, its size, or the checks on it."""
+"""What is different about a version: its code, its schema or its size."""
 
 import difflib
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, pairwise
-from typing import Any
-
-from sqlalchemy import bindparam, func, select
 
 from contrail.answers import run_facts
 from contrail.answers.rounds import Round
 from contrail.answers.schema_changes import compare_schemas, describe_change
 from contrail.answers.why.causes import Cause, clock_text
 from contrail.model import facets as own
-from contrail.store import documents, find, history
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, unindexed
+from contrail.store import documents, history
+from contrail.store.db import Db, Row
 from contrail.store.graph import READ
 
 _USUAL_VERSIONS = 14
 _MOST_NEW_VERSIONS = 48
 _MOST_RUNS_COUNTED = 600
-_MOST_CHECKERS = 200
 _MOST_DIFF_LINES = 60
 _MOST_LINES_COMPARED = 2000
-
-_LATEST_READ = (
-    select(func.max(t.runs.c.last_at))
-    .where(t.runs.c.job_id == t.links.c.job_id, unindexed(t.runs.c.shape_id) == t.links.c.shape_id)
-    .where(t.runs.c.last_at.between(bindparam("since"), bindparam("until")))
-    .scalar_subquery()
-)
 
 
 def code_change(db: Db, job: Row, versions: Sequence[Round], since: int | None) -> Iterator[Cause]:
@@ -117,41 +105,6 @@ def is_sudden(rows: int, earlier: Sequence[int]) -> bool:
     return (
         abs(rows - usual) > max(noise, 1.5 * strays[-2 if len(strays) > 4 else -1]) and abs(rows - earlier[-1]) > noise
     )
-
-
-def failed_checks(db: Db, dataset: Row, writers: Sequence[Row], since: int, until: int) -> Iterator[Cause]:
-    """The assertions that failed in the runs that wrote a version, and in each reader's last run on it."""
-    runs = [*writers, *_last_readers(db, dataset.id, since, until)]
-    for run, detail in zip(runs, history.run_details(db, runs), strict=True):
-        sides = (detail.inputs, detail.outputs)
-        failed = [text for side in sides for text in run_facts.failed_assertions(side.get(dataset.id))]
-        is_about_it = set(detail.outputs or detail.inputs) == {dataset.id}
-        if failed := list(dict.fromkeys(failed or (run_facts.failed_tests(detail) if is_about_it else ()))):
-            listed = "; ".join(failed[:5]) + (f"; and {len(failed) - 5:,} more" * (len(failed) > 5))
-            evidence = f"{dataset.name} failed {'a check' if len(failed) == 1 else 'checks'} at "
-            evidence += f"{clock_text(run.last_at)}: {listed}."
-            yield Cause("failed_assertion", dataset.id, run.last_at, evidence, run, {"assertions": failed})
-
-
-def _last_readers(db: Db, dataset_id: int, since: int, until: int) -> list[Row]:
-    links = t.links.join(t.jobs, t.jobs.c.id == t.links.c.job_id).join(t.shapes, t.shapes.c.id == t.links.c.shape_id)
-    query = (
-        select(t.links.c.job_id, _LATEST_READ)
-        .select_from(links)
-        .where(t.links.c.dataset_id == dataset_id, t.links.c.role == READ, t.shapes.c.last_at >= bindparam("since"))
-        .where(t.shapes.c.outcome != "running", ~t.jobs.c.hidden, find.permitted_job(db))
-        # Only a failed run, or one that writes nothing, is likely to be a check: they come first among many readers.
-        .order_by(t.shapes.c.outcome != "failed", _writes_something())
-        .limit(_MOST_CHECKERS)
-    )
-    latest = dict(sorted((job_id, at) for job_id, at in db.rows(query, since=since, until=until) if at is not None))
-    runs = select(t.runs).where(t.runs.c.job_id == bindparam("job"), t.runs.c.last_at == bindparam("at"))
-    return [run for job_id, at in latest.items() for run in db.rows(runs.limit(5), job=job_id, at=at)]
-
-
-def _writes_something() -> Any:
-    other = t.links.alias()
-    return select(other.c.role).where(other.c.flow_id == t.links.c.flow_id, other.c.role != READ).exists()
 
 
 def _is_new(version: Round, since: int | None) -> bool:

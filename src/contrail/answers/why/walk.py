@@ -11,12 +11,14 @@ from contrail.answers.nodes import Nodes, is_partly_seen
 from contrail.answers.rounds import Cadence, Round, rounds_of
 from contrail.answers.why import changes, timing
 from contrail.answers.why.causes import Cause, Reading
+from contrail.answers.why.checks import Checks
 from contrail.answers.why.dependencies import Dependencies
 from contrail.model.times import DAY
-from contrail.store import history
+from contrail.store import find
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.graph import READ, WRITE, Graph
+from contrail.store.shapes import SUCCEEDED
 
 MOST_VISITS = 3000
 _MOST_VISITS_OF_ONE = 3
@@ -26,6 +28,16 @@ _FORGOTTEN_AFTER = 30 * DAY
 
 _LINKS = select(t.links).where(
     t.links.c.dataset_id == bindparam("dataset"), t.links.c.role == bindparam("role"), among(t.links.c.job_id)
+)
+_MADE_BY = (
+    select(t.shapes.c.job_id, t.shapes.c.last_at)
+    .select_from(
+        t.links.join(t.shapes, t.shapes.c.id == t.links.c.shape_id).join(t.jobs, t.jobs.c.id == t.links.c.job_id)
+    )
+    .where(t.links.c.dataset_id == bindparam("dataset"), t.links.c.role == WRITE, ~t.jobs.c.hidden)
+    .where(among(t.shapes.c.outcome, SUCCEEDED), t.shapes.c.runs > 0, t.shapes.c.first_at <= bindparam("until"))
+    .order_by(t.shapes.c.last_at.desc())
+    .limit(1)
 )
 _OF_SHAPES = select(t.links).where(among(t.links.c.shape_id))
 
@@ -50,6 +62,8 @@ class Walk:
         self._queue: deque[Visit] = deque()
         self._seen: set[tuple[int, int | None, int]] = set()
         self._visits: Counter[int] = Counter()
+        self._made_by = _MADE_BY.where(find.permitted_job(db))
+        self._checks = Checks(db)
         self._dependencies = Dependencies(db)
 
     def run(self, dataset_id: int, since: int | None) -> "Walk":
@@ -64,16 +78,24 @@ class Walk:
     def _dataset(self, visit: Visit) -> Iterator[Cause]:
         dataset, reading = self.nodes.load([visit.node_id]).datasets[visit.node_id], visit.reading
         written: list[Round] = []
+        rewritten_at = self.at
         has_schema = has_rows = False
         for job in self._producers(visit):
             links = self.db.lookup(_LINKS, [job.id], dataset=dataset.id, role=WRITE)
             schema_ids = {link.shape_id: link.schema_id for link in links}
             known = rounds_of(self.db, job.id, reading.ended, reading.since)
-            versions = [each for each in known if any(run.shape_id in schema_ids for run in each.good_runs)]
+            recent = (
+                known if (job.last_run_at or 0) <= reading.ended else rounds_of(self.db, job.id, self.at, reading.ended)
+            )
+            versions, later = (
+                [each for each in rounds if any(run.shape_id in schema_ids for run in each.good_runs)]
+                for rounds in (known, recent)
+            )
+            rewritten_at = min([rewritten_at, *(each.ended for each in later if each.ended > reading.ended)])
             self.versions.setdefault(dataset.id, versions)
             self.above[dataset.id][job.id] = None
             since = _previous(versions) if reading.since is None else reading.since
-            yield from self._runs(visit, job, known, versions, since)
+            yield from self._runs(visit, job, known, recent, versions, since)
             counts = changes.row_counts(self.db, dataset, versions, WRITE, since)
             yield from changes.schema_change(self.db, dataset, versions, schema_ids, since)
             yield from changes.row_count_change(dataset, counts, since)
@@ -81,27 +103,33 @@ class Walk:
             has_schema, has_rows = has_schema or any(schema_ids.values()), has_rows or bool(counts)
         if reading.reader:
             yield from self._as_read(dataset, reading, has_schema, has_rows)
-        yield from self._checks(dataset, written, reading)
+        # A check on an earlier or a later version says nothing about this one.
+        written_at = max((each.ended for each in written), default=(reading.since or 0) + 1)
+        yield from self._checks.failed(dataset, written, written_at, rewritten_at)
 
     def _producers(self, visit: Visit) -> list[Row]:
         """The job that made the version, and then the others that write the dataset, the latest first."""
         edges = self.graph.of_datasets(WRITE, [visit.node_id])
         last = {edge.job_id: edge.last_at for edge in sorted(edges, key=lambda edge: edge.last_at)}
-        made = history.versions(self.db, visit.node_id, until=visit.reading.ended, limit=1)
-        jobs = self.nodes.load(jobs=[*last, *(run.job_id for run in made)]).jobs
-        horizon = made[0].last_at - _FORGOTTEN_AFTER if made else None
+        made = self.db.rows(self._made_by, dataset=visit.node_id, until=visit.reading.ended)
+        jobs = self.nodes.load(jobs=[*last, *(shape.job_id for shape in made)]).jobs
+        horizon = min(made[0].last_at, visit.reading.ended) - _FORGOTTEN_AFTER if made else None
         others = [key for key in reversed(last) if horizon is None or (jobs[key].last_run_at or 0) >= horizon]
-        chosen = list(dict.fromkeys([*(run.job_id for run in made), *others]))
+        chosen = list(dict.fromkeys([*(shape.job_id for shape in made), *others]))
         self.truncated |= len(chosen) > _MOST_PRODUCERS
         return [jobs[key] for key in chosen[:_MOST_PRODUCERS]]
 
     def _runs(
-        self, visit: Visit, job: Row, known: Sequence[Round], versions: Sequence[Round], since: int | None
+        self,
+        visit: Visit,
+        job: Row,
+        known: Sequence[Round],
+        recent: Sequence[Round],
+        versions: Sequence[Round],
+        since: int | None,
     ) -> Iterator[Cause]:
         """What went wrong with one producer. Its own inputs are queued."""
         reading, version = visit.reading._replace(since=since), versions[-1] if versions else None
-        is_current = (job.last_run_at or 0) <= reading.ended
-        recent = known if is_current else rounds_of(self.db, job.id, self.at)
         failure = timing.failure(job, version, known, recent, reading)
         delays = [] if failure else list(timing.delays(job, known, recent, reading, self.at))
         yield from delays
@@ -184,16 +212,6 @@ class Walk:
             rounds = [each for each in reading.rounds if each.succeeded]
             counts = changes.row_counts(self.db, dataset, rounds, READ, reading.since)
             yield from changes.row_count_change(dataset, counts, reading.since)
-
-    def _checks(self, dataset: Row, written: Sequence[Round], reading: Reading) -> Iterator[Cause]:
-        newest = max((each.ended for each in written), default=None)
-        since = newest if newest is not None else (reading.since or 0) + 1
-        # A check on a later version says nothing about this one.
-        later = history.versions(self.db, dataset.id, until=self.at, limit=20) if reading.ended < self.at else []
-        until = min((run.last_at for run in later if run.last_at > reading.ended), default=self.at)
-        yield from changes.failed_checks(
-            self.db, dataset, [r for each in written for r in each.runs[:50]], since, until
-        )
 
 
 def _previous(versions: Sequence[Round]) -> int | None:

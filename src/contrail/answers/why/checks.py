@@ -1,0 +1,69 @@
+"""Assertions that failed on a version."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import bindparam, func, select
+
+from contrail.answers import run_facts
+from contrail.answers.rounds import Round
+from contrail.answers.why.causes import Cause, clock_text
+from contrail.store import find, history
+from contrail.store import tables as t
+from contrail.store.db import Db, Row, unindexed
+from contrail.store.graph import READ, WRITE
+
+_MOST_READERS = 200
+_MOST_RUNS = 50
+_MOST_NAMED = 5
+
+_written = t.links.alias()
+_WRITES_SOMETHING = select(_written).where(_written.c.flow_id == t.links.c.flow_id, _written.c.role == WRITE).exists()
+_LAST_READ = (
+    select(func.max(t.runs.c.last_at))
+    .where(t.runs.c.job_id == t.links.c.job_id, unindexed(t.runs.c.shape_id) == t.links.c.shape_id)
+    .where(t.runs.c.last_at.between(bindparam("since"), bindparam("until")))
+    .scalar_subquery()
+)
+_READERS = (
+    select(t.links.c.job_id, _LAST_READ)
+    .select_from(
+        t.links.join(t.jobs, t.jobs.c.id == t.links.c.job_id).join(t.shapes, t.shapes.c.id == t.links.c.shape_id)
+    )
+    .where(t.links.c.dataset_id == bindparam("dataset"), t.links.c.role == READ, ~t.jobs.c.hidden)
+    .where(t.shapes.c.outcome != "running", t.shapes.c.last_at >= bindparam("since"))
+    # Among many readers, one that failed or that writes nothing is the likeliest to be a check.
+    .order_by(t.shapes.c.outcome != "failed", _WRITES_SOMETHING)
+    .limit(_MOST_READERS)
+)
+_RUNS_AT = (
+    select(t.runs).where(t.runs.c.job_id == bindparam("job"), t.runs.c.last_at == bindparam("at")).limit(_MOST_RUNS)
+)
+
+
+class Checks:
+    def __init__(self, db: Db) -> None:
+        self.db = db
+        self._readers = _READERS.where(find.permitted_job(db))
+
+    def failed(self, dataset: Row, written: Sequence[Round], since: int, until: int) -> Iterator[Cause]:
+        """In the runs that wrote the version, and in each reader's last run while it lasted."""
+        reads = self.db.rows(self._readers, dataset=dataset.id, since=since, until=until)
+        latest = dict(sorted((job_id, at) for job_id, at in reads if at is not None))
+        runs = [run for each in written for run in each.runs[:_MOST_RUNS]]
+        runs += [run for job_id, at in latest.items() for run in self.db.rows(_RUNS_AT, job=job_id, at=at)]
+        failures: dict[str, Row] = {}
+        for run, detail in zip(runs, history.run_details(self.db, runs), strict=True):
+            sides = (detail.inputs, detail.outputs)
+            texts = [text for side in sides for text in run_facts.failed_assertions(side.get(dataset.id))]
+            # A test facet names no dataset, so it counts only for a run that has just this one.
+            if not texts and set(detail.outputs or detail.inputs) == {dataset.id}:
+                texts = list(run_facts.failed_tests(detail))
+            failures |= dict.fromkeys(texts, run)
+        if names := list(failures):
+            run = failures[names[0]]
+            listed = "; ".join(names[:_MOST_NAMED]) + f"; and {len(names) - _MOST_NAMED:,} more" * (
+                len(names) > _MOST_NAMED
+            )
+            what = "a check" if len(names) == 1 else f"{len(names):,} checks"
+            evidence = f"{dataset.name} failed {what} at {clock_text(run.last_at)}: {listed}."
+            yield Cause("failed_assertion", dataset.id, run.last_at, evidence, run, {"assertions": names})
