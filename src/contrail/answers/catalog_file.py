@@ -73,6 +73,9 @@ class CatalogFile:
             mistakes.add(version.line, f"this release reads version {VERSION} of the file, not {version.value!r}")
             mistakes.refuse()
         self.consumers = self._entries(sections.get("consumers"), "type", "url", "owners", "reads")
+        for consumer in self.consumers:
+            # A title that was pasted from a page may bring no-break spaces along.
+            consumer.name = consumer.name._replace(value=" ".join(consumer.name.value.split()))
         self.datasets = self._entries(sections.get("datasets"), "owners", "aliases", "columns")
         self.jobs = self._entries(sections.get("jobs"), "owners")
 
@@ -89,7 +92,9 @@ class CatalogFile:
             root: Node | None = yaml.compose(text, _LOADER)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            self._mistakes.add(line, f"not valid YAML: {', '.join(filter(None, [error.context, error.problem]))}")
+            problem = ", ".join(filter(None, [error.context, error.problem]))
+            has_tab = "\t" in "".join(text.splitlines()[line - 1 : line])
+            self._mistakes.add(line, f"not valid YAML: {'indent with spaces, not tabs' if has_tab else problem}")
         except (yaml.YAMLError, UnicodeError):
             line = next((n for n, each in enumerate(text.split("\n"), 1) if not "".join(each.split()).isprintable()), 1)
             self._mistakes.add(line, "not valid YAML: it holds a control character")
