@@ -23,6 +23,7 @@ from contrail.model.times import SECOND, format_time, parse_time
 from contrail.store import Store
 
 PARTS = ("ingest", "graph")
+HISTORIES = (100_000, 1_000_000)
 JOBS = 10_000
 LAYER = 500
 BATCH = 500
@@ -226,10 +227,10 @@ def main(parts=PARTS):
         if "ingest" in parts:
             heading(f"Events, {BATCH} a commit", "Jobs", "Runs", "Contrail, events/s", "Bare loop", "Ratio")
             for like_airflow, jobs in itertools.product((True, False), (200, JOBS)):
-                compare_ingest(Path(name), jobs, like_airflow, batches=80)
+                compare_ingest(Path(name), jobs, like_airflow, batches=40)
         if "graph" in parts:
             heading(f"Runs of {JOBS:,} jobs", "Depth-5 graph, ms", "Ratio")
-            compare_graphs(Path(name), [100_000, 1_000_000])
+            compare_graphs(Path(name), HISTORIES)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import pytest
 
 from contrail.store import tables as t
+from contrail.store.graph import WRITE, Graph
 from tests.support.events import WAREHOUSE, dag_run, dataset, event, flows, load, rows, run, run_id, task, when
 
 OLD, NEW = "INSERT INTO out SELECT * FROM old", "INSERT INTO out SELECT * FROM new"
@@ -169,6 +170,8 @@ def test_a_task_removed_from_its_dag_leaves_the_current_graph_with_its_children(
     everything = {("x", "d.a", "y"), ("y", "d.b", "z"), ("y", "spark", "w")}
     assert flows(store) == flows(store, at=when(1)) == {("x", "d.a", "y")}
     assert flows(store, at=when(0, 30)) == everything
+    with store.read() as db:
+        assert len(Graph(db, with_removed=True).of_jobs(WRITE, rows(store, t.jobs, "id"))) == 3
     load(store, dag_run("d", 2, "ab"))
     assert flows(store) == flows(store, dags=["d"]) == everything
 

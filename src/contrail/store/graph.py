@@ -43,10 +43,12 @@ _EDGES = (
     )
     .where(t.shapes.c.runs > 0, ~t.jobs.c.hidden, ~t.datasets.c.hidden)
 )
-_CURRENT = _EDGES.where(t.links.c.retired == false(), ~t.jobs.c.removed)
+_NOT_RETIRED = _EDGES.where(t.links.c.retired == false())
+_CURRENT = _NOT_RETIRED.where(~t.jobs.c.removed)
 _CURRENT_BY = {
-    by: _CURRENT.where(among(t.links.c[by]), t.links.c.role == bindparam("role"))
+    (by, with_removed): edges.where(among(t.links.c[by]), t.links.c.role == bindparam("role"))
     for by in ("dataset_id", "flow_id", "job_id")
+    for with_removed, edges in ((False, _CURRENT), (True, _NOT_RETIRED))
 }
 _SHAPES = select(t.shapes).where(among(t.shapes.c.job_id), t.shapes.c.runs > 0, t.shapes.c.first_at <= bindparam("at"))
 _LAST_RUN = (
@@ -69,8 +71,10 @@ def current_edges(db: Db) -> Any:
 class Graph:
     """What a reader may see: hidden jobs and datasets, and the jobs of other DAGs than `db.dags`, are left out."""
 
-    def __init__(self, db: Db, at: int | None = None) -> None:
+    def __init__(self, db: Db, at: int | None = None, *, with_removed: bool = False) -> None:
+        """`with_removed` adds the tasks that have left their DAG, since the copies that they made are still there."""
         self.db = db
+        self.with_removed = with_removed
         self.at = at
         self._past: dict[int, dict[tuple[int, str, int], int]] = {}
 
@@ -87,7 +91,8 @@ class Graph:
     def _edges(self, role: str, by: str, keys: Collection[int], limit: int | None) -> list[Edge]:
         if self.at is not None:
             return self._past_edges(role, by, keys, self.at)[:limit]
-        query = _CURRENT_BY[by] if self.db.dags is None else _CURRENT_BY[by].where(find.permitted_job(self.db))
+        query = _CURRENT_BY[by, self.with_removed]
+        query = query if self.db.dags is None else query.where(find.permitted_job(self.db))
         return [Edge(*row) for row in self.db.lookup(query if limit is None else query.limit(limit), keys, role=role)]
 
     def _past_edges(self, role: str, by: str, keys: Collection[int], at: int) -> list[Edge]:
@@ -111,7 +116,7 @@ class Graph:
             for shape in self.db.lookup(family.LISTING_SHAPES, relatives.parent_ids)
             if (then := self._then(shape, at))
         ]
-        removed = relatives.removed(last_seen, listings)
+        removed = set() if self.with_removed else relatives.removed(last_seen, listings)
         links = self.db.lookup(retirement.LINKS_OF_JOBS, job_ids - removed)
         retired = retirement.superseded(links, {key: standing for key, (standing, _) in past.items()})
         self._past |= {job_id: {} for job_id in job_ids}
