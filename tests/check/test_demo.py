@@ -11,7 +11,7 @@ def check(repository, demo_home):
     repository.start({f"dags/{path.name}": path.read_text() for path in (demo_home / "dags").glob("*.py")})
     store = f"sqlite:///{demo_home}/contrail/contrail.db"
     command = [sys.executable, "-m", "contrail", "check", "--base", "main", "--store", store]
-    return lambda *more: subprocess.run([*command, *more], capture_output=True, text=True)
+    return lambda: subprocess.run(command, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
@@ -31,9 +31,23 @@ def test_dropping_a_column_that_the_dashboard_depends_on_fails_and_names_it(repo
 
 def test_dropping_an_unread_column_passes(repository, check):
     repository.edit(DAG, "SELECT order_id, customer_id", "SELECT customer_id")
-    result = check("--strict")
+    result = check()
     assert result.returncode == 0, result.stdout + result.stderr
     assert "### No known reader\n\n- Column `dim.orders.order_id` is dropped" in result.stdout
+
+
+def test_a_column_that_a_python_task_no_longer_selects_is_followed_through_its_files(repository, check):
+    repository.edit("dags/shop_ingest.py", "email, country FROM", "email FROM")
+    result = check()
+    assert result.returncode == 1
+    assert "Column `customers.country` is no longer selected" in result.stdout and "Sales Overview" in result.stdout
+
+
+def test_a_task_that_is_still_defined_but_no_longer_called(repository, check):
+    repository.edit(DAG, "build_daily_revenue(), ", "")
+    result = check()
+    assert result.returncode == 1
+    assert "`mart.daily_revenue` is no longer written" in result.stdout and "Sales Overview" in result.stdout
 
 
 def test_an_email_address_in_the_revenue_mart_is_reported(repository, check):

@@ -13,6 +13,7 @@ from contrail.errors import ContrailError
 from contrail.store import Store
 from tests.support.columns import derived
 from tests.support.events import ask, change, dataset, load, schema, task
+from tests.support.server import run_server
 
 RAW, DIM, TOTALS = "shop.raw.orders", "shop.dim.orders", "shop.mart.totals"
 CATALOG = """
@@ -159,6 +160,26 @@ def test_a_removed_dag_leaves_its_tables_unwritten(repository, review):
     }
 
 
+def test_a_template_that_no_task_runs_any_more(repository, review):
+    repository.commit({"dags/sales.py": "\n".join(line for line in DAG.splitlines() if "load.sql" not in line)})
+    assert changes(review()) == {"dim.orders": ("no longer written", "break", OF_DIM)}
+
+
+@pytest.mark.parametrize(("gone", "verdict", "readers"), [("amount", "break", OF_AMOUNT), ("note", "unread", set())])
+def test_a_column_that_a_query_no_longer_hands_to_python(repository, known, gone, verdict, readers):
+    code = "@dag\ndef sales():\n    @task\n    def load():\n        read_sql('SELECT amount, note, id FROM raw.orders')"
+    repository.start({"dag.py": code})
+    repository.edit("dag.py", f"{gone}, ", "")
+    assert changes(report_of(repository, known)) == {f"raw.orders.{gone}": ("no longer selected", verdict, readers)}
+
+
+def test_a_query_whose_rows_go_somewhere_unknown(repository, known):
+    repository.start({"model.sql": "SELECT id, amount FROM raw.orders"})
+    repository.edit("model.sql", ", amount", "")
+    report = report_of(repository, known)
+    assert report["changes"] == [] and "no longer gives amount" in reasons(report)
+
+
 def test_a_reader_that_the_same_change_mends_is_no_break(repository, review):
     repository.edit("dags/sql/load.sql", "(id, amount,", "(id, gross,")
     repository.edit("dags/sales.py", "sum(amount)", "sum(gross)")
@@ -295,6 +316,13 @@ def test_the_command_from_a_subfolder_with_an_allowed_loss(repository, review, k
     assert run(*arguments).exit_code == run(*arguments, "--allow", "dim.orders.id").exit_code == 1
     result = run(*arguments, "--allow", "DIM.orders.amount")
     assert (result.exit_code, json.loads(result.stdout)["changes"][0]["verdict"]) == (0, "allowed")
+
+
+def test_the_command_against_a_server(repository, review, known, tmp_path):
+    repository.edit("dags/sql/load.sql", "amount, ", "")
+    with run_server(known.url, tmp_path) as server:
+        result = run("--base", "main", "--store", server.url, "--json")
+    assert (result.exit_code, json.loads(result.stdout)) == (1, review())
 
 
 def test_without_changed_sql_no_store_is_needed(repository, review):

@@ -81,7 +81,8 @@ def python_without(folder, *patterns):
 def test_the_demo_is_healthy_and_keeps_no_trace_of_the_test(demo_home, home, configure, tmp_path):
     shutil.copytree(demo_home, home, ignore=shutil.ignore_patterns("logs", "shop", "xcom"))
     with closing(sqlite3.connect(home / "airflow.db")) as database, database:
-        database.execute("INSERT INTO connection (conn_id, conn_type) VALUES ('disk', 'fs')")
+        columns = "conn_id, conn_type, is_encrypted, is_extra_encrypted"
+        database.execute(f"INSERT INTO connection ({columns}) VALUES ('disk', 'fs', 0, 0)")
     configure(common_io__xcom_objectstorage_path=f"file://disk@{tmp_path}/xcom")
     configure(database__sql_alchemy_conn=f"sqlite:///{home}/airflow.db")
     report = doctor()

@@ -19,7 +19,8 @@ from contrail.store.graph import Graph
 class Claim(Struct):
     """What the proposed SQL of one task says of the dataset or column."""
 
-    use: Literal["reads", "stopped", "never"]
+    use: Literal["reads", "stopped", "never", "passed on"]
+    """With "passed on" the column stays, and only what this task made of it is lost."""
     dag_id: str | None = None
     task_id: str | None = None
     outputs: list[str] = []
@@ -38,6 +39,7 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
     root, nodes = find.dataset(db, name), Nodes(db)
     start = Trail(root.id, Move(column, CERTAIN, "changed"))
     recognised: set[int] = set()
+    is_passed_on = any(claim.use == "passed on" for claim in claims or ())
 
     def rule(trail: Trail, hop: Hop) -> Iterator[Move]:
         job = nodes.jobs[hop.job_id]
@@ -47,7 +49,9 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
         recognised.update(fitting)
         uses = set(fitting.values())
         found = list(moves(trail, hop, by_column=column is not None))
-        if "reads" in uses and not any(move.strength == CERTAIN for move in found):
+        if is_passed_on and trail is start:
+            yield from (move for move in found if uses and (move.column or move.strength == POSSIBLE))
+        elif "reads" in uses and not any(move.strength == CERTAIN for move in found):
             yield Move(None, CERTAIN, "read")
         elif "reads" in uses or not uses:
             # A consumer that names no columns is taken at its word: it reads the dataset.
@@ -66,6 +70,7 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
             "path": path_json(trail, nodes),
         }
         for key, trail in spread.jobs.items()
+        if not (is_passed_on and trail.length == 1)
     ]
     return {
         "readers": jobs,

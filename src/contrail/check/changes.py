@@ -16,11 +16,13 @@ Writers = list[tuple[Unit, Output]]
 class Change(NamedTuple):
     table: str
     column: str | None
-    kind: Literal["dropped", "renamed", "no longer written"]
+    kind: Literal["dropped", "renamed", "no longer written", "no longer selected"]
     place: Place
     new_name: str | None = None
     is_certain: bool = True
     """False where SQL that could not be read may still write it."""
+    selected_by: Unit | None = None
+    """The task whose query no longer gives the column. Only what lies beyond that task loses it."""
 
 
 def only_in(revision: Revision, other: Revision) -> list[Unit]:
@@ -45,13 +47,14 @@ class Comparison:
         self._rewritten = writers_of(self._added)
 
     def changes(self) -> list[Change]:
-        stated = set(self._stated(self._removed))
-        new = [change for change in self._stated(self._added) if change[:3] not in {each[:3] for each in stated}]
+        stated = {change[:3] for change in self._stated(self._removed)}
+        new = [change for change in self._stated(self._added) if change[:3] not in stated]
         found: dict[tuple[str, str | None], Change] = {}
         for change in (*filter(self._lasts, new), *self._implied()):
             if (change.table, None) not in found:
                 found.setdefault(change[:2], change)
-        return sorted(found.values(), key=lambda change: (change.table, change.column or ""))
+        unselected = {(*each[:2], each.selected_by): each for each in self._unselected() if each[:2] not in found}
+        return sorted([*found.values(), *unselected.values()], key=lambda change: (change.table, change.column or ""))
 
     def _stated(self, units: list[Unit]) -> Iterator[Change]:
         """By DROP, RENAME and ALTER."""
@@ -93,6 +96,21 @@ class Comparison:
                 yield Change(key, None, kind, filled[0][1].place, successor, is_certain)
             elif after:
                 yield from self._lost_columns(key, before, after, is_certain=is_certain)
+
+    def _unselected(self) -> Iterator[Change]:
+        successors = {unit.identity: unit for unit in self._added}
+        for unit in self._removed:
+            now = successors.get(unit.identity)
+            if not now or any(statement.unresolved for _, statement in now.statements):
+                continue
+            places = {column.name.lower(): place for column, place in now.results()}
+            if not places or any(map(has_stand_in, places)):
+                continue
+            for column, _ in unit.results():
+                for source in column.sources if column.name and column.name.lower() not in places else ():
+                    if source.type == "DIRECT":
+                        where = (key_of(source.node), source.column.lower())
+                        yield Change(*where, "no longer selected", next(iter(places.values())), selected_by=now)
 
     def _lost_columns(self, key: str, before: Writers, after: Writers, *, is_certain: bool) -> Iterator[Change]:
         defining = [pair for pair in after if pair[1].is_defined and pair[0] in self._added]

@@ -26,7 +26,7 @@ class Readers:
         )
 
     def of(self, change: Change) -> list[Json]:
-        claims = list(self._claims(change))
+        claims = [(change.selected_by, "passed on")] if change.selected_by else list(self._claims(change))
         unmatched = {at for at, (unit, use) in enumerate(claims) if use == "reads" and unit in self._added}
         stated = [self._claim(unit, use) for unit, use in claims]
         found: dict[str, Json] = {}
@@ -38,8 +38,14 @@ class Readers:
                 if job["id"] not in found or job["certainty"] == "certain":
                     found[job["id"]] = _known_reader(job)
         readers = [*found.values(), *(_new_reader(claims[at][0]) for at in sorted(unmatched))]
-        readers = readers if change.is_certain else [each | {"certainty": "possible"} for each in readers]
+        is_certain = change.is_certain and not (change.selected_by and self._changes_any(readers))
+        readers = readers if is_certain else [each | {"certainty": "possible"} for each in readers]
         return sorted(readers, key=lambda each: (each["certainty"], not each["consumer"], each["name"]))
+
+    def _changes_any(self, readers: list[Json]) -> bool:
+        """Beyond a task's Python code the SQL cannot tell whether a changed reader was mended."""
+        changed = {f"{unit.dag_id}.{unit.task_id}" for unit in self._added}
+        return any(reader["name"] in changed for reader in readers)
 
     def _claims(self, change: Change) -> Iterator[tuple[Unit, str]]:
         for unit in self._head.units:

@@ -58,7 +58,8 @@ class Review:
                 head.resolve(known)
                 readers = Readers(base, head, known, ask)
                 for change in Comparison(base, head, known).changes():
-                    changes.append(self._change_json(change, readers.of(change), allowed))
+                    if not change.selected_by or change.selected_by.is_known_task:
+                        changes.append(self._change_json(change, readers.of(change), allowed))
                     doubts += [(change.place, doubt) for doubt in _doubts_of_the_store(change, readers)]
                 exposures = [self._exposure_json(each) for each in new_exposures(base, head, known)]
         unread = {(place.path, place.line, reason): None for place, reason in (*self._unread(), *doubts)}
@@ -83,6 +84,7 @@ class Review:
             found |= newest
         self._base.add(found)
         self._head.add(found)
+        self._head.forget_abandoned(self._base)
 
     def _unread(self) -> Iterator[tuple[Place, str]]:
         base, head = self._base, self._head
@@ -158,6 +160,9 @@ def _name_in_code(path: Path) -> str:
 
 
 def _doubts_of_the_store(change: Change, readers: Readers) -> Iterator[str]:
+    if change.selected_by and not change.selected_by.is_known_task:
+        yield f"the query no longer gives {change.column}, and where its rows go is not known"
+        return
     count, table = len(readers.datasets(change)), readable(change.table)
     if count == 0:
         yield f"the store knows no dataset {table}, and so none of its readers"

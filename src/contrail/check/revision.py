@@ -7,10 +7,11 @@ from pathlib import Path
 from contrail.check.names import KnownTables, key_of
 from contrail.check.units import Unit
 from contrail.lint.findings import Place
-from contrail.lint.reading.module import UnreadableFileError
+from contrail.lint.reading.module import UnreadableFileError, last_name
 from contrail.lint.reading.project import Project, Reader
 from contrail.lint.reading.source import Source, is_sql_file, read_source
 from contrail.lint.reading.sql_sites import looks_like_sql
+from contrail.lint.reading.tasks import Task
 from contrail.lint.settings import Settings
 from contrail.sql import FileRef, TableInfo, TableName
 from contrail.sql.dialects import find_dialect
@@ -23,6 +24,7 @@ class Revision:
         self.unreadable: dict[Path, UnreadableFileError] = {}
         self.units: list[Unit] = []
         self._tried: set[Path] = set()
+        self._abandoned: set[Task | None] = set()
         self._templates: set[Path] = set()
 
     def add(self, paths: Iterable[Path]) -> None:
@@ -40,6 +42,25 @@ class Revision:
                 self.units += (Unit(path, work, [each.statements for each in work.scripts]) for work in source.works)
         self.units = [unit for unit in self.units if unit.path not in self._templates]
 
+    def forget_abandoned(self, earlier: "Revision") -> None:
+        """A function or a template that the earlier revision used, and that nothing names now, runs no more."""
+        words, earlier_words = self._words(), earlier._words()
+        for unit in list(self.units):
+            name = unit.work.function.name if unit.work.function else None
+            is_template = unit.path in earlier._templates and not any(unit.path.name in word for word in words)
+            if is_template or (name in earlier_words and name not in words):
+                self.units.remove(unit)
+                self._abandoned.add(unit.work.task)
+
+    def _words(self) -> set[str]:
+        """The names that the Python files use, and their strings."""
+        modules = [source.module for source in self.sources.values() if source.module]
+        names = {last_name(node) for each in modules for node in (*each.nodes(ast.Name), *each.nodes(ast.Attribute))}
+        names |= {node.name for each in modules for node in each.nodes(ast.alias) if node.asname}
+        return names | {
+            node.value for each in modules for node in each.nodes(ast.Constant) if isinstance(node.value, str)
+        }
+
     def resolve(self, known: KnownTables) -> None:
         """Read the SQL again with the columns of its tables, which settles stars and inserts by position."""
         defined: dict[str, list[str]] = {}
@@ -50,9 +71,8 @@ class Revision:
     def keeps_task(self, unit: Unit) -> bool:
         """Whether the task of another revision's unit is still in its file, with or without SQL."""
         source = self.sources.get(unit.path)
-        return source is not None and any(
-            each.task_id == unit.work.task_id and not each.is_empty for each in source.tasks
-        )
+        tasks = (each for each in source.tasks if each not in self._abandoned) if source else ()
+        return any(each.task_id == unit.work.task_id and not each.is_empty for each in tasks)
 
     def loose_sql(self, path: Path) -> Iterator[tuple[str, Place]]:
         """The strings of a file that look like SQL, and that no task is seen to run."""

@@ -13,7 +13,7 @@ from contrail.lint.reading.holes import has_hole, shown
 from contrail.lint.reading.scripts import Script, analyse, has_stand_in, net_effect, readable
 from contrail.lint.reading.source import Work
 from contrail.model.lineage import Step
-from contrail.sql import Catalog, ColumnChange, Statement, TableName
+from contrail.sql import Catalog, ColumnChange, ResultColumn, Statement, TableName
 from contrail.sql.types import SqlNode
 
 _STAR: Final = re.compile(r"(?:\bselect|\bdistinct|\ball|,|\.)\s*\*|\bnatural\b|\bcolumns\s*\(", re.IGNORECASE)
@@ -52,6 +52,10 @@ class Unit:
         self.dag_id = _settled(work.task.dag.get("dag_id")) if work.task else None
         self.identity = (self.dag_id or str(path), work.task_id or work.label)
         self.text = "\n".join(script.text for script in work.scripts)
+
+    @property
+    def is_known_task(self) -> bool:
+        return bool(self.dag_id and self.task_id)
 
     def with_catalog(self, catalog: Catalog) -> "Unit":
         return Unit(self.path, self.work, analyse(self.work.scripts, catalog))
@@ -94,6 +98,11 @@ class Unit:
             for edge in self.effect.columns
             if edge.type == "DIRECT" and edge.target_column and not edge.masking
         }
+
+    def results(self) -> Iterator[tuple[ResultColumn, Place]]:
+        """The columns that its queries hand to Python, to an XCom or to a transfer."""
+        for script, statement in self.statements:
+            yield from ((column, script.place_of(statement.line)) for column in statement.result)
 
     def place_of(self, node: SqlNode) -> Place:
         touching = (pair for pair in reversed(self.statements) if node in {*pair[1].step.writes, *pair[1].step.renames})

@@ -25,6 +25,8 @@ FIRING = {
         {"script.sql": "TRUNCATE a;\ncall refresh();"},
     ],
     "sql-in-python": [
+        task("return PostgresHook().run('DELETE FROM a')"),
+        task("db = PostgresHook().get_conn()", "try:", "    db.execute('DELETE FROM a')", "finally:", "    db.close()"),
         task("'''Load.'''", "hook = PostgresHook('shop')", "hook.run('DELETE FROM a')", "log.info('done')"),
         task("import psycopg", "with psycopg.connect(URL) as db, db.cursor() as c:", "    c.execute('DELETE FROM a')"),
         "def f():\n    PostgresHook().run(['TRUNCATE a'])\nPythonOperator(task_id='t', python_callable=f)",
@@ -52,6 +54,7 @@ NEAR_MISSES = {
     "sql-in-python": [
         task("rows = PostgresHook().get_records('SELECT a FROM b')", "return len(rows)"),
         task("PostgresHook().run('DELETE FROM a')", "requests.post(URL)"),
+        task("try:", "    PostgresHook().run('DELETE FROM a')", "except OSError:", "    pass"),
         task("if weekend():", "    PostgresHook().run('DELETE FROM a')"),
         task("PostgresHook('a').run('DELETE FROM a')", "PostgresHook('b').run('DELETE FROM a')"),
         task("import duckdb", "duckdb.connect('a').execute('CREATE TABLE a AS SELECT x FROM frame')"),

@@ -14,7 +14,7 @@ from contrail.model.lineage import Step
 from contrail.sql import Catalog, Session, Statement
 from contrail.sql.types import SqlNode
 
-_STAND_IN: Final = re.compile(r"hole_(run|fix)_\w*?_hole", re.IGNORECASE)
+_STAND_IN: Final = re.compile(r"hole_(?:run|fix)_\w*?_hole", re.IGNORECASE)
 _OTHER_DIALECTS: Final = ("tsql", "oracle", "bigquery", "snowflake", "hive", "mysql")
 
 
@@ -48,11 +48,13 @@ class Script:
     def _lines(self) -> list[str]:
         return self.text.split("\n")
 
-    def holes_in(self, name: str) -> Iterator[str]:
+    @cached_property
+    def _varying(self) -> dict[str, str]:
+        return {_stand_in(each): each["source"] for each in HOLE.finditer(self.text) if each["per_run"]}
+
+    def holes_in(self, name: str) -> list[str]:
         """The code behind the holes in a table's name that vary by run."""
-        return (
-            each["source"] for each in HOLE.finditer(self.text) if each["per_run"] and _stand_in(each) in name.lower()
-        )
+        return [self._varying[each] for each in _STAND_IN.findall(name.lower()) if each in self._varying]
 
     def place_of(self, line: int) -> Place:
         """A comment silences a statement from anywhere between the semicolons around it, or from its task."""

@@ -127,6 +127,9 @@ def _enclosing_calls(module: Module, node: ast.AST) -> Iterator[ast.Call]:
 
 
 def _dag_arguments(module: Module, node: ast.AST, situation: Situation) -> dict[Any, Any]:
+    for parent in module.ancestors(node):
+        if isinstance(parent, Function) and "dag" in map(last_name, parent.decorator_list):
+            return {"dag_id": parent.name}
     dags = _dags(module)
     named = next((each.value for each in getattr(node, "keywords", ()) if each.arg == "dag"), None)
     binding = module.binding(named) if isinstance(named, ast.Name) else None

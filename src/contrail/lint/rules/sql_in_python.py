@@ -16,7 +16,17 @@ _AROUND_SQL: Final = frozenset(
     | {"get_cursor", "get_hook", "get_sqlalchemy_engine", "strip", "text"}
     | {"debug", "getLogger", "info", "print"}
 )
-_SIMPLE: Final = (ast.AnnAssign, ast.Assign, ast.Expr, ast.Import, ast.ImportFrom, ast.Pass, ast.With)
+_SIMPLE: Final = (
+    ast.AnnAssign,
+    ast.Assign,
+    ast.Expr,
+    ast.Import,
+    ast.ImportFrom,
+    ast.Pass,
+    ast.Return,
+    ast.Try,
+    ast.With,
+)
 _IN_PROCESS: Final = ("duckdb", "spark")
 """These read the task's own data frames, which an operator cannot."""
 
@@ -34,10 +44,14 @@ def _only_runs_sql(module: Module, work: Work) -> bool:
     if any(script.dialect in _IN_PROCESS or script.is_unseen for script in work.scripts):
         return False
     nodes = [node for statement in work.function.body for node in ast.walk(statement)]
-    if not all(isinstance(node, _SIMPLE) for node in nodes if isinstance(node, ast.stmt)):
+    if not all(isinstance(node, _SIMPLE) for node in nodes if isinstance(node, ast.stmt | ast.ExceptHandler)):
         return False
     calls = [node for node in nodes if isinstance(node, ast.Call)]
-    runs = [call for call in calls if last_name(call.func) in _RUNS and isinstance(module.parents[call], ast.Expr)]
+    runs = [
+        call
+        for call in calls
+        if last_name(call.func) in _RUNS and isinstance(module.parents[call], ast.Expr | ast.Return)
+    ]
     others = (last_name(call.func) for call in calls if call not in runs)
     connections = {each[-1] for call in runs if (each := origins(module, call.func))}
     return bool(runs) and len(connections) <= 1 and all(name in _AROUND_SQL or name.endswith("Hook") for name in others)
