@@ -30,8 +30,8 @@ READ_XCOMS = """
 import json
 from contrail.airflow.xcom import compat, database, host
 compat.act_as_airflow_command()
-rows = database.DatabaseRows().rows("revenue")
-print(json.dumps({f"{row.task_id} {row.map_index}": repr(host.configured_xcoms().pull(row.stored)) for row in rows}))
+rows, pull = database.DatabaseRows().rows("revenue"), host.configured_xcoms().pull
+print(json.dumps({f"{row.origin.task_id} {row.map_index}": repr(pull(row.stored)) for row in rows}))
 """
 
 
@@ -101,7 +101,7 @@ def disturbed(postgres, minio, tmp_path_factory):
     return run_example(tmp_path_factory.mktemp("disturbed"), postgres, minio, break_things)
 
 
-@pytest.fixture(params=["calm", "disturbed"])
+@pytest.fixture(params=["disturbed", "calm"])
 def ran(request):
     return request.getfixturevalue(request.param)
 

@@ -121,4 +121,5 @@ def test_a_driver_on_a_cluster_reports_to_the_server_and_shows_its_token_nowhere
     assert events.run_facet("cluster_remote_spark", "parent")["job"]["name"] == "cluster.remote"
     assert "auth.apiKey" in log
     assert "auth.apiKey" in history(folder)
+    assert "LEAK_" not in events.text
     assert token not in log + history(folder) + events.text

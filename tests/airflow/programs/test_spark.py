@@ -67,7 +67,7 @@ def test_the_helper_does_for_one_submit_what_the_setting_does_for_all(submit, ho
 
 
 def test_the_helper_adds_nothing_where_contrail_is_off(monkeypatch):
-    monkeypatch.setattr("contrail.airflow.plugin.ContrailPlugin.listeners", [])
+    monkeypatch.setenv("AIRFLOW__CONTRAIL__DISABLED", "true")
     assert spark_conf({"a": "b"}) == {"a": "b"}
 
 
@@ -162,4 +162,7 @@ def test_a_driver_on_a_cluster_is_sent_to_the_server(submit, monkeypatch):
         "url": "https://tools.example.com",
         "endpoint": "/lineage/api/v1/lineage",
     }
+    assert properties["spark.openlineage.facets.sql.disabled"] == "true"
+    monkeypatch.setenv("AIRFLOW__CONTRAIL__REVEAL", "sql_literals")
+    assert "spark.openlineage.facets.sql.disabled" not in submit("--deploy-mode cluster")[1]
     assert launch.inbox is None

@@ -72,7 +72,7 @@ class Relay:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
         inboxes = settings.airflow_home() / "contrail" / "inbox"
-        inboxes.mkdir(parents=True, exist_ok=True)
+        inboxes.mkdir(0o700, parents=True, exist_ok=True)
         _remove_abandoned(inboxes)
         self._folder = tempfile.mkdtemp(dir=inboxes)
         self._lock = os.open(self._folder, os.O_RDONLY)

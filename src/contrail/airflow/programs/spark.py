@@ -12,6 +12,7 @@ from contrail import settings
 from contrail.airflow import seams
 from contrail.airflow.programs.launch import Launch, Task
 from contrail.airflow.programs.spark_submit import PROGRAM, Submit
+from contrail.delivery import scrub
 from contrail.errors import ContrailError
 from contrail.model.facets import Json
 
@@ -27,6 +28,8 @@ _OPENLINEAGE = "spark.openlineage."
 _ARTIFACT = "openlineage-spark"
 _MAVEN_COORDINATES = re.compile(r"[\w.-]+:[\w.-]+:[\w.-]+")
 _AIRFLOWS_NAMES = ("arrow-spark", "default-name", "airflow-spark-jdbc")
+_FACETS_WITH_VALUES = {"sql": "sql_literals", "errorMessage": "error_text"}
+"""What a driver must leave out where nothing scrubs its events, unless `[contrail] reveal` names it."""
 
 
 def spark_conf(conf: Mapping[str, Any] | None = None, *, jar: str | None = None) -> dict[str, Any]:
@@ -35,11 +38,11 @@ def spark_conf(conf: Mapping[str, Any] | None = None, *, jar: str | None = None)
     The jar, the parent run and the transport follow when the task submits, so no rendered field holds them. `jar` takes
     the place of `[contrail] spark_listener_jar`. Where Contrail is turned off, the result is `conf` alone.
     """
-    from contrail.airflow.plugin import ContrailPlugin
+    from contrail.airflow import listener  # which imports this module
 
     given = dict(conf or {})
     listeners = _split(given.get(_LISTENERS))
-    if not ContrailPlugin.listeners:
+    if settings.switch("disabled") or not listener.activate():
         return given
     if LISTENER in listeners:
         return {_JAR: jar or "provided"} | given
@@ -81,6 +84,8 @@ def _with_lineage(submit: Submit, task: Task) -> Launch:
     has_own_transport = user_sets("transport") or submit.launch.has_own_transport()
     if not has_own_transport and submit.properties.get("spark.submit.deployMode") == "cluster":
         added |= _server_transport()
+        hidden = [facet for facet, name in _FACETS_WITH_VALUES.items() if name not in scrub.revealed()]
+        added |= {f"facets.{facet}.disabled": "true" for facet in hidden}
     elif not has_own_transport:
         inbox = task.new_inbox()
         added |= {"transport.type": "file", "transport.location": inbox}
