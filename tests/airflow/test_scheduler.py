@@ -41,10 +41,12 @@ def airflow(postgres, tmp_path_factory):
         airflow.states = {
             dag: airflow.wait_for(dag) for dag in ("shop_ingest", "shop_warehouse", "lifecycle", "opted_out")
         }
+        airflow.trigger("doomed")  # last, so that only the scheduler's own round can end its run
+        airflow.states["doomed"] = airflow.wait_for("doomed")
 
         def has_sent_all():
             sent = Events.read(home / "events.jsonl")
-            return all(len(sent.of(job)) == 2 for job in ("lifecycle", "shop_warehouse", "lifecycle.killed"))
+            return all(len(sent.of(job)) == 2 for job in ("lifecycle", "shop_warehouse", "doomed.killed"))
 
         wait_until(has_sent_all, "the last events")
     return airflow
@@ -92,8 +94,8 @@ def test_each_try_is_a_run_with_its_own_files(events):
 
 
 def test_a_killed_tasks_run_ends_as_failed(events):
-    assert events.states("lifecycle.killed") == [["START", "FAIL"]]
-    assert events.run_facet("lifecycle.killed", "contrail_observation")["coverage"] == "none"
+    assert events.states("doomed.killed") == [["START", "FAIL"]]
+    assert events.run_facet("doomed.killed", "contrail_observation")["coverage"] == "none"
 
 
 def test_a_deferred_task_keeps_both_its_halves(events):

@@ -32,10 +32,6 @@ with DAG("lifecycle"):
         assert ti.try_number == 2
 
     @task
-    def killed():
-        os.kill(os.getpid(), signal.SIGKILL)
-
-    @task
     def parts():
         return ["a", "b"]
 
@@ -63,10 +59,17 @@ with DAG("lifecycle"):
         shutil.copy(f"{folder}/in.csv", f"{folder}/from_virtualenv.csv")
 
     retried()
-    killed()
     reduced(mapped.expand(part=parts()))
     branch() >> chosen()
     in_virtualenv(str(DATA))
+
+with DAG("doomed"):
+
+    @task
+    def killed():
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    killed()
 
 with DAG("opted_out", params={"openlineage_disabled": True}):
 
