@@ -33,9 +33,9 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "contrail"
 
 
-def started(status=0):
+def started(status=0, users=None):
     sent = Transport()
-    opened = relay.Relay(sent)
+    opened = relay.Relay(sent if users is None else users, spool_only=sent)
     inbox, process = opened.new_inbox(), subprocess.Popen(["sh", "-c", f"exit {status}"])
     process.wait()
     opened.follow(inbox, "dbt-ol", process)
@@ -78,6 +78,18 @@ def test_open_runs_are_ended_and_a_write_is_never_taken_as_done(status, outputs,
     opened.close()
     assert kinds(sent) == ["START", ending]
     assert not wills.any_are_due()
+
+
+def test_a_backend_that_is_down_is_not_waited_for_at_each_event():
+    class Down(Transport):
+        def emit(self, event):
+            super().emit(event)
+            raise ConnectionError
+
+    opened, spooled, write = started(users=(users := Down()))
+    write(line("START") + line("RUNNING") + line("COMPLETE"))
+    opened.close()
+    assert (kinds(users), kinds(spooled)) == (["START"], ["RUNNING", "COMPLETE"])
 
 
 def test_a_program_that_wrote_nothing_is_named():

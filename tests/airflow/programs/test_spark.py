@@ -71,7 +71,9 @@ def test_the_helper_adds_nothing_where_contrail_is_off(monkeypatch):
     assert spark_conf({"a": "b"}) == {"a": "b"}
 
 
-def test_a_task_that_is_left_out_does_not_load_the_helpers_listener(submit):
+def test_a_task_that_is_left_out_does_not_load_the_helpers_listener(submit, home):
+    (home / "conf/spark-defaults.conf").write_text("spark.extraListeners acme.Default")
+    assert submit(conf=spark_conf(), task=None)[1]["spark.extraListeners"] == "acme.Default"
     launch, properties = submit(conf=spark_conf({"spark.extraListeners": "acme.Metrics"}), task=None)
     assert (properties["spark.extraListeners"], launch.is_watched) == ("acme.Metrics", True)
 

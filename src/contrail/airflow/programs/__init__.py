@@ -30,7 +30,9 @@ class _Task:
         return seams.parent_facet(self.task_instance)
 
     def new_inbox(self) -> str:
-        self.relay = self.relay or Relay(seams.new_client().transport)
+        from contrail.airflow.transport import ContrailTransport  # which imports this module
+
+        self.relay = self.relay or Relay(seams.new_client().transport, ContrailTransport())
         return self.relay.new_inbox()
 
 

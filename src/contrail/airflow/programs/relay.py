@@ -33,6 +33,8 @@ log = logging.getLogger("contrail")
 
 ROUND_SECONDS = 1.0
 CLOSE_SECONDS = 10
+REST_SECONDS = 60
+"""How long a transport that has failed is left alone. Its time-outs would hold up the task once for each event."""
 MAX_WILLS = 50
 """Each keeps a file open, and dbt starts all its models' runs before it ends any."""
 _ENDINGS = ("COMPLETE", "FAIL", "ABORT")
@@ -69,8 +71,8 @@ class _Inbox:
 
 
 class Relay:
-    def __init__(self, transport: Transport) -> None:
-        self._transport = transport
+    def __init__(self, transport: Transport, spool_only: Transport) -> None:
+        self._transport, self._spool_only = transport, spool_only
         inboxes = settings.airflow_home() / "contrail" / "inbox"
         inboxes.mkdir(0o700, parents=True, exist_ok=True)
         _remove_abandoned(inboxes)
@@ -79,7 +81,7 @@ class Relay:
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         self._inboxes: list[_Inbox] = []
         self._wills: dict[str, Will] = {}
-        self._has_warned = False
+        self._resting_until = 0.0
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._make_rounds, name="contrail-relay", daemon=True)
         self._thread.start()
@@ -134,11 +136,13 @@ class Relay:
             **{each.name: event[each.name] for each in attr.fields(kind) if each.init and each.name in event}
         )
         try:
-            self._transport.emit(as_object)
+            (self._transport if time.monotonic() >= self._resting_until else self._spool_only).emit(as_object)
         except Exception as error:  # only the user's own transport raises, after the event has been spooled
-            if not self._has_warned:
-                log.warning("The OpenLineage transport did not take a program's event (%s).", type(error).__name__)
-            self._has_warned = True
+            self._resting_until = time.monotonic() + REST_SECONDS
+            cause = type(error).__name__
+            log.warning(
+                "The OpenLineage transport failed (%s), and misses the next %s s of events.", cause, REST_SECONDS
+            )
 
     def _update_wills(self) -> None:
         """If the task is killed, its programs' runs are ended together with its own."""

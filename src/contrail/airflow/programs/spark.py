@@ -60,9 +60,10 @@ def equip(launch: Launch, task: Task | None) -> Launch | None:
             return _with_lineage(submit, task)
     except ContrailError as error:
         log.warning("Contrail gets no lineage from this Spark job: %s.", error)
-    if is_asked_for and submit.conf[_JAR] != "provided":  # without its jar, the listener would fail the job
-        others = [name for name in _split(submit.conf.get(_LISTENERS)) if name != LISTENER]
-        return replace(launch, words=submit.with_options(["--conf", f"{_LISTENERS}={','.join(others)}"]))
+    # Without its jar, the listener that `spark_conf` has named would fail the job.
+    if is_asked_for and submit.conf[_JAR] != "provided" and _LISTENERS in submit.conf:
+        others = ",".join(name for name in _split(submit.conf.get(_LISTENERS)) if name != LISTENER)
+        return replace(launch, words=submit.with_conf_changed(_LISTENERS, others))
     return None
 
 

@@ -51,6 +51,13 @@ class Submit:
         """The command with more options, which come last, since the last of a name counts."""
         return [*self.launch.words[: self._end_of_options], *options, *self.launch.words[self._end_of_options :]]
 
+    def with_conf_changed(self, key: str, value: str) -> list[str]:
+        """The command with another value for one of its `--conf` options. With none, Spark's defaults count again."""
+        words = list(self.launch.words)
+        position = words.index(f"{key}={self.conf[key]}")
+        words[position - 1 : position + 1] = ["--conf", f"{key}={value}"] if value else []
+        return words
+
     @cached_property
     def properties(self) -> dict[str, str]:
         """The properties in effect."""
