@@ -137,6 +137,41 @@ def test_a_dropped_table_keeps_the_name_that_the_catalog_gave():
     assert session.read("DROP TABLE t")[0].step.lifecycle == {name("db.public.t"): "DROP"}
 
 
+class Shadowed(Database):
+    """A database in which a temporary table `s` hides a lasting one."""
+
+    def table(self, table):
+        if table.parts == ("s",):
+            return TableInfo(name("db.pg_temp.s"), ("a",), temporary=True)
+        return TableInfo(name(f"db.{table}"), ("a", "b")) if str(table) in self.tables else None
+
+
+@pytest.mark.parametrize("sql", ["CREATE TEMP TABLE s AS SELECT a FROM s", "SELECT a INTO TEMP s FROM s"])
+@pytest.mark.parametrize(("path", "lasting"), [("DEFAULT", "public.s"), ("mart, raw", "raw.s")])
+def test_a_new_temporary_table_is_filled_from_the_table_that_it_hides(sql, path, lasting):
+    session = Session("postgres", Shadowed({lasting: ()}), executed=True)
+    session.read(f"SET search_path TO {path}")
+    [statement] = session.read(sql)
+
+    assert (statement.step.reads, statement.step.writes) == ({name(f"db.{lasting}")}, {name("db.pg_temp.s")})
+    assert session.read("SELECT a FROM s")[0].step.reads == {name("db.pg_temp.s")}
+
+
+def test_a_data_frame_may_fill_a_temporary_table_of_its_own_name():
+    catalog = Database()
+    catalog.table = lambda _: TableInfo(name("python.main.df"), ("a",), temporary=True)
+    statement = one("CREATE TEMP TABLE df AS SELECT * FROM df", "duckdb", catalog=catalog, executed=True)
+
+    assert statement.step.reads == {name("python.main.df")}
+
+
+def test_a_hidden_table_that_cannot_be_found_is_reported():
+    statement = one("CREATE TEMP TABLE s AS SELECT a FROM s", catalog=Shadowed(), executed=True)
+
+    assert statement.step.reads == set()
+    assert [item.reason for item in statement.unresolved] == ["the table that the temporary table s hides is not known"]
+
+
 def procedure(called, body):
     return f"CREATE PROCEDURE {called}() LANGUAGE plpgsql AS $$\nBEGIN\n{body}; COMMIT; END $$"
 

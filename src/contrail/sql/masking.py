@@ -15,6 +15,7 @@ from contrail.sql.statements.dispatch import NO_LINEAGE, STATEMENT_WORDS
 from contrail.sql.text.cursor import END
 from contrail.sql.text.lexer import Kind, Token, Tokens, delimiters, tokenize, unquote
 from contrail.sql.text.splitter import Piece, Role, pieces
+from contrail.sql.text.tsql import TSQL_STARTERS
 
 HIDDEN: Final = "?"
 
@@ -28,6 +29,7 @@ _BEFORE_VALUES: Final = frozenset(
 )
 _BEFORE_SIGNS: Final = _BEFORE_VALUES | words("( , [ + * / AND OR BETWEEN SELECT WHEN")
 _UNPARSED: Final = NO_LINEAGE | words("ADD ATTACH BEGIN COMMIT DETACH END EXPLAIN INSTALL RESET RESTORE START UNSET")
+_NOT_ARGUMENTS: Final = words("EXEC EXECUTE AS AT")
 _VALUE_KINDS: Final = (Kind.STRING, Kind.NUMBER, Kind.PLACEHOLDER, Kind.TEMPLATE)
 _PLAIN_TEMPLATE: Final = re.compile(r"(?:\w|\{\{\s*[A-Za-z_][\w.]*\s*\}\}|\$\{[A-Za-z_][\w.:]*\}|\$\(\w+\)|[&.])+")
 _CARRIED: Final = re.compile(r"/\* fingerprint ([0-9a-f]{32}) \*/\s*\Z")
@@ -129,12 +131,14 @@ class _Masker:
         texts = []
         # SQLite reads "text" as a string where no column has that name, and so may an unknown dialect.
         quotes_may_be_strings = self.dialect.name in ("sqlite", "generic")
-        in_values = False
+        in_values = in_call = False
         for index, token in enumerate(tokens):
             kind, text = token.kind, token.text
             before = tokens[index - 1] if index else END
             if token.key in ("VALUES", "IN", "SELECT", "FROM", "ON", "RETURNING", ";"):
                 in_values = token.key in ("VALUES", "IN")
+            if self.dialect.name == "tsql" and (token.key in TSQL_STARTERS or token.key == ";"):
+                in_call = token.key in ("EXEC", "EXECUTE")
             if kind is Kind.STRING:
                 is_code = depth < limits.CALL_DEPTH and _is_code(tokens, index)
                 text = self._mask_code(token, before, depth) if is_code else f"'{HIDDEN}'"
@@ -144,6 +148,8 @@ class _Masker:
                 or (kind is Kind.TEMPLATE and not (len(text) < 200 and _PLAIN_TEMPLATE.fullmatch(text)))
             ):
                 text = HIDDEN
+            elif in_call and _is_bare_argument(tokens, index):
+                text = f"'{HIDDEN}'"
             elif kind is Kind.BATCH_END:
                 text = "GO" if text[:2].upper() == "GO" else text if text == "/" else ";"
             elif kind is Kind.STAGE:
@@ -173,6 +179,18 @@ def _is_code(tokens: Tokens, index: int) -> bool:
         languages = {name.text.strip("'").upper() for word, name in pairwise(nearby) if word.key == "LANGUAGE"}
         return languages <= {"SQL", "PLPGSQL"}
     return before[-1] in _BEFORE_CODE or before in (["EXEC", "("], ["EXECUTE", "("], ["UNLOAD", "("])
+
+
+def _is_bare_argument(tokens: Tokens, index: int) -> bool:
+    """After EXEC, T-SQL takes a bare word as a string: `EXEC log_in ann, @password = hunter2`."""
+    token, before = tokens[index], tokens[index - 1]
+    if token.kind not in (Kind.WORD, Kind.QUOTED) or token.key in _NOT_ARGUMENTS or before.key in _NOT_ARGUMENTS:
+        return False
+    if tokens[index + 1 : index + 2] and tokens[index + 1].key == ":":
+        return False  # A label, which ends the call.
+    if before.key == "=":
+        return tokens[index - 3].key not in ("EXEC", "EXECUTE")
+    return before.key == "," or before.kind in (Kind.WORD, Kind.QUOTED)
 
 
 def _may_hold_bare_values(piece: Piece) -> bool:

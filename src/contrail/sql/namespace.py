@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Final, NamedTuple
 
+from contrail.model.lineage import Step
 from contrail.sql import limits
 from contrail.sql.dialects import Dialect
 from contrail.sql.relations import Field, Table
 from contrail.sql.text.lexer import Tokens
-from contrail.sql.types import Catalog, FileRef, TableName
+from contrail.sql.types import Catalog, FileRef, SqlNode, TableName, Unreadable
 
 Parts = tuple[str, ...]
 
@@ -88,6 +89,9 @@ class Namespace:
     substitutions: dict[str, str] = field(default_factory=dict)
     """The text that Hive and Spark put in the place of `${name}`."""
     triggered_by: Parts = ()
+    cleared: dict[Parts, tuple[Step[SqlNode], SqlNode]] = field(default_factory=dict)
+    """The names that this script dropped without knowing them, each with the step and the node of its DROP."""
+    _unborn: Parts = ()
     _temporary: dict[Parts, Table] = field(default_factory=dict)
     _lasting: dict[Parts, Table] = field(default_factory=dict)
 
@@ -99,6 +103,15 @@ class Namespace:
             yield
         finally:
             self.variables = outer
+
+    @contextmanager
+    def before_creating(self, temporary_name: Parts) -> Iterator[None]:
+        """While a temporary table's query is read. A live catalog has the table already, but the query did not."""
+        self._unborn = temporary_name
+        try:
+            yield
+        finally:
+            self._unborn = ()
 
     def use_database(self, name: str) -> None:
         self.database = name
@@ -131,12 +144,16 @@ class Namespace:
 
     def find(self, parts: Parts) -> Table:
         """The table that a name means. One that nobody knows keeps its name, qualified by the search path."""
+        if self.dialect.name == "databricks" and parts[:-1] == ("live",) and self._is_known(parts[1:]):
+            parts = parts[1:]  # A pipeline's name for its own tables.
         if temporary := self._temporary.get(self._temporary_key(parts)):
             return self._refreshed(temporary, parts) if self.executed else temporary
         if self._is_temporary_name(parts):
             return Table(TableName(self._temporary_key(parts)), temporary=True)
         candidates = self._candidates(parts)
         if self.executed and (table := self._ask(candidates[0] if self.path_is_new else parts)):
+            if parts == self._unborn and self._is_in_temporary_schema(table):
+                return self._hidden_by_temporary(parts)
             # The catalog can no longer resolve this name once the table is dropped.
             self._keep(candidates[0], table)
             return table
@@ -180,6 +197,18 @@ class Namespace:
         if len(parts) == 1 and database and self.dialect.default_schema:
             return [(*database, self.dialect.default_schema, *parts)]
         return [(*database, *parts) if len(parts) == 2 else parts]
+
+    def _is_in_temporary_schema(self, table: Table) -> bool:
+        """A catalog also calls data frames and the tables of a database in memory temporary."""
+        qualifiers = table.node.parts[:-1] if isinstance(table.node, TableName) else ()
+        return table.temporary and not set(qualifiers).isdisjoint(_TEMPORARY_SCHEMAS.get(self.dialect.name, ()))
+
+    def _hidden_by_temporary(self, parts: Parts) -> Table:
+        usual = "public" if self.dialect.name == "postgres" else "main"
+        for candidate in self._candidates(parts) if self.search_path else [(usual, *parts)]:
+            if (table := self._ask(candidate)) and not self._is_in_temporary_schema(table):
+                return table
+        raise Unreadable(f"the table that the temporary table {'.'.join(parts)} hides is not known")
 
     def _is_known(self, parts: Parts) -> bool:
         return parts in self._temporary or self.qualify(parts) in self._lasting

@@ -107,7 +107,13 @@ class Reading:
         return self._seen(table)
 
     def create(self, parts: Parts, temporary: bool = False) -> Table:
-        return Table(NOWHERE) if self._is_no_dataset(parts) else self._seen(self.names.create(parts, temporary))
+        if self._is_no_dataset(parts):
+            return Table(NOWHERE)
+        if (cleared := self.names.cleared.pop(parts, None)) and temporary:
+            # That DROP only cleared away the temporary table of the script's last run.
+            step, node = cleared
+            step.temporary.add(node)
+        return self._seen(self.names.create(parts, temporary))
 
     def drop(self, parts: Parts) -> Table:
         return Table(NOWHERE) if self._is_no_dataset(parts) else self._seen(self.names.drop(parts))

@@ -46,6 +46,7 @@ class Session:
         if len(sql) > limits.SCRIPT_CHARACTERS:
             return [_unknown(1, f"the script is longer than {limits.SCRIPT_CHARACTERS:,} characters")]
         self._names.path_is_new = False
+        self._names.cleared.clear()
         return Script(self._names).read(tokenize(sql, self._names.dialect))
 
 
@@ -104,7 +105,7 @@ class Script:
 
     def _postpone(self, body: Body) -> None:
         """Keep a body for its call, where the temporary tables that it uses exist, or else for the script's end."""
-        if (key := (body.name, id(body.tokens[0]) if body.tokens else 0)) in self._postponed:
+        if (key := ((*body.name, *body.triggered_by), id(body.tokens[0]) if body.tokens else 0)) in self._postponed:
             return
         self._postponed[key] = body
         if replaced := self._uncalled.get(body.name):

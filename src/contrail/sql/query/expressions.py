@@ -134,6 +134,10 @@ class ExpressionResolver(ABC):
             node = exp.Struct(expressions=[exp.PropertyEQ(this=k.copy(), expression=v.copy()) for k, v in pairs])
         if isinstance(node, exp.Array) and (rows := self._array_of_rows(node, scope)):
             return Field("", derive(rows.lineage(), TRANSFORMATION), rows)
+        if isinstance(node, exp.Cast) and _is_row(node.this) and node.to.is_type("struct"):
+            value = self.field(node.this, scope)
+            names = [self.alias_name(member) for member in node.to.expressions if isinstance(member, exp.ColumnDef)]
+            return value._replace(members=self.reading.rename(value.members or Relation(), names))
         if _is_row(node):
             members = Relation([item for part in node.expressions for item in self._members(part, scope)])
             return Field("", derive(members.lineage(), TRANSFORMATION), members)
@@ -212,6 +216,8 @@ class ExpressionResolver(ABC):
             return self._lambda(node, scope)
         if isinstance(node, exp.Dot):
             return self._dotted(node, scope)
+        if isinstance(node, exp.PositionalColumn):
+            return (Relation(scope.items).named(f"${node.name}") or Field("")).lineage
         if isinstance(node, exp.NextValueFor):
             return NOTHING
         return None
@@ -269,6 +275,8 @@ class ExpressionResolver(ABC):
             default = IDENTITY
         elif isinstance(node, exp.Case | exp.If):
             roles = {"this": CONDITIONAL}
+        elif isinstance(node, exp.Collate):
+            roles = {"expression": None}
         elif isinstance(node, exp.Filter):
             default, roles = IDENTITY, {"expression": CONDITIONAL}
         elif isinstance(node, exp.Order | exp.HavingMax):
@@ -374,7 +382,7 @@ class ExpressionResolver(ABC):
 
 
 def _is_row(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Struct | exp.Tuple) or function_name(node) in ("row", "named_struct")
+    return isinstance(node, exp.Struct | exp.Tuple) or function_name(node) in ("row", "named_struct", "arrays_zip")
 
 
 def _derived(item: Item, how: Derivation, extra: Lineage) -> Item:

@@ -137,7 +137,8 @@ def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str
         elif kind is Kind.NUMBER and tokens[index - 1].key in _COMPARISONS:
             text = "0"
         elif kind is Kind.NUMBER:
-            text = text if text[:2].lower() == "0x" else text.rstrip("BDbdLlSsYyFf")
+            # BigQuery has no suffixes, and its `project-1.d.orders` holds what looks like one.
+            text = text if text[:2].lower() == "0x" or dialect.name == "bigquery" else text.strip("$BDbdLlSsYyFf")
         elif kind is Kind.QUOTED:
             name = unquote(token, dialect).replace("#", _HASH_MARK)
             text = quote + (UNKNOWN_NAME if is_templated(name) else name.replace(quote, quote * 2)) + quote
@@ -155,8 +156,9 @@ def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str
 def _is_string_alias(tokens: Tokens, index: int, dialect: str) -> bool:
     """`AS 'total'`, or T-SQL's `SELECT 'total' = ...`."""
     before, *after = (token.key for token in tokens[index - 1 : index + 2]) if index else ("",)
-    if dialect == "tsql" and before in ("SELECT", ",") and after[1:] == ["="]:
-        return True
+    if dialect == "tsql" and after[1:] == ["="]:
+        is_after_top = index > 1 and tokens[index - 2].key == "TOP"
+        return is_after_top or before in ("SELECT", ",", "DISTINCT", "PERCENT", "TIES", ")")
     return before == "AS" and dialect in ("mysql", "tsql", "sqlite")
 
 

@@ -1,5 +1,6 @@
 """Resolve a query: its CTEs, its select list, its clauses and its set operations."""
 
+from dataclasses import replace
 from functools import cache, partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Final
@@ -9,7 +10,8 @@ from sqlglot import exp
 from contrail.model.flow import Derivation
 from contrail.sql import limits
 from contrail.sql.query import pivots, sources, stars, table_functions
-from contrail.sql.query.expressions import ExpressionResolver, mentioned_columns
+from contrail.sql.query.expressions import ExpressionResolver, function_name, mentioned_columns
+from contrail.sql.reading import Reading
 from contrail.sql.relations import (
     FILTER,
     GROUP_BY,
@@ -24,16 +26,23 @@ from contrail.sql.relations import (
     Star,
     derive,
     merge,
+    without,
 )
 from contrail.sql.scope import Scope, Source
 from contrail.sql.types import Unreadable
 
 _FILTERS: Final = ("prewhere", "where", "having", "qualify")
+_PIPE_STEP: Final = "__tmp"
 _SORTS: Final = ("order", "sort", "cluster", "distribute")
 _IMPLIES_RECURSIVE: Final = ("tsql", "oracle", "snowflake", "sqlite", "generic")
 
 
 class Resolver(ExpressionResolver):
+    def __init__(self, reading: Reading, strings: list[str]) -> None:
+        super().__init__(reading, strings)
+        self._piped: dict[str, list[Source]] = {}
+        """sqlglot makes a CTE of each step of a pipe, but the next step may still use the aliases of its tables."""
+
     def query(self, node: exp.Expr, scope: Scope) -> Relation:
         if with_ := node.args.get("with_"):
             scope = self._define_ctes(with_, scope)
@@ -60,6 +69,8 @@ class Resolver(ExpressionResolver):
         scope.mentions = cache(partial(mentioned_columns, select))
         if from_ := select.args.get("from_"):
             sources.add_source(self, from_.this, scope)
+            if self._piped:
+                scope.sources += [replace(source, hidden=True) for source in self._piped.get(from_.name, ())]
         sources.add_attached(self, select, scope)
         if match := select.args.get("match"):
             matched = pivots.match_recognize(self, match, scope)
@@ -84,7 +95,7 @@ class Resolver(ExpressionResolver):
                 items.append(scope.aliases[node.alias.lower()])
             else:
                 items.append(value := self.field(node, scope))
-                if self.dialect.reuses_aliases and isinstance(node, exp.Alias):
+                if self.dialect.reuses_aliases and isinstance(node, exp.Alias) and not _redefines(node, value):
                     scope.aliases[value.name.lower()] = value
             if len(items) > limits.COLUMNS:
                 raise Unreadable(f"a query has more than {limits.COLUMNS:,} columns")
@@ -140,7 +151,11 @@ class Resolver(ExpressionResolver):
             self._define_early_aliases(select, scope)
         for window in args.get("windows") or ():
             scope.windows[window.name.lower()] = self.window(window, scope)
+        if self.dialect.name in ("spark", "databricks"):
+            self._define_time_windows(select, scope)
         items = self.select_list(select, scope)
+        if excluded := args.get("exclude"):
+            items = without(items, [self.column_name(column) for column in excluded])
         if args.get("kind") == "VALUE" and isinstance(items[0], Field) and items[0].members:
             items = items[0].members.items
         result = Relation(items, cte_depth=scope.cte_depth)
@@ -167,8 +182,17 @@ class Resolver(ExpressionResolver):
                 rows.add(self._keys(clause.expressions, result, scope, SORT))
         rows.update(self.lineage(args.get(key), scope, FILTER) for key in ("limit", "offset"))
         result.rows = merge(rows)
+        if isinstance(step := select.parent, exp.CTE) and step.alias.startswith(_PIPE_STEP):
+            self._piped[step.alias] = scope.sources[-limits.NESTING :]
         result.table = scope.sources[0].relation.table if scope.sources else None
         return result
+
+    def _define_time_windows(self, select: exp.Select, scope: Scope) -> None:
+        """Spark's `GROUP BY window(time, ...)` makes a column of that name."""
+        group = select.args.get("group")
+        for key in group.expressions if group else ():
+            if (name := function_name(key)) in ("window", "session_window"):
+                scope.joined[name] = Field(name, self.lineage(key, scope))
 
     def _define_early_aliases(self, select: exp.Select, scope: Scope) -> None:
         """In ClickHouse an alias may be defined anywhere in a query, also to the right of its use or in WITH."""
@@ -315,12 +339,23 @@ def _lineage(item: Item) -> Lineage:
     return item.lineage if isinstance(item, Field) else NOTHING
 
 
+def _redefines(alias: exp.Alias, value: Field) -> bool:
+    """`trim(name) AS name` shows that a table has this column, and a column comes before an alias."""
+    name = alias.alias.lower()
+    if all(origin.column.lower() != name for origin in value.lineage):
+        return False
+    nodes = alias.this.walk(prune=lambda node: isinstance(node, exp.Query))
+    return any(isinstance(node, exp.Column) and node.name.lower() == name for node in nodes)
+
+
 def _is_aggregate(lineage: Lineage) -> bool:
     return any(origin.how.subtype == "AGGREGATION" for origin in lineage)
 
 
 def _mentions(node: exp.Expr, name: str) -> bool:
-    return any(not table.db and table.name.lower() == name for table in node.find_all(exp.Table))
+    return any(
+        table.db.lower() in ("", "recurring") and table.name.lower() == name for table in node.find_all(exp.Table)
+    )
 
 
 def _in_order_of_use(ctes: list[exp.Expr]) -> list[exp.Expr]:

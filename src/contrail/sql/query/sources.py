@@ -167,6 +167,8 @@ def _table_name(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> t
         return reading.name_in(resolver.string(this.expressions[0] if this.expressions else this.this))
     if isinstance(this, exp.Anonymous) and this.name.lower() == "table_changes":
         return reading.name_in(resolver.string(this.expressions[0]))
+    if isinstance(this, exp.TableAlias):  # How sqlglot names the rows after a pipe's AS.
+        return reading.fold([(resolver.text(this), False)])
     if not isinstance(node, exp.Table):
         return reading.name_in(resolver.string(node)) if isinstance(node, exp.Literal | exp.Column) else None
     parts = node.parts
@@ -184,7 +186,8 @@ def _table_name(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> t
 
 def _named_relation(resolver: ExpressionResolver, node: exp.Expr, parts: tuple[str, ...], scope: Scope) -> Relation:
     reading, dialect = resolver.reading, resolver.dialect.name
-    if len(parts) == 1 and (cte := scope.cte(parts[0])):
+    may_be_cte = len(parts) == 1 or (dialect == "duckdb" and parts[:-1] == ("recurring",))
+    if may_be_cte and (cte := scope.cte(parts[-1])):
         return cte
     if isinstance(node, exp.Table) and isinstance(node.this, exp.Expr):
         text = resolver.text(node.this)

@@ -40,17 +40,26 @@ def expand(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> list[I
 def spread_over_columns(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> list[Item] | None:
     """DuckDB computes `max(COLUMNS(...))` once for each column, and keeps their names."""
     columns = node.find(exp.Columns) if resolver.dialect.name == "duckdb" else None
-    if not columns or columns.args.get("unpack") or columns.parent_select is not node.parent_select or node.alias:
+    if not columns or columns.args.get("unpack") or columns.parent_select is not node.parent_select:
         return None
     lineage = resolver.lineage(node, scope)
+    pattern = resolver.string(columns.this) or ""
     matched = Relation(_columns(resolver, columns, scope))
     own = {origin[:2] for origin in matched.lineage()}
 
     def narrowed(item: Field) -> Field:
         others = own - {origin[:2] for origin in item.lineage}
-        return Field(item.name, frozenset(origin for origin in lineage if origin[:2] not in others))
+        name = _renamed(item.name, resolver.alias_name(node.args["alias"]), pattern) if node.alias else item.name
+        return Field(name, frozenset(origin for origin in lineage if origin[:2] not in others))
 
     return [narrowed(item) if isinstance(item, Field) else item for item in matched.items]
+
+
+def _renamed(name: str, template: str, pattern: str) -> str:
+    r"""In the alias of COLUMNS, `\0` is the column's name and `\1` the pattern's first group."""
+    match = re.search(pattern, name)
+    groups = [name, *(match.groups("") if match else ())]
+    return re.sub(r"\\(\d)", lambda reference: groups[int(reference[1])], template)
 
 
 def _spread(value: Field) -> list[Item]:

@@ -6,9 +6,21 @@ from contrail.sql import fragments, limits
 from contrail.sql.namespace import Parts
 from contrail.sql.query import functions
 from contrail.sql.query.expressions import ExpressionResolver, function_name
-from contrail.sql.relations import JOIN, TRANSFORMATION, Field, Item, Lineage, Relation, Star, derive, merge
+from contrail.sql.relations import (
+    CONDITIONAL,
+    JOIN,
+    TRANSFORMATION,
+    Field,
+    Item,
+    Lineage,
+    Relation,
+    Star,
+    derive,
+    merge,
+)
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.routines import find_routine, returned_query
+from contrail.sql.text.lexer import tokenize
 
 _GENERATORS = ("stack", "inline", "inline_outer", "explode", "explode_outer", "posexplode", "posexplode_outer")
 
@@ -18,7 +30,7 @@ def source(
 ) -> Source:
     call = node.this if isinstance(node, exp.Table | exp.Lateral | exp.TableFromRows) else node
     if call is None:
-        call = exp.Unnest(expressions=[table.this for table in node.args.get("rows_from") or ()])
+        call = exp.Unnest(expressions=[_function_in(table) for table in node.args.get("rows_from") or ()])
     if function_name(call) == "table" and isinstance(call.expressions[0], exp.Func | exp.Dot):
         call = call.expressions[0]
     if isinstance(call, exp.Unnest):
@@ -33,6 +45,8 @@ def source(
     if function in functions.REMOTE_READERS:
         resolver.reading.note(f"the tables that {function} reads are not known", columns_only=False)
         return Source(name, Relation([*(Field(column) for column in columns), _opaque(function, frozenset())]))
+    if function == "crosstab" and (turned := _crosstab(resolver, last, columns, scope)):
+        return Source(name, turned, aliased=True)
     if function in _GENERATORS and columns:
         made = Relation(list(generated(resolver, call, columns, scope)), resolver.lineage(call, scope, JOIN))
         return Source(name, made, aliased=True)
@@ -61,6 +75,24 @@ def generated(resolver: ExpressionResolver, call: exp.Expr, names: list[str], sc
         return resolver.reading.rename(members, names).fields
     lineage = resolver.lineage(call, scope)
     return [Field(name, lineage, members if name == names[-1] else None) for name in names]
+
+
+def _crosstab(resolver: ExpressionResolver, call: exp.Expr, columns: list[str], scope: Scope) -> Relation | None:
+    """PostgreSQL's pivot, whose query is a string that gives the row's keys, then a category, then a value."""
+    texts = [text for argument in call.expressions if (text := resolver.string(argument))]
+    if not texts:
+        return None
+    rows, *categories = (fragments.query(tokenize(text, resolver.dialect), Scope(scope.reading)) for text in texts)
+    if rows.stars:
+        return resolver.reading.rename(Relation(list(rows.stars), rows.rows), columns)
+    *keys, category, value = rows.fields
+    cell = Field("", value.lineage | derive(category.lineage, CONDITIONAL))
+    turned = Relation([*keys, *[cell] * (len(columns) - len(keys))], merge(part.rows for part in (rows, *categories)))
+    return resolver.reading.rename(turned, columns)
+
+
+def _function_in(table: exp.Expr) -> exp.Expr:
+    return table.this if isinstance(table, exp.Table) else table
 
 
 def _qualifiers(node: exp.Expr, call: exp.Expr) -> list[exp.Expr]:
@@ -106,6 +138,10 @@ def _unnest(
         found = elements(arrays[0] if arrays else Field(""), label, scope)
         found.relation = found.relation.with_items([*found.relation.items, *counter])
         return found
+    if len(columns) > len(arrays) > 1 and resolver.dialect.name in ("trino", "athena"):
+        # A map or an array of rows fills several columns, so only the outer two are certain.
+        resolver.reading.note("which of UNNEST's arguments fills which column depends on their types")
+        arrays = [arrays[0], *[Field("")] * (len(columns) - 2), arrays[-1]]
     if len(arrays) in (len(columns), len(columns) - 1) and len(arrays) > 1:
         pairs = zip(columns, [*arrays, Field("", everything)], strict=False)
         fields = [Field(column, derive(array.lineage, TRANSFORMATION), array.members) for column, array in pairs]
@@ -142,7 +178,7 @@ def _arguments(resolver: ExpressionResolver, call: exp.Expr, scope: Scope) -> tu
         if (
             isinstance(value, exp.Table | exp.Query)
             and call.key != "explode"
-            and resolver.dialect.name in ("bigquery", "spark", "databricks")
+            and resolver.dialect.name in ("bigquery", "spark", "databricks", "trino", "athena")
         ):
             passed += resolver.query(value, scope).items
         elif not isinstance(value, exp.JSONSchema | exp.ColumnDef):

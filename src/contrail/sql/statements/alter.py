@@ -200,6 +200,8 @@ def read_rename(cursor: Cursor, scope: Scope) -> None:
         old = reading.name(item)
         item.expect("AND" if exchange else "TO")
         new = reading.name(item)
+        if reading.dialect.name in ("tsql", "oracle", "spark", "databricks"):
+            new = _beside(old, new, reading)
         origins[new] = origins.pop(old, old)
         if exchange:
             origins[old] = new
@@ -209,13 +211,18 @@ def read_rename(cursor: Cursor, scope: Scope) -> None:
 def read_drop(cursor: Cursor, scope: Scope) -> None:
     reading = scope.reading
     cursor.next()
-    if not cursor.take_any(*_TABLE_MODIFIERS, "TABLE", "TABLES", "VIEW") & {"TABLE", "TABLES", "VIEW"}:
+    kinds = cursor.take_any(*_TABLE_MODIFIERS, "TABLE", "TABLES", "VIEW")
+    if not kinds & {"TABLE", "TABLES", "VIEW"} or cursor.at("FUNCTION") or cursor.at("LOG", "ON"):
         return
-    if cursor.at("FUNCTION") or cursor.at("LOG", "ON"):
-        return
-    cursor.take("IF", "EXISTS")
+    is_guarded = cursor.take("IF", "EXISTS") or reading.statement.nested
     for item in split(cursor.rest()) or [[]]:
-        reading.write(reading.drop(reading.name(cursor.fork(item))), "DROP")
+        parts = reading.name(cursor.fork(item))
+        if "TEMPORARY" in kinds and not reading.table(parts).temporary:
+            continue
+        table = reading.drop(parts)
+        reading.write(table, "DROP")
+        if is_guarded and not table.temporary and not table.complete:
+            reading.names.cleared[parts] = reading.statement.step, table.node
 
 
 def read_truncate(cursor: Cursor, scope: Scope) -> None:

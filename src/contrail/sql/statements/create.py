@@ -73,12 +73,13 @@ def read_create(cursor: Cursor, scope: Scope) -> None:
     definition = _read_definition(cursor, scope)
     if "RECURSIVE" in modifiers:
         definition.query = _as_recursive_cte(parts[-1], definition)
-    relation = _read_contents(definition, kind, cursor, scope)
+    # Oracle keeps the definition of a global temporary table, but its rows are as private as any other's.
+    temporary = bool(modifiers & _TEMPORARY)
+    with reading.names.before_creating(parts if temporary else ()):
+        relation = _read_contents(definition, kind, cursor, scope)
     if definition.destination and relation:
         reading.write_by_name(reading.table(definition.destination), relation)
         return
-    # Oracle keeps the definition of a global temporary table, but its rows are as private as any other's.
-    temporary = bool(modifiers & _TEMPORARY)
     existing = reading.names.find(parts) if if_missing and parts and not temporary else None
     table = reading.file(location) if location else reading.create(parts, temporary)
     if existing and existing.complete:
@@ -137,7 +138,8 @@ def _read_definition(cursor: Cursor, scope: Scope) -> _Definition:
         if cursor.at("AS") and cursor.peek(1).key in ("WITH", "EXECUTE"):
             cursor.next()
             break
-        if (cursor.key in ("SELECT", "(") or cursor.peek(-1).key == "AS") and cursor.at_query():
+        opens_cte = cursor.at("WITH") and (cursor.peek(2).key, cursor.peek(3).key) == ("AS", "(")
+        if (opens_cte or cursor.key in ("SELECT", "(") or cursor.peek(-1).key == "AS") and cursor.at_query():
             break
         _read_option(cursor, definition, scope)
     tokens = cursor.rest()
@@ -155,8 +157,11 @@ def _is_trailer(tokens: Tokens, keys: list[str], index: int) -> bool:
 def _read_option(cursor: Cursor, definition: _Definition, scope: Scope) -> None:
     reading = scope.reading
     is_clickhouse = reading.dialect.name == "clickhouse"
-    if cursor.take("LIKE") or cursor.take("PARTITION", "OF"):
+    if cursor.take("LIKE"):
         definition.likes.append(reading.table(reading.name(cursor)))
+    elif cursor.take("PARTITION", "OF"):
+        parent = reading.table(reading.name(cursor))
+        definition.columns = list(parent.columns) if parent.complete else []
     elif cursor.take("CLONE") or (cursor.peek(1).key != "GRANTS" and cursor.take("COPY")):
         cursor.take("AS")
         location = reading.path_table(cursor)

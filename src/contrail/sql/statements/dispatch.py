@@ -1,14 +1,15 @@
 """Choose the reader for a piece of a script."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import Final
 
-from contrail.sql import fragments
+from contrail.sql import fragments, limits
 from contrail.sql.dialects import words
 from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
 from contrail.sql.statements import alter, change, create, data, files, routines, settings
-from contrail.sql.text.cursor import Cursor, find
+from contrail.sql.text.cursor import Cursor, find, split
 from contrail.sql.text.lexer import Kind
 from contrail.sql.text.splitter import Piece
 from contrail.sql.types import StatementKind, Unreadable
@@ -38,9 +39,23 @@ def read_piece(piece: Piece, scope: Scope) -> Relation | None:
     elif piece.role == "condition":
         if any(token.key == "SELECT" for token in piece.tokens):
             fragments.value(piece.tokens, scope)
+    elif cursor.dialect.name == "snowflake" and any(token.key == "->>" for token in piece.tokens):
+        return _read_chain(cursor, scope)
     else:
         return _read_statement(cursor, scope)
     return None
+
+
+def _read_chain(cursor: Cursor, scope: Scope) -> Relation | None:
+    """Snowflake's `a ->> b ->> c`, in which `$1` is the result of the statement before, and so on backwards."""
+    results: deque[Relation] = deque(maxlen=limits.NESTING)
+    result = None
+    for tokens in split(cursor.tokens, "->>"):
+        inner = scope.child()
+        inner.ctes = {f"${back}": earlier for back, earlier in enumerate(results, 1)}
+        result = _read_statement(cursor.fork(tokens), inner)
+        results.appendleft(result or Relation([scope.reading.unknown()]))
+    return result
 
 
 def _read_statement(cursor: Cursor, scope: Scope) -> Relation | None:
@@ -50,6 +65,8 @@ def _read_statement(cursor: Cursor, scope: Scope) -> Relation | None:
         settings.read_assignment(cursor, scope)
     elif settings.read_set_config(cursor.fork(cursor.tokens), scope):
         reading.statement.kind = "set"
+    elif cursor.key == "WITH" and (cursor.peek(2).key, cursor.peek(3).key) == ("AS", "PROCEDURE"):
+        routines.read_anonymous_procedure(cursor, scope)
     elif cursor.key in _READERS:
         reading.statement.kind, reader = _READERS[cursor.key]
         return reader(cursor, scope)

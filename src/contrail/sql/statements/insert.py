@@ -161,7 +161,7 @@ def _source_end(tokens: Tokens, start: int) -> int:
         key = tokens[index].key
         if key in ("ON", "LOG", "RETURNING"):
             following = tokens[index + 1].key if index + 1 < len(tokens) and key != "RETURNING" else ""
-            if (key, following) in _TAILS:
+            if (key, following) in _TAILS and tokens[index - 1].key not in (",", ".", "SELECT", "AS"):
                 return index
     return len(tokens)
 

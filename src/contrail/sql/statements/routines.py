@@ -9,6 +9,7 @@ from contrail.sql.namespace import Body, Parts, find_by_ending
 from contrail.sql.reading import Reading
 from contrail.sql.scope import Scope
 from contrail.sql.statements.dynamic import constant_text
+from contrail.sql.statements.select import assign_all
 from contrail.sql.text.cursor import Cursor, find, split, starts_query
 from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, tokenize, unquote
 from contrail.sql.text.splitter import ROUTINES
@@ -44,7 +45,10 @@ def parse_routine(tokens: Tokens, reading: Reading) -> tuple[str, Parts, Body | 
         if reading.dialect.name == "tsql":
             cursor.until("AS")
         elif reading.dialect.name == "postgres":
-            return kind, name, Body([], name=name)
+            cursor.until("EXECUTE")
+            cursor.take_any("EXECUTE", "FUNCTION", "PROCEDURE")
+            function = find_routine(reading.name(cursor), reading)
+            return kind, name, function._replace(triggered_by=triggered_by) if function else Body([], name=name)
         else:
             cursor.until("BEGIN", "DECLARE", "ROW")
     is_oracle = reading.dialect.name == "oracle"
@@ -95,6 +99,17 @@ def read_definition(cursor: Cursor, scope: Scope) -> None:
         (reading.bodies if kind == "PACKAGE" else reading.defined).append(body)
     elif kind != "FUNCTION":
         reading.note(f"the body of {'.'.join(name)} is not in SQL", columns_only=False)
+
+
+def read_anonymous_procedure(cursor: Cursor, scope: Scope) -> None:
+    """Snowflake's `WITH p AS PROCEDURE (...) ... CALL p(...)`."""
+    reading = scope.reading
+    _, name, _, procedure, *definition = cursor.until("CALL")
+    reading.statement.kind = "call"
+    if body := parse_routine([procedure, name, *definition], reading)[2]:
+        reading.bodies.append(body)
+    else:
+        reading.note("the procedure is not in SQL", columns_only=False)
 
 
 def find_routine(name: Parts, reading: Reading) -> Body | None:
@@ -180,13 +195,13 @@ def read_execute(cursor: Cursor, scope: Scope) -> None:
     if cursor.at("AS"):
         reading.statement.kind = "set"
     elif cursor.take("IMMEDIATE") or (dialect == "tsql" and cursor.at("(")):
-        _run_text(cursor.until("USING", "INTO", "BULK", "RETURNING", "AT"), reading)
+        _run_text(cursor.until("USING", "INTO", "BULK", "RETURNING", "AT"), scope, _into(cursor))
     elif cursor.take("TASK") or dialect in ("tsql", "oracle"):
         if cursor.peek(1).key == "=":
             cursor.position += 2
         start = cursor.position
         if reading.name(cursor)[-1].lower() == "sp_executesql":
-            _run_text(_argument_value(cursor.until(",")), reading)
+            _run_text(_argument_value(cursor.until(",")), scope, [])
         else:
             read_call(cursor.fork(cursor.tokens[start:]), scope)
     elif (name := unquote(cursor.peek(), reading.dialect).lower()) in reading.names.prepared:
@@ -195,17 +210,29 @@ def read_execute(cursor: Cursor, scope: Scope) -> None:
         else:
             reading.note(_DYNAMIC, columns_only=False)
     elif reading.in_block or cursor.peek().kind is Kind.STRING:
-        _run_text(cursor.until("USING", "INTO"), reading)
+        _run_text(cursor.until("USING", "INTO"), scope, _into(cursor))
     else:
         reading.note("the prepared statement is not known", columns_only=False)
 
 
-def _run_text(expression: Tokens, reading: Reading) -> None:
+def _into(cursor: Cursor) -> Tokens:
+    """The variables that take the row of a dynamic query."""
+    cursor.until("INTO")
+    return cursor.until("USING") if cursor.take("INTO") else []
+
+
+def _run_text(expression: Tokens, scope: Scope, variables: Tokens) -> None:
+    reading = scope.reading
     text = constant_text(expression, reading)
     if text is None:
         reading.note(_DYNAMIC, columns_only=False)
+        return
+    tokens = tokenize(text, reading.dialect, expression[0].line)
+    if variables and (query := returned_query(Body(tokens))):
+        reading.statement.kind = "data"
+        assign_all(Cursor(variables, reading.dialect), fragments.query(query, scope), scope)
     else:
-        reading.run(tokenize(text, reading.dialect, expression[0].line))
+        reading.run(tokens)
 
 
 def read_prepare(cursor: Cursor, scope: Scope) -> None:

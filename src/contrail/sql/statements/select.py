@@ -6,6 +6,7 @@ from contrail.sql import fragments
 from contrail.sql.dialects import words
 from contrail.sql.relations import Field, Relation, Table
 from contrail.sql.scope import Scope
+from contrail.sql.statements.dynamic import constant_text
 from contrail.sql.text.cursor import Cursor, find, split
 from contrail.sql.text.lexer import Kind, Tokens, keywords
 
@@ -32,14 +33,17 @@ def read_select(cursor: Cursor, scope: Scope) -> Relation | None:
     target = cursor.fork(tokens[start + 1 : end])
     if [token.key for token in tokens[start - 2 : start]] == ["BULK", "COLLECT"]:
         start -= 2
-    relation = fragments.query(tokens[:start] + tokens[end:], scope)
+    query = tokens[:start] + tokens[end:]
     if target.take_any("OUTFILE", "DUMPFILE"):
-        reading.write_by_name(reading.file(target.string()), relation)
+        reading.write_by_name(reading.file(target.string()), fragments.query(query, scope))
     elif _names_variables(target, scope):
-        assign_all(target, relation, scope)
+        assign_all(target, fragments.query(query, scope), scope)
     else:
         modifiers = target.take_any("TEMP", "TEMPORARY", "UNLOGGED", "LOCAL", "GLOBAL", "TABLE")
-        table = reading.create(reading.name(target), temporary=bool(modifiers & {"TEMP", "TEMPORARY"}))
+        parts, temporary = reading.name(target), bool(modifiers & {"TEMP", "TEMPORARY"})
+        with reading.names.before_creating(parts if temporary else ()):
+            relation = fragments.query(query, scope)
+        table = reading.create(parts, temporary)
         fill_new_table(table, relation, scope)
         reading.write(table, "CREATE")
     return None
@@ -105,5 +109,7 @@ def _read_assignments(cursor: Cursor, scope: Scope) -> Relation | None:
         tokens += [*keywords("," if position else ""), *item[find(item, {"="}) + 1 :]]
     relation = fragments.query(tokens + cursor.rest(), scope)
     for item, value in zip(items, relation.fields, strict=False):
-        scope.reading.assign(item[0].text, Field("", value.lineage | relation.rows))
+        is_plain = item[1].key == "="
+        text = constant_text(item[2:] if is_plain else [*item[:2], *item[3:]], scope.reading)
+        scope.reading.assign(item[0].text, Field("", value.lineage | relation.rows), text)
     return Relation()

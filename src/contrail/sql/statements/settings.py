@@ -25,6 +25,7 @@ _TRANSACTION_KINDS: Final[dict[str, StatementKind]] = {
     "SAVE": "savepoint",
     "RELEASE": "release",
 }
+_RUN_FOR_ROWS: Final = ("EXECUTE", "CALL", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "COPY", "SHOW")
 TRANSACTION_WORDS: Final = frozenset(_TRANSACTION_KINDS)
 
 
@@ -138,7 +139,7 @@ def read_assignment(cursor: Cursor, scope: Scope) -> None:
         _declare_cursor(name, cursor.fork(tokens), scope)
     elif starts_query(tokens) and (tokens[0].key != "(" or any(token.key == "RESULTSET" for token in between)):
         reading.assign(name, record(fragments.query(tokens, scope)))
-    elif tokens[:2] and tokens[0].key == "(" and tokens[1:2] and tokens[1].key in ("EXECUTE", "CALL"):
+    elif tokens[:2] and tokens[0].key == "(" and tokens[1:2] and tokens[1].key in _RUN_FOR_ROWS:
         reading.run(tokens[1:-1])
         reading.assign(name, Field(name))
     else:

@@ -15,7 +15,14 @@ UNKNOWN_NAME: Final = "__contrail_unknown__"
 OPENERS: Final = frozenset("([{")
 CLOSERS: Final = frozenset(")]}")
 _QUERY_STARTS: Final = frozenset({"SELECT", "WITH", "VALUES", "FROM", "TABLE", "PIVOT", "UNPIVOT"})
+_NOT_CLAUSES: Final = frozenset({("DISTINCT", "FROM"), ("AS", "INTO")})
 _NAME_KINDS: Final = (Kind.WORD, Kind.QUOTED, Kind.STRING, Kind.VARIABLE, Kind.TEMPLATE, Kind.PLACEHOLDER)
+
+
+def _is_path_step(tokens: Tokens, index: int) -> bool:
+    """Whether a word is only a name, as in `s.end` or `doc:from`."""
+    before = tokens[index - 1] if index else END
+    return before.key == "." or (before.key == ":" and before.touches(tokens[index]))
 
 
 def top_level(tokens: Tokens, start: int = 0) -> Iterator[int]:
@@ -29,7 +36,8 @@ def top_level(tokens: Tokens, start: int = 0) -> Iterator[int]:
         if brackets:
             brackets += key in OPENERS
             continue
-        if (key == "CASE" or (key == "END" and cases)) and tokens[index - 1].key not in (".", "AS"):
+        is_case_word = key == "CASE" or (key == "END" and cases)
+        if is_case_word and tokens[index - 1].key != "AS" and not _is_path_step(tokens, index):
             cases += 1 if key == "CASE" else -1
             continue
         if not cases:
@@ -43,7 +51,7 @@ def find(tokens: Tokens, keys: Collection[str], start: int = 0) -> int:
     for index in top_level(tokens, start):
         if (key := tokens[index].key) in keys:
             before = tokens[index - 1].key if index else ""
-            if not (before == "." and key.isalpha()) and (before, key) != ("DISTINCT", "FROM"):
+            if not (key.isalpha() and _is_path_step(tokens, index)) and (before, key) not in _NOT_CLAUSES:
                 return index
     return len(tokens)
 

@@ -50,6 +50,8 @@ _REST_OF_LINE: Final = re.compile(r"[^\r\n]*")
 _COPY_DATA: Final = re.compile(r"[ \t\r]*\n(?:.*?\n)??\\\.(?=\s|\Z)", re.DOTALL)
 _FORMATTED_DATA: Final = re.compile(r"\s*;|.*?(?:\n\r?\n|\Z)", re.DOTALL)
 _GO: Final = re.compile(r"(?:[ \t]+\d+)?[ \t;]*(?:--[^\r\n]*)?(?=[\r\n]|\Z)")
+_NOTEBOOK_CELL: Final = "-- COMMAND ----------"
+_VERSIONED_CODE: Final = re.compile(r"/\*M?!\d{5,6}(?=\s+(?:CREATE|DEFINER|VIEW|TRIGGER|EVENT|DROP)\b)")
 _ESCAPE: Final = re.compile(r"\\(.)", re.DOTALL)
 _KINDS: Final = {kind.value: kind for kind in Kind}
 _WATCHED: Final = frozenset({"VALUES", "GO", "DELIMITER", "STDIN", "FORMAT", "/", "\\", ";"})
@@ -96,6 +98,8 @@ def _patterns(dialect: Dialect, has_templates: bool) -> tuple[re.Pattern[str], r
     placeholder += "|" + question_marks.get(name, r"\?\d*")
     if name == "postgres":
         placeholder += r"|(?<![:\w]):'\w+'"
+    if name == "oracle":
+        placeholder += r"|&&?\d+"
     if name != "snowflake":
         placeholder += r"|\$\w+(?![\w$])"
     if name == "clickhouse":
@@ -109,6 +113,7 @@ def _patterns(dialect: Dialect, has_templates: bool) -> tuple[re.Pattern[str], r
     if name in ("mysql", "bigquery", "hive", "spark", "databricks"):
         word += r"|(?!0[xXbB]|\d+[eE][-+]?\d|\d+(?i:bd|[lsydf])\b)\d+[A-Za-z_]\w*"
     variable = r"@@?\w[\w$]*" if name not in ("snowflake", "postgres", "redshift", "duckdb") else r"\$\w+(?![\w$])"
+    money = r"\$?" if name == "tsql" else ""
     comments = "|".join(dialect.line_comments)
     unclosed = [r"(?:[nN]?[qQ])?['\"`]", r"\{[%#]"]
     unclosed += [r"\["] * ("[" in dialect.identifier_quotes) + [r"\$\w*\$"] * dialect.dollar_quotes
@@ -118,7 +123,7 @@ def _patterns(dialect: Dialect, has_templates: bool) -> tuple[re.Pattern[str], r
         "string": _string_pattern(dialect),
         "template": rf"\w*(?:(?:{template})\w*)+" if has_templates else "(?!)",
         "word": word,
-        "number": rf"(?:{_NUMBER})(?:(?:BD|bd|[LlSsYyDdFf])\b)?",
+        "number": rf"{money}(?:{_NUMBER})(?:(?:BD|bd|[LlSsYyDdFf])\b)?",
         "quoted": "|".join(quoted[quote] for quote in dialect.identifier_quotes),
         "template_tag": r"\{%.*?%\}",
         "placeholder": placeholder,
@@ -152,6 +157,7 @@ class _Lexer:
         self.delimiter = ""
         self.skip_from = self.skip_to = -1
         self.statement_start = 0
+        self.in_versioned_code = False
 
     def run(self) -> Tokens:
         sql, tokens, match_at = self.sql, self.tokens, self.pattern.match
@@ -162,6 +168,8 @@ class _Lexer:
             group = match.lastgroup or ""
             start, position = match.span(group)
             if group == "comment":
+                if sql[start:position].rstrip() == _NOTEBOOK_CELL:
+                    self._end_batch(start, start)
                 continue
             self.line += sql.count(newline, counted, start)
             counted = start
@@ -194,6 +202,10 @@ class _Lexer:
             delimiter = sql[end : self._line_end(end)].strip()
             self.delimiter = "" if delimiter == ";" else delimiter
             return self._line_end(end)
+        if key == "/" and self.in_versioned_code and sql[token.start - 1] == "*":
+            self.in_versioned_code = False
+            self.tokens.pop()
+            return end
         if key == "GO" and name in ("tsql", "generic") and self._opens_line(token) and (go := _GO.match(sql, end)):
             return self._end_batch(token.start, go.end())
         if key == "/" and name in ("oracle", "generic") and self._opens_line(token) and _GO.match(sql, end):
@@ -233,6 +245,10 @@ class _Lexer:
         return self._end_batch(position, position) + ((data or name).end() - position)
 
     def _skip_comment(self, start: int) -> int:
+        if self.dialect.name == "mysql" and (code := _VERSIONED_CODE.match(self.sql, start)):
+            # mysqldump writes views and triggers inside comments that the server runs.
+            self.in_versioned_code = True
+            return code.end()
         depth, position = 1, start + 2
         while depth:
             if self.dialect.nested_comments and (mark := _COMMENT_MARK.search(self.sql, position)):

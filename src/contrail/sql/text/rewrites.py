@@ -1,80 +1,20 @@
 """Rewrite the syntax that sqlglot lacks, misreads or is slow on, into a form with the same lineage."""
 
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Final
 
-from contrail.sql.dialects import Dialect
-from contrail.sql.text.cursor import Cursor, closing
-from contrail.sql.text.lexer import Kind, Tokens, keywords
-
-Rule = Callable[[Cursor], Tokens | None]
-"""Given a cursor at its keyword, consumes some tokens and gives those that replace them. None leaves them alone."""
+from contrail.sql.dialects import Dialect, words
+from contrail.sql.text.cursor import Cursor, closing, split
+from contrail.sql.text.lexer import Kind, Token, Tokens, keywords
+from contrail.sql.text.phrases import Rule, phrase_rules
 
 _CONSTANT_KINDS: Final = (Kind.STRING, Kind.NUMBER, Kind.PLACEHOLDER, Kind.TEMPLATE)
-_SQL_JSON: Final = "postgres mysql oracle trino athena tsql generic"
-_UNITS: Final = "YEAR|YEARS|MONTH|MONTHS|DAY|DAYS|HOUR|HOURS|MINUTE|MINUTES|SECOND|SECONDS"
-
-# The dialects, a pattern, and its replacement. In a pattern, `a|b` is either keyword, `_` any name or value, `()` a
-# bracketed group, and a final `^` keeps that token. In a replacement, `$2` is the pattern's second item.
-_PHRASES: Final = (
-    (_SQL_JSON, "NULL|ERROR|ABSENT|TRUE|FALSE ON EMPTY|ERROR|NULL )|,|RETURNING|NULL|ERROR|DEFAULT^", ""),
-    (_SQL_JSON, "DEFAULT _ ON EMPTY|ERROR", ""),
-    (_SQL_JSON, "EXISTS PATH", "PATH"),
-    (_SQL_JSON, "WITH|WITHOUT WRAPPER", ""),
-    (_SQL_JSON, "WITH|WITHOUT ARRAY|CONDITIONAL WRAPPER", ""),
-    (_SQL_JSON, "RETURNING _ )|NULL|ERROR|DEFAULT|WITH^", ""),
-    (_SQL_JSON, "RETURNING _ () )|NULL|ERROR|DEFAULT|WITH^", ""),
-    ("oracle mysql", "PARTITION|SUBPARTITION ()", ""),
-    ("snowflake", "AT|BEFORE|CHANGES ()", ""),
-    ("clickhouse", "WITH TOTALS", ""),
-    ("postgres oracle", "AT LOCAL", ""),
-    ("postgres oracle", "XMLSERIALIZE ( CONTENT|DOCUMENT", "CAST ("),
-    ("postgres oracle", "XMLPARSE ( CONTENT|DOCUMENT", "$1 ("),
-    ("postgres", "USING <|>|<=|>=", ""),
-    ("postgres", "USING () AS _", "$1 $2"),
-    ("postgres", "< <=", "<"),
-    ("postgres", "> >=", ">"),
-    ("postgres", "< # >", "+"),
-    ("postgres", "% >", "+"),
-    ("postgres", "< %", "+"),
-    ("redshift", "UNPIVOT _ . _ AS _ AT _", "UNNEST ( $2 . $4 ) AS UNPIVOTED ( $6 , $8 )"),
-    ("mysql", "GET_FORMAT ()", "NULL"),
-    ("mysql", "SQL_CALC_FOUND_ROWS|SQL_NO_CACHE|SQL_CACHE|SQL_BUFFER_RESULT|SQL_BIG_RESULT|SQL_SMALL_RESULT", ""),
-    ("postgres", "ONLY ( _ )", "$3"),
-    ("tsql", "WITH XMLNAMESPACES () ,", "WITH"),
-    ("tsql", "WITH XMLNAMESPACES ()", ""),
-    ("tsql", "OPENROWSET ( BULK", "READ_TEXT ("),
-    ("clickhouse", "VIEW ( SELECT|WITH^", "("),
-    ("clickhouse", "ON CLUSTER _", ""),
-    ("duckdb", "( DESCRIBE|SUMMARIZE _ )", "( SELECT * FROM INFORMATION_SCHEMA . COLUMNS )"),
-    ("tsql", "( NOLOCK|READPAST|READUNCOMMITTED|ROWLOCK|TABLOCK|UPDLOCK|HOLDLOCK )", ""),
-    ("tsql", "OPTION ()", ""),
-    ("tsql", "IDENTITY ()", "NULL"),
-    ("tsql", "TRY_PARSE|PARSE (", "CAST ("),
-    ("tsql oracle", "USING _ )^", ""),
-    ("tsql", "! <|>", "="),
-    ("oracle", "XMLCAST (", "CAST ("),
-    ("oracle", "MULTISET (", "("),
-    ("oracle", "VERSIONS BETWEEN SCN|TIMESTAMP _ AND _", ""),
-    ("oracle", "PARTITION|SUBPARTITION FOR ()", ""),
-    ("oracle", "PARTITION BY () LEFT|RIGHT^", ""),
-    ("oracle", "MEMBER OF", "="),
-    ("spark databricks", "> > >", "+"),
-    ("spark databricks", "FOR SYSTEM_VERSION AS OF _", ""),
-    ("spark databricks", "FROM|JOIN STREAM ( _ )", "$1 $4"),
-    ("spark databricks", "FROM|JOIN STREAM ( _ . _ )", "$1 $4 . $6"),
-    ("spark databricks", "FROM|JOIN STREAM ( _ . _ . _ )", "$1 $4 . $6 . $8"),
-    ("clickhouse", "LIMIT _ , _ BY", "LIMIT $2 BY"),
-    ("duckdb", "USING SAMPLE _ %|PERCENT|ROWS", ""),
-    ("tsql", "FOR SYSTEM_TIME ALL", ""),
-    ("sqlite", "UNSIGNED BIG INT", "INT"),
-    ("generic", "CURRENT DATE|TIME|TIMESTAMP|SCHEMA|USER", "CURRENT_DATE"),
-    ("generic", "WITH UR|CS|RS|RR $", ""),
-    ("generic", "FOR READ|FETCH ONLY", ""),
-    ("generic", "OPTIMIZE FOR _ ROW|ROWS", ""),
-    ("generic", f"+|- _ {_UNITS}", "$1 $2"),
+_ALSO_NAMES: Final = words(
+    """CACHE CUBE GLOB ILIKE LIMIT LOCK OFFSET PARTITIONED_BY QUALIFY REGEXP RETURNING RLIKE ROLLBACK ROLLUP SAMPLE
+    TABLE UNCACHE VALUES WINDOW XOR"""
 )
+_BEFORE_NAMES: Final = words("SELECT DISTINCT , ( AS WHERE AND OR ON BY WHEN THEN ELSE = <> != < > <= >= + - / ||")
+_AFTER_NAMES: Final = words(", ) FROM AS . = <> != < > <= >= + * / || :: IS IN THEN ELSE END AND OR DESC ASC")
 
 
 def rewrite(tokens: Tokens, dialect: Dialect) -> Tokens:
@@ -102,41 +42,12 @@ def shape(tokens: Tokens) -> tuple[str, ...]:
 @cache
 def _rules(dialect: str) -> dict[str, list[Rule]]:
     rules: dict[str, list[Rule]] = {}
-    for key, rule in _phrase_rules(dialect):
+    for key, rule in phrase_rules(dialect):
         rules.setdefault(key, []).append(rule)
     for dialects, key, rule in _RULES:
         if not dialects or dialect in dialects.split():
             rules.setdefault(key, []).append(rule)
     return rules
-
-
-def _phrase_rules(dialect: str) -> Iterator[tuple[str, Rule]]:
-    for dialects, pattern, replacement in _PHRASES:
-        if dialect in dialects.split():
-            for key in pattern.split()[0].split("|"):
-                yield key, partial(_replace_phrase, pattern.split(), replacement.split())
-
-
-def _replace_phrase(pattern: list[str], replacement: list[str], cursor: Cursor) -> Tokens | None:
-    matched: list[Tokens] = []
-    for item in pattern:
-        start, wanted = cursor.position, item.rstrip("^")
-        if wanted == "$":
-            fits = not cursor
-        elif wanted == "_":
-            fits = cursor.peek().kind is not Kind.SYMBOL
-        else:
-            fits = cursor.key in (("(",) if wanted == "()" else wanted.split("|"))
-        if not fits:
-            return None
-        if wanted == "()":
-            cursor.skip()
-        elif wanted == item:
-            cursor.next()
-        matched.append(cursor.tokens[start : cursor.position])
-    return [
-        token for word in replacement for token in (matched[int(word[1:]) - 1] if word[0] == "$" else keywords(word))
-    ]
 
 
 def _distinct_rows(cursor: Cursor) -> Tokens | None:
@@ -271,8 +182,8 @@ def _flashback(cursor: Cursor) -> Tokens | None:
 
 
 def _inline_function(cursor: Cursor) -> Tokens | None:
-    """Trino's `WITH FUNCTION f(x) ... RETURN expression`, before a query."""
-    if not cursor.at("WITH", "FUNCTION"):
+    """Trino's `WITH FUNCTION f(x) ... RETURN expression` and `WITH SESSION name = value`, before a query."""
+    if not cursor.at("WITH", "FUNCTION") and not (cursor.at("WITH", "SESSION") and cursor.peek(3).key in ("=", ".")):
         return None
     cursor.next()
     cursor.until("SELECT", "WITH")
@@ -286,7 +197,80 @@ def _passing(cursor: Cursor) -> Tokens | None:
     return [*keywords("COALESCE ("), *cursor.fork(arguments).until("RETURNING", "AS"), *keywords(")")]
 
 
+def _keyword_as_name(cursor: Cursor) -> Tokens | None:
+    """sqlglot reserves each dialect's keywords in all of them. Between these neighbours, a word can only be a name."""
+    before, following = cursor.peek(-1).key, cursor.peek(1)
+    is_call = cursor.at("WINDOW", "(")
+    if before not in _BEFORE_NAMES or not (is_call or following.key in _AFTER_NAMES or not following.text):
+        return None
+    return [Token(Kind.QUOTED, f'"{cursor.dialect.alias(cursor.next().text)}"', "")]
+
+
+def _with_expression(cursor: Cursor) -> Tokens | None:
+    """BigQuery's `WITH(a AS x, b AS y, result)`, as subqueries that each add a variable."""
+    if not cursor.at("WITH", "(") or cursor.peek(3).key != "AS":
+        return None
+    cursor.next()
+    *variables, result = split(rewrite(cursor.group(), cursor.dialect))
+    source: Tokens = []
+    for name, as_, *value in variables:
+        source = [
+            *keywords("FROM ( SELECT"),
+            *value,
+            as_,
+            name,
+            *keywords(", *" * bool(source)),
+            *source,
+            *keywords(")"),
+        ]
+    return [*keywords("( SELECT"), *result, *source, *keywords(")")]
+
+
+def _pipe_step(cursor: Cursor) -> Tokens | None:
+    """The pipe operators SET, DROP and RENAME are each a star with a modifier."""
+    modifier = {"SET": "REPLACE", "DROP": "EXCEPT", "RENAME": "RENAME"}.get(cursor.peek(1).key)
+    if not modifier:
+        return None
+    cursor.position += 2
+    start = cursor.position
+    while cursor and cursor.key not in ("|>", ")"):
+        cursor.skip()
+    items = split(rewrite(cursor.tokens[start : cursor.position], cursor.dialect))
+    if modifier == "REPLACE":
+        items = [[*item[2:], *keywords("AS"), item[0]] for item in items]
+    listed = [token for item in items for token in (*keywords(","), *item)][1:]
+    return [*keywords(f"|> SELECT * {modifier} ("), *listed, *keywords(")")]
+
+
+def _path_with_offset(cursor: Cursor) -> Tokens | None:
+    """BigQuery's `FROM orders o, o.items i WITH OFFSET` leaves UNNEST unsaid."""
+    if cursor.peek(1).kind is Kind.SYMBOL or cursor.peek(2).key != ".":
+        return None
+    start = cursor.position
+    cursor.position += 2
+    while cursor.take("."):
+        cursor.next()
+    alias_length = 2 if cursor.key == "AS" else cursor.key != "WITH"
+    if (cursor.peek(alias_length).key, cursor.peek(alias_length + 1).key) != ("WITH", "OFFSET"):
+        return None
+    joiner, *path = cursor.tokens[start : cursor.position]
+    return [joiner, *keywords("UNNEST ("), *path, *keywords(")")]
+
+
+def _named_table_argument(cursor: Cursor) -> Tokens | None:
+    """Trino passes `input => TABLE(orders)` to a table function."""
+    if not cursor.take("=>", "TABLE") or not cursor.at("("):
+        return None
+    return [*keywords("=> ( SELECT * FROM"), *cursor.group(), *keywords(")")]
+
+
 _RULES: Final[tuple[tuple[str, str, Rule], ...]] = (
+    *(("", word, _keyword_as_name) for word in _ALSO_NAMES),
+    ("bigquery", "WITH", _with_expression),
+    ("bigquery spark databricks", "|>", _pipe_step),
+    ("bigquery", "JOIN", _path_with_offset),
+    ("bigquery", ",", _path_with_offset),
+    ("trino athena", "=>", _named_table_argument),
     ("", "VALUES", _distinct_rows),
     ("", "IN", _short_list),
     ("clickhouse sqlite", "IN", _table_in_list),
