@@ -70,7 +70,7 @@ def test_the_rounds_of_a_loop_keep_their_pairs(scripts):
     [
         ("Sql(task_id='t', sql='SELECT 1', conn_id='my_snowflake')", "snowflake"),
         ("Sql(task_id='t', sql='SELECT 1', conn_id='dwh')", "redshift"),
-        ("Sql(task_id='t', sql='SELECT 1', conn_id='other')", "trino"),
+        ("Sql(task_id='t', sql='SELECT 1', conn_id='archive')", "trino"),
         ("PostgresHook('dwh').run('SELECT 1')", "redshift"),
         ("with PostgresHook().get_conn() as db:\n    db.cursor().execute('SELECT 1')", "postgres"),
         ("from airflow.providers.x import MySqlToHiveOperator as T\nT(task_id='t', sql='SELECT 1')", "mysql"),

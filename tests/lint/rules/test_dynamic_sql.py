@@ -51,6 +51,7 @@ def test_it_fires(findings, code, says):
         "def name(t):\n    return f'{prefix()}.{t}'\n" + operator("f'TRUNCATE {name(\"a\")}'"),
         "with DAG('d', user_defined_macros={'T': TABLE}):\n    " + operator("'TRUNCATE {{ T }}'"),
         operator("\"{% for t in ['a', 'b'] %}TRUNCATE {{ t }};{% endfor %}\""),
+        operator("'EXECUTE IMMEDIATE \"TRUNCATE TABLE d.orders\"'"),
         operator("'CREATE TEMP TABLE s_{{ ds_nodash }} AS SELECT a FROM b'"),
         in_task("cursor.execute(f\"DELETE FROM t WHERE id = {name} AND b = '{name}'\")"),
         in_task("cursor.execute('DELETE FROM t WHERE id = %s', [name])"),

@@ -13,7 +13,7 @@ def bash(command, more=""):
     ("code", "says"),
     [
         (bash("pg_dump shop | gzip > /backup/shop.gz"), "runs pg_dump, gzip"),
-        (bash("cd /dbt && sudo dbt run --vars '{{ params.x }}'", "outlets=[]"), "runs dbt"),
+        (bash("cd /etl && sudo java -jar etl.jar '{{ params.x }}'", "outlets=[]"), "runs java"),
         (bash("python prepare.py; bash -c 'aws s3 cp a s3://b'"), "runs aws"),
         (bash("echo \"$(psql -c 'select 1')\""), "runs psql"),
         (bash("find /in -exec mv {} /out ;"), "runs find"),
@@ -47,7 +47,7 @@ def test_it_fires(findings, code, says):
         bash("{% for i in range(3) %}echo {{ i }}{% endfor %}"),
         bash("ls /in | wc -l"),
         bash('if [ -z $(gcloud compute firewall-rules list --format="value(name)") ]; then echo none; fi'),
-        bash("dbt-ol run"),
+        bash("dbt deps && dbt-ol run"),
         "from elsewhere import COMMAND\nBashOperator(task_id='t', bash_command=COMMAND)",
         "with DAG('d', default_args={'outlets': [OUT]}):\n    " + bash("pg_dump shop"),
         "t = " + bash("pg_dump shop") + "\nt.outlets = [OUT]",

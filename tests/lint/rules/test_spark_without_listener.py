@@ -17,20 +17,25 @@ def submit(arguments=""):
         submit("conf={'spark.extraListeners': 'acme.Metrics'}"),
         submit("openlineage_inject_parent_job_info=True"),
         f"OTHER = {{'spark.extraListeners': '{LISTENER}'}}\n" + submit(),
-        "@task.pyspark(conn_id='spark')\ndef t(spark):\n    pass",
-        DATAPROC + "Submit(task_id='t', job={'pyspark_job': {'main_python_file_uri': 'gs://a/b.py'}})",
     ],
 )
 def test_it_offers_the_helper_and_the_setting(findings, code):
     (finding,) = findings(code, RULE)
-    assert "spark_conf()" in finding.remedy and "spark-listener = true" in finding.remedy
+    assert "spark_conf(" in finding.remedy and "spark-listener = true" in finding.remedy
     assert findings(code, RULE, spark_listener=True) == []
 
 
-def test_the_setting_does_not_reach_a_shell(findings):
-    code = "BashOperator(task_id='t', bash_command='spark-submit --master yarn job.py --day {{ ds }}')"
+@pytest.mark.parametrize(
+    "code",
+    [
+        "BashOperator(task_id='t', bash_command='spark-submit --master yarn job.py --day {{ ds }}')",
+        "@task.pyspark(conn_id='spark')\ndef t(spark):\n    pass",
+        DATAPROC + "Submit(task_id='t', job={'pyspark_job': {'main_python_file_uri': 'gs://a/b.py'}})",
+    ],
+)
+def test_the_setting_and_the_helper_do_not_reach_a_shell_or_a_service(findings, code):
     (finding,) = findings(code, spark_listener=True)
-    assert finding.rule == RULE and "--conf spark.extraListeners" in finding.remedy
+    assert finding.rule == RULE and "spark.extraListeners" in finding.remedy and "spark_conf" not in finding.remedy
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ from contrail.sql import Catalog, Session, Statement
 from contrail.sql.types import SqlNode
 
 _STAND_IN: Final = re.compile(r"hole_(?:run|fix)_\w*?_hole", re.IGNORECASE)
+_ONLY_BIGQUERY: Final = re.compile(r'\bexecute\s+immediate\s+"', re.IGNORECASE)
+"""Other dialects would take the quoted SQL for a variable's name."""
 _OTHER_DIALECTS: Final = ("tsql", "oracle", "bigquery", "snowflake", "hive", "mysql")
 
 
@@ -30,6 +32,10 @@ class Script:
     is_file: bool = False
     included: set[Path] = field(default_factory=set)
     statements: list[Statement] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.dialect is None and _ONLY_BIGQUERY.search(self.text):
+            self.dialect = "bigquery"
 
     @property
     def is_unseen(self) -> bool:

@@ -56,6 +56,8 @@ _DIALECT_HINTS: Final = {
     "maria": "mysql",
     "presto": "trino",
 }
+_NAMES_A_DIALECT: Final = re.compile(rf"(?:(?<![a-zA-Z])(?:py|aio)?|(?=[A-Z]))((?i:{'|'.join(_DIALECT_HINTS)}))")
+"""At the start of a word, so that `archive` is no Hive."""
 _DATABASE_LIBRARIES: Final = (*_DIALECT_HINTS, "sqlalchemy", "pyodbc", "dbapi", "jdbc", "odbc", "vertica")
 _MOST_LINKS: Final = 12
 
@@ -179,8 +181,8 @@ def _dialect(names: list[str], connections: list[Any], settings: Settings) -> st
     hints = [re.split(r"To[A-Z]", name)[0] for name in names if "." in name or "Operator" in name]
     hints = [name.rpartition(".")[2] if name.startswith("airflow.") else name for name in hints]
     for hint in (*hints, *(each.partition(":")[0] for each in ids)):
-        if found := next((dialect for word, dialect in _DIALECT_HINTS.items() if word in hint.lower()), None):
-            return found
+        if found := _NAMES_A_DIALECT.search(hint):
+            return _DIALECT_HINTS[found[1].lower()]
     return settings.dialect
 
 

@@ -25,7 +25,7 @@ _ELSEWHERE: Final = {
     "on another machine": "SSHOperator SSHRemoteJobOperator WinRMOperator PsrpOperator",
 }
 _WHERE: Final = {kind: where for where, kinds in _ELSEWHERE.items() for kind in kinds.split()}
-_REPORTS_ITSELF: Final = frozenset({"dbt-ol", "spark-submit", "spark-sql"})
+_SPARK: Final = frozenset({"spark-submit", "spark-sql"})
 """Spark has a rule of its own."""
 _HOUSEKEEPING: Final = words(
     ". apk apt apt-get case chown df dnf du find kill pip pip3 printenv ps read seq source stat systemctl trap yum"
@@ -63,13 +63,17 @@ def check(source: Source) -> Iterator[Remark]:
 
 def _hides_data(commands: list[Command], position: int, *, is_local: bool) -> bool:
     program, arguments = commands[position].program, commands[position].words[1:]
-    if program in MOVES_NO_DATA or program in _REPORTS_ITSELF:
+    if program in MOVES_NO_DATA or program in _SPARK or (is_local and program == "dbt-ol"):
         return False
     if program in _HOUSEKEEPING or (arguments and arguments[0] in _ADMINISTRATION.get(program, ())):
         return not _REACHES_FURTHER.isdisjoint(arguments)
     if program in _FILTERS and position and commands[position - 1].separator == "|":
         return False
-    return not is_local or not (PYTHON.fullmatch(program) or program.endswith(".py") or program.startswith("$"))
+    return not is_local or not (_is_python(program) or program.startswith("$"))
+
+
+def _is_python(program: str) -> bool:
+    return bool(PYTHON.fullmatch(program)) or program.endswith(".py") or program == "dbt"
 
 
 def _states_its_lineage(task: Task) -> bool:

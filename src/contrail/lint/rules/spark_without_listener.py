@@ -29,6 +29,8 @@ _SUBMITTERS: Final = {
     "EmrContainerOperator": "sparkSubmitParameters",
     "EmrServerlessStartJobOperator": "sparkSubmitParameters",
 }
+_STARTED_BY_THE_TASK: Final = ("SparkSubmitOperator", "SparkSqlOperator", "SparkJDBCOperator")
+"""Contrail's setting and helper reach only these."""
 _ALSO_OTHER_ENGINES: Final = ("Dataproc", "Emr")
 _SPARK_JOB: Final = re.compile(r"(?:py)?spark(?:_sql|_r)?_(?:job|batch)|sparkSubmit(?:JobDriver)?|spark-submit")
 _HOLDS_PROPERTIES: Final = frozenset(
@@ -45,10 +47,14 @@ def check(source: Source) -> Iterator[Remark]:
         kind = next((kind for kind in task.kinds if kind in _SUBMITTERS), None)
         if task.is_opted_out or task.has_unseen_arguments:
             continue
-        if kind and not source.settings.spark_listener and _lacks_listener(task, kind):
+        if kind and kind in _STARTED_BY_THE_TASK and not source.settings.spark_listener and _lacks_listener(task, kind):
             remedy = (
-                f"Add contrail.airflow.spark_conf() to its {_SUBMITTERS[kind]}. Or set [contrail] "
-                "spark_listener = true in airflow.cfg, and spark-listener = true under [tool.contrail.lint]."
+                f"Pass {_SUBMITTERS[kind]}=contrail.airflow.spark_conf(...). Or set [contrail] spark_listener = true "
+                "in airflow.cfg, and spark-listener = true under [tool.contrail.lint]."
+            )
+        elif kind and kind not in _STARTED_BY_THE_TASK and _lacks_listener(task, kind):
+            remedy = (
+                f"Set spark.extraListeners={SPARK_LISTENER} in its {_SUBMITTERS[kind]}, with its jar and transport."
             )
         elif any(_submits_bare(command.program, command.words) for command in commands_of(task)):
             remedy = f"Add --conf spark.extraListeners={SPARK_LISTENER}, with the listener's package and transport."
