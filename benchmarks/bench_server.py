@@ -8,7 +8,6 @@ The two servers take turns throughout. Each job's first run is not counted: it b
 
 import contextlib
 import http.client
-import itertools
 import json
 import random
 import statistics
@@ -30,7 +29,8 @@ from tests.support.server import run_server
 
 JOBS = 200
 SIZES = (2000, 10_000)
-LATER_ROUNDS = 5
+GROWING_SECONDS = 170  # Marquez may not reach the last size in this time; each row says how many jobs there were
+LATER_ROUNDS = 4
 RUNS_PER_TURN = 200
 LAYER = 25
 SENDERS = 8
@@ -128,10 +128,15 @@ def compare(servers, sizes):
         server.take(first)
     compare_ingest(servers, later)
     compare_graphs(servers, JOBS)
-    for known, jobs in itertools.pairwise([JOBS, *sizes]):
-        for server in servers:
-            server.take([other_job(number) for number in range(known, jobs)])
+    jobs, deadline = JOBS, time.monotonic() + GROWING_SECONDS
+    for size in sizes:
+        while jobs < size and time.monotonic() < deadline:
+            for server in servers:
+                server.take([other_job(number) for number in range(jobs, jobs + RUNS_PER_TURN)])
+            jobs += RUNS_PER_TURN
         compare_graphs(servers, jobs)
+        if jobs < size:
+            break
     row("Posts that failed and were sent again", *(str(server.failures) for server in servers), "")
 
 

@@ -136,6 +136,7 @@ def test_one_command_imports_marquezs_events_and_tags(marquez, tmp_path, monkeyp
 def test_job_events_come_over_from_marquezs_database(marquez, tmp_path):
     declared = event(None, "declared", when(3), None, ["p"], ["q"])
     declared["schemaURL"] += "#/$defs/JobEvent"
+    del declared["inputs"][0]["inputFacets"], declared["outputs"][0]["outputFacets"]  # Marquez fails on them here
     marquez.post("/api/v1/lineage", json=declared).raise_for_status()
     assert "declared" not in [each["job"]["name"] for each in fetch(marquez, v1("events", "lineage"))["events"]]
     with psycopg.connect(marquez.database) as connection:
