@@ -46,7 +46,7 @@ def airflow(tmp_path_factory, postgres):
         "AIRFLOW__FAB__AUTH_RATE_LIMITED": "false",
     }
     airflow = Airflow(home, home / "dags", postgres.create_database(), settings).prepare()
-    subprocess.run([sys.executable, "-c", USERS], env=airflow.environment, cwd=home, check=True)
+    subprocess.run([sys.executable, "-c", USERS], env=airflow.environment, cwd=home, check=True, capture_output=True)
     with Store(f"sqlite:///{home / 'contrail/contrail.db'}") as store:
         shop.fill(store)
         airflow.revenue_job = ask(store, "airflow_job", dag="warehouse", task="build_revenue")["id"]

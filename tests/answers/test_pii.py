@@ -7,7 +7,7 @@ from contrail import answers
 from contrail.answers.personal_names import looks_like
 from contrail.errors import ContrailError
 from tests.support.columns import derived
-from tests.support.events import ask, change, dataset, load, run, schema, task
+from tests.support.events import ask, change, dag_run, dataset, load, run, schema, task
 
 USERS = dataset(
     "users", schema=schema("id", "email"), tags={"tags": [{"key": "PII", "value": "true", "field": "email"}]}
@@ -90,6 +90,12 @@ def test_cycles_and_self_loops(store):
         run("back", 0, ["crm"], [derived("users", email="hash crm:old")]),
     )
     assert found(store) == {("crm", "email"): "certain", ("crm", "old"): "certain"}
+
+
+def test_the_copy_that_a_removed_task_made_is_still_found(store):
+    load(store, task("d", "copy", 0, [USERS], [derived("old", email="users:email")]), dag_run("d", 1, ["other"]))
+    assert ask(store, "impact", name="users")["datasets"] == []
+    assert found(store) == {("old", "email"): "certain"}
 
 
 def test_a_tag_on_a_whole_dataset_covers_each_column(store):

@@ -48,7 +48,8 @@ def external_views() -> list[dict[str, Any]]:
     if not _is_offered():
         return []
     home = f"{urlsplit(settings.setting('base_url', 'api') or '').path.rstrip('/')}{PREFIX}/"
-    shared = {"name": "Lineage", "icon": _icon("#3f4756"), "icon_dark_mode": _icon("#d5dae3"), "nav_top_level": True}
+    # The menu keeps an icon's colour when it darkens the chosen entry, so the light one is a middle tone.
+    shared = {"name": "Lineage", "icon": _icon("#6488d8"), "icon_dark_mode": _icon("#d5dae3"), "nav_top_level": True}
     return [
         shared | {"destination": destination, "url_route": route, "href": home + view}
         for destination, (route, view) in _PAGES.items()

@@ -39,7 +39,7 @@ def pii(db: Db, *, tag: str = PII, max_nodes: Annotated[int, Meta(ge=1, le=MOST_
         for label in tagged
         if not nodes.datasets[label.subject_id].hidden
     ]
-    spread = Spread(Hops(Graph(everything), nodes), _moves, max_nodes).follow(starts)
+    spread = Spread(Hops(Graph(everything, with_removed=True), nodes), _moves, max_nodes).follow(starts)
     shown = _permitted(db, spread.places)
     jobs = {key: trail for key, trail in spread.jobs.items() if db.dags is None or nodes.jobs[key].dag_id in db.dags}
     owners = nodes.load(datasets=spread.places).owners_of_datasets(shown)

@@ -92,6 +92,7 @@ export async function draw(graph: Answers["neighbourhood"], toggled: string[]): 
     placed.children?.flatMap((child) => [child, ...(child.children ?? [])]).map((each) => [each.id, each]),
   );
   const at = (id: string) => ({ x: places.get(id)?.x ?? 0, y: places.get(id)?.y ?? 0 });
+  const names = new Map([...graph.datasets, ...graph.jobs].map((node) => [node.id, node.name]));
   const routes = new Map(placed.edges?.map((edge) => [edge.id, edge.sections ?? []]));
   return {
     width: placed.width ?? 0,
@@ -112,8 +113,9 @@ export async function draw(graph: Answers["neighbourhood"], toggled: string[]): 
         const points = routes
           .get(edgeId(edge))
           ?.flatMap((part) => [part.startPoint, ...(part.bendPoints ?? []), part.endPoint]);
+        const ariaLabel = `${names.get(edge.source)} to ${names.get(edge.target)}, ${edge.evidence}`;
         const data = { ...edge, points: points ?? [], isDimmed: isLit && !edge.lit };
-        return { id: edgeId(edge), type: "route", source: edge.source, target: edge.target, data };
+        return { id: edgeId(edge), type: "route", ariaLabel, source: edge.source, target: edge.target, data };
       }),
   };
 }

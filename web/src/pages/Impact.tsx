@@ -39,7 +39,11 @@ function Reach({ answer }: { answer: Answers["impact"] }) {
   if (!answer.jobs.length) {
     return (
       <>
-        <Empty title="Nothing known depends on it" icon={CircleCheck} tone="good">
+        <Empty
+          title={`Nothing ${answer.limited ? "in your DAGs" : "known"} depends on it`}
+          icon={CircleCheck}
+          tone={answer.limited ? undefined : "good"}
+        >
           <p>Readers that send no lineage are not seen, unless the catalog file declares them.</p>
         </Empty>
         <Caveats answer={answer} />

@@ -63,14 +63,18 @@ function Findings({ answer }: { answer: Answers["why"] }) {
     <>
       {!causes.length && (
         <Empty
-          title={version ? "Nothing went wrong for this version" : "No known run wrote it"}
+          title={
+            version
+              ? `Nothing went wrong ${answer.limited ? "in your DAGs" : "for this version"}`
+              : "No known run wrote it"
+          }
           icon={version ? CircleCheck : undefined}
-          tone={version ? "good" : undefined}
+          tone={version && !answer.limited ? "good" : undefined}
         >
           <p>
             {version
               ? `Nothing failed, came late or changed in ${counted(examined.jobs, "job")} and ${counted(examined.datasets, "dataset")}.`
-              : "Whatever writes it sends no lineage, so there is nothing upstream to look at."}
+              : `Whatever writes it sends no lineage${answer.limited ? ", or is not in your DAGs" : ""}.`}
           </p>
         </Empty>
       )}
