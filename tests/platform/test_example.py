@@ -55,14 +55,15 @@ def run_example(folder, postgres, minio, disturb=lambda platform: None):
         try:
             wait_until(has_all_arrived, "the spools to empty", 90)
         finally:
-            (folder / "events.jsonl").write_text(stored_events(platform).text)  # to look into a failure
+            events = stored_events(platform)
+            (folder / "events.jsonl").write_text(events.text)  # to look into a failure
         backend.change("apply", text=(EXAMPLE / "contrail.yaml").read_text(), source="contrail.yaml")
         return SimpleNamespace(
             graph=backend.ask("lineage", name="shop.public.orders"),
             upstream=backend.ask("lineage", name="Revenue Overview", job=True, up=True),
             impact=backend.ask("impact", name="shop.public.orders", column="discount"),
             pii=backend.ask("pii"),
-            events=stored_events(platform),
+            events=events,
             tries=dict(airflow.query("SELECT task_id, max(try_number) FROM task_instance GROUP BY 1")),
             rendered=str(airflow.query("SELECT rendered_fields FROM rendered_task_instance_fields")),
             xcoms=read_xcoms(airflow),
@@ -126,7 +127,8 @@ def test_the_graph_is_unbroken_from_the_source_to_the_dashboard(ran):
 def test_no_dataset_has_a_second_node(ran):
     xcoms = [f"revenue.{task}.return_value" for task in ("list_days", "export_orders")]
     assert sorted(dataset["name"] for dataset in ran.graph["datasets"]) == sorted([*CHAIN[::2], *xcoms])
-    named = {dataset["name"] for event in ran.events.all for dataset in event["inputs"] + event["outputs"]}
+    sides = [event.get(side, []) for event in ran.events.all for side in ("inputs", "outputs")]
+    named = {dataset["name"] for side in sides for dataset in side}
     assert named == {*CHAIN[::2], *xcoms, "revenue.build_mart.return_value"}
 
 

@@ -71,7 +71,7 @@ def ran(airflow):
 
 
 def writing_job(events):
-    (name,) = {event["job"]["name"] for event in events.all if event["outputs"]}
+    (name,) = {event["job"]["name"] for event in events.all if event.get("outputs")}
     return name
 
 
