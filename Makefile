@@ -1,7 +1,7 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
-INSTALL := $(UV) pip install --quiet --compile-bytecode --constraint requirements/pins.txt
+INSTALL := $(UV) pip install --quiet --constraint requirements/pins.txt
 
 export VIRTUAL_ENV := $(CURDIR)/.venv
 # Without cached bytecode, each of Airflow's processes starts several times slower.
