@@ -13,7 +13,7 @@ demo: .venv/.product web/.built
 	$(BIN)/contrail demo --home .demo
 
 test: check
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 	$(UV) pip install --quiet --target .tools/sqlglot-30.12 'sqlglot[c]==30.12.0'
 	PYTHONPATH=.tools/sqlglot-30.12 $(BIN)/pytest tests/sql
 

@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import filelock
 import pytest
 
 TOOLS = Path(__file__).parents[2] / ".tools"
@@ -28,6 +29,12 @@ def find_program(name):
     return shutil.which(name, path=os.pathsep.join(map(str, folders)))
 
 
+def installing():
+    """Test processes run side by side, and package managers do not."""
+    TOOLS.mkdir(exist_ok=True)
+    return filelock.FileLock(TOOLS / "install.lock")
+
+
 def require_program(name, *, apt=None, conda=None, npm=None):
     """The program's path, installed first where that can be done. Without it the test skips, or fails in CI."""
     installers = []
@@ -38,9 +45,10 @@ def require_program(name, *, apt=None, conda=None, npm=None):
         installers.append([["micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", conda]])
     if npm and shutil.which("npm"):
         installers.append([["npm", "install", "--silent", "--prefix", TOOLS / "npm", npm]])
-    for commands in installers:
-        for command in [] if find_program(name) else commands:
-            subprocess.run(command, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"}, check=False)
+    for commands in [] if find_program(name) else installers:
+        with installing():
+            for command in [] if find_program(name) else commands:
+                subprocess.run(command, env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"}, check=False)
     if path := find_program(name):
         return path
     packages = {"Debian": apt, "conda-forge": conda, "npm": npm}
