@@ -88,5 +88,7 @@ class Airflow:
             return states and not states & {"queued", "running"}
 
         wait_until(has_ended, f"DAG {dag_id} to end (logs are in {self.home})", timeout)
-        tasks = "SELECT task_id, map_index, state FROM task_instance WHERE dag_id = :dag ORDER BY updated_at"
+        columns = {column["name"] for column in sqlalchemy.inspect(self.engine).get_columns("task_instance")}
+        map_index = "map_index" if "map_index" in columns else "region_index"  # its name from Airflow 3.4 on
+        tasks = f"SELECT task_id, {map_index}, state FROM task_instance WHERE dag_id = :dag ORDER BY updated_at"
         return {task if index < 0 else (task, index): state for task, index, state in self.query(tasks, dag=dag_id)}
