@@ -25,7 +25,8 @@ for name in ("client", "extraction"):
 def pytest_generate_tests(metafunc):
     """The newest release has scheduler tests of its own, so by default it runs here only with its seams moved."""
     others = [*AIRFLOW_RELEASE_DAYS, "newest"] if metafunc.config.getoption("platform") else ["2.11.2"]
-    metafunc.parametrize("version", [*others, "moved seams"])
+    if "version" in metafunc.fixturenames:
+        metafunc.parametrize("version", [*others, "moved seams"])
 
 
 def test_capture_and_xcom(version, postgres, postgres_url, tmp_path):
@@ -69,3 +70,30 @@ def test_capture_and_xcom(version, postgres, postgres_url, tmp_path):
 
     check = [python, "-c", "import sys; from contrail.airflow import seams; sys.exit(bool(seams.missing()))"]
     assert subprocess.run(check, env=airflow.environment).returncode == 0
+
+
+PUSH_THROUGH_STORE_VALUE = """
+from types import SimpleNamespace
+from airflow.sdk.bases.xcom import BaseXCom, XComCoordinate
+from airflow.sdk.execution_time import xcom
+from contrail.airflow import xcom_lineage
+from contrail.capture import recording
+
+class Backend(BaseXCom):
+    @classmethod
+    def store_value(cls, coordinate, key, value):
+        return "by store_value"
+
+xcom.XCom = Backend
+xcom_lineage.attach()
+xcom_lineage.begin(recording.start(), SimpleNamespace())
+stored = Backend._store(XComCoordinate("dag", "run", "task"), -1, "return_value", 1)
+print(stored, [output.name for output in recording.stop().outputs])
+"""
+
+
+def test_a_backend_with_only_airflow_3_4s_methods_keeps_them_and_is_seen(request):
+    if not request.config.getoption("platform"):
+        pytest.skip("runs with --platform")
+    result = subprocess.run([airflow_python("3.4.0b2"), "-c", PUSH_THROUGH_STORE_VALUE], capture_output=True, text=True)
+    assert result.stdout.endswith("by store_value ['dag.task.return_value']\n"), result.stderr

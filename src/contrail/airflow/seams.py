@@ -286,8 +286,10 @@ def hide_virtualenv_building() -> None:
         when_imported("airflow.operators.python", attach)
 
 
-def xcom_backend() -> Any:
-    return importlib.import_module("airflow.models.xcom" if IS_AIRFLOW_2 else "airflow.sdk.execution_time.xcom").XCom
+def xcom_owner(method: str) -> Any:
+    """The class that gives the XCom backend a method. Airflow 3.4 chooses between methods by which class has each."""
+    backend = importlib.import_module("airflow.models.xcom" if IS_AIRFLOW_2 else "airflow.sdk.execution_time.xcom").XCom
+    return next((base for base in backend.__mro__ if method in vars(base)), backend)
 
 
 def watch_xcom_pulls(pulled: Callable[[str, str, str, Any], None]) -> None:
@@ -314,7 +316,7 @@ def watch_xcom_pulls(pulled: Callable[[str, str, str, Any], None]) -> None:
         wrap(importlib.import_module("airflow.models.taskinstance").TaskInstance, "xcom_pull", telling(_pulled_by_task))
         return
     for name in ("get_one", "get_all", "aget_one", "aget_all"):
-        wrap(xcom_backend(), name, telling(lambda *_, dag_id, task_id, key, **__: [(dag_id, task_id, key)]))
+        wrap(xcom_owner(name), name, telling(lambda *_, dag_id, task_id, key, **__: [(dag_id, task_id, key)]))
     sequence = importlib.import_module("airflow.sdk.execution_time.lazy_sequence").LazyXComSequence
     wrap(sequence, "__getitem__", telling(lambda values, _: [_source_of(values._xcom_arg)]))
 

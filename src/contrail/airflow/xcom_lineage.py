@@ -11,7 +11,7 @@ from typing import Any
 from contrail.airflow import seams
 from contrail.capture import frames, recorder
 from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call, observe
+from contrail.capture.patching import Call, Observer, observe
 from contrail.model import facets
 from contrail.model.lineage import Column, DatasetId, Step
 from contrail.xcom.reference import describe_stored
@@ -27,11 +27,10 @@ _early_pulls: deque[Callable[[Ledger], None]] = deque(maxlen=1_000)
 
 
 def attach() -> None:
-    backend = seams.xcom_backend()
-    # A backend's own storage is not the task's data.
-    observe(backend, "serialize_value", _pushed, within=recorder.paused)
-    for name in ("deserialize_value", "deserialize_many", "purge"):
-        observe(backend, name, lambda ledger, call: None, within=recorder.paused)
+    observers: dict[str, Observer] = {"serialize_value": _serialized, "store_value": _stored}
+    for name in (*observers, "deserialize_value", "deserialize_many", "load_value", "purge"):
+        # A backend's own storage is not the task's data.
+        observe(seams.xcom_owner(name), name, observers.get(name, lambda ledger, call: None), within=recorder.paused)
     seams.watch_xcom_pulls(_pulled)
 
 
@@ -70,16 +69,26 @@ def _steers(key: str) -> bool:
     return any(key == getattr(link, "xcom_key", None) for link in _task.operator_extra_links)
 
 
-def _pushed(ledger: Ledger, call: Call) -> None:
-    value, key = call.kwargs.get("value"), call.kwargs.get("key")
-    if _task is None or key is None or _is_empty(value) or _steers(key):
+def _serialized(ledger: Ledger, call: Call) -> None:
+    if call.kwargs.get("key") is not None:
+        given = call.kwargs
+        _pushed(ledger, given["dag_id"], given["task_id"], given["key"], given["value"], stored=call.result)
+
+
+def _stored(ledger: Ledger, call: Call) -> None:
+    place = call.argument(1, "coordinate")
+    _pushed(ledger, place.dag_id, place.task_id, call.argument(2, "key"), call.argument(3, "value"), stored=call.result)
+
+
+def _pushed(ledger: Ledger, dag_id: str, task_id: str, key: str, value: Any, *, stored: Any) -> None:
+    if _task is None or _is_empty(value) or _steers(key):
         return
-    if dataset := _dataset(call.kwargs["dag_id"], call.kwargs["task_id"], key):
+    if dataset := _dataset(dag_id, task_id, key):
         ledger.work(Step(writes={dataset}))
         if frames.is_tabular(value):
             ledger.frame_written(dataset, frames.columns_of(value), frames.rows_of(value), append=False)
-        if stored := describe_stored(call.result):
-            ledger.describe(dataset, (), {facets.XCOM: facets.facet(facets.XCOM, location=stored[0], size=stored[1])})
+        if place := describe_stored(stored):
+            ledger.describe(dataset, (), {facets.XCOM: facets.facet(facets.XCOM, location=place[0], size=place[1])})
 
 
 def _is_empty(value: Any) -> bool:
