@@ -43,5 +43,6 @@ def test_mistakes_are_named(config, text, message):
 def test_every_setting_is_documented():
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
     used = set(re.findall(r'(?:setting|switch|number)\("(\w+)"(?:\)|, default)', source))
-    documented = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs" / "settings.md").read_text(), re.MULTILINE))
+    pages = "".join((ROOT / "docs" / page).read_text() for page in ("settings.md", "xcom.md"))
+    documented = set(re.findall(r"^\| `(?:\[contrail\] )?(\w+)`", pages, re.MULTILINE))
     assert "url" in used and used - documented == set()
