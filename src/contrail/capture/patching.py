@@ -2,10 +2,12 @@
 
 import functools
 import inspect
+import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec
+from itertools import takewhile
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -32,7 +34,11 @@ class Call(NamedTuple):
 
 Observer = Callable[["Ledger", Call], None]
 
+_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
 _replaced: dict[int, tuple[Function, Function]] = {}
+_users_namespaces: list[dict[str, Any]] = []
+_last_module_noted = ""
 
 
 def wrap(owner: Any, name: str, make_wrapper: Callable[[Function], Function]) -> None:
@@ -105,15 +111,28 @@ def audit_hook(handlers: dict[str, Callable[..., None]]) -> Callable[[str, tuple
     return hook
 
 
-def rebind_early_imports() -> None:
-    """Mend `from pandas import read_csv` in users' modules that were loaded before the probes attached."""
-    for module in list(sys.modules.values()) if _replaced else ():
+def note_users_modules() -> None:
+    """Look at the modules that were loaded since the last look.
+
+    Touching thousands of modules costs a fresh fork tens of milliseconds, so its parent looks at most of them for it.
+    """
+    global _last_module_noted
+    names = list(takewhile(_last_module_noted.__ne__, reversed(sys.modules)))  # in C, so no thread can import meanwhile
+    _last_module_noted = names[0] if names else _last_module_noted
+    for module in map(sys.modules.get, names):
         namespace = module.__dict__ if type(module) is ModuleType else {}
         file = namespace.get("__file__")
-        if isinstance(file, str) and "/lib/python3" not in file:
-            for name, value in list(namespace.items()):
-                if id(value) in _replaced:
-                    namespace[name] = _replaced[id(value)][1]
+        if isinstance(file, str) and "/lib/python3" not in file and not file.startswith(_OWN_FOLDER):
+            _users_namespaces.append(namespace)
+
+
+def rebind_early_imports() -> None:
+    """Mend `from pandas import read_csv` in users' modules that were loaded before the probes attached."""
+    note_users_modules()
+    for namespace in _users_namespaces:
+        for name, value in list(namespace.items()):
+            if id(value) in _replaced:
+                namespace[name] = _replaced[id(value)][1]
 
 
 def when_imported(name: str, attach: Callable[[Any], None]) -> None:

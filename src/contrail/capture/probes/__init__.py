@@ -66,6 +66,7 @@ def preload() -> None:
     """Import the probes without attaching them, so that the processes forked from this one need not."""
     for function in PROBES.values():
         _load(function)
+    patching.note_users_modules()
 
 
 def _attach(function: str, library: Any) -> None:

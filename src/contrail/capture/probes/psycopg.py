@@ -4,6 +4,7 @@ Those generators run under the connection's own lock, so one wrapper of each ser
 """
 
 import contextlib
+import inspect
 import weakref
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from typing import Any
@@ -51,7 +52,7 @@ def attach(psycopg: Any) -> None:
     for owner in (base_connection, base_block):
         wrap(owner, "_commit_gen", _ending(commits=True))
         wrap(owner, "_rollback_gen", _ending(commits=False))
-    wrap(base_cursor, "_execute_gen", _executing)
+    wrap(base_cursor, "_execute_gen", _executing_in_loops)
     wrap(base_cursor, "_executemany_gen_no_pipeline", _executing)
     wrap(base_cursor, "_executemany_gen_pipeline", _executing_many)
     wrap(base_cursor, "_stream_send_gen", _executing)
@@ -105,8 +106,24 @@ def _executing(execute: Function) -> Function:
         try:
             yield from execute(cursor, query, params, *args, **kwargs)
         except Exception as error:
-            if watch := _watch(cursor.connection):
-                watch.failed(error, query, params)
+            _failed(cursor, error, query, params)
+            raise
+        if watch := _watch(cursor.connection):
+            _tell(cursor, watch, query, params, cursor.rowcount)
+
+    return execute_watched
+
+
+def _executing_in_loops(execute: Function) -> Function:
+    """As `_executing`, for the method that loops call: it packs no arguments, and counts a repeat by itself."""
+
+    def execute_watched(
+        cursor: Any, query: Any, params: Any = None, *, prepare: Any = None, binary: Any = None
+    ) -> Steps:
+        try:
+            yield from execute(cursor, query, params, prepare=prepare, binary=binary)
+        except Exception as error:
+            _failed(cursor, error, query, params)
             raise
         connection = cursor._conn
         if watch := connection._contrail:
@@ -115,7 +132,13 @@ def _executing(execute: Function) -> Function:
             else:
                 _tell(cursor, watch, query, params, cursor.rowcount)
 
-    return execute_watched
+    is_as_expected = tuple(inspect.signature(execute).parameters) == ("self", "query", "params", "prepare", "binary")
+    return execute_watched if is_as_expected else _executing(execute)
+
+
+def _failed(cursor: Any, error: Exception, query: Any, params: Any) -> None:
+    if watch := _watch(cursor.connection):
+        watch.failed(error, query, params)
 
 
 def _executing_many(execute: Function) -> Function:
