@@ -8,6 +8,7 @@ from pathlib import Path
 
 from contrail.lint.linter import lint
 from contrail.lint.settings import Settings
+from contrail.sql.query.parsing import forget_parses
 
 SIZES = (100, 1000)
 ROUNDS = 3
@@ -53,6 +54,7 @@ def write_project(folder, count):
 
 def measure(folder, count):
     """The CPU seconds of the linter, and of parsing alone."""
+    forget_parses()
     started = time.process_time()
     report = lint([folder], Settings(), folder)
     linted = time.process_time()
@@ -70,13 +72,7 @@ def main():
         measure(folders[1], 1)  # imports sqlglot
         rounds = [{count: measure(folders[count], count) for count in SIZES} for _ in range(ROUNDS)]
     medians = {count: [statistics.median(each[count][side] for each in rounds) for side in (0, 1)] for count in SIZES}
-    print(f"Lint: DAG files with 5 tasks and a SQL template each. CPU time, median of {ROUNDS} interleaved rounds.")
+    print("| DAG files, each with 5 tasks and a SQL template | CPU seconds | Times the first row | Times `ast.parse` |")
+    print("|---|---|---|---|")
     for count, (linting, parsing) in medians.items():
-        each, ratio = linting / count * 1000, linting / parsing
-        print(f"{count:6,} DAGs  {linting:6.2f} s  {each:5.1f} ms each  {ratio:4.0f}x ast.parse")
-    small, large = SIZES
-    print(f"{large // small} times the files take {medians[large][0] / medians[small][0]:.1f} times as long.")
-
-
-if __name__ == "__main__":
-    main()
+        print(f"| {count:,} | {linting:.2f} | {linting / medians[SIZES[0]][0]:.1f} | {linting / parsing:.0f} |")

@@ -76,9 +76,9 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 def compare_with_datahub() -> None:
     peer_python, queries = install_peer()
     sides = {
-        "DataHub, on the compiled sqlglot that it installs": (peer_python, DATAHUB),
+        "DataHub 1.7, on the compiled sqlglot that it installs": (peer_python, DATAHUB),
         "Contrail, on that same sqlglot": (peer_python, CONTRAIL),
-        f"Contrail, on sqlglot {sqlglot.__version__} as installed here": (sys.executable, CONTRAIL),
+        f"Contrail, on the pure-Python sqlglot {sqlglot.__version__} that it installs": (sys.executable, CONTRAIL),
     }
     seconds, exact = dict.fromkeys(sides, 0.0), dict.fromkeys(sides, 0)
     options = {"stdin": PIPE, "stdout": PIPE, "text": True, "env": os.environ | {"PYTHONPATH": str(SOURCE)}}

@@ -1,8 +1,8 @@
 """XComs: Contrail's backend against the stock object-storage backend, on local files and on MinIO.
 
-Each push and each pull runs in a process of its own, as in Airflow, after one tiny value has opened the connection.
-The sides take turns, and the median of each is kept. The trip through Airflow's API server is left out, since both
-sides make the same one. The array is compared with a raw write and read, since the stock backend refuses arrays.
+As in Airflow, each push and each pull runs in a new fork of a process that has imported Airflow. One tiny value opens
+the connection first. The sides take turns, and the median of each is kept. The trip through Airflow's API server is
+left out, since both sides make the same one. The stock backend refuses arrays, so their peer is a raw write and read.
 
     python -m benchmarks.bench_xcom [--repeat N] [--only NAME...] [--stores local minio]
 """
@@ -10,48 +10,53 @@ sides make the same one. The array is compared with a raw write and read, since 
 import argparse
 import contextlib
 import gc
+import importlib
 import json
+import multiprocessing
 import os
 import pkgutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 import uuid
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
 SIDES = {
-    "contrail": ("contrail.airflow:XComBackend", ""),
-    "contrail zstd": ("contrail.airflow:XComBackend", "zstd"),
+    "Contrail": ("contrail.airflow:XComBackend", ""),
+    "Contrail with zstd": ("contrail.airflow:XComBackend", "zstd"),
     "stock": ("airflow.providers.common.io.xcom.backend:XComObjectStorageBackend", ""),
-    "stock zstd": ("airflow.providers.common.io.xcom.backend:XComObjectStorageBackend", "zstd"),
+    "stock with zstd": ("airflow.providers.common.io.xcom.backend:XComObjectStorageBackend", "zstd"),
     "raw": ("benchmarks.bench_xcom:RawBackend", ""),
 }
+STORES = {"local": "Local files", "minio": "MinIO"}
 IDS = {"key": "return_value", "dag_id": "bench", "run_id": "run", "task_id": "task"}
-GIGABYTE = 10**9
+PATH_VARIABLE = "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_PATH"
+LARGE_BYTES = 2 * 10**9
 
 
 class Comparison(NamedTuple):
+    title: str
     value: str
     ours: str
     peer: str
     target: float  # how many times as fast as the peer
     steps: tuple = ("push", "pull")
-    stores: tuple = ("local", "minio")
+    stores: tuple = tuple(STORES)
 
 
 COMPARISONS = [
-    Comparison("dict", "contrail", "stock", 5),
-    Comparison("frame", "contrail", "stock", 3),
-    Comparison("frame", "contrail zstd", "stock zstd", 10),
-    Comparison("array", "contrail", "raw", 0.5),
-    Comparison("regular_array", "contrail", "raw", 0.5),
-    Comparison("mapped", "contrail", "stock", 15, steps=("pull",), stores=("minio",)),
+    Comparison("A dict of 50,000 items", "dict", "Contrail", "stock", 5),
+    Comparison("A frame of 1M rows", "frame", "Contrail", "stock", 3),
+    Comparison("The same, both with zstd", "frame", "Contrail with zstd", "stock with zstd", 10),
+    Comparison("A 100 MB array of random floats", "array", "Contrail", "raw", 0.5),
+    Comparison("A 100 MB array of small integers", "regular_array", "Contrail", "raw", 0.5),
+    Comparison("Pulling 1,000 mapped values", "mapped", "Contrail", "stock", 15, steps=("pull",), stores=("minio",)),
 ]
-LARGE_VALUES = ["large_array", "large_frame", "large_text_frame"]
+LARGE_VALUES = {"large_array": "An array", "large_frame": "A frame of numbers", "large_text_frame": "A frame of text"}
 
 
 def make_values(name):
@@ -64,14 +69,16 @@ def make_values(name):
 
     random = np.random.default_rng(1)
     if name.endswith("array"):
-        count = (2 * GIGABYTE if name == "large_array" else 10**8) // 8
+        count = (LARGE_BYTES if name == "large_array" else 10**8) // 8
         return [random.integers(0, 10**6, count) if name == "regular_array" else random.random(count)]
     import pandas as pd
 
     if name == "large_frame":  # one block, so that each column is scattered in memory
-        return [pd.DataFrame(random.random((2 * GIGABYTE // 80, 10)), copy=False)]
+        return [pd.DataFrame(random.random((LARGE_BYTES // 80, 10)), copy=False)]
     if name == "large_text_frame":
-        return [pd.DataFrame({"text": pd.Series([random.bytes(500).hex() for _ in range(2 * 10**6)], dtype=object)})]
+        blocks = (random.bytes(500_000).hex() for _ in range(LARGE_BYTES // 10**6))
+        texts = [block[start : start + 1000] for block in blocks for start in range(0, len(block), 1000)]
+        return [pd.DataFrame({"text": pd.Series(texts, dtype=object)})]
     rows = 10**6
     columns = {
         "order": np.arange(rows),
@@ -90,7 +97,7 @@ class RawBackend:
 
     @staticmethod
     def serialize_value(value, **_):
-        url, data = f"{os.environ['BENCH_PATH']}/{uuid.uuid4().hex}", memoryview(value).cast("B")
+        url, data = f"{os.environ[PATH_VARIABLE]}/{uuid.uuid4().hex}", memoryview(value).cast("B")
         if url.startswith("s3:"):
             RawBackend.bucket().put(url.split("/", 3)[3], data.obj.view("u1"))
         else:
@@ -110,7 +117,7 @@ class RawBackend:
     def bucket():
         from obstore.store import S3Store
 
-        return S3Store(os.environ["BENCH_PATH"].split("/")[2], client_options={"allow_http": True})
+        return S3Store(os.environ[PATH_VARIABLE].split("/")[2], client_options={"allow_http": True})
 
 
 def memory(field):
@@ -118,136 +125,124 @@ def memory(field):
     return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
 
 
-def run_step(step, backend_name, value_name, rows_file):
-    """Push or pull in this process, and print the seconds and the rise in memory."""
+def in_child(function, *arguments, start="fork"):
+    with ProcessPoolExecutor(1, multiprocessing.get_context(start)) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def run_step(side, value_name, environment, rows=None):
+    """Pull these rows, or with none, push. Gives the seconds, the rise in memory and the rows."""
     from airflow.sdk.execution_time import comms, task_runner
 
-    backend, rows_file = pkgutil.resolve_name(backend_name), Path(rows_file)
-    values = make_values(value_name) if step == "push" else None
-    first = [1]
-    if value_name not in ("dict", "mapped"):
-        import numpy as np
-        import pandas  # noqa: F401  (a task that uses frames imports it with any backend)
-
-        first = np.zeros(1) if "array" in value_name else first
+    backend_name, compression = SIDES[side]
+    os.environ.update(environment, AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_COMPRESSION=compression)
+    backend, is_push = pkgutil.resolve_name(backend_name), rows is None
+    values = make_values(value_name) if is_push else None
+    first = importlib.import_module("numpy").zeros(1) if "array" in value_name else [1]
     backend.deserialize_value(SimpleNamespace(value=backend.serialize_value(first, **IDS)))
-    rows = None if step == "push" else json.loads(rows_file.read_text())
-    if step == "pull":
+    if not is_push:
         reply = comms.XComSequenceSliceResult(root=rows)
         task_runner.SUPERVISOR_COMMS = SimpleNamespace(send=lambda msg: reply)
 
     gc.collect()
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     before, start = memory("VmRSS"), time.perf_counter()
-    if step == "push":
+    if is_push:
         rows = [backend.serialize_value(value, map_index=index, **IDS) for index, value in enumerate(values)]
+    elif len(rows) > 1:
+        values = backend.get_all(**IDS)
     else:
-        values = (
-            backend.get_all(**IDS) if len(rows) > 1 else [backend.deserialize_value(SimpleNamespace(value=rows[0]))]
-        )
-    result = {"seconds": time.perf_counter() - start, "memory": memory("VmHWM") - before}
+        values = [backend.deserialize_value(SimpleNamespace(value=rows[0]))]
+    seconds, added = time.perf_counter() - start, memory("VmHWM") - before
 
-    if step == "push":
-        rows_file.write_text(json.dumps(rows))
-    else:
+    if not is_push:
         for got, pushed in zip(values, make_values(value_name), strict=True):
             is_same = got == pushed if isinstance(got, dict) else (got == pushed).all(axis=None)
             assert is_same, "the pulled value differs from the pushed one"
-    print(f"\n{json.dumps(result)}")
-
-
-def measure(side, value, store, steps):
-    backend, compression = SIDES[side]
-    with store() as (path, credentials), tempfile.TemporaryDirectory() as home:
-        environment = (
-            os.environ
-            | credentials
-            | {
-                "AIRFLOW_HOME": home,
-                "BENCH_PATH": path,
-                "AIRFLOW__CONTRAIL__DISABLED": "true",
-                "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_PATH": path,
-                "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_THRESHOLD": "0",
-                "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_COMPRESSION": compression,
-            }
-        )
-        environment.pop("PYTHONDONTWRITEBYTECODE", None)
-        results = {}
-        for step in steps:
-            command = [sys.executable, "-m", "benchmarks.bench_xcom", "--step", step, backend, value, f"{home}/rows"]
-            output = subprocess.check_output(command, env=environment, text=True, cwd=Path(__file__).parents[1])
-            results[step] = json.loads(output.splitlines()[-1])
-        return results
+    return SimpleNamespace(seconds=seconds, memory=added, rows=json.loads(json.dumps(rows)))
 
 
 @contextlib.contextmanager
-def local_store():
+def empty_path(minio):
+    """The environment that names a new base path: in a bucket, or with no server, in a folder."""
     with tempfile.TemporaryDirectory() as folder:
-        yield f"file://{folder}", {}
-
-
-def minio_store(server):
-    @contextlib.contextmanager
-    def store():
-        bucket, client = server.create_bucket(), server.client()
-        yield f"s3://{bucket}/xcom", server.environment
+        bucket = minio.create_bucket() if minio else None
+        path = f"s3://{bucket}/xcom" if minio else f"file://{folder}"
+        yield {PATH_VARIABLE: path, **(minio.environment if minio else {})}
+    if minio:
+        client = minio.client()
         for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket):
-            client.delete_objects(
-                Bucket=bucket, Delete={"Objects": [{"Key": found["Key"]} for found in page["Contents"]]}
+            keys = [{"Key": found["Key"]} for found in page["Contents"]]
+            client.delete_objects(Bucket=bucket, Delete={"Objects": keys})
+
+
+def compare(comparison, minio, repeat):
+    """The median milliseconds of each step, for our side and then the peer's."""
+    if comparison.value not in ("dict", "mapped"):
+        importlib.import_module("pandas")  # a task that uses frames imports it with any backend
+    times = {side: {"push": [], "pull": []} for side in (comparison.ours, comparison.peer)}
+    pushed = {}
+    with empty_path(minio) as environment:
+        for _ in range(repeat):
+            for side, steps in times.items():
+                if "push" in comparison.steps or side not in pushed:
+                    pushed[side] = in_child(run_step, side, comparison.value, environment)
+                    steps["push"].append(pushed[side].seconds)
+                steps["pull"].append(in_child(run_step, side, comparison.value, environment, pushed[side].rows).seconds)
+    return [[statistics.median(steps[step]) * 1000 for step in comparison.steps] for steps in times.values()]
+
+
+def print_speeds(servers, options):
+    print("| Value | Store | Contrail: push + pull, ms | Peer: push + pull, ms | Times as fast | Target |")
+    print("|---|---|---|---|---|---|", flush=True)
+    for comparison in (each for each in COMPARISONS if each.value in options.only):
+        for store in (each for each in servers if each in comparison.stores):
+            ours, peer = in_child(compare, comparison, servers[store], options.repeat)
+            ratio = sum(peer) / sum(ours)
+            ours_text, peer_text = (" + ".join(f"{ms:,.0f}" for ms in side) for side in (ours, peer))
+            print(
+                f"| {comparison.title} | {STORES[store]} | {ours_text} | {comparison.peer}, {peer_text} "
+                f"| {ratio:.2f} | {comparison.target} |",
+                flush=True,
             )
 
-    return store
+
+def print_memory(servers, options):
+    print(f"\n| MB of memory that pushing {LARGE_BYTES / 10**9:g} GB adds | {' | '.join(map(STORES.get, servers))} |")
+    print(f"|---|{'---|' * len(servers)}", flush=True)
+    for value in (each for each in LARGE_VALUES if each in options.only):
+        added = []
+        for minio in servers.values():
+            with empty_path(minio) as environment:
+                added.append(f"{in_child(run_step, 'Contrail', value, environment).memory / 10**6:,.0f}")
+        print(f"| {LARGE_VALUES[value]} | {' | '.join(added)} |", flush=True)
 
 
-def compare(comparison, store_name, store, repeat):
-    runs = {comparison.ours: [], comparison.peer: []}
-    for _ in range(repeat):
-        for side, results in runs.items():
-            results.append(measure(side, comparison.value, store, ("push", "pull")))
-    times = {
-        side: [statistics.median(result[step]["seconds"] for result in results) * 1000 for step in comparison.steps]
-        for side, results in runs.items()
-    }
-    ratio = sum(times[comparison.peer]) / sum(times[comparison.ours])
-    ours, peer = (f"{side} {' + '.join(f'{ms:.0f}' for ms in steps)} ms" for side, steps in times.items())
-    case = f"{comparison.value}, {' + '.join(comparison.steps)}"
-    print_row(case, store_name, ours, peer, f"{ratio:.1f} times as fast", comparison.target, ratio >= comparison.target)
+def run(options):
+    from tests.support.fixtures.minio import run_minio
 
-
-def weigh(value, store_name, store):
-    added = measure("contrail", value, store, ("push",))["push"]["memory"]
-    print_row(
-        f"{value} of 2 GB, push", store_name, "", "", f"adds {added / 10**6:.0f} MB", "1000 MB", added <= GIGABYTE
-    )
-
-
-def print_row(case, store_name, ours, peer, result, target, is_met):
-    print(
-        f"| {case} | {store_name} | {ours} | {peer} | {result} | {target}, {'met' if is_met else 'MISSED'} |",
-        flush=True,
-    )
+    with contextlib.ExitStack() as stack:
+        os.environ.update(
+            AIRFLOW_HOME=stack.enter_context(tempfile.TemporaryDirectory()),
+            AIRFLOW__CONTRAIL__DISABLED="true",
+            AIRFLOW__LOGGING__LOGGING_LEVEL="ERROR",  # Airflow logs to standard output, which is for the tables
+            AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_THRESHOLD="0",
+        )
+        importlib.import_module("airflow.sdk.execution_time.task_runner")
+        servers = {store: stack.enter_context(run_minio()) if store == "minio" else None for store in options.stores}
+        print_speeds(servers, options)
+        print_memory(servers, options)
 
 
 def main(arguments=()):
-    from tests.support.fixtures.minio import run_minio
-
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--repeat", type=int, default=5)
     names = [*dict.fromkeys(comparison.value for comparison in COMPARISONS), *LARGE_VALUES]
     parser.add_argument("--only", nargs="+", choices=names, default=names)
-    parser.add_argument("--stores", nargs="+", choices=["local", "minio"], default=["local", "minio"])
-    options = parser.parse_args(arguments)
-    print("| Case | Store | Contrail | Peer | Result | Target |\n|---|---|---|---|---|---|")
-    for store_name in options.stores:
-        with contextlib.ExitStack() as stack:
-            store = local_store if store_name == "local" else minio_store(stack.enter_context(run_minio()))
-            for comparison in COMPARISONS:
-                if comparison.value in options.only and store_name in comparison.stores:
-                    compare(comparison, store_name, store, options.repeat)
-            for value in LARGE_VALUES:
-                if value in options.only:
-                    weigh(value, store_name, store)
+    parser.add_argument("--stores", nargs="+", choices=STORES, default=list(STORES))
+    # A new interpreter, so that the forks inherit nothing from the benchmarks that ran before.
+    in_child(run, parser.parse_args(arguments), start="spawn")
 
 
 if __name__ == "__main__":
-    run_step(*sys.argv[2:]) if sys.argv[1:2] == ["--step"] else main(sys.argv[1:])
+    main(sys.argv[1:])
