@@ -51,6 +51,28 @@ def test_subtypes_and_masking(select, expected):
 
 
 @pytest.mark.parametrize(
+    ("call", "masked"),
+    [
+        ("countIf(DISTINCT a, b)", True),
+        ("countIf(a, b)", True),
+        ("countDistinctIf(a, b)", True),
+        ("uniqExactIfState(a, b)", True),
+        ("sumIf(DISTINCT a, b)", False),
+        ("sumIfOrNull(a, b)", False),
+        ("quantileIf(0.9)(a, b)", False),
+    ],
+)
+def test_the_last_argument_of_clickhouses_if_combinator_is_a_condition(call, masked):
+    expected = {f"s.a t.x aggregation{' masked' * masked}", "s.b t.x conditional"}
+    assert edges(f"SELECT {call} AS x FROM s", "clickhouse") == expected
+
+
+@pytest.mark.parametrize("call", ["countIf(a)", "countDistinct(a)", "uniqMerge(a)", "uniqCombined64(a)"])
+def test_a_count_masks_whatever_its_combinators(call):
+    assert edges(f"SELECT {call} AS x FROM s", "clickhouse") == {"s.a t.x aggregation masked"}
+
+
+@pytest.mark.parametrize(
     ("dialect", "sql", "source"),
     [
         ("postgres", 'SELECT Ab AS x FROM Raw."Orders"', "raw.Orders.ab"),

@@ -43,6 +43,7 @@ _NAMED: Final = (exp.Column, exp.ColumnDef)
 _ROW_SETS: Final = (exp.Query, exp.Values)
 _TRANSPARENT: Final = (exp.Paren, exp.Alias, exp.Ordered, exp.Distinct, exp.IgnoreNulls, exp.RespectNulls)
 _NOT_AGGREGATES: Final = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
+_COMBINED: Final = (exp.CombinedAggFunc, exp.CombinedParameterizedAgg, exp.CountIf)
 _KEEP_MEMBERS: Final = (exp.ArrayAgg, exp.AnyValue, exp.Order, exp.Limit, exp.Bracket, exp.Explode, *_TRANSPARENT)
 
 Operand = tuple[exp.Expr, Derivation]
@@ -70,7 +71,7 @@ def mentioned_columns(select: exp.Expr) -> set[tuple[str, str]]:
 
 
 def function_name(node: exp.Expr) -> str:
-    if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc):
+    if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc | exp.ParameterizedAgg):
         return node.name.lower()
     return node.sql_name().lower() if isinstance(node, exp.Func) else ""
 
@@ -301,6 +302,10 @@ class ExpressionResolver(ABC):
         arguments = list(node.iter_expressions())
         if isinstance(node, exp.Anonymous):
             arguments = list(node.expressions)
+        is_conditional = isinstance(node, _COMBINED) and "if" in functions.split_combinators(name)[1]
+        if is_conditional:
+            listed = node.args.get("params") or arguments  # `quantileIf(0.9)(x, condition)` has two lists
+            arguments = [each for item in listed for each in _without_distinct(item)]
         if name in functions.TAKES_DATE_PART and isinstance(node, exp.Anonymous) and arguments:
             position = -1 if self.dialect.name == "bigquery" else 0
             if isinstance(arguments[position], exp.Column) and arguments[position].name.lower() in functions.DATE_PARTS:
@@ -311,15 +316,17 @@ class ExpressionResolver(ABC):
                 is_test = position == 0 or (position % 2 == 1 and position < last)
             elif name == "multiif":
                 is_test = position % 2 == 0 and position < last
-            elif isinstance(node, exp.CombinedAggFunc) and name.endswith("if"):
-                is_test = position == last and name != "countif"
+            elif is_conditional:
+                is_test = position == last and last > 0  # what `countIf(condition)` counts is the condition
             else:
                 is_test = name == "nvl2" and position == 0
             yield argument, CONDITIONAL if is_test else how
 
     def _call(self, node: exp.Expr) -> Derivation:
         name = function_name(node)
-        if name in functions.COUNTS:
+        if name in functions.COUNTS or (
+            isinstance(node, exp.AggFunc) and functions.split_combinators(name)[0] in functions.COUNTS
+        ):
             return _COUNT
         is_scalar = isinstance(node, _NOT_AGGREGATES) or (isinstance(node, exp.Max | exp.Min) and node.expressions)
         if (isinstance(node, exp.AggFunc) and not is_scalar) or name in functions.AGGREGATES:
@@ -383,6 +390,11 @@ class ExpressionResolver(ABC):
 
 def _is_row(node: exp.Expr) -> bool:
     return isinstance(node, exp.Struct | exp.Tuple) or function_name(node) in ("row", "named_struct", "arrays_zip")
+
+
+def _without_distinct(node: exp.Expr) -> list[exp.Expr]:
+    """sqlglot puts every argument that follows DISTINCT inside it."""
+    return node.expressions if isinstance(node, exp.Distinct) else [node]
 
 
 def _derived(item: Item, how: Derivation, extra: Lineage) -> Item:

@@ -1,5 +1,6 @@
 """What is known about functions, by their names in lower case."""
 
+import re
 from typing import Final
 
 from contrail.sql.dialects import words
@@ -14,7 +15,7 @@ HASHES: Final = words(
 )
 COUNTS: Final = words(
     """count count_big countif count_if approxdistinct approx_distinct approx_count_distinct uniq uniqexact
-    uniqcombined uniqhll12 uniqif uniqexactif uniqstate hll"""
+    uniqcombined uniqcombined64 uniqhll12 uniqtheta uniqupto hll"""
 )
 AGGREGATES: Final = COUNTS | words(
     """string_agg listagg group_concat wm_concat json_agg jsonb_agg json_object_agg jsonb_object_agg json_arrayagg
@@ -109,6 +110,18 @@ _BUILT_IN: Final = (
         table nodes variant_explode inline stack json_tuple model_function infer_schema getvariable numbers_mt"""
     )
 )
+
+
+_COMBINATOR: Final = re.compile(r"(.+?)_?(if|array|distinct|foreach|merge|ordefault|ornull|simplestate|state)")
+
+
+def split_combinators(name: str) -> tuple[str, set[str]]:
+    """The aggregate that one such as ClickHouse's `sumIfState` is built on, and the suffixes that change it."""
+    suffixes = set()
+    while match := _COMBINATOR.fullmatch(name):
+        name = match[1]
+        suffixes.add(match[2])
+    return name, suffixes
 
 
 def is_built_in(name: str) -> bool:

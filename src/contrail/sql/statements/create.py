@@ -248,7 +248,7 @@ def _read_contents(definition: _Definition, kind: str, cursor: Cursor, scope: Sc
             raise Unreadable("the prepared statement is not known")
         query = cursor.fork(prepared.tokens)
     relation = read_data(query, scope) or Relation()
-    if not definition.with_data:
+    if kind == "TABLE" and not definition.with_data:  # A materialized view's query fills it at each refresh.
         relation = Relation([Field(item.name) if isinstance(item, Field) else item for item in relation.items])
     if reading.dialect.name == "clickhouse" or (reading.dialect.name == "mysql" and kind == "TABLE"):
         # Here declared columns are matched to the query's by name.
