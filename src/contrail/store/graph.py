@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, false, func, select
 
@@ -13,7 +13,7 @@ from contrail.store.db import Db, Row, among
 from contrail.store.retirement import Standing
 from contrail.store.shapes import READ, WRITE, Outcome
 
-__all__ = ["READ", "WRITE", "Edge", "Graph", "current_edges"]
+__all__ = ["READ", "WRITE", "Edge", "Graph"]
 
 
 class Edge(NamedTuple):
@@ -61,11 +61,6 @@ _LAST_END = _LAST_RUN.where(func.coalesce(t.runs.c.ended_at, t.runs.c.named_at) 
 _LAST_DECLARATION = select(func.max(t.events.c.at)).where(
     t.events.c.run_id.is_(None), t.events.c.piece_id == bindparam("shape"), t.events.c.at <= bindparam("at")
 )
-
-
-def current_edges(db: Db) -> Any:
-    """A query for the columns of `Edge`, over `links`, `shapes`, `jobs` and `datasets`, to narrow as needed."""
-    return _CURRENT.where(find.permitted_job(db))
 
 
 class Graph:

@@ -42,9 +42,9 @@ def get_column_lineage(
     `nodeId` may also be `datasetField:NAMESPACE:NAME:FIELD`. With `#VERSION` at its end, it gives the graph of then.
     """
     with source.read() as db:
-        kind, row, field, at = _start(db, node_id)
+        kind, key, field, at = _start(db, node_id)
         lineage = _Lineage(Graph(db, at))
-        start = {edge.dataset_id for edge in lineage.graph.of_jobs(WRITE, [row.id])} if kind == "job" else {row.id}
+        start = {edge.dataset_id for edge in lineage.graph.of_jobs(WRITE, [key])} if kind == "job" else {key}
         directions = (True, False) if with_downstream else (True,)
         for upstream in directions:
             lineage.load(start, upstream=upstream)
@@ -65,27 +65,27 @@ def of_datasets(db: Db, dataset_ids: Collection[int]) -> dict[int, list[Json]]:
     return dict(found)
 
 
-def _start(db: Db, node_id: str) -> tuple[str, Row, str | None, int | None]:
-    """The node's kind, its row, its field if it is one, and the time of its version if it has one."""
+def _start(db: Db, node_id: str) -> tuple[str, int, str | None, int | None]:
+    """The node's kind, its id, its field if it is one, and the time of its version if it has one."""
     try:
         return *_node(db, node_id), None
     except find.NotFoundError:
         if "#" not in node_id:
             raise
     plain, _, version = node_id.rpartition("#")
-    kind, row, field = _node(db, plain)
-    if kind == "job" and (shapes := jobs.versions_of(db, row.id).get(version.lower())):
-        return kind, row, field, shapes[0].last_at
-    if kind == "dataset" and (found := Timelines(db, [row.id]).find(row.id, version)):
-        return kind, row, field, found.at
+    kind, key, field = _node(db, plain)
+    if kind == "job" and (shapes := jobs.versions_of(db, key).get(version.lower())):
+        return kind, key, field, shapes[0].last_at
+    if kind == "dataset" and (found := Timelines(db, [key]).find(key, version)):
+        return kind, key, field, found.at
     raise lookup.missing("Version", version)
 
 
-def _node(db: Db, node_id: str) -> tuple[str, Row, str | None]:
+def _node(db: Db, node_id: str) -> tuple[str, int, str | None]:
     if not node_id.startswith("datasetField:"):
         return *lookup.node(db, node_id), None
-    row, field = lookup.field_node(db, node_id)
-    return "dataset", row, field.casefold()
+    key, field = lookup.field_node(db, node_id)
+    return "dataset", key, field.casefold()
 
 
 class _Lineage:

@@ -1,37 +1,24 @@
 """Datasets and their versions."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from fastapi import APIRouter, Response
-from sqlalchemy import case, func, select
+from sqlalchemy import select
 
 from contrail.model.facets import Json
 from contrail.model.times import format_time
-from contrail.server.marquez import columns, lookup, runs, versions
-from contrail.server.marquez.labelling import NO_LABELS, Labels, labels_by_subject
+from contrail.server.marquez import columns, lookup, runs, summaries, versions
+from contrail.server.marquez.labelling import NO_LABELS, labels_by_subject
 from contrail.server.marquez.params import PREFIX, Name, Page, Source
 from contrail.server.marquez.versions import Timelines, Version
 from contrail.server.replies import JsonReply
 from contrail.store import documents, history, labels, visibility
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
-from contrail.store.documents import SchemaColumn
-from contrail.store.shapes import SUCCEEDED, WRITE
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 
-DEFAULT_SOURCE = "default"
-
 _PATH = "/namespaces/{namespace}/datasets/{dataset}"
-_STREAMS = ("TOPIC", "STREAM")
-_IS_WRITTEN = (t.links.c.role == WRITE) & t.shapes.c.outcome.in_(SUCCEEDED)
-_LAST_USED = (
-    select(t.links.c.dataset_id, func.max(t.shapes.c.last_at), func.max(case((_IS_WRITTEN, t.shapes.c.last_at))))
-    .join_from(t.links, t.shapes, t.shapes.c.id == t.links.c.shape_id)
-    .where(among(t.links.c.dataset_id))
-    .group_by(t.links.c.dataset_id)
-)
 
 
 @reads.get("/namespaces/{namespace}/datasets")
@@ -81,56 +68,24 @@ def get_dataset_version(namespace: Name, dataset: Name, version: Name, source: S
     raise lookup.missing("Dataset version", version)
 
 
-def summarise(db: Db, rows: Sequence[Row]) -> list[Json]:
-    """Rows of `tables.datasets` as a graph's nodes show them, which takes neither runs nor the log."""
-    keys = [row.id for row in rows]
-    first = versions.first_named(db, keys)
-    last = defaultdict(lambda: (None, None), {key: times for key, *times in db.lookup(_LAST_USED, keys)})
-    schemas = documents.schemas(db, {row.schema_id for row in rows if row.schema_id})
-    labelled = labels_by_subject(labels.of_datasets(db, keys))
-    unlabelled = {key: _fields(schema, NO_LABELS) for key, schema in schemas.items()}
-    summaries = []
-    for row in rows:
-        key, namespace, name, schema_id = row.id, row.namespace, row.name, row.schema_id
-        (used, written), own = last[key], labelled.get(key, NO_LABELS)
-        fields = _fields(schemas.get(schema_id, ()), own) if own.columns else unlabelled.get(schema_id, [])
-        summaries.append(
-            {
-                "id": {"namespace": namespace, "name": name},
-                "type": "STREAM" if row.type in _STREAMS else "DB_TABLE",
-                "name": name,
-                "physicalName": name,
-                "createdAt": format_time(first[key] or 0),
-                "updatedAt": format_time(used or first[key] or 0),
-                "namespace": namespace,
-                "sourceName": row.source_name or DEFAULT_SOURCE,
-                "fields": fields,
-                "tags": own.tags,
-                "lastModifiedAt": format_time(written),
-                "lastLifecycleState": row.lifecycle or "",
-                "description": own.description,
-            }
-        )
-    return summaries
-
-
 def describe(db: Db, rows: Sequence[Row]) -> list[Json]:
     keys = [row.id for row in rows]
     timelines, facets, derived = Timelines(db, keys), history.dataset_facets(db, keys), columns.of_datasets(db, keys)
+    summarised = summaries.of_datasets(db, keys)
     return [
-        summary
+        summarised[row.id]
         | {
             "currentVersion": timelines.at(row.id).id,
             "columnLineage": derived.get(row.id),
             "facets": facets[row.id],
             "deleted": row.lifecycle == "DROP",
         }
-        for row, summary in zip(rows, summarise(db, rows), strict=True)
+        for row in rows
     ]
 
 
 def _describe_versions(db: Db, row: Row, found: Sequence[Version]) -> list[Json]:
-    (current,) = summarise(db, [row])
+    current = summaries.of_datasets(db, [row.id])[row.id]
     lasting = {key: current[key] for key in ("type", "name", "physicalName", "namespace", "sourceName", "tags")}
     own = labels_by_subject(labels.of_datasets(db, [row.id])).get(row.id, NO_LABELS)
     made = [version.run for version in found if version.run]
@@ -141,10 +96,8 @@ def _describe_versions(db: Db, row: Row, found: Sequence[Version]) -> list[Json]
     schemas = documents.schemas(db, {use.schema_id for use in reported})
     described = []
     for version in found:
-        earlier = [use.schema_id for use in reported if use.first_at <= version.at] or [
-            u.schema_id for u in reported[:1]
-        ]
-        schema_id = version.schema_id or (earlier[-1] if earlier else None)
+        earlier = [use for use in reported if use.first_at <= version.at] or reported[:1]
+        schema_id = version.schema_id or (earlier[-1].schema_id if earlier else None)
         if version.run:
             run, detail = next(makers)
             facets = detail.outputs.get(row.id, history.Touched()).facets
@@ -156,7 +109,7 @@ def _describe_versions(db: Db, row: Row, found: Sequence[Version]) -> list[Json]
                 "id": current["id"] | {"version": version.id},
                 "createdAt": format_time(version.at),
                 "version": version.id,
-                "fields": _fields(schemas[schema_id] if schema_id else (), own),
+                "fields": summaries.fields(schemas[schema_id] if schema_id else (), own),
                 "lifecycleState": _lifecycle(facets),
                 "description": own.description,
                 "currentSchemaVersion": versions.uuid_of(schema_id or 0),
@@ -165,14 +118,6 @@ def _describe_versions(db: Db, row: Row, found: Sequence[Version]) -> list[Json]
             }
         )
     return described
-
-
-def _fields(schema: Sequence[SchemaColumn], own: Labels) -> list[Json]:
-    stated = [own.columns.get(column.name.casefold(), NO_LABELS) for column in schema]
-    return [
-        {"name": name, "type": kind, "tags": each.tags, "description": each.description or description}
-        for (name, kind, description), each in zip(schema, stated, strict=True)
-    ]
 
 
 def _lifecycle(facets: Json) -> str:

@@ -4,17 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
-import msgspec
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import bindparam, func, select, true
 
 from contrail.model.facets import Json
 from contrail.model.times import format_time
-from contrail.server.marquez import lookup, runs, versions
-from contrail.server.marquez.labelling import NO_LABELS, labels_by_subject
+from contrail.server.marquez import lookup, runs, summaries, versions
 from contrail.server.marquez.params import PREFIX, Name, Page, Source, Window
 from contrail.server.replies import JsonReply
-from contrail.store import history, ids, labels, latest, visibility
+from contrail.store import history, ids, visibility
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.graph import READ, WRITE, Graph
@@ -26,15 +24,12 @@ States = Annotated[
 ]
 
 _PATH = "/namespaces/{namespace}/jobs/{job}"
-_LOCATION = "sourceCodeLocation"
-_TYPES = {"STREAMING": "STREAM", "SERVICE": "SERVICE"}
 _LATEST_RUNS = (
     select(t.runs)
     .where(t.runs.c.job_id == bindparam("job"))
     .order_by(t.runs.c.last_at.desc(), t.runs.c.run_id.desc())
     .limit(10)
 )
-_NAMES_OF_JOBS = select(t.jobs.c.id, t.jobs.c.name).where(among(t.jobs.c.id), ~t.jobs.c.hidden)
 _NAMES_OF_DATASETS = select(t.datasets.c.id, t.datasets.c.namespace, t.datasets.c.name).where(among(t.datasets.c.id))
 _ENDED_SHAPES = select(t.shapes).where(among(t.shapes.c.job_id), t.shapes.c.runs > 0, t.shapes.c.outcome != "running")
 
@@ -89,38 +84,6 @@ def get_job_version(namespace: Name, job: Name, version: Name, source: Source) -
     raise lookup.missing("Job version", version)
 
 
-def summarise(db: Db, rows: Sequence[Row], inputs: dict[int, list[Json]], outputs: dict[int, list[Json]]) -> list[Json]:
-    """Rows of `tables.jobs` as a graph's nodes show them."""
-    parents = dict(map(tuple, db.lookup(_NAMES_OF_JOBS, {row.parent_id for row in rows if row.parent_id})))
-    labelled = labels_by_subject(labels.of_jobs_or_namespaces(db, [row.id for row in rows]))
-    holders = {row.id: latest.holders([(row.id, row.facets)], frozenset([_LOCATION])) for row in rows}
-    located = latest.values(db, {key: holder for key, holder in holders.items() if holder})
-    locations = {key: _url(msgspec.json.decode(each[_LOCATION])) for key, each in located.items() if each}
-    summaries = []
-    for row in rows:
-        key, namespace, name = row.id, row.namespace, row.name
-        parent, own = parents.get(row.parent_id), labelled.get(key, NO_LABELS)
-        summaries.append(
-            {
-                "id": {"namespace": namespace, "name": name},
-                "type": _TYPES.get((row.processing_type or "").upper(), "BATCH"),
-                "name": name,
-                "simpleName": name.removeprefix(f"{parent}.") if parent else name,
-                "parentJobName": parent,
-                "parentJobUuid": parent and versions.uuid_of(row.parent_id),
-                "createdAt": format_time(row.first_at),
-                "updatedAt": format_time(row.last_at),
-                "namespace": namespace,
-                "inputs": inputs.get(key, []),
-                "outputs": outputs.get(key, []),
-                "location": locations.get(key),
-                "description": own.description,
-                "tags": own.tags,
-            }
-        )
-    return summaries
-
-
 def describe(db: Db, rows: Sequence[Row]) -> list[Json]:
     keys = [row.id for row in rows]
     recent = [run for key in keys for run in db.rows(_LATEST_RUNS, job=key)]
@@ -131,16 +94,19 @@ def describe(db: Db, rows: Sequence[Row]) -> list[Json]:
     used = versions.uses(db, [shape.id for shape in last_shapes.values()])
     current = {key: versions.job_version_id(shape, used[shape.id]) for key, shape in last_shapes.items()}
     facets = history.job_facets(db, rows)
+    summarised, inputs, outputs = summaries.of_jobs(db, keys), _side(db, READ, keys), _side(db, WRITE, keys)
     return [
-        summary
+        summarised[key]
         | {
+            "inputs": inputs.get(key, []),
+            "outputs": outputs.get(key, []),
             "latestRun": next(iter(latest_runs[key]), None),
             "latestRuns": latest_runs[key],
             "facets": facets[key],
             "currentVersion": current.get(key),
             "labels": [],
         }
-        for key, summary in zip(keys, summarise(db, rows, _side(db, READ, keys), _side(db, WRITE, keys)), strict=True)
+        for key in keys
     ]
 
 
@@ -183,7 +149,7 @@ def _describe_version(db: Db, job: Row, version: str | None, shapes: list[Row]) 
         "createdAt": format_time(db.values(select(func.min(t.runs.c.ended_at)).where(first_round))[0] or began),
         "version": version,
         "namespace": job.namespace,
-        "location": _url(facets.get(_LOCATION)),
+        "location": summaries.url_of(facets.get(summaries.LOCATION)),
         "inputs": _ids(used.inputs),
         "outputs": _ids(used.outputs),
         "latestRun": next(iter(runs.describe(db, last_run, details)), None),
@@ -199,10 +165,3 @@ def _ids(datasets: Iterable[Row]) -> list[Json]:
 
 def _recency(shape: Row) -> tuple[int, int]:
     return shape.last_at, shape.id
-
-
-def _url(location: object) -> str | None:
-    match location:
-        case {"url": str(url)}:
-            return url
-    return None

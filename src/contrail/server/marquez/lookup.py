@@ -3,10 +3,10 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from contrail.store import entries, find, ids, naming
 from contrail.store import tables as t
@@ -15,6 +15,12 @@ from contrail.store.find import NotFoundError
 
 _MOST_SPLITS = 16
 _IN_AN_ADDRESS = re.compile(r"//|\d+(?:[:/]|$)")
+_JOB_ID = select(t.jobs.c.id).where(t.jobs.c.id == bindparam("key"), ~t.jobs.c.hidden)
+_DATASET_ID = (
+    select(t.datasets.c.id)
+    .join_from(t.names, t.datasets, t.datasets.c.id == t.names.c.dataset_id)
+    .where(t.names.c.id == bindparam("key"), ~t.datasets.c.hidden)
+)
 
 
 def missing(kind: str, name: str) -> NotFoundError:
@@ -64,24 +70,36 @@ def run(db: Db, run_id: str) -> Row:
     raise missing("Run", run_id)
 
 
-def node(db: Db, node_id: str) -> tuple[str, Row]:
-    """`("dataset", row)` or `("job", row)`."""
+def node(db: Db, node_id: str) -> tuple[str, int]:
+    """`"dataset"` or `"job"`, and its id."""
     kind, _, rest = storable(node_id).partition(":")
-    finders: dict[str, Callable[[Db, str, str], Row]] = {"dataset": dataset, "job": job}
-    if kind in finders:
+    if finder := {"dataset": _dataset_id, "job": _job_id}.get(kind):
         # Both parts may hold colons. The likeliest one to part them comes before neither `//` nor a port.
         for parts in sorted(_splits(rest, ":"), key=lambda parts: bool(_IN_AN_ADDRESS.match(parts[1]))):
-            with contextlib.suppress(NotFoundError):
-                return kind, finders[kind](db, *parts)
+            for key in finder(db, *parts):
+                return kind, key
     raise missing("Node", node_id)
 
 
-def field_node(db: Db, node_id: str) -> tuple[Row, str]:
-    """The dataset and the field in `datasetField:NAMESPACE:NAME:FIELD`."""
+def field_node(db: Db, node_id: str) -> tuple[int, str]:
+    """The dataset's id and the field in `datasetField:NAMESPACE:NAME:FIELD`."""
     for field, rest in _splits(storable(node_id).removeprefix("datasetField:")[::-1], ":"):
         with contextlib.suppress(NotFoundError):
             return node(db, f"dataset:{rest[::-1]}")[1], field[::-1]
     raise missing("Node", node_id)
+
+
+# A graph needs only the id, and `find` would take a fifth of the request's time to build its queries.
+def _dataset_id(db: Db, namespace: str, name: str) -> list[int]:
+    known = naming.of_store(db).refer(namespace, name)
+    return db.values(_DATASET_ID, key=known.id) if known else []
+
+
+def _job_id(db: Db, namespace: str, name: str) -> list[int]:
+    try:
+        return db.values(_JOB_ID, key=ids.job_id(namespace, name)) or [job(db, namespace, name).id]
+    except NotFoundError:
+        return []
 
 
 def _splits(text: str, separator: str) -> Iterator[tuple[str, str]]:

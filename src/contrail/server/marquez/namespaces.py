@@ -12,9 +12,9 @@ from contrail.model.facets import Json
 from contrail.model.times import format_time, now
 from contrail.server.bodies import documented, read_json, schema_of
 from contrail.server.marquez import lookup
-from contrail.server.marquez.datasets import DEFAULT_SOURCE
 from contrail.server.marquez.labelling import NO_LABELS, labels_by_subject
 from contrail.server.marquez.params import PREFIX, Name, Page, Source, Text
+from contrail.server.marquez.summaries import DEFAULT_SOURCE
 from contrail.server.replies import JsonReply
 from contrail.store import find, ids, labels, visibility
 from contrail.store import tables as t

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from contrail.answers.lineage import DEFAULT_MAX_NODES
 from contrail.model.facets import Json
 from contrail.model.times import format_time
-from contrail.server.marquez import lookup, versions
+from contrail.server.marquez import lookup, summaries, versions
 from contrail.server.marquez.params import PREFIX, Count, Name, Page, Source
 from contrail.server.marquez.versions import Timelines, Version
 from contrail.server.replies import JsonReply
@@ -72,29 +72,13 @@ def get_upstream_runs(run_id: Annotated[str, Query(alias="runId")], source: Sour
         return JsonReply({"runs": found})
 
 
-def summary(run: Row) -> Json:
-    """What a row of `tables.runs` tells without the log."""
-    is_timed = run.started_at is not None and run.ended_at is not None
-    return {
-        "id": run.run_id,
-        "createdAt": format_time(run.first_at),
-        "updatedAt": format_time(run.last_at),
-        "nominalStartTime": format_time(run.nominal_start),
-        "nominalEndTime": format_time(run.nominal_end),
-        "state": run.state,
-        "startedAt": format_time(run.started_at),
-        "endedAt": format_time(run.ended_at),
-        "durationMs": max(run.ended_at - run.started_at, 0) // 1000 if is_timed else None,
-    }
-
-
 def describe(db: Db, runs: Sequence[Row], details: Sequence[history.RunDetail] | None = None) -> list[Json]:
     context = _Context(db, runs)
     described = []
     for run, detail in zip(runs, history.run_details(db, runs) if details is None else details, strict=True):
         job_version = context.job_version(run)
         described.append(
-            summary(run)
+            summaries.of_run(run)
             | {
                 "args": _arguments(run, detail.facets),
                 "jobVersion": job_version if job_version["version"] else None,

@@ -62,16 +62,12 @@ def written_by(run: Row, dataset_id: int, schema_id: int | None = None) -> Versi
     return Version(dataset_id, run.named_at if run.ended_at is None else run.ended_at, run, schema_id)
 
 
-def first_named(db: Db, dataset_ids: Collection[int]) -> dict[int, int | None]:
-    return dict(map(tuple, db.lookup(_FIRST_NAMED, dataset_ids)))
-
-
 class Timelines:
     """The versions of some datasets. A failed run makes none that counts."""
 
     def __init__(self, db: Db, dataset_ids: Collection[int]) -> None:
         self._db = db
-        self._first = first_named(db, dataset_ids)
+        self._first: dict[int, int | None] = dict(map(tuple, db.lookup(_FIRST_NAMED, dataset_ids)))
         self._shapes: dict[int, dict[int, Row]] = defaultdict(dict)
         self._stated: dict[int, list[Version]] = defaultdict(list)
         for shape in sorted(db.lookup(_WRITING_SHAPES, dataset_ids), key=lambda shape: (-shape.last_at, shape.id)):

@@ -1,0 +1,57 @@
+"""The walk in SQL gives what a plain walk over `Graph` gives."""
+
+import random
+
+import pytest
+
+from contrail.store import StoreUnavailableError, ids, surroundings, visibility
+from contrail.store import tables as t
+from contrail.store.graph import READ, WRITE, Graph
+from contrail.store.plain_sql import Query
+from tests.support.events import WAREHOUSE, load, rows, run
+from tests.support.histories import any_history
+
+
+def plain_walk(links, jobs, depth):
+    for _ in range(min(depth, len(links))):
+        datasets = {dataset for job, _, dataset in links if job in jobs}
+        jobs = jobs | {job for job, _, dataset in links if dataset in datasets}
+    return sorted(link for link in links if link[0] in jobs)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_walk_finds_the_current_links_within_its_depth(store, seed):
+    chance = random.Random(seed)
+    load(store, any_history(chance))
+    for number in range(30):
+        inputs, outputs = (chance.sample("abcdefghijklmnopqrstuvwxyz", chance.randrange(3)) for _ in "io")
+        load(store, run(f"j{number % 20}", number, inputs, outputs, code=str(number)))
+    with store.write() as db:
+        visibility.hide(db, [ids.job_id("etl", "j3"), ids.name_id(WAREHOUSE, "c")])
+    jobs, datasets = (
+        {key for key, hidden in rows(store, table, "id", "hidden") if not hidden} for table in (t.jobs, t.datasets)
+    )
+    with store.read() as db:
+        links = {(e.job_id, role, e.dataset_id) for role in (READ, WRITE) for e in Graph(db).of_jobs(role, jobs)}
+        for depth in (0, 1, 2, 2**31 - 1):
+            for key in jobs:
+                assert sorted(surroundings.of_job(db, key, depth, 100).links) == plain_walk(links, {key}, depth)
+            for key in datasets:
+                writers, readers = ({job for job, *use in links if use == [role, key]} for role in (WRITE, READ))
+                found = surroundings.of_dataset(db, key, depth, 100)
+                assert sorted(found.links) == plain_walk(links, writers or readers, depth)
+                assert (found.datasets, found.truncated) == ({key, *(link[2] for link in found.links)}, False)
+
+
+def test_a_walk_keeps_the_nearest_nodes_for_which_there_is_room(store):
+    load(store, run("first", 0, [], ["hub"]), *(run(f"j{each}", 0, ["hub"], [f"t{each}"]) for each in range(6)))
+    with store.read() as db:
+        walks = [surroundings.of_job(db, ids.job_id("etl", "first"), 9, room) for room in range(1, 16)]
+    sizes = [(len(walk.jobs), len(walk.datasets)) for walk in walks]
+    assert sizes == [(1, 0), *((jobs, 1) for jobs in range(1, 8)), *((7, count) for count in range(2, 8)), (7, 7)]
+    assert [walk.truncated for walk in walks] == [True] * 13 + [False] * 2
+
+
+def test_a_failure_of_the_driver_is_one_of_the_store(store):
+    with pytest.raises(StoreUnavailableError, match="nowhere"), store.read() as db:
+        Query("SELECT * FROM nowhere").rows(db, [1])
