@@ -1,5 +1,6 @@
 """One real scheduler runs the demo's DAGs and the tasks whose life only a scheduler can give."""
 
+import copy
 import json
 import shutil
 from datetime import date
@@ -11,7 +12,8 @@ from contrail.demo.shop import create_shop
 from tests.support.airflow import Airflow
 from tests.support.demo_edges import DEMO_EDGES, edges_of
 from tests.support.lineage_events import Events, file_transport
-from tests.support.programs import wait_until
+from tests.support.programs import free_port, wait_until
+from tests.support.server import run_server
 
 pytestmark = pytest.mark.scheduler
 
@@ -127,3 +129,24 @@ def test_a_virtualenv_is_seen_into(events):
 
 def test_an_opted_out_dag_sends_nothing(events):
     assert "opted_out" not in events.text and "unrecorded" not in events.text
+
+
+def test_a_server_outage_fails_no_task_and_loses_no_event(airflow, tmp_path):
+    port, remote = free_port(), copy.copy(airflow)
+    remote.environment = airflow.environment | {
+        "AIRFLOW__CONTRAIL__URL": f"http://127.0.0.1:{port}",
+        "AIRFLOW__CONTRAIL__SPOOL": str(tmp_path / "spool"),
+        **file_transport(tmp_path / "events.jsonl"),
+    }
+    with remote.scheduling():
+        remote.trigger("during_outage")
+        assert remote.wait_for("during_outage") == {"copy": "success"}
+        with run_server(f"sqlite:///{tmp_path}/store.db", tmp_path, port=port) as server:
+
+            def received():
+                events = Events(remote.run("contrail", "export", "--store", server.url).stdout, airflow.home / "data")
+                return len(events.all) == 4 and events
+
+            events = wait_until(received, "the scheduler to send the spool")
+    assert events.states("during_outage") == events.states("during_outage.copy") == [["START", "COMPLETE"]]
+    assert events.flow("during_outage.copy") == "in.csv > copied.csv"

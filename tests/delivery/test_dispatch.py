@@ -4,6 +4,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 import pytest
 
 from contrail.delivery.dispatch import dispatch
@@ -67,6 +68,20 @@ def test_events_outlast_an_outage(server, mood, monkeypatch, caplog):
     monkeypatch.setenv("AIRFLOW__CONTRAIL__URL", server.url)
     assert flush().stdout == "Delivered 2 events.\n"
     assert server.received == [1, 2]
+
+
+def test_an_idle_worker_sends_its_backlog_once_the_server_is_back(server, tmp_path):
+    def retriers():
+        processes = psutil.Process().children()
+        return [each for each in processes if each.status() != "zombie" and "retrier" in each.cmdline()[-1]]
+
+    server.mood = 503
+    for n in (1, 2, 3):
+        dispatch({"n": n}, on_worker=True)
+    wait_until(lambda: len(retriers()) == 1, "one process to stay", timeout=60)
+    server.mood = "well"
+    wait_until(lambda: not retriers(), "that process to end", timeout=60)
+    assert (server.received, Spool.from_settings().backlog().files) == ([1, 2, 3], 0)
 
 
 def test_flush_names_the_cause(server):

@@ -93,7 +93,7 @@ def _deliver(emit: Emit | None, original: Any) -> None:
 def _send(emit: Emit | None, event: Json, original: Any) -> None:
     with guarded("spooling an event"):
         if routes.can_spool():
-            dispatch(event)
+            dispatch(event, on_worker=bool(routes.remote_executor()))
     if emit:
         emit(_as_object(event, original))
 

@@ -3,12 +3,12 @@
 import contextlib
 import logging
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import partial
 
 from contrail import settings
+from contrail.delivery import background
 from contrail.delivery.spool import Spool
 from contrail.errors import ContrailError
 from contrail.model.facets import Json
@@ -27,14 +27,19 @@ REQUEST_BYTES = 128 << 10
 _is_batching = ContextVar("contrail_is_batching", default=False)
 
 
-def dispatch(event: Json) -> None:
+def dispatch(event: Json, *, on_worker: bool = False) -> None:
+    """No scheduler comes round for what is left `on_worker`."""
     spool = Spool.from_settings()
     try:
         spool.put(event)
     except ContrailError as error:
         log.error("Contrail: %s", error)
-    if not _is_batching.get():
-        _pass_on(spool, SEND_SECONDS, wait=event.get("eventType") != "START")
+    if _is_batching.get() or _pass_on(spool, SEND_SECONDS, wait=event.get("eventType") != "START"):
+        return
+    if on_worker and settings.setting("url"):
+        from contrail.delivery import retrier
+
+        retrier.ensure_running()
 
 
 @contextlib.contextmanager
@@ -48,9 +53,14 @@ def batch() -> Iterator[None]:
         _pass_on(Spool.from_settings(), BATCH_SECONDS, wait=False)
 
 
-def _pass_on(spool: Spool, seconds: float, *, wait: bool) -> None:
-    if not _send(spool, seconds) and settings.remote_spool_url():
+def _pass_on(spool: Spool, seconds: float, *, wait: bool) -> bool:
+    """Whether the events have left, or are on their way to the object store."""
+    if _send(spool, seconds):
+        return True
+    if settings.remote_spool_url():
         _hand_over(wait=wait)
+        return True
+    return False
 
 
 def _send(spool: Spool, seconds: float) -> bool:
@@ -70,13 +80,7 @@ def _send(spool: Spool, seconds: float) -> bool:
 
 def _hand_over(*, wait: bool) -> None:
     """Move the spool to the object store, since this worker may be gone before the server is back."""
-    mover = subprocess.Popen(
-        [sys.executable, "-m", "contrail.delivery.object_spool"],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    mover = background.start("contrail.delivery.object_spool")
     with contextlib.suppress(subprocess.TimeoutExpired):
         if wait and mover.wait(HANDOVER_SECONDS):
             log.warning("Contrail could not reach [contrail] spool. Run `contrail flush` here to see why.")

@@ -71,6 +71,14 @@ with DAG("doomed"):
 
     killed()
 
+with DAG("during_outage"):
+
+    @task
+    def copy():
+        (DATA / "copied.csv").write_text((DATA / "in.csv").read_text())
+
+    copy()
+
 with DAG("opted_out", params={"openlineage_disabled": True}):
 
     @task
