@@ -120,6 +120,25 @@ def test_names_lose_credentials_but_not_words_that_are_also_passwords():
     assert (second["namespace"], second["name"]) == ("abfss://data@acme.dfs.core.windows.net", "postgres/***/x")
 
 
+@pytest.mark.parametrize(
+    ("path", "masked"),
+    [
+        ("/out/ann.lee@example.co.uk.csv.gz", "/out/***.csv.gz"),
+        ("mail/ann%40example.com/inbox.json", "mail/***/inbox.json"),
+        ("/out/invoice_C-904211.pdf", "/out/invoice_***.pdf"),
+        ("/out/7c9e6679-7425-40de-944b-e07fc1f90ae7/x", "/out/***/x"),
+        ("/out/orders_v2/xC-9042119", None),
+        ("/out/data@prod.csv", None),
+        ("/out/icon@2x.io.png", None),
+    ],
+)
+def test_a_path_loses_addresses_and_a_runs_identifiers_but_not_its_names(path, masked):
+    conf = {"table": "orders_v2", "customer": "C-904211", "order": "7c9e6679-7425-40de-944b-e07fc1f90ae7"}
+    run = {"facets": {"airflow": {"dagRun": {"conf": conf}}}}
+    (output,) = scrub.Scrubber().event({"run": run, "outputs": [{"namespace": "file", "name": path}]})["outputs"]
+    assert output["name"] == (masked or path)
+
+
 def test_the_result_is_strict_json():
     dataset = {"namespace": "file", "name": "/caf\udce9", "facets": {"own": {"ratio": float("nan"), "thing": object()}}}
     assert scrub.Scrubber().event({"inputs": [dataset]})["inputs"] == [

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from contrail.model.shell import split_commands
@@ -43,6 +43,12 @@ _BARE_VALUE = re.compile(
     """,
     re.VERBOSE,
 )
+_ADDRESS_IN_PATH = re.compile(
+    r"""(?ix) [\w.+-]{1,64} (?:@|%40) (?![\w-]+\.(?:dfs|blob)\.) (?:[a-z][\w-]*\.)+
+    (?:com|org|net|edu|gov|info|biz|(?!gz|xz|db|pq|pt|md)[a-z]{2}) (?![a-z\d])  # not a file's suffix, as in x@prod.csv
+    """
+)
+_IDENTIFIER = re.compile(r"(?i)[a-z]*[-_]?\d{5,}|[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 _FRAME_LINE = re.compile(r'[\s|]*File "[^"]*", line \d+, in \S+|Traceback \(most recent call last\):')
 _EXCEPTION_LINE = re.compile(r"[\w.]*(?:Error|Exception|Violation|Timeout|Exit)\b")
 _OPTION = re.compile(r"--[a-z][a-z-]*(?==|$)|-[A-Za-z]")
@@ -53,7 +59,8 @@ class Masks:
 
     def __init__(self, secrets: Iterable[str] = (), values: Iterable[str] = ()) -> None:
         self._secret_patterns = list(secrets)
-        self._values = values
+        self._values = set(values)
+        self._identifiers: set[str] = set()
 
     @cached_property
     def _secrets(self) -> re.Pattern[str] | None:
@@ -64,6 +71,10 @@ class Masks:
     def _in_environment(self) -> list[str]:
         return [value for name, value in os.environ.items() if len(value) >= 8 and _SECRET_VARIABLE.search(name)]
 
+    def add_run_conf(self, values: Collection[str]) -> None:
+        self._values.update(values)
+        self._identifiers.update(filter(_IDENTIFIER.fullmatch, values))
+
     def secrets(self, text: str) -> str:
         if len(text) > MAX_TEXT_CHARACTERS * 10:
             return MASK
@@ -73,7 +84,11 @@ class Masks:
         return self._secrets.sub(MASK, text) if self._secrets else text
 
     def path(self, name: str) -> str:
-        """A plain word that is also someone's password, such as `warehouse`, must not rename the data."""
+        """Only what cannot be a name: a word such as `warehouse` stays, even if it is also a value or a password."""
+        name = _ADDRESS_IN_PATH.sub(MASK, name) if "@" in name or "%40" in name else name
+        for value in self._identifiers:
+            if value in name:
+                name = re.sub(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", MASK, name)
         if self._secrets is None:
             return name
         return self._secrets.sub(lambda found: found[0] if found[0].isalpha() or len(found[0]) < 8 else MASK, name)

@@ -45,8 +45,7 @@ class Scrubber:
     def __init__(
         self, secrets: Collection[str] = (), values: Collection[str] = (), reveal: Collection[str] = ()
     ) -> None:
-        self._values = set(values)
-        self._masks = Masks(secrets, self._values)
+        self._masks = Masks(secrets, values)
         self._reveal = reveal
         self._rules: dict[str, Callable[[Json], Json | None]] = {
             "airflow": self._airflow,
@@ -65,7 +64,7 @@ class Scrubber:
         event = _strict_json(event)
         for facet in (event.get("run") or {}).get("facets", {}).values() if "run_conf" not in self._reveal else ():
             if isinstance(facet, dict) and isinstance(dag_run := facet.get("dagRun"), dict):
-                self._values.update(_leaves(dag_run.get("conf")))
+                self._masks.add_run_conf(set(_leaves(dag_run.get("conf"))))
         scrubbed = dict(event)
         for part in ("run", "job", "dataset"):
             if event.get(part):
