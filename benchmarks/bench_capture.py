@@ -15,7 +15,7 @@ from tests.support.fixtures.postgres import run_postgres
 from tests.support.lineage_events import file_transport
 
 ROUNDS, TASKS = 4, 6
-INSERTS, BLOCK = 100_000, 250
+INSERTS, PAIRS, BLOCK = 100_000, 10, 250
 
 DAG = f"""
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
@@ -94,10 +94,15 @@ def insert_on_request(pipe, driver, url, watched):
     connection.commit()
     if watched:
         (written,) = recording.stop().outputs.values()
-        assert written.rows == INSERTS
+        assert written.rows == INSERTS // PAIRS
 
 
 def insert_milliseconds(driver, url):
+    """Summed over fresh pairs of processes, since where the kernel places one moves its time by several percent."""
+    return [sum(side) for side in zip(*(pair_milliseconds(driver, url) for _ in range(PAIRS)), strict=True)]
+
+
+def pair_milliseconds(driver, url):
     """Two processes insert in turns. Each side's time is its median block, times the number of blocks."""
     context, pipes, workers = multiprocessing.get_context("spawn"), [], []
     for watched in (False, True):
@@ -106,7 +111,7 @@ def insert_milliseconds(driver, url):
         workers.append(context.Process(target=insert_on_request, args=(theirs, driver, url, watched)))
         workers[-1].start()
     blocks = [[], []]
-    for turn in range(INSERTS // BLOCK):
+    for turn in range(INSERTS // PAIRS // BLOCK):
         for side in (turn % 2, 1 - turn % 2):
             pipes[side].send(True)
             blocks[side].append(pipes[side].recv())

@@ -10,9 +10,8 @@ from typing import Any
 
 from openlineage.client.serde import Serde
 
-from contrail.airflow import code, hooks, seams, task_run
+from contrail.airflow import hooks, seams, task_run
 from contrail.capture.observation import Side
-from contrail.capture.recorder import guarded
 from contrail.capture.report import Report
 from contrail.declare import Table
 from contrail.model import facets
@@ -50,10 +49,14 @@ def from_providers_event(event: Json, run: task_run.TaskRun) -> Report:
 
 def _own_report(run: task_run.TaskRun, *, ended: bool) -> Report:
     report = Report(run.observation if ended else None)
-    with guarded("reading a task's code"):
-        report.job_facets[facets.CODE] = code.describe(run.task_instance.task)
-    _attempt(report, "inlets_and_outlets", lambda part: _add_inlets_and_outlets(part, run.task_instance), 0.1)
-    _attempt(report, "track", add_tracked, 0.1)
+    if run.code:
+        report.job_facets[facets.CODE] = run.code
+    task = run.task_instance.task
+    # Each attempt starts a thread, which is slow in a fresh fork. Outlets may be added while the task runs.
+    if task.inlets or task.outlets or ended:
+        _attempt(report, "inlets_and_outlets", lambda part: _add_inlets_and_outlets(part, run.task_instance), 0.1)
+    if report.observation and report.observation.declared:
+        _attempt(report, "track", add_tracked, 0.1)
     return report
 
 

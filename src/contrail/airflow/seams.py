@@ -16,7 +16,7 @@ from airflow import __version__ as airflow_version
 from airflow.providers.openlineage import conf as provider_settings
 
 from contrail.capture import recorder
-from contrail.capture.patching import Function, observe, when_imported, wrap
+from contrail.capture.patching import Function, surround, when_imported, wrap
 from contrail.model.lineage import DatasetId
 
 IS_AIRFLOW_2 = airflow_version.startswith("2.")
@@ -279,7 +279,7 @@ def when_hooks_report(attach: Callable[[Any], None]) -> None:
 def hide_virtualenv_building() -> None:
     def attach(python: Any) -> None:
         for name in ("_prepare_venv", "_ensure_venv_cache_exists"):
-            observe(python.PythonVirtualenvOperator, name, lambda ledger, call: None, within=recorder.paused)
+            surround(python.PythonVirtualenvOperator, name, recorder.paused)
 
     when_imported("airflow.providers.standard.operators.python", attach)
     if IS_AIRFLOW_2:

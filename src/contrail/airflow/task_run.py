@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from contrail import settings
-from contrail.airflow import hooks, programs, seams, wills, xcom_lineage
+from contrail.airflow import code, hooks, programs, seams, wills, xcom_lineage
 from contrail.capture import probes, raised, recording
 from contrail.capture.observation import Observation
+from contrail.capture.recorder import guarded
 from contrail.capture.report import Report
+from contrail.model.facets import Json
 
 
 @dataclass
@@ -18,6 +20,7 @@ class TaskRun:
     task_instance: Any
     policy: seams.Policy
     will: wills.Will | None = None
+    code: Json | None = None
     observation: Observation | None = None
     is_recording: bool = False
     report: Report | None = None
@@ -48,6 +51,8 @@ def open(task_instance: Any, *, muted: bool) -> None:
         close()
     current = TaskRun(task_instance, seams.Policy(emit=False) if muted else seams.task_policy(task_instance.task))
     if current.policy.emit:
+        with guarded("reading a task's code"):
+            current.code = code.describe(task_instance.task)
         current.will = wills.Will()
 
 

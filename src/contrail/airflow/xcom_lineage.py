@@ -11,7 +11,7 @@ from typing import Any
 from contrail.airflow import seams
 from contrail.capture import frames, recorder
 from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call, Observer, observe
+from contrail.capture.patching import Call, observe, surround
 from contrail.model import facets
 from contrail.model.lineage import Column, DatasetId, Step
 from contrail.xcom.reference import describe_stored
@@ -27,10 +27,11 @@ _early_pulls: deque[Callable[[Ledger], None]] = deque(maxlen=1_000)
 
 
 def attach() -> None:
-    observers: dict[str, Observer] = {"serialize_value": _serialized, "store_value": _stored}
-    for name in (*observers, "deserialize_value", "deserialize_many", "load_value", "purge"):
-        # A backend's own storage is not the task's data.
-        observe(seams.xcom_owner(name), name, observers.get(name, lambda ledger, call: None), within=recorder.paused)
+    # Each runs paused, since a backend's own storage is not the task's data.
+    for name, observer in (("serialize_value", _serialized), ("store_value", _stored)):
+        observe(seams.xcom_owner(name), name, observer, within=recorder.paused)
+    for name in ("deserialize_value", "deserialize_many", "load_value", "purge"):
+        surround(seams.xcom_owner(name), name, recorder.paused)
     seams.watch_xcom_pulls(_pulled)
 
 

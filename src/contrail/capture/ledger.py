@@ -2,8 +2,6 @@
 
 import functools
 import os
-import re
-import tempfile
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +12,7 @@ from contrail.capture.journal import JournalReader
 from contrail.capture.locations import FileId
 from contrail.capture.memory import Memory, Origin
 from contrail.capture.observation import Observation, Side
+from contrail.capture.scratch import Scratch
 from contrail.capture.summary import Notes, fold_file, summarise
 from contrail.model.facets import Json
 from contrail.model.flow import Derivation, Flow
@@ -28,8 +27,6 @@ MAX_GAPS = 50
 MAX_CONCEALED = 5_000
 MAX_COLUMNS = 2_000
 
-_SCRATCH_NAME = re.compile(r"te?mp|\.part$|/\.[^/]*$|~$", re.IGNORECASE)
-_GLOB = re.compile(r"/[^/]*[*?\[].*")
 _P = ParamSpec("_P")
 
 
@@ -52,7 +49,7 @@ class Ledger:
     _notes: dict[DatasetId, Notes] = field(default_factory=dict)
     _seen: Observation = field(default_factory=Observation)
     _memory: Memory = field(default_factory=Memory)
-    _scratch_folders: set[str] = field(default_factory=set)
+    _scratch: Scratch = field(default_factory=Scratch)
     _database_files: set[str] = field(default_factory=set)
     _unjoined_pythons: int = 0
     _connections: dict[frozenset[str], str] = field(default_factory=dict)
@@ -188,8 +185,7 @@ class Ledger:
 
     @_report
     def made_scratch_folder(self, path: str) -> None:
-        if len(self._scratch_folders) < MAX_NODES:
-            self._scratch_folders.add(path)
+        self._scratch.add(path)
 
     @_report
     def named(self, root: FileId) -> None:
@@ -314,12 +310,7 @@ class Ledger:
             for node, notes in list(self._notes.items()):
                 if path := locations.local_path(node):
                     self._check_local(node, notes, path)
-                if (
-                    notes.ensured
-                    and not notes.written
-                    and not notes.read_first
-                    and node not in self._seen.passed_through
-                ):
+                if notes.ensured and not (notes.written or notes.read_first or node in self._seen.passed_through):
                     self.work(Step(writes={node}))
             return summarise(self._flow, self._notes, self._seen)
 
@@ -328,25 +319,21 @@ class Ledger:
         try:
             status = os.stat(path)
         except OSError:
-            is_scratch = path.startswith(tempfile.gettempdir()) or _SCRATCH_NAME.search(path)
             if notes.written and not notes.folded:
                 self.removed(node)
-            if (notes.fresh and is_scratch) or (self._is_scratch(path) and not os.path.exists(_GLOB.sub("", path))):
+            if self._scratch.explains_missing(path, fresh=notes.fresh):
                 self._seen.passed_through.add(node)
             return
         if isinstance(node, FileId):
             notes.size = None if os.path.isdir(path) else status.st_size
             notes.written &= notes.unless_still != (status.st_mtime_ns, status.st_size)
 
-    def _is_scratch(self, path: str) -> bool:
-        return bool(self._scratch_folders) and not self._scratch_folders.isdisjoint(locations.folders_of(path))
-
     def _gather(self, node: DatasetId) -> None:
         """A scratch folder, or a glob in one, that is read as a whole holds what was written below it."""
-        if isinstance(node, FileId) and not self._notes[node].written and self._is_scratch(node.name):
-            folder = _GLOB.sub("", node.name) + "/"
-            is_whole = folder != f"{node.name}/" or os.path.isdir(folder)
-            for part, notes in list(self._notes.items()) if is_whole else ():
+        if not isinstance(node, FileId) or self._notes[node].written:
+            return
+        if folder := self._scratch.whole_folder(node.name):
+            for part, notes in list(self._notes.items()):
                 if notes.written and part.name.startswith(folder):
                     self.work(Step(writes={node}))
                     self._flow.add(Step(reads={part}, writes={node}))

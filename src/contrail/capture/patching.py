@@ -90,6 +90,11 @@ def observe(
     wrap(owner, name, make_wrapper)
 
 
+def surround(owner: Any, name: str, within: Callable[[], AbstractContextManager[Any]]) -> None:
+    """Run each call within a context, where the call itself has nothing to report."""
+    observe(owner, name, lambda ledger, call: None, within=within)
+
+
 def subclass_of(chosen: type, native: type, methods: dict[str, Any]) -> type:
     """A stand-in for the class that a user chose, whose `methods` sit just above those of a native class.
 

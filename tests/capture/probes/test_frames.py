@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.dataset as ds
 import pyarrow.feather
+import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 from pandas import read_csv
@@ -32,6 +33,12 @@ def write_in_batches(source, target):
         writer.write_batch(next(file.iter_batches()))
 
 
+def write_with(writer_class):
+    table = pq.read_table("in.parquet")
+    with writer_class("out", table.schema) as writer:
+        writer.write_table(table)
+
+
 def through_open_files():
     with open("in.csv") as source, open("out", "w") as target:
         pd.read_csv(source).to_csv(target, index=False)
@@ -51,6 +58,9 @@ WAYS = {
     "arrow parquet": ("in.parquet", lambda: pq.write_table(pq.read_table("in.parquet"), "out")),
     "arrow csv": ("in.csv", lambda: pa.feather.write_feather(pa.csv.read_csv("in.csv"), "out")),
     "arrow batches": ("in.parquet", lambda: write_in_batches("in.parquet", "out")),
+    "arrow csv writer": ("in.parquet", lambda: write_with(pa.csv.CSVWriter)),
+    "arrow file writer": ("in.parquet", lambda: write_with(pa.RecordBatchFileWriter)),
+    "arrow stream writer": ("in.parquet", lambda: write_with(pa.ipc.RecordBatchStreamWriter)),
     "arrow dataset": (
         "in.parquet",
         lambda: ds.write_dataset(ds.dataset("in.parquet"), "out", format="parquet", partitioning=["email"]),
@@ -198,6 +208,15 @@ def test_a_scratch_folder_that_is_read_as_a_whole_is_passed_through(folder, read
         pd.read_csv("in.csv", usecols=["id"]).to_parquet(f"{scratch}/a.parquet")
         read(scratch).to_csv("out")
     assert (seen.flow, seen.columns) == ("in.csv > out", {"in.csv.id ~ out.id"})
+
+
+def test_arrows_reader_and_writer_classes(folder):
+    pa.feather.write_feather(pa.table(ORDERS), "in.arrow")
+    pa.orc.write_table(pa.table(ORDERS), "in.orc")
+    with record(folder) as seen, pa.orc.ORCWriter("out") as writer:
+        writer.write(pa.RecordBatchFileReader("in.arrow").read_all())
+        writer.write(pa.orc.ORCFile("in.orc").read())
+    assert seen.flow == "in.arrow in.orc > out"
 
 
 def test_an_arrow_stream_is_a_gap(folder):

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import os
 import sys
 from typing import Any
 
@@ -25,10 +26,10 @@ PROBES = {
     "pyarrow.fs": "pyarrow.attach_file_systems",
     "pyarrow.parquet": "pyarrow.attach_parquet",
     "pyarrow.dataset": "pyarrow.attach_dataset",
-    "pyarrow.csv": "pyarrow.attach_format",
+    "pyarrow.csv": "pyarrow.attach_csv",
     "pyarrow.json": "pyarrow.attach_format",
     "pyarrow.feather": "pyarrow.attach_format",
-    "pyarrow.orc": "pyarrow.attach_format",
+    "pyarrow.orc": "pyarrow.attach_orc",
     "fsspec": "fsspec.attach",
     "botocore.client": "s3.attach_botocore",
     "aiobotocore.client": "s3.attach_aiobotocore",
@@ -66,7 +67,7 @@ def preload() -> None:
     """Import the probes without attaching them, so that the processes forked from this one need not."""
     for function in PROBES.values():
         _load(function)
-    patching.note_users_modules()
+    os.register_at_fork(before=patching.note_users_modules)
 
 
 def _attach(function: str, library: Any) -> None:

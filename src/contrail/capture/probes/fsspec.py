@@ -5,7 +5,7 @@ from typing import Any
 from contrail.capture import locations, recorder
 from contrail.capture.ledger import Ledger
 from contrail.capture.locations import FileId
-from contrail.capture.patching import Call, Function, Observer, observe, wrap
+from contrail.capture.patching import Call, Function, Observer, observe, surround, wrap
 from contrail.capture.probes import network
 
 _SEEN_BELOW = frozenset({"file", "local", "s3", "s3a", "abfs", "abfss", "az"})
@@ -41,7 +41,7 @@ def _attach_to_class(kind: Any) -> None:
         recorder.ledger.understood(kind.__module__)
     # An asynchronous file system connects in its own thread, from these.
     for name in ("_call", "_info", "_ls", "_exists") if kind.async_impl else ():
-        observe(kind, name, lambda ledger, call: None, within=network.understood)
+        surround(kind, name, network.understood)
 
 
 def _remote(call: Call, position: int, *names: str) -> FileId | None:

@@ -103,11 +103,8 @@ def _tell(cursor: Any, watch: Watch, query: Any, parameters: Any, rows: Rows) ->
 
 def _executing(execute: Function) -> Function:
     def execute_watched(cursor: Any, query: Any, params: Any = None, *args: Any, **kwargs: Any) -> Steps:
-        try:
+        with _telling_failure(cursor, query, params):
             yield from execute(cursor, query, params, *args, **kwargs)
-        except Exception as error:
-            _failed(cursor, error, query, params)
-            raise
         if watch := _watch(cursor.connection):
             _tell(cursor, watch, query, params, cursor.rowcount)
 
@@ -141,17 +138,21 @@ def _failed(cursor: Any, error: Exception, query: Any, params: Any) -> None:
         watch.failed(error, query, params)
 
 
+@contextlib.contextmanager
+def _telling_failure(cursor: Any, query: Any, params: Any) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        _failed(cursor, error, query, params)
+        raise
+
+
 def _executing_many(execute: Function) -> Function:
     def execute_watched(cursor: Any, query: Any, params_seq: Any, *args: Any, **kwargs: Any) -> Steps:
         connection = cursor.connection
-        watch = _watch(connection)
-        try:
+        with _telling_failure(cursor, query, params_seq):
             result = yield from execute(cursor, query, params_seq, *args, **kwargs)
-        except Exception as error:
-            if watch:
-                watch.failed(error, query, params_seq)
-            raise
-        if watch and cursor._query:
+        if (watch := _watch(connection)) and cursor._query:
             # The count is known once the pipeline ends, unless that is the user's own and the cursor is used again.
             is_own_pipeline = getattr(connection._pipeline, "_lock", connection.lock) is not connection.lock
             _tell(cursor, watch, query, params_seq, (lambda: cursor.rowcount) if is_own_pipeline else -1)
@@ -160,21 +161,10 @@ def _executing_many(execute: Function) -> Function:
     return execute_watched
 
 
-@contextlib.contextmanager
-def _watching_copy(cursor: Any, statement: Any, params: Any) -> Iterator[None]:
-    watch = _watch(cursor.connection)
-    try:
-        yield
-    except Exception as error:
-        if watch:
-            watch.failed(error, statement, params)
-        raise
-
-
 def _copying(copy: Function) -> Function:
     @contextlib.contextmanager
     def copy_watched(cursor: Any, statement: Any, params: Any = None, **kwargs: Any) -> Iterator[Any]:
-        with _watching_copy(cursor, statement, params), copy(cursor, statement, params, **kwargs) as operation:
+        with _telling_failure(cursor, statement, params), copy(cursor, statement, params, **kwargs) as operation:
             yield operation
         if watch := _watch(cursor.connection):
             with cursor.connection.lock:
@@ -186,7 +176,7 @@ def _copying(copy: Function) -> Function:
 def _copying_async(copy: Function) -> Function:
     @contextlib.asynccontextmanager
     async def copy_watched(cursor: Any, statement: Any, params: Any = None, **kwargs: Any) -> AsyncIterator[Any]:
-        with _watching_copy(cursor, statement, params):
+        with _telling_failure(cursor, statement, params):
             async with copy(cursor, statement, params, **kwargs) as operation:
                 yield operation
         if watch := _watch(cursor.connection):

@@ -4,7 +4,7 @@ from typing import Any
 
 from contrail.capture import frames
 from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call, observe
+from contrail.capture.patching import Call, Observer, observe, subclass_of
 from contrail.capture.probes.tabular import files_of, observe_outermost, report_read, report_written
 
 _SOURCE = ("source", "input_file", "path", "path_or_paths", "where")
@@ -16,6 +16,10 @@ def attach(pyarrow: Any) -> None:
         observe_outermost(pyarrow.ipc, name, _read)
     for name in ("new_file", "new_stream"):
         observe_outermost(pyarrow.ipc, name, _writer_opened)
+    for reader in (pyarrow.RecordBatchFileReader, pyarrow.RecordBatchStreamReader):
+        observe_outermost(reader, "__init__", _as_function(_read))
+    for writer in (pyarrow.RecordBatchFileWriter, pyarrow.RecordBatchStreamWriter):
+        observe_outermost(writer, "__init__", _as_function(_writer_opened))
     observe_outermost(pyarrow, "input_stream", _read)
     observe_outermost(pyarrow, "memory_map", _read)
     observe_outermost(pyarrow, "output_stream", _writer_opened)
@@ -32,11 +36,23 @@ def attach_format(module: Any) -> None:
         observe_outermost(module, name, _written)
 
 
+def attach_csv(csv: Any) -> None:
+    attach_format(csv)
+    csv.CSVWriter = subclass_of(csv.CSVWriter, csv.CSVWriter, {})  # a native class takes no wrapper
+    observe_outermost(csv.CSVWriter, "__init__", _as_function(_writer_opened))
+
+
+def attach_orc(orc: Any) -> None:
+    attach_format(orc)
+    observe_outermost(orc.ORCFile, "__init__", _as_function(_read))
+    observe_outermost(orc.ORCWriter, "__init__", _as_function(_writer_opened))
+
+
 def attach_parquet(parquet: Any) -> None:
     attach_format(parquet)
     observe_outermost(parquet.ParquetFile, "__init__", _as_function(_read, "schema_arrow"))
-    observe_outermost(parquet.ParquetDataset, "__init__", _as_function(_read, "schema"))
-    observe_outermost(parquet.ParquetWriter, "__init__", _as_function(_writer_opened, "schema"))
+    observe_outermost(parquet.ParquetDataset, "__init__", _as_function(_read))
+    observe_outermost(parquet.ParquetWriter, "__init__", _as_function(_writer_opened))
 
 
 def attach_dataset(dataset: Any) -> None:
@@ -44,8 +60,9 @@ def attach_dataset(dataset: Any) -> None:
     observe_outermost(dataset, "write_dataset", _written)
 
 
-def _as_function(observer: Any, schema: str) -> Any:
-    return lambda ledger, call: observer(ledger, Call(call.args[1:], call.kwargs, getattr(call.args[0], schema)))
+def _as_function(observer: Observer, schema: str = "schema") -> Observer:
+    """Take a constructor for a function that returns the new object's schema."""
+    return lambda ledger, call: observer(ledger, Call(call.args[1:], call.kwargs, getattr(call.args[0], schema, None)))
 
 
 def _read(ledger: Ledger, call: Call) -> None:
