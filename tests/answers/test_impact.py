@@ -3,7 +3,7 @@ import random
 import pytest
 
 from contrail import answers
-from contrail.answers.pii_report import path_text
+from contrail.answers.wording import path_text
 from contrail.store.find import NotFoundError
 from tests.support.columns import derived
 from tests.support.events import ask, change, dag_run, dataset, load, run, schema, task
@@ -64,6 +64,13 @@ def test_inferred_or_partly_seen_lineage_proves_nothing_about_other_columns(stor
 def test_a_source_that_no_edge_explains_may_be_a_join(store):
     load(store, run("join", 0, [ORDERS, "users"], [derived("buyers", name="users:name")]))
     assert reached(store) == {"buyers": "possible"}
+
+
+def test_a_column_that_its_producer_did_not_trace_may_be_its_namesake(store):
+    load(store, run("copy", 0, [ORDERS], [derived("out", id="orders:id", Amount="", loaded_at="")]))
+    load(store, run("update", 0, [ORDERS], [derived("orders", id="", amount="", status="orders:id", note="")]))
+    assert (reached(store), reached(store, kind="jobs")) == ({"out": "possible"}, {"copy": "possible"})
+    assert reached(store, column="note") == {}
 
 
 def test_one_job_with_two_separate_outputs(store):
@@ -137,6 +144,27 @@ def test_a_mistyped_column_is_not_taken_for_an_unused_one(store):
     load(store, run("load", 0, [], [ORDERS]))
     with pytest.raises(NotFoundError, match=r"has no column 'amuont'\. It has 'amount'"):
         reached(store, column="amuont")
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("mart.daily_revnue", "Did you mean 'mart.daily_revenue'?"),
+        ("daily_revenue.day", "If 'day' is a column, name only its dataset: 'daily_revenue'"),
+        ("build", "Ask about one that 'build' writes: 'mart.daily_revenue'"),
+        ("Board", "Ask about one that 'Board' reads: 'mart.daily_revenue'"),
+        ("daisy", "ends in 'daisy'"),
+        ("", "ends in ''"),
+    ],
+)
+def test_a_name_that_is_no_datasets_gets_advice(store, name, advice):
+    load(store, run("build", 0, [ORDERS], ["mart.daily_revenue"]), run("Board", 0, ["mart.daily_revenue"]))
+    for question in ("impact", "why"):
+        with pytest.raises(NotFoundError) as refusal:
+            ask(store, question, name=name)
+        assert str(refusal.value).endswith(advice)
+        with pytest.raises(NotFoundError, match=r"ends in '[^']*'$"):
+            answers.ask(store, question, {"name": name}, dags={"another"})
 
 
 def test_a_limited_reader_sees_no_other_dag(store):

@@ -6,7 +6,7 @@ from sqlalchemy import event as sql_events
 from contrail import answers
 from contrail.errors import ContrailError
 from contrail.store import tables as t
-from tests.support.events import ask, load, run, task, when
+from tests.support.events import ask, dag_run, load, run, task, when
 
 
 def depths(answer):
@@ -101,3 +101,11 @@ def test_the_current_graph_is_read_without_runs_or_events(diamond):
 def test_arguments_are_checked(store, arguments):
     with pytest.raises(ContrailError, match=r"^lineage: "):
         answers.ask(store, "lineage", arguments)
+
+
+def test_a_dag_reads_and_writes_through_its_tasks(store):
+    load(store, run("before", 0, ["a"], ["b"]), run("after", 0, ["d"], ["e"]), dag_run("dag", 0, ["one", "two"]))
+    load(store, task("dag", "one", 0, ["b"], ["c"]), task("dag", "two", 0, ["c"], ["d"]))
+    assert set(depths(ask(store, "lineage", name="dag", depth=0))) == {"dag", "dag.one", "dag.two", "b", "c", "d"}
+    assert edges(ask(store, "lineage", name="dag", up=True)) >= {"a>before", "before>b", "b>dag.one"}
+    assert edges(ask(store, "lineage", name="dag", down=True)) >= {"dag.two>d", "d>after", "after>e"}

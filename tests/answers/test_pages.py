@@ -4,7 +4,7 @@ from contrail import answers
 from contrail.store.find import NotFoundError
 from tests.support import shop
 from tests.support.columns import derived
-from tests.support.events import ask, change, load, run, when
+from tests.support.events import ask, change, dataset, event, load, run, when
 
 
 @pytest.fixture
@@ -55,6 +55,29 @@ def test_the_overview_shows_what_is_late(store):
     for day in range(6):
         load(store, run("steady", day), run("stopped", day, [], ["a"]) * (day < 4), run("once", 0))
     assert [(each["name"], each["trouble"]) for each in ask(store, "overview")["troubles"]] == [("stopped", "late")]
+
+
+def test_the_overview_of_lineage_that_is_only_declared(store):
+    assert ask(store, "overview")["is_empty"]
+    load(store, [event(None, "plan", when(0), None, ["a"], ["b"])])
+    answer = ask(store, "overview")
+    assert (answer["is_empty"], answer["last_heard"], names(answer["datasets"])) == (False, None, ["b"])
+
+
+def test_a_lit_edge_beside_a_hub_keeps_its_evidence(store):
+    declared = {"contrail_access": {"evidence": "declared"}}
+    sources = [dataset(f"in{n}", own_facets=declared) for n in range(60)]
+    load(store, [each for n in range(60) for each in run(f"use{n}", 0, sources[-5:], [f"out{n}"])])
+    load(store, run("join", 0, sources, [derived("wide", x=", ".join(f"in{n}:x" for n in range(55, 60)))]))
+    graph = ask(store, "neighbourhood", id=id_of(store, "wide"), column="x")
+    assert [edge["evidence"] for edge in graph["edges"] if edge["lit"]].count("declared") == 5
+
+
+def test_a_consumers_columns_follow_its_dataset_to_another_name(filled):
+    load(filled, run("copy", 0, [], ["bi.revenue"]))
+    change(filled, "alias", alias="mart.daily_revenue", dataset="bi.revenue")
+    board = ask(filled, "job", id=id_of(filled, "Sales", "jobs"))
+    assert board["uses"] == [{"id": board["inputs"]["items"][0]["id"], "columns": ["day", "revenue"]}]
 
 
 def test_one_hop_opens_and_then_more(filled):

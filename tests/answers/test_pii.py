@@ -75,6 +75,7 @@ def test_where_paths_meet_the_riskier_one_counts(store):
         (derived("out", contact="", id="guess users:id"), {"contact": "possible"}),
         (derived("out", id="guess users:id"), {None: "possible"}),
         (derived("out", id="users:id", loaded_at=""), {}),
+        (derived("out", id="users:id", email=""), {"email": "possible"}),
     ],
 )
 def test_edges_matched_by_name_leave_the_rest_possible(store, output, expected):

@@ -1,7 +1,7 @@
 import pytest
 
 from contrail import answers
-from contrail.answers.why.changes import is_sudden
+from contrail.answers.why.row_counts import is_sudden
 from tests.support.columns import derived
 from tests.support.events import ask, dag_run, dataset, event, load, run, run_id, schema, task, when
 
@@ -169,6 +169,97 @@ def test_a_failed_assertion_counts_for_its_own_version(store, day, expected):
     failed = {"assertions": [{"assertion": "not_null", "column": "id", "success": False}]}
     load(store, run("check", day, [dataset("raw", own_facets={"dataQualityAssertions": failed})], minute=2))
     assert causes(store) == expected
+
+
+def evidence(store):
+    return [each["evidence"] for each in ask(store, "why", name="mart")["causes"]]
+
+
+def test_a_job_that_was_renamed_is_not_missing(store):
+    for day in range(LAST + 1):
+        load(store, run("old" if day < 4 else "new", day, [], ["raw"]), run("report", day, ["raw"], ["mart"], minute=9))
+    assert causes(store) == causes(store, "raw") == []
+
+
+def test_a_new_producer_is_compared_with_the_one_before(store):
+    chain(store)
+    load(store, run("by_hand", LAST, [], [table("raw", 3, ["id"])], minute=2))
+    assert causes(store, "raw") == [("code_change", "by_hand"), ("schema_change", "raw"), ("row_count_change", "raw")]
+    assert evidence(store) == [
+        "by_hand wrote raw for the first time at 2026-05-17 00:03:00 UTC. Until then load did.",
+        "The schema of raw changed at 2026-05-17 00:03:00 UTC: amount was removed.",
+        "The row count of raw fell to 3 at 2026-05-17 00:03:00 UTC. It was usually 1,003.",
+    ]
+
+
+@pytest.mark.parametrize("end", ["FAIL", "COMPLETE"])
+def test_an_old_backfill_and_its_sources_are_unrelated(store, end):
+    chain(store)
+    load(
+        store,
+        run("backfill", 2, ["archive"], ["raw"], minute=99, end=end),
+        run("zip", LAST, [], ["archive"], end="FAIL"),
+    )
+    assert causes(store) == []
+
+
+def test_one_of_two_steady_producers_that_stopped(store):
+    for day in range(LAST + 1):
+        load(store, run("eu", day, [], [table("raw", 50)]) * (day < 4), run("us", day, [], [table("raw")], minute=2))
+        load(store, run("report", day, ["raw"], ["mart"], minute=9))
+    assert causes(store) == [("missing_run", "eu")]
+
+
+def test_another_source_with_the_same_code(store):
+    chain(store, clean={"inputs": ["raw_old"]})
+    assert evidence(store) == [
+        "In its run at 2026-05-17 00:05:00 UTC, clean began to read raw_old and no longer read raw."
+    ]
+
+
+def test_sources_that_always_differ_are_no_change(store):
+    load(store, *(run("load", day, [f"upload_{'abcde'[day]}"], ["mart"]) for day in range(5)))
+    assert causes(store) == []
+
+
+@pytest.mark.parametrize(("coverage", "expected"), [("full", [("missing_run", "load")]), ("partial", [])])
+def test_a_run_that_succeeded_and_wrote_nothing(store, coverage, expected):
+    chain(store, load={"outputs": [], "coverage": coverage})
+    assert causes(store) == expected
+
+
+def test_an_output_that_only_some_runs_have_is_not_missing(store):
+    load(store, *(run("load", day, [], ["other", "mart"][: 2 - day % 2]) for day in range(8)))
+    assert causes(store) == []
+
+
+def test_a_source_that_was_dropped(store):
+    dropped = dataset("raw", lifecycleStateChange={"lifecycleStateChange": "DROP"})
+    chain(store, clean={"end": "FAIL", "outputs": []}, report=None)
+    load(store, run("tidy_up", LAST, [], [dropped], minute=2))
+    assert causes(store) == [("schema_change", "raw"), ("failed_run", "clean")]
+    assert evidence(store)[0] == "raw was dropped by tidy_up at 2026-05-17 00:03:00 UTC."
+
+
+@pytest.mark.parametrize("dropper", ["report", "tidy_up"])
+def test_a_staging_table_that_is_dropped_after_use(store, dropper):
+    dropped = dataset("stage", lifecycleStateChange={"lifecycleStateChange": "DROP"})
+    for day in range(4):
+        load(
+            store,
+            run("load", day, [], ["stage"]),
+            run("tidy_up", day, [], [dropped], minute=9) * (dropper == "tidy_up"),
+        )
+        load(store, run("report", day, ["stage"], ["mart", *[dropped] * (dropper == "report")], minute=5))
+    assert causes(store) == []
+
+
+@pytest.mark.parametrize(("facet", "found"), [("dataQualityMetrics", True), ("inputStatistics", False)])
+def test_rows_that_only_a_check_counts(store, facet, found):
+    for day, rows in enumerate([500, 510, 505, 2]):
+        load(store, run("load", day, [], ["raw"]), run("report", day, ["raw"], ["mart"], minute=5))
+        load(store, run("check", day, [dataset("raw", own_facets={facet: {"rowCount": rows}})], minute=2))
+    assert causes(store) == [("row_count_change", "raw")] * found
 
 
 def test_a_diamond_ranks_by_the_longest_way(store):

@@ -32,6 +32,22 @@ def test_impact(contrail):
     assert "Owners: analytics, finance" in lines
 
 
+def test_impact_shows_the_step_that_leads_to_each_dataset(contrail):
+    lines = contrail("impact", "shop.orders", "--column", "amount").splitlines()
+    after = lines[lines.index("  mart.daily_revenue  revenue  (analytics)") + 1]
+    assert after == "      from dim.orders.amount by warehouse.build_revenue (aggregation)"
+
+
+def test_a_dags_lineage_is_drawn_through_its_tasks(contrail):
+    assert contrail("lineage", "etl/ingest", "--up").splitlines()[1:6] == [
+        "◀ ingest",
+        "├─◀ ingest.extract_customers",
+        "│ └─● shop.customers  postgres://db:5432",
+        "└─◀ ingest.extract_orders  failed",
+        "  └─● shop.orders  postgres://db:5432",
+    ]
+
+
 def test_why(contrail):
     assert "1. Failed run  ingest.extract_orders  (data-engineering)" in contrail("why", "daily_revenue")
     causes = json.loads(contrail("why", "daily_revenue", "--json"))["causes"]

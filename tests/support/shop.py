@@ -1,7 +1,7 @@
 """Ten days of a small shop, with something to find for each question."""
 
 from tests.support.columns import derived
-from tests.support.events import change, dag_run, dataset, load, schema, task
+from tests.support.events import change, dag_run, dataset, event, load, run_id, schema, task, when
 
 DAYS = 10
 HOSTILE = '=cmd|"<img src=x onerror=alert(1)>"'
@@ -31,6 +31,20 @@ LAKE = "s3://lake"
 def fill(store):
     load(store, [event for day in range(DAYS) for run in (*_ingest(day), *_warehouse(day)) for event in run])
     change(store, "apply", text=CATALOG)
+
+
+def crowd(datasets):
+    """The last two days of a ring of jobs beside the shop. Two read each table, so that none adds to any answer."""
+    outputs = 10
+    jobs = datasets // outputs
+    for day in (DAYS - 2, DAYS - 1):
+        for job in range(jobs):
+            first, second = ([f"other.t{(job - back) % jobs}_{n}" for n in range(outputs)] for back in (1, 2))
+            made = [
+                derived(f"other.t{job}_{n}", id=f"{first[n]}:id", value=f"sum {second[n]}:value")
+                for n in range(outputs)
+            ]
+            yield event("COMPLETE", f"other_{job}", when(day, 15 * job / jobs), run_id(job, day), first + second, made)
 
 
 def _rows(count):

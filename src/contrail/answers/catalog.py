@@ -8,8 +8,8 @@ from sqlalchemy import select
 
 from contrail.answers import consumers
 from contrail.answers.catalog_file import CatalogFile, Entry, Mistakes, Text
-from contrail.answers.columns import column_named
 from contrail.answers.hops import Hops
+from contrail.answers.lookup import column_named
 from contrail.answers.nodes import Nodes
 from contrail.answers.upkeep import exact_name
 from contrail.errors import ContrailError

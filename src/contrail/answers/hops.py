@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from contrail.answers.consumers import declarations
+from contrail.answers.consumers import columns_used
 from contrail.answers.nodes import Nodes, is_consumer, is_partly_seen
-from contrail.store import documents, find, naming
+from contrail.model.facets import Evidence
+from contrail.store import documents, find
 from contrail.store.db import Db
 from contrail.store.documents import MappedColumn
 from contrail.store.graph import READ, WRITE, Edge, Graph
@@ -23,6 +24,8 @@ class Hop:
     """None where the job only reads."""
     last_at: int
     is_finished: bool
+    read_evidence: Evidence = "observed"
+    write_evidence: Evidence = "observed"
     edges: list[MappedColumn] = field(default_factory=list)
     """The column edges from this source to this target."""
     is_mapped: bool = False
@@ -40,6 +43,12 @@ class Hop:
     def is_unrelated(self) -> bool:
         """The job reads the source for the sake of another output."""
         return self.is_complete and self.is_explained and not self.edges
+
+    def namesakes(self, column: str | None) -> list[str]:
+        """Producers leave out the columns that they cannot trace, and one of the same name is hardly a constant."""
+        if column is None or not self.edges or self.source_id == self.target_id:
+            return []
+        return [name for name in self.unmapped or () if name.casefold() == column.casefold()]
 
     def edges_from(self, column: str | None) -> Iterator[MappedColumn]:
         """The edges that leave a column, or any column. A star passes a column on under its own name."""
@@ -78,11 +87,12 @@ class Hops:
         jobs = self.nodes.load(jobs=(edge.job_id for edge in reads)).jobs
         mappings = by_source(self.db, {edge.mapping_id for edge in writes if edge.mapping_id})
         schemas = documents.schemas(self.db, {edge.schema_id for edge in writes if edge.mapping_id and edge.schema_id})
-        used = self._declared_columns({edge.job_id for edge in reads if is_consumer(jobs[edge.job_id])})
+        used = columns_used(self.db, [jobs[key] for key in {edge.job_id for edge in reads} if is_consumer(jobs[key])])
         outputs: dict[int, list[tuple[Hop, dict[int, list[MappedColumn]]]]] = defaultdict(list)
         explained: dict[int, set[int]] = defaultdict(set)
         for write in writes:
             hop = Hop(write.job_id, 0, write.dataset_id, write.last_at, write.outcome not in _UNFINISHED)
+            hop.write_evidence = write.evidence
             if mapping := mappings.get(write.mapping_id or 0, {}):
                 edges = [edge for group in mapping.values() for edge in group]
                 hop.is_mapped = True
@@ -96,28 +106,15 @@ class Hops:
         for read in reads:
             source, is_explained = read.dataset_id, read.dataset_id in explained[read.flow_id]
             for hop, mapping in outputs[read.flow_id]:
-                hops.append(replace(hop, source_id=source, edges=mapping.get(source, []), is_explained=is_explained))
+                edges = mapping.get(source, [])
+                hops.append(
+                    replace(hop, source_id=source, read_evidence=read.evidence, edges=edges, is_explained=is_explained)
+                )
             if not outputs[read.flow_id]:
                 is_finished = read.outcome not in _UNFINISHED
                 columns = used.get((read.job_id, source))
-                hops.append(Hop(read.job_id, source, None, read.last_at, is_finished, used=columns))
+                hops.append(Hop(read.job_id, source, None, read.last_at, is_finished, read.evidence, used=columns))
         return _best_informed(hops)
-
-    def _declared_columns(self, job_ids: Collection[int]) -> dict[tuple[int, int], list[str]]:
-        if not job_ids:
-            return {}
-        resolve = naming.of_store(self.db).resolve
-        stated = [
-            (job_id, resolve(use.namespace, use.name).id, use.columns)
-            for job_id, consumer in declarations(self.db, [self.nodes.jobs[key] for key in job_ids]).items()
-            for use in consumer.reads
-            if use.columns
-        ]
-        dataset_ids = find.dataset_ids(self.db, {name_id for _, name_id, _ in stated})
-        used: dict[tuple[int, int], list[str]] = defaultdict(list)
-        for job_id, name_id, columns in stated:
-            used[job_id, dataset_ids.get(name_id, name_id)] += columns
-        return used
 
 
 def by_source(db: Db, mapping_ids: Collection[int]) -> dict[int, dict[int, list[MappedColumn]]]:

@@ -6,13 +6,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from contrail.answers.columns import column_named
 from contrail.answers.hops import Hop, Hops, overlap
 from contrail.answers.lineage import DEFAULT_MAX_NODES, MOST_NODES
+from contrail.answers.lookup import column_named, dataset_named
 from contrail.answers.nodes import Nodes, is_partly_seen
 from contrail.answers.trails import LONGEST_PATH, Move, Spread, Trail, path_json
 from contrail.model.facets import Json
-from contrail.store import find
 from contrail.store.db import Db
 from contrail.store.graph import Graph
 
@@ -30,7 +29,7 @@ def impact(
     max_nodes: Annotated[int, Meta(ge=1, le=MOST_NODES)] = DEFAULT_MAX_NODES,
 ) -> Json:
     """The columns, datasets, jobs and consumers that a change reaches, each with its certainty, owners and path."""
-    root, nodes = find.dataset(db, name), Nodes(db)
+    root, nodes = dataset_named(db, name), Nodes(db)
     hops = Hops(Graph(db), nodes)
     column = None if column is None else column_named(hops, root, column)
     start = Trail(root.id, Move(column, CERTAIN, "changed"))
@@ -91,6 +90,8 @@ def moves(trail: Trail, hop: Hop, *, by_column: bool) -> Iterator[Move]:
         yield from (Move.along(edge, strength) for edge in hop.edges_from(column))
         if not (hop.is_complete and hop.is_explained):
             yield Move(None, POSSIBLE, "incomplete column lineage" if hop.is_mapped else "no column lineage")
+        else:
+            yield from (Move(name, POSSIBLE, "same name") for name in hop.namesakes(column))
 
 
 def _nearest_first(item: Json) -> tuple[object, ...]:

@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta
 from sqlalchemy import select
 
+from contrail.answers.lookup import dataset_or_job_named
+from contrail.answers.nodes import STRENGTH, dataset_json, job_json, visible_jobs
 from contrail.model.facets import Json
-from contrail.model.names import uri
 from contrail.model.times import format_time, parse_time
-from contrail.store import find, ids
+from contrail.store import ids
 from contrail.store import tables as t
-from contrail.store.db import Db, Row, among
+from contrail.store.db import Db, among
 from contrail.store.graph import READ, WRITE, Edge, Graph
 from contrail.store.shapes import SUCCEEDED
 
@@ -24,7 +24,7 @@ EdgeQuery = Callable[[str, Collection[int], int], list[Edge]]
 
 _EDGES_PER_NODE = 20
 """What one step reads at most, so that a small answer costs little also next to a hub."""
-_STRENGTH = {"inferred": 0, "declared": 1, "observed": 2}
+_MOST_GENERATIONS = 4
 _DATASETS = select(t.datasets).where(among(t.datasets.c.id))
 _JOBS = select(*(column for column in t.jobs.c if column.name not in ("facets", "ending"))).where(among(t.jobs.c.id))
 
@@ -41,18 +41,29 @@ def lineage(
     max_nodes: Annotated[int, Meta(ge=1, le=MOST_NODES)] = DEFAULT_MAX_NODES,
 ) -> Json:
     """The graph around a dataset or a job. `depth` counts jobs. With neither `up` nor `down`, it goes both ways."""
-    kind, start = find.dataset_or_job(db, name, is_job=job)
+    kind, start = dataset_or_job_named(db, name, is_job=job)
     graph = Graph(db, None if at is None else parse_time(at))
     walk = Walk(graph, max_nodes)
     directions = [side for side, wanted in (("up", up), ("down", down)) if wanted or not (up or down)]
+    jobs = _with_descendants(db, start.id, max_nodes) if kind == "job" else set()
     for direction in directions:
-        walk.spread(start.id, is_job=kind == "job", upstream=direction == "up", depth=depth)
+        walk.spread(start.id, jobs, upstream=direction == "up", depth=depth)
     return {
         "root": ids.public(start.id),
         "directions": directions,
         "at": format_time(graph.at),
         **walk.to_json(),
     }
+
+
+def _with_descendants(db: Db, job_id: int, most: int) -> set[int]:
+    """A DAG reads and writes through its tasks, and a task through the Spark or dbt jobs that it starts."""
+    children = visible_jobs(db).where(among(t.jobs.c.parent_id)).limit(most)
+    found, generation = {job_id}, {job_id}
+    for _ in range(_MOST_GENERATIONS):
+        generation = {row.id for row in db.lookup(children, generation) if row.type != "DAG"} - found
+        found |= generation
+    return found
 
 
 class Walk:
@@ -66,10 +77,11 @@ class Walk:
         self.edges: dict[str, set[Edge]] = {READ: set(), WRITE: set()}
         self.truncated = False
 
-    def spread(self, start: int, *, is_job: bool, upstream: bool, depth: int | None) -> None:
+    def spread(self, start: int, jobs: set[int], *, upstream: bool, depth: int | None) -> None:
+        """From a dataset; or from a job, with the `jobs` that work for it."""
         near, far, sign = (WRITE, READ, -1) if upstream else (READ, WRITE, 1)
-        (self.jobs if is_job else self.datasets).setdefault(start, 0)
-        frontier = self._follow(self.graph.of_jobs, far, {start}, 0)[0] if is_job else {start}
+        (self.jobs if jobs else self.datasets).setdefault(start, 0)
+        frontier = self._follow(self.graph.of_jobs, far, jobs, 0)[0] if jobs else {start}
         seen_datasets, seen_flows = set(frontier), set[int]()
         step = 0
         while frontier and step != depth:
@@ -99,7 +111,7 @@ class Walk:
 
     def to_json(self) -> Json:
         db = self.graph.db
-        written = last_written(self.graph, self.datasets)
+        written = _last_written(self.graph, self.datasets)
         datasets = [
             dataset_json(row) | {"depth": self.datasets[row.id], "last_written": format_time(written.get(row.id))}
             for row in db.lookup(_DATASETS, self.datasets)
@@ -118,7 +130,7 @@ class Walk:
     def _edges_json(self) -> list[Json]:
         strongest: dict[tuple[int, int], Edge] = {}
         for role, edges in self.edges.items():
-            for edge in sorted(edges, key=lambda edge: _STRENGTH[edge.evidence]):
+            for edge in sorted(edges, key=lambda edge: STRENGTH[edge.evidence]):
                 strongest[(edge.dataset_id, edge.job_id) if role == READ else (edge.job_id, edge.dataset_id)] = edge
         return [
             {"source": ids.public(source), "target": ids.public(target), "evidence": edge.evidence}
@@ -138,37 +150,10 @@ class Walk:
         ]
 
 
-def last_written(graph: Graph, dataset_ids: Collection[int]) -> dict[int, int]:
+def _last_written(graph: Graph, dataset_ids: Collection[int]) -> dict[int, int]:
     """When a run last wrote each of the datasets with success, for those that have been."""
     writes = [edge for edge in graph.of_datasets(WRITE, dataset_ids) if edge.outcome in SUCCEEDED]
     return {edge.dataset_id: edge.last_at for edge in sorted(writes, key=lambda edge: edge.last_at)}
-
-
-def dataset_json(row: Row) -> Json:
-    """How every answer shows a row of `tables.datasets`."""
-    return {
-        "id": ids.public(row.id),
-        "namespace": row.namespace,
-        "name": row.name,
-        "uri": uri(row.namespace, row.name),
-        "lifecycle": row.lifecycle,
-    }
-
-
-def job_json(row: Row) -> Json:
-    """How every answer shows a row of `tables.jobs`."""
-    return {
-        "id": ids.public(row.id),
-        "namespace": row.namespace,
-        "name": row.name,
-        "dag": row.dag_id,
-        "task": row.task_id,
-        "type": row.type,
-        "state": row.state,
-        "last_run": format_time(row.last_run_at),
-        "coverage": row.coverage,
-        "reasons": msgspec.json.decode(row.reasons) if row.reasons else [],
-    }
 
 
 def _place(node: Json) -> tuple[int, str, str]:

@@ -2,17 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from typing import Any
 
+import msgspec
 from sqlalchemy import select
 
 from contrail.answers import consumers
-from contrail.answers.lineage import dataset_json, job_json
 from contrail.model.facets import Json
-from contrail.store import labels
+from contrail.model.names import uri
+from contrail.model.times import format_time
+from contrail.store import find, ids, labels
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.graph import WRITE, Graph
 from contrail.store.labels import Label
+
+STRENGTH = {"inferred": 0, "declared": 1, "observed": 2}
+"""Of several edges between two nodes, the one with the strongest evidence is shown."""
 
 _DATASETS = select(t.datasets).where(among(t.datasets.c.id))
 _JOBS = select(t.jobs).where(among(t.jobs.c.id))
@@ -55,6 +61,37 @@ class Nodes:
         for edge in writes:
             owners[edge.dataset_id] = sorted({*owners[edge.dataset_id], *of_jobs[edge.job_id]})
         return owners
+
+
+def dataset_json(row: Row) -> Json:
+    """How every answer shows a row of `tables.datasets`."""
+    return {
+        "id": ids.public(row.id),
+        "namespace": row.namespace,
+        "name": row.name,
+        "uri": uri(row.namespace, row.name),
+        "lifecycle": row.lifecycle,
+    }
+
+
+def job_json(row: Row) -> Json:
+    """How every answer shows a row of `tables.jobs`."""
+    return {
+        "id": ids.public(row.id),
+        "namespace": row.namespace,
+        "name": row.name,
+        "dag": row.dag_id,
+        "task": row.task_id,
+        "type": row.type,
+        "state": row.state,
+        "last_run": format_time(row.last_run_at),
+        "coverage": row.coverage,
+        "reasons": msgspec.json.decode(row.reasons) if row.reasons else [],
+    }
+
+
+def visible_jobs(db: Db) -> Any:
+    return select(t.jobs).where(~t.jobs.c.hidden, find.permitted_job(db))
 
 
 def is_consumer(job: Row) -> bool:

@@ -89,6 +89,8 @@ def _moves(trail: Trail, hop: Hop) -> Iterator[Move]:
         yield from (Move(name, doubtful, "incomplete column lineage") for name in hop.unmapped)
     elif not hop.is_complete and (hop.unmapped is None or not carried):
         yield Move(None, doubtful, "incomplete column lineage")
+    else:
+        yield from (Move(name, doubtful, "same name") for name in hop.namesakes(column))
 
 
 def _permitted(db: Db, dataset_ids: Collection[int]) -> Collection[int]:

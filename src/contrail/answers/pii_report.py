@@ -2,13 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from html import escape
 from typing import Literal
 
 from contrail.answers.pii import PII, pii
+from contrail.answers.wording import clock_text, path_text
 from contrail.model.facets import Json
-from contrail.model.times import SECOND, format_time, now
+from contrail.model.times import now
 from contrail.store.db import Db
 
 _HEADER = ("certainty", "kind", "namespace", "name", "column", "owners", "path")
@@ -21,10 +22,11 @@ _MEANINGS = {
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }
 body { max-width: 75rem; margin: 2rem auto; padding: 0 1rem }
-h2 { margin: 2rem 0 0 } p { margin: .25rem 0 .75rem }
-table { border-collapse: collapse; width: 100%; table-layout: fixed }
-th, td { text-align: left; vertical-align: top; padding: .4rem .75rem .4rem 0; overflow-wrap: anywhere }
-tr { border-bottom: 1px solid #8884 } th:first-child { width: 6rem } th:last-child { width: 36% }
+h2 { margin: 2.5rem 0 0 } p { margin: .25rem 0 .75rem }
+table { border-collapse: collapse; width: 100%; table-layout: fixed; overflow-wrap: anywhere }
+th, td { text-align: left; vertical-align: top; padding: .5rem .75rem 0 0 } th:first-child { width: 55% }
+tbody { border-top: 1px solid #8885; break-inside: avoid } thead th { padding-bottom: .4rem }
+small, thead, td[colspan] { font-size: .8rem; opacity: .75 } td[colspan] { padding: .25rem 0 .6rem }
 """
 
 
@@ -45,32 +47,23 @@ def as_html(answer: Json) -> str:
     rows = list(_rows(answer))
     parts = [f"<p>{escape(note)}</p>" for note in _notes(answer)]
     for certainty, meaning in _MEANINGS.items():
-        if chosen := [_cells("td", row[1:]) for row in rows if row[0] == certainty]:
-            header = _cells("th", [name.title() for name in _HEADER[1:]])
+        if chosen := [_entry(*map(escape, row[1:])) for row in rows if row[0] == certainty]:
             parts.append(f"<h2>{certainty.title()} ({len(chosen):,})</h2><p>{escape(meaning)}</p>")
-            parts += ["<table>", header, *chosen, "</table>"]
+            parts += [
+                "<table><thead><tr><th>Where</th><th>Column</th><th>Owners</th></tr></thead>",
+                *chosen,
+                "</table>",
+            ]
     return "\n".join(
         [
             '<!doctype html><html lang="en"><meta charset="utf-8"><title>Personal data</title>',
             """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<style>{_STYLE}</style><h1>Personal data</h1>",
             *parts,
             "</html>\n",
         ]
     )
-
-
-def path_text(path: Sequence[Json]) -> str:
-    """As in `raw.users.email -> [load: masked] -> dim.users.email_hash`."""
-    parts = []
-    for step in path:
-        if step.get("skipped"):
-            parts.append(f"({step['skipped']:,} more)")
-        if step["job"]:
-            parts.append(f"[{step['job']['name']}: {step['how']}{', inferred' * step['inferred']}]")
-        if step["name"] is not None:
-            parts.append(".".join(filter(None, [step["name"], step["column"]])))
-    return " -> ".join(parts)
 
 
 def _rows(answer: Json) -> Iterator[list[str]]:
@@ -85,7 +78,7 @@ def _rows(answer: Json) -> Iterator[list[str]]:
 
 
 def _notes(answer: Json) -> Iterator[str]:
-    yield f"Where the data tagged {answer['tag']} had gone by {format_time(now() // SECOND * SECOND)}."
+    yield f"Where the data tagged {answer['tag']} had gone by {clock_text(now())}."
     yield "Copies made by programs that send no lineage, and backups, are not seen."
     if answer["partly_seen"]:
         yield f"These jobs read it and may have written more than was seen: {', '.join(answer['partly_seen'])}."
@@ -95,8 +88,10 @@ def _notes(answer: Json) -> Iterator[str]:
         yield "It is cut short: the data reaches more datasets than these."
 
 
-def _cells(element: str, cells: Sequence[str]) -> str:
-    return "<tr>" + "".join(f"<{element}>{escape(cell)}</{element}>" for cell in cells) + "</tr>"
+def _entry(kind: str, namespace: str, name: str, column: str, owners: str, path: str) -> str:
+    where = f"<b>{name}</b><br><small>{kind} in {namespace}</small>"
+    cells = f"<td>{where}</td><td>{column}</td><td>{owners}</td>"
+    return f'<tbody><tr>{cells}</tr><tr><td colspan="3">{path}</td></tr></tbody>'
 
 
 def _inert(cell: str) -> str:

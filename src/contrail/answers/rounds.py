@@ -18,7 +18,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 
 _PAGES = (64, 4096)
-_USUAL_ROUNDS = 20
+USUAL_ROUNDS = 20
 _RUNS = (
     select(t.runs, t.shapes.c.outcome, t.shapes.c.code)
     .join_from(t.runs, t.shapes, t.shapes.c.id == t.runs.c.shape_id)
@@ -53,6 +53,14 @@ class Round:
         return not self.failed and not self.is_running
 
     @property
+    def is_fully_seen(self) -> bool:
+        return all(run.coverage in (None, "full") for run in self.runs)
+
+    @property
+    def shape_ids(self) -> frozenset[int]:
+        return frozenset(run.shape_id for run in self.runs)
+
+    @property
     def good_runs(self) -> list[Row]:
         return [run for run in self.runs if run.outcome in SUCCEEDED]
 
@@ -68,7 +76,7 @@ class Cadence(NamedTuple):
     @classmethod
     def of(cls, rounds: Sequence[Round]) -> "Cadence | None":
         """None where there are too few rounds, or they come at no steady pace."""
-        rounds = rounds[-_USUAL_ROUNDS:]
+        rounds = rounds[-USUAL_ROUNDS:]
         gaps = sorted(later - earlier for earlier, later in pairwise(sorted(each.began for each in rounds)))
         if len(gaps) < 2 or (usual := statistics.median_high(gaps)) < MINUTE:
             return None
@@ -97,13 +105,13 @@ def rounds_of(db: Db, job_id: int, until: int, since: int | None = None) -> list
         if len(runs) < limit:
             return rounds
         rounds = rounds[1:] or rounds  # the page may have cut the oldest one short
-        if sum(since is None or each.ended <= since for each in rounds) >= _USUAL_ROUNDS:
+        if sum(since is None or each.ended <= since for each in rounds) >= USUAL_ROUNDS:
             break
     return rounds
 
 
 def usual_duration(rounds: Sequence[Round]) -> int | None:
-    durations = [each.ended - each.started for each in rounds[-_USUAL_ROUNDS:] if each.succeeded]
+    durations = [each.ended - each.started for each in rounds[-USUAL_ROUNDS:] if each.succeeded]
     return statistics.median_high(durations) if durations else None
 
 
@@ -115,11 +123,3 @@ def last_heard(db: Db) -> int | None:
     """The time of the last run event. Past it the store cannot tell a job that did not run from one that it missed."""
     row = db.first(_LAST_HEARD.where(t.events.c.at <= now() + DAY))
     return None if row is None else int(row.at)
-
-
-def span_text(span: int) -> str:
-    """As in `3 hours`."""
-    units = (("day", DAY, 2), ("hour", HOUR, 2), ("minute", MINUTE, 2), ("second", SECOND, 0))
-    name, unit = next((name, unit) for name, unit, least in units if abs(span) >= least * unit)
-    count = round(abs(span) / unit)
-    return f"{count:,} {name}{'s' * (count != 1)}"

@@ -41,6 +41,15 @@ def row_count(touched: Touched | None) -> int | None:
     return _first_count(touched, [(name, "rowCount") for name in _STATISTICS])
 
 
+def is_measured(touched: Touched | None) -> bool:
+    """Whether a check counted all its rows. Any other reader counts only those that it wanted."""
+    return dig(_facets(touched), int, "dataQualityMetrics", "rowCount") is not None
+
+
+def is_drop(touched: Touched | None) -> bool:
+    return dig(_facets(touched), str, "lifecycleStateChange", "lifecycleStateChange") == "DROP"
+
+
 def size(touched: Touched | None) -> int | None:
     places = [(own.XCOM, "size"), *((name, key) for name in _STATISTICS for key in ("size", "bytes"))]
     return _first_count(touched, places)
@@ -51,8 +60,7 @@ def code_text(job_facets: Json) -> str | None:
 
 
 def failed_assertions(touched: Touched | None) -> Iterator[str]:
-    facets = touched.facets | touched.own_facets if touched else {}
-    for each in objects(facets, "dataQualityAssertions", "assertions"):
+    for each in objects(_facets(touched), "dataQualityAssertions", "assertions"):
         if each.get("success") is False:
             yield _check_text(each)
 
@@ -70,9 +78,12 @@ def upstream_jobs(detail: RunDetail) -> Iterator[tuple[str, str]]:
             yield namespace, name
 
 
+def _facets(touched: Touched | None) -> Json:
+    return touched.facets | touched.own_facets if touched else {}
+
+
 def _first_count(touched: Touched | None, places: list[tuple[str, str]]) -> int | None:
-    facets = touched.facets | touched.own_facets if touched else {}
-    counts = (dig(facets, int, *place) for place in places)
+    counts = (dig(_facets(touched), int, *place) for place in places)
     return next((count for count in counts if count is not None and 0 <= count < 1 << 63), None)
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from contrail.answers.wording import listed
 from contrail.model.facets import Json
 from contrail.store.documents import SchemaColumn
-
-_MOST_NAMED = 6
 
 
 def compare_schemas(before: Sequence[SchemaColumn], after: Sequence[SchemaColumn]) -> Json:
@@ -29,4 +28,4 @@ def describe_change(change: Json) -> str:
         *(f"{each['column']} went from {each['from']} to {each['to']}" for each in change["retyped"]),
         *(f"{name} was added" for name in change["added"]),
     ]
-    return ", ".join(parts[:_MOST_NAMED]) + f", and {len(parts) - _MOST_NAMED:,} more" * (len(parts) > _MOST_NAMED)
+    return listed(parts)

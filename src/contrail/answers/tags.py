@@ -1,12 +1,11 @@
 """Tag a dataset or a column by hand."""
 
-from contrail.answers.columns import column_named
 from contrail.answers.hops import Hops
-from contrail.answers.lineage import dataset_json
-from contrail.answers.nodes import Nodes
+from contrail.answers.lookup import column_named, dataset_named
+from contrail.answers.nodes import Nodes, dataset_json
 from contrail.errors import ContrailError
 from contrail.model.facets import Json
-from contrail.store import find, labels
+from contrail.store import labels
 from contrail.store.db import Db
 from contrail.store.graph import Graph
 from contrail.store.labels import Label
@@ -20,7 +19,7 @@ def add_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> Json:
     tag = tag.strip()
     if not 0 < len(tag) <= LONGEST_TAG:
         raise ContrailError(f"a tag has 1 to {LONGEST_TAG} characters")
-    dataset = find.dataset(db, name)
+    dataset = dataset_named(db, name)
     column = None if column is None else column_named(Hops(Graph(db), Nodes(db)), dataset, column)
     labels.add(db, [Label(dataset.id, "tag", tag, column)])
     return dataset_json(dataset) | {"column": column, "tag": tag}
@@ -28,7 +27,7 @@ def add_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> Json:
 
 def remove_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> Json:
     """Remove a tag that was added by hand."""
-    dataset, tag = find.dataset(db, name), tag.strip()
+    dataset, tag = dataset_named(db, name), tag.strip()
     if labels.remove(db, dataset.id, "tag", tag, column):
         return dataset_json(dataset) | {"column": column, "tag": tag}
     place = repr(f"{dataset.name}.{column}" if column else dataset.name)

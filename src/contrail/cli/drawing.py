@@ -68,20 +68,23 @@ class _Tree:
         ends = ("target", "source") if direction == "up" else ("source", "target")
         self.evidence = {(edge[ends[0]], edge[ends[1]]): edge["evidence"] for edge in answer["edges"]}
         self.beyond: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        self.around_root: set[str] = set()
+        self.at_root: dict[str, set[str]] = defaultdict(set)
+        """The far side of the job that was asked about, and of those that work for it."""
         for flow in answer["flows"]:
             for dataset in flow[near]:
                 self.beyond[dataset][flow["job"]].update(flow[far])
-            if flow["job"] == self.root:
-                self.around_root.update(flow[far])
+            if self.root in self.jobs and self.jobs[flow["job"]]["depth"] == 0:
+                self.at_root[flow["job"]].update(flow[far])
 
     def lines(self) -> Iterator[Text]:
         opened: set[Branch] = set()
         # A stack of its own, since a chain may be longer than Python's.
-        stack: list[tuple[Branch, str | None, str, str]] = [((self.root, frozenset(self.around_root)), None, "", "")]
+        stack: list[tuple[Branch, str | None, str, str]] = [
+            ((self.root, frozenset(self.at_root[self.root])), None, "", "")
+        ]
         while stack:
             branch, parent, lead, indent = stack.pop()
-            children = self._children(branch)
+            children = self._children(branch) + (self._workers() if parent is None else [])
             line = Text.assemble((lead, "dim"), self._label(branch[0], parent))
             if children and branch in opened:
                 yield line.append("  (see above)", style="dim")
@@ -98,7 +101,12 @@ class _Tree:
         node, datasets = branch
         if node in self.jobs:
             return [(key, frozenset()) for key in sorted(datasets, key=lambda key: self.datasets[key]["uri"])]
-        jobs = self.beyond[node]
+        return self._branches(self.beyond[node])
+
+    def _workers(self) -> list[Branch]:
+        return self._branches({key: far for key, far in self.at_root.items() if far and key != self.root})
+
+    def _branches(self, jobs: dict[str, set[str]]) -> list[Branch]:
         return [(key, frozenset(jobs[key])) for key in sorted(jobs, key=lambda key: self.jobs[key]["name"])]
 
     def _label(self, node: str, parent: str | None) -> Text:

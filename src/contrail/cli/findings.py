@@ -1,16 +1,15 @@
 """Print the answers to impact, why, pii and unused."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from rich.filesize import decimal
 from rich.text import Text
 
-from contrail.answers.pii_report import path_text
-from contrail.answers.rounds import span_text
+from contrail.answers.wording import clock_text, how_text, listed, path_text, place_text, span_text
 from contrail.cli.terminal import counted, plain_console, printable
 from contrail.model.facets import Json
-from contrail.model.times import SECOND
+from contrail.model.times import SECOND, parse_time
 
 _CERTAINTY_STYLES = {"certain": "bold red", "possible": "yellow", "masked": "green"}
 _DIFF_STYLES = {"+": "green", "-": "red"}
@@ -23,13 +22,13 @@ Part = tuple[str | None, str]
 
 def print_impact(answer: Json) -> None:
     root = answer["root"]
-    lines = [_line(0, ("A change to", ""), (_place(root), _DATASET), (root["namespace"], "dim"), gap=" ")]
+    lines = [_line(0, ("A change to", ""), (place_text(root), _DATASET), (root["namespace"], "dim"), gap=" ")]
     tasks = [job for job in answer["jobs"] if not job["consumer"]]
     own = [each["column"] for each in answer["columns"] if each["id"] == root["id"]]
     lines += _section("Its own columns", [_line(1, (", ".join(own), ""))] if own else [])
-    lines += _section("Dashboards and other consumers", _reached(answer["consumers"], "bold", with_path=True))
-    lines += _section("Datasets", _reached(answer["datasets"], _DATASET, with_path=True))
-    lines += _section("Jobs", _reached(tasks, _JOB, with_path=False))
+    lines += _section("Dashboards and other consumers", _reached(answer["consumers"], "bold", path_text))
+    lines += _section("Datasets", _reached(answer["datasets"], _DATASET, _last_step))
+    lines += _section("Jobs", _reached(tasks, _JOB))
     counts = {"column": answer["columns"], "dataset": answer["datasets"], "job": tasks, "consumer": answer["consumers"]}
     reach = ", ".join(counted(len(items), noun) for noun, items in counts.items() if items)
     lines += [Text(), Text(f"It reaches {reach}." if reach else "Nothing that is known depends on it.", "bold")]
@@ -58,7 +57,6 @@ def print_pii(answer: Json) -> None:
         first = found[0]
         lines.append(_line(0, (first["name"], _DATASET), (first["namespace"], "dim"), _owners(first)))
         for each in found:
-            # Each step before the last is a finding further up.
             path = _last_step(each["path"])
             lines.append(_line(1, _certainty(each), (each["column"] or "(any column)", ""), (path, "dim")))
     if not lines:
@@ -67,7 +65,7 @@ def print_pii(answer: Json) -> None:
         ]
     consumers = (_line(1, _certainty(each), (each["name"], "bold"), _owners(each)) for each in answer["consumers"])
     lines += _section("Dashboards and other consumers", consumers)
-    suggested = (_line(1, (_place(each), _DATASET), (each["looks_like"], "dim")) for each in answer["suggestions"])
+    suggested = (_line(1, (place_text(each), _DATASET), (each["looks_like"], "dim")) for each in answer["suggestions"])
     lines += _section("Not tagged, but they look personal", suggested)
     _print(lines, answer)
 
@@ -100,10 +98,11 @@ def print_unused(answer: Json) -> None:
 
 
 def _last_step(path: Sequence[Json]) -> str:
+    """Each step before it has a line of its own in the same list."""
     last = path[-1]
     if not last["job"]:
         return str(last["how"])
-    return f"from {_place(path[-2])} by {last['job']['name']} ({last['how']}{', inferred' * last['inferred']})"
+    return f"from {place_text(path[-2])} by {last['job']['name']} ({how_text(last)})"
 
 
 def _idle_job(job: Json) -> Text:
@@ -112,14 +111,14 @@ def _idle_job(job: Json) -> Text:
     return _line(1, (job["name"], _JOB), (spent, ""), (doubt, "yellow"), _owners(job))
 
 
-def _reached(items: Sequence[Json], style: str, *, with_path: bool) -> Iterable[Text]:
+def _reached(items: Sequence[Json], style: str, way: Callable[[Sequence[Json]], str] | None = None) -> Iterable[Text]:
     for each in items:
         whole = {"certain": "all rows", "possible": "possibly more"}.get(each.get("whole") or "")
         is_possible = each["certainty"] == "possible"
         extent = ", ".join(filter(None, [*each.get("columns", ()), None if is_possible else whole]))
         yield _line(1, (each["name"], style), (extent, ""), ("possibly" * is_possible, "yellow"), _owners(each))
-        if with_path:
-            yield _line(3, (path_text(each["path"]), "dim"))
+        if way:
+            yield _line(3, (way(each["path"]), "dim"))
 
 
 def _causes(causes: Sequence[Json]) -> list[Text]:
@@ -143,24 +142,22 @@ def _causes(causes: Sequence[Json]) -> list[Text]:
 
 def _print(lines: list[Text], answer: Json) -> None:
     if names := answer.get("partly_seen"):
-        listed = ", ".join(names[:_MOST_LISTED]) + ", ..." * (len(names) > _MOST_LISTED)
-        lines += [Text(), _line(0, (f"Not fully seen, so they may touch more: {listed}", "yellow"))]
+        lines += [
+            Text(),
+            _line(0, (f"Not fully seen, so they may touch more: {listed(names, _MOST_LISTED)}", "yellow")),
+        ]
     if answer["truncated"]:
         lines.append(Text("There is more than is listed here.", "yellow"))
     plain_console().print(Text("\n").join(lines))
 
 
 def _section(heading: str, lines: Iterable[Text]) -> list[Text]:
-    listed = list(lines)
-    return [Text(), Text(heading, _HEADING), *listed] if listed else []
+    body = list(lines)
+    return [Text(), Text(heading, _HEADING), *body] if body else []
 
 
 def _line(indent: int, *parts: Part, gap: str = "  ") -> Text:
     return Text("  " * indent) + Text(gap).join(Text(printable(text), style) for text, style in parts if text)
-
-
-def _place(item: Json) -> str:
-    return ".".join(filter(None, [item["name"], item["column"]]))
 
 
 def _owners(item: Json) -> Part:
@@ -172,4 +169,4 @@ def _certainty(item: Json) -> Part:
 
 
 def _time(text: str) -> str:
-    return f"{text[:10]} {text[11:19]} UTC"
+    return clock_text(parse_time(text))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from contrail.answers.hops import EVERY_COLUMN, Hop, Hops, overlap
+from contrail.model.facets import Evidence
 
 MOST_DATASETS = 40
 
@@ -17,6 +18,11 @@ class ColumnPath:
     """By dataset, in lower case. None of them where the column only decides which rows a dataset gets."""
     hops: list[Hop] = field(default_factory=list)
     truncated: bool = False
+
+    @property
+    def edges(self) -> dict[tuple[int, int], Evidence]:
+        reads = {(hop.source_id, hop.job_id): hop.read_evidence for hop in self.hops}
+        return reads | {(hop.job_id, hop.target_id): hop.write_evidence for hop in self.hops if hop.target_id}
 
 
 def column_path(hops: Hops, start: Place) -> ColumnPath:

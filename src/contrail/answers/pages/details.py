@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable
 from itertools import zip_longest
-from typing import Any
 
 from sqlalchemy import select
 
 from contrail.answers import consumers, run_facts
-from contrail.answers.nodes import Nodes
-from contrail.answers.pages.subjects import by_id, labels_json, neighbours, visible_jobs
+from contrail.answers.nodes import Nodes, is_consumer, visible_jobs
+from contrail.answers.pages.subjects import by_id, labels_json, neighbours
 from contrail.answers.schema_changes import compare_schemas
 from contrail.model import facets as own
 from contrail.model.facets import Json
 from contrail.model.names import uri
 from contrail.model.times import SECOND, format_time
-from contrail.store import documents, find, history, labels
+from contrail.store import documents, find, history, ids, labels
 from contrail.store import tables as t
 from contrail.store.db import Db, Row
 from contrail.store.graph import READ, WRITE, Graph
@@ -72,9 +71,10 @@ def job(db: Db, *, id: str) -> Json:
     row = _expect(db, id, is_job=True)
     facets = history.job_facets(db, [row]).get(row.id, {})
     runs = history.runs_of_job(db, row.id, limit=_MOST_RUNS)
-    children = db.rows(_children(db, row.id).limit(_MOST_TASKS))
+    tasks = visible_jobs(db).where(t.jobs.c.parent_id == row.id, ~t.jobs.c.removed)
+    children = db.rows(tasks.order_by(t.jobs.c.name).limit(_MOST_TASKS))
     nodes = Nodes(db).load(jobs=(child.id for child in children))
-    declared = consumers.declarations(db, [row]).get(row.id)
+    used = consumers.columns_used(db, [row] if is_consumer(row) else [])
     return {
         "sql": run_facts.dig(facets, str, "sql", "query"),
         "code": {
@@ -87,14 +87,10 @@ def job(db: Db, *, id: str) -> Json:
         },
         "inputs": _linked(db, "jobs", READ, row.id),
         "outputs": _linked(db, "jobs", WRITE, row.id),
-        "uses": [{"name": use.name, "columns": use.columns} for use in (declared.reads if declared else ())],
+        "uses": [{"id": ids.public(key), "columns": columns} for (_, key), columns in used.items()],
         "tasks": [nodes.job(child.id) for child in children],
         "runs": [_run(run, detail) for run, detail in zip(runs, history.run_details(db, runs), strict=True)],
     }
-
-
-def _children(db: Db, job_id: int) -> Any:
-    return visible_jobs(db).where(t.jobs.c.parent_id == job_id, ~t.jobs.c.removed).order_by(t.jobs.c.name)
 
 
 def _expect(db: Db, text: str, *, is_job: bool) -> Row:

@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from contrail.answers.hops import Hops
-from contrail.answers.nodes import Nodes
+from contrail.answers.nodes import Nodes, visible_jobs
 from contrail.answers.pages.column_path import ColumnPath, column_path
-from contrail.answers.pages.subjects import by_id, neighbours, visible_jobs
+from contrail.answers.pages.subjects import by_id, neighbours
 from contrail.answers.pii import PII
 from contrail.answers.rounds import last_heard
-from contrail.model.facets import Json
+from contrail.model.facets import Evidence, Json
 from contrail.model.times import format_time, parse_time
 from contrail.store import documents, history, ids, labels
 from contrail.store import tables as t
@@ -60,8 +60,8 @@ def neighbourhood(
             view.open(shown, opening.side)
     if tasks and root.type == "DAG":
         del view.is_job[root.id]
-    span, heard = history.span(db), last_heard(db)
-    times = [format_time(span[0]), format_time(heard)] if span and heard else None
+    span = history.span(db)
+    times = span and [format_time(span[0]), format_time(last_heard(db) or span[1])]
     return view.to_json(path) | {"root": ids.public(root.id), "span": times}
 
 
@@ -70,7 +70,7 @@ class _View:
         self.graph, self.db, self.nodes = graph, graph.db, Nodes(graph.db)
         self.is_job: dict[int, bool] = {}
         self.public: dict[str, int] = {}
-        self.edges: dict[tuple[int, int], str] = {}
+        self.edges: dict[tuple[int, int], Evidence] = {}
         self.truncated = False
         self._pages: Counter[tuple[int, Side]] = Counter()
 
@@ -113,8 +113,7 @@ class _View:
         return {other: sorted(link.flow_ids) for other, link in found.items()}
 
     def to_json(self, path: ColumnPath | None) -> Json:
-        lit = {(hop.source_id, hop.job_id) for hop in path.hops} if path else set()
-        lit |= {(hop.job_id, hop.target_id or 0) for hop in path.hops} if path else set()
+        lit = path.edges if path else {}
         degrees = Counter(end for ends in {*self.edges, *lit} for end in ends)
         more = {
             key: [
@@ -125,7 +124,7 @@ class _View:
             for key in self.is_job
         }
         # Both ends of an edge on the path may have too many neighbours for it to be among their first.
-        edges = {ends: "observed" for ends in lit if set(ends) <= self.is_job.keys()} | self.edges
+        edges = lit | self.edges
         job_ids = [key for key, is_job in self.is_job.items() if is_job]
         dataset_ids = [key for key, is_job in self.is_job.items() if not is_job]
         self.nodes.load(dataset_ids, job_ids)

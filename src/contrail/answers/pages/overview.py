@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 from sqlalchemy import func, select
@@ -9,8 +10,7 @@ from sqlalchemy import func, select
 from contrail.answers import consumers, run_facts
 from contrail.answers.hops import Hops
 from contrail.answers.impact import CERTAIN, moves
-from contrail.answers.nodes import Nodes, is_consumer, is_xcom
-from contrail.answers.pages.subjects import visible_jobs
+from contrail.answers.nodes import Nodes, is_consumer, is_xcom, visible_jobs
 from contrail.answers.rounds import MINUTE, last_heard, rounds_of
 from contrail.answers.trails import Move, Spread, Trail
 from contrail.answers.why.timing import standstill
@@ -26,22 +26,25 @@ _MOST_TROUBLES = 25
 _MOST_SUSPECTS = 200
 _MOST_REACHED = 200
 _MOST_LISTED = 12
-_RECENT_EVENTS = 2000
+_RECENT_EVENTS = 500
+_RECENT_JOBS = 100
+_RECENT_WRITES = 300
 _FORGOTTEN_AFTER = 45 * DAY
 
 
 def overview(db: Db) -> Json:
     """The jobs whose last run failed or that are late, each with what it reaches; and some places to start from."""
     clock, nodes = last_heard(db), Nodes(db)
-    troubles = [*_failed(db), *_late(db, clock)] if clock else []
+    troubles = list(islice(chain(_failed(db), _late(db, clock)), _MOST_TROUBLES + 1)) if clock else []
     listed = troubles[:_MOST_TROUBLES]
     hops, owners = Hops(Graph(db), nodes), nodes.owners_of_jobs([job.id for job, _ in listed])
     described = [nodes.job(job.id) | what | {"owners": owners[job.id]} | _reach(hops, job) for job, what in listed]
     declared = visible_jobs(db).where(t.jobs.c.namespace_id == ids.namespace_id(consumers.NAMESPACE))
     boards = [job.id for job in db.rows(declared.order_by(t.jobs.c.name).limit(_MOST_LISTED))]
-    dag_ids, written = _recent(db)
-    nodes.load(written, [*boards, *dag_ids])
+    dag_ids, written = _recent(nodes, has_runs=clock is not None)
+    nodes.load(jobs=[*boards, *dag_ids])
     return {
+        "is_empty": history.span(db) is None,
         "last_heard": format_time(clock),
         "troubles": sorted(described, key=lambda each: not each["consumers"]),
         "more_troubles": len(troubles) > len(listed),
@@ -61,14 +64,8 @@ def _failed(db: Db) -> Iterator[tuple[Row, Json]]:
     for job in db.rows(query.limit(_MOST_TROUBLES + 1)):
         for detail in history.run_details(db, history.runs_of_job(db, job.id, limit=1)):
             error = run_facts.error(detail)
-            yield (
-                job,
-                {
-                    "trouble": "failed",
-                    "evidence": error and error.splitlines()[0],
-                    "log_url": run_facts.log_url(detail),
-                },
-            )
+            evidence = error and error.splitlines()[0]
+            yield job, {"trouble": "failed", "evidence": evidence, "log_url": run_facts.log_url(detail)}
 
 
 def _late(db: Db, clock: int) -> Iterator[tuple[Row, Json]]:
@@ -98,17 +95,21 @@ def _reach(hops: Hops, job: Row) -> Json:
     }
 
 
-def _recent(db: Db) -> tuple[list[int], dict[int, int]]:
-    """The DAGs and the written datasets of the latest events."""
+def _recent(nodes: Nodes, *, has_runs: bool) -> tuple[list[int], dict[int, int]]:
+    """The DAGs and the written datasets of the latest events. Before any run, the datasets that jobs declare."""
+    db, job = nodes.db, t.jobs.c
     latest = select(t.events.c.job_id).order_by(t.events.c.at.desc()).limit(_RECENT_EVENTS)
-    active = visible_jobs(db).where(t.jobs.c.last_run_at.is_not(None))
+    active = visible_jobs(db).with_only_columns(job.id, job.type)
     # A limited reader's DAGs may be missing from the latest events of all.
-    active = active.where(t.jobs.c.id.in_(latest)) if db.dags is None else active
-    jobs = db.rows(active.order_by(t.jobs.c.last_run_at.desc()).limit(10 * _MOST_LISTED))
-    edges = Graph(db).of_jobs(WRITE, [job.id for job in jobs], _RECENT_EVENTS)
-    datasets = Nodes(db).load(edge.dataset_id for edge in edges).datasets
+    active = active.where(job.id.in_(latest)) if db.dags is None else active
+    active = active.where(job.last_run_at.is_not(None)) if has_runs else active
+    jobs = db.rows(active.order_by(job.last_at.desc()).limit(_RECENT_JOBS))
+    edges = Graph(db).of_jobs(WRITE, [each.id for each in jobs], _RECENT_WRITES)
     written: dict[int, int] = {}
     for edge in sorted(edges, key=lambda edge: -edge.last_at):
-        if edge.outcome in SUCCEEDED and not is_xcom(datasets[edge.dataset_id]):
+        if edge.outcome in SUCCEEDED or not has_runs:
             written.setdefault(edge.dataset_id, edge.last_at)
-    return [job.id for job in jobs if job.type == "DAG"][:_MOST_LISTED], dict(list(written.items())[:_MOST_LISTED])
+    datasets = nodes.load(islice(written, _RECENT_JOBS)).datasets
+    lasting = [key for key in islice(written, _RECENT_JOBS) if not is_xcom(datasets[key])]
+    dag_ids = [each.id for each in jobs if each.type == "DAG"]
+    return dag_ids[:_MOST_LISTED], {key: written[key] for key in lasting[:_MOST_LISTED]}

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 from sqlalchemy import func, select
 
-from contrail.answers.lineage import dataset_json
-from contrail.answers.nodes import Nodes, is_xcom
+from contrail.answers.nodes import Nodes, dataset_json, is_xcom
 from contrail.model.facets import Json
 from contrail.store import find
 from contrail.store import tables as t

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import select
 
 from contrail.answers import consumers, run_facts
-from contrail.answers.nodes import Nodes
+from contrail.answers.nodes import STRENGTH, Nodes, visible_jobs
 from contrail.model.facets import Evidence, Json
 from contrail.store import find, ids, labels
 from contrail.store import tables as t
@@ -16,7 +16,6 @@ from contrail.store.graph import Edge, Graph
 from contrail.store.labels import Label
 
 _ID = re.compile(r"[0-7][0-9a-f]{15}")
-_STRENGTH = {"inferred": 0, "declared": 1, "observed": 2}
 _EDGES_PER_NEIGHBOUR = 8
 """A job and a dataset are joined once for each shape of run, so this many are read at first."""
 
@@ -72,10 +71,6 @@ def by_id(db: Db, text: str) -> tuple[bool, Row]:
     raise find.NotFoundError("no dataset or job that you may see has this id")
 
 
-def visible_jobs(db: Db) -> Any:
-    return select(t.jobs).where(~t.jobs.c.hidden, find.permitted_job(db))
-
-
 def labels_json(stated: Sequence[Label], column: str | None) -> Json:
     own = [label for label in stated if (label.column or "").casefold() == (column or "").casefold()]
     tags = {(each.value.casefold(), each.detail): each for each in reversed(own) if each.kind == "tag"}
@@ -100,5 +95,5 @@ def neighbours(graph: Graph, by: str, role: str, keys: Sequence[int], limit: int
 
 
 def _neighbour(edges: Sequence[Edge]) -> Neighbour:
-    evidence = max((edge.evidence for edge in edges), key=_STRENGTH.__getitem__)
+    evidence = max((edge.evidence for edge in edges), key=STRENGTH.__getitem__)
     return Neighbour(evidence, max(edge.last_at for edge in edges), {edge.flow_id for edge in edges})

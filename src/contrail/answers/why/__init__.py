@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import get_args
 
 from contrail.answers import run_facts
+from contrail.answers.lookup import dataset_named
 from contrail.answers.nodes import Nodes, is_partly_seen
 from contrail.answers.rounds import last_heard
 from contrail.answers.trails import LONGEST_PATH
@@ -11,7 +12,7 @@ from contrail.answers.why.causes import Kind
 from contrail.answers.why.walk import Walk
 from contrail.model.facets import Json
 from contrail.model.times import format_time, now, parse_time
-from contrail.store import find, history, ids
+from contrail.store import history, ids
 from contrail.store.db import Db
 from contrail.store.graph import Graph
 
@@ -26,7 +27,7 @@ def why(db: Db, *, name: str, at: str | None = None, since: str | None = None) -
 
     `at` asks about the version of that time. Changes count from `since`, or else from the version before.
     """
-    root, heard = find.dataset(db, name), last_heard(db)
+    root, heard = dataset_named(db, name), last_heard(db)
     asked = None if at is None else parse_time(at)
     clock = asked if asked is not None else heard or now()
     graph = Graph(db, asked)

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 
 from contrail.answers.rounds import Round
 from contrail.model.facets import Json
-from contrail.model.times import SECOND, format_time
 from contrail.store.db import Row
 
 Kind = Literal[
@@ -37,5 +36,5 @@ class Reading(NamedTuple):
     """The reader's earlier rounds, and then this one."""
 
 
-def clock_text(at: int) -> str:
-    return str(format_time(at // SECOND * SECOND)).replace("T", " ").replace("Z", " UTC")
+def is_new(version: Round, since: int | None) -> bool:
+    return since is None or version.ended > since

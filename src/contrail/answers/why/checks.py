@@ -1,12 +1,14 @@
-"""Assertions that failed on a version."""
+"""What checks on a version found: assertions that failed, and row counts."""
 
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import bindparam, func, select
 
 from contrail.answers import run_facts
-from contrail.answers.rounds import Round
-from contrail.answers.why.causes import Cause, clock_text
+from contrail.answers.rounds import Round, rounds_of
+from contrail.answers.why import row_counts
+from contrail.answers.why.causes import Cause
+from contrail.answers.wording import clock_text, listed
 from contrail.store import find, history
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, unindexed
@@ -14,7 +16,6 @@ from contrail.store.graph import READ, WRITE
 
 _MOST_READERS = 200
 _MOST_RUNS = 50
-_MOST_NAMED = 5
 
 _written = t.links.alias()
 _WRITES_SOMETHING = select(_written).where(_written.c.flow_id == t.links.c.flow_id, _written.c.role == WRITE).exists()
@@ -45,25 +46,34 @@ class Checks:
         self.db = db
         self._readers = _READERS.where(find.permitted_job(db))
 
-    def failed(self, dataset: Row, written: Sequence[Round], since: int, until: int) -> Iterator[Cause]:
+    def findings(self, dataset: Row, written: Sequence[Round], since: int, until: int) -> Iterator[Cause]:
         """In the runs that wrote the version, and in each reader's last run while it lasted."""
         reads = self.db.rows(self._readers, dataset=dataset.id, since=since, until=until)
         latest = dict(sorted((job_id, at) for job_id, at in reads if at is not None))
         runs = [run for each in written for run in each.runs[:_MOST_RUNS]]
         runs += [run for job_id, at in latest.items() for run in self.db.rows(_RUNS_AT, job=job_id, at=at)]
-        failures: dict[str, Row] = {}
-        for run, detail in zip(runs, history.run_details(self.db, runs), strict=True):
-            sides = (detail.inputs, detail.outputs)
-            texts = [text for side in sides for text in run_facts.failed_assertions(side.get(dataset.id))]
-            # A test facet names no dataset, so it counts only for a run that has just this one.
-            if not texts and set(detail.outputs or detail.inputs) == {dataset.id}:
-                texts = list(run_facts.failed_tests(detail))
-            failures |= dict.fromkeys(texts, run)
-        if names := list(failures):
-            run = failures[names[0]]
-            listed = "; ".join(names[:_MOST_NAMED]) + f"; and {len(names) - _MOST_NAMED:,} more" * (
-                len(names) > _MOST_NAMED
-            )
-            what = "a check" if len(names) == 1 else f"{len(names):,} checks"
-            evidence = f"{dataset.name} failed {what} at {clock_text(run.last_at)}: {listed}."
-            yield Cause("failed_assertion", dataset.id, run.last_at, evidence, run, {"assertions": names})
+        checked = list(zip(runs, history.run_details(self.db, runs), strict=True))
+        yield from _failed_assertions(dataset, checked)
+        if meter := next(
+            (run for run, detail in checked if run_facts.is_measured(detail.inputs.get(dataset.id))), None
+        ):
+            rounds = rounds_of(self.db, meter.job_id, meter.last_at)
+            if len(rounds) > 1:
+                counts = row_counts.counted(self.db, dataset, rounds, READ, rounds[-2].ended)
+                yield from row_counts.sudden_change(dataset, counts, rounds[-2].ended)
+
+
+def _failed_assertions(dataset: Row, checked: Sequence[tuple[Row, history.RunDetail]]) -> Iterator[Cause]:
+    failures: dict[str, Row] = {}
+    for run, detail in checked:
+        sides = (detail.inputs, detail.outputs)
+        texts = [text for side in sides for text in run_facts.failed_assertions(side.get(dataset.id))]
+        # A test facet names no dataset, so it counts only for a run that has just this one.
+        if not texts and set(detail.outputs or detail.inputs) == {dataset.id}:
+            texts = list(run_facts.failed_tests(detail))
+        failures |= dict.fromkeys(texts, run)
+    if names := list(failures):
+        run = failures[names[0]]
+        what = "a check" if len(names) == 1 else f"{len(names):,} checks"
+        evidence = f"{dataset.name} failed {what} at {clock_text(run.last_at)}: {listed(names, separator='; ')}."
+        yield Cause("failed_assertion", dataset.id, run.last_at, evidence, run, {"assertions": names})

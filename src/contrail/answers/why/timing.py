@@ -6,8 +6,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from contrail.answers.rounds import MINUTE, Cadence, Round, is_slow, span_text, usual_duration
-from contrail.answers.why.causes import Cause, Reading, clock_text
+from contrail.answers.rounds import MINUTE, Cadence, Round, is_slow, usual_duration
+from contrail.answers.why.causes import Cause, Reading
+from contrail.answers.wording import clock_text, span_text
 from contrail.store.db import Row
 
 
@@ -52,6 +53,18 @@ def delays(job: Row, known: Sequence[Round], recent: Sequence[Round], reading: R
         yield cause
     elif done and (reading.since is None or done[-1].ended > reading.since):
         yield from _late_version(job, done, reading)
+
+
+def empty_runs(job: Row, dataset: Row, known: Sequence[Round], versions: Sequence[Round]) -> Iterator[Cause]:
+    """The job goes on succeeding, without the output that each of its runs used to have."""
+    good = [each for each in known if each.succeeded]
+    before = [each for each in good if each.ended <= versions[-1].ended]
+    if len(good) > len(before) > 2 and good[-1].is_fully_seen and all(each in versions for each in before):
+        evidence = (
+            f"{job.name} ran at {clock_text(good[-1].started)} without writing {dataset.name}, "
+            f"which each of its runs did until {clock_text(versions[-1].ended)}."
+        )
+        yield Cause("missing_run", job.id, good[-1].ended, evidence, good[-1].runs[0])
 
 
 def standstill(job: Row, recent: Sequence[Round], at: int) -> Cause | None:

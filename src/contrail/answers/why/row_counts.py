@@ -1,0 +1,66 @@
+"""Versions with far more or far fewer rows than usual."""
+
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from contrail.answers import run_facts
+from contrail.answers.rounds import Round
+from contrail.answers.why.causes import Cause, is_new
+from contrail.answers.wording import clock_text
+from contrail.store import history
+from contrail.store.db import Db, Row
+from contrail.store.graph import READ
+
+_USUAL_VERSIONS = 14
+_MOST_NEW_VERSIONS = 48
+_MOST_RUNS_COUNTED = 600
+
+
+def counted(db: Db, dataset: Row, rounds: Sequence[Round], role: str, since: int | None) -> list[tuple[Round, int]]:
+    """The rows that the last of these rounds read or wrote, as far as they said."""
+    new = min(sum(is_new(each, since) for each in rounds), _MOST_NEW_VERSIONS)
+    if not new:
+        return []
+    rounds = rounds[-(new + _USUAL_VERSIONS) :][-max(2, _MOST_RUNS_COUNTED // len(rounds[-1].runs)) :]
+
+    def count(some: Sequence[Round]) -> list[tuple[Round, int]]:
+        details = iter(history.run_details(db, [run for each in some for run in each.runs]))
+        totals = []
+        for each in some:
+            sides = (detail.inputs if role == READ else detail.outputs for detail in islice(details, len(each.runs)))
+            rows = [count for side in sides if (count := run_facts.row_count(side.get(dataset.id))) is not None]
+            totals += [(each, sum(rows))] if rows else []
+        return totals
+
+    newest = count(rounds[-1:])
+    return count(rounds[:-1]) + newest if newest else []
+
+
+def sudden_change(dataset: Row, counts: Sequence[tuple[Round, int]], since: int | None) -> Iterator[Cause]:
+    for position in reversed(range(1, len(counts))):
+        version, rows = counts[position]
+        earlier = [count for _, count in counts[:position]][-_USUAL_VERSIONS:]
+        if is_new(version, since) and is_sudden(rows, earlier):
+            usual = round(statistics.median(earlier))
+            verb, basis = "fell" if rows < usual else "rose", "before" if len(earlier) == 1 else "usually"
+            evidence = (
+                f"The row count of {dataset.name} {verb} to {rows:,} at {clock_text(version.ended)}. "
+                f"It was {basis} {usual:,}."
+            )
+            details = {"rows": rows, "usual": usual, "earlier": earlier}
+            yield Cause("row_count_change", dataset.id, version.ended, evidence, version.runs[0], details)
+            return
+
+
+def is_sudden(rows: int, earlier: Sequence[int]) -> bool:
+    """Far from the usual count, and far more so than the count usually strays. Steady growth is not sudden."""
+    usual = statistics.median(earlier)
+    strays = sorted(abs(count - usual) for count in earlier)
+    if rows == 0:
+        return min(earlier) > 0 or (len(earlier) > 2 and sorted(earlier)[1] > 0)
+    noise = max(usual * (0.3 if len(earlier) > 2 else 0.45), 2 * math.sqrt(usual), 2)
+    return (
+        abs(rows - usual) > max(noise, 1.5 * strays[-2 if len(strays) > 4 else -1]) and abs(rows - earlier[-1]) > noise
+    )

@@ -1,0 +1,58 @@
+"""An answer's work follows the size of the answer. SQLite counts it in steps of its virtual machine."""
+
+import pytest
+from sqlalchemy import event
+from sqlalchemy.engine import Engine
+
+from contrail.store import Store
+from tests.support import shop
+from tests.support.events import ask, load
+
+
+@pytest.fixture(scope="module")
+def stores(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("growth")
+    with Store(f"sqlite:///{folder}/small.db") as small, Store(f"sqlite:///{folder}/large.db") as large:
+        for store, datasets in ((small, 50), (large, 2000)):
+            shop.fill(store)
+            load(store, list(shop.crowd(datasets)))
+        yield small, large
+
+
+def steps(store, question, arguments):
+    taken, connections = [], set()
+
+    def count(_connection, cursor, *_):
+        connections.add(cursor.connection)
+        cursor.connection.set_progress_handler(lambda: taken.append(1), 1)
+
+    event.listen(Engine, "before_cursor_execute", count)
+    try:
+        ask(store, question, **arguments)
+    finally:
+        event.remove(Engine, "before_cursor_execute", count)
+        for connection in connections:
+            connection.set_progress_handler(None, 1)
+    return len(taken)
+
+
+@pytest.mark.parametrize(
+    ("question", "arguments"),
+    [
+        ("lineage", {"name": "dim.orders"}),
+        ("impact", {"name": "dim.orders", "column": "amount"}),
+        ("why", {"name": "daily_revenue"}),
+        ("pii", {}),
+        ("search", {"text": "revenue"}),
+        ("subject", {"id": "dim.orders"}),
+        ("neighbourhood", {"id": "dim.orders", "column": "amount"}),
+        ("dataset", {"id": "dim.orders"}),
+        ("job", {"id": "load_orders"}),
+    ],
+)
+def test_forty_times_the_store_is_no_more_work(stores, question, arguments):
+    if "id" in arguments:
+        found = ask(stores[0], "search", text=arguments["id"])
+        arguments = arguments | {"id": (found["datasets"] or found["jobs"])[0]["id"]}
+    small, large = (steps(store, question, arguments) for store in stores)
+    assert 0 < large < 1.1 * small
