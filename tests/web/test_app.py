@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from contrail.server.tokens import Tokens
 from contrail.store import Store
 from tests.support import shop, tour
+from tests.support.events import ask, event, load, run_id, when
 from tests.support.programs import free_port, running
 from tests.support.tour import card, pick
 
@@ -110,6 +111,50 @@ def test_a_tag_from_the_app_is_followed_and_can_be_removed(app):
     expect(app.get_by_role("button", name="Remove the tag pii")).to_have_count(0)
 
 
+def test_the_keyboard_keeps_its_place_when_a_control_goes_away(app):
+    pick(app, "Search", "daily_revenue")
+    app.get_by_role("button", name="Tag this dataset").press("Enter")
+    app.keyboard.press("Escape")
+    expect(app.get_by_role("button", name="Tag this dataset")).to_be_focused()
+    app.get_by_role("button", name="Show more upstream of dim.orders").press("Enter")
+    expect(node(app, "load_orders")).to_be_visible()
+    expect(node(app, "dim.orders").get_by_role("link")).to_be_focused()
+
+
+def test_a_dashboard_says_what_is_wrong_upstream_and_an_empty_chart_says_why(app):
+    card(app, "Dashboards and other consumers").get_by_role("link", name="Sales Overview").click()
+    expect(card(app, "Reads")).to_contain_text("failed runingest.extract_orders")
+    app.get_by_role("link", name="See the root cause").click()
+    app.get_by_role("link", name="Details").click()
+    expect(card(app, "Volume")).to_contain_text("The last 10 runs that wrote it reported no row count or size")
+
+
+def test_runs_without_a_duration_are_not_charted_as_zero(page, tmp_path):
+    with Store(f"sqlite:///{tmp_path / 'store.db'}") as store:
+        load(store, [event("COMPLETE", "nightly", when(day), run_id(day)) for day in range(3)])
+        job = ask(store, "search", text="nightly")["jobs"][0]["id"]
+    with serving(tmp_path) as site:
+        page.goto(f"{site}#/job/{job}/details")
+        expect(card(page, "Runs")).to_contain_text("the last 3, which sent no duration")
+        expect(card(page, "Runs").get_by_role("figure")).to_have_count(0)
+
+
+def test_a_wrong_time_in_the_address_leads_back_to_the_view(app):
+    pick(app, "Search", "daily_revenue")
+    expect(app.locator(".box")).to_have_count(4)
+    app.goto(f"{app.url}?at=soon")
+    app.get_by_role("link", name="Reset this view").click()
+    expect(app.locator(".box")).to_have_count(4)
+
+
+def test_the_graph_fits_a_phone(app):
+    app.set_viewport_size({"width": 360, "height": 740})
+    pick(app, "Search", "daily_revenue")
+    app.get_by_role("slider", name="Time").fill("100")
+    for part in (app.get_by_role("button", name="Back to now"), app.get_by_role("slider"), app.get_by_label("Legend")):
+        expect(part).to_be_in_viewport(ratio=1)
+
+
 def test_the_theme_follows_the_system_until_it_is_chosen(app):
     app.emulate_media(color_scheme="dark")
     expect(app.locator("html")).to_have_css("background-color", "rgb(14, 17, 23)")
@@ -135,9 +180,13 @@ def test_a_visitor_sees_nothing_before_logging_in_and_then_an_empty_store(page, 
     with serving(tmp_path, "--require-tokens") as site:
         page.goto(f"{site}#/")
         assert page.request.get(f"{site}api/contrail/v1/ask/overview").status == 401
+        expect(page.get_by_label("Token")).to_be_focused()
         for given, shown in (("wrong", page.get_by_role("alert")), (token, page.get_by_text("No lineage yet"))):
             page.get_by_label("Token").fill(given)
             page.get_by_role("button", name="Log in").click()
             expect(shown).to_be_visible()
+        for name, said in {"Impact": "No lineage yet", "Unused": "too little history"}.items():
+            tour.section(page, name)
+            expect(page.get_by_role("heading", name=said)).to_be_visible()
         page.get_by_role("button", name="Log out").click()
         expect(page.get_by_label("Token")).to_be_visible()

@@ -54,6 +54,7 @@ function Page({ route: { parts, query } }: { route: Route }) {
   if (section === "") return <Home />;
   return (
     <Empty title="There is no such page">
+      <p>The address may be mistyped or cut short.</p>
       <a href="#/">Go to the overview</a>
     </Empty>
   );

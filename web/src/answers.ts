@@ -88,6 +88,7 @@ export type Answers = {
   airflow_job: { id: string };
   search: { datasets: Dataset[]; columns: (Dataset & { column: string })[]; jobs: Job[] };
   overview: {
+    is_empty: boolean;
     last_heard: string | null;
     troubles: Trouble[];
     more_troubles: boolean;
@@ -123,7 +124,7 @@ export type Answers = {
     };
     inputs: Linked<Dataset>;
     outputs: Linked<Dataset>;
-    uses: { name: string; columns: string[] }[];
+    uses: { id: string; columns: string[] }[];
     tasks: Job[];
     runs: Run[];
   };
@@ -147,6 +148,7 @@ export type Answers = {
   };
   pii_report: { filename: string; media_type: string; text: string };
   unused: Limits & {
+    history_days: number;
     datasets: (Dataset &
       Owned & {
         last_written: string;

@@ -14,6 +14,7 @@ export const number = (value: number) => value.toLocaleString("en");
 export const counted = (count: number, noun: string) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const moment = (time: string | number) => absolute.format(new Date(time));
 export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
+export const fullSentence = (text: string) => sentence(/[.?!]$/.test(text) ? text : `${text}.`);
 
 export function ago(time: string) {
   const seconds = (Date.parse(time) - Date.now()) / 1000;

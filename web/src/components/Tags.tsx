@@ -1,9 +1,10 @@
 import { Plus, X } from "lucide-react";
-import { useState } from "react";
+import { type SyntheticEvent, useRef, useState } from "react";
+import { flushSync } from "react-dom";
 import type { Dataset, Tag } from "../answers";
 import { useSession, useTagging } from "../api";
-import { sentence } from "../format";
 import { Badge } from "./marks";
+import { Refusal } from "./states";
 
 const ORIGINS = { user: "Added by hand", catalog: "From the catalog file", facet: "Sent by its producer" };
 
@@ -12,13 +13,21 @@ export function Tags({ of, dataset, column }: { of: Tag[]; dataset?: Dataset; co
   const mayChange = useSession().data?.may_change;
   const tagging = useTagging();
   const [isAdding, setAdding] = useState(false);
+  const button = useRef<HTMLButtonElement>(null);
   const place = mayChange && dataset && { name: dataset.uri, column };
   const label = column ? `Tag ${column}` : "Tag this dataset";
 
-  function add(form: FormData) {
-    const tag = String(form.get("tag")).trim();
+  function add(event: SyntheticEvent<HTMLFormElement>) {
+    event.preventDefault();
+    const tag = String(new FormData(event.currentTarget).get("tag")).trim();
     if (tag && place) tagging.mutate({ ...place, tag });
-    setAdding(false);
+    close();
+  }
+
+  /** The keyboard goes on from where it was. */
+  function close() {
+    flushSync(() => setAdding(false));
+    button.current?.focus();
   }
 
   return (
@@ -34,7 +43,10 @@ export function Tags({ of, dataset, column }: { of: Tag[]; dataset?: Dataset; co
             <button
               type="button"
               aria-label={`Remove the tag ${name}`}
-              onClick={() => tagging.mutate({ ...place, tag: name, remove: true })}
+              onClick={() => {
+                tagging.mutate({ ...place, tag: name, remove: true });
+                button.current?.focus();
+              }}
             >
               <X />
             </button>
@@ -42,13 +54,13 @@ export function Tags({ of, dataset, column }: { of: Tag[]; dataset?: Dataset; co
         </Badge>
       ))}
       {place && !isAdding && (
-        <button type="button" className="add-tag" aria-label={label} onClick={() => setAdding(true)}>
+        <button ref={button} type="button" className="add-tag" aria-label={label} onClick={() => setAdding(true)}>
           <Plus />
           Tag
         </button>
       )}
       {isAdding && (
-        <form action={add}>
+        <form onSubmit={add}>
           <input
             ref={(input) => input?.focus()}
             name="tag"
@@ -57,15 +69,11 @@ export function Tags({ of, dataset, column }: { of: Tag[]; dataset?: Dataset; co
             maxLength={200}
             autoComplete="off"
             onBlur={() => setAdding(false)}
-            onKeyDown={(event) => event.key === "Escape" && setAdding(false)}
+            onKeyDown={(event) => event.key === "Escape" && close()}
           />
         </form>
       )}
-      {tagging.error && (
-        <span className="state bad" role="alert">
-          {sentence(tagging.error.message)}
-        </span>
-      )}
+      <Refusal of={tagging.error} />
     </span>
   );
 }

@@ -1,9 +1,10 @@
 import type { UseQueryResult } from "@tanstack/react-query";
-import { CloudOff, Info, type LucideIcon, SearchX, TriangleAlert } from "lucide-react";
+import { CloudOff, Info, type LucideIcon, Radar, SearchX, TriangleAlert } from "lucide-react";
 import { Component, type ReactNode } from "react";
 import type { Limits } from "../answers";
 import { statusOf } from "../api";
-import { sentence } from "../format";
+import { fullSentence } from "../format";
+import { address, useRoute } from "../route";
 
 export function Empty(props: { title: string; icon?: LucideIcon; tone?: "good" | "bad"; children?: ReactNode }) {
   const Icon = props.icon ?? SearchX;
@@ -16,13 +17,27 @@ export function Empty(props: { title: string; icon?: LucideIcon; tone?: "good" |
   );
 }
 
+export function NoLineageYet() {
+  return (
+    <Empty title="No lineage yet" icon={Radar}>
+      <p>Run a DAG in an Airflow that has Contrail installed, and it appears here.</p>
+      <p>
+        To load OpenLineage events, run <code>contrail ingest FILE</code>.
+      </p>
+    </Empty>
+  );
+}
+
 export function Failure({ error, retry }: { error: Error; retry: () => void }) {
-  const status = statusOf(error);
-  if (status === 404) {
+  const { parts, query } = useRoute();
+  const status = statusOf(error) ?? 500;
+  const message = <p>{fullSentence(error.message)}</p>;
+  // Asking again would be refused again: the way out is another address.
+  if ([400, 404, 422].includes(status)) {
     return (
-      <Empty title="Not found">
-        <p>{sentence(error.message)}.</p>
-        <a href="#/">Go to the overview</a>
+      <Empty title={status === 404 ? "Not found" : "This address does not work"}>
+        {message}
+        {query.size ? <a href={address(parts)}>Reset this view</a> : <a href="#/">Go to the overview</a>}
       </Empty>
     );
   }
@@ -33,11 +48,22 @@ export function Failure({ error, retry }: { error: Error; retry: () => void }) {
       icon={isAway ? CloudOff : TriangleAlert}
       tone="bad"
     >
-      <p>{sentence(error.message)}</p>
+      {message}
       <button type="button" onClick={() => retry()}>
         Try again
       </button>
     </Empty>
+  );
+}
+
+/** Why a button's action failed, to stand beside it. */
+export function Refusal({ of }: { of: Error | null }) {
+  return (
+    of && (
+      <span className="state bad" role="alert">
+        {fullSentence(of.message)}
+      </span>
+    )
   );
 }
 
@@ -65,7 +91,7 @@ export class Guarded extends Component<{ children: ReactNode }, { error?: Error 
 }
 
 /** What an answer could not see. */
-export function Caveats({ answer, notes = [] }: { answer: Limits; notes?: string[] }) {
+export function Caveats({ answer = {}, notes = [] }: { answer?: Partial<Limits>; notes?: string[] }) {
   const unseen = answer.partly_seen ?? [];
   const listed = unseen.slice(0, 10).join(", ") + (unseen.length > 10 ? ", …" : "");
   const all = [

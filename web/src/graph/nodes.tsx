@@ -1,7 +1,7 @@
 import { Handle, type NodeProps, Position, useReactFlow } from "@xyflow/react";
 import { ChevronDown, ChevronUp, EyeOff, Plus, ShieldAlert, Workflow } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
-import type { GraphDataset, GraphJob } from "../answers";
+import type { GraphDataset, GraphJob, Side } from "../answers";
 import { DatasetIcon, JobIcon } from "../components/links";
 import { State } from "../components/marks";
 import { ago, jobKind, shortName, shortPlace, unseenText } from "../format";
@@ -118,6 +118,12 @@ function Box({ node, name, className, isRoot, isDimmed, children }: BoxProps) {
   const flow = useReactFlow();
   const classes = ["box", className, isRoot && "root", isDimmed && "dimmed", node.lit && "lit"];
 
+  function open(side: Side, button: HTMLElement) {
+    // The button goes once all is shown, and the keyboard would start again at the top of the page.
+    if (button.matches(":focus-visible")) button.parentElement?.querySelector("a")?.focus();
+    setValues({ open: [...query.getAll("open"), `${node.id}-${side}`] });
+  }
+
   /** The Tab key may land on a node that is out of view. */
   function reveal(element: HTMLElement) {
     const own = element.getBoundingClientRect();
@@ -139,7 +145,7 @@ function Box({ node, name, className, isRoot, isDimmed, children }: BoxProps) {
           className={`more ${side}`}
           aria-label={`Show more ${SIDES[side]} of ${name}`}
           title={`Show more ${SIDES[side]}`}
-          onClick={() => setValues({ open: [...query.getAll("open"), `${node.id}-${side}`] })}
+          onClick={(event) => open(side, event.currentTarget)}
         >
           <Plus />
         </button>

@@ -1,9 +1,9 @@
-import type { Answers, Dataset, Job, Linked } from "../answers";
+import type { Answers, Dataset } from "../answers";
 import { useAnswer } from "../api";
 import { Chart } from "../components/Chart";
 import { Card, List, Table } from "../components/layout";
-import { JobLink } from "../components/links";
-import { Badge, Changes, State, When } from "../components/marks";
+import { Changes, When } from "../components/marks";
+import { Neighbours } from "../components/Neighbours";
 import { Answered } from "../components/states";
 import { Tags } from "../components/Tags";
 import { bytes, counted, moment } from "../format";
@@ -22,8 +22,8 @@ export function DatasetDetails({ dataset }: { dataset: Dataset }) {
             {details.schemas.length > 0 && <SchemaHistory schemas={details.schemas} />}
           </div>
           <div className="stack">
-            <Jobs title="Producers" of={details.producers} none="No known job writes it: it is a source." />
-            <Jobs title="Consumers" of={details.consumers} none="No known job or dashboard reads it." />
+            <Neighbours title="Producers" of={details.producers} none="No known job writes it: it is a source." />
+            <Neighbours title="Consumers" of={details.consumers} none="No known job or dashboard reads it." />
             {details.partitions.length > 0 && (
               <Card title="Partitions" hint="of the latest runs">
                 <List of={details.partitions} page={8}>
@@ -90,10 +90,16 @@ function Volume({ versions }: { versions: Details["versions"] }) {
       {bars.length ? (
         <Chart title="Volume" bars={bars} format={measure === "rows" ? (rows) => counted(rows, "row") : bytes} />
       ) : (
-        <p className="none">No run has reported how much it wrote.</p>
+        <p className="none">{whyNoVolume(versions.length)}</p>
       )}
     </Card>
   );
+}
+
+function whyNoVolume(runs: number) {
+  if (!runs) return "No known run has written it, so there is nothing to chart.";
+  const writers = runs === 1 ? "The run that wrote it" : `The last ${runs} runs that wrote it`;
+  return `${writers} reported no row count or size. Contrail takes those from a library that gives them, and never queries your data to count.`;
 }
 
 function SchemaHistory({ schemas }: { schemas: Details["schemas"] }) {
@@ -104,23 +110,6 @@ function SchemaHistory({ schemas }: { schemas: Details["schemas"] }) {
           <li key={from} className="spread">
             {change ? <Changes of={change} /> : <span>First seen, with {counted(columns, "column")}</span>}
             <time dateTime={from}>{moment(from)}</time>
-          </li>
-        )}
-      </List>
-    </Card>
-  );
-}
-
-function Jobs({ title, of, none }: { title: string; of: Linked<Job>; none: string }) {
-  return (
-    <Card title={title} count={of.items.length} hint={of.more && "and more, in the graph"}>
-      <List of={of.items} none={none} page={10}>
-        {(job) => (
-          <li key={job.id} className="spread">
-            <JobLink job={job} />
-            {job.evidence !== "observed" && <Badge>{job.evidence}</Badge>}
-            {!job.consumer && <When at={job.at} />}
-            <State of={job.state} isBare />
           </li>
         )}
       </List>

@@ -1,54 +1,45 @@
-import { CircleCheck, Radar } from "lucide-react";
+import { CircleCheck } from "lucide-react";
 import { airflowLink } from "../airflow";
 import type { Answers, Trouble } from "../answers";
 import { useAnswer, useSession } from "../api";
 import { Card, List, PageHead } from "../components/layout";
 import { DatasetLink, JobLink, OutLink } from "../components/links";
 import { Badge, Owners, State, When } from "../components/marks";
-import { Answered, Empty } from "../components/states";
-import { counted, jobKind } from "../format";
+import { Answered, NoLineageYet } from "../components/states";
+import { jobKind, number } from "../format";
 
 export function Home() {
   const overview = useAnswer("overview", {}, { refetchInterval: 30_000 });
   return (
-    <Answered to={overview}>{(answer) => (answer.last_heard ? <Overview {...answer} /> : <NothingYet />)}</Answered>
-  );
-}
-
-function NothingYet() {
-  return (
-    <Empty title="No lineage yet" icon={Radar}>
-      <title>Contrail</title>
-      <p>
-        Run a DAG in an Airflow that has Contrail installed, and it appears here. To load OpenLineage events from a
-        file, run <code>contrail ingest FILE</code>.
-      </p>
-    </Empty>
+    <Answered to={overview}>{(answer) => (answer.is_empty ? <NoLineageYet /> : <Overview {...answer} />)}</Answered>
   );
 }
 
 function Overview({ last_heard, troubles, more_troubles, consumers, dags, datasets }: Answers["overview"]) {
   const seesAll = useSession().data?.every_dag;
-  const lead = (
+  const lead = last_heard ? (
     <>
       The last run reported <When at={last_heard} />.{!seesAll && " You see only your own DAGs."}
     </>
+  ) : (
+    "No run has reported yet. This is what jobs and the catalog file declare."
   );
   return (
     <div className="page">
       <PageHead title="Overview" lead={lead} />
-      {troubles.length ? (
+      {troubles.length > 0 && (
         <Card title="Failed or late" count={troubles.length} hint={more_troubles && "and more"}>
           <List of={troubles}>{(trouble) => <TroubleRow key={trouble.id} trouble={trouble} />}</List>
         </Card>
-      ) : (
+      )}
+      {last_heard && !troubles.length && (
         <p className="all-clear">
           <CircleCheck />
           Nothing has failed, and nothing is late.
         </p>
       )}
       <div className="columns">
-        <Card title="Recently written">
+        <Card title={last_heard ? "Recently written" : "Datasets"}>
           <List of={datasets} none="No run has written a dataset yet.">
             {(dataset) => (
               <li key={dataset.id} className="spread">
@@ -106,18 +97,19 @@ function TroubleRow({ trouble }: { trouble: Trouble }) {
         <p className={trouble.trouble === "failed" ? "error-text" : undefined}>{trouble.evidence}</p>
       )}
       <div className="row chips">
-        <small>
-          {trouble.reached
-            ? `Reaches ${counted(trouble.reached, "dataset")}${trouble.truncated ? " or more" : ""}`
-            : "It writes no known dataset."}
-        </small>
+        <small>{trouble.reached ? "Reaches" : "It writes no known dataset."}</small>
         {trouble.consumers.map((consumer) => (
           <JobLink key={consumer.id} job={consumer} />
         ))}
         {trouble.datasets.map((dataset) => (
           <DatasetLink key={dataset.id} dataset={dataset} tab="why" />
         ))}
-        {unlisted > 0 && <small>and {unlisted} more</small>}
+        {unlisted > 0 && (
+          <small>
+            and {trouble.truncated && "at least "}
+            {number(unlisted)} more
+          </small>
+        )}
       </div>
     </li>
   );

@@ -1,44 +1,23 @@
 import { airflowLink } from "../airflow";
-import type { Answers, Dataset, JobSubject, Linked, Run } from "../answers";
+import type { Answers, JobSubject, Run } from "../answers";
 import { useAnswer } from "../api";
 import { Chart } from "../components/Chart";
 import { Code } from "../components/Code";
 import { Card, List } from "../components/layout";
-import { DatasetLink, JobLink, OutLink } from "../components/links";
-import { Badge, RUN_STATES, State, When } from "../components/marks";
+import { JobLink, OutLink } from "../components/links";
+import { Badge, RUN_STATES, State } from "../components/marks";
+import { Neighbours } from "../components/Neighbours";
 import { Answered, Caveats } from "../components/states";
 import { duration, moment, unseenText } from "../format";
-import { address } from "../route";
+import { ConsumerDetails } from "./ConsumerDetails";
 
 type Details = Answers["job"];
 
 export function JobDetails({ job }: { job: JobSubject }) {
   return (
     <Answered to={useAnswer("job", { id: job.id })}>
-      {(details) => (job.consumer ? <Consumer details={details} /> : <Task job={job} details={details} />)}
+      {(details) => (job.consumer ? <ConsumerDetails details={details} /> : <Task job={job} details={details} />)}
     </Answered>
-  );
-}
-
-function Consumer({ details }: { details: Details }) {
-  const used = (dataset: Dataset) =>
-    details.uses.filter((use) => use.name === dataset.name).flatMap((use) => use.columns);
-  return (
-    <div className="page">
-      <Card title="Reads" count={details.inputs.items.length}>
-        <List of={details.inputs.items}>
-          {(dataset) => (
-            <li key={dataset.id} className="spread">
-              <span className="row">
-                <DatasetLink dataset={dataset} />
-                <span className="quiet">{used(dataset).join(", ")}</span>
-              </span>
-              <a href={address(["dataset", dataset.id, "why"])}>Root cause</a>
-            </li>
-          )}
-        </List>
-      </Card>
-    </div>
   );
 }
 
@@ -49,7 +28,7 @@ function Task({ job, details }: { job: JobSubject; details: Details }) {
   return (
     <div className="page columns wide-first">
       <div className="stack">
-        <Caveats answer={{ truncated: false }} notes={unseen ? [unseen] : []} />
+        <Caveats notes={unseen ? [unseen] : []} />
         {details.sql && (
           <Card title="SQL" hint="of the latest run">
             <Code text={details.sql} language="sql" />
@@ -70,8 +49,8 @@ function Task({ job, details }: { job: JobSubject; details: Details }) {
             </List>
           </Card>
         )}
-        {job.type !== "DAG" && <Datasets title="Inputs" of={details.inputs} none={none("reads")} />}
-        {job.type !== "DAG" && <Datasets title="Outputs" of={details.outputs} none={none("writes")} />}
+        {job.type !== "DAG" && <Neighbours title="Inputs" of={details.inputs} none={none("reads")} />}
+        {job.type !== "DAG" && <Neighbours title="Outputs" of={details.outputs} none={none("writes")} />}
         <Source job={job} details={details} />
       </div>
     </div>
@@ -93,14 +72,16 @@ function Source({ job, details: { code, runs } }: { job: JobSubject; details: De
 }
 
 function Runs({ runs }: { runs: Run[] }) {
-  const bars = runs.toReversed().map((run) => ({
-    value: run.seconds ?? 0,
-    label: `${RUN_STATES[run.state].label}, ${moment(run.at)}`,
-    tone: RUN_STATES[run.state].tone,
-  }));
+  const bars = runs.toReversed().flatMap(({ seconds, state, at }) => {
+    const { label, tone } = RUN_STATES[state];
+    return seconds === null ? [] : [{ value: seconds, label: `${label}, ${moment(at)}`, tone }];
+  });
   return (
-    <Card title="Runs" hint={runs.length > 1 && `the last ${runs.length}`}>
-      {runs.length > 1 && <Chart title="Duration of runs" bars={bars} format={duration} />}
+    <Card
+      title="Runs"
+      hint={runs.length > 1 && `the last ${runs.length}${bars.length ? "" : ", which sent no duration"}`}
+    >
+      {bars.length > 1 && <Chart title="Duration of runs" bars={bars} format={duration} />}
       <List of={runs} none="It has not run yet." page={8}>
         {(run) => (
           <li key={run.id} className="stack tight">
@@ -114,22 +95,6 @@ function Runs({ runs }: { runs: Run[] }) {
               <OutLink to={airflowLink(run.log_url)}>Log</OutLink>
             </div>
             {run.error && <p className="error-text">{run.error}</p>}
-          </li>
-        )}
-      </List>
-    </Card>
-  );
-}
-
-function Datasets({ title, of, none }: { title: string; of: Linked<Dataset>; none: string }) {
-  return (
-    <Card title={title} count={of.items.length} hint={of.more && "and more, in the graph"}>
-      <List of={of.items} none={none} page={10}>
-        {(dataset) => (
-          <li key={dataset.id} className="spread">
-            <DatasetLink dataset={dataset} />
-            {dataset.evidence !== "observed" && <Badge>{dataset.evidence}</Badge>}
-            <When at={dataset.at} />
           </li>
         )}
       </List>

@@ -3,8 +3,7 @@ import { LockKeyhole } from "lucide-react";
 import { hostPage } from "../airflow";
 import { client, request } from "../api";
 import { OutLink } from "../components/links";
-import { Empty } from "../components/states";
-import { sentence } from "../format";
+import { Empty, Refusal } from "../components/states";
 import logo from "../logo.svg";
 
 /** The server marks the page where the login is that of its host. */
@@ -29,18 +28,15 @@ export function Login() {
       <h1>Log in to Contrail</h1>
       <label>
         Token
-        <input name="token" type="password" autoComplete="current-password" required />
+        {/* biome-ignore lint/a11y/noAutofocus: it is all that the page has */}
+        <input autoFocus name="token" type="password" autoComplete="current-password" required />
       </label>
-      {login.error && (
-        <p className="state bad" role="alert">
-          {sentence(login.error.message)}
-        </p>
-      )}
+      <Refusal of={login.error} />
       <button type="submit" className="primary" disabled={login.isPending}>
         Log in
       </button>
       <p className="quiet">
-        An admin makes one with <code>contrail token create</code>.
+        No token? An admin makes one with <code>contrail token create</code>
       </p>
     </form>
   );

@@ -6,8 +6,8 @@ import { Card, List, PageHead } from "../components/layout";
 import { DatasetLink, JobLink } from "../components/links";
 import { Badge, CertaintyBadge, Owners } from "../components/marks";
 import { Path } from "../components/Path";
-import { Answered, Caveats, Empty } from "../components/states";
-import { number, sentence, shortPlace } from "../format";
+import { Answered, Caveats, Empty, Refusal } from "../components/states";
+import { number, shortPlace } from "../format";
 import { address, setValues } from "../route";
 
 const MEANINGS: Record<Certainty, string> = {
@@ -26,20 +26,18 @@ async function download(format: string) {
 export function PersonalData({ query }: { query: URLSearchParams }) {
   const pii = useAnswer("pii");
   const report = useMutation({ mutationFn: download });
+  const hasAny = Boolean(pii.data?.findings.length || pii.data?.suggestions.length);
   return (
     <div className="page">
       <PageHead title="Personal data" lead="Where the data tagged pii has gone: where to look for a deletion request.">
-        {report.error && (
-          <span className="state bad" role="alert">
-            {sentence(report.error.message)}
-          </span>
-        )}
-        {["csv", "html"].map((format) => (
-          <button key={format} type="button" disabled={report.isPending} onClick={() => report.mutate(format)}>
-            <Download />
-            {format.toUpperCase()}
-          </button>
-        ))}
+        <Refusal of={report.error} />
+        {hasAny &&
+          ["csv", "html"].map((format) => (
+            <button key={format} type="button" disabled={report.isPending} onClick={() => report.mutate(format)}>
+              <Download />
+              {format.toUpperCase()}
+            </button>
+          ))}
       </PageHead>
       <Answered to={pii}>
         {(answer) => (
@@ -48,11 +46,17 @@ export function PersonalData({ query }: { query: URLSearchParams }) {
               <Findings answer={answer} only={query.get("only")} />
             ) : (
               <Empty title="Nothing is tagged pii yet" icon={ShieldQuestion}>
-                <p>Tag a column where personal data enters, and Contrail follows it from there.</p>
+                <p>
+                  Tag a column where personal data enters, on its dataset's Details tab or with{" "}
+                  <code>contrail tag</code>. Contrail follows it from there.
+                </p>
               </Empty>
             )}
             {answer.suggestions.length > 0 && <Suggestions of={answer.suggestions} />}
-            <Caveats answer={answer} notes={["Copies made by programs that send no lineage are not seen."]} />
+            <Caveats
+              answer={answer}
+              notes={hasAny ? ["Copies made by programs that send no lineage are not seen."] : []}
+            />
           </>
         )}
       </Answered>
@@ -86,7 +90,9 @@ function Findings({ answer, only }: { answer: Answers["pii"]; only: string | nul
         ))}
       </div>
       <Card title="Datasets that hold it" count={groups.size}>
-        <List of={[...groups.values()]}>{(findings) => <Holder key={findings[0].id} findings={findings} />}</List>
+        <List of={[...groups.values()]} none="None with this certainty.">
+          {(findings) => <Holder key={findings[0].id} findings={findings} />}
+        </List>
       </Card>
       {consumers.length > 0 && (
         <Card title="Dashboards and other consumers" count={consumers.length}>
@@ -145,17 +151,7 @@ function Suggestions({ of }: { of: Answers["pii"]["suggestions"] }) {
   const mayChange = useSession().data?.may_change;
   const tagging = useTagging();
   return (
-    <Card
-      title="Not tagged, but they look personal"
-      count={of.length}
-      hint={
-        tagging.error && (
-          <span className="state bad" role="alert">
-            {sentence(tagging.error.message)}
-          </span>
-        )
-      }
-    >
+    <Card title="Not tagged, but they look personal" count={of.length} hint={<Refusal of={tagging.error} />}>
       <List of={of}>
         {({ column, looks_like, ...dataset }) => (
           <li key={dataset.id + column} className="row">

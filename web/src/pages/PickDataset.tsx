@@ -2,6 +2,7 @@ import { useAnswer } from "../api";
 import { Card, List, PageHead } from "../components/layout";
 import { DatasetLink } from "../components/links";
 import { Search } from "../components/Search";
+import { NoLineageYet } from "../components/states";
 import { shortPlace } from "../format";
 
 const QUESTIONS = {
@@ -17,9 +18,17 @@ export function PickDataset({ question }: { question: keyof typeof QUESTIONS }) 
   return (
     <div className="page narrow">
       <PageHead title={title} lead={lead} />
-      <Search label={label} tab={question} />
+      {overview?.is_empty ? <NoLineageYet /> : <Search label={label} tab={question} />}
       {offered && offered.length > 0 && (
-        <Card title={troubled.length ? "Downstream of a failed or late job" : "Recently written"}>
+        <Card
+          title={
+            troubled.length
+              ? "Downstream of a failed or late job"
+              : overview?.last_heard
+                ? "Recently written"
+                : "Datasets"
+          }
+        >
           <List of={offered} page={8}>
             {(dataset) => (
               <li key={dataset.id} className="spread">

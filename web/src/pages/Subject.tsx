@@ -86,6 +86,11 @@ function DatasetHead({ dataset }: { dataset: DatasetSubject }) {
 
 function JobHead({ job }: { job: JobSubject }) {
   const unseen = unseenText(job);
+  const place = job.parent ? (
+    <a href={address(["job", job.parent.id])}>{job.parent.name}</a>
+  ) : (
+    (job.type !== "DAG" && job.dag) || job.namespace
+  );
   return (
     <>
       <div className="row">
@@ -99,12 +104,8 @@ function JobHead({ job }: { job: JobSubject }) {
       </div>
       <div className="row facts">
         <span>
-          {jobKind(job)} in{" "}
-          {job.parent ? (
-            <a href={address(["job", job.parent.id])}>{job.parent.name}</a>
-          ) : (
-            (job.type !== "DAG" && job.dag) || job.namespace
-          )}
+          {jobKind(job)}
+          {!job.consumer && <> in {place}</>}
         </span>
         {job.state && (
           <span className="row">

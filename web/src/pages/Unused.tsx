@@ -1,9 +1,10 @@
+import { History } from "lucide-react";
 import type { Answers, IdleJob } from "../answers";
 import { useAnswer } from "../api";
 import { Card, Figures, PageHead, Table } from "../components/layout";
 import { DatasetLink, JobLink } from "../components/links";
 import { Badge, Owners, When } from "../components/marks";
-import { Answered, Caveats } from "../components/states";
+import { Answered, Caveats, Empty } from "../components/states";
 import { bytes, counted, duration, number, shortName, shortPlace } from "../format";
 import { address } from "../route";
 
@@ -34,6 +35,13 @@ export function Unused({ query }: { query: URLSearchParams }) {
 
 function Waste({ answer }: { answer: Answers["unused"] }) {
   const { datasets, single_reader, jobs, upstream_jobs, totals } = answer;
+  if (!answer.history_days && !totals.datasets && !totals.single_reader) {
+    return (
+      <Empty title="There is too little history" icon={History}>
+        <p>Once jobs have run for a while, this lists what they write and nothing reads.</p>
+      </Empty>
+    );
+  }
   return (
     <>
       <Figures
@@ -50,6 +58,7 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
           of={datasets}
           headings={["Dataset", "Written by", "Last written", "Last read", ">Volume", "Owners"]}
           none="Everything that is written is also read."
+          page={15}
         >
           {(each) => (
             <tr key={each.id}>
@@ -76,7 +85,7 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
       {jobs.length > 0 && <IdleJobs title="Jobs that feed nothing else" of={jobs} />}
       {upstream_jobs.length > 0 && <IdleJobs title="Jobs that feed only those" of={upstream_jobs} />}
       <Card title="Read by one DAG only" count={totals.single_reader}>
-        <Table of={single_reader} headings={["Dataset", "Read by"]} page={10}>
+        <Table of={single_reader} headings={["Dataset", "Read by"]} none="No dataset has a single reader." page={10}>
           {(each) => (
             <tr key={each.id}>
               <td>
@@ -97,7 +106,7 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
 function IdleJobs({ title, of }: { title: string; of: IdleJob[] }) {
   return (
     <Card title={title} count={of.length}>
-      <Table of={of} headings={["Job", "Writes", ">Runs", ">Run time", "Owners"]}>
+      <Table of={of} headings={["Job", "Writes", ">Runs", ">Run time", "Owners"]} page={15}>
         {(job) => (
           <tr key={job.id}>
             <td>
