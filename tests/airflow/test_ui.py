@@ -130,3 +130,26 @@ print(ContrailPlugin.external_views[0]["href"], [name for name in sys.modules if
     heavy = [f"contrail.{name}" for name in ("server", "store", "web", "answers")]
     result = subprocess.run([sys.executable, "-c", script, *heavy], capture_output=True, text=True, check=True)
     assert result.stdout.splitlines()[-1] == "/team/contrail/ []"
+
+
+def test_the_page_is_left_out_where_it_cannot_be_shown_or_is_not_wanted():
+    script = """
+import os, sys
+from unittest import mock
+from airflow.plugins_manager import AirflowPlugin
+from contrail.airflow import ui
+
+def report():
+    print("offered", len(ui.fastapi_apps()), len(ui.external_views()))
+
+report()
+for value in ("false", "perhaps"):
+    with mock.patch.dict(os.environ, AIRFLOW__CONTRAIL__UI=value):
+        report()
+with mock.patch.dict(sys.modules, fastapi=None):
+    report()
+del AirflowPlugin.external_views  # as before Airflow 3.1
+report()
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert re.findall("^offered (.*)", result.stdout, re.MULTILINE) == ["1 4", *["0 0"] * 4]
