@@ -79,7 +79,7 @@ def test_migrate_moves_values_and_gc_adopts_what_is_left(airflow):
     assert moved == {"moved": 2, "unchanged": MANY, "running": 0, "left_behind": 1, "failures": []}
     assert len(files_in(airflow.home / "new")) == 2
     report = airflow.run("contrail", "xcom", "gc", "--adopt", "--min-age", "0").stdout
-    assert "--delete would delete 1 objects" in report
+    assert "--delete would delete 1 object:" in report
     new, old = answer(airflow, "gc", "--adopt", "--min-age", "0", "--delete")["paths"]
     assert (new["counts"], old["deleted"], files_in(airflow.home / "old" / "writer")) == ({"live": 2}, 1, [])
 

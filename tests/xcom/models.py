@@ -98,6 +98,11 @@ class Order(pydantic.BaseModel, extra="allow"):
     _seen: int = 0
 
 
+class Batch(pydantic.BaseModel, Generic[T]):
+    items: list[T]
+    sent: dt.datetime | None = None
+
+
 class Pair(NamedTuple):
     left: Any
     right: Any

@@ -1,6 +1,7 @@
 """Count and check the XComs that rows hold or refer to."""
 
 import json
+import pprint
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
@@ -91,15 +92,29 @@ def _check_stock(xcoms: XComs, place: Place) -> None:
         raise XComError(f"Cannot read the XCom object {place.url}: {error}") from None
 
 
-def describe(xcoms: XComs, row: Row) -> dict[str, Any]:
-    """What is known of an XCom without reading its object."""
+def latest_row(rows_of_task: Iterable[Row], key: str, map_index: int) -> Row:
+    """Airflow 3.4 keeps those of earlier tries too."""
+    rows = list(rows_of_task)
+    if matching := [row for row in rows if (row.key, row.map_index) == (key, map_index)]:
+        return max(matching, key=lambda row: row.written)
+    others = ", ".join(f"--key {row.key!r} --map-index {row.map_index}" for row in rows[:5])
+    raise XComError(f"That task has no such XCom. It has: {others}" if rows else "That task has no XComs")
+
+
+def describe(xcoms: XComs, row: Row, *, with_value: bool) -> dict[str, Any]:
+    """What the row tells, and its `value` as text, or else the `problem` with reading that."""
     facts: dict[str, Any] = {**row.origin._asdict(), "map_index": row.map_index, "key": row.key}
     facts["written"] = row.written.isoformat()
     if reference := Reference.from_stored(row.stored):
-        known = {name: fact for name, fact in vars(reference).items() if fact is not None}
-        shown: dict[str, Any] = {
-            name: known[name] for name in ("type", "shape", "bytes", "stored_bytes", "key_id") if name in known
-        }
-        return {**facts, "format": "contrail", "location": reference.url or "database", **shown}
-    place = xcoms.locate(row.stored)
-    return {**facts, "format": "stock" if place else "json", "location": place.url if place else "database"}
+        facts |= {"format": "contrail", "location": reference.url or "database"}
+        names = ("type", "shape", "bytes", "stored_bytes", "key_id")
+        facts |= {name: fact for name in names if (fact := getattr(reference, name)) is not None}
+    else:
+        place = xcoms.locate(row.stored)
+        facts |= {"format": "stock" if place else "json", "location": place.url if place else "database"}
+    if with_value:
+        try:
+            facts["value"] = pprint.pformat(xcoms.pull(row.stored), width=120, compact=True, sort_dicts=False)
+        except XComError as error:  # such as a class that only the DAG's own file defines
+            facts["problem"] = str(error)
+    return facts

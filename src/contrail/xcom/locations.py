@@ -90,7 +90,6 @@ class ObjectName(NamedTuple):
 
     origin: Origin | None
     owner: str | None
-    is_stock: bool
     depth: int  # folders above the file: three, unless it belongs to another base path further down
 
     @classmethod
@@ -99,10 +98,10 @@ class ObjectName(NamedTuple):
         *folders, file = name.split("/")
         if own := _OWN_FILE.fullmatch(file):
             is_certain = len(folders) == 3 and not any(_SHORTENED in folder for folder in folders)
-            return cls(Origin(*map(_unescape, folders)) if is_certain else None, own["owner"], False, len(folders))
+            return cls(Origin(*map(_unescape, folders)) if is_certain else None, own["owner"], len(folders))
         if stock := _STOCK_FILE.search(name):
             folders = name[: stock.start() - 1].split("/")
-            return cls(Origin(*folders) if len(folders) == 3 else None, None, True, len(folders))
+            return cls(Origin(*folders) if len(folders) == 3 else None, None, len(folders))
         return None
 
 

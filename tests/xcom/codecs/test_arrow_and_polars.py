@@ -60,3 +60,8 @@ def test_polars_frame_of_several_slices_comes_back(round_trip):
 def test_polars_object_column_keeps_its_place_and_values(round_trip):
     got = round_trip(pl.DataFrame([pl.Series("o", [{1}, (2,)], dtype=pl.Object), pl.Series("n", [1, 2])]))
     assert (got.dtypes, got.rows()) == ([pl.Object, pl.Int64], [({1}, 1), ((2,), 2)])
+
+
+def test_polars_schema_comes_back(round_trip):
+    schema = pl.Schema({"state": pl.Enum(["b", "a"]), "times": pl.List(pl.Datetime("ms", "UTC"))})
+    assert_same(round_trip(schema), schema)

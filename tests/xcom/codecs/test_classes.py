@@ -1,7 +1,11 @@
 import collections
 import dataclasses
 import datetime as dt
+import sys
+import time
+import types
 from decimal import Decimal
+from typing import Any
 
 import pytest
 
@@ -46,6 +50,48 @@ def test_model_keeps_aliases_secrets_extras_private_attributes_and_what_was_set(
     assert got == order
     assert (got.token.get_secret_value(), got.gift, got._seen, str(got.lines[0].price)) == ("hush", (1, 2), 4, "1.10")
     assert got.model_fields_set == {"lines", "link", "token", "gift"}
+
+
+@pytest.mark.parametrize("sent", ["2025-01-01T00:00:00Z", "2025-01-01T00:00:00-03:30"])
+def test_time_that_a_model_has_parsed_keeps_its_zone(round_trip, sent):
+    batch = models.Batch(items=[], sent=sent)
+    assert_same(round_trip(batch).sent, batch.sent)
+
+
+@pytest.mark.parametrize("argument", [int, Any, models.Line, models.Batch[str]])
+def test_generic_model_keeps_its_arguments(round_trip, argument):
+    assert_same(round_trip(models.Batch[argument](items=[])), models.Batch[argument](items=[]))
+
+
+def test_generic_model_with_a_composed_argument_is_told_to_take_a_name(xcoms):
+    with pytest.raises(UnstorableValue, match=r"argument list\[int\]. Give it a name"):
+        push(xcoms, models.Batch[list[int]](items=[]))
+
+
+def import_dag_file(monkeypatch):
+    module = types.ModuleType(f"unusual_prefix_{'0a' * 20}_my-dag")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    exec("import enum\nclass State(enum.Enum):\n    NEW = 1", vars(module))
+    return module
+
+
+def test_class_of_a_dag_file_that_was_imported_again_comes_back_as_the_task_knows_it(monkeypatch):
+    first, _ = import_dag_file(monkeypatch), import_dag_file(monkeypatch)
+    xcoms = make_xcoms(host=FakeHost(allowed="unusual_prefix_*_my-dag.State"))
+    assert xcoms.pull(push(xcoms, first.State.NEW)) is first.State.NEW
+
+
+def test_advice_for_a_class_of_a_dag_file_holds_wherever_that_file_is(xcoms, monkeypatch):
+    with pytest.raises(UnstorableValue, match=r"Add unusual_prefix_\*_my-dag.State to"):
+        push(xcoms, import_dag_file(monkeypatch).State.NEW)
+
+
+@pytest.mark.parametrize(
+    ("value", "advice"), [(time.gmtime(0), "plain data"), ({}.keys(), r"`list\(value\)`"), (zip(), r"`list\(value\)`")]
+)
+def test_advice_is_of_use(xcoms, value, advice):
+    with pytest.raises(UnstorableValue, match=advice):
+        push(xcoms, value)
 
 
 def test_class_with_its_own_serializer_is_given_its_exact_data_and_version(round_trip):

@@ -22,6 +22,7 @@ VALUES = [
     *(pendulum.date(2024, 2, 29), pendulum.time(1, 2), pendulum.timezone("Asia/Tokyo"), ZoneInfo("UTC")),
     *(pendulum.duration(years=1, months=2, days=3, microseconds=4), pendulum.duration(days=-1, hours=1)),
     pendulum.datetime(2024, 3, 1) - pendulum.datetime(2023, 1, 31),
+    *(TWICE.isocalendar(), pendulum.SUNDAY),
     relativedelta.relativedelta(months=1, day=31, weekday=relativedelta.FR(-1)),
 ]
 

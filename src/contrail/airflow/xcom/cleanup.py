@@ -35,7 +35,7 @@ def cleanup_dag(
     }
 
     def collect_garbage() -> dict[str, dict[str, int]]:
-        with _row_source(conn_id) as source:
+        with row_source(None if compat.IS_AIRFLOW_2 else conn_id) as source:
             reports = collect(configured_xcoms(), source, delete=delete, adopt=adopt, min_age=min_age)
         for report in reports:
             for verdict, entries in report.entries.items():
@@ -53,8 +53,9 @@ def cleanup_dag(
 
 
 @contextlib.contextmanager
-def _row_source(conn_id: str) -> Iterator[RowSource]:
-    if compat.IS_AIRFLOW_2:
+def row_source(conn_id: str | None) -> Iterator[RowSource]:
+    """The API server that the connection names, or with none, the database."""
+    if not conn_id:
         from contrail.airflow.xcom.database import DatabaseRows
 
         yield DatabaseRows()

@@ -33,6 +33,8 @@ def command(
 
 
 def describe(result: dict[str, Any]) -> str:
+    from contrail.cli.terminal import printable
+
     files = result.get("files", {})
     sections = {
         "Reads": result["inputs"] + files.get("inputs", []),
@@ -43,13 +45,8 @@ def describe(result: dict[str, Any]) -> str:
         ],
         "Unresolved": [f"line {item['line']}: {item['reason']}" for item in result["unresolved"]],
     }
-    blocks = ["\n  ".join([f"{title}:", *map(_printable, lines)]) for title, lines in sections.items() if lines]
+    blocks = ["\n  ".join([f"{title}:", *map(printable, lines)]) for title, lines in sections.items() if lines]
     return "\n".join(blocks) or "The script reads and writes nothing."
-
-
-def _printable(text: str) -> str:
-    """A quoted name may hold control characters, which a terminal would obey."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def _read(path: Path) -> str:

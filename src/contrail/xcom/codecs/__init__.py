@@ -2,8 +2,9 @@
 
 import functools
 import importlib
+import io
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, MappingView
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from contrail.xcom.errors import UnstorableValue, XComError
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 _FAMILIES = {
     0: ("builtin", {"builtins", "collections", "array", "types"}),
     1: ("standard", {"decimal", "fractions", "ipaddress", "pathlib", "re", "uuid"}),
-    2: ("times", {"datetime", "zoneinfo", "pendulum", "pytz", "dateutil"}),
+    2: ("times", {"datetime", "zoneinfo", "pendulum", "pytz", "dateutil", "pydantic_core"}),
     3: ("classes", set()),
     4: ("numpy_arrays", {"numpy"}),
     5: ("pandas_frames", {"pandas"}),
@@ -69,6 +70,8 @@ def for_type(kind: type, host: Host) -> tuple[int, Codec]:
         return _AIRFLOW, by_name(_AIRFLOW, "serialized")
     if codec := _find(_CLASSES, kind):
         return _CLASSES, codec
+    if issubclass(kind, Iterator | MappingView) and not issubclass(kind, io.IOBase):
+        raise UnstorableValue(f"a {kind.__name__} holds no items of its own. Push `list(value)`.")
     raise UnstorableValue(
         f"a {class_name(kind)} would not come back as it is. Convert it to plain data, make its class a dataclass, "
         "or give that a `serialize()` method and a static `deserialize(data, version)`."

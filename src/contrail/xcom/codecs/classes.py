@@ -10,9 +10,10 @@ import dataclasses
 import enum
 import functools
 import pkgutil
+import re
 from collections.abc import Callable
 from types import MemberDescriptorType
-from typing import Any
+from typing import Any, get_origin
 
 from contrail.xcom.codecs import Codec, class_name
 from contrail.xcom.encoding import Decoder, Encoder
@@ -36,12 +37,20 @@ _FILLED_BASES: dict[type, Callable[[Any], Any]] = {
     set: set,
 }
 _HEAP_TYPE = 1 << 9
+_DAG_MODULE = re.compile(r"unusual_prefix_[0-9a-f]{40}")  # Airflow's name for a DAG's file holds a hash of its path
+_TYPE_ARGUMENTS = {kind.__name__: kind for kind in (bool, bytes, dict, float, int, list, str, tuple, Any)}
+
+# `airflow dags test` imports a DAG's file again, while its tasks go on using the classes of the first import.
+_superseded: dict[str, type] = {}
 
 
 def _import_path(kind: type) -> str | None:
     """The name by which another process finds this very class."""
     with contextlib.suppress(ImportError, AttributeError, ValueError):
-        if _resolve(path := f"{kind.__module__}:{kind.__qualname__}") is kind:
+        if (found := _resolve(path := f"{kind.__module__}:{kind.__qualname__}")) is kind:
+            return path
+        if _DAG_MODULE.match(path) and class_name(found) == class_name(kind):
+            _superseded[path] = kind
             return path
     return None
 
@@ -52,22 +61,38 @@ def _resolve(path: str) -> Any:
     return functools.reduce(getattr, name.split("."), __import__(module, fromlist=["_"]))
 
 
-def _name(kind: type, host: Host) -> str:
+def _name(kind: type, host: Host) -> str | list[Any]:
+    """A class's path. For a generic model, such as `Page[int]`, its origin's and then its arguments'."""
+    generic = getattr(kind, "__pydantic_generic_metadata__", {})
+    if generic.get("origin"):
+        return [_name(generic["origin"], host), *(_argument_name(each, host) for each in generic["args"])]
     if not (path := _import_path(kind)):
         raise UnstorableValue(
             f"its class {class_name(kind)} cannot be imported by that name. Define it at the top level of a module."
         )
     if not host.may_load(class_name(kind)):
-        raise UnstorableValue(f"no task may load its class. Add {class_name(kind)} to {_SETTING}.")
+        pattern = _DAG_MODULE.sub("unusual_prefix_*", class_name(kind))
+        raise UnstorableValue(f"no task may load its class. Add {pattern} to {_SETTING}.")
     return path
 
 
-def _load(path: str, host: Host, handles: Callable[[type], bool]) -> Any:
+def _argument_name(argument: Any, host: Host) -> str | list[Any]:
+    if argument in _TYPE_ARGUMENTS.values():
+        return str(argument.__name__)
+    if not isinstance(argument, type) or get_origin(argument):
+        raise UnstorableValue(f"its class has the argument {argument}. Give it a name: `class Name(Model[...])`.")
+    return _name(argument, host)
+
+
+def _load(path: str | list[Any], host: Host, handles: Callable[[type], bool]) -> Any:
+    if isinstance(path, list):
+        arguments = [_TYPE_ARGUMENTS.get(str(each)) or _load(each, host, lambda _: True) for each in path[1:]]
+        return _load(path[0], host, _is_model)[tuple(arguments)]
     name = path.replace(":", ".")
     if not host.may_load(name):
         raise XComError(f"it holds a {name}, which {_SETTING} does not permit")
     try:
-        kind = _resolve(path)
+        kind = _superseded.get(path) or _resolve(path)
     except (ImportError, AttributeError) as error:
         raise XComError(f"it holds a {name}, which cannot be imported here ({error})") from error
     # A permitted module also holds whatever it has imported.
@@ -84,10 +109,15 @@ def _codec(
     label: Callable[[Any, int], str] = lambda value, index: "",
 ) -> Codec:
     """A codec whose first part names the class. `join` is given the class and the other parts."""
+
+    def split_with_name(value: Any, out: Encoder) -> list[Any]:
+        parts = split(value)  # first, so that nobody is told to permit a class that cannot be stored
+        return [_name(type(value), out.host), *parts]
+
     return Codec(
         name,
         handles,
-        lambda value, out: [_name(type(value), out.host), *split(value)],
+        split_with_name,
         lambda parts, source: join(_load(parts[0], source.host, handles), *parts[1:]),
         label,
     )

@@ -60,5 +60,6 @@ def _refuse_query(*_: object) -> list[Any]:
 CODECS = [
     Codec("DataFrame", exactly(pl.DataFrame), _split_frame, _join_frame),
     simple("Series", pl.Series, lambda series: [series.to_frame()], lambda frame: frame.to_series()),
+    simple("Schema", pl.Schema, lambda schema: [pl.DataFrame(schema=schema)], lambda frame: frame.schema),
     Codec("LazyFrame", exactly(pl.LazyFrame), _refuse_query, _refuse_query),
 ]

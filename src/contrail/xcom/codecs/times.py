@@ -1,4 +1,4 @@
-"""Dates, times and zones: the standard library's, pendulum's, pytz's and dateutil's. Imports none of the three."""
+"""Dates, times and zones: the standard library's, and without importing them, other libraries'."""
 
 import datetime as dt
 import importlib
@@ -92,6 +92,10 @@ def _join_tzfile(_: Any, name: str) -> Any:
     return zone
 
 
+def _join_pydantic_zone(kind: Any, offset: dt.timedelta) -> Any:
+    return kind(int(offset.total_seconds()))
+
+
 CODECS = [
     simple("date", dt.date, _split_date, dt.date),
     simple("time", dt.time, _split_time, lambda *parts: _with_fold(dt.time, *parts)),
@@ -104,6 +108,14 @@ CODECS = [
         lambda offset, *name: dt.timezone(dt.timedelta(microseconds=offset), *name),
     ),
     simple("ZoneInfo", zoneinfo.ZoneInfo, _zone_key, zoneinfo.ZoneInfo),
+    simple(
+        "IsoCalendarDate",
+        type(dt.date.min.isocalendar()),
+        list,
+        lambda *parts: dt.date.fromisocalendar(*parts).isocalendar(),
+    ),
+    _foreign("pydantic_core._pydantic_core.TzInfo", lambda zone: [zone.utcoffset(None)], _join_pydantic_zone),
+    _foreign("pendulum.day.WeekDay", lambda day: [day.value]),
     _foreign("pendulum.date.Date", _split_date),
     _foreign("pendulum.time.Time", _split_time, _with_fold),
     _foreign("pendulum.datetime.DateTime", _split_datetime, _with_fold),
