@@ -6,3 +6,5 @@
   files: (?i)\.(py|sql|hql)$
   # One process sees a DAG together with the SQL files that it names.
   require_serial: true
+  # Warnings do not fail, and pre-commit hides the output of a hook that passes.
+  verbose: true

@@ -355,3 +355,28 @@ def test_the_store_shows_only_the_permitted_dags(known):
     assert answers.ask(known, "tables", {"names": ["mart.countries"]}, dags=["sales"])["tables"] == {
         "mart.countries": []
     }
+
+
+BUILT_UNSEEN = {
+    "dags/feeds.py": "from names import FEEDS\nfor t in FEEDS:\n    SQLExecuteQueryOperator(sql=f'TRUNCATE {t.name}')",
+    "dags/names.py": "import acme\nFEEDS = acme.feeds('eu', 'us')",
+}
+
+
+@pytest.mark.parametrize(("old", "new", "is_reported"), [("'eu', ", "", True), ("'us')", "'us')  # both", False)])
+def test_a_change_to_code_that_builds_sql_out_of_sight_is_reported(repository, known, old, new, is_reported):
+    repository.start(FILES | BUILT_UNSEEN)
+    repository.edit("dags/names.py", old, new)
+    assert ("is not in the code" in reasons(report_of(repository, known))) == is_reported
+
+
+def test_a_removed_table_of_unknown_name_is_not_said_to_have_no_reader(repository, known):
+    repository.start(FILES | {"dags/feeds.py": "SQLExecuteQueryOperator(sql=f'INSERT INTO {NAME} (a) VALUES (1)')"})
+    repository.commit({"dags/feeds.py": None})
+    report = report_of(repository, known)
+    assert report["changes"] == [] and "is not in the code" in reasons(report)
+
+
+def test_the_heading_counts_possible_breaks_where_none_is_certain(repository, review):
+    repository.commit({"dags/sql/load.sql": None})
+    assert as_markdown(review()).startswith("## Contrail check: 1 possible break\n")

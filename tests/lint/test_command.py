@@ -45,6 +45,13 @@ def test_sarif(write):
     assert result["locations"] == [{"physicalLocation": place}]
 
 
+def test_a_sarif_message_holds_no_placeholder_and_no_link(write):
+    write({"dag.py": "KubernetesPodOperator(task_id='{0} [here](1)')"})
+    (result,) = json.loads(run(".", "--format", "sarif").stdout)["runs"][0]["results"]
+    assert result["message"]["text"].startswith("Task '{{0}} [here] (1)' runs")
+    assert "inlets=[...]" in result["message"]["text"]
+
+
 def test_names_are_printed_as_text(write):
     write({"[red]\x1b[2J_dag.py": "KubernetesPodOperator(task_id='[bold]x')"})
     output = run(".").stdout

@@ -20,8 +20,9 @@ def _blocks(report: Json) -> Iterator[str]:
     by_verdict = {
         name: [each for each in report["changes"] if each["verdict"] == name] for name in (*_HEADINGS, "unread")
     }
-    count = len(by_verdict["break"])
-    outcome = "no break found" if not count else "1 breaking change" if count == 1 else f"{count} breaking changes"
+    count = len(by_verdict["break"] or by_verdict["possible"])
+    what = "breaking change" if by_verdict["break"] else "possible break"
+    outcome = f"{count} {what}{'s' * (count > 1)}" if count else "no break found"
     yield f"## Contrail check: {outcome}"
     yield f"Changed Python and SQL files since {_code(report['base'][:10])}: {len(report['files'])}."
     for verdict, heading in _HEADINGS.items():

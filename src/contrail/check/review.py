@@ -11,13 +11,12 @@ from contrail.check.git import Repository
 from contrail.check.names import Ask, KnownTables, known_ending
 from contrail.check.personal_data import Exposure, new_exposures
 from contrail.check.readers import Readers
-from contrail.check.revision import Revision
+from contrail.check.revision import Revision, name_in_code
 from contrail.lint.files import Patterns, is_lintable
 from contrail.lint.findings import Place
 from contrail.lint.reading.project import read_from_disk
 from contrail.lint.reading.scripts import readable
 from contrail.lint.reading.situations import MOST_SITUATIONS
-from contrail.lint.reading.source import is_sql_file
 from contrail.lint.settings import find_settings
 from contrail.model.facets import Json
 
@@ -57,7 +56,8 @@ class Review:
                 base.resolve(known)
                 head.resolve(known)
                 readers = Readers(base, head, known, ask)
-                for change in Comparison(base, head, known).changes():
+                # A table whose name is not in the code is among the blind spots.
+                for change in (each for each in Comparison(base, head, known).changes() if known_ending(each.table)):
                     if not change.selected_by or change.selected_by.is_known_task:
                         changes.append(self._change_json(change, readers.of(change), allowed))
                     doubts += [(change.place, doubt) for doubt in _doubts_of_the_store(change, readers)]
@@ -80,7 +80,7 @@ class Review:
         """With the files that import these, or name them as templates."""
         found, newest = set(paths), paths
         for _ in range(_IMPORT_DEPTH):
-            newest = self._wanted(self._git.mentioning(map(_name_in_code, newest))) - found
+            newest = self._wanted(self._git.mentioning(map(name_in_code, newest))) - found
             found |= newest
         self._base.add(found)
         self._head.add(found)
@@ -98,7 +98,9 @@ class Review:
             if (source := head.sources.get(path)) and source.works:
                 yield from ((place, f"only {MOST_SITUATIONS} rounds of this were read") for place in source.cut_short)
         added = only_in(head, base)
-        for unit in added:
+        reached = head.with_importers({path for path in self._code if head.code_of(path) != base.code_of(path)})
+        # Where code that cannot be followed builds SQL, a change to that code leaves the SQL looking the same.
+        for unit in {*added, *(each for each in head.units if each.path in reached and each.is_built_unseen)}:
             yield from unit.blind_spots()
             for key, output in unit.outputs.items():
                 if output.has_unknown_columns:
@@ -153,10 +155,6 @@ def fails(report: Json, *, strict: bool) -> bool:
     verdicts = {change["verdict"] for change in report["changes"]}
     has_doubts = "possible" in verdicts or report["personal_data"] or report["not_analysed"]
     return "break" in verdicts or bool(strict and has_doubts)
-
-
-def _name_in_code(path: Path) -> str:
-    return path.name if is_sql_file(path) else path.parent.name if path.stem == "__init__" else path.stem
 
 
 def _doubts_of_the_store(change: Change, readers: Readers) -> Iterator[str]:

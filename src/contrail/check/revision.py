@@ -74,6 +74,25 @@ class Revision:
         tasks = (each for each in source.tasks if each not in self._abandoned) if source else ()
         return any(each.task_id == unit.work.task_id and not each.is_empty for each in tasks)
 
+    def code_of(self, path: Path) -> str | None:
+        """A Python file, apart from its comments and layout."""
+        source = self.sources.get(path)
+        return ast.dump(source.module.tree) if source and source.module else None
+
+    def with_importers(self, paths: set[Path]) -> set[Path]:
+        """These files, and those that import them, directly or not."""
+        imports = {
+            path: {part for alias in module.nodes(ast.alias) for part in module.imported_name(alias).split(".")}
+            for path, source in self.sources.items()
+            if (module := source.module)
+        }
+        found: set[Path] = set()
+        while paths:
+            found |= paths
+            names = set(map(name_in_code, paths))
+            paths = {path for path, imported in imports.items() if imported & names} - found
+        return found
+
     def loose_sql(self, path: Path) -> Iterator[tuple[str, Place]]:
         """The strings of a file that look like SQL, and that no task is seen to run."""
         source = self.sources.get(path)
@@ -86,6 +105,10 @@ class Revision:
                 if looks_like_sql(text) and text.split()[0] != text.split()[0].capitalize() and start not in run:
                     whole = module.parents[node] if isinstance(module.parents[node], ast.JoinedStr) else node
                     yield ast.unparse(whole), Place(path, node.lineno)
+
+
+def name_in_code(path: Path) -> str:
+    return path.name if is_sql_file(path) else path.parent.name if path.stem == "__init__" else path.stem
 
 
 class _Catalog:

@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 
 from contrail.check.names import key_of, known_ending
 from contrail.lint.findings import Place
-from contrail.lint.reading.holes import has_hole, shown
+from contrail.lint.reading.holes import HOLE, has_hole, shown
 from contrail.lint.reading.scripts import Script, analyse, has_stand_in, net_effect, readable
 from contrail.lint.reading.source import Work
 from contrail.model.lineage import Step
@@ -56,6 +56,11 @@ class Unit:
     @property
     def is_known_task(self) -> bool:
         return bool(self.dag_id and self.task_id)
+
+    @property
+    def is_built_unseen(self) -> bool:
+        """Whether a part of its SQL is settled before any run, by code that could not be followed."""
+        return any(not found["per_run"] for found in HOLE.finditer(self.text))
 
     def with_catalog(self, catalog: Catalog) -> "Unit":
         return Unit(self.path, self.work, analyse(self.work.scripts, catalog))

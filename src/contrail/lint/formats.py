@@ -26,7 +26,8 @@ def as_sarif(report: Report) -> Json:
     rules = [
         {
             "id": name,
-            "shortDescription": {"text": rule.summary},
+            # GitHub asks for all three.
+            **{key: {"text": _literal(rule.summary)} for key in ("shortDescription", "fullDescription", "help")},
             "defaultConfiguration": {"level": _LEVELS[rule.severity]},
         }
         for name, rule in RULES.items()
@@ -41,12 +42,15 @@ def as_sarif(report: Report) -> Json:
 
 def _result(finding: Finding) -> Json:
     uri = Path(finding.file).as_uri() if os.path.isabs(finding.file) else quote(os.fsencode(finding.file))
-    # In a SARIF message, square brackets open a link.
-    text = finding.message.replace("[", "\\[").replace("]", "\\]")
     return {
         "ruleId": finding.rule,
         "ruleIndex": list(RULES).index(finding.rule),
         "level": _LEVELS[finding.severity],
-        "message": {"text": text},
+        "message": {"text": _literal(finding.message)},
         "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": finding.line}}}],
     }
+
+
+def _literal(text: str) -> str:
+    """In SARIF's plain text, braces mark a placeholder and `[text](target)` is a link. Other brackets need nothing."""
+    return text.replace("{", "{{").replace("}", "}}").replace("](", "] (")

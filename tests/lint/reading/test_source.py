@@ -5,6 +5,10 @@ from contrail.lint.reading.project import Project
 from contrail.lint.reading.source import read_source
 from contrail.lint.settings import Settings
 
+FIELDS = "\n    name: str\n    schema: str = 'raw'"
+DATACLASS = f"import dataclasses\n@dataclasses.dataclass(frozen=False)\nclass Feed:{FIELDS}"
+NAMED_TUPLE = f"from typing import NamedTuple\nclass Feed(NamedTuple):{FIELDS}"
+
 
 @pytest.fixture
 def scripts(tmp_path, write):
@@ -26,6 +30,11 @@ def scripts(tmp_path, write):
         ("q = 'DROP a'\nq += ', b'\nq = q + ', c'", "q", ["DROP a, b, c"]),
         ("class Tables:\n    A = 'a'", "f'DROP {Tables.A}'", ["DROP a"]),
         ("def q(t, s='raw'):\n    return f'DROP {s}.{t}'", "[q('a'), q('b', s='x')]", ["DROP raw.a", "DROP x.b"]),
+        (f"{DATACLASS}\nF = Feed('a')", "f'DROP {F.schema}.{F.name}'", ["DROP raw.a"]),
+        (f"{DATACLASS}\nF = Feed('a')\nF.name = X", "f'DROP {F.name}'", ["DROP {F.name}"]),
+        (f"{DATACLASS}\nF = Feed('a', **X)", "f'DROP {F.schema}'", ["DROP {F.schema}"]),
+        (f"{DATACLASS}\n    def __post_init__(self): ...\nF = Feed('a')", "f'DROP {F.name}'", ["DROP {F.name}"]),
+        (NAMED_TUPLE, "[f'DROP {s}.{n}' for n, s in [Feed(schema='x', name='a')]]", ["DROP x.a"]),
         ("a, b = 'x', 'y'", "f'DROP {b}'", ["DROP y"]),
         ("if X:\n    t = 'a'\nelse:\n    t = 'b'", "f'DROP {t}'", ["DROP {t}"]),
         ("S = os.getenv('S', 'dev')", "f'DROP {S}.a'.replace('S', 'x')", ["DROP {os.getenv('S', 'dev')}.a"]),

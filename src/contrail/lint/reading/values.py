@@ -11,6 +11,7 @@ from typing import Any, Final
 from contrail.lint.reading import builtins
 from contrail.lint.reading.holes import has_hole, hole, is_hole, varies
 from contrail.lint.reading.module import Definition, Function, Module, last_name
+from contrail.lint.reading.records import Record, is_record_class, make_record
 from contrail.lint.reading.roles import is_task_function, runs_in_a_task
 
 Bound = Mapping[ast.AST, Any]
@@ -180,6 +181,9 @@ class Evaluator:
         if last_name(node.value) in ("self", "cls"):
             return self.unknown(node, per_run=False)
         owner = self.value(node.value)
+        if isinstance(owner, Record):
+            is_known = node.attr in owner.fields and node.attr not in _assigned_attributes(self.module)
+            return owner.fields[node.attr] if is_known else self._like(node, owner)
         if node.attr == "parent" and not is_hole(owner):
             return os.path.dirname(owner)
         if node.attr == "stem" and not is_hole(owner):
@@ -223,6 +227,8 @@ class Evaluator:
         callee = self.module.resolve(node.func)
         if isinstance(callee, Definition) and isinstance(callee.node, Function):
             return self._returned(callee.module, callee.node, node)
+        if isinstance(callee, Definition) and isinstance(kind := callee.node, ast.ClassDef):
+            return self._instance(callee.module, kind, node)
         name = callee if isinstance(callee, str) else ""
         if name.startswith(_SETTINGS):
             return self.unknown(node, per_run=False)
@@ -238,6 +244,11 @@ class Evaluator:
         if not is_hole(owner) and (function := builtins.METHODS.get((type(owner), method))):
             return self._apply(functools.partial(function, owner), node)
         return self._like(node, owner, self.sequence(node.args))
+
+    def _instance(self, module: Module, kind: ast.ClassDef, call: ast.Call) -> Any:
+        if not is_record_class(module, kind) or ast.Starred in map(type, call.args):
+            return self.unknown(call)
+        return make_record(kind, self.sequence(call.args), self.keywords(call), self._within(module, {}).value)
 
     def _apply(self, function: Callable[..., Any], call: ast.Call) -> Any:
         args, kwargs = self.sequence(call.args), self.keywords(call)
@@ -336,6 +347,11 @@ def _mutated(module: Module) -> set[ast.AST | None]:
         if isinstance(owner, ast.Name):
             bindings.add(module.binding(owner))
     return bindings
+
+
+@functools.lru_cache(maxsize=64)
+def _assigned_attributes(module: Module) -> set[str]:
+    return {node.attr for node in module.nodes(ast.Attribute) if isinstance(node.ctx, ast.Store)}
 
 
 def _source(module: Module, node: Any) -> str:
