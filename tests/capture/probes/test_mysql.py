@@ -62,3 +62,20 @@ def test_cursors_names_and_the_session_state(driver, options):
     assert (seen.flow, seen.columns) == ("src > dst", {"src.id > dst.id", "src.amount > dst.total"})
     assert seen.outputs["dst"].rows == 4
     assert {name.namespace for name in seen.observation.inputs} == {f"mysql://127.0.0.1:{options['port']}"}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "INSERT INTO audit VALUES (NEW.id)",
+        "BEGIN SET NEW.total = 0; IF NEW.id > 0 THEN INSERT INTO audit VALUES (NEW.id); END IF; END",
+    ],
+)
+def test_a_trigger_is_followed(driver, options, body):
+    with pymysql.connect(**options) as db:
+        db.query("CREATE TABLE audit (id INT)")
+        db.query(f"CREATE TRIGGER noted BEFORE INSERT ON dst FOR EACH ROW {body}")
+    with record(options["database"]) as seen, driver.connect(**options) as db:
+        db.cursor().execute(COPY)
+        db.commit()
+    assert (seen.flow, seen.outputs["dst"].rows) == ("dst src > audit dst", 2)

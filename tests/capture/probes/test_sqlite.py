@@ -152,3 +152,26 @@ def test_memory_stays_bounded_over_many_statements(path):
         tracemalloc.stop()
     assert grown < 200_000
     assert (seen.flow, seen.outputs["Other"].rows, len(seen.observation.queries)) == ("> Other src", 10_000, 2)
+
+
+@pytest.mark.parametrize(
+    ("sql", "flow"),
+    [
+        (COPY, "Other dst src > Other audit dst"),
+        ("REPLACE INTO dst VALUES (1, 2)", "Other dst > Other audit dst"),
+        ("DELETE FROM dst", "> dst"),
+    ],
+)
+def test_triggers_are_followed_from_table_to_table(path, sql, flow):
+    with sqlite3.connect(path) as db:
+        db.executescript("""
+            CREATE TABLE audit (id INT);
+            CREATE TRIGGER on_insert AFTER INSERT ON DST BEGIN INSERT INTO other VALUES (NEW.id); END;
+            CREATE TRIGGER onward AFTER INSERT ON other WHEN NEW.id > 0 BEGIN
+                INSERT INTO audit SELECT CASE WHEN 1 THEN NEW.id END;
+                UPDATE other SET id = id WHERE id = NEW.id;
+            END;
+        """)
+    with record() as seen, sqlite3.connect(path) as db:
+        db.execute(sql)
+    assert seen.flow == flow

@@ -23,6 +23,8 @@ class Table(NamedTuple):
     """The function of each trigger, with the verbs that fire it. A rule and a cascading key have no function."""
     in_memory: bool = False
     """A frame of the program's, which SQL names as if it were a table."""
+    trigger_bodies: tuple[tuple[str, str], ...] = ()
+    """Where triggers have no function: the verb that fires each, and its statements."""
 
 
 class Touched(NamedTuple):

@@ -35,6 +35,8 @@ _NOT_FOLLOWED = re.compile(
     re.IGNORECASE,
 )
 _VERB = re.compile(r"\b(insert|update|delete|merge|copy|truncate)\b", re.IGNORECASE)
+_INSERTS_TOO = re.compile(r"\s*(?:REPLACE|LOAD\s+DATA)\b", re.IGNORECASE)
+_CHANGED_ROW = re.compile(r"\b(?:NEW|OLD)\.", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -128,6 +130,7 @@ class Planner:
         called = self._called_functions(sql, statements)
         statements += [replace(inner, nested=True) for name in called if name for inner in self._read(f"CALL {name}()")]
         statements += [inner for statement in statements for inner in self._refreshes(sql, statement)]
+        statements += self._triggered(sql, statements, set())
         plan = Plan(
             effects=[self._effect(statement, ledger) for statement in statements],
             gaps=[gap.reason for statement in statements for gap in statement.unresolved if not gap.columns_only],
@@ -170,13 +173,29 @@ class Planner:
         for function in named - self._built_in.keys():
             self._built_in[function] = self._database.is_built_in(function)
         called = {function for function in named if not self._built_in[function]}
-        verbs = {verb.lower() for verb in _VERB.findall(sql[:MAX_CACHED_CHARACTERS])}
+        verbs = _verbs(sql)
         for statement in statements:
             for node in statement.step.writes:
                 table = self._database.tables.get(node) if isinstance(node, TableName) else None
                 triggers = table.triggers if table else ()
                 called.update(function for function, fired_by in triggers if statement.nested or verbs & fired_by)
         return sorted(called)
+
+    def _triggered(self, sql: str, statements: list[Statement], fired: set[str]) -> list[Statement]:
+        """What the bodies of triggers do, and what that sets off in turn."""
+        found = []
+        for statement in statements:
+            for node in statement.step.writes if statement.kind == "data" else ():
+                table = self._database.tables.get(node) if isinstance(node, TableName) else None
+                for verb, body in table.trigger_bodies if table else ():
+                    if body not in fired and (statement.nested or verb in _verbs(sql)):
+                        fired.add(body)
+                        inner = [each for each in self._read(body) if each.kind == "data" or each.unresolved]
+                        for each in inner if _CHANGED_ROW.search(body) else ():
+                            each.step.reads |= {node} if each.step.writes - {node} else set()
+                        inner += self._triggered(body, inner, fired)
+                        found += [replace(each, nested=True) for each in inner]
+        return found
 
     def _refreshes(self, sql: str, statement: Statement) -> list[Statement]:
         """A materialised view is refreshed from the tables that its definition names."""
@@ -254,6 +273,11 @@ class Planner:
             text, kept = sql.lower(), shape.lower()
             if not plan.gaps and all(name in kept or name not in text for name in names):
                 self._plans[shape] = plan
+
+
+def _verbs(sql: str) -> set[str]:
+    verbs = {verb.lower() for verb in _VERB.findall(sql[:MAX_CACHED_CHARACTERS])}
+    return verbs | {"insert"} if _INSERTS_TOO.match(sql) else verbs
 
 
 def _shape(sql: str) -> str:

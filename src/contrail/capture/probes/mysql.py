@@ -25,6 +25,10 @@ _COLUMNS = """
 SELECT table_schema, table_name, column_name, column_type FROM information_schema.columns
 WHERE table_schema = %s AND table_name = %s ORDER BY ordinal_position
 """
+_TRIGGERS = """
+SELECT lower(event_manipulation), action_statement FROM information_schema.triggers
+WHERE event_object_schema = %s AND event_object_table = %s AND action_statement IS NOT NULL
+"""
 
 
 class MySql(Database):
@@ -39,13 +43,17 @@ class MySql(Database):
 
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
         name = self.complete(parts)
-        rows = self._ask(_COLUMNS, name) if len(name) == 2 else ()
-        return Table(tuple(rows[0][:2]), tuple(Column(*row[2:]) for row in rows)) if rows else None
+        rows, triggers = self._ask([_COLUMNS, _TRIGGERS], name) if len(name) == 2 else ([], [])
+        if not rows:
+            return None
+        # A body's bare names mean the tables of its own database.
+        bodies = tuple((verb, body) for verb, body in triggers if name[0] == self.defaults[0])
+        return Table(tuple(rows[0][:2]), tuple(Column(*row[2:]) for row in rows), trigger_bodies=bodies)
 
     def routine(self, name: TableName) -> str | None:
         written = ".".join("`" + part.replace("`", "``") + "`" for part in self.complete(name.parts))
         with suppress(Exception):  # the user may run a procedure that they may not read
-            return self._ask(f"SHOW CREATE PROCEDURE {written}")[0][2] or None
+            return self._ask([f"SHOW CREATE PROCEDURE {written}"])[0][0][2] or None
         return None
 
     def table_dataset(self, parts: tuple[str, ...]) -> DatasetId | None:
@@ -54,11 +62,14 @@ class MySql(Database):
     def file_dataset(self, location: str) -> DatasetId | None:
         return locations.locate(location)
 
-    def _ask(self, sql: str, parameters: tuple[str, ...] | None = None) -> list[list[str]]:
+    def _ask(self, queries: list[str], parameters: tuple[str, ...] | None = None) -> list[list[list[str]]]:
         limits = {"connect_timeout": CATALOG_SECONDS, "read_timeout": CATALOG_SECONDS, "charset": "utf8mb4"}
         with closing(self._connection_class(**self._address, **limits)) as connection, connection.cursor() as cursor:
-            cursor.execute(sql, parameters)
-            return [[value.decode() if isinstance(value, bytes) else value for value in row] for row in cursor]
+            results = []
+            for query in queries:
+                cursor.execute(query, parameters)
+                results.append([[cell.decode() if isinstance(cell, bytes) else cell for cell in row] for row in cursor])
+            return results
 
 
 def attach_pymysql(pymysql: Any) -> None:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import sys
 import weakref
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from contrail.capture.patching import Function, subclass_of, wrap
 from contrail.model.lineage import Column, DatasetId
 
 _FACTORY_POSITION = 5
+_TRIGGER = re.compile(r"(?is)\b(INSERT|UPDATE|DELETE)\s+(?:ON|OF)\b.*?\bBEGIN\b(.*)\bEND\s*$")
 
 
 class Sqlite(Database):
@@ -41,7 +43,10 @@ class Sqlite(Database):
         if schema is None:
             return None
         columns = tuple(Column(row[1], row[2] or None) for row in self._pragma(f"{quoted(schema)}.table_info({name})"))
-        return Table((schema, found[schema]), columns, temporary=not self._file(schema))
+        query = f"SELECT sql FROM {quoted(schema)}.sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
+        triggers = filter(None, (_TRIGGER.search(sql) for (sql,) in self._ask(query, parts[-1])))
+        bodies = tuple((trigger[1].lower(), trigger[2]) for trigger in triggers)
+        return Table((schema, found[schema]), columns, temporary=not self._file(schema), trigger_bodies=bodies)
 
     def is_temporary(self, name: Any) -> bool:
         return not self._file(self.complete(name.parts)[-2])
@@ -59,10 +64,13 @@ class Sqlite(Database):
         return self._files.get(schema.lower(), "")
 
     def _pragma(self, pragma: str) -> list[tuple[Any, ...]]:
+        return self._ask(f"PRAGMA {pragma}")
+
+    def _ask(self, sql: str, *parameters: str) -> list[tuple[Any, ...]]:
         connection: Any = self._connection()
         cursor = self._plain_cursor(connection)
         try:
-            rows = cursor.execute(f"PRAGMA {pragma}").fetchall()
+            rows = cursor.execute(sql, parameters).fetchall()
         finally:
             cursor.close()
         return [tuple(os.fsdecode(value) if isinstance(value, bytes) else value for value in row) for row in rows]
