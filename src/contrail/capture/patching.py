@@ -105,6 +105,29 @@ def subclass_of(chosen: type, native: type, methods: dict[str, Any]) -> type:
     return layer if chosen is native else type(chosen)(chosen.__name__, (chosen, layer), names)
 
 
+class _StandIn(type):
+    """A stand-in also owns the objects that native code makes of the class that it stands for."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return cls.__subclasscheck__(type(instance))
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return type.__subclasscheck__(vars(cls).get("_stands_for", cls), other)
+
+
+def make_patchable(module: ModuleType, name: str) -> type | None:
+    """Put a subclass in the place of a module's native class, whose own methods cannot be replaced."""
+    if (native := vars(module).get(name)) is None:
+        return None
+    members = {"__module__": module.__name__, "__doc__": native.__doc__, "__slots__": (), "_stands_for": native}
+    if native.__init__ is object.__init__:  # which refuses arguments once it is wrapped
+        members["__init__"] = lambda *args, **kwargs: None
+    stand_in = _StandIn(name, (native,), members)
+    setattr(module, name, stand_in)
+    _replaced[id(native)] = (native, stand_in)
+    return stand_in
+
+
 def audit_hook(handlers: dict[str, Callable[..., None]]) -> Callable[[str, tuple[Any, ...]], None]:
     """A hook for `sys.addaudithook`. A handler gets the ledger, the frame that caused the event, and its arguments."""
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.dataset as ds
 import pyarrow.feather
+import pyarrow.fs
 import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
@@ -58,6 +59,12 @@ WAYS = {
     "arrow parquet": ("in.parquet", lambda: pq.write_table(pq.read_table("in.parquet"), "out")),
     "arrow csv": ("in.csv", lambda: pa.feather.write_feather(pa.csv.read_csv("in.csv"), "out")),
     "arrow batches": ("in.parquet", lambda: write_in_batches("in.parquet", "out")),
+    "arrow streams": (
+        "in.parquet",
+        lambda: pq.write_table(
+            pq.read_table(pa.OSFile("in.parquet")), pa.fs.LocalFileSystem().open_output_stream("out")
+        ),
+    ),
     "arrow csv writer": ("in.parquet", lambda: write_with(pa.csv.CSVWriter)),
     "arrow file writer": ("in.parquet", lambda: write_with(pa.RecordBatchFileWriter)),
     "arrow stream writer": ("in.parquet", lambda: write_with(pa.ipc.RecordBatchStreamWriter)),
@@ -219,7 +226,32 @@ def test_arrows_reader_and_writer_classes(folder):
     assert seen.flow == "in.arrow in.orc > out"
 
 
-def test_an_arrow_stream_is_a_gap(folder):
-    with record(folder) as seen, pa.OSFile("out", "wb") as stream:
+@pytest.mark.parametrize(
+    ("move", "flow"),
+    [
+        (lambda fs: fs.open_output_stream("out").write(fs.open_input_file("in.csv").read()), "in.csv > out"),
+        (lambda fs: fs.copy_file("in.csv", "out"), "in.csv > out"),
+        (lambda fs: (fs.copy_file("in.csv", "out.tmp"), fs.move("out.tmp", "out")), "in.csv > out"),
+        (lambda fs: pa.OSFile("out", "wb").write(pa.OSFile("in.csv").read()), "in.csv > out"),
+        (lambda fs: pa.fs.SubTreeFileSystem(os.getcwd(), fs).open_input_stream("in.csv"), "in.csv >"),
+    ],
+)
+def test_arrows_file_systems(folder, move, flow):
+    with record(folder) as seen:
+        move(pa.fs.LocalFileSystem())
+    assert seen.flow == flow
+
+
+def test_arrows_classes_still_know_their_objects_and_pickle(folder):
+    with record(folder):
+        native, _ = pa.fs.FileSystem.from_uri(str(folder))
+        own = type("Own", (pa.fs.LocalFileSystem,), {})
+        assert isinstance(native, pa.fs.LocalFileSystem) and not isinstance(native, own | pa.fs.S3FileSystem)
+        things = [pa.fs.LocalFileSystem, pa.fs.LocalFileSystem(), pa.csv.CSVWriter]
+        assert pickle.loads(pickle.dumps(things)) == things
+
+
+def test_a_stream_whose_opening_was_not_seen_is_a_gap(folder):
+    with record(folder) as seen, pa.fs.FileSystem.from_uri(str(folder))[0].open_output_stream("out") as stream:
         pq.write_table(pa.table(ORDERS), stream)
     assert seen.observation.gaps == ["used an Arrow stream, which does not tell its file"]

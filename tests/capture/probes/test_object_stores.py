@@ -64,6 +64,15 @@ def test_s3fs_and_a_staged_object(s3, bucket):
     assert seen.flow == "s3:in.csv > s3:out.csv"
 
 
+def test_arrows_own_streams_on_s3(s3, bucket, minio):
+    with record() as seen:
+        native = pyarrow.fs.S3FileSystem(endpoint_override=minio.endpoint, region="us-east-1")
+        with native.open_output_stream(f"{bucket}/out.tmp") as stream:
+            stream.write(native.open_input_file(f"{bucket}/in.csv").read())
+        native.move(f"{bucket}/out.tmp", f"{bucket}/out.csv")
+    assert seen.flow == "s3:in.csv > s3:out.csv"
+
+
 def test_frame_libraries_on_s3(s3, bucket, minio):
     native = pyarrow.fs.S3FileSystem(endpoint_override=minio.endpoint, region="us-east-1")
     with record() as seen:

@@ -1,14 +1,18 @@
 """pyarrow's readers, writers and datasets, which open their files from C++."""
 
+import os
+from functools import partial
 from typing import Any
 
-from contrail.capture import frames
+from contrail.capture import frames, locations
 from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call, Observer, observe, subclass_of
-from contrail.capture.probes.tabular import files_of, observe_outermost, report_read, report_written
+from contrail.capture.locations import FileId
+from contrail.capture.patching import Call, Observer, make_patchable, observe
+from contrail.capture.probes.tabular import files_of, observe_outermost, report_read, report_written, stream_files
 
 _SOURCE = ("source", "input_file", "path", "path_or_paths", "where")
 _TARGET = ("where", "dest", "output_file", "root_path", "base_dir", "sink", "source", "path")
+_FILE_SYSTEMS = ("Local", "S3", "Gcs", "Azure", "Hadoop", "SubTree")
 
 
 def attach(pyarrow: Any) -> None:
@@ -20,6 +24,7 @@ def attach(pyarrow: Any) -> None:
         observe_outermost(reader, "__init__", _as_function(_read))
     for writer in (pyarrow.RecordBatchFileWriter, pyarrow.RecordBatchStreamWriter):
         observe_outermost(writer, "__init__", _as_function(_writer_opened))
+    observe_outermost(make_patchable(pyarrow, "OSFile"), "__init__", _os_file_opened)
     observe_outermost(pyarrow, "input_stream", _read)
     observe_outermost(pyarrow, "memory_map", _read)
     observe_outermost(pyarrow, "output_stream", _writer_opened)
@@ -27,6 +32,11 @@ def attach(pyarrow: Any) -> None:
 
 def attach_file_systems(fs: Any) -> None:
     observe(fs, "copy_files", lambda ledger, call: ledger.gap("copied files through pyarrow"))
+    for system in filter(None, (make_patchable(fs, f"{kind}FileSystem") for kind in _FILE_SYSTEMS)):
+        for name in ("open_input_file", "open_input_stream", "open_output_stream", "open_append_stream"):
+            observe_outermost(system, name, partial(_opened_in, written="input" not in name))
+        observe_outermost(system, "copy_file", partial(_copied_in, removes=False))
+        observe_outermost(system, "move", partial(_copied_in, removes=True))
 
 
 def attach_format(module: Any) -> None:
@@ -38,8 +48,7 @@ def attach_format(module: Any) -> None:
 
 def attach_csv(csv: Any) -> None:
     attach_format(csv)
-    csv.CSVWriter = subclass_of(csv.CSVWriter, csv.CSVWriter, {})  # a native class takes no wrapper
-    observe_outermost(csv.CSVWriter, "__init__", _as_function(_writer_opened))
+    observe_outermost(make_patchable(csv, "CSVWriter"), "__init__", _as_function(_writer_opened))
 
 
 def attach_orc(orc: Any) -> None:
@@ -78,3 +87,25 @@ def _written(ledger: Ledger, call: Call) -> None:
 def _writer_opened(ledger: Ledger, call: Call) -> None:
     columns = frames.columns_of(call.argument(1, "schema"))
     report_written(ledger, files_of(call.argument(0, *_TARGET), call), columns, None, call)
+
+
+def _os_file_opened(ledger: Ledger, call: Call) -> None:
+    stream = call.args[0]
+    _stream_opened(ledger, stream, locations.locate(call.argument(1, "path")), written=stream.writable())
+
+
+def _opened_in(ledger: Ledger, call: Call, *, written: bool) -> None:
+    file = locations.locate_in(call.args[0], os.fsdecode(call.argument(1, "path")))
+    _stream_opened(ledger, call.result, file, written=written)
+
+
+def _stream_opened(ledger: Ledger, stream: object, file: FileId | None, *, written: bool) -> None:
+    if file:
+        stream_files[stream] = file
+        ledger.wrote(file) if written else ledger.read(file)
+
+
+def _copied_in(ledger: Ledger, call: Call, *, removes: bool) -> None:
+    paths = (call.argument(1, "src"), call.argument(2, "dest"))
+    source, target = (locations.locate_in(call.args[0], os.fsdecode(path)) for path in paths)
+    ledger.moved(source, target) if removes and source and target else ledger.copied(source, target)

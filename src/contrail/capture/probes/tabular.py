@@ -2,6 +2,7 @@
 
 import io
 import os
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +18,9 @@ MAX_LABELS = 10_000
 
 _ARROW_STREAMS = ("NativeFile", "OSFile")
 _CHOOSE_COLUMNS = ("columns", "usecols", "names", "new_columns")
+
+stream_files: "weakref.WeakKeyDictionary[object, FileId]" = weakref.WeakKeyDictionary()
+"""An Arrow stream does not tell its file, so that is noted when it is opened."""
 
 
 def observe_outermost(owner: Any, name: str, observer: Observer) -> None:
@@ -51,6 +55,8 @@ def _reading_or_writing() -> Iterator[None]:
 def files_of(source: object, call: Call, *, must_exist: bool = True) -> list[FileId]:
     """The files that a call's source or target stands for."""
     filesystem, options = call.kwargs.get("filesystem"), call.kwargs.get("storage_options")
+    if type(source).__name__ in _ARROW_STREAMS and source in stream_files:
+        return [stream_files[source]]
     found = [
         locations.locate_in(filesystem, os.fsdecode(each))
         if filesystem is not None and not isinstance(filesystem, str) and isinstance(each, str | os.PathLike)
