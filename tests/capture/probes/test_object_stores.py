@@ -3,6 +3,7 @@ import tempfile
 
 import boto3
 import fsspec
+import obstore.store
 import pandas as pd
 import polars as pl
 import pyarrow.fs
@@ -71,6 +72,13 @@ def test_arrows_own_streams_on_s3(s3, bucket, minio):
             stream.write(native.open_input_file(f"{bucket}/in.csv").read())
         native.move(f"{bucket}/out.tmp", f"{bucket}/out.csv")
     assert seen.flow == "s3:in.csv > s3:out.csv"
+
+
+def test_a_native_client_is_a_gap(s3, bucket):
+    store = obstore.store.from_url(f"s3://{bucket}", client_options={"allow_http": True})
+    with record() as seen:
+        assert store.get("in.csv").bytes() == CSV
+    assert seen.observation.gaps == ["used the network through obstore"]
 
 
 def test_frame_libraries_on_s3(s3, bucket, minio):

@@ -42,12 +42,17 @@ PROBES = {
     "azure.storage.filedatalake.aio": "azure.attach_data_lake",
     "pyodbc": "opaque.attach",
     "pymssql": "opaque.attach",
+    "mssql_python": "opaque.attach",
+    "cx_Oracle": "opaque.attach",
+    "ibm_db": "opaque.attach",
+    "teradatasql": "opaque.attach",
     "mariadb": "opaque.attach",
     "mysql.connector": "opaque.attach",
     "adbc_driver_manager.dbapi": "opaque.attach",
     "connectorx": "opaque.attach",
     "grpc": "opaque.attach",
     "deltalake": "opaque.attach",
+    "obstore": "opaque.attach",
 }
 
 

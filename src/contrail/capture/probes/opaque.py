@@ -8,11 +8,13 @@ from contrail.capture.ledger import Ledger
 from contrail.capture.patching import Call, observe
 from contrail.capture.probes import network
 
+_OBSTORE_VERBS = ("get", "get_range", "get_ranges", "open_reader", "open_writer", "put", "copy", "rename")
 _ENTRY_POINTS = {
     "adbc_driver_manager.dbapi": ["Connection.__init__"],
     "connectorx": ["read_sql"],
     "deltalake": ["write_deltalake", "DeltaTable.__init__"],
     "grpc": ["secure_channel", "insecure_channel"],
+    "obstore": [f"{verb}{kind}" for verb in _OBSTORE_VERBS for kind in ("", "_async")],
 }
 
 
