@@ -211,6 +211,20 @@ def test_a_missing_provider(tmp_path):
     expect(doctor(python=python), "problem provider: is not installed", "skipped xcom: BaseXCom")
 
 
+@pytest.mark.parametrize(
+    ("fields", "says"),
+    [
+        ({"password": "hunter2"}, "problem xcom: cannot be encrypted: A key in connection 'keys' is not 32 bytes"),
+        ({"extra": {"dag_secrets": {"pay": "A" * 43 + "="}}}, "warning xcom: only for the DAGs in dag_secrets"),
+    ],
+)
+def test_a_fault_of_the_keys_is_not_blamed_on_the_storage(configure, monkeypatch, tmp_path, fields, says):
+    monkeypatch.setenv("AIRFLOW_CONN_KEYS", json.dumps({"conn_type": "generic", **fields}))
+    configure(core__xcom_backend=OWN_BACKEND, contrail__xcom_key_conn_id="keys")
+    configure(common_io__xcom_objectstorage_path=tmp_path / "xcom")
+    expect(doctor(), says, "ok xcom: written, read and deleted")
+
+
 def test_a_backend_that_does_not_load(configure):
     configure(core__xcom_backend="acme.Backend")
     expect(doctor(), "problem xcom: acme.Backend does not load")
