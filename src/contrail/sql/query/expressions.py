@@ -278,6 +278,8 @@ class ExpressionResolver(ABC):
             roles = {"this": CONDITIONAL}
         elif isinstance(node, exp.Collate):
             roles = {"expression": None}
+        elif isinstance(node, exp.Normalize):
+            roles = {"form": None}
         elif isinstance(node, exp.Filter):
             default, roles = IDENTITY, {"expression": CONDITIONAL}
         elif isinstance(node, exp.Order | exp.HavingMax):
