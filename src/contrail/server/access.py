@@ -9,7 +9,8 @@ from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 
 from contrail.server.api import PREFIX, Asker
-from contrail.server.bodies import documented, read_json, schema_of
+from contrail.server.bodies import read_json
+from contrail.server.openapi import documented, schema_of
 from contrail.server.replies import JsonReply
 from contrail.server.tokens import Holder, Scope, Tokens
 

@@ -16,9 +16,10 @@ from contrail.errors import ContrailError
 from contrail.model.facets import Json
 from contrail.remote import API as PREFIX
 from contrail.remote import ONLY_DAGS, RemoteBackend
-from contrail.server.bodies import Intake, documented, read_json, schema_of
+from contrail.server.bodies import Intake, read_json
 from contrail.server.guard import Guard
-from contrail.server.replies import ERRORS, JsonReply, handle_errors
+from contrail.server.openapi import ERRORS, documented, schema_of
+from contrail.server.replies import JsonReply, handle_errors
 from contrail.server.source import StoreSource
 
 __all__ = ["PREFIX", "Asker", "mountable_app", "router"]

@@ -7,7 +7,7 @@ import gzip
 import io
 import zlib
 from collections.abc import AsyncIterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 from fastapi import HTTPException, Request
@@ -64,25 +64,6 @@ async def read_json(request: Request, kind: type[_T], limit: int = MAX_BODY_BYTE
 def intake_of(request: Request) -> Intake:
     intake: Intake = request.app.state.intake
     return intake
-
-
-def documented(schema: dict[str, Any]) -> dict[str, Any]:
-    """For the `openapi_extra` of a route that reads its own body."""
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
-
-
-def schema_of(kind: Any) -> dict[str, Any]:
-    """A type's JSON Schema in one piece, since references to its parts would lead nowhere in an OpenAPI document."""
-    (root,), parts = msgspec.json.schema_components([kind], ref_template="{name}")
-
-    def inline(node: Any) -> Any:
-        if isinstance(node, list):
-            return list(map(inline, node))
-        if isinstance(node, dict):
-            return inline(parts[node["$ref"]]) if "$ref" in node else {key: inline(each) for key, each in node.items()}
-        return node
-
-    return dict(inline(root))
 
 
 class _Claim:

@@ -8,9 +8,11 @@ import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from contrail.model.events import MAX_EVENT_BYTES, InvalidEventError
+from contrail.remote import API
 from contrail.server import batches
-from contrail.server.bodies import MAX_BODY_BYTES, documented, intake_of, schema_of
+from contrail.server.bodies import MAX_BODY_BYTES, intake_of
 from contrail.server.metrics import Metrics
+from contrail.server.openapi import documented, schema_of
 from contrail.server.replies import JsonReply
 from contrail.server.writer import Writer
 from contrail.store import Receipt, Store
@@ -72,7 +74,7 @@ class Ingest:
         router.post("/api/v1/lineage", openapi_extra=documented(_EVENT), response_class=Response)(self.send_event)
         batch = documented({"type": "array", "items": _EVENT})
         router.post("/api/v1/lineage/batch", openapi_extra=batch, responses=reply)(self.send_batch)
-        router.post("/api/contrail/v1/events", openapi_extra=batch)(self.load_events)
+        router.post(f"{API}/events", openapi_extra=batch)(self.load_events)
         return router
 
     async def send_event(self, request: Request) -> Response:

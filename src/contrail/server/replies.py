@@ -17,18 +17,6 @@ from contrail.store.find import AmbiguousNameError, NotFoundError
 
 log = logging.getLogger(__name__)
 
-_ERROR_SCHEMA = {
-    "type": "object",
-    "required": ["code", "message"],
-    "properties": {"code": {"type": "integer"}, "message": {"type": "string"}},
-}
-_ERROR = {"application/json": {"schema": _ERROR_SCHEMA}}
-ERRORS: dict[int | str, dict[str, Any]] = {
-    "4XX": {"description": "Refused; the message says why", "content": _ERROR},
-    503: {"description": "The store is busy or out of reach; try again", "content": _ERROR},
-}
-"""For a router's `responses`."""
-
 
 class JsonReply(Response):
     media_type = "application/json"

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import shlex
 import socket
 from collections.abc import Collection
 
@@ -51,7 +52,8 @@ def serve(
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         print(f"Contrail serves {source.store.url} at {address}", flush=True)
         if require_tokens and all(token["revoked"] for token in Tokens(source.store).list_tokens()["tokens"]):
-            print("Requests need a token, and there is none yet. Make one with `contrail token create`.", flush=True)
+            command = f"contrail token create NAME --scope admin --store {shlex.quote(source.store.url)}"
+            print(f"Requests need a token, and there is none yet. Make one with: {command}", flush=True)
         uvicorn.Server(config).run([listener])
 
 

@@ -38,7 +38,7 @@ class Tokens:
 
     def create_token(self, name: str, scope: Scope) -> Json:
         """The only answer that ever holds the token itself."""
-        _check_name(name)
+        check_name(name)
         token = f"contrail_{secrets.token_hex(32)}"
         with self._store.write() as db:
             if db.first(select(t.tokens).where(t.tokens.c.name == name, _LIVE)):
@@ -48,7 +48,7 @@ class Tokens:
 
     def revoke_token(self, name: str) -> Json:
         """Once this returns, no replica takes the token."""
-        _check_name(name)
+        check_name(name)
         with self._store.write() as db:
             if not db.execute(t.tokens.update().where(t.tokens.c.name == name, _LIVE).values(revoked_at=now())):
                 raise NotFoundError(f"no token in use is named {name!r}")
@@ -81,7 +81,7 @@ def _hash(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def _check_name(name: str) -> None:
+def check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise ContrailError("a token's name is up to 100 letters, digits and the signs _ . @ -")
 

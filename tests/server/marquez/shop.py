@@ -21,9 +21,11 @@ def _day(day):
     nominal = {"nominalTime": {"nominalStartTime": "2026-05-10T00:00:00Z", "nominalEndTime": "2026-05-11T00:00:00Z"}}
     loaded = column_lineage(LAKE, id=[("in/orders.csv", "id")], amount=[("in/orders.csv", "amount")])
     summed = column_lineage(total=[("shop.raw.orders", "amount")])
+    summed["fields"]["total"]["transformationType"] = "IDENTITY"
     shown = column_lineage(revenue=[("shop.mart.totals", "total")])
     about = {
         "documentation": {"description": "Adds up."},
+        "jobType": {"processingType": "BATCH", "integration": "DBT", "jobType": "MODEL"},
         "sourceCodeLocation": {"type": "git", "url": "https://example.com/total.sql"},
     }
     return [

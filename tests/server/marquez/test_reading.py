@@ -136,10 +136,53 @@ def test_a_streaming_job_has_lineage_while_it_runs(client):
     assert fetch(client, v1("runlineage", "upstream"), runId=run_id("sink", 1, 0))["runs"][1]["run"]["id"] == "s"
 
 
+def test_a_runs_duration_is_counted_in_whole_milliseconds_as_marquez_counts_it(client):
+    times = {"START": "2026-05-12T00:00:00.000900Z", "COMPLETE": "2026-05-12T00:00:00.561100Z"}
+    send(client, [event(kind, "load", at, "r") for kind, at in times.items()])
+    assert fetch(client, v1("jobs", "runs", "r"))["durationMs"] == 561
+
+
 def test_jobs_are_filtered_by_their_last_state(client):
     send(client, EVENTS)
     failed = fetch(client, v1("jobs"), lastRunStates=["FAILED", "ABORTED"])
     assert ([each["name"] for each in failed["jobs"]], failed["totalCount"]) == (["audit"], 1)
+
+
+@pytest.mark.parametrize(
+    ("loose", "strict"),
+    [
+        ("namespaces/etl/jobs/?limit=&offset=", "namespaces/etl/jobs"),
+        ("jobs?lastRunStates=failed&lastRunStates=", "jobs?lastRunStates=FAILED"),
+        ("search?q=total&filter=Job&sort=Update_At&namespace=", "search?q=total&filter=JOB&sort=UPDATE_AT"),
+        ("events/lineage?sortDirection=Asc", "events/lineage?sortDirection=asc"),
+        ("lineage/?nodeId=job:etl:report&depth=", "lineage?nodeId=job:etl:report"),
+    ],
+)
+def test_a_request_may_be_as_loose_as_marquez_allows(client, loose, strict):
+    for each in EVENTS:
+        assert client.post("/api/v1/lineage/", json=each, follow_redirects=False).status_code == 200
+    answers = [client.get(f"/api/v1/{path}", follow_redirects=False) for path in (loose, strict)]
+    assert (answers[0].status_code, answers[0].text) == (200, answers[1].text)
+    assert "etl" in answers[0].text
+
+
+def test_search_ignores_the_case_of_any_script(client):
+    send(client, run("Élan", 0, [], ["ПРИВЕТ_1"]))
+    for text, name in (("éLAN", "Élan"), ("при%т_1", "ПРИВЕТ_1")):
+        assert [each["name"] for each in fetch(client, v1("search"), q=text)["results"]] == [name]
+
+
+def test_a_graphs_nodes_say_what_their_own_routes_say(client):
+    send(client, EVENTS)
+    for path in (table("shop.mart.totals"), table("shop.raw.orders", "fields", "id"), job("report")):
+        client.post(f"{path}/tags/gold").raise_for_status()
+    nodes = {node["data"]["name"]: node for node in fetch(client, v1("lineage"), nodeId="job:etl:report")["graph"]}
+    for name, node in nodes.items():
+        whole = fetch(client, v1("namespaces", node["data"]["namespace"], f"{node['type'].lower()}s", name))
+        assert node["data"].pop("latestRun", {}).items() <= whole.get("latestRun", {}).items()
+        assert node["data"].items() <= whole.items()
+    assert nodes["report"]["data"]["tags"] == nodes["shop.mart.totals"]["data"]["tags"] == ["gold"]
+    assert [field["tags"] for field in nodes["shop.raw.orders"]["data"]["fields"]] == [["gold"], []]
 
 
 def test_sources_come_from_facets(client):

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException
 
-from contrail.server.marquez import columns, datasets, events, graph, jobs, namespaces, runs, search, tags
+from contrail.server.marquez import columns, datasets, events, graph, jobs, namespaces, runs, search, sources, tags
 from contrail.server.marquez.params import PREFIX
 
 _DEPRECATED = (
@@ -20,7 +20,7 @@ _DEPRECATED = (
 def router(*, reading: Sequence[Any], writing: Sequence[Any]) -> APIRouter:
     """The arguments are the dependencies that guard each kind of route."""
     whole = APIRouter(tags=["Marquez"])
-    for part in (graph, columns, namespaces, datasets, jobs, runs, tags, search, events):
+    for part in (graph, columns, namespaces, sources, datasets, jobs, runs, tags, search, events):
         whole.include_router(part.reads, dependencies=reading)
     for part in (namespaces, datasets, jobs, tags):
         whole.include_router(part.writes, dependencies=writing)

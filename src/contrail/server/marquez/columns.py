@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from contrail.answers.lineage import DEFAULT_MAX_NODES
 from contrail.model.facets import Json
-from contrail.server.marquez import jobs, lookup
+from contrail.server.marquez import job_versions, lookup
 from contrail.server.marquez.params import PREFIX, Count, NodeId, Source
 from contrail.server.marquez.versions import Timelines
 from contrail.server.replies import JsonReply
@@ -21,7 +21,6 @@ from contrail.store.graph import READ, WRITE, Edge, Graph
 reads = APIRouter(prefix=PREFIX)
 
 _DATASETS = select(t.datasets).where(among(t.datasets.c.id), ~t.datasets.c.hidden)
-_NO_TRANSFORMATION = {"transformationDescription": None, "transformationType": None}
 
 
 class _Field(NamedTuple):
@@ -61,7 +60,7 @@ def of_datasets(db: Db, dataset_ids: Collection[int]) -> dict[int, list[Json]]:
     found = defaultdict(list)
     for target, sources in sorted(lineage.sources.items()):
         inputs = [lineage.input_json(source, target) for source in sorted(sources)]
-        found[target.dataset_id].append({"name": lineage.names[target], "inputFields": inputs, **_NO_TRANSFORMATION})
+        found[target.dataset_id].append({"name": lineage.names[target], "inputFields": inputs, **_overall(inputs)})
     return dict(found)
 
 
@@ -74,7 +73,7 @@ def _start(db: Db, node_id: str) -> tuple[str, int, str | None, int | None]:
             raise
     plain, _, version = node_id.rpartition("#")
     kind, key, field = _node(db, plain)
-    if kind == "job" and (shapes := jobs.versions_of(db, key).get(version.lower())):
+    if kind == "job" and (shapes := job_versions.of_job(db, key).get(version.lower())):
         return kind, key, field, shapes[0].last_at
     if kind == "dataset" and (found := Timelines(db, [key]).find(key, version)):
         return kind, key, field, found.at
@@ -86,6 +85,16 @@ def _node(db: Db, node_id: str) -> tuple[str, int, str | None]:
         return *lookup.node(db, node_id), None
     key, field = lookup.field_node(db, node_id)
     return "dataset", key, field.casefold()
+
+
+def _transformation(kind: str | None) -> Json:
+    """The store's column mappings keep no descriptions. The `columnLineage` facet has them."""
+    return {"transformationDescription": None, "transformationType": kind}
+
+
+def _overall(inputs: list[Json]) -> Json:
+    """Marquez gives a field the transformation of its first input."""
+    return _transformation(inputs[0]["transformationType"] if inputs else None)
 
 
 class _Lineage:
@@ -127,7 +136,7 @@ class _Lineage:
             depth -= 1
 
     def input_json(self, source: _Field, target: _Field) -> Json:
-        return self._place(source) | _NO_TRANSFORMATION | {"transformationType": self.sources[target][source]}
+        return self._place(source) | _transformation(self.sources[target][source])
 
     def nodes(self) -> list[Json]:
         db, at = self.graph.db, self.graph.at
@@ -145,8 +154,7 @@ class _Lineage:
         for field in self._reached:
             place, version = self._place(field), versions[field.dataset_id].id
             node_id = f"datasetField:{':'.join(place.values())}" + ("" if at is None else f"#{version}")
-            about = {"datasetVersion": version, "fieldType": types.get(field) or "", "inputFields": []}
-            data = place | about | _NO_TRANSFORMATION
+            data = place | {"datasetVersion": version, "fieldType": types.get(field) or "", "inputFields": []}
             nodes[field] = {"id": node_id, "type": "DATASET_FIELD", "data": data, "inEdges": [], "outEdges": []}
         for source, target in sorted(self._steps, key=lambda step: [nodes[end]["id"] for end in step]):
             before, after = nodes[source], nodes[target]
@@ -155,6 +163,8 @@ class _Lineage:
             # Unlike in its other graph, Marquez gives the node itself as the origin of its inward edges too.
             after["inEdges"].append({"origin": after["id"], "destination": before["id"]})
             before["outEdges"].append({"origin": before["id"], "destination": after["id"]})
+        for node in nodes.values():
+            node["data"] |= _overall(node["data"]["inputFields"])
         return sorted(nodes.values(), key=lambda node: node["id"])
 
     def _place(self, field: _Field) -> dict[str, str]:

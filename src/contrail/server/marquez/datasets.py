@@ -112,7 +112,7 @@ def _describe_versions(db: Db, row: Row, found: Sequence[Version]) -> list[Json]
                 "fields": summaries.fields(schemas[schema_id] if schema_id else (), own),
                 "lifecycleState": _lifecycle(facets),
                 "description": own.description,
-                "currentSchemaVersion": versions.uuid_of(schema_id or 0),
+                "currentSchemaVersion": versions.uuid_of(0, schema_id or 0),
                 "createdByRun": run,
                 "facets": facets,
             }

@@ -1,6 +1,6 @@
 """Page through the stored events."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from fastapi import APIRouter, Query, Response
@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from contrail.model.times import parse_time
 from contrail.server.marquez import lookup
-from contrail.server.marquez.params import PREFIX, Name, Page, Source, Window
+from contrail.server.marquez.params import ANY_CASE, PREFIX, Name, Page, Source, Window
 from contrail.server.replies import JsonReply
 from contrail.store import ids, log
 from contrail.store import tables as t
@@ -22,7 +22,7 @@ reads = APIRouter(prefix=PREFIX)
 def list_events(
     page: Page,
     source: Source,
-    direction: Annotated[str, Query(alias="sortDirection", pattern="^(asc|desc|ASC|DESC)$")] = "desc",
+    direction: Annotated[Literal["ASC", "DESC"], Query(alias="sortDirection"), ANY_CASE] = "DESC",
     before: str | None = None,
     after: str | None = None,
 ) -> Response:
@@ -30,7 +30,7 @@ def list_events(
     conditions = [t.events.c.at < parse_time(before)] if before else []
     conditions += [t.events.c.at >= parse_time(after)] if after else []
     with source.read() as db:
-        return _page(db, conditions, page, newest_first=direction.lower() == "desc")
+        return _page(db, conditions, page, newest_first=direction == "DESC")
 
 
 @reads.get("/events/{namespace}")

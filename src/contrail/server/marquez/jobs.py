@@ -9,8 +9,8 @@ from sqlalchemy import bindparam, func, select, true
 
 from contrail.model.facets import Json
 from contrail.model.times import format_time
-from contrail.server.marquez import lookup, runs, summaries, versions
-from contrail.server.marquez.params import PREFIX, Name, Page, Source, Window
+from contrail.server.marquez import job_versions, lookup, runs, summaries
+from contrail.server.marquez.params import ANY_CASE, PREFIX, Name, Page, Source, Window
 from contrail.server.replies import JsonReply
 from contrail.store import history, ids, visibility
 from contrail.store import tables as t
@@ -19,9 +19,8 @@ from contrail.store.graph import READ, WRITE, Graph
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 
-States = Annotated[
-    list[Literal["NEW", "RUNNING", "COMPLETED", "ABORTED", "FAILED", "OTHER"]] | None, Query(alias="lastRunStates")
-]
+State = Annotated[Literal["NEW", "RUNNING", "COMPLETED", "ABORTED", "FAILED", "OTHER"], ANY_CASE]
+States = Annotated[list[State] | None, Query(alias="lastRunStates")]
 
 _PATH = "/namespaces/{namespace}/jobs/{job}"
 _LATEST_RUNS = (
@@ -31,7 +30,6 @@ _LATEST_RUNS = (
     .limit(10)
 )
 _NAMES_OF_DATASETS = select(t.datasets.c.id, t.datasets.c.namespace, t.datasets.c.name).where(among(t.datasets.c.id))
-_ENDED_SHAPES = select(t.shapes).where(among(t.shapes.c.job_id), t.shapes.c.runs > 0, t.shapes.c.outcome != "running")
 
 
 @reads.get("/jobs")
@@ -70,7 +68,7 @@ def list_job_versions(namespace: Name, job: Name, page: Page, source: Source) ->
     """One version for each combination of code and datasets, newest first."""
     with source.read() as db:
         row = lookup.job(db, namespace, job)
-        found = page.of(list(versions_of(db, row.id).items()))
+        found = page.of(list(job_versions.of_job(db, row.id).items()))
         return JsonReply({"versions": [_describe_version(db, row, *each) for each in found]})
 
 
@@ -79,7 +77,7 @@ def get_job_version(namespace: Name, job: Name, version: Name, source: Source) -
     """One version, with its last run."""
     with source.read() as db:
         row = lookup.job(db, namespace, job)
-        if shapes := versions_of(db, row.id).get(version.lower()):
+        if shapes := job_versions.of_job(db, row.id).get(version.lower()):
             return JsonReply(_describe_version(db, row, version.lower(), shapes))
     raise lookup.missing("Job version", version)
 
@@ -90,34 +88,22 @@ def describe(db: Db, rows: Sequence[Row]) -> list[Json]:
     latest_runs = defaultdict(list)
     for run, described in zip(recent, runs.describe(db, recent), strict=True):
         latest_runs[run.job_id].append(described)
-    last_shapes = {shape.job_id: shape for shape in sorted(db.lookup(_ENDED_SHAPES, keys), key=_recency)}
-    used = versions.uses(db, [shape.id for shape in last_shapes.values()])
-    current = {key: versions.job_version_id(shape, used[shape.id]) for key, shape in last_shapes.items()}
+    current = job_versions.current(db, keys)
     facets = history.job_facets(db, rows)
     summarised, inputs, outputs = summaries.of_jobs(db, keys), _side(db, READ, keys), _side(db, WRITE, keys)
     return [
-        summarised[key]
+        summarised[row.id]
         | {
-            "inputs": inputs.get(key, []),
-            "outputs": outputs.get(key, []),
-            "latestRun": next(iter(latest_runs[key]), None),
-            "latestRuns": latest_runs[key],
-            "facets": facets[key],
-            "currentVersion": current.get(key),
-            "labels": [],
+            "inputs": inputs.get(row.id, []),
+            "outputs": outputs.get(row.id, []),
+            "latestRun": next(iter(latest_runs[row.id]), None),
+            "latestRuns": latest_runs[row.id],
+            "facets": facets[row.id],
+            "currentVersion": current.get(row.id),
+            "labels": list(filter(None, (row.type, row.integration))),
         }
-        for key in keys
+        for row in rows
     ]
-
-
-def versions_of(db: Db, job_id: int) -> dict[str | None, list[Row]]:
-    """The shapes of each version; both newest first."""
-    shapes = sorted(db.lookup(_ENDED_SHAPES, [job_id]), key=_recency, reverse=True)
-    used = versions.uses(db, [shape.id for shape in shapes])
-    found = defaultdict(list)
-    for shape in shapes:
-        found[versions.job_version_id(shape, used[shape.id])].append(shape)
-    return dict(found)
 
 
 def _list(db: Db, condition: Any, states: Sequence[str] | None, page: Window) -> Response:
@@ -136,7 +122,7 @@ def _side(db: Db, role: str, job_ids: list[int]) -> dict[int, list[Json]]:
 
 def _describe_version(db: Db, job: Row, version: str | None, shapes: list[Row]) -> Json:
     newest, *_ = shapes
-    (used,) = versions.uses(db, [newest.id]).values()
+    (used,) = job_versions.uses(db, [newest.id]).values()
     of_shape = select(t.runs).where(t.runs.c.job_id == job.id, t.runs.c.last_at == newest.last_at)
     last_run = db.rows(of_shape.where(t.runs.c.shape_id == newest.id).limit(1))
     details = history.run_details(db, last_run)
@@ -161,7 +147,3 @@ def _ids(datasets: Iterable[Row]) -> list[Json]:
     return [
         {"namespace": namespace, "name": name} for namespace, name in sorted((d.namespace, d.name) for d in datasets)
     ]
-
-
-def _recency(shape: Row) -> tuple[int, int]:
-    return shape.last_at, shape.id

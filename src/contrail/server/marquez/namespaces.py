@@ -1,20 +1,20 @@
-"""Namespaces, and the sources that `dataSource` facets name."""
+"""Namespaces, with the owners and descriptions that users give them."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Depends, Request, Response
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from contrail.model.events import check_name
 from contrail.model.facets import Json
 from contrail.model.times import format_time, now
-from contrail.server.bodies import documented, read_json, schema_of
+from contrail.server.bodies import read_json
 from contrail.server.marquez import lookup
 from contrail.server.marquez.labelling import NO_LABELS, labels_by_subject
 from contrail.server.marquez.params import PREFIX, Name, Page, Source, Text
-from contrail.server.marquez.summaries import DEFAULT_SOURCE
+from contrail.server.openapi import documented, schema_of
 from contrail.server.replies import JsonReply
 from contrail.store import find, ids, labels, visibility
 from contrail.store import tables as t
@@ -22,9 +22,6 @@ from contrail.store.db import Db, Row, among
 from contrail.store.labels import Label
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
-
-_SOURCE_TYPES = {"POSTGRES": "POSTGRESQL"}
-_SOURCE_NAME = func.coalesce(t.datasets.c.source_name, DEFAULT_SOURCE).label("source")
 
 
 class Stated(msgspec.Struct, rename="camel"):
@@ -85,22 +82,6 @@ def delete_namespace(namespace: Name, source: Source) -> Response:
     return JsonReply(described)
 
 
-@reads.get("/sources")
-def list_sources(page: Page, source: Source) -> Response:
-    """The sources, by name. Datasets without a `dataSource` facet have the source `default`."""
-    with source.read() as db:
-        return JsonReply({"sources": list(map(_source_json, page.rows(db, _sources().order_by("source"))))})
-
-
-@reads.get("/sources/{name}")
-def get_source(name: Name, source: Source) -> Response:
-    """One source."""
-    with source.read() as db:
-        if row := db.first(_sources().where(name == _SOURCE_NAME)):
-            return JsonReply(_source_json(row))
-    raise lookup.missing("Source", name)
-
-
 def _describe(db: Db, rows: Sequence[Row]) -> list[Json]:
     keys = [row.id for row in rows]
     labelled = labels_by_subject(labels.of_jobs_or_namespaces(db, keys))
@@ -116,22 +97,3 @@ def _describe(db: Db, rows: Sequence[Row]) -> list[Json]:
         }
         for row in rows
     ]
-
-
-def _sources() -> Any:
-    times = (func.min(t.names.c.first_at), func.max(t.names.c.first_at))
-    query = select(_SOURCE_NAME, func.max(t.datasets.c.source_url), *times).where(~t.datasets.c.hidden)
-    return query.join_from(t.datasets, t.names, t.names.c.dataset_id == t.datasets.c.id).group_by("source")
-
-
-def _source_json(row: Row) -> Json:
-    name, url, first_at, last_at = row
-    scheme = (url or "").removeprefix("jdbc:").partition(":")[0].upper()
-    return {
-        "type": _SOURCE_TYPES.get(scheme, scheme) or "UNKNOWN",
-        "name": name,
-        "createdAt": format_time(first_at or 0),
-        "updatedAt": format_time(last_at or 0),
-        "connectionUrl": url or "",
-        "description": None,
-    }

@@ -7,8 +7,7 @@ from urllib.parse import unquote
 
 import msgspec
 from fastapi import Depends, Path, Query, Request
-from pydantic import AfterValidator
-from starlette.types import ASGIApp, Receive, Scope, Send
+from pydantic import AfterValidator, BeforeValidator
 
 from contrail.errors import ContrailError
 from contrail.server.source import StoreSource
@@ -20,18 +19,6 @@ MAX_TEXT_LENGTH = 100_000
 
 _T = TypeVar("_T")
 _JAVA_INT = 2**31 - 1
-
-
-class KeepPathsEncoded:
-    """Lets a name hold `/`: routes match the path as it was sent, and `Name` decodes each part afterwards."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and scope["path"].startswith(f"{PREFIX}/"):
-            scope["path"] = scope["raw_path"].partition(b"?")[0].decode("latin-1")
-        await self.app(scope, receive, send)
 
 
 @dataclass
@@ -68,6 +55,9 @@ async def _source(request: Request) -> StoreSource:
     source: StoreSource = request.app.state.source
     return source
 
+
+ANY_CASE = BeforeValidator(str.upper)
+"""For a choice among words in capitals."""
 
 Name = Annotated[str, Path(), AfterValidator(lambda sent: storable(unquote(sent)))]
 NodeId = Annotated[str, Query(alias="nodeId", description="`dataset:NAMESPACE:NAME` or `job:NAMESPACE:NAME`")]

@@ -9,8 +9,8 @@ from sqlalchemy import select
 from contrail.answers.lineage import DEFAULT_MAX_NODES
 from contrail.model.facets import Json
 from contrail.model.times import format_time
-from contrail.server.marquez import lookup, summaries, versions
-from contrail.server.marquez.params import PREFIX, Count, Name, Page, Source
+from contrail.server.marquez import job_versions, lookup, summaries, versions
+from contrail.server.marquez.params import ANY_CASE, PREFIX, Count, Name, Page, Source
 from contrail.server.marquez.versions import Timelines, Version
 from contrail.server.replies import JsonReply
 from contrail.store import history
@@ -43,12 +43,12 @@ def get_run(id: Name, source: Source) -> Response:
 
 
 @reads.get("/jobs/runs/{id}/facets")
-def get_run_facets(id: Name, type: Literal["run", "job", "RUN", "JOB"], source: Source) -> Response:
+def get_run_facets(id: Name, type: Annotated[Literal["RUN", "JOB"], ANY_CASE], source: Source) -> Response:
     """The run's own facets, or those of its job as this run sent them."""
     with source.read() as db:
         run = lookup.run(db, id)
         (detail,) = history.run_details(db, [run])
-    return JsonReply({"runId": run.run_id, "facets": detail.facets if type.lower() == "run" else detail.job_facets})
+    return JsonReply({"runId": run.run_id, "facets": detail.facets if type == "RUN" else detail.job_facets})
 
 
 @reads.get("/runlineage/upstream")
@@ -95,12 +95,12 @@ class _Context:
 
     def __init__(self, db: Db, runs: Sequence[Row]) -> None:
         self._shapes = {shape.id: shape for shape in db.lookup(_SHAPES, {run.shape_id for run in runs})}
-        self._uses = versions.uses(db, self._shapes)
+        self._uses = job_versions.uses(db, self._shapes)
         self._timelines = Timelines(db, {row.id for used in self._uses.values() for row in used.inputs})
 
     def job_version(self, run: Row) -> Json:
         shape = self._shapes[run.shape_id]
-        version = versions.job_version_id(shape, self._uses[shape.id])
+        version = job_versions.id_of(shape, self._uses[shape.id])
         return {"namespace": shape.namespace, "name": shape.name, "version": version}
 
     def inputs(self, run: Row) -> list[tuple[Row, Version]]:

@@ -1,6 +1,6 @@
 """Search the names of jobs and datasets for a pattern."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import func, literal_column, select, union_all
@@ -8,10 +8,10 @@ from sqlalchemy import func, literal_column, select, union_all
 from contrail.model.events import MAX_NAME_LENGTH
 from contrail.model.times import format_time, parse_time
 from contrail.server.marquez import lookup
-from contrail.server.marquez.params import PREFIX, Count, Source, Window
+from contrail.server.marquez.params import ANY_CASE, PREFIX, Count, Source, Window
 from contrail.server.replies import JsonReply
 from contrail.store import tables as t
-from contrail.store.db import among, storable
+from contrail.store.db import Db, among, storable
 
 reads = APIRouter(prefix=PREFIX)
 
@@ -28,21 +28,20 @@ _FIRST_NAMED = select(func.min(t.names.c.first_at)).where(t.names.c.dataset_id =
 def search(
     q: Annotated[str, Query(min_length=1, max_length=MAX_NAME_LENGTH)],
     source: Source,
-    only: Annotated[str | None, Query(alias="filter", pattern="^(dataset|job|DATASET|JOB)$")] = None,
-    sort: Annotated[str, Query(pattern="^(name|updated?_at|NAME|UPDATED?_AT)$")] = "name",
+    only: Annotated[Annotated[Literal["DATASET", "JOB"], ANY_CASE] | None, Query(alias="filter")] = None,
+    sort: Annotated[Literal["NAME", "UPDATE_AT", "UPDATED_AT"], ANY_CASE] = "NAME",
     limit: Count = 10,
     namespace: str | None = None,
     before: str | None = None,
     after: str | None = None,
 ) -> Response:
     """The jobs and datasets with `q` in their name, in any letter case. `%` stands for any text, `_` for one sign."""
-    pattern = "%" + storable(q).replace("/", "//") + "%"
-    named = select(t.names.c.dataset_id).where(t.names.c.name.ilike(pattern, escape="/"))
-    kinds = {
-        "dataset": (t.datasets, t.datasets.c.id.in_(named), func.coalesce(_LAST_USED, _FIRST_NAMED, 0)),
-        "job": (t.jobs, t.jobs.c.name.ilike(pattern, escape="/"), t.jobs.c.last_at),
-    }
     with source.read() as db:
+        named = select(t.names.c.dataset_id).where(_holds(db, t.names.c.name, q))
+        kinds = {
+            "DATASET": (t.datasets, t.datasets.c.id.in_(named), func.coalesce(_LAST_USED, _FIRST_NAMED, 0)),
+            "JOB": (t.jobs, _holds(db, t.jobs.c.name, q), t.jobs.c.last_at),
+        }
         parts = []
         for kind, (table, matches, updated) in kinds.items():
             part: Any = select(
@@ -50,21 +49,30 @@ def search(
             )
             if namespace:
                 part = part.where(among(table.c.namespace_id, lookup.namespace_ids(db, storable(namespace))))
-            parts += [part.where(matches, ~table.c.hidden)] if kind == (only or kind).lower() else []
+            parts += [part.where(matches, ~table.c.hidden)] if only in (None, kind) else []
         found = union_all(*parts).subquery()
-        order = (found.c.name if sort.lower() == "name" else found.c.at, found.c.kind, found.c.namespace, found.c.name)
+        order = (found.c.name if sort == "NAME" else found.c.at, found.c.kind, found.c.namespace, found.c.name)
         query = select(found).order_by(*order)
         query = query.where(found.c.at < parse_time(before)) if before else query
         query = query.where(found.c.at > parse_time(after)) if after else query
         rows = Window(limit, 0).rows(db, query)
     results = [
         {
-            "type": row.kind.upper(),
+            "type": row.kind,
             "name": row.name,
             "updatedAt": format_time(row.at),
             "namespace": row.namespace,
-            "nodeId": f"{row.kind}:{row.namespace}:{row.name}",
+            "nodeId": f"{row.kind.lower()}:{row.namespace}:{row.name}",
         }
         for row in rows
     ]
     return JsonReply({"results": results, "totalCount": len(results)})
+
+
+def _holds(db: Db, column: Any, text: str) -> Any:
+    pattern = "%" + storable(text).replace("/", "//") + "%"
+    if not db.is_sqlite or pattern.isascii():
+        return column.ilike(pattern, escape="/")
+    # SQLite itself knows the case of ASCII letters only.
+    db.connection.connection.create_function("casefold", 1, str.casefold)
+    return func.casefold(column).like(pattern.casefold(), escape="/")

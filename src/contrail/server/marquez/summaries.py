@@ -59,7 +59,7 @@ def of_jobs(db: Db, job_ids: Collection[int]) -> dict[int, Json]:
             "name": name,
             "simpleName": name.removeprefix(f"{parent}.") if parent else name,
             "parentJobName": parent,
-            "parentJobUuid": parent and parent_id and versions.uuid_of(parent_id),
+            "parentJobUuid": parent and parent_id and versions.uuid_of(0, parent_id),
             "createdAt": _moment(first_at),
             "updatedAt": _moment(last_at),
             "namespace": namespace,
@@ -85,7 +85,7 @@ def of_run(run: Row) -> Json:
         "state": run.state,
         "startedAt": _moment(started_at),
         "endedAt": _moment(ended_at),
-        "durationMs": None if started_at is None or ended_at is None else max(ended_at - started_at, 0) // 1000,
+        "durationMs": None if started_at is None or ended_at is None else max(ended_at // 1000 - started_at // 1000, 0),
     }
 
 

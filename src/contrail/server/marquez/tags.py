@@ -7,10 +7,11 @@ from fastapi import APIRouter, Depends, Request, Response
 from sqlalchemy import select
 
 from contrail.model.events import check_name
-from contrail.server.bodies import documented, read_json, schema_of
+from contrail.server.bodies import read_json
 from contrail.server.marquez import datasets, jobs, lookup
 from contrail.server.marquez.labelling import tag_text
 from contrail.server.marquez.params import PREFIX, Name, Page, Source, Text
+from contrail.server.openapi import documented, schema_of
 from contrail.server.replies import JsonReply
 from contrail.store import ids, labels
 from contrail.store import tables as t

@@ -1,9 +1,8 @@
-"""Marquez's versions, which the store need not keep: a dataset's are its writes, and a job's are its shapes."""
+"""Marquez's versions of a dataset, which the store need not keep: they are its writes."""
 
 import uuid
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
@@ -12,7 +11,7 @@ from contrail.model.times import parse_time
 from contrail.store import history, ids
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
-from contrail.store.shapes import READ, SUCCEEDED, WRITE
+from contrail.store.shapes import SUCCEEDED, WRITE
 
 _YEAR_ONE = parse_time("0001-01-01")
 _FOREVER = 1 << 62
@@ -36,12 +35,6 @@ _FIRST_NAMED = (
     .where(among(t.names.c.dataset_id))
     .group_by(t.names.c.dataset_id)
 )
-_USES = (
-    select(t.links.c.shape_id, t.links.c.role, t.datasets.c.id, t.datasets.c.namespace, t.datasets.c.name)
-    .add_columns(t.links.c.schema_id, t.datasets.c.hidden)
-    .join_from(t.links, t.datasets, t.datasets.c.id == t.links.c.dataset_id)
-    .where(among(t.links.c.shape_id))
-)
 
 
 class Version(NamedTuple):
@@ -55,7 +48,7 @@ class Version(NamedTuple):
     @property
     def id(self) -> str:
         """It holds the time, by which the log finds the run again."""
-        return _uuid(self.at - _YEAR_ONE, ids.key(self.dataset_id, self.run and self.run.run_id))
+        return uuid_of(self.at - _YEAR_ONE, ids.key(self.dataset_id, self.run and self.run.run_id))
 
 
 def written_by(run: Row, dataset_id: int, schema_id: int | None = None) -> Version:
@@ -130,35 +123,7 @@ class Timelines:
         return [*stated, original] if original.at < min(later, default=_FOREVER) else stated
 
 
-@dataclass
-class Uses:
-    """The datasets that the runs of one shape read and write: `id`, `namespace`, `name` and `schema_id` of each."""
-
-    inputs: list[Row] = field(default_factory=list)
-    outputs: list[Row] = field(default_factory=list)
-
-
-def uses(db: Db, shape_ids: Collection[int]) -> dict[int, Uses]:
-    found = {shape_id: Uses() for shape_id in shape_ids}
-    distinct = {(row.shape_id, row.role, row.id): row for row in db.lookup(_USES, shape_ids) if not row.hidden}
-    for row in sorted(distinct.values(), key=lambda row: (row.namespace, row.name)):
-        (found[row.shape_id].inputs if row.role == READ else found[row.shape_id].outputs).append(row)
-    return found
-
-
-def job_version_id(shape: Row, used: Uses) -> str | None:
-    """A job has a new version when its code or its datasets change. A run has none until it ends."""
-    if shape.outcome == "running":
-        return None
-    datasets = [[row.id for row in side] for side in (used.inputs, used.outputs)]
-    return _uuid(shape.job_id >> 3, ids.key(shape.code, datasets))
-
-
-def uuid_of(key: int) -> str:
-    return _uuid(0, key)
-
-
-def _uuid(high: int, low: int) -> str:
+def uuid_of(high: int, low: int) -> str:
     """A UUID of version 8, from 60 and 62 bits."""
     return str(uuid.UUID(int=high >> 12 << 80 | 8 << 76 | (high & 0xFFF) << 64 | 2 << 62 | low & (1 << 62) - 1))
 
