@@ -70,6 +70,10 @@ def is_server(url: str) -> bool:
 def connect(named: str | None = None, *, create: bool = False) -> contextlib.AbstractContextManager[Backend]:
     """Without `create`, a SQLite file that is missing counts as a typing mistake."""
     url = store_url(named)
+    if "://" not in url:
+        raise ContrailError(
+            "a store is named as sqlite:///PATH or postgresql://..., and a server as http(s)://HOST:PORT"
+        )
     if is_server(url):
         from contrail.remote import RemoteBackend  # httpx would slow every command's start by a quarter
 

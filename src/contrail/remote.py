@@ -119,6 +119,10 @@ class RemoteBackend:
 
     def _error(self, response: httpx.Response) -> ContrailError:
         status = response.status_code
+        if response.next_request:
+            # Following it could hand the token to another host.
+            target = without_password(str(response.next_request.url).partition(API)[0].partition("?")[0])
+            return ContrailError(f"{self.url} redirects to {target}: name that address, if it is the server's")
         try:
             refusal = msgspec.json.decode(response.read(), type=_Refusal)
         except msgspec.DecodeError:

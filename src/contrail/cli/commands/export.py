@@ -1,6 +1,7 @@
 import contextlib
 import gzip
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -24,6 +25,8 @@ def command(
     from contrail.backend import connect
     from contrail.cli.terminal import counted, printable, progress_bar
 
+    if file and output:
+        raise ContrailError("give FILE or --output, not both")
     path = None if str(file or output) == "-" else file or output
     is_array = as_json or bool(path and path.name.lower().removesuffix(".gz").endswith(".json"))
     with connect(store) as backend, progress_bar() as progress:
@@ -52,12 +55,15 @@ def _opened(path: Path | None) -> Iterator[IO[bytes] | gzip.GzipFile]:
         yield sys.stdout.buffer
         return
     is_replaced = path.is_file() or not path.exists()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp") if is_replaced else path
+    real = path.resolve()
+    draft = real.with_name(f".{real.name}.{os.getpid()}.tmp") if is_replaced else path
     try:
         with gzip.open(draft, "wb", compresslevel=6) if path.suffix.lower() == ".gz" else draft.open("wb") as target:
+            if real.is_file():
+                shutil.copymode(real, draft)
             yield target
         if is_replaced:
-            draft.replace(path.resolve())
+            draft.replace(real)
     except OSError as error:
         raise ContrailError(f"cannot write {str(path)!r}: {error.strerror}") from None
     finally:

@@ -30,7 +30,7 @@ def create(
     store: StoreOption = None,
 ) -> None:
     """Print a new token. Only its hash is stored, so it is never shown again."""
-    with _tokens(store) as tokens:
+    with _tokens(store, create=True) as tokens:
         made = tokens.create_token(name, scope.value)
     if as_json:
         print_json(made)
@@ -57,6 +57,9 @@ def list_tokens(as_json: JsonOption = False, store: StoreOption = None) -> None:
 @command.command()
 def revoke(name: Name, as_json: JsonOption = False, store: StoreOption = None) -> None:
     """End a token on every replica, with the browser sessions that were opened with it."""
+    from contrail.server.tokens import check_name
+
+    check_name(name)  # in a server's URL, a name such as `..` would lead elsewhere
     with _tokens(store) as tokens:
         answer = tokens.revoke_token(name)
     if as_json:
@@ -66,7 +69,9 @@ def revoke(name: Name, as_json: JsonOption = False, store: StoreOption = None) -
 
 
 @contextlib.contextmanager
-def _tokens(named: str | None) -> Iterator["Tokens | RemoteBackend"]:
+def _tokens(named: str | None, *, create: bool = False) -> Iterator["Tokens | RemoteBackend"]:
+    """Not through `backend.connect`: revoking must not wait for the spool to be drained."""
+    from contrail import settings
     from contrail.backend import is_server, store_url
     from contrail.remote import RemoteBackend
     from contrail.server.tokens import Tokens
@@ -77,5 +82,5 @@ def _tokens(named: str | None) -> Iterator["Tokens | RemoteBackend"]:
         with contextlib.closing(RemoteBackend(url)) as server:
             yield server
     else:
-        with Store(url) as store:
+        with Store(url, create=create or url == settings.embedded_store_url()) as store:
             yield Tokens(store)
