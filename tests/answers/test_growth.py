@@ -6,7 +6,7 @@ from sqlalchemy.engine import Engine
 
 from contrail.store import Store
 from tests.support import shop
-from tests.support.events import ask, load
+from tests.support.events import ask, load, run
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +56,12 @@ def test_forty_times_the_store_is_no_more_work(stores, question, arguments):
         arguments = arguments | {"id": (found["datasets"] or found["jobs"])[0]["id"]}
     small, large = (steps(store, question, arguments) for store in stores)
     assert 0 < large < 1.1 * small
+
+
+def test_a_job_with_many_sources_costs_why_in_proportion(tmp_path):
+    with Store(f"sqlite:///{tmp_path}/wide.db") as store:
+        for width in (20, 80):
+            sources = [f"source_{width}_{n}" for n in range(width)]
+            load(store, *(run(f"join_{width}", day, sources, [f"wide_{width}"]) for day in range(3)))
+        narrow, wide = (steps(store, "why", {"name": f"wide_{width}"}) for width in (20, 80))
+    assert wide < 5 * narrow

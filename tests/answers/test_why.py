@@ -210,6 +210,13 @@ def test_one_of_two_steady_producers_that_stopped(store):
     assert causes(store) == [("missing_run", "eu")]
 
 
+def test_one_of_two_producers_that_broke_and_never_ran_again(store):
+    for day in range(4):
+        load(store, run("eu", day, [], ["raw"], end="FAIL" if day else "COMPLETE") * (day < 2))
+        load(store, run("us", day, [], ["raw"], minute=-5), run("report", day, ["raw"], ["mart"], minute=9))
+    assert causes(store) == [("failed_run", "eu")]
+
+
 def test_another_source_with_the_same_code(store):
     chain(store, clean={"inputs": ["raw_old"]})
     assert evidence(store) == [
@@ -255,11 +262,12 @@ def test_a_staging_table_that_is_dropped_after_use(store, dropper):
 
 
 @pytest.mark.parametrize(("facet", "found"), [("dataQualityMetrics", True), ("inputStatistics", False)])
-def test_rows_that_only_a_check_counts(store, facet, found):
-    for day, rows in enumerate([500, 510, 505, 2]):
+def test_what_only_a_check_measures(store, facet, found):
+    for day, rows in enumerate([500, 510, 505.0, 2.0]):
         load(store, run("load", day, [], ["raw"]), run("report", day, ["raw"], ["mart"], minute=5))
-        load(store, run("check", day, [dataset("raw", own_facets={facet: {"rowCount": rows}})], minute=2))
-    assert causes(store) == [("row_count_change", "raw")] * found
+        seen = dataset("raw", schema=schema(id="text" if day == 3 else "int"), own_facets={facet: {"rowCount": rows}})
+        load(store, run("check", day, [seen], minute=2))
+    assert causes(store) == [("schema_change", "raw"), ("row_count_change", "raw")] * found
 
 
 def test_a_diamond_ranks_by_the_longest_way(store):

@@ -1,7 +1,7 @@
 """Datasets and jobs as answers show them, with their owners."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -11,7 +11,7 @@ from contrail.answers import consumers
 from contrail.model.facets import Json
 from contrail.model.names import uri
 from contrail.model.times import format_time
-from contrail.store import find, ids, labels
+from contrail.store import find, history, ids, labels
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.graph import WRITE, Graph
@@ -33,11 +33,18 @@ class Nodes:
         self.db = db
         self.datasets: dict[int, Row] = {}
         self.jobs: dict[int, Row] = {}
+        self._details: dict[tuple[str, int], history.RunDetail] = {}
 
     def load(self, datasets: Iterable[int] = (), jobs: Iterable[int] = ()) -> "Nodes":
         self.datasets |= {row.id: row for row in self.db.lookup(_DATASETS, set(datasets).difference(self.datasets))}
         self.jobs |= {row.id: row for row in self.db.lookup(_JOBS, set(jobs).difference(self.jobs))}
         return self
+
+    def details(self, runs: Sequence[Row]) -> list[history.RunDetail]:
+        """For rows of `tables.runs`. A run that reads many datasets is asked about for each of them."""
+        if new := {key: run for run in runs if (key := (run.run_id, run.job_id)) not in self._details}:
+            self._details.update(zip(new, history.run_details(self.db, list(new.values())), strict=True))
+        return [self._details[run.run_id, run.job_id] for run in runs]
 
     def dataset(self, dataset_id: int) -> Json:
         return dataset_json(self.datasets[dataset_id])

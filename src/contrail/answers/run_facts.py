@@ -43,7 +43,7 @@ def row_count(touched: Touched | None) -> int | None:
 
 def is_measured(touched: Touched | None) -> bool:
     """Whether a check counted all its rows. Any other reader counts only those that it wanted."""
-    return dig(_facets(touched), int, "dataQualityMetrics", "rowCount") is not None
+    return _first_count(touched, [("dataQualityMetrics", "rowCount")]) is not None
 
 
 def is_drop(touched: Touched | None) -> bool:
@@ -83,8 +83,9 @@ def _facets(touched: Touched | None) -> Json:
 
 
 def _first_count(touched: Touched | None, places: list[tuple[str, str]]) -> int | None:
-    counts = (dig(_facets(touched), int, *place) for place in places)
-    return next((count for count in counts if count is not None and 0 <= count < 1 << 63), None)
+    # JSON has one kind of number, and some producers write 1000.0.
+    counts = (dig(_facets(touched), kind, *place) for place in places for kind in (int, float))
+    return next((int(count) for count in counts if count is not None and 0 <= count < 1 << 63), None)
 
 
 def _check_text(check: Json) -> str:

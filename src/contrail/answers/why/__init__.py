@@ -12,7 +12,7 @@ from contrail.answers.why.causes import Kind
 from contrail.answers.why.walk import Walk
 from contrail.model.facets import Json
 from contrail.model.times import format_time, now, parse_time
-from contrail.store import history, ids
+from contrail.store import ids
 from contrail.store.db import Db
 from contrail.store.graph import Graph
 
@@ -58,13 +58,11 @@ def _ranked(walk: Walk, root_id: int) -> list[Json]:
         walk.causes.values(),
         key=lambda each: (-depths[each.subject_id], _KINDS.index(each.kind), each.at, each.evidence),
     )
-    runs = list({(each.run.run_id, each.run.job_id): each.run for each in causes if each.run}.values())
-    details = dict(zip(((run.run_id, run.job_id) for run in runs), history.run_details(walk.db, runs), strict=True))
     subjects = {each.subject_id for each in causes}
     owners = nodes.owners_of_jobs(subjects & nodes.jobs.keys()) | nodes.owners_of_datasets(subjects - nodes.jobs.keys())
     ranked = []
     for cause in causes:
-        detail = cause.run and details[cause.run.run_id, cause.run.job_id]
+        detail = nodes.details([cause.run])[0] if cause.run else None
         error = run_facts.error(detail) if detail and cause.kind == "failed_run" else None
         way = [cause.subject_id]
         while way[-1] != root_id and len(way) < LONGEST_PATH:

@@ -1,17 +1,19 @@
-"""What checks on a version found: assertions that failed, and row counts."""
+"""What checks on a version found: assertions that failed, and its schema and row count as they measured them."""
 
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import bindparam, func, select
 
 from contrail.answers import run_facts
+from contrail.answers.nodes import Nodes
 from contrail.answers.rounds import Round, rounds_of
-from contrail.answers.why import row_counts
+from contrail.answers.why import changes, row_counts
 from contrail.answers.why.causes import Cause
+from contrail.answers.why.producers import schemas_as_read
 from contrail.answers.wording import clock_text, listed
 from contrail.store import find, history
 from contrail.store import tables as t
-from contrail.store.db import Db, Row, unindexed
+from contrail.store.db import Row, unindexed
 from contrail.store.graph import READ, WRITE
 
 _MOST_READERS = 200
@@ -42,9 +44,9 @@ _RUNS_AT = (
 
 
 class Checks:
-    def __init__(self, db: Db) -> None:
-        self.db = db
-        self._readers = _READERS.where(find.permitted_job(db))
+    def __init__(self, nodes: Nodes) -> None:
+        self.db, self.nodes = nodes.db, nodes
+        self._readers = _READERS.where(find.permitted_job(self.db))
 
     def findings(self, dataset: Row, written: Sequence[Round], since: int, until: int) -> Iterator[Cause]:
         """In the runs that wrote the version, and in each reader's last run while it lasted."""
@@ -52,15 +54,19 @@ class Checks:
         latest = dict(sorted((job_id, at) for job_id, at in reads if at is not None))
         runs = [run for each in written for run in each.runs[:_MOST_RUNS]]
         runs += [run for job_id, at in latest.items() for run in self.db.rows(_RUNS_AT, job=job_id, at=at)]
-        checked = list(zip(runs, history.run_details(self.db, runs), strict=True))
+        checked = list(zip(runs, self.nodes.details(runs), strict=True))
         yield from _failed_assertions(dataset, checked)
-        if meter := next(
-            (run for run, detail in checked if run_facts.is_measured(detail.inputs.get(dataset.id))), None
-        ):
-            rounds = rounds_of(self.db, meter.job_id, meter.last_at)
-            if len(rounds) > 1:
-                counts = row_counts.counted(self.db, dataset, rounds, READ, rounds[-2].ended)
-                yield from row_counts.sudden_change(dataset, counts, rounds[-2].ended)
+        measuring = (run for run, detail in checked if run_facts.is_measured(detail.inputs.get(dataset.id)))
+        if run := next(measuring, None):
+            yield from self._since_last_check(dataset, run)
+
+    def _since_last_check(self, dataset: Row, run: Row) -> Iterator[Cause]:
+        rounds = rounds_of(self.db, run.job_id, run.last_at)
+        if len(rounds) > 1:
+            since, schema_ids = rounds[-2].ended, schemas_as_read(self.db, run.job_id, dataset.id)
+            yield from changes.schema_change(self.db, dataset, rounds, schema_ids, since)
+            counts = row_counts.counted(self.nodes, dataset, rounds, READ, since)
+            yield from row_counts.sudden_change(dataset, counts, since)
 
 
 def _failed_assertions(dataset: Row, checked: Sequence[tuple[Row, history.RunDetail]]) -> Iterator[Cause]:
@@ -69,7 +75,7 @@ def _failed_assertions(dataset: Row, checked: Sequence[tuple[Row, history.RunDet
         sides = (detail.inputs, detail.outputs)
         texts = [text for side in sides for text in run_facts.failed_assertions(side.get(dataset.id))]
         # A test facet names no dataset, so it counts only for a run that has just this one.
-        if not texts and set(detail.outputs or detail.inputs) == {dataset.id}:
+        if not texts and (detail.outputs or detail.inputs).keys() == {dataset.id}:
             texts = list(run_facts.failed_tests(detail))
         failures |= dict.fromkeys(texts, run)
     if names := list(failures):

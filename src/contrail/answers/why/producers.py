@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, false, select, true
 
 from contrail.answers.hops import by_source
 from contrail.answers.nodes import Nodes, is_partly_seen
@@ -26,6 +26,8 @@ _LINKS = (
     .select_from(_LINKED)
     .where(t.links.c.dataset_id == bindparam("dataset"), t.links.c.role == bindparam("role"))
     .where(t.links.c.job_id == bindparam("job"), t.shapes.c.runs > 0)
+    # Always true, and completes an index: without it all links of the job, or of the dataset, are read.
+    .where(t.links.c.retired.in_([false(), true()]))
 )
 _MADE_BY = (
     select(t.shapes.c.job_id, t.shapes.c.last_at)
@@ -146,8 +148,10 @@ def _has_given_way(other: Producer, maker: Producer) -> bool:
     """It has not run since the version before, and is not expected to: a backfill, or a job that was renamed."""
     if maker.since is None or not other.recent or other.recent[-1].ended > maker.since:
         return False
-    was_succeeded = len(maker.versions) > 1 and other.recent[-1].ended <= (maker.first_wrote or 0)
-    return was_succeeded or Cadence.of(other.recent) is None
+    if len(maker.versions) > 1 and other.recent[-1].ended <= (maker.first_wrote or 0):
+        return True
+    has_broken = bool(other.versions and other.recent[-1].failed)
+    return not has_broken and Cadence.of(other.recent) is None
 
 
 def _previous(versions: Sequence[Round]) -> int | None:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from contrail.answers import run_facts
+from contrail.answers.nodes import Nodes
 from contrail.answers.rounds import Round
 from contrail.answers.why.causes import Cause, is_new
 from contrail.answers.wording import clock_text
-from contrail.store import history
-from contrail.store.db import Db, Row
+from contrail.store.db import Row
 from contrail.store.graph import READ
 
 _USUAL_VERSIONS = 14
@@ -18,7 +18,9 @@ _MOST_NEW_VERSIONS = 48
 _MOST_RUNS_COUNTED = 600
 
 
-def counted(db: Db, dataset: Row, rounds: Sequence[Round], role: str, since: int | None) -> list[tuple[Round, int]]:
+def counted(
+    nodes: Nodes, dataset: Row, rounds: Sequence[Round], role: str, since: int | None
+) -> list[tuple[Round, int]]:
     """The rows that the last of these rounds read or wrote, as far as they said."""
     new = min(sum(is_new(each, since) for each in rounds), _MOST_NEW_VERSIONS)
     if not new:
@@ -26,7 +28,7 @@ def counted(db: Db, dataset: Row, rounds: Sequence[Round], role: str, since: int
     rounds = rounds[-(new + _USUAL_VERSIONS) :][-max(2, _MOST_RUNS_COUNTED // len(rounds[-1].runs)) :]
 
     def count(some: Sequence[Round]) -> list[tuple[Round, int]]:
-        details = iter(history.run_details(db, [run for each in some for run in each.runs]))
+        details = iter(nodes.details([run for each in some for run in each.runs]))
         totals = []
         for each in some:
             sides = (detail.inputs if role == READ else detail.outputs for detail in islice(details, len(each.runs)))

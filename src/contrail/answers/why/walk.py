@@ -39,7 +39,7 @@ class Walk:
         self._seen: set[tuple[int, int | None, int]] = set()
         self._visits: Counter[int] = Counter()
         self._producers = Producers(self.nodes, graph, at)
-        self._checks = Checks(db)
+        self._checks = Checks(self.nodes)
         self._dependencies = Dependencies(db)
 
     def run(self, dataset_id: int, since: int | None) -> "Walk":
@@ -61,7 +61,7 @@ class Walk:
             self.above[dataset.id][producer.job.id] = None
             yield from self._runs(visit, producer)
             yield from changes.of_producer(self._producers, dataset, producer, reading)
-            counts = row_counts.counted(self.db, dataset, producer.history, WRITE, producer.since)
+            counts = row_counts.counted(self.nodes, dataset, producer.history, WRITE, producer.since)
             yield from row_counts.sudden_change(dataset, counts, producer.since)
             has_rows |= bool(counts)
         if reading.reader:
@@ -144,7 +144,7 @@ class Walk:
             yield from changes.schema_change(self.db, dataset, reading.rounds, schema_ids, reading.since)
         if not has_rows:
             rounds = [each for each in reading.rounds if each.succeeded]
-            counts = row_counts.counted(self.db, dataset, rounds, READ, reading.since)
+            counts = row_counts.counted(self.nodes, dataset, rounds, READ, reading.since)
             yield from row_counts.sudden_change(dataset, counts, reading.since)
 
 
