@@ -21,6 +21,12 @@ def test_it_prints_the_graph_and_what_to_try(demo):
     assert "shop_ingest.extract_orders" in demo.output and "contrail why daily_revenue" in demo.output
 
 
+def test_the_commands_that_it_suggests_run_as_printed(demo):
+    lines = [line for line in demo.output.splitlines() if line.startswith(("  export ", "  contrail why "))]
+    result = subprocess.run(["sh", "-c", "\n".join(lines)], env={"PATH": os.defpath}, capture_output=True, text=True)
+    assert "1. Failed run  shop_ingest.extract_orders" in result.stdout, result.stderr
+
+
 def test_every_edge_is_captured_under_dags_test(demo):
     home = demo.home
     assert not any("contrail" in dag.read_text().lower() for dag in (home / "dags").glob("*.py"))

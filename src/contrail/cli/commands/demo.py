@@ -1,4 +1,6 @@
 import shlex
+import shutil
+import sysconfig
 from pathlib import Path
 from typing import Annotated
 
@@ -31,7 +33,11 @@ def command(
         backend.change("apply", text=(home / "catalog.yaml").read_text(encoding="utf-8"), source="catalog.yaml")
         typer.echo()
         print_graph(backend.ask("lineage", name="mart.daily_revenue"))
-    typer.echo(f"\nThe DAGs in {home / 'dags'} know nothing of Contrail. To ask more:\n")
+    typer.echo(
+        f"\nThe DAGs in {home / 'dags'} know nothing of Contrail. To ask more{', in another terminal' * serve}:\n"
+    )
+    if not shutil.which("contrail"):  # as after `make demo`, whose environment is not activated
+        typer.echo(f'  export PATH={shlex.quote(sysconfig.get_path("scripts"))}:"$PATH"')
     typer.echo(f"  export CONTRAIL_STORE={shlex.quote(store)}")
     for arguments, question in _TO_TRY:
         typer.echo(f"  contrail {arguments:<36}# {question}")
