@@ -3,8 +3,9 @@
 import random
 
 import pytest
+from sqlalchemy import text
 
-from contrail.store import StoreUnavailableError, ids, surroundings, visibility
+from contrail.store import Store, StoreUnavailableError, ids, outlines, surroundings, visibility
 from contrail.store import tables as t
 from contrail.store.graph import READ, WRITE, Graph
 from contrail.store.plain_sql import Query
@@ -55,3 +56,24 @@ def test_a_walk_keeps_the_nearest_nodes_for_which_there_is_room(store):
 def test_a_failure_of_the_driver_is_one_of_the_store(store):
     with pytest.raises(StoreUnavailableError, match="nowhere"), store.read() as db:
         Query("SELECT * FROM nowhere").rows(db, [1])
+
+
+def test_plans_that_were_made_for_a_tiny_store_read_no_table_as_a_whole(postgres_url):
+    """PostgreSQL keeps a plan until its next ANALYZE, which may be long after an import has filled the tables."""
+
+    def rows_read_for_a_graph(db):
+        count = "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname ~ '^contrail'"
+        (before,) = db.values(text(count))
+        found = surroundings.of_job(db, ids.job_id("etl", "j0"), 5, 100)
+        assert (len(outlines.of_jobs(db, found.jobs)), len(outlines.of_datasets(db, found.datasets))) == (3, 4)
+        return db.values(text(count))[0] - before
+
+    with Store(postgres_url) as store:
+        load(store, *(run(f"j{each}", 0, [f"t{each}"], [f"t{each + 1}"]) for each in range(3)))
+        with store.write() as db:
+            db.execute(text("ANALYZE"))
+        with store.read() as db:
+            *_, while_tiny = (rows_read_for_a_graph(db) for _ in range(15))
+        load(store, [event for each in range(300) for event in run(f"k{each}", 0, [f"u{each}"], [f"v{each}"])])
+        with store.read() as db:
+            assert 0 < rows_read_for_a_graph(db) <= while_tiny

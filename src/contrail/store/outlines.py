@@ -59,25 +59,29 @@ _JOBS = Query(f"""
         (SELECT name FROM contrail_jobs WHERE id = job.parent_id AND NOT hidden),
         (SELECT TRUE FROM contrail_labels WHERE subject_id = job.id LIMIT 1),
         {", ".join(f"run.{column}" for column in RunOutline._fields)}
-    FROM {{each}}({{keys}}) AS {{items}} CROSS JOIN contrail_jobs AS job
-    LEFT JOIN contrail_runs AS run ON run.run_id = job.last_run_id AND run.job_id + 0 = job.id
-    WHERE job.id = value
+    FROM {{each}}({{keys}}) AS {{items}} CROSS JOIN contrail_jobs AS job ON (job.id = value)
+    LEFT JOIN contrail_runs AS run ON (run.run_id = job.last_run_id AND run.job_id + 0 = job.id)
 """)
 _DATASETS = Query(f"""
     SELECT
         dataset.id, dataset.namespace, dataset.name, dataset.type, dataset.source_name, dataset.lifecycle,
         (SELECT body FROM contrail_documents WHERE id = dataset.schema_id),
         (SELECT min(first_at) FROM contrail_names WHERE dataset_id = dataset.id),
-        max(shape.last_at),
-        max(CASE WHEN link.role = '{WRITE}' AND shape.outcome IN {SUCCEEDED} THEN shape.last_at END),
+        used_at, written_at,
         (
             SELECT TRUE FROM contrail_names AS named WHERE dataset_id = dataset.id
             AND (SELECT TRUE FROM contrail_labels WHERE subject_id = named.id LIMIT 1) LIMIT 1
         )
-    FROM {{each}}({{keys}}) AS {{items}} CROSS JOIN contrail_datasets AS dataset
-    LEFT JOIN contrail_links AS link ON link.dataset_id = dataset.id
-    LEFT JOIN contrail_shapes AS shape ON shape.id = link.shape_id
-    WHERE dataset.id = value GROUP BY dataset.id
+    FROM (
+        SELECT
+            value,
+            max(shape.last_at) AS used_at,
+            max(CASE WHEN link.role = '{WRITE}' AND shape.outcome IN {SUCCEEDED} THEN shape.last_at END) AS written_at
+        FROM {{each}}({{keys}}) AS {{items}}
+        LEFT JOIN contrail_links AS link ON (link.dataset_id = value)
+        LEFT JOIN contrail_shapes AS shape ON (shape.id = link.shape_id)
+        GROUP BY value
+    ) AS uses CROSS JOIN contrail_datasets AS dataset ON (dataset.id = value)
 """)
 _RUN_STARTS = JobOutline._fields.index("last_run")
 

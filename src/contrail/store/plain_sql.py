@@ -25,21 +25,25 @@ _SQLITE = {
     "length": "json_array_length",
     "no_list": "NULL",
 }
+_JOIN = re.compile(r"(?:CROSS|(LEFT)) JOIN (\w+) AS (\w+) ON \(([^()]*)\)")
+_LATERAL = r"\1 JOIN LATERAL (SELECT * FROM \2 AS \3 WHERE \4 LIMIT (SELECT CAST(NULL AS bigint))) AS \3 ON TRUE"
 
 
 class Query:
-    """A list is an array in PostgreSQL and JSON in SQLite, so the words for lists stand in braces.
+    """SQL as SQLite reads it, but for the words in braces: a list is JSON there, and an array in PostgreSQL.
 
     `{keys}` is the list that `rows` is given, `{each}(LIST) AS {items}` is a table with the column `value`, and `:name`
-    is a whole number.
+    is a whole number. `CROSS JOIN t AS a ON (...)` and `LEFT JOIN t AS a ON (...)` probe an index for each row.
     """
 
     def __init__(self, sql: str) -> None:
         self._sqlite = sql.format_map(_SQLITE)
         # PostgreSQL plans anew for each call while its values promise a cheaper plan, and planning takes longer than
-        # these queries do. A subquery hides a value from the planner.
-        hidden = re.sub(r":(\w+)", r"(SELECT CAST(%(\1)s AS bigint))", sql.replace("%", "%%"))
-        self._postgres = hidden.format_map(_POSTGRES)
+        # these queries do. A subquery hides a value from the planner, which so keeps one plan.
+        sql = re.sub(r":(\w+)", r"(SELECT CAST(%(\1)s AS bigint))", sql.replace("%", "%%"))
+        # That plan must suit tables that have grown since. A limit that the planner cannot see, and which is none,
+        # leaves it no other way to join, and makes it prefer a plain index scan to a bitmap.
+        self._postgres = _JOIN.sub(_LATERAL, sql).format_map(_POSTGRES)
 
     def rows(self, db: Db, keys: Collection[int], **numbers: int) -> list[tuple[Any, ...]]:
         if not keys:

@@ -10,8 +10,8 @@ from contrail.store.shapes import READ, WRITE
 Link = tuple[int, str, int]
 """A job, its role and a dataset."""
 
-# The edges are those of `graph.Graph`. Lookups are subqueries and not joins, so that each stays one probe of an index.
-_IS_CURRENT = "NOT link.retired AND (SELECT runs > 0 FROM contrail_shapes WHERE id = link.shape_id)"
+# The edges are those of `graph.Graph`.
+_HAS_RUNS = "(SELECT runs > 0 FROM contrail_shapes WHERE id = link.shape_id)"
 _IS_SHOWN = {
     "job_id": "(SELECT NOT hidden AND NOT removed FROM contrail_jobs WHERE id = job_id)",
     "dataset_id": "(SELECT NOT hidden FROM contrail_datasets WHERE id = dataset_id)",
@@ -25,7 +25,8 @@ def _listed(column: str, ids: str) -> str:
 
 
 def _across(near: str, ids: str) -> str:
-    return f"{{each}}({ids}) AS {{items}} CROSS JOIN contrail_links AS link WHERE link.{near} = value AND {_IS_CURRENT}"
+    links = f"contrail_links AS link ON (link.{near} = value AND NOT link.retired)"
+    return f"{{each}}({ids}) AS {{items}} CROSS JOIN {links} WHERE {_HAS_RUNS}"
 
 
 def _next_level(near: str, far: str) -> str:
