@@ -181,14 +181,15 @@ def compare(comparison, minio, repeat):
     if comparison.value not in ("dict", "mapped"):
         importlib.import_module("pandas")  # a task that uses frames imports it with any backend
     times = {side: {"push": [], "pull": []} for side in (comparison.ours, comparison.peer)}
-    pushed = {}
-    with empty_path(minio) as environment:
-        for _ in range(repeat):
-            for side, steps in times.items():
-                if "push" in comparison.steps or side not in pushed:
-                    pushed[side] = in_child(run_step, side, comparison.value, environment)
-                    steps["push"].append(pushed[side].seconds)
-                steps["pull"].append(in_child(run_step, side, comparison.value, environment, pushed[side].rows).seconds)
+    # Where only the pull counts, one push serves them all.
+    pushes, pulls = (repeat, 1) if "push" in comparison.steps else (1, repeat)
+    for _ in range(pushes):
+        with empty_path(minio) as environment:
+            pushed = {side: in_child(run_step, side, comparison.value, environment) for side in times}
+            for side in list(times) * pulls:
+                pulled = in_child(run_step, side, comparison.value, environment, pushed[side].rows)
+                times[side]["push"].append(pushed[side].seconds)
+                times[side]["pull"].append(pulled.seconds)
     return [[statistics.median(steps[step]) * 1000 for step in comparison.steps] for steps in times.values()]
 
 
