@@ -129,11 +129,13 @@ def test_a_dashboard_says_what_is_wrong_upstream_and_an_empty_chart_says_why(app
     expect(card(app, "Volume")).to_contain_text("The last 10 runs that wrote it reported no row count or size")
 
 
-def test_runs_without_a_duration_are_not_charted_as_zero(page, tmp_path):
+def test_a_silent_store_is_no_all_clear_and_no_duration_is_not_zero(page, tmp_path):
     with Store(f"sqlite:///{tmp_path / 'store.db'}") as store:
         load(store, [event("COMPLETE", "nightly", when(day), run_id(day)) for day in range(3)])
         job = ask(store, "search", text="nightly")["jobs"][0]["id"]
     with serving(tmp_path) as site:
+        page.goto(site)
+        expect(page.get_by_text("Contrail has heard of no run since")).to_be_visible()
         page.goto(f"{site}#/job/{job}/details")
         expect(card(page, "Runs")).to_contain_text("the last 3, which sent no duration")
         expect(card(page, "Runs").get_by_role("figure")).to_have_count(0)

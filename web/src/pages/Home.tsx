@@ -5,8 +5,10 @@ import { useAnswer, useSession } from "../api";
 import { Card, List, PageHead } from "../components/layout";
 import { DatasetLink, JobLink, OutLink } from "../components/links";
 import { Badge, Owners, State, When } from "../components/marks";
-import { Answered, NoLineageYet } from "../components/states";
+import { Answered, Caveats, NoLineageYet } from "../components/states";
 import { jobKind, number } from "../format";
+
+const SILENCE_MS = 2 * 86_400_000;
 
 export function Home() {
   const overview = useAnswer("overview", {}, { refetchInterval: 30_000 });
@@ -32,12 +34,7 @@ function Overview({ last_heard, troubles, more_troubles, consumers, dags, datase
           <List of={troubles}>{(trouble) => <TroubleRow key={trouble.id} trouble={trouble} />}</List>
         </Card>
       )}
-      {last_heard && !troubles.length && (
-        <p className="all-clear">
-          <CircleCheck />
-          Nothing has failed, and nothing is late.
-        </p>
-      )}
+      {last_heard && !troubles.length && <AllClear until={last_heard} />}
       <div className="columns">
         <Card title={last_heard ? "Recently written" : "Datasets"}>
           <List of={datasets} none="No run has written a dataset yet.">
@@ -78,6 +75,25 @@ function Overview({ last_heard, troubles, more_troubles, consumers, dags, datase
         </div>
       </div>
     </div>
+  );
+}
+
+/** A store that has stopped hearing of runs would look like one in which all is well. */
+function AllClear({ until }: { until: string }) {
+  if (Date.now() - Date.parse(until) > SILENCE_MS) {
+    return (
+      <Caveats
+        notes={[
+          "Nothing had failed or was late by then. Contrail has heard of no run since: if there were some, run contrail doctor.",
+        ]}
+      />
+    );
+  }
+  return (
+    <p className="all-clear">
+      <CircleCheck />
+      Nothing has failed, and nothing is late.
+    </p>
   );
 }
 
