@@ -1,15 +1,15 @@
-"""The store beside a bare loop that only decodes, compresses and inserts; and a graph's time as history grows.
+"""The store beside a bare loop that only decodes, compresses and inserts; and what stays the same as history grows.
 
-For one of the two: `python -m benchmarks.bench_store ingest`, or `graph`.
+For some of the parts, or with less history: `python -m benchmarks.bench_store graph identical --runs 100000`.
 """
 
+import argparse
 import contextlib
 import itertools
 import random
 import shutil
 import sqlite3
 import statistics
-import sys
 import tempfile
 import time
 import uuid
@@ -17,16 +17,20 @@ from pathlib import Path
 
 import msgspec
 import zstandard
+from sqlalchemy import func, select
 
 from contrail import answers
 from contrail.model.times import SECOND, format_time, parse_time
 from contrail.store import Store
+from contrail.store import tables as t
 
-PARTS = ("ingest", "graph")
-HISTORIES = (100_000, 1_000_000)
+PARTS = ("ingest", "mapped", "identical", "graph")
+RUNS = 1_000_000
+MAP_INDEXES = 1000
 JOBS = 10_000
 LAYER = 500
 BATCH = 500
+LOADING_BATCH = 10_000
 COLUMNS = ["id", "customer_id", "amount", "currency", "status", "country", "created_at", "updated_at"]
 WAREHOUSE = "postgres://warehouse:5432"
 BASE = {"_producer": "https://example.com/benchmark/1.0", "_schemaURL": "https://example.com/facets/1-0-0/Facet.json"}
@@ -142,8 +146,8 @@ def bare_loop(path):
     return ingest
 
 
-def take(stream, count):
-    return list(itertools.islice(stream, count))
+def take(stream, number):
+    return list(itertools.islice(stream, number))
 
 
 def seconds(action, *arguments):
@@ -157,13 +161,13 @@ def compare_ingest(folder, jobs, like_airflow, batches):
     stream, bare = events(jobs, like_airflow=like_airflow), bare_loop(folder / f"bare-{jobs}-{like_airflow}.db")
     kind = "like Airflow's" if like_airflow else "tables in every event"
     with Store(f"sqlite:///{folder}/ingest-{jobs}-{like_airflow}.db") as store:
-        for phase, count in (("first", -(-2 * jobs // BATCH)), ("later", batches)):
+        for phase, commits in (("first", -(-2 * jobs // BATCH)), ("later", batches)):
             ours = theirs = size = 0
-            for batch in (take(stream, BATCH) for _ in range(count)):
+            for batch in (take(stream, BATCH) for _ in range(commits)):
                 ours += seconds(store.ingest, batch)
                 theirs += seconds(bare, batch)
                 size += sum(map(len, batch))
-            total = count * BATCH
+            total = commits * BATCH
             if phase == "later" or jobs == JOBS:
                 row(
                     f"{size / total / 1000:.1f} KB, {kind}",
@@ -175,27 +179,59 @@ def compare_ingest(folder, jobs, like_airflow, batches):
                 )
 
 
-def bare_runs():
-    """The same jobs, each run a COMPLETE without facets, which fills a store several times as fast."""
-    templates = []
-    for text in take(events(JOBS), 2 * JOBS)[1::2]:
-        event = msgspec.json.decode(text)
-        for part in (event["job"], *event["inputs"], *event["outputs"]):
-            del part["facets"]
-        templates.append(event)
-    start = parse_time("2026-01-01")
-    for number, event in enumerate(itertools.cycle(templates)):
-        yield event | {"eventTime": format_time(start + number * SECOND), "run": {"runId": str(uuid.UUID(int=number))}}
+def compare_map_indexes(folder):
+    """One task's map indexes run in turn, and each event is a commit of its own."""
+    heading(f"{MAP_INDEXES:,} map indexes, one event a commit", "First tenth, ms an event", "Last tenth", "Ratio")
+    sent = []
+    for position, text in enumerate(take(events(1), 2 * MAP_INDEXES)):
+        facets = (event := msgspec.json.decode(text))["run"]["facets"]
+        facets["parent"]["run"]["runId"] = str(uuid.UUID(int=0))
+        facets["airflow"]["taskInstance"]["map_index"] = position // 2
+        sent.append(event)
+    with Store(f"sqlite:///{folder}/mapped.db") as store:
+        taken = [1000 * seconds(store.ingest, [event]) for event in sent]
+    first, last = (statistics.median(part) for part in (taken[: len(sent) // 10], taken[-len(sent) // 10 :]))
+    row("One task", f"{first:.1f}", f"{last:.1f}", f"{last / first:.2f}")
+
+
+def completions(jobs):
+    """Each run as its COMPLETE alone, with schemas, column lineage and SQL."""
+    return itertools.islice(events(jobs, like_airflow=False), 1, None, 2)
+
+
+def fill(store, stream, runs):
+    """Ingest until the store holds so many runs, and return how many it then counts."""
+    for start in range(count(store, t.runs), runs, LOADING_BATCH):
+        store.ingest(take(stream, min(LOADING_BATCH, runs - start)))
+    return count(store, t.runs)
+
+
+def count(store, table, *conditions):
+    with store.read() as db:
+        return db.values(select(func.count()).select_from(table).where(*conditions))[0]
+
+
+def count_documents(folder, runs):
+    heading("Identical runs, with an untyped column", "Schemas stored", "Column mappings stored", "All documents")
+    stream = (text.replace(b'"status","type":"varchar"', b'"status"') for text in completions(1))
+    with Store(f"sqlite:///{folder}/identical.db") as store:
+        stored = fill(store, stream, runs)
+        kinds = [
+            count(store, t.documents, t.documents.c.id.in_(select(t.links.c[f"{kind}_id"])))
+            for kind in ("schema", "mapping")
+        ]
+        row(*(f"{number:,}" for number in (stored, *kinds, count(store, t.documents))))
 
 
 def compare_graphs(folder, sizes):
-    stream, path, loaded = bare_runs(), folder / "growing.db", 0
+    """Every run goes through `ingest`. The smaller store is a copy of the larger one as it was on the way."""
+    heading(f"Runs of {JOBS:,} jobs, each ingested as one event", "Depth-5 graph, ms", "Ratio")
+    stream, path, stored = completions(JOBS), folder / "growing.db", []
     for runs in sizes:
         with Store(f"sqlite:///{path}") as store:
-            while loaded < runs:
-                loaded += store.ingest(take(stream, 5 * JOBS)).added
-        shutil.copy(path, folder / f"{runs}.db")
-    time_graphs(folder, sizes)
+            stored.append(fill(store, stream, runs))
+        shutil.copy(path, folder / f"{stored[-1]}.db")
+    time_graphs(folder, stored)
 
 
 def time_graphs(folder, sizes):
@@ -222,16 +258,24 @@ def heading(*cells):
     row(*["---"] * len(cells))
 
 
-def main(parts=PARTS):
+def main(parts=PARTS, runs=RUNS):
     with tempfile.TemporaryDirectory(prefix="bench-store-") as name:
+        folder = Path(name)
         if "ingest" in parts:
             heading(f"Events, {BATCH} a commit", "Jobs", "Runs", "Contrail, events/s", "Bare loop", "Ratio")
             for like_airflow, jobs in itertools.product((True, False), (200, JOBS)):
-                compare_ingest(Path(name), jobs, like_airflow, batches=40)
+                compare_ingest(folder, jobs, like_airflow, batches=40)
+        if "mapped" in parts:
+            compare_map_indexes(folder)
+        if "identical" in parts:
+            count_documents(folder, runs // 10)
         if "graph" in parts:
-            heading(f"Runs of {JOBS:,} jobs", "Depth-5 graph, ms", "Ratio")
-            compare_graphs(Path(name), HISTORIES)
+            compare_graphs(folder, (max(runs // 10, JOBS), runs))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or PARTS)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--runs", type=int, default=RUNS, help="in the larger store; the others hold a tenth")
+    given = parser.parse_args()
+    main(given.parts or PARTS, given.runs)

@@ -51,6 +51,12 @@ def test_a_self_loop_is_no_use_and_a_cycle_ends(store):
     assert (names(store), names(store, "jobs")) == (["own"], ["merge"])
 
 
+def test_a_self_loop_through_another_name_is_no_use(store):
+    table = dataset("t", symlinks={"identifiers": [{"namespace": "s3://lake", "name": "t"}]})
+    load(store, run("compact", 0, [dataset("t", "s3://lake")], [table]))
+    assert (names(store), names(store, "jobs")) == (["t"], ["compact"])
+
+
 def test_a_job_that_checks_or_exports_what_it_updates_uses_it(store):
     load(store, run("merge", 0, ["own"], ["own", "export"]), run("mail", 0, ["export"]))
     assert (names(store), names(store, "jobs")) == ([], [])

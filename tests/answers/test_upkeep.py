@@ -1,7 +1,7 @@
 import json
 
+import cramjam
 import pytest
-import zstandard
 
 from contrail.store import find, visibility
 from contrail.store import tables as t
@@ -57,7 +57,10 @@ def test_purging_a_dataset_leaves_no_trace_of_it(chain):
     assert change(chain, "purge", name="k/xyzzy")["events"] == 4
     assert rows(chain, t.runs, "state") == {"COMPLETED"}
     assert flows(chain) == CHAIN
-    kept = [*chain.events(), *map(zstandard.decompress, rows(chain, t.dictionaries, "body"))]
+    kept = [
+        *chain.events(),
+        *(bytes(cramjam.lz4.decompress_block(each)) for each in rows(chain, t.dictionaries, "body")),
+    ]
     kept += [repr(rows(chain, table)).encode() for table in t.metadata.tables.values()]
     kept += [path.read_bytes() for path in chain.path.parent.iterdir()] if chain.path else []
     assert not any(b"xyzzy" in each for each in kept)

@@ -26,6 +26,10 @@ REFUSED = {
     "not valid JSON.*character": json.dumps(GOOD | {"x": float("nan")}).encode(),
     "not valid JSON.*(surrogate|truncated)": json.dumps(GOOD | {"x": "\ud800"}).encode(),
     "UTF-8": b'{"x": "\xff"}',
+    "valid UTF-8": json.dumps(GOOD | {"x": "@"}).encode().replace(b"@", b"\xed\xa0\x80"),
+    "not valid JSON.*(character|comma)": json.dumps(GOOD | {"x": [1, "@"]}).encode().replace(b'"@"', b""),
+    "JSON.*(number|character)": json.dumps(GOOD | {"x": "@"}).encode().replace(b'"@"', b"01"),
+    "JSON.*character": json.dumps(GOOD | {"x": "@"}).encode().replace(b"@", b"\n"),
     "Expected `object`": b"[]",
     "missing required field `eventTime`": b"{}",
     "needs a `job`": {"eventTime": when(0)},
@@ -61,6 +65,24 @@ def test_an_event_is_the_same_however_it_is_laid_out_and_comes_back_whole(store)
     ]
     assert [store.ingest([each]).added for each in layouts] == [1, 0]
     assert list(map(json.loads, store.events())) == [sent]
+
+
+def test_layouts_of_one_event_are_one_and_other_events_of_its_instant_are_not(store):
+    events = [GOOD | {"n": n} for n in (12, 21)]
+    texts = [json.dumps(each, sort_keys=order).encode() for each in events for order in (False, True)]
+    assert [store.ingest(batch).added for batch in (texts[:2], texts[1:], texts, events)] == [1, 1, 0, 0]
+    assert sorted(json.loads(each)["n"] for each in store.events()) == [12, 21]
+
+
+def test_a_facet_with_a_number_beyond_any_float_is_kept_and_breaks_nothing(store):
+    facets = {"custom": {"n": "@"}, "documentation": {"description": "d", "n": "@"}, "gone": {"_deleted": True}}
+    text = json.dumps(event("COMPLETE", "j", when(0), "run", [dataset("t", **facets)])).replace('"@"', "1e999").encode()
+    assert [store.ingest([each]).added for each in (text, text, text.replace(b"1e999", b"2e999"))] == [1, 0, 1]
+    assert text in store.events()
+    assert described(store, "t")[1] == {"documentation": None}
+    with store.read() as db:
+        (touched,) = history.run_details(db, db.rows(t.runs.select()))[0].inputs.values()
+    assert touched.facets == {"custom": None, "documentation": None}
 
 
 def test_no_value_inside_a_facet_can_break_the_store(store, shared):

@@ -121,6 +121,16 @@ def test_real_events_in_reverse_give_the_same_store(store, shared, name):
     assert state(store) == expected
 
 
+def test_the_layout_of_events_does_not_decide_between_those_of_one_instant(store):
+    events = [each for job in range(12) for each in run(f"j{job}", 0, [], [dataset("t", schema=schema(f"c{job}"))])]
+    found = []
+    for sent in (events, [json.dumps(each).encode() for each in events]):
+        empty(store)
+        load(store, sent)
+        found.append((rows(store, t.columns), list(store.events())))
+    assert found[0] == found[1]
+
+
 def test_a_start_that_arrives_after_complete_does_not_reopen_the_run(store):
     start, complete = run("j", 0, ["a"], ["b"])
     load(store, [complete], [start], [start | {"eventTime": when(0, 5)}])

@@ -133,6 +133,17 @@ def test_one_failed_map_index_holds_back_the_others_until_its_retry_succeeds(sto
     assert sources(store) == set("cd")
 
 
+def test_map_indexes_that_run_in_turn_retire_only_while_all_are_done_and_rewrite_few_runs(store):
+    load(store, task("d", "t", 0, ["old"], ["out"], code="1"))
+    for index in range(12):
+        start, end = task("d", "t", 1, ["new"], ["out"], code="2", map_index=index, minute=2 * index)
+        for sent, expected in ((start, {"old", "new"} if index else {"old"}), (end, {"new"})):
+            before = rows(store, t.runs)
+            load(store, [sent])
+            assert sources(store) == expected
+            assert len(rows(store, t.runs) - before) <= 2
+
+
 def test_a_retry_keeps_what_the_failed_try_read(store):
     load(store, task("d", "t", 0, ["old"], ["out"], code="1"), task("d", "t", 1, ["a"], ["out"], code="2", end="FAIL"))
     load(store, task("d", "t", 1, ["b"], ["out"], code="3", try_number=2, minute=10))

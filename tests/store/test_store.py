@@ -8,6 +8,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timezone
 
+import cramjam
 import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -126,7 +127,7 @@ def test_retention_prunes_history_during_ingest(store, store_url):
     with Store(store_url, retention_days=30) as pruning:
         load(pruning, run("j", today - 2, ["a"], ["b"]) + run("j", today - 1, ["a"], ["b"]))
         assert len(rows(store, t.runs)) == 5  # the two new ones, each job's first, and the one that brought the tag
-        assert pruning.ingest(old).added == 0
+        assert pruning.ingest(old).added == pruning.ingest([json.dumps(each).encode() for each in old]).added == 0
     for _ in range(2):
         assert flows(store) == {("x", "once", "y"), ("a", "j", "b")}
         assert rows(store, t.labels, "value") == {"gold", "pii"}
@@ -143,6 +144,30 @@ def test_old_events_that_come_one_by_one_in_any_order_are_pruned_and_all_counted
     assert len(rows(store, t.runs)) == 2
     with store.read() as db:
         assert history.job_usage(db, [find.job(db, "j").id])[0].runs == 7
+
+
+def test_a_purged_event_does_not_live_on_as_the_dictionary_of_others(store):
+    load(
+        store, run("j", 0, ["secret"], run_facets={"note": {"text": "xyzzy"}}), *([each] for each in run("j", 1, ["a"]))
+    )
+    change(store, "purge", name="secret")
+    load(store, *([each] for each in run("j", 2, ["a"])))
+    samples = [bytes(cramjam.lz4.decompress_block(each)) for each in rows(store, t.dictionaries, "body")]
+    assert list(map(json.loads, store.events())) == run("j", 1, ["a"]) + run("j", 2, ["a"])
+    assert len(samples) == 2 and not any(b"xyzzy" in each for each in samples)
+
+
+def test_a_start_that_is_unlike_its_complete_is_compressed_against_other_starts(store):
+    noise = {"custom": {"text": random.Random(0).randbytes(2000).hex()}}
+    for day in range(2):
+        load(
+            store,
+            [
+                event("START", "j", when(day), str(day), run_facets=noise),
+                event("COMPLETE", "j", when(day, 1), str(day), ["a"]),
+            ],
+        )
+    assert max(map(len, rows(store, t.events, "body"))) < 100
 
 
 def test_a_run_that_never_ends_loses_its_old_heartbeats(store, store_url):

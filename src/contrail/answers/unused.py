@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Annotated, Any
 
 from msgspec import Meta
-from sqlalchemy import exists, false, func, or_, select
+from sqlalchemy import func, select
 
 from contrail.answers import run_facts
 from contrail.answers.lineage import DEFAULT_MAX_NODES, MOST_NODES
@@ -14,18 +14,17 @@ from contrail.answers.rounds import last_heard
 from contrail.model import facets as own
 from contrail.model.facets import Json
 from contrail.model.times import DAY, SECOND, format_time, now
-from contrail.store import find, history
+from contrail.store import find, history, readership
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, unindexed
 from contrail.store.graph import READ, WRITE, Graph
 from contrail.store.history import Touched
-from contrail.store.shapes import SUCCEEDED
+from contrail.store.readership import IS_DECLARED, IS_USE, IS_WRITE, IS_XCOM, LINKS
 
 SMALLEST_XCOM = 1024
 """An offloaded XCom of fewer bytes is an ordinary return value, under a threshold that offloads everything."""
 
-_LINKS = t.links.join(t.shapes, t.shapes.c.id == t.links.c.shape_id).join(t.jobs, t.jobs.c.id == t.links.c.job_id)
-_IS_XCOM = t.datasets.c.namespace.startswith("xcom://")
+LastWrites = dict[int, tuple[Row, Touched | None]]
 
 
 def unused(
@@ -38,16 +37,15 @@ def unused(
     # The period ends with the last run that was heard of: a store that has gone deaf proves nothing unused.
     until = last_heard(db) or now()
     since, nodes = until - int(days * DAY), Nodes(db)
-    unread, single = _few_readers(db, since)
-    nodes.load(datasets=unread)
+    unread, single = _few_readers(db, readership.suspects(db, since, until), since)
     last_writes = _last_writes(db, unread)
-    trivial = {key for key in unread if _is_small_xcom(nodes.datasets[key], last_writes.get(key))}
-    unread = [key for key in unread if key not in trivial]
-    idle = _idle_jobs(nodes, set(unread), trivial, since)
+    small = _small_xcoms(nodes, unread, last_writes)
+    unread = [key for key in unread if key not in small]
+    idle = _idle_jobs(nodes, set(unread), since)
     jobs, upstream = ([job for job in idle if job["indirect"] is wanted] for wanted in (False, True))
     first = (history.span(db) or (until,))[0]
     partly_seen = select(func.count()).where(
-        t.jobs.c.coverage != "full", t.jobs.c.last_run_at >= since, ~t.jobs.c.hidden
+        t.jobs.c.coverage.in_(["partial", "none"]), t.jobs.c.last_run_at >= since, ~t.jobs.c.hidden
     )
     return {
         "days": days,
@@ -66,35 +64,18 @@ def unused(
 
 
 def _reads(since: int, *columns: Any) -> Any:
-    """The reads that count, by any DAG: a run's within the period, and a consumer's that is still declared.
-
-    A job that reads only to write the same dataset again is no use of it.
-    """
-    written = t.links.alias()
-    writes = exists().where(written.c.flow_id == t.links.c.flow_id, written.c.role == WRITE)
-    is_same = written.c.name_id == t.links.c.name_id
-    rewrites = writes.where(is_same) & ~writes.where(~is_same)
-    is_declared = (t.shapes.c.outcome == "declared") & (t.links.c.retired == false()) & ~t.jobs.c.hidden
-    has_run = (t.shapes.c.outcome != "declared") & (t.shapes.c.last_at >= since)
-    query = select(*columns).select_from(_LINKS).where(t.links.c.role == READ, t.shapes.c.runs > 0)
-    return query.where(or_(has_run, is_declared & t.jobs.c.last_run_id.is_(None)), ~rewrites)
+    """The reads that count within the period, by any DAG."""
+    return select(*columns).select_from(LINKS).where(IS_USE, IS_DECLARED | (t.shapes.c.last_at >= since))
 
 
-def _few_readers(db: Db, since: int) -> tuple[list[int], list[tuple[int, int]]]:
+def _few_readers(db: Db, suspects: Collection[int], since: int) -> tuple[list[int], list[tuple[int, int]]]:
     """The written datasets that have no reader; and those with one, each with a job of that DAG."""
     reader = func.coalesce(t.jobs.c.dag_id, t.jobs.c.namespace + "/" + t.jobs.c.name)
     is_here = t.links.c.dataset_id == t.datasets.c.id
     readers = _reads(since, func.count(reader.distinct())).where(is_here).scalar_subquery()
-    is_written = (
-        select(t.links.c.job_id)
-        .select_from(_LINKS)
-        .where(is_here, t.links.c.role == WRITE, among(t.shapes.c.outcome, SUCCEEDED), t.shapes.c.runs > 0)
-        .where(~t.jobs.c.hidden, find.permitted_job(db))
-        .exists()
-    )
-    query = select(t.datasets.c.id, readers, _IS_XCOM).where(~t.datasets.c.hidden, readers < 2, is_written)
-    query = query.where(func.coalesce(t.datasets.c.lifecycle, "") != "DROP")
-    found = db.rows(query.order_by(t.datasets.c.namespace, t.datasets.c.name))
+    is_written = select(t.links.c.job_id).select_from(LINKS).where(is_here, IS_WRITE, find.permitted_job(db)).exists()
+    query = select(t.datasets.c.id, readers, IS_XCOM).where(among(t.datasets.c.id), readers < 2, is_written)
+    found = db.lookup(query.order_by(t.datasets.c.namespace, t.datasets.c.name), suspects)
     single = [key for key, count, is_handover in found if count == 1 and not is_handover]
     named = _reads(since, t.links.c.dataset_id, func.min(t.links.c.job_id)).where(among(t.links.c.dataset_id))
     named = named.where(t.jobs.c.last_run_id.is_not(None), find.permitted_job(db)).group_by(t.links.c.dataset_id)
@@ -102,24 +83,26 @@ def _few_readers(db: Db, since: int) -> tuple[list[int], list[tuple[int, int]]]:
     return [key for key, count, _ in found if not count], [(key, jobs[key]) for key in single if key in jobs]
 
 
-def _last_writes(db: Db, dataset_ids: Collection[int]) -> dict[int, tuple[Row, Touched | None]]:
+def _last_writes(db: Db, dataset_ids: Collection[int]) -> LastWrites:
     last_run = (t.runs.c.job_id == t.shapes.c.job_id) & (t.runs.c.last_at == t.shapes.c.last_at)
-    query = select(t.runs, t.links.c.dataset_id).select_from(_LINKS.join(t.runs, last_run))
-    query = query.where(among(t.links.c.dataset_id), t.links.c.role == WRITE, among(t.shapes.c.outcome, SUCCEEDED))
-    query = query.where(unindexed(t.runs.c.shape_id) == t.shapes.c.id, ~t.jobs.c.hidden, find.permitted_job(db))
+    query = select(t.runs, t.links.c.dataset_id).select_from(LINKS.join(t.runs, last_run))
+    query = query.where(among(t.links.c.dataset_id), IS_WRITE, find.permitted_job(db))
+    query = query.where(unindexed(t.runs.c.shape_id) == t.shapes.c.id)
     runs = {run.dataset_id: run for run in sorted(db.lookup(query, dataset_ids), key=lambda run: run.last_at)}
     details = history.run_details(db, list(runs.values()))
     return {key: (run, detail.outputs.get(key)) for (key, run), detail in zip(runs.items(), details, strict=True)}
 
 
-def _is_small_xcom(dataset: Row, last_write: tuple[Row, Touched | None] | None) -> bool:
-    if not is_xcom(dataset):
-        return False
-    touched = last_write[1] if last_write else None
-    return not (touched and own.XCOM in touched.own_facets and (run_facts.size(touched) or 0) >= SMALLEST_XCOM)
+def _small_xcoms(nodes: Nodes, dataset_ids: Collection[int], last_writes: LastWrites) -> set[int]:
+    def is_large(touched: Touched | None) -> bool:
+        return bool(touched and own.XCOM in touched.own_facets and (run_facts.size(touched) or 0) >= SMALLEST_XCOM)
+
+    datasets = nodes.load(datasets=dataset_ids).datasets
+    large = {key for key, (_, touched) in last_writes.items() if is_large(touched)}
+    return {key for key in dataset_ids if is_xcom(datasets[key]) and key not in large}
 
 
-def _idle_jobs(nodes: Nodes, unread: set[int], trivial: set[int], since: int) -> list[Json]:
+def _idle_jobs(nodes: Nodes, unread: set[int], since: int) -> list[Json]:
     """Those whose outputs are unread, and then those whose outputs only such jobs read."""
     db, graph = nodes.db, Graph(nodes.db)
     readers_of = _reads(since, t.links.c.dataset_id, t.links.c.job_id).where(among(t.links.c.dataset_id))
@@ -129,7 +112,10 @@ def _idle_jobs(nodes: Nodes, unread: set[int], trivial: set[int], since: int) ->
         outputs = defaultdict(set)
         for edge in graph.of_jobs(WRITE, {edge.job_id for edge in graph.of_datasets(WRITE, frontier)} - idle.keys()):
             outputs[edge.job_id].add(edge.dataset_id)
-        datasets = nodes.load({key for keys in outputs.values() for key in keys}, outputs).datasets
+        written = {key for keys in outputs.values() for key in keys}
+        datasets = nodes.load(written, outputs).datasets
+        unread_xcoms, _ = _few_readers(db, {key for key in written - wasted if is_xcom(datasets[key])}, since)
+        trivial = _small_xcoms(nodes, unread_xcoms, _last_writes(db, unread_xcoms))
         kept = {
             job: {key for key in keys - trivial if datasets[key].lifecycle != "DROP"} for job, keys in outputs.items()
         }
@@ -156,9 +142,7 @@ def _idle_jobs(nodes: Nodes, unread: set[int], trivial: set[int], since: int) ->
     return sorted(jobs, key=lambda job: (-job["run_seconds"], job["namespace"], job["name"]))
 
 
-def _unread_json(
-    nodes: Nodes, unread: Sequence[int], last_writes: dict[int, tuple[Row, Touched | None]], since: int
-) -> list[Json]:
+def _unread_json(nodes: Nodes, unread: Sequence[int], last_writes: LastWrites, since: int) -> list[Json]:
     owners = nodes.owners_of_datasets(unread)
     writers = {(key, run.job_id) for key, (run, _) in last_writes.items()}
     reads = sorted(history.dataset_usage(nodes.db, unread, READ), key=lambda use: use.last_at)

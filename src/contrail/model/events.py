@@ -58,6 +58,7 @@ _EVENT = msgspec.json.Decoder(Event)
 _SORTED = msgspec.json.Encoder(order="sorted")
 _BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+_JSON_ERRORS = (RecursionError, ValueError, TypeError, msgspec.MsgspecError)
 _TOO_DEEP = f"the event is nested more than {MAX_NESTING} levels deep"
 
 
@@ -67,15 +68,30 @@ def canonical_json(event: bytes | dict[str, Any]) -> bytes:
         _check_size(event)
     try:
         body = _SORTED.encode(msgspec.json.decode(event) if isinstance(event, bytes) else event)
-    except RecursionError:
-        raise InvalidEventError(_TOO_DEEP) from None
-    except UnicodeError:
-        raise InvalidEventError("the event is not valid UTF-8") from None
-    except (ValueError, TypeError, msgspec.MsgspecError) as error:
-        raise InvalidEventError(f"the event is not valid JSON: {error}") from None
+    except _JSON_ERRORS as error:
+        raise _refusal(error) from None
     _check_size(body)
     _check_nesting(body)
     return body
+
+
+def check_event(event: bytes | dict[str, Any]) -> tuple[bytes, Event]:
+    """The event on one line, and opened. It keeps its layout: decoding all of it would cost more than the rest."""
+    try:
+        body = event if isinstance(event, bytes) else msgspec.json.encode(event)
+        _check_size(body)
+        if not body.isascii():
+            body.decode()  # the decoder does not look into the strings that it passes over
+        if b"\n" in body or b"\r" in body:
+            body = msgspec.json.format(body, indent=-1)
+        opened = open_event(body)
+    except InvalidEventError:
+        canonical_json(event)  # a fault of the JSON itself is the better one to name
+        raise
+    except _JSON_ERRORS as error:
+        raise _refusal(error) from None
+    _check_nesting(body)
+    return body, opened
 
 
 def open_event(body: bytes) -> Event:
@@ -102,6 +118,14 @@ def check_name(text: str, what: str, limit: int = MAX_NAME_LENGTH) -> None:
         raise InvalidEventError(f"{what} holds a NUL character")
 
 
+def _refusal(error: Exception) -> InvalidEventError:
+    if isinstance(error, RecursionError):
+        return InvalidEventError(_TOO_DEEP)
+    if isinstance(error, UnicodeError):
+        return InvalidEventError("the event is not valid UTF-8")
+    return InvalidEventError(f"the event is not valid JSON: {error}")
+
+
 def _check_size(body: bytes) -> None:
     if len(body) > MAX_EVENT_BYTES:
         raise InvalidEventError(f"the event is larger than {MAX_EVENT_BYTES >> 20} MB")
@@ -109,7 +133,7 @@ def _check_size(body: bytes) -> None:
 
 def _check_nesting(body: bytes) -> None:
     """Reduce the text to its brackets outside strings, and peel off one level at a time."""
-    if body.count(b"{") + body.count(b"[") <= MAX_NESTING:
+    if len(body) - len(body.replace(b"{", b"").replace(b"[", b"")) <= MAX_NESTING:  # faster than `count`
         return
     if b"\\" in body:
         body = body.replace(b"\\\\", b"").replace(b'\\"', b"")

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from contrail.errors import ContrailError
 from contrail.model.lineage import DatasetId
-from contrail.store import fold, identity, ids, naming
+from contrail.store import fold, identity, ids, naming, registry
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 
@@ -27,15 +27,15 @@ def remove(db: Db, name_ids: Collection[int]) -> int:
     rows = db.rows(select(t.aliases).where(among(t.aliases.c.name_id, name_ids)))
     if not rows:
         return 0
-    db.execute(t.aliases.delete().where(among(t.aliases.c.name_id, name_ids)))
+    db.delete(t.aliases.c.name_id, name_ids)
     db.execute(t.merges.delete().where(among(t.merges.c.name_id, name_ids), t.merges.c.kind == "alias"))
     ends = {ids.name_id(*name) for row in rows for name in _ends(row)}
     fold.remerge(db, ends)
     unheard_of = db.values(
         select(t.names.c.id).where(among(t.names.c.id, ends), t.names.c.first_at.is_(None), ~t.names.c.is_merged)
     )
-    db.execute(t.names.delete().where(among(t.names.c.id, unheard_of)))
-    identity.remove_datasets(db, unheard_of)
+    db.delete(t.names.c.id, unheard_of)
+    registry.remove_datasets(db, unheard_of)
     return len(rows)
 
 
@@ -45,7 +45,7 @@ def restore(db: Db) -> None:
 
 
 def _apply(db: Db, rows: Sequence[Row]) -> None:
-    new = identity.ensure_names(db, {name for row in rows for name in _ends(row)})
+    new = registry.ensure_names(db, {name for row in rows for name in _ends(row)})
     db.insert(t.merges, [(row.name_id, "alias", ids.name_id(*_ends(row)[1])) for row in rows])
     fold.remerge(db, identity.merge(db, identity.Changes(new=new)) | {row.name_id for row in rows})
 

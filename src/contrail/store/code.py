@@ -13,13 +13,16 @@ _MOST_SQL = 200_000
 _RENDERED_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+]+)?|\b(?:19|20)\d{6}(?:T\d{6})?\b")
 # What usually differs between two runs of a query: a time or a hexadecimal id, a word that is compared, a number.
 _USUAL_LITERAL = re.compile(
-    r"""['\d](?:(?<=')[a-f]*\d[\da-fTZ:.+ -]*'|(?:(?<=[=<>]')|(?<=[=<>] '))[\w@.:+ -]*'|(?<=[\s(,=<>]\d)\d*\b)"""
+    r"""['0-9](?:(?<=')[a-f]*\d[\da-fTZ:.+ -]*'|(?:(?<=[=<>]')|(?<=[=<>] '))[\w@.:+ -]*'|(?<=[\s(,=<>]\d)\d*\b)"""
 )
 
-_FINGERPRINTS = Memo(lambda query: ids.key(sql.fingerprint(query.decode())))
+_SOURCE_FACETS = (f.CODE.name, f.SOURCE_CODE.name, f.SOURCE_CODE_LOCATION.name)
+_FINGERPRINTS = Memo(lambda query: ids.key(sql.fingerprint(query.decode())), megabytes=48)
 
 
 def source_hash(job_facets: Facets) -> int | None:
+    if job_facets.keys().isdisjoint(_SOURCE_FACETS):
+        return None
     if code := f.CODE.read(job_facets):
         return ids.key(code.hash)
     if source := f.SOURCE_CODE.read(job_facets):

@@ -49,6 +49,14 @@ class Db:
         """Set `columns`. Each row holds their values, followed by its primary key."""
         self._write(_update(table, columns, self.is_sqlite), rows)
 
+    def remove(self, table: Table, keys: Iterable[Values]) -> None:
+        """Remove rows by their whole primary key."""
+        self._write(_remove(table, self.is_sqlite), keys)
+
+    def delete(self, column: Any, keys: Collection[Any]) -> int:
+        """Remove the rows of a column's table that have one of these values, and return how many they were."""
+        return self.execute(_delete(column), keys=keys) if keys else 0
+
     def _write(self, sql: str, rows: Iterable[Values]) -> None:
         # These go straight to the driver: SQLAlchemy's work per row would cost more than the database's.
         if listed := list(rows):
@@ -56,10 +64,10 @@ class Db:
             self.connection.exec_driver_sql(sql, parameters)
 
 
-def among(column: Any, values: Collection[Any] | None = None) -> Any:
-    """`column IN values`, for any number of integers or texts. Without values, `Db.lookup` supplies them."""
+def among(column: Any, values: Collection[Any] | None = None, *, name: str = "keys") -> Any:
+    """`column IN values`, for any number of integers or texts. Without values, they are the parameter `name`."""
     if values is None:
-        return _Among(column, bindparam("keys", type_=_Keys())).as_comparison(1, 2)
+        return _Among(column, bindparam(name, type_=_Keys())).as_comparison(1, 2)
     return _Among(column, bindparam(None, list(values), type_=_Keys())).as_comparison(1, 2)
 
 
@@ -95,6 +103,11 @@ def _compile_among(element: _Among, compiler: Any, **options: Any) -> str:
 
 
 @functools.cache
+def _delete(column: Any) -> Any:
+    return column.table.delete().where(among(column))
+
+
+@functools.cache
 def _insert(table: Table, replace: bool, is_sqlite: bool) -> str:
     names = [column.name for column in table.columns]
     keys = [column.name for column in table.primary_key]
@@ -106,13 +119,21 @@ def _insert(table: Table, replace: bool, is_sqlite: bool) -> str:
 
 @functools.cache
 def _update(table: Table, columns: tuple[str, ...], is_sqlite: bool) -> str:
-    keys = [column.name for column in table.primary_key]
     changes = ", ".join(f"{name} = ?" if is_sqlite else f"{name} = given.{name}" for name in columns)
+    return f"UPDATE {table.name} SET {changes} {_by_key(table, columns, 'FROM', is_sqlite)}"
+
+
+@functools.cache
+def _remove(table: Table, is_sqlite: bool) -> str:
+    return f"DELETE FROM {table.name} {_by_key(table, (), 'USING', is_sqlite)}"
+
+
+def _by_key(table: Table, columns: tuple[str, ...], joining: str, is_sqlite: bool) -> str:
+    keys = [column.name for column in table.primary_key]
     if is_sqlite:
-        return f"UPDATE {table.name} SET {changes} WHERE {' AND '.join(f'{name} = ?' for name in keys)}"
+        return f"WHERE {' AND '.join(f'{name} = ?' for name in keys)}"
     given = f"{_unnest(table, [*columns, *keys])} AS given ({', '.join([*columns, *keys])})"
-    same = " AND ".join(f"{table.name}.{name} = given.{name}" for name in keys)
-    return f"UPDATE {table.name} SET {changes} FROM {given} WHERE {same}"
+    return f"{joining} {given} WHERE {' AND '.join(f'{table.name}.{name} = given.{name}' for name in keys)}"
 
 
 def _unnest(table: Table, names: list[str]) -> str:

@@ -23,19 +23,21 @@ _AFFIRMATIONS = ("true", "yes", "")
 
 _named = t.names.alias("named")
 _NAMES_OF_DATASETS = (
-    select(t.datasets.c.id, t.datasets.c.described, t.datasets.c.schema_id, t.names.c.id, t.names.c.facets)
+    select(
+        *(t.datasets.c[name] for name in ("id", "described", "schema_id", "lifecycle")), t.names.c.id, t.names.c.facets
+    )
     .join_from(t.datasets, t.names, t.names.c.dataset_id == t.datasets.c.id)
     .where(t.datasets.c.id.in_(select(_named.c.dataset_id).where(among(_named.c.id))))
 )
 _JOBS = select(t.jobs.c.id, t.jobs.c.namespace, t.jobs.c.name, t.jobs.c.facets).where(among(t.jobs.c.id))
 
 
-def datasets(db: Db, name_ids: Collection[int], at_hand: Sequence[Entry] = ()) -> None:
-    """Describe the datasets that these names belong to."""
+def datasets(db: Db, name_ids: Collection[int], at_hand: Sequence[Entry] = ()) -> set[int]:
+    """Describe the datasets that these names belong to, and return those whose lifecycle changed."""
     names, before = defaultdict(list), {}
-    for dataset_id, described, schema_id, name_id, facets in db.lookup(_NAMES_OF_DATASETS, name_ids):
+    for dataset_id, described, schema_id, lifecycle, name_id, facets in db.lookup(_NAMES_OF_DATASETS, name_ids):
         names[dataset_id].append((name_id, facets))
-        before[dataset_id] = (described, schema_id)
+        before[dataset_id] = (described, schema_id, lifecycle)
     wanted, marks = {}, {}
     for dataset_id, rows in names.items():
         holders = latest.holders(rows, latest.COPIED)
@@ -43,17 +45,21 @@ def datasets(db: Db, name_ids: Collection[int], at_hand: Sequence[Entry] = ()) -
         if marks[dataset_id] != before[dataset_id][0]:
             wanted[dataset_id] = holders
     described = latest.values(db, wanted, at_hand)
-    updates, new_columns = [], {}
+    updates, new_columns, changed = [], {}, set()
     for dataset_id, facets in described.items():
         schema = f.SCHEMA.read(facets)
         columns = list(documents.flatten(schema.fields)) if schema else []
         schema_id = Document.of(columns).id if columns else None
         if schema_id != before[dataset_id][1]:
             new_columns[dataset_id] = columns
-        updates.append((schema_id, *map(_text, _about_dataset(facets)), marks[dataset_id], dataset_id))
+        kind, lifecycle, *source = map(_text, _about_dataset(facets))
+        if lifecycle != before[dataset_id][2]:
+            changed.add(dataset_id)
+        updates.append((schema_id, kind, lifecycle, *source, marks[dataset_id], dataset_id))
     db.update(t.datasets, _DATASET_COLUMNS, updates)
     _replace_columns(db, new_columns)
     _replace_labels(db, described)
+    return changed
 
 
 def jobs(db: Db, job_ids: Collection[int], at_hand: Sequence[Entry]) -> None:
@@ -90,7 +96,7 @@ def _about_job(namespace: str, name: str, facets: Facets) -> tuple[Any, ...]:
 def _replace_columns(db: Db, schemas: dict[int, list[SchemaColumn]]) -> None:
     if not schemas:
         return
-    db.execute(t.columns.delete().where(among(t.columns.c.dataset_id, schemas)))
+    db.delete(t.columns.c.dataset_id, schemas)
     distinct = {column for columns in schemas.values() for column in columns}
     stored = {column: (ids.text_key(column.name), *map(_text, column)) for column in distinct}
     db.insert(

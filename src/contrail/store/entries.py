@@ -11,11 +11,9 @@ from contrail.errors import ContrailError
 from contrail.model import events
 from contrail.model import facet_types as f
 from contrail.model.events import Facets, InvalidEventError, check_name
-from contrail.model.lineage import DatasetId
 from contrail.model.times import parse_time
-from contrail.store import code, ids, pieces
+from contrail.store import code, ids, mentions
 from contrail.store.db import storable
-from contrail.store.documents import Document
 from contrail.store.mentions import Mentions
 from contrail.store.naming import Naming
 from contrail.store.pieces import Piece
@@ -28,6 +26,7 @@ COVERAGE = f.Facet("\0coverage", f.Observation)
 Stamp = tuple[int, int, int]
 """An event's time, the rank of its type, and its digest: of any two events, one is the later."""
 
+_BITS_OF_BODY = (1 << 40) - 1
 _RANKS = {event_type: rank for rank, event_type in enumerate(events.EVENT_TYPES)}
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _encode = msgspec.json.encode
@@ -49,44 +48,52 @@ class Entry(Struct, gc=False):
     at: int
     event_type: str
     stamp: Stamp
-    job: DatasetId | None
+    job: events.Job | None
+    """Its facets include what the run says about it."""
     run: RunFacts | None
     piece: Piece
     piece_id: int
     mentions: Mentions
-    """Its `facets` hold the job's too."""
+
+    @property
+    def position(self) -> tuple[int, int]:
+        return self.at, self.stamp[2]
+
+    def facets_of(self, subject_id: int) -> Facets:
+        """Those of its job, or of one of the names that it mentions."""
+        return (
+            (self.job.facets or {})
+            if self.job and subject_id == self.piece.job_id
+            else self.mentions.facets[subject_id]
+        )
 
 
-def read_entry(event: bytes | dict[str, Any], naming: Naming) -> Entry:
-    return read_canonical(events.canonical_json(event), naming)
-
-
-def read_canonical(body: bytes, naming: Naming) -> Entry:
-    event = events.open_event(body)
+def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
+    body, event = events.check_event(sent)
     try:
         at = parse_time(event.event_time)
     except ContrailError as error:
         raise InvalidEventError(f"`eventTime`: {error}") from None
     if b"\\" in body and b'"\\u0000' in body:
         _drop_reserved_facets(event)
-    mentions = Mentions(naming)
-    job = run = None
-    if event.job:
-        job = DatasetId(event.job.namespace, event.job.name)
+    if job := event.job:
         check_name(job.namespace, "the job's namespace")
         check_name(job.name, "the job's name")
-        piece = _read_job(event, event.job, mentions)
+    found, run = mentions.of_event(event, naming), None
+    if job:
+        facets = job.facets = job.facets or {}
+        piece = _read_job(job, facets, found, has_run=event.run is not None)
         if event.run:
-            run = _read_run(event.run, piece, mentions.facets[piece.job_id])
+            run = _read_run(event.run, piece, facets)
     else:
-        assert event.dataset
         # The dataset stands in for a job, so that its schemas get a history like those that runs write.
-        piece = Piece(mentions.add_output(event.dataset), False, {}, mentions.writes)
-    if mentions.symlinks:
-        piece.symlinks = tuple(sorted(set(mentions.symlinks)))
-    event_type = event.event_type or "OTHER"
-    stamp = (at, _RANKS[event_type], ids.digest(body))
-    return Entry(body, at, event_type, stamp, job, run, piece, ids.digest(pieces.encode(piece)), mentions)
+        piece = Piece(next(iter(found.writes)), False, {}, found.writes, symlinks=found.symlinks, digest=found.digest)
+    event_type, subject = event.event_type or "OTHER", job or event.dataset
+    assert subject
+    # The digest begins with what the event is about, so that its layout has no say in the order within an instant.
+    about = ids.key(subject.namespace, subject.name, run and run.run_id, event_type)
+    stamp = (at, _RANKS[event_type], about & ~_BITS_OF_BODY | ids.digest(body) & _BITS_OF_BODY)
+    return Entry(body, at, event_type, stamp, job, run, piece, piece.id, found)
 
 
 def canonical_run_id(text: str) -> str:
@@ -100,29 +107,21 @@ def _drop_reserved_facets(event: events.Event) -> None:
             holder.facets = {name: value for name, value in holder.facets.items() if not name.startswith("\0")}
 
 
-def _read_job(event: events.Event, job: events.Job, mentions: Mentions) -> Piece:
-    facets = job.facets or {}
-    for dataset in event.inputs or ():
-        mentions.add_input(dataset)
-    for dataset in event.outputs or ():
-        mentions.add_output(dataset)
-    if stated := f.JOB_LINEAGE.read(facets):
-        mentions.add_stated_lineage(stated)
-    piece = Piece(
+def _read_job(job: events.Job, facets: Facets, found: Mentions, *, has_run: bool) -> Piece:
+    job_type = f.JOB_TYPE.read(facets)
+    return Piece(
         ids.job_id(job.namespace, job.name),
-        event.run is not None,
-        pieces.in_order(mentions.reads),
-        pieces.in_order(mentions.writes),
-        tuple(sorted(set(mentions.implied))) if mentions.implied else (),
+        has_run,
+        found.reads,
+        found.writes,
+        found.implied,
         code.source_hash(facets),
         code.sql_hash(facets),
+        streaming=job_type is not None and (job_type.processing_type or "").upper() in ("STREAMING", "SERVICE"),
+        tasks_id=found.tasks_id,
+        symlinks=found.symlinks,
+        digest=found.digest,
     )
-    if job_type := f.JOB_TYPE.read(facets):
-        piece.streaming = (job_type.processing_type or "").upper() in ("STREAMING", "SERVICE")
-    if (dag := f.AIRFLOW_DAG.read(facets)) and dag.tasks:
-        piece.tasks_id = mentions.add_document(Document.of(list(dag.tasks)))
-    mentions.facets[piece.job_id] = facets
-    return piece
 
 
 def _read_run(run: events.Run, piece: Piece, job_facets: Facets) -> RunFacts:

@@ -59,10 +59,10 @@ class Family:
             job_id = self.jobs[job_id].parent_id
 
 
-def refresh(db: Db, job_ids: Collection[int]) -> None:
-    """Bring these jobs and their descendants up to date."""
+def refresh(db: Db, job_ids: Collection[int]) -> set[int]:
+    """Bring these jobs and their descendants up to date, and return those that are now in another DAG."""
     if not job_ids:
-        return
+        return set()
     jobs = {job.id: job for job in db.lookup(_BY_ID, job_ids)}
     generation = set(jobs)
     while generation:
@@ -75,3 +75,4 @@ def refresh(db: Db, job_ids: Collection[int]) -> None:
     wanted = {job.id: (family.dag_id(job.id), job.id in removed) for job in jobs.values()}
     changed = [(*wanted[job.id], job.id) for job in jobs.values() if wanted[job.id] != (job.dag_id, job.removed)]
     db.update(t.jobs, ("dag_id", "removed"), changed)
+    return {key for dag_id, _, key in changed if dag_id != jobs[key].dag_id}

@@ -3,16 +3,26 @@
 from collections.abc import Collection, Sequence
 from operator import attrgetter
 
-from contrail.store import describe, family, identity, log, retirement, subjects, visibility
+from contrail.store import (
+    describe,
+    duplicates,
+    family,
+    identity,
+    log,
+    readership,
+    retirement,
+    shapes,
+    subjects,
+    visibility,
+)
 from contrail.store.db import Db
 from contrail.store.entries import Entry
 from contrail.store.runs import RunFold
-from contrail.store.shapes import Tally
 
 
 def append(db: Db, entries: Sequence[Entry]) -> int:
     """Log and fold those of the entries that are new, and return how many they were."""
-    entries = log.unseen(db, entries)
+    entries = duplicates.unseen(db, entries)
     if entries:
         log.append(db, entries)
         visibility.reveal_seen(db, entries)
@@ -24,9 +34,9 @@ def derive(db: Db, entries: Sequence[Entry]) -> None:
     newest_first = sorted(entries, key=attrgetter("stamp"), reverse=True)
     names = subjects.fold_names(db, newest_first)
     regrouped, remerged_jobs = identity.regroup(db, identity.merge(db, names))
-    describe.datasets(db, names.redescribed | regrouped, entries)
+    dropped_or_back = describe.datasets(db, names.redescribed | regrouped, entries)
 
-    tally = Tally()
+    tally = shapes.Tally()
     runs = RunFold(db, tally)
     runs.apply(entries)
     for entry in entries:
@@ -35,10 +45,12 @@ def derive(db: Db, entries: Sequence[Entry]) -> None:
     movements = tally.save(db)
     retirement.refresh(db, remerged_jobs | retirement.contested_jobs(db, movements))
 
-    redescribed, removed = subjects.fold_jobs(db, newest_first, runs.runs.values())
-    describe.jobs(db, redescribed, entries)
-    relisted = {shape.job_id for shape, before in movements if shape.tasks_id and shape.round_at != before}
-    family.refresh(db, redescribed | removed | relisted)
+    jobs = subjects.fold_jobs(db, newest_first, runs.runs.values())
+    describe.jobs(db, jobs.redescribed, entries)
+    relisted = {shape.job_id for shape, before, _ in movements if shape.tasks_id and shape.round_at != before}
+    adopted = family.refresh(db, jobs.redescribed | jobs.removed | relisted) - jobs.new
+    readership.follow(db, movements, regrouped | dropped_or_back, remerged_jobs | adopted | jobs.started)
+    shapes.remove_unused(db, movements)
 
 
 def remerge(db: Db, name_ids: Collection[int]) -> None:
@@ -46,3 +58,4 @@ def remerge(db: Db, name_ids: Collection[int]) -> None:
     regrouped, job_ids = identity.regroup(db, name_ids)
     describe.datasets(db, regrouped)
     retirement.refresh(db, job_ids)
+    readership.refresh(db, regrouped, job_ids)

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import msgspec
 from sqlalchemy import BigInteger, cast, func, select
 
 from contrail.model import events
@@ -106,12 +105,11 @@ def runs_of_job(db: Db, job_id: int, *, until: int | None = None, limit: int = 1
 
 def run_details(db: Db, runs: Sequence[Row]) -> list[RunDetail]:
     """One for each row of `tables.runs`, read from the log."""
+    if not runs:
+        return []
     wanted = {(run.run_id, run.job_id): RunDetail() for run in runs}
     rows = [row for row in log.of_runs(db, {run.run_id for run in runs}) if (row.run_id, row.job_id) in wanted]
-    opened = [
-        (wanted[row.run_id, row.job_id], events.open_event(body))
-        for row, body in zip(rows, log.bodies(db, rows), strict=True)
-    ]
+    opened = [(wanted[row.run_id, row.job_id], events.open_event(body)) for row, body in log.each_body(db, rows)]
     opened.sort(key=lambda each: (parse_time(each[1].event_time), events.EVENT_TYPES.index(each[1].event_type)))
     resolve = naming.of_store(db).resolve
     sent = [dataset for _, event in opened for dataset in (*(event.inputs or ()), *(event.outputs or ()))]
@@ -195,7 +193,7 @@ def _add_up(db: Db, shapes: Any, pruned: Any) -> list[Usage]:
 def _facets(db: Db, wanted: dict[int, latest.Holders]) -> dict[int, Json]:
     sent = {key: {name: at for name, at in each.items() if not name.startswith("\0")} for key, each in wanted.items()}
     found = latest.values(db, sent)
-    return {key: {name: msgspec.json.decode(value) for name, value in each.items()} for key, each in found.items()}
+    return {key: {name: latest.content_of(value) for name, value in each.items()} for key, each in found.items()}
 
 
 def _overlay(known: Json, later: Facets | None) -> None:
@@ -203,4 +201,4 @@ def _overlay(known: Json, later: Facets | None) -> None:
         if latest.is_deleted(value):
             known.pop(name, None)
         else:
-            known[name] = msgspec.json.decode(value)
+            known[name] = latest.content_of(value)

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from sqlalchemy import select
 
 from contrail.model.lineage import DatasetId
-from contrail.model.names import holds_files, uri
+from contrail.model.names import holds_files
 from contrail.model.paths import fold_path
-from contrail.model.times import now
-from contrail.store import ids, latest, search
+from contrail.store import ids, registry
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, unindexed
 
@@ -19,7 +18,6 @@ _STANDING_OF_TARGET = {"symlink": 1, "root": 2, "alias": 4}
 _NAMES = select(t.names.c.id, t.names.c.dataset_id, t.names.c.is_merged, t.names.c.namespace, t.names.c.name)
 _MERGES_FROM = select(t.merges).where(among(t.merges.c.name_id))
 _MERGES_TO = select(t.merges).where(among(t.merges.c.other_id))
-_HIDDEN = select(t.hidden.c.subject_id).where(among(t.hidden.c.subject_id))
 
 Merge = tuple[int, str, int]
 
@@ -31,35 +29,6 @@ class Changes:
     locations: dict[int, int] = field(default_factory=dict)
     """Where each symlink that moved now points."""
     redescribed: set[int] = field(default_factory=set)
-
-
-def hidden_among(db: Db, subject_ids: Collection[int]) -> set[int]:
-    return {row[0] for row in db.lookup(_HIDDEN, subject_ids)}
-
-
-def add_namespaces(db: Db, namespaces: Collection[str]) -> None:
-    db.insert(t.namespaces, [(ids.namespace_id(name), name, now(), None) for name in namespaces])
-
-
-def add_names(db: Db, names: Mapping[int, DatasetId]) -> None:
-    """Add names that are not stored yet, each as a dataset of its own."""
-    if not names:
-        return
-    no_facets = latest.encode({})
-    rows = [(key, key, False, None, False, no_facets, *name, search.ending(uri(*name))) for key, name in names.items()]
-    db.insert(t.names, rows)
-    _add_datasets(db, names, hidden_among(db, names))
-    search.index(db, "dataset", {key: name.name for key, name in names.items()})
-    add_namespaces(db, {name.namespace for name in names.values()})
-
-
-def ensure_names(db: Db, names: Collection[DatasetId]) -> dict[int, DatasetId]:
-    """Add those of the names that are new, and return them."""
-    new = {ids.name_id(*name): name for name in names}
-    for key in db.values(select(t.names.c.id).where(among(t.names.c.id, new))):
-        del new[key]
-    add_names(db, new)
-    return new
 
 
 def merge(db: Db, changes: Changes) -> set[int]:
@@ -77,7 +46,7 @@ def merge(db: Db, changes: Changes) -> set[int]:
         folded = _folded_below(db, roots.union(root_id for root_id, _ in possible), roots, new)
         db.insert(t.merges, {(key, "root", ids.name_id(*target)) for key, target in folded})
         seeds.update(key for key, _ in folded)
-        new, roots = ensure_names(db, {target for _, target in folded}) if folded else {}, set()
+        new, roots = registry.ensure_names(db, {target for _, target in folded}) if folded else {}, set()
     return seeds
 
 
@@ -92,7 +61,7 @@ def regroup(db: Db, seeds: Collection[int]) -> tuple[set[int], set[int]]:
     merges = {each for each in merges if each[1] == "alias" or apart.isdisjoint((each[0], each[2]))}
     standing = _standing(rows, merges)
     changed, shown, hidden_datasets = [], {}, set()
-    hidden = hidden_among(db, rows)
+    hidden = registry.hidden_among(db, rows)
     for group in _components(rows, merges):
         head = rows[min(group, key=lambda key: (-standing[key], len(rows[key].name), rows[key].name, key))]
         shown[head.id] = DatasetId(head.namespace, head.name)
@@ -100,24 +69,11 @@ def regroup(db: Db, seeds: Collection[int]) -> tuple[set[int], set[int]]:
         wanted = (head.id, len(group) > 1)
         changed += [(*wanted, key) for key in group if (rows[key].dataset_id, rows[key].is_merged) != wanted]
     db.update(t.names, ("dataset_id", "is_merged"), changed)
-    remove_datasets(db, {row.dataset_id for row in rows.values()}.difference(shown))
-    _add_datasets(db, shown, hidden_datasets)
+    registry.remove_datasets(db, {row.dataset_id for row in rows.values()}.difference(shown))
+    registry.add_datasets(db, shown, hidden_datasets)
     db.update(t.datasets, ("hidden",), [(key in hidden_datasets, key) for key in shown])
     moved = {key: dataset_id for dataset_id, _, key in changed if rows[key].dataset_id != dataset_id}
     return set(shown), _move_links(db, moved, {rows[key].dataset_id for key in moved})
-
-
-def remove_datasets(db: Db, dataset_ids: Collection[int]) -> None:
-    if dataset_ids:
-        db.execute(t.datasets.delete().where(among(t.datasets.c.id, dataset_ids)))
-        db.execute(t.columns.delete().where(among(t.columns.c.dataset_id, dataset_ids)))
-        db.execute(t.labels.delete().where(among(t.labels.c.subject_id, dataset_ids), t.labels.c.origin == "facet"))
-
-
-def _add_datasets(db: Db, names: Mapping[int, DatasetId], hidden: Collection[int]) -> None:
-    undescribed = (None,) * 6
-    rows = [(key, ids.namespace_id(name.namespace), key in hidden, *name, *undescribed) for key, name in names.items()]
-    db.insert(t.datasets, rows)
 
 
 def _possible_roots(name: DatasetId) -> Iterator[int]:

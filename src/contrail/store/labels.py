@@ -51,7 +51,7 @@ def remove(db: Db, subject_id: int, kind: Kind, value: str | None = None, column
         if (row.column_name or "").casefold() == (column or "").casefold()
         and (value is None or row.value.casefold() == value.casefold())
     ]
-    return db.execute(t.labels.delete().where(among(t.labels.c.id, doomed)))
+    return db.delete(t.labels.c.id, doomed)
 
 
 def clear(db: Db, origin: Origin, subject_ids: Collection[int] | None = None) -> None:

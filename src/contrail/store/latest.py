@@ -1,6 +1,7 @@
 """Which event holds the latest value of each facet of a job or a dataset. The values themselves stay in the log."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import msgspec
 
@@ -56,21 +57,34 @@ def position(pointer: Pointer) -> log.Position:
 
 
 def values(db: Db, wanted: Mapping[int, Holders], at_hand: Iterable[Entry] = ()) -> dict[int, Facets]:
-    """Read the facets from their events, leaving out those whose latest value deletes them."""
+    """Read the facets from their events, leaving out those whose latest value deletes them or cannot be decoded."""
     if not wanted:
         return {}
-    events = {(entry.at, entry.stamp[2]): entry for entry in at_hand}
+    events = {entry.position: entry for entry in at_hand}
     needed = {position(pointer) for each in wanted.values() for pointer, _ in each.values()}
     if missing := needed.difference(events):
         names = naming.of_store(db)
-        events |= {key: entries.read_canonical(body, names) for key, body in log.at_positions(db, missing).items()}
+        events |= {key: entries.read_entry(body, names) for key, body in log.at_positions(db, missing).items()}
     found: dict[int, Facets] = {}
     for key, each in wanted.items():
-        sent = {name: events[position(at)].mentions.facets[subject][name] for name, (at, subject) in each.items()}
-        found[key] = {name: value for name, value in sent.items() if not is_deleted(value)}
+        sent = {name: events[position(at)].facets_of(subject)[name] for name, (at, subject) in each.items()}
+        found[key] = {name: value for name, value in sent.items() if _is_in_force(name, value)}
     return found
 
 
+def _is_in_force(name: str, facet: msgspec.Raw) -> bool:
+    # Those that are copied are read by their types, which pass over what does not fit.
+    return not is_deleted(facet) and (name in COPIED or content_of(facet) is not None)
+
+
 def is_deleted(facet: msgspec.Raw) -> bool:
-    text = bytes(facet)
-    return text.startswith(b"{") and b'"_deleted":true' in text and msgspec.json.decode(text).get("_deleted") is True
+    content = content_of(facet) if b"_deleted" in bytes(facet) else None
+    return isinstance(content, dict) and content.get("_deleted") is True
+
+
+def content_of(facet: msgspec.Raw) -> Any:
+    """None for a facet with a number that no float holds, such as 1e999. The log keeps it as it was sent."""
+    try:
+        return msgspec.json.decode(facet)
+    except msgspec.ValidationError:
+        return None

@@ -1,11 +1,14 @@
 """The event log. Each event is compressed against the first one that said the same about lineage."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import accumulate
+from operator import itemgetter
 from typing import Any
 
+import cramjam
 import zstandard
-from sqlalchemy import func, select, tuple_, union_all
+from sqlalchemy import and_, func, select, true, tuple_
 
 from contrail.store import ids, pieces
 from contrail.store import tables as t
@@ -18,43 +21,68 @@ Position = tuple[int, int]
 _DICTIONARY_BYTES = 256 << 10
 _READ_EVENTS = 2000
 _READ_BYTES = 32 << 20
-_AT = union_all(*(select(each.c.at, each.c.digest).where(among(each.c.at)) for each in (t.events, t.pruned_events)))
-_PIECES = select(t.pieces.c.id, t.pieces.c.dictionary_id).where(among(t.pieces.c.id))
+_DICTIONARIES_OF_PIECES = (
+    select(t.pieces.c.id, t.pieces.c.dictionary_id, t.dictionaries.c.body)
+    .join_from(t.pieces, t.dictionaries, t.dictionaries.c.id == t.pieces.c.dictionary_id)
+    .where(among(t.pieces.c.id))
+)
 _DICTIONARIES = select(t.dictionaries).where(among(t.dictionaries.c.id))
+_AT_POSITIONS = select(t.events).where(among(t.events.c.at), among(unindexed(t.events.c.digest), name="digests"))
 _OF_RUNS = select(t.events).where(among(t.events.c.run_id)).order_by(t.events.c.at, t.events.c.digest)
-
-
-def unseen(db: Db, entries: Iterable[Entry]) -> list[Entry]:
-    by_position = {(entry.at, entry.stamp[2]): entry for entry in entries}
-    for at, digest in db.lookup(_AT, {at for at, _ in by_position}):
-        by_position.pop((at, digest), None)
-    return list(by_position.values())
+# A dictionary is unpacked for nearly every event, which LZ4 does three times as fast as zstd.
+_pack, _unpack = cramjam.lz4.compress_block, cramjam.lz4.decompress_block
 
 
 def append(db: Db, entries: Sequence[Entry]) -> None:
-    dictionary_of: dict[int, int] = dict(map(tuple, db.lookup(_PIECES, {entry.piece_id for entry in entries})))
-    samples = _samples(db, set(dictionary_of.values()))
-    firsts = {entry.piece_id: entry for entry in reversed(entries) if entry.piece_id not in dictionary_of}
-    added = {}
-    for piece_id, entry in firsts.items():
-        sample = entry.body[:_DICTIONARY_BYTES]
-        dictionary_of[piece_id] = dictionary_id = ids.digest(sample)
-        added[dictionary_id] = sample
-    compress = zstandard.ZstdCompressor().compress
-    db.insert(t.dictionaries, [(dictionary_id, compress(sample)) for dictionary_id, sample in added.items()])
-    add_pieces(db, [(entry, dictionary_of[piece_id]) for piece_id, entry in firsts.items()])
-    samples |= added
+    firsts = {entry.piece_id: entry for entry in reversed(entries)}
+    dictionaries = {piece_id: (key, body) for piece_id, key, body in db.lookup(_DICTIONARIES_OF_PIECES, firsts)}
+    new = {
+        piece_id: _new_dictionary(piece_id, e.body) for piece_id, e in firsts.items() if piece_id not in dictionaries
+    }
+    db.insert(t.dictionaries, new.values())
+    add_pieces(db, [(firsts[piece_id], key) for piece_id, (key, _) in new.items()])
+    dictionaries |= new
 
-    alike: dict[int, list[Entry]] = {}
-    for entry in entries:
-        alike.setdefault(dictionary_of[entry.piece_id], []).append(entry)
+    # Loading a dictionary costs more than using it, so a run's bare START first tries that of its COMPLETE.
+    fullest = {(e.run.run_id, e.piece.job_id): e.piece_id for e in entries if e.run and e.mentions.names}
+    alike: dict[int, list[Entry]] = defaultdict(list)
+    for e in entries:
+        lender = fullest.get((e.run.run_id, e.piece.job_id)) if e.run and not e.mentions.names else None
+        alike[lender or e.piece_id].append(e)
     rows = []
-    for dictionary_id, group in alike.items():
-        compress = zstandard.ZstdCompressor(level=1, dict_data=_dictionary(samples[dictionary_id])).compress
+    for piece_id, group in alike.items():
+        compress = _compressor(dictionaries[piece_id][1])
         for entry in group:
-            job_id, run_id = entry.piece.job_id, entry.run and entry.run.run_id
-            rows.append((entry.at, entry.stamp[2], job_id, entry.piece_id, dictionary_id, run_id, compress(entry.body)))
-    db.insert(t.events, sorted(rows))
+            key, body = dictionaries[piece_id][0], compress(entry.body)
+            if entry.piece_id != piece_id and len(body) > len(entry.body) // 10:
+                key, own = dictionaries[entry.piece_id]
+                body = _compressor(own)(entry.body)
+            rows.append(
+                (*entry.position, entry.piece.job_id, entry.piece_id, key, entry.run and entry.run.run_id, body)
+            )
+    db.insert(t.events, sorted(rows, key=itemgetter(0)))
+
+
+def traces(row: Row, body: bytes) -> set[int]:
+    """The dictionaries that may hold some of this event."""
+    return {row.dictionary_id, _new_dictionary(row.piece_id, body)[0]}
+
+
+def replace_dictionaries(db: Db, dictionary_ids: Collection[int]) -> None:
+    """Compress the events that use these against one of themselves, since a dictionary is a copy of an event."""
+    new: dict[int, tuple[int, bytes]] = {}
+    last = None
+    while dictionary_ids and (batch := read_on(db, last, among(t.events.c.dictionary_id, dictionary_ids))):
+        rows = []
+        for row, body in batch:
+            if row.piece_id not in new:
+                new[row.piece_id] = _new_dictionary(row.piece_id, body)
+            key, packed = new[row.piece_id]
+            rows.append((key, _compressor(packed)(body), row.at, row.digest))
+        db.update(t.events, ("dictionary_id", "body"), rows)
+        last = batch[-1][0]
+    db.insert(t.dictionaries, new.values())
+    db.update(t.pieces, ("dictionary_id",), [(key, piece_id) for piece_id, (key, _) in new.items()])
 
 
 def add_pieces(db: Db, firsts: Sequence[tuple[Entry, int]]) -> None:
@@ -64,38 +92,30 @@ def add_pieces(db: Db, firsts: Sequence[tuple[Entry, int]]) -> None:
 
 
 def erase(db: Db, rows: Sequence[Row]) -> None:
-    if rows:
-        db.execute(t.events.delete().where(_at_any([(row.at, row.digest) for row in rows])))
+    db.remove(t.events, [(row.at, row.digest) for row in rows])
 
 
-def page(
-    db: Db,
-    *,
-    since: int | None = None,
-    until: int | None = None,
-    after: Position | None = None,
-    newest_first: bool = False,
-    offset: int = 0,
-    limit: int = 500,
-) -> Sequence[Row]:
-    """Rows of the log in the order of event time, from `since` up to but not including `until`."""
+def between(since: int | None = None, until: int | None = None) -> Any:
+    """A condition on events: from `since` up to but not including `until`."""
+    return and_(true() if since is None else t.events.c.at >= since, true() if until is None else t.events.c.at < until)
+
+
+def page(db: Db, after: Position | None, where: Any, limit: int) -> Sequence[Row]:
+    """Rows of the log in the order of event time."""
     order = [t.events.c.at, t.events.c.digest]
-    query = _between(select(t.events), since, until).offset(offset).limit(limit)
-    if after:
-        query = query.where(tuple_(*order) < after if newest_first else tuple_(*order) > after)
-    return db.rows(query.order_by(*(column.desc() if newest_first else column for column in order)))
+    query = select(t.events).where(where).order_by(*order).limit(limit)
+    return db.rows(query.where(tuple_(*order) > after) if after else query)
 
 
-def read_on(db: Db, after: Row | None, since: int | None = None, until: int | None = None) -> list[tuple[Row, bytes]]:
+def read_on(db: Db, after: Row | None, where: Any) -> list[tuple[Row, bytes]]:
     """The next rows of the log with their JSON texts: as many as are quick to read and fit in memory."""
-    rows = page(db, since=since, until=until, after=after and (after.at, after.digest), limit=_READ_EVENTS)
+    rows = page(db, after and (after.at, after.digest), where, _READ_EVENTS)
     sizes = accumulate((zstandard.frame_content_size(row.body) for row in rows), initial=0)
-    rows = [row for row, size_before in zip(rows, sizes, strict=False) if size_before < _READ_BYTES]
-    return list(zip(rows, bodies(db, rows), strict=True))
+    return list(each_body(db, [row for row, before in zip(rows, sizes, strict=False) if before < _READ_BYTES]))
 
 
 def count(db: Db, *, since: int | None = None, until: int | None = None) -> int:
-    return int(db.values(_between(select(func.count()).select_from(t.events), since, until))[0])
+    return int(db.values(select(func.count()).select_from(t.events).where(between(since, until)))[0])
 
 
 def of_runs(db: Db, run_ids: Collection[str]) -> Sequence[Row]:
@@ -103,33 +123,29 @@ def of_runs(db: Db, run_ids: Collection[str]) -> Sequence[Row]:
 
 
 def at_positions(db: Db, positions: Collection[Position]) -> dict[Position, bytes]:
-    rows = db.rows(select(t.events).where(_at_any(positions)))
-    return {(row.at, row.digest): body for row, body in zip(rows, bodies(db, rows), strict=True)}
+    rows = db.lookup(_AT_POSITIONS, {at for at, _ in positions}, digests={digest for _, digest in positions})
+    return {(row.at, row.digest): body for row, body in each_body(db, rows)}
 
 
 def bodies(db: Db, rows: Sequence[Row]) -> list[bytes]:
-    """The JSON text of each row of the log."""
-    samples = _samples(db, {row.dictionary_id for row in rows})
-    return [
-        zstandard.ZstdDecompressor(dict_data=_dictionary(samples[row.dictionary_id])).decompress(row.body)
-        for row in rows
-    ]
+    return [body for _, body in each_body(db, rows)]
 
 
-def _at_any(positions: Collection[Position]) -> Any:
-    times, digests = map(set, zip(*positions, strict=True))
-    return among(t.events.c.at, times) & among(unindexed(t.events.c.digest), digests)
+def each_body(db: Db, rows: Sequence[Row]) -> Iterator[tuple[Row, bytes]]:
+    """Each row of the log with its JSON text, unpacked one at a time."""
+    samples = {key: _unpack(body) for key, body in db.lookup(_DICTIONARIES, {row.dictionary_id for row in rows})}
+    for row in rows:
+        yield row, zstandard.ZstdDecompressor(dict_data=_dictionary(samples[row.dictionary_id])).decompress(row.body)
 
 
-def _between(query: Any, since: int | None, until: int | None) -> Any:
-    query = query if since is None else query.where(t.events.c.at >= since)
-    return query if until is None else query.where(t.events.c.at < until)
+def _new_dictionary(piece_id: int, body: bytes) -> tuple[int, bytes]:
+    sample = body[:_DICTIONARY_BYTES]
+    return ids.near(piece_id, ids.digest(sample)), bytes(_pack(sample))
 
 
-def _samples(db: Db, dictionary_ids: Collection[int]) -> dict[int, bytes]:
-    decompress = zstandard.ZstdDecompressor().decompress
-    return {dictionary_id: decompress(body) for dictionary_id, body in db.lookup(_DICTIONARIES, dictionary_ids)}
+def _compressor(packed: bytes) -> Callable[[bytes], bytes]:
+    return zstandard.ZstdCompressor(level=1, dict_data=_dictionary(_unpack(packed))).compress
 
 
-def _dictionary(sample: bytes) -> zstandard.ZstdCompressionDict:
-    return zstandard.ZstdCompressionDict(sample, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
+def _dictionary(sample: Any) -> zstandard.ZstdCompressionDict:
+    return zstandard.ZstdCompressionDict(sample, zstandard.DICT_TYPE_RAWCONTENT)

@@ -9,25 +9,23 @@ from contrail.store import ids
 
 Result = TypeVar("Result")
 
-_BUDGET_BYTES = 48 << 20
 _BYTES_PER_ENTRY = 500
 
 
 class Memo(Generic[Result]):
-    """Bounded by size, unlike `lru_cache`, since one text may take megabytes. When it is full, it starts anew."""
+    """Bounded by the size of its texts, unlike `lru_cache`, since one may take megabytes. When full, it starts anew."""
 
-    def __init__(self, read: Callable[[bytes], Result]) -> None:
+    def __init__(self, read: Callable[[bytes], Result], megabytes: int = 12) -> None:
         self._read = read
+        self._budget = megabytes << 20
         self._results: dict[int, Result] = {}
         self._size = 0
 
     def get(self, text: bytes | Raw) -> Result:
-        key = ids.digest(text)
-        try:
-            return self._results[key]
-        except KeyError:
-            if self._size > _BUDGET_BYTES:
+        key, results = ids.digest(text), self._results
+        if key not in results:
+            if self._size > self._budget:
                 self._results, self._size = {}, 0
             self._size += len(text) + _BYTES_PER_ENTRY
-            self._results[key] = result = self._read(bytes(text))
-            return result
+            results[key] = self._read(bytes(text))
+        return results[key]

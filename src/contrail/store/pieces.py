@@ -5,8 +5,10 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from contrail.model.facets import Coverage, Evidence
+from contrail.store import ids
 
 Value = TypeVar("Value")
 
@@ -20,6 +22,7 @@ class Mention(Struct, array_like=True, gc=False):
     sources: list[int] | None = None
     """The names that an output derives from, where the producer said so. Otherwise it derives from every input."""
     is_root: bool = False
+    is_offloaded: bool = False
 
     def then(self, later: "Mention") -> "Mention":
         return Mention(
@@ -28,6 +31,7 @@ class Mention(Struct, array_like=True, gc=False):
             later.mapping_id or self.mapping_id,
             self.sources if later.sources is None else later.sources,
             later.is_root or self.is_root,
+            later.is_offloaded or self.is_offloaded,
         )
 
 
@@ -44,10 +48,24 @@ class Piece(Struct, array_like=True, gc=False):
     streaming: bool = False
     tasks_id: int | None = None
     symlinks: tuple[int, ...] = ()
+    digest: int = 0
+    """`digest_of` its datasets, which spares a later run a walk over them."""
+
+    @property
+    def id(self) -> int:
+        code = (self.source_hash, self.sql_hash)
+        own = ids.key(self.job_id, self.has_run, self.digest, code, self.coverage, self.streaming, self.tasks_id)
+        return ids.near(self.job_id, own)
 
 
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Piece).decode
+
+
+def digest_of(
+    reads: dict[int, Mention], writes: dict[int, Mention], implied: tuple[int, ...], symlinks: tuple[int, ...]
+) -> int:
+    return ids.key(reads, writes, implied, symlinks)
 
 
 def in_order(items: dict[int, Value]) -> dict[int, Value]:
@@ -59,21 +77,26 @@ def combine(pieces: Sequence[Piece]) -> Piece:
     """One run's pieces, oldest first, as one: datasets add up, and a later facet replaces an earlier one."""
     if len(pieces) == 1 and not pieces[0].implied:
         return pieces[0]
-    whole = Piece(pieces[0].job_id, pieces[0].has_run, {}, {})
+    naming = [piece for piece in pieces if piece.reads or piece.writes] or pieces[:1]
+    whole = replace(naming[0]) if len(naming) == 1 and not naming[0].implied else _add_up_datasets(naming)
     for piece in pieces:
-        for known, added in ((whole.reads, piece.reads), (whole.writes, piece.writes)):
-            for name_id, mention in added.items():
-                known[name_id] = known[name_id].then(mention) if name_id in known else mention
         whole.source_hash = piece.source_hash or whole.source_hash
         whole.sql_hash = piece.sql_hash or whole.sql_hash
         whole.coverage = piece.coverage or whole.coverage
-        if piece.symlinks:
-            whole.symlinks = tuple(sorted({*whole.symlinks, *piece.symlinks}))
         whole.streaming |= piece.streaming
         whole.tasks_id = piece.tasks_id or whole.tasks_id
-    for piece in pieces:
-        for name_id in piece.implied:
-            if name_id not in whole.reads:
-                whole.reads[name_id] = Mention()
-    whole.reads, whole.writes = in_order(whole.reads), in_order(whole.writes)
     return whole
+
+
+def _add_up_datasets(pieces: Sequence[Piece]) -> Piece:
+    reads: dict[int, Mention] = {}
+    writes: dict[int, Mention] = {}
+    for piece in pieces:
+        for known, added in ((reads, piece.reads), (writes, piece.writes)):
+            for name_id, mention in added.items():
+                known[name_id] = known[name_id].then(mention) if name_id in known else mention
+    implied = {name_id: Mention() for piece in pieces for name_id in piece.implied}
+    reads, writes = in_order(implied | reads), in_order(writes)
+    symlinks = tuple(sorted({name_id for piece in pieces for name_id in piece.symlinks}))
+    digest = digest_of(reads, writes, (), symlinks)
+    return Piece(pieces[0].job_id, pieces[0].has_run, reads, writes, symlinks=symlinks, digest=digest)

@@ -18,17 +18,20 @@ def rebuild(db: Db, *, erase: Callable[[Row, Entry], bool] | None = None) -> int
     aliases.restore(db)
     names = naming.of_store(db)
     erased, last = 0, None
-    while batch := log.read_on(db, last):
+    tainted: set[int] = set()
+    while batch := log.read_on(db, last, log.between()):
         kept, doomed = [], []
         for row, body in batch:
-            entry = entries.read_canonical(body, names)
+            entry = entries.read_entry(body, names)
             if erase and erase(row, entry):
                 doomed.append(row)
+                tainted |= log.traces(row, body)
             else:
                 kept.append((row, entry))
         log.erase(db, doomed)
         _refold(db, kept)
         erased, last = erased + len(doomed), batch[-1][0]
+    log.replace_dictionaries(db, tainted)
     _remove_unused(db)
     return erased
 
@@ -42,7 +45,7 @@ def purge(db: Db, subject_id: int) -> int:
     shapes = select(t.links.c.shape_id).where(t.links.c.dataset_id == subject_id)
     runs = set(map(tuple, db.rows(select(t.runs.c.run_id, t.runs.c.job_id).where(t.runs.c.shape_id.in_(shapes)))))
     for column in (t.labels.c.subject_id, t.hidden.c.subject_id, t.aliases.c.name_id, t.separations.c.id):
-        db.execute(column.table.delete().where(among(column, subjects)))
+        db.delete(column, subjects)
     db.execute(t.pruned.delete().where(among(t.pruned.c.subject_id, subjects) | among(t.pruned.c.job_id, subjects)))
 
     def concerns_it(row: Row, entry: Entry) -> bool:
@@ -61,7 +64,7 @@ def _refold(db: Db, events: list[tuple[Row, Entry]]) -> None:
 
 def _remove_unused(db: Db) -> None:
     unused = db.values(select(t.dictionaries.c.id).except_(select(t.events.c.dictionary_id)))
-    db.execute(t.dictionaries.delete().where(among(t.dictionaries.c.id, unused)))
+    db.delete(t.dictionaries.c.id, unused)
     in_use = set(db.values(select(t.jobs.c.namespace).union(select(t.names.c.namespace))))
     empty = [row.id for row in db.rows(select(t.namespaces)) if row.stated_at is None and row.name not in in_use]
-    db.execute(t.namespaces.delete().where(among(t.namespaces.c.id, empty)))
+    db.delete(t.namespaces.c.id, empty)

@@ -7,15 +7,15 @@ a latest facet. So a rebuild gives the same graph, and only the totals of pruned
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import select
 
 from contrail.model import times
-from contrail.store import latest, log, pieces
+from contrail.store import duplicates, latest, log, pieces
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.entries import Entry
 from contrail.store.history import RUN
-from contrail.store.runs import Run, RunKey
+from contrail.store.runs import Run, RunKey, load
 
 _PAUSE_BETWEEN_SWEEPS = 600 * times.SECOND
 _EVENTS_PER_STEP = 500
@@ -36,12 +36,11 @@ def step(db: Db, days: float, appended: Sequence[Entry]) -> None:
 
 def prune(db: Db, before: int, *, after: log.Position | None = None, limit: int = 1000) -> log.Position | None:
     """Prune among the next `limit` events that are older than `before`. Return where to go on, or None at the end."""
-    old = log.page(db, until=before, after=after, limit=limit)
+    old = log.page(db, after, log.between(until=before), limit)
     if not old:
         return None
     wanted = {(event.run_id, event.job_id) for event in old if event.run_id}
-    rows = db.rows(select(t.runs).where(among(t.runs.c.run_id, {run_id for run_id, _ in wanted})))
-    runs = {(row.run_id, row.job_id): Run.of_row(row) for row in rows if (row.run_id, row.job_id) in wanted}
+    runs = {(run.run_id, run.job_id): run for run in load(db, wanted)}
     over = {key: run for key, run in runs.items() if run.last_at < before}
     run_events = [event for event in log.of_runs(db, {key[0] for key in over}) if (event.run_id, event.job_id) in over]
     shapes = {row.id: row for row in db.rows(select(t.shapes).where(among(t.shapes.c.job_id, {e.job_id for e in old})))}
@@ -55,11 +54,9 @@ def prune(db: Db, before: int, *, after: log.Position | None = None, limit: int 
     heartbeats = [e for e in loose if e.run_id and _is_heartbeat(e, runs[e.run_id, e.job_id], before)]
 
     erased = [*(event for event in run_events if (event.run_id, event.job_id) in doomed), *declarations, *heartbeats]
+    duplicates.remember(db, erased)
     log.erase(db, erased)
-    db.insert(t.pruned_events, [(event.at, event.digest) for event in erased])
-    if doomed:
-        exactly = tuple_(t.runs.c.run_id, t.runs.c.job_id).in_(list(doomed))
-        db.execute(t.runs.delete().where(among(t.runs.c.run_id, {key[0] for key in doomed}), exactly))
+    db.remove(t.runs, doomed)
     _take_from_shapes(db, doomed.values(), declarations, shapes)
     _add_to_totals(db, doomed.values())
     return (old[-1].at, old[-1].digest) if len(old) == limit else None

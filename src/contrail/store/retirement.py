@@ -100,7 +100,7 @@ def contested_jobs(db: Db, movements: Iterable[Movement]) -> set[int]:
     """
     contested = set()
     floors: list[tuple[Shape, int]] = []
-    for shape, before in movements:
+    for shape, before, _ in movements:
         times = [at for at in (before, shape.round_at) if at is not None]
         if before == shape.round_at:
             continue

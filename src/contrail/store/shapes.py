@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 from sqlalchemy import func, select
 
-from contrail.store import ids, pieces
+from contrail.store import find, ids, pieces
 from contrail.store import tables as t
 from contrail.store.db import Db, among
 from contrail.store.pieces import Piece
@@ -19,6 +19,7 @@ Outcome = Literal["running", "failed", "completed", "settled", "declared"]
 READ, WRITE = "read", "write"
 SUCCEEDED = ("completed", "settled")
 
+_TALLY = ("runs", "duration", "first_at", "round_at", "last_at", "idle_since")
 _BY_ID = select(t.shapes).where(among(t.shapes.c.id))
 _EXTREMES = {
     name: select(t.shapes.c.id, select(extreme).where(t.runs.c.shape_id == t.shapes.c.id).scalar_subquery()).where(
@@ -30,10 +31,9 @@ _EXTREMES = {
         "last_at": func.max(t.runs.c.last_at),
     }.items()
 }
-_DATASET_IDS = select(t.names.c.id, t.names.c.dataset_id).where(among(t.names.c.id))
 
 
-class Share(NamedTuple):
+class Share(Struct, gc=False):
     """What one run adds to its shape's tally."""
 
     shape_id: int
@@ -56,11 +56,13 @@ class Shape(Struct, gc=False):
     first_at: int | None = None
     round_at: int | None = None
     last_at: int | None = None
+    idle_since: int | None = None
 
 
 class Movement(NamedTuple):
     shape: Shape
     round_before: int | None
+    last_before: int | None
 
 
 class Tally:
@@ -71,7 +73,7 @@ class Tally:
 
     def define(self, content: Piece, outcome: Outcome) -> int:
         """The id of the shape of a run with this content and outcome."""
-        key = ids.digest(pieces.encode((content, outcome)))
+        key = ids.near(content.job_id, ids.key(content.id, outcome))
         self._defined[key] = (content, outcome)
         return key
 
@@ -91,36 +93,35 @@ class Tally:
         touched = self._added.keys() | self._removed.keys()
         shapes = {row[0]: Shape(*row) for row in db.lookup(_BY_ID, touched)}
         new = {key: _new_shape(key, *self._defined[key]) for key in touched if key not in shapes}
-        movements = [Movement(shape, shape.round_at) for shape in (*shapes.values(), *new.values())]
+        movements = [Movement(shape, shape.round_at, shape.last_at) for shape in (*shapes.values(), *new.values())]
         unknown: dict[str, list[int]] = defaultdict(list)
-        for shape, _ in movements:
+        for shape, _, _ in movements:
             for extreme in _recount(shape, self._added.get(shape.id, []), self._removed.get(shape.id, [])):
                 unknown[extreme].append(shape.id)
         for extreme, shape_ids in unknown.items():
             for key, value in db.lookup(_EXTREMES[extreme], shape_ids):
                 setattr(shapes[key], extreme, value)
+        for shape, _, _ in movements:
+            shape.idle_since = shape.last_at
         db.insert(t.shapes, map(astuple, new.values()))
-        db.update(
-            t.shapes,
-            ("runs", "duration", "first_at", "round_at", "last_at"),
-            [(*astuple(shape)[5:], shape.id) for shape in shapes.values()],
-        )
+        db.update(t.shapes, _TALLY, [(*astuple(shape)[-len(_TALLY) :], key) for key, shape in shapes.items()])
         self._add_links(db, list(new))
-        # An unused shape of a running run is kept, since the job's next START will have it again.
-        if unused := [shape.id for shape in shapes.values() if not shape.runs and shape.outcome != "running"]:
-            remove(db, unused)
         return movements
 
     def _add_links(self, db: Db, shape_ids: list[int]) -> None:
+        if not shape_ids:
+            return
         contents = [self._defined[key][0] for key in shape_ids]
         named = {key for content in contents for key in (*content.reads, *content.writes)}
-        dataset_ids = dict(map(tuple, db.lookup(_DATASET_IDS, named)))
+        dataset_ids = find.dataset_ids(db, named)
         db.insert(t.links, [link for key in shape_ids for link in _links(key, *self._defined[key], dataset_ids)])
 
 
-def remove(db: Db, shape_ids: list[int]) -> None:
-    db.execute(t.shapes.delete().where(among(t.shapes.c.id, shape_ids)))
-    db.execute(t.links.delete().where(among(t.links.c.shape_id, shape_ids)))
+def remove_unused(db: Db, movements: list[Movement]) -> None:
+    """That of a running run is kept, since the job's next START will have it again."""
+    unused = [shape.id for shape, _, _ in movements if not shape.runs and shape.outcome != "running"]
+    db.delete(t.shapes.c.id, unused)
+    db.delete(t.links.c.shape_id, unused)
 
 
 def _new_shape(key: int, content: Piece, outcome: Outcome) -> Shape:
@@ -135,8 +136,9 @@ def _recount(shape: Shape, added: list[Share], removed: list[Share]) -> list[str
     shape.runs += len(added) - len(removed)
     for share in removed:
         shape.duration -= share.duration
-    for _, round_at, last_at, duration in added:
-        shape.duration += duration
+    for share in added:
+        round_at, last_at = share.round_at, share.last_at
+        shape.duration += share.duration
         shape.first_at = round_at if shape.first_at is None else min(shape.first_at, round_at)
         shape.round_at = round_at if shape.round_at is None else max(shape.round_at, round_at)
         shape.last_at = last_at if shape.last_at is None else max(shape.last_at, last_at)
@@ -158,9 +160,16 @@ def _links(key: int, content: Piece, outcome: Outcome, dataset_ids: dict[int, in
         flows[tuple(sorted(unused))] = []
     usual = "observed" if outcome in SUCCEEDED else "declared"
     for sources, targets in flows.items():
-        flow_id = ids.key(key, sources)
+        flow_id = ids.near(key, ids.key(key, sources))
         for role, mentions, name_ids in ((READ, content.reads, sources), (WRITE, content.writes, targets)):
             for name_id in name_ids:
                 mention = mentions[name_id]
                 place = (flow_id, role, name_id, dataset_ids[name_id], content.job_id, key)
-                yield *place, mention.evidence or usual, mention.schema_id, mention.mapping_id, False
+                yield (
+                    *place,
+                    mention.evidence or usual,
+                    mention.schema_id,
+                    mention.mapping_id,
+                    False,
+                    mention.is_offloaded,
+                )

@@ -10,7 +10,7 @@ from sqlalchemy import exc
 
 from contrail.errors import ContrailError
 from contrail.model.events import InvalidEventError
-from contrail.store import engines, entries, fold, log, migrations, naming, retention
+from contrail.store import duplicates, engines, entries, fold, log, migrations, naming, retention
 from contrail.store.db import Db
 from contrail.store.entries import Entry
 
@@ -94,7 +94,7 @@ class Store:
         with self.write() as db:
             self._naming = names = naming.of_store(db)
             # A user may have split a name off since an event was checked.
-            current = [e if e.mentions.naming is names else entries.read_canonical(e.body, names) for e in checked]
+            current = [e if e.mentions.naming is names else entries.read_entry(e.body, names) for e in checked]
             added = fold.append(db, current)
             if self._retention_days:
                 retention.step(db, self._retention_days, current)
@@ -113,14 +113,14 @@ class Store:
         return Receipt(added, len(checked) - added, refused)
 
     def events(self, since: int | None = None, until: int | None = None) -> Iterator[bytes]:
-        """Each event as one line of JSON, oldest first. No transaction stays open while the caller works."""
+        """Each event as one line of JSON with sorted keys, oldest first. No transaction stays open meanwhile."""
         after = None
         while True:
             with self.read() as db:
-                batch = log.read_on(db, after, since, until)
+                batch = log.read_on(db, after, log.between(since, until))
             if not batch:
                 return
-            yield from (body for _, body in batch)
+            yield from (duplicates.in_one_layout(body) for _, body in batch)
             after = batch[-1][0]
 
     def checkpoint(self) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 from sqlalchemy import select
 
+from contrail.model.events import Job
 from contrail.model.lineage import DatasetId
-from contrail.store import identity, ids, latest, search
+from contrail.store import identity, ids, latest, registry, search
 from contrail.store import tables as t
 from contrail.store.db import Db, among
 from contrail.store.entries import Entry
@@ -31,12 +32,28 @@ class _Job(Struct, gc=False):
     facets: bytes = _NO_FACETS
 
 
-def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> tuple[set[int], set[int]]:
-    """Bring the batch's jobs up to date. Return those to describe again, and those that had left their DAG."""
+class _Name(Struct, gc=False):
+    is_merged: bool = False
+    first_at: int | None = None
+    is_root: bool = False
+    facets: bytes = _NO_FACETS
+
+
+class JobChanges(Struct):
+    new: set[int]
+    redescribed: set[int]
+    removed: set[int]
+    """Those that had left their DAG, and may be back."""
+    started: set[int]
+    """Those that had only been declared so far."""
+
+
+def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> JobChanges:
     names = {entry.piece.job_id: entry.job for entry in newest_first if entry.job}
-    jobs = {row[0]: _Job(*row[1:]) for row in db.lookup(_JOBS, names)}
-    redescribed = names.keys() - jobs.keys()
-    _add_jobs(db, {job_id: names[job_id] for job_id in redescribed})
+    jobs = {key: _Job(*row) for key, *row in db.lookup(_JOBS, names)}
+    new = names.keys() - jobs.keys()
+    redescribed, declared = set(new), [job_id for job_id, job in jobs.items() if job.last_run_id is None]
+    _add_jobs(db, {job_id: names[job_id] for job_id in new})
 
     facets: dict[int, latest.Latest] = {}
     for entry in newest_first:
@@ -48,7 +65,7 @@ def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> tup
             facets[job_id] = latest.decode(job.facets)
             job.last_at = max(job.last_at, at)
         job.first_at = min(job.first_at, at)
-        if latest.absorb(facets[job_id], entry.stamp, entry.mentions.facets[job_id]):
+        if latest.absorb(facets[job_id], entry.stamp, entry.job.facets or {}):
             redescribed.add(job_id)
     states = {}
     for run in runs:
@@ -63,62 +80,65 @@ def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> tup
     db.update(t.jobs, _JOB_ACTIVITY, rows)
     # Apart from the rest, since setting an indexed column costs as much when its value stays.
     db.update(t.jobs, ("state",), [(state, job_id) for job_id, state in states.items() if state != jobs[job_id].state])
-    return redescribed, {job_id for job_id, job in jobs.items() if job.removed}
+    removed = {job_id for job_id, job in jobs.items() if job.removed}
+    return JobChanges(new, redescribed, removed, states.keys() & declared)
 
 
-def _add_jobs(db: Db, new: Mapping[int, DatasetId]) -> None:
+def _add_jobs(db: Db, new: Mapping[int, Job]) -> None:
     if not new:
         return
-    hidden = identity.hidden_among(db, new)
+    hidden = registry.hidden_among(db, new)
     rows = []
-    for job_id, (namespace, name) in new.items():
+    for job_id, job in new.items():
+        namespace, name = job.namespace, job.name
         row = {"id": job_id, "first_at": 0, "last_at": 0, "facets": _NO_FACETS, "removed": False}
         row |= {"namespace_id": ids.namespace_id(namespace), "namespace": namespace, "name": name}
         row |= {"ending": search.ending(f"{namespace}/{name}"), "hidden": job_id in hidden}
         rows.append(tuple(map(row.get, _JOB_COLUMNS)))
     db.insert(t.jobs, rows)
     search.index(db, "job", {job_id: job.name for job_id, job in new.items()})
-    identity.add_namespaces(db, {job.namespace for job in new.values()})
+    registry.add_namespaces(db, {job.namespace for job in new.values()})
 
 
 def fold_names(db: Db, newest_first: Sequence[Entry]) -> identity.Changes:
     """Bring the batch's names up to date, and return what that may change about their datasets."""
+    # Of the events that say the same, only the newest can hold a latest facet, and only the oldest a first mention.
+    newest: dict[int, Entry] = {}
+    began: dict[int, int] = {}
+    for entry in newest_first:
+        newest.setdefault(key := id(entry.mentions), entry)
+        began[key] = entry.at
     mentioned: dict[int, DatasetId] = {}
-    first_at: dict[int, int] = {}
-    roots: set[int] = set()
-    for entry in newest_first:
-        if names := entry.mentions.names:
-            mentioned |= names
-            first_at |= dict.fromkeys(names, entry.at)
-            roots.update(entry.mentions.roots)
-    stored = {row[0]: tuple(row) for row in db.lookup(_NAMES, mentioned)}
-    changes = identity.Changes(new={key: name for key, name in mentioned.items() if key not in stored})
-    identity.add_names(db, changes.new)
-    stored |= {key: (key, False, None, False, _NO_FACETS) for key in changes.new}
+    for entry in newest.values():
+        mentioned |= entry.mentions.names
+    names = {key: _Name(merged, at, root, facets) for key, merged, at, root, facets in db.lookup(_NAMES, mentioned)}
+    changes = identity.Changes(new={key: mentioned[key] for key in mentioned.keys() - names.keys()})
+    registry.add_names(db, changes.new)
+    names |= {key: _Name() for key in changes.new}
 
-    facets: dict[int, latest.Latest] = {}
-    for entry in newest_first:
-        for name_id, sent in entry.mentions.facets.items():
-            if name_id not in stored:
-                continue
-            if name_id not in facets:
-                facets[name_id] = latest.decode(stored[name_id][-1])
-            if latest.absorb(facets[name_id], entry.stamp, sent):
+    touched: set[int] = set()
+    for key, entry in newest.items():
+        found, at = entry.mentions, began[key]
+        for name_id in found.names:
+            name = names[name_id]
+            if name.first_at is None or at < name.first_at:
+                name.first_at = at
+                touched.add(name_id)
+        for name_id in found.roots:
+            if not names[name_id].is_root:
+                names[name_id].is_root = True
+                changes.roots.add(name_id)
+        for name_id, sent in found.facets.items():
+            name = names[name_id]
+            facets = latest.decode(name.facets)
+            is_changed = latest.absorb(facets, entry.stamp, sent)
+            name.facets = latest.encode(facets)
+            # Among the names of one dataset, even the same value sent again may overtake another.
+            if is_changed or name.is_merged:
                 changes.redescribed.add(name_id)
-                if (location := LOCATION.read(sent)) and facets[name_id][LOCATION.name][:3] == entry.stamp:
-                    changes.locations[name_id] = location
-
-    rows = []
-    for name_id, is_merged, known_at, was_root, known_facets in stored.values():
-        is_root = was_root or name_id in roots
-        at = first_at[name_id] if known_at is None or first_at[name_id] < known_at else known_at
-        if name_id in facets:
-            rows.append((at, is_root, latest.encode(facets[name_id]), name_id))
-            if is_merged:
-                changes.redescribed.add(name_id)
-        elif (at, is_root) != (known_at, was_root):
-            rows.append((at, is_root, known_facets, name_id))
-        if is_root and not was_root:
-            changes.roots.add(name_id)
+            if is_changed and (location := LOCATION.read(sent)) and facets[LOCATION.name][:3] == entry.stamp:
+                changes.locations[name_id] = location
+        touched.update(found.facets)
+    rows = [(name.first_at, name.is_root, name.facets, key) for key in touched | changes.roots for name in [names[key]]]
     db.update(t.names, ("first_at", "is_root", "facets"), rows)
     return changes

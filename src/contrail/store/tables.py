@@ -57,7 +57,7 @@ pruned = _table(
     _required("last_at"),
 )
 
-pruned_events = _table("pruned_events", _key("at"), _key("digest"))  # so that sending one again counts nothing twice
+pruned_events = _table("pruned_events", _key("at"), _key("digest"))  # see `duplicates`
 sweep = _table(
     "sweep",  # one row: how far retention has come in the log, or when it is to start over
     _key("id"),
@@ -189,7 +189,7 @@ jobs = _table(
     _optional("processing_type", Text),
     _optional("coverage", Text),
     _optional("reasons", Text),  # a JSON list
-    indexes=("namespace_id", "parent_id", "ending", "state"),
+    indexes=("namespace_id", "parent_id", "ending", "state", "coverage"),
 )
 runs = _table(
     "runs",
@@ -204,6 +204,7 @@ runs = _table(
     _optional("nominal_end"),
     _optional("map_index"),
     _optional("try_number"),
+    _optional("settled_id"),  # of a sound map index: the shape that it takes if it stands for its like
     _key("run_id", Text),
     _key("job_id"),
     _optional("parent_run_id", Text),
@@ -211,7 +212,7 @@ runs = _table(
     _required("ever_failed", Boolean),
     _optional("coverage", Text),
     _required("pieces", LargeBinary),
-    indexes=("job_id last_at", "shape_id round_at", "parent_run_id job_id first_at"),
+    indexes=("job_id last_at", "shape_id round_at", "parent_run_id job_id map_index first_at"),
 )
 shapes = _table(
     "shapes",  # the runs of one job that share their datasets, schemas, column mappings, code and outcome
@@ -225,7 +226,8 @@ shapes = _table(
     _optional("first_at"),
     _optional("round_at"),
     _optional("last_at"),
-    indexes=("job_id",),
+    _optional("idle_since"),  # `last_at` again, since an index on that would lure the planner away from better ones
+    indexes=("job_id", "idle_since"),
 )
 links = _table(
     "links",
@@ -239,8 +241,20 @@ links = _table(
     _optional("schema_id"),
     _optional("mapping_id"),
     _required("retired", Boolean),
+    _required("is_offloaded", Boolean),  # an XCom that went to object storage
     indexes=("dataset_id role retired job_id", "job_id role retired", "shape_id"),
+)
+readership = _table(
+    "readership",  # the datasets that have been written, but for dropped and hidden ones and ordinary XComs
+    _key("dataset_id"),
+    _required("week"),  # the last since whose start two DAGs have read it; for an XCom, one
+    _required("is_xcom", Boolean),
+    _required("readers", LargeBinary),  # the last two
+    indexes=("week",),
 )
 terms = _table("terms", _key("kind", Text), _key("term", LargeBinary), _key("subject_id"))
 
-DERIVED = (documents, pieces, names, merges, possible_roots, datasets, columns, jobs, runs, shapes, links, terms)
+DERIVED = (
+    *(documents, pieces, names, merges, possible_roots, datasets, columns, jobs),
+    *(runs, shapes, links, readership, terms),
+)

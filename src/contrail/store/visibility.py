@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import select, true
 
-from contrail.store import ids
+from contrail.store import ids, readership
 from contrail.store import tables as t
 from contrail.store.db import Db, among
 from contrail.store.entries import Entry
@@ -21,7 +21,7 @@ def hide(db: Db, subject_ids: Collection[int], *, origin: str = "user", until_se
 def unhide(db: Db, subject_ids: Collection[int]) -> None:
     dataset_ids = db.values(select(t.names.c.dataset_id).where(among(t.names.c.id, subject_ids)))
     name_ids = db.values(select(t.names.c.id).where(among(t.names.c.dataset_id, dataset_ids)))
-    db.execute(t.hidden.delete().where(among(t.hidden.c.subject_id, {*subject_ids, *name_ids})))
+    db.delete(t.hidden.c.subject_id, {*subject_ids, *name_ids})
     _mark(db, {*subject_ids, *dataset_ids}, hidden=False)
 
 
@@ -29,7 +29,7 @@ def reveal_seen(db: Db, entries: Sequence[Entry]) -> None:
     if not db.first(_UNTIL_SEEN):
         return
     names = {key: name for entry in entries for key, name in entry.mentions.names.items()}
-    namespaces = {name.namespace for name in (*names.values(), *(entry.job for entry in entries if entry.job))}
+    namespaces = {name.namespace for name in names.values()} | {entry.job.namespace for entry in entries if entry.job}
     seen = {*names, *(entry.piece.job_id for entry in entries), *map(ids.namespace_id, namespaces)}
     seen.update(db.values(select(t.names.c.dataset_id).where(among(t.names.c.id, names))))
     if revealed := db.values(_UNTIL_SEEN.where(among(t.hidden.c.subject_id, seen))):
@@ -39,3 +39,4 @@ def reveal_seen(db: Db, entries: Sequence[Entry]) -> None:
 def _mark(db: Db, subject_ids: Collection[int], *, hidden: bool) -> None:
     for table in (t.datasets, t.jobs):
         db.execute(table.update().where(among(table.c.id, subject_ids)).values(hidden=hidden))
+    readership.refresh(db, subject_ids, subject_ids)

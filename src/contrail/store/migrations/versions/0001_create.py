@@ -83,27 +83,28 @@ _TABLES = {
         "own_dag_id:text? dag_id:text? task_id:text? type:text? integration:text? processing_type:text? "
         "coverage:text? reasons:text?",
         "id",
-        ["ending", "namespace_id", "parent_id", "state"],
+        ["coverage", "ending", "namespace_id", "parent_id", "state"],
     ),
     "contrail_runs": (
         "shape_id:int round_at:int first_at:int last_at:int named_at:int? started_at:int? ended_at:int? "
-        "nominal_start:int? nominal_end:int? map_index:int? try_number:int? run_id:text job_id:int "
+        "nominal_start:int? nominal_end:int? map_index:int? try_number:int? settled_id:int? run_id:text job_id:int "
         "parent_run_id:text? state:text ever_failed:bool coverage:text? pieces:bytes",
         "run_id job_id",
-        ["job_id last_at", "parent_run_id job_id first_at", "shape_id round_at"],
+        ["job_id last_at", "parent_run_id job_id map_index first_at", "shape_id round_at"],
     ),
     "contrail_shapes": (
         "id:int job_id:int outcome:text code:int? tasks_id:int? runs:int duration:int first_at:int? round_at:int? "
-        "last_at:int?",
+        "last_at:int? idle_since:int?",
         "id",
-        ["job_id"],
+        ["idle_since", "job_id"],
     ),
     "contrail_links": (
         "flow_id:int role:text name_id:int dataset_id:int job_id:int shape_id:int evidence:text schema_id:int? "
-        "mapping_id:int? retired:bool",
+        "mapping_id:int? retired:bool is_offloaded:bool",
         "flow_id role name_id",
         ["dataset_id role retired job_id", "job_id role retired", "shape_id"],
     ),
+    "contrail_readership": ("dataset_id:int week:int is_xcom:bool readers:bytes", "dataset_id", ["week"]),
     "contrail_terms": ("kind:text term:bytes subject_id:int", "kind term subject_id", []),
 }
 
