@@ -215,3 +215,13 @@ def test_importing_the_backend_loads_no_heavy_library():
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "contrail.xcom.values" in loaded
     assert not loaded & {"numpy", "pandas", "pyarrow", "polars", "obstore", "cryptography", "boto3", "sqlalchemy"}
+
+
+def test_the_deployments_id_never_reads_as_a_number(compat, monkeypatch):
+    host, stored = importlib.import_module("contrail.airflow.xcom.host"), {}
+    variables = SimpleNamespace(get=stored.get, set=lambda key, value, description: stored.update({key: value}))
+    monkeypatch.setattr(compat, "variables", lambda: variables)
+    monkeypatch.setattr(host.secrets, "token_hex", lambda _: "4e6918863567")
+    assert host.AirflowHost().owner().startswith(stored[host.DEPLOYMENT_VARIABLE])
+    with pytest.raises(json.JSONDecodeError):
+        json.loads(stored[host.DEPLOYMENT_VARIABLE])

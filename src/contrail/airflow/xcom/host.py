@@ -97,7 +97,8 @@ def _deployment_id(variables: Any) -> str | None:
     if found := read() or read():
         return found
     description = "Marks the XCom objects of this Airflow. Do not copy it to another."
-    variables.set(DEPLOYMENT_VARIABLE, secrets.token_hex(6), description=description)
+    # It starts with a letter, since Airflow's API rewrites a value that reads as a number, such as 4e6918863567.
+    variables.set(DEPLOYMENT_VARIABLE, "c" + secrets.token_hex(6)[1:], description=description)
     if read():
         # Setting is not atomic. Tasks that started together all take the id that was written last.
         time.sleep(1)
