@@ -4,6 +4,7 @@
     python -m benchmarks.bench_server 1000   # graphs among 200 and 1,000 jobs only
 
 The two servers take turns throughout. Each job's first run is not counted: it builds the graph and warms the JVM.
+Within a row, each graph is that of another job or dataset, and both servers must give the same nodes and edges.
 """
 
 import contextlib
@@ -21,21 +22,21 @@ from urllib.parse import urlencode, urlsplit
 
 import psycopg
 
-from benchmarks.bench_store import events, heading, row, take
+from benchmarks.bench_store import WAREHOUSE, events, heading, row, take
 from tests.support.events import event, run_id, when
 from tests.support.fixtures.postgres import run_postgres
 from tests.support.marquez import VERSION, run_marquez
 from tests.support.server import run_server
 
 JOBS = 200
-SIZES = (2000, 10_000)
-GROWING_SECONDS = 170  # Marquez may not reach the last size in this time; each row says how many jobs there were
-LATER_ROUNDS = 4
+SIZES = (1000, 2000, 5000)
+GROWING_SECONDS = 150  # Marquez may not reach the last size in this time; each row says how many jobs there were
+LATER_ROUNDS = 3
 RUNS_PER_TURN = 200
 LAYER = 25
 SENDERS = 8
-WARMING_GRAPHS = 10
-GRAPHS = 20
+GRAPHS = 100
+GRAPHS_PER_TURN = 20
 
 
 @dataclass
@@ -72,21 +73,34 @@ class Server:
             self.failures += 1
         raise RuntimeError(f"{self.url} refused an event: {reason}")
 
-    def graph(self, job):
-        """The ids of the nodes within five jobs of this one, and the time that the reply took."""
-        query = urlencode({"nodeId": f"job:airflow:dag_{job // 10}.task_{job}", "depth": 5})
+    def graphs(self, node_ids):
+        """For each node, what lies within five jobs of it, and the milliseconds until the reply had been read."""
+        replies = []
         with self.connect() as connection:
-            start = time.perf_counter()
-            connection.request("GET", f"/api/v1/lineage?{query}")
-            body = connection.getresponse().read()
-            seconds = time.perf_counter() - start
-        return {node["id"] for node in json.loads(body)["graph"]}, seconds
+            connection.connect()
+            for node_id in node_ids:
+                path = f"/api/v1/lineage?{urlencode({'nodeId': node_id, 'depth': 5})}"
+                start = time.perf_counter()
+                connection.request("GET", path)
+                replies.append((connection.getresponse().read(), (time.perf_counter() - start) * 1000))
+        return [(edges_by_node(body), milliseconds) for body, milliseconds in replies]
 
     def size(self):
         """Bytes on disk with dead rows removed. It also gives the planner fresh statistics."""
         with psycopg.connect(self.database, autocommit=True) as connection:
             connection.execute("VACUUM FULL ANALYZE")
             return connection.execute("SELECT pg_database_size(current_database())").fetchone()[0]
+
+
+def edges_by_node(body):
+    return {node["id"]: {edge["destination"] for edge in node["outEdges"]} for node in json.loads(body)["graph"]}
+
+
+def node_ids():
+    """Each job of the pipeline and the table that it writes, in no order."""
+    jobs = [f"job:airflow:dag_{job // 10}.task_{job}" for job in range(JOBS)]
+    tables = [f"dataset:{WAREHOUSE}:shop.mart.table_{job + LAYER}" for job in range(JOBS)]
+    return random.Random(0).sample(jobs + tables, 2 * JOBS)
 
 
 def compare_ingest(servers, runs):
@@ -100,15 +114,19 @@ def compare_ingest(servers, runs):
 
 
 def compare_graphs(servers, jobs):
-    """The same graphs each time, whatever else is stored. The first few only warm both servers."""
+    """The same graphs each time, whatever else is stored. Others warm both servers first, and the JVM at length."""
+    asked, others = node_ids()[:GRAPHS], node_ids()[GRAPHS:]
     for server in servers:
         server.size()
+        server.graphs(others if jobs == JOBS else others[:GRAPHS_PER_TURN])
     timed = []
-    for job in random.Random(0).sample(range(JOBS), WARMING_GRAPHS + GRAPHS):
-        (nodes, ours), (their_nodes, theirs) = (server.graph(job) for server in servers)
-        assert nodes == their_nodes, f"the two graphs around job {job} differ"
-        timed.append((len(nodes), ours * 1000, theirs * 1000))
-    size, ours, theirs = map(statistics.median, zip(*timed[WARMING_GRAPHS:], strict=True))
+    for start in range(0, GRAPHS, GRAPHS_PER_TURN):
+        turn = asked[start : start + GRAPHS_PER_TURN]
+        replies = zip(turn, *(server.graphs(turn) for server in servers), strict=True)
+        for node_id, (graph, ours), (their_graph, theirs) in replies:
+            assert graph == their_graph, f"the two graphs around {node_id} differ"
+            timed.append((len(graph), ours, theirs))
+    size, ours, theirs = map(statistics.median, zip(*timed, strict=True))
     what = f"Depth-5 graph of {size:.0f} nodes among {jobs:,} jobs, ms"
     row(what, f"{ours:,.1f}", f"{theirs:,.1f}", f"{theirs / ours:.1f}")
 
@@ -130,13 +148,13 @@ def compare(servers, sizes):
     compare_graphs(servers, JOBS)
     jobs, deadline = JOBS, time.monotonic() + GROWING_SECONDS
     for size in sizes:
+        measured = jobs
         while jobs < size and time.monotonic() < deadline:
             for server in servers:
                 server.take([other_job(number) for number in range(jobs, jobs + RUNS_PER_TURN)])
             jobs += RUNS_PER_TURN
-        compare_graphs(servers, jobs)
-        if jobs < size:
-            break
+        if jobs > measured:
+            compare_graphs(servers, jobs)
     row("Posts that failed and were sent again", *(str(server.failures) for server in servers), "")
 
 
