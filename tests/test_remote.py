@@ -30,7 +30,8 @@ def server(_server, monkeypatch):
 
 def test_commands_answer_alike(server, tmp_path):
     events = [*EVENTS, EVENTS[0], {"eventTime": "never"}, *run("line\u2028break", 0, ["a.b"], ["c.b"])]
-    (file := tmp_path / "events.json").write_text(json.dumps(events, indent=2))
+    events += run("huge", 0, run_facets={"custom": {"number": "HUGE"}})
+    (file := tmp_path / "events.json").write_text(json.dumps(events, indent=2).replace('"HUGE"', "1e999"))
     for exit_code, *arguments in (
         (1, "ingest", str(file), "--json"),
         (1, "ingest", str(file)),

@@ -12,7 +12,7 @@ import msgspec
 
 from contrail import settings
 from contrail.errors import ContrailError
-from contrail.model.events import MAX_EVENT_BYTES, InvalidEventError, canonical_json
+from contrail.model.events import MAX_EVENT_BYTES, InvalidEventError, check_event
 from contrail.model.facets import Json
 from contrail.store import Receipt, StoreUnavailableError
 from contrail.store.engines import without_password
@@ -68,7 +68,7 @@ class RemoteBackend:
         texts, refused = {}, []
         for position, event in enumerate(events):
             try:
-                texts[position] = canonical_json(event)
+                texts[position], _ = check_event(event)
             except InvalidEventError as error:
                 refused.append((position, str(error)))
         added = duplicates = 0
