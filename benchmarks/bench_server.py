@@ -30,7 +30,7 @@ from tests.support.server import run_server
 
 JOBS = 200
 SIZES = (1000, 2000, 5000)
-GROWING_SECONDS = 150  # Marquez may not reach the last size in this time; each row says how many jobs there were
+GROWING_SECONDS = 170  # Marquez may not reach the last size in this time; each row says how many jobs there were
 LATER_ROUNDS = 3
 RUNS_PER_TURN = 200
 LAYER = 25
