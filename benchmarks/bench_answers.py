@@ -21,7 +21,7 @@ from tests.support.programs import free_port, running
 SIZES = (1_000, 100_000)
 NEIGHBOURS = (50, 5_000)
 TURNS = 31
-SLOW_TURNS = 9
+BROWSER_TURNS = 9
 
 
 def _completed(job, inputs, outputs):
@@ -74,8 +74,7 @@ def _by_store_size(stores):
     }
     _heading(SIZES, "datasets")
     for label, (question, given) in questions.items():
-        sides = [functools.partial(ask, store, question, **given) for store in stores]
-        _compare(label, sides, SLOW_TURNS if question == "unused" else TURNS)
+        _compare(label, [functools.partial(ask, store, question, **given) for store in stores])
 
 
 def _by_neighbours(store, log):
@@ -101,7 +100,7 @@ def _in_browser(store, hubs, log):
         _compare(
             "From the address to the drawn graph, in Chromium",
             [functools.partial(show, hub) for hub in hubs],
-            SLOW_TURNS,
+            BROWSER_TURNS,
         )
 
 
