@@ -180,13 +180,15 @@ def compare_ingest(folder, jobs, like_airflow, batches):
 
 
 def compare_map_indexes(folder):
-    """One task's map indexes run in turn, and each event is a commit of its own."""
+    """One task's map indexes run in turn, each writes a table of its own, and each event is a commit of its own."""
     heading(f"{MAP_INDEXES:,} map indexes, one event a commit", "First tenth, ms an event", "Last tenth", "Ratio")
     sent = []
     for position, text in enumerate(take(events(1), 2 * MAP_INDEXES)):
         facets = (event := msgspec.json.decode(text))["run"]["facets"]
         facets["parent"]["run"]["runId"] = str(uuid.UUID(int=0))
         facets["airflow"]["taskInstance"]["map_index"] = position // 2
+        for output in event["outputs"]:
+            output["name"] += f"_{position // 2}"
         sent.append(event)
     with Store(f"sqlite:///{folder}/mapped.db") as store:
         taken = [1000 * seconds(store.ingest, [event]) for event in sent]

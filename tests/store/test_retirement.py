@@ -1,10 +1,15 @@
 """An edge stays until it is superseded, output by output."""
 
+import random
+
 import pytest
 
+from contrail.model.times import parse_time
+from contrail.store import retention
 from contrail.store import tables as t
 from contrail.store.graph import WRITE, Graph
-from tests.support.events import WAREHOUSE, dag_run, dataset, event, flows, load, rows, run, run_id, task, when
+from tests.support.events import WAREHOUSE, change, dag_run, dataset, event, flows, load, rows, run, run_id, task, when
+from tests.support.histories import state
 
 OLD, NEW = "INSERT INTO out SELECT * FROM old", "INSERT INTO out SELECT * FROM new"
 BOTH = {("old", "j", "out"), ("new", "j", "out")}
@@ -136,12 +141,42 @@ def test_one_failed_map_index_holds_back_the_others_until_its_retry_succeeds(sto
 def test_map_indexes_that_run_in_turn_retire_only_while_all_are_done_and_rewrite_few_runs(store):
     load(store, task("d", "t", 0, ["old"], ["out"], code="1"))
     for index in range(12):
-        start, end = task("d", "t", 1, ["new"], ["out"], code="2", map_index=index, minute=2 * index)
+        start, end = task("d", "t", 1, ["new"], ["out", f"own_{index}"], code="2", map_index=index, minute=2 * index)
         for sent, expected in ((start, {"old", "new"} if index else {"old"}), (end, {"new"})):
             before = rows(store, t.runs)
             load(store, [sent])
             assert sources(store) == expected
-            assert len(rows(store, t.runs) - before) <= 2
+            assert len(rows(store, t.runs) - before) == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rounds_of_map_indexes_give_the_same_edges_in_any_order_and_after_pruning(store, seed):
+    chance = random.Random(seed)
+    events = [
+        each
+        for day in range(6)
+        for code in [chance.choice("12")]
+        for position in range(chance.randint(1, 3))
+        for each in task(
+            "d",
+            "t",
+            day,
+            [chance.choice("ab") + code],
+            [chance.choice("xxy")],
+            code=code,
+            map_index=chance.choice([None, 0, 1, 1, 2]),
+            minute=2 * position,
+            end=chance.choice(["COMPLETE"] * 4 + ["FAIL", None, None]),
+        )
+    ]
+    load(store, *([each] for each in chance.sample(events, len(events))))
+    expected, edges = state(store), flows(store)
+    change(store, "rebuild")
+    assert state(store) == expected
+    with store.write() as db:
+        retention.prune(db, parse_time(when(9)))
+    change(store, "rebuild")
+    assert flows(store) == edges
 
 
 def test_a_retry_keeps_what_the_failed_try_read(store):

@@ -43,7 +43,8 @@ def derive(db: Db, entries: Sequence[Entry]) -> None:
         if not entry.run:
             tally.declare(entry.piece_id, entry.piece, entry.at)
     movements = tally.save(db)
-    retirement.refresh(db, remerged_jobs | retirement.contested_jobs(db, movements))
+    tipped = retirement.with_several_codes(db, runs.tipped_jobs(movements))
+    retirement.refresh(db, remerged_jobs | tipped | retirement.contested_jobs(db, movements))
 
     jobs = subjects.fold_jobs(db, newest_first, runs.runs.values())
     describe.jobs(db, jobs.redescribed, entries)

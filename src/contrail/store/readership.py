@@ -73,8 +73,8 @@ def suspects(db: Db, since: int, until: int) -> set[int]:
         return set(db.values(listed.where(t.readership.c.week <= week)))
     # So recent a week holds most of what is in use. Only a reader that has not run since can have left one unread.
     idle = select(t.shapes.c.id).where(t.shapes.c.idle_since >= week * _WEEK, t.shapes.c.idle_since < since)
-    inputs = db.values(select(t.links.c.dataset_id).where(t.links.c.shape_id.in_(idle), t.links.c.role == READ))
-    borderline = listed.where(among(t.readership.c.dataset_id, set(inputs)), unindexed(t.readership.c.week) == week)
+    inputs = {row[0] for row in db.lookup(_OF_SHAPES.where(t.links.c.role == READ), db.values(idle))}
+    borderline = listed.where(among(t.readership.c.dataset_id, inputs), unindexed(t.readership.c.week) == week)
     return {*db.values(listed.where(t.readership.c.week < week)), *db.values(borderline)}
 
 

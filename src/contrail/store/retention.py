@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from sqlalchemy import select
 
 from contrail.model import times
-from contrail.store import duplicates, latest, log, pieces
+from contrail.store import duplicates, latest, log, pieces, rounds
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.entries import Entry
@@ -48,6 +48,8 @@ def prune(db: Db, before: int, *, after: log.Position | None = None, limit: int 
 
     holders = {(event.run_id, event.job_id) for event in run_events if (event.at, event.digest) in pinned}
     kept = _kept_rounds(over, shapes, holders)
+    closed = rounds.settled_before(db, {event.job_id for event in old})
+    kept.update((shapes[key].job_id, at) for key, at in closed.items() if at is not None)
     doomed = {key: run for key, run in over.items() if (run.job_id, run.round_at) not in kept}
     loose = [event for event in old if (event.at, event.digest) not in pinned]
     declarations = [event for event in loose if event.run_id is None and (event.job_id, event.at) not in kept]

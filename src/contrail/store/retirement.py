@@ -1,11 +1,12 @@
 """Decide which edges are superseded. The same rule gives the current graph and the graph at an earlier time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
 
+from contrail.store import rounds
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.shapes import WRITE, Movement, Shape
@@ -20,7 +21,8 @@ _NEWEST_BY_CODE = (
     .group_by(t.shapes.c.job_id, t.shapes.c.code)
 )
 _SHAPES = select(t.shapes).where(among(t.shapes.c.job_id), t.shapes.c.runs > 0)
-LINKS_OF_JOBS = select(t.links).where(among(t.links.c.job_id))
+_LINK = ("flow_id", "role", "name_id", "dataset_id", "job_id", "shape_id", "retired")
+LINKS_OF_JOBS = select(*(t.links.c[name] for name in _LINK)).where(among(t.links.c.job_id))
 
 
 class Standing(NamedTuple):
@@ -34,8 +36,10 @@ class Standing(NamedTuple):
 
     @classmethod
     def now(cls, shape: Row) -> "Standing":
-        settled_at = shape.round_at if _may_retire(shape) else None
-        return cls(shape.job_id, shape.code, shape.outcome == "declared", shape.round_at, settled_at)
+        outcome, code, round_at = shape.outcome, shape.code, shape.round_at
+        return cls(
+            shape.job_id, code, outcome == "declared", round_at, round_at if _may_retire(outcome, code) else None
+        )
 
 
 class _Successors:
@@ -50,6 +54,8 @@ class _Successors:
             return
         if shape.declared:
             self.declared_at = max(self.declared_at, shape.settled_at)
+        elif shape.code is not None and not self.newest:
+            self.newest = [(shape.settled_at, shape.code)]
         elif shape.code is not None:
             by_code = {code: at for at, code in sorted([*self.newest, (shape.settled_at, shape.code)])}
             self.newest = sorted((at, code) for code, at in by_code.items())[-2:]
@@ -61,34 +67,37 @@ class _Successors:
 
 
 def superseded(links: Sequence[Row], shapes: Mapping[int, Standing]) -> list[bool]:
-    """For each of some jobs' links, whether it is retired. One whose shape is not among `shapes` is not."""
+    """For each row of `LINKS_OF_JOBS`, whether it is retired. One whose shape is not among `shapes` is not."""
+    judged = [(flow, role, dataset, shapes.get(shape_id)) for flow, role, _, dataset, _, shape_id, _ in links]
+    writes = [(flow, dataset, shape) for flow, role, dataset, shape in judged if shape and role == WRITE]
     successors: dict[tuple[int, int], _Successors] = defaultdict(_Successors)
-    writes = [link for link in links if link.role == WRITE and link.shape_id in shapes]
-    for link in writes:
-        successors[link.job_id, link.dataset_id].add(shapes[link.shape_id])
-    for shape_id in {link.shape_id for link in links}.intersection(shapes):
-        successors[shapes[shape_id].job_id, _ANY_OUTPUT].add(shapes[shape_id])
+    for _, dataset, shape in writes:
+        successors[shape.job_id, dataset].add(shape)
+    for shape in {shape for *_, shape in judged if shape}:
+        successors[shape.job_id, _ANY_OUTPUT].add(shape)
+    standing = {(flow, key) for flow, key, shape in writes if not successors[shape.job_id, key].supersede(shape)}
+    writing, alive = {flow for flow, _, _ in writes}, {flow for flow, _ in standing}
 
-    def is_superseded(link: Row, output: int) -> bool:
-        return link.shape_id in shapes and successors[link.job_id, output].supersede(shapes[link.shape_id])
+    def is_retired(flow: int, role: str, dataset: int, shape: Standing | None) -> bool:
+        if shape is None:
+            return False
+        if role == WRITE:
+            return (flow, dataset) not in standing
+        return flow not in alive if flow in writing else successors[shape.job_id, _ANY_OUTPUT].supersede(shape)
 
-    writing = {link.flow_id for link in writes}
-    alive = {link.flow_id for link in writes if not is_superseded(link, link.dataset_id)}
-    return [
-        is_superseded(link, link.dataset_id)
-        if link.role == WRITE
-        else (link.flow_id not in alive if link.flow_id in writing else is_superseded(link, _ANY_OUTPUT))
-        for link in links
-    ]
+    return [is_retired(*link) for link in judged]
 
 
 def refresh(db: Db, job_ids: Collection[int]) -> None:
     shapes = {row.id: Standing.now(row) for row in db.lookup(_SHAPES, job_ids)}
+    for key, at in rounds.settled_before(db, job_ids).items():
+        if key in shapes:
+            shapes[key] = shapes[key]._replace(settled_at=at)
     links = db.lookup(LINKS_OF_JOBS, job_ids)
     changed = [
-        (retired, link.flow_id, link.role, link.name_id)
+        (retired, *link[:3])
         for link, retired in zip(links, superseded(links, shapes), strict=True)
-        if retired != link.retired
+        if retired != link[-1]
     ]
     db.update(t.links, ("retired",), changed)
 
@@ -107,7 +116,7 @@ def contested_jobs(db: Db, movements: Iterable[Movement]) -> set[int]:
         if shape.outcome == "declared":
             contested.add(shape.job_id)
         else:
-            floors.append((shape, _EVER if len(times) == 1 and _may_retire(shape) else min(times)))
+            floors.append((shape, _EVER if len(times) == 1 and _may_retire(shape.outcome, shape.code) else min(times)))
     for group in ([each for each in floors if each[1] == _EVER], [each for each in floors if each[1] != _EVER]):
         rivals = defaultdict(list)
         lowest = min((floor for _, floor in group), default=_EVER)
@@ -119,5 +128,10 @@ def contested_jobs(db: Db, movements: Iterable[Movement]) -> set[int]:
     return contested
 
 
-def _may_retire(shape: Row) -> bool:
-    return bool(shape.outcome == "declared" or (shape.outcome == "settled" and shape.code is not None))
+def with_several_codes(db: Db, job_ids: Collection[int]) -> set[int]:
+    codes = Counter(job_id for job_id, _, _ in db.lookup(_NEWEST_BY_CODE, job_ids, floor=_EVER))
+    return {job_id for job_id, count in codes.items() if count > 1}
+
+
+def _may_retire(outcome: str, code: int | None) -> bool:
+    return outcome == "declared" or (outcome == "settled" and code is not None)

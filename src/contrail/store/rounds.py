@@ -1,13 +1,15 @@
 """The runs of one job under one parent run count together, as the tries and map indexes of a DAG run do.
 
-Map indexes retire edges only once the last try of each is sound. Of those that say the same, one then takes the settled
-shape for all, so that a round which tips back and forth, as it does when its indexes run in turn, rewrites one run.
+Map indexes retire edges only once the last try of each is sound. While one has failed, none takes the settled shape;
+otherwise one takes it for all that say the same. An unfinished one changes no shape, since a round whose indexes run
+in turn would be rewritten with every event: `retirement` asks which rounds are open.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import case, exists, func, select, tuple_
+from sqlalchemy import bindparam, case, exists, func, select, tuple_
 
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, unindexed
@@ -29,7 +31,7 @@ _IS_RETRIED = exists().where(
     *(_retry[name] == _run[name] for name in ("parent_run_id", "job_id", "map_index")),
     _order_of_tries(_retry) > _order_of_tries(_run),
 )
-_IS_UNSOUND = (_run.state != "COMPLETED") | _run.ever_failed | (_run.coverage != "full")
+_IS_UNSOUND = _run.ever_failed | (_run.coverage != "full")
 _HELD_BACK = select(*_ROUND).where(_IS_MEMBER, _run.map_index.is_not(None), _IS_UNSOUND, ~_IS_RETRIED).distinct()
 _STANDING_IN = func.max(case((_run.shape_id == _run.settled_id, _run.run_id)))
 _ALIKE = (
@@ -39,6 +41,32 @@ _ALIKE = (
 )
 _UNSETTLED = _ALIKE.having(_STANDING_IN.is_distinct_from(func.min(_run.run_id)))
 _SETTLED = select(*_ROUND, _run.run_id).where(_IS_MEMBER, _run.shape_id == _run.settled_id)
+_OPEN = (
+    select(_run.job_id, _run.round_at)
+    .join_from(t.shapes, t.runs, _run.shape_id == t.shapes.c.id)
+    .where(among(t.shapes.c.job_id), t.shapes.c.outcome == "running")
+    .where(unindexed(_run.map_index).is_not(None), _run.parent_run_id.concat("").is_not(None), ~_IS_RETRIED)
+    .distinct()
+)
+_LAST_CLOSED = select(func.max(_run.round_at)).where(
+    _run.shape_id == t.shapes.c.id, _run.settled_id.is_(None) | ~among(unindexed(_run.round_at))
+)
+_SETTLED_BEFORE = select(t.shapes.c.id, _LAST_CLOSED.scalar_subquery()).where(
+    t.shapes.c.job_id == bindparam("job"), t.shapes.c.outcome == "settled", among(t.shapes.c.round_at)
+)
+
+
+def open_rounds(db: Db, job_ids: Collection[int]) -> set[tuple[int, int]]:
+    """Those with an unfinished map index, by job and by the time when they began."""
+    return set(map(tuple, db.lookup(_OPEN, job_ids)))
+
+
+def settled_before(db: Db, job_ids: Collection[int]) -> dict[int, int | None]:
+    """For each settled shape whose last round is open, when the last one began that is not."""
+    times = defaultdict(list)
+    for job_id, at in open_rounds(db, job_ids):
+        times[job_id].append(at)
+    return {key: at for job_id in times for key, at in db.lookup(_SETTLED_BEFORE, times[job_id], job=job_id)}
 
 
 def beginnings(db: Db, rounds: Collection[Round]) -> dict[Round, int]:

@@ -15,7 +15,7 @@ from contrail.store.db import Db, among
 from contrail.store.entries import Entry, RunFacts
 from contrail.store.pieces import Piece
 from contrail.store.rounds import Round
-from contrail.store.shapes import Outcome, Share, Tally
+from contrail.store.shapes import Movement, Outcome, Share, Tally
 
 RunKey = tuple[str, int]
 """A run's id and its job's."""
@@ -99,6 +99,8 @@ class RunFold:
         self._shares: dict[RunKey, Share] = {}
         self._pieces: dict[int, Piece] = {}
         self._combined: dict[tuple[int, ...], Piece] = {}
+        self._mapped_jobs: set[int] = set()
+        self._were_open: set[tuple[int, int]] = set()
 
     def apply(self, entries: Sequence[Entry]) -> None:
         self._remember(load(self.db, {(entry.run.run_id, entry.piece.job_id) for entry in entries if entry.run}))
@@ -112,15 +114,28 @@ class RunFold:
                 self._pieces[entry.piece_id] = entry.piece
         left = {(parent, run.job_id) for run, parent in former if parent and parent != run.parent_run_id}
         self._join_rounds(left)
+        indexes = [run for run in self.runs.values() if run.map_index is not None]
+        mapped = {(run.parent_run_id, run.job_id) for run in indexes if run.parent_run_id}
+        self._mapped_jobs = {job_id for _, job_id in mapped | left}
+        self._were_open = rounds.open_rounds(self.db, self._mapped_jobs)
         self._save(self.runs.values())
-        mapped = {
-            (r.parent_run_id, r.job_id) for r in self.runs.values() if r.parent_run_id and r.map_index is not None
-        }
         if changes := rounds.settle(self.db, mapped | left):
             self._remember(load(self.db, changes.keys() - self.runs.keys()))
             self._save([self.runs[key] for key in changes], settled={key for key in changes if changes[key]})
         for key, run in self.runs.items():
             self.tally.move(self._shares.get(key), run.share())
+
+    def tipped_jobs(self, movements: Sequence[Movement]) -> set[int]:
+        """Once the tally is saved: the jobs where a round opened or closed, or a settled shape is in an open one."""
+        if not self._mapped_jobs:
+            return set()
+        are_open = rounds.open_rounds(self.db, self._mapped_jobs)
+        used = set()
+        for shape, before, _ in movements:
+            # One that only moves on into an open round stays settled as it was.
+            if shape.outcome == "settled" and before is not None:
+                used |= {(shape.job_id, before), (shape.job_id, min(before, shape.round_at or before))}
+        return {job_id for job_id, _ in (are_open ^ self._were_open) | (are_open & used)}
 
     def _remember(self, runs: Iterable[Run]) -> None:
         for run in runs:
@@ -151,12 +166,13 @@ class RunFold:
             run.coverage, run.settled_id = content.coverage, None
             outcome = _outcome(run, content)
             if outcome == "settled" and run.parent_run_id and run.map_index is not None:
-                # Without code it could retire nothing.
-                run.settled_id = (
-                    self.tally.define(content, outcome) if content.source_hash or content.sql_hash else None
-                )
-                outcome = "settled" if (run.run_id, run.job_id) in settled else "completed"
-            run.shape_id = self.tally.define(content, outcome)
+                if content.source_hash or content.sql_hash:  # without code it could retire nothing
+                    run.settled_id = self.tally.define(content, outcome, stands_in=True)
+                outcome = "completed"
+            if run.settled_id and (run.run_id, run.job_id) in settled:
+                run.shape_id = run.settled_id
+            else:
+                run.shape_id = self.tally.define(content, outcome)
         self.db.insert(t.runs, [run.to_row() for run in runs], replace=True)
 
     def _content(self, run: Run) -> Piece:

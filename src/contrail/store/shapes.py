@@ -71,9 +71,9 @@ class Tally:
         self._added: dict[int, list[Share]] = defaultdict(list)
         self._removed: dict[int, list[Share]] = defaultdict(list)
 
-    def define(self, content: Piece, outcome: Outcome) -> int:
-        """The id of the shape of a run with this content and outcome."""
-        key = ids.near(content.job_id, ids.key(content.id, outcome))
+    def define(self, content: Piece, outcome: Outcome, *, stands_in: bool = False) -> int:
+        """The id of the shape of a run with this content and outcome. A map index that stands in has its own."""
+        key = ids.near(content.job_id, ids.key(content.id, outcome, stands_in))
         self._defined[key] = (content, outcome)
         return key
 
