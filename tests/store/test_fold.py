@@ -88,6 +88,7 @@ def test_pruning_and_then_rebuilding_keep_the_graph_the_facets_and_the_totals(st
                 facets,
                 rows(store, t.labels),
                 rows(store, t.names),
+                rows(store, t.name_facets),
             )
 
     chance = random.Random(seed)
@@ -177,4 +178,4 @@ def test_one_more_run_of_an_unchanged_job_writes_no_edge_and_no_description(stor
         for words in map(str.split, statements)
         if words[0] in ("INSERT", "UPDATE", "DELETE")
     }
-    assert written == {table.name for table in (t.events, t.runs, t.shapes, t.jobs, t.names)}
+    assert written == {table.name for table in (t.events, t.runs, t.shapes, t.jobs, t.name_facets)}

@@ -23,10 +23,9 @@ _AFFIRMATIONS = ("true", "yes", "")
 
 _named = t.names.alias("named")
 _NAMES_OF_DATASETS = (
-    select(
-        *(t.datasets.c[name] for name in ("id", "described", "schema_id", "lifecycle")), t.names.c.id, t.names.c.facets
-    )
+    select(*(t.datasets.c[name] for name in ("id", "described", "schema_id", "lifecycle")), *t.name_facets.c)
     .join_from(t.datasets, t.names, t.names.c.dataset_id == t.datasets.c.id)
+    .outerjoin(t.name_facets, t.name_facets.c.id == t.names.c.id)
     .where(t.datasets.c.id.in_(select(_named.c.dataset_id).where(among(_named.c.id))))
 )
 _JOBS = select(t.jobs.c.id, t.jobs.c.namespace, t.jobs.c.name, t.jobs.c.facets).where(among(t.jobs.c.id))
@@ -34,9 +33,10 @@ _JOBS = select(t.jobs.c.id, t.jobs.c.namespace, t.jobs.c.name, t.jobs.c.facets).
 
 def datasets(db: Db, name_ids: Collection[int], at_hand: Sequence[Entry] = ()) -> set[int]:
     """Describe the datasets that these names belong to, and return those whose lifecycle changed."""
-    names, before = defaultdict(list), {}
+    names: dict[int, list[tuple[int, bytes]]] = defaultdict(list)
+    before = {}
     for dataset_id, described, schema_id, lifecycle, name_id, facets in db.lookup(_NAMES_OF_DATASETS, name_ids):
-        names[dataset_id].append((name_id, facets))
+        names[dataset_id] += [(name_id, facets)] if facets else []
         before[dataset_id] = (described, schema_id, lifecycle)
     wanted, marks = {}, {}
     for dataset_id, rows in names.items():

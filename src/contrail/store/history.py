@@ -21,6 +21,11 @@ RUN = "run"
 """The role under which `tables.pruned` keeps a job's own totals."""
 
 _LINKED = t.links.join(t.shapes, t.shapes.c.id == t.links.c.shape_id)
+_FACETS_OF_NAMES = (
+    select(t.names.c.dataset_id, *t.name_facets.c)
+    .outerjoin_from(t.names, t.name_facets, t.name_facets.c.id == t.names.c.id)
+    .where(among(t.names.c.dataset_id))
+)
 
 
 class Usage(NamedTuple):
@@ -132,9 +137,9 @@ def run_details(db: Db, runs: Sequence[Row]) -> list[RunDetail]:
 
 def dataset_facets(db: Db, dataset_ids: Collection[int]) -> dict[int, Json]:
     """The latest value of every facet of each dataset, custom ones too."""
-    names = defaultdict(list)
-    for row in db.rows(select(t.names).where(among(t.names.c.dataset_id, dataset_ids))):
-        names[row.dataset_id].append((row.id, row.facets))
+    names: dict[int, list[tuple[int, bytes]]] = defaultdict(list)
+    for dataset_id, name_id, facets in db.lookup(_FACETS_OF_NAMES, dataset_ids):
+        names[dataset_id] += [(name_id, facets)] if facets else []
     return _facets(db, {key: latest.holders(rows) for key, rows in names.items()})
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from contrail.model.lineage import DatasetId
 from contrail.model.names import uri
 from contrail.model.times import now
-from contrail.store import ids, latest, search
+from contrail.store import ids, search
 from contrail.store import tables as t
 from contrail.store.db import Db, among
 
@@ -26,8 +26,7 @@ def add_names(db: Db, names: Mapping[int, DatasetId]) -> None:
     """Add names that are not stored yet, each as a dataset of its own."""
     if not names:
         return
-    no_facets = latest.encode({})
-    rows = [(key, key, False, None, False, no_facets, *name, search.ending(uri(*name))) for key, name in names.items()]
+    rows = [(key, key, False, None, False, *name, search.ending(uri(*name))) for key, name in names.items()]
     db.insert(t.names, rows)
     add_datasets(db, names, hidden_among(db, names))
     search.index(db, "dataset", {key: name.name for key, name in names.items()})

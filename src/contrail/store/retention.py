@@ -71,7 +71,7 @@ def _holding_facets(db: Db, events: Sequence[Row]) -> set[log.Position]:
     job_ids = {event.job_id for event in events}
     return {
         latest.position(pointer)
-        for table, keys in ((t.jobs, job_ids), (t.names, name_ids))
+        for table, keys in ((t.jobs, job_ids), (t.name_facets, name_ids))
         for facets in db.values(select(table.c.facets).where(among(table.c.id, keys)))
         for pointer in latest.decode(facets).values()
     }

@@ -17,8 +17,11 @@ from contrail.store.runs import Run
 _JOB_COLUMNS = t.jobs.c.keys()
 _JOB_ACTIVITY = ("first_at", "last_at", "last_run_at", "last_run_id", "facets")
 _JOBS = select(*(t.jobs.c[name] for name in ("id", "removed", "state", *_JOB_ACTIVITY))).where(among(t.jobs.c.id))
-_NAME_COLUMNS = ("id", "is_merged", "first_at", "is_root", "facets")
-_NAMES = select(*(t.names.c[name] for name in _NAME_COLUMNS)).where(among(t.names.c.id))
+_NAMES = (
+    select(t.names.c.id, t.names.c.is_merged, t.names.c.first_at, t.names.c.is_root, t.name_facets.c.facets)
+    .outerjoin_from(t.names, t.name_facets, t.name_facets.c.id == t.names.c.id)
+    .where(among(t.names.c.id))
+)
 _NO_FACETS = latest.encode({})
 
 
@@ -36,7 +39,7 @@ class _Name(Struct, gc=False):
     is_merged: bool = False
     first_at: int | None = None
     is_root: bool = False
-    facets: bytes = _NO_FACETS
+    facets: bytes | None = None
 
 
 class JobChanges(Struct):
@@ -116,21 +119,22 @@ def fold_names(db: Db, newest_first: Sequence[Entry]) -> identity.Changes:
     registry.add_names(db, changes.new)
     names |= {key: _Name() for key in changes.new}
 
-    touched: set[int] = set()
+    earlier: set[int] = set()
+    described: set[int] = set()
     for key, entry in newest.items():
         found, at = entry.mentions, began[key]
         for name_id in found.names:
             name = names[name_id]
             if name.first_at is None or at < name.first_at:
                 name.first_at = at
-                touched.add(name_id)
+                earlier.add(name_id)
         for name_id in found.roots:
             if not names[name_id].is_root:
                 names[name_id].is_root = True
                 changes.roots.add(name_id)
         for name_id, sent in found.facets.items():
             name = names[name_id]
-            facets = latest.decode(name.facets)
+            facets = latest.decode(name.facets) if name.facets else {}
             is_changed = latest.absorb(facets, entry.stamp, sent)
             name.facets = latest.encode(facets)
             # Among the names of one dataset, even the same value sent again may overtake another.
@@ -138,7 +142,8 @@ def fold_names(db: Db, newest_first: Sequence[Entry]) -> identity.Changes:
                 changes.redescribed.add(name_id)
             if is_changed and (location := LOCATION.read(sent)) and facets[LOCATION.name][:3] == entry.stamp:
                 changes.locations[name_id] = location
-        touched.update(found.facets)
-    rows = [(name.first_at, name.is_root, name.facets, key) for key in touched | changes.roots for name in [names[key]]]
-    db.update(t.names, ("first_at", "is_root", "facets"), rows)
+        described.update(found.facets)
+    moved = [(names[key].first_at, names[key].is_root, key) for key in earlier | changes.roots]
+    db.update(t.names, ("first_at", "is_root"), moved)
+    db.insert(t.name_facets, [(key, names[key].facets) for key in sorted(described)], replace=True)
     return changes

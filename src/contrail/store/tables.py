@@ -126,12 +126,13 @@ names = _table(
     _required("is_merged", Boolean),
     _optional("first_at"),  # none where no event names it
     _required("is_root", Boolean),
-    _required("facets", LargeBinary),
     _required("namespace", Text),
     _required("name", Text),
     _required("ending", LargeBinary),
     indexes=("dataset_id", "ending"),
 )
+# Apart from `names`, since every run rewrites some at random, and narrow rows make that fewer pages.
+name_facets = _table("name_facets", _key("id"), _required("facets", LargeBinary))
 merges = _table(
     "merges",
     _key("name_id"),
@@ -255,6 +256,6 @@ readership = _table(
 terms = _table("terms", _key("kind", Text), _key("term", LargeBinary), _key("subject_id"))
 
 DERIVED = (
-    *(documents, pieces, names, merges, possible_roots, datasets, columns, jobs),
+    *(documents, pieces, names, name_facets, merges, possible_roots, datasets, columns, jobs),
     *(runs, shapes, links, readership, terms),
 )

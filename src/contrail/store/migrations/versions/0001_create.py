@@ -59,11 +59,11 @@ _TABLES = {
     "contrail_documents": ("id:int body:bytes", "id", []),
     "contrail_pieces": ("id:int dictionary_id:int body:bytes", "id", []),
     "contrail_names": (
-        "id:int dataset_id:int is_merged:bool first_at:int? is_root:bool facets:bytes namespace:text name:text "
-        "ending:bytes",
+        "id:int dataset_id:int is_merged:bool first_at:int? is_root:bool namespace:text name:text ending:bytes",
         "id",
         ["dataset_id", "ending"],
     ),
+    "contrail_name_facets": ("id:int facets:bytes", "id", []),
     "contrail_merges": ("name_id:int kind:text other_id:int", "name_id kind other_id", ["other_id"]),
     "contrail_possible_roots": ("root_id:int name_id:int", "root_id name_id", []),
     "contrail_datasets": (
