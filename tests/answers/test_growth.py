@@ -6,7 +6,7 @@ from sqlalchemy.engine import Engine
 
 from contrail.store import Store
 from tests.support import shop
-from tests.support.events import ask, load, run
+from tests.support.events import ask, load, run, when
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +56,18 @@ def test_forty_times_the_store_is_no_more_work(stores, question, arguments):
         arguments = arguments | {"id": (found["datasets"] or found["jobs"])[0]["id"]}
     small, large = (steps(store, question, arguments) for store in stores)
     assert 0 < large < 1.1 * small
+
+
+@pytest.mark.parametrize("at", [None, when(5)])
+def test_a_hubs_graph_is_no_more_work_than_a_small_nodes(tmp_path, at):
+    with Store(f"sqlite:///{tmp_path}/hubs.db") as store:
+        for width in (60, 600):
+            load(store, *(run(f"use_{width}_{n}", 1, [f"hub_{width}"], [f"made_{width}_{n}"]) for n in range(width)))
+        hubs = [
+            ask(store, "search", text=f"postgres://db:5432/hub_{width}")["datasets"][0]["id"] for width in (60, 600)
+        ]
+        small, large = (steps(store, "neighbourhood", {"id": hub, "at": at}) for hub in hubs)
+    assert large < 1.5 * small
 
 
 def test_a_job_with_many_sources_costs_why_in_proportion(tmp_path):

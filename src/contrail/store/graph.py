@@ -85,17 +85,23 @@ class Graph:
 
     def _edges(self, role: str, by: str, keys: Collection[int], limit: int | None) -> list[Edge]:
         if self.at is not None:
-            return self._past_edges(role, by, keys, self.at)[:limit]
+            return self._past_edges(role, by, keys, self.at, limit)
         query = _CURRENT_BY[by, self.with_removed]
         query = query if self.db.dags is None else query.where(find.permitted_job(self.db))
         return [Edge(*row) for row in self.db.lookup(query if limit is None else query.limit(limit), keys, role=role)]
 
-    def _past_edges(self, role: str, by: str, keys: Collection[int], at: int) -> list[Edge]:
+    def _past_edges(self, role: str, by: str, keys: Collection[int], at: int, limit: int | None) -> list[Edge]:
+        """Only its job's history tells whether a link was current then, so more are read until enough were."""
         query = _EDGES.add_columns(t.links.c.name_id).where(find.permitted_job(self.db), t.shapes.c.first_at <= at)
-        rows = self.db.lookup(query.where(among(t.links.c[by]), t.links.c.role == role), keys)
-        self._recall({row.job_id for row in rows}.difference(self._past), at)
-        found = ((row, self._past[row.job_id].get((row.flow_id, role, row.name_id))) for row in rows)
-        return [Edge(*row[:-1])._replace(last_at=last_at) for row, last_at in found if last_at is not None]
+        query, tried = query.where(among(t.links.c[by]), t.links.c.role == role), limit
+        while True:
+            rows = self.db.lookup(query.limit(tried), keys)
+            self._recall({row.job_id for row in rows}.difference(self._past), at)
+            found = ((row, self._past[row.job_id].get((row.flow_id, role, row.name_id))) for row in rows)
+            edges = [Edge(*row[:-1])._replace(last_at=last_at) for row, last_at in found if last_at is not None]
+            if not limit or not tried or len(rows) < tried or len(edges) >= limit:
+                return edges[:limit]
+            tried *= 4
 
     def _recall(self, job_ids: set[int], at: int) -> None:
         """Note which links of these jobs were current, and when each had last been used."""
