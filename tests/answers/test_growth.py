@@ -58,6 +58,16 @@ def test_forty_times_the_store_is_no_more_work(stores, question, arguments):
     assert 0 < large < 1.1 * small
 
 
+def test_the_home_page_reads_no_job_that_is_on_time(tmp_path):
+    taken = []
+    for jobs in (300, 900):  # both past the events that it shows as recent
+        with Store(f"sqlite:///{tmp_path}/{jobs}.db") as store:
+            for day in range(3):
+                load(store, [each for n in range(jobs) for each in run(f"job_{n}", day, minute=n)])
+            taken.append(steps(store, "overview", {}))
+    assert taken[1] < 1.1 * taken[0]
+
+
 @pytest.mark.parametrize("at", [None, when(5)])
 def test_a_hubs_graph_is_no_more_work_than_a_small_nodes(tmp_path, at):
     with Store(f"sqlite:///{tmp_path}/hubs.db") as store:

@@ -57,6 +57,11 @@ def test_the_overview_shows_what_is_late(store):
     assert [(each["name"], each["trouble"]) for each in ask(store, "overview")["troubles"]] == [("stopped", "late")]
 
 
+def test_a_job_is_late_whatever_ran_long_before_and_after_an_outage(store):
+    load(store, run("steady", 10), *(run("stopped", day, [], ["a"]) for day in (-400, *range(-30, -5), 6)))
+    assert [(each["name"], each["trouble"]) for each in ask(store, "overview")["troubles"]] == [("stopped", "late")]
+
+
 def test_the_overview_of_lineage_that_is_only_declared(store):
     assert ask(store, "overview")["is_empty"]
     load(store, [event(None, "plan", when(0), None, ["a"], ["b"])])
@@ -141,6 +146,7 @@ def test_a_datasets_details(filled):
 def test_a_jobs_details(filled):
     job = ask(filled, "job", id=ask(filled, "airflow_job", dag="ingest", task="extract_orders")["id"])
     assert (job["runs"][0]["error"], job["runs"][1]["seconds"]) == (f"connection refused: {shop.HOSTILE}", 60)
+    assert job["total_runs"] == len(job["runs"]) > 1
     assert ask(filled, "job", id=id_of(filled, "build_revenue", "jobs"))["sql"] == shop.REVENUE_SQL
 
 

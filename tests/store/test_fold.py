@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sqlalchemy import event as sql_events
 
 from contrail.model.times import parse_time
-from contrail.store import history, retention
+from contrail.store import history, retention, usage
 from contrail.store import tables as t
 from contrail.store.graph import READ, WRITE
 from tests.support.events import (
@@ -79,12 +79,12 @@ def test_pruning_and_then_rebuilding_keep_the_graph_the_facets_and_the_totals(st
     def kept():
         dataset_ids, job_ids = rows(store, t.datasets, "id"), rows(store, t.jobs, "id")
         with store.read() as db:
-            usage = [history.dataset_usage(db, dataset_ids, role) for role in (READ, WRITE)]
+            totals = [usage.of_datasets(db, dataset_ids, role) for role in (READ, WRITE)]
             facets = history.dataset_facets(db, dataset_ids)
             return (
                 flows(store),
-                usage,
-                history.job_usage(db, job_ids),
+                totals,
+                usage.of_jobs(db, job_ids),
                 facets,
                 rows(store, t.labels),
                 rows(store, t.names),

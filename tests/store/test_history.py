@@ -1,5 +1,5 @@
 from contrail.model.times import parse_time
-from contrail.store import documents, find, history
+from contrail.store import documents, find, history, usage
 from contrail.store.graph import READ
 from tests.support.events import dataset, load, run, run_id, schema, when
 
@@ -44,5 +44,5 @@ def test_schemas_have_a_history_whoever_reported_them(store):
 def test_usage_counts_every_run_once(store):
     load(store, run("j", 0, ["a"], code="1"), run("j", 1, ["a"], code="2"), run("j", 2, ["a"], end="FAIL"))
     with store.read() as db:
-        (usage,) = history.dataset_usage(db, [find.dataset(db, "a").id], READ)
-    assert usage[2:] == (3, 180_000, parse_time(when(2, 1)))
+        (total,) = usage.of_datasets(db, [find.dataset(db, "a").id], READ)
+    assert total[2:] == (3, 180_000, parse_time(when(2, 1)))

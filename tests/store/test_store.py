@@ -16,12 +16,18 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from contrail.errors import ContrailError
-from contrail.store import Store, StoreUnavailableError, find, history, labels, migrations
+from contrail.store import Store, StoreUnavailableError, find, labels, migrations, usage
 from contrail.store import tables as t
 from tests.support.events import MONDAY, change, dataset, event, flows, load, rows, run, when
 from tests.support.fixtures.store import empty
 from tests.support.histories import any_history, send, state
 from tests.support.programs import free_port
+
+
+def test_other_users_of_the_machine_cannot_read_a_new_store(tmp_path):
+    with Store(f"sqlite:///{tmp_path}/new.db") as store:
+        load(store, run("j", 0))
+        assert {file.stat().st_mode & 0o007 for file in tmp_path.iterdir()} == {0}
 
 
 def test_the_migrations_make_exactly_the_declared_tables(store):
@@ -132,7 +138,7 @@ def test_retention_prunes_history_during_ingest(store, store_url):
         assert flows(store) == {("x", "once", "y"), ("a", "j", "b")}
         assert rows(store, t.labels, "value") == {"gold", "pii"}
         with store.read() as db:
-            assert history.job_usage(db, [find.job(db, "j").id])[0][2:4] == (52, 52 * 60_000)
+            assert usage.of_jobs(db, [find.job(db, "j").id])[0][2:4] == (52, 52 * 60_000)
         change(store, "rebuild")
     assert store.ingest(old).added == 0
 
@@ -143,7 +149,7 @@ def test_old_events_that_come_one_by_one_in_any_order_are_pruned_and_all_counted
         load(pruning, *(run("j", today - age, ["a"], ["b"]) for age in (1, 50, 40, 90, 45, 60, 35)))
     assert len(rows(store, t.runs)) == 2
     with store.read() as db:
-        assert history.job_usage(db, [find.job(db, "j").id])[0].runs == 7
+        assert usage.of_jobs(db, [find.job(db, "j").id])[0].runs == 7
 
 
 def test_a_purged_event_does_not_live_on_as_the_dictionary_of_others(store):

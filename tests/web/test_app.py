@@ -137,7 +137,7 @@ def test_a_silent_store_is_no_all_clear_and_no_duration_is_not_zero(page, tmp_pa
         page.goto(site)
         expect(page.get_by_text("Contrail has heard of no run since")).to_be_visible()
         page.goto(f"{site}#/job/{job}/details")
-        expect(card(page, "Runs")).to_contain_text("the last 3, which sent no duration")
+        expect(card(page, "Runs")).to_contain_text("all 3, which sent no duration")
         expect(card(page, "Runs").get_by_role("figure")).to_have_count(0)
 
 

@@ -127,6 +127,7 @@ export type Answers = {
     uses: { id: string; columns: string[] }[];
     tasks: Job[];
     runs: Run[];
+    total_runs: number;
   };
   impact: Limits &
     Owned & {

@@ -14,7 +14,7 @@ from contrail.answers.rounds import last_heard
 from contrail.model import facets as own
 from contrail.model.facets import Json
 from contrail.model.times import DAY, SECOND, format_time, now
-from contrail.store import find, history, readership
+from contrail.store import find, history, readership, usage
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, unindexed
 from contrail.store.graph import READ, WRITE, Graph
@@ -145,7 +145,7 @@ def _idle_jobs(nodes: Nodes, unread: set[int], since: int) -> list[Json]:
 def _unread_json(nodes: Nodes, unread: Sequence[int], last_writes: LastWrites, since: int) -> list[Json]:
     owners = nodes.owners_of_datasets(unread)
     writers = {(key, run.job_id) for key, (run, _) in last_writes.items()}
-    reads = sorted(history.dataset_usage(nodes.db, unread, READ), key=lambda use: use.last_at)
+    reads = sorted(usage.of_datasets(nodes.db, unread, READ), key=lambda use: use.last_at)
     last_read = {use.subject_id: use.last_at for use in reads if use[:2] not in writers}
     nodes.load(jobs=(job_id for _, job_id in writers))
     listed = [

@@ -5,6 +5,7 @@ from operator import attrgetter
 
 from contrail.store import (
     describe,
+    due,
     duplicates,
     family,
     identity,
@@ -47,6 +48,7 @@ def derive(db: Db, entries: Sequence[Entry]) -> None:
     retirement.refresh(db, remerged_jobs | tipped | retirement.contested_jobs(db, movements))
 
     jobs = subjects.fold_jobs(db, newest_first, runs.runs.values())
+    due.refresh(db, {run.job_id for run in runs.runs.values()})
     describe.jobs(db, jobs.redescribed, entries)
     relisted = {shape.job_id for shape, before, _ in movements if shape.tasks_id and shape.round_at != before}
     adopted = family.refresh(db, jobs.redescribed | jobs.removed | relisted) - jobs.new

@@ -1,9 +1,9 @@
-"""What has happened to datasets and jobs: versions, the details of runs, schemas over time, and usage totals."""
+"""What has happened to datasets and jobs: versions, the details of runs, and schemas over time."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import BigInteger, cast, func, select
 
@@ -17,24 +17,12 @@ from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, unindexed
 from contrail.store.shapes import SUCCEEDED, WRITE
 
-RUN = "run"
-"""The role under which `tables.pruned` keeps a job's own totals."""
-
 _LINKED = t.links.join(t.shapes, t.shapes.c.id == t.links.c.shape_id)
 _FACETS_OF_NAMES = (
     select(t.names.c.dataset_id, *t.name_facets.c)
     .outerjoin_from(t.names, t.name_facets, t.name_facets.c.id == t.names.c.id)
     .where(among(t.names.c.dataset_id))
 )
-
-
-class Usage(NamedTuple):
-    subject_id: int
-    job_id: int
-    runs: int
-    duration: int
-    """In milliseconds."""
-    last_at: int
 
 
 class SchemaUse(NamedTuple):
@@ -156,43 +144,10 @@ def schemas(db: Db, dataset_id: int) -> list[SchemaUse]:
     return [SchemaUse(*row) for row in db.rows(query.group_by(t.links.c.schema_id).order_by(last_at.desc()))]
 
 
-def dataset_usage(db: Db, dataset_ids: Collection[int], role: str) -> list[Usage]:
-    """For each dataset and job, the runs of all time that read it, or wrote it: retired, failed and pruned ones too."""
-    shapes = select(t.links.c.dataset_id, t.shapes.c.job_id, *_totals(t.shapes), t.shapes.c.id).select_from(_LINKED)
-    shapes = shapes.where(among(t.links.c.dataset_id, dataset_ids), t.links.c.role == role)
-    pruned = select(t.names.c.dataset_id, t.pruned.c.job_id, *_totals(t.pruned))
-    pruned = pruned.join_from(t.names, t.pruned, t.pruned.c.subject_id == t.names.c.id)
-    return _add_up(
-        db, shapes.distinct(), pruned.where(among(t.names.c.dataset_id, dataset_ids), t.pruned.c.role == role)
-    )
-
-
-def job_usage(db: Db, job_ids: Collection[int]) -> list[Usage]:
-    shapes = select(t.shapes.c.job_id.label("subject_id"), t.shapes.c.job_id, *_totals(t.shapes))
-    pruned = select(t.pruned.c.subject_id, t.pruned.c.job_id, *_totals(t.pruned)).where(t.pruned.c.role == RUN)
-    return _add_up(
-        db, shapes.where(among(t.shapes.c.job_id, job_ids)), pruned.where(among(t.pruned.c.subject_id, job_ids))
-    )
-
-
 def span(db: Db) -> tuple[int, int] | None:
     """The times of the first and the last event."""
     first, last = (db.values(select(extreme(t.events.c.at)))[0] for extreme in (func.min, func.max))
     return None if first is None else (first, last)
-
-
-def _totals(table: Any) -> tuple[Any, ...]:
-    return table.c.runs, table.c.duration, table.c.last_at
-
-
-def _add_up(db: Db, shapes: Any, pruned: Any) -> list[Usage]:
-    totals: dict[tuple[int, int], Usage] = {}
-    for row in (*db.rows(shapes.where(t.shapes.c.runs > 0, t.shapes.c.outcome != "declared")), *db.rows(pruned)):
-        usage = Usage(*row[:5])
-        if known := totals.get(usage[:2]):
-            usage = Usage(*usage[:2], known.runs + usage.runs, known.duration + usage.duration, max(known[4], usage[4]))
-        totals[usage[:2]] = usage
-    return sorted(totals.values())
 
 
 def _facets(db: Db, wanted: dict[int, latest.Holders]) -> dict[int, Json]:

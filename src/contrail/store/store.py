@@ -135,6 +135,8 @@ class Store:
                 raise ContrailError(f"there is no store at {self.path}")
             try:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
+                with contextlib.suppress(FileExistsError):  # SQLite would let every user of the machine read it
+                    self.path.touch(0o660, exist_ok=False)
             except OSError as error:
                 raise ContrailError(f"cannot create a store at {self.path}: {error.strerror}") from None
         with self.read() as db:

@@ -174,6 +174,7 @@ jobs = _table(
     _optional("last_run_at"),
     _optional("last_run_id", Text),
     _optional("state", Text),  # of the last run
+    _optional("due_at"),  # see `due`
     _required("facets", LargeBinary),
     _required("namespace_id"),
     _required("namespace", Text),
@@ -190,7 +191,7 @@ jobs = _table(
     _optional("processing_type", Text),
     _optional("coverage", Text),
     _optional("reasons", Text),  # a JSON list
-    indexes=("namespace_id", "parent_id", "ending", "state", "coverage"),
+    indexes=("namespace_id", "parent_id", "ending", "state", "due_at", "coverage"),
 )
 runs = _table(
     "runs",

@@ -8,7 +8,7 @@ import { JobLink, OutLink } from "../components/links";
 import { Badge, RUN_STATES, State } from "../components/marks";
 import { Neighbours } from "../components/Neighbours";
 import { Answered, Caveats } from "../components/states";
-import { duration, moment, unseenText } from "../format";
+import { duration, moment, number, unseenText } from "../format";
 import { ConsumerDetails } from "./ConsumerDetails";
 
 type Details = Answers["job"];
@@ -34,7 +34,7 @@ function Task({ job, details }: { job: JobSubject; details: Details }) {
             <Code text={details.sql} language="sql" />
           </Card>
         )}
-        <Runs runs={details.runs} />
+        <Runs runs={details.runs} total={details.total_runs} />
       </div>
       <div className="stack">
         {details.tasks.length > 0 && (
@@ -71,16 +71,14 @@ function Source({ job, details: { code, runs } }: { job: JobSubject; details: De
   );
 }
 
-function Runs({ runs }: { runs: Run[] }) {
+function Runs({ runs, total }: { runs: Run[]; total: number }) {
   const bars = runs.toReversed().flatMap(({ seconds, state, at }) => {
     const { label, tone } = RUN_STATES[state];
     return seconds === null ? [] : [{ value: seconds, label: `${label}, ${moment(at)}`, tone }];
   });
+  const shown = total > runs.length ? `the last ${runs.length} of ${number(total)}` : `all ${runs.length}`;
   return (
-    <Card
-      title="Runs"
-      hint={runs.length > 1 && `the last ${runs.length}${bars.length ? "" : ", which sent no duration"}`}
-    >
+    <Card title="Runs" hint={total > 1 && `${shown}${bars.length ? "" : ", which sent no duration"}`}>
       {bars.length > 1 && <Chart title="Duration of runs" bars={bars} format={duration} />}
       <List of={runs} none="It has not run yet." page={8}>
         {(run) => (

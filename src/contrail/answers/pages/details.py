@@ -13,7 +13,7 @@ from contrail.model import facets as own
 from contrail.model.facets import Json
 from contrail.model.names import uri
 from contrail.model.times import SECOND, format_time
-from contrail.store import documents, find, history, ids, labels
+from contrail.store import documents, find, history, ids, labels, usage
 from contrail.store import tables as t
 from contrail.store.db import Db, Row
 from contrail.store.graph import READ, WRITE, Graph
@@ -89,6 +89,7 @@ def job(db: Db, *, id: str) -> Json:
         "outputs": _linked(db, "jobs", WRITE, row.id),
         "uses": [{"id": ids.public(key), "columns": columns} for (_, key), columns in used.items()],
         "tasks": [nodes.job(child.id) for child in children],
+        "total_runs": sum(total.runs for total in usage.of_jobs(db, [row.id])),
         "runs": [_run(run, detail) for run, detail in zip(runs, history.run_details(db, runs), strict=True)],
     }
 

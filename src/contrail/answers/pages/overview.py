@@ -69,13 +69,8 @@ def _failed(db: Db) -> Iterator[tuple[Row, Json]]:
 
 
 def _late(db: Db, clock: int) -> Iterator[tuple[Row, Json]]:
-    """The tallies of runs pick out those that have been idle for longer than their average pause."""
-    idle = clock - t.jobs.c.last_run_at
-    runs = select(func.sum(t.shapes.c.runs)).where(t.shapes.c.job_id == t.jobs.c.id).scalar_subquery()
-    span = t.jobs.c.last_run_at - t.jobs.c.first_at
-    is_idle = (t.jobs.c.state == "RUNNING") | ((span > 2 * MINUTE) & (idle > span / func.nullif(runs - 1, 0)))
-    query = _tasks(db).where(t.jobs.c.last_run_at.between(clock - _FORGOTTEN_AFTER, clock - 5 * MINUTE), is_idle)
-    query = query.where(t.jobs.c.state.not_in(["FAILED", "ABORTED"])).order_by(t.jobs.c.last_run_at)
+    query = _tasks(db).where(t.jobs.c.due_at.between(clock - _FORGOTTEN_AFTER, clock - 5 * MINUTE))
+    query = query.order_by(t.jobs.c.due_at)
     for job in db.rows(query.limit(_MOST_SUSPECTS)):
         if cause := standstill(job, rounds_of(db, job.id, clock), clock):
             yield job, {"trouble": "late", "evidence": cause.evidence, "log_url": None}

@@ -78,12 +78,12 @@ _TABLES = {
         ["name_key"],
     ),
     "contrail_jobs": (
-        "id:int first_at:int last_at:int last_run_at:int? last_run_id:text? state:text? facets:bytes "
+        "id:int first_at:int last_at:int last_run_at:int? last_run_id:text? state:text? due_at:int? facets:bytes "
         "namespace_id:int namespace:text name:text ending:bytes hidden:bool removed:bool parent_id:int? "
         "own_dag_id:text? dag_id:text? task_id:text? type:text? integration:text? processing_type:text? "
         "coverage:text? reasons:text?",
         "id",
-        ["coverage", "ending", "namespace_id", "parent_id", "state"],
+        ["coverage", "due_at", "ending", "namespace_id", "parent_id", "state"],
     ),
     "contrail_runs": (
         "shape_id:int round_at:int first_at:int last_at:int named_at:int? started_at:int? ended_at:int? "
