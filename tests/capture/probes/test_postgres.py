@@ -252,6 +252,25 @@ def test_threads_that_share_a_connection_lose_no_write(driver, url, recorded):
     assert (seen.flow, seen.outputs["mart.audit"].rows) == ("raw.src > mart.audit", 80)
 
 
+def test_a_loop_loses_no_write_to_a_thread_that_joins_it(url, recorded):
+    def ask(db):
+        for number in range(10):
+            db.cursor().execute(f"SELECT id FROM raw.src AS alias_{number}; SET work_mem = 9000")
+
+    written = 0
+    with recorded() as seen:
+        for _ in range(10):
+            with psycopg2.connect(url) as db:
+                other, cursor = threading.Timer(0.05, ask, [db]), db.cursor()
+                other.start()
+                while other.is_alive():
+                    cursor.execute("INSERT INTO mart.audit VALUES (%s)", [1])
+                    written += 1
+    with psycopg.connect(url) as db:
+        assert db.execute("SELECT count(*) FROM mart.audit").fetchone() == (written,)
+    assert (seen.flow, seen.outputs["mart.audit"].rows) == ("raw.src > mart.audit", written)
+
+
 def test_composed_sql_server_cursors_and_executemany(driver, url, recorded):
     with recorded() as seen, driver.connect(url) as db:
         named = db.cursor("streaming")

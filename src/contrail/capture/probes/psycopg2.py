@@ -2,11 +2,12 @@
 
 import functools
 import weakref
+from threading import get_ident
 from typing import Any
 
 from contrail.capture import recorder
 from contrail.capture.databases.base import quoted
-from contrail.capture.databases.postgres import IDLE, UNKNOWN, Postgres
+from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Postgres
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function, subclass_of
 
@@ -15,8 +16,16 @@ class _Link:
     def __init__(self, connection: Any, extensions: Any) -> None:
         self._connection = weakref.ref(connection)
         self._extensions = extensions
+        self.sole_thread: int | None = get_ident()
+        """Until another thread comes, this one repeats statements without the lock, which costs a loop 3%."""
+        self.is_repeating = False
 
     def status(self) -> int:
+        """Each of our questions begins here, so none is asked while a statement that took no lock may still run."""
+        if get_ident() != self.sole_thread:
+            self.sole_thread = None
+            if self.is_repeating:
+                return ACTIVE
         connection = self._connection()
         return UNKNOWN if connection is None or connection.closed else int(connection.get_transaction_status())
 
@@ -93,18 +102,31 @@ def _cursor_class(factory: type, extensions: Any) -> type:
         if sql is not None:
             watch.executed(sql, cursor.rowcount, transactional, parameters)
 
-    # Each holds the watch's lock, so that no other thread's statement can land inside a savepoint of ours.
     def execute(self: Any, query: Any, vars: Any = None) -> None:
-        watch: Watch = self.connection._contrail
+        watch = self.connection._contrail
+        link = watch.database.link
+        if type(query) is str and (entry := watch.uncommitted.get(query)) and link.sole_thread == get_ident():
+            try:
+                link.is_repeating = True
+                if link.sole_thread:  # or else another thread came before it could see the mark
+                    native_execute(self, query, vars)
+                    entry.rows += self.rowcount
+                    return
+            except Exception as error:
+                watch.failed(error, query, vars)
+                raise
+            finally:
+                link.is_repeating = False
+        execute_locked(self, watch, query, vars)
+
+    # These hold the watch's lock, so that no other thread's statement can land inside a savepoint of ours.
+    def execute_locked(self: Any, watch: Watch, query: Any, vars: Any) -> None:
         with watch.lock:
             try:
                 native_execute(self, query, vars)
             except Exception as error:
                 watch.failed(error, query, vars)
                 raise
-            if type(query) is str and (entry := watch.uncommitted.get(query)):
-                entry.rows += self.rowcount
-                return
             transactional = self.connection.get_transaction_status() != IDLE
             if not watch.repeated(query, self.rowcount, transactional):
                 tell(self, watch, query, vars, transactional)
