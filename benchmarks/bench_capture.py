@@ -14,7 +14,7 @@ from tests.support.airflow import Airflow
 from tests.support.fixtures.postgres import run_postgres
 from tests.support.lineage_events import file_transport
 
-ROUNDS, TASKS = 4, 6
+ROUNDS, EMPTY_TASKS, SQL_TASKS = 8, 12, 2
 INSERTS, PAIRS, BLOCK = 100_000, 10, 250
 
 DAG = f"""
@@ -27,8 +27,8 @@ def empty():
 
 with DAG("timed"):
     sql = "INSERT INTO dst SELECT id, amount * 2 FROM src WHERE id > 0"
-    copies = [SQLExecuteQueryOperator(task_id=f"sql__{{n}}", conn_id="warehouse", sql=sql) for n in range({TASKS})]
-    chain(*[empty() for _ in range({TASKS})], *copies)
+    copies = [SQLExecuteQueryOperator(task_id=f"sql__{{n}}", conn_id="warehouse", sql=sql) for n in range({SQL_TASKS})]
+    chain(*[empty() for _ in range({EMPTY_TASKS})], *copies)
 """
 # Times a task's whole process: from its fork until every listener has heard that it stops.
 STOPWATCH = """

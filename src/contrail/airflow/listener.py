@@ -36,6 +36,8 @@ def activate() -> list["Listener"]:
     seams.replace_extraction(extraction.extract)
     seams.allow_muting(_activate_in_pool)
     probes.preload()
+    with guarded("reading the provider's settings"):
+        seams.read_settings_ahead()
     return [Listener()]
 
 

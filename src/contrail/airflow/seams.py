@@ -29,6 +29,11 @@ SEAMS = {
     "other events": "plugins.listener:OpenLineageListener.submit_callable",
     "secrets": "plugins.adapter:_secrets_masker",
 }
+_SETTINGS_OF_EACH_EVENT = (
+    *("namespace", "execution_timeout", "execute_in_thread", "debug_mode", "include_full_task_info"),
+    *("emission_policy", "selective_enable", "disabled_operators", "is_source_enabled"),
+    *("custom_extractors", "custom_run_facets", "config_conn_id"),
+)
 
 muted = ContextVar("contrail_muted", default=False)
 """While this is set, the provider's listener sends nothing."""
@@ -76,6 +81,12 @@ def job_namespace() -> str:
 def event_timeout() -> int:
     """How many seconds the provider gives the process that makes a task's event."""
     return int(provider_settings.execution_timeout())
+
+
+def read_settings_ahead() -> None:
+    """The provider keeps each setting once it is read, so this spares every fork of this process the reading."""
+    for name in _SETTINGS_OF_EACH_EVENT:
+        getattr(provider_settings, name, lambda: None)()
 
 
 def provider_has_transport() -> bool:

@@ -21,6 +21,7 @@ def start(ignored_paths: Iterable[str] = ()) -> Ledger:
     global _folder
     stop()
     probes.install()
+    probes.listen()
     watch.driver_dialects.clear()
     plans.budget.renew()
     _folder = tempfile.mkdtemp(prefix="contrail-")
@@ -53,6 +54,7 @@ def join(folder: str, ignored_paths: Iterable[str]) -> None:
     locations.ignore(ignored_paths)
     children.offer(folder, locations.ignored_paths())
     probes.install()
+    probes.listen()
     _write_to_journal()
     if recorder.ledger:
         recorder.ledger.python_joined()

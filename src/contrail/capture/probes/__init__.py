@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from contrail.capture import patching
+from contrail.capture.probes import files, network, processes
 
 PROBES = {
     # The module to wait for, and the function in this package that attaches to it.
@@ -59,13 +60,15 @@ PROBES = {
 @functools.cache
 def install() -> None:
     """Attach the probes, for the life of the process. Outside a recording they only pass calls on."""
-    from contrail.capture.probes import files, network, processes
-
-    handlers = files.AUDIT_EVENTS | network.AUDIT_EVENTS | processes.AUDIT_EVENTS
-    sys.addaudithook(patching.audit_hook(handlers))
     for module, function in PROBES.items():
         patching.when_imported(module, functools.partial(_attach, function))
     patching.rebind_early_imports()
+
+
+@functools.cache
+def listen() -> None:
+    """Hear the interpreter's audit events. That cannot be undone and slows each of them, so it waits until needed."""
+    sys.addaudithook(patching.audit_hook(files.AUDIT_EVENTS | network.AUDIT_EVENTS | processes.AUDIT_EVENTS))
 
 
 def preload() -> None:
