@@ -14,21 +14,32 @@ from tests.support.airflow import Airflow
 from tests.support.fixtures.postgres import run_postgres
 from tests.support.lineage_events import file_transport
 
-ROUNDS, EMPTY_TASKS, SQL_TASKS = 8, 12, 2
+ROUNDS, TASKS = 6, 4
+KINDS = {
+    "empty": "An empty `@task`",
+    "python": "An empty `PythonOperator`",
+    "outlet": "An empty `@task` with an outlet",
+    "sql": "A SQL operator",
+}
 INSERTS, PAIRS, BLOCK = 100_000, 10, 250
 
 DAG = f"""
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
-from airflow.sdk import DAG, chain, task
+from airflow.providers.standard.operators.python import PythonOperator
+from airflow.sdk import DAG, Asset, chain, task
 
-@task
-def empty():
+def nothing():
     pass
 
-with DAG("timed"):
+def each_kind(n):
     sql = "INSERT INTO dst SELECT id, amount * 2 FROM src WHERE id > 0"
-    copies = [SQLExecuteQueryOperator(task_id=f"sql__{{n}}", conn_id="warehouse", sql=sql) for n in range({SQL_TASKS})]
-    chain(*[empty() for _ in range({EMPTY_TASKS})], *copies)
+    yield task(nothing, task_id=f"empty__{{n}}")()
+    yield PythonOperator(task_id=f"python__{{n}}", python_callable=nothing)
+    yield task(nothing, task_id=f"outlet__{{n}}", outlets=[Asset("done")])()
+    yield SQLExecuteQueryOperator(task_id=f"sql__{{n}}", conn_id="warehouse", sql=sql)
+
+with DAG("timed"):
+    chain(*[each for n in range({TASKS}) for each in each_kind(n)])
 """
 # Times a task's whole process: from its fork until every listener has heard that it stops.
 STOPWATCH = """
@@ -75,7 +86,7 @@ def task_milliseconds(postgres, warehouse, folder):
     times = [[json.loads(line) for line in (airflow.home / "times").read_text().splitlines()] for airflow in sides]
     return {
         kind: [1000 * statistics.median(seconds for each, seconds in side if each == kind) for side in times]
-        for kind in ("empty", "sql")
+        for kind in KINDS
     }
 
 
@@ -128,7 +139,7 @@ def main():
         with psycopg.connect(warehouse) as db:
             db.execute("CREATE TABLE src AS SELECT 1 AS id, 2.0 AS amount; CREATE TABLE dst (id int, amount float8)")
         tasks = task_milliseconds(postgres, warehouse, Path(folder))
-        rows = {"Empty task": tasks["empty"], "SQL operator task": tasks["sql"]}
+        rows = {label: tasks[kind] for kind, label in KINDS.items()}
         rows |= {
             f"{INSERTS:,} INSERTs, {name}": insert_milliseconds(name, warehouse) for name in ("psycopg2", "psycopg")
         }

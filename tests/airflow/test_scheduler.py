@@ -95,6 +95,12 @@ def test_each_try_is_a_run_with_its_own_files(events):
     assert [events.short(output) for output in events.last("lifecycle.retried")["outputs"]] == ["try_2.csv"]
 
 
+def test_a_start_that_is_sent_from_the_task_itself_is_no_part_of_its_lineage(events):
+    assert events.flow("lifecycle.parts") == "> lifecycle.parts.return_value"
+    assert events.run_facet("lifecycle.parts", "contrail_observation")["coverage"] == "full"
+    assert "contrail_code" in events.of("lifecycle.parts")[0]["job"]["facets"]
+
+
 def test_a_killed_tasks_run_ends_as_failed(events):
     assert events.states("doomed.killed") == [["START", "FAIL"]]
     assert events.run_facet("doomed.killed", "contrail_observation")["coverage"] == "none"

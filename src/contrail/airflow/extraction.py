@@ -5,13 +5,17 @@ The provider takes the first source that has anything. Here each adds to the run
 
 import copy
 import functools
+import gc
+import os
 from collections.abc import Callable
 from typing import Any
 
 from openlineage.client.serde import Serde
 
+from contrail import settings
 from contrail.airflow import hooks, seams, task_run
 from contrail.capture.observation import Side
+from contrail.capture.recorder import guarded
 from contrail.capture.report import Report
 from contrail.declare import Table
 from contrail.model import facets
@@ -29,10 +33,35 @@ _METHODS = {
 
 
 def extract(manager: Any, state: str) -> None:
-    if run := task_run.current:
-        run.report = report = _own_report(run, ended=state != "running")
-        operator = type(run.task_instance.task).__name__
-        _attempt(report, operator, lambda part: _add_extracted(part, manager, run, state), _SHARE_OF_TIMEOUT)
+    if (run := task_run.current) is None:
+        return
+    if os.getpid() != run.pid:
+        gc.disable()  # this fork ends with its event, and a collection would copy the task's memory
+    task = run.task_instance.task
+    run.report = report = _own_report(run, ended=state != "running")
+    if _has_own_methods(task) or task.task_type in manager.extractors or seams.entry_points(ENTRY_POINT_GROUP):
+        _attempt(report, type(task).__name__, lambda part: _add_extracted(part, manager, run, state), _SHARE_OF_TIMEOUT)
+    else:
+        with guarded("describing an operator"):
+            report.run_facets |= seams.unknown_operator_facets(task)
+
+
+def starts_plainly(manager: Any) -> bool:
+    """Whether the running task's START event can be made with no code but the provider's and ours."""
+    if task_run.current is None:
+        return False
+    task = task_run.current.task_instance.task
+    extractor = manager.extractors.get(task.task_type)
+    has_other_code = _has_own_methods(task) or seams.entry_points(ENTRY_POINT_GROUP) or task.inlets or task.outlets
+    return not has_other_code and (extractor is None or _is_providers(extractor))
+
+
+def _is_providers(extractor_class: Any) -> bool:
+    return str(getattr(extractor_class, "__module__", "")).startswith("airflow.providers.openlineage.")
+
+
+def _has_own_methods(task: Any) -> bool:
+    return any(hasattr(task, f"get_openlineage_facets_on_{moment}") for moment in _METHODS["failed"])
 
 
 def from_providers_event(event: Json, run: task_run.TaskRun) -> Report:
@@ -52,8 +81,7 @@ def _own_report(run: task_run.TaskRun, *, ended: bool) -> Report:
     if run.code:
         report.job_facets[facets.CODE] = run.code
     task = run.task_instance.task
-    # Each attempt starts a thread, which is slow in a fresh fork. Outlets may be added while the task runs.
-    if task.inlets or task.outlets or ended:
+    if task.inlets or task.outlets:
         _attempt(report, "inlets_and_outlets", lambda part: _add_inlets_and_outlets(part, run.task_instance), 0.1)
     if report.observation and report.observation.declared:
         _attempt(report, "track", add_tracked, 0.1)
@@ -61,6 +89,7 @@ def _own_report(run: task_run.TaskRun, *, ended: bool) -> Report:
 
 
 def _attempt(report: Report, source: str, add: Callable[[Report], None], share: float) -> None:
+    """Only for a source that has something to say, since a thread is slow to start in a fresh fork."""
     # A source that is late goes on running, so it gets a report of its own to write to.
     part = Report(report.observation)
     try:
@@ -130,15 +159,14 @@ def _add_extracted(report: Report, manager: Any, run: task_run.TaskRun, state: s
     for name, error in errors.items():
         report.failed(name, error)
     configured = manager.extractors.get(task.task_type)
-    is_providers = getattr(configured, "__module__", "").startswith("airflow.providers.openlineage.")
-    extractor_class = extractors.get(task.task_type, configured) if is_providers or not configured else configured
-    has_own_methods = any(hasattr(task, f"get_openlineage_facets_on_{moment}") for moment in _METHODS["failed"])
+    is_replaceable = not configured or _is_providers(configured)
+    extractor_class = extractors.get(task.task_type, configured) if is_replaceable else configured
     if extractor_class:
         try:
             _take(report, _from_extractor(extractor_class, run, state))
         except Exception as error:
             report.failed(extractor_class.__name__, error)
-    if has_own_methods:
+    if _has_own_methods(task):
         _take(report, _from_operator(report, task, task_instance, state))
     elif not extractor_class:
         report.run_facets |= seams.unknown_operator_facets(task)
@@ -151,7 +179,9 @@ def _from_extractor(extractor_class: Any, run: task_run.TaskRun, state: str) -> 
     ):
         extractor_class = type(extractor_class.__name__, (extractor_class,), {"_execute_extraction": lambda self: None})
     extractor = extractor_class(run.task_instance.task)
-    extractor.source_code_enabled = run.policy.source_code
+    # Finding a function's text searches every loaded module, and scrubbing would only drop it again.
+    is_wasted = extractor_class.__name__ == "PythonExtractor" and not settings.setting("reveal")
+    extractor.source_code_enabled = run.policy.source_code and not is_wasted
     if state == "running":
         return extractor.extract()
     on_failure = getattr(extractor, "extract_on_failure", None) if state == "failed" else None

@@ -34,6 +34,7 @@ def activate() -> list["Listener"]:
     else:
         seams.configure_transport(f"{transport.__name__}.{transport.ContrailTransport.__name__}")
     seams.replace_extraction(extraction.extract)
+    seams.spare_forks(extraction.starts_plainly)
     seams.allow_muting(_activate_in_pool)
     probes.preload()
     with guarded("reading the provider's settings"):

@@ -18,6 +18,7 @@ from airflow.providers.openlineage import conf as provider_settings
 from contrail.capture import recorder
 from contrail.capture.patching import Function, surround, when_imported, wrap
 from contrail.model.lineage import DatasetId
+from contrail.time_limit import within
 
 IS_AIRFLOW_2 = airflow_version.startswith("2.")
 _PROVIDER = "airflow.providers.openlineage"
@@ -161,6 +162,42 @@ def allow_muting(prepare_process: Callable[[], object]) -> None:
 
     wrap(*_owner("task events"), unless_muted)
     wrap(*_owner("other events"), preparing)
+
+
+def spare_forks(starts_plainly: Callable[[Any], bool]) -> None:
+    """Send START from a thread of the task, unless it runs code that needs the isolation of the provider's fork.
+
+    `starts_plainly` gets the extractor manager. The fork is the largest part of what an event costs a task.
+    """
+
+    def sparing(execute: Function) -> Function:
+        def execute_spared(listener: Any, send: Function, name: str, *args: Any, **kwargs: Any) -> Any:
+            is_plain = False
+            with recorder.guarded("choosing how to send an event"):
+                is_plain = name == "on_running" and _sends_plainly() and starts_plainly(listener.extractor_manager)
+            if not is_plain:
+                return execute(listener, send, name, *args, **kwargs)
+            with recorder.guarded("sending a task's first event"):
+                within(event_timeout(), send)
+            listener.adapter._client = None  # a later fork must not share its connections
+            return None
+
+        return execute_spared
+
+    if not IS_AIRFLOW_2 and not missing():  # on Airflow 2 an event uses the task's database session
+        wrap(*_owner("task events"), sparing)
+
+
+def _sends_plainly() -> bool:
+    """Whether the provider's settings leave out users' code, their objects and transports that start threads."""
+    if provider_settings.custom_run_facets() or provider_settings.include_full_task_info():
+        return False
+    if not provider_has_transport():
+        return True
+    transport = provider_settings.transport()
+    is_elsewhere = provider_settings.config_path() or getattr(provider_settings, "config_conn_id", str)()
+    has_plain_login = (transport.get("auth") or {}).get("type", "api_key") == "api_key"
+    return not is_elsewhere and has_plain_login and transport.get("type") in ("file", "console", "http")
 
 
 def _run_prepared(prepare_process: Callable[[], object], function: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -3,7 +3,7 @@
 import functools
 import os
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from contrail import settings
@@ -19,6 +19,7 @@ from contrail.model.facets import Json
 class TaskRun:
     task_instance: Any
     policy: seams.Policy
+    pid: int = field(default_factory=os.getpid)
     will: wills.Will | None = None
     code: Json | None = None
     observation: Observation | None = None
