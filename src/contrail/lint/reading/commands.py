@@ -15,6 +15,7 @@ UNKNOWN: Final = "$UNKNOWN"
 """In the place of a word that the file does not settle."""
 
 SHELL_TASKS: Final = frozenset({"BashOperator", "@task.bash"})
+SPARK_PROGRAMS: Final = frozenset({"spark-submit", "spark-sql"})
 
 _COMMAND_ARGUMENTS: Final = (
     ("bash_command",),
@@ -27,6 +28,13 @@ _JINJA_TAG: Final = re.compile(r"\{[%#].{0,2000}?[%#]\}", re.DOTALL)
 _SUBSTITUTION: Final = re.compile(r"\$\((?!\()((?:[^()]|\([^()]*\))*)\)|`([^`]*)`")
 _ARITHMETIC: Final = re.compile(r"\$\(\([^()]*\)\)")
 _WRAPPERS: Final = frozenset({"sudo", "nice", "timeout"})
+_UV_OPTION_WITH_VALUE: Final = re.compile(
+    r"-[CPfipw]|--(?:cache-dir|color|config-file|config-setting|default-index|directory|env-file|exclude-newer"
+    r"|find-links|index|index-strategy|(?:extra-)?index-url|keyring-provider|link-mode|prerelease|project|python"
+    r"|python-platform|resolution|with|with-editable|with-requirements|(?:no-|only-|upgrade-)?(?:extra|group)"
+    r"|(?:[\w-]+-)?package)"
+)
+_UV_RUNS_PYTHON: Final = frozenset({"-m", "--module", "-s", "--script"})
 _MOST_DEPTH: Final = 3
 
 
@@ -75,8 +83,23 @@ def _commands(script: str, depth: int) -> Iterator[Command]:
         if command.program in _WRAPPERS:
             words = [word for word in command.words[1:] if not re.match(r"-|\d", word)]
             command = command._replace(words=words)
+        if command.program == "uv":
+            command = command._replace(words=_run_by_uv(command.words) or command.words)
         flag = next((at for at, word in enumerate(command.words[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", word)), None)
         if command.program in SHELLS and flag and depth < _MOST_DEPTH:
             yield from _commands(command.words[flag + 1], depth + 1)
         else:
             yield command
+
+
+def _run_by_uv(words: list[str]) -> list[str] | None:
+    """What `uv run` starts, which joins the recording. What `poetry run` or `pipenv run` starts does not."""
+    operands = [
+        at
+        for at, word in enumerate(words)
+        if at and not word.startswith("-") and not _UV_OPTION_WITH_VALUE.fullmatch(words[at - 1])
+    ]
+    if len(operands) < 2 or words[operands[0]] != "run":
+        return None
+    start = operands[1]
+    return words[start:] if _UV_RUNS_PYTHON.isdisjoint(words[:start]) else ["python", *words[start:]]

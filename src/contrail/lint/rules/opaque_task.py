@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from contrail.lint.findings import Remark, place_of
-from contrail.lint.reading.commands import SHELL_TASKS, commands_of
+from contrail.lint.reading.commands import SHELL_TASKS, SPARK_PROGRAMS, commands_of
 from contrail.lint.reading.holes import texts
 from contrail.lint.reading.module import Function, Module, last_name
 from contrail.lint.reading.source import Source
@@ -25,8 +25,6 @@ _ELSEWHERE: Final = {
     "on another machine": "SSHOperator SSHRemoteJobOperator WinRMOperator PsrpOperator",
 }
 _WHERE: Final = {kind: where for where, kinds in _ELSEWHERE.items() for kind in kinds.split()}
-_SPARK: Final = frozenset({"spark-submit", "spark-sql"})
-"""Spark has a rule of its own."""
 _HOUSEKEEPING: Final = words(
     ". apk apt apt-get case chown df dnf du find kill pip pip3 printenv ps read seq source stat systemctl trap yum"
 )
@@ -35,6 +33,7 @@ _ADMINISTRATION: Final = {
     "az": words("account aks group login network vm"),
     "gcloud": words("auth components compute config container iam projects services"),
     "kubectl": words("config delete describe get logs rollout scale wait"),
+    "uv": words("add lock pip python sync venv"),
 }
 _REACHES_FURTHER: Final = words("-exec -execdir scp ssh")
 _FILTERS: Final = words("awk base64 cut grep head jq sed sort tail tr uniq wc")
@@ -63,7 +62,8 @@ def check(source: Source) -> Iterator[Remark]:
 
 def _hides_data(commands: list[Command], position: int, *, is_local: bool) -> bool:
     program, arguments = commands[position].program, commands[position].words[1:]
-    if program in MOVES_NO_DATA or program in _SPARK or (is_local and program == "dbt-ol"):
+    # Spark has a rule of its own.
+    if program in MOVES_NO_DATA or program in SPARK_PROGRAMS or (is_local and program == "dbt-ol"):
         return False
     if program in _HOUSEKEEPING or (arguments and arguments[0] in _ADMINISTRATION.get(program, ())):
         return not _REACHES_FURTHER.isdisjoint(arguments)

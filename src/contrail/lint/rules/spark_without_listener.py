@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from contrail.lint.findings import Remark, place_of
 from contrail.lint.reading.builtins import SPARK_LISTENER
-from contrail.lint.reading.commands import UNKNOWN, commands_of
+from contrail.lint.reading.commands import SPARK_PROGRAMS, UNKNOWN, commands_of
 from contrail.lint.reading.holes import has_hole, is_hole, texts
 from contrail.lint.reading.source import Source
 from contrail.lint.reading.tasks import Task
@@ -93,7 +93,7 @@ def _is_unseen(value: Any) -> bool:
 
 
 def _submits_bare(program: str, words: list[str]) -> bool:
-    if program not in ("spark-submit", "spark-sql") or "--properties-file" in words:
+    if program not in SPARK_PROGRAMS or "--properties-file" in words:
         return False
     options = pairwise(words)
     is_unseen = any(
