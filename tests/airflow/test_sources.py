@@ -40,6 +40,7 @@ def airflow(postgres, tmp_path_factory):
     airflow = Airflow(home, HERE / "dags" / "sources.py", postgres.create_database(), settings).prepare()
     airflow.prefixes = (home, warehouse.rpartition("/")[2], ".public.")
     airflow.run("airflow", "dags", "test", "sources", "--conf", '{"customer": "SECRET_IN_CONF"}', check=False)
+    (package / "entry_points.txt").unlink()  # with an extractor installed, no START is plain
     airflow.fault_log = airflow.run("airflow", "dags", "test", "faults").stdout
     return airflow
 
@@ -58,6 +59,8 @@ def events(airflow):
         ("broken", "> broken.csv declared.csv"),
         ("hanging", "> hanging.csv"),
         ("tracked", "in.csv > declared.csv t tracked.csv"),
+        ("aliased", "> aliased.csv"),
+        ("undeclared", "> undeclared.csv"),
         ("other_database", "DWH.RAW.ORDERS > DWH.MART.TOTALS"),
         ("failing_statement", "src > dst"),
         ("sql", "src > dst"),
@@ -123,14 +126,22 @@ def test_opted_out_and_disabled_tasks_send_nothing(events):
     assert "unrecorded" not in events.text
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", [*STAGES, "hanging_code"])
 def test_a_fault_in_any_stage_leaves_the_task_whole(airflow, events, stage):
     assert airflow.wait_for("faults")[stage] == "success"
     assert (stage,) in sqlite3.connect(airflow.home / "faults.db").execute("SELECT * FROM done").fetchall()
     assert airflow.query("SELECT value FROM xcom WHERE task_id = :task", task=stage) == [(stage,)]
     assert events.states(f"faults.{stage}") == [["START", "COMPLETE"]]
-    is_harmless = stage in ("code", "spool", "will")
+    is_harmless = stage in ("code", "hanging_code", "spool", "will")
     assert (events.run_facet(f"faults.{stage}", "contrail_observation")["coverage"] == "full") == is_harmless
+
+
+@pytest.mark.parametrize(
+    ("event", "sender"),
+    [("faults.probe.START", "task"), ("faults.probe.COMPLETE", "fork"), ("sources.extractor.START", "fork")],
+)
+def test_only_a_plain_start_is_sent_without_a_fork(airflow, event, sender):
+    assert (airflow.home / f"{event}.sender").read_text() == sender
 
 
 def test_events_follow_the_specification(events, shared):

@@ -154,3 +154,4 @@ def test_an_unknown_thing_to_reveal_is_named(monkeypatch):
     monkeypatch.setenv("AIRFLOW__CONTRAIL__REVEAL", "Run_Conf, passwords")
     with pytest.raises(ContrailError, match="has passwords, but"):
         scrub.revealed()
+    assert scrub.revealed_if_valid() == set()

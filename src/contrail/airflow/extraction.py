@@ -12,12 +12,12 @@ from typing import Any
 
 from openlineage.client.serde import Serde
 
-from contrail import settings
 from contrail.airflow import hooks, seams, task_run
 from contrail.capture.observation import Side
 from contrail.capture.recorder import guarded
 from contrail.capture.report import Report
 from contrail.declare import Table
+from contrail.delivery import scrub
 from contrail.model import facets
 from contrail.model.facets import Json
 from contrail.time_limit import within
@@ -39,25 +39,18 @@ def extract(manager: Any, state: str) -> None:
         gc.disable()  # this fork ends with its event, and a collection would copy the task's memory
     task = run.task_instance.task
     run.report = report = _own_report(run, ended=state != "running")
-    if _has_own_methods(task) or task.task_type in manager.extractors or seams.entry_points(ENTRY_POINT_GROUP):
+    if task.task_type in manager.extractors or runs_others_code(manager, task):
         _attempt(report, type(task).__name__, lambda part: _add_extracted(part, manager, run, state), _SHARE_OF_TIMEOUT)
     else:
         with guarded("describing an operator"):
             report.run_facets |= seams.unknown_operator_facets(task)
 
 
-def starts_plainly(manager: Any) -> bool:
-    """Whether the running task's START event can be made with no code but the provider's and ours."""
-    if task_run.current is None:
-        return False
-    task = task_run.current.task_instance.task
-    extractor = manager.extractors.get(task.task_type)
-    has_other_code = _has_own_methods(task) or seams.entry_points(ENTRY_POINT_GROUP) or task.inlets or task.outlets
-    return not has_other_code and (extractor is None or _is_providers(extractor))
-
-
-def _is_providers(extractor_class: Any) -> bool:
-    return str(getattr(extractor_class, "__module__", "")).startswith("airflow.providers.openlineage.")
+def runs_others_code(manager: Any, task: Any) -> bool:
+    """Whether extraction may run code that is neither the provider's nor ours."""
+    configured = manager.extractors.get(task.task_type)
+    has_custom_extractor = configured is not None and not seams.is_providers(configured)
+    return has_custom_extractor or _has_own_methods(task) or bool(seams.entry_points(ENTRY_POINT_GROUP))
 
 
 def _has_own_methods(task: Any) -> bool:
@@ -81,8 +74,11 @@ def _own_report(run: task_run.TaskRun, *, ended: bool) -> Report:
     if run.code:
         report.job_facets[facets.CODE] = run.code
     task = run.task_instance.task
-    if task.inlets or task.outlets:
-        _attempt(report, "inlets_and_outlets", lambda part: _add_inlets_and_outlets(part, run.task_instance), 0.1)
+    outlets = list(task.outlets)
+    with guarded("reading a task's asset events"):
+        outlets += seams.assets_added_at_run_time(run.task_instance) if ended else ()
+    if task.inlets or outlets:
+        _attempt(report, "inlets_and_outlets", lambda part: _add_inlets_and_outlets(part, task.inlets, outlets), 0.1)
     if report.observation and report.observation.declared:
         _attempt(report, "track", add_tracked, 0.1)
     return report
@@ -107,10 +103,8 @@ def add_tracked(report: Report) -> None:
         _state(report, side, item, "track")
 
 
-def _add_inlets_and_outlets(report: Report, task_instance: Any) -> None:
-    task = task_instance.task
-    outlets = [*task.outlets, *(seams.assets_added_at_run_time(task_instance) if report.observation else ())]
-    sides: dict[Side, list[Any]] = {"inputs": task.inlets, "outputs": outlets}
+def _add_inlets_and_outlets(report: Report, inlets: list[Any], outlets: list[Any]) -> None:
+    sides: dict[Side, list[Any]] = {"inputs": inlets, "outputs": outlets}
     for side, items in sides.items():
         for item in items:
             # An alias, a reference or a task id stands for no data by itself.
@@ -159,7 +153,7 @@ def _add_extracted(report: Report, manager: Any, run: task_run.TaskRun, state: s
     for name, error in errors.items():
         report.failed(name, error)
     configured = manager.extractors.get(task.task_type)
-    is_replaceable = not configured or _is_providers(configured)
+    is_replaceable = not configured or seams.is_providers(configured)
     extractor_class = extractors.get(task.task_type, configured) if is_replaceable else configured
     if extractor_class:
         try:
@@ -180,7 +174,7 @@ def _from_extractor(extractor_class: Any, run: task_run.TaskRun, state: str) -> 
         extractor_class = type(extractor_class.__name__, (extractor_class,), {"_execute_extraction": lambda self: None})
     extractor = extractor_class(run.task_instance.task)
     # Finding a function's text searches every loaded module, and scrubbing would only drop it again.
-    is_wasted = extractor_class.__name__ == "PythonExtractor" and not settings.setting("reveal")
+    is_wasted = seams.reads_python_source(extractor_class) and "source_code" not in scrub.revealed_if_valid()
     extractor.source_code_enabled = run.policy.source_code and not is_wasted
     if state == "running":
         return extractor.extract()

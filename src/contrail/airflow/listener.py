@@ -8,7 +8,7 @@ from typing import Any
 
 from airflow.listeners import hookimpl
 
-from contrail.airflow import courier, extraction, routes, seams, task_run, transport
+from contrail.airflow import courier, extraction, plain_start, routes, seams, task_run, transport
 from contrail.capture import probes
 from contrail.capture.recorder import guarded
 
@@ -34,7 +34,7 @@ def activate() -> list["Listener"]:
     else:
         seams.configure_transport(f"{transport.__name__}.{transport.ContrailTransport.__name__}")
     seams.replace_extraction(extraction.extract)
-    seams.spare_forks(extraction.starts_plainly)
+    plain_start.attach()
     seams.allow_muting(_activate_in_pool)
     probes.preload()
     with guarded("reading the provider's settings"):

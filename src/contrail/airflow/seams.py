@@ -18,7 +18,6 @@ from airflow.providers.openlineage import conf as provider_settings
 from contrail.capture import recorder
 from contrail.capture.patching import Function, surround, when_imported, wrap
 from contrail.model.lineage import DatasetId
-from contrail.time_limit import within
 
 IS_AIRFLOW_2 = airflow_version.startswith("2.")
 _PROVIDER = "airflow.providers.openlineage"
@@ -164,40 +163,37 @@ def allow_muting(prepare_process: Callable[[], object]) -> None:
     wrap(*_owner("other events"), preparing)
 
 
-def spare_forks(starts_plainly: Callable[[Any], bool]) -> None:
-    """Send START from a thread of the task, unless it runs code that needs the isolation of the provider's fork.
+def offer_starts(send_here: Callable[[Any, Function], bool]) -> None:
+    """`send_here` gets the extractor manager and what sends a START event. If it declines, the provider forks."""
 
-    `starts_plainly` gets the extractor manager. The fork is the largest part of what an event costs a task.
-    """
-
-    def sparing(execute: Function) -> Function:
-        def execute_spared(listener: Any, send: Function, name: str, *args: Any, **kwargs: Any) -> Any:
-            is_plain = False
-            with recorder.guarded("choosing how to send an event"):
-                is_plain = name == "on_running" and _sends_plainly() and starts_plainly(listener.extractor_manager)
-            if not is_plain:
+    def offering(execute: Function) -> Function:
+        def execute_unless_sent(listener: Any, send: Function, name: str, *args: Any, **kwargs: Any) -> Any:
+            if name != "on_running" or not send_here(listener.extractor_manager, send):
                 return execute(listener, send, name, *args, **kwargs)
-            with recorder.guarded("sending a task's first event"):
-                within(event_timeout(), send)
             listener.adapter._client = None  # a later fork must not share its connections
             return None
 
-        return execute_spared
+        return execute_unless_sent
 
-    if not IS_AIRFLOW_2 and not missing():  # on Airflow 2 an event uses the task's database session
-        wrap(*_owner("task events"), sparing)
+    wrap(*_owner("task events"), offering)
 
 
-def _sends_plainly() -> bool:
-    """Whether the provider's settings leave out users' code, their objects and transports that start threads."""
-    if provider_settings.custom_run_facets() or provider_settings.include_full_task_info():
-        return False
-    if not provider_has_transport():
-        return True
-    transport = provider_settings.transport()
+def describes_users_objects() -> bool:
+    return bool(provider_settings.custom_run_facets() or provider_settings.include_full_task_info())
+
+
+def transport_settings() -> dict[str, Any] | None:
+    """Those of the user's transport, or None where a file or a connection has a say in them."""
     is_elsewhere = provider_settings.config_path() or getattr(provider_settings, "config_conn_id", str)()
-    has_plain_login = (transport.get("auth") or {}).get("type", "api_key") == "api_key"
-    return not is_elsewhere and has_plain_login and transport.get("type") in ("file", "console", "http")
+    return None if is_elsewhere else dict(provider_settings.transport())
+
+
+def is_providers(extractor_class: type) -> bool:
+    return extractor_class.__module__.startswith(f"{_PROVIDER}.")
+
+
+def reads_python_source(extractor_class: type) -> bool:
+    return is_providers(extractor_class) and extractor_class.__name__ == "PythonExtractor"
 
 
 def _run_prepared(prepare_process: Callable[[], object], function: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -13,6 +13,9 @@ from contrail.capture.observation import Observation
 from contrail.capture.recorder import guarded
 from contrail.capture.report import Report
 from contrail.model.facets import Json
+from contrail.time_limit import within
+
+DESCRIBE_SECONDS = 2
 
 
 @dataclass
@@ -53,7 +56,7 @@ def open(task_instance: Any, *, muted: bool) -> None:
     current = TaskRun(task_instance, seams.Policy(emit=False) if muted else seams.task_policy(task_instance.task))
     if current.policy.emit:
         with guarded("reading a task's code"):
-            current.code = code.describe(task_instance.task)
+            current.code = within(DESCRIBE_SECONDS, lambda: code.describe(task_instance.task))
         current.will = wills.Will()
 
 

@@ -16,7 +16,6 @@ from contrail.capture.recorder import guarded
 from contrail.capture.report import Report, observation_facet
 from contrail.delivery import scrub
 from contrail.delivery.dispatch import dispatch
-from contrail.errors import ContrailError
 from contrail.model import facets
 from contrail.model.facets import Json
 from contrail.time_limit import within
@@ -102,7 +101,7 @@ def _finished(event: Json, run: task_run.TaskRun | None, is_own: bool) -> Json:
     """The event as it is sent. If it cannot be scrubbed, only its bare facts are."""
     with guarded("scrubbing an event"):
         values = run.observation.concealed if run and run.observation else ()
-        scrubber = scrub.Scrubber(seams.secret_patterns(), values, _revealed())
+        scrubber = scrub.Scrubber(seams.secret_patterns(), values, scrub.revealed_if_valid())
         if run and is_own and not run.report and not run.is_recording and not seams.has("extraction"):
             run.report = extraction.from_providers_event(event, run)
         if run and is_own and (report := run.report):
@@ -124,14 +123,6 @@ def _with_report(event: Json, report: Report, scrubber: scrub.Scrubber) -> Json:
 def _unobserved(event: Json, reason: str) -> Json:
     run_facets = event["run"].get("facets", {}) | {facets.OBSERVATION: observation_facet([reason], saw_data=False)}
     return event | {"run": event["run"] | {"facets": run_facets}}
-
-
-def _revealed() -> frozenset[str]:
-    try:
-        return scrub.revealed()
-    except ContrailError as error:
-        log.warning("Contrail reveals nothing: %s.", error)
-        return frozenset()
 
 
 class _Fields(dict[str, Any]):

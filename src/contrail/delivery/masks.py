@@ -12,7 +12,8 @@ MAX_TEXT_CHARACTERS = 20_000
 SHORTEST_VALUE = 4
 """Shorter values, such as `1` or `yes`, would match all over the place."""
 
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^\s/@:'\"]*:[^\s'\"]*@|(?<=://)[^\s/@'\"]+@(?![\w-]+\.(?:dfs|blob)\.core\.)")
+_NO_AZURE_ACCOUNT = r"(?![\w-]+\.(?:dfs|blob)\.core\.)"  # what stands before such an @ is a container
+_URL_CREDENTIALS = re.compile(rf"(?<=://)[^\s/@:'\"]*:[^\s'\"]*@|(?<=://)[^\s/@'\"]+@{_NO_AZURE_ACCOUNT}")
 _URL_QUERY = re.compile(r"(?<=[\w/])\?[\w.%-]+=[^\s'\"]*")
 _SIGNED = re.compile(r"(?i)[?&][\w.-]{0,40}(?:sig|signature|token|key|secret|password|pwd|credential|auth|code)=")
 _SECRET_WORD = (
@@ -44,8 +45,8 @@ _BARE_VALUE = re.compile(
     re.VERBOSE,
 )
 _ADDRESS_IN_PATH = re.compile(
-    r"""(?ix) [\w.+-]{1,64} (?:@|%40) (?![\w-]+\.(?:dfs|blob)\.) (?:[a-z][\w-]*\.)+
-    (?:com|org|net|edu|gov|info|biz|(?!gz|xz|db|pq|pt|md)[a-z]{2}) (?![a-z\d])  # not a file's suffix, as in x@prod.csv
+    rf"""(?ix) [\w.+-]{{1,64}} (?:@|%40) {_NO_AZURE_ACCOUNT} (?:[a-z][\w-]*\.)+
+    (?:com|org|net|edu|gov|info|biz|(?!gz|xz|db|pq|pt|md)[a-z]{{2}}) (?![a-z\d])  # no file suffix, as in x@prod.csv
     """
 )
 _IDENTIFIER = re.compile(r"(?i)[a-z]*[-_]?\d{5,}|[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import logging
 import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
@@ -39,6 +40,15 @@ def revealed() -> frozenset[str]:
     if unknown := sorted(names - set(REVEALABLE)):
         raise ContrailError(f"[contrail] reveal has {', '.join(unknown)}, but takes only {', '.join(REVEALABLE)}")
     return names
+
+
+def revealed_if_valid() -> frozenset[str]:
+    """For a running task, which a typo in the setting must cost no lineage."""
+    try:
+        return revealed()
+    except ContrailError as error:
+        logging.getLogger("contrail").warning("Contrail reveals nothing: %s.", error)
+        return frozenset()
 
 
 class Scrubber:

@@ -3,6 +3,8 @@
 import os
 import pkgutil
 import sqlite3
+import threading
+from functools import partial
 from pathlib import Path
 
 import acme
@@ -10,7 +12,7 @@ from airflow.providers.common.sql.operators.sql import SQLColumnCheckOperator, S
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.python import PythonOperator
-from airflow.sdk import DAG, Asset, Variable, task
+from airflow.sdk import DAG, Asset, AssetAlias, Variable, task
 
 import contrail
 from contrail.airflow import task_run
@@ -30,20 +32,36 @@ STAGES = {
     "spool": "contrail.delivery.spool:Spool.put",
     "will": "contrail.airflow.wills:Will.__init__",
 }
+HANGING_STAGES = ("code",)
 
 
-def break_during(task_id, path):
+def before_each_call(path, action):
     module, _, qualified = path.partition(":")
     owner_name, _, name = qualified.rpartition(".")
     owner = pkgutil.resolve_name(f"{module}:{owner_name}")
     original = getattr(owner, name)
 
-    def broken(*args, **kwargs):
-        if task_run.current and task_run.current.task_instance.task_id == task_id:
-            raise RuntimeError("SECRET_IN_FAULT")
+    def preceded(*args, **kwargs):
+        if task_run.current:
+            action(task_run.current, *args)
         return original(*args, **kwargs)
 
-    setattr(owner, name, broken)
+    setattr(owner, name, preceded)
+
+
+def break_during(task_id, run, *_):
+    if run.task_instance.task_id == task_id:
+        raise RuntimeError("SECRET_IN_FAULT")
+
+
+def hang_during(task_id, run, *_):
+    if run.task_instance.task_id == task_id:
+        threading.Event().wait()
+
+
+def note_sender(run, _, event):
+    sender = "task" if os.getpid() == run.pid else "fork"
+    (DATA / f"{event['job']['name']}.{event['eventType']}.sender").write_text(sender)
 
 
 def work(stage):
@@ -91,7 +109,15 @@ with DAG("sources"):
     def keyed():
         return {"total": 1, "secret_in_key".upper(): 2}
 
-    keyed(), tracked(), other_database(), failing_statement(), opted_out()
+    @task(outlets=[AssetAlias("exports")])
+    def aliased(outlet_events):
+        outlet_events[AssetAlias("exports")].add(Asset("s3://lake/aliased.csv"))
+
+    @task
+    def undeclared(outlet_events):
+        outlet_events[Asset("s3://lake/undeclared.csv")].extra = {"rows": 1}
+
+    aliased(), undeclared(), keyed(), tracked(), other_database(), failing_statement(), opted_out()
     SQLExecuteQueryOperator(
         task_id="sql",
         conn_id="warehouse",
@@ -110,5 +136,10 @@ with DAG("sources"):
 
 with DAG("faults"):
     for stage, path in STAGES.items():
-        break_during(stage, path)
+        before_each_call(path, partial(break_during, stage))
         PythonOperator(task_id=stage, python_callable=work, op_args=[stage])
+    for stage in HANGING_STAGES:
+        before_each_call(STAGES[stage], partial(hang_during, f"hanging_{stage}"))
+        PythonOperator(task_id=f"hanging_{stage}", python_callable=work, op_args=[f"hanging_{stage}"])
+
+before_each_call("contrail.delivery.spool:Spool.put", note_sender)

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import threading
 import time
 import uuid
 
@@ -90,6 +91,21 @@ def test_a_backend_that_is_down_is_not_waited_for_at_each_event():
     write(line("START") + line("RUNNING") + line("COMPLETE"))
     opened.close()
     assert (kinds(users), kinds(spooled)) == (["START"], ["RUNNING", "COMPLETE"])
+
+
+def test_a_backend_that_hangs_is_left_behind(monkeypatch):
+    class Hanging(Transport):
+        def emit(self, event):
+            super().emit(event)
+            released.wait()
+
+    released = threading.Event()
+    monkeypatch.setattr(relay, "TRANSPORT_SECONDS", 0.5)
+    opened, spooled, write = started(users=(users := Hanging()))
+    write(line("START") + line("COMPLETE"))
+    opened.close()
+    released.set()
+    assert (kinds(users), kinds(spooled)) == (["START"], ["COMPLETE"])
 
 
 def test_a_program_that_wrote_nothing_is_named():

@@ -28,11 +28,12 @@ from contrail.airflow.wills import Will
 from contrail.capture.recorder import guarded
 from contrail.delivery import dispatch
 from contrail.model.facets import Json
+from contrail.time_limit import within
 
 log = logging.getLogger("contrail")
 
 ROUND_SECONDS = 1.0
-CLOSE_SECONDS = 10
+TRANSPORT_SECONDS = 10
 REST_SECONDS = 60
 """How long a transport that has failed is left alone. Its time-outs would hold up the task once for each event."""
 MAX_WILLS = 50
@@ -101,7 +102,8 @@ class Relay:
             for inbox in self._inboxes:
                 if inbox.open_runs:
                     self._end_open_runs(inbox)
-            getattr(self._transport, "close", lambda timeout: None)(CLOSE_SECONDS)  # older clients have none
+            if close := getattr(self._transport, "close", None):  # older clients have none
+                within(TRANSPORT_SECONDS + 1, lambda: close(TRANSPORT_SECONDS))
         finally:
             for will in self._wills.values():
                 will.revoke()
@@ -135,8 +137,9 @@ class Relay:
         as_object = kind(
             **{each.name: event[each.name] for each in attr.fields(kind) if each.init and each.name in event}
         )
+        transport = self._transport if time.monotonic() >= self._resting_until else self._spool_only
         try:
-            (self._transport if time.monotonic() >= self._resting_until else self._spool_only).emit(as_object)
+            within(TRANSPORT_SECONDS, lambda: transport.emit(as_object))
         except Exception as error:  # only the user's own transport raises, after the event has been spooled
             self._resting_until = time.monotonic() + REST_SECONDS
             cause = type(error).__name__

@@ -85,7 +85,7 @@ def _with_lineage(submit: Submit, task: Task) -> Launch:
     has_own_transport = user_sets("transport") or submit.launch.has_own_transport()
     if not has_own_transport and submit.properties.get("spark.submit.deployMode") == "cluster":
         added |= _server_transport()
-        hidden = [facet for facet, name in _FACETS_WITH_VALUES.items() if name not in scrub.revealed()]
+        hidden = [facet for facet, name in _FACETS_WITH_VALUES.items() if name not in scrub.revealed_if_valid()]
         added |= {f"facets.{facet}.disabled": "true" for facet in hidden}
     elif not has_own_transport:
         inbox = task.new_inbox()

@@ -1,0 +1,42 @@
+"""Send a task's START event from a thread, where no code runs that needs the isolation of the provider's fork.
+
+The fork is the largest part of what an event costs a task.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from contrail.airflow import extraction, seams, task_run
+from contrail.capture.recorder import guarded
+from contrail.time_limit import within
+
+_THREADLESS_TRANSPORTS = ("file", "console", "http")
+
+
+def attach() -> None:
+    if not seams.IS_AIRFLOW_2 and not seams.missing():  # on Airflow 2 an event uses the task's database session
+        seams.offer_starts(_send_if_plain)
+
+
+def _send_if_plain(manager: Any, send: Callable[[], object]) -> bool:
+    is_plain = False
+    with guarded("sending a task's first event"):
+        is_plain = _has_plain_task(manager) and _has_plain_transport() and not seams.describes_users_objects()
+        if is_plain:
+            within(seams.event_timeout(), send)
+    return is_plain
+
+
+def _has_plain_task(manager: Any) -> bool:
+    if task_run.current is None:
+        return False
+    task = task_run.current.task_instance.task
+    return not (task.inlets or task.outlets or extraction.runs_others_code(manager, task))
+
+
+def _has_plain_transport() -> bool:
+    if not seams.provider_has_transport():
+        return True
+    transport = seams.transport_settings() or {}
+    has_plain_login = (transport.get("auth") or {}).get("type", "api_key") == "api_key"
+    return has_plain_login and transport.get("type") in _THREADLESS_TRANSPORTS
