@@ -1,40 +1,43 @@
 """Resolve the queries and expressions inside a statement. sqlglot loads here, when the first one needs it."""
 
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from contrail.sql.relations import NOTHING, Field, Lineage, Relation
 from contrail.sql.scope import Scope
-from contrail.sql.text.lexer import Kind, Tokens, keywords
+from contrail.sql.text.lexer import VALUE_KINDS, Tokens, keywords
 from contrail.sql.types import Unreadable
 
-_CONSTANT_KINDS: Final = (Kind.STRING, Kind.NUMBER, Kind.PLACEHOLDER, Kind.TEMPLATE)
+if TYPE_CHECKING:
+    from sqlglot.expressions import Expr
+
+    from contrail.sql.query.queries import Resolver
+
 _CONSTANT_KEYS: Final = frozenset({"NULL", "TRUE", "FALSE", "DEFAULT", "CURRENT_TIMESTAMP", "CURRENT_DATE", "-"})
 
 
 def query(tokens: Tokens, scope: Scope) -> Relation:
-    from contrail.sql.query.parsing import parse
-    from contrail.sql.query.queries import Resolver
-
-    parsed = parse(tokens, scope.reading)
-    return Resolver(scope.reading, parsed.strings).query(parsed.tree, scope)
+    resolver, tree = _parsed(tokens, scope)
+    return resolver.query(tree, scope)
 
 
 def add_sources(tokens: Tokens, scope: Scope) -> None:
     """Bring the tables of a FROM clause into a scope."""
-    from contrail.sql.query.parsing import parse
-    from contrail.sql.query.queries import Resolver
-
-    parsed = parse([*keywords("SELECT * FROM"), *tokens], scope.reading)
-    Resolver(scope.reading, parsed.strings).add_sources(parsed.tree, scope)
+    resolver, tree = _parsed([*keywords("SELECT * FROM"), *tokens], scope)
+    resolver.add_sources(tree, scope)
 
 
 def values(tokens: Tokens, scope: Scope) -> Relation:
     """A list of expressions, as a select list is."""
+    resolver, tree = _parsed([*keywords("SELECT"), *tokens], scope)
+    return Relation(resolver.select_list(tree, scope))
+
+
+def _parsed(tokens: Tokens, scope: Scope) -> tuple["Resolver", "Expr"]:
     from contrail.sql.query.parsing import parse
     from contrail.sql.query.queries import Resolver
 
-    parsed = parse([*keywords("SELECT"), *tokens], scope.reading)
-    return Relation(Resolver(scope.reading, parsed.strings).select_list(parsed.tree, scope))
+    tree, strings = parse(tokens, scope.reading)
+    return Resolver(scope.reading, strings), tree
 
 
 def value(tokens: Tokens, scope: Scope) -> Field:
@@ -55,4 +58,4 @@ def condition(tokens: Tokens, scope: Scope) -> Lineage:
 def is_constant(tokens: Tokens) -> bool:
     if len(tokens) == 3 and tokens[1].key == "::":
         tokens = tokens[:1]
-    return len(tokens) <= 2 and all(token.kind in _CONSTANT_KINDS or token.key in _CONSTANT_KEYS for token in tokens)
+    return len(tokens) <= 2 and all(token.kind in VALUE_KINDS or token.key in _CONSTANT_KEYS for token in tokens)

@@ -12,8 +12,9 @@ from contrail.sql.dialects import Dialect, find_dialect, words
 from contrail.sql.namespace import Namespace
 from contrail.sql.session import Script
 from contrail.sql.statements.dispatch import NO_LINEAGE, STATEMENT_WORDS
+from contrail.sql.statements.routines import SQL_LANGUAGES
 from contrail.sql.text.cursor import END
-from contrail.sql.text.lexer import Kind, Token, Tokens, delimiters, tokenize, unquote
+from contrail.sql.text.lexer import VALUE_KINDS, Kind, Token, Tokens, delimiters, tokenize, unquote
 from contrail.sql.text.splitter import Piece, Role, pieces
 from contrail.sql.text.tsql import TSQL_STARTERS
 
@@ -30,7 +31,6 @@ _BEFORE_VALUES: Final = frozenset(
 _BEFORE_SIGNS: Final = _BEFORE_VALUES | words("( , [ + * / AND OR BETWEEN SELECT WHEN")
 _UNPARSED: Final = NO_LINEAGE | words("ADD ATTACH BEGIN COMMIT DETACH END EXPLAIN INSTALL RESET RESTORE START UNSET")
 _NOT_ARGUMENTS: Final = words("EXEC EXECUTE AS AT")
-_VALUE_KINDS: Final = (Kind.STRING, Kind.NUMBER, Kind.PLACEHOLDER, Kind.TEMPLATE)
 _PLAIN_TEMPLATE: Final = re.compile(r"(?:\w|\{\{\s*[A-Za-z_][\w.]*\s*\}\}|\$\{[A-Za-z_][\w.:]*\}|\$\(\w+\)|[&.])+")
 _CARRIED: Final = re.compile(r"/\* fingerprint ([0-9a-f]{32}) \*/\s*\Z")
 _LONGEST_CACHED: Final = 20_000
@@ -72,7 +72,7 @@ def _outline(masked: str, dialect: Dialect) -> list[str]:
         word = token.key or token.text
         if token.kind is Kind.STRING and (inner := unquote(token, dialect)) != HIDDEN:
             word = f"<{' '.join(_outline(inner, dialect))}>"
-        elif token.kind in _VALUE_KINDS or token.key in ("NULL", "TRUE", "FALSE", HIDDEN):
+        elif token.kind in VALUE_KINDS or token.key in ("NULL", "TRUE", "FALSE", HIDDEN):
             word = HIDDEN
             if out[-1:] == ["-"] and out[-2:-1] and out[-2] in _BEFORE_SIGNS:
                 out.pop()
@@ -177,7 +177,7 @@ def _is_code(tokens: Tokens, index: int) -> bool:
     if before[-1] == "DO" or (before[-1] == "AS" and tokens[index].text[0] == "$"):
         nearby = tokens[max(index - 40, 0) : index + 20]
         languages = {name.text.strip("'").upper() for word, name in pairwise(nearby) if word.key == "LANGUAGE"}
-        return languages <= {"SQL", "PLPGSQL"}
+        return languages <= SQL_LANGUAGES
     return before[-1] in _BEFORE_CODE or before in (["EXEC", "("], ["EXECUTE", "("], ["UNLOAD", "("])
 
 

@@ -1,7 +1,7 @@
 """The table columns behind an expression, and how it uses each."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from typing import Final, Literal
 
@@ -10,15 +10,13 @@ from sqlglot import exp
 from contrail.model.flow import Derivation
 from contrail.sql.namespace import Parts, Variable
 from contrail.sql.query import functions
+from contrail.sql.query.operands import TRANSPARENT, Operand, call_derivation, function_name, operands
 from contrail.sql.query.parsing import string_in, variable_name, written_name
 from contrail.sql.reading import Reading
 from contrail.sql.relations import (
-    AGGREGATION,
-    CONDITIONAL,
     FILTER,
     IDENTITY,
     NOTHING,
-    SORT,
     TRANSFORMATION,
     WINDOW,
     Field,
@@ -31,8 +29,6 @@ from contrail.sql.relations import (
 )
 from contrail.sql.scope import Scope
 
-_HASH: Final = Derivation("TRANSFORMATION", masking=True)
-_COUNT: Final = Derivation("AGGREGATION", masking=True)
 _LEAVES: Final = (exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.Boolean, exp.JSONPath)
 _WITHOUT_OWN_COLUMNS: Final = (*_LEAVES, exp.Query, exp.With, exp.TableAlias)
 _OPERATORS: Final = frozenset(
@@ -41,12 +37,7 @@ _OPERATORS: Final = frozenset(
 )
 _NAMED: Final = (exp.Column, exp.ColumnDef)
 _ROW_SETS: Final = (exp.Query, exp.Values)
-_TRANSPARENT: Final = (exp.Paren, exp.Alias, exp.Ordered, exp.Distinct, exp.IgnoreNulls, exp.RespectNulls)
-_NOT_AGGREGATES: Final = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
-_COMBINED: Final = (exp.CombinedAggFunc, exp.CombinedParameterizedAgg, exp.CountIf)
-_KEEP_MEMBERS: Final = (exp.ArrayAgg, exp.AnyValue, exp.Order, exp.Limit, exp.Bracket, exp.Explode, *_TRANSPARENT)
-
-Operand = tuple[exp.Expr, Derivation]
+_KEEP_MEMBERS: Final = (exp.ArrayAgg, exp.AnyValue, exp.Order, exp.Limit, exp.Bracket, exp.Explode, *TRANSPARENT)
 
 
 @cache
@@ -68,12 +59,6 @@ def mentioned_columns(select: exp.Expr) -> set[tuple[str, str]]:
         elif not isinstance(node, _WITHOUT_OWN_COLUMNS):
             pending += node.iter_expressions()
     return found
-
-
-def function_name(node: exp.Expr) -> str:
-    if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc | exp.ParameterizedAgg):
-        return node.name.lower()
-    return node.sql_name().lower() if isinstance(node, exp.Func) else ""
 
 
 class ExpressionResolver(ABC):
@@ -169,7 +154,8 @@ class ExpressionResolver(ABC):
             elif (found := self._reference(node, scope, how)) is not None:
                 origins |= derive(found, how)
             else:
-                pending += [(operand, inner.then(how)) for operand, inner in self._operands(node)]
+                self.note_call(node)
+                pending += [(operand, inner.then(how)) for operand, inner in operands(node, self.dialect)]
         return frozenset(origins)
 
     def lineages(self, nodes: Iterable[exp.Expr | None] | None, scope: Scope, how: Derivation = IDENTITY) -> Lineage:
@@ -263,77 +249,10 @@ class ExpressionResolver(ABC):
         if self.dialect.name == "duckdb" and names[0] != "main":
             is_method = not isinstance(call, exp.Anonymous) or (call.name.lower(),) not in self.reading.names.routines
         if is_method or (len(names) > 1 and scope.source(names[:1])):
-            how = self._call(call)
+            how = call_derivation(call)
             return derive(scope.resolve(names).lineage, how) | self.lineages(call.iter_expressions(), scope, how)
         self.note_call(call, path)
-        return self.lineages(call.iter_expressions(), scope, self._call(call))
-
-    def _operands(self, node: exp.Expr) -> Iterator[Operand]:
-        args = node.args
-        roles: dict[str, Derivation | None] = {}
-        default = TRANSFORMATION
-        if isinstance(node, _TRANSPARENT):
-            default = IDENTITY
-        elif isinstance(node, exp.Case | exp.If):
-            roles = {"this": CONDITIONAL}
-        elif isinstance(node, exp.Collate):
-            roles = {"expression": None}
-        elif isinstance(node, exp.Normalize):
-            roles = {"form": None}
-        elif isinstance(node, exp.Filter):
-            default, roles = IDENTITY, {"expression": CONDITIONAL}
-        elif isinstance(node, exp.Order | exp.HavingMax):
-            default, roles = SORT, {"this": IDENTITY}
-        elif isinstance(node, exp.WithinGroup):
-            if function_name(node.this).startswith(functions.ORDERED_SET_AGGREGATES):
-                yield from ((key, AGGREGATION) for key in node.expression.expressions)
-                roles = {"expression": None}
-            default = IDENTITY
-        elif isinstance(node, exp.Kwarg | exp.PropertyEQ) and isinstance(node.this, exp.Var | exp.Identifier):
-            roles = {"this": None}
-        elif isinstance(node, exp.Func):
-            yield from self._arguments(node)
-            return
-        for key, value in args.items():
-            if (how := roles.get(key, default)) is not None:
-                yield from ((operand, how) for operand in _nodes(value))
-
-    def _arguments(self, node: exp.Expr) -> Iterator[Operand]:
-        name, how = function_name(node), self._call(node)
-        self.note_call(node)
-        arguments = list(node.iter_expressions())
-        if isinstance(node, exp.Anonymous):
-            arguments = list(node.expressions)
-        is_conditional = isinstance(node, _COMBINED) and "if" in functions.split_combinators(name)[1]
-        if is_conditional:
-            listed = node.args.get("params") or arguments  # `quantileIf(0.9)(x, condition)` has two lists
-            arguments = [each for item in listed for each in _without_distinct(item)]
-        if name in functions.TAKES_DATE_PART and isinstance(node, exp.Anonymous) and arguments:
-            position = -1 if self.dialect.name == "bigquery" else 0
-            if isinstance(arguments[position], exp.Column) and arguments[position].name.lower() in functions.DATE_PARTS:
-                del arguments[position]
-        last = len(arguments) - 1
-        for position, argument in enumerate(arguments):
-            if name in ("decode_case", "decode") and last > 1:
-                is_test = position == 0 or (position % 2 == 1 and position < last)
-            elif name == "multiif":
-                is_test = position % 2 == 0 and position < last
-            elif is_conditional:
-                is_test = position == last and last > 0  # what `countIf(condition)` counts is the condition
-            else:
-                is_test = name == "nvl2" and position == 0
-            yield argument, CONDITIONAL if is_test else how
-
-    def _call(self, node: exp.Expr) -> Derivation:
-        name = function_name(node)
-        if name in functions.COUNTS or (
-            isinstance(node, exp.AggFunc) and functions.split_combinators(name)[0] in functions.COUNTS
-        ):
-            return _COUNT
-        is_scalar = isinstance(node, _NOT_AGGREGATES) or (isinstance(node, exp.Max | exp.Min) and node.expressions)
-        if (isinstance(node, exp.AggFunc) and not is_scalar) or name in functions.AGGREGATES:
-            return _COUNT if name in functions.HASHES else AGGREGATION
-        return _HASH if name in functions.HASHES or node.key in functions.HASHES else TRANSFORMATION
+        return self.lineages(call.iter_expressions(), scope, call_derivation(call))
 
     def _members(self, node: exp.Expr, scope: Scope) -> list[Item]:
         if isinstance(node, exp.PropertyEQ):
@@ -358,9 +277,9 @@ class ExpressionResolver(ABC):
             operand = inner.expressions[0] if is_collected else inner.this
             if not isinstance(operand, exp.Expr):
                 return None
-            operands = list(self._operands(inner))
-            rest += [(other, role.then(how)) for other, role in operands if other is not operand]
-            how = next((role for other, role in operands if other is operand), IDENTITY).then(how)
+            roles = list(operands(inner, self.dialect))
+            rest += [(other, role.then(how)) for other, role in roles if other is not operand]
+            how = next((role for other, role in roles if other is operand), IDENTITY).then(how)
             inner = operand
         if inner is node or not isinstance(inner, exp.Struct | exp.Column | exp.Subquery | exp.Select) or inner.is_star:
             return None
@@ -394,17 +313,7 @@ def _is_row(node: exp.Expr) -> bool:
     return isinstance(node, exp.Struct | exp.Tuple) or function_name(node) in ("row", "named_struct", "arrays_zip")
 
 
-def _without_distinct(node: exp.Expr) -> list[exp.Expr]:
-    """sqlglot puts every argument that follows DISTINCT inside it."""
-    return node.expressions if isinstance(node, exp.Distinct) else [node]
-
-
 def _derived(item: Item, how: Derivation, extra: Lineage) -> Item:
     if isinstance(item, Field):
         return item._replace(lineage=derive(item.lineage, how) | extra)
     return item._replace(resolve=lambda name: derive(item.resolve(name), how) | extra)
-
-
-def _nodes(value: object) -> list[exp.Expr]:
-    items = value if isinstance(value, list) else [value]
-    return [item for item in items if isinstance(item, exp.Expr)]

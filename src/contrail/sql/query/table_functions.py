@@ -5,7 +5,8 @@ from sqlglot import exp
 from contrail.sql import fragments, limits
 from contrail.sql.namespace import Parts
 from contrail.sql.query import functions
-from contrail.sql.query.expressions import ExpressionResolver, function_name
+from contrail.sql.query.expressions import ExpressionResolver
+from contrail.sql.query.operands import function_name
 from contrail.sql.relations import (
     CONDITIONAL,
     JOIN,

@@ -11,8 +11,8 @@ from contrail.sql.text.lexer import Kind, Tokens
 from contrail.sql.types import SqlNode, Unreadable
 
 
-def table_of(source: Source) -> Table:
-    if source.relation.table is None:
+def table_of(source: Source | None) -> Table:
+    if source is None or source.relation.table is None:
         raise Unreadable("the table that the statement changes is not known")
     return source.relation.table
 

@@ -65,8 +65,6 @@ def read_delete(cursor: Cursor, outer: Scope) -> Relation | None:
     rows = _filter(cursor, scope)
     keys = {token.key for token in cursor.tokens}
     for target in targets:
-        if target is None:
-            raise Unreadable("the table that the statement changes is not known")
         # Emptying a temporary table keeps its next rows apart from these.
         empties = table_of(target).temporary and not {"WHERE", "USING", "JOIN", "TOP", "LIMIT"} & keys
         outer.reading.write(table_of(target), "TRUNCATE" if empties else None, rows)

@@ -13,7 +13,7 @@ from contrail.sql.statements.data import read_data
 from contrail.sql.statements.files import read_copy
 from contrail.sql.statements.select import fill_new_table
 from contrail.sql.text.cursor import Cursor, split, top_level
-from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, unquote
+from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, unquote, with_commas
 from contrail.sql.types import Unreadable
 
 _TEMPORARY: Final = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
@@ -97,7 +97,7 @@ def read_create(cursor: Cursor, scope: Scope) -> None:
 
 def _as_recursive_cte(name: str, definition: _Definition) -> Tokens:
     own_name, *columns = (Token(Kind.QUOTED, f'"{text}"', "") for text in (name, *definition.columns))
-    listed = [token for column in columns for token in (*keywords(","), column)][1:]
+    listed = with_commas([column] for column in columns)
     head = [*keywords("WITH RECURSIVE"), own_name, *keywords("("), *listed, *keywords(") AS (")]
     return [*head, *definition.query, *keywords(") SELECT * FROM"), own_name]
 

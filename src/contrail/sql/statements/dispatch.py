@@ -8,7 +8,7 @@ from contrail.sql import fragments, limits
 from contrail.sql.dialects import words
 from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
-from contrail.sql.statements import alter, change, create, data, files, routines, settings
+from contrail.sql.statements import alter, calls, change, create, data, files, routines, settings, variables
 from contrail.sql.text.cursor import Cursor, find, split
 from contrail.sql.text.lexer import Kind
 from contrail.sql.text.splitter import Piece
@@ -33,9 +33,9 @@ def read_piece(piece: Piece, scope: Scope) -> Relation | None:
     if piece.role == "routine":
         routines.read_definition(cursor, scope)
     elif piece.role == "declaration":
-        settings.read_declaration(cursor, scope)
+        variables.read_declaration(cursor, scope)
     elif piece.role == "loop":
-        settings.read_loop(cursor, scope)
+        variables.read_loop(cursor, scope)
     elif piece.role == "condition":
         if any(token.key == "SELECT" for token in piece.tokens):
             fragments.value(piece.tokens, scope)
@@ -62,20 +62,20 @@ def _read_statement(cursor: Cursor, scope: Scope) -> Relation | None:
     reading = scope.reading
     is_procedural = reading.statement.nested or reading.dialect.name in ("oracle", "snowflake")
     if is_procedural and _is_assignment(cursor):
-        settings.read_assignment(cursor, scope)
+        variables.read_assignment(cursor, scope)
     elif settings.read_set_config(cursor.fork(cursor.tokens), scope):
         reading.statement.kind = "set"
     elif cursor.key == "WITH" and (cursor.peek(2).key, cursor.peek(3).key) == ("AS", "PROCEDURE"):
-        routines.read_anonymous_procedure(cursor, scope)
+        calls.read_anonymous_procedure(cursor, scope)
     elif cursor.key in _READERS:
         reading.statement.kind, reader = _READERS[cursor.key]
         return reader(cursor, scope)
     elif cursor.at("{", "CALL"):
-        routines.read_call(cursor.fork(cursor.group()), scope)
+        calls.read_call(cursor.fork(cursor.group()), scope)
     elif cursor.key not in NO_LINEAGE:
         if not _is_bare_call(cursor, reading.statement.nested):
             raise Unreadable("the statement does not parse: it does not start as any known statement does")
-        routines.read_call(cursor, scope)
+        calls.read_call(cursor, scope)
     return None
 
 
@@ -139,7 +139,7 @@ _READERS: Final[dict[str, tuple[StatementKind, Reader]]] = {
     "CREATE": ("ddl", create.read_create),
     "DECLARE": ("ddl", create.read_create),
     "APPLY": ("data", change.read_apply_changes),
-    "ASSERT": ("other", routines.read_return),
+    "ASSERT": ("other", calls.read_return),
     "ALTER": ("ddl", alter.read_alter),
     "RENAME": ("ddl", alter.read_rename),
     "EXCHANGE": ("ddl", alter.read_rename),
@@ -159,16 +159,16 @@ _READERS: Final[dict[str, tuple[StatementKind, Reader]]] = {
     "USE": ("set", settings.read_use),
     "SET": ("set", settings.read_set),
     "RESET": ("set", settings.read_set),
-    "LET": ("set", settings.read_declaration),
-    "OPEN": ("other", settings.read_open),
-    "FETCH": ("other", settings.read_fetch),
-    "CALL": ("call", routines.read_call),
-    "DO": ("call", routines.read_do),
-    "EXEC": ("call", routines.read_execute),
-    "EXECUTE": ("call", routines.read_execute),
-    "PREPARE": ("other", routines.read_prepare),
-    "RETURN": ("other", routines.read_return),
-    "PERFORM": ("other", routines.read_return),
+    "LET": ("set", variables.read_declaration),
+    "OPEN": ("other", variables.read_open),
+    "FETCH": ("other", variables.read_fetch),
+    "CALL": ("call", calls.read_call),
+    "DO": ("call", calls.read_do),
+    "EXEC": ("call", calls.read_execute),
+    "EXECUTE": ("call", calls.read_execute),
+    "PREPARE": ("other", calls.read_prepare),
+    "RETURN": ("other", calls.read_return),
+    "PERFORM": ("other", calls.read_return),
     "USING": ("data", _read_using),
     "EXPLAIN": ("other", _read_explain),
 }

@@ -14,13 +14,14 @@ from contrail.sql.types import Unreadable
 _STREAMS: Final = frozenset({"STDIN", "STDOUT", "PSTDIN", "PSTDOUT"})
 _STREAM_PATHS: Final = re.compile(r"/dev/std(in|out|err)")
 _FILE_KINDS: Final = (Kind.STRING, Kind.STAGE)
+_UNNAMED: Final = "the statement copies tables or files that it does not name"
 
 
 def read_copy(cursor: Cursor, scope: Scope) -> Relation | None:
     reading = scope.reading
     cursor.next()
     if cursor.take("FROM", "DATABASE") or cursor.take("FILES", "INTO"):
-        reading.note("the statement copies tables or files that it does not name", columns_only=False)
+        reading.note(_UNNAMED, columns_only=False)
         return None
     if cursor.take("INTO") and cursor.peek().kind in _FILE_KINDS:
         file = _file(cursor, scope)
@@ -90,7 +91,7 @@ def read_export(cursor: Cursor, scope: Scope) -> None:
         cursor.take("AS")
         _unload(read_data(cursor.fork(cursor.rest()), scope) or Relation(), next(iter(files), None), scope)
     else:
-        reading.note("the statement copies tables or files that it does not name", columns_only=False)
+        reading.note(_UNNAMED, columns_only=False)
 
 
 def read_import(cursor: Cursor, scope: Scope) -> None:
@@ -98,7 +99,7 @@ def read_import(cursor: Cursor, scope: Scope) -> None:
     reading = scope.reading
     cursor.next()
     if not cursor.take_any("EXTERNAL", "TABLE", "INSERT"):
-        reading.note("the statement copies tables or files that it does not name", columns_only=False)
+        reading.note(_UNNAMED, columns_only=False)
         return
     table = reading.table(reading.name(cursor))
     cursor.until("FROM")

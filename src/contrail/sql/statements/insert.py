@@ -7,7 +7,7 @@ from contrail.sql import fragments
 from contrail.sql.relations import FILTER, NOTHING, Field, Lineage, Relation, Table, derive, merge
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.assignments import read_assignments, read_output, read_returning
-from contrail.sql.statements.routines import read_execute
+from contrail.sql.statements.calls import read_execute
 from contrail.sql.statements.select import AFTER_SELECT_LIST
 from contrail.sql.text.cursor import Cursor, find, split, starts_query, top_level
 from contrail.sql.text.lexer import Kind, Tokens, keywords

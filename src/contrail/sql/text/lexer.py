@@ -1,7 +1,7 @@
 """Cut SQL into tokens. It never fails: what it cannot read becomes a BROKEN token that runs to the end."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import cache, partial
 from typing import Final, NamedTuple
@@ -38,6 +38,7 @@ class Token(NamedTuple):
 
 
 Tokens = list[Token]
+VALUE_KINDS: Final = (Kind.STRING, Kind.NUMBER, Kind.PLACEHOLDER, Kind.TEMPLATE)
 # Skips the keyword handling of a named tuple's constructor, which is a third of the cost of a token.
 _new_token: Callable[[tuple[Kind, str, str, int, int]], Token] = partial(tuple.__new__, Token)
 
@@ -310,6 +311,10 @@ def unquote(token: Token, dialect: Dialect) -> str:
 def keywords(text: str) -> Tokens:
     """Tokens for keywords and symbols that the SQL only implies, given with spaces between them."""
     return [Token(Kind.WORD if word[0].isalpha() else Kind.SYMBOL, word, word) for word in text.split()]
+
+
+def with_commas(items: Iterable[Tokens]) -> Tokens:
+    return [token for item in items for token in (*keywords(","), *item)][1:]
 
 
 def as_text(tokens: Tokens) -> str:

@@ -5,10 +5,9 @@ from typing import Final
 
 from contrail.sql.dialects import Dialect, words
 from contrail.sql.text.cursor import Cursor, closing, split
-from contrail.sql.text.lexer import Kind, Token, Tokens, keywords
+from contrail.sql.text.lexer import VALUE_KINDS, Kind, Token, Tokens, keywords, with_commas
 from contrail.sql.text.phrases import Rule, phrase_rules
 
-_CONSTANT_KINDS: Final = (Kind.STRING, Kind.NUMBER, Kind.PLACEHOLDER, Kind.TEMPLATE)
 _ALSO_NAMES: Final = words(
     """CACHE CUBE GLOB ILIKE LIMIT LOCK OFFSET PARTITIONED_BY QUALIFY REGEXP RETURNING RLIKE ROLLBACK ROLLUP SAMPLE
     TABLE UNCACHE VALUES WINDOW XOR"""
@@ -71,15 +70,11 @@ def _distinct_rows(cursor: Cursor) -> Tokens | None:
 
 def _short_list(cursor: Cursor) -> Tokens | None:
     """Keep one value of an IN list of constants. A PIVOT's list names its columns, and stays."""
-    if (
-        not cursor.at("IN", "(")
-        or cursor.peek(2).kind not in _CONSTANT_KINDS
-        or cursor.peek(-2).key in ("FOR", "ON", ",")
-    ):
+    if not cursor.at("IN", "(") or cursor.peek(2).kind not in VALUE_KINDS or cursor.peek(-2).key in ("FOR", "ON", ","):
         return None
     end = closing(cursor.tokens, cursor.position + 1)
     values = cursor.tokens[cursor.position + 2 : end]
-    if any(token.kind not in _CONSTANT_KINDS and token.key not in (",", "-") for token in values):
+    if any(token.kind not in VALUE_KINDS and token.key not in (",", "-") for token in values):
         return None
     cursor.position = end + 1
     return [*keywords("IN ("), values[0], *keywords(")")]
@@ -238,8 +233,7 @@ def _pipe_step(cursor: Cursor) -> Tokens | None:
     items = split(rewrite(cursor.tokens[start : cursor.position], cursor.dialect))
     if modifier == "REPLACE":
         items = [[*item[2:], *keywords("AS"), item[0]] for item in items]
-    listed = [token for item in items for token in (*keywords(","), *item)][1:]
-    return [*keywords(f"|> SELECT * {modifier} ("), *listed, *keywords(")")]
+    return [*keywords(f"|> SELECT * {modifier} ("), *with_commas(items), *keywords(")")]
 
 
 def _path_with_offset(cursor: Cursor) -> Tokens | None:

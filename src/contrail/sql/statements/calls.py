@@ -1,0 +1,161 @@
+"""Run code: procedures, anonymous blocks, prepared statements and dynamic SQL."""
+
+from typing import Final
+
+from contrail.sql import fragments
+from contrail.sql.dialects import words
+from contrail.sql.namespace import Body
+from contrail.sql.reading import Reading
+from contrail.sql.scope import Scope
+from contrail.sql.statements.dynamic import constant_text
+from contrail.sql.statements.routines import body_tokens, find_routine, is_sql, parse_routine, returned_query
+from contrail.sql.statements.select import assign_all
+from contrail.sql.text.cursor import Cursor, find, split
+from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, tokenize, unquote
+
+_HARMLESS: Final = words(
+    """dbms_output dbms_stats dbms_lock dbms_application_info raise_application_error sp_updatestats sp_refreshview
+    sp_addextendedproperty sp_getapplock sp_releaseapplock system$wait system$log"""
+)
+_DYNAMIC: Final = "dynamic SQL is only known when it runs"
+
+
+def read_call(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
+    reading.statement.kind = "call"
+    cursor.take("CALL")
+    name = reading.name(cursor)
+    arguments = split(cursor.group() or cursor.rest())
+    for argument in arguments:
+        if any(token.key == "SELECT" for token in argument):
+            fragments.value(argument, scope)
+    if name[0].lower() in _HARMLESS:
+        reading.statement.kind = "other"
+    elif name[-1].lower() == "sp_rename":
+        _read_sp_rename([constant_text(_argument_value(argument), reading) for argument in arguments], reading)
+    elif body := find_routine(name, reading):
+        reading.bodies.append(body)
+    else:
+        reading.note(f"what procedure {'.'.join(name)} does is not known", columns_only=False)
+
+
+def _argument_value(argument: Tokens) -> Tokens:
+    return argument[2:] if argument[1:2] and argument[1].key in ("=", "=>") else argument
+
+
+def _read_sp_rename(arguments: list[str | None], reading: Reading) -> None:
+    old, new, kind = [*arguments, "OBJECT", None, None][:3]
+    if old is None or new is None or kind is None:
+        reading.note(_DYNAMIC, columns_only=False)
+    elif kind.upper() == "OBJECT":
+        reading.run(tokenize(f"ALTER TABLE {old} RENAME TO {new}", reading.dialect, reading.statement.line))
+    elif kind.upper() == "COLUMN":
+        table, _, column = old.rpartition(".")
+        text = f"ALTER TABLE {table} RENAME COLUMN {column} TO {new}"
+        reading.run(tokenize(text, reading.dialect, reading.statement.line))
+
+
+def read_do(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
+    reading.statement.kind = "call"
+    strings = [
+        token for before, token in zip(cursor.tokens, cursor.tokens[1:], strict=False) if _is_code(before, token)
+    ]
+    if reading.dialect.name == "mysql":
+        fragments.values(cursor.tokens[1:], scope)
+    elif strings and is_sql(cursor):
+        reading.bodies.append(Body(body_tokens(strings[0], reading.dialect)))
+    else:
+        reading.note("the block is not in SQL", columns_only=False)
+
+
+def _is_code(before: Token, token: Token) -> bool:
+    return token.kind is Kind.STRING and before.key != "LANGUAGE"
+
+
+def read_execute(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
+    reading.statement.kind = "call"
+    cursor.next()
+    dialect = reading.dialect.name
+    if cursor.at("AS"):
+        reading.statement.kind = "set"
+    elif cursor.take("IMMEDIATE") or (dialect == "tsql" and cursor.at("(")):
+        _run_text(cursor.until("USING", "INTO", "BULK", "RETURNING", "AT"), scope, _into(cursor))
+    elif cursor.take("TASK") or dialect in ("tsql", "oracle"):
+        if cursor.peek(1).key == "=":
+            cursor.position += 2
+        start = cursor.position
+        if reading.name(cursor)[-1].lower() == "sp_executesql":
+            _run_text(_argument_value(cursor.until(",")), scope, [])
+        else:
+            read_call(cursor.fork(cursor.tokens[start:]), scope)
+    elif (name := unquote(cursor.peek(), reading.dialect).lower()) in reading.names.prepared:
+        if body := reading.names.prepared[name]:
+            reading.bodies.append(body._replace(line=reading.statement.line))
+        else:
+            reading.note(_DYNAMIC, columns_only=False)
+    elif reading.in_block or cursor.peek().kind is Kind.STRING:
+        _run_text(cursor.until("USING", "INTO"), scope, _into(cursor))
+    else:
+        reading.note("the prepared statement is not known", columns_only=False)
+
+
+def _into(cursor: Cursor) -> Tokens:
+    """The variables that take the row of a dynamic query."""
+    cursor.until("INTO")
+    return cursor.until("USING") if cursor.take("INTO") else []
+
+
+def _run_text(expression: Tokens, scope: Scope, variables: Tokens) -> None:
+    reading = scope.reading
+    text = constant_text(expression, reading)
+    if text is None:
+        reading.note(_DYNAMIC, columns_only=False)
+        return
+    tokens = tokenize(text, reading.dialect, expression[0].line)
+    if variables and (query := returned_query(Body(tokens))):
+        reading.statement.kind = "data"
+        assign_all(Cursor(variables, reading.dialect), fragments.query(query, scope), scope)
+    else:
+        reading.run(tokens)
+
+
+def read_prepare(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
+    cursor.next()
+    if cursor.at("TRANSACTION"):
+        return
+    name = cursor.column().lower()
+    tokens = cursor.tokens[find(cursor.tokens, {"AS", "FROM"}) + 1 :]
+    if tokens and tokens[0].kind is not Kind.WORD and tokens[0].key != "(":
+        text = constant_text(tokens, reading)
+        tokens = tokenize(text, reading.dialect, reading.statement.line) if text else []
+    body = reading.names.prepared[name] = Body(tokens, is_block=False, name=(name,)) if tokens else None
+    if body and not reading.names.executed:
+        reading.defined.append(body)
+
+
+def read_return(cursor: Cursor, scope: Scope) -> None:
+    """RETURN, ASSERT and PERFORM, which matter for the queries that they hold."""
+    if cursor.next().key == "PERFORM":
+        scope.reading.statement.kind = "data"
+        fragments.query([*keywords("SELECT"), *cursor.rest()], scope)
+        return
+    cursor.take_any("QUERY", "NEXT")
+    if cursor.at("EXECUTE") or (cursor.at_query() and cursor.key not in ("TABLE", "(")):
+        scope.reading.run(cursor.rest(), is_block=True)
+    elif any(token.key == "SELECT" for token in cursor.tokens):
+        cursor.take("TABLE")
+        fragments.value(cursor.until("AS"), scope)
+
+
+def read_anonymous_procedure(cursor: Cursor, scope: Scope) -> None:
+    """Snowflake's `WITH p AS PROCEDURE (...) ... CALL p(...)`."""
+    reading = scope.reading
+    _, name, _, procedure, *definition = cursor.until("CALL")
+    reading.statement.kind = "call"
+    if body := parse_routine([procedure, name, *definition], reading)[2]:
+        reading.bodies.append(body)
+    else:
+        reading.note("the procedure is not in SQL", columns_only=False)

@@ -1,0 +1,120 @@
+"""Variables, cursors and loop records, which carry lineage from one statement to the next."""
+
+from typing import Final
+
+from contrail.sql import fragments
+from contrail.sql.relations import Field
+from contrail.sql.scope import Scope
+from contrail.sql.statements.create import column_names
+from contrail.sql.statements.data import read_data
+from contrail.sql.statements.dynamic import constant_text
+from contrail.sql.statements.select import assign_all, record
+from contrail.sql.text.cursor import Cursor, find, split, starts_query
+from contrail.sql.text.lexer import Tokens
+
+_RUN_FOR_ROWS: Final = ("EXECUTE", "CALL", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "COPY", "SHOW")
+
+
+def read_assignment(cursor: Cursor, scope: Scope) -> None:
+    """`name := value`, or the same with `=`, `+=` or DEFAULT, and perhaps with a type after the name."""
+    reading = scope.reading
+    name = cursor.next().text
+    between = cursor.until(":=", "=", "DEFAULT")
+    if not cursor.next().key:
+        reading.assign(name, Field(name))
+        return
+    tokens = cursor.rest()
+    known = reading.variable(name)
+    text = constant_text(tokens, reading)
+    if between and between[-1].key == "+":
+        text = known.text + text if known and known.text is not None and text is not None else None
+    if known and between and between[0].key in (".", "(", "["):
+        procedural_value(tokens, scope)  # The record's other fields keep their lineage.
+    elif tokens and tokens[0].key == "CURSOR":
+        _declare_cursor(name, cursor.fork(tokens), scope)
+    elif starts_query(tokens) and (tokens[0].key != "(" or any(token.key == "RESULTSET" for token in between)):
+        reading.assign(name, record(fragments.query(tokens, scope)))
+    elif tokens[:2] and tokens[0].key == "(" and tokens[1:2] and tokens[1].key in _RUN_FOR_ROWS:
+        reading.run(tokens[1:-1])
+        reading.assign(name, Field(name))
+    else:
+        reading.assign(name, Field(name) if text is not None else procedural_value(tokens, scope), text)
+
+
+def procedural_value(tokens: Tokens, scope: Scope) -> Field:
+    """An expression of procedural code. Only one with a query or a variable in it can bear on lineage."""
+    reading = scope.reading
+    if any(token.key == "SELECT" for token in tokens):
+        return fragments.value(tokens, scope)
+    variables = [variable.value for token in tokens if (variable := reading.variable(token.text))]
+    if not any(value.lineage or value.members for value in variables):
+        return Field("")
+    return fragments.value(tokens, scope)
+
+
+def read_declaration(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
+    cursor.take("OR", "REPLACE")
+    cursor.take_any("VAR", "VARIABLE", "LET")
+    if cursor.key in ("TYPE", "SUBTYPE", "PRAGMA"):
+        return
+    if cursor.take("CURSOR") or find(cursor.tokens, {"CURSOR"}) < min(len(cursor.tokens), cursor.position + 5):
+        _declare_cursor(cursor.next().text, cursor, scope)
+    else:
+        for item in map(cursor.fork, split(cursor.rest())):
+            if item.peek(1).key == "TABLE" or (item.peek(1).key == "AS" and item.peek(2).key == "TABLE"):
+                table = reading.create(reading.name(item), temporary=True)
+                item.take_any("AS", "TABLE")
+                table.columns, table.complete = tuple(column_names(item.fork(item.group()))), True
+                reading.write(table, "CREATE")
+            else:
+                read_assignment(item, scope)
+
+
+def _declare_cursor(name: str, cursor: Cursor, scope: Scope) -> None:
+    cursor.take("CURSOR")
+    for parameter in split(cursor.group()):
+        scope.reading.assign(parameter[0].text, Field(""))
+    cursor.until("FOR", "IS")
+    cursor.next()
+    if cursor.at_query():
+        tokens = cursor.rest()
+        end = find(tokens, {"FOR"})
+        relation = read_data(cursor.fork(tokens[:end] if cursor.dialect.name == "tsql" else tokens), scope)
+        scope.reading.assign(name, record(relation) if relation else Field(name))
+    else:
+        known = scope.reading.variable(cursor.peek().text)
+        scope.reading.assign(name, known.value if known else Field(name))
+
+
+def read_open(cursor: Cursor, scope: Scope) -> None:
+    cursor.next()
+    if find(cursor.tokens, {"FOR"}) < len(cursor.tokens):
+        _declare_cursor(cursor.next().text, cursor, scope)
+
+
+def read_fetch(cursor: Cursor, scope: Scope) -> None:
+    named = cursor.until("INTO", "BULK")
+    opened = scope.reading.variable(named[-1].text)
+    cursor.until("INTO")
+    if cursor.take("INTO") and opened and opened.value.members:
+        assign_all(cursor.fork(cursor.until("LIMIT")), opened.value.members, scope)
+
+
+def read_loop(cursor: Cursor, scope: Scope) -> None:
+    """What follows FOR: a variable, and the query, cursor or range that it runs over."""
+    reading = scope.reading
+    names = cursor.fork(cursor.until("IN", "AS") or cursor.tokens[:1])
+    cursor.next()
+    if cursor.at_query():
+        relation = fragments.query(cursor.rest(), scope)
+        if len(names.tokens) > 1:
+            assign_all(names, relation, scope)
+        else:
+            reading.assign(names.peek().text, record(relation))
+    elif cursor.at("EXECUTE"):
+        reading.run(cursor.rest())
+        reading.assign(names.peek().text, Field(""))
+    else:
+        opened = reading.variable(cursor.peek().text)
+        reading.assign(names.peek().text, opened.value if opened and opened.value.members else Field(""))
