@@ -49,6 +49,17 @@ def value(tokens: Tokens, scope: Scope) -> Field:
     return fields[0] if fields else Field("")
 
 
+def procedural_value(tokens: Tokens, scope: Scope) -> Field:
+    """An expression of procedural code. Only one with a query or a variable in it can bear on lineage."""
+    reading = scope.reading
+    if any(token.key == "SELECT" for token in tokens):
+        return value(tokens, scope)
+    variables = [variable.value for token in tokens if (variable := reading.variable(token.text))]
+    if not any(held.lineage or held.members for held in variables):
+        return Field("")
+    return value(tokens, scope)
+
+
 def condition(tokens: Tokens, scope: Scope) -> Lineage:
     if not tokens or [token.key for token in tokens[:2]] == ["CURRENT", "OF"]:
         return NOTHING

@@ -32,7 +32,10 @@ _SYSTEM_PREFIXES: Final = {
     "redshift": ("pg_", "stl_", "stv_", "svl_", "svv_", "svcs_", "sys_query", "sys_load"),
     "sqlite": ("sqlite_", "pragma_"),
     "duckdb": ("sqlite_", "duckdb_", "pragma_", "pg_"),
-    "oracle": ("v$", "gv$", "dba_", "user_tab", "all_tab", "user_ind", "all_ind", "user_objects", "all_objects"),
+    "oracle": (
+        *("v$", "gv$", "dba_", "user_tab_", "all_tab_", "user_ind_", "all_ind_"),
+        *("user_tables", "all_tables", "user_indexes", "all_indexes", "user_objects", "all_objects"),
+    ),
     "tsql": ("sysobjects", "syscolumns", "sysindexes"),
     "generic": ("sqlite_", "pg_"),
 }
@@ -48,6 +51,13 @@ _TEMPORARY_SCHEMAS: Final = {
 }
 
 
+class Argument(NamedTuple):
+    parameter: str
+    value: Field
+    receiver: str | None = None
+    """The caller's variable that an OUT parameter fills."""
+
+
 class Body(NamedTuple):
     """Code that a statement runs."""
 
@@ -61,6 +71,8 @@ class Body(NamedTuple):
     returned_columns: tuple[str, ...] = ()
     triggered_by: Parts = ()
     """For a trigger, its table."""
+    out_parameters: tuple[str, ...] = ()
+    arguments: tuple[Argument, ...] = ()
     defined_in: tuple[str | None, Sequence[Parts]] = (None, ())
     """The database and the search path at its definition."""
     line: int | None = None
@@ -125,6 +137,10 @@ class Namespace:
         if isinstance(table.node, TableName) and not table.temporary:
             self._keep(table.node.parts, table)
 
+    def has_routine(self, name: str) -> bool:
+        """By its last part, in lower case."""
+        return any(parts[-1].lower() == name for parts in self.routines)
+
     def is_system(self, parts: Parts) -> bool:
         *qualifiers, name = (part.lower() for part in (parts if len(parts) > 1 else self.qualify(parts)))
         dialect = self.dialect.name
@@ -137,7 +153,13 @@ class Namespace:
         if qualifiers and qualifiers[-1] in _SYSTEM_SCHEMAS.get(dialect, ()):
             return True
         unqualified = len(parts) == 1 or name.startswith("sqlite_")
-        return unqualified and name.startswith(_SYSTEM_PREFIXES.get(dialect, ())) and not self._is_known(parts)
+        if not unqualified or not name.startswith(_SYSTEM_PREFIXES.get(dialect, ())) or self._is_known(parts):
+            return False
+        # The prefix is only a habit, which a user's `pg_payments` may share.
+        found = None if dialect == "sqlite" or name.startswith("sqlite_") else self._ask(parts)
+        if found is None or not isinstance(found.node, TableName):
+            return True
+        return len(found.node.parts) > 1 and self.is_system(found.node.parts)
 
     def qualify(self, parts: Parts) -> Parts:
         return self._candidates(parts)[0]

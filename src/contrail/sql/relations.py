@@ -143,3 +143,9 @@ def without(items: Iterable[Item], names: Iterable[str]) -> list[Item]:
         for item in items
         if isinstance(item, Star) or item.name.lower() not in lowered
     ]
+
+
+def swapped(items: list[Item], name: str, value: Field) -> list[Item]:
+    if Relation(items).named(name):
+        return [value if isinstance(item, Field) and item.name.lower() == name.lower() else item for item in items]
+    return [*without(items, [name]), value]

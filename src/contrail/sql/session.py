@@ -9,7 +9,7 @@ from typing import Final
 
 from contrail.sql import limits
 from contrail.sql.dialects import find_dialect
-from contrail.sql.namespace import Body, Namespace, Parts
+from contrail.sql.namespace import Body, Namespace, Parts, Variable, variable_key
 from contrail.sql.reading import NOWHERE, Reading
 from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
@@ -155,11 +155,17 @@ class Script:
             )
             return
         self._running.append(body)
+        callers_trigger = self._names.triggered_by
         with self._names.local_variables(body.parameters) if body.is_block else nullcontext():
+            variables = self._names.variables
+            variables.update({variable_key(given.parameter): Variable(given.value) for given in body.arguments})
             if body.triggered_by:
                 self._bind_changed_rows(body.triggered_by)
             self._read_tokens(body.tokens, body)
-        self._names.triggered_by = ()
+        for given in body.arguments:
+            if caller and given.receiver:
+                caller.assign(given.receiver, variables[variable_key(given.parameter)].value)
+        self._names.triggered_by = callers_trigger
         self._running.pop()
 
     def _bind_changed_rows(self, table: Parts) -> None:

@@ -171,13 +171,19 @@ class ExpressionResolver(ABC):
     def note_call(self, node: exp.Expr, qualifiers: Iterable[exp.Expr] = ()) -> Parts | None:
         """Keep the name of a function that may be the user's own, and give it."""
         written = [(part.name, bool(part.args.get("quoted"))) for part in qualifiers]
-        if not isinstance(node, exp.Anonymous) or (not written and functions.is_built_in(node.name.lower())):
+        if not isinstance(node, exp.Anonymous) or (not written and self._is_built_in(node.name.lower())):
             return None
         parts = self.reading.fold([*written, (node.name, isinstance(node.this, exp.Identifier) and node.this.quoted)])
         if parts[0].lower() in ("pg_catalog", "sys", "safe"):
             return None
         self.reading.called_functions.add(parts)
         return parts
+
+    def _is_built_in(self, function: str) -> bool:
+        names = self.reading.names
+        if function.startswith(functions.SHARED_PREFIXES) and not functions.is_built_in(function):
+            return not names.executed and not names.has_routine(function)  # A live catalog is asked.
+        return functions.is_built_in(function)
 
     def _reference(self, node: exp.Expr, scope: Scope, how: Derivation) -> Lineage | None:
         """The lineage of a node that names data. None for one that only combines its operands."""
@@ -255,6 +261,8 @@ class ExpressionResolver(ABC):
         return self.lineages(call.iter_expressions(), scope, call_derivation(call))
 
     def _members(self, node: exp.Expr, scope: Scope) -> list[Item]:
+        if isinstance(node, exp.PropertyEQ) and not isinstance(node.this, exp.Identifier | exp.Literal | exp.Var):
+            return [Field("", self.lineage(node, scope))]  # Its key is computed.
         if isinstance(node, exp.PropertyEQ):
             return [self.field(node.expression, scope)._replace(name=self.alias_name(node.this))]
         return self.expand(node, scope) or [self.field(node, scope)]

@@ -86,11 +86,14 @@ SINGLE_COLUMN_FUNCTIONS: Final = words(
 
 _BUILT_IN_PREFIXES: Final = tuple(
     words(
-        """pg_ json_ jsonb_ array_ list_ map_ struct_ regexp_ st_ to_ try_ date_ time_ timestamp_ make_ string_ str_ xml
-    current_ has_ quote_ txid_ inet_ ts_ bit_ sys_ system$ duckdb_ pragma_ sqlite_ dbms_ utl_ error_ object_ approx_
-    gen_random uuid_ justify_ epoch"""
+        """pg_ json_ jsonb_ array_ regexp_ st_ string_ xml quote_ txid_ inet_ ts_ bit_ system$ duckdb_ pragma_ sqlite_
+        dbms_ utl_ approx_ gen_random uuid_ justify_ epoch"""
     )
 )
+SHARED_PREFIXES: Final = tuple(
+    words("list_ map_ struct_ to_ try_ date_ time_ timestamp_ make_ str_ current_ has_ sys_ error_ object_")
+)
+"""Of many built-in scalar functions, but also of users' own, such as `list_orders`."""
 _BUILT_IN: Final = (
     HASHES
     | AGGREGATES

@@ -7,7 +7,7 @@ from typing import Final
 from sqlglot import exp
 
 from contrail.sql.query.expressions import ExpressionResolver
-from contrail.sql.relations import NOTHING, TRANSFORMATION, Field, Item, Relation, Star, derive, without
+from contrail.sql.relations import NOTHING, TRANSFORMATION, Field, Item, Relation, Star, derive, swapped, without
 from contrail.sql.scope import Scope
 
 _PLAIN_PATTERN: Final = re.compile(r"[^(){}\\]*(?:(?:\\[wd.]|\([^(){}\\*+]*\)|\(\.[*+]\))[^(){}\\*+]*)*[^(){}\\]*")
@@ -81,23 +81,17 @@ def _modified(resolver: ExpressionResolver, star: exp.Star, items: list[Item], s
         items = _like(items, pattern)
     for replacement in star.args.get("replace") or ():
         value = resolver.field(replacement, scope)
-        items = _swap(items, value.name, value)
+        items = swapped(items, value.name, value)
     for renaming in star.args.get("rename") or ():
         old = resolver.column_name(renaming.this)
         value = scope.member(Relation(items), old) or Field(old)
-        items = _swap(items, old, value._replace(name=resolver.alias_name(renaming.args["alias"])))
+        items = swapped(items, old, value._replace(name=resolver.alias_name(renaming.args["alias"])))
     return items
 
 
 def _like(items: list[Item], pattern: str) -> list[Item]:
     glob = pattern.lower().replace("%", "*").replace("_", "?")
     return [item for item in items if isinstance(item, Star) or fnmatchcase(item.name.lower(), glob)]
-
-
-def _swap(items: list[Item], name: str, value: Field) -> list[Item]:
-    if Relation(items).named(name):
-        return [value if isinstance(item, Field) and item.name.lower() == name.lower() else item for item in items]
-    return [*without(items, [name]), value]
 
 
 def _columns(resolver: ExpressionResolver, node: exp.Columns, scope: Scope) -> list[Item]:

@@ -59,7 +59,8 @@ def source(
             return Source(name or (function,), resolver.reading.rename(returned, columns), aliased=True)
     is_users = isinstance(last, exp.Anonymous) and not functions.is_built_in(function)
     is_users &= not any(part.name.lower() == "information_schema" for part in _qualifiers(node, call))
-    if is_users and not passed and not resolver.reading.names.executed and not _is_defined(resolver, function):
+    names = resolver.reading.names
+    if is_users and not passed and not names.executed and not names.has_routine(function):
         resolver.reading.note(f"table function {function} may read tables that are not known", columns_only=False)
     items = [*passed, *_columns(resolver, last, function, name, columns, lineage)]
     rows = derive(lineage, JOIN)
@@ -208,7 +209,3 @@ def _columns(
 
 def _opaque(label: str, lineage: Lineage) -> Star:
     return Star(label, lambda _: lineage)
-
-
-def _is_defined(resolver: ExpressionResolver, function: str) -> bool:
-    return any(parts[-1].lower() == function for parts in resolver.reading.names.routines)

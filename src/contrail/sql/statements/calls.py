@@ -1,14 +1,16 @@
 """Run code: procedures, anonymous blocks, prepared statements and dynamic SQL."""
 
+from collections.abc import Iterator
 from typing import Final
 
 from contrail.sql import fragments
 from contrail.sql.dialects import words
-from contrail.sql.namespace import Body
+from contrail.sql.namespace import Argument, Body, variable_key
 from contrail.sql.reading import Reading
+from contrail.sql.relations import Field
 from contrail.sql.scope import Scope
 from contrail.sql.statements.dynamic import constant_text
-from contrail.sql.statements.routines import body_tokens, find_routine, is_sql, parse_routine, returned_query
+from contrail.sql.statements.routines import OUT_WORDS, body_tokens, find_routine, is_sql, parse_routine, returned_query
 from contrail.sql.statements.select import assign_all
 from contrail.sql.text.cursor import Cursor, find, split
 from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, tokenize, unquote
@@ -26,21 +28,36 @@ def read_call(cursor: Cursor, scope: Scope) -> None:
     cursor.take("CALL")
     name = reading.name(cursor)
     arguments = split(cursor.group() or cursor.rest())
-    for argument in arguments:
-        if any(token.key == "SELECT" for token in argument):
-            fragments.value(argument, scope)
+    values = [fragments.procedural_value(_argument_value(argument), scope) for argument in arguments]
     if name[0].lower() in _HARMLESS:
         reading.statement.kind = "other"
     elif name[-1].lower() == "sp_rename":
         _read_sp_rename([constant_text(_argument_value(argument), reading) for argument in arguments], reading)
     elif body := find_routine(name, reading):
-        reading.bodies.append(body)
+        reading.bodies.append(body._replace(arguments=tuple(_bound(body, arguments, values))))
     else:
         reading.note(f"what procedure {'.'.join(name)} does is not known", columns_only=False)
 
 
+def _bound(body: Body, arguments: list[Tokens], values: list[Field]) -> Iterator[Argument]:
+    """Only lineage is passed, and no constant, so that calls that differ in their literals have the same lineage."""
+    by_key = {variable_key(parameter): parameter for parameter in body.parameters}
+    for in_order, argument, value in zip(body.parameters, arguments, values, strict=False):
+        parameter = by_key.get(variable_key(argument[0].text)) if _is_named(argument) else in_order
+        given = _argument_value(argument)
+        if parameter:
+            receiver = given[0].text if parameter in body.out_parameters and len(given) == 1 else None
+            yield Argument(parameter, value._replace(name=parameter), receiver)
+
+
+def _is_named(argument: Tokens) -> bool:
+    sign = argument[1].key if len(argument) > 1 else ""
+    return sign in ("=>", ":=") or (sign == "=" and argument[0].kind is Kind.VARIABLE)
+
+
 def _argument_value(argument: Tokens) -> Tokens:
-    return argument[2:] if argument[1:2] and argument[1].key in ("=", "=>") else argument
+    value = argument[2:] if _is_named(argument) else argument
+    return value[:-1] if len(value) == 2 and value[1].key in OUT_WORDS else value
 
 
 def _read_sp_rename(arguments: list[str | None], reading: Reading) -> None:

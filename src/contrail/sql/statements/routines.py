@@ -13,6 +13,7 @@ from contrail.sql.text.splitter import ROUTINES
 from contrail.sql.types import TableName
 
 SQL_LANGUAGES: Final = frozenset({"SQL", "PLPGSQL"})
+OUT_WORDS: Final = frozenset({"OUT", "INOUT", "OUTPUT"})
 _BODY_STARTS: Final = ("AS", "IS", "BEGIN", "RETURN", "DO", "SELECT", "INSERT", "UPDATE", "DELETE", "CALL", "DECLARE")
 
 
@@ -24,7 +25,10 @@ def parse_routine(tokens: Tokens, reading: Reading) -> tuple[str, Parts, Body | 
     cursor.take("BODY")
     cursor.take("IF", "NOT", "EXISTS")
     name = reading.name(cursor)
-    parameters = tuple(_parameter_name(item) for item in split(cursor.group()))
+    # T-SQL needs no brackets around them.
+    declared = split(_bare_parameters(cursor) if cursor.peek().kind is Kind.VARIABLE else cursor.group())
+    parameters = tuple(map(_parameter_name, declared))
+    outputs = tuple(_parameter_name(item) for item in declared if any(token.key in OUT_WORDS for token in item))
     if not is_sql(cursor.fork(tokens)):
         return kind, name, None
     returned = split(cursor.group()) if cursor.take("RETURNS", "TABLE") else []
@@ -55,15 +59,22 @@ def parse_routine(tokens: Tokens, reading: Reading) -> tuple[str, Parts, Body | 
     is_expression = kind in ("FUNCTION", "MACRO") and not declaring and not starts_query(body)
     if is_expression and body and body[0].key not in (*_BODY_STARTS, "<", "WITH", "MERGE", "TRUNCATE", "CREATE"):
         body = [*keywords("RETURN"), *body]
-    return kind, name, Body(body, parameters, declaring, kind != "PACKAGE", name, columns, triggered_by)
+    return kind, name, Body(body, parameters, declaring, kind != "PACKAGE", name, columns, triggered_by, outputs)
 
 
 def _is_header_word(cursor: Cursor, is_oracle: bool) -> bool:
     """Whether a keyword that could start the body is a part of the header here."""
     before = cursor.peek(-1)
     if cursor.at("AS"):
-        return before.key in ("EXECUTE", "EXEC") or before.kind is Kind.VARIABLE
+        return before.key in ("EXECUTE", "EXEC")
     return cursor.at("RETURN") and is_oracle
+
+
+def _bare_parameters(cursor: Cursor) -> Tokens:
+    tokens = cursor.until("AS", "WITH")
+    while cursor.at("AS") and cursor.peek(-1).kind is Kind.VARIABLE:  # `@day AS DATE`
+        tokens += [cursor.next(), *cursor.until("AS", "WITH")]
+    return tokens
 
 
 def _parameter_name(tokens: Tokens) -> str:

@@ -3,14 +3,14 @@
 from typing import Final
 
 from contrail.sql import fragments
-from contrail.sql.relations import Field
+from contrail.sql.relations import TRANSFORMATION, Field, Relation, Star, derive, swapped
 from contrail.sql.scope import Scope
 from contrail.sql.statements.create import column_names
 from contrail.sql.statements.data import read_data
 from contrail.sql.statements.dynamic import constant_text
 from contrail.sql.statements.select import assign_all, record
-from contrail.sql.text.cursor import Cursor, find, split, starts_query
-from contrail.sql.text.lexer import Tokens
+from contrail.sql.text.cursor import CLOSERS, Cursor, find, split, starts_query
+from contrail.sql.text.lexer import Kind, Tokens, unquote
 
 _RUN_FOR_ROWS: Final = ("EXECUTE", "CALL", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "COPY", "SHOW")
 
@@ -29,7 +29,7 @@ def read_assignment(cursor: Cursor, scope: Scope) -> None:
     if between and between[-1].key == "+":
         text = known.text + text if known and known.text is not None and text is not None else None
     if known and between and between[0].key in (".", "(", "["):
-        procedural_value(tokens, scope)  # The record's other fields keep their lineage.
+        reading.assign(name, _with_part(known.value, between, fragments.procedural_value(tokens, scope), scope))
     elif tokens and tokens[0].key == "CURSOR":
         _declare_cursor(name, cursor.fork(tokens), scope)
     elif starts_query(tokens) and (tokens[0].key != "(" or any(token.key == "RESULTSET" for token in between)):
@@ -38,18 +38,19 @@ def read_assignment(cursor: Cursor, scope: Scope) -> None:
         reading.run(tokens[1:-1])
         reading.assign(name, Field(name))
     else:
-        reading.assign(name, Field(name) if text is not None else procedural_value(tokens, scope), text)
+        reading.assign(name, Field(name) if text is not None else fragments.procedural_value(tokens, scope), text)
 
 
-def procedural_value(tokens: Tokens, scope: Scope) -> Field:
-    """An expression of procedural code. Only one with a query or a variable in it can bear on lineage."""
-    reading = scope.reading
-    if any(token.key == "SELECT" for token in tokens):
-        return fragments.value(tokens, scope)
-    variables = [variable.value for token in tokens if (variable := reading.variable(token.text))]
-    if not any(value.lineage or value.members for value in variables):
-        return Field("")
-    return fragments.value(tokens, scope)
+def _with_part(whole: Field, path: Tokens, value: Field, scope: Scope) -> Field:
+    """A record or a collection after `whole.name := value`, `whole[i] := value` or `whole(i).name := value`."""
+    lineage = whole.lineage | derive(value.lineage, TRANSFORMATION)
+    if path[-1].key in CLOSERS:
+        return Field(whole.name, lineage, whole.members or value.members)
+    name = scope.reading.dialect.column(unquote(path[-1], scope.reading.dialect), path[-1].kind is Kind.QUOTED)
+    if len(path) > 2 or scope.reading.in_branch:  # Other elements, or other branches, keep the old value.
+        value = value._replace(lineage=value.lineage | scope.descend(whole, [name]).lineage)
+    members = whole.members or Relation([Star(f"record {whole.name}", lambda _: derive(whole.lineage, TRANSFORMATION))])
+    return Field(whole.name, lineage, Relation(swapped(members.items, name, value._replace(name=name))))
 
 
 def read_declaration(cursor: Cursor, scope: Scope) -> None:

@@ -94,8 +94,12 @@ def _patterns(dialect: Dialect, has_templates: bool) -> tuple[re.Pattern[str], r
     if name in ("oracle", "snowflake"):
         template += r"|(?<!&)&&?[A-Za-z]\w*(?:\.(?=\.))?"
     placeholder = r"%\([^()\s]+\)[sdbt]|(?<![\w)])%[sdbt]\b|(?<![\w)\]\"'`:}]):(?:[^\W\d]\w*|\d+)(?![\w\]])"
-    # PostgreSQL's JSON operators and ClickHouse's conditional are spelt with question marks too.
-    question_marks = {"postgres": r"(?<!@)\?(?!\s*['%$]|&|\|(?!\|))", "clickhouse": r"\?(?![^;]{0,200}?\s:\s)"}
+    # PostgreSQL's JSON operators, ClickHouse's conditional and Databricks' `?::` are spelt with question marks too.
+    question_marks = {
+        "postgres": r"(?<!@)\?(?!\s*['%$]|&|\|(?!\|))",
+        "clickhouse": r"\?(?![^;]{0,200}?\s:\s)",
+        "databricks": r"(?<![\w)\]`'])\?|\?(?!::)",
+    }
     placeholder += "|" + question_marks.get(name, r"\?\d*")
     if name == "postgres":
         placeholder += r"|(?<![:\w]):'\w+'"

@@ -62,6 +62,12 @@ _PHRASES: Final = (
     ("tsql oracle", "USING _ )^", ""),
     ("tsql", "! <|>", "="),
     ("oracle", "XMLCAST (", "CAST ("),
+    ("oracle", "TRANSLATE (", "GREATEST ("),
+    ("databricks", "? ::", "::"),
+    # Here a unit is a string, but sqlglot takes a column in its place, or in that of an origin, for a keyword.
+    ("postgres duckdb trino athena spark databricks", "DATE_TRUNC|DATETRUNC|DATE_BIN|TIME_BUCKET (", "GREATEST ("),
+    ("duckdb trino athena", "DATE_DIFF|DATEDIFF|DATE_ADD (", "GREATEST ("),
+    ("spark databricks", "TRUNC (", "GREATEST ("),
     ("oracle", "MULTISET (", "("),
     ("oracle", "VERSIONS BETWEEN SCN|TIMESTAMP _ AND _", ""),
     ("oracle", "PARTITION|SUBPARTITION FOR ()", ""),
