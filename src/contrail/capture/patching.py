@@ -123,7 +123,8 @@ def make_patchable(module: ModuleType, name: str) -> type | None:
     if native.__init__ is object.__init__:  # which refuses arguments once it is wrapped
         members["__init__"] = lambda *args, **kwargs: None
     stand_in = _StandIn(name, (native,), members)
-    setattr(module, name, stand_in)
+    for alias in [alias for alias, value in vars(module).items() if value is native]:
+        setattr(module, alias, stand_in)
     _replaced[id(native)] = (native, stand_in)
     return stand_in
 

@@ -45,6 +45,7 @@ PROBES = {
     "pymssql": "opaque.attach",
     "mssql_python": "opaque.attach",
     "cx_Oracle": "opaque.attach",
+    "oracledb": "opaque.attach",
     "ibm_db": "opaque.attach",
     "teradatasql": "opaque.attach",
     "mariadb": "opaque.attach",
