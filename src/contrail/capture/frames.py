@@ -1,6 +1,6 @@
 """The shape of a pandas or polars frame, an Arrow table or a DuckDB relation, without importing its library."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -13,6 +13,9 @@ _TABULAR = frozenset(
 )
 
 _depth = ContextVar("contrail_frame_calls", default=0)
+
+lazy_schemas_call_back = False
+"""Whether asking a lazy frame for its schema may call a function of the user's."""
 
 
 @contextmanager
@@ -33,11 +36,16 @@ def is_tabular(value: object) -> bool:
     return any(base.__name__ in _TABULAR or base.__name__.endswith("Dataset") for base in type(value).__mro__)
 
 
+def is_lazy(value: object) -> bool:
+    return any(base.__name__ == "LazyFrame" for base in type(value).__mro__)
+
+
 def columns_of(frame: Any) -> tuple[Column, ...]:
-    """Columns that are labelled by anything but text, such as numbers or dates, may be data and are left out."""
     library = {base.__module__.partition(".")[0].lstrip("_") for base in type(frame).__mro__}
-    if "polars" in library and hasattr(frame, "collect_schema"):
-        pairs = frame.collect_schema().items()
+    if "polars" in library and isinstance(frame, dict):  # a schema
+        pairs: Any = frame.items()
+    elif "polars" in library and hasattr(frame, "collect_schema"):
+        pairs = () if lazy_schemas_call_back and is_lazy(frame) else frame.collect_schema().items()
     elif "pandas" in library and hasattr(frame, "index"):
         index = frame.index
         pairs = list(zip(index.names, index.dtypes if index.nlevels > 1 else [index.dtype], strict=True))
@@ -54,14 +62,14 @@ def columns_of(frame: Any) -> tuple[Column, ...]:
         pairs = zip(getattr(schema, "names", ()), getattr(schema, "types", ()), strict=False)
     else:
         return ()
-    return tuple(Column(name, _type_name(kind) or None) for name, kind in pairs if isinstance(name, str))[:MAX_COLUMNS]
+    return typed_columns(pairs)
+
+
+def typed_columns(pairs: Iterable[tuple[object, object]]) -> tuple[Column, ...]:
+    """Columns that are labelled by anything but text, such as numbers or dates, may be data and are left out."""
+    return tuple(Column(name, str(kind) or None) for name, kind in pairs if isinstance(name, str))[:MAX_COLUMNS]
 
 
 def rows_of(frame: Any) -> int | None:
     is_loaded = type(frame).__name__ != "DuckDBPyRelation" and is_tabular(frame) and hasattr(frame, "shape")
     return int(frame.shape[0]) if is_loaded else None
-
-
-def _type_name(kind: object) -> str:
-    name = str(kind)
-    return "Enum" if "Enum(" in name or "ENUM(" in name else name  # an enum's full name lists its values

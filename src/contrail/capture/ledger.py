@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec
 
 from contrail.capture import locations, recorder
 from contrail.capture.journal import JournalReader
+from contrail.capture.labels import Labels
 from contrail.capture.locations import FileId
 from contrail.capture.memory import Memory, Origin
 from contrail.capture.observation import Observation, Side
@@ -49,6 +50,7 @@ class Ledger:
     _notes: dict[DatasetId, Notes] = field(default_factory=dict)
     _seen: Observation = field(default_factory=Observation)
     _memory: Memory = field(default_factory=Memory)
+    _labels: Labels = field(default_factory=Labels)
     _scratch: Scratch = field(default_factory=Scratch)
     _database_files: set[str] = field(default_factory=set)
     _unjoined_pythons: int = 0
@@ -226,6 +228,7 @@ class Ledger:
     def frame_written(
         self, target: DatasetId | None, columns: Sequence[Column], rows: int | None, *, append: bool
     ) -> None:
+        self._catch_up()  # the frame may have been read by a pool's worker
         self._memory.uses_frames, self._memory.buffered = True, () if target else columns
         if target is None:
             return
@@ -240,6 +243,7 @@ class Ledger:
 
     @_report
     def used_frames(self) -> None:
+        self._catch_up()
         self._memory.uses_frames = True
 
     @_report
@@ -253,10 +257,9 @@ class Ledger:
         self._flow.add(Step(columns=self._memory.edges_into(dataset, names)))
 
     @_report
-    def pivoted(self, labels: Iterable[str]) -> None:
-        """These column labels were made from cells, so they are data and not names."""
-        if len(self._seen.cell_labels) < MAX_NODES:
-            self._seen.cell_labels.update(labels)
+    def pivoted(self, labels: Iterable[str] | None) -> None:
+        """These column labels were made from cells, so they are data and not names. None stands for unknown ones."""
+        self._labels.add_cells(labels)
 
     @_report
     def query(self, sql: str, dialect: str) -> None:
@@ -312,7 +315,7 @@ class Ledger:
                     self._check_local(node, notes, path)
                 if notes.ensured and not (notes.written or notes.read_first or node in self._seen.passed_through):
                     self.work(Step(writes={node}))
-            return summarise(self._flow, self._notes, self._seen)
+            return summarise(self._flow, self._notes, self._labels, self._seen)
 
     def _check_local(self, node: DatasetId, notes: Notes, path: str) -> None:
         """Only now is it known which files last, and with them which tables, whatever removed the others."""

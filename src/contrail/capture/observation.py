@@ -43,6 +43,5 @@ class Observation:
     passed_through: set[DatasetId] = field(default_factory=set)
     """Files that were made and removed again."""
     roots: set[DatasetId] = field(default_factory=set)
-    cell_labels: set[str] = field(default_factory=set)
     concealed: set[str] = field(default_factory=set)
     """Values that the task gave to a database or a shell, to be masked wherever they turn up."""

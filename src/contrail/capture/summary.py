@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from contrail.capture.labels import Labels, plain_type
 from contrail.capture.locations import FileId, folders_of, looks_like_data
 from contrail.capture.observation import Access, Observation
 from contrail.model.facets import Json
@@ -20,8 +21,6 @@ _NAMING_SEGMENT = re.compile(
     r"(?:env|environment|stage|layer|zone|region|db|database|schema|table|dataset|entity|topic|source|type|format|version|v)"
     r"=[a-z0-9][a-z0-9_.-]{0,40}"
 )
-# A file without a header gives its first row for one.
-_VALUE_AS_LABEL = re.compile(r"\w@\w|\d{6}|^[-+\d\s.,:/()]+$")
 
 
 @dataclass(slots=True)
@@ -69,7 +68,7 @@ def _may_hold_data(segment: str) -> bool:
     return "=" in segment[1:] and not _NAMING_SEGMENT.fullmatch(segment) and fold_path(f"_/{segment}").name != "_"
 
 
-def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], seen: Observation) -> Observation:
+def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], labels: Labels, seen: Observation) -> Observation:
     net = flow.result()
     writes = {node for node in net.writes if notes[node].written or net.lifecycle.get(node) == "DROP"}
     seen.passed_through -= {node for node in writes if notes[node].written}
@@ -78,9 +77,11 @@ def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], seen: Observ
     }
     left_out = seen.passed_through | settings
     writes -= left_out
-
-    def is_name(label: str | None) -> bool:
-        return label is None or not (label in seen.cell_labels or _VALUE_AS_LABEL.search(label))
+    given = {node for node in net.reads - left_out if not notes[node].written}
+    names = [column.name for node in given for column in notes[node].columns]
+    names += [edge.source_column for edge in net.columns if edge.source in given]
+    labels.vouch_for(names, (sql for sql, _ in seen.queries))
+    is_name = labels.is_name
 
     edges = {edge for edge in net.columns if edge.target in writes and edge.source not in left_out}
     edges = {edge for edge in edges if is_name(edge.source_column) and is_name(edge.target_column)}
@@ -103,7 +104,7 @@ def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], seen: Observ
             if dataset not in accesses and len(accesses) >= MAX_DATASETS:
                 seen.gaps.append(f"touched more than {MAX_DATASETS:,} datasets")
                 break
-            columns = tuple(column for column in own.columns if is_name(column.name))
+            columns = tuple(Column(name, plain_type(kind)) for name, kind in own.columns if is_name(name))
             access = Access("observed" if own.observed else "inferred", columns, own.rows_read, own.size)
             if accesses is seen.outputs:
                 access.rows, access.facets = None if own.uncounted else own.rows_written, own.facets

@@ -130,3 +130,50 @@ def test_tables_share_the_fate_of_their_file(folder):
         os.replace("next.duckdb", "live.duckdb")
     assert seen.flow == "in.parquet > live.main.t out.csv"
     assert seen.columns == {"in.parquet.id > live.main.t.id", "in.parquet.id > out.csv.id"}
+
+
+def test_rows_are_counted_and_the_result_is_left_to_the_user(folder):
+    with record(folder) as seen, duckdb.connect("wh.duckdb") as db:
+        assert db.execute(COPY).fetchall() == [(2,)]
+        db.executemany("INSERT INTO mart.dst VALUES (?, 0)", [[5], [6], [7]])
+        db.execute("COPY src TO 'out.csv'")
+        db.sql("CREATE TABLE uncounted AS FROM src LIMIT 1")
+    rows = {name: access.rows for name, access in seen.outputs.items()}
+    assert rows == {"wh.mart.dst": 5, "out.csv": 2, "wh.main.uncounted": None}
+
+
+def test_a_registered_frame_hides_a_table_until_it_is_unregistered(folder):
+    with record(folder) as seen, duckdb.connect("wh.duckdb") as db:
+        db.register(view_name="src", python_object=pd.read_csv("in.csv"))
+        db.execute("CREATE TABLE a AS SELECT id FROM src")
+        duckdb.unregister("src", connection=db)
+        db.execute("CREATE TABLE b AS SELECT id FROM src")
+    assert seen.columns == {"in.csv.id ~ wh.main.a.id", "wh.main.src.id > wh.main.b.id"}
+
+
+@pytest.mark.parametrize(("kind", "user_of"), [("TABLE", lambda db: db.cursor()), ("TEMP TABLE", lambda db: db)])
+def test_two_databases_in_memory_stay_apart(folder, kind, user_of):
+    with record(folder) as seen, duckdb.connect() as first, duckdb.connect() as second:
+        first.execute(f"CREATE {kind} t AS SELECT id FROM 'in.csv'")
+        second.execute(f"CREATE {kind} t AS SELECT id FROM 'in.parquet'")
+        user_of(first).execute("COPY t TO 'a.csv'")
+        user_of(second).execute("COPY t TO 'b.csv'")
+    assert seen.columns == {"in.csv.id > a.csv.id", "in.parquet.id > b.csv.id"}
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda db: db.execute("CREATE TABLE out AS PIVOT people ON name USING count(*)"),
+        lambda db: db.execute("CREATE TABLE out AS PIVOT people ON name IN ('Ann') USING count(*)"),
+        lambda db: db.sql("PIVOT people ON name USING count(*)").df().to_csv("out"),
+        lambda db: db.execute("CREATE TABLE out AS SELECT id, name::ENUM('Ann') AS name FROM people"),
+    ],
+)
+def test_cells_reach_no_label_and_no_type(folder, write):
+    with duckdb.connect("wh.duckdb") as db:
+        db.execute("CREATE TABLE people AS SELECT 1 AS id, 'Ann' AS name")
+    with record(folder) as seen, duckdb.connect("wh.duckdb") as db:
+        write(db)
+    (output,) = seen.outputs.values()
+    assert output.columns[0].name == "id" and "ann" not in repr((output, seen.columns)).lower()

@@ -1,4 +1,5 @@
 import io
+import multiprocessing
 import os
 import pickle
 import tempfile
@@ -159,6 +160,10 @@ def test_a_partition_that_is_written_by_hand_loses_its_value(folder, path, datas
 NAMES = {"id": [1, 2], "name": ["Ann", "Bo"], "n": [3, 4]}
 
 
+def flattened(frame):
+    return frame.set_axis(["_".join(label).upper() for label in frame.columns], axis="columns")
+
+
 @pytest.mark.parametrize(
     "write",
     [
@@ -166,13 +171,31 @@ NAMES = {"id": [1, 2], "name": ["Ann", "Bo"], "n": [3, 4]}
         lambda: pd.DataFrame(NAMES).set_index("name").T.to_csv("out"),
         lambda: pd.get_dummies(pd.DataFrame(NAMES)).to_parquet("out"),
         lambda: pl.DataFrame(NAMES).pivot("name", index="id", values="n").write_csv("out"),
+        lambda: pl.LazyFrame(NAMES).pivot("name", ["Ann", "Bo"], index="id", values="n").sink_csv("out"),
+        lambda: pl.DataFrame(NAMES)["name"].to_dummies().write_csv("out"),
+        lambda: pd.DataFrame(NAMES)["name"].str.get_dummies().add_prefix("is_").to_csv("out"),
+        lambda: pd.get_dummies(pd.DataFrame(NAMES)).rename(columns=lambda label: label[-3:]).to_csv("out"),
+        lambda: flattened(pd.DataFrame(NAMES).pivot(index="id", columns="name", values=["n"])).to_csv("out"),
         lambda: pd.read_csv(io.StringIO("1,Ann@example.com\n2,x")).to_csv("out"),
     ],
 )
 def test_cells_that_became_labels_are_not_sent(folder, write):
     with record(folder) as seen:
         write()
-    assert seen.flow == "> out" and "Ann" not in repr(seen.outputs)
+    assert seen.flow == "> out" and "ann" not in repr(seen.outputs).lower()
+
+
+def test_a_real_name_is_sent_though_a_cell_spells_it(folder):
+    with record(folder) as seen:
+        pd.get_dummies(pd.Series(["email"]))
+        pd.read_csv("in.csv").to_csv("out")
+    assert seen.columns == {"in.csv.id ~ out.id", "in.csv.email ~ out.email"}
+
+
+def test_columns_come_back_from_a_pool_of_processes(folder):
+    with record(folder) as seen, multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.apply(pd.read_csv, ["in.csv"])[["id"]].to_csv("out")
+    assert seen.columns == {"in.csv.id ~ out.id"}
 
 
 @pytest.mark.parametrize(
@@ -233,6 +256,8 @@ def test_arrows_reader_and_writer_classes(folder):
         (lambda fs: fs.copy_file("in.csv", "out"), "in.csv > out"),
         (lambda fs: (fs.copy_file("in.csv", "out.tmp"), fs.move("out.tmp", "out")), "in.csv > out"),
         (lambda fs: pa.OSFile("out", "wb").write(pa.OSFile("in.csv").read()), "in.csv > out"),
+        (lambda fs: pa.memory_map("in.csv", "r+").write(b"x"), "in.csv > in.csv"),
+        (lambda fs: pa.create_memory_map("out", 1).write(b"x"), "> out"),
         (lambda fs: pa.fs.SubTreeFileSystem(os.getcwd(), fs).open_input_stream("in.csv"), "in.csv >"),
     ],
 )

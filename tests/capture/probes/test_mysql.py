@@ -36,6 +36,7 @@ def driver(request):
         ([COPY, "CREATE TABLE made (id INT)", "rollback"], "src > dst made"),
         (["CREATE TEMPORARY TABLE t AS SELECT * FROM src", "INSERT INTO dst SELECT * FROM t", "commit"], "src > dst"),
         (["CREATE TABLE n AS SELECT * FROM src", "RENAME TABLE dst TO o, n TO dst", "DROP TABLE o"], "src > dst"),
+        (["LOCK TABLES src READ, dst WRITE", COPY, "UNLOCK TABLES"], "src > dst"),
         (["CALL fill(1)", "commit"], "src > dst"),
         (["SELECT * FROM information_schema.tables", "SHOW TABLES", "SELECT * FROM mysql.user"], ">"),
     ],
@@ -79,3 +80,58 @@ def test_a_trigger_is_followed(driver, options, body):
         db.cursor().execute(COPY)
         db.commit()
     assert (seen.flow, seen.outputs["dst"].rows) == ("dst src > audit dst", 2)
+
+
+@pytest.mark.parametrize(
+    ("steps", "outputs"),
+    [
+        (["DELETE FROM parent"], "child grandchild parent"),
+        (["DELETE p FROM parent p JOIN src USING (id)"], "child grandchild parent"),
+        (["REPLACE INTO parent VALUES (1, 'a')"], "child grandchild parent"),
+        (["CALL purge_all()"], "child grandchild parent"),
+        (["UPDATE parent p SET p.`id` = 2"], "child parent"),
+        (["UPDATE parent SET name = 'a' WHERE id = 2"], "parent"),
+        (["INSERT INTO parent VALUES (1, 'a') ON DUPLICATE KEY UPDATE name = 'a'"], "parent"),
+        (["SET FOREIGN_KEY_CHECKS = 0", "DELETE FROM parent"], "parent"),
+    ],
+)
+def test_cascading_keys_are_followed_and_fire_no_trigger(driver, options, steps, outputs):
+    with pymysql.connect(**options) as db:
+        db.query("CREATE TABLE parent (id INT PRIMARY KEY, name TEXT)")
+        db.query("CREATE TABLE child (id INT PRIMARY KEY, p INT)")
+        db.query("ALTER TABLE child ADD FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE")
+        db.query("CREATE TABLE grandchild (c INT, FOREIGN KEY (c) REFERENCES child (id) ON DELETE SET NULL)")
+        db.query("CREATE TABLE bystander (p INT, FOREIGN KEY (p) REFERENCES parent (id))")
+        db.query("CREATE TRIGGER noted AFTER DELETE ON child FOR EACH ROW INSERT INTO dst (id) VALUES (1)")
+        db.query("CREATE PROCEDURE purge_all() BEGIN DELETE FROM parent; END")
+    with record(options["database"]) as seen, driver.connect(**options, autocommit=True) as db:
+        for step in steps:
+            db.cursor().execute(step)
+    assert (" ".join(sorted(seen.outputs)), seen.observation.gaps) == (outputs, [])
+
+
+def test_an_enums_values_are_not_its_type(options):
+    with record(options["database"]) as seen, pymysql.connect(**options) as db:
+        db.query("CREATE TABLE kinds (one ENUM('ann', 'bo'), many SET('ann', 'bo'))")
+    assert seen.outputs["kinds"].columns == (("one", "enum"), ("many", "set"))
+
+
+def test_a_new_session_does_not_commit_the_last_ones_writes(options):
+    with record(options["database"]) as seen:
+        db = pymysql.connect(**options)
+        db.query(COPY)
+        db.close()
+        db.connect()
+        with db:
+            db.commit()
+    assert seen.flow == "src >"
+
+
+def test_a_script_that_fails_in_a_later_statement_is_a_gap(driver, options):
+    several = {"client_flag": pymysql.constants.CLIENT.MULTI_STATEMENTS}
+    with record(options["database"]) as seen, driver.connect(**options, **several) as db:
+        cursor = db.cursor()
+        cursor.execute("SELECT 1; INSERT INTO dst (nothing) VALUES (1)")
+        with pytest.raises(driver.OperationalError):
+            cursor.nextset()
+    assert seen.observation.gaps == ["a SQL script failed part of the way through"]

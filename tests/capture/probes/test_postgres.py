@@ -361,3 +361,13 @@ def test_sqlalchemy_and_pandas(url, recorded, name):
         frame.to_sql("dst", engine, schema="mart", if_exists="replace", index=False)
         engine.dispose()
     assert (seen.flow, seen.columns) == ("raw.src > mart.dst", {edge.replace(">", "~") for edge in COPIED})
+
+
+def test_a_batch_that_fails_in_autocommit_is_a_gap(url, recorded):
+    with recorded() as seen:
+        db = psycopg2.connect(url)
+        db.autocommit = True
+        with pytest.raises(psycopg2.IntegrityError):
+            db.cursor().executemany("INSERT INTO plain VALUES (%s)", [[1], [1]])
+        db.close()
+    assert seen.observation.gaps == ["executemany failed in autocommit, and may have written some of its rows"]

@@ -175,3 +175,75 @@ def test_triggers_are_followed_from_table_to_table(path, sql, flow):
     with record() as seen, sqlite3.connect(path) as db:
         db.execute(sql)
     assert seen.flow == flow
+
+
+@pytest.fixture
+def family(path):
+    with sqlite3.connect(path) as db:
+        db.executescript("""
+            CREATE TABLE parent (id INT PRIMARY KEY, name TEXT);
+            CREATE TABLE child (id INT PRIMARY KEY, parent INT REFERENCES Parent ON DELETE CASCADE ON UPDATE CASCADE);
+            CREATE TABLE grandchild (child INT REFERENCES child (id) ON DELETE SET NULL);
+            CREATE TABLE bystander (parent INT REFERENCES parent (id));
+            CREATE TRIGGER noted AFTER DELETE ON child BEGIN INSERT INTO other VALUES (1); END;
+        """)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("switch", "sql", "outputs"),
+    [
+        ("ON", "DELETE FROM parent", "Other child grandchild parent"),
+        ("ON", "INSERT OR REPLACE INTO parent VALUES (1, 'a')", "Other child grandchild parent"),
+        ("ON", "UPDATE parent SET name = 'a', id = 2", "child parent"),
+        ("ON", "UPDATE parent SET name = 'a' WHERE id = 2", "parent"),
+        ("ON", "INSERT INTO parent VALUES (1, 'a') ON CONFLICT (id) DO UPDATE SET name = 'a'", "parent"),
+        ("OFF", "DELETE FROM parent", "parent"),
+    ],
+)
+def test_cascading_keys_are_followed(family, switch, sql, outputs):
+    with record() as seen, sqlite3.connect(family, isolation_level=None) as db:
+        db.execute(sql)
+        db.execute(f"PRAGMA foreign_keys = {switch}")
+        db.execute(sql)
+    assert (" ".join(sorted(seen.outputs)), seen.observation.gaps) == (outputs, [])
+
+
+def test_the_cursor_that_a_shortcut_gives_is_watched(path):
+    with record() as seen, sqlite3.connect(path) as db:
+        db.row_factory = sqlite3.Row
+        cursor = db.execute("SELECT 1 AS one")
+        assert cursor.fetchone()["one"] == 1
+        cursor.execute(COPY)
+    assert (seen.flow, seen.outputs["dst"].rows) == ("src > dst", 2)
+
+
+def test_a_text_factory_sees_only_the_users_rows(path):
+    texts = []
+    with record() as seen, sqlite3.connect(path) as db:
+        db.text_factory = texts.append
+        db.execute(COPY)
+        db.execute("SELECT 'mine'").fetchall()
+    assert (seen.flow, texts) == ("src > dst", [b"mine"])
+
+
+def test_returning_gives_no_false_count(path):
+    with record() as seen, sqlite3.connect(path) as db:
+        assert db.execute(f"{COPY} RETURNING id").fetchall() == [(1,), (3,)]
+    assert seen.outputs["dst"].rows is None
+
+
+@pytest.mark.parametrize(
+    ("verb", "rows", "flow"),
+    [("INSERT", [[1], [1]], "> dst"), ("INSERT", [[]], ">"), ("INSERT OR ROLLBACK", [[1], [1]], ">")],
+)
+def test_the_rows_before_a_bad_one_count(path, verb, rows, flow):
+    with record() as seen, sqlite3.connect(path) as db, pytest.raises(sqlite3.DatabaseError):
+        db.executemany(f"{verb} INTO dst (id) VALUES (?)", rows)
+    assert seen.flow == flow
+
+
+def test_a_connection_made_from_its_class_is_a_gap(path):
+    with record() as seen, sqlite3.Connection(path) as db:
+        db.execute(COPY)
+    assert seen.observation.gaps == ["opened a SQLite database without sqlite3.connect"]

@@ -27,6 +27,16 @@ class Table(NamedTuple):
     """Where triggers have no function: the verb that fires each, and its statements."""
 
 
+class ForeignKey(NamedTuple):
+    """One column of a key, with its rules as SQL spells them."""
+
+    table: tuple[str, ...]
+    column: str
+    refers_to: str
+    on_update: str
+    on_delete: str
+
+
 class Touched(NamedTuple):
     """The tables that the open transaction has used so far, as the database itself tells."""
 
@@ -46,6 +56,9 @@ class Database:
     ddl_commits = False
     has_transactions = True
     seen_at_driver = True
+    cascades_fire_triggers = True
+    checks_keys = True
+    """Unless a statement has switched that off."""
 
     def __init__(self, namespace: str, dialect: str, defaults: Sequence[str | None] = ()) -> None:
         """`defaults` are the parts that complete a bare table name, such as the database and the schema."""
@@ -57,6 +70,10 @@ class Database:
 
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
         return None
+
+    def keys_to(self, table: TableName) -> list[ForeignKey]:
+        """The keys in force that refer to a table, where `touched` would not show what they change."""
+        return []
 
     def routine(self, name: TableName) -> str | None:
         return None
@@ -135,6 +152,10 @@ def network_namespace(scheme: str, host: str | None, port: int | str | None) -> 
         cluster, _, region, *_ = host.split(".")
         return f"redshift://{cluster}.{region}:{port or 5439}"
     return f"{scheme}://{f'[{host}]' if ':' in host else host}{f':{port}' if port else ''}"
+
+
+def backticked(*parts: str) -> str:
+    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
 
 
 def quoted(identifier: str) -> str:

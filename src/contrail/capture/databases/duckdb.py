@@ -24,7 +24,9 @@ WHERE lower(table_name) = lower(?) AND NOT internal ORDER BY column_index
 
 
 class DuckDb(Database):
-    def __init__(self, connection: Any, cursor: Callable[..., Any], execute: Callable[..., Any]) -> None:
+    def __init__(self, connection: Any, cursor: Callable[..., Any], execute: Callable[..., Any], instance: str) -> None:
+        """`instance` tells one database in memory from another."""
+        self._instance = instance
         self._connection = weakref.ref(connection)
         self._cursor, self._execute = cursor, execute
         self._files: dict[str, tuple[str, str | None]] = {}
@@ -42,7 +44,11 @@ class DuckDb(Database):
             self._caller = None
 
     def register(self, name: str, source: Any) -> None:
-        self._registered[name.lower()] = frames.columns_of(source)
+        """A source of None takes the name back."""
+        if source is None:
+            self._registered.pop(name.lower(), None)
+        else:
+            self._registered[name.lower()] = frames.columns_of(source)
 
     def is_aborted(self, error: BaseException | None = None) -> bool:
         return type(error).__name__ not in _HARMLESS_ERRORS
@@ -52,6 +58,8 @@ class DuckDb(Database):
         self._files.clear()
 
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
+        if len(parts) == 1 and parts[0].lower() in self._registered:  # a temporary view, which hides a table
+            return self._variable(parts[0])
         tables: dict[tuple[str, ...], list[Column]] = {}
         for *name, column, type_name in self._ask(_COLUMNS, [parts[-1]]):
             tables.setdefault(tuple(name), []).append(Column(column, type_name))
@@ -102,7 +110,8 @@ class DuckDb(Database):
         if file and kind == "sqlite":
             return DatasetId(f"sqlite://{file}", parts[-1])
         if not file:
-            return DatasetId(f"duckdb://:{parts[0]}:", ".".join(parts).lower())
+            scope = f"{os.getpid()}-{id(self)}" if parts[0] == "temp" else self._instance
+            return DatasetId(f"duckdb://:{parts[0]}:{scope}", ".".join(parts).lower())
         return locations.duckdb_table(file, *parts[1:])
 
     def file_dataset(self, location: str) -> DatasetId | None:

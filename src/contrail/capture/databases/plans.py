@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from contrail.capture.databases.base import Database, quoted
+from contrail.capture.databases.triggers import VERB, Triggers, verbs_of
 from contrail.capture.ledger import Ledger
 from contrail.model.flow import Derivation
 from contrail.model.lineage import ColumnEdge, DatasetId, Step
@@ -34,9 +35,11 @@ _NOT_FOLLOWED = re.compile(
     r"\b(?:(VACUUM)\s+(?:\w+\s+)?(INTO)|(ALTER)\s+(SCHEMA)\s+\S+\s+(RENAME)|(EXPORT|IMPORT)\s+(DATABASE))\b",
     re.IGNORECASE,
 )
-_VERB = re.compile(r"\b(insert|update|delete|merge|copy|truncate)\b", re.IGNORECASE)
-_INSERTS_TOO = re.compile(r"\s*(?:REPLACE|LOAD\s+DATA)\b", re.IGNORECASE)
-_CHANGED_ROW = re.compile(r"\b(?:NEW|OLD)\.", re.IGNORECASE)
+_PIVOT = re.compile(r"\bPIVOT(?:_WIDER)?[\s(]", re.IGNORECASE)
+_KEY_SWITCH = re.compile(r"\b(?:PRAGMA|SET)\b[^;]{0,200}?\bforeign_key(?:s|_checks)\s*[=(]\s*'?([@\w]+)", re.IGNORECASE)
+_COMMITS_IN_MYSQL = re.compile(
+    r"\s*(?:(?:LOCK|UNLOCK|ANALYZE|OPTIMIZE|REPAIR)\s+TABLES?|GRANT|REVOKE)\b", re.IGNORECASE
+)
 
 
 @dataclass(slots=True)
@@ -130,7 +133,7 @@ class Planner:
         called = self._called_functions(sql, statements)
         statements += [replace(inner, nested=True) for name in called if name for inner in self._read(f"CALL {name}()")]
         statements += [inner for statement in statements for inner in self._refreshes(sql, statement)]
-        statements += self._triggered(sql, statements, set())
+        statements += Triggers(self._database, self._read).set_off_by(sql, statements)
         plan = Plan(
             effects=[self._effect(statement, ledger) for statement in statements],
             gaps=[gap.reason for statement in statements for gap in statement.unresolved if not gap.columns_only],
@@ -139,12 +142,18 @@ class Planner:
         if any(effect.kind != "data" or effect.step.lifecycle for effect in plan.effects):
             _read_what_analysis_leaves_out(sql, plan, ledger)
         _assign_row_count(sql, plan.effects)
+        if _PIVOT.search(sql):
+            ledger.pivoted(None)
+        if self._database.dialect == "mysql" and _COMMITS_IN_MYSQL.match(sql):
+            plan.effects.insert(0, Effect("commit"))
         if plan.may_hide_work or any(effect.step.reads or effect.changed() for effect in plan.effects):
             ledger.query(sql, self._database.dialect)
 
         changes_names = any(
             statement.kind in ("ddl", "set") or statement.defines or statement.step.renames for statement in statements
         )
+        if switches := _KEY_SWITCH.findall(sql):
+            self._database.checks_keys, changes_names = switches[-1].lower() not in ("0", "off", "false", "no"), True
         if changes_names:
             self.forget()
             self.changed_names = True
@@ -173,29 +182,13 @@ class Planner:
         for function in named - self._built_in.keys():
             self._built_in[function] = self._database.is_built_in(function)
         called = {function for function in named if not self._built_in[function]}
-        verbs = _verbs(sql)
+        verbs = verbs_of(sql)
         for statement in statements:
             for node in statement.step.writes:
                 table = self._database.tables.get(node) if isinstance(node, TableName) else None
                 triggers = table.triggers if table else ()
                 called.update(function for function, fired_by in triggers if statement.nested or verbs & fired_by)
         return sorted(called)
-
-    def _triggered(self, sql: str, statements: list[Statement], fired: set[str]) -> list[Statement]:
-        """What the bodies of triggers do, and what that sets off in turn."""
-        found = []
-        for statement in statements:
-            for node in statement.step.writes if statement.kind == "data" else ():
-                table = self._database.tables.get(node) if isinstance(node, TableName) else None
-                for verb, body in table.trigger_bodies if table else ():
-                    if body not in fired and (statement.nested or verb in _verbs(sql)):
-                        fired.add(body)
-                        inner = [each for each in self._read(body) if each.kind == "data" or each.unresolved]
-                        for each in inner if _CHANGED_ROW.search(body) else ():
-                            each.step.reads |= {node} if each.step.writes - {node} else set()
-                        inner += self._triggered(body, inner, fired)
-                        found += [replace(each, nested=True) for each in inner]
-        return found
 
     def _refreshes(self, sql: str, statement: Statement) -> list[Statement]:
         """A materialised view is refreshed from the tables that its definition names."""
@@ -275,11 +268,6 @@ class Planner:
                 self._plans[shape] = plan
 
 
-def _verbs(sql: str) -> set[str]:
-    verbs = {verb.lower() for verb in _VERB.findall(sql[:MAX_CACHED_CHARACTERS])}
-    return verbs | {"insert"} if _INSERTS_TOO.match(sql) else verbs
-
-
 def _shape(sql: str) -> str:
     if (head := _BULK_INSERT.match(sql)) and not _MORE_THAN_VALUES.search(sql, head.end()):
         return head[0]
@@ -309,7 +297,7 @@ def _read_what_analysis_leaves_out(sql: str, plan: Plan, ledger: Ledger) -> None
 
 def _assign_row_count(sql: str, effects: list[Effect]) -> None:
     """A driver counts only the last statement's rows, and deleted rows are not rows written."""
-    verb = _VERB.search(sql)
+    verb = VERB.search(sql)
     if len(effects) == 1 and verb and verb[1].lower() in ("delete", "truncate"):
         return
     for effect in effects:

@@ -19,6 +19,7 @@ MAX_LOOKS = 20
 """How often a statement that may hide work is followed by a look at the locks. One more look comes before a commit."""
 MAX_REPEATS = 1_000
 MAX_BACKLOG = 10_000
+FAILED_SCRIPT = "a SQL script failed part of the way through"
 
 _STRING_LITERAL = re.compile(r"'([^']{4,200})'")
 _CALL = re.compile(r"\s*(?:CALL|DO)\b", re.IGNORECASE)
@@ -86,7 +87,7 @@ class Watch:
                 elif self.database.has_committed():
                     self._transaction.clear()
                 if not atomic and isinstance(sql, str) and _SCRIPT.search(sql):
-                    ledger.gap("a SQL script failed part of the way through")
+                    ledger.gap(FAILED_SCRIPT)
                 elif isinstance(sql, str) and _CALL.match(sql) and self.database.has_committed():
                     ledger.gap("a procedure failed, and may have committed part of its work")
 

@@ -1,6 +1,7 @@
 """DuckDB: its connections, its module-level functions and its relations."""
 
 import inspect
+import os
 import re
 import sys
 import weakref
@@ -12,6 +13,7 @@ from contrail.capture import recorder
 from contrail.capture.databases.base import quoted
 from contrail.capture.databases.duckdb import DuckDb, literal
 from contrail.capture.databases.watch import Watch
+from contrail.capture.ledger import Ledger
 from contrail.capture.patching import Call, Function, observe, wrap
 
 _APPENDED = "df_appended"
@@ -20,6 +22,8 @@ _PARAMETER_AS_PATH = re.compile(r"(?:\bread_\w+|_scan|\bglob)\s*\(\s*\[?\s*[?$]|
 _PARAMETER = re.compile(r"'[^']*'|\"[^\"]*\"|(\?|\$\w+)")
 
 _watches: "weakref.WeakKeyDictionary[Any, Watch]" = weakref.WeakKeyDictionary()
+_instances: "weakref.WeakKeyDictionary[Any, str]" = weakref.WeakKeyDictionary()
+"""The connections to a database in memory that is not shared by name."""
 _owners: dict[int, "weakref.ref[Any]"] = {}
 """The connection of each live relation, by the relation's id."""
 
@@ -101,7 +105,9 @@ def attach(duckdb: Any) -> None:
 
     def watch_of(connection: Any) -> Watch:
         if connection not in _watches:
-            _watches[connection] = Watch(DuckDb(connection, plain_cursor, plain_execute))
+            _watches[connection] = Watch(
+                DuckDb(connection, plain_cursor, plain_execute, _instances.get(connection, ""))
+            )
         return _watches[connection]
 
     def watching(sql_of: SqlOf | None, connection_of: Callable[[Call], Any], *, bound: bool = True) -> Function:
@@ -120,7 +126,7 @@ def attach(duckdb: Any) -> None:
             return watched
 
         def tell(call: Call, caller: FrameType, error: Exception | None) -> None:
-            watch, sql = None, None
+            watch, sql, rows = None, None, None
             if recorder.active():
                 with recorder.guarded("watching DuckDB"):
                     connection = connection_of(call)
@@ -128,11 +134,13 @@ def attach(duckdb: Any) -> None:
                         _remember_owner(call.result, connection)
                     if sql_of and (not error or sql_of is _with_paths):
                         watch, sql = watch_of(connection), sql_of(call)
+                    if call.result is connection and sql_of is _with_paths:  # other methods leave an old count
+                        rows = connection.rowcount
             if watch and sql and error:
                 watch.failed(error, sql, call.args[2:], atomic=False)
             elif watch and sql and isinstance(database := watch.database, DuckDb):
                 with database.seen_from(caller, sql):
-                    watch.executed(sql, None, False, call.args[2:])
+                    watch.executed(sql, rows, False, call.args[2:])
 
         return make_wrapper
 
@@ -149,12 +157,26 @@ def attach(duckdb: Any) -> None:
     for name, method in list(vars(relation_class).items()):
         if callable(method) and (not name.startswith("_") or name == "__getitem__") and name != "sql_query":
             wrap(relation_class, name, watching(_RELATION_SQL.get(name), owner))
-    observe(connection_class, "register", lambda ledger, call: _registered(watch_of(call.args[0]), *call.args[1:]))
+    for name in ("register", "unregister"):
+        observe(connection_class, name, lambda ledger, call: _registered(watch_of(call.args[0]), call, 1))
+        observe(duckdb, name, lambda ledger, call: _registered(watch_of(default(call)), call, 0))
+    observe(duckdb, "connect", _connected)
+    for name in ("cursor", "duplicate"):
+        observe(connection_class, name, _duplicated)
 
 
-def _registered(watch: Watch, name: str = "", source: Any = None) -> None:
+def _connected(ledger: Ledger, call: Call) -> None:
+    if call.argument(0, "database") in (None, "", ":memory:"):
+        _instances[call.result] = f"{os.getpid()}-{id(call.result)}"
+
+
+def _duplicated(ledger: Ledger, call: Call) -> None:
+    _instances[call.result] = _instances.get(call.args[0], "")
+
+
+def _registered(watch: Watch, call: Call, first: int) -> None:
     if isinstance(watch.database, DuckDb):
-        watch.database.register(name, source)
+        watch.database.register(call.argument(first, "view_name"), call.argument(first + 1, "python_object"))
         watch.forget()
 
 

@@ -78,10 +78,16 @@ def _on_rename(ledger: Ledger, caller: FrameType | None, source_path: object, ta
         ledger.moved(source, target, changed=status.st_mtime_ns, is_folder=stat.S_ISDIR(status.st_mode))
 
 
+def _on_sqlite(ledger: Ledger, caller: FrameType | None, connection: object) -> None:
+    if not hasattr(type(connection), "_contrail"):
+        ledger.gap("opened a SQLite database without sqlite3.connect")
+
+
 AUDIT_EVENTS: dict[str, Callable[..., None]] = {
     "open": _on_open,
     "shutil.copyfile": _on_copy,
     "os.link": _on_copy,
     "os.rename": _on_rename,
+    "sqlite3.connect/handle": _on_sqlite,
     "tempfile.mkdtemp": lambda ledger, caller, path: ledger.made_scratch_folder(os.path.abspath(os.fsdecode(path))),
 }

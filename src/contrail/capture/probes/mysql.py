@@ -5,16 +5,16 @@ SHOW WARNINGS give, and would clash with unread results.
 """
 
 import re
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from contrail.capture import locations, recorder
-from contrail.capture.databases.base import CATALOG_SECONDS, Database, Table, network_namespace
+from contrail.capture.databases.base import CATALOG_SECONDS, Database, ForeignKey, Table, backticked, network_namespace
 from contrail.capture.databases.plans import Effect
-from contrail.capture.databases.watch import Watch
+from contrail.capture.databases.watch import FAILED_SCRIPT, Watch
 from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call, Function, observe, wrap
+from contrail.capture.patching import Call, Function, observe, surround, wrap
 from contrail.model.lineage import Column, DatasetId
 from contrail.sql.types import TableName
 
@@ -29,10 +29,19 @@ _TRIGGERS = """
 SELECT lower(event_manipulation), action_statement FROM information_schema.triggers
 WHERE event_object_schema = %s AND event_object_table = %s AND action_statement IS NOT NULL
 """
+# Looking in other databases too would make MariaDB open every table that it has.
+_KEYS = """
+SELECT k.table_name, k.column_name, k.referenced_column_name, r.update_rule, r.delete_rule
+FROM information_schema.referential_constraints r JOIN information_schema.key_column_usage k
+ON k.constraint_name = r.constraint_name AND k.table_name = r.table_name
+WHERE r.constraint_schema = %s AND k.table_schema = %s
+AND k.referenced_table_schema = %s AND k.referenced_table_name = %s
+"""
 
 
 class MySql(Database):
     ddl_commits = True
+    cascades_fire_triggers = False
 
     def __init__(self, connection_class: type, options: dict[str, Any]) -> None:
         database = options.get("database") or options.get("db")
@@ -50,8 +59,15 @@ class MySql(Database):
         bodies = tuple((verb, body) for verb, body in triggers if name[0] == self.defaults[0])
         return Table(tuple(rows[0][:2]), tuple(Column(*row[2:]) for row in rows), trigger_bodies=bodies)
 
+    def keys_to(self, table: TableName) -> list[ForeignKey]:
+        schema, name = self.complete(table.parts)
+        with recorder.guarded("reading a database's keys"):
+            rows = self._ask([_KEYS], (schema, schema, schema, name))[0] if self.checks_keys else []
+            return [ForeignKey((schema, child), *rest) for child, *rest in rows]
+        return []
+
     def routine(self, name: TableName) -> str | None:
-        written = ".".join("`" + part.replace("`", "``") + "`" for part in self.complete(name.parts))
+        written = backticked(*self.complete(name.parts))
         with suppress(Exception):  # the user may run a procedure that they may not read
             return self._ask([f"SHOW CREATE PROCEDURE {written}"])[0][0][2] or None
         return None
@@ -75,6 +91,7 @@ class MySql(Database):
 def attach_pymysql(pymysql: Any) -> None:
     _attach(pymysql.connections.Connection, lambda connection, result: result)
     wrap(pymysql.connections.Connection, "begin", _control("begin"))
+    wrap(pymysql.connections.Connection, "connect", _control("rollback"))  # a new session, as after `ping`
 
 
 def attach_mysqlclient(connections: Any) -> None:
@@ -106,16 +123,28 @@ def _attach(connection_class: Any, rows_of: Callable[[Any, Any], int]) -> None:
     connection_class._contrail = None
     observe(connection_class, "__init__", connected)
     wrap(connection_class, "query", querying)
+    surround(connection_class, "next_result", _in_a_script)
     wrap(connection_class, "autocommit", _switching_autocommit)
     wrap(connection_class, "commit", _control("commit"))
     wrap(connection_class, "rollback", _control("rollback"))
     observe(connection_class, "select_db", _selected_database)
 
 
+@contextmanager
+def _in_a_script() -> Iterator[None]:
+    """A later statement's error comes only with its result, when the whole script has been counted."""
+    try:
+        yield
+    except Exception:
+        if ledger := recorder.active():
+            ledger.gap(FAILED_SCRIPT)
+        raise
+
+
 def _control(kind: Any) -> Callable[[Function], Function]:
     def make_wrapper(control: Function) -> Function:
-        def control_watched(connection: Any) -> Any:
-            result = control(connection)
+        def control_watched(connection: Any, *args: Any, **kwargs: Any) -> Any:
+            result = control(connection, *args, **kwargs)
             if connection._contrail:
                 connection._contrail.control(Effect(kind))
             return result

@@ -29,6 +29,7 @@ def attach(pandas: Any) -> None:
     observe_pivots(pandas, "get_dummies", "crosstab", "pivot", "pivot_table")
     observe_pivots(pandas.DataFrame, "pivot", "pivot_table", "unstack", "transpose")
     observe_pivots(pandas.Series, "unstack")
+    observe_pivots(pandas.Series.str, "get_dummies")
     for name in ("read_sql", "read_sql_query", "read_sql_table"):
         observe(pandas, name, lambda ledger, call: ledger.used_frames())
     observe_database_writer(pandas.DataFrame, "to_sql")

@@ -1,15 +1,15 @@
-"""polars, which does its I/O in Rust. A scan counts once a query that may hold it has run."""
+"""polars, which does its I/O in Rust. A scan or a lazy sink counts once a query that holds it has run."""
 
+import os
 import re
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from contrail.capture import frames, recorder
+from contrail.capture import frames
 from contrail.capture.ledger import Ledger
-from contrail.capture.locations import FileId
-from contrail.capture.patching import Call, observe
+from contrail.capture.patching import Call, Function, observe, wrap
+from contrail.capture.probes import polars_plans as plans
 from contrail.capture.probes.tabular import (
     files_of,
     observe_database_writer,
@@ -19,85 +19,142 @@ from contrail.capture.probes.tabular import (
     report_written,
 )
 
-MAX_WAITING_SCANS = 50_000
-
-_FORMATS = ("avro", "csv", "delta", "excel", "ipc", "ipc_stream", "json", "lines", "ndjson", "ods", "parquet")
+_FORMATS = "avro csv delta excel ipc ipc_stream json lance lines ndjson ods parquet"
 _TARGET = ("file", "path", "target", "workbook")
+_ICEBERG = "used an Iceberg table through polars"
+_RUNNERS = ("collect", "collect_async", "collect_batches", "execute", "fetch", "profile", "sink_batches")
 
-_EAGER_MODULES = ("polars.dataframe", "polars.series", "polars.functions", "polars._utils", "polars.convert")
 _FILE_IN_SQL = re.compile(r"\bread_\w+\s*\(\s*'([^']+)'", re.IGNORECASE)
-
-_scans: list[tuple[Ledger, list[FileId], Call]] = []
+_NAME_IN_SQL = re.compile(r"""'[^']*'|"([^"]+)"|`([^`]+)`|(\w+)""")
+_CREATE = re.compile(r'\s*CREATE\b[\w\s]*?\b(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?"?(\w+)', re.IGNORECASE)
 
 
 def attach(polars: Any) -> None:
-    for name in _FORMATS:
+    lazy = polars.LazyFrame
+    plans.attach(polars)
+    for name in _FORMATS.split():
         observe_outermost(polars, f"read_{name}", _read)
         observe_outermost(polars, f"scan_{name}", _scanned)
         observe_outermost(polars.DataFrame, f"write_{name}", _written)
-        observe_outermost(polars.LazyFrame, f"sink_{name}", _written)
-    for name in ("collect", "collect_async", "collect_batches", "execute", "sink_batches"):
-        observe(polars.LazyFrame, name, _collected, within=_forgetting_scans_on_error)
+        observe_outermost(lazy, f"sink_{name}", partial(_sunk, getattr(polars, f"read_{name}_schema", None)))
+    for name in _RUNNERS:
+        observe(lazy, name, lambda ledger, call: _once_run(ledger, call, *plans.held_by(call.args[0])))
     for name in ("collect_all", "collect_all_async"):
-        observe(polars, name, _collected, within=_forgetting_scans_on_error)
+        observe(polars, name, _collected_all)
+        wrap(polars, name, _listing_frames)
     observe(polars, "read_database", lambda ledger, call: ledger.used_frames())
+    observe(polars.SQLContext, "register", _registered)
     observe(polars.SQLContext, "execute", _queried)
     observe_pivots(polars.DataFrame, "pivot", "to_dummies", "transpose")
+    observe_pivots(polars.Series, "to_dummies")
+    observe(lazy, "pivot", _pivoted)
     observe_database_writer(polars.DataFrame, "write_database")
-    for owner, name in ((polars, "scan_iceberg"), (polars.DataFrame, "write_iceberg")):
-        observe(owner, name, lambda ledger, call: ledger.gap("used an Iceberg table through polars"))
+    for owner, name, reason in (
+        (polars, "scan_iceberg", _ICEBERG),
+        (polars.DataFrame, "write_iceberg", _ICEBERG),
+        (lazy, "sink_iceberg", _ICEBERG),
+        (polars, "scan_database", "scanned a database through polars"),
+        (polars, "scan_external_reader", "used an external reader of polars"),
+        (lazy, "deserialize", "loaded a serialised polars query, which does not tell its files"),
+        (lazy, "pipe_with_schema", "built a polars query that a callback completes"),
+    ):
+        observe(owner, name, partial(_unseen, reason))
+    names = polars.expr.name.ExprNameNameSpace
+    for owner, name in ((names, "map"), (names, "map_fields"), (lazy, "pipe_with_schema")):
+        wrap(owner, name, _noting_callbacks)
+    for owner in (polars.expr.list.ExprListNameSpace, polars.expr.array.ExprArrayNameSpace):
+        wrap(owner, "to_struct", _noting_callbacks)
+    wrap(lazy, "_scan_python_function", _noting_callbacks)
+
+
+def _noting_callbacks(build: Function) -> Function:
+    """For the operations whose function polars calls each time that it works out a schema."""
+
+    def build_noted(owner: Any, *args: Any, **kwargs: Any) -> Any:
+        frames.lazy_schemas_call_back |= any(map(callable, (*args, *kwargs.values())))
+        return build(owner, *args, **kwargs)
+
+    return build_noted
+
+
+def _listing_frames(collect_all: Function) -> Function:
+    def collect_listed(lazy_frames: Any, *args: Any, **kwargs: Any) -> Any:
+        return collect_all(list(lazy_frames) if isinstance(lazy_frames, Iterator) else lazy_frames, *args, **kwargs)
+
+    return collect_listed
+
+
+def _once_run(ledger: Ledger, call: Call, *reports: plans.Report) -> None:
+    """A call that gives a lazy frame has done nothing yet."""
+    plans.hold(call.result, reports) if frames.is_lazy(call.result) else plans.run(ledger, reports)
+
+
+def _unseen(reason: str, ledger: Ledger, call: Call) -> None:
+    ledger.gap(reason)
+
+
+def _collected_all(ledger: Ledger, call: Call) -> None:
+    _once_run(ledger, call, *(report for frame in call.args[0] for report in plans.held_by(frame)))
 
 
 def _read(ledger: Ledger, call: Call) -> None:
     report_read(ledger, files_of(call.argument(0, "source"), call), call.result, call)
 
 
-def _queried(ledger: Ledger, call: Call) -> None:
-    for path in _FILE_IN_SQL.findall(call.argument(1, "query")):
-        report_read(ledger, files_of(path, call), None, call)
-
-
 def _scanned(ledger: Ledger, call: Call) -> None:
-    _scans.append((ledger, files_of(call.argument(0, "source"), call), call))
-    if len(_scans) > MAX_WAITING_SCANS:
-        _report_scans(ledger)
+    # A clone shares the schema that running the query finds, and makes no cycle with the frame.
+    scan = None if call.kwargs.get("with_column_names") else call.result.clone()
+    given = call._replace(result=None)
+
+    def report(ledger: Ledger) -> None:
+        schema = None if scan is None else scan.collect_schema()
+        report_read(ledger, files_of(given.argument(0, "source"), given), schema, given)
+
+    plans.hold(call.result, [report])
 
 
-def _collected(ledger: Ledger, call: Call) -> None:
-    # Eager operations collect internally, which says nothing of the scans that wait.
-    if _scans and not _called_by_a_frame():
-        _report_scans(ledger)
+def _tables_of(context: Any) -> dict[str, tuple[plans.Report, ...]]:
+    tables: dict[str, tuple[plans.Report, ...]] = vars(context).setdefault("_contrail", {})
+    return tables
 
 
-def _called_by_a_frame() -> bool:
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals["__name__"].startswith("contrail."):
-        frame = frame.f_back
-    return bool(frame.f_globals.get("__name__", "").startswith(_EAGER_MODULES))
+def _registered(ledger: Ledger, call: Call) -> None:
+    _tables_of(call.args[0])[call.argument(1, "name")] = plans.held_by(call.argument(2, "frame"))
 
 
-@contextmanager
-def _forgetting_scans_on_error() -> Iterator[None]:
-    try:
-        yield
-    except OSError:
-        _scans.clear()
-        raise
+def _queried(ledger: Ledger, call: Call) -> None:
+    tables, query, given = _tables_of(call.args[0]), call.argument(1, "query"), Call((), {}, None)
+    files = [file for path in _FILE_IN_SQL.findall(query) for file in files_of(path, given)]
+    reports = [report for name in _NAME_IN_SQL.findall(query) for report in tables.get("".join(name), ())]
+    if files:
+        reports.append(lambda ledger: report_read(ledger, files, None, given))
+    if created := _CREATE.match(query):
+        tables[created[1]] = tuple(reports)
+    else:
+        _once_run(ledger, call, *reports)
 
 
-def _report_scans(ledger: Ledger) -> None:
-    waiting, _scans[:] = list(_scans), []
-    for owner, files, call in waiting:
-        if owner is ledger:
-            with recorder.guarded("reading a polars scan's columns"):
-                report_read(ledger, files, call.result, call)
+def _pivoted(ledger: Ledger, call: Call) -> None:
+    values = call.argument(2, "on_columns")
+    rows = values.rows() if hasattr(values, "rows") else [[value] for value in values]
+    ledger.pivoted([cell for row in rows for cell in row if isinstance(cell, str)])
 
 
 def _written(ledger: Ledger, call: Call) -> None:
-    frame, target = call.args[0], call.argument(1, *_TARGET)
+    frame = call.args[0]
+    report_written(ledger, files_of(call.argument(1, *_TARGET), call), frames.columns_of(frame), len(frame), call)
+
+
+def _sunk(read_schema: Function | None, ledger: Ledger, call: Call) -> None:
+    frame, target, given = call.args[0], call.argument(1, *_TARGET), call._replace(result=None)
     if partitioned := getattr(target, "_pl_partition_by", None):
         target = partitioned.base_path
-    if hasattr(frame, "collect"):
-        _report_scans(ledger)
-    files = files_of(getattr(target, "_base_path", target), call, must_exist=not call.kwargs.get("lazy"))
-    report_written(ledger, files, frames.columns_of(frame), frames.rows_of(frame), call)
+
+    def report(ledger: Ledger) -> None:
+        files = files_of(getattr(target, "_base_path", target), given, must_exist=False)
+        columns = frames.columns_of(frame)
+        if not columns and read_schema and files and files[0].is_local and os.path.isfile(files[0].name):
+            columns = frames.typed_columns(read_schema(files[0].name).items())
+        report_written(ledger, files, columns, None, given)
+
+    _once_run(ledger, call, *plans.held_by(frame), report)

@@ -141,6 +141,8 @@ def _cursor_class(factory: type, extensions: Any) -> type:
                     result = run(self, *args, **kwargs)
                 except Exception as error:
                     watch.failed(error, args[0] if args else None, args[1:])
+                    if name == "executemany" and watch.database.has_committed() and (ledger := recorder.active()):
+                        ledger.gap("executemany failed in autocommit, and may have written some of its rows")
                     raise
                 if name != "executemany" or (self.query and not any(map(_is_empty, args[1:]))):
                     transactional = self.connection.get_transaction_status() != IDLE

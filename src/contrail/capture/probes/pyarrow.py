@@ -26,7 +26,8 @@ def attach(pyarrow: Any) -> None:
         observe_outermost(writer, "__init__", _as_function(_writer_opened))
     observe_outermost(make_patchable(pyarrow, "OSFile"), "__init__", _os_file_opened)
     observe_outermost(pyarrow, "input_stream", _read)
-    observe_outermost(pyarrow, "memory_map", _read)
+    observe_outermost(pyarrow, "memory_map", _mapped)
+    observe_outermost(pyarrow, "create_memory_map", _mapped)
     observe_outermost(pyarrow, "output_stream", _writer_opened)
 
 
@@ -87,6 +88,14 @@ def _written(ledger: Ledger, call: Call) -> None:
 def _writer_opened(ledger: Ledger, call: Call) -> None:
     columns = frames.columns_of(call.argument(1, "schema"))
     report_written(ledger, files_of(call.argument(0, *_TARGET), call), columns, None, call)
+
+
+def _mapped(ledger: Ledger, call: Call) -> None:
+    stream, file = call.result, locations.locate(call.argument(0, "path"))
+    if str(call.argument(1, "mode") or "r").startswith("r") and "size" not in call.kwargs:
+        _stream_opened(ledger, stream, file, written=False)
+    if stream.writable():
+        _stream_opened(ledger, stream, file, written=True)
 
 
 def _os_file_opened(ledger: Ledger, call: Call) -> None:

@@ -9,12 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 from contrail.capture import locations, recorder
-from contrail.capture.databases.base import Database, Table, quoted
+from contrail.capture.databases.base import Database, ForeignKey, Table, quoted
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function, subclass_of, wrap
 from contrail.model.lineage import Column, DatasetId
+from contrail.sql.types import TableName
 
 _FACTORY_POSITION = 5
+_STATEMENTS = ("execute", "executemany", "executescript")
 _TRIGGER = re.compile(r"(?is)\b(INSERT|UPDATE|DELETE)\s+(?:ON|OF)\b.*?\bBEGIN\b(.*)\bEND\s*$")
 
 
@@ -48,7 +50,23 @@ class Sqlite(Database):
         bodies = tuple((trigger[1].lower(), trigger[2]) for trigger in triggers)
         return Table((schema, found[schema]), columns, temporary=not self._file(schema), trigger_bodies=bodies)
 
-    def is_temporary(self, name: Any) -> bool:
+    def keys_to(self, table: TableName) -> list[ForeignKey]:
+        if self._pragma("foreign_keys") != [(1,)]:
+            return []
+        schema, name = self.complete(table.parts)[-2:]
+        prefix = quoted(schema)
+        primary = {row[5] - 1: row[1] for row in self._pragma(f"{prefix}.table_info({quoted(name)})")}
+        query = f"SELECT name FROM {prefix}.sqlite_master WHERE type = 'table' AND sql LIKE '%REFERENCES%' || ? || '%'"
+        return [
+            ForeignKey((schema, child), column, target or primary.get(position, ""), *rules[:2])
+            for (child,) in self._ask(query, name)
+            for _, position, parent, column, target, *rules in self._pragma(
+                f"{prefix}.foreign_key_list({quoted(child)})"
+            )
+            if parent.lower() == name.lower()
+        ]
+
+    def is_temporary(self, name: TableName) -> bool:
         return not self._file(self.complete(name.parts)[-2])
 
     def table_dataset(self, parts: tuple[str, ...]) -> DatasetId | None:
@@ -68,10 +86,13 @@ class Sqlite(Database):
 
     def _ask(self, sql: str, *parameters: str) -> list[tuple[Any, ...]]:
         connection: Any = self._connection()
-        cursor = self._plain_cursor(connection)
+        cursor, text_factory = self._plain_cursor(connection), connection.text_factory
         try:
+            if text_factory not in (str, bytes):  # a function of the user's, which is for their rows alone
+                connection.text_factory = bytes
             rows = cursor.execute(sql, parameters).fetchall()
         finally:
+            connection.text_factory = text_factory
             cursor.close()
         return [tuple(os.fsdecode(value) if isinstance(value, bytes) else value for value in row) for row in rows]
 
@@ -93,11 +114,11 @@ def attach(sqlite3: Any) -> None:
     sqlite3.dbapi2.connect = sqlite3.connect
 
 
-def _running(base: type, name: str, connection_of: Callable[[Any], Any]) -> Function:
+def _running(base: type, name: str) -> Function:
     run = getattr(base, name)
 
     def run_watched(self: Any, sql: Any, /, *args: Any) -> Any:
-        connection = connection_of(self)
+        connection = self.connection
         watch: Watch | None = connection._contrail
         if watch is None:
             return run(self, sql, *args)
@@ -107,12 +128,16 @@ def _running(base: type, name: str, connection_of: Callable[[Any], Any]) -> Func
             and not watch.database.has_committed()
         ):
             watch.committed()  # as executescript itself is about to do
+        changes = _changes(connection) if name == "executemany" else None
         try:
             cursor = run(self, sql, *args)
         except Exception as error:
+            if changes is not None and _changes(connection) != changes and not _was_rolled_back(connection):
+                watch.executed(sql, None, connection.in_transaction)  # the rows before the bad one stay
             watch.failed(error, sql, args, atomic=name != "executescript")
             raise
-        rows = cursor.rowcount if name != "executescript" else -1
+        # RETURNING is counted only as its rows are fetched.
+        rows = cursor.rowcount if name != "executescript" and cursor.description is None else -1
         if not watch.repeated(sql, rows, connection.in_transaction):
             watch.executed(sql, rows, connection.in_transaction, args)
         return cursor
@@ -120,13 +145,21 @@ def _running(base: type, name: str, connection_of: Callable[[Any], Any]) -> Func
     return functools.wraps(run)(run_watched)
 
 
-def _statement_methods(base: type, connection_of: Callable[[Any], Any]) -> dict[str, Any]:
-    return {name: _running(base, name, connection_of) for name in ("execute", "executemany", "executescript")}
+def _changes(connection: Any) -> int | None:
+    try:
+        return int(connection.total_changes)
+    except Exception:  # closed
+        return None
+
+
+def _was_rolled_back(connection: Any) -> bool:
+    autocommits = connection.isolation_level is None or getattr(connection, "autocommit", None) is True
+    return not connection.in_transaction and not autocommits
 
 
 @functools.cache
 def _cursor_class(factory: type, sqlite3: Any) -> type:
-    return subclass_of(factory, sqlite3.Cursor, _statement_methods(sqlite3.Cursor, lambda cursor: cursor.connection))
+    return subclass_of(factory, sqlite3.Cursor, {name: _running(sqlite3.Cursor, name) for name in _STATEMENTS})
 
 
 @functools.cache
@@ -136,6 +169,15 @@ def _connection_class(factory: type, sqlite3: Any) -> type:
     def cursor(self: Any, factory: Any = sqlite3.Cursor) -> Any:
         is_class = isinstance(factory, type) and issubclass(factory, sqlite3.Cursor)
         return base.cursor(self, _cursor_class(factory, sqlite3) if is_class else factory)
+
+    def shortcut(name: str) -> Function:
+        """The native one gives a plain cursor, whose later statements would go unseen."""
+
+        @functools.wraps(getattr(base, name))
+        def run(self: Any, /, *args: Any) -> Any:
+            return getattr(cursor(self), name)(*args)
+
+        return run
 
     def ending(name: str, commits: Callable[..., bool]) -> Function:
         def end(self: Any, *args: Any) -> Any:
@@ -173,6 +215,6 @@ def _connection_class(factory: type, sqlite3: Any) -> type:
         "__exit__": ending("__exit__", lambda kind, *_: kind is None),
         "close": close,
     }
-    # Up to Python 3.10 the connection's shortcuts go through `cursor`, and would be counted twice.
-    shortcuts = _statement_methods(base, lambda connection: connection) if sys.version_info >= (3, 11) else {}
+    # Up to Python 3.10 the native shortcuts go through `cursor`, a user's own too.
+    shortcuts = {name: shortcut(name) for name in _STATEMENTS if sys.version_info >= (3, 11)}
     return subclass_of(factory, base, methods | shortcuts)

@@ -16,7 +16,7 @@ from contrail.model.lineage import Column
 
 MAX_LABELS = 10_000
 
-_ARROW_STREAMS = ("NativeFile", "OSFile")
+_ARROW_STREAMS = ("NativeFile", "OSFile", "MemoryMappedFile")
 _CHOOSE_COLUMNS = ("columns", "usecols", "names", "new_columns")
 
 stream_files: "weakref.WeakKeyDictionary[object, FileId]" = weakref.WeakKeyDictionary()
@@ -102,8 +102,18 @@ def observe_pivots(owner: Any, *names: str) -> None:
     def on_pivot(ledger: Ledger, call: Call) -> None:
         given = call.argument(0, "data")
         before = {column.name for column in frames.columns_of(given)} if frames.is_tabular(given) else set()
-        labels = getattr(call.result, "columns", ())[:MAX_LABELS]
-        ledger.pivoted([label for label in labels if isinstance(label, str) and label not in before])
+        labels = getattr(call.result, "columns", ())
+        parts = {part for label in labels[:MAX_LABELS] for part in (label if isinstance(label, tuple) else [label])}
+        cells = [part for part in parts - before if isinstance(part, str)]
+        ledger.pivoted([_without_prefix(cell, before) for cell in cells])
+        if len(labels) > MAX_LABELS and cells:
+            ledger.pivoted(None)
 
     for name in names:
         observe(owner, name, on_pivot)
+
+
+def _without_prefix(label: str, columns: set[str]) -> str:
+    """A dummy is labelled by its column and its cell."""
+    starts = (at + 1 for at in reversed(range(len(label) - 1)) if label[at] == "_" and label[:at] in columns)
+    return label[next(starts, 0) :]

@@ -1,0 +1,66 @@
+"""The statements that a write sets off through triggers and cascading keys, where the database does not tell."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from contrail.capture.databases.base import Database, backticked
+from contrail.sql.types import Statement, TableName
+
+MAX_SEARCHED_CHARACTERS = 20_000
+
+VERB = re.compile(r"\b(insert|update|delete|merge|copy|truncate)\b", re.IGNORECASE)
+_INSERTS_TOO = re.compile(r"\s*(?:REPLACE|LOAD\s+DATA)\b", re.IGNORECASE)
+_REPLACES = re.compile(r"^\s*REPLACE\b|\bREPLACE\s+INTO\b", re.IGNORECASE)
+_CHANGED_ROW = re.compile(r"\b(?:NEW|OLD)\.", re.IGNORECASE)
+_ASSIGNED = re.compile(r"(?:\bSET\b|\bUPDATE\b|,)\s*(\([^()=']*\)|[\w.`\"\[\]]+)\s*=", re.IGNORECASE)
+
+
+def verbs_of(sql: str) -> set[str]:
+    verbs = {verb.lower() for verb in VERB.findall(sql[:MAX_SEARCHED_CHARACTERS])}
+    return verbs | {"insert"} if _INSERTS_TOO.match(sql) else verbs
+
+
+class Triggers:
+    """Follows one text. Each body runs once, however often it is set off."""
+
+    def __init__(self, database: Database, read: Callable[[str], list[Statement]]) -> None:
+        self._database, self._read = database, read
+        self._fired: set[str] = set()
+
+    def set_off_by(self, sql: str, statements: list[Statement], *, fires: bool = True) -> list[Statement]:
+        found = []
+        for statement in statements:
+            for table in statement.step.writes if statement.kind == "data" else ():
+                if isinstance(table, TableName) and (known := self._database.tables.get(table)):
+                    for verb, body in known.trigger_bodies if fires else ():
+                        if statement.nested or verb in verbs_of(sql):
+                            found += self._follow(body, table, fires=True)
+                    for body in self._cascades(sql, statement, table):
+                        found += self._follow(body, table, fires=self._database.cascades_fire_triggers)
+        return found
+
+    def _follow(self, body: str, table: TableName, *, fires: bool) -> list[Statement]:
+        if body in self._fired:
+            return []
+        self._fired.add(body)
+        inner = [each for each in self._read(body) if each.kind == "data" or each.unresolved]
+        for each in inner if _CHANGED_ROW.search(body) else ():
+            each.step.reads |= {table} if each.step.writes - {table} else set()
+        return [replace(each, nested=True) for each in inner + self.set_off_by(body, inner, fires=fires)]
+
+    def _cascades(self, sql: str, statement: Statement, table: TableName) -> Iterator[str]:
+        """What the keys that refer to a table do, as SQL."""
+        verbs = verbs_of(sql)
+        fills = bool(statement.written_columns.get(table))
+        deletes = _REPLACES.search(sql) if fills else statement.nested or "delete" in verbs
+        targets = _ASSIGNED.findall(sql) if fills and "update" in verbs else ()
+        assigned = {word.lower() for target in targets for word in re.findall(r"\w+", target)}
+        for key in self._database.keys_to(table) if deletes or assigned else ():
+            if key.table == table.parts:  # the table is written anyway, and its count stays the driver's
+                continue
+            if deletes and key.on_delete == "CASCADE":
+                yield f"DELETE FROM {backticked(*key.table)}"
+            moves = key.refers_to.lower() in assigned and key.on_update.startswith(("CASCADE", "SET"))
+            if moves or (deletes and key.on_delete.startswith("SET")):
+                yield f"UPDATE {backticked(*key.table)} SET {backticked(key.column)} = NULL"
