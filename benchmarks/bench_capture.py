@@ -18,7 +18,8 @@ ROUNDS, TASKS = 6, 4
 KINDS = {
     "empty": "An empty `@task`",
     "python": "An empty `PythonOperator`",
-    "outlet": "An empty `@task` with an outlet",
+    "outlet": "An empty `@task` with an `s3://` outlet",
+    "converted": "An empty `@task` with a `trino://` outlet",
     "sql": "A SQL operator",
 }
 INSERTS, PAIRS, BLOCK = 100_000, 10, 250
@@ -35,7 +36,8 @@ def each_kind(n):
     sql = "INSERT INTO dst SELECT id, amount * 2 FROM src WHERE id > 0"
     yield task(nothing, task_id=f"empty__{{n}}")()
     yield PythonOperator(task_id=f"python__{{n}}", python_callable=nothing)
-    yield task(nothing, task_id=f"outlet__{{n}}", outlets=[Asset("done")])()
+    yield task(nothing, task_id=f"outlet__{{n}}", outlets=[Asset("s3://lake/done")])()
+    yield task(nothing, task_id=f"converted__{{n}}", outlets=[Asset("trino://wh:8080/lake/mart/done")])()
     yield SQLExecuteQueryOperator(task_id=f"sql__{{n}}", conn_id="warehouse", sql=sql)
 
 with DAG("timed"):

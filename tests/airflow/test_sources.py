@@ -138,10 +138,20 @@ def test_a_fault_in_any_stage_leaves_the_task_whole(airflow, events, stage):
 
 @pytest.mark.parametrize(
     ("event", "sender"),
-    [("faults.probe.START", "task"), ("faults.probe.COMPLETE", "fork"), ("sources.extractor.START", "fork")],
+    [
+        ("faults.probe.START", "task"),
+        ("faults.probe.COMPLETE", "fork"),
+        ("sources.extractor.START", "fork"),
+        ("faults.plain_outlet.START", "task"),
+        ("faults.converted_outlet.START", "fork"),
+    ],
 )
 def test_only_a_plain_start_is_sent_without_a_fork(airflow, event, sender):
     assert (airflow.home / f"{event}.sender").read_text() == sender
+
+
+def test_a_plain_start_has_its_outlets(events):
+    assert [output["name"] for output in events.of("faults.plain_outlet")[0]["outputs"]] == ["plain.csv"]
 
 
 def test_events_follow_the_specification(events, shared):

@@ -13,10 +13,10 @@ from typing import Any
 from openlineage.client.serde import Serde
 
 from contrail.airflow import hooks, seams, task_run
+from contrail.airflow.declared import add_inlets_and_outlets, add_tracked
 from contrail.capture.observation import Side
 from contrail.capture.recorder import guarded
 from contrail.capture.report import Report
-from contrail.declare import Table
 from contrail.delivery import scrub
 from contrail.model import facets
 from contrail.model.facets import Json
@@ -78,7 +78,7 @@ def _own_report(run: task_run.TaskRun, *, ended: bool) -> Report:
     with guarded("reading a task's asset events"):
         outlets += seams.assets_added_at_run_time(run.task_instance) if ended else ()
     if task.inlets or outlets:
-        _attempt(report, "inlets_and_outlets", lambda part: _add_inlets_and_outlets(part, task.inlets, outlets), 0.1)
+        _attempt(report, "inlets_and_outlets", lambda part: add_inlets_and_outlets(part, task.inlets, outlets), 0.1)
     if report.observation and report.observation.declared:
         _attempt(report, "track", add_tracked, 0.1)
     return report
@@ -96,42 +96,6 @@ def _attempt(report: Report, source: str, add: Callable[[Report], None], share: 
     report.errors += part.errors
     report.run_facets |= part.run_facets
     report.job_facets |= part.job_facets
-
-
-def add_tracked(report: Report) -> None:
-    for side, item in report.observation.declared if report.observation else ():
-        _state(report, side, item, "track")
-
-
-def _add_inlets_and_outlets(report: Report, inlets: list[Any], outlets: list[Any]) -> None:
-    sides: dict[Side, list[Any]] = {"inputs": inlets, "outputs": outlets}
-    for side, items in sides.items():
-        for item in items:
-            # An alias, a reference or a task id stands for no data by itself.
-            if isinstance(item, Table) or any(hasattr(item, name) for name in ("namespace", "url", "cluster", "extra")):
-                _state(report, side, item, "inlets_and_outlets")
-
-
-def _state(report: Report, side: Side, item: Any, source: str) -> None:
-    try:
-        if isinstance(item, hooks.HookAsset):
-            item = item.dataset()
-        elif isinstance(item, Table) and item.conn_id:
-            item = hooks.locate_table(item)
-        elif isinstance(uri := getattr(item, "uri", None), str):
-            # An Asset that is only a name is a signal, and the provider links the runs that it joins.
-            item = _converted(item) or (uri if "://" in uri or uri.startswith("/") else None)
-        elif hasattr(item, "cluster") or hasattr(item, "url"):
-            item = getattr(item, "url", None) or _converted(item)
-        if item is not None:
-            report.state(side, item)
-    except Exception as error:
-        report.failed(source, error)
-
-
-def _converted(item: Any) -> Any:
-    is_plain_location = str(getattr(item, "uri", "")).startswith(("s3:", "file:", "gs:", "postgres"))
-    return None if is_plain_location else seams.provider_listener().extractor_manager.convert_to_ol_dataset(item)
 
 
 @functools.cache

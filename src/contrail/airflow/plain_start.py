@@ -6,7 +6,7 @@ The fork is the largest part of what an event costs a task.
 from collections.abc import Callable
 from typing import Any
 
-from contrail.airflow import extraction, seams, task_run
+from contrail.airflow import declared, extraction, seams, task_run
 from contrail.capture.recorder import guarded
 from contrail.time_limit import within
 
@@ -31,7 +31,8 @@ def _has_plain_task(manager: Any) -> bool:
     if task_run.current is None:
         return False
     task = task_run.current.task_instance.task
-    return not (task.inlets or task.outlets or extraction.runs_others_code(manager, task))
+    needs_look_up = any(map(declared.needs_look_up, (*task.inlets, *task.outlets)))
+    return not needs_look_up and not extraction.runs_others_code(manager, task)
 
 
 def _has_plain_transport() -> bool:

@@ -266,6 +266,10 @@ def unknown_operator_facets(task: Any) -> dict[str, Any]:
     return dict(_provider("utils.utils").get_unknown_source_attribute_run_facet(task=task))
 
 
+def convert_to_dataset(item: Any) -> Any:
+    return provider_listener().extractor_manager.convert_to_ol_dataset(item)
+
+
 def translate_asset(asset: Any, hook: Any) -> Any:
     return _provider("utils.utils").translate_airflow_asset(asset, hook)
 

@@ -11,7 +11,7 @@ from openlineage.client import OpenLineageClient, event_v2
 from openlineage.client.serde import Serde
 from openlineage.client.transport import Config, Transport
 
-from contrail.airflow import extraction, routes, seams, task_run, wills
+from contrail.airflow import declared, extraction, routes, seams, task_run, wills
 from contrail.capture.recorder import guarded
 from contrail.capture.report import Report, observation_facet
 from contrail.delivery import scrub
@@ -68,7 +68,7 @@ def send_progress(run: task_run.TaskRun, report: Report) -> None:
     )
 
     def send() -> None:
-        extraction.add_tracked(report)
+        declared.add_tracked(report)
         run.report = report
         seams.provider_listener().adapter.emit(event)
 

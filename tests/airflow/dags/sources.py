@@ -138,6 +138,8 @@ with DAG("faults"):
     for stage, path in STAGES.items():
         before_each_call(path, partial(break_during, stage))
         PythonOperator(task_id=stage, python_callable=work, op_args=[stage])
+    for name, uri in {"plain_outlet": "s3://lake/plain.csv", "converted_outlet": "trino://wh:8080/a/b/c"}.items():
+        PythonOperator(task_id=name, python_callable=lambda: None, outlets=[Asset(uri), Asset("only_a_name")])
     for stage in HANGING_STAGES:
         before_each_call(STAGES[stage], partial(hang_during, f"hanging_{stage}"))
         PythonOperator(task_id=f"hanging_{stage}", python_callable=work, op_args=[f"hanging_{stage}"])
