@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from contrail.cli.terminal import counted, plain_console, printable
+from contrail.cli.output import counted, printable
+from contrail.cli.terminal import plain_console
 from contrail.model.facets import Json
 
 _STATE_STYLES = {"FAILED": "bold red", "ABORTED": "red", "RUNNING": "yellow"}

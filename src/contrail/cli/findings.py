@@ -7,7 +7,8 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from contrail.answers.wording import clock_text, how_text, listed, path_text, place_text, span_text
-from contrail.cli.terminal import counted, plain_console, printable
+from contrail.cli.output import counted, printable
+from contrail.cli.terminal import plain_console
 from contrail.model.facets import Json
 from contrail.model.times import SECOND, parse_time
 

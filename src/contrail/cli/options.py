@@ -1,7 +1,6 @@
 """The options that the commands share."""
 
-import json
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -17,7 +16,3 @@ StoreOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 NameArgument = Annotated[str, typer.Argument(help="A dataset's URI, or any ending that names only one dataset.")]
 JobOption = Annotated[bool, typer.Option("--job", help="NAME is a job's, also where it fits a dataset.")]
-
-
-def print_json(answer: Any) -> None:
-    typer.echo(json.dumps(answer, indent=2))

@@ -4,11 +4,9 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import typer
 from rich.filesize import decimal
 
-from contrail.cli.options import print_json
-from contrail.cli.terminal import counted, printable
+from contrail.cli.output import counted, print_json, printable, say
 from contrail.xcom.collect import PathReport
 from contrail.xcom.inspection import Usage, Verification
 from contrail.xcom.migrate import MigrationReport
@@ -66,12 +64,8 @@ def print_migration(report: MigrationReport, as_json: bool, *, is_dry_run: bool)
     if counts["running"]:
         say(f"{counts['running']} belong to runs that have not ended. Run this again afterwards.")
     if counts["left_behind"]:
-        say(f"{counts['left_behind']} old objects may not be this Airflow's alone. See `contrail xcom gc --adopt`.")
-
-
-def say(*lines: str) -> None:
-    for line in lines:
-        typer.echo(printable(line))
+        left = counted(counts["left_behind"], "old object")
+        say(f"{left} may not be this Airflow's alone. See `contrail xcom gc --adopt`.")
 
 
 def _print_path(report: PathReport, has_deleted: bool) -> None:

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from contrail.cli.options import JsonOption, StoreOption, print_json
+from contrail.cli.options import JsonOption, StoreOption
+from contrail.cli.output import print_json, say
 
 
 def command(
@@ -15,7 +16,6 @@ def command(
 ) -> None:
     """Say that two names are one dataset, or that they are not. This holds for old events too."""
     from contrail.backend import connect
-    from contrail.cli.terminal import printable
 
     if (dataset is not None) + split + remove != (name is not None):
         raise typer.BadParameter("give NAME DATASET, NAME --split or NAME --remove")
@@ -36,4 +36,4 @@ def command(
     if as_json:
         print_json(answer)
     else:
-        typer.echo("\n".join(map(printable, lines)))
+        say(*lines)

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from contrail.cli.options import JsonOption, StoreOption, print_json
+from contrail.cli.options import JsonOption, StoreOption
+from contrail.cli.output import counted, print_json, printable, say
 from contrail.errors import ContrailError
 
 
@@ -16,7 +17,6 @@ def command(
     """Load the catalog file: dashboards and other consumers, owners, descriptions, tags and aliases."""
     from contrail.answers.catalog_file import MOST_CHARACTERS
     from contrail.backend import connect
-    from contrail.cli.terminal import counted, printable
 
     try:
         with file.open(encoding="utf-8-sig") as opened:
@@ -36,4 +36,4 @@ def command(
     aliases = f"{answer['aliases']:,} alias{'es' * (answer['aliases'] != 1)}"
     typer.echo(f"{'Would apply' if dry_run else 'Applied'} {counts} and {aliases}.")
     for name in answer["withdrawn"]:
-        typer.echo(f"{'Would withdraw' if dry_run else 'Withdrew'} {printable(name)}.")
+        say(f"{'Would withdraw' if dry_run else 'Withdrew'} {name}.")

@@ -10,6 +10,7 @@ from typing import IO, Annotated
 import typer
 
 from contrail.cli.options import StoreOption
+from contrail.cli.output import counted, say
 from contrail.errors import ContrailError
 
 
@@ -23,7 +24,7 @@ def command(
 ) -> None:
     """Write the stored OpenLineage events, oldest first, to a file or to standard output."""
     from contrail.backend import connect
-    from contrail.cli.terminal import counted, printable, progress_bar
+    from contrail.cli.terminal import progress_bar
 
     if file and output:
         raise ContrailError("give FILE or --output, not both")
@@ -38,7 +39,7 @@ def command(
             for part in _array(events) if is_array else (event + b"\n" for event in events):
                 target.write(part)
     if path:
-        typer.echo(f"{counted(total, 'event')} written to {printable(str(path))}")
+        say(f"{counted(total, 'event')} written to {path}")
 
 
 def _array(events: Iterable[bytes]) -> Iterator[bytes]:

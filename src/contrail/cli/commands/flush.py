@@ -1,10 +1,11 @@
 import typer
 
+from contrail.cli.output import counted
+
 
 def command() -> None:
     """Deliver the events that wait in the spool, to the server or else to the embedded store."""
     from contrail import settings
-    from contrail.cli.terminal import counted
     from contrail.delivery.object_spool import remote_spool
     from contrail.delivery.sender import Sender
     from contrail.delivery.spool import Spool

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from contrail.cli.options import JobOption, JsonOption, StoreOption, print_json
+from contrail.cli.options import JobOption, JsonOption, StoreOption
+from contrail.cli.output import print_json, say
 
 
 def command(
@@ -13,12 +14,11 @@ def command(
 ) -> None:
     """Leave a dataset or a job out of every answer, until `contrail unhide`."""
     from contrail.backend import connect
-    from contrail.cli.terminal import printable
 
     with connect(store) as backend:
         answer = backend.ask("hidden") if name is None else backend.change("hide", name=name, job=job)
     if as_json:
         print_json(answer)
         return
-    lines = [f"The {each['kind']} {printable(each['uri'])} is hidden." for each in answer.get("hidden", [answer])]
-    typer.echo("\n".join(lines) or "Nothing is hidden.")
+    lines = [f"The {each['kind']} {each['uri']} is hidden." for each in answer.get("hidden", [answer])]
+    say(*lines or ["Nothing is hidden."])

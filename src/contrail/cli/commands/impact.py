@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from contrail.cli.options import JsonOption, NameArgument, StoreOption, print_json
+from contrail.cli.options import JsonOption, NameArgument, StoreOption
+from contrail.cli.output import print_json
 
 
 def command(

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from contrail.cli.options import JsonOption, StoreOption, print_json
+from contrail.cli.options import JsonOption, StoreOption
+from contrail.cli.output import counted, print_json, printable
 
 
 def command(
@@ -16,7 +17,7 @@ def command(
 ) -> None:
     """Copy the events and tags of a running Marquez. It only reads from Marquez, and can be run again to catch up."""
     from contrail.backend import connect
-    from contrail.cli.terminal import counted, printable, progress_bar
+    from contrail.cli.terminal import progress_bar
     from contrail.server.marquez_import import Marquez, Report, copy_events, copy_tags
 
     report = Report()

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from contrail.cli.options import JobOption, JsonOption, NameArgument, StoreOption, print_json
+from contrail.cli.options import JobOption, JsonOption, NameArgument, StoreOption
+from contrail.cli.output import print_json
 
 
 class Format(str, Enum):

@@ -1,20 +1,16 @@
 import os
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from contrail.cli.options import JsonOption, print_json
+from contrail.cli.options import JsonOption
+from contrail.cli.output import print_json
 from contrail.errors import ContrailError
-
-if TYPE_CHECKING:
-    from contrail.lint.linter import Report
 
 Format = Enum("Format", {name: name for name in ("text", "json", "sarif")})  # type: ignore[misc]
 FailOn = Enum("FailOn", {name: name for name in ("error", "warning", "advice", "never")})  # type: ignore[misc]
-
-_STYLES = {"error": "bold red", "warning": "yellow", "advice": "cyan"}
 
 
 def command(
@@ -28,6 +24,7 @@ def command(
     """Find what would cost lineage in DAG and SQL files, without running them."""
     import msgspec
 
+    from contrail.cli.lint_report import print_report
     from contrail.lint import formats
     from contrail.lint.linter import lint
     from contrail.lint.settings import Settings, find_settings, read_settings
@@ -48,24 +45,5 @@ def command(
     elif output is Format["sarif"]:
         print_json(formats.as_sarif(report))
     else:
-        _print_text(report)
+        print_report(report)
     raise typer.Exit(1 if report.fails(fail_on.value if fail_on else settings.fail_on) else 0)
-
-
-def _print_text(report: "Report") -> None:
-    from collections import Counter
-
-    from rich.text import Text
-
-    from contrail.cli.terminal import counted, plain_console, printable
-
-    console = plain_console()
-    for each in report.findings:
-        heading = (f"{each.severity} {each.rule}", _STYLES[each.severity])
-        body = f": {printable(each.loss)}\n    {printable(each.remedy)}"
-        console.print(Text.assemble(f"{printable(each.file)}:{each.line}: ", heading, body))
-    counts = Counter(each.severity for each in report.findings)
-    found = (
-        f"{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')} and {counts['advice']:,} advice"
-    )
-    console.print(f"{found if counts else 'No findings'} in {counted(report.files, 'file')}.")

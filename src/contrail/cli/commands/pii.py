@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from contrail.cli.options import JsonOption, StoreOption, print_json
+from contrail.cli.options import JsonOption, StoreOption
+from contrail.cli.output import print_json
 from contrail.errors import ContrailError
 
 

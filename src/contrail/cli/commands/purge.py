@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from contrail.cli.options import JobOption, JsonOption, NameArgument, StoreOption, print_json
+from contrail.cli.options import JobOption, JsonOption, NameArgument, StoreOption
+from contrail.cli.output import counted, print_json, printable
 
 
 def command(
@@ -14,7 +15,7 @@ def command(
 ) -> None:
     """Erase a dataset or a job for good, with every event that names it."""
     from contrail.backend import connect
-    from contrail.cli.terminal import counted, plain_console, printable
+    from contrail.cli.terminal import plain_console
 
     with connect(store) as backend:
         doomed = backend.ask("identify", name=name, job=job)

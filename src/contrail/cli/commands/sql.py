@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from contrail.cli.output import print_json, printable
 from contrail.errors import ContrailError
 
 
@@ -29,12 +30,13 @@ def command(
     result = analyze(_read(file), dialect, _read_schema(schema) if schema else None).to_dict()
     if dialect and result.get("dialect") not in (None, dialect.lower()):
         typer.echo(f"The dialect {dialect!r} is not known, so the script was read as generic SQL.", err=True)
-    typer.echo(json.dumps(result, indent=2) if as_json or not sys.stdout.isatty() else describe(result))
+    if as_json or not sys.stdout.isatty():
+        print_json(result)
+    else:
+        typer.echo(describe(result))
 
 
 def describe(result: dict[str, Any]) -> str:
-    from contrail.cli.terminal import printable
-
     files = result.get("files", {})
     sections = {
         "Reads": result["inputs"] + files.get("inputs", []),

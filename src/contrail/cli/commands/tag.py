@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from contrail.cli.options import JsonOption, NameArgument, StoreOption, print_json
+from contrail.cli.options import JsonOption, NameArgument, StoreOption
+from contrail.cli.output import print_json, say
 
 
 def command(
@@ -15,10 +16,9 @@ def command(
 ) -> None:
     """Tag a dataset or a column."""
     from contrail.backend import connect
-    from contrail.cli.terminal import printable
 
     with connect(store) as backend:
         answer = backend.change("untag" if remove else "tag", name=name, tag=tag, column=column)
     place = f"The column {answer['column']} of {answer['uri']}" if answer["column"] else answer["uri"]
     said = f"{place} is {'no longer ' * remove}tagged {answer['tag']}."
-    print_json(answer) if as_json else typer.echo(printable(said))
+    print_json(answer) if as_json else say(said)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from contrail.cli.options import JsonOption, StoreOption, print_json
+from contrail.cli.options import JsonOption, StoreOption
+from contrail.cli.output import print_json
 
 if TYPE_CHECKING:
     from contrail.remote import RemoteBackend

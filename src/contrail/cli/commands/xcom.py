@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from contrail.cli.options import JsonOption, print_json
+from contrail.cli.options import JsonOption
+from contrail.cli.output import print_json, printable, say
 from contrail.errors import ContrailError
 
 if TYPE_CHECKING:
@@ -94,7 +95,6 @@ def gc(
 @command.command()
 def claim(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
     """State that no other Airflow uses the base paths, so that gc may delete there."""
-    from contrail.cli.xcom_reports import say
     from contrail.xcom.ownership import marks_in, write_claim
 
     with _airflow() as xcoms:
@@ -152,8 +152,6 @@ def lifecycle(
 
 @contextlib.contextmanager
 def _airflow() -> Iterator["XComs"]:
-    from contrail.cli.terminal import printable
-
     # Airflow logs to standard output, which is for the answer.
     with contextlib.redirect_stdout(sys.stderr):
         try:

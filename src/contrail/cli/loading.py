@@ -1,0 +1,58 @@
+"""Load a file of events into a store, a batch at a time."""
+
+import contextlib
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import cast
+
+from rich.progress import Progress
+
+from contrail.backend import Backend
+from contrail.cli.event_files import Found, read_events
+from contrail.cli.output import printable
+
+BATCH_EVENTS = 2000
+BATCH_BYTES = 8 << 20
+
+
+@dataclass
+class Report:
+    added: int = 0
+    duplicates: int = 0
+    refused: list[dict[str, object]] = field(default_factory=list)
+
+
+def load_file(backend: Backend, file: str, report: Report, progress: Progress) -> Iterator[tuple[int | None, str]]:
+    """Load one file, and yield the line and the reason for whatever is refused."""
+    with contextlib.ExitStack() as stack:
+        try:
+            source = cast(io.BufferedReader, sys.stdin.buffer if file == "-" else stack.enter_context(open(file, "rb")))
+        except OSError as error:
+            yield None, error.strerror or "cannot be opened"
+            return
+        task = progress.add_task(printable(file), total=os.fstat(source.fileno()).st_size or None)
+        stack.callback(progress.remove_task, task)
+        for batch in _batches(read_events(source)):
+            readable = [found for found in batch if found.event is not None]
+            receipt = backend.ingest([found.event or b"" for found in readable])
+            report.added += receipt.added
+            report.duplicates += receipt.duplicates
+            problems = [(found.line, found.problem) for found in batch if found.problem]
+            yield from sorted([*problems, *((readable[position].line, reason) for position, reason in receipt.refused)])
+            if source.seekable():
+                progress.update(task, completed=source.tell())
+
+
+def _batches(events: Iterable[Found]) -> Iterator[list[Found]]:
+    batch, size = [], 0
+    for found in events:
+        batch.append(found)
+        size += len(found.event or b"")
+        if len(batch) == BATCH_EVENTS or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
