@@ -32,7 +32,7 @@ QUESTIONS = {
     "neighbourhood": "pages.neighbourhood:neighbourhood",
     "dataset": "pages.details:dataset",
     "job": "pages.details:job",
-    "aliases": "upkeep:list_aliases",
+    "aliases": "aliases:list_aliases",
     "hidden": "upkeep:list_hidden",
     "event_count": "upkeep:count_events",
     "identify": "upkeep:identify",
@@ -41,9 +41,9 @@ CHANGES = {
     "tag": "tags:add_tag",
     "untag": "tags:remove_tag",
     "apply": "catalog:apply",
-    "alias": "upkeep:add_alias",
-    "unalias": "upkeep:remove_alias",
-    "split": "upkeep:split",
+    "alias": "aliases:add_alias",
+    "unalias": "aliases:remove_alias",
+    "split": "aliases:split",
     "hide": "upkeep:hide",
     "unhide": "upkeep:unhide",
     "purge": "upkeep:purge",
@@ -70,12 +70,18 @@ def change(store: Store, action: str, arguments: Mapping[str, Any]) -> Json:
 def _bind(table: Mapping[str, str], name: str, arguments: Mapping[str, Any]) -> Callable[..., Json]:
     if name not in table:
         raise ContrailError(f"{name!r} is not one of {', '.join(sorted(table))}")
-    function = pkgutil.resolve_name(f"{__name__}.{table[name]}")
+    function = function_of(table[name])
     try:
         checked = msgspec.convert(arguments, parameters(function))
     except (msgspec.ValidationError, UnicodeError) as error:
         raise ContrailError(f"{name}: {error}") from None
     return functools.partial(function, **msgspec.structs.asdict(checked))
+
+
+def function_of(entry: str) -> Callable[..., Json]:
+    """What an entry of one of the tables names. Its module is imported only now."""
+    function: Callable[..., Json] = pkgutil.resolve_name(f"{__name__}.{entry}")
+    return function
 
 
 @functools.cache

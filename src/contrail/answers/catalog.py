@@ -3,31 +3,25 @@
 import contextlib
 from collections.abc import Iterator
 
-import msgspec
 from sqlalchemy import select
 
 from contrail.answers import consumers
+from contrail.answers.aliases import exact_name
 from contrail.answers.catalog_file import CatalogFile, Entry, Mistakes, Text
 from contrail.answers.hops import Hops
 from contrail.answers.lookup import column_named
 from contrail.answers.nodes import Nodes
-from contrail.answers.upkeep import exact_name
 from contrail.errors import ContrailError
-from contrail.model import facets
 from contrail.model.events import check_name
 from contrail.model.facets import Json
 from contrail.model.lineage import DatasetId
-from contrail.model.times import format_time, now
-from contrail.store import aliases, entries, find, fold, ids, labels, naming, visibility
+from contrail.store import aliases, find, ids, labels, naming
 from contrail.store import tables as t
-from contrail.store.db import Db, among, storable
+from contrail.store.db import Db, storable
 from contrail.store.graph import Graph
 from contrail.store.labels import Label
 
 _ORIGIN: labels.Origin = "catalog"
-_NAMESPACE_ID = ids.namespace_id(consumers.NAMESPACE)
-_JOB_EVENT = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/JobEvent"
-_JOB_TYPE = "https://openlineage.io/spec/facets/2-0-3/JobTypeJobFacet.json#/$defs/JobTypeJobFacet"
 
 
 def apply(db: Db, *, text: str, source: str = "the catalog file", dry_run: bool = False) -> Json:
@@ -41,9 +35,9 @@ def apply(db: Db, *, text: str, source: str = "the catalog file", dry_run: bool 
         stated = [*loader.dataset_labels(catalog.datasets), *loader.job_labels(catalog.jobs)]
         declared = loader.declarations(catalog.consumers)
         mistakes.refuse()
-        stated += [label for entry in catalog.consumers for label in _labels(_consumer_id(entry.name.value), entry)]
+        stated += [label for entry in catalog.consumers for label in _labels(consumers.id_of(entry.name.value), entry)]
         labels.add(db, stated)
-        withdrawn = _declare(db, declared)
+        withdrawn = consumers.declare(db, declared, _ORIGIN)
         if dry_run:
             attempt.rollback()
     return {
@@ -155,39 +149,3 @@ def _labels(subject_id: int, entry: Entry, column: str | None = None) -> Iterato
     yield from (Label(subject_id, "tag", tag.value, column, origin=_ORIGIN) for tag in entry.tags)
     if entry.description:
         yield Label(subject_id, "description", entry.description.value, column, origin=_ORIGIN)
-
-
-def _consumer_id(name: str) -> int:
-    return ids.job_id(consumers.NAMESPACE, storable(name))
-
-
-def _declare(db: Db, declared: dict[str, consumers.Declaration]) -> list[str]:
-    """Log an event for each consumer that is new or has changed. Return the names of those that were withdrawn."""
-    jobs = {row.id: row for row in db.rows(select(t.jobs).where(t.jobs.c.namespace_id == _NAMESPACE_ID))}
-    known = consumers.declarations(db, list(jobs.values()))
-    wanted = {_consumer_id(name): name for name in declared}
-    # A later event replaces an earlier one, even if another machine's clock made that.
-    at = max([now(), *(job.last_at + 1 for job in jobs.values())])
-    events = [_event(name, declared[name], at) for key, name in wanted.items() if known.get(key) != declared[name]]
-    if events:
-        fold.append(db, [entries.read_entry(event, naming.of_store(db)) for event in events])
-    returning = select(t.hidden.c.subject_id).where(among(t.hidden.c.subject_id, wanted), t.hidden.c.origin == _ORIGIN)
-    visibility.unhide(db, db.values(returning))
-    gone = [key for key in known if key not in wanted and not jobs[key].hidden]
-    visibility.hide(db, gone, origin=_ORIGIN)
-    return sorted(jobs[key].name for key in gone)
-
-
-def _event(name: str, declaration: consumers.Declaration, at: int) -> Json:
-    kind = {"processingType": "SERVICE", "integration": "CONTRAIL", "jobType": declaration.type}
-    job_facets = {
-        "jobType": {"_producer": facets.PRODUCER, "_schemaURL": _JOB_TYPE, **kind},
-        consumers.FACET: facets.facet(consumers.FACET, **msgspec.to_builtins(declaration)),
-    }
-    return {
-        "eventTime": format_time(at),
-        "producer": facets.PRODUCER,
-        "schemaURL": _JOB_EVENT,
-        "job": {"namespace": consumers.NAMESPACE, "name": name, "facets": job_facets},
-        "inputs": [{"namespace": use.namespace, "name": use.name} for use in declaration.reads],
-    }

@@ -2,14 +2,10 @@
 
 import functools
 from collections.abc import Iterator
-from typing import Annotated
-
-from msgspec import Meta
 
 from contrail.answers.hops import Hop, Hops, overlap
-from contrail.answers.lineage import DEFAULT_MAX_NODES, MOST_NODES
 from contrail.answers.lookup import column_named, dataset_named
-from contrail.answers.nodes import Nodes, is_partly_seen
+from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes, is_partly_seen
 from contrail.answers.trails import LONGEST_PATH, Move, Spread, Trail, path_json
 from contrail.model.facets import Json
 from contrail.store.db import Db
@@ -26,7 +22,7 @@ def impact(
     *,
     name: str,
     column: str | None = None,
-    max_nodes: Annotated[int, Meta(ge=1, le=MOST_NODES)] = DEFAULT_MAX_NODES,
+    max_nodes: MaxNodes = DEFAULT_MAX_NODES,
 ) -> Json:
     """The columns, datasets, jobs and consumers that a change reaches, each with its certainty, owners and path."""
     root, nodes = dataset_named(db, name), Nodes(db)

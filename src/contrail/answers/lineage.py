@@ -8,7 +8,7 @@ from msgspec import Meta
 from sqlalchemy import select
 
 from contrail.answers.lookup import dataset_or_job_named
-from contrail.answers.nodes import STRENGTH, dataset_json, job_json, visible_jobs
+from contrail.answers.nodes import DEFAULT_MAX_NODES, STRENGTH, MaxNodes, dataset_json, job_json, visible_jobs
 from contrail.model.facets import Json
 from contrail.model.times import format_time, parse_time
 from contrail.store import ids
@@ -16,9 +16,6 @@ from contrail.store import tables as t
 from contrail.store.db import Db, among
 from contrail.store.graph import READ, WRITE, Edge, Graph
 from contrail.store.shapes import SUCCEEDED
-
-DEFAULT_MAX_NODES = 10_000
-MOST_NODES = 100_000
 
 EdgeQuery = Callable[[str, Collection[int], int], list[Edge]]
 
@@ -38,7 +35,7 @@ def lineage(
     down: bool = False,
     depth: Annotated[int, Meta(ge=0)] | None = None,
     at: str | None = None,
-    max_nodes: Annotated[int, Meta(ge=1, le=MOST_NODES)] = DEFAULT_MAX_NODES,
+    max_nodes: MaxNodes = DEFAULT_MAX_NODES,
 ) -> Json:
     """The graph around a dataset or a job. `depth` counts jobs. With neither `up` nor `down`, it goes both ways."""
     kind, start = dataset_or_job_named(db, name, is_job=job)

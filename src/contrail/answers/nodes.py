@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from sqlalchemy import select
@@ -16,6 +16,10 @@ from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.graph import WRITE, Graph
 from contrail.store.labels import Label
+
+DEFAULT_MAX_NODES = 10_000
+MOST_NODES = 100_000
+MaxNodes = Annotated[int, msgspec.Meta(ge=1, le=MOST_NODES)]
 
 STRENGTH = {"inferred": 0, "declared": 1, "observed": 2}
 """Of several edges between two nodes, the one with the strongest evidence is shown."""

@@ -1,14 +1,11 @@
 """Where tagged personal data has gone."""
 
 from collections.abc import Collection, Iterator
-from typing import Annotated
 
-from msgspec import Meta
 from sqlalchemy import select
 
 from contrail.answers.hops import Hop, Hops, overlap
-from contrail.answers.lineage import MOST_NODES
-from contrail.answers.nodes import Nodes, is_consumer, is_partly_seen
+from contrail.answers.nodes import MOST_NODES, MaxNodes, Nodes, is_consumer, is_partly_seen
 from contrail.answers.personal_names import personal_columns
 from contrail.answers.trails import Move, Spread, Trail, path_json
 from contrail.model.facets import Json
@@ -28,7 +25,7 @@ _AFTER_MASKING = {CERTAIN: MASKED, POSSIBLE: POSSIBLY_MASKED}
 _AFTER_DOUBT = {CERTAIN: POSSIBLE, MASKED: POSSIBLY_MASKED}
 
 
-def pii(db: Db, *, tag: str = PII, max_nodes: Annotated[int, Meta(ge=1, le=MOST_NODES)] = MOST_NODES) -> Json:
+def pii(db: Db, *, tag: str = PII, max_nodes: MaxNodes = MOST_NODES) -> Json:
     """Every column and dataset that holds what was tagged, and untagged columns whose names look personal."""
     # Data that came through another team's DAG is still there, so the walk sees all and only the answer is cut.
     everything, nodes = Db(db.connection), Nodes(db)

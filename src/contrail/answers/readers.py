@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from contrail.answers.hops import Hop, Hops
 from contrail.answers.impact import CERTAIN, POSSIBLE, moves
-from contrail.answers.lineage import DEFAULT_MAX_NODES
-from contrail.answers.nodes import Nodes, is_consumer
+from contrail.answers.nodes import DEFAULT_MAX_NODES, Nodes, is_consumer
 from contrail.answers.trails import Move, Spread, Trail, path_json
 from contrail.model.facets import Json
 from contrail.store import find, ids

@@ -36,7 +36,7 @@ def tables(db: Db, *, names: list[str]) -> Json:
 
     return {
         "tables": {name: [described(key) for key in found] for name, found in fitting.items()},
-        "is_empty": db.first(select(t.datasets.c.id).where(find.permitted_dataset(db)).limit(1)) is None,
+        "is_empty": db.first(select(t.datasets.c.id).where(find.permitted_dataset(db))) is None,
     }
 
 

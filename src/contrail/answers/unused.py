@@ -8,8 +8,7 @@ from msgspec import Meta
 from sqlalchemy import func, select
 
 from contrail.answers import run_facts
-from contrail.answers.lineage import DEFAULT_MAX_NODES, MOST_NODES
-from contrail.answers.nodes import Nodes, is_consumer, is_partly_seen, is_xcom
+from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes, is_consumer, is_partly_seen, is_xcom
 from contrail.answers.rounds import last_heard
 from contrail.model import facets as own
 from contrail.model.facets import Json
@@ -19,7 +18,8 @@ from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, unindexed
 from contrail.store.graph import READ, WRITE, Graph
 from contrail.store.history import Touched
-from contrail.store.readership import IS_DECLARED, IS_USE, IS_WRITE, IS_XCOM, LINKS
+from contrail.store.readership import IS_DECLARED, IS_USE, IS_WRITE, IS_XCOM
+from contrail.store.shapes import LINKS_WITH_JOBS
 
 SMALLEST_XCOM = 1024
 """An offloaded XCom of fewer bytes is an ordinary return value, under a threshold that offloads everything."""
@@ -31,7 +31,7 @@ def unused(
     db: Db,
     *,
     days: Annotated[float, Meta(gt=0, le=36_500)] = 30,
-    max_nodes: Annotated[int, Meta(ge=1, le=MOST_NODES)] = DEFAULT_MAX_NODES,
+    max_nodes: MaxNodes = DEFAULT_MAX_NODES,
 ) -> Json:
     """Datasets unread for `days`, those that one DAG alone reads, and the jobs that feed nothing else."""
     # The period ends with the last run that was heard of: a store that has gone deaf proves nothing unused.
@@ -65,7 +65,7 @@ def unused(
 
 def _reads(since: int, *columns: Any) -> Any:
     """The reads that count within the period, by any DAG."""
-    return select(*columns).select_from(LINKS).where(IS_USE, IS_DECLARED | (t.shapes.c.last_at >= since))
+    return select(*columns).select_from(LINKS_WITH_JOBS).where(IS_USE, IS_DECLARED | (t.shapes.c.last_at >= since))
 
 
 def _few_readers(db: Db, suspects: Collection[int], since: int) -> tuple[list[int], list[tuple[int, int]]]:
@@ -73,7 +73,9 @@ def _few_readers(db: Db, suspects: Collection[int], since: int) -> tuple[list[in
     reader = func.coalesce(t.jobs.c.dag_id, t.jobs.c.namespace + "/" + t.jobs.c.name)
     is_here = t.links.c.dataset_id == t.datasets.c.id
     readers = _reads(since, func.count(reader.distinct())).where(is_here).scalar_subquery()
-    is_written = select(t.links.c.job_id).select_from(LINKS).where(is_here, IS_WRITE, find.permitted_job(db)).exists()
+    is_written = (
+        select(t.links.c.job_id).select_from(LINKS_WITH_JOBS).where(is_here, IS_WRITE, find.permitted_job(db)).exists()
+    )
     query = select(t.datasets.c.id, readers, IS_XCOM).where(among(t.datasets.c.id), readers < 2, is_written)
     found = db.lookup(query.order_by(t.datasets.c.namespace, t.datasets.c.name), suspects)
     single = [key for key, count, is_handover in found if count == 1 and not is_handover]
@@ -85,7 +87,7 @@ def _few_readers(db: Db, suspects: Collection[int], since: int) -> tuple[list[in
 
 def _last_writes(db: Db, dataset_ids: Collection[int]) -> LastWrites:
     last_run = (t.runs.c.job_id == t.shapes.c.job_id) & (t.runs.c.last_at == t.shapes.c.last_at)
-    query = select(t.runs, t.links.c.dataset_id).select_from(LINKS.join(t.runs, last_run))
+    query = select(t.runs, t.links.c.dataset_id).select_from(LINKS_WITH_JOBS.join(t.runs, last_run))
     query = query.where(among(t.links.c.dataset_id), IS_WRITE, find.permitted_job(db))
     query = query.where(unindexed(t.runs.c.shape_id) == t.shapes.c.id)
     runs = {run.dataset_id: run for run in sorted(db.lookup(query, dataset_ids), key=lambda run: run.last_at)}

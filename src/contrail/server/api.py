@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import pkgutil
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Protocol
@@ -71,9 +70,9 @@ def router(source: Callable[[], Source], asker: Callable[..., Any]) -> APIRouter
         return JsonReply({"name": who.name, **allowed})
 
     for name, target in answers.QUESTIONS.items():
-        _add_question(routes, name, _function(target), source, asker)
+        _add_question(routes, name, answers.function_of(target), source, asker)
     for name, target in answers.CHANGES.items():
-        _add_change(routes, name, _function(target), source, asker)
+        _add_change(routes, name, answers.function_of(target), source, asker)
     return routes
 
 
@@ -117,10 +116,6 @@ def _add_change(
             raise HTTPException(403, "only an admin may change the store")
         arguments = await read_json(request, Json)
         return await run_in_threadpool(lambda: JsonReply(source().change(name, **arguments)))
-
-
-def _function(target: str) -> Any:
-    return pkgutil.resolve_name(f"{answers.__name__}.{target}")
 
 
 def _may_change(who: Asker) -> bool:

@@ -11,6 +11,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import NullType, TypeDecorator
 
+from contrail.errors import ContrailError
+
 Row = Any
 Values = Sequence[Any]
 
@@ -22,6 +24,10 @@ class Db:
         self.connection = connection
         self.dags = None if dags is None else frozenset(dags)
         self.is_sqlite = connection.dialect.name == "sqlite"
+
+    def require_every_dag(self) -> None:
+        if self.dags is not None:
+            raise ContrailError("only a user who may see every DAG may ask this")
 
     def execute(self, statement: Any, **parameters: Any) -> int:
         """Run a statement, and return how many rows it changed."""

@@ -17,6 +17,7 @@ _MOST_CANDIDATES = 2000
 _MOST_LISTED = 20
 _SEPARATORS = "./:"
 _DATASET_IDS = select(t.names.c.id, t.names.c.dataset_id).where(among(t.names.c.id))
+_NAME_IDS = select(t.names.c.id).where(among(t.names.c.dataset_id))
 
 
 class NotFoundError(ContrailError):
@@ -47,6 +48,11 @@ def permitted_dataset(db: Db) -> Any:
 def dataset_ids(db: Db, name_ids: Collection[int]) -> dict[int, int]:
     """The dataset that each name belongs to."""
     return dict(map(tuple, db.lookup(_DATASET_IDS, name_ids)))
+
+
+def names_of(db: Db, dataset_ids: Collection[int]) -> set[int]:
+    """The ids of all the names of these datasets."""
+    return {row[0] for row in db.lookup(_NAME_IDS, dataset_ids)}
 
 
 def dataset_named(db: Db, namespace: str, name: str, *, hidden: bool = False) -> Row | None:

@@ -11,7 +11,7 @@ from contrail.store import family, find, retirement
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.retirement import Standing
-from contrail.store.shapes import READ, WRITE, Outcome
+from contrail.store.shapes import LINKS_WITH_JOBS, READ, WRITE, Outcome
 
 __all__ = ["READ", "WRITE", "Edge", "Graph"]
 
@@ -36,11 +36,7 @@ class Edge(NamedTuple):
 _LINK = [t.links.c[name] for name in Edge._fields[:6]]
 _EDGES = (
     select(*_LINK, t.shapes.c.outcome, t.shapes.c.last_at)
-    .select_from(
-        t.links.join(t.shapes, t.shapes.c.id == t.links.c.shape_id)
-        .join(t.jobs, t.jobs.c.id == t.links.c.job_id)
-        .join(t.datasets, t.datasets.c.id == t.links.c.dataset_id)
-    )
+    .select_from(LINKS_WITH_JOBS.join(t.datasets, t.datasets.c.id == t.links.c.dataset_id))
     .where(t.shapes.c.runs > 0, ~t.jobs.c.hidden, ~t.datasets.c.hidden)
 )
 _NOT_RETIRED = _EDGES.where(t.links.c.retired == false())

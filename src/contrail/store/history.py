@@ -15,9 +15,8 @@ from contrail.model.times import parse_time
 from contrail.store import find, latest, log, naming
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, unindexed
-from contrail.store.shapes import SUCCEEDED, WRITE
+from contrail.store.shapes import LINKS_WITH_JOBS, LINKS_WITH_SHAPES, SUCCEEDED, WRITE
 
-_LINKED = t.links.join(t.shapes, t.shapes.c.id == t.links.c.shape_id)
 _FACETS_OF_NAMES = (
     select(t.names.c.dataset_id, *t.name_facets.c)
     .outerjoin_from(t.names, t.name_facets, t.name_facets.c.id == t.names.c.id)
@@ -66,7 +65,7 @@ def versions(
     """
     query = (
         select(t.shapes, t.links.c.schema_id)
-        .select_from(_LINKED.join(t.jobs, t.jobs.c.id == t.links.c.job_id))
+        .select_from(LINKS_WITH_JOBS)
         .where(t.links.c.dataset_id == dataset_id, t.links.c.role == role, among(t.shapes.c.outcome, outcomes))
         .where(t.shapes.c.runs > 0, ~t.jobs.c.hidden, find.permitted_job(db))
     )
@@ -139,7 +138,7 @@ def job_facets(db: Db, jobs: Sequence[Row]) -> dict[int, Json]:
 def schemas(db: Db, dataset_id: int) -> list[SchemaUse]:
     """Each schema that was reported for a dataset, by when it was last seen, newest first."""
     last_at = func.max(t.shapes.c.last_at)
-    query = select(t.links.c.schema_id, func.min(t.shapes.c.first_at), last_at).select_from(_LINKED)
+    query = select(t.links.c.schema_id, func.min(t.shapes.c.first_at), last_at).select_from(LINKS_WITH_SHAPES)
     query = query.where(t.links.c.dataset_id == dataset_id, t.links.c.schema_id.is_not(None), t.shapes.c.runs > 0)
     return [SchemaUse(*row) for row in db.rows(query.group_by(t.links.c.schema_id).order_by(last_at.desc()))]
 

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from contrail.model.lineage import DatasetId
 from contrail.model.names import holds_files
 from contrail.model.paths import fold_path
-from contrail.store import ids, registry
+from contrail.store import find, ids, registry
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, unindexed
 
@@ -54,8 +54,8 @@ def regroup(db: Db, seeds: Collection[int]) -> tuple[set[int], set[int]]:
     """Work out the datasets around some names again. Return them, and the jobs that use a name which moved."""
     if not seeds:
         return set(), set()
-    former = db.values(select(t.names.c.dataset_id).where(among(t.names.c.id, seeds)))
-    reached, merges = _reach(db, {*seeds, *db.values(select(t.names.c.id).where(among(t.names.c.dataset_id, former)))})
+    former = find.dataset_ids(db, seeds).values()
+    reached, merges = _reach(db, {*seeds, *find.names_of(db, former)})
     rows = {row.id: row for row in db.rows(_NAMES.where(among(t.names.c.id, reached)))}
     apart = set(db.values(select(t.separations.c.id)))
     merges = {each for each in merges if each[1] == "alias" or apart.isdisjoint((each[0], each[2]))}

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import select
 
-from contrail.store import ids
+from contrail.store import find, ids
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, storable
 
@@ -43,7 +43,7 @@ def add(db: Db, labels: Iterable[Label]) -> None:
 
 def remove(db: Db, subject_id: int, kind: Kind, value: str | None = None, column: str | None = None) -> int:
     """Remove a user's label from a job, a namespace or any name of a dataset, and return how many there were."""
-    subjects = [subject_id, *db.values(select(t.names.c.id).where(t.names.c.dataset_id == subject_id))]
+    subjects = [subject_id, *find.names_of(db, [subject_id])]
     query = select(t.labels).where(among(t.labels.c.subject_id, subjects), t.labels.c.origin == "user")
     doomed = [
         row.id

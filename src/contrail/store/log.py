@@ -127,10 +127,6 @@ def at_positions(db: Db, positions: Collection[Position]) -> dict[Position, byte
     return {(row.at, row.digest): body for row, body in each_body(db, rows)}
 
 
-def bodies(db: Db, rows: Sequence[Row]) -> list[bytes]:
-    return [body for _, body in each_body(db, rows)]
-
-
 def each_body(db: Db, rows: Sequence[Row]) -> Iterator[tuple[Row, bytes]]:
     """Each row of the log with its JSON text, unpacked one at a time."""
     samples = {key: _unpack(body) for key, body in db.lookup(_DICTIONARIES, {row.dictionary_id for row in rows})}

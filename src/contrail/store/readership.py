@@ -14,7 +14,7 @@ from contrail.model.times import DAY
 from contrail.store import ids
 from contrail.store import tables as t
 from contrail.store.db import Db, among, unindexed
-from contrail.store.shapes import READ, SUCCEEDED, WRITE, Movement
+from contrail.store.shapes import LINKS_WITH_JOBS, READ, SUCCEEDED, WRITE, Movement
 
 _WEEK = 7 * DAY
 _NEVER, _FOR_GOOD = -(1 << 30), 1 << 30
@@ -22,7 +22,6 @@ _NEVER, _FOR_GOOD = -(1 << 30), 1 << 30
 Readers = dict[int, int]
 """For each DAG, or job outside any, the last week in which it read a dataset."""
 
-LINKS = t.links.join(t.shapes, t.shapes.c.id == t.links.c.shape_id).join(t.jobs, t.jobs.c.id == t.links.c.job_id)
 IS_DECLARED = t.shapes.c.outcome == "declared"
 IS_XCOM = t.datasets.c.namespace.startswith("xcom://")
 
@@ -34,14 +33,14 @@ IS_USE = (
     & (~IS_DECLARED | ((t.links.c.retired == false()) & ~t.jobs.c.hidden & t.jobs.c.last_run_id.is_(None)))
     & (_writes.where(_output.c.dataset_id != t.links.c.dataset_id) | ~_writes)
 )
-"""Of `LINKS`: a run's read, or a consumer's that is still declared. Reading only to write the same again is no use."""
+"""A link is a run's read, or a consumer's that is still declared. Reading only to write the same again is no use."""
 
 IS_WRITE = (t.links.c.role == WRITE) & among(t.shapes.c.outcome, SUCCEEDED) & (t.shapes.c.runs > 0) & ~t.jobs.c.hidden
 
 # Unfinished runs come and go. Leaving them out only makes a few more datasets suspects.
 _USES = (
     select(t.links.c.dataset_id, t.links.c.job_id, t.jobs.c.dag_id, IS_DECLARED, t.shapes.c.last_at)
-    .select_from(LINKS)
+    .select_from(LINKS_WITH_JOBS)
     .where(IS_USE, t.shapes.c.outcome != "running")
 )
 _USES_OF_DATASETS = _USES.where(among(t.links.c.dataset_id))
@@ -51,7 +50,7 @@ _WRITTEN = select(t.datasets.c.id, IS_XCOM).where(
     ~t.datasets.c.hidden,
     func.coalesce(t.datasets.c.lifecycle, "") != "DROP",
     select(t.links.c.job_id)
-    .select_from(LINKS)
+    .select_from(LINKS_WITH_JOBS)
     .where(t.links.c.dataset_id == t.datasets.c.id, IS_WRITE, ~IS_XCOM | t.links.c.is_offloaded)
     .exists(),
 )

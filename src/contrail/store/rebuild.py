@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sqlalchemy import select
 
-from contrail.store import aliases, entries, fold, labels, log, naming
+from contrail.store import aliases, entries, find, fold, labels, log, naming
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.entries import Entry
@@ -41,7 +41,7 @@ def purge(db: Db, subject_id: int) -> int:
 
     A run that named the dataset goes whole: without its COMPLETE it would seem to be running for ever.
     """
-    subjects = {subject_id, *db.values(select(t.names.c.id).where(t.names.c.dataset_id == subject_id))}
+    subjects = {subject_id, *find.names_of(db, [subject_id])}
     shapes = select(t.links.c.shape_id).where(t.links.c.dataset_id == subject_id)
     runs = set(map(tuple, db.rows(select(t.runs.c.run_id, t.runs.c.job_id).where(t.runs.c.shape_id.in_(shapes)))))
     for column in (t.labels.c.subject_id, t.hidden.c.subject_id, t.aliases.c.name_id, t.separations.c.id):

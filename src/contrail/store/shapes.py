@@ -18,6 +18,9 @@ Outcome = Literal["running", "failed", "completed", "settled", "declared"]
 
 READ, WRITE = "read", "write"
 SUCCEEDED = ("completed", "settled")
+LINKS_WITH_SHAPES = t.links.join(t.shapes, t.shapes.c.id == t.links.c.shape_id)
+LINKS_WITH_JOBS = LINKS_WITH_SHAPES.join(t.jobs, t.jobs.c.id == t.links.c.job_id)
+"""With their shapes too. This leaves out the links of dataset events, which have no job."""
 
 _TALLY = ("runs", "duration", "first_at", "round_at", "last_at", "idle_since")
 _BY_ID = select(t.shapes).where(among(t.shapes.c.id))

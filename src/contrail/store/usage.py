@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from contrail.store import tables as t
 from contrail.store.db import Db, among
+from contrail.store.shapes import LINKS_WITH_SHAPES
 
 RUN = "run"
 """The role under which `tables.pruned` keeps a job's own totals."""
@@ -24,7 +25,7 @@ class Usage(NamedTuple):
 def of_datasets(db: Db, dataset_ids: Collection[int], role: str) -> list[Usage]:
     """For each dataset and job, the runs of all time that read it, or wrote it: retired, failed and pruned ones too."""
     shapes = select(t.links.c.dataset_id, t.shapes.c.job_id, *_totals(t.shapes), t.shapes.c.id)
-    shapes = shapes.join_from(t.links, t.shapes, t.shapes.c.id == t.links.c.shape_id)
+    shapes = shapes.select_from(LINKS_WITH_SHAPES)
     shapes = shapes.where(among(t.links.c.dataset_id, dataset_ids), t.links.c.role == role)
     pruned = select(t.names.c.dataset_id, t.pruned.c.job_id, *_totals(t.pruned))
     pruned = pruned.join_from(t.names, t.pruned, t.pruned.c.subject_id == t.names.c.id)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import select, true
 
-from contrail.store import ids, readership
+from contrail.store import find, ids, readership
 from contrail.store import tables as t
 from contrail.store.db import Db, among
 from contrail.store.entries import Entry
@@ -19,9 +19,8 @@ def hide(db: Db, subject_ids: Collection[int], *, origin: str = "user", until_se
 
 
 def unhide(db: Db, subject_ids: Collection[int]) -> None:
-    dataset_ids = db.values(select(t.names.c.dataset_id).where(among(t.names.c.id, subject_ids)))
-    name_ids = db.values(select(t.names.c.id).where(among(t.names.c.dataset_id, dataset_ids)))
-    db.delete(t.hidden.c.subject_id, {*subject_ids, *name_ids})
+    dataset_ids = find.dataset_ids(db, subject_ids).values()
+    db.delete(t.hidden.c.subject_id, {*subject_ids, *find.names_of(db, dataset_ids)})
     _mark(db, {*subject_ids, *dataset_ids}, hidden=False)
 
 
@@ -31,7 +30,7 @@ def reveal_seen(db: Db, entries: Sequence[Entry]) -> None:
     names = {key: name for entry in entries for key, name in entry.mentions.names.items()}
     namespaces = {name.namespace for name in names.values()} | {entry.job.namespace for entry in entries if entry.job}
     seen = {*names, *(entry.piece.job_id for entry in entries), *map(ids.namespace_id, namespaces)}
-    seen.update(db.values(select(t.names.c.dataset_id).where(among(t.names.c.id, names))))
+    seen.update(find.dataset_ids(db, names).values())
     if revealed := db.values(_UNTIL_SEEN.where(among(t.hidden.c.subject_id, seen))):
         unhide(db, revealed)
 

@@ -7,7 +7,8 @@ from sqlalchemy import select
 
 from contrail.answers import consumers, run_facts
 from contrail.answers.nodes import Nodes, is_consumer, visible_jobs
-from contrail.answers.pages.subjects import by_id, labels_json, neighbours
+from contrail.answers.pages.neighbours import neighbours
+from contrail.answers.pages.subjects import by_id, labels_json
 from contrail.answers.schema_changes import compare_schemas
 from contrail.model import facets as own
 from contrail.model.facets import Json

@@ -8,7 +8,8 @@ from msgspec import Meta, Struct
 from contrail.answers.hops import Hops
 from contrail.answers.nodes import Nodes, visible_jobs
 from contrail.answers.pages.column_path import ColumnPath, column_path
-from contrail.answers.pages.subjects import by_id, neighbours
+from contrail.answers.pages.neighbours import neighbours
+from contrail.answers.pages.subjects import by_id
 from contrail.answers.pii import PII
 from contrail.answers.rounds import last_heard
 from contrail.model.facets import Evidence, Json

@@ -16,7 +16,7 @@ from contrail.answers.trails import Move, Spread, Trail
 from contrail.answers.why.timing import standstill
 from contrail.model.facets import Json
 from contrail.model.times import DAY, format_time
-from contrail.store import history, ids
+from contrail.store import history
 from contrail.store import tables as t
 from contrail.store.db import Db, Row
 from contrail.store.graph import WRITE, Graph
@@ -39,7 +39,7 @@ def overview(db: Db) -> Json:
     listed = troubles[:_MOST_TROUBLES]
     hops, owners = Hops(Graph(db), nodes), nodes.owners_of_jobs([job.id for job, _ in listed])
     described = [nodes.job(job.id) | what | {"owners": owners[job.id]} | _reach(hops, job) for job, what in listed]
-    declared = visible_jobs(db).where(t.jobs.c.namespace_id == ids.namespace_id(consumers.NAMESPACE))
+    declared = visible_jobs(db).where(t.jobs.c.namespace_id == consumers.NAMESPACE_ID)
     boards = [job.id for job in db.rows(declared.order_by(t.jobs.c.name).limit(_MOST_LISTED))]
     dag_ids, written = _recent(nodes, has_runs=clock is not None)
     nodes.load(jobs=[*boards, *dag_ids])

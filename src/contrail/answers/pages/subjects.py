@@ -2,28 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from sqlalchemy import select
 
 from contrail.answers import consumers, run_facts
-from contrail.answers.nodes import STRENGTH, Nodes, visible_jobs
-from contrail.model.facets import Evidence, Json
+from contrail.answers.nodes import Nodes, visible_jobs
+from contrail.model.facets import Json
 from contrail.store import find, ids, labels
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, storable
-from contrail.store.graph import Edge, Graph
 from contrail.store.labels import Label
 
 _ID = re.compile(r"[0-7][0-9a-f]{15}")
-_EDGES_PER_NEIGHBOUR = 8
-"""A job and a dataset are joined once for each shape of run, so this many are read at first."""
-
-
-class Neighbour(NamedTuple):
-    evidence: Evidence
-    last_at: int
-    flow_ids: set[int]
 
 
 def subject(db: Db, *, id: str) -> Json:
@@ -78,22 +68,3 @@ def labels_json(stated: Sequence[Label], column: str | None) -> Json:
         "description": next((label.value for label in own if label.kind == "description"), None),
         "tags": [{"name": tag.value, "value": tag.detail, "origin": tag.origin} for tag in reversed(tags.values())],
     }
-
-
-def neighbours(graph: Graph, by: str, role: str, keys: Sequence[int], limit: int) -> dict[int, Neighbour]:
-    """The first jobs of a dataset (`by` is "datasets"), or the first datasets of "jobs" or "flows"."""
-    read = {"datasets": graph.of_datasets, "jobs": graph.of_jobs, "flows": graph.of_flows}[by]
-    most_edges = limit + _EDGES_PER_NEIGHBOUR
-    while True:
-        edges = read(role, keys, most_edges)
-        grouped: dict[int, list[Edge]] = {}
-        for edge in edges:
-            grouped.setdefault(edge.job_id if by == "datasets" else edge.dataset_id, []).append(edge)
-        if len(edges) < most_edges or len(grouped) > limit:
-            return {key: _neighbour(group) for key, group in list(grouped.items())[:limit]}
-        most_edges *= _EDGES_PER_NEIGHBOUR
-
-
-def _neighbour(edges: Sequence[Edge]) -> Neighbour:
-    evidence = max((edge.evidence for edge in edges), key=STRENGTH.__getitem__)
-    return Neighbour(evidence, max(edge.last_at for edge in edges), {edge.flow_id for edge in edges})

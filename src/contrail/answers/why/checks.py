@@ -15,6 +15,7 @@ from contrail.store import find, history
 from contrail.store import tables as t
 from contrail.store.db import Row, unindexed
 from contrail.store.graph import READ, WRITE
+from contrail.store.shapes import LINKS_WITH_JOBS
 
 _MOST_READERS = 200
 _MOST_RUNS = 50
@@ -29,9 +30,7 @@ _LAST_READ = (
 )
 _READERS = (
     select(t.links.c.job_id, _LAST_READ)
-    .select_from(
-        t.links.join(t.jobs, t.jobs.c.id == t.links.c.job_id).join(t.shapes, t.shapes.c.id == t.links.c.shape_id)
-    )
+    .select_from(LINKS_WITH_JOBS)
     .where(t.links.c.dataset_id == bindparam("dataset"), t.links.c.role == READ, ~t.jobs.c.hidden)
     .where(t.shapes.c.outcome != "running", t.shapes.c.last_at >= bindparam("since"))
     # Among many readers, one that failed or that writes nothing is the likeliest to be a check.

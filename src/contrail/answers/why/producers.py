@@ -14,16 +14,15 @@ from contrail.store import find
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.graph import READ, WRITE, Graph
-from contrail.store.shapes import SUCCEEDED
+from contrail.store.shapes import LINKS_WITH_JOBS, LINKS_WITH_SHAPES, SUCCEEDED
 
 _MOST_PRODUCERS = 50
 _FORGOTTEN_AFTER = 30 * DAY
 """A producer that has been idle for this long, while another wrote the dataset, is not looked at."""
 
-_LINKED = t.links.join(t.shapes, t.shapes.c.id == t.links.c.shape_id)
 _LINKS = (
     select(t.links.c.shape_id, t.links.c.schema_id, t.shapes.c.outcome, t.shapes.c.first_at)
-    .select_from(_LINKED)
+    .select_from(LINKS_WITH_SHAPES)
     .where(t.links.c.dataset_id == bindparam("dataset"), t.links.c.role == bindparam("role"))
     .where(t.links.c.job_id == bindparam("job"), t.shapes.c.runs > 0)
     # Always true, and completes an index: without it all links of the job, or of the dataset, are read.
@@ -31,7 +30,7 @@ _LINKS = (
 )
 _MADE_BY = (
     select(t.shapes.c.job_id, t.shapes.c.last_at)
-    .select_from(_LINKED.join(t.jobs, t.jobs.c.id == t.links.c.job_id))
+    .select_from(LINKS_WITH_JOBS)
     .where(t.links.c.dataset_id == bindparam("dataset"), t.links.c.role == WRITE, ~t.jobs.c.hidden)
     .where(among(t.shapes.c.outcome, SUCCEEDED), t.shapes.c.runs > 0, t.shapes.c.first_at <= bindparam("until"))
     .order_by(t.shapes.c.last_at.desc())

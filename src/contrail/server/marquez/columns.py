@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import select
 
-from contrail.answers.lineage import DEFAULT_MAX_NODES
+from contrail.answers.nodes import DEFAULT_MAX_NODES
 from contrail.model.facets import Json
 from contrail.server.marquez import job_versions, lookup
 from contrail.server.marquez.params import PREFIX, Count, NodeId, Source

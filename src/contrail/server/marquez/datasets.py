@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fastapi import APIRouter, Response
 from sqlalchemy import select
 
+from contrail.answers.run_facts import dig
 from contrail.model.facets import Json
 from contrail.model.times import format_time
 from contrail.server.marquez import columns, lookup, runs, summaries, versions
@@ -110,7 +111,7 @@ def _describe_versions(db: Db, row: Row, found: Sequence[Version]) -> list[Json]
                 "createdAt": format_time(version.at),
                 "version": version.id,
                 "fields": summaries.fields(schemas[schema_id] if schema_id else (), own),
-                "lifecycleState": _lifecycle(facets),
+                "lifecycleState": dig(facets, str, "lifecycleStateChange", "lifecycleStateChange") or "",
                 "description": own.description,
                 "currentSchemaVersion": versions.uuid_of(0, schema_id or 0),
                 "createdByRun": run,
@@ -118,10 +119,3 @@ def _describe_versions(db: Db, row: Row, found: Sequence[Version]) -> list[Json]
             }
         )
     return described
-
-
-def _lifecycle(facets: Json) -> str:
-    match facets.get("lifecycleStateChange"):
-        case {"lifecycleStateChange": str(change)}:
-            return change
-    return ""

@@ -27,10 +27,9 @@ def list_events(
     after: str | None = None,
 ) -> Response:
     """The events by their time, from `after` up to but not including `before`."""
-    conditions = [t.events.c.at < parse_time(before)] if before else []
-    conditions += [t.events.c.at >= parse_time(after)] if after else []
+    period = log.between(*(parse_time(each) if each else None for each in (after, before)))
     with source.read() as db:
-        return _page(db, conditions, page, newest_first=direction == "DESC")
+        return _page(db, period, page, newest_first=direction == "DESC")
 
 
 @reads.get("/events/{namespace}")
@@ -38,11 +37,11 @@ def list_events_of_namespace(namespace: Name, page: Page, source: Source) -> Res
     """The events of a namespace's jobs, newest first."""
     jobs = select(t.jobs.c.id).where(t.jobs.c.namespace_id == ids.namespace_id(namespace))
     with source.read() as db:
-        return _page(db, [t.events.c.job_id.in_(jobs)], page, newest_first=True)
+        return _page(db, t.events.c.job_id.in_(jobs), page, newest_first=True)
 
 
-def _page(db: Db, conditions: list[Any], page: Window, *, newest_first: bool) -> Response:
+def _page(db: Db, condition: Any, page: Window, *, newest_first: bool) -> Response:
     order = [column.desc() if newest_first else column for column in t.events.primary_key]
-    query = select(t.events).where(*conditions).order_by(*order)
-    events = list(map(msgspec.Raw, log.bodies(db, page.rows(db, query))))
+    query = select(t.events).where(condition).order_by(*order)
+    events = [msgspec.Raw(body) for _, body in log.each_body(db, page.rows(db, query))]
     return JsonReply({"totalCount": lookup.count(db, query), "events": events})

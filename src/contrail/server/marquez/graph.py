@@ -4,7 +4,7 @@ from operator import itemgetter
 
 from fastapi import APIRouter, Response
 
-from contrail.answers.lineage import DEFAULT_MAX_NODES
+from contrail.answers.nodes import DEFAULT_MAX_NODES
 from contrail.model.facets import Json
 from contrail.server.marquez import lookup, summaries
 from contrail.server.marquez.params import PREFIX, Count, NodeId, Source

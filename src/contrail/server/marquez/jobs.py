@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import bindparam, func, select, true
 
+from contrail.answers.run_facts import dig
 from contrail.model.facets import Json
 from contrail.model.times import format_time
 from contrail.server.marquez import job_versions, lookup, runs, summaries
@@ -135,7 +136,7 @@ def _describe_version(db: Db, job: Row, version: str | None, shapes: list[Row]) 
         "createdAt": format_time(db.values(select(func.min(t.runs.c.ended_at)).where(first_round))[0] or began),
         "version": version,
         "namespace": job.namespace,
-        "location": summaries.url_of(facets.get(summaries.LOCATION)),
+        "location": dig(facets, str, summaries.LOCATION, "url"),
         "inputs": _ids(used.inputs),
         "outputs": _ids(used.outputs),
         "latestRun": next(iter(runs.describe(db, last_run, details)), None),

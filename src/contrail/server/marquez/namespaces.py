@@ -16,9 +16,9 @@ from contrail.server.marquez.labelling import NO_LABELS, labels_by_subject
 from contrail.server.marquez.params import PREFIX, Name, Page, Source, Text
 from contrail.server.openapi import documented, schema_of
 from contrail.server.replies import JsonReply
-from contrail.store import find, ids, labels, visibility
+from contrail.store import find, ids, labels, registry, visibility
 from contrail.store import tables as t
-from contrail.store.db import Db, Row, among
+from contrail.store.db import Db, Row
 from contrail.store.labels import Label
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
@@ -85,7 +85,7 @@ def delete_namespace(namespace: Name, source: Source) -> Response:
 def _describe(db: Db, rows: Sequence[Row]) -> list[Json]:
     keys = [row.id for row in rows]
     labelled = labels_by_subject(labels.of_jobs_or_namespaces(db, keys))
-    hidden = set(db.values(select(t.hidden.c.subject_id).where(among(t.hidden.c.subject_id, keys))))
+    hidden = registry.hidden_among(db, keys)
     return [
         {
             "name": row.name,

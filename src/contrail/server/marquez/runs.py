@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import select
 
-from contrail.answers.lineage import DEFAULT_MAX_NODES
+from contrail.answers.nodes import DEFAULT_MAX_NODES
 from contrail.model.facets import Json
 from contrail.model.times import format_time
 from contrail.server.marquez import job_versions, lookup, summaries, versions

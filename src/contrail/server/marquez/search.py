@@ -12,12 +12,13 @@ from contrail.server.marquez.params import ANY_CASE, PREFIX, Count, Source, Wind
 from contrail.server.replies import JsonReply
 from contrail.store import tables as t
 from contrail.store.db import Db, among, storable
+from contrail.store.shapes import LINKS_WITH_SHAPES
 
 reads = APIRouter(prefix=PREFIX)
 
 _LAST_USED = (
     select(func.max(t.shapes.c.last_at))
-    .join_from(t.links, t.shapes, t.shapes.c.id == t.links.c.shape_id)
+    .select_from(LINKS_WITH_SHAPES)
     .where(t.links.c.dataset_id == t.datasets.c.id)
     .scalar_subquery()
 )

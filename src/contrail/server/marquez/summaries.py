@@ -5,6 +5,7 @@ from datetime import datetime, timedelta, timezone
 
 import msgspec
 
+from contrail.answers.run_facts import dig
 from contrail.model.facets import Json
 from contrail.server.marquez import versions
 from contrail.server.marquez.labelling import NO_LABELS, Labels, labels_by_subject
@@ -97,13 +98,6 @@ def fields(schema: Sequence[SchemaColumn], own: Labels) -> list[Json]:
     return listed
 
 
-def url_of(location: object) -> str | None:
-    match location:
-        case {"url": str(url)}:
-            return url
-    return None
-
-
 def _moment(at: int | None) -> datetime | None:
     """A reply spells this as `format_time` would, in a third of the time. A graph has five times for each node."""
     return None if at is None else _EPOCH + at * _MICROSECOND
@@ -113,4 +107,4 @@ def _locations(db: Db, jobs: Sequence[outlines.JobOutline]) -> dict[int, str | N
     wanted = frozenset([LOCATION])
     holders = {job.id: held for job in jobs if (held := latest.holders([(job.id, job.facets)], wanted))}
     sent = latest.values(db, holders)
-    return {key: url_of(msgspec.json.decode(facets[LOCATION])) for key, facets in sent.items() if facets}
+    return {key: dig(msgspec.json.decode(facets[LOCATION]), str, "url") for key, facets in sent.items() if facets}

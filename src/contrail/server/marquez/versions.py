@@ -11,7 +11,7 @@ from contrail.model.times import parse_time
 from contrail.store import history, ids
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
-from contrail.store.shapes import SUCCEEDED, WRITE
+from contrail.store.shapes import LINKS_WITH_SHAPES, SUCCEEDED, WRITE
 
 _YEAR_ONE = parse_time("0001-01-01")
 _FOREVER = 1 << 62
@@ -26,7 +26,7 @@ _LAST_WRITE = (
 )
 _WRITING_SHAPES = (
     select(t.links.c.dataset_id, t.links.c.schema_id, t.shapes, t.jobs.c.hidden)
-    .join_from(t.links, t.shapes, t.shapes.c.id == t.links.c.shape_id)
+    .select_from(LINKS_WITH_SHAPES)
     .outerjoin(t.jobs, t.jobs.c.id == t.links.c.job_id)
     .where(among(t.links.c.dataset_id), t.links.c.role == WRITE, t.shapes.c.runs > 0)
 )
