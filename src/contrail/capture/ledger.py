@@ -13,7 +13,7 @@ from contrail.capture.labels import Labels
 from contrail.capture.locations import FileId
 from contrail.capture.memory import Memory, Origin
 from contrail.capture.observation import Observation, Side
-from contrail.capture.scratch import Scratch
+from contrail.capture.scratch import Scratch, before_glob
 from contrail.capture.summary import Notes, fold_file, summarise
 from contrail.model.facets import Json
 from contrail.model.flow import Derivation, Flow
@@ -77,7 +77,7 @@ class Ledger:
                 lifecycle[node] = "CREATE"  # so that it is passed through, should it be removed again
             if step.lifecycle.get(node) in ("CREATE", "OVERWRITE", "TRUNCATE"):
                 notes.rows_written, notes.uncounted = None, False
-            notes.written = True
+            notes.written, notes.gathered = True, False
         for node in (*step.reads, *step.writes):
             self._notes[node].observed |= not inferred
         moved = {
@@ -186,7 +186,7 @@ class Ledger:
             self._flow.add(Step(lifecycle={file: "DROP"}))
 
     @_report
-    def made_scratch_folder(self, path: str) -> None:
+    def made_folder(self, path: str) -> None:
         self._scratch.add(path)
 
     @_report
@@ -319,6 +319,8 @@ class Ledger:
 
     def _check_local(self, node: DatasetId, notes: Notes, path: str) -> None:
         """Only now is it known which files last, and with them which tables, whatever removed the others."""
+        if notes.gathered and os.path.exists(before_glob(path)):
+            notes.written, notes.read_first = False, True
         try:
             status = os.stat(path)
         except OSError:
@@ -332,13 +334,17 @@ class Ledger:
             notes.written &= notes.unless_still != (status.st_mtime_ns, status.st_size)
 
     def _gather(self, node: DatasetId) -> None:
-        """A scratch folder, or a glob in one, that is read as a whole holds what was written below it."""
+        """A folder of the task's own, or a glob in one, that is read as a whole holds what was written below it."""
         if not isinstance(node, FileId) or self._notes[node].written:
             return
-        if folder := self._scratch.whole_folder(node.name):
+        base = FileId(node.namespace, before_glob(node.name))
+        is_ours = self._scratch.holds(node.name) or (base in self._notes and self._notes[base].written)
+        if is_ours and node.is_local and (base != node or os.path.isdir(node.name)):
+            folder = f"{base.name}/"
             for part, notes in list(self._notes.items()):
-                if notes.written and part.name.startswith(folder):
+                if notes.written and not notes.gathered and f"{part.name}/".startswith(folder):
                     self.work(Step(writes={node}))
+                    self._notes[node].gathered = True
                     self._flow.add(Step(reads={part}, writes={node}))
                     self._link_columns(part, node, notes.columns)
 

@@ -12,8 +12,12 @@ _SCRATCH_NAME = re.compile(r"te?mp|\.part$|/\.[^/]*$|~$", re.IGNORECASE)
 _GLOB = re.compile(r"/[^/]*[*?\[].*")
 
 
+def before_glob(path: str) -> str:
+    return _GLOB.sub("", path)
+
+
 class Scratch:
-    """The temporary folders that were made during a recording."""
+    """The folders that were made during a recording."""
 
     def __init__(self) -> None:
         self._folders: set[str] = set()
@@ -22,17 +26,10 @@ class Scratch:
         if len(self._folders) < MAX_FOLDERS:
             self._folders.add(folder)
 
-    def whole_folder(self, path: str) -> str | None:
-        """The start of the paths that are read, where a path is a scratch folder or a glob in one."""
-        if not self._holds(path):
-            return None
-        folder = _GLOB.sub("", path)
-        return f"{folder}/" if folder != path or os.path.isdir(folder) else None
-
     def explains_missing(self, path: str, *, fresh: bool) -> bool:
         """Whether a file that is gone was scratch. A `fresh` one was made during the recording."""
         looks_temporary = path.startswith(tempfile.gettempdir()) or bool(_SCRATCH_NAME.search(path))
-        return (fresh and looks_temporary) or (self._holds(path) and not os.path.exists(_GLOB.sub("", path)))
+        return (fresh and looks_temporary) or (self.holds(path) and not os.path.exists(before_glob(path)))
 
-    def _holds(self, path: str) -> bool:
+    def holds(self, path: str) -> bool:
         return bool(self._folders) and not self._folders.isdisjoint(folders_of(path))

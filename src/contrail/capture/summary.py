@@ -34,6 +34,8 @@ class Notes:
     fresh: bool = False
     """Made during the recording by something that was not watched."""
     folded: bool = False
+    gathered: bool = False
+    """A folder or a glob that counts as written only to pass its files through, should they go."""
     ensured: bool = False
     holds_frame: bool = False
     columns: tuple[Column, ...] = ()

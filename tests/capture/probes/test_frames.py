@@ -2,6 +2,7 @@ import io
 import multiprocessing
 import os
 import pickle
+import shutil
 import tempfile
 
 import pandas as pd
@@ -69,6 +70,10 @@ WAYS = {
     "arrow csv writer": ("in.parquet", lambda: write_with(pa.csv.CSVWriter)),
     "arrow file writer": ("in.parquet", lambda: write_with(pa.RecordBatchFileWriter)),
     "arrow stream writer": ("in.parquet", lambda: write_with(pa.ipc.RecordBatchStreamWriter)),
+    "arrow scanner": (
+        "in.parquet",
+        lambda: ds.write_dataset(ds.dataset("in.parquet").scanner(), "out", format="parquet"),
+    ),
     "arrow dataset": (
         "in.parquet",
         lambda: ds.write_dataset(ds.dataset("in.parquet"), "out", format="parquet", partitioning=["email"]),
@@ -238,6 +243,59 @@ def test_a_scratch_folder_that_is_read_as_a_whole_is_passed_through(folder, read
         pd.read_csv("in.csv", usecols=["id"]).to_parquet(f"{scratch}/a.parquet")
         read(scratch).to_csv("out")
     assert (seen.flow, seen.columns) == ("in.csv > out", {"in.csv.id ~ out.id"})
+
+
+def stage_files(frame):
+    os.makedirs("stage/inner")
+    frame.to_parquet("stage/inner/part-0.parquet")
+
+
+STAGINGS = pytest.mark.parametrize(
+    "stage", [stage_files, lambda frame: frame.to_parquet("stage/inner", partition_cols=["email"])]
+)
+FOLDER_READS = pytest.mark.parametrize(
+    "read", [lambda: pd.read_parquet("stage/inner"), lambda: pl.read_parquet("stage/inner/**/*.parquet").to_pandas()]
+)
+
+
+@STAGINGS
+@FOLDER_READS
+def test_a_folder_that_the_task_made_and_removed_is_passed_through(folder, stage, read):
+    with record(folder) as seen:
+        stage(pd.read_csv("in.csv"))
+        read()[["id"]].to_csv("out")
+        shutil.rmtree("stage")
+    assert (seen.flow, seen.columns) == ("in.csv > out", {"in.csv.id ~ out.id"})
+
+
+@STAGINGS
+@FOLDER_READS
+def test_a_folder_that_lasts_is_a_dataset(folder, stage, read):
+    with record(folder) as seen:
+        stage(pd.read_csv("in.csv"))
+        read()[["id"]].to_csv("out")
+    assert seen.flow == "in.csv stage/inner > out stage/inner"
+    assert {edge for edge in seen.columns if edge.endswith(".id")} == {
+        "in.csv.id ~ stage/inner.id",
+        "stage/inner.id ~ out.id",
+    }
+
+
+def test_a_folder_that_was_given_stays_an_input_though_it_is_removed(folder):
+    stage_files(pd.DataFrame(ORDERS))
+    with record(folder) as seen:
+        os.makedirs("stage/inner", exist_ok=True)
+        pl.read_parquet("stage/inner/*.parquet").write_csv("out")
+        shutil.rmtree("stage")
+    assert seen.flow == "stage/inner > out"
+
+
+def test_the_files_that_a_compaction_replaces_stay_inputs(folder):
+    stage_files(pd.DataFrame(ORDERS))
+    with record(folder) as seen:
+        pq.write_to_dataset(pq.read_table("stage/inner/part-0.parquet"), "stage/inner")
+        os.remove("stage/inner/part-0.parquet")
+    assert seen.flow == "stage/inner > stage/inner"
 
 
 def test_arrows_reader_and_writer_classes(folder):

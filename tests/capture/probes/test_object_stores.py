@@ -140,3 +140,15 @@ def test_columns_pass_through_buffers(s3, bucket):
         frame = pd.read_csv(s3.get_object(Bucket=bucket, Key="in.csv")["Body"])
         s3.put_object(Bucket=bucket, Key="out.csv", Body=frame[["id"]].to_csv())
     assert (seen.flow, seen.columns) == ("s3:in.csv > s3:out.csv", {"s3:in.csv.id ~ s3:out.csv.id"})
+
+
+@pytest.mark.parametrize("cache", ["simplecache", "filecache"])
+def test_the_copies_in_a_cache_are_no_datasets(bucket, minio, cache):
+    minio.client().put_object(Bucket=bucket, Key="in.csv", Body=b"id")
+    options = {"s3": {"skip_instance_cache": True}}
+    with record() as seen:
+        with fsspec.open(f"{cache}::s3://{bucket}/in.csv", **options) as source:
+            content = source.read()
+        with fsspec.open(f"{cache}::s3://{bucket}/out.csv", "wb", **options) as target:
+            target.write(content)
+    assert seen.flow == "s3:in.csv > s3:out.csv"

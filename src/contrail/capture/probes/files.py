@@ -78,6 +78,11 @@ def _on_rename(ledger: Ledger, caller: FrameType | None, source_path: object, ta
         ledger.moved(source, target, changed=status.st_mtime_ns, is_folder=stat.S_ISDIR(status.st_mode))
 
 
+def _on_mkdir(ledger: Ledger, caller: FrameType | None, path: str, *_: int) -> None:
+    if (folder := locations.local_file(os.fsdecode(path))) and not _status(folder):
+        ledger.made_folder(folder.name)
+
+
 def _on_sqlite(ledger: Ledger, caller: FrameType | None, connection: object) -> None:
     if not hasattr(type(connection), "_contrail"):
         ledger.gap("opened a SQLite database without sqlite3.connect")
@@ -89,5 +94,5 @@ AUDIT_EVENTS: dict[str, Callable[..., None]] = {
     "os.link": _on_copy,
     "os.rename": _on_rename,
     "sqlite3.connect/handle": _on_sqlite,
-    "tempfile.mkdtemp": lambda ledger, caller, path: ledger.made_scratch_folder(os.path.abspath(os.fsdecode(path))),
+    "os.mkdir": _on_mkdir,
 }

@@ -1,5 +1,7 @@
 """fsspec's file systems, and so ObjectStoragePath. Local, S3 and Azure ones are seen in the layer below."""
 
+import os
+import tempfile
 from typing import Any
 
 from contrail.capture import locations, recorder
@@ -31,7 +33,10 @@ def _attaching(initialise: Function) -> Function:
 
 def _attach_to_class(kind: Any) -> None:
     protocol = kind.protocol if isinstance(kind.protocol, str) else kind.protocol[0]
-    if protocol in _SEEN_BELOW | _WRAPPERS or protocol.endswith(("cache", "cached")):
+    if protocol.endswith(("cache", "cached")):
+        observe(kind, "_mkcache", _ignore_cache)
+        return
+    if protocol in _SEEN_BELOW | _WRAPPERS:
         return
     prefix = "_" if kind.async_impl else ""
     observe(kind, "_open", _opened, within=network.understood)
@@ -42,6 +47,16 @@ def _attach_to_class(kind: Any) -> None:
     # An asynchronous file system connects in its own thread, from these.
     for name in ("_call", "_info", "_ls", "_exists") if kind.async_impl else ():
         surround(kind, name, network.understood)
+
+
+def _ignore_cache(ledger: Ledger, call: Call) -> None:
+    """A cache's copies are not data. Its folder may hold data too, unless it is temporary or named as a cache."""
+    folder = call.args[0].storage[-1]
+    is_own = (
+        folder.startswith(os.path.join(tempfile.gettempdir(), "tmp")) or "cache" in os.path.basename(folder).lower()
+    )
+    if is_own and not locations.is_ignored(os.path.abspath(folder)):
+        locations.ignore([*locations.ignored_paths(), folder])
 
 
 def _remote(call: Call, position: int, *names: str) -> FileId | None:

@@ -82,7 +82,8 @@ def _read(ledger: Ledger, call: Call) -> None:
 def _written(ledger: Ledger, call: Call) -> None:
     data = call.argument(0, "table", "df", "data")
     files = files_of(call.argument(1, *_TARGET), call)
-    report_written(ledger, files, frames.columns_of(data), frames.rows_of(data), call)
+    columns = frames.columns_of(getattr(data, "projected_schema", data)) or frames.columns_of(call.kwargs.get("schema"))
+    report_written(ledger, files, columns, frames.rows_of(data), call)
 
 
 def _writer_opened(ledger: Ledger, call: Call) -> None:
