@@ -76,3 +76,14 @@ def test_damaged_sql_never_raises_or_shows_a_string():
             damaged = " ".join(words[:cut] + words[cut + rng.randint(1, 3) :])
             sql = f"SELECT 'hunter2';\n{damaged}"
             assert "hunter2" not in str(analyze(sql, case.dialect).to_dict()) + mask(sql, case.dialect)
+
+
+def test_calls_inside_calls_do_not_multiply_the_work():
+    nested = "CREATE FUNCTION g(p int) RETURNS int LANGUAGE plpgsql AS $$ BEGIN RETURN p; END $$;"
+    fanning = "CREATE FUNCTION f0(p int) RETURNS int LANGUAGE sql AS $$ SELECT p $$;" + "".join(
+        f"CREATE FUNCTION f{n + 1}(p int) RETURNS int LANGUAGE sql AS $$ SELECT {' + '.join([f'f{n}(p)'] * 20)} $$;"
+        for n in range(7)
+    )
+    query = f"INSERT INTO t (x, y) SELECT {'g(' * 50}a{')' * 50}, f7(b) FROM s"
+    edges = analyze(nested + fanning + query, "postgres").to_dict()["columns"]
+    assert {(edge["source"], edge["target"]) for edge in edges} == {("s.a", "t.x"), ("s.b", "t.y")}

@@ -11,6 +11,8 @@ CALL_DEPTH: Final = 8
 """Of procedures, blocks and EXECUTE strings inside one another."""
 CALLED_TOKENS: Final = 3_000_000
 """In all the bodies that one script calls, counted once for each call."""
+INLINED_TOKENS: Final = 100_000
+"""In the functions that one statement, with the code it runs, reads as views, once for each call."""
 SELECTS: Final = 150_000
 """In one statement, counted again for each pass over a recursive CTE and each use of a table function."""
 SOURCES: Final = 2000

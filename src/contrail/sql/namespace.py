@@ -103,14 +103,19 @@ class Namespace:
     triggered_by: Parts = ()
     cleared: dict[Parts, tuple[Step[SqlNode], SqlNode]] = field(default_factory=dict)
     """The names that this script dropped without knowing them, each with the step and the node of its DROP."""
+    inlined_tokens: int = 0
+    """Of functions read as views, since the script's current statement began."""
     _unborn: Parts = ()
     _temporary: dict[Parts, Table] = field(default_factory=dict)
     _lasting: dict[Parts, Table] = field(default_factory=dict)
 
     @contextmanager
-    def local_variables(self, parameters: Sequence[str]) -> Iterator[None]:
+    def local_variables(self, parameters: Sequence[str], arguments: Sequence[Argument] = ()) -> Iterator[None]:
         outer = self.variables
-        self.variables = outer.new_child({variable_key(name): Variable(Field(name)) for name in parameters})
+        values = {name: Field(name) for name in parameters} | {given.parameter: given.value for given in arguments}
+        self.variables = outer.new_child(
+            {variable_key(name): Variable(value._replace(name=name)) for name, value in values.items()}
+        )
         try:
             yield
         finally:

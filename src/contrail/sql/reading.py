@@ -6,7 +6,7 @@ from functools import cache
 
 from contrail.model.lineage import ColumnEdge, Lifecycle
 from contrail.sql.namespace import Body, Namespace, Parts, Variable, variable_key
-from contrail.sql.relations import NOTHING, Field, Item, Lineage, Origin, Relation, Star, Table
+from contrail.sql.relations import NOTHING, Field, Item, Lineage, Origin, Relation, Star, Table, either
 from contrail.sql.text.cursor import UNKNOWN_NAME, Cursor, is_templated
 from contrail.sql.text.lexer import Kind, Tokens, tokenize, unquote
 from contrail.sql.types import SqlNode, Statement, TableName, Unreadable, Unresolved
@@ -24,9 +24,11 @@ class Reading:
         self.bodies: list[Body] = []
         """The code that this statement runs, to be read after it."""
         self.defined: list[Body] = []
-        self.called_functions: set[Parts] = set()
+        self.called_functions: dict[Parts, list[Field]] = {}
+        """With what the statement's calls pass as each argument."""
+        self.looked_up: dict[Parts, Body | None] = {}
         self.inlined: list[Parts] = []
-        """The table functions whose bodies are being read as a part of this statement."""
+        """The functions whose bodies are being read as a part of this statement."""
         self.tables: dict[SqlNode, Table] = {}
         self._reads: Counter[SqlNode] = Counter()
         self._ambiguous: set[str] = set()
@@ -92,7 +94,7 @@ class Reading:
     def assign(self, name: str, value: Field, text: str | None = None) -> None:
         if self.in_branch and (known := self.variable(name)):
             # The branch may not be taken, so the variable may still hold what it held.
-            value = value._replace(lineage=value.lineage | known.value.lineage)
+            value = either(value, known.value)
             text = text if known.text in (None, "", text) else None
         self.names.variables[variable_key(name)] = Variable(value._replace(name=name.lstrip("@$:")), text)
 

@@ -145,6 +145,19 @@ def without(items: Iterable[Item], names: Iterable[str]) -> list[Item]:
     ]
 
 
+def either(value: Field, other: Field) -> Field:
+    """One of two values. The members of records are matched by name."""
+    members = value.members or other.members
+    if value.members and (others := other.members):
+        members = Relation([_or_member(item, others) for item in value.members.items])
+    return Field(value.name, value.lineage | other.lineage, members)
+
+
+def _or_member(item: Item, others: Relation) -> Item:
+    other = others.named(item.name) if isinstance(item, Field) else None
+    return either(item, other) if other and isinstance(item, Field) else item
+
+
 def swapped(items: list[Item], name: str, value: Field) -> list[Item]:
     if Relation(items).named(name):
         return [value if isinstance(item, Field) and item.name.lower() == name.lower() else item for item in items]

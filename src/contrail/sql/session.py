@@ -9,12 +9,12 @@ from typing import Final
 
 from contrail.sql import limits
 from contrail.sql.dialects import find_dialect
-from contrail.sql.namespace import Body, Namespace, Parts, Variable, variable_key
+from contrail.sql.namespace import Body, Namespace, Parts, variable_key
 from contrail.sql.reading import NOWHERE, Reading
 from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
 from contrail.sql.statements.dispatch import read_piece
-from contrail.sql.statements.routines import find_routine
+from contrail.sql.statements.routines import find_routine, in_order
 from contrail.sql.statements.select import record
 from contrail.sql.text.lexer import Kind, Tokens, tokenize
 from contrail.sql.text.splitter import Piece, pieces
@@ -75,12 +75,15 @@ class Script:
             body = next(iter(self._uncalled.values()))
             last = self._names.database, self._names.search_path
             self._names.database, self._names.search_path = body.defined_in
+            self._names.inlined_tokens = 0
             self._run(body, None)
             self._names.database, self._names.search_path = last
         return self._statements
 
     def _read_piece(self, piece: Piece, in_block: bool, line: int | None = None) -> None:
         line = line or next((token.line for token in piece.tokens if token.line), 1)
+        if not self._running:
+            self._names.inlined_tokens = 0
         try:
             try:
                 reading = self._attempt(piece, in_block, line)
@@ -134,10 +137,10 @@ class Script:
         result = read_piece(piece, Scope(reading))
         if result:
             _describe(result, reading)
-        for name in sorted(reading.called_functions):
+        for name, values in sorted(reading.called_functions.items(), key=lambda call: call[0]):
             reading.statement.functions.add(".".join(name))
             if body := find_routine(name, reading):
-                reading.bodies.append(body)
+                reading.bodies.append(body._replace(arguments=in_order(body, values)))
         return reading
 
     def _run(self, body: Body, caller: Reading | None) -> None:
@@ -156,9 +159,9 @@ class Script:
             return
         self._running.append(body)
         callers_trigger = self._names.triggered_by
-        with self._names.local_variables(body.parameters) if body.is_block else nullcontext():
+        is_own_scope = body.is_block or body.arguments
+        with self._names.local_variables(body.parameters, body.arguments) if is_own_scope else nullcontext():
             variables = self._names.variables
-            variables.update({variable_key(given.parameter): Variable(given.value) for given in body.arguments})
             if body.triggered_by:
                 self._bind_changed_rows(body.triggered_by)
             self._read_tokens(body.tokens, body)

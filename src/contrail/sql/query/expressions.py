@@ -8,8 +8,8 @@ from typing import Final, Literal
 from sqlglot import exp
 
 from contrail.model.flow import Derivation
-from contrail.sql.namespace import Parts, Variable
-from contrail.sql.query import functions
+from contrail.sql.namespace import Variable
+from contrail.sql.query import functions, own_functions
 from contrail.sql.query.operands import TRANSPARENT, Operand, call_derivation, function_name, operands
 from contrail.sql.query.parsing import string_in, variable_name, written_name
 from contrail.sql.reading import Reading
@@ -154,7 +154,6 @@ class ExpressionResolver(ABC):
             elif (found := self._reference(node, scope, how)) is not None:
                 origins |= derive(found, how)
             else:
-                self.note_call(node)
                 pending += [(operand, inner.then(how)) for operand, inner in operands(node, self.dialect)]
         return frozenset(origins)
 
@@ -167,23 +166,6 @@ class ExpressionResolver(ABC):
         named = next((s.windows[key] for s in scope.chain() if base and (key := base.name.lower()) in s.windows), None)
         keys = [*(node.args.get("partition_by") or ()), node.args.get("order"), node.args.get("spec")]
         return self.lineages(keys, scope, WINDOW) | (named or NOTHING)
-
-    def note_call(self, node: exp.Expr, qualifiers: Iterable[exp.Expr] = ()) -> Parts | None:
-        """Keep the name of a function that may be the user's own, and give it."""
-        written = [(part.name, bool(part.args.get("quoted"))) for part in qualifiers]
-        if not isinstance(node, exp.Anonymous) or (not written and self._is_built_in(node.name.lower())):
-            return None
-        parts = self.reading.fold([*written, (node.name, isinstance(node.this, exp.Identifier) and node.this.quoted)])
-        if parts[0].lower() in ("pg_catalog", "sys", "safe"):
-            return None
-        self.reading.called_functions.add(parts)
-        return parts
-
-    def _is_built_in(self, function: str) -> bool:
-        names = self.reading.names
-        if function.startswith(functions.SHARED_PREFIXES) and not functions.is_built_in(function):
-            return not names.executed and not names.has_routine(function)  # A live catalog is asked.
-        return functions.is_built_in(function)
 
     def _reference(self, node: exp.Expr, scope: Scope, how: Derivation) -> Lineage | None:
         """The lineage of a node that names data. None for one that only combines its operands."""
@@ -211,6 +193,8 @@ class ExpressionResolver(ABC):
             return self._dotted(node, scope)
         if isinstance(node, exp.PositionalColumn):
             return (Relation(scope.items).named(f"${node.name}") or Field("")).lineage
+        if isinstance(node, exp.Anonymous):
+            return self._own_function(node, (), scope)
         if isinstance(node, exp.NextValueFor):
             return NOTHING
         return None
@@ -257,8 +241,21 @@ class ExpressionResolver(ABC):
         if is_method or (len(names) > 1 and scope.source(names[:1])):
             how = call_derivation(call)
             return derive(scope.resolve(names).lineage, how) | self.lineages(call.iter_expressions(), scope, how)
-        self.note_call(call, path)
+        if (returned := self._own_function(call, path, scope)) is not None:
+            return returned
         return self.lineages(call.iter_expressions(), scope, call_derivation(call))
+
+    def _own_function(self, call: exp.Expr, qualifiers: Iterable[exp.Expr], scope: Scope) -> Lineage | None:
+        """The result of a function whose body is known."""
+        if (found := own_functions.note_call(call, qualifiers, self.reading)) is None:
+            return None
+        name, body = found
+        arguments = [(argument, self.lineage(argument, scope)) for argument in call.expressions]
+        if returned := own_functions.call(name, body, arguments, self.reading):
+            return derive(self._subquery(returned), TRANSFORMATION)
+        if own_functions.returns_table_data(body):
+            self.reading.note(f"what function {'.'.join(name)} returns is not traced")
+        return derive(merge(lineage for _, lineage in arguments), call_derivation(call))
 
     def _members(self, node: exp.Expr, scope: Scope) -> list[Item]:
         if isinstance(node, exp.PropertyEQ) and not isinstance(node.this, exp.Identifier | exp.Literal | exp.Var):

@@ -2,14 +2,14 @@
 
 from sqlglot import exp
 
-from contrail.sql import fragments, limits
-from contrail.sql.namespace import Parts
-from contrail.sql.query import functions
+from contrail.sql import fragments
+from contrail.sql.query import functions, own_functions
 from contrail.sql.query.expressions import ExpressionResolver
 from contrail.sql.query.operands import function_name
 from contrail.sql.relations import (
     CONDITIONAL,
     JOIN,
+    NOTHING,
     TRANSFORMATION,
     Field,
     Item,
@@ -20,7 +20,6 @@ from contrail.sql.relations import (
     merge,
 )
 from contrail.sql.scope import Scope, Source
-from contrail.sql.statements.routines import find_routine, returned_query
 from contrail.sql.text.lexer import tokenize
 
 _GENERATORS = ("stack", "inline", "inline_outer", "explode", "explode_outer", "posexplode", "posexplode_outer")
@@ -54,8 +53,10 @@ def source(
     if isinstance(call, exp.Dot) and function in functions.TSQL_METHODS:
         lineage, passed = resolver.lineage(call, scope), list[Item]()
     else:
-        lineage, passed = _arguments(resolver, last, scope)
-        if returned := _returned_rows(resolver, resolver.note_call(last, _qualifiers(node, call)), scope):
+        arguments, passed = _arguments(resolver, last, scope)
+        lineage = derive(merge(each for _, each in arguments), TRANSFORMATION)
+        found = own_functions.note_call(last, _qualifiers(node, call), resolver.reading)
+        if found and (returned := own_functions.call(*found, arguments, resolver.reading)):
             return Source(name or (function,), resolver.reading.rename(returned, columns), aliased=True)
     is_users = isinstance(last, exp.Anonymous) and not functions.is_built_in(function)
     is_users &= not any(part.name.lower() == "information_schema" for part in _qualifiers(node, call))
@@ -101,20 +102,6 @@ def _qualifiers(node: exp.Expr, call: exp.Expr) -> list[exp.Expr]:
     if isinstance(call, exp.Dot):
         return list(call.this.flatten()) if isinstance(call.this, exp.Dot) else [call.this]
     return [part for key in ("catalog", "db") if (part := node.args.get(key))]
-
-
-def _returned_rows(resolver: ExpressionResolver, name: Parts | None, scope: Scope) -> Relation | None:
-    """The rows of a function whose body is one query, which is then read as a view is."""
-    reading = resolver.reading
-    body = find_routine(name, reading) if name and name not in reading.inlined else None
-    tokens = returned_query(body) if body else None
-    if not name or not body or not tokens or len(reading.inlined) >= limits.CALL_DEPTH:
-        return None
-    reading.inlined.append(name)
-    with reading.names.local_variables(body.parameters):
-        relation = fragments.query(tokens, Scope(reading))
-    reading.inlined.pop()
-    return reading.rename(relation, body.returned_columns)
 
 
 def elements(array: Field, name: tuple[str, ...], scope: Scope) -> Source:
@@ -171,12 +158,15 @@ def _files(resolver: ExpressionResolver, call: exp.Expr) -> Relation:
     return Relation([*items, Star("a file", resolve)] if any(file.stars for file in files) else items)
 
 
-def _arguments(resolver: ExpressionResolver, call: exp.Expr, scope: Scope) -> tuple[Lineage, list[Item]]:
-    """The lineage of a call's scalar arguments, and the fields of the tables that are passed to it whole."""
-    lineages, passed = [], list[Item]()
-    for argument in call.iter_expressions():
+def _arguments(
+    resolver: ExpressionResolver, call: exp.Expr, scope: Scope
+) -> tuple[list[own_functions.Given], list[Item]]:
+    """A call's arguments, and the fields of the tables that are passed to it whole."""
+    arguments, passed = [], list[Item]()
+    for argument in call.expressions if isinstance(call, exp.Anonymous) else call.iter_expressions():
         value = argument.expression if isinstance(argument, exp.Kwarg) else argument
         value = value.this if value.key == "tableargument" else value
+        lineage = NOTHING
         if (
             isinstance(value, exp.Table | exp.Query)
             and call.key != "explode"
@@ -184,8 +174,9 @@ def _arguments(resolver: ExpressionResolver, call: exp.Expr, scope: Scope) -> tu
         ):
             passed += resolver.query(value, scope).items
         elif not isinstance(value, exp.JSONSchema | exp.ColumnDef):
-            lineages.append(resolver.lineage(value, scope, TRANSFORMATION))
-    return merge(lineages), passed
+            lineage = resolver.lineage(value, scope)
+        arguments.append((argument, lineage))
+    return arguments, passed
 
 
 def _columns(

@@ -26,6 +26,8 @@ def read_assignments(tokens: Tokens, targets: Sequence[Source], scope: Scope, ro
         if not left or not right:
             raise Unreadable("the statement does not parse: an assignment is incomplete")
         if left.peek().kind is Kind.VARIABLE:
+            value = fragments.value(right, scope)
+            scope.reading.assign(left.peek().text, Field("", value.lineage | rows))
             continue
         if left.at("("):
             names = [left.fork(name).name() for name in split(left.group())]

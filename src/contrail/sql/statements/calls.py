@@ -1,6 +1,7 @@
 """Run code: procedures, anonymous blocks, prepared statements and dynamic SQL."""
 
 from collections.abc import Iterator
+from itertools import count, dropwhile
 from typing import Final
 
 from contrail.sql import fragments
@@ -10,7 +11,15 @@ from contrail.sql.reading import Reading
 from contrail.sql.relations import Field
 from contrail.sql.scope import Scope
 from contrail.sql.statements.dynamic import constant_text
-from contrail.sql.statements.routines import OUT_WORDS, body_tokens, find_routine, is_sql, parse_routine, returned_query
+from contrail.sql.statements.routines import (
+    OUT_WORDS,
+    body_tokens,
+    find_routine,
+    is_sql,
+    numbered,
+    parse_routine,
+    returned_query,
+)
 from contrail.sql.statements.select import assign_all
 from contrail.sql.text.cursor import Cursor, find, split
 from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, tokenize, unquote
@@ -42,12 +51,12 @@ def read_call(cursor: Cursor, scope: Scope) -> None:
 def _bound(body: Body, arguments: list[Tokens], values: list[Field]) -> Iterator[Argument]:
     """Only lineage is passed, and no constant, so that calls that differ in their literals have the same lineage."""
     by_key = {variable_key(parameter): parameter for parameter in body.parameters}
-    for in_order, argument, value in zip(body.parameters, arguments, values, strict=False):
-        parameter = by_key.get(variable_key(argument[0].text)) if _is_named(argument) else in_order
+    for positional, argument, value in zip(body.parameters, arguments, values, strict=False):
+        parameter = by_key.get(variable_key(argument[0].text)) if _is_named(argument) else positional
         given = _argument_value(argument)
         if parameter:
             receiver = given[0].text if parameter in body.out_parameters and len(given) == 1 else None
-            yield Argument(parameter, value._replace(name=parameter), receiver)
+            yield Argument(parameter, value, receiver)
 
 
 def _is_named(argument: Tokens) -> bool:
@@ -98,24 +107,51 @@ def read_execute(cursor: Cursor, scope: Scope) -> None:
     if cursor.at("AS"):
         reading.statement.kind = "set"
     elif cursor.take("IMMEDIATE") or (dialect == "tsql" and cursor.at("(")):
-        _run_text(cursor.until("USING", "INTO", "BULK", "RETURNING", "AT"), scope, _into(cursor))
+        _run_text(cursor.until("USING", "INTO", "BULK", "RETURNING", "AT"), scope, _using(cursor, scope), _into(cursor))
     elif cursor.take("TASK") or dialect in ("tsql", "oracle"):
         if cursor.peek(1).key == "=":
             cursor.position += 2
         start = cursor.position
         if reading.name(cursor)[-1].lower() == "sp_executesql":
-            _run_text(_argument_value(cursor.until(",")), scope, [])
+            text, *arguments = split(cursor.rest())
+            named = [(each[0].text, _argument_value(each)) for each in arguments[1:] if _is_named(each)]
+            passed = [Argument(name, fragments.procedural_value(value, scope)) for name, value in named]
+            _run_text(_argument_value(text), scope, tuple(each for each in passed if each.value.lineage), [])
         else:
             read_call(cursor.fork(cursor.tokens[start:]), scope)
     elif (name := unquote(cursor.peek(), reading.dialect).lower()) in reading.names.prepared:
         if body := reading.names.prepared[name]:
-            reading.bodies.append(body._replace(line=reading.statement.line))
+            passed_on = _using(cursor, scope)
+            tokens = _with_numbered_placeholders(body.tokens) if passed_on else body.tokens
+            reading.bodies.append(body._replace(tokens=tokens, arguments=passed_on, line=reading.statement.line))
         else:
             reading.note(_DYNAMIC, columns_only=False)
     elif reading.in_block or cursor.peek().kind is Kind.STRING:
-        _run_text(cursor.until("USING", "INTO"), scope, _into(cursor))
+        _run_text(cursor.until("USING", "INTO"), scope, _using(cursor, scope), _into(cursor))
     else:
         reading.note("the prepared statement is not known", columns_only=False)
+
+
+def _using(execute: Cursor, scope: Scope) -> tuple[Argument, ...]:
+    """The values for a statement's placeholders, where they have lineage."""
+    cursor = execute.fork(execute.tokens[execute.position :])
+    cursor.until("USING")
+    listed = cursor.until("INTO", "RETURNING") if cursor.take("USING") else []
+    if cursor.dialect.name == "snowflake":
+        listed = cursor.fork(listed).group()
+    values = [list(dropwhile(lambda token: token.key in ("IN", "OUT"), item)) for item in split(listed)]
+    return numbered([fragments.procedural_value(value, scope) for value in values])
+
+
+def _with_numbered_placeholders(tokens: Tokens) -> Tokens:
+    """`?` and `:name` take the values in turn."""
+    numbers = count(1)
+    return [
+        token._replace(text=f":{next(numbers)}", start=-1)
+        if token.kind is Kind.PLACEHOLDER and not token.text[1:].isdigit()
+        else token
+        for token in tokens
+    ]
 
 
 def _into(cursor: Cursor) -> Tokens:
@@ -124,18 +160,21 @@ def _into(cursor: Cursor) -> Tokens:
     return cursor.until("USING") if cursor.take("INTO") else []
 
 
-def _run_text(expression: Tokens, scope: Scope, variables: Tokens) -> None:
+def _run_text(expression: Tokens, scope: Scope, arguments: tuple[Argument, ...], variables: Tokens) -> None:
     reading = scope.reading
     text = constant_text(expression, reading)
     if text is None:
         reading.note(_DYNAMIC, columns_only=False)
         return
     tokens = tokenize(text, reading.dialect, expression[0].line)
+    tokens = _with_numbered_placeholders(tokens) if arguments else tokens
     if variables and (query := returned_query(Body(tokens))):
         reading.statement.kind = "data"
-        assign_all(Cursor(variables, reading.dialect), fragments.query(query, scope), scope)
+        with reading.names.local_variables((), arguments):
+            relation = fragments.query(query, scope)
+        assign_all(Cursor(variables, reading.dialect), relation, scope)
     else:
-        reading.run(tokens)
+        reading.bodies.append(Body(tokens, is_block=False, arguments=arguments))
 
 
 def read_prepare(cursor: Cursor, scope: Scope) -> None:

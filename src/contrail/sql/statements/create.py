@@ -116,6 +116,8 @@ def _read_other_object(cursor: Cursor, kind: str, scope: Scope) -> None:
         if cursor.take("ON") and cursor.take_any("TABLE", "VIEW", "EXTERNAL", "DYNAMIC"):
             source = reading.read(reading.table(reading.name(cursor)))
             fill_new_table(reading.create(name), source, scope)
+    elif kind == "RULE" and reading.dialect.name == "postgres" and not reading.names.executed:
+        reading.note("what a rule does is not traced", columns_only=False)
     elif kind == "MODEL":
         cursor.until("AS")
         if cursor.take("AS") and cursor.at_query():

@@ -1,11 +1,13 @@
 """The definitions of procedures, functions and triggers."""
 
+from collections.abc import Sequence
 from itertools import dropwhile
 from typing import Final
 
 from contrail.sql.dialects import Dialect
-from contrail.sql.namespace import Body, Parts, find_by_ending
+from contrail.sql.namespace import Argument, Body, Parts, find_by_ending
 from contrail.sql.reading import Reading
+from contrail.sql.relations import Field
 from contrail.sql.scope import Scope
 from contrail.sql.text.cursor import Cursor, split, starts_query
 from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, tokenize, unquote
@@ -108,12 +110,22 @@ def find_routine(name: Parts, reading: Reading) -> Body | None:
     names = reading.names
     if known := find_by_ending(names.routines, names.qualify(name)) or find_by_ending(names.routines, name):
         return names.routines[known]
-    text = names.catalog.routine(TableName(name)) if names.catalog else None
-    if not text:
-        return None
-    # Its lines are not those of the script, so all of it counts as the line of the call.
-    body = parse_routine(tokenize(text, reading.dialect), reading)[2]
-    return body and body._replace(line=reading.statement.line)
+    if name not in reading.looked_up:
+        text = names.catalog.routine(TableName(name)) if names.catalog else None
+        body = parse_routine(tokenize(text, reading.dialect), reading)[2] if text else None
+        # Its lines are not those of the script, so all of it counts as the line of the call.
+        reading.looked_up[name] = body and body._replace(line=reading.statement.line)
+    return reading.looked_up[name]
+
+
+def in_order(body: Body, values: Sequence[Field]) -> tuple[Argument, ...]:
+    """A function's arguments, which its body may also know as `$1` and so on."""
+    named = (Argument(parameter, value) for parameter, value in zip(body.parameters, values, strict=False))
+    return (*named, *numbered(values))
+
+
+def numbered(values: Sequence[Field]) -> tuple[Argument, ...]:
+    return tuple(Argument(str(number), value) for number, value in enumerate(values, 1) if value.lineage)
 
 
 def returned_query(body: Body) -> Tokens | None:

@@ -113,6 +113,9 @@ def read_loop(cursor: Cursor, scope: Scope) -> None:
             assign_all(names, relation, scope)
         else:
             reading.assign(names.peek().text, record(relation))
+    elif cursor.take("ARRAY"):
+        array = fragments.procedural_value(cursor.rest(), scope)
+        reading.assign(names.peek().text, array._replace(lineage=derive(array.lineage, TRANSFORMATION)))
     elif cursor.at("EXECUTE"):
         reading.run(cursor.rest())
         reading.assign(names.peek().text, Field(""))

@@ -28,6 +28,8 @@ _PHRASES: Final = (
     ("clickhouse", "WITH TOTALS", ""),
     ("postgres oracle", "AT LOCAL", ""),
     ("postgres oracle", "XMLSERIALIZE ( CONTENT|DOCUMENT", "CAST ("),
+    ("oracle", "INDENT SIZE = _", ""),
+    ("oracle", "NO INDENT", ""),
     ("postgres oracle", "XMLPARSE ( CONTENT|DOCUMENT", "$1 ("),
     ("postgres", "USING <|>|<=|>=", ""),
     ("postgres", "SIMILAR _ ESCAPE _", "FROM $2"),

@@ -1,0 +1,75 @@
+"""Calls of a user's own functions: pass lineage into their bodies, and out of those that are one query."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, zip_longest
+
+from sqlglot import exp
+
+from contrail.sql import fragments, limits
+from contrail.sql.namespace import Body, Parts
+from contrail.sql.query import functions
+from contrail.sql.reading import Reading
+from contrail.sql.relations import NOTHING, Field, Lineage, Relation
+from contrail.sql.scope import Scope
+from contrail.sql.statements.routines import find_routine, in_order, returned_query
+from contrail.sql.types import Unreadable
+
+Given = tuple[exp.Expr, Lineage]
+"""An argument as it is written, and its lineage."""
+
+
+def note_call(node: exp.Expr, qualifiers: Iterable[exp.Expr], reading: Reading) -> tuple[Parts, Body] | None:
+    """Keep the name of a function that may be the user's own, and give it with its body if that is known."""
+    written = [(part.name, bool(part.args.get("quoted"))) for part in qualifiers]
+    if not isinstance(node, exp.Anonymous) or (not written and _is_built_in(node.name.lower(), reading)):
+        return None
+    name = reading.fold([*written, (node.name, isinstance(node.this, exp.Identifier) and node.this.quoted)])
+    if name[0].lower() in ("pg_catalog", "sys", "safe"):
+        return None
+    reading.called_functions.setdefault(name, [])
+    body = find_routine(name, reading)
+    return (name, body) if body else None
+
+
+def call(name: Parts, body: Body, arguments: Sequence[Given], reading: Reading) -> Relation | None:
+    """The rows of a function whose body is one query, which is then read as a view is."""
+    values = _by_parameter(arguments, body.parameters)
+    pairs = zip_longest(reading.called_functions[name], values, fillvalue=Field(""))
+    reading.called_functions[name] = [Field("", earlier.lineage | value.lineage) for earlier, value in pairs]
+    tokens = returned_query(body)
+    if not tokens or name in reading.inlined or len(reading.inlined) >= limits.CALL_DEPTH:
+        return None
+    reading.names.inlined_tokens += len(tokens)
+    if reading.names.inlined_tokens > limits.INLINED_TOKENS:
+        return None
+    reading.inlined.append(name)
+    try:
+        with reading.names.local_variables(body.parameters, in_order(body, values)):
+            return reading.rename(fragments.query(tokens, Scope(reading)), body.returned_columns)
+    except Unreadable:
+        return None  # The body is also read by itself, which reports this.
+    finally:
+        reading.inlined.pop()
+
+
+def returns_table_data(body: Body) -> bool:
+    keys = [token.key for token in body.tokens]
+    has_value = any(key == "RETURN" and following != ";" for key, following in pairwise(keys))
+    return "SELECT" in keys and "FROM" in keys and (has_value or returned_query(body) is not None)
+
+
+def _is_built_in(function: str, reading: Reading) -> bool:
+    if function.startswith(functions.SHARED_PREFIXES) and not functions.is_built_in(function):
+        return not reading.names.executed and not reading.names.has_routine(function)  # A live catalog is asked.
+    return functions.is_built_in(function)
+
+
+def _by_parameter(arguments: Sequence[Given], parameters: Parts) -> list[Field]:
+    lineages, named = [], {}
+    for node, lineage in arguments:
+        if isinstance(node, exp.Kwarg | exp.PropertyEQ):
+            named[node.this.name.lower()] = lineage
+        else:
+            lineages.append(lineage)
+    lineages += [named.get(parameter.lower(), NOTHING) for parameter in parameters[len(lineages) :]]
+    return [Field("", lineage) for lineage in lineages]
