@@ -3,6 +3,7 @@ import json
 import pytest
 
 from contrail import backend
+from contrail.cli.commands import flush
 from contrail.delivery.spool import REFUSED_SUFFIX, Spool
 from contrail.errors import ContrailError
 from tests.support.events import run
@@ -40,6 +41,15 @@ def test_another_store_takes_nothing_from_the_spool_and_is_not_made_by_a_reader(
     with pytest.raises(ContrailError, match="there is no store at"):
         stored(f"sqlite:///{home}/other.db")
     assert (stored(f"sqlite:///{home}/other.db", create=True), Spool.from_settings().backlog().files) == (0, 2)
+
+
+def test_a_flush_prunes_as_a_reader_would(home, monkeypatch):
+    for event in (each for day in range(-1000, -990) for each in run("old", day, ["a"], ["c"])):
+        Spool.from_settings().put(event)
+    with monkeypatch.context() as patch:
+        patch.setenv("CONTRAIL_RETENTION_DAYS", "30")
+        flush.command()
+    assert stored() == 6  # j's only run, and the first and the last of old's
 
 
 def test_a_refused_event_is_set_aside_with_a_warning(home, caplog):

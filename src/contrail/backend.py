@@ -32,7 +32,7 @@ class LocalBackend:
     def __init__(self, url: str, *, create: bool) -> None:
         spool = embedded.spool_of(url)
         is_expected = url == settings.embedded_store_url() or bool(spool and spool.backlog().files)
-        self.store = Store(url, create=create or is_expected, retention_days=_retention_days())
+        self.store = Store(url, create=create or is_expected, retention_days=settings.retention_days())
         embedded.drain(self.store, spool)
 
     def ask(self, question: str, /, **arguments: Any) -> Json:
@@ -53,14 +53,6 @@ class LocalBackend:
 
 def store_url(named: str | None = None) -> str:
     return named or os.environ.get("CONTRAIL_STORE") or settings.setting("url") or settings.embedded_store_url()
-
-
-def _retention_days() -> float | None:
-    text = os.environ.get("CONTRAIL_RETENTION_DAYS")
-    try:
-        return float(text) if text else None
-    except ValueError:
-        raise ContrailError(f"CONTRAIL_RETENTION_DAYS must be a number, not {text!r}") from None
 
 
 def is_server(url: str) -> bool:

@@ -55,6 +55,14 @@ def remote_spool_url() -> str | None:
     return named if named and "://" in named else None
 
 
+def retention_days() -> float | None:
+    text = os.environ.get("CONTRAIL_RETENTION_DAYS")
+    try:
+        return float(text) if text else None
+    except ValueError:
+        raise ContrailError(f"CONTRAIL_RETENTION_DAYS must be a number, not {text!r}") from None
+
+
 def _config_path() -> Path:
     named = os.environ.get("AIRFLOW_CONFIG")
     return _expand(named) if named else airflow_home() / "airflow.cfg"

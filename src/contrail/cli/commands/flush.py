@@ -17,11 +17,8 @@ def command() -> None:
         from contrail import embedded
         from contrail.store import Store
 
-        store = Store(settings.embedded_store_url())
-        try:
+        with Store(settings.embedded_store_url(), retention_days=settings.retention_days()) as store:
             return embedded.drain(store, spool)
-        finally:
-            store.close()
 
     delivered = deliver(Spool.from_settings())
     try:
