@@ -74,6 +74,15 @@ def test_stats_count_the_stock_backends_values(airflow):
     assert usage["object_bytes"] == file.stat().st_size
 
 
+@pytest.mark.parametrize("backend", [STOCK, ""])
+def test_migrate_writes_nothing_that_the_backend_in_use_cannot_read(airflow, monkeypatch, backend):
+    monkeypatch.setitem(airflow.environment, "AIRFLOW__CORE__XCOM_BACKEND", backend)
+    before = airflow.query("SELECT key, value FROM xcom ORDER BY key")
+    result = airflow.run("contrail", "xcom", "migrate", check=False)
+    assert result.returncode == 1 and "first set [core] xcom_backend = contrail.airflow.XComBackend" in result.stderr
+    assert airflow.query("SELECT key, value FROM xcom ORDER BY key") == before
+
+
 def test_migrate_moves_values_and_gc_adopts_what_is_left(airflow):
     moved = answer(airflow, "migrate")
     assert moved == {"moved": 2, "unchanged": MANY, "running": 0, "left_behind": 1, "failures": []}

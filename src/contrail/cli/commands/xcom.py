@@ -1,6 +1,7 @@
 """`contrail xcom`: upkeep of the XCom backend's values."""
 
 import contextlib
+import pkgutil
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
@@ -130,6 +131,8 @@ def migrate(
     from contrail.xcom.migrate import Migration
 
     with _airflow() as xcoms:
+        if not (to_stock or dry_run):
+            _require_own_backend()
         migration = Migration(xcoms, _database(), to_stock=to_stock, allow_lossy=allow_lossy, adopt=adopt)
         report = migration.run(dag, dry_run=dry_run)
     print_migration(report, as_json, is_dry_run=dry_run)
@@ -164,6 +167,19 @@ def _airflow() -> Iterator["XComs"]:
             yield configured_xcoms()
         except ContrailError as error:
             raise ContrailError(printable(str(error))) from error
+
+
+def _require_own_backend() -> None:
+    from contrail.airflow.xcom.backend import XComBackend
+    from contrail.doctor.xcom import OWN_BACKEND, backend_name
+
+    with contextlib.suppress(ImportError, AttributeError, ValueError):
+        if issubclass(pkgutil.resolve_name(backend_name()), XComBackend):
+            return
+    raise ContrailError(
+        f"Only Contrail's backend could read what this writes: first set [core] xcom_backend = {OWN_BACKEND}, "
+        "and restart Airflow"
+    )
 
 
 def _database() -> "DatabaseRows":
