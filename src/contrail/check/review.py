@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Final
 
 from contrail.check.changes import Change, Comparison, only_in
+from contrail.check.doubts import doubts_of_the_code, doubts_of_the_store
 from contrail.check.git import Repository
 from contrail.check.names import Ask, KnownTables, known_ending
 from contrail.check.personal_data import Exposure, new_exposures
@@ -16,7 +17,6 @@ from contrail.lint.files import Patterns, is_lintable
 from contrail.lint.findings import Place
 from contrail.lint.reading.project import read_from_disk
 from contrail.lint.reading.scripts import readable
-from contrail.lint.reading.situations import MOST_SITUATIONS
 from contrail.lint.settings import find_settings
 from contrail.model.facets import Json
 
@@ -60,9 +60,10 @@ class Review:
                 for change in (each for each in Comparison(base, head, known).changes() if known_ending(each.table)):
                     if not change.selected_by or change.selected_by.is_known_task:
                         changes.append(self._change_json(change, readers.of(change), allowed))
-                    doubts += [(change.place, doubt) for doubt in _doubts_of_the_store(change, readers)]
+                    doubts += [(change.place, doubt) for doubt in doubts_of_the_store(change, readers)]
                 exposures = [self._exposure_json(each) for each in new_exposures(base, head, known)]
-        unread = {(place.path, place.line, reason): None for place, reason in (*self._unread(), *doubts)}
+        doubts += [*doubts_of_the_code(base, head, self._code), *self._unread_configuration()]
+        unread = {(place.path, place.line, reason) for place, reason in doubts}
         return {
             "base": self._git.base,
             "files": [self._shown(path) for path in sorted(self._code)],
@@ -85,31 +86,6 @@ class Review:
         self._base.add(found)
         self._head.add(found)
         self._head.forget_abandoned(self._base)
-
-    def _unread(self) -> Iterator[tuple[Place, str]]:
-        base, head = self._base, self._head
-        for path in self._code:
-            for when, revision in (("", head), ("at the base, ", base)):
-                if error := revision.unreadable.get(path):
-                    yield Place(path, error.line), f"{when}{error}"
-            before, after = dict(base.loose_sql(path)), dict(head.loose_sql(path))
-            for text in after.keys() - before.keys() or before.keys() - after.keys():
-                yield (after | before)[text], "this SQL changed, but no task is seen to run it"
-            if (source := head.sources.get(path)) and source.works:
-                yield from ((place, f"only {MOST_SITUATIONS} rounds of this were read") for place in source.cut_short)
-        added = only_in(head, base)
-        reached = head.with_importers({path for path in self._code if head.code_of(path) != base.code_of(path)})
-        # Where code that cannot be followed builds SQL, a change to that code leaves the SQL looking the same.
-        for unit in {*added, *(each for each in head.units if each.path in reached and each.is_built_unseen)}:
-            yield from unit.blind_spots()
-            for key, output in unit.outputs.items():
-                if output.has_unknown_columns:
-                    yield output.place, f"the columns that {readable(key)} gets are not all known"
-        kept = {unit.identity for unit in added}
-        for unit in only_in(base, head):
-            if unit.identity not in kept and unit.path not in head.unreadable:
-                yield from ((place, f"in SQL that was removed, {reason}") for place, reason in unit.blind_spots())
-        yield from self._unread_configuration()
 
     def _unread_configuration(self) -> Iterator[tuple[Place, str]]:
         for path in self._changed:
@@ -155,16 +131,3 @@ def fails(report: Json, *, strict: bool) -> bool:
     verdicts = {change["verdict"] for change in report["changes"]}
     has_doubts = "possible" in verdicts or report["personal_data"] or report["not_analysed"]
     return "break" in verdicts or bool(strict and has_doubts)
-
-
-def _doubts_of_the_store(change: Change, readers: Readers) -> Iterator[str]:
-    if change.selected_by and not change.selected_by.is_known_task:
-        yield f"the query no longer gives {change.column}, and where its rows go is not known"
-        return
-    count, table = len(readers.datasets(change)), readable(change.table)
-    if count == 0:
-        yield f"the store knows no dataset {table}, and so none of its readers"
-    elif count > 1:
-        yield f"{table} fits {count} datasets in the store, and the readers of all are listed"
-    if readers.is_incomplete:
-        yield f"the store listed only some of the readers of {table}"

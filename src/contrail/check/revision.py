@@ -8,8 +8,8 @@ from contrail.check.names import KnownTables, key_of
 from contrail.check.units import Unit
 from contrail.lint.findings import Place
 from contrail.lint.reading.module import UnreadableFileError, last_name
-from contrail.lint.reading.project import Project, Reader
-from contrail.lint.reading.source import Source, is_sql_file, read_source
+from contrail.lint.reading.project import Project, Reader, is_sql_file
+from contrail.lint.reading.source import Source, read_source
 from contrail.lint.reading.sql_sites import looks_like_sql
 from contrail.lint.reading.tasks import Task
 from contrail.lint.settings import Settings

@@ -44,7 +44,7 @@ def named_in_dags() -> dict[str, str]:
 
 def _connection_ids(module: Module) -> Iterator[Any]:
     for task in find_tasks(module, Situations(module)):
-        yield from (value for key, value in task.arguments.items() if str(key).endswith("conn_id"))
+        yield from task.connections
     evaluator = Evaluator(module, {})
     for call in module.nodes(ast.Call):
         name = module.dotted(call.func)

@@ -8,7 +8,7 @@ from typing import Final
 from pathspec import GitIgnoreSpec
 
 from contrail.errors import ContrailError
-from contrail.lint.reading.sql_sites import SQL_SUFFIXES
+from contrail.lint.reading.project import SQL_SUFFIXES
 
 _SUFFIXES: Final = (".py", *SQL_SUFFIXES)
 _NOT_THE_USERS: Final = frozenset({"__pycache__", "dbt_packages", "node_modules", "site-packages"})

@@ -1,7 +1,6 @@
-"""What the linter reports, and the comments that silence it."""
+"""What the linter reports, and where."""
 
 import ast
-import re
 from pathlib import Path
 from typing import Any, Final, Literal, NamedTuple
 
@@ -9,10 +8,6 @@ from contrail.lint.reading.module import Module
 
 Severity = Literal["error", "warning", "advice"]
 SEVERITIES: Final[tuple[Severity, ...]] = ("error", "warning", "advice")
-
-_SILENCER: Final = re.compile(
-    r"(?:#|--|/\*)\s*contrail:\s*ignore(?P<whole>-file)?(?![\w-])(?:\s*\[(?P<rules>[^\]\n]*)\]?)?", re.IGNORECASE
-)
 
 
 class Place(NamedTuple):
@@ -51,13 +46,3 @@ def place_of(module: Module, node: Any) -> Place:
     while first > 1 and module.lines[first - 2].lstrip().startswith("#"):
         first -= 1
     return Place(module.path, node.lineno, "\n".join(module.lines[first - 1 : last]))
-
-
-def silenced_rules(text: str, *, whole_file: bool) -> set[str]:
-    """`*` stands for all rules."""
-    return {
-        rule.strip().lower()
-        for comment in _SILENCER.finditer(text)
-        if bool(comment["whole"]) == whole_file
-        for rule in ("*" if comment["rules"] is None else comment["rules"]).split(",")
-    }

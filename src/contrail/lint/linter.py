@@ -7,12 +7,13 @@ from typing import Final, NamedTuple
 
 from contrail.errors import ContrailError
 from contrail.lint.files import Patterns, find_files
-from contrail.lint.findings import SEVERITIES, Finding, Place, Remark, silenced_rules
+from contrail.lint.findings import SEVERITIES, Finding, Place, Remark
 from contrail.lint.reading.module import UnreadableFileError
-from contrail.lint.reading.project import Project
-from contrail.lint.reading.source import Source, is_sql_file, read_source
+from contrail.lint.reading.project import Project, is_sql_file
+from contrail.lint.reading.source import Source, read_source
 from contrail.lint.rules import PARSE_ERROR, RULES
 from contrail.lint.settings import FailOn, Settings
+from contrail.lint.silencing import silenced_rules
 
 _LEVELS_UP: Final = 3
 

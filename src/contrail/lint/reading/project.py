@@ -10,12 +10,17 @@ from typing import Final
 from contrail.lint.reading.module import Definition, Module, UnreadableFileError
 
 MAX_FILE_BYTES: Final = 20_000_000
+SQL_SUFFIXES: Final = (".sql", ".hql")
 _LEVELS_UP: Final = 6
 _IMPORT_ROOTS: Final = ("", "dags", "plugins", "src")
 _LIBRARIES: Final = sys.stdlib_module_names | {"airflow", "contrail", "openlineage"}
 
 Reader = Callable[[Path], bytes | None]
 """The content at an absolute path, or None where there is no file."""
+
+
+def is_sql_file(path: Path) -> bool:
+    return path.suffix.lower() in SQL_SUFFIXES
 
 
 def read_from_disk(path: Path) -> bytes | None:

@@ -8,11 +8,11 @@ from pathlib import Path
 from contrail.lint.findings import Place, place_of
 from contrail.lint.reading import holes
 from contrail.lint.reading.module import Function, Module, UnreadableFileError
-from contrail.lint.reading.project import Project
+from contrail.lint.reading.project import Project, is_sql_file
 from contrail.lint.reading.roles import operator_class
 from contrail.lint.reading.scripts import Script, analyse
 from contrail.lint.reading.situations import Entry, Situations
-from contrail.lint.reading.sql_sites import SQL_SUFFIXES, may_run_sql, scripts_of_call, scripts_of_operator
+from contrail.lint.reading.sql_sites import may_run_sql, scripts_of_call, scripts_of_operator
 from contrail.lint.reading.tasks import Task, find_tasks
 from contrail.lint.reading.templates import render
 from contrail.lint.reading.values import Evaluator
@@ -51,10 +51,6 @@ class Source:
 
     def statements(self) -> Iterator[tuple[Script, Statement]]:
         return ((script, statement) for script in self.scripts() for statement in script.statements)
-
-
-def is_sql_file(path: Path) -> bool:
-    return path.suffix.lower() in SQL_SUFFIXES
 
 
 def read_source(path: Path, project: Project, settings: Settings) -> Source | None:

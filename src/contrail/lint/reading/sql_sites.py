@@ -8,14 +8,15 @@ from typing import Any, Final
 
 from contrail.lint.findings import Place, place_of
 from contrail.lint.reading import holes
+from contrail.lint.reading.dialects import dialect_of, names_a_database_library
 from contrail.lint.reading.module import Definition, Function, Module, last_name
+from contrail.lint.reading.project import SQL_SUFFIXES
 from contrail.lint.reading.scripts import Script
 from contrail.lint.reading.tasks import Task
 from contrail.lint.reading.templates import render, sole_include
 from contrail.lint.reading.values import Evaluator
 from contrail.lint.settings import Settings
 
-SQL_SUFFIXES: Final = (".sql", ".hql")
 _SQL_ARGUMENTS: Final = ("sql", "hql", "sql_query", "select_query")
 _MAYBE_SQL_ARGUMENTS: Final = (
     "preoperator",
@@ -47,18 +48,6 @@ _STARTS_AS_SQL: Final = re.compile(
       | load\s+data\s | unload\s*\( )""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
-_DIALECT_HINTS: Final = {
-    **{name: name for name in ("redshift", "postgres", "snowflake", "bigquery", "mysql", "oracle", "sqlite", "duckdb")},
-    **{name: name for name in ("databricks", "trino", "athena", "clickhouse", "hive", "spark", "teradata", "exasol")},
-    "psycopg": "postgres",
-    "asyncpg": "postgres",
-    "mssql": "tsql",
-    "maria": "mysql",
-    "presto": "trino",
-}
-_NAMES_A_DIALECT: Final = re.compile(rf"(?:(?<![a-zA-Z])(?:py|aio)?|(?=[A-Z]))((?i:{'|'.join(_DIALECT_HINTS)}))")
-"""At the start of a word, so that `archive` is no Hive."""
-_DATABASE_LIBRARIES: Final = (*_DIALECT_HINTS, "sqlalchemy", "pyodbc", "dbapi", "jdbc", "odbc", "vertica")
 _MOST_LINKS: Final = 12
 
 
@@ -67,8 +56,7 @@ def looks_like_sql(text: str) -> bool:
 
 
 def scripts_of_operator(task: Task, settings: Settings) -> Iterator[Script]:
-    connections = [value for key, value in task.arguments.items() if str(key).endswith("conn_id")]
-    dialect = _dialect([*task.kinds, *task.ancestry.foreign], connections, settings)
+    dialect = dialect_of([*task.kinds, *task.ancestry.foreign], task.connections, settings)
     included: set[Path] = set()
 
     def include(name: str) -> str | None:
@@ -133,7 +121,7 @@ def scripts_of_call(call: ast.Call, evaluator: Evaluator, settings: Settings) ->
     module, name = evaluator.module, last_name(call.func)
     makers = origins(module, call.func)
     names = [module.dotted(call.func), *(module.dotted(maker.func) for maker in makers)]
-    is_sure = name in _SURELY_RUNS_SQL and any(hint in each.lower() for each in names for hint in _DATABASE_LIBRARIES)
+    is_sure = name in _SURELY_RUNS_SQL and any(map(names_a_database_library, names))
     named = [keyword.value for keyword in call.keywords if keyword.arg in (*_SQL_ARGUMENTS, *_MAYBE_SQL_ARGUMENTS)]
     for position, node in enumerate(named or call.args[:2]):
         given = evaluator.value(node)
@@ -144,7 +132,7 @@ def scripts_of_call(call: ast.Call, evaluator: Evaluator, settings: Settings) ->
                 text = f"CALL {text}()"
             if looks_like_sql(text) or (is_sure and not position):
                 connections = [each for maker in makers for each in _connections(maker, evaluator)]
-                dialect, around = _dialect(names, connections, settings), place_of(module, call).around
+                dialect, around = dialect_of(names, connections, settings), place_of(module, call).around
                 path = evaluator.files.get(text)
                 place = Place(path, 1, around) if path else Place(module.path, node.lineno, around)
                 yield Script(
@@ -171,19 +159,6 @@ def origins(module: Module, node: ast.AST | None) -> list[ast.Call]:
 def _connections(maker: ast.Call, evaluator: Evaluator) -> list[Any]:
     named = [keyword.value for keyword in maker.keywords if (keyword.arg or "").endswith("conn_id")]
     return evaluator.sequence(named or maker.args[:1])
-
-
-def _dialect(names: list[str], connections: list[Any], settings: Settings) -> str | None:
-    ids = [each for each in connections if isinstance(each, str)]
-    if chosen := next((settings.dialects[each] for each in ids if each in settings.dialects), None):
-        return chosen
-    # Only the scheme of a URL names the database, and only the source of a transfer runs the query.
-    hints = [re.split(r"To[A-Z]", name)[0] for name in names if "." in name or "Operator" in name]
-    hints = [name.rpartition(".")[2] if name.startswith("airflow.") else name for name in hints]
-    for hint in (*hints, *(each.partition(":")[0] for each in ids)):
-        if found := _NAMES_A_DIALECT.search(hint):
-            return _DIALECT_HINTS[found[1].lower()]
-    return settings.dialect
 
 
 def _keeps_lines(node: Any, text: str) -> bool:

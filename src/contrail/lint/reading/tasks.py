@@ -45,6 +45,14 @@ class Task:
         return not self.kinds.isdisjoint({"EmptyOperator", "DummyOperator"})
 
     @property
+    def connections(self) -> list[Any]:
+        return [value for key, value in self.arguments.items() if str(key).endswith("conn_id")]
+
+    @property
+    def has_inlets_or_outlets(self) -> bool:
+        return bool(self.arguments.get("inlets") or self.arguments.get("outlets"))
+
+    @property
     def has_unseen_arguments(self) -> bool:
         return any(holes.is_hole(key) for key in self.arguments)
 

@@ -11,6 +11,7 @@ from typing import Any, Final
 from contrail.lint.reading import builtins
 from contrail.lint.reading.holes import has_hole, hole, is_hole, varies
 from contrail.lint.reading.module import Definition, Function, Module, last_name
+from contrail.lint.reading.project import is_sql_file
 from contrail.lint.reading.records import Record, is_record_class, make_record
 from contrail.lint.reading.roles import is_task_function, runs_in_a_task
 
@@ -263,7 +264,7 @@ class Evaluator:
         if not has_hole(name):
             for folder in self.module.path.parents[:3]:
                 path = Path(os.path.normpath(folder / name))
-                if path.suffix.lower() in (".sql", ".hql") and (text := self.module.project.text_if_readable(path)):
+                if is_sql_file(path) and (text := self.module.project.text_if_readable(path)):
                     self.files[text] = path
                     return text
         return self._like(call, name)

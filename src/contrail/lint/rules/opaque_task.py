@@ -77,7 +77,7 @@ def _is_python(program: str) -> bool:
 
 
 def _states_its_lineage(task: Task) -> bool:
-    if task.has_unseen_arguments or task.is_opted_out or task.arguments.get("inlets") or task.arguments.get("outlets"):
+    if task.has_unseen_arguments or task.is_opted_out or task.has_inlets_or_outlets:
         return True
     for home, own in task.ancestry.own:
         names = (getattr(node, "arg", None) or getattr(node, "name", None) or last_name(node) for node in ast.walk(own))

@@ -18,7 +18,7 @@ _REMEDY: Final = "Run its statements as the task's SQL, or name its tables with 
 def check(source: Source) -> Iterator[Remark]:
     defined = {_bare(name) for script in source.scripts() for name in _DEFINITION.findall(script.sql)}
     for work in source.works:
-        if work.task and (work.task.arguments.get("inlets") or work.task.arguments.get("outlets")):
+        if work.task and work.task.has_inlets_or_outlets:
             continue
         for script in work.scripts:
             for line, reason, _ in (item for statement in script.statements for item in statement.unresolved):

@@ -1,4 +1,4 @@
-"""Instances of users' classes. A class is loaded only if Airflow's settings permit it, and never by pickle.
+"""Instances of users' classes.
 
 An instance gets its attributes back directly. Its `__init__`, converters and validators ran when it was made, and
 running them again could change it.
@@ -10,18 +10,15 @@ import dataclasses
 import enum
 import functools
 import pkgutil
-import re
 from collections.abc import Callable
 from types import MemberDescriptorType
-from typing import Any, get_origin
+from typing import Any
 
-from contrail.xcom.codecs import Codec, class_name
+from contrail.xcom.codecs import Codec
+from contrail.xcom.codecs.class_paths import import_path, is_model, load_class, resolve, stored_name
 from contrail.xcom.encoding import Decoder, Encoder
-from contrail.xcom.errors import UnstorableValue, XComError
-from contrail.xcom.host import Host
+from contrail.xcom.errors import XComError
 
-_SETTING = "[core] allowed_deserialization_classes"
-_PYDANTIC_MODELS = {"pydantic.main.BaseModel", "pydantic.v1.main.BaseModel"}
 _IMMUTABLE_BASES: dict[type, Callable[[Any], Any]] = {
     str: str.__str__,
     bytes: lambda value: bytes(memoryview(value)),
@@ -37,68 +34,6 @@ _FILLED_BASES: dict[type, Callable[[Any], Any]] = {
     set: set,
 }
 _HEAP_TYPE = 1 << 9
-_DAG_MODULE = re.compile(r"unusual_prefix_[0-9a-f]{40}")  # Airflow's name for a DAG's file holds a hash of its path
-_TYPE_ARGUMENTS = {kind.__name__: kind for kind in (bool, bytes, dict, float, int, list, str, tuple, Any)}
-
-# `airflow dags test` imports a DAG's file again, while its tasks go on using the classes of the first import.
-_superseded: dict[str, type] = {}
-
-
-def _import_path(kind: type) -> str | None:
-    """The name by which another process finds this very class."""
-    with contextlib.suppress(ImportError, AttributeError, ValueError):
-        if (found := _resolve(path := f"{kind.__module__}:{kind.__qualname__}")) is kind:
-            return path
-        if _DAG_MODULE.match(path) and class_name(found) == class_name(kind):
-            _superseded[path] = kind
-            return path
-    return None
-
-
-def _resolve(path: str) -> Any:
-    # Not pkgutil.resolve_name, which refuses the hyphens that a DAG file's module name may hold.
-    module, _, name = path.partition(":")
-    return functools.reduce(getattr, name.split("."), __import__(module, fromlist=["_"]))
-
-
-def _name(kind: type, host: Host) -> str | list[Any]:
-    """A class's path. For a generic model, such as `Page[int]`, its origin's and then its arguments'."""
-    generic = getattr(kind, "__pydantic_generic_metadata__", {})
-    if generic.get("origin"):
-        return [_name(generic["origin"], host), *(_argument_name(each, host) for each in generic["args"])]
-    if not (path := _import_path(kind)):
-        raise UnstorableValue(
-            f"its class {class_name(kind)} cannot be imported by that name. Define it at the top level of a module."
-        )
-    if not host.may_load(class_name(kind)):
-        pattern = _DAG_MODULE.sub("unusual_prefix_*", class_name(kind))
-        raise UnstorableValue(f"no task may load its class. Add {pattern} to {_SETTING}.")
-    return path
-
-
-def _argument_name(argument: Any, host: Host) -> str | list[Any]:
-    if argument in _TYPE_ARGUMENTS.values():
-        return str(argument.__name__)
-    if not isinstance(argument, type) or get_origin(argument):
-        raise UnstorableValue(f"its class has the argument {argument}. Give it a name: `class Name(Model[...])`.")
-    return _name(argument, host)
-
-
-def _load(path: str | list[Any], host: Host, handles: Callable[[type], bool]) -> Any:
-    if isinstance(path, list):
-        arguments = [_TYPE_ARGUMENTS.get(str(each)) or _load(each, host, lambda _: True) for each in path[1:]]
-        return _load(path[0], host, _is_model)[tuple(arguments)]
-    name = path.replace(":", ".")
-    if not host.may_load(name):
-        raise XComError(f"it holds a {name}, which {_SETTING} does not permit")
-    try:
-        kind = _superseded.get(path) or _resolve(path)
-    except (ImportError, AttributeError) as error:
-        raise XComError(f"it holds a {name}, which cannot be imported here ({error})") from error
-    # A permitted module also holds whatever it has imported.
-    if not isinstance(kind, type) or not handles(kind) or not host.may_load(class_name(kind)):
-        raise XComError(f"it holds a {name}, which is no longer that kind of class, or not one that is permitted")
-    return kind
 
 
 def _codec(
@@ -112,13 +47,13 @@ def _codec(
 
     def split_with_name(value: Any, out: Encoder) -> list[Any]:
         parts = split(value)  # first, so that nobody is told to permit a class that cannot be stored
-        return [_name(type(value), out.host), *parts]
+        return [stored_name(type(value), out.host), *parts]
 
     return Codec(
         name,
         handles,
         split_with_name,
-        lambda parts, source: join(_load(parts[0], source.host, handles), *parts[1:]),
+        lambda parts, source: join(load_class(parts[0], source.host, handles), *parts[1:]),
         label,
     )
 
@@ -230,16 +165,12 @@ def _split_member(member: enum.Enum) -> list[Any]:
 def _is_row(kind: type) -> bool:
     """A named tuple whose class was made on the spot, as database drivers do. There is no class to load."""
     is_bare = kind.__bases__ == (tuple,) and hasattr(kind, "_fields") and not getattr(kind, "__annotations__", None)
-    return is_bare and not _import_path(kind)
+    return is_bare and not import_path(kind)
 
 
 @functools.lru_cache(maxsize=256)
 def _row_class(name: str, fields: tuple[str, ...]) -> Any:
     return collections.namedtuple(name, fields, rename=True)
-
-
-def _is_model(kind: type) -> bool:
-    return any(class_name(base) in _PYDANTIC_MODELS for base in kind.__mro__)
 
 
 def _split_model(model: Any) -> list[Any]:
@@ -266,13 +197,13 @@ def _is_pydantic_scalar(kind: type) -> bool:
 
 
 def _split_pydantic_scalar(value: Any, _: Encoder) -> list[Any]:
-    return [_import_path(type(value)), value.get_secret_value() if hasattr(value, "get_secret_value") else str(value)]
+    return [import_path(type(value)), value.get_secret_value() if hasattr(value, "get_secret_value") else str(value)]
 
 
 def _join_pydantic_scalar(parts: list[Any], _: Decoder) -> Any:
     path, content = parts
     if path.partition(":")[0].partition(".")[0] in ("pydantic", "pydantic_core") and _is_pydantic_scalar(
-        kind := _resolve(path)
+        kind := resolve(path)
     ):
         return kind(content)
     raise XComError(f"it holds a {path}, which is not one of pydantic's types")
@@ -289,7 +220,7 @@ CODECS = [
         _split_member,
         lambda kind, name, value: kind(value) if name is None else kind[name],
     ),
-    _codec("pydantic", _is_model, _split_model, _join_model, _attribute_label),
+    _codec("pydantic", is_model, _split_model, _join_model, _attribute_label),
     Codec("pydantic-scalar", _is_pydantic_scalar, _split_pydantic_scalar, _join_pydantic_scalar),
     _codec(
         "serialize",

@@ -1,7 +1,6 @@
 """Dates, times and zones: the standard library's, and without importing them, other libraries'."""
 
 import datetime as dt
-import importlib
 import pkgutil
 import zoneinfo
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from typing import Any
 from contrail.xcom.codecs import Codec, class_name, simple
 from contrail.xcom.errors import UnstorableValue
 
+_NAMELESS_ZONE = "its time zone was read from a file and has no name. Use `ZoneInfo(name)`."
 _RELATIVE_FIELDS = (
     *("years", "months", "days", "leapdays", "hours", "minutes", "seconds", "microseconds"),
     *("year", "month", "day", "weekday", "hour", "minute", "second", "microsecond"),
@@ -20,8 +20,7 @@ def _foreign(name: str, split: Callable[[Any], list[Any]], join: Callable[..., A
     """A codec for the class of that name. `join` is given the class, and by default calls it."""
 
     def build(*parts: Any) -> Any:
-        module, _, attribute = name.rpartition(".")
-        kind = getattr(importlib.import_module(module), attribute)
+        kind = pkgutil.resolve_name(":".join(name.rsplit(".", 1)))
         return join(kind, *parts) if join else kind(*parts)
 
     return simple(name, lambda kind: class_name(kind) == name, split, build)
@@ -50,7 +49,7 @@ def _split_timezone(zone: dt.timezone) -> list[Any]:
 
 def _zone_key(zone: zoneinfo.ZoneInfo) -> list[Any]:
     if zone.key is None:
-        raise UnstorableValue("its time zone was read from a file and has no name. Use `ZoneInfo(name)`.")
+        raise UnstorableValue(_NAMELESS_ZONE)
     return [zone.key]
 
 
@@ -82,7 +81,7 @@ def _is_pytz_zone(kind: type) -> bool:
 def _split_tzfile(zone: Any) -> list[Any]:
     name = str(zone._filename).rpartition("zoneinfo/")[2]
     if pkgutil.resolve_name("dateutil.tz:gettz")(name) != zone:
-        raise UnstorableValue("its time zone was read from a file and has no name. Use `ZoneInfo(name)`.")
+        raise UnstorableValue(_NAMELESS_ZONE)
     return [name]
 
 

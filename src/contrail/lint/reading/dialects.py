@@ -1,0 +1,36 @@
+"""Tell a query's SQL dialect from the names of its operator, hook, driver or connection."""
+
+import re
+from typing import Any, Final
+
+from contrail.lint.settings import Settings
+
+_DIALECT_HINTS: Final = {
+    **{name: name for name in ("redshift", "postgres", "snowflake", "bigquery", "mysql", "oracle", "sqlite", "duckdb")},
+    **{name: name for name in ("databricks", "trino", "athena", "clickhouse", "hive", "spark", "teradata", "exasol")},
+    "psycopg": "postgres",
+    "asyncpg": "postgres",
+    "mssql": "tsql",
+    "maria": "mysql",
+    "presto": "trino",
+}
+_NAMES_A_DIALECT: Final = re.compile(rf"(?:(?<![a-zA-Z])(?:py|aio)?|(?=[A-Z]))((?i:{'|'.join(_DIALECT_HINTS)}))")
+"""At the start of a word, so that `archive` is no Hive."""
+_DATABASE_LIBRARIES: Final = (*_DIALECT_HINTS, "sqlalchemy", "pyodbc", "dbapi", "jdbc", "odbc", "vertica")
+
+
+def dialect_of(names: list[str], connections: list[Any], settings: Settings) -> str | None:
+    ids = [each for each in connections if isinstance(each, str)]
+    if chosen := next((settings.dialects[each] for each in ids if each in settings.dialects), None):
+        return chosen
+    # Only the scheme of a URL names the database, and only the source of a transfer runs the query.
+    hints = [re.split(r"To[A-Z]", name)[0] for name in names if "." in name or "Operator" in name]
+    hints = [name.rpartition(".")[2] if name.startswith("airflow.") else name for name in hints]
+    for hint in (*hints, *(each.partition(":")[0] for each in ids)):
+        if found := _NAMES_A_DIALECT.search(hint):
+            return _DIALECT_HINTS[found[1].lower()]
+    return settings.dialect
+
+
+def names_a_database_library(name: str) -> bool:
+    return any(library in name.lower() for library in _DATABASE_LIBRARIES)
