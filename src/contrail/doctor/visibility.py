@@ -38,7 +38,7 @@ def visibility(remote_executor: str | None) -> Iterator[Result]:
         yield Result("warning", message, f"Unless that folder is shared with it: {_SHARE}")
     else:
         yield Result(
-            "ok", f"Events go to {without_credentials(filled)}, which an API server with these settings reads."
+            "ok", f"Events go to {without_credentials(filled)}, where an API server with these settings looks."
         )
 
 
