@@ -53,6 +53,19 @@ def test_a_new_home_has_no_fault():
     assert doctor().stdout.endswith("0 problems and 0 warnings.\n\nCoverage is not known: no task has run yet.\n")
 
 
+@pytest.mark.parametrize(
+    ("key", "start", "loss"),
+    [
+        ("spark_listener", "problem settings", "no listener"),
+        ("ui", "warning settings", "no Lineage page"),
+        ("reveal", "warning settings", "reveal nothing"),
+    ],
+)
+def test_a_mistyped_setting(configure, key, start, loss):
+    configure(**{f"contrail__{key}": "maybe"})
+    only_fault(start, f"[contrail] {key}", "maybe", loss)
+
+
 def test_it_ends_with_coverage():
     with Store(settings.embedded_store_url()) as store:
         seen = [events.task("d", name, 0, ["a"], coverage=name) for name in ("full", "partial", "none")]
@@ -93,7 +106,7 @@ def test_the_servers_tokens(configure, tmp_path):
         configure(contrail__url=server.url, contrail__token=tokens["admin"])
         assert faults() == []
         configure(contrail__token=tokens["ingest"])
-        only_fault("warning store", "API server", "read or admin token")
+        only_fault("warning store", "API server", "a read one, as CONTRAIL_TOKEN")
         configure(contrail__token=tokens["read"])
         only_fault("problem server", "refused [contrail] token", "contrail token create")
 

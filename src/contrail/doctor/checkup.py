@@ -5,6 +5,7 @@ from functools import partial
 
 from contrail import backend, settings
 from contrail.doctor.inside_airflow import Diagnosis
+from contrail.doctor.mistyped import mistyped_settings
 from contrail.doctor.packages import s3_stack
 from contrail.doctor.results import Result, Test, cause, run
 from contrail.doctor.server import server
@@ -33,6 +34,7 @@ class Checkup:
     def _own_tests(self) -> list[tuple[str, Test]]:
         executor = self._diagnosis.remote_executor
         return [
+            ("settings", mistyped_settings),
             ("xcom", partial(xcom_settings, executor)),
             ("packages", s3_stack),
             ("server", server),
@@ -51,7 +53,9 @@ class Checkup:
         except ContrailError as error:
             message = f"The store cannot be read, here or by Airflow's API server with these settings: {cause(error)}"
             if is_server:
-                remedy = "Tasks need only an ingest token. Give the API server and the commands a read or admin token."
+                remedy = (
+                    "Tasks need only an ingest token. Give the API server and commands a read one, as CONTRAIL_TOKEN."
+                )
                 yield Result("warning", message, remedy)
             else:
                 yield Result("problem", message, "Correct [contrail] store, or let Airflow's user open it.")
