@@ -5,7 +5,7 @@ import random
 import pytest
 
 from contrail.model.times import parse_time
-from contrail.store import retention
+from contrail.store import retention, retirement
 from contrail.store import tables as t
 from contrail.store.graph import WRITE, Graph
 from tests.support.events import WAREHOUSE, change, dag_run, dataset, event, flows, load, rows, run, run_id, task, when
@@ -147,6 +147,16 @@ def test_map_indexes_that_run_in_turn_retire_only_while_all_are_done_and_rewrite
             load(store, [sent])
             assert sources(store) == expected
             assert len(rows(store, t.runs) - before) == 1
+
+
+def test_a_jobs_edges_are_not_judged_again_while_its_round_stays_open(store, monkeypatch):
+    load(store, task("d", "t", 0, ["old"], ["out"], code="1"))
+    indexes = [task("d", "t", 1, [name], ["out"], code="2", map_index=n, minute=n) for n, name in enumerate("abc")]
+    load(store, [start for start, _ in indexes])
+    judged, refresh = [], retirement.refresh
+    monkeypatch.setattr(retirement, "refresh", lambda db, job_ids: (judged.append(len(job_ids)), refresh(db, job_ids)))
+    load(store, *([end] for _, end in indexes))
+    assert (judged, sources(store)) == ([0, 0, 1], set("abc"))
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -44,8 +44,10 @@ def derive(db: Db, entries: Sequence[Entry]) -> None:
         if not entry.run:
             tally.declare(entry.piece_id, entry.piece, entry.at)
     movements = tally.save(db)
-    tipped = retirement.with_several_codes(db, runs.tipped_jobs(movements))
-    retirement.refresh(db, remerged_jobs | tipped | retirement.contested_jobs(db, movements))
+    are_open = runs.open_rounds()
+    tipped = retirement.with_several_codes(db, runs.tipped_jobs(movements, are_open))
+    contested = retirement.contested_jobs(db, movements, runs.waiting_shapes(are_open))
+    retirement.refresh(db, remerged_jobs | tipped | contested)
 
     jobs = subjects.fold_jobs(db, newest_first, runs.runs.values())
     due.refresh(db, {run.job_id for run in runs.runs.values()})

@@ -102,10 +102,11 @@ def refresh(db: Db, job_ids: Collection[int]) -> None:
     db.update(t.links, ("retired",), changed)
 
 
-def contested_jobs(db: Db, movements: Iterable[Movement]) -> set[int]:
+def contested_jobs(db: Db, movements: Iterable[Movement], waiting: Collection[int]) -> set[int]:
     """The jobs whose edges may have changed: those where a shape moved past one with other code.
 
-    A job that runs the same code day after day is never among them.
+    A job that runs the same code day after day is never among them. A new shape that is `waiting` for its round
+    to close retires nothing yet.
     """
     contested = set()
     floors: list[tuple[Shape, int]] = []
@@ -116,7 +117,9 @@ def contested_jobs(db: Db, movements: Iterable[Movement]) -> set[int]:
         if shape.outcome == "declared":
             contested.add(shape.job_id)
         else:
-            floors.append((shape, _EVER if len(times) == 1 and _may_retire(shape.outcome, shape.code) else min(times)))
+            is_waiting = before is None and shape.id in waiting and shape.first_at == shape.round_at
+            may_retire = len(times) == 1 and _may_retire(shape.outcome, shape.code) and not is_waiting
+            floors.append((shape, _EVER if may_retire else min(times)))
     for group in ([each for each in floors if each[1] == _EVER], [each for each in floors if each[1] != _EVER]):
         rivals = defaultdict(list)
         lowest = min((floor for _, floor in group), default=_EVER)

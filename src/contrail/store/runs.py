@@ -125,11 +125,19 @@ class RunFold:
         for key, run in self.runs.items():
             self.tally.move(self._shares.get(key), run.share())
 
-    def tipped_jobs(self, movements: Sequence[Movement]) -> set[int]:
-        """Once the tally is saved: the jobs where a round opened or closed, or a settled shape is in an open one."""
+    def open_rounds(self) -> set[tuple[int, int]]:
+        """Once the tally is saved: those of the batch's mapped tasks."""
+        return rounds.open_rounds(self.db, self._mapped_jobs)
+
+    def waiting_shapes(self, are_open: set[tuple[int, int]]) -> set[int]:
+        """The settled shapes of map indexes whose round is open."""
+        waiting = (run for run in self.runs.values() if (run.job_id, run.round_at) in are_open)
+        return {run.settled_id for run in waiting if run.settled_id} if are_open else set()
+
+    def tipped_jobs(self, movements: Sequence[Movement], are_open: set[tuple[int, int]]) -> set[int]:
+        """The jobs where a round opened or closed, or a settled shape is in an open one."""
         if not self._mapped_jobs:
             return set()
-        are_open = rounds.open_rounds(self.db, self._mapped_jobs)
         used = set()
         for shape, before, _ in movements:
             # One that only moves on into an open round stays settled as it was.
