@@ -4,8 +4,10 @@ import pytest
 from sqlalchemy import event
 from sqlalchemy.engine import Engine
 
+from contrail.answers.pages import column_path
 from contrail.store import Store
 from tests.support import shop
+from tests.support.columns import derived
 from tests.support.events import ask, load, run, when
 
 
@@ -87,3 +89,17 @@ def test_a_job_with_many_sources_costs_why_in_proportion(tmp_path):
             load(store, *(run(f"join_{width}", day, sources, [f"wide_{width}"]) for day in range(3)))
         narrow, wide = (steps(store, "why", {"name": f"wide_{width}"}) for width in (20, 80))
     assert wide < 5 * narrow
+
+
+def test_a_columns_path_reads_only_some_of_a_hubs_readers(tmp_path, monkeypatch):
+    monkeypatch.setattr(column_path, "_MOST_HOPS", 30)
+    with Store(f"sqlite:///{tmp_path}/hubs.db") as store:
+        hubs = []
+        for width in (60, 600):
+            hub = f"hub_{width}"
+            uses = (run(f"{hub}_{n}", 1, [hub], [derived(f"of_{hub}_{n}", x=f"{hub}:x")]) for n in range(width))
+            load(store, [each for events in uses for each in events])
+            hubs.append({"id": ask(store, "lineage", name=hub, depth=0)["root"], "column": "x"})
+        small, large = (steps(store, "neighbourhood", hub) for hub in hubs)
+        assert ask(store, "neighbourhood", **hubs[1])["truncated"]
+    assert large < 1.5 * small

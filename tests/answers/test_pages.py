@@ -4,7 +4,7 @@ from contrail import answers
 from contrail.store.find import NotFoundError
 from tests.support import shop
 from tests.support.columns import derived
-from tests.support.events import ask, change, dataset, event, load, run, when
+from tests.support.events import ask, change, dag_run, dataset, event, load, run, schema, task, when
 
 
 @pytest.fixture
@@ -179,3 +179,60 @@ def test_an_unknown_or_hidden_id(store, text):
     for key in (text, hidden):
         with pytest.raises(NotFoundError):
             ask(store, "subject", id=key)
+
+
+@pytest.mark.parametrize(
+    ("days", "expected"),
+    [
+        ("a a ab ab a a", [(4, [], ["b"]), (2, ["b"], []), (0, None, None)]),
+        ("a ab a ac", [(3, ["c"], []), (2, [], ["b"]), (1, ["b"], []), (0, None, None)]),
+        ("a ab a ab", [(1, ["b"], []), (0, None, None)]),
+    ],
+)
+def test_a_schema_that_comes_back(store, days, expected):
+    load(store, *(run("j", day, [], [dataset("t", schema=schema(*text))]) for day, text in enumerate(days.split())))
+    steps = ask(store, "dataset", id=id_of(store, "t"))["schemas"]
+    assert [
+        (step["from"], step["change"] and step["change"]["added"], step["change"] and step["change"]["removed"])
+        for step in steps
+    ] == [(when(day).replace("+00:00", "Z"), added, removed) for day, added, removed in expected]
+
+
+def test_the_overview_shows_a_failed_map_index_until_it_or_its_task_runs_again(store):
+    def troubles():
+        return [(each["name"], each["evidence"]) for each in ask(store, "overview")["troubles"]]
+
+    error = {"errorMessage": {"message": "no such file"}}
+    for day, mending in ((0, {"day": 0, "try_number": 2}), (1, {"day": 2})):
+        start, end = dag_run("d", day, "t")
+        load(store, task("d", "t", day, map_index=0, end="FAIL", run_facets=error))
+        load(store, task("d", "t", day, map_index=1, minute=2), [start, end | {"eventType": "FAIL"}])
+        assert troubles() == [("d.t", "no such file")]
+        load(store, task("d", "t", map_index=0, minute=9, **mending))
+        assert troubles() == []
+
+
+def test_of_runs_that_end_together_the_one_that_gives_the_state_comes_first(store):
+    error = {"errorMessage": {"message": "broken"}}
+    load(store, *([event("COMPLETE", "j", when(0), name)] for name in "abc"))
+    load(store, [event("FAIL", "j", when(0), "z", run_facets=error)], [event("COMPLETE", "j", when(0), "d")])
+    (trouble,) = ask(store, "overview")["troubles"]
+    assert trouble["evidence"] == "broken"
+    assert [each["id"] for each in ask(store, "job", id=trouble["id"])["runs"]] == list("zdcba")
+
+
+def test_a_job_has_no_column_to_follow(filled):
+    with pytest.raises(NotFoundError, match="not the id of a dataset"):
+        ask(filled, "neighbourhood", id=id_of(filled, "build_revenue", "jobs"), column="amount")
+
+
+def test_a_tag_on_a_whole_dataset_marks_each_column_as_personal(store):
+    load(store, run("j", 0, [], [dataset("people", schema=schema("a", "b"))]))
+    change(store, "tag", name="people", tag="pii")
+    (people,) = ask(store, "neighbourhood", id=id_of(store, "people"))["datasets"]
+    assert [column["personal"] for column in people["columns"]] == [True, True]
+
+
+def test_a_tables_column_is_found_in_any_script(store):
+    load(store, run("j", 0, [], [dataset("orders", schema=schema("Überweisung", "id"))]))
+    assert [each["column"] for each in ask(store, "search", text="orders über")["columns"]] == ["Überweisung"]

@@ -160,3 +160,10 @@ def test_names_stay_text_in_reports(store):
     ]
     page = ask(store, "pii_report", format="html")["text"]
     assert "<script>" not in page and "&lt;script&gt;" in page
+
+
+def test_a_tag_with_an_empty_field_is_on_the_whole_dataset(store):
+    people = dataset("people", tags={"tags": [{"key": "pii", "value": "true", "field": ""}]})
+    load(store, run("copy", 0, [people], [derived("copy", mail="people:email")]))
+    findings = {(each["name"], each["column"]) for each in ask(store, "pii")["findings"]}
+    assert findings == {("people", None), ("copy", "mail")}

@@ -110,3 +110,10 @@ def test_an_empty_store_and_a_bad_period(store):
     assert names(store) == []
     with pytest.raises(ContrailError, match="days"):
         ask(store, "unused", days=0)
+
+
+def test_a_job_whose_staging_table_is_dropped_feeds_only_the_idle_one(store):
+    dropped = dataset("staged", lifecycleStateChange={"lifecycleStateChange": "DROP"})
+    load(store, run("stage", 0, ["source"], ["staged"]), run("build", 0, ["staged"], ["end"], minute=5))
+    load(store, run("tidy", 0, [], [dropped], minute=10))
+    assert (names(store, "jobs"), names(store, "upstream_jobs")) == (["build"], ["stage", "tidy"])

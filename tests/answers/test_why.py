@@ -1,6 +1,7 @@
 import pytest
 
 from contrail import answers
+from contrail.answers.why import walk
 from contrail.answers.why.row_counts import is_sudden
 from tests.support.columns import derived
 from tests.support.events import ask, dag_run, dataset, event, load, run, run_id, schema, task, when
@@ -356,3 +357,29 @@ def test_a_dataset_that_was_never_written(store):
 )
 def test_what_counts_as_sudden(earlier, rows, expected):
     assert is_sudden(rows, earlier) is expected
+
+
+def test_a_walk_that_is_cut_short_keeps_the_causes_that_it_found(store, monkeypatch):
+    monkeypatch.setattr(walk, "MOST_VISITS", 1)
+    load(store, run("load", 0, [], ["raw"], end="FAIL"), run("build", 0, ["raw"], ["mart"], minute=5))
+    load(store, run("build", 1, ["raw"], ["mart"], end="FAIL"))
+    assert causes(store) == [("failed_run", "load"), ("failed_run", "build")]
+    assert ask(store, "why", name="mart")["truncated"]
+
+
+def test_a_failed_check_in_one_map_index_stands_until_that_index_passes(store):
+    failed = {"dataQualityAssertions": {"assertions": [{"assertion": "unique", "success": False}]}}
+    load(store, run("build", 0, [], ["mart"]))
+    load(store, task("d", "check", 0, [dataset("mart", own_facets=failed)], map_index=0, minute=5, end="FAIL"))
+    load(store, task("d", "check", 0, ["mart"], map_index=1, minute=7))
+    assert causes(store) == [("failed_assertion", "mart")]
+    load(store, task("d", "check", 0, ["mart"], map_index=0, minute=9, try_number=2))
+    assert causes(store) == []
+
+
+def test_a_check_is_found_among_many_runs_that_end_at_one_instant(store):
+    failed = {"dataQualityAssertions": {"assertions": [{"assertion": "unique", "success": False}]}}
+    inputs = [*(f"other_{n}" for n in range(60)), dataset("mart", own_facets=failed)]
+    load(store, run("build", 0, [], ["mart"]))
+    load(store, *([event("COMPLETE", "check", when(0, 5), f"{n:02}", [each])] for n, each in enumerate(inputs)))
+    assert causes(store) == [("failed_assertion", "mart")]

@@ -10,9 +10,9 @@ def test_an_old_version_leads_to_the_runs_that_made_it(store):
     load(store, run("stage", 1, ["old"], ["mid"], minute=5, end="FAIL"))
     with store.read() as db:
         out, mid, old = (find.dataset(db, name).id for name in ("out", "mid", "old"))
-        assert [each.run_id for each in history.versions(db, mid)] == [run_id("stage", day, 0) for day in (2, 1, 0)]
-        (report,) = history.versions(db, out, until=parse_time(when(1, 60)), limit=1)
-        (stage,) = history.versions(db, mid, until=report.first_at, limit=1)
+        stages = history.versions(db, mid, limit=9)
+        assert [each.run_id for each in stages] == [run_id("stage", day, 0) for day in (2, 1, 0)]
+        (_, report), stage = history.versions(db, out, limit=2), stages[1]
         assert (report.run_id, stage.run_id) == (run_id("report", 1, 10), run_id("stage", 1, 0))
         assert [list(detail.inputs) for detail in history.run_details(db, [report, stage])] == [[mid], [old]]
 

@@ -61,8 +61,10 @@ class Hop:
 class Hops:
     """Reads the hops of many datasets at once, and each dataset's only once."""
 
-    def __init__(self, graph: Graph, nodes: Nodes) -> None:
+    def __init__(self, graph: Graph, nodes: Nodes, most_edges: int | None = None) -> None:
+        """With `most_edges`, one step reads no more readers or writers than that, and `truncated` tells."""
         self.graph, self.nodes, self.db = graph, nodes, graph.db
+        self.truncated, self._most_edges = False, most_edges
         self._known: dict[str, dict[int, list[Hop]]] = {READ: {}, WRITE: {}}
 
     def leaving(self, dataset_ids: Collection[int]) -> dict[int, list[Hop]]:
@@ -74,7 +76,8 @@ class Hops:
     def _around(self, role: str, dataset_ids: Collection[int]) -> dict[int, list[Hop]]:
         known = self._known[role]
         if new := set(dataset_ids).difference(known):
-            near = self.graph.of_datasets(role, new)
+            near = self.graph.of_datasets(role, new, self._most_edges)
+            self.truncated |= len(near) == self._most_edges
             flows = {edge.flow_id for edge in near}
             reads = near if role == READ else self.graph.of_flows(READ, flows)
             known |= {key: [] for key in new}

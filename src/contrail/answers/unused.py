@@ -135,7 +135,7 @@ def _idle_jobs(nodes: Nodes, unread: set[int], since: int) -> list[Json]:
             "runs": runs,
             "run_seconds": round(max(int(duration or 0), 0) / SECOND, 3),
             "certainty": "possible" if is_partly_seen(nodes.jobs[key]) else "certain",
-            "indirect": not idle[key] <= unread,
+            "indirect": not (idle[key] and idle[key] <= unread),
             "outputs": sorted(map(nodes.dataset, idle[key]), key=lambda each: each["uri"]),
             "owners": owners[key],
         }

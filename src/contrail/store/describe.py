@@ -122,7 +122,7 @@ def _labels(subject_id: int, facets: Facets) -> Iterator[Label]:
         value = "" if tag.value is None else str(tag.value)
         if value.lower() not in _DENIALS:
             detail = None if value == tag.key or value.lower() in _AFFIRMATIONS else value
-            yield Label(subject_id, "tag", tag.key, tag.field, detail, "facet")
+            yield Label(subject_id, "tag", tag.key, tag.field or None, detail, "facet")
 
 
 def _text(text: str | None) -> str | None:

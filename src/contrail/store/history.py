@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, cast, func, select
+from sqlalchemy import bindparam, func, select
 
 from contrail.model import events
 from contrail.model.events import Facets
@@ -17,6 +17,14 @@ from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, unindexed
 from contrail.store.shapes import LINKS_WITH_JOBS, LINKS_WITH_SHAPES, SUCCEEDED, WRITE
 
+_WRITING_SHAPES = (
+    select(t.shapes)
+    .select_from(LINKS_WITH_JOBS)
+    .where(t.links.c.dataset_id == bindparam("dataset"), t.links.c.role == WRITE)
+    .where(among(t.shapes.c.outcome, SUCCEEDED), t.shapes.c.runs > 0, ~t.jobs.c.hidden)
+    .order_by(t.shapes.c.last_at.desc(), t.shapes.c.job_id)
+)
+_NEWEST_RUNS = select(t.runs).order_by(t.runs.c.last_at.desc(), t.runs.c.run_id.desc())
 _FACETS_OF_NAMES = (
     select(t.names.c.dataset_id, *t.name_facets.c)
     .outerjoin_from(t.names, t.name_facets, t.name_facets.c.id == t.names.c.id)
@@ -50,49 +58,31 @@ class RunDetail:
     outputs: dict[int, Touched] = field(default_factory=dict)
 
 
-def versions(
-    db: Db,
-    dataset_id: int,
-    *,
-    until: int | None = None,
-    limit: int = 100,
-    role: str = WRITE,
-    outcomes: Collection[str] = SUCCEEDED,
-) -> list[Row]:
-    """The runs that wrote a dataset with success up to a time, newest first: rows of `tables.runs`, plus `schema_id`.
-
-    With another `role` or other `outcomes`, the runs that read it, or that failed.
-    """
-    query = (
-        select(t.shapes, t.links.c.schema_id)
-        .select_from(LINKS_WITH_JOBS)
-        .where(t.links.c.dataset_id == dataset_id, t.links.c.role == role, among(t.shapes.c.outcome, outcomes))
-        .where(t.shapes.c.runs > 0, ~t.jobs.c.hidden, find.permitted_job(db))
-    )
-    shapes = {
-        shape.id: shape for shape in db.rows(query if until is None else query.where(t.shapes.c.first_at <= until))
-    }
+def versions(db: Db, dataset_id: int, limit: int) -> list[Row]:
+    """The last runs that wrote a dataset with success, newest first: rows of `tables.runs`."""
+    writers: dict[int, list[Row]] = defaultdict(list)
+    for shape in db.rows(_WRITING_SHAPES.where(find.permitted_job(db)), dataset=dataset_id):
+        writers[shape.job_id].append(shape)
     found: list[Row] = []
-    for shape in sorted(shapes.values(), key=lambda shape: -shape.last_at):
-        oldest = found[-1].last_at if found and len(found) == limit else shape.first_at
-        if shape.last_at < oldest:
+    for job_id, shapes in writers.items():
+        newest = shapes[0].last_at
+        oldest = found[-1].last_at if found and len(found) == limit else min(shape.first_at for shape in shapes)
+        if newest < oldest:
             break
-        newest = shape.last_at if until is None else min(until, shape.last_at)
-        runs = select(t.runs, cast(shape.schema_id, BigInteger).label("schema_id")).where(
-            t.runs.c.job_id == shape.job_id,
-            t.runs.c.last_at.between(oldest, newest),
-            unindexed(t.runs.c.shape_id) == shape.id,
-        )
-        found += db.rows(runs.order_by(t.runs.c.last_at.desc()).limit(limit))
-        found = sorted(found, key=lambda run: (run.last_at, run.run_id), reverse=True)[:limit]
+        is_write = t.runs.c.last_at.between(oldest, newest) & among(unindexed(t.runs.c.shape_id))
+        found += db.lookup(runs_query(job_id).where(is_write).limit(limit), {shape.id for shape in shapes})
+        found = sorted(found, key=lambda run: run.last_at, reverse=True)[:limit]
     return found
 
 
-def runs_of_job(db: Db, job_id: int, *, until: int | None = None, limit: int = 100, offset: int = 0) -> Sequence[Row]:
-    """Rows of `tables.runs`, by their last event, newest first."""
-    query = select(t.runs).where(t.runs.c.job_id == job_id)
-    query = query if until is None else query.where(t.runs.c.last_at <= until)
-    return db.rows(query.order_by(t.runs.c.last_at.desc()).offset(offset).limit(limit))
+def runs_query(job_id: Any) -> Any:
+    """A job's runs by their last event, newest first. The id settles a tie, as it does for the job's state."""
+    return _NEWEST_RUNS.where(t.runs.c.job_id == job_id)
+
+
+def runs_of_job(db: Db, job_id: int, *, until: int | None = None, limit: int = 100) -> Sequence[Row]:
+    query = runs_query(job_id).limit(limit)
+    return db.rows(query if until is None else query.where(t.runs.c.last_at <= until))
 
 
 def run_details(db: Db, runs: Sequence[Row]) -> list[RunDetail]:
@@ -127,12 +117,12 @@ def dataset_facets(db: Db, dataset_ids: Collection[int]) -> dict[int, Json]:
     names: dict[int, list[tuple[int, bytes]]] = defaultdict(list)
     for dataset_id, name_id, facets in db.lookup(_FACETS_OF_NAMES, dataset_ids):
         names[dataset_id] += [(name_id, facets)] if facets else []
-    return _facets(db, {key: latest.holders(rows) for key, rows in names.items()})
+    return _contents(latest.values(db, {key: _sent_facets(rows) for key, rows in names.items()}))
 
 
 def job_facets(db: Db, jobs: Sequence[Row]) -> dict[int, Json]:
     """The same for rows of `tables.jobs`."""
-    return _facets(db, {job.id: latest.holders([(job.id, job.facets)]) for job in jobs})
+    return _contents(latest.sent_for_jobs(db, {job.id: _sent_facets([(job.id, job.facets)]) for job in jobs}))
 
 
 def schemas(db: Db, dataset_id: int) -> list[SchemaUse]:
@@ -149,9 +139,12 @@ def span(db: Db) -> tuple[int, int] | None:
     return None if first is None else (first, last)
 
 
-def _facets(db: Db, wanted: dict[int, latest.Holders]) -> dict[int, Json]:
-    sent = {key: {name: at for name, at in each.items() if not name.startswith("\0")} for key, each in wanted.items()}
-    found = latest.values(db, sent)
+def _sent_facets(subjects: list[tuple[int, bytes]]) -> latest.Holders:
+    """Without those that the store keeps for itself."""
+    return {name: holder for name, holder in latest.holders(subjects).items() if not name.startswith("\0")}
+
+
+def _contents(found: dict[int, Facets]) -> dict[int, Json]:
     return {key: {name: latest.content_of(value) for name, value in each.items()} for key, each in found.items()}
 
 

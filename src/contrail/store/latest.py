@@ -1,12 +1,12 @@
 """Which event holds the latest value of each facet of a job or a dataset. The values themselves stay in the log."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
 
 from contrail.model import facet_types as f
-from contrail.model.events import Facets
+from contrail.model.events import Facets, open_event
 from contrail.store import entries, ids, log, naming
 from contrail.store.db import Db
 from contrail.store.entries import Entry, Stamp
@@ -61,13 +61,27 @@ def values(db: Db, wanted: Mapping[int, Holders], at_hand: Iterable[Entry] = ())
     if not wanted:
         return {}
     events = {entry.position: entry for entry in at_hand}
-    needed = {position(pointer) for each in wanted.values() for pointer, _ in each.values()}
-    if missing := needed.difference(events):
+    if missing := _positions(wanted).difference(events):
         names = naming.of_store(db)
         events |= {key: entries.read_entry(body, names) for key, body in log.at_positions(db, missing).items()}
+    return _in_force(wanted, lambda at, subject_id: events[at].facets_of(subject_id))
+
+
+def sent_for_jobs(db: Db, wanted: Mapping[int, Holders]) -> dict[int, Facets]:
+    """`values` for facets of jobs that a producer sent, which spares reading the events' datasets."""
+    jobs = {at: open_event(body).job for at, body in log.at_positions(db, _positions(wanted)).items()}
+    facets = {at: job.facets or {} for at, job in jobs.items() if job}
+    return _in_force(wanted, lambda at, _: facets[at])
+
+
+def _positions(wanted: Mapping[int, Holders]) -> set[log.Position]:
+    return {position(pointer) for each in wanted.values() for pointer, _ in each.values()}
+
+
+def _in_force(wanted: Mapping[int, Holders], facets_at: Callable[[log.Position, int], Facets]) -> dict[int, Facets]:
     found: dict[int, Facets] = {}
     for key, each in wanted.items():
-        sent = {name: events[position(at)].facets_of(subject)[name] for name, (at, subject) in each.items()}
+        sent = {name: facets_at(position(at), subject_id)[name] for name, (at, subject_id) in each.items()}
         found[key] = {name: value for name, value in sent.items() if _is_in_force(name, value)}
     return found
 

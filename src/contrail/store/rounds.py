@@ -27,12 +27,12 @@ _ROUND = (_run.parent_run_id, _run.job_id)
 _IS_MEMBER = among(_run.parent_run_id) & among(unindexed(_run.job_id), name="jobs")
 _MEMBERS = select(t.runs).where(_IS_MEMBER)
 _BEGINNINGS = select(*_ROUND, func.min(_run.first_at)).where(_IS_MEMBER).group_by(*_ROUND)
-_IS_RETRIED = exists().where(
+IS_RETRIED = exists().where(
     *(_retry[name] == _run[name] for name in ("parent_run_id", "job_id", "map_index")),
     _order_of_tries(_retry) > _order_of_tries(_run),
 )
 _IS_UNSOUND = _run.ever_failed | (_run.coverage != "full")
-_HELD_BACK = select(*_ROUND).where(_IS_MEMBER, _run.map_index.is_not(None), _IS_UNSOUND, ~_IS_RETRIED).distinct()
+_HELD_BACK = select(*_ROUND).where(_IS_MEMBER, _run.map_index.is_not(None), _IS_UNSOUND, ~IS_RETRIED).distinct()
 _STANDING_IN = func.max(case((_run.shape_id == _run.settled_id, _run.run_id)))
 _ALIKE = (
     select(*_ROUND, func.min(_run.run_id), _STANDING_IN)
@@ -45,7 +45,7 @@ _OPEN = (
     select(_run.job_id, _run.round_at)
     .join_from(t.shapes, t.runs, _run.shape_id == t.shapes.c.id)
     .where(among(t.shapes.c.job_id), t.shapes.c.outcome == "running")
-    .where(unindexed(_run.map_index).is_not(None), _run.parent_run_id.concat("").is_not(None), ~_IS_RETRIED)
+    .where(unindexed(_run.map_index).is_not(None), _run.parent_run_id.concat("").is_not(None), ~IS_RETRIED)
     .distinct()
 )
 _LAST_CLOSED = select(func.max(_run.round_at)).where(

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from contrail.store import tables as t
-from contrail.store.db import Db
+from contrail.store.db import Db, storable
 
 Kind = Literal["dataset", "job", "column"]
 
@@ -45,6 +45,16 @@ def starting(kind: Kind, text: str) -> Any:
     prefix = _comparable(text[first_word.start() :] if first_word else text)[:_TERM_BYTES]
     matches = select(t.terms.c.subject_id).where(t.terms.c.kind == kind, _begins(t.terms.c.term, prefix))
     return matches.order_by(t.terms.c.term)
+
+
+def holds(db: Db, column: Any, text: str) -> Any:
+    """A condition that no index serves: the text is in the column, in any letter case. `%` and `_` are as in LIKE."""
+    pattern = "%" + storable(text).replace("/", "//") + "%"
+    if not db.is_sqlite or pattern.isascii():
+        return column.ilike(pattern, escape="/")
+    # SQLite itself knows the case of ASCII letters only.
+    db.connection.connection.create_function("casefold", 1, str.casefold)
+    return func.casefold(column).like(pattern.casefold(), escape="/")
 
 
 def _comparable(text: str) -> bytes:

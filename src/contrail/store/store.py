@@ -29,8 +29,9 @@ class Receipt(NamedTuple):
 @contextlib.contextmanager
 def _no_garbage_collection() -> Iterator[None]:
     """A batch makes many objects and no cycles, and each collection would walk the whole heap to learn that."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    # Only the thread that switches it on again may switch it off, or two of them could leave it off for good.
+    if was_enabled := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:

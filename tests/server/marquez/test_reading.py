@@ -218,3 +218,10 @@ def test_a_page_is_whole_or_refused(client, monkeypatch):
     monkeypatch.setattr(params, "MAX_PAGE", 10)
     assert client.get(v1("events", "lineage"), params={"limit": 10**6}).status_code == 400
     assert len(fetch(client, v1("events", "lineage"), limit=10**6, offset=10)["events"]) == len(EVENTS) - 10
+
+
+def test_versions_of_one_instant_are_each_on_one_page(client):
+    send(client, [event("COMPLETE", f"j{n % 2}", when(0), run_id(n), [], ["t"]) for n in range(12)])
+    pages = [client.get(table("t", "versions"), params={"limit": 2, "offset": n}).json() for n in range(0, 12, 2)]
+    made = [each["createdByRun"]["id"] for page in pages for each in page["versions"]]
+    assert sorted(made) == sorted(map(run_id, range(12)))

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from contrail.answers.hops import EVERY_COLUMN, Hop, Hops, overlap
+from contrail.answers.nodes import Nodes
 from contrail.model.facets import Evidence
+from contrail.store.graph import Graph
 
 MOST_DATASETS = 40
+_MOST_HOPS = 20 * MOST_DATASETS
 
 Place = tuple[int, str]
 
@@ -25,8 +28,8 @@ class ColumnPath:
         return reads | {(hop.job_id, hop.target_id): hop.write_evidence for hop in self.hops if hop.target_id}
 
 
-def column_path(hops: Hops, start: Place) -> ColumnPath:
-    path = ColumnPath()
+def column_path(graph: Graph, nodes: Nodes, start: Place) -> ColumnPath:
+    path, hops = ColumnPath(), Hops(graph, nodes, most_edges=_MOST_HOPS)
     path.columns[start[0]].add(start[1].casefold())
     for read, follow in ((hops.reaching, _up), (hops.leaving, _down)):
         seen, frontier = {start}, {start}
@@ -34,9 +37,7 @@ def column_path(hops: Hops, start: Place) -> ColumnPath:
             around, reached = read({key for key, _ in frontier}), set()
             near = ((each, name) for at, name in sorted(frontier) for each in around[at])
             for hop, (key, column) in ((each, place) for each, name in near for place in follow(each, name)):
-                if len(path.hops) >= 20 * MOST_DATASETS or (
-                    key not in path.columns and len(path.columns) >= MOST_DATASETS
-                ):
+                if len(path.hops) >= _MOST_HOPS or (key not in path.columns and len(path.columns) >= MOST_DATASETS):
                     path.truncated = True
                     continue
                 path.hops.append(hop)
@@ -45,6 +46,7 @@ def column_path(hops: Hops, start: Place) -> ColumnPath:
                     reached.update([(key, column.casefold())] if column else [])
             frontier = reached - seen
             seen |= reached
+    path.truncated |= hops.truncated
     return path
 
 

@@ -1,34 +1,30 @@
 """All that is known of one dataset, or of one job."""
 
-from collections.abc import Iterable
-from itertools import zip_longest
-
 from sqlalchemy import select
 
 from contrail.answers import consumers, run_facts
 from contrail.answers.nodes import Nodes, is_consumer, visible_jobs
 from contrail.answers.pages.neighbours import neighbours
-from contrail.answers.pages.subjects import by_id, labels_json
-from contrail.answers.schema_changes import compare_schemas
+from contrail.answers.pages.schema_history import schema_history
+from contrail.answers.pages.subjects import by_id_as, labels_json
 from contrail.model import facets as own
 from contrail.model.facets import Json
 from contrail.model.names import uri
 from contrail.model.times import SECOND, format_time
-from contrail.store import documents, find, history, ids, labels, usage
+from contrail.store import history, ids, labels, usage
 from contrail.store import tables as t
 from contrail.store.db import Db, Row
 from contrail.store.graph import READ, WRITE, Graph
 
 _MOST_NEIGHBOURS = 50
 _MOST_RUNS = 40
-_MOST_SCHEMAS = 20
 _MOST_PARTITIONS = 100
 _MOST_TASKS = 500
 
 
 def dataset(db: Db, *, id: str) -> Json:
     """A dataset's columns, their history, its producers and consumers, and its last versions with their partitions."""
-    row = _expect(db, id, is_job=False)
+    row = by_id_as(db, id, is_job=False)
     stated = labels.of_datasets(db, [row.id])
     columns = db.rows(select(t.columns).where(t.columns.c.dataset_id == row.id).order_by(t.columns.c.position))
     known = {column.name.casefold() for column in columns}
@@ -52,7 +48,7 @@ def dataset(db: Db, *, id: str) -> Json:
             for name, kind, text in listed
             for own_labels in [labels_json(stated, name)]
         ],
-        "schemas": _schemas(db, row.id),
+        "schemas": schema_history(db, row.id),
         "producers": _linked(db, "datasets", WRITE, row.id),
         "consumers": _linked(db, "datasets", READ, row.id),
         "versions": [
@@ -69,7 +65,7 @@ def dataset(db: Db, *, id: str) -> Json:
 
 def job(db: Db, *, id: str) -> Json:
     """A job's SQL and code, its inputs and outputs, and its last runs with their errors. For a DAG, its tasks."""
-    row = _expect(db, id, is_job=True)
+    row = by_id_as(db, id, is_job=True)
     facets = history.job_facets(db, [row]).get(row.id, {})
     runs = history.runs_of_job(db, row.id, limit=_MOST_RUNS)
     tasks = visible_jobs(db).where(t.jobs.c.parent_id == row.id, ~t.jobs.c.removed)
@@ -95,13 +91,6 @@ def job(db: Db, *, id: str) -> Json:
     }
 
 
-def _expect(db: Db, text: str, *, is_job: bool) -> Row:
-    found_job, row = by_id(db, text)
-    if found_job != is_job:
-        raise find.NotFoundError(f"this is not the id of a {'job' if is_job else 'dataset'}")
-    return row
-
-
 def _linked(db: Db, by: str, role: str, key: int) -> Json:
     found = neighbours(Graph(db), by, role, [key], _MOST_NEIGHBOURS + 1)
     keys = list(found)[:_MOST_NEIGHBOURS]
@@ -110,23 +99,6 @@ def _linked(db: Db, by: str, role: str, key: int) -> Json:
         describe(each) | {"evidence": found[each].evidence, "at": format_time(found[each].last_at)} for each in keys
     )
     return {"items": sorted(items, key=lambda item: item["name"]), "more": len(found) > len(keys)}
-
-
-def _schemas(db: Db, dataset_id: int) -> list[Json]:
-    """Newest first. A reader may see only some columns, so its schemas count only where no writer reports one."""
-    written = select(t.links.c.schema_id).where(t.links.c.dataset_id == dataset_id, t.links.c.role == WRITE)
-    of_writers = set(db.values(written.distinct())) - {None}
-    uses = [use for use in history.schemas(db, dataset_id) if not of_writers or use.schema_id in of_writers]
-    schemas = documents.schemas(db, [use.schema_id for use in uses[: _MOST_SCHEMAS + 1]])
-    steps: Iterable[Json] = (
-        {
-            "from": format_time(use.first_at),
-            "columns": len(schemas[use.schema_id]),
-            "change": older and compare_schemas(schemas[older.schema_id], schemas[use.schema_id]),
-        }
-        for use, older in zip_longest(uses[:_MOST_SCHEMAS], uses[1 : _MOST_SCHEMAS + 1])
-    )
-    return [step for step in steps if step["change"] is None or any(step["change"].values())]
 
 
 def _run(run: Row, detail: history.RunDetail) -> Json:

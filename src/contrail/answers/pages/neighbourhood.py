@@ -5,11 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from contrail.answers.hops import Hops
 from contrail.answers.nodes import Nodes, visible_jobs
 from contrail.answers.pages.column_path import ColumnPath, column_path
 from contrail.answers.pages.neighbours import neighbours
-from contrail.answers.pages.subjects import by_id
+from contrail.answers.pages.subjects import by_id, by_id_as
 from contrail.answers.pii import PII
 from contrail.answers.rounds import last_heard
 from contrail.model.facets import Evidence, Json
@@ -54,7 +53,8 @@ def neighbourhood(
             view.open(key, side)
     path = None
     if column is not None:
-        path = column_path(Hops(view.graph, view.nodes), (by_id(db, column_of or id)[1].id, storable(column)))
+        holder = by_id_as(db, column_of or id, is_job=False)
+        path = column_path(view.graph, view.nodes, (holder.id, storable(column)))
         view.show_path(path)
     for opening in opened or ():
         if (shown := view.public.get(opening.id)) is not None:
@@ -173,7 +173,7 @@ class _View:
             described[key] = {
                 "column_count": len(schema),
                 "columns": [
-                    {"name": name, "type": kind, "lit": folded in lit, "personal": folded in personal[key]}
+                    {"name": name, "type": kind, "lit": folded in lit, "personal": bool(personal[key] & {folded, ""})}
                     for position, (folded, (name, kind)) in enumerate(schema.items())
                     if position < _MOST_COLUMNS or folded in lit
                 ],

@@ -5,14 +5,14 @@ from itertools import islice
 from typing import Annotated, Any
 
 from msgspec import Meta
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from contrail.answers.nodes import Nodes, dataset_json, is_xcom
 from contrail.model.facets import Json
 from contrail.store import find
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among, storable
-from contrail.store.search import starting
+from contrail.store.search import holds, starting
 
 _MOST_CANDIDATES = 400
 _MOST_HOLDERS = 100
@@ -58,7 +58,7 @@ def _columns(db: Db, words: Sequence[str]) -> Any:
     if holders:
         # A column such as `id` is in every table, so the search starts from the table.
         query = select(t.datasets, found).where(among(t.columns.c.dataset_id, holders))
-        query = query.where(func.lower(t.columns.c.name).contains(words[-1], autoescape=True))
+        query = query.where(holds(db, t.columns.c.name, words[-1]))
     else:
         query = starting("column", words[-1]).add_columns(t.datasets, found)
         query = query.where(t.columns.c.name_key == t.terms.c.subject_id)

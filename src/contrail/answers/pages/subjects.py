@@ -61,6 +61,13 @@ def by_id(db: Db, text: str) -> tuple[bool, Row]:
     raise find.NotFoundError("no dataset or job that you may see has this id")
 
 
+def by_id_as(db: Db, text: str, *, is_job: bool) -> Row:
+    found_job, row = by_id(db, text)
+    if found_job != is_job:
+        raise find.NotFoundError(f"this is not the id of a {'job' if is_job else 'dataset'}")
+    return row
+
+
 def labels_json(stated: Sequence[Label], column: str | None) -> Json:
     own = [label for label in stated if (label.column or "").casefold() == (column or "").casefold()]
     tags = {(each.value.casefold(), each.detail): each for each in reversed(own) if each.kind == "tag"}

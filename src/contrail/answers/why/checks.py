@@ -1,8 +1,9 @@
 """What checks on a version found: assertions that failed, and its schema and row count as they measured them."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, case, func, select
 
 from contrail.answers import run_facts
 from contrail.answers.nodes import Nodes
@@ -13,8 +14,9 @@ from contrail.answers.why.producers import schemas_as_read
 from contrail.answers.wording import clock_text, listed
 from contrail.store import find, history
 from contrail.store import tables as t
-from contrail.store.db import Row, unindexed
+from contrail.store.db import Row, among, unindexed
 from contrail.store.graph import READ, WRITE
+from contrail.store.rounds import IS_RETRIED
 from contrail.store.shapes import LINKS_WITH_JOBS
 
 _MOST_READERS = 200
@@ -29,7 +31,8 @@ _LAST_READ = (
     .scalar_subquery()
 )
 _READERS = (
-    select(t.links.c.job_id, _LAST_READ)
+    select(t.shapes.c.job_id, t.shapes.c.id, t.shapes.c.outcome)
+    .add_columns(case((t.shapes.c.last_at <= bindparam("until"), t.shapes.c.last_at), else_=_LAST_READ).label("at"))
     .select_from(LINKS_WITH_JOBS)
     .where(t.links.c.dataset_id == bindparam("dataset"), t.links.c.role == READ, ~t.jobs.c.hidden)
     .where(t.shapes.c.outcome != "running", t.shapes.c.last_at >= bindparam("since"))
@@ -38,33 +41,55 @@ _READERS = (
     .limit(_MOST_READERS)
 )
 _RUNS_AT = (
-    select(t.runs).where(t.runs.c.job_id == bindparam("job"), t.runs.c.last_at == bindparam("at")).limit(_MOST_RUNS)
+    select(t.runs)
+    .where(
+        t.runs.c.job_id == bindparam("job"), t.runs.c.last_at == bindparam("at"), among(unindexed(t.runs.c.shape_id))
+    )
+    .limit(_MOST_RUNS)
+)
+_FAILED_INDEXES = (
+    select(t.runs)
+    .where(among(t.runs.c.shape_id), t.runs.c.round_at == bindparam("round"), t.runs.c.map_index.is_not(None))
+    .where(unindexed(t.runs.c.last_at).between(bindparam("since"), bindparam("until")), ~IS_RETRIED)
+    .limit(_MOST_RUNS)
 )
 
 
 class Checks:
-    def __init__(self, nodes: Nodes) -> None:
-        self.db, self.nodes = nodes.db, nodes
+    def __init__(self, nodes: Nodes, counts: row_counts.RowCounts) -> None:
+        self.db, self.nodes, self._counts = nodes.db, nodes, counts
         self._readers = _READERS.where(find.permitted_job(self.db))
 
     def findings(self, dataset: Row, written: Sequence[Round], since: int, until: int) -> Iterator[Cause]:
         """In the runs that wrote the version, and in each reader's last run while it lasted."""
-        reads = self.db.rows(self._readers, dataset=dataset.id, since=since, until=until)
-        latest = dict(sorted((job_id, at) for job_id, at in reads if at is not None))
         runs = [run for each in written for run in each.runs[:_MOST_RUNS]]
-        runs += [run for job_id, at in latest.items() for run in self.db.rows(_RUNS_AT, job=job_id, at=at)]
+        runs += self._last_reads(dataset, since, until)
         checked = list(zip(runs, self.nodes.details(runs), strict=True))
         yield from _failed_assertions(dataset, checked)
         measuring = (run for run, detail in checked if run_facts.is_measured(detail.inputs.get(dataset.id)))
         if run := next(measuring, None):
             yield from self._since_last_check(dataset, run)
 
+    def _last_reads(self, dataset: Row, since: int, until: int) -> Iterator[Row]:
+        """A map index that failed is not cleared by another that ended later."""
+        readers = defaultdict(list)
+        for shape in self.db.rows(self._readers, dataset=dataset.id, since=since, until=until):
+            if shape.at is not None:
+                readers[shape.job_id].append(shape)
+        for job_id, shapes in sorted(readers.items()):
+            at = max(shape.at for shape in shapes)
+            runs = self.db.lookup(_RUNS_AT, {shape.id for shape in shapes}, job=job_id, at=at)
+            yield from runs
+            if runs and runs[0].map_index is not None:
+                failed = {shape.id for shape in shapes if shape.outcome == "failed"}
+                yield from self.db.lookup(_FAILED_INDEXES, failed, round=runs[0].round_at, since=since, until=until)
+
     def _since_last_check(self, dataset: Row, run: Row) -> Iterator[Cause]:
         rounds = rounds_of(self.db, run.job_id, run.last_at)
         if len(rounds) > 1:
             since, schema_ids = rounds[-2].ended, schemas_as_read(self.db, run.job_id, dataset.id)
             yield from changes.schema_change(self.db, dataset, rounds, schema_ids, since)
-            counts = row_counts.counted(self.nodes, dataset, rounds, READ, since)
+            counts = self._counts.of(dataset, rounds, READ, since)
             yield from row_counts.sudden_change(dataset, counts, since)
 
 

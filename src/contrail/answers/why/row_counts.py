@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -12,32 +13,50 @@ from contrail.answers.why.causes import Cause, is_new
 from contrail.answers.wording import clock_text
 from contrail.store.db import Row
 from contrail.store.graph import READ
+from contrail.store.history import Touched
 
 _USUAL_VERSIONS = 14
 _MOST_NEW_VERSIONS = 48
 _MOST_RUNS_COUNTED = 600
 
+_Key = tuple[int, str, int, str]
+"""A round as far as it had come by some time, and a side of its runs."""
 
-def counted(
-    nodes: Nodes, dataset: Row, rounds: Sequence[Round], role: str, since: int | None
-) -> list[tuple[Round, int]]:
-    """The rows that the last of these rounds read or wrote, as far as they said."""
-    new = min(sum(is_new(each, since) for each in rounds), _MOST_NEW_VERSIONS)
-    if not new:
-        return []
-    rounds = rounds[-(new + _USUAL_VERSIONS) :][-max(2, _MOST_RUNS_COUNTED // len(rounds[-1].runs)) :]
 
-    def count(some: Sequence[Round]) -> list[tuple[Round, int]]:
-        details = iter(nodes.details([run for each in some for run in each.runs]))
+class RowCounts:
+    """Sorts each round's reports by dataset once, since every map index may have a source of its own."""
+
+    def __init__(self, nodes: Nodes) -> None:
+        self._nodes = nodes
+        self._reports: dict[_Key, dict[int, list[Touched]]] = {}
+
+    def of(self, dataset: Row, rounds: Sequence[Round], role: str, since: int | None) -> list[tuple[Round, int]]:
+        """The rows that the last of these rounds read or wrote, as far as they said."""
+        new = min(sum(is_new(each, since) for each in rounds), _MOST_NEW_VERSIONS)
+        if not new:
+            return []
+        rounds = rounds[-(new + _USUAL_VERSIONS) :][-max(2, _MOST_RUNS_COUNTED // len(rounds[-1].runs)) :]
+        newest = self._totals(dataset, rounds[-1:], role)
+        return self._totals(dataset, rounds[:-1], role) + newest if newest else []
+
+    def _totals(self, dataset: Row, rounds: Sequence[Round], role: str) -> list[tuple[Round, int]]:
+        new = {key: each for each in rounds if (key := _key(each, role)) not in self._reports}
+        details = iter(self._nodes.details([run for each in new.values() for run in each.runs]))
+        for key, each in new.items():
+            reports = self._reports[key] = defaultdict(list)
+            for detail in islice(details, len(each.runs)):
+                for dataset_id, touched in (detail.inputs if role == READ else detail.outputs).items():
+                    reports[dataset_id].append(touched)
         totals = []
-        for each in some:
-            sides = (detail.inputs if role == READ else detail.outputs for detail in islice(details, len(each.runs)))
-            rows = [count for side in sides if (count := run_facts.row_count(side.get(dataset.id))) is not None]
+        for each in rounds:
+            counts = map(run_facts.row_count, self._reports[_key(each, role)].get(dataset.id, ()))
+            rows = [count for count in counts if count is not None]
             totals += [(each, sum(rows))] if rows else []
         return totals
 
-    newest = count(rounds[-1:])
-    return count(rounds[:-1]) + newest if newest else []
+
+def _key(of: Round, role: str) -> _Key:
+    return of.runs[0].job_id, of.runs[0].run_id, of.ended, role
 
 
 def sudden_change(dataset: Row, counts: Sequence[tuple[Round, int]], since: int | None) -> Iterator[Cause]:

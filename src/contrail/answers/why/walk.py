@@ -39,7 +39,8 @@ class Walk:
         self._seen: set[tuple[int, int | None, int]] = set()
         self._visits: Counter[int] = Counter()
         self._producers = Producers(self.nodes, graph, at)
-        self._checks = Checks(self.nodes)
+        self._counts = row_counts.RowCounts(self.nodes)
+        self._checks = Checks(self.nodes, self._counts)
         self._dependencies = Dependencies(db)
 
     def run(self, dataset_id: int, since: int | None) -> "Walk":
@@ -61,7 +62,7 @@ class Walk:
             self.above[dataset.id][producer.job.id] = None
             yield from self._runs(visit, producer)
             yield from changes.of_producer(self._producers, dataset, producer, reading)
-            counts = row_counts.counted(self.nodes, dataset, producer.history, WRITE, producer.since)
+            counts = self._counts.of(dataset, producer.history, WRITE, producer.since)
             yield from row_counts.sudden_change(dataset, counts, producer.since)
             has_rows |= bool(counts)
         if reading.reader:
@@ -125,16 +126,14 @@ class Walk:
         key = (visit.node_id, visit.reading.since, visit.reading.ended)
         if self._visits[visit.node_id] and _is_on_path(visit):
             return
+        if key not in self._seen and self._visits[visit.node_id] < _MOST_VISITS_OF_ONE:
+            if len(self._seen) >= MOST_VISITS:
+                self.truncated = True
+                return
+            self._seen.add(key)
+            self._visits[visit.node_id] += 1
+            self._queue.append(visit)
         self.above[job.id][visit.node_id] = None
-        if key in self._seen or self._visits[visit.node_id] >= _MOST_VISITS_OF_ONE:
-            return
-        if len(self._seen) >= MOST_VISITS:
-            self.truncated = True
-            del self.above[job.id][visit.node_id]
-            return
-        self._seen.add(key)
-        self._visits[visit.node_id] += 1
-        self._queue.append(visit)
 
     def _as_read(self, dataset: Row, reading: Reading, has_schema: bool, has_rows: bool) -> Iterator[Cause]:
         """Where no producer reports a schema or a row count, as for a source, the reader's reports stand in."""
@@ -144,7 +143,7 @@ class Walk:
             yield from changes.schema_change(self.db, dataset, reading.rounds, schema_ids, reading.since)
         if not has_rows:
             rounds = [each for each in reading.rounds if each.succeeded]
-            counts = row_counts.counted(self.nodes, dataset, rounds, READ, reading.since)
+            counts = self._counts.of(dataset, rounds, READ, reading.since)
             yield from row_counts.sudden_change(dataset, counts, reading.since)
 
 

@@ -24,12 +24,7 @@ State = Annotated[Literal["NEW", "RUNNING", "COMPLETED", "ABORTED", "FAILED", "O
 States = Annotated[list[State] | None, Query(alias="lastRunStates")]
 
 _PATH = "/namespaces/{namespace}/jobs/{job}"
-_LATEST_RUNS = (
-    select(t.runs)
-    .where(t.runs.c.job_id == bindparam("job"))
-    .order_by(t.runs.c.last_at.desc(), t.runs.c.run_id.desc())
-    .limit(10)
-)
+_LATEST_RUNS = history.runs_query(bindparam("job")).limit(10)
 _NAMES_OF_DATASETS = select(t.datasets.c.id, t.datasets.c.namespace, t.datasets.c.name).where(among(t.datasets.c.id))
 
 

@@ -30,8 +30,8 @@ _SHAPES = (
 def list_runs(namespace: Name, job: Name, page: Page, source: Source) -> Response:
     """A job's runs, newest first."""
     with source.read() as db:
-        query = select(t.runs).where(t.runs.c.job_id == lookup.job(db, namespace, job).id)
-        rows = page.rows(db, query.order_by(t.runs.c.last_at.desc(), t.runs.c.run_id.desc()))
+        query = history.runs_query(lookup.job(db, namespace, job).id)
+        rows = page.rows(db, query)
         return JsonReply({"runs": describe(db, rows), "totalCount": lookup.count(db, query)})
 
 

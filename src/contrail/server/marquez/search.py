@@ -11,7 +11,8 @@ from contrail.server.marquez import lookup
 from contrail.server.marquez.params import ANY_CASE, PREFIX, Count, Source, Window
 from contrail.server.replies import JsonReply
 from contrail.store import tables as t
-from contrail.store.db import Db, among, storable
+from contrail.store.db import among, storable
+from contrail.store.search import holds
 from contrail.store.shapes import LINKS_WITH_SHAPES
 
 reads = APIRouter(prefix=PREFIX)
@@ -38,10 +39,10 @@ def search(
 ) -> Response:
     """The jobs and datasets with `q` in their name, in any letter case. `%` stands for any text, `_` for one sign."""
     with source.read() as db:
-        named = select(t.names.c.dataset_id).where(_holds(db, t.names.c.name, q))
+        named = select(t.names.c.dataset_id).where(holds(db, t.names.c.name, q))
         kinds = {
             "DATASET": (t.datasets, t.datasets.c.id.in_(named), func.coalesce(_LAST_USED, _FIRST_NAMED, 0)),
-            "JOB": (t.jobs, _holds(db, t.jobs.c.name, q), t.jobs.c.last_at),
+            "JOB": (t.jobs, holds(db, t.jobs.c.name, q), t.jobs.c.last_at),
         }
         parts = []
         for kind, (table, matches, updated) in kinds.items():
@@ -68,12 +69,3 @@ def search(
         for row in rows
     ]
     return JsonReply({"results": results, "totalCount": len(results)})
-
-
-def _holds(db: Db, column: Any, text: str) -> Any:
-    pattern = "%" + storable(text).replace("/", "//") + "%"
-    if not db.is_sqlite or pattern.isascii():
-        return column.ilike(pattern, escape="/")
-    # SQLite itself knows the case of ASCII letters only.
-    db.connection.connection.create_function("casefold", 1, str.casefold)
-    return func.casefold(column).like(pattern.casefold(), escape="/")

@@ -106,5 +106,5 @@ def _moment(at: int | None) -> datetime | None:
 def _locations(db: Db, jobs: Sequence[outlines.JobOutline]) -> dict[int, str | None]:
     wanted = frozenset([LOCATION])
     holders = {job.id: held for job in jobs if (held := latest.holders([(job.id, job.facets)], wanted))}
-    sent = latest.values(db, holders)
+    sent = latest.sent_for_jobs(db, holders)
     return {key: dig(msgspec.json.decode(facets[LOCATION]), str, "url") for key, facets in sent.items() if facets}

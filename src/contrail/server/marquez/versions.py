@@ -91,8 +91,8 @@ class Timelines:
 
     def newest(self, dataset_id: int, limit: int) -> list[Version]:
         runs = history.versions(self._db, dataset_id, limit=limit) if limit else []
-        found = [*(written_by(run, dataset_id, run.schema_id) for run in runs), *self._without_run(dataset_id)]
-        return sorted(found, key=_time, reverse=True)[:limit]
+        written = [written_by(run, dataset_id, self._shapes[dataset_id][run.shape_id].schema_id) for run in runs]
+        return sorted([*written, *self._without_run(dataset_id)], key=_time, reverse=True)[:limit]
 
     def count(self, dataset_id: int) -> int:
         return sum(shape.runs for shape in self._shapes[dataset_id].values()) + len(self._without_run(dataset_id))
