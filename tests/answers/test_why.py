@@ -7,6 +7,7 @@ from tests.support.columns import derived
 from tests.support.events import ask, dag_run, dataset, event, load, run, run_id, schema, task, when
 
 LAST = 6
+FAILED_CHECK = {"dataQualityAssertions": {"assertions": [{"assertion": "unique", "success": False}]}}
 ERROR = {"errorMessage": {"message": "connection refused\nand more", "programmingLanguage": "python"}}
 
 
@@ -368,9 +369,8 @@ def test_a_walk_that_is_cut_short_keeps_the_causes_that_it_found(store, monkeypa
 
 
 def test_a_failed_check_in_one_map_index_stands_until_that_index_passes(store):
-    failed = {"dataQualityAssertions": {"assertions": [{"assertion": "unique", "success": False}]}}
     load(store, run("build", 0, [], ["mart"]))
-    load(store, task("d", "check", 0, [dataset("mart", own_facets=failed)], map_index=0, minute=5, end="FAIL"))
+    load(store, task("d", "check", 0, [dataset("mart", own_facets=FAILED_CHECK)], map_index=0, minute=5, end="FAIL"))
     load(store, task("d", "check", 0, ["mart"], map_index=1, minute=7))
     assert causes(store) == [("failed_assertion", "mart")]
     load(store, task("d", "check", 0, ["mart"], map_index=0, minute=9, try_number=2))
@@ -378,8 +378,24 @@ def test_a_failed_check_in_one_map_index_stands_until_that_index_passes(store):
 
 
 def test_a_check_is_found_among_many_runs_that_end_at_one_instant(store):
-    failed = {"dataQualityAssertions": {"assertions": [{"assertion": "unique", "success": False}]}}
-    inputs = [*(f"other_{n}" for n in range(60)), dataset("mart", own_facets=failed)]
+    inputs = [*(f"other_{n}" for n in range(60)), dataset("mart", own_facets=FAILED_CHECK)]
     load(store, run("build", 0, [], ["mart"]))
     load(store, *([event("COMPLETE", "check", when(0, 5), f"{n:02}", [each])] for n, each in enumerate(inputs)))
     assert causes(store) == [("failed_assertion", "mart")]
+
+
+@pytest.mark.parametrize(
+    ("last", "kind"),
+    [
+        (table("own_59", columns=["id"]), "schema_change"),
+        (table("own_59", **FAILED_CHECK), "failed_assertion"),
+        (dataset("own_59", lifecycleStateChange={"lifecycleStateChange": "DROP"}), "schema_change"),
+    ],
+)
+def test_a_dataset_is_judged_by_the_map_index_that_wrote_it(store, last, kind):
+    for day in (0, 1):
+        outputs = [*(table(f"own_{n}") for n in range(59)), last if day else table("own_59")]
+        load(store, [e for n, out in enumerate(outputs) for e in task("d", "t", day, [], [out], map_index=n, minute=n)])
+    answer, writer = ask(store, "why", name="own_59"), run_id("d.t", 1, 59)
+    assert [(each["kind"], each["run_id"]) for each in answer["causes"]] == [(kind, writer)]
+    assert (answer["version"]["run_id"], causes(store, "own_0")) == (writer, [])

@@ -38,6 +38,8 @@ class Round:
     ended: int
     failed: list[Row]
     is_running: bool
+    by_shape: dict[int, Row]
+    """The first of the runs of each shape."""
 
     @classmethod
     def of(cls, tries: Sequence[Row]) -> "Round":
@@ -45,8 +47,9 @@ class Round:
         runs = list({run.map_index: run for run in ordered}.values())
         failed = [run for run in runs if run.outcome == "failed"]
         is_running = any(run.outcome == "running" for run in runs)
+        by_shape = {run.shape_id: run for run in reversed(runs)}
         started, ended = min(run.first_at for run in runs), max(run.last_at for run in runs)
-        return cls(runs, runs[0].round_at, started, ended, failed, is_running)
+        return cls(runs, runs[0].round_at, started, ended, failed, is_running, by_shape)
 
     @property
     def succeeded(self) -> bool:
@@ -58,7 +61,7 @@ class Round:
 
     @property
     def shape_ids(self) -> frozenset[int]:
-        return frozenset(run.shape_id for run in self.runs)
+        return frozenset(self.by_shape)
 
     @property
     def good_runs(self) -> list[Row]:

@@ -32,11 +32,12 @@ def why(db: Db, *, name: str, at: str | None = None, since: str | None = None) -
     clock = asked if asked is not None else heard or now()
     graph = Graph(db, asked)
     walk = Walk(db, clock, graph).run(root.id, None if since is None else parse_time(since))
-    versions = walk.versions.get(root.id, [])
+    maker = walk.makers.get(root.id)
+    versions = maker.history if maker else []
     earlier = []
     if not walk.causes and since is None and len(versions) > 2:
         earlier = _ranked(Walk(db, clock, graph).run(root.id, versions[-_VERSIONS_BACK - 1 :][0].ended), root.id)
-    nodes, version = walk.nodes, versions[-1].runs[0] if versions else None
+    nodes, version = walk.nodes, maker.writers(versions[-1])[0] if maker and versions else None
     jobs = [nodes.jobs[key] for key in {key for above in walk.above.values() for key in above} & nodes.jobs.keys()]
     return {
         "root": nodes.dataset(root.id),

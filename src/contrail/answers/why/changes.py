@@ -32,7 +32,7 @@ def of_producer(producers: Producers, dataset: Row, producer: Producer, reading:
             f"{job.name} wrote {dataset.name} for the first time at {clock_text(first.ended)}. "
             f"Until then {producer.predecessor.name} did."
         )
-        yield Cause("code_change", job.id, first.started, evidence, first.good_runs[0])
+        yield Cause("code_change", job.id, first.started, evidence, producer.writers(first)[0])
     yield from schema_change(db, dataset, producer.history, producer.schema_ids, since)
 
 
@@ -40,7 +40,7 @@ def _drop(db: Db, dataset: Row, producer: Producer, reading: Reading) -> Cause |
     """A staging table that its reader drops when it is done with it is no cause."""
     if dataset.lifecycle != "DROP" or not producer.is_maker or producer.versions[-1].ended > reading.started:
         return None
-    run = producer.versions[-1].good_runs[0]
+    run = producer.writers(producer.versions[-1])[0]
     if not run_facts.is_drop(history.run_details(db, [run])[0].outputs.get(dataset.id)):
         return None
     evidence = f"{dataset.name} was dropped by {producer.job.name} at {clock_text(run.last_at)}."
@@ -91,7 +91,8 @@ def schema_change(
     db: Db, dataset: Row, rounds: Sequence[Round], schema_ids: Mapping[int, int | None], since: int | None
 ) -> Iterator[Cause]:
     """`schema_ids` has, for each shape of these rounds' runs, the schema that it gave the dataset."""
-    seen = [(each, key) for each in rounds for run in each.runs[:1] if (key := schema_ids.get(run.shape_id))]
+    described = {shape_id: key for shape_id, key in schema_ids.items() if key}
+    seen = [(each, described[run.shape_id]) for each in rounds if (run := _first_run(each, described))]
     if len(seen) < 2 or not is_new(seen[-1][0], since):
         return
     before = next((key for each, key in reversed(seen) if not is_new(each, since)), seen[0][1])
@@ -103,4 +104,9 @@ def schema_change(
     if any(change.values()):
         first = next(each for each, key in seen if key != before and is_new(each, since))
         evidence = f"The schema of {dataset.name} changed at {clock_text(first.ended)}: {describe_change(change)}."
-        yield Cause("schema_change", dataset.id, first.ended, evidence, first.runs[0], change)
+        yield Cause("schema_change", dataset.id, first.ended, evidence, _first_run(first, described), change)
+
+
+def _first_run(of: Round, shapes: Mapping[int, int]) -> Row | None:
+    runs = (of.by_shape[key] for key in of.by_shape.keys() & shapes.keys())
+    return min(runs, key=lambda run: (run.first_at, run.run_id), default=None)

@@ -1,13 +1,13 @@
 """What checks on a version found: assertions that failed, and its schema and row count as they measured them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sqlalchemy import bindparam, case, func, select
 
 from contrail.answers import run_facts
 from contrail.answers.nodes import Nodes
-from contrail.answers.rounds import Round, rounds_of
+from contrail.answers.rounds import rounds_of
 from contrail.answers.why import changes, row_counts
 from contrail.answers.why.causes import Cause
 from contrail.answers.why.producers import schemas_as_read
@@ -60,9 +60,9 @@ class Checks:
         self.db, self.nodes, self._counts = nodes.db, nodes, counts
         self._readers = _READERS.where(find.permitted_job(self.db))
 
-    def findings(self, dataset: Row, written: Sequence[Round], since: int, until: int) -> Iterator[Cause]:
+    def findings(self, dataset: Row, writers: Iterable[list[Row]], since: int, until: int) -> Iterator[Cause]:
         """In the runs that wrote the version, and in each reader's last run while it lasted."""
-        runs = [run for each in written for run in each.runs[:_MOST_RUNS]]
+        runs = [run for each in writers for run in each[:_MOST_RUNS]]
         runs += self._last_reads(dataset, since, until)
         checked = list(zip(runs, self.nodes.details(runs), strict=True))
         yield from _failed_assertions(dataset, checked)

@@ -65,6 +65,11 @@ class Producer:
     def writing(self, rounds: Sequence[Round]) -> list[Round]:
         return [each for each in rounds if any(run.shape_id in self.schema_ids for run in each.good_runs)]
 
+    def writers(self, version: Round) -> list[Row]:
+        """The map indexes that wrote the dataset, which need not be all. Those that succeeded come first."""
+        runs = [run for run in version.runs if run.shape_id in self.schema_ids]
+        return sorted(runs, key=lambda run: run.outcome not in SUCCEEDED)
+
     @property
     def history(self) -> list[Round]:
         """The versions that its last one is compared with, and that one."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from contrail.answers.nodes import Nodes
-from contrail.answers.rounds import Round, rounds_of
+from contrail.answers.rounds import rounds_of
 from contrail.answers.why import changes, row_counts, timing
 from contrail.answers.why.causes import Cause, Reading
 from contrail.answers.why.checks import Checks
@@ -32,8 +32,8 @@ class Walk:
         self.causes: dict[tuple[str, int], Cause] = {}
         self.above: dict[int, dict[int, None]] = defaultdict(dict)
         """For each job and dataset, those that it was found to depend on."""
-        self.versions: dict[int, list[Round]] = {}
-        """The versions that were looked at, of each dataset."""
+        self.makers: dict[int, Producer] = {}
+        """For each dataset, the producer of the version that was looked at, or else its first."""
         self.truncated = False
         self._queue: deque[Visit] = deque()
         self._seen: set[tuple[int, int | None, int]] = set()
@@ -58,7 +58,7 @@ class Walk:
         producers = self._producers.of(dataset.id, reading)
         has_rows = False
         for producer in producers:
-            self.versions.setdefault(dataset.id, producer.history)
+            self.makers.setdefault(dataset.id, producer)
             self.above[dataset.id][producer.job.id] = None
             yield from self._runs(visit, producer)
             yield from changes.of_producer(self._producers, dataset, producer, reading)
@@ -69,11 +69,12 @@ class Walk:
             has_schema = any(key for each in producers for key in each.schema_ids.values())
             yield from self._as_read(dataset, reading, has_schema, has_rows)
         # A check on an earlier or a later version says nothing about this one.
-        written = [each.versions[-1] for each in producers if each.versions]
-        written_at = max((each.ended for each in written), default=(reading.since or 0) + 1)
+        written = [(each, each.versions[-1]) for each in producers if each.versions]
+        written_at = max((version.ended for _, version in written), default=(reading.since or 0) + 1)
         ends = (version.ended for each in producers for version in each.writing(each.recent))
         rewritten_at = min((end for end in ends if end > reading.ended), default=self.at)
-        yield from self._checks.findings(dataset, written, written_at, rewritten_at)
+        writers = [each.writers(version) for each, version in written]
+        yield from self._checks.findings(dataset, writers, written_at, rewritten_at)
 
     def _runs(self, visit: Visit, producer: Producer) -> Iterator[Cause]:
         """What went wrong with one producer. Its own inputs are queued."""
