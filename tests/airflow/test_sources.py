@@ -126,7 +126,7 @@ def test_opted_out_and_disabled_tasks_send_nothing(events):
     assert "unrecorded" not in events.text
 
 
-@pytest.mark.parametrize("stage", [*STAGES, "hanging_code"])
+@pytest.mark.parametrize("stage", [*STAGES, "hanging_code", "hanging_summary"])
 def test_a_fault_in_any_stage_leaves_the_task_whole(airflow, events, stage):
     assert airflow.wait_for("faults")[stage] == "success"
     assert (stage,) in sqlite3.connect(airflow.home / "faults.db").execute("SELECT * FROM done").fetchall()

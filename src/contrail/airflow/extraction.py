@@ -130,11 +130,14 @@ def _add_extracted(report: Report, manager: Any, run: task_run.TaskRun, state: s
         report.run_facets |= seams.unknown_operator_facets(task)
 
 
+def defines_only_extract(extractor_class: Any) -> bool:
+    """As older extractors do, which leaves them abstract."""
+    members = vars(extractor_class)
+    return members.get("__abstractmethods__") == {"_execute_extraction"} and "extract" in members
+
+
 def _from_extractor(extractor_class: Any, run: task_run.TaskRun, state: str) -> Any:
-    # Older extractors define only `extract`, which would leave them abstract.
-    if extractor_class.__dict__.get("__abstractmethods__") == {"_execute_extraction"} and "extract" in vars(
-        extractor_class
-    ):
+    if defines_only_extract(extractor_class):
         extractor_class = type(extractor_class.__name__, (extractor_class,), {"_execute_extraction": lambda self: None})
     extractor = extractor_class(run.task_instance.task)
     # Finding a function's text searches every loaded module, and scrubbing would only drop it again.

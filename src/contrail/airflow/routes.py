@@ -12,9 +12,13 @@ NO_ROUTE = (
 _LOCAL_EXECUTORS = ("LocalExecutor", "SequentialExecutor", "DebugExecutor")
 
 
+def means_yes(value: str | None) -> bool:
+    """As the provider reads its switches."""
+    return (value or "").strip().lower() in ("true", "t", "1")
+
+
 def provider_is_switched_off() -> bool:
-    values = (settings.setting("disabled", "openlineage"), os.environ.get("OPENLINEAGE_DISABLED"))
-    return any((value or "").strip().lower() in ("true", "t", "1") for value in values)
+    return means_yes(settings.setting("disabled", "openlineage")) or means_yes(os.environ.get("OPENLINEAGE_DISABLED"))
 
 
 def remote_executor() -> str | None:

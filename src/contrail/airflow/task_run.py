@@ -16,6 +16,7 @@ from contrail.model.facets import Json
 from contrail.time_limit import within
 
 DESCRIBE_SECONDS = 2
+FINISH_SECONDS = 60
 
 
 @dataclass
@@ -78,7 +79,7 @@ def stop(task_instance: Any, error: object = None) -> None:
     if current and current.is_recording and task_instance.task_id == current.task_instance.task_id:
         programs.end()
         current.is_recording = False
-        current.observation = recording.stop()
+        current.observation = recording.stop(FINISH_SECONDS)
         if current.observation and isinstance(error, BaseException):
             given = current.task_instance.task.params
             parameters = (given.dump() if hasattr(given, "dump") else given).values()
@@ -102,7 +103,7 @@ def close() -> None:
     if ending and ending.will:
         ending.will.revoke()
     if ending and ending.is_recording:
-        recording.stop()
+        recording.stop(FINISH_SECONDS)
 
 
 def _airflows_own_files() -> list[str]:

@@ -12,6 +12,7 @@ from contrail.capture.databases import plans, watch
 from contrail.capture.journal import JournalReader, JournalWriter
 from contrail.capture.ledger import Ledger
 from contrail.capture.observation import Observation
+from contrail.time_limit import within
 
 _folder: str | None = None
 
@@ -31,8 +32,8 @@ def start(ignored_paths: Iterable[str] = ()) -> Ledger:
     return recorder.ledger
 
 
-def stop() -> Observation | None:
-    """End the recording, and tell what it saw."""
+def stop(seconds: float | None = None) -> Observation | None:
+    """End the recording, and tell what it saw. That looks at its files again, whose mount may hang."""
     global _folder
     ledger, folder = recorder.ledger, _folder
     if not isinstance(ledger, Ledger) or folder is None:
@@ -40,7 +41,7 @@ def stop() -> Observation | None:
     try:
         _close_transactions()
         recorder.ledger = None
-        return ledger.finish()
+        return ledger.finish() if seconds is None else within(seconds, ledger.finish)
     finally:
         recorder.ledger = _folder = None
         children.withdraw()

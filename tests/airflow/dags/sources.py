@@ -32,7 +32,7 @@ STAGES = {
     "spool": "contrail.delivery.spool:Spool.put",
     "will": "contrail.airflow.wills:Will.__init__",
 }
-HANGING_STAGES = ("code",)
+HANGING_STAGES = ("code", "summary")
 
 
 def before_each_call(path, action):
@@ -65,6 +65,7 @@ def note_sender(run, _, event):
 
 
 def work(stage):
+    task_run.FINISH_SECONDS = 1 if stage == "hanging_summary" else 60
     with sqlite3.connect(DATA / "faults.db") as db:
         db.execute("INSERT INTO done VALUES (?)", [stage])
     (DATA / f"{stage}.csv").write_text(stage)
@@ -139,7 +140,7 @@ with DAG("faults"):
         before_each_call(path, partial(break_during, stage))
         PythonOperator(task_id=stage, python_callable=work, op_args=[stage])
     for name, uri in {"plain_outlet": "s3://lake/plain.csv", "converted_outlet": "trino://wh:8080/a/b/c"}.items():
-        PythonOperator(task_id=name, python_callable=lambda: None, outlets=[Asset(uri), Asset("only_a_name")])
+        PythonOperator(task_id=name, python_callable=work, op_args=[name], outlets=[Asset(uri), Asset("only_a_name")])
     for stage in HANGING_STAGES:
         before_each_call(STAGES[stage], partial(hang_during, f"hanging_{stage}"))
         PythonOperator(task_id=f"hanging_{stage}", python_callable=work, op_args=[f"hanging_{stage}"])

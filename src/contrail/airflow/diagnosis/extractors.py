@@ -34,6 +34,8 @@ def extractors() -> Iterator[Result]:
 
 
 def _examine(extractor: Any, users: dict[str, Any]) -> Iterator[Result]:
+    from contrail.airflow.extraction import defines_only_extract
+
     name = f"{extractor.__module__}.{extractor.__name__}"
     try:
         operators = extractor.get_operator_classnames()
@@ -44,7 +46,7 @@ def _examine(extractor: Any, users: dict[str, Any]) -> Iterator[Result]:
         yield Result("problem", f"The extractor {name} is never used: no task's class is {operators!r}.", _NAMES_REMEDY)
         return
     missing = sorted(extractor.__abstractmethods__) if inspect.isabstract(extractor) else []
-    if missing == ["_execute_extraction"] and "extract" in vars(extractor):
+    if defines_only_extract(extractor):
         message = f"The extractor {name} defines only extract(). Contrail runs it, but the provider alone cannot."
         yield Result("warning", message, "Rename extract() to _execute_extraction().")
     elif missing:

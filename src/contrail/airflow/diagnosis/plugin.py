@@ -34,7 +34,7 @@ def provider() -> Iterator[Result]:
         yield Result("problem", f"The OpenLineage provider is switched off, {_NOTHING}", remedy)
         return
     yield Result("ok", f"Airflow {airflow.__version__} has the OpenLineage provider {installed(_PROVIDER)}.")
-    if (settings.setting("selective_enable", "openlineage") or "").lower() in ("true", "t", "1"):
+    if routes.means_yes(settings.setting("selective_enable", "openlineage")):
         message = (
             "[openlineage] selective_enable is on, so only the DAGs and tasks that call enable_lineage are recorded."
         )
