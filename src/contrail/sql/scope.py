@@ -212,6 +212,7 @@ class Scope:
         return key in _EVERYWHERE or key in _PSEUDO.get(self.reading.dialect.name, ()) or key.startswith("metadata$")
 
     def _missing(self, parts: Sequence[str]) -> Field:
+        self.reading.statement.unknown_names.add(parts[-1].lower())
         # SQLite reads an unknown name in double quotes as a string, and a reason must not repeat a string.
         name = "a column" if self.reading.dialect.name in ("sqlite", "generic") else f"column {'.'.join(parts)}"
         # In procedural code, it is a variable from elsewhere, such as a package's.

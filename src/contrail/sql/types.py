@@ -112,6 +112,8 @@ class Statement:
     defines: set[TableName] = field(default_factory=set)
     """The tables and views of a CREATE in any form, OR REPLACE and IF NOT EXISTS too."""
     column_changes: list[ColumnChange] = field(default_factory=list)
+    unknown_names: set[str] = field(default_factory=set)
+    """Those that no table has, in lower case. SQLite reads one in double quotes as a string."""
     cte_depth: int = 0
     """The length of the longest chain of CTEs that read one another."""
 

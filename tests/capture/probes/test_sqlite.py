@@ -5,6 +5,7 @@ import pytest
 import sqlalchemy
 
 from contrail.capture.databases import plans
+from contrail.sql import mask
 from tests.support.recording import record
 
 COPY = "INSERT INTO dst SELECT * FROM src"
@@ -247,3 +248,12 @@ def test_a_connection_made_from_its_class_is_a_gap(path):
     with record() as seen, sqlite3.Connection(path) as db:
         db.execute(COPY)
     assert seen.observation.gaps == ["opened a SQLite database without sqlite3.connect"]
+
+
+def test_a_string_in_double_quotes_is_masked_and_a_name_is_not(tmp_path):
+    db = sqlite3.connect(tmp_path / "people.db")
+    db.execute("CREATE TABLE people (id, city)")
+    with record() as seen:
+        db.execute('SELECT "id", "Ann\'s ""SECRET""", coalesce("city", "SECRET") FROM "people" -- it\'s')
+    ((sql, dialect),) = seen.observation.queries
+    assert mask(sql, dialect) == """SELECT "id", '?', coalesce("city", '?') FROM "people\""""

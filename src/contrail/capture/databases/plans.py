@@ -35,6 +35,7 @@ _NOT_FOLLOWED = re.compile(
     r"\b(?:(VACUUM)\s+(?:\w+\s+)?(INTO)|(ALTER)\s+(SCHEMA)\s+\S+\s+(RENAME)|(EXPORT|IMPORT)\s+(DATABASE))\b",
     re.IGNORECASE,
 )
+_QUOTED_TEXT = re.compile(r"""--[^\n]*|/\*[\s\S]*?\*/|'[^']*'|"([^"]*(?:""[^"]*)*)["]""")
 _PIVOT = re.compile(r"\bPIVOT(?:_WIDER)?[\s(]", re.IGNORECASE)
 _KEY_SWITCH = re.compile(r"\b(?:PRAGMA|SET)\b[^;]{0,200}?\bforeign_key(?:s|_checks)\s*[=(]\s*'?([@\w]+)", re.IGNORECASE)
 _COMMITS_IN_MYSQL = re.compile(
@@ -147,7 +148,8 @@ class Planner:
         if self._database.dialect == "mysql" and _COMMITS_IN_MYSQL.match(sql):
             plan.effects.insert(0, Effect("commit"))
         if plan.may_hide_work or any(effect.step.reads or effect.changed() for effect in plan.effects):
-            ledger.query(sql, self._database.dialect)
+            is_sqlite = self._database.dialect == "sqlite"
+            ledger.query(_with_plain_strings(sql, statements) if is_sqlite else sql, self._database.dialect)
 
         changes_names = any(
             statement.kind in ("ddl", "set") or statement.defines or statement.step.renames for statement in statements
@@ -266,6 +268,17 @@ class Planner:
             text, kept = sql.lower(), shape.lower()
             if not plan.gaps and all(name in kept or name not in text for name in names):
                 self._plans[shape] = plan
+
+
+def _with_plain_strings(sql: str, statements: list[Statement]) -> str:
+    """Only the catalog tells SQLite's strings in double quotes from names, and masking has none."""
+    unknown = {name for statement in statements for name in statement.unknown_names}
+
+    def respelled(quoted_text: re.Match[str]) -> str:
+        text = (quoted_text[1] or "").replace('""', '"')
+        return "'" + text.replace("'", "''") + "'" if text and text.lower() in unknown else quoted_text[0]
+
+    return _QUOTED_TEXT.sub(respelled, sql) if unknown else sql
 
 
 def _shape(sql: str) -> str:

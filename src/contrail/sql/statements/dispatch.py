@@ -10,7 +10,7 @@ from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
 from contrail.sql.statements import alter, calls, change, create, data, files, routines, settings, variables
 from contrail.sql.text.cursor import Cursor, find, split
-from contrail.sql.text.lexer import Kind
+from contrail.sql.text.lexer import Kind, keywords
 from contrail.sql.text.splitter import Piece
 from contrail.sql.types import StatementKind, Unreadable
 
@@ -20,7 +20,7 @@ NO_LINEAGE: Final = words(
     """ANALYZE ANALYSE BACKUP BREAK CHECK CHECKPOINT CHECKSUM CLEAR CLOSE CLUSTER COMMENT COMPUTE CONTINUE DBCC
     DEALLOCATE DENY DESC DESCRIBE DISABLE DISCARD ENABLE EXIT FLUSH FORCE FSCK GOTO GRANT HELP INVALIDATE ITERATE KILL
     LEAVE LIST LISTEN LOCK LS MOVE MSCK NOTIFY NULL OPTIMIZE PRAGMA PRINT PURGE RAISE RAISERROR REASSIGN REINDEX REMOVE
-    REORG REPAIR RESIGNAL REVERT REVOKE RM RUNSTATS SECURITY SHOW SIGNAL SUMMARIZE SYSTEM THROW UNCACHE UNDROP UNLISTEN
+    REORG REPAIR RESIGNAL REVERT REVOKE RM RUNSTATS SECURITY SHOW SIGNAL SYSTEM THROW UNCACHE UNDROP UNLISTEN
     UNLOCK VACUUM WAITFOR COLLECT PIPE CONVERT GENERATE DFS XA"""
 )
 
@@ -127,6 +127,12 @@ def _read_restore(cursor: Cursor, scope: Scope) -> None:
         scope.reading.write(scope.reading.table(scope.reading.name(cursor)), "OVERWRITE")
 
 
+def _read_summarize(cursor: Cursor, scope: Scope) -> None:
+    """DuckDB's statistics of a table or a query, which read all its rows."""
+    cursor.next()
+    fragments.query(cursor.rest() if cursor.at_query() else [*keywords("SELECT * FROM"), *cursor.rest()], scope)
+
+
 def _read_nothing(cursor: Cursor, scope: Scope) -> None:
     """For a statement whose kind is all there is to know."""
 
@@ -135,6 +141,7 @@ _READERS: Final[dict[str, tuple[StatementKind, Reader]]] = {
     **dict.fromkeys(data.READERS, ("data", data.read_data)),
     **dict.fromkeys(settings.TRANSACTION_WORDS, ("other", settings.read_transaction)),
     **dict.fromkeys(("ATTACH", "DETACH", "INSTALL", "UNSET", "ADD"), ("set", _read_nothing)),
+    "SUMMARIZE": ("data", _read_summarize),
     "REPLACE": ("data", _read_replace),
     "CREATE": ("ddl", create.read_create),
     "DECLARE": ("ddl", create.read_create),
