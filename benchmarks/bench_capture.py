@@ -3,6 +3,8 @@
 import contextlib
 import json
 import multiprocessing
+import re
+import sqlite3
 import statistics
 import tempfile
 import time
@@ -135,6 +137,31 @@ def pair_milliseconds(driver, url):
     return [1000 * statistics.median(side) * len(side) for side in blocks]
 
 
+def peak_megabytes(statements, watched):
+    """Each statement has literals of its own, and every hundredth a shape of its own."""
+    from contrail.capture import recording
+
+    if watched:
+        recording.start()
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(sqlite3.connect(f"{folder}/wh.db")) as db:
+        db.execute("CREATE TABLE dst (id, note)")
+        for n in range(statements):
+            db.execute(
+                f"INSERT INTO dst VALUES ({n}, 'note {n}')" if n % 100 else f"SELECT id AS c{n} FROM dst LIMIT 1"
+            )
+        db.commit()
+        assert not watched or recording.stop().outputs
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def print_memory():
+    print("\n| Statements | Peak MB alone | With Contrail | Ratio |\n|---|---|---|---|")
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for statements in (500_000, 1_000_000):
+            alone, watched = (pool.apply(peak_megabytes, (statements, watched)) for watched in (False, True))
+            print(f"| {statements:,} | {alone:.0f} | {watched:.0f} | {watched / alone:.2f} |")
+
+
 def main():
     with run_postgres() as postgres, tempfile.TemporaryDirectory() as folder:
         warehouse = postgres.create_database()
@@ -148,3 +175,4 @@ def main():
     print("| Work | Provider alone, ms | With Contrail, ms | Difference, ms | Ratio |\n|---|---|---|---|---|")
     for name, (alone, watched) in rows.items():
         print(f"| {name} | {alone:,.0f} | {watched:,.0f} | {watched - alone:+,.0f} | {watched / alone:.3f} |")
+    print_memory()
