@@ -36,7 +36,8 @@ _CODE_OR_SETTINGS = re.compile(
     r"""
     \.(?:py[ciw]?|so|pth|jar|sql|hql|sh|j2|jinja2?|tmpl|ipynb|ttf|otf|afm
         |cfg|ini|conf|cnf|toml|ya?ml|env|properties|pem|crt|cer|key|p8|p12|pfx|pub|jks|keytab|lock|pid)$
-    | /(?:\.env[^/]*|\.[a-z]+rc|\.pgpass|id_(?:rsa|ed25519|ecdsa)|requirements[^/]*\.txt)$
+    | /(?:\.env[^/]*|\.[a-z]+rc|\.pgpass|id_(?:rsa|ed25519|ecdsa)|requirements[^/]*\.txt|Pipfile)$
+    | /(?:\.gitignore|CACHEDIR\.TAG|bin/(?:(?:python|pip)[-\d.]*|(?:de)?activate(?:\.\w+)?))$  # a new virtualenv's
     | /(?:[^/]*[-_.])?(?:config|settings|credentials|secrets?|service[-_]account|keyfile)\.(?:json|xml)$
     """,
     re.VERBOSE | re.IGNORECASE,

@@ -48,6 +48,31 @@ def test_sql_is_analysed_in_a_python_without_sqlglot(folder, bare_python):
     assert (seen.flow, seen.columns) == ("a > a b", {"a.x > b.x"})
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        "os.execvpe('python', argv, env)",
+        "os.execve(python, argv, env)",
+        "os.waitpid(os.posix_spawn(python, argv, env), 0)",
+        "os.waitpid(os.posix_spawnp(python, argv, env), 0)",
+        "os.spawnve(os.P_WAIT, python, argv, env)",
+        "subprocess.run([python, *argv[1:]], env=env, close_fds=False)",
+    ],
+)
+def test_a_runner_that_starts_python_with_an_environment_of_its_own(folder, bare_python, start):
+    given = f"python, argv = {bare_python!r}, ['python', '-c', {COPY!r}]"
+    environment = "env = {'PATH': '/nowhere:' + os.path.dirname(python)}"
+    with record(folder) as seen:
+        subprocess.run([bare_python, "-c", f"import os, subprocess; {given}; {environment}; {start}"], check=True)
+    assert seen.flow == "in.csv > out.csv"
+
+
+def test_a_virtualenv_that_the_task_makes_is_no_data(folder):
+    with record(folder) as seen:
+        venv.create("made", symlinks=False)
+    assert seen.flow == ">"
+
+
 def test_python_started_by_bash_or_by_another_python(folder, bare_python):
     Path("inner.py").write_text(COPY)
     Path("outer.py").write_text("import os, sys; os.system(sys.executable + ' inner.py')")

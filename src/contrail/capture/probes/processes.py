@@ -22,6 +22,18 @@ _READS_ITS_OPERANDS = frozenset({"cat", "zcat"})
 
 def attach(subprocess: Any) -> None:
     wrap(subprocess.Popen, "__init__", _inviting)
+    for name in ("execve", "posix_spawn", "posix_spawnp"):  # `poetry run` ends in the first
+        wrap(os, name, _inviting_by_position)
+
+
+def _inviting_by_position(start: Function) -> Function:
+    def start_invited(*args: Any, **kwargs: Any) -> Any:
+        if recorder.active() and len(args) == 3 and args[2] is not None:
+            with recorder.guarded("preparing a child process"):
+                args = (*args[:2], children.invited(args[2]))
+        return start(*args, **kwargs)
+
+    return start_invited
 
 
 def _inviting(start: Function) -> Function:
@@ -50,7 +62,10 @@ def _on_system(ledger: Ledger, caller: FrameType | None, script: str | bytes) ->
 
 
 def _on_spawn(ledger: Ledger, caller: FrameType | None, program: Any, args: Sequence[Any], environment: Any) -> None:
-    if not caller or caller.f_globals.get("__name__") != "subprocess":
+    while caller and caller.f_globals.get("__name__") == __name__:
+        caller = caller.f_back
+    is_there = isinstance(program, int) or shutil.which(program)  # `execvp` tries each folder of the path
+    if is_there and (not caller or caller.f_globals.get("__name__") != "subprocess"):
         _on_popen(ledger, caller, program, args, None, environment)
 
 

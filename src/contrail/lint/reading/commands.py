@@ -85,6 +85,8 @@ def _commands(script: str, depth: int) -> Iterator[Command]:
             command = command._replace(words=words)
         if command.program == "uv":
             command = command._replace(words=_run_by_uv(command.words) or command.words)
+        elif command.program in ("poetry", "pipenv") and command.words[1:2] == ["run"] and command.words[2:]:
+            command = command._replace(words=command.words[2:])
         flag = next((at for at, word in enumerate(command.words[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", word)), None)
         if command.program in SHELLS and flag and depth < _MOST_DEPTH:
             yield from _commands(command.words[flag + 1], depth + 1)
@@ -93,7 +95,7 @@ def _commands(script: str, depth: int) -> Iterator[Command]:
 
 
 def _run_by_uv(words: list[str]) -> list[str] | None:
-    """What `uv run` starts, which joins the recording. What `poetry run` or `pipenv run` starts does not."""
+    """What `uv run` starts, which joins the recording."""
     operands = [
         at
         for at, word in enumerate(words)
