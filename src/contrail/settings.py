@@ -20,6 +20,11 @@ def setting(key: str, section: str = "contrail") -> str | None:
     return os.path.expandvars(value.strip()) or None
 
 
+def ingest_token() -> str | None:
+    """A command that asks prefers `CONTRAIL_TOKEN` instead, which may have more rights."""
+    return setting("token") or os.environ.get("CONTRAIL_TOKEN")
+
+
 def switch(key: str, *, default: bool = False) -> bool:
     value = setting(key)
     if value is None:

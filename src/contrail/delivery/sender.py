@@ -1,6 +1,5 @@
 """Send spooled events to a Contrail server."""
 
-import os
 from collections.abc import Sequence
 
 import httpx
@@ -25,7 +24,7 @@ class Sender:
     @classmethod
     def from_settings(cls, timeout: float = 60) -> "Sender | None":
         url = settings.setting("url")
-        return cls(url, settings.setting("token") or os.environ.get("CONTRAIL_TOKEN"), timeout) if url else None
+        return cls(url, settings.ingest_token(), timeout) if url else None
 
     def commit(self, events: Sequence[bytes]) -> None:
         """Return only when each event is committed, or has been set aside as one that will never be taken."""

@@ -142,7 +142,7 @@ def _run_properties(prefix: str, run: Json) -> dict[str, str]:
 
 
 def _server_transport() -> dict[str, str]:
-    url, token = settings.setting("url"), settings.setting("token") or os.environ.get("CONTRAIL_TOKEN")
+    url, token = settings.setting("url"), settings.ingest_token()
     if not url:
         raise ContrailError("in cluster mode the driver runs on another machine, and needs a server in [contrail] url")
     server = urlsplit(url)
