@@ -8,7 +8,7 @@ from contrail.answers.pages import column_path
 from contrail.store import Store
 from tests.support import shop
 from tests.support.columns import derived
-from tests.support.events import ask, load, run, when
+from tests.support.events import ask, dataset, load, run, schema, when
 
 
 @pytest.fixture(scope="module")
@@ -103,3 +103,15 @@ def test_a_columns_path_reads_only_some_of_a_hubs_readers(tmp_path, monkeypatch)
         small, large = (steps(store, "neighbourhood", hub) for hub in hubs)
         assert ask(store, "neighbourhood", **hubs[1])["truncated"]
     assert large < 1.5 * small
+
+
+def test_schema_history_reads_no_runs_between_the_changes(tmp_path):
+    taken = []
+    for length in (45, 200):  # both past the versions that the page shows
+        with Store(f"sqlite:///{tmp_path}/{length}.db") as store:
+            outputs = (dataset("t", schema=schema(*"ab"[: 1 + n // length % 2])) for n in range(5 * length))
+            load(store, [each for n, output in enumerate(outputs) for each in run("j", n / 24, [], [output])])
+            page = {"id": ask(store, "lineage", name="t")["root"]}
+            assert len(ask(store, "dataset", **page)["schemas"]) == 5
+            taken.append(steps(store, "dataset", page))
+    assert taken[1] < 1.1 * taken[0]

@@ -186,7 +186,10 @@ def test_an_unknown_or_hidden_id(store, text):
     [
         ("a a ab ab a a", [(4, [], ["b"]), (2, ["b"], []), (0, None, None)]),
         ("a ab a ac", [(3, ["c"], []), (2, [], ["b"]), (1, ["b"], []), (0, None, None)]),
-        ("a ab a ab", [(1, ["b"], []), (0, None, None)]),
+        ("a ab a ab", [(3, ["b"], []), (2, [], ["b"]), (1, ["b"], []), (0, None, None)]),
+        ("a ab a a ab ab a", [(6, [], ["b"]), (4, ["b"], []), (2, [], ["b"]), (1, ["b"], []), (0, None, None)]),
+        ("a ab a ac a", [(4, [], ["c"]), (3, ["c"], []), (2, [], ["b"]), (1, ["b"], []), (0, None, None)]),
+        ("a ab " * 15, [(day, ["b"] * (day % 2), ["b"] * (1 - day % 2)) for day in range(29, 9, -1)]),
     ],
 )
 def test_a_schema_that_comes_back(store, days, expected):
@@ -198,15 +201,64 @@ def test_a_schema_that_comes_back(store, days, expected):
     ] == [(when(day).replace("+00:00", "Z"), added, removed) for day, added, removed in expected]
 
 
+def test_a_source_whose_reader_sees_a_schema_come_back_twice(store):
+    load(store, *(run("j", day, [dataset("t", schema=schema(*"ab"[: 1 + day % 2]))]) for day in range(5)))
+    assert [step["columns"] for step in ask(store, "dataset", id=id_of(store, "t"))["schemas"]] == [1, 2, 1, 2, 1]
+
+
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_schemas_that_jobs_or_map_indexes_report_side_by_side_count_once(store, is_mapped):
+    for day in range(4):
+        for n, text in enumerate(["a", "ab"]):
+            name, index = ("t", n) if is_mapped else (text, None)
+            load(store, task("d", name, day, [], [dataset("x", schema=schema(*text))], map_index=index, minute=n))
+    assert sorted(step["columns"] for step in ask(store, "dataset", id=id_of(store, "x"))["schemas"]) == [1, 2]
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+@pytest.mark.parametrize(
+    ("ends", "state"),
+    [
+        (["FAIL", "COMPLETE"], "FAILED"),
+        (["FAIL", "ABORT", None], "FAILED"),
+        (["ABORT", "COMPLETE"], "ABORTED"),
+        ([None, "COMPLETE"], "RUNNING"),
+        (["COMPLETE", "COMPLETE"], "COMPLETED"),
+    ],
+)
+def test_a_mapped_tasks_state_is_that_of_its_worst_index(store, ends, state, order):
+    load(store, *order([task("d", "t", 0, [], ["x"], map_index=n, minute=2 * n, end=e) for n, e in enumerate(ends)]))
+    (job,) = ask(store, "lineage", name="x")["jobs"]
+    graphs = (ask(store, "neighbourhood", id=job["id"], at=at) for at in (None, when(1)))
+    shown = [job, ask(store, "subject", id=job["id"]), *(graph["jobs"][0] for graph in graphs)]
+    assert [each["state"] for each in shown] == [state] * 4
+    assert [each["state"] for each in ask(store, "overview")["troubles"]] == [state] * (ends[0] in ("FAIL", "ABORT"))
+
+
+def test_a_retry_mends_a_mapped_tasks_state_from_then_on(store):
+    load(store, task("d", "t", 0, map_index=0, end="FAIL"), task("d", "t", 0, map_index=1, minute=2))
+    load(store, task("d", "t", 0, map_index=0, minute=9, try_number=2))
+    job = ask(store, "airflow_job", dag="d", task="t")["id"]
+    states = [ask(store, "neighbourhood", id=job, at=at)["jobs"][0]["state"] for at in (when(0, 5), when(0, 15), None)]
+    assert states == ["FAILED", "COMPLETED", "COMPLETED"]
+
+
+def test_the_overview_shows_a_map_index_that_hangs_while_the_others_end(store):
+    for day in range(4):
+        load(store, task("d", "t", day, map_index=0, end="COMPLETE" if day < 3 else None))
+        load(store, task("d", "t", day, map_index=1, minute=2))
+    load(store, run("other", 3, minute=120))
+    assert [(each["name"], each["trouble"]) for each in ask(store, "overview")["troubles"]] == [("d.t", "late")]
+
+
 def test_the_overview_shows_a_failed_map_index_until_it_or_its_task_runs_again(store):
     def troubles():
         return [(each["name"], each["evidence"]) for each in ask(store, "overview")["troubles"]]
 
     error = {"errorMessage": {"message": "no such file"}}
     for day, mending in ((0, {"day": 0, "try_number": 2}), (1, {"day": 2})):
-        start, end = dag_run("d", day, "t")
         load(store, task("d", "t", day, map_index=0, end="FAIL", run_facets=error))
-        load(store, task("d", "t", day, map_index=1, minute=2), [start, end | {"eventType": "FAIL"}])
+        load(store, task("d", "t", day, map_index=1, minute=2), dag_run("d", day, "t"))
         assert troubles() == [("d.t", "no such file")]
         load(store, task("d", "t", map_index=0, minute=9, **mending))
         assert troubles() == []

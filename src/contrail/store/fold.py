@@ -5,9 +5,9 @@ from operator import attrgetter
 
 from contrail.store import (
     describe,
-    due,
     duplicates,
     family,
+    health,
     identity,
     log,
     readership,
@@ -50,7 +50,7 @@ def derive(db: Db, entries: Sequence[Entry]) -> None:
     retirement.refresh(db, remerged_jobs | tipped | contested)
 
     jobs = subjects.fold_jobs(db, newest_first, runs.runs.values())
-    due.refresh(db, {run.job_id for run in runs.runs.values()})
+    health.refresh(db, {run.job_id for run in runs.runs.values()})
     describe.jobs(db, jobs.redescribed, entries)
     relisted = {shape.job_id for shape, before, _ in movements if shape.tasks_id and shape.round_at != before}
     adopted = family.refresh(db, jobs.redescribed | jobs.removed | relisted) - jobs.new

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from sqlalchemy import select
 
 from contrail.model import times
-from contrail.store import due, duplicates, latest, log, pieces, rounds
+from contrail.store import duplicates, health, latest, log, pieces, rounds
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.entries import Entry
@@ -59,7 +59,7 @@ def prune(db: Db, before: int, *, after: log.Position | None = None, limit: int 
     duplicates.remember(db, erased)
     log.erase(db, erased)
     db.remove(t.runs, doomed)
-    due.refresh(db, {run.job_id for run in doomed.values()})
+    health.refresh(db, {run.job_id for run in doomed.values()})
     _take_from_shapes(db, doomed.values(), declarations, shapes)
     _add_to_totals(db, doomed.values())
     return (old[-1].at, old[-1].digest) if len(old) == limit else None

@@ -22,14 +22,14 @@ def _order_of_tries(run: Any) -> Any:
     return tuple_(func.coalesce(run.try_number, 0), run.first_at, run.run_id)
 
 
-_run, _retry = t.runs.c, t.runs.alias("retry").c
+_run, RETRY = t.runs.c, t.runs.alias("retry").c
 _ROUND = (_run.parent_run_id, _run.job_id)
 _IS_MEMBER = among(_run.parent_run_id) & among(unindexed(_run.job_id), name="jobs")
 _MEMBERS = select(t.runs).where(_IS_MEMBER)
 _BEGINNINGS = select(*_ROUND, func.min(_run.first_at)).where(_IS_MEMBER).group_by(*_ROUND)
 IS_RETRIED = exists().where(
-    *(_retry[name] == _run[name] for name in ("parent_run_id", "job_id", "map_index")),
-    _order_of_tries(_retry) > _order_of_tries(_run),
+    *(RETRY[name] == _run[name] for name in ("parent_run_id", "job_id", "map_index")),
+    _order_of_tries(RETRY) > _order_of_tries(_run),
 )
 _IS_UNSOUND = _run.ever_failed | (_run.coverage != "full")
 _HELD_BACK = select(*_ROUND).where(_IS_MEMBER, _run.map_index.is_not(None), _IS_UNSOUND, ~IS_RETRIED).distinct()

@@ -16,7 +16,7 @@ from contrail.store.runs import Run
 
 _JOB_COLUMNS = t.jobs.c.keys()
 _JOB_ACTIVITY = ("first_at", "last_at", "last_run_at", "last_run_id", "facets")
-_JOBS = select(*(t.jobs.c[name] for name in ("id", "removed", "state", *_JOB_ACTIVITY))).where(among(t.jobs.c.id))
+_JOBS = select(*(t.jobs.c[name] for name in ("id", "removed", *_JOB_ACTIVITY))).where(among(t.jobs.c.id))
 _NAMES = (
     select(t.names.c.id, t.names.c.is_merged, t.names.c.first_at, t.names.c.is_root, t.name_facets.c.facets)
     .outerjoin_from(t.names, t.name_facets, t.name_facets.c.id == t.names.c.id)
@@ -27,7 +27,6 @@ _NO_FACETS = latest.encode({})
 
 class _Job(Struct, gc=False):
     removed: bool
-    state: str | None
     first_at: int
     last_at: int
     last_run_at: int | None = None
@@ -63,28 +62,25 @@ def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> Job
         if not entry.job:
             continue
         job_id, at = entry.piece.job_id, entry.at
-        job = jobs.get(job_id) or jobs.setdefault(job_id, _Job(False, None, at, at))
+        job = jobs.get(job_id) or jobs.setdefault(job_id, _Job(False, at, at))
         if job_id not in facets:
             facets[job_id] = latest.decode(job.facets)
             job.last_at = max(job.last_at, at)
         job.first_at = min(job.first_at, at)
         if latest.absorb(facets[job_id], entry.stamp, entry.job.facets or {}):
             redescribed.add(job_id)
-    states = {}
     for run in runs:
         job = jobs[run.job_id]
         if job.last_run_at is None or (run.last_at, run.run_id) >= (job.last_run_at, job.last_run_id or ""):
-            job.last_run_at, job.last_run_id, states[run.job_id] = run.last_at, run.run_id, run.state
+            job.last_run_at, job.last_run_id = run.last_at, run.run_id
 
     rows = [
         (job.first_at, job.last_at, job.last_run_at, job.last_run_id, latest.encode(facets[job_id]), job_id)
         for job_id, job in jobs.items()
     ]
     db.update(t.jobs, _JOB_ACTIVITY, rows)
-    # Apart from the rest, since setting an indexed column costs as much when its value stays.
-    db.update(t.jobs, ("state",), [(state, job_id) for job_id, state in states.items() if state != jobs[job_id].state])
     removed = {job_id for job_id, job in jobs.items() if job.removed}
-    return JobChanges(new, redescribed, removed, states.keys() & declared)
+    return JobChanges(new, redescribed, removed, {key for key in declared if jobs[key].last_run_id is not None})
 
 
 def _add_jobs(db: Db, new: Mapping[int, Job]) -> None:

@@ -173,8 +173,8 @@ jobs = _table(
     _required("last_at"),
     _optional("last_run_at"),
     _optional("last_run_id", Text),
-    _optional("state", Text),  # of the last run
-    _optional("due_at"),  # see `due`
+    _optional("state", Text),  # see `states`
+    _optional("due_at"),  # see `health`
     _required("facets", LargeBinary),
     _required("namespace_id"),
     _required("namespace", Text),

@@ -4,7 +4,7 @@ import pytest
 
 from contrail.server.marquez import columns, graph, params
 from tests.server.marquez.shop import EVENTS
-from tests.support.events import WAREHOUSE, change, column_lineage, dataset, event, run, run_id, schema, when
+from tests.support.events import WAREHOUSE, change, column_lineage, dataset, event, run, run_id, schema, task, when
 from tests.support.server import fetch, send, v1
 
 ODD_NAMES = ["a/b", "a:b:5432:c", "100%", "%2F", "a#b?c=d&e", "two\nlines", "表/données ", "a+b c", "tags/x", "\\'\"_"]
@@ -146,6 +146,13 @@ def test_jobs_are_filtered_by_their_last_state(client):
     send(client, EVENTS)
     failed = fetch(client, v1("jobs"), lastRunStates=["FAILED", "ABORTED"])
     assert ([each["name"] for each in failed["jobs"]], failed["totalCount"]) == (["audit"], 1)
+
+
+def test_a_mapped_task_is_filtered_by_the_index_that_ended_last(client):
+    send(client, task("d", "t", 0, map_index=0, end="FAIL") + task("d", "t", 0, map_index=1, minute=2))
+    assert fetch(client, v1("jobs"), lastRunStates=["FAILED"])["jobs"] == []
+    (listed,) = fetch(client, v1("jobs"), lastRunStates=["COMPLETED"])["jobs"]
+    assert listed["latestRun"]["state"] == "COMPLETED"
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from contrail.answers.pii import PII
 from contrail.answers.rounds import last_heard
 from contrail.model.facets import Evidence, Json
 from contrail.model.times import format_time, parse_time
-from contrail.store import documents, history, ids, labels
+from contrail.store import documents, history, ids, labels, states
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, storable
 from contrail.store.graph import READ, WRITE, Graph
@@ -148,11 +148,11 @@ class _View:
         job = self.nodes.job(key)
         if self.graph.at is None:
             return job
-        run = next(iter(history.runs_of_job(self.db, key, until=self.graph.at, limit=1)), None)
+        last = next(iter(history.runs_of_job(self.db, key, until=self.graph.at, limit=1)), None)
         return job | {
-            "state": run and run.state,
-            "last_run": run and format_time(run.last_at),
-            "coverage": run and run.coverage,
+            "state": last and states.deciding_run(self.db, last).state,
+            "last_run": last and format_time(last.last_at),
+            "coverage": last and last.coverage,
         }
 
     def _columns(self, dataset_ids: list[int], path: ColumnPath | None) -> dict[int, Json]:

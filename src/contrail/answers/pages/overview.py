@@ -16,11 +16,10 @@ from contrail.answers.trails import Move, Spread, Trail
 from contrail.answers.why.timing import standstill
 from contrail.model.facets import Json
 from contrail.model.times import DAY, format_time
-from contrail.store import history
+from contrail.store import history, states
 from contrail.store import tables as t
-from contrail.store.db import Db, Row, among, unindexed
+from contrail.store.db import Db, Row
 from contrail.store.graph import WRITE, Graph
-from contrail.store.rounds import IS_RETRIED
 from contrail.store.shapes import SUCCEEDED
 
 _MOST_TROUBLES = 25
@@ -32,24 +31,11 @@ _RECENT_JOBS = 100
 _RECENT_WRITES = 300
 _FORGOTTEN_AFTER = 45 * DAY
 
-_FAILURES = ["FAILED", "ABORTED"]
-_HAS_FAILED = t.jobs.c.state.in_(_FAILURES)
-_last = t.runs.alias("last")
-_FAILED_INDEXES = (
-    select(t.runs)
-    .join_from(t.runs, t.jobs, t.jobs.c.id == t.runs.c.job_id)
-    .join(_last, (_last.c.run_id == t.jobs.c.last_run_id) & (unindexed(_last.c.job_id) == t.jobs.c.id))
-    .where(among(t.runs.c.parent_run_id), _last.c.round_at == t.runs.c.round_at)
-    .where(t.runs.c.map_index.is_not(None), t.runs.c.state.in_(_FAILURES), ~IS_RETRIED)
-    .order_by(t.runs.c.last_at)
-)
-"""In some DAG runs, where the task has not run in another since."""
-
 
 def overview(db: Db) -> Json:
     """The jobs whose last run failed or that are late, each with what it reaches; and some places to start from."""
     clock, nodes = last_heard(db), Nodes(db)
-    failed = list(islice(_failed(db), _MOST_TROUBLES + 1))
+    failed = list(_failed(db))
     late = _late(db, clock, {job.id for job, _ in failed}) if clock else ()
     troubles = list(islice(chain(failed, late), _MOST_TROUBLES + 1))
     listed = troubles[:_MOST_TROUBLES]
@@ -76,15 +62,10 @@ def _tasks(db: Db) -> Any:
 
 
 def _failed(db: Db) -> Iterator[tuple[Row, Json]]:
-    """Those whose last run failed; and mapped tasks with a failed index, whichever index ended last."""
-    newest_first, most = t.jobs.c.last_run_at.desc(), _MOST_TROUBLES + 1
-    jobs = {job.id: job for job in db.rows(_tasks(db).where(_HAS_FAILED).order_by(newest_first).limit(most))}
-    runs = {key: run for key in jobs for run in history.runs_of_job(db, key, limit=1)}
-    failed_dags = visible_jobs(db).where(_HAS_FAILED, t.jobs.c.type == "DAG").order_by(newest_first).limit(most)
-    indexes = {run.job_id: run for run in db.lookup(_FAILED_INDEXES, {dag.last_run_id for dag in db.rows(failed_dags)})}
-    jobs |= {job.id: job for job in db.lookup(_tasks(db).where(among(t.jobs.c.id)), indexes)}
-    for job in sorted(jobs.values(), key=lambda job: -job.last_run_at):
-        (detail,) = history.run_details(db, [runs.get(job.id) or indexes[job.id]])
+    query = _tasks(db).where(t.jobs.c.state.in_(["FAILED", "ABORTED"])).order_by(t.jobs.c.last_run_at.desc())
+    for job in db.rows(query.limit(_MOST_TROUBLES + 1)):
+        (last,) = history.runs_of_job(db, job.id, limit=1)
+        (detail,) = history.run_details(db, [states.deciding_run(db, last)])
         error = run_facts.error(detail)
         evidence = error and error.splitlines()[0]
         yield job, {"trouble": "failed", "evidence": evidence, "log_url": run_facts.log_url(detail)}

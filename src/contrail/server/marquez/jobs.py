@@ -17,6 +17,7 @@ from contrail.store import history, ids, visibility
 from contrail.store import tables as t
 from contrail.store.db import Db, Row, among
 from contrail.store.graph import READ, WRITE, Graph
+from contrail.store.states import last_run_is
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 
@@ -103,7 +104,7 @@ def describe(db: Db, rows: Sequence[Row]) -> list[Json]:
 
 
 def _list(db: Db, condition: Any, states: Sequence[str] | None, page: Window) -> Response:
-    query = select(t.jobs).where(condition, ~t.jobs.c.hidden, among(t.jobs.c.state, states) if states else true())
+    query = select(t.jobs).where(condition, ~t.jobs.c.hidden, last_run_is(states) if states else true())
     rows = page.rows(db, query.order_by(t.jobs.c.last_at.desc(), t.jobs.c.id))
     return JsonReply({"totalCount": lookup.count(db, query), "jobs": describe(db, rows)})
 

@@ -1,10 +1,11 @@
-"""Keep for each job the earliest time at which it can be late, so that finding the late ones reads no others."""
+"""Keep each job's state and the earliest time at which it can be late, so that finding troubles reads no other job."""
 
 from collections.abc import Collection
 from typing import Any
 
 from sqlalchemy import select
 
+from contrail.store import states
 from contrail.store import tables as t
 from contrail.store.db import Db, among
 
@@ -16,19 +17,26 @@ def _round_before(at: Any) -> Any:
     return latest.order_by(run.c.last_at.desc(), run.c.round_at.desc()).limit(1).scalar_subquery()
 
 
-_LAST = t.runs.c.round_at
+_last = t.runs.alias("last")
+_PREVIOUS = _round_before(_last.c.round_at)
 _ROUNDS = (
-    select(
-        t.jobs.c.id, t.jobs.c.due_at, t.runs.c.state, _LAST, _round_before(_LAST), _round_before(_round_before(_LAST))
-    )
-    .join_from(t.jobs, t.runs, (t.runs.c.run_id == t.jobs.c.last_run_id) & (t.runs.c.job_id == t.jobs.c.id))
+    select(t.jobs.c.id, t.jobs.c.state, t.jobs.c.due_at, states.of_job(_last.c))
+    .add_columns(_last.c.round_at, _PREVIOUS, _round_before(_PREVIOUS))
+    .join_from(t.jobs, _last, (_last.c.run_id == t.jobs.c.last_run_id) & (_last.c.job_id == t.jobs.c.id))
     .where(among(t.jobs.c.id))
 )
 
 
 def refresh(db: Db, job_ids: Collection[int]) -> None:
-    found = ((_due_at(*rounds), stored, key) for key, stored, *rounds in db.lookup(_ROUNDS, job_ids))
-    db.update(t.jobs, ("due_at",), [(due_at, key) for due_at, stored, key in found if due_at != stored])
+    changed_states, changed_times = [], []
+    for key, stored_state, stored_due_at, state, *rounds in db.lookup(_ROUNDS, job_ids):
+        if state != stored_state:
+            changed_states.append((state, key))
+        if (due_at := _due_at(state, *rounds)) != stored_due_at:
+            changed_times.append((due_at, key))
+    # Apart, since setting an indexed column costs as much when its value stays.
+    db.update(t.jobs, ("state",), changed_states)
+    db.update(t.jobs, ("due_at",), changed_times)
 
 
 def _due_at(state: str, last: int, previous: int | None, earlier: int | None) -> int | None:
