@@ -64,6 +64,11 @@ class Round:
         return frozenset(self.by_shape)
 
     @property
+    def slowest(self) -> Row:
+        """The map index that the round waited for, or still does."""
+        return max(self.runs, key=lambda run: (run.outcome == "running", run.last_at))
+
+    @property
     def good_runs(self) -> list[Row]:
         return [run for run in self.runs if run.outcome in SUCCEEDED]
 
@@ -111,6 +116,11 @@ def rounds_of(db: Db, job_id: int, until: int, since: int | None = None) -> list
         if sum(since is None or each.ended <= since for each in rounds) >= USUAL_ROUNDS:
             break
     return rounds
+
+
+def same_index(runs: Sequence[Row], like: Row) -> Row:
+    """The run that has the map index of one from another round, or else the first."""
+    return next((run for run in runs if run.map_index == like.map_index), runs[0])
 
 
 def usual_duration(rounds: Sequence[Round]) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 
 from contrail.answers import run_facts
-from contrail.answers.rounds import USUAL_ROUNDS, Round
+from contrail.answers.rounds import USUAL_ROUNDS, Round, same_index
 from contrail.answers.schema_changes import compare_schemas, describe_change
 from contrail.answers.why.causes import Cause, Reading, is_new
 from contrail.answers.why.producers import Producer, Producers
@@ -24,7 +24,7 @@ def of_producer(producers: Producers, dataset: Row, producer: Producer, reading:
     if drop := _drop(db, dataset, producer, reading):
         yield drop
         return
-    yield from _code_change(db, job, producer.versions, since)
+    yield from _code_change(db, producer)
     yield from _source_change(producers, dataset, producer)
     if producer.predecessor:
         first = producer.versions[0]
@@ -66,25 +66,35 @@ def _source_change(producers: Producers, dataset: Row, producer: Producer) -> It
     ]
     if parts:
         evidence = f"In its run at {clock_text(seen[-1].started)}, {producer.job.name} {' and '.join(parts)}."
-        yield Cause("code_change", producer.job.id, seen[-1].started, evidence, seen[-1].runs[0])
+        run = min(producer.writers(seen[-1]), key=lambda run: run.shape_id in older[-1].by_shape)
+        yield Cause("code_change", producer.job.id, seen[-1].started, evidence, run)
 
 
-def _code_change(db: Db, job: Row, versions: Sequence[Round], since: int | None) -> Iterator[Cause]:
-    codes = [(each, {run.code for run in each.good_runs} - {None}) for each in versions]
+def _code_change(db: Db, producer: Producer) -> Iterator[Cause]:
+    """Map indexes may each have SQL of their own, and only that of the dataset's writers counts."""
+
+    def coded(version: Round) -> list[Row]:
+        return [run for run in version.good_runs if run.shape_id in producer.schema_ids and run.code is not None]
+
+    job, since = producer.job, producer.since
+    codes = [(each, {run.code for run in coded(each)}) for each in producer.versions]
     steps = list(pairwise((each, code) for each, code in codes if code))
     changes = [(old, new) for (old, old_code), (new, new_code) in steps if not new_code <= old_code]
     is_habit = len(changes) > max(3, len(steps) / 2)
     if is_habit or not changes or not is_new(changes[-1][1], since):
         return
     old, new = changes[-1]
-    before, after = (each.job_facets for each in history.run_details(db, [old.good_runs[0], new.good_runs[0]]))
+    old_codes, new_codes = ({run.code for run in coded(each)} for each in (old, new))
+    changed = next(run for run in coded(new) if run.code not in old_codes)
+    replaced = same_index([run for run in coded(old) if run.code not in new_codes] or coded(old), changed)
+    before, after = (each.job_facets for each in history.run_details(db, [replaced, changed]))
     was, now = ((run_facts.code_text(each) or "").splitlines()[:_MOST_LINES_COMPARED] for each in (before, after))
     diff = "\n".join(islice(difflib.unified_diff(was, now, lineterm="", n=2), 2, _MOST_DIFF_LINES))
     file, line = run_facts.dig(after, str, own.CODE, "file"), run_facts.dig(after, int, own.CODE, "line")
     what = "SQL" if diff and "sql" in after else "code"
     where = f" ({file}{f', line {line}' if line else ''})" if file and what == "code" else ""
     evidence = f"The {what} of {job.name}{where} changed before its run at {clock_text(new.started)}."
-    yield Cause("code_change", job.id, new.started, evidence, new.good_runs[0], {"diff": diff or None})
+    yield Cause("code_change", job.id, new.started, evidence, changed, {"diff": diff or None})
 
 
 def schema_change(

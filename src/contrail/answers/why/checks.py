@@ -16,7 +16,7 @@ from contrail.store import find, history
 from contrail.store import tables as t
 from contrail.store.db import Row, among, unindexed
 from contrail.store.graph import READ, WRITE
-from contrail.store.rounds import IS_RETRIED
+from contrail.store.rounds import IS_RETRIED, RETRY
 from contrail.store.shapes import LINKS_WITH_JOBS
 
 _MOST_READERS = 200
@@ -50,7 +50,8 @@ _RUNS_AT = (
 _FAILED_INDEXES = (
     select(t.runs)
     .where(among(t.runs.c.shape_id), t.runs.c.round_at == bindparam("round"), t.runs.c.map_index.is_not(None))
-    .where(unindexed(t.runs.c.last_at).between(bindparam("since"), bindparam("until")), ~IS_RETRIED)
+    .where(unindexed(t.runs.c.last_at).between(bindparam("since"), bindparam("until")))
+    .where(~IS_RETRIED.where(RETRY.ended_at <= bindparam("until")))
     .limit(_MOST_RUNS)
 )
 

@@ -9,6 +9,7 @@ from contrail.answers.hops import by_source
 from contrail.answers.nodes import Nodes, is_partly_seen
 from contrail.answers.rounds import Cadence, Round, rounds_of
 from contrail.answers.why.causes import Reading
+from contrail.answers.why.failed_indexes import narrowed
 from contrail.model.times import DAY
 from contrail.store import find
 from contrail.store import tables as t
@@ -122,11 +123,11 @@ class Producers:
 
     def _producer(self, job: Row, dataset_id: int, reading: Reading) -> Producer:
         links = self.db.rows(_LINKS, job=job.id, dataset=dataset_id, role=WRITE)
-        known = rounds_of(self.db, job.id, reading.ended, reading.since)
-        has_run_since = (job.last_run_at or 0) > reading.ended
-        recent = rounds_of(self.db, job.id, self.at, reading.ended) if has_run_since else known
-        first_wrote = min((link.first_at for link in links if link.outcome in SUCCEEDED), default=None)
         schema_ids = {link.shape_id: link.schema_id for link in links}
+        recent = known = narrowed(self.db, rounds_of(self.db, job.id, reading.ended, reading.since), schema_ids)
+        if (job.last_run_at or 0) > reading.ended:
+            recent = narrowed(self.db, rounds_of(self.db, job.id, self.at, reading.ended), schema_ids)
+        first_wrote = min((link.first_at for link in links if link.outcome in SUCCEEDED), default=None)
         return Producer(job, schema_ids, known, recent, first_wrote, reading.since)
 
     def _inherit(self, maker: Producer, dataset_id: int, reading: Reading) -> None:

@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from contrail.answers import run_facts
 from contrail.answers.nodes import Nodes
@@ -23,14 +24,24 @@ _Key = tuple[int, str, int, str]
 """A round as far as it had come by some time, and a side of its runs."""
 
 
+class Count(NamedTuple):
+    version: Round
+    parts: list[tuple[Row, int]]
+    """What each map index reported."""
+
+    @property
+    def rows(self) -> int:
+        return sum(rows for _, rows in self.parts)
+
+
 class RowCounts:
     """Sorts each round's reports by dataset once, since every map index may have a source of its own."""
 
     def __init__(self, nodes: Nodes) -> None:
         self._nodes = nodes
-        self._reports: dict[_Key, dict[int, list[Touched]]] = {}
+        self._reports: dict[_Key, dict[int, list[tuple[Row, Touched]]]] = {}
 
-    def of(self, dataset: Row, rounds: Sequence[Round], role: str, since: int | None) -> list[tuple[Round, int]]:
+    def of(self, dataset: Row, rounds: Sequence[Round], role: str, since: int | None) -> list[Count]:
         """The rows that the last of these rounds read or wrote, as far as they said."""
         new = min(sum(is_new(each, since) for each in rounds), _MOST_NEW_VERSIONS)
         if not new:
@@ -39,19 +50,19 @@ class RowCounts:
         newest = self._totals(dataset, rounds[-1:], role)
         return self._totals(dataset, rounds[:-1], role) + newest if newest else []
 
-    def _totals(self, dataset: Row, rounds: Sequence[Round], role: str) -> list[tuple[Round, int]]:
+    def _totals(self, dataset: Row, rounds: Sequence[Round], role: str) -> list[Count]:
         new = {key: each for each in rounds if (key := _key(each, role)) not in self._reports}
         details = iter(self._nodes.details([run for each in new.values() for run in each.runs]))
         for key, each in new.items():
             reports = self._reports[key] = defaultdict(list)
-            for detail in islice(details, len(each.runs)):
+            for run, detail in zip(each.runs, islice(details, len(each.runs)), strict=True):
                 for dataset_id, touched in (detail.inputs if role == READ else detail.outputs).items():
-                    reports[dataset_id].append(touched)
+                    reports[dataset_id].append((run, touched))
         totals = []
         for each in rounds:
-            counts = map(run_facts.row_count, self._reports[_key(each, role)].get(dataset.id, ()))
-            rows = [count for count in counts if count is not None]
-            totals += [(each, sum(rows))] if rows else []
+            reported = self._reports[_key(each, role)].get(dataset.id, ())
+            parts = [(run, rows) for run, touched in reported if (rows := run_facts.row_count(touched)) is not None]
+            totals += [Count(each, parts)] if parts else []
         return totals
 
 
@@ -59,10 +70,11 @@ def _key(of: Round, role: str) -> _Key:
     return of.runs[0].job_id, of.runs[0].run_id, of.ended, role
 
 
-def sudden_change(dataset: Row, counts: Sequence[tuple[Round, int]], since: int | None) -> Iterator[Cause]:
+def sudden_change(dataset: Row, counts: Sequence[Count], since: int | None) -> Iterator[Cause]:
+    totals = [count.rows for count in counts]
     for position in reversed(range(1, len(counts))):
-        version, rows = counts[position]
-        earlier = [count for _, count in counts[:position]][-_USUAL_VERSIONS:]
+        version, rows = counts[position].version, totals[position]
+        earlier = totals[:position][-_USUAL_VERSIONS:]
         if is_new(version, since) and is_sudden(rows, earlier):
             usual = round(statistics.median(earlier))
             verb, basis = "fell" if rows < usual else "rose", "before" if len(earlier) == 1 else "usually"
@@ -71,8 +83,14 @@ def sudden_change(dataset: Row, counts: Sequence[tuple[Round, int]], since: int 
                 f"It was {basis} {usual:,}."
             )
             details = {"rows": rows, "usual": usual, "earlier": earlier}
-            yield Cause("row_count_change", dataset.id, version.ended, evidence, version.runs[0], details)
+            run = _most_changed(counts[position - 1], counts[position])
+            yield Cause("row_count_change", dataset.id, version.ended, evidence, run, details)
             return
+
+
+def _most_changed(before: Count, after: Count) -> Row:
+    was = {run.map_index: rows for run, rows in before.parts}
+    return max(after.parts, key=lambda part: abs(part[1] - was.get(part[0].map_index, 0)))[0]
 
 
 def is_sudden(rows: int, earlier: Sequence[int]) -> bool:

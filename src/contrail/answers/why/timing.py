@@ -6,8 +6,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from contrail.answers.rounds import MINUTE, Cadence, Round, is_slow, usual_duration
+from contrail.answers.rounds import MINUTE, Cadence, Round, is_slow, same_index, usual_duration
 from contrail.answers.why.causes import Cause, Reading
+from contrail.answers.why.producers import Producer
 from contrail.answers.wording import clock_text, span_text
 from contrail.store.db import Row
 
@@ -33,7 +34,8 @@ def failure(
     run = max(last.failed, key=lambda run: run.last_at)
     evidence = f"{job.name} {'was aborted' if run.state == 'ABORTED' else 'failed'} at {clock_text(run.last_at)}"
     if len(last.runs) > 1:
-        evidence += f" in {len(last.failed):,} of its {len(last.runs):,} map indexes"
+        failed = sum(each.outcome == "failed" for each in last.runs)
+        evidence += f" in {failed:,} of its {len(last.runs):,} map indexes"
     evidence += f", {streak:,} runs in a row." if streak > 1 else "."
     if version is None:
         evidence += " It had not succeeded before."
@@ -55,16 +57,18 @@ def delays(job: Row, known: Sequence[Round], recent: Sequence[Round], reading: R
         yield from _late_version(job, done, reading)
 
 
-def empty_runs(job: Row, dataset: Row, known: Sequence[Round], versions: Sequence[Round]) -> Iterator[Cause]:
+def empty_runs(producer: Producer, dataset: Row) -> Iterator[Cause]:
     """The job goes on succeeding, without the output that each of its runs used to have."""
-    good = [each for each in known if each.succeeded]
+    job, versions = producer.job, producer.versions
+    good = [each for each in producer.known if each.succeeded]
     before = [each for each in good if each.ended <= versions[-1].ended]
     if len(good) > len(before) > 2 and good[-1].is_fully_seen and all(each in versions for each in before):
         evidence = (
             f"{job.name} ran at {clock_text(good[-1].started)} without writing {dataset.name}, "
             f"which each of its runs did until {clock_text(versions[-1].ended)}."
         )
-        yield Cause("missing_run", job.id, good[-1].ended, evidence, good[-1].runs[0])
+        run = same_index(good[-1].runs, producer.writers(versions[-1])[0])
+        yield Cause("missing_run", job.id, good[-1].ended, evidence, run)
 
 
 def standstill(job: Row, recent: Sequence[Round], at: int) -> Cause | None:
@@ -77,7 +81,7 @@ def standstill(job: Row, recent: Sequence[Round], at: int) -> Cause | None:
             return None
         evidence = f"{job.name} started at {clock_text(last.started)} and had not ended {span_text(at - last.started)}"
         return Cause(
-            "late_run", job.id, at, f"{evidence} later. It usually takes {span_text(usual or 0)}.", last.runs[0]
+            "late_run", job.id, at, f"{evidence} later. It usually takes {span_text(usual or 0)}.", last.slowest
         )
     cadence = Cadence.of(recent)
     if cadence is None or not cadence.is_overdue(newest := max(recent, key=lambda each: each.began), at):
@@ -104,7 +108,7 @@ def _stale(job: Row, last: Round, cadence: Cadence, recent: Sequence[Round], rea
         return _missing(job, last, cadence, f" {reader} without a new version.")
     state = "had not ended by " + clock_text(at) if due.is_running else "ended at " + clock_text(due.ended)
     evidence = f"{job.name} {state}, too late: {reader} with the version from {clock_text(last.ended)}."
-    return Cause("late_run", job.id, due.ended, evidence, due.runs[0])
+    return Cause("late_run", job.id, due.ended, evidence, due.slowest)
 
 
 def _missing(job: Row, last: Round, cadence: Cadence, consequence: str) -> Cause:
@@ -128,4 +132,4 @@ def _late_version(job: Row, done: Sequence[Round], reading: Reading) -> Iterator
         return
     if reading.reader and last.ended > reading.started:
         evidence += f" {reading.reader.name} started before it had ended."
-    yield Cause("late_run", job.id, last.ended, evidence, last.runs[0])
+    yield Cause("late_run", job.id, last.ended, evidence, last.slowest)

@@ -84,7 +84,7 @@ class Walk:
         failure = timing.failure(job, version, known, recent, reading)
         delays = [] if failure else list(timing.delays(job, known, recent, reading, self.at))
         if producer.is_maker and not failure:
-            delays += timing.empty_runs(job, self.nodes.datasets[visit.node_id], known, versions)
+            delays += timing.empty_runs(producer, self.nodes.datasets[visit.node_id])
         yield from delays
         if version:
             # The inputs are compared with those of the version that the reader had before.
