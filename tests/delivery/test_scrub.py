@@ -60,6 +60,28 @@ def test_shell_commands(script, masked):
     assert mask_shell(script) == masked
 
 
+@pytest.mark.parametrize(
+    ("uri", "masked"),
+    [
+        ("https://h/a.csv?sig=abc", "https://h/a.csv?***"),
+        ("s3://b/to/ann@example.com/a.csv", "s3://b/to/***/a.csv"),
+        ("s3://b/customer=ann/C-904211.csv", "s3://b/customer=***/***.csv"),
+        ("s3://b/orders.csv", "s3://b/orders.csv"),
+    ],
+)
+def test_an_assets_uri_is_masked_wherever_airflow_repeats_it(uri, masked):
+    def run_facets(uri):
+        timetable = {"asset_condition": {"objects": [{"name": uri, "uri": uri}]}}
+        return {
+            "airflow": {"dag": {"timetable": timetable}, "task": {"outlets": str([{"uri": uri}])}},
+            "jobDependencies": {"upstream": [{"airflow": {"asset_events": [{"asset_uri": uri}]}}]},
+        }
+
+    conf = {"airflowDagRun": {"dagRun": {"conf": {"customer": "C-904211"}}}}
+    scrubbed = scrub.Scrubber().event({"run": {"facets": run_facets(uri) | conf}})["run"]["facets"]
+    assert {name: scrubbed[name] for name in run_facets(uri)} == run_facets(masked)
+
+
 def event(**job_facets):
     airflow = {
         "dagRun": {"conf": {"who": "SECRET_CONF", "nested": {"n": [123456]}}, "note": "SECRET_NOTE", "run_id": "r"},

@@ -32,6 +32,8 @@ _COUNTING_CHECK = re.compile(r"null|unique|distinct|count", re.IGNORECASE)
 _FREE_FORM_KEYS = frozenset(
     {"note", "extra", "asset_event_extra", "rendered_map_index", "callback_def", "partition_key"}
 )
+_ASSET_KEYS = frozenset({"name", "uri", "asset_uri", "dataset_uri"})
+_FOLDER_VALUE = re.compile(r"(/[\w.-]+=)[^/]+")
 
 
 def revealed() -> frozenset[str]:
@@ -74,7 +76,7 @@ class Scrubber:
         event = _strict_json(event)
         for facet in (event.get("run") or {}).get("facets", {}).values() if "run_conf" not in self._reveal else ():
             if isinstance(facet, dict) and isinstance(dag_run := facet.get("dagRun"), dict):
-                self._masks.add_run_conf(set(_leaves(dag_run.get("conf"))))
+                self._masks.add_run_conf(set(leaves(dag_run.get("conf"))))
         scrubbed = dict(event)
         for part in ("run", "job", "dataset"):
             if event.get(part):
@@ -139,11 +141,18 @@ class Scrubber:
             return value
         if key == "conf":
             return value if "run_conf" in self._reveal else _hollow(value)
+        if key in _ASSET_KEYS and isinstance(value, str) and "/" in value:
+            return self._asset(value)
         if "task_parameters" in self._reveal:
             return self._airflow(value)
         if key in ("task", "properties") and isinstance(value, dict):
             return {name: self._task_field(name, item) for name, item in value.items()}
         return _hollow(value) if key in _FREE_FORM_KEYS else self._airflow(value)
+
+    def _asset(self, uri: str) -> str:
+        """An Asset that is made at run time may have a value in its URI, which is by default its name too."""
+        uri = self._masks.secrets(uri)
+        return uri if "task_parameters" in self._reveal else _FOLDER_VALUE.sub(rf"\1{MASK}", self._masks.path(uri))
 
     def _task_field(self, name: str, value: Any) -> Any:
         if name in ("inlets", "outlets") and isinstance(value, str):
@@ -208,9 +217,9 @@ def _hollow(value: Any) -> Any:
     return dict.fromkeys(value, MASK) if isinstance(value, dict) else MASK
 
 
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
+def leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
+            yield from leaves(item)
     elif value is not None and not isinstance(value, bool):
         yield str(value)
