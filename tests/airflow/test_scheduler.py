@@ -6,6 +6,7 @@ import shutil
 from datetime import date
 from pathlib import Path
 
+import httpx
 import pytest
 
 from contrail.demo.shop import create_shop
@@ -20,6 +21,13 @@ pytestmark = pytest.mark.scheduler
 DEMO_DAGS = Path(__file__).parents[2] / "src" / "contrail" / "demo" / "dags"
 
 
+def mark_as_failed(airflow, dag_id, run_id, task_id):
+    token = httpx.get(f"{airflow.url}/auth/token", timeout=60).json()["access_token"]
+    url = f"{airflow.url}/api/v2/dags/{dag_id}/dagRuns/{run_id}/taskInstances/{task_id}"
+    headers = {"Authorization": f"Bearer {token}"}
+    httpx.patch(url, json={"new_state": "failed"}, headers=headers, timeout=60).raise_for_status()
+
+
 @pytest.fixture(scope="module")
 def airflow(postgres, tmp_path_factory):
     home = tmp_path_factory.mktemp("scheduler")
@@ -31,6 +39,9 @@ def airflow(postgres, tmp_path_factory):
     settings = {
         "TEST_DATA": str(home / "data"),
         "AIRFLOW_CONN_WAREHOUSE": "postgres://etl:SECRET_PASSWORD@db.invalid/wh",
+        "PYTHONPATH": str(Path(__file__).with_name("plugins")),
+        "AIRFLOW__SECRETS__BACKEND": "acme.SlowVault",
+        "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "true",
         "AIRFLOW__CORE__XCOM_BACKEND": "contrail.airflow.XComBackend",
         "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_PATH": f"file://{home}/xcom",
         **file_transport(home / "events.jsonl"),
@@ -39,16 +50,19 @@ def airflow(postgres, tmp_path_factory):
     with airflow.scheduling(triggerer=True):
         airflow.run("airflow", "dags", "trigger", "shop_ingest", "--logical-date", "2026-05-12")
         airflow.trigger("lifecycle")
-        airflow.trigger("opted_out")
+        opted_out = airflow.trigger("opted_out")
         airflow.states = {
             dag: airflow.wait_for(dag) for dag in ("shop_ingest", "shop_warehouse", "lifecycle", "opted_out")
         }
-        airflow.trigger("doomed")  # last, so that only the scheduler's own round can end its run
+        doomed = airflow.trigger("doomed")  # last, so that only the scheduler's own round can end its run
         airflow.states["doomed"] = airflow.wait_for("doomed")
+        mark_as_failed(airflow, "opted_out", opted_out, "silent")
+        mark_as_failed(airflow, "doomed", doomed, "marked")
 
         def has_sent_all():
             sent = Events.read(home / "events.jsonl")
-            return all(len(sent.of(job)) == 2 for job in ("lifecycle", "shop_warehouse", "doomed.killed"))
+            jobs = ("lifecycle", "shop_warehouse", "doomed.killed")
+            return all(len(sent.of(job)) == 2 for job in jobs) and len(sent.of("doomed.marked")) == 3
 
         wait_until(has_sent_all, "the last events")
     return airflow
@@ -133,7 +147,14 @@ def test_a_virtualenv_is_seen_into(events):
     assert events.run_facet("lifecycle.in_virtualenv", "contrail_observation")["coverage"] == "full"
 
 
-def test_an_opted_out_dag_sends_nothing(events):
+def test_a_late_answer_to_an_extractor_does_not_reach_the_task(airflow, events):
+    assert airflow.states["lifecycle"]["asking"] == "success"
+    (error,) = events.of("lifecycle.asking")[0]["run"]["facets"]["extractionError"]["errors"]
+    assert error["errorMessage"].startswith("TimeoutError")
+
+
+def test_an_opted_out_dag_sends_nothing_even_for_a_state_set_by_hand(events):
+    assert events.states("doomed.marked") == [["START", "COMPLETE", "FAIL"]]
     assert "opted_out" not in events.text and "unrecorded" not in events.text
 
 

@@ -39,6 +39,7 @@ def airflow(postgres, tmp_path_factory):
     }
     airflow = Airflow(home, HERE / "dags" / "sources.py", postgres.create_database(), settings).prepare()
     airflow.prefixes = (home, warehouse.rpartition("/")[2], ".public.")
+    airflow.run("airflow", "connections", "add", "stored", "--conn-uri", "postgres://db.invalid/wh")
     airflow.run("airflow", "dags", "test", "sources", "--conf", '{"customer": "SECRET_IN_CONF"}', check=False)
     (package / "entry_points.txt").unlink()  # with an extractor installed, no START is plain
     airflow.fault_log = airflow.run("airflow", "dags", "test", "faults").stdout
@@ -57,7 +58,10 @@ def events(airflow):
         ("extractor", "from_extractor > declared.csv extractor.csv"),
         ("entry_point", "from_entry_point > entry_point.csv"),
         ("broken", "> broken.csv declared.csv"),
-        ("hanging", "> hanging.csv"),
+        ("hanging", "from_method > hanging.csv"),
+        ("sloppy", "after_none > sloppy.csv"),
+        ("referring", "declared.csv named.csv >"),
+        ("stored", "> wh.s.t"),
         ("tracked", "in.csv > declared.csv t tracked.csv"),
         ("aliased", "> aliased.csv"),
         ("undeclared", "> undeclared.csv"),
@@ -86,7 +90,7 @@ def test_each_edge_says_how_it_is_known(events):
 
 
 @pytest.mark.parametrize(
-    ("task", "message"), [("broken", "ValueError: no such key '***'"), ("hanging", "TimeoutError: it took")]
+    ("task", "message"), [("broken", "ValueError: no such key '***' of ***"), ("hanging", "TimeoutError: it took")]
 )
 def test_an_extractor_that_fails_shows_on_its_run(events, task, message):
     (error,) = events.run_facet(f"sources.{task}", "extractionError")["errors"]
@@ -114,6 +118,20 @@ def test_what_is_masked_stays_useful(events):
     )
     code = events.last("sources.python")["job"]["facets"]["contrail_code"]
     assert Path(code["file"]).read_text().splitlines()[code["line"] - 1] == "def leak(dag_run):"
+
+
+@pytest.mark.parametrize(
+    ("task", "message"),
+    [("exiting", "***"), ("failing_macro", "no customer ***"), ("failing_template", "'***' has no attribute '***'")],
+)
+def test_an_exit_and_an_error_from_before_the_tasks_start_are_masked(events, task, message):
+    assert events.run_facet(f"sources.{task}", "errorMessage")["message"] == message
+
+
+@pytest.mark.parametrize("task", ["named", "referring"])
+def test_a_callable_object_has_the_code_of_its_call(events, task):
+    code = events.last(f"sources.{task}")["job"]["facets"]["contrail_code"]
+    assert Path(code["file"]).read_text().splitlines()[code["line"] - 1].strip() == "def __call__(self):"
 
 
 def test_a_program_that_cannot_be_seen_into_is_marked(events):

@@ -1,5 +1,7 @@
 """Identify a task's code without sending it."""
 
+import functools
+import inspect
 import json
 from typing import Any
 
@@ -14,4 +16,13 @@ def describe(task: Any) -> Json:
     # SQL is left to the sql facet, whose fingerprint ignores literals.
     templates = {name: arguments.get(name) for name in task.template_fields if name != "sql"}
     settings = json.dumps([task.task_type, templates], skipkeys=True, default=lambda value: type(value).__name__)
-    return source.code_facet(getattr(task, "python_callable", None), settings)
+    return source.code_facet(_function_of(getattr(task, "python_callable", None)), settings)
+
+
+def _function_of(called: Any) -> Any:
+    """The code of a callable object is its `__call__`, and that of a class its `__init__`."""
+    while isinstance(called := inspect.unwrap(called), functools.partial):
+        called = called.func
+    if inspect.isclass(called):
+        return called.__init__
+    return type(called).__call__ if callable(called) and not inspect.isroutine(called) else called

@@ -7,13 +7,13 @@ import copy
 import functools
 import gc
 import os
+import time
 from collections.abc import Callable
 from typing import Any
 
 from openlineage.client.serde import Serde
 
-from contrail.airflow import hooks, seams, task_run
-from contrail.airflow.declared import add_inlets_and_outlets, add_tracked
+from contrail.airflow import concealed, declared, hooks, seams, task_run
 from contrail.capture.observation import Side
 from contrail.capture.recorder import guarded
 from contrail.capture.report import Report
@@ -24,7 +24,11 @@ from contrail.time_limit import within
 
 ENTRY_POINT_GROUP = "openlineage.airflow.extractors"
 _SHARE_OF_TIMEOUT = 0.6
-"""The provider ends an event's whole process at its time-out, so a source has to give up well before."""
+"""The provider ends an event's whole process at its time-out, so the sources have to give up well before."""
+_LEAST_SHARE = 0.1
+"""What a source still gets when those before it have used up the time."""
+
+Source = tuple[str, Callable[[Report], None]]
 
 _METHODS = {
     "running": ("start",),
@@ -39,11 +43,16 @@ def extract(manager: Any, state: str) -> None:
         gc.disable()  # this fork ends with its event, and a collection would copy the task's memory
     task = run.task_instance.task
     run.report = report = _own_report(run, ended=state != "running")
-    if task.task_type in manager.extractors or runs_others_code(manager, task):
-        _attempt(report, type(task).__name__, lambda part: _add_extracted(part, manager, run, state), _SHARE_OF_TIMEOUT)
-    else:
+    sources = _declarations(report, run, ended=state != "running")
+    name = type(task).__name__
+    if task.task_type in manager.extractors or seams.entry_points(ENTRY_POINT_GROUP):
+        sources.append((name, lambda part: _add_extracted(part, manager, run, state)))
+    elif not _has_own_methods(task):
         with guarded("describing an operator"):
             report.run_facets |= seams.unknown_operator_facets(task)
+    if _has_own_methods(task):
+        sources.append((name, lambda part: _take(part, name, _from_operator(part, task, run.task_instance, state))))
+    _gather(report, sources)
 
 
 def runs_others_code(manager: Any, task: Any) -> bool:
@@ -59,7 +68,9 @@ def _has_own_methods(task: Any) -> bool:
 
 def from_providers_event(event: Json, run: task_run.TaskRun) -> Report:
     """Where the provider's extraction cannot be replaced, what it found counts as stated."""
-    report = _own_report(run, ended=event.get("eventType") != "START")
+    ended = event.get("eventType") != "START"
+    report = _own_report(run, ended=ended)
+    _gather(report, _declarations(report, run, ended=ended))
     sides: tuple[Side, ...] = ("inputs", "outputs")
     for side in sides:
         for dataset in event.get(side, ()):
@@ -73,29 +84,39 @@ def _own_report(run: task_run.TaskRun, *, ended: bool) -> Report:
     report = Report(run.observation if ended else None)
     if run.code:
         report.job_facets[facets.CODE] = run.code
-    task = run.task_instance.task
-    outlets = list(task.outlets)
-    with guarded("reading a task's asset events"):
-        outlets += seams.assets_added_at_run_time(run.task_instance) if ended else ()
-    if task.inlets or outlets:
-        _attempt(report, "inlets_and_outlets", lambda part: add_inlets_and_outlets(part, task.inlets, outlets), 0.1)
-    if report.observation and report.observation.declared:
-        _attempt(report, "track", add_tracked, 0.1)
     return report
 
 
-def _attempt(report: Report, source: str, add: Callable[[Report], None], share: float) -> None:
-    """Only for a source that has something to say, since a thread is slow to start in a fresh fork."""
-    # A source that is late goes on running, so it gets a report of its own to write to.
-    part = Report(report.observation)
-    try:
-        within(seams.event_timeout() * share, lambda: add(part))
-    except Exception as error:
+def _declarations(report: Report, run: task_run.TaskRun, *, ended: bool) -> list[Source]:
+    """Only those that have something to say, since a thread is slow to start in a fresh fork."""
+    sources: list[Source] = []
+    if items := declared.inlets_and_outlets(run.task_instance, ended=ended):
+        sources.append(("inlets_and_outlets", lambda part: declared.add_inlets_and_outlets(part, items)))
+    if report.observation and report.observation.declared:
+        sources.append(("track", declared.add_tracked))
+    return sources
+
+
+def _gather(report: Report, sources: list[Source]) -> None:
+    timeout = seams.event_timeout()
+    deadline = time.monotonic() + timeout * _SHARE_OF_TIMEOUT
+    for source, add in sources:
+        # A source that is late goes on running, so it gets a report of its own to write to.
+        part = Report(report.observation)
+        try:
+            within(round(max(deadline - time.monotonic(), timeout * _LEAST_SHARE), 1), functools.partial(add, part))
+        except Exception as error:
+            _fail(report, source, error)
+        report.stated += part.stated
+        report.errors += part.errors
+        report.run_facets |= part.run_facets
+        report.job_facets |= part.job_facets
+
+
+def _fail(report: Report, source: str, error: Exception) -> None:
+    with guarded("reading an extractor's error"):
+        concealed.add_error(error)
         report.failed(source, error)
-    report.stated += part.stated
-    report.errors += part.errors
-    report.run_facets |= part.run_facets
-    report.job_facets |= part.job_facets
 
 
 @functools.cache
@@ -112,7 +133,7 @@ def registered_extractors() -> tuple[dict[str, Any], dict[str, Exception]]:
 
 
 def _add_extracted(report: Report, manager: Any, run: task_run.TaskRun, state: str) -> None:
-    task_instance, task = run.task_instance, run.task_instance.task
+    task = run.task_instance.task
     extractors, errors = registered_extractors()
     for name, error in errors.items():
         report.failed(name, error)
@@ -121,12 +142,10 @@ def _add_extracted(report: Report, manager: Any, run: task_run.TaskRun, state: s
     extractor_class = extractors.get(task.task_type, configured) if is_replaceable else configured
     if extractor_class:
         try:
-            _take(report, _from_extractor(extractor_class, run, state))
+            _take(report, extractor_class.__name__, _from_extractor(extractor_class, run, state))
         except Exception as error:
-            report.failed(extractor_class.__name__, error)
-    if _has_own_methods(task):
-        _take(report, _from_operator(report, task, task_instance, state))
-    elif not extractor_class:
+            _fail(report, extractor_class.__name__, error)
+    elif not _has_own_methods(task):
         report.run_facets |= seams.unknown_operator_facets(task)
 
 
@@ -164,12 +183,15 @@ def _from_operator(report: Report, task: Any, task_instance: Any, state: str) ->
     return None
 
 
-def _take(report: Report, lineage: Any) -> None:
+def _take(report: Report, source: str, lineage: Any) -> None:
     if lineage is None:
         return
     sides: dict[Side, Any] = {"inputs": lineage.inputs, "outputs": lineage.outputs}
     for side, datasets in sides.items():
         for dataset in datasets or ():
-            report.state(side, dataset)
+            try:
+                report.state(side, dataset)
+            except Exception as error:
+                report.failed(source, error)
     for own, given in ((report.run_facets, lineage.run_facets), (report.job_facets, lineage.job_facets)):
         own.update({name: Serde.to_dict(facet) for name, facet in (given or {}).items() if facet is not None})

@@ -8,7 +8,7 @@ from typing import Any
 
 from airflow.listeners import hookimpl
 
-from contrail.airflow import courier, extraction, plain_start, routes, seams, task_run, transport
+from contrail.airflow import courier, declared, extraction, plain_start, routes, seams, task_run, transport
 from contrail.capture import probes
 from contrail.capture.recorder import guarded
 
@@ -34,6 +34,7 @@ def activate() -> list["Listener"]:
     else:
         seams.configure_transport(f"{transport.__name__}.{transport.ContrailTransport.__name__}")
     seams.replace_extraction(extraction.extract)
+    seams.finish_requests_in_forks()
     plain_start.attach()
     seams.allow_muting(_activate_in_pool)
     probes.preload()
@@ -63,6 +64,9 @@ def _muting(subject: Any) -> Iterator[bool]:
         task = getattr(subject, "task", None)
         dag = getattr(task, "dag", None) or getattr(getattr(subject, "dag_run", subject), "dag", None)
         muted = has_opted_out(task, dag)
+        if task is None and (stored := seams.stored_task(subject)) is not None:
+            # Where a state is set by hand, the provider has no task to apply its own switches to.
+            muted = has_opted_out(stored, stored.dag) or not seams.task_policy(stored).emit
     token = seams.muted.set(muted)
     try:
         yield muted
@@ -73,6 +77,9 @@ def _muting(subject: Any) -> Iterator[bool]:
 def _around_the_end(task_instance: Any, error: object = None) -> Around:
     with guarded("ending a task's recording"):
         task_run.stop(task_instance, error)
+    with guarded("naming a task's inlets and outlets"):
+        if (run := task_run.current) and run.observation:
+            declared.ask_ahead(run.task_instance.task, run.observation.declared)
     with _muting(task_instance):
         yield
     with guarded("ending a task's recording"):

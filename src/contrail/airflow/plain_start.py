@@ -30,9 +30,10 @@ def _send_if_plain(manager: Any, send: Callable[[], object]) -> bool:
 def _has_plain_task(manager: Any) -> bool:
     if task_run.current is None:
         return False
-    task = task_run.current.task_instance.task
-    needs_look_up = any(map(declared.needs_look_up, (*task.inlets, *task.outlets)))
-    return not needs_look_up and not extraction.runs_others_code(manager, task)
+    task_instance = task_run.current.task_instance
+    if any(declared.needs_converter(item) for _, item in declared.inlets_and_outlets(task_instance, ended=False)):
+        return False
+    return not extraction.runs_others_code(manager, task_instance.task)
 
 
 def _has_plain_transport() -> bool:

@@ -6,10 +6,11 @@ import json
 import os
 import pkgutil
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Collection, Iterable
 from contextvars import ContextVar
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from airflow import __version__ as airflow_version
@@ -178,6 +179,28 @@ def offer_starts(send_here: Callable[[Any, Function], bool]) -> None:
     wrap(*_owner("task events"), offering)
 
 
+def finish_requests_in_forks() -> None:
+    """A fork shares its task's line to the supervisor, so the task would get the answer to a request left open."""
+
+    def finishing(execute: Function) -> Function:
+        def execute_finishing(listener: Any, send: Function, *args: Any, **kwargs: Any) -> Any:
+            return execute(listener, partial(_send_and_finish, send, os.getpid()), *args, **kwargs)
+
+        return execute_finishing
+
+    wrap(*_owner("task events"), finishing)
+
+
+def _send_and_finish(send: Function, task_pid: int) -> None:
+    try:
+        send()
+    finally:
+        line = getattr(sys.modules.get("airflow.sdk.execution_time.task_runner"), "SUPERVISOR_COMMS", None)
+        lock = getattr(line, "_thread_lock", None)
+        if lock and os.getpid() != task_pid and threading.active_count() > 1:
+            lock.acquire(timeout=event_timeout())  # and kept, so that no further request starts
+
+
 def describes_users_objects() -> bool:
     return bool(provider_settings.custom_run_facets() or provider_settings.include_full_task_info())
 
@@ -211,6 +234,17 @@ def task_policy(task: Any) -> Policy:
     utils = _provider("utils.utils")
     emit = utils.is_selective_lineage_enabled(task) and not utils.is_operator_disabled(task)
     return Policy(emit, source_code=provider_settings.is_source_enabled())
+
+
+def stored_task(task_instance: Any) -> Any:
+    """The task of a row of Airflow's database, which the API server tells listeners of without it."""
+    stored = getattr(getattr(task_instance, "dag_version", None), "serialized_dag", None)
+    return _stored_dag(stored).task_dict.get(task_instance.task_id) if stored else None
+
+
+@lru_cache(maxsize=1)  # one request may set the states of thousands of task instances
+def _stored_dag(stored: Any) -> Any:
+    return stored.dag
 
 
 def entry_points(group: str) -> list[Any]:
@@ -260,6 +294,15 @@ def mask_secret(secret: str) -> None:
 def assets_added_at_run_time(task_instance: Any) -> list[Any]:
     find = getattr(_provider("utils.utils"), "get_runtime_outlet_assets", None)
     return [asset for asset, _ in find(task_instance)] if find else []
+
+
+def refers_to_asset_by_name(item: Any) -> bool:
+    return type(item).__name__ == "AssetNameRef"
+
+
+def asset_named(name: str) -> Any:
+    accessors = importlib.import_module("airflow.sdk.execution_time.context").OutletEventAccessors
+    return accessors._get_asset_from_db(name=name)
 
 
 def unknown_operator_facets(task: Any) -> dict[str, Any]:

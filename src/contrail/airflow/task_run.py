@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from contrail import settings
-from contrail.airflow import code, hooks, programs, seams, wills, xcom_lineage
-from contrail.capture import probes, raised, recording
+from contrail.airflow import code, concealed, hooks, programs, seams, wills, xcom_lineage
+from contrail.capture import probes, recording
 from contrail.capture.observation import Observation
 from contrail.capture.recorder import guarded
 from contrail.capture.report import Report
@@ -80,10 +80,9 @@ def stop(task_instance: Any, error: object = None) -> None:
         programs.end()
         current.is_recording = False
         current.observation = recording.stop(FINISH_SECONDS)
-        if current.observation and isinstance(error, BaseException):
-            given = current.task_instance.task.params
-            parameters = (given.dump() if hasattr(given, "dump") else given).values()
-            current.observation.concealed.update(raised.values_in(error), (p for p in parameters if isinstance(p, str)))
+    if isinstance(error, BaseException):
+        concealed.add_parameters(getattr(task_instance, "task", None))
+        concealed.add_error(error)
 
 
 def suspend() -> tuple[TaskRun, Report] | None:
@@ -99,6 +98,7 @@ def close() -> None:
     global current
     programs.end()
     ending, current = current, None
+    concealed.values.clear()
     xcom_lineage.end()
     if ending and ending.will:
         ending.will.revoke()

@@ -11,7 +11,7 @@ from openlineage.client import OpenLineageClient, event_v2
 from openlineage.client.serde import Serde
 from openlineage.client.transport import Config, Transport
 
-from contrail.airflow import declared, extraction, routes, seams, task_run, wills
+from contrail.airflow import concealed, declared, extraction, routes, seams, task_run, wills
 from contrail.capture.recorder import guarded
 from contrail.capture.report import Report, observation_facet
 from contrail.delivery import scrub
@@ -100,7 +100,7 @@ def _send(emit: Emit | None, event: Json, original: Any) -> None:
 def _finished(event: Json, run: task_run.TaskRun | None, is_own: bool) -> Json:
     """The event as it is sent. If it cannot be scrubbed, only its bare facts are."""
     with guarded("scrubbing an event"):
-        values = run.observation.concealed if run and run.observation else ()
+        values = concealed.values.union(run.observation.concealed if run and run.observation else ())
         scrubber = scrub.Scrubber(seams.secret_patterns(), values, scrub.revealed_if_valid())
         if run and is_own and not run.report and not run.is_recording and not seams.has("extraction"):
             run.report = extraction.from_providers_event(event, run)

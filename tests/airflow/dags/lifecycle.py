@@ -5,6 +5,7 @@ import signal
 from datetime import timedelta
 from pathlib import Path
 
+import acme
 from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 from airflow.sdk import DAG, BaseOperator, task
 
@@ -59,7 +60,9 @@ with DAG("lifecycle"):
         shutil.copy(f"{folder}/in.csv", f"{folder}/from_virtualenv.csv")
 
     retried()
-    reduced(mapped.expand(part=parts()))
+    listed = parts()
+    reduced(mapped.expand(part=listed))
+    listed >> acme.Asking(task_id="asking")
     branch() >> chosen()
     in_virtualenv(str(DATA))
 
@@ -69,7 +72,11 @@ with DAG("doomed"):
     def killed():
         os.kill(os.getpid(), signal.SIGKILL)
 
-    killed()
+    @task
+    def marked():
+        pass
+
+    marked() >> killed()
 
 with DAG("during_outage"):
 

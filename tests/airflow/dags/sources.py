@@ -3,6 +3,7 @@
 import os
 import pkgutil
 import sqlite3
+import sys
 import threading
 from functools import partial
 from pathlib import Path
@@ -77,12 +78,22 @@ def leak(dag_run):
     raise ValueError(f"no customer {dag_run.conf['customer']}, with the key {Variable.get('api_key')} of {row}")
 
 
-with DAG("sources"):
+class Exporter:
+    def __call__(self):
+        return None
+
+
+def refuse():
+    raise ValueError(f"no customer {'ANN'.title() * 2}")
+
+
+with DAG("sources", user_defined_macros={"refuse": refuse}):
     outlet = Asset("s3://lake/declared.csv", extra={"token_like": "SECRET_IN_ASSET"})
     acme.SelfDescribing(task_id="own_method", path=DATA / "own_method.csv", outlets=[outlet])
     acme.Configured(task_id="extractor", path=DATA / "extractor.csv", outlets=[outlet, Asset("only_a_name")])
     acme.Packaged(task_id="entry_point", path=DATA / "entry_point.csv")
     acme.Broken(task_id="broken", path=DATA / "broken.csv", outlets=[outlet])
+    acme.Sloppy(task_id="sloppy", path=DATA / "sloppy.csv")
     acme.Hanging(task_id="hanging", path=DATA / "hanging.csv")
 
     @task
@@ -133,6 +144,13 @@ with DAG("sources"):
         env={"A": "SECRET_ENV"},
     )
     PythonOperator(task_id="python", python_callable=leak)
+    references = [Asset.ref(name="named"), Asset.ref(uri="s3://lake/declared.csv")]
+    PythonOperator(task_id="named", python_callable=Exporter(), outlets=[Asset("named", "s3://lake/named.csv")])
+    PythonOperator(task_id="referring", python_callable=partial(Exporter()), inlets=references)
+    PythonOperator(task_id="exiting", python_callable=lambda: sys.exit("no customer Ann"))
+    PythonOperator(task_id="stored", python_callable=int, outlets=[contrail.Table(name="s.t", conn_id="stored")])
+    BashOperator(task_id="failing_macro", bash_command="{{ refuse() }}")
+    BashOperator(task_id="failing_template", bash_command="{{ {}[params.a.b].c }}", params={"a": {"b": "ann_lee"}})
     acme.Writing(task_id="disabled_operator", path=DATA / "unrecorded.csv")
 
 with DAG("faults"):

@@ -1,13 +1,16 @@
 """A made-up provider: operators, their extractors, and a hook to a database whose driver has no probe."""
 
+import os
 import time
 from types import SimpleNamespace
 from unittest import mock
 
 from airflow.providers.common.sql.hooks.sql import DbApiHook
+from airflow.providers.openlineage.conf import execution_timeout
 from airflow.providers.openlineage.extractors import BaseExtractor, OperatorLineage
 from airflow.providers.openlineage.sqlparser import DatabaseInfo
-from airflow.sdk import BaseOperator
+from airflow.sdk import BaseHook, BaseOperator
+from airflow.secrets import BaseSecretsBackend
 from openlineage.client.event_v2 import Dataset
 
 
@@ -35,7 +38,35 @@ class Packaged(Writing): ...
 class Broken(Writing): ...
 
 
-class Hanging(Writing): ...
+class Hanging(SelfDescribing): ...
+
+
+class Sloppy(Writing):
+    def get_openlineage_facets_on_complete(self, task_instance):
+        return OperatorLineage(inputs=[None, Dataset("kafka://broker:9092", "after_none")])
+
+
+class Asking(BaseOperator):
+    """Its lineage takes a connection that comes too late, and it then asks Airflow for something else."""
+
+    def get_openlineage_facets_on_start(self):
+        if not hasattr(self, "has_run"):
+            BaseHook.get_connection("slow")
+
+    def execute(self, context):
+        self.has_run = True
+        return context["ti"].xcom_pull(task_ids="parts")
+
+
+class SlowVault(BaseSecretsBackend):
+    def get_conn_value(self, conn_id, team_name=None):
+        if conn_id == "slow" and os.environ.get("_AIRFLOW_PROCESS_CONTEXT") == "server":
+            time.sleep(0.65 * execution_timeout())
+            return "postgres://db.invalid/wh"
+        return None
+
+    def get_variable(self, key, team_name=None):
+        return None
 
 
 class ConfiguredExtractor(BaseExtractor):
@@ -48,7 +79,7 @@ class ConfiguredExtractor(BaseExtractor):
 
     def extract_on_complete(self, task_instance):
         if self.operator.task_type == "Broken":
-            raise ValueError("no such key 'SECRET_IN_EXTRACTOR'")
+            raise ValueError(f"no such key 'SECRET_IN_EXTRACTOR' of {'ANN'.title() * 2}")
         time.sleep(60 if self.operator.task_type == "Hanging" else 0)
         return OperatorLineage(inputs=[Dataset("kafka://broker:9092", "from_extractor")])
 
