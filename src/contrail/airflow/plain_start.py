@@ -3,12 +3,15 @@
 The fork is the largest part of what an event costs a task.
 """
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
 from contrail.airflow import declared, extraction, seams, task_run
 from contrail.capture.recorder import guarded
 from contrail.time_limit import within
+
+log = logging.getLogger("contrail")
 
 _THREADLESS_TRANSPORTS = ("file", "console", "http")
 
@@ -23,7 +26,10 @@ def _send_if_plain(manager: Any, send: Callable[[], object]) -> bool:
     with guarded("sending a task's first event"):
         is_plain = _has_plain_task(manager) and _has_plain_transport() and not seams.describes_users_objects()
         if is_plain:
-            within(seams.event_timeout(), send)
+            try:
+                within(seams.event_timeout(), send)
+            except TimeoutError as error:
+                log.warning("The task goes on without waiting for the OpenLineage transport: %s.", error)
     return is_plain
 
 

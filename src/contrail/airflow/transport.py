@@ -82,11 +82,22 @@ def _deliver(emit: Emit | None, original: Any) -> None:
     as_given = Serde.to_dict(original)
     is_own = run is not None and as_given.get("job", {}).get("name") == run.job_name
     event = _finished(as_given, run, is_own)
-    if run and run.will and is_own and event.get("eventType") == "START":
+    if not (run and run.will and is_own and event.get("eventType") == "START"):
+        _send(emit, event, original)
+        return
+    with guarded("preparing for a task's death"):
+        run.will.write(event)
+    try:
+        _send(emit, event, original)
+    finally:  # afterwards, since a slow transport may use up this event's time
         with guarded("ending killed tasks' runs"):
-            run.will.write(event)
-            wills.execute(lambda failure: _send(emit, failure, None))
-    _send(emit, event, original)
+            wills.execute(partial(_send_failure, emit))
+
+
+def _send_failure(emit: Emit | None, failure: Json) -> None:
+    """Tried once, as every event is. A transport that refuses it would otherwise hold up each later task."""
+    with guarded("telling the OpenLineage transport of a killed task"):
+        _send(emit, failure, None)
 
 
 def _send(emit: Emit | None, event: Json, original: Any) -> None:
