@@ -40,7 +40,6 @@ def airflow(postgres, tmp_path_factory):
         "TEST_DATA": str(home / "data"),
         "AIRFLOW_CONN_WAREHOUSE": "postgres://etl:SECRET_PASSWORD@db.invalid/wh",
         "PYTHONPATH": str(Path(__file__).with_name("plugins")),
-        "AIRFLOW__SECRETS__BACKEND": "acme.SlowVault",
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "true",
         "AIRFLOW__CORE__XCOM_BACKEND": "contrail.airflow.XComBackend",
         "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_PATH": f"file://{home}/xcom",

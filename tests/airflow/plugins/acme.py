@@ -1,16 +1,13 @@
 """A made-up provider: operators, their extractors, and a hook to a database whose driver has no probe."""
 
-import os
 import time
 from types import SimpleNamespace
 from unittest import mock
 
 from airflow.providers.common.sql.hooks.sql import DbApiHook
-from airflow.providers.openlineage.conf import execution_timeout
 from airflow.providers.openlineage.extractors import BaseExtractor, OperatorLineage
 from airflow.providers.openlineage.sqlparser import DatabaseInfo
-from airflow.sdk import BaseHook, BaseOperator
-from airflow.secrets import BaseSecretsBackend
+from airflow.sdk import BaseOperator, Variable
 from openlineage.client.event_v2 import Dataset
 
 
@@ -47,26 +44,17 @@ class Sloppy(Writing):
 
 
 class Asking(BaseOperator):
-    """Its lineage takes a connection that comes too late, and it then asks Airflow for something else."""
+    """Its lineage is cut off in the middle of a request to Airflow, and it then makes one of its own."""
+
+    has_run = False
 
     def get_openlineage_facets_on_start(self):
-        if not hasattr(self, "has_run"):
-            BaseHook.get_connection("slow")
+        while not self.has_run:
+            Variable.get("missing", default=None)
 
     def execute(self, context):
         self.has_run = True
-        return context["ti"].xcom_pull(task_ids="parts")
-
-
-class SlowVault(BaseSecretsBackend):
-    def get_conn_value(self, conn_id, team_name=None):
-        if conn_id == "slow" and os.environ.get("_AIRFLOW_PROCESS_CONTEXT") == "server":
-            time.sleep(0.65 * execution_timeout())
-            return "postgres://db.invalid/wh"
-        return None
-
-    def get_variable(self, key, team_name=None):
-        return None
+        assert context["ti"].xcom_pull(task_ids="parts") == ["a", "b"]
 
 
 class ConfiguredExtractor(BaseExtractor):
