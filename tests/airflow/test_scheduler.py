@@ -125,6 +125,12 @@ def test_a_deferred_task_keeps_both_its_halves(events):
     assert events.run_facet("lifecycle.deferred", "contrail_observation")["coverage"] == "partial"
 
 
+def test_a_slow_report_takes_nothing_from_the_time_between_two_pokes(airflow, events):
+    assert events.flow("lifecycle.rescheduled") == "> first_poke.csv second_poke.csv"
+    ((poked, due),) = airflow.query("SELECT end_date, reschedule_date FROM task_reschedule")
+    assert (due - poked).total_seconds() > 15 + 2
+
+
 def test_xcoms_join_mapped_tasks(events):
     assert events.flow("lifecycle.mapped") == (
         "lifecycle.parts.return_value > lifecycle.mapped.return_value mapped_a.csv mapped_b.csv"

@@ -86,6 +86,12 @@ def _around_the_end(task_instance: Any, error: object = None) -> Around:
         task_run.close()
 
 
+def _send_progress() -> None:
+    with guarded("ending a task's recording"):
+        if report := task_run.suspend():
+            transport.send_progress(*report)
+
+
 def _around_a_dag_run(dag_run: Any) -> Around:
     with _muting(dag_run):
         yield
@@ -99,15 +105,14 @@ class Listener:
         with guarded("starting"):
             if seams.runs_a_task(component):
                 task_run.prepare()  # before the DAG file is imported, and with it the libraries
+                seams.before_pausing(_send_progress)
             elif seams.is_starting_the_scheduler():
                 courier.start()
 
     @hookimpl
     def before_stopping(self, component: Any) -> None:
         if seams.runs_a_task(component):
-            with guarded("ending a task's recording"):
-                if report := task_run.suspend():
-                    transport.send_progress(*report)
+            _send_progress()
             with guarded("ending a task's recording"):
                 task_run.close()
 

@@ -7,9 +7,11 @@ import os
 import pkgutil
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable, Collection, Iterable
 from contextvars import ContextVar
+from datetime import datetime, timedelta
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -199,6 +201,28 @@ def _send_and_finish(send: Function, task_pid: int) -> None:
         lock = getattr(line, "_thread_lock", None)
         if lock and os.getpid() != task_pid and threading.active_count() > 1:
             lock.acquire(timeout=event_timeout())  # and kept, so that no further request starts
+
+
+def before_pausing(finish: Callable[[], None]) -> None:
+    """Call `finish` before Airflow hears that a task is deferred or rescheduled.
+
+    Airflow fails a task that is due again while its process still runs, so the time must not be spent afterwards.
+    """
+
+    def finishing(send: Function) -> Function:
+        def send_finished(line: Any, msg: Any, *args: Any, **kwargs: Any) -> Any:
+            if type(msg).__name__ in ("DeferTask", "RescheduleTask", "AwaitInputTask"):
+                started = time.monotonic()
+                finish()
+                if isinstance(getattr(msg, "reschedule_date", None), datetime):
+                    msg.reschedule_date += timedelta(seconds=time.monotonic() - started)
+            return send(line, msg, *args, **kwargs)
+
+        return send_finished
+
+    when_imported(
+        "airflow.sdk.execution_time.comms", lambda comms: wrap(getattr(comms, "CommsDecoder", None), "send", finishing)
+    )
 
 
 def describes_users_objects() -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 from airflow.sdk import DAG, BaseOperator, task
 
 import contrail
+from contrail.airflow import transport
 
 DATA = Path(os.environ["TEST_DATA"])
 
@@ -59,7 +61,15 @@ with DAG("lifecycle"):
 
         shutil.copy(f"{folder}/in.csv", f"{folder}/from_virtualenv.csv")
 
-    retried()
+    @task.sensor(mode="reschedule", poke_interval=15)
+    def rescheduled():
+        send = transport.send_progress
+        transport.send_progress = lambda *report: (time.sleep(3), send(*report))  # as a slow backend would
+        is_first = not (DATA / "first_poke.csv").exists()
+        (DATA / ("first_poke.csv" if is_first else "second_poke.csv")).write_text("x")
+        return not is_first
+
+    rescheduled(), retried()
     listed = parts()
     reduced(mapped.expand(part=listed))
     listed >> acme.Asking(task_id="asking")
