@@ -11,6 +11,7 @@ import sqlite3, sys
 import contrail
 
 contrail.track(inputs=["s3://lake/raw/dt=2026-05-12/part-0.csv", "postgres://ann:pw@db/wh/raw/users"])
+contrail.track(inputs={"namespace": "kafka://broker:9092", "name": "clicks"})
 with sqlite3.connect("shop.db") as db:
     db.execute("CREATE TABLE made AS SELECT 'SECRET_LITERAL' AS note")
 print(sys.argv[1:], __name__)
@@ -30,7 +31,7 @@ def test_a_plain_program_is_recorded(tmp_path, status, state):
     assert (result.returncode, result.stdout, result.stderr) == (status, f"['{status}', '--own-option'] __main__\n", "")
 
     events = Events(contrail(tmp_path, "export", *store).stdout)
-    assert (events.states("load"), events.flow("load")) == ([["START", state]], "raw wh.raw.users > made")
+    assert (events.states("load"), events.flow("load")) == ([["START", state]], "clicks raw wh.raw.users > made")
     assert events.datasets("load", "inputs")["wh.raw.users"]["namespace"] == "postgres://db:5432"
     assert "SECRET" not in events.text
     assert json.loads(contrail(tmp_path, "lineage", "made", "--json", *store).stdout)["jobs"][0]["name"] == "load"

@@ -40,4 +40,4 @@ def track(*, inputs: Iterable[object] | object = (), outputs: Iterable[object] |
 
 
 def _each(items: object) -> Iterable[object]:
-    return items if isinstance(items, Iterable) and not isinstance(items, str | os.PathLike) else [items]
+    return items if isinstance(items, Iterable) and not isinstance(items, str | os.PathLike | dict) else [items]
