@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -72,8 +73,9 @@ def test_events_outlast_an_outage(server, mood, monkeypatch, caplog):
 
 def test_an_idle_worker_sends_its_backlog_once_the_server_is_back(server, tmp_path):
     def retriers():
-        processes = psutil.Process().children()
-        return [each for each in processes if each.status() != "zombie" and "retrier" in each.cmdline()[-1]]
+        # process_iter leaves out a process that ends while it is looked at.
+        children = (each for each in psutil.process_iter(["ppid", "cmdline"]) if each.info["ppid"] == os.getpid())
+        return [each for each in children if "retrier" in " ".join(each.info["cmdline"] or ())]
 
     server.mood = 503
     for n in (1, 2, 3):
