@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -87,3 +89,10 @@ def test_calls_inside_calls_do_not_multiply_the_work():
     query = f"INSERT INTO t (x, y) SELECT {'g(' * 50}a{')' * 50}, f7(b) FROM s"
     edges = analyze(nested + fanning + query, "postgres").to_dict()["columns"]
     assert {(edge["source"], edge["target"]) for edge in edges} == {("s.a", "t.x"), ("s.b", "t.y")}
+
+
+@pytest.mark.parametrize("switch", ["enable", "disable"])
+def test_loading_the_parser_leaves_the_collector_as_it_was(switch):
+    code = f"import gc, contrail.sql; gc.{switch}(); contrail.sql.analyze('SELECT a FROM s'); print(gc.isenabled())"
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert printed.strip() == str(switch == "enable")

@@ -1,5 +1,8 @@
 """Resolve the queries and expressions inside a statement. sqlglot loads here, when the first one needs it."""
 
+import gc
+from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Final
 
 from contrail.sql.relations import NOTHING, Field, Lineage, Relation
@@ -33,11 +36,24 @@ def values(tokens: Tokens, scope: Scope) -> Relation:
 
 
 def _parsed(tokens: Tokens, scope: Scope) -> tuple["Resolver", "Expr"]:
+    _load_sqlglot()
     from contrail.sql.query.parsing import parse
     from contrail.sql.query.queries import Resolver
 
     tree, strings = parse(tokens, scope.reading)
     return Resolver(scope.reading, strings), tree
+
+
+@cache
+def _load_sqlglot() -> None:
+    """Its many classes would set off a full collection, which in Airflow's heap takes as long as the import."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        import_module("contrail.sql.query.queries")
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def value(tokens: Tokens, scope: Scope) -> Field:
