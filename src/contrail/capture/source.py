@@ -1,7 +1,6 @@
 """The facet that stands for a piece of code: where it is, and a hash that changes when it does."""
 
 import ast
-import functools
 import hashlib
 import inspect
 import linecache
@@ -19,8 +18,6 @@ def code_facet(function: Any, text: str, file: str | None = None) -> Json:
     """For a Python function, or None, together with any `text` that also decides what it does."""
     digest = hashlib.sha256(text.encode(errors="backslashreplace"))
     place: Json = {"file": file, "line": 1} if file else {}
-    while isinstance(function, functools.partial):
-        function = function.func
     if code := getattr(inspect.unwrap(function), "__code__", None):
         place = {"file": code.co_filename, "line": code.co_firstlineno}
         digest.update(_behaviour(code).encode(errors="backslashreplace"))

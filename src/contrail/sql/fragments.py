@@ -1,10 +1,10 @@
 """Resolve the queries and expressions inside a statement. sqlglot loads here, when the first one needs it."""
 
-import gc
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Final
 
+from contrail.collector import collector_paused
 from contrail.sql.relations import NOTHING, Field, Lineage, Relation
 from contrail.sql.scope import Scope
 from contrail.sql.text.lexer import VALUE_KINDS, Tokens, keywords
@@ -47,13 +47,8 @@ def _parsed(tokens: Tokens, scope: Scope) -> tuple["Resolver", "Expr"]:
 @cache
 def _load_sqlglot() -> None:
     """Its many classes would set off a full collection, which in Airflow's heap takes as long as the import."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
+    with collector_paused():
         import_module("contrail.sql.query.queries")
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def value(tokens: Tokens, scope: Scope) -> Field:

@@ -137,7 +137,7 @@ class Script:
         result = read_piece(piece, Scope(reading))
         if result:
             _describe(result, reading)
-        for name, values in sorted(reading.called_functions.items(), key=lambda call: call[0]):
+        for name, values in sorted(reading.called_functions.items()):
             reading.statement.functions.add(".".join(name))
             if body := find_routine(name, reading):
                 reading.bodies.append(body._replace(arguments=in_order(body, values)))

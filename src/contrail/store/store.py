@@ -1,13 +1,13 @@
 """Open a store, run transactions on it, and take events in and out."""
 
 import contextlib
-import gc
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import exc
 
+from contrail.collector import collector_paused
 from contrail.errors import ContrailError
 from contrail.model.events import InvalidEventError
 from contrail.store import duplicates, engines, entries, fold, log, migrations, naming, retention
@@ -24,19 +24,6 @@ class Receipt(NamedTuple):
     duplicates: int
     refused: list[tuple[int, str]]
     """The position in the batch of each event that can never be stored, with the reason."""
-
-
-@contextlib.contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """A batch makes many objects and no cycles, and each collection would walk the whole heap to learn that."""
-    # Only the thread that switches it on again may switch it off, or two of them could leave it off for good.
-    if was_enabled := gc.isenabled():
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Store:
@@ -89,7 +76,7 @@ class Store:
         """Make an event ready for `append`, without any I/O, or raise `InvalidEventError`."""
         return entries.read_entry(event, self._naming)
 
-    @_no_garbage_collection()
+    @collector_paused()
     def append(self, checked: Sequence[Entry]) -> int:
         """Commit the events as one, and return how many of them were new."""
         with self.write() as db:
@@ -101,7 +88,7 @@ class Store:
                 retention.step(db, self._retention_days, current)
         return added
 
-    @_no_garbage_collection()
+    @collector_paused()
     def ingest(self, events: Iterable[bytes | dict[str, Any]]) -> Receipt:
         """Commit the good events as one, and report the bad ones."""
         checked, refused = [], []

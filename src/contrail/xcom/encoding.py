@@ -6,12 +6,12 @@ type for is an extension: its code names a family of codecs, and its content is 
 """
 
 import contextlib
-import gc
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import ormsgpack
 
+from contrail.collector import collector_paused
 from contrail.xcom import codecs
 from contrail.xcom.errors import UnstorableValue, XComError
 from contrail.xcom.host import Host
@@ -43,7 +43,7 @@ class Encoder:
 
     def encode(self, value: Any) -> None:
         try:
-            with _collector_paused():
+            with collector_paused():
                 self.finish(self._pack_lowered(self._lower(value)))
         except RecursionError:
             raise UnstorableValue(_TOO_DEEP) from None
@@ -185,7 +185,7 @@ class Decoder:
 
     def decode(self) -> Any:
         tree = self._content[-8 - int.from_bytes(self._content[-8:], "little") : -8]
-        with _collector_paused():
+        with collector_paused():
             return self.unpack(tree)
 
     def view(self, span: Span) -> memoryview:
@@ -206,16 +206,3 @@ class Decoder:
         except BaseException as error:
             self._failure = error
             raise
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The garbage collector would scan the new containers again and again, which takes longer than making them."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

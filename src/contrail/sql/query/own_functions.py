@@ -59,9 +59,10 @@ def returns_table_data(body: Body) -> bool:
 
 
 def _is_built_in(function: str, reading: Reading) -> bool:
-    if function.startswith(functions.SHARED_PREFIXES) and not functions.is_built_in(function):
-        return not reading.names.executed and not reading.names.has_routine(function)  # A live catalog is asked.
-    return functions.is_built_in(function)
+    if functions.is_built_in(function):
+        return True
+    names = reading.names  # A live catalog is asked instead.
+    return function.startswith(functions.SHARED_PREFIXES) and not names.executed and not names.has_routine(function)
 
 
 def _by_parameter(arguments: Sequence[Given], parameters: Parts) -> list[Field]:
