@@ -22,7 +22,7 @@ from sqlalchemy import func, select
 from contrail import answers
 from contrail.model.times import SECOND, format_time, parse_time
 from contrail.store import Store
-from contrail.store import tables as t
+from contrail.store.database import tables as t
 
 PARTS = ("ingest", "mapped", "identical", "graph")
 RUNS = 1_000_000

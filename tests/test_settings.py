@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from contrail import settings
-from contrail.errors import ContrailError
+from contrail.support import settings
+from contrail.support.errors import ContrailError
 
 ROOT = Path(__file__).parents[1]
 

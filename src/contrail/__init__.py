@@ -1,5 +1,5 @@
 """Column-level data lineage and exact XComs for Apache Airflow."""
 
-from contrail.declare import Table, track
+from contrail.capture.stated import Table, track
 
 __all__ = ["Table", "track"]

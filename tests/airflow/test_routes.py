@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from contrail.airflow import routes
+from contrail.airflow.events import routes
 
 LOAD_PLUGIN = """
 import sys

@@ -137,7 +137,7 @@ def test_the_page_is_left_out_where_it_cannot_be_shown_or_is_not_wanted():
 import os, sys
 from unittest import mock
 from airflow.plugins_manager import AirflowPlugin
-from contrail.airflow import ui
+from contrail.airflow.ui import registration as ui
 
 def report():
     print("offered", len(ui.fastapi_apps()), len(ui.external_views()))

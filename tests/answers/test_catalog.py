@@ -1,7 +1,7 @@
 import pytest
 
-from contrail.errors import ContrailError
-from contrail.store import tables as t
+from contrail.store.database import tables as t
+from contrail.support.errors import ContrailError
 from tests.support.events import ask, change, dataset, flows, load, rows, run, schema
 
 FILE = """\

@@ -4,7 +4,7 @@ import pytest
 
 from contrail import answers
 from contrail.answers.wording import path_text
-from contrail.store.find import NotFoundError
+from contrail.store.read.find import NotFoundError
 from tests.support.columns import derived
 from tests.support.events import ask, change, dag_run, dataset, load, run, schema, task
 

@@ -4,8 +4,8 @@ import pytest
 from sqlalchemy import event as sql_events
 
 from contrail import answers
-from contrail.errors import ContrailError
-from contrail.store import tables as t
+from contrail.store.database import tables as t
+from contrail.support.errors import ContrailError
 from tests.support.events import ask, dag_run, load, run, task, when
 
 

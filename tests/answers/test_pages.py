@@ -1,7 +1,7 @@
 import pytest
 
 from contrail import answers
-from contrail.store.find import NotFoundError
+from contrail.store.read.find import NotFoundError
 from tests.support import shop
 from tests.support.columns import derived
 from tests.support.events import ask, change, dag_run, dataset, event, load, run, schema, task, when

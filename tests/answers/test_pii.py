@@ -5,7 +5,7 @@ import pytest
 
 from contrail import answers
 from contrail.answers.personal_names import looks_like
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 from tests.support.columns import derived
 from tests.support.events import ask, change, dag_run, dataset, load, run, schema, task
 

@@ -1,7 +1,7 @@
 import pytest
 
 from contrail import answers
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 from tests.support.events import ask, change, dataset, load, run, task
 
 

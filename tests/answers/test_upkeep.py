@@ -3,8 +3,9 @@ import json
 import cramjam
 import pytest
 
-from contrail.store import find, visibility
-from contrail.store import tables as t
+from contrail.store.database import tables as t
+from contrail.store.read import find
+from contrail.store.stated import visibility
 from tests.support.events import ask, change, column_lineage, dataset, flows, load, rows, run, schema
 
 CHAIN = {("a", "first", "b"), ("b", "second", "c")}

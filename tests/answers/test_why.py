@@ -1,8 +1,8 @@
 import pytest
 
 from contrail import answers
-from contrail.answers.why import walk
-from contrail.answers.why.row_counts import is_sudden
+from contrail.answers.questions.why import walk
+from contrail.answers.questions.why.row_counts import is_sudden
 from tests.support.columns import derived
 from tests.support.events import ask, dag_run, dataset, event, load, run, run_id, schema, task, when
 

@@ -9,8 +9,8 @@ from contrail import answers
 from contrail.check.markdown import MOST_ROWS, as_markdown
 from contrail.check.review import Review, fails
 from contrail.cli import build_app
-from contrail.errors import ContrailError
 from contrail.store import Store
+from contrail.support.errors import ContrailError
 from tests.support.columns import derived
 from tests.support.events import ask, change, dataset, load, schema, task
 from tests.support.server import run_server

@@ -14,7 +14,7 @@ ODD_KEY = "[red]\x1b[2J"
 MANY = 205  # more than one page of rows
 DAG = f"""
 import datetime, decimal
-from contrail.airflow.xcom.compat import dag_and_task
+from contrail.airflow.compat.xcom import dag_and_task
 
 DAG, task = dag_and_task()
 with DAG("writer", schedule=None):
@@ -30,7 +30,7 @@ with DAG("writer", schedule=None):
 """
 READ_WITH_STOCK = f"""
 import json, pkgutil, sys, types
-from contrail.airflow.xcom.compat import to_row
+from contrail.airflow.compat.xcom import to_row
 value = pkgutil.resolve_name({STOCK!r}).deserialize_value(types.SimpleNamespace(value=to_row(json.loads(sys.argv[1]))))
 print(repr(value["day"]), repr(value["price"]), len(value["numbers"]))
 """

@@ -5,7 +5,7 @@ import pytest
 
 from contrail.delivery import scrub
 from contrail.delivery.masks import Masks, mask_shell
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 
 @pytest.mark.parametrize(

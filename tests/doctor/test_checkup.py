@@ -5,15 +5,15 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from contrail import settings
 from contrail.cli import build_app
 from contrail.delivery.spool import SUFFIX, Spool, SpoolFullError
 from contrail.doctor.connections import named_in_dags
 from contrail.doctor.inside_airflow import Diagnosis
 from contrail.doctor.visibility import visibility
 from contrail.doctor.xcom import OWN_BACKEND, xcom_settings
-from contrail.errors import ContrailError
 from contrail.store import Store
+from contrail.support import settings
+from contrail.support.errors import ContrailError
 from tests.support import events
 from tests.support.programs import free_port
 from tests.support.server import contrail_command, run_server

@@ -202,7 +202,7 @@ def test_a_plugin_without_its_entry_point_and_a_provider_whose_names_have_moved(
 
 
 def test_a_plugin_that_fails_to_start(site):
-    (site / "sitecustomize.py").write_text("import sys\nsys.modules['contrail.capture.probes.sqlite'] = None")
+    (site / "sitecustomize.py").write_text("import sys\nsys.modules['contrail.capture.probes.databases.sqlite'] = None")
     expect(doctor(), "problem plugin: fails to start (ModuleNotFoundError")
 
 

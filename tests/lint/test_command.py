@@ -9,7 +9,7 @@ import yaml
 from typer.testing import CliRunner
 
 from contrail.cli import build_app
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 POD = "KubernetesPodOperator(task_id='t')"
 

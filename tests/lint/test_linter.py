@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from contrail.errors import ContrailError
 from contrail.lint.linter import lint
 from contrail.lint.rules import RULES
 from contrail.lint.settings import Settings, read_settings
+from contrail.support.errors import ContrailError
 
 DOCS = (Path(__file__).parents[2] / "docs" / "lint.md").read_text()
 POD = "KubernetesPodOperator(task_id='t')"

@@ -1,7 +1,7 @@
 import pytest
 
-from contrail.errors import ContrailError
 from contrail.model.times import format_time, parse_time
+from contrail.support.errors import ContrailError
 
 
 @pytest.mark.parametrize(

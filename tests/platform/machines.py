@@ -13,8 +13,8 @@ import httpx
 import psutil
 import psycopg
 
-from contrail.remote import RemoteBackend
-from contrail.server.tokens import Tokens
+from contrail.client.remote import RemoteBackend
+from contrail.server.auth.tokens import Tokens
 from contrail.store import Store
 from tests.platform import engines
 from tests.support.airflow import Airflow

@@ -28,7 +28,7 @@ DAYS = ["shop.public.orders", "revenue.list_days", "revenue.list_days.return_val
 
 READ_XCOMS = """
 import json
-from contrail.airflow.xcom import compat, database, host
+from contrail.airflow.compat import xcom as compat; from contrail.airflow.xcom import database, host
 compat.act_as_airflow_command()
 rows, pull = database.DatabaseRows().rows("revenue"), host.configured_xcoms().pull
 print(json.dumps({f"{row.origin.task_id} {row.map_index}": repr(pull(row.stored)) for row in rows}))
@@ -36,13 +36,13 @@ print(json.dumps({f"{row.origin.task_id} {row.map_index}": repr(pull(row.stored)
 
 
 def stored_events(platform):
-    return Events(b"\n".join(platform.contrail.backend.events(None, None)).decode())
+    return Events(b"\n".join(platform.contrail.client.backend.events(None, None)).decode())
 
 
 def run_example(folder, postgres, minio, disturb=lambda platform: None):
     with contextlib.ExitStack() as services:
         platform = Platform(folder, services, postgres, minio)
-        airflow, backend = platform.airflow, platform.contrail.backend
+        airflow, backend = platform.airflow, platform.contrail.client.backend
         airflow.trigger("revenue")
         disturb(platform)
         states = airflow.wait_for("revenue")

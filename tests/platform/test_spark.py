@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from contrail.airflow.programs.spark import LISTENER
-from contrail.server.tokens import Tokens
+from contrail.server.auth.tokens import Tokens
 from contrail.store import Store
 from tests.platform import engines
 from tests.support.airflow import Airflow

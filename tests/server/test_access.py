@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from contrail.server import tokens as token_module
-from contrail.server.tokens import Tokens
-from contrail.store import tables as t
+from contrail.server.auth import tokens as token_module
+from contrail.server.auth.tokens import Tokens
+from contrail.store.database import tables as t
 from tests.support.events import rows, run
 from tests.support.server import app_client
 

@@ -13,7 +13,7 @@ import psycopg
 import pytest
 
 from contrail.store import Store
-from contrail.store import tables as t
+from contrail.store.database import tables as t
 from tests.support.events import dataset, flows, load, rows, run, schema, task
 from tests.support.programs import wait_until
 from tests.support.server import run_server

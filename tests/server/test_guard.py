@@ -2,7 +2,7 @@ import pytest
 from fastapi import Response
 from fastapi.testclient import TestClient
 
-from contrail.server.guard import Guard
+from contrail.server.auth.guard import Guard
 from tests.support.events import flows, run
 
 

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from contrail.model.times import parse_time
-from contrail.server import marquez_import
+from contrail.server.marquez import importing
 from tests.support.events import WAREHOUSE, run
 from tests.support.server import contrail_command
 
@@ -37,8 +37,8 @@ def marquez(monkeypatch):
 
     answer.fails = lambda request: False
     monkeypatch.setattr(httpx, "Client", functools.partial(httpx.Client, transport=httpx.MockTransport(answer)))
-    monkeypatch.setattr(marquez_import, "PAGE", 3)
-    monkeypatch.setattr(marquez_import, "_PAUSES", (0.001, None))
+    monkeypatch.setattr(importing, "PAGE", 3)
+    monkeypatch.setattr(importing, "_PAUSES", (0.001, None))
     return answer
 
 

@@ -13,11 +13,11 @@ from openlineage.client.facet_v2 import column_lineage_dataset, schema_dataset
 from openlineage.client.transport.http import HttpConfig, HttpTransport
 
 from contrail.delivery.sender import DeliveryError, Sender
-from contrail.errors import ContrailError
 from contrail.model.events import MAX_NAME_LENGTH, canonical_json
+from contrail.server.auth.tokens import Tokens
 from contrail.server.serving import serve
-from contrail.server.tokens import Tokens
 from contrail.store import Store
+from contrail.support.errors import ContrailError
 from tests.support.events import WAREHOUSE, run, run_id, when
 from tests.support.server import fetch, run_server, send, v1
 

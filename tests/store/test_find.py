@@ -1,8 +1,9 @@
 import pytest
 
 from contrail.model.names import uri
-from contrail.store import find, search
-from contrail.store import tables as t
+from contrail.store.database import tables as t
+from contrail.store.derive import search
+from contrail.store.read import find
 from tests.support.events import dataset, load, run, schema, task
 
 DUCK = "duckdb:///data/shop.duckdb"

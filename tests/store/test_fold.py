@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from sqlalchemy import event as sql_events
 
 from contrail.model.times import parse_time
-from contrail.store import history, retention, usage
-from contrail.store import tables as t
-from contrail.store.graph import READ, WRITE
+from contrail.store.database import tables as t
+from contrail.store.log import retention
+from contrail.store.read import history, usage
+from contrail.store.read.graph import READ, WRITE
 from tests.support.events import (
     change,
     column_lineage,

@@ -4,11 +4,13 @@ from datetime import date, timedelta
 
 import pytest
 
-from contrail.errors import ContrailError
 from contrail.model import facets as own
-from contrail.store import documents, find, history, labels
-from contrail.store import tables as t
-from contrail.store.graph import WRITE, Graph
+from contrail.store.database import tables as t
+from contrail.store.derive import documents
+from contrail.store.read import find, history
+from contrail.store.read.graph import WRITE, Graph
+from contrail.store.stated import labels
+from contrail.support.errors import ContrailError
 from tests.support.events import ask, change, column_lineage, dataset, flows, load, rows, run, schema, when
 
 LAKE, HIVE = "s3://lake", "hive://meta:9083"

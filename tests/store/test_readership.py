@@ -6,8 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from contrail.model.times import DAY, parse_time
-from contrail.store import readership, visibility
-from contrail.store import tables as t
+from contrail.store.database import tables as t
+from contrail.store.derive import readership
+from contrail.store.stated import visibility
 from tests.support.events import WAREHOUSE, ask, change, dataset, event, load, rows, run, task, when
 from tests.support.fixtures.store import empty
 from tests.support.histories import state

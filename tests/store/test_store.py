@@ -15,9 +15,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from contrail.errors import ContrailError
-from contrail.store import Store, StoreUnavailableError, find, labels, migrations, usage
-from contrail.store import tables as t
+from contrail.store import Store, StoreUnavailableError, migrations
+from contrail.store.database import tables as t
+from contrail.store.read import find, usage
+from contrail.store.stated import labels
+from contrail.support.errors import ContrailError
 from tests.support.events import MONDAY, change, dataset, event, flows, load, rows, run, when
 from tests.support.fixtures.store import empty
 from tests.support.histories import any_history, send, state

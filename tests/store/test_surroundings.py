@@ -5,10 +5,13 @@ import random
 import pytest
 from sqlalchemy import text
 
-from contrail.store import Store, StoreUnavailableError, ids, outlines, surroundings, visibility
-from contrail.store import tables as t
-from contrail.store.graph import READ, WRITE, Graph
-from contrail.store.plain_sql import Query
+from contrail.server.marquez import outlines, surroundings
+from contrail.server.marquez.plain_sql import Query
+from contrail.store import Store, StoreUnavailableError
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.read.graph import READ, WRITE, Graph
+from contrail.store.stated import visibility
 from tests.support.events import WAREHOUSE, load, rows, run
 from tests.support.histories import any_history
 

@@ -8,8 +8,8 @@ from sqlalchemy import select
 from contrail import answers
 from contrail.model import facets as own
 from contrail.model.times import parse_time
-from contrail.store import tables as t
-from contrail.store.graph import READ, WRITE, Graph
+from contrail.store.database import tables as t
+from contrail.store.read.graph import READ, WRITE, Graph
 
 WAREHOUSE = "postgres://db:5432"
 MONDAY = datetime(2026, 5, 11, tzinfo=timezone.utc)

@@ -1,7 +1,7 @@
 """Random histories of events, and all that a store makes of one."""
 
 from contrail.store import Store
-from contrail.store import tables as t
+from contrail.store.database import tables as t
 from tests.support.events import WAREHOUSE, column_lineage, dag_run, dataset, event, load, rows, run, schema, task, when
 
 NAMES = [

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from typer.testing import CliRunner
 
 from contrail.cli import build_app
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 from tests.support.programs import free_port, running
 
 

@@ -16,7 +16,7 @@ from tests.support.programs import wait_until
 pytestmark = pytest.mark.scheduler
 
 MOVED_SEAMS = """
-from contrail.airflow import seams
+from contrail.airflow.compat import seams
 for name in ("client", "extraction"):
     seams.SEAMS[name] += "_moved"
 """
@@ -68,7 +68,7 @@ def test_capture_and_xcom(version, postgres, postgres_url, tmp_path):
         assert events.run_facet("everywhere.save", "contrail_observation")["coverage"] == "full"
         assert (events.of("everywhere.silent"), re.findall(r"SECRET_\w+", text)) == ([], [])
 
-    check = [python, "-c", "import sys; from contrail.airflow import seams; sys.exit(bool(seams.missing()))"]
+    check = [python, "-c", "import sys; from contrail.airflow.compat import seams; sys.exit(bool(seams.missing()))"]
     assert subprocess.run(check, env=airflow.environment).returncode == 0
 
 
@@ -76,7 +76,7 @@ PUSH_THROUGH_STORE_VALUE = """
 from types import SimpleNamespace
 from airflow.sdk.bases.xcom import BaseXCom, XComCoordinate
 from airflow.sdk.execution_time import xcom
-from contrail.airflow import xcom_lineage
+from contrail.airflow.task import xcom_lineage
 from contrail.capture import recording
 
 class Backend(BaseXCom):

@@ -7,7 +7,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
-from contrail.server.tokens import Tokens
+from contrail.server.auth.tokens import Tokens
 from contrail.store import Store
 from tests.support import shop, tour
 from tests.support.events import ask, event, load, run_id, when

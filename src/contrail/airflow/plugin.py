@@ -5,8 +5,8 @@ from typing import Any
 
 from airflow.plugins_manager import AirflowPlugin
 
-from contrail import settings
-from contrail.airflow import ui
+from contrail.airflow.ui import registration
+from contrail.support import settings
 
 log = logging.getLogger("contrail")
 
@@ -15,7 +15,7 @@ def _listeners() -> list[Any]:
     try:
         if settings.switch("disabled"):
             return []
-        from contrail.airflow import listener
+        from contrail.airflow.task import listener
 
         return listener.activate()
     except Exception as error:
@@ -29,5 +29,5 @@ def _listeners() -> list[Any]:
 class ContrailPlugin(AirflowPlugin):
     name = "contrail"
     listeners = _listeners()
-    fastapi_apps = ui.fastapi_apps()
-    external_views = ui.external_views()
+    fastapi_apps = registration.fastapi_apps()
+    external_views = registration.external_views()

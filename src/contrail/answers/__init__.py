@@ -11,20 +11,20 @@ from typing import Any
 
 import msgspec
 
-from contrail.errors import ContrailError
 from contrail.model.facets import Json
 from contrail.store import Store
+from contrail.support.errors import ContrailError
 
 QUESTIONS = {
-    "lineage": "lineage:lineage",
-    "impact": "impact:impact",
-    "why": "why:why",
-    "pii": "pii:pii",
-    "pii_report": "pii_report:pii_report",
-    "unused": "unused:unused",
-    "tables": "tables:tables",
-    "readers": "readers:readers",
-    "coverage": "coverage:coverage",
+    "lineage": "questions.lineage:lineage",
+    "impact": "questions.impact:impact",
+    "why": "questions.why:why",
+    "pii": "questions.pii:pii",
+    "pii_report": "questions.pii_report:pii_report",
+    "unused": "questions.unused:unused",
+    "tables": "questions.tables:tables",
+    "readers": "questions.readers:readers",
+    "coverage": "questions.coverage:coverage",
     "overview": "pages.overview:overview",
     "search": "pages.search:search",
     "subject": "pages.subjects:subject",
@@ -32,22 +32,22 @@ QUESTIONS = {
     "neighbourhood": "pages.neighbourhood:neighbourhood",
     "dataset": "pages.details:dataset",
     "job": "pages.details:job",
-    "aliases": "aliases:list_aliases",
-    "hidden": "upkeep:list_hidden",
-    "event_count": "upkeep:count_events",
-    "identify": "upkeep:identify",
+    "aliases": "changes.aliases:list_aliases",
+    "hidden": "changes.upkeep:list_hidden",
+    "event_count": "changes.upkeep:count_events",
+    "identify": "changes.upkeep:identify",
 }
 CHANGES = {
-    "tag": "tags:add_tag",
-    "untag": "tags:remove_tag",
-    "apply": "catalog:apply",
-    "alias": "aliases:add_alias",
-    "unalias": "aliases:remove_alias",
-    "split": "aliases:split",
-    "hide": "upkeep:hide",
-    "unhide": "upkeep:unhide",
-    "purge": "upkeep:purge",
-    "rebuild": "upkeep:rebuild_graph",
+    "tag": "changes.tags:add_tag",
+    "untag": "changes.tags:remove_tag",
+    "apply": "changes.catalog:apply",
+    "alias": "changes.aliases:add_alias",
+    "unalias": "changes.aliases:remove_alias",
+    "split": "changes.aliases:split",
+    "hide": "changes.upkeep:hide",
+    "unhide": "changes.upkeep:unhide",
+    "purge": "changes.upkeep:purge",
+    "rebuild": "changes.upkeep:rebuild_graph",
 }
 
 

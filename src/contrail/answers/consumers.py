@@ -10,9 +10,13 @@ from sqlalchemy import select
 from contrail.model import facets
 from contrail.model.facets import Json
 from contrail.model.times import format_time, now
-from contrail.store import entries, find, fold, history, ids, naming, visibility
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, among, storable
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among, storable
+from contrail.store.derive import fold, naming
+from contrail.store.parse import entries
+from contrail.store.read import find, history
+from contrail.store.stated import visibility
 
 NAMESPACE = "catalog"
 FACET = "contrail_consumer"

@@ -8,10 +8,12 @@ from contrail.answers.hops import EVERY_COLUMN, Hops
 from contrail.answers.nodes import Nodes
 from contrail.answers.pages.search import search
 from contrail.answers.wording import listed
-from contrail.store import documents, find, history, labels
-from contrail.store.db import Db, Row, storable
-from contrail.store.find import AmbiguousNameError, NotFoundError
-from contrail.store.graph import READ, WRITE, Graph
+from contrail.store.database.db import Db, Row, storable
+from contrail.store.derive import documents
+from contrail.store.read import find, history
+from contrail.store.read.find import AmbiguousNameError, NotFoundError
+from contrail.store.read.graph import READ, WRITE, Graph
+from contrail.store.stated import labels
 
 _MOST_LISTED = 12
 _MOST_EDGES = 100

@@ -11,11 +11,13 @@ from contrail.answers import consumers
 from contrail.model.facets import Json
 from contrail.model.names import uri
 from contrail.model.times import format_time
-from contrail.store import find, history, ids, labels
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, among
-from contrail.store.graph import WRITE, Graph
-from contrail.store.labels import Label
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among
+from contrail.store.read import find, history
+from contrail.store.read.graph import WRITE, Graph
+from contrail.store.stated import labels
+from contrail.store.stated.labels import Label
 
 DEFAULT_MAX_NODES = 10_000
 MOST_NODES = 100_000

@@ -4,9 +4,10 @@ import re
 
 from sqlalchemy import select
 
-from contrail.store import find, search
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, among
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among
+from contrail.store.derive import search
+from contrail.store.read import find
 
 _PEOPLE = ("first", "last", "middle", "full", "given", "family", "customer", "user", "contact", "employee", "patient")
 _PHRASES = {

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 
 from contrail.model.times import DAY, SECOND, now
-from contrail.store import tables as t
-from contrail.store.db import Db, Row
-from contrail.store.shapes import SUCCEEDED
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row
+from contrail.store.derive.shapes import SUCCEEDED
 
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE

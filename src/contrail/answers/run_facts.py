@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from contrail.model import facets as own
 from contrail.model.facets import Json
-from contrail.store.history import RunDetail, Touched
+from contrail.store.read.history import RunDetail, Touched
 
 Value = TypeVar("Value")
 

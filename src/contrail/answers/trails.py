@@ -7,8 +7,8 @@ from typing import NamedTuple
 from contrail.answers.hops import EVERY_COLUMN, Hop, Hops
 from contrail.answers.nodes import Nodes
 from contrail.model.facets import Json
-from contrail.store import ids
-from contrail.store.documents import MappedColumn
+from contrail.store.database import ids
+from contrail.store.derive.documents import MappedColumn
 
 LONGEST_PATH = 40
 """A longer path is shown by its first step and its last ones."""

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Concatenate, ParamSpec
 
 from contrail.capture import locations, recorder
+from contrail.capture.frames.labels import Labels
+from contrail.capture.frames.loaded_columns import Memory, Origin
 from contrail.capture.journal import JournalReader
-from contrail.capture.labels import Labels
 from contrail.capture.locations import FileId
-from contrail.capture.memory import Memory, Origin
 from contrail.capture.observation import Observation, Side
 from contrail.capture.scratch import Scratch, before_glob
 from contrail.capture.summary import Notes, fold_file, summarise

@@ -12,7 +12,7 @@ from contrail.capture.databases import plans, watch
 from contrail.capture.journal import JournalReader, JournalWriter
 from contrail.capture.ledger import Ledger
 from contrail.capture.observation import Observation
-from contrail.time_limit import within
+from contrail.support.time_limit import within
 
 _folder: str | None = None
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from contrail.capture import locations
 from contrail.capture.observation import Access, Observation, Side
+from contrail.capture.stated import Table
 from contrail.capture.summary import fold_file
-from contrail.declare import Table
 from contrail.model import facets
 from contrail.model.facets import Coverage, Json
 from contrail.model.lineage import ColumnEdge, DatasetId

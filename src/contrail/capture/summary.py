@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from contrail.capture.labels import Labels, plain_type
+from contrail.capture.frames.labels import Labels, plain_type
 from contrail.capture.locations import FileId, folders_of, looks_like_data
 from contrail.capture.observation import Access, Observation
 from contrail.model.facets import Json

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 _CODE = (":(icase)*.py", ":(icase)*.sql", ":(icase)*.hql")
 _SHALLOW = "In CI, fetch it with its history, as `fetch-depth: 0` does."

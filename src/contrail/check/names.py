@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from contrail.errors import ContrailError
-from contrail.lint.reading.scripts import has_stand_in
+from contrail.code.scripts import has_stand_in
 from contrail.model.facets import Json
 from contrail.sql import FileRef
 from contrail.sql.types import SqlNode
+from contrail.support.errors import ContrailError
 
 Ask = Callable[..., Json]
 """`Backend.ask`."""

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Final
 
 from contrail.check.changes import Change, Comparison, only_in
-from contrail.check.doubts import doubts_of_the_code, doubts_of_the_store
 from contrail.check.git import Repository
 from contrail.check.names import Ask, KnownTables, known_ending
 from contrail.check.personal_data import Exposure, new_exposures
 from contrail.check.readers import Readers
 from contrail.check.revision import Revision, name_in_code
+from contrail.check.unanalysed import doubts_of_the_code, doubts_of_the_store
+from contrail.code.project import read_from_disk
+from contrail.code.scripts import readable
 from contrail.lint.files import Patterns, is_lintable
 from contrail.lint.findings import Place
-from contrail.lint.reading.project import read_from_disk
-from contrail.lint.reading.scripts import readable
 from contrail.lint.settings import find_settings
 from contrail.model.facets import Json
 

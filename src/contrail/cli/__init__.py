@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from contrail.cli import commands
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 
 def _root(show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:

@@ -10,9 +10,9 @@ from typing import cast
 
 from rich.progress import Progress
 
-from contrail.backend import Backend
 from contrail.cli.event_files import Found, read_events
 from contrail.cli.output import printable
+from contrail.client.backend import Backend
 
 BATCH_EVENTS = 2000
 BATCH_BYTES = 8 << 20

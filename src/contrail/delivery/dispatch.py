@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import partial
 
-from contrail import settings
 from contrail.delivery import background
 from contrail.delivery.spool import Spool
-from contrail.errors import ContrailError
 from contrail.model.facets import Json
-from contrail.time_limit import within
+from contrail.support import settings
+from contrail.support.errors import ContrailError
+from contrail.support.time_limit import within
 
 log = logging.getLogger(__name__)
 

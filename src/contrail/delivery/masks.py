@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
-from contrail.model.shell import split_commands
+from contrail.shell.splitting import split_commands
 
 MASK = "***"
 MAX_TEXT_CHARACTERS = 20_000

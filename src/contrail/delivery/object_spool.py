@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from contrail import settings
 from contrail.delivery.spool import Spool
-from contrail.errors import ContrailError
+from contrail.support import settings
+from contrail.support.errors import ContrailError
 
 
 class ObjectFolder:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import filelock
 
-from contrail import settings
 from contrail.delivery import background
 from contrail.delivery.spool import Spool
-from contrail.errors import ContrailError
+from contrail.support import settings
+from contrail.support.errors import ContrailError
 
 FIRST_PAUSE_SECONDS = 1
 LONGEST_PAUSE_SECONDS = 30

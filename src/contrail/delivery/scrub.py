@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from contrail import settings
 from contrail.delivery.masks import MASK, Masks, mask_shell, without_credentials
-from contrail.errors import ContrailError
 from contrail.model.facets import PRODUCER, Json
 from contrail.model.names import holds_files
+from contrail.support import settings
+from contrail.support.errors import ContrailError
 
 REVEALABLE = ("sql_literals", "run_conf", "task_parameters", "source_code", "shell_commands", "error_text")
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import httpx
 
-from contrail import settings
 from contrail.delivery.spool import Spool
-from contrail.errors import ContrailError
+from contrail.support import settings
+from contrail.support.errors import ContrailError
 
 _BAD_CONTENT = (400, 413, 422)
 

@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from contrail import settings
-from contrail.errors import ContrailError
 from contrail.model.facets import Json
+from contrail.support import settings
+from contrail.support.errors import ContrailError
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from datetime import date
 from pathlib import Path
 
 from contrail.demo.shop import create_shop
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 _MARKER = ".contrail-demo"
 _CONTENTS = ("airflow.cfg", "airflow.db", "airflow.db-shm", "airflow.db-wal", "airflow.log", "catalog.yaml")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from contrail.demo.home import create_home, environment_of, require_libraries
 from contrail.demo.shop import spoil_an_order
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 DAYS = 4
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from contrail import backend, settings
+from contrail.client import backend
 from contrail.doctor.inside_airflow import Diagnosis
 from contrail.doctor.mistyped import mistyped_settings
 from contrail.doctor.packages import s3_stack
@@ -12,8 +12,9 @@ from contrail.doctor.server import server
 from contrail.doctor.spool import spool
 from contrail.doctor.visibility import visibility
 from contrail.doctor.xcom import xcom_settings
-from contrail.errors import ContrailError
 from contrail.model.facets import Json
+from contrail.support import settings
+from contrail.support.errors import ContrailError
 
 
 class Checkup:

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from contrail import settings
+from contrail.code.call_paths import Situations
+from contrail.code.module import Module, UnreadableFileError
+from contrail.code.project import Project
+from contrail.code.tasks import find_tasks
+from contrail.code.unknowns import has_hole
+from contrail.code.values import Evaluator
 from contrail.lint.files import Patterns, find_files
-from contrail.lint.reading.holes import has_hole
-from contrail.lint.reading.module import Module, UnreadableFileError
-from contrail.lint.reading.project import Project
-from contrail.lint.reading.situations import Situations
-from contrail.lint.reading.tasks import find_tasks
-from contrail.lint.reading.values import Evaluator
+from contrail.support import settings
 
 _HAVE_A_FALLBACK = ("aws_default", "google_cloud_default", "kubernetes_default")
 

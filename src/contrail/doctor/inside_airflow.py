@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from contrail.doctor.connections import named_in_dags
 from contrail.doctor.results import Result, cause
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 
 class Diagnosis:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Final
 
-from contrail import settings
 from contrail.delivery import scrub
 from contrail.doctor.results import Result, Status, cause
-from contrail.errors import ContrailError
+from contrail.support import settings
+from contrail.support.errors import ContrailError
 
 _SETTINGS: Final[list[tuple[Callable[[], object], Status, str]]] = [
     (partial(settings.switch, "spark_listener"), "problem", "Spark's jobs get no listener"),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from contrail.delivery.masks import Masks
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 Status = Literal["ok", "skipped", "warning", "problem"]
 """A problem loses lineage or fails tasks now. A warning may, or costs something else."""

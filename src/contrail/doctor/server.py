@@ -5,10 +5,10 @@ from typing import Final
 
 import httpx
 
-from contrail import settings
 from contrail.delivery.masks import without_credentials
 from contrail.delivery.sender import DeliveryError, Sender
 from contrail.doctor.results import Result, cause
+from contrail.support import settings
 
 TIMEOUT_SECONDS: Final = 10
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Final
 
-from contrail import settings
 from contrail.delivery.masks import without_credentials
 from contrail.delivery.object_spool import remote_spool
 from contrail.delivery.spool import REFUSED_SUFFIX, Spool
 from contrail.doctor.results import Result, cause
+from contrail.support import settings
 
 LATE_SECONDS: Final = 600
 """The scheduler passes events on every two minutes at the least."""

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Final
 from urllib.parse import urlsplit
 
-from contrail import backend, settings
+from contrail.client import backend
 from contrail.delivery.masks import without_credentials
 from contrail.doctor.results import Result
-from contrail.store.engines import sqlite_path
+from contrail.store.database.engines import sqlite_path
+from contrail.support import settings
 
 _SHARE: Final = "Set [contrail] url to a Contrail server, or [contrail] store to a PostgreSQL database."
 _THIS_MACHINE: Final = ("", "localhost", "127.0.0.1", "::1", "0.0.0.0")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Final
 
-from contrail import settings
 from contrail.doctor.results import Result
+from contrail.support import settings
 from contrail.xcom.config import DEFAULT_THRESHOLD, PATH_SETTING, XComConfig
 
 OWN_BACKEND: Final = "contrail.airflow.XComBackend"

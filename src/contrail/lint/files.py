@@ -7,8 +7,8 @@ from typing import Final
 
 from pathspec import GitIgnoreSpec
 
-from contrail.errors import ContrailError
-from contrail.lint.reading.project import SQL_SUFFIXES
+from contrail.code.project import SQL_SUFFIXES
+from contrail.support.errors import ContrailError
 
 _SUFFIXES: Final = (".py", *SQL_SUFFIXES)
 _NOT_THE_USERS: Final = frozenset({"__pycache__", "dbt_packages", "node_modules", "site-packages"})

@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 from typing import Any, Final, Literal, NamedTuple
 
-from contrail.lint.reading.module import Module
+from contrail.code.module import Module
 
 Severity = Literal["error", "warning", "advice"]
 SEVERITIES: Final[tuple[Severity, ...]] = ("error", "warning", "advice")

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from contrail.errors import ContrailError
+from contrail.code.module import UnreadableFileError
+from contrail.code.project import Project, is_sql_file
+from contrail.code.source import Source, read_source
 from contrail.lint.files import Patterns, find_files
 from contrail.lint.findings import SEVERITIES, Finding, Place, Remark
-from contrail.lint.reading.module import UnreadableFileError
-from contrail.lint.reading.project import Project, is_sql_file
-from contrail.lint.reading.source import Source, read_source
 from contrail.lint.rules import PARSE_ERROR, RULES
 from contrail.lint.settings import FailOn, Settings
 from contrail.lint.silencing import silenced_rules
+from contrail.support.errors import ContrailError
 
 _LEVELS_UP: Final = 3
 

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from contrail.errors import ContrailError
 from contrail.lint.findings import Severity
 from contrail.sql.dialects import GENERIC, find_dialect
+from contrail.support.errors import ContrailError
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -5,7 +5,7 @@ from typing import Any, Final
 import msgspec
 from msgspec import Raw, Struct
 
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 MAX_EVENT_BYTES: Final = 16 << 20
 MAX_NESTING: Final = 200

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 
 import msgspec
 
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND

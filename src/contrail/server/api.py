@@ -10,16 +10,17 @@ import msgspec
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from contrail import answers, backend
-from contrail.errors import ContrailError
+from contrail import answers
+from contrail.client import backend
+from contrail.client.remote import API as PREFIX
+from contrail.client.remote import ONLY_DAGS, RemoteBackend
 from contrail.model.facets import Json
-from contrail.remote import API as PREFIX
-from contrail.remote import ONLY_DAGS, RemoteBackend
+from contrail.server.auth.guard import Guard
 from contrail.server.bodies import Intake, read_json
-from contrail.server.guard import Guard
 from contrail.server.openapi import ERRORS, documented, schema_of
 from contrail.server.replies import JsonReply, handle_errors
 from contrail.server.source import StoreSource
+from contrail.support.errors import ContrailError
 
 __all__ = ["PREFIX", "Asker", "mountable_app", "router"]
 

@@ -12,9 +12,10 @@ from starlette.concurrency import run_in_threadpool
 
 from contrail import web
 from contrail.server import api, export, marquez, monitoring
-from contrail.server.access import Access
+from contrail.server.auth.access import Access
+from contrail.server.auth.guard import Guard
+from contrail.server.auth.tokens import Tokens
 from contrail.server.bodies import Intake
-from contrail.server.guard import Guard
 from contrail.server.ingest import Ingest
 from contrail.server.marquez.addresses import ReadLikeMarquez
 from contrail.server.metrics import CountRequests, Metrics
@@ -22,7 +23,6 @@ from contrail.server.openapi import ERRORS
 from contrail.server.replies import handle_errors
 from contrail.server.shedding import ShedLoad
 from contrail.server.source import StoreSource
-from contrail.server.tokens import Tokens
 from contrail.server.writer import Writer
 
 _SECONDS_BETWEEN_DRAINS = 30

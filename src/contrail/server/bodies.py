@@ -13,7 +13,7 @@ import msgspec
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 MAX_BODY_BYTES = 32 << 20
 MAX_BYTES_IN_FLIGHT = 256 << 20

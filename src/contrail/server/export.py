@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
+from contrail.client.remote import API
 from contrail.model.times import parse_time
-from contrail.remote import API
 from contrail.server.source import StoreSource
 
 _LINES_PER_CHUNK = 100

@@ -7,8 +7,8 @@ import anyio
 import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from contrail.client.remote import API
 from contrail.model.events import MAX_EVENT_BYTES, InvalidEventError
-from contrail.remote import API
 from contrail.server import batches
 from contrail.server.bodies import MAX_BODY_BYTES, intake_of
 from contrail.server.metrics import Metrics
@@ -16,8 +16,8 @@ from contrail.server.openapi import documented, schema_of
 from contrail.server.replies import JsonReply
 from contrail.server.writer import Writer
 from contrail.store import Receipt, Store
-from contrail.store.db import storable
-from contrail.store.entries import Entry
+from contrail.store.database.db import storable
+from contrail.store.parse.entries import Entry
 
 # Checking a body of this size takes less time than handing it to a thread would.
 _SMALL_BODY = 16 << 10

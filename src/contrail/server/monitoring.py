@@ -11,7 +11,7 @@ from sqlalchemy import select
 from contrail.server.metrics import Metrics
 from contrail.server.replies import JsonReply
 from contrail.store import Store
-from contrail.store import tables as t
+from contrail.store.database import tables as t
 
 
 def router(store: Store, metrics: Metrics, *, reading: Sequence[Any]) -> APIRouter:

@@ -10,10 +10,10 @@ from fastapi.exceptions import RequestValidationError
 from sqlalchemy.exc import DataError
 from starlette.exceptions import HTTPException
 
-from contrail.errors import ContrailError
 from contrail.store import StoreUnavailableError
-from contrail.store.db import storable
-from contrail.store.find import AmbiguousNameError, NotFoundError
+from contrail.store.database.db import storable
+from contrail.store.read.find import AmbiguousNameError, NotFoundError
+from contrail.support.errors import ContrailError
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ from collections.abc import Collection
 
 import uvicorn
 
-from contrail.backend import is_server
-from contrail.errors import ContrailError
+from contrail.client.backend import is_server
 from contrail.server.app import create_app
-from contrail.server.guard import host_name, is_loopback
+from contrail.server.auth.guard import host_name, is_loopback
+from contrail.server.auth.tokens import Tokens
 from contrail.server.source import StoreSource
-from contrail.server.tokens import Tokens
+from contrail.support.errors import ContrailError
 
 MAX_HEADER_BYTES = 512 << 10
 

@@ -5,10 +5,11 @@ import logging
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from contrail import answers, embedded
+from contrail import answers
+from contrail.client import embedded
 from contrail.model.facets import Json
 from contrail.store import Store, StoreUnavailableError
-from contrail.store.db import Db
+from contrail.store.database.db import Db
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from contrail.server.metrics import Metrics
 from contrail.store import Store, StoreUnavailableError
-from contrail.store.entries import Entry
+from contrail.store.parse.entries import Entry
 
 log = logging.getLogger(__name__)
 

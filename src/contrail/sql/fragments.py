@@ -4,11 +4,11 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Final
 
-from contrail.collector import collector_paused
 from contrail.sql.relations import NOTHING, Field, Lineage, Relation
 from contrail.sql.scope import Scope
 from contrail.sql.text.lexer import VALUE_KINDS, Tokens, keywords
 from contrail.sql.types import Unreadable
+from contrail.support.garbage_collection import collector_paused
 
 if TYPE_CHECKING:
     from sqlglot.expressions import Expr

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from contrail.errors import ContrailError
 from contrail.sql.dialects import Dialect
 from contrail.sql.types import FileRef, TableInfo, TableName
+from contrail.support.errors import ContrailError
 
 Schema = Mapping[str, Iterable[str]]
 

@@ -7,12 +7,16 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import exc
 
-from contrail.collector import collector_paused
-from contrail.errors import ContrailError
 from contrail.model.events import InvalidEventError
-from contrail.store import duplicates, engines, entries, fold, log, migrations, naming, retention
-from contrail.store.db import Db
-from contrail.store.entries import Entry
+from contrail.store import migrations
+from contrail.store.database import engines
+from contrail.store.database.db import Db
+from contrail.store.derive import fold, naming
+from contrail.store.log import duplicates, event_log, retention
+from contrail.store.parse import entries
+from contrail.store.parse.entries import Entry
+from contrail.support.errors import ContrailError
+from contrail.support.garbage_collection import collector_paused
 
 
 class StoreUnavailableError(ContrailError):
@@ -105,7 +109,7 @@ class Store:
         after = None
         while True:
             with self.read() as db:
-                batch = log.read_on(db, after, log.between(since, until))
+                batch = event_log.read_on(db, after, event_log.between(since, until))
             if not batch:
                 return
             yield from (duplicates.in_one_layout(body) for _, body in batch)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from fnmatch import fnmatchcase
 
-from contrail.settings import setting
+from contrail.support.settings import setting
 from contrail.xcom import compression
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import BasePath

@@ -11,7 +11,7 @@ from typing import Any
 
 import ormsgpack
 
-from contrail.collector import collector_paused
+from contrail.support.garbage_collection import collector_paused
 from contrail.xcom import codecs
 from contrail.xcom.errors import UnstorableValue, XComError
 from contrail.xcom.host import Host

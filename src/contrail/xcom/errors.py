@@ -1,6 +1,6 @@
 """What can go wrong with an XCom."""
 
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 
 class XComError(ContrailError):

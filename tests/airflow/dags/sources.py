@@ -16,22 +16,22 @@ from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG, Asset, AssetAlias, Variable, task
 
 import contrail
-from contrail.airflow import task_run
+from contrail.airflow.task import task_run
 
 DATA = Path(os.environ["TEST_DATA"])
 STAGES = {
     "start": "contrail.capture.recording:start",
     "probe": "contrail.capture.locations:local_file",
     "analysis": "contrail.capture.databases.plans:Planner.analyse",
-    "catalog": "contrail.capture.probes.sqlite:Sqlite.find_table",
+    "catalog": "contrail.capture.probes.databases.sqlite:Sqlite.find_table",
     "ledger": "contrail.capture.ledger:Ledger.work",
-    "xcom": "contrail.airflow.xcom_lineage:_dataset",
+    "xcom": "contrail.airflow.task.xcom_lineage:_dataset",
     "summary": "contrail.capture.ledger:Ledger.finish",
-    "code": "contrail.airflow.code:describe",
+    "code": "contrail.airflow.task.code:describe",
     "report": "contrail.capture.report:Report.add_to",
     "scrub": "contrail.delivery.scrub:Scrubber.event",
     "spool": "contrail.delivery.spool:Spool.put",
-    "will": "contrail.airflow.wills:Will.__init__",
+    "will": "contrail.airflow.events.running_tasks:Will.__init__",
 }
 HANGING_STAGES = ("code", "summary")
 

@@ -10,7 +10,7 @@ import uuid
 import pytest
 from openlineage.client.serde import Serde
 
-from contrail.airflow import wills
+from contrail.airflow.events import running_tasks
 from contrail.airflow.programs import relay
 from tests.support.programs import wait_until
 
@@ -78,7 +78,7 @@ def test_open_runs_are_ended_and_a_write_is_never_taken_as_done(status, outputs,
     write(line("START", outputs=outputs))
     opened.close()
     assert kinds(sent) == ["START", ending]
-    assert not wills.any_are_due()
+    assert not running_tasks.any_are_due()
 
 
 def test_a_backend_that_is_down_is_not_waited_for_at_each_event():

@@ -22,7 +22,7 @@ SETTING = "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_"
 
 @pytest.fixture
 def compat():
-    return importlib.import_module("contrail.airflow.xcom.compat")
+    return importlib.import_module("contrail.airflow.compat.xcom")
 
 
 @pytest.fixture
@@ -209,7 +209,7 @@ def test_default_credentials_reach_google(backend, gcs, monkeypatch):
 
 def test_importing_the_backend_loads_no_heavy_library():
     script = (
-        "import sys; import contrail.airflow.xcom.compat; before = set(sys.modules);"
+        "import sys; import contrail.airflow.compat.xcom; before = set(sys.modules);"
         "from contrail.airflow import XComBackend; print(*set(sys.modules) - before)"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

@@ -1,8 +1,8 @@
 import pytest
 
-from contrail.lint.reading.holes import shown
-from contrail.lint.reading.project import Project
-from contrail.lint.reading.source import read_source
+from contrail.code.project import Project
+from contrail.code.source import read_source
+from contrail.code.unknowns import shown
 from contrail.lint.settings import Settings
 
 FIELDS = "\n    name: str\n    schema: str = 'raw'"

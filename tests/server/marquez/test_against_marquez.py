@@ -7,7 +7,7 @@ import httpx
 import psycopg
 import pytest
 
-from contrail.server import marquez_import
+from contrail.server.marquez import importing
 from contrail.store import Store
 from tests.server.marquez.shop import EVENTS, LAKE
 from tests.support.events import WAREHOUSE, event, flows, load, run, run_id, when
@@ -114,7 +114,7 @@ def test_one_command_imports_marquezs_events_and_tags(marquez, tmp_path, monkeyp
         marquez.post("/api/v1/lineage", json=each).raise_for_status()
     marquez.post(v1(*TOTALS, "tags", "gold")).raise_for_status()
     marquez.post(v1(*TOTALS, "fields", "total", "tags", "PII")).raise_for_status()
-    monkeypatch.setattr(marquez_import, "PAGE", 3)
+    monkeypatch.setattr(importing, "PAGE", 3)
     url, everything = f"sqlite:///{tmp_path}/imported.db", len(EVENTS) + len(crowd)
 
     def imported(*options):

@@ -9,7 +9,7 @@ import sys
 from functools import partial
 from typing import Any
 
-from contrail.airflow import routes
+from contrail.airflow.events import routes
 from contrail.doctor.results import Test, run
 
 
@@ -22,8 +22,8 @@ def main() -> None:
         print(json.dumps(fields), file=replies, flush=True)
 
     reply(remote_executor=routes.remote_executor())
+    from contrail.airflow.compat import xcom as compat
     from contrail.airflow.diagnosis import connections, extractors, plugin, transport, xcom
-    from contrail.airflow.xcom import compat
 
     compat.act_as_airflow_command()
     tests: dict[str, Test] = {"provider": plugin.provider}

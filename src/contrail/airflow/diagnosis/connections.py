@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from contrail import settings
-from contrail.airflow.xcom import compat
+from contrail.airflow.compat import xcom
 from contrail.doctor.results import Result, Status, cause
 from contrail.doctor.xcom import uses_object_storage
+from contrail.support import settings
 from contrail.xcom.config import PATH_SETTING, XComConfig
 from contrail.xcom.errors import XComError
 
@@ -25,7 +25,7 @@ def connections(named_in_dags: dict[str, str]) -> Iterator[Result]:
 
 def why_missing(conn_id: str) -> str | None:
     try:
-        compat.get_connection(conn_id)
+        xcom.get_connection(conn_id)
     except Exception as error:  # its class differs with Airflow's version
         return "is missing" if "NotFound" in type(error).__name__ else f"cannot be read ({cause(error)})"
     return None

@@ -13,7 +13,7 @@ _NAMES_REMEDY = 'Make get_operator_classnames a classmethod that returns bare cl
 def extractors() -> Iterator[Result]:
     from airflow.providers.openlineage import conf
 
-    from contrail.airflow.extraction import ENTRY_POINT_GROUP, registered_extractors
+    from contrail.airflow.task.extraction import ENTRY_POINT_GROUP, registered_extractors
 
     by_operator, errors = registered_extractors()
     for name, error in errors.items():
@@ -34,7 +34,7 @@ def extractors() -> Iterator[Result]:
 
 
 def _examine(extractor: Any, users: dict[str, Any]) -> Iterator[Result]:
-    from contrail.airflow.extraction import defines_only_extract
+    from contrail.airflow.task.extraction import defines_only_extract
 
     name = f"{extractor.__module__}.{extractor.__name__}"
     try:

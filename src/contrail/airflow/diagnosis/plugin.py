@@ -7,10 +7,10 @@ from typing import Final
 
 import airflow
 
-from contrail import settings
-from contrail.airflow import routes
+from contrail.airflow.events import routes
 from contrail.doctor.packages import installed, unmet
 from contrail.doctor.results import Result, cause
+from contrail.support import settings
 
 _PROVIDER: Final = "apache-airflow-providers-openlineage"
 _INSTALL: Final = "pip install 'airflow-contrail[airflow]'"
@@ -42,7 +42,8 @@ def provider() -> Iterator[Result]:
 
 
 def plugin() -> Iterator[Result]:
-    from contrail.airflow import listener, seams
+    from contrail.airflow.compat import seams
+    from contrail.airflow.task import listener
 
     manager = importlib.import_module("airflow.listeners.listener").get_listener_manager()
     if settings.switch("disabled"):
@@ -57,7 +58,7 @@ def plugin() -> Iterator[Result]:
 
 
 def _why_not_listening() -> Result:
-    from contrail.airflow import listener
+    from contrail.airflow.task import listener
 
     try:
         listeners = listener.activate()

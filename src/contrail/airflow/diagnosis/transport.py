@@ -7,10 +7,10 @@ from typing import Any, Final
 import httpx
 from openlineage.client import OpenLineageClient
 
-from contrail import settings
-from contrail.airflow import routes
+from contrail.airflow.events import routes
 from contrail.delivery.masks import without_credentials
 from contrail.doctor.results import Result, cause
+from contrail.support import settings
 
 _TIMEOUT_SECONDS: Final = 10
 _REMEDY: Final = "Correct [openlineage] transport, or the file or connection that holds it."
@@ -19,7 +19,7 @@ _REMEDY: Final = "Correct [openlineage] transport, or the file or connection tha
 def transport() -> Iterator[Result]:
     from airflow.providers.openlineage.plugins.adapter import OpenLineageAdapter
 
-    from contrail.airflow import seams
+    from contrail.airflow.compat import seams
 
     if routes.provider_is_switched_off():
         return

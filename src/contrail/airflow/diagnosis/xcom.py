@@ -7,8 +7,8 @@ from pkgutil import resolve_name
 from types import SimpleNamespace
 from typing import Any, Final, NamedTuple
 
+from contrail.airflow.compat import xcom
 from contrail.airflow.diagnosis.connections import why_missing
-from contrail.airflow.xcom import compat
 from contrail.airflow.xcom.host import AirflowHost
 from contrail.doctor.results import Result, cause
 from contrail.doctor.xcom import OWN_BACKEND, STOCK_BACKEND, backend_name
@@ -43,7 +43,7 @@ def load_failure() -> list[Result]:
 
 
 def _backend() -> Any:
-    return resolve_name(":".join(backend_name().rsplit(".", 1))) if backend_name() else compat.BaseXCom
+    return resolve_name(":".join(backend_name().rsplit(".", 1))) if backend_name() else xcom.BaseXCom
 
 
 def round_trip() -> Iterator[Result]:
@@ -87,7 +87,7 @@ def _stock_steps(backend: Any) -> _Steps:
     return _Steps(
         lambda value: backend.serialize_value(value, key="return_value", map_index=-1, **_ORIGIN._asdict()),
         lambda stored: backend.deserialize_value(SimpleNamespace(value=stored)),
-        lambda stored: backend.purge(SimpleNamespace(value=compat.from_row(stored)), None),
+        lambda stored: backend.purge(SimpleNamespace(value=xcom.from_row(stored)), None),
     )
 
 
@@ -110,6 +110,6 @@ def _try(steps: _Steps, config: XComConfig, size: int) -> Result:
         return Result("problem", f"An XCom could not be {step} in {where}: {cause(error)}", remedy)
     if not config.path:
         return Result("ok", f"An XCom was encoded and read back. Without {PATH_SETTING}, all stay in the database.")
-    if compat.from_row(stored) == value:
+    if xcom.from_row(stored) == value:
         return Result("skipped", f"The test's XCom stayed below the threshold, so {where} was not tested.")
     return Result("ok", f"An XCom was written, read and deleted in {where}.")

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from contrail.airflow import seams
+from contrail.airflow.compat import seams
 from contrail.airflow.programs import dbt, spark
 from contrail.airflow.programs.launch import Launch, Task
 from contrail.airflow.programs.relay import Relay
@@ -30,7 +30,7 @@ class _Task:
         return seams.parent_facet(self.task_instance)
 
     def new_inbox(self) -> str:
-        from contrail.airflow.transport import ContrailTransport  # which imports this module
+        from contrail.airflow.events.transport import ContrailTransport
 
         self.relay = self.relay or Relay(seams.new_client().transport, ContrailTransport())
         return self.relay.new_inbox()

@@ -8,7 +8,7 @@ from dataclasses import replace
 from contrail.airflow.programs.launch import Launch, Task
 from contrail.capture import children
 from contrail.model.facets import Json
-from contrail.model.shell import MAX_SCRIPT_CHARACTERS, SHELLS, split_commands
+from contrail.shell.splitting import MAX_SCRIPT_CHARACTERS, SHELLS, split_commands
 
 PROGRAM = "dbt-ol"
 

@@ -23,12 +23,12 @@ import attr
 from openlineage.client import event_v2
 from openlineage.client.transport import Transport
 
-from contrail import settings
-from contrail.airflow.wills import Will
+from contrail.airflow.events.running_tasks import Will
 from contrail.capture.recorder import guarded
 from contrail.delivery import dispatch
 from contrail.model.facets import Json
-from contrail.time_limit import within
+from contrail.support import settings
+from contrail.support.time_limit import within
 
 log = logging.getLogger("contrail")
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from contrail import settings
-from contrail.airflow import seams
+from contrail.airflow.compat import seams
 from contrail.airflow.programs.launch import Launch, Task
 from contrail.airflow.programs.spark_submit import PROGRAM, Submit
 from contrail.delivery import scrub
-from contrail.errors import ContrailError
 from contrail.model.facets import Json
+from contrail.support import settings
+from contrail.support.errors import ContrailError
 
 log = logging.getLogger("contrail")
 
@@ -38,7 +38,7 @@ def spark_conf(conf: Mapping[str, Any] | None = None, *, jar: str | None = None)
     The jar, the parent run and the transport follow when the task submits, so no rendered field holds them. `jar` takes
     the place of `[contrail] spark_listener_jar`. Where Contrail is turned off, the result is `conf` alone.
     """
-    from contrail.airflow import listener  # which imports this module
+    from contrail.airflow.task import listener
 
     given = dict(conf or {})
     listeners = _split(given.get(_LISTENERS))

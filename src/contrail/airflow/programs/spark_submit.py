@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from contrail.airflow.programs.launch import Launch
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 PROGRAM = re.compile(r"spark\d?-(?:submit|sql)")
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import httpx
 
-from contrail.airflow.xcom import compat
+from contrail.airflow.compat import xcom
 from contrail.airflow.xcom.host import DEPLOYMENT_VARIABLE, mark_of
 from contrail.xcom.errors import XComError
 from contrail.xcom.host import Connection
@@ -49,7 +49,7 @@ class ApiRows:
         active: set[Run] = set()
         covered: set[Run] = set()
         rows: list[Row] = []
-        lists_every_row = not compat.api_hides_earlier_tries(self._require("version")["version"])
+        lists_every_row = not xcom.api_hides_earlier_tries(self._require("version")["version"])
         known_dags = {
             dag_id for dag_id in {run[0] for run in runs} if _is_addressable(dag_id) and self._get(_path(dag_id))
         }

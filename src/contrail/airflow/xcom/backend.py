@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
-from contrail.airflow.xcom import compat
-from contrail.airflow.xcom.compat import BaseXCom
+from contrail.airflow.compat import xcom as compat
+from contrail.airflow.compat.xcom import BaseXCom
 from contrail.airflow.xcom.host import configured_xcoms
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import Origin

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from contrail.airflow.xcom import compat
+from contrail.airflow.compat import xcom
 from contrail.airflow.xcom.host import configured_xcoms
 from contrail.xcom.collect import DEFAULT_MIN_AGE, collect
 from contrail.xcom.errors import XComError
@@ -25,7 +25,7 @@ def cleanup_dag(
 
     A task of Airflow 3 cannot reach the database, so it lists XComs through the API server that `conn_id` names.
     """
-    dag_class, task = compat.dag_and_task()
+    dag_class, task = xcom.dag_and_task()
     defaults = {
         "schedule": "@daily",
         "start_date": datetime(2025, 1, 1, tzinfo=timezone.utc),
@@ -35,7 +35,7 @@ def cleanup_dag(
     }
 
     def collect_garbage() -> dict[str, dict[str, int]]:
-        with row_source(None if compat.IS_AIRFLOW_2 else conn_id) as source:
+        with row_source(None if xcom.IS_AIRFLOW_2 else conn_id) as source:
             reports = collect(configured_xcoms(), source, delete=delete, adopt=adopt, min_age=min_age)
         for report in reports:
             for verdict, entries in report.entries.items():

@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from contrail.airflow.xcom import compat
+from contrail.airflow.compat import xcom
 from contrail.airflow.xcom.host import DEPLOYMENT_VARIABLE, mark_of
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import Origin
@@ -23,7 +23,7 @@ _PAGE = 200
 
 class DatabaseRows:
     def __init__(self, engine: Any = None) -> None:
-        self._engine = engine or compat.database_engine()
+        self._engine = engine or xcom.database_engine()
         with self._connect() as connection:
             names = {name for name in sa.inspect(connection).get_table_names() if re.fullmatch(r"xcom(_v\d+)?", name)}
             if not names:
@@ -37,7 +37,7 @@ class DatabaseRows:
 
     def identity(self) -> Identity:
         with self._connect() as connection, Session(connection) as session:
-            owner = mark_of(compat.stored_variable(session, DEPLOYMENT_VARIABLE))
+            owner = mark_of(xcom.stored_variable(session, DEPLOYMENT_VARIABLE))
         return Identity(owner, hashlib.sha256(self._address.encode()).hexdigest()[:16])
 
     def census(self, runs: set[Run]) -> Census:
@@ -71,7 +71,7 @@ class DatabaseRows:
                 query = query if value is None else query.where(columns[name] == value)
             for dag, run, task, index, key, value, written, *row_id in self._pages(query, primary):
                 yield Row(
-                    Origin(dag, run, task), index, key, compat.from_row(value), _utc(written), (table, row_id, written)
+                    Origin(dag, run, task), index, key, xcom.from_row(value), _utc(written), (table, row_id, written)
                 )
 
     def replace(self, row: Row, stored: Any) -> bool:
@@ -80,9 +80,9 @@ class DatabaseRows:
         with self._connect() as connection:
             current = connection.execute(sa.select(table.c.value, table.c.timestamp).where(*this_row).with_for_update())
             # By repr, since NaN differs from itself.
-            if [(repr(compat.from_row(value)), time) for value, time in current] != [(repr(row.stored), written)]:
+            if [(repr(xcom.from_row(value)), time) for value, time in current] != [(repr(row.stored), written)]:
                 return False
-            connection.execute(table.update().where(*this_row).values(value=compat.to_row(stored)))
+            connection.execute(table.update().where(*this_row).values(value=xcom.to_row(stored)))
         return True
 
     def _pages(self, query: Any, primary: list[Any]) -> Iterator[Any]:

@@ -8,8 +8,8 @@ import secrets
 import time
 from typing import Any
 
-from contrail.airflow.xcom import compat
-from contrail.settings import setting
+from contrail.airflow.compat import xcom
+from contrail.support.settings import setting
 from contrail.xcom.codecs import class_name
 from contrail.xcom.config import XComConfig
 from contrail.xcom.errors import XComError
@@ -28,23 +28,23 @@ class AirflowHost:
         self._next_attempt = 0.0
 
     def may_load(self, class_name: str) -> bool:
-        return compat.may_load(class_name)
+        return xcom.may_load(class_name)
 
     def has_serializer(self, kind: type) -> bool:
-        return compat.has_serializer(class_name(kind))
+        return xcom.has_serializer(class_name(kind))
 
     def is_lazy_sequence(self, kind: type) -> bool:
-        return compat.is_lazy_sequence(kind)
+        return xcom.is_lazy_sequence(kind)
 
     def serialize(self, value: Any) -> Any:
-        return compat.serde().serialize(value)
+        return xcom.serde().serialize(value)
 
     def deserialize(self, stored: Any) -> Any:
-        return compat.serde().deserialize(stored)
+        return xcom.serde().deserialize(stored)
 
     def connection(self, conn_id: str) -> Connection:
         try:
-            found = compat.get_connection(conn_id)
+            found = xcom.get_connection(conn_id)
         except Exception as error:  # its class differs with the version and the kind of process
             raise XComError(f"The Airflow connection {conn_id!r} is missing or cannot be read: {error}") from error
         host = found.host or ""
@@ -53,8 +53,8 @@ class AirflowHost:
         return Connection(conn_id, found.login, found.password, found.extra_dejson, url)
 
     def filesystem(self, scheme: str, conn_id: str | None) -> Any:
-        if compat.io().has_fs(scheme):
-            return compat.io().get_fs(scheme, conn_id)
+        if xcom.io().has_fs(scheme):
+            return xcom.io().get_fs(scheme, conn_id)
         if conn_id:
             provider = {"gs": "google", "abfs": "microsoft-azure"}.get(scheme, "...")
             raise XComError(f"Using connection {conn_id!r} for {scheme}:// needs apache-airflow-providers-{provider}")
@@ -70,10 +70,10 @@ class AirflowHost:
         return hooks.S3Hook(aws_conn_id=conn_id).get_conn()
 
     def stock_url(self, base: str) -> str:
-        return str(compat.object_storage_path(base))
+        return str(xcom.object_storage_path(base))
 
     def owner(self) -> str | None:
-        if self._owner is None and time.monotonic() >= self._next_attempt and (variables := compat.variables()):
+        if self._owner is None and time.monotonic() >= self._next_attempt and (variables := xcom.variables()):
             self._next_attempt = time.monotonic() + 60
             try:
                 self._owner = mark_of(_deployment_id(variables))
@@ -85,7 +85,7 @@ class AirflowHost:
 def mark_of(deployment_id: str | None) -> str | None:
     if not deployment_id or not re.fullmatch("[0-9a-f]{12}", deployment_id):
         return None
-    return owner_mark(deployment_id, setting(*compat.base_url_setting()) or "")
+    return owner_mark(deployment_id, setting(*xcom.base_url_setting()) or "")
 
 
 def _deployment_id(variables: Any) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from contrail.answers.hops import EVERY_COLUMN, Hop, Hops, overlap
 from contrail.answers.nodes import Nodes
 from contrail.model.facets import Evidence
-from contrail.store.graph import Graph
+from contrail.store.read.graph import Graph
 
 MOST_DATASETS = 40
 _MOST_HOPS = 20 * MOST_DATASETS

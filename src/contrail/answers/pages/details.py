@@ -11,10 +11,12 @@ from contrail.model import facets as own
 from contrail.model.facets import Json
 from contrail.model.names import uri
 from contrail.model.times import SECOND, format_time
-from contrail.store import history, ids, labels, usage
-from contrail.store import tables as t
-from contrail.store.db import Db, Row
-from contrail.store.graph import READ, WRITE, Graph
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row
+from contrail.store.read import history, usage
+from contrail.store.read.graph import READ, WRITE, Graph
+from contrail.store.stated import labels
 
 _MOST_NEIGHBOURS = 50
 _MOST_RUNS = 40

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from contrail.answers.nodes import STRENGTH
 from contrail.model.facets import Evidence
-from contrail.store.graph import Edge, Graph
+from contrail.store.read.graph import Edge, Graph
 
 _EDGES_PER_NEIGHBOUR = 8
 """A job and a dataset are joined once for each shape of run, so this many are read at first."""

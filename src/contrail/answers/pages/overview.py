@@ -9,18 +9,19 @@ from sqlalchemy import func, select
 
 from contrail.answers import consumers, run_facts
 from contrail.answers.hops import Hops
-from contrail.answers.impact import CERTAIN, moves
 from contrail.answers.nodes import Nodes, is_consumer, is_xcom, visible_jobs
+from contrail.answers.questions.impact import CERTAIN, moves
+from contrail.answers.questions.why.timing import standstill
 from contrail.answers.rounds import MINUTE, last_heard, rounds_of
 from contrail.answers.trails import Move, Spread, Trail
-from contrail.answers.why.timing import standstill
 from contrail.model.facets import Json
 from contrail.model.times import DAY, format_time
-from contrail.store import history, states
-from contrail.store import tables as t
-from contrail.store.db import Db, Row
-from contrail.store.graph import WRITE, Graph
-from contrail.store.shapes import SUCCEEDED
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row
+from contrail.store.derive import states
+from contrail.store.derive.shapes import SUCCEEDED
+from contrail.store.read import history
+from contrail.store.read.graph import WRITE, Graph
 
 _MOST_TROUBLES = 25
 _MOST_SUSPECTS = 200

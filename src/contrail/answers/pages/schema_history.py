@@ -10,11 +10,11 @@ from sqlalchemy import bindparam, false, func, select, true
 from contrail.answers.schema_changes import compare_schemas
 from contrail.model.facets import Json
 from contrail.model.times import format_time
-from contrail.store import documents
-from contrail.store import tables as t
-from contrail.store.db import Db, Row
-from contrail.store.history import SchemaUse
-from contrail.store.shapes import LINKS_WITH_SHAPES, WRITE
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row
+from contrail.store.derive import documents
+from contrail.store.derive.shapes import LINKS_WITH_SHAPES, WRITE
+from contrail.store.read.history import SchemaUse
 
 _MOST_STEPS = 20
 _MOST_JOBS = 5

@@ -9,10 +9,10 @@ from sqlalchemy import select
 
 from contrail.answers.nodes import Nodes, dataset_json, is_xcom
 from contrail.model.facets import Json
-from contrail.store import find
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, among, storable
-from contrail.store.search import holds, starting
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among, storable
+from contrail.store.derive.search import holds, starting
+from contrail.store.read import find
 
 _MOST_CANDIDATES = 400
 _MOST_HOLDERS = 100

@@ -8,10 +8,12 @@ from sqlalchemy import select
 from contrail.answers import consumers, run_facts
 from contrail.answers.nodes import Nodes, visible_jobs
 from contrail.model.facets import Json
-from contrail.store import find, ids, labels
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, storable
-from contrail.store.labels import Label
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, storable
+from contrail.store.read import find
+from contrail.store.stated import labels
+from contrail.store.stated.labels import Label
 
 _ID = re.compile(r"[0-7][0-9a-f]{15}")
 

@@ -8,8 +8,9 @@ from contextlib import closing, contextmanager, suppress
 from types import FrameType
 from typing import Any
 
-from contrail.capture import frames, locations, recorder
+from contrail.capture import locations, recorder
 from contrail.capture.databases.base import Database, Table
+from contrail.capture.frames import inspection
 from contrail.model.lineage import Column, DatasetId
 from contrail.sql.types import FileRef, TableName
 
@@ -48,7 +49,7 @@ class DuckDb(Database):
         if source is None:
             self._registered.pop(name.lower(), None)
         else:
-            self._registered[name.lower()] = frames.columns_of(source)
+            self._registered[name.lower()] = inspection.columns_of(source)
 
     def is_aborted(self, error: BaseException | None = None) -> bool:
         return type(error).__name__ not in _HARMLESS_ERRORS
@@ -77,9 +78,9 @@ class DuckDb(Database):
         else:
             scopes = (self._caller.f_locals, self._caller.f_globals) if self._caller else ()
             value = next((scope[key] for scope in scopes for key in scope if key.lower() == name), None)
-            if not frames.is_tabular(value):
+            if not inspection.is_tabular(value):
                 return None
-            columns = frames.columns_of(value)
+            columns = inspection.columns_of(value)
         return Table((_PYTHON, "main", name), columns, temporary=True, in_memory=True)
 
     def complete(self, parts: tuple[str, ...]) -> tuple[str, ...]:

@@ -7,54 +7,56 @@ import sys
 from typing import Any
 
 from contrail.capture import patching
-from contrail.capture.probes import files, network, processes
+from contrail.capture.probes.network import sockets
+from contrail.capture.probes.processes import programs
+from contrail.capture.probes.storage import files
 
 PROBES = {
     # The module to wait for, and the function in this package that attaches to it.
-    "subprocess": "processes.attach",
-    "concurrent.futures.thread": "threads.attach",
-    "sqlite3": "sqlite.attach",
-    "psycopg2": "psycopg2.attach",
-    "psycopg": "psycopg.attach",
-    "asyncpg": "asyncpg.attach",
-    "pymysql": "mysql.attach_pymysql",
-    "MySQLdb.connections": "mysql.attach_mysqlclient",
-    "duckdb": "duckdb.attach",
-    "sqlalchemy": "sqlalchemy.attach",
-    "pandas": "pandas.attach",
-    "polars": "polars.attach",
-    "pyarrow": "pyarrow.attach",
-    "pyarrow.fs": "pyarrow.attach_file_systems",
-    "pyarrow.parquet": "pyarrow.attach_parquet",
-    "pyarrow.dataset": "pyarrow.attach_dataset",
-    "pyarrow.csv": "pyarrow.attach_csv",
-    "pyarrow.json": "pyarrow.attach_format",
-    "pyarrow.feather": "pyarrow.attach_format",
-    "pyarrow.orc": "pyarrow.attach_orc",
-    "fsspec": "fsspec.attach",
-    "botocore.client": "s3.attach_botocore",
-    "aiobotocore.client": "s3.attach_aiobotocore",
-    "boto3.s3.inject": "s3.attach_open_files",
-    "boto3.s3.transfer": "s3.attach_transfers",
-    "google.cloud.storage": "gcs.attach",
-    "azure.storage.blob": "azure.attach",
-    "azure.storage.blob.aio": "azure.attach",
-    "azure.storage.filedatalake": "azure.attach_data_lake",
-    "azure.storage.filedatalake.aio": "azure.attach_data_lake",
-    "pyodbc": "opaque.attach",
-    "pymssql": "opaque.attach",
-    "mssql_python": "opaque.attach",
-    "cx_Oracle": "opaque.attach",
-    "oracledb": "opaque.attach",
-    "ibm_db": "opaque.attach",
-    "teradatasql": "opaque.attach",
-    "mariadb": "opaque.attach",
-    "mysql.connector": "opaque.attach",
-    "adbc_driver_manager.dbapi": "opaque.attach",
-    "connectorx": "opaque.attach",
-    "grpc": "opaque.attach",
-    "deltalake": "opaque.attach",
-    "obstore": "opaque.attach",
+    "subprocess": "processes.programs.attach",
+    "concurrent.futures.thread": "processes.threads.attach",
+    "sqlite3": "databases.sqlite.attach",
+    "psycopg2": "databases.psycopg2.attach",
+    "psycopg": "databases.psycopg.attach",
+    "asyncpg": "databases.asyncpg.attach",
+    "pymysql": "databases.mysql.attach_pymysql",
+    "MySQLdb.connections": "databases.mysql.attach_mysqlclient",
+    "duckdb": "databases.duckdb.attach",
+    "sqlalchemy": "databases.sqlalchemy.attach",
+    "pandas": "frames.pandas.attach",
+    "polars": "frames.polars.attach",
+    "pyarrow": "frames.pyarrow.attach",
+    "pyarrow.fs": "frames.pyarrow.attach_file_systems",
+    "pyarrow.parquet": "frames.pyarrow.attach_parquet",
+    "pyarrow.dataset": "frames.pyarrow.attach_dataset",
+    "pyarrow.csv": "frames.pyarrow.attach_csv",
+    "pyarrow.json": "frames.pyarrow.attach_format",
+    "pyarrow.feather": "frames.pyarrow.attach_format",
+    "pyarrow.orc": "frames.pyarrow.attach_orc",
+    "fsspec": "storage.fsspec.attach",
+    "botocore.client": "storage.s3.attach_botocore",
+    "aiobotocore.client": "storage.s3.attach_aiobotocore",
+    "boto3.s3.inject": "storage.s3.attach_open_files",
+    "boto3.s3.transfer": "storage.s3.attach_transfers",
+    "google.cloud.storage": "storage.gcs.attach",
+    "azure.storage.blob": "storage.azure.attach",
+    "azure.storage.blob.aio": "storage.azure.attach",
+    "azure.storage.filedatalake": "storage.azure.attach_data_lake",
+    "azure.storage.filedatalake.aio": "storage.azure.attach_data_lake",
+    "pyodbc": "network.native_clients.attach",
+    "pymssql": "network.native_clients.attach",
+    "mssql_python": "network.native_clients.attach",
+    "cx_Oracle": "network.native_clients.attach",
+    "oracledb": "network.native_clients.attach",
+    "ibm_db": "network.native_clients.attach",
+    "teradatasql": "network.native_clients.attach",
+    "mariadb": "network.native_clients.attach",
+    "mysql.connector": "network.native_clients.attach",
+    "adbc_driver_manager.dbapi": "network.native_clients.attach",
+    "connectorx": "network.native_clients.attach",
+    "grpc": "network.native_clients.attach",
+    "deltalake": "network.native_clients.attach",
+    "obstore": "network.native_clients.attach",
 }
 
 
@@ -69,7 +71,7 @@ def install() -> None:
 @functools.cache
 def listen() -> None:
     """Hear the interpreter's audit events. That cannot be undone and slows each of them, so it waits until needed."""
-    sys.addaudithook(patching.audit_hook(files.AUDIT_EVENTS | network.AUDIT_EVENTS | processes.AUDIT_EVENTS))
+    sys.addaudithook(patching.audit_hook(files.AUDIT_EVENTS | sockets.AUDIT_EVENTS | programs.AUDIT_EVENTS))
 
 
 def preload() -> None:
@@ -84,5 +86,5 @@ def _attach(function: str, library: Any) -> None:
 
 
 def _load(function: str) -> Any:
-    module, _, name = function.partition(".")
+    module, _, name = function.rpartition(".")
     return getattr(importlib.import_module(f"{__name__}.{module}"), name)

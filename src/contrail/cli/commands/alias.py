@@ -15,7 +15,7 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Say that two names are one dataset, or that they are not. This holds for old events too."""
-    from contrail.backend import connect
+    from contrail.client.backend import connect
 
     if (dataset is not None) + split + remove != (name is not None):
         raise typer.BadParameter("give NAME DATASET, NAME --split or NAME --remove")

@@ -5,7 +5,7 @@ import typer
 
 from contrail.cli.options import JsonOption, StoreOption
 from contrail.cli.output import counted, print_json, printable, say
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 
 def command(
@@ -15,8 +15,8 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Load the catalog file: dashboards and other consumers, owners, descriptions, tags and aliases."""
-    from contrail.answers.catalog_file import MOST_CHARACTERS
-    from contrail.backend import connect
+    from contrail.catalog.file import MOST_CHARACTERS
+    from contrail.client.backend import connect
 
     try:
         with file.open(encoding="utf-8-sig") as opened:

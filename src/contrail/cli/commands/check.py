@@ -21,9 +21,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Find who reads the tables and columns that this branch drops, renames or no longer writes."""
-    from contrail import backend
     from contrail.check.markdown import as_markdown
     from contrail.check.review import Review, fails
+    from contrail.client import backend
 
     @contextmanager
     def connect() -> Iterator[Callable[..., Any]]:

@@ -21,9 +21,9 @@ def command(
     port: Annotated[int, typer.Option(help="The web app's port.")] = 5000,
 ) -> None:
     """Run a small shop's two DAGs on real Airflow, and show their lineage."""
-    from contrail.backend import connect
     from contrail.cli.commands.serve import command as serve_command
     from contrail.cli.drawing import print_graph
+    from contrail.client.backend import connect
     from contrail.demo.story import play
 
     home = home.expanduser().resolve()

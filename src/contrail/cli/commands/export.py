@@ -11,7 +11,7 @@ import typer
 
 from contrail.cli.options import StoreOption
 from contrail.cli.output import counted, say
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 
 def command(
@@ -23,8 +23,8 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Write the stored OpenLineage events, oldest first, to a file or to standard output."""
-    from contrail.backend import connect
     from contrail.cli.terminal import progress_bar
+    from contrail.client.backend import connect
 
     if file and output:
         raise ContrailError("give FILE or --output, not both")

@@ -5,16 +5,16 @@ from contrail.cli.output import counted
 
 def command() -> None:
     """Deliver the events that wait in the spool, to the server or else to the embedded store."""
-    from contrail import settings
     from contrail.delivery.object_spool import remote_spool
     from contrail.delivery.sender import Sender
     from contrail.delivery.spool import Spool
-    from contrail.errors import ContrailError
+    from contrail.support import settings
+    from contrail.support.errors import ContrailError
 
     def deliver(spool: Spool) -> int:
         if sender := Sender.from_settings():
             return spool.drain(sender.commit)
-        from contrail import embedded
+        from contrail.client import embedded
         from contrail.store import Store
 
         with Store(settings.embedded_store_url(), retention_days=settings.retention_days()) as store:

@@ -13,7 +13,7 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Leave a dataset or a job out of every answer, until `contrail unhide`."""
-    from contrail.backend import connect
+    from contrail.client.backend import connect
 
     with connect(store) as backend:
         answer = backend.ask("hidden") if name is None else backend.change("hide", name=name, job=job)

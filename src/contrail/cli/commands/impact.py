@@ -14,8 +14,8 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """List what a change to a dataset or a column reaches, and who owns it."""
-    from contrail.backend import connect
     from contrail.cli.findings import print_impact
+    from contrail.client.backend import connect
 
     with connect(store) as backend:
         answer = backend.ask("impact", name=name, column=column, max_nodes=max_nodes)

@@ -16,9 +16,9 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Copy the events and tags of a running Marquez. It only reads from Marquez, and can be run again to catch up."""
-    from contrail.backend import connect
     from contrail.cli.terminal import progress_bar
-    from contrail.server.marquez_import import Marquez, Report, copy_events, copy_tags
+    from contrail.client.backend import connect
+    from contrail.server.marquez.importing import Marquez, Report, copy_events, copy_tags
 
     report = Report()
     with contextlib.closing(Marquez(url)) as marquez, progress_bar() as progress:

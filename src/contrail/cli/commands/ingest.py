@@ -13,9 +13,9 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Load OpenLineage events. Good ones are kept whatever else the files hold, and loading twice changes nothing."""
-    from contrail.backend import connect
     from contrail.cli.loading import Report, load_file
     from contrail.cli.terminal import progress_bar
+    from contrail.client.backend import connect
 
     report = Report()
     with connect(store, create=True) as backend, progress_bar() as progress:

@@ -29,8 +29,8 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Draw where a dataset's data comes from, and where it goes."""
-    from contrail.backend import connect
     from contrail.cli import drawing
+    from contrail.client.backend import connect
 
     flags = {Format.json: as_json, Format.mermaid: as_mermaid, Format.dot: as_dot}
     wanted = {each for each, is_set in flags.items() if is_set} | ({output} - {Format.text})

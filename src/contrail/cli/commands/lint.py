@@ -7,7 +7,7 @@ import typer
 
 from contrail.cli.options import JsonOption
 from contrail.cli.output import print_json
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 Format = Enum("Format", {name: name for name in ("text", "json", "sarif")})  # type: ignore[misc]
 FailOn = Enum("FailOn", {name: name for name in ("error", "warning", "advice", "never")})  # type: ignore[misc]

@@ -5,7 +5,7 @@ import typer
 
 from contrail.cli.options import JsonOption, StoreOption
 from contrail.cli.output import print_json
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 
 def command(
@@ -16,9 +16,9 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Follow tagged personal data through columns, files and XComs."""
-    from contrail.answers.pii_report import as_csv, as_html
-    from contrail.backend import connect
+    from contrail.answers.questions.pii_report import as_csv, as_html
     from contrail.cli.findings import print_pii
+    from contrail.client.backend import connect
 
     printed = [path for path in (csv, html) if str(path) == "-"]
     if len(printed) + as_json > 1:

@@ -14,8 +14,8 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Erase a dataset or a job for good, with every event that names it."""
-    from contrail.backend import connect
     from contrail.cli.terminal import plain_console
+    from contrail.client.backend import connect
 
     with connect(store) as backend:
         doomed = backend.ask("identify", name=name, job=job)

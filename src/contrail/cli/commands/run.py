@@ -15,6 +15,6 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Run a Python program, with no Airflow, and record what it reads and writes. Exits as the program does."""
-    from contrail.script import run_script
+    from contrail.cli.script import run_script
 
     raise typer.Exit(run_script(script, arguments or [], job or script.stem, store))

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from contrail import settings
-from contrail.errors import ContrailError
+from contrail.support import settings
+from contrail.support.errors import ContrailError
 
 
 def command(

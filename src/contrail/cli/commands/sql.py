@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from contrail.cli.output import print_json, printable
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 
 def command(

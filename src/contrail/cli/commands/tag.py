@@ -15,7 +15,7 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Tag a dataset or a column."""
-    from contrail.backend import connect
+    from contrail.client.backend import connect
 
     with connect(store) as backend:
         answer = backend.change("untag" if remove else "tag", name=name, tag=tag, column=column)

@@ -9,8 +9,8 @@ from contrail.cli.options import JsonOption, StoreOption
 from contrail.cli.output import print_json
 
 if TYPE_CHECKING:
-    from contrail.remote import RemoteBackend
-    from contrail.server.tokens import Tokens
+    from contrail.client.remote import RemoteBackend
+    from contrail.server.auth.tokens import Tokens
 
 command = typer.Typer(help="Make, list and revoke the tokens that a server asks for.", no_args_is_help=True)
 
@@ -58,7 +58,7 @@ def list_tokens(as_json: JsonOption = False, store: StoreOption = None) -> None:
 @command.command()
 def revoke(name: Name, as_json: JsonOption = False, store: StoreOption = None) -> None:
     """End a token on every replica, with the browser sessions that were opened with it."""
-    from contrail.server.tokens import check_name
+    from contrail.server.auth.tokens import check_name
 
     check_name(name)  # in a server's URL, a name such as `..` would lead elsewhere
     with _tokens(store) as tokens:
@@ -72,11 +72,11 @@ def revoke(name: Name, as_json: JsonOption = False, store: StoreOption = None) -
 @contextlib.contextmanager
 def _tokens(named: str | None, *, create: bool = False) -> Iterator["Tokens | RemoteBackend"]:
     """Not through `backend.connect`: revoking must not wait for the spool to be drained."""
-    from contrail import settings
-    from contrail.backend import is_server, store_url
-    from contrail.remote import RemoteBackend
-    from contrail.server.tokens import Tokens
+    from contrail.client.backend import is_server, store_url
+    from contrail.client.remote import RemoteBackend
+    from contrail.server.auth.tokens import Tokens
     from contrail.store import Store
+    from contrail.support import settings
 
     url = store_url(named)
     if is_server(url):

@@ -4,7 +4,7 @@ from contrail.cli.output import print_json, say
 
 def command(name: NameArgument, job: JobOption = False, as_json: JsonOption = False, store: StoreOption = None) -> None:
     """Bring back a hidden dataset or job, with all its history."""
-    from contrail.backend import connect
+    from contrail.client.backend import connect
 
     with connect(store) as backend:
         answer = backend.change("unhide", name=name, job=job)

@@ -13,8 +13,8 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """List the data that is written and not read, and the jobs that feed nothing else."""
-    from contrail.backend import connect
     from contrail.cli.findings import print_unused
+    from contrail.client.backend import connect
 
     if not 0 < days <= 36_500:
         raise typer.BadParameter("give more than 0 and at most 36500", param_hint="--days")

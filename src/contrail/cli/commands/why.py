@@ -16,8 +16,8 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Find why a dataset is wrong or stale: what failed, came late or changed upstream."""
-    from contrail.backend import connect
     from contrail.cli.findings import print_why
+    from contrail.client.backend import connect
 
     with connect(store) as backend:
         answer = backend.ask("why", name=name, at=at, since=since)

@@ -10,7 +10,7 @@ import typer
 
 from contrail.cli.options import JsonOption
 from contrail.cli.output import print_json, printable, say
-from contrail.errors import ContrailError
+from contrail.support.errors import ContrailError
 
 if TYPE_CHECKING:
     from contrail.airflow.xcom.database import DatabaseRows
@@ -158,11 +158,11 @@ def _airflow() -> Iterator["XComs"]:
     # Airflow logs to standard output, which is for the answer.
     with contextlib.redirect_stdout(sys.stderr):
         try:
-            from contrail.airflow.xcom import compat
+            from contrail.airflow.compat import xcom
             from contrail.airflow.xcom.host import configured_xcoms
         except ModuleNotFoundError as error:
             raise ContrailError(f"`contrail xcom` must run where Airflow is installed ({error})") from error
-        compat.act_as_airflow_command()
+        xcom.act_as_airflow_command()
         try:
             yield configured_xcoms()
         except ContrailError as error:

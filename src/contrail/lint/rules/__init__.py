@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Final, NamedTuple
 
+from contrail.code.source import Source
 from contrail.lint.findings import Remark, Severity
-from contrail.lint.reading.source import Source
 from contrail.lint.rules import (
     broken_extractor,
     deep_cte,

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterator
 from typing import Final
 
+from contrail.code.module import Ancestry, Definition, Function, Module, last_name
+from contrail.code.source import Source
+from contrail.code.unknowns import has_hole
+from contrail.code.values import Evaluator, returned
 from contrail.lint.findings import Remark, place_of
-from contrail.lint.reading.holes import has_hole
-from contrail.lint.reading.module import Ancestry, Definition, Function, Module, last_name
-from contrail.lint.reading.source import Source
-from contrail.lint.reading.values import Evaluator, returned
 
 _PACKAGES: Final = ("airflow.providers.openlineage.", "openlineage.airflow.")
 _HARMLESS_BASES: Final = ("ABC", "Generic", "LoggingMixin", "object")

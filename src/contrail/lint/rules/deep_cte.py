@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Final
 
+from contrail.code.source import Source
 from contrail.lint.findings import Remark
-from contrail.lint.reading.source import Source
 
 _DEEP: Final = 5
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
+from contrail.code.scripts import Script
+from contrail.code.source import Source, Work
+from contrail.code.unknowns import shown, varies
 from contrail.lint.findings import Remark
-from contrail.lint.reading.holes import shown, varies
-from contrail.lint.reading.scripts import Script
-from contrail.lint.reading.source import Source, Work
 from contrail.sql import Statement, TableName
 
 _LOSS: Final = "Its lineage can change from run to run, and `contrail check` cannot tell what a change to it breaks."

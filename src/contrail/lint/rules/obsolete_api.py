@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterator
 from typing import Final
 
+from contrail.code.module import Module, last_name
+from contrail.code.source import Source
+from contrail.code.sql_sites import origins
 from contrail.lint.findings import Remark, place_of
-from contrail.lint.reading.module import Module, last_name
-from contrail.lint.reading.source import Source
-from contrail.lint.reading.sql_sites import origins
 
 _PROVIDER: Final = "airflow.providers.openlineage"
 _ENTITIES: Final = "airflow.providers.common.compat.lineage.entities"

@@ -5,14 +5,14 @@ import functools
 from collections.abc import Iterator
 from typing import Final
 
+from contrail.code.commands import SHELL_TASKS, SPARK_PROGRAMS, commands_of
+from contrail.code.module import Function, Module, last_name
+from contrail.code.source import Source
+from contrail.code.tasks import Task
+from contrail.code.unknowns import texts
+from contrail.code.values import Evaluator, returned
 from contrail.lint.findings import Remark, place_of
-from contrail.lint.reading.commands import SHELL_TASKS, SPARK_PROGRAMS, commands_of
-from contrail.lint.reading.holes import texts
-from contrail.lint.reading.module import Function, Module, last_name
-from contrail.lint.reading.source import Source
-from contrail.lint.reading.tasks import Task
-from contrail.lint.reading.values import Evaluator, returned
-from contrail.model.shell import MOVES_NO_DATA, PYTHON, Command
+from contrail.shell.splitting import MOVES_NO_DATA, PYTHON, Command
 from contrail.sql.dialects import words
 
 _ELSEWHERE: Final = {

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, Final
 
+from contrail.code.builtins import SPARK_LISTENER
+from contrail.code.commands import SPARK_PROGRAMS, UNKNOWN, commands_of
+from contrail.code.source import Source
+from contrail.code.tasks import Task
+from contrail.code.unknowns import has_hole, is_hole, texts
 from contrail.lint.findings import Remark, place_of
-from contrail.lint.reading.builtins import SPARK_LISTENER
-from contrail.lint.reading.commands import SPARK_PROGRAMS, UNKNOWN, commands_of
-from contrail.lint.reading.holes import has_hole, is_hole, texts
-from contrail.lint.reading.source import Source
-from contrail.lint.reading.tasks import Task
 
 _SUBMITTERS: Final = {
     # The argument that takes Spark's properties.

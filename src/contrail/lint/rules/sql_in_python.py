@@ -4,10 +4,10 @@ import ast
 from collections.abc import Iterator
 from typing import Final
 
+from contrail.code.module import Module, last_name
+from contrail.code.source import Source, Work
+from contrail.code.sql_sites import origins
 from contrail.lint.findings import Remark
-from contrail.lint.reading.module import Module, last_name
-from contrail.lint.reading.source import Source, Work
-from contrail.lint.reading.sql_sites import origins
 
 _PLAIN_TASKS: Final = frozenset({"@task.python", "PythonOperator"})
 _RUNS: Final = frozenset({"execute", "executescript", "exec_driver_sql", "run"})

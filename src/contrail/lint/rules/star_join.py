@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Final
 
+from contrail.code.source import Source
 from contrail.lint.findings import Remark
-from contrail.lint.reading.source import Source
 from contrail.sql.dialects import Dialect, find_dialect, words
 from contrail.sql.text.lexer import Kind, Token, tokenize, unquote
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
+from contrail.code.scripts import readable
+from contrail.code.source import Source
 from contrail.lint.findings import Remark
-from contrail.lint.reading.scripts import readable
-from contrail.lint.reading.source import Source
 
 _UNSEEN: Final = re.compile(r"what procedure (.+) does is not known")
 _DEFINITION: Final = re.compile(

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import Final
 
+from contrail.code.module import Function, last_name
+from contrail.code.scripts import net_effect
+from contrail.code.source import Source, Work
+from contrail.code.tasks import Task
 from contrail.lint.findings import Remark, place_of
-from contrail.lint.reading.module import Function, last_name
-from contrail.lint.reading.scripts import net_effect
-from contrail.lint.reading.source import Source, Work
-from contrail.lint.reading.tasks import Task
 
 _FORMATS: Final = "avro|csv|delta|excel|feather|ipc|json|ndjson|orc|parquet|sql_table|table"
 _READS: Final = re.compile(f"(?:read|scan)_(?:{_FORMATS})")

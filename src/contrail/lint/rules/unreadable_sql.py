@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from contrail.code.source import Source
 from contrail.lint.findings import Remark
-from contrail.lint.reading.source import Source
 
 
 def check(source: Source) -> Iterator[Remark]:

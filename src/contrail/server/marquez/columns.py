@@ -13,10 +13,11 @@ from contrail.server.marquez import job_versions, lookup
 from contrail.server.marquez.params import PREFIX, Count, NodeId, Source
 from contrail.server.marquez.versions import Timelines
 from contrail.server.replies import JsonReply
-from contrail.store import documents, find
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, among
-from contrail.store.graph import READ, WRITE, Edge, Graph
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among
+from contrail.store.derive import documents
+from contrail.store.read import find
+from contrail.store.read.graph import READ, WRITE, Edge, Graph
 
 reads = APIRouter(prefix=PREFIX)
 

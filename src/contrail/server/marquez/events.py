@@ -10,9 +10,10 @@ from contrail.model.times import parse_time
 from contrail.server.marquez import lookup
 from contrail.server.marquez.params import ANY_CASE, PREFIX, Name, Page, Source, Window
 from contrail.server.replies import JsonReply
-from contrail.store import ids, log
-from contrail.store import tables as t
-from contrail.store.db import Db
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db
+from contrail.store.log import event_log
 
 reads = APIRouter(prefix=PREFIX)
 
@@ -27,7 +28,7 @@ def list_events(
     after: str | None = None,
 ) -> Response:
     """The events by their time, from `after` up to but not including `before`."""
-    period = log.between(*(parse_time(each) if each else None for each in (after, before)))
+    period = event_log.between(*(parse_time(each) if each else None for each in (after, before)))
     with source.read() as db:
         return _page(db, period, page, newest_first=direction == "DESC")
 
@@ -43,5 +44,5 @@ def list_events_of_namespace(namespace: Name, page: Page, source: Source) -> Res
 def _page(db: Db, condition: Any, page: Window, *, newest_first: bool) -> Response:
     order = [column.desc() if newest_first else column for column in t.events.primary_key]
     query = select(t.events).where(condition).order_by(*order)
-    events = [msgspec.Raw(body) for _, body in log.each_body(db, page.rows(db, query))]
+    events = [msgspec.Raw(body) for _, body in event_log.each_body(db, page.rows(db, query))]
     return JsonReply({"totalCount": lookup.count(db, query), "events": events})

@@ -6,12 +6,11 @@ from fastapi import APIRouter, Response
 
 from contrail.answers.nodes import DEFAULT_MAX_NODES
 from contrail.model.facets import Json
-from contrail.server.marquez import lookup, summaries
+from contrail.server.marquez import lookup, summaries, surroundings
 from contrail.server.marquez.params import PREFIX, Count, NodeId, Source
 from contrail.server.replies import JsonReply
-from contrail.store import surroundings
-from contrail.store.db import Db
-from contrail.store.graph import READ
+from contrail.store.database.db import Db
+from contrail.store.read.graph import READ
 
 reads = APIRouter(prefix=PREFIX)
 

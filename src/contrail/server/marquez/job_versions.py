@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from sqlalchemy import select
 
 from contrail.server.marquez.versions import uuid_of
-from contrail.store import ids
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, among
-from contrail.store.shapes import READ
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among
+from contrail.store.derive.shapes import READ
 
 _ENDED_SHAPES = select(t.shapes).where(among(t.shapes.c.job_id), t.shapes.c.runs > 0, t.shapes.c.outcome != "running")
 _USES = (

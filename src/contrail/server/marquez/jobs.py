@@ -13,11 +13,13 @@ from contrail.model.times import format_time
 from contrail.server.marquez import job_versions, lookup, runs, summaries
 from contrail.server.marquez.params import ANY_CASE, PREFIX, Name, Page, Source, Window
 from contrail.server.replies import JsonReply
-from contrail.store import history, ids, visibility
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, among
-from contrail.store.graph import READ, WRITE, Graph
-from contrail.store.states import last_run_is
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among
+from contrail.store.derive.states import last_run_is
+from contrail.store.read import history
+from contrail.store.read.graph import READ, WRITE, Graph
+from contrail.store.stated import visibility
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from contrail.store.labels import Label
+from contrail.store.stated.labels import Label
 
 
 @dataclass

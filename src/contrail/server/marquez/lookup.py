@@ -8,10 +8,13 @@ from typing import Any
 
 from sqlalchemy import bindparam, func, select
 
-from contrail.store import entries, find, ids, naming
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, storable
-from contrail.store.find import NotFoundError
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, storable
+from contrail.store.derive import naming
+from contrail.store.parse import entries
+from contrail.store.read import find
+from contrail.store.read.find import NotFoundError
 
 _MOST_SPLITS = 16
 _IN_AN_ADDRESS = re.compile(r"//|\d+(?:[:/]|$)")

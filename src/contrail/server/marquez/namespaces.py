@@ -16,10 +16,13 @@ from contrail.server.marquez.labelling import NO_LABELS, labels_by_subject
 from contrail.server.marquez.params import PREFIX, Name, Page, Source, Text
 from contrail.server.openapi import documented, schema_of
 from contrail.server.replies import JsonReply
-from contrail.store import find, ids, labels, registry, visibility
-from contrail.store import tables as t
-from contrail.store.db import Db, Row
-from contrail.store.labels import Label
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row
+from contrail.store.derive import registry
+from contrail.store.read import find
+from contrail.store.stated import labels, visibility
+from contrail.store.stated.labels import Label
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 

@@ -9,9 +9,9 @@ import msgspec
 from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator, BeforeValidator
 
-from contrail.errors import ContrailError
 from contrail.server.source import StoreSource
-from contrail.store.db import Db, Row, storable
+from contrail.store.database.db import Db, Row, storable
+from contrail.support.errors import ContrailError
 
 PREFIX = "/api/v1"
 MAX_PAGE = 10_000

@@ -13,9 +13,9 @@ from contrail.server.marquez import job_versions, lookup, summaries, versions
 from contrail.server.marquez.params import ANY_CASE, PREFIX, Count, Name, Page, Source
 from contrail.server.marquez.versions import Timelines, Version
 from contrail.server.replies import JsonReply
-from contrail.store import history
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, among
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among
+from contrail.store.read import history
 
 reads = APIRouter(prefix=PREFIX)
 

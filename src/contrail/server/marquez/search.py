@@ -10,10 +10,10 @@ from contrail.model.times import format_time, parse_time
 from contrail.server.marquez import lookup
 from contrail.server.marquez.params import ANY_CASE, PREFIX, Count, Source, Window
 from contrail.server.replies import JsonReply
-from contrail.store import tables as t
-from contrail.store.db import among, storable
-from contrail.store.search import holds
-from contrail.store.shapes import LINKS_WITH_SHAPES
+from contrail.store.database import tables as t
+from contrail.store.database.db import among, storable
+from contrail.store.derive.search import holds
+from contrail.store.derive.shapes import LINKS_WITH_SHAPES
 
 reads = APIRouter(prefix=PREFIX)
 

@@ -11,8 +11,8 @@ from contrail.server.marquez import lookup
 from contrail.server.marquez.params import PREFIX, Name, Page, Source
 from contrail.server.marquez.summaries import DEFAULT_SOURCE
 from contrail.server.replies import JsonReply
-from contrail.store import tables as t
-from contrail.store.db import Row
+from contrail.store.database import tables as t
+from contrail.store.database.db import Row
 
 reads = APIRouter(prefix=PREFIX)
 

@@ -7,11 +7,12 @@ import msgspec
 
 from contrail.answers.run_facts import dig
 from contrail.model.facets import Json
-from contrail.server.marquez import versions
+from contrail.server.marquez import outlines, versions
 from contrail.server.marquez.labelling import NO_LABELS, Labels, labels_by_subject
-from contrail.store import labels, latest, outlines
-from contrail.store.db import Db, Row
-from contrail.store.documents import SchemaColumn
+from contrail.store.database.db import Db, Row
+from contrail.store.derive import latest
+from contrail.store.derive.documents import SchemaColumn
+from contrail.store.stated import labels
 
 DEFAULT_SOURCE = "default"
 LOCATION = "sourceCodeLocation"

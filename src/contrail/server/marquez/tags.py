@@ -13,10 +13,11 @@ from contrail.server.marquez.labelling import tag_text
 from contrail.server.marquez.params import PREFIX, Name, Page, Source, Text
 from contrail.server.openapi import documented, schema_of
 from contrail.server.replies import JsonReply
-from contrail.store import ids, labels
-from contrail.store import tables as t
-from contrail.store.db import Db, storable
-from contrail.store.labels import Label
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, storable
+from contrail.store.stated import labels
+from contrail.store.stated.labels import Label
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, func, select
 
 from contrail.model.times import parse_time
-from contrail.store import history, ids
-from contrail.store import tables as t
-from contrail.store.db import Db, Row, among
-from contrail.store.shapes import LINKS_WITH_SHAPES, SUCCEEDED, WRITE
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among
+from contrail.store.derive.shapes import LINKS_WITH_SHAPES, SUCCEEDED, WRITE
+from contrail.store.read import history
 
 _YEAR_ONE = parse_time("0001-01-01")
 _FOREVER = 1 << 62

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from sqlalchemy import column, inspect, select, table
 
-from contrail.errors import ContrailError
-from contrail.store.db import Db
+from contrail.store.database.db import Db
+from contrail.support.errors import ContrailError
 
 VERSION_TABLE = "contrail_version"
 # Each file is named `<revision>_<what it does>.py`. Knowing that spares every start the import of Alembic.

@@ -6,7 +6,7 @@ import os
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from contrail.settings import setting
+from contrail.support.settings import setting
 from contrail.xcom.errors import StorageError
 from contrail.xcom.host import Connection, Host
 from contrail.xcom.locations import BasePath

@@ -1,0 +1,50 @@
+"""The scheduler's round: pass on the events that tasks left in the spool, and end the runs of killed tasks.
+
+The thread only looks. The work is done in fresh processes, so that the scheduler never forks with a lock of ours held.
+"""
+
+import functools
+import logging
+import subprocess
+import sys
+import threading
+import time
+
+from contrail.airflow.events import routes, running_tasks
+from contrail.capture.recorder import guarded
+from contrail.delivery.spool import Spool
+from contrail.support import settings
+
+log = logging.getLogger("contrail")
+
+ROUND_SECONDS = 3
+SERVER_SECONDS = 10
+STORE_SECONDS = 120
+"""Readers of the embedded store drain the spool themselves, so this only keeps it short."""
+WORK_SECONDS = 600
+
+
+@functools.cache
+def start() -> None:
+    threading.Thread(target=_make_rounds, name="contrail-courier", daemon=True).start()
+
+
+def _make_rounds() -> None:
+    flushed = time.monotonic()
+    while True:
+        time.sleep(ROUND_SECONDS)
+        with guarded("the scheduler's round"):
+            if running_tasks.any_are_due():
+                _run("contrail.airflow.events.killed_tasks")
+            is_remote = bool(settings.setting("url") or settings.remote_spool_url())
+            if routes.can_spool() and time.monotonic() - flushed > (SERVER_SECONDS if is_remote else STORE_SECONDS):
+                if settings.remote_spool_url() or Spool.from_settings().backlog().files:
+                    _run("contrail", "flush")
+                flushed = time.monotonic()
+
+
+def _run(module: str, *arguments: str) -> None:
+    command = [sys.executable, "-m", module, *arguments]
+    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=WORK_SECONDS)
+    if result.returncode or (arguments and result.stderr):
+        log.warning("Contrail: %s", result.stderr.strip().rpartition("\n")[2])

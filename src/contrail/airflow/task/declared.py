@@ -1,0 +1,105 @@
+"""Name the datasets that a task declares: as inlets and outlets, through `track`, or through its hooks' assets."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from contrail.airflow.compat import seams
+from contrail.airflow.task import hooks
+from contrail.capture.observation import Side
+from contrail.capture.recorder import guarded
+from contrail.capture.report import Report
+from contrail.capture.stated import Table
+from contrail.support.time_limit import within
+
+_PLAIN_LOCATIONS = ("s3:", "file:", "gs:", "postgres")
+
+Declared = tuple[Side, Any]
+
+_answers: dict[Any, Any] = {}
+"""The name of each item that took a request, or why it has none."""
+
+
+def add_tracked(report: Report) -> None:
+    _state_all(report, report.observation.declared if report.observation else (), "track")
+
+
+def add_inlets_and_outlets(report: Report, declared: Iterable[Declared]) -> None:
+    _state_all(report, declared, "inlets_and_outlets")
+
+
+def inlets_and_outlets(task_instance: Any, *, ended: bool) -> list[Declared]:
+    """Before the task has run, only those that need no request, which would hold it up."""
+    task = task_instance.task
+    outlets = list(task.outlets)
+    with guarded("reading a task's asset events"):
+        outlets += seams.assets_added_at_run_time(task_instance) if ended else ()
+    sides: dict[Side, list[Any]] = {"inputs": task.inlets, "outputs": outlets}
+    return [
+        (side, item)
+        for side, items in sides.items()
+        for item in items
+        if _stands_for_data(item) and (ended or not _needs_request(item))
+    ]
+
+
+def ask_ahead(task: Any, tracked: Iterable[Declared]) -> None:
+    """Make the requests in the task's own process. Under `airflow dags test`, those of a fork get no answer."""
+
+    def ask() -> None:
+        for item in list(_answers):
+            try:
+                _answers[item] = _named(item)
+            except Exception as error:
+                _answers[item] = error
+
+    items = filter(_needs_request, (*task.inlets, *task.outlets, *(item for _, item in tracked)))
+    _answers.clear()
+    _answers.update(dict.fromkeys(items, TimeoutError("Airflow was too slow to name a connection or an Asset")))
+    if _answers:
+        with suppress(TimeoutError):
+            within(hooks.LOOKUP_SECONDS, ask)
+
+
+def needs_converter(item: Any) -> bool:
+    """Whether naming this takes a provider's converter. Loading the converters is slow."""
+    if isinstance(uri := getattr(item, "uri", None), str):
+        return ":" in uri and not uri.startswith(_PLAIN_LOCATIONS)
+    return hasattr(item, "cluster")
+
+
+def _stands_for_data(item: Any) -> bool:
+    """As an alias or a task id does not."""
+    return seams.refers_to_asset_by_name(item) or any(
+        hasattr(item, name) for name in ("namespace", "url", "cluster", "uri")
+    )
+
+
+def _needs_request(item: Any) -> bool:
+    return bool(item.conn_id) if isinstance(item, Table) else seams.refers_to_asset_by_name(item)
+
+
+def _state_all(report: Report, declared: Iterable[Declared], source: str) -> None:
+    for side, item in declared:
+        try:
+            named = _answers[item] if _needs_request(item) and item in _answers else _named(item)
+            if isinstance(named, Exception):
+                report.failed(source, named)
+            elif named is not None:
+                report.state(side, named)
+        except Exception as error:
+            report.failed(source, error)
+
+
+def _named(item: Any) -> Any:
+    if isinstance(item, hooks.HookAsset):
+        return item.dataset()
+    if isinstance(item, Table):
+        return hooks.locate_table(item) if item.conn_id else item
+    if seams.refers_to_asset_by_name(item):
+        item = seams.asset_named(item.name)
+    converted = seams.convert_to_dataset(item) if needs_converter(item) else None
+    if isinstance(uri := getattr(item, "uri", None), str):
+        # An Asset that is only a name is a signal, and the provider links the runs that it joins.
+        return converted or (uri if "://" in uri or uri.startswith("/") else None)
+    return converted or getattr(item, "url", item)

@@ -1,0 +1,198 @@
+"""Gather what is stated about a task: by its extractor or operator, by hooks, by inlets and outlets, by `track`.
+
+The provider takes the first source that has anything. Here each adds to the run, and one that fails costs only itself.
+"""
+
+import copy
+import functools
+import gc
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from openlineage.client.serde import Serde
+
+from contrail.airflow.compat import seams
+from contrail.airflow.task import concealed, declared, hooks, task_run
+from contrail.capture.observation import Side
+from contrail.capture.recorder import guarded
+from contrail.capture.report import Report
+from contrail.delivery import scrub
+from contrail.model import facets
+from contrail.model.facets import Json
+from contrail.support.time_limit import within
+
+ENTRY_POINT_GROUP = "openlineage.airflow.extractors"
+_SHARE_OF_TIMEOUT = 0.6
+"""The provider ends an event's whole process at its time-out, so the sources have to give up well before."""
+_LEAST_SHARE = 0.1
+"""What a source still gets when those before it have used up the time."""
+
+Source = tuple[str, Callable[[Report], None]]
+
+_METHODS = {
+    "running": ("start",),
+    "failed": ("failure", "complete", "start"),
+}
+
+
+def extract(manager: Any, state: str) -> None:
+    if (run := task_run.current) is None:
+        return
+    if os.getpid() != run.pid:
+        gc.disable()  # this fork ends with its event, and a collection would copy the task's memory
+    task = run.task_instance.task
+    run.report = report = _own_report(run, ended=state != "running")
+    sources = _declarations(report, run, ended=state != "running")
+    name = type(task).__name__
+    if task.task_type in manager.extractors or seams.entry_points(ENTRY_POINT_GROUP):
+        sources.append((name, lambda part: _add_extracted(part, manager, run, state)))
+    elif not _has_own_methods(task):
+        with guarded("describing an operator"):
+            report.run_facets |= seams.unknown_operator_facets(task)
+    if _has_own_methods(task):
+        sources.append((name, lambda part: _take(part, name, _from_operator(part, task, run.task_instance, state))))
+    _gather(report, sources)
+
+
+def runs_others_code(manager: Any, task: Any) -> bool:
+    """Whether extraction may run code that is neither the provider's nor ours."""
+    configured = manager.extractors.get(task.task_type)
+    has_custom_extractor = configured is not None and not seams.is_providers(configured)
+    return has_custom_extractor or _has_own_methods(task) or bool(seams.entry_points(ENTRY_POINT_GROUP))
+
+
+def _has_own_methods(task: Any) -> bool:
+    return any(hasattr(task, f"get_openlineage_facets_on_{moment}") for moment in _METHODS["failed"])
+
+
+def from_providers_event(event: Json, run: task_run.TaskRun) -> Report:
+    """Where the provider's extraction cannot be replaced, what it found counts as stated."""
+    ended = event.get("eventType") != "START"
+    report = _own_report(run, ended=ended)
+    _gather(report, _declarations(report, run, ended=ended))
+    sides: tuple[Side, ...] = ("inputs", "outputs")
+    for side in sides:
+        for dataset in event.get(side, ()):
+            if "sql" in event["job"].get("facets", {}):  # its parser's columns are often wrong
+                dataset.get("facets", {}).pop("columnLineage", None)
+            report.state(side, dataset)
+    return report
+
+
+def _own_report(run: task_run.TaskRun, *, ended: bool) -> Report:
+    report = Report(run.observation if ended else None)
+    if run.code:
+        report.job_facets[facets.CODE] = run.code
+    return report
+
+
+def _declarations(report: Report, run: task_run.TaskRun, *, ended: bool) -> list[Source]:
+    """Only those that have something to say, since a thread is slow to start in a fresh fork."""
+    sources: list[Source] = []
+    if items := declared.inlets_and_outlets(run.task_instance, ended=ended):
+        sources.append(("inlets_and_outlets", lambda part: declared.add_inlets_and_outlets(part, items)))
+    if report.observation and report.observation.declared:
+        sources.append(("track", declared.add_tracked))
+    return sources
+
+
+def _gather(report: Report, sources: list[Source]) -> None:
+    timeout = seams.event_timeout()
+    deadline = time.monotonic() + timeout * _SHARE_OF_TIMEOUT
+    for source, add in sources:
+        # A source that is late goes on running, so it gets a report of its own to write to.
+        part = Report(report.observation)
+        try:
+            within(round(max(deadline - time.monotonic(), timeout * _LEAST_SHARE), 1), functools.partial(add, part))
+        except Exception as error:
+            _fail(report, source, error)
+        report.stated += part.stated
+        report.errors += part.errors
+        report.run_facets |= part.run_facets
+        report.job_facets |= part.job_facets
+
+
+def _fail(report: Report, source: str, error: Exception) -> None:
+    with guarded("reading an extractor's error"):
+        concealed.add_error(error)
+        report.failed(source, error)
+
+
+@functools.cache
+def registered_extractors() -> tuple[dict[str, Any], dict[str, Exception]]:
+    """The extractors of installed packages by operator name, and why others did not load."""
+    extractors, errors = {}, {}
+    for entry_point in seams.entry_points(ENTRY_POINT_GROUP):
+        try:
+            extractor = entry_point.load()
+            extractors.update(dict.fromkeys(extractor.get_operator_classnames(), extractor))
+        except Exception as error:
+            errors[entry_point.value] = error
+    return extractors, errors
+
+
+def _add_extracted(report: Report, manager: Any, run: task_run.TaskRun, state: str) -> None:
+    task = run.task_instance.task
+    extractors, errors = registered_extractors()
+    for name, error in errors.items():
+        report.failed(name, error)
+    configured = manager.extractors.get(task.task_type)
+    is_replaceable = not configured or seams.is_providers(configured)
+    extractor_class = extractors.get(task.task_type, configured) if is_replaceable else configured
+    if extractor_class:
+        try:
+            _take(report, extractor_class.__name__, _from_extractor(extractor_class, run, state))
+        except Exception as error:
+            _fail(report, extractor_class.__name__, error)
+    elif not _has_own_methods(task):
+        report.run_facets |= seams.unknown_operator_facets(task)
+
+
+def defines_only_extract(extractor_class: Any) -> bool:
+    """As older extractors do, which leaves them abstract."""
+    members = vars(extractor_class)
+    return members.get("__abstractmethods__") == {"_execute_extraction"} and "extract" in members
+
+
+def _from_extractor(extractor_class: Any, run: task_run.TaskRun, state: str) -> Any:
+    if defines_only_extract(extractor_class):
+        extractor_class = type(extractor_class.__name__, (extractor_class,), {"_execute_extraction": lambda self: None})
+    extractor = extractor_class(run.task_instance.task)
+    # Finding a function's text searches every loaded module, and scrubbing would only drop it again.
+    is_wasted = seams.reads_python_source(extractor_class) and "source_code" not in scrub.revealed_if_valid()
+    extractor.source_code_enabled = run.policy.source_code and not is_wasted
+    if state == "running":
+        return extractor.extract()
+    on_failure = getattr(extractor, "extract_on_failure", None) if state == "failed" else None
+    return (on_failure or extractor.extract_on_complete)(run.task_instance)
+
+
+def _from_operator(report: Report, task: Any, task_instance: Any, state: str) -> Any:
+    on_start = getattr(task, "get_openlineage_facets_on_start", None)
+    if getattr(on_start, "__qualname__", "").startswith("BaseSQLOperator."):
+        if state == "running":
+            return None
+        # This would parse the SQL again, less well and with queries of its own. What builds on it, such as the
+        # results of checks, gets what was seen instead.
+        task = copy.copy(task)
+        task.__dict__["get_openlineage_facets_on_start"] = lambda: hooks.sql_operator_lineage(task, report, state)
+    for moment in _METHODS.get(state, ("complete", "start")):
+        if callable(method := getattr(task, f"get_openlineage_facets_on_{moment}", None)):
+            return method() if moment == "start" else method(task_instance)
+    return None
+
+
+def _take(report: Report, source: str, lineage: Any) -> None:
+    if lineage is None:
+        return
+    sides: dict[Side, Any] = {"inputs": lineage.inputs, "outputs": lineage.outputs}
+    for side, datasets in sides.items():
+        for dataset in datasets or ():
+            try:
+                report.state(side, dataset)
+            except Exception as error:
+                report.failed(source, error)
+    for own, given in ((report.run_facets, lineage.run_facets), (report.job_facets, lineage.job_facets)):
+        own.update({name: Serde.to_dict(facet) for name, facet in (given or {}).items() if facet is not None})

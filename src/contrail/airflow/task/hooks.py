@@ -1,0 +1,135 @@
+"""What Airflow's hooks report: their assets, and the SQL of databases whose driver has no probe."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from contrail.airflow.compat import seams
+from contrail.capture import recorder, recording
+from contrail.capture.databases.remote import KINDS, Remote
+from contrail.capture.databases.watch import Watch, driver_dialects
+from contrail.capture.ledger import Ledger
+from contrail.capture.observation import Side
+from contrail.capture.patching import Call, observe
+from contrail.capture.report import Report
+from contrail.capture.stated import Table
+from contrail.support.time_limit import within
+
+LOOKUP_SECONDS = 5
+
+# The probes see these at the client, where a failed call and a passing file can be told from data.
+_SEEN_BELOW = frozenset({"ObjectStoragePath", "S3Hook", "GCSHook", "WasbHook"})
+
+_watches: dict[tuple[type, str | None, str | None], Watch | None] = {}
+_listening = True
+
+
+@dataclass
+class HookAsset:
+    """Named only when the task has ended, since that loads every provider's converters."""
+
+    collector: Any
+    context: Any
+    details: dict[str, Any]
+
+    def dataset(self) -> Any:
+        asset = self.collector.create_asset(**self.details)
+        return asset and (seams.translate_asset(asset, self.context) or (asset.uri if "://" in asset.uri else None))
+
+
+def begin(*, listening: bool) -> None:
+    global _listening
+    _listening = listening
+    _watches.clear()
+
+
+def attach(lineage: Any) -> None:
+    # The collector itself keeps only a hundred assets, and under `airflow dags test` keeps them from task to task.
+    collector = lineage.HookLineageCollector
+    observe(collector, "add_input_asset", partial(_on_asset, "inputs"))
+    observe(collector, "add_output_asset", partial(_on_asset, "outputs"))
+    observe(collector, "add_extra", _on_extra)
+
+
+def _on_asset(side: Side, ledger: Ledger, call: Call) -> None:
+    context = call.argument(1, "context")
+    if _listening and type(context).__name__ not in _SEEN_BELOW:
+        positional = dict(zip(("scheme", "uri", "name", "group"), call.args[2:], strict=False))
+        details = positional | {name: value for name, value in call.kwargs.items() if name != "context"}
+        ledger.declare(side, HookAsset(call.args[0], context, details))
+
+
+def _on_extra(ledger: Ledger, call: Call) -> None:
+    hook, value = call.argument(1, "context"), call.argument(3, "value")
+    if not _listening or call.argument(2, "key") != "sql_job" or not isinstance(sql := value.get("sql"), str):
+        return
+    ledger.understood(type(hook).__module__)
+    ledger.understood("airflow.providers.common.sql.hooks.sql")
+    if (kind := KINDS.get(getattr(hook, "conn_type", ""))) and kind.dialect in driver_dialects:
+        return
+    key = (type(hook), _connection_id(hook), value.get("default_db"))
+    if key not in _watches:
+        _watches[key] = None  # a look-up that fails is not tried again
+        _watches[key] = Watch(
+            within(LOOKUP_SECONDS, partial(database_of, hook, value.get("default_db"), value.get("default_schema")))
+        )
+    if (watch := _watches[key]) and watch.database.dialect not in driver_dialects:
+        with recorder.resumed():
+            watch.executed(sql, value.get("row_count"), False, value.get("sql_parameters"))
+
+
+def _connection_id(hook: Any) -> str | None:
+    return getattr(hook, getattr(hook, "conn_name_attr", ""), None)
+
+
+def database_of(hook: Any, database: str | None = None, schema: str | None = None, *, ask: bool = True) -> Remote:
+    """The database behind a hook, named as the provider would. To `ask` for its default schema may run a query."""
+    connection = hook.get_connection(_connection_id(hook))
+    describe = getattr(hook, "get_openlineage_database_info", None)
+    info = describe(connection) if describe else None
+    if info is None:
+        if connection.conn_type == "sqlite":
+            return Remote.at(
+                "sqlite", None, None, (connection.host or connection.schema or "").removeprefix("file:"), None
+            )
+        return Remote.at(connection.conn_type, connection.host, connection.port, database or connection.schema, schema)
+    kind = info.scheme if info.scheme in KINDS else hook.get_openlineage_database_dialect(connection)
+    if ask and not schema and "DbApiHook." not in hook.get_openlineage_default_schema.__qualname__:
+        schema = hook.get_openlineage_default_schema()
+    namespace = f"{info.scheme}://{info.authority}" if info.authority else info.scheme
+    return Remote(kind, namespace, database or info.database, schema)
+
+
+def locate_table(table: Table) -> Table:
+    """A table with the namespace and the full name that its connection gives it."""
+    connection = seams.connection(str(table.conn_id))
+    try:
+        database = database_of(connection.get_hook(), table.database, table.schema, ask=False)
+    except Exception:  # the connection's provider need not be installed where the table is only named
+        path = connection.host if connection.conn_type in ("sqlite", "duckdb") else table.database or connection.schema
+        database = Remote.at(connection.conn_type, connection.host, connection.port, path, table.schema)
+    name = ".".join(database.complete(tuple(table.name.split("."))))
+    return replace(table, namespace=database.namespace, database=None, schema=None, name=name)
+
+
+def sql_operator_lineage(task: Any, report: Report, state: str) -> Any:
+    """The tables of a SQL operator, for its own methods to build on."""
+    seen = report.observation
+    if seen and not seen.queries and state != "failed" and (sql := getattr(task, "sql", None)):
+        # The SQL went through neither a driver nor a hook here, as when a trigger or a REST API runs it.
+        watch = Watch(database_of(task.get_db_hook(), task.database))
+        recording.start()
+        with recorder.resumed():
+            for text in [sql] if isinstance(sql, str) else sql:
+                watch.executed(text, None, False)
+        seen = recording.stop() or seen
+        for access in (*seen.inputs.values(), *seen.outputs.values()):
+            access.evidence = "declared"
+        stated = Report(seen)
+        report.stated += [(side, dataset) for side in ("inputs", "outputs") for dataset in stated.datasets(side)]
+        if report.observation:
+            report.observation.queries += seen.queries
+    sides = (seen.inputs, seen.outputs) if seen else ((), ())
+    return seams.operator_lineage(
+        *([name for name in side if not name.namespace.startswith("xcom:")] for side in sides)
+    )

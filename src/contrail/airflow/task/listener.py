@@ -1,0 +1,152 @@
+"""Surround the OpenLineage provider's listener: Contrail records between its START event and its last one."""
+
+import functools
+import logging
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from airflow.listeners import hookimpl
+
+from contrail.airflow.compat import seams
+from contrail.airflow.events import plain_start, routes, scheduler_upkeep, transport
+from contrail.airflow.task import declared, extraction, task_run
+from contrail.capture import probes
+from contrail.capture.recorder import guarded
+
+log = logging.getLogger("contrail")
+
+OPT_OUT_PARAMETER = "openlineage_disabled"
+
+Around = Generator[None, Any, None]
+
+
+@functools.cache
+def activate() -> list["Listener"]:
+    """Join the provider in this process. The result is empty where there is nothing to do."""
+    if routes.provider_is_switched_off():
+        return []
+    if not seams.provider_has_transport():
+        if not routes.can_spool():
+            log.warning(routes.NO_ROUTE.format(executor=routes.remote_executor()))
+            return []
+        seams.switch_provider_on()
+    if seams.has("client"):
+        seams.replace_client(transport.make_client)
+    else:
+        seams.configure_transport(f"{transport.__name__}.{transport.ContrailTransport.__name__}")
+    seams.replace_extraction(extraction.extract)
+    seams.finish_requests_in_forks()
+    plain_start.attach()
+    seams.allow_muting(_activate_in_pool)
+    probes.preload()
+    with guarded("reading the provider's settings"):
+        seams.read_settings_ahead()
+    return [Listener()]
+
+
+def _activate_in_pool() -> None:
+    activate()
+
+
+def has_opted_out(*owners: Any) -> bool:
+    """The nearest of a task and its DAG that sets the parameter decides."""
+    for owner in owners:
+        parameters = getattr(owner, "params", None) or {}
+        if OPT_OUT_PARAMETER in parameters:
+            return str(parameters[OPT_OUT_PARAMETER]).lower() in ("true", "1")
+    return False
+
+
+@contextmanager
+def _muting(subject: Any) -> Iterator[bool]:
+    """Silence the provider where a task instance's or DAG run's parameters ask for that."""
+    muted = False
+    with guarded("reading a task's parameters"):
+        task = getattr(subject, "task", None)
+        dag = getattr(task, "dag", None) or getattr(getattr(subject, "dag_run", subject), "dag", None)
+        muted = has_opted_out(task, dag)
+        if task is None and (stored := seams.stored_task(subject)) is not None:
+            # Where a state is set by hand, the provider has no task to apply its own switches to.
+            muted = has_opted_out(stored, stored.dag) or not seams.task_policy(stored).emit
+    token = seams.muted.set(muted)
+    try:
+        yield muted
+    finally:
+        seams.muted.reset(token)
+
+
+def _around_the_end(task_instance: Any, error: object = None) -> Around:
+    with guarded("ending a task's recording"):
+        task_run.stop(task_instance, error)
+    with guarded("naming a task's inlets and outlets"):
+        if (run := task_run.current) and run.observation:
+            declared.ask_ahead(run.task_instance.task, run.observation.declared)
+    with _muting(task_instance):
+        yield
+    with guarded("ending a task's recording"):
+        task_run.close()
+
+
+def _send_progress() -> None:
+    with guarded("ending a task's recording"):
+        if report := task_run.suspend():
+            transport.send_progress(*report)
+
+
+def _around_a_dag_run(dag_run: Any) -> Around:
+    with _muting(dag_run):
+        yield
+
+
+class Listener:
+    """No hook may raise: an exception here would keep the provider from sending its event."""
+
+    @hookimpl
+    def on_starting(self, component: Any) -> None:
+        with guarded("starting"):
+            if seams.runs_a_task(component):
+                task_run.prepare()  # before the DAG file is imported, and with it the libraries
+                seams.before_pausing(_send_progress)
+            elif seams.is_starting_the_scheduler():
+                scheduler_upkeep.start()
+
+    @hookimpl
+    def before_stopping(self, component: Any) -> None:
+        if seams.runs_a_task(component):
+            _send_progress()
+            with guarded("ending a task's recording"):
+                task_run.close()
+
+    @hookimpl(hookwrapper=True)
+    def on_task_instance_running(self, task_instance: Any) -> Around:
+        with _muting(task_instance) as muted:
+            with guarded("starting a task's recording"):
+                task_run.open(task_instance, muted=muted)
+            yield
+        with guarded("starting a task's recording"):
+            task_run.start()
+
+    @hookimpl(hookwrapper=True)
+    def on_task_instance_success(self, task_instance: Any) -> Around:
+        yield from _around_the_end(task_instance)
+
+    @hookimpl(hookwrapper=True)
+    def on_task_instance_failed(self, task_instance: Any, error: Any) -> Around:
+        yield from _around_the_end(task_instance, error)
+
+    @hookimpl(hookwrapper=True, optionalhook=True)
+    def on_task_instance_skipped(self, task_instance: Any) -> Around:
+        yield from _around_the_end(task_instance)
+
+    @hookimpl(hookwrapper=True, optionalhook=True)
+    def on_dag_run_running(self, dag_run: Any) -> Around:
+        yield from _around_a_dag_run(dag_run)
+
+    @hookimpl(hookwrapper=True, optionalhook=True)
+    def on_dag_run_success(self, dag_run: Any) -> Around:
+        yield from _around_a_dag_run(dag_run)
+
+    @hookimpl(hookwrapper=True, optionalhook=True)
+    def on_dag_run_failed(self, dag_run: Any) -> Around:
+        yield from _around_a_dag_run(dag_run)

@@ -1,0 +1,111 @@
+"""XComs as datasets between tasks, with any backend."""
+
+import inspect
+import linecache
+import re
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from contrail.airflow.compat import seams
+from contrail.capture import recorder
+from contrail.capture.frames import inspection
+from contrail.capture.ledger import Ledger
+from contrail.capture.patching import Call, observe, surround
+from contrail.model import facets
+from contrail.model.lineage import Column, DatasetId, Step
+from contrail.xcom.reference import describe_stored
+
+_CONTROL_KEYS = frozenset(
+    {"skipmixin_key", "trigger_run_id", "trigger_execution_date_iso", "pod_name", "pod_namespace"}
+)
+_STEERING_OPERATORS = frozenset({"BranchMixIn", "BaseBranchOperator", "ShortCircuitOperator"})
+
+_task: Any = None
+_early_pulls: deque[Callable[[Ledger], None]] = deque(maxlen=1_000)
+"""A task's arguments and templates are resolved before any listener hears that it runs."""
+
+
+def attach() -> None:
+    # Each runs paused, since a backend's own storage is not the task's data.
+    for name, observer in (("serialize_value", _serialized), ("store_value", _stored)):
+        observe(seams.xcom_owner(name), name, observer, within=recorder.paused)
+    for name in ("deserialize_value", "deserialize_many", "load_value", "purge"):
+        surround(seams.xcom_owner(name), name, recorder.paused)
+    seams.watch_xcom_pulls(_pulled)
+
+
+def begin(ledger: Ledger, task: Any) -> None:
+    global _task
+    _task = task
+    while _early_pulls:
+        _early_pulls.popleft()(ledger)
+
+
+def end() -> None:
+    global _task
+    _task = None
+    _early_pulls.clear()
+
+
+def _dataset(dag_id: str, task_id: str, key: str) -> DatasetId | None:
+    if key in _CONTROL_KEYS or key.startswith("_link_"):
+        return None
+    return DatasetId(f"xcom://{seams.job_namespace()}", f"{dag_id}.{task_id}.{key if _is_in_code(key) else '*'}")
+
+
+def _is_in_code(key: str) -> bool:
+    """A key that the DAG's code does not spell out was made from data, as those of a returned dict may be."""
+    if key == "return_value":
+        return True
+    functions = (inspect.unwrap(getattr(task, "python_callable", None)) for task in _task.dag.tasks)  # type: ignore[arg-type]
+    files = {_task.dag.fileloc, *(each.__code__.co_filename for each in functions if hasattr(each, "__code__"))}
+    word = re.compile(rf"(?<!\w){re.escape(key)}(?!\w)")
+    return any(word.search("".join(linecache.getlines(file))) for file in files)
+
+
+def _steers(key: str) -> bool:
+    if key == "return_value":
+        return any(base.__name__ in _STEERING_OPERATORS for base in type(_task).__mro__)
+    return any(key == getattr(link, "xcom_key", None) for link in _task.operator_extra_links)
+
+
+def _serialized(ledger: Ledger, call: Call) -> None:
+    if call.kwargs.get("key") is not None:
+        given = call.kwargs
+        _pushed(ledger, given["dag_id"], given["task_id"], given["key"], given["value"], stored=call.result)
+
+
+def _stored(ledger: Ledger, call: Call) -> None:
+    place = call.argument(1, "coordinate")
+    _pushed(ledger, place.dag_id, place.task_id, call.argument(2, "key"), call.argument(3, "value"), stored=call.result)
+
+
+def _pushed(ledger: Ledger, dag_id: str, task_id: str, key: str, value: Any, *, stored: Any) -> None:
+    if _task is None or _is_empty(value) or _steers(key):
+        return
+    if dataset := _dataset(dag_id, task_id, key):
+        ledger.work(Step(writes={dataset}))
+        if inspection.is_tabular(value):
+            ledger.frame_written(dataset, inspection.columns_of(value), inspection.rows_of(value), append=False)
+        if place := describe_stored(stored):
+            ledger.describe(dataset, (), {facets.XCOM: facets.facet(facets.XCOM, location=place[0], size=place[1])})
+
+
+def _is_empty(value: Any) -> bool:
+    """As the results of SQL statements that return no rows are."""
+    return value is None or (type(value) in (str, list) and all(item is None for item in value))
+
+
+def _pulled(dag_id: str, task_id: str, key: str, value: Any) -> None:
+    first = value[0] if type(value) is list and value else value  # one value for each map index
+    report = partial(
+        _report_pull, dag_id, task_id, key, inspection.columns_of(first) if inspection.is_tabular(first) else ()
+    )
+    report(recorder.ledger) if recorder.ledger else _early_pulls.append(report)
+
+
+def _report_pull(dag_id: str, task_id: str, key: str, columns: tuple[Column, ...], ledger: Ledger) -> None:
+    if (_task.dag_id, _task.task_id) != (dag_id, task_id) and (dataset := _dataset(dag_id, task_id, key)):
+        ledger.frame_read(dataset, columns, None, whole=True) if columns else ledger.work(Step(reads={dataset}))

@@ -1,0 +1,1 @@
+"""The Lineage page inside Airflow."""

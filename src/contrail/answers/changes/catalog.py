@@ -1,0 +1,154 @@
+"""Make the store agree with the catalog file: add what it states, and withdraw what it no longer does."""
+
+import contextlib
+from collections.abc import Iterator
+
+from sqlalchemy import select
+
+from contrail.answers import consumers
+from contrail.answers.changes.aliases import exact_name
+from contrail.answers.hops import Hops
+from contrail.answers.lookup import column_named
+from contrail.answers.nodes import Nodes
+from contrail.catalog.file import CatalogFile, Entry, Mistakes, Text
+from contrail.model.events import check_name
+from contrail.model.facets import Json
+from contrail.model.lineage import DatasetId
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, storable
+from contrail.store.derive import naming
+from contrail.store.read import find
+from contrail.store.read.graph import Graph
+from contrail.store.stated import aliases, labels
+from contrail.store.stated.labels import Label
+from contrail.support.errors import ContrailError
+
+_ORIGIN: labels.Origin = "catalog"
+
+
+def apply(db: Db, *, text: str, source: str = "the catalog file", dry_run: bool = False) -> Json:
+    """Load a catalog file's text, whole or not at all. With `dry_run`, only check it."""
+    mistakes, warnings = Mistakes(source), Mistakes(source)
+    catalog = CatalogFile(text, mistakes)
+    with db.connection.begin_nested() as attempt:
+        loader = _Loader(db, mistakes, warnings)
+        alias_count = loader.join_names(catalog.datasets)
+        labels.clear(db, _ORIGIN)
+        stated = [*loader.dataset_labels(catalog.datasets), *loader.job_labels(catalog.jobs)]
+        declared = loader.declarations(catalog.consumers)
+        mistakes.refuse()
+        stated += [label for entry in catalog.consumers for label in _labels(consumers.id_of(entry.name.value), entry)]
+        labels.add(db, stated)
+        withdrawn = consumers.declare(db, declared, _ORIGIN)
+        if dry_run:
+            attempt.rollback()
+    return {
+        "consumers": len(declared),
+        "datasets": len(catalog.datasets),
+        "jobs": len(catalog.jobs),
+        "aliases": alias_count,
+        "tags": sum(label.kind == "tag" for label in stated),
+        "withdrawn": withdrawn,
+        "warnings": warnings.lines(),
+        "applied": not dry_run,
+    }
+
+
+class _Loader:
+    def __init__(self, db: Db, mistakes: Mistakes, warnings: Mistakes) -> None:
+        self.db, self.mistakes, self.warnings = db, mistakes, warnings
+        self.resolve = naming.of_store(db).resolve
+        self.hops = Hops(Graph(db), Nodes(db))
+
+    def join_names(self, datasets: list[Entry]) -> int:
+        stated: dict[int, tuple[Text, DatasetId, DatasetId]] = {}
+        for entry in datasets:
+            for alias in entry.aliases:
+                if (name := self._name(alias)) and (target := self._name(entry.name)):
+                    first, _, first_target = stated.setdefault(ids.name_id(*name), (alias, name, target))
+                    if first_target != target:
+                        self.mistakes.add(alias.line, f"line {first.line} gives this alias to another dataset")
+        rows = self.db.rows(select(t.aliases).where(t.aliases.c.origin == _ORIGIN))
+        known = {row.name_id: (row.target_namespace, row.target_name) for row in rows}
+        aliases.remove(self.db, known.keys() - stated.keys())
+        for key, (alias, name, target) in stated.items():
+            if known.get(key) != target:
+                with self._at(alias, self.mistakes):
+                    aliases.add(self.db, name, target, origin=_ORIGIN)
+        return len(stated)
+
+    def dataset_labels(self, datasets: list[Entry]) -> Iterator[Label]:
+        lines: dict[DatasetId, int] = {}
+        for entry in datasets:
+            if name := self._name(entry.name, warn=True):
+                if name in lines:
+                    self.mistakes.add(entry.name.line, f"this dataset is on line {lines[name]} already")
+                lines[name] = entry.name.line
+                yield from _labels(ids.name_id(*name), entry)
+                for column in entry.columns:
+                    yield from _labels(ids.name_id(*name), column, self._column(name, column.name))
+
+    def job_labels(self, jobs: list[Entry]) -> Iterator[Label]:
+        for entry in jobs:
+            with self._at(entry.name, self.mistakes):
+                yield from _labels(self._job_id(entry.name), entry)
+
+    def declarations(self, listed: list[Entry]) -> dict[str, consumers.Declaration]:
+        declared = {}
+        for entry in listed:
+            with self._at(entry.name, self.mistakes):
+                check_name(entry.name.value, "the name")
+                if entry.name.value in declared:
+                    raise ContrailError(f"there are two consumers named {entry.name.value!r}")
+                if not entry.reads:
+                    raise ContrailError("a consumer needs `reads`, with at least one dataset")
+            if entry.url and not entry.url.value.lower().startswith(("http://", "https://")):
+                self.mistakes.add(entry.url.line, "a `url` begins with https:// or http://")
+            reads = [
+                consumers.Use(*name, [self._column(name, column) for column in columns])
+                for dataset, columns in entry.reads
+                if (name := self._name(dataset, warn=True))
+            ]
+            kind = entry.type.value.upper() if entry.type else "DASHBOARD"
+            declared[entry.name.value] = consumers.Declaration(kind, reads, entry.url.value if entry.url else None)
+        return declared
+
+    def _name(self, text: Text, *, warn: bool = False) -> DatasetId | None:
+        with self._at(text, self.mistakes):
+            name = self.resolve(*exact_name(self.db, text.value)).dataset
+            if warn and not self.db.first(select(t.names.c.id).where(t.names.c.id == ids.name_id(*name))):
+                self.warnings.add(text.line, f"no event has named {text.value!r} yet")
+            return name
+        return None
+
+    def _job_id(self, text: Text) -> int:
+        try:
+            return int(find.job(self.db, text.value, hidden=True).id)
+        except find.NotFoundError:
+            namespace, _, name = storable(text.value).rpartition("/")
+            if not (namespace and name):
+                raise
+        self.warnings.add(text.line, f"no event has named {text.value!r} yet")
+        return ids.job_id(namespace, name)
+
+    def _column(self, name: DatasetId, column: Text) -> str:
+        """A column that is not known may be about to be added, so it is kept."""
+        with self._at(column, self.warnings):
+            if dataset := find.dataset_named(self.db, *name):
+                return column_named(self.hops, dataset, column.value)
+        return column.value
+
+    @contextlib.contextmanager
+    def _at(self, text: Text, findings: Mistakes) -> Iterator[None]:
+        try:
+            yield
+        except ContrailError as error:
+            findings.add(text.line, str(error))
+
+
+def _labels(subject_id: int, entry: Entry, column: str | None = None) -> Iterator[Label]:
+    yield from (Label(subject_id, "owner", owner.value, column, origin=_ORIGIN) for owner in entry.owners)
+    yield from (Label(subject_id, "tag", tag.value, column, origin=_ORIGIN) for tag in entry.tags)
+    if entry.description:
+        yield Label(subject_id, "description", entry.description.value, column, origin=_ORIGIN)

@@ -1,0 +1,37 @@
+"""Tag a dataset or a column by hand."""
+
+from contrail.answers.hops import Hops
+from contrail.answers.lookup import column_named, dataset_named
+from contrail.answers.nodes import Nodes, dataset_json
+from contrail.model.facets import Json
+from contrail.store.database.db import Db
+from contrail.store.read.graph import Graph
+from contrail.store.stated import labels
+from contrail.store.stated.labels import Label
+from contrail.support.errors import ContrailError
+
+LONGEST_TAG = 200
+_ORIGINS = {"catalog": "the catalog file", "facet": "its producer's tags facet"}
+
+
+def add_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> Json:
+    """Tag a dataset, or one of its columns."""
+    tag = tag.strip()
+    if not 0 < len(tag) <= LONGEST_TAG:
+        raise ContrailError(f"a tag has 1 to {LONGEST_TAG} characters")
+    dataset = dataset_named(db, name)
+    column = None if column is None else column_named(Hops(Graph(db), Nodes(db)), dataset, column)
+    labels.add(db, [Label(dataset.id, "tag", tag, column)])
+    return dataset_json(dataset) | {"column": column, "tag": tag}
+
+
+def remove_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> Json:
+    """Remove a tag that was added by hand."""
+    dataset, tag = dataset_named(db, name), tag.strip()
+    if labels.remove(db, dataset.id, "tag", tag, column):
+        return dataset_json(dataset) | {"column": column, "tag": tag}
+    place = repr(f"{dataset.name}.{column}" if column else dataset.name)
+    for label in labels.datasets_tagged(db, tag):
+        if label.subject_id == dataset.id and (label.column or "").casefold() == (column or "").casefold():
+            raise ContrailError(f"the tag {tag!r} on {place} comes from {_ORIGINS[label.origin]}: remove it there")
+    raise ContrailError(f"{place} has no tag {tag!r}")

@@ -1,0 +1,99 @@
+"""The answer to `pii` as a file to hand on: where to look for a deletion request."""
+
+import csv
+import io
+from collections.abc import Iterator
+from html import escape
+from typing import Literal
+
+from contrail.answers.questions.pii import PII, pii
+from contrail.answers.wording import clock_text, path_text
+from contrail.model.facets import Json
+from contrail.model.times import now
+from contrail.store.database.db import Db
+
+_HEADER = ("certainty", "kind", "namespace", "name", "column", "owners", "path")
+_MEANINGS = {
+    "certain": "The tagged values, or values computed from them, are here.",
+    "masked": "They were hashed or counted on the way. A hash can still identify a person.",
+    "possible": "They went through a job without full column lineage. Look at the data.",
+    "suggested": "Not tagged, but the column's name looks personal.",
+}
+_STYLE = """
+:root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }
+body { max-width: 75rem; margin: 2rem auto; padding: 0 1rem }
+h2 { margin: 2.5rem 0 0 } p { margin: .25rem 0 .75rem }
+table { border-collapse: collapse; width: 100%; table-layout: fixed; overflow-wrap: anywhere }
+th, td { text-align: left; vertical-align: top; padding: .5rem .75rem 0 0 } th:first-child { width: 55% }
+tbody { border-top: 1px solid #8885; break-inside: avoid } thead th { padding-bottom: .4rem }
+small, thead, td[colspan] { font-size: .8rem; opacity: .75 } td[colspan] { padding: .25rem 0 .6rem }
+"""
+
+
+def pii_report(db: Db, *, format: Literal["csv", "html"], tag: str = PII) -> Json:
+    """The report's `text`, with the name and the media type to save it under."""
+    answer = pii(db, tag=tag)
+    text = as_csv(answer) if format == "csv" else as_html(answer)
+    return {"filename": f"personal-data.{format}", "media_type": f"text/{format}", "text": text}
+
+
+def as_csv(answer: Json) -> str:
+    out = io.StringIO()
+    csv.writer(out, quoting=csv.QUOTE_ALL).writerows([_HEADER, *(map(_inert, row) for row in _rows(answer))])
+    return out.getvalue()
+
+
+def as_html(answer: Json) -> str:
+    rows = list(_rows(answer))
+    parts = [f"<p>{escape(note)}</p>" for note in _notes(answer)]
+    for certainty, meaning in _MEANINGS.items():
+        if chosen := [_entry(*map(escape, row[1:])) for row in rows if row[0] == certainty]:
+            parts.append(f"<h2>{certainty.title()} ({len(chosen):,})</h2><p>{escape(meaning)}</p>")
+            parts += [
+                "<table><thead><tr><th>Where</th><th>Column</th><th>Owners</th></tr></thead>",
+                *chosen,
+                "</table>",
+            ]
+    return "\n".join(
+        [
+            '<!doctype html><html lang="en"><meta charset="utf-8"><title>Personal data</title>',
+            """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<style>{_STYLE}</style><h1>Personal data</h1>",
+            *parts,
+            "</html>\n",
+        ]
+    )
+
+
+def _rows(answer: Json) -> Iterator[list[str]]:
+    for each in (*answer["findings"], *answer["consumers"]):
+        kind = (each["type"] or "consumer").lower() if "consumer" in each else "dataset"
+        kind = "dropped dataset" if each.get("lifecycle") == "DROP" else kind
+        place = [each["namespace"], each["name"], each.get("column") or ""]
+        yield [each["certainty"], kind, *place, ", ".join(each["owners"]), path_text(each["path"])]
+    for each in answer["suggestions"]:
+        place = [each["namespace"], each["name"], each["column"]]
+        yield ["suggested", "dataset", *place, "", f"looks like {each['looks_like']}"]
+
+
+def _notes(answer: Json) -> Iterator[str]:
+    yield f"Where the data tagged {answer['tag']} had gone by {clock_text(now())}."
+    yield "Copies made by programs that send no lineage, and backups, are not seen."
+    if answer["partly_seen"]:
+        yield f"These jobs read it and may have written more than was seen: {', '.join(answer['partly_seen'])}."
+    if answer["limited"]:
+        yield "It covers only the DAGs that its author may see."
+    if answer["truncated"]:
+        yield "It is cut short: the data reaches more datasets than these."
+
+
+def _entry(kind: str, namespace: str, name: str, column: str, owners: str, path: str) -> str:
+    where = f"<b>{name}</b><br><small>{kind} in {namespace}</small>"
+    cells = f"<td>{where}</td><td>{column}</td><td>{owners}</td>"
+    return f'<tbody><tr>{cells}</tr><tr><td colspan="3">{path}</td></tr></tbody>'
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet would run a cell that begins like a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) or cell[:1].isspace() else cell

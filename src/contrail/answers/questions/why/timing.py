@@ -1,0 +1,135 @@
+"""Runs that failed, are missing or came late.
+
+`known` are a job's rounds up to when its output was read, and `recent` those up to the time that is asked about.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from contrail.answers.questions.why.causes import Cause, Reading
+from contrail.answers.questions.why.producers import Producer
+from contrail.answers.rounds import MINUTE, Cadence, Round, is_slow, same_index, usual_duration
+from contrail.answers.wording import clock_text, span_text
+from contrail.store.database.db import Row
+
+
+def failure(
+    job: Row, version: Round | None, known: Sequence[Round], recent: Sequence[Round], reading: Reading
+) -> tuple[Cause, Round] | None:
+    """A failure that kept the reader from newer data, or that still stands. One that a retry mended in time is none."""
+    before_reading, later = (
+        [each for each in rounds if not each.is_running and (version is None or each.ended > version.ended)]
+        for rounds in (known, recent)
+    )
+    if later and later[-1].failed:
+        ended, is_mended = later, False
+    elif before_reading and before_reading[-1].failed:
+        ended, is_mended = before_reading, True
+    elif version and version.failed:
+        ended, is_mended = [version], bool(later)
+    else:
+        return None
+    last = ended[-1]
+    streak = next((count for count, each in enumerate(reversed(ended)) if not each.failed), len(ended))
+    run = max(last.failed, key=lambda run: run.last_at)
+    evidence = f"{job.name} {'was aborted' if run.state == 'ABORTED' else 'failed'} at {clock_text(run.last_at)}"
+    if len(last.runs) > 1:
+        failed = sum(each.outcome == "failed" for each in last.runs)
+        evidence += f" in {failed:,} of its {len(last.runs):,} map indexes"
+    evidence += f", {streak:,} runs in a row." if streak > 1 else "."
+    if version is None:
+        evidence += " It had not succeeded before."
+    elif last != version:
+        evidence += f" The last version before that is from {clock_text(version.ended)}."
+    if is_mended and reading.reader:
+        evidence += f" It has succeeded since, but only after {reading.reader.name} had run."
+    return Cause("failed_run", job.id, run.last_at, evidence, run, {"failures": streak, "mended": is_mended}), last
+
+
+def delays(job: Row, known: Sequence[Round], recent: Sequence[Round], reading: Reading, at: int) -> Iterator[Cause]:
+    done = [each for each in known if not each.is_running]
+    cadence = Cadence.of(done)
+    if done and cadence and reading.reader and _was_stale(done, cadence, reading):
+        yield _stale(job, done[-1], cadence, recent, reading, at)
+    elif cause := standstill(job, recent, at):
+        yield cause
+    elif done and (reading.since is None or done[-1].ended > reading.since):
+        yield from _late_version(job, done, reading)
+
+
+def empty_runs(producer: Producer, dataset: Row) -> Iterator[Cause]:
+    """The job goes on succeeding, without the output that each of its runs used to have."""
+    job, versions = producer.job, producer.versions
+    good = [each for each in producer.known if each.succeeded]
+    before = [each for each in good if each.ended <= versions[-1].ended]
+    if len(good) > len(before) > 2 and good[-1].is_fully_seen and all(each in versions for each in before):
+        evidence = (
+            f"{job.name} ran at {clock_text(good[-1].started)} without writing {dataset.name}, "
+            f"which each of its runs did until {clock_text(versions[-1].ended)}."
+        )
+        run = same_index(good[-1].runs, producer.writers(versions[-1])[0])
+        yield Cause("missing_run", job.id, good[-1].ended, evidence, run)
+
+
+def standstill(job: Row, recent: Sequence[Round], at: int) -> Cause | None:
+    """The job should have ended, or have run again, by now."""
+    if not recent:
+        return None
+    last, usual = recent[-1], usual_duration(recent)
+    if last.is_running:
+        if not is_slow(at - last.started, usual):
+            return None
+        evidence = f"{job.name} started at {clock_text(last.started)} and had not ended {span_text(at - last.started)}"
+        return Cause(
+            "late_run", job.id, at, f"{evidence} later. It usually takes {span_text(usual or 0)}.", last.slowest
+        )
+    cadence = Cadence.of(recent)
+    if cadence is None or not cadence.is_overdue(newest := max(recent, key=lambda each: each.began), at):
+        return None
+    return _missing(job, newest, cadence, "")
+
+
+def _was_stale(done: Sequence[Round], cadence: Cadence, reading: Reading) -> bool:
+    last = max(done, key=lambda each: each.began)
+    if cadence.is_overdue(last, reading.started):
+        return True
+    # A reader that follows within minutes is stale long before the cadence says so: it used to find a new version.
+    ends = [each.ended for each in reading.rounds[-5:]]
+    was_fresh = [any(earlier < each.ended <= later for each in done) for earlier, later in pairwise(ends)]
+    is_due = reading.started - last.began > 0.9 * cadence.usual and cadence.longest < 1.5 * cadence.usual
+    return is_due and len(was_fresh) > 1 and all(was_fresh[:-1]) and not was_fresh[-1]
+
+
+def _stale(job: Row, last: Round, cadence: Cadence, recent: Sequence[Round], reading: Reading, at: int) -> Cause:
+    assert reading.reader
+    reader = f"{reading.reader.name} ran at {clock_text(reading.started)}"
+    due = next((each for each in recent if each.began > last.began), None)
+    if due is None or due.started > reading.started + 0.8 * cadence.usual:
+        return _missing(job, last, cadence, f" {reader} without a new version.")
+    state = "had not ended by " + clock_text(at) if due.is_running else "ended at " + clock_text(due.ended)
+    evidence = f"{job.name} {state}, too late: {reader} with the version from {clock_text(last.ended)}."
+    return Cause("late_run", job.id, due.ended, evidence, due.slowest)
+
+
+def _missing(job: Row, last: Round, cadence: Cadence, consequence: str) -> Cause:
+    due = last.began + cadence.longest
+    evidence = (
+        f"{job.name} runs about every {span_text(cadence.usual)}, and did not when it was due at {clock_text(due)}. "
+        f"Its last run before was at {clock_text(last.started)}.{consequence}"
+    )
+    return Cause("missing_run", job.id, due, evidence)
+
+
+def _late_version(job: Row, done: Sequence[Round], reading: Reading) -> Iterator[Cause]:
+    *earlier, last = done
+    taken, usual, cadence = last.ended - last.started, usual_duration(earlier), Cadence.of(earlier)
+    delay = last.began - earlier[-1].began - cadence.longest if cadence else 0
+    if len(earlier) > 1 and is_slow(taken, usual):
+        evidence = f"{job.name} took {span_text(taken)}, where it usually takes {span_text(usual or 0)}."
+    elif cadence and max(cadence.usual / 10, 10 * MINUTE) < delay < 0.8 * cadence.usual:
+        evidence = f"{job.name} started at {clock_text(last.started)}, {span_text(delay)} later than usual."
+    else:
+        return
+    if reading.reader and last.ended > reading.started:
+        evidence += f" {reading.reader.name} started before it had ended."
+    yield Cause("late_run", job.id, last.ended, evidence, last.slowest)

@@ -1,0 +1,155 @@
+"""Walk up from a version of a dataset, through the runs that made it and the versions that they read."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from contrail.answers.nodes import Nodes
+from contrail.answers.questions.why import changes, row_counts, timing
+from contrail.answers.questions.why.causes import Cause, Reading
+from contrail.answers.questions.why.checks import Checks
+from contrail.answers.questions.why.dependencies import Dependencies
+from contrail.answers.questions.why.producers import Producer, Producers, schemas_as_read
+from contrail.answers.rounds import rounds_of
+from contrail.store.database.db import Db, Row
+from contrail.store.read.graph import READ, WRITE, Graph
+
+MOST_VISITS = 3000
+_MOST_VISITS_OF_ONE = 3
+
+
+class Visit(NamedTuple):
+    node_id: int
+    is_job: bool
+    """A job is visited by itself where it holds up another without handing it a dataset."""
+    reading: Reading
+    below: "Visit | None"
+
+
+class Walk:
+    def __init__(self, db: Db, at: int, graph: Graph) -> None:
+        self.db, self.at, self.graph, self.nodes = db, at, graph, Nodes(db)
+        self.causes: dict[tuple[str, int], Cause] = {}
+        self.above: dict[int, dict[int, None]] = defaultdict(dict)
+        """For each job and dataset, those that it was found to depend on."""
+        self.makers: dict[int, Producer] = {}
+        """For each dataset, the producer of the version that was looked at, or else its first."""
+        self.truncated = False
+        self._queue: deque[Visit] = deque()
+        self._seen: set[tuple[int, int | None, int]] = set()
+        self._visits: Counter[int] = Counter()
+        self._producers = Producers(self.nodes, graph, at)
+        self._counts = row_counts.RowCounts(self.nodes)
+        self._checks = Checks(self.nodes, self._counts)
+        self._dependencies = Dependencies(db)
+
+    def run(self, dataset_id: int, since: int | None) -> "Walk":
+        self._queue.append(Visit(dataset_id, False, Reading(since, self.at, self.at), None))
+        self._visits[dataset_id] = _MOST_VISITS_OF_ONE
+        while self._queue:
+            visit = self._queue.popleft()
+            for cause in self._job_alone(visit) if visit.is_job else self._dataset(visit):
+                self.causes.setdefault((cause.kind, cause.subject_id), cause)
+        self.truncated |= self._producers.truncated
+        return self
+
+    def _dataset(self, visit: Visit) -> Iterator[Cause]:
+        dataset, reading = self.nodes.load([visit.node_id]).datasets[visit.node_id], visit.reading
+        producers = self._producers.of(dataset.id, reading)
+        has_rows = False
+        for producer in producers:
+            self.makers.setdefault(dataset.id, producer)
+            self.above[dataset.id][producer.job.id] = None
+            yield from self._runs(visit, producer)
+            yield from changes.of_producer(self._producers, dataset, producer, reading)
+            counts = self._counts.of(dataset, producer.history, WRITE, producer.since)
+            yield from row_counts.sudden_change(dataset, counts, producer.since)
+            has_rows |= bool(counts)
+        if reading.reader:
+            has_schema = any(key for each in producers for key in each.schema_ids.values())
+            yield from self._as_read(dataset, reading, has_schema, has_rows)
+        # A check on an earlier or a later version says nothing about this one.
+        written = [(each, each.versions[-1]) for each in producers if each.versions]
+        written_at = max((version.ended for _, version in written), default=(reading.since or 0) + 1)
+        ends = (version.ended for each in producers for version in each.writing(each.recent))
+        rewritten_at = min((end for end in ends if end > reading.ended), default=self.at)
+        writers = [each.writers(version) for each, version in written]
+        yield from self._checks.findings(dataset, writers, written_at, rewritten_at)
+
+    def _runs(self, visit: Visit, producer: Producer) -> Iterator[Cause]:
+        """What went wrong with one producer. Its own inputs are queued."""
+        job, known, recent, versions = producer.job, producer.known, producer.recent, producer.versions
+        since, version = producer.since, versions[-1] if versions else None
+        reading = visit.reading._replace(since=since)
+        failure = timing.failure(job, version, known, recent, reading)
+        delays = [] if failure else list(timing.delays(job, known, recent, reading, self.at))
+        if producer.is_maker and not failure:
+            delays += timing.empty_runs(producer, self.nodes.datasets[visit.node_id])
+        yield from delays
+        if version:
+            # The inputs are compared with those of the version that the reader had before.
+            before = max((each.ended for each in versions if since is not None and each.ended <= since), default=since)
+            self._go_up(visit, job, Reading(before, version.started, version.ended, job, tuple(versions)))
+        before = version.ended if version else since
+        if failure:
+            yield failure[0]
+            # What changed upstream since the last success may be what the run failed on.
+            self._go_up(visit, job, Reading(before, failure[1].started, failure[1].ended, job, (*versions, failure[1])))
+            return
+        if not version or any(cause.kind == "missing_run" for cause in delays):
+            self._go_up(visit, job, Reading(before, self.at, self.at, job))
+        for key in self._dependencies.holding_up(job, recent[-1].ended if recent else 0):
+            self._enqueue(Visit(key, True, Reading(before, self.at, self.at, job), visit), job)
+
+    def _job_alone(self, visit: Visit) -> Iterator[Cause]:
+        job = self.nodes.load(jobs=[visit.node_id]).jobs[visit.node_id]
+        recent = rounds_of(self.db, job.id, self.at)
+        version = next((each for each in reversed(recent) if each.succeeded), None)
+        if failure := timing.failure(job, version, recent, recent, visit.reading):
+            yield failure[0]
+        elif recent and recent[-1].is_running and (cause := timing.standstill(job, recent, self.at)):
+            yield cause
+
+    def _go_up(self, visit: Visit, job: Row, reading: Reading) -> None:
+        rounds = [each for each in reading.rounds[-2:] if each is reading.rounds[-1] or reading.rounds[-1].failed]
+        sources = self._producers.sources(rounds, visit.node_id)
+        if not sources and not any(each.good_runs for each in rounds):
+            flows = {edge.flow_id for edge in self.graph.of_datasets(WRITE, [visit.node_id]) if edge.job_id == job.id}
+            sources = {edge.dataset_id for edge in self.graph.of_flows(READ, flows)}
+        datasets = self.nodes.load(sources).datasets
+        for key in sorted(sources):
+            if not datasets[key].hidden:
+                self._enqueue(Visit(key, False, reading, visit), job)
+        for key in self._dependencies.triggers(rounds[-1].runs[0]) if rounds else ():
+            self._enqueue(Visit(key, True, reading, visit), job)
+
+    def _enqueue(self, visit: Visit, job: Row) -> None:
+        key = (visit.node_id, visit.reading.since, visit.reading.ended)
+        if self._visits[visit.node_id] and _is_on_path(visit):
+            return
+        if key not in self._seen and self._visits[visit.node_id] < _MOST_VISITS_OF_ONE:
+            if len(self._seen) >= MOST_VISITS:
+                self.truncated = True
+                return
+            self._seen.add(key)
+            self._visits[visit.node_id] += 1
+            self._queue.append(visit)
+        self.above[job.id][visit.node_id] = None
+
+    def _as_read(self, dataset: Row, reading: Reading, has_schema: bool, has_rows: bool) -> Iterator[Cause]:
+        """Where no producer reports a schema or a row count, as for a source, the reader's reports stand in."""
+        assert reading.reader
+        if not has_schema:
+            schema_ids = schemas_as_read(self.db, reading.reader.id, dataset.id)
+            yield from changes.schema_change(self.db, dataset, reading.rounds, schema_ids, reading.since)
+        if not has_rows:
+            rounds = [each for each in reading.rounds if each.succeeded]
+            counts = self._counts.of(dataset, rounds, READ, reading.since)
+            yield from row_counts.sudden_change(dataset, counts, reading.since)
+
+
+def _is_on_path(visit: Visit) -> bool:
+    below = visit.below
+    while below and below.node_id != visit.node_id:
+        below = below.below
+    return below is not None

@@ -1,0 +1,1 @@
+"""The columns of the frames that a task holds."""

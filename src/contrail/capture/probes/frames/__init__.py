@@ -1,0 +1,1 @@
+"""Probes for the readers and writers of frame libraries."""

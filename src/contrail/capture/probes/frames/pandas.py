@@ -1,0 +1,50 @@
+"""pandas' readers and writers. Its SQL reaches the drivers' probes by itself."""
+
+from typing import Any
+
+from contrail.capture.frames import inspection
+from contrail.capture.ledger import Ledger
+from contrail.capture.patching import Call, observe
+from contrail.capture.probes.frames.tabular import (
+    files_of,
+    observe_database_writer,
+    observe_outermost,
+    observe_pivots,
+    report_read,
+    report_written,
+)
+from contrail.model.lineage import Column
+
+_READERS = "csv table fwf json xml html excel parquet feather orc pickle hdf stata sas spss"
+_WRITERS = "csv json xml html excel parquet feather orc pickle hdf stata"
+_LOCATION = ("filepath_or_buffer", "path", "path_or_buf", "path_or_buffer", "io", "excel_writer", "buf")
+
+
+def attach(pandas: Any) -> None:
+    for name in _READERS.split():
+        observe_outermost(pandas, f"read_{name}", _read)
+    for name in _WRITERS.split():
+        observe_outermost(pandas.DataFrame, f"to_{name}", _written)
+        observe_outermost(pandas.Series, f"to_{name}", _written)
+    observe_pivots(pandas, "get_dummies", "crosstab", "pivot", "pivot_table")
+    observe_pivots(pandas.DataFrame, "pivot", "pivot_table", "unstack", "transpose")
+    observe_pivots(pandas.Series, "unstack")
+    observe_pivots(pandas.Series.str, "get_dummies")
+    for name in ("read_sql", "read_sql_query", "read_sql_table"):
+        observe(pandas, name, lambda ledger, call: ledger.used_frames())
+    observe_database_writer(pandas.DataFrame, "to_sql")
+
+
+def _read(ledger: Ledger, call: Call) -> None:
+    report_read(ledger, files_of(call.argument(0, *_LOCATION), call), call.result, call)
+
+
+def _written(ledger: Ledger, call: Call) -> None:
+    frame, chosen, header = call.args[0], call.kwargs.get("columns"), call.kwargs.get("header")
+    columns = inspection.columns_of(frame)
+    index_size = sum(isinstance(name, str) for name in frame.index.names)
+    index, own = columns[:index_size], [each for each in columns[index_size:] if chosen is None or each.name in chosen]
+    if isinstance(header, list | tuple):
+        own = [Column(str(name), column.type) for name, column in zip(header, own, strict=False)]
+    written = (*(() if call.kwargs.get("index") is False else index), *own)
+    report_written(ledger, files_of(call.argument(1, *_LOCATION), call), written, len(frame), call)

@@ -1,0 +1,1 @@
+"""Probes for connections that no other probe explains."""

@@ -1,0 +1,1 @@
+"""Probes for the programs and threads that a task starts."""

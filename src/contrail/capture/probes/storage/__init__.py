@@ -1,0 +1,1 @@
+"""Probes for local files and object stores."""

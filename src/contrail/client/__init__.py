@@ -1,0 +1,1 @@
+"""One interface over a store or a server."""

@@ -1,0 +1,1 @@
+"""Read shell commands without running them."""

@@ -1,0 +1,1 @@
+"""The tables, their ids, and the connection to SQLite or PostgreSQL."""

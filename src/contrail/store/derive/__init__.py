@@ -1,0 +1,1 @@
+"""Derive jobs, runs, datasets and edges from parsed events."""

@@ -1,0 +1,132 @@
+"""Copy the latest facets of jobs and datasets into the tables that answers search."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import select
+
+from contrail.model import facet_types as f
+from contrail.model.events import Facets
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, among, storable
+from contrail.store.derive import documents, latest, search
+from contrail.store.derive.documents import Document, SchemaColumn
+from contrail.store.parse import entries
+from contrail.store.parse.entries import Entry
+from contrail.store.stated import labels
+from contrail.store.stated.labels import Label
+
+_DATASET_COLUMNS = ("schema_id", "type", "lifecycle", "source_name", "source_url", "described")
+_JOB_COLUMNS = ("parent_id", "own_dag_id", "task_id", "type", "integration", "processing_type", "coverage", "reasons")
+_DENIALS = ("false", "no", "none")
+_AFFIRMATIONS = ("true", "yes", "")
+
+_named = t.names.alias("named")
+_NAMES_OF_DATASETS = (
+    select(*(t.datasets.c[name] for name in ("id", "described", "schema_id", "lifecycle")), *t.name_facets.c)
+    .join_from(t.datasets, t.names, t.names.c.dataset_id == t.datasets.c.id)
+    .outerjoin(t.name_facets, t.name_facets.c.id == t.names.c.id)
+    .where(t.datasets.c.id.in_(select(_named.c.dataset_id).where(among(_named.c.id))))
+)
+_JOBS = select(t.jobs.c.id, t.jobs.c.namespace, t.jobs.c.name, t.jobs.c.facets).where(among(t.jobs.c.id))
+
+
+def datasets(db: Db, name_ids: Collection[int], at_hand: Sequence[Entry] = ()) -> set[int]:
+    """Describe the datasets that these names belong to, and return those whose lifecycle changed."""
+    names: dict[int, list[tuple[int, bytes]]] = defaultdict(list)
+    before = {}
+    for dataset_id, described, schema_id, lifecycle, name_id, facets in db.lookup(_NAMES_OF_DATASETS, name_ids):
+        names[dataset_id] += [(name_id, facets)] if facets else []
+        before[dataset_id] = (described, schema_id, lifecycle)
+    wanted, marks = {}, {}
+    for dataset_id, rows in names.items():
+        holders = latest.holders(rows, latest.COPIED)
+        marks[dataset_id] = ids.key(sorted((name, pointer[3]) for name, (pointer, _) in holders.items()))
+        if marks[dataset_id] != before[dataset_id][0]:
+            wanted[dataset_id] = holders
+    described = latest.values(db, wanted, at_hand)
+    updates, new_columns, changed = [], {}, set()
+    for dataset_id, facets in described.items():
+        schema = f.SCHEMA.read(facets)
+        columns = list(documents.flatten(schema.fields)) if schema else []
+        schema_id = Document.of(columns).id if columns else None
+        if schema_id != before[dataset_id][1]:
+            new_columns[dataset_id] = columns
+        kind, lifecycle, *source = map(_text, _about_dataset(facets))
+        if lifecycle != before[dataset_id][2]:
+            changed.add(dataset_id)
+        updates.append((schema_id, kind, lifecycle, *source, marks[dataset_id], dataset_id))
+    db.update(t.datasets, _DATASET_COLUMNS, updates)
+    _replace_columns(db, new_columns)
+    _replace_labels(db, described)
+    return changed
+
+
+def jobs(db: Db, job_ids: Collection[int], at_hand: Sequence[Entry]) -> None:
+    rows = db.lookup(_JOBS, job_ids)
+    wanted = {row.id: latest.holders([(row.id, row.facets)], latest.COPIED) for row in rows}
+    described = latest.values(db, wanted, at_hand)
+    db.update(t.jobs, _JOB_COLUMNS, [(*_about_job(row.namespace, row.name, described[row.id]), row.id) for row in rows])
+    _replace_labels(db, described)
+
+
+def _about_dataset(facets: Facets) -> tuple[str | None, ...]:
+    kind, change = f.DATASET_TYPE.read(facets), f.LIFECYCLE.read(facets)
+    source = f.DATA_SOURCE.read(facets) or f.DataSource()
+    lifecycle = change.lifecycle_state_change if change else None
+    return kind.dataset_type if kind else None, lifecycle, source.name, source.uri
+
+
+def _about_job(namespace: str, name: str, facets: Facets) -> tuple[Any, ...]:
+    kind = f.JOB_TYPE.read(facets) or f.JobType()
+    parent = entries.PARENT_JOB.read(facets)
+    dag_id, task_id = entries.AIRFLOW_IDS.read(facets) or (None, None)
+    if dag_id is None and (kind.job_type == "DAG" or f.AIRFLOW_DAG.name in facets) and kind.integration == "AIRFLOW":
+        dag_id = name
+    elif dag_id is None and parent and (kind.integration, kind.job_type) == ("AIRFLOW", "TASK"):
+        dag_id, task_id = parent[1], name.removeprefix(f"{parent[1]}.")
+    if parent is None and dag_id and name.startswith(f"{dag_id}."):
+        parent = (namespace, dag_id)
+    seen = entries.COVERAGE.read(facets)
+    reasons = msgspec.json.encode(seen.reasons).decode() if seen and seen.reasons else None
+    texts = (dag_id, task_id, kind.job_type, kind.integration, kind.processing_type, seen.coverage if seen else None)
+    return ids.job_id(*parent) if parent else None, *map(_text, texts), reasons
+
+
+def _replace_columns(db: Db, schemas: dict[int, list[SchemaColumn]]) -> None:
+    if not schemas:
+        return
+    db.delete(t.columns.c.dataset_id, schemas)
+    distinct = {column for columns in schemas.values() for column in columns}
+    stored = {column: (ids.text_key(column.name), *map(_text, column)) for column in distinct}
+    db.insert(
+        t.columns,
+        [(key, at, *stored[column]) for key, columns in schemas.items() for at, column in enumerate(columns)],
+    )
+    search.index(db, "column", {ids.text_key(column.name): column.name for column in distinct})
+
+
+def _replace_labels(db: Db, described: dict[int, Facets]) -> None:
+    if described:
+        labels.clear(db, "facet", described)
+        labels.add(db, [label for key, facets in described.items() for label in _labels(key, facets)])
+
+
+def _labels(subject_id: int, facets: Facets) -> Iterator[Label]:
+    if documentation := f.DOCUMENTATION.read(facets):
+        yield Label(subject_id, "description", documentation.description, origin="facet")
+    if ownership := f.OWNERSHIP.read(facets):
+        for owner in ownership.owners:
+            yield Label(subject_id, "owner", owner.name, None, owner.type, "facet")
+    for tag in (f.TAGS.read(facets) or f.Tags([])).tags:
+        value = "" if tag.value is None else str(tag.value)
+        if value.lower() not in _DENIALS:
+            detail = None if value == tag.key or value.lower() in _AFFIRMATIONS else value
+            yield Label(subject_id, "tag", tag.key, tag.field or None, detail, "facet")
+
+
+def _text(text: str | None) -> str | None:
+    return text and storable(text)

@@ -1,0 +1,71 @@
+"""Schemas, column mappings and task lists, each stored once under its hash."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import select
+
+from contrail.model.facet_types import Field, Schema
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, among
+
+
+class Document(msgspec.Struct, gc=False):
+    id: int
+    body: bytes
+
+    @classmethod
+    def of(cls, content: object) -> "Document":
+        body = msgspec.json.encode(content)
+        return cls(ids.digest(body), body)
+
+
+class SchemaColumn(NamedTuple):
+    name: str
+    """A nested field's name is its path, as in `address.city`."""
+    type: str | None
+    description: str | None
+
+
+class MappedColumn(NamedTuple):
+    source_name_id: int
+    """A name's id. `find.dataset_ids` gives its dataset."""
+    source_column: str
+    target_column: str | None
+    """None where the source decides which rows the whole target gets, as a filter or a join key does."""
+    type: str
+    subtype: str | None
+    masking: bool
+    inferred: bool
+
+
+_BY_ID = select(t.documents).where(among(t.documents.c.id))
+
+
+def of_schema(schema: Schema | None) -> Document | None:
+    return Document.of(list(flatten(schema.fields))) if schema and schema.fields else None
+
+
+def flatten(fields: list[Field], prefix: str = "") -> Iterator[SchemaColumn]:
+    for field in fields:
+        yield SchemaColumn(prefix + field.name, field.type, field.description)
+        if field.fields:
+            yield from flatten(field.fields, f"{prefix}{field.name}.")
+
+
+def schemas(db: Db, keys: Collection[int]) -> dict[int, list[SchemaColumn]]:
+    return _load(db, keys, list[SchemaColumn])
+
+
+def mappings(db: Db, keys: Collection[int]) -> dict[int, list[MappedColumn]]:
+    return _load(db, keys, list[MappedColumn])
+
+
+def task_lists(db: Db, keys: Collection[int]) -> dict[int, set[str]]:
+    return _load(db, keys, set[str])
+
+
+def _load(db: Db, keys: Collection[int], kind: Any) -> dict[int, Any]:
+    return {row.id: msgspec.json.decode(row.body, type=kind) for row in db.lookup(_BY_ID, keys)}

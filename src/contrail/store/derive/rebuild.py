@@ -1,0 +1,74 @@
+"""Derive everything from the log again. A purge is a rebuild too, so nothing of the old state is left."""
+
+from collections.abc import Callable
+
+from sqlalchemy import select
+
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among
+from contrail.store.derive import fold, naming
+from contrail.store.log import event_log
+from contrail.store.parse import entries
+from contrail.store.parse.entries import Entry
+from contrail.store.read import find
+from contrail.store.stated import aliases, labels
+
+
+def rebuild(db: Db, *, erase: Callable[[Row, Entry], bool] | None = None) -> int:
+    """Return how many events were erased on the way."""
+    for table in t.DERIVED:
+        db.execute(table.delete())
+    labels.clear(db, "facet")
+    aliases.restore(db)
+    names = naming.of_store(db)
+    erased, last = 0, None
+    tainted: set[int] = set()
+    while batch := event_log.read_on(db, last, event_log.between()):
+        kept, doomed = [], []
+        for row, body in batch:
+            entry = entries.read_entry(body, names)
+            if erase and erase(row, entry):
+                doomed.append(row)
+                tainted |= event_log.traces(row, body)
+            else:
+                kept.append((row, entry))
+        event_log.erase(db, doomed)
+        _refold(db, kept)
+        erased, last = erased + len(doomed), batch[-1][0]
+    event_log.replace_dictionaries(db, tainted)
+    _remove_unused(db)
+    return erased
+
+
+def purge(db: Db, subject_id: int) -> int:
+    """Erase a job or a dataset with all that users stated about it, and return how many events went with it.
+
+    A run that named the dataset goes whole: without its COMPLETE it would seem to be running for ever.
+    """
+    subjects = {subject_id, *find.names_of(db, [subject_id])}
+    shapes = select(t.links.c.shape_id).where(t.links.c.dataset_id == subject_id)
+    runs = set(map(tuple, db.rows(select(t.runs.c.run_id, t.runs.c.job_id).where(t.runs.c.shape_id.in_(shapes)))))
+    for column in (t.labels.c.subject_id, t.hidden.c.subject_id, t.aliases.c.name_id, t.separations.c.id):
+        db.delete(column, subjects)
+    db.execute(t.pruned.delete().where(among(t.pruned.c.subject_id, subjects) | among(t.pruned.c.job_id, subjects)))
+
+    def concerns_it(row: Row, entry: Entry) -> bool:
+        return (row.run_id, row.job_id) in runs or not subjects.isdisjoint([row.job_id, *entry.mentions.names])
+
+    return rebuild(db, erase=concerns_it)
+
+
+def _refold(db: Db, events: list[tuple[Row, Entry]]) -> None:
+    # After a split, an event may say something else about lineage than when it was logged.
+    renamed = [(e.piece.job_id, e.piece_id, row.at, row.digest) for row, e in events if e.piece_id != row.piece_id]
+    db.update(t.events, ("job_id", "piece_id"), renamed)
+    event_log.add_pieces(db, list({entry.piece_id: (entry, row.dictionary_id) for row, entry in events}.values()))
+    fold.derive(db, [entry for _, entry in events])
+
+
+def _remove_unused(db: Db) -> None:
+    unused = db.values(select(t.dictionaries.c.id).except_(select(t.events.c.dictionary_id)))
+    db.delete(t.dictionaries.c.id, unused)
+    in_use = set(db.values(select(t.jobs.c.namespace).union(select(t.names.c.namespace))))
+    empty = [row.id for row in db.rows(select(t.namespaces)) if row.stated_at is None and row.name not in in_use]
+    db.delete(t.namespaces.c.id, empty)

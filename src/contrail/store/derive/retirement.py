@@ -1,0 +1,140 @@
+"""Decide which edges are superseded. The same rule gives the current graph and the graph at an earlier time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, func, select
+
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among
+from contrail.store.derive import rounds
+from contrail.store.derive.shapes import WRITE, Movement, Shape
+
+_EVER = -(1 << 62)
+_ANY_OUTPUT = -1
+"""Stands for the output of a flow that only reads, which any later run of other code supersedes."""
+
+_NEWEST_BY_CODE = (
+    select(t.shapes.c.job_id, t.shapes.c.code, func.max(t.shapes.c.round_at))
+    .where(among(t.shapes.c.job_id), t.shapes.c.round_at >= bindparam("floor"))
+    .group_by(t.shapes.c.job_id, t.shapes.c.code)
+)
+_SHAPES = select(t.shapes).where(among(t.shapes.c.job_id), t.shapes.c.runs > 0)
+_LINK = ("flow_id", "role", "name_id", "dataset_id", "job_id", "shape_id", "retired")
+LINKS_OF_JOBS = select(*(t.links.c[name] for name in _LINK)).where(among(t.links.c.job_id))
+
+
+class Standing(NamedTuple):
+    """A shape, as far as the rule cares."""
+
+    job_id: int
+    code: int | None
+    declared: bool
+    used_at: int
+    settled_at: int | None
+
+    @classmethod
+    def now(cls, shape: Row) -> "Standing":
+        outcome, code, round_at = shape.outcome, shape.code, shape.round_at
+        return cls(
+            shape.job_id, code, outcome == "declared", round_at, round_at if _may_retire(outcome, code) else None
+        )
+
+
+class _Successors:
+    """The shapes that write one output, reduced to the few that can supersede another."""
+
+    def __init__(self) -> None:
+        self.declared_at = _EVER
+        self.newest: list[tuple[int, int]] = []
+
+    def add(self, shape: Standing) -> None:
+        if shape.settled_at is None:
+            return
+        if shape.declared:
+            self.declared_at = max(self.declared_at, shape.settled_at)
+        elif shape.code is not None and not self.newest:
+            self.newest = [(shape.settled_at, shape.code)]
+        elif shape.code is not None:
+            by_code = {code: at for at, code in sorted([*self.newest, (shape.settled_at, shape.code)])}
+            self.newest = sorted((at, code) for code, at in by_code.items())[-2:]
+
+    def supersede(self, shape: Standing) -> bool:
+        if shape.declared and self.declared_at > shape.used_at:
+            return True
+        return any(at > shape.used_at and code != shape.code for at, code in self.newest)
+
+
+def superseded(links: Sequence[Row], shapes: Mapping[int, Standing]) -> list[bool]:
+    """For each row of `LINKS_OF_JOBS`, whether it is retired. One whose shape is not among `shapes` is not."""
+    judged = [(flow, role, dataset, shapes.get(shape_id)) for flow, role, _, dataset, _, shape_id, _ in links]
+    writes = [(flow, dataset, shape) for flow, role, dataset, shape in judged if shape and role == WRITE]
+    successors: dict[tuple[int, int], _Successors] = defaultdict(_Successors)
+    for _, dataset, shape in writes:
+        successors[shape.job_id, dataset].add(shape)
+    for shape in {shape for *_, shape in judged if shape}:
+        successors[shape.job_id, _ANY_OUTPUT].add(shape)
+    standing = {(flow, key) for flow, key, shape in writes if not successors[shape.job_id, key].supersede(shape)}
+    writing, alive = {flow for flow, _, _ in writes}, {flow for flow, _ in standing}
+
+    def is_retired(flow: int, role: str, dataset: int, shape: Standing | None) -> bool:
+        if shape is None:
+            return False
+        if role == WRITE:
+            return (flow, dataset) not in standing
+        return flow not in alive if flow in writing else successors[shape.job_id, _ANY_OUTPUT].supersede(shape)
+
+    return [is_retired(*link) for link in judged]
+
+
+def refresh(db: Db, job_ids: Collection[int]) -> None:
+    shapes = {row.id: Standing.now(row) for row in db.lookup(_SHAPES, job_ids)}
+    for key, at in rounds.settled_before(db, job_ids).items():
+        if key in shapes:
+            shapes[key] = shapes[key]._replace(settled_at=at)
+    links = db.lookup(LINKS_OF_JOBS, job_ids)
+    changed = [
+        (retired, *link[:3])
+        for link, retired in zip(links, superseded(links, shapes), strict=True)
+        if retired != link[-1]
+    ]
+    db.update(t.links, ("retired",), changed)
+
+
+def contested_jobs(db: Db, movements: Iterable[Movement], waiting: Collection[int]) -> set[int]:
+    """The jobs whose edges may have changed: those where a shape moved past one with other code.
+
+    A job that runs the same code day after day is never among them. A new shape that is `waiting` for its round
+    to close retires nothing yet.
+    """
+    contested = set()
+    floors: list[tuple[Shape, int]] = []
+    for shape, before, _ in movements:
+        times = [at for at in (before, shape.round_at) if at is not None]
+        if before == shape.round_at:
+            continue
+        if shape.outcome == "declared":
+            contested.add(shape.job_id)
+        else:
+            is_waiting = before is None and shape.id in waiting and shape.first_at == shape.round_at
+            may_retire = len(times) == 1 and _may_retire(shape.outcome, shape.code) and not is_waiting
+            floors.append((shape, _EVER if may_retire else min(times)))
+    for group in ([each for each in floors if each[1] == _EVER], [each for each in floors if each[1] != _EVER]):
+        rivals = defaultdict(list)
+        lowest = min((floor for _, floor in group), default=_EVER)
+        for job_id, code, at in db.lookup(_NEWEST_BY_CODE, {shape.job_id for shape, _ in group}, floor=lowest):
+            rivals[job_id].append((code, at))
+        for shape, floor in group:
+            if any(code != shape.code and at >= floor for code, at in rivals[shape.job_id]):
+                contested.add(shape.job_id)
+    return contested
+
+
+def with_several_codes(db: Db, job_ids: Collection[int]) -> set[int]:
+    codes = Counter(job_id for job_id, _, _ in db.lookup(_NEWEST_BY_CODE, job_ids, floor=_EVER))
+    return {job_id for job_id, count in codes.items() if count > 1}
+
+
+def _may_retire(outcome: str, code: int | None) -> bool:
+    return outcome == "declared" or (outcome == "settled" and code is not None)

@@ -1,0 +1,211 @@
+"""Fold events into runs. Each step takes a minimum, a maximum or a union, so order and repetition do not matter."""
+
+from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
+from sqlalchemy import select
+
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, among
+from contrail.store.derive import rounds
+from contrail.store.derive.rounds import Round
+from contrail.store.derive.shapes import Movement, Outcome, Share, Tally
+from contrail.store.parse import pieces
+from contrail.store.parse.entries import Entry, RunFacts
+from contrail.store.parse.pieces import Piece
+
+RunKey = tuple[str, int]
+"""A run's id and its job's."""
+
+_ENDINGS = {"COMPLETE": "COMPLETED", "ABORT": "ABORTED", "FAIL": "FAILED"}
+_FACTS = RunFacts.__struct_fields__
+_SEVERITY = {"COMPLETED": 0, "ABORTED": 1, "FAILED": 2}
+_decode_pieces = msgspec.msgpack.Decoder(dict[int, tuple[int, int]]).decode
+
+_BY_ID = select(t.runs).where(among(t.runs.c.run_id))
+_PIECES = select(t.pieces.c.id, t.pieces.c.body).where(among(t.pieces.c.id))
+
+
+class Run(Struct, gc=False):
+    """A row of `tables.runs`."""
+
+    shape_id: int = 0
+    round_at: int = 0
+    first_at: int = 0
+    last_at: int = 0
+    named_at: int | None = None
+    started_at: int | None = None
+    ended_at: int | None = None
+    nominal_start: int | None = None
+    nominal_end: int | None = None
+    map_index: int | None = None
+    try_number: int | None = None
+    settled_id: int | None = None
+    run_id: str = ""
+    job_id: int = 0
+    parent_run_id: str | None = None
+    state: str = "NEW"
+    ever_failed: bool = False
+    coverage: str | None = None
+    pieces: dict[int, tuple[int, int]] = {}
+    """For each piece, the time and rank of the last event that brought it."""
+
+    @classmethod
+    def of_row(cls, row: Sequence[Any]) -> "Run":
+        run = cls(*row)
+        run.pieces = _decode_pieces(row[-1])
+        return run
+
+    def to_row(self) -> tuple[Any, ...]:
+        return (*astuple(self)[:-1], pieces.encode(pieces.in_order(self.pieces)))
+
+    def share(self) -> Share:
+        duration = 0 if self.started_at is None or self.ended_at is None else self.ended_at - self.started_at
+        return Share(self.shape_id, self.round_at, self.last_at, min(max(duration, 0) // 1000, 1 << 32))
+
+    def absorb(self, entry: Entry, facts: RunFacts) -> None:
+        at, piece, brought = entry.at, entry.piece, entry.stamp[:2]
+        if at < self.first_at:
+            self.first_at = at
+        elif at > self.last_at:
+            self.last_at = at
+        if self.pieces.setdefault(entry.piece_id, brought) < brought:
+            self.pieces[entry.piece_id] = brought
+        if piece.reads or piece.writes or piece.tasks_id:
+            self.named_at = _least(self.named_at, at)
+        if entry.event_type == "START":
+            self.started_at = _least(self.started_at, at)
+        if state := _ENDINGS.get(entry.event_type):
+            self.ever_failed |= state != "COMPLETED"
+            if self.ended_at is None or (at, _SEVERITY[state]) > (self.ended_at, _SEVERITY[self.state]):
+                self.ended_at, self.state = at, state
+        elif self.state == "NEW" and entry.event_type != "OTHER":
+            self.state = "RUNNING"
+        for name, fact in zip(_FACTS, astuple(facts), strict=True):
+            if fact is not None and ((known := getattr(self, name)) is None or known < fact):
+                setattr(self, name, fact)
+
+
+class RunFold:
+    """Brings the runs of one batch up to date, and tells the tally which shape each now has."""
+
+    def __init__(self, db: Db, tally: Tally) -> None:
+        self.db = db
+        self.tally = tally
+        self.runs: dict[RunKey, Run] = {}
+        self._shares: dict[RunKey, Share] = {}
+        self._pieces: dict[int, Piece] = {}
+        self._combined: dict[tuple[int, ...], Piece] = {}
+        self._mapped_jobs: set[int] = set()
+        self._were_open: set[tuple[int, int]] = set()
+
+    def apply(self, entries: Sequence[Entry]) -> None:
+        self._remember(load(self.db, {(entry.run.run_id, entry.piece.job_id) for entry in entries if entry.run}))
+        former = [(run, run.parent_run_id) for run in self.runs.values()]
+        for entry in entries:
+            if facts := entry.run:
+                key = (facts.run_id, entry.piece.job_id)
+                if key not in self.runs:
+                    self.runs[key] = Run(run_id=key[0], job_id=key[1], first_at=entry.at, last_at=entry.at)
+                self.runs[key].absorb(entry, facts)
+                self._pieces[entry.piece_id] = entry.piece
+        left = {(parent, run.job_id) for run, parent in former if parent and parent != run.parent_run_id}
+        self._join_rounds(left)
+        indexes = [run for run in self.runs.values() if run.map_index is not None]
+        mapped = {(run.parent_run_id, run.job_id) for run in indexes if run.parent_run_id}
+        self._mapped_jobs = {job_id for _, job_id in mapped | left}
+        self._were_open = rounds.open_rounds(self.db, self._mapped_jobs)
+        self._save(self.runs.values())
+        if changes := rounds.settle(self.db, mapped | left):
+            self._remember(load(self.db, changes.keys() - self.runs.keys()))
+            self._save([self.runs[key] for key in changes], settled={key for key in changes if changes[key]})
+        for key, run in self.runs.items():
+            self.tally.move(self._shares.get(key), run.share())
+
+    def open_rounds(self) -> set[tuple[int, int]]:
+        """Once the tally is saved: those of the batch's mapped tasks."""
+        return rounds.open_rounds(self.db, self._mapped_jobs)
+
+    def waiting_shapes(self, are_open: set[tuple[int, int]]) -> set[int]:
+        """The settled shapes of map indexes whose round is open."""
+        waiting = (run for run in self.runs.values() if (run.job_id, run.round_at) in are_open)
+        return {run.settled_id for run in waiting if run.settled_id} if are_open else set()
+
+    def tipped_jobs(self, movements: Sequence[Movement], are_open: set[tuple[int, int]]) -> set[int]:
+        """The jobs where a round opened or closed, or a settled shape is in an open one."""
+        if not self._mapped_jobs:
+            return set()
+        used = set()
+        for shape, before, _ in movements:
+            # One that only moves on into an open round stays settled as it was.
+            if shape.outcome == "settled" and before is not None:
+                used |= {(shape.job_id, before), (shape.job_id, min(before, shape.round_at or before))}
+        return {job_id for job_id, _ in (are_open ^ self._were_open) | (are_open & used)}
+
+    def _remember(self, runs: Iterable[Run]) -> None:
+        for run in runs:
+            if (key := (run.run_id, run.job_id)) not in self.runs:
+                self.runs[key], self._shares[key] = run, run.share()
+
+    def _join_rounds(self, left: set[Round]) -> None:
+        """Tell each run when its round began. The round's other runs are read only if that time may have moved."""
+        earliest = self._earliest()
+        began = rounds.beginnings(self.db, earliest)
+        if moved := left.union(key for key, at in began.items() if earliest[key] < at):
+            self._remember(map(Run.of_row, rounds.members(self.db, moved)))
+            earliest = self._earliest()
+        earliest |= {key: at for key, at in began.items() if key not in moved}
+        for run in self.runs.values():
+            run.round_at = earliest[run.parent_run_id, run.job_id] if run.parent_run_id else run.first_at
+
+    def _earliest(self) -> dict[Round, int]:
+        latest_first = sorted(self.runs.values(), key=attrgetter("first_at"), reverse=True)
+        return {(run.parent_run_id, run.job_id): run.first_at for run in latest_first if run.parent_run_id}
+
+    def _save(self, runs: Collection[Run], settled: Collection[RunKey] = ()) -> None:
+        """Give the runs their shapes, and write them. Of the map indexes, only those named take a settled one."""
+        needed = {piece_id for run in runs for piece_id in run.pieces}.difference(self._pieces)
+        self._pieces |= {piece_id: pieces.decode(body) for piece_id, body in self.db.lookup(_PIECES, needed)}
+        for run in runs:
+            content = self._content(run)
+            run.coverage, run.settled_id = content.coverage, None
+            outcome = _outcome(run, content)
+            if outcome == "settled" and run.parent_run_id and run.map_index is not None:
+                if content.source_hash or content.sql_hash:  # without code it could retire nothing
+                    run.settled_id = self.tally.define(content, outcome, stands_in=True)
+                outcome = "completed"
+            if run.settled_id and (run.run_id, run.job_id) in settled:
+                run.shape_id = run.settled_id
+            else:
+                run.shape_id = self.tally.define(content, outcome)
+        self.db.insert(t.runs, [run.to_row() for run in runs], replace=True)
+
+    def _content(self, run: Run) -> Piece:
+        order = tuple(sorted(sorted(run.pieces), key=run.pieces.__getitem__) if len(run.pieces) > 1 else run.pieces)
+        if order not in self._combined:
+            self._combined[order] = pieces.combine([self._pieces[piece_id] for piece_id in order])
+        return self._combined[order]
+
+
+def load(db: Db, keys: Collection[RunKey]) -> list[Run]:
+    rows = db.lookup(_BY_ID, {run_id for run_id, _ in keys})
+    return [run for run in map(Run.of_row, rows) if (run.run_id, run.job_id) in keys]
+
+
+def _outcome(run: Run, content: Piece) -> Outcome:
+    if run.state in ("FAILED", "ABORTED"):
+        return "failed"
+    if run.state != "COMPLETED" and not content.streaming:
+        return "running"
+    # Other producers send a run without inputs whenever they could not work them out.
+    is_empty = not content.reads and not (content.writes and content.coverage == "full")
+    is_sound = not run.ever_failed and run.coverage in (None, "full")
+    return "settled" if is_sound and not is_empty else "completed"
+
+
+def _least(known: int | None, other: int) -> int:
+    return other if known is None or other < known else known

@@ -1,0 +1,180 @@
+"""Count runs by shape. Links are written when a shape is first seen, and after that a run only moves its tally."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple
+from sqlalchemy import func, select
+
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, among
+from contrail.store.parse import pieces
+from contrail.store.parse.pieces import Piece
+from contrail.store.read import find
+
+Outcome = Literal["running", "failed", "completed", "settled", "declared"]
+"""`settled` is `completed`, and so fully seen that it may retire edges. `declared` is for events without a run."""
+
+READ, WRITE = "read", "write"
+SUCCEEDED = ("completed", "settled")
+LINKS_WITH_SHAPES = t.links.join(t.shapes, t.shapes.c.id == t.links.c.shape_id)
+LINKS_WITH_JOBS = LINKS_WITH_SHAPES.join(t.jobs, t.jobs.c.id == t.links.c.job_id)
+"""With their shapes too. This leaves out the links of dataset events, which have no job."""
+
+_TALLY = ("runs", "duration", "first_at", "round_at", "last_at", "idle_since")
+_BY_ID = select(t.shapes).where(among(t.shapes.c.id))
+_EXTREMES = {
+    name: select(t.shapes.c.id, select(extreme).where(t.runs.c.shape_id == t.shapes.c.id).scalar_subquery()).where(
+        among(t.shapes.c.id)
+    )
+    for name, extreme in {
+        "first_at": func.min(t.runs.c.round_at),
+        "round_at": func.max(t.runs.c.round_at),
+        "last_at": func.max(t.runs.c.last_at),
+    }.items()
+}
+
+
+class Share(Struct, gc=False):
+    """What one run adds to its shape's tally."""
+
+    shape_id: int
+    round_at: int
+    last_at: int
+    duration: int
+    """In milliseconds."""
+
+
+class Shape(Struct, gc=False):
+    """A row of `tables.shapes`."""
+
+    id: int
+    job_id: int
+    outcome: Outcome
+    code: int | None
+    tasks_id: int | None
+    runs: int = 0
+    duration: int = 0
+    first_at: int | None = None
+    round_at: int | None = None
+    last_at: int | None = None
+    idle_since: int | None = None
+
+
+class Movement(NamedTuple):
+    shape: Shape
+    round_before: int | None
+    last_before: int | None
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._defined: dict[int, tuple[Piece, Outcome]] = {}
+        self._added: dict[int, list[Share]] = defaultdict(list)
+        self._removed: dict[int, list[Share]] = defaultdict(list)
+
+    def define(self, content: Piece, outcome: Outcome, *, stands_in: bool = False) -> int:
+        """The id of the shape of a run with this content and outcome. A map index that stands in has its own."""
+        key = ids.near(content.job_id, ids.key(content.id, outcome, stands_in))
+        self._defined[key] = (content, outcome)
+        return key
+
+    def declare(self, piece_id: int, piece: Piece, at: int) -> None:
+        """Count an event that has no run. Its shape takes the id of its piece, by which the log finds it again."""
+        self._defined[piece_id] = (pieces.combine([piece]), "declared")
+        self.move(None, Share(piece_id, at, at, 0))
+
+    def move(self, before: Share | None, after: Share) -> None:
+        if before != after:
+            self._added[after.shape_id].append(after)
+            if before:
+                self._removed[before.shape_id].append(before)
+
+    def save(self, db: Db) -> list[Movement]:
+        """Write the tallies, once the runs and names are written."""
+        touched = self._added.keys() | self._removed.keys()
+        shapes = {row[0]: Shape(*row) for row in db.lookup(_BY_ID, touched)}
+        new = {key: _new_shape(key, *self._defined[key]) for key in touched if key not in shapes}
+        movements = [Movement(shape, shape.round_at, shape.last_at) for shape in (*shapes.values(), *new.values())]
+        unknown: dict[str, list[int]] = defaultdict(list)
+        for shape, _, _ in movements:
+            for extreme in _recount(shape, self._added.get(shape.id, []), self._removed.get(shape.id, [])):
+                unknown[extreme].append(shape.id)
+        for extreme, shape_ids in unknown.items():
+            for key, value in db.lookup(_EXTREMES[extreme], shape_ids):
+                setattr(shapes[key], extreme, value)
+        for shape, _, _ in movements:
+            shape.idle_since = shape.last_at
+        db.insert(t.shapes, map(astuple, new.values()))
+        db.update(t.shapes, _TALLY, [(*astuple(shape)[-len(_TALLY) :], key) for key, shape in shapes.items()])
+        self._add_links(db, list(new))
+        return movements
+
+    def _add_links(self, db: Db, shape_ids: list[int]) -> None:
+        if not shape_ids:
+            return
+        contents = [self._defined[key][0] for key in shape_ids]
+        named = {key for content in contents for key in (*content.reads, *content.writes)}
+        dataset_ids = find.dataset_ids(db, named)
+        db.insert(t.links, [link for key in shape_ids for link in _links(key, *self._defined[key], dataset_ids)])
+
+
+def remove_unused(db: Db, movements: list[Movement]) -> None:
+    """That of a running run is kept, since the job's next START will have it again."""
+    unused = [shape.id for shape, _, _ in movements if not shape.runs and shape.outcome != "running"]
+    db.delete(t.shapes.c.id, unused)
+    db.delete(t.links.c.shape_id, unused)
+
+
+def _new_shape(key: int, content: Piece, outcome: Outcome) -> Shape:
+    code = ids.key(content.source_hash, content.sql_hash) if content.source_hash or content.sql_hash else None
+    return Shape(key, content.job_id, outcome, code, content.tasks_id)
+
+
+def _recount(shape: Shape, added: list[Share], removed: list[Share]) -> list[str]:
+    """Update the tally, and return the extremes that a run took away with it, which only the other runs can tell."""
+    if len(removed) == shape.runs:
+        shape.first_at = shape.round_at = shape.last_at = None
+    shape.runs += len(added) - len(removed)
+    for share in removed:
+        shape.duration -= share.duration
+    for share in added:
+        round_at, last_at = share.round_at, share.last_at
+        shape.duration += share.duration
+        shape.first_at = round_at if shape.first_at is None else min(shape.first_at, round_at)
+        shape.round_at = round_at if shape.round_at is None else max(shape.round_at, round_at)
+        shape.last_at = last_at if shape.last_at is None else max(shape.last_at, last_at)
+    if not removed:
+        return []
+    lost_rounds = {share.round_at for share in removed}.difference(share.round_at for share in added)
+    lost_lasts = {share.last_at for share in removed}.difference(share.last_at for share in added)
+    lost = {"first_at": lost_rounds, "round_at": lost_rounds, "last_at": lost_lasts}
+    return [extreme for extreme, values in lost.items() if getattr(shape, extreme) in values]
+
+
+def _links(key: int, content: Piece, outcome: Outcome, dataset_ids: dict[int, int]) -> Iterator[tuple[Any, ...]]:
+    flows: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    everything = tuple(sorted(content.reads))
+    for name_id, mention in content.writes.items():
+        stated = mention.sources
+        flows[everything if stated is None else tuple(filter(content.reads.__contains__, stated))].append(name_id)
+    if unused := set(everything).difference(*flows):
+        flows[tuple(sorted(unused))] = []
+    usual = "observed" if outcome in SUCCEEDED else "declared"
+    for sources, targets in flows.items():
+        flow_id = ids.near(key, ids.key(key, sources))
+        for role, mentions, name_ids in ((READ, content.reads, sources), (WRITE, content.writes, targets)):
+            for name_id in name_ids:
+                mention = mentions[name_id]
+                place = (flow_id, role, name_id, dataset_ids[name_id], content.job_id, key)
+                yield (
+                    *place,
+                    mention.evidence or usual,
+                    mention.schema_id,
+                    mention.mapping_id,
+                    False,
+                    mention.is_offloaded,
+                )

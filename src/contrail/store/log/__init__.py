@@ -1,0 +1,1 @@
+"""The events as they came. Everything else in the store is derived from them, or stated by users."""

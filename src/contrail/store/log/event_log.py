@@ -1,0 +1,148 @@
+"""The event log. Each event is compressed against the first one that said the same about lineage."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import accumulate
+from operator import itemgetter
+from typing import Any
+
+import cramjam
+import zstandard
+from sqlalchemy import and_, func, select, true, tuple_
+
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among, unindexed
+from contrail.store.parse import pieces
+from contrail.store.parse.entries import Entry
+
+Position = tuple[int, int]
+"""An event's time and digest: its key, and its place in the log's order."""
+
+_DICTIONARY_BYTES = 256 << 10
+_READ_EVENTS = 2000
+_READ_BYTES = 32 << 20
+_DICTIONARIES_OF_PIECES = (
+    select(t.pieces.c.id, t.pieces.c.dictionary_id, t.dictionaries.c.body)
+    .join_from(t.pieces, t.dictionaries, t.dictionaries.c.id == t.pieces.c.dictionary_id)
+    .where(among(t.pieces.c.id))
+)
+_DICTIONARIES = select(t.dictionaries).where(among(t.dictionaries.c.id))
+_AT_POSITIONS = select(t.events).where(among(t.events.c.at), among(unindexed(t.events.c.digest), name="digests"))
+_OF_RUNS = select(t.events).where(among(t.events.c.run_id)).order_by(t.events.c.at, t.events.c.digest)
+# A dictionary is unpacked for nearly every event, which LZ4 does three times as fast as zstd.
+_pack, _unpack = cramjam.lz4.compress_block, cramjam.lz4.decompress_block
+
+
+def append(db: Db, entries: Sequence[Entry]) -> None:
+    firsts = {entry.piece_id: entry for entry in reversed(entries)}
+    dictionaries = {piece_id: (key, body) for piece_id, key, body in db.lookup(_DICTIONARIES_OF_PIECES, firsts)}
+    new = {
+        piece_id: _new_dictionary(piece_id, e.body) for piece_id, e in firsts.items() if piece_id not in dictionaries
+    }
+    db.insert(t.dictionaries, new.values())
+    add_pieces(db, [(firsts[piece_id], key) for piece_id, (key, _) in new.items()])
+    dictionaries |= new
+
+    # Loading a dictionary costs more than using it, so a run's bare START first tries that of its COMPLETE.
+    fullest = {(e.run.run_id, e.piece.job_id): e.piece_id for e in entries if e.run and e.mentions.names}
+    alike: dict[int, list[Entry]] = defaultdict(list)
+    for e in entries:
+        lender = fullest.get((e.run.run_id, e.piece.job_id)) if e.run and not e.mentions.names else None
+        alike[lender or e.piece_id].append(e)
+    rows = []
+    for piece_id, group in alike.items():
+        compress = _compressor(dictionaries[piece_id][1])
+        for entry in group:
+            key, body = dictionaries[piece_id][0], compress(entry.body)
+            if entry.piece_id != piece_id and len(body) > len(entry.body) // 10:
+                key, own = dictionaries[entry.piece_id]
+                body = _compressor(own)(entry.body)
+            rows.append(
+                (*entry.position, entry.piece.job_id, entry.piece_id, key, entry.run and entry.run.run_id, body)
+            )
+    db.insert(t.events, sorted(rows, key=itemgetter(0)))
+
+
+def traces(row: Row, body: bytes) -> set[int]:
+    """The dictionaries that may hold some of this event."""
+    return {row.dictionary_id, _new_dictionary(row.piece_id, body)[0]}
+
+
+def replace_dictionaries(db: Db, dictionary_ids: Collection[int]) -> None:
+    """Compress the events that use these against one of themselves, since a dictionary is a copy of an event."""
+    new: dict[int, tuple[int, bytes]] = {}
+    last = None
+    while dictionary_ids and (batch := read_on(db, last, among(t.events.c.dictionary_id, dictionary_ids))):
+        rows = []
+        for row, body in batch:
+            if row.piece_id not in new:
+                new[row.piece_id] = _new_dictionary(row.piece_id, body)
+            key, packed = new[row.piece_id]
+            rows.append((key, _compressor(packed)(body), row.at, row.digest))
+        db.update(t.events, ("dictionary_id", "body"), rows)
+        last = batch[-1][0]
+    db.insert(t.dictionaries, new.values())
+    db.update(t.pieces, ("dictionary_id",), [(key, piece_id) for piece_id, (key, _) in new.items()])
+
+
+def add_pieces(db: Db, firsts: Sequence[tuple[Entry, int]]) -> None:
+    """Store each entry's piece with the id of its dictionary, and the documents that it refers to."""
+    db.insert(t.pieces, [(entry.piece_id, dictionary, pieces.encode(entry.piece)) for entry, dictionary in firsts])
+    db.insert(t.documents, {document for entry, _ in firsts for document in entry.mentions.documents.items()})
+
+
+def erase(db: Db, rows: Sequence[Row]) -> None:
+    db.remove(t.events, [(row.at, row.digest) for row in rows])
+
+
+def between(since: int | None = None, until: int | None = None) -> Any:
+    """A condition on events: from `since` up to but not including `until`."""
+    return and_(true() if since is None else t.events.c.at >= since, true() if until is None else t.events.c.at < until)
+
+
+def page(db: Db, after: Position | None, where: Any, limit: int) -> Sequence[Row]:
+    """Rows of the log in the order of event time."""
+    order = [t.events.c.at, t.events.c.digest]
+    query = select(t.events).where(where).order_by(*order).limit(limit)
+    return db.rows(query.where(tuple_(*order) > after) if after else query)
+
+
+def read_on(db: Db, after: Row | None, where: Any) -> list[tuple[Row, bytes]]:
+    """The next rows of the log with their JSON texts: as many as are quick to read and fit in memory."""
+    rows = page(db, after and (after.at, after.digest), where, _READ_EVENTS)
+    sizes = accumulate((zstandard.frame_content_size(row.body) for row in rows), initial=0)
+    return list(each_body(db, [row for row, before in zip(rows, sizes, strict=False) if before < _READ_BYTES]))
+
+
+def count(db: Db, *, since: int | None = None, until: int | None = None) -> int:
+    return int(db.values(select(func.count()).select_from(t.events).where(between(since, until)))[0])
+
+
+def of_runs(db: Db, run_ids: Collection[str]) -> Sequence[Row]:
+    return db.lookup(_OF_RUNS, run_ids)
+
+
+def at_positions(db: Db, positions: Collection[Position]) -> dict[Position, bytes]:
+    rows = db.lookup(_AT_POSITIONS, {at for at, _ in positions}, digests={digest for _, digest in positions})
+    return {(row.at, row.digest): body for row, body in each_body(db, rows)}
+
+
+def each_body(db: Db, rows: Sequence[Row]) -> Iterator[tuple[Row, bytes]]:
+    """Each row of the log with its JSON text, unpacked one at a time."""
+    samples = {key: _unpack(body) for key, body in db.lookup(_DICTIONARIES, {row.dictionary_id for row in rows})}
+    for row in rows:
+        yield row, zstandard.ZstdDecompressor(dict_data=_dictionary(samples[row.dictionary_id])).decompress(row.body)
+
+
+def _new_dictionary(piece_id: int, body: bytes) -> tuple[int, bytes]:
+    sample = body[:_DICTIONARY_BYTES]
+    return ids.near(piece_id, ids.digest(sample)), bytes(_pack(sample))
+
+
+def _compressor(packed: bytes) -> Callable[[bytes], bytes]:
+    return zstandard.ZstdCompressor(level=1, dict_data=_dictionary(_unpack(packed))).compress
+
+
+def _dictionary(sample: Any) -> zstandard.ZstdCompressionDict:
+    return zstandard.ZstdCompressionDict(sample, zstandard.DICT_TYPE_RAWCONTENT)

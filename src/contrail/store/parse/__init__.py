@@ -1,0 +1,1 @@
+"""Read what an event says about lineage. Nothing here touches the database."""

@@ -1,0 +1,44 @@
+"""Hashes that tell whether a job's code has changed: its source, or its SQL apart from literals."""
+
+import re
+
+from contrail import sql
+from contrail.model import facet_types as f
+from contrail.model.events import Facets
+from contrail.store.database import ids
+from contrail.store.parse.memo import Memo
+
+_MOST_SQL = 200_000
+"""Characters. Beyond them a change goes unnoticed, which retires nothing."""
+_RENDERED_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+]+)?|\b(?:19|20)\d{6}(?:T\d{6})?\b")
+# What usually differs between two runs of a query: a time or a hexadecimal id, a word that is compared, a number.
+_USUAL_LITERAL = re.compile(
+    r"""['0-9](?:(?<=')[a-f]*\d[\da-fTZ:.+ -]*'|(?:(?<=[=<>]')|(?<=[=<>] '))[\w@.:+ -]*'|(?<=[\s(,=<>]\d)\d*\b)"""
+)
+
+_SOURCE_FACETS = (f.CODE.name, f.SOURCE_CODE.name, f.SOURCE_CODE_LOCATION.name)
+_FINGERPRINTS = Memo(lambda query: ids.key(sql.fingerprint(query.decode())), megabytes=48)
+
+
+def source_hash(job_facets: Facets) -> int | None:
+    if job_facets.keys().isdisjoint(_SOURCE_FACETS):
+        return None
+    if code := f.CODE.read(job_facets):
+        return ids.key(code.hash)
+    if source := f.SOURCE_CODE.read(job_facets):
+        # A templated command is sent as it was rendered, and a new date is no new code.
+        return ids.key(_RENDERED_TIME.sub("", source.source_code))
+    location = None if f.SQL.name in job_facets else f.SOURCE_CODE_LOCATION.read(job_facets)
+    return ids.key(location.version) if location else None
+
+
+def sql_hash(job_facets: Facets) -> int | None:
+    return _SQL_HASHES.get(job_facets[f.SQL.name]) if f.SQL.name in job_facets else None
+
+
+def _hash_query(facet: f.Sql | None) -> int | None:
+    # A fingerprint costs several times as much as all the rest of an event, so a new date must not ask for one.
+    return _FINGERPRINTS.get(_USUAL_LITERAL.sub("0", facet.query[:_MOST_SQL]).encode()) if facet else None
+
+
+_SQL_HASHES = Memo(lambda text: _hash_query(f.SQL.parse(text)))

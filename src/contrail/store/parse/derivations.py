@@ -1,0 +1,80 @@
+"""Read what an output derives from: either layout of the `columnLineage` facet, or the `lineage` facet."""
+
+import functools
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec import Raw, Struct
+
+from contrail.model import facet_types as f
+from contrail.model.facets import INFERRED
+from contrail.model.lineage import DatasetId
+from contrail.store.derive.documents import Document, MappedColumn
+from contrail.store.derive.naming import Naming
+from contrail.store.parse.memo import Memo
+
+_ROW_SELECTING = frozenset({"FILTER", "JOIN", "GROUP_BY", "SORT"})
+_UNSTATED = [f.Transformation()]
+
+
+class Derivation(Struct, gc=False):
+    sources: dict[int, DatasetId]
+    is_complete: bool
+    """Whether the producer says that the output has no other source."""
+    mapping: Document | None
+
+
+@functools.lru_cache(maxsize=2)
+def reader(naming: Naming) -> Memo[Derivation | None]:
+    def read(text: bytes) -> Derivation | None:
+        lineage = f.COLUMN_LINEAGE.parse(text)
+        return derive(lineage, naming) if lineage else None
+
+    return Memo(read)
+
+
+def derive(lineage: f.Lineage, naming: Naming) -> Derivation:
+    sources: dict[int, DatasetId] = {}
+
+    def edges_from(listed: list[f.Source] | None, target: str | None, legacy: str | None) -> Iterator[MappedColumn]:
+        for source in listed or ():
+            if source.type != "JOB" and (name := naming.refer(source.namespace, source.name)):
+                sources[name.id] = name.dataset
+                if source.field is not None:
+                    for step in source.transformations or _UNSTATED:
+                        yield _edge(name.id, source.field, target, step, legacy)
+
+    fields = lineage.fields or {}
+    edges = set(edges_from([*(lineage.dataset or ()), *(lineage.inputs or ())], None, None))
+    for target, field in fields.items():
+        edges.update(edges_from(field.input_fields or field.inputs, target, field.transformation_type))
+    return Derivation(sources, lineage.inputs is not None, _mapping(_hoist(edges, len(fields))) if edges else None)
+
+
+def joined(*mappings: bytes) -> Document:
+    """Several partitions of one dataset may each bring a mapping."""
+    return _mapping({edge for each in mappings for edge in msgspec.json.decode(each, type=list[MappedColumn])})
+
+
+def _edge(source_id: int, column: str, target: str | None, step: f.Transformation, legacy: str | None) -> MappedColumn:
+    kind = "INDIRECT" if target is None or step.type == "INDIRECT" else "DIRECT"
+    subtype = step.subtype or ("IDENTITY" if legacy == "IDENTITY" else None)
+    masking = bool(step.masking) or legacy == "MASKED"
+    return MappedColumn(source_id, column, target, kind, subtype, masking, step.description == INFERRED)
+
+
+def _hoist(edges: set[MappedColumn], field_count: int) -> set[MappedColumn]:
+    """The older layout repeats a filter or a join key under every field. Make it one edge to the whole dataset."""
+    repeats: dict[MappedColumn, list[MappedColumn]] = {}
+    for edge in edges:
+        if edge.type == "INDIRECT" and edge.target_column is not None and edge.subtype in _ROW_SELECTING:
+            repeats.setdefault(edge._replace(target_column=None), []).append(edge)
+    for whole, under_fields in repeats.items():
+        if len(under_fields) == field_count:
+            edges.difference_update(under_fields)
+            edges.add(whole)
+    return edges
+
+
+def _mapping(edges: Iterable[MappedColumn]) -> Document:
+    return Document.of([Raw(edge) for edge in sorted(map(msgspec.json.encode, edges))])

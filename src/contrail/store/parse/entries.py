@@ -1,0 +1,154 @@
+"""Read from one event all that the fold needs. This is the only step that can refuse an event, and it does no I/O."""
+
+import contextlib
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from contrail.model import events
+from contrail.model import facet_types as f
+from contrail.model.events import Facets, InvalidEventError, check_name
+from contrail.model.times import parse_time
+from contrail.store.database import ids
+from contrail.store.database.db import storable
+from contrail.store.derive.naming import Naming
+from contrail.store.parse import code, mentions
+from contrail.store.parse.mentions import Mentions
+from contrail.store.parse.pieces import Piece
+from contrail.support.errors import ContrailError
+
+# What a run says about its job is kept like a facet of the job, under a name that no producer uses.
+PARENT_JOB = f.Facet("\0parent", tuple[str, str])
+AIRFLOW_IDS = f.Facet("\0airflow", tuple[str | None, str | None])
+COVERAGE = f.Facet("\0coverage", f.Observation)
+
+Stamp = tuple[int, int, int]
+"""An event's time, the rank of its type, and its digest: of any two events, one is the later."""
+
+_BITS_OF_BODY = (1 << 40) - 1
+_RANKS = {event_type: rank for rank, event_type in enumerate(events.EVENT_TYPES)}
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_encode = msgspec.json.encode
+
+
+class RunFacts(Struct, gc=False):
+    run_id: str
+    parent_run_id: str | None = None
+    map_index: int | None = None
+    try_number: int | None = None
+    nominal_start: int | None = None
+    nominal_end: int | None = None
+
+
+class Entry(Struct, gc=False):
+    """A checked event, ready to be appended."""
+
+    body: bytes
+    at: int
+    event_type: str
+    stamp: Stamp
+    job: events.Job | None
+    """Its facets include what the run says about it."""
+    run: RunFacts | None
+    piece: Piece
+    piece_id: int
+    mentions: Mentions
+
+    @property
+    def position(self) -> tuple[int, int]:
+        return self.at, self.stamp[2]
+
+    def facets_of(self, subject_id: int) -> Facets:
+        """Those of its job, or of one of the names that it mentions."""
+        return (
+            (self.job.facets or {})
+            if self.job and subject_id == self.piece.job_id
+            else self.mentions.facets[subject_id]
+        )
+
+
+def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
+    body, event = events.check_event(sent)
+    try:
+        at = parse_time(event.event_time)
+    except ContrailError as error:
+        raise InvalidEventError(f"`eventTime`: {error}") from None
+    if b"\\" in body and b'"\\u0000' in body:
+        _drop_reserved_facets(event)
+    if job := event.job:
+        check_name(job.namespace, "the job's namespace")
+        check_name(job.name, "the job's name")
+    found, run = mentions.of_event(event, naming), None
+    if job:
+        facets = job.facets = job.facets or {}
+        piece = _read_job(job, facets, found, has_run=event.run is not None)
+        if event.run:
+            run = _read_run(event.run, piece, facets)
+    else:
+        # The dataset stands in for a job, so that its schemas get a history like those that runs write.
+        piece = Piece(next(iter(found.writes)), False, {}, found.writes, symlinks=found.symlinks, digest=found.digest)
+    event_type, subject = event.event_type or "OTHER", job or event.dataset
+    assert subject
+    # The digest begins with what the event is about, so that its layout has no say in the order within an instant.
+    about = ids.key(subject.namespace, subject.name, run and run.run_id, event_type)
+    stamp = (at, _RANKS[event_type], about & ~_BITS_OF_BODY | ids.digest(body) & _BITS_OF_BODY)
+    return Entry(body, at, event_type, stamp, job, run, piece, piece.id, found)
+
+
+def canonical_run_id(text: str) -> str:
+    return text.lower() if not text.islower() and _UUID.fullmatch(text) else text
+
+
+def _drop_reserved_facets(event: events.Event) -> None:
+    """The log keeps them, but they must not pass for the store's own."""
+    for holder in (event.job, event.dataset, *(event.inputs or ()), *(event.outputs or ())):
+        if holder and holder.facets:
+            holder.facets = {name: value for name, value in holder.facets.items() if not name.startswith("\0")}
+
+
+def _read_job(job: events.Job, facets: Facets, found: Mentions, *, has_run: bool) -> Piece:
+    job_type = f.JOB_TYPE.read(facets)
+    return Piece(
+        ids.job_id(job.namespace, job.name),
+        has_run,
+        found.reads,
+        found.writes,
+        found.implied,
+        code.source_hash(facets),
+        code.sql_hash(facets),
+        streaming=job_type is not None and (job_type.processing_type or "").upper() in ("STREAMING", "SERVICE"),
+        tasks_id=found.tasks_id,
+        symlinks=found.symlinks,
+        digest=found.digest,
+    )
+
+
+def _read_run(run: events.Run, piece: Piece, job_facets: Facets) -> RunFacts:
+    check_name(run.run_id, "`runId`", events.MAX_RUN_ID_LENGTH)
+    facts = RunFacts(canonical_run_id(run.run_id))
+    if parent := f.PARENT.read(run.facets):
+        facts.parent_run_id = storable(canonical_run_id(parent.run.run_id)[: events.MAX_RUN_ID_LENGTH]) or None
+        job_facets[PARENT_JOB.name] = Raw(_encode((parent.job.namespace, parent.job.name)))
+    if airflow := f.AIRFLOW_TASK_RUN.read(run.facets) or f.AIRFLOW_DAG_RUN.read(run.facets):
+        dag_id, task_id = airflow.dag and airflow.dag.dag_id, airflow.task and airflow.task.task_id
+        job_facets[AIRFLOW_IDS.name] = Raw(_encode((dag_id, task_id)))
+        if instance := airflow.task_instance:
+            facts.map_index = None if instance.map_index == -1 else instance.map_index
+            facts.try_number = instance.try_number
+    if nominal := f.NOMINAL_TIME.read(run.facets):
+        facts.nominal_start = _optional_time(nominal.nominal_start_time)
+        facts.nominal_end = _optional_time(nominal.nominal_end_time)
+    if observation := f.OBSERVATION.read(run.facets):
+        piece.coverage = observation.coverage
+        job_facets[COVERAGE.name] = Raw(_encode(observation))
+    elif (errors := f.EXTRACTION_ERROR.read(run.facets)) and errors.failed_tasks:
+        piece.coverage = "partial"
+    return facts
+
+
+def _optional_time(text: str | None) -> int | None:
+    with contextlib.suppress(ContrailError):
+        return parse_time(text) if text else None
+    return None

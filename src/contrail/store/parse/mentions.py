@@ -1,0 +1,179 @@
+"""Collect the datasets of one event, with their schemas, column lineage and symlinks, under canonical names."""
+
+import functools
+
+import msgspec
+from msgspec import Raw, Struct
+
+from contrail.model import facet_types as f
+from contrail.model.events import Dataset, Event, Facets
+from contrail.model.facets import XCOM, Evidence
+from contrail.model.lineage import DatasetId
+from contrail.model.names import holds_files
+from contrail.store.derive import documents
+from contrail.store.derive.documents import Document
+from contrail.store.derive.naming import Naming
+from contrail.store.parse import derivations, pieces
+from contrail.store.parse.derivations import Derivation
+from contrail.store.parse.memo import Memo
+from contrail.store.parse.pieces import Mention
+
+LOCATION = f.Facet("\0location", int)
+"""The name that a symlink points at, kept like a facet of the symlink, so that the latest one counts."""
+
+_SCHEMAS = Memo(lambda text: documents.of_schema(f.SCHEMA.parse(text)))
+
+
+class _Sent(Struct, array_like=True, gc=False):
+    """A dataset of an event, without its partition and statistics, which differ from run to run."""
+
+    id: int
+    name: DatasetId
+    is_root: bool
+    evidence: Evidence | None
+    facets: Facets | None
+    is_offloaded: bool = False
+
+
+class Mentions(Struct, frozen=True, gc=False):
+    """Shared by all events that say the same about their datasets, so nothing in it may be changed."""
+
+    naming: Naming
+    names: dict[int, DatasetId]
+    reads: dict[int, Mention]
+    writes: dict[int, Mention]
+    implied: tuple[int, ...]
+    """Names that a facet gave as a source."""
+    symlinks: tuple[int, ...]
+    digest: int
+    roots: tuple[int, ...]
+    facets: dict[int, Facets]
+    documents: dict[int, bytes]
+    tasks_id: int | None
+
+
+class _Collector(Struct, gc=False):
+    naming: Naming
+    names: dict[int, DatasetId] = {}
+    reads: dict[int, Mention] = {}
+    writes: dict[int, Mention] = {}
+    facets: dict[int, Facets] = {}
+    documents: dict[int, bytes] = {}
+    roots: list[int] = []
+    symlinks: list[int] = []
+    implied: list[int] = []
+
+    def add_output(self, dataset: _Sent) -> None:
+        name_id = dataset.id
+        self.add(dataset, self.writes)
+        if not (facets := dataset.facets):
+            return
+        for facet in (f.COLUMN_LINEAGE, f.DATASET_LINEAGE):
+            if facet.name in facets and (derivation := derivations.reader(self.naming).get(facets[facet.name])):
+                self._add_derivation(name_id, derivation)
+        if (change := f.LIFECYCLE.read(facets)) and (previous := change.previous_identifier):
+            self.implied.extend({self._refer(previous.namespace, previous.name) or name_id} - {name_id})
+
+    def add_stated_lineage(self, stated: f.JobLineage) -> None:
+        for entry in stated.entries:
+            if entry.type == "DATASET" and (name_id := self._refer(entry.namespace, entry.name)):
+                self.writes.setdefault(name_id, Mention())
+                self._add_derivation(name_id, derivations.derive(entry, self.naming))
+
+    def add_document(self, document: Document) -> int:
+        self.documents[document.id] = document.body
+        return document.id
+
+    def add(self, dataset: _Sent, side: dict[int, Mention]) -> None:
+        name_id = dataset.id
+        self.names[name_id] = dataset.name
+        mention = side.setdefault(name_id, Mention())
+        mention.evidence = dataset.evidence or mention.evidence
+        mention.is_offloaded |= dataset.is_offloaded
+        if dataset.is_root:
+            mention.is_root = True
+            self.roots.append(name_id)
+        if facets := dataset.facets:
+            self.facets[name_id] = self.facets[name_id] | facets if name_id in self.facets else facets
+            if f.SCHEMA.name in facets and (schema := _SCHEMAS.get(facets[f.SCHEMA.name])):
+                mention.schema_id = self.add_document(schema)
+            if symlinks := f.SYMLINKS.read(facets):
+                for identifier in symlinks.identifiers:
+                    self._add_symlink(name_id, identifier)
+
+    def _refer(self, namespace: str | None, name: str | None) -> int | None:
+        if found := self.naming.refer(namespace, name):
+            self.names[found.id] = found.dataset
+        return found.id if found else None
+
+    def _add_symlink(self, name_id: int, identifier: f.Identifier) -> None:
+        link, location = self._refer(identifier.namespace, identifier.name), name_id
+        if link is None or link == location:
+            return
+        # Producers send either end as the symlink. What can move is a table, from one folder to another.
+        points_at_files = identifier.type == "LOCATION" or holds_files(self.names[link].namespace)
+        if points_at_files and not holds_files(self.names[location].namespace):
+            link, location = location, link
+        self.symlinks.extend((link, location))
+        self.facets.setdefault(link, {})[LOCATION.name] = Raw(msgspec.json.encode(location))
+
+    def _add_derivation(self, name_id: int, derivation: Derivation) -> None:
+        mention, sources, mapping = self.writes[name_id], derivation.sources, derivation.mapping
+        for source_id in sources.keys() - self.reads.keys() - {name_id}:
+            self.names[source_id] = sources[source_id]
+            self.implied.append(source_id)
+        if derivation.is_complete:
+            mention.sources = sorted({*sources, *(mention.sources or ())})
+        if mapping and mention.mapping_id and mention.mapping_id != mapping.id:
+            mapping = derivations.joined(self.documents[mention.mapping_id], mapping.body)
+        if mapping:
+            mention.mapping_id = self.add_document(mapping)
+
+
+_encode = msgspec.json.encode
+_decode = msgspec.json.Decoder(tuple[list[_Sent], list[_Sent], Raw, Raw]).decode
+
+
+def of_event(event: Event, naming: Naming) -> Mentions:
+    """A dataset event's dataset counts as an output."""
+    if event.job:
+        inputs = [_sent(dataset, dataset.input_facets, naming) for dataset in event.inputs or ()]
+        outputs = [_sent(dataset, dataset.output_facets, naming) for dataset in event.outputs or ()]
+        facets = event.job.facets or {}
+    else:
+        assert event.dataset
+        inputs, outputs, facets = [], [_sent(event.dataset, event.dataset.output_facets, naming)], {}
+    stated, dag = facets.get(f.JOB_LINEAGE.name), facets.get(f.AIRFLOW_DAG.name)
+    return _reader(naming).get(_encode((inputs, outputs, stated, dag)))
+
+
+def _sent(dataset: Dataset, own_facets: Facets | None, naming: Naming) -> _Sent:
+    name_id, name, _, is_root = naming.resolve(dataset.namespace, dataset.name)
+    sent = _Sent(name_id, name, is_root, None, dataset.facets)
+    if own_facets:
+        sent.is_offloaded = XCOM in own_facets
+        if access := f.ACCESS.read(own_facets):
+            sent.is_root, sent.evidence = access.root, access.evidence
+    return sent
+
+
+@functools.lru_cache(maxsize=2)
+def _reader(naming: Naming) -> Memo[Mentions]:
+    return Memo(functools.partial(_read, naming), megabytes=48)
+
+
+def _read(naming: Naming, text: bytes) -> Mentions:
+    inputs, outputs, lineage_facet, airflow_facet = _decode(text)
+    found = _Collector(naming)
+    for dataset in inputs:
+        found.add(dataset, found.reads)
+    for dataset in outputs:
+        found.add_output(dataset)
+    if stated := f.JOB_LINEAGE.parse(lineage_facet):
+        found.add_stated_lineage(stated)
+    dag = f.AIRFLOW_DAG.parse(airflow_facet)
+    tasks_id = found.add_document(Document.of(sorted(dag.tasks))) if dag and dag.tasks else None
+    implied, symlinks = (tuple(sorted(set(name_ids))) for name_ids in (found.implied, found.symlinks))
+    lineage = (pieces.in_order(found.reads), pieces.in_order(found.writes), implied, symlinks)
+    digest, roots = pieces.digest_of(*lineage), tuple(found.roots)
+    return Mentions(naming, found.names, *lineage, digest, roots, found.facets, found.documents, tasks_id)

@@ -1,0 +1,102 @@
+"""What an event says about lineage, without what changes from run to run. Equal pieces are stored once."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contrail.model.facets import Coverage, Evidence
+from contrail.store.database import ids
+
+Value = TypeVar("Value")
+
+
+class Mention(Struct, array_like=True, gc=False):
+    """What a piece says about one dataset that is read or written."""
+
+    evidence: Evidence | None = None
+    schema_id: int | None = None
+    mapping_id: int | None = None
+    sources: list[int] | None = None
+    """The names that an output derives from, where the producer said so. Otherwise it derives from every input."""
+    is_root: bool = False
+    is_offloaded: bool = False
+
+    def then(self, later: "Mention") -> "Mention":
+        return Mention(
+            later.evidence or self.evidence,
+            later.schema_id or self.schema_id,
+            later.mapping_id or self.mapping_id,
+            self.sources if later.sources is None else later.sources,
+            later.is_root or self.is_root,
+            later.is_offloaded or self.is_offloaded,
+        )
+
+
+class Piece(Struct, array_like=True, gc=False):
+    job_id: int
+    has_run: bool
+    reads: dict[int, Mention]
+    writes: dict[int, Mention]
+    implied: tuple[int, ...] = ()
+    """Names that only a facet gave as a source."""
+    source_hash: int | None = None
+    sql_hash: int | None = None
+    coverage: Coverage | None = None
+    streaming: bool = False
+    tasks_id: int | None = None
+    symlinks: tuple[int, ...] = ()
+    digest: int = 0
+    """`digest_of` its datasets, which spares a later run a walk over them."""
+
+    @property
+    def id(self) -> int:
+        code = (self.source_hash, self.sql_hash)
+        own = ids.key(self.job_id, self.has_run, self.digest, code, self.coverage, self.streaming, self.tasks_id)
+        return ids.near(self.job_id, own)
+
+
+encode = msgspec.msgpack.Encoder().encode
+decode = msgspec.msgpack.Decoder(Piece).decode
+
+
+def digest_of(
+    reads: dict[int, Mention], writes: dict[int, Mention], implied: tuple[int, ...], symlinks: tuple[int, ...]
+) -> int:
+    return ids.key(reads, writes, implied, symlinks)
+
+
+def in_order(items: dict[int, Value]) -> dict[int, Value]:
+    """Sorted by key, so that equal contents are encoded as equal bytes."""
+    return {key: items[key] for key in sorted(items)} if len(items) > 1 else items
+
+
+def combine(pieces: Sequence[Piece]) -> Piece:
+    """One run's pieces, oldest first, as one: datasets add up, and a later facet replaces an earlier one."""
+    if len(pieces) == 1 and not pieces[0].implied:
+        return pieces[0]
+    naming = [piece for piece in pieces if piece.reads or piece.writes] or pieces[:1]
+    whole = replace(naming[0]) if len(naming) == 1 and not naming[0].implied else _add_up_datasets(naming)
+    for piece in pieces:
+        whole.source_hash = piece.source_hash or whole.source_hash
+        whole.sql_hash = piece.sql_hash or whole.sql_hash
+        whole.coverage = piece.coverage or whole.coverage
+        whole.streaming |= piece.streaming
+        whole.tasks_id = piece.tasks_id or whole.tasks_id
+    return whole
+
+
+def _add_up_datasets(pieces: Sequence[Piece]) -> Piece:
+    reads: dict[int, Mention] = {}
+    writes: dict[int, Mention] = {}
+    for piece in pieces:
+        for known, added in ((reads, piece.reads), (writes, piece.writes)):
+            for name_id, mention in added.items():
+                known[name_id] = known[name_id].then(mention) if name_id in known else mention
+    implied = {name_id: Mention() for piece in pieces for name_id in piece.implied}
+    reads, writes = in_order(implied | reads), in_order(writes)
+    symlinks = tuple(sorted({name_id for piece in pieces for name_id in piece.symlinks}))
+    digest = digest_of(reads, writes, (), symlinks)
+    return Piece(pieces[0].job_id, pieces[0].has_run, reads, writes, symlinks=symlinks, digest=digest)

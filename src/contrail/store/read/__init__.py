@@ -1,0 +1,1 @@
+"""Read the derived graph and its history."""

@@ -1,0 +1,1 @@
+"""What users state themselves. No event holds it, so a rebuild keeps it."""

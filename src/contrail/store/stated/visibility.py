@@ -1,0 +1,43 @@
+"""Hide jobs, datasets and namespaces from every answer, and bring them back. Their events stay as they are."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import select, true
+
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, among
+from contrail.store.derive import readership
+from contrail.store.parse.entries import Entry
+from contrail.store.read import find
+
+_UNTIL_SEEN = select(t.hidden.c.subject_id).where(t.hidden.c.until_seen == true())
+
+
+def hide(db: Db, subject_ids: Collection[int], *, origin: str = "user", until_seen: bool = False) -> None:
+    """With `until_seen`, the next new event that names a subject brings it back, as Marquez's DELETE has it."""
+    db.insert(t.hidden, [(key, origin, until_seen) for key in set(subject_ids)], replace=True)
+    _mark(db, subject_ids, hidden=True)
+
+
+def unhide(db: Db, subject_ids: Collection[int]) -> None:
+    dataset_ids = find.dataset_ids(db, subject_ids).values()
+    db.delete(t.hidden.c.subject_id, {*subject_ids, *find.names_of(db, dataset_ids)})
+    _mark(db, {*subject_ids, *dataset_ids}, hidden=False)
+
+
+def reveal_seen(db: Db, entries: Sequence[Entry]) -> None:
+    if not db.first(_UNTIL_SEEN):
+        return
+    names = {key: name for entry in entries for key, name in entry.mentions.names.items()}
+    namespaces = {name.namespace for name in names.values()} | {entry.job.namespace for entry in entries if entry.job}
+    seen = {*names, *(entry.piece.job_id for entry in entries), *map(ids.namespace_id, namespaces)}
+    seen.update(find.dataset_ids(db, names).values())
+    if revealed := db.values(_UNTIL_SEEN.where(among(t.hidden.c.subject_id, seen))):
+        unhide(db, revealed)
+
+
+def _mark(db: Db, subject_ids: Collection[int], *, hidden: bool) -> None:
+    for table in (t.datasets, t.jobs):
+        db.execute(table.update().where(among(table.c.id, subject_ids)).values(hidden=hidden))
+    readership.refresh(db, subject_ids, subject_ids)

@@ -1,0 +1,40 @@
+"""The next task on a machine ends the runs of killed ones."""
+
+import os
+import subprocess
+import sys
+
+from tests.support.lineage_events import Events
+
+NEXT_TASK = """
+import contextlib, uuid
+from types import SimpleNamespace
+from openlineage.client import event_v2 as ol
+from openlineage.client.serde import Serde
+from contrail.airflow.compat import seams
+from contrail.airflow.events import running_tasks, transport
+from contrail.airflow.task import task_run
+
+def start(job):
+    run, time = ol.Run(str(uuid.uuid4())), "2026-05-12T00:00:00+00:00"
+    return ol.RunEvent(eventType=ol.RunState.START, eventTime=time, run=run, job=ol.Job("n", job))
+
+def refuse(event):
+    raise ConnectionError
+
+for job in ("d.killed", "d.also_killed"):
+    running_tasks.Will().write(Serde.to_dict(start(job)))
+task_run.current = task_run.TaskRun(SimpleNamespace(dag_id="d", task_id="next"), seams.Policy(), will=running_tasks.Will())
+with contextlib.suppress(ConnectionError):
+    transport._deliver(refuse, start("d.next"))
+task_run.close()
+"""
+
+
+def test_a_refusing_transport_neither_keeps_a_will_nor_delays_the_next_start(tmp_path):
+    subprocess.run([sys.executable, "-c", NEXT_TASK], env=os.environ | {"AIRFLOW_HOME": str(tmp_path)}, check=True)
+    spooled = Events("".join(path.read_text() for path in sorted((tmp_path / "contrail").rglob("*.jsonl"))))
+    first, *others = ((event["job"]["name"], event["eventType"]) for event in spooled.all)
+    assert first == ("d.next", "START")
+    assert sorted(others) == [("d.also_killed", "FAIL"), ("d.killed", "FAIL")]
+    assert list((tmp_path / "contrail" / "running").iterdir()) == []
