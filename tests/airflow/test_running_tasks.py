@@ -24,7 +24,8 @@ def refuse(event):
 
 for job in ("d.killed", "d.also_killed"):
     running_tasks.Will().write(Serde.to_dict(start(job)))
-task_run.current = task_run.TaskRun(SimpleNamespace(dag_id="d", task_id="next"), seams.Policy(), will=running_tasks.Will())
+instance = SimpleNamespace(dag_id="d", task_id="next")
+task_run.current = task_run.TaskRun(instance, seams.Policy(), will=running_tasks.Will())
 with contextlib.suppress(ConnectionError):
     transport._deliver(refuse, start("d.next"))
 task_run.close()
