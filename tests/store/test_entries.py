@@ -9,8 +9,8 @@ import pytest
 
 from contrail.model import facets as own
 from contrail.model.events import MAX_EVENT_BYTES, MAX_NESTING
+from contrail.store.database import documents
 from contrail.store.database import tables as t
-from contrail.store.derive import documents
 from contrail.store.read import find, history
 from contrail.store.read.graph import WRITE, Graph
 from contrail.store.stated import labels

@@ -11,7 +11,7 @@ from sqlalchemy import event as sql_events
 
 from contrail.model.times import parse_time
 from contrail.store.database import tables as t
-from contrail.store.log import retention
+from contrail.store.derive import retention
 from contrail.store.read import history, usage
 from contrail.store.read.graph import READ, WRITE
 from tests.support.events import (

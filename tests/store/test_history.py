@@ -1,5 +1,5 @@
 from contrail.model.times import parse_time
-from contrail.store.derive import documents
+from contrail.store.database import documents
 from contrail.store.read import find, history, usage
 from contrail.store.read.graph import READ
 from tests.support.events import dataset, load, run, run_id, schema, when

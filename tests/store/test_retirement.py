@@ -6,8 +6,7 @@ import pytest
 
 from contrail.model.times import parse_time
 from contrail.store.database import tables as t
-from contrail.store.derive import retirement
-from contrail.store.log import retention
+from contrail.store.derive import retention, retirement
 from contrail.store.read.graph import WRITE, Graph
 from tests.support.events import WAREHOUSE, change, dag_run, dataset, event, flows, load, rows, run, run_id, task, when
 from tests.support.histories import state

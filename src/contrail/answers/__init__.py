@@ -18,7 +18,7 @@ from contrail.support.errors import ContrailError
 QUESTIONS = {
     "lineage": "questions.lineage:lineage",
     "impact": "questions.impact:impact",
-    "why": "questions.why:why",
+    "why": "questions.why.answer:why",
     "pii": "questions.pii:pii",
     "pii_report": "questions.pii_report:pii_report",
     "unused": "questions.unused:unused",
@@ -33,9 +33,9 @@ QUESTIONS = {
     "dataset": "pages.details:dataset",
     "job": "pages.details:job",
     "aliases": "changes.aliases:list_aliases",
-    "hidden": "changes.upkeep:list_hidden",
-    "event_count": "changes.upkeep:count_events",
-    "identify": "changes.upkeep:identify",
+    "hidden": "changes.hiding:list_hidden",
+    "event_count": "changes.hiding:count_events",
+    "identify": "changes.hiding:identify",
 }
 CHANGES = {
     "tag": "changes.tags:add_tag",
@@ -44,10 +44,10 @@ CHANGES = {
     "alias": "changes.aliases:add_alias",
     "unalias": "changes.aliases:remove_alias",
     "split": "changes.aliases:split",
-    "hide": "changes.upkeep:hide",
-    "unhide": "changes.upkeep:unhide",
-    "purge": "changes.upkeep:purge",
-    "rebuild": "changes.upkeep:rebuild_graph",
+    "hide": "changes.hiding:hide",
+    "unhide": "changes.hiding:unhide",
+    "purge": "changes.hiding:purge",
+    "rebuild": "changes.hiding:rebuild_graph",
 }
 
 

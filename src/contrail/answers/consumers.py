@@ -13,8 +13,8 @@ from contrail.model.times import format_time, now
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among, storable
-from contrail.store.derive import fold, naming
-from contrail.store.parse import entries
+from contrail.store.derive import fold
+from contrail.store.parse import entries, naming
 from contrail.store.read import find, history
 from contrail.store.stated import visibility
 

@@ -4,12 +4,12 @@ import contextlib
 import difflib
 import re
 
-from contrail.answers.hops import EVERY_COLUMN, Hops
+from contrail.answers.job_steps import EVERY_COLUMN, Hops
 from contrail.answers.nodes import Nodes
 from contrail.answers.pages.search import search
 from contrail.answers.wording import listed
+from contrail.store.database import documents
 from contrail.store.database.db import Db, Row, storable
-from contrail.store.derive import documents
 from contrail.store.read import find, history
 from contrail.store.read.find import AmbiguousNameError, NotFoundError
 from contrail.store.read.graph import READ, WRITE, Graph

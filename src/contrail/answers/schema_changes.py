@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from contrail.answers.wording import listed
 from contrail.model.facets import Json
-from contrail.store.derive.documents import SchemaColumn
+from contrail.store.database.documents import SchemaColumn
 
 
 def compare_schemas(before: Sequence[SchemaColumn], after: Sequence[SchemaColumn]) -> Json:

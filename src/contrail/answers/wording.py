@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from contrail.answers.rounds import HOUR, MINUTE
+from contrail.answers.executions import HOUR, MINUTE
 from contrail.model.facets import Json
 from contrail.model.times import DAY, SECOND, format_time
 

@@ -11,9 +11,9 @@ from contrail.model.events import InvalidEventError
 from contrail.store import migrations
 from contrail.store.database import engines
 from contrail.store.database.db import Db
-from contrail.store.derive import fold, naming
-from contrail.store.log import duplicates, event_log, retention
-from contrail.store.parse import entries
+from contrail.store.derive import fold, retention
+from contrail.store.log import duplicates, event_log
+from contrail.store.parse import entries, naming
 from contrail.store.parse.entries import Entry
 from contrail.support.errors import ContrailError
 from contrail.support.garbage_collection import collector_paused

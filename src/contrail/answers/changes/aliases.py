@@ -8,10 +8,11 @@ from contrail.model import names
 from contrail.model.events import check_name
 from contrail.model.facets import Json
 from contrail.model.lineage import DatasetId
+from contrail.store import rebuild
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import naming, rebuild
+from contrail.store.parse import naming
 from contrail.store.read import find
 from contrail.store.stated import aliases
 from contrail.support.errors import ContrailError

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from contrail.answers import consumers
 from contrail.answers.changes.aliases import exact_name
-from contrail.answers.hops import Hops
+from contrail.answers.job_steps import Hops
 from contrail.answers.lookup import column_named
 from contrail.answers.nodes import Nodes
 from contrail.catalog.file import CatalogFile, Entry, Mistakes, Text
@@ -17,7 +17,7 @@ from contrail.model.lineage import DatasetId
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, storable
-from contrail.store.derive import naming
+from contrail.store.parse import naming
 from contrail.store.read import find
 from contrail.store.read.graph import Graph
 from contrail.store.stated import aliases, labels

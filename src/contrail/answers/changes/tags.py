@@ -1,6 +1,6 @@
 """Tag a dataset or a column by hand."""
 
-from contrail.answers.hops import Hops
+from contrail.answers.job_steps import Hops
 from contrail.answers.lookup import column_named, dataset_named
 from contrail.answers.nodes import Nodes, dataset_json
 from contrail.model.facets import Json

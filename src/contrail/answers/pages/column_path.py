@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from contrail.answers.hops import EVERY_COLUMN, Hop, Hops, overlap
+from contrail.answers.job_steps import EVERY_COLUMN, Hop, Hops, overlap
 from contrail.answers.nodes import Nodes
 from contrail.model.facets import Evidence
 from contrail.store.read.graph import Graph

@@ -5,18 +5,18 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from contrail.answers.executions import last_heard
 from contrail.answers.nodes import Nodes, visible_jobs
 from contrail.answers.pages.column_path import ColumnPath, column_path
 from contrail.answers.pages.neighbours import neighbours
 from contrail.answers.pages.subjects import by_id, by_id_as
 from contrail.answers.questions.pii import PII
-from contrail.answers.rounds import last_heard
 from contrail.model.facets import Evidence, Json
 from contrail.model.times import format_time, parse_time
-from contrail.store.database import ids
+from contrail.store.database import documents, ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, storable
-from contrail.store.derive import documents, states
+from contrail.store.derive import states
 from contrail.store.read import history
 from contrail.store.read.graph import READ, WRITE, Graph
 from contrail.store.stated import labels

@@ -8,12 +8,12 @@ from typing import Any
 from sqlalchemy import func, select
 
 from contrail.answers import consumers, run_facts
-from contrail.answers.hops import Hops
+from contrail.answers.downstream import Move, Spread, Trail
+from contrail.answers.executions import MINUTE, last_heard, rounds_of
+from contrail.answers.job_steps import Hops
 from contrail.answers.nodes import Nodes, is_consumer, is_xcom, visible_jobs
 from contrail.answers.questions.impact import CERTAIN, moves
 from contrail.answers.questions.why.timing import standstill
-from contrail.answers.rounds import MINUTE, last_heard, rounds_of
-from contrail.answers.trails import Move, Spread, Trail
 from contrail.model.facets import Json
 from contrail.model.times import DAY, format_time
 from contrail.store.database import tables as t

@@ -10,9 +10,9 @@ from sqlalchemy import bindparam, false, func, select, true
 from contrail.answers.schema_changes import compare_schemas
 from contrail.model.facets import Json
 from contrail.model.times import format_time
+from contrail.store.database import documents
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row
-from contrail.store.derive import documents
 from contrail.store.derive.shapes import LINKS_WITH_SHAPES, WRITE
 from contrail.store.read.history import SchemaUse
 

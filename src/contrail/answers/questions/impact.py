@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Iterator
 
-from contrail.answers.hops import Hop, Hops, overlap
+from contrail.answers.downstream import LONGEST_PATH, Move, Spread, Trail, path_json
+from contrail.answers.job_steps import Hop, Hops, overlap
 from contrail.answers.lookup import column_named, dataset_named
 from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes, is_partly_seen
-from contrail.answers.trails import LONGEST_PATH, Move, Spread, Trail, path_json
 from contrail.model.facets import Json
 from contrail.store.database.db import Db
 from contrail.store.read.graph import Graph

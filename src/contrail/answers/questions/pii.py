@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 
 from sqlalchemy import select
 
-from contrail.answers.hops import Hop, Hops, overlap
+from contrail.answers.downstream import Move, Spread, Trail, path_json
+from contrail.answers.job_steps import Hop, Hops, overlap
 from contrail.answers.nodes import MOST_NODES, MaxNodes, Nodes, is_consumer, is_partly_seen
 from contrail.answers.personal_names import personal_columns
-from contrail.answers.trails import Move, Spread, Trail, path_json
 from contrail.model.facets import Json
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among

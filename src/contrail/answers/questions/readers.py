@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from contrail.answers.hops import Hop, Hops
+from contrail.answers.downstream import Move, Spread, Trail, path_json
+from contrail.answers.job_steps import Hop, Hops
 from contrail.answers.nodes import DEFAULT_MAX_NODES, Nodes, is_consumer
 from contrail.answers.questions.impact import CERTAIN, POSSIBLE, moves
-from contrail.answers.trails import Move, Spread, Trail, path_json
 from contrail.model.facets import Json
 from contrail.store.database import ids
 from contrail.store.database.db import Db, Row

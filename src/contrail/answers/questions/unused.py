@@ -8,8 +8,8 @@ from msgspec import Meta
 from sqlalchemy import func, select
 
 from contrail.answers import run_facts
+from contrail.answers.executions import last_heard
 from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes, is_consumer, is_partly_seen, is_xcom
-from contrail.answers.rounds import last_heard
 from contrail.model import facets as own
 from contrail.model.facets import Json
 from contrail.model.times import DAY, SECOND, format_time, now

@@ -13,9 +13,9 @@ from contrail.server.marquez import job_versions, lookup
 from contrail.server.marquez.params import PREFIX, Count, NodeId, Source
 from contrail.server.marquez.versions import Timelines
 from contrail.server.replies import JsonReply
+from contrail.store.database import documents
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import documents
 from contrail.store.read import find
 from contrail.store.read.graph import READ, WRITE, Edge, Graph
 

@@ -13,9 +13,9 @@ from contrail.server.marquez.labelling import NO_LABELS, labels_by_subject
 from contrail.server.marquez.params import PREFIX, Name, Page, Source
 from contrail.server.marquez.versions import Timelines, Version
 from contrail.server.replies import JsonReply
+from contrail.store.database import documents
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import documents
 from contrail.store.read import history
 from contrail.store.stated import labels, visibility
 

@@ -11,8 +11,7 @@ from sqlalchemy import bindparam, func, select
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, storable
-from contrail.store.derive import naming
-from contrail.store.parse import entries
+from contrail.store.parse import entries, naming
 from contrail.store.read import find
 from contrail.store.read.find import NotFoundError
 

@@ -10,8 +10,8 @@ from contrail.model.facets import Json
 from contrail.server.marquez import outlines, versions
 from contrail.server.marquez.labelling import NO_LABELS, Labels, labels_by_subject
 from contrail.store.database.db import Db, Row
+from contrail.store.database.documents import SchemaColumn
 from contrail.store.derive import latest
-from contrail.store.derive.documents import SchemaColumn
 from contrail.store.stated import labels
 
 DEFAULT_SOURCE = "default"

@@ -9,11 +9,11 @@ from sqlalchemy import select
 
 from contrail.model import facet_types as f
 from contrail.model.events import Facets
-from contrail.store.database import ids
+from contrail.store.database import documents, ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among, storable
-from contrail.store.derive import documents, latest, search
-from contrail.store.derive.documents import Document, SchemaColumn
+from contrail.store.database.documents import Document, SchemaColumn
+from contrail.store.derive import latest, search
 from contrail.store.parse import entries
 from contrail.store.parse.entries import Entry
 from contrail.store.stated import labels

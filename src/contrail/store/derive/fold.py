@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from operator import attrgetter
 
 from contrail.store.database.db import Db
-from contrail.store.derive import describe, family, health, identity, readership, retirement, shapes, subjects
+from contrail.store.derive import ancestry, describe, identity, job_status, readership, retirement, shapes, subjects
 from contrail.store.derive.runs import RunFold
 from contrail.store.log import duplicates, event_log
 from contrail.store.parse.entries import Entry
@@ -40,10 +40,10 @@ def derive(db: Db, entries: Sequence[Entry]) -> None:
     retirement.refresh(db, remerged_jobs | tipped | contested)
 
     jobs = subjects.fold_jobs(db, newest_first, runs.runs.values())
-    health.refresh(db, {run.job_id for run in runs.runs.values()})
+    job_status.refresh(db, {run.job_id for run in runs.runs.values()})
     describe.jobs(db, jobs.redescribed, entries)
     relisted = {shape.job_id for shape, before, _ in movements if shape.tasks_id and shape.round_at != before}
-    adopted = family.refresh(db, jobs.redescribed | jobs.removed | relisted) - jobs.new
+    adopted = ancestry.refresh(db, jobs.redescribed | jobs.removed | relisted) - jobs.new
     readership.follow(db, movements, regrouped | dropped_or_back, remerged_jobs | adopted | jobs.started)
     shapes.remove_unused(db, movements)
 

@@ -9,9 +9,8 @@ from contrail.model import facet_types as f
 from contrail.model.events import Facets, open_event
 from contrail.store.database import ids
 from contrail.store.database.db import Db
-from contrail.store.derive import naming
 from contrail.store.log import event_log
-from contrail.store.parse import entries
+from contrail.store.parse import entries, naming
 from contrail.store.parse.entries import Entry, Stamp
 from contrail.store.parse.mentions import LOCATION
 

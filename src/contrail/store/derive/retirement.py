@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, select
 
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import rounds
+from contrail.store.derive import executions
 from contrail.store.derive.shapes import WRITE, Movement, Shape
 
 _EVER = -(1 << 62)
@@ -90,7 +90,7 @@ def superseded(links: Sequence[Row], shapes: Mapping[int, Standing]) -> list[boo
 
 def refresh(db: Db, job_ids: Collection[int]) -> None:
     shapes = {row.id: Standing.now(row) for row in db.lookup(_SHAPES, job_ids)}
-    for key, at in rounds.settled_before(db, job_ids).items():
+    for key, at in executions.settled_before(db, job_ids).items():
         if key in shapes:
             shapes[key] = shapes[key]._replace(settled_at=at)
     links = db.lookup(LINKS_OF_JOBS, job_ids)

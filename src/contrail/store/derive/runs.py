@@ -11,8 +11,8 @@ from sqlalchemy import select
 
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
-from contrail.store.derive import rounds
-from contrail.store.derive.rounds import Round
+from contrail.store.derive import executions
+from contrail.store.derive.executions import Round
 from contrail.store.derive.shapes import Movement, Outcome, Share, Tally
 from contrail.store.parse import pieces
 from contrail.store.parse.entries import Entry, RunFacts
@@ -118,9 +118,9 @@ class RunFold:
         indexes = [run for run in self.runs.values() if run.map_index is not None]
         mapped = {(run.parent_run_id, run.job_id) for run in indexes if run.parent_run_id}
         self._mapped_jobs = {job_id for _, job_id in mapped | left}
-        self._were_open = rounds.open_rounds(self.db, self._mapped_jobs)
+        self._were_open = executions.open_rounds(self.db, self._mapped_jobs)
         self._save(self.runs.values())
-        if changes := rounds.settle(self.db, mapped | left):
+        if changes := executions.settle(self.db, mapped | left):
             self._remember(load(self.db, changes.keys() - self.runs.keys()))
             self._save([self.runs[key] for key in changes], settled={key for key in changes if changes[key]})
         for key, run in self.runs.items():
@@ -128,7 +128,7 @@ class RunFold:
 
     def open_rounds(self) -> set[tuple[int, int]]:
         """Once the tally is saved: those of the batch's mapped tasks."""
-        return rounds.open_rounds(self.db, self._mapped_jobs)
+        return executions.open_rounds(self.db, self._mapped_jobs)
 
     def waiting_shapes(self, are_open: set[tuple[int, int]]) -> set[int]:
         """The settled shapes of map indexes whose round is open."""
@@ -154,9 +154,9 @@ class RunFold:
     def _join_rounds(self, left: set[Round]) -> None:
         """Tell each run when its round began. The round's other runs are read only if that time may have moved."""
         earliest = self._earliest()
-        began = rounds.beginnings(self.db, earliest)
+        began = executions.beginnings(self.db, earliest)
         if moved := left.union(key for key, at in began.items() if earliest[key] < at):
-            self._remember(map(Run.of_row, rounds.members(self.db, moved)))
+            self._remember(map(Run.of_row, executions.members(self.db, moved)))
             earliest = self._earliest()
         earliest |= {key: at for key, at in began.items() if key not in moved}
         for run in self.runs.values():

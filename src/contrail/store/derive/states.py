@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, case, func, select
 
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among, unindexed
-from contrail.store.derive.rounds import IS_RETRIED, RETRY
+from contrail.store.derive.executions import IS_RETRIED, RETRY
 
 OVERRIDING = ("FAILED", "ABORTED", "RUNNING")
 """The states that one map index gives to its whole task, the worst first."""

@@ -9,9 +9,9 @@ from msgspec import Raw, Struct
 from contrail.model import facet_types as f
 from contrail.model.facets import INFERRED
 from contrail.model.lineage import DatasetId
-from contrail.store.derive.documents import Document, MappedColumn
-from contrail.store.derive.naming import Naming
+from contrail.store.database.documents import Document, MappedColumn
 from contrail.store.parse.memo import Memo
+from contrail.store.parse.naming import Naming
 
 _ROW_SELECTING = frozenset({"FILTER", "JOIN", "GROUP_BY", "SORT"})
 _UNSTATED = [f.Transformation()]

@@ -13,9 +13,9 @@ from contrail.model.events import Facets, InvalidEventError, check_name
 from contrail.model.times import parse_time
 from contrail.store.database import ids
 from contrail.store.database.db import storable
-from contrail.store.derive.naming import Naming
 from contrail.store.parse import code, mentions
 from contrail.store.parse.mentions import Mentions
+from contrail.store.parse.naming import Naming
 from contrail.store.parse.pieces import Piece
 from contrail.support.errors import ContrailError
 

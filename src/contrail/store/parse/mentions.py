@@ -10,12 +10,12 @@ from contrail.model.events import Dataset, Event, Facets
 from contrail.model.facets import XCOM, Evidence
 from contrail.model.lineage import DatasetId
 from contrail.model.names import holds_files
-from contrail.store.derive import documents
-from contrail.store.derive.documents import Document
-from contrail.store.derive.naming import Naming
+from contrail.store.database import documents
+from contrail.store.database.documents import Document
 from contrail.store.parse import derivations, pieces
 from contrail.store.parse.derivations import Derivation
 from contrail.store.parse.memo import Memo
+from contrail.store.parse.naming import Naming
 from contrail.store.parse.pieces import Mention
 
 LOCATION = f.Facet("\0location", int)

@@ -11,7 +11,8 @@ from contrail.model.paths import fold_path
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among, storable
-from contrail.store.derive import naming, search
+from contrail.store.derive import search
+from contrail.store.parse import naming
 from contrail.support.errors import ContrailError
 
 _MOST_CANDIDATES = 2000

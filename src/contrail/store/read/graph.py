@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, false, func, select
 from contrail.model.facets import Evidence
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import family, retirement
+from contrail.store.derive import ancestry, retirement
 from contrail.store.derive.retirement import Standing
 from contrail.store.derive.shapes import LINKS_WITH_JOBS, READ, WRITE, Outcome
 from contrail.store.read import find
@@ -108,10 +108,10 @@ class Graph:
         last_seen: dict[int, int] = defaultdict(lambda: -(1 << 62))
         for standing, last_at in past.values():
             last_seen[standing.job_id] = max(last_seen[standing.job_id], last_at)
-        relatives = family.Family(self.db, job_ids)
+        relatives = ancestry.Family(self.db, job_ids)
         listings = [
             (shape.job_id, then[0].used_at, shape.tasks_id)
-            for shape in self.db.lookup(family.LISTING_SHAPES, relatives.parent_ids)
+            for shape in self.db.lookup(ancestry.LISTING_SHAPES, relatives.parent_ids)
             if (then := self._then(shape, at))
         ]
         removed = set() if self.with_removed else relatives.removed(last_seen, listings)

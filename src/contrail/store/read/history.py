@@ -14,9 +14,10 @@ from contrail.model.facets import Json
 from contrail.model.times import parse_time
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among, unindexed
-from contrail.store.derive import latest, naming
+from contrail.store.derive import latest
 from contrail.store.derive.shapes import LINKS_WITH_JOBS, LINKS_WITH_SHAPES, SUCCEEDED, WRITE
 from contrail.store.log import event_log
+from contrail.store.parse import naming
 from contrail.store.read import find
 
 _WRITING_SHAPES = (

@@ -8,7 +8,8 @@ from contrail.model.lineage import DatasetId
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import fold, identity, naming, registry
+from contrail.store.derive import fold, identity, registry
+from contrail.store.parse import naming
 from contrail.support.errors import ContrailError
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from contrail.answers.rounds import Round
+from contrail.answers.executions import Round
 from contrail.model.facets import Json
 from contrail.store.database.db import Row
 

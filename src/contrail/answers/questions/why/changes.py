@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 
 from contrail.answers import run_facts
+from contrail.answers.executions import USUAL_ROUNDS, Round, same_index
 from contrail.answers.questions.why.causes import Cause, Reading, is_new
 from contrail.answers.questions.why.producers import Producer, Producers
-from contrail.answers.rounds import USUAL_ROUNDS, Round, same_index
 from contrail.answers.schema_changes import compare_schemas, describe_change
 from contrail.answers.wording import clock_text, listed
 from contrail.model import facets as own
+from contrail.store.database import documents
 from contrail.store.database.db import Db, Row
-from contrail.store.derive import documents
 from contrail.store.read import history
 
 _MOST_DIFF_LINES = 60

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from sqlalchemy import bindparam, case, func, select
 
 from contrail.answers import run_facts
+from contrail.answers.executions import rounds_of
 from contrail.answers.nodes import Nodes
 from contrail.answers.questions.why import changes, row_counts
 from contrail.answers.questions.why.causes import Cause
 from contrail.answers.questions.why.producers import schemas_as_read
-from contrail.answers.rounds import rounds_of
 from contrail.answers.wording import clock_text, listed
 from contrail.store.database import tables as t
 from contrail.store.database.db import Row, among, unindexed
-from contrail.store.derive.rounds import IS_RETRIED, RETRY
+from contrail.store.derive.executions import IS_RETRIED, RETRY
 from contrail.store.derive.shapes import LINKS_WITH_JOBS
 from contrail.store.read import find, history
 from contrail.store.read.graph import READ, WRITE

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import select
 
-from contrail.answers.rounds import Round
+from contrail.answers.executions import Round
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.derive.shapes import WRITE

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import bindparam, false, select, true
 
-from contrail.answers.hops import by_source
+from contrail.answers.executions import Cadence, Round, rounds_of
+from contrail.answers.job_steps import by_source
 from contrail.answers.nodes import Nodes, is_partly_seen
 from contrail.answers.questions.why.causes import Reading
 from contrail.answers.questions.why.failed_indexes import narrowed
-from contrail.answers.rounds import Cadence, Round, rounds_of
 from contrail.model.times import DAY
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among

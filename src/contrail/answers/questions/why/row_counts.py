@@ -8,9 +8,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from contrail.answers import run_facts
+from contrail.answers.executions import Round
 from contrail.answers.nodes import Nodes
 from contrail.answers.questions.why.causes import Cause, is_new
-from contrail.answers.rounds import Round
 from contrail.answers.wording import clock_text
 from contrail.store.database.db import Row
 from contrail.store.read.graph import READ

@@ -6,9 +6,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from contrail.answers.executions import MINUTE, Cadence, Round, is_slow, same_index, usual_duration
 from contrail.answers.questions.why.causes import Cause, Reading
 from contrail.answers.questions.why.producers import Producer
-from contrail.answers.rounds import MINUTE, Cadence, Round, is_slow, same_index, usual_duration
 from contrail.answers.wording import clock_text, span_text
 from contrail.store.database.db import Row
 

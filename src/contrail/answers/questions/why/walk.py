@@ -4,13 +4,13 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from contrail.answers.executions import rounds_of
 from contrail.answers.nodes import Nodes
 from contrail.answers.questions.why import changes, row_counts, timing
 from contrail.answers.questions.why.causes import Cause, Reading
 from contrail.answers.questions.why.checks import Checks
 from contrail.answers.questions.why.dependencies import Dependencies
 from contrail.answers.questions.why.producers import Producer, Producers, schemas_as_read
-from contrail.answers.rounds import rounds_of
 from contrail.store.database.db import Db, Row
 from contrail.store.read.graph import READ, WRITE, Graph
 

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from contrail.model import times
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import health, latest, rounds
+from contrail.store.derive import executions, job_status, latest
 from contrail.store.derive.runs import Run, RunKey, load
 from contrail.store.log import duplicates, event_log
 from contrail.store.parse import pieces
@@ -54,7 +54,7 @@ def prune(
 
     holders = {(event.run_id, event.job_id) for event in run_events if (event.at, event.digest) in pinned}
     kept = _kept_rounds(over, shapes, holders)
-    closed = rounds.settled_before(db, {event.job_id for event in old})
+    closed = executions.settled_before(db, {event.job_id for event in old})
     kept.update((shapes[key].job_id, at) for key, at in closed.items() if at is not None)
     doomed = {key: run for key, run in over.items() if (run.job_id, run.round_at) not in kept}
     loose = [event for event in old if (event.at, event.digest) not in pinned]
@@ -65,7 +65,7 @@ def prune(
     duplicates.remember(db, erased)
     event_log.erase(db, erased)
     db.remove(t.runs, doomed)
-    health.refresh(db, {run.job_id for run in doomed.values()})
+    job_status.refresh(db, {run.job_id for run in doomed.values()})
     _take_from_shapes(db, doomed.values(), declarations, shapes)
     _add_to_totals(db, doomed.values())
     return (old[-1].at, old[-1].digest) if len(old) == limit else None

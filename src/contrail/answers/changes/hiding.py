@@ -5,9 +5,9 @@ from sqlalchemy import select
 from contrail.model import names
 from contrail.model.facets import Json
 from contrail.model.times import parse_time
+from contrail.store import rebuild
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import rebuild
 from contrail.store.log import event_log
 from contrail.store.read import find
 from contrail.store.stated import visibility

@@ -6,9 +6,9 @@ from sqlalchemy import select
 
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import fold, naming
+from contrail.store.derive import fold
 from contrail.store.log import event_log
-from contrail.store.parse import entries
+from contrail.store.parse import entries, naming
 from contrail.store.parse.entries import Entry
 from contrail.store.read import find
 from contrail.store.stated import aliases, labels

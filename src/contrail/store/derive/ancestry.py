@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from sqlalchemy import select
 
+from contrail.store.database import documents
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import documents
 
 _MOST_GENERATIONS = 32
 _COLUMNS = ("id", "name", "parent_id", "own_dag_id", "dag_id", "task_id", "removed", "last_at")

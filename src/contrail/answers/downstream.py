@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from contrail.answers.hops import EVERY_COLUMN, Hop, Hops
+from contrail.answers.job_steps import EVERY_COLUMN, Hop, Hops
 from contrail.answers.nodes import Nodes
 from contrail.model.facets import Json
 from contrail.store.database import ids
-from contrail.store.derive.documents import MappedColumn
+from contrail.store.database.documents import MappedColumn
 
 LONGEST_PATH = 40
 """A longer path is shown by its first step and its last ones."""

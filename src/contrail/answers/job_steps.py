@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from contrail.answers.consumers import columns_used
 from contrail.answers.nodes import Nodes, is_consumer, is_partly_seen
 from contrail.model.facets import Evidence
+from contrail.store.database import documents
 from contrail.store.database.db import Db
-from contrail.store.derive import documents
-from contrail.store.derive.documents import MappedColumn
+from contrail.store.database.documents import MappedColumn
 from contrail.store.read import find
 from contrail.store.read.graph import READ, WRITE, Edge, Graph
 
