@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from contrail.capture import raised
 from contrail.delivery import scrub
+from contrail.privacy import raised
 
 values: set[str] = set()
 

@@ -3,7 +3,7 @@ import ipaddress
 import psycopg
 import pytest
 
-from contrail.capture.raised import values_in
+from contrail.privacy.raised import values_in
 
 
 def formatted(name):
