@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 from contrail.check.names import KnownTables, counterpart, key_of
 from contrail.check.revision import Revision
 from contrail.check.units import Output, Unit
+from contrail.code.places import Place
 from contrail.code.scripts import has_stand_in
-from contrail.lint.findings import Place
 
 Writers = list[tuple[Unit, Output]]
 

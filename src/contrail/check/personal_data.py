@@ -8,7 +8,7 @@ from contrail.check.changes import only_in
 from contrail.check.names import KnownTables, key_of
 from contrail.check.revision import Revision
 from contrail.check.units import Edge, Unit
-from contrail.lint.findings import Place
+from contrail.code.places import Place
 
 
 class Exposure(NamedTuple):

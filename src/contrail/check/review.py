@@ -13,10 +13,10 @@ from contrail.check.personal_data import Exposure, new_exposures
 from contrail.check.readers import Readers
 from contrail.check.revision import Revision, name_in_code
 from contrail.check.unanalysed import doubts_of_the_code, doubts_of_the_store
+from contrail.code.places import Place
 from contrail.code.project import read_from_disk
 from contrail.code.scripts import readable
 from contrail.lint.files import Patterns, is_lintable
-from contrail.lint.findings import Place
 from contrail.lint.settings import find_settings
 from contrail.model.facets import Json
 

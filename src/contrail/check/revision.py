@@ -7,11 +7,11 @@ from pathlib import Path
 from contrail.check.names import KnownTables, key_of
 from contrail.check.units import Unit
 from contrail.code.module import UnreadableFileError, last_name
+from contrail.code.places import Place
 from contrail.code.project import Project, Reader, is_sql_file
 from contrail.code.source import Source, read_source
 from contrail.code.sql_sites import looks_like_sql
 from contrail.code.tasks import Task
-from contrail.lint.findings import Place
 from contrail.lint.settings import Settings
 from contrail.sql import FileRef, TableInfo, TableName
 from contrail.sql.dialects import find_dialect

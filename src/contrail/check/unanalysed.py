@@ -7,8 +7,8 @@ from contrail.check.changes import Change, only_in
 from contrail.check.readers import Readers
 from contrail.check.revision import Revision
 from contrail.code.call_paths import MOST_SITUATIONS
+from contrail.code.places import Place
 from contrail.code.scripts import readable
-from contrail.lint.findings import Place
 
 
 def doubts_of_the_code(base: Revision, head: Revision, changed: set[Path]) -> Iterator[tuple[Place, str]]:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from contrail.check.names import key_of, known_ending
+from contrail.code.places import Place
 from contrail.code.scripts import Script, analyse, has_stand_in, net_effect, readable
 from contrail.code.source import Work
 from contrail.code.unknowns import HOLE, has_hole, shown
-from contrail.lint.findings import Place
 from contrail.model.lineage import Step
 from contrail.sql import Catalog, ColumnChange, ResultColumn, Statement, TableName
 from contrail.sql.types import SqlNode

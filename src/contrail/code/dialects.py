@@ -3,7 +3,7 @@
 import re
 from typing import Any, Final
 
-from contrail.lint.settings import Settings
+from msgspec import Struct
 
 _DIALECT_HINTS: Final = {
     **{name: name for name in ("redshift", "postgres", "snowflake", "bigquery", "mysql", "oracle", "sqlite", "duckdb")},
@@ -19,7 +19,14 @@ _NAMES_A_DIALECT: Final = re.compile(rf"(?:(?<![a-zA-Z])(?:py|aio)?|(?=[A-Z]))((
 _DATABASE_LIBRARIES: Final = (*_DIALECT_HINTS, "sqlalchemy", "pyodbc", "dbapi", "jdbc", "odbc", "vertica")
 
 
-def dialect_of(names: list[str], connections: list[Any], settings: Settings) -> str | None:
+class DialectSettings(Struct, frozen=True):
+    dialect: str | None = None
+    """For SQL whose operator, hook and connection name none."""
+    dialects: dict[str, str] = {}
+    """By connection id."""
+
+
+def dialect_of(names: list[str], connections: list[Any], settings: DialectSettings) -> str | None:
     ids = [each for each in connections if isinstance(each, str)]
     if chosen := next((settings.dialects[each] for each in ids if each in settings.dialects), None):
         return chosen

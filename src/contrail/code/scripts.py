@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Final
 
+from contrail.code.places import Place
 from contrail.code.unknowns import HOLE, has_hole, is_hole
-from contrail.lint.findings import Place
 from contrail.model.flow import Flow
 from contrail.model.lineage import Step
 from contrail.sql import Catalog, Session, Statement

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from contrail.code import unknowns
 from contrail.code.call_paths import Entry, Situations
+from contrail.code.dialects import DialectSettings
 from contrail.code.module import Function, Module, UnreadableFileError
+from contrail.code.places import Place, place_of
 from contrail.code.project import Project, is_sql_file
 from contrail.code.roles import operator_class
 from contrail.code.scripts import Script, analyse
@@ -15,8 +17,6 @@ from contrail.code.sql_sites import may_run_sql, scripts_of_call, scripts_of_ope
 from contrail.code.tasks import Task, find_tasks
 from contrail.code.templates import render
 from contrail.code.values import Evaluator
-from contrail.lint.findings import Place, place_of
-from contrail.lint.settings import Settings
 from contrail.sql import Statement
 
 
@@ -35,7 +35,6 @@ class Work:
 @dataclass(slots=True)
 class Source:
     path: Path
-    settings: Settings
     module: Module | None = None
     tasks: list[Task] = field(default_factory=list)
     works: list[Work] = field(default_factory=list)
@@ -53,9 +52,9 @@ class Source:
         return ((script, statement) for script in self.scripts() for statement in script.statements)
 
 
-def read_source(path: Path, project: Project, settings: Settings) -> Source | None:
+def read_source(path: Path, project: Project, settings: DialectSettings) -> Source | None:
     """None where there is no such file. Raises `UnreadableFileError`."""
-    source = Source(path, settings)
+    source = Source(path)
     try:
         if is_sql_file(path):
             if (text := project.text(path)) is None:
@@ -64,7 +63,7 @@ def read_source(path: Path, project: Project, settings: Settings) -> Source | No
             script = Script(text, settings.dialect, Place(path, 1), keeps_lines=True, is_file=True)
             source.works = [Work("This script", None, Place(path, 1, text), scripts=[script])]
         elif module := project.module(path):
-            _read_module(source, module)
+            _read_module(source, module, settings)
         else:
             return None
     except RecursionError:
@@ -75,18 +74,18 @@ def read_source(path: Path, project: Project, settings: Settings) -> Source | No
     return source
 
 
-def _read_module(source: Source, module: Module) -> None:
+def _read_module(source: Source, module: Module, settings: DialectSettings) -> None:
     situations = Situations(module)
     source.module, source.tasks = module, list(find_tasks(module, situations))
     for task in source.tasks:
-        if scripts := list(scripts_of_operator(task, source.settings)):
+        if scripts := list(scripts_of_operator(task, settings)):
             source.works.append(Work(task.label, task.task_id, place_of(module, task.node), task, None, scripts))
     tasks = {task.function.node: task for task in source.tasks if task.function}
     works: dict[Entry | None, Work] = {}
     for call in module.nodes(ast.Call):
         if may_run_sql(module, call) and not operator_class(module, call):
             for situation in situations.of(call):
-                for script in scripts_of_call(call, Evaluator(module, situation.bound), source.settings):
+                for script in scripts_of_call(call, Evaluator(module, situation.bound), settings):
                     entry = situation.entry
                     if entry not in works:
                         works[entry] = _work_of(module, entry, tasks.get(entry.function) if entry else None)

@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any, Final
 
 from contrail.code import unknowns
-from contrail.code.dialects import dialect_of, names_a_database_library
+from contrail.code.dialects import DialectSettings, dialect_of, names_a_database_library
 from contrail.code.module import Definition, Function, Module, last_name
+from contrail.code.places import Place, place_of
 from contrail.code.project import SQL_SUFFIXES
 from contrail.code.scripts import Script
 from contrail.code.tasks import Task
 from contrail.code.templates import render, sole_include
 from contrail.code.values import Evaluator
-from contrail.lint.findings import Place, place_of
-from contrail.lint.settings import Settings
 
 _SQL_ARGUMENTS: Final = ("sql", "hql", "sql_query", "select_query")
 _MAYBE_SQL_ARGUMENTS: Final = (
@@ -55,7 +54,7 @@ def looks_like_sql(text: str) -> bool:
     return _STARTS_AS_SQL.match(text) is not None
 
 
-def scripts_of_operator(task: Task, settings: Settings) -> Iterator[Script]:
+def scripts_of_operator(task: Task, settings: DialectSettings) -> Iterator[Script]:
     dialect = dialect_of([*task.kinds, *task.ancestry.foreign], task.connections, settings)
     included: set[Path] = set()
 
@@ -117,7 +116,7 @@ def may_run_sql(module: Module, call: ast.Call) -> bool:
     return not (callee or "").startswith(("subprocess.", "os.", "shutil.", "copy.", "re."))
 
 
-def scripts_of_call(call: ast.Call, evaluator: Evaluator, settings: Settings) -> Iterator[Script]:
+def scripts_of_call(call: ast.Call, evaluator: Evaluator, settings: DialectSettings) -> Iterator[Script]:
     module, name = evaluator.module, last_name(call.func)
     makers = origins(module, call.func)
     names = [module.dotted(call.func), *(module.dotted(maker.func) for maker in makers)]

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from contrail.code.module import UnreadableFileError
+from contrail.code.places import Place
 from contrail.code.project import Project, is_sql_file
 from contrail.code.source import Source, read_source
 from contrail.lint.files import Patterns, find_files
-from contrail.lint.findings import SEVERITIES, Finding, Place, Remark
+from contrail.lint.findings import SEVERITIES, Finding, Remark
 from contrail.lint.rules import PARSE_ERROR, RULES
 from contrail.lint.settings import FailOn, Settings
 from contrail.lint.silencing import silenced_rules
@@ -63,7 +64,10 @@ class _Linter:
         try:
             sources = list(self._dags_that_render(path)) or list(self._read(path))
             remarks = [
-                (name, each) for source in sources for name, rule in RULES.items() for each in rule.check(source)
+                (name, each)
+                for source in sources
+                for name, rule in RULES.items()
+                for each in rule.check(source, self._settings)
             ]
         except (UnreadableFileError, RecursionError) as error:
             reason = error if isinstance(error, UnreadableFileError) else UnreadableFileError("it is nested too deeply")

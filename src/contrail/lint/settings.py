@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
+from contrail.code.dialects import DialectSettings
 from contrail.lint.findings import Severity
 from contrail.sql.dialects import GENERIC, find_dialect
 from contrail.support.errors import ContrailError
@@ -20,15 +21,12 @@ else:
 FailOn = Literal["error", "warning", "advice", "never"]
 
 
-class Settings(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+class Settings(DialectSettings, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     fail_on: FailOn = "error"
     ignore: list[str] = []
     exclude: list[str] = []
     per_file_ignores: dict[str, list[str]] = {}
     severity: dict[str, Severity] = {}
-    dialect: str | None = None
-    dialects: dict[str, str] = {}
-    """By connection id."""
     spark_listener: bool = False
     many_sources: Annotated[int, Meta(ge=1)] = 4
     several_targets: Annotated[int, Meta(ge=1)] = 2

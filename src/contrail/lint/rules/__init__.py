@@ -19,6 +19,7 @@ from contrail.lint.rules import (
     tangled_task,
     unreadable_sql,
 )
+from contrail.lint.settings import Settings
 
 PARSE_ERROR: Final = "parse-error"
 
@@ -26,7 +27,7 @@ PARSE_ERROR: Final = "parse-error"
 class Rule(NamedTuple):
     severity: Severity
     summary: str
-    check: Callable[[Source], Iterable[Remark]]
+    check: Callable[[Source, Settings], Iterable[Remark]]
 
 
 def _rule(module: ModuleType, severity: Severity) -> Rule:
@@ -34,7 +35,7 @@ def _rule(module: ModuleType, severity: Severity) -> Rule:
 
 
 RULES: Final = {
-    PARSE_ERROR: Rule("error", "A file that cannot be read or parsed.", lambda source: ()),
+    PARSE_ERROR: Rule("error", "A file that cannot be read or parsed.", lambda source, settings: ()),
     "obsolete-api": _rule(obsolete_api, "error"),
     "broken-extractor": _rule(broken_extractor, "error"),
     "opaque-task": _rule(opaque_task, "warning"),

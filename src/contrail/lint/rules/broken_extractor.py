@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from typing import Final
 
 from contrail.code.module import Ancestry, Definition, Function, Module, last_name
+from contrail.code.places import place_of
 from contrail.code.source import Source
 from contrail.code.unknowns import has_hole
 from contrail.code.values import Evaluator, returned
-from contrail.lint.findings import Remark, place_of
+from contrail.lint.findings import Remark
+from contrail.lint.settings import Settings
 
 _PACKAGES: Final = ("airflow.providers.openlineage.", "openlineage.airflow.")
 _HARMLESS_BASES: Final = ("ABC", "Generic", "LoggingMixin", "object")
@@ -25,7 +27,7 @@ _NAMES_REMEDY: Final = f'Write a classmethod {_NAMES} that returns bare class na
 Fault = tuple[ast.AST, str, str]
 
 
-def check(source: Source) -> Iterator[Remark]:
+def check(source: Source, settings: Settings) -> Iterator[Remark]:
     module = source.module
     for node in module.nodes(ast.ClassDef) if module else ():
         if module and any(map(_is_providers, (ancestry := module.ancestry(node)).foreign)):

@@ -8,6 +8,7 @@ from contrail.code.scripts import Script
 from contrail.code.source import Source, Work
 from contrail.code.unknowns import shown, varies
 from contrail.lint.findings import Remark
+from contrail.lint.settings import Settings
 from contrail.sql import Statement, TableName
 
 _LOSS: Final = "Its lineage can change from run to run, and `contrail check` cannot tell what a change to it breaks."
@@ -16,7 +17,7 @@ _FROM_THE_RUN: Final = re.compile(r"^\{\w+\}$|xcom|Variable|conf\b|params|contex
 _UNKNOWN_TABLE: Final = ("dynamic SQL", "a table's name")
 
 
-def check(source: Source) -> Iterator[Remark]:
+def check(source: Source, settings: Settings) -> Iterator[Remark]:
     for work in source.works:
         for script in work.scripts:
             if script.is_unseen and _is_handed_in(script, work):

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from typing import Final
 
 from contrail.code.module import Module, last_name
+from contrail.code.places import place_of
 from contrail.code.source import Source
 from contrail.code.sql_sites import origins
-from contrail.lint.findings import Remark, place_of
+from contrail.lint.findings import Remark
+from contrail.lint.settings import Settings
 
 _PROVIDER: Final = "airflow.providers.openlineage"
 _ENTITIES: Final = "airflow.providers.common.compat.lineage.entities"
@@ -42,7 +44,7 @@ _GONE_KEYWORDS: Final = {
 _OLD_MACROS: Final = "macros.OpenLineagePlugin."
 
 
-def check(source: Source) -> Iterator[Remark]:
+def check(source: Source, settings: Settings) -> Iterator[Remark]:
     if module := source.module:
         yield from _imports(module)
         yield from _attributes(module)

@@ -7,11 +7,13 @@ from typing import Final
 
 from contrail.code.commands import SHELL_TASKS, SPARK_PROGRAMS, commands_of
 from contrail.code.module import Function, Module, last_name
+from contrail.code.places import place_of
 from contrail.code.source import Source
 from contrail.code.tasks import Task
 from contrail.code.unknowns import texts
 from contrail.code.values import Evaluator, returned
-from contrail.lint.findings import Remark, place_of
+from contrail.lint.findings import Remark
+from contrail.lint.settings import Settings
 from contrail.shell.splitting import MOVES_NO_DATA, PYTHON, Command
 from contrail.sql.dialects import words
 
@@ -42,7 +44,7 @@ _OWN_LINEAGE: Final = ("get_openlineage_facets_on_start", "get_openlineage_facet
 _REMEDY: Final = "Name its data with inlets=[...] and outlets=[...], as Assets or contrail.Table."
 
 
-def check(source: Source) -> Iterator[Remark]:
+def check(source: Source, settings: Settings) -> Iterator[Remark]:
     for task in source.tasks:
         where = next((_WHERE[kind] for kind in task.kinds if kind in _WHERE), None)
         if not (where or task.kinds & SHELL_TASKS) or _states_its_lineage(task):

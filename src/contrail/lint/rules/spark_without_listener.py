@@ -7,10 +7,12 @@ from typing import Any, Final
 
 from contrail.code.builtins import SPARK_LISTENER
 from contrail.code.commands import SPARK_PROGRAMS, UNKNOWN, commands_of
+from contrail.code.places import place_of
 from contrail.code.source import Source
 from contrail.code.tasks import Task
 from contrail.code.unknowns import has_hole, is_hole, texts
-from contrail.lint.findings import Remark, place_of
+from contrail.lint.findings import Remark
+from contrail.lint.settings import Settings
 
 _SUBMITTERS: Final = {
     # The argument that takes Spark's properties.
@@ -42,12 +44,12 @@ _SET_ELSEWHERE: Final = ("properties_file", "existing_cluster_id")
 _LOSS: Final = "submits a Spark job with no OpenLineage listener, so what the job reads and writes is not recorded."
 
 
-def check(source: Source) -> Iterator[Remark]:
+def check(source: Source, settings: Settings) -> Iterator[Remark]:
     for task in source.tasks:
         kind = next((kind for kind in task.kinds if kind in _SUBMITTERS), None)
         if task.is_opted_out or task.has_unseen_arguments:
             continue
-        if kind and kind in _STARTED_BY_THE_TASK and not source.settings.spark_listener and _lacks_listener(task, kind):
+        if kind and kind in _STARTED_BY_THE_TASK and not settings.spark_listener and _lacks_listener(task, kind):
             remedy = (
                 f"Pass {_SUBMITTERS[kind]}=contrail.airflow.spark_conf(...). Or set [contrail] spark_listener = true "
                 "in airflow.cfg, and spark-listener = true under [tool.contrail.lint]."

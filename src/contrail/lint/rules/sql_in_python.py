@@ -8,6 +8,7 @@ from contrail.code.module import Module, last_name
 from contrail.code.source import Source, Work
 from contrail.code.sql_sites import origins
 from contrail.lint.findings import Remark
+from contrail.lint.settings import Settings
 
 _PLAIN_TASKS: Final = frozenset({"@task.python", "PythonOperator"})
 _RUNS: Final = frozenset({"execute", "executescript", "exec_driver_sql", "run"})
@@ -31,7 +32,7 @@ _IN_PROCESS: Final = ("duckdb", "spark")
 """These read the task's own data frames, which an operator cannot."""
 
 
-def check(source: Source) -> Iterator[Remark]:
+def check(source: Source, settings: Settings) -> Iterator[Remark]:
     for work in source.works:
         if source.module and _only_runs_sql(source.module, work):
             loss = f"{work.label} only runs SQL. In a function, tools that read operators do not find that SQL."

@@ -6,6 +6,7 @@ from typing import Final
 
 from contrail.code.source import Source
 from contrail.lint.findings import Remark
+from contrail.lint.settings import Settings
 from contrail.sql.dialects import Dialect, find_dialect, words
 from contrail.sql.text.lexer import Kind, Token, tokenize, unquote
 
@@ -32,7 +33,7 @@ class _Select:
     """It stands in EXISTS, where its columns do not matter."""
 
 
-def check(source: Source) -> Iterator[Remark]:
+def check(source: Source, settings: Settings) -> Iterator[Remark]:
     for script in source.scripts():
         if "*" in script.text:
             for line in _stars_over_joins(script.sql, find_dialect(script.dialect)):

@@ -7,6 +7,7 @@ from typing import Final
 from contrail.code.scripts import readable
 from contrail.code.source import Source
 from contrail.lint.findings import Remark
+from contrail.lint.settings import Settings
 
 _UNSEEN: Final = re.compile(r"what procedure (.+) does is not known")
 _DEFINITION: Final = re.compile(
@@ -15,7 +16,7 @@ _DEFINITION: Final = re.compile(
 _REMEDY: Final = "Run its statements as the task's SQL, or name its tables with inlets and outlets."
 
 
-def check(source: Source) -> Iterator[Remark]:
+def check(source: Source, settings: Settings) -> Iterator[Remark]:
     defined = {_bare(name) for script in source.scripts() for name in _DEFINITION.findall(script.sql)}
     for work in source.works:
         if work.task and work.task.has_inlets_or_outlets:

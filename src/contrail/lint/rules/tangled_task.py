@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from typing import Final
 
 from contrail.code.module import Function, last_name
+from contrail.code.places import place_of
 from contrail.code.scripts import net_effect
 from contrail.code.source import Source, Work
 from contrail.code.tasks import Task
-from contrail.lint.findings import Remark, place_of
+from contrail.lint.findings import Remark
+from contrail.lint.settings import Settings
 
 _FORMATS: Final = "avro|csv|delta|excel|feather|ipc|json|ndjson|orc|parquet|sql_table|table"
 _READS: Final = re.compile(f"(?:read|scan)_(?:{_FORMATS})")
@@ -17,7 +19,7 @@ _WRITES: Final = re.compile(f"(?:to|write|sink)_(?:{_FORMATS}|sql|database)|save
 _REMEDY: Final = "Split it into one task for each target."
 
 
-def check(source: Source) -> Iterator[Remark]:
+def check(source: Source, settings: Settings) -> Iterator[Remark]:
     counted = {work.task for work in source.works}
     others = [
         Work(each.label, None, place_of(each.module, each.node), each) for each in source.tasks if each not in counted
@@ -37,7 +39,7 @@ def check(source: Source) -> Iterator[Remark]:
             files = _files(work.task)
             counts = [(counts[0][0] + files[0], counts[0][1] + files[1]), _declared(work.task)]
         sources, targets = map(max, zip(*counts, strict=True))
-        if sources >= source.settings.many_sources and targets >= source.settings.several_targets:
+        if sources >= settings.many_sources and targets >= settings.several_targets:
             loss = (
                 f"{work.label} reads {sources} sources and writes {targets} targets. Where column lineage is missing, "
                 "each target seems to depend on every source, and one failure holds up them all."

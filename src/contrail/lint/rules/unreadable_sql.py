@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from contrail.code.source import Source
 from contrail.lint.findings import Remark
+from contrail.lint.settings import Settings
 
 
-def check(source: Source) -> Iterator[Remark]:
+def check(source: Source, settings: Settings) -> Iterator[Remark]:
     for script, statement in source.statements():
         # What a template leaves open may be just what is missing.
         if statement.kind == "unknown" and script.is_file and script.is_complete:
