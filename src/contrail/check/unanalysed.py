@@ -6,7 +6,7 @@ from pathlib import Path
 from contrail.check.changes import Change, only_in
 from contrail.check.readers import Readers
 from contrail.check.revision import Revision
-from contrail.code.call_paths import MOST_SITUATIONS
+from contrail.code.call_paths import MAX_CALL_PATHS
 from contrail.code.places import Place
 from contrail.code.scripts import readable
 
@@ -20,7 +20,7 @@ def doubts_of_the_code(base: Revision, head: Revision, changed: set[Path]) -> It
         for text in after.keys() - before.keys() or before.keys() - after.keys():
             yield (after | before)[text], "this SQL changed, but no task is seen to run it"
         if (source := head.sources.get(path)) and source.works:
-            yield from ((place, f"only {MOST_SITUATIONS} rounds of this were read") for place in source.cut_short)
+            yield from ((place, f"only {MAX_CALL_PATHS} rounds of this were read") for place in source.cut_short)
     added = only_in(head, base)
     reached = head.with_importers({path for path in changed if head.code_of(path) != base.code_of(path)})
     # Where code that cannot be followed builds SQL, a change to that code leaves the SQL looking the same.

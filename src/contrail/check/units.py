@@ -11,7 +11,7 @@ from contrail.check.names import key_of, known_ending
 from contrail.code.places import Place
 from contrail.code.scripts import Script, analyse, has_stand_in, net_effect, readable
 from contrail.code.source import Work
-from contrail.code.unknowns import HOLE, has_hole, shown
+from contrail.code.unknowns import UNKNOWN_PART, has_unknown, shown
 from contrail.model.lineage import Step
 from contrail.sql import Catalog, ColumnChange, ResultColumn, Statement, TableName
 from contrail.sql.types import SqlNode
@@ -60,7 +60,7 @@ class Unit:
     @property
     def is_built_unseen(self) -> bool:
         """Whether a part of its SQL is settled before any run, by code that could not be followed."""
-        return any(not found["per_run"] for found in HOLE.finditer(self.text))
+        return any(not found["per_run"] for found in UNKNOWN_PART.finditer(self.text))
 
     def with_catalog(self, catalog: Catalog) -> "Unit":
         return Unit(self.path, self.work, analyse(self.work.scripts, catalog))
@@ -171,4 +171,4 @@ def _alter(columns: dict[str, None], change: ColumnChange) -> None:
 
 
 def _settled(name: object) -> str | None:
-    return name if isinstance(name, str) and not has_hole(name) else None
+    return name if isinstance(name, str) and not has_unknown(name) else None

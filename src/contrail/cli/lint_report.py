@@ -6,12 +6,12 @@ from rich.text import Text
 
 from contrail.cli.output import counted, printable
 from contrail.cli.terminal import plain_console
-from contrail.lint.linter import Report
+from contrail.lint.linter import LintResult
 
 _STYLES = {"error": "bold red", "warning": "yellow", "advice": "cyan"}
 
 
-def print_report(report: Report) -> None:
+def print_report(report: LintResult) -> None:
     console = plain_console()
     for each in report.findings:
         heading = (f"{each.severity} {each.rule}", _STYLES[each.severity])

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable
 from typing import Any, Final
 
-from contrail.code.unknowns import HOLE, is_hole
+from contrail.code.unknowns import UNKNOWN_PART, is_unknown
 
 SPARK_LISTENER: Final = "io.openlineage.spark.agent.OpenLineageSparkListener"
 LONGEST_TEXT: Final = 20_000_000
@@ -28,7 +28,9 @@ def percent_formatted(template: str, given: Any) -> str:
     values = list(given) if isinstance(given, list) else [given]
     parts, copied = [], 0
     for field in _PERCENT_FIELD.finditer(template):
-        value = "%" if field[2] == "%" else given if is_hole(given) else given[field[1]] if field[1] else values.pop(0)
+        value = (
+            "%" if field[2] == "%" else given if is_unknown(given) else given[field[1]] if field[1] else values.pop(0)
+        )
         parts += [template[copied : field.start()], value]
         copied = field.end()
     return joined([*parts, template[copied:]])
@@ -44,21 +46,21 @@ def _formatted(template: str, /, *args: Any, **kwargs: Any) -> str:
         elif field is not None:
             name = re.split(r"[.\[]", field)[0]
             # Keywords that were spread from an unknown mapping have a hole for their name.
-            value = args[int(name)] if name.isdigit() else kwargs.get(name, next(filter(is_hole, kwargs), None))
-            if value is None or (name != field and not is_hole(value)):
+            value = args[int(name)] if name.isdigit() else kwargs.get(name, next(filter(is_unknown, kwargs), None))
+            if value is None or (name != field and not is_unknown(value)):
                 raise KeyError(name)
             parts.append(value)
     return joined(parts)
 
 
-def _outside_holes(change: Callable[[str], str], text: str) -> str:
-    holes = [found[0] for found in HOLE.finditer(text)]
-    known = HOLE.split(text)[:: HOLE.groups + 1]
+def _change_known_parts(change: Callable[[str], str], text: str) -> str:
+    holes = [found[0] for found in UNKNOWN_PART.finditer(text)]
+    known = UNKNOWN_PART.split(text)[:: UNKNOWN_PART.groups + 1]
     return joined([part for pair in zip(map(change, known), [*holes, ""], strict=True) for part in pair])
 
 
 def _replaced(text: str, old: str, new: str) -> str:
-    return _outside_holes(lambda known: joined(known.split(old), new), text)
+    return _change_known_parts(lambda known: joined(known.split(old), new), text)
 
 
 def _same(value: Any, *_: Any, **__: Any) -> Any:
@@ -104,10 +106,10 @@ METHODS: Final[dict[tuple[type, str], Callable[..., Any]]] = {
     (str, "format"): _formatted,
     (str, "join"): lambda separator, parts: joined(_items(parts), separator),
     (str, "joinpath"): os.path.join,
-    (str, "lower"): lambda text: _outside_holes(str.lower, text),
+    (str, "lower"): lambda text: _change_known_parts(str.lower, text),
     (str, "replace"): _replaced,
     (str, "split"): lambda text, separator: text.split(separator),
-    (str, "upper"): lambda text: _outside_holes(str.upper, text),
+    (str, "upper"): lambda text: _change_known_parts(str.upper, text),
     (str, "with_name"): lambda path, name: os.path.join(os.path.dirname(path), name),
     **{(str, name): getattr(str, name) for name in ("lstrip", "rstrip", "strip")},
     **{(str, name): _same for name in ("absolute", "as_posix", "bindparams", "open", "resolve")},

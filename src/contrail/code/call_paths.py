@@ -9,10 +9,10 @@ from typing import Any, Final
 
 from contrail.code.module import Comprehension, Definition, Function, Module
 from contrail.code.roles import callable_of, is_task_function, runs_in_a_task
-from contrail.code.unknowns import hole, is_hole, varies
+from contrail.code.unknowns import is_unknown, unknown, varies
 from contrail.code.values import Bound, Evaluator, parameters, unpacked
 
-MOST_SITUATIONS: Final = 200
+MAX_CALL_PATHS: Final = 200
 _MOST_CALL_DEPTH: Final = 10
 _TASK_METHODS: Final = ("expand", "expand_kwargs", "override", "partial")
 
@@ -26,24 +26,24 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Situation:
+class CallPath:
     bound: Bound = field(default_factory=dict)
     entry: Entry | None = None
 
 
-class Situations:
+class CallPaths:
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._known: dict[ast.AST, list[Situation]] = {}
+        self._known: dict[ast.AST, list[CallPath]] = {}
         self._depth = 0
         self._calls: dict[ast.AST, list[ast.Call]] = defaultdict(list)
         self.cut_short: list[ast.AST] = []
-        """The loops and functions that have more situations than were followed."""
+        """The loops and functions that have more call_paths than were followed."""
         for call in module.nodes(ast.Call):
             if (found := callable_of(module, call) or self._callee(call)) and found.module is module:
                 self._calls[found.node].append(call)
 
-    def of(self, node: ast.AST) -> list[Situation]:
+    def of(self, node: ast.AST) -> list[CallPath]:
         child = node
         for parent in self._module.ancestors(node):
             if isinstance(parent, ast.For | Function) and child in parent.body:
@@ -51,20 +51,20 @@ class Situations:
             if isinstance(parent, Comprehension) and child not in parent.generators:
                 return self._inside(parent)
             child = parent
-        return [Situation()]
+        return [CallPath()]
 
-    def _inside(self, node: ast.For | Function | Comprehension) -> list[Situation]:
+    def _inside(self, node: ast.For | Function | Comprehension) -> list[CallPath]:
         if node not in self._known:
             self._known[node] = []  # A function that calls itself adds no way in.
             self._depth += 1
-            found = list(islice(self._ways_into(node), MOST_SITUATIONS + 1))
+            found = list(islice(self._ways_into(node), MAX_CALL_PATHS + 1))
             self._depth -= 1
-            if len(found) > MOST_SITUATIONS:
+            if len(found) > MAX_CALL_PATHS:
                 self.cut_short.append(node)
-            self._known[node] = found[:MOST_SITUATIONS]
+            self._known[node] = found[:MAX_CALL_PATHS]
         return self._known[node]
 
-    def _ways_into(self, node: ast.For | Function | Comprehension) -> Iterator[Situation]:
+    def _ways_into(self, node: ast.For | Function | Comprehension) -> Iterator[CallPath]:
         if not isinstance(node, Function):
             loops: list[Any] = [node] if isinstance(node, ast.For) else node.generators
             for outer in self.of(node):
@@ -76,21 +76,21 @@ class Situations:
                 is_called = True
                 yield from self._called(node, call, caller)
         if not is_called:
-            yield from (Situation(outer.bound, Entry(node)) for outer in self.of(node) or [Situation()])
+            yield from (CallPath(outer.bound, Entry(node)) for outer in self.of(node) or [CallPath()])
 
-    def _rounds(self, loops: list[ast.For | ast.comprehension], outer: Situation) -> Iterator[Situation]:
+    def _rounds(self, loops: list[ast.For | ast.comprehension], outer: CallPath) -> Iterator[CallPath]:
         if not loops:
             yield outer
             return
         items = Evaluator(self._module, outer.bound).value(loops[0].iter)
         if not items or not isinstance(items, list | dict):
-            items = [hole(ast.unparse(loops[0].target), per_run=varies(items))]
+            items = [unknown(ast.unparse(loops[0].target), per_run=varies(items))]
         for item in items:
             yield from self._rounds(
-                loops[1:], Situation({**outer.bound, **unpacked(loops[0].target, item)}, outer.entry)
+                loops[1:], CallPath({**outer.bound, **unpacked(loops[0].target, item)}, outer.entry)
             )
 
-    def _called(self, function: Function, call: ast.Call, caller: Situation) -> Iterator[Situation]:
+    def _called(self, function: Function, call: ast.Call, caller: CallPath) -> Iterator[CallPath]:
         evaluator = Evaluator(self._module, caller.bound)
         is_callable = callable_of(self._module, call) is not None
         if is_callable:
@@ -107,7 +107,7 @@ class Situations:
             starts = is_task or (
                 caller.entry is None and function.body and runs_in_a_task(self._module, function.body[0])
             )
-            yield Situation({**caller.bound, **given}, Entry(function, task_id) if starts else caller.entry)
+            yield CallPath({**caller.bound, **given}, Entry(function, task_id) if starts else caller.entry)
 
     def _callee(self, call: ast.Call) -> Definition | None:
         """The function at the start of `load(...)` or `load.override(...).expand(...)`, for the last call alone."""
@@ -147,6 +147,6 @@ def expansions(mapped: dict[Any, Any]) -> Iterator[dict[Any, Any]]:
 def _rendered(parameter: Any, value: Any) -> Any:
     """Airflow renders the templates among a task's arguments."""
     is_template = (
-        isinstance(value, str) and not is_hole(value) and "{{" in value and " " not in value.partition("{{")[0]
+        isinstance(value, str) and not is_unknown(value) and "{{" in value and " " not in value.partition("{{")[0]
     )
-    return hole(parameter.arg, per_run=True) if is_template else value
+    return unknown(parameter.arg, per_run=True) if is_template else value

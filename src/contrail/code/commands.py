@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from contrail.code.module import Function
 from contrail.code.tasks import Task
-from contrail.code.unknowns import HOLE, has_hole
+from contrail.code.unknowns import UNKNOWN_PART, has_unknown
 from contrail.code.values import Evaluator, returned
 from contrail.shell.splitting import SHELLS, Command, split_commands
 
@@ -55,9 +55,9 @@ def _scripts(task: Task) -> Iterator[str]:
         is_bare_arguments = "arguments" in task.arguments and not task.arguments.get("cmds")
         values = [] if is_bare_arguments or not parts else [" ".join(map(_as_script, parts))]
     for text in filter(None, map(_as_script, values or _overriding(task))):
-        if text.endswith((".sh", ".bash")) and task.kinds & SHELL_TASKS and not has_hole(text):
+        if text.endswith((".sh", ".bash")) and task.kinds & SHELL_TASKS and not has_unknown(text):
             text = (task.template(text) or (None, text))[1]
-        yield _JINJA_TAG.sub("\n", _JINJA.sub(UNKNOWN, HOLE.sub(UNKNOWN, text)))
+        yield _JINJA_TAG.sub("\n", _JINJA.sub(UNKNOWN, UNKNOWN_PART.sub(UNKNOWN, text)))
 
 
 def _overriding(task: Task) -> list[Any]:
@@ -72,7 +72,7 @@ def _overriding(task: Task) -> list[Any]:
 
 
 def _as_script(value: Any) -> str:
-    return shlex.join(HOLE.sub(UNKNOWN, str(word)) for word in value) if isinstance(value, list) else str(value)
+    return shlex.join(UNKNOWN_PART.sub(UNKNOWN, str(word)) for word in value) if isinstance(value, list) else str(value)
 
 
 def _commands(script: str, depth: int) -> Iterator[Command]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Final
 
 from contrail.code.places import Place
-from contrail.code.unknowns import HOLE, has_hole, is_hole
+from contrail.code.unknowns import UNKNOWN_PART, has_unknown, is_unknown
 from contrail.model.flow import Flow
 from contrail.model.lineage import Step
 from contrail.sql import Catalog, Session, Statement
@@ -39,16 +39,16 @@ class Script:
 
     @property
     def is_unseen(self) -> bool:
-        return is_hole(self.text.strip(" \n\t;"))
+        return is_unknown(self.text.strip(" \n\t;"))
 
     @cached_property
     def is_complete(self) -> bool:
-        return not has_hole(self.text) and "{%" not in self.text
+        return not has_unknown(self.text) and "{%" not in self.text
 
     @property
     def sql(self) -> str:
         """With a name in the place of each hole, so that `{schema}.orders` is still known to be some `orders`."""
-        return HOLE.sub(_stand_in, self.text)
+        return UNKNOWN_PART.sub(_stand_in, self.text)
 
     @cached_property
     def _lines(self) -> list[str]:
@@ -56,7 +56,7 @@ class Script:
 
     @cached_property
     def _varying(self) -> dict[str, str]:
-        return {_stand_in(each): each["source"] for each in HOLE.finditer(self.text) if each["per_run"]}
+        return {_stand_in(each): each["source"] for each in UNKNOWN_PART.finditer(self.text) if each["per_run"]}
 
     def holes_in(self, name: str) -> list[str]:
         """The code behind the holes in a table's name that vary by run."""
@@ -107,9 +107,12 @@ def net_effect(statements: Iterable[Statement]) -> Step[SqlNode]:
 
 
 def _other_readings(script: Script) -> Iterator[tuple[str | None, str]]:
-    if has_hole(script.text):
+    if has_unknown(script.text):
         # A name fits only some places. The SQL reader can take a template for a clause too.
-        yield script.dialect, HOLE.sub(lambda each: "{{ run }}" if each["per_run"] else _stand_in(each), script.text)
+        yield (
+            script.dialect,
+            UNKNOWN_PART.sub(lambda each: "{{ run }}" if each["per_run"] else _stand_in(each), script.text),
+        )
     if script.dialect is None:
         yield from ((dialect, script.sql) for dialect in _OTHER_DIALECTS)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from contrail.code import unknowns
-from contrail.code.call_paths import Entry, Situations
+from contrail.code.call_paths import CallPaths, Entry
 from contrail.code.dialects import DialectSettings
 from contrail.code.module import Function, Module, UnreadableFileError
 from contrail.code.places import Place, place_of
@@ -75,8 +75,8 @@ def read_source(path: Path, project: Project, settings: DialectSettings) -> Sour
 
 
 def _read_module(source: Source, module: Module, settings: DialectSettings) -> None:
-    situations = Situations(module)
-    source.module, source.tasks = module, list(find_tasks(module, situations))
+    call_paths = CallPaths(module)
+    source.module, source.tasks = module, list(find_tasks(module, call_paths))
     for task in source.tasks:
         if scripts := list(scripts_of_operator(task, settings)):
             source.works.append(Work(task.label, task.task_id, place_of(module, task.node), task, None, scripts))
@@ -84,14 +84,14 @@ def _read_module(source: Source, module: Module, settings: DialectSettings) -> N
     works: dict[Entry | None, Work] = {}
     for call in module.nodes(ast.Call):
         if may_run_sql(module, call) and not operator_class(module, call):
-            for situation in situations.of(call):
-                for script in scripts_of_call(call, Evaluator(module, situation.bound), settings):
-                    entry = situation.entry
+            for call_path in call_paths.of(call):
+                for script in scripts_of_call(call, Evaluator(module, call_path.bound), settings):
+                    entry = call_path.entry
                     if entry not in works:
                         works[entry] = _work_of(module, entry, tasks.get(entry.function) if entry else None)
                     works[entry].scripts.append(script)
     source.works += works.values()
-    source.cut_short = [place_of(module, node) for node in situations.cut_short]
+    source.cut_short = [place_of(module, node) for node in call_paths.cut_short]
 
 
 def _work_of(module: Module, entry: Entry | None, task: Task | None) -> Work:

@@ -70,9 +70,9 @@ def scripts_of_operator(task: Task, settings: DialectSettings) -> Iterator[Scrip
         names = _template_names(task)
         text = sole_include(text, names) or text
         if text.strip().lower().endswith(SQL_SUFFIXES) and not looks_like_sql(text):
-            found = None if unknowns.has_hole(text) else task.template(text.strip())
-            path, text = found or (None, unknowns.hole(unknowns.shown(text), per_run=False))
-        if not unknowns.is_hole(text):
+            found = None if unknowns.has_unknown(text) else task.template(text.strip())
+            path, text = found or (None, unknowns.unknown(unknowns.shown(text), per_run=False))
+        if not unknowns.is_unknown(text):
             text = prefix + render(text, names, include)
         place = Place(path, 1, place.around) if path else place
         yield Script(text, dialect, place, bool(path) or _keeps_lines(node, text), bool(path), included)

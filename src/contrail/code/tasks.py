@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from contrail.code import unknowns
-from contrail.code.call_paths import MOST_SITUATIONS, Situation, Situations, expansions
+from contrail.code.call_paths import MAX_CALL_PATHS, CallPath, CallPaths, expansions
 from contrail.code.module import Ancestry, Definition, Function, Module, last_name
 from contrail.code.roles import callable_of, functions, operator_class, task_decorator
 from contrail.code.values import Evaluator
@@ -54,7 +54,7 @@ class Task:
 
     @property
     def has_unseen_arguments(self) -> bool:
-        return any(unknowns.is_hole(key) for key in self.arguments)
+        return any(unknowns.is_unknown(key) for key in self.arguments)
 
     @property
     def is_opted_out(self) -> bool:
@@ -74,7 +74,7 @@ class Task:
         folders = [nearby[0]]
         for entry in unknowns.texts(given):
             # The deployed path, such as /opt/airflow/include/sql, ends as the one in the checkout does.
-            parts = Path(unknowns.HOLE.split(entry)[-1].lstrip("/")).parts
+            parts = Path(unknowns.UNKNOWN_PART.split(entry)[-1].lstrip("/")).parts
             folders += [nearby[0] / entry, *(up.joinpath(*parts[cut:]) for cut in range(len(parts)) for up in nearby)]
         for folder in dict.fromkeys([*folders, *nearby]):
             path = Path(os.path.normpath(folder / name.lstrip("/")))
@@ -83,22 +83,22 @@ class Task:
         return None
 
 
-def find_tasks(module: Module, situations: Situations) -> Iterator[Task]:
+def find_tasks(module: Module, call_paths: CallPaths) -> Iterator[Task]:
     for call in module.nodes(ast.Call):
         if named := operator_class(module, call):
             ancestry = module.ancestry(named)
             kinds = {name.rpartition(".")[2] for name in ancestry.foreign if _is_airflows(name)}
-            for situation in situations.of(call):
-                evaluator, function = Evaluator(module, situation.bound), callable_of(module, call)
-                dag = _dag_arguments(module, call, situation)
+            for call_path in call_paths.of(call):
+                evaluator, function = Evaluator(module, call_path.bound), callable_of(module, call)
+                dag = _dag_arguments(module, call, call_path)
                 given = _defaults(module, call, dag, evaluator) | evaluator.keywords(call)
-                for mapped in islice(expansions(_mapped(module, call, evaluator)), MOST_SITUATIONS):
+                for mapped in islice(expansions(_mapped(module, call, evaluator)), MAX_CALL_PATHS):
                     yield Task(module, call, kinds, ancestry, evaluator, given | mapped, dag, function)
     for definition in functions(module):
         if found := task_decorator(module, definition):
             flavour, decorator = found
-            for situation in situations.of(definition):
-                evaluator, dag = Evaluator(module, situation.bound), _dag_arguments(module, definition, situation)
+            for call_path in call_paths.of(definition):
+                evaluator, dag = Evaluator(module, call_path.bound), _dag_arguments(module, definition, call_path)
                 given = _defaults(module, definition, dag, evaluator)
                 given |= evaluator.keywords(decorator) if isinstance(decorator, ast.Call) else {}
                 kinds, function = {f"@task.{flavour}"}, Definition(module, definition)
@@ -128,7 +128,7 @@ def _defaults(module: Module, node: ast.AST, dag: dict[Any, Any], evaluator: Eva
         for each in given
         if isinstance(each, dict)
         for key, value in each.items()
-        if not unknowns.is_hole(key)
+        if not unknowns.is_unknown(key)
     }
 
 
@@ -138,7 +138,7 @@ def _enclosing_calls(module: Module, node: ast.AST) -> Iterator[ast.Call]:
         yield from (each for each in (*around, *getattr(parent, "decorator_list", ())) if isinstance(each, ast.Call))
 
 
-def _dag_arguments(module: Module, node: ast.AST, situation: Situation) -> dict[Any, Any]:
+def _dag_arguments(module: Module, node: ast.AST, call_path: CallPath) -> dict[Any, Any]:
     for parent in module.ancestors(node):
         if isinstance(parent, Function) and "dag" in map(last_name, parent.decorator_list):
             return {"dag_id": parent.name}
@@ -149,7 +149,7 @@ def _dag_arguments(module: Module, node: ast.AST, situation: Situation) -> dict[
     call = next((each for each in candidates if each in dags), next(iter(dags)) if len(dags) == 1 else None)
     if not isinstance(call, ast.Call):
         return {}
-    evaluator = Evaluator(module, situation.bound)
+    evaluator = Evaluator(module, call_path.bound)
     wanted = ("dag_id", "default_args", "params", "template_searchpath", "user_defined_macros")
     name = evaluator.value(call.args[0]) if call.args else getattr(module.parents[call], "name", None)
     return {"dag_id": name} | {each.arg: evaluator.value(each.value) for each in call.keywords if each.arg in wanted}

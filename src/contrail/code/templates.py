@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Final
 
-from contrail.code.unknowns import hole, is_hole, shown, varies
+from contrail.code.unknowns import is_unknown, shown, unknown, varies
 
 _MOST_INCLUDES: Final = 50
 _EXPRESSION: Final = re.compile(r"\{\{[-+]?(?=\s*[A-Za-z_('\"])((?:[^{}]|\{[^{}]{0,200}\}){1,2000}?)-?\}\}")
@@ -31,7 +31,7 @@ def render(text: str, constants: Mapping[str, Any], include: Callable[[str], str
         expression = local[3].strip()
         for name in re.findall(r"\w+", local[1] or local[2]):
             is_known = local[1] and (value := _constant(expression, names)) is not None
-            names[name] = value if is_known else hole(name, per_run=_varies(expression, names))
+            names[name] = value if is_known else unknown(name, per_run=_varies(expression, names))
     return _EXPRESSION.sub(lambda found: _filled(found[1].strip(), names) + "\n" * found[0].count("\n"), text)
 
 
@@ -46,7 +46,9 @@ def _with_includes(text: str, constants: Mapping[str, Any], include: Callable[[s
         if not (found := _INCLUDE.search(text)):
             break
         included = include(name) if isinstance(name := _constant(found[1], constants), str) else None
-        inner = hole(found[1], per_run=False) if included is None else _SQL_COMMENT.sub("", included).replace("\n", " ")
+        inner = (
+            unknown(found[1], per_run=False) if included is None else _SQL_COMMENT.sub("", included).replace("\n", " ")
+        )
         text = text[: found.start()] + inner + text[found.end() :]
     return text
 
@@ -65,7 +67,7 @@ def _filled(expression: str, names: Mapping[str, Any]) -> str:
     # A macro call may give any SQL, but the same each time unless it is handed something of the run.
     is_macro = expression.startswith(f"{first}(") or re.match(r"\w+\.\w+\(", expression)
     is_settled = (is_given or is_macro or value is not None) and not _varies(expression, names)
-    return hole(shown(expression), per_run=not is_settled)
+    return unknown(shown(expression), per_run=not is_settled)
 
 
 def _varies(expression: str, names: Mapping[str, Any]) -> bool:
@@ -80,7 +82,7 @@ def _constant(expression: str, names: Mapping[str, Any]) -> Any:
         return quoted[2]
     value: Any = names if _PATH.fullmatch(expression) else None
     for key in re.findall(r"\w+", expression):
-        if is_hole(value):
-            return hole(expression, per_run=varies(value))
-        value = value.get(key, next(filter(is_hole, value), None)) if isinstance(value, dict) else None
+        if is_unknown(value):
+            return unknown(expression, per_run=varies(value))
+        value = value.get(key, next(filter(is_unknown, value), None)) if isinstance(value, dict) else None
     return value

@@ -9,23 +9,23 @@ _FIXED: Final = "\ufdd1"
 _END: Final = "\ufdd2"
 """Unicode sets these three aside for use inside programs."""
 
-HOLE: Final = re.compile(f"(?:(?P<per_run>{_PER_RUN})|{_FIXED})(?P<source>[^{_PER_RUN}{_FIXED}{_END}]*){_END}")
+UNKNOWN_PART: Final = re.compile(f"(?:(?P<per_run>{_PER_RUN})|{_FIXED})(?P<source>[^{_PER_RUN}{_FIXED}{_END}]*){_END}")
 _LONGEST_SOURCE: Final = 60
 _SYNTAX: Final = re.compile(f"[{{}}%{_PER_RUN}{_FIXED}{_END}]")
 
 
-def hole(source: str, *, per_run: bool) -> str:
+def unknown(source: str, *, per_run: bool) -> str:
     """`per_run` is false for what is settled before any run, such as an environment variable or an imported name."""
     source = " ".join(_SYNTAX.sub("", source).split())
     shown = source if len(source) <= _LONGEST_SOURCE else source[:_LONGEST_SOURCE] + "..."
     return f"{_PER_RUN if per_run else _FIXED}{shown}{_END}"
 
 
-def is_hole(value: object) -> bool:
-    return isinstance(value, str) and HOLE.fullmatch(value) is not None
+def is_unknown(value: object) -> bool:
+    return isinstance(value, str) and UNKNOWN_PART.fullmatch(value) is not None
 
 
-def has_hole(value: object) -> bool:
+def has_unknown(value: object) -> bool:
     return any(_END in text for text in texts(value))
 
 
@@ -35,7 +35,7 @@ def varies(value: object) -> bool:
 
 
 def shown(text: str) -> str:
-    return HOLE.sub(r"{\g<source>}", text)
+    return UNKNOWN_PART.sub(r"{\g<source>}", text)
 
 
 def texts(value: object) -> Iterator[str]:

@@ -13,7 +13,7 @@ from contrail.code.module import Definition, Function, Module, last_name
 from contrail.code.project import is_sql_file
 from contrail.code.records import Record, is_record_class, make_record
 from contrail.code.roles import is_task_function, runs_in_a_task
-from contrail.code.unknowns import has_hole, hole, is_hole, varies
+from contrail.code.unknowns import has_unknown, is_unknown, unknown, varies
 
 Bound = Mapping[ast.AST, Any]
 """The values of loop variables and parameters, by the node that binds each."""
@@ -54,7 +54,7 @@ class Evaluator:
             effort.depth -= 1
 
     def unknown(self, node: ast.AST, per_run: bool | None = None) -> str:
-        return hole(
+        return unknown(
             _source(self.module, node), per_run=runs_in_a_task(self.module, node) if per_run is None else per_run
         )
 
@@ -132,7 +132,7 @@ class Evaluator:
             return builtins.joined([left, right])
         if isinstance(node.op, ast.Div) and kinds == {str}:
             return os.path.join(left, right)
-        if isinstance(node.op, ast.Mod) and isinstance(left, str) and not is_hole(left):
+        if isinstance(node.op, ast.Mod) and isinstance(left, str) and not is_unknown(left):
             return builtins.percent_formatted(left, right)
         if isinstance(node.op, ast.BitOr) and dict in kinds:
             return (left if isinstance(left, dict) else {left: None}) | (
@@ -142,7 +142,7 @@ class Evaluator:
 
     def _read_ifexp(self, node: ast.IfExp) -> Any:
         test = self.value(node.test)
-        if has_hole(test):
+        if has_unknown(test):
             return self._like(node, test, self.value(node.body), self.value(node.orelse))
         return self.value(node.body if test else node.orelse)
 
@@ -151,7 +151,7 @@ class Evaluator:
 
     def _read_boolop(self, node: ast.BoolOp) -> Any:
         values = self.sequence(node.values)
-        if isinstance(node.op, ast.And) or has_hole(values):
+        if isinstance(node.op, ast.And) or has_unknown(values):
             return self._like(node, *values)
         return next(filter(None, values), values[-1])
 
@@ -169,7 +169,7 @@ class Evaluator:
     def _read_subscript(self, node: ast.Subscript) -> Any:
         is_parents = isinstance(node.value, ast.Attribute) and node.value.attr == "parents"
         owner, key = self.value(node.value.value if is_parents else node.value), self.value(node.slice)  # type: ignore[attr-defined]
-        if is_hole(owner) or has_hole(key) or (isinstance(owner, str) and not is_parents):
+        if is_unknown(owner) or has_unknown(key) or (isinstance(owner, str) and not is_parents):
             return self._like(node, owner, None if isinstance(node.slice, ast.Slice) else key)
         return str(Path(owner).parents[key]) if is_parents else owner[key]
 
@@ -185,11 +185,11 @@ class Evaluator:
         if isinstance(owner, Record):
             is_known = node.attr in owner.fields and node.attr not in _assigned_attributes(self.module)
             return owner.fields[node.attr] if is_known else self._like(node, owner)
-        if node.attr == "parent" and not is_hole(owner):
+        if node.attr == "parent" and not is_unknown(owner):
             return os.path.dirname(owner)
-        if node.attr == "stem" and not is_hole(owner):
+        if node.attr == "stem" and not is_unknown(owner):
             return Path(owner).stem
-        if node.attr == "value" and not is_hole(owner):  # a member of an enumeration
+        if node.attr == "value" and not is_unknown(owner):  # a member of an enumeration
             return owner
         return self.unknown(node, varies(owner))
 
@@ -242,7 +242,7 @@ class Evaluator:
         owner, method = self.value(node.func.value), node.func.attr
         if method in ("read", "read_text"):
             return self._file(owner, node)
-        if not is_hole(owner) and (function := builtins.METHODS.get((type(owner), method))):
+        if not is_unknown(owner) and (function := builtins.METHODS.get((type(owner), method))):
             return self._apply(functools.partial(function, owner), node)
         return self._like(node, owner, self.sequence(node.args))
 
@@ -253,7 +253,7 @@ class Evaluator:
 
     def _apply(self, function: Callable[..., Any], call: ast.Call) -> Any:
         args, kwargs = self.sequence(call.args), self.keywords(call)
-        if last_name(call.func) == "get" and has_hole(args[:1]):
+        if last_name(call.func) == "get" and has_unknown(args[:1]):
             return self._like(call, args)
         try:
             return function(*args, **kwargs)
@@ -261,7 +261,7 @@ class Evaluator:
             return self._like(call, args, kwargs)
 
     def _file(self, name: str, call: ast.Call) -> Any:
-        if not has_hole(name):
+        if not has_unknown(name):
             for folder in self.module.path.parents[:3]:
                 path = Path(os.path.normpath(folder / name))
                 if is_sql_file(path) and (text := self.module.project.text_if_readable(path)):
@@ -290,7 +290,7 @@ def unpacked(target: ast.expr, value: Any) -> dict[ast.AST, Any]:
     if not isinstance(target, ast.Tuple | ast.List):
         return {target: value}
     fits = isinstance(value, list) and len(value) == len(target.elts)
-    values = value if fits else [hole(last_name(part), per_run=varies(value)) for part in target.elts]
+    values = value if fits else [unknown(last_name(part), per_run=varies(value)) for part in target.elts]
     pairs = zip(target.elts, values, strict=True)
     return {node: item for part, given in pairs for node, item in unpacked(part, given).items()}
 
@@ -307,7 +307,7 @@ def parameters(function: Function, args: list[Any], kwargs: dict[Any, Any], home
     given: dict[ast.AST, Any] = {
         name: value for name, node in defaults if node and (value := home.value(node)) is not None
     }
-    if spread := next(filter(is_hole, kwargs), None):
+    if spread := next(filter(is_unknown, kwargs), None):
         given = dict.fromkeys([*positional, *spec.kwonlyargs], spread)
     given |= zip(positional, args, strict=False)
     return given | {name: kwargs[name.arg] for name in (*positional, *spec.kwonlyargs) if name.arg in kwargs}

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from contrail.code.call_paths import Situations
+from contrail.code.call_paths import CallPaths
 from contrail.code.module import Module, UnreadableFileError
 from contrail.code.project import Project
 from contrail.code.tasks import find_tasks
-from contrail.code.unknowns import has_hole
+from contrail.code.unknowns import has_unknown
 from contrail.code.values import Evaluator
 from contrail.lint.files import Patterns, find_files
 from contrail.support import settings
@@ -35,7 +35,7 @@ def named_in_dags() -> dict[str, str]:
                 isinstance(name, str)
                 and name
                 and "{{" not in name
-                and not has_hole(name)
+                and not has_unknown(name)
                 and name not in _HAVE_A_FALLBACK
             ):
                 found.setdefault(name, str(path))
@@ -43,7 +43,7 @@ def named_in_dags() -> dict[str, str]:
 
 
 def _connection_ids(module: Module) -> Iterator[Any]:
-    for task in find_tasks(module, Situations(module)):
+    for task in find_tasks(module, CallPaths(module)):
         yield from task.connections
     evaluator = Evaluator(module, {})
     for call in module.nodes(ast.Call):

@@ -7,14 +7,14 @@ from typing import Final
 from urllib.parse import quote
 
 from contrail.lint.findings import Finding
-from contrail.lint.linter import Report
+from contrail.lint.linter import LintResult
 from contrail.lint.rules import RULES
 from contrail.model.facets import Json
 
 _LEVELS: Final = {"error": "error", "warning": "warning", "advice": "note"}
 
 
-def as_json(report: Report) -> Json:
+def as_json(report: LintResult) -> Json:
     fields = ("rule", "severity", "file", "line", "message")
     return {
         "findings": [{name: getattr(each, name) for name in fields} for each in report.findings],
@@ -22,7 +22,7 @@ def as_json(report: Report) -> Json:
     }
 
 
-def as_sarif(report: Report) -> Json:
+def as_sarif(report: LintResult) -> Json:
     rules = [
         {
             "id": name,

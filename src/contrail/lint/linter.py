@@ -19,7 +19,7 @@ from contrail.support.errors import ContrailError
 _LEVELS_UP: Final = 3
 
 
-class Report(NamedTuple):
+class LintResult(NamedTuple):
     findings: list[Finding]
     files: int
 
@@ -28,7 +28,7 @@ class Report(NamedTuple):
         return any(finding.severity in failing for finding in self.findings)
 
 
-def lint(paths: Iterable[Path], settings: Settings, root: Path) -> Report:
+def lint(paths: Iterable[Path], settings: Settings, root: Path) -> LintResult:
     """`root` is the folder that the patterns in the settings start from."""
     per_file = (rule for rules in settings.per_file_ignores.values() for rule in rules)
     if unknown := sorted({*settings.ignore, *settings.severity, *per_file}.difference(RULES)):
@@ -39,7 +39,7 @@ def lint(paths: Iterable[Path], settings: Settings, root: Path) -> Report:
     findings: dict[tuple[str, int, str, str], Finding] = {}
     for finding in (each for path in sorted(files, key=is_sql_file) for each in linter.findings(path)):
         findings.setdefault((finding.file, finding.line, finding.rule, finding.remedy), finding)  # once for a loop
-    return Report(sorted(findings.values()), len(files))
+    return LintResult(sorted(findings.values()), len(files))
 
 
 class _Linter:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from contrail.code.dialects import DialectSettings
 from contrail.lint.findings import Severity
@@ -21,7 +21,7 @@ else:
 FailOn = Literal["error", "warning", "advice", "never"]
 
 
-class Settings(DialectSettings, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+class Settings(DialectSettings, Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     fail_on: FailOn = "error"
     ignore: list[str] = []
     exclude: list[str] = []

@@ -7,7 +7,7 @@ from typing import Final
 from contrail.code.module import Ancestry, Definition, Function, Module, last_name
 from contrail.code.places import place_of
 from contrail.code.source import Source
-from contrail.code.unknowns import has_hole
+from contrail.code.unknowns import has_unknown
 from contrail.code.values import Evaluator, returned
 from contrail.lint.findings import Remark
 from contrail.lint.settings import Settings
@@ -81,11 +81,11 @@ def _wrong_names(module: Module, node: ast.ClassDef) -> Iterator[Fault]:
     names = Evaluator(module, {}).value(results[0]) if results else []
     if not names and not _is_a_base(module, node, {_NAMES}):
         yield method, "names no operator, so no task ever uses it.", _NAMES_REMEDY
-    elif isinstance(names, str) and not has_hole(names):
+    elif isinstance(names, str) and not has_unknown(names):
         yield method, "gives one string for its operators, which is read letter by letter.", f"Return [{names!r}]."
     elif isinstance(names, list):
         for name in names:
-            if isinstance(name, str) and "." in name and not has_hole(name):
+            if isinstance(name, str) and "." in name and not has_unknown(name):
                 loss = f"names {name!r}, but tasks are matched by their bare class name, so no task ever uses it."
                 yield method, loss, f"Return {name.rpartition('.')[2]!r}."
         for item in getattr(results[0], "elts", ()) if results else ():

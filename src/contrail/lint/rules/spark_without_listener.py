@@ -10,7 +10,7 @@ from contrail.code.commands import SPARK_PROGRAMS, UNKNOWN, commands_of
 from contrail.code.places import place_of
 from contrail.code.source import Source
 from contrail.code.tasks import Task
-from contrail.code.unknowns import has_hole, is_hole, texts
+from contrail.code.unknowns import has_unknown, is_unknown, texts
 from contrail.lint.findings import Remark
 from contrail.lint.settings import Settings
 
@@ -85,13 +85,13 @@ def _may_hide_properties(value: Any, depth: int = 0) -> bool:
     if not isinstance(value, dict) or depth >= 20:
         return False
     return any(
-        is_hole(key) or (key in _HOLDS_PROPERTIES and _is_unseen(item)) or _may_hide_properties(item, depth + 1)
+        is_unknown(key) or (key in _HOLDS_PROPERTIES and _is_unseen(item)) or _may_hide_properties(item, depth + 1)
         for key, item in value.items()
     )
 
 
 def _is_unseen(value: Any) -> bool:
-    return isinstance(value, str) and (has_hole(value) or value.lstrip().startswith("{{"))
+    return isinstance(value, str) and (has_unknown(value) or value.lstrip().startswith("{{"))
 
 
 def _submits_bare(program: str, words: list[str]) -> bool:
