@@ -13,11 +13,20 @@ from contrail.code.scripts import Script, analyse, has_stand_in, net_effect, rea
 from contrail.code.source import Work
 from contrail.code.unknowns import UNKNOWN_PART, has_unknown, shown
 from contrail.model.lineage import Step
-from contrail.sql import Catalog, ColumnChange, ResultColumn, Statement, TableName
+from contrail.sql import Catalog, ColumnChange, Problem, ResultColumn, Statement, TableName
 from contrail.sql.types import SqlNode
 
 _STAR: Final = re.compile(r"(?:\bselect|\bdistinct|\ball|,|\.)\s*\*|\bnatural\b|\bcolumns\s*\(", re.IGNORECASE)
-_HIDES_COLUMNS: Final = re.compile(r"^\*|by position|no alias|not traced")
+_HIDES_COLUMNS: Final = frozenset(
+    {
+        Problem.UNEXPANDED_STAR,
+        Problem.UNKNOWN_POSITIONS,
+        Problem.UNNAMED_COLUMN,
+        Problem.UNTRACED_VALUE,
+        Problem.UNTRACED_ROWS,
+    }
+)
+"""After these, a statement may write columns that are not listed."""
 
 
 class Edge(NamedTuple):
@@ -119,9 +128,10 @@ class Unit:
             if script.is_unseen:
                 yield script.place, f"the SQL in {shown(script.text.strip())} cannot be read from here"
         for script, statement in self.statements:
-            for line, reason, columns_only in statement.unresolved:
-                if not columns_only and not reason.startswith("Jinja"):
-                    yield script.place_of(line), readable(reason)
+            for gap in statement.unresolved:
+                # Every branch of a Jinja statement is read, so it hides no table.
+                if not gap.columns_only and gap.kind is not Problem.JINJA_STATEMENT:
+                    yield script.place_of(gap.line), readable(gap.reason)
             for node in statement.step.writes - statement.step.temporary:
                 if isinstance(node, TableName) and not known_ending(key_of(node)):
                     yield script.place_of(statement.line), f"the name of {readable(str(node))} is not in the code"
@@ -157,7 +167,7 @@ def _add_write(output: Output, statement: Statement, node: SqlNode, *, is_filled
     output.columns |= dict.fromkeys(name for name in names if not has_stand_in(name))
     output.is_defined |= node in statement.defines
     output.is_filled |= is_filled
-    is_hidden = any(_HIDES_COLUMNS.search(item.reason) for item in statement.unresolved)
+    is_hidden = any(item.kind in _HIDES_COLUMNS for item in statement.unresolved)
     output.has_unknown_columns |= (
         is_hidden or any(map(has_stand_in, names)) or (node in statement.defines and not names)
     )

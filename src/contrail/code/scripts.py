@@ -11,7 +11,7 @@ from contrail.code.places import Place
 from contrail.code.unknowns import UNKNOWN_PART, has_unknown, is_unknown
 from contrail.model.flow import Flow
 from contrail.model.lineage import Step
-from contrail.sql import Catalog, Session, Statement
+from contrail.sql import Catalog, Problem, Session, Statement
 from contrail.sql.types import SqlNode
 
 _STAND_IN: Final = re.compile(r"hole_(?:run|fix)_\w*?_hole", re.IGNORECASE)
@@ -119,8 +119,9 @@ def _other_readings(script: Script) -> Iterator[tuple[str | None, str]]:
 
 def _failures(statements: list[Statement]) -> int:
     """Outside T-SQL and Oracle, `EXEC name` reads as a prepared statement that was never prepared."""
-    reasons = (item.reason for statement in statements for item in statement.unresolved)
-    return sum(statement.kind == "unknown" for statement in statements) + sum("prepared" in text for text in reasons)
+    problems = [gap.kind for statement in statements for gap in statement.unresolved]
+    unreadable = [statement for statement in statements if statement.kind == "unknown"]
+    return len(unreadable) + problems.count(Problem.UNKNOWN_PREPARED)
 
 
 def _stand_in(found: re.Match[str]) -> str:

@@ -12,7 +12,7 @@ from contrail.sql import limits
 from contrail.sql.dialects import Dialect
 from contrail.sql.relations import Field, Table
 from contrail.sql.text.lexer import Tokens
-from contrail.sql.types import Catalog, FileRef, SqlNode, TableName, Unreadable
+from contrail.sql.types import Catalog, FileRef, Problem, SqlNode, TableName, Unreadable
 
 Parts = tuple[str, ...]
 
@@ -235,7 +235,9 @@ class Namespace:
         for candidate in self._candidates(parts) if self.search_path else [(usual, *parts)]:
             if (table := self._ask(candidate)) and not self._is_in_temporary_schema(table):
                 return table
-        raise Unreadable(f"the table that the temporary table {'.'.join(parts)} hides is not known")
+        raise Unreadable(
+            f"the table that the temporary table {'.'.join(parts)} hides is not known", Problem.UNKNOWN_TABLES
+        )
 
     def _is_known(self, parts: Parts) -> bool:
         return parts in self._temporary or self.qualify(parts) in self._lasting

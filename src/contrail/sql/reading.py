@@ -9,7 +9,7 @@ from contrail.sql.namespace import Body, Namespace, Parts, Variable, variable_ke
 from contrail.sql.relations import NOTHING, Field, Item, Lineage, Origin, Relation, Star, Table, either
 from contrail.sql.text.cursor import UNKNOWN_NAME, Cursor, is_templated
 from contrail.sql.text.lexer import Kind, Tokens, tokenize, unquote
-from contrail.sql.types import SqlNode, Statement, TableName, Unreadable, Unresolved
+from contrail.sql.types import Problem, SqlNode, Statement, TableName, Unreadable, Unresolved
 
 NOWHERE = TableName((UNKNOWN_NAME,))
 """Stands for every table that is not a dataset, until `Reading.finish` leaves it out."""
@@ -34,10 +34,11 @@ class Reading:
         self._ambiguous: set[str] = set()
         self._noted: set[str] = set()
 
-    def note(self, reason: str, columns_only: bool = True) -> None:
+    def note(self, kind: Problem, reason: str, procedure: str = "") -> None:
+        """Report a gap in the statement's lineage, once."""
         if reason not in self._noted and UNKNOWN_NAME not in reason:
             self._noted.add(reason)
-            self.statement.unresolved.append(Unresolved(self.statement.line, reason, columns_only))
+            self.statement.unresolved.append(Unresolved(self.statement.line, reason, kind, procedure))
 
     def fold(self, written: Iterable[tuple[str, bool]]) -> Parts:
         if self.dialect.name == "bigquery":
@@ -122,7 +123,7 @@ class Reading:
 
     def file(self, location: str | None) -> Table:
         if location is None or is_templated(location):
-            self.note("a file's location is only known when the SQL runs", columns_only=False)
+            self.note(Problem.DYNAMIC_FILE, "a file's location is only known when the SQL runs")
             return Table(NOWHERE)
         return self.names.file(location)
 
@@ -185,7 +186,8 @@ class Reading:
         if not names:
             if relation.stars or relation.lineage():
                 self.note(
-                    f"the columns of {_label(table)} are not known, so values cannot be matched to them by position"
+                    Problem.UNKNOWN_POSITIONS,
+                    f"the columns of {_label(table)} are not known, so values cannot be matched to them by position",
                 )
             return
         for item in self.rename(relation, names).fields[: len(names)]:
@@ -210,11 +212,14 @@ class Reading:
         if stars and name not in self._ambiguous:
             self._ambiguous.add(name)
             labels = sorted({star.label for star in stars})
-            self.note(f"column {name} is ambiguous without a schema: it may be in {' or '.join(labels[:5])}")
+            self.note(
+                Problem.AMBIGUOUS_COLUMN,
+                f"column {name} is ambiguous without a schema: it may be in {' or '.join(labels[:5])}",
+            )
         return NOTHING
 
     def note_star(self, star: Star) -> None:
-        self.note(f"* cannot be expanded without the columns of {star.label}")
+        self.note(Problem.UNEXPANDED_STAR, f"* cannot be expanded without the columns of {star.label}")
 
     def finish(self) -> Statement:
         statement, step = self.statement, self.statement.step
@@ -249,7 +254,7 @@ class Reading:
 
     def _is_no_dataset(self, parts: Parts) -> bool:
         if UNKNOWN_NAME in parts:
-            self.note("a table's name is only known when the SQL runs", columns_only=False)
+            self.note(Problem.DYNAMIC_TABLE, "a table's name is only known when the SQL runs")
             return True
         return self.names.is_system(parts)
 

@@ -18,7 +18,7 @@ from contrail.sql.relations import (
     Star,
     derive,
 )
-from contrail.sql.types import Unreadable
+from contrail.sql.types import Problem, Unreadable
 
 _PSEUDO_COLUMNS: Final = {
     "oracle": "rownum level rowid ora_rowscn sysdate systimestamp user uid connect_by_isleaf connect_by_iscycle "
@@ -80,7 +80,7 @@ class Scope:
 
     def add(self, source: Source) -> None:
         if len(self.sources) >= limits.SOURCES:
-            raise Unreadable(f"a query joins more than {limits.SOURCES:,} tables")
+            raise Unreadable(f"a query joins more than {limits.SOURCES:,} tables", Problem.OVER_LIMIT)
         self.sources.append(source)
         self.rows.add(source.relation.rows)
         self.cte_depth = max(self.cte_depth, source.relation.cte_depth)
@@ -187,7 +187,7 @@ class Scope:
             return found[0] if found else None
         exact = [item for item in found if item.name == name] or found
         if len({item.lineage for item in exact}) > 1 and self.reading.dialect.name != "clickhouse":
-            self.reading.note(f"column {name} is ambiguous: more than one table has it")
+            self.reading.note(Problem.AMBIGUOUS_COLUMN, f"column {name} is ambiguous: more than one table has it")
             return Field(name)
         return exact[0]
 
@@ -217,5 +217,5 @@ class Scope:
         name = "a column" if self.reading.dialect.name in ("sqlite", "generic") else f"column {'.'.join(parts)}"
         # In procedural code, it is a variable from elsewhere, such as a package's.
         if not self.reading.statement.nested or (len(parts) == 1 and any(scope.sources for scope in self.chain())):
-            self.reading.note(f"{name} is in none of the tables that the statement reads")
+            self.reading.note(Problem.UNKNOWN_COLUMN, f"{name} is in none of the tables that the statement reads")
         return Field(parts[-1], NOTHING)

@@ -18,7 +18,7 @@ from contrail.sql.statements.routines import find_routine, in_order
 from contrail.sql.statements.select import record
 from contrail.sql.text.lexer import Kind, Tokens, tokenize
 from contrail.sql.text.splitter import Piece, pieces
-from contrail.sql.types import Catalog, ResultColumn, ResultSource, Statement, Unreadable, Unresolved
+from contrail.sql.types import Catalog, Problem, ResultColumn, ResultSource, Statement, Unreadable, Unresolved
 
 _FRAMES_PER_LEVEL: Final = 40
 _SUBSTITUTION: Final = re.compile(r"\$\{(?:hivevar:|hiveconf:|var:)?([\w.]+)\}")
@@ -44,7 +44,9 @@ class Session:
     def read(self, sql: str) -> list[Statement]:
         """The statements of a script. One that cannot be read has the kind "unknown", and the others are unaffected."""
         if len(sql) > limits.SCRIPT_CHARACTERS:
-            return [_unknown(1, f"the script is longer than {limits.SCRIPT_CHARACTERS:,} characters")]
+            return [
+                _unknown(1, Problem.OVER_LIMIT, f"the script is longer than {limits.SCRIPT_CHARACTERS:,} characters")
+            ]
         self._names.path_is_new = False
         self._names.cleared.clear()
         return Script(self._names).read(tokenize(sql, self._names.dialect))
@@ -91,14 +93,18 @@ class Script:
                 with _deeper_stack():
                     reading = self._attempt(piece, in_block, line)
         except Unreadable as error:
-            self._statements.append(_unknown(line, str(error), piece.nested))
+            self._statements.append(_unknown(line, error.kind, str(error), piece.nested))
             return
         except RecursionError:
-            self._statements.append(_unknown(line, "the statement is nested too deeply", piece.nested))
+            self._statements.append(
+                _unknown(line, Problem.OVER_LIMIT, "the statement is nested too deeply", piece.nested)
+            )
             return
         except (AttributeError, IndexError, KeyError, TypeError, ValueError):
             # sqlglot accepts much that no database would, and gives trees with parts missing.
-            self._statements.append(_unknown(line, "the statement has a form that is not understood", piece.nested))
+            self._statements.append(
+                _unknown(line, Problem.SYNTAX, "the statement has a form that is not understood", piece.nested)
+            )
             return
         self._statements.append(reading.finish())
         for body in reading.defined:
@@ -118,7 +124,8 @@ class Script:
     def _read_tokens(self, tokens: Tokens, body: Body | None) -> None:
         if tags := [token for token in tokens if not token.key and token.kind is Kind.TEMPLATE_TAG]:
             reason = "Jinja statements are not run, so the SQL of every branch is read"
-            self._statements.append(Statement(tags[0].line, unresolved=[Unresolved(tags[0].line, reason)]))
+            gap = Unresolved(tags[0].line, reason, Problem.JINJA_STATEMENT)
+            self._statements.append(Statement(gap.line, unresolved=[gap]))
             tokens = [token for token in tokens if token.kind is not Kind.TEMPLATE_TAG]
         in_block = body is not None and body.is_block
         found = pieces(tokens, self._names.dialect, in_block, declaring=body is not None and body.declaring)
@@ -149,12 +156,16 @@ class Script:
             return
         self._called_tokens += len(body.tokens) + 10
         if caller and len(self._running) >= limits.CALL_DEPTH:
-            caller.note(f"calls are nested more than {limits.CALL_DEPTH} deep", columns_only=False)
+            caller.note(Problem.OVER_LIMIT, f"calls are nested more than {limits.CALL_DEPTH} deep")
             return
         if self._called_tokens > limits.CALLED_TOKENS:
             line = caller.statement.line if caller else 1
             self._statements.append(
-                _unknown(line, f"the script's calls run more than {limits.CALLED_TOKENS:,} tokens of code")
+                _unknown(
+                    line,
+                    Problem.OVER_LIMIT,
+                    f"the script's calls run more than {limits.CALLED_TOKENS:,} tokens of code",
+                )
             )
             return
         self._running.append(body)
@@ -199,8 +210,8 @@ def _describe(result: Relation, reading: Reading) -> None:
         reading.note_star(result.stars[0])
 
 
-def _unknown(line: int, reason: str, nested: bool = False) -> Statement:
-    return Statement(line, "unknown", unresolved=[Unresolved(line, reason)], nested=nested)
+def _unknown(line: int, kind: Problem, reason: str, nested: bool = False) -> Statement:
+    return Statement(line, "unknown", unresolved=[Unresolved(line, reason, kind)], nested=nested)
 
 
 @contextmanager

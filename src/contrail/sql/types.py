@@ -1,7 +1,8 @@
 """The values that go in and out of a SQL session."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from enum import Enum, auto
+from typing import Final, Literal, NamedTuple, Protocol
 
 from contrail.model.lineage import EdgeSubtype, EdgeType, Step
 
@@ -65,12 +66,75 @@ class Catalog(Protocol):
         """The CREATE PROCEDURE or CREATE FUNCTION statement."""
 
 
+class Problem(Enum):
+    """Why some lineage is missing. Programs go by this, since the wording of a reason may change."""
+
+    # After these, tables may be missing.
+    SYNTAX = auto()
+    """The statement does not parse, or has a form that is not understood."""
+    OVER_LIMIT = auto()
+    """It is past one of the sizes in `limits.py`."""
+    JINJA_STATEMENT = auto()
+    """`{% if full %}` is not run, so every branch is read."""
+    DYNAMIC_SQL = auto()
+    """`EXECUTE IMMEDIATE text`, where the text is not constant."""
+    DYNAMIC_TABLE = auto()
+    """`SELECT id FROM {{ table }}`"""
+    DYNAMIC_FILE = auto()
+    """`COPY orders FROM '{{ path }}'`"""
+    UNKNOWN_PROCEDURE = auto()
+    """`CALL load_orders()`, where its body is not known."""
+    UNKNOWN_PREPARED = auto()
+    """`EXECUTE load_orders`, with no PREPARE before it."""
+    OTHER_LANGUAGE = auto()
+    """A procedure or a block in a language such as JavaScript."""
+    UNKNOWN_TABLES = auto()
+    """The statement uses tables or files that it does not name, as `FROM dblink(...)` does."""
+    UNTRACED_ROWS = auto()
+    """Rows that come from a procedure or go through a rule, as in `INSERT INTO orders EXEC list_orders`."""
+
+    # After these, every table is known.
+    UNEXPANDED_STAR = auto()
+    """`SELECT *` from a table whose columns are not known."""
+    UNKNOWN_POSITIONS = auto()
+    """An INSERT with no column list, into a table whose columns are not known."""
+    UNNAMED_COLUMN = auto()
+    """`CREATE TABLE totals AS SELECT a + b FROM orders`, where the database makes up the column's name."""
+    UNTRACED_VALUE = auto()
+    """The result of a user's function that reads tables, and is more than one query."""
+    AMBIGUOUS_COLUMN = auto()
+    """A column that may come from more than one place."""
+    UNKNOWN_COLUMN = auto()
+    """A column that no table is known to have."""
+    UNKNOWN_JOIN_KEYS = auto()
+    """A NATURAL join of a table whose columns are not known."""
+
+
+_COLUMN_PROBLEMS: Final = frozenset(
+    {
+        Problem.UNEXPANDED_STAR,
+        Problem.UNKNOWN_POSITIONS,
+        Problem.UNNAMED_COLUMN,
+        Problem.UNTRACED_VALUE,
+        Problem.AMBIGUOUS_COLUMN,
+        Problem.UNKNOWN_COLUMN,
+        Problem.UNKNOWN_JOIN_KEYS,
+    }
+)
+
+
 class Unresolved(NamedTuple):
     line: int
     reason: str
-    """May name tables and columns, and never quotes a literal."""
-    columns_only: bool = False
-    """Every table is known, and only some column lineage is missing."""
+    """For people. It may name tables and columns, and never quotes a literal."""
+    kind: Problem
+    procedure: str = ""
+    """The name that was called, for `Problem.UNKNOWN_PROCEDURE`."""
+
+    @property
+    def columns_only(self) -> bool:
+        """Every table is known, and only some column lineage is missing."""
+        return self.kind in _COLUMN_PROBLEMS
 
 
 class ResultSource(NamedTuple):
@@ -120,3 +184,7 @@ class Statement:
 
 class Unreadable(Exception):
     """A statement that cannot be analysed. The message becomes its `unresolved` reason."""
+
+    def __init__(self, reason: str, kind: Problem = Problem.SYNTAX) -> None:
+        super().__init__(reason)
+        self.kind = kind

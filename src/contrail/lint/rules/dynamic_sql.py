@@ -9,12 +9,12 @@ from contrail.code.source import Source, Work
 from contrail.code.unknowns import shown, varies
 from contrail.lint.findings import Remark
 from contrail.lint.settings import Settings
-from contrail.sql import Statement, TableName
+from contrail.sql import Problem, Statement, TableName
 
 _LOSS: Final = "Its lineage can change from run to run, and `contrail check` cannot tell what a change to it breaks."
 _REMEDY: Final = "Write the table's name out, or make one task for each table from a list of constants."
 _FROM_THE_RUN: Final = re.compile(r"^\{\w+\}$|xcom|Variable|conf\b|params|context|kwargs")
-_UNKNOWN_TABLE: Final = ("dynamic SQL", "a table's name")
+_UNKNOWN_TABLE: Final = (Problem.DYNAMIC_SQL, Problem.DYNAMIC_TABLE)
 
 
 def check(source: Source, settings: Settings) -> Iterator[Remark]:
@@ -40,5 +40,5 @@ def _chosen(script: Script, statement: Statement) -> str | None:
     names = sorted(str(table) for table in tables if isinstance(table, TableName))
     if code := next((code for name in names for code in script.holes_in(name)), None):
         return f"A table's name depends on `{code}`, which is known only at run time."
-    is_unknown = any(item.reason.startswith(_UNKNOWN_TABLE) for item in statement.unresolved)
+    is_unknown = any(gap.kind in _UNKNOWN_TABLE for gap in statement.unresolved)
     return "This statement's tables are known only at run time." if is_unknown else None

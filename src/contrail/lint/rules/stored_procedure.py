@@ -8,8 +8,8 @@ from contrail.code.scripts import readable
 from contrail.code.source import Source
 from contrail.lint.findings import Remark
 from contrail.lint.settings import Settings
+from contrail.sql import Problem
 
-_UNSEEN: Final = re.compile(r"what procedure (.+) does is not known")
 _DEFINITION: Final = re.compile(
     r"\b(?:create|alter|replace)\s+proc(?:edure)?\s+(?:if\s+not\s+exists\s+)?([^\s(]+)", re.I
 )
@@ -22,13 +22,15 @@ def check(source: Source, settings: Settings) -> Iterator[Remark]:
         if work.task and work.task.has_inlets_or_outlets:
             continue
         for script in work.scripts:
-            for line, reason, _ in (item for statement in script.statements for item in statement.unresolved):
-                if (call := _UNSEEN.fullmatch(reason)) and _bare(call[1]) not in defined:
+            gaps = [gap for statement in script.statements for gap in statement.unresolved]
+            for gap in gaps:
+                if gap.kind is Problem.UNKNOWN_PROCEDURE and _bare(gap.procedure) not in defined:
+                    name = readable(gap.procedure)
                     loss = (
-                        f"The body of {readable(call[1])} is not here, so `contrail check` cannot see its tables. "
+                        f"The body of {name} is not here, so `contrail check` cannot see its tables. "
                         "A run records them only on PostgreSQL."
                     )
-                    yield Remark(script.place_of(line), loss, _REMEDY)
+                    yield Remark(script.place_of(gap.line), loss, _REMEDY)
 
 
 def _bare(name: str) -> str:

@@ -28,6 +28,7 @@ from contrail.sql.relations import (
     merge,
 )
 from contrail.sql.scope import Scope
+from contrail.sql.types import Problem
 
 _LEAVES: Final = (exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.Boolean, exp.JSONPath)
 _WITHOUT_OWN_COLUMNS: Final = (*_LEAVES, exp.Query, exp.With, exp.TableAlias)
@@ -254,7 +255,7 @@ class ExpressionResolver(ABC):
         if returned := own_functions.call(name, body, arguments, self.reading):
             return derive(self._subquery(returned), TRANSFORMATION)
         if own_functions.returns_table_data(body):
-            self.reading.note(f"what function {'.'.join(name)} returns is not traced")
+            self.reading.note(Problem.UNTRACED_VALUE, f"what function {'.'.join(name)} returns is not traced")
         return derive(merge(lineage for _, lineage in arguments), call_derivation(call))
 
     def _members(self, node: exp.Expr, scope: Scope) -> list[Item]:

@@ -16,7 +16,7 @@ from contrail.sql.reading import Reading
 from contrail.sql.text.cursor import CLOSERS, END, OPENERS, UNKNOWN_NAME, is_templated
 from contrail.sql.text.lexer import Kind, Token, Tokens, unquote
 from contrail.sql.text.rewrites import rewrite
-from contrail.sql.types import Unreadable
+from contrail.sql.types import Problem, Unreadable
 
 # Made-up names for what sqlglot must not see, or would change.
 _STRING_MARK: Final = "__contrail_"
@@ -44,7 +44,7 @@ def parse(tokens: Tokens, reading: Reading) -> Parsed:
     _check_nesting(tokens)
     tokens = rewrite(tokens, reading.dialect)
     if len(tokens) > limits.QUERY_TOKENS:
-        raise Unreadable(f"a query has more than {limits.QUERY_TOKENS:,} tokens")
+        raise Unreadable(f"a query has more than {limits.QUERY_TOKENS:,} tokens", Problem.OVER_LIMIT)
     for grammar in reading.dialect.parsers:
         text, strings = _render(tokens, reading, "`" if grammar in _BACKTICK_GRAMMARS else '"')
         tree = (_parse_cached if len(text) <= _LONGEST_CACHED else _parse_text)(text, grammar)
@@ -116,7 +116,7 @@ def _check_nesting(tokens: Tokens) -> None:
         elif key in ("JOIN", "ON", "USING", "SELECT"):
             joins = joins + 1 if key == "JOIN" else 0
         if max(brackets + cases + types + prefixes + joins, links) > limits.NESTING:
-            raise Unreadable(f"a query is nested more than {limits.NESTING} deep")
+            raise Unreadable(f"a query is nested more than {limits.NESTING} deep", Problem.OVER_LIMIT)
         before = key
 
 

@@ -22,7 +22,7 @@ from contrail.sql.relations import (
     without,
 )
 from contrail.sql.scope import Scope, Source
-from contrail.sql.types import Unreadable
+from contrail.sql.types import Problem, Unreadable
 
 
 def pivot(resolver: ExpressionResolver, node: exp.Pivot, scope: Scope) -> Relation:
@@ -66,7 +66,7 @@ def _pivot(
         everything = merge(lineage for _, lineage in measures)
         return Relation([*kept, Star("a PIVOT on values that are not listed", lambda _: everything)], rows)
     if prod(map(len, listed)) * len(measures) > limits.COLUMNS:
-        raise Unreadable(f"a query has more than {limits.COLUMNS:,} columns")
+        raise Unreadable(f"a query has more than {limits.COLUMNS:,} columns", Problem.OVER_LIMIT)
     made = [
         Field(_pivoted_name(resolver, values, aggregate, len(aggregates) > 1), lineage)
         for values in product(*listed)

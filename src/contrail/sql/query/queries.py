@@ -30,7 +30,7 @@ from contrail.sql.relations import (
     without,
 )
 from contrail.sql.scope import Scope, Source
-from contrail.sql.types import Unreadable
+from contrail.sql.types import Problem, Unreadable
 
 _FILTERS: Final = ("prewhere", "where", "having", "qualify")
 _PIPE_STEP: Final = "__tmp"
@@ -99,7 +99,7 @@ class Resolver(ExpressionResolver):
                 if self.dialect.reuses_aliases and isinstance(node, exp.Alias) and not _redefines(node, value):
                     scope.aliases[value.name.lower()] = value
             if len(items) > limits.COLUMNS:
-                raise Unreadable(f"a query has more than {limits.COLUMNS:,} columns")
+                raise Unreadable(f"a query has more than {limits.COLUMNS:,} columns", Problem.OVER_LIMIT)
         return items
 
     def _define_ctes(self, with_: exp.With, outer: Scope) -> Scope:
@@ -145,7 +145,7 @@ class Resolver(ExpressionResolver):
         args = select.args
         self.reading.selects += 1
         if self.reading.selects > limits.SELECTS:
-            raise Unreadable(f"a statement takes more than {limits.SELECTS:,} SELECTs to resolve")
+            raise Unreadable(f"a statement takes more than {limits.SELECTS:,} SELECTs to resolve", Problem.OVER_LIMIT)
         self.add_sources(select, scope)
         if self.dialect.name == "clickhouse":
             scope.prefers_aliases = True

@@ -7,7 +7,7 @@ from contrail.sql.query.expressions import ExpressionResolver
 from contrail.sql.query.parsing import variable_name
 from contrail.sql.relations import JOIN, TRANSFORMATION, Field, Item, Relation, derive, without
 from contrail.sql.scope import Scope, Source
-from contrail.sql.types import FileRef
+from contrail.sql.types import FileRef, Problem
 
 _NO_ALIAS = exp.TableAlias()
 _PATH_DIALECTS = ("bigquery", "redshift")
@@ -60,7 +60,10 @@ def _add_join(resolver: ExpressionResolver, join: exp.Join, scope: Scope) -> Non
     if join.method == "NATURAL":
         shared = [item.name for item in left.fields if right.named(item.name)]
         if unknown := left.stars or right.stars:
-            resolver.reading.note(f"a NATURAL join's keys are not known without the columns of {unknown[0].label}")
+            resolver.reading.note(
+                Problem.UNKNOWN_JOIN_KEYS,
+                f"a NATURAL join's keys are not known without the columns of {unknown[0].label}",
+            )
     if shared:
         _merge_keys(shared, join.side, left, right, scope)
     conditions = [join.args.get("on"), join.args.get("match_condition")]

@@ -21,6 +21,7 @@ from contrail.sql.relations import (
 )
 from contrail.sql.scope import Scope, Source
 from contrail.sql.text.lexer import tokenize
+from contrail.sql.types import Problem
 
 _GENERATORS = ("stack", "inline", "inline_outer", "explode", "explode_outer", "posexplode", "posexplode_outer")
 
@@ -43,7 +44,7 @@ def source(
         relation = _files(resolver, call)
         return Source(name or (function,), resolver.reading.rename(relation, columns), aliased=True)
     if function in functions.REMOTE_READERS:
-        resolver.reading.note(f"the tables that {function} reads are not known", columns_only=False)
+        resolver.reading.note(Problem.UNKNOWN_TABLES, f"the tables that {function} reads are not known")
         return Source(name, Relation([*(Field(column) for column in columns), _opaque(function, frozenset())]))
     if function == "crosstab" and (turned := _crosstab(resolver, last, columns, scope)):
         return Source(name, turned, aliased=True)
@@ -62,7 +63,7 @@ def source(
     is_users &= not any(part.name.lower() == "information_schema" for part in _qualifiers(node, call))
     names = resolver.reading.names
     if is_users and not passed and not names.executed and not names.has_routine(function):
-        resolver.reading.note(f"table function {function} may read tables that are not known", columns_only=False)
+        resolver.reading.note(Problem.UNKNOWN_TABLES, f"table function {function} may read tables that are not known")
     items = [*passed, *_columns(resolver, last, function, name, columns, lineage)]
     rows = derive(lineage, JOIN)
     return Source(name or (function,), Relation(items, rows), aliased=True, qualified_only=not is_users and not passed)
@@ -129,7 +130,9 @@ def _unnest(
         return found
     if len(columns) > len(arrays) > 1 and resolver.dialect.name in ("trino", "athena"):
         # A map or an array of rows fills several columns, so only the outer two are certain.
-        resolver.reading.note("which of UNNEST's arguments fills which column depends on their types")
+        resolver.reading.note(
+            Problem.AMBIGUOUS_COLUMN, "which of UNNEST's arguments fills which column depends on their types"
+        )
         arrays = [arrays[0], *[Field("")] * (len(columns) - 2), arrays[-1]]
     if len(arrays) in (len(columns), len(columns) - 1) and len(arrays) > 1:
         pairs = zip(columns, [*arrays, Field("", everything)], strict=False)

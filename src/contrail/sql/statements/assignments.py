@@ -8,12 +8,12 @@ from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.select import assign_all
 from contrail.sql.text.cursor import Cursor, find, split, starts_query
 from contrail.sql.text.lexer import Kind, Tokens
-from contrail.sql.types import SqlNode, Unreadable
+from contrail.sql.types import Problem, SqlNode, Unreadable
 
 
 def table_of(source: Source | None) -> Table:
     if source is None or source.relation.table is None:
-        raise Unreadable("the table that the statement changes is not known")
+        raise Unreadable("the table that the statement changes is not known", Problem.UNKNOWN_TABLES)
     return source.relation.table
 
 

@@ -23,6 +23,7 @@ from contrail.sql.statements.routines import (
 from contrail.sql.statements.select import assign_all
 from contrail.sql.text.cursor import Cursor, find, split
 from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, tokenize, unquote
+from contrail.sql.types import Problem
 
 _HARMLESS: Final = words(
     """dbms_output dbms_stats dbms_lock dbms_application_info raise_application_error sp_updatestats sp_refreshview
@@ -45,7 +46,8 @@ def read_call(cursor: Cursor, scope: Scope) -> None:
     elif body := find_routine(name, reading):
         reading.bodies.append(body._replace(arguments=tuple(_bound(body, arguments, values))))
     else:
-        reading.note(f"what procedure {'.'.join(name)} does is not known", columns_only=False)
+        procedure = ".".join(name)
+        reading.note(Problem.UNKNOWN_PROCEDURE, f"what procedure {procedure} does is not known", procedure)
 
 
 def _bound(body: Body, arguments: list[Tokens], values: list[Field]) -> Iterator[Argument]:
@@ -72,7 +74,7 @@ def _argument_value(argument: Tokens) -> Tokens:
 def _read_sp_rename(arguments: list[str | None], reading: Reading) -> None:
     old, new, kind = [*arguments, "OBJECT", None, None][:3]
     if old is None or new is None or kind is None:
-        reading.note(_DYNAMIC, columns_only=False)
+        reading.note(Problem.DYNAMIC_SQL, _DYNAMIC)
     elif kind.upper() == "OBJECT":
         reading.run(tokenize(f"ALTER TABLE {old} RENAME TO {new}", reading.dialect, reading.statement.line))
     elif kind.upper() == "COLUMN":
@@ -92,7 +94,7 @@ def read_do(cursor: Cursor, scope: Scope) -> None:
     elif strings and is_sql(cursor):
         reading.bodies.append(Body(body_tokens(strings[0], reading.dialect)))
     else:
-        reading.note("the block is not in SQL", columns_only=False)
+        reading.note(Problem.OTHER_LANGUAGE, "the block is not in SQL")
 
 
 def _is_code(before: Token, token: Token) -> bool:
@@ -125,11 +127,11 @@ def read_execute(cursor: Cursor, scope: Scope) -> None:
             tokens = _with_numbered_placeholders(body.tokens) if passed_on else body.tokens
             reading.bodies.append(body._replace(tokens=tokens, arguments=passed_on, line=reading.statement.line))
         else:
-            reading.note(_DYNAMIC, columns_only=False)
+            reading.note(Problem.DYNAMIC_SQL, _DYNAMIC)
     elif reading.in_block or cursor.peek().kind is Kind.STRING:
         _run_text(cursor.until("USING", "INTO"), scope, _using(cursor, scope), _into(cursor))
     else:
-        reading.note("the prepared statement is not known", columns_only=False)
+        reading.note(Problem.UNKNOWN_PREPARED, "the prepared statement is not known")
 
 
 def _using(execute: Cursor, scope: Scope) -> tuple[Argument, ...]:
@@ -164,7 +166,7 @@ def _run_text(expression: Tokens, scope: Scope, arguments: tuple[Argument, ...],
     reading = scope.reading
     text = constant_text(expression, reading)
     if text is None:
-        reading.note(_DYNAMIC, columns_only=False)
+        reading.note(Problem.DYNAMIC_SQL, _DYNAMIC)
         return
     tokens = tokenize(text, reading.dialect, expression[0].line)
     tokens = _with_numbered_placeholders(tokens) if arguments else tokens
@@ -214,4 +216,4 @@ def read_anonymous_procedure(cursor: Cursor, scope: Scope) -> None:
     if body := parse_routine([procedure, name, *definition], reading)[2]:
         reading.bodies.append(body)
     else:
-        reading.note("the procedure is not in SQL", columns_only=False)
+        reading.note(Problem.OTHER_LANGUAGE, "the procedure is not in SQL")

@@ -14,7 +14,7 @@ from contrail.sql.statements.files import read_copy
 from contrail.sql.statements.select import fill_new_table
 from contrail.sql.text.cursor import Cursor, split, top_level
 from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, unquote, with_commas
-from contrail.sql.types import Unreadable
+from contrail.sql.types import Problem, Unreadable
 
 _TEMPORARY: Final = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
 _OTHER_OBJECTS: Final = words(
@@ -117,7 +117,7 @@ def _read_other_object(cursor: Cursor, kind: str, scope: Scope) -> None:
             source = reading.read(reading.table(reading.name(cursor)))
             fill_new_table(reading.create(name), source, scope)
     elif kind == "RULE" and reading.dialect.name == "postgres" and not reading.names.executed:
-        reading.note("what a rule does is not traced", columns_only=False)
+        reading.note(Problem.UNTRACED_ROWS, "what a rule does is not traced")
     elif kind == "MODEL":
         cursor.until("AS")
         if cursor.take("AS") and cursor.at_query():
@@ -247,7 +247,7 @@ def _read_contents(definition: _Definition, kind: str, cursor: Cursor, scope: Sc
     if query.take("EXECUTE"):
         prepared = reading.names.prepared.get(query.column().lower())
         if prepared is None:
-            raise Unreadable("the prepared statement is not known")
+            raise Unreadable("the prepared statement is not known", Problem.UNKNOWN_PREPARED)
         query = cursor.fork(prepared.tokens)
     relation = read_data(query, scope) or Relation()
     if kind == "TABLE" and not definition.with_data:  # A materialized view's query fills it at each refresh.

@@ -9,7 +9,7 @@ from contrail.sql.scope import Scope
 from contrail.sql.statements import change, insert, select
 from contrail.sql.text.cursor import Cursor, closing, find, top_level
 from contrail.sql.text.lexer import Tokens, keywords
-from contrail.sql.types import Unreadable
+from contrail.sql.types import Problem, Unreadable
 
 _CHANGES: Final = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE"})
 
@@ -38,7 +38,7 @@ def _lift_change(cursor: Cursor, outer: Scope) -> tuple[Cursor, Scope]:
 def _read_with(cursor: Cursor, outer: Scope) -> Relation | None:
     tokens = cursor.tokens[cursor.position :]
     if sum(tokens[index].key == "WITH" for index in top_level(tokens)) > limits.NESTING:
-        raise Unreadable(f"a query is nested more than {limits.NESTING} deep")
+        raise Unreadable(f"a query is nested more than {limits.NESTING} deep", Problem.OVER_LIMIT)
     main = find(tokens, {"SELECT", "FROM", "TABLE", "REPLACE", *_CHANGES})
     bodies = (tokens[index + 1].key for index in top_level(tokens[:main][:-1]) if tokens[index].key == "(")
     is_multi_insert = main < len(tokens) and tokens[main].key == "FROM" and find(tokens, {"INSERT"}) < len(tokens)

@@ -9,7 +9,7 @@ from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.data import read_data
 from contrail.sql.text.cursor import Cursor, split
 from contrail.sql.text.lexer import Kind, tokenize, unquote
-from contrail.sql.types import Unreadable
+from contrail.sql.types import Problem, Unreadable
 
 _STREAMS: Final = frozenset({"STDIN", "STDOUT", "PSTDIN", "PSTDOUT"})
 _STREAM_PATHS: Final = re.compile(r"/dev/std(in|out|err)")
@@ -21,7 +21,7 @@ def read_copy(cursor: Cursor, scope: Scope) -> Relation | None:
     reading = scope.reading
     cursor.next()
     if cursor.take("FROM", "DATABASE") or cursor.take("FILES", "INTO"):
-        reading.note(_UNNAMED, columns_only=False)
+        reading.note(Problem.UNKNOWN_TABLES, _UNNAMED)
         return None
     if cursor.take("INTO") and cursor.peek().kind in _FILE_KINDS:
         file = _file(cursor, scope)
@@ -91,7 +91,7 @@ def read_export(cursor: Cursor, scope: Scope) -> None:
         cursor.take("AS")
         _unload(read_data(cursor.fork(cursor.rest()), scope) or Relation(), next(iter(files), None), scope)
     else:
-        reading.note(_UNNAMED, columns_only=False)
+        reading.note(Problem.UNKNOWN_TABLES, _UNNAMED)
 
 
 def read_import(cursor: Cursor, scope: Scope) -> None:
@@ -99,7 +99,7 @@ def read_import(cursor: Cursor, scope: Scope) -> None:
     reading = scope.reading
     cursor.next()
     if not cursor.take_any("EXTERNAL", "TABLE", "INSERT"):
-        reading.note(_UNNAMED, columns_only=False)
+        reading.note(Problem.UNKNOWN_TABLES, _UNNAMED)
         return
     table = reading.table(reading.name(cursor))
     cursor.until("FROM")
@@ -173,7 +173,7 @@ def _file(cursor: Cursor, scope: Scope) -> Table | None:
     if token.key in _STREAMS:
         return None
     if token.key == "PROGRAM":
-        scope.reading.note("what a program reads or writes is not known", columns_only=False)
+        scope.reading.note(Problem.UNKNOWN_TABLES, "what a program reads or writes is not known")
         return None
     if token.kind is Kind.SYMBOL and not token.key == "(":
         raise Unreadable("the statement does not parse: a file is missing")

@@ -12,7 +12,7 @@ from contrail.sql.statements.select import AFTER_SELECT_LIST
 from contrail.sql.text.cursor import Cursor, find, split, starts_query, top_level
 from contrail.sql.text.lexer import Kind, Tokens, keywords
 from contrail.sql.text.rewrites import shape
-from contrail.sql.types import Unreadable
+from contrail.sql.types import Problem, Unreadable
 
 _SOURCE_STARTS: Final = frozenset({"VALUES", "VALUE", "DEFAULT", "SET", "EXEC", "EXECUTE", "FORMAT", "FROM"})
 _TAILS: Final = frozenset({("ON", "CONFLICT"), ("ON", "DUPLICATE"), ("LOG", "ERRORS"), ("RETURNING", "")})
@@ -190,7 +190,7 @@ def _read_source(cursor: Cursor, target: _Target, scope: Scope) -> Relation:
         read_execute(cursor, scope)
         if len(reading.bodies) == 1 and cursor.fork(reading.bodies[0].tokens).at_query():
             return fragments.query([token for token in reading.bodies.pop().tokens if token.key != ";"], scope)
-        reading.note("the rows that a procedure returns are not traced", columns_only=False)
+        reading.note(Problem.UNTRACED_ROWS, "the rows that a procedure returns are not traced")
     elif cursor.take("FROM", "INFILE"):
         reading.read(reading.file(cursor.string()))
     elif not cursor.take_any("DEFAULT", "FORMAT"):
@@ -205,7 +205,7 @@ def _fill(target: _Target, relation: Relation, scope: Scope) -> None:
     else:
         names = target.names()
         if names and not relation.stars and len(relation.items) > len(names):
-            reading.note(f"the statement gives more values than {table.node} has known columns")
+            reading.note(Problem.UNKNOWN_COLUMN, f"the statement gives more values than {table.node} has known columns")
             relation = relation.with_items([])
         reading.write_by_position(table, names, relation)
         if not names and target.dynamic_partitions and not relation.stars:

@@ -12,7 +12,7 @@ from contrail.sql.scope import Scope
 from contrail.sql.text.cursor import Cursor, split, starts_query
 from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, tokenize, unquote
 from contrail.sql.text.splitter import ROUTINES
-from contrail.sql.types import TableName
+from contrail.sql.types import Problem, TableName
 
 SQL_LANGUAGES: Final = frozenset({"SQL", "PLPGSQL"})
 OUT_WORDS: Final = frozenset({"OUT", "INOUT", "OUTPUT"})
@@ -103,7 +103,7 @@ def read_definition(cursor: Cursor, scope: Scope) -> None:
         # A package is read at once, since later statements may call the routines in it.
         (reading.bodies if kind == "PACKAGE" else reading.defined).append(body)
     elif kind != "FUNCTION":
-        reading.note(f"the body of {'.'.join(name)} is not in SQL", columns_only=False)
+        reading.note(Problem.OTHER_LANGUAGE, f"the body of {'.'.join(name)} is not in SQL")
 
 
 def find_routine(name: Parts, reading: Reading) -> Body | None:

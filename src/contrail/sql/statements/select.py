@@ -9,6 +9,7 @@ from contrail.sql.scope import Scope
 from contrail.sql.statements.dynamic import constant_text
 from contrail.sql.text.cursor import Cursor, find, split
 from contrail.sql.text.lexer import Kind, Tokens, keywords
+from contrail.sql.types import Problem
 
 AFTER_SELECT_LIST: Final = words(
     "FROM WHERE GROUP HAVING ORDER LIMIT UNION EXCEPT INTERSECT WINDOW QUALIFY FOR OPTION LATERAL DISTRIBUTE SORT "
@@ -55,7 +56,7 @@ def fill_new_table(table: Table, relation: Relation, scope: Scope) -> None:
     if table.complete and not relation.stars and len(table.columns) == len(relation.items):
         relation = reading.rename(relation, table.columns)
     if any(not item.name and item.lineage for item in relation.fields):
-        reading.note(f"a column of {table.node} has no alias, so its name is not known")
+        reading.note(Problem.UNNAMED_COLUMN, f"a column of {table.node} has no alias, so its name is not known")
     if not table.complete:
         table.columns = tuple(item.name for item in relation.fields if item.name or not relation.stars)
         table.complete = not relation.stars
