@@ -12,8 +12,8 @@ from types import SimpleNamespace
 from openlineage.client import event_v2 as ol
 from openlineage.client.serde import Serde
 from contrail.airflow.compat import seams
-from contrail.airflow.events import running_tasks, transport
-from contrail.airflow.task import task_run
+from contrail.airflow.events import running_tasks
+from contrail.airflow.task import task_run, transport
 
 def start(job):
     run, time = ol.Run(str(uuid.uuid4())), "2026-05-12T00:00:00+00:00"

@@ -11,7 +11,7 @@ from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 from airflow.sdk import DAG, BaseOperator, task
 
 import contrail
-from contrail.airflow.events import transport
+from contrail.airflow.task import transport
 
 DATA = Path(os.environ["TEST_DATA"])
 

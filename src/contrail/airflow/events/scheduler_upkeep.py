@@ -35,7 +35,7 @@ def _make_rounds() -> None:
         time.sleep(ROUND_SECONDS)
         with guarded("the scheduler's round"):
             if running_tasks.any_are_due():
-                _run("contrail.airflow.events.killed_tasks")
+                _run("contrail.airflow.task.killed_tasks")
             is_remote = bool(settings.setting("url") or settings.remote_spool_url())
             if routes.can_spool() and time.monotonic() - flushed > (SERVER_SECONDS if is_remote else STORE_SECONDS):
                 if settings.remote_spool_url() or Spool.from_settings().backlog().files:

@@ -30,7 +30,7 @@ class _Task:
         return seams.parent_facet(self.task_instance)
 
     def new_inbox(self) -> str:
-        from contrail.airflow.events.transport import ContrailTransport
+        from contrail.airflow.task.transport import ContrailTransport
 
         self.relay = self.relay or Relay(seams.new_client().transport, ContrailTransport())
         return self.relay.new_inbox()

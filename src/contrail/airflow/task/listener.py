@@ -9,8 +9,8 @@ from typing import Any
 from airflow.listeners import hookimpl
 
 from contrail.airflow.compat import seams
-from contrail.airflow.events import plain_start, routes, scheduler_upkeep, transport
-from contrail.airflow.task import declared, extraction, task_run
+from contrail.airflow.events import routes, scheduler_upkeep
+from contrail.airflow.task import declared, extraction, plain_start, task_run, transport
 from contrail.capture import probes
 from contrail.capture.recorder import guarded
 
