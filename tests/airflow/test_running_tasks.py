@@ -11,7 +11,7 @@ import contextlib, uuid
 from types import SimpleNamespace
 from openlineage.client import event_v2 as ol
 from openlineage.client.serde import Serde
-from contrail.airflow.compat import seams
+from contrail.airflow.compat import provider
 from contrail.airflow.events import running_tasks
 from contrail.airflow.task import task_run, transport
 
@@ -23,16 +23,16 @@ def refuse(event):
     raise ConnectionError
 
 for job in ("d.killed", "d.also_killed"):
-    running_tasks.Will().write(Serde.to_dict(start(job)))
+    running_tasks.RunningTask().write(Serde.to_dict(start(job)))
 instance = SimpleNamespace(dag_id="d", task_id="next")
-task_run.current = task_run.TaskRun(instance, seams.Policy(), will=running_tasks.Will())
+task_run.current = task_run.TaskRun(instance, provider.Policy(), record=running_tasks.RunningTask())
 with contextlib.suppress(ConnectionError):
     transport._deliver(refuse, start("d.next"))
 task_run.close()
 """
 
 
-def test_a_refusing_transport_neither_keeps_a_will_nor_delays_the_next_start(tmp_path):
+def test_a_refusing_transport_neither_keeps_a_record_nor_delays_the_next_start(tmp_path):
     subprocess.run([sys.executable, "-c", NEXT_TASK], env=os.environ | {"AIRFLOW_HOME": str(tmp_path)}, check=True)
     spooled = Events("".join(path.read_text() for path in sorted((tmp_path / "contrail").rglob("*.jsonl"))))
     first, *others = ((event["job"]["name"], event["eventType"]) for event in spooled.all)

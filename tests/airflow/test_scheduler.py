@@ -53,7 +53,7 @@ def airflow(postgres, tmp_path_factory):
         airflow.states = {
             dag: airflow.wait_for(dag) for dag in ("shop_ingest", "shop_warehouse", "lifecycle", "opted_out")
         }
-        doomed = airflow.trigger("doomed")  # last, so that only the scheduler's own round can end its run
+        doomed = airflow.trigger("doomed")  # last, so that only the scheduler's upkeep can end its run
         airflow.states["doomed"] = airflow.wait_for("doomed")
         mark_as_failed(airflow, "opted_out", opted_out, "silent")
         mark_as_failed(airflow, "doomed", doomed, "marked")

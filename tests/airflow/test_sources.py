@@ -150,7 +150,7 @@ def test_a_fault_in_any_stage_leaves_the_task_whole(airflow, events, stage):
     assert (stage,) in sqlite3.connect(airflow.home / "faults.db").execute("SELECT * FROM done").fetchall()
     assert airflow.query("SELECT value FROM xcom WHERE task_id = :task", task=stage) == [(stage,)]
     assert events.states(f"faults.{stage}") == [["START", "COMPLETE"]]
-    is_harmless = stage in ("code", "hanging_code", "spool", "will")
+    is_harmless = stage in ("code", "hanging_code", "spool", "record")
     assert (events.run_facet(f"faults.{stage}", "contrail_observation")["coverage"] == "full") == is_harmless
 
 

@@ -15,18 +15,18 @@ from tests.support.programs import wait_until
 
 pytestmark = pytest.mark.scheduler
 
-MOVED_SEAMS = """
-from contrail.airflow.compat import seams
+MOVED_NAMES = """
+from contrail.airflow.compat import provider_patches
 for name in ("client", "extraction"):
-    seams.SEAMS[name] += "_moved"
+    provider_patches.PRIVATE_NAMES[name] += "_moved"
 """
 
 
 def pytest_generate_tests(metafunc):
-    """The newest release has scheduler tests of its own, so by default it runs here only with its seams moved."""
+    """The newest release has scheduler tests of its own, so by default it runs here only with its private names moved."""
     others = [*AIRFLOW_RELEASE_DAYS, "newest"] if metafunc.config.getoption("platform") else ["2.11.2"]
     if "version" in metafunc.fixturenames:
-        metafunc.parametrize("version", [*others, "moved seams"])
+        metafunc.parametrize("version", [*others, "moved names"])
 
 
 def test_capture_and_xcom(version, postgres, postgres_url, tmp_path):
@@ -43,9 +43,9 @@ def test_capture_and_xcom(version, postgres, postgres_url, tmp_path):
     python = airflow_python(version) if version in AIRFLOW_RELEASE_DAYS else sys.executable
     airflow = Airflow(tmp_path / "home", Path(__file__).with_name("dags"), postgres.create_database(), settings, python)
     airflow.needs_api_server = not version.startswith("2.")
-    if version == "moved seams":
+    if version == "moved names":
         (airflow.home / "plugins").mkdir()
-        (airflow.home / "plugins" / "moved.py").write_text(MOVED_SEAMS)
+        (airflow.home / "plugins" / "moved.py").write_text(MOVED_NAMES)
     with airflow.prepare().scheduling():
         airflow.trigger("everywhere", {"who": "SECRET_CONF"})
         states = airflow.wait_for("everywhere")
@@ -68,7 +68,11 @@ def test_capture_and_xcom(version, postgres, postgres_url, tmp_path):
         assert events.run_facet("everywhere.save", "contrail_observation")["coverage"] == "full"
         assert (events.of("everywhere.silent"), re.findall(r"SECRET_\w+", text)) == ([], [])
 
-    check = [python, "-c", "import sys; from contrail.airflow.compat import seams; sys.exit(bool(seams.missing()))"]
+    check = [
+        python,
+        "-c",
+        "import sys; from contrail.airflow.compat import provider_patches; sys.exit(bool(provider_patches.missing()))",
+    ]
     assert subprocess.run(check, env=airflow.environment).returncode == 0
 
 

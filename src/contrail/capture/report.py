@@ -38,7 +38,7 @@ def standard_facet(name: str, /, **fields: object) -> Json:
 
 
 @dataclass
-class Report:
+class RunLineage:
     """The lineage of one run, from all its sources."""
 
     observation: Observation | None = None

@@ -11,7 +11,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from contrail.capture import recording
-from contrail.capture.report import Report, standard_facet
+from contrail.capture.report import RunLineage, standard_facet
 from contrail.capture.source import code_facet
 from contrail.client import backend
 from contrail.delivery import scrub
@@ -42,7 +42,7 @@ def run_script(script: Path, arguments: list[str], job: str, store: str | None) 
     try:
         status = _run([sys.executable, str(script), *arguments])
     finally:
-        report = Report(recording.stop())
+        report = RunLineage(recording.stop())
 
     for side, item in report.observation.declared if report.observation else ():
         try:

@@ -28,10 +28,10 @@ STAGES = {
     "xcom": "contrail.airflow.task.xcom_lineage:_dataset",
     "summary": "contrail.capture.ledger:Ledger.finish",
     "code": "contrail.airflow.task.code:describe",
-    "report": "contrail.capture.report:Report.add_to",
+    "report": "contrail.capture.report:RunLineage.add_to",
     "scrub": "contrail.delivery.scrub:Scrubber.event",
     "spool": "contrail.delivery.spool:Spool.put",
-    "will": "contrail.airflow.events.running_tasks:Will.__init__",
+    "record": "contrail.airflow.events.running_tasks:RunningTask.__init__",
 }
 HANGING_STAGES = ("code", "summary")
 

@@ -30,7 +30,7 @@ def line(kind, **fields):
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
-    monkeypatch.setattr(relay, "ROUND_SECONDS", 0.02)
+    monkeypatch.setattr(relay, "CHECK_SECONDS", 0.02)
     return tmp_path / "contrail"
 
 
@@ -55,7 +55,7 @@ def kinds(events):
 def test_whole_lines_are_passed_on_as_they_come_and_once(home):
     opened, sent, write = started()
     write(line("START") + line("COMPLETE")[:30])
-    wait_until(lambda: list(home.glob("running/*")), "the open run's will", 10)
+    wait_until(lambda: list(home.glob("running/*")), "the open run's record", 10)
     assert kinds(sent) == ["START"]
     write(line("COMPLETE")[30:])
     assert opened.close() == []
@@ -78,7 +78,7 @@ def test_open_runs_are_ended_and_a_write_is_never_taken_as_done(status, outputs,
     write(line("START", outputs=outputs))
     opened.close()
     assert kinds(sent) == ["START", ending]
-    assert not running_tasks.any_are_due()
+    assert not running_tasks.any_were_killed()
 
 
 def test_a_backend_that_is_down_is_not_waited_for_at_each_event():

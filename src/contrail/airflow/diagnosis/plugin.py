@@ -42,7 +42,7 @@ def provider() -> Iterator[Result]:
 
 
 def plugin() -> Iterator[Result]:
-    from contrail.airflow.compat import seams
+    from contrail.airflow.compat import provider_patches
     from contrail.airflow.task import listener
 
     manager = importlib.import_module("airflow.listeners.listener").get_listener_manager()
@@ -52,7 +52,7 @@ def plugin() -> Iterator[Result]:
         yield Result("ok", "Airflow loads Contrail's plugin, and calls its listener.")
     elif not routes.provider_is_switched_off():
         yield _why_not_listening()
-    if moved := seams.missing():
+    if moved := provider_patches.missing():
         message = f"This provider has no {', '.join(moved)}. Capture falls back on public names, and may see less."
         yield Result("warning", message, f"Upgrade Contrail, or install an earlier {_PROVIDER}.")
 

@@ -19,12 +19,12 @@ _REMEDY: Final = "Correct [openlineage] transport, or the file or connection tha
 def transport() -> Iterator[Result]:
     from airflow.providers.openlineage.plugins.adapter import OpenLineageAdapter
 
-    from contrail.airflow.compat import seams
+    from contrail.airflow.compat import provider
 
     if routes.provider_is_switched_off():
         return
     try:
-        if not seams.provider_has_transport():
+        if not provider.has_transport():
             yield Result("ok", "No OpenLineage transport is set, so events go to Contrail alone.")
             return
         config = OpenLineageAdapter().get_openlineage_config()

@@ -27,7 +27,7 @@ def _folder() -> Path:
     return settings.airflow_home() / "contrail" / "running"
 
 
-class Will:
+class RunningTask:
     def __init__(self) -> None:
         _folder().mkdir(parents=True, exist_ok=True)
         self._path = _folder() / f"{os.getpid()}-{os.urandom(6).hex()}{_SUFFIX}"
@@ -37,7 +37,7 @@ class Will:
     def write(self, start_event: Json) -> None:
         self._file.write(json.dumps(start_event).encode())
 
-    def revoke(self) -> None:
+    def remove(self) -> None:
         self._path.unlink(missing_ok=True)
         self._file.close()
 
@@ -52,11 +52,11 @@ def _orphans() -> Iterator[tuple[Path, BinaryIO]]:
                     yield path, file
 
 
-def any_are_due() -> bool:
+def any_were_killed() -> bool:
     return any(True for _ in _orphans())
 
 
-def execute(send: Callable[[Json], None]) -> None:
+def end_killed(send: Callable[[Json], None]) -> None:
     for path, file in _orphans():
         with suppress(ValueError):  # killed before its START event was written
             send(_failure(json.load(file)))

@@ -1,4 +1,4 @@
-"""The scheduler's round: pass on the events that tasks left in the spool, and end the runs of killed tasks.
+"""The scheduler's upkeep: pass on the events that tasks left in the spool, and end the runs of killed tasks.
 
 The thread only looks. The work is done in fresh processes, so that the scheduler never forks with a lock of ours held.
 """
@@ -17,7 +17,7 @@ from contrail.support import settings
 
 log = logging.getLogger("contrail")
 
-ROUND_SECONDS = 3
+CHECK_SECONDS = 3
 SERVER_SECONDS = 10
 STORE_SECONDS = 120
 """Readers of the embedded store drain the spool themselves, so this only keeps it short."""
@@ -26,15 +26,15 @@ WORK_SECONDS = 600
 
 @functools.cache
 def start() -> None:
-    threading.Thread(target=_make_rounds, name="contrail-courier", daemon=True).start()
+    threading.Thread(target=_keep_checking, name="contrail-upkeep", daemon=True).start()
 
 
-def _make_rounds() -> None:
+def _keep_checking() -> None:
     flushed = time.monotonic()
     while True:
-        time.sleep(ROUND_SECONDS)
-        with guarded("the scheduler's round"):
-            if running_tasks.any_are_due():
+        time.sleep(CHECK_SECONDS)
+        with guarded("the scheduler's upkeep"):
+            if running_tasks.any_were_killed():
                 _run("contrail.airflow.task.killed_tasks")
             is_remote = bool(settings.setting("url") or settings.remote_spool_url())
             if routes.can_spool() and time.monotonic() - flushed > (SERVER_SECONDS if is_remote else STORE_SECONDS):

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from contrail.airflow.compat import seams
+from contrail.airflow.compat import provider, provider_patches
 from contrail.airflow.programs import dbt, spark
 from contrail.airflow.programs.launch import Launch, Task
 from contrail.airflow.programs.relay import Relay
@@ -27,12 +27,12 @@ class _Task:
     pid: int = field(default_factory=os.getpid)
 
     def parent(self) -> dict[str, Any]:
-        return seams.parent_facet(self.task_instance)
+        return provider.parent_facet(self.task_instance)
 
     def new_inbox(self) -> str:
         from contrail.airflow.task.transport import ContrailTransport
 
-        self.relay = self.relay or Relay(seams.new_client().transport, ContrailTransport())
+        self.relay = self.relay or Relay(provider_patches.new_client().transport, ContrailTransport())
         return self.relay.new_inbox()
 
 

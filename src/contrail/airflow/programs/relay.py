@@ -23,7 +23,7 @@ import attr
 from openlineage.client import event_v2
 from openlineage.client.transport import Transport
 
-from contrail.airflow.events.running_tasks import Will
+from contrail.airflow.events.running_tasks import RunningTask
 from contrail.capture.recorder import guarded
 from contrail.delivery import dispatch
 from contrail.model.facets import Json
@@ -32,11 +32,11 @@ from contrail.support.time_limit import within
 
 log = logging.getLogger("contrail")
 
-ROUND_SECONDS = 1.0
+CHECK_SECONDS = 1.0
 TRANSPORT_SECONDS = 10
 REST_SECONDS = 60
 """How long a transport that has failed is left alone. Its time-outs would hold up the task once for each event."""
-MAX_WILLS = 50
+MAX_RECORDS = 50
 """Each keeps a file open, and dbt starts all its models' runs before it ends any."""
 _ENDINGS = ("COMPLETE", "FAIL", "ABORT")
 
@@ -81,10 +81,10 @@ class Relay:
         self._lock = os.open(self._folder, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         self._inboxes: list[_Inbox] = []
-        self._wills: dict[str, Will] = {}
+        self._records: dict[str, RunningTask] = {}
         self._resting_until = 0.0
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._make_rounds, name="contrail-relay", daemon=True)
+        self._thread = threading.Thread(target=self._keep_checking, name="contrail-relay", daemon=True)
         self._thread.start()
 
     def new_inbox(self) -> str:
@@ -105,14 +105,14 @@ class Relay:
             if close := getattr(self._transport, "close", None):  # older clients have none
                 within(TRANSPORT_SECONDS + 1, lambda: close(TRANSPORT_SECONDS))
         finally:
-            for will in self._wills.values():
-                will.revoke()
+            for record in self._records.values():
+                record.remove()
             shutil.rmtree(self._folder, ignore_errors=True)
             os.close(self._lock)
         return [inbox.program for inbox in self._inboxes if not inbox.offset]
 
-    def _make_rounds(self) -> None:
-        while not self._closing.wait(ROUND_SECONDS):
+    def _keep_checking(self) -> None:
+        while not self._closing.wait(CHECK_SECONDS):
             with guarded("relaying a program's events"):
                 self._relay()
 
@@ -122,7 +122,7 @@ class Relay:
                 with dispatch.batch():
                     for line in inbox.new_lines():
                         self._take(inbox, line)
-                self._update_wills()
+                self._update_records()
 
     def _take(self, inbox: _Inbox, line: bytes) -> None:
         with guarded(f"reading an event of {inbox.program}"):
@@ -147,15 +147,15 @@ class Relay:
                 "The OpenLineage transport failed (%s), and misses the next %s s of events.", cause, REST_SECONDS
             )
 
-    def _update_wills(self) -> None:
+    def _update_records(self) -> None:
         """If the task is killed, its programs' runs are ended together with its own."""
         open_runs = {run_id: start for inbox in self._inboxes for run_id, start in inbox.open_runs.items()}
-        for run_id in self._wills.keys() - open_runs.keys():
-            self._wills.pop(run_id).revoke()
+        for run_id in self._records.keys() - open_runs.keys():
+            self._records.pop(run_id).remove()
         for run_id, start in open_runs.items():
-            if run_id not in self._wills and len(self._wills) < MAX_WILLS:
-                self._wills[run_id] = Will()
-                self._wills[run_id].write(start)
+            if run_id not in self._records and len(self._records) < MAX_RECORDS:
+                self._records[run_id] = RunningTask()
+                self._records[run_id].write(start)
 
     def _end_open_runs(self, inbox: _Inbox) -> None:
         """A crash leaves runs open, and Spark's listener never ends some small ones, such as a look at a schema."""

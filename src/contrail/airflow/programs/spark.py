@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from contrail.airflow.compat import seams
+from contrail.airflow.compat import runtime
 from contrail.airflow.programs.launch import Launch, Task
 from contrail.airflow.programs.spark_submit import PROGRAM, Submit
 from contrail.delivery import scrub
@@ -149,7 +149,7 @@ def _server_transport() -> dict[str, str]:
     endpoint = f"{server.path.rstrip('/')}/api/v1/lineage"
     http = {"type": "http", "url": f"{server.scheme}://{server.netloc}", "endpoint": endpoint}
     if token:
-        seams.mask_secret(token)
+        runtime.mask_secret(token)
         http |= {"auth.type": "api_key", "auth.apiKey": token}
     # Spark's logs, UI and history hide a property with "secret" in its name, but not one with "apiKey".
     named = {f"transport.transports.contrail_secret.{key}": value for key, value in http.items()}

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from contrail.airflow.compat import seams
+from contrail.airflow.compat import provider, runtime
 from contrail.airflow.task import hooks
 from contrail.capture.observation import Side
 from contrail.capture.recorder import guarded
-from contrail.capture.report import Report
+from contrail.capture.report import RunLineage
 from contrail.capture.stated import Table
 from contrail.support.time_limit import within
 
@@ -20,11 +20,11 @@ _answers: dict[Any, Any] = {}
 """The name of each item that took a request, or why it has none."""
 
 
-def add_tracked(report: Report) -> None:
+def add_tracked(report: RunLineage) -> None:
     _state_all(report, report.observation.declared if report.observation else (), "track")
 
 
-def add_inlets_and_outlets(report: Report, declared: Iterable[Declared]) -> None:
+def add_inlets_and_outlets(report: RunLineage, declared: Iterable[Declared]) -> None:
     _state_all(report, declared, "inlets_and_outlets")
 
 
@@ -33,7 +33,7 @@ def inlets_and_outlets(task_instance: Any, *, ended: bool) -> list[Declared]:
     task = task_instance.task
     outlets = list(task.outlets)
     with guarded("reading a task's asset events"):
-        outlets += seams.assets_added_at_run_time(task_instance) if ended else ()
+        outlets += provider.assets_added_at_run_time(task_instance) if ended else ()
     sides: dict[Side, list[Any]] = {"inputs": task.inlets, "outputs": outlets}
     return [
         (side, item)
@@ -70,16 +70,16 @@ def needs_converter(item: Any) -> bool:
 
 def _stands_for_data(item: Any) -> bool:
     """As an alias or a task id does not."""
-    return seams.refers_to_asset_by_name(item) or any(
+    return runtime.refers_to_asset_by_name(item) or any(
         hasattr(item, name) for name in ("namespace", "url", "cluster", "uri")
     )
 
 
 def _needs_request(item: Any) -> bool:
-    return bool(item.conn_id) if isinstance(item, Table) else seams.refers_to_asset_by_name(item)
+    return bool(item.conn_id) if isinstance(item, Table) else runtime.refers_to_asset_by_name(item)
 
 
-def _state_all(report: Report, declared: Iterable[Declared], source: str) -> None:
+def _state_all(report: RunLineage, declared: Iterable[Declared], source: str) -> None:
     for side, item in declared:
         try:
             named = _answers[item] if _needs_request(item) and item in _answers else _named(item)
@@ -96,9 +96,9 @@ def _named(item: Any) -> Any:
         return item.dataset()
     if isinstance(item, Table):
         return hooks.locate_table(item) if item.conn_id else item
-    if seams.refers_to_asset_by_name(item):
-        item = seams.asset_named(item.name)
-    converted = seams.convert_to_dataset(item) if needs_converter(item) else None
+    if runtime.refers_to_asset_by_name(item):
+        item = runtime.asset_named(item.name)
+    converted = provider.convert_to_dataset(item) if needs_converter(item) else None
     if isinstance(uri := getattr(item, "uri", None), str):
         # An Asset that is only a name is a signal, and the provider links the runs that it joins.
         return converted or (uri if "://" in uri or uri.startswith("/") else None)

@@ -13,11 +13,11 @@ from typing import Any
 
 from openlineage.client.serde import Serde
 
-from contrail.airflow.compat import seams
+from contrail.airflow.compat import provider, runtime
 from contrail.airflow.task import concealed, declared, hooks, task_run
 from contrail.capture.observation import Side
 from contrail.capture.recorder import guarded
-from contrail.capture.report import Report
+from contrail.capture.report import RunLineage
 from contrail.delivery import scrub
 from contrail.model import facets
 from contrail.model.facets import Json
@@ -29,7 +29,7 @@ _SHARE_OF_TIMEOUT = 0.6
 _LEAST_SHARE = 0.1
 """What a source still gets when those before it have used up the time."""
 
-Source = tuple[str, Callable[[Report], None]]
+Source = tuple[str, Callable[[RunLineage], None]]
 
 _METHODS = {
     "running": ("start",),
@@ -46,11 +46,11 @@ def extract(manager: Any, state: str) -> None:
     run.report = report = _own_report(run, ended=state != "running")
     sources = _declarations(report, run, ended=state != "running")
     name = type(task).__name__
-    if task.task_type in manager.extractors or seams.entry_points(ENTRY_POINT_GROUP):
+    if task.task_type in manager.extractors or runtime.entry_points(ENTRY_POINT_GROUP):
         sources.append((name, lambda part: _add_extracted(part, manager, run, state)))
     elif not _has_own_methods(task):
         with guarded("describing an operator"):
-            report.run_facets |= seams.unknown_operator_facets(task)
+            report.run_facets |= provider.unknown_operator_facets(task)
     if _has_own_methods(task):
         sources.append((name, lambda part: _take(part, name, _from_operator(part, task, run.task_instance, state))))
     _gather(report, sources)
@@ -59,15 +59,15 @@ def extract(manager: Any, state: str) -> None:
 def runs_others_code(manager: Any, task: Any) -> bool:
     """Whether extraction may run code that is neither the provider's nor ours."""
     configured = manager.extractors.get(task.task_type)
-    has_custom_extractor = configured is not None and not seams.is_providers(configured)
-    return has_custom_extractor or _has_own_methods(task) or bool(seams.entry_points(ENTRY_POINT_GROUP))
+    has_custom_extractor = configured is not None and not provider.is_providers(configured)
+    return has_custom_extractor or _has_own_methods(task) or bool(runtime.entry_points(ENTRY_POINT_GROUP))
 
 
 def _has_own_methods(task: Any) -> bool:
     return any(hasattr(task, f"get_openlineage_facets_on_{moment}") for moment in _METHODS["failed"])
 
 
-def from_providers_event(event: Json, run: task_run.TaskRun) -> Report:
+def from_providers_event(event: Json, run: task_run.TaskRun) -> RunLineage:
     """Where the provider's extraction cannot be replaced, what it found counts as stated."""
     ended = event.get("eventType") != "START"
     report = _own_report(run, ended=ended)
@@ -81,14 +81,14 @@ def from_providers_event(event: Json, run: task_run.TaskRun) -> Report:
     return report
 
 
-def _own_report(run: task_run.TaskRun, *, ended: bool) -> Report:
-    report = Report(run.observation if ended else None)
+def _own_report(run: task_run.TaskRun, *, ended: bool) -> RunLineage:
+    report = RunLineage(run.observation if ended else None)
     if run.code:
         report.job_facets[facets.CODE] = run.code
     return report
 
 
-def _declarations(report: Report, run: task_run.TaskRun, *, ended: bool) -> list[Source]:
+def _declarations(report: RunLineage, run: task_run.TaskRun, *, ended: bool) -> list[Source]:
     """Only those that have something to say, since a thread is slow to start in a fresh fork."""
     sources: list[Source] = []
     if items := declared.inlets_and_outlets(run.task_instance, ended=ended):
@@ -98,12 +98,12 @@ def _declarations(report: Report, run: task_run.TaskRun, *, ended: bool) -> list
     return sources
 
 
-def _gather(report: Report, sources: list[Source]) -> None:
-    timeout = seams.event_timeout()
+def _gather(report: RunLineage, sources: list[Source]) -> None:
+    timeout = provider.event_timeout()
     deadline = time.monotonic() + timeout * _SHARE_OF_TIMEOUT
     for source, add in sources:
         # A source that is late goes on running, so it gets a report of its own to write to.
-        part = Report(report.observation)
+        part = RunLineage(report.observation)
         try:
             within(round(max(deadline - time.monotonic(), timeout * _LEAST_SHARE), 1), functools.partial(add, part))
         except Exception as error:
@@ -114,7 +114,7 @@ def _gather(report: Report, sources: list[Source]) -> None:
         report.job_facets |= part.job_facets
 
 
-def _fail(report: Report, source: str, error: Exception) -> None:
+def _fail(report: RunLineage, source: str, error: Exception) -> None:
     with guarded("reading an extractor's error"):
         concealed.add_error(error)
         report.failed(source, error)
@@ -124,7 +124,7 @@ def _fail(report: Report, source: str, error: Exception) -> None:
 def registered_extractors() -> tuple[dict[str, Any], dict[str, Exception]]:
     """The extractors of installed packages by operator name, and why others did not load."""
     extractors, errors = {}, {}
-    for entry_point in seams.entry_points(ENTRY_POINT_GROUP):
+    for entry_point in runtime.entry_points(ENTRY_POINT_GROUP):
         try:
             extractor = entry_point.load()
             extractors.update(dict.fromkeys(extractor.get_operator_classnames(), extractor))
@@ -133,13 +133,13 @@ def registered_extractors() -> tuple[dict[str, Any], dict[str, Exception]]:
     return extractors, errors
 
 
-def _add_extracted(report: Report, manager: Any, run: task_run.TaskRun, state: str) -> None:
+def _add_extracted(report: RunLineage, manager: Any, run: task_run.TaskRun, state: str) -> None:
     task = run.task_instance.task
     extractors, errors = registered_extractors()
     for name, error in errors.items():
         report.failed(name, error)
     configured = manager.extractors.get(task.task_type)
-    is_replaceable = not configured or seams.is_providers(configured)
+    is_replaceable = not configured or provider.is_providers(configured)
     extractor_class = extractors.get(task.task_type, configured) if is_replaceable else configured
     if extractor_class:
         try:
@@ -147,7 +147,7 @@ def _add_extracted(report: Report, manager: Any, run: task_run.TaskRun, state: s
         except Exception as error:
             _fail(report, extractor_class.__name__, error)
     elif not _has_own_methods(task):
-        report.run_facets |= seams.unknown_operator_facets(task)
+        report.run_facets |= provider.unknown_operator_facets(task)
 
 
 def defines_only_extract(extractor_class: Any) -> bool:
@@ -161,7 +161,7 @@ def _from_extractor(extractor_class: Any, run: task_run.TaskRun, state: str) -> 
         extractor_class = type(extractor_class.__name__, (extractor_class,), {"_execute_extraction": lambda self: None})
     extractor = extractor_class(run.task_instance.task)
     # Finding a function's text searches every loaded module, and scrubbing would only drop it again.
-    is_wasted = seams.reads_python_source(extractor_class) and "source_code" not in scrub.revealed_if_valid()
+    is_wasted = provider.reads_python_source(extractor_class) and "source_code" not in scrub.revealed_if_valid()
     extractor.source_code_enabled = run.policy.source_code and not is_wasted
     if state == "running":
         return extractor.extract()
@@ -169,7 +169,7 @@ def _from_extractor(extractor_class: Any, run: task_run.TaskRun, state: str) -> 
     return (on_failure or extractor.extract_on_complete)(run.task_instance)
 
 
-def _from_operator(report: Report, task: Any, task_instance: Any, state: str) -> Any:
+def _from_operator(report: RunLineage, task: Any, task_instance: Any, state: str) -> Any:
     on_start = getattr(task, "get_openlineage_facets_on_start", None)
     if getattr(on_start, "__qualname__", "").startswith("BaseSQLOperator."):
         if state == "running":
@@ -184,7 +184,7 @@ def _from_operator(report: Report, task: Any, task_instance: Any, state: str) ->
     return None
 
 
-def _take(report: Report, source: str, lineage: Any) -> None:
+def _take(report: RunLineage, source: str, lineage: Any) -> None:
     if lineage is None:
         return
     sides: dict[Side, Any] = {"inputs": lineage.inputs, "outputs": lineage.outputs}

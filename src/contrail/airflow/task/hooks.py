@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from contrail.airflow.compat import seams
+from contrail.airflow.compat import provider, runtime
 from contrail.capture import recorder, recording
 from contrail.capture.databases.remote import KINDS, Remote
 from contrail.capture.databases.watch import Watch, driver_dialects
 from contrail.capture.ledger import Ledger
 from contrail.capture.observation import Side
 from contrail.capture.patching import Call, observe
-from contrail.capture.report import Report
+from contrail.capture.report import RunLineage
 from contrail.capture.stated import Table
 from contrail.support.time_limit import within
 
@@ -34,7 +34,7 @@ class HookAsset:
 
     def dataset(self) -> Any:
         asset = self.collector.create_asset(**self.details)
-        return asset and (seams.translate_asset(asset, self.context) or (asset.uri if "://" in asset.uri else None))
+        return asset and (provider.translate_asset(asset, self.context) or (asset.uri if "://" in asset.uri else None))
 
 
 def begin(*, listening: bool) -> None:
@@ -102,7 +102,7 @@ def database_of(hook: Any, database: str | None = None, schema: str | None = Non
 
 def locate_table(table: Table) -> Table:
     """A table with the namespace and the full name that its connection gives it."""
-    connection = seams.connection(str(table.conn_id))
+    connection = runtime.connection(str(table.conn_id))
     try:
         database = database_of(connection.get_hook(), table.database, table.schema, ask=False)
     except Exception:  # the connection's provider need not be installed where the table is only named
@@ -112,7 +112,7 @@ def locate_table(table: Table) -> Table:
     return replace(table, namespace=database.namespace, database=None, schema=None, name=name)
 
 
-def sql_operator_lineage(task: Any, report: Report, state: str) -> Any:
+def sql_operator_lineage(task: Any, report: RunLineage, state: str) -> Any:
     """The tables of a SQL operator, for its own methods to build on."""
     seen = report.observation
     if seen and not seen.queries and state != "failed" and (sql := getattr(task, "sql", None)):
@@ -125,11 +125,11 @@ def sql_operator_lineage(task: Any, report: Report, state: str) -> Any:
         seen = recording.stop() or seen
         for access in (*seen.inputs.values(), *seen.outputs.values()):
             access.evidence = "declared"
-        stated = Report(seen)
+        stated = RunLineage(seen)
         report.stated += [(side, dataset) for side in ("inputs", "outputs") for dataset in stated.datasets(side)]
         if report.observation:
             report.observation.queries += seen.queries
     sides = (seen.inputs, seen.outputs) if seen else ((), ())
-    return seams.operator_lineage(
+    return provider.operator_lineage(
         *([name for name in side if not name.namespace.startswith("xcom:")] for side in sides)
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from airflow.listeners import hookimpl
 
-from contrail.airflow.compat import seams
+from contrail.airflow.compat import provider, provider_patches, runtime, supervisor
 from contrail.airflow.events import routes, scheduler_upkeep
 from contrail.airflow.task import declared, extraction, plain_start, task_run, transport
 from contrail.capture import probes
@@ -26,22 +26,22 @@ def activate() -> list["Listener"]:
     """Join the provider in this process. The result is empty where there is nothing to do."""
     if routes.provider_is_switched_off():
         return []
-    if not seams.provider_has_transport():
+    if not provider.has_transport():
         if not routes.can_spool():
             log.warning(routes.NO_ROUTE.format(executor=routes.remote_executor()))
             return []
-        seams.switch_provider_on()
-    if seams.has("client"):
-        seams.replace_client(transport.make_client)
+        provider_patches.switch_provider_on()
+    if provider_patches.has("client"):
+        provider_patches.replace_client(transport.make_client)
     else:
-        seams.configure_transport(f"{transport.__name__}.{transport.ContrailTransport.__name__}")
-    seams.replace_extraction(extraction.extract)
-    seams.finish_requests_in_forks()
+        provider_patches.configure_transport(f"{transport.__name__}.{transport.ContrailTransport.__name__}")
+    provider_patches.replace_extraction(extraction.extract)
+    provider_patches.finish_requests_in_forks()
     plain_start.attach()
-    seams.allow_muting(_activate_in_pool)
+    provider_patches.allow_muting(_activate_in_pool)
     probes.preload()
     with guarded("reading the provider's settings"):
-        seams.read_settings_ahead()
+        provider.read_settings_ahead()
     return [Listener()]
 
 
@@ -66,14 +66,14 @@ def _muting(subject: Any) -> Iterator[bool]:
         task = getattr(subject, "task", None)
         dag = getattr(task, "dag", None) or getattr(getattr(subject, "dag_run", subject), "dag", None)
         muted = has_opted_out(task, dag)
-        if task is None and (stored := seams.stored_task(subject)) is not None:
+        if task is None and (stored := runtime.stored_task(subject)) is not None:
             # Where a state is set by hand, the provider has no task to apply its own switches to.
-            muted = has_opted_out(stored, stored.dag) or not seams.task_policy(stored).emit
-    token = seams.muted.set(muted)
+            muted = has_opted_out(stored, stored.dag) or not provider.task_policy(stored).emit
+    token = provider_patches.muted.set(muted)
     try:
         yield muted
     finally:
-        seams.muted.reset(token)
+        provider_patches.muted.reset(token)
 
 
 def _around_the_end(task_instance: Any, error: object = None) -> Around:
@@ -105,15 +105,15 @@ class Listener:
     @hookimpl
     def on_starting(self, component: Any) -> None:
         with guarded("starting"):
-            if seams.runs_a_task(component):
+            if runtime.runs_a_task(component):
                 task_run.prepare()  # before the DAG file is imported, and with it the libraries
-                seams.before_pausing(_send_progress)
-            elif seams.is_starting_the_scheduler():
+                supervisor.before_pausing(_send_progress)
+            elif runtime.is_starting_the_scheduler():
                 scheduler_upkeep.start()
 
     @hookimpl
     def before_stopping(self, component: Any) -> None:
-        if seams.runs_a_task(component):
+        if runtime.runs_a_task(component):
             _send_progress()
             with guarded("ending a task's recording"):
                 task_run.close()

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from contrail.airflow.compat import seams
+from contrail.airflow.compat import provider, provider_patches, runtime
 from contrail.airflow.task import declared, extraction, task_run
 from contrail.capture.recorder import guarded
 from contrail.support.time_limit import within
@@ -18,17 +18,19 @@ _THREADLESS_TRANSPORTS = ("file", "console", "http")
 
 
 def attach() -> None:
-    if not seams.IS_AIRFLOW_2 and not seams.missing():  # on Airflow 2 an event uses the task's database session
-        seams.offer_starts(_send_if_plain)
+    if (
+        not runtime.IS_AIRFLOW_2 and not provider_patches.missing()
+    ):  # on Airflow 2 an event uses the task's database session
+        provider_patches.offer_starts(_send_if_plain)
 
 
 def _send_if_plain(manager: Any, send: Callable[[], object]) -> bool:
     is_plain = False
     with guarded("sending a task's first event"):
-        is_plain = _has_plain_task(manager) and _has_plain_transport() and not seams.describes_users_objects()
+        is_plain = _has_plain_task(manager) and _has_plain_transport() and not provider.describes_users_objects()
         if is_plain:
             try:
-                within(seams.event_timeout(), send)
+                within(provider.event_timeout(), send)
             except TimeoutError as error:
                 log.warning("The task goes on without waiting for the OpenLineage transport: %s.", error)
     return is_plain
@@ -44,8 +46,8 @@ def _has_plain_task(manager: Any) -> bool:
 
 
 def _has_plain_transport() -> bool:
-    if not seams.provider_has_transport():
+    if not provider.has_transport():
         return True
-    transport = seams.transport_settings() or {}
+    transport = provider.transport_settings() or {}
     has_plain_login = (transport.get("auth") or {}).get("type", "api_key") == "api_key"
     return has_plain_login and transport.get("type") in _THREADLESS_TRANSPORTS

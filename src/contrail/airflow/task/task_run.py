@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from contrail.airflow import programs
-from contrail.airflow.compat import seams
+from contrail.airflow.compat import provider, runtime
 from contrail.airflow.events import running_tasks
 from contrail.airflow.task import code, concealed, hooks, xcom_lineage
 from contrail.capture import probes, recording
 from contrail.capture.observation import Observation
 from contrail.capture.recorder import guarded
-from contrail.capture.report import Report
+from contrail.capture.report import RunLineage
 from contrail.model.facets import Json
 from contrail.support import settings
 from contrail.support.time_limit import within
@@ -25,13 +25,13 @@ FINISH_SECONDS = 60
 @dataclass
 class TaskRun:
     task_instance: Any
-    policy: seams.Policy
+    policy: provider.Policy
     pid: int = field(default_factory=os.getpid)
-    will: running_tasks.Will | None = None
+    record: running_tasks.RunningTask | None = None
     code: Json | None = None
     observation: Observation | None = None
     is_recording: bool = False
-    report: Report | None = None
+    report: RunLineage | None = None
     """What the provider's next event for this task is to carry."""
 
     @property
@@ -48,20 +48,20 @@ def prepare() -> None:
     probes.install()
     programs.attach()
     xcom_lineage.attach()
-    seams.when_hooks_report(hooks.attach)
-    seams.hide_airflows_database()
-    seams.hide_virtualenv_building()
+    runtime.when_hooks_report(hooks.attach)
+    runtime.hide_airflows_database()
+    runtime.hide_virtualenv_building()
 
 
 def open(task_instance: Any, *, muted: bool) -> None:
     global current
     if current:
         close()
-    current = TaskRun(task_instance, seams.Policy(emit=False) if muted else seams.task_policy(task_instance.task))
+    current = TaskRun(task_instance, provider.Policy(emit=False) if muted else provider.task_policy(task_instance.task))
     if current.policy.emit:
         with guarded("reading a task's code"):
             current.code = within(DESCRIBE_SECONDS, lambda: code.describe(task_instance.task))
-        current.will = running_tasks.Will()
+        current.record = running_tasks.RunningTask()
 
 
 def start() -> None:
@@ -71,7 +71,7 @@ def start() -> None:
     prepare()
     ledger = recording.start(_airflows_own_files())
     current.is_recording = True
-    if seams.resumes_after_deferral(current.task_instance):
+    if runtime.resumes_after_deferral(current.task_instance):
         ledger.gap("was deferred, and its trigger ran elsewhere")
     hooks.begin(listening=current.policy.hook_lineage)
     xcom_lineage.begin(ledger, current.task_instance.task)
@@ -88,13 +88,13 @@ def stop(task_instance: Any, error: object = None) -> None:
         concealed.add_error(error)
 
 
-def suspend() -> tuple[TaskRun, Report] | None:
+def suspend() -> tuple[TaskRun, RunLineage] | None:
     """What a task has done before it is deferred or rescheduled, which the provider sends no event for."""
     if current is None or not current.is_recording:
         return None
     stop(current.task_instance)
     seen = current.observation
-    return (current, Report(seen)) if seen and (seen.inputs or seen.outputs or seen.declared) else None
+    return (current, RunLineage(seen)) if seen and (seen.inputs or seen.outputs or seen.declared) else None
 
 
 def close() -> None:
@@ -103,8 +103,8 @@ def close() -> None:
     ending, current = current, None
     concealed.values.clear()
     xcom_lineage.end()
-    if ending and ending.will:
-        ending.will.revoke()
+    if ending and ending.record:
+        ending.record.remove()
     if ending and ending.is_recording:
         recording.stop(FINISH_SECONDS)
 

@@ -11,11 +11,11 @@ from openlineage.client import OpenLineageClient, event_v2
 from openlineage.client.serde import Serde
 from openlineage.client.transport import Config, Transport
 
-from contrail.airflow.compat import seams
+from contrail.airflow.compat import provider, provider_patches
 from contrail.airflow.events import routes, running_tasks
 from contrail.airflow.task import concealed, declared, extraction, task_run
 from contrail.capture.recorder import guarded
-from contrail.capture.report import Report, observation_facet
+from contrail.capture.report import RunLineage, observation_facet
 from contrail.delivery import scrub
 from contrail.delivery.dispatch import dispatch
 from contrail.model import facets
@@ -30,7 +30,7 @@ Emit = Callable[[Any], object]
 
 
 class ContrailTransport(Transport):
-    """Stands in where the user has no transport, and in front of theirs where the client's seam has moved."""
+    """Stands in where the user has no transport, and in front of theirs where the client cannot be replaced."""
 
     kind = "contrail"
 
@@ -48,7 +48,7 @@ class ContrailTransport(Transport):
 
 
 def make_client(make_users_client: Callable[[], OpenLineageClient]) -> OpenLineageClient:
-    if seams.provider_has_transport():
+    if provider.has_transport():
         try:
             client = make_users_client()
         except Exception as error:
@@ -60,40 +60,40 @@ def make_client(make_users_client: Callable[[], OpenLineageClient]) -> OpenLinea
     return OpenLineageClient(transport=ContrailTransport())
 
 
-def send_progress(run: task_run.TaskRun, report: Report) -> None:
-    job_name, run_id = seams.run_identity(run.task_instance)
+def send_progress(run: task_run.TaskRun, report: RunLineage) -> None:
+    job_name, run_id = provider.run_identity(run.task_instance)
     event = event_v2.RunEvent(
         eventType=event_v2.RunState.RUNNING,
         eventTime=datetime.now(timezone.utc).isoformat(),
         run=event_v2.Run(runId=run_id),
-        job=event_v2.Job(namespace=seams.job_namespace(), name=job_name),
+        job=event_v2.Job(namespace=provider.job_namespace(), name=job_name),
     )
 
     def send() -> None:
         declared.add_tracked(report)
         run.report = report
-        seams.provider_listener().adapter.emit(event)
+        provider.listener().adapter.emit(event)
 
     within(PROGRESS_SECONDS, send)
 
 
 def _deliver(emit: Emit | None, original: Any) -> None:
     run = task_run.current
-    if seams.muted.get() or (run and not run.policy.emit):
+    if provider_patches.muted.get() or (run and not run.policy.emit):
         return
     as_given = Serde.to_dict(original)
     is_own = run is not None and as_given.get("job", {}).get("name") == run.job_name
     event = _finished(as_given, run, is_own)
-    if not (run and run.will and is_own and event.get("eventType") == "START"):
+    if not (run and run.record and is_own and event.get("eventType") == "START"):
         _send(emit, event, original)
         return
     with guarded("preparing for a task's death"):
-        run.will.write(event)
+        run.record.write(event)
     try:
         _send(emit, event, original)
     finally:  # afterwards, since a slow transport may use up this event's time
         with guarded("ending killed tasks' runs"):
-            running_tasks.execute(partial(_send_failure, emit))
+            running_tasks.end_killed(partial(_send_failure, emit))
 
 
 def _send_failure(emit: Emit | None, failure: Json) -> None:
@@ -114,8 +114,8 @@ def _finished(event: Json, run: task_run.TaskRun | None, is_own: bool) -> Json:
     """The event as it is sent. If it cannot be scrubbed, only its bare facts are."""
     with guarded("scrubbing an event"):
         values = concealed.values.union(run.observation.concealed if run and run.observation else ())
-        scrubber = scrub.Scrubber(seams.secret_patterns(), values, scrub.revealed_if_valid())
-        if run and is_own and not run.report and not run.is_recording and not seams.has("extraction"):
+        scrubber = scrub.Scrubber(provider_patches.secret_patterns(), values, scrub.revealed_if_valid())
+        if run and is_own and not run.report and not run.is_recording and not provider_patches.has("extraction"):
             run.report = extraction.from_providers_event(event, run)
         if run and is_own and (report := run.report):
             run.report = None
@@ -127,7 +127,7 @@ def _finished(event: Json, run: task_run.TaskRun | None, is_own: bool) -> Json:
     return bare | {"job": {key: event["job"][key] for key in ("namespace", "name")}, "inputs": [], "outputs": []}
 
 
-def _with_report(event: Json, report: Report, scrubber: scrub.Scrubber) -> Json:
+def _with_report(event: Json, report: RunLineage, scrubber: scrub.Scrubber) -> Json:
     with guarded("adding lineage to an event"):
         return report.add_to(event, scrubber.sql)
     return _unobserved(event, "Contrail failed to write down what it saw")
@@ -171,6 +171,6 @@ def _as_object(event: Json, original: Any) -> Any:
     return event_v2.RunEvent(eventType=state, eventTime=event["eventTime"], producer=event["producer"], **parts)
 
 
-def execute_wills() -> None:
-    adapter = seams.provider_listener().adapter
-    running_tasks.execute(lambda failure: adapter.emit(_as_object(failure, None)))
+def end_killed_tasks() -> None:
+    adapter = provider.listener().adapter
+    running_tasks.end_killed(lambda failure: adapter.emit(_as_object(failure, None)))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from contrail.airflow.compat import seams
+from contrail.airflow.compat import provider, xcom_access
 from contrail.capture import recorder
 from contrail.capture.frames import inspection
 from contrail.capture.ledger import Ledger
@@ -30,10 +30,10 @@ _early_pulls: deque[Callable[[Ledger], None]] = deque(maxlen=1_000)
 def attach() -> None:
     # Each runs paused, since a backend's own storage is not the task's data.
     for name, observer in (("serialize_value", _serialized), ("store_value", _stored)):
-        observe(seams.xcom_owner(name), name, observer, within=recorder.paused)
+        observe(xcom_access.xcom_owner(name), name, observer, within=recorder.paused)
     for name in ("deserialize_value", "deserialize_many", "load_value", "purge"):
-        surround(seams.xcom_owner(name), name, recorder.paused)
-    seams.watch_xcom_pulls(_pulled)
+        surround(xcom_access.xcom_owner(name), name, recorder.paused)
+    xcom_access.watch_xcom_pulls(_pulled)
 
 
 def begin(ledger: Ledger, task: Any) -> None:
@@ -52,7 +52,7 @@ def end() -> None:
 def _dataset(dag_id: str, task_id: str, key: str) -> DatasetId | None:
     if key in _CONTROL_KEYS or key.startswith("_link_"):
         return None
-    return DatasetId(f"xcom://{seams.job_namespace()}", f"{dag_id}.{task_id}.{key if _is_in_code(key) else '*'}")
+    return DatasetId(f"xcom://{provider.job_namespace()}", f"{dag_id}.{task_id}.{key if _is_in_code(key) else '*'}")
 
 
 def _is_in_code(key: str) -> bool:

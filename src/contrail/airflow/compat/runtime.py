@@ -1,0 +1,101 @@
+"""What capture needs of Airflow itself, whose names differ between its versions."""
+
+import importlib.metadata
+import sys
+import traceback
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from airflow import __version__ as airflow_version
+
+from contrail.capture import recorder
+from contrail.capture.patching import Function, surround, when_imported, wrap
+
+IS_AIRFLOW_2 = airflow_version.startswith("2.")
+
+
+def stored_task(task_instance: Any) -> Any:
+    """The task of a row of Airflow's database, which the API server tells listeners of without it."""
+    stored = getattr(getattr(task_instance, "dag_version", None), "serialized_dag", None)
+    return _stored_dag(stored).task_dict.get(task_instance.task_id) if stored else None
+
+
+@lru_cache(maxsize=1)  # one request may set the states of thousands of task instances
+def _stored_dag(stored: Any) -> Any:
+    return stored.dag
+
+
+def entry_points(group: str) -> list[Any]:
+    """From the list that Airflow made to find its plugins: reading every package's metadata again takes long."""
+    for name in ("airflow.sdk._shared.module_loading", "airflow._shared.module_loading", "airflow.utils.entry_points"):
+        if listing := getattr(sys.modules.get(name), "entry_points_with_dist", None):
+            return [entry_point for entry_point, _ in listing(group)]
+    return list(importlib.metadata.entry_points(group=group))
+
+
+def mask_secret(secret: str) -> None:
+    importlib.import_module("airflow.utils.log.secrets_masker" if IS_AIRFLOW_2 else "airflow.sdk.log").mask_secret(
+        secret
+    )
+
+
+def refers_to_asset_by_name(item: Any) -> bool:
+    return type(item).__name__ == "AssetNameRef"
+
+
+def asset_named(name: str) -> Any:
+    accessors = importlib.import_module("airflow.sdk.execution_time.context").OutletEventAccessors
+    return accessors._get_asset_from_db(name=name)
+
+
+def connection(conn_id: str) -> Any:
+    return importlib.import_module("airflow.hooks.base" if IS_AIRFLOW_2 else "airflow.sdk").BaseHook.get_connection(
+        conn_id
+    )
+
+
+def resumes_after_deferral(task_instance: Any) -> bool:
+    return bool(getattr(getattr(task_instance, "_ti_context_from_server", task_instance), "next_method", None))
+
+
+def runs_a_task(component: object) -> bool:
+    return type(component).__name__ in ("TaskRunnerMarker", "TaskCommandMarker")
+
+
+def is_starting_the_scheduler() -> bool:
+    """A job tells listeners of its start before it has a type, so only the command that makes it can tell."""
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return any(name.endswith(".scheduler_command") for name in callers)
+
+
+def hide_airflows_database() -> None:
+    """A task's process talks to it on Airflow 2, and under `airflow dags test`."""
+
+    def is_airflows(engine: Any) -> bool:
+        own = (vars(sys.modules["airflow.settings"]).get(name) for name in ("engine", "async_engine"))
+        return any(engine is getattr(each, "sync_engine", each) for each in own)
+
+    def unwatched(connect: Function) -> Function:
+        def connect_unwatched(engine: Any, *args: Any, **kwargs: Any) -> Any:
+            with recorder.paused(recorder.is_paused() or is_airflows(engine)):
+                return connect(engine, *args, **kwargs)
+
+        return connect_unwatched
+
+    when_imported("sqlalchemy", lambda sqlalchemy: wrap(sqlalchemy.engine.Engine, "raw_connection", unwatched))
+
+
+def when_hooks_report(attach: Callable[[Any], None]) -> None:
+    for module in ("airflow.sdk.lineage", "airflow.lineage.hook"):
+        when_imported(module, lambda found: attach(found) if "HookLineageCollector" in vars(found) else None)
+
+
+def hide_virtualenv_building() -> None:
+    def attach(python: Any) -> None:
+        for name in ("_prepare_venv", "_ensure_venv_cache_exists"):
+            surround(python.PythonVirtualenvOperator, name, recorder.paused)
+
+    when_imported("airflow.providers.standard.operators.python", attach)
+    if IS_AIRFLOW_2:
+        when_imported("airflow.operators.python", attach)
