@@ -13,7 +13,7 @@ from openlineage.client import event_v2 as ol
 from openlineage.client.serde import Serde
 from contrail.airflow.compat import provider
 from contrail.airflow.events import running_tasks
-from contrail.airflow.task import task_run, transport
+from contrail.airflow.task import task_run, transport, watching
 
 def start(job):
     run, time = ol.Run(str(uuid.uuid4())), "2026-05-12T00:00:00+00:00"
@@ -28,7 +28,7 @@ instance = SimpleNamespace(dag_id="d", task_id="next")
 task_run.current = task_run.TaskRun(instance, provider.Policy(), record=running_tasks.RunningTask())
 with contextlib.suppress(ConnectionError):
     transport._deliver(refuse, start("d.next"))
-task_run.close()
+watching.close_run()
 """
 
 

@@ -23,7 +23,7 @@ for name in ("client", "extraction"):
 
 
 def pytest_generate_tests(metafunc):
-    """The newest release has scheduler tests of its own, so by default it runs here only with its private names moved."""
+    """The newest release has scheduler tests of its own, so by default it runs here only with names moved."""
     others = [*AIRFLOW_RELEASE_DAYS, "newest"] if metafunc.config.getoption("platform") else ["2.11.2"]
     if "version" in metafunc.fixturenames:
         metafunc.parametrize("version", [*others, "moved names"])
@@ -68,19 +68,15 @@ def test_capture_and_xcom(version, postgres, postgres_url, tmp_path):
         assert events.run_facet("everywhere.save", "contrail_observation")["coverage"] == "full"
         assert (events.of("everywhere.silent"), re.findall(r"SECRET_\w+", text)) == ([], [])
 
-    check = [
-        python,
-        "-c",
-        "import sys; from contrail.airflow.compat import provider_patches; sys.exit(bool(provider_patches.missing()))",
-    ]
-    assert subprocess.run(check, env=airflow.environment).returncode == 0
+    check = "from contrail.airflow.compat import provider_patches; assert not provider_patches.missing()"
+    subprocess.run([python, "-c", check], env=airflow.environment, check=True)
 
 
 PUSH_THROUGH_STORE_VALUE = """
 from types import SimpleNamespace
 from airflow.sdk.bases.xcom import BaseXCom, XComCoordinate
 from airflow.sdk.execution_time import xcom
-from contrail.airflow.task import xcom_lineage
+from contrail.airflow.task import task_run, xcom_lineage
 from contrail.capture import recording
 
 class Backend(BaseXCom):
@@ -90,7 +86,8 @@ class Backend(BaseXCom):
 
 xcom.XCom = Backend
 xcom_lineage.attach()
-xcom_lineage.begin(recording.start(), SimpleNamespace())
+task_run.current.task_instance = SimpleNamespace(task=SimpleNamespace())
+recording.start()
 stored = Backend._store(XComCoordinate("dag", "run", "task"), -1, "return_value", 1)
 print(stored, [output.name for output in recording.stop().outputs])
 """

@@ -16,7 +16,7 @@ from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG, Asset, AssetAlias, Variable, task
 
 import contrail
-from contrail.airflow.task import task_run
+from contrail.airflow.task import task_run, watching
 
 DATA = Path(os.environ["TEST_DATA"])
 STAGES = {
@@ -43,7 +43,7 @@ def before_each_call(path, action):
     original = getattr(owner, name)
 
     def preceded(*args, **kwargs):
-        if task_run.current:
+        if task_run.current.task:
             action(task_run.current, *args)
         return original(*args, **kwargs)
 
@@ -66,7 +66,7 @@ def note_sender(run, _, event):
 
 
 def work(stage):
-    task_run.FINISH_SECONDS = 1 if stage == "hanging_summary" else 60
+    watching.FINISH_SECONDS = 1 if stage == "hanging_summary" else 60
     with sqlite3.connect(DATA / "faults.db") as db:
         db.execute("INSERT INTO done VALUES (?)", [stage])
     (DATA / f"{stage}.csv").write_text(stage)

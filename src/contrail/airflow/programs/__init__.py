@@ -23,6 +23,7 @@ _PROGRAMS: dict[str, Callable[[Launch, Task | None], Launch | None]] = {"Spark":
 @dataclass
 class _Task:
     task_instance: Any
+    spool_only: Callable[[], Any]
     relay: Relay | None = None
     pid: int = field(default_factory=os.getpid)
 
@@ -30,9 +31,7 @@ class _Task:
         return provider.parent_facet(self.task_instance)
 
     def new_inbox(self) -> str:
-        from contrail.airflow.task.transport import ContrailTransport
-
-        self.relay = self.relay or Relay(provider_patches.new_client().transport, ContrailTransport())
+        self.relay = self.relay or Relay(provider_patches.new_client().transport, self.spool_only())
         return self.relay.new_inbox()
 
 
@@ -43,9 +42,10 @@ def attach() -> None:
     wrap(subprocess.Popen, "__init__", _equipping)
 
 
-def begin(task_instance: Any) -> None:
+def begin(task_instance: Any, spool_only: Callable[[], Any]) -> None:
+    """`spool_only` makes the transport that takes a program's events while the user's own one fails."""
     global _task
-    _task = _Task(task_instance)
+    _task = _Task(task_instance, spool_only)
 
 
 def end() -> None:

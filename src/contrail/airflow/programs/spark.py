@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from contrail.airflow.compat import runtime
+from contrail.airflow.compat import provider, runtime
+from contrail.airflow.events import routes
 from contrail.airflow.programs.launch import Launch, Task
 from contrail.airflow.programs.spark_submit import PROGRAM, Submit
 from contrail.delivery import scrub
@@ -38,11 +39,11 @@ def spark_conf(conf: Mapping[str, Any] | None = None, *, jar: str | None = None)
     The jar, the parent run and the transport follow when the task submits, so no rendered field holds them. `jar` takes
     the place of `[contrail] spark_listener_jar`. Where Contrail is turned off, the result is `conf` alone.
     """
-    from contrail.airflow.task import listener
-
     given = dict(conf or {})
     listeners = _split(given.get(_LISTENERS))
-    if settings.switch("disabled") or not listener.activate():
+    if settings.switch("disabled") or routes.provider_is_switched_off():
+        return given
+    if not routes.can_spool() and not provider.has_transport():
         return given
     if LISTENER in listeners:
         return {_JAR: jar or "provided"} | given

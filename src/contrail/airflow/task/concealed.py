@@ -2,18 +2,17 @@
 
 from typing import Any
 
+from contrail.airflow.task import task_run
 from contrail.delivery import scrub
 from contrail.privacy import raised
 
-values: set[str] = set()
-
 
 def add_error(error: BaseException) -> None:
-    values.update(raised.values_in(error))
+    task_run.current.concealed.update(raised.values_in(error))
     if isinstance(error, SystemExit) and isinstance(error.code, str):  # no `raise` tells its words from its values
-        values.add(error.code)
+        task_run.current.concealed.add(error.code)
 
 
 def add_parameters(task: Any) -> None:
     given = getattr(task, "params", None) or {}
-    values.update(scrub.leaves(given.dump() if hasattr(given, "dump") else dict(given)))
+    task_run.current.concealed.update(scrub.leaves(given.dump() if hasattr(given, "dump") else dict(given)))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from contrail.airflow.compat import provider, runtime
-from contrail.airflow.task import hooks
+from contrail.airflow.task import hooks, task_run
 from contrail.capture.observation import Side
 from contrail.capture.recorder import guarded
 from contrail.capture.report import RunLineage
@@ -15,9 +15,6 @@ from contrail.support.time_limit import within
 _PLAIN_LOCATIONS = ("s3:", "file:", "gs:", "postgres")
 
 Declared = tuple[Side, Any]
-
-_answers: dict[Any, Any] = {}
-"""The name of each item that took a request, or why it has none."""
 
 
 def add_tracked(report: RunLineage) -> None:
@@ -45,20 +42,22 @@ def inlets_and_outlets(task_instance: Any, *, ended: bool) -> list[Declared]:
 
 def ask_ahead(task: Any, tracked: Iterable[Declared]) -> None:
     """Make the requests in the task's own process. Under `airflow dags test`, those of a fork get no answer."""
+    items = [*task.inlets, *task.outlets, *(item for _, item in tracked)]
+    wanted = list(dict.fromkeys(filter(_needs_request, items)))
+    if not wanted:
+        return
+    answers = task_run.current.looked_up
+    answers.update(dict.fromkeys(wanted, TimeoutError("Airflow was too slow to name a connection or an Asset")))
 
     def ask() -> None:
-        for item in list(_answers):
+        for item in wanted:
             try:
-                _answers[item] = _named(item)
+                answers[item] = _named(item)
             except Exception as error:
-                _answers[item] = error
+                answers[item] = error
 
-    items = filter(_needs_request, (*task.inlets, *task.outlets, *(item for _, item in tracked)))
-    _answers.clear()
-    _answers.update(dict.fromkeys(items, TimeoutError("Airflow was too slow to name a connection or an Asset")))
-    if _answers:
-        with suppress(TimeoutError):
-            within(hooks.LOOKUP_SECONDS, ask)
+    with suppress(TimeoutError):
+        within(hooks.LOOKUP_SECONDS, ask)
 
 
 def needs_converter(item: Any) -> bool:
@@ -80,9 +79,10 @@ def _needs_request(item: Any) -> bool:
 
 
 def _state_all(report: RunLineage, declared: Iterable[Declared], source: str) -> None:
+    answers = task_run.current.looked_up
     for side, item in declared:
         try:
-            named = _answers[item] if _needs_request(item) and item in _answers else _named(item)
+            named = answers[item] if _needs_request(item) and item in answers else _named(item)
             if isinstance(named, Exception):
                 report.failed(source, named)
             elif named is not None:

@@ -38,12 +38,13 @@ _METHODS = {
 
 
 def extract(manager: Any, state: str) -> None:
-    if (run := task_run.current) is None:
+    run = task_run.current
+    if run.task_instance is None:
         return
     if os.getpid() != run.pid:
         gc.disable()  # this fork ends with its event, and a collection would copy the task's memory
-    task = run.task_instance.task
-    run.report = report = _own_report(run, ended=state != "running")
+    task = run.task
+    run.lineage = report = _own_report(run, ended=state != "running")
     sources = _declarations(report, run, ended=state != "running")
     name = type(task).__name__
     if task.task_type in manager.extractors or runtime.entry_points(ENTRY_POINT_GROUP):
@@ -134,7 +135,7 @@ def registered_extractors() -> tuple[dict[str, Any], dict[str, Exception]]:
 
 
 def _add_extracted(report: RunLineage, manager: Any, run: task_run.TaskRun, state: str) -> None:
-    task = run.task_instance.task
+    task = run.task
     extractors, errors = registered_extractors()
     for name, error in errors.items():
         report.failed(name, error)
@@ -159,7 +160,7 @@ def defines_only_extract(extractor_class: Any) -> bool:
 def _from_extractor(extractor_class: Any, run: task_run.TaskRun, state: str) -> Any:
     if defines_only_extract(extractor_class):
         extractor_class = type(extractor_class.__name__, (extractor_class,), {"_execute_extraction": lambda self: None})
-    extractor = extractor_class(run.task_instance.task)
+    extractor = extractor_class(run.task)
     # Finding a function's text searches every loaded module, and scrubbing would only drop it again.
     is_wasted = provider.reads_python_source(extractor_class) and "source_code" not in scrub.revealed_if_valid()
     extractor.source_code_enabled = run.policy.source_code and not is_wasted

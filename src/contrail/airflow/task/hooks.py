@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from contrail.airflow.compat import provider, runtime
+from contrail.airflow.task import task_run
 from contrail.capture import recorder, recording
 from contrail.capture.databases.remote import KINDS, Remote
 from contrail.capture.databases.watch import Watch, driver_dialects
@@ -20,9 +21,6 @@ LOOKUP_SECONDS = 5
 # The probes see these at the client, where a failed call and a passing file can be told from data.
 _SEEN_BELOW = frozenset({"ObjectStoragePath", "S3Hook", "GCSHook", "WasbHook"})
 
-_watches: dict[tuple[type, str | None, str | None], Watch | None] = {}
-_listening = True
-
 
 @dataclass
 class HookAsset:
@@ -37,12 +35,6 @@ class HookAsset:
         return asset and (provider.translate_asset(asset, self.context) or (asset.uri if "://" in asset.uri else None))
 
 
-def begin(*, listening: bool) -> None:
-    global _listening
-    _listening = listening
-    _watches.clear()
-
-
 def attach(lineage: Any) -> None:
     # The collector itself keeps only a hundred assets, and under `airflow dags test` keeps them from task to task.
     collector = lineage.HookLineageCollector
@@ -53,29 +45,38 @@ def attach(lineage: Any) -> None:
 
 def _on_asset(side: Side, ledger: Ledger, call: Call) -> None:
     context = call.argument(1, "context")
-    if _listening and type(context).__name__ not in _SEEN_BELOW:
-        positional = dict(zip(("scheme", "uri", "name", "group"), call.args[2:], strict=False))
-        details = positional | {name: value for name, value in call.kwargs.items() if name != "context"}
-        ledger.declare(side, HookAsset(call.args[0], context, details))
+    if not task_run.current.policy.hook_lineage or type(context).__name__ in _SEEN_BELOW:
+        return
+    details = dict(zip(("scheme", "uri", "name", "group"), call.args[2:], strict=False))
+    details |= {name: value for name, value in call.kwargs.items() if name != "context"}
+    ledger.declare(side, HookAsset(call.args[0], context, details))
 
 
 def _on_extra(ledger: Ledger, call: Call) -> None:
-    hook, value = call.argument(1, "context"), call.argument(3, "value")
-    if not _listening or call.argument(2, "key") != "sql_job" or not isinstance(sql := value.get("sql"), str):
+    if not task_run.current.policy.hook_lineage or call.argument(2, "key") != "sql_job":
+        return
+    hook = call.argument(1, "context")
+    job = call.argument(3, "value")
+    if not isinstance(job.get("sql"), str):
         return
     ledger.understood(type(hook).__module__)
     ledger.understood("airflow.providers.common.sql.hooks.sql")
-    if (kind := KINDS.get(getattr(hook, "conn_type", ""))) and kind.dialect in driver_dialects:
+    kind = KINDS.get(getattr(hook, "conn_type", ""))
+    if kind and kind.dialect in driver_dialects:
         return
-    key = (type(hook), _connection_id(hook), value.get("default_db"))
-    if key not in _watches:
-        _watches[key] = None  # a look-up that fails is not tried again
-        _watches[key] = Watch(
-            within(LOOKUP_SECONDS, partial(database_of, hook, value.get("default_db"), value.get("default_schema")))
-        )
-    if (watch := _watches[key]) and watch.database.dialect not in driver_dialects:
+    watch = _watch_of(hook, job.get("default_db"), job.get("default_schema"))
+    if watch and watch.database.dialect not in driver_dialects:
         with recorder.resumed():
-            watch.executed(sql, value.get("row_count"), False, value.get("sql_parameters"))
+            watch.executed(job["sql"], job.get("row_count"), False, job.get("sql_parameters"))
+
+
+def _watch_of(hook: Any, database: str | None, schema: str | None) -> Watch | None:
+    watches: dict[object, Watch | None] = task_run.current.hook_watches
+    key = (type(hook), _connection_id(hook), database)
+    if key not in watches:
+        watches[key] = None  # a look-up that fails is not tried again
+        watches[key] = Watch(within(LOOKUP_SECONDS, lambda: database_of(hook, database, schema)))
+    return watches[key]
 
 
 def _connection_id(hook: Any) -> str | None:

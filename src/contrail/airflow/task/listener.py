@@ -10,9 +10,10 @@ from airflow.listeners import hookimpl
 
 from contrail.airflow.compat import provider, provider_patches, runtime, supervisor
 from contrail.airflow.events import routes, scheduler_upkeep
-from contrail.airflow.task import declared, extraction, plain_start, task_run, transport
+from contrail.airflow.task import declared, extraction, plain_start, task_run, transport, watching
 from contrail.capture import probes
 from contrail.capture.recorder import guarded
+from contrail.capture.report import RunLineage
 
 log = logging.getLogger("contrail")
 
@@ -78,20 +79,27 @@ def _muting(subject: Any) -> Iterator[bool]:
 
 def _around_the_end(task_instance: Any, error: object = None) -> Around:
     with guarded("ending a task's recording"):
-        task_run.stop(task_instance, error)
+        watching.stop(task_instance, error)
     with guarded("naming a task's inlets and outlets"):
-        if (run := task_run.current) and run.observation:
-            declared.ask_ahead(run.task_instance.task, run.observation.declared)
+        run = task_run.current
+        if run.observation:
+            declared.ask_ahead(run.task, run.observation.declared)
     with _muting(task_instance):
         yield
     with guarded("ending a task's recording"):
-        task_run.close()
+        watching.close_run()
 
 
 def _send_progress() -> None:
+    """What a task has done before it is deferred or rescheduled, which the provider sends no event for."""
+    run = task_run.current
+    if not run.is_recording:
+        return
     with guarded("ending a task's recording"):
-        if report := task_run.suspend():
-            transport.send_progress(*report)
+        watching.stop(run.task_instance)
+        seen = run.observation
+        if seen and (seen.inputs or seen.outputs or seen.declared):
+            transport.send_progress(run, RunLineage(seen))
 
 
 def _around_a_dag_run(dag_run: Any) -> Around:
@@ -106,7 +114,7 @@ class Listener:
     def on_starting(self, component: Any) -> None:
         with guarded("starting"):
             if runtime.runs_a_task(component):
-                task_run.prepare()  # before the DAG file is imported, and with it the libraries
+                watching.prepare()  # before the DAG file is imported, and with it the libraries
                 supervisor.before_pausing(_send_progress)
             elif runtime.is_starting_the_scheduler():
                 scheduler_upkeep.start()
@@ -116,16 +124,16 @@ class Listener:
         if runtime.runs_a_task(component):
             _send_progress()
             with guarded("ending a task's recording"):
-                task_run.close()
+                watching.close_run()
 
     @hookimpl(hookwrapper=True)
     def on_task_instance_running(self, task_instance: Any) -> Around:
         with _muting(task_instance) as muted:
             with guarded("starting a task's recording"):
-                task_run.open(task_instance, muted=muted)
+                watching.open_run(task_instance, muted=muted)
             yield
         with guarded("starting a task's recording"):
-            task_run.start()
+            watching.start()
 
     @hookimpl(hookwrapper=True)
     def on_task_instance_success(self, task_instance: Any) -> Around:

@@ -18,9 +18,8 @@ _THREADLESS_TRANSPORTS = ("file", "console", "http")
 
 
 def attach() -> None:
-    if (
-        not runtime.IS_AIRFLOW_2 and not provider_patches.missing()
-    ):  # on Airflow 2 an event uses the task's database session
+    # On Airflow 2 an event uses the task's database session, which belongs to the task's thread.
+    if not runtime.IS_AIRFLOW_2 and not provider_patches.missing():
         provider_patches.offer_starts(_send_if_plain)
 
 
@@ -37,9 +36,9 @@ def _send_if_plain(manager: Any, send: Callable[[], object]) -> bool:
 
 
 def _has_plain_task(manager: Any) -> bool:
-    if task_run.current is None:
-        return False
     task_instance = task_run.current.task_instance
+    if task_instance is None:
+        return False
     if any(declared.needs_converter(item) for _, item in declared.inlets_and_outlets(task_instance, ended=False)):
         return False
     return not extraction.runs_others_code(manager, task_instance.task)

@@ -13,7 +13,7 @@ from openlineage.client.transport import Config, Transport
 
 from contrail.airflow.compat import provider, provider_patches
 from contrail.airflow.events import routes, running_tasks
-from contrail.airflow.task import concealed, declared, extraction, task_run
+from contrail.airflow.task import declared, extraction, task_run
 from contrail.capture.recorder import guarded
 from contrail.capture.report import RunLineage, observation_facet
 from contrail.delivery import scrub
@@ -71,7 +71,7 @@ def send_progress(run: task_run.TaskRun, report: RunLineage) -> None:
 
     def send() -> None:
         declared.add_tracked(report)
-        run.report = report
+        run.lineage = report
         provider.listener().adapter.emit(event)
 
     within(PROGRESS_SECONDS, send)
@@ -79,12 +79,12 @@ def send_progress(run: task_run.TaskRun, report: RunLineage) -> None:
 
 def _deliver(emit: Emit | None, original: Any) -> None:
     run = task_run.current
-    if provider_patches.muted.get() or (run and not run.policy.emit):
+    if provider_patches.muted.get() or not run.policy.emit:
         return
     as_given = Serde.to_dict(original)
-    is_own = run is not None and as_given.get("job", {}).get("name") == run.job_name
+    is_own = run.task_instance is not None and as_given.get("job", {}).get("name") == run.job_name
     event = _finished(as_given, run, is_own)
-    if not (run and run.record and is_own and event.get("eventType") == "START"):
+    if not (run.record and is_own and event.get("eventType") == "START"):
         _send(emit, event, original)
         return
     with guarded("preparing for a task's death"):
@@ -110,17 +110,21 @@ def _send(emit: Emit | None, event: Json, original: Any) -> None:
         emit(_as_object(event, original))
 
 
-def _finished(event: Json, run: task_run.TaskRun | None, is_own: bool) -> Json:
+def _finished(event: Json, run: task_run.TaskRun, is_own: bool) -> Json:
     """The event as it is sent. If it cannot be scrubbed, only its bare facts are."""
     with guarded("scrubbing an event"):
-        values = concealed.values.union(run.observation.concealed if run and run.observation else ())
+        values = run.concealed.union(run.observation.concealed if run.observation else ())
         scrubber = scrub.Scrubber(provider_patches.secret_patterns(), values, scrub.revealed_if_valid())
-        if run and is_own and not run.report and not run.is_recording and not provider_patches.has("extraction"):
-            run.report = extraction.from_providers_event(event, run)
-        if run and is_own and (report := run.report):
-            run.report = None
+        if is_own and not run.lineage and not run.is_recording and not provider_patches.has("extraction"):
+            run.lineage = extraction.from_providers_event(event, run)
+        if is_own and (report := run.lineage):
+            run.lineage = None
             event = _with_report(event, report, scrubber)
-        elif run and not run.is_recording and event.get("job", {}).get("name", "").startswith(f"{run.job_name}.query"):
+        elif (
+            run.job_name
+            and not run.is_recording
+            and event.get("job", {}).get("name", "").startswith(f"{run.job_name}.query")
+        ):
             event = event | {"inputs": [], "outputs": []}  # a job per query: the task's own run has its edges
         return scrubber.event(event)
     bare = _unobserved(event | {"run": {"runId": event["run"]["runId"]}}, "Contrail failed to scrub the event")

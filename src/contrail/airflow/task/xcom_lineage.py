@@ -3,12 +3,11 @@
 import inspect
 import linecache
 import re
-from collections import deque
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from contrail.airflow.compat import provider, xcom_access
+from contrail.airflow.task import task_run
 from contrail.capture import recorder
 from contrail.capture.frames import inspection
 from contrail.capture.ledger import Ledger
@@ -22,10 +21,6 @@ _CONTROL_KEYS = frozenset(
 )
 _STEERING_OPERATORS = frozenset({"BranchMixIn", "BaseBranchOperator", "ShortCircuitOperator"})
 
-_task: Any = None
-_early_pulls: deque[Callable[[Ledger], None]] = deque(maxlen=1_000)
-"""A task's arguments and templates are resolved before any listener hears that it runs."""
-
 
 def attach() -> None:
     # Each runs paused, since a backend's own storage is not the task's data.
@@ -36,17 +31,10 @@ def attach() -> None:
     xcom_access.watch_xcom_pulls(_pulled)
 
 
-def begin(ledger: Ledger, task: Any) -> None:
-    global _task
-    _task = task
-    while _early_pulls:
-        _early_pulls.popleft()(ledger)
-
-
-def end() -> None:
-    global _task
-    _task = None
-    _early_pulls.clear()
+def report_early_pulls(ledger: Ledger) -> None:
+    """A task's arguments and templates are resolved before any listener hears that it runs."""
+    for report in task_run.current.early_pulls:
+        report(ledger)
 
 
 def _dataset(dag_id: str, task_id: str, key: str) -> DatasetId | None:
@@ -59,16 +47,18 @@ def _is_in_code(key: str) -> bool:
     """A key that the DAG's code does not spell out was made from data, as those of a returned dict may be."""
     if key == "return_value":
         return True
-    functions = (inspect.unwrap(getattr(task, "python_callable", None)) for task in _task.dag.tasks)  # type: ignore[arg-type]
-    files = {_task.dag.fileloc, *(each.__code__.co_filename for each in functions if hasattr(each, "__code__"))}
+    dag = task_run.current.task.dag
+    functions = (inspect.unwrap(getattr(task, "python_callable", None)) for task in dag.tasks)  # type: ignore[arg-type]
+    files = {dag.fileloc, *(each.__code__.co_filename for each in functions if hasattr(each, "__code__"))}
     word = re.compile(rf"(?<!\w){re.escape(key)}(?!\w)")
     return any(word.search("".join(linecache.getlines(file))) for file in files)
 
 
 def _steers(key: str) -> bool:
+    task = task_run.current.task
     if key == "return_value":
-        return any(base.__name__ in _STEERING_OPERATORS for base in type(_task).__mro__)
-    return any(key == getattr(link, "xcom_key", None) for link in _task.operator_extra_links)
+        return any(base.__name__ in _STEERING_OPERATORS for base in type(task).__mro__)
+    return any(key == getattr(link, "xcom_key", None) for link in task.operator_extra_links)
 
 
 def _serialized(ledger: Ledger, call: Call) -> None:
@@ -83,7 +73,7 @@ def _stored(ledger: Ledger, call: Call) -> None:
 
 
 def _pushed(ledger: Ledger, dag_id: str, task_id: str, key: str, value: Any, *, stored: Any) -> None:
-    if _task is None or _is_empty(value) or _steers(key):
+    if task_run.current.task is None or _is_empty(value) or _steers(key):
         return
     if dataset := _dataset(dag_id, task_id, key):
         ledger.work(Step(writes={dataset}))
@@ -103,9 +93,13 @@ def _pulled(dag_id: str, task_id: str, key: str, value: Any) -> None:
     report = partial(
         _report_pull, dag_id, task_id, key, inspection.columns_of(first) if inspection.is_tabular(first) else ()
     )
-    report(recorder.ledger) if recorder.ledger else _early_pulls.append(report)
+    if recorder.ledger:
+        report(recorder.ledger)
+    else:
+        task_run.current.early_pulls.append(report)
 
 
 def _report_pull(dag_id: str, task_id: str, key: str, columns: tuple[Column, ...], ledger: Ledger) -> None:
-    if (_task.dag_id, _task.task_id) != (dag_id, task_id) and (dataset := _dataset(dag_id, task_id, key)):
+    task = task_run.current.task
+    if (task.dag_id, task.task_id) != (dag_id, task_id) and (dataset := _dataset(dag_id, task_id, key)):
         ledger.frame_read(dataset, columns, None, whole=True) if columns else ledger.work(Step(reads={dataset}))

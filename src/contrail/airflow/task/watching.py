@@ -1,0 +1,92 @@
+"""Start and stop recording the task that this process runs."""
+
+import functools
+import os
+import tempfile
+from typing import Any
+
+from contrail.airflow import programs
+from contrail.airflow.compat import provider, runtime
+from contrail.airflow.events.running_tasks import RunningTask
+from contrail.airflow.task import code, concealed, hooks, task_run, transport, xcom_lineage
+from contrail.capture import probes, recording
+from contrail.capture.observation import Observation
+from contrail.capture.recorder import guarded
+from contrail.support import settings
+from contrail.support.time_limit import within
+
+DESCRIBE_SECONDS = 2
+FINISH_SECONDS = 60
+
+
+@functools.cache
+def prepare() -> None:
+    """Attach to this process, which is going to run tasks."""
+    probes.install()
+    programs.attach()
+    xcom_lineage.attach()
+    runtime.when_hooks_report(hooks.attach)
+    runtime.hide_airflows_database()
+    runtime.hide_virtualenv_building()
+
+
+def open_run(task_instance: Any, *, muted: bool) -> None:
+    """Gather what the task's first event needs."""
+    if task_run.current.task_instance is not None:
+        close_run()
+    run = task_run.current
+    run.policy = provider.Policy(emit=False) if muted else provider.task_policy(task_instance.task)
+    run.task_instance = task_instance
+    run.pid = os.getpid()  # the object may have been made before this process was forked
+    if not run.policy.emit:
+        return
+    with guarded("reading a task's code"):
+        run.code = within(DESCRIBE_SECONDS, lambda: code.describe(run.task))
+    run.record = RunningTask()
+
+
+def start() -> None:
+    run = task_run.current
+    if run.task_instance is None or not run.policy.emit or not run.policy.extract:
+        return
+    run.observation = Observation(gaps=["Contrail failed to record the task"])  # until it has done so
+    prepare()
+    ledger = recording.start(_airflows_own_files())
+    run.is_recording = True
+    if runtime.resumes_after_deferral(run.task_instance):
+        ledger.gap("was deferred, and its trigger ran elsewhere")
+    xcom_lineage.report_early_pulls(ledger)
+    programs.begin(run.task_instance, spool_only=transport.ContrailTransport)
+
+
+def stop(task_instance: Any, error: object = None) -> None:
+    run = task_run.current
+    if run.is_recording and task_instance.task_id == run.task_instance.task_id:
+        programs.end()
+        run.is_recording = False
+        run.observation = recording.stop(FINISH_SECONDS)
+    if isinstance(error, BaseException):
+        concealed.add_parameters(getattr(task_instance, "task", None))
+        concealed.add_error(error)
+
+
+def close_run() -> None:
+    programs.end()
+    run = task_run.current
+    task_run.current = task_run.TaskRun()
+    if run.record:
+        run.record.remove()
+    if run.is_recording:
+        recording.stop(FINISH_SECONDS)
+
+
+def _airflows_own_files() -> list[str]:
+    home = settings.airflow_home()
+    database = settings.setting("sql_alchemy_conn", "database") or ""
+    return [
+        settings.setting("base_log_folder", "logging") or str(home / "logs"),
+        database.removeprefix("sqlite:///") if database.startswith("sqlite:") else str(home / "airflow.db"),
+        str(home / "contrail"),
+        str(home / "simple_auth_manager_passwords.json.generated"),
+        os.path.join(tempfile.gettempdir(), "airflow", "dag_bundles", "_tracking"),
+    ]
