@@ -126,7 +126,7 @@ def test_the_run_of_a_task_that_was_killed_is_ended(restore, tmp_path):
         killed = fetch(client, job)["latestRun"]
         assert killed["state"] == "RUNNING"
 
-        running_tasks.execute(lambda event: send(client, [event]))
+        running_tasks.end_killed(lambda event: send(client, [event]))
         ended = fetch(client, job)["latestRun"]
     assert (ended["id"], ended["state"]) == (killed["id"], "FAILED")
     assert not list(tmp_path.glob("contrail/running/*"))
