@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from contrail.airflow.programs.spark import LISTENER
 from contrail.server.auth.tokens import Tokens
+from contrail.shell.programs import SPARK_LISTENER
 from contrail.store import Store
 from tests.platform import engines
 from tests.support.airflow import Airflow
@@ -86,7 +86,7 @@ def test_spark_reaches_the_embedded_store_with_no_server(ran):
 
 
 def test_the_users_own_listener_and_properties_stay(ran):
-    assert f'"spark.extraListeners":"{USERS_LISTENER},{LISTENER}"' in history(ran.folder)
+    assert f'"spark.extraListeners":"{USERS_LISTENER},{SPARK_LISTENER}"' in history(ran.folder)
     assert '"spark.app.note":"kept"' in history(ran.folder)
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from contrail.code.unknowns import UNKNOWN_PART, is_unknown
+from contrail.shell.programs import SPARK_LISTENER
 
-SPARK_LISTENER: Final = "io.openlineage.spark.agent.OpenLineageSparkListener"
 LONGEST_TEXT: Final = 20_000_000
 _MOST_NUMBERS: Final = 1000
 _PERCENT_FIELD: Final = re.compile(r"%(?:\((\w+)\))?[-#0 +]*\d*(?:\.\d+)?([a-z%])")

@@ -1,22 +1,24 @@
-"""The programs that a shell, SSH or container task runs."""
+"""The commands of a shell, SSH or container task, and the shell reader's verdict on them."""
 
 import re
 import shlex
-from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Final
 
-from contrail.code.module import Function
+from contrail.code.module import Function, UnreadableFileError
 from contrail.code.tasks import Task
 from contrail.code.unknowns import UNKNOWN_PART, has_unknown
 from contrail.code.values import Evaluator, returned
-from contrail.shell.splitting import SHELLS, Command, split_commands
+from contrail.shell.programs import DBT_PROGRAM, SPARK_PROGRAMS
+from contrail.shell.reader import read_command
+from contrail.shell.verdict import Verdict
 
-UNKNOWN: Final = "$UNKNOWN"
-"""In the place of a word that the file does not settle."""
+FILLED_IN_LATER: Final = "\ufdd4"
+"""Stands for text that the file does not settle. Unlike a shell variable's value, capture will get to see it."""
 
 SHELL_TASKS: Final = frozenset({"BashOperator", "@task.bash"})
-SPARK_PROGRAMS: Final = frozenset({"spark-submit", "spark-sql"})
 
+_RETURN_THEIR_COMMAND: Final = frozenset({"@task.bash", "@task.kubernetes_cmd"})
 _COMMAND_ARGUMENTS: Final = (
     ("bash_command",),
     ("cmds", "arguments"),
@@ -24,84 +26,123 @@ _COMMAND_ARGUMENTS: Final = (
     ("batch_task_command_line",),
 )
 _JINJA: Final = re.compile(r"\{\{.{0,2000}?\}\}", re.DOTALL)
-_JINJA_TAG: Final = re.compile(r"\{[%#].{0,2000}?[%#]\}", re.DOTALL)
-_SUBSTITUTION: Final = re.compile(r"\$\((?!\()((?:[^()]|\([^()]*\))*)\)|`([^`]*)`")
-_ARITHMETIC: Final = re.compile(r"\$\(\([^()]*\)\)")
-_WRAPPERS: Final = frozenset({"sudo", "nice", "timeout"})
-_UV_OPTION_WITH_VALUE: Final = re.compile(
-    r"-[CPfipw]|--(?:cache-dir|color|config-file|config-setting|default-index|directory|env-file|exclude-newer"
-    r"|find-links|index|index-strategy|(?:extra-)?index-url|keyring-provider|link-mode|prerelease|project|python"
-    r"|python-platform|resolution|with|with-editable|with-requirements|(?:no-|only-|upgrade-)?(?:extra|group)"
-    r"|(?:[\w-]+-)?package)"
-)
-_UV_RUNS_PYTHON: Final = frozenset({"-m", "--module", "-s", "--script"})
-_MOST_DEPTH: Final = 3
+_JINJA_TAG: Final = re.compile(r"\{%.{0,2000}?%\}|(?<!\$)\{#.{0,2000}?#\}", re.DOTALL)
 
 
-def commands_of(task: Task) -> list[Command]:
-    """Empty where the task names no command, as when it runs an image's own."""
-    return [command for script in _scripts(task) for command in _commands(script, 0)]
+def verdicts_of(task: Task) -> list[Verdict]:
+    """One for each command that the task may run. Empty where it names none, as when it runs an image's own."""
+    commands = _scripts(task)
+    if not commands:
+        return []
+    is_local = not task.kinds.isdisjoint(SHELL_TASKS)
+    # Whether Spark has its listener is a question of its own.
+    reporting = SPARK_PROGRAMS | {DBT_PROGRAM} if is_local else SPARK_PROGRAMS
+    folder = task.arguments.get("cwd")
+    if not isinstance(folder, str):
+        folder = str(task.module.path.parent)
+    scripts = _ScriptsInCheckout(task, is_local)
+    return [
+        read_command(["sh", "-c", script], _rendered(folder), scripts, reporting=reporting, is_watched=is_local)
+        for script in commands
+    ]
 
 
-def _scripts(task: Task) -> Iterator[str]:
-    if task.kinds & {"@task.bash", "@task.kubernetes_cmd"} and isinstance(task.node, Function):
-        evaluator = Evaluator(task.module, task.evaluator.bound)
-        values = [evaluator.value(result) for result in returned(task.module, task.node)]
-        if task.arguments.get("args_only") is True:
-            values = [["sh", *each] if isinstance(each, list) and each[:1] == ["-c"] else [] for each in values]
+class _ScriptsInCheckout:
+    """Finds the scripts that a shell task names. Those of an image or another machine are out of reach."""
+
+    def __init__(self, task: Task, is_local: bool) -> None:
+        self._task = task
+        self._is_local = is_local
+
+    def read(self, path: str, most_bytes: int) -> bytes | None:
+        if not self._is_local:
+            return None
+        for candidate in self._candidates(Path(path)):
+            try:
+                content = self._task.module.project.content(candidate)
+            except UnreadableFileError:
+                return None
+            if content is not None:
+                return content[:most_bytes]
+        return None
+
+    def find_program(self, name: str) -> str | None:
+        return None  # This machine's PATH says nothing of a worker's.
+
+    def _candidates(self, path: Path) -> list[Path]:
+        """A deployed path, such as /opt/airflow/dags/run.sh, ends as the checkout's does, in a folder and a name."""
+        candidates = [path] if path.is_absolute() else []
+        parts = path.parts[1:] if path.is_absolute() else path.parts
+        for start in range(len(parts) - 1):
+            candidates += [folder.joinpath(*parts[start:]) for folder in self._task.nearby_folders]
+        return candidates
+
+
+def _scripts(task: Task) -> list[str]:
+    if task.kinds & _RETURN_THEIR_COMMAND and isinstance(task.node, Function):
+        commands = _returned_commands(task, task.node)
     else:
-        groups = ([task.arguments[name] for name in names if task.arguments.get(name)] for names in _COMMAND_ARGUMENTS)
-        parts = next(filter(None, groups), [])
-        is_bare_arguments = "arguments" in task.arguments and not task.arguments.get("cmds")
-        values = [] if is_bare_arguments or not parts else [" ".join(map(_as_script, parts))]
-    for text in filter(None, map(_as_script, values or _overriding(task))):
-        if text.endswith((".sh", ".bash")) and task.kinds & SHELL_TASKS and not has_unknown(text):
-            text = (task.template(text) or (None, text))[1]
-        yield _JINJA_TAG.sub("\n", _JINJA.sub(UNKNOWN, UNKNOWN_PART.sub(UNKNOWN, text)))
+        commands = _given_commands(task)
+    scripts = []
+    for command in commands or _container_commands(task):
+        script = _as_script(command)
+        if script:
+            scripts.append(_rendered(_from_template_file(task, script)))
+    return scripts
 
 
-def _overriding(task: Task) -> list[Any]:
-    """The commands that an ECS or Batch task gives its containers."""
+def _returned_commands(task: Task, function: Function) -> list[Any]:
+    evaluator = Evaluator(task.module, task.evaluator.bound)
+    commands = [evaluator.value(result) for result in returned(task.module, function)]
+    if task.arguments.get("args_only") is not True:
+        return commands
+    # The image decides what gets the arguments. Only `-c` shows that it is a shell.
+    return [["sh", *each] if isinstance(each, list) and each[:1] == ["-c"] else [] for each in commands]
+
+
+def _given_commands(task: Task) -> list[str]:
+    if "arguments" in task.arguments and not task.arguments.get("cmds"):  # for the image's own program
+        return []
+    for names in _COMMAND_ARGUMENTS:
+        parts = [task.arguments[name] for name in names if task.arguments.get(name)]
+        if parts:
+            return [" ".join(map(_as_script, parts))]
+    return []
+
+
+def _container_commands(task: Task) -> list[Any]:
+    """The commands that an ECS or Batch task gives its containers, if it gives each one."""
     overrides = task.arguments.get("overrides")
     containers = overrides.get("containerOverrides") if isinstance(overrides, dict) else None
-    containers = containers if isinstance(containers, list) else [task.arguments.get("container_overrides")]
-    commands = [each.get("command") if isinstance(each, dict) else None for each in containers]
-    return (
-        [each[0] if isinstance(each, list) and len(each) == 1 else each for each in commands] if all(commands) else []
-    )
+    if not isinstance(containers, list):
+        containers = [task.arguments.get("container_overrides")]
+    commands = []
+    for container in containers:
+        if not isinstance(container, dict) or not container.get("command"):
+            return []
+        command = container["command"]
+        is_one_string = isinstance(command, list) and len(command) == 1
+        commands.append(command[0] if is_one_string else command)
+    return commands
 
 
-def _as_script(value: Any) -> str:
-    return shlex.join(UNKNOWN_PART.sub(UNKNOWN, str(word)) for word in value) if isinstance(value, list) else str(value)
+def _as_script(command: Any) -> str:
+    if isinstance(command, list):
+        return shlex.join(UNKNOWN_PART.sub(FILLED_IN_LATER, str(word)) for word in command)
+    return str(command)
 
 
-def _commands(script: str, depth: int) -> Iterator[Command]:
-    script = _ARITHMETIC.sub(UNKNOWN, script)
-    inner = [found[1] or found[2] or "" for found in _SUBSTITUTION.finditer(script)]
-    commands = split_commands("\n".join([*inner, _SUBSTITUTION.sub(UNKNOWN, script)]))
-    for command in [Command([], [UNKNOWN], [], "")] if commands is None else commands:
-        if command.program in _WRAPPERS:
-            words = [word for word in command.words[1:] if not re.match(r"-|\d", word)]
-            command = command._replace(words=words)
-        if command.program == "uv":
-            command = command._replace(words=_run_by_uv(command.words) or command.words)
-        elif command.program in ("poetry", "pipenv") and command.words[1:2] == ["run"] and command.words[2:]:
-            command = command._replace(words=command.words[2:])
-        flag = next((at for at, word in enumerate(command.words[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", word)), None)
-        if command.program in SHELLS and flag and depth < _MOST_DEPTH:
-            yield from _commands(command.words[flag + 1], depth + 1)
-        else:
-            yield command
+def _from_template_file(task: Task, script: str) -> str:
+    """Airflow takes a command with one of these endings for the name of a template."""
+    if script.endswith((".sh", ".bash")) and task.kinds & SHELL_TASKS and not has_unknown(script):
+        template = task.template(script)
+        if template:
+            return template[1]
+    return script
 
 
-def _run_by_uv(words: list[str]) -> list[str] | None:
-    """What `uv run` starts, which joins the recording."""
-    operands = [
-        at
-        for at, word in enumerate(words)
-        if at and not word.startswith("-") and not _UV_OPTION_WITH_VALUE.fullmatch(words[at - 1])
-    ]
-    if len(operands) < 2 or words[operands[0]] != "run":
-        return None
-    start = operands[1]
-    return words[start:] if _UV_RUNS_PYTHON.isdisjoint(words[:start]) else ["python", *words[start:]]
+def _rendered(template: str) -> str:
+    text = template.replace("\r\n", "\n")  # as Jinja does
+    text = UNKNOWN_PART.sub(FILLED_IN_LATER, text)
+    text = _JINJA.sub(FILLED_IN_LATER, text)
+    return _JINJA_TAG.sub("\n", text)

@@ -63,6 +63,11 @@ class Task:
                 return str(params["openlineage_disabled"]).lower() in ("true", "1")
         return False
 
+    @property
+    def nearby_folders(self) -> list[Path]:
+        """The DAG's folder, and a few above it."""
+        return list(self.module.path.parents)[:_LEVELS_UP]
+
     def argument_node(self, name: str) -> ast.AST:
         keywords = self.node.keywords if isinstance(self.node, ast.Call) else []
         return next((keyword.value for keyword in keywords if keyword.arg == name), self.node)
@@ -70,7 +75,7 @@ class Task:
     def template(self, name: str) -> tuple[Path, str] | None:
         """A template file, from the DAG's folder or its `template_searchpath`."""
         given = self.dag.get("template_searchpath") or []
-        nearby = self.module.path.parents[:_LEVELS_UP]
+        nearby = self.nearby_folders
         folders = [nearby[0]]
         for entry in unknowns.texts(given):
             # The deployed path, such as /opt/airflow/include/sql, ends as the one in the checkout does.

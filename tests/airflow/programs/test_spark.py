@@ -7,8 +7,8 @@ import pytest
 from contrail.airflow import spark_conf
 from contrail.airflow.programs import spark
 from contrail.airflow.programs.launch import Launch
-from contrail.airflow.programs.spark import LISTENER
 from contrail.airflow.programs.spark_submit import Submit
+from contrail.shell.programs import SPARK_LISTENER
 
 PACKAGE = f"io.openlineage:openlineage-spark_2.12:{spark.LISTENER_VERSION}"
 
@@ -41,7 +41,7 @@ def test_the_setting_gives_a_submit_its_listener_parent_and_transport(submit):
     launch, properties = submit("--master yarn --verbose --name arrow-spark")
     assert properties == {
         "spark.app.name": "arrow-spark",
-        "spark.extraListeners": LISTENER,
+        "spark.extraListeners": SPARK_LISTENER,
         "spark.jars.packages": PACKAGE,
         "spark.openlineage.namespace": "prod",
         "spark.openlineage.appName": "sales.load.spark",
@@ -90,14 +90,14 @@ def test_a_task_that_is_left_out_does_not_load_the_helpers_listener(submit, home
 def test_the_lists_in_sparks_defaults_are_added_to(submit, home, defaults):
     (home / "conf/spark-defaults.conf").write_bytes(defaults)
     _, properties = submit()
-    assert properties["spark.extraListeners"] == f"acme.A,acme.B,{LISTENER}"
+    assert properties["spark.extraListeners"] == f"acme.A,acme.B,{SPARK_LISTENER}"
     assert properties["spark.jars.packages"] == f"a:b:1,{PACKAGE}"
 
 
 def test_a_properties_file_takes_the_place_of_the_defaults(submit, home):
     (home / "conf/spark-defaults.conf").write_text("spark.extraListeners acme.Default")
     (home / "own.conf").write_text("spark.extraListeners acme.Own")
-    assert submit("--properties-file own.conf")[1]["spark.extraListeners"] == f"acme.Own,{LISTENER}"
+    assert submit("--properties-file own.conf")[1]["spark.extraListeners"] == f"acme.Own,{SPARK_LISTENER}"
 
 
 def test_nothing_that_the_user_has_set_changes(submit):
@@ -123,7 +123,7 @@ def test_a_transport_in_the_environment_or_in_a_file_is_the_users_too(submit, ho
         ("--jars a.jar", "listener.jar", "a.jar,listener.jar"),
         ("--conf spark.jars=a.jar", "s3a://jars/listener.jar", "a.jar,s3a://jars/listener.jar"),
         ("--jars openlineage-spark_2.12-1.9.jar", "listener.jar", "openlineage-spark_2.12-1.9.jar"),
-        (f"--conf spark.extraListeners={LISTENER}", "listener.jar", None),
+        (f"--conf spark.extraListeners={SPARK_LISTENER}", "listener.jar", None),
         ("", "provided", None),
     ],
 )
@@ -131,7 +131,7 @@ def test_the_jar_is_added_only_where_it_is_missing(submit, monkeypatch, options,
     monkeypatch.setenv("AIRFLOW__CONTRAIL__SPARK_LISTENER_JAR", setting)
     _, properties = submit(options)
     assert (properties.get("spark.jars"), properties.get("spark.jars.packages")) == (jars, None)
-    assert properties["spark.extraListeners"] == LISTENER
+    assert properties["spark.extraListeners"] == SPARK_LISTENER
 
 
 @pytest.mark.parametrize("options", ["--status d-1", "--kill d-1", "--conf spark.openlineage.disabled=True"])

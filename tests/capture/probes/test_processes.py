@@ -135,7 +135,7 @@ def test_a_python_that_ignores_its_environment_is_a_gap(folder):
         ("false && echo x > in.csv", ">"),
         ("F=out; echo x > $F.csv", "> !['wrote to a file that a shell variable names']"),
         ("echo hello; sleep 0", ">"),
-        ('echo "$(head in.csv)"', "> !['ran a command inside another']"),
+        ('echo "$(head in.csv)"', "> !['ran head']"),
     ],
 )
 def test_other_programs_are_gaps_and_their_plain_files_are_inferred(folder, script, flow):

@@ -2,25 +2,24 @@
 
 import json
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 
 from contrail.airflow.programs.launch import Launch, Task
 from contrail.capture import children
 from contrail.model.facets import Json
-from contrail.shell.splitting import MAX_SCRIPT_CHARACTERS, SHELLS, split_commands
+from contrail.shell.programs import DBT_PROGRAM
+from contrail.shell.reader import read_command
+from contrail.shell.scripts import ScriptsOnDisk
 
-PROGRAM = "dbt-ol"
-
-_MAX_SCRIPT_DEPTH = 3
 _PARENT_VARIABLES = ("OPENLINEAGE_CONTEXT", "OPENLINEAGE_PARENT_ID", "OPENLINEAGE_ROOT_PARENT_ID")
 
 
 def equip(launch: Launch, task: Task | None) -> Launch | None:
     if task is None:
         return None
-    words = list(_words(launch.words, launch.folder))
-    if not any(os.path.basename(word) == PROGRAM for word in words):  # it may follow a runner, as in `uv run dbt-ol`
+    words = _words(launch)
+    # Not only as a program: it may follow a runner that the reader does not know, or be a variable's value.
+    if not any(os.path.basename(word) == DBT_PROGRAM for word in words):
         return None
 
     def user_sets(*names: str) -> bool:
@@ -42,27 +41,16 @@ def equip(launch: Launch, task: Task | None) -> Launch | None:
         "OPENLINEAGE__TRANSPORT__TYPE": "file",
         "OPENLINEAGE__TRANSPORT__LOG_FILE_PATH": inbox,
         "OPENLINEAGE__TRANSPORT__APPEND": "true",
-        children.SELF_REPORTING: PROGRAM,
+        children.SELF_REPORTING: DBT_PROGRAM,
     }
     return replace(launch, environment=added | launch.environment, inbox=inbox)
 
 
-def _words(command: list[str], folder: str, depth: int = 0) -> Iterator[str]:
-    """A command's words, and those of the shell scripts that it runs, whether it is given their text or their file."""
-    yield from command
-    if not command or depth == _MAX_SCRIPT_DEPTH:
-        return
-    is_shell = os.path.basename(command[0]) in (*SHELLS, "source", ".")
-    for script in command[1:] if is_shell else command[:1] if command[0].endswith(".sh") else ():
-        if os.path.isfile(path := os.path.join(folder, script)):
-            with open(path, errors="replace") as file:
-                script = file.read(MAX_SCRIPT_CHARACTERS)
-        commands = split_commands(script)
-        if commands is None:
-            yield from script.split()
-        for inner in commands or ():
-            yield from inner.assignments
-            yield from _words(inner.words, folder, depth + 1)
+def _words(launch: Launch) -> list[str]:
+    """The assignments of a command and its scripts, and the words of those of their commands that may move data."""
+    scripts = ScriptsOnDisk(launch.environment.get("PATH"))
+    verdict = read_command(launch.words, os.path.abspath(launch.folder), scripts)
+    return verdict.assignments + [word for command in verdict.commands for word in command]
 
 
 def _id(run: Json) -> str:

@@ -11,15 +11,15 @@ from urllib.parse import urlsplit
 from contrail.airflow.compat import provider, runtime
 from contrail.airflow.events import routes
 from contrail.airflow.programs.launch import Launch, Task
-from contrail.airflow.programs.spark_submit import PROGRAM, Submit
+from contrail.airflow.programs.spark_submit import Submit
 from contrail.delivery import scrub
 from contrail.model.facets import Json
+from contrail.shell.programs import SPARK_LISTENER, SPARK_PROGRAMS
 from contrail.support import settings
 from contrail.support.errors import ContrailError
 
 log = logging.getLogger("contrail")
 
-LISTENER = "io.openlineage.spark.agent.OpenLineageSparkListener"
 LISTENER_VERSION = "1.53.0"
 
 _LISTENERS = "spark.extraListeners"
@@ -45,13 +45,13 @@ def spark_conf(conf: Mapping[str, Any] | None = None, *, jar: str | None = None)
         return given
     if not routes.can_spool() and not provider.has_transport():
         return given
-    if LISTENER in listeners:
+    if SPARK_LISTENER in listeners:
         return {_JAR: jar or "provided"} | given
-    return given | {_LISTENERS: ",".join([*listeners, LISTENER]), _JAR: jar or "default"}
+    return given | {_LISTENERS: ",".join([*listeners, SPARK_LISTENER]), _JAR: jar or "default"}
 
 
 def equip(launch: Launch, task: Task | None) -> Launch | None:
-    if not PROGRAM.fullmatch(launch.program):
+    if launch.program not in SPARK_PROGRAMS:
         return None
     submit = Submit(launch)
     is_asked_for = _JAR in submit.conf
@@ -63,7 +63,7 @@ def equip(launch: Launch, task: Task | None) -> Launch | None:
         log.warning("Contrail gets no lineage from this Spark job: %s.", error)
     # Without its jar, the listener that `spark_conf` has named would fail the job.
     if is_asked_for and submit.conf[_JAR] != "provided" and _LISTENERS in submit.conf:
-        others = ",".join(name for name in _split(submit.conf.get(_LISTENERS)) if name != LISTENER)
+        others = ",".join(name for name in _split(submit.conf.get(_LISTENERS)) if name != SPARK_LISTENER)
         return replace(launch, words=submit.with_conf_changed(_LISTENERS, others))
     return None
 
@@ -101,13 +101,13 @@ def _with_lineage(submit: Submit, task: Task) -> Launch:
 
 def _listener_options(submit: Submit) -> list[str]:
     listeners, asked_jar = _split(submit.properties.get(_LISTENERS)), submit.conf.get(_JAR)
-    if asked_jar and listeners == [LISTENER]:  # `spark_conf` could not know the defaults that it hides
+    if asked_jar and listeners == [SPARK_LISTENER]:  # `spark_conf` could not know the defaults that it hides
         listeners = _split(submit.defaults.get(_LISTENERS))
     elif asked_jar and asked_jar != "provided":
-        listeners = [name for name in listeners if name != LISTENER]
+        listeners = [name for name in listeners if name != SPARK_LISTENER]
     # Whoever names the listener has seen to its jar, perhaps inside the application's own.
-    jar = (None if asked_jar == "default" else asked_jar) or ("provided" if LISTENER in listeners else None)
-    options = ["--conf", f"{_LISTENERS}={','.join(dict.fromkeys([*listeners, LISTENER]))}"]
+    jar = (None if asked_jar == "default" else asked_jar) or ("provided" if SPARK_LISTENER in listeners else None)
+    options = ["--conf", f"{_LISTENERS}={','.join(dict.fromkeys([*listeners, SPARK_LISTENER]))}"]
     if jar == "provided" or _has_the_jar(submit):
         return options
     jar = jar or settings.setting("spark_listener_jar") or _maven_coordinates(submit)

@@ -9,8 +9,6 @@ from pathlib import Path
 from contrail.airflow.programs.launch import Launch
 from contrail.support.errors import ContrailError
 
-PROGRAM = re.compile(r"spark\d?-(?:submit|sql)")
-
 _SWITCHES = frozenset({"-v", "--verbose", "--supervise", "--load-spark-defaults", "-S", "--silent"})
 _STARTS_NO_DRIVER = frozenset({"--status", "--kill", "--version", "--help", "-h", "--remote"})
 _PROPERTY_OF_OPTION = {

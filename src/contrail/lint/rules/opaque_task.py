@@ -5,8 +5,8 @@ import functools
 from collections.abc import Iterator
 from typing import Final
 
-from contrail.code.commands import SHELL_TASKS, SPARK_PROGRAMS, commands_of
-from contrail.code.module import Function, Module, last_name
+from contrail.code.commands import FILLED_IN_LATER, SHELL_TASKS, verdicts_of
+from contrail.code.module import Module, last_name
 from contrail.code.places import place_of
 from contrail.code.source import Source
 from contrail.code.tasks import Task
@@ -14,8 +14,6 @@ from contrail.code.unknowns import texts
 from contrail.code.values import Evaluator, returned
 from contrail.lint.findings import Remark
 from contrail.lint.settings import Settings
-from contrail.shell.splitting import MOVES_NO_DATA, PYTHON, Command
-from contrail.sql.dialects import words
 
 _ELSEWHERE: Final = {
     "in a pod": """KubernetesPodOperator KubernetesJobOperator KubernetesPodExecOperator KubernetesStartKueueJobOperator
@@ -27,18 +25,6 @@ _ELSEWHERE: Final = {
     "on another machine": "SSHOperator SSHRemoteJobOperator WinRMOperator PsrpOperator",
 }
 _WHERE: Final = {kind: where for where, kinds in _ELSEWHERE.items() for kind in kinds.split()}
-_HOUSEKEEPING: Final = words(
-    ". apk apt apt-get case chown df dnf du find kill pip pip3 printenv ps read seq source stat systemctl trap yum"
-)
-_ADMINISTRATION: Final = {
-    "aws": words("configure ec2 ecr eks iam sts"),
-    "az": words("account aks group login network vm"),
-    "gcloud": words("auth components compute config container iam projects services"),
-    "kubectl": words("config delete describe get logs rollout scale wait"),
-    "uv": words("add lock pip python sync venv"),
-}
-_REACHES_FURTHER: Final = words("-exec -execdir scp ssh")
-_FILTERS: Final = words("awk base64 cut grep head jq sed sort tail tr uniq wc")
 _DECLARING: Final = frozenset({"inlets", "outlets", "add_inlets", "add_outlets"})
 _OWN_LINEAGE: Final = ("get_openlineage_facets_on_start", "get_openlineage_facets_on_complete", "inlets", "outlets")
 _REMEDY: Final = "Name its data with inlets=[...] and outlets=[...], as Assets or contrail.Table."
@@ -49,52 +35,55 @@ def check(source: Source, settings: Settings) -> Iterator[Remark]:
         where = next((_WHERE[kind] for kind in task.kinds if kind in _WHERE), None)
         if not (where or task.kinds & SHELL_TASKS) or _states_its_lineage(task):
             continue
-        commands = commands_of(task)
-        unseen = [each.program for at, each in enumerate(commands) if _hides_data(commands, at, is_local=not where)]
-        if where and (unseen or not commands):
-            loss = f"{task.label} runs {where}, which Contrail cannot see into."
-        elif unseen:
-            loss = f"{task.label} runs {', '.join(list(dict.fromkeys(unseen))[:3])}, which Contrail cannot see into."
-        else:
-            continue
-        yield Remark(
-            place_of(task.module, task.node), f"{loss} Any data that it moves is missing from the graph.", _REMEDY
-        )
+        unseen = _unseen_elsewhere(task, where) if where else _unseen_in_shell(task)
+        if unseen:
+            loss = f"{task.label} runs {unseen}, which Contrail cannot see into."
+            loss += " Any data that it moves is missing from the graph."
+            yield Remark(place_of(task.module, task.node), loss, _REMEDY)
 
 
-def _hides_data(commands: list[Command], position: int, *, is_local: bool) -> bool:
-    program, arguments = commands[position].program, commands[position].words[1:]
-    # Spark has a rule of its own.
-    if program in MOVES_NO_DATA or program in SPARK_PROGRAMS or (is_local and program == "dbt-ol"):
-        return False
-    if program in _HOUSEKEEPING or (arguments and arguments[0] in _ADMINISTRATION.get(program, ())):
-        return not _REACHES_FURTHER.isdisjoint(arguments)
-    if program in _FILTERS and position and commands[position - 1].separator == "|":
-        return False
-    return not is_local or not (_is_python(program) or program.startswith("$"))
+def _unseen_elsewhere(task: Task, where: str) -> str:
+    verdicts = verdicts_of(task)
+    if verdicts and not any(verdict.gaps for verdict in verdicts):
+        return ""
+    return where
 
 
-def _is_python(program: str) -> bool:
-    return bool(PYTHON.fullmatch(program)) or program.endswith(".py") or program == "dbt"
+def _unseen_in_shell(task: Task) -> str:
+    gaps = [gap for verdict in verdicts_of(task) for gap in verdict.gaps]
+    # As in every rule, a value that cannot be worked out makes no finding.
+    subjects = dict.fromkeys(gap.subject for gap in gaps if FILLED_IN_LATER not in gap.program)
+    return ", ".join(list(subjects)[:3])
 
 
 def _states_its_lineage(task: Task) -> bool:
     if task.has_unseen_arguments or task.is_opted_out or task.has_inlets_or_outlets:
         return True
-    for home, own in task.ancestry.own:
-        names = (getattr(node, "arg", None) or getattr(node, "name", None) or last_name(node) for node in ast.walk(own))
-        if own.name in _extracted(home) or any(name in _OWN_LINEAGE for name in names):
+    for home, own_class in task.ancestry.own:
+        if own_class.name in _extracted(home) or _mentions_lineage(own_class):
             return True
     if not task.kinds.isdisjoint(_extracted(task.module)):
         return True
     return task.node in _declared_later(task.module)
 
 
+def _mentions_lineage(own_class: ast.ClassDef) -> bool:
+    for node in ast.walk(own_class):
+        name = getattr(node, "arg", None) or getattr(node, "name", None) or last_name(node)
+        if name in _OWN_LINEAGE:
+            return True
+    return False
+
+
 @functools.lru_cache(maxsize=8)
 def _extracted(module: Module) -> set[str]:
     """The operators that an extractor in this file covers."""
-    methods = (each for each in module.nodes(ast.FunctionDef) if each.name == "get_operator_classnames")
-    return set(texts([Evaluator(module, {}).value(result) for each in methods for result in returned(module, each)]))
+    names: set[str] = set()
+    for method in module.nodes(ast.FunctionDef):
+        if method.name == "get_operator_classnames":
+            for result in returned(module, method):
+                names.update(texts(Evaluator(module, {}).value(result)))
+    return names
 
 
 @functools.lru_cache(maxsize=8)
@@ -106,5 +95,9 @@ def _declared_later(module: Module) -> set[ast.AST]:
             subjects += call.args
         elif last_name(call.func) == "override" and any(keyword.arg in _DECLARING for keyword in call.keywords):
             subjects.append(getattr(call.func, "value", call))
-    bindings = (module.binding(each) if isinstance(each, ast.Name) else each for each in subjects)
-    return {each if isinstance(each, Function) else module.assigned(each) or each for each in bindings if each}
+    tasks: set[ast.AST] = set()
+    for subject in subjects:
+        binding = module.binding(subject) if isinstance(subject, ast.Name) else subject
+        if binding:
+            tasks.add(module.assigned(binding) or binding)
+    return tasks

@@ -1,18 +1,20 @@
 """A Spark submit with no OpenLineage listener."""
 
+import os
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, Final
 
-from contrail.code.builtins import SPARK_LISTENER
-from contrail.code.commands import SPARK_PROGRAMS, UNKNOWN, commands_of
+from contrail.code.commands import FILLED_IN_LATER, verdicts_of
 from contrail.code.places import place_of
 from contrail.code.source import Source
 from contrail.code.tasks import Task
 from contrail.code.unknowns import has_unknown, is_unknown, texts
 from contrail.lint.findings import Remark
 from contrail.lint.settings import Settings
+from contrail.shell.programs import SPARK_LISTENER, SPARK_PROGRAMS
+from contrail.shell.splitting import EXPANDED
 
 _SUBMITTERS: Final = {
     # The argument that takes Spark's properties.
@@ -39,30 +41,39 @@ _HOLDS_PROPERTIES: Final = frozenset(
     {*_SUBMITTERS.values(), "batch", "configuration_overrides", "job", "job_driver", "json", "new_cluster"}
     | {"runtime_config", "spark.extraListeners", "spec", "tasks", "template_spec"}
 )
-_TURNS_IT_ON: Final = re.compile(r"OpenLineageSparkListener|dataproc\.lineage\.enabled")
+_TURNS_IT_ON: Final = re.compile(SPARK_LISTENER.rpartition(".")[2] + r"|dataproc\.lineage\.enabled")
 _SET_ELSEWHERE: Final = ("properties_file", "existing_cluster_id")
 _LOSS: Final = "submits a Spark job with no OpenLineage listener, so what the job reads and writes is not recorded."
 
 
 def check(source: Source, settings: Settings) -> Iterator[Remark]:
     for task in source.tasks:
-        kind = next((kind for kind in task.kinds if kind in _SUBMITTERS), None)
         if task.is_opted_out or task.has_unseen_arguments:
             continue
-        if kind and kind in _STARTED_BY_THE_TASK and not settings.spark_listener and _lacks_listener(task, kind):
-            remedy = (
-                f"Pass {_SUBMITTERS[kind]}=contrail.airflow.spark_conf(...). Or set [contrail] spark_listener = true "
-                "in airflow.cfg, and spark-listener = true under [tool.contrail.lint]."
-            )
-        elif kind and kind not in _STARTED_BY_THE_TASK and _lacks_listener(task, kind):
-            remedy = (
-                f"Set spark.extraListeners={SPARK_LISTENER} in its {_SUBMITTERS[kind]}, with its jar and transport."
-            )
-        elif any(_submits_bare(command.program, command.words) for command in commands_of(task)):
-            remedy = f"Add --conf spark.extraListeners={SPARK_LISTENER}, with the listener's package and transport."
-        else:
-            continue
-        yield Remark(place_of(task.module, task.node), f"{task.label} {_LOSS}", remedy)
+        remedy = _remedy_for_operator(task, settings) or _remedy_for_command(task)
+        if remedy:
+            yield Remark(place_of(task.module, task.node), f"{task.label} {_LOSS}", remedy)
+
+
+def _remedy_for_operator(task: Task, settings: Settings) -> str | None:
+    kind = next((kind for kind in task.kinds if kind in _SUBMITTERS), None)
+    if kind is None or not _lacks_listener(task, kind):
+        return None
+    if kind not in _STARTED_BY_THE_TASK:
+        return f"Set spark.extraListeners={SPARK_LISTENER} in its {_SUBMITTERS[kind]}, with its jar and transport."
+    if settings.spark_listener:
+        return None
+    return (
+        f"Pass {_SUBMITTERS[kind]}=contrail.airflow.spark_conf(...). Or set [contrail] spark_listener = true "
+        "in airflow.cfg, and spark-listener = true under [tool.contrail.lint]."
+    )
+
+
+def _remedy_for_command(task: Task) -> str | None:
+    for verdict in verdicts_of(task):
+        if any(map(_submits_without_listener, verdict.commands)):
+            return f"Add --conf spark.extraListeners={SPARK_LISTENER}, with the listener's package and transport."
+    return None
 
 
 def _lacks_listener(task: Task, kind: str) -> bool:
@@ -71,9 +82,12 @@ def _lacks_listener(task: Task, kind: str) -> bool:
         return False
     if task.ancestry.own or _may_hide_properties(task.arguments) or any(text in _SET_ELSEWHERE for text in given):
         return False
-    if isinstance(name := task.arguments.get("application_file"), str):
-        manifest = name if "\n" in name else (task.template(name) or (None, None))[1]
-        return manifest is not None and not _TURNS_IT_ON.search(manifest)
+    manifest = task.arguments.get("application_file")
+    if isinstance(manifest, str):
+        if "\n" in manifest:  # the manifest itself, and not its name
+            return not _TURNS_IT_ON.search(manifest)
+        template = task.template(manifest)
+        return template is not None and not _TURNS_IT_ON.search(template[1])
     if kind.startswith(_ALSO_OTHER_ENGINES) or task.function:
         given.append(task.module.text)  # The cluster that the file creates, or the session that it builds, may have it.
     return not any(_TURNS_IT_ON.search(text) for text in given)
@@ -94,11 +108,13 @@ def _is_unseen(value: Any) -> bool:
     return isinstance(value, str) and (has_unknown(value) or value.lstrip().startswith("{{"))
 
 
-def _submits_bare(program: str, words: list[str]) -> bool:
-    if program not in SPARK_PROGRAMS or "--properties-file" in words:
+def _submits_without_listener(words: list[str]) -> bool:
+    if not words or os.path.basename(words[0]) not in SPARK_PROGRAMS or "--properties-file" in words:
         return False
-    options = pairwise(words)
-    is_unseen = any(
-        word.startswith("$") and (before == "--conf" or not before.startswith("-")) for before, word in options
-    )
-    return not is_unseen and not any(_TURNS_IT_ON.search(word) or f"extraListeners={UNKNOWN}" in word for word in words)
+    for before, word in pairwise(words):
+        may_be_options = before == "--conf" or not before.startswith("-")
+        if may_be_options and word.startswith((EXPANDED, FILLED_IN_LATER)):
+            return False
+        if _TURNS_IT_ON.search(word) or f"extraListeners={FILLED_IN_LATER}" in word:
+            return False
+    return True

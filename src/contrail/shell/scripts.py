@@ -1,0 +1,33 @@
+"""Where the reader gets the scripts that a command names."""
+
+import os
+import shutil
+from typing import Protocol
+
+
+class Scripts(Protocol):
+    def read(self, path: str, most_bytes: int) -> bytes | None:
+        """The start of a file, or None where it cannot be read."""
+
+    def find_program(self, name: str) -> str | None:
+        """The file that a name without a folder stands for."""
+
+
+class ScriptsOnDisk:
+    """For a command that is about to run on this machine."""
+
+    def __init__(self, search_path: str | None = None) -> None:
+        self._search_path = search_path
+
+    def read(self, path: str, most_bytes: int) -> bytes | None:
+        # Reading a pipe would take its content from the command, and /dev/stdin is not the command's own.
+        if not os.path.isfile(path) or path.startswith(("/dev/std", "/dev/fd/", "/proc/")):
+            return None
+        try:
+            with open(path, "rb") as file:
+                return file.read(most_bytes)
+        except OSError:
+            return None
+
+    def find_program(self, name: str) -> str | None:
+        return shutil.which(name, path=self._search_path)
