@@ -27,6 +27,7 @@ MAX_QUERY_CHARACTERS = 100_000
 MAX_GAPS = 50
 MAX_CONCEALED = 5_000
 MAX_COLUMNS = 2_000
+UNHEARD_CHILD = "a child process could not write its reports to the temporary folder"
 
 _P = ParamSpec("_P")
 
@@ -44,7 +45,8 @@ def _report(method: Callable[Concatenate["Ledger", _P], None]) -> Callable[Conca
 class Ledger:
     started: int
     """The file system's time at the start, in nanoseconds."""
-    journals: JournalReader
+    journals: JournalReader | None
+    """None where no temporary folder could be made."""
     lock: threading.RLock = field(default_factory=threading.RLock)
     _flow: Flow[DatasetId] = field(default_factory=Flow)
     _notes: dict[DatasetId, Notes] = field(default_factory=dict)
@@ -305,6 +307,8 @@ class Ledger:
     def finish(self) -> Observation:
         with self.lock, recorder.paused():
             self._catch_up()
+            if self.journals and not self.journals.is_complete():
+                self.gap(UNHEARD_CHILD)
             if self._unjoined_pythons > 0:
                 self.gap("started a Python that could not be watched")
             for modules, library in self._connections.items():
@@ -372,13 +376,14 @@ class Ledger:
 
     def _catch_up(self) -> None:
         """Take in the children's reports, before something that depends on their order."""
-        if self._catching_up:
+        if self._catching_up or self.journals is None:
             return
         self._catching_up = True
         try:
-            with recorder.guarded("reading child processes' reports"):
-                for _, method, args, kwargs in self.journals.new_reports():
-                    report: Callable[..., Any] = getattr(self, method)
-                    report(*args, **kwargs)
+            for _, method, args, kwargs in self.journals.new_reports():
+                report: Callable[..., Any] = getattr(self, method)
+                report(*args, **kwargs)
+        except Exception as error:  # not through a guard, which reports to the running recording: this may have ended
+            self.gap(f"Contrail failed in reading child processes' reports ({type(error).__name__})")
         finally:
             self._catching_up = False

@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from types import TracebackType
 from typing import TYPE_CHECKING
 
+from contrail.capture import busy
+
 if TYPE_CHECKING:
     from contrail.capture.ledger import Ledger
 
@@ -19,6 +21,13 @@ _paused = ContextVar("contrail_paused", default=False)
 def active() -> "Ledger | None":
     """Where to report to, unless nothing is being recorded or this code is not the user's."""
     return None if ledger is None or _paused.get() else ledger
+
+
+def gap(reason: str) -> None:
+    """Mark the run as partly observed, from code that no guard surrounds."""
+    if active() and ledger:
+        with guarded("marking a run"):
+            ledger.gap(reason)
 
 
 def is_paused() -> bool:
@@ -40,7 +49,11 @@ def resumed() -> AbstractContextManager[None]:
     return paused(False)
 
 
-class guarded:
+class Interrupted(BaseException):
+    """Ends a long piece of our work early, so that what a signal handler has raised reaches the task."""
+
+
+class contained:
     """Run Contrail's own work unrecorded. An error in it marks the run as partly observed, and goes no further.
 
     What is not an `Exception`, such as a task's time-out, belongs to the task and passes.
@@ -56,11 +69,32 @@ class guarded:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> bool:
         try:
-            if isinstance(error, Exception):
-                _report_fault(self._stage, error, traceback)
-            return isinstance(error, Exception)
+            return error is not None and _absorb(self._stage, error, traceback)
         finally:
             _paused.reset(self._token)
+
+
+class guarded(contained):
+    """As `contained`, for short work in the midst of the task's own code. Its signal handlers and forks wait."""
+
+    __slots__ = ()
+
+    def __enter__(self) -> None:
+        busy.enter()
+        self._token = _paused.set(True)
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        try:
+            return error is not None and _absorb(self._stage, error, traceback)
+        finally:
+            _paused.reset(self._token)
+            busy.leave()
+
+
+def _absorb(stage: str, error: BaseException, traceback: TracebackType | None) -> bool:
+    if isinstance(error, Exception):
+        _report_fault(stage, error, traceback)
+    return isinstance(error, Exception | Interrupted)
 
 
 _reported_faults: set[str] = set()
@@ -77,6 +111,6 @@ def _report_fault(stage: str, error: Exception, traceback: TracebackType | None)
         if traceback and reason not in _reported_faults:
             _reported_faults.add(reason)
             place = f"{traceback.tb_frame.f_code.co_filename}:{traceback.tb_lineno}"
-            log.warning("%s at %s. The task is not affected, but its lineage may be incomplete.", reason, place)
+            log.warning("%s at %s. The task goes on, but its lineage may be incomplete.", reason, place)
     except Exception:
         return

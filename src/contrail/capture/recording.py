@@ -4,13 +4,14 @@ import atexit
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable
 from typing import cast
 
-from contrail.capture import children, locations, probes, recorder
+from contrail.capture import busy, children, locations, probes, recorder
 from contrail.capture.databases import plans, watch
 from contrail.capture.journal import JournalReader, JournalWriter
-from contrail.capture.ledger import Ledger
+from contrail.capture.ledger import UNHEARD_CHILD, Ledger
 from contrail.capture.observation import Observation
 from contrail.support.time_limit import within
 
@@ -25,18 +26,30 @@ def start(ignored_paths: Iterable[str] = ()) -> Ledger:
     probes.listen()
     watch.driver_dialects.clear()
     plans.budget.renew()
-    _folder = tempfile.mkdtemp(prefix="contrail-")
-    locations.ignore([*ignored_paths, _folder])
-    children.offer(_folder, locations.ignored_paths())
-    recorder.ledger = Ledger(started=os.stat(_folder).st_mtime_ns, journals=JournalReader(_folder))
+    try:
+        _folder = _make_folder()
+        recorder.ledger = Ledger(started=os.stat(_folder).st_mtime_ns, journals=JournalReader(_folder))
+    except OSError:  # only child processes need the folder
+        recorder.ledger = Ledger(started=time.time_ns(), journals=None)
+    locations.ignore(filter(None, [*ignored_paths, _folder]))
+    if _folder:
+        children.offer(_folder, locations.ignored_paths())
     return recorder.ledger
+
+
+def _make_folder() -> str:
+    chosen = tempfile.tempdir
+    try:
+        return tempfile.mkdtemp(prefix="contrail-")
+    finally:
+        tempfile.tempdir = chosen  # or the task could not choose another folder by setting TMPDIR
 
 
 def stop(seconds: float | None = None) -> Observation | None:
     """End the recording, and tell what it saw. That looks at its files again, whose mount may hang."""
     global _folder
     ledger, folder = recorder.ledger, _folder
-    if not isinstance(ledger, Ledger) or folder is None:
+    if not isinstance(ledger, Ledger):
         return None
     try:
         _close_transactions()
@@ -45,7 +58,8 @@ def stop(seconds: float | None = None) -> Observation | None:
     finally:
         recorder.ledger = _folder = None
         children.withdraw()
-        shutil.rmtree(folder, ignore_errors=True)
+        if folder:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def join(folder: str, ignored_paths: Iterable[str]) -> None:
@@ -56,10 +70,10 @@ def join(folder: str, ignored_paths: Iterable[str]) -> None:
     children.offer(folder, locations.ignored_paths())
     probes.install()
     probes.listen()
-    _write_to_journal()
-    if recorder.ledger:
+    recorder.ledger = cast(Ledger, JournalWriter(folder))
+    with recorder.guarded("joining a recording"):
         recorder.ledger.python_joined()
-    atexit.register(_close_transactions)
+    atexit.register(_before_exit)
 
 
 def _close_transactions() -> None:
@@ -67,9 +81,27 @@ def _close_transactions() -> None:
         watch.settle_all()
 
 
-def _write_to_journal() -> None:
-    if _folder is not None:
-        recorder.ledger = cast(Ledger, JournalWriter(_folder))
+def _before_exit() -> None:
+    _close_transactions()
+    if isinstance(recorder.ledger, JournalWriter):
+        with recorder.guarded("writing the last reports"):
+            recorder.ledger.flush()
 
 
-os.register_at_fork(after_in_child=_write_to_journal)
+def _after_fork_in_parent() -> None:
+    if isinstance(recorder.ledger, Ledger) and recorder.ledger.journals is None:
+        recorder.ledger.gap(UNHEARD_CHILD)
+
+
+def _after_fork_in_child() -> None:
+    watch.renew_locks()
+    if recorder.ledger is None or _folder is None:
+        recorder.ledger = None
+        return
+    journal = cast(Ledger, JournalWriter(_folder))
+    recorder.ledger = None if busy.forked_too_early else journal
+    if busy.forked_too_early:
+        journal.gap("forked while another thread's work was being recorded")
+
+
+os.register_at_fork(after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child)

@@ -10,6 +10,10 @@ from contrail.sql.types import FileRef, SqlNode, TableInfo, TableName
 MAX_CATALOG_FAILURES = 3
 MAX_CACHED_TABLES = 10_000
 CATALOG_SECONDS = 2
+LOST_TRANSACTION = "a catalog query of Contrail's failed and ended this transaction, so its changes are not committed"
+
+BLANKS = r"(?:\s|--[^\n]*(?:\n|\Z)|/\*(?:[^*]|\*(?!/))*\*/)*"
+"""A pattern for the white space and comments before a statement."""
 
 _SYSTEM_SCHEMAS = frozenset({"information_schema", "pg_catalog", "performance_schema"})
 
@@ -47,6 +51,14 @@ class Touched(NamedTuple):
     """The partitioned table that each partition belongs to."""
 
 
+class Harm(NamedTuple):
+    """A question of ours has cost the task its transaction. It must hear of that, as an error of its own driver."""
+
+    error: Exception
+    at_commit: bool
+    """Whether the connection knows that its transaction is aborted, so that nothing but a commit can fail silently."""
+
+
 class Database:
     """A database known only by its address. Subclasses add what they can ask the live connection.
 
@@ -66,6 +78,7 @@ class Database:
         self.dialect = dialect
         self.defaults = tuple(defaults)
         self.tables: dict[TableName, Table] = {}
+        self.harm: Harm | None = None
         self._failures = 0
 
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
@@ -90,6 +103,12 @@ class Database:
 
     def touched(self) -> Touched | None:
         return None
+
+    def ran(self, sql: str) -> None:
+        """Questions about this text of the task's are about to come."""
+
+    def transaction_ended(self) -> None:
+        """The task has committed or rolled back."""
 
     def is_idle(self) -> bool:
         """Whether the connection is free to answer questions."""

@@ -96,7 +96,8 @@ class DuckDb(Database):
         file = locations.locate(ref.location)
         is_parquet = ref.location.endswith(".parquet")
         is_plain_csv = ref.location.endswith((".csv", ".csv.gz")) and not _OWN_COLUMN_NAMES.search(self._sql)
-        if file and file.is_local and (is_parquet or is_plain_csv):
+        is_pipe = file and os.path.exists(file.name) and not os.path.isfile(file.name)  # reading it would drain it
+        if file and file.is_local and not is_pipe and (is_parquet or is_plain_csv):
             with suppress(Exception):
                 columns = [Column(*row[:2]) for row in self._ask(f"DESCRIBE FROM {literal(file.name)}")]
                 if recorder.ledger:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from contrail.capture import signals
 from contrail.capture.databases.base import Database, quoted
 from contrail.capture.databases.triggers import VERB, Triggers, verbs_of
 from contrail.capture.ledger import Ledger
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 MAX_CACHED_PLANS = 2_000
 MAX_CACHED_CHARACTERS = 20_000
+MAX_UNINTERRUPTED_CHARACTERS = 10_000
+"""The task's signal handlers wait for the analysis of a shorter text."""
 FREE_ANALYSIS_SECONDS = 10
 ANALYSIS_SHARE = 0.05
 """Past its free seconds, analysis may take this share of a recording's time."""
@@ -176,7 +179,10 @@ class Planner:
             from contrail.sql import Session
 
             self._session = Session(self._database.dialect, self._database, executed=True)
-        return self._session.read(sql)
+        if len(sql) <= MAX_UNINTERRUPTED_CHARACTERS:
+            return self._session.read(sql)
+        with signals.interruptible():
+            return self._session.read(sql)
 
     def _called_functions(self, sql: str, statements: list[Statement]) -> list[str]:
         """The user's own functions that these statements set off, directly or through triggers."""

@@ -1,15 +1,28 @@
 """Ask PostgreSQL, on the user's own connection, how it resolves names and what a transaction has touched.
 
 Only that connection sees its temporary and uncommitted tables, its search path and its locks. A question comes after a
-statement of the user's, so it neither opens a transaction nor takes its snapshot. Inside a transaction it runs under a
-savepoint, so its failure aborts nothing.
+statement of the user's, so it never opens a transaction. Inside one it runs under a savepoint, so that its failure
+aborts nothing. Other servers speak PostgreSQL's protocol and have no savepoints, so each server is tried first, in a
+transaction of our own.
 """
 
 import json
+import re
+from contextlib import suppress
 from typing import Any, Protocol
 
-from contrail.capture import locations
-from contrail.capture.databases.base import CATALOG_SECONDS, Database, Table, Touched, network_namespace, quoted
+from contrail.capture import locations, recorder
+from contrail.capture.databases.base import (
+    BLANKS,
+    CATALOG_SECONDS,
+    LOST_TRANSACTION,
+    Database,
+    Harm,
+    Table,
+    Touched,
+    network_namespace,
+    quoted,
+)
 from contrail.model.lineage import Column, DatasetId
 from contrail.sql.types import TableName
 
@@ -17,6 +30,11 @@ IDLE, ACTIVE, IN_TRANSACTION, IN_ERROR, UNKNOWN = range(5)
 """libpq's transaction states."""
 
 _OLDEST_VERSION = 120000
+_LABEL = "/* contrail */ "
+"""Tells our statements from the task's in the server's log."""
+_TIME_LIMIT = f"SET LOCAL statement_timeout = '{CATALOG_SECONDS}s'"
+_WITHOUT_SNAPSHOT = "BEGIN|START|COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE|LOCK|SET|RESET|SHOW|LISTEN|UNLISTEN|NOTIFY"
+_STATEMENT_WITHOUT_SNAPSHOT = re.compile(rf"{BLANKS}(?:(?:{_WITHOUT_SNAPSHOT})\b[^;]*)?(?:;|\Z)", re.IGNORECASE)
 _TRIGGER_VERBS = {4: ("insert", "copy", "merge"), 8: ("delete", "merge"), 16: ("update", "merge"), 32: ("truncate",)}
 
 _TABLE = """
@@ -67,6 +85,13 @@ class Link(Protocol):
     def run(self, commands: str, query: str | None = None) -> str | None:
         """Run commands and then, in the same transaction, a query whose one value is returned."""
 
+    def error(self, message: str) -> Exception:
+        """An error of the kind that the driver raises for a failed transaction."""
+
+
+_has_savepoints: dict[tuple[str, str], bool] = {}
+"""What this process has found of each server and database that it has tried."""
+
 
 class Postgres(Database):
     def __init__(self, link: Link, host: str | None, port: int | str, database: str, version: int) -> None:
@@ -77,6 +102,32 @@ class Postgres(Database):
         self._is_local = namespace.startswith(("postgres://localhost:", "postgres://127.0.0.1:"))
         # Redshift and other look-alikes claim old versions, and have no savepoints.
         self._answers = version >= _OLDEST_VERSION
+        self._server = (namespace, database)
+        self._has_snapshot = False
+        """A transaction may set its isolation level and take locks before its first query fixes what it sees.
+        That first query must not be ours."""
+
+    def is_untried(self) -> bool:
+        return self._answers and self._server not in _has_savepoints and self.link.status() == IDLE
+
+    def try_savepoints(self) -> None:
+        """On a new connection, find out whether a question leaves a transaction as it was."""
+        try:
+            with suppress(Exception):
+                self._run("BEGIN")
+                self._under_savepoint(_as_hex(_TABLE.format(name=_text("pg_class"))))
+            works = self.link.status() == IN_TRANSACTION and self.harm is None
+        finally:
+            self.harm = None
+            self._undo("ROLLBACK")
+        if self.link.status() == IDLE:  # a lost connection says nothing about the server
+            _has_savepoints[self._server] = works
+
+    def ran(self, sql: str) -> None:
+        self._has_snapshot = self.link.status() != IDLE and (self._has_snapshot or _takes_snapshot(sql))
+
+    def transaction_ended(self) -> None:
+        self._has_snapshot = False
 
     def is_idle(self) -> bool:
         return self.link.status() != ACTIVE
@@ -124,7 +175,7 @@ class Postgres(Database):
         return self._ask(_ROUTINES.format(name=_text(parts[-1]), visible=visible)) or []
 
     def touched(self) -> Touched | None:
-        if not self._answers or self.link.status() != IN_TRANSACTION:
+        if not self._may_ask_in_transaction():
             return None
         touched = Touched(set(), set(), set(), {})
         for schema, name, written, root_schema, root, behind_view in self._ask(_LOCKS) or ():
@@ -142,21 +193,69 @@ class Postgres(Database):
         return locations.FileId(f"file://{self.namespace.partition('://')[2].rpartition(':')[0]}", location)
 
     def _ask(self, query: str) -> Any:
-        status = self.link.status()
-        if not self._answers or status not in (IDLE, IN_TRANSACTION):
-            return None
-        # Hexadecimal text reads the same in every client encoding, and under any type loader of the user's.
-        query = f"SELECT pg_catalog.encode(pg_catalog.convert_to(({query})::text, 'UTF8'), 'hex')"
-        limit = f"SET LOCAL statement_timeout = '{CATALOG_SECONDS}s'"
-        if status == IDLE:
-            answer = self.link.run(limit, query)
+        if self._answers and self.link.status() == IDLE:
+            answer = self._run(_TIME_LIMIT, _as_hex(query))
+        elif self._has_snapshot and self._may_ask_in_transaction():
+            answer = self._under_savepoint(_as_hex(query))
         else:
-            self.link.run("SAVEPOINT contrail")
-            try:
-                answer = self.link.run(limit, query)
-            finally:
-                self.link.run("ROLLBACK TO SAVEPOINT contrail; RELEASE SAVEPOINT contrail")
+            return None
         return json.loads(bytes.fromhex(answer)) if answer else None
+
+    def _may_ask_in_transaction(self) -> bool:
+        if not self._answers or self.harm or self.link.status() != IN_TRANSACTION:
+            return False
+        if _has_savepoints.get(self._server):
+            return True
+        if recorder.ledger:
+            recorder.ledger.gap("used a database that cannot safely be asked about its tables inside a transaction")
+        return False
+
+    def _under_savepoint(self, query: str) -> str | None:
+        try:
+            self._run("SAVEPOINT contrail")
+        except Exception as error:
+            self._note_harm(error)
+            raise
+        try:
+            return self._run(_TIME_LIMIT, query)
+        finally:
+            failure = self._undo("ROLLBACK TO SAVEPOINT contrail; RELEASE SAVEPOINT contrail")
+            if failure:
+                self._note_harm(failure)
+
+    def _undo(self, commands: str) -> Exception | None:
+        """The task's own time-out or cancellation may hit these commands, so they get a second try."""
+        with suppress(Exception):
+            self._run(commands)
+            return None
+        try:
+            self._run(commands)
+        except Exception as error:
+            return error
+        return None
+
+    def _run(self, commands: str, query: str | None = None) -> str | None:
+        return self.link.run(_LABEL + commands, query and _LABEL + query)
+
+    def _note_harm(self, cause: Exception) -> None:
+        is_over = self.link.status() in (IDLE, UNKNOWN)
+        if is_over or self.is_aborted(cause):
+            self.harm = Harm(self.link.error(LOST_TRANSACTION), at_commit=not is_over)
+
+
+def _takes_snapshot(sql: str) -> bool:
+    position = 0
+    while position < len(sql):
+        statement = _STATEMENT_WITHOUT_SNAPSHOT.match(sql, position)
+        if statement is None:
+            return True
+        position = statement.end()
+    return False
+
+
+def _as_hex(query: str) -> str:
+    """Hexadecimal text reads the same in every client encoding, and under any type loader of the user's."""
+    return f"SELECT pg_catalog.encode(pg_catalog.convert_to(({query})::text, 'UTF8'), 'hex')"
 
 
 def _text(value: str) -> str:

@@ -2,17 +2,17 @@
 
 import re
 import threading
-import weakref
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 
 from contrail.capture import recorder
-from contrail.capture.databases.base import Database, Touched
+from contrail.capture.databases.base import BLANKS, Database, Touched
 from contrail.capture.databases.plans import MAX_CACHED_CHARACTERS, Effect, Plan, Planner, budget
 from contrail.capture.databases.transaction import Entry, Transaction, report, report_rows
 from contrail.capture.ledger import Ledger
 from contrail.capture.locations import FileId
+from contrail.capture.weak_map import WeakMap
 from contrail.model.lineage import Step
 
 MAX_LOOKS = 20
@@ -23,12 +23,13 @@ FAILED_SCRIPT = "a SQL script failed part of the way through"
 
 _STRING_LITERAL = re.compile(r"'([^']{4,200})'")
 _CALL = re.compile(r"\s*(?:CALL|DO)\b", re.IGNORECASE)
+_ROLLBACK = re.compile(rf"{BLANKS}(?:ROLLBACK|ABORT)\b", re.IGNORECASE)
 _SCRIPT = re.compile(r";\s*\w")
 
 driver_dialects: set[str] = set()
 """The dialects that probes have seen SQL in. A hook that reports such SQL would only repeat them."""
 
-_watches: "weakref.WeakSet[Watch]" = weakref.WeakSet()
+_watches: WeakMap[None] = WeakMap()
 _behind: "set[Watch]" = set()
 """Keeps a watch with a backlog alive, should its connection go first."""
 
@@ -50,7 +51,7 @@ class Watch:
         self._backlog: list[Callable[[], None]] = []
         self._unlooked: Plan | None = None
         self._transactional = False
-        _watches.add(self)
+        _watches[self] = None
 
     def repeated(self, sql: object, rows: int, transactional: bool) -> bool:
         """Count a statement that has run before in this state, which spares a loop all other work."""
@@ -65,6 +66,8 @@ class Watch:
 
     def executed(self, sql: str, rows: Rows, transactional: bool, parameters: object = None) -> None:
         """A text has run. `transactional` tells whether the driver holds its writes back until a commit."""
+        if self.database.harm:  # in an aborted transaction, only a commit or a rollback succeeds
+            self._after_harm(commits=not _ROLLBACK.match(sql))
         self._in_turn(partial(self._executed, sql, rows, transactional, parameters))
 
     def needs_the_database(self, sql: str) -> bool:
@@ -96,14 +99,23 @@ class Watch:
             self._in_turn(self._look_again)
 
     def committed(self) -> None:
-        self._in_turn(partial(self._control, Effect("commit")))
+        self.control(Effect("commit"))
 
     def rolled_back(self) -> None:
-        self._in_turn(partial(self._control, Effect("rollback")))
+        self.control(Effect("rollback"))
 
     def control(self, effect: Effect) -> None:
         """The driver began a transaction or handled a savepoint by itself."""
+        if self.database.harm:
+            self._after_harm(commits=effect.kind == "commit")
         self._in_turn(partial(self._control, effect))
+
+    def _after_harm(self, *, commits: bool) -> None:
+        """PostgreSQL answers the commit of an aborted transaction with a rollback, and with no error."""
+        harm, self.database.harm = self.database.harm, None
+        if harm and commits:
+            self.rolled_back()
+            raise harm.error
 
     def renamed_defaults(self, *defaults: str) -> None:
         self.database.defaults = defaults
@@ -141,6 +153,9 @@ class Watch:
                     self._catch_up()
                 else:
                     _behind.add(self)
+        harm = self.database.harm
+        if harm and not harm.at_commit:
+            self._after_harm(commits=True)
 
     def _catch_up(self) -> None:
         _behind.discard(self)
@@ -150,6 +165,7 @@ class Watch:
 
     def _executed(self, sql: str, count: Rows, transactional: bool, parameters: object, ledger: Ledger) -> None:
         rows, self._transactional = count() if callable(count) else count, transactional
+        self.database.ran(sql)
         known = self._planner.known(sql)
         if known is None:
             driver_dialects.update([self.database.dialect] if self.database.seen_at_driver else ())
@@ -210,6 +226,8 @@ class Watch:
     def _control(self, effect: Effect, ledger: Ledger) -> None:
         transaction = self._transaction
         self._forget_repeats()
+        if effect.kind in ("commit", "rollback"):
+            self.database.transaction_ended()
         if effect.kind == "begin":
             if self.database.ddl_commits:
                 transaction.commit(ledger)
@@ -271,12 +289,18 @@ class Watch:
 
 
 def settle_all() -> None:
-    for watch in list(_watches):
+    for watch in _watches.owners():
         if watch.lock.acquire(blocking=False):  # a thread that the task left running must not hold up its end
             try:
                 watch.settle()
             finally:
                 watch.lock.release()
+
+
+def renew_locks() -> None:
+    """In a forked child, where a thread that held one is gone."""
+    for watch in _watches.owners():
+        watch.lock = threading.RLock()
 
 
 def _conceal(sql: object, parameters: object, ledger: Ledger) -> None:

@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any
 
-from contrail.capture import patching
+from contrail.capture import busy, patching, signals
 from contrail.capture.probes.network import sockets
 from contrail.capture.probes.processes import programs
 from contrail.capture.probes.storage import files
@@ -63,6 +63,7 @@ PROBES = {
 @functools.cache
 def install() -> None:
     """Attach the probes, for the life of the process. Outside a recording they only pass calls on."""
+    signals.wrap_handlers()
     for module, function in PROBES.items():
         patching.when_imported(module, functools.partial(_attach, function))
     patching.rebind_early_imports()
@@ -71,7 +72,14 @@ def install() -> None:
 @functools.cache
 def listen() -> None:
     """Hear the interpreter's audit events. That cannot be undone and slows each of them, so it waits until needed."""
-    sys.addaudithook(patching.audit_hook(files.AUDIT_EVENTS | sockets.AUDIT_EVENTS | programs.AUDIT_EVENTS))
+    handlers = files.AUDIT_EVENTS | sockets.AUDIT_EVENTS | programs.AUDIT_EVENTS
+    sys.addaudithook(patching.audit_hook(handlers | {"os.fork": _before_fork}))
+
+
+def _before_fork(*_: object) -> None:
+    """The fork itself waits too, but in a hook from which Python lets no signal handler's exception out."""
+    busy.wait_for_other_threads()
+    busy.fork_ended()
 
 
 def preload() -> None:

@@ -1,21 +1,30 @@
-"""asyncpg. Analysis blocks, so a statement that needs the catalog is analysed in a thread while the loop serves it."""
+"""asyncpg. Analysis blocks, so a statement that needs the catalog is analysed in a thread while the loop serves it.
+
+That thread is our own. The loop's executor is the task's, and may be full of work that waits for this statement.
+"""
 
 import asyncio
+import contextvars
 import re
+import threading
 import weakref
 from collections.abc import Callable
+from concurrent import futures
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from contrail.capture import recorder
+from contrail.capture import busy, recorder
 from contrail.capture.databases.base import CATALOG_SECONDS, quoted
 from contrail.capture.databases.postgres import IDLE, IN_TRANSACTION, UNKNOWN, Postgres
 from contrail.capture.databases.watch import Watch
-from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call, Function, observe, wrap
+from contrail.capture.patching import Function, wrap
 from contrail.capture.probes.network import sockets
+from contrail.capture.weak_map import WeakMap
 
-_watches: "weakref.WeakKeyDictionary[Any, Watch]" = weakref.WeakKeyDictionary()
+_ANSWER_SECONDS = 2 * CATALOG_SECONDS
+
+_watches: WeakMap[Watch] = WeakMap()
 
 
 class _AsyncPostgres(Postgres):
@@ -25,9 +34,12 @@ class _AsyncPostgres(Postgres):
 
 
 class _Link:
-    def __init__(self, connection: Any) -> None:
+    def __init__(self, connection: Any, error_class: type[Exception]) -> None:
         self._connection = weakref.ref(connection)
+        self._error_class = error_class
         self._loop = asyncio.get_running_loop()
+        self.analysis: asyncio.Future[None] | None = None
+        """While this is not done, our thread may use the connection."""
 
     def status(self) -> int:
         connection = self._connection()
@@ -38,18 +50,41 @@ class _Link:
     def run(self, commands: str, query: str | None = None) -> str | None:
         if not self._loop.is_running() or asyncio._get_running_loop() is self._loop:
             return None
-        return asyncio.run_coroutine_threadsafe(self._run(commands, query), self._loop).result(3 * CATALOG_SECONDS)
+        answer = asyncio.run_coroutine_threadsafe(self._run(commands, query), self._loop)
+        # No time limit here: other coroutines may block the loop, and a command must not be sent after we gave up.
+        with busy.waiting_for_another_thread():
+            while not answer.done() and not self._loop.is_closed():
+                futures.wait([answer], CATALOG_SECONDS)
+        return answer.result(0)
+
+    def error(self, message: str) -> Exception:
+        return self._error_class(message)
 
     async def _run(self, commands: str, query: str | None) -> str | None:
         connection: Any = self._connection()
         if connection.is_in_transaction() or not query:
-            await connection.execute(commands)
-        return await connection.fetchval(query, timeout=2 * CATALOG_SECONDS) if query else None
+            await _within_limit(connection, connection.execute(commands))
+        if not query:
+            return None
+        answer: str | None = await _within_limit(connection, connection.fetchval(query, timeout=_ANSWER_SECONDS))
+        return answer
+
+
+async def _within_limit(connection: Any, command: Any) -> Any:
+    """Past the limit, nobody knows whether the command ran. Closing the connection makes that loud."""
+    running = asyncio.ensure_future(command)
+    # Twice, since a loop that was blocked reaches the first limit before it has read the answer.
+    for _ in range(2):
+        await asyncio.wait([running], timeout=_ANSWER_SECONDS)
+        if running.done():
+            return running.result()
+    connection.terminate()
+    return await running
 
 
 def attach(asyncpg: Any) -> None:
     connection, statement = asyncpg.Connection, asyncpg.prepared_stmt.PreparedStatement
-    observe(asyncpg.connect_utils, "_connect", _connected, within=sockets.understood)
+    wrap(asyncpg.connect_utils, "_connect", partial(_connecting, asyncpg.TransactionRollbackError))
     # With arguments, `execute` goes through `_execute`.
     wrap(connection, "execute", _running(lambda self, query, *args, **_: (self, None if args else query)))
     for name in ("_execute", "_executemany"):
@@ -63,11 +98,35 @@ def attach(asyncpg: Any) -> None:
         wrap(asyncpg.cursor.BaseCursor, name, _running(lambda self, *_, **__: (self._connection, self._query)))
 
 
-def _connected(ledger: Ledger, call: Call) -> None:
-    connection = call.result
+def _connecting(error_class: type[Exception], connect: Function) -> Function:
+    async def connect_watched(*args: Any, **kwargs: Any) -> Any:
+        with sockets.understood():
+            connection = await connect(*args, **kwargs)
+        database = None
+        if recorder.active():
+            with recorder.guarded("watching asyncpg"):
+                database = _database(connection, error_class)
+                _watches[connection] = Watch(database)
+        if database and database.is_untried():
+            try:
+                await _in_thread(database, partial(_try_savepoints, database))
+            except BaseException:  # the task will never get this connection, and so cannot close it
+                connection.terminate()
+                raise
+        return connection
+
+    return connect_watched
+
+
+def _database(connection: Any, error_class: type[Exception]) -> _AsyncPostgres:
     address, version = connection._addr, connection.get_server_version().major * 10_000
     host, port = (None, address.rpartition(".")[2]) if isinstance(address, str) else address
-    _watches[connection] = Watch(_AsyncPostgres(_Link(connection), host, port, connection._params.database, version))
+    return _AsyncPostgres(_Link(connection, error_class), host, port, connection._params.database, version)
+
+
+def _try_savepoints(database: Postgres) -> None:
+    with recorder.guarded("watching asyncpg"):
+        database.try_savepoints()
 
 
 def _records_copy(connection: Any, table_name: str, *, columns: Any = None, schema_name: Any = None, **_: Any) -> Any:
@@ -82,10 +141,11 @@ def _running(statement_of: Callable[..., tuple[Any, str | None]]) -> Callable[[F
             connection: Any = None
             sql = None
             if recorder.active():
-                with suppress(Exception):  # wrong arguments are for asyncpg to complain of
+                with suppress(TypeError, AttributeError):  # wrong arguments are for asyncpg to complain of
                     connection, sql = statement_of(*args, **kwargs)
             if not isinstance(sql, str) or (watch := _watches.get(connection)) is None:
                 return await run(*args, **kwargs)
+            await _until_free(watch.database)
             try:
                 result = await run(*args, **kwargs)
             except Exception as error:
@@ -105,14 +165,42 @@ async def _tell(watch: Watch, sql: str, rows: int, transactional: bool, paramete
     if not watch.needs_the_database(sql):
         watch.executed(sql, rows, transactional, parameters)
         return
-    analysis = asyncio.ensure_future(asyncio.to_thread(watch.executed, sql, rows, transactional, parameters))
+    await _in_thread(watch.database, partial(watch.executed, sql, rows, transactional, parameters))
+
+
+async def _in_thread(database: Any, work: Callable[[], None]) -> None:
+    outcome: futures.Future[None] = futures.Future()
+
+    def run() -> None:
+        try:
+            work()
+        except BaseException as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(None)
+
     try:
-        await asyncio.shield(analysis)
-    except asyncio.CancelledError:
-        await asyncio.wait([analysis])  # the connection must be as the user left it before they go on
-        raise
+        threading.Thread(target=contextvars.copy_context().run, args=(run,), name="contrail", daemon=True).start()
     except RuntimeError:  # no more threads can start, as at the interpreter's exit
-        watch.executed(sql, rows, transactional, parameters)
+        work()
+        return
+    database.link.analysis = asyncio.wrap_future(outcome)
+    try:
+        await _until_free(database)
+    except asyncio.CancelledError:
+        while not outcome.done():  # the connection must be as the task left it before it goes on
+            with suppress(asyncio.CancelledError):
+                await _until_free(database)
+        raise
+    outcome.result()
+
+
+async def _until_free(database: Any) -> None:
+    """Without Contrail the connection would be free by now, so another coroutine may count on that."""
+    analysis = database.link.analysis
+    if analysis is not None and not analysis.done():
+        await asyncio.wait([analysis])
+        analysis.exception()  # raised by the statement's own coroutine, so asyncio need not log it
 
 
 def _row_count(result: object) -> int:

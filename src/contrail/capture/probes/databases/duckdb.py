@@ -15,17 +15,18 @@ from contrail.capture.databases.duckdb import DuckDb, literal
 from contrail.capture.databases.watch import Watch
 from contrail.capture.ledger import Ledger
 from contrail.capture.patching import Call, Function, observe, wrap
+from contrail.capture.weak_map import WeakMap
 
 _APPENDED = "df_appended"
 _CALL = compile("_contrail_function(*_contrail_args, **_contrail_kwargs)", "<contrail>", "eval")
 _PARAMETER_AS_PATH = re.compile(r"(?:\bread_\w+|_scan|\bglob)\s*\(\s*\[?\s*[?$]|\b(?:TO|FROM)\s+[?$]", re.IGNORECASE)
 _PARAMETER = re.compile(r"'[^']*'|\"[^\"]*\"|(\?|\$\w+)")
 
-_watches: "weakref.WeakKeyDictionary[Any, Watch]" = weakref.WeakKeyDictionary()
-_instances: "weakref.WeakKeyDictionary[Any, str]" = weakref.WeakKeyDictionary()
+_watches: WeakMap[Watch] = WeakMap()
+_instances: WeakMap[str] = WeakMap()
 """The connections to a database in memory that is not shared by name."""
-_owners: dict[int, "weakref.ref[Any]"] = {}
-"""The connection of each live relation, by the relation's id."""
+_owners: "WeakMap[weakref.ref[Any]]" = WeakMap()
+"""The connection of each relation."""
 
 
 def _with_paths(call: Call) -> str:
@@ -104,11 +105,11 @@ def attach(duckdb: Any) -> None:
     plain_cursor, plain_execute = connection_class.cursor, connection_class.execute
 
     def watch_of(connection: Any) -> Watch:
-        if connection not in _watches:
-            _watches[connection] = Watch(
-                DuckDb(connection, plain_cursor, plain_execute, _instances.get(connection, ""))
-            )
-        return _watches[connection]
+        watch = _watches.get(connection)
+        if watch is None:
+            database = DuckDb(connection, plain_cursor, plain_execute, _instances.get(connection) or "")
+            watch = _watches[connection] = Watch(database)
+        return watch
 
     def watching(sql_of: SqlOf | None, connection_of: Callable[[Call], Any], *, bound: bool = True) -> Function:
         def make_wrapper(function: Function) -> Function:
@@ -131,7 +132,7 @@ def attach(duckdb: Any) -> None:
                 with recorder.guarded("watching DuckDB"):
                     connection = connection_of(call)
                     if isinstance(call.result, relation_class):
-                        _remember_owner(call.result, connection)
+                        _owners[call.result] = weakref.ref(connection)
                     if sql_of and (not error or sql_of is _with_paths):
                         watch, sql = watch_of(connection), sql_of(call)
                     if call.result is connection and sql_of is _with_paths:  # other methods leave an old count
@@ -145,7 +146,7 @@ def attach(duckdb: Any) -> None:
         return make_wrapper
 
     def owner(call: Call) -> Any:
-        reference = _owners.get(id(call.args[0]))
+        reference = _owners.get(call.args[0])
         return (reference and reference()) or duckdb.default_connection()
 
     def default(call: Call) -> Any:
@@ -171,18 +172,13 @@ def _connected(ledger: Ledger, call: Call) -> None:
 
 
 def _duplicated(ledger: Ledger, call: Call) -> None:
-    _instances[call.result] = _instances.get(call.args[0], "")
+    _instances[call.result] = _instances.get(call.args[0]) or ""
 
 
 def _registered(watch: Watch, call: Call, first: int) -> None:
     if isinstance(watch.database, DuckDb):
         watch.database.register(call.argument(first, "view_name"), call.argument(first + 1, "python_object"))
         watch.forget()
-
-
-def _remember_owner(relation: Any, connection: Any) -> None:
-    _owners[id(relation)] = weakref.ref(connection)
-    weakref.finalize(relation, _owners.pop, id(relation), None)
 
 
 def _call_from(caller: FrameType, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -136,8 +136,7 @@ def _in_a_script() -> Iterator[None]:
     try:
         yield
     except Exception:
-        if ledger := recorder.active():
-            ledger.gap(FAILED_SCRIPT)
+        recorder.gap(FAILED_SCRIPT)
         raise
 
 

@@ -5,11 +5,13 @@ Those generators run under the connection's own lock, so one wrapper of each ser
 
 import contextlib
 import inspect
+import select
 import weakref
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from typing import Any
 
-from contrail.capture import recorder
+from contrail.capture import recorder, signals
+from contrail.capture.databases.base import CATALOG_SECONDS
 from contrail.capture.databases.plans import Effect
 from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Postgres
 from contrail.capture.databases.watch import Rows, Watch
@@ -26,6 +28,7 @@ class _Link:
 
     def __init__(self, connection: Any) -> None:
         self._connection = weakref.ref(connection)
+        self._error_class = connection.OperationalError
 
     def status(self) -> int:
         connection = self._connection()
@@ -35,11 +38,38 @@ class _Link:
 
     def run(self, commands: str, query: str | None = None) -> str | None:
         connection: Any = self._connection()
-        result = connection.pgconn.exec_(f"{commands}; {query or ''}".encode())
+        connection.pgconn.send_query(f"{commands}; {query or ''}".encode())
+        *_, result = _results(connection.pgconn)
         if result.status not in (_COMMAND_OK, _TUPLES_OK):
             raise RuntimeError("the catalog query failed")
         value = result.get_value(0, 0) if query else None
         return bytes(value).decode() if value else None
+
+    def error(self, message: str) -> Exception:
+        error: Exception = self._error_class(message)
+        return error
+
+
+def _results(pgconn: Any) -> Iterator[Any]:
+    while pgconn.flush():
+        _wait(pgconn, select.POLLOUT)
+    while True:
+        while pgconn.is_busy():
+            _wait(pgconn, select.POLLIN)
+            pgconn.consume_input()
+        result = pgconn.get_result()
+        if result is None:
+            return
+        yield result
+
+
+def _wait(pgconn: Any, event: int) -> None:
+    """A server that is silent past its own time limit may be frozen, and the task's time-out must still fire."""
+    poll = select.poll()
+    poll.register(pgconn.socket, event)
+    if not poll.poll(1000 * (CATALOG_SECONDS + 1)):
+        with signals.interruptible():
+            poll.poll()
 
 
 def attach(psycopg: Any) -> None:
@@ -76,6 +106,8 @@ def _watching(initialise: Function) -> Function:
                 info = connection.info
                 database = Postgres(_Link(connection), info.host, info.port, info.dbname, info.server_version)
                 connection._contrail = Watch(database)
+                if database.is_untried():
+                    database.try_savepoints()
 
     return initialise_watched
 

@@ -37,6 +37,10 @@ class _Link:
             cursor.execute(f"{commands}; {query or ''}")
             return cursor.fetchone()[0] if query else None
 
+    def error(self, message: str) -> Exception:
+        error: Exception = self._extensions.TransactionRollbackError(message)
+        return error
+
 
 def attach(psycopg2: Any) -> None:
     extensions = psycopg2.extensions
@@ -46,20 +50,30 @@ def attach(psycopg2: Any) -> None:
             factory = connection_factory or extensions.connection
             is_async = options.get("async") or options.get("async_")
             if recorder.is_paused() or is_async or not isinstance(factory, type):
-                if ledger := recorder.active():
-                    ledger.gap("used psycopg2 asynchronously, or with a connection factory that is not a class")
+                recorder.gap("used psycopg2 asynchronously, or with a connection factory that is not a class")
                 return connect(dsn, connection_factory=connection_factory, **options)
             connection = connect(dsn, connection_factory=_connection_class(factory, extensions), **options)
             with recorder.guarded("watching psycopg2"):
                 info = connection.info
                 link = _Link(connection, extensions)
-                connection._contrail = Watch(Postgres(link, info.host, info.port, info.dbname, info.server_version))
+                database = Postgres(link, info.host, info.port, info.dbname, info.server_version)
+                connection._contrail = Watch(database)
+                if database.is_untried():
+                    _try_savepoints(connection, database)
             return connection
 
         return connect_watched
 
     # `connect` looks this name up on each call, so it does not matter when `connect` itself was imported.
     psycopg2._connect = watching(psycopg2._connect)
+
+
+def _try_savepoints(connection: Any, database: Postgres) -> None:
+    autocommits, connection.autocommit = connection.autocommit, True  # so that only our own BEGIN is sent
+    try:
+        database.try_savepoints()
+    finally:
+        connection.autocommit = autocommits
 
 
 def _text(cursor: Any, query: Any, extensions: Any) -> str:
@@ -94,11 +108,11 @@ _SQL_OF: dict[str, Function] = {
 def _cursor_class(factory: type, extensions: Any) -> type:
     native_execute = extensions.cursor.execute
 
-    def tell(cursor: Any, watch: Watch, query: Any, parameters: Any, transactional: bool) -> None:
+    def tell(cursor: Any, watch: Watch, query_of: Function, parameters: Any, transactional: bool) -> None:
         sql = None
         if recorder.active():
             with recorder.guarded("watching psycopg2"):
-                sql = _text(cursor, query, extensions)
+                sql = _text(cursor, query_of(), extensions)
         if sql is not None:
             watch.executed(sql, cursor.rowcount, transactional, parameters)
 
@@ -129,7 +143,7 @@ def _cursor_class(factory: type, extensions: Any) -> type:
                 raise
             transactional = self.connection.get_transaction_status() != IDLE
             if not watch.repeated(query, self.rowcount, transactional):
-                tell(self, watch, query, vars, transactional)
+                tell(self, watch, lambda: query, vars, transactional)
 
     def running(name: str) -> Function:
         run = getattr(extensions.cursor, name)
@@ -141,12 +155,12 @@ def _cursor_class(factory: type, extensions: Any) -> type:
                     result = run(self, *args, **kwargs)
                 except Exception as error:
                     watch.failed(error, args[0] if args else None, args[1:])
-                    if name == "executemany" and watch.database.has_committed() and (ledger := recorder.active()):
-                        ledger.gap("executemany failed in autocommit, and may have written some of its rows")
+                    if name == "executemany" and watch.database.has_committed():
+                        recorder.gap("executemany failed in autocommit, and may have written some of its rows")
                     raise
                 if name != "executemany" or (self.query and not any(map(_is_empty, args[1:]))):
                     transactional = self.connection.get_transaction_status() != IDLE
-                    tell(self, watch, _SQL_OF[name](*args, **kwargs), args[1:], transactional)
+                    tell(self, watch, lambda: _SQL_OF[name](*args, **kwargs), args[1:], transactional)
                 return result
 
         return run_watched

@@ -1,19 +1,19 @@
 """SQLAlchemy engines whose driver has no probe of its own, such as Snowflake's, Trino's or pyodbc."""
 
-import weakref
 from typing import Any
 
 from contrail.capture import recorder
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function, wrap
+from contrail.capture.weak_map import WeakMap
 
 _PROBED_DRIVERS = frozenset(
     {"psycopg2", "psycopg", "psycopg_async", "asyncpg", "pysqlite", "aiosqlite", "pymysql", "mysqldb", "duckdb_engine"}
 )
 _KEY = "contrail_watch"
 
-_engines: "weakref.WeakSet[Any]" = weakref.WeakSet()
+_engines: WeakMap[bool] = WeakMap()
 
 
 def attach(sqlalchemy: Any) -> None:
@@ -21,9 +21,9 @@ def attach(sqlalchemy: Any) -> None:
 
     def listening(connect: Function) -> Function:
         def connect_watched(engine: Any, *args: Any, **kwargs: Any) -> Any:
-            if recorder.active() and engine.dialect.driver not in _PROBED_DRIVERS and engine not in _engines:
+            if recorder.active() and engine.dialect.driver not in _PROBED_DRIVERS and not _engines.get(engine):
                 with recorder.guarded("watching SQLAlchemy"):
-                    _engines.add(engine)
+                    _engines[engine] = True
                     listen(engine, "after_cursor_execute", _executed)
                     listen(engine, "commit", lambda connection: _end(connection, commits=True))
                     listen(engine, "rollback", lambda connection: _end(connection, commits=False))

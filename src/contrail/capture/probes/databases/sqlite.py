@@ -8,8 +8,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from contrail.capture import locations, recorder
-from contrail.capture.databases.base import Database, ForeignKey, Table, quoted
+from contrail.capture import busy, locations, recorder
+from contrail.capture.databases.base import LOST_TRANSACTION, Database, ForeignKey, Harm, Table, quoted
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function, subclass_of, wrap
 from contrail.model.lineage import Column, DatasetId
@@ -21,16 +21,16 @@ _TRIGGER = re.compile(r"(?is)\b(INSERT|UPDATE|DELETE)\s+(?:ON|OF)\b.*?\bBEGIN\b(
 
 
 class Sqlite(Database):
-    def __init__(self, connection: Any, plain_cursor: type) -> None:
+    def __init__(self, connection: Any, sqlite3: Any) -> None:
         super().__init__("sqlite", "sqlite", ["main"])
         self._connection = weakref.ref(connection)
-        self._plain_cursor = plain_cursor
+        self._sqlite3 = sqlite3
         self._files: dict[str, str] = {}
 
     def has_committed(self) -> bool:
         try:
             return (connection := self._connection()) is not None and not connection.in_transaction
-        except Exception:  # closed
+        except self._sqlite3.ProgrammingError:  # closed
             return False
 
     def forget(self) -> None:
@@ -39,16 +39,26 @@ class Sqlite(Database):
 
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
         name = quoted(parts[-1])
-        found = {row[0].lower(): row[1] for row in self._pragma(f"table_list({name})")}
-        search_order = [parts[-2].lower()] if len(parts) > 1 else ["temp", "main", *found]
-        schema = next((schema for schema in search_order if schema in found), None)
-        if schema is None:
+        search_order = [parts[-2].lower()] if len(parts) > 1 else ["temp", *self._schemas()]
+        schema = next((schema for schema in search_order if self._exists(schema, name)), None)
+        listed = self._pragma(f"{quoted(schema)}.table_list({name})") if schema else None
+        if not schema or not listed:
             return None
         columns = tuple(Column(row[1], row[2] or None) for row in self._pragma(f"{quoted(schema)}.table_info({name})"))
         query = f"SELECT sql FROM {quoted(schema)}.sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
         triggers = filter(None, (_TRIGGER.search(sql) for (sql,) in self._ask(query, parts[-1])))
         bodies = tuple((trigger[1].lower(), trigger[2]) for trigger in triggers)
-        return Table((schema, found[schema]), columns, temporary=not self._file(schema), trigger_bodies=bodies)
+        return Table((schema, listed[0][1]), columns, temporary=not self._file(schema), trigger_bodies=bodies)
+
+    def _exists(self, schema: str, quoted_name: str) -> bool:
+        """EXPLAIN takes no lock. Reading a catalog would keep one on a file that the transaction may never use."""
+        try:
+            self._ask(f"EXPLAIN SELECT 1 FROM {quoted(schema)}.{quoted_name}")
+        except self._sqlite3.OperationalError as error:
+            if not str(error).startswith("no such table"):
+                raise
+            return False
+        return True
 
     def keys_to(self, table: TableName) -> list[ForeignKey]:
         if self._pragma("foreign_keys") != [(1,)]:
@@ -78,15 +88,20 @@ class Sqlite(Database):
     def _file(self, schema: str) -> str:
         """The schema's file; empty for one in memory."""
         if schema.lower() not in self._files:
-            self._files.update({name.lower(): file for _, name, file in self._pragma("database_list")})
+            self._schemas()
         return self._files.get(schema.lower(), "")
+
+    def _schemas(self) -> list[str]:
+        self._files = {name.lower(): file for _, name, file in self._pragma("database_list")}
+        return list(self._files)
 
     def _pragma(self, pragma: str) -> list[tuple[Any, ...]]:
         return self._ask(f"PRAGMA {pragma}")
 
     def _ask(self, sql: str, *parameters: str) -> list[tuple[Any, ...]]:
         connection: Any = self._connection()
-        cursor, text_factory = self._plain_cursor(connection), connection.text_factory
+        cursor, text_factory = self._sqlite3.Cursor(connection), connection.text_factory
+        was_in_transaction = connection.in_transaction
         try:
             if text_factory not in (str, bytes):  # a function of the user's, which is for their rows alone
                 connection.text_factory = bytes
@@ -94,6 +109,8 @@ class Sqlite(Database):
         finally:
             connection.text_factory = text_factory
             cursor.close()
+            if was_in_transaction and not connection.in_transaction:  # SQLite rolls back on an I/O error
+                self.harm = Harm(self._sqlite3.OperationalError(LOST_TRANSACTION), at_commit=False)
         return [tuple(os.fsdecode(value) if isinstance(value, bytes) else value for value in row) for row in rows]
 
 
@@ -105,7 +122,7 @@ def attach(sqlite3: Any) -> None:
                 return connect(*args, **kwargs)
             connection = connect(*args, **kwargs | {"factory": _connection_class(factory, sqlite3)})
             with recorder.guarded("watching sqlite3"):
-                connection._contrail = Watch(Sqlite(connection, sqlite3.Cursor))
+                connection._contrail = Watch(Sqlite(connection, sqlite3))
             return connection
 
         return connect_watched
@@ -148,7 +165,7 @@ def _running(base: type, name: str) -> Function:
 def _changes(connection: Any) -> int | None:
     try:
         return int(connection.total_changes)
-    except Exception:  # closed
+    except connection.ProgrammingError:  # closed
         return None
 
 
@@ -200,13 +217,19 @@ def _connection_class(factory: type, sqlite3: Any) -> type:
 
         base.set_trace_callback(self, trace_callback and trace_the_users)
 
+    def set_progress_handler(self: Any, progress_handler: Function | None, n: int) -> None:
+        def count_the_users() -> Any:
+            return progress_handler and not busy.depth() and progress_handler()
+
+        base.set_progress_handler(self, progress_handler and count_the_users, n)
+
     def backup(self: Any, *args: Any, **kwargs: Any) -> None:
         base.backup(self, *args, **kwargs)
-        if ledger := recorder.active():
-            ledger.gap("copied a whole SQLite database")
+        recorder.gap("copied a whole SQLite database")
 
     methods = {
         "backup": backup,
+        "set_progress_handler": set_progress_handler,
         "set_trace_callback": set_trace_callback,
         "_contrail": None,
         "cursor": cursor,

@@ -2,7 +2,6 @@
 
 import io
 import os
-import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +12,7 @@ from contrail.capture.ledger import Ledger
 from contrail.capture.locations import FileId
 from contrail.capture.patching import Call, Function, Observer, observe, wrap
 from contrail.capture.probes.network import sockets
+from contrail.capture.weak_map import WeakMap
 from contrail.model.lineage import Column
 
 MAX_LABELS = 10_000
@@ -20,7 +20,7 @@ MAX_LABELS = 10_000
 _ARROW_STREAMS = ("NativeFile", "OSFile", "MemoryMappedFile")
 _CHOOSE_COLUMNS = ("columns", "usecols", "names", "new_columns")
 
-stream_files: "weakref.WeakKeyDictionary[object, FileId]" = weakref.WeakKeyDictionary()
+stream_files: WeakMap[FileId] = WeakMap()
 """An Arrow stream does not tell its file, so that is noted when it is opened."""
 
 
@@ -56,8 +56,8 @@ def _reading_or_writing() -> Iterator[None]:
 def files_of(source: object, call: Call, *, must_exist: bool = True) -> list[FileId]:
     """The files that a call's source or target stands for."""
     filesystem, options = call.kwargs.get("filesystem"), call.kwargs.get("storage_options")
-    if type(source).__name__ in _ARROW_STREAMS and source in stream_files:
-        return [stream_files[source]]
+    if type(source).__name__ in _ARROW_STREAMS and (file := stream_files.get(source)):
+        return [file]
     found = [
         locations.locate_in(filesystem, os.fsdecode(each))
         if filesystem is not None and not isinstance(filesystem, str) and isinstance(each, str | os.PathLike)

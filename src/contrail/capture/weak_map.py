@@ -1,0 +1,28 @@
+"""Keep a note about an object of the task's for as long as that object lives."""
+
+import weakref
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class WeakMap(Generic[T]):
+    """The standard library's weak containers clean up in Python code. A signal handler may run there, and Python then
+    drops what it raises. This one cleans up in C, and never calls an object's own `__hash__` or `__eq__`.
+    """
+
+    def __init__(self) -> None:
+        self._entries: dict[int, tuple[weakref.ref[Any], T]] = {}
+
+    def __setitem__(self, owner: object, value: T) -> None:
+        forget = partial(self._entries.pop, id(owner))
+        self._entries[id(owner)] = (weakref.ref(owner, forget), value)
+
+    def get(self, owner: object) -> T | None:
+        entry = self._entries.get(id(owner))
+        return None if entry is None else entry[1]
+
+    def owners(self) -> list[Any]:
+        alive = [reference() for reference, _ in self._entries.copy().values()]
+        return [owner for owner in alive if owner is not None]
