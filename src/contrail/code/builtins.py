@@ -1,5 +1,6 @@
 """The functions and methods with which DAGs build SQL, settings and paths. A path is a string here."""
 
+import ast
 import os
 import re
 import string
@@ -11,6 +12,7 @@ from contrail.code.unknowns import UNKNOWN_PART, is_unknown
 from contrail.shell.programs import SPARK_LISTENER
 
 LONGEST_TEXT: Final = 20_000_000
+MOST_ITEMS: Final = 10_000
 _MOST_NUMBERS: Final = 1000
 _PERCENT_FIELD: Final = re.compile(r"%(?:\((\w+)\))?[-#0 +]*\d*(?:\.\d+)?([a-z%])")
 
@@ -24,39 +26,80 @@ def joined(parts: list[Any], separator: str = "") -> str:
     return separator.join(pieces)
 
 
-def percent_formatted(template: str, given: Any) -> str:
-    values = list(given) if isinstance(given, list) else [given]
-    parts, copied = [], 0
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _as_mapping(value: Any) -> dict[Any, Any]:
+    """An unknown mapping becomes an unknown key."""
+    return value if isinstance(value, dict) else {value: None}
+
+
+def operated(operator: ast.operator, left: Any, right: Any) -> Any:
+    """The result of `+`, `/`, `%` or `|`, or None where it cannot be worked out."""
+    kinds = {type(left), type(right)}
+    if isinstance(operator, ast.Add) and list in kinds:
+        return (as_list(left) + as_list(right))[:MOST_ITEMS]
+    if isinstance(operator, ast.Add) and kinds == {str}:
+        return joined([left, right])
+    if isinstance(operator, ast.Div) and kinds == {str}:
+        return os.path.join(left, right)
+    if isinstance(operator, ast.Mod) and isinstance(left, str) and not is_unknown(left):
+        return _percent_formatted(left, right)
+    if isinstance(operator, ast.BitOr) and dict in kinds:
+        return _as_mapping(left) | _as_mapping(right)
+    return None
+
+
+def _percent_formatted(template: str, given: Any) -> str:
+    positional = list(as_list(given))
+    parts: list[Any] = []
+    copied_to = 0
     for field in _PERCENT_FIELD.finditer(template):
-        value = (
-            "%" if field[2] == "%" else given if is_unknown(given) else given[field[1]] if field[1] else values.pop(0)
-        )
-        parts += [template[copied : field.start()], value]
-        copied = field.end()
-    return joined([*parts, template[copied:]])
+        name, conversion = field.groups()
+        parts.append(template[copied_to : field.start()])
+        copied_to = field.end()
+        if conversion == "%":
+            parts.append("%")
+        elif is_unknown(given):
+            parts.append(given)
+        elif name:
+            parts.append(given[name])
+        else:
+            parts.append(positional.pop(0))
+    return joined([*parts, template[copied_to:]])
 
 
 def _formatted(template: str, /, *args: Any, **kwargs: Any) -> str:
-    parts, position = [], 0
+    parts = []
+    position = 0
     for literal, field, _, _ in string.Formatter().parse(template):
         parts.append(literal)
         if field == "":
             parts.append(args[position])
             position += 1
         elif field is not None:
-            name = re.split(r"[.\[]", field)[0]
-            # Keywords that were spread from an unknown mapping have a hole for their name.
-            value = args[int(name)] if name.isdigit() else kwargs.get(name, next(filter(is_unknown, kwargs), None))
-            if value is None or (name != field and not is_unknown(value)):
-                raise KeyError(name)
-            parts.append(value)
+            parts.append(_named_field(field, args, kwargs))
     return joined(parts)
 
 
+def _named_field(field: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    name = re.split(r"[.\[]", field)[0]
+    # Keywords that were spread from an unknown mapping have an unknown name.
+    spread = next(filter(is_unknown, kwargs), None)
+    value = args[int(name)] if name.isdigit() else kwargs.get(name, spread)
+    if value is None or (name != field and not is_unknown(value)):
+        raise KeyError(name)
+    return value
+
+
 def _change_known_parts(change: Callable[[str], str], text: str) -> str:
-    holes = [found[0] for found in UNKNOWN_PART.finditer(text)]
-    known = UNKNOWN_PART.split(text)[:: UNKNOWN_PART.groups + 1]
-    return joined([part for pair in zip(map(change, known), [*holes, ""], strict=True) for part in pair])
+    parts = []
+    copied_to = 0
+    for found in UNKNOWN_PART.finditer(text):
+        parts += [change(text[copied_to : found.start()]), found[0]]
+        copied_to = found.end()
+    return joined([*parts, change(text[copied_to:])])
 
 
 def _replaced(text: str, old: str, new: str) -> str:

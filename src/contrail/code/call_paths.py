@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice, product
-from typing import Any, Final
+from typing import Any, Final, NamedTuple, TypeGuard
 
+from contrail.code.binding import Bound, bind_parameters, bind_target
 from contrail.code.module import Comprehension, Definition, Function, Module
-from contrail.code.roles import callable_of, is_task_function, runs_in_a_task
+from contrail.code.roles import callable_of, function_named, is_task_function, runs_in_a_task
 from contrail.code.unknowns import is_unknown, unknown, varies
-from contrail.code.values import Bound, Evaluator, parameters, unpacked
+from contrail.code.values import Evaluator
 
 MAX_CALL_PATHS: Final = 200
 _MOST_CALL_DEPTH: Final = 10
@@ -27,6 +28,8 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class CallPath:
+    """One way to a line: the values of its loop variables and parameters, and the task that it starts from."""
+
     bound: Bound = field(default_factory=dict)
     entry: Entry | None = None
 
@@ -38,9 +41,10 @@ class CallPaths:
         self._depth = 0
         self._calls: dict[ast.AST, list[ast.Call]] = defaultdict(list)
         self.cut_short: list[ast.AST] = []
-        """The loops and functions that have more call_paths than were followed."""
+        """The loops and functions that have more call paths than were followed."""
         for call in module.nodes(ast.Call):
-            if (found := callable_of(module, call) or self._callee(call)) and found.module is module:
+            found = callable_of(module, call) or self._callee(call)
+            if found and found.module is module:
                 self._calls[found.node].append(call)
 
     def of(self, node: ast.AST) -> list[CallPath]:
@@ -65,77 +69,104 @@ class CallPaths:
         return self._known[node]
 
     def _ways_into(self, node: ast.For | Function | Comprehension) -> Iterator[CallPath]:
-        if not isinstance(node, Function):
-            loops: list[Any] = [node] if isinstance(node, ast.For) else node.generators
-            for outer in self.of(node):
-                yield from self._rounds(loops, outer)
+        if isinstance(node, Function):
+            yield from self._calls_of(node)
             return
-        is_called = False
-        for call in self._calls[node] if self._depth < _MOST_CALL_DEPTH else ():
-            for caller in self.of(call):
-                is_called = True
-                yield from self._called(node, call, caller)
-        if not is_called:
-            yield from (CallPath(outer.bound, Entry(node)) for outer in self.of(node) or [CallPath()])
+        loops: list[Any] = [node] if isinstance(node, ast.For) else node.generators
+        for outer in self.of(node):
+            yield from self._iterations(loops, outer)
 
-    def _rounds(self, loops: list[ast.For | ast.comprehension], outer: CallPath) -> Iterator[CallPath]:
+    def _calls_of(self, function: Function) -> Iterator[CallPath]:
+        is_called = False
+        if self._depth < _MOST_CALL_DEPTH:
+            for call in self._calls[function]:
+                for caller in self.of(call):
+                    is_called = True
+                    yield from self._called(function, call, caller)
+        if not is_called:
+            for outer in self.of(function) or [CallPath()]:
+                yield CallPath(outer.bound, Entry(function))
+
+    def _iterations(self, loops: list[ast.For | ast.comprehension], outer: CallPath) -> Iterator[CallPath]:
         if not loops:
             yield outer
             return
-        items = Evaluator(self._module, outer.bound).value(loops[0].iter)
+        loop, *inner_loops = loops
+        items = Evaluator(self._module, outer.bound).value(loop.iter)
         if not items or not isinstance(items, list | dict):
-            items = [unknown(ast.unparse(loops[0].target), per_run=varies(items))]
+            items = [unknown(ast.unparse(loop.target), per_run=varies(items))]
         for item in items:
-            yield from self._rounds(
-                loops[1:], CallPath({**outer.bound, **unpacked(loops[0].target, item)}, outer.entry)
-            )
+            bound = {**outer.bound, **bind_target(loop.target, item)}
+            yield from self._iterations(inner_loops, CallPath(bound, outer.entry))
 
     def _called(self, function: Function, call: ast.Call, caller: CallPath) -> Iterator[CallPath]:
         evaluator = Evaluator(self._module, caller.bound)
-        is_callable = callable_of(self._module, call) is not None
-        if is_callable:
-            given = evaluator.keywords(call)
-            args, kwargs, task_id = given.get("op_args", []), given.get("op_kwargs", {}), given.get("task_id")
-            variants: Iterable[dict[Any, Any]] = [kwargs if isinstance(kwargs, dict) else {kwargs: None}]
+        if callable_of(self._module, call):
+            arguments = _operator_arguments(call, evaluator)
+            is_task = True
         else:
-            args, (variants, task_id) = evaluator.sequence(call.args), _keywords_along(call, evaluator)
-        is_task = is_callable or is_task_function(self._module, function)
-        for kwargs in variants:
-            given = parameters(function, args if isinstance(args, list) else [], kwargs, evaluator)
+            arguments = _direct_arguments(call, evaluator)
+            is_task = is_task_function(self._module, function)
+        is_entry = is_task or (caller.entry is None and runs_in_a_task(self._module, function.body[0]))
+        for keywords in arguments.keywords:
+            given = bind_parameters(function, arguments.positional, keywords, evaluator.value)
             if is_task:
                 given = {name: _rendered(name, value) for name, value in given.items()}
-            starts = is_task or (
-                caller.entry is None and function.body and runs_in_a_task(self._module, function.body[0])
-            )
-            yield CallPath({**caller.bound, **given}, Entry(function, task_id) if starts else caller.entry)
+            entry = Entry(function, arguments.task_id) if is_entry else caller.entry
+            yield CallPath({**caller.bound, **given}, entry)
 
     def _callee(self, call: ast.Call) -> Definition | None:
         """The function at the start of `load(...)` or `load.override(...).expand(...)`, for the last call alone."""
         parent = self._module.parents[call]
-        if getattr(parent, "func", None) is call or (
-            isinstance(parent, ast.Attribute) and parent.attr in _TASK_METHODS
-        ):
+        if getattr(parent, "func", None) is call or _is_task_method(parent):
             return None
         named: ast.expr = call
-        while isinstance(named, ast.Call) or (isinstance(named, ast.Attribute) and named.attr in _TASK_METHODS):
+        while isinstance(named, ast.Call) or _is_task_method(named):
             named = named.func if isinstance(named, ast.Call) else named.value
-        found = self._module.resolve(named)
-        return found if isinstance(found, Definition) and isinstance(found.node, Function) else None
+        return function_named(self._module, named)
 
 
-def _keywords_along(call: ast.expr, evaluator: Evaluator) -> tuple[Iterator[dict[Any, Any]], Any]:
-    """The keywords of each mapped instance of a chain of calls, and the task id that it sets."""
+def _is_task_method(node: ast.AST) -> TypeGuard[ast.Attribute]:
+    return isinstance(node, ast.Attribute) and node.attr in _TASK_METHODS
+
+
+class _Arguments(NamedTuple):
+    positional: list[Any]
+    keywords: Iterable[dict[Any, Any]]
+    """Those of each mapped instance."""
+    task_id: Any
+
+
+def _operator_arguments(call: ast.Call, evaluator: Evaluator) -> _Arguments:
+    """What an operator gives its `python_callable`."""
+    given = evaluator.keywords(call)
+    positional = given.get("op_args")
+    if not isinstance(positional, list):
+        positional = []
+    keywords = given.get("op_kwargs", {})
+    if not isinstance(keywords, dict):
+        keywords = {keywords: None}
+    return _Arguments(positional, [keywords], given.get("task_id"))
+
+
+def _direct_arguments(call: ast.Call, evaluator: Evaluator) -> _Arguments:
+    """What a call gives, or a chain such as `load.override(...).partial(...).expand(...)`."""
+    positional = evaluator.sequence(call.args)
     fixed: dict[Any, Any] = {}
     mapped: dict[Any, Any] = {}
     task_id = None
-    while isinstance(call, ast.Call):
-        method, given = getattr(call.func, "attr", ""), evaluator.keywords(call)
+    link: ast.expr = call
+    while isinstance(link, ast.Call):
+        method = getattr(link.func, "attr", "")
+        given = evaluator.keywords(link)
         if method == "override":
             task_id = given.get("task_id")
+        elif method == "expand":
+            mapped.update(given)
         else:
-            (mapped if method == "expand" else fixed).update(given)
-        call = getattr(call.func, "value", call.func)
-    return (fixed | chosen for chosen in expansions(mapped)), task_id
+            fixed.update(given)
+        link = getattr(link.func, "value", link.func)
+    return _Arguments(positional, (fixed | chosen for chosen in expansions(mapped)), task_id)
 
 
 def expansions(mapped: dict[Any, Any]) -> Iterator[dict[Any, Any]]:
@@ -146,7 +177,8 @@ def expansions(mapped: dict[Any, Any]) -> Iterator[dict[Any, Any]]:
 
 def _rendered(parameter: Any, value: Any) -> Any:
     """Airflow renders the templates among a task's arguments."""
-    is_template = (
-        isinstance(value, str) and not is_unknown(value) and "{{" in value and " " not in value.partition("{{")[0]
-    )
-    return unknown(parameter.arg, per_run=True) if is_template else value
+    if not isinstance(value, str) or is_unknown(value) or "{{" not in value:
+        return value
+    if " " in value.partition("{{")[0]:  # text such as a query, of which the rest is still known
+        return value
+    return unknown(parameter.arg, per_run=True)

@@ -8,7 +8,8 @@ from typing import Any, Final
 from contrail.code.module import Function, UnreadableFileError
 from contrail.code.tasks import Task
 from contrail.code.unknowns import UNKNOWN_PART, has_unknown
-from contrail.code.values import Evaluator, returned
+from contrail.code.usage import returned
+from contrail.code.values import Evaluator
 from contrail.shell.programs import DBT_PROGRAM, SPARK_PROGRAMS
 from contrail.shell.reader import read_command
 from contrail.shell.verdict import Verdict

@@ -28,15 +28,22 @@ class DialectSettings(Struct, frozen=True):
 
 def dialect_of(names: list[str], connections: list[Any], settings: DialectSettings) -> str | None:
     ids = [each for each in connections if isinstance(each, str)]
-    if chosen := next((settings.dialects[each] for each in ids if each in settings.dialects), None):
-        return chosen
-    # Only the scheme of a URL names the database, and only the source of a transfer runs the query.
-    hints = [re.split(r"To[A-Z]", name)[0] for name in names if "." in name or "Operator" in name]
-    hints = [name.rpartition(".")[2] if name.startswith("airflow.") else name for name in hints]
-    for hint in (*hints, *(each.partition(":")[0] for each in ids)):
-        if found := _NAMES_A_DIALECT.search(hint):
+    for connection_id in ids:
+        if settings.dialects.get(connection_id):
+            return settings.dialects[connection_id]
+    hints = [_telling_part(name) for name in names if "." in name or "Operator" in name]
+    hints += [each.partition(":")[0] for each in ids]  # Only the scheme of a URL names the database.
+    for hint in hints:
+        found = _NAMES_A_DIALECT.search(hint)
+        if found:
             return _DIALECT_HINTS[found[1].lower()]
     return settings.dialect
+
+
+def _telling_part(name: str) -> str:
+    """Only the source of a transfer runs the query, and a provider's package also holds classes for other systems."""
+    name = re.split(r"To[A-Z]", name)[0]
+    return name.rpartition(".")[2] if name.startswith("airflow.") else name
 
 
 def names_a_database_library(name: str) -> bool:

@@ -7,12 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from importlib.util import decode_source
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar
+from typing import Any, Final, NamedTuple, Protocol, TypeVar
 
 from contrail.support.errors import ContrailError
-
-if TYPE_CHECKING:
-    from contrail.code.project import Project
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -41,8 +38,18 @@ class Ancestry(NamedTuple):
     """The dotted names of the others."""
 
 
+class ProjectFiles(Protocol):
+    """What a module asks of the files around it. `project.Project` answers."""
+
+    def definition(self, dotted: str, importer: Path) -> Definition | str: ...
+
+    def content(self, path: Path) -> bytes | None: ...
+
+    def text_if_readable(self, path: Path) -> str | None: ...
+
+
 class Module:
-    def __init__(self, path: Path, data: bytes, project: "Project") -> None:
+    def __init__(self, path: Path, data: bytes, project: ProjectFiles) -> None:
         self.path, self.project = path, project
         self.text, self.tree = _parse(data)
         self.lines = self.text.split("\n")
@@ -50,7 +57,7 @@ class Module:
         self._scopes: dict[ast.AST, ast.AST] = {}
         self._nodes: dict[type, list[Any]] = defaultdict(list)
         self._bindings: dict[tuple[ast.AST, str], list[ast.AST]] = defaultdict(list)
-        self._following = 0
+        self._aliases_followed = 0
         self._index()
 
     def nodes(self, kind: type[Kind]) -> list[Kind]:
@@ -61,6 +68,16 @@ class Module:
         while node in self.parents:
             node = self.parents[node]
             yield node
+
+    def first_line_of(self, node: Any) -> str:
+        """Of an expression's code."""
+        if isinstance(node, ast.arg):
+            return node.arg
+        line: str = self.lines[node.lineno - 1]
+        end = node.end_col_offset if node.end_lineno == node.lineno else None
+        if line.isascii():
+            return line[node.col_offset : end]
+        return line.encode()[node.col_offset : end].decode(errors="ignore")  # The offsets count bytes.
 
     def function_around(self, node: ast.AST) -> Function | None:
         """The function whose body holds a node. Decorators are outside it."""
@@ -77,9 +94,10 @@ class Module:
         while scope:
             found = self._bindings.get((scope, use.id))
             if found and (is_now or not isinstance(scope, ast.ClassDef)):
-                is_ordered = is_now and not isinstance(scope, Comprehension)
-                position = (use.lineno, use.col_offset)
-                if count := bisect.bisect(found, position, key=self._bound_at) if is_ordered else len(found):
+                count = len(found)
+                if is_now and not isinstance(scope, Comprehension):
+                    count = bisect.bisect(found, (use.lineno, use.col_offset), key=self._bound_at)
+                if count:
                     return found, count
             is_now = is_now and not isinstance(scope, Function | ast.Lambda)
             scope = self._scopes.get(scope)
@@ -98,13 +116,13 @@ class Module:
 
     def resolve(self, node: ast.AST) -> Definition | str | None:
         """Where the project defines what an expression names, or else its dotted name as a library spells it."""
-        if self._following >= _MOST_ALIASES:
+        if self._aliases_followed >= _MOST_ALIASES:
             return None
-        self._following += 1
+        self._aliases_followed += 1
         try:
             return self._resolve(node)
         finally:
-            self._following -= 1
+            self._aliases_followed -= 1
 
     def dotted(self, node: ast.AST) -> str:
         """Empty for anything but a library's name."""
@@ -113,13 +131,13 @@ class Module:
 
     def member(self, name: str, scope: ast.AST | None = None) -> Definition | str | None:
         found = self._bindings.get((scope or self.tree, name))
-        if not found or self._following >= _MOST_ALIASES:
+        if not found or self._aliases_followed >= _MOST_ALIASES:
             return None
-        self._following += 1
+        self._aliases_followed += 1
         try:
             return self._meaning(found[-1])
         finally:
-            self._following -= 1
+            self._aliases_followed -= 1
 
     def imported_name(self, alias: ast.alias) -> str:
         statement = self.parents[alias]
@@ -135,8 +153,10 @@ class Module:
             found = waiting.pop(0)
             if isinstance(found, Definition) and isinstance(found.node, ast.ClassDef):
                 ancestry.own.append((found.module, found.node))
-                bases = (base.value if isinstance(base, ast.Subscript) else base for base in found.node.bases)
-                waiting += map(found.module.resolve, bases)
+                for base in found.node.bases:
+                    if isinstance(base, ast.Subscript):  # as in `Base[T]`
+                        base = base.value
+                    waiting.append(found.module.resolve(base))
             else:
                 ancestry.foreign.append(found if isinstance(found, str) else "")
         return ancestry
@@ -146,15 +166,17 @@ class Module:
             owner = self.resolve(node.value)
             if isinstance(owner, str):
                 return self.project.definition(f"{owner}.{node.attr}", self.path)
-            is_class = owner and isinstance(owner.node, ast.ClassDef)
-            return owner.module.member(node.attr, owner.node) if owner and is_class else None
+            if owner and isinstance(owner.node, ast.ClassDef):
+                return owner.module.member(node.attr, owner.node)
         if not isinstance(node, ast.Name):
             return None
-        if (binding := self.binding(node)) is None:
+        binding = self.binding(node)
+        if binding is None:
             return self._from_star_import(node.id)
         if any(isinstance(parent, ast.ExceptHandler) for parent in self.ancestors(binding)):
             first = self.bindings(node)[0][0]  # The import that is tried first is the one that is meant.
-            binding = first if isinstance(first, ast.alias) else binding
+            if isinstance(first, ast.alias):
+                binding = first
         return self._meaning(binding)
 
     def _meaning(self, binding: ast.AST) -> Definition | str | None:
@@ -173,7 +195,8 @@ class Module:
     def _from_star_import(self, name: str) -> Definition | str:
         for alias in self._bindings.get((self.tree, "*"), ()):
             package = self.imported_name(alias).removesuffix("*")  # type: ignore[arg-type]
-            if isinstance(found := self.project.definition(package + name, self.path), Definition):
+            found = self.project.definition(package + name, self.path)
+            if isinstance(found, Definition):
                 return found
         return name
 
@@ -191,15 +214,19 @@ class Module:
         while waiting:
             node, scope = waiting.pop()
             self._nodes[type(node)].append(node)
-            if name := _bound_name(node):
+            name = _bound_name(node)
+            if name:
                 self._bindings[scope, name].append(node)
-            opens_scope = isinstance(node, Function | ast.Lambda | ast.ClassDef | Comprehension)
-            outside = [*getattr(node, "decorator_list", ()), *getattr(node, "bases", ())] if opens_scope else ()
+            inner_scope = scope
+            evaluated_outside = []
+            if isinstance(node, Function | ast.Lambda | ast.ClassDef | Comprehension):
+                inner_scope = node
+                evaluated_outside = [*getattr(node, "decorator_list", ()), *getattr(node, "bases", ())]
             for child in reversed(list(ast.iter_child_nodes(node))):
                 if not isinstance(child, ast.expr_context):
                     self.parents[child] = node
-                    inner = self._scopes[child] = node if opens_scope and child not in outside else scope
-                    waiting.append((child, inner))
+                    self._scopes[child] = scope if child in evaluated_outside else inner_scope
+                    waiting.append((child, self._scopes[child]))
         for found in self._bindings.values():
             found.sort(key=self._bound_at)
 
@@ -230,4 +257,17 @@ def _parse(data: bytes) -> tuple[str, ast.Module]:
 
 def last_name(node: ast.AST) -> str:
     """`c` of `a.b.c`."""
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    if isinstance(node, ast.Name):
+        return node.id
+    return ""
+
+
+def keyword_node(call: ast.AST, name: str) -> ast.expr | None:
+    """The expression that a call gives for a keyword."""
+    for keyword in getattr(call, "keywords", ()):
+        if keyword.arg == name:
+            node: ast.expr = keyword.value
+            return node
+    return None

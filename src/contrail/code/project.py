@@ -49,7 +49,8 @@ class Project:
 
     def text(self, path: Path) -> str | None:
         """With every kind of line ending as a line feed."""
-        if (data := self.content(path)) is None:
+        data = self.content(path)
+        if data is None:
             return None
         try:
             text = data.decode("utf-8-sig")
@@ -73,12 +74,15 @@ class Project:
         """What an imported name stands for, where one of the project's files says. Otherwise the name itself."""
         relative = dotted.lstrip(".")
         *packages, name = relative.split(".")
-        if level := len(dotted) - len(relative):
+        level = len(dotted) - len(relative)
+        roots = []
+        if level:
             roots = list(importer.parents)[level - 1 : level]
-        else:
-            roots = self._roots(importer.parent) if packages and packages[0] not in _LIBRARIES else []
+        elif packages and packages[0] not in _LIBRARIES:
+            roots = self._roots(importer.parent)
         for root in roots:
-            if module := self._imported(root, tuple(packages)):
+            module = self._imported(root, tuple(packages))
+            if module:
                 return module.member(name) or dotted
         return dotted
 
@@ -88,6 +92,9 @@ class Project:
     def _import(self, root: Path, packages: tuple[str, ...]) -> Module | None:
         folder = root.joinpath(*packages)
         try:
-            return self.module(folder / "__init__.py") or (self.module(Path(f"{folder}.py")) if packages else None)
+            module = self.module(folder / "__init__.py")
+            if module is None and packages:
+                module = self.module(Path(f"{folder}.py"))
+            return module
         except UnreadableFileError:
             return None

@@ -28,13 +28,12 @@ def make_record(
     kind: ast.ClassDef, args: list[Any], kwargs: dict[Any, Any], value_of: Callable[[ast.AST], Any]
 ) -> Record:
     """Raises a LookupError where some arguments cannot be seen."""
-    defaults = {
-        each.target.id: each.value
-        for each in kind.body
-        if isinstance(each, ast.AnnAssign)
-        and isinstance(each.target, ast.Name)
-        and not any(word in ast.unparse(each.annotation) for word in ("ClassVar", "KW_ONLY"))
-    }
+    defaults = {}
+    for statement in kind.body:
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
+            annotation = ast.unparse(statement.annotation)
+            if "ClassVar" not in annotation and "KW_ONLY" not in annotation:
+                defaults[statement.target.id] = statement.value
     given = dict(zip(defaults, args, strict=False)) | kwargs
     fields = {name: value_of(node) for name, node in defaults.items() if node and name not in given} | given
     if fields.keys() != defaults.keys():

@@ -4,7 +4,7 @@ import ast
 import functools
 from typing import Final
 
-from contrail.code.module import Definition, Function, Module, last_name
+from contrail.code.module import Definition, Function, Module, keyword_node, last_name
 
 _OPERATOR_ENDINGS: Final = ("Operator", "Sensor", "OperatorAsync", "GenericTransfer")
 _BUILDERS: Final = ("dag", "task_group")
@@ -22,17 +22,20 @@ def operator_class(module: Module, call: ast.Call) -> ast.expr | None:
         name = found.node.name
     else:
         return None
-    has_id = any(keyword.arg == "task_id" for keyword in call.keywords)
-    return named if name.endswith(_OPERATOR_ENDINGS) or (has_id and name[:1].isupper()) else None
+    has_task_id = keyword_node(call, "task_id") is not None
+    if name.endswith(_OPERATOR_ENDINGS) or (has_task_id and name[:1].isupper()):
+        return named
+    return None
 
 
 def task_decorator(module: Module, function: Function) -> tuple[str, ast.expr] | None:
     """The flavour, such as `bash` of `@task.bash`, and the decorator. A plain `@task` is `python`."""
     for decorator in function.decorator_list:
-        named = decorator.func if isinstance(decorator, ast.Call) else decorator
-        dotted = module.dotted(named)
-        parts = dotted.split(".") if dotted else [last_name(getattr(named, "value", named)), last_name(named)]
-        if len(parts) > 2 and parts[0] != "airflow" and dotted:
+        named = _without_call(decorator)
+        parts = module.dotted(named).split(".")
+        if parts == [""]:  # not a library's name, so go by how it is spelled
+            parts = [last_name(getattr(named, "value", named)), last_name(named)]
+        if len(parts) > 2 and parts[0] != "airflow":  # another library's, such as Celery's
             continue
         if parts[-1] in ("task", "asset"):
             return "python", decorator
@@ -47,9 +50,16 @@ def is_task_function(module: Module, function: Function) -> bool:
 
 def callable_of(module: Module, call: ast.Call) -> Definition | None:
     """The function that is an operator's `python_callable`."""
-    named = next((keyword.value for keyword in call.keywords if keyword.arg == "python_callable"), None)
-    found = module.resolve(named) if named else None
-    return found if isinstance(found, Definition) and isinstance(found.node, Function) else None
+    named = keyword_node(call, "python_callable")
+    return function_named(module, named) if named else None
+
+
+def function_named(module: Module, node: ast.AST) -> Definition | None:
+    """The project's own function that an expression names."""
+    found = module.resolve(node)
+    if isinstance(found, Definition) and isinstance(found.node, Function):
+        return found
+    return None
 
 
 def runs_in_a_task(module: Module, node: ast.AST) -> bool:
@@ -61,12 +71,16 @@ def runs_in_a_task(module: Module, node: ast.AST) -> bool:
 def _dag_builders(module: Module) -> set[Function | None]:
     builders = {module.function_around(call) for call in module.nodes(ast.Call) if operator_class(module, call)}
     for function in functions(module):
-        names = (last_name(each.func if isinstance(each, ast.Call) else each) for each in function.decorator_list)
+        names = (last_name(_without_call(each)) for each in function.decorator_list)
         if any(name in _BUILDERS for name in names):
             builders.add(function)
         if is_task_function(module, function):
             builders.add(module.function_around(function))
     return {function for function in builders if function and not is_task_function(module, function)}
+
+
+def _without_call(decorator: ast.expr) -> ast.expr:
+    return decorator.func if isinstance(decorator, ast.Call) else decorator
 
 
 def functions(module: Module) -> list[Function]:

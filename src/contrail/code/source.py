@@ -54,49 +54,71 @@ class Source:
 
 def read_source(path: Path, project: Project, settings: DialectSettings) -> Source | None:
     """None where there is no such file. Raises `UnreadableFileError`."""
-    source = Source(path)
     try:
         if is_sql_file(path):
-            if (text := project.text(path)) is None:
-                return None
-            text = render(text, {}, lambda name: project.text_if_readable(path.parent / name))
-            script = Script(text, settings.dialect, Place(path, 1), keeps_lines=True, is_file=True)
-            source.works = [Work("This script", None, Place(path, 1, text), scripts=[script])]
-        elif module := project.module(path):
-            _read_module(source, module, settings)
+            source = _read_sql_file(path, project, settings)
         else:
-            return None
+            source = _read_python_file(path, project, settings)
     except RecursionError:
         raise UnreadableFileError("its code is nested too deeply") from None
+    if source is None:
+        return None
     for work in source.works:
         for script, statements in zip(work.scripts, analyse(work.scripts), strict=True):
             script.statements = statements
     return source
 
 
-def _read_module(source: Source, module: Module, settings: DialectSettings) -> None:
+def _read_sql_file(path: Path, project: Project, settings: DialectSettings) -> Source | None:
+    text = project.text(path)
+    if text is None:
+        return None
+    text = render(text, {}, lambda name: project.text_if_readable(path.parent / name))
+    script = Script(text, settings.dialect, Place(path, 1), keeps_lines=True, is_file=True)
+    return Source(path, works=[Work("This script", None, Place(path, 1, text), scripts=[script])])
+
+
+def _read_python_file(path: Path, project: Project, settings: DialectSettings) -> Source | None:
+    module = project.module(path)
+    if module is None:
+        return None
     call_paths = CallPaths(module)
-    source.module, source.tasks = module, list(find_tasks(module, call_paths))
-    for task in source.tasks:
-        if scripts := list(scripts_of_operator(task, settings)):
-            source.works.append(Work(task.label, task.task_id, place_of(module, task.node), task, None, scripts))
-    tasks = {task.function.node: task for task in source.tasks if task.function}
+    tasks = list(find_tasks(module, call_paths))
+    works = _works_of_operators(tasks, settings) + _works_of_calls(module, tasks, call_paths, settings)
+    cut_short = [place_of(module, node) for node in call_paths.cut_short]
+    return Source(path, module, tasks, works, cut_short)
+
+
+def _works_of_operators(tasks: list[Task], settings: DialectSettings) -> list[Work]:
+    works = []
+    for task in tasks:
+        scripts = list(scripts_of_operator(task, settings))
+        if scripts:
+            works.append(Work(task.label, task.task_id, place_of(task.module, task.node), task, scripts=scripts))
+    return works
+
+
+def _works_of_calls(module: Module, tasks: list[Task], call_paths: CallPaths, settings: DialectSettings) -> list[Work]:
+    """The SQL that is handed to hooks and drivers, by the task that gets there."""
+    task_of_function = {task.function.node: task for task in tasks if task.function}
     works: dict[Entry | None, Work] = {}
     for call in module.nodes(ast.Call):
-        if may_run_sql(module, call) and not operator_class(module, call):
-            for call_path in call_paths.of(call):
-                for script in scripts_of_call(call, Evaluator(module, call_path.bound), settings):
-                    entry = call_path.entry
-                    if entry not in works:
-                        works[entry] = _work_of(module, entry, tasks.get(entry.function) if entry else None)
-                    works[entry].scripts.append(script)
-    source.works += works.values()
-    source.cut_short = [place_of(module, node) for node in call_paths.cut_short]
+        if not may_run_sql(module, call) or operator_class(module, call):
+            continue
+        for call_path in call_paths.of(call):
+            for script in scripts_of_call(call, Evaluator(module, call_path.bound), settings):
+                if call_path.entry not in works:
+                    works[call_path.entry] = _empty_work(module, call_path.entry, task_of_function)
+                works[call_path.entry].scripts.append(script)
+    return list(works.values())
 
 
-def _work_of(module: Module, entry: Entry | None, task: Task | None) -> Work:
+def _empty_work(module: Module, entry: Entry | None, task_of_function: dict[ast.AST, Task]) -> Work:
     if entry is None:
         return Work("This file", None, Place(module.path, 1))
-    task_id = entry.task_id if isinstance(entry.task_id, str) else task.task_id if task else None
+    task = task_of_function.get(entry.function)
+    task_id = task.task_id if task else None
+    if isinstance(entry.task_id, str):
+        task_id = entry.task_id
     label = f"Task {unknowns.shown(task_id)!r}" if task_id else f"Function {entry.function.name!r}"
     return Work(label, task_id, place_of(module, entry.function), task, entry.function)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from contrail.code import unknowns
+from contrail.code.builtins import as_list
 from contrail.code.dialects import DialectSettings, dialect_of, names_a_database_library
 from contrail.code.module import Definition, Function, Module, last_name
 from contrail.code.places import Place, place_of
@@ -59,51 +60,76 @@ def scripts_of_operator(task: Task, settings: DialectSettings) -> Iterator[Scrip
     included: set[Path] = set()
 
     def include(name: str) -> str | None:
-        path, text = task.template(name) or (None, None)
-        included.update([path] if path else [])
-        return text
+        template = task.template(name)
+        if template is None:
+            return None
+        included.add(template[0])
+        return template[1]
 
-    for name, text, prefix in _sql_arguments(task):
-        node = task.argument_node(name)
-        place = Place(task.module.path, node.lineno, place_of(task.module, task.node).around)  # type: ignore[attr-defined]
-        path = task.evaluator.files.get(text)
+    for argument, given, prefix in _sql_arguments(task):
         names = _template_names(task)
-        text = sole_include(text, names) or text
-        if text.strip().lower().endswith(SQL_SUFFIXES) and not looks_like_sql(text):
-            found = None if unknowns.has_unknown(text) else task.template(text.strip())
-            path, text = found or (None, unknowns.unknown(unknowns.shown(text), per_run=False))
+        path, text = _file_and_text(task, given, names)
         if not unknowns.is_unknown(text):
             text = prefix + render(text, names, include)
-        place = Place(path, 1, place.around) if path else place
-        yield Script(text, dialect, place, bool(path) or _keeps_lines(node, text), bool(path), included)
+        node: Any = task.argument_node(argument)
+        around = place_of(task.module, task.node).around
+        script = _script(text, dialect, Place(task.module.path, node.lineno, around), node, path)
+        script.included = included
+        yield script
+
+
+def _file_and_text(task: Task, given: str, names: dict[str, Any]) -> tuple[Path | None, str]:
+    """An argument holds SQL or the name of a template. The path is that of the file that the SQL comes from."""
+    text = sole_include(given, names) or given
+    if not text.strip().lower().endswith(SQL_SUFFIXES) or looks_like_sql(text):
+        return task.evaluator.files.get(given), text
+    template = None if unknowns.has_unknown(text) else task.template(text.strip())
+    return template or (None, unknowns.unknown(unknowns.shown(text), per_run=False))
+
+
+def _script(text: str, dialect: str | None, place: Place, node: ast.AST, file: Path | None) -> Script:
+    """SQL that comes from a file is placed in that file."""
+    if file:
+        return Script(text, dialect, Place(file, 1, place.around), keeps_lines=True, is_file=True)
+    return Script(text, dialect, place, keeps_lines=_keeps_lines(node, text))
 
 
 def _sql_arguments(task: Task) -> Iterator[tuple[str, str, str]]:
     """Each argument's name, its text, and what the operator's other arguments put before that."""
     for name in (*_MAYBE_SQL_ARGUMENTS, *_SQL_ARGUMENTS):
-        given = task.arguments.get(name)
-        for text in given if isinstance(given, list) else [given]:
-            if isinstance(text, str) and (
-                name in _SQL_ARGUMENTS or looks_like_sql(text) or text.endswith(SQL_SUFFIXES)
-            ):
+        for text in _strings(task.arguments.get(name)):
+            if name in _SQL_ARGUMENTS or looks_like_sql(text) or text.endswith(SQL_SUFFIXES):
                 yield name, text, ""
-    configuration = task.arguments.get("configuration")
-    job = configuration.get("query") if isinstance(configuration, dict) else None
-    if isinstance(job, dict) and isinstance(job.get("query"), str):
-        table = job.get("destinationTable")
-        parts = [table.get(key) for key in ("projectId", "datasetId", "tableId")] if isinstance(table, dict) else []
-        target = render(".".join(str(part) for part in parts if part), _template_names(task), lambda _: None)
-        yield "configuration", job["query"], f"CREATE OR REPLACE TABLE `{target}` AS " if target else ""
-    if isinstance(procedure := task.arguments.get("procedure"), str):
+    bigquery_job = _mapping(_mapping(task.arguments.get("configuration")).get("query"))
+    if isinstance(bigquery_job.get("query"), str):
+        yield "configuration", bigquery_job["query"], _into_destination(task, bigquery_job)
+    procedure = task.arguments.get("procedure")
+    if isinstance(procedure, str):
         yield "procedure", f"CALL {procedure}()", ""
+
+
+def _into_destination(task: Task, bigquery_job: dict[Any, Any]) -> str:
+    table = _mapping(bigquery_job.get("destinationTable"))
+    parts = [str(table[key]) for key in ("projectId", "datasetId", "tableId") if table.get(key)]
+    target = render(".".join(parts), _template_names(task), lambda _: None)
+    return f"CREATE OR REPLACE TABLE `{target}` AS " if target else ""
 
 
 def _template_names(task: Task) -> dict[str, Any]:
     """A task's own `params` count as constants. The DAG's are there to be set when it is triggered."""
-    macros, own, of_dag = task.dag.get("user_defined_macros"), task.arguments.get("params"), task.dag.get("params")
-    if isinstance(own, dict) and isinstance(of_dag, dict):
-        own = {key: value for key, value in own.items() if key not in of_dag}
-    return (macros if isinstance(macros, dict) else {}) | {"params": own or {}}
+    params = task.arguments.get("params") or {}
+    if isinstance(params, dict):
+        of_dag = _mapping(task.dag.get("params"))
+        params = {key: value for key, value in params.items() if key not in of_dag}
+    return _mapping(task.dag.get("user_defined_macros")) | {"params": params}
+
+
+def _mapping(value: Any) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _strings(value: Any) -> list[str]:
+    return [item for item in as_list(value) if isinstance(item, str)]
 
 
 def may_run_sql(module: Module, call: ast.Call) -> bool:
@@ -124,19 +150,17 @@ def scripts_of_call(call: ast.Call, evaluator: Evaluator, settings: DialectSetti
     named = [keyword.value for keyword in call.keywords if keyword.arg in (*_SQL_ARGUMENTS, *_MAYBE_SQL_ARGUMENTS)]
     for position, node in enumerate(named or call.args[:2]):
         given = evaluator.value(node)
-        for text in given if isinstance(given, list) else [given]:
-            if not isinstance(text, str):
-                continue
-            if name == "callproc" and not position:
+        is_first = position == 0
+        for text in _strings(given):
+            if name == "callproc" and is_first:
                 text = f"CALL {text}()"
-            if looks_like_sql(text) or (is_sure and not position):
-                connections = [each for maker in makers for each in _connections(maker, evaluator)]
-                dialect, around = dialect_of(names, connections, settings), place_of(module, call).around
-                path = evaluator.files.get(text)
-                place = Place(path, 1, around) if path else Place(module.path, node.lineno, around)
-                yield Script(
-                    render(text, {}, lambda _: None), dialect, place, bool(path) or _keeps_lines(node, text), bool(path)
-                )
+            if not looks_like_sql(text) and not (is_sure and is_first):
+                continue
+            connections = [each for maker in makers for each in _connections(maker, evaluator)]
+            dialect = dialect_of(names, connections, settings)
+            place = Place(module.path, node.lineno, place_of(module, call).around)
+            rendered = render(text, {}, lambda _: None)
+            yield _script(rendered, dialect, place, node, evaluator.files.get(text))
         if isinstance(given, str) and looks_like_sql(given):
             return
 
@@ -150,8 +174,9 @@ def origins(module: Module, node: ast.AST | None) -> list[ast.Call]:
             node = node.args[0] if last_name(node.func) == "closing" and node.args else node.func
         elif isinstance(node, ast.Attribute | ast.Await):
             node = node.value
-        elif isinstance(node, ast.Name) and (binding := module.binding(node)):
-            node = module.assigned(binding)
+        elif isinstance(node, ast.Name):
+            binding = module.binding(node)
+            node = module.assigned(binding) if binding else None
     return calls
 
 

@@ -11,11 +11,12 @@ from typing import Any, Final
 
 from contrail.code import unknowns
 from contrail.code.call_paths import MAX_CALL_PATHS, CallPath, CallPaths, expansions
-from contrail.code.module import Ancestry, Definition, Function, Module, last_name
+from contrail.code.module import Ancestry, Definition, Function, Module, keyword_node, last_name
 from contrail.code.roles import callable_of, functions, operator_class, task_decorator
 from contrail.code.values import Evaluator
 
 _LEVELS_UP: Final = 4
+_DAG_ARGUMENTS: Final = ("dag_id", "default_args", "params", "template_searchpath", "user_defined_macros")
 
 
 @dataclass(slots=True, eq=False)
@@ -27,7 +28,7 @@ class Task:
     ancestry: Ancestry
     evaluator: Evaluator
     arguments: dict[Any, Any]
-    """With the DAG's `default_args`. A key that is a hole stands for arguments that cannot be seen."""
+    """With the DAG's `default_args`. An unknown key stands for arguments that cannot be seen."""
     dag: dict[Any, Any]
     function: Definition | None
 
@@ -59,7 +60,8 @@ class Task:
     @property
     def is_opted_out(self) -> bool:
         for owner in (self.arguments, self.dag):
-            if isinstance(params := owner.get("params"), dict) and "openlineage_disabled" in params:
+            params = owner.get("params")
+            if isinstance(params, dict) and "openlineage_disabled" in params:
                 return str(params["openlineage_disabled"]).lower() in ("true", "1")
         return False
 
@@ -69,45 +71,65 @@ class Task:
         return list(self.module.path.parents)[:_LEVELS_UP]
 
     def argument_node(self, name: str) -> ast.AST:
-        keywords = self.node.keywords if isinstance(self.node, ast.Call) else []
-        return next((keyword.value for keyword in keywords if keyword.arg == name), self.node)
+        return keyword_node(self.node, name) or self.node
 
     def template(self, name: str) -> tuple[Path, str] | None:
         """A template file, from the DAG's folder or its `template_searchpath`."""
-        given = self.dag.get("template_searchpath") or []
-        nearby = self.nearby_folders
-        folders = [nearby[0]]
-        for entry in unknowns.texts(given):
-            # The deployed path, such as /opt/airflow/include/sql, ends as the one in the checkout does.
-            parts = Path(unknowns.UNKNOWN_PART.split(entry)[-1].lstrip("/")).parts
-            folders += [nearby[0] / entry, *(up.joinpath(*parts[cut:]) for cut in range(len(parts)) for up in nearby)]
-        for folder in dict.fromkeys([*folders, *nearby]):
+        for folder in self._template_folders():
             path = Path(os.path.normpath(folder / name.lstrip("/")))
-            if (text := self.module.project.text_if_readable(path)) is not None:
+            text = self.module.project.text_if_readable(path)
+            if text is not None:
                 return path, text
         return None
+
+    def _template_folders(self) -> list[Path]:
+        nearby = self.nearby_folders
+        folders = [nearby[0]]
+        for entry in unknowns.texts(self.dag.get("template_searchpath")):
+            folders.append(nearby[0] / entry)
+            # The deployed path, such as /opt/airflow/include/sql, ends as the one in the checkout does.
+            known_end = unknowns.UNKNOWN_PART.split(entry)[-1]
+            parts = Path(known_end.lstrip("/")).parts
+            for start in range(len(parts)):
+                folders += [folder.joinpath(*parts[start:]) for folder in nearby]
+        return list(dict.fromkeys([*folders, *nearby]))
 
 
 def find_tasks(module: Module, call_paths: CallPaths) -> Iterator[Task]:
     for call in module.nodes(ast.Call):
-        if named := operator_class(module, call):
-            ancestry = module.ancestry(named)
-            kinds = {name.rpartition(".")[2] for name in ancestry.foreign if _is_airflows(name)}
-            for call_path in call_paths.of(call):
-                evaluator, function = Evaluator(module, call_path.bound), callable_of(module, call)
-                dag = _dag_arguments(module, call, call_path)
-                given = _defaults(module, call, dag, evaluator) | evaluator.keywords(call)
-                for mapped in islice(expansions(_mapped(module, call, evaluator)), MAX_CALL_PATHS):
-                    yield Task(module, call, kinds, ancestry, evaluator, given | mapped, dag, function)
-    for definition in functions(module):
-        if found := task_decorator(module, definition):
-            flavour, decorator = found
-            for call_path in call_paths.of(definition):
-                evaluator, dag = Evaluator(module, call_path.bound), _dag_arguments(module, definition, call_path)
-                given = _defaults(module, definition, dag, evaluator)
-                given |= evaluator.keywords(decorator) if isinstance(decorator, ast.Call) else {}
-                kinds, function = {f"@task.{flavour}"}, Definition(module, definition)
-                yield Task(module, definition, kinds, Ancestry([], []), evaluator, given, dag, function)
+        yield from _operator_tasks(module, call, call_paths)
+    for function in functions(module):
+        yield from _decorated_tasks(module, function, call_paths)
+
+
+def _operator_tasks(module: Module, call: ast.Call, call_paths: CallPaths) -> Iterator[Task]:
+    named = operator_class(module, call)
+    if named is None:
+        return
+    ancestry = module.ancestry(named)
+    kinds = {name.rpartition(".")[2] for name in ancestry.foreign if _is_airflows(name)}
+    function = callable_of(module, call)
+    for call_path in call_paths.of(call):
+        evaluator = Evaluator(module, call_path.bound)
+        dag = _dag_arguments(module, call, call_path)
+        given = _defaults(module, call, dag, evaluator) | evaluator.keywords(call)
+        for mapped in islice(expansions(_mapped(module, call, evaluator)), MAX_CALL_PATHS):
+            yield Task(module, call, kinds, ancestry, evaluator, given | mapped, dag, function)
+
+
+def _decorated_tasks(module: Module, function: Function, call_paths: CallPaths) -> Iterator[Task]:
+    found = task_decorator(module, function)
+    if found is None:
+        return
+    flavour, decorator = found
+    for call_path in call_paths.of(function):
+        evaluator = Evaluator(module, call_path.bound)
+        dag = _dag_arguments(module, function, call_path)
+        given = _defaults(module, function, dag, evaluator)
+        if isinstance(decorator, ast.Call):
+            given |= evaluator.keywords(decorator)
+        kinds = {f"@task.{flavour}"}
+        yield Task(module, function, kinds, Ancestry([], []), evaluator, given, dag, Definition(module, function))
 
 
 def _is_airflows(dotted: str) -> bool:
@@ -126,38 +148,55 @@ def _mapped(module: Module, call: ast.Call, evaluator: Evaluator) -> dict[Any, A
 def _defaults(module: Module, node: ast.AST, dag: dict[Any, Any], evaluator: Evaluator) -> dict[Any, Any]:
     """The `default_args` of the DAG, of the task groups and of the task itself."""
     given = [dag.get("default_args")]
-    calls = [*reversed(list(_enclosing_calls(module, node))), *([node] if isinstance(node, ast.Call) else [])]
-    given += [evaluator.value(each.value) for call in calls for each in call.keywords if each.arg == "default_args"]
-    return {
-        key: value
-        for each in given
-        if isinstance(each, dict)
-        for key, value in each.items()
-        if not unknowns.is_unknown(key)
-    }
+    for call in [*reversed(_enclosing_calls(module, node)), node]:  # The innermost wins.
+        argument = keyword_node(call, "default_args")
+        if argument:
+            given.append(evaluator.value(argument))
+    defaults: dict[Any, Any] = {}
+    for each in given:
+        if isinstance(each, dict):
+            defaults |= each
+    return {key: value for key, value in defaults.items() if not unknowns.is_unknown(key)}
 
 
-def _enclosing_calls(module: Module, node: ast.AST) -> Iterator[ast.Call]:
+def _enclosing_calls(module: Module, node: ast.AST) -> list[ast.Call]:
+    """The calls in the `with` statements and decorators around a node, from the inside out."""
+    around = []
     for parent in module.ancestors(node):
-        around = [item.context_expr for item in parent.items] if isinstance(parent, ast.With) else []
-        yield from (each for each in (*around, *getattr(parent, "decorator_list", ())) if isinstance(each, ast.Call))
+        if isinstance(parent, ast.With):
+            around += [item.context_expr for item in parent.items]
+        around += getattr(parent, "decorator_list", ())
+    return [each for each in around if isinstance(each, ast.Call)]
 
 
 def _dag_arguments(module: Module, node: ast.AST, call_path: CallPath) -> dict[Any, Any]:
     for parent in module.ancestors(node):
         if isinstance(parent, Function) and "dag" in map(last_name, parent.decorator_list):
             return {"dag_id": parent.name}
-    dags = _dags(module)
-    named = next((each.value for each in getattr(node, "keywords", ()) if each.arg == "dag"), None)
-    binding = module.binding(named) if isinstance(named, ast.Name) else None
-    candidates = [binding and module.assigned(binding), *_enclosing_calls(module, node)]
-    call = next((each for each in candidates if each in dags), next(iter(dags)) if len(dags) == 1 else None)
+    call = _dag_of(module, node)
     if not isinstance(call, ast.Call):
         return {}
     evaluator = Evaluator(module, call_path.bound)
-    wanted = ("dag_id", "default_args", "params", "template_searchpath", "user_defined_macros")
-    name = evaluator.value(call.args[0]) if call.args else getattr(module.parents[call], "name", None)
-    return {"dag_id": name} | {each.arg: evaluator.value(each.value) for each in call.keywords if each.arg in wanted}
+    arguments = {"dag_id": getattr(module.parents[call], "name", None)}  # `@dag()` takes its function's name.
+    if call.args:
+        arguments["dag_id"] = evaluator.value(call.args[0])
+    for keyword in call.keywords:
+        if keyword.arg in _DAG_ARGUMENTS:
+            arguments[keyword.arg] = evaluator.value(keyword.value)
+    return arguments
+
+
+def _dag_of(module: Module, task: ast.AST) -> ast.AST | None:
+    """The DAG that a task names, or else stands in, or else the file's only one."""
+    dags = _dags(module)
+    named = keyword_node(task, "dag")
+    binding = module.binding(named) if isinstance(named, ast.Name) else None
+    if binding and module.assigned(binding) in dags:
+        return module.assigned(binding)
+    for call in _enclosing_calls(module, task):
+        if call in dags:
+            return call
+    return next(iter(dags)) if len(dags) == 1 else None
 
 
 @functools.lru_cache(maxsize=64)

@@ -1,4 +1,4 @@
-"""Fill in a Jinja template as far as constants go, and leave holes for the rest. No line moves."""
+"""Fill in a Jinja template as far as constants go, and mark the rest as unknown. No line moves."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -28,27 +28,38 @@ def render(text: str, constants: Mapping[str, Any], include: Callable[[str], str
     text = _with_includes(text, constants, include)
     names = dict(constants)
     for local in _LOCAL.finditer(text):
-        expression = local[3].strip()
-        for name in re.findall(r"\w+", local[1] or local[2]):
-            is_known = local[1] and (value := _constant(expression, names)) is not None
-            names[name] = value if is_known else unknown(name, per_run=_varies(expression, names))
+        set_name, loop_names, expression = local[1], local[2], local[3].strip()
+        for name in re.findall(r"\w+", set_name or loop_names):
+            value = _constant(expression, names) if set_name else None
+            if value is None:
+                value = unknown(name, per_run=_varies(expression, names))
+            names[name] = value
     return _EXPRESSION.sub(lambda found: _filled(found[1].strip(), names) + "\n" * found[0].count("\n"), text)
 
 
 def sole_include(text: str, constants: Mapping[str, Any]) -> str | None:
     """The name of the file that is all of a template."""
     found = _INCLUDE.fullmatch(text.strip())
-    return name if found and isinstance(name := _constant(found[1], constants), str) else None
+    return _included_name(found, constants) if found else None
+
+
+def _included_name(include_tag: re.Match[str], constants: Mapping[str, Any]) -> str | None:
+    name = _constant(include_tag[1], constants)
+    return name if isinstance(name, str) else None
 
 
 def _with_includes(text: str, constants: Mapping[str, Any], include: Callable[[str], str | None]) -> str:
     for _ in range(_MOST_INCLUDES):
-        if not (found := _INCLUDE.search(text)):
+        found = _INCLUDE.search(text)
+        if not found:
             break
-        included = include(name) if isinstance(name := _constant(found[1], constants), str) else None
-        inner = (
-            unknown(found[1], per_run=False) if included is None else _SQL_COMMENT.sub("", included).replace("\n", " ")
-        )
+        name = _included_name(found, constants)
+        included = None if name is None else include(name)
+        if included is None:
+            inner = unknown(found[1], per_run=False)
+        else:
+            # On one line, so that no later line moves. A comment would then swallow the rest.
+            inner = _SQL_COMMENT.sub("", included).replace("\n", " ")
         text = text[: found.start()] + inner + text[found.end() :]
     return text
 
@@ -59,9 +70,10 @@ def _filled(expression: str, names: Mapping[str, Any]) -> str:
         return str(value).replace("\n", " ")
     if expression.startswith("config("):
         return ""
-    if found := _DBT_TABLE.fullmatch(expression):
+    dbt_table = _DBT_TABLE.fullmatch(expression)
+    if dbt_table:
         parts = [part for _, part in _QUOTED.findall(expression)]
-        return ".".join(parts if found[1] == "source" else parts[-1:])
+        return ".".join(parts if dbt_table[1] == "source" else parts[-1:])
     first = re.split(r"\W", expression)[0]
     is_given = (first in names and first != "params") or _SETTLED.match(expression)
     # A macro call may give any SQL, but the same each time unless it is handed something of the run.
@@ -72,17 +84,25 @@ def _filled(expression: str, names: Mapping[str, Any]) -> str:
 
 def _varies(expression: str, names: Mapping[str, Any]) -> bool:
     code = _QUOTED.sub("", expression)
-    if (paths := _PATH.findall(code)) and (value := _constant(paths[0], names)) is not None:
+    paths = _PATH.findall(code)
+    value = _constant(paths[0], names) if paths else None
+    if value is not None:
         return varies(value) or _RUN_CONTEXT.search(code.replace(paths[0], "", 1)) is not None
     return _RUN_CONTEXT.search(code) is not None or any(varies(names.get(name)) for name in re.findall(r"\w+", code))
 
 
 def _constant(expression: str, names: Mapping[str, Any]) -> Any:
-    if quoted := _QUOTED.fullmatch(expression):
+    quoted = _QUOTED.fullmatch(expression)
+    if quoted:
         return quoted[2]
-    value: Any = names if _PATH.fullmatch(expression) else None
+    if not _PATH.fullmatch(expression):
+        return None
+    value: Any = names
     for key in re.findall(r"\w+", expression):
         if is_unknown(value):
             return unknown(expression, per_run=varies(value))
-        value = value.get(key, next(filter(is_unknown, value), None)) if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        spread = next(filter(is_unknown, value), None)  # A mapping that was spread into this one may have the key.
+        value = value.get(key, spread)
     return value

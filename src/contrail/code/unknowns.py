@@ -1,4 +1,7 @@
-"""The parts of a value that cannot be worked out. A hole is text, so that it can sit inside a longer string."""
+"""The parts of a value that cannot be worked out.
+
+An unknown part is text, so that it can sit inside a longer string: the code that it stands for, between two marks.
+"""
 
 import re
 from collections.abc import Iterator
@@ -17,8 +20,10 @@ _SYNTAX: Final = re.compile(f"[{{}}%{_PER_RUN}{_FIXED}{_END}]")
 def unknown(source: str, *, per_run: bool) -> str:
     """`per_run` is false for what is settled before any run, such as an environment variable or an imported name."""
     source = " ".join(_SYNTAX.sub("", source).split())
-    shown = source if len(source) <= _LONGEST_SOURCE else source[:_LONGEST_SOURCE] + "..."
-    return f"{_PER_RUN if per_run else _FIXED}{shown}{_END}"
+    if len(source) > _LONGEST_SOURCE:
+        source = source[:_LONGEST_SOURCE] + "..."
+    start = _PER_RUN if per_run else _FIXED
+    return f"{start}{source}{_END}"
 
 
 def is_unknown(value: object) -> bool:
@@ -47,4 +52,6 @@ def texts(value: object) -> Iterator[str]:
             yield item
         elif isinstance(item, dict | list) and id(item) not in seen:
             seen.add(id(item))
-            waiting += reversed([part for pair in item.items() for part in pair] if isinstance(item, dict) else item)
+            if isinstance(item, dict):
+                item = [part for pair in item.items() for part in pair]
+            waiting += reversed(item)

@@ -8,7 +8,8 @@ from contrail.code.module import Ancestry, Definition, Function, Module, last_na
 from contrail.code.places import place_of
 from contrail.code.source import Source
 from contrail.code.unknowns import has_unknown
-from contrail.code.values import Evaluator, returned
+from contrail.code.usage import returned
+from contrail.code.values import Evaluator
 from contrail.lint.findings import Remark
 from contrail.lint.settings import Settings
 
@@ -29,16 +30,15 @@ Fault = tuple[ast.AST, str, str]
 
 def check(source: Source, settings: Settings) -> Iterator[Remark]:
     module = source.module
-    for node in module.nodes(ast.ClassDef) if module else ():
-        if module and any(map(_is_providers, (ancestry := module.ancestry(node)).foreign)):
-            faults = [
-                *_missing_methods(module, node, ancestry),
-                *_wrong_names(module, node),
-                *_wrong_methods(module, node),
-            ]
-            yield from (
-                Remark(place_of(module, where), f"{node.name} {loss}", remedy) for where, loss, remedy in faults
-            )
+    if module is None:
+        return
+    for node in module.nodes(ast.ClassDef):
+        ancestry = module.ancestry(node)
+        if not any(map(_is_providers, ancestry.foreign)):
+            continue
+        faults = [*_missing_methods(module, node, ancestry), *_wrong_names(module, node), *_wrong_methods(module, node)]
+        for where, loss, remedy in faults:
+            yield Remark(place_of(module, where), f"{node.name} {loss}", remedy)
 
 
 def _is_providers(dotted: str) -> bool:
@@ -54,9 +54,9 @@ def _missing_methods(module: Module, node: ast.ClassDef, ancestry: Ancestry) -> 
         yield node, f"has no {_NAMES}, so no task ever uses it.", _NAMES_REMEDY
     if _EXTRACTION in missing and "DefaultExtractor" not in bases:
         loss = f"has no {_EXTRACTION}, so the provider cannot create it, and without Contrail its tasks send no events."
-        action = (
-            f"Rename extract() to {_EXTRACTION}()" if module.member("extract", node) else f"Add {_EXTRACTION}(self)"
-        )
+        action = f"Add {_EXTRACTION}(self)"
+        if module.member("extract", node):
+            action = f"Rename extract() to {_EXTRACTION}()"
         yield node, loss, f"{action}, and return an OperatorLineage."
 
 
@@ -71,9 +71,13 @@ def _is_a_base(module: Module, node: ast.ClassDef, missing: set[str]) -> bool:
 
 
 def _wrong_names(module: Module, node: ast.ClassDef) -> Iterator[Fault]:
-    if not (method := _method(module, node, _NAMES)) or "abstractmethod" in map(last_name, method.decorator_list):
+    method = _method(module, node, _NAMES)
+    if method is None:
         return
-    if not {"classmethod", "staticmethod"}.intersection(map(last_name, method.decorator_list)):
+    decorators = set(map(last_name, method.decorator_list))
+    if "abstractmethod" in decorators:
+        return
+    if decorators.isdisjoint({"classmethod", "staticmethod"}):
         yield method, f"does not make {_NAMES} a classmethod, so loading it fails.", "Add @classmethod."
     results = returned(module, method)
     if len(results) > 1 or (not results and any(isinstance(each, ast.Raise | ast.Yield) for each in ast.walk(method))):
@@ -83,12 +87,12 @@ def _wrong_names(module: Module, node: ast.ClassDef) -> Iterator[Fault]:
         yield method, "names no operator, so no task ever uses it.", _NAMES_REMEDY
     elif isinstance(names, str) and not has_unknown(names):
         yield method, "gives one string for its operators, which is read letter by letter.", f"Return [{names!r}]."
-    elif isinstance(names, list):
+    elif isinstance(names, list) and results:
         for name in names:
             if isinstance(name, str) and "." in name and not has_unknown(name):
                 loss = f"names {name!r}, but tasks are matched by their bare class name, so no task ever uses it."
                 yield method, loss, f"Return {name.rpartition('.')[2]!r}."
-        for item in getattr(results[0], "elts", ()) if results else ():
+        for item in getattr(results[0], "elts", ()):
             if last_name(item).endswith(("Operator", "Sensor")):
                 loss = f"gives the class {last_name(item)} and not its name, so no task ever uses it."
                 yield method, loss, f"Return {last_name(item)}.__name__."
@@ -96,12 +100,15 @@ def _wrong_names(module: Module, node: ast.ClassDef) -> Iterator[Fault]:
 
 def _wrong_methods(module: Module, node: ast.ClassDef) -> Iterator[Fault]:
     for name, arguments in _ARGUMENTS.items():
-        if not (method := _method(module, node, name)) or method.decorator_list:
+        method = _method(module, node, name)
+        if method is None or method.decorator_list:
             continue
         if not _accepts(method.args, 1 + len(arguments)):
             signature = f"{name}({', '.join(['self', *arguments])})"
             yield method, f"cannot be called as {signature}, so its lineage is lost.", "Give it that signature."
-        for result in returned(module, method) if name != "__init__" else ():
+        if name == "__init__":
+            continue
+        for result in returned(module, method):
             if isinstance(result, ast.Dict | ast.List | ast.Tuple):
                 loss = f"returns a plain {type(result).__name__.lower()} from {name}, so its lineage is lost."
                 yield result, loss, "Return OperatorLineage(inputs=..., outputs=...)."
@@ -109,11 +116,9 @@ def _wrong_methods(module: Module, node: ast.ClassDef) -> Iterator[Fault]:
 
 def _method(module: Module, node: ast.ClassDef, name: str) -> Function | None:
     found = module.member(name, node)
-    return (
-        found.node
-        if isinstance(found, Definition) and isinstance(found.node, Function) and found.module is module
-        else None
-    )
+    if isinstance(found, Definition) and isinstance(found.node, Function) and found.module is module:
+        return found.node
+    return None
 
 
 def _accepts(spec: ast.arguments, count: int) -> bool:

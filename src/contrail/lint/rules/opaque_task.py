@@ -11,7 +11,8 @@ from contrail.code.places import place_of
 from contrail.code.source import Source
 from contrail.code.tasks import Task
 from contrail.code.unknowns import texts
-from contrail.code.values import Evaluator, returned
+from contrail.code.usage import returned
+from contrail.code.values import Evaluator
 from contrail.lint.findings import Remark
 from contrail.lint.settings import Settings
 
