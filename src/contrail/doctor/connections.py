@@ -20,26 +20,31 @@ _HAVE_A_FALLBACK = ("aws_default", "google_cloud_default", "kubernetes_default")
 def named_in_dags() -> dict[str, str]:
     """Each connection id that is a constant, with the first file that names it. No DAG is run for this."""
     folder = Path(settings.setting("dags_folder", "core") or settings.airflow_home() / "dags").expanduser()
+    if not folder.is_dir():
+        return {}
     project = Project()
     found: dict[str, str] = {}
-    for path in find_files([folder], Patterns([], folder)) if folder.is_dir() else ():
-        try:
-            module = project.module(path) if path.suffix == ".py" else None
-            names = (
-                list(_connection_ids(module)) if module and ("conn_id" in module.text or "Hook" in module.text) else []
-            )
-        except (UnreadableFileError, RecursionError):
-            continue  # Airflow lists it among its import errors.
-        for name in names:
-            if (
-                isinstance(name, str)
-                and name
-                and "{{" not in name
-                and not has_unknown(name)
-                and name not in _HAVE_A_FALLBACK
-            ):
+    for path in find_files([folder], Patterns([], folder)):
+        for name in _named_in_file(path, project):
+            if _is_constant(name) and name not in _HAVE_A_FALLBACK:
                 found.setdefault(name, str(path))
     return found
+
+
+def _named_in_file(path: Path, project: Project) -> list[Any]:
+    if path.suffix != ".py":
+        return []
+    try:
+        module = project.module(path)
+        if module and ("conn_id" in module.text or "Hook" in module.text):
+            return list(_connection_ids(module))
+    except (UnreadableFileError, RecursionError):
+        pass  # Airflow lists it among its import errors.
+    return []
+
+
+def _is_constant(name: Any) -> bool:
+    return isinstance(name, str) and name != "" and "{{" not in name and not has_unknown(name)
 
 
 def _connection_ids(module: Module) -> Iterator[Any]:
@@ -50,4 +55,6 @@ def _connection_ids(module: Module) -> Iterator[Any]:
         name = module.dotted(call.func)
         if name == "contrail.Table" or (name.startswith("airflow.") and name.endswith(("Hook", ".get_connection"))):
             named = [keyword.value for keyword in call.keywords if (keyword.arg or "").endswith("conn_id")]
-            yield from evaluator.sequence(named or ([] if name.endswith("HttpHook") else call.args[:1]))
+            if not named and not name.endswith("HttpHook"):  # whose first argument is the method
+                named = call.args[:1]
+            yield from evaluator.sequence(named)

@@ -31,7 +31,7 @@ def unmet(name: str, among: tuple[str, ...], extra: str = "") -> Iterator[Requir
 
 def s3_stack() -> Iterator[Result]:
     """pip installs these with only a warning when their narrow pins clash, and S3 then fails at the first request."""
-    present = {name: version for name in _S3_STACK if (version := installed(name))}
+    present = {name: installed(name) for name in _S3_STACK if installed(name)}
     if "s3fs" not in present and "aiobotocore" not in present:
         return
     clashes = [(name, requirement) for name in present for requirement in unmet(name, _S3_STACK)]
@@ -43,4 +43,5 @@ def s3_stack() -> Iterator[Result]:
             f"Let pip choose them together: pip install --upgrade {' '.join(present)}",
         )
     if not clashes:
-        yield Result("ok", f"{', '.join(f'{name} {version}' for name, version in present.items())} fit together.")
+        versions = ", ".join(f"{name} {version}" for name, version in present.items())
+        yield Result("ok", f"{versions} fit together.")

@@ -14,7 +14,9 @@ TIMEOUT_SECONDS: Final = 10
 
 
 def server() -> Iterator[Result]:
-    if not (url := settings.setting("url")) or not (sender := Sender.from_settings(TIMEOUT_SECONDS)):
+    url = settings.setting("url")
+    sender = Sender.from_settings(TIMEOUT_SECONDS)
+    if not url or not sender:
         return
     shown = without_credentials(url)
     try:
@@ -36,7 +38,8 @@ def _takes_events(sender: Sender, shown: str) -> Result:
     try:
         sender.commit([])
     except DeliveryError as error:
-        remedy = "Make a token with `contrail token create`, with the scope ingest, and set it as [contrail] token."
-        is_token = "token" in str(error)
-        return Result("problem", f"{shown} takes no events: {error}.", remedy if is_token else "Its log says why.")
+        remedy = "Its log says why."
+        if "token" in str(error):
+            remedy = "Make a token with `contrail token create`, with the scope ingest, and set it as [contrail] token."
+        return Result("problem", f"{shown} takes no events: {error}.", remedy)
     return Result("ok", f"The server at {shown} is healthy, and takes this Airflow's events.")

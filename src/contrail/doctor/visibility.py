@@ -17,30 +17,39 @@ _THIS_MACHINE: Final = ("", "localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
 def visibility(remote_executor: str | None) -> Iterator[Result]:
-    filled, read = settings.setting("url") or settings.embedded_store_url(), backend.store_url()
-    path = sqlite_path(filled)
-    is_embedded = not backend.is_server(filled) and not backend.is_server(read)
-    if (sqlite_path(read) or read) != (path or filled):
-        message = (
-            f"Events go to {without_credentials(filled)}, but CONTRAIL_STORE makes Airflow's API server and the "
-            f"commands read {without_credentials(read)}."
-        )
-        # A server's own database is the same store under another name.
-        yield Result("problem" if is_embedded else "warning", message, "Unset CONTRAIL_STORE, or make the two agree.")
-    elif path and not os.path.isabs(os.path.expanduser(filled.removeprefix("sqlite:///"))):
+    written = settings.setting("url") or settings.embedded_store_url()
+    read = backend.store_url()
+    path = sqlite_path(written)
+    if (sqlite_path(read) or read) != (path or written):
+        yield _two_stores(written, read)
+        return
+    fault = _file_out_of_reach(written, path, remote_executor) if path else None
+    shown = without_credentials(written)
+    yield fault or Result("ok", f"Events go to {shown}, where an API server with these settings looks.")
+
+
+def _two_stores(written: str, read: str) -> Result:
+    message = (
+        f"Events go to {without_credentials(written)}, but CONTRAIL_STORE makes Airflow's API server and the "
+        f"commands read {without_credentials(read)}."
+    )
+    remedy = "Unset CONTRAIL_STORE, or make the two agree."
+    if backend.is_server(written) or backend.is_server(read):  # Its own database is the same store under another name.
+        return Result("warning", message, remedy)
+    return Result("problem", message, remedy)
+
+
+def _file_out_of_reach(url: str, path: object, remote_executor: str | None) -> Result | None:
+    if not os.path.isabs(os.path.expanduser(url.removeprefix("sqlite:///"))):
         message = (
             "[contrail] store is a relative path, so Airflow's API server and its scheduler may each open their own."
         )
-        yield Result("problem", message, f"Write it with four slashes, as in sqlite:///{path}.")
-    elif path and (hint := _runs_elsewhere(remote_executor)):
-        message = (
-            f"The store is the file {path}, which Airflow's API server cannot see from another machine, and {hint}."
-        )
-        yield Result("warning", message, f"Unless that folder is shared with it: {_SHARE}")
-    else:
-        yield Result(
-            "ok", f"Events go to {without_credentials(filled)}, where an API server with these settings looks."
-        )
+        return Result("problem", message, f"Write it with four slashes, as in sqlite:///{path}.")
+    hint = _runs_elsewhere(remote_executor)
+    if hint is None:
+        return None
+    message = f"The store is the file {path}, which Airflow's API server cannot see from another machine, and {hint}."
+    return Result("warning", message, f"Unless that folder is shared with it: {_SHARE}")
 
 
 def _runs_elsewhere(remote_executor: str | None) -> str | None:

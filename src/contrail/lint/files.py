@@ -51,7 +51,9 @@ def _below(top: Path) -> Iterator[Path]:
     visited = set()
     for folder, folders, names in os.walk(top, onerror=refuse, followlinks=True):
         # Links are followed, since git-sync and Kubernetes mount DAGs behind them.
-        if (real := os.path.realpath(folder)) in visited or ("pyvenv.cfg" in names and folder != str(top)):
+        real = os.path.realpath(folder)
+        is_virtualenv = "pyvenv.cfg" in names and folder != str(top)
+        if real in visited or is_virtualenv:
             folders.clear()
             continue
         visited.add(real)

@@ -14,15 +14,15 @@ from contrail.model.facets import Json
 _LEVELS: Final = {"error": "error", "warning": "warning", "advice": "note"}
 
 
-def as_json(report: LintResult) -> Json:
+def as_json(result: LintResult) -> Json:
     fields = ("rule", "severity", "file", "line", "message")
     return {
-        "findings": [{name: getattr(each, name) for name in fields} for each in report.findings],
-        "files": report.files,
+        "findings": [{name: getattr(each, name) for name in fields} for each in result.findings],
+        "files": result.files,
     }
 
 
-def as_sarif(report: LintResult) -> Json:
+def as_sarif(result: LintResult) -> Json:
     rules = [
         {
             "id": name,
@@ -36,7 +36,7 @@ def as_sarif(report: LintResult) -> Json:
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": [_result(finding) for finding in report.findings]}],
+        "runs": [{"tool": {"driver": driver}, "results": [_result(finding) for finding in result.findings]}],
     }
 
 

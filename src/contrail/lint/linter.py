@@ -24,22 +24,31 @@ class LintResult(NamedTuple):
     files: int
 
     def fails(self, fail_on: FailOn) -> bool:
-        failing = () if fail_on == "never" else SEVERITIES[: SEVERITIES.index(fail_on) + 1]
+        if fail_on == "never":
+            return False
+        failing = SEVERITIES[: SEVERITIES.index(fail_on) + 1]
         return any(finding.severity in failing for finding in self.findings)
 
 
 def lint(paths: Iterable[Path], settings: Settings, root: Path) -> LintResult:
     """`root` is the folder that the patterns in the settings start from."""
-    per_file = (rule for rules in settings.per_file_ignores.values() for rule in rules)
-    if unknown := sorted({*settings.ignore, *settings.severity, *per_file}.difference(RULES)):
-        raise ContrailError(f"There is no rule {unknown[0]!r}. The rules are {', '.join(RULES)}.")
+    _check_rule_names(settings)
     files = find_files(paths, Patterns(settings.exclude, root))
     linter = _Linter(settings, root)
-    # DAGs come first, since they give the SQL files that they name a dialect and parameters.
     findings: dict[tuple[str, int, str, str], Finding] = {}
-    for finding in (each for path in sorted(files, key=is_sql_file) for each in linter.findings(path)):
-        findings.setdefault((finding.file, finding.line, finding.rule, finding.remedy), finding)  # once for a loop
+    # DAGs come first, since they give the SQL files that they name a dialect and parameters.
+    for path in sorted(files, key=is_sql_file):
+        for finding in linter.findings(path):
+            key = (finding.file, finding.line, finding.rule, finding.remedy)
+            findings.setdefault(key, finding)  # once for a loop
     return LintResult(sorted(findings.values()), len(files))
+
+
+def _check_rule_names(settings: Settings) -> None:
+    named = {*settings.ignore, *settings.severity}.union(*settings.per_file_ignores.values())
+    unknown = sorted(named.difference(RULES))
+    if unknown:
+        raise ContrailError(f"There is no rule {unknown[0]!r}. The rules are {', '.join(RULES)}.")
 
 
 class _Linter:
@@ -62,17 +71,13 @@ class _Linter:
         if path in self._templates_read:
             return
         try:
-            sources = list(self._dags_that_render(path)) or list(self._read(path))
-            remarks = [
-                (name, each)
-                for source in sources
-                for name, rule in RULES.items()
-                for each in rule.check(source, self._settings)
-            ]
-        except (UnreadableFileError, RecursionError) as error:
-            reason = error if isinstance(error, UnreadableFileError) else UnreadableFileError("it is nested too deeply")
-            loss = f"Nothing in this file is checked: {reason}."
-            yield PARSE_ERROR, Remark(Place(path, reason.line), loss, "Mend it, or list it under exclude.")
+            sources = list(self._dags_that_render(path)) or [self._read(path)]
+            remarks = [remark for source in sources for remark in self._check(source)]
+        except UnreadableFileError as error:
+            yield PARSE_ERROR, _unreadable(path, error)
+            return
+        except RecursionError:
+            yield PARSE_ERROR, _unreadable(path, UnreadableFileError("it is nested too deeply"))
             return
         if is_sql_file(path):
             yield from ((name, remark) for name, remark in remarks if remark.place.path == path)
@@ -80,18 +85,27 @@ class _Linter:
             self._templates_read.update(*(source.templates() for source in sources))
             yield from remarks
 
-    def _read(self, path: Path) -> Iterator[Source]:
-        if (source := read_source(path, self._project, self._settings)) is None:
+    def _check(self, source: Source) -> Iterator[tuple[str, Remark]]:
+        for name, rule in RULES.items():
+            for remark in rule.check(source, self._settings):
+                yield name, remark
+
+    def _read(self, path: Path) -> Source:
+        source = read_source(path, self._project, self._settings)
+        if source is None:
             raise UnreadableFileError("it is not a file, or is a link to nothing")
-        yield source
+        return source
 
     def _dags_that_render(self, path: Path) -> Iterator[Source]:
         """A template that is linted alone, as by a commit hook, still gets its parameters from a DAG nearby."""
         if not is_sql_file(path) or "{{" not in (self._project.text(path) or ""):
             return
-        for dag, text in (each for folder in path.parents[:_LEVELS_UP] for each in self._python_in(folder)):
+        nearby = [each for folder in path.parents[:_LEVELS_UP] for each in self._python_in(folder)]
+        for dag, text in nearby:
+            if path.name not in text:
+                continue
             try:
-                source = read_source(dag, self._project, self._settings) if path.name in text else None
+                source = read_source(dag, self._project, self._settings)
             except UnreadableFileError:
                 continue
             if source and path in source.templates():
@@ -102,9 +116,18 @@ class _Linter:
         return [(path, text) for path, text in texts if "ql" in text.lower()]
 
     def _find_rules_off(self, path: Path) -> set[str]:
-        by_pattern = (rule for patterns, rules in self._ignored if patterns.match(path) for rule in rules)
-        by_comment = silenced_rules(self._project.text_if_readable(path) or "", whole_file=True)
-        return {*self._settings.ignore, *by_pattern, *by_comment, *(["*"] if self._excluded.match(path) else [])}
+        if self._excluded.match(path):
+            return {"*"}
+        off = set(self._settings.ignore)
+        for patterns, rules in self._ignored:
+            if patterns.match(path):
+                off.update(rules)
+        return off | silenced_rules(self._project.text_if_readable(path) or "", whole_file=True)
+
+
+def _unreadable(path: Path, error: UnreadableFileError) -> Remark:
+    loss = f"Nothing in this file is checked: {error}."
+    return Remark(Place(path, error.line), loss, "Mend it, or list it under exclude.")
 
 
 def _shown(path: Path) -> str:

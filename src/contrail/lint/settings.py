@@ -36,7 +36,9 @@ def find_settings(*starts: Path) -> tuple[Settings, Path | None]:
     """From the nearest pyproject.toml that has the table, in or above these folders and inside their repository."""
     for start in starts:
         for folder in (start, *start.parents):
-            if os.path.isfile(path := folder / "pyproject.toml") and (settings := read_settings(path)):
+            path = folder / "pyproject.toml"
+            settings = read_settings(path) if os.path.isfile(path) else None
+            if settings:
                 return settings, path
             if os.path.exists(folder / ".git"):
                 break

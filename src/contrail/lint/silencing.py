@@ -10,9 +10,12 @@ _SILENCER: Final = re.compile(
 
 def silenced_rules(text: str, *, whole_file: bool) -> set[str]:
     """`*` stands for all rules."""
-    return {
-        rule.strip().lower()
-        for comment in _SILENCER.finditer(text)
-        if bool(comment["whole"]) == whole_file
-        for rule in ("*" if comment["rules"] is None else comment["rules"]).split(",")
-    }
+    rules = set()
+    for comment in _SILENCER.finditer(text):
+        if bool(comment["whole"]) != whole_file:
+            continue
+        if comment["rules"] is None:
+            rules.add("*")
+        else:
+            rules.update(rule.strip().lower() for rule in comment["rules"].split(","))
+    return rules

@@ -62,10 +62,13 @@ def end() -> None:
 def _equipping(start: Function) -> Function:
     def start_equipped(process: Any, *positional: Any, **options: Any) -> None:
         given = dict(zip(["args"], positional, strict=False)) | options
-        program, launch = _equipped(given) if len(positional) <= 1 and not recorder.is_paused() else ("", None)
-        if launch is None:
+        equipped = None
+        if len(positional) <= 1 and not recorder.is_paused():
+            equipped = _equipped(given)
+        if equipped is None:
             start(process, *positional, **options)
             return
+        program, launch = equipped
         command = given["args"] if given.get("shell") else launch.words
         with recorder.paused(not launch.is_watched):
             start(process, **given | {"args": command, "env": launch.environment})
@@ -76,13 +79,17 @@ def _equipping(start: Function) -> Function:
     return start_equipped
 
 
-def _equipped(popen_arguments: dict[str, Any]) -> tuple[str, Launch | None]:
+def _equipped(popen_arguments: dict[str, Any]) -> tuple[str, Launch] | None:
+    """The program's name and its changed start, if it is one that reports its own lineage."""
     task = _task if _task and _task.pid == os.getpid() else None  # a fork has no relay
     with recorder.guarded("giving a program its lineage settings"):
         given = Launch.of_popen(popen_arguments)
+        if given is None:
+            return None
         for program, equip in _PROGRAMS.items():
-            if given and (launch := equip(given, task)):
+            launch = equip(given, task)
+            if launch:
                 if recorder.ledger:
                     recorder.ledger.conceal(given.words[1:])
                 return program, launch
-    return "", None
+    return None

@@ -26,14 +26,19 @@ class Launch:
 
     @classmethod
     def of_popen(cls, arguments: dict[str, Any]) -> "Launch | None":
-        command, environment = arguments.get("args"), arguments.get("env")
-        words = [command] if isinstance(command, str | bytes | os.PathLike) else command
+        words = arguments.get("args")
+        if isinstance(words, str | bytes | os.PathLike):
+            words = [words]
         if not words or not isinstance(words, list | tuple):  # an iterator could be read only once
             return None
-        variables = (os.environ if environment is None else environment).items()
+        if arguments.get("shell"):
+            words = ["sh", "-c", *words]
+        environment = arguments.get("env")
+        if environment is None:
+            environment = os.environ
         return cls(
-            [*(["sh", "-c"] if arguments.get("shell") else []), *map(os.fsdecode, words)],
-            {os.fsdecode(name): os.fsdecode(value) for name, value in variables},
+            [os.fsdecode(word) for word in words],
+            {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()},
             os.fsdecode(arguments.get("cwd") or "."),
         )
 

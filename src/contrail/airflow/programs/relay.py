@@ -102,7 +102,8 @@ class Relay:
             for inbox in self._inboxes:
                 if inbox.open_runs:
                     self._end_open_runs(inbox)
-            if close := getattr(self._transport, "close", None):  # older clients have none
+            close = getattr(self._transport, "close", None)  # older clients have none
+            if close:
                 within(TRANSPORT_SECONDS + 1, lambda: close(TRANSPORT_SECONDS))
         finally:
             for record in self._records.values():
@@ -131,12 +132,7 @@ class Relay:
             self._emit(event)
 
     def _emit(self, event: Json) -> None:
-        kind: Any = (
-            event_v2.RunEvent if "run" in event else event_v2.JobEvent if "job" in event else event_v2.DatasetEvent
-        )
-        as_object = kind(
-            **{each.name: event[each.name] for each in attr.fields(kind) if each.init and each.name in event}
-        )
+        as_object = _as_object(event)
         transport = self._transport if time.monotonic() >= self._resting_until else self._spool_only
         try:
             within(TRANSPORT_SECONDS, lambda: transport.emit(as_object))
@@ -159,13 +155,25 @@ class Relay:
 
     def _end_open_runs(self, inbox: _Inbox) -> None:
         """A crash leaves runs open, and Spark's listener never ends some small ones, such as a look at a schema."""
-        has_succeeded, now = inbox.process.poll() == 0, datetime.now(timezone.utc).isoformat()
+        has_succeeded = inbox.process.poll() == 0
+        now = datetime.now(timezone.utc).isoformat()
         with dispatch.batch():
-            for start in inbox.open_runs.values():
-                is_small = has_succeeded and start["run"]["runId"] not in inbox.writing_runs
-                self._emit(
-                    start | ({"eventType": "COMPLETE"} if is_small else {"eventType": "ABORT", "eventTime": now})
-                )
+            for run_id, start in inbox.open_runs.items():
+                if has_succeeded and run_id not in inbox.writing_runs:
+                    self._emit(start | {"eventType": "COMPLETE"})
+                else:
+                    self._emit(start | {"eventType": "ABORT", "eventTime": now})
+
+
+def _as_object(event: Json) -> Any:
+    """Transports take the client's classes, and no plain mapping."""
+    kind: Any = event_v2.DatasetEvent
+    if "run" in event:
+        kind = event_v2.RunEvent
+    elif "job" in event:
+        kind = event_v2.JobEvent
+    names = [each.name for each in attr.fields(kind) if each.init]
+    return kind(**{name: event[name] for name in names if name in event})
 
 
 def _outline(start: Json) -> Json:

@@ -77,48 +77,75 @@ def _with_lineage(submit: Submit, task: Task) -> Launch:
     def user_sets(*prefixes: str) -> bool:
         return any(key.startswith(_OPENLINEAGE + prefix) for key in submit.properties for prefix in prefixes)
 
-    options, parent, inbox = _listener_options(submit), task.parent(), None
+    options = _listener_options(submit)
+    parent = task.parent()
     added = {"namespace": parent["job"]["namespace"]}
     if submit.properties.get("spark.app.name") in _AIRFLOWS_NAMES:  # or else all such tasks would share one job
         added["appName"] = f"{parent['job']['name']}.spark"
     if not user_sets("parent", "rootParent", "context"):
         added |= _run_properties("parent", parent) | _run_properties("rootParent", parent["root"])
     has_own_transport = user_sets("transport") or submit.launch.has_own_transport()
-    if not has_own_transport and submit.properties.get("spark.submit.deployMode") == "cluster":
+    inbox = None
+    if has_own_transport:
+        route = "by its own transport"
+    elif submit.properties.get("spark.submit.deployMode") == "cluster":
+        route = "to [contrail] url"
         added |= _server_transport()
         hidden = [facet for facet, name in _FACETS_WITH_VALUES.items() if name not in scrub.revealed_if_valid()]
         added |= {f"facets.{facet}.disabled": "true" for facet in hidden}
-    elif not has_own_transport:
+    else:
+        route = "through this task"
         inbox = task.new_inbox()
         added |= {"transport.type": "file", "transport.location": inbox}
     for key, value in added.items():
         if _OPENLINEAGE + key not in submit.properties:
             options += ["--conf", f"{_OPENLINEAGE}{key}={value}"]
-    route = "by its own transport" if has_own_transport else "through this task" if inbox else "to [contrail] url"
     log.info("Contrail has given Spark the OpenLineage listener, which reports %s.", route)
     return replace(submit.launch, words=submit.with_options(options), inbox=inbox, is_watched=has_own_transport)
 
 
 def _listener_options(submit: Submit) -> list[str]:
-    listeners, asked_jar = _split(submit.properties.get(_LISTENERS)), submit.conf.get(_JAR)
-    if asked_jar and listeners == [SPARK_LISTENER]:  # `spark_conf` could not know the defaults that it hides
-        listeners = _split(submit.defaults.get(_LISTENERS))
-    elif asked_jar and asked_jar != "provided":
-        listeners = [name for name in listeners if name != SPARK_LISTENER]
-    # Whoever names the listener has seen to its jar, perhaps inside the application's own.
-    jar = (None if asked_jar == "default" else asked_jar) or ("provided" if SPARK_LISTENER in listeners else None)
-    options = ["--conf", f"{_LISTENERS}={','.join(dict.fromkeys([*listeners, SPARK_LISTENER]))}"]
-    if jar == "provided" or _has_the_jar(submit):
-        return options
-    jar = jar or settings.setting("spark_listener_jar") or _maven_coordinates(submit)
+    listeners = _users_listeners(submit)
+    all_listeners = ",".join(dict.fromkeys([*listeners, SPARK_LISTENER]))
+    options = ["--conf", f"{_LISTENERS}={all_listeners}"]
+    jar = _jar_to_add(submit, listeners)
     if jar == "provided":
         return options
-    option, key = (
-        ("--packages", "spark.jars.packages") if _MAVEN_COORDINATES.fullmatch(jar) else ("--jars", "spark.jars")
-    )
-    if option == "--jars" and ":" not in jar and not os.path.isfile(os.path.join(submit.launch.folder, jar)):
+    return options + _jar_options(submit, jar)
+
+
+def _users_listeners(submit: Submit) -> list[str]:
+    """Without the one that `spark_conf` has added."""
+    listeners = _split(submit.properties.get(_LISTENERS))
+    asked_jar = submit.conf.get(_JAR)
+    if asked_jar and listeners == [SPARK_LISTENER]:  # `spark_conf` could not know the defaults that it hides
+        return _split(submit.defaults.get(_LISTENERS))
+    if asked_jar and asked_jar != "provided":
+        return [name for name in listeners if name != SPARK_LISTENER]
+    return listeners
+
+
+def _jar_to_add(submit: Submit, users_listeners: list[str]) -> str:
+    """A path, a URL or Maven coordinates, or `provided` where none is needed."""
+    jar = submit.conf.get(_JAR)
+    if jar == "default":
+        jar = None
+    # Whoever names the listener has seen to its jar, perhaps inside the application's own.
+    if not jar and SPARK_LISTENER in users_listeners:
+        return "provided"
+    if jar == "provided" or _has_the_jar(submit):
+        return "provided"
+    return jar or settings.setting("spark_listener_jar") or _maven_coordinates(submit)
+
+
+def _jar_options(submit: Submit, jar: str) -> list[str]:
+    if _MAVEN_COORDINATES.fullmatch(jar):
+        packages = _split(submit.properties.get("spark.jars.packages"))
+        return ["--packages", ",".join([*packages, jar])]
+    if ":" not in jar and not os.path.isfile(os.path.join(submit.launch.folder, jar)):
         raise ContrailError(f"the listener's jar is not at {jar}")
-    return [*options, option, ",".join([*_split(submit.properties.get(key)), jar])]
+    jars = _split(submit.properties.get("spark.jars"))
+    return ["--jars", ",".join([*jars, jar])]
 
 
 def _has_the_jar(submit: Submit) -> bool:

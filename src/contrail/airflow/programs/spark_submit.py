@@ -36,7 +36,8 @@ class Submit:
                 value = words[position]
             position += 1
             if option in ("--conf", "-c"):
-                key, _, self.conf[key] = value.partition("=")
+                key, _, setting = value.partition("=")
+                self.conf[key] = setting
             else:
                 self.options[option] = value
         self._end_of_options = position
@@ -75,13 +76,16 @@ class Submit:
 
     @cached_property
     def home(self) -> Path:
-        environment, homes = self.launch.environment, []
-        if named := environment.get("SPARK_HOME"):
-            return Path(named)
-        if program := shutil.which(self.launch.words[0], path=environment.get("PATH")):
+        environment = self.launch.environment
+        if environment.get("SPARK_HOME"):
+            return Path(environment["SPARK_HOME"])
+        homes = []
+        program = shutil.which(self.launch.words[0], path=environment.get("PATH"))
+        if program:
             prefix = Path(program).resolve().parent.parent
             homes += [prefix, *prefix.glob("lib/python*/site-packages/pyspark"), prefix / "lib" / "spark"]
-        if (pyspark := importlib.util.find_spec("pyspark")) and pyspark.origin:
+        pyspark = importlib.util.find_spec("pyspark")
+        if pyspark and pyspark.origin:
             homes.append(Path(pyspark.origin).parent)
         for home in homes:
             if (home / "jars").is_dir():

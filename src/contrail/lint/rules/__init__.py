@@ -1,27 +1,36 @@
-"""The rules. Each is a module whose docstring says what it finds, with a function `check(source)`."""
+"""The rules. To add one called `my-rule`:
 
+1. Write `my_rule.py` in this folder. The first line of its docstring says what it finds, and its function
+   `check(source, settings)` yields a `Remark` for each case. `deep_cte.py` is a short one to start from.
+2. Add one line to `_SEVERITIES` below.
+
+Its test is its section in docs/lint.md: the first example there must make it fire, and the second must pass.
+"""
+
+import importlib
 from collections.abc import Callable, Iterable
-from types import ModuleType
 from typing import Final, NamedTuple
 
 from contrail.code.source import Source
 from contrail.lint.findings import Remark, Severity
-from contrail.lint.rules import (
-    broken_extractor,
-    deep_cte,
-    dynamic_sql,
-    obsolete_api,
-    opaque_task,
-    spark_without_listener,
-    sql_in_python,
-    star_join,
-    stored_procedure,
-    tangled_task,
-    unreadable_sql,
-)
 from contrail.lint.settings import Settings
 
+_SEVERITIES: Final[dict[str, Severity]] = {
+    "obsolete-api": "error",
+    "broken-extractor": "error",
+    "opaque-task": "warning",
+    "spark-without-listener": "warning",
+    "dynamic-sql": "warning",
+    "tangled-task": "warning",
+    "unreadable-sql": "warning",
+    "stored-procedure": "advice",
+    "sql-in-python": "advice",
+    "star-join": "advice",
+    "deep-cte": "advice",
+}
+
 PARSE_ERROR: Final = "parse-error"
+"""The linter reports this one itself, since a file that cannot be read reaches no rule."""
 
 
 class Rule(NamedTuple):
@@ -30,21 +39,13 @@ class Rule(NamedTuple):
     check: Callable[[Source, Settings], Iterable[Remark]]
 
 
-def _rule(module: ModuleType, severity: Severity) -> Rule:
-    return Rule(severity, (module.__doc__ or "").partition("\n")[0], module.check)
+def _load(name: str, severity: Severity) -> Rule:
+    module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    summary = (module.__doc__ or "").partition("\n")[0]
+    return Rule(severity, summary, module.check)
 
 
 RULES: Final = {
     PARSE_ERROR: Rule("error", "A file that cannot be read or parsed.", lambda source, settings: ()),
-    "obsolete-api": _rule(obsolete_api, "error"),
-    "broken-extractor": _rule(broken_extractor, "error"),
-    "opaque-task": _rule(opaque_task, "warning"),
-    "spark-without-listener": _rule(spark_without_listener, "warning"),
-    "dynamic-sql": _rule(dynamic_sql, "warning"),
-    "tangled-task": _rule(tangled_task, "warning"),
-    "unreadable-sql": _rule(unreadable_sql, "warning"),
-    "stored-procedure": _rule(stored_procedure, "advice"),
-    "sql-in-python": _rule(sql_in_python, "advice"),
-    "star-join": _rule(star_join, "advice"),
-    "deep-cte": _rule(deep_cte, "advice"),
+    **{name: _load(name, severity) for name, severity in _SEVERITIES.items()},
 }

@@ -45,28 +45,33 @@ _OLD_MACROS: Final = "macros.OpenLineagePlugin."
 
 
 def check(source: Source, settings: Settings) -> Iterator[Remark]:
-    if module := source.module:
-        yield from _imports(module)
-        yield from _attributes(module)
-        yield from _calls(module)
-        for text in module.nodes(ast.Constant):
-            is_template = isinstance(text.value, str) and _OLD_MACROS in text.value and "{{" in text.value
-            if is_template and not isinstance(module.parents[text], ast.Expr):
-                loss = f"{_OLD_MACROS}* no longer exists, so this template fails to render."
-                yield Remark(place_of(module, text), loss, "Use macros.OpenLineageProviderPlugin.")
+    if source.module:
+        for find in (_imports, _attributes, _calls, _templates):
+            yield from find(source.module)
+
+
+def _templates(module: Module) -> Iterator[Remark]:
+    for text in module.nodes(ast.Constant):
+        is_template = isinstance(text.value, str) and _OLD_MACROS in text.value and "{{" in text.value
+        is_docstring = isinstance(module.parents[text], ast.Expr)
+        if is_template and not is_docstring:
+            loss = f"{_OLD_MACROS}* no longer exists, so this template fails to render."
+            yield Remark(place_of(module, text), loss, "Use macros.OpenLineageProviderPlugin.")
 
 
 def _remedy(dotted: str) -> str | None:
     if dotted.startswith(("openlineage.airflow.", f"{_PROVIDER}.")) and dotted.endswith(".TaskMetadata"):
         return _TASK_METADATA
-    parts = dotted.split(".")
-    return next(filter(None, (_GONE.get(".".join(parts[:end])) for end in range(len(parts), 0, -1))), None)
+    while dotted and dotted not in _GONE:
+        dotted = dotted.rpartition(".")[0]
+    return _GONE.get(dotted)
 
 
 def _imports(module: Module) -> Iterator[Remark]:
     for alias in module.nodes(ast.alias):
         name, statement = module.imported_name(alias), module.parents[alias]
-        if (remedy := _remedy(name)) and not _is_fallback(module, statement):
+        remedy = _remedy(name)
+        if remedy and not _is_fallback(module, statement):
             since = " in Airflow 3" if name.startswith("airflow.lineage") else ""
             loss = f"{name} no longer exists{since}, so this file fails to import or sends no lineage."
             yield Remark(place_of(module, statement), loss, remedy)
@@ -87,7 +92,11 @@ def _is_fallback(module: Module, statement: ast.AST) -> bool:
 def _attributes(module: Module) -> Iterator[Remark]:
     """Names reached through a package that does exist, as after `from airflow import lineage`."""
     for node in module.nodes(ast.Attribute):
-        if isinstance(module.parents[node], ast.Attribute) or not (remedy := _remedy(name := module.dotted(node))):
+        if isinstance(module.parents[node], ast.Attribute):
+            continue
+        name = module.dotted(node)
+        remedy = _remedy(name)
+        if not remedy:
             continue
         root: ast.expr = node
         while isinstance(root, ast.Attribute):
@@ -101,7 +110,8 @@ def _calls(module: Module) -> Iterator[Remark]:
     for call in module.nodes(ast.Call):
         name = module.dotted(call.func)
         for keyword in call.keywords:
-            if remedy := _GONE_KEYWORDS.get((name, keyword.arg or "")):
+            remedy = _GONE_KEYWORDS.get((name, keyword.arg or ""))
+            if remedy:
                 loss = f"{name} has no argument {keyword.arg!r}, so this call fails."
                 yield Remark(place_of(module, call), loss, remedy)
         if last_name(call.func) == "emit_dataset_event" and _is_adapter(module, call.func):

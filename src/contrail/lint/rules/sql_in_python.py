@@ -48,11 +48,16 @@ def _only_runs_sql(module: Module, work: Work) -> bool:
     if not all(isinstance(node, _SIMPLE) for node in nodes if isinstance(node, ast.stmt | ast.ExceptHandler)):
         return False
     calls = [node for node in nodes if isinstance(node, ast.Call)]
-    runs = [
-        call
-        for call in calls
-        if last_name(call.func) in _RUNS and isinstance(module.parents[call], ast.Expr | ast.Return)
-    ]
-    others = (last_name(call.func) for call in calls if call not in runs)
-    connections = {each[-1] for call in runs if (each := origins(module, call.func))}
-    return bool(runs) and len(connections) <= 1 and all(name in _AROUND_SQL or name.endswith("Hook") for name in others)
+    runs = [call for call in calls if _runs_sql(module, call)]
+    others = [last_name(call.func) for call in calls if call not in runs]
+    if not runs or not all(name in _AROUND_SQL or name.endswith("Hook") for name in others):
+        return False
+    connections = set()
+    for call in runs:
+        connections.update(origins(module, call.func)[-1:])
+    return len(connections) <= 1
+
+
+def _runs_sql(module: Module, call: ast.Call) -> bool:
+    """A call whose result is used further does more than an operator could."""
+    return last_name(call.func) in _RUNS and isinstance(module.parents[call], ast.Expr | ast.Return)

@@ -20,25 +20,13 @@ _REMEDY: Final = "Split it into one task for each target."
 
 
 def check(source: Source, settings: Settings) -> Iterator[Remark]:
-    counted = {work.task for work in source.works}
-    others = [
-        Work(each.label, None, place_of(each.module, each.node), each) for each in source.tasks if each not in counted
-    ]
-    for work in (*source.works, *others):
-        step = net_effect(statement for script in work.scripts for statement in script.statements)
-        # A table that is only made, emptied or dropped takes nothing from the sources.
-        fed = {
-            node
-            for script in work.scripts
-            for each in script.statements
-            if each.step.reads
-            for node in each.step.writes
-        }
-        counts = [(len(step.reads - step.writes), len(step.writes & fed))]
-        if work.task:
-            files = _files(work.task)
-            counts = [(counts[0][0] + files[0], counts[0][1] + files[1]), _declared(work.task)]
-        sources, targets = map(max, zip(*counts, strict=True))
+    works = list(source.works)
+    with_sql = {work.task for work in works}
+    for task in source.tasks:
+        if task not in with_sql:
+            works.append(Work(task.label, None, place_of(task.module, task.node), task))
+    for work in works:
+        sources, targets = _sources_and_targets(work)
         if sources >= settings.many_sources and targets >= settings.several_targets:
             loss = (
                 f"{work.label} reads {sources} sources and writes {targets} targets. Where column lineage is missing, "
@@ -47,9 +35,28 @@ def check(source: Source, settings: Settings) -> Iterator[Remark]:
             yield Remark(work.place, loss, _REMEDY)
 
 
-def _declared(task: Task) -> tuple[int, int]:
-    inlets, outlets = (task.arguments.get(name) for name in ("inlets", "outlets"))
-    return len(inlets) if isinstance(inlets, list) else 0, len(outlets) if isinstance(outlets, list) else 0
+def _sources_and_targets(work: Work) -> tuple[int, int]:
+    sources, targets = _tables(work)
+    if work.task is None:
+        return sources, targets
+    files_read, files_written = _files(work.task)
+    # Inlets and outlets may name the same data again, so they are not added.
+    sources = max(sources + files_read, _declared(work.task, "inlets"))
+    targets = max(targets + files_written, _declared(work.task, "outlets"))
+    return sources, targets
+
+
+def _tables(work: Work) -> tuple[int, int]:
+    statements = [statement for script in work.scripts for statement in script.statements]
+    step = net_effect(statements)
+    # A table that is only made, emptied or dropped takes nothing from the sources.
+    filled = {table for statement in statements if statement.step.reads for table in statement.step.writes}
+    return len(step.reads - step.writes), len(step.writes & filled)
+
+
+def _declared(task: Task, argument: str) -> int:
+    datasets = task.arguments.get(argument)
+    return len(datasets) if isinstance(datasets, list) else 0
 
 
 def _files(task: Task) -> tuple[int, int]:
@@ -57,8 +64,6 @@ def _files(task: Task) -> tuple[int, int]:
     if not task.function or not isinstance(task.function.node, Function):
         return 0, 0
     calls = [node for node in ast.walk(task.function.node) if isinstance(node, ast.Call) and node.args]
-    read, written = (
-        {ast.unparse(call.args[0]) for call in calls if pattern.fullmatch(last_name(call.func))}
-        for pattern in (_READS, _WRITES)
-    )
+    read = {ast.unparse(call.args[0]) for call in calls if _READS.fullmatch(last_name(call.func))}
+    written = {ast.unparse(call.args[0]) for call in calls if _WRITES.fullmatch(last_name(call.func))}
     return len(read - written), len(written)
