@@ -116,5 +116,6 @@ def test_aliases_hiding_and_purging(contrail):
 def test_retention_also_works_without_a_server(contrail, monkeypatch):
     monkeypatch.setenv("CONTRAIL_RETENTION_DAYS", "30")
     contrail.ingest([each for day in range(-1000, -990) for each in run("j", day, ["a"], ["b"])])
-    assert len(contrail("export").splitlines()) == 4
+    assert len(contrail("export", "--events-only").splitlines()) == 4
+    assert "An export does not hold the totals of pruned runs." in contrail("export")
     assert contrail("lineage", "b").endswith("2 datasets, 1 job\n")

@@ -13,6 +13,9 @@ from rich.progress import Progress
 from contrail.cli.event_files import Found, read_events
 from contrail.cli.output import printable
 from contrail.client.backend import Backend
+from contrail.store import StoreUnavailableError
+from contrail.store.parse import stated_facet
+from contrail.support.errors import ContrailError
 
 BATCH_EVENTS = 2000
 BATCH_BYTES = 8 << 20
@@ -23,9 +26,14 @@ class Report:
     added: int = 0
     duplicates: int = 0
     refused: list[dict[str, object]] = field(default_factory=list)
+    statements_added: int = 0
+    statements_withdrawn: int = 0
+    notes: list[str] = field(default_factory=list)
 
 
-def load_file(backend: Backend, file: str, report: Report, progress: Progress) -> Iterator[tuple[int | None, str]]:
+def load_file(
+    backend: Backend, file: str, report: Report, progress: Progress, *, events_only: bool = False
+) -> Iterator[tuple[int | None, str]]:
     """Load one file, and yield the line and the reason for whatever is refused."""
     with contextlib.ExitStack() as stack:
         try:
@@ -36,14 +44,35 @@ def load_file(backend: Backend, file: str, report: Report, progress: Progress) -
         task = progress.add_task(printable(file), total=os.fstat(source.fileno()).st_size or None)
         stack.callback(progress.remove_task, task)
         for batch in _batches(read_events(source)):
-            readable = [found for found in batch if found.event is not None]
-            receipt = backend.ingest([found.event or b"" for found in readable])
-            report.added += receipt.added
-            report.duplicates += receipt.duplicates
-            problems = [(found.line, found.problem) for found in batch if found.problem]
-            yield from sorted([*problems, *((readable[position].line, reason) for position, reason in receipt.refused)])
+            yield from sorted(_load_batch(backend, batch, report, events_only))
             if source.seekable():
                 progress.update(task, completed=source.tell())
+
+
+def _load_batch(backend: Backend, batch: list[Found], report: Report, events_only: bool) -> list[tuple[int, str]]:
+    problems = [(found.line, found.problem) for found in batch if found.problem]
+    lines = [found.line for found in batch if found.event is not None]
+    readable = [stated_facet.detach(found.event) for found in batch if found.event is not None]
+
+    receipt = backend.ingest([each.event for each in readable])
+    report.added += receipt.added
+    report.duplicates += receipt.duplicates
+    problems += [(lines[position], reason) for position, reason in receipt.refused]
+
+    for line, (_, stated) in zip(lines, readable, strict=True):
+        if stated is None or events_only:
+            continue
+        try:
+            outcome = backend.take_stated(stated)
+        except StoreUnavailableError:
+            raise
+        except ContrailError as error:
+            problems.append((line, f"the export's tags, aliases, hidden names and catalog were not loaded: {error}"))
+        else:
+            report.statements_added += outcome.added
+            report.statements_withdrawn += outcome.withdrawn
+            report.notes += outcome.notes
+    return problems
 
 
 def _batches(events: Iterable[Found]) -> Iterator[list[Found]]:

@@ -16,3 +16,6 @@ StoreOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 NameArgument = Annotated[str, typer.Argument(help="A dataset's URI, or any ending that names only one dataset.")]
 JobOption = Annotated[bool, typer.Option("--job", help="NAME is a job's, also where it fits a dataset.")]
+EventsOnlyOption = Annotated[
+    bool, typer.Option("--events-only", help="Leave out tags, aliases, hidden names and the catalog.")
+]

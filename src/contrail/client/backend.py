@@ -9,7 +9,7 @@ from contrail import answers
 from contrail.client import embedded
 from contrail.model.facets import Json
 from contrail.model.times import parse_time
-from contrail.store import Receipt, Store
+from contrail.store import Receipt, Store, carrying
 from contrail.support import settings
 from contrail.support.errors import ContrailError
 
@@ -26,6 +26,11 @@ class Backend(Protocol):
 
     def events(self, since: str | None, until: str | None) -> Iterator[bytes]:
         """Each event as one line of JSON, oldest first."""
+
+    def offer_stated(self) -> carrying.Offer:
+        """What users stated, for another store's `take_stated`."""
+
+    def take_stated(self, stated: Json) -> carrying.Outcome: ...
 
     def close(self) -> None: ...
 
@@ -48,6 +53,14 @@ class LocalBackend:
 
     def events(self, since: str | None, until: str | None) -> Iterator[bytes]:
         return self.store.events(parse_time(since) if since else None, parse_time(until) if until else None)
+
+    def offer_stated(self) -> carrying.Offer:
+        with self.store.read() as db:
+            return carrying.offer(db)
+
+    def take_stated(self, stated: Json) -> carrying.Outcome:
+        with self.store.write() as db:
+            return carrying.take(db, stated)
 
     def close(self) -> None:
         self.store.close()

@@ -12,7 +12,7 @@ import msgspec
 
 from contrail.model.events import MAX_EVENT_BYTES, InvalidEventError, check_event
 from contrail.model.facets import Json
-from contrail.store import Receipt, StoreUnavailableError
+from contrail.store import Receipt, StoreUnavailableError, carrying
 from contrail.store.database.engines import without_password
 from contrail.store.read.find import AmbiguousNameError, NotFoundError
 from contrail.support import settings
@@ -87,6 +87,12 @@ class RemoteBackend:
             for chunk in response.iter_bytes(1 << 20):
                 *lines, rest = (rest + chunk).split(b"\n")
                 yield from lines
+
+    def offer_stated(self) -> carrying.Offer:
+        return msgspec.convert(self._call("GET", "stated"), carrying.Offer)
+
+    def take_stated(self, stated: Json) -> carrying.Outcome:
+        return msgspec.convert(self._call("POST", "stated", content=_encode(stated)), carrying.Outcome)
 
     def create_token(self, name: str, scope: str) -> Json:
         return self._call("POST", "tokens", content=_encode({"name": name, "scope": scope}))

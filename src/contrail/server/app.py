@@ -11,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.concurrency import run_in_threadpool
 
 from contrail import web
-from contrail.server import api, export, marquez, monitoring
+from contrail.server import api, export, marquez, monitoring, stated
 from contrail.server.auth.access import Access
 from contrail.server.auth.guard import Guard
 from contrail.server.auth.tokens import Tokens
@@ -62,6 +62,7 @@ def create_app(source: StoreSource, *, require_tokens: bool = False, hosts: Coll
     app.include_router(marquez.router(reading=access.needs("read"), writing=access.needs("admin")))
     app.include_router(api.router(lambda: source, access.asker), dependencies=access.needs("read"))
     app.include_router(export.router(source), dependencies=access.needs("read"))
+    app.include_router(stated.router(source, reading=access.needs("read"), writing=access.needs("admin")))
     app.include_router(access.router())
     app.include_router(monitoring.router(source.store, metrics, reading=access.needs("read")))
     app.include_router(web.router())

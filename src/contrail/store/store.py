@@ -13,7 +13,7 @@ from contrail.store.database import engines
 from contrail.store.database.db import Db
 from contrail.store.derive import fold, retention
 from contrail.store.log import duplicates, event_log
-from contrail.store.parse import entries, naming
+from contrail.store.parse import entries, naming, stated_facet
 from contrail.store.parse.entries import Entry
 from contrail.support.errors import ContrailError
 from contrail.support.garbage_collection import collector_paused
@@ -78,6 +78,8 @@ class Store:
 
     def check(self, event: bytes | dict[str, Any]) -> Entry:
         """Make an event ready for `append`, without any I/O, or raise `InvalidEventError`."""
+        if isinstance(event, bytes):
+            event = stated_facet.detach(event).event
         return entries.read_entry(event, self._naming)
 
     @collector_paused()
@@ -112,7 +114,8 @@ class Store:
                 batch = event_log.read_on(db, after, event_log.between(since, until))
             if not batch:
                 return
-            yield from (duplicates.in_one_layout(body) for _, body in batch)
+            for _, body in batch:
+                yield stated_facet.detach(duplicates.in_one_layout(body)).event
             after = batch[-1][0]
 
     def checkpoint(self) -> None:

@@ -14,7 +14,7 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.parse import naming
 from contrail.store.read import find
-from contrail.store.stated import aliases
+from contrail.store.stated import aliases, splits
 from contrail.support.errors import ContrailError
 
 _URI = re.compile(r"((?:sqlite|duckdb)://.+)/([^/]+)|(file)://(/.+)|(\w[\w+.-]*://[^/]+|[^/:]+)/(.+)", re.DOTALL)
@@ -46,7 +46,7 @@ def remove_alias(db: Db, *, name: str) -> Json:
     exact = DatasetId(apart[0].namespace, apart[0].name) if apart else exact_name(db, name)
     name_id = naming.of_store(db).resolve(*exact).id
     if not aliases.remove(db, [name_id]):
-        if not db.execute(t.separations.delete().where(among(t.separations.c.id, [name_id, *(r.id for r in apart)]))):
+        if not splits.remove(db, [name_id, *(row.id for row in apart)]):
             raise ContrailError(f"{name!r} is neither an alias nor a name that was split off")
         rebuild.rebuild(db)
     return {"name": names.uri(*exact)}
@@ -56,7 +56,7 @@ def split(db: Db, *, name: str) -> Json:
     """Undo what the store merged by itself: from now on, and in all history, this name is a dataset of its own."""
     sent = _as_sent(db, name)
     aliases.remove(db, [ids.name_id(*sent[0])])
-    db.insert(t.separations, [(ids.name_id(*each), *each) for each in sent])
+    splits.add(db, sent)
     rebuild.rebuild(db)
     if not db.first(select(t.names.c.id).where(among(t.names.c.id, [ids.name_id(*each) for each in sent]))):
         raise ContrailError(f"no event names {name!r} in this spelling")

@@ -9,8 +9,8 @@ from typing import IO, Annotated
 
 import typer
 
-from contrail.cli.options import StoreOption
-from contrail.cli.output import counted, say
+from contrail.cli.options import EventsOnlyOption, StoreOption
+from contrail.cli.output import counted, printable, say
 from contrail.support.errors import ContrailError
 
 
@@ -20,9 +20,11 @@ def command(
     since: Annotated[str | None, typer.Option(metavar="TIME", help="Only events from this time on.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Only events before this time.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Write one JSON array, in place of JSON Lines.")] = False,
+    events_only: EventsOnlyOption = False,
     store: StoreOption = None,
 ) -> None:
-    """Write the stored OpenLineage events, oldest first, to a file or to standard output."""
+    """Write the stored OpenLineage events, oldest first, with the tags, aliases, hidden names and catalog."""
+    from contrail.cli.exporting import with_stated
     from contrail.cli.terminal import progress_bar
     from contrail.client.backend import connect
 
@@ -33,6 +35,8 @@ def command(
     with connect(store) as backend, progress_bar() as progress:
         total = backend.ask("event_count", since=since, until=until)["events"]
         events = backend.events(since, until)
+        if not events_only:
+            events = with_stated(backend, events, lambda text: progress.console.print(printable(text)))
         if path or not sys.stdout.isatty():
             events = iter(progress.track(events, total=total, description="Exporting"))
         with _opened(path) as target:

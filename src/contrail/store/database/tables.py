@@ -98,6 +98,12 @@ labels = _table(
     _optional("detail_key"),
     indexes=("subject_id", "value_key", "detail_key"),
 )
+withdrawals = _table(
+    "withdrawals",
+    _key("id"),  # the key of a label, an alias, a split or a hidden name
+    _required("times"),
+    _required("is_carried", Boolean),  # whether it holds because an export brought it
+)
 tag_definitions = _table("tag_definitions", _key("id"), _required("name", Text), _optional("description", Text))
 tokens = _table(
     "tokens",

@@ -10,6 +10,7 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.derive import fold, identity, registry
 from contrail.store.parse import naming
+from contrail.store.stated import withdrawals
 from contrail.support.errors import ContrailError
 
 
@@ -29,6 +30,7 @@ def remove(db: Db, name_ids: Collection[int]) -> int:
     rows = db.rows(select(t.aliases).where(among(t.aliases.c.name_id, name_ids)))
     if not rows:
         return 0
+    withdrawals.record(db, [withdrawals.alias_key(row.name_id, _target_id(row), row.origin) for row in rows])
     db.delete(t.aliases.c.name_id, name_ids)
     db.execute(t.merges.delete().where(among(t.merges.c.name_id, name_ids), t.merges.c.kind == "alias"))
     ends = {ids.name_id(*name) for row in rows for name in _ends(row)}
@@ -48,8 +50,12 @@ def restore(db: Db) -> None:
 
 def _apply(db: Db, rows: Sequence[Row]) -> None:
     new = registry.ensure_names(db, {name for row in rows for name in _ends(row)})
-    db.insert(t.merges, [(row.name_id, "alias", ids.name_id(*_ends(row)[1])) for row in rows])
+    db.insert(t.merges, [(row.name_id, "alias", _target_id(row)) for row in rows])
     fold.remerge(db, identity.merge(db, identity.Changes(new=new)) | {row.name_id for row in rows})
+
+
+def _target_id(row: Row) -> int:
+    return ids.name_id(row.target_namespace, row.target_name)
 
 
 def _ends(row: Row) -> tuple[DatasetId, DatasetId]:

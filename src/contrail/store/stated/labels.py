@@ -7,8 +7,9 @@ from sqlalchemy import select
 
 from contrail.store.database import ids
 from contrail.store.database import tables as t
-from contrail.store.database.db import Db, Row, among, storable
+from contrail.store.database.db import Db, Row, Values, among, storable
 from contrail.store.read import find
+from contrail.store.stated import withdrawals
 
 Kind = Literal["tag", "owner", "description"]
 Origin = Literal["user", "catalog", "facet"]
@@ -32,14 +33,23 @@ class Label(NamedTuple):
 
 def add(db: Db, labels: Iterable[Label]) -> None:
     """A label replaces one from the same origin that differs only in letter case; a description replaces any."""
-    rows = {}
-    for subject_id, kind, value, column, detail, origin in labels:
-        value, column, detail = storable(value), column and storable(column), detail and storable(detail)
-        value_key, detail_key = ids.text_key(value), ids.text_key(detail) if detail else None
-        what = None if kind == "description" else (value_key, detail_key)
-        key = ids.key(subject_id, kind, column and column.casefold(), what, origin)
-        rows[key] = (key, subject_id, kind, column, value, detail, origin, value_key, detail_key)
+    rows = {row[0]: row for row in map(_row, labels)}
     db.insert(t.labels, rows.values(), replace=True)
+
+
+def id_of(label: Label) -> int:
+    return int(_row(label)[0])
+
+
+def _row(label: Label) -> Values:
+    value = storable(label.value)
+    column = label.column and storable(label.column)
+    detail = label.detail and storable(label.detail)
+    value_key = ids.text_key(value)
+    detail_key = ids.text_key(detail) if detail else None
+    what = None if label.kind == "description" else (value_key, detail_key)
+    key = ids.key(label.subject_id, label.kind, column and column.casefold(), what, label.origin)
+    return key, label.subject_id, label.kind, column, value, detail, label.origin, value_key, detail_key
 
 
 def remove(db: Db, subject_id: int, kind: Kind, value: str | None = None, column: str | None = None) -> int:
@@ -52,6 +62,7 @@ def remove(db: Db, subject_id: int, kind: Kind, value: str | None = None, column
         if (row.column_name or "").casefold() == (column or "").casefold()
         and (value is None or row.value.casefold() == value.casefold())
     ]
+    withdrawals.record(db, doomed)
     return db.delete(t.labels.c.id, doomed)
 
 

@@ -10,6 +10,7 @@ from contrail.store.database.db import Db, among
 from contrail.store.derive import readership
 from contrail.store.parse.entries import Entry
 from contrail.store.read import find
+from contrail.store.stated import withdrawals
 
 _UNTIL_SEEN = select(t.hidden.c.subject_id).where(t.hidden.c.until_seen == true())
 
@@ -17,12 +18,15 @@ _UNTIL_SEEN = select(t.hidden.c.subject_id).where(t.hidden.c.until_seen == true(
 def hide(db: Db, subject_ids: Collection[int], *, origin: str = "user", until_seen: bool = False) -> None:
     """With `until_seen`, the next new event that names a subject brings it back, as Marquez's DELETE has it."""
     db.insert(t.hidden, [(key, origin, until_seen) for key in set(subject_ids)], replace=True)
-    _mark(db, subject_ids, hidden=True)
+    _mark(db, {*subject_ids, *find.dataset_ids(db, subject_ids).values()}, hidden=True)
 
 
 def unhide(db: Db, subject_ids: Collection[int]) -> None:
     dataset_ids = find.dataset_ids(db, subject_ids).values()
-    db.delete(t.hidden.c.subject_id, {*subject_ids, *find.names_of(db, dataset_ids)})
+    revealed = {*subject_ids, *find.names_of(db, dataset_ids)}
+    rows = db.rows(select(t.hidden).where(among(t.hidden.c.subject_id, revealed)))
+    withdrawals.record(db, [withdrawals.hidden_key(row.subject_id, row.origin, row.until_seen) for row in rows])
+    db.delete(t.hidden.c.subject_id, revealed)
     _mark(db, {*subject_ids, *dataset_ids}, hidden=False)
 
 
