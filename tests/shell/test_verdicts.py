@@ -110,6 +110,8 @@ PARTIAL = {
     "echo | sed 'w SECRET.csv'": "ran sed",
     "echo | awk '{system(\"true\")}'": "ran awk",
     "find . -name in.csv -exec gzip {} \\;": "ran find",
+    'P=1; echo | awk "$P"': "ran awk",
+    "env -i $(command -v python | xargs dirname)/python job.py": UNWATCHED,
     "kubectl cp a b": "ran kubectl",
     "spark-submit job.py": "ran spark-submit",
     "timeout 60 gzip in.csv": "ran gzip",

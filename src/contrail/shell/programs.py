@@ -9,6 +9,7 @@ from enum import Enum
 from typing import Literal, NamedTuple
 
 from contrail.shell.options import Options
+from contrail.shell.splitting import EXPANDED
 
 DBT_PROGRAM = "dbt-ol"
 SPARK_PROGRAMS = frozenset(f"spark{major}-{tool}" for major in ("", 2, 3, 4) for tool in ("submit", "sql"))
@@ -97,7 +98,7 @@ def _administration(names: str) -> Subcommands:
 
 
 _ANYTHING = r"(?s).*"
-_PLAIN_AWK = r"(?s)(?!.*(?:system|getline|ARGV|[>|@])).*"
+_PLAIN_AWK = rf"(?s)(?!.*(?:system|getline|ARGV|[>|@{EXPANDED}])).*"
 _PLAIN_SED = r"s([/|#,])(?:(?!\1)[^\\\n]|\\.)*\1(?:(?!\1)[^\\\n]|\\.)*\1[gip\d]*|(?:[\d,$]*|/[^/\n]*/)[dpq]"
 _UV_OPTIONS = Options(
     """-m -n -q -s -U -v --active --all-extras --all-groups --all-packages --compile-bytecode --exact --frozen
