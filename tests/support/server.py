@@ -12,12 +12,19 @@ from tests.support.programs import free_port, running
 
 
 @contextlib.contextmanager
-def app_client(store_url, **options):
+def app_client(store_url, *, require_tokens=False, **options):
+    """Without tokens, the client counts as the server's own user. It has no socket that could tell so."""
     from fastapi.testclient import TestClient
 
     from contrail.server.app import create_app
+    from contrail.server.auth.local_users import LocalUsers
     from contrail.server.source import StoreSource
 
+    class OwnUser(LocalUsers):
+        async def scope_of(self, request):
+            return "admin"
+
+    options["local_users"] = None if require_tokens else OwnUser(None)
     with (
         contextlib.closing(StoreSource(store_url)) as source,
         TestClient(create_app(source, **options), base_url="http://localhost") as client,

@@ -66,7 +66,7 @@ class LocalFolder:
         return (self.path / name).read_bytes()
 
     def write(self, name: str, content: bytes) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
+        self.path.mkdir(0o770, parents=True, exist_ok=True)
         unfinished = self.path / f"{name}.{os.getpid()}.tmp"
         try:
             with unfinished.open("wb") as file:

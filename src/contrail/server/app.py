@@ -14,6 +14,7 @@ from contrail import web
 from contrail.server import api, export, marquez, monitoring, stated
 from contrail.server.auth.access import Access
 from contrail.server.auth.guard import Guard
+from contrail.server.auth.local_users import LocalUsers
 from contrail.server.auth.tokens import Tokens
 from contrail.server.bodies import Intake
 from contrail.server.ingest import Ingest
@@ -30,11 +31,12 @@ _SECONDS_BETWEEN_DRAINS = 30
 _READERS = 16
 
 
-def create_app(source: StoreSource, *, require_tokens: bool = False, hosts: Collection[str] = ()) -> FastAPI:
+def create_app(source: StoreSource, *, local_users: LocalUsers | None = None, hosts: Collection[str] = ()) -> FastAPI:
+    """Without `local_users`, every request needs a token."""
     intake = Intake()
     metrics = Metrics(lambda: intake.held)
     writer = Writer(source.store, metrics)
-    access = Access(Tokens(source.store), required=require_tokens)
+    access = Access(Tokens(source.store), local_users)
 
     @contextlib.asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -56,7 +58,7 @@ def create_app(source: StoreSource, *, require_tokens: bool = False, hosts: Coll
     handle_errors(app)
     app.add_middleware(ReadLikeMarquez)
     app.add_middleware(ShedLoad)
-    app.add_middleware(Guard, has_login=require_tokens, hosts=hosts)
+    app.add_middleware(Guard, has_login=local_users is None, hosts=hosts)
     app.add_middleware(CountRequests, metrics=metrics)
     app.include_router(Ingest(source.store, writer, metrics).router(), dependencies=access.needs("ingest"))
     app.include_router(marquez.router(reading=access.needs("read"), writing=access.needs("admin")))

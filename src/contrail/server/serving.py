@@ -10,7 +10,9 @@ import uvicorn
 
 from contrail.client.backend import is_server
 from contrail.server.app import create_app
+from contrail.server.auth.access import LOGIN_PATH
 from contrail.server.auth.guard import host_name, is_loopback
+from contrail.server.auth.local_users import LocalUsers
 from contrail.server.auth.tokens import Tokens
 from contrail.server.source import StoreSource
 from contrail.support.errors import ContrailError
@@ -36,12 +38,15 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     source = StoreSource(store_url, retention_days=retention_days)
     with contextlib.closing(source), _listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
+        local_users = None if require_tokens else LocalUsers(source.store.path)
         config = uvicorn.Config(
-            create_app(source, require_tokens=require_tokens, hosts=hosts),
+            create_app(source, local_users=local_users, hosts=hosts),
             # The other parser takes headers of any size, and yet no URL as long as a name may make it.
             http="h11",
             h11_max_incomplete_event_size=MAX_HEADER_BYTES,
             ws="none",
+            # A header such as X-Forwarded-For would let a local user name another's connection as their own.
+            proxy_headers=require_tokens,
             lifespan="on",
             log_level="info" if access_log else "warning",
             access_log=access_log,
@@ -51,6 +56,9 @@ def serve(
         )
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         print(f"Contrail serves {source.store.url} at {address}", flush=True)
+        if local_users and (key := local_users.key_if_needed(listener)):
+            print(f"This system does not tell which user connects, so open: {address}{LOGIN_PATH}?key={key}")
+            print("Commands take that key in CONTRAIL_TOKEN. Senders of events need none.", flush=True)
         if require_tokens and all(token["revoked"] for token in Tokens(source.store).list_tokens()["tokens"]):
             command = f"contrail token create NAME --scope admin --store {shlex.quote(source.store.url)}"
             print(f"Requests need a token, and there is none yet. Make one with: {command}", flush=True)

@@ -129,7 +129,7 @@ class Store:
             if not create:
                 raise ContrailError(f"there is no store at {self.path}")
             try:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self.path.parent.mkdir(0o770, parents=True, exist_ok=True)
                 with contextlib.suppress(FileExistsError):  # SQLite would let every user of the machine read it
                     self.path.touch(0o660, exist_ok=False)
             except OSError as error:

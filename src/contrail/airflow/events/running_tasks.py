@@ -29,7 +29,7 @@ def _folder() -> Path:
 
 class RunningTask:
     def __init__(self) -> None:
-        _folder().mkdir(parents=True, exist_ok=True)
+        _folder().mkdir(0o770, parents=True, exist_ok=True)
         self._path = _folder() / f"{os.getpid()}-{os.urandom(6).hex()}{_SUFFIX}"
         self._file = self._path.open("wb", buffering=0)
         fcntl.flock(self._file, fcntl.LOCK_EX)
