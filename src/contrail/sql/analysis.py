@@ -1,11 +1,13 @@
 """The lineage of a whole script."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from contrail.model.flow import Flow
 from contrail.model.lineage import ColumnEdge, Step
-from contrail.sql.dialects import GENERIC, Dialect, find_dialect
+from contrail.sql.dialect import Dialect
+from contrail.sql.dialects import GENERIC, find_dialect
 from contrail.sql.schema import Schema, SchemaCatalog
 from contrail.sql.session import Session
 from contrail.sql.types import FileRef, SqlNode, Statement, TableName, Unresolved
@@ -29,7 +31,7 @@ class Analysis:
 
     def to_dict(self) -> dict[str, Any]:
         """The tables, with `files` where there are any, and `dialect` where the script was read as generic SQL."""
-        on_tables = {edge for edge in self.step.columns if FileRef not in (type(edge.source), type(edge.target))}
+        on_tables = {edge for edge in self.step.columns if not _touches_file(edge)}
         result: dict[str, Any] = {
             "inputs": _names(self.inputs, TableName),
             "outputs": _names(self.outputs, TableName),
@@ -43,7 +45,7 @@ class Analysis:
         }
         if any(files.values()):
             result["files"] = files
-        if self.dialect == GENERIC.name:
+        if find_dialect(self.dialect) is GENERIC:
             result["dialect"] = self.dialect
         return result
 
@@ -58,7 +60,8 @@ def analyze(sql: str, dialect: str | None = None, schema: Schema | None = None) 
     [('raw.orders.amount', 'mart.totals.total', 'AGGREGATION')]
     """
     found = find_dialect(dialect)
-    statements = Session(dialect, None if schema is None else SchemaCatalog(schema, found)).read(sql)
+    catalog = None if schema is None else SchemaCatalog(schema, found)
+    statements = Session(dialect, catalog).read(sql)
     flow: Flow[SqlNode] = Flow()
     for statement in _without_rolled_back(statements, found):
         flow.add(_as_step(statement))
@@ -69,22 +72,32 @@ def analyze(sql: str, dialect: str | None = None, schema: Schema | None = None) 
     return Analysis(found.name, flow.result(), sorted(unresolved, key=lambda item: item.line))
 
 
+class _Savepoint(NamedTuple):
+    name: str | None
+    """None for the start of the transaction."""
+    statements_before: int
+
+
 def _without_rolled_back(statements: list[Statement], dialect: Dialect) -> list[Statement]:
     """A statement that is rolled back keeps its reads, and loses its writes."""
     kept: list[Statement] = []
-    marks: list[tuple[str | None, int]] = []
+    savepoints: list[_Savepoint] = []
     for statement in statements:
         kind = statement.kind
-        if kind == "savepoint" or (kind == "begin" and not marks):
-            marks.append((statement.savepoint, len(kept)))
-        elif kind in ("rollback", "rollback_to") and marks:
-            found = max((n for n, (name, _) in enumerate(marks) if name == statement.savepoint), default=0)
-            start = marks[found][1]
+        is_ddl = kind == "ddl" or bool(statement.step.lifecycle)
+        if kind == "savepoint" or (kind == "begin" and not savepoints):
+            savepoints.append(_Savepoint(statement.savepoint, len(kept)))
+        elif kind in ("rollback", "rollback_to") and savepoints:
+            named = [index for index, each in enumerate(savepoints) if each.name == statement.savepoint]
+            index = max(named, default=0)
+            start = savepoints[index].statements_before
             reads = {node for undone in kept[start:] for node in undone.step.reads - undone.step.temporary}
             kept[start:] = [Statement(statement.line, step=Step(reads))]
-            del marks[found + (kind == "rollback_to") :]
-        elif kind == "commit" or ((kind == "ddl" or statement.step.lifecycle) and dialect.ddl_commits):
-            marks.clear()
+            if kind == "rollback_to":
+                index += 1  # The savepoint itself can be used again.
+            del savepoints[index:]
+        elif kind == "commit" or (is_ddl and dialect.ddl_commits):
+            savepoints.clear()
         kept.append(statement)
     return kept
 
@@ -99,18 +112,18 @@ def _names(nodes: set[SqlNode], kind: type) -> list[str]:
     return sorted(str(node) for node in nodes if isinstance(node, kind))
 
 
+def _touches_file(edge: ColumnEdge[SqlNode]) -> bool:
+    return isinstance(edge.source, FileRef) or isinstance(edge.target, FileRef)
+
+
 def _edges(edges: set[ColumnEdge[SqlNode]]) -> list[dict[str, Any]]:
-    rows = sorted(
-        (
-            str(edge.target) if edge.target_column is None else f"{edge.target}.{edge.target_column}",
-            edge.type,
-            f"{edge.source}.{edge.source_column}",
-            edge.subtype,
-            edge.masking,
-        )
-        for edge in edges
-    )
-    return [
-        {"source": source, "target": target, "type": type_, "subtype": subtype, "masking": masking}
-        for target, type_, source, subtype, masking in rows
-    ]
+    rows = [_edge(edge) for edge in edges]
+    return sorted(rows, key=itemgetter("target", "type", "source", "subtype", "masking"))
+
+
+def _edge(edge: ColumnEdge[SqlNode]) -> dict[str, Any]:
+    target = str(edge.target)
+    if edge.target_column is not None:
+        target += f".{edge.target_column}"
+    source = f"{edge.source}.{edge.source_column}"
+    return {"source": source, "target": target, "type": edge.type, "subtype": edge.subtype, "masking": edge.masking}

@@ -8,17 +8,19 @@ from itertools import pairwise
 from typing import Final
 
 from contrail.sql import limits
-from contrail.sql.dialects import Dialect, find_dialect, words
+from contrail.sql.dialect import Dialect, words
+from contrail.sql.dialects import find_dialect
 from contrail.sql.namespace import Namespace
+from contrail.sql.routines import SQL_LANGUAGES
 from contrail.sql.session import Script
 from contrail.sql.statements.dispatch import NO_LINEAGE, STATEMENT_WORDS
-from contrail.sql.statements.routines import SQL_LANGUAGES
-from contrail.sql.text.cursor import END
+from contrail.sql.text.cursor import token_at
 from contrail.sql.text.lexer import VALUE_KINDS, Kind, Token, Tokens, delimiters, tokenize, unquote
 from contrail.sql.text.splitter import Piece, Role, pieces
 from contrail.sql.text.tsql import TSQL_STARTERS
 
 HIDDEN: Final = "?"
+_HIDDEN_STRING: Final = f"'{HIDDEN}'"
 
 _KEYWORDS: Final = STATEMENT_WORDS | words(
     """ALL AND AS BY COLUMN DATABASE DECLARE DEFAULT EXISTS FUNCTION GROUP IF IN INDEX INTO JOIN LOCAL NOT ON OR ORDER
@@ -57,7 +59,8 @@ def fingerprint(sql: str, dialect: str | None = None) -> str:
 
     It is the same for a text and for its masked form, and it needs no parser.
     """
-    if carried := _CARRIED.search(sql[-60:]):
+    carried = _CARRIED.search(sql[-60:])
+    if carried:
         return carried[1]
     found = find_dialect(dialect)
     outline = " ".join(_outline(_Masker(found, parses=False).mask(sql), found))
@@ -65,34 +68,53 @@ def fingerprint(sql: str, dialect: str | None = None) -> str:
 
 
 def _outline(masked: str, dialect: Dialect) -> list[str]:
+    """The words that a fingerprint hashes. `VALUES (1, -2), (?, NULL)` gives `VALUES ( ? )`."""
     out: list[str] = []
-    starts: list[int] = []
-    last_group: dict[int, int] = {}
+    open_brackets: list[int] = []
+    last_group: dict[int, int] = {}  # At each depth, where the latest bracketed group starts.
     for token in tokenize(masked, dialect):
-        word = token.key or token.text
-        if token.kind is Kind.STRING and (inner := unquote(token, dialect)) != HIDDEN:
-            word = f"<{' '.join(_outline(inner, dialect))}>"
-        elif token.kind in VALUE_KINDS or token.key in ("NULL", "TRUE", "FALSE", HIDDEN):
-            word = HIDDEN
-            if out[-1:] == ["-"] and out[-2:-1] and out[-2] in _BEFORE_SIGNS:
-                out.pop()
-        elif token.kind is Kind.QUOTED and not dialect.quotes_keep_case:
-            word = unquote(token, dialect).upper()
-        if out[-2:] == [HIDDEN, "::"] or [*out[-2:], word] == [HIDDEN, ",", HIDDEN]:
+        word = _outline_word(token, dialect)
+        is_signed = len(out) > 1 and out[-1] == "-" and out[-2] in _BEFORE_SIGNS
+        if is_signed and _is_value(token) and word == HIDDEN:
             out.pop()
-        elif word != ";" or out[-1:] not in ([], [";"]):
+
+        is_cast_of_value = out[-2:] == [HIDDEN, "::"]
+        is_one_more_value = word == HIDDEN and out[-2:] == [HIDDEN, ","]
+        is_empty_statement = word == ";" and out[-1:] in ([], [";"])
+        if is_cast_of_value or is_one_more_value:
+            out.pop()
+        elif not is_empty_statement:
             out.append(word)
+
         if word == "(":
-            starts.append(len(out) - 1)
-        elif word == ")" and starts:
-            start = starts.pop()
+            open_brackets.append(len(out) - 1)
+        elif word == ")" and open_brackets:
+            start = open_brackets.pop()
             # A row that repeats the one before it adds nothing.
-            earlier = last_group.get(len(starts), start)
+            earlier = last_group.get(len(open_brackets), start)
             if out[earlier:start] == [*out[start:], ","]:
                 del out[start - 1 :]
             else:
-                last_group[len(starts)] = start
-    return out[:-1] if out[-1:] == [";"] else out
+                last_group[len(open_brackets)] = start
+    if out[-1:] == [";"]:
+        out.pop()
+    return out
+
+
+def _outline_word(token: Token, dialect: Dialect) -> str:
+    if token.kind is Kind.STRING:
+        code = unquote(token, dialect)
+        if code != HIDDEN:
+            return f"<{' '.join(_outline(code, dialect))}>"
+    if _is_value(token):
+        return HIDDEN
+    if token.kind is Kind.QUOTED and not dialect.quotes_keep_case:
+        return unquote(token, dialect).upper()
+    return token.key or token.text
+
+
+def _is_value(token: Token) -> bool:
+    return token.kind in VALUE_KINDS or token.key in ("NULL", "TRUE", "FALSE", HIDDEN)
 
 
 @dataclass(slots=True)
@@ -109,7 +131,8 @@ class _Masker:
         position = {id(token): index for index, token in enumerate(tokens)}
         doubt = _first_doubt(tokens)
         for piece in pieces(tokens, self.dialect, in_block):
-            first, end = position[id(piece.tokens[0])], position[id(piece.tokens[-1])] + 1
+            first = position[id(piece.tokens[0])]
+            end = position[id(piece.tokens[-1])] + 1
             if end > doubt:
                 doubt = min(doubt, first)
                 break
@@ -128,52 +151,73 @@ class _Masker:
         return understood
 
     def _mask_tokens(self, tokens: Tokens, depth: int) -> list[str]:
+        """The text that stands for each token."""
         texts = []
-        # SQLite reads "text" as a string where no column has that name, and so may an unknown dialect.
-        quotes_may_be_strings = self.dialect.name in ("sqlite", "generic")
         in_values = in_call = False
         for index, token in enumerate(tokens):
-            kind, text = token.kind, token.text
-            before = tokens[index - 1] if index else END
-            if token.key in ("VALUES", "IN", "SELECT", "FROM", "ON", "RETURNING", ";"):
-                in_values = token.key in ("VALUES", "IN")
-            if self.dialect.name == "tsql" and (token.key in TSQL_STARTERS or token.key == ";"):
-                in_call = token.key in ("EXEC", "EXECUTE")
-            if kind is Kind.STRING:
-                is_code = depth < limits.CALL_DEPTH and _is_code(tokens, index)
-                text = self._mask_code(token, before, depth) if is_code else f"'{HIDDEN}'"
-            elif (
-                kind in (Kind.NUMBER, Kind.BROKEN)
-                or (before.key == "BY" and tokens[index - 2].key == "IDENTIFIED")
-                or (kind is Kind.TEMPLATE and not (len(text) < 200 and _PLAIN_TEMPLATE.fullmatch(text)))
-            ):
-                text = HIDDEN
-            elif in_call and _is_bare_argument(tokens, index):
-                text = f"'{HIDDEN}'"
-            elif kind is Kind.BATCH_END:
-                text = "GO" if text[:2].upper() == "GO" else text if text == "/" else ";"
-            elif kind is Kind.STAGE:
-                text = text.partition("/")[0] if text.startswith("@") else f"'{HIDDEN}'"
-            elif kind is Kind.QUOTED and quotes_may_be_strings and text[0] == '"':
-                is_qualified = any(neighbour.key == "." for neighbour in tokens[index - 1 : index + 2])
-                if (in_values or before.key in _BEFORE_VALUES) and not is_qualified:
-                    text = f"'{HIDDEN}'"
-            texts.append(text)
+            key = token.key
+            if key in ("VALUES", "IN", "SELECT", "FROM", "ON", "RETURNING", ";"):
+                in_values = key in ("VALUES", "IN")
+            if self.dialect.execute_takes_bare_strings and (key in TSQL_STARTERS or key == ";"):
+                in_call = key in ("EXEC", "EXECUTE")
+
+            if token.kind is Kind.STRING:
+                texts.append(self._mask_string(tokens, index, depth))
+            elif _is_other_literal(tokens, index):
+                texts.append(HIDDEN)
+            elif (in_call and _is_bare_argument(tokens, index)) or self._may_be_string(tokens, index, in_values):
+                texts.append(_HIDDEN_STRING)
+            else:
+                texts.append(_safe_text(token))
         return texts
 
-    def _mask_code(self, token: Token, before: Token, depth: int) -> str:
-        masked = self.mask(unquote(token, self.dialect), before.key in ("AS", "DO", "PLPGSQL"), depth + 1)
+    def _may_be_string(self, tokens: Tokens, index: int, in_values: bool) -> bool:
+        """Whether a name in double quotes stands where a value could, as in `city = "Oslo"`."""
+        if not self.dialect.quoted_names_may_be_strings or not tokens[index].text.startswith('"'):
+            return False
+        if any(neighbour.key == "." for neighbour in tokens[index - 1 : index + 2]):
+            return False
+        return in_values or token_at(tokens, index - 1).key in _BEFORE_VALUES
+
+    def _mask_string(self, tokens: Tokens, index: int, depth: int) -> str:
+        """A string that holds SQL, such as a procedure's body, keeps that SQL in masked form."""
+        if depth >= limits.CALL_DEPTH or not _is_code(tokens, index):
+            return _HIDDEN_STRING
+        token = tokens[index]
+        is_block = tokens[index - 1].key in ("AS", "DO", "PLPGSQL")
+        masked = self.mask(unquote(token, self.dialect), is_block, depth + 1)
         if token.text[0] == "$":
             tag = delimiters(token)[0]
             return f"{tag} {masked} {tag}"
-        return "'" + masked.replace("'", "\\'" if self.dialect.name == "bigquery" else "''") + "'"
+        return "'" + masked.replace("'", self.dialect.escaped_quote) + "'"
+
+
+def _is_other_literal(tokens: Tokens, index: int) -> bool:
+    """A number, unreadable text, the password after IDENTIFIED BY, or a template that is more than a name."""
+    token = tokens[index]
+    if token.kind in (Kind.NUMBER, Kind.BROKEN):
+        return True
+    if index and tokens[index - 1].key == "BY" and tokens[index - 2].key == "IDENTIFIED":
+        return True
+    return token.kind is Kind.TEMPLATE and not (len(token.text) < 200 and _PLAIN_TEMPLATE.fullmatch(token.text))
+
+
+def _safe_text(token: Token) -> str:
+    """The text of a token that is no literal, without a batch's count or a stage's path."""
+    text = token.text
+    if token.kind is Kind.BATCH_END:
+        if text[:2].upper() == "GO":
+            return "GO"
+        return "/" if text == "/" else ";"
+    if token.kind is Kind.STAGE:
+        return text.partition("/")[0] if text.startswith("@") else _HIDDEN_STRING
+    return text
 
 
 def _is_code(tokens: Tokens, index: int) -> bool:
     before = [token.key for token in tokens[max(index - 2, 0) : index]]
-    following = tokens[index + 1].key if index + 1 < len(tokens) else ""
-    if not before or following in ("||", "+"):
-        return False
+    if not before or token_at(tokens, index + 1).key in ("||", "+"):
+        return False  # A part of some SQL cannot be masked by itself.
     if before[-1] == "DO" or (before[-1] == "AS" and tokens[index].text[0] == "$"):
         nearby = tokens[max(index - 40, 0) : index + 20]
         languages = {name.text.strip("'").upper() for word, name in pairwise(nearby) if word.key == "LANGUAGE"}
@@ -183,13 +227,14 @@ def _is_code(tokens: Tokens, index: int) -> bool:
 
 def _is_bare_argument(tokens: Tokens, index: int) -> bool:
     """After EXEC, T-SQL takes a bare word as a string: `EXEC log_in ann, @password = hunter2`."""
-    token, before = tokens[index], tokens[index - 1]
+    token = tokens[index]
+    before = tokens[index - 1]
     if token.kind not in (Kind.WORD, Kind.QUOTED) or token.key in _NOT_ARGUMENTS or before.key in _NOT_ARGUMENTS:
         return False
-    if tokens[index + 1 : index + 2] and tokens[index + 1].key == ":":
+    if token_at(tokens, index + 1).key == ":":
         return False  # A label, which ends the call.
     if before.key == "=":
-        return tokens[index - 3].key not in ("EXEC", "EXECUTE")
+        return tokens[index - 3].key not in ("EXEC", "EXECUTE")  # `EXEC @status = log_in` names the procedure.
     return before.key == "," or before.kind in (Kind.WORD, Kind.QUOTED)
 
 
@@ -202,7 +247,8 @@ def _may_hold_bare_values(piece: Piece) -> bool:
     if first.key in ("CREATE", "ALTER"):
         return not keys & {"TABLE", "VIEW"} or others[0].key in ("USER", "ROLE", "SESSION", "SYSTEM")
     if first.key == "SET":
-        return not (piece.nested or "SEARCH_PATH" in keys or (others and others[0].kind is Kind.VARIABLE))
+        sets_variable = piece.nested or token_at(others, 0).kind is Kind.VARIABLE
+        return not sets_variable and "SEARCH_PATH" not in keys
     return first.key in _UNPARSED and not piece.nested
 
 
@@ -222,7 +268,9 @@ def _for_parser(token: Token, text: str) -> str:
     """What the parser sees. It holds no value, so statements that differ only in their values share one check."""
     if token.kind is Kind.STRING:
         return "''"
-    return "1" if text == HIDDEN and token.kind is not Kind.SYMBOL else text
+    if text == HIDDEN and token.kind is not Kind.SYMBOL:
+        return "1"
+    return text
 
 
 def _is_understood(text: str, dialect: Dialect, role: Role, nested: bool, in_block: bool) -> bool:
@@ -243,7 +291,8 @@ def _close(tokens: Tokens, texts: list[str], indexes: range) -> None:
         if closed:
             texts[index] = ""
         elif tokens[index].key not in _KEYWORDS or tokens[index].kind is not Kind.WORD:
-            texts[index], closed = HIDDEN, True
+            texts[index] = HIDDEN
+            closed = True
 
 
 def _join(tokens: Tokens, texts: list[str], sql: str | None) -> str:
@@ -254,8 +303,19 @@ def _join(tokens: Tokens, texts: list[str], sql: str | None) -> str:
         if not text:
             continue
         if before and not before.touches(token):
-            gap = sql[before.start + len(before.text) : token.start] if sql else " "
-            out.append(gap if gap.isspace() else "\n" if "\n" in gap else "" if token.key == ";" else " ")
+            out.append(_spacing(before, token, sql))
         out.append(text)
         before = token
     return "".join(out)
+
+
+def _spacing(before: Token, token: Token, sql: str | None) -> str:
+    if not sql:
+        return " "
+    gap = sql[before.start + len(before.text) : token.start]
+    if gap.isspace():
+        return gap
+    # The gap holds a comment, or something that was hidden.
+    if "\n" in gap:
+        return "\n"
+    return "" if token.key == ";" else " "

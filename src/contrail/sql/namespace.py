@@ -9,46 +9,14 @@ from typing import Final, NamedTuple
 
 from contrail.model.lineage import Step
 from contrail.sql import limits
-from contrail.sql.dialects import Dialect
+from contrail.sql.dialect import Dialect
 from contrail.sql.relations import Field, Table
 from contrail.sql.text.lexer import Tokens
 from contrail.sql.types import Catalog, FileRef, Problem, SqlNode, TableName, Unreadable
 
 Parts = tuple[str, ...]
 
-_SYSTEM_SCHEMAS: Final = {
-    "postgres": {"pg_catalog", "pg_toast"},
-    "redshift": {"pg_catalog", "pg_internal"},
-    "duckdb": {"pg_catalog"},
-    "mysql": {"mysql", "performance_schema", "sys"},
-    "tsql": {"sys"},
-    "oracle": {"sys"},
-    "clickhouse": {"system"},
-    "generic": {"pg_catalog", "sysibm", "syscat"},
-}
-_SYSTEM_DATABASES: Final = {"snowflake": "snowflake", "trino": "system", "databricks": "system", "duckdb": "system"}
-_SYSTEM_PREFIXES: Final = {
-    "postgres": ("pg_",),
-    "redshift": ("pg_", "stl_", "stv_", "svl_", "svv_", "svcs_", "sys_query", "sys_load"),
-    "sqlite": ("sqlite_", "pragma_"),
-    "duckdb": ("sqlite_", "duckdb_", "pragma_", "pg_"),
-    "oracle": (
-        *("v$", "gv$", "dba_", "user_tab_", "all_tab_", "user_ind_", "all_ind_"),
-        *("user_tables", "all_tables", "user_indexes", "all_indexes", "user_objects", "all_objects"),
-    ),
-    "tsql": ("sysobjects", "syscolumns", "sysindexes"),
-    "generic": ("sqlite_", "pg_"),
-}
 _METADATA_ENDINGS: Final = ("__tables__", "__partitions_summary__", "$partitions", "$snapshots", "$files", "$history")
-_TEMPORARY_SCHEMAS: Final = {
-    "postgres": {"pg_temp"},
-    "sqlite": {"temp"},
-    "duckdb": {"temp"},
-    "bigquery": {"_session"},
-    "spark": {"global_temp"},
-    "databricks": {"global_temp"},
-    "generic": {"session"},
-}
 
 
 class Argument(NamedTuple):
@@ -112,10 +80,10 @@ class Namespace:
     @contextmanager
     def local_variables(self, parameters: Sequence[str], arguments: Sequence[Argument] = ()) -> Iterator[None]:
         outer = self.variables
-        values = {name: Field(name) for name in parameters} | {given.parameter: given.value for given in arguments}
-        self.variables = outer.new_child(
-            {variable_key(name): Variable(value._replace(name=name)) for name, value in values.items()}
-        )
+        values = {name: Field(name) for name in parameters}
+        values |= {given.parameter: given.value for given in arguments}
+        local = {variable_key(name): Variable(value._replace(name=name)) for name, value in values.items()}
+        self.variables = outer.new_child(local)
         try:
             yield
         finally:
@@ -135,7 +103,8 @@ class Namespace:
         self.use_path([])
 
     def use_path(self, schemas: Sequence[Parts]) -> None:
-        self.search_path, self.path_is_new = schemas, True
+        self.search_path = schemas
+        self.path_is_new = True
 
     def remember(self, table: Table) -> None:
         """Keep a change to the columns of a table that this session did not create."""
@@ -147,21 +116,33 @@ class Namespace:
         return any(parts[-1].lower() == name for parts in self.routines)
 
     def is_system(self, parts: Parts) -> bool:
-        *qualifiers, name = (part.lower() for part in (parts if len(parts) > 1 else self.qualify(parts)))
-        dialect = self.dialect.name
-        if parts[-1].lower() == "dual" and len(parts) == 1 and dialect in ("oracle", "mysql", "snowflake", "generic"):
+        """Whether a table belongs to the database's own catalog, as `information_schema.tables` does."""
+        dialect = self.dialect
+        is_bare = len(parts) == 1
+        qualified = self.qualify(parts) if is_bare else parts
+        *qualifiers, name = (part.lower() for part in qualified)
+        if is_bare and name == "dual" and dialect.has_dual:
             return True
         if "information_schema" in qualifiers or name.endswith(_METADATA_ENDINGS):
             return True
-        if len(qualifiers) == 2 and qualifiers[0] == _SYSTEM_DATABASES.get(dialect):
+        if len(qualifiers) == 2 and qualifiers[0] == dialect.system_database:
             return True
-        if qualifiers and qualifiers[-1] in _SYSTEM_SCHEMAS.get(dialect, ()):
+        if qualifiers and qualifiers[-1] in dialect.system_schemas:
             return True
-        unqualified = len(parts) == 1 or name.startswith("sqlite_")
-        if not unqualified or not name.startswith(_SYSTEM_PREFIXES.get(dialect, ())) or self._is_known(parts):
+        return self._is_system_by_prefix(parts)
+
+    def _is_system_by_prefix(self, parts: Parts) -> bool:
+        name = parts[-1].lower()
+        if not name.startswith(self.dialect.system_prefixes) or self._is_known(parts):
             return False
+        if name.startswith("sqlite_"):
+            return True  # Each attached SQLite database has these.
+        if len(parts) > 1:
+            return False
+        if self.dialect.reserves_system_prefixes:
+            return True
         # The prefix is only a habit, which a user's `pg_payments` may share.
-        found = None if dialect == "sqlite" or name.startswith("sqlite_") else self._ask(parts)
+        found = self._ask(parts)
         if found is None or not isinstance(found.node, TableName):
             return True
         return len(found.node.parts) > 1 and self.is_system(found.node.parts)
@@ -171,21 +152,39 @@ class Namespace:
 
     def find(self, parts: Parts) -> Table:
         """The table that a name means. One that nobody knows keeps its name, qualified by the search path."""
-        if self.dialect.name == "databricks" and parts[:-1] == ("live",) and self._is_known(parts[1:]):
-            parts = parts[1:]  # A pipeline's name for its own tables.
-        if temporary := self._temporary.get(self._temporary_key(parts)):
-            return self._refreshed(temporary, parts) if self.executed else temporary
-        if self._is_temporary_name(parts):
-            return Table(TableName(self._temporary_key(parts)), temporary=True)
+        if parts[:-1] == (self.dialect.pipeline_schema,) and self._is_known(parts[1:]):
+            parts = parts[1:]
+        table = self._find_temporary(parts)
+        if table is None and self.executed:
+            table = self._find_live(parts)
+        return table or self._find_on_path(parts)
+
+    def _find_temporary(self, parts: Parts) -> Table | None:
+        key = self._temporary_key(parts)
+        table = self._temporary.get(key)
+        if table and self.executed:
+            self._refresh_columns(table, parts)
+        if table is None and self._is_temporary_name(parts):
+            return Table(TableName(key), temporary=True)
+        return table
+
+    def _find_live(self, parts: Parts) -> Table | None:
+        table = self._ask_live(parts)
+        if table is None:
+            return None
+        if parts == self._unborn and self._is_in_temporary_schema(table):
+            return self._hidden_by_temporary(parts)
+        # The catalog cannot resolve this name once the table is dropped.
+        self._keep(self.qualify(parts), table)
+        return table
+
+    def _find_on_path(self, parts: Parts) -> Table:
         candidates = self._candidates(parts)
-        if self.executed and (table := self._ask(candidates[0] if self.path_is_new else parts)):
-            if parts == self._unborn and self._is_in_temporary_schema(table):
-                return self._hidden_by_temporary(parts)
-            # The catalog can no longer resolve this name once the table is dropped.
-            self._keep(candidates[0], table)
-            return table
         for candidate in candidates:
-            if table := self._lasting.get(candidate) or (None if self.executed else self._ask(candidate)):
+            table = self._lasting.get(candidate)
+            if table is None and not self.executed:
+                table = self._ask(candidate)
+            if table:
                 return table
         return Table(TableName(candidates[0]))
 
@@ -197,43 +196,61 @@ class Namespace:
     def create(self, parts: Parts, temporary: bool) -> Table:
         """A new table of this name, with no columns yet unless a live catalog has them."""
         if temporary or self._is_temporary_name(parts):
-            key = self._temporary_key(parts)
-            table = self._temporary[key] = Table(TableName(key), temporary=True)
-            if self.executed and (live := self._ask(parts)) and live.temporary:
-                table.node, table.columns, table.complete = live.node, live.columns, live.complete
-            return table
+            return self._create_temporary(parts)
         key = self.qualify(parts)
-        known = self._ask(key if self.path_is_new else parts) if self.executed else None
-        table = known if known and not known.temporary else Table(TableName(key))
+        table = self._ask_live(parts) if self.executed else None
+        if table is None or table.temporary:
+            table = Table(TableName(key))
         self._keep(key, table)
+        return table
+
+    def _create_temporary(self, parts: Parts) -> Table:
+        key = self._temporary_key(parts)
+        table = self._ask(parts) if self.executed else None
+        if table is None or not table.temporary:
+            table = Table(TableName(key), temporary=True)
+        self._temporary[key] = table
         return table
 
     def drop(self, parts: Parts) -> Table:
         """Forget a table, and give what was known of it."""
-        if table := self._temporary.pop(self._temporary_key(parts), None):
-            return table
+        key = self._temporary_key(parts)
+        if key in self._temporary:
+            return self._temporary.pop(key)
         for candidate in self._candidates(parts):
-            if table := self._lasting.pop(candidate, None):
-                return table
+            if candidate in self._lasting:
+                return self._lasting.pop(candidate)
         return self.find(parts)
 
     def _candidates(self, parts: Parts) -> list[Parts]:
-        database = (self.database,) if self.database else ()
-        if len(parts) == 1 and self.search_path:
-            return [(*(database if len(schema) == 1 else ()), *schema, *parts) for schema in self.search_path]
-        if len(parts) == 1 and database and self.dialect.default_schema:
-            return [(*database, self.dialect.default_schema, *parts)]
-        return [(*database, *parts) if len(parts) == 2 else parts]
+        """The full names that a name may mean, in the order that the database tries them."""
+        if len(parts) > 1:
+            return [self._in_database(parts)]
+        if self.search_path:
+            return [self._in_database((*schema, *parts)) for schema in self.search_path]
+        if self.database and self.dialect.default_schema:
+            return [(self.database, self.dialect.default_schema, *parts)]
+        return [parts]
+
+    def _in_database(self, parts: Parts) -> Parts:
+        if self.database and len(parts) == 2:
+            return (self.database, *parts)
+        return parts
 
     def _is_in_temporary_schema(self, table: Table) -> bool:
         """A catalog also calls data frames and the tables of a database in memory temporary."""
-        qualifiers = table.node.parts[:-1] if isinstance(table.node, TableName) else ()
-        return table.temporary and not set(qualifiers).isdisjoint(_TEMPORARY_SCHEMAS.get(self.dialect.name, ()))
+        if not table.temporary or not isinstance(table.node, TableName):
+            return False
+        return any(part in self.dialect.temporary_schemas for part in table.node.parts[:-1])
 
     def _hidden_by_temporary(self, parts: Parts) -> Table:
-        usual = "public" if self.dialect.name == "postgres" else "main"
-        for candidate in self._candidates(parts) if self.search_path else [(usual, *parts)]:
-            if (table := self._ask(candidate)) and not self._is_in_temporary_schema(table):
+        """The table that `CREATE TEMP TABLE orders AS SELECT * FROM orders` reads."""
+        candidates = [(self.dialect.usual_schema, *parts)]
+        if self.search_path:
+            candidates = self._candidates(parts)
+        for candidate in candidates:
+            table = self._ask(candidate)
+            if table and not self._is_in_temporary_schema(table):
                 return table
         raise Unreadable(
             f"the table that the temporary table {'.'.join(parts)} hides is not known", Problem.UNKNOWN_TABLES
@@ -245,22 +262,32 @@ class Namespace:
     def _is_temporary_name(self, parts: Parts) -> bool:
         if parts[-1].startswith(("#", "@", "ORA$PTT_")):
             return True
-        return len(parts) > 1 and parts[0].lower() in _TEMPORARY_SCHEMAS.get(self.dialect.name, ())
+        return len(parts) > 1 and parts[0].lower() in self.dialect.temporary_schemas
 
     def _temporary_key(self, parts: Parts) -> Parts:
         if self._is_temporary_name(parts):
             return parts[-1:]
-        # Here a temporary table belongs to a schema, and hides the lasting one of that full name.
-        return self.qualify(parts) if self.dialect.name in ("snowflake", "mysql", "hive", "oracle") else parts
+        if self.dialect.temporary_tables_have_schemas:
+            return self.qualify(parts)
+        return parts
 
-    def _refreshed(self, table: Table, parts: Parts) -> Table:
-        if (live := self._ask(parts)) and live.temporary and live.complete:
-            table.columns, table.complete = live.columns, True
-        return table
+    def _refresh_columns(self, table: Table, parts: Parts) -> None:
+        live = self._ask(parts)
+        if live and live.temporary and live.complete:
+            table.columns = live.columns
+            table.complete = True
+
+    def _ask_live(self, parts: Parts) -> Table | None:
+        """A live catalog resolves a bare name by itself, unless this script has changed the path."""
+        if self.path_is_new:
+            parts = self.qualify(parts)
+        return self._ask(parts)
 
     def _ask(self, parts: Parts) -> Table | None:
         info = self.catalog.table(TableName(parts)) if self.catalog else None
-        return Table(info.name, tuple(info.columns), info.temporary, complete=bool(info.columns)) if info else None
+        if info is None:
+            return None
+        return Table(info.name, tuple(info.columns), info.temporary, complete=bool(info.columns))
 
     def _keep(self, key: Parts, table: Table) -> None:
         self._lasting[key] = table
@@ -270,7 +297,10 @@ class Namespace:
 
 def find_by_ending(names: Mapping[Parts, object], parts: Parts) -> Parts | None:
     """The name that differs from this one only in how far it is qualified."""
-    return next((parts[start:] for start in range(len(parts)) if parts[start:] in names), None)
+    for start in range(len(parts)):
+        if parts[start:] in names:
+            return parts[start:]
+    return None
 
 
 def variable_key(name: str) -> str:

@@ -17,7 +17,9 @@ NOWHERE = TableName((UNKNOWN_NAME,))
 
 class Reading:
     def __init__(self, names: Namespace, line: int, in_block: bool = False) -> None:
-        self.names, self.dialect, self.in_block = names, names.dialect, in_block
+        self.names = names
+        self.dialect = names.dialect
+        self.in_block = in_block
         self.statement = Statement(line)
         self.in_branch = False
         self.selects = 0
@@ -41,13 +43,16 @@ class Reading:
             self.statement.unresolved.append(Unresolved(self.statement.line, reason, kind, procedure))
 
     def fold(self, written: Iterable[tuple[str, bool]]) -> Parts:
-        if self.dialect.name == "bigquery":
-            # `project:dataset.table$20240101` is a partition of project.dataset.table.
+        """A table's name as the database has it, from its parts as written, each with whether it was quoted."""
+        if self.dialect.table_decorators:
             written = [(piece, quoted) for part, quoted in written for piece in part.partition("$")[0].split(":")]
-        return tuple(
-            UNKNOWN_NAME if UNKNOWN_NAME in part.lower() else self.dialect.table(part, quoted)
-            for part, quoted in written
-        )
+        folded = []
+        for part, quoted in written:
+            if UNKNOWN_NAME in part.lower():
+                folded.append(UNKNOWN_NAME)
+            else:
+                folded.append(self.dialect.table(part, quoted))
+        return tuple(folded)
 
     def name(self, cursor: Cursor) -> Parts:
         """The table name at the cursor, which may be given as `IDENTIFIER('name')`."""
@@ -55,10 +60,11 @@ class Reading:
             return self.fold(cursor.name())
         cursor.next()
         argument = cursor.fork(cursor.group())
-        if argument.peek().kind is Kind.STRING and len(argument.tokens) == 1:
+        if len(argument.tokens) != 1:
+            return NOWHERE.parts
+        if argument.peek().kind is Kind.STRING:
             return self.name_in(argument.string())
-        variable = self.variable(argument.peek().text) if len(argument.tokens) == 1 else None
-        return self.name_in(variable.text if variable else None)
+        return self.name_in(self.text_of(argument.peek().text))
 
     def name_in(self, text: str | None) -> Parts:
         """The table name that a string holds."""
@@ -67,12 +73,24 @@ class Reading:
             parts = self.fold(cursor.name())
         except Unreadable:
             return NOWHERE.parts
-        return NOWHERE.parts if cursor else parts
+        if cursor:
+            return NOWHERE.parts  # The string holds more than a name.
+        return parts
+
+    def table_at(self, cursor: Cursor) -> Table:
+        """The table whose name is at the cursor."""
+        return self.table(self.name(cursor))
+
+    def table_or_path_at(self, cursor: Cursor) -> Table:
+        location = self.path_table(cursor)
+        if location:
+            return self.file(location)
+        return self.table_at(cursor)
 
     def path_table(self, cursor: Cursor) -> str | None:
         """Take a path that stands as a table, such as Spark's delta.`/lake/orders`, if one is at the cursor."""
         path = cursor.peek(2)
-        if self.dialect.name not in ("spark", "databricks") or cursor.peek(1).key != "." or "/" not in path.text:
+        if not self.dialect.path_formats or cursor.peek(1).key != "." or "/" not in path.text:
             return None
         cursor.position += 3
         return unquote(path, self.dialect)
@@ -90,13 +108,22 @@ class Reading:
 
     def variable(self, name: str) -> Variable | None:
         variables = self.names.variables
-        return variables.get(variable_key(name)) if any(variables.maps) else None
+        if not any(variables.maps):
+            return None  # Most scripts have none, and this is asked for every column.
+        return variables.get(variable_key(name))
+
+    def text_of(self, name: str) -> str | None:
+        """The constant string that a variable holds."""
+        variable = self.variable(name)
+        return variable.text if variable else None
 
     def assign(self, name: str, value: Field, text: str | None = None) -> None:
-        if self.in_branch and (known := self.variable(name)):
+        known = self.variable(name)
+        if known and self.in_branch:
             # The branch may not be taken, so the variable may still hold what it held.
             value = either(value, known.value)
-            text = text if known.text in (None, "", text) else None
+            if known.text not in (None, "", text):
+                text = None
         self.names.variables[variable_key(name)] = Variable(value._replace(name=name.lstrip("@$:")), text)
 
     def table(self, parts: Parts) -> Table:
@@ -112,14 +139,17 @@ class Reading:
     def create(self, parts: Parts, temporary: bool = False) -> Table:
         if self._is_no_dataset(parts):
             return Table(NOWHERE)
-        if (cleared := self.names.cleared.pop(parts, None)) and temporary:
+        cleared = self.names.cleared.pop(parts, None)
+        if cleared and temporary:
             # That DROP only cleared away the temporary table of the script's last run.
             step, node = cleared
             step.temporary.add(node)
         return self._seen(self.names.create(parts, temporary))
 
     def drop(self, parts: Parts) -> Table:
-        return Table(NOWHERE) if self._is_no_dataset(parts) else self._seen(self.names.drop(parts))
+        if self._is_no_dataset(parts):
+            return Table(NOWHERE)
+        return self._seen(self.names.drop(parts))
 
     def file(self, location: str | None) -> Table:
         if location is None or is_templated(location):
@@ -128,7 +158,8 @@ class Reading:
         return self.names.file(location)
 
     def read(self, table: Table) -> Relation:
-        node, discover = table.node, table.discover
+        node = table.node
+        discover = table.discover
         self._reads[node] += 1
         self.tables[node] = table
 
@@ -139,7 +170,7 @@ class Reading:
 
         items: list[Item] = [Field(name, frozenset([Origin(node, name)])) for name in table.columns]
         if not table.complete:
-            items.append(Star(str(node) if isinstance(node, TableName) else "a file", resolve))
+            items.append(Star(_label(table, "a file"), resolve))
         return Relation(items, table=table)
 
     def unread(self, table: Table) -> None:
@@ -170,6 +201,7 @@ class Reading:
                     self.write_column(table, name, self.from_stars(relation.stars_with(name), name))
             return
 
+        # The star's columns are not known yet. Each one that a later statement names gets its edge then.
         @cache
         def discover(name: str) -> None:
             if not relation.named(name):
@@ -183,15 +215,13 @@ class Reading:
     def write_by_position(self, table: Table, names: Sequence[str], relation: Relation) -> None:
         """Fill the named columns in order. With no names, the table's columns are not known."""
         self.write(table, rows=relation.rows)
-        if not names:
-            if relation.stars or relation.lineage():
-                self.note(
-                    Problem.UNKNOWN_POSITIONS,
-                    f"the columns of {_label(table)} are not known, so values cannot be matched to them by position",
-                )
-            return
-        for item in self.rename(relation, names).fields[: len(names)]:
-            self.write_column(table, item.name, item.lineage)
+        if names:
+            for item in self.rename(relation, names).fields[: len(names)]:
+                self.write_column(table, item.name, item.lineage)
+        elif relation.stars or relation.lineage():
+            label = _label(table, "the file")
+            reason = f"the columns of {label} are not known, so values cannot be matched to them by position"
+            self.note(Problem.UNKNOWN_POSITIONS, reason)
 
     def rename(self, relation: Relation, names: Sequence[str]) -> Relation:
         """Give new names to the first fields. Where a star hides positions, the lineage of those fields is unknown."""
@@ -218,13 +248,20 @@ class Reading:
             )
         return NOTHING
 
+    def note_stars(self, relation: Relation) -> None:
+        """Report it if some of a relation's columns are not known."""
+        if relation.stars:
+            self.note_star(relation.stars[0])
+
     def note_star(self, star: Star) -> None:
         self.note(Problem.UNEXPANDED_STAR, f"* cannot be expanded without the columns of {star.label}")
 
     def finish(self) -> Statement:
-        statement, step = self.statement, self.statement.step
+        statement = self.statement
+        step = statement.step
         step.reads |= {node for node, count in self._reads.items() if count > 0}
         for edge in step.columns:
+            # `UPDATE t SET a = b` reads t, but `UPDATE t SET a = 0 WHERE b > 0` only picks its rows.
             if edge.source != edge.target or (edge.target_column is not None and edge.subtype != "FILTER"):
                 step.reads.add(edge.source)
         for node, names in statement.written_columns.items():
@@ -259,5 +296,6 @@ class Reading:
         return self.names.is_system(parts)
 
 
-def _label(table: Table) -> str:
-    return str(table.node) if isinstance(table.node, TableName) else "the file"
+def _label(table: Table, for_file: str) -> str:
+    """A path is a literal, which a reason must not quote."""
+    return str(table.node) if isinstance(table.node, TableName) else for_file

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Final, NamedTuple
 
 from contrail.model.flow import Derivation
@@ -73,19 +74,26 @@ class Table:
     computed: frozenset[str] = frozenset()
     """The columns that an insert without a column list passes over."""
 
-    _spellings: tuple[object, dict[str, str], frozenset[str]] = (None, {}, frozenset())
+    _indexed: tuple[str, ...] | None = None
+    """The columns that the next two were made from."""
+    _exact: frozenset[str] = frozenset()
+    _by_lower_case: dict[str, str] = field(default_factory=dict)
 
     def insertable(self) -> list[str]:
         """The columns that an insert without a column list fills. Empty where they are not all known."""
-        return [name for name in self.columns if name not in self.computed] if self.complete else []
+        if not self.complete:
+            return []
+        return [name for name in self.columns if name not in self.computed]
 
     def spelling(self, name: str) -> str:
         """A column's name as this table has it."""
-        if self._spellings[0] is not self.columns:
-            alike = {column.lower(): column for column in reversed(self.columns)}
-            self._spellings = self.columns, alike, frozenset(self.columns)
-        _, alike, exact = self._spellings
-        return name if name in exact else alike.get(name.lower(), name)
+        if self._indexed is not self.columns:
+            self._indexed = self.columns
+            self._exact = frozenset(self.columns)
+            self._by_lower_case = {column.lower(): column for column in reversed(self.columns)}
+        if name in self._exact:
+            return name
+        return self._by_lower_case.get(name.lower(), name)
 
 
 @dataclass(slots=True)
@@ -123,11 +131,18 @@ class Relation:
         if not self._index:
             return None
         alike = self._index.get(name.lower())
-        if not alike and name[:1] == "$" and name[1:].isdigit():
-            # Snowflake names a column by its position.
-            leading = self.items[: int(name[1:])]
-            alike = self.fields[: len(leading)][-1:] if all(isinstance(item, Field) for item in leading) else None
-        return next((item for item in alike if item.name == name), alike[0]) if alike else None
+        if alike:
+            return next((item for item in alike if item.name == name), alike[0])
+        if name[:1] == "$" and name[1:].isdigit():
+            return self._at_position(int(name[1:]))
+        return None
+
+    def _at_position(self, number: int) -> Field | None:
+        """The column that `$2` names, unless a star before it hides its position."""
+        leading = self.items[:number]
+        if not leading or any(isinstance(item, Star) for item in leading):
+            return None
+        return self.fields[len(leading) - 1]
 
     def stars_with(self, name: str) -> list[Star]:
         return [star for star in self.stars if name.lower() not in star.excluded]
@@ -137,28 +152,37 @@ class Relation:
 
 
 def without(items: Iterable[Item], names: Iterable[str]) -> list[Item]:
+    """What `* EXCEPT (names)` gives."""
     lowered = frozenset(name.lower() for name in names)
-    return [
-        item._replace(excluded=item.excluded | lowered) if isinstance(item, Star) else item
-        for item in items
-        if isinstance(item, Star) or item.name.lower() not in lowered
-    ]
+    kept: list[Item] = []
+    for item in items:
+        if isinstance(item, Star):
+            kept.append(item._replace(excluded=item.excluded | lowered))
+        elif item.name.lower() not in lowered:
+            kept.append(item)
+    return kept
+
+
+def map_fields(items: Iterable[Item], change: Callable[[Field], Field]) -> list[Item]:
+    """The items with each field changed, and each star as it was."""
+    return [change(item) if isinstance(item, Field) else item for item in items]
 
 
 def either(value: Field, other: Field) -> Field:
     """One of two values. The members of records are matched by name."""
     members = value.members or other.members
-    if value.members and (others := other.members):
-        members = Relation([_or_member(item, others) for item in value.members.items])
+    if value.members and other.members:
+        members = Relation(map_fields(value.members.items, partial(_or_namesake, other.members)))
     return Field(value.name, value.lineage | other.lineage, members)
 
 
-def _or_member(item: Item, others: Relation) -> Item:
-    other = others.named(item.name) if isinstance(item, Field) else None
-    return either(item, other) if other and isinstance(item, Field) else item
+def _or_namesake(others: Relation, member: Field) -> Field:
+    other = others.named(member.name)
+    return either(member, other) if other else member
 
 
 def swapped(items: list[Item], name: str, value: Field) -> list[Item]:
-    if Relation(items).named(name):
-        return [value if isinstance(item, Field) and item.name.lower() == name.lower() else item for item in items]
-    return [*without(items, [name]), value]
+    """What `* REPLACE (value AS name)` gives. Where the name is inside a star, its position is not known."""
+    if not Relation(items).named(name):
+        return [*without(items, [name]), value]
+    return map_fields(items, lambda item: value if item.name.lower() == name.lower() else item)

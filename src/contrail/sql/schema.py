@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from contrail.sql.dialects import Dialect
+from contrail.sql.dialect import Dialect
 from contrail.sql.types import FileRef, TableInfo, TableName
 from contrail.support.errors import ContrailError
 
@@ -18,25 +18,29 @@ class SchemaCatalog:
         if not isinstance(schema, Mapping):
             raise ContrailError('A schema must map each table to its columns, as in {"raw.orders": ["id", "amount"]}.')
         for name, columns in schema.items():
-            is_list = isinstance(columns, Iterable) and not isinstance(columns, str)
-            names = list(columns) if is_list else []
-            if not is_list or not all(isinstance(item, str) for item in (name, *names)):
-                raise ContrailError(f"In the schema, {name!r} must be a table's name with a list of column names.")
+            names = _checked_columns(name, columns)
             parts = tuple(part.strip('"`[]') for part in name.split("."))
             self._tables[parts] = tuple(_fold_column(column, dialect) for column in names)
             for start in range(len(parts)):
                 self._by_ending.setdefault(_lower(parts[start:]), []).append(parts)
 
     def table(self, name: TableName) -> TableInfo | None:
-        parts = name.parts
-        for start in range(len(parts)):
-            ending = parts[start:]
-            fitting = self._by_ending.get(_lower(ending), [])
-            whole = [known for known in fitting if len(known) == len(ending)]
-            fitting = [ending] if ending in self._tables else whole if whole or start else fitting
+        """For `shop.raw.orders`, that name is tried, then `raw.orders`, then `orders`."""
+        for start in range(len(name.parts)):
+            fitting = self._fitting(name.parts[start:], is_whole_name=start == 0)
             if len(fitting) == 1:
                 return TableInfo(name, self._tables[fitting[0]])
         return None
+
+    def _fitting(self, ending: tuple[str, ...], is_whole_name: bool) -> list[tuple[str, ...]]:
+        if ending in self._tables:
+            return [ending]
+        ending_alike = self._by_ending.get(_lower(ending), [])
+        equally_long = [known for known in ending_alike if len(known) == len(ending)]
+        # `raw.orders` may be the schema's `shop.raw.orders`, but it is not `mart.orders`.
+        if is_whole_name and not equally_long:
+            return ending_alike
+        return equally_long
 
     def file(self, ref: FileRef) -> tuple[str, ...] | None:
         return self._tables.get(tuple(ref.location.split(".")))
@@ -45,10 +49,20 @@ class SchemaCatalog:
         return None
 
 
+def _checked_columns(table: object, columns: object) -> list[str]:
+    if isinstance(table, str) and isinstance(columns, Iterable) and not isinstance(columns, str):
+        names = list(columns)
+        if all(isinstance(name, str) for name in names):
+            return names
+    raise ContrailError(f"In the schema, {table!r} must be a table's name with a list of column names.")
+
+
 def _lower(parts: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(part.lower() for part in parts)
 
 
 def _fold_column(name: str, dialect: Dialect) -> str:
     """A name in mixed case is spelt as the table has it. One in a single case is taken as unquoted."""
-    return dialect.alias(name) if name.islower() or name.isupper() else name
+    if name.islower() or name.isupper():
+        return dialect.alias(name)
+    return name

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from contrail.sql import limits
-from contrail.sql.dialects import words
-from contrail.sql.namespace import Variable
+from contrail.sql.dialect import words
 from contrail.sql.reading import Reading
 from contrail.sql.relations import (
     NOTHING,
@@ -20,24 +19,7 @@ from contrail.sql.relations import (
 )
 from contrail.sql.types import Problem, Unreadable
 
-_PSEUDO_COLUMNS: Final = {
-    "oracle": "rownum level rowid ora_rowscn sysdate systimestamp user uid connect_by_isleaf connect_by_iscycle "
-    "sqlcode sqlerrm sessiontimezone dbtimezone",
-    "snowflake": "level sqlrowcount sqlcode sqlerrm sqlstate sqlid",
-    "postgres": "ctid xmin xmax tableoid user current_role sqlerrm sqlstate",
-    "redshift": "sysdate user current_user_id sqlerrm sqlstate",
-    "sqlite": "rowid _rowid_",
-    "duckdb": "rowid",
-    "bigquery": "_table_suffix _partitiontime _partitiondate _file_name",
-    "tsql": "system_user user",
-    "mysql": "utc_timestamp utc_date utc_time",
-    "hive": "input__file__name grouping__id",
-    "spark": "_metadata grouping__id",
-    "databricks": "_metadata",
-    "generic": "rownum sysdate",
-}
-_PSEUDO: Final = {dialect: frozenset(names.split()) for dialect, names in _PSEUDO_COLUMNS.items()}
-_EVERYWHERE: Final = words(
+_PSEUDO_COLUMNS: Final = words(
     "default current_date current_time current_timestamp localtime localtimestamp current_user session_user "
     "current_schema current_catalog"
 )
@@ -84,8 +66,12 @@ class Scope:
         self.sources.append(source)
         self.rows.add(source.relation.rows)
         self.cte_depth = max(self.cte_depth, source.relation.cte_depth)
-        if not source.hidden:
-            self.items += source.relation.fields if source.qualified_only else source.relation.items
+        if source.hidden:
+            return
+        if source.qualified_only:
+            self.items += source.relation.fields
+        else:
+            self.items += source.relation.items
 
     def chain(self) -> Iterator["Scope"]:
         scope: Scope | None = self
@@ -94,9 +80,22 @@ class Scope:
             scope = scope.parent
 
     def cte(self, name: str) -> Relation | None:
-        return next((scope.ctes[name.lower()] for scope in self.chain() if name.lower() in scope.ctes), None)
+        key = name.lower()
+        for scope in self.chain():
+            if key in scope.ctes:
+                return scope.ctes[key]
+        return None
+
+    def window(self, name: str) -> Lineage:
+        """The columns that partition and order a window of the WINDOW clause."""
+        key = name.lower()
+        for scope in self.chain():
+            if key in scope.windows:
+                return scope.windows[key]
+        return NOTHING
 
     def source(self, qualifier: Sequence[str]) -> Source | None:
+        """The FROM item that a qualifier means. It may be less or more qualified than the item is."""
         wanted = tuple(part.lower() for part in qualifier)
         for scope in self.chain():
             for source in scope.sources:
@@ -108,30 +107,47 @@ class Scope:
         return None
 
     def resolve(self, parts: Sequence[str], use_aliases: bool = True) -> Field:
-        """The field that a dotted name means: an optional qualifier, a column, and a path into it."""
+        """The field that a dotted name means: an optional qualifier, a column, and a path into it.
+
+        `a.b.c` may be column c of table a.b, member c of column b of table a, or a path into column a.
+        """
         if len(parts) == 1:
             return self._unqualified(parts[0], use_aliases) or self._missing(parts)
         for length in range(min(len(parts) - 1, 3), 0, -1):
-            if source := self.source(parts[:length]):
-                found = self.member(source.relation, parts[length])
-                if found is None and length == 1 and (struct := source.relation.named(parts[0])):
-                    return self.descend(struct, parts[1:])
-                return self.descend(found or self._missing(parts[: length + 1]), parts[length + 1 :])
+            source = self.source(parts[:length])
+            if source:
+                return self._qualified(source, parts, length)
         if parts[-1].lower() in ("nextval", "currval"):
             return Field(parts[-1])
-        if self.reading.dialect.name in ("oracle", "tsql", "mysql", "sqlite", "postgres"):
-            # These dialects have no dotted paths into columns, so this is a record, or a package's constant.
-            variable = self.reading.variable(parts[0])
-            return self.descend(variable.value, parts[1:]) if variable else self._missing(parts)
-        return self.descend(self._unqualified(parts[0], use_aliases) or self._missing(parts), parts[1:])
+        if self.reading.dialect.has_struct_paths:
+            column = self._unqualified(parts[0], use_aliases) or self._missing(parts)
+            return self.descend(column, parts[1:])
+        # What is left is a record's field, or a package's constant.
+        variable = self.reading.variable(parts[0])
+        if variable:
+            return self.descend(variable.value, parts[1:])
+        return self._missing(parts)
+
+    def _qualified(self, source: Source, parts: Sequence[str], length: int) -> Field:
+        """A name whose first `length` parts mean this source."""
+        column = self.member(source.relation, parts[length])
+        if column is None and length == 1:
+            # The source may have a struct of its own name.
+            struct = source.relation.named(parts[0])
+            if struct:
+                return self.descend(struct, parts[1:])
+        return self.descend(column or self._missing(parts[: length + 1]), parts[length + 1 :])
 
     def member(self, relation: Relation, name: str) -> Field | None:
-        if found := relation.named(name):
+        found = relation.named(name)
+        if found:
             return found
         if self._is_pseudo(name):
             return Field(name)
         stars = relation.stars_with(name)
-        return Field(name, self.reading.from_stars(stars, name)) if stars else None
+        if not stars:
+            return None
+        return Field(name, self.reading.from_stars(stars, name))
 
     def descend(self, value: Field, path: Sequence[str]) -> Field:
         for name in path:
@@ -144,36 +160,57 @@ class Scope:
         return Field(source.name[-1], derive(source.relation.lineage(), TRANSFORMATION), source.relation)
 
     def _unqualified(self, name: str, use_aliases: bool) -> Field | None:
+        """Look in each query from the innermost outwards: first at known names, and then into unknown columns."""
         key = name.lower()
-        variable = self.reading.variable(name)
-        # Snowflake's and DuckDB's statements mark their variables, as in `:name`, so a bare name is a column.
-        is_marked = self.reading.dialect.name in ("snowflake", "duckdb") and not self.reading.inlined
-        hides_columns = variable is not None and not is_marked
-        if self._is_pseudo(name):
-            variable, hides_columns = Variable(Field(name)), True
-        last_resort: list[Star] = []
+        variable, hides_columns = self._variable(name)
         row = self._row_named(name)
+        last_resort: list[Star] = []
         for scope in self.chain():
-            alias = scope.aliases.get(key) if use_aliases or scope is not self else None
+            alias = None
+            if use_aliases or scope is not self:
+                alias = scope.aliases.get(key)
             if alias and scope.prefers_aliases:
                 return alias
-            if found := scope.joined.get(key) or scope._known(name) or alias or row:
+            found = scope.joined.get(key) or scope._known(name) or alias or row
+            if found:
                 return found
-            sources = [] if hides_columns else scope._open(name)
+            if hides_columns:
+                continue
+            sources = scope._sources_that_may_have(key)
             stars = [star for source in sources for star in source.relation.stars if key not in star.excluded]
-            if sources and all(source.qualified_only and scope._uses(source) for source in sources):
+            if not stars:
+                continue
+            if all(source.qualified_only and scope._uses(source) for source in sources):
                 # This query reaches these by their alias, so a bare name is more likely the outer query's.
                 last_resort = last_resort or stars
-            elif stars:
-                # An outer lambda parameter or WITH constant is surer than a column that may exist.
-                outer = next((s.aliases[key] for s in self.chain() if not s.sources and key in s.aliases), None)
-                return outer or Field(name, self.reading.from_stars(stars, name))
+            else:
+                return self._outer_constant(key) or Field(name, self.reading.from_stars(stars, name))
         if last_resort:
             return Field(name, self.reading.from_stars(last_resort, name))
-        return variable.value if variable else None
+        return variable
+
+    def _variable(self, name: str) -> tuple[Field | None, bool]:
+        """The variable or pseudo-column of this name, and whether it comes before a column that only may exist."""
+        if self._is_pseudo(name):
+            return Field(name), True
+        variable = self.reading.variable(name)
+        if variable is None:
+            return None, False
+        # A function's body names its parameters with no mark in every dialect.
+        needs_mark = self.reading.dialect.marks_variables and not self.reading.inlined
+        return variable.value, not needs_mark
+
+    def _outer_constant(self, key: str) -> Field | None:
+        """A lambda's parameter or a WITH constant, which is surer than a column that only may exist."""
+        for scope in self.chain():
+            if not scope.sources and key in scope.aliases:
+                return scope.aliases[key]
+        return None
 
     def _row_named(self, name: str) -> Field | None:
-        source = self.source([name]) if self.reading.dialect.has_row_values else None
+        if not self.reading.dialect.has_row_values:
+            return None
+        source = self.source([name])
         if not source or source.relation.named(name) or (source.relation.stars and not source.aliased):
             return None
         return self.row(source)
@@ -182,21 +219,29 @@ class Scope:
         return any(source.name[-1:] in ((qualifier,), (name,)) for qualifier, name in self.mentions())
 
     def _known(self, name: str) -> Field | None:
-        found = [item for source in self.sources if not source.hidden and (item := source.relation.named(name))]
-        if len(found) < 2:
-            return found[0] if found else None
-        exact = [item for item in found if item.name == name] or found
-        if len({item.lineage for item in exact}) > 1 and self.reading.dialect.name != "clickhouse":
+        """The column of this name, among those that this query's sources are known to have."""
+        found = []
+        for source in self.sources:
+            column = source.relation.named(name)
+            if column and not source.hidden:
+                found.append(column)
+        if not found:
+            return None
+        if len(found) == 1:
+            return found[0]
+        exact = [column for column in found if column.name == name] or found
+        if len({column.lineage for column in exact}) > 1 and not self.reading.dialect.first_table_wins:
             self.reading.note(Problem.AMBIGUOUS_COLUMN, f"column {name} is ambiguous: more than one table has it")
             return Field(name)
         return exact[0]
 
-    def _open(self, name: str) -> list[Source]:
+    def _sources_that_may_have(self, key: str) -> list[Source]:
         """The sources whose unknown columns may include this one."""
-        key = name.lower()
         sources = []
         for source in self.sources:
-            for star in () if source.hidden else source.relation.stars:
+            if source.hidden:
+                continue
+            for star in source.relation.stars:
                 if key not in star.excluded:
                     sources.append(source)
                     break
@@ -209,13 +254,16 @@ class Scope:
 
     def _is_pseudo(self, name: str) -> bool:
         key = name.lower()
-        return key in _EVERYWHERE or key in _PSEUDO.get(self.reading.dialect.name, ()) or key.startswith("metadata$")
+        return key in _PSEUDO_COLUMNS or key in self.reading.dialect.pseudo_columns or key.startswith("metadata$")
 
     def _missing(self, parts: Sequence[str]) -> Field:
-        self.reading.statement.unknown_names.add(parts[-1].lower())
-        # SQLite reads an unknown name in double quotes as a string, and a reason must not repeat a string.
-        name = "a column" if self.reading.dialect.name in ("sqlite", "generic") else f"column {'.'.join(parts)}"
-        # In procedural code, it is a variable from elsewhere, such as a package's.
-        if not self.reading.statement.nested or (len(parts) == 1 and any(scope.sources for scope in self.chain())):
-            self.reading.note(Problem.UNKNOWN_COLUMN, f"{name} is in none of the tables that the statement reads")
-        return Field(parts[-1], NOTHING)
+        reading = self.reading
+        reading.statement.unknown_names.add(parts[-1].lower())
+        what = f"column {'.'.join(parts)}"
+        if reading.dialect.quoted_names_may_be_strings:
+            what = "a column"  # A reason must not repeat a string.
+        # In procedural code, it may be a variable from elsewhere, such as a package's.
+        looks_like_column = len(parts) == 1 and any(scope.sources for scope in self.chain())
+        if looks_like_column or not reading.statement.nested:
+            reading.note(Problem.UNKNOWN_COLUMN, f"{what} is in none of the tables that the statement reads")
+        return Field(parts[-1])

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from itertools import groupby
 from typing import Final
 
@@ -12,15 +12,17 @@ from contrail.sql.dialects import find_dialect
 from contrail.sql.namespace import Body, Namespace, Parts, variable_key
 from contrail.sql.reading import NOWHERE, Reading
 from contrail.sql.relations import Relation
+from contrail.sql.routines import find_routine, in_order
 from contrail.sql.scope import Scope
 from contrail.sql.statements.dispatch import read_piece
-from contrail.sql.statements.routines import find_routine, in_order
 from contrail.sql.statements.select import record
 from contrail.sql.text.lexer import Kind, Tokens, tokenize
 from contrail.sql.text.splitter import Piece, pieces
 from contrail.sql.types import Catalog, Problem, ResultColumn, ResultSource, Statement, Unreadable, Unresolved
 
 _FRAMES_PER_LEVEL: Final = 40
+_TOKENS_PER_CALL: Final = 10
+"""Even a call of an empty body takes time."""
 _SUBSTITUTION: Final = re.compile(r"\$\{(?:hivevar:|hiveconf:|var:)?([\w.]+)\}")
 
 
@@ -73,13 +75,14 @@ class Script:
 
     def _finish(self) -> list[Statement]:
         # A script that only defines a procedure is asking what that procedure does.
+        names = self._names
         while self._uncalled:
             body = next(iter(self._uncalled.values()))
-            last = self._names.database, self._names.search_path
-            self._names.database, self._names.search_path = body.defined_in
-            self._names.inlined_tokens = 0
+            current = names.database, names.search_path
+            names.database, names.search_path = body.defined_in
+            names.inlined_tokens = 0
             self._run(body, None)
-            self._names.database, self._names.search_path = last
+            names.database, names.search_path = current
         return self._statements
 
     def _read_piece(self, piece: Piece, in_block: bool, line: int | None = None) -> None:
@@ -87,24 +90,9 @@ class Script:
         if not self._running:
             self._names.inlined_tokens = 0
         try:
-            try:
-                reading = self._attempt(piece, in_block, line)
-            except RecursionError:
-                with _deeper_stack():
-                    reading = self._attempt(piece, in_block, line)
+            reading = self._read_or_refuse(piece, in_block, line)
         except Unreadable as error:
             self._statements.append(_unknown(line, error.kind, str(error), piece.nested))
-            return
-        except RecursionError:
-            self._statements.append(
-                _unknown(line, Problem.OVER_LIMIT, "the statement is nested too deeply", piece.nested)
-            )
-            return
-        except (AttributeError, IndexError, KeyError, TypeError, ValueError):
-            # sqlglot accepts much that no database would, and gives trees with parts missing.
-            self._statements.append(
-                _unknown(line, Problem.SYNTAX, "the statement has a form that is not understood", piece.nested)
-            )
             return
         self._statements.append(reading.finish())
         for body in reading.defined:
@@ -112,33 +100,62 @@ class Script:
         for body in reading.bodies:
             self._run(body, reading)
 
+    def _read_or_refuse(self, piece: Piece, in_block: bool, line: int) -> Reading:
+        """Every way to fail becomes `Unreadable`."""
+        try:
+            try:
+                return self._attempt(piece, in_block, line)
+            except RecursionError:
+                with _deeper_stack():
+                    return self._attempt(piece, in_block, line)
+        except RecursionError:
+            raise Unreadable("the statement is nested too deeply", Problem.OVER_LIMIT) from None
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+            # sqlglot accepts much that no database would, and gives trees with parts missing.
+            raise Unreadable("the statement has a form that is not understood") from error
+
     def _postpone(self, body: Body) -> None:
         """Keep a body for its call, where the temporary tables that it uses exist, or else for the script's end."""
-        if (key := ((*body.name, *body.triggered_by), id(body.tokens[0]) if body.tokens else 0)) in self._postponed:
+        # A definition inside a procedure is met at each call, with the very same tokens.
+        first_token = id(body.tokens[0]) if body.tokens else 0
+        key = (*body.name, *body.triggered_by), first_token
+        if key in self._postponed:
             return
         self._postponed[key] = body
-        if replaced := self._uncalled.get(body.name):
+        replaced = self._uncalled.get(body.name)
+        if replaced:
             self._run(replaced, None)
         self._uncalled[body.name] = body._replace(defined_in=(self._names.database, self._names.search_path))
 
     def _read_tokens(self, tokens: Tokens, body: Body | None) -> None:
-        if tags := [token for token in tokens if not token.key and token.kind is Kind.TEMPLATE_TAG]:
-            reason = "Jinja statements are not run, so the SQL of every branch is read"
-            gap = Unresolved(tags[0].line, reason, Problem.JINJA_STATEMENT)
-            self._statements.append(Statement(gap.line, unresolved=[gap]))
-            tokens = [token for token in tokens if token.kind is not Kind.TEMPLATE_TAG]
-        in_block = body is not None and body.is_block
-        found = pieces(tokens, self._names.dialect, in_block, declaring=body is not None and body.declaring)
-        for nested, run in groupby(found, key=lambda piece: piece.nested):
-            # Where blocks have a DECLARE section, the variables of a block in the script end with it.
-            is_own_scope = nested and body is None and self._names.dialect.has_declare_section
-            with self._names.local_variables(()) if is_own_scope else nullcontext():
+        """Read the script itself, or a body that it runs."""
+        tokens = self._without_jinja_statements(tokens)
+        dialect = self._names.dialect
+        if body:
+            for piece in pieces(tokens, dialect, body.is_block, body.declaring):
+                self._read_piece(piece._replace(nested=True), body.is_block, body.line)
+            return
+        for nested, run in groupby(pieces(tokens, dialect), key=lambda piece: piece.nested):
+            with ExitStack() as block:
+                # Where blocks have a DECLARE section, the variables of a block in the script end with it.
+                if nested and dialect.has_declare_section:
+                    block.enter_context(self._names.local_variables(()))
                 for piece in run:
-                    self._read_piece(piece._replace(nested=nested or bool(body)), in_block, body.line if body else None)
+                    self._read_piece(piece, in_block=False)
+
+    def _without_jinja_statements(self, tokens: Tokens) -> Tokens:
+        tags = [token for token in tokens if not token.key and token.kind is Kind.TEMPLATE_TAG]
+        if not tags:
+            return tokens
+        reason = "Jinja statements are not run, so the SQL of every branch is read"
+        gap = Unresolved(tags[0].line, reason, Problem.JINJA_STATEMENT)
+        self._statements.append(Statement(gap.line, unresolved=[gap]))
+        return [token for token in tokens if token.kind is not Kind.TEMPLATE_TAG]
 
     def _attempt(self, piece: Piece, in_block: bool, line: int) -> Reading:
         reading = Reading(self._names, line, in_block)
-        reading.statement.nested, reading.in_branch = piece.nested, piece.in_branch
+        reading.statement.nested = piece.nested
+        reading.in_branch = piece.in_branch
         if self._names.substitutions:
             piece = piece._replace(tokens=self._substituted(piece.tokens))
         result = read_piece(piece, Scope(reading))
@@ -146,32 +163,21 @@ class Script:
             _describe(result, reading)
         for name, values in sorted(reading.called_functions.items()):
             reading.statement.functions.add(".".join(name))
-            if body := find_routine(name, reading):
+            body = find_routine(name, reading)
+            if body:
                 reading.bodies.append(body._replace(arguments=in_order(body, values)))
         return reading
 
     def _run(self, body: Body, caller: Reading | None) -> None:
         self._uncalled.pop(body.name, None)
-        if body.name and any(body.name == running.name for running in self._running):
-            return
-        self._called_tokens += len(body.tokens) + 10
-        if caller and len(self._running) >= limits.CALL_DEPTH:
-            caller.note(Problem.OVER_LIMIT, f"calls are nested more than {limits.CALL_DEPTH} deep")
-            return
-        if self._called_tokens > limits.CALLED_TOKENS:
-            line = caller.statement.line if caller else 1
-            self._statements.append(
-                _unknown(
-                    line,
-                    Problem.OVER_LIMIT,
-                    f"the script's calls run more than {limits.CALLED_TOKENS:,} tokens of code",
-                )
-            )
+        is_recursive = body.name and any(body.name == running.name for running in self._running)
+        if is_recursive or not self._is_within_limits(body, caller):
             return
         self._running.append(body)
         callers_trigger = self._names.triggered_by
-        is_own_scope = body.is_block or body.arguments
-        with self._names.local_variables(body.parameters, body.arguments) if is_own_scope else nullcontext():
+        with ExitStack() as call:
+            if body.is_block or body.arguments:
+                call.enter_context(self._names.local_variables(body.parameters, body.arguments))
             variables = self._names.variables
             if body.triggered_by:
                 self._bind_changed_rows(body.triggered_by)
@@ -181,6 +187,19 @@ class Script:
                 caller.assign(given.receiver, variables[variable_key(given.parameter)].value)
         self._names.triggered_by = callers_trigger
         self._running.pop()
+
+    def _is_within_limits(self, body: Body, caller: Reading | None) -> bool:
+        """Count one more call, and report it if that is one too many."""
+        self._called_tokens += len(body.tokens) + _TOKENS_PER_CALL
+        if caller and len(self._running) >= limits.CALL_DEPTH:
+            caller.note(Problem.OVER_LIMIT, f"calls are nested more than {limits.CALL_DEPTH} deep")
+            return False
+        if self._called_tokens > limits.CALLED_TOKENS:
+            line = caller.statement.line if caller else 1
+            reason = f"the script's calls run more than {limits.CALLED_TOKENS:,} tokens of code"
+            self._statements.append(_unknown(line, Problem.OVER_LIMIT, reason))
+            return False
+        return True
 
     def _bind_changed_rows(self, table: Parts) -> None:
         reading = Reading(self._names, 0)
@@ -194,7 +213,10 @@ class Script:
             text = token.text
             if "${" in text:
                 text = _SUBSTITUTION.sub(lambda match: self._names.substitutions.get(match[1], match[0]), text)
-            out += [token] if text == token.text else tokenize(text, self._names.dialect, token.line)
+            if text == token.text:
+                out.append(token)
+            else:
+                out += tokenize(text, self._names.dialect, token.line)
         return out
 
 
@@ -206,8 +228,7 @@ def _describe(result: Relation, reading: Reading) -> None:
             if node != NOWHERE
         )
         reading.statement.result.append(ResultColumn(item.name, frozenset(sources)))
-    if result.stars:
-        reading.note_star(result.stars[0])
+    reading.note_stars(result)
 
 
 def _unknown(line: int, kind: Problem, reason: str, nested: bool = False) -> Statement:

@@ -8,39 +8,50 @@ from contrail.sql.relations import (
     Lineage,
     Relation,
     Star,
+    merge,
 )
 
 
 class Branches:
-    """Gathered in place so that thousands of them take linear time."""
+    """The result of `a UNION b UNION ...`, gathered in place so that thousands of branches take linear time."""
 
     def __init__(self, first: Relation, reading: Reading) -> None:
         self.reading = reading
         self.items = list(first.items)
-        self.lineages = [set(item.lineage) if isinstance(item, Field) else set() for item in first.items]
-        self.rows, self.cte_depth = set(first.rows), first.cte_depth
+        self.lineages = [set(_lineage(item)) for item in first.items]
+        self.rows = set(first.rows)
+        self.cte_depth = first.cte_depth
         self.by_name: list[Relation] = []
+        """The later branches whose unknown columns are matched by name to those of a star."""
 
     def add(self, branch: Relation, by_name: bool) -> None:
         self.rows |= branch.rows
         self.cte_depth = max(self.cte_depth, branch.cte_depth)
         if by_name:
             self._add_by_name(branch)
-            return
-        pairs = list(zip(self.items, branch.items, strict=False))
-        leading = next((i for i, pair in enumerate(pairs) if any(isinstance(item, Star) for item in pair)), len(pairs))
-        for index in range(leading):
-            self.lineages[index] |= branch.fields[index].lineage if branch.stars else _lineage(branch.items[index])
-        if leading == len(pairs):
-            return
+        else:
+            self._add_by_position(branch)
+
+    def _add_by_position(self, branch: Relation) -> None:
+        for index, (ours, theirs) in enumerate(zip(self.items, branch.items, strict=False)):
+            if isinstance(ours, Star) or isinstance(theirs, Star):
+                self._add_after_star(branch, index)
+                return
+            self.lineages[index] |= theirs.lineage
+
+    def _add_after_star(self, branch: Relation, first_star: int) -> None:
         # Both sides are equally wide, so the fields after the last star line up from the right.
-        for back in range(1, len(pairs) - leading):
+        shorter = min(len(self.items), len(branch.items))
+        for back in range(1, shorter - first_star):
             if isinstance(self.items[-back], Star) or isinstance(branch.items[-back], Star):
                 break
             self.lineages[-back] |= _lineage(branch.items[-back])
-        ours, theirs = pairs[leading]
-        if not (isinstance(ours, Star) and isinstance(theirs, Star) and ours.label == theirs.label):
-            self.reading.note_star(theirs if isinstance(theirs, Star) else Relation(self.items).stars[0])
+        ours = self.items[first_star]
+        theirs = branch.items[first_star]
+        if not isinstance(theirs, Star):
+            self.reading.note_stars(Relation(self.items))
+        elif not isinstance(ours, Star) or ours.label != theirs.label:
+            self.reading.note_star(theirs)
 
     def _add_by_name(self, branch: Relation) -> None:
         so_far = Relation(list(self.items))
@@ -59,21 +70,27 @@ class Branches:
 
     def _find(self, relation: Relation, name: str) -> Lineage:
         found = relation.named(name)
-        return found.lineage if found else self.reading.from_stars(relation.stars_with(name), name)
+        if found:
+            return found.lineage
+        return self.reading.from_stars(relation.stars_with(name), name)
 
     def relation(self) -> Relation:
-        items = [
-            Field(item.name, frozenset(lineage)) if isinstance(item, Field) else self._widened(item)
-            for item, lineage in zip(self.items, self.lineages, strict=True)
-        ]
+        items: list[Item] = []
+        for item, lineage in zip(self.items, self.lineages, strict=True):
+            if isinstance(item, Field):
+                items.append(Field(item.name, frozenset(lineage)))
+            else:
+                items.append(self._widened(item))
         return Relation(items, frozenset(self.rows), cte_depth=self.cte_depth)
 
     def _widened(self, star: Star) -> Star:
         if not self.by_name:
             return star
-        return star._replace(
-            resolve=lambda name: star.resolve(name).union(*(self._find(b, name) for b in self.by_name))
-        )
+
+        def resolve(name: str) -> Lineage:
+            return star.resolve(name) | merge(self._find(branch, name) for branch in self.by_name)
+
+        return star._replace(resolve=resolve)
 
 
 def _lineage(item: Item) -> Lineage:

@@ -8,7 +8,6 @@ from typing import Final, Literal
 from sqlglot import exp
 
 from contrail.model.flow import Derivation
-from contrail.sql.namespace import Variable
 from contrail.sql.query import functions, own_functions
 from contrail.sql.query.operands import TRANSPARENT, Operand, call_derivation, function_name, operands
 from contrail.sql.query.parsing import string_in, variable_name, written_name
@@ -28,6 +27,7 @@ from contrail.sql.relations import (
     merge,
 )
 from contrail.sql.scope import Scope
+from contrail.sql.text.lexer import Tokens
 from contrail.sql.types import Problem
 
 _LEAVES: Final = (exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.Boolean, exp.JSONPath)
@@ -38,6 +38,11 @@ _OPERATORS: Final = frozenset(
 )
 _NAMED: Final = (exp.Column, exp.ColumnDef)
 _ROW_SETS: Final = (exp.Query, exp.Values)
+_KEEP_COLUMN_NAME: Final = (exp.Cast, exp.Window, exp.Filter, exp.Bracket, exp.Paren)
+_NAMED_AFTER_FUNCTION: Final = (
+    *(exp.Anonymous, exp.Count, exp.Sum, exp.Min, exp.Max, exp.Avg, exp.ArrayAgg),
+    *(exp.Coalesce, exp.Lower, exp.Upper, exp.Round, exp.Case),
+)
 _KEEP_MEMBERS: Final = (exp.ArrayAgg, exp.AnyValue, exp.Order, exp.Limit, exp.Bracket, exp.Explode, *TRANSPARENT)
 
 
@@ -64,10 +69,16 @@ def mentioned_columns(select: exp.Expr) -> set[tuple[str, str]]:
 
 class ExpressionResolver(ABC):
     def __init__(self, reading: Reading, strings: list[str]) -> None:
-        self.reading, self.dialect, self._strings = reading, reading.dialect, strings
+        self.reading = reading
+        self.dialect = reading.dialect
+        self._strings = strings
 
     @abstractmethod
     def query(self, node: exp.Expr, scope: Scope) -> Relation: ...
+
+    @abstractmethod
+    def separate_query(self, tokens: Tokens) -> Relation:
+        """A query from outside this tree that sees none of its names, such as the body of a function."""
 
     @abstractmethod
     def expand(self, node: exp.Expr, scope: Scope) -> list[Item] | None:
@@ -81,27 +92,26 @@ class ExpressionResolver(ABC):
         string = string_in(name, self._strings)
         return written_name(name) if string is None else string
 
-    def variable(self, node: exp.Expr) -> Variable | None:
-        name = node.name
-        return self.reading.variable(variable_name(name) or name)
-
     def string(self, node: exp.Expr | None) -> str | None:
         """The value of a constant string, or of a variable that holds one."""
         if isinstance(node, exp.Column | exp.Identifier):
-            variable = self.variable(node)
-            return variable.text if variable else None
-        return string_in(node.name, self._strings) if isinstance(node, exp.Literal) else None
+            return self.reading.text_of(variable_name(node.name) or node.name)
+        if isinstance(node, exp.Literal):
+            return string_in(node.name, self._strings)
+        return None
 
     def column_name(self, node: exp.Expr) -> str:
-        node = node.this if isinstance(node, _NAMED) else node
+        if isinstance(node, _NAMED):
+            node = node.this
         return self.dialect.column(self.text(node), bool(node.args.get("quoted")))
 
     def alias_name(self, node: exp.Expr) -> str:
-        node = node.this if isinstance(node, _NAMED) else node
+        if isinstance(node, _NAMED):
+            node = node.this
         return self.dialect.alias(self.text(node), bool(node.args.get("quoted")))
 
     def field(self, node: exp.Expr, scope: Scope) -> Field:
-        """An expression as a column of a result."""
+        """An expression as a column of a result: with its name, and with its members if it is a struct."""
         while isinstance(node, exp.Paren):
             node = node.this
         if isinstance(node, exp.Alias):
@@ -110,32 +120,38 @@ class ExpressionResolver(ABC):
             return self._column(node, scope)
         if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
             return scope.descend(self.field(node.this, scope), [self.column_name(node.expression)])
-        if (
-            isinstance(node, exp.Anonymous)
-            and (variable := self.reading.variable(node.name))
-            and variable.value.members
-        ):
-            return variable.value  # An element of a PL/SQL collection.
-        if isinstance(node, exp.Anonymous) and node.name.lower() == "named_struct":
-            pairs = zip(node.expressions[::2], node.expressions[1::2], strict=False)
-            node = exp.Struct(expressions=[exp.PropertyEQ(this=k.copy(), expression=v.copy()) for k, v in pairs])
-        if isinstance(node, exp.Array) and (rows := self._array_of_rows(node, scope)):
-            return Field("", derive(rows.lineage(), TRANSFORMATION), rows)
+        if isinstance(node, exp.Subquery | exp.Select):
+            return self._subquery_field(node, scope)
+        structured = self._struct(node, scope) or self._with_members(node, scope)
+        return structured or Field(self._implicit_name(node), self.lineage(node, scope))
+
+    def _subquery_field(self, node: exp.Subquery | exp.Select, scope: Scope) -> Field:
+        relation = self.query(node, scope)
+        name = ""
+        if self.dialect.subqueries_keep_names and relation.fields:
+            name = relation.fields[0].name
+        is_struct = node.unnest().args.get("kind") == "STRUCT"  # SELECT AS STRUCT
+        return Field(name, self._subquery(relation), relation if is_struct else None)
+
+    def _struct(self, node: exp.Expr, scope: Scope) -> Field | None:
+        """A value that is built from members, such as `STRUCT(a, b AS c)`. None for any other."""
+        if isinstance(node, exp.Anonymous):
+            variable = self.reading.variable(node.name)
+            if variable and variable.value.members:
+                return variable.value  # An element of a PL/SQL collection, as in `rows(i)`.
+            if node.name.lower() == "named_struct":
+                node = _as_struct(node)
         if isinstance(node, exp.Cast) and _is_row(node.this) and node.to.is_type("struct"):
             value = self.field(node.this, scope)
             names = [self.alias_name(member) for member in node.to.expressions if isinstance(member, exp.ColumnDef)]
             return value._replace(members=self.reading.rename(value.members or Relation(), names))
-        if _is_row(node):
+        if isinstance(node, exp.Array) and node.expressions and all(map(_is_row, node.expressions)):
+            members = self._array_of_rows(node, scope)
+        elif _is_row(node):
             members = Relation([item for part in node.expressions for item in self._members(part, scope)])
-            return Field("", derive(members.lineage(), TRANSFORMATION), members)
-        if isinstance(node, exp.Subquery | exp.Select):
-            relation = self.query(node, scope)
-            structured = node.unnest().args.get("kind") == "STRUCT"
-            name = relation.fields[0].name if self.dialect.name == "postgres" and relation.fields else ""
-            return Field(name, self._subquery(relation), relation if structured else None)
-        if members_field := self._with_members(node, scope):
-            return members_field
-        return Field(self._implicit_name(node), self.lineage(node, scope))
+        else:
+            return None
+        return Field("", derive(members.lineage(), TRANSFORMATION), members)
 
     def lineage(self, root: exp.Expr | None, scope: Scope, outer: Derivation = IDENTITY) -> Lineage:
         if not isinstance(root, exp.Expr):
@@ -152,7 +168,9 @@ class ExpressionResolver(ABC):
             if role == "operator":
                 inner = TRANSFORMATION.then(how)
                 pending += [(operand, inner) for operand in node.iter_expressions()]
-            elif (found := self._reference(node, scope, how)) is not None:
+                continue
+            found = self._reference(node, scope, how)
+            if found is not None:
                 origins |= derive(found, how)
             else:
                 pending += [(operand, inner.then(how)) for operand, inner in operands(node, self.dialect)]
@@ -163,28 +181,31 @@ class ExpressionResolver(ABC):
 
     def window(self, node: exp.Expr, scope: Scope) -> Lineage:
         """The columns that partition and order a window."""
-        base = node.args.get("alias")
-        named = next((s.windows[key] for s in scope.chain() if base and (key := base.name.lower()) in s.windows), None)
         keys = [*(node.args.get("partition_by") or ()), node.args.get("order"), node.args.get("spec")]
-        return self.lineages(keys, scope, WINDOW) | (named or NOTHING)
+        lineage = self.lineages(keys, scope, WINDOW)
+        base = node.args.get("alias")  # As in `OVER (by_user ORDER BY day)`.
+        if base:
+            lineage |= scope.window(base.name)
+        return lineage
 
     def _reference(self, node: exp.Expr, scope: Scope, how: Derivation) -> Lineage | None:
         """The lineage of a node that names data. None for one that only combines its operands."""
         if isinstance(node, exp.Column) and not isinstance(node.args["this"], exp.Star):
             value = self._column(node, scope, aggregated=how.subtype == "AGGREGATION")
-            if value.members and value.members.stars and not how.masking:
-                self.reading.note_star(value.members.stars[0])
+            if value.members and not how.masking:
+                self.reading.note_stars(value.members)
             return value.lineage
         if isinstance(node, exp.Exists):
-            return self.query(node.this, scope).rows if isinstance(node.this, exp.Query) else None
+            if not isinstance(node.this, exp.Query):
+                return None  # Spark's function `exists(array, test)`.
+            return self.query(node.this, scope).rows
         if isinstance(node, _ROW_SETS):
             return self._subquery(self.query(node, scope))
         if isinstance(node, exp.Count) and isinstance(node.this, exp.Expr) and node.this.is_star:
             return NOTHING
         if isinstance(node, exp.Star | exp.Column | exp.Columns):
             relation = Relation(self.expand(node, scope) or [])
-            if relation.stars:
-                self.reading.note_star(relation.stars[0])
+            self.reading.note_stars(relation)
             return relation.lineage()
         if isinstance(node, exp.Window):
             return self.lineage(node.this, scope) | self.window(node, scope)
@@ -206,53 +227,62 @@ class ExpressionResolver(ABC):
         if len(written) == 1 and not written[0].args.get("quoted") and string_in(written[0].name, self._strings):
             return Field("")  # sqlglot parses some strings again, such as the step of a series.
         parts = [self.column_name(part) for part in written]
-        if name := variable_name(parts[0]):
+        name = variable_name(parts[0])
+        if name:
             variable = self.reading.variable(name)
             return scope.descend(variable.value, parts[1:]) if variable else Field("")
         return scope.resolve(parts, use_aliases=not aggregated or self._alias_fits_aggregate(parts[0], scope))
 
     def _alias_fits_aggregate(self, name: str, scope: Scope) -> bool:
+        """Aggregates do not nest, so in `sum(a) AS a ... HAVING sum(a) > 0` the last `a` is the column."""
         alias = scope.aliases.get(name.lower())
         return not alias or all(origin.how.subtype != "AGGREGATION" for origin in alias.lineage)
 
     def _subquery(self, relation: Relation) -> Lineage:
-        if relation.stars:
-            self.reading.note_star(relation.stars[0])
+        self.reading.note_stars(relation)
         return relation.lineage() | relation.rows
 
     def _lambda(self, node: exp.Expr, scope: Scope) -> Lineage:
         inner = scope.child()
         parameters = [*node.expressions, node.args.get("expression"), node.args.get("position")]
         inner.aliases = {item.name.lower(): Field("") for item in parameters if isinstance(item, exp.Expr)}
-        parts = (self.lineage(node.this, inner), self.lineage(node.args.get("iterator"), scope))
-        return derive(merge(parts), TRANSFORMATION) | self.lineage(node.args.get("condition"), inner, FILTER)
+        value = self.lineage(node.this, inner) | self.lineage(node.args.get("iterator"), scope)
+        return derive(value, TRANSFORMATION) | self.lineage(node.args.get("condition"), inner, FILTER)
 
     def _dotted(self, node: exp.Dot, scope: Scope) -> Lineage | None:
         if isinstance(node.expression, exp.Identifier):
             return self.field(node, scope).lineage
-        path = list(node.this.flatten()) if isinstance(node.this, exp.Dot) else [node.this]
+        path = path_before(node)
         if not all(isinstance(part, exp.Identifier) for part in path):
             return None
-        # `a.f(x)` calls a function of schema a, or a method of column a.
         call = node.expression
         names = [self.column_name(part) for part in path]
-        is_method = self.dialect.name == "tsql" and function_name(call) in functions.TSQL_METHODS
-        if self.dialect.name == "duckdb" and names[0] != "main":
-            is_method = not isinstance(call, exp.Anonymous) or (call.name.lower(),) not in self.reading.names.routines
-        if is_method or (len(names) > 1 and scope.source(names[:1])):
-            how = call_derivation(call)
+        how = call_derivation(call)
+        if self._is_method(names, call, scope):
             return derive(scope.resolve(names).lineage, how) | self.lineages(call.iter_expressions(), scope, how)
-        if (returned := self._own_function(call, path, scope)) is not None:
+        returned = self._own_function(call, path, scope)
+        if returned is not None:
             return returned
-        return self.lineages(call.iter_expressions(), scope, call_derivation(call))
+        return self.lineages(call.iter_expressions(), scope, how)
+
+    def _is_method(self, path: list[str], call: exp.Expr, scope: Scope) -> bool:
+        """`a.f(x)` calls a function of schema a, or a method of column a."""
+        if len(path) > 1 and scope.source(path[:1]):
+            return True
+        if self.dialect.chains_functions and path[0] != self.dialect.usual_schema:
+            is_users = isinstance(call, exp.Anonymous) and (call.name.lower(),) in self.reading.names.routines
+            return not is_users
+        return self.dialect.has_column_methods and function_name(call) in functions.METHODS
 
     def _own_function(self, call: exp.Expr, qualifiers: Iterable[exp.Expr], scope: Scope) -> Lineage | None:
         """The result of a function whose body is known."""
-        if (found := own_functions.note_call(call, qualifiers, self.reading)) is None:
+        found = own_functions.note_call(call, qualifiers, self.reading)
+        if found is None:
             return None
         name, body = found
         arguments = [(argument, self.lineage(argument, scope)) for argument in call.expressions]
-        if returned := own_functions.call(name, body, arguments, self.reading):
+        returned = own_functions.call(name, body, arguments, self.reading, self.separate_query)
+        if returned:
             return derive(self._subquery(returned), TRANSFORMATION)
         if own_functions.returns_table_data(body):
             self.reading.note(Problem.UNTRACED_VALUE, f"what function {'.'.join(name)} returns is not traced")
@@ -265,54 +295,75 @@ class ExpressionResolver(ABC):
             return [self.field(node.expression, scope)._replace(name=self.alias_name(node.this))]
         return self.expand(node, scope) or [self.field(node, scope)]
 
-    def _array_of_rows(self, node: exp.Array, scope: Scope) -> Relation | None:
+    def _array_of_rows(self, node: exp.Array, scope: Scope) -> Relation:
         """The members of `[STRUCT(a, b), STRUCT(c, d)]`, which line up by position."""
-        if not node.expressions or not all(map(_is_row, node.expressions)):
-            return None
+
         rows = [(self.field(row, scope).members or Relation()).fields for row in node.expressions]
         columns = zip(*rows, strict=False)
         return Relation([Field(column[0].name, merge(item.lineage for item in column)) for column in columns])
 
     def _with_members(self, node: exp.Expr, scope: Scope) -> Field | None:
-        """A struct or a row that went into an array, or came out of one, with its members still apart."""
-        inner, how, rest = node, IDENTITY, list[Operand]()
-        while True:
-            is_collected = isinstance(inner, exp.Array) and len(inner.expressions) == 1
-            if not is_collected and not isinstance(inner, _KEEP_MEMBERS):
-                break
-            operand = inner.expressions[0] if is_collected else inner.this
+        """A struct or a row that went into an array, or came out of one, with its members still apart.
+
+        `ARRAY_AGG(STRUCT(a, b) ORDER BY day)[0]` has the members a and b, and `day` bears on both.
+        """
+        inner = node
+        how = IDENTITY
+        others: list[Operand] = []
+        while _is_array_of_one(inner) or isinstance(inner, _KEEP_MEMBERS):
+            operand = inner.expressions[0] if _is_array_of_one(inner) else inner.this
             if not isinstance(operand, exp.Expr):
                 return None
             roles = list(operands(inner, self.dialect))
-            rest += [(other, role.then(how)) for other, role in roles if other is not operand]
-            how = next((role for other, role in roles if other is operand), IDENTITY).then(how)
+            others += [(other, role.then(how)) for other, role in roles if other is not operand]
+            own_role = next((role for other, role in roles if other is operand), IDENTITY)
+            how = own_role.then(how)
             inner = operand
         if inner is node or not isinstance(inner, exp.Struct | exp.Column | exp.Subquery | exp.Select) or inner.is_star:
             return None
+
         if isinstance(inner, exp.Column):
             value = self._column(inner, scope, aggregated=how.subtype == "AGGREGATION")
         else:
             value = self.field(inner, scope)
-        extra = merge(self.lineage(other, scope, role) for other, role in rest)
-        members = value.members and Relation(
-            [_derived(item, how, extra | value.members.rows) for item in value.members.items]
-        )
+        extra = merge(self.lineage(other, scope, role) for other, role in others)
+        members = None
+        if value.members:
+            members = Relation([_derived(item, how, extra | value.members.rows) for item in value.members.items])
         return Field(self._implicit_name(node), derive(value.lineage, how) | extra, members)
 
     def _implicit_name(self, node: exp.Expr) -> str:
         """The name that the database gives to an expression without an alias, where that is predictable."""
-        if self.dialect.name in ("spark", "databricks", "hive"):
+        if self.dialect.implicit_names == "casts and generators":
             if isinstance(node, exp.Cast) and isinstance(node.this, exp.Column):
                 return self.column_name(node.this)
-            return "col" if function_name(node).startswith("explode") else ""
-        if self.dialect.name not in ("postgres", "redshift"):
-            return ""
-        while isinstance(node, exp.Cast | exp.Window | exp.Filter | exp.Bracket | exp.Paren):
-            node = node.this
-        if isinstance(node, exp.Column):
-            return "" if variable_name(node.name) else self.column_name(node)
-        keeps_name = (exp.Anonymous, exp.Count, exp.Sum, exp.Min, exp.Max, exp.Avg, exp.Coalesce, exp.Lower, exp.Upper)
-        return function_name(node) if isinstance(node, (*keeps_name, exp.Round, exp.Case, exp.ArrayAgg)) else ""
+            if function_name(node).startswith("explode"):
+                return "col"
+        elif self.dialect.implicit_names == "casts and functions":
+            while isinstance(node, _KEEP_COLUMN_NAME):
+                node = node.this
+            if isinstance(node, exp.Column) and not variable_name(node.name):
+                return self.column_name(node)
+            if isinstance(node, _NAMED_AFTER_FUNCTION):
+                return function_name(node)
+        return ""
+
+
+def path_before(node: exp.Dot) -> list[exp.Expr]:
+    """The `a` and `b` of `a.b.f(x)`."""
+    if isinstance(node.this, exp.Dot):
+        return list(node.this.flatten())
+    return [node.this]
+
+
+def _as_struct(call: exp.Anonymous) -> exp.Struct:
+    """`named_struct('a', x, 'b', y)`, which only some of sqlglot's grammars know."""
+    pairs = zip(call.expressions[::2], call.expressions[1::2], strict=False)
+    return exp.Struct(expressions=[exp.PropertyEQ(this=key.copy(), expression=value.copy()) for key, value in pairs])
+
+
+def _is_array_of_one(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Array) and len(node.expressions) == 1
 
 
 def _is_row(node: exp.Expr) -> bool:

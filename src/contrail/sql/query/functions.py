@@ -1,9 +1,9 @@
-"""What is known about functions, by their names in lower case."""
+"""What is known about functions in any dialect, by their names in lower case."""
 
 import re
 from typing import Final
 
-from contrail.sql.dialects import words
+from contrail.sql.dialect import words
 
 HASHES: Final = words(
     """md5 md5digest md5_digest md5_hex md5_binary md5_number_lower64 md5_number_upper64 md5numberlower64
@@ -38,15 +38,14 @@ DATE_PARTS: Final = words(
     minutes seconds"""
 )
 
-TSQL_METHODS: Final = words("value query nodes exist tostring getlevel getancestor stdistance stastext starea")
+METHODS: Final = words("value query nodes exist tostring getlevel getancestor stdistance stastext starea")
+"""Of XML, hierarchy and spatial columns, as in `doc.nodes('/item')`."""
 
 FILE_READERS: Final = words(
     """read_parquet parquet_scan read_csv read_csv_auto read_json read_json_auto read_ndjson read_ndjson_auto
     read_json_objects read_text read_blob read_xlsx read_avro st_read delta_scan iceberg_scan read_files cloud_files
     file url s3 gcs hdfs deltalake iceberg"""
 )
-FILE_FORMATS: Final = words("parquet csv json orc avro text delta binaryfile")
-"""Spark reads a path as a table of a schema with one of these names."""
 REMOTE_READERS: Final = words(
     """openquery openrowset opendatasource dblink external_query postgres_scan postgres_query mysql_query sqlite_scan
     remote remotesecure cluster mysql postgresql jdbc odbc merge query query_table result_scan"""

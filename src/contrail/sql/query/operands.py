@@ -6,7 +6,7 @@ from typing import Final
 from sqlglot import exp
 
 from contrail.model.flow import Derivation
-from contrail.sql.dialects import Dialect
+from contrail.sql.dialect import Dialect
 from contrail.sql.query import functions
 from contrail.sql.relations import (
     AGGREGATION,
@@ -32,38 +32,42 @@ def function_name(node: exp.Expr) -> str:
 
 
 def operands(node: exp.Expr, dialect: Dialect) -> Iterator[Operand]:
-    args = node.args
-    roles: dict[str, Derivation | None] = {}
+    """Each operand that bears on lineage. `CASE WHEN a THEN b END` tests a, and has b in its value."""
     default = TRANSFORMATION
+    roles: dict[str, Derivation | None] = {}  # By sqlglot's name for the operand. None leaves it out.
     if isinstance(node, TRANSPARENT):
         default = IDENTITY
     elif isinstance(node, exp.Case | exp.If):
-        roles = {"this": CONDITIONAL}
+        roles["this"] = CONDITIONAL
     elif isinstance(node, exp.Collate):
-        roles = {"expression": None}
+        roles["expression"] = None
     elif isinstance(node, exp.Normalize):
-        roles = {"form": None}
+        roles["form"] = None
     elif isinstance(node, exp.Filter):
-        default, roles = IDENTITY, {"expression": CONDITIONAL}
+        default = IDENTITY
+        roles["expression"] = CONDITIONAL
     elif isinstance(node, exp.Order | exp.HavingMax):
-        default, roles = SORT, {"this": IDENTITY}
+        default = SORT
+        roles["this"] = IDENTITY
     elif isinstance(node, exp.WithinGroup):
+        default = IDENTITY
         if function_name(node.this).startswith(functions.ORDERED_SET_AGGREGATES):
             yield from ((key, AGGREGATION) for key in node.expression.expressions)
-            roles = {"expression": None}
-        default = IDENTITY
+            roles["expression"] = None
     elif isinstance(node, exp.Kwarg | exp.PropertyEQ) and isinstance(node.this, exp.Var | exp.Identifier):
-        roles = {"this": None}
+        roles["this"] = None
     elif isinstance(node, exp.Func):
         yield from _arguments(node, dialect)
         return
-    for key, value in args.items():
-        if (how := roles.get(key, default)) is not None:
+    for key, value in node.args.items():
+        how = roles.get(key, default)
+        if how is not None:
             yield from ((operand, how) for operand in _nodes(value))
 
 
 def _arguments(node: exp.Expr, dialect: Dialect) -> Iterator[Operand]:
-    name, how = function_name(node), call_derivation(node)
+    name = function_name(node)
+    how = call_derivation(node)
     arguments = list(node.iter_expressions())
     if isinstance(node, exp.Anonymous):
         arguments = list(node.expressions)
@@ -72,9 +76,9 @@ def _arguments(node: exp.Expr, dialect: Dialect) -> Iterator[Operand]:
         listed = node.args.get("params") or arguments  # `quantileIf(0.9)(x, condition)` has two lists
         arguments = [each for item in listed for each in _without_distinct(item)]
     if name in functions.TAKES_DATE_PART and isinstance(node, exp.Anonymous) and arguments:
-        position = -1 if dialect.name == "bigquery" else 0
-        if isinstance(arguments[position], exp.Column) and arguments[position].name.lower() in functions.DATE_PARTS:
-            del arguments[position]
+        unit = arguments[dialect.date_part_position]
+        if isinstance(unit, exp.Column) and unit.name.lower() in functions.DATE_PARTS:
+            del arguments[dialect.date_part_position]
     last = len(arguments) - 1
     for position, argument in enumerate(arguments):
         if name in ("decode_case", "decode") and last > 1:
@@ -89,15 +93,23 @@ def _arguments(node: exp.Expr, dialect: Dialect) -> Iterator[Operand]:
 
 
 def call_derivation(node: exp.Expr) -> Derivation:
+    """Whether a function aggregates, and whether its result hides its arguments' values."""
     name = function_name(node)
-    if name in functions.COUNTS or (
-        isinstance(node, exp.AggFunc) and functions.split_combinators(name)[0] in functions.COUNTS
-    ):
+    if name in functions.COUNTS:
         return _COUNT
-    is_scalar = isinstance(node, _NOT_AGGREGATES) or (isinstance(node, exp.Max | exp.Min) and node.expressions)
-    if (isinstance(node, exp.AggFunc) and not is_scalar) or name in functions.AGGREGATES:
+    if isinstance(node, exp.AggFunc) and functions.split_combinators(name)[0] in functions.COUNTS:
+        return _COUNT
+    if _is_aggregate(node) or name in functions.AGGREGATES:
         return _COUNT if name in functions.HASHES else AGGREGATION
-    return _HASH if name in functions.HASHES or node.key in functions.HASHES else TRANSFORMATION
+    if name in functions.HASHES or node.key in functions.HASHES:
+        return _HASH
+    return TRANSFORMATION
+
+
+def _is_aggregate(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Max | exp.Min):
+        return not node.expressions  # `max(a, b)` picks one of two values.
+    return isinstance(node, exp.AggFunc) and not isinstance(node, _NOT_AGGREGATES)
 
 
 def _without_distinct(node: exp.Expr) -> list[exp.Expr]:

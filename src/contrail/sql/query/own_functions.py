@@ -1,17 +1,17 @@
 """Calls of a user's own functions: pass lineage into their bodies, and out of those that are one query."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise, zip_longest
 
 from sqlglot import exp
 
-from contrail.sql import fragments, limits
+from contrail.sql import limits
 from contrail.sql.namespace import Body, Parts
 from contrail.sql.query import functions
 from contrail.sql.reading import Reading
 from contrail.sql.relations import NOTHING, Field, Lineage, Relation
-from contrail.sql.scope import Scope
-from contrail.sql.statements.routines import find_routine, in_order, returned_query
+from contrail.sql.routines import find_routine, in_order, returned_query
+from contrail.sql.text.lexer import Tokens
 from contrail.sql.types import Unreadable
 
 Given = tuple[exp.Expr, Lineage]
@@ -23,7 +23,8 @@ def note_call(node: exp.Expr, qualifiers: Iterable[exp.Expr], reading: Reading) 
     written = [(part.name, bool(part.args.get("quoted"))) for part in qualifiers]
     if not isinstance(node, exp.Anonymous) or (not written and _is_built_in(node.name.lower(), reading)):
         return None
-    name = reading.fold([*written, (node.name, isinstance(node.this, exp.Identifier) and node.this.quoted)])
+    is_quoted = isinstance(node.this, exp.Identifier) and node.this.quoted
+    name = reading.fold([*written, (node.name, is_quoted)])
     if name[0].lower() in ("pg_catalog", "sys", "safe"):
         return None
     reading.called_functions.setdefault(name, [])
@@ -31,8 +32,10 @@ def note_call(node: exp.Expr, qualifiers: Iterable[exp.Expr], reading: Reading) 
     return (name, body) if body else None
 
 
-def call(name: Parts, body: Body, arguments: Sequence[Given], reading: Reading) -> Relation | None:
-    """The rows of a function whose body is one query, which is then read as a view is."""
+def call(
+    name: Parts, body: Body, arguments: Sequence[Given], reading: Reading, resolve: Callable[[Tokens], Relation]
+) -> Relation | None:
+    """The rows of a function whose body is one query. `resolve` then reads that query, as a view is read."""
     values = _by_parameter(arguments, body.parameters)
     pairs = zip_longest(reading.called_functions[name], values, fillvalue=Field(""))
     reading.called_functions[name] = [Field("", earlier.lineage | value.lineage) for earlier, value in pairs]
@@ -45,7 +48,7 @@ def call(name: Parts, body: Body, arguments: Sequence[Given], reading: Reading) 
     reading.inlined.append(name)
     try:
         with reading.names.local_variables(body.parameters, in_order(body, values)):
-            return reading.rename(fragments.query(tokens, Scope(reading)), body.returned_columns)
+            return reading.rename(resolve(tokens), body.returned_columns)
     except Unreadable:
         return None  # The body is also read by itself, which reports this.
     finally:
@@ -66,7 +69,9 @@ def _is_built_in(function: str, reading: Reading) -> bool:
 
 
 def _by_parameter(arguments: Sequence[Given], parameters: Parts) -> list[Field]:
-    lineages, named = [], {}
+    """The arguments of `f(a, limit => b)` in the order of the function's parameters."""
+    lineages = []
+    named = {}
     for node, lineage in arguments:
         if isinstance(node, exp.Kwarg | exp.PropertyEQ):
             named[node.this.name.lower()] = lineage

@@ -11,10 +11,10 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect as Grammar
 
 from contrail.sql import limits
-from contrail.sql.dialects import words
+from contrail.sql.dialect import Dialect, words
 from contrail.sql.reading import Reading
-from contrail.sql.text.cursor import CLOSERS, END, OPENERS, UNKNOWN_NAME, is_templated
-from contrail.sql.text.lexer import Kind, Token, Tokens, unquote
+from contrail.sql.text.cursor import CLOSERS, OPENERS, UNKNOWN_NAME, is_templated, token_at
+from contrail.sql.text.lexer import Kind, Tokens, unquote
 from contrail.sql.text.rewrites import rewrite
 from contrail.sql.types import Problem, Unreadable
 
@@ -24,8 +24,6 @@ _VARIABLE_MARK: Final = "__contrail_variable_"
 _HASH_MARK: Final = "__contrail_hash_"
 _AT_MARK: Final = "__contrail_at_"
 
-_BACKTICK_GRAMMARS: Final = frozenset({"bigquery", "mysql", "hive", "spark", "databricks"})
-_BEFORE_TABLES: Final = frozenset({"FROM", "JOIN", "."})
 _BEFORE_LISTS: Final = frozenset({"IN", "VALUES", "TOP"})
 _PREFIX_OPERATORS: Final = frozenset({"NOT", "-", "+", "~", "!", "INTERVAL", "PRIOR"})
 _COMPARISONS: Final = words("= <> != < > <= >= BETWEEN AND")
@@ -45,9 +43,10 @@ def parse(tokens: Tokens, reading: Reading) -> Parsed:
     tokens = rewrite(tokens, reading.dialect)
     if len(tokens) > limits.QUERY_TOKENS:
         raise Unreadable(f"a query has more than {limits.QUERY_TOKENS:,} tokens", Problem.OVER_LIMIT)
-    for grammar in reading.dialect.parsers:
-        text, strings = _render(tokens, reading, "`" if grammar in _BACKTICK_GRAMMARS else '"')
-        tree = (_parse_cached if len(text) <= _LONGEST_CACHED else _parse_text)(text, grammar)
+    for grammar in reading.dialect.grammars:
+        text, strings = _render(tokens, reading, grammar.quote)
+        parse_text = _parse_cached if len(text) <= _LONGEST_CACHED else _parse_text
+        tree = parse_text(text, grammar.name)
         if tree is not None:
             return Parsed(tree, strings)
     raise Unreadable(f"the statement does not parse as {reading.dialect.name} SQL")
@@ -56,12 +55,16 @@ def parse(tokens: Tokens, reading: Reading) -> Parsed:
 def string_in(name: str, strings: list[str]) -> str | None:
     """The string that a literal or an identifier in a parsed tree stands for."""
     index = name[len(_STRING_MARK) :]
-    return strings[int(index)] if name.lower().startswith(_STRING_MARK) and index.isdigit() else None
+    if name.lower().startswith(_STRING_MARK) and index.isdigit():
+        return strings[int(index)]
+    return None
 
 
 def variable_name(name: str) -> str | None:
     """The variable that an identifier in a parsed tree stands for."""
-    return bytes.fromhex(name[len(_VARIABLE_MARK) :]).decode() if name.lower().startswith(_VARIABLE_MARK) else None
+    if not name.lower().startswith(_VARIABLE_MARK):
+        return None
+    return bytes.fromhex(name[len(_VARIABLE_MARK) :]).decode()
 
 
 def written_name(name: str) -> str:
@@ -83,8 +86,9 @@ def _parse_text(text: str, grammar_name: str) -> exp.Expr | None:
         if isinstance(error.__cause__ or error, RecursionError):
             raise RecursionError from None
         return None
-    tree = trees[0] if len(trees) == 1 else None
-    return tree if isinstance(tree, exp.Query | exp.Values | exp.Pivot) else None
+    if len(trees) == 1 and isinstance(trees[0], exp.Query | exp.Values | exp.Pivot):
+        return trees[0]
+    return None
 
 
 _parse_cached = lru_cache(maxsize=256)(_parse_text)
@@ -93,12 +97,17 @@ forget_parses = _parse_cached.cache_clear
 
 def _check_nesting(tokens: Tokens) -> None:
     """The compiled parser has no guard against overflowing the stack, and is quadratic in a chain of suffixes."""
-    brackets = cases = types = prefixes = links = joins = 0
+    brackets = cases = 0
+    types = 0  # ARRAY<ARRAY<...
+    prefixes = 0  # NOT NOT NOT ...
+    links = 0  # a::text::text...
+    joins = 0  # JOIN b JOIN c ..., with no ON so far
     before = ""
     for token in tokens:
         key = token.key
         if key not in _STRUCTURAL:
-            prefixes, before = 0, key
+            prefixes = 0
+            before = key
             continue
         prefixes = prefixes + 1 if key in _PREFIX_OPERATORS else 0
         if key in _LINKS:
@@ -109,75 +118,112 @@ def _check_nesting(tokens: Tokens) -> None:
             brackets += 1
         elif key in CLOSERS:
             brackets -= 1
-        elif key in ("CASE", "END"):
-            cases = max(cases + (1 if key == "CASE" else -1), 0)
-        elif (key == "<" and before in ("STRUCT", "ARRAY", "MAP")) or (key == ">" and types):
-            types += 1 if key == "<" else -1
-        elif key in ("JOIN", "ON", "USING", "SELECT"):
-            joins = joins + 1 if key == "JOIN" else 0
+        elif key == "CASE":
+            cases += 1
+        elif key == "END" and cases:
+            cases -= 1
+        elif key == "<" and before in ("STRUCT", "ARRAY", "MAP"):
+            types += 1
+        elif key == ">" and types:
+            types -= 1
+        elif key == "JOIN":
+            joins += 1
+        elif key in ("ON", "USING", "SELECT"):
+            joins = 0
         if max(brackets + cases + types + prefixes + joins, links) > limits.NESTING:
             raise Unreadable(f"a query is nested more than {limits.NESTING} deep", Problem.OVER_LIMIT)
         before = key
 
 
 def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str]]:
+    """The text for sqlglot, and the strings that were taken out of it."""
     dialect = reading.dialect
     out: list[str] = []
     strings: list[str] = []
-    word, symbol, end = Kind.WORD, Kind.SYMBOL, -1
-    for index, token in enumerate(tokens):
-        kind, text, _, start, _ = token
+    word, symbol = Kind.WORD, Kind.SYMBOL  # Looking up an enum's member for each token is slow.
+    end = -1
+    for index, (kind, text, _, start, _) in enumerate(tokens):
+        # Tokens that touch in the script touch here too. One that a rewrite made has no place in the script.
         if start != end or start < 0:
             out.append(" ")
         end = start + len(text) if start >= 0 else -1
-        if kind is word:
-            text = f"{quote}{text}{quote}" if text[0].isdigit() else text.replace("#", _HASH_MARK)
+
+        if kind is word and text[0].isdigit():
+            text = f"{quote}{text}{quote}"
+        elif kind is word:
+            text = text.replace("#", _HASH_MARK)
         elif kind is symbol:
-            text = "%" if text == "%%" else " -" if text == "-" and out[-1:] == ["-"] else text
-        elif kind is Kind.NUMBER and tokens[index - 1].key in _COMPARISONS:
-            text = "0"
+            if text == "%%":
+                text = "%"  # As a driver's format string escapes it.
+            elif text == "-" and out[-1] == "-":
+                text = " -"  # Or else it would start a comment.
         elif kind is Kind.NUMBER:
-            # BigQuery has no suffixes, and its `project-1.d.orders` holds what looks like one.
-            text = text if text[:2].lower() == "0x" or dialect.name == "bigquery" else text.strip("$BDbdLlSsYyFf")
+            text = _render_number(text, tokens[index - 1].key, dialect)
         elif kind is Kind.QUOTED:
-            name = unquote(token, dialect).replace("#", _HASH_MARK)
-            text = quote + (UNKNOWN_NAME if is_templated(name) else name.replace(quote, quote * 2)) + quote
+            text = _render_quoted(unquote(tokens[index], dialect), quote)
         elif kind is Kind.STRING or kind is Kind.STAGE:
-            mark = quote if _is_string_alias(tokens, index, dialect.name) else "'"
+            mark = quote if _is_string_alias(tokens, index, dialect) else "'"
             text = f" {mark}{_STRING_MARK}{len(strings)}{mark} "
-            strings.append(unquote(token, dialect))
+            strings.append(unquote(tokens[index], dialect))
         else:
-            following = tokens[index + 1] if index + 1 < len(tokens) else END
-            text = _render_unknown(token, tokens[max(index - 4, 0) : index], following, reading)
+            text = _render_unknown(tokens, index, reading)
         out.append(text)
     return "".join(out), strings
 
 
-def _is_string_alias(tokens: Tokens, index: int, dialect: str) -> bool:
-    """`AS 'total'`, or T-SQL's `SELECT 'total' = ...`."""
-    before, *after = (token.key for token in tokens[index - 1 : index + 2]) if index else ("",)
-    if dialect == "tsql" and after[1:] == ["="]:
-        is_after_top = index > 1 and tokens[index - 2].key == "TOP"
+def _render_number(text: str, before: str, dialect: Dialect) -> str:
+    if before in _COMPARISONS:
+        return "0"
+    if text[:2].lower() == "0x" or not dialect.number_suffixes:
+        return text
+    return text.strip("$BDbdLlSsYyFf")
+
+
+def _render_quoted(name: str, quote: str) -> str:
+    if is_templated(name):
+        name = UNKNOWN_NAME
+    return quote + name.replace("#", _HASH_MARK).replace(quote, quote * 2) + quote
+
+
+def _is_string_alias(tokens: Tokens, index: int, dialect: Dialect) -> bool:
+    """`AS 'total'`, or `SELECT 'total' = ...`."""
+    before = token_at(tokens, index - 1).key
+    if dialect.aliases_before_equals and token_at(tokens, index + 1).key == "=":
+        is_after_top = token_at(tokens, index - 2).key == "TOP"
         return is_after_top or before in ("SELECT", ",", "DISTINCT", "PERCENT", "TIES", ")")
-    return before == "AS" and dialect in ("mysql", "tsql", "sqlite")
+    return before == "AS" and dialect.string_aliases
 
 
-def _render_unknown(token: Token, earlier: Tokens, following: Token, reading: Reading) -> str:
+def _render_unknown(tokens: Tokens, index: int, reading: Reading) -> str:
     """A placeholder, a template or a variable, as something that parses in its place."""
-    keys = ["", "", "", "", *(token.key for token in earlier)]
-    before = keys[-1]
-    if token.kind is Kind.VARIABLE and token.text[1:].isdigit() and token.text[0] == "$":
-        return f'"{token.text}"'
-    if token.kind is Kind.VARIABLE and reading.dialect.name in ("spark", "databricks"):
-        return ""  # A table's version, as in orders@v3.
-    if token.kind is Kind.VARIABLE and reading.dialect.name == "oracle":
-        return token.text.replace("@", _AT_MARK)
+    token = tokens[index]
+    before = token_at(tokens, index - 1).key
+    if token.kind is Kind.VARIABLE:
+        if token.text[0] == "$" and token.text[1:].isdigit():
+            return f'"{token.text}"'  # A column by its position.
+        if reading.dialect.table_versions:
+            return ""
+        if reading.dialect.database_links:
+            return token.text.replace("@", _AT_MARK)
     if token.kind is Kind.VARIABLE or reading.variable(token.text):
         name = _VARIABLE_MARK + token.text.encode(errors="replace").hex()
         return f"({name})" if before == "TOP" else name
-    is_operand = before == "FROM" and (keys[-2] == "DISTINCT" or keys[-4] in ("EXTRACT", "SUBSTRING", "TRIM"))
-    if (before in _BEFORE_TABLES and not is_operand) or before == "AS" or following.key == ".":
+    if _stands_for_name(tokens, index):
         return UNKNOWN_NAME
     if before in _BEFORE_LISTS:
         return " (0) "
-    return " 0 " if before in ("LIMIT", "OFFSET", "FIRST", "NEXT") else " '0' "
+    if before in ("LIMIT", "OFFSET", "FIRST", "NEXT"):
+        return " 0 "
+    return " '0' "
+
+
+def _stands_for_name(tokens: Tokens, index: int) -> bool:
+    before = token_at(tokens, index - 1).key
+    if before == "AS" or token_at(tokens, index + 1).key == ".":
+        return True
+    if before == "FROM":
+        # `IS DISTINCT FROM ?` and `EXTRACT(day FROM ?)` take a value.
+        is_comparison = token_at(tokens, index - 2).key == "DISTINCT"
+        is_argument = token_at(tokens, index - 4).key in ("EXTRACT", "SUBSTRING", "TRIM")
+        return not is_comparison and not is_argument
+    return before in ("JOIN", ".")

@@ -26,6 +26,7 @@ from contrail.sql.types import Problem, Unreadable
 
 
 def pivot(resolver: ExpressionResolver, node: exp.Pivot, scope: Scope) -> Relation:
+    """`PIVOT (sum(amount) FOR month IN (1, 2))` or `UNPIVOT (amount FOR month IN (jan, feb))`."""
     fields = list(node.args.get("fields") or ())
     if node.args.get("unpivot"):
         values = [name for item in node.expressions for name in _unwrap(item)]
@@ -33,7 +34,8 @@ def pivot(resolver: ExpressionResolver, node: exp.Pivot, scope: Scope) -> Relati
     else:
         relation = _pivot(resolver, node, node.expressions, fields, scope)
     alias = node.args.get("alias")
-    return resolver.reading.rename(relation, [resolver.alias_name(name) for name in (alias.columns if alias else ())])
+    columns = alias.columns if alias else []
+    return resolver.reading.rename(relation, [resolver.alias_name(name) for name in columns])
 
 
 def pivot_statement(resolver: ExpressionResolver, node: exp.Pivot, relation: Relation, outer: Scope) -> Relation:
@@ -43,10 +45,9 @@ def pivot_statement(resolver: ExpressionResolver, node: exp.Pivot, relation: Rel
     if not node.args.get("unpivot"):
         return _pivot(resolver, node, node.args.get("using") or [exp.Null()], node.expressions, scope)
     into = node.args.get("into")
-    names = [into.this] if into else [exp.to_identifier("name")]
-    return _unpivot(
-        resolver, node.expressions, names, into.expressions if into else [exp.to_identifier("value")], scope
-    )
+    if into:
+        return _unpivot(resolver, node.expressions, [into.this], into.expressions, scope)
+    return _unpivot(resolver, node.expressions, [exp.to_identifier("name")], [exp.to_identifier("value")], scope)
 
 
 def _pivot(
@@ -55,9 +56,11 @@ def _pivot(
     key_columns = [key.this if isinstance(key, exp.In) else key for key in keys]
     condition = resolver.lineages(key_columns, scope, CONDITIONAL)
     measures = [(aggregate, resolver.lineage(aggregate, scope) | condition) for aggregate in aggregates]
-    if group := node.args.get("group"):
+    group = node.args.get("group")
+    if group:
         kept: list[Item] = [resolver.field(key, scope) for key in group.expressions]
     else:
+        # The rows are grouped by every column that the PIVOT does not mention.
         kept = without(scope.items, _column_names(resolver, [*aggregates, *key_columns]))
     rows = merge(scope.rows) | derive(Relation(kept).lineage(), GROUP_BY)
     listed = [key.expressions if isinstance(key, exp.In) else [] for key in keys]
@@ -76,29 +79,39 @@ def _pivot(
 
 
 def _pivoted_name(resolver: ExpressionResolver, values: Iterable[exp.Expr], aggregate: exp.Expr, several: bool) -> str:
+    """The name of the column for these values, such as `paid_total` for `sum(a) AS total` and `IN ('paid')`."""
     dialect = resolver.dialect
-    parts = []
-    for value in values:
-        if isinstance(value, exp.Alias):
-            parts.append(resolver.alias_name(value.args["alias"]))
-        elif isinstance(value, exp.Literal) and value.is_string and dialect.name in ("snowflake", "oracle"):
-            parts.append(f"'{resolver.text(value)}'")
-        elif value.is_number and dialect.name == "bigquery":
-            parts.append(f"_{value.name}")
+    parts = [part for value in values for part in _value_names(resolver, value)]
+    if isinstance(aggregate, exp.Alias) and (several or not dialect.pivot_drops_single_alias):
+        alias = resolver.alias_name(aggregate.args["alias"])
+        if dialect.pivot_alias_comes_first:
+            parts.insert(0, alias)
         else:
-            parts += [resolver.alias_name(part) for part in _unwrap(value)]
-    if isinstance(aggregate, exp.Alias) and (several or dialect.name not in ("spark", "databricks")):
-        measure = resolver.alias_name(aggregate.args["alias"])
-        parts = [measure, *parts] if dialect.name == "bigquery" else [*parts, measure]
-    return "_".join(parts).replace("__", "_") if dialect.name == "bigquery" else "_".join(parts)
+            parts.append(alias)
+    name = "_".join(parts)
+    if dialect.pivot_names_are_identifiers:
+        return name.replace("__", "_")
+    return name
+
+
+def _value_names(resolver: ExpressionResolver, value: exp.Expr) -> list[str]:
+    if isinstance(value, exp.Alias):
+        return [resolver.alias_name(value.args["alias"])]
+    if isinstance(value, exp.Literal) and value.is_string and resolver.dialect.pivot_names_keep_quotes:
+        return [f"'{resolver.text(value)}'"]
+    if value.is_number and resolver.dialect.pivot_names_are_identifiers:
+        return [f"_{value.name}"]
+    return [resolver.alias_name(part) for part in _unwrap(value)]
 
 
 def _unpivot(
     resolver: ExpressionResolver, listed: list[exp.Expr], names: list[exp.Expr], values: list[exp.Expr], scope: Scope
 ) -> Relation:
+    """`UNPIVOT (values FOR names IN (listed))`. Each listed entry has one column for each of the values."""
     groups: list[list[Field]] = []
     for entry in listed:
-        if (expanded := resolver.expand(entry, scope)) is None:
+        expanded = resolver.expand(entry, scope)
+        if expanded is None:
             groups.append([resolver.field(column, scope) for column in _unwrap(entry)])
             continue
         groups += [[item] for item in Relation(expanded).fields]
@@ -110,7 +123,9 @@ def _unpivot(
         Field(resolver.alias_name(name), merge(item.lineage for item in column))
         for name, column in zip(values, zip(*groups, strict=False), strict=False)
     ]
-    added = [*made, *labels] if resolver.dialect.name in ("bigquery", "tsql") else [*labels, *made]
+    added = [*labels, *made]
+    if resolver.dialect.unpivot_values_come_first:
+        added = [*made, *labels]
     # Rows whose value is null are left out.
     rows = merge(scope.rows) | derive(Relation(list(made)).lineage(), FILTER)
     return Relation([*kept, *added], rows, cte_depth=scope.cte_depth)
@@ -121,25 +136,32 @@ def match_recognize(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) 
     everything = Relation(list(scope.items))
     inner = scope.child()
     inner.add(Source((), everything))
+    # Each variable of the pattern, such as `up` in `up.price`, stands for the same rows.
     for column in node.find_all(exp.Column):
         if column.table and not inner.source([column.table]):
             inner.add(Source((column.table.lower(),), everything, aliased=True, hidden=True))
     keys = [resolver.field(key, inner) for key in args.get("partition_by") or ()]
-    measures = [
-        resolver.field(measure.this if isinstance(measure, exp.MatchRecognizeMeasure) else measure, inner)
-        for measure in args.get("measures") or ()
-    ]
+    measures = []
+    for measure in args.get("measures") or ():
+        if isinstance(measure, exp.MatchRecognizeMeasure):
+            measure = measure.this
+        measures.append(resolver.field(measure, inner))
     rows = derive(merge(key.lineage for key in keys), GROUP_BY) | resolver.lineage(args.get("order"), inner, SORT)
     rows |= resolver.lineages(args.get("define"), inner, FILTER)
-    kept = everything.items if args.get("rows") and args["rows"].name.startswith("ALL") else keys
+    keeps_all_rows = args.get("rows") and args["rows"].name.startswith("ALL")
+    kept = everything.items if keeps_all_rows else keys
     return Source((node.alias.lower(),), Relation([*kept, *measures], rows | merge(scope.rows)), aliased=True)
 
 
 def _unwrap(node: exp.Expr) -> list[exp.Expr]:
-    node = node.this if isinstance(node, exp.Alias) else node
+    """The items of `a`, `(a)` or `(a, b) AS label`."""
+    if isinstance(node, exp.Alias):
+        node = node.this
     if isinstance(node, exp.Tuple):
         return list(node.expressions)
-    return [node.this] if isinstance(node, exp.Paren) else [node]
+    if isinstance(node, exp.Paren):
+        return [node.this]
+    return [node]
 
 
 def _column_names(resolver: ExpressionResolver, nodes: Iterable[exp.Expr]) -> list[str]:

@@ -1,5 +1,6 @@
 """Resolve a query: its CTEs, its select list, its clauses and its set operations."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from graphlib import CycleError, TopologicalSorter
@@ -13,6 +14,7 @@ from contrail.sql.query import pivots, sources, stars, table_functions
 from contrail.sql.query.branches import Branches
 from contrail.sql.query.expressions import ExpressionResolver, mentioned_columns
 from contrail.sql.query.operands import function_name
+from contrail.sql.query.parsing import parse
 from contrail.sql.reading import Reading
 from contrail.sql.relations import (
     FILTER,
@@ -30,12 +32,12 @@ from contrail.sql.relations import (
     without,
 )
 from contrail.sql.scope import Scope, Source
+from contrail.sql.text.lexer import Tokens
 from contrail.sql.types import Problem, Unreadable
 
 _FILTERS: Final = ("prewhere", "where", "having", "qualify")
 _PIPE_STEP: Final = "__tmp"
 _SORTS: Final = ("order", "sort", "cluster", "distribute")
-_IMPLIES_RECURSIVE: Final = ("tsql", "oracle", "snowflake", "sqlite", "generic")
 
 
 class Resolver(ExpressionResolver):
@@ -45,8 +47,8 @@ class Resolver(ExpressionResolver):
         """sqlglot makes a CTE of each step of a pipe, but the next step may still use the aliases of its tables."""
 
     def query(self, node: exp.Expr, scope: Scope) -> Relation:
-        if with_ := node.args.get("with_"):
-            scope = self._define_ctes(with_, scope)
+        if node.args.get("with_"):
+            scope = self._define_ctes(node.args["with_"], scope)
         if isinstance(node, exp.Select):
             return self._select(node, scope.child())
         if isinstance(node, exp.SetOperation):
@@ -59,70 +61,107 @@ class Resolver(ExpressionResolver):
             return self._ordered(node, self.query(node.this, scope), scope)
         if isinstance(node, exp.DML):
             raise Unreadable("a statement that changes rows is not understood inside this query")
+        # What is left is a table or a bracketed join, which stands for all its columns.
+        if isinstance(node, exp.Subquery):
+            node = node.this
         inner = scope.child()
-        sources.add_source(self, node.this if isinstance(node, exp.Subquery) else node, inner)
+        sources.add_source(self, node, inner)
         return Relation(inner.items, merge(inner.rows), cte_depth=inner.cte_depth)
+
+    def separate_query(self, tokens: Tokens) -> Relation:
+        tree, strings = parse(tokens, self.reading)
+        return Resolver(self.reading, strings).query(tree, Scope(self.reading))
 
     def expand(self, node: exp.Expr, scope: Scope) -> list[Item] | None:
         return stars.expand(self, node, scope)
 
     def add_sources(self, select: exp.Expr, scope: Scope) -> None:
         scope.mentions = cache(partial(mentioned_columns, select))
-        if from_ := select.args.get("from_"):
+        from_ = select.args.get("from_")
+        if from_:
             sources.add_source(self, from_.this, scope)
             if self._piped:
                 scope.sources += [replace(source, hidden=True) for source in self._piped.get(from_.name, ())]
         sources.add_attached(self, select, scope)
-        if match := select.args.get("match"):
-            matched = pivots.match_recognize(self, match, scope)
-            scope.sources, scope.items = [], []
+        if select.args.get("match"):
+            matched = pivots.match_recognize(self, select.args["match"], scope)
+            scope.sources = []
+            scope.items = []
             scope.add(matched)
 
     def select_list(self, select: exp.Expr, scope: Scope) -> list[Item]:
         items: list[Item] = []
         for node in select.expressions:
-            if (expanded := self.expand(node, scope)) is not None:
-                items += expanded
-            elif isinstance(node, exp.Aliases):
-                names = [self.alias_name(name) for name in node.expressions]
-                items += table_functions.generated(self, node.this, names, scope)
-            elif (spread := stars.spread_over_columns(self, node, scope)) is not None:
-                items += spread
-            elif isinstance(node, exp.QueryTransform):
-                lineage = self.lineages(node.expressions, scope, TRANSFORMATION)
-                schema = node.args.get("schema")
-                items += [Field(self.alias_name(name), lineage) for name in (schema.expressions if schema else ())]
-            elif scope.prefers_aliases and isinstance(node, exp.Alias) and node.alias.lower() in scope.aliases:
-                items.append(scope.aliases[node.alias.lower()])
+            several = self._several_columns(node, scope)
+            if several is None:
+                items.append(self._one_column(node, scope))
             else:
-                items.append(value := self.field(node, scope))
-                if self.dialect.reuses_aliases and isinstance(node, exp.Alias) and not _redefines(node, value):
-                    scope.aliases[value.name.lower()] = value
+                items += several
             if len(items) > limits.COLUMNS:
                 raise Unreadable(f"a query has more than {limits.COLUMNS:,} columns", Problem.OVER_LIMIT)
         return items
 
+    def _several_columns(self, node: exp.Expr, scope: Scope) -> Sequence[Item] | None:
+        """What a star or a generator in a select list gives. None for an item that is one column."""
+        expanded = self.expand(node, scope)
+        if expanded is not None:
+            return expanded
+        if isinstance(node, exp.Aliases):  # posexplode(tags) AS (place, tag)
+            names = [self.alias_name(name) for name in node.expressions]
+            return table_functions.generated(self, node.this, names, scope)
+        if isinstance(node, exp.QueryTransform):  # TRANSFORM (a, b) USING 'script' AS (x, y)
+            lineage = self.lineages(node.expressions, scope, TRANSFORMATION)
+            schema = node.args.get("schema")
+            if not schema:
+                return []
+            return [Field(self.alias_name(name), lineage) for name in schema.expressions]
+        return stars.spread_over_columns(self, node, scope)
+
+    def _one_column(self, node: exp.Expr, scope: Scope) -> Field:
+        if not isinstance(node, exp.Alias):
+            return self.field(node, scope)
+        if scope.prefers_aliases and node.alias.lower() in scope.aliases:
+            return scope.aliases[node.alias.lower()]
+        value = self.field(node, scope)
+        if self.dialect.reuses_aliases and not _redefines(node, value):
+            scope.aliases[value.name.lower()] = value
+        return value
+
     def _define_ctes(self, with_: exp.With, outer: Scope) -> Scope:
         scope = outer.child()
-        may_recurse = bool(with_.args.get("recursive")) or self.dialect.name in _IMPLIES_RECURSIVE
-        looks_ahead = with_.args.get("recursive") or self.dialect.name == "sqlite"
-        for cte in _in_order_of_use(with_.expressions) if looks_ahead else with_.expressions:
+        says_recursive = bool(with_.args.get("recursive"))
+        ctes = with_.expressions
+        if says_recursive or self.dialect.ctes_look_ahead:
+            ctes = _in_order_of_use(ctes)
+        for cte in ctes:
             alias = cte.args["alias"]
-            name = self.text(alias.this if isinstance(alias, exp.TableAlias) else alias).lower()
+            if isinstance(alias, exp.TableAlias):
+                alias = alias.this
+            name = self.text(alias).lower()
             if cte.args.get("scalar"):
-                if next(cte.this.find_all(exp.Column), None) is None or isinstance(cte.this, exp.Subquery):
-                    scope.aliases[name] = self.field(cte.this, scope)._replace(name=name)
-                continue
-            columns = [self.alias_name(column) for column in alias.args.get("columns") or ()]
-            body = cte.this.unnest() if isinstance(cte.this, exp.Subquery) else cte.this
-            if may_recurse and isinstance(body, exp.SetOperation) and _mentions(body.expression, name):
-                relation = self._recursive(name, columns, body, scope)
+                self._define_constant(name, cte.this, scope)
             else:
-                relation = self.reading.rename(self.query(cte.this, scope), columns)
-            relation.cte_depth += 1
-            self.reading.statement.cte_depth = max(self.reading.statement.cte_depth, relation.cte_depth)
-            scope.ctes[name] = relation
+                self._define_cte(name, cte, scope, may_recurse=says_recursive or self.dialect.implies_recursive)
         return scope
+
+    def _define_constant(self, name: str, value: exp.Expr, scope: Scope) -> None:
+        """`WITH 10 AS top`. One that uses the query's columns must wait for its tables, in `_define_early_aliases`."""
+        if isinstance(value, exp.Subquery) or value.find(exp.Column) is None:
+            scope.aliases[name] = self.field(value, scope)._replace(name=name)
+
+    def _define_cte(self, name: str, cte: exp.Expr, scope: Scope, may_recurse: bool) -> None:
+        columns = [self.alias_name(column) for column in cte.args["alias"].args.get("columns") or ()]
+        body = cte.this
+        if isinstance(body, exp.Subquery):
+            body = body.unnest()
+        if may_recurse and isinstance(body, exp.SetOperation) and _mentions(body.expression, name):
+            relation = self._recursive(name, columns, body, scope)
+        else:
+            relation = self.reading.rename(self.query(cte.this, scope), columns)
+        relation.cte_depth += 1
+        statement = self.reading.statement
+        statement.cte_depth = max(statement.cte_depth, relation.cte_depth)
+        scope.ctes[name] = relation
 
     def _recursive(self, name: str, columns: list[str], body: exp.SetOperation, scope: Scope) -> Relation:
         """Feed the CTE's lineage back into it until nothing is added."""
@@ -135,70 +174,92 @@ class Resolver(ExpressionResolver):
             scope.ctes[name] = relation
             grown = self.reading.rename(self.query(body, scope), columns)
             grown.cte_depth = depth
-            if (grown.lineage(), grown.rows) == (relation.lineage(), relation.rows) and all(
-                new.lineage <= old.lineage for new, old in zip(grown.fields, relation.fields, strict=False)
-            ):
+            if _adds_nothing(grown, relation):
                 return grown
             relation = grown
 
     def _select(self, select: exp.Select, scope: Scope) -> Relation:
-        args = select.args
+        """The clauses are resolved in the order in which their names become visible to each other."""
         self.reading.selects += 1
         if self.reading.selects > limits.SELECTS:
             raise Unreadable(f"a statement takes more than {limits.SELECTS:,} SELECTs to resolve", Problem.OVER_LIMIT)
         self.add_sources(select, scope)
-        if self.dialect.name == "clickhouse":
+        if self.dialect.aliases_are_global:
             scope.prefers_aliases = True
             self._define_early_aliases(select, scope)
-        for window in args.get("windows") or ():
-            scope.windows[window.name.lower()] = self.window(window, scope)
-        if self.dialect.name in ("spark", "databricks"):
-            self._define_time_windows(select, scope)
-        items = self.select_list(select, scope)
-        if excluded := args.get("exclude"):
-            items = without(items, [self.column_name(column) for column in excluded])
-        if args.get("kind") == "VALUE" and isinstance(items[0], Field) and items[0].members:
-            items = items[0].members.items
-        result = Relation(items, cte_depth=scope.cte_depth)
-        rows = scope.rows
-        if not self.dialect.reuses_aliases and self.dialect.name not in ("sqlite", "generic"):
-            rows.add(self.lineage(args.get("where"), scope, FILTER))
-            filters = [key for key in _FILTERS if key != "where"]
-        else:
-            filters = list(_FILTERS)
-        scope.aliases.update({item.name.lower(): item for item in reversed(result.fields) if item.name})
-        rows.update(self.lineage(args[key], scope, FILTER) for key in filters if args.get(key))
-        rows.add(self.lineage(args.get("connect"), scope, JOIN))
-        if group := args.get("group"):
-            rows.add(self._keys(list(group.iter_expressions()), result, scope, GROUP_BY))
-            if group.args.get("all"):
-                keys = (item.lineage for item in result.fields if not _is_aggregate(item.lineage))
-                rows.add(derive(merge(keys), GROUP_BY))
+        self._define_windows(select, scope)
+        result = Relation(self._result_items(select, scope), cte_depth=scope.cte_depth)
+        self._add_filters(select, result, scope)
+        self._add_grouping(select, result, scope)
         scope.prefers_aliases = True
-        if distinct := args.get("distinct"):
-            on = distinct.args.get("on")
-            rows.add(self._keys(on.expressions, result, scope, GROUP_BY) if on else derive(result.lineage(), GROUP_BY))
-        for key in _SORTS:
-            if clause := args.get(key):
-                rows.add(self._keys(clause.expressions, result, scope, SORT))
-        rows.update(self.lineage(args.get(key), scope, FILTER) for key in ("limit", "offset"))
-        result.rows = merge(rows)
-        if isinstance(step := select.parent, exp.CTE) and step.alias.startswith(_PIPE_STEP):
+        self._add_ordering(select, result, scope)
+        result.rows = merge(scope.rows)
+        if scope.sources:
+            result.table = scope.sources[0].relation.table
+        step = select.parent
+        if isinstance(step, exp.CTE) and step.alias.startswith(_PIPE_STEP):
             self._piped[step.alias] = scope.sources[-limits.NESTING :]
-        result.table = scope.sources[0].relation.table if scope.sources else None
         return result
 
-    def _define_time_windows(self, select: exp.Select, scope: Scope) -> None:
-        """Spark's `GROUP BY window(time, ...)` makes a column of that name."""
+    def _result_items(self, select: exp.Select, scope: Scope) -> list[Item]:
+        items = self.select_list(select, scope)
+        excluded = select.args.get("exclude")
+        if excluded:
+            items = without(items, [self.column_name(column) for column in excluded])
+        if select.args.get("kind") == "VALUE" and isinstance(items[0], Field) and items[0].members:
+            return items[0].members.items  # SELECT AS VALUE makes a row of a struct.
+        return items
+
+    def _add_filters(self, select: exp.Select, result: Relation, scope: Scope) -> None:
+        """The select list's aliases come into scope here: before WHERE or after it, as the dialect has it."""
+        filters = [key for key in _FILTERS if select.args.get(key)]
+        where_sees_aliases = self.dialect.reuses_aliases or self.dialect.where_sees_aliases
+        if "where" in filters and not where_sees_aliases:
+            filters.remove("where")
+            scope.rows.add(self.lineage(select.args["where"], scope, FILTER))
+        scope.aliases.update({item.name.lower(): item for item in reversed(result.fields) if item.name})
+        for key in filters:
+            scope.rows.add(self.lineage(select.args[key], scope, FILTER))
+        scope.rows.add(self.lineage(select.args.get("connect"), scope, JOIN))
+
+    def _add_grouping(self, select: exp.Select, result: Relation, scope: Scope) -> None:
         group = select.args.get("group")
-        for key in group.expressions if group else ():
-            if (name := function_name(key)) in ("window", "session_window"):
+        if not group:
+            return
+        scope.rows.add(self._keys(list(group.iter_expressions()), result, scope, GROUP_BY))
+        if group.args.get("all"):
+            keys = [item.lineage for item in result.fields if not _is_aggregate(item.lineage)]
+            scope.rows.add(derive(merge(keys), GROUP_BY))
+
+    def _add_ordering(self, select: exp.Select, result: Relation, scope: Scope) -> None:
+        """DISTINCT, ORDER BY and LIMIT, in which an alias comes before a column of the same name."""
+        args = select.args
+        distinct = args.get("distinct")
+        if distinct and distinct.args.get("on"):
+            scope.rows.add(self._keys(distinct.args["on"].expressions, result, scope, GROUP_BY))
+        elif distinct:
+            scope.rows.add(derive(result.lineage(), GROUP_BY))
+        for key in _SORTS:
+            if args.get(key):
+                scope.rows.add(self._keys(args[key].expressions, result, scope, SORT))
+        for key in ("limit", "offset"):
+            scope.rows.add(self.lineage(args.get(key), scope, FILTER))
+
+    def _define_windows(self, select: exp.Select, scope: Scope) -> None:
+        """Those of the WINDOW clause, and the column that `GROUP BY window(at, '1 hour')` makes."""
+        for window in select.args.get("windows") or ():
+            scope.windows[window.name.lower()] = self.window(window, scope)
+        group = select.args.get("group")
+        if not group or not self.dialect.time_window_functions:
+            return
+        for key in group.expressions:
+            name = function_name(key)
+            if name in self.dialect.time_window_functions:
                 scope.joined[name] = Field(name, self.lineage(key, scope))
 
     def _define_early_aliases(self, select: exp.Select, scope: Scope) -> None:
-        """In ClickHouse an alias may be defined anywhere in a query, also to the right of its use or in WITH."""
-        with_ = select.args.get("with_")
-        constants = [cte for cte in (with_.expressions if with_ else ()) if cte.args.get("scalar")]
+        """Where aliases are global, one may be defined to the right of its use, or in WITH."""
+        constants = [cte for cte in select.ctes if cte.args.get("scalar")]
         inline = [
             node
             for item in select.expressions
@@ -221,10 +282,10 @@ class Resolver(ExpressionResolver):
         """Grouping or sorting keys, which may be positions in the select list."""
         found = []
         for key in keys:
-            key = key.this if isinstance(key, exp.Ordered) else key
+            if isinstance(key, exp.Ordered):
+                key = key.this
             if key.is_int:
-                item = result.items[key.to_py() - 1] if 0 < key.to_py() <= len(result.items) else None
-                found.append(derive(item.lineage, how) if isinstance(item, Field) and not result.stars else NOTHING)
+                found.append(derive(_at_position(result, key.to_py()), how))
             elif isinstance(key, exp.Var | exp.Column) and key.name.upper() == "ALL":
                 found.append(derive(result.lineage(), how))
             else:
@@ -242,19 +303,19 @@ class Resolver(ExpressionResolver):
 
     def _values(self, node: exp.Values, scope: Scope) -> Relation:
         rows = [row.expressions if isinstance(row, exp.Tuple) else [row] for row in node.expressions]
-        pattern = {"duckdb": "col{0}", "spark": "col{1}", "databricks": "col{1}", "mysql": "column_{0}"}
-        name = pattern.get(self.dialect.name, "column{1}")
-        return Relation(
-            [
-                Field(self.dialect.column(name.format(index, index + 1)), self.lineages(column, scope))
-                for index, column in enumerate(zip(*rows, strict=False))
-            ]
-        )
+        items: list[Item] = []
+        for index, cells in enumerate(zip(*rows, strict=False)):
+            name = self.dialect.values_column_name.format(index=index, number=index + 1)
+            items.append(Field(self.dialect.column(name), self.lineages(cells, scope)))
+        return Relation(items)
 
     def _set_operation(self, root: exp.SetOperation, scope: Scope) -> Relation:
+        # A loop and no recursion, since a chain of UNIONs is as deep as it is long.
         operations = [root]
-        while isinstance(left := operations[-1].this, exp.SetOperation) and not left.args.get("with_"):
+        left = root.this
+        while isinstance(left, exp.SetOperation) and not left.args.get("with_"):
             operations.append(left)
+            left = left.this
         union = Branches(self.query(left, scope), self.reading)
         for operation in reversed(operations):
             right = self.query(operation.expression, scope)
@@ -268,6 +329,20 @@ class Resolver(ExpressionResolver):
         if any(isinstance(operation, exp.Union) and operation.args.get("distinct") for operation in operations):
             result.rows |= derive(result.lineage(), GROUP_BY)
         return result
+
+
+def _at_position(result: Relation, number: int) -> Lineage:
+    """The column that `ORDER BY 2` means. A star hides positions."""
+    if result.stars or not 0 < number <= len(result.items):
+        return NOTHING
+    item = result.items[number - 1]
+    return item.lineage if isinstance(item, Field) else NOTHING
+
+
+def _adds_nothing(grown: Relation, earlier: Relation) -> bool:
+    if grown.rows != earlier.rows or grown.lineage() != earlier.lineage():
+        return False
+    return all(new.lineage <= old.lineage for new, old in zip(grown.fields, earlier.fields, strict=False))
 
 
 def _redefines(alias: exp.Alias, value: Field) -> bool:
@@ -292,10 +367,10 @@ def _mentions(node: exp.Expr, name: str) -> bool:
 def _in_order_of_use(ctes: list[exp.Expr]) -> list[exp.Expr]:
     """Under RECURSIVE, a CTE may read one that is written after it."""
     by_name = {cte.alias.lower(): cte for cte in ctes}
-    needs = {
-        name: {table.name.lower() for table in cte.this.find_all(exp.Table) if not table.db} & by_name.keys() - {name}
-        for name, cte in by_name.items()
-    }
+    needs = {}
+    for name, cte in by_name.items():
+        tables = {table.name.lower() for table in cte.this.find_all(exp.Table) if not table.db}
+        needs[name] = (tables & by_name.keys()) - {name}
     try:
         return [by_name[name] for name in TopologicalSorter(needs).static_order()]
     except CycleError:

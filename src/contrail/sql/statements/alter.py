@@ -3,7 +3,7 @@
 from typing import Literal
 
 from contrail.sql import fragments, limits
-from contrail.sql.dialects import words
+from contrail.sql.dialect import words
 from contrail.sql.namespace import Parts
 from contrail.sql.reading import NOWHERE, Reading
 from contrail.sql.relations import Table
@@ -11,7 +11,7 @@ from contrail.sql.scope import Scope
 from contrail.sql.statements.change import read_delete, read_update
 from contrail.sql.statements.create import column_names, is_constraint, read_create
 from contrail.sql.statements.select import fill_new_table
-from contrail.sql.text.cursor import Cursor, find, split, starts_query
+from contrail.sql.text.cursor import Cursor, contains, find, split, starts_query
 from contrail.sql.text.lexer import Kind, keywords
 from contrail.sql.types import ColumnChange, TableName
 
@@ -28,7 +28,7 @@ def read_alter(cursor: Cursor, scope: Scope) -> None:
         reading.statement.kind = "set"
         reading.names.use_path([reading.name(cursor)])
         return
-    if cursor.at("SCHEMA") and cursor.peek(2).key == "TRANSFER":
+    if cursor.at("SCHEMA") and cursor.peek(2).key == "TRANSFER":  # ALTER SCHEMA mart TRANSFER raw.orders
         cursor.next()
         schema = reading.name(cursor)
         cursor.take_any("TRANSFER", "OBJECT", "::")
@@ -42,11 +42,16 @@ def read_alter(cursor: Cursor, scope: Scope) -> None:
     if "VIEW" in kinds and starts_query(cursor.tokens, find(cursor.tokens, {"AS"}) + 1):
         read_create(cursor.fork(cursor.tokens), scope)
         return
+    _read_alter_table(cursor, scope)
+
+
+def _read_alter_table(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
     cursor.take("IF", "EXISTS")
     cursor.take("ONLY")
     start = cursor.position
     parts = reading.name(cursor)
-    written_name = cursor.tokens[start : cursor.position]
+    written_name = cursor.since(start)
     if cursor.take("ON", "CLUSTER"):
         cursor.skip()
     if cursor.take("UPDATE"):
@@ -60,37 +65,42 @@ def read_alter(cursor: Cursor, scope: Scope) -> None:
         _rename_tables([(parts, other), (other, parts)], reading)
     elif cursor.take("SET", "SCHEMA"):
         _rename_tables([(parts, (*reading.name(cursor), parts[-1]))], reading)
-    elif cursor.at("RENAME", "TO") or cursor.at("RENAME", "AS") or (cursor.at("RENAME") and _is_one_name(cursor)):
+    elif _renames_table(cursor):
         cursor.take_any("RENAME", "TO", "AS")
         _rename_tables([(parts, _beside(parts, reading.name(cursor), reading))], reading)
     elif cursor.take("MODIFY", "QUERY"):
         fill_new_table(reading.table(parts), fragments.query(cursor.rest(), scope), scope)
     elif not _read_move(cursor.fork(cursor.tokens[cursor.position :]), parts, reading):
         actions = [cursor.fork(action) for action in split(cursor.rest())]
-        renaming = actions.pop() if actions and actions[-1].take("RENAME", "TO") else None
+        renaming = None
+        if actions and actions[-1].take("RENAME", "TO"):
+            renaming = actions.pop()
         _read_actions(actions, reading.table(parts), reading)
         if renaming:
             _rename_tables([(parts, _beside(parts, reading.name(renaming), reading))], reading)
 
 
-def _is_one_name(cursor: Cursor) -> bool:
-    return find(cursor.tokens, {"TO"}, cursor.position) == len(cursor.tokens)
+def _renames_table(cursor: Cursor) -> bool:
+    """`RENAME TO b` and `RENAME b` rename the table, and `RENAME a TO b` a column."""
+    if cursor.at("RENAME", "TO") or cursor.at("RENAME", "AS"):
+        return True
+    return cursor.at("RENAME") and not contains(cursor.tokens[cursor.position :], "TO")
 
 
 def _beside(old: Parts, new: Parts, reading: Reading) -> Parts:
     """A renamed table stays in its schema, except where a bare new name means the session's schema."""
-    if reading.dialect.name in ("mysql", "snowflake", "clickhouse") and reading.names.search_path:
+    if reading.dialect.renames_into_current_schema and reading.names.search_path:
         return new
     return (*old[: -len(new)], *new)
 
 
 def _read_move(cursor: Cursor, parts: Parts, reading: Reading) -> bool:
-    """The actions that move rows between two tables."""
+    """Read an action that moves rows between two tables, such as `SWITCH TO archive`. Says whether it is one."""
     action = cursor.next().key
     if action not in ("APPEND", "EXCHANGE", "SWITCH", "ATTACH", "REPLACE", "MOVE"):
         return False
     cursor.take("PARTITION")
-    if action != "ATTACH" or reading.dialect.name == "clickhouse":
+    if action != "ATTACH" or reading.dialect.attach_takes_from:
         cursor.until("FROM", "WITH", "TO")
         direction = cursor.next().key
         if not direction or (action == "MOVE" and not cursor.at("TABLE")):
@@ -98,8 +108,10 @@ def _read_move(cursor: Cursor, parts: Parts, reading: Reading) -> bool:
         cursor.take("TABLE")
     else:
         direction = "FROM"
-    tables = [reading.table(parts), reading.table(reading.name(cursor))]
-    target, source = reversed(tables) if direction == "TO" else tables
+    target = reading.table(parts)
+    source = reading.table_at(cursor)
+    if direction == "TO":
+        target, source = source, target
     reading.statement.kind = "data"
     reading.write_by_name(target, reading.read(source))
     return True
@@ -110,39 +122,51 @@ def _read_actions(actions: list[Cursor], table: Table, reading: Reading) -> None
     for action in actions:
         if action.key in ("ADD", "DROP", "RENAME", "CHANGE", "MODIFY", "ALTER", "TRUNCATE", "SET", "OWNER"):
             verb = action.next().key
-        elif verb not in ("ADD", "DROP") or reading.dialect.name in ("mysql", "postgres"):
-            verb = ""
-        is_column = action.take_any("COLUMN", "COLUMNS")
+        elif verb not in ("ADD", "DROP") or reading.dialect.alter_repeats_verb:
+            verb = ""  # Only these two carry over a comma, as in `ADD a INT, b INT`.
+        says_column = action.take_any("COLUMN", "COLUMNS")
         action.take_any("IF", "NOT", "EXISTS")
-        if not is_column and (action.key in _NOT_COLUMNS or is_constraint(action)):
-            if action.key.startswith("PARTITION") and verb in ("ADD", "DROP", "TRUNCATE"):
-                reading.write(table)
-                while action.until("LOCATION") and action.take("LOCATION"):
-                    reading.read(reading.file(action.string()))
-        elif verb in ("ADD", "DROP") and action:
-            tokens = action.group() or action.rest()
-            for name in column_names(action.fork(tokens)):
-                _change_column(table, "add" if verb == "ADD" else "drop", name, reading)
-                _place(table, name, action.fork(tokens[1:]))
-        elif verb in ("RENAME", "CHANGE"):
-            old = action.column()
-            action.take("TO")
-            new = action.dialect.alias(*action.name()[-1])
-            _change_column(table, "retype" if old.lower() == new.lower() else "rename", old, reading, new)
-        elif verb in ("MODIFY", "ALTER") and action.peek().kind is not Kind.SYMBOL:
-            name = action.column()
-            if action.key not in ("SET", "DROP", "COMMENT", "ADD") or action.at("SET", "DATA"):
-                _change_column(table, "retype", name, reading)
+        if says_column or not (action.key in _NOT_COLUMNS or is_constraint(action)):
+            _read_column_action(verb, action, table, reading)
+        elif action.key.startswith("PARTITION") and verb in ("ADD", "DROP", "TRUNCATE"):
+            reading.write(table)
+            while action.until("LOCATION") and action.take("LOCATION"):
+                reading.read(reading.file(action.string()))
+
+
+def _read_column_action(verb: str, action: Cursor, table: Table, reading: Reading) -> None:
+    if verb in ("ADD", "DROP") and action:
+        tokens = action.group() or action.rest()
+        for name in column_names(action.fork(tokens)):
+            _change_column(table, "add" if verb == "ADD" else "drop", name, reading)
+            _place(table, name, action.fork(tokens[1:]))
+    elif verb in ("RENAME", "CHANGE"):
+        old = action.column()
+        action.take("TO")
+        new = action.new_column()
+        if old.lower() == new.lower():
+            _change_column(table, "retype", old, reading)
+        else:
+            _change_column(table, "rename", old, reading, new)
+    elif verb in ("MODIFY", "ALTER") and action.peek().kind is not Kind.SYMBOL:
+        name = action.column()
+        if action.key not in ("SET", "DROP", "COMMENT", "ADD") or action.at("SET", "DATA"):
+            _change_column(table, "retype", name, reading)
 
 
 def _place(table: Table, name: str, options: Cursor) -> None:
     """Move a new column to where FIRST or AFTER puts it."""
     options.until("FIRST", "AFTER")
-    if options and name in table.columns:
-        others = [column for column in table.columns if column != name]
-        before = table.spelling(options.column()) if options.next().key == "AFTER" else None
-        others.insert(others.index(before) + 1 if before in others else 0, name)
-        table.columns = tuple(others)
+    if not options or name not in table.columns:
+        return
+    columns = [column for column in table.columns if column != name]
+    position = 0
+    if options.take("AFTER"):
+        before = table.spelling(options.column())
+        if before in columns:
+            position = columns.index(before) + 1
+    columns.insert(position, name)
+    table.columns = tuple(columns)
 
 
 def _change_column(
@@ -155,10 +179,10 @@ def _change_column(
     name = table.spelling(name)
     reading.write(table, "ALTER")
     if isinstance(table.node, TableName) and table.node != NOWHERE:
-        change = ColumnChange(table.node, action, name, new_name if action == "rename" else None)
-        reading.statement.column_changes.append(change)
+        reading.statement.column_changes.append(ColumnChange(table.node, action, name, new_name))
     if len(table.columns) > limits.ALTERED_COLUMNS:
-        table.columns, table.complete = (), False
+        table.columns = ()
+        table.complete = False
     elif action == "add" and name not in table.columns:
         table.columns += (name,)
     elif action == "drop":
@@ -179,7 +203,9 @@ def _rename_tables(pairs: list[tuple[Parts, Parts]], reading: Reading) -> None:
     for old, (_, parts) in zip(before, pairs, strict=True):
         new = reading.create(parts, old.temporary)
         if not new.complete:
-            new.columns, new.complete, new.discover = old.columns, old.complete, old.discover
+            new.columns = old.columns
+            new.complete = old.complete
+            new.discover = old.discover
         if NOWHERE in (old.node, new.node):
             continue
         step.renames[old.node] = new.node
@@ -195,12 +221,12 @@ def read_rename(cursor: Cursor, scope: Scope) -> None:
         reading.statement.kind = "other"
         return
     cursor.take_any("TABLE", "TABLES", "OBJECT")
-    origins: dict[Parts, Parts] = {}
+    origins: dict[Parts, Parts] = {}  # For each name, what its table was called before the statement.
     for item in map(cursor.fork, split(cursor.rest())):
         old = reading.name(item)
         item.expect("AND" if exchange else "TO")
         new = reading.name(item)
-        if reading.dialect.name in ("tsql", "oracle", "spark", "databricks"):
+        if reading.dialect.rename_statement_keeps_schema:
             new = _beside(old, new, reading)
         origins[new] = origins.pop(old, old)
         if exchange:
@@ -232,7 +258,7 @@ def read_truncate(cursor: Cursor, scope: Scope) -> None:
     cursor.take("IF", "EXISTS")
     for item in map(cursor.fork, split(cursor.rest()) or [[]]):
         item.take("ONLY")
-        table = reading.table(reading.name(item))
+        table = reading.table_at(item)
         is_partial = any(token.key in ("PARTITION", "PARTITIONS") for token in item.rest())
         reading.write(table, None if is_partial else "TRUNCATE")
 
@@ -244,13 +270,13 @@ def read_refresh(cursor: Cursor, scope: Scope) -> None:
         reading.statement.kind = "other"
         return
     cursor.take("CONCURRENTLY")
-    reading.write(reading.table(reading.name(cursor)))
+    reading.write(reading.table_at(cursor))
 
 
 def read_cache(cursor: Cursor, scope: Scope) -> None:
     """Spark's CACHE TABLE, which with a query makes a temporary view."""
     cursor.until("TABLE")
-    if find(cursor.tokens, {"SELECT", "AS"}) == len(cursor.tokens):
+    if not contains(cursor.tokens, "SELECT", "AS"):
         scope.reading.statement.kind = "other"
     else:
         read_create(cursor.fork([*keywords("CREATE OR REPLACE TEMPORARY"), *cursor.rest()]), scope)

@@ -3,7 +3,18 @@
 from collections.abc import Sequence
 
 from contrail.sql import fragments
-from contrail.sql.relations import IDENTITY, TRANSFORMATION, Field, Lineage, Origin, Relation, Table, derive, merge
+from contrail.sql.relations import (
+    IDENTITY,
+    NOTHING,
+    TRANSFORMATION,
+    Field,
+    Lineage,
+    Origin,
+    Relation,
+    Table,
+    derive,
+    merge,
+)
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.select import assign_all
 from contrail.sql.text.cursor import Cursor, find, split, starts_query
@@ -22,7 +33,8 @@ def read_assignments(tokens: Tokens, targets: Sequence[Source], scope: Scope, ro
     changed: dict[SqlNode, Table] = {}
     for item in split(tokens):
         cut = find(item, {"=", ":="})
-        left, right = Cursor(item[:cut], scope.reading.dialect), item[cut + 1 :]
+        left = Cursor(item[:cut], scope.reading.dialect)
+        right = item[cut + 1 :]
         if not left or not right:
             raise Unreadable("the statement does not parse: an assignment is incomplete")
         if left.peek().kind is Kind.VARIABLE:
@@ -33,11 +45,13 @@ def read_assignments(tokens: Tokens, targets: Sequence[Source], scope: Scope, ro
             names = [left.fork(name).name() for name in split(left.group())]
             values = _row(left.fork(right), scope)
         else:
-            names, values = [left.name()], [fragments.value(right, scope)]
+            names = [left.name()]
+            values = [fragments.value(right, scope)]
         for name, value in zip(names, values, strict=False):
-            table, column = _behind(*_assigned_column(name, targets, scope), scope)
+            target, column = _assigned_column(name, targets, scope)
+            table, column = _behind(target, column, scope)
             lineage = value.lineage
-            if left.key in ("+", "-", "*", "/", "%", "&", "|", "^"):
+            if left.key in ("+", "-", "*", "/", "%", "&", "|", "^"):  # total += 1
                 lineage = derive(lineage | {Origin(table.node, table.spelling(column))}, TRANSFORMATION)
             scope.reading.write_column(table, column, lineage)
             changed[table.node] = table
@@ -58,12 +72,13 @@ def _row(cursor: Cursor, scope: Scope) -> list[Field]:
 
 
 def _assigned_column(name: list[tuple[str, bool]], targets: Sequence[Source], scope: Scope) -> tuple[Source, str]:
+    """The target and the column in `SET o.total = ...`. In `SET address.city = ...` the column is `address`."""
     parts = [scope.reading.dialect.column(*part) for part in name]
     for length in range(len(parts) - 1, 0, -1):
         source = scope.source(parts[:length])
         if any(source is target for target in targets) and source:
             return source, parts[length]
-    if len(parts) > 1 and scope.reading.dialect.name == "tsql":
+    if len(parts) > 1 and scope.reading.dialect.set_qualifies_columns:
         return targets[0], parts[-1]
     owners = [target for target in targets if target.relation.table and target.relation.named(parts[0])]
     return (owners or targets)[0], parts[0]
@@ -72,7 +87,8 @@ def _assigned_column(name: list[tuple[str, bool]], targets: Sequence[Source], sc
 def _behind(target: Source, column: str, scope: Scope) -> tuple[Table, str]:
     """The table column that an assignment changes, which may be behind an updatable CTE or subquery."""
     found = target.relation.named(column)
-    for origin in found.lineage if found else ():
+    lineage = found.lineage if found else NOTHING
+    for origin in lineage:
         if origin.how == IDENTITY and origin.node in scope.reading.tables:
             return scope.reading.tables[origin.node], origin.column
     return table_of(target), column
@@ -104,6 +120,6 @@ def read_output(cursor: Cursor, changed: Scope, outer: Scope, target: Source | N
     relation.rows = merge(changed.rows)
     if not cursor.take("INTO"):
         return relation
-    table = reading.table(reading.name(cursor))
+    table = reading.table_at(cursor)
     reading.write_by_position(table, cursor.columns() or table.insertable(), relation)
     return None

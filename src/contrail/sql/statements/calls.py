@@ -1,17 +1,15 @@
-"""Run code: procedures, anonymous blocks, prepared statements and dynamic SQL."""
+"""Define and run code: procedures, anonymous blocks, prepared statements and dynamic SQL."""
 
 from collections.abc import Iterator
-from itertools import count, dropwhile
+from itertools import count, dropwhile, pairwise
 from typing import Final
 
 from contrail.sql import fragments
-from contrail.sql.dialects import words
+from contrail.sql.dialect import words
 from contrail.sql.namespace import Argument, Body, variable_key
 from contrail.sql.reading import Reading
 from contrail.sql.relations import Field
-from contrail.sql.scope import Scope
-from contrail.sql.statements.dynamic import constant_text
-from contrail.sql.statements.routines import (
+from contrail.sql.routines import (
     OUT_WORDS,
     body_tokens,
     find_routine,
@@ -20,8 +18,10 @@ from contrail.sql.statements.routines import (
     parse_routine,
     returned_query,
 )
+from contrail.sql.scope import Scope
+from contrail.sql.statements.dynamic import constant_text
 from contrail.sql.statements.select import assign_all
-from contrail.sql.text.cursor import Cursor, find, split
+from contrail.sql.text.cursor import Cursor, find, holds_query, split, token_at
 from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, tokenize, unquote
 from contrail.sql.types import Problem
 
@@ -30,6 +30,22 @@ _HARMLESS: Final = words(
     sp_addextendedproperty sp_getapplock sp_releaseapplock system$wait system$log"""
 )
 _DYNAMIC: Final = "dynamic SQL is only known when it runs"
+
+
+def read_definition(cursor: Cursor, scope: Scope) -> None:
+    """CREATE PROCEDURE, FUNCTION, TRIGGER and the like."""
+    reading = scope.reading
+    kind, name, body = parse_routine(cursor.tokens, reading)
+    reading.statement.kind = "ddl"
+    reading.names.routines[name] = body
+    if reading.names.executed:
+        return
+    if body and kind == "PACKAGE":
+        reading.bodies.append(body)  # At once, since later statements may call the routines in it.
+    elif body:
+        reading.defined.append(body)
+    elif kind != "FUNCTION":
+        reading.note(Problem.OTHER_LANGUAGE, f"the body of {'.'.join(name)} is not in SQL")
 
 
 def read_call(cursor: Cursor, scope: Scope) -> None:
@@ -41,9 +57,12 @@ def read_call(cursor: Cursor, scope: Scope) -> None:
     values = [fragments.procedural_value(_argument_value(argument), scope) for argument in arguments]
     if name[0].lower() in _HARMLESS:
         reading.statement.kind = "other"
-    elif name[-1].lower() == "sp_rename":
+        return
+    if name[-1].lower() == "sp_rename":
         _read_sp_rename([constant_text(_argument_value(argument), reading) for argument in arguments], reading)
-    elif body := find_routine(name, reading):
+        return
+    body = find_routine(name, reading)
+    if body:
         reading.bodies.append(body._replace(arguments=tuple(_bound(body, arguments, values))))
     else:
         procedure = ".".join(name)
@@ -56,19 +75,26 @@ def _bound(body: Body, arguments: list[Tokens], values: list[Field]) -> Iterator
     for positional, argument, value in zip(body.parameters, arguments, values, strict=False):
         parameter = by_key.get(variable_key(argument[0].text)) if _is_named(argument) else positional
         given = _argument_value(argument)
-        if parameter:
-            receiver = given[0].text if parameter in body.out_parameters and len(given) == 1 else None
-            yield Argument(parameter, value, receiver)
+        if not parameter:
+            continue
+        if parameter in body.out_parameters and len(given) == 1:
+            yield Argument(parameter, value, receiver=given[0].text)
+        else:
+            yield Argument(parameter, value)
 
 
 def _is_named(argument: Tokens) -> bool:
-    sign = argument[1].key if len(argument) > 1 else ""
+    sign = token_at(argument, 1).key
     return sign in ("=>", ":=") or (sign == "=" and argument[0].kind is Kind.VARIABLE)
 
 
 def _argument_value(argument: Tokens) -> Tokens:
-    value = argument[2:] if _is_named(argument) else argument
-    return value[:-1] if len(value) == 2 and value[1].key in OUT_WORDS else value
+    """The `@n` of `@total = @n OUTPUT`."""
+    if _is_named(argument):
+        argument = argument[2:]
+    if len(argument) == 2 and argument[1].key in OUT_WORDS:
+        return argument[:1]
+    return argument
 
 
 def _read_sp_rename(arguments: list[str | None], reading: Reading) -> None:
@@ -86,10 +112,8 @@ def _read_sp_rename(arguments: list[str | None], reading: Reading) -> None:
 def read_do(cursor: Cursor, scope: Scope) -> None:
     reading = scope.reading
     reading.statement.kind = "call"
-    strings = [
-        token for before, token in zip(cursor.tokens, cursor.tokens[1:], strict=False) if _is_code(before, token)
-    ]
-    if reading.dialect.name == "mysql":
+    strings = [token for before, token in pairwise(cursor.tokens) if _is_code(before, token)]
+    if reading.dialect.do_takes_expressions:
         fragments.values(cursor.tokens[1:], scope)
     elif strings and is_sql(cursor):
         reading.bodies.append(Body(body_tokens(strings[0], reading.dialect)))
@@ -102,44 +126,66 @@ def _is_code(before: Token, token: Token) -> bool:
 
 
 def read_execute(cursor: Cursor, scope: Scope) -> None:
+    """EXECUTE runs dynamic SQL, a procedure or a prepared statement, by its form and the dialect."""
     reading = scope.reading
+    dialect = reading.dialect
     reading.statement.kind = "call"
     cursor.next()
-    dialect = reading.dialect.name
     if cursor.at("AS"):
-        reading.statement.kind = "set"
-    elif cursor.take("IMMEDIATE") or (dialect == "tsql" and cursor.at("(")):
-        _run_text(cursor.until("USING", "INTO", "BULK", "RETURNING", "AT"), scope, _using(cursor, scope), _into(cursor))
-    elif cursor.take("TASK") or dialect in ("tsql", "oracle"):
-        if cursor.peek(1).key == "=":
-            cursor.position += 2
-        start = cursor.position
-        if reading.name(cursor)[-1].lower() == "sp_executesql":
-            text, *arguments = split(cursor.rest())
-            named = [(each[0].text, _argument_value(each)) for each in arguments[1:] if _is_named(each)]
-            passed = [Argument(name, fragments.procedural_value(value, scope)) for name, value in named]
-            _run_text(_argument_value(text), scope, tuple(each for each in passed if each.value.lineage), [])
-        else:
-            read_call(cursor.fork(cursor.tokens[start:]), scope)
-    elif (name := unquote(cursor.peek(), reading.dialect).lower()) in reading.names.prepared:
-        if body := reading.names.prepared[name]:
-            passed_on = _using(cursor, scope)
-            tokens = _with_numbered_placeholders(body.tokens) if passed_on else body.tokens
-            reading.bodies.append(body._replace(tokens=tokens, arguments=passed_on, line=reading.statement.line))
-        else:
-            reading.note(Problem.DYNAMIC_SQL, _DYNAMIC)
+        reading.statement.kind = "set"  # It changes the user.
+    elif cursor.take("IMMEDIATE") or (dialect.execute_takes_brackets and cursor.at("(")):
+        text = cursor.until("USING", "INTO", "BULK", "RETURNING", "AT")
+        _run_text(text, scope, _using(cursor, scope), _into(cursor))
+    elif cursor.take("TASK") or dialect.execute_calls_procedures:
+        _execute_procedure(cursor, scope)
+    elif _prepared_name(cursor) in reading.names.prepared:
+        _execute_prepared(cursor, scope)
     elif reading.in_block or cursor.peek().kind is Kind.STRING:
-        _run_text(cursor.until("USING", "INTO"), scope, _using(cursor, scope), _into(cursor))
+        text = cursor.until("USING", "INTO")
+        _run_text(text, scope, _using(cursor, scope), _into(cursor))
     else:
         reading.note(Problem.UNKNOWN_PREPARED, "the prepared statement is not known")
+
+
+def _execute_procedure(cursor: Cursor, scope: Scope) -> None:
+    if cursor.peek(1).key == "=":  # EXEC @status = name
+        cursor.position += 2
+    start = cursor.position
+    if scope.reading.name(cursor)[-1].lower() != "sp_executesql":
+        read_call(cursor.fork(cursor.tokens[start:]), scope)
+        return
+    # sp_executesql takes the SQL, the declarations of its parameters, and then their values.
+    text, *arguments = split(cursor.rest())
+    passed = []
+    for argument in filter(_is_named, arguments[1:]):
+        value = fragments.procedural_value(_argument_value(argument), scope)
+        if value.lineage:
+            passed.append(Argument(argument[0].text, value))
+    _run_text(_argument_value(text), scope, tuple(passed), [])
+
+
+def _prepared_name(cursor: Cursor) -> str:
+    return unquote(cursor.peek(), cursor.dialect).lower()
+
+
+def _execute_prepared(cursor: Cursor, scope: Scope) -> None:
+    reading = scope.reading
+    body = reading.names.prepared[_prepared_name(cursor)]
+    if body is None:
+        reading.note(Problem.DYNAMIC_SQL, _DYNAMIC)
+        return
+    arguments = _using(cursor, scope)
+    if arguments:
+        body = body._replace(tokens=_with_numbered_placeholders(body.tokens))
+    reading.bodies.append(body._replace(arguments=arguments, line=reading.statement.line))
 
 
 def _using(execute: Cursor, scope: Scope) -> tuple[Argument, ...]:
     """The values for a statement's placeholders, where they have lineage."""
     cursor = execute.fork(execute.tokens[execute.position :])
     cursor.until("USING")
-    listed = cursor.until("INTO", "RETURNING") if cursor.take("USING") else []
-    if cursor.dialect.name == "snowflake":
+    listed = cursor.clause("USING", "INTO", "RETURNING")
+    if cursor.dialect.using_takes_brackets:
         listed = cursor.fork(listed).group()
     values = [list(dropwhile(lambda token: token.key in ("IN", "OUT"), item)) for item in split(listed)]
     return numbered([fragments.procedural_value(value, scope) for value in values])
@@ -148,18 +194,18 @@ def _using(execute: Cursor, scope: Scope) -> tuple[Argument, ...]:
 def _with_numbered_placeholders(tokens: Tokens) -> Tokens:
     """`?` and `:name` take the values in turn."""
     numbers = count(1)
-    return [
-        token._replace(text=f":{next(numbers)}", start=-1)
-        if token.kind is Kind.PLACEHOLDER and not token.text[1:].isdigit()
-        else token
-        for token in tokens
-    ]
+    out = []
+    for token in tokens:
+        if token.kind is Kind.PLACEHOLDER and not token.text[1:].isdigit():
+            token = token._replace(text=f":{next(numbers)}", start=-1)
+        out.append(token)
+    return out
 
 
 def _into(cursor: Cursor) -> Tokens:
     """The variables that take the row of a dynamic query."""
     cursor.until("INTO")
-    return cursor.until("USING") if cursor.take("INTO") else []
+    return cursor.clause("INTO", "USING")
 
 
 def _run_text(expression: Tokens, scope: Scope, arguments: tuple[Argument, ...], variables: Tokens) -> None:
@@ -169,8 +215,10 @@ def _run_text(expression: Tokens, scope: Scope, arguments: tuple[Argument, ...],
         reading.note(Problem.DYNAMIC_SQL, _DYNAMIC)
         return
     tokens = tokenize(text, reading.dialect, expression[0].line)
-    tokens = _with_numbered_placeholders(tokens) if arguments else tokens
-    if variables and (query := returned_query(Body(tokens))):
+    if arguments:
+        tokens = _with_numbered_placeholders(tokens)
+    query = variables and returned_query(Body(tokens))
+    if query:
         reading.statement.kind = "data"
         with reading.names.local_variables((), arguments):
             relation = fragments.query(query, scope)
@@ -189,7 +237,8 @@ def read_prepare(cursor: Cursor, scope: Scope) -> None:
     if tokens and tokens[0].kind is not Kind.WORD and tokens[0].key != "(":
         text = constant_text(tokens, reading)
         tokens = tokenize(text, reading.dialect, reading.statement.line) if text else []
-    body = reading.names.prepared[name] = Body(tokens, is_block=False, name=(name,)) if tokens else None
+    body = Body(tokens, is_block=False, name=(name,)) if tokens else None
+    reading.names.prepared[name] = body
     if body and not reading.names.executed:
         reading.defined.append(body)
 
@@ -203,7 +252,7 @@ def read_return(cursor: Cursor, scope: Scope) -> None:
     cursor.take_any("QUERY", "NEXT")
     if cursor.at("EXECUTE") or (cursor.at_query() and cursor.key not in ("TABLE", "(")):
         scope.reading.run(cursor.rest(), is_block=True)
-    elif any(token.key == "SELECT" for token in cursor.tokens):
+    elif holds_query(cursor.tokens):
         cursor.take("TABLE")
         fragments.value(cursor.until("AS"), scope)
 
@@ -213,7 +262,8 @@ def read_anonymous_procedure(cursor: Cursor, scope: Scope) -> None:
     reading = scope.reading
     _, name, _, procedure, *definition = cursor.until("CALL")
     reading.statement.kind = "call"
-    if body := parse_routine([procedure, name, *definition], reading)[2]:
+    body = parse_routine([procedure, name, *definition], reading).body
+    if body:
         reading.bodies.append(body)
     else:
         reading.note(Problem.OTHER_LANGUAGE, "the procedure is not in SQL")

@@ -1,29 +1,24 @@
 """UPDATE, DELETE and MERGE."""
 
-from typing import Final
+from collections.abc import Sequence
 
 from contrail.sql import fragments
-from contrail.sql.relations import FILTER, JOIN, Lineage, Relation, Table, derive, merge
+from contrail.sql.relations import FILTER, JOIN, NOTHING, Lineage, Relation, Table, derive, merge
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.assignments import read_assignments, read_output, read_returning, table_of
 from contrail.sql.statements.insert import read_rows
-from contrail.sql.text.cursor import Cursor, find, split
+from contrail.sql.text.cursor import Cursor, contains, find, split, token_at
 from contrail.sql.text.lexer import Tokens, keywords
 from contrail.sql.types import Unreadable
-
-_OWN_CLAUSES: Final = {
-    "tsql": ("OUTPUT", "OPTION"),
-    "clickhouse": ("SETTINGS",),
-    **dict.fromkeys(("mysql", "sqlite", "generic"), ("RETURNING", "ORDER", "LIMIT")),
-}
 
 
 def _until(cursor: Cursor, *keys: str) -> Tokens:
     """Take tokens up to one of these clauses, or to one that ends the statement in this dialect."""
-    own = _OWN_CLAUSES.get(cursor.dialect.name, ("RETURNING",))
-    tokens = cursor.until(*keys, *own)
+    tokens = cursor.until(*keys, *cursor.dialect.closing_clauses)
     end = find(tokens, {"LOG"})
-    return tokens[:end] if cursor.fork(tokens[end:]).at("LOG", "ERRORS") else tokens
+    if cursor.fork(tokens[end:]).at("LOG", "ERRORS"):
+        return tokens[:end]
+    return tokens
 
 
 def read_update(cursor: Cursor, outer: Scope) -> Relation | None:
@@ -33,17 +28,19 @@ def read_update(cursor: Cursor, outer: Scope) -> Relation | None:
         return None
     _skip_modifiers(cursor)
     named = cursor.until("SET", "FROM")
-    sources = cursor.until("SET") if cursor.take("FROM") else []
+    sources = cursor.clause("FROM", "SET")
     cursor.expect("SET")
     assignments = _until(cursor, "FROM", "WHERE")
-    output = cursor.until("FROM", "WHERE", "OPTION") if cursor.take("OUTPUT") else []
+    output = cursor.clause("OUTPUT", "FROM", "WHERE", "OPTION")
     if cursor.take("FROM"):
         sources = _until(cursor, "WHERE")
     scope = outer.child()
     targets = _add_targets(cursor.fork(named), sources, scope)
     for table in read_assignments(assignments, targets, scope, _filter(cursor, scope)):
         outer.reading.unread(table)
-    return read_output(cursor.fork(output), scope, outer, targets[0]) if output else read_returning(cursor, scope)
+    if output:
+        return read_output(cursor.fork(output), scope, outer, targets[0])
+    return read_returning(cursor, scope)
 
 
 def read_delete(cursor: Cursor, outer: Scope) -> Relation | None:
@@ -51,25 +48,39 @@ def read_delete(cursor: Cursor, outer: Scope) -> Relation | None:
     _skip_modifiers(cursor)
     cursor.take("FROM")
     named = _until(cursor, "FROM", "USING", "WHERE")
-    output = cursor.until("FROM", "WHERE", "OPTION") if cursor.take("OUTPUT") else []
-    sources = _until(cursor, "WHERE") if cursor.take_any("FROM", "USING") else []
+    output = cursor.clause("OUTPUT", "FROM", "WHERE", "OPTION")
+    sources: Tokens = []
+    if cursor.take_any("FROM", "USING"):
+        sources = _until(cursor, "WHERE")
     if cursor.take("OUTPUT"):
         output = cursor.until("WHERE", "OPTION")
     scope = outer.child()
-    names = [name[:-2] if name[-1].key == "*" else name for name in split(named)]
-    if len(names) > 1 or (sources and outer.reading.dialect.name == "mysql"):
-        fragments.add_sources(sources, scope)
-        targets = [_named_source(cursor.fork(name), scope) for name in names]
-    else:
-        targets = list(_add_targets(cursor.fork(named), sources, scope)[:1])
+    targets = _add_deleted(cursor.fork(named), sources, scope)
     rows = _filter(cursor, scope)
-    keys = {token.key for token in cursor.tokens}
-    for target in targets:
+    takes_all_rows = not any(token.key in ("WHERE", "USING", "JOIN", "TOP", "LIMIT") for token in cursor.tokens)
+    for table in map(table_of, targets):
         # Emptying a temporary table keeps its next rows apart from these.
-        empties = table_of(target).temporary and not {"WHERE", "USING", "JOIN", "TOP", "LIMIT"} & keys
-        outer.reading.write(table_of(target), "TRUNCATE" if empties else None, rows)
-        outer.reading.unread(table_of(target))
-    return read_output(cursor.fork(output), scope, outer, targets[0]) if output else read_returning(cursor, scope)
+        empties = table.temporary and takes_all_rows
+        outer.reading.write(table, "TRUNCATE" if empties else None, rows)
+        outer.reading.unread(table)
+    if output:
+        return read_output(cursor.fork(output), scope, outer, targets[0])
+    return read_returning(cursor, scope)
+
+
+def _add_deleted(named: Cursor, sources: Tokens, scope: Scope) -> Sequence[Source | None]:
+    """Bring the tables of a DELETE into scope, and give those that lose rows: `DELETE a, b.* FROM a JOIN b`."""
+    names = split(named.tokens)
+    picks_from_join = len(names) > 1 or (sources and named.dialect.changes_joined_tables)
+    if not picks_from_join:
+        return _add_targets(named, sources, scope)[:1]
+    fragments.add_sources(sources, scope)
+    targets = []
+    for name in names:
+        if name[-1].key == "*":
+            name = name[:-2]
+        targets.append(_named_source(named.fork(name), scope))
+    return targets
 
 
 def read_merge(cursor: Cursor, outer: Scope) -> Relation | None:
@@ -89,7 +100,7 @@ def read_merge(cursor: Cursor, outer: Scope) -> Relation | None:
     for item in source.sources:
         scope.add(item)
     scope.rows |= source.rows
-    if using[cut : cut + 1] and using[cut].key == "ON":
+    if token_at(using, cut).key == "ON":
         scope.rows.add(derive(fragments.condition(using[cut + 1 :], scope), JOIN))
     outer.reading.write(table, rows=merge(scope.rows))
     if cursor.take("REMOVE", "DUPLICATES"):
@@ -108,10 +119,12 @@ def read_apply_changes(cursor: Cursor, scope: Scope) -> None:
     reading = scope.reading
     cursor.until("INTO")
     cursor.expect("INTO")
-    table = reading.table(reading.name(cursor))
+    table = reading.table_at(cursor)
     source = cursor.until("KEYS")
     cursor.until("COLUMNS")
-    columns = cursor.until("STORED", "TRACK") if cursor.take("COLUMNS") else keywords("*")
+    columns = keywords("*")
+    if cursor.take("COLUMNS"):
+        columns = cursor.until("STORED", "TRACK")
     columns = cursor.fork(columns).group() or columns
     reading.write_by_name(table, fragments.query([*keywords("SELECT"), *columns, *source], scope))
 
@@ -119,13 +132,18 @@ def read_apply_changes(cursor: Cursor, scope: Scope) -> None:
 def _last_join_condition(tokens: Tokens) -> int:
     """The source may be a join, with conditions of its own before that of the MERGE."""
     cut = find(tokens, {"ON", "USING"})
-    while cut < len(tokens) and (later := find(tokens, {"ON", "USING"}, cut + 1)) < len(tokens):
+    while True:
+        later = find(tokens, {"ON", "USING"}, cut + 1)
+        if later == len(tokens):
+            return cut
         cut = later
-    return cut
 
 
 def _read_merge_clause(cursor: Cursor, target: Source, source: Scope, both: Scope) -> None:
-    reading, table = both.reading, table_of(target)
+    """What follows one WHEN: `NOT MATCHED AND condition THEN INSERT ...`."""
+    reading = both.reading
+    table = table_of(target)
+    # A row that has no match in the target has none of its columns.
     only_source = cursor.at("NOT", "MATCHED") and not cursor.at("NOT", "MATCHED", "BY", "SOURCE")
     scope = source if only_source else both
     cursor.until("AND", "THEN")
@@ -133,24 +151,35 @@ def _read_merge_clause(cursor: Cursor, target: Source, source: Scope, both: Scop
         reading.write(table, rows=derive(fragments.condition(cursor.until("THEN"), scope), FILTER))
     cursor.expect("THEN")
     action = cursor.next().key
-    body = cursor.fork(cursor.until("WHERE", "DELETE", "LOG") if reading.dialect.name == "oracle" else cursor.rest())
+    if reading.dialect.merge_actions_take_where:
+        body = cursor.until("WHERE", "DELETE", "LOG")
+    else:
+        body = cursor.rest()
     while cursor.take("WHERE") or cursor.take("DELETE", "WHERE"):
         reading.write(table, rows=derive(fragments.condition(cursor.until("DELETE", "LOG"), both), FILTER))
-    if action not in ("UPDATE", "INSERT"):
-        return
+    if action in ("UPDATE", "INSERT"):
+        _read_merge_action(action, cursor.fork(body), target, source, both)
+
+
+def _read_merge_action(action: str, body: Cursor, target: Source, source: Scope, both: Scope) -> None:
+    reading = both.reading
+    table = table_of(target)
     body.take("SET")
-    everything = Relation(source.items)
+    row = Relation(source.items)
     if body.at("*"):
         reading.write_by_name(table, fragments.values(body.rest(), source))
     elif body.at("BY", "NAME") or body.at("ALL", "BY", "NAME"):
-        reading.write_by_name(table, everything)
+        reading.write_by_name(table, row)
     elif action == "UPDATE" and body and not body.at("BY", "POSITION"):
-        read_assignments(body.rest(), [target], both, frozenset())
+        read_assignments(body.rest(), [target], both, NOTHING)
     else:
         names = body.columns()
         body.until("VALUES", "DEFAULT")
-        if not body.at("DEFAULT"):
-            _insert_by_position(table, names, read_rows(body, source) if body.take("VALUES") else everything, both)
+        if body.at("DEFAULT"):
+            return
+        if body.take("VALUES"):
+            row = read_rows(body, source)
+        _insert_by_position(table, names, row, both)
 
 
 def _insert_by_position(table: Table, names: list[str], relation: Relation, scope: Scope) -> None:
@@ -168,19 +197,21 @@ def _skip_modifiers(cursor: Cursor) -> None:
 
 def _add_targets(named: Cursor, sources: Tokens, scope: Scope) -> list[Source]:
     """Bring the target and the other tables into scope, and give the sources that the statement may change."""
-    dialect = scope.reading.dialect.name
+    dialect = scope.reading.dialect
     if not named:
         raise Unreadable("the statement does not parse: a name is missing")
-    if sources and dialect in ("tsql", "generic", "teradata", "redshift"):
-        # Here the target may be a second mention of a table in FROM.
+    if sources and dialect.target_may_repeat_in_from:
         fragments.add_sources(sources, scope)
-        if target := _named_source(named, scope):
+        target = _named_source(named, scope)
+        if target:
             return [target]
         sources = []
     known = len(scope.sources)
-    inner = scope.child() if dialect == "tsql" else Scope(scope.reading, Scope(scope.reading))
-    if dialect == "mysql" and find(named.tokens, {"JOIN", ","}) < len(named.tokens):
+    is_join = dialect.changes_joined_tables and contains(named.tokens, "JOIN", ",")
+    if is_join or dialect.changes_through_ctes:
         inner = scope.child()
+    else:
+        inner = Scope(scope.reading).child()  # A CTE of the same name does not hide the target.
     fragments.add_sources(named.tokens, inner)
     for source in inner.sources:
         scope.add(source)
@@ -193,15 +224,18 @@ def _add_targets(named: Cursor, sources: Tokens, scope: Scope) -> list[Source]:
 
 
 def _named_source(named: Cursor, scope: Scope) -> Source | None:
+    """The item of FROM that the target's name means, if it is one of them."""
     parts = scope.reading.name(named)
     if named and not named.at("WITH"):
-        return None
-    if source := scope.source(parts):
+        return None  # With an alias of its own, it is another mention of the table.
+    source = scope.source(parts)
+    if source or scope.reading.dialect.alias_hides_target:
         return source
-    if scope.reading.dialect.name == "redshift":
-        return None
     node = scope.reading.table(parts).node
-    return next((item for item in scope.sources if item.relation.table and item.relation.table.node == node), None)
+    for source in scope.sources:
+        if source.relation.table and source.relation.table.node == node:
+            return source
+    return None
 
 
 def _filter(cursor: Cursor, scope: Scope) -> Lineage:

@@ -5,14 +5,15 @@ from typing import Final
 
 from contrail.model.lineage import Lifecycle
 from contrail.sql import fragments
-from contrail.sql.dialects import words
+from contrail.sql.dialect import words
 from contrail.sql.namespace import Parts
-from contrail.sql.relations import Field, Relation, Table
+from contrail.sql.reading import Reading
+from contrail.sql.relations import Field, Item, Relation, Table, map_fields
 from contrail.sql.scope import Scope
 from contrail.sql.statements.data import read_data
 from contrail.sql.statements.files import read_copy
 from contrail.sql.statements.select import fill_new_table
-from contrail.sql.text.cursor import Cursor, split, top_level
+from contrail.sql.text.cursor import Cursor, split, token_at, top_level
 from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, unquote, with_commas
 from contrail.sql.types import Problem, Unreadable
 
@@ -25,12 +26,6 @@ _OTHER_OBJECTS: Final = words(
 _CONSTRAINTS: Final = frozenset(
     {"CONSTRAINT", "PRIMARY", "FOREIGN", "UNIQUE", "CHECK", "EXCLUDE", "FULLTEXT", "SPATIAL"}
 )
-_COMPUTED: Final = {
-    "tsql": ("IDENTITY", "AS", "ROWVERSION"),
-    "clickhouse": ("MATERIALIZED", "ALIAS", "EPHEMERAL"),
-    "sqlite": ("AS",),
-    "duckdb": ("AS",),
-}
 _LOCATION_KEYS: Final = frozenset({"location", "external_location", "path", "uris"})
 _TRAILERS: Final = frozenset(
     {
@@ -80,22 +75,43 @@ def read_create(cursor: Cursor, scope: Scope) -> None:
     if definition.destination and relation:
         reading.write_by_name(reading.table(definition.destination), relation)
         return
-    existing = reading.names.find(parts) if if_missing and parts and not temporary else None
-    table = reading.file(location) if location else reading.create(parts, temporary)
-    if existing and existing.complete:
-        table.columns, table.complete = existing.columns, True
-    replaces = bool(modifiers & {"REPLACE", "ALTER", "REFRESH"})
-    lifecycle: Lifecycle | None = "OVERWRITE" if replaces else None if if_missing else "CREATE"
-    reading.write(table, lifecycle)
+
+    if location:
+        table = reading.file(location)
+    elif if_missing and not temporary:
+        table = _create_if_missing(parts, reading)
+    else:
+        table = reading.create(parts, temporary)
+    reading.write(table, _lifecycle(modifiers, if_missing))
     reading.defines(table)
     if relation is None:
         _declare_columns(table, definition, scope)
-    else:
-        reading.statement.kind = "data" if kind == "TABLE" and definition.with_data else "ddl"
-        fill_new_table(table, relation, scope)
+        return
+    takes_rows = kind == "TABLE" and definition.with_data
+    reading.statement.kind = "data" if takes_rows else "ddl"
+    fill_new_table(table, relation, scope)
+
+
+def _create_if_missing(parts: Parts, reading: Reading) -> Table:
+    """A table that is there already keeps its columns."""
+    existing = reading.names.find(parts)
+    table = reading.create(parts)
+    if existing.complete:
+        table.columns = existing.columns
+        table.complete = True
+    return table
+
+
+def _lifecycle(modifiers: set[str], if_missing: bool) -> Lifecycle | None:
+    if modifiers & {"REPLACE", "ALTER", "REFRESH"}:
+        return "OVERWRITE"
+    if if_missing:
+        return None
+    return "CREATE"
 
 
 def _as_recursive_cte(name: str, definition: _Definition) -> Tokens:
+    """`CREATE RECURSIVE VIEW v (a) AS query` is short for `WITH RECURSIVE v (a) AS (query) SELECT * FROM v`."""
     own_name, *columns = (Token(Kind.QUOTED, f'"{text}"', "") for text in (name, *definition.columns))
     listed = with_commas([column] for column in columns)
     head = [*keywords("WITH RECURSIVE"), own_name, *keywords("("), *listed, *keywords(") AS (")]
@@ -109,21 +125,23 @@ def _read_other_object(cursor: Cursor, kind: str, scope: Scope) -> None:
     if kind == "PIPE":
         cursor.until("COPY")
         read_copy(cursor, scope)
-    elif kind == "STREAM" and reading.dialect.name == "snowflake":
+    elif kind == "STREAM" and reading.dialect.has_streams:
         cursor.take("IF", "NOT", "EXISTS")
         name = reading.name(cursor)
         cursor.until("ON")
         if cursor.take("ON") and cursor.take_any("TABLE", "VIEW", "EXTERNAL", "DYNAMIC"):
-            source = reading.read(reading.table(reading.name(cursor)))
+            source = reading.read(reading.table_at(cursor))
             fill_new_table(reading.create(name), source, scope)
-    elif kind == "RULE" and reading.dialect.name == "postgres" and not reading.names.executed:
+    elif kind == "RULE" and reading.dialect.has_rules and not reading.names.executed:
         reading.note(Problem.UNTRACED_ROWS, "what a rule does is not traced")
     elif kind == "MODEL":
         cursor.until("AS")
         if cursor.take("AS") and cursor.at_query():
             fragments.query(cursor.rest(), scope)
+    elif kind in ("INDEX", "SCHEMA", "SEQUENCE", "TYPE"):
+        reading.statement.kind = "ddl"
     else:
-        reading.statement.kind = "ddl" if kind in ("INDEX", "SCHEMA", "SEQUENCE", "TYPE") else "other"
+        reading.statement.kind = "other"
 
 
 def _read_definition(cursor: Cursor, scope: Scope) -> _Definition:
@@ -140,45 +158,56 @@ def _read_definition(cursor: Cursor, scope: Scope) -> _Definition:
         if cursor.at("AS") and cursor.peek(1).key in ("WITH", "EXECUTE"):
             cursor.next()
             break
-        opens_cte = cursor.at("WITH") and (cursor.peek(2).key, cursor.peek(3).key) == ("AS", "(")
-        if (opens_cte or cursor.key in ("SELECT", "(") or cursor.peek(-1).key == "AS") and cursor.at_query():
+        if _is_at_contents(cursor):
             break
         _read_option(cursor, definition, scope)
     tokens = cursor.rest()
-    keys = [*(token.key for token in tokens), ""]
-    end = next((index for index in top_level(tokens) if index and _is_trailer(tokens, keys, index)), len(tokens))
-    definition.query, definition.with_data = tokens[:end], keys[end : end + 3] != ["WITH", "NO", "DATA"]
+    end = _query_end(tokens)
+    definition.query = tokens[:end]
+    definition.with_data = not cursor.fork(tokens[end:]).at("WITH", "NO", "DATA")
     return definition
 
 
-def _is_trailer(tokens: Tokens, keys: list[str], index: int) -> bool:
-    is_comment = keys[index] == "COMMENT" and index == len(tokens) - 2 and tokens[-1].kind is Kind.STRING
-    return is_comment or (keys[index], keys[index + 1]) in _TRAILERS
+def _is_at_contents(cursor: Cursor) -> bool:
+    """Whether the query starts here. With no AS before it, a word such as WITH or VALUES may start an option."""
+    opens_cte = cursor.at("WITH") and (cursor.peek(2).key, cursor.peek(3).key) == ("AS", "(")
+    may_start = opens_cte or cursor.key in ("SELECT", "(") or cursor.peek(-1).key == "AS"
+    return may_start and cursor.at_query()
+
+
+def _query_end(tokens: Tokens) -> int:
+    """Where options such as `WITH NO DATA` follow the query."""
+    for index in top_level(tokens):
+        key = tokens[index].key
+        is_comment = key == "COMMENT" and index == len(tokens) - 2 and tokens[-1].kind is Kind.STRING
+        if index and (is_comment or (key, token_at(tokens, index + 1).key) in _TRAILERS):
+            return index
+    return len(tokens)
 
 
 def _read_option(cursor: Cursor, definition: _Definition, scope: Scope) -> None:
     reading = scope.reading
-    is_clickhouse = reading.dialect.name == "clickhouse"
+    dialect = reading.dialect
     if cursor.take("LIKE"):
-        definition.likes.append(reading.table(reading.name(cursor)))
+        definition.likes.append(reading.table_at(cursor))
     elif cursor.take("PARTITION", "OF"):
-        parent = reading.table(reading.name(cursor))
+        parent = reading.table_at(cursor)
         definition.columns = list(parent.columns) if parent.complete else []
     elif cursor.take("CLONE") or (cursor.peek(1).key != "GRANTS" and cursor.take("COPY")):
         cursor.take("AS")
-        location = reading.path_table(cursor)
-        definition.clone = reading.file(location) if location else reading.table(reading.name(cursor))
+        definition.clone = reading.table_or_path_at(cursor)
     elif cursor.take("INHERITS"):
-        definition.likes += [reading.table(reading.name(cursor.fork(name))) for name in split(cursor.group())]
+        definition.likes += [reading.table_at(cursor.fork(name)) for name in split(cursor.group())]
     elif cursor.take("PARTITIONED", "BY"):
+        # An item with a type declares one more column. Any other names a column that is declared already.
         items = [item for item in split(cursor.group()) if len(item) > 1 and item[1].kind is Kind.WORD]
         definition.partition_columns = [cursor.fork(item).column() for item in items]
-    elif is_clickhouse and cursor.take("TO"):
+    elif dialect.views_write_to_tables and cursor.take("TO"):
         definition.destination = reading.name(cursor)
-    elif is_clickhouse and cursor.at("AS") and cursor.peek(1).key not in ("SELECT", "(") and cursor.peek(2).key != "(":
+    elif dialect.create_as_takes_table and _is_at_model_table(cursor):
         cursor.next()
-        definition.likes.append(reading.table(reading.name(cursor)))
-    elif is_clickhouse and cursor.take("EMPTY"):
+        definition.likes.append(reading.table_at(cursor))
+    elif dialect.create_takes_empty and cursor.take("EMPTY"):
         definition.with_data = False
     elif cursor.take("LOCATION"):
         cursor.take("=")
@@ -191,6 +220,11 @@ def _read_option(cursor: Cursor, definition: _Definition, scope: Scope) -> None:
         cursor.skip()
 
 
+def _is_at_model_table(cursor: Cursor) -> bool:
+    """`AS orders`, and not `AS SELECT ...` or `AS numbers(10)`."""
+    return cursor.at("AS") and cursor.peek(1).key not in ("SELECT", "(") and cursor.peek(2).key != "("
+
+
 def _locations(tokens: Tokens, cursor: Cursor) -> list[str]:
     return [unquote(token, cursor.dialect) for token in tokens if token.kind in (Kind.STRING, Kind.STAGE)]
 
@@ -198,18 +232,21 @@ def _locations(tokens: Tokens, cursor: Cursor) -> list[str]:
 def _read_columns(cursor: Cursor, definition: _Definition, scope: Scope) -> None:
     for item in map(cursor.fork, _split_definitions(cursor.tokens)):
         if item.take("LIKE"):
-            definition.likes.append(like := scope.reading.table(scope.reading.name(item)))
+            like = scope.reading.table_at(item)
+            definition.likes.append(like)
             definition.columns += like.columns
         elif not is_constraint(item):
-            definition.columns.append(cursor.dialect.alias(*item.name()[-1]))
-            item.until(*_COMPUTED.get(cursor.dialect.name, ()))
-            definition.computed += definition.columns[-1:] if item else []
+            name = item.new_column()
+            definition.columns.append(name)
+            item.until(*cursor.dialect.computed_column_words)
+            if item:
+                definition.computed.append(name)
 
 
 def column_names(cursor: Cursor) -> list[str]:
     """The names in a list of column definitions."""
     items = map(cursor.fork, _split_definitions(cursor.tokens))
-    return [cursor.dialect.alias(*item.name()[-1]) for item in items if not is_constraint(item)]
+    return [item.new_column() for item in items if not is_constraint(item)]
 
 
 def _split_definitions(tokens: Tokens) -> list[Tokens]:
@@ -221,8 +258,8 @@ def _split_definitions(tokens: Tokens) -> list[Tokens]:
             items.append(item)
             depth = 0
         for index in top_level(item):
-            if item[index].key in ("<", "<>") and item[index - 1].key in ("MAP", "STRUCT", "ARRAY", "UNIONTYPE"):
-                depth += item[index].key == "<"
+            if item[index].key == "<" and item[index - 1].key in ("MAP", "STRUCT", "ARRAY", "UNIONTYPE"):
+                depth += 1
             elif item[index].key == ">" and depth:
                 depth -= 1
     return items
@@ -231,10 +268,10 @@ def _split_definitions(tokens: Tokens) -> list[Tokens]:
 def is_constraint(item: Cursor) -> bool:
     if item.key in _CONSTRAINTS or item.at("PERIOD", "FOR"):
         return True
-    if item.key not in ("KEY", "INDEX", "PROJECTION") or item.dialect.name not in ("mysql", "tsql", "clickhouse"):
+    if item.key not in item.dialect.index_words:
         return False
-    # `key VARCHAR(10)` is a column, and `KEY by_name (name)` is an index.
-    return item.dialect.name != "clickhouse" or (item.key != "KEY" and len(item.tokens) > 3)
+    # `index UInt8` is a column, and `INDEX by_name name TYPE minmax` is an index.
+    return not item.dialect.index_words_may_be_columns or len(item.tokens) > 3
 
 
 def _read_contents(definition: _Definition, kind: str, cursor: Cursor, scope: Scope) -> Relation | None:
@@ -251,24 +288,31 @@ def _read_contents(definition: _Definition, kind: str, cursor: Cursor, scope: Sc
         query = cursor.fork(prepared.tokens)
     relation = read_data(query, scope) or Relation()
     if kind == "TABLE" and not definition.with_data:  # A materialized view's query fills it at each refresh.
-        relation = Relation([Field(item.name) if isinstance(item, Field) else item for item in relation.items])
-    if reading.dialect.name == "clickhouse" or (reading.dialect.name == "mysql" and kind == "TABLE"):
-        # Here declared columns are matched to the query's by name.
-        declared = [relation.named(name) or Field(name) for name in definition.columns]
-        if reading.dialect.name == "mysql":
-            return relation.with_items([*(item for item in declared if not relation.named(item.name)), *relation.items])
-        if all(relation.named(name) for name in definition.columns) and declared:
-            return relation.with_items(list(declared))
-    return reading.rename(relation, definition.columns)
+        relation = Relation(map_fields(relation.items, lambda item: Field(item.name)))
+    return _with_declared_columns(relation, definition.columns, kind, reading)
+
+
+def _with_declared_columns(relation: Relation, names: list[str], kind: str, reading: Reading) -> Relation:
+    matching = reading.dialect.declared_columns
+    if matching == "added" and kind == "TABLE":
+        added = [Field(name) for name in names if not relation.named(name)]
+        return relation.with_items([*added, *relation.items])
+    if matching == "by name" and names:
+        found: list[Item] = list(filter(None, map(relation.named, names)))
+        if len(found) == len(names):
+            return relation.with_items(found)
+    return reading.rename(relation, names)
 
 
 def _declare_columns(table: Table, definition: _Definition, scope: Scope) -> None:
     reading = scope.reading
     inherited = [name for like in definition.likes for name in like.columns]
-    own = [*definition.columns, *definition.partition_columns]
-    names = tuple(dict.fromkeys(own if set(inherited) <= set(own) else [*inherited, *own]))
+    names = [*definition.columns, *definition.partition_columns]
+    # A LIKE among the columns has put its own in their place already.
+    if not set(inherited) <= set(names):
+        names = [*inherited, *names]
     if not table.complete:
-        table.columns = names
+        table.columns = tuple(dict.fromkeys(names))
         table.complete = bool(names) and all(like.complete for like in definition.likes)
     table.computed = frozenset(definition.computed)
     for name in table.columns:

@@ -7,7 +7,7 @@ from contrail.sql import fragments, limits
 from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
 from contrail.sql.statements import change, insert, select
-from contrail.sql.text.cursor import Cursor, closing, find, top_level
+from contrail.sql.text.cursor import Cursor, closing, contains, find, token_at, top_level
 from contrail.sql.text.lexer import Tokens, keywords
 from contrail.sql.types import Problem, Unreadable
 
@@ -18,16 +18,16 @@ def read_data(cursor: Cursor, scope: Scope) -> Relation | None:
     """Read the statement, and give the rows that it returns."""
     if cursor.key not in READERS:
         raise Unreadable("the statement does not parse: a query is missing")
-    if cursor.dialect.name == "tsql" and cursor.key == "INSERT":
+    if cursor.dialect.inserts_changed_rows and cursor.key == "INSERT":
         cursor, scope = _lift_change(cursor, scope)
     return READERS[cursor.key](cursor, scope)
 
 
 def _lift_change(cursor: Cursor, outer: Scope) -> tuple[Cursor, Scope]:
-    """T-SQL may insert the OUTPUT of a change: `INSERT ... SELECT ... FROM (MERGE ...) AS changed`."""
+    """Read the change in `INSERT ... SELECT ... FROM (MERGE ...) AS changed`, and put a CTE in its place."""
     tokens = cursor.tokens
     start = find(tokens, {"FROM"}) + 1
-    if start + 1 >= len(tokens) or tokens[start + 1].key not in _CHANGES:
+    if token_at(tokens, start + 1).key not in _CHANGES:
         return cursor, outer
     end = closing(tokens, start)
     scope = outer.child()
@@ -39,23 +39,35 @@ def _read_with(cursor: Cursor, outer: Scope) -> Relation | None:
     tokens = cursor.tokens[cursor.position :]
     if sum(tokens[index].key == "WITH" for index in top_level(tokens)) > limits.NESTING:
         raise Unreadable(f"a query is nested more than {limits.NESTING} deep", Problem.OVER_LIMIT)
-    main = find(tokens, {"SELECT", "FROM", "TABLE", "REPLACE", *_CHANGES})
-    bodies = (tokens[index + 1].key for index in top_level(tokens[:main][:-1]) if tokens[index].key == "(")
-    is_multi_insert = main < len(tokens) and tokens[main].key == "FROM" and find(tokens, {"INSERT"}) < len(tokens)
-    is_query = main == len(tokens) or tokens[main].key in ("SELECT", "TABLE", "FROM")
-    if is_query and not is_multi_insert and not any(key in _CHANGES for key in bodies):
+    if _only_reads(tokens):
         return select.read_select(cursor, outer)
+    # sqlglot is given only queries, so these CTEs are defined one at a time.
     scope = outer.child()
-    lead = cursor.tokens[cursor.position : cursor.position + (2 if cursor.at("WITH", "RECURSIVE") else 1)]
-    cursor.position += len(lead)
+    lead = [cursor.next()]
+    if cursor.at("RECURSIVE"):
+        lead.append(cursor.next())
     while True:
         _define_cte(cursor, lead, scope)
         if not cursor.take(","):
             return read_data(cursor.fork(cursor.rest()), scope)
 
 
+def _only_reads(tokens: Tokens) -> bool:
+    """Whether neither the CTEs nor the statement that they lead to changes rows."""
+    main = find(tokens, {"SELECT", "FROM", "TABLE", "REPLACE", *_CHANGES})
+    key = token_at(tokens, main).key
+    if key == "REPLACE" or key in _CHANGES:
+        return False
+    if key == "FROM" and contains(tokens, "INSERT"):
+        return False
+    ctes = tokens[:main]
+    openings = [index for index in top_level(ctes) if ctes[index].key == "("]
+    return not any(token_at(ctes, index + 1).key in _CHANGES for index in openings)
+
+
 def _define_cte(cursor: Cursor, lead: Tokens, scope: Scope) -> None:
-    start, name = cursor.position, cursor.peek()
+    start = cursor.position
+    name = cursor.peek()
     key = cursor.column().lower()
     columns = cursor.columns()
     cursor.take_any("AS", "NOT", "MATERIALIZED")
@@ -63,7 +75,7 @@ def _define_cte(cursor: Cursor, lead: Tokens, scope: Scope) -> None:
     if body.key in _CHANGES:
         scope.ctes[key] = scope.reading.rename(read_data(body, scope) or Relation(), columns)
     else:
-        definition = cursor.tokens[start : cursor.position]
+        definition = cursor.since(start)
         scope.ctes[key] = fragments.query([*lead, *definition, *keywords("SELECT * FROM"), name], scope)
     if cursor.key in ("SEARCH", "CYCLE"):
         cursor.until("SELECT", *_CHANGES)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Final
 
 from contrail.sql import fragments, limits
-from contrail.sql.dialects import words
+from contrail.sql.dialect import words
 from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
-from contrail.sql.statements import alter, calls, change, create, data, files, routines, settings, variables
-from contrail.sql.text.cursor import Cursor, find, split
-from contrail.sql.text.lexer import Kind, keywords
+from contrail.sql.statements import alter, calls, change, create, data, files, settings, variables
+from contrail.sql.text.cursor import Cursor, contains, holds_query, split, token_at
+from contrail.sql.text.lexer import Kind, Tokens, keywords
 from contrail.sql.text.splitter import Piece
 from contrail.sql.types import StatementKind, Unreadable
 
@@ -31,15 +31,15 @@ def read_piece(piece: Piece, scope: Scope) -> Relation | None:
     if piece.tokens[-1].kind is Kind.BROKEN:
         raise Unreadable("a quote or a comment is never closed")
     if piece.role == "routine":
-        routines.read_definition(cursor, scope)
+        calls.read_definition(cursor, scope)
     elif piece.role == "declaration":
         variables.read_declaration(cursor, scope)
     elif piece.role == "loop":
         variables.read_loop(cursor, scope)
     elif piece.role == "condition":
-        if any(token.key == "SELECT" for token in piece.tokens):
+        if holds_query(piece.tokens):
             fragments.value(piece.tokens, scope)
-    elif cursor.dialect.name == "snowflake" and any(token.key == "->>" for token in piece.tokens):
+    elif cursor.dialect.statement_chains and any(token.key == "->>" for token in piece.tokens):
         return _read_chain(cursor, scope)
     else:
         return _read_statement(cursor, scope)
@@ -60,7 +60,7 @@ def _read_chain(cursor: Cursor, scope: Scope) -> Relation | None:
 
 def _read_statement(cursor: Cursor, scope: Scope) -> Relation | None:
     reading = scope.reading
-    is_procedural = reading.statement.nested or reading.dialect.name in ("oracle", "snowflake")
+    is_procedural = reading.statement.nested or reading.dialect.unquoted_blocks
     if is_procedural and _is_assignment(cursor):
         variables.read_assignment(cursor, scope)
     elif settings.read_set_config(cursor.fork(cursor.tokens), scope):
@@ -70,7 +70,7 @@ def _read_statement(cursor: Cursor, scope: Scope) -> Relation | None:
     elif cursor.key in _READERS:
         reading.statement.kind, reader = _READERS[cursor.key]
         return reader(cursor, scope)
-    elif cursor.at("{", "CALL"):
+    elif cursor.at("{", "CALL"):  # ODBC's escape.
         calls.read_call(cursor.fork(cursor.group()), scope)
     elif cursor.key not in NO_LINEAGE:
         if not _is_bare_call(cursor, reading.statement.nested):
@@ -82,12 +82,12 @@ def _read_statement(cursor: Cursor, scope: Scope) -> Relation | None:
 def _is_assignment(cursor: Cursor) -> bool:
     if cursor.peek(1).key in (":=", "="):
         return True
-    return cursor.peek(1).key in (".", "(", "[") and find(cursor.tokens, {":="}) < len(cursor.tokens)
+    return cursor.peek(1).key in (".", "(", "[") and contains(cursor.tokens, ":=")
 
 
 def _is_bare_call(cursor: Cursor, nested: bool) -> bool:
     """PL/SQL calls a procedure by its name alone."""
-    if cursor.dialect.name != "oracle" or not nested or cursor.peek().kind not in (Kind.WORD, Kind.QUOTED):
+    if not cursor.dialect.calls_by_name_alone or not nested or cursor.peek().kind not in (Kind.WORD, Kind.QUOTED):
         return False
     probe = cursor.fork(cursor.tokens)
     probe.name()
@@ -98,12 +98,20 @@ def _is_bare_call(cursor: Cursor, nested: bool) -> bool:
 def _read_explain(cursor: Cursor, scope: Scope) -> Relation | None:
     """Only EXPLAIN ANALYZE runs its statement."""
     cursor.next()
-    options = [] if cursor.at_query() else [token.key for token in cursor.group()]
-    options += [token.key for token in cursor.until(*data.READERS, "CREATE", "EXECUTE")] + [""]
-    asked = next((index for index, key in enumerate(options) if key in ("ANALYZE", "ANALYSE")), None)
-    if asked is not None and options[asked + 1] not in ("FALSE", "OFF") and cursor:
+    options = []
+    if not cursor.at_query():
+        options += cursor.group()
+    options += cursor.until(*data.READERS, "CREATE", "EXECUTE")
+    if cursor and _asks_to_analyze(options):
         _read_statement(cursor.fork(cursor.rest()), scope)
     return None
+
+
+def _asks_to_analyze(options: Tokens) -> bool:
+    for index, option in enumerate(options):
+        if option.key in ("ANALYZE", "ANALYSE"):
+            return token_at(options, index + 1).key not in ("FALSE", "OFF")
+    return False
 
 
 def _read_replace(cursor: Cursor, scope: Scope) -> Relation | None:
@@ -121,16 +129,19 @@ def _read_using(cursor: Cursor, scope: Scope) -> Relation | None:
 
 def _read_restore(cursor: Cursor, scope: Scope) -> None:
     cursor.next()
-    if cursor.dialect.name in ("spark", "databricks"):
+    if cursor.dialect.restores_tables:
         cursor.take("TABLE")
         scope.reading.statement.kind = "data"
-        scope.reading.write(scope.reading.table(scope.reading.name(cursor)), "OVERWRITE")
+        scope.reading.write(scope.reading.table_at(cursor), "OVERWRITE")
 
 
 def _read_summarize(cursor: Cursor, scope: Scope) -> None:
     """DuckDB's statistics of a table or a query, which read all its rows."""
     cursor.next()
-    fragments.query(cursor.rest() if cursor.at_query() else [*keywords("SELECT * FROM"), *cursor.rest()], scope)
+    if cursor.at_query():
+        fragments.query(cursor.rest(), scope)
+    else:
+        fragments.query([*keywords("SELECT * FROM"), *cursor.rest()], scope)
 
 
 def _read_nothing(cursor: Cursor, scope: Scope) -> None:

@@ -13,17 +13,19 @@ _DEEPEST: Final = 20
 
 
 def constant_text(tokens: Tokens, reading: Reading, depth: int = 0) -> str | None:
-    """The value of a string expression, or None where any part of it is only known when the SQL runs."""
+    """The value of a string expression, or None where any part of it is only known when the SQL runs.
+
+    `'DROP TABLE ' || quote_ident('orders')` gives `DROP TABLE "orders"`.
+    """
     if not tokens or depth > _DEEPEST:
         return None
-    operands = split(tokens, "+" if reading.dialect.name == "tsql" else "||")
+    operands = split(tokens, reading.dialect.concatenation)
     if len(operands) > 1:
         return _joined([constant_text(operand, reading, depth + 1) for operand in operands])
     if all(token.kind is Kind.STRING for token in tokens):
         return _joined([unquote(token, reading.dialect) for token in tokens])
     if len(tokens) == 1:
-        variable = reading.variable(tokens[0].text)
-        return variable.text if variable else None
+        return reading.text_of(tokens[0].text)
     if tokens[0].key == "(" and closing(tokens, 0) == len(tokens) - 1:
         return constant_text(tokens[1:-1], reading, depth + 1)
     cursor = Cursor(tokens, reading.dialect)
@@ -37,16 +39,22 @@ def constant_text(tokens: Tokens, reading: Reading, depth: int = 0) -> str | Non
         return "NULL"
     if function in ("QUOTE_IDENT", "QUOTENAME"):
         return _quoted(arguments[0])
-    return _formatted(arguments[0], arguments[1:]) if function == "FORMAT" and arguments[0] is not None else None
+    if function == "FORMAT" and arguments[0] is not None:
+        return _formatted(arguments[0], arguments[1:])
+    return None
 
 
 def _joined(parts: list[str | None]) -> str | None:
     known = [part for part in parts if part is not None]
-    return "".join(known) if len(known) == len(parts) and sum(map(len, known)) <= _LONGEST else None
+    if len(known) < len(parts) or sum(map(len, known)) > _LONGEST:
+        return None
+    return "".join(known)
 
 
 def _quoted(name: str | None) -> str | None:
-    return None if name is None else '"' + name.replace('"', '""') + '"'
+    if name is None:
+        return None
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _formatted(template: str, arguments: list[str | None]) -> str | None:
@@ -55,11 +63,17 @@ def _formatted(template: str, arguments: list[str | None]) -> str | None:
     for match in _FORMAT_FIELD.finditer(template):
         parts.append(template[copied : match.start()])
         copied = match.end()
-        if match[2] == "%":
+        number, letter = match.groups()  # As in `%2$I`.
+        if letter == "%":
             parts.append("%")
             continue
-        position = int(match[1][:4]) if match[1] else position + 1
+        position = int(number[:4]) if number else position + 1
         argument = arguments[position - 1] if 0 < position <= len(arguments) else None
-        # A quoted literal or a number cannot change which tables and columns the statement uses.
-        parts.append("NULL" if match[2] in "Ld" else _quoted(argument) if match[2] == "I" else argument)
+        if letter in "Ld":
+            # A quoted literal or a number cannot change which tables and columns the statement uses.
+            parts.append("NULL")
+        elif letter == "I":
+            parts.append(_quoted(argument))
+        else:
+            parts.append(argument)
     return _joined([*parts, template[copied:]])

@@ -18,6 +18,7 @@ _UNNAMED: Final = "the statement copies tables or files that it does not name"
 
 
 def read_copy(cursor: Cursor, scope: Scope) -> Relation | None:
+    """`COPY orders FROM 'file'`, `COPY (query) TO 'file'`, and COPY INTO a table or a stage."""
     reading = scope.reading
     cursor.next()
     if cursor.take("FROM", "DATABASE") or cursor.take("FILES", "INTO"):
@@ -32,8 +33,7 @@ def read_copy(cursor: Cursor, scope: Scope) -> Relation | None:
     if cursor.at("("):
         relation = _rows(cursor, scope)
     else:
-        location = reading.path_table(cursor)
-        table = reading.file(location) if location else reading.table(reading.name(cursor))
+        table = reading.table_or_path_at(cursor)
         names = cursor.columns()
         cursor.until("FROM", "TO")
         if cursor.take("FROM"):
@@ -44,15 +44,17 @@ def read_copy(cursor: Cursor, scope: Scope) -> Relation | None:
             relation = Relation([scope.member(relation, name) or Field(name) for name in names])
     cursor.expect("TO")
     file = _file(cursor, scope)
+    if file is None:
+        return relation  # The rows go to the client.
     _unload(relation, file, scope)
-    return None if file else relation
+    return None
 
 
 def _copy_in(cursor: Cursor, table: Table, names: list[str], scope: Scope) -> None:
     reading = scope.reading
     if cursor.at("("):
         relation = _rows(cursor, scope)
-        if reading.dialect.name == "databricks":
+        if reading.dialect.copy_selects_from_path:
             reading.write_by_name(table, relation)
         else:
             reading.write_by_position(table, names or table.insertable(), relation)
@@ -67,12 +69,11 @@ def read_unload(cursor: Cursor, scope: Scope) -> None:
     query = cursor.fork(cursor.group())
     if query.peek().kind is Kind.STRING:
         line = query.peek().line
-        query = cursor.fork(
-            [token for token in tokenize(query.string() or "", cursor.dialect, line) if token.key != ";"]
-        )
-    relation = (read_data(query, scope) if query else None) or Relation()
+        tokens = tokenize(query.string() or "", cursor.dialect, line)
+        query = cursor.fork([token for token in tokens if token.key != ";"])
+    relation = read_data(query, scope) if query else None
     cursor.expect("TO")
-    _unload(relation, _file(cursor, scope), scope)
+    _unload(relation or Relation(), _file(cursor, scope), scope)
 
 
 def read_export(cursor: Cursor, scope: Scope) -> None:
@@ -80,7 +81,7 @@ def read_export(cursor: Cursor, scope: Scope) -> None:
     reading = scope.reading
     cursor.next()
     if cursor.take("TABLE"):
-        relation = reading.read(reading.table(reading.name(cursor)))
+        relation = reading.read(reading.table_at(cursor))
         cursor.until("TO")
         cursor.expect("TO")
         _unload(relation, _file(cursor, scope), scope)
@@ -89,7 +90,9 @@ def read_export(cursor: Cursor, scope: Scope) -> None:
         cursor.expect("OPTIONS")
         files = _option_files(cursor, scope)
         cursor.take("AS")
-        _unload(read_data(cursor.fork(cursor.rest()), scope) or Relation(), next(iter(files), None), scope)
+        relation = read_data(cursor.fork(cursor.rest()), scope) or Relation()
+        if files:
+            _unload(relation, files[0], scope)
     else:
         reading.note(Problem.UNKNOWN_TABLES, _UNNAMED)
 
@@ -101,7 +104,7 @@ def read_import(cursor: Cursor, scope: Scope) -> None:
     if not cursor.take_any("EXTERNAL", "TABLE", "INSERT"):
         reading.note(Problem.UNKNOWN_TABLES, _UNNAMED)
         return
-    table = reading.table(reading.name(cursor))
+    table = reading.table_at(cursor)
     cursor.until("FROM")
     cursor.expect("FROM")
     _load(table, [], _file(cursor, scope), scope)
@@ -111,7 +114,7 @@ def read_load(cursor: Cursor, scope: Scope) -> None:
     reading = scope.reading
     cursor.next()
     if not cursor.take_any("DATA", "XML"):
-        reading.statement.kind = "set"
+        reading.statement.kind = "set"  # It loads an extension.
         return
     files: list[Table | None] = []
     if cursor.key not in ("INTO", "OVERWRITE"):
@@ -121,7 +124,10 @@ def read_load(cursor: Cursor, scope: Scope) -> None:
         files.append(_file(cursor, scope))
     modifiers = cursor.take_any("REPLACE", "IGNORE", "OVERWRITE", "INTO", "TEMP", "TEMPORARY", "TABLE")
     parts = reading.name(cursor)
-    table = reading.create(parts, temporary=True) if modifiers & {"TEMP", "TEMPORARY"} else reading.table(parts)
+    if modifiers & {"TEMP", "TEMPORARY"}:
+        table = reading.create(parts, temporary=True)
+    else:
+        table = reading.table(parts)
     names: list[str] = []
     while cursor:
         if cursor.take("FROM", "FILES"):
@@ -146,7 +152,8 @@ def read_transfer(cursor: Cursor, scope: Scope) -> None:
     if cursor.peek().kind not in _FILE_KINDS:
         scope.reading.statement.kind = "other"
         return
-    source, target = _file(cursor, scope), _file(cursor, scope)
+    source = _file(cursor, scope)
+    target = _file(cursor, scope)
     if source and target:
         scope.reading.read(source)
         scope.reading.write(target)
@@ -156,9 +163,9 @@ def _rows(cursor: Cursor, scope: Scope) -> Relation:
     """A bracketed query, or a whole table."""
     reading = scope.reading
     if not cursor.at("("):
-        return reading.read(reading.table(reading.name(cursor)))
+        return reading.read(reading.table_at(cursor))
     query = cursor.fork(cursor.group())
-    if reading.dialect.name == "databricks" and query.take("SELECT"):
+    if reading.dialect.copy_selects_from_path and query.take("SELECT"):
         selected = query.until("FROM")
         query.expect("FROM")
         inner = scope.child()
@@ -175,10 +182,14 @@ def _file(cursor: Cursor, scope: Scope) -> Table | None:
     if token.key == "PROGRAM":
         scope.reading.note(Problem.UNKNOWN_TABLES, "what a program reads or writes is not known")
         return None
-    if token.kind is Kind.SYMBOL and not token.key == "(":
+    if token.kind is Kind.SYMBOL and token.key != "(":
         raise Unreadable("the statement does not parse: a file is missing")
-    location = unquote(token, cursor.dialect) if token.kind in (*_FILE_KINDS, Kind.QUOTED) else None
-    return None if location and _STREAM_PATHS.fullmatch(location) else scope.reading.file(location)
+    if token.kind not in (*_FILE_KINDS, Kind.QUOTED):
+        return scope.reading.file(None)
+    location = unquote(token, cursor.dialect)
+    if _STREAM_PATHS.fullmatch(location):
+        return None
+    return scope.reading.file(location)
 
 
 def _option_files(cursor: Cursor, scope: Scope) -> list[Table]:
@@ -186,9 +197,10 @@ def _option_files(cursor: Cursor, scope: Scope) -> list[Table]:
     for option in split(cursor.group()):
         if option[0].key in ("URI", "URIS"):
             values = [token for token in option[2:] if token.key not in ("[", "]", ",")]
-            constant = all(token.kind is Kind.STRING for token in values)
-            locations = [unquote(token, cursor.dialect) for token in values] if constant else [None]
-            files += map(scope.reading.file, locations)
+            if all(token.kind is Kind.STRING for token in values):
+                files += [scope.reading.file(unquote(token, cursor.dialect)) for token in values]
+            else:
+                files.append(scope.reading.file(None))
     return files
 
 

@@ -4,18 +4,19 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from contrail.sql import fragments
-from contrail.sql.relations import FILTER, NOTHING, Field, Lineage, Relation, Table, derive, merge
+from contrail.sql.reading import Reading
+from contrail.sql.relations import FILTER, Field, Item, Lineage, Relation, Table, derive, merge
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.assignments import read_assignments, read_output, read_returning
 from contrail.sql.statements.calls import read_execute
 from contrail.sql.statements.select import AFTER_SELECT_LIST
-from contrail.sql.text.cursor import Cursor, find, split, starts_query, top_level
+from contrail.sql.text.cursor import END, Cursor, contains, find, split, starts_query, token_at, top_level
 from contrail.sql.text.lexer import Kind, Tokens, keywords
 from contrail.sql.text.rewrites import shape
 from contrail.sql.types import Problem, Unreadable
 
 _SOURCE_STARTS: Final = frozenset({"VALUES", "VALUE", "DEFAULT", "SET", "EXEC", "EXECUTE", "FORMAT", "FROM"})
-_TAILS: Final = frozenset({("ON", "CONFLICT"), ("ON", "DUPLICATE"), ("LOG", "ERRORS"), ("RETURNING", "")})
+_TAILS: Final = frozenset({("ON", "CONFLICT"), ("ON", "DUPLICATE"), ("LOG", "ERRORS")})
 
 
 @dataclass(slots=True)
@@ -25,7 +26,9 @@ class _Target:
     columns: list[str] = field(default_factory=list)
     by_name: bool = False
     fixed_partitions: list[str] = field(default_factory=list)
+    """`day` in `PARTITION (day = '2024-01-01', city)`."""
     dynamic_partitions: list[str] = field(default_factory=list)
+    """`city` there, which takes the source's last column."""
     replaces_part: bool = False
     output: Tokens = field(default_factory=list)
 
@@ -34,7 +37,9 @@ class _Target:
         partitions = {name.lower() for name in (*self.fixed_partitions, *self.dynamic_partitions)}
         listed = self.columns or self.table.insertable()
         names = [name for name in listed if name.lower() not in partitions]
-        return [*names, *self.dynamic_partitions] if names else []
+        if not names:
+            return []
+        return [*names, *self.dynamic_partitions]
 
 
 def read_insert(cursor: Cursor, scope: Scope) -> Relation | None:
@@ -52,9 +57,7 @@ def read_insert(cursor: Cursor, scope: Scope) -> Relation | None:
         return None
     cursor.take_any("INTO", "TABLE")
     target = _read_target(cursor, scope)
-    source_end = _source_end(cursor.tokens, cursor.position)
-    source = cursor.fork(cursor.tokens[cursor.position : source_end])
-    cursor.position = source_end
+    source = cursor.fork(_take_source(cursor))
     row_alias = _take_row_alias(source)
     relation = _read_source(source, target, scope)
     _fill(target, relation, scope)
@@ -93,13 +96,14 @@ def read_rows(cursor: Cursor, scope: Scope) -> Relation:
         inner.take("ROW")
         cells = split(inner.group()) if inner.at("(") else [inner.rest()]
         if inner and inner.key not in ("AS", "SETTINGS"):
+            # It goes on as a query does, as in `VALUES (1) UNION ...`.
             return fragments.query([*keywords("VALUES"), *cursor.tokens[1:]], scope)
         for position, cell in enumerate(cells):
             if cell[-1].key == "*":
                 return fragments.values(cell, scope)
             value = fragments.value(cell, scope)
             if value.members and len(cells) == 1 and row[0].key != "(":
-                return value.members
+                return value.members  # `VALUES a_record` fills every column.
             columns.setdefault(position, []).append(value.lineage)
     return Relation([Field("", merge(lineages)) for lineages in columns.values()])
 
@@ -110,36 +114,28 @@ def _read_target(cursor: Cursor, scope: Scope) -> _Target:
         target = _Target(reading.file(cursor.string()), "", by_name=True)
         cursor.until("SELECT")
         return target
-    if cursor.peek(2).key == "(" and cursor.take("FUNCTION"):
-        cursor.next()
-        target = _Target(reading.file(cursor.fork(cursor.group()).string()), "", by_name=True)
-    elif location := reading.path_table(cursor):
-        target = _Target(reading.file(location), "", by_name=True)
-    else:
-        parts = reading.name(cursor)
-        target = _Target(reading.table(parts), parts[-1])
+    target = _read_target_name(cursor, reading)
     while cursor and not cursor.at_query() and cursor.key not in _SOURCE_STARTS:
         _read_target_option(cursor, target)
     return target
 
 
+def _read_target_name(cursor: Cursor, reading: Reading) -> _Target:
+    if cursor.peek(2).key == "(" and cursor.take("FUNCTION"):  # FUNCTION s3('path', ...)
+        cursor.next()
+        return _Target(reading.file(cursor.fork(cursor.group()).string()), "", by_name=True)
+    location = reading.path_table(cursor)
+    if location:
+        return _Target(reading.file(location), "", by_name=True)
+    parts = reading.name(cursor)
+    return _Target(reading.table(parts), parts[-1])
+
+
 def _read_target_option(cursor: Cursor, target: _Target) -> None:
     if cursor.at("("):
-        names = cursor.fork(cursor.group())
-        if names.at("*") and target.table.complete:
-            left_out = {token.text.lower() for token in names.tokens}
-            target.columns = [name for name in target.table.columns if name.lower() not in left_out]
-        elif not names.at("*"):
-            target.columns = [cursor.fork(item).column() for item in split(names.tokens)]
+        _read_column_list(cursor, target)
     elif cursor.take("PARTITION"):
-        target.replaces_part = True
-        cursor.take("BY")
-        cursor.take("FOR")
-        items = split(cursor.group())
-        # MySQL and Oracle list the names of partitions here, and the others list columns.
-        for item in items if cursor.dialect.name not in ("mysql", "oracle", "clickhouse") else ():
-            partitions = target.dynamic_partitions if len(item) == 1 else target.fixed_partitions
-            partitions.append(cursor.fork(item).column())
+        _read_partitions(cursor, target)
     elif cursor.take("BY", "NAME"):
         target.by_name = True
     elif cursor.take("REPLACE") or cursor.take("SETTINGS"):
@@ -151,19 +147,50 @@ def _read_target_option(cursor: Cursor, target: _Target) -> None:
     elif cursor.take("OVERRIDING"):
         cursor.position += 2
     elif not cursor.take_any("IF", "NOT", "EXISTS", "BY", "POSITION"):
-        if not cursor.take("AS") and (target.columns or cursor.dialect.name not in ("oracle", "generic")):
+        if not cursor.take("AS") and (target.columns or cursor.dialect.insert_alias_needs_as):
             raise Unreadable("the statement does not parse: the rows to insert are missing")
         target.alias = cursor.name()[-1][0]
 
 
-def _source_end(tokens: Tokens, start: int) -> int:
-    for index in top_level(tokens, start):
-        key = tokens[index].key
-        if key in ("ON", "LOG", "RETURNING"):
-            following = tokens[index + 1].key if index + 1 < len(tokens) and key != "RETURNING" else ""
-            if (key, following) in _TAILS and tokens[index - 1].key not in (",", ".", "SELECT", "AS"):
-                return index
-    return len(tokens)
+def _read_column_list(cursor: Cursor, target: _Target) -> None:
+    if not cursor.at("(", "*"):
+        target.columns = cursor.columns()
+        return
+    left_out = {token.text.lower() for token in cursor.group()}  # (* EXCEPT (a, b))
+    if target.table.complete:
+        target.columns = [name for name in target.table.columns if name.lower() not in left_out]
+
+
+def _read_partitions(cursor: Cursor, target: _Target) -> None:
+    target.replaces_part = True
+    cursor.take("BY")
+    cursor.take("FOR")
+    items = split(cursor.group())
+    if cursor.dialect.partitions_have_names:
+        return
+    for item in items:
+        name = cursor.fork(item).column()
+        if len(item) == 1:
+            target.dynamic_partitions.append(name)
+        else:
+            target.fixed_partitions.append(name)
+
+
+def _take_source(cursor: Cursor) -> Tokens:
+    """The rows or the query, up to a clause such as ON CONFLICT."""
+    start = cursor.position
+    for index in top_level(cursor.tokens, start):
+        if _opens_tail(cursor.tokens, index):
+            cursor.position = index
+            return cursor.since(start)
+    return cursor.rest()
+
+
+def _opens_tail(tokens: Tokens, index: int) -> bool:
+    key = tokens[index].key
+    if key not in ("ON", "LOG", "RETURNING") or tokens[index - 1].key in (",", ".", "SELECT", "AS"):
+        return False
+    return key == "RETURNING" or (key, token_at(tokens, index + 1).key) in _TAILS
 
 
 def _take_row_alias(source: Cursor) -> Tokens:
@@ -171,16 +198,15 @@ def _take_row_alias(source: Cursor) -> Tokens:
     if source.key not in ("VALUES", "VALUE", "SET"):
         return []
     cut = find(source.tokens, {"AS"})
-    source.tokens, alias = source.tokens[:cut], source.tokens[cut + 1 :]
+    alias = source.tokens[cut + 1 :]
+    source.tokens = source.tokens[:cut]
     return alias
 
 
 def _read_source(cursor: Cursor, target: _Target, scope: Scope) -> Relation:
     reading = scope.reading
     if cursor.take("VALUES") or cursor.take("VALUE") or cursor.take("FORMAT", "VALUES"):
-        # psycopg2's execute_values and ClickHouse's drivers send the rows apart from the statement.
-        is_sent_apart = [token.kind for token in cursor.tokens[cursor.position :][:2]] == [Kind.PLACEHOLDER]
-        if not is_sent_apart and (cursor or reading.dialect.name != "clickhouse"):
+        if not _rows_are_sent_apart(cursor):
             return read_rows(cursor, scope)
     elif cursor.take("SET"):
         assignments = [cursor.fork(item) for item in split(cursor.rest())]
@@ -198,8 +224,16 @@ def _read_source(cursor: Cursor, target: _Target, scope: Scope) -> Relation:
     return Relation([Field(name) for name in target.columns])
 
 
+def _rows_are_sent_apart(cursor: Cursor) -> bool:
+    """After VALUES, psycopg2's execute_values has one placeholder for all the rows, and some drivers have nothing."""
+    if not cursor:
+        return cursor.dialect.rows_may_follow_insert
+    return cursor.peek().kind is Kind.PLACEHOLDER and cursor.peek(1) is END
+
+
 def _fill(target: _Target, relation: Relation, scope: Scope) -> None:
-    reading, table = scope.reading, target.table
+    reading = scope.reading
+    table = target.table
     if target.by_name:
         reading.write_by_name(table, relation)
     else:
@@ -209,6 +243,7 @@ def _fill(target: _Target, relation: Relation, scope: Scope) -> None:
             relation = relation.with_items([])
         reading.write_by_position(table, names, relation)
         if not names and target.dynamic_partitions and not relation.stars:
+            # Partition columns come last, so they are known even where the others are not.
             for name, item in zip(reversed(target.dynamic_partitions), reversed(relation.fields), strict=False):
                 reading.write_column(table, name, item.lineage)
     for name in target.fixed_partitions:
@@ -225,32 +260,39 @@ def _written_scope(target: _Target, outer: Scope) -> Scope:
 def _read_conflict(
     cursor: Cursor, target: _Target, relation: Relation, row_alias: Tokens, source: Tokens, written: Scope
 ) -> None:
+    """`ON CONFLICT ... DO UPDATE SET a = excluded.a`, or `ON DUPLICATE KEY UPDATE a = VALUES(a)`."""
     cursor.until("UPDATE", "NOTHING")
     if cursor.next().key != "UPDATE":
         return
     cursor.take("SET")
-    reading = written.reading
-    names = target.names()
-    proposed = relation if target.by_name else reading.rename(relation, names) if names else Relation()
-    proposed = Relation([*proposed.items, *(Field(name) for name in target.table.columns), reading.unknown()])
+    proposed = _proposed_row(target, relation, written.reading)
     scope = written.child()
     scope.add(Source(("excluded",), proposed, aliased=True, hidden=True))
     if row_alias:
         alias = cursor.fork(row_alias)
         scope.add(Source((alias.column().lower(),), proposed, aliased=True, hidden=True))
         scope.aliases = {name.lower(): item for name, item in zip(alias.columns(), proposed.fields, strict=False)}
-    tokens = _values_as_excluded(cursor.until("WHERE", "RETURNING", "ON"))
-    if reading.dialect.name == "mysql" and (start := find(source, {"FROM"})) < len(source):
-        # Here the assignments may also use the tables of the SELECT.
+    assignments = _values_as_excluded(cursor.until("WHERE", "RETURNING", "ON"))
+    if cursor.dialect.upsert_sees_source_tables and contains(source, "FROM"):
+        start = find(source, {"FROM"}) + 1
         selected = written.child()
-        fragments.add_sources(source[start + 1 : find(source, AFTER_SELECT_LIST, start + 1)], selected)
+        fragments.add_sources(source[start : find(source, AFTER_SELECT_LIST, start)], selected)
         for item in selected.sources:
-            item.hidden = bool(item.relation.stars)
+            item.hidden = bool(item.relation.stars)  # Or else each bare name would be ambiguous.
             scope.add(item)
-    rows = (
-        derive(fragments.condition(cursor.until("RETURNING", "ON"), scope), FILTER) if cursor.take("WHERE") else NOTHING
-    )
-    read_assignments(tokens, written.sources[:1], scope, rows)
+    condition = fragments.condition(cursor.clause("WHERE", "RETURNING", "ON"), scope)
+    read_assignments(assignments, written.sources[:1], scope, derive(condition, FILTER))
+
+
+def _proposed_row(target: _Target, relation: Relation, reading: Reading) -> Relation:
+    """The row that could not be inserted. The columns that the statement does not fill come from no table."""
+    names = target.names()
+    given: list[Item] = []
+    if target.by_name:
+        given = relation.items
+    elif names:
+        given = reading.rename(relation, names).items
+    return Relation([*given, *map(Field, target.table.columns), reading.unknown()])
 
 
 def _values_as_excluded(tokens: Tokens) -> Tokens:
@@ -264,12 +306,9 @@ def _values_as_excluded(tokens: Tokens) -> Tokens:
 
 
 def _read_multi_insert(cursor: Cursor, outer: Scope, overwrite: bool) -> None:
-    """Oracle's and Snowflake's INSERT ALL and INSERT FIRST."""
+    """`INSERT ALL WHEN a > 0 THEN INTO t VALUES (a) ELSE INTO u SELECT ...`, and INSERT FIRST."""
     cursor.next()
-    start = next(
-        (index for index in top_level(cursor.tokens, cursor.position) if _opens_source(cursor, index)),
-        len(cursor.tokens),
-    )
+    start = _source_start(cursor.tokens, cursor.position)
     relation = fragments.query(cursor.tokens[start:], outer)
     scope = outer.child()
     scope.add(Source((), relation))
@@ -288,9 +327,10 @@ def _read_multi_insert(cursor: Cursor, outer: Scope, overwrite: bool) -> None:
             outer.reading.write(target.table, "OVERWRITE")
 
 
-def _opens_source(cursor: Cursor, index: int) -> bool:
-    return (
-        cursor.tokens[index - 1].key != "VALUES"
-        and starts_query(cursor.tokens, index)
-        and (cursor.tokens[index].key in ("(", "SELECT", "WITH") and cursor.tokens[index - 1].key != "IN")
-    )
+def _source_start(tokens: Tokens, start: int) -> int:
+    """Where the query of a multi-table INSERT starts. One after VALUES or IN belongs to a clause."""
+    for index in top_level(tokens, start):
+        may_open = tokens[index].key in ("(", "SELECT", "WITH") and tokens[index - 1].key not in ("VALUES", "IN")
+        if may_open and starts_query(tokens, index):
+            return index
+    return len(tokens)

@@ -3,12 +3,12 @@
 from typing import Final
 
 from contrail.sql import fragments
-from contrail.sql.dialects import words
-from contrail.sql.relations import Field, Relation, Table
+from contrail.sql.dialect import words
+from contrail.sql.relations import Field, Relation, Table, map_fields
 from contrail.sql.scope import Scope
 from contrail.sql.statements.dynamic import constant_text
 from contrail.sql.text.cursor import Cursor, find, split
-from contrail.sql.text.lexer import Kind, Tokens, keywords
+from contrail.sql.text.lexer import Kind, Tokens, with_commas
 from contrail.sql.types import Problem
 
 AFTER_SELECT_LIST: Final = words(
@@ -20,34 +20,48 @@ AFTER_SELECT_LIST: Final = words(
 def read_select(cursor: Cursor, scope: Scope) -> Relation | None:
     tokens = cursor.rest()
     reading = scope.reading
-    if reading.dialect.name == "tsql" and (assigned := _read_assignments(cursor.fork(tokens), scope)):
-        return assigned
-    start = find(tokens, {"INTO"})
-    if start == len(tokens) or find(tokens, {"UNPIVOT"}) < start:
+    if reading.dialect.select_assigns_variables and _read_assignments(cursor.fork(tokens), scope):
+        return Relation()
+    into = find(tokens, {"INTO"})
+    if into == len(tokens) or find(tokens, {"UNPIVOT"}) < into:  # UNPIVOT has an INTO of its own.
         return fragments.query(tokens, scope)
-    end = find(tokens, AFTER_SELECT_LIST, start + 2)
-    if tokens[start - 1].key == "SELECT":
-        # PL/pgSQL allows the variables before the select list.
-        end = start + (3 if tokens[start + 1].key == "STRICT" else 2)
-        while tokens[end].key == ",":
-            end += 2
-    target = cursor.fork(tokens[start + 1 : end])
-    if [token.key for token in tokens[start - 2 : start]] == ["BULK", "COLLECT"]:
-        start -= 2
-    query = tokens[:start] + tokens[end:]
+    target_tokens, query = _cut_out_into(tokens, into)
+    target = cursor.fork(target_tokens)
     if target.take_any("OUTFILE", "DUMPFILE"):
         reading.write_by_name(reading.file(target.string()), fragments.query(query, scope))
     elif _names_variables(target, scope):
         assign_all(target, fragments.query(query, scope), scope)
     else:
-        modifiers = target.take_any("TEMP", "TEMPORARY", "UNLOGGED", "LOCAL", "GLOBAL", "TABLE")
-        parts, temporary = reading.name(target), bool(modifiers & {"TEMP", "TEMPORARY"})
-        with reading.names.before_creating(parts if temporary else ()):
-            relation = fragments.query(query, scope)
-        table = reading.create(parts, temporary)
-        fill_new_table(table, relation, scope)
-        reading.write(table, "CREATE")
+        _select_into_table(target, query, scope)
     return None
+
+
+def _cut_out_into(tokens: Tokens, into: int) -> tuple[Tokens, Tokens]:
+    """What follows INTO, and the query without that clause."""
+    end = find(tokens, AFTER_SELECT_LIST, into + 2)
+    if tokens[into - 1].key == "SELECT":
+        # PL/pgSQL allows the variables before the select list: `SELECT INTO STRICT a, b x, y FROM ...`.
+        end = into + 2
+        if tokens[into + 1].key == "STRICT":
+            end += 1
+        while tokens[end].key == ",":
+            end += 2
+    start = into
+    if [token.key for token in tokens[into - 2 : into]] == ["BULK", "COLLECT"]:
+        start -= 2
+    return tokens[into + 1 : end], tokens[:start] + tokens[end:]
+
+
+def _select_into_table(target: Cursor, query: Tokens, scope: Scope) -> None:
+    reading = scope.reading
+    modifiers = target.take_any("TEMP", "TEMPORARY", "UNLOGGED", "LOCAL", "GLOBAL", "TABLE")
+    temporary = bool(modifiers & {"TEMP", "TEMPORARY"})
+    parts = reading.name(target)
+    with reading.names.before_creating(parts if temporary else ()):
+        relation = fragments.query(query, scope)
+    table = reading.create(parts, temporary)
+    fill_new_table(table, relation, scope)
+    reading.write(table, "CREATE")
 
 
 def fill_new_table(table: Table, relation: Relation, scope: Scope) -> None:
@@ -77,40 +91,35 @@ def assign_all(target: Cursor, relation: Relation, scope: Scope) -> None:
 
 def record(relation: Relation) -> Field:
     """A row as the value of a variable."""
-    items = [
-        item._replace(lineage=item.lineage | relation.rows) if isinstance(item, Field) else item
-        for item in relation.items
-    ]
+    items = map_fields(relation.items, lambda item: item._replace(lineage=item.lineage | relation.rows))
     return Field("", relation.lineage() | relation.rows, Relation(items))
 
 
 def _names_variables(target: Cursor, scope: Scope) -> bool:
-    reading = scope.reading
-    if target.peek().kind in (Kind.VARIABLE, Kind.PLACEHOLDER) or reading.dialect.name in (
-        "oracle",
-        "mysql",
-        "snowflake",
-    ):
+    fills = target.dialect.select_into
+    if fills == "variables" or target.peek().kind in (Kind.VARIABLE, Kind.PLACEHOLDER):
         return True
-    return reading.in_block and reading.dialect.name != "tsql" and target.key not in ("TEMP", "TEMPORARY", "TABLE")
+    says_table = target.key in ("TEMP", "TEMPORARY", "TABLE")
+    return fills == "variables in blocks" and scope.reading.in_block and not says_table
 
 
-def _read_assignments(cursor: Cursor, scope: Scope) -> Relation | None:
-    """T-SQL's `SELECT @a = x, @b = y FROM ...`."""
+def _read_assignments(cursor: Cursor, scope: Scope) -> bool:
+    """Read `SELECT @a = x, @b += y FROM ...`. Says whether the statement is that."""
     cursor.until("SELECT")
     cursor.take("SELECT")
     cursor.take("DISTINCT")
     if cursor.take("TOP"):
         cursor.skip()
     if cursor.peek().kind is not Kind.VARIABLE or cursor.peek(1).key not in ("=", "+"):
-        return None
-    tokens: Tokens = cursor.tokens[: cursor.position]
+        return False
+    head = cursor.since(0)
     items = split(cursor.until(*AFTER_SELECT_LIST))
-    for position, item in enumerate(items):
-        tokens += [*keywords("," if position else ""), *item[find(item, {"="}) + 1 :]]
-    relation = fragments.query(tokens + cursor.rest(), scope)
+    values = [item[find(item, {"="}) + 1 :] for item in items]
+    relation = fragments.query([*head, *with_commas(values), *cursor.rest()], scope)
     for item, value in zip(items, relation.fields, strict=False):
-        is_plain = item[1].key == "="
-        text = constant_text(item[2:] if is_plain else [*item[:2], *item[3:]], scope.reading)
+        expression = item[2:]
+        if item[1].key != "=":
+            expression = [*item[:2], *item[3:]]  # `@b += y` sets it to `@b + y`.
+        text = constant_text(expression, scope.reading)
         scope.reading.assign(item[0].text, Field("", value.lineage | relation.rows), text)
-    return Relation()
+    return True

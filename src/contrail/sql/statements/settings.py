@@ -32,21 +32,23 @@ def read_transaction(cursor: Cursor, scope: Scope) -> None:
         return
     statement.kind = _TRANSACTION_KINDS[word]
     cursor.take_any("WORK", "TRANSACTION", "TRAN")
-    if word == "ROLLBACK" and (cursor.take("TO") or (cursor and cursor.dialect.name == "tsql")):
+    if word == "ROLLBACK" and (cursor.take("TO") or (cursor and cursor.dialect.rollback_names_savepoint)):
         statement.kind = "rollback_to"
     if statement.kind in ("savepoint", "rollback_to", "release"):
-        if cursor.peek(1).text:
+        if cursor.peek(1).text:  # A last word SAVEPOINT is the name itself.
             cursor.take("SAVEPOINT")
         statement.savepoint = cursor.column()
 
 
 def read_use(cursor: Cursor, scope: Scope) -> None:
-    reading, names = scope.reading, scope.reading.names
+    reading = scope.reading
+    names = reading.names
     cursor.next()
     if cursor.peek(1).text and cursor.key in ("ROLE", "WAREHOUSE", "SECONDARY"):
         return
-    has_kind = cursor.peek(1).text not in ("", ".")
-    kinds = cursor.take_any("DATABASE", "SCHEMA", "CATALOG", "NAMESPACE") if has_kind else set()
+    kinds: set[str] = set()
+    if cursor.peek(1).text not in ("", "."):  # In `USE catalog` and `USE catalog.raw`, that word is a name.
+        kinds = cursor.take_any("DATABASE", "SCHEMA", "CATALOG", "NAMESPACE")
     parts = reading.name(cursor)
     if len(parts) > 1:
         names.use_database(parts[0])
@@ -76,7 +78,7 @@ def read_set(cursor: Cursor, scope: Scope) -> None:
         cursor.take("=")
         if cursor.at_query():
             assign_all(names, fragments.query(cursor.rest(), scope), scope)
-    elif not is_variable and reading.dialect.name in ("hive", "spark", "databricks") and not reading.statement.nested:
+    elif not is_variable and reading.dialect.set_defines == "substitution" and not reading.statement.nested:
         name = as_text(cursor.until("=")).rpartition(":")[2]
         if cursor.take("="):
             reading.names.substitutions[name] = as_text(cursor.rest())
@@ -99,18 +101,22 @@ def read_set_config(cursor: Cursor, scope: Scope) -> bool:
 def _sets_variable(cursor: Cursor, scope: Scope) -> bool:
     if cursor.peek().kind is Kind.VARIABLE:
         return not cursor.peek().text.startswith("@@")
-    return scope.reading.dialect.name == "snowflake" or scope.reading.variable(cursor.peek().text) is not None
+    return scope.reading.dialect.set_defines == "variable" or scope.reading.variable(cursor.peek().text) is not None
 
 
 def _schemas(cursor: Cursor, scope: Scope) -> list[Parts]:
+    """The schemas of a search path that hold users' tables. `$user` is left out, as it seldom exists."""
     reading = scope.reading
+    dialect = reading.dialect
     schemas: list[Parts] = []
     for item in map(cursor.fork, split(cursor.rest())):
-        if item.peek().kind is Kind.STRING and reading.dialect.name != "bigquery":
+        if item.peek().kind is Kind.STRING and dialect.search_path_strings_are_lists:
             text = item.string() or ""
-            if not text.startswith("$"):
-                schemas += _schemas(cursor.fork(tokenize(text, reading.dialect)), scope) if "'" not in text else []
+            if not text.startswith("$") and "'" not in text:
+                schemas += _schemas(cursor.fork(tokenize(text, dialect)), scope)
         elif not item.peek().text.startswith(('"$', "$")):
             schemas.append(reading.name(item))
     usable = [schema for schema in schemas if schema[-1].lower() not in ("pg_catalog", "pg_temp")]
-    return usable or ([] if reading.dialect.name in ("postgres", "redshift") else [(UNKNOWN_NAME,)])
+    if usable or dialect.allows_empty_search_path:
+        return usable
+    return [(UNKNOWN_NAME,)]

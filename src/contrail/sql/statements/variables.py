@@ -3,13 +3,14 @@
 from typing import Final
 
 from contrail.sql import fragments
+from contrail.sql.reading import Reading
 from contrail.sql.relations import TRANSFORMATION, Field, Relation, Star, derive, swapped
 from contrail.sql.scope import Scope
 from contrail.sql.statements.create import column_names
 from contrail.sql.statements.data import read_data
 from contrail.sql.statements.dynamic import constant_text
 from contrail.sql.statements.select import assign_all, record
-from contrail.sql.text.cursor import CLOSERS, Cursor, find, split, starts_query
+from contrail.sql.text.cursor import CLOSERS, Cursor, contains, find, split
 from contrail.sql.text.lexer import Kind, Tokens, unquote
 
 _RUN_FOR_ROWS: Final = ("EXECUTE", "CALL", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "COPY", "SHOW")
@@ -24,21 +25,34 @@ def read_assignment(cursor: Cursor, scope: Scope) -> None:
         reading.assign(name, Field(name))
         return
     tokens = cursor.rest()
+    value = cursor.fork(tokens)
     known = reading.variable(name)
     text = constant_text(tokens, reading)
     if between and between[-1].key == "+":
-        text = known.text + text if known and known.text is not None and text is not None else None
+        text = _appended(reading.text_of(name), text)
+    # In brackets, a query is a single value unless the variable's type says otherwise.
+    holds_rows = not value.at("(") or any(token.key == "RESULTSET" for token in between)
+
     if known and between and between[0].key in (".", "(", "["):
-        reading.assign(name, _with_part(known.value, between, fragments.procedural_value(tokens, scope), scope))
-    elif tokens and tokens[0].key == "CURSOR":
-        _declare_cursor(name, cursor.fork(tokens), scope)
-    elif starts_query(tokens) and (tokens[0].key != "(" or any(token.key == "RESULTSET" for token in between)):
+        part = fragments.procedural_value(tokens, scope)
+        reading.assign(name, _with_part(known.value, between, part, scope))
+    elif value.at("CURSOR"):
+        _declare_cursor(name, value, scope)
+    elif value.at_query() and holds_rows:
         reading.assign(name, record(fragments.query(tokens, scope)))
-    elif tokens[:2] and tokens[0].key == "(" and tokens[1:2] and tokens[1].key in _RUN_FOR_ROWS:
+    elif value.at("(") and value.peek(1).key in _RUN_FOR_ROWS:
         reading.run(tokens[1:-1])
         reading.assign(name, Field(name))
+    elif text is not None:
+        reading.assign(name, Field(name), text)
     else:
-        reading.assign(name, Field(name) if text is not None else fragments.procedural_value(tokens, scope), text)
+        reading.assign(name, fragments.procedural_value(tokens, scope))
+
+
+def _appended(text: str | None, more: str | None) -> str | None:
+    if text is None or more is None:
+        return None
+    return text + more
 
 
 def _with_part(whole: Field, path: Tokens, value: Field, scope: Scope) -> Field:
@@ -59,17 +73,24 @@ def read_declaration(cursor: Cursor, scope: Scope) -> None:
     cursor.take_any("VAR", "VARIABLE", "LET")
     if cursor.key in ("TYPE", "SUBTYPE", "PRAGMA"):
         return
-    if cursor.take("CURSOR") or find(cursor.tokens, {"CURSOR"}) < min(len(cursor.tokens), cursor.position + 5):
+    # `CURSOR name IS ...`, or `name NO SCROLL CURSOR FOR ...`.
+    if cursor.take("CURSOR") or contains(cursor.tokens[: cursor.position + 5], "CURSOR"):
         _declare_cursor(cursor.next().text, cursor, scope)
-    else:
-        for item in map(cursor.fork, split(cursor.rest())):
-            if item.peek(1).key == "TABLE" or (item.peek(1).key == "AS" and item.peek(2).key == "TABLE"):
-                table = reading.create(reading.name(item), temporary=True)
-                item.take_any("AS", "TABLE")
-                table.columns, table.complete = tuple(column_names(item.fork(item.group()))), True
-                reading.write(table, "CREATE")
-            else:
-                read_assignment(item, scope)
+        return
+    for item in map(cursor.fork, split(cursor.rest())):
+        if item.peek(1).key == "TABLE" or (item.peek(1).key == "AS" and item.peek(2).key == "TABLE"):
+            _declare_table(item, reading)
+        else:
+            read_assignment(item, scope)
+
+
+def _declare_table(cursor: Cursor, reading: Reading) -> None:
+    """`DECLARE @ids TABLE (id INT)` makes a temporary table."""
+    table = reading.create(reading.name(cursor), temporary=True)
+    cursor.take_any("AS", "TABLE")
+    table.columns = tuple(column_names(cursor.fork(cursor.group())))
+    table.complete = True
+    reading.write(table, "CREATE")
 
 
 def _declare_cursor(name: str, cursor: Cursor, scope: Scope) -> None:
@@ -80,8 +101,9 @@ def _declare_cursor(name: str, cursor: Cursor, scope: Scope) -> None:
     cursor.next()
     if cursor.at_query():
         tokens = cursor.rest()
-        end = find(tokens, {"FOR"})
-        relation = read_data(cursor.fork(tokens[:end] if cursor.dialect.name == "tsql" else tokens), scope)
+        if cursor.dialect.cursor_options_follow_query:
+            tokens = tokens[: find(tokens, {"FOR"})]
+        relation = read_data(cursor.fork(tokens), scope)
         scope.reading.assign(name, record(relation) if relation else Field(name))
     else:
         known = scope.reading.variable(cursor.peek().text)
@@ -90,7 +112,7 @@ def _declare_cursor(name: str, cursor: Cursor, scope: Scope) -> None:
 
 def read_open(cursor: Cursor, scope: Scope) -> None:
     cursor.next()
-    if find(cursor.tokens, {"FOR"}) < len(cursor.tokens):
+    if contains(cursor.tokens, "FOR"):
         _declare_cursor(cursor.next().text, cursor, scope)
 
 
@@ -121,4 +143,7 @@ def read_loop(cursor: Cursor, scope: Scope) -> None:
         reading.assign(names.peek().text, Field(""))
     else:
         opened = reading.variable(cursor.peek().text)
-        reading.assign(names.peek().text, opened.value if opened and opened.value.members else Field(""))
+        if opened and opened.value.members:
+            reading.assign(names.peek().text, opened.value)
+        else:
+            reading.assign(names.peek().text, Field(""))  # A counter.

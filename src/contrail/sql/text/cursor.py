@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import Final
 
-from contrail.sql.dialects import Dialect
+from contrail.sql.dialect import Dialect
 from contrail.sql.text.lexer import Kind, Token, Tokens, unquote
 from contrail.sql.types import Unreadable
 
@@ -19,9 +19,14 @@ _NOT_CLAUSES: Final = frozenset({("DISTINCT", "FROM"), ("AS", "INTO")})
 _NAME_KINDS: Final = (Kind.WORD, Kind.QUOTED, Kind.STRING, Kind.VARIABLE, Kind.TEMPLATE, Kind.PLACEHOLDER)
 
 
+def token_at(tokens: Tokens, index: int) -> Token:
+    """The token at a position, or END outside the list."""
+    return tokens[index] if 0 <= index < len(tokens) else END
+
+
 def _is_path_step(tokens: Tokens, index: int) -> bool:
     """Whether a word is only a name, as in `s.end` or `doc:from`."""
-    before = tokens[index - 1] if index else END
+    before = token_at(tokens, index - 1)
     return before.key == "." or (before.key == ":" and before.touches(tokens[index]))
 
 
@@ -34,7 +39,8 @@ def top_level(tokens: Tokens, start: int = 0) -> Iterator[int]:
             brackets -= 1
             continue
         if brackets:
-            brackets += key in OPENERS
+            if key in OPENERS:
+                brackets += 1
             continue
         is_case_word = key == "CASE" or (key == "END" and cases)
         if is_case_word and tokens[index - 1].key != "AS" and not _is_path_step(tokens, index):
@@ -49,15 +55,29 @@ def top_level(tokens: Tokens, start: int = 0) -> Iterator[int]:
 def find(tokens: Tokens, keys: Collection[str], start: int = 0) -> int:
     """The position of the first of these keywords at the top level, or the length where there is none."""
     for index in top_level(tokens, start):
-        if (key := tokens[index].key) in keys:
-            before = tokens[index - 1].key if index else ""
-            if not (key.isalpha() and _is_path_step(tokens, index)) and (before, key) not in _NOT_CLAUSES:
-                return index
+        key = tokens[index].key
+        if key not in keys:
+            continue
+        is_name = key.isalpha() and _is_path_step(tokens, index)
+        if not is_name and (token_at(tokens, index - 1).key, key) not in _NOT_CLAUSES:
+            return index
     return len(tokens)
 
 
+def contains(tokens: Tokens, *keys: str) -> bool:
+    """Whether one of these keywords is at the top level."""
+    return find(tokens, keys) < len(tokens)
+
+
+def holds_query(tokens: Tokens) -> bool:
+    """Whether there is a SELECT at any depth."""
+    return any(token.key == "SELECT" for token in tokens)
+
+
 def split(tokens: Tokens, separator: str = ",") -> list[Tokens]:
-    cuts = [-1, *(index for index in top_level(tokens) if tokens[index].key == separator), len(tokens)]
+    """The items of a list, without empty ones: `a, f(b, c)` has two."""
+    separators = [index for index in top_level(tokens) if tokens[index].key == separator]
+    cuts = [-1, *separators, len(tokens)]
     return [tokens[start + 1 : end] for start, end in pairwise(cuts) if end > start + 1]
 
 
@@ -85,15 +105,18 @@ def starts_query(tokens: Tokens, index: int = 0) -> bool:
 
 
 class Cursor:
+    """A position in some tokens. `at` and `peek` only look, and the other methods move past what they give."""
+
     def __init__(self, tokens: Tokens, dialect: Dialect) -> None:
-        self.tokens, self.dialect, self.position = tokens, dialect, 0
+        self.tokens = tokens
+        self.dialect = dialect
+        self.position = 0
 
     def __bool__(self) -> bool:
         return self.position < len(self.tokens)
 
     def peek(self, ahead: int = 0) -> Token:
-        index = self.position + ahead
-        return self.tokens[index] if 0 <= index < len(self.tokens) else END
+        return token_at(self.tokens, self.position + ahead)
 
     @property
     def key(self) -> str:
@@ -107,9 +130,11 @@ class Cursor:
         return starts_query(self.tokens, self.position)
 
     def take(self, *keys: str) -> bool:
-        found = self.at(*keys)
-        self.position += len(keys) if found else 0
-        return found
+        """Pass over these keywords if they come next, and say whether they did."""
+        if not self.at(*keys):
+            return False
+        self.position += len(keys)
+        return True
 
     def take_any(self, *keys: str) -> set[str]:
         """Pass over a run of these keywords, in any order, and say which were there."""
@@ -128,7 +153,9 @@ class Cursor:
 
     def skip(self) -> None:
         """Pass over one token, or one bracketed group."""
-        self.position = (closing(self.tokens, self.position) if self.key in OPENERS else self.position) + 1
+        if self.key in OPENERS:
+            self.position = closing(self.tokens, self.position)
+        self.position += 1
 
     def group(self) -> Tokens:
         """What is inside the brackets that come next. Empty where none do."""
@@ -139,18 +166,33 @@ class Cursor:
         return self.tokens[start + 1 : self.position - 1]
 
     def until(self, *keys: str) -> Tokens:
-        start, self.position = self.position, find(self.tokens, keys, self.position)
+        """The tokens before the first of these keywords at the top level, or all the rest."""
+        start = self.position
+        self.position = find(self.tokens, keys, start)
+        return self.since(start)
+
+    def clause(self, keyword: str, *ends: str) -> Tokens:
+        """What is between a keyword that comes next and the first of `ends`. Empty where it does not come next."""
+        if not self.take(keyword):
+            return []
+        return self.until(*ends)
+
+    def since(self, start: int) -> Tokens:
+        """The tokens that were passed since an earlier position."""
         return self.tokens[start : self.position]
 
     def rest(self) -> Tokens:
-        start, self.position = self.position, len(self.tokens)
+        start = self.position
+        self.position = len(self.tokens)
         return self.tokens[start:]
 
     def fork(self, tokens: Tokens) -> "Cursor":
         return Cursor(tokens, self.dialect)
 
     def string(self) -> str | None:
-        return unquote(self.next(), self.dialect) if self.peek().kind is Kind.STRING else None
+        if self.peek().kind is not Kind.STRING:
+            return None
+        return unquote(self.next(), self.dialect)
 
     def name(self) -> list[tuple[str, bool]]:
         """The parts of a dotted name as written, each with whether it was quoted."""
@@ -159,13 +201,23 @@ class Cursor:
             if self.next().key == "..":
                 parts.append((self.dialect.default_schema or "", False))
             parts += self._name_part()
-        if self.dialect.name == "oracle" and self.peek().kind is Kind.VARIABLE and self.peek(-1).touches(self.peek()):
+        if self.dialect.database_links and self.peek().kind is Kind.VARIABLE and self._touches_next():
             link = ".".join(part for part, _ in self.name())
             parts[-1] = (self.dialect.table(*parts[-1]) + link.upper(), True)
         return parts
 
+    def name_tokens(self) -> Tokens:
+        """The tokens of a dotted name."""
+        start = self.position
+        self.name()
+        return self.since(start)
+
     def column(self) -> str:
         return self.dialect.column(*self.name()[-1])
+
+    def new_column(self) -> str:
+        """The name of a column that is being defined."""
+        return self.dialect.alias(*self.name()[-1])
 
     def columns(self) -> list[str]:
         """The names in a bracketed list."""
@@ -178,12 +230,16 @@ class Cursor:
         text = unquote(token, self.dialect)
         if token.kind in (Kind.TEMPLATE, Kind.PLACEHOLDER) or is_templated(text):
             text = UNKNOWN_NAME
-        if self.dialect.name != "bigquery":
-            return [(text, token.kind in (Kind.QUOTED, Kind.STRING))]
-        # BigQuery allows dashes in an unquoted project, and a whole dotted name inside one pair of quotes.
-        while self.peek(-1).touches(self.peek()) and (self.key == "-" or text.endswith(("-", "."))):
-            text += self.next().text
-        return [(part, token.kind is Kind.QUOTED) for part in text.split(".")]
+        if self.dialect.dashes_inside_names:
+            # In `project-1.shop`, the number has taken the dot.
+            while self._touches_next() and (self.key == "-" or text.endswith(("-", "."))):
+                text += self.next().text
+        if self.dialect.quotes_hold_dotted_names:
+            return [(part, token.kind is Kind.QUOTED) for part in text.split(".")]
+        return [(text, token.kind in (Kind.QUOTED, Kind.STRING))]
+
+    def _touches_next(self) -> bool:
+        return self.peek(-1).touches(self.peek())
 
 
 def is_templated(text: str) -> bool:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Iterable
 from enum import Enum
-from functools import cache, partial
+from functools import partial
+from itertools import pairwise
 from typing import Final, NamedTuple
 
-from contrail.sql.dialects import Dialect
+from contrail.sql.dialect import Dialect
+from contrail.sql.text.patterns import patterns_of
 
 
 class Kind(Enum):
@@ -42,110 +44,17 @@ VALUE_KINDS: Final = (Kind.STRING, Kind.NUMBER, Kind.PLACEHOLDER, Kind.TEMPLATE)
 # Skips the keyword handling of a named tuple's constructor, which is a third of the cost of a token.
 _new_token: Callable[[tuple[Kind, str, str, int, int]], Token] = partial(tuple.__new__, Token)
 
-_JINJA: Final = r"\{\{[-+]?\s*[A-Za-z_(](?:[^{}]|\{[^{}]{0,200}\}){0,1000}?\}\}"
-_LETTER: Final = r"(?:[^\W\d]|[^\x00-\x7f\s\ufeff])"
-_NAME_TAIL: Final = r"[\w$\u0300-\u1dff]*"
-_NUMBER: Final = r"0[xX][0-9a-fA-F]+|(?:\d+(?:_\d+)*(?:\.(?!\.)\d*)?|(?<![\w)\]\"`.])\.\d+)(?:[eE][-+]?\d+)?"
 _COMMENT_MARK: Final = re.compile(r"/\*|\*/")
 _REST_OF_LINE: Final = re.compile(r"[^\r\n]*")
 _COPY_DATA: Final = re.compile(r"[ \t\r]*\n(?:.*?\n)??\\\.(?=\s|\Z)", re.DOTALL)
 _FORMATTED_DATA: Final = re.compile(r"\s*;|.*?(?:\n\r?\n|\Z)", re.DOTALL)
-_GO: Final = re.compile(r"(?:[ \t]+\d+)?[ \t;]*(?:--[^\r\n]*)?(?=[\r\n]|\Z)")
+_AFTER_SEPARATOR: Final = re.compile(r"(?:[ \t]+\d+)?[ \t;]*(?:--[^\r\n]*)?(?=[\r\n]|\Z)")
 _NOTEBOOK_CELL: Final = "-- COMMAND ----------"
 _VERSIONED_CODE: Final = re.compile(r"/\*M?!\d{5,6}(?=\s+(?:CREATE|DEFINER|VIEW|TRIGGER|EVENT|DROP)\b)")
 _ESCAPE: Final = re.compile(r"\\(.)", re.DOTALL)
+_ESCAPED: Final = {"n": "\n", "t": "\t", "r": "\r"}
 _KINDS: Final = {kind.value: kind for kind in Kind}
 _WATCHED: Final = frozenset({"VALUES", "GO", "DELIMITER", "STDIN", "FORMAT", "/", "\\", ";"})
-_CLIENT_COMMANDS: Final = re.compile(
-    r"(?:PROMPT|SPOOL|WHENEVER|REM|REMARK|DEFINE|UNDEFINE|SHOW\s+ERRORS|EXIT\s*$|QUIT|@@?\w"
-    r"|SET\s+(?:SERVEROUT\w*|ECHO|FEEDBACK|VERIFY|DEFINE|TIMING|HEADING|LINESIZE|PAGESIZE|TERMOUT|TRIMSPOOL))(?!\w*\s*:?=)\b",
-    re.IGNORECASE | re.MULTILINE,
-)
-
-
-def _string(quote: str, backslashes: bool) -> str:
-    # Jinja inside a string may hold quotes of its own.
-    plain, escape = (rf"[^{quote}\\{{]*", r"|\\.") if backslashes else (f"[^{quote}{{]*", "")
-    return rf"{quote}{plain}(?:(?:{quote}{quote}{escape}|{_JINJA}|(?!{_JINJA})\{{){plain})*{quote}"
-
-
-def _string_pattern(dialect: Dialect) -> str:
-    quotes = "'" if '"' in dialect.identifier_quotes else "'\""
-    forms = []
-    if dialect.name == "bigquery":
-        forms += [rf"[rRbB]{{0,2}}{quote * 3}(?:[^\\]|\\.)*?{quote * 3}" for quote in quotes]
-    if dialect.name in ("spark", "databricks"):
-        forms += [f"[rR]{quote}[^{quote}]*{quote}" for quote in quotes]
-    if dialect.name in ("oracle", "generic"):
-        forms.append(r"[nN]?[qQ]'(?:\[.*?\]|\{.*?\}|\(.*?\)|<.*?>|(?P<mark>[^\s\[{(<]).*?(?P=mark))'")
-    if dialect.dollar_quotes:
-        forms.append(r"(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)")
-    forms.append("[eE]" + _string("'", backslashes=True))
-    prefix = r"(?:[nNxXbBrR]|[rR][bB]|[bB][rR]|[uU]&|_(?:utf8|latin|binary|ascii)\w*)?"
-    return "|".join([*forms, *(prefix + _string(quote, dialect.backslash_escapes) for quote in quotes)])
-
-
-@cache
-def _patterns(dialect: Dialect, has_templates: bool) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """The patterns of one token, and of one more row of constants after VALUES."""
-    name = dialect.name
-    quoted = {'"': r'"[^"]*(?:""[^"]*)*"', "`": r"`[^`]*(?:``[^`]*)*`", "[": r"\[[^\]]*(?:\]\][^\]]*)*\]"}
-    template = _JINJA + r"|\{\{[^{}]{0,200}\}\}|\$\{[^{}\n]{1,200}\}|\$\(\w+\)"
-    if name in ("oracle", "snowflake"):
-        template += r"|(?<!&)&&?[A-Za-z]\w*(?:\.(?=\.))?"
-    placeholder = r"%\([^()\s]+\)[sdbt]|(?<![\w)])%[sdbt]\b|(?<![\w)\]\"'`:}]):(?:[^\W\d]\w*|\d+)(?![\w\]])"
-    # PostgreSQL's JSON operators, ClickHouse's conditional and Databricks' `?::` are spelt with question marks too.
-    question_marks = {
-        "postgres": r"(?<!@)\?(?!\s*['%$]|&|\|(?!\|))",
-        "clickhouse": r"\?(?![^;]{0,200}?\s:\s)",
-        "databricks": r"(?<![\w)\]`'])\?|\?(?!::)",
-    }
-    placeholder += "|" + question_marks.get(name, r"\?\d*")
-    if name == "postgres":
-        placeholder += r"|(?<![:\w]):'\w+'"
-    if name == "oracle":
-        placeholder += r"|&&?\d+"
-    if name != "snowflake":
-        placeholder += r"|\$\w+(?![\w$])"
-    if name == "clickhouse":
-        placeholder += r"|\{\w+\s*:\s*[A-Z][\w(), ']*\}"
-    placeholder += r"|\{(?:[A-Za-z_][\w.]*)?\}"
-    word = _LETTER + (_NAME_TAIL.replace("$", "$#") if name in ("oracle", "tsql") else _NAME_TAIL)
-    if name in ("tsql", "redshift", "generic"):
-        word += r"|\#{1,2}\w+"
-    if name in ("oracle", "generic"):
-        word = f"(?![nN]?[qQ]')(?:{word})"
-    if name in ("mysql", "bigquery", "hive", "spark", "databricks"):
-        word += r"|(?!0[xXbB]|\d+[eE][-+]?\d|\d+(?i:bd|[lsydf])\b)\d+[A-Za-z_]\w*"
-    variable = r"@@?\w[\w$]*" if name not in ("snowflake", "postgres", "redshift", "duckdb") else r"\$\w+(?![\w$])"
-    money = r"\$?" if name == "tsql" else ""
-    comments = "|".join(dialect.line_comments)
-    unclosed = [r"(?:[nN]?[qQ])?['\"`]", r"\{[%#]"]
-    unclosed += [r"\["] * ("[" in dialect.identifier_quotes) + [r"\$\w*\$"] * dialect.dollar_quotes
-    groups = {
-        "comment": rf"(?:{comments})[^\r\n]*|\{{\#.*?\#\}}",
-        "block_comment": r"/\*",
-        "string": _string_pattern(dialect),
-        "template": rf"\w*(?:(?:{template})\w*)+" if has_templates else "(?!)",
-        "word": word,
-        "number": rf"{money}(?:{_NUMBER})(?:(?:BD|bd|[LlSsYyDdFf])\b)?",
-        "quoted": "|".join(quoted[quote] for quote in dialect.identifier_quotes),
-        "template_tag": r"\{%.*?%\}",
-        "placeholder": placeholder,
-        "stage": r"@[^\s,;()]+|(?:file|s3|gcs|azure)://[^\s;]+" if name == "snowflake" else "(?!)",
-        "variable": variable,
-        "broken": f"(?:{'|'.join(unclosed)}).*",
-        "symbol": r"::|:=|=>|<=>|<>|!=|<=|>=|->>|->|\|\||\|>|%%|\.\.|[^\s\ufeff]",
-    }
-    order = ["comment", "block_comment", "string", "template", "stage", *groups]
-    token = "|".join(f"(?P<{group}>{groups[group]})" for group in dict.fromkeys(order))
-    text = r"[^'\\]*(?:(?:''|\\.)[^'\\]*)*" if dialect.backslash_escapes else "[^']*(?:''[^']*)*"
-    named = r"(?i:NULL|TRUE|FALSE|DEFAULT|CURRENT_TIMESTAMP|NOW\(\))"
-    constant = rf"\s*(?:(?i:N|DATE |TIMESTAMP )?'{text}'|-?\d+(?:\.\d+)?|{named}|%s|\?|\$\d+)(?:::\w+)?\s*"
-    return (
-        re.compile(rf"[\s\ufeff]*(?:{token})", re.DOTALL),
-        re.compile(rf"\s*(,?)\s*\({constant}(?:,{constant})*\)", re.DOTALL),
-    )
 
 
 def tokenize(sql: str, dialect: Dialect, line: int = 1) -> Tokens:
@@ -155,21 +64,34 @@ def tokenize(sql: str, dialect: Dialect, line: int = 1) -> Tokens:
 
 class _Lexer:
     def __init__(self, sql: str, dialect: Dialect, line: int) -> None:
-        self.sql, self.dialect, self.line = sql, dialect, line
+        self.sql = sql
+        self.dialect = dialect
+        self.line = line
         # Looking for a template at the end of every word would double the time for most scripts.
-        self.pattern, self.row = _patterns(dialect, any(mark in sql for mark in ("{{", "${", "$(", "&")))
+        has_templates = any(mark in sql for mark in ("{{", "${", "$(", "&"))
+        self.patterns = patterns_of(dialect, has_templates)
         self.tokens: Tokens = []
-        self.delimiter = ""
-        self.skip_from = self.skip_to = -1
         self.statement_start = 0
+        self.delimiter = ""
+        """What ends a statement after `DELIMITER //`."""
+        self.skip_from = self.skip_to = -1
+        """Where the rows of constants after the first one start and end."""
         self.in_versioned_code = False
 
     def run(self) -> Tokens:
-        sql, tokens, match_at = self.sql, self.tokens, self.pattern.match
-        newline = "\r" if "\n" not in sql else "\n"
-        oracle = self.dialect.name == "oracle"
+        # This loop runs once for each token, so what it needs is in local names.
+        sql = self.sql
+        tokens = self.tokens
+        match_at = self.patterns.token.match
+        has_client_commands = self.dialect.client_commands is not None
+        newline = "\n" if "\n" in sql else "\r"
         position = counted = 0
-        while match := match_at(sql, self.skip_to if position == self.skip_from else position):
+        while True:
+            if position == self.skip_from:
+                position = self.skip_to
+            match = match_at(sql, position)
+            if match is None:
+                return tokens
             group = match.lastgroup or ""
             start, position = match.span(group)
             if group == "comment":
@@ -178,97 +100,141 @@ class _Lexer:
                 continue
             self.line += sql.count(newline, counted, start)
             counted = start
+
             if self.delimiter and group not in ("string", "quoted", "broken"):
+                # A delimiter may start inside what looks like one token, as in `END$$`.
                 cut = sql.find(self.delimiter, start, position + len(self.delimiter) - 1)
                 if cut == start:
                     position = self._end_batch(start, start + len(self.delimiter))
                     continue
-                position = cut if cut > start else position
+                if cut > start:
+                    position = cut
             if group == "block_comment":
                 position = self._skip_comment(start)
                 continue
-            if oracle and len(tokens) == self.statement_start and _CLIENT_COMMANDS.match(sql, start):
+            if has_client_commands and self._opens_statement() and self.patterns.client_command.match(sql, start):
                 position = self._line_end(start)
                 continue
+
             text = sql[start:position]
-            key = text.upper() if group == "word" else text if group == "symbol" else ""
+            key = ""
+            if group == "word":
+                key = text.upper()
+            elif group == "symbol":
+                key = text
             token = _new_token((_KINDS[group], text, key, start, self.line))
             if key in _WATCHED:
                 position = self._add_watched(token, position)
             else:
                 tokens.append(token)
-        return tokens
 
     def _add_watched(self, token: Token, end: int) -> int:
         """Add a token that may change how the text after it is read, and say where to go on."""
-        sql, key, name = self.sql, token.key, self.dialect.name
-        opens_statement = len(self.tokens) == self.statement_start
-        if key == "DELIMITER" and opens_statement:
-            delimiter = sql[end : self._line_end(end)].strip()
-            self.delimiter = "" if delimiter == ";" else delimiter
-            return self._line_end(end)
-        if key == "/" and self.in_versioned_code and sql[token.start - 1] == "*":
+        key = token.key
+        if key == "DELIMITER" and self._opens_statement():
+            return self._set_delimiter(end)
+        if key == "\\" and self._opens_statement():
+            return self._read_psql_command(end)
+        if key == "/" and self.in_versioned_code and self.sql[token.start - 1] == "*":
             self.in_versioned_code = False
             self.tokens.pop()
             return end
-        if key == "GO" and name in ("tsql", "generic") and self._opens_line(token) and (go := _GO.match(sql, end)):
-            return self._end_batch(token.start, go.end())
-        if key == "/" and name in ("oracle", "generic") and self._opens_line(token) and _GO.match(sql, end):
-            return self._end_batch(token.start, end)
-        if key == "\\" and opens_statement:
-            if sql[end : end + 4].lower() != "copy":
-                return self._line_end(end)
-            command = tokenize(sql[end : self._line_end(end)], self.dialect, self.line)
-            self.tokens += [part._replace(start=part.start + end) for part in command]
-            return self._end_batch(self._line_end(end), self._line_end(end))
+        if key in self.dialect.batch_separators and self._opens_line(token):
+            rest_of_line = _AFTER_SEPARATOR.match(self.sql, end)
+            if rest_of_line:
+                # GO may have a count after it.
+                return self._end_batch(token.start, rest_of_line.end() if key == "GO" else end)
+
         self.tokens.append(token)
+        if key == ";":
+            return self._end_statement(end)
+        if key == "FORMAT" and self.dialect.rows_may_follow_insert:
+            return self._skip_formatted_data(end)
         if key == "VALUES":
             self._skip_later_rows(end)
-        elif key == "FORMAT" and name == "clickhouse" and self.tokens[self.statement_start].key == "INSERT":
-            return self._skip_formatted_data(end)
-        elif key == ";":
-            statement = self.tokens[self.statement_start :]
-            self.statement_start = len(self.tokens)
-            if statement[0].key == "COPY" and any(token.key == "STDIN" for token in statement):
-                data = _COPY_DATA.match(sql, end)
-                return data.end() if data else end
         return end
 
+    def _set_delimiter(self, position: int) -> int:
+        end = self._line_end(position)
+        self.delimiter = self.sql[position:end].strip()
+        if self.delimiter == ";":
+            self.delimiter = ""
+        return end
+
+    def _read_psql_command(self, position: int) -> int:
+        r"""Only `\copy` has lineage. It is a COPY that ends with its line."""
+        end = self._line_end(position)
+        if self.sql[position : position + 4].lower() != "copy":
+            return end
+        command = tokenize(self.sql[position:end], self.dialect, self.line)
+        self.tokens += [token._replace(start=token.start + position) for token in command]
+        return self._end_batch(end, end)
+
+    def _end_statement(self, position: int) -> int:
+        """After a semicolon. The rows of `COPY ... FROM stdin` follow it."""
+        statement = self.tokens[self.statement_start :]
+        self.statement_start = len(self.tokens)
+        if statement[0].key == "COPY" and any(token.key == "STDIN" for token in statement):
+            data = _COPY_DATA.match(self.sql, position)
+            if data:
+                return data.end()
+        return position
+
     def _skip_later_rows(self, position: int) -> None:
-        if first := self.row.match(self.sql, position):
-            self.skip_from = self.skip_to = first.end()
-            while (row := self.row.match(self.sql, self.skip_to)) and row[1]:
-                self.skip_to = row.end()
+        """A dump may have millions of rows after VALUES, and the first tells all that they do."""
+        first = self.patterns.row.match(self.sql, position)
+        if not first:
+            return
+        self.skip_from = self.skip_to = first.end()
+        while True:
+            row = self.patterns.row.match(self.sql, self.skip_to)
+            if not row or not row[1]:
+                return
+            self.skip_to = row.end()
 
     def _skip_formatted_data(self, position: int) -> int:
-        """ClickHouse takes rows in any format after `INSERT ... FORMAT name`, up to an empty line."""
-        name = self.pattern.match(self.sql, position)
-        keys = {token.key for token in self.tokens[self.statement_start :]}
-        if not name or (name["word"] or "VALUES").upper() == "VALUES" or keys & {"SELECT", "INFILE"}:
+        """Rows in any format may follow `INSERT ... FORMAT name`, up to an empty line."""
+        if self.tokens[self.statement_start].key != "INSERT":
             return position
+        name = self.patterns.token.match(self.sql, position)
+        if not name or not name["word"] or name["word"].upper() == "VALUES":
+            return position
+        if any(token.key in ("SELECT", "INFILE") for token in self.tokens[self.statement_start :]):
+            return position
+        self._end_batch(position, position)
         data = _FORMATTED_DATA.match(self.sql, name.end())
-        return self._end_batch(position, position) + ((data or name).end() - position)
+        return (data or name).end()
 
     def _skip_comment(self, start: int) -> int:
-        if self.dialect.name == "mysql" and (code := _VERSIONED_CODE.match(self.sql, start)):
-            # mysqldump writes views and triggers inside comments that the server runs.
+        # mysqldump writes views and triggers inside comments that the server runs.
+        code = self.dialect.executable_comments and _VERSIONED_CODE.match(self.sql, start)
+        if code:
             self.in_versioned_code = True
             return code.end()
-        depth, position = 1, start + 2
-        while depth:
-            if self.dialect.nested_comments and (mark := _COMMENT_MARK.search(self.sql, position)):
-                depth, position = depth + (1 if mark[0] == "/*" else -1), mark.end()
-            elif (end := self.sql.find("*/", position)) >= 0:
-                return end + 2
-            else:
-                self.tokens.append(Token(Kind.BROKEN, self.sql[start:], "", start, self.line))
-                return len(self.sql)
-        return position
+        end = self._comment_end(start)
+        if end is None:
+            self.tokens.append(Token(Kind.BROKEN, self.sql[start:], "", start, self.line))
+            return len(self.sql)
+        return end
+
+    def _comment_end(self, start: int) -> int | None:
+        if not self.dialect.nested_comments:
+            end = self.sql.find("*/", start + 2)
+            return end + 2 if end >= 0 else None
+        depth = 0
+        for mark in _COMMENT_MARK.finditer(self.sql, start):
+            depth += 1 if mark[0] == "/*" else -1
+            if not depth:
+                return mark.end()
+        return None
 
     def _end_batch(self, start: int, end: int) -> int:
         self.tokens.append(Token(Kind.BATCH_END, self.sql[start:end], ";", start, self.line))
         self.statement_start = len(self.tokens)
         return end
+
+    def _opens_statement(self) -> bool:
+        return len(self.tokens) == self.statement_start
 
     def _opens_line(self, token: Token) -> bool:
         return not self.tokens or self.tokens[-1].line < token.line
@@ -300,15 +266,17 @@ def unquote(token: Token, dialect: Dialect) -> str:
     if token.kind not in (Kind.STRING, Kind.QUOTED):
         return token.text
     opening, closing = delimiters(token)
-    if len(closing) == 3 and closing[0] == "'" and dialect.name != "bigquery":
-        opening, closing = opening[:-2], "'"
+    if len(closing) == 3 and closing[0] == "'" and not dialect.triple_quotes:
+        # Here `'''a'''` is an ordinary string that starts and ends with a quote.
+        opening = opening[:-2]
+        closing = "'"
     value = token.text[len(opening) : -len(closing)]
     if len(closing) == 1:
         value = value.replace(closing * 2, closing)
     prefix = opening.rstrip("'\"").upper()
-    escaped = prefix == "E" or (dialect.backslash_escapes and prefix in ("", "N", "B"))
-    if token.kind is Kind.STRING and escaped:
-        return _ESCAPE.sub(lambda match: {"n": "\n", "t": "\t", "r": "\r"}.get(match[1], match[1]), value)
+    has_escapes = prefix == "E" or (dialect.backslash_escapes and prefix in ("", "N", "B"))
+    if token.kind is Kind.STRING and has_escapes:
+        return _ESCAPE.sub(lambda match: _ESCAPED.get(match[1], match[1]), value)
     return value
 
 
@@ -322,5 +290,10 @@ def with_commas(items: Iterable[Tokens]) -> Tokens:
 
 
 def as_text(tokens: Tokens) -> str:
-    pairs = zip(tokens, [*tokens[1:], *tokens[-1:]], strict=True)
-    return "".join(token.text + ("" if token.touches(following) else " ") for token, following in pairs).strip()
+    """The tokens with one space wherever the script has anything between them."""
+    texts = [token.text for token in tokens[:1]]
+    for before, token in pairwise(tokens):
+        if not before.touches(token):
+            texts.append(" ")
+        texts.append(token.text)
+    return "".join(texts).strip()

@@ -1,11 +1,11 @@
 """Split a script into statements, and take the control flow of procedural code off them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Final, Literal, NamedTuple
 
 from contrail.sql import limits
-from contrail.sql.dialects import Dialect
-from contrail.sql.text.cursor import CLOSERS, END, OPENERS
+from contrail.sql.dialect import Dialect
+from contrail.sql.text.cursor import CLOSERS, OPENERS, holds_query, token_at
 from contrail.sql.text.lexer import Kind, Token, Tokens
 from contrail.sql.text.tsql import TSQL_STARTERS, tsql_statement_end
 
@@ -17,10 +17,15 @@ _TRANSACTION_WORDS: Final = frozenset(
     {";", "TRANSACTION", "TRAN", "WORK", "ISOLATION", "READ", "DEFERRED", "IMMEDIATE", "EXCLUSIVE", "DISTRIBUTED"}
 )
 _NAMED_ENDS: Final = frozenset({"IF", "LOOP", "WHILE", "REPEAT", "FOR"})
+_BLOCK_HEADERS: Final = frozenset({"IF", "CASE", "WHILE", "FOR", "FOREACH"})
+_HEADERS: Final = _BLOCK_HEADERS | {"ELSIF", "ELSEIF", "WHEN", "UNTIL"}
+_HEADER_ENDS: Final = frozenset({"THEN", "LOOP", "DO"})
 _HANDLER_ACTIONS: Final = frozenset({"BEGIN", "SET", "ROLLBACK", "INSERT", "UPDATE", "DELETE", "SELECT", "CALL", ";"})
 
 
 class Piece(NamedTuple):
+    """A statement, a declaration, or what follows IF or FOR."""
+
     role: Role
     tokens: Tokens
     nested: bool
@@ -29,19 +34,24 @@ class Piece(NamedTuple):
 
 
 def pieces(tokens: Tokens, dialect: Dialect, in_body: bool = False, declaring: bool = False) -> Iterator[Piece]:
-    """Every statement in order, whichever branch it is in. `declaring` says that the tokens open with declarations."""
+    """Every statement in order, whichever branch it is in. `declaring` says that the tokens open with declarations.
+
+    `IF full THEN TRUNCATE t; END IF;` gives the condition `full` and the statement `TRUNCATE t`.
+    """
     return _Splitter(tokens, dialect, in_body, declaring).run()
 
 
 class _Splitter:
     def __init__(self, tokens: Tokens, dialect: Dialect, in_body: bool, declaring: bool) -> None:
-        self.tokens, self.dialect, self.in_body, self.declaring = tokens, dialect, in_body, declaring
-        self.tsql = dialect.name == "tsql"
+        self.tokens = tokens
+        self.dialect = dialect
+        self.in_body = in_body
+        self.declaring = declaring
         self.position = 0
         self.blocks: list[bool] = []
         """For each open block, whether it is a branch or a loop."""
         self.in_branch = False
-        """After a T-SQL IF or ELSE, which governs one statement and has no END."""
+        """After an IF, an ELSE or a handler that governs one statement and has no END."""
 
     def run(self) -> Iterator[Piece]:
         while self.position < len(self.tokens):
@@ -49,15 +59,18 @@ class _Splitter:
             if token.key == ";":
                 self.position += 1
                 if token.kind is Kind.BATCH_END:
-                    self.blocks, self.declaring = [], False
-            elif not self._pass_marker() and (piece := self._header() or self._statement()).tokens:
-                yield piece
+                    self.blocks = []
+                    self.declaring = False
+            elif not self._pass_marker():
+                piece = self._header() or self._statement()
+                if piece.tokens:
+                    yield piece
 
     def _token(self, ahead: int = 0) -> Token:
-        index = self.position + ahead
-        return self.tokens[index] if index < len(self.tokens) else END
+        return token_at(self.tokens, self.position + ahead)
 
     def _opens_block(self, index: int) -> bool:
+        """Whether this is a BEGIN, and not that of a transaction."""
         following = self.tokens[index + 1 : index + 3]
         if self.tokens[index].key != "BEGIN" or not following or following[0].key in _TRANSACTION_WORDS:
             return False
@@ -65,28 +78,22 @@ class _Splitter:
 
     def _pass_marker(self) -> bool:
         """Pass over a label, or a keyword that only opens or closes a block."""
-        key, following = self._token().key, self._token(1).key
-        inside = self.in_body or bool(self.blocks)
-        if key == "<" and following == "<":
+        key = self._token().key
+        following = self._token(1).key
+        if key == "<" and following == "<":  # <<label>>
             self.position += 5
-        elif following == ":" and self._token().kind is Kind.WORD:
+        elif following == ":" and self._token().kind is Kind.WORD:  # label:
             self.position += 2
         elif self._opens_block(self.position):
-            self.blocks.append(self.in_branch or following == "CATCH")
-            self.declaring = self.in_branch = False
-            self.position += 3 if following == "NOT" else 2 if following in ("TRY", "CATCH", "ATOMIC") else 1
-        elif key == "END" and (inside or self.tsql or following in _NAMED_ENDS):
-            del self.blocks[-1:]
-            if self.tsql:
-                self.position += 2 if following in ("TRY", "CATCH") else 1
-            else:
-                self._take_until({";"})
+            self._pass_begin(following)
+        elif key == "END" and self._closes_block(following):
+            self._pass_end(following)
         elif key in ("LOOP", "REPEAT"):
             self.blocks.append(True)
             self.position += 1
         elif key in ("ELSE", "EXCEPTION"):
-            self.in_branch = self.tsql
-            if not self.tsql:
+            self.in_branch = self.dialect.single_statement_branches
+            if not self.in_branch:
                 self.blocks[-1:] = [True]
             self.position += 1
         elif key == "DECLARE" and self._opens_section():
@@ -101,67 +108,110 @@ class _Splitter:
             return False
         return True
 
+    def _pass_begin(self, following: str) -> None:
+        self.blocks.append(self.in_branch or following == "CATCH")
+        self.declaring = self.in_branch = False
+        self.position += 1
+        if following == "NOT":  # NOT ATOMIC
+            self.position += 2
+        elif following in ("TRY", "CATCH", "ATOMIC"):
+            self.position += 1
+
+    def _closes_block(self, following: str) -> bool:
+        """Outside any block, a plain END commits."""
+        is_inside = self.in_body or bool(self.blocks)
+        return is_inside or self.dialect.optional_semicolons or following in _NAMED_ENDS
+
+    def _pass_end(self, following: str) -> None:
+        del self.blocks[-1:]
+        if not self.dialect.optional_semicolons:
+            self._take_until({";"})
+        elif following in ("TRY", "CATCH"):
+            self.position += 2
+        else:
+            self.position += 1
+
     def _opens_section(self) -> bool:
-        return self.dialect.has_declare_section and (self.in_body or self.dialect.name in ("oracle", "snowflake"))
+        return self.dialect.has_declare_section and (self.in_body or self.dialect.unquoted_blocks)
 
     def _header(self) -> Piece | None:
         """The condition of a branch or a loop, which may hold queries."""
         key = self._token().key
-        if self.declaring or key not in ("IF", "ELSIF", "ELSEIF", "WHEN", "CASE", "WHILE", "UNTIL", "FOR", "FOREACH"):
+        if self.declaring or key not in _HEADERS:
             return None
         self.position += 1
-        if self.tsql:
+        if self.dialect.single_statement_branches:
             self.in_branch = True
             return Piece("condition", self._take_until(TSQL_STARTERS - {"WITH"}), nested=True)
-        if key in ("IF", "CASE", "WHILE", "FOR", "FOREACH"):
+        if key in _BLOCK_HEADERS:
             self.blocks.append(True)
-        ends = {"CASE": {"WHEN"}, "UNTIL": {"END"}}.get(key, {"THEN", "LOOP", "DO"})
-        tokens = self._take_until(ends)
-        if self._token().key in ("THEN", "LOOP", "DO"):
+        tokens = self._take_until({"CASE": {"WHEN"}, "UNTIL": {"END"}}.get(key, _HEADER_ENDS))
+        if self._token().key in _HEADER_ENDS:
             self.position += 1
-        if key == "WHEN" and not any(token.key == "SELECT" for token in tokens):
-            tokens = []
-        return Piece("loop" if key in ("FOR", "FOREACH") else "condition", tokens, nested=True)
+        if key in ("FOR", "FOREACH"):
+            return Piece("loop", tokens, nested=True)
+        if key == "WHEN" and not holds_query(tokens):
+            tokens = []  # It may name an exception, which is no expression.
+        return Piece("condition", tokens, nested=True)
 
     def _statement(self) -> Piece:
         start = self.position
         nested = self.in_body or bool(self.blocks) or self.in_branch or self.declaring
-        in_branch, self.in_branch = self.in_branch or any(self.blocks[-limits.NESTING :]), False
-        role: Role = "declaration" if self.declaring else "statement"
+        in_branch = self.in_branch or any(self.blocks[-limits.NESTING :])
+        self.in_branch = False
+
+        role: Role = "statement"
         if self._opens_routine():
-            role, self.position = "routine", self._routine_end()
-        elif self.tsql:
-            self.position = tsql_statement_end(self.tokens, start)
+            role = "routine"
+            self.position = self._routine_end()
         else:
-            self.position = self._semicolon()
-        if self.tokens[start].key == "DECLARE" and role == "statement" and not self._declares_table(start):
-            role, start = "declaration", start + 1
+            self.position = self._statement_end()
+            if self.declaring:
+                role = "declaration"
+            elif self.tokens[start].key == "DECLARE" and not self._declares_table(start):
+                role = "declaration"
+                start += 1
         return Piece(role, self.tokens[start : self.position], nested, in_branch)
 
     def _declares_table(self, start: int) -> bool:
         return [token.key for token in self.tokens[start + 2 : start + 4]] == ["TEMPORARY", "TABLE"]
 
-    def _semicolon(self) -> int:
+    def _statement_end(self) -> int:
         tokens = self.tokens
-        return next((index for index in range(self.position, len(tokens)) if tokens[index].key == ";"), len(tokens))
+        if self.dialect.optional_semicolons:
+            return tsql_statement_end(tokens, self.position)
+        for index in range(self.position, len(tokens)):
+            if tokens[index].key == ";":
+                return index
+        return len(tokens)
 
-    def _take_until(self, keys: frozenset[str] | set[str]) -> Tokens:
-        start, depth = self.position, 0
-        while (token := self._token()) is not END and token.key != ";" and (depth > 0 or token.key not in keys):
-            if token.key in OPENERS or (token.key == "CASE" and ";" not in keys):
+    def _take_until(self, keys: Collection[str]) -> Tokens:
+        """Up to a semicolon, or to one of these keywords outside brackets and CASE expressions."""
+        start = self.position
+        depth = 0
+        while self.position < len(self.tokens):
+            key = self._token().key
+            if key == ";" or (depth <= 0 and key in keys):
+                break
+            if key in OPENERS or (key == "CASE" and ";" not in keys):
                 depth += 1
-            elif token.key in CLOSERS or token.key == "END":
+            elif key in CLOSERS or key == "END":
                 depth -= 1
             self.position += 1
         return self.tokens[start : self.position]
 
     def _opens_routine(self) -> bool:
         key = self._token().key
-        if key != "CREATE" and not (key == "ALTER" and self.tsql):
+        defines = key == "CREATE" or (key == "ALTER" and self.dialect.routines_fill_batch)
+        if not defines:
             return self.declaring and key in ("PROCEDURE", "FUNCTION")
+        # Modifiers such as `OR REPLACE DEFINER = ...` come before the kind of object.
         for ahead in range(1, 14):
-            if (word := self._token(ahead).key) in ROUTINES or word in _OTHER_OBJECTS:
-                return word in ROUTINES or (word, self._token(ahead + 1).key) == ("TABLE", "FUNCTION")
+            word = self._token(ahead).key
+            if word in ROUTINES:
+                return True
+            if word in _OTHER_OBJECTS:
+                return word == "TABLE" and self._token(ahead + 1).key == "FUNCTION"
         return False
 
     def _routine_end(self) -> int:
@@ -170,18 +220,18 @@ class _Splitter:
         blocks: list[bool] = []  # For each open block, whether its BEGIN is still to come.
         in_header = False
         for index in range(self.position, len(tokens)):
-            key, before = tokens[index].key, tokens[index - 1].key
-            following = tokens[index + 1].key if index + 1 < len(tokens) else ""
+            key = tokens[index].key
+            before = tokens[index - 1].key
             if tokens[index].kind is Kind.BATCH_END:
                 return index
-            if self.tsql or before == ".":
+            if self.dialect.routines_fill_batch or before == ".":
                 continue
             if key == ";":
                 in_header = False
                 if not blocks:
                     return index
             elif key in ("PROCEDURE", "FUNCTION", "PACKAGE"):
-                in_header = self.dialect.name == "oracle"
+                in_header = self.dialect.routines_declare_after_as
             elif (key in ("IS", "AS") and in_header) or (key == "DECLARE" and self.dialect.has_declare_section):
                 in_header = False
                 if not blocks or not blocks[-1] or key != "DECLARE":
@@ -190,6 +240,6 @@ class _Splitter:
                 blocks[-1] = False
             elif self._opens_block(index) or (key == "CASE" and before != "END"):
                 blocks.append(False)
-            elif key == "END" and blocks and following not in _NAMED_ENDS:
+            elif key == "END" and blocks and token_at(tokens, index + 1).key not in _NAMED_ENDS:
                 blocks.pop()
         return len(tokens)

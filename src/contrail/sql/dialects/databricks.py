@@ -1,0 +1,36 @@
+"""Databricks."""
+
+from dataclasses import replace
+from typing import Final
+
+from contrail.sql.dialect import Grammar, words
+from contrail.sql.dialects.spark import SPARK
+from contrail.sql.text.cursor import Cursor
+from contrail.sql.text.lexer import Kind, Tokens
+from contrail.sql.text.rewrites import rewrite_at
+
+
+@rewrite_at("STREAM")
+def _stream(cursor: Cursor) -> Tokens | None:
+    """`FROM STREAM orders` has the lineage of `FROM orders`."""
+    if cursor.peek(-1).key not in ("FROM", "JOIN") or cursor.peek(1).kind is Kind.SYMBOL:
+        return None
+    cursor.next()
+    if cursor.key in ("WHERE", "AS", "GROUP", "ORDER", "JOIN", "ON", "LEFT", "INNER"):
+        return None  # The table is called `stream`.
+    return []
+
+
+DATABRICKS: Final = replace(
+    SPARK,
+    name="databricks",
+    grammars=(Grammar("databricks", "`"), Grammar("snowflake")),
+    phrases=(*SPARK.phrases, ("? ::", "::")),
+    rewrites=(*SPARK.rewrites, _stream),
+    dollar_quotes=True,
+    question_mark=r"(?<![\w)\]`'])\?|\?(?!::)",  # `amount?::int` is a cast.
+    pipeline_schema="live",
+    system_database="system",
+    copy_selects_from_path=True,
+    pseudo_columns=words("_metadata"),
+)

@@ -1,0 +1,66 @@
+"""T-SQL: SQL Server, Synapse and Fabric."""
+
+from typing import Final
+
+from contrail.sql.dialect import Dialect, Grammar, words
+from contrail.sql.dialects import common
+
+_SQLCMD_COMMANDS: Final = r"(?<![^\r\n\ufeff]):(?i:setvar|connect|on error|r)\s"
+
+TSQL: Final = Dialect(
+    name="tsql",
+    grammars=(Grammar("tsql"),),
+    phrases=(
+        *common.SQL_JSON,
+        *common.ODBC_ESCAPES,
+        common.FINAL_USING,
+        ("WITH XMLNAMESPACES () ,", "WITH"),
+        ("WITH XMLNAMESPACES ()", ""),
+        ("OPENROWSET ( BULK", "READ_TEXT ("),
+        ("( NOLOCK|READPAST|READUNCOMMITTED|ROWLOCK|TABLOCK|UPDLOCK|HOLDLOCK )", ""),
+        ("OPTION ()", ""),
+        ("IDENTITY ()", "NULL"),
+        ("TRY_PARSE|PARSE (", "CAST ("),
+        ("! <|>", "="),
+        ("FOR SYSTEM_TIME ALL", ""),
+    ),
+    rewrites=(common.table_hint,),
+    money_literals=True,
+    line_comments=("--", _SQLCMD_COMMANDS),
+    nested_comments=True,
+    identifier_quotes='"[',
+    keeps_alias_case=True,
+    string_aliases=True,
+    aliases_before_equals=True,
+    hash_inside_names=True,
+    hash_starts_names=True,
+    default_schema="dbo",
+    system_schemas=words("sys"),
+    system_prefixes=("sysobjects", "syscolumns", "sysindexes"),
+    batch_separators=words("GO"),
+    optional_semicolons=True,
+    single_statement_branches=True,
+    concatenation="+",
+    select_assigns_variables=True,
+    select_into="table",
+    cursor_options_follow_query=True,
+    routines_fill_batch=True,
+    trigger_body="after AS",
+    execute_calls_procedures=True,
+    execute_takes_brackets=True,
+    execute_takes_bare_strings=True,
+    rollback_names_savepoint=True,
+    computed_column_words=("IDENTITY", "AS", "ROWVERSION"),
+    index_words=words("KEY INDEX PROJECTION"),
+    rename_statement_keeps_schema=True,
+    inserts_changed_rows=True,
+    closing_clauses=("OUTPUT", "OPTION"),
+    changes_through_ctes=True,
+    target_may_repeat_in_from=True,
+    set_qualifies_columns=True,
+    pseudo_columns=words("system_user user"),
+    has_struct_paths=False,
+    implies_recursive=True,
+    has_column_methods=True,
+    unpivot_values_come_first=True,
+)
