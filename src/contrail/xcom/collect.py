@@ -10,13 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 
+from contrail.storage import Entry, Store
 from contrail.xcom.config import PATH_SETTING, XComConfig
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import ObjectName, escape, is_object_name, object_ids
 from contrail.xcom.ownership import CLAIM_FILE, Tenure, marks_in, read_claim, write_claim
 from contrail.xcom.reference import Reference
 from contrail.xcom.rows import Census, Row, RowSource
-from contrail.xcom.stores import Entry, Store
 from contrail.xcom.values import XComs
 
 DEFAULT_MIN_AGE = timedelta(days=1)

@@ -11,10 +11,10 @@ from datetime import datetime, timezone
 
 import msgspec
 
+from contrail.storage import Entry, Store
 from contrail.xcom.errors import MissingObject, XComError
 from contrail.xcom.locations import ObjectName
 from contrail.xcom.rows import Identity
-from contrail.xcom.stores import Entry, Store
 
 CLAIM_FILE = ".contrail/claim.json"
 

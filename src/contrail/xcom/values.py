@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from contrail.storage import Store, open_store
 from contrail.xcom import stock
 from contrail.xcom.config import PATH_SETTING, XComConfig
 from contrail.xcom.container import Seal, read_container
@@ -28,7 +29,6 @@ from contrail.xcom.locations import (
 )
 from contrail.xcom.plain import is_plain_json, pack_native
 from contrail.xcom.reference import Reference
-from contrail.xcom.stores import Store, open_store
 from contrail.xcom.writing import Encryption, Spill, Summary
 
 # Airflow's scheduler and API server read these straight from the database.

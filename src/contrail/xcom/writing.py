@@ -6,10 +6,10 @@ import reprlib
 from collections.abc import Callable, Sized
 from typing import Any, NamedTuple
 
+from contrail.storage import Store
 from contrail.xcom import compression
 from contrail.xcom.container import ContainerWriter, Secret
 from contrail.xcom.reference import Reference
-from contrail.xcom.stores import Store
 
 # A disk takes bytes faster than zstd shrinks them, so unless asked we compress only so much for one.
 _LOCAL_COMPRESS_LIMIT = 4 * 2**20

@@ -8,13 +8,13 @@ from datetime import datetime, timedelta, timezone
 import numpy as np
 import pytest
 
+from contrail.storage import s3
+from contrail.storage.s3_boto import BotoStore
+from contrail.storage.s3_obstore import ObstoreStore
 from contrail.xcom.collect import collect
 from contrail.xcom.errors import DamagedValue, MissingObject, StorageError, UnstorableValue, XComError
 from contrail.xcom.host import Connection
 from contrail.xcom.locations import Origin
-from contrail.xcom.stores import s3
-from contrail.xcom.stores.s3_boto import BotoStore
-from contrail.xcom.stores.s3_obstore import ObstoreStore
 from tests.xcom.support import FakeHost, FakeTable, assert_same, make_xcoms, push, url_of
 
 LARGE = np.random.default_rng(0).random(2_500_000)  # three parts

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from contrail.storage import Entry, Write
+from contrail.storage.remote import PART_SIZE, READS_UNDER_WAY, RemoteStore
 from contrail.xcom.locations import BasePath
-from contrail.xcom.stores import Entry, Write
-from contrail.xcom.stores.remote import PART_SIZE, READS_UNDER_WAY, RemoteStore
 
 
 def client_config() -> Any:

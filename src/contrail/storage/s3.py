@@ -6,13 +6,13 @@ import os
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
+from contrail.storage import Store
+from contrail.storage.s3_boto import BotoStore, client_config
+from contrail.storage.s3_obstore import ObstoreStore, can_run_here
 from contrail.support.settings import setting
 from contrail.xcom.errors import StorageError
 from contrail.xcom.host import Connection, Host
 from contrail.xcom.locations import BasePath
-from contrail.xcom.stores import Store
-from contrail.xcom.stores.s3_boto import BotoStore, client_config
-from contrail.xcom.stores.s3_obstore import ObstoreStore, can_run_here
 
 _SIMPLE_EXTRAS = {"aws_access_key_id", "aws_secret_access_key", "aws_session_token", "region_name", "endpoint_url"}
 

@@ -7,10 +7,10 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import BinaryIO
 
+from contrail.storage import Entry, Store, Write
 from contrail.xcom.container import Readable
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import BasePath
-from contrail.xcom.stores import Entry, Store, Write
 
 
 class LocalStore(Store):

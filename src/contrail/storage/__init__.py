@@ -105,14 +105,14 @@ def open_store(base: BasePath, host: Host) -> Store:
     connection = host.connection(base.conn_id) if base.conn_id else None
     try:
         if base.scheme == "file":
-            from contrail.xcom.stores.local import LocalStore
+            from contrail.storage.local import LocalStore
 
             return LocalStore(base)
         if base.scheme == "s3":
-            from contrail.xcom.stores.s3 import open_s3
+            from contrail.storage.s3 import open_s3
 
             return open_s3(base, connection, host)
-        from contrail.xcom.stores.filesystem import FilesystemStore
+        from contrail.storage.filesystem import FilesystemStore
 
         return FilesystemStore(base, host.filesystem(base.scheme, base.conn_id))
     except XComError:

@@ -8,9 +8,9 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from contrail.storage import Store
 from contrail.xcom.container import Readable
 from contrail.xcom.errors import XComError
-from contrail.xcom.stores import Store
 
 PART_SIZE = 8 * 2**20
 PARTS_UNDER_WAY = 4

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from typing import Any
 
+from contrail.storage import Entry, Write
+from contrail.storage.remote import PART_SIZE, RemoteStore
 from contrail.xcom.locations import BasePath
-from contrail.xcom.stores import Entry, Write
-from contrail.xcom.stores.remote import PART_SIZE, RemoteStore
 
 
 class FilesystemStore(RemoteStore):

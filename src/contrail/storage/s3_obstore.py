@@ -8,9 +8,9 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from contrail.storage import Entry, Write
+from contrail.storage.remote import PART_SIZE, PARTS_UNDER_WAY, RemoteStore
 from contrail.xcom.locations import BasePath
-from contrail.xcom.stores import Entry, Write
-from contrail.xcom.stores.remote import PART_SIZE, PARTS_UNDER_WAY, RemoteStore
 
 _inherited_obstore = False
 
