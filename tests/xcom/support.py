@@ -17,9 +17,10 @@ import polars as pl
 import pyarrow as pa
 from polars.testing import assert_frame_equal as assert_polars_equal
 
+from contrail.storage.paths import BasePath
 from contrail.xcom.config import XComConfig
 from contrail.xcom.errors import XComError
-from contrail.xcom.locations import BasePath, Origin
+from contrail.xcom.locations import Origin
 from contrail.xcom.rows import Census, Identity, Row
 from contrail.xcom.values import XComs
 

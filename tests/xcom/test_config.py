@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
+from contrail.storage.paths import BasePath
 from contrail.xcom.config import XComConfig
 from contrail.xcom.errors import XComError
-from contrail.xcom.locations import BasePath
 
 STOCK = "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_"
 

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from contrail.storage.connections import Connection
 from contrail.xcom.errors import DamagedValue, XComError
-from contrail.xcom.host import Connection
 from contrail.xcom.locations import Origin
 from tests.xcom.support import ORIGIN, FakeHost, file_of, make_xcoms, push
 

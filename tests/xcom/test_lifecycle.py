@@ -1,8 +1,8 @@
 import pytest
 
+from contrail.storage.paths import BasePath
 from contrail.xcom.errors import XComError
 from contrail.xcom.lifecycle import lifecycle_rule
-from contrail.xcom.locations import BasePath
 
 
 def test_s3_takes_the_rule(minio, bucket):

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from contrail.support.errors import ContrailError
 from contrail.xcom import compression
 from contrail.xcom.errors import MissingObject, XComError
 from contrail.xcom.locations import ObjectName, Origin
@@ -120,7 +121,7 @@ def test_no_reference_leaves_the_base_path(tmp_path):
     ):
         forged = {**outside, "__data__": {**outside["__data__"], "url": url}}
         for action in (xcoms.pull, xcoms.purge):
-            with pytest.raises(XComError, match=r"not below|Refusing|outside"):
+            with pytest.raises(ContrailError, match=r"not below|Refusing|outside"):
                 action(forged)
     assert len(files_in(tmp_path / "base-other")) == 1
     assert (base / "notes.txt").exists()

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 # A task sends at its start and its end, and maybe one batch. Together these keep what an outage costs it under 2 s.
 SEND_SECONDS = 0.35
-HANDOVER_SECONDS = 0.7
+HANDOVER_SECONDS = 1.2
 BATCH_SECONDS = 5.0
 """For as long as the server answers each request in time."""
 REQUEST_BYTES = 128 << 10

@@ -5,44 +5,56 @@ a fork of a process that has used it, and events are sent from a fork of the tas
 """
 
 import contextlib
+import functools
 from collections.abc import Iterator
-from datetime import timedelta
-from typing import Any
 
 from contrail.delivery.spool import Spool
+from contrail.storage import Store, open_store
+from contrail.storage.errors import NoSuchObject, StorageError
+from contrail.storage.paths import BasePath
+from contrail.storage.patience import Limits
 from contrail.support import settings
 from contrail.support.errors import ContrailError
+
+# Shorter than for an XCom: no event is lost by giving up, and somebody may be waiting for `flush` or `doctor`.
+LIMITS = Limits(silence=10, outage=20)
 
 
 class ObjectFolder:
     def __init__(self, url: str) -> None:
         try:
-            from obstore.store import from_url
-        except ImportError:
-            raise ContrailError("a spool in an object store needs obstore: install airflow-contrail[s3]") from None
-        remote: dict[str, Any] = {
-            "client_options": {"allow_http": True, "timeout": timedelta(seconds=30)},
-            "retry_config": {"max_retries": 2},
-        }
-        self._store = from_url(url, **({"mkdir": True} if url.startswith("file:") else remote))
+            self._base = BasePath.parse(url)
+        except StorageError:
+            # The URL is not repeated, since it may hold a password.
+            raise ContrailError(
+                "[contrail] spool must be a folder, or a URL with no password or port, such as s3://bucket/spool"
+            ) from None
+
+    @functools.cached_property
+    def _store(self) -> Store:
+        return open_store(self._base, limits=LIMITS)
 
     def sizes(self) -> dict[str, int]:
-        return {item["path"]: item["size"] for item in self._store.list_with_delimiter()["objects"]}
+        return {entry.name: entry.size for entry in self._store.entries(recursive=False)}
 
     def has(self, name: str) -> bool:
-        with contextlib.suppress(FileNotFoundError):
-            return bool(self._store.head(name))
-        return False
+        try:
+            self._store.read(name)
+        except NoSuchObject:
+            return False
+        return True
 
     def read(self, name: str) -> bytes:
-        return bytes(self._store.get(name).bytes())
+        try:
+            return self._store.read(name)
+        except NoSuchObject:
+            raise FileNotFoundError(name) from None
 
     def write(self, name: str, content: bytes) -> None:
-        self._store.put(name, content)
+        self._store.write(name, content)
 
     def remove(self, name: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            self._store.delete(name)
+        self._store.delete(name)
 
     @contextlib.contextmanager
     def locked(self, wait: float) -> Iterator[bool]:

@@ -1,17 +1,24 @@
-"""Object storage. A store holds the objects below one base path, by their names relative to it."""
+"""Object storage, for XComs and the spool. A store holds the objects below one base path, by relative names."""
 
 import abc
 import contextlib
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from contrail.xcom.container import Readable
-from contrail.xcom.errors import MissingObject, StorageError, XComError
-from contrail.xcom.host import Host
-from contrail.xcom.locations import BasePath, is_contained
+from contrail.storage.connections import Connections
+from contrail.storage.errors import NoSuchObject, StorageError, StoreUnavailable
+from contrail.storage.paths import BasePath, is_contained
+from contrail.storage.patience import Limits, reason_for
+from contrail.support.errors import ContrailError
+
+DEFAULT_LIMITS = Limits()
 
 Write = Callable[[Any], object]
+
+
+class Readable(Protocol):
+    def readinto(self, target: memoryview, /) -> int | None: ...
 
 
 class Entry(NamedTuple):
@@ -59,12 +66,12 @@ class Store(abc.ABC):
         return [None] * len(names)
 
     def delete(self, name: str) -> None:
-        with contextlib.suppress(MissingObject), self._reporting("delete", name):
+        with contextlib.suppress(NoSuchObject), self._reporting("delete", name):
             self._delete(name)
 
-    def entries(self) -> Iterator[Entry]:
-        with contextlib.suppress(MissingObject), self._reporting("list", None):
-            yield from self._entries()
+    def entries(self, *, recursive: bool = True) -> Iterator[Entry]:
+        with contextlib.suppress(NoSuchObject), self._reporting("list", None):
+            yield from self._entries(recursive)
 
     def make_durable(self, name: str) -> None:  # noqa: B027
         """See that the object would survive a power cut. A bucket has done so by the time that it answers."""
@@ -73,16 +80,17 @@ class Store(abc.ABC):
     def _reporting(self, action: str, name: str | None) -> Iterator[None]:
         url = self.base.url(name or "")
         if name is not None and not is_contained(name):
-            raise XComError(f"{url} is outside the base path")
+            raise StorageError(f"{url} is outside the base path")
         try:
             yield
-        except (XComError, ImportError, MemoryError):
+        except StoreUnavailable as error:
+            raise StoreUnavailable(f"Cannot {action} {url}: {error}") from error.__cause__
+        except (ContrailError, ImportError, MemoryError):
             raise
         except Exception as error:  # each client has errors of its own
             if isinstance(error, FileNotFoundError) and action != "write":
-                raise MissingObject("it does not exist") from None
-            reason = str(error).partition("\n")[0] or type(error).__name__
-            raise StorageError(f"Cannot {action} {url}: {reason}") from error
+                raise NoSuchObject(f"{url} does not exist") from None
+            raise StorageError(f"Cannot {action} {url}: {reason_for(error)}") from error
 
     @abc.abstractmethod
     def _create(self, name: str) -> contextlib.AbstractContextManager[Write]: ...
@@ -97,29 +105,45 @@ class Store(abc.ABC):
     def _delete(self, name: str) -> None: ...
 
     @abc.abstractmethod
-    def _entries(self) -> Iterator[Entry]: ...
+    def _entries(self, recursive: bool) -> Iterator[Entry]: ...
 
 
-def open_store(base: BasePath, host: Host) -> Store:
-    # Looked up for every scheme, because Airflow's hooks use the default credentials when a connection is missing.
-    connection = host.connection(base.conn_id) if base.conn_id else None
+def open_store(base: BasePath, airflow: Connections | None = None, limits: Limits = DEFAULT_LIMITS) -> Store:
+    """Without `airflow`, only the cloud's default credentials can be used."""
     try:
-        if base.scheme == "file":
-            from contrail.storage.local import LocalStore
-
-            return LocalStore(base)
-        if base.scheme == "s3":
-            from contrail.storage.s3 import open_s3
-
-            return open_s3(base, connection, host)
-        from contrail.storage.filesystem import FilesystemStore
-
-        return FilesystemStore(base, host.filesystem(base.scheme, base.conn_id))
-    except XComError:
+        return _choose_store(base, airflow, limits)
+    except StoreUnavailable as error:
+        raise StoreUnavailable(f"Cannot open {base}: {error}") from error.__cause__
+    except ContrailError:
         raise
     except ImportError as error:
-        extra = {"s3": "s3", "gs": "gcs", "abfs": "azure"}.get(base.scheme)
+        extra = {"s3": "s3", "gs": "gcs", "abfs": "azure"}.get(base.scheme) if airflow else "s3"
         advice = f" Install airflow-contrail[{extra}]." if extra else ""
         raise StorageError(f"Cannot open {base}: {error}.{advice}") from error
     except Exception as error:
-        raise StorageError(f"Cannot open {base}: {error}") from error
+        raise StorageError(f"Cannot open {base}: {reason_for(error)}") from error
+
+
+def _choose_store(base: BasePath, airflow: Connections | None, limits: Limits) -> Store:
+    connection = None
+    if airflow and base.conn_id:
+        # Looked up for every scheme, because Airflow's hooks use the default credentials when a connection is missing.
+        connection = airflow.connection(base.conn_id)
+    elif base.conn_id and base.scheme != "abfs":  # Azure's own URLs have a container there
+        raise StorageError(f"Cannot open {base}: no Airflow connection can be used here. Remove `{base.conn_id}@`")
+
+    if base.scheme == "file":
+        from contrail.storage.local import LocalStore
+
+        return LocalStore(base)
+    if base.scheme == "s3":
+        from contrail.storage.s3 import open_s3
+
+        return open_s3(base, connection, airflow, limits)
+    if airflow:
+        from contrail.storage.filesystem import FilesystemStore
+
+        return FilesystemStore(base, limits, airflow.filesystem(base.scheme, base.conn_id))
+    from contrail.storage.obstore_client import open_url
+
+    return open_url(base, limits)

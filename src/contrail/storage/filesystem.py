@@ -1,71 +1,69 @@
-"""Any store that fsspec reaches: Google Cloud Storage, Azure, and whatever else a provider registers."""
+"""Any store that fsspec reaches: Google Cloud Storage, Azure, and whatever else a provider registers.
 
-import contextlib
-from collections.abc import Iterator
+Airflow's providers make the file system, with time limits of their choosing or none. So ours are kept from outside.
+"""
+
+from collections.abc import Callable, Iterator
 from datetime import datetime, timezone
+from functools import partial
 from typing import Any
 
-from contrail.storage import Entry, Write
-from contrail.storage.remote import PART_SIZE, RemoteStore
-from contrail.xcom.locations import BasePath
+from contrail.storage import Entry
+from contrail.storage.paths import BasePath
+from contrail.storage.patience import Limits
+from contrail.storage.remote import PART_SIZE
+from contrail.storage.watched import PROBE_NAME, WatchedStore
+from contrail.support.time_limit import within
 
 
-class FilesystemStore(RemoteStore):
-    def __init__(self, base: BasePath, filesystem: Any) -> None:
-        super().__init__(base)
+class FilesystemStore(WatchedStore):
+    def __init__(self, base: BasePath, limits: Limits, filesystem: Any) -> None:
+        super().__init__(base, limits)
         self._filesystem = filesystem
 
-    @contextlib.contextmanager
-    def _create(self, name: str) -> Iterator[Write]:
-        path, held, file = self._path(name), bytearray(), None
+    def _probe(self) -> object:
+        return self._filesystem.cat_file(self._path(PROBE_NAME))
 
-        def write(data: Any) -> None:
-            nonlocal file
-            if file is not None:
-                file.write(bytes(data))
-                return
-            held.extend(data)
-            if len(held) >= PART_SIZE:
-                file = self._filesystem.open(path, "wb", block_size=2 * PART_SIZE)
-                file.write(bytes(held))
+    def _put_small(self, name: str, data: bytes) -> None:
+        self._short_request(partial(self._put, name, data))
 
-        try:
-            yield write
-        except BaseException:
-            if file is not None:
-                # Not every file system can abandon an upload.
-                with contextlib.suppress(Exception):
-                    file.close()
-                    self._delete(name)
-            raise
-        if file is None:
-            self._filesystem.pipe_file(path, bytes(held))  # one request, where a stream takes three
-        else:
-            file.close()
+    def _put(self, name: str, data: bytes) -> object:
+        return self._filesystem.pipe_file(self._path(name), data)
+
+    def _open_stream(self, name: str) -> Any:
+        return self._filesystem.open(self._path(name), "wb", block_size=2 * PART_SIZE)
+
+    def _forget_stream(self, stream: Any) -> None:
+        stream.closed = True
 
     def _read(self, name: str) -> bytes:
-        return bytes(self._filesystem.cat_file(self._path(name)))
+        return bytes(self._transfer(partial(self._filesystem.cat_file, self._path(name))))
 
     def _size(self, name: str) -> int:
         self._filesystem.invalidate_cache()
-        return int(self._filesystem.size(self._path(name)))
+        return int(self._short_request(partial(self._filesystem.size, self._path(name))))
 
     def _read_range(self, name: str, start: int, end: int) -> Any:
-        return self._filesystem.cat_file(self._path(name), start=start, end=end)
+        return self._transfer(partial(self._filesystem.cat_file, self._path(name), start=start, end=end))
 
     def _delete(self, name: str) -> None:
-        self._filesystem.rm_file(self._path(name))
+        self._short_request(partial(self._filesystem.rm_file, self._path(name)))
 
-    def _entries(self) -> Iterator[Entry]:
+    def _entries(self, recursive: bool) -> Iterator[Entry]:
         self._filesystem.invalidate_cache()
         prefix = self._path("")
-        for path, details in self._filesystem.find(prefix, detail=True).items():
+        for path, details in self._transfer(partial(self._filesystem.find, prefix, detail=True)).items():
             path = path.lstrip("/")
-            if details["type"] == "file" and path.startswith(prefix):
-                modified = details.get("last_modified") or details.get("mtime")
-                if not isinstance(modified, datetime):
-                    modified = self._filesystem.modified(path)
-                yield Entry(path[len(prefix) :], int(details["size"]), modified.astimezone(timezone.utc))
+            name = path[len(prefix) :]
+            if details["type"] != "file" or not path.startswith(prefix) or ("/" in name and not recursive):
+                continue
+            modified = details.get("last_modified") or details.get("mtime")
+            if not isinstance(modified, datetime):
+                modified = self._short_request(partial(self._filesystem.modified, path))
+            yield Entry(name, int(details["size"]), modified.astimezone(timezone.utc))
+
+    def _short_request(self, request: Callable[[], Any]) -> Any:
+        return self._patience.repeat(partial(within, self._patience.limits.silence, request))
 
     def _path(self, name: str) -> str:
         return f"{self.base.root}/{name}"

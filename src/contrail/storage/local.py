@@ -2,21 +2,28 @@
 
 import contextlib
 import os
+import uuid
 from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import BinaryIO
 
-from contrail.storage import Entry, Store, Write
-from contrail.xcom.container import Readable
-from contrail.xcom.errors import XComError
-from contrail.xcom.locations import BasePath
+from contrail.storage import Entry, Readable, Store, Write
+from contrail.storage.errors import StorageError
+from contrail.storage.paths import BasePath
 
 
 class LocalStore(Store):
     def __init__(self, base: BasePath) -> None:
         super().__init__(base)
         self._root = os.path.join(os.path.realpath(base.root or "/"), "")
+
+    def write(self, name: str, data: bytes) -> None:
+        """As in a bucket, the object appears whole or not at all."""
+        unfinished = f"{name}.{uuid.uuid4().hex[:8]}.tmp"
+        super().write(unfinished, data)
+        with self._reporting("write", name):
+            os.replace(self._path(unfinished), self._path(name))
 
     def make_durable(self, name: str) -> None:
         with self._reporting("write", name):
@@ -50,13 +57,13 @@ class LocalStore(Store):
             for folder in self._folders(name):
                 os.rmdir(folder)
 
-    def _entries(self) -> Iterator[Entry]:
+    def _entries(self, recursive: bool) -> Iterator[Entry]:
         pending = [self._root]
         while pending:
             # Tasks remove files and folders meanwhile.
             with contextlib.suppress(FileNotFoundError), os.scandir(pending.pop()) as children:
                 for child in children:
-                    if child.is_dir(follow_symlinks=False):
+                    if recursive and child.is_dir(follow_symlinks=False):
                         pending.append(child.path)
                     elif child.is_file(follow_symlinks=False):
                         with contextlib.suppress(FileNotFoundError):
@@ -67,7 +74,7 @@ class LocalStore(Store):
     def _path(self, name: str) -> str:
         path = os.path.realpath(self._root + name)
         if not path.startswith(self._root):
-            raise XComError(f"{self.base.url(name)} leads outside the base path through a symbolic link")
+            raise StorageError(f"{self.base.url(name)} leads outside the base path through a symbolic link")
         return path
 
     def _folders(self, name: str) -> list[str]:

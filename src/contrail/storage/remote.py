@@ -1,16 +1,18 @@
-"""What every store across a network shares: it hides latency by keeping several requests under way."""
+"""What every store across a network shares: it keeps several requests under way, and outlasts a short outage."""
 
 import abc
 import collections
 import contextlib
 import io
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from contrail.storage import Store
-from contrail.xcom.container import Readable
-from contrail.xcom.errors import XComError
+from contrail.storage import Readable, Store
+from contrail.storage.errors import StorageError, StoreUnavailable
+from contrail.storage.paths import BasePath
+from contrail.storage.patience import Limits, Patience
+from contrail.support.time_limit import within
 
 PART_SIZE = 8 * 2**20
 PARTS_UNDER_WAY = 4
@@ -18,11 +20,17 @@ READS_UNDER_WAY = 16
 
 
 class RemoteStore(Store):
+    def __init__(self, base: BasePath, limits: Limits) -> None:
+        super().__init__(base)
+        self._patience = Patience(limits)
+
     def read_many(self, names: list[str]) -> list[bytes | None]:
         def read(name: str) -> bytes | None:
             try:
                 return self.read(name)
-            except XComError:
+            except StoreUnavailable:
+                raise
+            except StorageError:
                 return None
 
         with ThreadPoolExecutor(READS_UNDER_WAY) as pool:
@@ -39,13 +47,22 @@ class RemoteStore(Store):
     def _parts(self, name: str) -> Generator[Any, None, None]:
         size = self._size(name)
         under_way: collections.deque[Future[Any]] = collections.deque()
-        with ThreadPoolExecutor(PARTS_UNDER_WAY) as pool:
+        pool = ThreadPoolExecutor(PARTS_UNDER_WAY)
+        try:
             for start in range(0, size, PART_SIZE):
                 under_way.append(pool.submit(self._read_range, name, start, min(size, start + PART_SIZE)))
                 if len(under_way) > PARTS_UNDER_WAY:
                     yield under_way.popleft().result()
             while under_way:
                 yield under_way.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _clean_up(self, failure: BaseException, remove: Callable[[], object]) -> None:
+        """Remove what a failed upload has left, if the store is there to do it."""
+        if not isinstance(failure, StoreUnavailable):
+            with contextlib.suppress(Exception):
+                within(self._patience.limits.silence, remove)
 
     @abc.abstractmethod
     def _size(self, name: str) -> int: ...

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from fnmatch import fnmatchcase
 
+from contrail.storage.errors import StorageError
+from contrail.storage.paths import BasePath
 from contrail.support.settings import setting
 from contrail.xcom import compression
 from contrail.xcom.errors import XComError
-from contrail.xcom.locations import BasePath
 
 DEFAULT_THRESHOLD = 4096
 DEFAULT_DATABASE_LIMIT = 16 * 2**20
@@ -79,7 +80,7 @@ def _list(key: str) -> list[str]:
 def _base_path(name: str, text: str) -> BasePath:
     try:
         return BasePath.parse(text)
-    except XComError as error:
+    except StorageError as error:
         raise XComError(f"{name} {error}") from None
 
 

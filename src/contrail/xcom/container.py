@@ -10,10 +10,11 @@ import mmap
 import os
 import struct
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import xxhash
 
+from contrail.storage import Readable
 from contrail.xcom import compression
 from contrail.xcom.errors import DamagedValue
 
@@ -23,10 +24,6 @@ _HEADER = b"CTRLXCOM\x01"
 _CHUNK_HEAD = struct.Struct("<BIIQ")
 _SALT_SIZE = 16
 _TAG_SIZE = 16
-
-
-class Readable(Protocol):
-    def readinto(self, target: memoryview, /) -> int | None: ...
 
 
 class Secret(NamedTuple):

@@ -11,6 +11,7 @@ from typing import Any
 
 import ormsgpack
 
+from contrail.support.errors import ContrailError
 from contrail.support.garbage_collection import collector_paused
 from contrail.xcom import codecs
 from contrail.xcom.errors import UnstorableValue, XComError
@@ -99,7 +100,7 @@ class Encoder:
     def _split(self, codec: codecs.Codec, value: Any) -> list[Any]:
         try:
             return codec.split(value, self)
-        except (XComError, RecursionError, MemoryError):
+        except (ContrailError, RecursionError, MemoryError):
             raise
         except Exception as error:  # from a library, or from a user's `serialize`
             name, failure = codecs.class_name(type(value)), f"{type(error).__name__}: {error}"

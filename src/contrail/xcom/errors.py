@@ -26,7 +26,3 @@ class MissingObject(XComError):
 
 class DamagedValue(XComError):
     """What is stored is not what was written."""
-
-
-class StorageError(XComError):
-    """The storage refused a request, or did not answer."""

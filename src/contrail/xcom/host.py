@@ -1,20 +1,12 @@
 """What this package needs from the Airflow around it."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable
 from typing import Any, Protocol
 
-
-@dataclass(frozen=True)
-class Connection:
-    conn_id: str
-    login: str | None = None
-    password: str | None = field(default=None, repr=False)
-    extra: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    url: str = ""
+from contrail.storage.connections import Connections
 
 
-class Host(Hashable, Protocol):
+class Host(Connections, Hashable, Protocol):
     def may_load(self, class_name: str) -> bool:
         """Whether `allowed_deserialization_classes` permits the class."""
 
@@ -29,15 +21,6 @@ class Host(Hashable, Protocol):
 
     def deserialize(self, stored: Any) -> Any:
         """The inverse of `serialize`."""
-
-    def connection(self, conn_id: str) -> Connection:
-        """The connection. A missing one is an error."""
-
-    def filesystem(self, scheme: str, conn_id: str | None) -> Any:
-        """The fsspec file system that the stock backend would use."""
-
-    def s3_client(self, conn_id: str) -> Any:
-        """The boto3 client that Amazon's provider makes of the connection."""
 
     def stock_url(self, base: str) -> str:
         """The base path as the stock backend spells it in its rows."""

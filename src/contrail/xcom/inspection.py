@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Any
 
+from contrail.storage.paths import BasePath
+from contrail.support.errors import ContrailError
 from contrail.xcom import stock
 from contrail.xcom.errors import MissingObject, XComError
-from contrail.xcom.locations import BasePath
 from contrail.xcom.reference import Reference
 from contrail.xcom.rows import Row
 from contrail.xcom.values import Place, XComs
@@ -73,7 +74,7 @@ def verify(xcoms: XComs, rows: Iterable[Row]) -> Verification:
                 xcoms.content(reference)
             elif place := xcoms.locate(row.stored):
                 _check_stock(xcoms, place)
-        except XComError as error:
+        except ContrailError as error:
             lifetime = xcoms.config.lifetime(row.origin.dag_id)
             if isinstance(error, MissingObject) and lifetime is not None and now - row.written > lifetime:
                 result.expired += 1
@@ -115,6 +116,6 @@ def describe(xcoms: XComs, row: Row, *, with_value: bool) -> dict[str, Any]:
     if with_value:
         try:
             facts["value"] = pprint.pformat(xcoms.pull(row.stored), width=120, compact=True, sort_dicts=False)
-        except XComError as error:  # such as a class that only the DAG's own file defines
+        except ContrailError as error:  # such as a class that only the DAG's own file defines
             facts["problem"] = str(error)
     return facts

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from contrail.storage.paths import BasePath
 from contrail.xcom.errors import XComError
-from contrail.xcom.locations import BasePath, escape
+from contrail.xcom.locations import escape
 
 
 def lifecycle_rule(base: BasePath, days: int, dag_ids: list[str]) -> dict[str, Any]:

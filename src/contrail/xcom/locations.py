@@ -1,17 +1,11 @@
-"""Base paths, and the names of the objects below them."""
+"""The names of the XCom objects below a base path."""
 
 import hashlib
-import posixpath
 import re
 import uuid
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from contrail.xcom.errors import XComError
-
-# Not urlsplit: a run id may hold `#` or `?`, and the stock backend leaves them as they are.
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://(?:([^/]*)@)?([^/@]*)(.*)", re.DOTALL)
-_SCHEME_ALIASES = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "abfss": "abfs", "adl": "abfs", "az": "abfs", "local": "file"}
+from contrail.storage.paths import URL
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _SUFFIX = r"(?:\.(?:gz|zst|lz4|bz2|xz|lzma|zip))?"
@@ -31,58 +25,6 @@ class Origin(NamedTuple):
     dag_id: str
     run_id: str
     task_id: str
-
-
-@dataclass(frozen=True)
-class BasePath:
-    """A folder of XCom objects. `root` is `bucket/prefix`, or an absolute path for `file`."""
-
-    scheme: str
-    root: str
-    conn_id: str | None = None
-    as_written: str = field(default="", compare=False)
-
-    @classmethod
-    def parse(cls, text: str) -> "BasePath":
-        text = f"file://{text}" if text.startswith("/") else text
-        if not (match := _URL.fullmatch(text)):
-            raise XComError("must be a URL, such as s3://conn_id@bucket/xcom or file:///var/lib/xcom")
-        if re.search(r"\s[#;]", text):
-            raise XComError("ends in a comment, which Airflow takes as part of the value. Put it on a line of its own")
-        scheme, conn_id, host, path = match.groups()
-        scheme = _canonical_scheme(scheme)
-        if ":" in (conn_id or "") + host:
-            raise XComError("must hold no password or port: name an Airflow connection, as in s3://conn_id@bucket/xcom")
-        if scheme == "file":
-            if host or not path:
-                raise XComError("must be absolute, with three slashes, as in file:///var/lib/xcom")
-        elif not host:
-            raise XComError(f"must name a bucket, as in {scheme}://bucket/xcom")
-        elif ".." in path.split("/"):
-            raise XComError("must not hold `..`")
-        return cls(scheme, host + posixpath.normpath(f"/{path.lstrip('/')}").rstrip("/"), conn_id or None, text)
-
-    @property
-    def bucket(self) -> str:
-        return self.root.partition("/")[0]
-
-    @property
-    def prefix(self) -> str:
-        """What every key in the bucket starts with: nothing, or a path that ends in a slash."""
-        return f"{self.root}/".partition("/")[2]
-
-    def __str__(self) -> str:
-        return f"{self.scheme}://{self.root}"
-
-    def url(self, name: str) -> str:
-        return f"{self}/{name}"
-
-    def name_of(self, url: str) -> str | None:
-        """The part of the URL after this path, whichever connection it names, or None if it starts elsewhere."""
-        if not (match := _URL.fullmatch(url)) or _canonical_scheme(match[1]) != self.scheme:
-            return None
-        path = match[3] + match[4]
-        return path[len(self.root) + 1 :] if path.startswith(f"{self.root}/") else None
 
 
 class ObjectName(NamedTuple):
@@ -126,13 +68,8 @@ def is_object_name(name: str) -> bool:
     return bool(_OWN_FILE.fullmatch(name.rpartition("/")[2]) or _STOCK_FILE.search(name))
 
 
-def is_contained(name: str) -> bool:
-    """Whether the name, joined to a base path, stays below it."""
-    return "\0" not in name and not {"", ".", ".."} & set(name.split("/"))
-
-
 def looks_like_stock_url(text: str) -> bool:
-    return len(text) < 4096 and bool(_URL.match(text) and _STOCK_FILE.search(text))
+    return len(text) < 4096 and bool(URL.match(text) and _STOCK_FILE.search(text))
 
 
 def object_ids(text: str) -> list[str]:
@@ -153,7 +90,3 @@ def escape(identifier: str) -> str:
 def _unescape(folder: str) -> str:
     raw = re.sub(rb"=([0-9A-F]{2})", lambda match: bytes([int(match[1], 16)]), folder.encode(errors="replace"))
     return raw.decode(errors="replace")
-
-
-def _canonical_scheme(scheme: str) -> str:
-    return _SCHEME_ALIASES.get(scheme.lower(), scheme.lower())

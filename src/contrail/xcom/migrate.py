@@ -11,11 +11,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from contrail.storage.paths import BasePath
+from contrail.support.errors import ContrailError
 from contrail.xcom import stock
 from contrail.xcom.codecs.airflow_forms import StockJson
 from contrail.xcom.encoding import Encoder
 from contrail.xcom.errors import XComError
-from contrail.xcom.locations import BasePath, ObjectName, belongs_to, looks_like_stock_url
+from contrail.xcom.locations import ObjectName, belongs_to, looks_like_stock_url
 from contrail.xcom.ownership import Tenure, marks_in, read_claim
 from contrail.xcom.plain import is_plain_json
 from contrail.xcom.reference import Reference
@@ -52,7 +54,7 @@ class Migration:
                     report.counts["running"] += 1
                 else:
                     report.counts.update(["moved"] if dry_run else self._apply(row, rewrite))
-            except XComError as error:
+            except ContrailError as error:
                 report.failures.append((str(row), str(error)))
         return report
 

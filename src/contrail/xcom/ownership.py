@@ -12,7 +12,8 @@ from datetime import datetime, timezone
 import msgspec
 
 from contrail.storage import Entry, Store
-from contrail.xcom.errors import MissingObject, XComError
+from contrail.storage.errors import NoSuchObject
+from contrail.xcom.errors import XComError
 from contrail.xcom.locations import ObjectName
 from contrail.xcom.rows import Identity
 
@@ -32,7 +33,7 @@ class Claim(msgspec.Struct, frozen=True):
 def read_claim(store: Store) -> Claim | None:
     try:
         claim = msgspec.json.decode(store.read(CLAIM_FILE), type=Claim)
-    except MissingObject:
+    except NoSuchObject:
         return None
     except msgspec.DecodeError as error:
         raise XComError(f"{store.base.url(CLAIM_FILE)} is damaged ({error}). {_ADVICE}") from None

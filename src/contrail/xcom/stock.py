@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 
 import zstandard
 
+from contrail.storage.paths import is_contained
 from contrail.xcom.errors import DamagedValue, XComError
 from contrail.xcom.host import Host
-from contrail.xcom.locations import Origin, is_contained
+from contrail.xcom.locations import Origin
 
 _GENERATED_RUN_ID = re.compile(r"/(?:manual|scheduled|backfill|(?:asset|dataset)_triggered)__\d{4}-[^/]+/[^/]+/")
 

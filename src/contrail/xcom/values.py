@@ -11,22 +11,16 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from contrail.storage import Store, open_store
+from contrail.storage.errors import NoSuchObject
+from contrail.storage.paths import BasePath, is_contained
 from contrail.xcom import stock
 from contrail.xcom.config import PATH_SETTING, XComConfig
 from contrail.xcom.container import Seal, read_container
 from contrail.xcom.encoding import MAX_DEPTH, Decoder, Encoder, Sink
-from contrail.xcom.errors import DamagedValue, MissingObject, StorageError, XComError
+from contrail.xcom.errors import DamagedValue, MissingObject, XComError
 from contrail.xcom.host import Host
 from contrail.xcom.keys import Keyring
-from contrail.xcom.locations import (
-    BasePath,
-    Origin,
-    belongs_to,
-    is_contained,
-    is_object_name,
-    looks_like_stock_url,
-    new_name,
-)
+from contrail.xcom.locations import Origin, belongs_to, is_object_name, looks_like_stock_url, new_name
 from contrail.xcom.plain import is_plain_json, pack_native
 from contrail.xcom.reference import Reference
 from contrail.xcom.writing import Encryption, Spill, Summary
@@ -231,9 +225,7 @@ def _naming(url: str | None) -> Iterator[None]:
     start = f"Cannot read the XCom object {url}" if url else "Cannot read an XCom in the database"
     try:
         yield
-    except (StorageError, MemoryError):
-        raise
-    except MissingObject:
+    except NoSuchObject:
         advice = "It was deleted, or has expired. Clear the task that pushed it to make it again"
         raise MissingObject(f"{start}: it does not exist. {advice}") from None
     except XComError as error:

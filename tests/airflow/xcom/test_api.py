@@ -6,8 +6,8 @@ import importlib
 import httpx
 import pytest
 
+from contrail.storage.connections import Connection
 from contrail.xcom.errors import XComError
-from contrail.xcom.host import Connection
 
 RUN = ("dag", "run")
 ENTRY = {"task_id": "task", "map_index": -1, "key": "key", "timestamp": "2024-01-01T00:00:00Z"}

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 
 from contrail.storage import s3
-from contrail.storage.s3_boto import BotoStore
-from contrail.storage.s3_obstore import ObstoreStore
+from contrail.storage.boto_client import BotoStore
+from contrail.storage.connections import Connection
+from contrail.storage.errors import StorageError
+from contrail.storage.obstore_client import ObstoreStore
 from contrail.xcom.collect import collect
-from contrail.xcom.errors import DamagedValue, MissingObject, StorageError, UnstorableValue, XComError
-from contrail.xcom.host import Connection
+from contrail.xcom.errors import DamagedValue, MissingObject, UnstorableValue, XComError
 from contrail.xcom.locations import Origin
 from tests.xcom.support import FakeHost, FakeTable, assert_same, make_xcoms, push, url_of
 

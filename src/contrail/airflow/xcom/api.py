@@ -13,8 +13,8 @@ import httpx
 
 from contrail.airflow.compat import xcom
 from contrail.airflow.xcom.host import DEPLOYMENT_VARIABLE, mark_of
+from contrail.storage.connections import Connection
 from contrail.xcom.errors import XComError
-from contrail.xcom.host import Connection
 from contrail.xcom.locations import Origin
 from contrail.xcom.rows import ACTIVE_RUN_STATES, ACTIVE_TASK_STATES, Census, Identity, Row, Run
 

@@ -11,7 +11,7 @@ from typing import Any
 from contrail.airflow.compat import xcom as compat
 from contrail.airflow.compat.xcom import BaseXCom
 from contrail.airflow.xcom.host import configured_xcoms
-from contrail.xcom.errors import XComError
+from contrail.support.errors import ContrailError
 from contrail.xcom.locations import Origin
 from contrail.xcom.values import batches
 
@@ -74,7 +74,7 @@ class XComBackend(BaseXCom):  # type: ignore[misc]
         origin = Origin(xcom.dag_id, xcom.run_id, xcom.task_id) if has_ids else _deleting.get()
         try:
             configured_xcoms().purge(compat.row_of_purged(xcom, session), origin)
-        except XComError as error:
+        except ContrailError as error:
             # Airflow purges before each try, so failing here would keep the task from ever running again.
             log.warning("An old XCom object is left for `contrail xcom gc`: %s", error)
 

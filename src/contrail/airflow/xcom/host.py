@@ -9,11 +9,11 @@ import time
 from typing import Any
 
 from contrail.airflow.compat import xcom
+from contrail.storage.connections import Connection
 from contrail.support.settings import setting
 from contrail.xcom.codecs import class_name
 from contrail.xcom.config import XComConfig
 from contrail.xcom.errors import XComError
-from contrail.xcom.host import Connection
 from contrail.xcom.locations import owner_mark
 from contrail.xcom.values import XComs
 
@@ -60,14 +60,15 @@ class AirflowHost:
             raise XComError(f"Using connection {conn_id!r} for {scheme}:// needs apache-airflow-providers-{provider}")
         return importlib.import_module("fsspec").filesystem(scheme)
 
-    def s3_client(self, conn_id: str) -> Any:
+    def s3_client(self, conn_id: str, defaults: Any) -> Any:
         try:
             hooks = importlib.import_module("airflow.providers.amazon.aws.hooks.s3")
         except ImportError as error:
             raise XComError(
                 f"The extra fields of connection {conn_id!r} need apache-airflow-providers-amazon"
             ) from error
-        return hooks.S3Hook(aws_conn_id=conn_id).get_conn()
+        stated = hooks.S3Hook(aws_conn_id=conn_id).config
+        return hooks.S3Hook(aws_conn_id=conn_id, config=defaults.merge(stated)).get_conn()
 
     def stock_url(self, base: str) -> str:
         return str(xcom.object_storage_path(base))

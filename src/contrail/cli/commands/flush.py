@@ -9,7 +9,6 @@ def command() -> None:
     from contrail.delivery.sender import Sender
     from contrail.delivery.spool import Spool
     from contrail.support import settings
-    from contrail.support.errors import ContrailError
 
     def deliver(spool: Spool) -> int:
         if sender := Sender.from_settings():
@@ -21,10 +20,6 @@ def command() -> None:
             return embedded.drain(store, spool)
 
     delivered = deliver(Spool.from_settings())
-    try:
-        delivered += deliver(spool) if (spool := remote_spool()) else 0
-    except ContrailError:
-        raise
-    except Exception as error:
-        raise ContrailError(f"[contrail] spool cannot be read: {str(error).splitlines()[0]}") from error
+    if shared := remote_spool():
+        delivered += deliver(shared)
     typer.echo(f"Delivered {counted(delivered, 'event')}.")

@@ -1,0 +1,80 @@
+"""Stores whose client cannot tell a slow upload from one that stands still."""
+
+import abc
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from contrail.storage import Write
+from contrail.storage.remote import PART_SIZE, RemoteStore
+
+T = TypeVar("T")
+
+SMALL_UPLOAD = 128 * 2**10
+"""Sent within the limit on silence over any link, so it needs no watching."""
+PROBE_NAME = ".contrail/probe"
+"""No object has this name. That the store says so shows that it is there."""
+
+
+class WatchedStore(RemoteStore):
+    @contextlib.contextmanager
+    def _create(self, name: str) -> Iterator[Write]:
+        held = bytearray()
+        stream = None
+
+        def write(data: Any) -> None:
+            nonlocal stream
+            held.extend(data)
+            if len(held) >= PART_SIZE:
+                if stream is None:
+                    stream = self._watch(partial(self._open_stream, name))
+                # A stream cannot be rewound, so here it is the client that repeats a failed request.
+                self._watch(partial(stream.write, bytes(held)))
+                held.clear()
+
+        def finish(stream: Any) -> None:
+            stream.write(bytes(held))
+            stream.close()
+
+        def remove(stream: Any) -> None:
+            # These clients cannot abandon an upload, whose parts would be kept, and paid for, unseen.
+            stream.close()
+            self._delete(name)
+
+        try:
+            yield write
+            if stream is not None:
+                self._watch(partial(finish, stream))
+            elif len(held) <= SMALL_UPLOAD:
+                self._put_small(name, bytes(held))
+            else:
+                self._transfer(partial(self._put, name, bytes(held)))
+        except BaseException as failure:
+            if stream is not None:
+                self._clean_up(failure, partial(remove, stream))
+                self._forget_stream(stream)
+            raise
+
+    def _transfer(self, request: Callable[[], T]) -> T:
+        """Make a request that may take long, and can be made again."""
+        return self._patience.repeat(partial(self._watch, request))
+
+    def _watch(self, request: Callable[[], T]) -> T:
+        return self._patience.watch(request, self._probe)
+
+    def _forget_stream(self, stream: Any) -> None:
+        """See that the stream sends nothing when it is collected."""
+
+    @abc.abstractmethod
+    def _probe(self) -> object:
+        """Ask once for `PROBE_NAME`."""
+
+    @abc.abstractmethod
+    def _put_small(self, name: str, data: bytes) -> None: ...
+
+    @abc.abstractmethod
+    def _put(self, name: str, data: bytes) -> object: ...
+
+    @abc.abstractmethod
+    def _open_stream(self, name: str) -> Any: ...

@@ -1,0 +1,38 @@
+"""A TCP relay on loopback, which stands for a proxy or a slow link."""
+
+import contextlib
+import socket
+import socketserver
+import threading
+import time
+from urllib.parse import urlsplit
+
+
+@contextlib.contextmanager
+def relay(endpoint, bytes_per_second=None):
+    """Pass every connection on to the endpoint. The server has a `url`, and keeps what clients `sent`."""
+    target = urlsplit(endpoint)
+
+    def copy(source, sink, record):
+        with contextlib.suppress(OSError):
+            while data := source.recv(2**15):
+                record(data[:1000])
+                sink.sendall(data)
+                time.sleep(len(data) / bytes_per_second if bytes_per_second else 0)
+        with contextlib.suppress(OSError):
+            sink.shutdown(socket.SHUT_WR)
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection((target.hostname, target.port)) as upstream:
+                threading.Thread(target=copy, args=(self.request, upstream, server.sent.append), daemon=True).start()
+                copy(upstream, self.request, len)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.daemon_threads, server.block_on_close = True, False
+        server.url, server.sent = f"http://127.0.0.1:{server.server_address[1]}", []
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
