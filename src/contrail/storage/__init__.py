@@ -4,16 +4,18 @@ import abc
 import contextlib
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from contrail.storage.connections import Connections
-from contrail.storage.errors import NoSuchObject, StorageError, StoreUnavailable
+from contrail.storage.errors import BrokenUpload, NoSuchObject, StorageError, StoreUnavailable
 from contrail.storage.paths import BasePath, is_contained
 from contrail.storage.patience import Limits, reason_for
 from contrail.support.errors import ContrailError
 
 DEFAULT_LIMITS = Limits()
+_UPLOAD_ATTEMPTS = 3
 
+T = TypeVar("T")
 Write = Callable[[Any], object]
 
 
@@ -35,7 +37,7 @@ class Store(abc.ABC):
 
     @contextlib.contextmanager
     def create(self, name: str) -> Iterator[Write]:
-        """A function that appends to a new object. If the block fails, no object is left."""
+        """A function that appends to a new object. If the block fails, no object is left. See `repeat_if_broken`."""
         with contextlib.ExitStack() as stack:
             with self._reporting("write", name):
                 append = stack.enter_context(self._create(name))
@@ -58,8 +60,11 @@ class Store(abc.ABC):
             return self._read(name)
 
     def write(self, name: str, data: bytes) -> None:
-        with self.create(name) as write:
-            write(data)
+        def upload() -> None:
+            with self.create(name) as write:
+                write(data)
+
+        repeat_if_broken(upload)
 
     def read_many(self, names: list[str]) -> list[bytes | None]:
         """Small objects, fetched in the quickest way. None is for one that failed: `read` tells why."""
@@ -83,8 +88,8 @@ class Store(abc.ABC):
             raise StorageError(f"{url} is outside the base path")
         try:
             yield
-        except StoreUnavailable as error:
-            raise StoreUnavailable(f"Cannot {action} {url}: {error}") from error.__cause__
+        except (StoreUnavailable, BrokenUpload) as error:
+            raise type(error)(f"Cannot {action} {url}: {error}") from error.__cause__
         except (ContrailError, ImportError, MemoryError):
             raise
         except Exception as error:  # each client has errors of its own
@@ -106,6 +111,14 @@ class Store(abc.ABC):
 
     @abc.abstractmethod
     def _entries(self, recursive: bool) -> Iterator[Entry]: ...
+
+
+def repeat_if_broken(upload: Callable[[], T]) -> T:
+    """A stream cannot be rewound, so only whoever makes its content can send that again."""
+    for _ in range(_UPLOAD_ATTEMPTS - 1):
+        with contextlib.suppress(BrokenUpload):
+            return upload()
+    return upload()
 
 
 def open_store(base: BasePath, airflow: Connections | None = None, limits: Limits = DEFAULT_LIMITS) -> Store:

@@ -13,3 +13,7 @@ class NoSuchObject(StorageError):
 
 class StoreUnavailable(StorageError):
     """The storage did not answer for as long as we wait."""
+
+
+class BrokenUpload(StorageError):
+    """An outage ended an upload in its middle. The store answers again, so it can be made anew."""

@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from contrail.storage import Readable, Store
-from contrail.storage.errors import StorageError, StoreUnavailable
+from contrail.storage.errors import BrokenUpload, StorageError, StoreUnavailable
 from contrail.storage.paths import BasePath
 from contrail.storage.patience import Limits, Patience
 from contrail.support.time_limit import within
@@ -60,7 +60,7 @@ class RemoteStore(Store):
 
     def _clean_up(self, failure: BaseException, remove: Callable[[], object]) -> None:
         """Remove what a failed upload has left, if the store is there to do it."""
-        if not isinstance(failure, StoreUnavailable):
+        if not isinstance(failure, StoreUnavailable | BrokenUpload):
             with contextlib.suppress(Exception):
                 within(self._patience.limits.silence, remove)
 

@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from contrail.storage import Write
+from contrail.storage.errors import BrokenUpload
+from contrail.storage.patience import is_temporary, reason_for
 from contrail.storage.remote import PART_SIZE, RemoteStore
 
 T = TypeVar("T")
@@ -20,21 +22,27 @@ PROBE_NAME = ".contrail/probe"
 class WatchedStore(RemoteStore):
     @contextlib.contextmanager
     def _create(self, name: str) -> Iterator[Write]:
-        held = bytearray()
+        held: list[bytes] = []
+        held_size = 0
         stream = None
 
         def write(data: Any) -> None:
-            nonlocal stream
-            held.extend(data)
-            if len(held) >= PART_SIZE:
+            nonlocal held_size, stream
+            held.append(bytes(data))
+            held_size += len(held[-1])
+            if held_size >= PART_SIZE:
                 if stream is None:
-                    stream = self._watch(partial(self._open_stream, name))
-                # A stream cannot be rewound, so here it is the client that repeats a failed request.
-                self._watch(partial(stream.write, bytes(held)))
-                held.clear()
+                    stream = self._stream_step(partial(self._open_stream, name))
+                self._stream_step(partial(pass_on, stream))
+                held_size = 0
+
+        def pass_on(stream: Any) -> None:
+            for piece in held:
+                stream.write(piece)
+            held.clear()
 
         def finish(stream: Any) -> None:
-            stream.write(bytes(held))
+            pass_on(stream)
             stream.close()
 
         def remove(stream: Any) -> None:
@@ -45,11 +53,11 @@ class WatchedStore(RemoteStore):
         try:
             yield write
             if stream is not None:
-                self._watch(partial(finish, stream))
-            elif len(held) <= SMALL_UPLOAD:
-                self._put_small(name, bytes(held))
+                self._stream_step(partial(finish, stream))
+            elif held_size <= SMALL_UPLOAD:
+                self._put_small(name, b"".join(held))
             else:
-                self._transfer(partial(self._put, name, bytes(held)))
+                self._transfer(partial(self._put, name, b"".join(held)))
         except BaseException as failure:
             if stream is not None:
                 self._clean_up(failure, partial(remove, stream))
@@ -59,6 +67,17 @@ class WatchedStore(RemoteStore):
     def _transfer(self, request: Callable[[], T]) -> T:
         """Make a request that may take long, and can be made again."""
         return self._patience.repeat(partial(self._watch, request))
+
+    def _stream_step(self, step: Callable[[], T]) -> T:
+        """A stream is of no use after a failure that its client did not overcome by itself."""
+        try:
+            return self._watch(step)
+        except Exception as error:
+            if not is_temporary(error):
+                raise
+            with contextlib.suppress(FileNotFoundError):
+                self._transfer(self._probe)
+            raise BrokenUpload(reason_for(error)) from error
 
     def _watch(self, request: Callable[[], T]) -> T:
         return self._patience.watch(request, self._probe)
