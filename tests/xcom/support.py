@@ -21,6 +21,7 @@ from contrail.storage.paths import BasePath
 from contrail.xcom.config import XComConfig
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import Origin
+from contrail.xcom.notes import ANY_CHANGE
 from contrail.xcom.rows import Census, Identity, Row
 from contrail.xcom.values import XComs
 
@@ -34,6 +35,7 @@ class FakeHost:
     connections: dict = dataclasses.field(default_factory=dict)
     storage_options: dict = dataclasses.field(default_factory=dict)
     mark: str | None = OWNER
+    changes: frozenset = ANY_CHANGE
 
     def may_load(self, class_name):
         return fnmatch(class_name, self.allowed)
@@ -60,6 +62,9 @@ class FakeHost:
 
     def stock_url(self, base):
         return base
+
+    def database_changes(self):
+        return self.changes
 
     def owner(self):
         return self.mark

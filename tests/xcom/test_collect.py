@@ -8,7 +8,7 @@ import pytest
 from contrail.xcom.collect import Verdict, collect
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import Origin
-from contrail.xcom.ownership import marks_in, write_claim
+from contrail.xcom.ownership import UNMARKED, marks_in, write_claim
 from tests.xcom.support import OWNER, FakeHost, FakeTable, file_of, files_in, make_xcoms, push, write_stock
 
 STRANGER = "ffffffffffff-abcdef"
@@ -112,6 +112,20 @@ def test_claim_made_through_the_api_does_not_vouch_for_an_old_copy(xcoms, tmp_pa
     write_claim(xcoms.store(xcoms.config.path), FakeTable(database=None).identity())
     stale = FakeTable(last_activity=datetime.now(timezone.utc) - timedelta(days=3))
     assert_refused(xcoms, stale, tmp_path, "may be an old copy")
+
+
+def test_one_claim_covers_what_teams_wrote_under_several_marks_or_none(xcoms, table, tmp_path):
+    for mark in (STRANGER, "cccccccccccc-abcdef", None):
+        team = make_xcoms(tmp_path, FakeHost(mark=mark))
+        table.add(push(team, "live"))
+        push(team, "orphan")
+    write_stock(tmp_path, b"1")
+    age_files(tmp_path)
+    assert_refused(xcoms, table, tmp_path, "contrail xcom claim")
+    store = xcoms.store(xcoms.config.path)
+    write_claim(store, table.identity(), [*marks_in(store.entries()), UNMARKED])
+    os.utime(file_of(push(team, "of another Airflow, later")), (time.time() + 5,) * 2)
+    assert counts(xcoms, table, min_age=timedelta()) == {Verdict.LIVE: 3, Verdict.ORPHANED: 3, Verdict.UNOWNED: 2}
 
 
 def test_claim_takes_over_from_a_deployment_only_while_that_stays_silent(xcoms, table, tmp_path):

@@ -1,9 +1,7 @@
-import collections
 import dataclasses
 import subprocess
 import sys
 import threading
-import time
 
 import numpy as np
 import ormsgpack
@@ -14,7 +12,7 @@ import pytest
 from contrail.xcom.encoding import MAX_DEPTH
 from contrail.xcom.errors import UnstorableValue
 from tests.xcom import models
-from tests.xcom.support import FakeHost, files_in, make_xcoms, push
+from tests.xcom.support import files_in, push
 
 OPAQUE = models.Opaque()
 
@@ -29,13 +27,12 @@ def local_instance():
         (OPAQUE, "", "tests.xcom.models.Opaque would not come back as it is. Convert it"),
         ({"a": [1, (2, threading.Lock())]}, "['a'][1][1]", "_thread.lock"),
         ({(1, 2): models.Box({"f": len})}, "[(1, 2)].content['f']", "builtin_function_or_method"),
-        ({"a": 1, OPAQUE: 2}, ".keys()[1]", "Opaque"),
+        ({str(OPAQUE): 1, OPAQUE: 2}, ".keys()[1]", "Opaque"),
         ([*range(100), iter([])], "[100]", "list_iterator"),
         (models.Order(lines=[]).model_copy(update={"note": OPAQUE}), ".note", "Opaque"),
         (pd.DataFrame({"n": range(300), "o": [*range(299), OPAQUE]}), "['o'][299]", "Opaque"),
         (np.array([[1, 2], [OPAQUE, 4]]), "[1, 0]", "Opaque"),
         ([local_instance()], "[0]", "Define it at the top level of a module"),
-        (collections.defaultdict(lambda: 1), "", "Push `dict(value)`"),
         ([pl.LazyFrame()], "[0]", "Push `value.collect()`"),
         (type("Geo", (pd.DataFrame,), {})(), "", "Geo would not come back"),
         (models.Failure(1), "", "Failure would not come back"),
@@ -49,11 +46,6 @@ def test_value_that_would_change_fails_at_the_push_with_its_path(xcoms, tmp_path
     assert str(caught.value).startswith(f"Cannot push value{path} as an XCom: ")
     assert advice in str(caught.value)
     assert list(tmp_path.iterdir()) == []
-
-
-def test_class_that_only_c_code_can_make_is_refused_even_if_permitted():
-    with pytest.raises(UnstorableValue, match=r"value\[0\] .* keeps state outside its attributes"):
-        push(make_xcoms(host=FakeHost(allowed="*")), [time.gmtime(0)])
 
 
 def test_failure_after_much_was_written_leaves_no_object(xcoms, tmp_path):
@@ -85,9 +77,10 @@ def test_value_that_contains_itself_is_refused(xcoms):
 def test_plain_values_load_no_heavy_library(tmp_path):
     script = f"""
 import datetime, sys, types
+from contrail.storage.paths import BasePath
 from contrail.xcom import config, locations, values
 host = type("Host", (), {{"owner": lambda self: None}})()
-xcoms = values.XComs(config.XComConfig(locations.BasePath.parse({str(tmp_path)!r}), 0), host)
+xcoms = values.XComs(config.XComConfig(BasePath.parse({str(tmp_path)!r}), 0), host)
 assert xcoms.pull(xcoms.push({{1: (datetime.date.min,)}}, locations.Origin("d", "r", "t")))
 print(*sys.modules)
 """

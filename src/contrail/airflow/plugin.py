@@ -26,8 +26,17 @@ def _listeners() -> list[Any]:
         return []
 
 
+def _xcom_listeners() -> list[Any]:
+    """The XCom backend needs these even where no lineage is recorded. A subclass of it can have any name."""
+    if (settings.setting("xcom_backend", "core") or "airflow.").startswith("airflow."):
+        return []
+    from contrail.airflow.xcom import deployment
+
+    return [deployment]
+
+
 class ContrailPlugin(AirflowPlugin):
     name = "contrail"
-    listeners = _listeners()
+    listeners = _listeners() + _xcom_listeners()
     fastapi_apps = registration.fastapi_apps()
     external_views = registration.external_views()

@@ -72,7 +72,10 @@ def collect(
         objection = tenure.objection(is_referred_to=is_referred_to, is_behind=any(map(judge.is_ahead, listing)))
         report = PathReport(str(store.base), objection if has_xcoms else None)
         for entry in listing:
-            report.entries.setdefault(judge.verdict(entry, is_disputed=bool(report.objection)), []).append(entry)
+            verdict = judge.verdict(entry, is_disputed=bool(report.objection))
+            if verdict is Verdict.UNOWNED and tenure.covers_unmarked(entry):
+                verdict = Verdict.ORPHANED
+            report.entries.setdefault(verdict, []).append(entry)
         if delete and has_xcoms and not report.objection:
             if not tenure.claim:
                 write_claim(store, identity)

@@ -6,6 +6,7 @@ type for is an extension: its code names a family of codecs, and its content is 
 """
 
 import contextlib
+import enum
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -14,7 +15,8 @@ import ormsgpack
 from contrail.support.errors import ContrailError
 from contrail.support.garbage_collection import collector_paused
 from contrail.xcom import codecs
-from contrail.xcom.errors import UnstorableValue, XComError
+from contrail.xcom.codecs import subclasses
+from contrail.xcom.errors import UnloadableClass, UnstorableValue, XComError
 from contrail.xcom.host import Host
 from contrail.xcom.plain import MAX_PACKED_SIZE, PACK_OPTIONS, pack_native
 
@@ -36,9 +38,12 @@ _TOO_DEEP = f"it contains itself, or is nested more than {MAX_DEPTH} levels deep
 class Encoder:
     """Writes one value to `sink`."""
 
-    def __init__(self, sink: Sink, host: Host) -> None:
+    def __init__(self, sink: Sink, host: Host, *, is_trial: bool = False) -> None:
         self.host = host
         self._sink = sink
+        self._is_trial = is_trial
+        self._refused: dict[type, str] = {}  # why each class cannot be loaded, which is slow to find out
+        self._key_texts: dict[int, tuple[Any, set[str]]] = {}  # with the dict, which keeps its id in use
         self.position = 0
         self._depth = 0
 
@@ -91,11 +96,78 @@ class Encoder:
                 return self._lower_items(value, _index_label, None)
             if kind is dict and (lowered := self._lower_dict(value)) is not None:
                 return lowered
+            if kind is not tuple and subclasses.extends_builtin(kind):
+                return self._lower_subclass(value)
             family, codec = codecs.for_type(kind, self.host)
-            parts = self._lower_items(self._split(codec, value), codec.label, value)
-            return ormsgpack.Ext(family, self._pack_lowered([codec.name, parts]))
+            return self._extension(family, codec, self._split(codec, value), value)
         finally:
             self._depth -= 1
+
+    def _lower_subclass(self, value: Any) -> Any:
+        """An instance of a built-in type's subclass, for which no push fails."""
+        kind: type = type(value)
+        reason = self._refused.get(kind)
+        if reason is None:
+            try:
+                family, codec = codecs.for_type(kind, self.host)
+                parts = self._split(codec, value)
+                if family == codecs.CLASSES:
+                    self._check_state(codec, value)
+            except UnloadableClass as error:
+                reason = self._refused[kind] = error.reason
+            except UnstorableValue as error:
+                reason = error.reason
+            else:
+                return self._extension(family, codec, parts, value)
+        return self._lower_stand_in(value, reason)
+
+    def _check_state(self, codec: codecs.Codec, value: Any) -> None:
+        """Try a subclass's attributes out, since what is written cannot be taken back."""
+        from contrail.xcom.codecs.classes import state_beside_items
+
+        state = state_beside_items(codec, value)
+        # A trial makes no trials of its own, or nested values would take exponential time.
+        if self._is_trial or _SCALARS.issuperset(map(type, state)):
+            return
+        trial = Encoder(lambda data, width: None, self.host, is_trial=True)
+        try:
+            trial.encode(state)
+        except UnstorableValue as error:
+            raise UnstorableValue(f"one of its attributes cannot be stored: {error.reason}") from None
+
+    def _lower_stand_in(self, value: Any, reason: str) -> Any:
+        """The nearest thing to the value that needs no class to be loaded."""
+        kind: type = type(value)
+        if isinstance(value, enum.Enum):
+            family, codec = codecs.SUBCLASSES, codecs.by_name(codecs.SUBCLASSES, "member")
+            outcome = "its plain value in a task that has not imported its class"
+        elif subclasses.has_fields(value):
+            family, codec = codecs.CLASSES, codecs.by_name(codecs.CLASSES, "row")
+            outcome = "a named tuple of a class made anew"
+        else:
+            builtin = subclasses.as_builtin(value)
+            subclasses.warn_once(kind, f"a plain {type(builtin).__name__}", reason)
+            return self._lower(builtin)
+        subclasses.warn_once(kind, outcome, reason)
+        return self._extension(family, codec, self._split(codec, value), value)
+
+    def _extension(self, family: int, codec: codecs.Codec, parts: list[Any], whole: Any) -> ormsgpack.Ext:
+        lowered = self._lower_items(parts, codec.label, whole, codec.has_keys)
+        return ormsgpack.Ext(family, self._pack_lowered([codec.name, lowered]))
+
+    def _lower_key(self, key: Any, mapping: Any) -> Any:
+        """Airflow's default backend takes any key, as its text."""
+        try:
+            return self._lower(key)
+        except UnstorableValue as error:
+            text = str(key)
+            texts = self._key_texts.setdefault(id(mapping), (mapping, set()))[1]
+            if text in mapping or text in texts:  # an item would be lost
+                raise
+            texts.add(text)
+            kind: type = type(key)
+            subclasses.warn_once(kind, "text where it is a dict's key", error.reason)
+            return text
 
     def _split(self, codec: codecs.Codec, value: Any) -> list[Any]:
         try:
@@ -122,13 +194,20 @@ class Encoder:
             raise
         return lowered
 
-    def _lower_items(self, items: list[Any], label: Callable[[Any, int], str], whole: Any) -> list[Any]:
+    def _lower_items(
+        self, items: list[Any], label: Callable[[Any, int], str], whole: Any, has_keys: bool = False
+    ) -> list[Any]:
         if len(items) >= _LONG_CONTAINER and self._is_native(items):
             return items
         lowered: list[Any] = []
         try:
             for item in items:
-                lowered.append(item if type(item) in _SCALARS else self._lower(item))
+                if type(item) in _SCALARS:
+                    lowered.append(item)
+                elif has_keys and len(lowered) % 2 == 0:
+                    lowered.append(self._lower_key(item, whole))
+                else:
+                    lowered.append(self._lower(item))
         except UnstorableValue as error:
             error.path = label(whole, len(lowered)) + error.path
             raise

@@ -20,6 +20,10 @@ class UnstorableValue(XComError, TypeError):
         return f"Cannot push value{path} as an XCom: {self.reason}"
 
 
+class UnloadableClass(UnstorableValue):
+    """No other task could load the value's class."""
+
+
 class MissingObject(XComError):
     """A row refers to an object that is not there."""
 

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import Any, Protocol
 
 from contrail.storage.connections import Connections
+from contrail.xcom.notes import Change
 
 
 class Host(Connections, Hashable, Protocol):
@@ -24,6 +25,9 @@ class Host(Connections, Hashable, Protocol):
 
     def stock_url(self, base: str) -> str:
         """The base path as the stock backend spells it in its rows."""
+
+    def database_changes(self) -> frozenset[Change]:
+        """What Airflow's database does to JSON: all that any does, where its kind is not known."""
 
     def owner(self) -> str | None:
         """This deployment's mark for the objects that it writes, if it can be found out."""

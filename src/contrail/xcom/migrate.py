@@ -13,7 +13,7 @@ from typing import Any
 
 from contrail.storage.paths import BasePath
 from contrail.support.errors import ContrailError
-from contrail.xcom import stock
+from contrail.xcom import notes, stock
 from contrail.xcom.codecs.airflow_forms import StockJson
 from contrail.xcom.encoding import Encoder
 from contrail.xcom.errors import XComError
@@ -92,11 +92,12 @@ class Migration:
             return lambda: xcoms.push_content(xcoms.content(reference), summary, row.origin)
         if place:
             return lambda: self._push_json(xcoms.stock_json(place), row, readable)
+        value = notes.without_notes(row.stored)
         if row.stored is None or readable:
-            return None
+            return (lambda: value) if _has_notes(row.stored) else None
         if isinstance(row.stored, bytes):
             raise XComError("it is pickled, and only the task that pulls it may unpickle it")
-        text = json.dumps(row.stored).encode()
+        text = json.dumps(value).encode()
         if self._config.encrypts or (self._config.path and len(text) >= self._config.threshold):
             return lambda: self._push_json(text, row, readable)
         return None
@@ -130,6 +131,8 @@ class Migration:
             return lambda: self._store_as_stock(text, row)
         if place and place.base != self._config.path:
             return lambda: self._store_as_stock(self._xcoms.stock_json(place), row)
+        if _has_notes(row.stored):
+            return lambda: notes.without_notes(row.stored)
         return None
 
     def _stock_json_of(self, stored: Any) -> bytes:
@@ -164,3 +167,7 @@ class Migration:
         name, content = stock.new_object(row.origin, text, self._config.compression)
         self._xcoms.store(path).write(name, content)
         return f"{self._xcoms.host.stock_url(path.as_written).rstrip('/')}/{name}"
+
+
+def _has_notes(stored: Any) -> bool:
+    return isinstance(stored, dict | list) and notes.without_notes(stored) != stored

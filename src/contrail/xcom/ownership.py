@@ -19,6 +19,9 @@ from contrail.xcom.rows import Identity
 
 CLAIM_FILE = ".contrail/claim.json"
 
+UNMARKED = "unmarked"
+"""Among a claim's owners, it stands for the objects that this backend had written by then without a mark."""
+
 _VERSION = 1
 _ADVICE = "If no other Airflow uses it, run `contrail xcom claim`."
 
@@ -70,8 +73,9 @@ class Tenure:
         if self.claim and not self._holds(self.claim):
             return f"it is claimed by another Airflow, or this is not the database that claimed it. {_ADVICE}"
         if strangers := sorted(mark for mark, latest in self.marks.items() if not self._is_ours(mark, latest)):
+            named = ", ".join(strangers[:5]) + (" and others" if len(strangers) > 5 else "")
             return (
-                f"it holds another Airflow's objects, or this is the wrong database ({', '.join(strangers)} "
+                f"it holds another Airflow's objects, or this is the wrong database ({named} "
                 f"wrote them, and this is {self.identity.owner or 'a database that has written none'}). {_ADVICE}"
             )
         if not (self.claim or self.marks or is_referred_to):
@@ -79,6 +83,12 @@ class Tenure:
         if is_behind and not (self.claim and self.claim.database):
             return f"it holds objects newer than anything in this database, which may be an old copy. {_ADVICE}"
         return None
+
+    def covers_unmarked(self, entry: Entry) -> bool:
+        """Whether a person has claimed this object, which a task wrote that could not read the mark."""
+        if not self.claim or UNMARKED not in self.claim.owners:
+            return False
+        return entry.name.endswith(".xcom") and entry.modified <= self.claim.made
 
     def _holds(self, claim: Claim) -> bool:
         if claim.database and self.identity.database:

@@ -3,11 +3,14 @@
 import gc
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import ormsgpack
 
+from contrail.xcom import notes
 from contrail.xcom.locations import looks_like_stock_url
+from contrail.xcom.notes import Change
 
 # With these, ormsgpack refuses most of what it would otherwise flatten.
 PACK_OPTIONS = (
@@ -24,8 +27,7 @@ _LEAF_TYPES = frozenset({str, bytes, int, float, bool, type(None)})
 _NATIVE_TYPES = _LEAF_TYPES | {dict, list}
 MAX_PACKED_SIZE = 2**32 - 1
 
-_MAX_JSON_DEPTH = 32
-_KEYS_THAT_AIRFLOW_READS = frozenset({"__classname__", "__id__", "__type"})
+_RESERVED_KEYS = notes.KEYS | {"__classname__", "__id__", "__type"}  # these three are Airflow's
 _NOT_IN_JSONB = re.compile("[\0\ud800-\udfff]")
 
 
@@ -48,25 +50,56 @@ def pack_native(value: Any, max_depth: int) -> bytes | None:
 
 
 def is_plain_json(value: Any) -> bool:
-    """Whether the value, put in a row as it is, passes through Airflow and each of its databases unchanged."""
-    return not (type(value) is str and looks_like_stock_url(value)) and _is_json(value, _MAX_JSON_DEPTH)
+    """Whether a row can hold the value as it is, with `notes` where its database needs them."""
+    return _is_plain(value, None)
 
 
-def _is_json(value: Any, depth: int) -> bool:
-    kind = type(value)
-    if kind is str:
-        return not _NOT_IN_JSONB.search(value)
-    if kind is int:
-        return bool(-(2**63) <= value < 2**63)
-    if kind is float:
-        # PostgreSQL drops the sign of zero, and prints 1e16 as an integer.
-        return bool(abs(value) < 1e16 and (value != 0 or math.copysign(1, value) > 0))
-    if kind is list:
-        return depth > 0 and all(_is_json(item, depth - 1) for item in value)
-    if kind is dict:
-        return (
-            depth > 0
-            and _KEYS_THAT_AIRFLOW_READS.isdisjoint(value)
-            and all(type(key) is str and _is_json(key, 0) and _is_json(item, depth - 1) for key, item in value.items())
-        )
-    return value is None or kind is bool
+def possible_changes(value: Any) -> set[Change] | None:
+    """What some database would change in the plain JSON value. None if it is not plain JSON."""
+    changes: set[Change] = set()
+    return changes if _is_plain(value, changes) else None
+
+
+def _is_plain(value: Any, changes: set[Change] | None) -> bool:
+    if type(value) is str and looks_like_stock_url(value):
+        return False
+    return _are_json((value,), notes.MAX_DEPTH, changes)
+
+
+def _are_json(items: Iterable[Any], depth: int, changes: set[Change] | None) -> bool:
+    for item in items:
+        kind = type(item)
+        if kind is str:
+            is_json = not _NOT_IN_JSONB.search(item)
+        elif kind is int:
+            is_json = -(2**63) <= item < 2**63
+        elif kind is float:
+            is_json = _is_json_float(item, changes)
+        elif kind is list:
+            is_json = depth > 0 and _are_json(item, depth - 1, changes)
+        elif kind is dict:
+            is_json = depth > 0 and _has_json_keys(item, changes) and _are_json(item.values(), depth - 1, changes)
+        else:
+            is_json = item is None or kind is bool
+        if not is_json:
+            return False
+    return True
+
+
+def _is_json_float(number: float, changes: set[Change] | None) -> bool:
+    # PostgreSQL drops the sign of zero, and prints 1e16 as an integer.
+    if not abs(number) < 1e16 or (number == 0 and math.copysign(1, number) < 0):
+        return False
+    if changes is not None and Change.ROUNDS_FLOATS not in changes and not notes.is_read_exactly(number):
+        changes.add(Change.ROUNDS_FLOATS)
+    return True
+
+
+def _has_json_keys(mapping: dict[Any, Any], changes: set[Change] | None) -> bool:
+    if set(map(type, mapping)) - {str} or not _RESERVED_KEYS.isdisjoint(mapping):
+        return False
+    if _NOT_IN_JSONB.search("".join(mapping)):
+        return False
+    if changes is not None and Change.SORTS_KEYS not in changes and notes.order_note(tuple(mapping)):
+        changes.add(Change.SORTS_KEYS)
+    return True

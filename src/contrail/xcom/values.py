@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from contrail.storage import Store, open_store
+from contrail.storage import Store, open_store, repeat_if_broken
 from contrail.storage.errors import NoSuchObject
 from contrail.storage.paths import BasePath, is_contained
-from contrail.xcom import stock
+from contrail.xcom import notes, stock
+from contrail.xcom.codecs.subclasses import as_builtins
 from contrail.xcom.config import PATH_SETTING, XComConfig
 from contrail.xcom.container import Seal, read_container
 from contrail.xcom.encoding import MAX_DEPTH, Decoder, Encoder, Sink
@@ -21,7 +22,7 @@ from contrail.xcom.errors import DamagedValue, MissingObject, XComError
 from contrail.xcom.host import Host
 from contrail.xcom.keys import Keyring
 from contrail.xcom.locations import Origin, belongs_to, is_object_name, looks_like_stock_url, new_name
-from contrail.xcom.plain import is_plain_json, pack_native
+from contrail.xcom.plain import is_plain_json, pack_native, possible_changes
 from contrail.xcom.reference import Reference
 from contrail.xcom.writing import Encryption, Spill, Summary
 
@@ -58,18 +59,24 @@ class XComs:
         return any(fnmatchcase(key, pattern) for pattern in (*_KEYS_READ_BY_AIRFLOW, *self.config.inline_keys))
 
     def push(self, value: Any, origin: Origin, *, keep_readable: bool = False) -> Any:
-        """What the row is to hold. With `keep_readable` the value is neither offloaded nor encrypted."""
+        """What the row is to hold. With `keep_readable` the value is not offloaded, encrypted or given notes."""
         if value is None:
             return None
+        if keep_readable:
+            simplified = as_builtins(value, notes.MAX_DEPTH)
+            if is_plain_json(simplified):
+                return simplified
         limit = self._limit(keep_readable)
         packed = pack_native(value, MAX_DEPTH)
         # No value is three times as long in MessagePack as in JSON, so most long ones need no closer look.
-        if packed is not None and len(packed) <= 3 * limit and is_plain_json(value):
+        is_short = packed is not None and len(packed) <= 3 * limit
+        possible = possible_changes(value) if is_short else None
+        if possible is not None:
             # Measured as the stock backend measures, so that a threshold keeps its meaning.
             if len(json.dumps(value)) >= limit:
                 limit = 0
-            elif keep_readable or not self.config.encrypts:
-                return value
+            elif not self.config.encrypts and (row := self._plain_row(value, possible)) is not None:
+                return row
             else:
                 limit = math.inf
 
@@ -92,7 +99,10 @@ class XComs:
         if place := self.locate(stored):
             with _naming(place.url):
                 return stock.load_json(self.stock_json(place), self.host)
-        return stored if is_plain_json(stored) else self.host.deserialize(stored)
+        if is_plain_json(stored):
+            return stored
+        value = notes.without_notes(stored)
+        return value if is_plain_json(value) else self.host.deserialize(value)
 
     def pull_many(self, rows: list[Any]) -> list[Any]:
         """The rows' values, in order. Small objects are fetched together."""
@@ -138,6 +148,15 @@ class XComs:
         with _naming(place.url):
             return stock.expand(place.name, self.store(place.base).read(place.name))
 
+    def _plain_row(self, value: Any, possible: set[notes.Change]) -> Any:
+        """None if no note can keep the value exact."""
+        if not possible:  # asking about the database may cost a request
+            return value
+        changes = self.host.database_changes() & possible
+        if not changes:
+            return value
+        return notes.with_notes(value, changes) if notes.can_hold_notes(value, changes) else None
+
     def _limit(self, keep_readable: bool) -> float:
         """The size from which a value leaves the database, or is refused."""
         if keep_readable:
@@ -161,9 +180,13 @@ class XComs:
             return self.store(self.config.path), new_name(origin, self.host.owner())
 
         encryption = Encryption(origin.dag_id, *self.keyring.key(origin.dag_id)) if encrypts else None
-        with Spill(limit, place, self.config.compression, encryption) as spill:
-            produce(spill.write)
-            return spill.finish(summary).to_stored()
+
+        def write() -> dict[str, Any]:
+            with Spill(limit, place, self.config.compression, encryption) as spill:
+                produce(spill.write)
+                return spill.finish(summary).to_stored()
+
+        return repeat_if_broken(write)
 
     def _decode(self, reference: Reference, fetched: bytes | None) -> Any:
         content = self.content(reference, fetched)

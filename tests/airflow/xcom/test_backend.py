@@ -14,7 +14,7 @@ import pytest
 
 from contrail.xcom.errors import DamagedValue, MissingObject, UnstorableValue, XComError
 from tests.xcom import models
-from tests.xcom.support import assert_same, files_in
+from tests.xcom.support import assert_same, files_in, make_xcoms, push
 
 IDS = {"key": "return_value", "dag_id": "dag", "run_id": "run", "task_id": "task", "map_index": -1}
 SETTING = "AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_"
@@ -40,27 +40,38 @@ def round_trip(backend, value):
     return pull(backend, backend.serialize_value(value, **IDS))
 
 
-@pytest.mark.parametrize("version", ["2.11.2", "3.3.2"])
-def test_samples_of_the_stock_backend_stay_readable_from_an_earlier_path(backend, shared, monkeypatch, version):
-    folder = shared / "xcom" / "stock-samples" / f"airflow-{version}"
-    base = f"file://{folder / 'store'}"
-    monkeypatch.setenv("AIRFLOW__CONTRAIL__XCOM_EARLIER_PATHS", base)
-    for sample in json.loads((folder / "manifest.json").read_text().replace("{BASE}", base))["samples"]:
-        if sample["type"] == "DataFrame" and version > importlib.import_module("airflow").__version__:
-            continue  # an older Airflow does not know pandas 3's name for the class
-        value = pull(backend, sample["db_value"].encode() if sample["db_value_is_bytes"] else sample["db_value"])
-        assert type(value).__name__ == sample["type"]
-        assert repr(value.to_dict("list") if sample["type"] == "DataFrame" else value) == sample["expected_repr"]
+@pytest.fixture
+def stock():
+    """Pushes a value through the stock backend, under the settings of that moment."""
+    module = importlib.import_module("airflow.providers.common.io.xcom.backend")
+
+    def push(value):
+        for cached in (module._get_base_path, module._get_compression, module._get_threshold):
+            cached.cache_clear()
+        return module.XComObjectStorageBackend.serialize_value(value, **IDS)
+
+    return push
+
+
+@pytest.mark.parametrize("threshold", ["0", "-1"])
+def test_stock_backends_values_stay_readable_from_an_earlier_path(backend, stock, tmp_path, monkeypatch, threshold):
+    monkeypatch.setenv(f"{SETTING}THRESHOLD", threshold)
+    values = [1, 2.5, "я", '{"a": 1}', [None, True], {"b": {"a": []}}, (1, "a"), {1}, frozenset({2}), Decimal("1.5")]
+    values += [dt.date(2024, 2, 29), dt.timedelta(seconds=90), pd.DataFrame({"n": [1, 2], "x": [0.5, None]})]
+    moment = dt.datetime(2024, 1, 1, 12, tzinfo=dt.timezone.utc)
+    *rows, row_of_moment = map(stock, [*values, moment])
+    assert len(files_in(tmp_path)) == (len(values) + 1 if threshold == "0" else 0)
+    monkeypatch.setenv("AIRFLOW__CONTRAIL__XCOM_EARLIER_PATHS", f"file://{tmp_path}")
+    monkeypatch.setenv(f"{SETTING}PATH", f"file://{tmp_path}-new")
+    assert_same([pull(backend, row) for row in rows], values)
+    assert pull(backend, row_of_moment) == moment
 
 
 @pytest.mark.parametrize("compression", ["", "gzip", "bz2", "xz", "lzma", "zip", "zstd"])
-def test_what_the_stock_backend_writes_is_read_checked_and_purged(backend, tmp_path, monkeypatch, compression):
-    stock = importlib.import_module("airflow.providers.common.io.xcom.backend")
+def test_what_the_stock_backend_writes_is_read_checked_and_purged(backend, stock, tmp_path, monkeypatch, compression):
     monkeypatch.setenv(f"{SETTING}COMPRESSION", compression)
-    for cached in (stock._get_base_path, stock._get_compression, stock._get_threshold):
-        cached.cache_clear()
     value = {"set": {1}, "price": Decimal("1.5"), "numbers": list(range(100))}
-    row = stock.XComObjectStorageBackend.serialize_value(value, **IDS)
+    row = stock(value)
     assert_same(pull(backend, row), value)
     (file,) = files_in(tmp_path)
     file.write_bytes(file.read_bytes()[:-10])
@@ -120,6 +131,33 @@ def test_what_airflow_reads_itself_is_never_offloaded(backend, compat, monkeypat
     monkeypatch.setenv("AIRFLOW__CONTRAIL__XCOM_INLINE_KEYS", "shown_*")
     value = {"skipped": [f"task_{number}" for number in range(1000)]}
     assert compat.from_row(backend.serialize_value(value, **IDS | {"key": key})) == value
+
+
+def test_branch_that_is_named_by_an_enum_is_plain_for_the_scheduler(backend, compat):
+    row = backend.serialize_value({"followed": [models.Status.OK, models.Name("b")]}, **IDS | {"key": "skipmixin_key"})
+    assert_same(compat.from_row(row), {"followed": ["ok", "b"]})
+
+
+@pytest.mark.parametrize(
+    ("stated", "keys"),
+    [("sqlite at http://here", 0), ("postgresql at http://here", 1), ("sqlite at http://elsewhere", 2), (None, 2)],
+)
+def test_dict_gets_only_the_notes_that_the_database_needs(compat, monkeypatch, stated, keys):
+    monkeypatch.setenv("AIRFLOW__API__BASE_URL", "http://here/")
+    monkeypatch.setattr(compat, "has_database", lambda: False)
+    monkeypatch.setattr(compat, "variables", lambda: {"contrail_xcom_database": stated})
+    host = importlib.import_module("contrail.airflow.xcom.host").AirflowHost()
+    row = push(make_xcoms(host=host), {"mean": 0.9452706955539223, "id": 1})
+    assert len(row) == 2 + (0 if compat.IS_AIRFLOW_2 else keys)
+
+
+def test_task_of_a_team_never_sets_the_deployments_id(compat, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__CORE__MULTI_TEAM", "True")
+    written = []
+    variables = SimpleNamespace(get={}.get, set=lambda *arguments, **_: written.append(arguments))
+    monkeypatch.setattr(compat, "has_database", lambda: False)
+    monkeypatch.setattr(compat, "variables", lambda: variables)
+    assert (importlib.import_module("contrail.airflow.xcom.host").AirflowHost().owner(), written) == (None, [])
 
 
 def test_hooks_of_airflow_3_4(backend, tmp_path):
@@ -221,7 +259,7 @@ def test_the_deployments_id_never_reads_as_a_number(compat, monkeypatch):
     host, stored = importlib.import_module("contrail.airflow.xcom.host"), {}
     variables = SimpleNamespace(get=stored.get, set=lambda key, value, description: stored.update({key: value}))
     monkeypatch.setattr(compat, "variables", lambda: variables)
-    monkeypatch.setattr(host.secrets, "token_hex", lambda _: "4e6918863567")
+    monkeypatch.setattr(host.deployment.secrets, "token_hex", lambda _: "4e6918863567")
     assert host.AirflowHost().owner().startswith(stored[host.DEPLOYMENT_VARIABLE])
     with pytest.raises(json.JSONDecodeError):
         json.loads(stored[host.DEPLOYMENT_VARIABLE])

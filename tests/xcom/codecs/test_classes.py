@@ -2,7 +2,6 @@ import collections
 import dataclasses
 import datetime as dt
 import sys
-import time
 import types
 from decimal import Decimal
 from typing import Any
@@ -87,7 +86,7 @@ def test_advice_for_a_class_of_a_dag_file_holds_wherever_that_file_is(xcoms, mon
 
 
 @pytest.mark.parametrize(
-    ("value", "advice"), [(time.gmtime(0), "plain data"), ({}.keys(), r"`list\(value\)`"), (zip(), r"`list\(value\)`")]
+    ("value", "advice"), [(models.Opaque(), "plain data"), ({}.keys(), r"`list\(value\)`"), (zip(), r"`list\(value\)`")]
 )
 def test_advice_is_of_use(xcoms, value, advice):
     with pytest.raises(UnstorableValue, match=advice):
@@ -113,11 +112,15 @@ def test_field_added_since_the_push_gets_its_default(xcoms, monkeypatch):
     assert xcoms.pull(stored) == newer(1, [])
 
 
-@pytest.mark.parametrize("value", VALUES, ids=lambda value: type(value).__name__)
-def test_class_that_is_not_permitted_is_neither_pushed_nor_loaded(value):
-    permissive, strict = make_xcoms(), make_xcoms(host=FakeHost(allowed="airflow.*"))
+@pytest.mark.parametrize("value", [models.Colour.RED, models.Box(1), models.Tag("a"), models.Line(price=1, SKU="a")])
+def test_class_that_is_not_permitted_is_not_pushed(value):
     with pytest.raises(UnstorableValue, match=r"Add tests.xcom.models.\S+ to \[core\] allowed_deserialization_classes"):
-        push(strict, value)
+        push(make_xcoms(host=FakeHost(allowed="airflow.*")), value)
+
+
+@pytest.mark.parametrize("value", VALUES, ids=lambda value: type(value).__name__)
+def test_class_that_is_not_permitted_is_not_loaded(value):
+    permissive, strict = make_xcoms(), make_xcoms(host=FakeHost(allowed="airflow.*"))
     with pytest.raises(XComError, match="allowed_deserialization_classes does not permit"):
         strict.pull(push(permissive, value))
 

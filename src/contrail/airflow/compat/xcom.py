@@ -132,6 +132,35 @@ def act_as_airflow_command() -> None:
     os.environ["_AIRFLOW_PROCESS_CONTEXT"] = "server"
 
 
+def has_database() -> bool:
+    """Whether this process is one of Airflow 3's own, which `airflow dags test` also runs its tasks in."""
+    if _supervisor():
+        return type(_supervisor()).__name__ == "InProcessSupervisorComms"
+    return os.environ.get("_AIRFLOW_PROCESS_CONTEXT") == "server"
+
+
+def is_service(component: Any) -> bool:
+    """Whether what a listener is told of is Airflow 3's scheduler, DAG processor or triggerer."""
+    return not IS_AIRFLOW_2 and type(component).__name__ == "Job"
+
+
+def share_variable(key: str, value: str, description: str, *, replace: bool = True) -> None:
+    """Set a Variable that belongs to no team, and that all can therefore read."""
+    from sqlalchemy.exc import IntegrityError
+    from sqlalchemy.orm import Session
+
+    model = importlib.import_module("airflow.models.variable").Variable
+    # Another service that starts at the same moment may be first to add it.
+    with contextlib.suppress(IntegrityError), Session(database_engine()) as session, session.begin():
+        variable = session.query(model).filter_by(key=key).first()
+        if variable is None:
+            session.add(model(key=key, val=value, description=description))
+            return
+        variable.team_name = None
+        if replace:
+            variable.val = value
+
+
 def database_engine() -> Any:
     return importlib.import_module("airflow.settings").engine
 

@@ -12,7 +12,8 @@ from urllib.parse import quote
 import httpx
 
 from contrail.airflow.compat import xcom
-from contrail.airflow.xcom.host import DEPLOYMENT_VARIABLE, mark_of
+from contrail.airflow.xcom.deployment import DEPLOYMENT_VARIABLE
+from contrail.airflow.xcom.host import mark_of
 from contrail.storage.connections import Connection
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import Origin

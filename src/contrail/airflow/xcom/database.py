@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from contrail.airflow.compat import xcom
-from contrail.airflow.xcom.host import DEPLOYMENT_VARIABLE, mark_of
+from contrail.airflow.xcom.deployment import DEPLOYMENT_VARIABLE
+from contrail.airflow.xcom.host import mark_of
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import Origin
 from contrail.xcom.rows import ACTIVE_RUN_STATES, ACTIVE_TASK_STATES, Census, Identity, Row, Run

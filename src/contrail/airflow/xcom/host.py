@@ -1,23 +1,23 @@
 """Airflow, as `contrail.xcom` needs it."""
 
+import asyncio
 import functools
 import importlib
 import logging
 import re
-import secrets
 import time
 from typing import Any
 
 from contrail.airflow.compat import xcom
+from contrail.airflow.xcom import deployment
+from contrail.airflow.xcom.deployment import DEPLOYMENT_VARIABLE
 from contrail.storage.connections import Connection
-from contrail.support.settings import setting
+from contrail.xcom import notes
 from contrail.xcom.codecs import class_name
 from contrail.xcom.config import XComConfig
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import owner_mark
 from contrail.xcom.values import XComs
-
-DEPLOYMENT_VARIABLE = "contrail_xcom_deployment"
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +26,7 @@ class AirflowHost:
     def __init__(self) -> None:
         self._owner: str | None = None
         self._next_attempt = 0.0
+        self._changes: frozenset[notes.Change] | None = None
 
     def may_load(self, class_name: str) -> bool:
         return xcom.may_load(class_name)
@@ -73,6 +74,18 @@ class AirflowHost:
     def stock_url(self, base: str) -> str:
         return str(xcom.object_storage_path(base))
 
+    def database_changes(self) -> frozenset[notes.Change]:
+        if xcom.IS_AIRFLOW_2:  # its rows are bytes
+            return frozenset()
+        if self._changes is None and not _is_in_event_loop():
+            try:
+                dialect = deployment.database_dialect()
+            except Exception as error:  # its class differs with the version and the kind of process
+                log.debug("The kind of Airflow's database is not known: %s", error)
+                dialect = None
+            self._changes = notes.CHANGES_BY_DIALECT.get(dialect or "", notes.ANY_CHANGE)
+        return notes.ANY_CHANGE if self._changes is None else self._changes
+
     def owner(self) -> str | None:
         if self._owner is None and time.monotonic() >= self._next_attempt and (variables := xcom.variables()):
             self._next_attempt = time.monotonic() + 60
@@ -83,10 +96,19 @@ class AirflowHost:
         return self._owner
 
 
+def _is_in_event_loop() -> bool:
+    """There a request to the supervisor could wait for ever for one that another coroutine has under way."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
 def mark_of(deployment_id: str | None) -> str | None:
     if not deployment_id or not re.fullmatch("[0-9a-f]{12}", deployment_id):
         return None
-    return owner_mark(deployment_id, setting(*xcom.base_url_setting()) or "")
+    return owner_mark(deployment_id, deployment.base_url())
 
 
 def _deployment_id(variables: Any) -> str | None:
@@ -94,12 +116,14 @@ def _deployment_id(variables: Any) -> str | None:
         found: str | None = variables.get(DEPLOYMENT_VARIABLE, None)
         return found
 
+    if deployment.has_teams() and xcom.has_database():
+        deployment.share_deployment_id()
     # Twice, because Airflow reports a failed request as a missing Variable.
     if found := read() or read():
         return found
-    description = "Marks the XCom objects of this Airflow. Do not copy it to another."
-    # It starts with a letter, since Airflow's API rewrites a value that reads as a number, such as 4e6918863567.
-    variables.set(DEPLOYMENT_VARIABLE, "c" + secrets.token_hex(6)[1:], description=description)
+    if deployment.has_teams():
+        raise XComError("it is missing, or belongs to one team. Restart the scheduler, which sets it for all teams")
+    variables.set(DEPLOYMENT_VARIABLE, deployment.new_deployment_id(), description=deployment.DEPLOYMENT_DESCRIPTION)
     if read():
         # Setting is not atomic. Tasks that started together all take the id that was written last.
         time.sleep(1)

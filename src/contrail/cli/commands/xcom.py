@@ -96,7 +96,7 @@ def gc(
 @command.command()
 def claim(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
     """State that no other Airflow uses the base paths, so that gc may delete there."""
-    from contrail.xcom.ownership import marks_in, write_claim
+    from contrail.xcom.ownership import UNMARKED, marks_in, write_claim
 
     with _airflow() as xcoms:
         database = _database()
@@ -111,7 +111,7 @@ def claim(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = Fals
             say(f"gc will then delete every XCom object in {store.base} that this database does not refer to.")
             typer.confirm("Is this the only Airflow that uses that path?", abort=True)
         xcoms.host.owner()  # gives this deployment its id, if no task has yet
-        write_claim(store, database.identity(), marks)
+        write_claim(store, database.identity(), [*marks, UNMARKED])
         say(f"Claimed {store.base}.")
 
 

@@ -24,8 +24,9 @@ _FAMILIES = {
     6: ("arrow_tables", {"pyarrow"}),
     7: ("polars_frames", {"polars"}),
     8: ("airflow_forms", {"contrail"}),
+    9: ("subclasses", set()),
 }
-_CLASSES, _AIRFLOW = 3, 8
+CLASSES, AIRFLOW, SUBCLASSES = 3, 8, 9
 
 
 class Codec(NamedTuple):
@@ -36,6 +37,7 @@ class Codec(NamedTuple):
     split: Callable[[Any, "Encoder"], list[Any]]
     join: Callable[[list[Any], "Decoder"], Any]
     label: Callable[[Any, int], str] = lambda value, index: ""  # a part's step in the path that an error gives
+    has_keys: bool = False  # whether the parts are a key, its value, the next key and so on
 
 
 def exactly(*kinds: type) -> Callable[[type], bool]:
@@ -65,11 +67,11 @@ def for_type(kind: type, host: Host) -> tuple[int, Codec]:
         if package in packages and (codec := _find(family, kind)):
             return family, codec
     if host.is_lazy_sequence(kind):
-        return _AIRFLOW, by_name(_AIRFLOW, "lazy")
+        return AIRFLOW, by_name(AIRFLOW, "lazy")
     if host.has_serializer(kind):
-        return _AIRFLOW, by_name(_AIRFLOW, "serialized")
-    if codec := _find(_CLASSES, kind):
-        return _CLASSES, codec
+        return AIRFLOW, by_name(AIRFLOW, "serialized")
+    if codec := _find(CLASSES, kind):
+        return CLASSES, codec
     if issubclass(kind, Iterator | MappingView) and not issubclass(kind, io.IOBase):
         raise UnstorableValue(f"a {kind.__name__} holds no items of its own. Push `list(value)`.")
     raise UnstorableValue(

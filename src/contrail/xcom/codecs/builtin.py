@@ -50,6 +50,7 @@ def _mapping(kind: type, build: Callable[[dict[Any, Any]], Any]) -> Codec:
         lambda value, _: _flatten(value),
         lambda parts, _: build(dict(_pairs(parts))),
         _pair_label,
+        has_keys=True,
     )
 
 
@@ -80,7 +81,7 @@ def _split_text(text: str, out: Encoder) -> list[Any]:
 def _split_defaultdict(value: "collections.defaultdict[Any, Any]", _: Encoder) -> list[Any]:
     name = getattr(value.default_factory, "__name__", "")
     if value.default_factory is not _FACTORIES.get(name):
-        raise UnstorableValue("a defaultdict's factory must be a built-in type, such as list. Push `dict(value)`.")
+        raise UnstorableValue("its factory is not a built-in type, such as list.")
     return [*_flatten(value), name]
 
 
@@ -120,6 +121,7 @@ CODECS = [
         _split_defaultdict,
         lambda parts, _: collections.defaultdict(_FACTORIES.get(parts[-1]), _pairs(parts[:-1])),
         _pair_label,
+        has_keys=True,
     ),
     simple("deque", collections.deque, lambda value: [list(value), value.maxlen], collections.deque),
     simple("ChainMap", collections.ChainMap, lambda value: list(value.maps), collections.ChainMap),

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, get_origin
 
 from contrail.xcom.codecs import class_name
-from contrail.xcom.errors import UnstorableValue, XComError
+from contrail.xcom.errors import UnloadableClass, UnstorableValue, XComError
 from contrail.xcom.host import Host
 
 _SETTING = "[core] allowed_deserialization_classes"
@@ -15,8 +15,31 @@ _PYDANTIC_MODELS = {"pydantic.main.BaseModel", "pydantic.v1.main.BaseModel"}
 _DAG_MODULE = re.compile(r"unusual_prefix_[0-9a-f]{40}")  # Airflow's name for a DAG's file holds a hash of its path
 _TYPE_ARGUMENTS = {kind.__name__: kind for kind in (bool, bytes, dict, float, int, list, str, tuple, Any)}
 
+# Libraries' classes that need no permission: each is data alone, and its module comes with Python or Airflow.
+_HARMLESS = {
+    "calendar.Day",
+    "calendar.Month",
+    "decimal.DecimalTuple",
+    "http.HTTPMethod",
+    "http.HTTPStatus",
+    "markupsafe.Markup",
+    "re.RegexFlag",
+    "signal.Signals",
+    "socket.AddressFamily",
+    "socket.SocketKind",
+    "sqlalchemy.sql.elements.quoted_name",
+    "urllib.parse.DefragResult",
+    "urllib.parse.ParseResult",
+    "urllib.parse.SplitResult",
+    "uuid.SafeUUID",
+}
+
 # `airflow dags test` imports a DAG's file again, while its tasks go on using the classes of the first import.
 _superseded: dict[str, type] = {}
+
+
+def _may_load(host: Host, name: str) -> bool:
+    return name in _HARMLESS or host.may_load(name)
 
 
 def import_path(kind: type) -> str | None:
@@ -42,12 +65,12 @@ def stored_name(kind: type, host: Host) -> str | list[Any]:
     if generic.get("origin"):
         return [stored_name(generic["origin"], host), *(_argument_name(each, host) for each in generic["args"])]
     if not (path := import_path(kind)):
-        raise UnstorableValue(
+        raise UnloadableClass(
             f"its class {class_name(kind)} cannot be imported by that name. Define it at the top level of a module."
         )
-    if not host.may_load(class_name(kind)):
+    if not _may_load(host, class_name(kind)):
         pattern = _DAG_MODULE.sub("unusual_prefix_*", class_name(kind))
-        raise UnstorableValue(f"no task may load its class. Add {pattern} to {_SETTING}.")
+        raise UnloadableClass(f"no task may load its class. Add {pattern} to {_SETTING}.")
     return path
 
 
@@ -64,14 +87,14 @@ def load_class(path: str | list[Any], host: Host, handles: Callable[[type], bool
         arguments = [_TYPE_ARGUMENTS.get(str(each)) or load_class(each, host, lambda _: True) for each in path[1:]]
         return load_class(path[0], host, is_model)[tuple(arguments)]
     name = path.replace(":", ".")
-    if not host.may_load(name):
+    if not _may_load(host, name):
         raise XComError(f"it holds a {name}, which {_SETTING} does not permit")
     try:
         kind = _superseded.get(path) or resolve(path)
     except (ImportError, AttributeError) as error:
         raise XComError(f"it holds a {name}, which cannot be imported here ({error})") from error
     # A permitted module also holds whatever it has imported.
-    if not isinstance(kind, type) or not handles(kind) or not host.may_load(class_name(kind)):
+    if not isinstance(kind, type) or not handles(kind) or not _may_load(host, class_name(kind)):
         raise XComError(f"it holds a {name}, which is no longer that kind of class, or not one that is permitted")
     return kind
 

@@ -153,6 +153,11 @@ def _fill_new_fields(value: Any, stored: set[str]) -> None:
             object.__setattr__(value, name, default)
 
 
+def state_beside_items(codec: Codec, value: Any) -> list[Any]:
+    """What the codec stores of a built-in type's subclass, apart from what the built-in type itself holds."""
+    return list(_attributes(value).values()) if codec.name == "instance" else []
+
+
 def _attribute_label(value: Any, index: int) -> str:
     return f".{list(_attributes(value))[index - 3]}" if index >= 3 else ""
 
