@@ -134,7 +134,7 @@ def test_stock_backend_reads_what_was_migrated_back(airflow):
 
 def test_lifecycle_rule_is_printed(airflow, monkeypatch):
     monkeypatch.setitem(airflow.environment, f"{SETTING}PATH", "s3://aws@bucket/xcom")
-    (rule,) = json.loads(airflow.run("contrail", "xcom", "lifecycle", "--days", "30").stdout)["Rules"]
+    rule, _ = json.loads(airflow.run("contrail", "xcom", "lifecycle", "--days", "30").stdout)["Rules"]
     assert (rule["Filter"], rule["Expiration"]) == ({"Prefix": "xcom/"}, {"Days": 30})
 
 
