@@ -55,9 +55,8 @@ def on_starting(component: Any) -> None:
     if not xcom.is_service(component):
         return
     try:
-        from contrail.airflow.xcom.backend import XComBackend
-
-        if not issubclass(pkgutil.resolve_name(setting("xcom_backend", "core") or ""), XComBackend):
+        backend = pkgutil.resolve_name(setting("xcom_backend", "core") or "")
+        if not any(base.__module__.startswith("contrail.") for base in backend.__mro__):
             return
         description = "Tells tasks what this database changes in an XCom. Airflow sets it when it starts."
         xcom.share_variable(DATABASE_VARIABLE, _statement(xcom.database_engine().dialect.name), description)
