@@ -53,9 +53,9 @@ def test_a_broken_line_costs_only_itself(broken):
     assert "JSON" in problem or "nested" in problem
 
 
-def test_a_broken_element_of_an_array_costs_only_itself():
+def test_broken_json_in_an_array_ends_the_file_and_says_so():
     found = read(json.dumps(EVENTS, indent=2).replace('"n": 1', '"n": oops').encode())
-    assert found == [(2, EVENTS[0]), (11, "not valid JSON on line 12: expecting value"), (20, EVENTS[2])]
+    assert found == [(2, EVENTS[0]), (11, "not valid JSON: expecting value. The rest of the file was not read")]
 
 
 def test_a_file_that_is_cut_short_gives_what_it_has_and_says_so():

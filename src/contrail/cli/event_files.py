@@ -12,8 +12,11 @@ from contrail.model.events import MAX_EVENT_BYTES, MAX_NESTING
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _LOOKAHEAD = 2 * MAX_EVENT_BYTES
+_READ_ERRORS = (OSError, EOFError, zlib.error, UnicodeError)
 _BETWEEN_EVENTS = re.compile(r"[\s,\ufeff]*")
+# Not every bracket opens an array: a line of a log may begin with `[INFO]` or a date.
 _ARRAY_OF_EVENTS = re.compile(r'\[\s*(?:[]{"]|\d+\s*[],]|null|$)')
+_NEXT_EVENT = re.compile(r"\n[{\[]")
 _decode = json.JSONDecoder(parse_int=str).raw_decode
 
 
@@ -25,7 +28,7 @@ class Found(NamedTuple):
 
 
 def read_events(file: io.BufferedReader) -> Iterator[Found]:
-    """After text that is not JSON, reading goes on at the next line that begins an event."""
+    """A broken line of JSON Lines costs only itself. Broken JSON inside an array ends the file."""
     cursor = None
     try:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
@@ -36,7 +39,7 @@ def read_events(file: io.BufferedReader) -> Iterator[Found]:
             yield from cursor.events()
         finally:
             text.detach()  # the file stays the caller's to close
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+    except _READ_ERRORS as error:
         yield Found(cursor.line if cursor else 1, None, f"the rest of the file cannot be read: {error}")
 
 
@@ -52,53 +55,53 @@ class _Cursor:
     def events(self) -> Iterator[Found]:
         in_array = False
         while first := self._next_character():
-            if first == "]" if in_array else _ARRAY_OF_EVENTS.match(self.text, self.position):
+            opens = not in_array and _ARRAY_OF_EVENTS.match(self.text, self.position)
+            closes = in_array and first == "]"
+            if opens or closes:
                 in_array = not in_array
                 self._move(self.position + 1)
-            else:
-                yield self._event(in_array)
+                continue
+            found = self._event(in_array)
+            if found.problem and in_array:
+                yield found._replace(problem=f"{found.problem}. The rest of the file was not read")
+                return
+            if found.problem:
+                self._skip_to_next_event()
+            yield found
         if self.failure:
             raise self.failure
         if in_array:
             yield Found(self.line, None, "the file ends before its array does")
 
     def _event(self, in_array: bool) -> Found:
-        text, start, line = self.text, self.position, self.line
-        if not in_array and text[start] != "{":
-            self._skip_to_next_event()
+        line, start = self.line, self.position
+        if not in_array and self.text[start] != "{":
             return Found(line, None, "not valid JSON: an event begins with `{`")
-        is_line_start = not in_array and (start == 0 or text[start - 1] == "\n")
-        end = text.find("\n", start) if is_line_start else -1
-        # In JSON Lines the line is the event, and the store has to parse it anyway.
-        if not (end > 0 and text[start] + text[end - 1] == "{}" and text.find("}{", start, end) < 0):
-            try:
-                end = _decode(text, start)[1]
-            except (json.JSONDecodeError, RecursionError) as error:
-                problem = self._problem(error)
-                self._skip_to_next_event()
-                return Found(line, None, problem)
+        try:
+            end = None if in_array else self._end_of_whole_line()
+            end = end or _decode(self.text, start)[1]
+        except RecursionError:
+            return Found(line, None, f"the event is nested more than {MAX_NESTING} levels deep")
+        except json.JSONDecodeError as error:
+            if self.has_more and self.text.find("\n", error.pos) < 0:
+                return Found(line, None, f"the event is larger than {MAX_EVENT_BYTES >> 20} MB")
+            return Found(line, None, f"not valid JSON: {error.msg.removesuffix(' at').lower()}")
         self._move(end)
-        return Found(line, text[start:end].encode(errors="surrogateescape"))
+        return Found(line, self.text[start:end].encode(errors="surrogateescape"))
 
-    def _problem(self, error: json.JSONDecodeError | RecursionError) -> str:
-        if isinstance(error, RecursionError):
-            return f"the event is nested more than {MAX_NESTING} levels deep"
-        if self.has_more and self.text.find("\n", error.pos) < 0:
-            return f"the event is larger than {MAX_EVENT_BYTES >> 20} MB"
-        lines_on = self.text.count("\n", self.position, error.pos)
-        where = f" on line {self.line + lines_on}" if lines_on and not self._is_next_event(error.pos) else ""
-        return f"not valid JSON{where}: {error.msg.removesuffix(' at').lower()}"
-
-    def _is_next_event(self, position: int) -> bool:
-        """An error there only shows that the event before it was cut short."""
-        return self.text.startswith("\n{", position - 1) or not self.text[position : position + 1]
+    def _end_of_whole_line(self) -> int | None:
+        """In JSON Lines the line is the event, and the store has to parse it anyway."""
+        text, start = self.text, self.position
+        if start > 0 and text[start - 1] != "\n":
+            return None
+        end = text.find("\n", start)
+        is_one_object = end > 0 and text[end - 1] == "}" and text.find("}{", start, end) < 0
+        return end if is_one_object else None
 
     def _skip_to_next_event(self) -> None:
-        before = self.text[self.text.rfind("\n", 0, self.position) + 1 : self.position]
-        indent = before if before.isspace() else ""
-        following = re.compile(rf"\n(?:{indent}\{{|\[|\])")
-        while not (found := following.search(self.text, self.position)) and self.has_more:
-            self._move(len(self.text) - len(indent) - 2)
+        """Go to the next line that begins with a brace or a bracket."""
+        while not (found := _NEXT_EVENT.search(self.text, self.position)) and self.has_more:
+            self._move(len(self.text) - 1)
             self._fill()
         self._move(found.start() if found else len(self.text))
 
@@ -119,14 +122,14 @@ class _Cursor:
     def _fill(self) -> None:
         if not self.has_more or len(self.text) - self.position >= _LOOKAHEAD:
             return
-        kept = min(self.position, 200)  # enough to see how the next event is indented
+        kept = min(self.position, 1)  # which tells whether a line begins here
         parts, size = [self.text[self.position - kept :]], 0
         try:
             # Small reads, so that little is lost where a compressed file is cut short.
             while size < _LOOKAHEAD and (part := self.source.readline(1 << 16)):
                 parts.append(part)
                 size += len(part)
-        except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        except _READ_ERRORS as error:
             self.failure = error
         self.has_more = size >= _LOOKAHEAD
         self.text, self.position = "".join(parts), kept

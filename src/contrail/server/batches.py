@@ -28,17 +28,21 @@ def split(body: bytes) -> list[bytes]:
 
 
 def _by_brackets(body: bytes) -> Iterator[bytes]:
+    """Cut at the commas of the outermost array, without parsing what stands between them."""
     plain = _ESCAPE.sub(b"__", body)
-    may_be_array = plain.startswith(b"[") and plain.count(b'"') % 2 == 0
-    depth, start = 0, 1
-    for token in _TOKEN.finditer(plain if may_be_array else b""):
-        mark = token[0]
-        depth += (mark in b"[{") - (mark in b"]}")
-        if depth == 0 and token.end() < len(body):
-            break
-        if depth == 0 or (depth == 1 and mark == b","):
-            yield body[start : token.start()]
-            start = token.end()
-        if depth == 0:
+    if plain.startswith(b"[") and plain.count(b'"') % 2 == 0:
+        depth, start = 0, 1
+        for token in _TOKEN.finditer(plain):
+            if token[0] in (b"[", b"{"):
+                depth += 1
+            elif token[0] in (b"]", b"}"):
+                depth -= 1
+            elif token[0] == b"," and depth == 1:
+                yield body[start : token.start()]
+                start = token.end()
+            if depth == 0:
+                break
+        if depth == 0 and token.end() == len(body):
+            yield body[start:-1]
             return
     raise HTTPException(400, "a batch is a JSON array of events, and this one's brackets or quotes do not pair up")
