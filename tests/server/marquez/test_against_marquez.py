@@ -10,7 +10,7 @@ import pytest
 from contrail.server.marquez import importing
 from contrail.store import Store
 from tests.server.marquez.shop import EVENTS, LAKE
-from tests.support.events import WAREHOUSE, event, flows, load, run, run_id, when
+from tests.support.events import WAREHOUSE, change, event, flows, load, run, run_id, when
 from tests.support.marquez import run_marquez
 from tests.support.server import app_client, contrail_command, fetch, send, v1
 
@@ -151,6 +151,7 @@ def test_job_events_come_over_from_marquezs_database(marquez, tmp_path):
 def test_marquez_takes_an_export_on_the_way_back(marquez, tmp_path):
     with Store(url := f"sqlite:///{tmp_path}/store.db") as store:
         load(store, run("later", 9, ["x"], ["z"])[::-1])
+        change(store, "tag", name="x", tag="pii")  # which the last event carries in a facet
     for line in contrail_command(url, "export")[1].splitlines():
         marquez.post("/api/v1/lineage", content=line, headers={"Content-Type": "application/json"}).raise_for_status()
     job = fetch(marquez, v1("namespaces", "etl", "jobs", "later"))
