@@ -149,10 +149,10 @@ class Comparison:
         if not self._head.unreadable.keys().isdisjoint({unit.path, *(each.place.path for each in unit.work.scripts)}):
             return True
         if successors := [each for each in self._added if each.identity == unit.identity]:
-            known = {reason for _, reason in unit.blind_spots()}
-            return any(reason not in known for each in successors for _, reason in each.blind_spots())
+            known = {reason for _, reason in unit.gaps()}
+            return any(reason not in known for each in successors for _, reason in each.gaps())
         neighbours = (each for each in self._added if each.path == unit.path)
-        return self._head.keeps_task(unit) or any(any(each.blind_spots()) for each in neighbours)
+        return self._head.keeps_task(unit) or any(any(each.gaps()) for each in neighbours)
 
 
 def _columns(writers: Iterable[tuple[Unit, Output]]) -> dict[str, None]:

@@ -12,7 +12,7 @@ from contrail.check.names import Ask, KnownTables, known_ending
 from contrail.check.personal_data import Exposure, new_exposures
 from contrail.check.readers import Readers
 from contrail.check.revision import Revision, name_in_code
-from contrail.check.unanalysed import doubts_of_the_code, doubts_of_the_store
+from contrail.check.unanalysed import gaps_in_code, gaps_in_store
 from contrail.code.places import Place
 from contrail.code.project import read_from_disk
 from contrail.code.scripts import readable
@@ -60,9 +60,9 @@ class Review:
                 for change in (each for each in Comparison(base, head, known).changes() if known_ending(each.table)):
                     if not change.selected_by or change.selected_by.is_known_task:
                         changes.append(self._change_json(change, readers.of(change), allowed))
-                    doubts += [(change.place, doubt) for doubt in doubts_of_the_store(change, readers)]
+                    doubts += [(change.place, doubt) for doubt in gaps_in_store(change, readers)]
                 exposures = [self._exposure_json(each) for each in new_exposures(base, head, known)]
-        doubts += [*doubts_of_the_code(base, head, self._code), *self._unread_configuration()]
+        doubts += [*gaps_in_code(base, head, self._code), *self._unread_configuration()]
         unread = {(place.path, place.line, reason) for place, reason in doubts}
         return {
             "base": self._git.base,

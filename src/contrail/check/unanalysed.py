@@ -11,7 +11,7 @@ from contrail.code.places import Place
 from contrail.code.scripts import readable
 
 
-def doubts_of_the_code(base: Revision, head: Revision, changed: set[Path]) -> Iterator[tuple[Place, str]]:
+def gaps_in_code(base: Revision, head: Revision, changed: set[Path]) -> Iterator[tuple[Place, str]]:
     for path in changed:
         for when, revision in (("", head), ("at the base, ", base)):
             if error := revision.unreadable.get(path):
@@ -25,17 +25,17 @@ def doubts_of_the_code(base: Revision, head: Revision, changed: set[Path]) -> It
     reached = head.with_importers({path for path in changed if head.code_of(path) != base.code_of(path)})
     # Where code that cannot be followed builds SQL, a change to that code leaves the SQL looking the same.
     for unit in {*added, *(each for each in head.units if each.path in reached and each.is_built_unseen)}:
-        yield from unit.blind_spots()
+        yield from unit.gaps()
         for key, output in unit.outputs.items():
             if output.has_unknown_columns:
                 yield output.place, f"the columns that {readable(key)} gets are not all known"
     kept = {unit.identity for unit in added}
     for unit in only_in(base, head):
         if unit.identity not in kept and unit.path not in head.unreadable:
-            yield from ((place, f"in SQL that was removed, {reason}") for place, reason in unit.blind_spots())
+            yield from ((place, f"in SQL that was removed, {reason}") for place, reason in unit.gaps())
 
 
-def doubts_of_the_store(change: Change, readers: Readers) -> Iterator[str]:
+def gaps_in_store(change: Change, readers: Readers) -> Iterator[str]:
     if change.selected_by and not change.selected_by.is_known_task:
         yield f"the query no longer gives {change.column}, and where its rows go is not known"
         return

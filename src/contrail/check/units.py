@@ -122,7 +122,7 @@ class Unit:
         touching = (pair for pair in reversed(self.statements) if node in {*pair[1].step.writes, *pair[1].step.renames})
         return next((script.place_of(statement.line) for script, statement in touching), self.work.place)
 
-    def blind_spots(self) -> Iterator[tuple[Place, str]]:
+    def gaps(self) -> Iterator[tuple[Place, str]]:
         """Where it may touch tables that are not known."""
         for script in self.work.scripts:
             if script.is_unseen:
@@ -142,7 +142,7 @@ class Unit:
         answers = [True if column is None else _uses_column(*pair, table, column) for pair in reading]
         if True in answers:
             return True
-        return None if None in answers or any(self.blind_spots()) else False
+        return None if None in answers or any(self.gaps()) else False
 
 
 def _sources(step: Step[SqlNode]) -> set[SqlNode]:

@@ -16,7 +16,7 @@ from contrail.sql.session import Script
 from contrail.sql.statements.dispatch import NO_LINEAGE, STATEMENT_WORDS
 from contrail.sql.text.cursor import token_at
 from contrail.sql.text.lexer import VALUE_KINDS, Kind, Token, Tokens, delimiters, tokenize, unquote
-from contrail.sql.text.splitter import Piece, Role, pieces
+from contrail.sql.text.splitter import Role, ScriptPart, split_script
 from contrail.sql.text.tsql import TSQL_STARTERS
 
 HIDDEN: Final = "?"
@@ -129,24 +129,24 @@ class _Masker:
         tokens = [token for token in tokenize(sql, self.dialect) if token.kind is not Kind.TEMPLATE_TAG]
         texts = self._mask_tokens(tokens, depth)
         position = {id(token): index for index, token in enumerate(tokens)}
-        doubt = _first_doubt(tokens)
-        for piece in pieces(tokens, self.dialect, in_block):
-            first = position[id(piece.tokens[0])]
-            end = position[id(piece.tokens[-1])] + 1
-            if end > doubt:
-                doubt = min(doubt, first)
+        bad_quote = _first_bad_quote(tokens)
+        for part in split_script(tokens, self.dialect, in_block):
+            first = position[id(part.tokens[0])]
+            end = position[id(part.tokens[-1])] + 1
+            if end > bad_quote:
+                bad_quote = min(bad_quote, first)
                 break
-            if _may_hold_bare_values(piece) or not self._parses(piece, texts[first:end], in_block):
-                _close(tokens, texts, range(first, end))
-        _close(tokens, texts, range(doubt, len(tokens)))
+            if _may_hold_bare_values(part) or not self._parses(part, texts[first:end], in_block):
+                _hide_after_keywords(tokens, texts, range(first, end))
+        _hide_after_keywords(tokens, texts, range(bad_quote, len(tokens)))
         return _join(tokens, texts, sql)
 
-    def _parses(self, piece: Piece, texts: list[str], in_block: bool) -> bool:
+    def _parses(self, part: ScriptPart, texts: list[str], in_block: bool) -> bool:
         if not self.parses:
             return True
-        text = _join(piece.tokens, list(map(_for_parser, piece.tokens, texts)), None)
+        text = _join(part.tokens, list(map(_for_parser, part.tokens, texts)), None)
         check = _is_understood if len(text) > _LONGEST_CACHED else _is_understood_cached
-        understood = check(text, self.dialect, piece.role, piece.nested, in_block)
+        understood = check(text, self.dialect, part.role, part.nested, in_block)
         self.failed_to_parse |= not understood
         return understood
 
@@ -238,21 +238,21 @@ def _is_bare_argument(tokens: Tokens, index: int) -> bool:
     return before.key == "," or before.kind in (Kind.WORD, Kind.QUOTED)
 
 
-def _may_hold_bare_values(piece: Piece) -> bool:
+def _may_hold_bare_values(part: ScriptPart) -> bool:
     """Whether this is a statement that is told by its first words alone, such as `SET password=hunter2`."""
-    first, *others = piece.tokens[:12]
+    first, *others = part.tokens[:12]
     keys = {token.key for token in others}
-    if piece.role != "statement":
+    if part.role != "statement":
         return False
     if first.key in ("CREATE", "ALTER"):
         return not keys & {"TABLE", "VIEW"} or others[0].key in ("USER", "ROLE", "SESSION", "SYSTEM")
     if first.key == "SET":
-        sets_variable = piece.nested or token_at(others, 0).kind is Kind.VARIABLE
+        sets_variable = part.nested or token_at(others, 0).kind is Kind.VARIABLE
         return not sets_variable and "SEARCH_PATH" not in keys
-    return first.key in _UNPARSED and not piece.nested
+    return first.key in _UNPARSED and not part.nested
 
 
-def _first_doubt(tokens: Tokens) -> int:
+def _first_bad_quote(tokens: Tokens) -> int:
     """Where quoting goes wrong. From there on, what looks like code may be the inside of a string."""
     for index, token in enumerate(tokens):
         if token.kind is Kind.BROKEN or token.key == "\\":
@@ -277,14 +277,14 @@ def _is_understood(text: str, dialect: Dialect, role: Role, nested: bool, in_blo
     tokens = tokenize(text, dialect)
     if not tokens:
         return False
-    statements = Script(Namespace(dialect)).read_one(Piece(role, tokens, nested), in_block)
+    statements = Script(Namespace(dialect)).read_one(ScriptPart(role, tokens, nested), in_block)
     return all(statement.kind != "unknown" for statement in statements)
 
 
 _is_understood_cached = lru_cache(maxsize=512)(_is_understood)
 
 
-def _close(tokens: Tokens, texts: list[str], indexes: range) -> None:
+def _hide_after_keywords(tokens: Tokens, texts: list[str], indexes: range) -> None:
     """Keep the keywords that open a statement, and put one mark in the place of all the rest."""
     closed = False
     for index in indexes:

@@ -69,11 +69,11 @@ class Namespace:
     substitutions: dict[str, str] = field(default_factory=dict)
     """The text that Hive and Spark put in the place of `${name}`."""
     triggered_by: Parts = ()
-    cleared: dict[Parts, tuple[Step[SqlNode], SqlNode]] = field(default_factory=dict)
+    guarded_drops: dict[Parts, tuple[Step[SqlNode], SqlNode]] = field(default_factory=dict)
     """The names that this script dropped without knowing them, each with the step and the node of its DROP."""
     inlined_tokens: int = 0
     """Of functions read as views, since the script's current statement began."""
-    _unborn: Parts = ()
+    _being_created: Parts = ()
     _temporary: dict[Parts, Table] = field(default_factory=dict)
     _lasting: dict[Parts, Table] = field(default_factory=dict)
 
@@ -92,11 +92,11 @@ class Namespace:
     @contextmanager
     def before_creating(self, temporary_name: Parts) -> Iterator[None]:
         """While a temporary table's query is read. A live catalog has the table already, but the query did not."""
-        self._unborn = temporary_name
+        self._being_created = temporary_name
         try:
             yield
         finally:
-            self._unborn = ()
+            self._being_created = ()
 
     def use_database(self, name: str) -> None:
         self.database = name
@@ -172,7 +172,7 @@ class Namespace:
         table = self._ask_live(parts)
         if table is None:
             return None
-        if parts == self._unborn and self._is_in_temporary_schema(table):
+        if parts == self._being_created and self._is_in_temporary_schema(table):
             return self._hidden_by_temporary(parts)
         # The catalog cannot resolve this name once the table is dropped.
         self._keep(self.qualify(parts), table)

@@ -11,7 +11,7 @@ from contrail.sql.text.cursor import UNKNOWN_NAME, Cursor, is_templated
 from contrail.sql.text.lexer import Kind, Tokens, tokenize, unquote
 from contrail.sql.types import Problem, SqlNode, Statement, TableName, Unreadable, Unresolved
 
-NOWHERE = TableName((UNKNOWN_NAME,))
+NO_DATASET = TableName((UNKNOWN_NAME,))
 """Stands for every table that is not a dataset, until `Reading.finish` leaves it out."""
 
 
@@ -61,7 +61,7 @@ class Reading:
         cursor.next()
         argument = cursor.fork(cursor.group())
         if len(argument.tokens) != 1:
-            return NOWHERE.parts
+            return NO_DATASET.parts
         if argument.peek().kind is Kind.STRING:
             return self.name_in(argument.string())
         return self.name_in(self.text_of(argument.peek().text))
@@ -72,9 +72,9 @@ class Reading:
         try:
             parts = self.fold(cursor.name())
         except Unreadable:
-            return NOWHERE.parts
+            return NO_DATASET.parts
         if cursor:
-            return NOWHERE.parts  # The string holds more than a name.
+            return NO_DATASET.parts  # The string holds more than a name.
         return parts
 
     def table_at(self, cursor: Cursor) -> Table:
@@ -102,7 +102,7 @@ class Reading:
         if isinstance(table.node, TableName):
             self.statement.defines.add(table.node)
 
-    def unknown(self) -> Star:
+    def unwritten_columns(self) -> Star:
         """Columns that may exist, and that come from no table."""
         return Star("the new row", lambda _: NOTHING)
 
@@ -130,31 +130,31 @@ class Reading:
         if self.names.triggered_by and parts in (("inserted",), ("deleted",)):
             parts = self.names.triggered_by
         if self._is_no_dataset(parts):
-            return Table(NOWHERE, complete=parts[-1].lower() == "dual")
+            return Table(NO_DATASET, complete=parts[-1].lower() == "dual")
         table = self.names.find(parts)
         if isinstance(table.node, TableName) and table.node.parts != parts and self.names.is_system(table.node.parts):
-            return Table(NOWHERE)
-        return self._seen(table)
+            return Table(NO_DATASET)
+        return self._note_temporary(table)
 
     def create(self, parts: Parts, temporary: bool = False) -> Table:
         if self._is_no_dataset(parts):
-            return Table(NOWHERE)
-        cleared = self.names.cleared.pop(parts, None)
+            return Table(NO_DATASET)
+        cleared = self.names.guarded_drops.pop(parts, None)
         if cleared and temporary:
             # That DROP only cleared away the temporary table of the script's last run.
             step, node = cleared
             step.temporary.add(node)
-        return self._seen(self.names.create(parts, temporary))
+        return self._note_temporary(self.names.create(parts, temporary))
 
     def drop(self, parts: Parts) -> Table:
         if self._is_no_dataset(parts):
-            return Table(NOWHERE)
-        return self._seen(self.names.drop(parts))
+            return Table(NO_DATASET)
+        return self._note_temporary(self.names.drop(parts))
 
     def file(self, location: str | None) -> Table:
         if location is None or is_templated(location):
             self.note(Problem.DYNAMIC_FILE, "a file's location is only known when the SQL runs")
-            return Table(NOWHERE)
+            return Table(NO_DATASET)
         return self.names.file(location)
 
     def read(self, table: Table) -> Relation:
@@ -181,12 +181,12 @@ class Reading:
         self.statement.step.writes.add(table.node)
         if lifecycle:
             self.statement.step.lifecycle[table.node] = lifecycle
-        self._link(rows, table.node, None)
+        self._add_edges(rows, table.node, None)
 
     def write_column(self, table: Table, name: str, lineage: Lineage = NOTHING) -> None:
         name = table.spelling(name)
         self.statement.written_columns.setdefault(table.node, []).append(name)
-        self._link(lineage, table.node, name)
+        self._add_edges(lineage, table.node, name)
 
     def write_by_name(self, table: Table, relation: Relation) -> None:
         self.write(table, rows=relation.rows)
@@ -205,8 +205,8 @@ class Reading:
         @cache
         def discover(name: str) -> None:
             if not relation.named(name):
-                self._link(self.from_stars(relation.stars_with(name), name), table.node, name)
-                self._leave_out_nowhere()
+                self._add_edges(self.from_stars(relation.stars_with(name), name), table.node, name)
+                self._leave_out_non_datasets()
 
         table.discover = discover
         if not table.temporary:
@@ -266,25 +266,25 @@ class Reading:
                 step.reads.add(edge.source)
         for node, names in statement.written_columns.items():
             statement.written_columns[node] = list(dict.fromkeys(names))
-        self._leave_out_nowhere()
+        self._leave_out_non_datasets()
         step.temporary &= {*step.reads, *step.writes, *step.renames}
         return statement
 
-    def _leave_out_nowhere(self) -> None:
+    def _leave_out_non_datasets(self) -> None:
         step = self.statement.step
-        step.reads.discard(NOWHERE)
-        step.writes.discard(NOWHERE)
-        step.lifecycle.pop(NOWHERE, None)
-        self.statement.defines.discard(NOWHERE)
-        self.statement.written_columns.pop(NOWHERE, None)
+        step.reads.discard(NO_DATASET)
+        step.writes.discard(NO_DATASET)
+        step.lifecycle.pop(NO_DATASET, None)
+        self.statement.defines.discard(NO_DATASET)
+        self.statement.written_columns.pop(NO_DATASET, None)
         step.columns = {edge for edge in step.columns if edge.source in step.reads and edge.target in step.writes}
 
-    def _link(self, lineage: Lineage, target: SqlNode, column: str | None) -> None:
+    def _add_edges(self, lineage: Lineage, target: SqlNode, column: str | None) -> None:
         self.statement.step.columns.update(
             ColumnEdge(node, source, target, column, how.type, *how) for node, source, how in lineage
         )
 
-    def _seen(self, table: Table) -> Table:
+    def _note_temporary(self, table: Table) -> Table:
         if table.temporary:
             self.statement.step.temporary.add(table.node)
         return table

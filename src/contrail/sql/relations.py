@@ -181,7 +181,7 @@ def _or_namesake(others: Relation, member: Field) -> Field:
     return either(member, other) if other else member
 
 
-def swapped(items: list[Item], name: str, value: Field) -> list[Item]:
+def with_replaced(items: list[Item], name: str, value: Field) -> list[Item]:
     """What `* REPLACE (value AS name)` gives. Where the name is inside a star, its position is not known."""
     if not Relation(items).named(name):
         return [*without(items, [name]), value]

@@ -10,14 +10,14 @@ from typing import Final
 from contrail.sql import limits
 from contrail.sql.dialects import find_dialect
 from contrail.sql.namespace import Body, Namespace, Parts, variable_key
-from contrail.sql.reading import NOWHERE, Reading
+from contrail.sql.reading import NO_DATASET, Reading
 from contrail.sql.relations import Relation
 from contrail.sql.routines import find_routine, in_order
 from contrail.sql.scope import Scope
-from contrail.sql.statements.dispatch import read_piece
+from contrail.sql.statements.dispatch import read_part
 from contrail.sql.statements.select import record
 from contrail.sql.text.lexer import Kind, Tokens, tokenize
-from contrail.sql.text.splitter import Piece, pieces
+from contrail.sql.text.splitter import ScriptPart, split_script
 from contrail.sql.types import Catalog, Problem, ResultColumn, ResultSource, Statement, Unreadable, Unresolved
 
 _FRAMES_PER_LEVEL: Final = 40
@@ -50,7 +50,7 @@ class Session:
                 _unknown(1, Problem.OVER_LIMIT, f"the script is longer than {limits.SCRIPT_CHARACTERS:,} characters")
             ]
         self._names.path_is_new = False
-        self._names.cleared.clear()
+        self._names.guarded_drops.clear()
         return Script(self._names).read(tokenize(sql, self._names.dialect))
 
 
@@ -69,8 +69,8 @@ class Script:
         self._read_tokens(tokens, None)
         return self._finish()
 
-    def read_one(self, piece: Piece, in_block: bool) -> list[Statement]:
-        self._read_piece(piece, in_block)
+    def read_one(self, part: ScriptPart, in_block: bool) -> list[Statement]:
+        self._read_part(part, in_block)
         return self._finish()
 
     def _finish(self) -> list[Statement]:
@@ -85,14 +85,14 @@ class Script:
             names.database, names.search_path = current
         return self._statements
 
-    def _read_piece(self, piece: Piece, in_block: bool, line: int | None = None) -> None:
-        line = line or next((token.line for token in piece.tokens if token.line), 1)
+    def _read_part(self, part: ScriptPart, in_block: bool, line: int | None = None) -> None:
+        line = line or next((token.line for token in part.tokens if token.line), 1)
         if not self._running:
             self._names.inlined_tokens = 0
         try:
-            reading = self._read_or_refuse(piece, in_block, line)
+            reading = self._read_or_refuse(part, in_block, line)
         except Unreadable as error:
-            self._statements.append(_unknown(line, error.kind, str(error), piece.nested))
+            self._statements.append(_unknown(line, error.kind, str(error), part.nested))
             return
         self._statements.append(reading.finish())
         for body in reading.defined:
@@ -100,14 +100,14 @@ class Script:
         for body in reading.bodies:
             self._run(body, reading)
 
-    def _read_or_refuse(self, piece: Piece, in_block: bool, line: int) -> Reading:
+    def _read_or_refuse(self, part: ScriptPart, in_block: bool, line: int) -> Reading:
         """Every way to fail becomes `Unreadable`."""
         try:
             try:
-                return self._attempt(piece, in_block, line)
+                return self._attempt(part, in_block, line)
             except RecursionError:
                 with _deeper_stack():
-                    return self._attempt(piece, in_block, line)
+                    return self._attempt(part, in_block, line)
         except RecursionError:
             raise Unreadable("the statement is nested too deeply", Problem.OVER_LIMIT) from None
         except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
@@ -132,16 +132,16 @@ class Script:
         tokens = self._without_jinja_statements(tokens)
         dialect = self._names.dialect
         if body:
-            for piece in pieces(tokens, dialect, body.is_block, body.declaring):
-                self._read_piece(piece._replace(nested=True), body.is_block, body.line)
+            for part in split_script(tokens, dialect, body.is_block, body.declaring):
+                self._read_part(part._replace(nested=True), body.is_block, body.line)
             return
-        for nested, run in groupby(pieces(tokens, dialect), key=lambda piece: piece.nested):
+        for nested, run in groupby(split_script(tokens, dialect), key=lambda part: part.nested):
             with ExitStack() as block:
                 # Where blocks have a DECLARE section, the variables of a block in the script end with it.
                 if nested and dialect.has_declare_section:
                     block.enter_context(self._names.local_variables(()))
-                for piece in run:
-                    self._read_piece(piece, in_block=False)
+                for part in run:
+                    self._read_part(part, in_block=False)
 
     def _without_jinja_statements(self, tokens: Tokens) -> Tokens:
         tags = [token for token in tokens if not token.key and token.kind is Kind.TEMPLATE_TAG]
@@ -152,13 +152,13 @@ class Script:
         self._statements.append(Statement(gap.line, unresolved=[gap]))
         return [token for token in tokens if token.kind is not Kind.TEMPLATE_TAG]
 
-    def _attempt(self, piece: Piece, in_block: bool, line: int) -> Reading:
+    def _attempt(self, part: ScriptPart, in_block: bool, line: int) -> Reading:
         reading = Reading(self._names, line, in_block)
-        reading.statement.nested = piece.nested
-        reading.in_branch = piece.in_branch
+        reading.statement.nested = part.nested
+        reading.in_branch = part.in_branch
         if self._names.substitutions:
-            piece = piece._replace(tokens=self._substituted(piece.tokens))
-        result = read_piece(piece, Scope(reading))
+            part = part._replace(tokens=self._substituted(part.tokens))
+        result = read_part(part, Scope(reading))
         if result:
             _describe(result, reading)
         for name, values in sorted(reading.called_functions.items()):
@@ -225,7 +225,7 @@ def _describe(result: Relation, reading: Reading) -> None:
         sources = (
             ResultSource(node, column, how.type, how.subtype, how.masking)
             for node, column, how in item.lineage
-            if node != NOWHERE
+            if node != NO_DATASET
         )
         reading.statement.result.append(ResultColumn(item.name, frozenset(sources)))
     reading.note_stars(result)

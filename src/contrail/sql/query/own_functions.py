@@ -14,7 +14,7 @@ from contrail.sql.routines import find_routine, in_order, returned_query
 from contrail.sql.text.lexer import Tokens
 from contrail.sql.types import Unreadable
 
-Given = tuple[exp.Expr, Lineage]
+CallArgument = tuple[exp.Expr, Lineage]
 """An argument as it is written, and its lineage."""
 
 
@@ -33,7 +33,7 @@ def note_call(node: exp.Expr, qualifiers: Iterable[exp.Expr], reading: Reading) 
 
 
 def call(
-    name: Parts, body: Body, arguments: Sequence[Given], reading: Reading, resolve: Callable[[Tokens], Relation]
+    name: Parts, body: Body, arguments: Sequence[CallArgument], reading: Reading, resolve: Callable[[Tokens], Relation]
 ) -> Relation | None:
     """The rows of a function whose body is one query. `resolve` then reads that query, as a view is read."""
     values = _by_parameter(arguments, body.parameters)
@@ -68,7 +68,7 @@ def _is_built_in(function: str, reading: Reading) -> bool:
     return function.startswith(functions.SHARED_PREFIXES) and not names.executed and not names.has_routine(function)
 
 
-def _by_parameter(arguments: Sequence[Given], parameters: Parts) -> list[Field]:
+def _by_parameter(arguments: Sequence[CallArgument], parameters: Parts) -> list[Field]:
     """The arguments of `f(a, limit => b)` in the order of the function's parameters."""
     lineages = []
     named = {}

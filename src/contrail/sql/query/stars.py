@@ -18,7 +18,7 @@ from contrail.sql.relations import (
     Star,
     derive,
     map_fields,
-    swapped,
+    with_replaced,
     without,
 )
 from contrail.sql.scope import Scope
@@ -108,11 +108,11 @@ def _modified(resolver: ExpressionResolver, star: exp.Star, items: list[Item], s
         items = _like(items, pattern)
     for replacement in star.args.get("replace") or ():
         value = resolver.field(replacement, scope)
-        items = swapped(items, value.name, value)
+        items = with_replaced(items, value.name, value)
     for renaming in star.args.get("rename") or ():
         old = resolver.column_name(renaming.this)
         value = scope.member(Relation(items), old) or Field(old)
-        items = swapped(items, old, value._replace(name=resolver.alias_name(renaming.args["alias"])))
+        items = with_replaced(items, old, value._replace(name=resolver.alias_name(renaming.args["alias"])))
     return items
 
 

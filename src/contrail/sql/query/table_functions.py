@@ -215,7 +215,7 @@ def _files(resolver: ExpressionResolver, call: exp.Expr) -> Relation:
 
 def _arguments(
     resolver: ExpressionResolver, call: exp.Expr, scope: Scope
-) -> tuple[list[own_functions.Given], list[Item]]:
+) -> tuple[list[own_functions.CallArgument], list[Item]]:
     """A call's arguments, and the fields of the tables that are passed to it whole."""
     arguments = []
     passed: list[Item] = []

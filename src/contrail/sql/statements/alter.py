@@ -5,7 +5,7 @@ from typing import Literal
 from contrail.sql import fragments, limits
 from contrail.sql.dialect import words
 from contrail.sql.namespace import Parts
-from contrail.sql.reading import NOWHERE, Reading
+from contrail.sql.reading import NO_DATASET, Reading
 from contrail.sql.relations import Table
 from contrail.sql.scope import Scope
 from contrail.sql.statements.change import read_delete, read_update
@@ -67,7 +67,7 @@ def _read_alter_table(cursor: Cursor, scope: Scope) -> None:
         _rename_tables([(parts, (*reading.name(cursor), parts[-1]))], reading)
     elif _renames_table(cursor):
         cursor.take_any("RENAME", "TO", "AS")
-        _rename_tables([(parts, _beside(parts, reading.name(cursor), reading))], reading)
+        _rename_tables([(parts, _new_name(parts, reading.name(cursor), reading))], reading)
     elif cursor.take("MODIFY", "QUERY"):
         fill_new_table(reading.table(parts), fragments.query(cursor.rest(), scope), scope)
     elif not _read_move(cursor.fork(cursor.tokens[cursor.position :]), parts, reading):
@@ -77,7 +77,7 @@ def _read_alter_table(cursor: Cursor, scope: Scope) -> None:
             renaming = actions.pop()
         _read_actions(actions, reading.table(parts), reading)
         if renaming:
-            _rename_tables([(parts, _beside(parts, reading.name(renaming), reading))], reading)
+            _rename_tables([(parts, _new_name(parts, reading.name(renaming), reading))], reading)
 
 
 def _renames_table(cursor: Cursor) -> bool:
@@ -87,7 +87,7 @@ def _renames_table(cursor: Cursor) -> bool:
     return cursor.at("RENAME") and not contains(cursor.tokens[cursor.position :], "TO")
 
 
-def _beside(old: Parts, new: Parts, reading: Reading) -> Parts:
+def _new_name(old: Parts, new: Parts, reading: Reading) -> Parts:
     """A renamed table stays in its schema, except where a bare new name means the session's schema."""
     if reading.dialect.renames_into_current_schema and reading.names.search_path:
         return new
@@ -139,7 +139,7 @@ def _read_column_action(verb: str, action: Cursor, table: Table, reading: Readin
         tokens = action.group() or action.rest()
         for name in column_names(action.fork(tokens)):
             _change_column(table, "add" if verb == "ADD" else "drop", name, reading)
-            _place(table, name, action.fork(tokens[1:]))
+            _move_column(table, name, action.fork(tokens[1:]))
     elif verb in ("RENAME", "CHANGE"):
         old = action.column()
         action.take("TO")
@@ -154,7 +154,7 @@ def _read_column_action(verb: str, action: Cursor, table: Table, reading: Readin
             _change_column(table, "retype", name, reading)
 
 
-def _place(table: Table, name: str, options: Cursor) -> None:
+def _move_column(table: Table, name: str, options: Cursor) -> None:
     """Move a new column to where FIRST or AFTER puts it."""
     options.until("FIRST", "AFTER")
     if not options or name not in table.columns:
@@ -178,7 +178,7 @@ def _change_column(
 ) -> None:
     name = table.spelling(name)
     reading.write(table, "ALTER")
-    if isinstance(table.node, TableName) and table.node != NOWHERE:
+    if isinstance(table.node, TableName) and table.node != NO_DATASET:
         reading.statement.column_changes.append(ColumnChange(table.node, action, name, new_name))
     if len(table.columns) > limits.ALTERED_COLUMNS:
         table.columns = ()
@@ -206,7 +206,7 @@ def _rename_tables(pairs: list[tuple[Parts, Parts]], reading: Reading) -> None:
             new.columns = old.columns
             new.complete = old.complete
             new.discover = old.discover
-        if NOWHERE in (old.node, new.node):
+        if NO_DATASET in (old.node, new.node):
             continue
         step.renames[old.node] = new.node
         step.reads.add(old.node)
@@ -227,7 +227,7 @@ def read_rename(cursor: Cursor, scope: Scope) -> None:
         item.expect("AND" if exchange else "TO")
         new = reading.name(item)
         if reading.dialect.rename_statement_keeps_schema:
-            new = _beside(old, new, reading)
+            new = _new_name(old, new, reading)
         origins[new] = origins.pop(old, old)
         if exchange:
             origins[old] = new
@@ -248,7 +248,7 @@ def read_drop(cursor: Cursor, scope: Scope) -> None:
         table = reading.drop(parts)
         reading.write(table, "DROP")
         if is_guarded and not table.temporary and not table.complete:
-            reading.names.cleared[parts] = reading.statement.step, table.node
+            reading.names.guarded_drops[parts] = reading.statement.step, table.node
 
 
 def read_truncate(cursor: Cursor, scope: Scope) -> None:

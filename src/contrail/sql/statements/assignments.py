@@ -49,7 +49,7 @@ def read_assignments(tokens: Tokens, targets: Sequence[Source], scope: Scope, ro
             values = [fragments.value(right, scope)]
         for name, value in zip(names, values, strict=False):
             target, column = _assigned_column(name, targets, scope)
-            table, column = _behind(target, column, scope)
+            table, column = _underlying_column(target, column, scope)
             lineage = value.lineage
             if left.key in ("+", "-", "*", "/", "%", "&", "|", "^"):  # total += 1
                 lineage = derive(lineage | {Origin(table.node, table.spelling(column))}, TRANSFORMATION)
@@ -84,7 +84,7 @@ def _assigned_column(name: list[tuple[str, bool]], targets: Sequence[Source], sc
     return (owners or targets)[0], parts[0]
 
 
-def _behind(target: Source, column: str, scope: Scope) -> tuple[Table, str]:
+def _underlying_column(target: Source, column: str, scope: Scope) -> tuple[Table, str]:
     """The table column that an assignment changes, which may be behind an updatable CTE or subquery."""
     found = target.relation.named(column)
     lineage = found.lineage if found else NOTHING

@@ -63,13 +63,13 @@ def read_call(cursor: Cursor, scope: Scope) -> None:
         return
     body = find_routine(name, reading)
     if body:
-        reading.bodies.append(body._replace(arguments=tuple(_bound(body, arguments, values))))
+        reading.bodies.append(body._replace(arguments=tuple(_bind_arguments(body, arguments, values))))
     else:
         procedure = ".".join(name)
         reading.note(Problem.UNKNOWN_PROCEDURE, f"what procedure {procedure} does is not known", procedure)
 
 
-def _bound(body: Body, arguments: list[Tokens], values: list[Field]) -> Iterator[Argument]:
+def _bind_arguments(body: Body, arguments: list[Tokens], values: list[Field]) -> Iterator[Argument]:
     """Only lineage is passed, and no constant, so that calls that differ in their literals have the same lineage."""
     by_key = {variable_key(parameter): parameter for parameter in body.parameters}
     for positional, argument, value in zip(body.parameters, arguments, values, strict=False):

@@ -19,11 +19,11 @@ def read_data(cursor: Cursor, scope: Scope) -> Relation | None:
     if cursor.key not in READERS:
         raise Unreadable("the statement does not parse: a query is missing")
     if cursor.dialect.inserts_changed_rows and cursor.key == "INSERT":
-        cursor, scope = _lift_change(cursor, scope)
+        cursor, scope = _read_inner_change(cursor, scope)
     return READERS[cursor.key](cursor, scope)
 
 
-def _lift_change(cursor: Cursor, outer: Scope) -> tuple[Cursor, Scope]:
+def _read_inner_change(cursor: Cursor, outer: Scope) -> tuple[Cursor, Scope]:
     """Read the change in `INSERT ... SELECT ... FROM (MERGE ...) AS changed`, and put a CTE in its place."""
     tokens = cursor.tokens
     start = find(tokens, {"FROM"}) + 1

@@ -1,4 +1,4 @@
-"""Choose the reader for a piece of a script."""
+"""Choose the reader for a part of a script."""
 
 from collections import deque
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from contrail.sql.scope import Scope
 from contrail.sql.statements import alter, calls, change, create, data, files, settings, variables
 from contrail.sql.text.cursor import Cursor, contains, holds_query, split, token_at
 from contrail.sql.text.lexer import Kind, Tokens, keywords
-from contrail.sql.text.splitter import Piece
+from contrail.sql.text.splitter import ScriptPart
 from contrail.sql.types import StatementKind, Unreadable
 
 Reader = Callable[[Cursor, Scope], Relation | None]
@@ -25,21 +25,21 @@ NO_LINEAGE: Final = words(
 )
 
 
-def read_piece(piece: Piece, scope: Scope) -> Relation | None:
-    """Fill in the scope's reading, and give the rows that the piece returns."""
-    cursor = Cursor(piece.tokens, scope.reading.dialect)
-    if piece.tokens[-1].kind is Kind.BROKEN:
+def read_part(part: ScriptPart, scope: Scope) -> Relation | None:
+    """Fill in the scope's reading, and give the rows that the part returns."""
+    cursor = Cursor(part.tokens, scope.reading.dialect)
+    if part.tokens[-1].kind is Kind.BROKEN:
         raise Unreadable("a quote or a comment is never closed")
-    if piece.role == "routine":
+    if part.role == "routine":
         calls.read_definition(cursor, scope)
-    elif piece.role == "declaration":
+    elif part.role == "declaration":
         variables.read_declaration(cursor, scope)
-    elif piece.role == "loop":
+    elif part.role == "loop":
         variables.read_loop(cursor, scope)
-    elif piece.role == "condition":
-        if holds_query(piece.tokens):
-            fragments.value(piece.tokens, scope)
-    elif cursor.dialect.statement_chains and any(token.key == "->>" for token in piece.tokens):
+    elif part.role == "condition":
+        if holds_query(part.tokens):
+            fragments.value(part.tokens, scope)
+    elif cursor.dialect.statement_chains and any(token.key == "->>" for token in part.tokens):
         return _read_chain(cursor, scope)
     else:
         return _read_statement(cursor, scope)
@@ -54,7 +54,7 @@ def _read_chain(cursor: Cursor, scope: Scope) -> Relation | None:
         inner = scope.child()
         inner.ctes = {f"${back}": earlier for back, earlier in enumerate(results, 1)}
         result = _read_statement(cursor.fork(tokens), inner)
-        results.appendleft(result or Relation([scope.reading.unknown()]))
+        results.appendleft(result or Relation([scope.reading.unwritten_columns()]))
     return result
 
 

@@ -16,7 +16,7 @@ from contrail.sql.text.rewrites import shape
 from contrail.sql.types import Problem, Unreadable
 
 _SOURCE_STARTS: Final = frozenset({"VALUES", "VALUE", "DEFAULT", "SET", "EXEC", "EXECUTE", "FORMAT", "FROM"})
-_TAILS: Final = frozenset({("ON", "CONFLICT"), ("ON", "DUPLICATE"), ("LOG", "ERRORS")})
+_AFTER_SOURCE: Final = frozenset({("ON", "CONFLICT"), ("ON", "DUPLICATE"), ("LOG", "ERRORS")})
 
 
 @dataclass(slots=True)
@@ -180,17 +180,17 @@ def _take_source(cursor: Cursor) -> Tokens:
     """The rows or the query, up to a clause such as ON CONFLICT."""
     start = cursor.position
     for index in top_level(cursor.tokens, start):
-        if _opens_tail(cursor.tokens, index):
+        if _ends_source(cursor.tokens, index):
             cursor.position = index
             return cursor.since(start)
     return cursor.rest()
 
 
-def _opens_tail(tokens: Tokens, index: int) -> bool:
+def _ends_source(tokens: Tokens, index: int) -> bool:
     key = tokens[index].key
     if key not in ("ON", "LOG", "RETURNING") or tokens[index - 1].key in (",", ".", "SELECT", "AS"):
         return False
-    return key == "RETURNING" or (key, token_at(tokens, index + 1).key) in _TAILS
+    return key == "RETURNING" or (key, token_at(tokens, index + 1).key) in _AFTER_SOURCE
 
 
 def _take_row_alias(source: Cursor) -> Tokens:
@@ -292,7 +292,7 @@ def _proposed_row(target: _Target, relation: Relation, reading: Reading) -> Rela
         given = relation.items
     elif names:
         given = reading.rename(relation, names).items
-    return Relation([*given, *map(Field, target.table.columns), reading.unknown()])
+    return Relation([*given, *map(Field, target.table.columns), reading.unwritten_columns()])
 
 
 def _values_as_excluded(tokens: Tokens) -> Tokens:

@@ -4,7 +4,7 @@ from typing import Final
 
 from contrail.sql import fragments
 from contrail.sql.reading import Reading
-from contrail.sql.relations import TRANSFORMATION, Field, Relation, Star, derive, swapped
+from contrail.sql.relations import TRANSFORMATION, Field, Relation, Star, derive, with_replaced
 from contrail.sql.scope import Scope
 from contrail.sql.statements.create import column_names
 from contrail.sql.statements.data import read_data
@@ -64,7 +64,7 @@ def _with_part(whole: Field, path: Tokens, value: Field, scope: Scope) -> Field:
     if len(path) > 2 or scope.reading.in_branch:  # Other elements, or other branches, keep the old value.
         value = value._replace(lineage=value.lineage | scope.descend(whole, [name]).lineage)
     members = whole.members or Relation([Star(f"record {whole.name}", lambda _: derive(whole.lineage, TRANSFORMATION))])
-    return Field(whole.name, lineage, Relation(swapped(members.items, name, value._replace(name=name))))
+    return Field(whole.name, lineage, Relation(with_replaced(members.items, name, value._replace(name=name))))
 
 
 def read_declaration(cursor: Cursor, scope: Scope) -> None:

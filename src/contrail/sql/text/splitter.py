@@ -23,7 +23,7 @@ _HEADER_ENDS: Final = frozenset({"THEN", "LOOP", "DO"})
 _HANDLER_ACTIONS: Final = frozenset({"BEGIN", "SET", "ROLLBACK", "INSERT", "UPDATE", "DELETE", "SELECT", "CALL", ";"})
 
 
-class Piece(NamedTuple):
+class ScriptPart(NamedTuple):
     """A statement, a declaration, or what follows IF or FOR."""
 
     role: Role
@@ -33,7 +33,9 @@ class Piece(NamedTuple):
     """It may be skipped or repeated, unlike a statement that is only inside a block."""
 
 
-def pieces(tokens: Tokens, dialect: Dialect, in_body: bool = False, declaring: bool = False) -> Iterator[Piece]:
+def split_script(
+    tokens: Tokens, dialect: Dialect, in_body: bool = False, declaring: bool = False
+) -> Iterator[ScriptPart]:
     """Every statement in order, whichever branch it is in. `declaring` says that the tokens open with declarations.
 
     `IF full THEN TRUNCATE t; END IF;` gives the condition `full` and the statement `TRUNCATE t`.
@@ -53,7 +55,7 @@ class _Splitter:
         self.in_branch = False
         """After an IF, an ELSE or a handler that governs one statement and has no END."""
 
-    def run(self) -> Iterator[Piece]:
+    def run(self) -> Iterator[ScriptPart]:
         while self.position < len(self.tokens):
             token = self._token()
             if token.key == ";":
@@ -62,9 +64,9 @@ class _Splitter:
                     self.blocks = []
                     self.declaring = False
             elif not self._pass_marker():
-                piece = self._header() or self._statement()
-                if piece.tokens:
-                    yield piece
+                part = self._header() or self._statement()
+                if part.tokens:
+                    yield part
 
     def _token(self, ahead: int = 0) -> Token:
         return token_at(self.tokens, self.position + ahead)
@@ -134,7 +136,7 @@ class _Splitter:
     def _opens_section(self) -> bool:
         return self.dialect.has_declare_section and (self.in_body or self.dialect.unquoted_blocks)
 
-    def _header(self) -> Piece | None:
+    def _header(self) -> ScriptPart | None:
         """The condition of a branch or a loop, which may hold queries."""
         key = self._token().key
         if self.declaring or key not in _HEADERS:
@@ -142,19 +144,19 @@ class _Splitter:
         self.position += 1
         if self.dialect.single_statement_branches:
             self.in_branch = True
-            return Piece("condition", self._take_until(TSQL_STARTERS - {"WITH"}), nested=True)
+            return ScriptPart("condition", self._take_until(TSQL_STARTERS - {"WITH"}), nested=True)
         if key in _BLOCK_HEADERS:
             self.blocks.append(True)
         tokens = self._take_until({"CASE": {"WHEN"}, "UNTIL": {"END"}}.get(key, _HEADER_ENDS))
         if self._token().key in _HEADER_ENDS:
             self.position += 1
         if key in ("FOR", "FOREACH"):
-            return Piece("loop", tokens, nested=True)
+            return ScriptPart("loop", tokens, nested=True)
         if key == "WHEN" and not holds_query(tokens):
             tokens = []  # It may name an exception, which is no expression.
-        return Piece("condition", tokens, nested=True)
+        return ScriptPart("condition", tokens, nested=True)
 
-    def _statement(self) -> Piece:
+    def _statement(self) -> ScriptPart:
         start = self.position
         nested = self.in_body or bool(self.blocks) or self.in_branch or self.declaring
         in_branch = self.in_branch or any(self.blocks[-limits.NESTING :])
@@ -171,7 +173,7 @@ class _Splitter:
             elif self.tokens[start].key == "DECLARE" and not self._declares_table(start):
                 role = "declaration"
                 start += 1
-        return Piece(role, self.tokens[start : self.position], nested, in_branch)
+        return ScriptPart(role, self.tokens[start : self.position], nested, in_branch)
 
     def _declares_table(self, start: int) -> bool:
         return [token.key for token in self.tokens[start + 2 : start + 4]] == ["TEMPORARY", "TABLE"]
