@@ -11,12 +11,15 @@ from contrail.code.places import Place
 from contrail.code.scripts import has_stand_in
 
 Writers = list[tuple[Unit, Output]]
+_Columns = dict[str, None]
+"""Names in order."""
+ChangeKind = Literal["dropped", "renamed", "no longer written", "no longer selected"]
 
 
 class Change(NamedTuple):
     table: str
     column: str | None
-    kind: Literal["dropped", "renamed", "no longer written", "no longer selected"]
+    kind: ChangeKind
     place: Place
     new_name: str | None = None
     is_certain: bool = True
@@ -41,63 +44,63 @@ def writers_of(units: Iterable[Unit]) -> dict[str, Writers]:
 
 class Comparison:
     def __init__(self, base: Revision, head: Revision, known: KnownTables) -> None:
-        self._base, self._head, self._known = base, head, known
-        self._removed, self._added = only_in(base, head), only_in(head, base)
-        self._before, self._after = writers_of(base.units), writers_of(head.units)
+        self._head = head
+        self._known = known
+        # A unit that was edited is among both of these.
+        self._removed = only_in(base, head)
+        self._added = only_in(head, base)
+        self._before = writers_of(base.units)
+        self._after = writers_of(head.units)
         self._rewritten = writers_of(self._added)
 
     def changes(self) -> list[Change]:
-        stated = {change[:3] for change in self._stated(self._removed)}
-        new = [change for change in self._stated(self._added) if change[:3] not in stated]
+        """One for each table or column. Where a whole table goes, its columns are not listed."""
         found: dict[tuple[str, str | None], Change] = {}
-        for change in (*filter(self._lasts, new), *self._implied()):
+        for change in (*self._newly_stated(), *self._implied()):
             if (change.table, None) not in found:
-                found.setdefault(change[:2], change)
-        unselected = {(*each[:2], each.selected_by): each for each in self._unselected() if each[:2] not in found}
+                found.setdefault((change.table, change.column), change)
+        unselected = {
+            (change.table, change.column, change.selected_by): change
+            for change in self._unselected()
+            if (change.table, change.column) not in found
+        }
         return sorted([*found.values(), *unselected.values()], key=lambda change: (change.table, change.column or ""))
 
-    def _stated(self, units: list[Unit]) -> Iterator[Change]:
-        """By DROP, RENAME and ALTER."""
-        for unit in units:
-            for old, new in unit.effect.renames.items():
-                yield Change(key_of(old), None, "renamed", unit.place_of(old), key_of(new))
-            for node, fate in unit.effect.lifecycle.items():
-                if fate == "DROP":
-                    yield Change(key_of(node), None, "dropped", unit.place_of(node))
-            gone: dict[tuple[str, str], Change] = {}
-            for script, statement in unit.statements:
-                for table, action, column, new_name in statement.column_changes:
-                    key, place = (key_of(table), column.lower()), script.place_of(statement.line)
-                    if action in ("drop", "rename") and table not in statement.step.temporary:
-                        gone[key] = Change(*key, "dropped" if action == "drop" else "renamed", place, new_name)
-                    if action in ("add", "rename"):
-                        gone.pop((key[0], (new_name or column).lower()), None)
-            yield from gone.values()
+    def _newly_stated(self) -> Iterator[Change]:
+        """By a DROP, a RENAME or an ALTER that the base did not have."""
+        old = {(change.table, change.column, change.kind) for unit in self._removed for change in _stated(unit)}
+        for unit in self._added:
+            for change in _stated(unit):
+                if (change.table, change.column, change.kind) not in old and not self._is_made_again(change):
+                    yield change
 
-    def _lasts(self, change: Change) -> bool:
+    def _is_made_again(self, change: Change) -> bool:
         """A table that is dropped to be made again does not go away. An old migration will not make it again."""
         if change.column:
-            return True
-        renamed_to = {key_of(new) for unit in self._added for new in unit.effect.renames.values()}
-        makers = (pair for pair in self._after.get(change.table, ()) if pair[1].is_defined)
-        is_made = any(output.is_filled or unit in self._added or unit.task_id for unit, output in makers)
-        return not is_made and change.table not in renamed_to
+            return False
+        for unit, output in self._after.get(change.table, ()):
+            will_run = output.is_filled or unit in self._added or unit.task_id
+            if output.is_defined and will_run:
+                return True
+        return any(key_of(new) == change.table for unit in self._added for new in unit.effect.renames.values())
 
     def _implied(self) -> Iterator[Change]:
         """By what the tasks write now, against what they wrote."""
         for key in {*writers_of(self._removed), *self._rewritten}:
             before = self._before.get(key, [])
             after = self._after.get(counterpart(key, self._after, self._before) or "", [])
-            filled = [pair for pair in before if pair[1].is_filled]
+            filled = _filling(before)
             is_certain = not any(self._may_be_hidden(unit) for unit, _ in before if unit in self._removed)
-            if filled and not any(output.is_filled for _, output in after):
-                successor = self._successor(*filled[0])
-                kind: Literal["renamed", "no longer written"] = "renamed" if successor else "no longer written"
-                yield Change(key, None, kind, filled[0][1].place, successor, is_certain)
+            if filled and not _filling(after):
+                unit, output = filled[0]
+                successor = self._successor(unit, output)
+                kind: ChangeKind = "renamed" if successor else "no longer written"
+                yield Change(key, None, kind, output.place, successor, is_certain)
             elif after:
                 yield from self._lost_columns(key, before, after, is_certain=is_certain)
 
     def _unselected(self) -> Iterator[Change]:
+        """The columns that a task's query gave at the base, and does not give now."""
         successors = {unit.identity: unit for unit in self._added}
         for unit in self._removed:
             now = successors.get(unit.identity)
@@ -106,34 +109,42 @@ class Comparison:
             places = {column.name.lower(): place for column, place in now.results()}
             if not places or any(map(has_stand_in, places)):
                 continue
-            for column, _ in unit.results():
-                for source in column.sources if column.name and column.name.lower() not in places else ():
-                    if source.type == "DIRECT":
-                        where = (key_of(source.node), source.column.lower())
-                        yield Change(*where, "no longer selected", next(iter(places.values())), selected_by=now)
+            place = next(iter(places.values()))
+            lost = [column for column, _ in unit.results() if column.name and column.name.lower() not in places]
+            sources = [source for column in lost for source in column.sources if source.type == "DIRECT"]
+            for source in sources:
+                yield Change(key_of(source.node), source.column.lower(), "no longer selected", place, selected_by=now)
 
     def _lost_columns(self, key: str, before: Writers, after: Writers, *, is_certain: bool) -> Iterator[Change]:
-        defining = [pair for pair in after if pair[1].is_defined and pair[0] in self._added]
-        filling = [pair for pair in after if pair[1].is_filled]
-        defined = _columns(pair for pair in before if pair[1].is_defined)
-        if not any(output.is_whole_definition for _, output in before):
-            defined |= dict.fromkeys(name.lower() for name in self._known.columns(key))
-        written = _columns(pair for pair in before if pair[1].is_filled)
-        for kind, had, writers in (("dropped", defined, defining), ("no longer written", written, filling)):
-            if not writers or any(output.has_unknown_columns for _, output in writers):
-                continue
-            has = _columns(writers)
-            if kind == "dropped":
-                has |= self._added_by_alter(key)
-            place = next((output for unit, output in writers if unit in self._added), writers[0][1]).place
-            for column in had.keys() - has.keys():
-                new_name = _renamed(key, column, before, after, [name for name in has if name not in had])
-                yield Change(key, column, "renamed" if new_name else kind, place, new_name, is_certain)  # type: ignore[arg-type]
+        """Those that a new definition leaves out, and those that nothing fills any more."""
 
-    def _added_by_alter(self, key: str) -> dict[str, None]:
-        changes = (
-            each for unit in self._head.units for _, statement in unit.statements for each in statement.column_changes
-        )
+        def lost(kind: ChangeKind, had: _Columns, has: _Columns, writers: Writers) -> Iterator[Change]:
+            if not writers or any(output.has_unknown_columns for _, output in writers):
+                return
+            edited = [output for unit, output in writers if unit in self._added]
+            place = edited[0].place if edited else writers[0][1].place
+            new_columns = [name for name in has if name not in had]
+            for column in had.keys() - has.keys():
+                new_name = _renamed(key, column, before, after, new_columns)
+                yield Change(key, column, "renamed" if new_name else kind, place, new_name, is_certain)
+
+        defining = [(unit, output) for unit, output in after if output.is_defined and unit in self._added]
+        if defining:
+            defined = _columns(defining) | self._added_by_alter(key)
+            yield from lost("dropped", self._columns_at_base(key, before), defined, defining)
+        filling = _filling(after)
+        yield from lost("no longer written", _columns(_filling(before)), _columns(filling), filling)
+
+    def _columns_at_base(self, key: str, before: Writers) -> _Columns:
+        """Those that the code defined. The store's are added where the code does not list them all."""
+        columns = _columns((unit, output) for unit, output in before if output.is_defined)
+        if not any(output.is_whole_definition for _, output in before):
+            columns |= dict.fromkeys(name.lower() for name in self._known.columns(key))
+        return columns
+
+    def _added_by_alter(self, key: str) -> _Columns:
+        statements = [statement for unit in self._head.units for _, statement in unit.statements]
+        changes = [change for statement in statements for change in statement.column_changes]
         return {each.column.lower(): None for each in changes if each.action == "add" and key_of(each.table) == key}
 
     def _successor(self, unit: Unit, output: Output) -> str | None:
@@ -146,16 +157,44 @@ class Comparison:
 
     def _may_be_hidden(self, unit: Unit) -> bool:
         """Whether what a unit wrote may still be written, in a way that cannot be read."""
-        if not self._head.unreadable.keys().isdisjoint({unit.path, *(each.place.path for each in unit.work.scripts)}):
+        paths = [unit.path, *(script.place.path for script in unit.work.scripts)]
+        if any(path in self._head.unreadable for path in paths):
             return True
-        if successors := [each for each in self._added if each.identity == unit.identity]:
+        successors = [each for each in self._added if each.identity == unit.identity]
+        if successors:
+            # Only a gap that is new can explain a write that is gone.
             known = {reason for _, reason in unit.gaps()}
             return any(reason not in known for each in successors for _, reason in each.gaps())
         neighbours = (each for each in self._added if each.path == unit.path)
         return self._head.keeps_task(unit) or any(any(each.gaps()) for each in neighbours)
 
 
-def _columns(writers: Iterable[tuple[Unit, Output]]) -> dict[str, None]:
+def _stated(unit: Unit) -> Iterator[Change]:
+    """What a unit's DROP, RENAME and ALTER statements take away."""
+    for old, new in unit.effect.renames.items():
+        yield Change(key_of(old), None, "renamed", unit.place_of(old), key_of(new))
+    for node, lifecycle in unit.effect.lifecycle.items():
+        if lifecycle == "DROP":
+            yield Change(key_of(node), None, "dropped", unit.place_of(node))
+
+    gone: dict[tuple[str, str], Change] = {}
+    for script, statement in unit.statements:
+        for node, action, column, new_name in statement.column_changes:
+            table = key_of(node)
+            if action in ("drop", "rename") and node not in statement.step.temporary:
+                kind: ChangeKind = "dropped" if action == "drop" else "renamed"
+                place = script.place_of(statement.line)
+                gone[table, column.lower()] = Change(table, column.lower(), kind, place, new_name)
+            if action in ("add", "rename"):
+                gone.pop((table, (new_name or column).lower()), None)  # A column of that name is back.
+    yield from gone.values()
+
+
+def _filling(writers: Writers) -> Writers:
+    return [(unit, output) for unit, output in writers if output.is_filled]
+
+
+def _columns(writers: Iterable[tuple[Unit, Output]]) -> _Columns:
     return {name: None for _, output in writers for name in output.columns}
 
 
@@ -169,4 +208,6 @@ def _renamed(key: str, column: str, before: Writers, after: Writers, new_columns
 
     origin = sources(before, column)
     fitting = [name for name in new_columns if origin and sources(after, name) == origin]
-    return fitting[0] if len(fitting) == 1 else None
+    if len(fitting) == 1:
+        return fitting[0]
+    return None

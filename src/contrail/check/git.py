@@ -40,14 +40,20 @@ class Repository:
 
     def _read_base(self, path: Path) -> bytes | None:
         blob = self._blobs.get(path)
-        return self._git("cat-file", "blob", blob) if blob else None
+        if blob is None:
+            return None
+        return self._git("cat-file", "blob", blob)
 
     @functools.cached_property
     def _blobs(self) -> dict[Path, str]:
-        entries = (entry.split(b"\t", 1) for entry in self._git("ls-tree", "-r", "-z", self.base).split(b"\0") if entry)
-        return {
-            self.root / os.fsdecode(name): about.split()[2].decode() for about, name in entries if about[:3] == b"100"
-        }
+        """The id of each file at the base."""
+        blobs = {}
+        for entry in self._git("ls-tree", "-r", "-z", self.base).split(b"\0"):
+            if entry.startswith(b"100"):  # The mode of a plain file, and not of a link or a submodule.
+                about, name = entry.split(b"\t", 1)
+                _mode, _type, blob = about.split()
+                blobs[self.root / os.fsdecode(name)] = blob.decode()
+        return blobs
 
     def _paths(self, listing: bytes) -> set[Path]:
         return {self.root / os.fsdecode(name) for name in listing.split(b"\0") if name}

@@ -20,43 +20,64 @@ def _blocks(report: Json) -> Iterator[str]:
     by_verdict = {
         name: [each for each in report["changes"] if each["verdict"] == name] for name in (*_HEADINGS, "unread")
     }
-    count = len(by_verdict["break"] or by_verdict["possible"])
-    what = "breaking change" if by_verdict["break"] else "possible break"
-    outcome = f"{count} {what}{'s' * (count > 1)}" if count else "no break found"
-    yield f"## Contrail check: {outcome}"
+    yield f"## Contrail check: {_outcome(by_verdict)}"
     yield f"Changed Python and SQL files since {_code(report['base'][:10])}: {len(report['files'])}."
     for verdict, heading in _HEADINGS.items():
-        if changes := by_verdict[verdict]:
+        changes = by_verdict[verdict]
+        if changes:
             yield f"### {heading}"
             for change in changes[:MOST_ROWS]:
                 yield _sentence(change)
                 yield _table(["Reader", "Type", "Owners", "Through"], [_reader_row(each) for each in change["readers"]])
             yield from _rest(changes)
-    if exposures := report["personal_data"]:
+    exposures = report["personal_data"]
+    if exposures:
         yield "### Personal data in new places"
         yield _table(["Would reach", "From", "Certainty", "Where"], [_exposure_row(each) for each in exposures])
-    if unread := by_verdict["unread"]:
+    unread = by_verdict["unread"]
+    if unread:
         yield "### No known reader"
         yield _list([_sentence(change) for change in unread])
-    if gaps := report["not_analysed"]:
+    gaps = report["not_analysed"]
+    if gaps:
         yield "### Could not be analysed"
         yield _list([f"{_place(gap)}: {_code(gap['reason'])}" for gap in gaps])
 
 
+def _outcome(by_verdict: dict[str, list[Json]]) -> str:
+    for verdict, noun in (("break", "breaking change"), ("possible", "possible break")):
+        count = len(by_verdict[verdict])
+        if count == 1:
+            return f"1 {noun}"
+        if count:
+            return f"{count} {noun}s"
+    return "no break found"
+
+
 def _sentence(change: Json) -> str:
-    what = f"Column {_code(change['table'] + '.' + change['column'])}" if change["column"] else _code(change["table"])
-    new_name = f" to {_code(change['new_name'])}" if change["new_name"] else ""
-    return f"{what} is {change['change']}{new_name} ({_place(change)})."
+    subject = _code(change["table"])
+    if change["column"]:
+        subject = "Column " + _code(f"{change['table']}.{change['column']}")
+    fate = change["change"]
+    if change["new_name"]:
+        fate += f" to {_code(change['new_name'])}"
+    return f"{subject} is {fate} ({_place(change)})."
 
 
 def _reader_row(reader: Json) -> list[str]:
-    name = f"**{_code(reader['name'])}**" if reader["consumer"] else _code(reader["name"])
-    kind = re.sub(r"[^\w ]", "", reader["type"]) + ("" if reader["certainty"] == "certain" else ", possibly")
-    return [name, kind, ", ".join(map(_code, reader["owners"])) or "none", " → ".join(map(_code, reader["through"]))]
+    name = _code(reader["name"])
+    if reader["consumer"]:
+        name = f"**{name}**"
+    kind = re.sub(r"[^\w ]", "", reader["type"])  # It is shown outside a code span.
+    if reader["certainty"] != "certain":
+        kind += ", possibly"
+    owners = ", ".join(map(_code, reader["owners"])) or "none"
+    return [name, kind, owners, " → ".join(map(_code, reader["through"]))]
 
 
 def _exposure_row(each: Json) -> list[str]:
-    target, source = (_code(f"{each[side]}.{each[f'{side}_column']}") for side in ("target", "source"))
+    target = _code(f"{each['target']}.{each['target_column']}")
+    source = _code(f"{each['source']}.{each['source_column']}")
     return [target, source, each["certainty"], _place(each)]
 
 
@@ -82,5 +103,8 @@ def _rest(items: Sequence[object]) -> Iterator[str]:
 def _code(text: str) -> str:
     """In a code span a name is never a link, a mention or HTML."""
     text = "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
-    fence = "`" * (max(map(len, re.findall(r"`+", text)), default=0) + 1)
-    return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
+    if text and "`" not in text:
+        return f"`{text}`"
+    longest_run = max(map(len, re.findall(r"`+", text)), default=0)
+    fence = "`" * (longest_run + 1)
+    return f"{fence} {text} {fence}"

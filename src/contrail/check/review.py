@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Final
@@ -25,61 +26,70 @@ _CONFIGURATION: Final = (".json", ".yaml", ".yml")
 _IMPORT_DEPTH: Final = 4
 
 
+@dataclass(slots=True)
+class _Findings:
+    changes: list[Json] = field(default_factory=list)
+    exposures: list[Json] = field(default_factory=list)
+    gaps: list[tuple[Place, str]] = field(default_factory=list)
+
+
 class Review:
     def __init__(self, folder: Path, base: str) -> None:
         self._git = Repository(folder, base)
         settings, origin = find_settings(folder)
-        self._left_out = [
-            Patterns(settings.exclude, origin.parent if origin else folder),
-            Patterns(_TESTS, self._git.root),
-        ]
-        self._base, self._head = Revision(self._git.read_base, settings), Revision(read_from_disk, settings)
+        settings_folder = origin.parent if origin else folder
+        self._left_out = [Patterns(settings.exclude, settings_folder), Patterns(_TESTS, self._git.root)]
+        self._base = Revision(self._git.read_base, settings)
+        self._head = Revision(read_from_disk, settings)
         self._changed = self._wanted(self._git.changed())
         self._code = set(filter(is_lintable, self._changed))
 
     def report(self, connect: Callable[[], AbstractContextManager[Ask]], allowed: Collection[str] = ()) -> Json:
         """The store is opened only if some SQL has changed. `allowed` has patterns of what may be lost."""
-        base, head = self._base, self._head
         self._read(self._code)
-        changed = [*only_in(base, head), *only_in(head, base)]
-        changes: list[Json] = []
-        exposures: list[Json] = []
-        doubts: list[tuple[Place, str]] = []
+        changed = [*only_in(self._base, self._head), *only_in(self._head, self._base)]
+        findings = _Findings()
         if changed:
             # Other files may write the same tables, or read them.
             names = {known_ending(key).rpartition(".")[2] for unit in changed for key in unit.affected}
             self._read(self._wanted(self._git.mentioning(names)))
             with connect() as ask:
-                known = KnownTables(
-                    ask, (key for unit in (*base.units, *head.units) for key in unit.reads | unit.affected)
-                )
-                base.resolve(known)
-                head.resolve(known)
-                readers = Readers(base, head, known, ask)
-                # A table whose name is not in the code is among the blind spots.
-                for change in (each for each in Comparison(base, head, known).changes() if known_ending(each.table)):
-                    if not change.selected_by or change.selected_by.is_known_task:
-                        changes.append(self._change_json(change, readers.of(change), allowed))
-                    doubts += [(change.place, doubt) for doubt in gaps_in_store(change, readers)]
-                exposures = [self._exposure_json(each) for each in new_exposures(base, head, known)]
-        doubts += [*gaps_in_code(base, head, self._code), *self._unread_configuration()]
-        unread = {(place.path, place.line, reason) for place, reason in doubts}
+                findings = self._compare(ask, allowed)
+        findings.gaps += gaps_in_code(self._base, self._head, self._code)
+        findings.gaps += self._unread_configuration()
         return {
             "base": self._git.base,
             "files": [self._shown(path) for path in sorted(self._code)],
-            "changes": changes,
-            "personal_data": exposures,
-            "not_analysed": [
-                self._place_json(Place(path, line)) | {"reason": why} for path, line, why in sorted(unread)
-            ],
+            "changes": findings.changes,
+            "personal_data": findings.exposures,
+            "not_analysed": self._gaps_json(findings.gaps),
         }
+
+    def _compare(self, ask: Ask, allowed: Collection[str]) -> _Findings:
+        base = self._base
+        head = self._head
+        tables = [key for unit in (*base.units, *head.units) for key in unit.reads | unit.affected]
+        known = KnownTables(ask, tables)
+        base.resolve(known)
+        head.resolve(known)
+        readers = Readers(base, head, known, ask)
+        findings = _Findings()
+        for change in Comparison(base, head, known).changes():
+            if not known_ending(change.table):
+                continue  # A table whose name is not in the code is reported as a gap in the code.
+            if not change.selected_by or change.selected_by.is_known_task:
+                findings.changes.append(self._change_json(change, readers.of(change), allowed))
+            findings.gaps += [(change.place, reason) for reason in gaps_in_store(change, readers)]
+        findings.exposures = [self._exposure_json(exposure) for exposure in new_exposures(base, head, known)]
+        return findings
 
     def _wanted(self, paths: set[Path]) -> set[Path]:
         return {path for path in paths if not any(patterns.match(path) for patterns in self._left_out)}
 
     def _read(self, paths: set[Path]) -> None:
         """With the files that import these, or name them as templates."""
-        found, newest = set(paths), paths
+        found = set(paths)
+        newest = paths
         for _ in range(_IMPORT_DEPTH):
             newest = self._wanted(self._git.mentioning(map(name_in_code, newest))) - found
             found |= newest
@@ -89,45 +99,56 @@ class Review:
 
     def _unread_configuration(self) -> Iterator[tuple[Place, str]]:
         for path in self._changed:
-            users = self._wanted(self._git.mentioning([path.name])) if path.suffix.lower() in _CONFIGURATION else ()
-            for user in users:
-                yield (
-                    Place(path, 1),
-                    f"{self._shown(user)} names this file, and any SQL that it builds from it is not read",
-                )
+            if path.suffix.lower() not in _CONFIGURATION:
+                continue
+            for user in self._wanted(self._git.mentioning([path.name])):
+                reason = f"{self._shown(user)} names this file, and any SQL that it builds from it is not read"
+                yield Place(path, 1), reason
 
     def _change_json(self, change: Change, readers: list[Json], allowed: Collection[str]) -> Json:
-        table = readable(change.table)
-        name = ".".join(filter(None, [table, change.column]))
-        certainties = {reader["certainty"] for reader in readers}
-        verdict = "break" if "certain" in certainties else "possible" if readers else "unread"
-        is_allowed = readers and any(
-            fnmatchcase(each, pattern.lower()) for pattern in allowed for each in (name, table)
-        )
         return {
-            "table": table,
+            "table": readable(change.table),
             "column": change.column,
             "change": change.kind,
             "new_name": change.new_name and readable(change.new_name),
             **self._place_json(change.place),
-            "verdict": "allowed" if is_allowed else verdict,
+            "verdict": _verdict(change, readers, allowed),
             "readers": readers,
         }
 
     def _exposure_json(self, exposure: Exposure) -> Json:
-        names = {field: readable(name) for field, name in exposure.edge._asdict().items()}
-        return (
-            names | {"certainty": "certain" if exposure.is_certain else "possible"} | self._place_json(exposure.place)
-        )
+        names = {key: readable(name) for key, name in exposure.edge._asdict().items()}
+        certainty = "certain" if exposure.is_certain else "possible"
+        return {**names, "certainty": certainty, **self._place_json(exposure.place)}
+
+    def _gaps_json(self, gaps: list[tuple[Place, str]]) -> list[Json]:
+        distinct = {(place.path, place.line, reason) for place, reason in gaps}
+        return [{**self._place_json(Place(path, line)), "reason": reason} for path, line, reason in sorted(distinct)]
 
     def _place_json(self, place: Place) -> Json:
         return {"file": self._shown(place.path), "line": place.line}
 
     def _shown(self, path: Path) -> str:
-        return (path.relative_to(self._git.root) if path.is_relative_to(self._git.root) else path).as_posix()
+        if path.is_relative_to(self._git.root):
+            path = path.relative_to(self._git.root)
+        return path.as_posix()
+
+
+def _verdict(change: Change, readers: list[Json], allowed: Collection[str]) -> str:
+    if not readers:
+        return "unread"
+    table = readable(change.table)
+    names = [table]
+    if change.column:
+        names.append(f"{table}.{change.column}")
+    if any(fnmatchcase(name, pattern.lower()) for pattern in allowed for name in names):
+        return "allowed"
+    if any(reader["certainty"] == "certain" for reader in readers):
+        return "break"
+    return "possible"
 
 
 def fails(report: Json, *, strict: bool) -> bool:
     verdicts = {change["verdict"] for change in report["changes"]}
-    has_doubts = "possible" in verdicts or report["personal_data"] or report["not_analysed"]
-    return "break" in verdicts or bool(strict and has_doubts)
+    is_unsure = "possible" in verdicts or report["personal_data"] or report["not_analysed"]
+    return "break" in verdicts or bool(strict and is_unsure)

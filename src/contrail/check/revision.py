@@ -6,7 +6,7 @@ from pathlib import Path
 
 from contrail.check.names import KnownTables, key_of
 from contrail.check.units import Unit
-from contrail.code.module import UnreadableFileError, last_name
+from contrail.code.module import Module, UnreadableFileError, last_name
 from contrail.code.places import Place
 from contrail.code.project import Project, Reader, is_sql_file
 from contrail.code.source import Source, read_source
@@ -19,7 +19,8 @@ from contrail.sql.dialects import find_dialect
 
 class Revision:
     def __init__(self, read: Reader, settings: Settings) -> None:
-        self._project, self._settings = Project(read), settings
+        self._project = Project(read)
+        self._settings = settings
         self.sources: dict[Path, Source] = {}
         self.unreadable: dict[Path, UnreadableFileError] = {}
         self.units: list[Unit] = []
@@ -29,10 +30,13 @@ class Revision:
 
     def add(self, paths: Iterable[Path]) -> None:
         """A SQL file that a task runs counts as that task's."""
+        # Python files come first, since they tell which SQL files are templates.
         for path in sorted(set(paths) - self._tried, key=lambda path: (is_sql_file(path), path)):
             self._tried.add(path)
+            if path in self._templates:
+                continue
             try:
-                source = None if path in self._templates else read_source(path, self._project, self._settings)
+                source = read_source(path, self._project, self._settings)
             except UnreadableFileError as error:
                 self.unreadable[path] = error
                 continue
@@ -44,22 +48,28 @@ class Revision:
 
     def forget_abandoned(self, earlier: "Revision") -> None:
         """A function or a template that the earlier revision used, and that nothing names now, runs no more."""
-        words, earlier_words = self._words(), earlier._words()
+        words = self._words()
+        lost_words = earlier._words() - words
         for unit in list(self.units):
-            name = unit.work.function.name if unit.work.function else None
-            is_template = unit.path in earlier._templates and not any(unit.path.name in word for word in words)
-            if is_template or (name in earlier_words and name not in words):
+            function = unit.work.function
+            is_unused_function = function is not None and function.name in lost_words
+            is_unused_template = unit.path in earlier._templates and not any(unit.path.name in word for word in words)
+            if is_unused_function or is_unused_template:
                 self.units.remove(unit)
                 self._abandoned.add(unit.work.task)
 
+    def _modules(self) -> dict[Path, Module]:
+        return {path: source.module for path, source in self.sources.items() if source.module}
+
     def _words(self) -> set[str]:
         """The names that the Python files use, and their strings."""
-        modules = [source.module for source in self.sources.values() if source.module]
-        names = {last_name(node) for each in modules for node in (*each.nodes(ast.Name), *each.nodes(ast.Attribute))}
-        names |= {node.name for each in modules for node in each.nodes(ast.alias) if node.asname}
-        return names | {
-            node.value for each in modules for node in each.nodes(ast.Constant) if isinstance(node.value, str)
-        }
+        words: set[str] = set()
+        for module in self._modules().values():
+            words.update(map(last_name, module.nodes(ast.Name)))
+            words.update(map(last_name, module.nodes(ast.Attribute)))
+            words.update(node.name for node in module.nodes(ast.alias) if node.asname)
+            words.update(node.value for node in module.nodes(ast.Constant) if isinstance(node.value, str))
+        return words
 
     def resolve(self, known: KnownTables) -> None:
         """Read the SQL again with the columns of its tables, which settles stars and inserts by position."""
@@ -71,20 +81,23 @@ class Revision:
     def keeps_task(self, unit: Unit) -> bool:
         """Whether the task of another revision's unit is still in its file, with or without SQL."""
         source = self.sources.get(unit.path)
-        tasks = (each for each in source.tasks if each not in self._abandoned) if source else ()
-        return any(each.task_id == unit.work.task_id and not each.is_empty for each in tasks)
+        if not source:
+            return False
+        tasks = [task for task in source.tasks if task not in self._abandoned and not task.is_empty]
+        return any(task.task_id == unit.work.task_id for task in tasks)
 
     def code_of(self, path: Path) -> str | None:
         """A Python file, apart from its comments and layout."""
         source = self.sources.get(path)
-        return ast.dump(source.module.tree) if source and source.module else None
+        if not source or not source.module:
+            return None
+        return ast.dump(source.module.tree)
 
     def with_importers(self, paths: set[Path]) -> set[Path]:
         """These files, and those that import them, directly or not."""
         imports = {
             path: {part for alias in module.nodes(ast.alias) for part in module.imported_name(alias).split(".")}
-            for path, source in self.sources.items()
-            if (module := source.module)
+            for path, module in self._modules().items()
         }
         found: set[Path] = set()
         while paths:
@@ -96,31 +109,52 @@ class Revision:
     def loose_sql(self, path: Path) -> Iterator[tuple[str, Place]]:
         """The strings of a file that look like SQL, and that no task is seen to run."""
         source = self.sources.get(path)
-        if not source or not (module := source.module):
+        if not source or not source.module:
             return
-        run = "\n".join(script.text for unit in self.units for script in unit.work.scripts)
-        for node in module.nodes(ast.Constant):
-            if isinstance(text := node.value, str) and not isinstance(module.parents[node], ast.Expr):
-                start = text.partition("{")[0].partition("%")[0]
-                if looks_like_sql(text) and text.split()[0] != text.split()[0].capitalize() and start not in run:
-                    whole = module.parents[node] if isinstance(module.parents[node], ast.JoinedStr) else node
-                    yield ast.unparse(whole), Place(path, node.lineno)
+        sql_that_runs = "\n".join(script.text for unit in self.units for script in unit.work.scripts)
+        for node in source.module.nodes(ast.Constant):
+            parent = source.module.parents[node]
+            is_docstring = isinstance(parent, ast.Expr)
+            if is_docstring or not isinstance(node.value, str) or not _is_sql(node.value):
+                continue
+            # What runs has its fields filled in, so only the text before the first can be compared.
+            start = node.value.partition("{")[0].partition("%")[0]
+            if start not in sql_that_runs:
+                whole = parent if isinstance(parent, ast.JoinedStr) else node
+                yield ast.unparse(whole), Place(path, node.lineno)
+
+
+def _is_sql(text: str) -> bool:
+    """A sentence such as "Select a row from the list" starts with one capital, and SQL does not."""
+    if not looks_like_sql(text):
+        return False
+    first_word = text.split()[0]
+    return first_word != first_word.capitalize()
 
 
 def name_in_code(path: Path) -> str:
-    return path.name if is_sql_file(path) else path.parent.name if path.stem == "__init__" else path.stem
+    """The word by which other files import this one, or name it as a template."""
+    if is_sql_file(path):
+        return path.name
+    if path.stem == "__init__":
+        return path.parent.name
+    return path.stem
 
 
 class _Catalog:
     """The store's columns, with those that this revision adds."""
 
     def __init__(self, known: KnownTables, defined: dict[str, list[str]], dialect: str | None) -> None:
-        self._known, self._defined, self._dialect = known, defined, find_dialect(dialect)
+        self._known = known
+        self._defined = defined
+        self._dialect = find_dialect(dialect)
 
     def table(self, name: TableName) -> TableInfo | None:
         key = key_of(name)
         names = {each.lower(): None for each in (*self._known.columns(key), *self._defined.get(key, ()))}
-        return TableInfo(name, tuple(map(self._dialect.column, names))) if names else None
+        if not names:
+            return None
+        return TableInfo(name, tuple(map(self._dialect.column, names)))
 
     def file(self, ref: FileRef) -> tuple[str, ...] | None:
         return tuple(self._known.columns(key_of(ref))) or None

@@ -13,33 +13,56 @@ from contrail.code.scripts import readable
 
 def gaps_in_code(base: Revision, head: Revision, changed: set[Path]) -> Iterator[tuple[Place, str]]:
     for path in changed:
-        for when, revision in (("", head), ("at the base, ", base)):
-            if error := revision.unreadable.get(path):
-                yield Place(path, error.line), f"{when}{error}"
-        before, after = dict(base.loose_sql(path)), dict(head.loose_sql(path))
-        for text in after.keys() - before.keys() or before.keys() - after.keys():
-            yield (after | before)[text], "this SQL changed, but no task is seen to run it"
-        if (source := head.sources.get(path)) and source.works:
-            yield from ((place, f"only {MAX_CALL_PATHS} rounds of this were read") for place in source.cut_short)
-    added = only_in(head, base)
-    reached = head.with_importers({path for path in changed if head.code_of(path) != base.code_of(path)})
+        yield from _gaps_in_file(base, head, path)
+    yield from _gaps_in_changed_sql(base, head, changed)
+    yield from _gaps_in_removed_sql(base, head)
+
+
+def _gaps_in_file(base: Revision, head: Revision, path: Path) -> Iterator[tuple[Place, str]]:
+    for when, revision in (("", head), ("at the base, ", base)):
+        error = revision.unreadable.get(path)
+        if error:
+            yield Place(path, error.line), f"{when}{error}"
+
+    before = dict(base.loose_sql(path))
+    after = dict(head.loose_sql(path))
+    added = [place for text, place in after.items() if text not in before]
+    removed = [place for text, place in before.items() if text not in after]
+    # An edit is both, and is reported once.
+    for place in added or removed:
+        yield place, "this SQL changed, but no task is seen to run it"
+
+    source = head.sources.get(path)
+    if source and source.works:
+        for place in source.cut_short:
+            yield place, f"only {MAX_CALL_PATHS} rounds of this were read"
+
+
+def _gaps_in_changed_sql(base: Revision, head: Revision, changed: set[Path]) -> Iterator[tuple[Place, str]]:
     # Where code that cannot be followed builds SQL, a change to that code leaves the SQL looking the same.
-    for unit in {*added, *(each for each in head.units if each.path in reached and each.is_built_unseen)}:
+    reached = head.with_importers({path for path in changed if head.code_of(path) != base.code_of(path)})
+    perhaps_changed = [unit for unit in head.units if unit.path in reached and unit.is_built_unseen]
+    for unit in {*only_in(head, base), *perhaps_changed}:
         yield from unit.gaps()
         for key, output in unit.outputs.items():
             if output.has_unknown_columns:
                 yield output.place, f"the columns that {readable(key)} gets are not all known"
-    kept = {unit.identity for unit in added}
+
+
+def _gaps_in_removed_sql(base: Revision, head: Revision) -> Iterator[tuple[Place, str]]:
+    rewritten = {unit.identity for unit in only_in(head, base)}
     for unit in only_in(base, head):
-        if unit.identity not in kept and unit.path not in head.unreadable:
-            yield from ((place, f"in SQL that was removed, {reason}") for place, reason in unit.gaps())
+        if unit.identity not in rewritten and unit.path not in head.unreadable:
+            for place, reason in unit.gaps():
+                yield place, f"in SQL that was removed, {reason}"
 
 
 def gaps_in_store(change: Change, readers: Readers) -> Iterator[str]:
     if change.selected_by and not change.selected_by.is_known_task:
         yield f"the query no longer gives {change.column}, and where its rows go is not known"
         return
-    count, table = len(readers.datasets(change)), readable(change.table)
+    count = len(readers.datasets(change))
+    table = readable(change.table)
     if count == 0:
         yield f"the store knows no dataset {table}, and so none of its readers"
     elif count > 1:

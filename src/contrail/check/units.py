@@ -52,8 +52,11 @@ class Output:
 
 
 class Unit:
+    """The SQL of one task, or of one file that no task runs. `statements` has a list for each of its scripts."""
+
     def __init__(self, path: Path, work: Work, statements: list[list[Statement]]) -> None:
-        self.path, self.work = path, work
+        self.path = path
+        self.work = work
         self.statements: list[tuple[Script, Statement]] = [
             (script, each) for script, group in zip(work.scripts, statements, strict=True) for each in group
         ]
@@ -94,8 +97,11 @@ class Unit:
             step = statement.step
             found |= {new: found.pop(old) for old, new in step.renames.items() if old in found}
             for node in step.writes - {*step.renames, *step.renames.values()}:
-                is_filled = statement.kind == "data" or (node in statement.defines and bool(step.reads))
-                if step.lifecycle.get(node) not in ("DROP", "TRUNCATE") and (is_filled or node in statement.defines):
+                if step.lifecycle.get(node) in ("DROP", "TRUNCATE"):
+                    continue
+                is_defined = node in statement.defines
+                is_filled = statement.kind == "data" or (is_defined and bool(step.reads))
+                if is_filled or is_defined:
                     output = found.setdefault(node, Output(script.place_of(statement.line)))
                     _add_write(output, statement, node, is_filled=is_filled)
             for change in statement.column_changes:
@@ -116,11 +122,15 @@ class Unit:
     def results(self) -> Iterator[tuple[ResultColumn, Place]]:
         """The columns that its queries hand to Python, to an XCom or to a transfer."""
         for script, statement in self.statements:
-            yield from ((column, script.place_of(statement.line)) for column in statement.result)
+            for column in statement.result:
+                yield column, script.place_of(statement.line)
 
     def place_of(self, node: SqlNode) -> Place:
-        touching = (pair for pair in reversed(self.statements) if node in {*pair[1].step.writes, *pair[1].step.renames})
-        return next((script.place_of(statement.line) for script, statement in touching), self.work.place)
+        """Where it last writes or renames a table."""
+        for script, statement in reversed(self.statements):
+            if node in statement.step.writes or node in statement.step.renames:
+                return script.place_of(statement.line)
+        return self.work.place
 
     def gaps(self) -> Iterator[tuple[Place, str]]:
         """Where it may touch tables that are not known."""
@@ -138,11 +148,18 @@ class Unit:
 
     def uses(self, table: str, column: str | None) -> bool | None:
         """Whether it needs a table, or a column of it by name. None where its SQL does not tell."""
-        reading = [pair for pair in self.statements if table in map(key_of, _sources(pair[1].step))]
-        answers = [True if column is None else _uses_column(*pair, table, column) for pair in reading]
-        if True in answers:
-            return True
-        return None if None in answers or any(self.gaps()) else False
+        is_unsure = False
+        for script, statement in self.statements:
+            if table not in map(key_of, _sources(statement.step)):
+                continue
+            answer = column is None or _uses_column(script, statement, table, column)
+            if answer:
+                return True
+            if answer is None:
+                is_unsure = True
+        if is_unsure or any(self.gaps()):
+            return None
+        return False
 
 
 def _sources(step: Step[SqlNode]) -> set[SqlNode]:
@@ -155,11 +172,13 @@ def _uses_column(script: Script, statement: Statement, table: str, column: str) 
     names = {name.lower() for node, name in sources if key_of(node) == table}
     is_named = re.search(rf"(?<!\w){re.escape(column)}(?!\w)", script.text, re.IGNORECASE) is not None
     if column in names:
-        return True if is_named else None
+        return True if is_named else None  # It may only pass through a star.
     if _STAR.search(script.text) or any(map(has_stand_in, names)):
         return None
     # Only what a statement writes has lineage for its filters and joins too.
-    return None if is_named and (statement.unresolved or not statement.step.writes) else False
+    if is_named and (statement.unresolved or not statement.step.writes):
+        return None
+    return False
 
 
 def _add_write(output: Output, statement: Statement, node: SqlNode, *, is_filled: bool) -> None:
@@ -167,10 +186,9 @@ def _add_write(output: Output, statement: Statement, node: SqlNode, *, is_filled
     output.columns |= dict.fromkeys(name for name in names if not has_stand_in(name))
     output.is_defined |= node in statement.defines
     output.is_filled |= is_filled
-    is_hidden = any(item.kind in _HIDES_COLUMNS for item in statement.unresolved)
-    output.has_unknown_columns |= (
-        is_hidden or any(map(has_stand_in, names)) or (node in statement.defines and not names)
-    )
+    is_hidden = any(gap.kind in _HIDES_COLUMNS for gap in statement.unresolved)
+    lists_none = node in statement.defines and not names
+    output.has_unknown_columns |= is_hidden or lists_none or any(map(has_stand_in, names))
 
 
 def _alter(columns: dict[str, None], change: ColumnChange) -> None:
@@ -181,4 +199,7 @@ def _alter(columns: dict[str, None], change: ColumnChange) -> None:
 
 
 def _settled(name: object) -> str | None:
-    return name if isinstance(name, str) and not has_unknown(name) else None
+    """An id that the code spells out in full."""
+    if isinstance(name, str) and not has_unknown(name):
+        return name
+    return None
