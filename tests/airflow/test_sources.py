@@ -40,7 +40,9 @@ def airflow(postgres, tmp_path_factory):
     airflow = Airflow(home, HERE / "dags" / "sources.py", postgres.create_database(), settings).prepare()
     airflow.prefixes = (home, warehouse.rpartition("/")[2], ".public.")
     airflow.run("airflow", "connections", "add", "stored", "--conn-uri", "postgres://db.invalid/wh")
-    airflow.run("airflow", "dags", "test", "sources", "--conf", '{"customer": "SECRET_IN_CONF"}', check=False)
+    airflow.run(
+        "airflow", "dags", "test", "sources", "--conf", '{"customer": "SECRET_IN_CONF", "table": "visits"}', check=False
+    )
     (package / "entry_points.txt").unlink()  # with an extractor installed, no START is plain
     airflow.fault_log = airflow.run("airflow", "dags", "test", "faults").stdout
     return airflow
@@ -69,6 +71,7 @@ def events(airflow):
         ("failing_statement", "src > dst"),
         ("sql", "src > dst"),
         ("check", "src >"),
+        ("conf_in_paths", "> report_{customer}.csv {who}/visits.csv"),
         ("keyed", "> sources.keyed.* sources.keyed.return_value sources.keyed.total"),
     ],
 )
@@ -122,7 +125,12 @@ def test_what_is_masked_stays_useful(events):
 
 @pytest.mark.parametrize(
     ("task", "message"),
-    [("exiting", "***"), ("failing_macro", "no customer ***"), ("failing_template", "'***' has no attribute '***'")],
+    [
+        ("missing_key", "KeyError: 'amount'"),
+        ("exiting", "***"),
+        ("failing_macro", "no customer ***"),
+        ("failing_template", "'***' has no attribute '***'"),
+    ],
 )
 def test_an_exit_and_an_error_from_before_the_tasks_start_are_masked(events, task, message):
     assert events.run_facet(f"sources.{task}", "errorMessage")["message"] == message

@@ -5,6 +5,7 @@ import pytest
 
 from contrail.delivery import scrub
 from contrail.delivery.masks import Masks, mask_shell
+from contrail.privacy.errors import Wording
 from contrail.support.errors import ContrailError
 
 
@@ -22,17 +23,19 @@ from contrail.support.errors import ContrailError
         ("can't parse b'Ann', it's \"O'Brien\"", "can't parse b'***', it's '***'"),
         ("'NoneType' object has no attribute 'total'", "'NoneType' object has no attribute 'total'"),
         ("bad name 'Ann'", "bad name '***'"),
-        ("no user ann@example.com with card 4111 1111 1111 1111", "no user *** with card ***"),
+        ("no user ann@example.com with card 4111 1111 1111 1111", "no user *** with ***"),
         ("Unknown format, unable to parse: Ann Li", "Unknown format, unable to parse: ***"),
-        ("no order ORD_A12 or AB123456X in daily_revenue", "no order ORD_A12 or *** in daily_revenue"),
+        ("no order ORD_A12 or AB123456X in daily_revenue", "no order *** or *** in daily_revenue"),
         ('column "known value" does not exist', "column '***' does not exist"),
         ("cut off 'Ann", "cut off '***'"),
-        ("no customer Known Value here", "no customer *** here"),
+        ("no row Known Value here", "no row *** here"),
         ("the key is s3cret", "the key is ***"),
     ],
 )
 def test_error_messages(message, masked):
-    assert Masks(["s3cret"], ["Known Value"]).error(message) == masked
+    wording = Wording()
+    wording.add_names(["mart.orders", "total", "daily_revenue", "db", "wh", "postgresql"])
+    assert Masks(["s3cret"], ["Known Value"]).error(message, wording) == masked
 
 
 def test_a_link_keeps_its_query_unless_that_is_a_signature():
@@ -42,7 +45,10 @@ def test_a_link_keeps_its_query_unless_that_is_a_signature():
 
 def test_a_stack_trace_keeps_its_places_and_loses_its_code():
     trace = 'Traceback (most recent call last):\n  File "/d/a.py", line 3, in f\n    g("Ann")\nKeyError: \'Ann\'\n'
-    assert Masks().stack_trace(trace) == 'Traceback (most recent call last):\n  File "/d/a.py", line 3, in f\nKeyError'
+    assert (
+        Masks().stack_trace(trace, Wording())
+        == 'Traceback (most recent call last):\n  File "/d/a.py", line 3, in f\nKeyError'
+    )
 
 
 @pytest.mark.parametrize(

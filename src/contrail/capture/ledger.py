@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Concatenate, ParamSpec
 
 from contrail.capture import locations, recorder
-from contrail.capture.frames.labels import Labels
+from contrail.capture.frames.headers import Heading, of_schema
 from contrail.capture.frames.loaded_columns import Memory, Origin
+from contrail.capture.frames.sightings import Sightings
 from contrail.capture.journal import JournalReader
 from contrail.capture.locations import FileId
 from contrail.capture.observation import Observation, Side
@@ -52,7 +53,7 @@ class Ledger:
     _notes: dict[DatasetId, Notes] = field(default_factory=dict)
     _seen: Observation = field(default_factory=Observation)
     _memory: Memory = field(default_factory=Memory)
-    _labels: Labels = field(default_factory=Labels)
+    _labels: Sightings = field(default_factory=Sightings)
     _scratch: Scratch = field(default_factory=Scratch)
     _database_files: set[str] = field(default_factory=set)
     _unjoined_pythons: int = 0
@@ -212,9 +213,22 @@ class Ledger:
             notes.rows_written = (notes.rows_written or 0) + (rows or 0)
 
     @_report
-    def frame_read(self, source: DatasetId | None, columns: Sequence[Column], rows: int | None, *, whole: bool) -> None:
-        """A frame came from a dataset, or from a buffer: all its columns where `whole`, and else a choice of them."""
+    def frame_read(
+        self,
+        source: DatasetId | None,
+        columns: Sequence[Column],
+        rows: int | None,
+        *,
+        whole: bool,
+        heading: Heading | None = None,
+    ) -> None:
+        """A frame came from a dataset, or from a buffer: all its columns where `whole`, and else a choice of them.
+
+        Without a `heading`, a schema gave its labels.
+        """
+        self._catch_up()  # a child may have written these labels
         whole, source = whole and source is not None, source or self._memory.downloaded
+        self._labels.add_read(source, heading or of_schema(columns))
         if source:
             self.read(source := self._single(source))
         self._memory.uses_frames, self._memory.downloaded = True, None
@@ -232,6 +246,7 @@ class Ledger:
     ) -> None:
         self._catch_up()  # the frame may have been read by a pool's worker
         self._memory.uses_frames, self._memory.buffered = True, () if target else columns
+        self._labels.add_written(target, columns)
         if target is None:
             return
         self.wrote(target := self._single(target))
@@ -256,12 +271,39 @@ class Ledger:
     @_report
     def filled(self, dataset: DatasetId, names: Sequence[str]) -> None:
         """The program wrote these columns from its memory."""
+        if dataset.namespace.startswith("duckdb://:python:"):  # a frame that SQL names
+            self._labels.add_given_to_sql(names)
         self._flow.add(Step(columns=self._memory.edges_into(dataset, names)))
 
     @_report
     def pivoted(self, labels: Iterable[str] | None) -> None:
         """These column labels were made from cells, so they are data and not names. None stands for unknown ones."""
         self._labels.add_cells(labels)
+
+    @_report
+    def made_from_records(self, keys: Heading) -> None:
+        self._labels.add_record_keys(keys)
+
+    @_report
+    def labels_renamed(self, old_names: dict[str, str]) -> None:
+        self._labels.add_renames(old_names)
+
+    @_report
+    def labels_from_sql(self, labels: Sequence[str]) -> None:
+        self._labels.add_from_sql(labels)
+
+    @_report
+    def labels_to_sql(self, labels: Sequence[str]) -> None:
+        self._labels.add_given_to_sql(labels)
+
+    @_report
+    def opened_code(self, path: str) -> None:
+        """A file of the user's code or settings, which may spell out names."""
+        self._seen.code.add_file(path)
+
+    @_report
+    def given_settings(self, settings: object) -> None:
+        self._seen.code.add_settings(settings)
 
     @_report
     def query(self, sql: str, dialect: str) -> None:
@@ -319,6 +361,7 @@ class Ledger:
                     self._check_local(node, notes, path)
                 if notes.ensured and not (notes.written or notes.read_first or node in self._seen.passed_through):
                     self.work(Step(writes={node}))
+            self._seen.uses_frames = self._memory.uses_frames
             return summarise(self._flow, self._notes, self._labels, self._seen)
 
     def _check_local(self, node: DatasetId, notes: Notes, path: str) -> None:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from contrail.model.facets import Evidence, Json
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, Lifecycle
+from contrail.privacy.user_code import UserCode
 
 Side = Literal["inputs", "outputs"]
 
@@ -39,9 +40,11 @@ class Observation:
     """Why this may not be everything."""
     loads_data: bool = False
     """Whether data reached the program itself, from where it may have gone into any output."""
+    uses_frames: bool = False
     declared: list[tuple[Side, object]] = field(default_factory=list)
     passed_through: set[DatasetId] = field(default_factory=set)
     """Files that were made and removed again."""
     roots: set[DatasetId] = field(default_factory=set)
     concealed: set[str] = field(default_factory=set)
     """Values that the task gave to a database or a shell, to be masked wherever they turn up."""
+    code: UserCode = field(default_factory=UserCode, compare=False)

@@ -5,12 +5,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from contrail.capture.frames.labels import Labels, plain_type
+from contrail.capture.frames import samples
+from contrail.capture.frames.headers import Heading
+from contrail.capture.frames.labels import Labels
+from contrail.capture.frames.sightings import Sightings
 from contrail.capture.locations import FileId, folders_of, looks_like_data
 from contrail.capture.observation import Access, Observation
 from contrail.model.facets import Json
 from contrail.model.flow import Flow
-from contrail.model.lineage import Column, DatasetId
+from contrail.model.lineage import Column, DatasetId, Step
 from contrail.model.paths import fold_path
 
 MAX_DATASETS = 2_000
@@ -70,7 +73,9 @@ def _may_hold_data(segment: str) -> bool:
     return "=" in segment[1:] and not _NAMING_SEGMENT.fullmatch(segment) and fold_path(f"_/{segment}").name != "_"
 
 
-def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], labels: Labels, seen: Observation) -> Observation:
+def summarise(
+    flow: Flow[DatasetId], notes: dict[DatasetId, Notes], sightings: Sightings, seen: Observation
+) -> Observation:
     net = flow.result()
     writes = {node for node in net.writes if notes[node].written or net.lifecycle.get(node) == "DROP"}
     seen.passed_through -= {node for node in writes if notes[node].written}
@@ -79,20 +84,21 @@ def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], labels: Labe
     }
     left_out = seen.passed_through | settings
     writes -= left_out
-    given = {node for node in net.reads - left_out if not notes[node].written}
-    names = [column.name for node in given for column in notes[node].columns]
-    names += [edge.source_column for edge in net.columns if edge.source in given]
-    labels.vouch_for(names, (sql for sql, _ in seen.queries))
-    is_name = labels.is_name
+    labels = _judge_of_labels(net, notes, sightings, seen)
+
+    def is_name(node: DatasetId, label: str | None) -> bool:
+        return labels.is_name(label, of_table=_is_table(node, notes[node]))
 
     edges = {edge for edge in net.columns if edge.target in writes and edge.source not in left_out}
-    edges = {edge for edge in edges if is_name(edge.source_column) and is_name(edge.target_column)}
     # A dataset that the run wrote is an input only if its earlier content was used, or if it fed another output.
     feeders = {edge.source for edge in edges if edge.source != edge.target}
     tables = [node for node in writes if not isinstance(node, FileId)]
     feeders |= {source for node in tables for source in flow.sources(node) if source != node}
     reads = {node for node in net.reads if node not in writes or node in feeders or notes[node].read_first}
     reads -= left_out
+
+    edges = {edge for edge in edges if is_name(edge.source, edge.source_column)}
+    edges = {edge for edge in edges if is_name(edge.target, edge.target_column)}
 
     folded = {node: fold_file(node, seen.roots) for node in reads | writes if isinstance(node, FileId)}
 
@@ -106,7 +112,7 @@ def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], labels: Labe
             if dataset not in accesses and len(accesses) >= MAX_DATASETS:
                 seen.gaps.append(f"touched more than {MAX_DATASETS:,} datasets")
                 break
-            columns = tuple(Column(name, plain_type(kind)) for name, kind in own.columns if is_name(name))
+            columns = labels.sent(own.columns, of_table=_is_table(node, own))
             access = Access("observed" if own.observed else "inferred", columns, own.rows_read, own.size)
             if accesses is seen.outputs:
                 access.rows, access.facets = None if own.uncounted else own.rows_written, own.facets
@@ -126,7 +132,60 @@ def summarise(flow: Flow[DatasetId], notes: dict[DatasetId, Notes], labels: Labe
     for edge in edges:
         if (target := dataset_of(edge.target)) in seen.outputs:
             seen.columns.add(replace(edge, source=dataset_of(edge.source), target=target))
+
+    table_names = {part for node in notes if _is_table(node, notes[node]) for part in node.name.casefold().split(".")}
+    _remember_labels(labels, writes, notes, seen)
+    seen.queries = [(labels.sent_sql(sql, table_names), dialect) for sql, dialect in seen.queries]
     return seen
+
+
+def _is_table(node: DatasetId, notes: Notes) -> bool:
+    return not isinstance(node, FileId) and not notes.holds_frame
+
+
+def _judge_of_labels(
+    net: Step[DatasetId], notes: dict[DatasetId, Notes], sightings: Sightings, seen: Observation
+) -> Labels:
+    """One that knows every source of names that the run had."""
+    labels = Labels(sightings, seen, lambda node: fold_file(node, seen.roots)[0] if isinstance(node, FileId) else node)
+    made = {node for node in notes if notes[node].written} | seen.passed_through
+    for heading, places in sightings.read.items():
+        may_hold_cells = sightings.has_unknown_cells and places <= made
+        labels.add_source(Heading(heading.labels) if may_hold_cells else heading, places)
+    for keys in sightings.record_keys:
+        labels.add_records(keys)
+
+    files = [node for node in notes if isinstance(node, FileId) and not notes[node].holds_frame]
+    for file in files:
+        own, path = notes[file], file.name if file.is_local else None
+        if own.copy_of or (sightings.has_unknown_cells and file in made):
+            continue
+        if own.columns:  # as DuckDB described it
+            labels.add_source(samples.heading_of(samples.form_of(file.name), own.columns, None, path), {file})
+        elif path and (own.read_first or file in net.reads):
+            labels.add_plain_file(file)
+
+    has_labels = seen.uses_frames or any(samples.form_of(file.name) != "schema" for file in files)
+    lasting = net.reads | net.writes
+    for node, own in notes.items():
+        if not _is_table(node, own) or not own.columns:
+            continue
+        is_defined = own.ensured or net.lifecycle.get(node) not in (None, "TRUNCATE") or node not in lasting
+        if is_defined:
+            labels.add_defined_table(own.columns, from_labels=has_labels and node.namespace.startswith("duckdb:"))
+        else:
+            labels.add_table(node, own.columns)
+    return labels
+
+
+def _remember_labels(labels: Labels, writes: set[DatasetId], notes: dict[DatasetId, Notes], seen: Observation) -> None:
+    labels.remember_frames()
+    for node in writes:
+        own = notes[node]
+        if own.columns:
+            labels.remember_dataset(node, own.columns, of_table=_is_table(node, own))
+        elif node in seen.roots and not own.holds_frame:
+            labels.remember_unseen(node)
 
 
 def _is_code_or_settings(file: FileId, notes: Notes) -> bool:

@@ -18,6 +18,7 @@ from contrail.delivery import scrub
 from contrail.delivery.spool import Spool
 from contrail.model import facets
 from contrail.model.facets import Json
+from contrail.privacy.paths import options_of
 from contrail.support import settings
 from contrail.support.errors import ContrailError
 from contrail.support.time_limit import within
@@ -79,19 +80,24 @@ class _Run:
 
     def events(self, status: int) -> list[Json]:
         """A run whose lineage was lost is still recorded, as one that was not seen, so that no answer trusts it."""
-        scrubber = scrub.Scrubber(values=self.arguments, reveal=self.reveal)
         end = None
         if self.is_watched:
             try:
-                end = self._end(_observed(), status, scrubber)
+                end = self._end(_observed(), status)
             except Exception as error:
                 _warn_of_loss(error)
         if end is None:
             unseen = {facets.OBSERVATION: observation_facet([_NOT_WATCHED], saw_data=False)}
-            end = self._end(RunLineage(run_facets=unseen), status, scrubber)
-        return [scrubber.event(self.start), end]
+            end = self._end(RunLineage(run_facets=unseen), status)
+        return [scrub.Scrubber(reveal=self.reveal).event(self.start), end]
 
-    def _end(self, lineage: RunLineage, status: int, scrubber: scrub.Scrubber) -> Json:
+    def _end(self, lineage: RunLineage, status: int) -> Json:
+        scrubber = scrub.Scrubber(
+            values=self.arguments,
+            reveal=self.reveal,
+            code=lineage.observation.code if lineage.observation else None,
+            parameters=options_of(self.arguments),
+        )
         if status:
             message = f"the program ended with status {status}"
             error = standard_facet("errorMessage", message=message, programmingLanguage="python")

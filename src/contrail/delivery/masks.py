@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
+from contrail.privacy.errors import Wording
 from contrail.shell.splitting import split_commands
 
 MASK = "***"
@@ -29,13 +30,6 @@ _SECRET_VARIABLE = re.compile(r"(?:PASSWORD|PASSWD|SECRET|TOKEN|_KEY)$")
 _QUOTED_STATEMENT = re.compile(
     r"(?s)(\[SQL:|\[parameters:|\b(?:LINE \d+|DETAIL|CONTEXT|QUERY|Original Line):| near ).*"
 )
-_NAMES_A_THING = r"(?:relation|column|table|constraint|schema|function|attribute|named|type|database|index|view)"
-_QUOTED = re.compile(
-    rf"""(?isx)
-    ( \b{_NAMES_A_THING}:?\ (['"`])[\w.$]{{1,200}}\2 | '\w+'\ object )  # a name, which is kept
-    | (?<![^\W_bruf])'.*?(?:'(?!\w)|$) | ".*?(?:"|$) | `.*?`             # a value; an apostrophe opens none
-    """
-)
 _BARE_VALUE = re.compile(
     r"""
     [\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)* | \d(?:[ -]?\d){5,}  # e-mail addresses and long numbers
@@ -51,7 +45,8 @@ _ADDRESS_IN_PATH = re.compile(
 )
 _IDENTIFIER = re.compile(r"(?i)[a-z]*[-_]?\d{5,}|[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 _FRAME_LINE = re.compile(r'[\s|]*File "[^"]*", line \d+, in \S+|Traceback \(most recent call last\):')
-_EXCEPTION_LINE = re.compile(r"[\w.]*(?:Error|Exception|Violation|Timeout|Exit)\b")
+_EXCEPTION_LINE = re.compile(r"(?:Caused by: |\s*\| )?([\w.]+)(?=:|$)")
+_FOREIGN_EXCEPTION = re.compile(r"(?:[a-z]\w*\.){2,}[A-Z]\w*(?:Error|Exception)")
 _OPTION = re.compile(r"--[a-z][a-z-]*(?==|$)|-[A-Za-z]")
 
 
@@ -103,16 +98,22 @@ class Masks:
             text = re.sub(re.escape(value), MASK, text, flags=re.IGNORECASE)
         return text
 
-    def error(self, message: str) -> str:
-        """What went wrong, without whatever the message quotes."""
+    def error(self, message: str, wording: Wording) -> str:
+        """What went wrong, in known words alone. Known values go first, since the code may spell them out."""
         first_line = self.known_values(message[: MAX_TEXT_CHARACTERS * 2]).strip().partition("\n")[0]
         message = _URL_QUERY.sub(f"?{MASK}", _QUOTED_STATEMENT.sub(rf"\1 {MASK}", first_line[:MAX_TEXT_CHARACTERS]))
-        return _BARE_VALUE.sub(MASK, _QUOTED.sub(lambda found: found[1] or f"'{MASK}'", message))
+        return wording.keep_known(_BARE_VALUE.sub(MASK, message))
 
-    def stack_trace(self, trace: str) -> str:
+    def stack_trace(self, trace: str, wording: Wording) -> str:
         """The files, lines and kinds of exception, without the code or the messages."""
-        found = (_FRAME_LINE.fullmatch(line) or _EXCEPTION_LINE.match(line) for line in trace.splitlines())
-        return self.secrets("\n".join(match[0] for match in found if match))
+        kept = []
+        for line in trace.splitlines():
+            named = _EXCEPTION_LINE.match(line)
+            if _FRAME_LINE.fullmatch(line):
+                kept.append(line)
+            elif named and (wording.is_exception(named[1]) or _FOREIGN_EXCEPTION.fullmatch(named[1])):
+                kept.append(named[0])
+        return self.secrets("\n".join(kept))
 
 
 def without_credentials(name: str) -> str:

@@ -8,8 +8,11 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from contrail.delivery.masks import MASK, Masks, mask_shell, without_credentials
-from contrail.model.facets import PRODUCER, Json
+from contrail.model.facets import OBSERVATION, PRODUCER, Json
 from contrail.model.names import holds_files
+from contrail.privacy.errors import Wording
+from contrail.privacy.paths import Paths
+from contrail.privacy.user_code import UserCode
 from contrail.support import settings
 from contrail.support.errors import ContrailError
 
@@ -34,6 +37,10 @@ _FREE_FORM_KEYS = frozenset(
 )
 _ASSET_KEYS = frozenset({"name", "uri", "asset_uri", "dataset_uri"})
 _FOLDER_VALUE = re.compile(r"(/[\w.-]+=)[^/]+")
+_DATABASE_FILE = re.compile(r"((?:sqlite|duckdb)://)(/.+)")
+_OBJECT_OR_FILE = re.compile(r"(file://|\w+://[^/]+/|)(.+)")
+_QUOTED_PATH = re.compile(r""""[^"\s]*[./][^"]*"|`[^`\s]*[./][^`]*`""")
+_WORDLESS = re.compile(r"'[^']*'|\W*")
 
 
 def revealed() -> frozenset[str]:
@@ -55,8 +62,21 @@ def revealed_if_valid() -> frozenset[str]:
 
 class Scrubber:
     def __init__(
-        self, secrets: Collection[str] = (), values: Collection[str] = (), reveal: Collection[str] = ()
+        self,
+        secrets: Collection[str] = (),
+        values: Collection[str] = (),
+        reveal: Collection[str] = (),
+        *,
+        code: UserCode | None = None,
+        errors: Collection[BaseException] = (),
+        parameters: Json | None = None,
+        conf: Json | None = None,
     ) -> None:
+        """`code`, `errors`, `parameters` and `conf` are those of the task or program that the events tell of."""
+        self._wording = Wording(code, errors)
+        self._paths = Paths(code)
+        self._parameters = parameters
+        self._conf = conf
         self._masks = Masks(secrets, values)
         self._reveal = reveal
         self._rules: dict[str, Callable[[Json], Json | None]] = {
@@ -65,6 +85,7 @@ class Scrubber:
             "jobDependencies": self._airflow,
             "unknownSourceAttribute": self._airflow,
             "sql": self._sql,
+            OBSERVATION: lambda facet: facet | {"reasons": list(map(self._paths.in_text, facet["reasons"]))},
             "sourceCode": self._source_code,
             "errorMessage": self._error,
             "extractionError": lambda facet: facet | {"errors": list(map(self._error, facet.get("errors", [])))},
@@ -74,17 +95,54 @@ class Scrubber:
 
     def event(self, event: Json) -> Json:
         event = _strict_json(event)
-        for facet in (event.get("run") or {}).get("facets", {}).values() if "run_conf" not in self._reveal else ():
-            if isinstance(facet, dict) and isinstance(dag_run := facet.get("dagRun"), dict):
-                self._masks.add_run_conf(set(leaves(dag_run.get("conf"))))
+        if "run_conf" not in self._reveal:  # a run's conf overrides a task's params, so this covers them too
+            self._learn_values(event)
+        self._learn_names(event)
         scrubbed = dict(event)
         for part in ("run", "job", "dataset"):
             if event.get(part):
                 scrubbed[part] = self._with_facets(event[part])
         for side in ("inputs", "outputs"):
             if event.get(side):
-                scrubbed[side] = [self._with_facets(dataset) for dataset in event[side]]
+                scrubbed[side] = _without_repeats([self._with_facets(dataset) for dataset in event[side]])
         return scrubbed
+
+    def _learn_values(self, event: Json) -> None:
+        confs = [self._conf]
+        for facet in (event.get("run") or {}).get("facets", {}).values():
+            if isinstance(facet, dict) and isinstance(dag_run := facet.get("dagRun"), dict):
+                confs.append(dag_run.get("conf"))
+        for conf in confs:
+            self._masks.add_run_conf(set(leaves(conf)))
+            self._paths.add_settings(conf)
+        if "task_parameters" not in self._reveal:
+            self._paths.add_settings(self._parameters)
+
+    def _learn_names(self, event: Json) -> None:
+        """Before any facet repeats a path, or an error quotes a name."""
+        datasets = [(side, dataset) for side in ("outputs", "inputs") for dataset in event.get(side) or ()]
+        named = [(side, str(each.get("namespace")), str(each.get("name"))) for side, each in datasets]
+        tables = [name for _, namespace, name in named if not _has_paths(namespace)]
+        self._paths.add_tables(tables)
+        for side, namespace, name in named:
+            if _has_paths(namespace):
+                self._path(namespace, name, written=side == "outputs")
+            elif database := _DATABASE_FILE.fullmatch(namespace):
+                self._path("file", database[2], written=side == "outputs")
+
+        if not {"errorMessage", "extractionError"} & (event.get("run") or {}).get("facets", {}).keys():
+            return
+        job = event.get("job") or {}
+        self._wording.add_names([str(job.get("name"))])
+        for _, dataset in datasets:
+            schema = self._facet("schema", (dataset.get("facets") or {}).get("schema")) or {}
+            columns = [str(column.get("name")) for column in schema.get("fields") or ()]
+            self._wording.add_names([str(self._renamed(dataset).get("name")), *columns])
+        if "sql" in (job.get("facets") or {}) and "sql_literals" not in self._reveal:
+            self._wording.add_names([(self._facet("sql", job["facets"]["sql"]) or {}).get("query", "")])
+
+    def _path(self, namespace: str, name: str, *, written: bool = False) -> str:
+        return self._paths.name(namespace, self._masks.path(without_credentials(name)), written=written)
 
     def _with_facets(self, owner: Json) -> Json:
         scrubbed = self._renamed(owner)
@@ -98,12 +156,14 @@ class Scrubber:
         namespace, name = named.get("namespace"), named.get("name")
         if not isinstance(namespace, str) or not isinstance(name, str):
             return dict(named)
-        name = without_credentials(name)
-        is_path = holds_files(namespace) or namespace.startswith("http")
-        return named | {
-            "namespace": without_credentials(namespace),
-            "name": self._masks.path(name) if is_path else name,
-        }
+        if _has_paths(namespace):
+            name = self._path(namespace, name)
+        elif database := _DATABASE_FILE.fullmatch(namespace):
+            file = self._path("file", database[2])
+            namespace = database[1] + file
+            if name.startswith(f"{_stem(database[2])}."):  # DuckDB names a database after its file
+                name = _stem(file) + name.removeprefix(_stem(database[2]))
+        return named | {"namespace": without_credentials(namespace), "name": without_credentials(name)}
 
     def _facet(self, name: str, facet: Any) -> Any:
         if name in self._rules:
@@ -112,7 +172,10 @@ class Scrubber:
             except Exception:
                 return None  # what has not the expected shape cannot be told safe
         is_structural = name in _STRUCTURAL_FACETS or name.startswith("contrail_")
-        return self._texts(facet, self._masks.secrets if is_structural else self._masks.known_values)
+        return self._texts(facet, self._masks.secrets if is_structural else self._free_text)
+
+    def _free_text(self, text: str) -> str:
+        return self._masks.known_values(self._paths.in_known_paths(text))
 
     def _texts(self, value: Any, mask: Callable[[str], str]) -> Any:
         if isinstance(value, str):
@@ -152,7 +215,13 @@ class Scrubber:
     def _asset(self, uri: str) -> str:
         """An Asset that is made at run time may have a value in its URI, which is by default its name too."""
         uri = self._masks.secrets(uri)
-        return uri if "task_parameters" in self._reveal else _FOLDER_VALUE.sub(rf"\1{MASK}", self._masks.path(uri))
+        if "task_parameters" in self._reveal:
+            return uri
+        uri = self._masks.path(uri)
+        if place := _OBJECT_OR_FILE.fullmatch(uri):  # named as the task that wrote it named it
+            start, path = place.groups()
+            uri = start + self._paths.name("file" if path.startswith("/") else start.rstrip("/"), path)
+        return _FOLDER_VALUE.sub(rf"\1{MASK}", uri)
 
     def _task_field(self, name: str, value: Any) -> Any:
         if name in ("inlets", "outlets") and isinstance(value, str):
@@ -164,9 +233,12 @@ class Scrubber:
         return value if is_safe else _hollow(value)
 
     def _sql(self, facet: Json) -> Json:
-        if facet.get("_producer") == PRODUCER:  # masked statement by statement, each in its own dialect
-            return facet
-        return facet | {"query": self.sql(facet["query"], facet.get("dialect"))}
+        query = facet["query"]
+        if facet.get("_producer") != PRODUCER:  # ours is masked statement by statement, each in its own dialect
+            query = self.sql(query, facet.get("dialect"))
+        if "sql_literals" not in self._reveal:
+            query = _QUOTED_PATH.sub(lambda path: self._paths.in_text(path[0]), query)
+        return facet | {"query": query}
 
     def sql(self, query: str, dialect: str | None = None) -> str:
         if "sql_literals" in self._reveal:
@@ -185,9 +257,19 @@ class Scrubber:
     def _error(self, facet: Json) -> Json:
         if "error_text" in self._reveal:
             return facet
-        masks = {"message": self._masks.error, "errorMessage": self._masks.error, "stackTrace": self._masks.stack_trace}
-        masks["task"] = lambda task: task if re.fullmatch(r"[\w.:]*", task) else MASK  # often a whole SQL statement
+        masks: dict[str, Callable[[str], str]] = {
+            "message": self._message,
+            "errorMessage": self._message,
+            "stackTrace": lambda trace: self._masks.stack_trace(trace, self._wording),
+            "task": lambda task: task if re.fullmatch(r"[\w.:]*", task) else MASK,  # often a whole SQL statement
+        }
         return {key: masks[key](value) if key in masks and value else value for key, value in facet.items()}
+
+    def _message(self, message: str) -> str:
+        """One that has no words of its own, as a `KeyError` has none, gets its exception's type."""
+        masked = self._masks.error(message, self._wording)
+        kind = self._wording.type_of(message)
+        return f"{kind}: {masked}" if kind and _WORDLESS.fullmatch(masked) else masked
 
     def _check(self, check: Json) -> Json:
         """A data quality check. A count is a statistic, but a maximum is somebody's value."""
@@ -201,6 +283,40 @@ class Scrubber:
         if "content" in check:
             scrubbed["content"] = self.sql(check["content"])
         return scrubbed
+
+
+def _has_paths(namespace: str) -> bool:
+    return holds_files(namespace) or namespace.startswith("http")
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[0]
+
+
+def _without_repeats(datasets: list[Json]) -> list[Json]:
+    """Files whose names differed only by a value are one dataset, with the sum of their rows and sizes."""
+    first_of: dict[tuple[Any, Any], Json] = {}
+    kept = []
+    for dataset in datasets:
+        first = first_of.setdefault((dataset.get("namespace"), dataset.get("name")), dataset)
+        if first is dataset or not re.search(r"\{|\*\*\*", str(dataset.get("name"))):
+            kept.append(dataset)
+        else:
+            _add_facets(first, dataset)
+    return kept
+
+
+def _add_facets(total: Json, part: Json, key: str = "") -> None:
+    for name, value in part.items():
+        known = total.get(name)
+        if known is None:
+            total[name] = value
+        elif isinstance(known, dict) and isinstance(value, dict):
+            _add_facets(known, value, name)
+        elif isinstance(known, list) and isinstance(value, list):
+            known += [item for item in value if item not in known]
+        elif key.endswith("Statistics") and type(known) is type(value) is int:
+            total[name] = known + value
 
 
 def _strict_json(event: Json) -> Json:

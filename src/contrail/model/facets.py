@@ -23,6 +23,9 @@ XCOM: Final = "contrail_xcom"
 INFERRED: Final = "inferred: matched by name"
 """The `description` of a column transformation that was inferred."""
 
+WITHHELD: Final = "***"
+"""The one column that stands in a schema for all whose labels may be data."""
+
 
 def facet(name: str, **fields: Any) -> Json:
     """One of Contrail's own facets. The number that ends its schema URL is the version of its format."""

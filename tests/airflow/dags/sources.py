@@ -83,6 +83,11 @@ class Exporter:
         return None
 
 
+def conf_in_paths(dag_run, params):
+    contrail.track(outputs=f"s3://lake/{params['shop']['who']}/{dag_run.conf['table']}.csv")
+    (DATA / f"report_{dag_run.conf['customer'].lower()}.csv").write_text("x")
+
+
 def refuse():
     raise ValueError(f"no customer {'ANN'.title() * 2}")
 
@@ -144,6 +149,8 @@ with DAG("sources", user_defined_macros={"refuse": refuse}):
         env={"A": "SECRET_ENV"},
     )
     PythonOperator(task_id="python", python_callable=leak)
+    PythonOperator(task_id="conf_in_paths", python_callable=conf_in_paths, params={"shop": {"who": "qz" + "a" * 3}})
+    PythonOperator(task_id="missing_key", python_callable=lambda: {}["amount"])
     references = [Asset.ref(name="named"), Asset.ref(uri="s3://lake/declared.csv")]
     PythonOperator(task_id="named", python_callable=Exporter(), outlets=[Asset("named", "s3://lake/named.csv")])
     PythonOperator(task_id="referring", python_callable=partial(Exporter()), inlets=references)

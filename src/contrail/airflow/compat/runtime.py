@@ -55,6 +55,11 @@ def connection(conn_id: str) -> Any:
     )
 
 
+def run_conf(task_instance: Any) -> dict[str, Any]:
+    dag_run = getattr(getattr(task_instance, "_ti_context_from_server", None), "dag_run", None)
+    return dict(getattr(dag_run, "conf", None) or {})
+
+
 def resumes_after_deferral(task_instance: Any) -> bool:
     return bool(getattr(getattr(task_instance, "_ti_context_from_server", task_instance), "next_method", None))
 

@@ -1,18 +1,63 @@
-"""The values that this process's errors may quote, also where its task fails before or without a recording."""
+"""What scrubbing must know of this process's task, also where that fails before or without a recording."""
 
 from typing import Any
 
-from contrail.airflow.task import task_run
+from contrail.airflow.compat import provider_patches, runtime
+from contrail.airflow.task import code, task_run
+from contrail.capture.ledger import Ledger
+from contrail.capture.patching import Call, observe
 from contrail.delivery import scrub
-from contrail.privacy import raised
+from contrail.privacy.user_code import UserCode
+
+
+def attach() -> None:
+    from airflow.sdk import Variable
+
+    observe(Variable, "get", _variable_read)
+
+
+def _variable_read(ledger: Ledger, call: Call) -> None:
+    """A Variable that holds a JSON object is a piece of settings, which may name columns."""
+    value = call.result
+    if isinstance(value, dict) or (isinstance(value, str) and value.startswith("{")):
+        ledger.given_settings(value)
 
 
 def add_error(error: BaseException) -> None:
-    task_run.current.concealed.update(raised.values_in(error))
+    task_run.current.errors.append(error)
     if isinstance(error, SystemExit) and isinstance(error.code, str):  # no `raise` tells its words from its values
         task_run.current.concealed.add(error.code)
 
 
 def add_parameters(task: Any) -> None:
+    task_run.current.concealed.update(scrub.leaves(_parameters_of(task)))
+
+
+def scrubber(run: task_run.TaskRun) -> scrub.Scrubber:
+    values = run.concealed.union(run.observation.concealed if run.observation else ())
+    return scrub.Scrubber(
+        provider_patches.secret_patterns(),
+        values,
+        scrub.revealed_if_valid(),
+        code=_code_of(run),
+        errors=run.errors,
+        parameters=_parameters_of(run.task),
+        conf=runtime.run_conf(run.task_instance),  # which the events of Spark, dbt and a pausing task do not tell
+    )
+
+
+def _parameters_of(task: Any) -> dict[str, Any]:
     given = getattr(task, "params", None) or {}
-    task_run.current.concealed.update(scrub.leaves(given.dump() if hasattr(given, "dump") else dict(given)))
+    return dict(given.dump() if hasattr(given, "dump") else given)
+
+
+def _code_of(run: task_run.TaskRun) -> UserCode | None:
+    """None in the scheduler, which runs no task."""
+    if run.observation and not run.is_recording:
+        return run.observation.code
+    if run.task is None and not run.errors:
+        return None
+    users_code = UserCode()
+    if run.task is not None:
+        users_code.add_settings(code.written_templates(run.task))
+    return users_code

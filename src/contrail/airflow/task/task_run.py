@@ -29,6 +29,8 @@ class TaskRun:
     """What the provider's next event for this task is to carry."""
     concealed: set[str] = field(default_factory=set)
     """The values that the task's errors may quote."""
+    errors: list[BaseException] = field(default_factory=list)
+    """Those of the task and of its extractors, whose code tells their wording from their values."""
     early_pulls: deque[Callable[[Any], None]] = field(default_factory=lambda: deque(maxlen=MAX_EARLY_PULLS))
     """XComs that were read before the recording began."""
     hook_watches: dict[object, Any] = field(default_factory=dict)

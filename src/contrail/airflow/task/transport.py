@@ -13,7 +13,7 @@ from openlineage.client.transport import Config, Transport
 
 from contrail.airflow.compat import provider, provider_patches
 from contrail.airflow.events import routes, running_tasks
-from contrail.airflow.task import declared, extraction, task_run
+from contrail.airflow.task import concealed, declared, extraction, task_run
 from contrail.capture.recorder import guarded
 from contrail.capture.report import RunLineage, observation_facet
 from contrail.delivery import scrub
@@ -113,8 +113,7 @@ def _send(emit: Emit | None, event: Json, original: Any) -> None:
 def _finished(event: Json, run: task_run.TaskRun, is_own: bool) -> Json:
     """The event as it is sent. If it cannot be scrubbed, only its bare facts are."""
     with guarded("scrubbing an event"):
-        values = run.concealed.union(run.observation.concealed if run.observation else ())
-        scrubber = scrub.Scrubber(provider_patches.secret_patterns(), values, scrub.revealed_if_valid())
+        scrubber = concealed.scrubber(run)
         if is_own and not run.lineage and not run.is_recording and not provider_patches.has("extraction"):
             run.lineage = extraction.from_providers_event(event, run)
         if is_own and (report := run.lineage):

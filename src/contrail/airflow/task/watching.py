@@ -25,6 +25,7 @@ def prepare() -> None:
     probes.install()
     programs.attach()
     xcom_lineage.attach()
+    concealed.attach()
     runtime.when_hooks_report(hooks.attach)
     runtime.hide_airflows_database()
     runtime.hide_virtualenv_building()
@@ -55,6 +56,7 @@ def start() -> None:
     run.is_recording = True
     if runtime.resumes_after_deferral(run.task_instance):
         ledger.gap("was deferred, and its trigger ran elsewhere")
+    ledger.given_settings(code.written_templates(run.task))
     xcom_lineage.report_early_pulls(ledger)
     programs.begin(run.task_instance, spool_only=transport.ContrailTransport)
 

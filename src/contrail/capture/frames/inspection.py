@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from contrail.capture.ledger import MAX_COLUMNS
+from contrail.model.facets import WITHHELD
 from contrail.model.lineage import Column
 
 _TABULAR = frozenset(
@@ -66,8 +67,10 @@ def columns_of(frame: Any) -> tuple[Column, ...]:
 
 
 def typed_columns(pairs: Iterable[tuple[object, object]]) -> tuple[Column, ...]:
-    """Columns that are labelled by anything but text, such as numbers or dates, may be data and are left out."""
-    return tuple(Column(name, str(kind) or None) for name, kind in pairs if isinstance(name, str))[:MAX_COLUMNS]
+    """A label that is not text, such as a number or a date, may be data. None labels an index that is no column."""
+    labelled = ((name, kind) for name, kind in pairs if name is not None)
+    columns = (Column(name if isinstance(name, str) else WITHHELD, str(kind) or None) for name, kind in labelled)
+    return tuple(columns)[:MAX_COLUMNS]
 
 
 def rows_of(frame: Any) -> int | None:

@@ -1,8 +1,9 @@
 """pandas' readers and writers. Its SQL reaches the drivers' probes by itself."""
 
+from functools import partial
 from typing import Any
 
-from contrail.capture.frames import inspection
+from contrail.capture.frames import inspection, samples
 from contrail.capture.ledger import Ledger
 from contrail.capture.patching import Call, observe
 from contrail.capture.probes.frames.tabular import (
@@ -10,7 +11,10 @@ from contrail.capture.probes.frames.tabular import (
     observe_database_writer,
     observe_outermost,
     observe_pivots,
+    observe_records,
+    report_query_result,
     report_read,
+    report_renamed,
     report_written,
 )
 from contrail.model.lineage import Column
@@ -22,7 +26,8 @@ _LOCATION = ("filepath_or_buffer", "path", "path_or_buf", "path_or_buffer", "io"
 
 def attach(pandas: Any) -> None:
     for name in _READERS.split():
-        observe_outermost(pandas, f"read_{name}", _read)
+        form = samples.form_of("csv" if name == "table" else name)
+        observe_outermost(pandas, f"read_{name}", partial(_read, form))
     for name in _WRITERS.split():
         observe_outermost(pandas.DataFrame, f"to_{name}", _written)
         observe_outermost(pandas.Series, f"to_{name}", _written)
@@ -31,18 +36,22 @@ def attach(pandas: Any) -> None:
     observe_pivots(pandas.Series, "unstack")
     observe_pivots(pandas.Series.str, "get_dummies")
     for name in ("read_sql", "read_sql_query", "read_sql_table"):
-        observe(pandas, name, lambda ledger, call: ledger.used_frames())
+        observe(pandas, name, report_query_result)
+    for name in ("__init__", "from_records", "from_dict"):
+        observe_records(pandas.DataFrame, name, 1, "data")
+    observe_records(pandas, "json_normalize", 0, "data")
+    observe(pandas.DataFrame, "rename", report_renamed)
     observe_database_writer(pandas.DataFrame, "to_sql")
 
 
-def _read(ledger: Ledger, call: Call) -> None:
-    report_read(ledger, files_of(call.argument(0, *_LOCATION), call), call.result, call)
+def _read(form: samples.Form, ledger: Ledger, call: Call) -> None:
+    report_read(ledger, files_of(call.argument(0, *_LOCATION), call), call.result, call, form)
 
 
 def _written(ledger: Ledger, call: Call) -> None:
     frame, chosen, header = call.args[0], call.kwargs.get("columns"), call.kwargs.get("header")
     columns = inspection.columns_of(frame)
-    index_size = sum(isinstance(name, str) for name in frame.index.names)
+    index_size = sum(name is not None for name in frame.index.names)
     index, own = columns[:index_size], [each for each in columns[index_size:] if chosen is None or each.name in chosen]
     if isinstance(header, list | tuple):
         own = [Column(str(name), column.type) for name, column in zip(header, own, strict=False)]

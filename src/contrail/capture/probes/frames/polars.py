@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from contrail.capture.frames import inspection
+from contrail.capture.frames import inspection, samples
 from contrail.capture.ledger import Ledger
 from contrail.capture.patching import Call, Function, observe, wrap
 from contrail.capture.probes.frames import polars_plans as plans
@@ -15,7 +15,10 @@ from contrail.capture.probes.frames.tabular import (
     observe_database_writer,
     observe_outermost,
     observe_pivots,
+    observe_records,
+    report_query_result,
     report_read,
+    report_renamed,
     report_written,
 )
 
@@ -33,8 +36,8 @@ def attach(polars: Any) -> None:
     lazy = polars.LazyFrame
     plans.attach(polars)
     for name in _FORMATS.split():
-        observe_outermost(polars, f"read_{name}", _read)
-        observe_outermost(polars, f"scan_{name}", _scanned)
+        observe_outermost(polars, f"read_{name}", partial(_read, samples.form_of(name)))
+        observe_outermost(polars, f"scan_{name}", partial(_scanned, samples.form_of(name)))
         observe_outermost(polars.DataFrame, f"write_{name}", _written)
         observe_outermost(lazy, f"sink_{name}", partial(_sunk, getattr(polars, f"read_{name}_schema", None)))
     for name in _RUNNERS:
@@ -42,12 +45,16 @@ def attach(polars: Any) -> None:
     for name in ("collect_all", "collect_all_async"):
         observe(polars, name, _collected_all)
         wrap(polars, name, _listing_frames)
-    observe(polars, "read_database", lambda ledger, call: ledger.used_frames())
+    observe(polars, "read_database", report_query_result)
+    observe_records(polars.DataFrame, "__init__", 1, "data")
+    observe_records(polars, "json_normalize", 0, "data")
+    observe_records(polars, "from_dicts", 0, "data")
     observe(polars.SQLContext, "register", _registered)
     observe(polars.SQLContext, "execute", _queried)
     observe_pivots(polars.DataFrame, "pivot", "to_dummies", "transpose")
     observe_pivots(polars.Series, "to_dummies")
     observe(lazy, "pivot", _pivoted)
+    observe(polars.DataFrame, "rename", report_renamed)
     observe_database_writer(polars.DataFrame, "write_database")
     for owner, name, reason in (
         (polars, "scan_iceberg", _ICEBERG),
@@ -97,18 +104,18 @@ def _collected_all(ledger: Ledger, call: Call) -> None:
     _once_run(ledger, call, *(report for frame in call.args[0] for report in plans.held_by(frame)))
 
 
-def _read(ledger: Ledger, call: Call) -> None:
-    report_read(ledger, files_of(call.argument(0, "source"), call), call.result, call)
+def _read(form: samples.Form, ledger: Ledger, call: Call) -> None:
+    report_read(ledger, files_of(call.argument(0, "source"), call), call.result, call, form)
 
 
-def _scanned(ledger: Ledger, call: Call) -> None:
+def _scanned(form: samples.Form, ledger: Ledger, call: Call) -> None:
     # A clone shares the schema that running the query finds, and makes no cycle with the frame.
     scan = None if call.kwargs.get("with_column_names") else call.result.clone()
     given = call._replace(result=None)
 
     def report(ledger: Ledger) -> None:
         schema = None if scan is None else scan.collect_schema()
-        report_read(ledger, files_of(given.argument(0, "source"), given), schema, given)
+        report_read(ledger, files_of(given.argument(0, "source"), given), schema, given, form)
 
     plans.hold(call.result, [report])
 

@@ -5,13 +5,14 @@ from functools import partial
 from typing import Any
 
 from contrail.capture import locations
-from contrail.capture.frames import inspection
+from contrail.capture.frames import inspection, samples
 from contrail.capture.ledger import Ledger
 from contrail.capture.locations import FileId
 from contrail.capture.patching import Call, Observer, make_patchable, observe
 from contrail.capture.probes.frames.tabular import (
     files_of,
     observe_outermost,
+    observe_records,
     report_read,
     report_written,
     stream_files,
@@ -36,6 +37,8 @@ def attach(pyarrow: Any) -> None:
     observe_outermost(pyarrow, "memory_map", _mapped)
     observe_outermost(pyarrow, "create_memory_map", _mapped)
     observe_outermost(pyarrow, "output_stream", _writer_opened)
+    # `Table.from_pylist` is native and cannot be wrapped, but it passes its records on to this.
+    observe_records(pyarrow.lib, "_from_pylist", 1, "mapping")
 
 
 def attach_file_systems(fs: Any) -> None:
@@ -49,7 +52,7 @@ def attach_file_systems(fs: Any) -> None:
 
 def attach_format(module: Any) -> None:
     for name in ("read_table", "read_feather", "read_pandas", "read_csv", "open_csv", "read_json", "open_json"):
-        observe_outermost(module, name, _read)
+        observe_outermost(module, name, partial(_read, form=samples.form_of(name)))
     for name in ("write_table", "write_feather", "write_csv", "write_to_dataset"):
         observe_outermost(module, name, _written)
 
@@ -73,7 +76,7 @@ def attach_parquet(parquet: Any) -> None:
 
 
 def attach_dataset(dataset: Any) -> None:
-    observe_outermost(dataset, "dataset", _read)
+    observe_outermost(dataset, "dataset", _dataset_opened)
     observe_outermost(dataset, "write_dataset", _written)
 
 
@@ -82,8 +85,16 @@ def _as_function(observer: Observer, schema: str = "schema") -> Observer:
     return lambda ledger, call: observer(ledger, Call(call.args[1:], call.kwargs, getattr(call.args[0], schema, None)))
 
 
-def _read(ledger: Ledger, call: Call) -> None:
-    report_read(ledger, files_of(call.argument(0, *_SOURCE), call), call.result, call)
+def _read(ledger: Ledger, call: Call, form: samples.Form = "schema") -> None:
+    report_read(ledger, files_of(call.argument(0, *_SOURCE), call), call.result, call, form)
+
+
+def _dataset_opened(ledger: Ledger, call: Call) -> None:
+    file_format = getattr(call.result, "format", None)
+    if file_format is None:  # of tables in memory, or of other datasets, which vouches for no label
+        ledger.used_frames()
+    else:
+        _read(ledger, call, samples.form_of(file_format.default_extname))
 
 
 def _written(ledger: Ledger, call: Call) -> None:

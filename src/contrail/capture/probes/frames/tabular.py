@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from contrail.capture import locations, recorder
-from contrail.capture.frames import inspection
+from contrail.capture.frames import headers, inspection, records, samples
+from contrail.capture.frames.headers import Heading
 from contrail.capture.ledger import Ledger
 from contrail.capture.locations import FileId
 from contrail.capture.patching import Call, Function, Observer, observe, wrap
@@ -40,11 +41,54 @@ def observe_database_writer(owner: Any, name: str) -> None:
             if ledger := recorder.active():
                 with recorder.guarded(f"watching {name}"):
                     ledger.used_frames()
+                    ledger.labels_to_sql(_labels_in(args[0]))
             return write(*args, **kwargs)
 
         return write_watched
 
     wrap(owner, name, make_wrapper)
+
+
+def report_query_result(ledger: Ledger, call: Call) -> None:
+    ledger.used_frames()
+    if inspection.is_tabular(call.result):
+        ledger.labels_from_sql(_labels_in(call.result))
+
+
+def report_renamed(ledger: Ledger, call: Call) -> None:
+    mapping = call.argument(1, "columns", "mapping", "mapper")
+    if type(mapping) is dict:
+        ledger.labels_renamed({new: old for old, new in mapping.items() if type(old) is type(new) is str})
+
+
+def _labels_in(frame: Any) -> list[str]:
+    return sorted(headers.of_schema(inspection.columns_of(frame)).names)
+
+
+def observe_records(owner: Any, name: str, position: int, *keywords: str) -> None:
+    """For a maker of frames, whose argument may be records. Its other calls are many, and must cost little."""
+
+    def make_wrapper(make: Function) -> Function:
+        def make_watched(*args: Any, **kwargs: Any) -> Any:
+            given = Call(args, kwargs, None).argument(position, *keywords)
+            if type(given) in (list, tuple, dict) and (ledger := recorder.active()):
+                with recorder.guarded(f"watching {name}"):
+                    _report_records(ledger, given, by_index=kwargs.get("orient") == "index")
+            return make(*args, **kwargs)
+
+        return make_watched
+
+    wrap(owner, name, make_wrapper)
+
+
+def _report_records(ledger: Ledger, given: Any, *, by_index: bool) -> None:
+    if inspection.inside_library_call():  # a reader's labels are judged by its file
+        return
+    if isinstance(given, dict):
+        given = given.values() if by_index else [given]
+    first = next(iter(given), None)
+    if isinstance(first, dict) and (keys := records.shared_keys(given)):
+        ledger.made_from_records(Heading(tuple(sorted(keys & first.keys())), frozenset(keys)))
 
 
 @contextmanager
@@ -71,12 +115,26 @@ def _exists(path: str) -> bool:
     return os.path.exists(path) or (any(sign in path for sign in "*?[") and "<" not in path and '"' not in path)
 
 
-def report_read(ledger: Ledger, files: Sequence[FileId], frame: Any, call: Call) -> None:
+def report_read(ledger: Ledger, files: Sequence[FileId], frame: Any, call: Call, form: samples.Form = "schema") -> None:
     columns = inspection.columns_of(frame)
+    heading = _heading(form, columns, frame, files, call)
     whole = all(call.kwargs.get(name) is None for name in _CHOOSE_COLUMNS)
     rows = inspection.rows_of(frame) if len(files) <= 1 else None
     for file in _named(ledger, files, call):
-        ledger.frame_read(file, columns, rows, whole=whole)
+        ledger.frame_read(file, columns, rows, whole=whole, heading=heading)
+
+
+def _heading(form: samples.Form, columns: Sequence[Column], frame: Any, files: Sequence[FileId], call: Call) -> Heading:
+    options = call.kwargs
+    if options.get("names") is not None or options.get("new_columns") is not None:  # the code chose these
+        return Heading(headers.labels_of(columns))
+    source = call.argument(0, "source", "path_or_buf", "filepath_or_buffer")
+    if files:
+        source = files[0].name if files[0].is_local else None
+    if options.get("orient") in ("index", "split", "table") and form == "json":
+        form = "schema"
+    stated = type(options.get("header")) is int or options.get("has_header") is True
+    return samples.heading_of(form, columns, frame, source, stated=stated)
 
 
 def report_written(

@@ -11,6 +11,7 @@ from types import FrameType
 from contrail.capture import locations
 from contrail.capture.ledger import Ledger
 from contrail.capture.locations import FileId
+from contrail.privacy.user_code import users_file
 
 # What these modules open is code, configuration or a log, whatever it is called.
 _HOUSEKEEPERS = (
@@ -41,6 +42,8 @@ def _can_create(file: FileId) -> bool:
 
 def _on_open(ledger: Ledger, caller: FrameType | None, path: object, mode: str | None, flags: int) -> None:
     access = flags & os.O_ACCMODE
+    if access == os.O_RDONLY and isinstance(path, str | os.PathLike) and (code := users_file(os.fsdecode(path))):
+        ledger.opened_code(code)
     file = _data_file(path, written=access != os.O_RDONLY)
     # With no caller, the interpreter is opening its script.
     if not file or not caller or caller.f_globals.get("__name__", "").startswith(_HOUSEKEEPERS):

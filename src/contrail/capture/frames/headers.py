@@ -1,0 +1,102 @@
+"""Tell a true header from a first row of data, which readers of CSV files and sheets take for one."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from contrail.model.lineage import Column
+
+MAX_NESTED_NAMES = 2_000
+
+NAME_IN_TYPE = re.compile(r"""[^\s<>(){}\[\],:='"]+""")
+
+_NESTED = re.compile(r"(?i)\b(?:struct|\w*union)[<(]")
+_MADE_UP = re.compile(r"Unnamed: \d+|__UNNAMED__\d+|(?:column_?|f|_duplicated_)\d+|")
+_VALUE = re.compile(r"(?i)[-+$€£(]*[.,]?\d[-+\d\s.,:/()%TZe]*|\S+@\S+|\w+://.*|true|false|null|none|nan|n/?a|\\N|[-?]+")
+_HOLDS_NO_TEXT = re.compile(r"(?i)u?int|bigint|bool|date|time")
+_HOLDS_FRACTIONS = re.compile(r"(?i)float|double|decimal")
+_MARKED = re.compile(r"[\d@]")
+
+Cells = Mapping[str, Sequence[str]]
+"""Some of each column's cells, without the empty ones."""
+
+
+class Heading(NamedTuple):
+    """The labels that some data came with."""
+
+    labels: tuple[str, ...]
+    names: frozenset[str] = frozenset()
+    """Those that are known to be names, with the names of nested fields."""
+    may_be_header: bool = False
+    """Nothing in the cells speaks for a header or against one, so it depends on how familiar the labels are."""
+
+
+def of_schema(columns: Sequence[Column]) -> Heading:
+    return Heading(labels_of(columns), frozenset([*labels_of(columns), *nested_names(columns)]))
+
+
+def of_first_row(columns: Sequence[Column], sample: Callable[[], Cells], *, stated: bool = False) -> Heading:
+    """`stated` tells that the code says that there is a header. Cells are looked at only if the types leave a doubt."""
+    labels = labels_of(columns)
+    own = [column for column in columns if not is_made_up(column.name)]
+    against = sum(bool(_VALUE.fullmatch(name.strip())) for name, _ in own)
+    texts = [column for column in own if not _VALUE.fullmatch(column.name.strip())]
+    if not against and any(_HOLDS_NO_TEXT.match(kind or "") for _, kind in texts):
+        return Heading(labels, frozenset(labels))
+
+    cells = sample()
+    in_favour = 0
+    for name, kind in texts:
+        below = cells.get(name, ())
+        # An empty column is typed as fractions too, which only its cells would show.
+        holds_numbers = _HOLDS_NO_TEXT.match(kind or "") or (not cells and _HOLDS_FRACTIONS.match(kind or ""))
+        if _is_like(name, below):
+            against += 1
+        elif holds_numbers or _stands_out(name, below):
+            in_favour += 1
+    if in_favour > against or (not against and (stated or _differs_in_case(texts, cells))):
+        return Heading(labels, frozenset(labels))
+    return Heading(labels, may_be_header=not against)
+
+
+def labels_of(columns: Iterable[Column]) -> tuple[str, ...]:
+    return tuple(column.name for column in columns)
+
+
+def is_made_up(label: str) -> bool:
+    """What a reader calls a column that has no label."""
+    return bool(_MADE_UP.fullmatch(label))
+
+
+def is_nested(kind: str | None) -> bool:
+    return bool(kind and _NESTED.search(kind))
+
+
+def nested_names(columns: Iterable[Column]) -> list[str]:
+    """The names of the fields of structs, among the other words of their types."""
+    kinds = " ".join({kind for _, kind in columns if kind and is_nested(kind)})
+    return list(dict.fromkeys(NAME_IN_TYPE.findall(kinds)))[:MAX_NESTED_NAMES]
+
+
+def _is_like(label: str, cells: Sequence[str]) -> bool:
+    """Whether it is one of the cells, or a code of their form, as `C-17` is above `C-18`."""
+    return label in cells or (bool(_MARKED.search(label)) and _form(label) in map(_form, cells))
+
+
+def _stands_out(label: str, cells: Sequence[str]) -> bool:
+    if not cells:
+        return False
+    if all(_VALUE.fullmatch(cell.strip()) for cell in cells):
+        return any(_MARKED.search(cell) or cell.lower() in ("true", "false") for cell in cells)
+    return len(cells) > 1 and not _MARKED.search(label) and all(map(_MARKED.search, cells))
+
+
+def _differs_in_case(columns: Sequence[Column], cells: Cells) -> bool:
+    """As `species,habitat` does from `Fox,Forest`."""
+    if not all(re.fullmatch(r"[a-z]\w*", name) for name, _ in columns):
+        return False
+    return any(len(below) > 1 and all(cell[:1].isupper() for cell in below) for below in cells.values())
+
+
+def _form(text: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", text))

@@ -1,0 +1,173 @@
+"""What the user's code and settings spell out. No file is read until there is a text to judge."""
+
+import linecache
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from glob import escape, glob
+from types import ModuleType
+
+from contrail.privacy.words import tokens_of, words_of
+
+MAX_FILES = 1_000
+MAX_JSON_FILES = 20
+MAX_FILE_BYTES = 1_000_000
+
+_OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+_OWN_DAGS = os.path.join(_OWN_FOLDER, "demo", "dags")
+_LIBRARY = re.compile(r"/lib(?:64)?/python3|-packages/|^<frozen")
+_SETTINGS = re.compile(
+    r"""(?ix) \.(?:ya?ml|toml|ini|cfg|conf|properties|sql|hql|j2|jinja2?|avsc)$
+    | (?:config|settings|schema|columns|fields|mapping|rename|headers)[^/]*\.(?:json|txt)$"""
+)
+_BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*pyc$")
+_FILE_NAME = re.compile(r"""["']([\w./-]{1,300}\.\w{2,10})["']""")
+_STRING_OR_COMMENT = re.compile(
+    r'''(""".*?"""|\'\'\'.*?\'\'\'|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|#[^\n]*''', re.S
+)
+_JSON_ENTRY = re.compile(r'"([^"]{1,200})"\s*:\s*"([^"]{1,200})"')
+_ESCAPE = re.compile(r"\\[nrt]")
+_WRITTEN_SECRET = re.compile(
+    r"""(?ix) (passw(?:or)?d|pwd|secret|token|api_?key) ["']?\ ?[=:]\ ?["']? [^\s"',)]+ | ://[^\s/@:]*:[^\s/@]*@"""
+)
+
+
+def is_library(file: str) -> bool:
+    is_contrail = file.startswith(_OWN_FOLDER) and not file.startswith(_OWN_DAGS)
+    return is_contrail or bool(_LIBRARY.search(file))
+
+
+def is_settings(file: str) -> bool:
+    return bool(_SETTINGS.search(file))
+
+
+def users_file(opened: str) -> str | None:
+    """The file of the user's code or settings that a path stands for, which for bytecode is its source."""
+    if is_library(opened):
+        return None
+    path = _BYTECODE.sub(r"\1.py", opened)
+    return os.path.abspath(path) if path.endswith((".py", ".json")) or is_settings(path) else None
+
+
+class Spelling:
+    """The identifiers in some texts, and the words that those are made of."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        text = _WRITTEN_SECRET.sub(r"\1 ", _ESCAPE.sub(" ", "\n".join(texts)))
+        self._text = text
+        self.tokens = tokens_of(text)
+
+    @cached_property
+    def words(self) -> set[str]:
+        distinct = " ".join(set(re.findall(r"\w+", self._text)))
+        return self.tokens.union(words_of(distinct))
+
+    def spells(self, text: str) -> bool:
+        """Whether the text stands there as a whole."""
+        tokens = tokens_of(text)
+        if not tokens or not tokens <= self.tokens:
+            return False
+        return text.casefold() in self.tokens or text.casefold() in self._folded
+
+    @cached_property
+    def _folded(self) -> str:
+        return self._text.casefold()
+
+
+class UserCode:
+    """The modules of this process that are no library's, with the files and texts that were added."""
+
+    def __init__(self) -> None:
+        self._files: set[str] = set()
+        self._json_files: set[str] = set()
+        self._settings: list[object] = []
+
+    def add_file(self, path: str) -> None:
+        """A module or a file of settings, which a child process may have loaded."""
+        if path.endswith(".json") and len(self._json_files) < MAX_JSON_FILES:
+            self._json_files.add(path)
+        if len(self._files) < MAX_FILES and (path.endswith(".py") or is_settings(path)):
+            self._files.add(path)
+
+    def add_settings(self, settings: object) -> None:
+        """Texts, in any nesting of lists and dicts, such as an operator's arguments."""
+        if len(self._settings) < MAX_FILES:
+            self._settings.append(settings)
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        """Each Python file's text."""
+        found = {path: _read(path) for path in self._files if path.endswith(".py")}
+        for module in list(sys.modules.values()):
+            namespace = vars(module) if type(module) is ModuleType else {}
+            file = namespace.get("__file__")
+            if isinstance(file, str) and file.endswith(".py") and not is_library(file) and len(found) < MAX_FILES:
+                # A module in a zip file has only its loader.
+                found[file] = _read(file) or "".join(linecache.getlines(file, namespace))
+        return found
+
+    @cached_property
+    def python(self) -> Spelling:
+        return Spelling(_STRING_OR_COMMENT.sub(r"\1", source) for source in self.sources.values())
+
+    @cached_property
+    def settings(self) -> Spelling:
+        files = set(filter(is_settings, self._files | self._named_files))
+        texts = [_read(path) for path in sorted(files)[:MAX_FILES]]
+        return Spelling([*texts, *_texts_in(self._settings)])
+
+    def spells(self, text: str) -> bool:
+        return self.python.spells(text) or self.settings.spells(text)
+
+    def has_word(self, word: str) -> bool:
+        return word in self.python.words or word in self.settings.words
+
+    def maps(self, old: str, new: str) -> bool:
+        """Whether a JSON file has this entry. Such a file may be data, so its other words count for nothing."""
+        return (old, new) in self._json_entries
+
+    @cached_property
+    def _json_entries(self) -> set[tuple[str, str]]:
+        named = [path for path in sorted(self._named_files) if path.endswith(".json") and os.path.isfile(path)]
+        files = self._json_files.union(named[:MAX_JSON_FILES])
+        return {entry for path in files for entry in _JSON_ENTRY.findall(_read(path))}
+
+    @cached_property
+    def _named_files(self) -> set[str]:
+        """Those that a DAG file loads as it is imported were opened before the recording began."""
+        return {file for path, source in self.sources.items() for file in _named_in(source, os.path.dirname(path))}
+
+
+def _named_in(source: str, folder: str) -> list[str]:
+    found = []
+    for name in set(_FILE_NAME.findall(source)):
+        if not (is_settings(name) or name.endswith(".json")):
+            continue
+        found.append(os.path.join(folder, name))
+        found.append(os.path.join(os.path.dirname(folder), name))
+        found += glob(os.path.join(escape(folder), "*", os.path.basename(name)))
+    return found
+
+
+def _texts_in(value: object, depth: int = 10) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple) and depth:
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _texts_in(item, depth - 1)
+
+
+def _read(path: str) -> str:
+    with suppress(OSError, ValueError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return decoded(file.read(MAX_FILE_BYTES))
+    return ""
+
+
+def decoded(content: bytes) -> str:
+    is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
