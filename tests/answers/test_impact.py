@@ -140,6 +140,11 @@ def test_consumers_and_owners(store):
     assert answer["datasets"][0]["owners"] == ["data"]
 
 
+def test_a_withheld_column_may_have_any_name(store):
+    load(store, run("copy", 0, [dataset("wide", schema=schema("id", "***"))], ["copied"]))
+    assert reached(store, "wide", "anything") == {"copied": "possible"}
+
+
 def test_a_mistyped_column_is_not_taken_for_an_unused_one(store):
     load(store, run("load", 0, [], [ORDERS]))
     with pytest.raises(NotFoundError, match=r"has no column 'amuont'\. It has 'amount'"):

@@ -8,6 +8,7 @@ from contrail.answers.job_steps import EVERY_COLUMN, Hops
 from contrail.answers.nodes import Nodes
 from contrail.answers.pages.search import search
 from contrail.answers.wording import listed
+from contrail.model.facets import WITHHELD
 from contrail.store.database import documents
 from contrail.store.database.db import Db, Row, storable
 from contrail.store.read import find, history
@@ -36,7 +37,7 @@ def dataset_or_job_named(db: Db, text: str, *, is_job: bool) -> tuple[str, Row]:
 
 
 def column_named(hops: Hops, dataset: Row, text: str) -> str:
-    """Its name as the dataset spells it. Where no schema was ever sent, any name may be right."""
+    """Its name as the dataset spells it. Any name may be right where no schema was sent, or some was withheld."""
     db, text = hops.db, storable(text)
     schema_ids = [use.schema_id for use in reversed(history.schemas(db, dataset.id))]
     schema_ids += [dataset.schema_id] if dataset.schema_id else []
@@ -52,7 +53,7 @@ def column_named(hops: Hops, dataset: Row, text: str) -> str:
     wanted = text.casefold()
     if wanted in known:
         return known[wanted]
-    if text.strip() and (not schema_ids or wanted.partition(".")[0] in known):
+    if text.strip() and (not schema_ids or wanted.partition(".")[0] in known or WITHHELD in known):
         return text
     close = difflib.get_close_matches(wanted[:200], known) or sorted(known)
     advice = f". It has {listed([repr(known[name]) for name in close], _MOST_LISTED)}" if close else ""

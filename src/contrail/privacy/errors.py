@@ -29,6 +29,7 @@ _PART = re.compile(
 )
 _MYSQL_PAIR = re.compile(r"""\((\d{4}), (["'])(.*)\2\)$""")
 _QUOTED_SENTENCE = re.compile(r"""(["'])(\w+ \w+) .*\1""")
+_LIKE_A_KEY = re.compile(r"[A-Z\d_]{12,}|(?=\w*\d)(?=\w*[A-Z])\w{12,}")
 _PORT = re.compile(r"(?<=[^\W\d]):\d{2,5}\b")
 _BEFORE_A_CODE = re.compile(r"(?i)\b(?:errno|line|status|code|position|char|port|signal|http|base|than)\W{1,2}$")
 _AFTER_A_CODE = re.compile(r" (?:Client Error|Server Error|positional|required|columns|fields|results?)\b")
@@ -100,7 +101,10 @@ class Wording:
             return quoted
         if _BEFORE_A_DEFINED_NAME.search(before) and re.fullmatch(r"[\w.]+", text):
             return quoted
-        if self._is_name(text, of_table=bool(_BEFORE_A_TABLE.search(before))):
+        of_table = bool(_BEFORE_A_TABLE.search(before))
+        if before and not of_table and _LIKE_A_KEY.fullmatch(text) and text.casefold() not in self._names:
+            return f"'{MASK}'"  # code spells out keys and tokens too
+        if self._is_name(text, of_table=of_table):
             return quoted
         if text.count("/") and " " not in text:  # a path keeps the parts that are known
             return TOKEN.sub(lambda token: token[0] if self._is_name(token[0]) else MASK, quoted)
