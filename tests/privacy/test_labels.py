@@ -19,6 +19,7 @@ import pyarrow.json
 import pyarrow.parquet as pq
 import pytest
 
+from contrail.capture.frames import inspection, samples
 from contrail.sql import mask
 from tests.support.recording import record
 from tests.support.unspelled import leaked, name, value
@@ -80,9 +81,11 @@ def test_a_first_row_of_data_is_no_header(folder, way, text):
         f"{X},{Y}\n{A},{B}\n{C},{D}\n",
         f"{X.title()},City\n{A},{B}\n{C},{D}\n",
         f"{X.title()},{Y.title()}\n{A},a@b.c\n{C},d@e.f\n",
+        f"{X}_{Y},{Z}\n{A},{B}\n{C},{D}\n".lower(),
+        f"{X.title()},{Y.title()}\n" + f"{A},{B}\n{C},{D}\n" * 20,
         ",".join(f"{X}_{n}" for n in range(150)) + "\n" + ",".join(["1"] * 150) + "\n",
     ],
-    ids=["integers", "fractions", "case", "familiar", "addresses", "counted"],
+    ids=["integers", "fractions", "case", "familiar", "addresses", "snake case", "repeats", "counted"],
 )
 def test_a_true_header_keeps_its_names_and_edges(folder, way, text):
     Path("in.csv").write_text(text)
@@ -266,6 +269,10 @@ def copied_then_read():
         (lambda frame: frame.to_parquet("wide.parquet"), lambda: in_duckdb("CREATE TABLE t AS FROM 'wide.parquet'")),
         (lambda frame: frame.to_json("wide.json"), lambda: pd.read_json("wide.json").to_csv("out")),
         (through_sqlite, lambda: pd.read_sql("SELECT * FROM out", sqlite3.connect("wh.db")).to_csv("out")),
+        (
+            lambda frame: Path("wide.csv").write_text(frame.to_csv(index=False).upper().replace("ID", "id")),
+            lambda: pd.read_csv("wide.csv").to_csv("out"),
+        ),
         (through_duckdb, lambda: in_duckdb("CREATE TABLE t AS FROM out")),
         (
             lambda frame: in_duckdb("COPY (PIVOT 'rows.csv' ON who USING count(*)) TO 'wide.parquet'"),
@@ -281,6 +288,20 @@ def test_what_one_task_withheld_the_next_withholds(folder, write, read):
     output = seen.outputs.get("out") or seen.outputs["wh.main.t"]
     assert {"id", "n"} & set(labels(output)) and labels(output)[-1] == "***"
     assert not leaked(sent(seen) + "".join(path.read_text() for path in Path("home/contrail/names").iterdir()))
+
+
+def test_a_header_that_plain_code_passes_on_stays_true(folder):
+    Path("in.csv").write_text(f"{X},{Y}\n{A},1\n")
+    with record(folder):
+        Path("next.csv").write_text(Path("in.csv").read_text())
+    with record(folder) as seen:
+        pd.read_csv("next.csv")
+    assert labels(seen.inputs["next.csv"]) == [X, Y]
+
+
+def test_a_sheets_first_row_with_a_number_in_it_is_no_header():
+    frame = pd.DataFrame([[C, 2]], columns=[A, 1])  # as `read_excel` gives it
+    assert not samples.heading_of(samples.form_of("excel"), inspection.columns_of(frame), frame, None).names
 
 
 def test_what_one_task_knew_for_names_the_next_knows(folder):

@@ -86,6 +86,18 @@ def test_each_way_to_build_a_name_from_data_is_found(built):
     assert {(each.keys[0], each.pattern.search("out/r_ann.csv")[1]) for each in templates} == {("who", "ann")}
 
 
+def test_data_is_followed_through_tasks_but_not_to_a_namesake():
+    source = """
+def people(): return [row[0] for row in hook.get_records(sql)]
+def report(who): save(f"report_{who}.csv")
+def export(who): save(f"export_{who}.csv")
+report.expand(who=people())
+export(os.environ["WHO"])
+"""
+    (template,) = templates_in(source)
+    assert template.pattern.search("report_ann.csv")
+
+
 WRITER = """
 import csv, os, shutil, sys
 for row in csv.DictReader(open("rows.csv")):

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from contrail.capture.frames import samples
 from contrail.capture.frames.headers import Heading
-from contrail.capture.frames.labels import Labels
+from contrail.capture.frames.labels import MAX_FILES_LOOKED_AT, Labels
 from contrail.capture.frames.sightings import Sightings
 from contrail.capture.locations import FileId, folders_of, looks_like_data
 from contrail.capture.observation import Access, Observation
@@ -134,7 +134,7 @@ def summarise(
             seen.columns.add(replace(edge, source=dataset_of(edge.source), target=target))
 
     table_names = {part for node in notes if _is_table(node, notes[node]) for part in node.name.casefold().split(".")}
-    _remember_labels(labels, writes, notes, seen)
+    _remember_labels(labels, net.reads, writes, notes, seen)
     seen.queries = [(labels.sent_sql(sql, table_names), dialect) for sql, dialect in seen.queries]
     return seen
 
@@ -178,7 +178,9 @@ def _judge_of_labels(
     return labels
 
 
-def _remember_labels(labels: Labels, writes: set[DatasetId], notes: dict[DatasetId, Notes], seen: Observation) -> None:
+def _remember_labels(
+    labels: Labels, reads: set[DatasetId], writes: set[DatasetId], notes: dict[DatasetId, Notes], seen: Observation
+) -> None:
     labels.remember_frames()
     for node in writes:
         own = notes[node]
@@ -186,6 +188,20 @@ def _remember_labels(labels: Labels, writes: set[DatasetId], notes: dict[Dataset
             labels.remember_dataset(node, own.columns, of_table=_is_table(node, own))
         elif node in seen.roots and not own.holds_frame:
             labels.remember_unseen(node)
+
+    # A header that plain code wrote may be that of a download, unless each source of the run has told its names.
+    untold = [node for node in reads if not notes[node].columns]
+    can_be_asked = all(_is_local(node, ".csv", ".tsv", ".json", ".jsonl") for node in untold)
+    if seen.gaps or not can_be_asked or len(untold) > MAX_FILES_LOOKED_AT:
+        return
+    tables = sorted(node for node in writes - reads - seen.roots if _is_local(node, ".csv", ".tsv"))
+    for file in tables[:MAX_FILES_LOOKED_AT]:
+        if not notes[file].columns and not notes[file].copy_of:
+            labels.remember_header(file)
+
+
+def _is_local(node: DatasetId, *suffixes: str) -> bool:
+    return node.namespace == "file" and node.name.endswith(suffixes)
 
 
 def _is_code_or_settings(file: FileId, notes: Notes) -> bool:

@@ -127,10 +127,12 @@ class Paths:
     def _data_spans(self, path: str, written: bool) -> Iterator[_Span]:
         if self._code is None or all(map(self._is_known, _PART.findall(path[self._own_folder_end(path) :]))):
             return
-        for template in self._templates:
-            found = template.pattern.search(path) if written or template.is_specific else None
-            for group, key in enumerate(template.keys if found else (), start=1):
-                if found and not names_a_dataset(key) and self._is_data(found, group):
+        matches = [(template, found) for template in self._templates if (found := template.pattern.search(path))]
+        specific = [(template, found) for template, found in matches if template.is_specific]
+        # A template such as `{name}.csv` fits any file that the task was given.
+        for template, found in matches if written and not specific else specific:
+            for group, key in enumerate(template.keys, start=1):
+                if not names_a_dataset(key) and self._is_data(found, group):
                     yield _Span(*found.span(group), key)
 
     def _is_data(self, found: re.Match[str], group: int) -> bool:
@@ -143,7 +145,8 @@ class Paths:
         return text.casefold() in self._tables or bool(self._code and self._code.spells(text))
 
     def _is_in_whole_name(self, path: str, start: int, end: int) -> bool:
-        if end <= self._own_folder_end(path):
+        segment = path[:start].rpartition("/")[2] + path[start:end] + path[end:].partition("/")[0]
+        if end <= self._own_folder_end(path) or self._is_known(segment):
             return True
         for name in self._whole_names:
             given = re.sub(r"^\w+://[^/]*|^(?:\.+/)+", "", name).strip("/")

@@ -20,7 +20,7 @@ _OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.s
 _OWN_DAGS = os.path.join(_OWN_FOLDER, "demo", "dags")
 _LIBRARY = re.compile(r"/lib(?:64)?/python3|-packages/|^<frozen")
 _SETTINGS = re.compile(
-    r"""(?ix) \.(?:ya?ml|toml|ini|cfg|conf|properties|sql|hql|j2|jinja2?|avsc)$
+    r"""(?ix) \.(?:ya?ml|toml|ini|cfg|conf|properties|sql|hql|sh|j2|jinja2?|avsc)$
     | (?:config|settings|schema|columns|fields|mapping|rename|headers)[^/]*\.(?:json|txt)$"""
 )
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*pyc$")

@@ -4,19 +4,24 @@ from contrail.privacy.words import word_set
 
 HEADER_WORDS = word_set(
     """
-    account address age amount answer at attribute author balance birth birthday body brand by campaign category
-    channel city class client code color colour column comment comments company contact cost country county
-    created currency customer date datetime day deleted department description diagnosis discount district dob
-    domain dt duration email employee end event family fax feature field file filename first firstname full
-    fullname gender genre given group guid height host hour iban id ids invoice ip item job key kind label
-    language last lastname lat latitude length level lng locale location lon longitude mail manager medium
-    member message method metric middle mobile model modified month name names nationality nickname no note
-    notes nr num number on order organisation organization owner parent passport path patient payment person
-    phone plan postal postcode price priority product province qty quantity quarter question rank rate reason
-    ref reference region revenue role salary sales score segment session sex size sku source species ssn stage
-    start state status store street subcategory subject summary supplier surname tag tags target tax team
-    telephone text tier time timestamp timezone title total town transaction ts type unit units updated uri url
-    user username uuid value vendor version warehouse week weight width year zip zipcode
+    abbreviation account address age agent airport album alias amount answer area artist assignee at attribute
+    author balance birth birthday body branch brand browser buyer by campaign capital carrier category channel city
+    class client clinic code color colour column comment comments company condition contact content continent cost
+    country county course created currency customer date datetime day definition deleted department description dest
+    destination device diagnosis discount district division dob doctor domain dt duration education email employee
+    end ethnicity event family fax feature feedback field file filename first firstname full fullname gender genre
+    given grade group guid handle headline height host hour iban id ids industry invoice ip item job key keyword
+    kind label language last lastname lat latitude length level link lng locale location login lon longitude mail
+    manager manufacturer material medication medium member merchant message method metric middle mobile model
+    modified month name names nationality nickname no note notes nr num number occupation office on order
+    organisation organization origin outcome owner parent partner passport path patient payment person phone
+    physician plan platform position postal postcode price priority product profession project province publisher
+    qty quantity quarter question rank rate reason recipient ref reference region remark remarks result revenue role
+    route salary sales school score sector segment seller sender sentiment session severity sex site size sku slug
+    source specialty species ssn stage start state status store street student style subcategory subject summary
+    supplier surname symbol symptom tag tags target tax teacher team telephone term territory text ticker tier time
+    timestamp timezone title topic total town transaction treatment ts type unit units updated uri url user username
+    uuid value variant vendor version ward warehouse week weight width word year zip zipcode zone
     """
 )
 """What people commonly call a column."""

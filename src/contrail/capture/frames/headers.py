@@ -1,18 +1,22 @@
 """Tell a true header from a first row of data, which readers of CSV files and sheets take for one."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from contrail.model.lineage import Column
 
 MAX_NESTED_NAMES = 2_000
+MANY_CELLS = 30
 
 NAME_IN_TYPE = re.compile(r"""[^\s<>(){}\[\],:='"]+""")
 
 _NESTED = re.compile(r"(?i)\b(?:struct|\w*union)[<(]")
 _MADE_UP = re.compile(r"Unnamed: \d+|__UNNAMED__\d+|(?:column_?|f|_duplicated_)\d+|")
-_VALUE = re.compile(r"(?i)[-+$€£(]*[.,]?\d[-+\d\s.,:/()%TZe]*|\S+@\S+|\w+://.*|true|false|null|none|nan|n/?a|\\N|[-?]+")
+_VALUE = re.compile(
+    r"(?i)[-+$€£(]*[.,]?\d[-+\d\s.,:/()%TZe]*|\S+@\S+|\w+://.*|true|false|null|none|nan|n/?a|\\N|[-?*]+"
+)
 _HOLDS_NO_TEXT = re.compile(r"(?i)u?int|bigint|bool|date|time")
 _HOLDS_FRACTIONS = re.compile(r"(?i)float|double|decimal")
 _MARKED = re.compile(r"[\d@]")
@@ -54,7 +58,7 @@ def of_first_row(columns: Sequence[Column], sample: Callable[[], Cells], *, stat
             against += 1
         elif holds_numbers or _stands_out(name, below):
             in_favour += 1
-    if in_favour > against or (not against and (stated or _differs_in_case(texts, cells))):
+    if in_favour > against or (not against and (stated or _differs_in_style(texts, cells))):
         return Heading(labels, frozenset(labels))
     return Heading(labels, may_be_header=not against)
 
@@ -91,11 +95,21 @@ def _stands_out(label: str, cells: Sequence[str]) -> bool:
     return len(cells) > 1 and not _MARKED.search(label) and all(map(_MARKED.search, cells))
 
 
-def _differs_in_case(columns: Sequence[Column], cells: Cells) -> bool:
-    """As `species,habitat` does from `Fox,Forest`."""
+def _differs_in_style(columns: Sequence[Column], cells: Cells) -> bool:
+    """As `species,habitat` does from `Fox,Forest`, and `carrier` from a column of two-letter codes."""
+    filled = {name: cells[name] for name, _ in columns if len(cells.get(name, ())) > 1}
+    if any(len(below) >= MANY_CELLS and min(Counter(below).values()) > 1 for below in filled.values()):
+        return True  # every value comes again, but not the label
     if not all(re.fullmatch(r"[a-z]\w*", name) for name, _ in columns):
         return False
-    return any(len(below) > 1 and all(cell[:1].isupper() for cell in below) for below in cells.values())
+    for name, below in filled.items():
+        if all(cell[:1].isupper() or " " in cell for cell in below):
+            return True
+        if "_" in name and not any("_" in cell for cell in below):
+            return True
+        if len(below) > 2 and len(set(map(len, below))) == 1 and len(name) != len(below[0]):
+            return True
+    return False
 
 
 def _form(text: str) -> str:

@@ -118,6 +118,12 @@ class Labels:
         outcomes = self._outcomes(headers.of_schema(columns).names, of_table=of_table)
         self._remember(node, outcomes | {_EVERY_OTHER_LABEL: AS_IT_IS})
 
+    def remember_header(self, file: DatasetId) -> None:
+        """Of a local file that was written without a frame."""
+        labels = samples.heading_of_file(file.name).labels
+        self._all_labels.update(labels)
+        self._remember(file, self._outcomes(labels, of_table=False))
+
     def remember_unseen(self, file: DatasetId) -> None:
         """SQL wrote this file, and its labels may be any of those that the run had."""
         if self._sightings.has_unknown_cells or self._withheld:

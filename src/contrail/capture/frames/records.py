@@ -17,7 +17,7 @@ def shared_keys(records: Iterable[Any], depth: int = MAX_DEPTH) -> set[str]:
     ['by', 'id']
     """
     mappings = [record for record in islice(records, MAX_RECORDS) if isinstance(record, dict)]
-    if not mappings or not depth:
+    if not mappings or not depth or isinstance(mappings[0], Counter):  # whose keys are what was counted
         return set()
     counts = Counter(key for record in mappings for key in islice(record, MAX_KEYS))
     is_alike = len(mappings) > 1 and len(mappings) in counts.values()
