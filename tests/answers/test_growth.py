@@ -92,7 +92,7 @@ def test_a_job_with_many_sources_costs_why_in_proportion(tmp_path):
 
 
 def test_a_columns_path_reads_only_some_of_a_hubs_readers(tmp_path, monkeypatch):
-    monkeypatch.setattr(column_path, "_MOST_HOPS", 30)
+    monkeypatch.setattr(column_path, "_MOST_STEPS", 30)
     with Store(f"sqlite:///{tmp_path}/hubs.db") as store:
         hubs = []
         for width in (60, 600):

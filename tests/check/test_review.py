@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import json
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
@@ -54,7 +55,9 @@ def known(tmp_path_factory):
 
 
 def report_of(repository, store, allowed=()):
-    asking = contextlib.nullcontext(lambda question, **arguments: answers.ask(store, question, arguments))
+    asking = contextlib.nullcontext(
+        SimpleNamespace(ask=lambda question, **arguments: ask(store, question, **arguments))
+    )
     return Review(repository.root, "main").report(lambda: asking, allowed)
 
 

@@ -11,9 +11,8 @@ from contrail.model import facets as own
 from contrail.model.events import MAX_EVENT_BYTES, MAX_NESTING
 from contrail.store.database import documents
 from contrail.store.database import tables as t
-from contrail.store.read import find, history
+from contrail.store.read import find, history, labels
 from contrail.store.read.graph import WRITE, Graph
-from contrail.store.stated import labels
 from tests.support.events import WAREHOUSE, ask, change, dataset, event, flows, load, rows, run, schema, when
 
 GOOD = event("COMPLETE", "j", when(0), "run", ["a"], ["b"])

@@ -55,7 +55,7 @@ def test_wildcards_and_bytes_that_no_name_holds_find_nothing(shop):
 
 def test_a_reader_of_one_dag_finds_nothing_of_another(shop):
     with shop.read(dags=["hr"]) as db:
-        assert find.dataset_or_job(db, "hr.report")[0] == "job"
+        assert find.dataset_or_job(db, "hr.report") == find.job(db, "hr.report")
         assert find.dataset(db, "Report.csv").name == "/data/Report.csv"
         for text in ("sales.load", "orders"):
             with pytest.raises(find.NotFoundError):

@@ -1,6 +1,6 @@
 from contrail.model.times import parse_time
 from contrail.store.database import documents
-from contrail.store.read import find, history, usage
+from contrail.store.read import find, history, runs, schemas, usage
 from contrail.store.read.graph import READ
 from tests.support.events import dataset, load, run, run_id, schema, when
 
@@ -11,9 +11,9 @@ def test_an_old_version_leads_to_the_runs_that_made_it(store):
     load(store, run("stage", 1, ["old"], ["mid"], minute=5, end="FAIL"))
     with store.read() as db:
         out, mid, old = (find.dataset(db, name).id for name in ("out", "mid", "old"))
-        stages = history.versions(db, mid, limit=9)
+        stages = runs.versions(db, mid, limit=9)
         assert [each.run_id for each in stages] == [run_id("stage", day, 0) for day in (2, 1, 0)]
-        (_, report), stage = history.versions(db, out, limit=2), stages[1]
+        (_, report), stage = runs.versions(db, out, limit=2), stages[1]
         assert (report.run_id, stage.run_id) == (run_id("report", 1, 10), run_id("stage", 1, 0))
         assert [list(detail.inputs) for detail in history.run_details(db, [report, stage])] == [[mid], [old]]
 
@@ -25,7 +25,7 @@ def test_a_run_keeps_its_statistics_assertions_and_custom_facets(store):
     start["run"]["facets"], complete["run"]["facets"] = {"mine": {"n": 1}, "early": {}}, {"mine": {"n": 2}}
     load(store, [complete], [start])
     with store.read() as db:
-        (detail,) = history.run_details(db, history.runs_of_job(db, find.job(db, "j").id))
+        (detail,) = history.run_details(db, runs.of_job(db, find.job(db, "j")))
     assert detail.facets == {"mine": {"n": 2}, "early": {}}
     assert [each.own_facets for each in (*detail.inputs.values(), *detail.outputs.values())] == [assertions, statistics]
 
@@ -34,7 +34,7 @@ def test_schemas_have_a_history_whoever_reported_them(store):
     load(store, [{"eventTime": when(0), "dataset": dataset("t", schema=schema("a"))}])
     load(store, *(run("j", day, [], [dataset("t", schema=schema("a", "b"))]) for day in (1, 2)))
     with store.read() as db:
-        uses = history.schemas(db, find.dataset(db, "t").id)
+        uses = schemas.reported(db, find.dataset(db, "t"))
         columns = documents.schemas(db, [use.schema_id for use in uses])
     assert [(len(columns[use.schema_id]), use.first_at, use.last_at) for use in uses] == [
         (2, parse_time(when(1)), parse_time(when(2, 1))),

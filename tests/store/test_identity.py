@@ -7,8 +7,10 @@ import pytest
 from contrail.model import facets as own
 from contrail.store.database import documents
 from contrail.store.database import tables as t
-from contrail.store.read import find, history
+from contrail.store.derive import registry
+from contrail.store.read import find, history, runs
 from contrail.store.read.graph import WRITE, Graph
+from contrail.store.read.labels import datasets_tagged
 from contrail.store.stated import labels
 from contrail.support.errors import ContrailError
 from tests.support.events import ask, change, column_lineage, dataset, flows, load, rows, run, schema, when
@@ -32,7 +34,9 @@ def column_sources(store, name):
     with store.read() as db:
         edges = Graph(db).of_datasets(WRITE, [find.dataset(db, name).id])
         mappings = documents.mappings(db, {edge.mapping_id for edge in edges})
-        return set(find.dataset_ids(db, {edge.source_name_id for each in mappings.values() for edge in each}).values())
+        return set(
+            registry.dataset_ids(db, {edge.source_name_id for each in mappings.values() for edge in each}).values()
+        )
 
 
 def found(store, text):
@@ -58,7 +62,7 @@ def test_a_year_of_daily_partitions_is_one_node_and_each_run_keeps_its_own(store
     ev = found(store, "s3://lake/ev/dt=2026-05-12/part-0.parquet")
     assert found(store, "ev/dt=2026-05-12").id == ev.id
     with store.read() as db:
-        details = history.run_details(db, history.versions(db, found(store, "out").id, limit=2))
+        details = history.run_details(db, runs.versions(db, found(store, "out").id, limit=2))
     assert [detail.inputs[ev.id].partitions for detail in details] == [{"dt=2026-12-31"}, {"dt=2026-12-30"}]
 
 
@@ -127,7 +131,7 @@ def test_a_users_tag_follows_its_name_into_a_merge(store):
         labels.add(db, [labels.Label(found(store, "copy").id, "tag", "PII", "email")])
     change(store, "alias", alias="copy", dataset="orders")
     with store.read() as db:
-        assert labels.datasets_tagged(db, "pii") == [labels.Label(found(store, "orders").id, "tag", "PII", "email")]
+        assert datasets_tagged(db, "pii") == [labels.Label(found(store, "orders").id, "tag", "PII", "email")]
 
 
 def test_an_alias_may_be_stated_before_any_event_names_it(store):

@@ -8,7 +8,7 @@ OLDEST = ["sqlalchemy==1.4.49", "alembic==1.13.0", "msgspec==0.18.6", "zstandard
 FOR_TESTS = ["psycopg2-binary", "psycopg[binary]", "pytest", "pytest-timeout", "hypothesis"]
 MODULES = [
     "store/test_history.py",
-    "answers/test_upkeep.py",
+    "answers/test_hiding_and_purging.py",
     "store/test_store.py::test_retention_prunes_history_during_ingest",
 ]
 

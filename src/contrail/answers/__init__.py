@@ -1,6 +1,8 @@
-"""What people ask of the store, and what they tell it, by name: the command line and the server both come through here.
+"""What people ask of the store, and what they tell it. The command line and the server both come through here.
 
-Each entry is a function `(db, *, ...) -> Json` whose arguments are JSON values. Adding one takes a line in a table.
+A question is a function `(db, *, ...) -> Reply`, and so is a change. Its annotations are its whole contract: arguments
+are checked against them, and the OpenAPI document and the web app's types are made from them. A reply is a
+`TypedDict`, so that it is JSON as it stands. `db` is the store as the one who asks may see it.
 """
 
 import functools
@@ -15,39 +17,72 @@ from contrail.model.facets import Json
 from contrail.store import Store
 from contrail.support.errors import ContrailError
 
+
+class Question:
+    """An entry of one of the tables. Its module is imported only when it is needed, so that commands start quickly."""
+
+    def __init__(self, location: str) -> None:
+        self.location = f"{__name__}.{location}"
+
+    @functools.cached_property
+    def function(self) -> Callable[..., Json]:
+        function: Callable[..., Json] = pkgutil.resolve_name(self.location)
+        return function
+
+    @functools.cached_property
+    def arguments(self) -> type[msgspec.Struct]:
+        """A type that checks them."""
+        _db, *parameters = inspect.signature(self.function, eval_str=True).parameters.values()
+        fields: list[Any] = []
+        for each in parameters:
+            default = msgspec.NODEFAULT if each.default is each.empty else each.default
+            fields.append((each.name, each.annotation, default))
+        name = self.function.__name__.title().replace("_", "") + "Arguments"
+        return msgspec.defstruct(name, fields, kw_only=True, forbid_unknown_fields=True)
+
+    @property
+    def reply(self) -> Any:
+        """A `TypedDict`, or a union of them."""
+        return inspect.signature(self.function, eval_str=True).return_annotation
+
+    @property
+    def description(self) -> str | None:
+        return inspect.getdoc(self.function)
+
+
 QUESTIONS = {
-    "lineage": "questions.lineage:lineage",
-    "impact": "questions.impact:impact",
-    "why": "questions.why.answer:why",
-    "pii": "questions.pii:pii",
-    "pii_report": "questions.pii_report:pii_report",
-    "unused": "questions.unused:unused",
-    "tables": "questions.tables:tables",
-    "readers": "questions.readers:readers",
-    "coverage": "questions.coverage:coverage",
-    "overview": "pages.overview:overview",
-    "search": "pages.search:search",
-    "subject": "pages.subjects:subject",
-    "airflow_job": "pages.subjects:airflow_job",
-    "neighbourhood": "pages.neighbourhood:neighbourhood",
-    "dataset": "pages.details:dataset",
-    "job": "pages.details:job",
-    "aliases": "changes.aliases:list_aliases",
-    "hidden": "changes.hiding:list_hidden",
-    "event_count": "changes.hiding:count_events",
-    "identify": "changes.hiding:identify",
+    "lineage": Question("questions.lineage:lineage"),
+    "impact": Question("questions.impact:impact"),
+    "why": Question("questions.why.answer:why"),
+    "pii": Question("questions.pii:pii"),
+    "pii_report": Question("questions.pii_report:pii_report"),
+    "unused": Question("questions.unused:unused"),
+    "tables": Question("questions.tables:tables"),
+    "readers": Question("questions.readers:readers"),
+    "coverage": Question("questions.coverage:coverage"),
+    "overview": Question("pages.overview:overview"),
+    "search": Question("pages.search:search"),
+    "subject": Question("pages.subjects:subject"),
+    "airflow_job": Question("pages.subjects:airflow_job"),
+    "neighbourhood": Question("pages.neighbourhood:neighbourhood"),
+    "dataset": Question("pages.dataset:dataset"),
+    "job": Question("pages.job:job"),
+    "aliases": Question("changes.aliases:list_aliases"),
+    "hidden": Question("changes.hiding:list_hidden"),
+    "event_count": Question("changes.event_log:count_events"),
+    "identify": Question("changes.hiding:identify"),
 }
 CHANGES = {
-    "tag": "changes.tags:add_tag",
-    "untag": "changes.tags:remove_tag",
-    "apply": "changes.catalog:apply",
-    "alias": "changes.aliases:add_alias",
-    "unalias": "changes.aliases:remove_alias",
-    "split": "changes.aliases:split",
-    "hide": "changes.hiding:hide",
-    "unhide": "changes.hiding:unhide",
-    "purge": "changes.hiding:purge",
-    "rebuild": "changes.hiding:rebuild_graph",
+    "tag": Question("changes.tags:add_tag"),
+    "untag": Question("changes.tags:remove_tag"),
+    "apply": Question("changes.catalog:apply"),
+    "alias": Question("changes.aliases:add_alias"),
+    "unalias": Question("changes.aliases:remove_alias"),
+    "split": Question("changes.aliases:split"),
+    "hide": Question("changes.hiding:hide"),
+    "unhide": Question("changes.hiding:unhide"),
+    "purge": Question("changes.event_log:purge"),
+    "rebuild": Question("changes.event_log:rebuild_graph"),
 }
 
 
@@ -67,29 +102,18 @@ def change(store: Store, action: str, arguments: Mapping[str, Any]) -> Json:
     return result
 
 
-def _bind(table: Mapping[str, str], name: str, arguments: Mapping[str, Any]) -> Callable[..., Json]:
+def name_of(function: Callable[..., object], table: Mapping[str, Question]) -> str:
+    """The name under which a function is in `QUESTIONS` or in `CHANGES`."""
+    names = {question.location: name for name, question in table.items()}
+    return names[f"{function.__module__}:{function.__name__}"]
+
+
+def _bind(table: Mapping[str, Question], name: str, arguments: Mapping[str, Any]) -> Callable[..., Json]:
     if name not in table:
         raise ContrailError(f"{name!r} is not one of {', '.join(sorted(table))}")
-    function = function_of(table[name])
+    question = table[name]
     try:
-        checked = msgspec.convert(arguments, parameters(function))
+        checked = msgspec.convert(arguments, question.arguments)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise ContrailError(f"{name}: {error}") from None
-    return functools.partial(function, **msgspec.structs.asdict(checked))
-
-
-def function_of(entry: str) -> Callable[..., Json]:
-    """What an entry of one of the tables names. Its module is imported only now."""
-    function: Callable[..., Json] = pkgutil.resolve_name(f"{__name__}.{entry}")
-    return function
-
-
-@functools.cache
-def parameters(function: Callable[..., Json]) -> type[msgspec.Struct]:
-    """The arguments of a question or a change, as a type that checks them."""
-    _, *named = inspect.signature(function, eval_str=True).parameters.values()
-    fields = [
-        (each.name, each.annotation) if each.default is each.empty else (each.name, each.annotation, each.default)
-        for each in named
-    ]
-    return msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
+    return functools.partial(question.function, **msgspec.structs.asdict(checked))

@@ -4,117 +4,128 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from contrail.answers.job_steps import EVERY_COLUMN, Hop, Hops
+from contrail.answers.job_steps import EVERY_COLUMN, JobStep, JobSteps
 from contrail.answers.nodes import Nodes
-from contrail.model.facets import Json
-from contrail.store.database import ids
-from contrail.store.database.documents import MappedColumn
+from contrail.answers.replies import Step, named
+from contrail.store.read.rows import public_id
+from contrail.store.read.schemas import MappedColumn
 
 LONGEST_PATH = 40
 """A longer path is shown by its first step and its last ones."""
 
 
-class Move(NamedTuple):
+class Effect(NamedTuple):
+    """What a step does to the dataset that it leads to."""
+
     column: str | None
     """None for the dataset as a whole."""
     strength: int
+    """Each question has a scale of its own. Where two paths meet, the stronger is kept."""
     how: str
     inferred: bool = False
 
     @classmethod
-    def along(cls, edge: MappedColumn, strength: int) -> "Move":
+    def along(cls, edge: MappedColumn, strength: int) -> "Effect":
         how = "masked" if edge.masking else (edge.subtype or edge.type).lower().replace("_", " ")
-        return cls(None if edge.target_column == EVERY_COLUMN else edge.target_column, strength, how, edge.inferred)
+        column = None if edge.target_column == EVERY_COLUMN else edge.target_column
+        return cls(column, strength, how, edge.inferred)
 
 
 @dataclass(slots=True, eq=False)
-class Trail:
+class Path:
+    """Its last step, with the path before that. Paths share their beginnings, so a step costs the same anywhere."""
+
     dataset_id: int | None
-    """None where the trail ends in a job that writes nothing."""
-    move: Move
+    """None where the path ends in a job that writes nothing."""
+    effect: Effect
     job_id: int | None = None
-    before: "Trail | None" = None
-    origin: "Trail | None" = None
+    before: "Path | None" = None
+    start: "Path | None" = None
     length: int = 0
 
 
-Rule = Callable[[Trail, Hop], Iterable[Move]]
+Rule = Callable[[Path, JobStep], Iterable[Effect]]
+"""What becomes of that which has come along a path, when it goes through one more job."""
 
 
-class Spread:
+class DownstreamWalk:
     """Breadth first. A place is visited again only with more strength, so cycles end."""
 
-    def __init__(self, hops: Hops, rule: Rule, max_datasets: int) -> None:
-        self.hops, self.rule, self.max_datasets = hops, rule, max_datasets
-        self.places: dict[int, dict[str | None, Trail]] = {}
-        self.jobs: dict[int, Trail] = {}
+    def __init__(self, steps: JobSteps, rule: Rule, max_datasets: int) -> None:
+        self.steps, self.rule, self.max_datasets = steps, rule, max_datasets
+        self.datasets: dict[int, dict[str | None, Path]] = {}
+        """The best path to each dataset that was reached, by column in lower case."""
+        self.jobs: dict[int, Path] = {}
         self.truncated = False
 
-    def follow(self, starts: Iterable[Trail]) -> "Spread":
-        frontier = [trail for trail in starts if self._keep(trail)]
+    def follow(self, starts: Iterable[Path]) -> "DownstreamWalk":
+        frontier = [path for path in starts if self._keep(path)]
         while frontier:
-            sources = [(trail.dataset_id, trail) for trail in frontier if trail.dataset_id is not None]
-            leaving = self.hops.leaving({key for key, _ in sources})
-            frontier = [
-                step
-                for key, trail in sources
-                if self.places[key][_key(trail)] is trail
-                for hop in leaving[key]
-                for step in self._steps(trail, hop)
-                if self._keep(step)
-            ]
+            frontier = [path for path in self._one_step_longer(frontier) if self._keep(path)]
         return self
 
-    def _steps(self, trail: Trail, hop: Hop) -> Iterator[Trail]:
-        for move in self.rule(trail, hop):
-            yield Trail(hop.target_id, move, hop.job_id, trail, trail.origin or trail, trail.length + 1)
+    def _one_step_longer(self, paths: list[Path]) -> Iterator[Path]:
+        leaving = self.steps.leaving({path.dataset_id for path in paths if path.dataset_id is not None})
+        for path in paths:
+            if path.dataset_id is None or self.datasets[path.dataset_id][_column_key(path)] is not path:
+                continue  # a stronger path has reached the same place since
+            for step in leaving[path.dataset_id]:
+                for effect in self.rule(path, step):
+                    yield Path(step.target_id, effect, step.job_id, path, path.start or path, path.length + 1)
 
-    def _keep(self, trail: Trail) -> bool:
-        is_new = trail.job_id not in self.jobs if trail.dataset_id is None else trail.dataset_id not in self.places
-        if is_new and max(len(self.places), len(self.jobs)) > self.max_datasets:
+    def _keep(self, path: Path) -> bool:
+        """Note the path if it is the best so far, and return whether it is to be followed further."""
+        is_new = path.job_id not in self.jobs if path.dataset_id is None else path.dataset_id not in self.datasets
+        if is_new and max(len(self.datasets), len(self.jobs)) > self.max_datasets:
             self.truncated = True
             return False
-        if trail.job_id is not None and _beats(trail, self.jobs.get(trail.job_id)):
-            self.jobs[trail.job_id] = trail
-        if trail.dataset_id is None:
+        if path.job_id is not None and _is_stronger(path, self.jobs.get(path.job_id)):
+            self.jobs[path.job_id] = path
+        if path.dataset_id is None:
             return False
-        columns = self.places.setdefault(trail.dataset_id, {})
-        if is_better := _beats(trail, columns.get(_key(trail))):
-            columns[_key(trail)] = trail
-        return is_better
+        columns = self.datasets.setdefault(path.dataset_id, {})
+        column = _column_key(path)
+        if not _is_stronger(path, columns.get(column)):
+            return False
+        columns[column] = path
+        return True
 
 
-def path_json(
-    trail: Trail, nodes: Nodes, longest: int = LONGEST_PATH, is_visible: Callable[[Trail], bool] = lambda _: True
-) -> list[Json]:
-    """From where the trail began, or from where the reader may first see it. Each step names the job that made it."""
-    steps = [trail]
-    while (before := steps[-1].before) and len(steps) < longest and is_visible(steps[-1]):
-        steps.append(before)
-    path = [_step_json(step, nodes, is_visible(step)) for step in reversed(steps)]
-    if steps[-1].before and trail.origin and is_visible(steps[-1]) and nodes.db.dags is None:
-        path[0]["skipped"] = steps[-1].length - 1
-        path.insert(0, _step_json(trail.origin, nodes, True))
-    return path
+def path_json(path: Path, nodes: Nodes, longest: int = LONGEST_PATH) -> list[Step]:
+    """From where the path began, or from the last job on it that is not among `nodes`, being of another DAG."""
+    shown = [path]
+    while shown[-1].before and len(shown) < longest and _is_visible(shown[-1], nodes):
+        shown.append(shown[-1].before)
+    steps = [_step_json(each, nodes) for each in reversed(shown)]
+    first = shown[-1]
+    # A limited reader is not shown the start of a long path, since another DAG may lie in the part left out.
+    if first.before and path.start and nodes.db.dags is None:
+        steps[0]["skipped"] = first.length - 1
+        steps.insert(0, _step_json(path.start, nodes))
+    return steps
 
 
-def _step_json(step: Trail, nodes: Nodes, shows_job: bool) -> Json:
-    dataset = None if step.dataset_id is None else nodes.datasets[step.dataset_id]
-    job = nodes.jobs[step.job_id] if step.job_id is not None and shows_job else None
+def _is_visible(path: Path, nodes: Nodes) -> bool:
+    return path.job_id is None or path.job_id in nodes.jobs
+
+
+def _step_json(path: Path, nodes: Nodes) -> Step:
+    dataset = None if path.dataset_id is None else nodes.datasets[path.dataset_id]
+    job = None if path.job_id is None else nodes.jobs.get(path.job_id)
     return {
-        "id": dataset and ids.public(dataset.id),
-        "namespace": dataset and dataset.namespace,
-        "name": dataset and dataset.name,
-        "column": step.move.column,
-        "job": job and {"id": ids.public(job.id), "namespace": job.namespace, "name": job.name},
-        "how": step.move.how if shows_job else "through another DAG",
-        "inferred": step.move.inferred,
+        "id": public_id(dataset.id) if dataset else None,
+        "namespace": dataset.namespace if dataset else None,
+        "name": dataset.name if dataset else None,
+        "column": path.effect.column,
+        "job": named(job) if job else None,
+        "how": path.effect.how if job or path.job_id is None else "through another DAG",
+        "inferred": path.effect.inferred,
     }
 
 
-def _key(trail: Trail) -> str | None:
-    return trail.move.column and trail.move.column.casefold()
+def _column_key(path: Path) -> str | None:
+    return path.effect.column and path.effect.column.casefold()
 
 
-def _beats(trail: Trail, known: Trail | None) -> bool:
-    return known is None or trail.move.strength > known.move.strength
+def _is_stronger(path: Path, known: Path | None) -> bool:
+    return known is None or path.effect.strength > known.effect.strength

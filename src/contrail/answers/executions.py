@@ -1,4 +1,4 @@
-"""A job's history in rounds: the map indexes and retries of one DAG run count as one."""
+"""A job's history in executions: the tries and map indexes of one DAG run count as one."""
 
 import statistics
 from collections import defaultdict
@@ -7,49 +7,44 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from contrail.model.times import DAY, HOUR, MINUTE
+from contrail.store.database.db import Db
+from contrail.store.read import runs as read_runs
+from contrail.store.read.rows import SUCCEEDED, ShapedRun
 
-from contrail.model.times import DAY, SECOND, now
-from contrail.store.database import tables as t
-from contrail.store.database.db import Db, Row
-from contrail.store.derive.shapes import SUCCEEDED
+USUAL_EXECUTIONS = 20
+"""So many say what is usual for a job."""
 
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-
-_PAGES = (64, 4096)
-USUAL_ROUNDS = 20
-_RUNS = (
-    select(t.runs, t.shapes.c.outcome, t.shapes.c.code)
-    .join_from(t.runs, t.shapes, t.shapes.c.id == t.runs.c.shape_id)
-    .where(t.runs.c.job_id == bindparam("job"), t.runs.c.last_at <= bindparam("until"))
-    .order_by(t.runs.c.last_at.desc())
-)
-_LAST_HEARD = select(t.events.c.at).where(t.events.c.run_id.concat("") != "").order_by(t.events.c.at.desc())
+_RUNS_READ = (64, 4096)
+"""The first is enough for most jobs. A mapped task needs the second."""
 
 
 @dataclass(frozen=True, slots=True)
-class Round:
-    runs: list[Row]
-    """The last try of each map index: rows of `tables.runs`, with their shape's `outcome` and `code`."""
+class Execution:
+    runs: list[ShapedRun]
+    """The last try of each map index."""
     began: int
     """When its first try did."""
     started: int
     ended: int
-    failed: list[Row]
+    failed: list[ShapedRun]
     is_running: bool
-    by_shape: dict[int, Row]
+    by_shape: dict[int, ShapedRun]
     """The first of the runs of each shape."""
 
     @classmethod
-    def of(cls, tries: Sequence[Row]) -> "Round":
+    def of(cls, tries: Sequence[ShapedRun]) -> "Execution":
         ordered = sorted(tries, key=lambda run: (run.first_at, run.try_number or 0, run.run_id))
         runs = list({run.map_index: run for run in ordered}.values())
-        failed = [run for run in runs if run.outcome == "failed"]
-        is_running = any(run.outcome == "running" for run in runs)
-        by_shape = {run.shape_id: run for run in reversed(runs)}
-        started, ended = min(run.first_at for run in runs), max(run.last_at for run in runs)
-        return cls(runs, runs[0].round_at, started, ended, failed, is_running, by_shape)
+        return cls(
+            runs=runs,
+            began=runs[0].round_at,
+            started=min(run.first_at for run in runs),
+            ended=max(run.last_at for run in runs),
+            failed=[run for run in runs if run.outcome == "failed"],
+            is_running=any(run.outcome == "running" for run in runs),
+            by_shape={run.shape_id: run for run in reversed(runs)},
+        )
 
     @property
     def succeeded(self) -> bool:
@@ -64,12 +59,12 @@ class Round:
         return frozenset(self.by_shape)
 
     @property
-    def slowest(self) -> Row:
-        """The map index that the round waited for, or still does."""
+    def slowest(self) -> ShapedRun:
+        """The map index that it waited for, or still does."""
         return max(self.runs, key=lambda run: (run.outcome == "running", run.last_at))
 
     @property
-    def good_runs(self) -> list[Row]:
+    def good_runs(self) -> list[ShapedRun]:
         return [run for run in self.runs if run.outcome in SUCCEEDED]
 
 
@@ -82,57 +77,56 @@ class Cadence(NamedTuple):
     duration: int
 
     @classmethod
-    def of(cls, rounds: Sequence[Round]) -> "Cadence | None":
-        """None where there are too few rounds, or they come at no steady pace."""
-        rounds = rounds[-USUAL_ROUNDS:]
-        gaps = sorted(later - earlier for earlier, later in pairwise(sorted(each.began for each in rounds)))
-        if len(gaps) < 2 or (usual := statistics.median_high(gaps)) < MINUTE:
+    def of(cls, executions: Sequence[Execution]) -> "Cadence | None":
+        """None where there are too few executions, or they come at no steady pace."""
+        executions = executions[-USUAL_EXECUTIONS:]
+        beginnings = sorted(each.began for each in executions)
+        pauses = sorted(later - earlier for earlier, later in pairwise(beginnings))
+        if len(pauses) < 2:
             return None
-        if sum(abs(gap - usual) <= usual / 5 for gap in gaps) <= len(gaps) / 2:
+        usual = statistics.median_high(pauses)
+        near_usual = sum(abs(pause - usual) <= usual / 5 for pause in pauses)
+        if usual < MINUTE or near_usual <= len(pauses) / 2:
             return None
         # One long pause was an outage, unless the history is too short to have seen a second weekend.
-        is_outage = len(gaps) > 10 or not (0.9 * DAY < usual < 1.1 * DAY and 2.5 * DAY < gaps[-1] < 3.5 * DAY)
-        return cls(usual, max(usual, gaps[-2 if is_outage else -1]), usual_duration(rounds) or 0)
+        is_daily = 0.9 * DAY < usual < 1.1 * DAY
+        is_first_weekend = len(pauses) <= 10 and is_daily and 2.5 * DAY < pauses[-1] < 3.5 * DAY
+        longest = pauses[-1] if is_first_weekend else pauses[-2]
+        return cls(usual, max(usual, longest), usual_duration(executions) or 0)
 
     @property
     def grace(self) -> int:
         return max(min(self.usual // 4, 6 * HOUR), 5 * MINUTE)
 
-    def is_overdue(self, last: Round, at: int) -> bool:
+    def is_overdue(self, last: Execution, at: int) -> bool:
         return at > last.began + self.longest + self.duration + self.grace
 
 
-def rounds_of(db: Db, job_id: int, until: int, since: int | None = None) -> list[Round]:
-    """The job's last rounds up to a time, oldest first: those after `since`, and enough before to say what is usual."""
-    for limit in _PAGES:
-        runs = db.rows(_RUNS.limit(limit), job=job_id, until=until)
-        grouped: dict[tuple[str, int], list[Row]] = defaultdict(list)
+def executions_of(db: Db, job_id: int, until: int, since: int | None = None) -> list[Execution]:
+    """A job's last ones up to a time, oldest first: those after `since`, and enough before to say what is usual."""
+    for limit in _RUNS_READ:
+        runs = read_runs.with_shapes(db, job_id, until, limit)
+        grouped: dict[tuple[str, int], list[ShapedRun]] = defaultdict(list)
         for run in runs:
             grouped[run.parent_run_id or run.run_id, run.round_at].append(run)
-        rounds = sorted(map(Round.of, grouped.values()), key=lambda each: (each.ended, each.runs[0].run_id))
+        executions = sorted(map(Execution.of, grouped.values()), key=lambda each: (each.ended, each.runs[0].run_id))
         if len(runs) < limit:
-            return rounds
-        rounds = rounds[1:] or rounds  # the page may have cut the oldest one short
-        if sum(since is None or each.ended <= since for each in rounds) >= USUAL_ROUNDS:
+            return executions
+        executions = executions[1:] or executions  # the limit may have cut the oldest one short
+        if sum(since is None or each.ended <= since for each in executions) >= USUAL_EXECUTIONS:
             break
-    return rounds
+    return executions
 
 
-def same_index(runs: Sequence[Row], like: Row) -> Row:
-    """The run that has the map index of one from another round, or else the first."""
+def same_index(runs: Sequence[ShapedRun], like: ShapedRun) -> ShapedRun:
+    """The run that has the map index of one from another execution, or else the first."""
     return next((run for run in runs if run.map_index == like.map_index), runs[0])
 
 
-def usual_duration(rounds: Sequence[Round]) -> int | None:
-    durations = [each.ended - each.started for each in rounds[-USUAL_ROUNDS:] if each.succeeded]
+def usual_duration(executions: Sequence[Execution]) -> int | None:
+    durations = [each.ended - each.started for each in executions[-USUAL_EXECUTIONS:] if each.succeeded]
     return statistics.median_high(durations) if durations else None
 
 
 def is_slow(taken: int, usual: int | None) -> bool:
     return usual is not None and taken > max(3 * usual, usual + 10 * MINUTE)
-
-
-def last_heard(db: Db) -> int | None:
-    """The time of the last run event. Past it the store cannot tell a job that did not run from one that it missed."""
-    row = db.first(_LAST_HEARD.where(t.events.c.at <= now() + DAY))
-    return None if row is None else int(row.at)

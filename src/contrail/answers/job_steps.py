@@ -1,24 +1,22 @@
 """One step through a job, from a dataset that it reads to one that it writes, with what is known of the columns."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from contrail.answers.consumers import columns_used
-from contrail.answers.nodes import Nodes, is_consumer, is_partly_seen
+from contrail.answers.nodes import Nodes, is_partly_seen
+from contrail.answers.replies import is_consumer
 from contrail.model.facets import Evidence
-from contrail.store.database import documents
-from contrail.store.database.db import Db
-from contrail.store.database.documents import MappedColumn
-from contrail.store.read import find
+from contrail.store.read import consumers, schemas
 from contrail.store.read.graph import READ, WRITE, Edge, Graph
+from contrail.store.read.schemas import ColumnLineage, MappedColumn, SchemaColumn
 
 EVERY_COLUMN = "*"
 _UNFINISHED = ("failed", "running")
 
 
 @dataclass(slots=True)
-class Hop:
+class JobStep:
     job_id: int
     source_id: int
     target_id: int | None
@@ -45,7 +43,11 @@ class Hop:
         """The job reads the source for the sake of another output."""
         return self.is_complete and self.is_explained and not self.edges
 
-    def namesakes(self, column: str | None) -> list[str]:
+    def uses(self, column: str) -> bool:
+        """Whether a consumer was declared to use this column."""
+        return any(overlap(column, used) for used in self.used or ())
+
+    def unmapped_like(self, column: str | None) -> list[str]:
         """Producers leave out the columns that they cannot trace, and one of the same name is hardly a constant."""
         if column is None or not self.edges or self.source_id == self.target_id:
             return []
@@ -54,82 +56,89 @@ class Hop:
     def edges_from(self, column: str | None) -> Iterator[MappedColumn]:
         """The edges that leave a column, or any column. A star passes a column on under its own name."""
         for edge in self.edges:
-            if column is None or overlap(edge.source_column, column):
-                keeps_name = column is not None and edge.target_column == EVERY_COLUMN
-                yield edge._replace(target_column=column) if keeps_name else edge
+            if column is None:
+                yield edge
+            elif overlap(edge.source_column, column):
+                yield edge._replace(target_column=column) if edge.target_column == EVERY_COLUMN else edge
 
 
-class Hops:
-    """Reads the hops of many datasets at once, and each dataset's only once."""
+class JobSteps:
+    """Reads the steps of many datasets at once, and each dataset's only once."""
 
     def __init__(self, graph: Graph, nodes: Nodes, most_edges: int | None = None) -> None:
-        """With `most_edges`, one step reads no more readers or writers than that, and `truncated` tells."""
+        """With `most_edges`, one call reads no more readers or writers than that, and `truncated` tells."""
         self.graph, self.nodes, self.db = graph, nodes, graph.db
-        self.truncated, self._most_edges = False, most_edges
-        self._known: dict[str, dict[int, list[Hop]]] = {READ: {}, WRITE: {}}
+        self.truncated = False
+        self._most_edges = most_edges
+        self._known: dict[str, dict[int, list[JobStep]]] = {READ: {}, WRITE: {}}
 
-    def leaving(self, dataset_ids: Collection[int]) -> dict[int, list[Hop]]:
+    def leaving(self, dataset_ids: Collection[int]) -> dict[int, list[JobStep]]:
         return self._around(READ, dataset_ids)
 
-    def reaching(self, dataset_ids: Collection[int]) -> dict[int, list[Hop]]:
+    def reaching(self, dataset_ids: Collection[int]) -> dict[int, list[JobStep]]:
         return self._around(WRITE, dataset_ids)
 
-    def _around(self, role: str, dataset_ids: Collection[int]) -> dict[int, list[Hop]]:
+    def _around(self, role: str, dataset_ids: Collection[int]) -> dict[int, list[JobStep]]:
         known = self._known[role]
-        if new := set(dataset_ids).difference(known):
-            near = self.graph.of_datasets(role, new, self._most_edges)
-            self.truncated |= len(near) == self._most_edges
-            flows = {edge.flow_id for edge in near}
-            reads = near if role == READ else self.graph.of_flows(READ, flows)
-            known |= {key: [] for key in new}
-            for hop in self._join(reads, self.graph.of_flows(WRITE, flows)):
-                if (key := hop.source_id if role == READ else hop.target_id) in new:
-                    known[key].append(hop)
+        new = set(dataset_ids).difference(known)
+        if not new:
+            return known
+        near = self.graph.of_datasets(role, new, self._most_edges)
+        self.truncated |= len(near) == self._most_edges
+        flows = {edge.flow_id for edge in near}
+        reads = near if role == READ else self.graph.of_flows(READ, flows)
+        known |= {key: [] for key in new}
+        for step in self._join(reads, self.graph.of_flows(WRITE, flows)):
+            key = step.source_id if role == READ else step.target_id
+            if key in new:
+                known[key].append(step)
         return known
 
-    def _join(self, reads: Sequence[Edge], writes: Sequence[Edge]) -> list[Hop]:
-        jobs = self.nodes.load(jobs=(edge.job_id for edge in reads)).jobs
-        mappings = by_source(self.db, {edge.mapping_id for edge in writes if edge.mapping_id})
-        schemas = documents.schemas(self.db, {edge.schema_id for edge in writes if edge.mapping_id and edge.schema_id})
-        used = columns_used(self.db, [jobs[key] for key in {edge.job_id for edge in reads} if is_consumer(jobs[key])])
-        outputs: dict[int, list[tuple[Hop, dict[int, list[MappedColumn]]]]] = defaultdict(list)
+    def _join(self, reads: Sequence[Edge], writes: Sequence[Edge]) -> list[JobStep]:
+        """Pair each read with each write of its flow."""
+        job_ids = {edge.job_id for edge in reads}
+        jobs = self.nodes.load(jobs=job_ids).jobs
+        lineages = schemas.column_lineage(self.db, {edge.mapping_id for edge in writes if edge.mapping_id})
+        columns = schemas.by_id(self.db, {edge.schema_id for edge in writes if edge.mapping_id and edge.schema_id})
+        used = consumers.columns_used(self.db, [jobs[key] for key in job_ids if is_consumer(jobs[key])])
+
+        outputs: dict[int, list[tuple[JobStep, ColumnLineage]]] = defaultdict(list)
         explained: dict[int, set[int]] = defaultdict(set)
         for write in writes:
-            hop = Hop(write.job_id, 0, write.dataset_id, write.last_at, write.outcome not in _UNFINISHED)
-            hop.write_evidence = write.evidence
-            if mapping := mappings.get(write.mapping_id or 0, {}):
-                edges = [edge for group in mapping.values() for edge in group]
-                hop.is_mapped = True
-                is_guessed = any(edge.inferred for edge in edges)
-                hop.is_complete = not is_guessed and not (write.job_id in jobs and is_partly_seen(jobs[write.job_id]))
-                if write.schema_id:
-                    hop.unmapped = _unmapped([column.name for column in schemas[write.schema_id]], edges)
-                explained[write.flow_id].update(mapping, [write.dataset_id])
-            outputs[write.flow_id].append((hop, mapping))
-        hops = []
+            lineage = lineages.get(write.mapping_id or 0, {})
+            outputs[write.flow_id].append((self._into(write, lineage, columns), lineage))
+            if lineage:
+                explained[write.flow_id].update(lineage, [write.dataset_id])
+
+        steps = []
         for read in reads:
-            source, is_explained = read.dataset_id, read.dataset_id in explained[read.flow_id]
-            for hop, mapping in outputs[read.flow_id]:
-                edges = mapping.get(source, [])
-                hops.append(
-                    replace(hop, source_id=source, read_evidence=read.evidence, edges=edges, is_explained=is_explained)
+            source = read.dataset_id
+            is_explained = source in explained[read.flow_id]
+            for step, lineage in outputs[read.flow_id]:
+                edges = lineage.get(source, [])
+                steps.append(
+                    replace(step, source_id=source, read_evidence=read.evidence, edges=edges, is_explained=is_explained)
                 )
             if not outputs[read.flow_id]:
                 is_finished = read.outcome not in _UNFINISHED
-                columns = used.get((read.job_id, source))
-                hops.append(Hop(read.job_id, source, None, read.last_at, is_finished, read.evidence, used=columns))
-        return _best_informed(hops)
+                declared = used.get((read.job_id, source))
+                steps.append(
+                    JobStep(read.job_id, source, None, read.last_at, is_finished, read.evidence, used=declared)
+                )
+        return _best_informed(steps)
 
-
-def by_source(db: Db, mapping_ids: Collection[int]) -> dict[int, dict[int, list[MappedColumn]]]:
-    """Each mapping's edges, by the dataset that they leave."""
-    mappings = documents.mappings(db, mapping_ids)
-    dataset_ids = find.dataset_ids(db, {edge.source_name_id for edges in mappings.values() for edge in edges})
-    grouped: dict[int, dict[int, list[MappedColumn]]] = {key: {} for key in mappings}
-    for key, edges in mappings.items():
-        for edge in edges:
-            grouped[key].setdefault(dataset_ids[edge.source_name_id], []).append(edge)
-    return grouped
+    def _into(self, write: Edge, lineage: ColumnLineage, columns: Mapping[int, list[SchemaColumn]]) -> JobStep:
+        """What all steps into one output have in common. The caller fills in the source."""
+        is_finished = write.outcome not in _UNFINISHED
+        step = JobStep(write.job_id, 0, write.dataset_id, write.last_at, is_finished, write_evidence=write.evidence)
+        if lineage:
+            edges = [edge for group in lineage.values() for edge in group]
+            job = self.nodes.jobs.get(write.job_id)
+            step.is_mapped = True
+            step.is_complete = not any(edge.inferred for edge in edges) and not (job and is_partly_seen(job))
+            if write.schema_id:
+                step.unmapped = _unmapped([column.name for column in columns[write.schema_id]], edges)
+        return step
 
 
 def overlap(one: str, other: str) -> bool:
@@ -140,22 +149,26 @@ def overlap(one: str, other: str) -> bool:
 
 def _unmapped(columns: Sequence[str], edges: Sequence[MappedColumn]) -> list[str]:
     targets = {edge.target_column.casefold() for edge in edges if edge.target_column}
-    return [c for c in columns if c.casefold() not in targets and not any(overlap(c, target) for target in targets)]
+    # The look-up settles most columns, and spares comparing each with every target.
+    others = (column for column in columns if column.casefold() not in targets)
+    return [column for column in others if not any(overlap(column, target) for target in targets)]
 
 
-def _best_informed(hops: Sequence[Hop]) -> list[Hop]:
+def _best_informed(steps: Sequence[JobStep]) -> list[JobStep]:
     """A run that failed, has not ended, or predates the column lineage does not cast doubt on that lineage."""
-    finished = {(hop.job_id, hop.source_id) for hop in hops if hop.is_finished}
+    finished = {(step.job_id, step.source_id) for step in steps if step.is_finished}
     mapped_at: dict[tuple[int, int, int | None], int] = {}
-    for hop in sorted(hops, key=lambda hop: hop.last_at):
-        if hop.is_mapped:
-            mapped_at[hop.job_id, hop.source_id, hop.target_id] = hop.last_at
+    for step in sorted(steps, key=lambda step: step.last_at):
+        if step.is_mapped:
+            mapped_at[step.job_id, step.source_id, step.target_id] = step.last_at
 
-    def adds_nothing(hop: Hop) -> bool:
-        if hop.target_id is None:
-            return not hop.is_finished and (hop.job_id, hop.source_id) in finished
-        at = mapped_at.get((hop.job_id, hop.source_id, hop.target_id))
-        return not hop.is_mapped and at is not None and (not hop.is_finished or hop.last_at <= at)
+    def adds_nothing(step: JobStep) -> bool:
+        if step.target_id is None:
+            return not step.is_finished and (step.job_id, step.source_id) in finished
+        at = mapped_at.get((step.job_id, step.source_id, step.target_id))
+        if step.is_mapped or at is None:
+            return False
+        return not step.is_finished or step.last_at <= at
 
-    kept = (hop for hop in hops if not adds_nothing(hop))
-    return sorted(kept, key=lambda hop: (hop.source_id, hop.job_id, hop.target_id or 0, -hop.last_at))
+    kept = (step for step in steps if not adds_nothing(step))
+    return sorted(kept, key=lambda step: (step.source_id, step.job_id, step.target_id or 0, -step.last_at))

@@ -3,70 +3,84 @@
 import contextlib
 import difflib
 import re
+from collections.abc import Iterator
 
-from contrail.answers.job_steps import EVERY_COLUMN, Hops
-from contrail.answers.nodes import Nodes
-from contrail.answers.pages.search import search
+from contrail.answers.job_steps import EVERY_COLUMN, JobSteps
 from contrail.answers.wording import listed
 from contrail.model.facets import WITHHELD
-from contrail.store.database import documents
-from contrail.store.database.db import Db, Row, storable
-from contrail.store.read import find, history
+from contrail.store.database.db import Db, storable
+from contrail.store.read import datasets, find, labels, schemas, search
 from contrail.store.read.find import AmbiguousNameError, NotFoundError
 from contrail.store.read.graph import READ, WRITE, Graph
-from contrail.store.stated import labels
+from contrail.store.read.rows import DatasetRow, JobRow
 
 _MOST_LISTED = 12
 _MOST_EDGES = 100
+_MOST_CANDIDATES = 100
 _TRUSTED_LETTERS = 3
 """A mistyped name is looked for among those with a word that begins with this many of its letters."""
 
 
-def dataset_named(db: Db, text: str) -> Row:
+def dataset_named(db: Db, text: str) -> DatasetRow:
     try:
         return find.dataset(db, text)
     except NotFoundError as error:
-        raise NotFoundError(f"{error}{_as_job(db, text) or _advice(db, text)}") from None
+        advice = _advice_for_job(db, text) or _advice(db, text)
+        raise NotFoundError(f"{error}{advice}") from None
 
 
-def dataset_or_job_named(db: Db, text: str, *, is_job: bool) -> tuple[str, Row]:
+def dataset_or_job_named(db: Db, text: str, *, is_job: bool) -> DatasetRow | JobRow:
     try:
         return find.dataset_or_job(db, text, is_job=is_job)
     except NotFoundError as error:
-        raise NotFoundError(f"{error}{'' if is_job else _advice(db, text)}") from None
+        advice = "" if is_job else _advice(db, text)
+        raise NotFoundError(f"{error}{advice}") from None
 
 
-def column_named(hops: Hops, dataset: Row, text: str) -> str:
+def column_named(steps: JobSteps, dataset: DatasetRow, text: str) -> str:
     """Its name as the dataset spells it. Any name may be right where no schema was sent, or some was withheld."""
-    db, text = hops.db, storable(text)
-    schema_ids = [use.schema_id for use in reversed(history.schemas(db, dataset.id))]
-    schema_ids += [dataset.schema_id] if dataset.schema_id else []
-    schemas = documents.schemas(db, schema_ids)
-    leaving, reaching = hops.leaving([dataset.id])[dataset.id], hops.reaching([dataset.id])[dataset.id]
-    names = [
-        *(label.column for label in labels.of_datasets(db, [dataset.id])),
-        *(name for hop in leaving for name in (*(edge.source_column for edge in hop.edges), *(hop.used or ()))),
-        *(edge.target_column for hop in reaching for edge in hop.edges),
-        *(column.name for key in schema_ids for column in schemas.get(key, ())),
-    ]
-    known = {name.casefold(): name for name in names if name and name != EVERY_COLUMN}
+    text = storable(text)
+    schema_ids = [use.schema_id for use in reversed(schemas.reported(steps.db, dataset))]
+    if dataset.schema_id:
+        schema_ids.append(dataset.schema_id)
+    spellings = _column_spellings(steps, dataset, schema_ids)
+    known = {name.casefold(): name for name in spellings if name and name != EVERY_COLUMN}
+
     wanted = text.casefold()
     if wanted in known:
         return known[wanted]
-    if text.strip() and (not schema_ids or wanted.partition(".")[0] in known or WITHHELD in known):
+    is_field_of_known = wanted.partition(".")[0] in known
+    if text.strip() and (not schema_ids or is_field_of_known or WITHHELD in known):
         return text
     close = difflib.get_close_matches(wanted[:200], known) or sorted(known)
     advice = f". It has {listed([repr(known[name]) for name in close], _MOST_LISTED)}" if close else ""
     raise NotFoundError(f"{dataset.name!r} has no column {text[:200]!r}{advice}")
 
 
-def _as_job(db: Db, text: str) -> str:
-    with contextlib.suppress(NotFoundError, AmbiguousNameError):
+def _column_spellings(steps: JobSteps, dataset: DatasetRow, schema_ids: list[int]) -> Iterator[str | None]:
+    """Every mention of one of its columns. The spelling that counts most comes last."""
+    for label in labels.of_datasets(steps.db, [dataset.id]):
+        yield label.column
+    for step in steps.leaving([dataset.id])[dataset.id]:
+        yield from (edge.source_column for edge in step.edges)
+        yield from step.used or ()
+    for step in steps.reaching([dataset.id])[dataset.id]:
+        yield from (edge.target_column for edge in step.edges)
+    columns = schemas.by_id(steps.db, schema_ids)
+    for key in schema_ids:
+        yield from (column.name for column in columns.get(key, ()))
+
+
+def _advice_for_job(db: Db, text: str) -> str:
+    try:
         job = find.job(db, text)
-        for verb, role in (("writes", WRITE), ("reads", READ)):
-            if edges := Graph(db).of_jobs(role, [job.id], _MOST_EDGES):
-                rows = Nodes(db).load(edge.dataset_id for edge in edges).datasets.values()
-                return f". Ask about one that {job.name!r} {verb}: {listed(sorted(repr(row.name) for row in rows))}"
+    except (NotFoundError, AmbiguousNameError):
+        return ""
+    for verb, role in (("writes", WRITE), ("reads", READ)):
+        edges = Graph(db).of_jobs(role, [job.id], _MOST_EDGES)
+        if edges:
+            names = sorted(repr(row.name) for row in datasets.by_id(db, {edge.dataset_id for edge in edges}).values())
+            return f". Ask about one that {job.name!r} {verb}: {listed(names)}"
     return ""
 
 
@@ -76,9 +90,12 @@ def _advice(db: Db, text: str) -> str:
         if table and find.dataset(db, table):
             return f". If {column[:200]!r} is a column, name only its dataset: {table[:200]!r}"
     wanted = _last_part(text)[:200]
-    candidates = search(db, text=wanted[:_TRUSTED_LETTERS], limit=100)["datasets"]
-    close = difflib.get_close_matches(wanted, {_last_part(each["name"]) for each in candidates}, n=1, cutoff=0.75)
-    names = sorted({repr(each["name"]) for each in candidates if _last_part(each["name"]) in close})
+    words = storable(wanted[:_TRUSTED_LETTERS]).split()
+    if not words:
+        return ""
+    candidates = [row.name for row in search.datasets(db, words)[:_MOST_CANDIDATES]]
+    close = difflib.get_close_matches(wanted, set(map(_last_part, candidates)), n=1, cutoff=0.75)
+    names = sorted({repr(name) for name in candidates if _last_part(name) in close})
     return f". Did you mean {' or '.join(names[:3])}?" if names else ""
 
 

@@ -1,23 +1,19 @@
-"""Datasets and jobs as answers show them, with their owners."""
+"""The datasets and jobs that one answer has met, with their owners."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
-from sqlalchemy import select
 
-from contrail.answers import consumers
-from contrail.model.facets import Json
-from contrail.model.names import uri
-from contrail.model.times import format_time
-from contrail.store.database import ids
-from contrail.store.database import tables as t
-from contrail.store.database.db import Db, Row, among
-from contrail.store.read import find, history
+from contrail.answers.replies import Dataset, Job, dataset_json, job_json
+from contrail.store.database.db import Db
+from contrail.store.read import datasets as read_datasets
+from contrail.store.read import history, labels
+from contrail.store.read import jobs as read_jobs
 from contrail.store.read.graph import WRITE, Graph
-from contrail.store.stated import labels
-from contrail.store.stated.labels import Label
+from contrail.store.read.labels import Label
+from contrail.store.read.rows import DatasetRow, JobRow, RunRow
 
 DEFAULT_MAX_NODES = 10_000
 MOST_NODES = 100_000
@@ -26,109 +22,89 @@ MaxNodes = Annotated[int, msgspec.Meta(ge=1, le=MOST_NODES)]
 STRENGTH = {"inferred": 0, "declared": 1, "observed": 2}
 """Of several edges between two nodes, the one with the strongest evidence is shown."""
 
-_DATASETS = select(t.datasets).where(among(t.datasets.c.id))
-_JOBS = select(t.jobs).where(among(t.jobs.c.id))
 _NOBODY = ("airflow", "***", "")
 """Airflow's default owner, also as its secrets masker leaves it."""
 
 
 class Nodes:
-    """Reads each row once, however often an answer asks for it."""
+    """Reads each row once, however often an answer asks for it. What the reader may not see stays out."""
 
     def __init__(self, db: Db) -> None:
         self.db = db
-        self.datasets: dict[int, Row] = {}
-        self.jobs: dict[int, Row] = {}
+        self.datasets: dict[int, DatasetRow] = {}
+        self.jobs: dict[int, JobRow] = {}
+        self._asked_for: set[int] = set()
         self._details: dict[tuple[str, int], history.RunDetail] = {}
 
     def load(self, datasets: Iterable[int] = (), jobs: Iterable[int] = ()) -> "Nodes":
-        self.datasets |= {row.id: row for row in self.db.lookup(_DATASETS, set(datasets).difference(self.datasets))}
-        self.jobs |= {row.id: row for row in self.db.lookup(_JOBS, set(jobs).difference(self.jobs))}
+        self.datasets |= read_datasets.by_id(self.db, self._new(datasets))
+        self.jobs |= read_jobs.by_id(self.db, self._new(jobs))
         return self
 
-    def details(self, runs: Sequence[Row]) -> list[history.RunDetail]:
-        """For rows of `tables.runs`. A run that reads many datasets is asked about for each of them."""
-        if new := {key: run for run in runs if (key := (run.run_id, run.job_id)) not in self._details}:
-            self._details.update(zip(new, history.run_details(self.db, list(new.values())), strict=True))
+    def _new(self, keys: Iterable[int]) -> set[int]:
+        new = set(keys) - self._asked_for
+        self._asked_for |= new
+        return new
+
+    def details(self, runs: Sequence[RunRow]) -> list[history.RunDetail]:
+        """A run that reads many datasets is asked about for each of them."""
+        new = {(run.run_id, run.job_id): run for run in runs if (run.run_id, run.job_id) not in self._details}
+        self._details.update(zip(new, history.run_details(self.db, list(new.values())), strict=True))
         return [self._details[run.run_id, run.job_id] for run in runs]
 
-    def dataset(self, dataset_id: int) -> Json:
+    def dataset(self, dataset_id: int) -> Dataset:
         return dataset_json(self.datasets[dataset_id])
 
-    def job(self, job_id: int) -> Json:
-        return job_json(self.jobs[job_id]) | {"consumer": is_consumer(self.jobs[job_id])}
+    def job(self, job_id: int) -> Job:
+        return job_json(self.jobs[job_id])
+
+    def partly_seen(self, job_ids: Iterable[int]) -> list[str]:
+        """The names of those among the jobs that may have done more than was seen."""
+        return sorted(self.jobs[key].name for key in job_ids if is_partly_seen(self.jobs[key]))
 
     def owners_of_jobs(self, job_ids: Collection[int]) -> dict[int, list[str]]:
-        """A job that has none takes its parent's, as a task takes its DAG's. Stated owners beat reported ones."""
+        """A job that has none takes its parent's, as a task takes its DAG's."""
         self.load(jobs=job_ids)
-        lines = {key: (key, self.jobs[key].parent_id) for key in job_ids}
-        found = _owners(labels.of_jobs_or_namespaces(self.db, {key for line in lines.values() for key in line if key}))
-        return {key: _first(found, line) for key, line in lines.items()}
+        subjects = {key: [key, *filter(None, [self.jobs[key].parent_id])] for key in job_ids}
+        owners = _Owners(labels.of_jobs_or_namespaces(self.db, {key for each in subjects.values() for key in each}))
+        return {key: owners.of_first(job_and_parent) for key, job_and_parent in subjects.items()}
 
     def owners_of_datasets(self, dataset_ids: Collection[int], most_writers: int | None = None) -> dict[int, list[str]]:
         """A dataset that has none takes those of the jobs that write it."""
-        found = _owners(labels.of_datasets(self.db, dataset_ids))
-        owners = {key: _first(found, [key]) for key in dataset_ids}
-        writes = Graph(self.db).of_datasets(WRITE, [key for key in dataset_ids if not owners[key]], most_writers)
+        own = _Owners(labels.of_datasets(self.db, dataset_ids))
+        owners = {key: own.of_first([key]) for key in dataset_ids}
+        unowned = [key for key in dataset_ids if not owners[key]]
+        writes = Graph(self.db).of_datasets(WRITE, unowned, most_writers)
         of_jobs = self.owners_of_jobs({edge.job_id for edge in writes})
         for edge in writes:
             owners[edge.dataset_id] = sorted({*owners[edge.dataset_id], *of_jobs[edge.job_id]})
         return owners
 
 
-def dataset_json(row: Row) -> Json:
-    """How every answer shows a row of `tables.datasets`."""
-    return {
-        "id": ids.public(row.id),
-        "namespace": row.namespace,
-        "name": row.name,
-        "uri": uri(row.namespace, row.name),
-        "lifecycle": row.lifecycle,
-    }
+def is_xcom(dataset: DatasetRow) -> bool:
+    return dataset.namespace.startswith("xcom://")
 
 
-def job_json(row: Row) -> Json:
-    """How every answer shows a row of `tables.jobs`."""
-    return {
-        "id": ids.public(row.id),
-        "namespace": row.namespace,
-        "name": row.name,
-        "dag": row.dag_id,
-        "task": row.task_id,
-        "type": row.type,
-        "state": row.state,
-        "last_run": format_time(row.last_run_at),
-        "coverage": row.coverage,
-        "reasons": msgspec.json.decode(row.reasons) if row.reasons else [],
-    }
-
-
-def visible_jobs(db: Db) -> Any:
-    return select(t.jobs).where(~t.jobs.c.hidden, find.permitted_job(db))
-
-
-def is_consumer(job: Row) -> bool:
-    """A dashboard, or anything else that the catalog file declares."""
-    return bool(job.type == "DASHBOARD" or (job.namespace == consumers.NAMESPACE and job.last_run_id is None))
-
-
-def is_xcom(dataset: Row) -> bool:
-    return bool(dataset.namespace.startswith("xcom://"))
-
-
-def is_partly_seen(job: Row) -> bool:
+def is_partly_seen(job: JobRow) -> bool:
     return job.coverage not in (None, "full")
 
 
-def _owners(found: Iterable[Label]) -> dict[tuple[int, bool], list[str]]:
-    owners = defaultdict(list)
-    for label in found:
-        is_reported = label.origin == "facet"
-        if label.kind == "owner" and not (is_reported and label.value in _NOBODY):
-            owners[label.subject_id, is_reported].append(label.value)
-    return owners
+class _Owners:
+    def __init__(self, found: Iterable[Label]) -> None:
+        self._stated: dict[int, set[str]] = defaultdict(set)
+        self._reported: dict[int, set[str]] = defaultdict(set)
+        for label in found:
+            if label.kind != "owner":
+                continue
+            if label.origin != "facet":
+                self._stated[label.subject_id].add(label.value)
+            elif label.value not in _NOBODY:
+                self._reported[label.subject_id].add(label.value)
 
-
-def _first(owners: dict[tuple[int, bool], list[str]], subjects: Collection[int]) -> list[str]:
-    ranked = (owners.get((key, is_reported)) for is_reported in (False, True) for key in subjects)
-    return sorted(set(next(filter(None, ranked), ())))
+    def of_first(self, subject_ids: Sequence[int]) -> list[str]:
+        """Those of the first subject that has any. Owners that users stated beat those that events reported."""
+        for owners in (self._stated, self._reported):
+            for key in subject_ids:
+                if key in owners:
+                    return sorted(owners[key])
+        return []

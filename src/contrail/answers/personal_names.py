@@ -2,12 +2,9 @@
 
 import re
 
-from sqlalchemy import select
-
-from contrail.store.database import tables as t
-from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import search
-from contrail.store.read import find
+from contrail.store.database.db import Db
+from contrail.store.read import search
+from contrail.store.read.rows import DatasetRow
 
 _PEOPLE = ("first", "last", "middle", "full", "given", "family", "customer", "user", "contact", "employee", "patient")
 _PHRASES = {
@@ -52,12 +49,7 @@ def looks_like(column: str) -> str | None:
     return None
 
 
-def personal_columns(db: Db) -> list[tuple[Row, str]]:
-    """Rows of `tables.columns` with what each looks like, found by the index of words and not by a scan."""
+def personal_columns(db: Db) -> list[tuple[DatasetRow, str, str]]:
+    """Each column that looks personal: its dataset, its name, and what it looks like."""
     beginnings = {phrase.split()[0] for phrases in _PHRASES.values() for phrase in phrases} - _TOO_COMMON
-    spelled = select(t.columns.c.name).where(t.columns.c.name_key == t.terms.c.subject_id).limit(1).scalar_subquery()
-    names = (row for word in beginnings for row in db.rows(search.starting("column", word).add_columns(spelled)))
-    kinds = {key: kind for key, name in names if name and (kind := looks_like(name))}
-    query = select(t.columns).join_from(t.columns, t.datasets, t.datasets.c.id == t.columns.c.dataset_id)
-    query = query.where(among(t.columns.c.name_key, kinds), ~t.datasets.c.hidden, find.permitted_dataset(db))
-    return [(row, kinds[row.name_key]) for row in db.rows(query)]
+    return search.classified_columns(db, beginnings, looks_like)

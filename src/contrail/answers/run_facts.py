@@ -14,6 +14,7 @@ _STATISTICS = ("outputStatistics", "inputStatistics", "dataQualityMetrics")
 
 
 def dig(content: Any, kind: type[Value], *keys: str) -> Value | None:
+    """The value under these keys, if there is one of that type."""
     for key in keys:
         content = content.get(key) if isinstance(content, dict) else None
     return content if type(content) is kind else None
@@ -74,7 +75,8 @@ def failed_tests(detail: RunDetail) -> Iterator[str]:
 def upstream_jobs(detail: RunDetail) -> Iterator[tuple[str, str]]:
     """The namespace and name of each job that triggered the run."""
     for each in objects(detail.facets, "jobDependencies", "upstream"):
-        if (namespace := dig(each, str, "job", "namespace")) and (name := dig(each, str, "job", "name")):
+        namespace, name = dig(each, str, "job", "namespace"), dig(each, str, "job", "name")
+        if namespace and name:
             yield namespace, name
 
 

@@ -1,28 +1,37 @@
 """How one schema differs from another."""
 
 from collections.abc import Sequence
+from typing import TypedDict
 
 from contrail.answers.wording import listed
-from contrail.model.facets import Json
-from contrail.store.database.documents import SchemaColumn
+from contrail.store.read.schemas import SchemaColumn
+
+Retyped = TypedDict("Retyped", {"column": str, "from": str, "to": str})
 
 
-def compare_schemas(before: Sequence[SchemaColumn], after: Sequence[SchemaColumn]) -> Json:
+class SchemaChange(TypedDict):
+    removed: list[str]
+    added: list[str]
+    retyped: list[Retyped]
+
+
+def compare_schemas(before: Sequence[SchemaColumn], after: Sequence[SchemaColumn]) -> SchemaChange:
     """Order, letter case and descriptions do not count, and neither does a type that one side leaves out."""
-    old, new = ({column.name.casefold(): column for column in schema} for schema in (before, after))
-    kept = ((old[key], column) for key, column in new.items() if key in old)
+    old = {column.name.casefold(): column for column in before}
+    new = {column.name.casefold(): column for column in after}
+    retyped: list[Retyped] = []
+    for key, column in new.items():
+        old_type = old[key].type if key in old else None
+        if old_type and column.type and old_type.casefold() != column.type.casefold():
+            retyped.append({"column": column.name, "from": old_type, "to": column.type})
     return {
         "removed": [column.name for key, column in old.items() if key not in new],
         "added": [column.name for key, column in new.items() if key not in old],
-        "retyped": [
-            {"column": now.name, "from": was.type, "to": now.type}
-            for was, now in kept
-            if was.type and now.type and was.type.casefold() != now.type.casefold()
-        ],
+        "retyped": retyped,
     }
 
 
-def describe_change(change: Json) -> str:
+def describe_change(change: SchemaChange) -> str:
     parts = [
         *(f"{name} was removed" for name in change["removed"]),
         *(f"{each['column']} went from {each['from']} to {each['to']}" for each in change["retyped"]),

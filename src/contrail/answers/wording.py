@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 
-from contrail.answers.executions import HOUR, MINUTE
-from contrail.model.facets import Json
-from contrail.model.times import DAY, SECOND, format_time
+from contrail.answers.replies import Step
+from contrail.model.times import DAY, HOUR, MINUTE, SECOND, format_time
 
 
 def clock_text(at: int) -> str:
-    return str(format_time(at // SECOND * SECOND)).replace("T", " ").replace("Z", " UTC")
+    return format_time(at // SECOND * SECOND).replace("T", " ").replace("Z", " UTC")
 
 
 def span_text(span: int) -> str:
-    """As in `3 hours`."""
-    units = (("day", DAY, 2), ("hour", HOUR, 2), ("minute", MINUTE, 2), ("second", SECOND, 0))
-    name, unit = next((name, unit) for name, unit, least in units if abs(span) >= least * unit)
+    """As in `3 hours`: in the largest unit of which there are at least two."""
+    units = (("day", DAY), ("hour", HOUR), ("minute", MINUTE))
+    name, unit = next(((name, unit) for name, unit in units if abs(span) >= 2 * unit), ("second", SECOND))
     count = round(abs(span) / unit)
-    return f"{count:,} {name}{'s' * (count != 1)}"
+    return f"1 {name}" if count == 1 else f"{count:,} {name}s"
 
 
 def listed(items: Sequence[str], most: int = 6, separator: str = ", ") -> str:
@@ -25,19 +24,21 @@ def listed(items: Sequence[str], most: int = 6, separator: str = ", ") -> str:
     >>> listed(["a", "b", "c", "d"], 2)
     'a, b, and 2 more'
     """
-    return separator.join([*items[:most], *[f"and {len(items) - most:,} more"] * (len(items) > most)])
+    shown = list(items[:most])
+    if len(items) > most:
+        shown.append(f"and {len(items) - most:,} more")
+    return separator.join(shown)
 
 
-def place_text(item: Json) -> str:
-    """A dataset's name, with the column if the item has one."""
-    return ".".join(filter(None, [item["name"], item["column"]]))
+def place_text(dataset: str | None, column: str | None) -> str:
+    return ".".join(filter(None, [dataset, column]))
 
 
-def how_text(step: Json) -> str:
-    return str(step["how"] + ", inferred" * step["inferred"])
+def how_text(step: Step) -> str:
+    return f"{step['how']}, inferred" if step["inferred"] else step["how"]
 
 
-def path_text(path: Sequence[Json]) -> str:
+def path_text(path: Sequence[Step]) -> str:
     """As in `raw.users.email -> [load: masked] -> dim.users.email_hash`."""
     parts = []
     for step in path:
@@ -46,5 +47,5 @@ def path_text(path: Sequence[Json]) -> str:
         if step["job"]:
             parts.append(f"[{step['job']['name']}: {how_text(step)}]")
         if step["name"] is not None:
-            parts.append(place_text(step))
+            parts.append(place_text(step["name"], step["column"]))
     return " -> ".join(parts)

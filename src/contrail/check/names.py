@@ -1,16 +1,13 @@
 """The names of tables, as SQL spells them and as the store does."""
 
-from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from collections.abc import Collection, Iterable
 
+from contrail.answers.questions.tables import Table, tables
+from contrail.client.typed import Asked, ask
 from contrail.code.scripts import has_stand_in
-from contrail.model.facets import Json
 from contrail.sql import FileRef
 from contrail.sql.types import SqlNode
 from contrail.support.errors import ContrailError
-
-Ask = Callable[..., Json]
-"""`Backend.ask`."""
 
 
 def key_of(node: SqlNode) -> str:
@@ -41,13 +38,13 @@ def _ends_alike(one: str, other: str) -> bool:
 class KnownTables:
     """What the store knows of the tables that the SQL names."""
 
-    def __init__(self, ask: Ask, keys: Iterable[str]) -> None:
-        answer = ask("tables", names=sorted(filter(None, map(known_ending, set(keys)))))
+    def __init__(self, store: Asked, keys: Iterable[str]) -> None:
+        answer = ask(store, tables, names=sorted(filter(None, map(known_ending, set(keys)))))
         if answer["is_empty"]:
             raise ContrailError("The store holds no lineage, so nothing could fail. Name the real one with --store.")
-        self._tables: dict[str, list[Any]] = answer["tables"]
+        self._tables = answer["tables"]
 
-    def datasets(self, key: str, task_ids: Collection[str | None] = ()) -> list[Json]:
+    def datasets(self, key: str, task_ids: Collection[str | None] = ()) -> list[Table]:
         """Of several that fit, those that these tasks are known to write, if there are any."""
         fitting = self._tables.get(known_ending(key), [])
         endings = tuple(f".{task_id}" for task_id in task_ids if task_id)

@@ -2,17 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import TypedDict
 
+from contrail.answers.questions.readers import Claim, ClaimedUse, Reader, readers
+from contrail.answers.questions.tables import Table
+from contrail.answers.replies import Certainty
+from contrail.answers.wording import place_text
 from contrail.check.changes import Change, only_in
-from contrail.check.names import Ask, KnownTables, counterpart
+from contrail.check.names import KnownTables, counterpart
 from contrail.check.revision import Revision
 from contrail.check.units import Unit
-from contrail.model.facets import Json
+from contrail.client.typed import Asked, ask
+
+
+class AffectedReader(TypedDict):
+    name: str
+    type: str
+    consumer: bool
+    certainty: Certainty
+    owners: list[str]
+    through: list[str]
 
 
 class Readers:
-    def __init__(self, base: Revision, head: Revision, known: KnownTables, ask: Ask) -> None:
-        self._base, self._head, self._known, self._ask = base, head, known, ask
+    def __init__(self, base: Revision, head: Revision, known: KnownTables, store: Asked) -> None:
+        self._base, self._head, self._known, self._store = base, head, known, store
         self._added = set(only_in(head, base))
         self._successors: dict[tuple[str, str], list[Unit]] = defaultdict(list)
         for unit in head.units:
@@ -20,34 +34,36 @@ class Readers:
         self.is_incomplete = False
         """The store cut an answer short, or shows this reader only some DAGs."""
 
-    def datasets(self, change: Change) -> list[Json]:
+    def datasets(self, change: Change) -> list[Table]:
         return self._known.datasets(
             change.table, [unit.task_id for unit in self._base.units if change.table in unit.outputs]
         )
 
-    def of(self, change: Change) -> list[Json]:
+    def of(self, change: Change) -> list[AffectedReader]:
+        claims: list[tuple[Unit, ClaimedUse]]
         claims = [(change.selected_by, "passed on")] if change.selected_by else list(self._claims(change))
         unmatched = {at for at, (unit, use) in enumerate(claims) if use == "reads" and unit in self._added}
         stated = [self._claim(unit, use) for unit, use in claims]
-        found: dict[str, Json] = {}
+        found: dict[str, AffectedReader] = {}
         for dataset in self.datasets(change):
-            answer = self._ask("readers", name=dataset["uri"], column=change.column, claims=stated)
+            answer = ask(self._store, readers, name=dataset["uri"], column=change.column, claims=stated)
             unmatched -= set(answer["recognised"])
             self.is_incomplete |= answer["truncated"] or answer["limited"]
             for job in answer["readers"]:
                 if job["id"] not in found or job["certainty"] == "certain":
                     found[job["id"]] = _known_reader(job)
-        readers = [*found.values(), *(_new_reader(claims[at][0]) for at in sorted(unmatched))]
-        is_certain = change.is_certain and not (change.selected_by and self._changes_any(readers))
-        readers = readers if is_certain else [each | {"certainty": "possible"} for each in readers]
-        return sorted(readers, key=lambda each: (each["certainty"], not each["consumer"], each["name"]))
+        affected = [*found.values(), *(_new_reader(claims[at][0]) for at in sorted(unmatched))]
+        if not change.is_certain or (change.selected_by and self._changes_any(affected)):
+            for each in affected:
+                each["certainty"] = "possible"
+        return sorted(affected, key=lambda each: (each["certainty"], not each["consumer"], each["name"]))
 
-    def _changes_any(self, readers: list[Json]) -> bool:
+    def _changes_any(self, affected: list[AffectedReader]) -> bool:
         """Beyond a task's Python code the SQL cannot tell whether a changed reader was mended."""
         changed = {f"{unit.dag_id}.{unit.task_id}" for unit in self._added}
-        return any(reader["name"] in changed for reader in readers)
+        return any(reader["name"] in changed for reader in affected)
 
-    def _claims(self, change: Change) -> Iterator[tuple[Unit, str]]:
+    def _claims(self, change: Change) -> Iterator[tuple[Unit, ClaimedUse]]:
         for unit in self._head.units:
             if self._uses(unit, change) and (change.column or change.table not in unit.outputs):
                 yield unit, "reads"
@@ -65,13 +81,13 @@ class Readers:
     def _uses(self, unit: Unit, change: Change) -> bool | None:
         return unit.uses(counterpart(change.table, unit.reads) or change.table, change.column)
 
-    def _claim(self, unit: Unit, use: str) -> Json:
+    def _claim(self, unit: Unit, use: ClaimedUse) -> Claim:
         outputs = [dataset["id"] for key in unit.outputs for dataset in self._known.datasets(key)]
-        return {"use": use, "dag_id": unit.dag_id, "task_id": unit.task_id, "outputs": outputs}
+        return Claim(use, unit.dag_id, unit.task_id, outputs)
 
 
-def _known_reader(job: Json) -> Json:
-    through = [".".join(filter(None, [step["name"], step["column"]])) for step in job["path"] if step["name"]]
+def _known_reader(job: Reader) -> AffectedReader:
+    through = [place_text(step["name"], step["column"]) for step in job["path"] if step["name"]]
     is_consumer = job["consumer"]
     return {
         "name": job["name"],
@@ -83,6 +99,6 @@ def _known_reader(job: Json) -> Json:
     }
 
 
-def _new_reader(unit: Unit) -> Json:
+def _new_reader(unit: Unit) -> AffectedReader:
     name = ".".join(filter(None, [unit.dag_id, unit.task_id])) or unit.path.name
     return {"name": name, "type": "new SQL", "consumer": False, "certainty": "certain", "owners": [], "through": []}

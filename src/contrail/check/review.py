@@ -9,11 +9,12 @@ from typing import Final
 
 from contrail.check.changes import Change, Comparison, only_in
 from contrail.check.git import Repository
-from contrail.check.names import Ask, KnownTables, known_ending
+from contrail.check.names import KnownTables, known_ending
 from contrail.check.personal_data import Exposure, new_exposures
-from contrail.check.readers import Readers
+from contrail.check.readers import AffectedReader, Readers
 from contrail.check.revision import Revision, name_in_code
 from contrail.check.unanalysed import gaps_in_code, gaps_in_store
+from contrail.client.typed import Asked
 from contrail.code.places import Place
 from contrail.code.project import read_from_disk
 from contrail.code.scripts import readable
@@ -44,7 +45,7 @@ class Review:
         self._changed = self._wanted(self._git.changed())
         self._code = set(filter(is_lintable, self._changed))
 
-    def report(self, connect: Callable[[], AbstractContextManager[Ask]], allowed: Collection[str] = ()) -> Json:
+    def report(self, connect: Callable[[], AbstractContextManager[Asked]], allowed: Collection[str] = ()) -> Json:
         """The store is opened only if some SQL has changed. `allowed` has patterns of what may be lost."""
         self._read(self._code)
         changed = [*only_in(self._base, self._head), *only_in(self._head, self._base)]
@@ -53,8 +54,8 @@ class Review:
             # Other files may write the same tables, or read them.
             names = {known_ending(key).rpartition(".")[2] for unit in changed for key in unit.affected}
             self._read(self._wanted(self._git.mentioning(names)))
-            with connect() as ask:
-                findings = self._compare(ask, allowed)
+            with connect() as store:
+                findings = self._compare(store, allowed)
         findings.gaps += gaps_in_code(self._base, self._head, self._code)
         findings.gaps += self._unread_configuration()
         return {
@@ -65,14 +66,14 @@ class Review:
             "not_analysed": self._gaps_json(findings.gaps),
         }
 
-    def _compare(self, ask: Ask, allowed: Collection[str]) -> _Findings:
+    def _compare(self, store: Asked, allowed: Collection[str]) -> _Findings:
         base = self._base
         head = self._head
         tables = [key for unit in (*base.units, *head.units) for key in unit.reads | unit.affected]
-        known = KnownTables(ask, tables)
+        known = KnownTables(store, tables)
         base.resolve(known)
         head.resolve(known)
-        readers = Readers(base, head, known, ask)
+        readers = Readers(base, head, known, store)
         findings = _Findings()
         for change in Comparison(base, head, known).changes():
             if not known_ending(change.table):
@@ -105,7 +106,7 @@ class Review:
                 reason = f"{self._shown(user)} names this file, and any SQL that it builds from it is not read"
                 yield Place(path, 1), reason
 
-    def _change_json(self, change: Change, readers: list[Json], allowed: Collection[str]) -> Json:
+    def _change_json(self, change: Change, readers: list[AffectedReader], allowed: Collection[str]) -> Json:
         return {
             "table": readable(change.table),
             "column": change.column,
@@ -134,7 +135,7 @@ class Review:
         return path.as_posix()
 
 
-def _verdict(change: Change, readers: list[Json], allowed: Collection[str]) -> str:
+def _verdict(change: Change, readers: list[AffectedReader], allowed: Collection[str]) -> str:
     if not readers:
         return "unread"
     table = readable(change.table)

@@ -3,9 +3,9 @@
 from rich.console import Console
 from rich.text import Text
 
+from contrail.answers.questions.coverage import TaskCoverage
 from contrail.cli.output import counted, printable
 from contrail.doctor.results import Result
-from contrail.model.facets import Json
 
 _STYLES = {"ok": "green", "skipped": "dim", "warning": "yellow", "problem": "bold red"}
 _COVERAGE = {"full": "Fully observed", "partial": "Partly observed", "none": "Not observed"}
@@ -20,7 +20,7 @@ def print_result(console: Console, name: str, result: Result) -> None:
         console.print(f"{'':22}{printable(result.remedy)}")
 
 
-def print_coverage(console: Console, tasks: list[Json] | None) -> None:
+def print_coverage(console: Console, tasks: list[TaskCoverage] | None) -> None:
     if not tasks:
         reason = "the store could not be read" if tasks is None else "no task has run yet"
         console.print(f"Coverage is not known: {reason}.")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
+from contrail.answers.questions.lineage import LineageJob, LineageReply
 from contrail.cli.output import counted, printable
 from contrail.cli.terminal import plain_console
-from contrail.model.facets import Json
 
 _STATE_STYLES = {"FAILED": "bold red", "ABORTED": "red", "RUNNING": "yellow"}
 _COVERAGE = {"none": "unseen", "partial": "partly seen"}
@@ -20,7 +20,7 @@ Branch = tuple[str, frozenset[str]]
 """A node's id; for a job, with the datasets on its far side that belong under it here."""
 
 
-def print_graph(answer: Json, console: Console | None = None) -> None:
+def print_graph(answer: LineageReply, console: Console | None = None) -> None:
     console = console or plain_console()
     glyphs = _ASCII if console.options.ascii_only else _UNICODE
     for direction in answer["directions"]:
@@ -34,7 +34,7 @@ def print_graph(answer: Json, console: Console | None = None) -> None:
         console.print(Text("There is more: raise --max-nodes to see it.", style="yellow"))
 
 
-def mermaid(answer: Json) -> str:
+def mermaid(answer: LineageReply) -> str:
     lines = ["flowchart LR"]
     for dataset in answer["datasets"]:
         lines.append(f'  n{dataset["id"]}[("{_entities(dataset["name"])}<br/>{_entities(dataset["namespace"])}")]')
@@ -46,7 +46,7 @@ def mermaid(answer: Json) -> str:
     return "\n".join([*lines, f"  style n{answer['root']} stroke-width:3px"])
 
 
-def dot(answer: Json) -> str:
+def dot(answer: LineageReply) -> str:
     lines = ["digraph lineage {", "  rankdir=LR", '  node [fontname="Helvetica"]', '  edge [fontname="Helvetica"]']
     for dataset in answer["datasets"]:
         lines.append(f"  n{dataset['id']} [shape=cylinder label={_dot_label([dataset['name'], dataset['namespace']])}]")
@@ -61,21 +61,24 @@ def dot(answer: Json) -> str:
 class _Tree:
     """One direction of the graph. A node that was opened further up is only named again."""
 
-    def __init__(self, answer: Json, direction: str, glyphs: dict[str, str]) -> None:
+    def __init__(self, answer: LineageReply, direction: str, glyphs: dict[str, str]) -> None:
         self.root, self.direction, self.glyphs = answer["root"], direction, glyphs
         self.datasets = {dataset["id"]: dataset for dataset in answer["datasets"]}
         self.jobs = {job["id"]: job for job in answer["jobs"]}
-        near, far = ("outputs", "inputs") if direction == "up" else ("inputs", "outputs")
-        ends = ("target", "source") if direction == "up" else ("source", "target")
-        self.evidence = {(edge[ends[0]], edge[ends[1]]): edge["evidence"] for edge in answer["edges"]}
+        self.evidence: dict[tuple[str | None, str], str] = {}
+        """By the node that is nearer to the root, and the farther one."""
+        for edge in answer["edges"]:
+            ends = (edge["target"], edge["source"]) if direction == "up" else (edge["source"], edge["target"])
+            self.evidence[ends] = edge["evidence"]
         self.beyond: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         self.at_root: dict[str, set[str]] = defaultdict(set)
         """The far side of the job that was asked about, and of those that work for it."""
         for flow in answer["flows"]:
-            for dataset in flow[near]:
-                self.beyond[dataset][flow["job"]].update(flow[far])
+            near, far = (flow["outputs"], flow["inputs"]) if direction == "up" else (flow["inputs"], flow["outputs"])
+            for dataset in near:
+                self.beyond[dataset][flow["job"]].update(far)
             if self.root in self.jobs and self.jobs[flow["job"]]["depth"] == 0:
-                self.at_root[flow["job"]].update(flow[far])
+                self.at_root[flow["job"]].update(far)
 
     def lines(self) -> Iterator[Text]:
         opened: set[Branch] = set()
@@ -113,23 +116,26 @@ class _Tree:
     def _label(self, node: str, parent: str | None) -> Text:
         if job := self.jobs.get(node):
             label = Text(self.glyphs[self.direction] + printable(job["name"]), style="magenta")
-            notes = [(job["state"].lower(), _STATE_STYLES[job["state"]])] if job["state"] in _STATE_STYLES else []
+            state = job["state"] or ""
+            notes = [(state.lower(), _STATE_STYLES[state])] if state in _STATE_STYLES else []
             notes += [(printable(line), "yellow") for line in _job_lines(job)[1:]]
         else:
             dataset = self.datasets[node]
             label = Text(self.glyphs["dataset"] + printable(dataset["name"]), style="bold cyan")
             notes = [(printable(dataset["namespace"]), "dim")]
             notes += [("dropped", "red")] if dataset["lifecycle"] == "DROP" else []
-        if (evidence := self.evidence.get((parent, node), "observed")) != "observed":
+        evidence = self.evidence.get((parent, node), "observed")
+        if evidence != "observed":
             notes.append((evidence, "italic"))
         return Text("  ").join([label, *(Text(note, style) for note, style in notes)])
 
 
-def _job_lines(job: Json) -> list[str]:
-    if job["coverage"] not in _COVERAGE:
+def _job_lines(job: LineageJob) -> list[str]:
+    coverage = _COVERAGE.get(job["coverage"] or "full")
+    if coverage is None:
         return [job["name"]]
     reasons = "; ".join(map(str, job["reasons"]))
-    return [job["name"], _COVERAGE[job["coverage"]] + (f": {reasons}" if reasons else "")]
+    return [job["name"], f"{coverage}: {reasons}" if reasons else coverage]
 
 
 def _entities(text: str) -> str:

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+from contrail.answers.questions.coverage import TaskCoverage, coverage
 from contrail.client import backend
+from contrail.client.typed import ask
 from contrail.doctor.inside_airflow import Diagnosis
 from contrail.doctor.mistyped import mistyped_settings
 from contrail.doctor.packages import s3_stack
@@ -12,7 +14,6 @@ from contrail.doctor.server import server
 from contrail.doctor.spool import spool
 from contrail.doctor.visibility import visibility
 from contrail.doctor.xcom import xcom_settings
-from contrail.model.facets import Json
 from contrail.support import settings
 from contrail.support.errors import ContrailError
 
@@ -21,7 +22,7 @@ class Checkup:
     def __init__(self, store: str | None, seconds: float) -> None:
         self._store, self._diagnosis = store, Diagnosis(seconds)
         self._server_is_down = False
-        self.coverage: list[Json] | None = None
+        self.coverage: list[TaskCoverage] | None = None
         """Known once the results have been read, if the store could be."""
 
     def results(self) -> Iterator[tuple[str, Result]]:
@@ -45,12 +46,13 @@ class Checkup:
         ]
 
     def _read_store(self) -> Iterator[Result]:
-        is_server = backend.is_server(url := backend.store_url(self._store))
+        url = backend.store_url(self._store)
+        is_server = backend.is_server(url)
         if is_server and url == settings.setting("url") and self._server_is_down:
             return
         try:
             with backend.connect(self._store) as opened:
-                self.coverage = opened.ask("coverage")["tasks"]
+                self.coverage = ask(opened, coverage)["tasks"]
         except ContrailError as error:
             message = f"The store cannot be read, here or by Airflow's API server with these settings: {cause(error)}"
             if is_server:

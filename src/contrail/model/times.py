@@ -3,13 +3,16 @@
 import re
 import time
 from datetime import datetime, timedelta, timezone
+from typing import overload
 
 import msgspec
 
 from contrail.support.errors import ContrailError
 
 SECOND = 1_000_000
-DAY = 86_400 * SECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MICROSECOND = timedelta(microseconds=1)
@@ -30,6 +33,10 @@ def parse_time(text: str) -> int:
     return (moment - _EPOCH) // _MICROSECOND
 
 
+@overload
+def format_time(at: int) -> str: ...
+@overload
+def format_time(at: int | None) -> str | None: ...
 def format_time(at: int | None) -> str | None:
     return None if at is None else (_EPOCH + at * _MICROSECOND).isoformat().replace("+00:00", "Z")
 

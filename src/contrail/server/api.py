@@ -1,20 +1,20 @@
 """Contrail's own API: a route for each of `answers.QUESTIONS` and `answers.CHANGES`, made from its signature."""
 
 import functools
-import inspect
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Protocol, TypedDict
 
 import msgspec
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from contrail import answers
+from contrail.answers import Question
 from contrail.client import backend
 from contrail.client.remote import API as PREFIX
 from contrail.client.remote import ONLY_DAGS, RemoteBackend
 from contrail.model.facets import Json
+from contrail.server.auth.asker import Asker
 from contrail.server.auth.guard import Guard
 from contrail.server.bodies import Intake, read_json
 from contrail.server.openapi import ERRORS, documented, schema_of
@@ -22,18 +22,16 @@ from contrail.server.replies import JsonReply, handle_errors
 from contrail.server.source import StoreSource
 from contrail.support.errors import ContrailError
 
-__all__ = ["PREFIX", "Asker", "mountable_app", "router"]
+__all__ = ["PREFIX", "Asker", "mountable_app", "reply_types", "router"]
 
 _DAG_LIST = {"type": "array", "items": {"type": "string"}, "description": "Answer as if only these DAGs existed."}
 
 
-@dataclass(frozen=True)
-class Asker:
-    name: str | None = None
-    dags: Collection[str] | None = None
-    """The DAGs that they may see, or None for all. Whoever is limited to some can change nothing."""
-    may_change: bool = False
-    may_log_out: bool = False
+class Session(TypedDict):
+    name: str | None
+    may_change: bool
+    may_log_out: bool
+    every_dag: bool
 
 
 class Source(Protocol):
@@ -67,22 +65,34 @@ def router(source: Callable[[], Source], asker: Callable[..., Any]) -> APIRouter
     @routes.get("/session", tags=["Access"])
     async def session(who: Annotated[Asker, Depends(asker)]) -> Response:
         """Who is asking, and what they may do."""
-        allowed = {"may_change": _may_change(who), "may_log_out": who.may_log_out, "every_dag": who.dags is None}
-        return JsonReply({"name": who.name, **allowed})
+        reply = Session(
+            name=who.name, may_change=_may_change(who), may_log_out=who.may_log_out, every_dag=who.dags is None
+        )
+        return JsonReply(reply)
 
-    for name, target in answers.QUESTIONS.items():
-        _add_question(routes, name, answers.function_of(target), source, asker)
-    for name, target in answers.CHANGES.items():
-        _add_change(routes, name, answers.function_of(target), source, asker)
+    for name, question in answers.QUESTIONS.items():
+        _add_question(routes, name, question, source, asker)
+    for name, question in answers.CHANGES.items():
+        _add_change(routes, name, question, source, asker)
     return routes
 
 
+def reply_types() -> dict[tuple[str, str], Any]:
+    """What the routes of `router` answer with, by method and path."""
+    types: dict[tuple[str, str], Any] = {("get", f"{PREFIX}/session"): Session}
+    for name, question in answers.QUESTIONS.items():
+        types["get", f"{PREFIX}/ask/{name}"] = types["post", f"{PREFIX}/ask/{name}"] = question.reply
+    for name, question in answers.CHANGES.items():
+        types["post", f"{PREFIX}/change/{name}"] = question.reply
+    return types
+
+
 def _add_question(
-    routes: APIRouter, name: str, function: Any, source: Callable[[], Source], asker: Callable[..., Any]
+    routes: APIRouter, name: str, question: Question, source: Callable[[], Source], asker: Callable[..., Any]
 ) -> None:
-    kind = answers.parameters(function)
+    kind = question.arguments
     schema = schema_of(kind)
-    described: Json = {"name": name, "summary": name, "description": inspect.getdoc(function), "tags": ["Questions"]}
+    described: Json = {"name": name, "summary": name, "description": question.description, "tags": ["Questions"]}
 
     def answer(who: Asker, arguments: Json) -> Response:
         dags = _narrowed(who.dags, arguments.pop(ONLY_DAGS, None))
@@ -104,10 +114,10 @@ def _add_question(
 
 
 def _add_change(
-    routes: APIRouter, name: str, function: Any, source: Callable[[], Source], asker: Callable[..., Any]
+    routes: APIRouter, name: str, question: Question, source: Callable[[], Source], asker: Callable[..., Any]
 ) -> None:
-    body = documented(schema_of(answers.parameters(function)))
-    description = inspect.getdoc(function)
+    body = documented(schema_of(question.arguments))
+    description = question.description
 
     @routes.post(
         f"/change/{name}", name=name, summary=name, description=description, tags=["Changes"], openapi_extra=body

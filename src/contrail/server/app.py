@@ -11,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.concurrency import run_in_threadpool
 
 from contrail import web
-from contrail.server import api, export, marquez, monitoring, stated
+from contrail.server import api, export, monitoring, stated
 from contrail.server.auth.access import Access
 from contrail.server.auth.guard import Guard
 from contrail.server.auth.local_users import LocalUsers
@@ -19,8 +19,9 @@ from contrail.server.auth.tokens import Tokens
 from contrail.server.bodies import Intake
 from contrail.server.ingest import Ingest
 from contrail.server.marquez.addresses import ReadLikeMarquez
+from contrail.server.marquez.routes import router as marquez_router
 from contrail.server.metrics import CountRequests, Metrics
-from contrail.server.openapi import ERRORS
+from contrail.server.openapi import ERRORS, describe_replies
 from contrail.server.replies import handle_errors
 from contrail.server.shedding import ShedLoad
 from contrail.server.source import StoreSource
@@ -61,13 +62,14 @@ def create_app(source: StoreSource, *, local_users: LocalUsers | None = None, ho
     app.add_middleware(Guard, has_login=local_users is None, hosts=hosts)
     app.add_middleware(CountRequests, metrics=metrics)
     app.include_router(Ingest(source.store, writer, metrics).router(), dependencies=access.needs("ingest"))
-    app.include_router(marquez.router(reading=access.needs("read"), writing=access.needs("admin")))
+    app.include_router(marquez_router(reading=access.needs("read"), writing=access.needs("admin")))
     app.include_router(api.router(lambda: source, access.asker), dependencies=access.needs("read"))
     app.include_router(export.router(source), dependencies=access.needs("read"))
     app.include_router(stated.router(source, reading=access.needs("read"), writing=access.needs("admin")))
     app.include_router(access.router())
     app.include_router(monitoring.router(source.store, metrics, reading=access.needs("read")))
     app.include_router(web.router())
+    describe_replies(app, api.reply_types)
     return app
 
 

@@ -6,12 +6,11 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from sqlalchemy import select
 
 from contrail.server.metrics import Metrics
 from contrail.server.replies import JsonReply
 from contrail.store import Store
-from contrail.store.database import tables as t
+from contrail.store.read import history
 
 
 def router(store: Store, metrics: Metrics, *, reading: Sequence[Any]) -> APIRouter:
@@ -35,4 +34,4 @@ def router(store: Store, metrics: Metrics, *, reading: Sequence[Any]) -> APIRout
 
 def _read_something(store: Store) -> None:
     with store.read() as db:
-        db.first(select(t.events.c.at))
+        history.is_empty(db)

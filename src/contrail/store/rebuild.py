@@ -6,11 +6,10 @@ from sqlalchemy import select
 
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import fold
+from contrail.store.derive import fold, registry
 from contrail.store.log import event_log
 from contrail.store.parse import entries, naming
 from contrail.store.parse.entries import Entry
-from contrail.store.read import find
 from contrail.store.stated import aliases, labels
 
 
@@ -22,20 +21,20 @@ def rebuild(db: Db, *, erase: Callable[[Row, Entry], bool] | None = None) -> int
     aliases.restore(db)
     names = naming.of_store(db)
     erased, last = 0, None
-    tainted: set[int] = set()
+    dictionary_ids: set[int] = set()
     while batch := event_log.read_on(db, last, event_log.between()):
-        kept, doomed = [], []
+        kept, to_erase = [], []
         for row, body in batch:
             entry = entries.read_entry(body, names)
             if erase and erase(row, entry):
-                doomed.append(row)
-                tainted |= event_log.traces(row, body)
+                to_erase.append(row)
+                dictionary_ids |= event_log.traces(row, body)
             else:
                 kept.append((row, entry))
-        event_log.erase(db, doomed)
+        event_log.erase(db, to_erase)
         _refold(db, kept)
-        erased, last = erased + len(doomed), batch[-1][0]
-    event_log.replace_dictionaries(db, tainted)
+        erased, last = erased + len(to_erase), batch[-1][0]
+    event_log.replace_dictionaries(db, dictionary_ids)
     _remove_unused(db)
     return erased
 
@@ -45,7 +44,7 @@ def purge(db: Db, subject_id: int) -> int:
 
     A run that named the dataset goes whole: without its COMPLETE it would seem to be running for ever.
     """
-    subjects = {subject_id, *find.names_of(db, [subject_id])}
+    subjects = {subject_id, *registry.names_of(db, [subject_id])}
     shapes = select(t.links.c.shape_id).where(t.links.c.dataset_id == subject_id)
     runs = set(map(tuple, db.rows(select(t.runs.c.run_id, t.runs.c.job_id).where(t.runs.c.shape_id.in_(shapes)))))
     for column in (t.labels.c.subject_id, t.hidden.c.subject_id, t.aliases.c.name_id, t.separations.c.id):

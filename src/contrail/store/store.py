@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import exc
 
 from contrail.model.events import InvalidEventError
-from contrail.store import migrations
+from contrail.store import ingest, migrations
 from contrail.store.database import engines
 from contrail.store.database.db import Db
-from contrail.store.derive import fold, retention
+from contrail.store.derive import retention
 from contrail.store.log import duplicates, event_log
 from contrail.store.parse import entries, naming, stated_facet
 from contrail.store.parse.entries import Entry
@@ -89,7 +89,7 @@ class Store:
             self._naming = names = naming.of_store(db)
             # A user may have split a name off since an event was checked.
             current = [e if e.mentions.naming is names else entries.read_entry(e.body, names) for e in checked]
-            added = fold.append(db, current)
+            added = ingest.append(db, current)
             if self._retention_days:
                 retention.step(db, self._retention_days, current)
         return added

@@ -2,32 +2,44 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import TypedDict
 
-from sqlalchemy import select
-
-from contrail.answers import consumers
 from contrail.answers.changes.aliases import exact_name
-from contrail.answers.job_steps import Hops
+from contrail.answers.job_steps import JobSteps
 from contrail.answers.lookup import column_named
 from contrail.answers.nodes import Nodes
 from contrail.catalog.file import CatalogFile, Entry, Mistakes, Text
 from contrail.model.events import check_name
-from contrail.model.facets import Json
 from contrail.model.lineage import DatasetId
+from contrail.store import consumers
 from contrail.store.database import ids
-from contrail.store.database import tables as t
 from contrail.store.database.db import Db, storable
-from contrail.store.parse import naming
 from contrail.store.read import find
+from contrail.store.read import stated as stated_names
+from contrail.store.read.consumers import Declaration, Use
+from contrail.store.read.datasets import is_any_named, name_resolver
 from contrail.store.read.graph import Graph
+from contrail.store.read.labels import Label, Origin
 from contrail.store.stated import aliases, labels
-from contrail.store.stated.labels import Label
 from contrail.support.errors import ContrailError
 
-_ORIGIN: labels.Origin = "catalog"
+_ORIGIN: Origin = "catalog"
 
 
-def apply(db: Db, *, text: str, source: str = "the catalog file", dry_run: bool = False) -> Json:
+class ApplyReply(TypedDict):
+    """How many of each the file states, and the consumers that it no longer does."""
+
+    consumers: int
+    datasets: int
+    jobs: int
+    aliases: int
+    tags: int
+    withdrawn: list[str]
+    warnings: list[str]
+    applied: bool
+
+
+def apply(db: Db, *, text: str, source: str = "the catalog file", dry_run: bool = False) -> ApplyReply:
     """Load a catalog file's text, whole or not at all. With `dry_run`, only check it."""
     mistakes, warnings = Mistakes(source), Mistakes(source)
     catalog = CatalogFile(text, mistakes)
@@ -58,19 +70,21 @@ def apply(db: Db, *, text: str, source: str = "the catalog file", dry_run: bool 
 class _Loader:
     def __init__(self, db: Db, mistakes: Mistakes, warnings: Mistakes) -> None:
         self.db, self.mistakes, self.warnings = db, mistakes, warnings
-        self.resolve = naming.of_store(db).resolve
-        self.hops = Hops(Graph(db), Nodes(db))
+        self.resolve = name_resolver(db)
+        self.steps = JobSteps(Graph(db), Nodes(db))
 
     def join_names(self, datasets: list[Entry]) -> int:
         stated: dict[int, tuple[Text, DatasetId, DatasetId]] = {}
         for entry in datasets:
             for alias in entry.aliases:
-                if (name := self._name(alias)) and (target := self._name(entry.name)):
-                    first, _, first_target = stated.setdefault(ids.name_id(*name), (alias, name, target))
-                    if first_target != target:
-                        self.mistakes.add(alias.line, f"line {first.line} gives this alias to another dataset")
-        rows = self.db.rows(select(t.aliases).where(t.aliases.c.origin == _ORIGIN))
-        known = {row.name_id: (row.target_namespace, row.target_name) for row in rows}
+                name = self._name(alias)
+                target = self._name(entry.name) if name else None
+                if not (name and target):
+                    continue
+                first, _, first_target = stated.setdefault(ids.name_id(*name), (alias, name, target))
+                if first_target != target:
+                    self.mistakes.add(alias.line, f"line {first.line} gives this alias to another dataset")
+        known = {each.name_id: each.target for each in stated_names.aliases(self.db) if each.origin == _ORIGIN}
         aliases.remove(self.db, known.keys() - stated.keys())
         for key, (alias, name, target) in stated.items():
             if known.get(key) != target:
@@ -94,7 +108,7 @@ class _Loader:
             with self._at(entry.name, self.mistakes):
                 yield from _labels(self._job_id(entry.name), entry)
 
-    def declarations(self, listed: list[Entry]) -> dict[str, consumers.Declaration]:
+    def declarations(self, listed: list[Entry]) -> dict[str, Declaration]:
         declared = {}
         for entry in listed:
             with self._at(entry.name, self.mistakes):
@@ -106,25 +120,25 @@ class _Loader:
             if entry.url and not entry.url.value.lower().startswith(("http://", "https://")):
                 self.mistakes.add(entry.url.line, "a `url` begins with https:// or http://")
             reads = [
-                consumers.Use(*name, [self._column(name, column) for column in columns])
+                Use(*name, [self._column(name, column) for column in columns])
                 for dataset, columns in entry.reads
                 if (name := self._name(dataset, warn=True))
             ]
             kind = entry.type.value.upper() if entry.type else "DASHBOARD"
-            declared[entry.name.value] = consumers.Declaration(kind, reads, entry.url.value if entry.url else None)
+            declared[entry.name.value] = Declaration(kind, reads, entry.url.value if entry.url else None)
         return declared
 
     def _name(self, text: Text, *, warn: bool = False) -> DatasetId | None:
         with self._at(text, self.mistakes):
-            name = self.resolve(*exact_name(self.db, text.value)).dataset
-            if warn and not self.db.first(select(t.names.c.id).where(t.names.c.id == ids.name_id(*name))):
+            name = self.resolve(exact_name(self.db, text.value))
+            if warn and not is_any_named(self.db, [name]):
                 self.warnings.add(text.line, f"no event has named {text.value!r} yet")
             return name
         return None
 
     def _job_id(self, text: Text) -> int:
         try:
-            return int(find.job(self.db, text.value, hidden=True).id)
+            return find.job(self.db, text.value, hidden=True).id
         except find.NotFoundError:
             namespace, _, name = storable(text.value).rpartition("/")
             if not (namespace and name):
@@ -136,11 +150,12 @@ class _Loader:
         """A column that is not known may be about to be added, so it is kept."""
         with self._at(column, self.warnings):
             if dataset := find.dataset_named(self.db, *name):
-                return column_named(self.hops, dataset, column.value)
+                return column_named(self.steps, dataset, column.value)
         return column.value
 
     @contextlib.contextmanager
     def _at(self, text: Text, findings: Mistakes) -> Iterator[None]:
+        """Note an error with the line of the text, and go on, so that one pass reports every mistake."""
         try:
             yield
         except ContrailError as error:

@@ -1,37 +1,44 @@
 """Tag a dataset or a column by hand."""
 
-from contrail.answers.job_steps import Hops
+from contrail.answers.job_steps import JobSteps
 from contrail.answers.lookup import column_named, dataset_named
-from contrail.answers.nodes import Nodes, dataset_json
-from contrail.model.facets import Json
+from contrail.answers.nodes import Nodes
+from contrail.answers.replies import Dataset, dataset_json
+from contrail.answers.wording import place_text
 from contrail.store.database.db import Db
 from contrail.store.read.graph import Graph
+from contrail.store.read.labels import Label, datasets_tagged
 from contrail.store.stated import labels
-from contrail.store.stated.labels import Label
 from contrail.support.errors import ContrailError
 
 LONGEST_TAG = 200
 _ORIGINS = {"catalog": "the catalog file", "facet": "its producer's tags facet"}
 
 
-def add_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> Json:
+class TagReply(Dataset):
+    column: str | None
+    tag: str
+
+
+def add_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> TagReply:
     """Tag a dataset, or one of its columns."""
     tag = tag.strip()
     if not 0 < len(tag) <= LONGEST_TAG:
         raise ContrailError(f"a tag has 1 to {LONGEST_TAG} characters")
     dataset = dataset_named(db, name)
-    column = None if column is None else column_named(Hops(Graph(db), Nodes(db)), dataset, column)
+    if column is not None:
+        column = column_named(JobSteps(Graph(db), Nodes(db)), dataset, column)
     labels.add(db, [Label(dataset.id, "tag", tag, column)])
-    return dataset_json(dataset) | {"column": column, "tag": tag}
+    return {**dataset_json(dataset), "column": column, "tag": tag}
 
 
-def remove_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> Json:
+def remove_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> TagReply:
     """Remove a tag that was added by hand."""
     dataset, tag = dataset_named(db, name), tag.strip()
     if labels.remove(db, dataset.id, "tag", tag, column):
-        return dataset_json(dataset) | {"column": column, "tag": tag}
-    place = repr(f"{dataset.name}.{column}" if column else dataset.name)
-    for label in labels.datasets_tagged(db, tag):
+        return {**dataset_json(dataset), "column": column, "tag": tag}
+    place = repr(place_text(dataset.name, column))
+    for label in datasets_tagged(db, tag):
         if label.subject_id == dataset.id and (label.column or "").casefold() == (column or "").casefold():
             raise ContrailError(f"the tag {tag!r} on {place} comes from {_ORIGINS[label.origin]}: remove it there")
     raise ContrailError(f"{place} has no tag {tag!r}")

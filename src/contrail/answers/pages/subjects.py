@@ -2,75 +2,115 @@
 
 import re
 from collections.abc import Sequence
+from typing import Literal, TypedDict
 
-from sqlalchemy import select
-
-from contrail.answers import consumers, run_facts
-from contrail.answers.nodes import Nodes, visible_jobs
-from contrail.model.facets import Json
-from contrail.store.database import ids
-from contrail.store.database import tables as t
-from contrail.store.database.db import Db, Row, storable
-from contrail.store.read import find
-from contrail.store.stated import labels
-from contrail.store.stated.labels import Label
+from contrail.answers import run_facts
+from contrail.answers.nodes import Nodes
+from contrail.answers.replies import Dataset, Job, Owned, dataset_json, job_json
+from contrail.store.database.db import Db, storable
+from contrail.store.read import consumers, datasets, jobs, labels
+from contrail.store.read.find import NotFoundError
+from contrail.store.read.labels import Label, Origin
+from contrail.store.read.rows import DatasetRow, JobRow, public_id
 
 _ID = re.compile(r"[0-7][0-9a-f]{15}")
+_MOST_WRITERS = 100
 
 
-def subject(db: Db, *, id: str) -> Json:
+class Tag(TypedDict):
+    name: str
+    value: str | None
+    origin: Origin
+
+
+class Labelled(TypedDict):
+    description: str | None
+    tags: list[Tag]
+
+
+class DatasetSubject(Dataset, Owned, Labelled):
+    kind: Literal["dataset"]
+
+
+class ParentJob(TypedDict):
+    id: str
+    name: str
+
+
+class JobSubject(Job, Owned, Labelled):
+    kind: Literal["job"]
+    url: str | None
+    parent: ParentJob | None
+    removed: bool
+
+
+class AirflowJobReply(TypedDict):
+    id: str
+
+
+def subject(db: Db, *, id: str) -> DatasetSubject | JobSubject:
     """The name, owners, tags and description of the dataset or job with this id."""
-    is_job, row = by_id(db, id)
-    nodes = Nodes(db)
-    if is_job:
-        stated = labels.of_jobs_or_namespaces(db, [row.id])
-        declared = consumers.declarations(db, [row] if row.namespace == consumers.NAMESPACE else []).get(row.id)
-        parent = db.first(visible_jobs(db).where(t.jobs.c.id == row.parent_id)) if row.parent_id else None
-        about = nodes.load(jobs=[row.id]).job(row.id) | {
-            "owners": nodes.owners_of_jobs([row.id])[row.id],
-            "url": run_facts.web_address(declared.url if declared else None),
-            "parent": parent and {"id": ids.public(parent.id), "name": parent.name},
-            "removed": row.removed,
-        }
-    else:
-        stated = labels.of_datasets(db, [row.id])
-        owners = nodes.owners_of_datasets([row.id], most_writers=100)[row.id]
-        about = nodes.load([row.id]).dataset(row.id) | {"owners": owners}
-    return about | {"kind": "job" if is_job else "dataset"} | labels_json(stated, None)
+    row = by_id(db, id)
+    if isinstance(row, JobRow):
+        return _job_subject(db, row)
+    return {
+        **dataset_json(row),
+        "owners": Nodes(db).owners_of_datasets([row.id], _MOST_WRITERS)[row.id],
+        "kind": "dataset",
+        **labels_json(labels.of_datasets(db, [row.id]), None),
+    }
 
 
-def airflow_job(db: Db, *, dag: str, task: str | None = None) -> Json:
+def _job_subject(db: Db, job: JobRow) -> JobSubject:
+    declared = consumers.declarations(db, [job]).get(job.id) if job.namespace == consumers.NAMESPACE else None
+    nodes = Nodes(db).load(jobs=filter(None, [job.id, job.parent_id]))
+    parent = nodes.jobs.get(job.parent_id) if job.parent_id else None
+    return {
+        **job_json(job),
+        "owners": nodes.owners_of_jobs([job.id])[job.id],
+        "url": run_facts.web_address(declared.url) if declared else None,
+        "parent": {"id": public_id(parent.id), "name": parent.name} if parent else None,
+        "removed": job.removed,
+        "kind": "job",
+        **labels_json(labels.of_jobs_or_namespaces(db, [job.id]), None),
+    }
+
+
+def airflow_job(db: Db, *, dag: str, task: str | None = None) -> AirflowJobReply:
     """The id of a DAG's job, or of one of its tasks'."""
     name = storable(f"{dag}.{task}" if task else dag)
-    # Each deployment has a namespace of its own, and the one that ran last is taken to be meant.
-    named = visible_jobs(db).where(t.jobs.c.name == name, t.jobs.c.dag_id == storable(dag))
-    job_ids = [ids.job_id(namespace, name) for namespace in db.values(select(t.namespaces.c.name))]
-    row = db.first(named.where(t.jobs.c.id.in_(job_ids)).order_by(t.jobs.c.last_at.desc()))
-    if row is None:
-        raise find.NotFoundError(f"no run of {name[:200]!r} has been seen yet")
-    return {"id": ids.public(row.id)}
+    job = jobs.of_airflow(db, storable(dag), name)
+    if job is None:
+        raise NotFoundError(f"no run of {name[:200]!r} has been seen yet")
+    return {"id": public_id(job.id)}
 
 
-def by_id(db: Db, text: str) -> tuple[bool, Row]:
-    """Whether it is a job, and its row. What the reader may not see is not found, like what does not exist."""
+def by_id(db: Db, text: str) -> DatasetRow | JobRow:
+    """What the reader may not see is not found, like what does not exist."""
     if _ID.fullmatch(text):
         key = int(text, 16)
-        if job := db.first(visible_jobs(db).where(t.jobs.c.id == key)):
-            return True, job
-        query = select(t.datasets).join_from(t.names, t.datasets, t.datasets.c.id == t.names.c.dataset_id)
-        if dataset := db.first(query.where(t.names.c.id == key, ~t.datasets.c.hidden, find.permitted_dataset(db))):
-            return False, dataset
-    raise find.NotFoundError("no dataset or job that you may see has this id")
+        row = jobs.by_id(db, [key]).get(key) or datasets.by_name_id(db, key)
+        if row:
+            return row
+    raise NotFoundError("no dataset or job that you may see has this id")
 
 
-def by_id_as(db: Db, text: str, *, is_job: bool) -> Row:
-    found_job, row = by_id(db, text)
-    if found_job != is_job:
-        raise find.NotFoundError(f"this is not the id of a {'job' if is_job else 'dataset'}")
+def dataset_by_id(db: Db, text: str) -> DatasetRow:
+    row = by_id(db, text)
+    if not isinstance(row, DatasetRow):
+        raise NotFoundError("this is not the id of a dataset")
     return row
 
 
-def labels_json(stated: Sequence[Label], column: str | None) -> Json:
+def job_by_id(db: Db, text: str) -> JobRow:
+    row = by_id(db, text)
+    if not isinstance(row, JobRow):
+        raise NotFoundError("this is not the id of a job")
+    return row
+
+
+def labels_json(stated: Sequence[Label], column: str | None) -> Labelled:
+    """Those of one column, or of the subject as a whole. Of labels that say the same, the first counts."""
     own = [label for label in stated if (label.column or "").casefold() == (column or "").casefold()]
     tags = {(each.value.casefold(), each.detail): each for each in reversed(own) if each.kind == "tag"}
     return {

@@ -2,19 +2,53 @@
 
 import functools
 from collections.abc import Iterator
+from typing import TypedDict
 
-from contrail.answers.downstream import LONGEST_PATH, Move, Spread, Trail, path_json
-from contrail.answers.job_steps import Hop, Hops, overlap
+from contrail.answers.downstream import LONGEST_PATH, DownstreamWalk, Effect, Path, path_json
+from contrail.answers.job_steps import JobStep, JobSteps
 from contrail.answers.lookup import column_named, dataset_named
-from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes, is_partly_seen
-from contrail.model.facets import Json
+from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes
+from contrail.answers.replies import Certainty, Dataset, DatasetColumn, Job, Limits, Owned, Step
 from contrail.store.database.db import Db
 from contrail.store.read.graph import Graph
 
 POSSIBLE, CERTAIN = 1, 2
-_CERTAINTY = {POSSIBLE: "possible", CERTAIN: "certain"}
+CERTAINTY: dict[int, Certainty] = {POSSIBLE: "possible", CERTAIN: "certain"}
 _SHORT_PATH = 4
 """For columns, which are many. The rest of the way is in their dataset's path."""
+
+
+class Reached(TypedDict):
+    certainty: Certainty
+    depth: int
+    path: list[Step]
+
+
+class ChangedDataset(Dataset, Owned):
+    column: str | None
+
+
+class ReachedColumn(DatasetColumn, Reached):
+    pass
+
+
+class ReachedDataset(Dataset, Owned, Reached):
+    """`whole` says how surely the change reaches more of it than these columns."""
+
+    columns: list[str]
+    whole: Certainty | None
+
+
+class ReachedJob(Job, Owned, Reached):
+    pass
+
+
+class ImpactReply(Owned, Limits):
+    root: ChangedDataset
+    columns: list[ReachedColumn]
+    datasets: list[ReachedDataset]
+    jobs: list[ReachedJob]
+    consumers: list[ReachedJob]
 
 
 def impact(
@@ -23,72 +57,88 @@ def impact(
     name: str,
     column: str | None = None,
     max_nodes: MaxNodes = DEFAULT_MAX_NODES,
-) -> Json:
+) -> ImpactReply:
     """The columns, datasets, jobs and consumers that a change reaches, each with its certainty, owners and path."""
     root, nodes = dataset_named(db, name), Nodes(db)
-    hops = Hops(Graph(db), nodes)
-    column = None if column is None else column_named(hops, root, column)
-    start = Trail(root.id, Move(column, CERTAIN, "changed"))
-    spread = Spread(hops, functools.partial(moves, by_column=column is not None), max_nodes).follow([start])
-    nodes.load(datasets=spread.places)
-    dataset_owners, job_owners = nodes.owners_of_datasets(spread.places), nodes.owners_of_jobs(spread.jobs)
+    steps = JobSteps(Graph(db), nodes)
+    if column is not None:
+        column = column_named(steps, root, column)
+    start = Path(root.id, Effect(column, CERTAIN, "changed"))
+    rule = functools.partial(effects, by_column=column is not None)
+    walk = DownstreamWalk(steps, rule, max_nodes).follow([start])
+    nodes.load(datasets=walk.datasets)
+    dataset_owners = nodes.owners_of_datasets(walk.datasets)
+    job_owners = nodes.owners_of_jobs(walk.jobs)
 
-    def reached(trail: Trail, longest: int = LONGEST_PATH) -> Json:
-        return {
-            "certainty": _CERTAINTY[trail.move.strength],
-            "depth": trail.length,
-            "path": path_json(trail, nodes, longest),
-        }
-
-    datasets: list[Json] = []
-    columns: list[Json] = []
-    for key, places in spread.places.items():
-        named = [trail for trail in places.values() if trail.move.column and trail is not start]
-        columns += [nodes.dataset(key) | {"column": trail.move.column} | reached(trail, _SHORT_PATH) for trail in named]
+    columns: list[ReachedColumn] = []
+    datasets: list[ReachedDataset] = []
+    for key, paths in walk.datasets.items():
+        dataset = nodes.dataset(key)
+        for path in paths.values():
+            if path.effect.column and path is not start:
+                columns.append({**dataset, "column": path.effect.column, **_reached(path, nodes, _SHORT_PATH)})
         if key != root.id:
-            best = max(places.values(), key=lambda trail: (trail.move.strength, -trail.length, trail in named))
-            extent = {
-                "columns": sorted(str(trail.move.column) for trail in named),
-                "whole": _CERTAINTY[places[None].move.strength] if None in places else None,
-            }
-            datasets.append(nodes.dataset(key) | extent | {"owners": dataset_owners[key]} | reached(best))
-    jobs = [nodes.job(key) | {"owners": job_owners[key]} | reached(trail) for key, trail in spread.jobs.items()]
+            datasets.append(_dataset_json(dataset, paths, dataset_owners[key], nodes))
+    jobs: list[ReachedJob] = [
+        {**nodes.job(key), "owners": job_owners[key], **_reached(path, nodes)} for key, path in walk.jobs.items()
+    ]
     jobs.sort(key=_nearest_first)
+    owned: list[Owned] = [*datasets, *jobs]
     return {
-        "root": nodes.dataset(root.id) | {"column": column, "owners": dataset_owners[root.id]},
-        "columns": sorted(columns, key=_nearest_first),
+        "root": {**nodes.dataset(root.id), "column": column, "owners": dataset_owners[root.id]},
+        "columns": sorted(columns, key=lambda each: (*_nearest_first(each), each["column"])),
         "datasets": sorted(datasets, key=_nearest_first),
         "jobs": jobs,
         "consumers": [job for job in jobs if job["consumer"]],
-        "owners": sorted({owner for each in (*datasets, *jobs) for owner in each["owners"]}),
-        "partly_seen": sorted(nodes.jobs[key].name for key in spread.jobs if is_partly_seen(nodes.jobs[key])),
+        "owners": sorted({owner for each in owned for owner in each["owners"]}),
+        "partly_seen": nodes.partly_seen(walk.jobs),
         "limited": db.dags is not None,
-        "truncated": spread.truncated,
+        "truncated": walk.truncated,
     }
 
 
-def moves(trail: Trail, hop: Hop, *, by_column: bool) -> Iterator[Move]:
-    column, strength = trail.move.column, trail.move.strength
-    if hop.target_id is None:
-        if column is None or (hop.used and any(overlap(column, used) for used in hop.used)):
-            yield Move(None, strength, "read")
-        elif not hop.used:
-            yield Move(None, POSSIBLE, "columns unknown")
+def effects(path: Path, step: JobStep, *, by_column: bool) -> Iterator[Effect]:
+    """How a change goes through a job. `by_column` says that it began in one column, and not in a whole dataset."""
+    column, strength = path.effect.column, path.effect.strength
+    if step.target_id is None:
+        if column is None or step.uses(column):
+            yield Effect(None, strength, "read")
+        elif not step.used:
+            yield Effect(None, POSSIBLE, "columns unknown")
     elif column is None:
         # When rows change, whatever is made of them changes.
         if strength == CERTAIN:
-            yield from (Move.along(edge, strength) for edge in hop.edges if edge.target_column)
-        if hop.edges or not (by_column or hop.is_unrelated):
-            yield Move(None, strength, "read")
-        elif not (by_column and hop.is_unrelated):
-            yield Move(None, POSSIBLE, "same job" if hop.is_unrelated else "no column lineage")
-    else:
-        yield from (Move.along(edge, strength) for edge in hop.edges_from(column))
-        if not (hop.is_complete and hop.is_explained):
-            yield Move(None, POSSIBLE, "incomplete column lineage" if hop.is_mapped else "no column lineage")
+            yield from (Effect.along(edge, strength) for edge in step.edges if edge.target_column)
+        if step.is_unrelated:
+            if not by_column:
+                yield Effect(None, POSSIBLE, "same job")
+        elif step.edges or not by_column:
+            yield Effect(None, strength, "read")
         else:
-            yield from (Move(name, POSSIBLE, "same name") for name in hop.namesakes(column))
+            yield Effect(None, POSSIBLE, "no column lineage")
+    else:
+        yield from (Effect.along(edge, strength) for edge in step.edges_from(column))
+        if step.is_complete and step.is_explained:
+            yield from (Effect(name, POSSIBLE, "same name") for name in step.unmapped_like(column))
+        else:
+            yield Effect(None, POSSIBLE, "incomplete column lineage" if step.is_mapped else "no column lineage")
 
 
-def _nearest_first(item: Json) -> tuple[object, ...]:
-    return item["certainty"] != "certain", item["depth"], item["namespace"], item["name"], item.get("column")
+def _dataset_json(dataset: Dataset, paths: dict[str | None, Path], owners: list[str], nodes: Nodes) -> ReachedDataset:
+    # Of equally strong and short paths, one to a column says most.
+    best = max(paths.values(), key=lambda path: (path.effect.strength, -path.length, bool(path.effect.column)))
+    return {
+        **dataset,
+        "columns": sorted(path.effect.column for path in paths.values() if path.effect.column),
+        "whole": CERTAINTY[paths[None].effect.strength] if None in paths else None,
+        "owners": owners,
+        **_reached(best, nodes),
+    }
+
+
+def _reached(path: Path, nodes: Nodes, longest: int = LONGEST_PATH) -> Reached:
+    return {"certainty": CERTAINTY[path.effect.strength], "depth": path.length, "path": path_json(path, nodes, longest)}
+
+
+def _nearest_first(item: ReachedColumn | ReachedDataset | ReachedJob) -> tuple[bool, int, str, str]:
+    return item["certainty"] != "certain", item["depth"], item["namespace"], item["name"]

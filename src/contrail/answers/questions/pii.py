@@ -1,120 +1,140 @@
 """Where tagged personal data has gone."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from typing import Literal, TypedDict
 
-from sqlalchemy import select
-
-from contrail.answers.downstream import Move, Spread, Trail, path_json
-from contrail.answers.job_steps import Hop, Hops, overlap
-from contrail.answers.nodes import MOST_NODES, MaxNodes, Nodes, is_consumer, is_partly_seen
+from contrail.answers.downstream import DownstreamWalk, Effect, Path, path_json
+from contrail.answers.job_steps import JobStep, JobSteps
+from contrail.answers.nodes import MOST_NODES, MaxNodes, Nodes
 from contrail.answers.personal_names import personal_columns
-from contrail.model.facets import Json
-from contrail.store.database import tables as t
-from contrail.store.database.db import Db, among
-from contrail.store.read import find
+from contrail.answers.replies import Dataset, DatasetColumn, Job, Limits, Owned, Step, dataset_json, is_consumer
+from contrail.store.database.db import Db
+from contrail.store.read import access, labels
 from contrail.store.read.graph import Graph
-from contrail.store.stated import labels
 
 PII = "pii"
 NOT_PII = "not-pii"
 """The tag that stops a column from being suggested."""
 
+PiiCertainty = Literal["certain", "possible", "masked"]
+
 # By risk: where two paths meet, a value that may be in the clear matters more than one that is surely masked.
 POSSIBLY_MASKED, MASKED, POSSIBLE, CERTAIN = range(4)
-_CERTAINTY = {CERTAIN: "certain", POSSIBLE: "possible", MASKED: "masked", POSSIBLY_MASKED: "possible"}
+_CERTAINTY: dict[int, PiiCertainty] = {
+    CERTAIN: "certain",
+    POSSIBLE: "possible",
+    MASKED: "masked",
+    POSSIBLY_MASKED: "possible",
+}
 _AFTER_MASKING = {CERTAIN: MASKED, POSSIBLE: POSSIBLY_MASKED}
 _AFTER_DOUBT = {CERTAIN: POSSIBLE, MASKED: POSSIBLY_MASKED}
 
 
-def pii(db: Db, *, tag: str = PII, max_nodes: MaxNodes = MOST_NODES) -> Json:
+class PiiPath(TypedDict):
+    certainty: PiiCertainty
+    masked: bool
+    path: list[Step]
+
+
+class Finding(Dataset, Owned, PiiPath):
+    """A place that holds the tagged data. Without a column, any of the dataset's may."""
+
+    column: str | None
+
+
+class PiiConsumer(Job, Owned, PiiPath):
+    pass
+
+
+class Suggestion(DatasetColumn):
+    looks_like: str
+
+
+class PiiReply(Limits):
+    tag: str
+    findings: list[Finding]
+    consumers: list[PiiConsumer]
+    suggestions: list[Suggestion]
+
+
+def pii(db: Db, *, tag: str = PII, max_nodes: MaxNodes = MOST_NODES) -> PiiReply:
     """Every column and dataset that holds what was tagged, and untagged columns whose names look personal."""
-    # Data that came through another team's DAG is still there, so the walk sees all and only the answer is cut.
-    everything, nodes = Db(db.connection), Nodes(db)
-    tagged = labels.datasets_tagged(everything, tag)
-    nodes.load(datasets=(label.subject_id for label in tagged))
-    starts = [
-        Trail(label.subject_id, Move(label.column, CERTAIN, "tagged"))
-        for label in tagged
-        if not nodes.datasets[label.subject_id].hidden
-    ]
-    spread = Spread(Hops(Graph(everything, with_removed=True), nodes), _moves, max_nodes).follow(starts)
-    shown = _permitted(db, spread.places)
-    jobs = {key: trail for key, trail in spread.jobs.items() if db.dags is None or nodes.jobs[key].dag_id in db.dags}
-    owners = nodes.load(datasets=spread.places).owners_of_datasets(shown)
+    nodes = Nodes(db)
+    # Data that came through another team's DAG is still there, so the walk sees all and only the reply is cut.
+    walk = _follow(nodes if db.dags is None else Nodes(access.with_every_dag(db)), tag, max_nodes)
+    nodes.load(walk.datasets, walk.jobs)
+    dataset_ids = [key for key in walk.datasets if key in nodes.datasets]
+    job_ids = [key for key in walk.jobs if key in nodes.jobs]
 
-    def found(trail: Trail) -> Json:
-        return {
-            "certainty": _CERTAINTY[trail.move.strength],
-            "masked": trail.move.strength <= MASKED,
-            "path": path_json(trail, nodes, is_visible=lambda step: step.job_id is None or step.job_id in jobs),
-        }
+    def traced(path: Path) -> PiiPath:
+        strength = path.effect.strength
+        return {"certainty": _CERTAINTY[strength], "masked": strength <= MASKED, "path": path_json(path, nodes)}
 
-    findings = [
-        nodes.dataset(key) | {"column": trail.move.column, "owners": owners[key]} | found(trail)
-        for key in shown
-        for trail in spread.places[key].values()
+    findings: list[Finding] = [
+        {**nodes.dataset(key), "column": path.effect.column, "owners": owners, **traced(path)}
+        for key, owners in nodes.owners_of_datasets(dataset_ids).items()
+        for path in walk.datasets[key].values()
     ]
-    consumers = nodes.owners_of_jobs([key for key in jobs if is_consumer(nodes.jobs[key])])
+    findings.sort(key=lambda each: (each["certainty"], each["namespace"], each["name"], each["column"] or ""))
+    consumer_ids = [key for key in job_ids if is_consumer(nodes.jobs[key])]
+    consumers: list[PiiConsumer] = [
+        {**nodes.job(key), "owners": owners, **traced(walk.jobs[key])}
+        for key, owners in nodes.owners_of_jobs(consumer_ids).items()
+    ]
     return {
         "tag": tag,
-        "findings": sorted(findings, key=lambda each: (each["certainty"], *_by_name(each))),
-        "consumers": sorted(
-            (nodes.job(key) | {"owners": names} | found(jobs[key]) for key, names in consumers.items()), key=_by_name
-        ),
-        "suggestions": _suggestions(nodes, spread) if tag.casefold() == PII else [],
-        "partly_seen": sorted(nodes.jobs[key].name for key in jobs if is_partly_seen(nodes.jobs[key])),
+        "findings": findings,
+        "consumers": sorted(consumers, key=lambda each: (each["namespace"], each["name"])),
+        "suggestions": _suggestions(db, walk) if tag.casefold() == PII else [],
+        "partly_seen": nodes.partly_seen(job_ids),
         "limited": db.dags is not None,
-        "truncated": spread.truncated,
+        "truncated": walk.truncated,
     }
 
 
-def _moves(trail: Trail, hop: Hop) -> Iterator[Move]:
-    column, strength = trail.move.column, trail.move.strength
+def _follow(nodes: Nodes, tag: str, max_nodes: int) -> DownstreamWalk:
+    tagged = labels.datasets_tagged(nodes.db, tag)
+    starts = [Path(label.subject_id, Effect(label.column, CERTAIN, "tagged")) for label in tagged]
+    steps = JobSteps(Graph(nodes.db, with_removed=True), nodes)
+    return DownstreamWalk(steps, _effects, max_nodes).follow(starts)
+
+
+def _effects(path: Path, step: JobStep) -> Iterator[Effect]:
+    column, strength = path.effect.column, path.effect.strength
     doubtful = _AFTER_DOUBT.get(strength, strength)
-    if hop.target_id is None:
-        if not hop.used:
-            yield Move(None, doubtful, "columns unknown")
-        elif column is None or any(overlap(column, used) for used in hop.used):
-            yield Move(None, strength, "read")
+    if step.target_id is None:
+        if not step.used:
+            yield Effect(None, doubtful, "columns unknown")
+        elif column is None or step.uses(column):
+            yield Effect(None, strength, "read")
         return
     # A filter or a join key decides which rows there are, and puts no value into them.
-    carried = [edge for edge in hop.edges_from(column) if edge.type == "DIRECT"]
+    carried = [edge for edge in step.edges_from(column) if edge.type == "DIRECT"]
     for edge in carried:
-        yield Move.along(edge, _AFTER_MASKING.get(strength, strength) if edge.masking else strength)
-    if not hop.is_mapped:
-        yield Move(None, doubtful, "no column lineage")
-    elif hop.unmapped and not (hop.is_complete and hop.is_explained):
-        yield from (Move(name, doubtful, "incomplete column lineage") for name in hop.unmapped)
-    elif not hop.is_complete and (hop.unmapped is None or not carried):
-        yield Move(None, doubtful, "incomplete column lineage")
+        yield Effect.along(edge, _AFTER_MASKING.get(strength, strength) if edge.masking else strength)
+    if not step.is_mapped:
+        yield Effect(None, doubtful, "no column lineage")
+    elif step.unmapped and not (step.is_complete and step.is_explained):
+        yield from (Effect(name, doubtful, "incomplete column lineage") for name in step.unmapped)
+    elif not step.is_complete and (step.unmapped is None or not carried):
+        yield Effect(None, doubtful, "incomplete column lineage")
     else:
-        yield from (Move(name, doubtful, "same name") for name in hop.namesakes(column))
+        yield from (Effect(name, doubtful, "same name") for name in step.unmapped_like(column))
 
 
-def _permitted(db: Db, dataset_ids: Collection[int]) -> Collection[int]:
-    if db.dags is None:
-        return dataset_ids
-    return db.values(select(t.datasets.c.id).where(among(t.datasets.c.id, dataset_ids), find.permitted_dataset(db)))
-
-
-def _suggestions(nodes: Nodes, spread: Spread) -> list[Json]:
-    settled = {
+def _suggestions(db: Db, walk: DownstreamWalk) -> list[Suggestion]:
+    """Leaves out the columns, and the whole datasets, that surely hold the data or are said not to."""
+    decided = {
         (key, column)
-        for key, places in spread.places.items()
-        for column, trail in places.items()
-        if trail.move.strength in (CERTAIN, MASKED)
+        for key, paths in walk.datasets.items()
+        for column, path in paths.items()
+        if path.effect.strength in (CERTAIN, MASKED)
     }
-    dismissed = labels.datasets_tagged(nodes.db, NOT_PII)
-    settled |= {(label.subject_id, label.column and label.column.casefold()) for label in dismissed}
-    columns = [
-        (row, kind)
-        for row, kind in personal_columns(nodes.db)
-        if settled.isdisjoint([(row.dataset_id, row.name.casefold()), (row.dataset_id, None)])
+    for label in labels.datasets_tagged(db, NOT_PII):
+        decided.add((label.subject_id, label.column and label.column.casefold()))
+    suggestions: list[Suggestion] = [
+        {**dataset_json(dataset), "column": column, "looks_like": kind}
+        for dataset, column, kind in personal_columns(db)
+        if (dataset.id, column.casefold()) not in decided and (dataset.id, None) not in decided
     ]
-    nodes.load(datasets=(row.dataset_id for row, _ in columns))
-    suggested = (nodes.dataset(row.dataset_id) | {"column": row.name, "looks_like": kind} for row, kind in columns)
-    return sorted(suggested, key=_by_name)
-
-
-def _by_name(item: Json) -> tuple[str, str, str]:
-    return item["namespace"], item["name"], item.get("column") or ""
+    return sorted(suggestions, key=lambda each: (each["namespace"], each["name"], each["column"]))

@@ -4,15 +4,13 @@ import csv
 import io
 from collections.abc import Iterator
 from html import escape
-from typing import Literal
+from typing import Literal, NamedTuple, TypedDict
 
-from contrail.answers.questions.pii import PII, pii
+from contrail.answers.questions.pii import PII, PiiReply, pii
 from contrail.answers.wording import clock_text, path_text
-from contrail.model.facets import Json
 from contrail.model.times import now
 from contrail.store.database.db import Db
 
-_HEADER = ("certainty", "kind", "namespace", "name", "column", "owners", "path")
 _MEANINGS = {
     "certain": "The tagged values, or values computed from them, are here.",
     "masked": "They were hashed or counted on the way. A hash can still identify a person.",
@@ -30,24 +28,43 @@ small, thead, td[colspan] { font-size: .8rem; opacity: .75 } td[colspan] { paddi
 """
 
 
-def pii_report(db: Db, *, format: Literal["csv", "html"], tag: str = PII) -> Json:
+class PiiReportReply(TypedDict):
+    filename: str
+    media_type: str
+    text: str
+
+
+class _Row(NamedTuple):
+    certainty: str
+    kind: str
+    namespace: str
+    name: str
+    column: str
+    owners: str
+    path: str
+
+
+def pii_report(db: Db, *, format: Literal["csv", "html"], tag: str = PII) -> PiiReportReply:
     """The report's `text`, with the name and the media type to save it under."""
     answer = pii(db, tag=tag)
     text = as_csv(answer) if format == "csv" else as_html(answer)
     return {"filename": f"personal-data.{format}", "media_type": f"text/{format}", "text": text}
 
 
-def as_csv(answer: Json) -> str:
+def as_csv(answer: PiiReply) -> str:
     out = io.StringIO()
-    csv.writer(out, quoting=csv.QUOTE_ALL).writerows([_HEADER, *(map(_inert, row) for row in _rows(answer))])
+    writer = csv.writer(out, quoting=csv.QUOTE_ALL)
+    writer.writerow(_Row._fields)
+    writer.writerows(map(_as_text, row) for row in _rows(answer))
     return out.getvalue()
 
 
-def as_html(answer: Json) -> str:
+def as_html(answer: PiiReply) -> str:
     rows = list(_rows(answer))
     parts = [f"<p>{escape(note)}</p>" for note in _notes(answer)]
     for certainty, meaning in _MEANINGS.items():
-        if chosen := [_entry(*map(escape, row[1:])) for row in rows if row[0] == certainty]:
+        chosen = [_html_entry(row) for row in rows if row.certainty == certainty]
+        if chosen:
             parts.append(f"<h2>{certainty.title()} ({len(chosen):,})</h2><p>{escape(meaning)}</p>")
             parts += [
                 "<table><thead><tr><th>Where</th><th>Column</th><th>Owners</th></tr></thead>",
@@ -66,18 +83,21 @@ def as_html(answer: Json) -> str:
     )
 
 
-def _rows(answer: Json) -> Iterator[list[str]]:
-    for each in (*answer["findings"], *answer["consumers"]):
-        kind = (each["type"] or "consumer").lower() if "consumer" in each else "dataset"
-        kind = "dropped dataset" if each.get("lifecycle") == "DROP" else kind
-        place = [each["namespace"], each["name"], each.get("column") or ""]
-        yield [each["certainty"], kind, *place, ", ".join(each["owners"]), path_text(each["path"])]
-    for each in answer["suggestions"]:
-        place = [each["namespace"], each["name"], each["column"]]
-        yield ["suggested", "dataset", *place, "", f"looks like {each['looks_like']}"]
+def _rows(answer: PiiReply) -> Iterator[_Row]:
+    for finding in answer["findings"]:
+        kind = "dropped dataset" if finding["lifecycle"] == "DROP" else "dataset"
+        place = (finding["namespace"], finding["name"], finding["column"] or "")
+        yield _Row(finding["certainty"], kind, *place, ", ".join(finding["owners"]), path_text(finding["path"]))
+    for consumer in answer["consumers"]:
+        kind = (consumer["type"] or "consumer").lower()
+        place = (consumer["namespace"], consumer["name"], "")
+        yield _Row(consumer["certainty"], kind, *place, ", ".join(consumer["owners"]), path_text(consumer["path"]))
+    for suggestion in answer["suggestions"]:
+        place = (suggestion["namespace"], suggestion["name"], suggestion["column"])
+        yield _Row("suggested", "dataset", *place, "", f"looks like {suggestion['looks_like']}")
 
 
-def _notes(answer: Json) -> Iterator[str]:
+def _notes(answer: PiiReply) -> Iterator[str]:
     yield f"Where the data tagged {answer['tag']} had gone by {clock_text(now())}."
     yield "Copies made by programs that send no lineage, and backups, are not seen."
     if answer["partly_seen"]:
@@ -88,12 +108,14 @@ def _notes(answer: Json) -> Iterator[str]:
         yield "It is cut short: the data reaches more datasets than these."
 
 
-def _entry(kind: str, namespace: str, name: str, column: str, owners: str, path: str) -> str:
+def _html_entry(row: _Row) -> str:
+    _, kind, namespace, name, column, owners, path = map(escape, row)
     where = f"<b>{name}</b><br><small>{kind} in {namespace}</small>"
     cells = f"<td>{where}</td><td>{column}</td><td>{owners}</td>"
     return f'<tbody><tr>{cells}</tr><tr><td colspan="3">{path}</td></tr></tbody>'
 
 
-def _inert(cell: str) -> str:
+def _as_text(cell: str) -> str:
     """A spreadsheet would run a cell that begins like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) or cell[:1].isspace() else cell
+    is_like_formula = cell.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) or cell[:1].isspace()
+    return f"'{cell}" if is_like_formula else cell

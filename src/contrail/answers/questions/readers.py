@@ -1,80 +1,101 @@
 """Who would be hurt if a dataset or a column went away, given what a proposed change does to the jobs that read it."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, TypedDict
 
 from msgspec import Struct
 
-from contrail.answers.downstream import Move, Spread, Trail, path_json
-from contrail.answers.job_steps import Hop, Hops
-from contrail.answers.nodes import DEFAULT_MAX_NODES, Nodes, is_consumer
-from contrail.answers.questions.impact import CERTAIN, POSSIBLE, moves
-from contrail.model.facets import Json
-from contrail.store.database import ids
-from contrail.store.database.db import Db, Row
+from contrail.answers.downstream import DownstreamWalk, Effect, Path, path_json
+from contrail.answers.job_steps import JobStep, JobSteps
+from contrail.answers.nodes import DEFAULT_MAX_NODES, Nodes
+from contrail.answers.questions.impact import CERTAIN, CERTAINTY, POSSIBLE, effects
+from contrail.answers.replies import Certainty, Job, Owned, Step, is_consumer
+from contrail.store.database.db import Db
 from contrail.store.read import find
 from contrail.store.read.graph import Graph
+from contrail.store.read.rows import JobRow, public_id
+
+ClaimedUse = Literal["reads", "stopped", "never", "passed on"]
 
 
 class Claim(Struct):
     """What the proposed SQL of one task says of the dataset or column."""
 
-    use: Literal["reads", "stopped", "never", "passed on"]
+    use: ClaimedUse
     """With "passed on" the column stays, and only what this task made of it is lost."""
     dag_id: str | None = None
     task_id: str | None = None
     outputs: list[str] = []
     """Dataset ids, by which the task's job is known where its own ids are not."""
 
-    def is_about(self, job: Row, hop: Hop) -> bool:
+    def is_about(self, job: JobRow, step: JobStep) -> bool:
         is_named = self.task_id is not None and job.name.endswith(f".{self.task_id}")
         if self.dag_id and self.task_id:
             return is_named and job.name.startswith(f"{self.dag_id}.")
-        writes_alike = hop.target_id is not None and ids.public(hop.target_id) in self.outputs
+        writes_alike = step.target_id is not None and public_id(step.target_id) in self.outputs
         return writes_alike and (is_named or self.task_id is None)
 
 
-def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim] | None = None) -> Json:
+class Reader(Job, Owned):
+    certainty: Certainty
+    path: list[Step]
+
+
+class ReadersReply(TypedDict):
+    readers: list[Reader]
+    recognised: list[int]
+    truncated: bool
+    limited: bool
+
+
+def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim] | None = None) -> ReadersReply:
     """The jobs and consumers that depend on a dataset or column. `recognised` has the claims that fit a known job."""
     root, nodes = find.dataset(db, name), Nodes(db)
-    start = Trail(root.id, Move(column, CERTAIN, "changed"))
-    recognised: set[int] = set()
-    is_passed_on = any(claim.use == "passed on" for claim in claims or ())
-
-    def rule(trail: Trail, hop: Hop) -> Iterator[Move]:
-        job = nodes.jobs[hop.job_id]
-        fitting = {
-            at: claim.use for at, claim in enumerate(claims or ()) if trail is start and claim.is_about(job, hop)
-        }
-        recognised.update(fitting)
-        uses = set(fitting.values())
-        found = list(moves(trail, hop, by_column=column is not None))
-        if is_passed_on and trail is start:
-            yield from (move for move in found if uses and (move.column or move.strength == POSSIBLE))
-        elif "reads" in uses and not any(move.strength == CERTAIN for move in found):
-            yield Move(None, CERTAIN, "read")
-        elif "reads" in uses or not uses:
-            # A consumer that names no columns is taken at its word: it reads the dataset.
-            is_whole = is_consumer(job) and hop.target_id is None
-            yield from (move._replace(strength=trail.move.strength) if is_whole else move for move in found)
-        elif "stopped" not in uses:
-            yield from (move for move in found if move.strength != POSSIBLE)
-
-    spread = Spread(Hops(Graph(db), nodes), rule, DEFAULT_MAX_NODES).follow([start])
-    owners = nodes.load(datasets=spread.places).owners_of_jobs(spread.jobs)
-    jobs = [
-        nodes.job(key)
-        | {
-            "certainty": "certain" if trail.move.strength == CERTAIN else "possible",
-            "owners": owners[key],
-            "path": path_json(trail, nodes),
-        }
-        for key, trail in spread.jobs.items()
-        if not (is_passed_on and trail.length == 1)
-    ]
+    rule = _WithClaims(claims or (), nodes, by_column=column is not None)
+    start = Path(root.id, Effect(column, CERTAIN, "changed"))
+    walk = DownstreamWalk(JobSteps(Graph(db), nodes), rule, DEFAULT_MAX_NODES).follow([start])
+    owners = nodes.load(datasets=walk.datasets).owners_of_jobs(walk.jobs)
+    found: list[Reader] = []
+    for key, path in walk.jobs.items():
+        if rule.is_passed_on and path.length == 1:
+            continue  # this is the task that changes, and only what lies beyond it is hurt
+        certainty = CERTAINTY[path.effect.strength]
+        found.append({**nodes.job(key), "certainty": certainty, "owners": owners[key], "path": path_json(path, nodes)})
     return {
-        "readers": jobs,
-        "recognised": sorted(recognised),
-        "truncated": spread.truncated,
+        "readers": found,
+        "recognised": sorted(rule.recognised),
+        "truncated": walk.truncated,
         "limited": db.dags is not None,
     }
+
+
+class _WithClaims:
+    """The rule of `impact`, where claims overrule what is known of the jobs that read the dataset itself."""
+
+    def __init__(self, claims: Sequence[Claim], nodes: Nodes, *, by_column: bool) -> None:
+        self._claims, self._nodes, self._by_column = claims, nodes, by_column
+        self.is_passed_on = any(claim.use == "passed on" for claim in claims)
+        self.recognised: set[int] = set()
+
+    def __call__(self, path: Path, step: JobStep) -> list[Effect]:
+        job, is_first_step = self._nodes.jobs[step.job_id], path.length == 0
+        uses = self._claimed_uses(job, step) if is_first_step else set()
+        found = list(effects(path, step, by_column=self._by_column))
+        if self.is_passed_on and is_first_step:
+            return [effect for effect in found if uses and (effect.column or effect.strength == POSSIBLE)]
+        if "reads" in uses and not any(effect.strength == CERTAIN for effect in found):
+            return [Effect(None, CERTAIN, "read")]
+        if "reads" in uses or not uses:
+            # A consumer that names no columns is taken at its word: it reads the dataset.
+            if is_consumer(job) and step.target_id is None:
+                return [effect._replace(strength=path.effect.strength) for effect in found]
+            return found
+        if "stopped" in uses:
+            return []
+        # The SQL says that it never did, which clears a doubt but not what was seen.
+        return [effect for effect in found if effect.strength != POSSIBLE]
+
+    def _claimed_uses(self, job: JobRow, step: JobStep) -> set[ClaimedUse]:
+        positions = [at for at, claim in enumerate(self._claims) if claim.is_about(job, step)]
+        self.recognised.update(positions)
+        return {self._claims[at].use for at in positions}

@@ -15,8 +15,10 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Load the catalog file: dashboards and other consumers, owners, descriptions, tags and aliases."""
+    from contrail.answers.changes.catalog import apply
     from contrail.catalog.file import MOST_CHARACTERS
     from contrail.client.backend import connect
+    from contrail.client.typed import change
 
     try:
         with file.open(encoding="utf-8-sig") as opened:
@@ -26,14 +28,20 @@ def command(
     except UnicodeDecodeError:
         raise ContrailError(f"{file} is not UTF-8 text: save it as UTF-8") from None
     with connect(store) as backend:
-        answer = backend.change("apply", text=text, source=str(file), dry_run=dry_run)
+        answer = change(backend, apply, text=text, source=str(file), dry_run=dry_run)
     if as_json:
         print_json(answer)
         return
     for warning in answer["warnings"]:
         typer.echo(f"Warning: {printable(warning)}", err=True)
-    counts = ", ".join(counted(answer[f"{noun}s"], noun) for noun in ("consumer", "dataset", "job", "tag"))
-    aliases = f"{answer['aliases']:,} alias{'es' * (answer['aliases'] != 1)}"
+    numbers = {
+        "consumer": answer["consumers"],
+        "dataset": answer["datasets"],
+        "job": answer["jobs"],
+        "tag": answer["tags"],
+    }
+    counts = ", ".join(counted(number, noun) for noun, number in numbers.items())
+    aliases = "1 alias" if answer["aliases"] == 1 else f"{answer['aliases']:,} aliases"
     typer.echo(f"{'Would apply' if dry_run else 'Applied'} {counts} and {aliases}.")
     for name in answer["withdrawn"]:
         say(f"{'Would withdraw' if dry_run else 'Withdrew'} {name}.")

@@ -1,7 +1,5 @@
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -25,12 +23,7 @@ def command(
     from contrail.check.review import Review, fails
     from contrail.client import backend
 
-    @contextmanager
-    def connect() -> Iterator[Callable[..., Any]]:
-        with backend.connect(store) as opened:
-            yield opened.ask
-
-    report = Review(Path.cwd(), base).report(connect, allow or ())
+    report = Review(Path.cwd(), base).report(lambda: backend.connect(store), allow or ())
     if as_json:
         print_json(report)
     else:

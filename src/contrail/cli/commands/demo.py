@@ -21,18 +21,21 @@ def command(
     port: Annotated[int, typer.Option(help="The web app's port.")] = 5000,
 ) -> None:
     """Run a small shop's two DAGs on real Airflow, and show their lineage."""
+    from contrail.answers.changes.catalog import apply
+    from contrail.answers.questions.lineage import lineage
     from contrail.cli.commands.serve import command as serve_command
     from contrail.cli.drawing import print_graph
     from contrail.client.backend import connect
+    from contrail.client.typed import ask, change
     from contrail.demo.story import play
 
     home = home.expanduser().resolve()
     play(home, typer.echo)
     store = f"sqlite:///{home / 'contrail' / 'contrail.db'}"
     with connect(store, create=True) as backend:
-        backend.change("apply", text=(home / "catalog.yaml").read_text(encoding="utf-8"), source="catalog.yaml")
+        change(backend, apply, text=(home / "catalog.yaml").read_text(encoding="utf-8"), source="catalog.yaml")
         typer.echo()
-        print_graph(backend.ask("lineage", name="mart.daily_revenue"))
+        print_graph(ask(backend, lineage, name="mart.daily_revenue"))
     typer.echo(
         f"\nThe DAGs in {home / 'dags'} know nothing of Contrail. To ask more{', in another terminal' * serve}:\n"
     )

@@ -24,16 +24,18 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Write the stored OpenLineage events, oldest first, with the tags, aliases, hidden names and catalog."""
+    from contrail.answers.changes.event_log import count_events
     from contrail.cli.exporting import with_stated
     from contrail.cli.terminal import progress_bar
     from contrail.client.backend import connect
+    from contrail.client.typed import ask
 
     if file and output:
         raise ContrailError("give FILE or --output, not both")
     path = None if str(file or output) == "-" else file or output
     is_array = as_json or bool(path and path.name.lower().removesuffix(".gz").endswith(".json"))
     with connect(store) as backend, progress_bar() as progress:
-        total = backend.ask("event_count", since=since, until=until)["events"]
+        total = ask(backend, count_events, since=since, until=until)["events"]
         events = backend.events(since, until)
         if not events_only:
             events = with_stated(backend, events, lambda text: progress.console.print(printable(text)))

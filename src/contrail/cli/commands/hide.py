@@ -13,12 +13,20 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Leave a dataset or a job out of every answer, until `contrail unhide`."""
+    from contrail.answers.changes.hiding import HiddenReply, Identity, hide, list_hidden
     from contrail.client.backend import connect
+    from contrail.client.typed import ask, change
 
     with connect(store) as backend:
-        answer = backend.ask("hidden") if name is None else backend.change("hide", name=name, job=job)
+        answer: HiddenReply | Identity
+        if name is None:
+            answer = ask(backend, list_hidden)
+            hidden = answer["hidden"]
+        else:
+            answer = change(backend, hide, name=name, job=job)
+            hidden = [answer]
     if as_json:
         print_json(answer)
         return
-    lines = [f"The {each['kind']} {each['uri']} is hidden." for each in answer.get("hidden", [answer])]
+    lines = [f"The {each['kind']} {each['uri']} is hidden." for each in hidden]
     say(*lines or ["Nothing is hidden."])

@@ -14,9 +14,14 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """List what a change to a dataset or a column reaches, and who owns it."""
+    from contrail.answers.questions.impact import impact
     from contrail.cli.findings import print_impact
     from contrail.client.backend import connect
+    from contrail.client.typed import ask
 
     with connect(store) as backend:
-        answer = backend.ask("impact", name=name, column=column, max_nodes=max_nodes)
-    print_json(answer) if as_json else print_impact(answer)
+        answer = ask(backend, impact, name=name, column=column, max_nodes=max_nodes)
+    if as_json:
+        print_json(answer)
+    else:
+        print_impact(answer)

@@ -29,15 +29,17 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Draw where a dataset's data comes from, and where it goes."""
+    from contrail.answers.questions.lineage import lineage
     from contrail.cli import drawing
     from contrail.client.backend import connect
+    from contrail.client.typed import ask
 
     flags = {Format.json: as_json, Format.mermaid: as_mermaid, Format.dot: as_dot}
     wanted = {each for each, is_set in flags.items() if is_set} | ({output} - {Format.text})
     if len(wanted) > 1:
         raise typer.BadParameter("choose one format")
     with connect(store) as backend:
-        answer = backend.ask("lineage", name=name, job=job, up=up, down=down, depth=depth, at=at, max_nodes=max_nodes)
+        answer = ask(backend, lineage, name=name, job=job, up=up, down=down, depth=depth, at=at, max_nodes=max_nodes)
     if not wanted:
         drawing.print_graph(answer)
     elif Format.json in wanted:

@@ -16,15 +16,17 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Follow tagged personal data through columns, files and XComs."""
+    from contrail.answers.questions.pii import pii
     from contrail.answers.questions.pii_report import as_csv, as_html
     from contrail.cli.findings import print_pii
     from contrail.client.backend import connect
+    from contrail.client.typed import ask
 
     printed = [path for path in (csv, html) if str(path) == "-"]
     if len(printed) + as_json > 1:
         raise typer.BadParameter("only one format can be printed")
     with connect(store) as backend:
-        answer = backend.ask("pii", tag=tag)
+        answer = ask(backend, pii, tag=tag)
     for path, render in ((csv, as_csv), (html, as_html)):
         if path in printed:
             typer.echo(render(answer), nl=False)

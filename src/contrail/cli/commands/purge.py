@@ -14,16 +14,19 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Erase a dataset or a job for good, with every event that names it."""
+    from contrail.answers.changes.event_log import purge
+    from contrail.answers.changes.hiding import identify
     from contrail.cli.terminal import plain_console
     from contrail.client.backend import connect
+    from contrail.client.typed import ask, change
 
     with connect(store) as backend:
-        doomed = backend.ask("identify", name=name, job=job)
-        what = f"the {doomed['kind']} {printable(doomed['uri'])}"
+        subject = ask(backend, identify, name=name, job=job)
+        what = f"the {subject['kind']} {printable(subject['uri'])}"
         if not yes:
             typer.confirm(f"Erase {what} and every event that names it? This cannot be undone.", abort=True, err=True)
         with plain_console(stderr=True).status("Erasing"):
-            answer = backend.change("purge", name=doomed["uri"], job=doomed["kind"] == "job")
+            answer = change(backend, purge, name=subject["uri"], job=subject["kind"] == "job")
     if as_json:
         print_json(answer)
     else:

@@ -15,10 +15,15 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Tag a dataset or a column."""
+    from contrail.answers.changes.tags import add_tag, remove_tag
     from contrail.client.backend import connect
+    from contrail.client.typed import change
 
     with connect(store) as backend:
-        answer = backend.change("untag" if remove else "tag", name=name, tag=tag, column=column)
+        answer = change(backend, remove_tag if remove else add_tag, name=name, tag=tag, column=column)
     place = f"The column {answer['column']} of {answer['uri']}" if answer["column"] else answer["uri"]
-    said = f"{place} is {'no longer ' * remove}tagged {answer['tag']}."
-    print_json(answer) if as_json else say(said)
+    said = f"{place} is {'no longer tagged' if remove else 'tagged'} {answer['tag']}."
+    if as_json:
+        print_json(answer)
+    else:
+        say(said)

@@ -13,11 +13,16 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """List the data that is written and not read, and the jobs that feed nothing else."""
+    from contrail.answers.questions.unused import unused
     from contrail.cli.findings import print_unused
     from contrail.client.backend import connect
+    from contrail.client.typed import ask
 
     if not 0 < days <= 36_500:
         raise typer.BadParameter("give more than 0 and at most 36500", param_hint="--days")
     with connect(store) as backend:
-        answer = backend.ask("unused", days=days, max_nodes=max_nodes)
-    print_json(answer) if as_json else print_unused(answer)
+        answer = ask(backend, unused, days=days, max_nodes=max_nodes)
+    if as_json:
+        print_json(answer)
+    else:
+        print_unused(answer)

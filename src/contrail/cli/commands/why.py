@@ -16,9 +16,14 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Find why a dataset is wrong or stale: what failed, came late or changed upstream."""
+    from contrail.answers.questions.why.answer import why
     from contrail.cli.findings import print_why
     from contrail.client.backend import connect
+    from contrail.client.typed import ask
 
     with connect(store) as backend:
-        answer = backend.ask("why", name=name, at=at, since=since)
-    print_json(answer) if as_json else print_why(answer)
+        answer = ask(backend, why, name=name, at=at, since=since)
+    if as_json:
+        print_json(answer)
+    else:
+        print_why(answer)

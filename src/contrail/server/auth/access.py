@@ -9,7 +9,8 @@ from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 
-from contrail.server.api import PREFIX, Asker
+from contrail.client.remote import API as PREFIX
+from contrail.server.auth.asker import Asker
 from contrail.server.auth.local_users import LocalUsers
 from contrail.server.auth.tokens import Holder, Scope, Tokens
 from contrail.server.bodies import read_json

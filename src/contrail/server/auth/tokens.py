@@ -4,26 +4,23 @@ import hashlib
 import re
 import secrets
 import time
-from typing import Literal, NamedTuple
-
-from sqlalchemy import select
+from typing import NamedTuple
 
 from contrail.model.facets import Json
-from contrail.model.times import format_time, now
+from contrail.model.times import format_time
 from contrail.store import Store
-from contrail.store.database import tables as t
-from contrail.store.database.db import Row
 from contrail.store.read.find import NotFoundError
+from contrail.store.stated import tokens
+from contrail.store.stated.tokens import Scope, Token
 from contrail.support.errors import ContrailError
 
-Scope = Literal["ingest", "read", "admin"]
+__all__ = ["TRUSTED_SECONDS", "Holder", "Scope", "Tokens", "check_name"]
 
 TRUSTED_SECONDS = 1.0
 """How long a server goes on taking a token before it asks the store again."""
 
 _TOKEN = re.compile(r"contrail_[0-9a-f]{64}")
 _NAME = re.compile(r"\w[\w.@-]{0,99}")
-_LIVE = t.tokens.c.revoked_at.is_(None)
 
 
 class Holder(NamedTuple):
@@ -41,23 +38,22 @@ class Tokens:
         check_name(name)
         token = f"contrail_{secrets.token_hex(32)}"
         with self._store.write() as db:
-            if db.first(select(t.tokens).where(t.tokens.c.name == name, _LIVE)):
+            if not tokens.add(db, _hash(token), name, scope):
                 raise ContrailError(f"there is a token named {name!r} already: revoke it, or choose another name")
-            db.insert(t.tokens, [(_hash(token), name, scope, now(), None)])
         return {"name": name, "scope": scope, "token": token}
 
     def revoke_token(self, name: str) -> Json:
         """Once this returns, no replica takes the token."""
         check_name(name)
         with self._store.write() as db:
-            if not db.execute(t.tokens.update().where(t.tokens.c.name == name, _LIVE).values(revoked_at=now())):
+            if not tokens.revoke(db, name):
                 raise NotFoundError(f"no token in use is named {name!r}")
         time.sleep(TRUSTED_SECONDS)
         return {"name": name}
 
     def list_tokens(self) -> Json:
         with self._store.read() as db:
-            return {"tokens": list(map(_describe, db.rows(select(t.tokens).order_by(t.tokens.c.created_at))))}
+            return {"tokens": list(map(_describe, tokens.every_token(db)))}
 
     def recent_holder(self, token: str) -> Holder | None:
         """The holder, where that can be told without I/O."""
@@ -69,10 +65,11 @@ class Tokens:
             return None
         until = time.monotonic() + TRUSTED_SECONDS
         with self._store.read() as db:
-            row = db.first(select(t.tokens).where(t.tokens.c.hash == _hash(token), _LIVE))
+            row = tokens.in_use(db, _hash(token))
         if row is None:
             return None
-        self._trusted[row.hash] = (holder := Holder(row.name, row.scope), until)
+        holder = Holder(row.name, row.scope)
+        self._trusted[_hash(token)] = (holder, until)
         return holder
 
 
@@ -86,6 +83,6 @@ def check_name(name: str) -> None:
         raise ContrailError("a token's name is up to 100 letters, digits and the signs _ . @ -")
 
 
-def _describe(row: Row) -> Json:
+def _describe(row: Token) -> Json:
     times = {"created": format_time(row.created_at), "revoked": format_time(row.revoked_at)}
     return {"name": row.name, "scope": row.scope, **times}

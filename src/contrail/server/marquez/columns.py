@@ -16,6 +16,7 @@ from contrail.server.replies import JsonReply
 from contrail.store.database import documents
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
+from contrail.store.derive import registry
 from contrail.store.read import find
 from contrail.store.read.graph import READ, WRITE, Edge, Graph
 
@@ -176,7 +177,7 @@ class _Lineage:
         db = self.graph.db
         mapped = sorted({(edge.dataset_id, edge.mapping_id) for edge in writes if edge.mapping_id})
         mappings = documents.mappings(db, {mapping_id for _, mapping_id in mapped})
-        owners = find.dataset_ids(db, {each.source_name_id for mapping in mappings.values() for each in mapping})
+        owners = registry.dataset_ids(db, {each.source_name_id for mapping in mappings.values() for each in mapping})
         wanted = {*owners.values(), *(key for key, _ in mapped)} - self._datasets.keys()
         self._datasets |= {row.id: row for row in db.lookup(_DATASETS, wanted)}
         for dataset_id, mapping_id in mapped:

@@ -16,8 +16,9 @@ from contrail.server.replies import JsonReply
 from contrail.store.database import documents
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.read import history
-from contrail.store.stated import labels, visibility
+from contrail.store.read import history, labels
+from contrail.store.read.schemas import reported as reported_schemas
+from contrail.store.stated import visibility
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 
@@ -95,7 +96,7 @@ def _describe_versions(db: Db, row: Row, found: Sequence[Version]) -> list[Json]
     details = history.run_details(db, made)
     makers = zip(runs.describe(db, made, details), details, strict=True)
     # A version that says nothing of its schema has the one that was reported last before it, or else the first.
-    reported = sorted(history.schemas(db, row.id), key=lambda use: use.first_at)
+    reported = sorted(reported_schemas(db, row), key=lambda use: use.first_at)
     schemas = documents.schemas(db, {use.schema_id for use in reported})
     described = []
     for version in found:

@@ -11,7 +11,9 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
+from contrail.answers.changes.tags import add_tag
 from contrail.client.backend import Backend
+from contrail.client.typed import change
 from contrail.model.facets import Json
 from contrail.model.names import uri
 from contrail.model.times import format_time, parse_time
@@ -151,7 +153,7 @@ def copy_tags(marquez: Marquez, backend: Backend, report: Report) -> None:
         with _reported(report, f"the tags in {namespace}"):
             for name, column, tag in marquez.tags(namespace):
                 with _reported(report, f"the tag {tag} on {name}"):
-                    backend.change("tag", name=name, tag=tag, column=column)
+                    change(backend, add_tag, name=name, tag=tag, column=column)
                     report.tags += 1
 
 

@@ -19,6 +19,7 @@ from contrail.store.database.db import Db, Row, among
 from contrail.store.derive.states import last_run_is
 from contrail.store.read import history
 from contrail.store.read.graph import READ, WRITE, Graph
+from contrail.store.read.runs import newest_first
 from contrail.store.stated import visibility
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
@@ -27,7 +28,7 @@ State = Annotated[Literal["NEW", "RUNNING", "COMPLETED", "ABORTED", "FAILED", "O
 States = Annotated[list[State] | None, Query(alias="lastRunStates")]
 
 _PATH = "/namespaces/{namespace}/jobs/{job}"
-_LATEST_RUNS = history.runs_query(bindparam("job")).limit(10)
+_LATEST_RUNS = newest_first(bindparam("job")).limit(10)
 _NAMES_OF_DATASETS = select(t.datasets.c.id, t.datasets.c.namespace, t.datasets.c.name).where(among(t.datasets.c.id))
 
 

@@ -21,6 +21,7 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row
 from contrail.store.derive import registry
 from contrail.store.read import find
+from contrail.store.read.labels import of_jobs_or_namespaces
 from contrail.store.stated import labels, visibility
 from contrail.store.stated.labels import Label
 
@@ -87,7 +88,7 @@ def delete_namespace(namespace: Name, source: Source) -> Response:
 
 def _describe(db: Db, rows: Sequence[Row]) -> list[Json]:
     keys = [row.id for row in rows]
-    labelled = labels_by_subject(labels.of_jobs_or_namespaces(db, keys))
+    labelled = labels_by_subject(of_jobs_or_namespaces(db, keys))
     hidden = registry.hidden_among(db, keys)
     return [
         {

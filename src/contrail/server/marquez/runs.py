@@ -16,6 +16,7 @@ from contrail.server.replies import JsonReply
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.read import history
+from contrail.store.read.runs import newest_first
 
 reads = APIRouter(prefix=PREFIX)
 
@@ -30,7 +31,7 @@ _SHAPES = (
 def list_runs(namespace: Name, job: Name, page: Page, source: Source) -> Response:
     """A job's runs, newest first."""
     with source.read() as db:
-        query = history.runs_query(lookup.job(db, namespace, job).id)
+        query = newest_first(lookup.job(db, namespace, job).id)
         rows = page.rows(db, query)
         return JsonReply({"runs": describe(db, rows), "totalCount": lookup.count(db, query)})
 

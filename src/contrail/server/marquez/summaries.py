@@ -12,7 +12,7 @@ from contrail.server.marquez.labelling import NO_LABELS, Labels, labels_by_subje
 from contrail.store.database.db import Db, Row
 from contrail.store.database.documents import SchemaColumn
 from contrail.store.derive import latest
-from contrail.store.stated import labels
+from contrail.store.read import labels
 
 DEFAULT_SOURCE = "default"
 LOCATION = "sourceCodeLocation"

@@ -12,7 +12,7 @@ from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.derive.shapes import LINKS_WITH_SHAPES, SUCCEEDED, WRITE
-from contrail.store.read import history
+from contrail.store.read.runs import versions
 
 _YEAR_ONE = parse_time("0001-01-01")
 _FOREVER = 1 << 62
@@ -91,7 +91,7 @@ class Timelines:
         return version if version.run or run.named_at == run.first_at else self.at(dataset_id, run.named_at, run.run_id)
 
     def newest(self, dataset_id: int, limit: int) -> list[Version]:
-        runs = history.versions(self._db, dataset_id, limit=limit) if limit else []
+        runs = versions(self._db, dataset_id, limit=limit) if limit else []
         written = [written_by(run, dataset_id, self._shapes[dataset_id][run.shape_id].schema_id) for run in runs]
         return sorted([*written, *self._without_run(dataset_id)], key=_time, reverse=True)[:limit]
 

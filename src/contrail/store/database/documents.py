@@ -31,7 +31,7 @@ class SchemaColumn(NamedTuple):
 
 class MappedColumn(NamedTuple):
     source_name_id: int
-    """A name's id. `find.dataset_ids` gives its dataset."""
+    """A name's id. `registry.dataset_ids` gives its dataset."""
     source_column: str
     target_column: str | None
     """None where the source decides which rows the whole target gets, as a filter or a join key does."""

@@ -2,22 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import select
 
 from contrail.model import facet_types as f
 from contrail.model.events import Facets
-from contrail.store.database import documents, ids
+from contrail.store.database import documents, ids, labels
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among, storable
 from contrail.store.database.documents import Document, SchemaColumn
+from contrail.store.database.labels import Label
 from contrail.store.derive import latest, search
 from contrail.store.parse import entries
 from contrail.store.parse.entries import Entry
-from contrail.store.stated import labels
-from contrail.store.stated.labels import Label
 
 _DATASET_COLUMNS = ("schema_id", "type", "lifecycle", "source_name", "source_url", "described")
 _JOB_COLUMNS = ("parent_id", "own_dag_id", "task_id", "type", "integration", "processing_type", "coverage", "reasons")
@@ -34,41 +33,52 @@ _NAMES_OF_DATASETS = (
 _JOBS = select(t.jobs.c.id, t.jobs.c.namespace, t.jobs.c.name, t.jobs.c.facets).where(among(t.jobs.c.id))
 
 
-def datasets(db: Db, name_ids: Collection[int], at_hand: Sequence[Entry] = ()) -> set[int]:
+class _Stored(NamedTuple):
+    facets_hash: int | None
+    schema_id: int | None
+    lifecycle: str | None
+
+
+def datasets(db: Db, name_ids: Collection[int], batch: Sequence[Entry] = ()) -> set[int]:
     """Describe the datasets that these names belong to, and return those whose lifecycle changed."""
     names: dict[int, list[tuple[int, bytes]]] = defaultdict(list)
     before = {}
     for dataset_id, described, schema_id, lifecycle, name_id, facets in db.lookup(_NAMES_OF_DATASETS, name_ids):
-        names[dataset_id] += [(name_id, facets)] if facets else []
-        before[dataset_id] = (described, schema_id, lifecycle)
-    wanted, marks = {}, {}
+        with_facets = names[dataset_id]  # a dataset without facets gets an entry too
+        if facets:
+            with_facets.append((name_id, facets))
+        before[dataset_id] = _Stored(described, schema_id, lifecycle)
+
+    # Reading facets from the log is slow, so a hash tells first whether any has changed.
+    wanted, hashes = {}, {}
     for dataset_id, rows in names.items():
         holders = latest.holders(rows, latest.COPIED)
-        marks[dataset_id] = ids.key(sorted((name, pointer[3]) for name, (pointer, _) in holders.items()))
-        if marks[dataset_id] != before[dataset_id][0]:
+        hashes[dataset_id] = ids.key(sorted((name, pointer[3]) for name, (pointer, _) in holders.items()))
+        if hashes[dataset_id] != before[dataset_id].facets_hash:
             wanted[dataset_id] = holders
-    described = latest.values(db, wanted, at_hand)
+    described = latest.values(db, wanted, batch)
+
     updates, new_columns, changed = [], {}, set()
     for dataset_id, facets in described.items():
         schema = f.SCHEMA.read(facets)
         columns = list(documents.flatten(schema.fields)) if schema else []
         schema_id = Document.of(columns).id if columns else None
-        if schema_id != before[dataset_id][1]:
+        if schema_id != before[dataset_id].schema_id:
             new_columns[dataset_id] = columns
         kind, lifecycle, *source = map(_text, _about_dataset(facets))
-        if lifecycle != before[dataset_id][2]:
+        if lifecycle != before[dataset_id].lifecycle:
             changed.add(dataset_id)
-        updates.append((schema_id, kind, lifecycle, *source, marks[dataset_id], dataset_id))
+        updates.append((schema_id, kind, lifecycle, *source, hashes[dataset_id], dataset_id))
     db.update(t.datasets, _DATASET_COLUMNS, updates)
     _replace_columns(db, new_columns)
     _replace_labels(db, described)
     return changed
 
 
-def jobs(db: Db, job_ids: Collection[int], at_hand: Sequence[Entry]) -> None:
+def jobs(db: Db, job_ids: Collection[int], batch: Sequence[Entry]) -> None:
     rows = db.lookup(_JOBS, job_ids)
     wanted = {row.id: latest.holders([(row.id, row.facets)], latest.COPIED) for row in rows}
-    described = latest.values(db, wanted, at_hand)
+    described = latest.values(db, wanted, batch)
     db.update(t.jobs, _JOB_COLUMNS, [(*_about_job(row.namespace, row.name, described[row.id]), row.id) for row in rows])
     _replace_labels(db, described)
 

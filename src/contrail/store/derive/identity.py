@@ -13,10 +13,9 @@ from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among, unindexed
 from contrail.store.derive import registry
-from contrail.store.read import find
 
 _MOST_PARTITION_KEYS = 16
-_STANDING_OF_TARGET = {"symlink": 1, "root": 2, "alias": 4}
+_PRECEDENCE_OF_TARGET = {"symlink": 1, "root": 2, "alias": 4}
 _NAMES = select(t.names.c.id, t.names.c.dataset_id, t.names.c.is_merged, t.names.c.namespace, t.names.c.name)
 _MERGES_FROM = select(t.merges).where(among(t.merges.c.name_id))
 _MERGES_TO = select(t.merges).where(among(t.merges.c.other_id))
@@ -35,41 +34,47 @@ class Changes:
 
 def merge(db: Db, changes: Changes) -> set[int]:
     """Record the merges that a batch brings, and return the names whose datasets they may change."""
-    seeds: set[int] = set()
+    name_ids: set[int] = set()
     if changes.locations:
         moved = [row for row in db.lookup(_MERGES_FROM, changes.locations) if row.kind == "symlink"]
         db.execute(t.merges.delete().where(among(t.merges.c.name_id, changes.locations), t.merges.c.kind == "symlink"))
         db.insert(t.merges, [(link, "symlink", location) for link, location in changes.locations.items()])
-        seeds.update(changes.locations, changes.locations.values(), (row.other_id for row in moved))
+        name_ids.update(changes.locations, changes.locations.values(), (row.other_id for row in moved))
     new, roots = changes.new, changes.roots
     while new or roots:
         possible = [(root_id, key) for key, name in new.items() for root_id in _possible_roots(name)]
         db.insert(t.possible_roots, possible)
         folded = _folded_below(db, roots.union(root_id for root_id, _ in possible), roots, new)
         db.insert(t.merges, {(key, "root", ids.name_id(*target)) for key, target in folded})
-        seeds.update(key for key, _ in folded)
-        new, roots = registry.ensure_names(db, {target for _, target in folded}) if folded else {}, set()
-    return seeds
+        name_ids.update(key for key, _ in folded)
+        # A name that others fold into may itself lie below a root.
+        new = registry.ensure_names(db, {target for _, target in folded}) if folded else {}
+        roots = set()
+    return name_ids
 
 
-def regroup(db: Db, seeds: Collection[int]) -> tuple[set[int], set[int]]:
+def regroup(db: Db, name_ids: Collection[int]) -> tuple[set[int], set[int]]:
     """Work out the datasets around some names again. Return them, and the jobs that use a name which moved."""
-    if not seeds:
+    if not name_ids:
         return set(), set()
-    former = find.dataset_ids(db, seeds).values()
-    reached, merges = _reach(db, {*seeds, *find.names_of(db, former)})
+    former = registry.dataset_ids(db, name_ids).values()
+    reached, merges = _reach(db, {*name_ids, *registry.names_of(db, former)})
     rows = {row.id: row for row in db.rows(_NAMES.where(among(t.names.c.id, reached)))}
-    apart = set(db.values(select(t.separations.c.id)))
-    merges = {each for each in merges if each[1] == "alias" or apart.isdisjoint((each[0], each[2]))}
-    standing = _standing(rows, merges)
+    split_off = set(db.values(select(t.separations.c.id)))
+    # A split undoes the store's own merges, and not a user's alias.
+    merges = {each for each in merges if each[1] == "alias" or split_off.isdisjoint((each[0], each[2]))}
+    precedence = _precedence(rows, merges)
+    hidden_names = registry.hidden_among(db, rows)
+
     changed, shown, hidden_datasets = [], {}, set()
-    hidden = registry.hidden_among(db, rows)
     for group in _components(rows, merges):
-        head = rows[min(group, key=lambda key: (-standing[key], len(rows[key].name), rows[key].name, key))]
-        shown[head.id] = DatasetId(head.namespace, head.name)
-        hidden_datasets |= {head.id} if hidden & group else set()
-        wanted = (head.id, len(group) > 1)
+        main = rows[min(group, key=lambda key: (-precedence[key], len(rows[key].name), rows[key].name, key))]
+        shown[main.id] = DatasetId(main.namespace, main.name)
+        if hidden_names & group:
+            hidden_datasets.add(main.id)
+        wanted = (main.id, len(group) > 1)
         changed += [(*wanted, key) for key in group if (rows[key].dataset_id, rows[key].is_merged) != wanted]
+
     db.update(t.names, ("dataset_id", "is_merged"), changed)
     registry.remove_datasets(db, {row.dataset_id for row in rows.values()}.difference(shown))
     registry.add_datasets(db, shown, hidden_datasets)
@@ -105,8 +110,8 @@ def _folded_below(
     return [(row.id, DatasetId(row.namespace, fold_path(row.name, root=row.root).name)) for row in db.rows(query)]
 
 
-def _reach(db: Db, seeds: set[int]) -> tuple[set[int], set[Merge]]:
-    reached, frontier = set(seeds), seeds
+def _reach(db: Db, name_ids: set[int]) -> tuple[set[int], set[Merge]]:
+    reached, frontier = set(name_ids), name_ids
     merges: set[Merge] = set()
     while frontier:
         found = {tuple(row) for query in (_MERGES_FROM, _MERGES_TO) for row in db.lookup(query, frontier)}
@@ -116,13 +121,13 @@ def _reach(db: Db, seeds: set[int]) -> tuple[set[int], set[Merge]]:
     return reached, merges
 
 
-def _standing(rows: Mapping[int, Row], merges: Collection[Merge]) -> dict[int, int]:
+def _precedence(rows: Mapping[int, Row], merges: Collection[Merge]) -> dict[int, int]:
     """Which name a dataset is shown by: the one that a user chose, else its table's, else its root's."""
     aliases = {name_id for name_id, kind, _ in merges if kind == "alias"}
-    standing = {key: 0 if holds_files(row.namespace) else 3 for key, row in rows.items()}
+    precedence = {key: 0 if holds_files(row.namespace) else 3 for key, row in rows.items()}
     for _, kind, other_id in merges:
-        standing[other_id] = max(standing[other_id], _STANDING_OF_TARGET[kind])
-    return standing | dict.fromkeys(aliases, -1)
+        precedence[other_id] = max(precedence[other_id], _PRECEDENCE_OF_TARGET[kind])
+    return precedence | dict.fromkeys(aliases, -1)
 
 
 def _components(rows: Mapping[int, Row], merges: Collection[Merge]) -> Iterator[set[int]]:

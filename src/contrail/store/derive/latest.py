@@ -38,9 +38,9 @@ def absorb(latest: Latest, stamp: Stamp, facets: Facets) -> bool:
     for name, value in facets.items():
         known = latest.get(name)
         if known is None or known < stamp:
-            mark = ids.digest(value) if name in COPIED else 0
-            latest[name] = (*stamp, mark)
-            changed = changed or mark != (known[3] if known else 0)
+            value_hash = ids.digest(value) if name in COPIED else 0
+            latest[name] = (*stamp, value_hash)
+            changed = changed or value_hash != (known[3] if known else 0)
     return changed
 
 
@@ -58,11 +58,11 @@ def position(pointer: Pointer) -> event_log.Position:
     return pointer[0], pointer[2]
 
 
-def values(db: Db, wanted: Mapping[int, Holders], at_hand: Iterable[Entry] = ()) -> dict[int, Facets]:
+def values(db: Db, wanted: Mapping[int, Holders], batch: Iterable[Entry] = ()) -> dict[int, Facets]:
     """Read the facets from their events, leaving out those whose latest value deletes them or cannot be decoded."""
     if not wanted:
         return {}
-    events = {entry.position: entry for entry in at_hand}
+    events = {entry.position: entry for entry in batch}
     if missing := _positions(wanted).difference(events):
         names = naming.of_store(db)
         events |= {key: entries.read_entry(body, names) for key, body in event_log.at_positions(db, missing).items()}

@@ -14,7 +14,7 @@ from contrail.model.times import DAY
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among, unindexed
-from contrail.store.derive.shapes import LINKS_WITH_JOBS, READ, SUCCEEDED, WRITE, Movement
+from contrail.store.derive.shapes import LINKS_WITH_JOBS, READ, SUCCEEDED, WRITE, ShapeChange
 
 _WEEK = 7 * DAY
 _NEVER, _FOR_GOOD = -(1 << 30), 1 << 30
@@ -77,22 +77,30 @@ def suspects(db: Db, since: int, until: int) -> set[int]:
     return {*db.values(listed.where(t.readership.c.week < week)), *db.values(borderline)}
 
 
-def follow(db: Db, movements: Iterable[Movement], dataset_ids: Collection[int], job_ids: Collection[int]) -> None:
+def follow(
+    db: Db, shape_changes: Iterable[ShapeChange], dataset_ids: Collection[int], job_ids: Collection[int]
+) -> None:
     """Take in a batch: the shapes that it moved, and the datasets and jobs that it changed in any other way."""
-    advanced: list[int] = []
-    receded: list[int] = []
+    used_later: list[int] = []
+    used_earlier: list[int] = []
     first_successes, jobs = [], set(job_ids)
-    for shape, _, last_before in movements:
+    for shape, _, last_at_before in shape_changes:
         if shape.outcome == "declared":
             jobs.add(shape.job_id)
-        elif shape.outcome != "running" and (week := _week(shape.last_at)) != (before := _week(last_before)):
-            (advanced if week > before else receded).append(shape.id)
-            if last_before is None and shape.outcome in SUCCEEDED:
-                first_successes.append(shape.id)
+            continue
+        week, week_before = _week(shape.last_at), _week(last_at_before)
+        if shape.outcome == "running" or week == week_before:
+            continue
+        if week > week_before:
+            used_later.append(shape.id)
+        else:
+            used_earlier.append(shape.id)
+        if last_at_before is None and shape.outcome in SUCCEEDED:
+            first_successes.append(shape.id)
     stale = set(dataset_ids)
-    for query, keys in ((_OF_SHAPES, receded), (_UNLISTED_OUTPUTS, first_successes), (_OF_JOBS, jobs)):
+    for query, keys in ((_OF_SHAPES, used_earlier), (_UNLISTED_OUTPUTS, first_successes), (_OF_JOBS, jobs)):
         stale.update(row[0] for row in db.lookup(query, keys))
-    _advance(db, advanced)
+    _advance(db, used_later)
     refresh(db, stale)
 
 
@@ -112,7 +120,8 @@ def _advance(db: Db, shape_ids: Collection[int]) -> None:
         readers = added[dataset_id]
         for reader, week in _decode(stored).items():
             readers[reader] = max(week, readers.get(reader, week))
-        if (row := _row(dataset_id, is_xcom, readers))[-1] != bytes(stored):
+        row = _row(dataset_id, is_xcom, readers)
+        if row[-1] != bytes(stored):
             rows.append(row)
     db.insert(t.readership, rows, replace=True)
 
@@ -120,8 +129,10 @@ def _advance(db: Db, shape_ids: Collection[int]) -> None:
 def _readers(uses: Iterable[Any]) -> dict[int, Readers]:
     found: dict[int, Readers] = defaultdict(dict)
     for dataset_id, job_id, dag_id, is_declared, last_at in uses:
-        readers, reader = found[dataset_id], job_id if dag_id is None else ids.key(dag_id)
-        readers[reader] = max(_FOR_GOOD if is_declared else _week(last_at), readers.get(reader, _NEVER))
+        readers = found[dataset_id]
+        reader = job_id if dag_id is None else ids.key(dag_id)
+        week = _FOR_GOOD if is_declared else _week(last_at)
+        readers[reader] = max(week, readers.get(reader, _NEVER))
         if is_declared and dag_id is None:
             readers[~job_id] = _FOR_GOOD  # a consumer counts as two, since what it alone reads is no waste
     return found

@@ -1,4 +1,4 @@
-"""Add and remove the rows of names, datasets and namespaces, with the indexes that find them."""
+"""Look up, add and remove the rows of names, datasets and namespaces, with the indexes that find them."""
 
 from collections.abc import Collection, Mapping
 
@@ -12,7 +12,19 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.derive import search
 
+_DATASET_IDS = select(t.names.c.id, t.names.c.dataset_id).where(among(t.names.c.id))
+_NAME_IDS = select(t.names.c.id).where(among(t.names.c.dataset_id))
 _HIDDEN = select(t.hidden.c.subject_id).where(among(t.hidden.c.subject_id))
+
+
+def dataset_ids(db: Db, name_ids: Collection[int]) -> dict[int, int]:
+    """The dataset that each name belongs to."""
+    return dict(map(tuple, db.lookup(_DATASET_IDS, name_ids)))
+
+
+def names_of(db: Db, dataset_ids: Collection[int]) -> set[int]:
+    """The ids of all the names of these datasets."""
+    return {row[0] for row in db.lookup(_NAME_IDS, dataset_ids)}
 
 
 def hidden_among(db: Db, subject_ids: Collection[int]) -> set[int]:

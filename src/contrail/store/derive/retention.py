@@ -17,7 +17,9 @@ from contrail.store.derive.runs import Run, RunKey, load
 from contrail.store.log import duplicates, event_log
 from contrail.store.parse import pieces
 from contrail.store.parse.entries import Entry
-from contrail.store.read.usage import RUN
+
+RUN = "run"
+"""The role under which `tables.pruned` keeps a job's own totals."""
 
 _PAUSE_BETWEEN_SWEEPS = 600 * times.SECOND
 _EVENTS_PER_STEP = 500
@@ -45,29 +47,29 @@ def prune(
         return None
     wanted = {(event.run_id, event.job_id) for event in old if event.run_id}
     runs = {(run.run_id, run.job_id): run for run in load(db, wanted)}
-    over = {key: run for key, run in runs.items() if run.last_at < before}
+    ended = {key: run for key, run in runs.items() if run.last_at < before}
     run_events = [
-        event for event in event_log.of_runs(db, {key[0] for key in over}) if (event.run_id, event.job_id) in over
+        event for event in event_log.of_runs(db, {key[0] for key in ended}) if (event.run_id, event.job_id) in ended
     ]
     shapes = {row.id: row for row in db.rows(select(t.shapes).where(among(t.shapes.c.job_id, {e.job_id for e in old})))}
-    pinned = _holding_facets(db, [*old, *run_events])
+    with_latest_facet = _holding_facets(db, [*old, *run_events])
 
-    holders = {(event.run_id, event.job_id) for event in run_events if (event.at, event.digest) in pinned}
-    kept = _kept_rounds(over, shapes, holders)
+    holders = {(event.run_id, event.job_id) for event in run_events if (event.at, event.digest) in with_latest_facet}
+    kept = _kept_executions(ended, shapes, holders)
     closed = executions.settled_before(db, {event.job_id for event in old})
     kept.update((shapes[key].job_id, at) for key, at in closed.items() if at is not None)
-    doomed = {key: run for key, run in over.items() if (run.job_id, run.round_at) not in kept}
-    loose = [event for event in old if (event.at, event.digest) not in pinned]
-    declarations = [event for event in loose if event.run_id is None and (event.job_id, event.at) not in kept]
-    heartbeats = [e for e in loose if e.run_id and _is_heartbeat(e, runs[e.run_id, e.job_id], before)]
+    pruned = {key: run for key, run in ended.items() if (run.job_id, run.round_at) not in kept}
+    dispensable = [event for event in old if (event.at, event.digest) not in with_latest_facet]
+    declarations = [event for event in dispensable if event.run_id is None and (event.job_id, event.at) not in kept]
+    heartbeats = [e for e in dispensable if e.run_id and _is_heartbeat(e, runs[e.run_id, e.job_id], before)]
 
-    erased = [*(event for event in run_events if (event.run_id, event.job_id) in doomed), *declarations, *heartbeats]
+    erased = [*(event for event in run_events if (event.run_id, event.job_id) in pruned), *declarations, *heartbeats]
     duplicates.remember(db, erased)
     event_log.erase(db, erased)
-    db.remove(t.runs, doomed)
-    job_status.refresh(db, {run.job_id for run in doomed.values()})
-    _take_from_shapes(db, doomed.values(), declarations, shapes)
-    _add_to_totals(db, doomed.values())
+    db.remove(t.runs, pruned)
+    job_status.refresh(db, {run.job_id for run in pruned.values()})
+    _take_from_shapes(db, pruned.values(), declarations, shapes)
+    _add_to_totals(db, pruned.values())
     return (old[-1].at, old[-1].digest) if len(old) == limit else None
 
 
@@ -84,7 +86,9 @@ def _holding_facets(db: Db, events: Sequence[Row]) -> set[event_log.Position]:
     }
 
 
-def _kept_rounds(runs: Mapping[RunKey, Run], shapes: Mapping[int, Row], holders: set[RunKey]) -> set[tuple[int, int]]:
+def _kept_executions(
+    runs: Mapping[RunKey, Run], shapes: Mapping[int, Row], holders: set[RunKey]
+) -> set[tuple[int, int]]:
     """By job and time. Runs that count together stay together, or a rebuild would judge the rest differently."""
     kept = {(shape.job_id, at) for shape in shapes.values() for at in (shape.first_at, shape.round_at)}
     needed = (run for key, run in runs.items() if key in holders or run.last_at == shapes[run.shape_id].last_at)
@@ -100,7 +104,7 @@ def _is_heartbeat(event: Row, run: Run, before: int) -> bool:
 
 def _take_from_shapes(db: Db, runs: Collection[Run], declarations: Sequence[Row], shapes: Mapping[int, Row]) -> None:
     left: dict[int, tuple[int, int]] = {}
-    taken = [*((run.shape_id, run.share().duration) for run in runs), *((each.piece_id, 0) for each in declarations)]
+    taken = [*((run.shape_id, run.times().duration) for run in runs), *((each.piece_id, 0) for each in declarations)]
     for shape_id, duration in taken:
         count, total = left.get(shape_id, (shapes[shape_id].runs, shapes[shape_id].duration))
         left[shape_id] = (count - 1, total - duration)
@@ -119,5 +123,5 @@ def _add_to_totals(db: Db, runs: Collection[Run]) -> None:
     for run in runs:
         for subject in [(run.job_id, RUN), *((key, role) for (_, role), key in names[run.shape_id].items())]:
             count, total, last_at = totals.get((*subject, run.job_id), (0, 0, run.last_at))
-            totals[(*subject, run.job_id)] = (count + 1, total + run.share().duration, max(last_at, run.last_at))
+            totals[(*subject, run.job_id)] = (count + 1, total + run.times().duration, max(last_at, run.last_at))
     db.insert(t.pruned, [(*key, *values) for key, values in totals.items()], replace=True)

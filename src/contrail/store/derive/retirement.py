@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, func, select
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.derive import executions
-from contrail.store.derive.shapes import WRITE, Movement, Shape
+from contrail.store.derive.shapes import WRITE, Shape, ShapeChange
 
 _EVER = -(1 << 62)
 _ANY_OUTPUT = -1
@@ -25,7 +25,7 @@ _LINK = ("flow_id", "role", "name_id", "dataset_id", "job_id", "shape_id", "reti
 LINKS_OF_JOBS = select(*(t.links.c[name] for name in _LINK)).where(among(t.links.c.job_id))
 
 
-class Standing(NamedTuple):
+class ShapeState(NamedTuple):
     """A shape, as far as the rule cares."""
 
     job_id: int
@@ -33,13 +33,13 @@ class Standing(NamedTuple):
     declared: bool
     used_at: int
     settled_at: int | None
+    """When it was last used in a way that can retire other edges."""
 
     @classmethod
-    def now(cls, shape: Row) -> "Standing":
-        outcome, code, round_at = shape.outcome, shape.code, shape.round_at
-        return cls(
-            shape.job_id, code, outcome == "declared", round_at, round_at if _may_retire(outcome, code) else None
-        )
+    def now(cls, shape: Row) -> "ShapeState":
+        outcome, code, used_at = shape.outcome, shape.code, shape.round_at
+        settled_at = used_at if _may_retire(outcome, code) else None
+        return cls(shape.job_id, code, outcome == "declared", used_at, settled_at)
 
 
 class _Successors:
@@ -48,8 +48,9 @@ class _Successors:
     def __init__(self) -> None:
         self.declared_at = _EVER
         self.newest: list[tuple[int, int]] = []
+        """The last two codes, each with its time. Whatever a shape's own code is, one of the two is another."""
 
-    def add(self, shape: Standing) -> None:
+    def add(self, shape: ShapeState) -> None:
         if shape.settled_at is None:
             return
         if shape.declared:
@@ -60,36 +61,41 @@ class _Successors:
             by_code = {code: at for at, code in sorted([*self.newest, (shape.settled_at, shape.code)])}
             self.newest = sorted((at, code) for code, at in by_code.items())[-2:]
 
-    def supersede(self, shape: Standing) -> bool:
+    def supersede(self, shape: ShapeState) -> bool:
         if shape.declared and self.declared_at > shape.used_at:
             return True
         return any(at > shape.used_at and code != shape.code for at, code in self.newest)
 
 
-def superseded(links: Sequence[Row], shapes: Mapping[int, Standing]) -> list[bool]:
+def superseded(links: Sequence[Row], shapes: Mapping[int, ShapeState]) -> list[bool]:
     """For each row of `LINKS_OF_JOBS`, whether it is retired. One whose shape is not among `shapes` is not."""
     judged = [(flow, role, dataset, shapes.get(shape_id)) for flow, role, _, dataset, _, shape_id, _ in links]
     writes = [(flow, dataset, shape) for flow, role, dataset, shape in judged if shape and role == WRITE]
+
     successors: dict[tuple[int, int], _Successors] = defaultdict(_Successors)
     for _, dataset, shape in writes:
         successors[shape.job_id, dataset].add(shape)
     for shape in {shape for *_, shape in judged if shape}:
         successors[shape.job_id, _ANY_OUTPUT].add(shape)
-    standing = {(flow, key) for flow, key, shape in writes if not successors[shape.job_id, key].supersede(shape)}
-    writing, alive = {flow for flow, _, _ in writes}, {flow for flow, _ in standing}
 
-    def is_retired(flow: int, role: str, dataset: int, shape: Standing | None) -> bool:
+    current_writes = {(flow, key) for flow, key, shape in writes if not successors[shape.job_id, key].supersede(shape)}
+    writing_flows = {flow for flow, _, _ in writes}
+    current_flows = {flow for flow, _ in current_writes}
+
+    def is_retired(flow: int, role: str, dataset: int, shape: ShapeState | None) -> bool:
         if shape is None:
             return False
         if role == WRITE:
-            return (flow, dataset) not in standing
-        return flow not in alive if flow in writing else successors[shape.job_id, _ANY_OUTPUT].supersede(shape)
+            return (flow, dataset) not in current_writes
+        if flow in writing_flows:
+            return flow not in current_flows  # a read lasts as long as anything that was made of it
+        return successors[shape.job_id, _ANY_OUTPUT].supersede(shape)
 
     return [is_retired(*link) for link in judged]
 
 
 def refresh(db: Db, job_ids: Collection[int]) -> None:
-    shapes = {row.id: Standing.now(row) for row in db.lookup(_SHAPES, job_ids)}
+    shapes = {row.id: ShapeState.now(row) for row in db.lookup(_SHAPES, job_ids)}
     for key, at in executions.settled_before(db, job_ids).items():
         if key in shapes:
             shapes[key] = shapes[key]._replace(settled_at=at)
@@ -102,33 +108,43 @@ def refresh(db: Db, job_ids: Collection[int]) -> None:
     db.update(t.links, ("retired",), changed)
 
 
-def contested_jobs(db: Db, movements: Iterable[Movement], waiting: Collection[int]) -> set[int]:
+def affected_jobs(db: Db, shape_changes: Iterable[ShapeChange], waiting: Collection[int]) -> set[int]:
     """The jobs whose edges may have changed: those where a shape moved past one with other code.
 
-    A job that runs the same code day after day is never among them. A new shape that is `waiting` for its round
-    to close retires nothing yet.
+    A job that runs the same code day after day is never among them. A new shape that is `waiting` for its execution
+    to finish retires nothing yet.
     """
-    contested = set()
-    floors: list[tuple[Shape, int]] = []
-    for shape, before, _ in movements:
-        times = [at for at in (before, shape.round_at) if at is not None]
+    affected = set()
+    against_all: list[tuple[Shape, int]] = []
+    against_recent: list[tuple[Shape, int]] = []
+    for shape, before, _ in shape_changes:
         if before == shape.round_at:
             continue
         if shape.outcome == "declared":
-            contested.add(shape.job_id)
+            affected.add(shape.job_id)
+            continue
+        times = [at for at in (before, shape.round_at) if at is not None]
+        has_come_or_gone = len(times) == 1
+        is_waiting = before is None and shape.id in waiting and shape.first_at == shape.round_at
+        if has_come_or_gone and _may_retire(shape.outcome, shape.code) and not is_waiting:
+            against_all.append((shape, _EVER))
         else:
-            is_waiting = before is None and shape.id in waiting and shape.first_at == shape.round_at
-            may_retire = len(times) == 1 and _may_retire(shape.outcome, shape.code) and not is_waiting
-            floors.append((shape, _EVER if may_retire else min(times)))
-    for group in ([each for each in floors if each[1] == _EVER], [each for each in floors if each[1] != _EVER]):
-        rivals = defaultdict(list)
-        lowest = min((floor for _, floor in group), default=_EVER)
-        for job_id, code, at in db.lookup(_NEWEST_BY_CODE, {shape.job_id for shape, _ in group}, floor=lowest):
-            rivals[job_id].append((code, at))
-        for shape, floor in group:
-            if any(code != shape.code and at >= floor for code, at in rivals[shape.job_id]):
-                contested.add(shape.job_id)
-    return contested
+            against_recent.append((shape, min(times)))
+    # Apart, so that one new shape does not make the query read the whole history of every job in the batch.
+    return affected | _with_other_code(db, against_all) | _with_other_code(db, against_recent)
+
+
+def _with_other_code(db: Db, shapes: Sequence[tuple[Shape, int]]) -> set[int]:
+    """Each shape comes with a time. Return the jobs that have run other code than that shape's since then."""
+    earliest = min((since for _, since in shapes), default=_EVER)
+    codes = defaultdict(list)
+    for job_id, code, at in db.lookup(_NEWEST_BY_CODE, {shape.job_id for shape, _ in shapes}, floor=earliest):
+        codes[job_id].append((code, at))
+    return {
+        shape.job_id
+        for shape, since in shapes
+        if any(code != shape.code and at >= since for code, at in codes[shape.job_id])
+    }
 
 
 def with_several_codes(db: Db, job_ids: Collection[int]) -> set[int]:

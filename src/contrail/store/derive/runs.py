@@ -12,8 +12,8 @@ from sqlalchemy import select
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.derive import executions
-from contrail.store.derive.executions import Round
-from contrail.store.derive.shapes import Movement, Outcome, Share, Tally
+from contrail.store.derive.executions import ExecutionKey, ExecutionStart
+from contrail.store.derive.shapes import Outcome, RunTimes, ShapeChange, Tally
 from contrail.store.parse import pieces
 from contrail.store.parse.entries import Entry, RunFacts
 from contrail.store.parse.pieces import Piece
@@ -63,9 +63,10 @@ class Run(Struct, gc=False):
     def to_row(self) -> tuple[Any, ...]:
         return (*astuple(self)[:-1], pieces.encode(pieces.in_order(self.pieces)))
 
-    def share(self) -> Share:
+    def times(self) -> RunTimes:
         duration = 0 if self.started_at is None or self.ended_at is None else self.ended_at - self.started_at
-        return Share(self.shape_id, self.round_at, self.last_at, min(max(duration, 0) // 1000, 1 << 32))
+        milliseconds = min(max(duration, 0) // 1000, 1 << 32)  # bounded, so that no sum overflows
+        return RunTimes(self.shape_id, self.round_at, self.last_at, milliseconds)
 
     def absorb(self, entry: Entry, facts: RunFacts) -> None:
         at, piece, brought = entry.at, entry.piece, entry.stamp[:2]
@@ -86,8 +87,10 @@ class Run(Struct, gc=False):
         elif self.state == "NEW" and entry.event_type != "OTHER":
             self.state = "RUNNING"
         for name, fact in zip(_FACTS, astuple(facts), strict=True):
-            if fact is not None and ((known := getattr(self, name)) is None or known < fact):
-                setattr(self, name, fact)
+            if fact is not None:
+                known = getattr(self, name)
+                if known is None or known < fact:
+                    setattr(self, name, fact)
 
 
 class RunFold:
@@ -97,72 +100,89 @@ class RunFold:
         self.db = db
         self.tally = tally
         self.runs: dict[RunKey, Run] = {}
-        self._shares: dict[RunKey, Share] = {}
+        self._stored_times: dict[RunKey, RunTimes] = {}
         self._pieces: dict[int, Piece] = {}
         self._combined: dict[tuple[int, ...], Piece] = {}
         self._mapped_jobs: set[int] = set()
-        self._were_open: set[tuple[int, int]] = set()
+        self._were_unfinished: set[ExecutionStart] = set()
 
     def apply(self, entries: Sequence[Entry]) -> None:
         self._remember(load(self.db, {(entry.run.run_id, entry.piece.job_id) for entry in entries if entry.run}))
-        former = [(run, run.parent_run_id) for run in self.runs.values()]
-        for entry in entries:
-            if facts := entry.run:
-                key = (facts.run_id, entry.piece.job_id)
-                if key not in self.runs:
-                    self.runs[key] = Run(run_id=key[0], job_id=key[1], first_at=entry.at, last_at=entry.at)
-                self.runs[key].absorb(entry, facts)
-                self._pieces[entry.piece_id] = entry.piece
-        left = {(parent, run.job_id) for run, parent in former if parent and parent != run.parent_run_id}
-        self._join_rounds(left)
+        former_parents = [(run, run.parent_run_id) for run in self.runs.values()]
+        self._absorb(entries)
+        # A later event may name another parent, and then the run leaves its execution.
+        left = {(parent, run.job_id) for run, parent in former_parents if parent and parent != run.parent_run_id}
+        self._join_executions(left)
+
         indexes = [run for run in self.runs.values() if run.map_index is not None]
-        mapped = {(run.parent_run_id, run.job_id) for run in indexes if run.parent_run_id}
-        self._mapped_jobs = {job_id for _, job_id in mapped | left}
-        self._were_open = executions.open_rounds(self.db, self._mapped_jobs)
+        mapped = {(run.parent_run_id, run.job_id) for run in indexes if run.parent_run_id} | left
+        self._mapped_jobs = {job_id for _, job_id in mapped}
+        self._were_unfinished = executions.unfinished(self.db, self._mapped_jobs)
         self._save(self.runs.values())
-        if changes := executions.settle(self.db, mapped | left):
-            self._remember(load(self.db, changes.keys() - self.runs.keys()))
-            self._save([self.runs[key] for key in changes], settled={key for key in changes if changes[key]})
+
+        # Which map index takes the settled shape depends on all of them, so it is decided once they are stored.
+        is_settled = executions.settle(self.db, mapped)
+        if is_settled:
+            self._remember(load(self.db, is_settled.keys() - self.runs.keys()))
+            self._save([self.runs[key] for key in is_settled], settled={key for key in is_settled if is_settled[key]})
         for key, run in self.runs.items():
-            self.tally.move(self._shares.get(key), run.share())
+            self.tally.move(self._stored_times.get(key), run.times())
 
-    def open_rounds(self) -> set[tuple[int, int]]:
+    def _absorb(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            facts = entry.run
+            if not facts:
+                continue
+            key = (facts.run_id, entry.piece.job_id)
+            if key not in self.runs:
+                self.runs[key] = Run(run_id=key[0], job_id=key[1], first_at=entry.at, last_at=entry.at)
+            self.runs[key].absorb(entry, facts)
+            self._pieces[entry.piece_id] = entry.piece
+
+    def unfinished_executions(self) -> set[ExecutionStart]:
         """Once the tally is saved: those of the batch's mapped tasks."""
-        return executions.open_rounds(self.db, self._mapped_jobs)
+        return executions.unfinished(self.db, self._mapped_jobs)
 
-    def waiting_shapes(self, are_open: set[tuple[int, int]]) -> set[int]:
-        """The settled shapes of map indexes whose round is open."""
-        waiting = (run for run in self.runs.values() if (run.job_id, run.round_at) in are_open)
-        return {run.settled_id for run in waiting if run.settled_id} if are_open else set()
+    def waiting_shapes(self, unfinished: set[ExecutionStart]) -> set[int]:
+        """The settled shapes of map indexes whose execution is unfinished."""
+        if not unfinished:
+            return set()
+        waiting = (run for run in self.runs.values() if (run.job_id, run.round_at) in unfinished)
+        return {run.settled_id for run in waiting if run.settled_id}
 
-    def tipped_jobs(self, movements: Sequence[Movement], are_open: set[tuple[int, int]]) -> set[int]:
-        """The jobs where a round opened or closed, or a settled shape is in an open one."""
+    def jobs_affected_by_executions(self, changes: Sequence[ShapeChange], unfinished: set[ExecutionStart]) -> set[int]:
+        """The jobs where an execution began or finished, or a settled shape is in an unfinished one."""
         if not self._mapped_jobs:
             return set()
-        used = set()
-        for shape, before, _ in movements:
-            # One that only moves on into an open round stays settled as it was.
+        with_settled_shape = set()
+        for shape, before, _ in changes:
+            # One that only moves on into an unfinished execution stays settled as it was.
             if shape.outcome == "settled" and before is not None:
-                used |= {(shape.job_id, before), (shape.job_id, min(before, shape.round_at or before))}
-        return {job_id for job_id, _ in (are_open ^ self._were_open) | (are_open & used)}
+                with_settled_shape.add((shape.job_id, before))
+                with_settled_shape.add((shape.job_id, min(before, shape.round_at or before)))
+        began_or_finished = unfinished ^ self._were_unfinished
+        return {job_id for job_id, _ in began_or_finished | (unfinished & with_settled_shape)}
 
     def _remember(self, runs: Iterable[Run]) -> None:
         for run in runs:
-            if (key := (run.run_id, run.job_id)) not in self.runs:
-                self.runs[key], self._shares[key] = run, run.share()
+            key = (run.run_id, run.job_id)
+            if key not in self.runs:
+                self.runs[key] = run
+                self._stored_times[key] = run.times()
 
-    def _join_rounds(self, left: set[Round]) -> None:
-        """Tell each run when its round began. The round's other runs are read only if that time may have moved."""
+    def _join_executions(self, left: set[ExecutionKey]) -> None:
+        """Tell each run when its execution began. Its other runs are read only if that time may have moved."""
         earliest = self._earliest()
         began = executions.beginnings(self.db, earliest)
-        if moved := left.union(key for key, at in began.items() if earliest[key] < at):
+        moved = left.union(key for key, at in began.items() if earliest[key] < at)
+        if moved:
             self._remember(map(Run.of_row, executions.members(self.db, moved)))
             earliest = self._earliest()
         earliest |= {key: at for key, at in began.items() if key not in moved}
         for run in self.runs.values():
             run.round_at = earliest[run.parent_run_id, run.job_id] if run.parent_run_id else run.first_at
 
-    def _earliest(self) -> dict[Round, int]:
+    def _earliest(self) -> dict[ExecutionKey, int]:
         latest_first = sorted(self.runs.values(), key=attrgetter("first_at"), reverse=True)
         return {(run.parent_run_id, run.job_id): run.first_at for run in latest_first if run.parent_run_id}
 
@@ -185,7 +205,10 @@ class RunFold:
         self.db.insert(t.runs, [run.to_row() for run in runs], replace=True)
 
     def _content(self, run: Run) -> Piece:
-        order = tuple(sorted(sorted(run.pieces), key=run.pieces.__getitem__) if len(run.pieces) > 1 else run.pieces)
+        order = tuple(run.pieces)
+        if len(order) > 1:
+            # By time, and among events of one time by id, so that the order of arrival does not count.
+            order = tuple(sorted(sorted(order), key=run.pieces.__getitem__))
         if order not in self._combined:
             self._combined[order] = pieces.combine([self._pieces[piece_id] for piece_id in order])
         return self._combined[order]

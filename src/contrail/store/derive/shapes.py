@@ -1,4 +1,7 @@
-"""Count runs by shape. Links are written when a shape is first seen, and after that a run only moves its tally."""
+"""Count runs by shape: the runs of one job that share their datasets, schemas, column lineage, code and outcome.
+
+Links are written when a shape is first seen. After that, a run only changes its count and its times.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,9 +14,9 @@ from sqlalchemy import func, select
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
+from contrail.store.derive import registry
 from contrail.store.parse import pieces
 from contrail.store.parse.pieces import Piece
-from contrail.store.read import find
 
 Outcome = Literal["running", "failed", "completed", "settled", "declared"]
 """`settled` is `completed`, and so fully seen that it may retire edges. `declared` is for events without a run."""
@@ -38,7 +41,7 @@ _EXTREMES = {
 }
 
 
-class Share(Struct, gc=False):
+class RunTimes(Struct, gc=False):
     """What one run adds to its shape's tally."""
 
     shape_id: int
@@ -64,17 +67,19 @@ class Shape(Struct, gc=False):
     idle_since: int | None = None
 
 
-class Movement(NamedTuple):
+class ShapeChange(NamedTuple):
+    """A shape whose runs a batch has changed, with its former `round_at` and `last_at`."""
+
     shape: Shape
-    round_before: int | None
-    last_before: int | None
+    round_at_before: int | None
+    last_at_before: int | None
 
 
 class Tally:
     def __init__(self) -> None:
         self._defined: dict[int, tuple[Piece, Outcome]] = {}
-        self._added: dict[int, list[Share]] = defaultdict(list)
-        self._removed: dict[int, list[Share]] = defaultdict(list)
+        self._added: dict[int, list[RunTimes]] = defaultdict(list)
+        self._removed: dict[int, list[RunTimes]] = defaultdict(list)
 
     def define(self, content: Piece, outcome: Outcome, *, stands_in: bool = False) -> int:
         """The id of the shape of a run with this content and outcome. A map index that stands in has its own."""
@@ -85,46 +90,48 @@ class Tally:
     def declare(self, piece_id: int, piece: Piece, at: int) -> None:
         """Count an event that has no run. Its shape takes the id of its piece, by which the log finds it again."""
         self._defined[piece_id] = (pieces.combine([piece]), "declared")
-        self.move(None, Share(piece_id, at, at, 0))
+        self.move(None, RunTimes(piece_id, at, at, 0))
 
-    def move(self, before: Share | None, after: Share) -> None:
+    def move(self, before: RunTimes | None, after: RunTimes) -> None:
         if before != after:
             self._added[after.shape_id].append(after)
             if before:
                 self._removed[before.shape_id].append(before)
 
-    def save(self, db: Db) -> list[Movement]:
+    def save(self, db: Db) -> list[ShapeChange]:
         """Write the tallies, once the runs and names are written."""
         touched = self._added.keys() | self._removed.keys()
         shapes = {row[0]: Shape(*row) for row in db.lookup(_BY_ID, touched)}
         new = {key: _new_shape(key, *self._defined[key]) for key in touched if key not in shapes}
-        movements = [Movement(shape, shape.round_at, shape.last_at) for shape in (*shapes.values(), *new.values())]
+        shape_changes = [
+            ShapeChange(shape, shape.round_at, shape.last_at) for shape in (*shapes.values(), *new.values())
+        ]
         unknown: dict[str, list[int]] = defaultdict(list)
-        for shape, _, _ in movements:
+        for shape, _, _ in shape_changes:
             for extreme in _recount(shape, self._added.get(shape.id, []), self._removed.get(shape.id, [])):
                 unknown[extreme].append(shape.id)
         for extreme, shape_ids in unknown.items():
             for key, value in db.lookup(_EXTREMES[extreme], shape_ids):
                 setattr(shapes[key], extreme, value)
-        for shape, _, _ in movements:
+        for shape, _, _ in shape_changes:
             shape.idle_since = shape.last_at
         db.insert(t.shapes, map(astuple, new.values()))
         db.update(t.shapes, _TALLY, [(*astuple(shape)[-len(_TALLY) :], key) for key, shape in shapes.items()])
         self._add_links(db, list(new))
-        return movements
+        return shape_changes
 
     def _add_links(self, db: Db, shape_ids: list[int]) -> None:
         if not shape_ids:
             return
         contents = [self._defined[key][0] for key in shape_ids]
         named = {key for content in contents for key in (*content.reads, *content.writes)}
-        dataset_ids = find.dataset_ids(db, named)
+        dataset_ids = registry.dataset_ids(db, named)
         db.insert(t.links, [link for key in shape_ids for link in _links(key, *self._defined[key], dataset_ids)])
 
 
-def remove_unused(db: Db, movements: list[Movement]) -> None:
+def remove_unused(db: Db, shape_changes: list[ShapeChange]) -> None:
     """That of a running run is kept, since the job's next START will have it again."""
-    unused = [shape.id for shape, _, _ in movements if not shape.runs and shape.outcome != "running"]
+    unused = [shape.id for shape, _, _ in shape_changes if not shape.runs and shape.outcome != "running"]
     db.delete(t.shapes.c.id, unused)
     db.delete(t.links.c.shape_id, unused)
 
@@ -134,47 +141,50 @@ def _new_shape(key: int, content: Piece, outcome: Outcome) -> Shape:
     return Shape(key, content.job_id, outcome, code, content.tasks_id)
 
 
-def _recount(shape: Shape, added: list[Share], removed: list[Share]) -> list[str]:
+def _recount(shape: Shape, added: list[RunTimes], removed: list[RunTimes]) -> list[str]:
     """Update the tally, and return the extremes that a run took away with it, which only the other runs can tell."""
     if len(removed) == shape.runs:
         shape.first_at = shape.round_at = shape.last_at = None
     shape.runs += len(added) - len(removed)
-    for share in removed:
-        shape.duration -= share.duration
-    for share in added:
-        round_at, last_at = share.round_at, share.last_at
-        shape.duration += share.duration
+    for run in removed:
+        shape.duration -= run.duration
+    for run in added:
+        round_at, last_at = run.round_at, run.last_at
+        shape.duration += run.duration
         shape.first_at = round_at if shape.first_at is None else min(shape.first_at, round_at)
         shape.round_at = round_at if shape.round_at is None else max(shape.round_at, round_at)
         shape.last_at = last_at if shape.last_at is None else max(shape.last_at, last_at)
     if not removed:
         return []
-    lost_rounds = {share.round_at for share in removed}.difference(share.round_at for share in added)
-    lost_lasts = {share.last_at for share in removed}.difference(share.last_at for share in added)
-    lost = {"first_at": lost_rounds, "round_at": lost_rounds, "last_at": lost_lasts}
+    lost_starts = {run.round_at for run in removed}.difference(run.round_at for run in added)
+    lost_lasts = {run.last_at for run in removed}.difference(run.last_at for run in added)
+    lost = {"first_at": lost_starts, "round_at": lost_starts, "last_at": lost_lasts}
     return [extreme for extreme, values in lost.items() if getattr(shape, extreme) in values]
 
 
 def _links(key: int, content: Piece, outcome: Outcome, dataset_ids: dict[int, int]) -> Iterator[tuple[Any, ...]]:
-    flows: dict[tuple[int, ...], list[int]] = defaultdict(list)
-    everything = tuple(sorted(content.reads))
-    for name_id, mention in content.writes.items():
-        stated = mention.sources
-        flows[everything if stated is None else tuple(filter(content.reads.__contains__, stated))].append(name_id)
-    if unused := set(everything).difference(*flows):
-        flows[tuple(sorted(unused))] = []
-    usual = "observed" if outcome in SUCCEEDED else "declared"
-    for sources, targets in flows.items():
+    """The rows of `tables.links` for a new shape."""
+    usual_evidence = "observed" if outcome in SUCCEEDED else "declared"
+    for sources, targets in _flows(content).items():
         flow_id = ids.near(key, ids.key(key, sources))
         for role, mentions, name_ids in ((READ, content.reads, sources), (WRITE, content.writes, targets)):
             for name_id in name_ids:
                 mention = mentions[name_id]
                 place = (flow_id, role, name_id, dataset_ids[name_id], content.job_id, key)
-                yield (
-                    *place,
-                    mention.evidence or usual,
-                    mention.schema_id,
-                    mention.mapping_id,
-                    False,
-                    mention.is_offloaded,
-                )
+                evidence, is_retired = mention.evidence or usual_evidence, False
+                yield (*place, evidence, mention.schema_id, mention.mapping_id, is_retired, mention.is_offloaded)
+
+
+def _flows(content: Piece) -> dict[tuple[int, ...], list[int]]:
+    """The outputs, grouped by the inputs that they derive from. Inputs that feed nothing are a flow of their own."""
+    flows: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    all_inputs = tuple(sorted(content.reads))
+    for name_id, mention in content.writes.items():
+        if mention.sources is None:
+            flows[all_inputs].append(name_id)
+        else:
+            flows[tuple(source for source in mention.sources if source in content.reads)].append(name_id)
+    unused = set(all_inputs).difference(*flows)
+    if unused:
+        flows[tuple(sorted(unused))] = []
+    return flows

@@ -1,4 +1,4 @@
-"""A job's state is that of its last run, unless another map index of that round has failed or is still running."""
+"""A job's state is that of its last run, unless another map index of that execution has failed or is still running."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import bindparam, case, func, select
 
 from contrail.store.database import tables as t
-from contrail.store.database.db import Db, Row, among, unindexed
+from contrail.store.database.db import among, unindexed
 from contrail.store.derive.executions import IS_RETRIED, RETRY
 
 OVERRIDING = ("FAILED", "ABORTED", "RUNNING")
@@ -26,22 +26,16 @@ def _worst_index(parent_run_id: Any, job_id: Any, is_retried: Any = IS_RETRIED) 
     )
 
 
-_WORST_THEN = _worst_index(
+WORST_INDEX_THEN = _worst_index(
     bindparam("parent"), bindparam("job"), IS_RETRIED.where(RETRY.last_at <= bindparam("until"))
 ).where(_run.last_at <= bindparam("until"))
+"""The map index that decided a job's state at a time."""
 
 
 def of_job(last: Any) -> Any:
     """As SQL, given the columns of an alias of `tables.runs` that holds the job's last run."""
     worst = _worst_index(last.parent_run_id, last.job_id).with_only_columns(_run.state).scalar_subquery()
     return case((last.map_index.is_(None), last.state), else_=func.coalesce(worst, last.state))
-
-
-def deciding_run(db: Db, last: Row) -> Row:
-    """The run that gave a job its state while this one was its last."""
-    if last.map_index is None:
-        return last
-    return next(iter(db.rows(_WORST_THEN, parent=last.parent_run_id, job=last.job_id, until=last.last_at)), last)
 
 
 def last_run_is(states: Sequence[str]) -> Any:

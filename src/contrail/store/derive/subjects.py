@@ -55,7 +55,8 @@ def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> Job
     names = {entry.piece.job_id: entry.job for entry in newest_first if entry.job}
     jobs = {key: _Job(*row) for key, *row in db.lookup(_JOBS, names)}
     new = names.keys() - jobs.keys()
-    redescribed, declared = set(new), [job_id for job_id, job in jobs.items() if job.last_run_id is None]
+    redescribed = set(new)
+    declared = [job_id for job_id, job in jobs.items() if job.last_run_id is None]
     _add_jobs(db, {job_id: names[job_id] for job_id in new})
 
     facets: dict[int, latest.Latest] = {}
@@ -106,7 +107,8 @@ def fold_names(db: Db, newest_first: Sequence[Entry]) -> identity.Changes:
     newest: dict[int, Entry] = {}
     began: dict[int, int] = {}
     for entry in newest_first:
-        newest.setdefault(key := id(entry.mentions), entry)
+        key = id(entry.mentions)
+        newest.setdefault(key, entry)
         began[key] = entry.at
     mentioned: dict[int, DatasetId] = {}
     for entry in newest.values():
@@ -137,7 +139,8 @@ def fold_names(db: Db, newest_first: Sequence[Entry]) -> identity.Changes:
             # Among the names of one dataset, even the same value sent again may overtake another.
             if is_changed or name.is_merged:
                 changes.redescribed.add(name_id)
-            if is_changed and (location := LOCATION.read(sent)) and facets[LOCATION.name][:3] == entry.stamp:
+            location = LOCATION.read(sent) if is_changed else None
+            if location and facets[LOCATION.name][:3] == entry.stamp:
                 changes.locations[name_id] = location
         described.update(found.facets)
     moved = [(names[key].first_at, names[key].is_root, key) for key in earlier | changes.roots]

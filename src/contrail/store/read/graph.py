@@ -1,7 +1,6 @@
 """The edges of the graph, now or at an earlier time. The current ones are read without touching any run."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, false, func, select
@@ -10,9 +9,9 @@ from contrail.model.facets import Evidence
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.derive import ancestry, retirement
-from contrail.store.derive.retirement import Standing
+from contrail.store.derive.retirement import ShapeState
 from contrail.store.derive.shapes import LINKS_WITH_JOBS, READ, WRITE, Outcome
-from contrail.store.read import find
+from contrail.store.read import access
 
 __all__ = ["READ", "WRITE", "Edge", "Graph"]
 
@@ -29,32 +28,39 @@ class Edge(NamedTuple):
     evidence: Evidence
     schema_id: int | None
     mapping_id: int | None
-    """A write's column lineage, for `documents.mappings`; None where the run gave none."""
+    """A write's column lineage, for `schemas.column_lineage`; None where the run gave none."""
     outcome: Outcome
     last_at: int
 
 
-_LINK = [t.links.c[name] for name in Edge._fields[:6]]
+class _PastShape(NamedTuple):
+    state: ShapeState
+    last_at: int
+
+
+_link, _shape, _run = t.links.c, t.shapes.c, t.runs.c
+
+# A job that the reader may see makes its datasets theirs to see, so only hiding is left to ask of those.
 _EDGES = (
-    select(*_LINK, t.shapes.c.outcome, t.shapes.c.last_at)
-    .select_from(LINKS_WITH_JOBS.join(t.datasets, t.datasets.c.id == t.links.c.dataset_id))
-    .where(t.shapes.c.runs > 0, ~t.jobs.c.hidden, ~t.datasets.c.hidden)
+    select(*(_link[name] for name in Edge._fields[:6]), _shape.outcome, _shape.last_at)
+    .select_from(LINKS_WITH_JOBS.join(t.datasets, t.datasets.c.id == _link.dataset_id))
+    .where(_shape.runs > 0, ~t.datasets.c.hidden)
 )
-_NOT_RETIRED = _EDGES.where(t.links.c.retired == false())
+_NOT_RETIRED = _EDGES.where(_link.retired == false())
 _CURRENT = _NOT_RETIRED.where(~t.jobs.c.removed)
 _CURRENT_BY = {
-    (by, with_removed): edges.where(among(t.links.c[by]), t.links.c.role == bindparam("role"))
+    (by, with_removed): access.of_visible_jobs(edges.where(among(_link[by]), _link.role == bindparam("role")))
     for by in ("dataset_id", "flow_id", "job_id")
     for with_removed, edges in ((False, _CURRENT), (True, _NOT_RETIRED))
 }
-_SHAPES = select(t.shapes).where(among(t.shapes.c.job_id), t.shapes.c.runs > 0, t.shapes.c.first_at <= bindparam("at"))
+_SHAPES = select(t.shapes).where(among(_shape.job_id), _shape.runs > 0, _shape.first_at <= bindparam("at"))
 _LAST_RUN = (
-    select(t.runs.c.round_at, t.runs.c.last_at)
-    .where(t.runs.c.shape_id == bindparam("shape"), t.runs.c.round_at <= bindparam("at"))
-    .order_by(t.runs.c.round_at.desc())
+    select(_run.round_at, _run.last_at)
+    .where(_run.shape_id == bindparam("shape"), _run.round_at <= bindparam("at"))
+    .order_by(_run.round_at.desc())
 )
-_LAST_USE = _LAST_RUN.where(t.runs.c.named_at <= bindparam("at"))
-_LAST_END = _LAST_RUN.where(func.coalesce(t.runs.c.ended_at, t.runs.c.named_at) <= bindparam("at"))
+_LAST_USE = _LAST_RUN.where(_run.named_at <= bindparam("at"))
+_LAST_END = _LAST_RUN.where(func.coalesce(_run.ended_at, _run.named_at) <= bindparam("at"))
 _LAST_DECLARATION = select(func.max(t.events.c.at)).where(
     t.events.c.run_id.is_(None), t.events.c.piece_id == bindparam("shape"), t.events.c.at <= bindparam("at")
 )
@@ -68,7 +74,8 @@ class Graph:
         self.db = db
         self.with_removed = with_removed
         self.at = at
-        self._past: dict[int, dict[tuple[int, str, int], int]] = {}
+        self._past_links: dict[int, dict[tuple[int, str, int], int]] = {}
+        """For each job, the links that were current at that time, by flow, role and name, with their last use."""
 
     def of_datasets(self, role: str, dataset_ids: Collection[int], limit: int | None = None) -> list[Edge]:
         """Who reads, or who writes, these datasets."""
@@ -83,55 +90,73 @@ class Graph:
     def _edges(self, role: str, by: str, keys: Collection[int], limit: int | None) -> list[Edge]:
         if self.at is not None:
             return self._past_edges(role, by, keys, self.at, limit)
-        query = _CURRENT_BY[by, self.with_removed]
-        query = query if self.db.dags is None else query.where(find.permitted_job(self.db))
-        return [Edge(*row) for row in self.db.lookup(query if limit is None else query.limit(limit), keys, role=role)]
+        query = _CURRENT_BY[by, self.with_removed](self.db)
+        if limit is not None:
+            query = query.limit(limit)
+        return [Edge(*row) for row in self.db.lookup(query, keys, role=role)]
 
     def _past_edges(self, role: str, by: str, keys: Collection[int], at: int, limit: int | None) -> list[Edge]:
         """Only its job's history tells whether a link was current then, so more are read until enough were."""
-        query = _EDGES.add_columns(t.links.c.name_id).where(find.permitted_job(self.db), t.shapes.c.first_at <= at)
-        query, tried = query.where(among(t.links.c[by]), t.links.c.role == role), limit
+        query = _EDGES.add_columns(_link.name_id).where(access.visible_job(self.db), _shape.first_at <= at)
+        query = query.where(among(_link[by]), _link.role == role)
+        most_read = limit
         while True:
-            rows = self.db.lookup(query.limit(tried), keys)
-            self._recall({row.job_id for row in rows}.difference(self._past), at)
-            found = ((row, self._past[row.job_id].get((row.flow_id, role, row.name_id))) for row in rows)
-            edges = [Edge(*row[:-1])._replace(last_at=last_at) for row, last_at in found if last_at is not None]
-            if not limit or not tried or len(rows) < tried or len(edges) >= limit:
+            rows = self.db.lookup(query.limit(most_read), keys)
+            self._load_past({row.job_id for row in rows}.difference(self._past_links), at)
+            edges = []
+            for row in rows:
+                last_at = self._past_links[row.job_id].get((row.flow_id, role, row.name_id))
+                if last_at is not None:
+                    edges.append(Edge(*row[:-1])._replace(last_at=last_at))
+            if not limit or not most_read or len(rows) < most_read or len(edges) >= limit:
                 return edges[:limit]
-            tried *= 4
+            most_read *= 4
 
-    def _recall(self, job_ids: set[int], at: int) -> None:
+    def _load_past(self, job_ids: set[int], at: int) -> None:
         """Note which links of these jobs were current, and when each had last been used."""
         if not job_ids:
             return
-        past = {shape.id: then for shape in self.db.lookup(_SHAPES, job_ids, at=at) if (then := self._then(shape, at))}
-        last_seen: dict[int, int] = defaultdict(lambda: -(1 << 62))
-        for standing, last_at in past.values():
-            last_seen[standing.job_id] = max(last_seen[standing.job_id], last_at)
-        relatives = ancestry.Family(self.db, job_ids)
-        listings = [
-            (shape.job_id, then[0].used_at, shape.tasks_id)
-            for shape in self.db.lookup(ancestry.LISTING_SHAPES, relatives.parent_ids)
-            if (then := self._then(shape, at))
-        ]
-        removed = set() if self.with_removed else relatives.removed(last_seen, listings)
+        shapes = {}
+        for row in self.db.lookup(_SHAPES, job_ids, at=at):
+            if shape := self._past_shape(row, at):
+                shapes[row.id] = shape
+        removed = self._removed_by(job_ids, shapes, at)
         links = self.db.lookup(retirement.LINKS_OF_JOBS, job_ids - removed)
-        retired = retirement.superseded(links, {key: standing for key, (standing, _) in past.items()})
-        self._past |= {job_id: {} for job_id in job_ids}
+        retired = retirement.superseded(links, {key: shape.state for key, shape in shapes.items()})
+        self._past_links |= {job_id: {} for job_id in job_ids}
         for link, is_retired in zip(links, retired, strict=True):
-            if link.shape_id in past and not is_retired:
-                self._past[link.job_id][link.flow_id, link.role, link.name_id] = past[link.shape_id][1]
+            if link.shape_id in shapes and not is_retired:
+                self._past_links[link.job_id][link.flow_id, link.role, link.name_id] = shapes[link.shape_id].last_at
 
-    def _then(self, shape: Row, at: int) -> tuple[Standing, int] | None:
-        """How a shape stood at that time, and when it had last been used; None if it had not been yet."""
-        standing = Standing.now(shape)
+    def _removed_by(self, job_ids: set[int], shapes: Mapping[int, _PastShape], at: int) -> set[int]:
+        """Those of the jobs whose task had left its DAG by that time."""
+        if self.with_removed:
+            return set()
+        last_seen: dict[int, int] = {}
+        for state, last_at in shapes.values():
+            last_seen[state.job_id] = max(last_seen.get(state.job_id, last_at), last_at)
+        ancestors = ancestry.Ancestry(self.db, job_ids)
+        task_lists = []
+        for row in self.db.lookup(ancestry.SHAPES_WITH_TASK_LISTS, ancestors.parent_ids):
+            if shape := self._past_shape(row, at):
+                task_lists.append(ancestry.TaskList(row.job_id, shape.state.used_at, row.tasks_id))
+        return ancestors.removed(last_seen, task_lists)
+
+    def _past_shape(self, shape: Row, at: int) -> _PastShape | None:
+        """How a shape stood at that time; None if it had not been used yet."""
+        state = ShapeState.now(shape)
         if shape.last_at <= at:
-            return standing, shape.last_at
-        if standing.declared:
-            last = self.db.values(_LAST_DECLARATION, shape=shape.id, at=at)[0]
-            return None if last is None else (standing._replace(used_at=last, settled_at=last), last)
+            return _PastShape(state, shape.last_at)
+        if state.declared:
+            declared_at = self.db.values(_LAST_DECLARATION, shape=shape.id, at=at)[0]
+            if declared_at is None:
+                return None
+            return _PastShape(state._replace(used_at=declared_at, settled_at=declared_at), declared_at)
         used = self.db.first(_LAST_USE, shape=shape.id, at=at)
         if used is None:
             return None
-        ended = None if standing.settled_at is None else self.db.first(_LAST_END, shape=shape.id, at=at)
-        return standing._replace(used_at=used.round_at, settled_at=ended and ended.round_at), min(used.last_at, at)
+        settled_at = None
+        if state.settled_at is not None:
+            ended = self.db.first(_LAST_END, shape=shape.id, at=at)
+            settled_at = ended and ended.round_at
+        return _PastShape(state._replace(used_at=used.round_at, settled_at=settled_at), min(used.last_at, at))

@@ -7,9 +7,8 @@ from sqlalchemy import select, true
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
-from contrail.store.derive import readership
+from contrail.store.derive import readership, registry
 from contrail.store.parse.entries import Entry
-from contrail.store.read import find
 from contrail.store.stated import withdrawals
 
 _UNTIL_SEEN = select(t.hidden.c.subject_id).where(t.hidden.c.until_seen == true())
@@ -18,12 +17,12 @@ _UNTIL_SEEN = select(t.hidden.c.subject_id).where(t.hidden.c.until_seen == true(
 def hide(db: Db, subject_ids: Collection[int], *, origin: str = "user", until_seen: bool = False) -> None:
     """With `until_seen`, the next new event that names a subject brings it back, as Marquez's DELETE has it."""
     db.insert(t.hidden, [(key, origin, until_seen) for key in set(subject_ids)], replace=True)
-    _mark(db, {*subject_ids, *find.dataset_ids(db, subject_ids).values()}, hidden=True)
+    _mark(db, {*subject_ids, *registry.dataset_ids(db, subject_ids).values()}, hidden=True)
 
 
 def unhide(db: Db, subject_ids: Collection[int]) -> None:
-    dataset_ids = find.dataset_ids(db, subject_ids).values()
-    revealed = {*subject_ids, *find.names_of(db, dataset_ids)}
+    dataset_ids = registry.dataset_ids(db, subject_ids).values()
+    revealed = {*subject_ids, *registry.names_of(db, dataset_ids)}
     rows = db.rows(select(t.hidden).where(among(t.hidden.c.subject_id, revealed)))
     withdrawals.record(db, [withdrawals.hidden_key(row.subject_id, row.origin, row.until_seen) for row in rows])
     db.delete(t.hidden.c.subject_id, revealed)
@@ -36,7 +35,7 @@ def reveal_seen(db: Db, entries: Sequence[Entry]) -> None:
     names = {key: name for entry in entries for key, name in entry.mentions.names.items()}
     namespaces = {name.namespace for name in names.values()} | {entry.job.namespace for entry in entries if entry.job}
     seen = {*names, *(entry.piece.job_id for entry in entries), *map(ids.namespace_id, namespaces)}
-    seen.update(find.dataset_ids(db, names).values())
+    seen.update(registry.dataset_ids(db, names).values())
     if revealed := db.values(_UNTIL_SEEN.where(among(t.hidden.c.subject_id, seen))):
         unhide(db, revealed)
 

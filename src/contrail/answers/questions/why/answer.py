@@ -1,109 +1,175 @@
-"""Why a dataset is wrong or stale."""
+"""The reply to `why`: the causes that the walk found, ranked."""
 
 from collections.abc import Mapping
-from typing import get_args
+from typing import NamedTuple, TypedDict, get_args
 
 from contrail.answers import run_facts
 from contrail.answers.downstream import LONGEST_PATH
-from contrail.answers.executions import last_heard
 from contrail.answers.lookup import dataset_named
-from contrail.answers.nodes import Nodes, is_partly_seen
-from contrail.answers.questions.why.causes import Kind
+from contrail.answers.nodes import Nodes
+from contrail.answers.questions.why.causes import Cause, CauseDetails, Kind
 from contrail.answers.questions.why.walk import Walk
-from contrail.model.facets import Json
+from contrail.answers.replies import Dataset, Job, Limits, Named, Owned, SubjectKind, named
 from contrail.model.times import format_time, now, parse_time
-from contrail.store.database import ids
 from contrail.store.database.db import Db
+from contrail.store.read import history
 from contrail.store.read.graph import Graph
 
 _VERSIONS_BACK = 7
 _KINDS = get_args(Kind)
 
-Above = Mapping[int, Mapping[int, None]]
+
+class CauseStep(Named):
+    subject: SubjectKind
 
 
-def why(db: Db, *, name: str, at: str | None = None, since: str | None = None) -> Json:
+class RankedCause(CauseStep, Owned):
+    """`path` leads from where it happened down to the dataset that was asked about."""
+
+    kind: Kind
+    evidence: str
+    at: str
+    run_id: str | None
+    log_url: str | None
+    details: CauseDetails
+    path: list[CauseStep]
+
+
+class ExplainedVersion(TypedDict):
+    job: Job
+    run_id: str
+    at: str
+
+
+class Examined(TypedDict):
+    jobs: int
+    datasets: int
+
+
+class WhyReply(Limits):
+    """Where the last version has no causes, `earlier` has those of the few versions before it."""
+
+    root: Dataset
+    version: ExplainedVersion | None
+    at: str
+    causes: list[RankedCause]
+    earlier: list[RankedCause]
+    examined: Examined
+
+
+def why(db: Db, *, name: str, at: str | None = None, since: str | None = None) -> WhyReply:
     """What went wrong or changed on the way to a dataset's last version, the most upstream cause first.
 
     `at` asks about the version of that time. Changes count from `since`, or else from the version before.
     """
-    root, heard = dataset_named(db, name), last_heard(db)
-    asked = None if at is None else parse_time(at)
-    clock = asked if asked is not None else heard or now()
-    graph = Graph(db, asked)
+    root = dataset_named(db, name)
+    graph = Graph(db, None if at is None else parse_time(at))
+    clock = graph.at
+    if clock is None:
+        clock = history.last_heard(db) or now()
     walk = Walk(db, clock, graph).run(root.id, None if since is None else parse_time(since))
+    nodes = walk.nodes
+
     maker = walk.makers.get(root.id)
     versions = maker.history if maker else []
+    version: ExplainedVersion | None = None
+    if maker and versions:
+        run = maker.writers(versions[-1])[0]
+        version = {"job": nodes.job(run.job_id), "run_id": run.run_id, "at": format_time(run.last_at)}
     earlier = []
     if not walk.causes and since is None and len(versions) > 2:
-        earlier = _ranked(Walk(db, clock, graph).run(root.id, versions[-_VERSIONS_BACK - 1 :][0].ended), root.id)
-    nodes, version = walk.nodes, maker.writers(versions[-1])[0] if maker and versions else None
-    jobs = [nodes.jobs[key] for key in {key for above in walk.above.values() for key in above} & nodes.jobs.keys()]
+        oldest = versions[-_VERSIONS_BACK - 1 :][0]
+        earlier = _ranked(Walk(db, clock, graph).run(root.id, oldest.ended), root.id)
+
+    job_ids = {key for upstream in walk.upstream.values() for key in upstream} & nodes.jobs.keys()
     return {
         "root": nodes.dataset(root.id),
-        "version": version
-        and {"job": nodes.job(version.job_id), "run_id": version.run_id, "at": format_time(version.last_at)},
+        "version": version,
         "at": format_time(clock),
         "causes": _ranked(walk, root.id),
         "earlier": earlier,
-        "examined": {"jobs": len(jobs), "datasets": sum(not row.hidden for row in nodes.datasets.values())},
-        "partly_seen": sorted(job.name for job in jobs if is_partly_seen(job)),
+        "examined": {"jobs": len(job_ids), "datasets": len(nodes.datasets)},
+        "partly_seen": nodes.partly_seen(job_ids),
         "limited": db.dags is not None,
         "truncated": walk.truncated,
     }
 
 
-def _ranked(walk: Walk, root_id: int) -> list[Json]:
-    nodes, (depths, below) = walk.nodes, _longest_ways(walk.above, root_id)
+class _LongestPaths(NamedTuple):
+    lengths: dict[int, int]
+    next_down: dict[int, int]
+    """For each node but the root, the next one on its path."""
+
+    def from_node(self, key: int) -> list[int]:
+        path = [key]
+        while path[-1] in self.next_down and len(path) < LONGEST_PATH:
+            path.append(self.next_down[path[-1]])
+        return path
+
+
+def _ranked(walk: Walk, root_id: int) -> list[RankedCause]:
+    nodes, paths = walk.nodes, _longest_paths(walk.upstream, root_id)
     causes = sorted(
         walk.causes.values(),
-        key=lambda each: (-depths[each.subject_id], _KINDS.index(each.kind), each.at, each.evidence),
+        key=lambda each: (-paths.lengths[each.subject_id], _KINDS.index(each.kind), each.at, each.evidence),
     )
     subjects = {each.subject_id for each in causes}
-    owners = nodes.owners_of_jobs(subjects & nodes.jobs.keys()) | nodes.owners_of_datasets(subjects - nodes.jobs.keys())
-    ranked = []
-    for cause in causes:
-        detail = nodes.details([cause.run])[0] if cause.run else None
-        error = run_facts.error(detail) if detail and cause.kind == "failed_run" else None
-        way = [cause.subject_id]
-        while way[-1] != root_id and len(way) < LONGEST_PATH:
-            way.append(below[way[-1]])
-        ranked.append(
-            {
-                "kind": cause.kind,
-                **_step(nodes, cause.subject_id),
-                "evidence": cause.evidence + (f" The error: {error.splitlines()[0][:300]}" if error else ""),
-                "at": format_time(cause.at),
-                "run_id": cause.run and cause.run.run_id,
-                "log_url": detail and run_facts.log_url(detail),
-                "owners": owners[cause.subject_id],
-                "details": cause.details | ({"error": error} if error else {}),
-                "path": [_step(nodes, key) for key in way],
-            }
-        )
-    return ranked
+    job_ids = subjects & nodes.jobs.keys()
+    owners = nodes.owners_of_jobs(job_ids) | nodes.owners_of_datasets(subjects - job_ids)
+    return [_cause_json(nodes, each, owners[each.subject_id], paths.from_node(each.subject_id)) for each in causes]
 
 
-def _longest_ways(above: Above, root_id: int) -> tuple[dict[int, int], dict[int, int]]:
-    """Each node's distance from the root by the longest way, so that it ranks above all that it feeds; and that way."""
-    finished: dict[int, int] = {}
-    stack, entered = [(root_id, iter(above.get(root_id, ())))], {root_id}
+def _cause_json(nodes: Nodes, cause: Cause, owners: list[str], path: list[int]) -> RankedCause:
+    evidence, details = cause.evidence, cause.details
+    detail = nodes.details([cause.run])[0] if cause.run else None
+    error = run_facts.error(detail) if detail and cause.kind == "failed_run" else None
+    if error:
+        evidence += f" The error: {error.splitlines()[0][:300]}"
+        details = {**details, "error": error}
+    return {
+        "kind": cause.kind,
+        **_step_json(nodes, cause.subject_id),
+        "evidence": evidence,
+        "at": format_time(cause.at),
+        "run_id": cause.run.run_id if cause.run else None,
+        "log_url": run_facts.log_url(detail) if detail else None,
+        "owners": owners,
+        "details": details,
+        "path": [_step_json(nodes, key) for key in path],
+    }
+
+
+def _step_json(nodes: Nodes, key: int) -> CauseStep:
+    if key in nodes.jobs:
+        return {"subject": "job", **named(nodes.jobs[key])}
+    return {"subject": "dataset", **named(nodes.datasets[key])}
+
+
+def _longest_paths(upstream: Mapping[int, Mapping[int, None]], root_id: int) -> _LongestPaths:
+    """By its longest path to the root, each node ranks above all that it feeds."""
+    order = _finishing_order(upstream, root_id)
+    paths = _LongestPaths({root_id: 0}, {})
+    for node in reversed(order):
+        length = paths.lengths[node] + 1
+        for higher in upstream.get(node, ()):
+            closes_cycle = order[higher] >= order[node]
+            if not closes_cycle and length > paths.lengths.get(higher, -1):
+                paths.lengths[higher] = length
+                paths.next_down[higher] = node
+    return paths
+
+
+def _finishing_order(upstream: Mapping[int, Mapping[int, None]], root_id: int) -> dict[int, int]:
+    """Each node's place in the order in which a depth-first search leaves them. Python's own stack may be too short."""
+    order: dict[int, int] = {}
+    stack, entered = [(root_id, iter(upstream.get(root_id, ())))], {root_id}
     while stack:
-        higher = next((key for key in stack[-1][1] if key not in entered), None)
+        node, remaining = stack[-1]
+        higher = next((key for key in remaining if key not in entered), None)
         if higher is None:
-            finished[stack.pop()[0]] = len(finished)
+            order[node] = len(order)
+            stack.pop()
         else:
             entered.add(higher)
-            stack.append((higher, iter(above.get(higher, ()))))
-    depths, below = {root_id: 0}, {}
-    for node in reversed(finished):
-        for higher in above.get(node, ()):
-            closes_cycle = finished[higher] >= finished[node]
-            if not closes_cycle and depths[node] + 1 > depths.get(higher, -1):
-                depths[higher], below[higher] = depths[node] + 1, node
-    return depths, below
-
-
-def _step(nodes: Nodes, key: int) -> Json:
-    subject, row = ("job", nodes.jobs[key]) if key in nodes.jobs else ("dataset", nodes.datasets[key])
-    return {"subject": subject, "id": ids.public(key), "namespace": row.namespace, "name": row.name}
+            stack.append((higher, iter(upstream.get(higher, ()))))
+    return order

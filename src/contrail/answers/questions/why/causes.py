@@ -1,16 +1,37 @@
 """What the walk up from a version finds."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
-from contrail.answers.executions import Round
-from contrail.model.facets import Json
-from contrail.store.database.db import Row
+from contrail.answers.executions import Execution
+from contrail.answers.schema_changes import Retyped
+from contrail.store.read.rows import JobRow, RunRow
 
 Kind = Literal[
     "failed_run", "missing_run", "late_run", "code_change", "schema_change", "failed_assertion", "row_count_change"
 ]
 """Within one job or dataset, the earlier kind is the likelier cause."""
+
+
+class CauseDetails(TypedDict, total=False):
+    """Which of these there are depends on the kind of cause."""
+
+    # failed_run
+    failures: int
+    mended: bool
+    error: str
+    # code_change
+    diff: str | None
+    # schema_change
+    removed: list[str]
+    added: list[str]
+    retyped: list[Retyped]
+    # failed_assertion
+    assertions: list[str]
+    # row_count_change
+    rows: int
+    usual: int
+    earlier: list[int]
 
 
 @dataclass
@@ -20,8 +41,8 @@ class Cause:
     """The job or the dataset where it happened."""
     at: int
     evidence: str
-    run: Row | None = None
-    details: Json = field(default_factory=dict)
+    run: RunRow | None = None
+    details: CauseDetails = field(default_factory=CauseDetails)
 
 
 class Reading(NamedTuple):
@@ -30,11 +51,11 @@ class Reading(NamedTuple):
     since: int | None
     started: int
     ended: int
-    reader: Row | None = None
-    """The job; None for the dataset that was asked about."""
-    rounds: tuple[Round, ...] = ()
-    """The reader's earlier rounds, and then this one."""
+    reader: JobRow | None = None
+    """None for the dataset that was asked about."""
+    executions: tuple[Execution, ...] = ()
+    """The reader's earlier ones, and then this one."""
 
 
-def is_new(version: Round, since: int | None) -> bool:
+def is_new(version: Execution, since: int | None) -> bool:
     return since is None or version.ended > since

@@ -5,24 +5,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 
 from contrail.answers import run_facts
-from contrail.answers.executions import USUAL_ROUNDS, Round, same_index
-from contrail.answers.questions.why.causes import Cause, Reading, is_new
+from contrail.answers.executions import USUAL_EXECUTIONS, Execution, same_index
+from contrail.answers.questions.why.causes import Cause, CauseDetails, Reading, is_new
 from contrail.answers.questions.why.producers import Producer, Producers
 from contrail.answers.schema_changes import compare_schemas, describe_change
 from contrail.answers.wording import clock_text, listed
 from contrail.model import facets as own
-from contrail.store.database import documents
-from contrail.store.database.db import Db, Row
-from contrail.store.read import history
+from contrail.store.database.db import Db
+from contrail.store.read import history, schemas
+from contrail.store.read.rows import DatasetRow, ShapedRun
 
 _MOST_DIFF_LINES = 60
 _MOST_LINES_COMPARED = 2000
 
 
-def of_producer(producers: Producers, dataset: Row, producer: Producer, reading: Reading) -> Iterator[Cause]:
+def of_producer(producers: Producers, dataset: DatasetRow, producer: Producer, reading: Reading) -> Iterator[Cause]:
     """Of several causes of one kind, the one that says most comes first."""
     db, job, since = producers.db, producer.job, producer.since
-    if drop := _drop(db, dataset, producer, reading):
+    drop = _drop(db, dataset, producer, reading)
+    if drop:
         yield drop
         return
     yield from _code_change(db, producer)
@@ -37,7 +38,7 @@ def of_producer(producers: Producers, dataset: Row, producer: Producer, reading:
     yield from schema_change(db, dataset, producer.history, producer.schema_ids, since)
 
 
-def _drop(db: Db, dataset: Row, producer: Producer, reading: Reading) -> Cause | None:
+def _drop(db: Db, dataset: DatasetRow, producer: Producer, reading: Reading) -> Cause | None:
     """A staging table that its reader drops when it is done with it is no cause."""
     if dataset.lifecycle != "DROP" or not producer.is_maker or producer.versions[-1].ended > reading.started:
         return None
@@ -48,23 +49,24 @@ def _drop(db: Db, dataset: Row, producer: Producer, reading: Reading) -> Cause |
     return Cause("schema_change", dataset.id, run.last_at, evidence, run)
 
 
-def _source_change(producers: Producers, dataset: Row, producer: Producer) -> Iterator[Cause]:
+def _source_change(producers: Producers, dataset: DatasetRow, producer: Producer) -> Iterator[Cause]:
     """For a job that always read the same datasets. Many producers send no code, and a setting is in none."""
-    seen = [each for each in producer.versions[-USUAL_ROUNDS:] if each.succeeded and each.is_fully_seen]
+    seen = [each for each in producer.versions[-USUAL_EXECUTIONS:] if each.succeeded and each.is_fully_seen]
     older = [each for each in seen if not is_new(each, producer.since)]
-    alike = {each.shape_ids: each for each in older}
-    if not 1 < len(older) < len(seen) or seen[-1].shape_ids in alike:
+    by_shapes = {each.shape_ids: each for each in older}
+    has_both_old_and_new = 1 < len(older) < len(seen)
+    if not has_both_old_and_new or seen[-1].shape_ids in by_shapes:
         return
-    was, *others = (producers.sources([each], dataset.id) for each in alike.values())
+    was, *others = (producers.sources([each], dataset.id) for each in by_shapes.values())
     now = producers.sources(seen[-1:], dataset.id)
     if not was or not now or any(each != was for each in others):
         return
-    rows = producers.nodes.load(was ^ now).datasets
-    parts = [
-        f"{verb} {listed(names)}"
-        for verb, keys in (("began to read", now - was), ("no longer read", was - now))
-        if (names := sorted(rows[key].name for key in keys if not rows[key].hidden))
-    ]
+    visible = producers.nodes.load(was ^ now).datasets
+    parts = []
+    for verb, keys in (("began to read", now - was), ("no longer read", was - now)):
+        names = sorted(visible[key].name for key in keys if key in visible)
+        if names:
+            parts.append(f"{verb} {listed(names)}")
     if parts:
         evidence = f"In its run at {clock_text(seen[-1].started)}, {producer.job.name} {' and '.join(parts)}."
         run = min(producer.writers(seen[-1]), key=lambda run: run.shape_id in older[-1].by_shape)
@@ -74,50 +76,72 @@ def _source_change(producers: Producers, dataset: Row, producer: Producer) -> It
 def _code_change(db: Db, producer: Producer) -> Iterator[Cause]:
     """Map indexes may each have SQL of their own, and only that of the dataset's writers counts."""
 
-    def coded(version: Round) -> list[Row]:
+    def with_code(version: Execution) -> list[ShapedRun]:
         return [run for run in version.good_runs if run.shape_id in producer.schema_ids and run.code is not None]
 
-    job, since = producer.job, producer.since
-    codes = [(each, {run.code for run in coded(each)}) for each in producer.versions]
-    steps = list(pairwise((each, code) for each, code in codes if code))
-    changes = [(old, new) for (old, old_code), (new, new_code) in steps if not new_code <= old_code]
-    is_habit = len(changes) > max(3, len(steps) / 2)
-    if is_habit or not changes or not is_new(changes[-1][1], since):
+    def codes(version: Execution) -> set[int | None]:
+        return {run.code for run in with_code(version)}
+
+    pairs = list(pairwise(each for each in producer.versions if with_code(each)))
+    changes = [(old, new) for old, new in pairs if not codes(new) <= codes(old)]
+    # Code that is different in most runs, as SQL with a date in a name is, explains nothing.
+    is_habit = len(changes) > max(3, len(pairs) / 2)
+    if is_habit or not changes or not is_new(changes[-1][1], producer.since):
         return
     old, new = changes[-1]
-    old_codes, new_codes = ({run.code for run in coded(each)} for each in (old, new))
-    changed = next(run for run in coded(new) if run.code not in old_codes)
-    replaced = same_index([run for run in coded(old) if run.code not in new_codes] or coded(old), changed)
+    old_codes, new_codes = codes(old), codes(new)
+    changed = next(run for run in with_code(new) if run.code not in old_codes)
+    gone = [run for run in with_code(old) if run.code not in new_codes]
+    replaced = same_index(gone or with_code(old), changed)
+
     before, after = (each.job_facets for each in history.run_details(db, [replaced, changed]))
-    was, now = ((run_facts.code_text(each) or "").splitlines()[:_MOST_LINES_COMPARED] for each in (before, after))
-    diff = "\n".join(islice(difflib.unified_diff(was, now, lineterm="", n=2), 2, _MOST_DIFF_LINES))
-    file, line = run_facts.dig(after, str, own.CODE, "file"), run_facts.dig(after, int, own.CODE, "line")
-    what = "SQL" if diff and "sql" in after else "code"
-    where = f" ({file}{f', line {line}' if line else ''})" if file and what == "code" else ""
-    evidence = f"The {what} of {job.name}{where} changed before its run at {clock_text(new.started)}."
+    diff = _diff(run_facts.code_text(before) or "", run_facts.code_text(after) or "")
+    job = producer.job
+    what = f"SQL of {job.name}" if diff and "sql" in after else f"code of {job.name}{_place_in_file(after)}"
+    evidence = f"The {what} changed before its run at {clock_text(new.started)}."
     yield Cause("code_change", job.id, new.started, evidence, changed, {"diff": diff or None})
 
 
+def _diff(before: str, after: str) -> str:
+    old, new = before.splitlines()[:_MOST_LINES_COMPARED], after.splitlines()[:_MOST_LINES_COMPARED]
+    lines = difflib.unified_diff(old, new, lineterm="", n=2)
+    return "\n".join(islice(lines, 2, _MOST_DIFF_LINES))  # the first two would name files
+
+
+def _place_in_file(job_facets: own.Json) -> str:
+    file = run_facts.dig(job_facets, str, own.CODE, "file")
+    line = run_facts.dig(job_facets, int, own.CODE, "line")
+    if not file:
+        return ""
+    return f" ({file}, line {line})" if line else f" ({file})"
+
+
 def schema_change(
-    db: Db, dataset: Row, rounds: Sequence[Round], schema_ids: Mapping[int, int | None], since: int | None
+    db: Db,
+    dataset: DatasetRow,
+    executions: Sequence[Execution],
+    schema_ids: Mapping[int, int | None],
+    since: int | None,
 ) -> Iterator[Cause]:
-    """`schema_ids` has, for each shape of these rounds' runs, the schema that it gave the dataset."""
+    """`schema_ids` has, for each shape of these runs, the schema that it gave the dataset."""
     described = {shape_id: key for shape_id, key in schema_ids.items() if key}
-    seen = [(each, described[run.shape_id]) for each in rounds if (run := _first_run(each, described))]
+    first_runs = [(each, _first_run(each, described)) for each in executions]
+    seen = [(each, described[run.shape_id]) for each, run in first_runs if run]
     if len(seen) < 2 or not is_new(seen[-1][0], since):
         return
     before = next((key for each, key in reversed(seen) if not is_new(each, since)), seen[0][1])
     after = seen[-1][1]
     if before == after:
         return
-    schemas = documents.schemas(db, [before, after])
-    change = compare_schemas(schemas[before], schemas[after])
+    columns = schemas.by_id(db, [before, after])
+    change = compare_schemas(columns[before], columns[after])
     if any(change.values()):
         first = next(each for each, key in seen if key != before and is_new(each, since))
         evidence = f"The schema of {dataset.name} changed at {clock_text(first.ended)}: {describe_change(change)}."
-        yield Cause("schema_change", dataset.id, first.ended, evidence, _first_run(first, described), change)
+        details = CauseDetails(removed=change["removed"], added=change["added"], retyped=change["retyped"])
+        yield Cause("schema_change", dataset.id, first.ended, evidence, _first_run(first, described), details)
 
 
-def _first_run(of: Round, shapes: Mapping[int, int]) -> Row | None:
-    runs = (of.by_shape[key] for key in of.by_shape.keys() & shapes.keys())
+def _first_run(execution: Execution, shapes: Mapping[int, int]) -> ShapedRun | None:
+    runs = (execution.by_shape[key] for key in execution.by_shape.keys() & shapes.keys())
     return min(runs, key=lambda run: (run.first_at, run.run_id), default=None)

@@ -1,26 +1,30 @@
 """Runs that failed, are missing or came late.
 
-`known` are a job's rounds up to when its output was read, and `recent` those up to the time that is asked about.
+`known` are a job's executions up to when its output was read, and `recent` those up to the time that is asked about.
 """
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
-from contrail.answers.executions import MINUTE, Cadence, Round, is_slow, same_index, usual_duration
+from contrail.answers.executions import Cadence, Execution, is_slow, same_index, usual_duration
 from contrail.answers.questions.why.causes import Cause, Reading
 from contrail.answers.questions.why.producers import Producer
 from contrail.answers.wording import clock_text, span_text
-from contrail.store.database.db import Row
+from contrail.model.times import MINUTE
+from contrail.store.read.rows import DatasetRow, JobRow
+
+
+class Failure(NamedTuple):
+    cause: Cause
+    execution: Execution
 
 
 def failure(
-    job: Row, version: Round | None, known: Sequence[Round], recent: Sequence[Round], reading: Reading
-) -> tuple[Cause, Round] | None:
+    job: JobRow, version: Execution | None, known: Sequence[Execution], recent: Sequence[Execution], reading: Reading
+) -> Failure | None:
     """A failure that kept the reader from newer data, or that still stands. One that a retry mended in time is none."""
-    before_reading, later = (
-        [each for each in rounds if not each.is_running and (version is None or each.ended > version.ended)]
-        for rounds in (known, recent)
-    )
+    before_reading, later = _ended_after(version, known), _ended_after(version, recent)
     if later and later[-1].failed:
         ended, is_mended = later, False
     elif before_reading and before_reading[-1].failed:
@@ -30,34 +34,43 @@ def failure(
     else:
         return None
     last = ended[-1]
-    streak = next((count for count, each in enumerate(reversed(ended)) if not each.failed), len(ended))
+    in_a_row = next((count for count, each in enumerate(reversed(ended)) if not each.failed), len(ended))
     run = max(last.failed, key=lambda run: run.last_at)
-    evidence = f"{job.name} {'was aborted' if run.state == 'ABORTED' else 'failed'} at {clock_text(run.last_at)}"
+
+    verb = "was aborted" if run.state == "ABORTED" else "failed"
+    evidence = f"{job.name} {verb} at {clock_text(run.last_at)}"
     if len(last.runs) > 1:
         failed = sum(each.outcome == "failed" for each in last.runs)
         evidence += f" in {failed:,} of its {len(last.runs):,} map indexes"
-    evidence += f", {streak:,} runs in a row." if streak > 1 else "."
+    evidence += f", {in_a_row:,} runs in a row." if in_a_row > 1 else "."
     if version is None:
         evidence += " It had not succeeded before."
     elif last != version:
         evidence += f" The last version before that is from {clock_text(version.ended)}."
     if is_mended and reading.reader:
         evidence += f" It has succeeded since, but only after {reading.reader.name} had run."
-    return Cause("failed_run", job.id, run.last_at, evidence, run, {"failures": streak, "mended": is_mended}), last
+    cause = Cause("failed_run", job.id, run.last_at, evidence, run, {"failures": in_a_row, "mended": is_mended})
+    return Failure(cause, last)
 
 
-def delays(job: Row, known: Sequence[Round], recent: Sequence[Round], reading: Reading, at: int) -> Iterator[Cause]:
+def _ended_after(version: Execution | None, executions: Sequence[Execution]) -> list[Execution]:
+    return [each for each in executions if not each.is_running and (version is None or each.ended > version.ended)]
+
+
+def delays(
+    job: JobRow, known: Sequence[Execution], recent: Sequence[Execution], reading: Reading, at: int
+) -> Iterator[Cause]:
     done = [each for each in known if not each.is_running]
     cadence = Cadence.of(done)
     if done and cadence and reading.reader and _was_stale(done, cadence, reading):
         yield _stale(job, done[-1], cadence, recent, reading, at)
-    elif cause := standstill(job, recent, at):
+    elif cause := overdue(job, recent, at):
         yield cause
     elif done and (reading.since is None or done[-1].ended > reading.since):
         yield from _late_version(job, done, reading)
 
 
-def empty_runs(producer: Producer, dataset: Row) -> Iterator[Cause]:
+def empty_runs(producer: Producer, dataset: DatasetRow) -> Iterator[Cause]:
     """The job goes on succeeding, without the output that each of its runs used to have."""
     job, versions = producer.job, producer.versions
     good = [each for each in producer.known if each.succeeded]
@@ -71,7 +84,7 @@ def empty_runs(producer: Producer, dataset: Row) -> Iterator[Cause]:
         yield Cause("missing_run", job.id, good[-1].ended, evidence, run)
 
 
-def standstill(job: Row, recent: Sequence[Round], at: int) -> Cause | None:
+def overdue(job: JobRow, recent: Sequence[Execution], at: int) -> Cause | None:
     """The job should have ended, or have run again, by now."""
     if not recent:
         return None
@@ -79,28 +92,32 @@ def standstill(job: Row, recent: Sequence[Round], at: int) -> Cause | None:
     if last.is_running:
         if not is_slow(at - last.started, usual):
             return None
-        evidence = f"{job.name} started at {clock_text(last.started)} and had not ended {span_text(at - last.started)}"
-        return Cause(
-            "late_run", job.id, at, f"{evidence} later. It usually takes {span_text(usual or 0)}.", last.slowest
+        evidence = (
+            f"{job.name} started at {clock_text(last.started)} and had not ended {span_text(at - last.started)} later. "
+            f"It usually takes {span_text(usual or 0)}."
         )
+        return Cause("late_run", job.id, at, evidence, last.slowest)
     cadence = Cadence.of(recent)
-    if cadence is None or not cadence.is_overdue(newest := max(recent, key=lambda each: each.began), at):
+    newest = max(recent, key=lambda each: each.began)
+    if cadence is None or not cadence.is_overdue(newest, at):
         return None
     return _missing(job, newest, cadence, "")
 
 
-def _was_stale(done: Sequence[Round], cadence: Cadence, reading: Reading) -> bool:
+def _was_stale(done: Sequence[Execution], cadence: Cadence, reading: Reading) -> bool:
     last = max(done, key=lambda each: each.began)
     if cadence.is_overdue(last, reading.started):
         return True
     # A reader that follows within minutes is stale long before the cadence says so: it used to find a new version.
-    ends = [each.ended for each in reading.rounds[-5:]]
+    ends = [each.ended for each in reading.executions[-5:]]
     was_fresh = [any(earlier < each.ended <= later for each in done) for earlier, later in pairwise(ends)]
     is_due = reading.started - last.began > 0.9 * cadence.usual and cadence.longest < 1.5 * cadence.usual
     return is_due and len(was_fresh) > 1 and all(was_fresh[:-1]) and not was_fresh[-1]
 
 
-def _stale(job: Row, last: Round, cadence: Cadence, recent: Sequence[Round], reading: Reading, at: int) -> Cause:
+def _stale(
+    job: JobRow, last: Execution, cadence: Cadence, recent: Sequence[Execution], reading: Reading, at: int
+) -> Cause:
     assert reading.reader
     reader = f"{reading.reader.name} ran at {clock_text(reading.started)}"
     due = next((each for each in recent if each.began > last.began), None)
@@ -111,7 +128,7 @@ def _stale(job: Row, last: Round, cadence: Cadence, recent: Sequence[Round], rea
     return Cause("late_run", job.id, due.ended, evidence, due.slowest)
 
 
-def _missing(job: Row, last: Round, cadence: Cadence, consequence: str) -> Cause:
+def _missing(job: JobRow, last: Execution, cadence: Cadence, consequence: str) -> Cause:
     due = last.began + cadence.longest
     evidence = (
         f"{job.name} runs about every {span_text(cadence.usual)}, and did not when it was due at {clock_text(due)}. "
@@ -120,9 +137,10 @@ def _missing(job: Row, last: Round, cadence: Cadence, consequence: str) -> Cause
     return Cause("missing_run", job.id, due, evidence)
 
 
-def _late_version(job: Row, done: Sequence[Round], reading: Reading) -> Iterator[Cause]:
+def _late_version(job: JobRow, done: Sequence[Execution], reading: Reading) -> Iterator[Cause]:
     *earlier, last = done
-    taken, usual, cadence = last.ended - last.started, usual_duration(earlier), Cadence.of(earlier)
+    taken, usual = last.ended - last.started, usual_duration(earlier)
+    cadence = Cadence.of(earlier)
     delay = last.began - earlier[-1].began - cadence.longest if cadence else 0
     if len(earlier) > 1 and is_slow(taken, usual):
         evidence = f"{job.name} took {span_text(taken)}, where it usually takes {span_text(usual or 0)}."

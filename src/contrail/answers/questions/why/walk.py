@@ -4,15 +4,16 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from contrail.answers.executions import rounds_of
+from contrail.answers.executions import executions_of
 from contrail.answers.nodes import Nodes
 from contrail.answers.questions.why import changes, row_counts, timing
 from contrail.answers.questions.why.causes import Cause, Reading
 from contrail.answers.questions.why.checks import Checks
 from contrail.answers.questions.why.dependencies import Dependencies
 from contrail.answers.questions.why.producers import Producer, Producers, schemas_as_read
-from contrail.store.database.db import Db, Row
+from contrail.store.database.db import Db
 from contrail.store.read.graph import READ, WRITE, Graph
+from contrail.store.read.rows import DatasetRow, JobRow
 
 MOST_VISITS = 3000
 _MOST_VISITS_OF_ONE = 3
@@ -30,8 +31,8 @@ class Walk:
     def __init__(self, db: Db, at: int, graph: Graph) -> None:
         self.db, self.at, self.graph, self.nodes = db, at, graph, Nodes(db)
         self.causes: dict[tuple[str, int], Cause] = {}
-        self.above: dict[int, dict[int, None]] = defaultdict(dict)
-        """For each job and dataset, those that it was found to depend on."""
+        self.upstream: dict[int, dict[int, None]] = defaultdict(dict)
+        """For each job and dataset, those that it was found to depend on, in the order of finding."""
         self.makers: dict[int, Producer] = {}
         """For each dataset, the producer of the version that was looked at, or else its first."""
         self.truncated = False
@@ -48,18 +49,20 @@ class Walk:
         self._visits[dataset_id] = _MOST_VISITS_OF_ONE
         while self._queue:
             visit = self._queue.popleft()
-            for cause in self._job_alone(visit) if visit.is_job else self._dataset(visit):
+            causes = self._job_alone(visit) if visit.is_job else self._dataset(visit)
+            for cause in causes:
                 self.causes.setdefault((cause.kind, cause.subject_id), cause)
         self.truncated |= self._producers.truncated
         return self
 
     def _dataset(self, visit: Visit) -> Iterator[Cause]:
-        dataset, reading = self.nodes.load([visit.node_id]).datasets[visit.node_id], visit.reading
-        producers = self._producers.of(dataset.id, reading)
+        dataset = self.nodes.load([visit.node_id]).datasets[visit.node_id]
+        reading = visit.reading
+        producers = self._producers.of(dataset, reading)
         has_rows = False
         for producer in producers:
             self.makers.setdefault(dataset.id, producer)
-            self.above[dataset.id][producer.job.id] = None
+            self.upstream[dataset.id][producer.job.id] = None
             yield from self._runs(visit, producer)
             yield from changes.of_producer(self._producers, dataset, producer, reading)
             counts = self._counts.of(dataset, producer.history, WRITE, producer.since)
@@ -68,7 +71,10 @@ class Walk:
         if reading.reader:
             has_schema = any(key for each in producers for key in each.schema_ids.values())
             yield from self._as_read(dataset, reading, has_schema, has_rows)
-        # A check on an earlier or a later version says nothing about this one.
+        yield from self._checked(dataset, producers, reading)
+
+    def _checked(self, dataset: DatasetRow, producers: list[Producer], reading: Reading) -> Iterator[Cause]:
+        """A check on an earlier or a later version says nothing about this one."""
         written = [(each, each.versions[-1]) for each in producers if each.versions]
         written_at = max((version.ended for _, version in written), default=(reading.since or 0) + 1)
         ends = (version.ended for each in producers for version in each.writing(each.recent))
@@ -92,38 +98,43 @@ class Walk:
             self._go_up(visit, job, Reading(before, version.started, version.ended, job, tuple(versions)))
         before = version.ended if version else since
         if failure:
-            yield failure[0]
+            yield failure.cause
             # What changed upstream since the last success may be what the run failed on.
-            self._go_up(visit, job, Reading(before, failure[1].started, failure[1].ended, job, (*versions, failure[1])))
+            failed = failure.execution
+            self._go_up(visit, job, Reading(before, failed.started, failed.ended, job, (*versions, failed)))
             return
         if not version or any(cause.kind == "missing_run" for cause in delays):
             self._go_up(visit, job, Reading(before, self.at, self.at, job))
-        for key in self._dependencies.holding_up(job, recent[-1].ended if recent else 0):
+        last_ended = recent[-1].ended if recent else 0
+        for key in self._dependencies.holding_up(job, last_ended):
             self._enqueue(Visit(key, True, Reading(before, self.at, self.at, job), visit), job)
 
     def _job_alone(self, visit: Visit) -> Iterator[Cause]:
         job = self.nodes.load(jobs=[visit.node_id]).jobs[visit.node_id]
-        recent = rounds_of(self.db, job.id, self.at)
+        recent = executions_of(self.db, job.id, self.at)
         version = next((each for each in reversed(recent) if each.succeeded), None)
         if failure := timing.failure(job, version, recent, recent, visit.reading):
-            yield failure[0]
-        elif recent and recent[-1].is_running and (cause := timing.standstill(job, recent, self.at)):
+            yield failure.cause
+        elif recent and recent[-1].is_running and (cause := timing.overdue(job, recent, self.at)):
             yield cause
 
-    def _go_up(self, visit: Visit, job: Row, reading: Reading) -> None:
-        rounds = [each for each in reading.rounds[-2:] if each is reading.rounds[-1] or reading.rounds[-1].failed]
-        sources = self._producers.sources(rounds, visit.node_id)
-        if not sources and not any(each.good_runs for each in rounds):
+    def _go_up(self, visit: Visit, job: JobRow, reading: Reading) -> None:
+        """Queue what the job read, and what triggered it."""
+        # A run that failed may not have named its inputs, so the one before it counts too.
+        has_failed = reading.executions and reading.executions[-1].failed
+        executions = reading.executions[-2:] if has_failed else reading.executions[-1:]
+        sources = self._producers.sources(executions, visit.node_id)
+        if not sources and not any(each.good_runs for each in executions):
             flows = {edge.flow_id for edge in self.graph.of_datasets(WRITE, [visit.node_id]) if edge.job_id == job.id}
             sources = {edge.dataset_id for edge in self.graph.of_flows(READ, flows)}
-        datasets = self.nodes.load(sources).datasets
-        for key in sorted(sources):
-            if not datasets[key].hidden:
-                self._enqueue(Visit(key, False, reading, visit), job)
-        for key in self._dependencies.triggers(rounds[-1].runs[0]) if rounds else ():
-            self._enqueue(Visit(key, True, reading, visit), job)
+        visible = self.nodes.load(sources).datasets
+        for key in sorted(sources & visible.keys()):
+            self._enqueue(Visit(key, False, reading, visit), job)
+        if executions:
+            for key in self._dependencies.triggers(executions[-1].runs[0]):
+                self._enqueue(Visit(key, True, reading, visit), job)
 
-    def _enqueue(self, visit: Visit, job: Row) -> None:
+    def _enqueue(self, visit: Visit, job: JobRow) -> None:
         key = (visit.node_id, visit.reading.since, visit.reading.ended)
         if self._visits[visit.node_id] and _is_on_path(visit):
             return
@@ -134,17 +145,17 @@ class Walk:
             self._seen.add(key)
             self._visits[visit.node_id] += 1
             self._queue.append(visit)
-        self.above[job.id][visit.node_id] = None
+        self.upstream[job.id][visit.node_id] = None
 
-    def _as_read(self, dataset: Row, reading: Reading, has_schema: bool, has_rows: bool) -> Iterator[Cause]:
+    def _as_read(self, dataset: DatasetRow, reading: Reading, has_schema: bool, has_rows: bool) -> Iterator[Cause]:
         """Where no producer reports a schema or a row count, as for a source, the reader's reports stand in."""
         assert reading.reader
         if not has_schema:
-            schema_ids = schemas_as_read(self.db, reading.reader.id, dataset.id)
-            yield from changes.schema_change(self.db, dataset, reading.rounds, schema_ids, reading.since)
+            schema_ids = schemas_as_read(self.db, reading.reader.id, dataset)
+            yield from changes.schema_change(self.db, dataset, reading.executions, schema_ids, reading.since)
         if not has_rows:
-            rounds = [each for each in reading.rounds if each.succeeded]
-            counts = self._counts.of(dataset, rounds, READ, reading.since)
+            executions = [each for each in reading.executions if each.succeeded]
+            counts = self._counts.of(dataset, executions, READ, reading.since)
             yield from row_counts.sudden_change(dataset, counts, reading.since)
 
 

@@ -1,0 +1,113 @@
+"""The parts that many replies share. A question's own reply is declared beside it."""
+
+from typing import Any, Literal, TypedDict
+
+import msgspec
+
+from contrail.model.facets import Coverage
+from contrail.model.names import uri
+from contrail.model.times import format_time
+from contrail.store.read import consumers
+from contrail.store.read.rows import DatasetRow, JobRow, RunState, public_id
+
+Certainty = Literal["certain", "possible"]
+SubjectKind = Literal["dataset", "job"]
+Side = Literal["up", "down"]
+
+
+class Named(TypedDict):
+    id: str
+    namespace: str
+    name: str
+
+
+class Dataset(Named):
+    uri: str
+    lifecycle: str | None
+
+
+class DatasetColumn(Dataset):
+    column: str
+
+
+class PlainJob(Named):
+    dag: str | None
+    task: str | None
+    type: str | None
+    state: RunState | None
+    last_run: str | None
+    coverage: Coverage | None
+    reasons: list[Any]
+
+
+class Job(PlainJob):
+    consumer: bool
+
+
+class Owned(TypedDict):
+    owners: list[str]
+
+
+class _MaySkip(TypedDict, total=False):
+    skipped: int
+
+
+class Step(_MaySkip):
+    """A dataset on a path, and the job that wrote it. The last has no dataset where its job writes nothing.
+
+    `skipped` counts the steps before it that a long path leaves out.
+    """
+
+    id: str | None
+    namespace: str | None
+    name: str | None
+    column: str | None
+    job: Named | None
+    how: str
+    inferred: bool
+
+
+class Limits(TypedDict):
+    """What an answer may lack: the work of jobs that were partly seen, other DAGs, or whatever is past its size."""
+
+    partly_seen: list[str]
+    limited: bool
+    truncated: bool
+
+
+def named(row: DatasetRow | JobRow) -> Named:
+    return {"id": public_id(row.id), "namespace": row.namespace, "name": row.name}
+
+
+def dataset_json(row: DatasetRow) -> Dataset:
+    return {
+        "id": public_id(row.id),
+        "namespace": row.namespace,
+        "name": row.name,
+        "uri": uri(row.namespace, row.name),
+        "lifecycle": row.lifecycle,
+    }
+
+
+def plain_job_json(row: JobRow) -> PlainJob:
+    return {
+        "id": public_id(row.id),
+        "namespace": row.namespace,
+        "name": row.name,
+        "dag": row.dag_id,
+        "task": row.task_id,
+        "type": row.type,
+        "state": row.state,
+        "last_run": format_time(row.last_run_at),
+        "coverage": row.coverage,
+        "reasons": msgspec.json.decode(row.reasons) if row.reasons else [],
+    }
+
+
+def job_json(row: JobRow) -> Job:
+    return {**plain_job_json(row), "consumer": is_consumer(row)}
+
+
+def is_consumer(job: JobRow) -> bool:
+    """A dashboard, or anything else that the catalog file declares."""
+    return job.type == "DASHBOARD" or (job.namespace == consumers.NAMESPACE and job.last_run_id is None)

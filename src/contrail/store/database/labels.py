@@ -1,0 +1,47 @@
+"""Tags, owners and descriptions of jobs, datasets, columns and namespaces, as users and facets both give them."""
+
+from collections.abc import Collection, Iterable
+from typing import Literal, NamedTuple
+
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Values, among, storable
+
+Kind = Literal["tag", "owner", "description"]
+Origin = Literal["user", "catalog", "facet"]
+
+
+class Label(NamedTuple):
+    subject_id: int
+    """The id of a dataset, a job or a namespace."""
+    kind: Kind
+    value: str
+    column: str | None = None
+    detail: str | None = None
+    origin: Origin = "user"
+
+
+def add(db: Db, labels: Iterable[Label]) -> None:
+    """A label replaces one from the same origin that differs only in letter case; a description replaces any."""
+    rows = {row[0]: row for row in map(_row, labels)}
+    db.insert(t.labels, rows.values(), replace=True)
+
+
+def id_of(label: Label) -> int:
+    return int(_row(label)[0])
+
+
+def _row(label: Label) -> Values:
+    value = storable(label.value)
+    column = label.column and storable(label.column)
+    detail = label.detail and storable(label.detail)
+    value_key = ids.text_key(value)
+    detail_key = ids.text_key(detail) if detail else None
+    what = None if label.kind == "description" else (value_key, detail_key)
+    key = ids.key(label.subject_id, label.kind, column and column.casefold(), what, label.origin)
+    return key, label.subject_id, label.kind, column, value, detail, label.origin, value_key, detail_key
+
+
+def clear(db: Db, origin: Origin, subject_ids: Collection[int] | None = None) -> None:
+    query = t.labels.delete().where(t.labels.c.origin == origin)
+    db.execute(query if subject_ids is None else query.where(among(t.labels.c.subject_id, subject_ids)))

@@ -1,0 +1,67 @@
+"""A dashboard or another reader that sends no lineage. It is kept as a job that was declared and never runs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import select
+
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, among
+from contrail.store.parse import naming
+from contrail.store.read import access, history
+from contrail.store.read.rows import JobRow
+
+NAMESPACE = "catalog"
+FACET = "contrail_consumer"
+
+_DATASET_IDS = access.of_visible_datasets(
+    select(t.names.c.id, t.names.c.dataset_id)
+    .join_from(t.names, t.datasets, t.datasets.c.id == t.names.c.dataset_id)
+    .where(among(t.names.c.id))
+)
+
+
+class Use(Struct):
+    namespace: str
+    name: str
+    columns: list[str] = []
+
+
+class Declaration(Struct):
+    """The content of the job facet."""
+
+    type: str
+    reads: list[Use]
+    url: str | None = None
+
+
+def declarations(db: Db, jobs: Sequence[JobRow]) -> dict[int, Declaration]:
+    """For those of the jobs that have one."""
+    found = {}
+    for job_id, facets in history.job_facets(db, jobs).items():
+        try:
+            found[job_id] = msgspec.convert(facets.get(FACET), Declaration)
+        except msgspec.ValidationError:
+            continue  # any producer may send a job of this namespace
+    return found
+
+
+def columns_used(db: Db, jobs: Sequence[JobRow]) -> dict[tuple[int, int], list[str]]:
+    """By the ids of a consumer and a dataset, where the declaration names columns."""
+    if not jobs:
+        return {}
+    resolve = naming.of_store(db).resolve
+    stated = [
+        (job_id, resolve(use.namespace, use.name).id, use.columns)
+        for job_id, declaration in declarations(db, jobs).items()
+        for use in declaration.reads
+        if use.columns
+    ]
+    dataset_ids = dict(map(tuple, db.lookup(_DATASET_IDS(db), {name_id for _, name_id, _ in stated})))
+    used: dict[tuple[int, int], list[str]] = defaultdict(list)
+    for job_id, name_id, columns in stated:
+        if name_id in dataset_ids:
+            used[job_id, dataset_ids[name_id]] += columns
+    return used
