@@ -2,12 +2,13 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 INSTALL := $(UV) pip install --quiet --constraint requirements/pins.txt
+TYPES := cd web && PATH="$(CURDIR)/$(BIN):$$PATH" npm run --silent types
 
 export VIRTUAL_ENV := $(CURDIR)/.venv
 # Without cached bytecode, each of Airflow's processes starts several times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check test-platform bench pins
+.PHONY: demo test check types test-platform bench pins
 
 demo: .venv/.product web/.built
 	$(BIN)/contrail demo --home .demo
@@ -23,6 +24,10 @@ check: .venv/.tools web/.built
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	cd web && PATH="$(CURDIR)/$(BIN):$$PATH" npm run check
+	$(TYPES) | diff src/answers.ts - || (echo "web/src/answers.ts is stale: run make types"; false)
+
+types: web/.built
+	$(TYPES) -- --output src/answers.ts
 
 test-platform: .venv/.tools web/.built
 	$(BIN)/pytest tests/platform tests/versions --platform

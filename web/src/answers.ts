@@ -1,170 +1,996 @@
-/** The replies of the server's questions. */
+// Generated from the OpenAPI document by make types. Do not edit.
 
-export type Certainty = "certain" | "possible" | "masked";
-export type Evidence = "observed" | "declared" | "inferred";
-export type RunState = "NEW" | "RUNNING" | "COMPLETED" | "ABORTED" | "FAILED";
-export type Side = "up" | "down";
-
-export type Named = { id: string; namespace: string; name: string };
-export type Dataset = Named & { uri: string; lifecycle: string | null };
-export type Job = Named & {
+export interface Api {
+  questions: Questions;
+  answers: Answers;
+  changes: Changes;
+  results: ChangeResults;
+  session: Session;
+}
+export interface Questions {
+  lineage: LineageArguments;
+  impact: ImpactArguments;
+  why: WhyArguments;
+  pii: PiiArguments;
+  pii_report: PiiReportArguments;
+  unused: UnusedArguments;
+  tables: TablesArguments;
+  readers: ReadersArguments;
+  coverage: CoverageArguments;
+  overview: OverviewArguments;
+  search: SearchArguments;
+  subject: SubjectArguments;
+  airflow_job: AirflowJobArguments;
+  neighbourhood: NeighbourhoodArguments;
+  dataset: DatasetArguments;
+  job: JobArguments;
+  aliases: ListAliasesArguments;
+  hidden: ListHiddenArguments;
+  event_count: CountEventsArguments;
+  identify: IdentifyArguments;
+}
+export interface LineageArguments {
+  name: string;
+  job?: boolean;
+  up?: boolean;
+  down?: boolean;
+  depth?: number | null;
+  at?: string | null;
+  max_nodes?: number;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface ImpactArguments {
+  name: string;
+  column?: string | null;
+  max_nodes?: number;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface WhyArguments {
+  name: string;
+  at?: string | null;
+  since?: string | null;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface PiiArguments {
+  tag?: string;
+  max_nodes?: number;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface PiiReportArguments {
+  format: "csv" | "html";
+  tag?: string;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface UnusedArguments {
+  days?: number;
+  max_nodes?: number;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface TablesArguments {
+  names: string[];
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface ReadersArguments {
+  name: string;
+  column?: string | null;
+  claims?: Claim[] | null;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+/**
+ * What the proposed SQL of one task says of the dataset or column.
+ */
+export interface Claim {
+  use: "never" | "passed on" | "reads" | "stopped";
+  dag_id?: string | null;
+  task_id?: string | null;
+  outputs?: string[];
+}
+export interface CoverageArguments {
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface OverviewArguments {
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface SearchArguments {
+  text: string;
+  limit?: number;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface SubjectArguments {
+  id: string;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface AirflowJobArguments {
+  dag: string;
+  task?: string | null;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface NeighbourhoodArguments {
+  id: string;
+  opened?: Opening[] | null;
+  column?: string | null;
+  column_of?: string | null;
+  at?: string | null;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface Opening {
+  id: string;
+  side: "down" | "up";
+}
+export interface DatasetArguments {
+  id: string;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface JobArguments {
+  id: string;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface ListAliasesArguments {
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface ListHiddenArguments {
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface CountEventsArguments {
+  since?: string | null;
+  until?: string | null;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface IdentifyArguments {
+  name: string;
+  job?: boolean;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface Answers {
+  lineage: LineageReply;
+  impact: ImpactReply;
+  why: WhyReply;
+  pii: PiiReply;
+  pii_report: PiiReportReply;
+  unused: UnusedReply;
+  tables: TablesReply;
+  readers: ReadersReply;
+  coverage: CoverageReply;
+  overview: OverviewReply;
+  search: SearchReply;
+  subject: DatasetSubject | JobSubject;
+  airflow_job: AirflowJobReply;
+  neighbourhood: NeighbourhoodReply;
+  dataset: DatasetReply;
+  job: JobReply;
+  aliases: AliasesReply;
+  hidden: HiddenReply;
+  event_count: EventCount;
+  identify: Identity;
+}
+export interface LineageReply {
+  at: string | null;
+  datasets: LineageDataset[];
+  directions: ("down" | "up")[];
+  edges: LineageEdge[];
+  flows: Flow[];
+  jobs: LineageJob[];
+  root: string;
+  truncated: boolean;
+}
+/**
+ * `depth` counts the jobs between it and the root, and is negative upstream.
+ */
+export interface LineageDataset {
+  depth: number;
+  id: string;
+  last_written: string | null;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  uri: string;
+}
+export interface LineageEdge {
+  evidence: "declared" | "inferred" | "observed";
+  source: string;
+  target: string;
+}
+/**
+ * Which of a job's inputs feed which of its outputs.
+ */
+export interface Flow {
+  inputs: string[];
+  job: string;
+  outputs: string[];
+}
+export interface LineageJob {
+  coverage: ("full" | "none" | "partial") | null;
   dag: string | null;
+  depth: number;
+  id: string;
+  last_run: string | null;
+  name: string;
+  namespace: string;
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
   task: string | null;
   type: string | null;
-  state: RunState | null;
-  last_run: string | null;
-  coverage: "full" | "partial" | "none" | null;
-  reasons: unknown[];
-  consumer: boolean;
-};
-export type Tag = { name: string; value: string | null; origin: "user" | "catalog" | "facet" };
-export type Step = Partial<Named> & {
+}
+export interface ImpactReply {
+  columns: ReachedColumn[];
+  consumers: ReachedJob[];
+  datasets: ReachedDataset[];
+  jobs: ReachedJob[];
+  limited: boolean;
+  owners: string[];
+  partly_seen: string[];
+  root: ChangedDataset;
+  truncated: boolean;
+}
+export interface ReachedColumn {
+  certainty: "certain" | "possible";
+  column: string;
+  depth: number;
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  path: Step[];
+  uri: string;
+}
+/**
+ * A dataset on a path, and the job that wrote it. The last has no dataset where its job writes nothing.
+ *
+ * `skipped` counts the steps before it that a long path leaves out.
+ */
+export interface Step {
   column: string | null;
-  job: Named | null;
   how: string;
+  id: string | null;
   inferred: boolean;
+  job: Named | null;
+  name: string | null;
+  namespace: string | null;
   skipped?: number;
-};
-
-type Owned = { owners: string[] };
-type Labelled = { description: string | null; tags: Tag[] };
-export type Limits = { partly_seen?: string[]; limited?: boolean; truncated: boolean };
-export type Traced = Owned & { certainty: Certainty; path: Step[] };
-
-export type DatasetSubject = Dataset & Owned & Labelled & { kind: "dataset" };
-export type JobSubject = Job &
-  Owned &
-  Labelled & { kind: "job"; url: string | null; parent: { id: string; name: string } | null; removed: boolean };
-
-export type Trouble = Job &
-  Owned & {
-    trouble: "failed" | "late";
-    evidence: string | null;
-    log_url: string | null;
-    datasets: Dataset[];
-    reached: number;
-    truncated: boolean;
-    consumers: Job[];
+}
+export interface Named {
+  id: string;
+  name: string;
+  namespace: string;
+}
+export interface ReachedJob {
+  certainty: "certain" | "possible";
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  depth: number;
+  id: string;
+  last_run: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  path: Step[];
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  type: string | null;
+}
+/**
+ * `whole` says how surely the change reaches more of it than these columns.
+ */
+export interface ReachedDataset {
+  certainty: "certain" | "possible";
+  columns: string[];
+  depth: number;
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  path: Step[];
+  uri: string;
+  whole: ("certain" | "possible") | null;
+}
+export interface ChangedDataset {
+  column: string | null;
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  uri: string;
+}
+/**
+ * Where the last version has no causes, `earlier` has those of the few versions before it.
+ */
+export interface WhyReply {
+  at: string;
+  causes: RankedCause[];
+  earlier: RankedCause[];
+  examined: Examined;
+  limited: boolean;
+  partly_seen: string[];
+  root: Dataset;
+  truncated: boolean;
+  version: ExplainedVersion | null;
+}
+/**
+ * `path` leads from where it happened down to the dataset that was asked about.
+ */
+export interface RankedCause {
+  at: string;
+  details: CauseDetails;
+  evidence: string;
+  id: string;
+  kind:
+    | "code_change"
+    | "failed_assertion"
+    | "failed_run"
+    | "late_run"
+    | "missing_run"
+    | "row_count_change"
+    | "schema_change";
+  log_url: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  path: CauseStep[];
+  run_id: string | null;
+  subject: "dataset" | "job";
+}
+/**
+ * Which of these there are depends on the kind of cause.
+ */
+export interface CauseDetails {
+  added?: string[];
+  assertions?: string[];
+  diff?: string | null;
+  earlier?: number[];
+  error?: string;
+  failures?: number;
+  mended?: boolean;
+  removed?: string[];
+  retyped?: Retyped[];
+  rows?: number;
+  usual?: number;
+}
+export interface Retyped {
+  column: string;
+  from: string;
+  to: string;
+}
+export interface CauseStep {
+  id: string;
+  name: string;
+  namespace: string;
+  subject: "dataset" | "job";
+}
+export interface Examined {
+  datasets: number;
+  jobs: number;
+}
+export interface Dataset {
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  uri: string;
+}
+export interface ExplainedVersion {
+  at: string;
+  job: Job;
+  run_id: string;
+}
+export interface Job {
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  id: string;
+  last_run: string | null;
+  name: string;
+  namespace: string;
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  type: string | null;
+}
+export interface PiiReply {
+  consumers: PiiConsumer[];
+  findings: Finding[];
+  limited: boolean;
+  partly_seen: string[];
+  suggestions: Suggestion[];
+  tag: string;
+  truncated: boolean;
+}
+export interface PiiConsumer {
+  certainty: "certain" | "masked" | "possible";
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  id: string;
+  last_run: string | null;
+  masked: boolean;
+  name: string;
+  namespace: string;
+  owners: string[];
+  path: Step[];
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  type: string | null;
+}
+/**
+ * A place that holds the tagged data. Without a column, any of the dataset's may.
+ */
+export interface Finding {
+  certainty: "certain" | "masked" | "possible";
+  column: string | null;
+  id: string;
+  lifecycle: string | null;
+  masked: boolean;
+  name: string;
+  namespace: string;
+  owners: string[];
+  path: Step[];
+  uri: string;
+}
+export interface Suggestion {
+  column: string;
+  id: string;
+  lifecycle: string | null;
+  looks_like: string;
+  name: string;
+  namespace: string;
+  uri: string;
+}
+export interface PiiReportReply {
+  filename: string;
+  media_type: string;
+  text: string;
+}
+export interface UnusedReply {
+  datasets: UnreadDataset[];
+  days: number;
+  history_days: number;
+  jobs: IdleJob[];
+  notes: string[];
+  run_seconds: number;
+  since: string;
+  single_reader: SingleReaderDataset[];
+  totals: UnusedTotals;
+  truncated: boolean;
+  until: string;
+  upstream_jobs: IdleJob[];
+}
+export interface UnreadDataset {
+  id: string;
+  last_read: string | null;
+  last_written: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  rows: number | null;
+  size: number | null;
+  still_written: boolean;
+  uri: string;
+  writer: Job;
+}
+/**
+ * A job whose outputs nobody reads; or, if `indirect`, only other such jobs.
+ */
+export interface IdleJob {
+  certainty: "certain" | "possible";
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  id: string;
+  indirect: boolean;
+  last_run: string | null;
+  name: string;
+  namespace: string;
+  outputs: Dataset[];
+  owners: string[];
+  reasons: unknown[];
+  run_seconds: number;
+  runs: number;
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  type: string | null;
+}
+export interface SingleReaderDataset {
+  id: string;
+  job: Job;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  reader: string;
+  same_dag: boolean;
+  uri: string;
+}
+export interface UnusedTotals {
+  datasets: number;
+  jobs: number;
+  single_reader: number;
+}
+export interface TablesReply {
+  is_empty: boolean;
+  tables: {
+    [k: string]: Table[];
   };
-
-export type SchemaChange = {
+}
+export interface Table {
+  columns: string[];
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  pii: PersonalColumn[];
+  uri: string;
+  writers: string[];
+}
+export interface PersonalColumn {
+  certainty: "certain" | "masked" | "possible";
+  column: string | null;
+}
+export interface ReadersReply {
+  limited: boolean;
+  readers: Reader[];
+  recognised: number[];
+  truncated: boolean;
+}
+export interface Reader {
+  certainty: "certain" | "possible";
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  id: string;
+  last_run: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  path: Step[];
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  type: string | null;
+}
+export interface CoverageReply {
+  tasks: TaskCoverage[];
+}
+export interface TaskCoverage {
+  coverage: "full" | "none" | "partial";
+  last_run_at: string | null;
+  name: string;
+  namespace: string;
+  reasons: unknown[];
+}
+export interface OverviewReply {
+  consumers: Job[];
+  dags: Job[];
+  datasets: WrittenDataset[];
+  is_empty: boolean;
+  last_heard: string | null;
+  more_troubles: boolean;
+  troubles: Trouble[];
+}
+export interface WrittenDataset {
+  id: string;
+  last_written: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  uri: string;
+}
+/**
+ * A job that failed or is late, with the first of the datasets that this reaches, and their number.
+ */
+export interface Trouble {
+  consumer: boolean;
+  consumers: Job[];
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  datasets: Dataset[];
+  evidence: string | null;
+  id: string;
+  last_run: string | null;
+  log_url: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  reached: number;
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  trouble: "failed" | "late";
+  truncated: boolean;
+  type: string | null;
+}
+export interface SearchReply {
+  columns: DatasetColumn[];
+  datasets: Dataset[];
+  jobs: Job[];
+}
+export interface DatasetColumn {
+  column: string;
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  uri: string;
+}
+export interface DatasetSubject {
+  description: string | null;
+  id: string;
+  kind: "dataset";
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  tags: Tag[];
+  uri: string;
+}
+export interface Tag {
+  name: string;
+  origin: "catalog" | "facet" | "user";
+  value: string | null;
+}
+export interface JobSubject {
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  description: string | null;
+  id: string;
+  kind: "job";
+  last_run: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  parent: ParentJob | null;
+  reasons: unknown[];
+  removed: boolean;
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  tags: Tag[];
+  task: string | null;
+  type: string | null;
+  url: string | null;
+}
+export interface ParentJob {
+  id: string;
+  name: string;
+}
+export interface AirflowJobReply {
+  id: string;
+}
+/**
+ * `span` is the first and the last time at which the graph can be asked for.
+ */
+export interface NeighbourhoodReply {
+  datasets: GraphDataset[];
+  edges: GraphEdge[];
+  jobs: GraphJob[];
+  root: string;
+  span: [string, string] | null;
+  truncated: boolean;
+}
+export interface GraphDataset {
+  column_count: number;
+  columns: GraphColumn[];
+  id: string;
+  lifecycle: string | null;
+  lit: boolean;
+  more: ("down" | "up")[];
+  name: string;
+  namespace: string;
+  uri: string;
+}
+export interface GraphColumn {
+  lit: boolean;
+  name: string;
+  personal: boolean;
+  type: string | null;
+}
+export interface GraphEdge {
+  evidence: "declared" | "inferred" | "observed";
+  lit: boolean;
+  source: string;
+  target: string;
+}
+export interface GraphJob {
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  id: string;
+  last_run: string | null;
+  lit: boolean;
+  more: ("down" | "up")[];
+  name: string;
+  namespace: string;
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  type: string | null;
+}
+export interface DatasetReply {
+  columns: Column[];
+  consumers: LinkedJobs;
+  other_names: string[];
+  partitions: Partition[];
+  producers: LinkedJobs;
+  schemas: SchemaVersion[];
+  versions: DatasetVersion[];
+}
+export interface Column {
+  description: string | null;
+  name: string;
+  tags: Tag[];
+  type: string | null;
+}
+export interface LinkedJobs {
+  items: LinkedJob[];
+  more: boolean;
+  minItems?: 0;
+}
+export interface LinkedJob {
+  at: string;
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  evidence: "declared" | "inferred" | "observed";
+  id: string;
+  last_run: string | null;
+  name: string;
+  namespace: string;
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  type: string | null;
+}
+export interface Partition {
+  at: string;
+  name: string;
+}
+export interface SchemaVersion {
+  change: SchemaChange | null;
+  columns: number;
+  from: string;
+}
+export interface SchemaChange {
   added: string[];
   removed: string[];
-  retyped: { column: string; from: string; to: string }[];
-};
-export type Cause = Named &
-  Owned & {
-    kind: string;
-    subject: "job" | "dataset";
-    evidence: string;
-    at: string;
-    log_url: string | null;
-    details: Partial<SchemaChange> & { diff?: string | null; error?: string; rows?: number; earlier?: number[] };
-    path: (Named & { subject: "job" | "dataset" })[];
-  };
-
-export type Finding = Dataset & Traced & { column: string | null };
-export type IdleJob = Job & Owned & { runs: number; run_seconds: number; certainty: Certainty; outputs: Dataset[] };
-export type Linked<Item> = { items: (Item & { evidence: Evidence; at: string })[]; more: boolean };
-export type Run = {
-  id: string;
-  state: RunState;
+  retyped: Retyped[];
+}
+export interface DatasetVersion {
   at: string;
-  seconds: number | null;
-  map_index: number | null;
-  try_number: number | null;
+  rows: number | null;
+  size: number | null;
+}
+export interface JobReply {
+  code: Code;
+  inputs: LinkedDatasets;
+  outputs: LinkedDatasets;
+  runs: Run[];
+  sql: string | null;
+  tasks: Job[];
+  total_runs: number;
+  uses: UsedColumns[];
+}
+export interface Code {
+  file: string | null;
+  language: string | null;
+  line: number | null;
+  text: string | null;
+  url: string | null;
+}
+export interface LinkedDatasets {
+  items: LinkedDataset[];
+  more: boolean;
+  minItems?: 0;
+}
+export interface LinkedDataset {
+  at: string;
+  evidence: "declared" | "inferred" | "observed";
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  uri: string;
+}
+export interface Run {
+  at: string;
   error: string | null;
+  id: string;
   log_url: string | null;
-};
-
-type Shown = { more: Side[]; lit: boolean };
-export type GraphColumn = { name: string; type: string | null; lit: boolean; personal: boolean };
-export type GraphDataset = Dataset & Shown & { columns: GraphColumn[]; column_count: number };
-export type GraphJob = Job & Shown;
-export type GraphEdge = { source: string; target: string; evidence: Evidence; lit: boolean };
-
-export type Answers = {
-  subject: DatasetSubject | JobSubject;
-  airflow_job: { id: string };
-  search: { datasets: Dataset[]; columns: (Dataset & { column: string })[]; jobs: Job[] };
-  overview: {
-    is_empty: boolean;
-    last_heard: string | null;
-    troubles: Trouble[];
-    more_troubles: boolean;
-    consumers: Job[];
-    dags: Job[];
-    datasets: (Dataset & { last_written: string })[];
-  };
-  neighbourhood: {
-    root: string;
-    datasets: GraphDataset[];
-    jobs: GraphJob[];
-    edges: GraphEdge[];
-    span: [string, string] | null;
-    truncated: boolean;
-  };
-  dataset: {
-    columns: (Labelled & { name: string; type: string | null })[];
-    schemas: { from: string; columns: number; change: SchemaChange | null }[];
-    producers: Linked<Job>;
-    consumers: Linked<Job>;
-    versions: { at: string; rows: number | null; size: number | null }[];
-    partitions: { name: string; at: string }[];
-    other_names: string[];
-  };
-  job: {
-    sql: string | null;
-    code: {
-      text: string | null;
-      language: string | null;
-      file: string | null;
-      line: number | null;
-      url: string | null;
-    };
-    inputs: Linked<Dataset>;
-    outputs: Linked<Dataset>;
-    uses: { id: string; columns: string[] }[];
-    tasks: Job[];
-    runs: Run[];
-    total_runs: number;
-  };
-  impact: Limits &
-    Owned & {
-      columns: (Dataset & { column: string })[];
-      datasets: (Dataset & Traced & { columns: string[]; whole: Certainty | null })[];
-      jobs: (Job & Traced)[];
-      consumers: (Job & Traced)[];
-    };
-  why: Limits & {
-    version: { job: Job; at: string } | null;
-    causes: Cause[];
-    earlier: Cause[];
-    examined: { jobs: number; datasets: number };
-  };
-  pii: Limits & {
-    findings: Finding[];
-    consumers: (Job & Traced)[];
-    suggestions: (Dataset & { column: string; looks_like: string })[];
-  };
-  pii_report: { filename: string; media_type: string; text: string };
-  unused: Limits & {
-    history_days: number;
-    datasets: (Dataset &
-      Owned & {
-        last_written: string;
-        last_read: string | null;
-        writer: Job;
-        rows: number | null;
-        size: number | null;
-      })[];
-    single_reader: (Dataset & { reader: string; job: Job; same_dag: boolean })[];
-    jobs: IdleJob[];
-    upstream_jobs: IdleJob[];
-    totals: { datasets: number; single_reader: number; jobs: number };
-    run_seconds: number;
-    notes: string[];
-  };
-};
-
-export type Session = { name: string | null; may_change: boolean; may_log_out: boolean; every_dag: boolean };
+  map_index: number | null;
+  seconds: number | null;
+  state: "ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING";
+  try_number: number | null;
+}
+/**
+ * The columns of one dataset that a consumer was declared to use.
+ */
+export interface UsedColumns {
+  columns: string[];
+  id: string;
+}
+export interface AliasesReply {
+  aliases: StatedAlias[];
+  split: string[];
+}
+export interface StatedAlias {
+  alias: string;
+  dataset: string;
+  origin: string;
+}
+export interface HiddenReply {
+  hidden: Identity[];
+}
+export interface Identity {
+  kind: "dataset" | "job";
+  name: string;
+  namespace: string;
+  uri: string;
+}
+export interface EventCount {
+  events: number;
+}
+export interface Changes {
+  tag: AddTagArguments;
+  untag: RemoveTagArguments;
+  apply: ApplyArguments;
+  alias: AddAliasArguments;
+  unalias: RemoveAliasArguments;
+  split: SplitArguments;
+  hide: HideArguments;
+  unhide: UnhideArguments;
+  purge: PurgeArguments;
+  rebuild: RebuildGraphArguments;
+}
+export interface AddTagArguments {
+  name: string;
+  tag: string;
+  column?: string | null;
+}
+export interface RemoveTagArguments {
+  name: string;
+  tag: string;
+  column?: string | null;
+}
+export interface ApplyArguments {
+  text: string;
+  source?: string;
+  dry_run?: boolean;
+}
+export interface AddAliasArguments {
+  alias: string;
+  dataset: string;
+}
+export interface RemoveAliasArguments {
+  name: string;
+}
+export interface SplitArguments {
+  name: string;
+}
+export interface HideArguments {
+  name: string;
+  job?: boolean;
+}
+export interface UnhideArguments {
+  name: string;
+  job?: boolean;
+}
+export interface PurgeArguments {
+  name: string;
+  job?: boolean;
+}
+export interface RebuildGraphArguments {}
+export interface ChangeResults {
+  tag: TagReply;
+  untag: TagReply;
+  apply: ApplyReply;
+  alias: Alias;
+  unalias: ChangedName;
+  split: ChangedName;
+  hide: Identity;
+  unhide: Identity;
+  purge: PurgeReply;
+  rebuild: EventCount;
+}
+export interface TagReply {
+  column: string | null;
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  tag: string;
+  uri: string;
+}
+/**
+ * How many of each the file states, and the consumers that it no longer does.
+ */
+export interface ApplyReply {
+  aliases: number;
+  applied: boolean;
+  consumers: number;
+  datasets: number;
+  jobs: number;
+  tags: number;
+  warnings: string[];
+  withdrawn: string[];
+}
+export interface Alias {
+  alias: string;
+  dataset: string;
+}
+export interface ChangedName {
+  name: string;
+}
+export interface PurgeReply {
+  events: number;
+  kind: "dataset" | "job";
+  name: string;
+  namespace: string;
+  uri: string;
+}
+export interface Session {
+  every_dag: boolean;
+  may_change: boolean;
+  may_log_out: boolean;
+  name: string | null;
+}

@@ -1,5 +1,5 @@
 import { keepPreviousData, QueryCache, QueryClient, useMutation, useQuery } from "@tanstack/react-query";
-import type { Answers, Session } from "./answers";
+import type { Answers, ChangeResults, Changes, Questions, Session } from "./answers";
 
 export class ApiError extends Error {
   constructor(
@@ -46,12 +46,15 @@ export async function request<Reply>(
   return reply;
 }
 
-export const ask = <Name extends keyof Answers>(name: Name, given: object, signal?: AbortSignal) =>
+export const ask = <Name extends keyof Questions>(name: Name, given: Questions[Name], signal?: AbortSignal) =>
   request<Answers[Name]>("POST", `ask/${name}`, given, signal);
+
+const change = <Name extends keyof Changes>(name: Name, given: Changes[Name]) =>
+  request<ChangeResults[Name]>("POST", `change/${name}`, given);
 
 type Options = { enabled?: boolean; keepLast?: boolean; refetchInterval?: number };
 
-export function useAnswer<Name extends keyof Answers>(name: Name, given: object = {}, options: Options = {}) {
+export function useAnswer<Name extends keyof Questions>(name: Name, given: Questions[Name], options: Options = {}) {
   const { keepLast, ...rest } = options;
   return useQuery({
     queryKey: ["ask", name, given],
@@ -66,7 +69,7 @@ export const useSession = () =>
 
 export const useTagging = () =>
   useMutation({
-    mutationFn: ({ remove, ...given }: { name: string; tag: string; column?: string; remove?: boolean }) =>
-      request("POST", `change/${remove ? "untag" : "tag"}`, given),
+    mutationFn: ({ remove, ...given }: Changes["tag"] & { remove?: boolean }) =>
+      change(remove ? "untag" : "tag", given),
     onSuccess: () => client.invalidateQueries({ queryKey: ["ask"] }),
   });

@@ -1,6 +1,6 @@
 import { MoveRight } from "lucide-react";
 import { Fragment } from "react";
-import type { Cause, Step } from "../answers";
+import type { CauseStep, Step } from "../answers";
 import { shortName } from "../format";
 import { address } from "../route";
 
@@ -29,7 +29,7 @@ export function Path({ of }: { of: Step[] }) {
   return <Stops of={stops} />;
 }
 
-export function CausePath({ of }: { of: Cause["path"] }) {
+export function CausePath({ of }: { of: CauseStep[] }) {
   const stops = of.map((step) => ({
     href: address([step.subject, step.id]),
     text: step.subject === "job" ? taskName(step.name) : shortName(step),

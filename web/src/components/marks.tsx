@@ -1,9 +1,11 @@
 import { CircleCheck, CircleDashed, CircleSlash, CircleX, LoaderCircle, Users } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Certainty, RunState, SchemaChange } from "../answers";
+import type { Finding, Job, SchemaChange } from "../answers";
 import { ago, moment } from "../format";
 
 export type Tone = "bad" | "warn" | "good" | "accent" | "plain";
+
+export type Certainty = Finding["certainty"];
 
 const CERTAINTY_TONES: Record<Certainty, Tone> = { certain: "bad", possible: "warn", masked: "good" };
 export const RUN_STATES = {
@@ -24,7 +26,7 @@ export function Badge({ tone = "plain", title, children }: { tone?: Tone; title?
 
 export const CertaintyBadge = ({ of }: { of: Certainty }) => <Badge tone={CERTAINTY_TONES[of]}>{of}</Badge>;
 
-export function State({ of, isBare }: { of: RunState | null; isBare?: boolean }) {
+export function State({ of, isBare }: { of: Job["state"]; isBare?: boolean }) {
   if (!of) return null;
   const { label, tone, Icon } = RUN_STATES[of];
   return (

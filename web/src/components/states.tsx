@@ -1,7 +1,7 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CloudOff, Info, type LucideIcon, Radar, SearchX, TriangleAlert } from "lucide-react";
 import { Component, type ReactNode } from "react";
-import type { Limits } from "../answers";
+import type { WhyReply } from "../answers";
 import { statusOf } from "../api";
 import { fullSentence } from "../format";
 import { address, useRoute } from "../route";
@@ -91,7 +91,13 @@ export class Guarded extends Component<{ children: ReactNode }, { error?: Error 
 }
 
 /** What an answer could not see. */
-export function Caveats({ answer = {}, notes = [] }: { answer?: Partial<Limits>; notes?: string[] }) {
+export function Caveats({
+  answer = {},
+  notes = [],
+}: {
+  answer?: Partial<Pick<WhyReply, "partly_seen" | "limited" | "truncated">>;
+  notes?: string[];
+}) {
   const unseen = answer.partly_seen ?? [];
   const listed = unseen.slice(0, 10).join(", ") + (unseen.length > 10 ? ", …" : "");
   const all = [

@@ -4,6 +4,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Background, ReactFlow, ReactFlowProvider, useReactFlow } from "@xyflow/react";
 import { EyeOff, Minus, Plus, Scan, X } from "lucide-react";
 import { useCallback, useEffect, useRef } from "react";
+import type { Opening } from "../answers";
 import { useAnswer } from "../api";
 import { Failure, Waiting } from "../components/states";
 import { address, setValues } from "../route";
@@ -17,7 +18,7 @@ const LEGIBLE_ZOOM = 0.7;
 
 export default function Graph({ id, query }: { id: string; query: URLSearchParams }) {
   const [at, column, column_of] = [query.get("at"), query.get("column"), query.get("of")];
-  const opened = query.getAll("open").map((text) => ({ id: text.split("-")[0], side: text.split("-")[1] }));
+  const opened = query.getAll("open").map((text) => ({ id: text.split("-")[0], side: text.split("-")[1] }) as Opening);
   const toggled = query.getAll("columns");
   const graph = useAnswer("neighbourhood", { id, opened, column, column_of, at }, { keepLast: true });
   const drawing = useQuery({

@@ -10,7 +10,7 @@ type Marks = { isRoot: boolean; isDimmed: boolean };
 export type DatasetNode = Node<Marks & { dataset: GraphDataset; isOpen: boolean; rows: GraphColumn[] }, "dataset">;
 export type JobNode = Node<Marks & { job: GraphJob }, "job">;
 export type DagNode = Node<{ dag: string }, "dag">;
-export type RouteEdge = Edge<GraphEdge & { points: ElkPoint[]; isDimmed: boolean }, "route">;
+export type RouteEdge = Edge<Pick<GraphEdge, keyof GraphEdge> & { points: ElkPoint[]; isDimmed: boolean }, "route">;
 export type Drawing = { nodes: (DatasetNode | JobNode | DagNode)[]; edges: RouteEdge[]; width: number; height: number };
 
 // These agree with graph.css.

@@ -1,7 +1,7 @@
 import { Handle, type NodeProps, Position, useReactFlow } from "@xyflow/react";
 import { ChevronDown, ChevronUp, EyeOff, Plus, ShieldAlert, Workflow } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
-import type { GraphDataset, GraphJob, Side } from "../answers";
+import type { GraphDataset, GraphJob, Opening } from "../answers";
 import { DatasetIcon, JobIcon } from "../components/links";
 import { State } from "../components/marks";
 import { ago, jobKind, shortName, shortPlace, unseenText } from "../format";
@@ -118,7 +118,7 @@ function Box({ node, name, className, isRoot, isDimmed, children }: BoxProps) {
   const flow = useReactFlow();
   const classes = ["box", className, isRoot && "root", isDimmed && "dimmed", node.lit && "lit"];
 
-  function open(side: Side, button: HTMLElement) {
+  function open(side: Opening["side"], button: HTMLElement) {
     // The button goes once all is shown, and the keyboard would start again at the top of the page.
     if (button.matches(":focus-visible")) button.parentElement?.querySelector("a")?.focus();
     setValues({ open: [...query.getAll("open"), `${node.id}-${side}`] });

@@ -1,6 +1,6 @@
 import { CircleCheck } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Answers, Dataset, Traced } from "../answers";
+import type { Answers, Dataset, ReachedDataset, ReachedJob } from "../answers";
 import { useAnswer } from "../api";
 import { Card, Figures, List } from "../components/layout";
 import { DatasetLink, JobLink } from "../components/links";
@@ -114,7 +114,7 @@ function Reach({ answer }: { answer: Answers["impact"] }) {
   );
 }
 
-function Reached({ item, children }: { item: Traced; children: ReactNode }) {
+function Reached({ item, children }: { item: ReachedDataset | ReachedJob; children: ReactNode }) {
   return (
     <li className="stack tight">
       <div className="row">

@@ -1,10 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { Download, ShieldQuestion } from "lucide-react";
-import type { Answers, Certainty, Finding } from "../answers";
+import type { Answers, Finding, PiiReportArguments } from "../answers";
 import { ask, useAnswer, useSession, useTagging } from "../api";
 import { Card, List, PageHead } from "../components/layout";
 import { DatasetLink, JobLink } from "../components/links";
-import { Badge, CertaintyBadge, Owners } from "../components/marks";
+import { Badge, type Certainty, CertaintyBadge, Owners } from "../components/marks";
 import { Path } from "../components/Path";
 import { Answered, Caveats, Empty, Refusal } from "../components/states";
 import { number, shortPlace } from "../format";
@@ -16,7 +16,7 @@ const MEANINGS: Record<Certainty, string> = {
   masked: "Hashed or counted on the way",
 };
 
-async function download(format: string) {
+async function download(format: PiiReportArguments["format"]) {
   const report = await ask("pii_report", { format });
   const href = URL.createObjectURL(new Blob([report.text], { type: report.media_type }));
   Object.assign(document.createElement("a"), { href, download: report.filename }).click();
@@ -24,7 +24,7 @@ async function download(format: string) {
 }
 
 export function PersonalData({ query }: { query: URLSearchParams }) {
-  const pii = useAnswer("pii");
+  const pii = useAnswer("pii", {});
   const report = useMutation({ mutationFn: download });
   const hasAny = Boolean(pii.data?.findings.length || pii.data?.suggestions.length);
   return (
@@ -32,7 +32,7 @@ export function PersonalData({ query }: { query: URLSearchParams }) {
       <PageHead title="Personal data" lead="Where the data tagged pii has gone: where to look for a deletion request.">
         <Refusal of={report.error} />
         {hasAny &&
-          ["csv", "html"].map((format) => (
+          (["csv", "html"] as const).map((format) => (
             <button key={format} type="button" disabled={report.isPending} onClick={() => report.mutate(format)}>
               <Download />
               {format.toUpperCase()}

@@ -12,7 +12,7 @@ const QUESTIONS = {
 
 export function PickDataset({ question }: { question: keyof typeof QUESTIONS }) {
   const [title, lead, label] = QUESTIONS[question];
-  const overview = useAnswer("overview").data;
+  const overview = useAnswer("overview", {}).data;
   const troubled = question === "why" ? (overview?.troubles.flatMap((each) => each.datasets.toReversed()) ?? []) : [];
   const offered = troubled.length ? [...new Map(troubled.map((each) => [each.id, each])).values()] : overview?.datasets;
   return (

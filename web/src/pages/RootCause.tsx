@@ -1,7 +1,7 @@
 import { CircleCheck, History } from "lucide-react";
 import { useState } from "react";
 import { airflowLink } from "../airflow";
-import type { Answers, Cause, Dataset } from "../answers";
+import type { Answers, Dataset, RankedCause } from "../answers";
 import { useAnswer } from "../api";
 import { Chart } from "../components/Chart";
 import { Diff } from "../components/Code";
@@ -89,7 +89,7 @@ function Findings({ answer }: { answer: Answers["why"] }) {
   );
 }
 
-function CauseCard({ cause, isLikeliest }: { cause: Cause; isLikeliest: boolean }) {
+function CauseCard({ cause, isLikeliest }: { cause: RankedCause; isLikeliest: boolean }) {
   const { diff, error, rows, earlier = [] } = cause.details;
   const bars = [
     ...earlier.map((value) => ({ value, label: "an earlier version" })),
