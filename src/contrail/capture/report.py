@@ -1,11 +1,14 @@
 """Write an observation, merged with what was stated by hand, into an OpenLineage event."""
 
+import json
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from contrail.capture import locations
 from contrail.capture.observation import Access, Observation, Side
+from contrail.capture.recorder import guarded
 from contrail.capture.stated import Table
 from contrail.capture.summary import fold_file
 from contrail.model import facets
@@ -14,6 +17,10 @@ from contrail.model.lineage import ColumnEdge, DatasetId
 from contrail.model.names import holds_files, respell
 
 MAX_SQL_CHARACTERS = 200_000
+
+_MAX_FACET_BYTES = 16 << 20
+_MAX_FACET_DEPTH = 100
+_UNUSABLE_FACET = "a stated facet could not be sent"
 
 _SPECIFICATIONS = {
     "schema": "1-2-0/SchemaDatasetFacet",
@@ -51,15 +58,11 @@ class RunLineage:
 
     def state(self, side: Side, item: object) -> None:
         """Add a path, a URL, a `Table` or an OpenLineage dataset."""
+        dataset: Json | None
         if isinstance(item, Table):
-            dataset: Json | None = {
-                "namespace": item.namespace or self._namespace_of(item),
-                "name": item.qualified_name,
-            }
+            dataset = {"namespace": item.namespace or self._namespace_of(item), "name": item.qualified_name}
         elif isinstance(item, dict) or hasattr(item, "namespace"):
-            from openlineage.client.serde import Serde
-
-            dataset = Serde.to_dict(item)
+            dataset = self._as_json(item)
         elif isinstance(item, str | os.PathLike):
             dataset = _dataset_at(item)
         else:
@@ -69,6 +72,10 @@ class RunLineage:
 
     def failed(self, source: str, error: BaseException) -> None:
         self.errors.append({"errorMessage": f"{type(error).__name__}: {error}", "task": source})
+
+    def has_datasets(self) -> bool:
+        seen = self.observation
+        return bool(self.stated or (seen and (seen.inputs or seen.outputs)))
 
     def datasets(self, side: Side) -> list[Json]:
         seen = self.observation or Observation()
@@ -96,31 +103,105 @@ class RunLineage:
         return list(merged.values())
 
     def add_to(self, event: Json, mask_sql: Callable[[str, str], str]) -> Json:
-        run_facets, job_facets = dict(self.run_facets), dict(self.job_facets)
+        with guarded("writing down a run's lineage"):
+            return self._add_all_to(event, mask_sql)
+        return self.add_names_to(event, "Contrail failed to write down the details")
+
+    def add_names_to(self, event: Json, reason: str) -> Json:
+        """Add the datasets without their columns or stated facets, and mark the run for that reason."""
+        seen = self.observation or Observation()
+        outline = replace(
+            seen,
+            inputs={name: _outline(access) for name, access in seen.inputs.items()},
+            outputs={name: _outline(access) for name, access in seen.outputs.items()},
+            columns=set(),
+            queries=[],
+            gaps=[*seen.gaps, reason],
+        )
+        stated = [(side, {key: dataset[key] for key in ("namespace", "name")}) for side, dataset in self.stated]
+        return RunLineage(outline, stated)._add_all_to(event, lambda sql, dialect: sql)
+
+    def _add_all_to(self, event: Json, mask_sql: Callable[[str, str], str]) -> Json:
+        check = _FacetCheck()
+        run_facets = check.usable(self.run_facets | event["run"].get("facets", {}))
+        job_facets = check.usable(self.job_facets | event["job"].get("facets", {}))
+        checked = replace(self, stated=[(side, check.dataset(dataset)) for side, dataset in self.stated])
+        inputs, outputs = checked.datasets("inputs"), checked.datasets("outputs")
         if self.errors:
             run_facets["extractionError"] = standard_facet(
                 "extractionError", totalTasks=len(self.errors) + 1, failedTasks=len(self.errors), errors=self.errors
             )
-        if seen := self.observation:
-            run_facets[facets.OBSERVATION] = observation_facet(seen.gaps, saw_data=bool(seen.inputs or seen.outputs))
-            if seen.queries:
-                job_facets["sql"] = _sql_facet(seen.queries, mask_sql)
-        inputs, outputs = self.datasets("inputs"), self.datasets("outputs")
+        seen = self.observation
+        if seen:
+            gaps = [*seen.gaps, _UNUSABLE_FACET] if check.has_refused else seen.gaps
+            run_facets[facets.OBSERVATION] = observation_facet(gaps, saw_data=bool(seen.inputs or seen.outputs))
+        if seen and seen.queries and "sql" not in event["job"].get("facets", {}):
+            job_facets["sql"] = _sql_facet(seen.queries, mask_sql)
         if seen and len(inputs) > len(seen.inputs):  # an input that is only stated may feed any output
             for output in outputs:
                 output["facets"].pop("lineage", None)
         return event | {
-            "run": event["run"] | {"facets": run_facets | event["run"].get("facets", {})},
-            "job": event["job"] | {"facets": job_facets | event["job"].get("facets", {})},
+            "run": event["run"] | {"facets": run_facets},
+            "job": event["job"] | {"facets": job_facets},
             "inputs": inputs,
             "outputs": outputs,
         }
+
+    def _as_json(self, dataset: Any) -> Json:
+        from openlineage.client.serde import Serde
+
+        try:
+            return Serde.to_dict(dataset)
+        except RecursionError as error:  # a facet that holds itself
+            self.failed("facets", error)
+        if isinstance(dataset, dict):
+            return {"namespace": dataset["namespace"], "name": dataset["name"]}
+        return {"namespace": dataset.namespace, "name": dataset.name}
 
     def _namespace_of(self, table: Table) -> str:
         """A table that names no connection is taken to be in the database that the run was seen to use."""
         seen = self.observation or Observation()
         used = {name.namespace for name in (*seen.inputs, *seen.outputs) if name.name == table.qualified_name}
         return used.pop() if len(used) == 1 else "table"
+
+
+class _FacetCheck:
+    """Leaves out the facets of other people's making that could never be sent, before they cost the rest."""
+
+    def __init__(self) -> None:
+        self.has_refused = False
+
+    def dataset(self, dataset: Json) -> Json:
+        groups = dataset.keys() & {"facets", *_SIDE_FACETS.values()}
+        return dataset | {group: self.usable(dataset[group]) for group in groups}
+
+    def usable(self, given: object) -> Json:
+        if not isinstance(given, dict):
+            self.has_refused = True
+            return {}
+        kept = {name: facet for name, facet in given.items() if _can_be_sent(facet)}
+        self.has_refused |= len(kept) < len(given)
+        return kept
+
+
+def _can_be_sent(facet: object) -> bool:
+    try:
+        text = json.dumps(facet, skipkeys=True, default=lambda _: None)
+    except (RecursionError, ValueError):
+        return False
+    return len(text) <= _MAX_FACET_BYTES and _is_shallower(facet, _MAX_FACET_DEPTH)
+
+
+def _is_shallower(value: object, levels: int) -> bool:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if not isinstance(value, list | tuple):
+        return True
+    return levels > 0 and all(_is_shallower(item, levels - 1) for item in value)
+
+
+def _outline(access: Access) -> Access:
+    return replace(access, columns=(), partitions=set(), sources=None)
 
 
 def observation_facet(gaps: list[str], *, saw_data: bool) -> Json:

@@ -14,7 +14,7 @@ from pathlib import Path
 from contrail.capture import recording
 from contrail.capture.report import RunLineage, observation_facet, standard_facet
 from contrail.capture.source import code_facet
-from contrail.delivery import scrub
+from contrail.delivery import fitting, scrub
 from contrail.delivery.spool import Spool
 from contrail.model import facets
 from contrail.model.facets import Json
@@ -48,7 +48,7 @@ def run_script(script: Path, arguments: list[str], job: str, store: str | None) 
             # The program has ended, so a signal stops only what is left to do here.
             signal.signal(signal.SIGINT, signal.default_int_handler)
             signal.signal(signal.SIGTERM, signal.default_int_handler)
-            _keep(run.events(status), store)
+            _keep([part for event in run.events(status) for part in fitting.fit(event)], store)
         except (Exception, KeyboardInterrupt) as error:
             _warn_of_loss(error)
     _forget_unwritten_warnings()

@@ -1,14 +1,17 @@
 """Send spooled events to a Contrail server."""
 
+import json
 from collections.abc import Sequence
 
 import httpx
 
+from contrail.delivery import fitting
 from contrail.delivery.spool import Spool
 from contrail.support import settings
 from contrail.support.errors import ContrailError
 
-_BAD_CONTENT = (400, 413, 422)
+_TOO_LARGE = 413
+_BAD_CONTENT = (400, _TOO_LARGE, 422)
 
 
 class DeliveryError(ContrailError):
@@ -30,11 +33,7 @@ class Sender:
         """Return only when each event is committed, or has been set aside as one that will never be taken."""
         response = self._post(b"[" + b",".join(events) + b"]")
         if response.status_code in _BAD_CONTENT:
-            if len(events) == 1:
-                Spool.from_settings().set_aside(events[0], f"HTTP {response.status_code}")
-            else:
-                self.commit(events[: len(events) // 2])
-                self.commit(events[len(events) // 2 :])
+            self._commit_in_pieces(events, response.status_code)
             return
         if response.status_code in (401, 403):
             raise DeliveryError(f"the server refused [contrail] token (HTTP {response.status_code})")
@@ -49,6 +48,18 @@ class Sender:
         for failure in failures:
             Spool.from_settings().set_aside(events[failure["index"]], failure.get("reason", ""))
 
+    def _commit_in_pieces(self, events: Sequence[bytes], status: int) -> None:
+        if len(events) > 1:
+            self.commit(events[: len(events) // 2])
+            self.commit(events[len(events) // 2 :])
+            return
+        (event,) = events
+        parts = _smaller(event) if status == _TOO_LARGE else []
+        for part in parts:
+            self.commit([part])
+        if not parts:
+            Spool.from_settings().set_aside(event, f"HTTP {status}")
+
     def _post(self, body: bytes) -> httpx.Response:
         try:
             # Loading certificates takes longer than the request, so it is left out where there is no TLS.
@@ -56,3 +67,12 @@ class Sender:
             return httpx.post(self._url, content=body, headers=self._headers, timeout=self._timeout, verify=verify)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise DeliveryError(f"the server at [contrail] url could not be reached ({type(error).__name__})") from None
+
+
+def _smaller(event: bytes) -> list[bytes]:
+    """For a proxy that takes less than the server does. The result is empty where the event is small already."""
+    for limit in fitting.SMALLER_BYTES:
+        if limit < len(event):
+            parts = [fitting.encode(part) for part in fitting.fit(json.loads(event), max_bytes=limit)]
+            return parts if max(map(len, parts)) < len(event) else []
+    return []

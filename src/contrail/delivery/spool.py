@@ -6,7 +6,6 @@ at all, and is removed only after its events are committed, so an event may be d
 
 import contextlib
 import hashlib
-import json
 import logging
 import os
 import time
@@ -14,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from contrail.delivery import fitting
 from contrail.model.facets import Json
 from contrail.support import settings
 from contrail.support.errors import ContrailError
@@ -104,9 +104,16 @@ class Spool:
         return cls(folder or LocalFolder(Path(settings.spool_location())), max_bytes)
 
     def put(self, event: Json) -> None:
-        content = json.dumps(event).encode() + b"\n"
-        self._check_room(len(content))
-        self.folder.write(f"{time.time_ns()}-{os.urandom(6).hex()}{SUFFIX}", content)
+        """An event that a store would refuse becomes several. Its details give way before its end does."""
+        lines = _lines(fitting.fit(event))
+        size = sum(map(len, lines))
+        if size > min(fitting.SMALLER_BYTES):
+            room = self.max_bytes - self.backlog().size
+            if size > room:
+                lines = _lines(fitting.fit(event, detail_bytes=room // 2))
+        self._check_room(sum(map(len, lines)))
+        for line in lines:
+            self.folder.write(f"{time.time_ns()}-{os.urandom(6).hex()}{SUFFIX}", line)
 
     def set_aside(self, event: bytes, reason: str) -> None:
         """Keep an event that will never be taken, where it holds up no other."""
@@ -169,6 +176,10 @@ class Spool:
 
     def _waiting(self) -> dict[str, int]:
         return {name: size for name, size in self.folder.sizes().items() if name.endswith(SUFFIX)}
+
+
+def _lines(events: list[Json]) -> list[bytes]:
+    return [fitting.encode(event) + b"\n" for event in events]
 
 
 def _batches(sizes: dict[str, int], most: int) -> Iterator[list[str]]:
