@@ -7,9 +7,9 @@ import sys
 from tests.support.lineage_events import Events
 
 NEXT_TASK = """
-import contextlib, uuid
+import uuid
 from types import SimpleNamespace
-from openlineage.client import event_v2 as ol
+from openlineage.client import OpenLineageClient, event_v2 as ol
 from openlineage.client.serde import Serde
 from contrail.airflow.compat import provider
 from contrail.airflow.events import running_tasks
@@ -26,8 +26,12 @@ for job in ("d.killed", "d.also_killed"):
     running_tasks.RunningTask().write(Serde.to_dict(start(job)))
 instance = SimpleNamespace(dag_id="d", task_id="next")
 task_run.current = task_run.TaskRun(instance, provider.Policy(), record=running_tasks.RunningTask())
-with contextlib.suppress(ConnectionError):
-    transport._deliver(refuse, start("d.next"))
+users = OpenLineageClient(config={"transport": {"type": "console"}})
+users.transport.emit = refuse
+provider.has_transport = lambda: True
+adapter = provider.listener().adapter
+adapter._client = transport.make_client(lambda: users)
+adapter.emit(start("d.next"))
 watching.close_run()
 """
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import partial
 
-from contrail.delivery import background
+from contrail.delivery import background, handover
 from contrail.delivery.spool import Spool
 from contrail.model.facets import Json
 from contrail.support import settings
@@ -29,17 +29,29 @@ _is_batching = ContextVar("contrail_is_batching", default=False)
 
 def dispatch(event: Json, *, on_worker: bool = False) -> None:
     """No scheduler comes round for what is left `on_worker`."""
-    spool = Spool.from_settings()
-    try:
-        spool.put(event)
-    except ContrailError as error:
-        log.error("Contrail: %s", error)
-    if _is_batching.get() or _pass_on(spool, SEND_SECONDS, wait=event.get("eventType") != "START"):
+    if _is_batching.get():
+        spool_event(event)
+        return
+    if handover.is_offered():
+        handover.request("send", event)
+        return
+    spool_event(event)
+    if _pass_on(Spool.from_settings(), SEND_SECONDS, wait=event.get("eventType") != "START"):
         return
     if on_worker and settings.setting("url"):
         from contrail.delivery import retrier
 
         retrier.ensure_running()
+
+
+def spool_event(event: Json) -> None:
+    if handover.is_offered():
+        handover.request("spool", event)
+        return
+    try:
+        Spool.from_settings().put(event)
+    except ContrailError as error:
+        log.error("Contrail: %s", error)
 
 
 @contextlib.contextmanager
@@ -50,6 +62,13 @@ def batch() -> Iterator[None]:
         yield
     finally:
         _is_batching.reset(token)
+        send_batch()
+
+
+def send_batch() -> None:
+    if handover.is_offered():
+        handover.request("send the spool")
+    else:
         _pass_on(Spool.from_settings(), BATCH_SECONDS, wait=False)
 
 

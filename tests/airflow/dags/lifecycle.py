@@ -11,7 +11,7 @@ from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 from airflow.sdk import DAG, BaseOperator, task
 
 import contrail
-from contrail.airflow.task import transport
+from contrail.airflow.task import own_events
 
 DATA = Path(os.environ["TEST_DATA"])
 
@@ -63,8 +63,8 @@ with DAG("lifecycle"):
 
     @task.sensor(mode="reschedule", poke_interval=15)
     def rescheduled():
-        send = transport.send_progress
-        transport.send_progress = lambda *report: (time.sleep(3), send(*report))  # as a slow backend would
+        send = own_events.send_progress
+        own_events.send_progress = lambda *report: (time.sleep(3), send(*report))  # as a slow backend would
         is_first = not (DATA / "first_poke.csv").exists()
         (DATA / ("first_poke.csv" if is_first else "second_poke.csv")).write_text("x")
         return not is_first

@@ -34,6 +34,10 @@ def listener() -> Any:
     return module("plugins.listener").get_openlineage_listener()
 
 
+def hears_of_skips() -> bool:
+    return hasattr(listener(), "on_task_instance_skipped")
+
+
 def job_namespace() -> str:
     return str(provider_settings.namespace())
 

@@ -2,10 +2,10 @@
 
 import importlib
 import json
+import logging
 import os
 import pkgutil
 import sys
-import threading
 from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from functools import partial
@@ -13,7 +13,7 @@ from typing import Any
 
 from airflow.providers.openlineage import conf as provider_settings
 
-from contrail.airflow.compat import provider
+from contrail.airflow.compat import provider, supervisor
 from contrail.capture.patching import Function, wrap
 
 PRIVATE_NAMES = {
@@ -148,26 +148,29 @@ def offer_starts(send_here: Callable[[Any, Function], bool]) -> None:
     wrap(*_owner("task events"), offering)
 
 
-def finish_requests_in_forks() -> None:
-    """A fork shares its task's line to the supervisor, so the task would get the answer to a request left open."""
+def isolate_task_events() -> None:
+    """Keep the fork or thread that makes a task's event from harming the task."""
 
-    def finishing(execute: Function) -> Function:
-        def execute_finishing(listener: Any, send: Function, *args: Any, **kwargs: Any) -> Any:
-            return execute(listener, partial(_send_and_finish, send, os.getpid()), *args, **kwargs)
+    def isolating(execute: Function) -> Function:
+        def execute_isolated(listener: Any, send: Function, *args: Any, **kwargs: Any) -> Any:
+            def start(function: Function) -> Any:
+                return execute(listener, function, *args, **kwargs)
 
-        return execute_finishing
+            return supervisor.isolate(start, partial(_send_and_stay_out, send, os.getpid()))
 
-    wrap(*_owner("task events"), finishing)
+        return execute_isolated
+
+    wrap(*_owner("task events"), isolating)
 
 
-def _send_and_finish(send: Function, task_pid: int) -> None:
+def _send_and_stay_out(send: Function, task_pid: int) -> None:
+    """Older providers let an error escape from their fork, which would then go on to run the task a second time."""
     try:
         send()
-    finally:
-        line = getattr(sys.modules.get("airflow.sdk.execution_time.task_runner"), "SUPERVISOR_COMMS", None)
-        lock = getattr(line, "_thread_lock", None)
-        if lock and os.getpid() != task_pid and threading.active_count() > 1:
-            lock.acquire(timeout=provider.event_timeout())  # and kept, so that no further request starts
+    except BaseException as error:
+        if os.getpid() == task_pid:
+            raise
+        logging.getLogger("contrail").warning("An OpenLineage event could not be made (%s).", type(error).__name__)
 
 
 def secret_patterns() -> Collection[str]:

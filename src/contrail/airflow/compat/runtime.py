@@ -11,6 +11,7 @@ from airflow import __version__ as airflow_version
 
 from contrail.capture import recorder
 from contrail.capture.patching import Function, surround, when_imported, wrap
+from contrail.support import settings
 
 IS_AIRFLOW_2 = airflow_version.startswith("2.")
 
@@ -55,13 +56,43 @@ def connection(conn_id: str) -> Any:
     )
 
 
-def run_conf(task_instance: Any) -> dict[str, Any]:
-    dag_run = getattr(getattr(task_instance, "_ti_context_from_server", None), "dag_run", None)
-    return dict(getattr(dag_run, "conf", None) or {})
-
-
 def resumes_after_deferral(task_instance: Any) -> bool:
     return bool(getattr(getattr(task_instance, "_ti_context_from_server", task_instance), "next_method", None))
+
+
+def run_conf(task_instance: Any) -> Any:
+    dag_run = getattr(task_instance, "_ti_context_from_server", task_instance).dag_run
+    return dag_run.conf
+
+
+def before_switching_user(prepare: Callable[[str], None]) -> None:
+    """Call `prepare` with a task's `run_as_user`, in the process that is about to hand the task to sudo."""
+
+    def tell(user: str | None) -> None:
+        with recorder.guarded("preparing for run_as_user"):
+            if user:
+                prepare(user)
+
+    def on_airflow_2(run_command: Function) -> Function:
+        def run_prepared(runner: Any, *args: Any, **kwargs: Any) -> Any:
+            tell(runner.run_as_user)
+            return run_command(runner, *args, **kwargs)
+
+        return run_prepared
+
+    def on_airflow_3(parse: Function) -> Function:
+        def parse_and_prepare(*args: Any, **kwargs: Any) -> Any:
+            task_instance = parse(*args, **kwargs)
+            tell(getattr(task_instance.task, "run_as_user", None) or settings.setting("default_impersonation", "core"))
+            return task_instance
+
+        return parse_and_prepare
+
+    if IS_AIRFLOW_2:
+        runners = "airflow.task.task_runner.base_task_runner"
+        when_imported(runners, lambda module: wrap(module.BaseTaskRunner, "run_command", on_airflow_2))
+    else:
+        when_imported("airflow.sdk.execution_time.task_runner", lambda module: wrap(module, "parse", on_airflow_3))
 
 
 def runs_a_task(component: object) -> bool:

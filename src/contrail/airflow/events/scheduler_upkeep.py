@@ -29,18 +29,31 @@ def start() -> None:
     threading.Thread(target=_keep_checking, name="contrail-upkeep", daemon=True).start()
 
 
+def end_killed_tasks() -> None:
+    if running_tasks.any_were_killed():
+        _run("contrail.airflow.task.killed_tasks")
+
+
 def _keep_checking() -> None:
     flushed = time.monotonic()
     while True:
         time.sleep(CHECK_SECONDS)
         with guarded("the scheduler's upkeep"):
-            if running_tasks.any_were_killed():
-                _run("contrail.airflow.task.killed_tasks")
-            is_remote = bool(settings.setting("url") or settings.remote_spool_url())
-            if routes.can_spool() and time.monotonic() - flushed > (SERVER_SECONDS if is_remote else STORE_SECONDS):
-                if settings.remote_spool_url() or Spool.from_settings().backlog().files:
-                    _run("contrail", "flush")
+            end_killed_tasks()
+            if routes.can_spool() and time.monotonic() - flushed > _seconds_between_flushes():
+                _flush()
                 flushed = time.monotonic()
+
+
+def _seconds_between_flushes() -> int:
+    if settings.setting("url") or settings.remote_spool_url():
+        return SERVER_SECONDS
+    return STORE_SECONDS
+
+
+def _flush() -> None:
+    if settings.remote_spool_url() or Spool.from_settings().backlog().files:
+        _run("contrail", "flush")
 
 
 def _run(module: str, *arguments: str) -> None:

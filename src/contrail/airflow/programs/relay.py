@@ -25,7 +25,7 @@ from openlineage.client.transport import Transport
 
 from contrail.airflow.events.running_tasks import RunningTask
 from contrail.capture.recorder import guarded
-from contrail.delivery import dispatch
+from contrail.delivery import dispatch, handover
 from contrail.model.facets import Json
 from contrail.support import settings
 from contrail.support.time_limit import within
@@ -74,10 +74,7 @@ class _Inbox:
 class Relay:
     def __init__(self, transport: Transport, spool_only: Transport) -> None:
         self._transport, self._spool_only = transport, spool_only
-        inboxes = settings.airflow_home() / "contrail" / "inbox"
-        inboxes.mkdir(0o700, parents=True, exist_ok=True)
-        _remove_abandoned(inboxes)
-        self._folder = tempfile.mkdtemp(dir=inboxes)
+        self._folder = _new_folder()
         self._lock = os.open(self._folder, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         self._inboxes: list[_Inbox] = []
@@ -184,6 +181,15 @@ def _outline(start: Json) -> Json:
         "run": {"runId": start["run"]["runId"], "facets": parent},
         "job": {key: start["job"][key] for key in ("namespace", "name")},
     }
+
+
+def _new_folder() -> str:
+    if handover.is_offered():  # the task runs as a user who may not write in Contrail's folder
+        return tempfile.mkdtemp(prefix="contrail-inbox-")
+    inboxes = settings.airflow_home() / "contrail" / "inbox"
+    inboxes.mkdir(0o700, parents=True, exist_ok=True)
+    _remove_abandoned(inboxes)
+    return tempfile.mkdtemp(dir=inboxes)
 
 
 def _remove_abandoned(inboxes: Path) -> None:

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from contrail.airflow.compat import provider, runtime
+from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.task import hooks, task_run
 from contrail.capture.observation import Side
 from contrail.capture.recorder import guarded
 from contrail.capture.report import RunLineage
 from contrail.capture.stated import Table
-from contrail.support.time_limit import within
 
 _PLAIN_LOCATIONS = ("s3:", "file:", "gs:", "postgres")
 
@@ -57,7 +56,7 @@ def ask_ahead(task: Any, tracked: Iterable[Declared]) -> None:
                 answers[item] = error
 
     with suppress(TimeoutError):
-        within(hooks.LOOKUP_SECONDS, ask)
+        supervisor.within(hooks.LOOKUP_SECONDS, ask)
 
 
 def needs_converter(item: Any) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 
 from openlineage.client.serde import Serde
 
-from contrail.airflow.compat import provider, runtime
+from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.task import concealed, declared, hooks, task_run
 from contrail.capture.observation import Side
 from contrail.capture.recorder import guarded
@@ -21,7 +21,6 @@ from contrail.capture.report import RunLineage
 from contrail.delivery import scrub
 from contrail.model import facets
 from contrail.model.facets import Json
-from contrail.support.time_limit import within
 
 ENTRY_POINT_GROUP = "openlineage.airflow.extractors"
 _SHARE_OF_TIMEOUT = 0.6
@@ -71,14 +70,20 @@ def _has_own_methods(task: Any) -> bool:
 def from_providers_event(event: Json, run: task_run.TaskRun) -> RunLineage:
     """Where the provider's extraction cannot be replaced, what it found counts as stated."""
     ended = event.get("eventType") != "START"
-    report = _own_report(run, ended=ended)
-    _gather(report, _declarations(report, run, ended=ended))
+    report = seen_and_declared(run, ended=ended)
     sides: tuple[Side, ...] = ("inputs", "outputs")
     for side in sides:
         for dataset in event.get(side, ()):
             if "sql" in event["job"].get("facets", {}):  # its parser's columns are often wrong
                 dataset.get("facets", {}).pop("columnLineage", None)
             report.state(side, dataset)
+    return report
+
+
+def seen_and_declared(run: task_run.TaskRun, *, ended: bool) -> RunLineage:
+    """The run's lineage without what an extractor or the operator would add."""
+    report = _own_report(run, ended=ended)
+    _gather(report, _declarations(report, run, ended=ended))
     return report
 
 
@@ -105,8 +110,9 @@ def _gather(report: RunLineage, sources: list[Source]) -> None:
     for source, add in sources:
         # A source that is late goes on running, so it gets a report of its own to write to.
         part = RunLineage(report.observation)
+        seconds = max(deadline - time.monotonic(), timeout * _LEAST_SHARE)
         try:
-            within(round(max(deadline - time.monotonic(), timeout * _LEAST_SHARE), 1), functools.partial(add, part))
+            supervisor.within(round(seconds, 1), functools.partial(add, part))
         except Exception as error:
             _fail(report, source, error)
         report.stated += part.stated
@@ -196,4 +202,9 @@ def _take(report: RunLineage, source: str, lineage: Any) -> None:
             except Exception as error:
                 report.failed(source, error)
     for own, given in ((report.run_facets, lineage.run_facets), (report.job_facets, lineage.job_facets)):
-        own.update({name: Serde.to_dict(facet) for name, facet in (given or {}).items() if facet is not None})
+        for name, facet in (given or {}).items():
+            try:
+                if facet is not None:
+                    own[name] = Serde.to_dict(facet)
+            except Exception as error:
+                report.failed(source, error)

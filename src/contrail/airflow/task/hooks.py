@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from contrail.airflow.compat import provider, runtime
+from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.task import task_run
 from contrail.capture import recorder, recording
 from contrail.capture.databases.remote import KINDS, Remote
@@ -14,7 +14,6 @@ from contrail.capture.observation import Side
 from contrail.capture.patching import Call, observe
 from contrail.capture.report import RunLineage
 from contrail.capture.stated import Table
-from contrail.support.time_limit import within
 
 LOOKUP_SECONDS = 5
 
@@ -75,7 +74,7 @@ def _watch_of(hook: Any, database: str | None, schema: str | None) -> Watch | No
     key = (type(hook), _connection_id(hook), database)
     if key not in watches:
         watches[key] = None  # a look-up that fails is not tried again
-        watches[key] = Watch(within(LOOKUP_SECONDS, lambda: database_of(hook, database, schema)))
+        watches[key] = Watch(supervisor.within(LOOKUP_SECONDS, lambda: database_of(hook, database, schema)))
     return watches[key]
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from airflow.listeners import hookimpl
 
 from contrail.airflow.compat import provider, provider_patches, runtime, supervisor
-from contrail.airflow.events import routes, scheduler_upkeep
-from contrail.airflow.task import declared, extraction, plain_start, task_run, transport, watching
+from contrail.airflow.events import other_user, routes, scheduler_upkeep
+from contrail.airflow.task import declared, extraction, own_events, plain_start, task_run, transport, watching
 from contrail.capture import probes
 from contrail.capture.recorder import guarded
 from contrail.capture.report import RunLineage
@@ -18,6 +18,8 @@ from contrail.capture.report import RunLineage
 log = logging.getLogger("contrail")
 
 OPT_OUT_PARAMETER = "openlineage_disabled"
+
+_EVENT_TYPES = {"success": "COMPLETE", "skipped": "COMPLETE", "failed": "FAIL", "up_for_retry": "FAIL"}
 
 Around = Generator[None, Any, None]
 
@@ -36,14 +38,23 @@ def activate() -> list["Listener"]:
         provider_patches.replace_client(transport.make_client)
     else:
         provider_patches.configure_transport(f"{transport.__name__}.{transport.ContrailTransport.__name__}")
-    provider_patches.replace_extraction(extraction.extract)
-    provider_patches.finish_requests_in_forks()
+    provider_patches.replace_extraction(_extract)
+    supervisor.attach()
+    provider_patches.isolate_task_events()
     plain_start.attach()
     provider_patches.allow_muting(_activate_in_pool)
     probes.preload()
     with guarded("reading the provider's settings"):
         provider.read_settings_ahead()
     return [Listener()]
+
+
+def _extract(manager: Any, state: str) -> None:
+    extraction.extract(manager, state)
+    run = task_run.current
+    with guarded("reserving a task's last event"):
+        if state != "running" and run.lineage and run.lineage.stated:
+            own_events.reserve_datasets(run, run.lineage)
 
 
 def _activate_in_pool() -> None:
@@ -77,21 +88,51 @@ def _muting(subject: Any) -> Iterator[bool]:
         provider_patches.muted.reset(token)
 
 
-def _around_the_end(task_instance: Any, error: object = None) -> Around:
+def _around_the_end(task_instance: Any, event_type: str, error: object = None) -> Around:
+    with _ending(task_instance, event_type, error), _muting(task_instance):
+        yield
+
+
+@contextmanager
+def _ending(task_instance: Any, event_type: str, error: object = None) -> Iterator[None]:
+    """The task's last event is to be sent inside. If it is not, a shorter one is sent afterwards."""
+    run = task_run.current
+    if run.task_instance is not None and run.task_instance.task_id != task_instance.task_id:
+        yield  # the running task has set the state of another
+        return
+    with guarded("reserving a task's last event"):
+        own_events.reserve_end(run, event_type)
     with guarded("ending a task's recording"):
         watching.stop(task_instance, error)
+    with guarded("reserving a task's last event"):
+        own_events.reserve_datasets(run, RunLineage(run.observation))
     with guarded("naming a task's inlets and outlets"):
-        run = task_run.current
         if run.observation:
             declared.ask_ahead(run.task, run.observation.declared)
-    with _muting(task_instance):
-        yield
+    with guarded("reading the provider's settings"):
+        own_events.start_clock(run)
+    yield
+    with guarded("sending a task's last event"):
+        own_events.send_reserved_end(run)
+    with guarded("ending a task's recording"):
+        watching.close_run()
+
+
+def _end_unannounced() -> None:
+    """The task is over, and Airflow may not have told its listeners: it paused, or it was skipped or stopped."""
+    run = task_run.current
+    state = getattr(run.task_instance, "state", None)
+    event_type = _EVENT_TYPES.get(getattr(state, "value", str(state)))
+    if event_type and run.policy.emit:
+        with _ending(run.task_instance, event_type), guarded("sending a task's last event"):
+            own_events.send_end(run, event_type)
+        return
+    _send_progress()
     with guarded("ending a task's recording"):
         watching.close_run()
 
 
 def _send_progress() -> None:
-    """What a task has done before it is deferred or rescheduled, which the provider sends no event for."""
     run = task_run.current
     if not run.is_recording:
         return
@@ -99,7 +140,7 @@ def _send_progress() -> None:
         watching.stop(run.task_instance)
         seen = run.observation
         if seen and (seen.inputs or seen.outputs or seen.declared):
-            transport.send_progress(run, RunLineage(seen))
+            own_events.send_progress(run)
 
 
 def _around_a_dag_run(dag_run: Any) -> Around:
@@ -116,36 +157,42 @@ class Listener:
             if runtime.runs_a_task(component):
                 watching.prepare()  # before the DAG file is imported, and with it the libraries
                 supervisor.before_pausing(_send_progress)
+                runtime.before_switching_user(other_user.prepare_for)
             elif runtime.is_starting_the_scheduler():
                 scheduler_upkeep.start()
 
     @hookimpl
     def before_stopping(self, component: Any) -> None:
         if runtime.runs_a_task(component):
-            _send_progress()
-            with guarded("ending a task's recording"):
-                watching.close_run()
+            _end_unannounced()
 
     @hookimpl(hookwrapper=True)
     def on_task_instance_running(self, task_instance: Any) -> Around:
+        if task_run.current.task_instance is not None:  # Airflow 2's `dags test` does not stop between tasks
+            _end_unannounced()
         with _muting(task_instance) as muted:
             with guarded("starting a task's recording"):
                 watching.open_run(task_instance, muted=muted)
             yield
+        with guarded("preparing for a task's death"):
+            own_events.note_start(task_run.current)
         with guarded("starting a task's recording"):
             watching.start()
 
     @hookimpl(hookwrapper=True)
     def on_task_instance_success(self, task_instance: Any) -> Around:
-        yield from _around_the_end(task_instance)
+        yield from _around_the_end(task_instance, "COMPLETE")
 
     @hookimpl(hookwrapper=True)
     def on_task_instance_failed(self, task_instance: Any, error: Any) -> Around:
-        yield from _around_the_end(task_instance, error)
+        yield from _around_the_end(task_instance, "FAIL", error)
 
     @hookimpl(hookwrapper=True, optionalhook=True)
     def on_task_instance_skipped(self, task_instance: Any) -> Around:
-        yield from _around_the_end(task_instance)
+        if provider.hears_of_skips():
+            yield from _around_the_end(task_instance, "COMPLETE")
+        else:
+            yield
 
     @hookimpl(hookwrapper=True, optionalhook=True)
     def on_dag_run_running(self, dag_run: Any) -> Around:

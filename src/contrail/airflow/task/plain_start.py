@@ -7,10 +7,9 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from contrail.airflow.compat import provider, provider_patches, runtime
+from contrail.airflow.compat import provider, provider_patches, runtime, supervisor
 from contrail.airflow.task import declared, extraction, task_run
 from contrail.capture.recorder import guarded
-from contrail.support.time_limit import within
 
 log = logging.getLogger("contrail")
 
@@ -29,7 +28,7 @@ def _send_if_plain(manager: Any, send: Callable[[], object]) -> bool:
         is_plain = _has_plain_task(manager) and _has_plain_transport() and not provider.describes_users_objects()
         if is_plain:
             try:
-                within(provider.event_timeout(), send)
+                supervisor.within(provider.event_timeout(), send)
             except TimeoutError as error:
                 log.warning("The task goes on without waiting for the OpenLineage transport: %s.", error)
     return is_plain

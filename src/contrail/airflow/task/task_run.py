@@ -1,5 +1,6 @@
 """All that this process knows about the task that it is running."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable
@@ -27,6 +28,8 @@ class TaskRun:
     observation: Observation | None = None
     lineage: RunLineage | None = None
     """What the provider's next event for this task is to carry."""
+    deadline: float = math.inf
+    """When, by the monotonic clock, the last event must stop spending time on details."""
     concealed: set[str] = field(default_factory=set)
     """The values that the task's errors may quote."""
     errors: list[BaseException] = field(default_factory=list)
@@ -47,6 +50,9 @@ class TaskRun:
         if self.task_instance is None:
             return None
         return f"{self.task_instance.dag_id}.{self.task_instance.task_id}"
+
+    def owns(self, event: Json) -> bool:
+        return self.job_name is not None and event.get("job", {}).get("name") == self.job_name
 
 
 current = TaskRun()

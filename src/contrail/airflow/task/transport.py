@@ -1,32 +1,27 @@
 """The last stop of each of the provider's events: add the task's lineage, scrub it, and send it to everyone."""
 
 import logging
+import math
 from collections.abc import Callable
-from datetime import datetime, timezone
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
-import attr
-from openlineage.client import OpenLineageClient, event_v2
+from openlineage.client import OpenLineageClient
 from openlineage.client.serde import Serde
 from openlineage.client.transport import Config, Transport
 
 from contrail.airflow.compat import provider, provider_patches
-from contrail.airflow.events import routes, running_tasks
-from contrail.airflow.task import concealed, declared, extraction, task_run
+from contrail.airflow.events import running_tasks, sending
+from contrail.airflow.task import finishing, task_run
 from contrail.capture.recorder import guarded
-from contrail.capture.report import RunLineage, observation_facet
-from contrail.delivery import scrub
-from contrail.delivery.dispatch import dispatch
-from contrail.model import facets
+from contrail.delivery import fitting
 from contrail.model.facets import Json
-from contrail.support.time_limit import within
 
 log = logging.getLogger("contrail")
 
-PROGRESS_SECONDS = 5
-
-Emit = Callable[[Any], object]
+_finished_event: ContextVar[Json | None] = ContextVar("contrail_finished_event", default=None)
+"""What to send in place of the event that comes through the provider's client."""
 
 
 class ContrailTransport(Transport):
@@ -60,120 +55,69 @@ def make_client(make_users_client: Callable[[], OpenLineageClient]) -> OpenLinea
     return OpenLineageClient(transport=ContrailTransport())
 
 
-def send_progress(run: task_run.TaskRun, report: RunLineage) -> None:
-    job_name, run_id = provider.run_identity(run.task_instance)
-    event = event_v2.RunEvent(
-        eventType=event_v2.RunState.RUNNING,
-        eventTime=datetime.now(timezone.utc).isoformat(),
-        run=event_v2.Run(runId=run_id),
-        job=event_v2.Job(namespace=provider.job_namespace(), name=job_name),
-    )
-
-    def send() -> None:
-        declared.add_tracked(report)
-        run.lineage = report
-        provider.listener().adapter.emit(event)
-
-    within(PROGRESS_SECONDS, send)
-
-
-def _deliver(emit: Emit | None, original: Any) -> None:
-    run = task_run.current
-    if provider_patches.muted.get() or not run.policy.emit:
-        return
-    as_given = Serde.to_dict(original)
-    is_own = run.task_instance is not None and as_given.get("job", {}).get("name") == run.job_name
-    event = _finished(as_given, run, is_own)
-    if not (run.record and is_own and event.get("eventType") == "START"):
-        _send(emit, event, original)
-        return
-    with guarded("preparing for a task's death"):
-        run.record.write(event)
+def send_finished(event: Json) -> None:
+    """Send an event that is scrubbed already. Its heading passes the provider's client, whose filters apply."""
+    heading = fitting.heading(event) | {"eventType": event["eventType"]}
+    token = _finished_event.set(event)
     try:
-        _send(emit, event, original)
-    finally:  # afterwards, since a slow transport may use up this event's time
-        with guarded("ending killed tasks' runs"):
-            running_tasks.end_killed(partial(_send_failure, emit))
-
-
-def _send_failure(emit: Emit | None, failure: Json) -> None:
-    """Tried once, as every event is. A transport that refuses it would otherwise hold up each later task."""
-    with guarded("telling the OpenLineage transport of a killed task"):
-        _send(emit, failure, None)
-
-
-def _send(emit: Emit | None, event: Json, original: Any) -> None:
-    with guarded("spooling an event"):
-        if routes.can_spool():
-            dispatch(event, on_worker=bool(routes.remote_executor()))
-    if emit:
-        emit(_as_object(event, original))
-
-
-def _finished(event: Json, run: task_run.TaskRun, is_own: bool) -> Json:
-    """The event as it is sent. If it cannot be scrubbed, only its bare facts are."""
-    with guarded("scrubbing an event"):
-        scrubber = concealed.scrubber(run)
-        if is_own and not run.lineage and not run.is_recording and not provider_patches.has("extraction"):
-            run.lineage = extraction.from_providers_event(event, run)
-        if is_own and (report := run.lineage):
-            run.lineage = None
-            event = _with_report(event, report, scrubber)
-        elif (
-            run.job_name
-            and not run.is_recording
-            and event.get("job", {}).get("name", "").startswith(f"{run.job_name}.query")
-        ):
-            event = event | {"inputs": [], "outputs": []}  # a job per query: the task's own run has its edges
-        return scrubber.event(event)
-    bare = _unobserved(event | {"run": {"runId": event["run"]["runId"]}}, "Contrail failed to scrub the event")
-    return bare | {"job": {key: event["job"][key] for key in ("namespace", "name")}, "inputs": [], "outputs": []}
-
-
-def _with_report(event: Json, report: RunLineage, scrubber: scrub.Scrubber) -> Json:
-    with guarded("adding lineage to an event"):
-        return report.add_to(event, scrubber.sql)
-    return _unobserved(event, "Contrail failed to write down what it saw")
-
-
-def _unobserved(event: Json, reason: str) -> Json:
-    run_facets = event["run"].get("facets", {}) | {facets.OBSERVATION: observation_facet([reason], saw_data=False)}
-    return event | {"run": event["run"] | {"facets": run_facets}}
-
-
-class _Fields(dict[str, Any]):
-    """A facet as JSON that also has attributes, for transports and transformers that expect the client's classes."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return self.get(name)
-
-    __setattr__ = dict.__setitem__
-
-
-def _readable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return _Fields({key: _readable(item) for key, item in value.items()})
-    return [_readable(item) for item in value] if isinstance(value, list) else value
-
-
-def _as_object(event: Json, original: Any) -> Any:
-    def build(kind: type, fields: Json) -> Any:
-        known = {field.name for field in attr.fields(kind) if field.init}
-        return kind(**{name: _readable(value) for name, value in fields.items() if name in known})
-
-    kinds = {"run": event_v2.Run, "job": event_v2.Job, "dataset": event_v2.StaticDataset}
-    parts = {name: build(kind, event[name]) for name, kind in kinds.items() if name in event}
-    for side, kind in (("inputs", event_v2.InputDataset), ("outputs", event_v2.OutputDataset)):
-        if side in event:
-            parts[side] = [build(kind, dataset) for dataset in event[side]]
-    if original is not None:
-        return attr.evolve(original, **parts)
-    state = event_v2.RunState(event["eventType"])
-    return event_v2.RunEvent(eventType=state, eventTime=event["eventTime"], producer=event["producer"], **parts)
+        provider.listener().adapter.emit(sending.as_object(heading))
+    finally:
+        _finished_event.reset(token)
 
 
 def end_killed_tasks() -> None:
-    adapter = provider.listener().adapter
-    running_tasks.end_killed(lambda failure: adapter.emit(_as_object(failure, None)))
+    """Each is tried once, as every event is. A transport that refuses it would otherwise hold up each later task."""
+    running_tasks.end_killed(send_finished)
+
+
+def _deliver(emit: sending.Emit | None, original: Any) -> None:
+    finished = _finished_event.get()
+    if finished:
+        sending.to_spool(finished)
+        _to_transport(emit, finished, original)
+        return
+    run = task_run.current
+    if provider_patches.muted.get() or not run.policy.emit:
+        return
+    given = Serde.to_dict(original)
+    event = finishing.finish(given, run)
+    kind = event.get("eventType") if run.owns(given) else None
+    if kind == "START":
+        _deliver_start(emit, event, original, run)
+    elif kind in ("COMPLETE", "FAIL", "ABORT"):
+        _deliver_end(emit, event, original, run)
+    else:
+        sending.to_spool(event)
+        _to_transport(emit, event, original)
+
+
+def _deliver_start(emit: sending.Emit | None, event: Json, original: Any, run: task_run.TaskRun) -> None:
+    with guarded("preparing for a task's death"):
+        if run.record:
+            run.record.write(event)
+    sending.to_spool(event)
+    try:
+        _to_transport(emit, event, original)
+    finally:  # afterwards, since a slow transport may use up this event's time
+        with guarded("ending killed tasks' runs"):
+            end_killed_tasks()
+
+
+def _deliver_end(emit: sending.Emit | None, event: Json, original: Any, run: task_run.TaskRun) -> None:
+    sending.to_spool(event)
+    # A transport that is too slow for a small event is not waited for again. With a large one, size may be to blame.
+    if emit is None or len(fitting.encode(event)) <= min(fitting.SMALLER_BYTES):
+        _mark_as_ended(run)
+    _to_transport(emit, event, original, run.deadline)
+    _mark_as_ended(run)
+
+
+def _mark_as_ended(run: task_run.TaskRun) -> None:
+    with guarded("noting that a task has ended"):
+        if run.record:
+            run.record.clear()
+
+
+def _to_transport(emit: sending.Emit | None, event: Json, original: Any, deadline: float = math.inf) -> None:
+    if emit:
+        sending.to_transport(emit, event, original, deadline)

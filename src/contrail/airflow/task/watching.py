@@ -6,14 +6,13 @@ import tempfile
 from typing import Any
 
 from contrail.airflow import programs
-from contrail.airflow.compat import provider, runtime
+from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.events.running_tasks import RunningTask
 from contrail.airflow.task import code, concealed, hooks, task_run, transport, xcom_lineage
 from contrail.capture import probes, recording
 from contrail.capture.observation import Observation
 from contrail.capture.recorder import guarded
 from contrail.support import settings
-from contrail.support.time_limit import within
 
 DESCRIBE_SECONDS = 2
 FINISH_SECONDS = 60
@@ -33,8 +32,6 @@ def prepare() -> None:
 
 def open_run(task_instance: Any, *, muted: bool) -> None:
     """Gather what the task's first event needs."""
-    if task_run.current.task_instance is not None:
-        close_run()
     run = task_run.current
     run.policy = provider.Policy(emit=False) if muted else provider.task_policy(task_instance.task)
     run.task_instance = task_instance
@@ -42,7 +39,7 @@ def open_run(task_instance: Any, *, muted: bool) -> None:
     if not run.policy.emit:
         return
     with guarded("reading a task's code"):
-        run.code = within(DESCRIBE_SECONDS, lambda: code.describe(run.task))
+        run.code = supervisor.within(DESCRIBE_SECONDS, lambda: code.describe(run.task))
     run.record = RunningTask()
 
 
@@ -63,7 +60,7 @@ def start() -> None:
 
 def stop(task_instance: Any, error: object = None) -> None:
     run = task_run.current
-    if run.is_recording and task_instance.task_id == run.task_instance.task_id:
+    if run.is_recording:
         programs.end()
         run.is_recording = False
         run.observation = recording.stop(FINISH_SECONDS)
