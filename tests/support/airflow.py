@@ -80,6 +80,11 @@ class Airflow:
         self.run("airflow", "dags", "trigger", dag_id, "--run-id", run_id, "--conf", json.dumps(conf or {}))
         return run_id
 
+    def has_heard_of_exit(self, task_id):
+        """Whether the scheduler has learnt that a process of this task has ended."""
+        lines = (self.home / "scheduler.log").read_text().splitlines()
+        return any("TaskInstance Finished" in line and f"task_id={task_id}," in line for line in lines)
+
     def wait_for(self, dag_id, timeout=500):
         """Wait until the DAG has run and no run of it is active. Returns its tasks' states, the latest run winning."""
 

@@ -10,7 +10,14 @@ from tests.support.programs import TOOLS, find_program
 ROOT = Path(__file__).parents[2]
 
 # Airflow's constraints pin what was newest when it was released, so resolving as of that day gives the same versions.
-AIRFLOW_RELEASE_DAYS = {"2.11.2": "2026-03-16", "3.1.8": "2026-03-13", "3.2.2": "2026-05-31", "3.4.0b2": "2026-10-22"}
+AIRFLOW_RELEASE_DAYS = {
+    "2.11.0": "2025-05-20",
+    "2.11.2": "2026-03-16",
+    "3.1.8": "2026-03-13",
+    "3.2.2": "2026-05-31",
+    "3.4.0b2": "2026-10-22",
+}
+OLDEST_AIRFLOW = "2.11.0"
 
 
 def python_with(name, packages, *, as_of=None, extras=None):

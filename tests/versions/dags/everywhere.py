@@ -1,19 +1,37 @@
 """A DAG that runs on every supported Airflow."""
 
 import os
+import signal
+import threading
 from decimal import Decimal
 from pathlib import Path
 
+from airflow.exceptions import AirflowSkipException
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 
 try:
-    from airflow.sdk import DAG, task
+    from airflow.sdk import DAG, BaseOperator, Variable, task
 except ImportError:
     from airflow import DAG
     from airflow.decorators import task
+    from airflow.models import BaseOperator, Variable
 
 DATA = Path(os.environ["TEST_DATA"])
+
+
+class CutOff(BaseOperator):
+    """The forks that make its events are killed while they ask Airflow for something."""
+
+    def get_openlineage_facets_on_start(self):
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGKILL]).start()
+        while True:
+            Variable.get("missing", None)
+
+    def execute(self, context):
+        assert context["ti"].xcom_pull(task_ids="fetch") == [(Decimal(1) / 3, {1})]
+        (DATA / "cut_off.csv").write_text("x")
+
 
 with DAG("everywhere", schedule=None):
 
@@ -38,6 +56,24 @@ with DAG("everywhere", schedule=None):
     def silent():
         pass
 
+    @task
+    def skip():
+        (DATA / "skipped.csv").write_text("x")
+        raise AirflowSkipException
+
     sql = "INSERT INTO dst SELECT * FROM src WHERE id::text <> 'SECRET_LITERAL'"
     pairs = SQLExecuteQueryOperator(task_id="copy", conn_id="warehouse", sql=sql) >> fetch()
-    save(each.expand(pair=pairs)), fail(), silent()
+    save(each.expand(pair=pairs)), fail(), silent(), skip()
+    pairs >> CutOff(task_id="cut_off")
+
+with DAG("others", schedule=None, default_args={"run_as_user": "nobody"}):
+
+    @task
+    def write():
+        (DATA / "open" / "nobody.csv").write_text("x")
+
+    @task
+    def killed():
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    write(), killed()
