@@ -28,7 +28,7 @@ _is_batching = ContextVar("contrail_is_batching", default=False)
 
 
 def dispatch(event: Json, *, on_worker: bool = False) -> None:
-    """No scheduler comes round for what is left `on_worker`."""
+    """No scheduler picks up what is left `on_worker`."""
     if _is_batching.get():
         spool_event(event)
         return

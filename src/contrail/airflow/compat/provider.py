@@ -77,7 +77,8 @@ def reads_python_source(extractor_class: type) -> bool:
 
 def task_policy(task: Any) -> Policy:
     """What the provider's own switches say of a task."""
-    if policies := sys.modules.get(f"{PACKAGE}.utils.emission_policy"):
+    policies = sys.modules.get(f"{PACKAGE}.utils.emission_policy")
+    if policies:
         controls = policies.resolve_task_emission_policy(operator=task, dag_id=task.dag_id, task_id=task.task_id)
         return Policy(
             controls.emit, controls.extract_operator_metadata, controls.hook_lineage, controls.include_source_code

@@ -57,7 +57,8 @@ def switch_provider_on() -> None:
 
     is_disabled.was_disabled = True  # type: ignore[attr-defined]
     provider_settings.is_disabled = is_disabled
-    if module := sys.modules.get(f"{provider.PACKAGE}.plugins.openlineage"):
+    module = sys.modules.get(f"{provider.PACKAGE}.plugins.openlineage")
+    if module:
         registered = module.OpenLineageProviderPlugin
         reloaded = importlib.reload(module).OpenLineageProviderPlugin
         for name in ("listeners", "macros", "hook_lineage_readers"):

@@ -16,6 +16,10 @@ from contrail.support import settings
 IS_AIRFLOW_2 = airflow_version.startswith("2.")
 
 
+def module(on_airflow_2: str, on_airflow_3: str) -> Any:
+    return importlib.import_module(on_airflow_2 if IS_AIRFLOW_2 else on_airflow_3)
+
+
 def stored_task(task_instance: Any) -> Any:
     """The task of a row of Airflow's database, which the API server tells listeners of without it."""
     stored = getattr(getattr(task_instance, "dag_version", None), "serialized_dag", None)
@@ -30,15 +34,14 @@ def _stored_dag(stored: Any) -> Any:
 def entry_points(group: str) -> list[Any]:
     """From the list that Airflow made to find its plugins: reading every package's metadata again takes long."""
     for name in ("airflow.sdk._shared.module_loading", "airflow._shared.module_loading", "airflow.utils.entry_points"):
-        if listing := getattr(sys.modules.get(name), "entry_points_with_dist", None):
+        listing = getattr(sys.modules.get(name), "entry_points_with_dist", None)
+        if listing:
             return [entry_point for entry_point, _ in listing(group)]
     return list(importlib.metadata.entry_points(group=group))
 
 
 def mask_secret(secret: str) -> None:
-    importlib.import_module("airflow.utils.log.secrets_masker" if IS_AIRFLOW_2 else "airflow.sdk.log").mask_secret(
-        secret
-    )
+    module("airflow.utils.log.secrets_masker", "airflow.sdk.log").mask_secret(secret)
 
 
 def refers_to_asset_by_name(item: Any) -> bool:
@@ -51,18 +54,20 @@ def asset_named(name: str) -> Any:
 
 
 def connection(conn_id: str) -> Any:
-    return importlib.import_module("airflow.hooks.base" if IS_AIRFLOW_2 else "airflow.sdk").BaseHook.get_connection(
-        conn_id
-    )
+    return module("airflow.hooks.base", "airflow.sdk").BaseHook.get_connection(conn_id)
 
 
 def resumes_after_deferral(task_instance: Any) -> bool:
-    return bool(getattr(getattr(task_instance, "_ti_context_from_server", task_instance), "next_method", None))
+    return bool(getattr(_details(task_instance), "next_method", None))
 
 
 def run_conf(task_instance: Any) -> Any:
-    dag_run = getattr(task_instance, "_ti_context_from_server", task_instance).dag_run
-    return dag_run.conf
+    return _details(task_instance).dag_run.conf
+
+
+def _details(task_instance: Any) -> Any:
+    """Airflow 3 keeps apart what its API server said of a task instance."""
+    return getattr(task_instance, "_ti_context_from_server", task_instance)
 
 
 def before_switching_user(prepare: Callable[[str], None]) -> None:
@@ -90,9 +95,9 @@ def before_switching_user(prepare: Callable[[str], None]) -> None:
 
     if IS_AIRFLOW_2:
         runners = "airflow.task.task_runner.base_task_runner"
-        when_imported(runners, lambda module: wrap(module.BaseTaskRunner, "run_command", on_airflow_2))
+        when_imported(runners, lambda found: wrap(found.BaseTaskRunner, "run_command", on_airflow_2))
     else:
-        when_imported("airflow.sdk.execution_time.task_runner", lambda module: wrap(module, "parse", on_airflow_3))
+        when_imported("airflow.sdk.execution_time.task_runner", lambda found: wrap(found, "parse", on_airflow_3))
 
 
 def runs_a_task(component: object) -> bool:
@@ -123,8 +128,12 @@ def hide_airflows_database() -> None:
 
 
 def when_hooks_report(attach: Callable[[Any], None]) -> None:
-    for module in ("airflow.sdk.lineage", "airflow.lineage.hook"):
-        when_imported(module, lambda found: attach(found) if "HookLineageCollector" in vars(found) else None)
+    def attach_if_defined(found: Any) -> None:
+        if "HookLineageCollector" in vars(found):
+            attach(found)
+
+    when_imported("airflow.sdk.lineage", attach_if_defined)
+    when_imported("airflow.lineage.hook", attach_if_defined)
 
 
 def hide_virtualenv_building() -> None:

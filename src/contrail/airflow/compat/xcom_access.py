@@ -3,56 +3,64 @@
 import importlib
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from contrail.airflow.compat import runtime
 from contrail.capture import recorder
 from contrail.capture.patching import Function, wrap
 
+Pulled = Callable[[str, str, str, Any], None]
+Identify = Callable[..., list[tuple[str, str, str]]]
+"""From the arguments of a pull to the DAG, task and key of each XCom that it reads."""
+
 
 def xcom_owner(method: str) -> Any:
     """The class that gives the XCom backend a method. Airflow 3.4 chooses between methods by which class has each."""
-    backend = importlib.import_module(
-        "airflow.models.xcom" if runtime.IS_AIRFLOW_2 else "airflow.sdk.execution_time.xcom"
-    ).XCom
+    backend = runtime.module("airflow.models.xcom", "airflow.sdk.execution_time.xcom").XCom
     return next((base for base in backend.__mro__ if method in vars(base)), backend)
 
 
-def watch_xcom_pulls(pulled: Callable[[str, str, str, Any], None]) -> None:
+def watch_xcom_pulls(pulled: Pulled) -> None:
     """Call `pulled` with the DAG, the task, the key and the value of each XCom that is read."""
-
-    def telling(identify: Callable[..., list[tuple[str, str, str]]]) -> Callable[[Function], Function]:
-        def make_wrapper(pull: Function) -> Function:
-            def tell(value: Any, args: Any, kwargs: Any) -> Any:
-                is_users = not recorder.is_paused()
-                with recorder.guarded("watching XComs"):
-                    for dag_id, task_id, key in identify(*args, **kwargs) if is_users and _is_a_value(value) else ():
-                        pulled(dag_id, task_id, key, value)
-                return value
-
-            async def pull_async(*args: Any, **kwargs: Any) -> Any:
-                return tell(await pull(*args, **kwargs), args, kwargs)
-
-            is_async = inspect.iscoroutinefunction(pull)
-            return pull_async if is_async else lambda *args, **kwargs: tell(pull(*args, **kwargs), args, kwargs)
-
-        return make_wrapper
-
     if runtime.IS_AIRFLOW_2:
-        wrap(importlib.import_module("airflow.models.taskinstance").TaskInstance, "xcom_pull", telling(_pulled_by_task))
+        task_instance = importlib.import_module("airflow.models.taskinstance").TaskInstance
+        wrap(task_instance, "xcom_pull", partial(_watched, pulled, _pulled_by_task))
         return
     for name in ("get_one", "get_all", "aget_one", "aget_all"):
-        wrap(xcom_owner(name), name, telling(lambda *_, dag_id, task_id, key, **__: [(dag_id, task_id, key)]))
+        wrap(xcom_owner(name), name, partial(_watched, pulled, _pulled_from_backend))
     sequence = importlib.import_module("airflow.sdk.execution_time.lazy_sequence").LazyXComSequence
-    wrap(sequence, "__getitem__", telling(lambda values, _: [_source_of(values._xcom_arg)]))
+    wrap(sequence, "__getitem__", partial(_watched, pulled, _pulled_from_sequence))
+
+
+def _watched(pulled: Pulled, identify: Identify, pull: Function) -> Function:
+    def tell(value: Any, args: Any, kwargs: Any) -> Any:
+        if not recorder.is_paused() and _is_a_value(value):
+            with recorder.guarded("watching XComs"):
+                for dag_id, task_id, key in identify(*args, **kwargs):
+                    pulled(dag_id, task_id, key, value)
+        return value
+
+    def pull_and_tell(*args: Any, **kwargs: Any) -> Any:
+        return tell(pull(*args, **kwargs), args, kwargs)
+
+    async def pull_and_tell_async(*args: Any, **kwargs: Any) -> Any:
+        return tell(await pull(*args, **kwargs), args, kwargs)
+
+    return pull_and_tell_async if inspect.iscoroutinefunction(pull) else pull_and_tell
 
 
 def _is_a_value(pulled: object) -> bool:
     return pulled is not None and type(pulled).__name__ != "ArgNotSet"
 
 
-def _source_of(xcom_arg: Any) -> tuple[str, str, str]:
-    return xcom_arg.operator.dag_id, xcom_arg.operator.task_id, xcom_arg.key
+def _pulled_from_backend(*_: Any, dag_id: str, task_id: str, key: str, **__: Any) -> list[tuple[str, str, str]]:
+    return [(dag_id, task_id, key)]
+
+
+def _pulled_from_sequence(sequence: Any, index: object) -> list[tuple[str, str, str]]:
+    source = sequence._xcom_arg
+    return [(source.operator.dag_id, source.operator.task_id, source.key)]
 
 
 def _pulled_by_task(

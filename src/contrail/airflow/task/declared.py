@@ -16,12 +16,13 @@ _PLAIN_LOCATIONS = ("s3:", "file:", "gs:", "postgres")
 Declared = tuple[Side, Any]
 
 
-def add_tracked(report: RunLineage) -> None:
-    _state_all(report, report.observation.declared if report.observation else (), "track")
+def add_tracked(lineage: RunLineage) -> None:
+    if lineage.observation:
+        _state_all(lineage, lineage.observation.declared, "track")
 
 
-def add_inlets_and_outlets(report: RunLineage, declared: Iterable[Declared]) -> None:
-    _state_all(report, declared, "inlets_and_outlets")
+def add_inlets_and_outlets(lineage: RunLineage, declared: Iterable[Declared]) -> None:
+    _state_all(lineage, declared, "inlets_and_outlets")
 
 
 def inlets_and_outlets(task_instance: Any, *, ended: bool) -> list[Declared]:
@@ -29,14 +30,14 @@ def inlets_and_outlets(task_instance: Any, *, ended: bool) -> list[Declared]:
     task = task_instance.task
     outlets = list(task.outlets)
     with guarded("reading a task's asset events"):
-        outlets += provider.assets_added_at_run_time(task_instance) if ended else ()
-    sides: dict[Side, list[Any]] = {"inputs": task.inlets, "outputs": outlets}
-    return [
-        (side, item)
-        for side, items in sides.items()
-        for item in items
-        if _stands_for_data(item) and (ended or not _needs_request(item))
-    ]
+        if ended:
+            outlets += provider.assets_added_at_run_time(task_instance)
+    items: list[Declared] = [("inputs", item) for item in task.inlets]
+    items += [("outputs", item) for item in outlets]
+    items = [(side, item) for side, item in items if _stands_for_data(item)]
+    if ended:
+        return items
+    return [(side, item) for side, item in items if not _needs_request(item)]
 
 
 def ask_ahead(task: Any, tracked: Iterable[Declared]) -> None:
@@ -61,7 +62,8 @@ def ask_ahead(task: Any, tracked: Iterable[Declared]) -> None:
 
 def needs_converter(item: Any) -> bool:
     """Whether naming this takes a provider's converter. Loading the converters is slow."""
-    if isinstance(uri := getattr(item, "uri", None), str):
+    uri = getattr(item, "uri", None)
+    if isinstance(uri, str):
         return ":" in uri and not uri.startswith(_PLAIN_LOCATIONS)
     return hasattr(item, "cluster")
 
@@ -77,17 +79,17 @@ def _needs_request(item: Any) -> bool:
     return bool(item.conn_id) if isinstance(item, Table) else runtime.refers_to_asset_by_name(item)
 
 
-def _state_all(report: RunLineage, declared: Iterable[Declared], source: str) -> None:
+def _state_all(lineage: RunLineage, declared: Iterable[Declared], source: str) -> None:
     answers = task_run.current.looked_up
     for side, item in declared:
         try:
             named = answers[item] if _needs_request(item) and item in answers else _named(item)
             if isinstance(named, Exception):
-                report.failed(source, named)
+                lineage.failed(source, named)
             elif named is not None:
-                report.state(side, named)
+                lineage.state(side, named)
         except Exception as error:
-            report.failed(source, error)
+            lineage.failed(source, error)
 
 
 def _named(item: Any) -> Any:
@@ -98,7 +100,9 @@ def _named(item: Any) -> Any:
     if runtime.refers_to_asset_by_name(item):
         item = runtime.asset_named(item.name)
     converted = provider.convert_to_dataset(item) if needs_converter(item) else None
-    if isinstance(uri := getattr(item, "uri", None), str):
+    uri = getattr(item, "uri", None)
+    if isinstance(uri, str):
         # An Asset that is only a name is a signal, and the provider links the runs that it joins.
-        return converted or (uri if "://" in uri or uri.startswith("/") else None)
+        names_data = "://" in uri or uri.startswith("/")
+        return converted or (uri if names_data else None)
     return converted or getattr(item, "url", item)

@@ -43,17 +43,25 @@ def extract(manager: Any, state: str) -> None:
     if os.getpid() != run.pid:
         gc.disable()  # this fork ends with its event, and a collection would copy the task's memory
     task = run.task
-    run.lineage = report = _own_report(run, ended=state != "running")
-    sources = _declarations(report, run, ended=state != "running")
+    ended = state != "running"
+    lineage = run.lineage = _seen(run, ended=ended)
+
+    def add_extracted(part: RunLineage) -> None:
+        _add_extracted(part, manager, run, state)
+
+    def add_operators_own(part: RunLineage) -> None:
+        _take(part, name, _from_operator(part, task, run.task_instance, state))
+
     name = type(task).__name__
+    sources = _declarations(lineage, run, ended=ended)
     if task.task_type in manager.extractors or runtime.entry_points(ENTRY_POINT_GROUP):
-        sources.append((name, lambda part: _add_extracted(part, manager, run, state)))
+        sources.append((name, add_extracted))
     elif not _has_own_methods(task):
         with guarded("describing an operator"):
-            report.run_facets |= provider.unknown_operator_facets(task)
+            lineage.run_facets |= provider.unknown_operator_facets(task)
     if _has_own_methods(task):
-        sources.append((name, lambda part: _take(part, name, _from_operator(part, task, run.task_instance, state))))
-    _gather(report, sources)
+        sources.append((name, add_operators_own))
+    _gather(lineage, sources)
 
 
 def runs_others_code(manager: Any, task: Any) -> bool:
@@ -70,61 +78,62 @@ def _has_own_methods(task: Any) -> bool:
 def from_providers_event(event: Json, run: task_run.TaskRun) -> RunLineage:
     """Where the provider's extraction cannot be replaced, what it found counts as stated."""
     ended = event.get("eventType") != "START"
-    report = seen_and_declared(run, ended=ended)
+    lineage = seen_and_declared(run, ended=ended)
     sides: tuple[Side, ...] = ("inputs", "outputs")
     for side in sides:
         for dataset in event.get(side, ()):
             if "sql" in event["job"].get("facets", {}):  # its parser's columns are often wrong
                 dataset.get("facets", {}).pop("columnLineage", None)
-            report.state(side, dataset)
-    return report
+            lineage.state(side, dataset)
+    return lineage
 
 
 def seen_and_declared(run: task_run.TaskRun, *, ended: bool) -> RunLineage:
     """The run's lineage without what an extractor or the operator would add."""
-    report = _own_report(run, ended=ended)
-    _gather(report, _declarations(report, run, ended=ended))
-    return report
+    lineage = _seen(run, ended=ended)
+    _gather(lineage, _declarations(lineage, run, ended=ended))
+    return lineage
 
 
-def _own_report(run: task_run.TaskRun, *, ended: bool) -> RunLineage:
-    report = RunLineage(run.observation if ended else None)
+def _seen(run: task_run.TaskRun, *, ended: bool) -> RunLineage:
+    lineage = RunLineage(run.observation if ended else None)
     if run.code:
-        report.job_facets[facets.CODE] = run.code
-    return report
+        lineage.job_facets[facets.CODE] = run.code
+    return lineage
 
 
-def _declarations(report: RunLineage, run: task_run.TaskRun, *, ended: bool) -> list[Source]:
+def _declarations(lineage: RunLineage, run: task_run.TaskRun, *, ended: bool) -> list[Source]:
     """Only those that have something to say, since a thread is slow to start in a fresh fork."""
     sources: list[Source] = []
-    if items := declared.inlets_and_outlets(run.task_instance, ended=ended):
+    items = declared.inlets_and_outlets(run.task_instance, ended=ended)
+    if items:
         sources.append(("inlets_and_outlets", lambda part: declared.add_inlets_and_outlets(part, items)))
-    if report.observation and report.observation.declared:
+    if lineage.observation and lineage.observation.declared:
         sources.append(("track", declared.add_tracked))
     return sources
 
 
-def _gather(report: RunLineage, sources: list[Source]) -> None:
+def _gather(lineage: RunLineage, sources: list[Source]) -> None:
     timeout = provider.event_timeout()
     deadline = time.monotonic() + timeout * _SHARE_OF_TIMEOUT
     for source, add in sources:
-        # A source that is late goes on running, so it gets a report of its own to write to.
-        part = RunLineage(report.observation)
+        # A source that is late goes on running, so it gets an object of its own to write to.
+        part = RunLineage(lineage.observation)
         seconds = max(deadline - time.monotonic(), timeout * _LEAST_SHARE)
         try:
             supervisor.within(round(seconds, 1), functools.partial(add, part))
         except Exception as error:
-            _fail(report, source, error)
-        report.stated += part.stated
-        report.errors += part.errors
-        report.run_facets |= part.run_facets
-        report.job_facets |= part.job_facets
+            _fail(lineage, source, error)
+        lineage.stated += part.stated
+        lineage.errors += part.errors
+        lineage.run_facets |= part.run_facets
+        lineage.job_facets |= part.job_facets
 
 
-def _fail(report: RunLineage, source: str, error: Exception) -> None:
+def _fail(lineage: RunLineage, source: str, error: Exception) -> None:
     with guarded("reading an extractor's error"):
         concealed.add_error(error)
-        report.failed(source, error)
+        lineage.failed(source, error)
 
 
 @functools.cache
@@ -140,21 +149,21 @@ def registered_extractors() -> tuple[dict[str, Any], dict[str, Exception]]:
     return extractors, errors
 
 
-def _add_extracted(report: RunLineage, manager: Any, run: task_run.TaskRun, state: str) -> None:
+def _add_extracted(lineage: RunLineage, manager: Any, run: task_run.TaskRun, state: str) -> None:
     task = run.task
     extractors, errors = registered_extractors()
     for name, error in errors.items():
-        report.failed(name, error)
-    configured = manager.extractors.get(task.task_type)
-    is_replaceable = not configured or provider.is_providers(configured)
-    extractor_class = extractors.get(task.task_type, configured) if is_replaceable else configured
+        lineage.failed(name, error)
+    extractor_class = manager.extractors.get(task.task_type)
+    if not extractor_class or provider.is_providers(extractor_class):  # one that the user has configured comes first
+        extractor_class = extractors.get(task.task_type, extractor_class)
     if extractor_class:
         try:
-            _take(report, extractor_class.__name__, _from_extractor(extractor_class, run, state))
+            _take(lineage, extractor_class.__name__, _from_extractor(extractor_class, run, state))
         except Exception as error:
-            _fail(report, extractor_class.__name__, error)
+            _fail(lineage, extractor_class.__name__, error)
     elif not _has_own_methods(task):
-        report.run_facets |= provider.unknown_operator_facets(task)
+        lineage.run_facets |= provider.unknown_operator_facets(task)
 
 
 def defines_only_extract(extractor_class: Any) -> bool:
@@ -172,11 +181,12 @@ def _from_extractor(extractor_class: Any, run: task_run.TaskRun, state: str) -> 
     extractor.source_code_enabled = run.policy.source_code and not is_wasted
     if state == "running":
         return extractor.extract()
-    on_failure = getattr(extractor, "extract_on_failure", None) if state == "failed" else None
-    return (on_failure or extractor.extract_on_complete)(run.task_instance)
+    if state == "failed" and getattr(extractor, "extract_on_failure", None):
+        return extractor.extract_on_failure(run.task_instance)
+    return extractor.extract_on_complete(run.task_instance)
 
 
-def _from_operator(report: RunLineage, task: Any, task_instance: Any, state: str) -> Any:
+def _from_operator(lineage: RunLineage, task: Any, task_instance: Any, state: str) -> Any:
     on_start = getattr(task, "get_openlineage_facets_on_start", None)
     if getattr(on_start, "__qualname__", "").startswith("BaseSQLOperator."):
         if state == "running":
@@ -184,27 +194,28 @@ def _from_operator(report: RunLineage, task: Any, task_instance: Any, state: str
         # This would parse the SQL again, less well and with queries of its own. What builds on it, such as the
         # results of checks, gets what was seen instead.
         task = copy.copy(task)
-        task.__dict__["get_openlineage_facets_on_start"] = lambda: hooks.sql_operator_lineage(task, report, state)
+        task.__dict__["get_openlineage_facets_on_start"] = lambda: hooks.sql_operator_lineage(task, lineage, state)
     for moment in _METHODS.get(state, ("complete", "start")):
-        if callable(method := getattr(task, f"get_openlineage_facets_on_{moment}", None)):
+        method = getattr(task, f"get_openlineage_facets_on_{moment}", None)
+        if callable(method):
             return method() if moment == "start" else method(task_instance)
     return None
 
 
-def _take(report: RunLineage, source: str, lineage: Any) -> None:
-    if lineage is None:
+def _take(lineage: RunLineage, source: str, given: Any) -> None:
+    if given is None:
         return
-    sides: dict[Side, Any] = {"inputs": lineage.inputs, "outputs": lineage.outputs}
+    sides: dict[Side, Any] = {"inputs": given.inputs, "outputs": given.outputs}
     for side, datasets in sides.items():
         for dataset in datasets or ():
             try:
-                report.state(side, dataset)
+                lineage.state(side, dataset)
             except Exception as error:
-                report.failed(source, error)
-    for own, given in ((report.run_facets, lineage.run_facets), (report.job_facets, lineage.job_facets)):
-        for name, facet in (given or {}).items():
+                lineage.failed(source, error)
+    for own, stated in ((lineage.run_facets, given.run_facets), (lineage.job_facets, given.job_facets)):
+        for name, facet in (stated or {}).items():
             try:
                 if facet is not None:
                     own[name] = Serde.to_dict(facet)
             except Exception as error:
-                report.failed(source, error)
+                lineage.failed(source, error)

@@ -1,5 +1,6 @@
 """What Airflow's hooks report: their assets, and the SQL of databases whose driver has no probe."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,10 +11,11 @@ from contrail.capture import recorder, recording
 from contrail.capture.databases.remote import KINDS, Remote
 from contrail.capture.databases.watch import Watch, driver_dialects
 from contrail.capture.ledger import Ledger
-from contrail.capture.observation import Side
+from contrail.capture.observation import Observation, Side
 from contrail.capture.patching import Call, observe
 from contrail.capture.report import RunLineage
 from contrail.capture.stated import Table
+from contrail.model.lineage import DatasetId
 
 LOOKUP_SECONDS = 5
 
@@ -31,7 +33,12 @@ class HookAsset:
 
     def dataset(self) -> Any:
         asset = self.collector.create_asset(**self.details)
-        return asset and (provider.translate_asset(asset, self.context) or (asset.uri if "://" in asset.uri else None))
+        if not asset:
+            return None
+        translated = provider.translate_asset(asset, self.context)
+        if translated:
+            return translated
+        return asset.uri if "://" in asset.uri else None
 
 
 def attach(lineage: Any) -> None:
@@ -112,24 +119,36 @@ def locate_table(table: Table) -> Table:
     return replace(table, namespace=database.namespace, database=None, schema=None, name=name)
 
 
-def sql_operator_lineage(task: Any, report: RunLineage, state: str) -> Any:
+def sql_operator_lineage(task: Any, lineage: RunLineage, state: str) -> Any:
     """The tables of a SQL operator, for its own methods to build on."""
-    seen = report.observation
-    if seen and not seen.queries and state != "failed" and (sql := getattr(task, "sql", None)):
+    seen = lineage.observation
+    if seen is None:
+        return provider.operator_lineage([], [])
+    if not seen.queries and state != "failed" and getattr(task, "sql", None):
         # The SQL went through neither a driver nor a hook here, as when a trigger or a REST API runs it.
-        watch = Watch(database_of(task.get_db_hook(), task.database))
-        recording.start()
-        with recorder.resumed():
-            for text in [sql] if isinstance(sql, str) else sql:
-                watch.executed(text, None, False)
-        seen = recording.stop() or seen
-        for access in (*seen.inputs.values(), *seen.outputs.values()):
+        analysed = _analysed_sql(task) or seen
+        stated = RunLineage(analysed)
+        lineage.stated += [("inputs", dataset) for dataset in stated.datasets("inputs")]
+        lineage.stated += [("outputs", dataset) for dataset in stated.datasets("outputs")]
+        seen.queries += analysed.queries
+        seen = analysed
+    return provider.operator_lineage(_without_xcoms(seen.inputs), _without_xcoms(seen.outputs))
+
+
+def _analysed_sql(task: Any) -> Observation | None:
+    """What the operator's statements would be seen to do."""
+    statements = [task.sql] if isinstance(task.sql, str) else task.sql
+    watch = Watch(database_of(task.get_db_hook(), task.database))
+    recording.start()
+    with recorder.resumed():
+        for statement in statements:
+            watch.executed(statement, None, False)
+    analysed = recording.stop()
+    if analysed:
+        for access in (*analysed.inputs.values(), *analysed.outputs.values()):
             access.evidence = "declared"
-        stated = RunLineage(seen)
-        report.stated += [(side, dataset) for side in ("inputs", "outputs") for dataset in stated.datasets(side)]
-        if report.observation:
-            report.observation.queries += seen.queries
-    sides = (seen.inputs, seen.outputs) if seen else ((), ())
-    return provider.operator_lineage(
-        *([name for name in side if not name.namespace.startswith("xcom:")] for side in sides)
-    )
+    return analysed
+
+
+def _without_xcoms(names: Iterable[DatasetId]) -> list[DatasetId]:
+    return [name for name in names if not name.namespace.startswith("xcom:")]

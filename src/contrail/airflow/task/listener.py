@@ -78,7 +78,8 @@ def _muting(subject: Any) -> Iterator[bool]:
         task = getattr(subject, "task", None)
         dag = getattr(task, "dag", None) or getattr(getattr(subject, "dag_run", subject), "dag", None)
         muted = has_opted_out(task, dag)
-        if task is None and (stored := runtime.stored_task(subject)) is not None:
+        stored = runtime.stored_task(subject) if task is None else None
+        if stored is not None:
             # Where a state is set by hand, the provider has no task to apply its own switches to.
             muted = has_opted_out(stored, stored.dag) or not provider.task_policy(stored).emit
     token = provider_patches.muted.set(muted)
