@@ -61,8 +61,9 @@ def resumes_after_deferral(task_instance: Any) -> bool:
     return bool(getattr(_details(task_instance), "next_method", None))
 
 
-def run_conf(task_instance: Any) -> Any:
-    return _details(task_instance).dag_run.conf
+def run_conf(task_instance: Any) -> dict[str, Any]:
+    dag_run = getattr(_details(task_instance), "dag_run", None)
+    return dict(getattr(dag_run, "conf", None) or {})
 
 
 def _details(task_instance: Any) -> Any:

@@ -11,9 +11,7 @@ from contrail.privacy.user_code import UserCode
 
 
 def attach() -> None:
-    from airflow.sdk import Variable
-
-    observe(Variable, "get", _variable_read)
+    observe(runtime.module("airflow.models", "airflow.sdk").Variable, "get", _variable_read)
 
 
 def _variable_read(ledger: Ledger, call: Call) -> None:
