@@ -79,8 +79,8 @@ def airflow(tmp_path_factory, postgres, minio):
     deployment = Deployment(tmp_path_factory.mktemp("airflow"), postgres.create_database(), minio)
     with deployment.scheduling():
         deployment.start("scenarios")
-        # Airflow fails a deferred task whose trigger fires before its first process is gone, so this starts late.
-        wait_until(lambda: deployment.query("SELECT 1 FROM task_instance WHERE state = 'deferred'"), "a task to defer")
+        # Airflow fails a deferred task whose trigger fires before the scheduler hears that its first process ended.
+        wait_until(lambda: deployment.has_heard_of_exit("deferring"), "the deferred task's first process to end")
         with deployment.service("triggerer", "--skip-serve-logs"):
             deployment.states = deployment.wait_for("scenarios")
         yield deployment
