@@ -3,6 +3,9 @@
 import contextlib
 import os
 import signal
+import socket
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,6 +17,7 @@ from contrail.storage.errors import StoreUnavailable
 from contrail.storage.filesystem import FilesystemStore
 from contrail.storage.paths import BasePath
 from contrail.storage.patience import Limits
+from tests.support.fixtures.azurite import Azurite
 from tests.support.fixtures.minio import Minio, minio_process
 from tests.support.programs import free_port
 from tests.support.relay import relay
@@ -132,3 +136,16 @@ def test_slow_transfer_is_not_cut_off(server, connect, size):
         store = connect(Limits(silence=3.5, outage=3.5), link.url)
         write(store, "slow", size)
         read(store, "slow", size)
+
+
+def test_process_ends_after_an_upload_to_azure_stood_still():
+    script = """
+import fsspec
+from contrail.storage import BasePath, Limits
+from contrail.storage.filesystem import FilesystemStore
+FilesystemStore(BasePath.parse("abfs://box/x"), Limits(2, 2), fsspec.filesystem("abfs")).write("a", bytes(30_000_000))
+"""
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        environment = os.environ | Azurite(silent.getsockname()[1]).environment
+        ended = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, timeout=90)
+    assert b"StoreUnavailable: Cannot write abfs://box/x/a" in ended.stderr

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 
 @contextlib.contextmanager
-def relay(endpoint, bytes_per_second=None):
+def relay(endpoint, bytes_per_second=None, port=0):
     """Pass every connection on to the endpoint. The server has a `url`, and keeps what clients `sent`."""
     target = urlsplit(endpoint)
 
@@ -28,7 +28,7 @@ def relay(endpoint, bytes_per_second=None):
                 threading.Thread(target=copy, args=(self.request, upstream, server.sent.append), daemon=True).start()
                 copy(upstream, self.request, len)
 
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+    with socketserver.ThreadingTCPServer(("127.0.0.1", port), Handler) as server:
         server.daemon_threads, server.block_on_close = True, False
         server.url, server.sent = f"http://127.0.0.1:{server.server_address[1]}", []
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

@@ -3,16 +3,18 @@
 Airflow's providers make the file system, with time limits of their choosing or none. So ours are kept from outside.
 """
 
+import weakref
 from collections.abc import Callable, Iterator
 from datetime import datetime, timezone
 from functools import partial
 from typing import Any
 
 from contrail.storage import Entry
+from contrail.storage.errors import StoreUnavailable
 from contrail.storage.paths import BasePath
 from contrail.storage.patience import Limits
 from contrail.storage.remote import PART_SIZE
-from contrail.storage.watched import PROBE_NAME, WatchedStore
+from contrail.storage.watched import PROBE_NAME, T, WatchedStore
 from contrail.support.time_limit import within
 
 
@@ -20,6 +22,17 @@ class FilesystemStore(WatchedStore):
     def __init__(self, base: BasePath, limits: Limits, filesystem: Any) -> None:
         super().__init__(base, limits)
         self._filesystem = filesystem
+
+    def _watch(self, request: Callable[[], T]) -> T:
+        try:
+            return super()._watch(request)
+        except StoreUnavailable:
+            # At exit adlfs closes its connections, and would wait for the one whose upload stands still.
+            for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+                details = finalizer.peek()
+                if details and details[0] is self._filesystem:
+                    finalizer.atexit = False
+            raise
 
     def _probe(self) -> object:
         return self._filesystem.cat_file(self._path(PROBE_NAME))
