@@ -22,7 +22,7 @@ BATCH_BYTES = 8 << 20
 
 
 @dataclass
-class Report:
+class LoadOutcome:
     added: int = 0
     duplicates: int = 0
     refused: list[dict[str, object]] = field(default_factory=list)
@@ -32,7 +32,7 @@ class Report:
 
 
 def load_file(
-    backend: Backend, file: str, report: Report, progress: Progress, *, events_only: bool = False
+    backend: Backend, file: str, report: LoadOutcome, progress: Progress, *, events_only: bool = False
 ) -> Iterator[tuple[int | None, str]]:
     """Load one file, and yield the line and the reason for whatever is refused."""
     with contextlib.ExitStack() as stack:
@@ -49,7 +49,7 @@ def load_file(
                 progress.update(task, completed=source.tell())
 
 
-def _load_batch(backend: Backend, batch: list[Found], report: Report, events_only: bool) -> list[tuple[int, str]]:
+def _load_batch(backend: Backend, batch: list[Found], report: LoadOutcome, events_only: bool) -> list[tuple[int, str]]:
     problems = [(found.line, found.problem) for found in batch if found.problem]
     lines = [found.line for found in batch if found.event is not None]
     readable = [stated_facet.detach(found.event) for found in batch if found.event is not None]

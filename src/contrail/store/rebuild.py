@@ -59,9 +59,11 @@ def purge(db: Db, subject_id: int) -> int:
 
 def _refold(db: Db, events: list[tuple[Row, Entry]]) -> None:
     # After a split, an event may say something else about lineage than when it was logged.
-    renamed = [(e.piece.job_id, e.piece_id, row.at, row.digest) for row, e in events if e.piece_id != row.piece_id]
+    renamed = [
+        (e.summary.job_id, e.summary_id, row.at, row.digest) for row, e in events if e.summary_id != row.piece_id
+    ]
     db.update(t.events, ("job_id", "piece_id"), renamed)
-    event_log.add_pieces(db, list({entry.piece_id: (entry, row.dictionary_id) for row, entry in events}.values()))
+    event_log.add_summaries(db, list({entry.summary_id: (entry, row.dictionary_id) for row, entry in events}.values()))
     fold.derive(db, [entry for _, entry in events])
 
 

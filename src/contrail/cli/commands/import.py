@@ -18,9 +18,9 @@ def command(
     """Copy the events and tags of a running Marquez. It only reads from Marquez, and can be run again to catch up."""
     from contrail.cli.terminal import progress_bar
     from contrail.client.backend import connect
-    from contrail.server.marquez.importing import Marquez, Report, copy_events, copy_tags
+    from contrail.server.marquez.importing import ImportOutcome, Marquez, copy_events, copy_tags
 
-    report = Report()
+    report = ImportOutcome()
     with contextlib.closing(Marquez(url)) as marquez, progress_bar() as progress:
         task = progress.add_task("Events", total=marquez.count_events(since))
         with connect(store, create=True) as backend:

@@ -14,11 +14,11 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Load OpenLineage events. Good ones are kept whatever else the files hold, and loading twice changes nothing."""
-    from contrail.cli.loading import Report, load_file
+    from contrail.cli.loading import LoadOutcome, load_file
     from contrail.cli.terminal import progress_bar
     from contrail.client.backend import connect
 
-    report = Report()
+    report = LoadOutcome()
     with connect(store, create=True) as backend, progress_bar() as progress:
         for file in files:
             for line, reason in load_file(backend, file, report, progress, events_only=events_only):

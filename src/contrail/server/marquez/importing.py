@@ -46,7 +46,7 @@ class _Lists(msgspec.Struct):
 
 
 @dataclass
-class Report:
+class ImportOutcome:
     added: int = 0
     duplicates: int = 0
     tags: int = 0
@@ -130,7 +130,7 @@ class Marquez:
         raise ContrailError(f"cannot read {path} from Marquez at {self.url}: {problem}")
 
 
-def copy_events(marquez: Marquez, backend: Backend, since: str | None, report: Report) -> Iterator[int]:
+def copy_events(marquez: Marquez, backend: Backend, since: str | None, report: ImportOutcome) -> Iterator[int]:
     """Yield the size of each page once it is committed."""
     reached = since
     try:
@@ -147,7 +147,7 @@ def copy_events(marquez: Marquez, backend: Backend, since: str | None, report: R
         raise ContrailError(f"{error}. What came before is stored: go on with --since {reached}") from None
 
 
-def copy_tags(marquez: Marquez, backend: Backend, report: Report) -> None:
+def copy_tags(marquez: Marquez, backend: Backend, report: ImportOutcome) -> None:
     for namespace in marquez.namespaces():
         # One odd name can keep Marquez from listing its namespace, which must not cost the others their tags.
         with _reported(report, f"the tags in {namespace}"):
@@ -158,7 +158,7 @@ def copy_tags(marquez: Marquez, backend: Backend, report: Report) -> None:
 
 
 @contextlib.contextmanager
-def _reported(report: Report, what: str) -> Iterator[None]:
+def _reported(report: ImportOutcome, what: str) -> Iterator[None]:
     try:
         yield
     except StoreUnavailableError:

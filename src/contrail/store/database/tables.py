@@ -40,7 +40,7 @@ events = _table(
     _key("at"),
     _key("digest"),
     _required("job_id"),  # for a dataset event, the id of the dataset's name
-    _required("piece_id"),
+    _required("piece_id"),  # its summary
     _required("dictionary_id"),
     _optional("run_id", Text),
     _required("body", LargeBinary),  # zstd, against the dictionary
@@ -124,6 +124,7 @@ namespaces = _table(
 # Derived
 
 documents = _table("documents", _key("id"), _required("body", LargeBinary))  # schemas, column mappings, task lists
+# The summaries of events, as `parse.summaries` has them.
 pieces = _table("pieces", _key("id"), _required("dictionary_id"), _required("body", LargeBinary))
 names = _table(
     "names",
@@ -180,7 +181,7 @@ jobs = _table(
     _optional("last_run_at"),
     _optional("last_run_id", Text),
     _optional("state", Text),  # see `states`
-    _optional("due_at"),  # see `health`
+    _optional("due_at"),  # see `job_status`
     _required("facets", LargeBinary),
     _required("namespace_id"),
     _required("namespace", Text),
@@ -202,7 +203,7 @@ jobs = _table(
 runs = _table(
     "runs",
     _required("shape_id"),
-    _required("round_at"),  # when the first of the runs began that count together with this one
+    _required("round_at"),  # when its execution began, see `executions`
     _required("first_at"),
     _required("last_at"),
     _optional("named_at"),  # when it first named a dataset
@@ -219,7 +220,7 @@ runs = _table(
     _required("state", Text),  # NEW, RUNNING, COMPLETED, ABORTED or FAILED
     _required("ever_failed", Boolean),
     _optional("coverage", Text),
-    _required("pieces", LargeBinary),
+    _required("pieces", LargeBinary),  # the summaries of its events
     indexes=("job_id last_at", "shape_id round_at", "parent_run_id job_id map_index first_at"),
 )
 shapes = _table(

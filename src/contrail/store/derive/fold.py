@@ -22,7 +22,7 @@ def derive(db: Db, entries: Sequence[Entry]) -> None:
     runs.apply(entries)
     for entry in entries:
         if not entry.run:
-            tally.declare(entry.piece_id, entry.piece, entry.at)
+            tally.declare(entry.summary_id, entry.summary, entry.at)
     shape_changes = tally.save(db)
 
     unfinished = runs.unfinished_executions()

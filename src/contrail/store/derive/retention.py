@@ -15,7 +15,7 @@ from contrail.store.database.db import Db, Row, among
 from contrail.store.derive import executions, job_status, latest
 from contrail.store.derive.runs import Run, RunKey, load
 from contrail.store.log import duplicates, event_log
-from contrail.store.parse import pieces
+from contrail.store.parse import summaries
 from contrail.store.parse.entries import Entry
 
 RUN = "run"
@@ -76,7 +76,9 @@ def prune(
 def _holding_facets(db: Db, events: Sequence[Row]) -> set[event_log.Position]:
     """The events that hold a latest facet of the jobs and names that these events mention."""
     bodies = db.values(select(t.pieces.c.body).where(among(t.pieces.c.id, {event.piece_id for event in events})))
-    name_ids = {key for piece in map(pieces.decode, bodies) for key in (*piece.reads, *piece.writes, *piece.symlinks)}
+    name_ids = {
+        key for summary in map(summaries.decode, bodies) for key in (*summary.reads, *summary.writes, *summary.symlinks)
+    }
     job_ids = {event.job_id for event in events}
     return {
         latest.position(pointer)
@@ -99,7 +101,7 @@ def _is_heartbeat(event: Row, run: Run, before: int) -> bool:
     """Whether a run that is still going, as a streaming one does for years, has said the same again since."""
     if run.ended_at is not None or run.last_at < before:
         return False
-    return event.at not in (run.first_at, run.started_at, run.named_at, run.pieces[event.piece_id][0])
+    return event.at not in (run.first_at, run.started_at, run.named_at, run.summaries[event.piece_id][0])
 
 
 def _take_from_shapes(db: Db, runs: Collection[Run], declarations: Sequence[Row], shapes: Mapping[int, Row]) -> None:

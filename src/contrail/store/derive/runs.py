@@ -14,9 +14,9 @@ from contrail.store.database.db import Db, among
 from contrail.store.derive import executions
 from contrail.store.derive.executions import ExecutionKey, ExecutionStart
 from contrail.store.derive.shapes import Outcome, RunTimes, ShapeChange, Tally
-from contrail.store.parse import pieces
+from contrail.store.parse import summaries
 from contrail.store.parse.entries import Entry, RunFacts
-from contrail.store.parse.pieces import Piece
+from contrail.store.parse.summaries import Summary
 
 RunKey = tuple[str, int]
 """A run's id and its job's."""
@@ -24,10 +24,10 @@ RunKey = tuple[str, int]
 _ENDINGS = {"COMPLETE": "COMPLETED", "ABORT": "ABORTED", "FAIL": "FAILED"}
 _FACTS = RunFacts.__struct_fields__
 _SEVERITY = {"COMPLETED": 0, "ABORTED": 1, "FAILED": 2}
-_decode_pieces = msgspec.msgpack.Decoder(dict[int, tuple[int, int]]).decode
+_decode_summaries = msgspec.msgpack.Decoder(dict[int, tuple[int, int]]).decode
 
 _BY_ID = select(t.runs).where(among(t.runs.c.run_id))
-_PIECES = select(t.pieces.c.id, t.pieces.c.body).where(among(t.pieces.c.id))
+_SUMMARIES = select(t.pieces.c.id, t.pieces.c.body).where(among(t.pieces.c.id))
 
 
 class Run(Struct, gc=False):
@@ -51,17 +51,17 @@ class Run(Struct, gc=False):
     state: str = "NEW"
     ever_failed: bool = False
     coverage: str | None = None
-    pieces: dict[int, tuple[int, int]] = {}
-    """For each piece, the time and rank of the last event that brought it."""
+    summaries: dict[int, tuple[int, int]] = {}
+    """For each summary, the time and rank of the last event that brought it."""
 
     @classmethod
     def of_row(cls, row: Sequence[Any]) -> "Run":
         run = cls(*row)
-        run.pieces = _decode_pieces(row[-1])
+        run.summaries = _decode_summaries(row[-1])
         return run
 
     def to_row(self) -> tuple[Any, ...]:
-        return (*astuple(self)[:-1], pieces.encode(pieces.in_order(self.pieces)))
+        return (*astuple(self)[:-1], summaries.encode(summaries.in_order(self.summaries)))
 
     def times(self) -> RunTimes:
         duration = 0 if self.started_at is None or self.ended_at is None else self.ended_at - self.started_at
@@ -69,14 +69,14 @@ class Run(Struct, gc=False):
         return RunTimes(self.shape_id, self.round_at, self.last_at, milliseconds)
 
     def absorb(self, entry: Entry, facts: RunFacts) -> None:
-        at, piece, brought = entry.at, entry.piece, entry.stamp[:2]
+        at, summary, brought = entry.at, entry.summary, entry.stamp[:2]
         if at < self.first_at:
             self.first_at = at
         elif at > self.last_at:
             self.last_at = at
-        if self.pieces.setdefault(entry.piece_id, brought) < brought:
-            self.pieces[entry.piece_id] = brought
-        if piece.reads or piece.writes or piece.tasks_id:
+        if self.summaries.setdefault(entry.summary_id, brought) < brought:
+            self.summaries[entry.summary_id] = brought
+        if summary.reads or summary.writes or summary.tasks_id:
             self.named_at = _least(self.named_at, at)
         if entry.event_type == "START":
             self.started_at = _least(self.started_at, at)
@@ -101,13 +101,13 @@ class RunFold:
         self.tally = tally
         self.runs: dict[RunKey, Run] = {}
         self._stored_times: dict[RunKey, RunTimes] = {}
-        self._pieces: dict[int, Piece] = {}
-        self._combined: dict[tuple[int, ...], Piece] = {}
+        self._summaries: dict[int, Summary] = {}
+        self._combined: dict[tuple[int, ...], Summary] = {}
         self._mapped_jobs: set[int] = set()
         self._were_unfinished: set[ExecutionStart] = set()
 
     def apply(self, entries: Sequence[Entry]) -> None:
-        self._remember(load(self.db, {(entry.run.run_id, entry.piece.job_id) for entry in entries if entry.run}))
+        self._remember(load(self.db, {(entry.run.run_id, entry.summary.job_id) for entry in entries if entry.run}))
         former_parents = [(run, run.parent_run_id) for run in self.runs.values()]
         self._absorb(entries)
         # A later event may name another parent, and then the run leaves its execution.
@@ -133,11 +133,11 @@ class RunFold:
             facts = entry.run
             if not facts:
                 continue
-            key = (facts.run_id, entry.piece.job_id)
+            key = (facts.run_id, entry.summary.job_id)
             if key not in self.runs:
                 self.runs[key] = Run(run_id=key[0], job_id=key[1], first_at=entry.at, last_at=entry.at)
             self.runs[key].absorb(entry, facts)
-            self._pieces[entry.piece_id] = entry.piece
+            self._summaries[entry.summary_id] = entry.summary
 
     def unfinished_executions(self) -> set[ExecutionStart]:
         """Once the tally is saved: those of the batch's mapped tasks."""
@@ -188,8 +188,10 @@ class RunFold:
 
     def _save(self, runs: Collection[Run], settled: Collection[RunKey] = ()) -> None:
         """Give the runs their shapes, and write them. Of the map indexes, only those named take a settled one."""
-        needed = {piece_id for run in runs for piece_id in run.pieces}.difference(self._pieces)
-        self._pieces |= {piece_id: pieces.decode(body) for piece_id, body in self.db.lookup(_PIECES, needed)}
+        needed = {summary_id for run in runs for summary_id in run.summaries}.difference(self._summaries)
+        self._summaries |= {
+            summary_id: summaries.decode(body) for summary_id, body in self.db.lookup(_SUMMARIES, needed)
+        }
         for run in runs:
             content = self._content(run)
             run.coverage, run.settled_id = content.coverage, None
@@ -204,13 +206,13 @@ class RunFold:
                 run.shape_id = self.tally.define(content, outcome)
         self.db.insert(t.runs, [run.to_row() for run in runs], replace=True)
 
-    def _content(self, run: Run) -> Piece:
-        order = tuple(run.pieces)
+    def _content(self, run: Run) -> Summary:
+        order = tuple(run.summaries)
         if len(order) > 1:
             # By time, and among events of one time by id, so that the order of arrival does not count.
-            order = tuple(sorted(sorted(order), key=run.pieces.__getitem__))
+            order = tuple(sorted(sorted(order), key=run.summaries.__getitem__))
         if order not in self._combined:
-            self._combined[order] = pieces.combine([self._pieces[piece_id] for piece_id in order])
+            self._combined[order] = summaries.combine([self._summaries[summary_id] for summary_id in order])
         return self._combined[order]
 
 
@@ -219,7 +221,7 @@ def load(db: Db, keys: Collection[RunKey]) -> list[Run]:
     return [run for run in map(Run.of_row, rows) if (run.run_id, run.job_id) in keys]
 
 
-def _outcome(run: Run, content: Piece) -> Outcome:
+def _outcome(run: Run, content: Summary) -> Outcome:
     if run.state in ("FAILED", "ABORTED"):
         return "failed"
     if run.state != "COMPLETED" and not content.streaming:

@@ -15,8 +15,8 @@ from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.derive import registry
-from contrail.store.parse import pieces
-from contrail.store.parse.pieces import Piece
+from contrail.store.parse import summaries
+from contrail.store.parse.summaries import Summary
 
 Outcome = Literal["running", "failed", "completed", "settled", "declared"]
 """`settled` is `completed`, and so fully seen that it may retire edges. `declared` is for events without a run."""
@@ -77,20 +77,20 @@ class ShapeChange(NamedTuple):
 
 class Tally:
     def __init__(self) -> None:
-        self._defined: dict[int, tuple[Piece, Outcome]] = {}
+        self._defined: dict[int, tuple[Summary, Outcome]] = {}
         self._added: dict[int, list[RunTimes]] = defaultdict(list)
         self._removed: dict[int, list[RunTimes]] = defaultdict(list)
 
-    def define(self, content: Piece, outcome: Outcome, *, stands_in: bool = False) -> int:
+    def define(self, content: Summary, outcome: Outcome, *, stands_in: bool = False) -> int:
         """The id of the shape of a run with this content and outcome. A map index that stands in has its own."""
         key = ids.near(content.job_id, ids.key(content.id, outcome, stands_in))
         self._defined[key] = (content, outcome)
         return key
 
-    def declare(self, piece_id: int, piece: Piece, at: int) -> None:
-        """Count an event that has no run. Its shape takes the id of its piece, by which the log finds it again."""
-        self._defined[piece_id] = (pieces.combine([piece]), "declared")
-        self.move(None, RunTimes(piece_id, at, at, 0))
+    def declare(self, summary_id: int, summary: Summary, at: int) -> None:
+        """Count an event that has no run. Its shape takes the id of its summary, by which the log finds it again."""
+        self._defined[summary_id] = (summaries.combine([summary]), "declared")
+        self.move(None, RunTimes(summary_id, at, at, 0))
 
     def move(self, before: RunTimes | None, after: RunTimes) -> None:
         if before != after:
@@ -136,7 +136,7 @@ def remove_unused(db: Db, shape_changes: list[ShapeChange]) -> None:
     db.delete(t.links.c.shape_id, unused)
 
 
-def _new_shape(key: int, content: Piece, outcome: Outcome) -> Shape:
+def _new_shape(key: int, content: Summary, outcome: Outcome) -> Shape:
     code = ids.key(content.source_hash, content.sql_hash) if content.source_hash or content.sql_hash else None
     return Shape(key, content.job_id, outcome, code, content.tasks_id)
 
@@ -162,7 +162,7 @@ def _recount(shape: Shape, added: list[RunTimes], removed: list[RunTimes]) -> li
     return [extreme for extreme, values in lost.items() if getattr(shape, extreme) in values]
 
 
-def _links(key: int, content: Piece, outcome: Outcome, dataset_ids: dict[int, int]) -> Iterator[tuple[Any, ...]]:
+def _links(key: int, content: Summary, outcome: Outcome, dataset_ids: dict[int, int]) -> Iterator[tuple[Any, ...]]:
     """The rows of `tables.links` for a new shape."""
     usual_evidence = "observed" if outcome in SUCCEEDED else "declared"
     for sources, targets in _flows(content).items():
@@ -175,7 +175,7 @@ def _links(key: int, content: Piece, outcome: Outcome, dataset_ids: dict[int, in
                 yield (*place, evidence, mention.schema_id, mention.mapping_id, is_retired, mention.is_offloaded)
 
 
-def _flows(content: Piece) -> dict[tuple[int, ...], list[int]]:
+def _flows(content: Summary) -> dict[tuple[int, ...], list[int]]:
     """The outputs, grouped by the inputs that they derive from. Inputs that feed nothing are a flow of their own."""
     flows: dict[tuple[int, ...], list[int]] = defaultdict(list)
     all_inputs = tuple(sorted(content.reads))

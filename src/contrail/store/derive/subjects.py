@@ -52,7 +52,7 @@ class JobChanges(Struct):
 
 
 def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> JobChanges:
-    names = {entry.piece.job_id: entry.job for entry in newest_first if entry.job}
+    names = {entry.summary.job_id: entry.job for entry in newest_first if entry.job}
     jobs = {key: _Job(*row) for key, *row in db.lookup(_JOBS, names)}
     new = names.keys() - jobs.keys()
     redescribed = set(new)
@@ -63,7 +63,7 @@ def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> Job
     for entry in newest_first:
         if not entry.job:
             continue
-        job_id, at = entry.piece.job_id, entry.at
+        job_id, at = entry.summary.job_id, entry.at
         job = jobs.get(job_id) or jobs.setdefault(job_id, _Job(False, at, at))
         if job_id not in facets:
             facets[job_id] = latest.decode(job.facets)

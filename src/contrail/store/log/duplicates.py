@@ -25,16 +25,16 @@ def unseen(db: Db, entries: Iterable[Entry]) -> list[Entry]:
     by_position = {entry.position: entry for entry in entries}
     times = {at for at, _ in by_position}
     logged: dict[_Likeness, list[event_log.Position]] = defaultdict(list)
-    for at, digest, piece_id, run_id in db.lookup(_LOGGED, times):
+    for at, digest, summary_id, run_id in db.lookup(_LOGGED, times):
         by_position.pop((at, digest), None)
-        logged[at, piece_id, run_id].append((at, digest))
+        logged[at, summary_id, run_id].append((at, digest))
     pruned = set(map(tuple, db.lookup(_PRUNED, times)))
     if not logged and not pruned and len(times) == len(by_position):
         return list(by_position.values())
 
     alike: dict[_Likeness, list[Entry]] = defaultdict(list)
     for entry in by_position.values():
-        alike[entry.at, entry.piece_id, entry.run.run_id if entry.run else None].append(entry)
+        alike[entry.at, entry.summary_id, entry.run.run_id if entry.run else None].append(entry)
     rivals = event_log.at_positions(db, [position for key in alike for position in logged.get(key, ())])
     known = pruned.union((at, _essence(body)) for (at, _), body in rivals.items())
     contested, new = {at for at, _ in pruned}, []

@@ -13,7 +13,7 @@ from sqlalchemy import and_, func, select, true, tuple_
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among, unindexed
-from contrail.store.parse import pieces
+from contrail.store.parse import summaries
 from contrail.store.parse.entries import Entry
 
 Position = tuple[int, int]
@@ -22,7 +22,7 @@ Position = tuple[int, int]
 _DICTIONARY_BYTES = 256 << 10
 _READ_EVENTS = 2000
 _READ_BYTES = 32 << 20
-_DICTIONARIES_OF_PIECES = (
+_DICTIONARIES_OF_SUMMARIES = (
     select(t.pieces.c.id, t.pieces.c.dictionary_id, t.dictionaries.c.body)
     .join_from(t.pieces, t.dictionaries, t.dictionaries.c.id == t.pieces.c.dictionary_id)
     .where(among(t.pieces.c.id))
@@ -35,31 +35,33 @@ _pack, _unpack = cramjam.lz4.compress_block, cramjam.lz4.decompress_block
 
 
 def append(db: Db, entries: Sequence[Entry]) -> None:
-    firsts = {entry.piece_id: entry for entry in reversed(entries)}
-    dictionaries = {piece_id: (key, body) for piece_id, key, body in db.lookup(_DICTIONARIES_OF_PIECES, firsts)}
+    firsts = {entry.summary_id: entry for entry in reversed(entries)}
+    dictionaries = {summary_id: (key, body) for summary_id, key, body in db.lookup(_DICTIONARIES_OF_SUMMARIES, firsts)}
     new = {
-        piece_id: _new_dictionary(piece_id, e.body) for piece_id, e in firsts.items() if piece_id not in dictionaries
+        summary_id: _new_dictionary(summary_id, e.body)
+        for summary_id, e in firsts.items()
+        if summary_id not in dictionaries
     }
     db.insert(t.dictionaries, new.values())
-    add_pieces(db, [(firsts[piece_id], key) for piece_id, (key, _) in new.items()])
+    add_summaries(db, [(firsts[summary_id], key) for summary_id, (key, _) in new.items()])
     dictionaries |= new
 
     # Loading a dictionary costs more than using it, so a run's bare START first tries that of its COMPLETE.
-    fullest = {(e.run.run_id, e.piece.job_id): e.piece_id for e in entries if e.run and e.mentions.names}
+    fullest = {(e.run.run_id, e.summary.job_id): e.summary_id for e in entries if e.run and e.mentions.names}
     alike: dict[int, list[Entry]] = defaultdict(list)
     for e in entries:
-        lender = fullest.get((e.run.run_id, e.piece.job_id)) if e.run and not e.mentions.names else None
-        alike[lender or e.piece_id].append(e)
+        lender = fullest.get((e.run.run_id, e.summary.job_id)) if e.run and not e.mentions.names else None
+        alike[lender or e.summary_id].append(e)
     rows = []
-    for piece_id, group in alike.items():
-        compress = _compressor(dictionaries[piece_id][1])
+    for summary_id, group in alike.items():
+        compress = _compressor(dictionaries[summary_id][1])
         for entry in group:
-            key, body = dictionaries[piece_id][0], compress(entry.body)
-            if entry.piece_id != piece_id and len(body) > len(entry.body) // 10:
-                key, own = dictionaries[entry.piece_id]
+            key, body = dictionaries[summary_id][0], compress(entry.body)
+            if entry.summary_id != summary_id and len(body) > len(entry.body) // 10:
+                key, own = dictionaries[entry.summary_id]
                 body = _compressor(own)(entry.body)
             rows.append(
-                (*entry.position, entry.piece.job_id, entry.piece_id, key, entry.run and entry.run.run_id, body)
+                (*entry.position, entry.summary.job_id, entry.summary_id, key, entry.run and entry.run.run_id, body)
             )
     db.insert(t.events, sorted(rows, key=itemgetter(0)))
 
@@ -83,12 +85,14 @@ def replace_dictionaries(db: Db, dictionary_ids: Collection[int]) -> None:
         db.update(t.events, ("dictionary_id", "body"), rows)
         last = batch[-1][0]
     db.insert(t.dictionaries, new.values())
-    db.update(t.pieces, ("dictionary_id",), [(key, piece_id) for piece_id, (key, _) in new.items()])
+    db.update(t.pieces, ("dictionary_id",), [(key, summary_id) for summary_id, (key, _) in new.items()])
 
 
-def add_pieces(db: Db, firsts: Sequence[tuple[Entry, int]]) -> None:
-    """Store each entry's piece with the id of its dictionary, and the documents that it refers to."""
-    db.insert(t.pieces, [(entry.piece_id, dictionary, pieces.encode(entry.piece)) for entry, dictionary in firsts])
+def add_summaries(db: Db, firsts: Sequence[tuple[Entry, int]]) -> None:
+    """Store each entry's summary with the id of its dictionary, and the documents that it refers to."""
+    db.insert(
+        t.pieces, [(entry.summary_id, dictionary, summaries.encode(entry.summary)) for entry, dictionary in firsts]
+    )
     db.insert(t.documents, {document for entry, _ in firsts for document in entry.mentions.documents.items()})
 
 
@@ -135,9 +139,9 @@ def each_body(db: Db, rows: Sequence[Row]) -> Iterator[tuple[Row, bytes]]:
         yield row, zstandard.ZstdDecompressor(dict_data=_dictionary(samples[row.dictionary_id])).decompress(row.body)
 
 
-def _new_dictionary(piece_id: int, body: bytes) -> tuple[int, bytes]:
+def _new_dictionary(summary_id: int, body: bytes) -> tuple[int, bytes]:
     sample = body[:_DICTIONARY_BYTES]
-    return ids.near(piece_id, ids.digest(sample)), bytes(_pack(sample))
+    return ids.near(summary_id, ids.digest(sample)), bytes(_pack(sample))
 
 
 def _compressor(packed: bytes) -> Callable[[bytes], bytes]:

@@ -16,7 +16,7 @@ from contrail.store.database.db import storable
 from contrail.store.parse import code, mentions
 from contrail.store.parse.mentions import Mentions
 from contrail.store.parse.naming import Naming
-from contrail.store.parse.pieces import Piece
+from contrail.store.parse.summaries import Summary
 from contrail.support.errors import ContrailError
 
 # What a run says about its job is kept like a facet of the job, under a name that no producer uses.
@@ -52,8 +52,8 @@ class Entry(Struct, gc=False):
     job: events.Job | None
     """Its facets include what the run says about it."""
     run: RunFacts | None
-    piece: Piece
-    piece_id: int
+    summary: Summary
+    summary_id: int
     mentions: Mentions
 
     @property
@@ -64,7 +64,7 @@ class Entry(Struct, gc=False):
         """Those of its job, or of one of the names that it mentions."""
         return (
             (self.job.facets or {})
-            if self.job and subject_id == self.piece.job_id
+            if self.job and subject_id == self.summary.job_id
             else self.mentions.facets[subject_id]
         )
 
@@ -83,18 +83,20 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
     found, run = mentions.of_event(event, naming), None
     if job:
         facets = job.facets = job.facets or {}
-        piece = _read_job(job, facets, found, has_run=event.run is not None)
+        summary = _read_job(job, facets, found, has_run=event.run is not None)
         if event.run:
-            run = _read_run(event.run, piece, facets)
+            run = _read_run(event.run, summary, facets)
     else:
         # The dataset stands in for a job, so that its schemas get a history like those that runs write.
-        piece = Piece(next(iter(found.writes)), False, {}, found.writes, symlinks=found.symlinks, digest=found.digest)
+        summary = Summary(
+            next(iter(found.writes)), False, {}, found.writes, symlinks=found.symlinks, digest=found.digest
+        )
     event_type, subject = event.event_type or "OTHER", job or event.dataset
     assert subject
     # The digest begins with what the event is about, so that its layout has no say in the order within an instant.
     about = ids.key(subject.namespace, subject.name, run and run.run_id, event_type)
     stamp = (at, _RANKS[event_type], about & ~_BITS_OF_BODY | ids.digest(body) & _BITS_OF_BODY)
-    return Entry(body, at, event_type, stamp, job, run, piece, piece.id, found)
+    return Entry(body, at, event_type, stamp, job, run, summary, summary.id, found)
 
 
 def canonical_run_id(text: str) -> str:
@@ -108,9 +110,9 @@ def _drop_reserved_facets(event: events.Event) -> None:
             holder.facets = {name: value for name, value in holder.facets.items() if not name.startswith("\0")}
 
 
-def _read_job(job: events.Job, facets: Facets, found: Mentions, *, has_run: bool) -> Piece:
+def _read_job(job: events.Job, facets: Facets, found: Mentions, *, has_run: bool) -> Summary:
     job_type = f.JOB_TYPE.read(facets)
-    return Piece(
+    return Summary(
         ids.job_id(job.namespace, job.name),
         has_run,
         found.reads,
@@ -125,7 +127,7 @@ def _read_job(job: events.Job, facets: Facets, found: Mentions, *, has_run: bool
     )
 
 
-def _read_run(run: events.Run, piece: Piece, job_facets: Facets) -> RunFacts:
+def _read_run(run: events.Run, summary: Summary, job_facets: Facets) -> RunFacts:
     check_name(run.run_id, "`runId`", events.MAX_RUN_ID_LENGTH)
     facts = RunFacts(canonical_run_id(run.run_id))
     if parent := f.PARENT.read(run.facets):
@@ -141,10 +143,10 @@ def _read_run(run: events.Run, piece: Piece, job_facets: Facets) -> RunFacts:
         facts.nominal_start = _optional_time(nominal.nominal_start_time)
         facts.nominal_end = _optional_time(nominal.nominal_end_time)
     if observation := f.OBSERVATION.read(run.facets):
-        piece.coverage = observation.coverage
+        summary.coverage = observation.coverage
         job_facets[COVERAGE.name] = Raw(_encode(observation))
     elif (errors := f.EXTRACTION_ERROR.read(run.facets)) and errors.failed_tasks:
-        piece.coverage = "partial"
+        summary.coverage = "partial"
     return facts
 
 

@@ -12,11 +12,11 @@ from contrail.model.lineage import DatasetId
 from contrail.model.names import holds_files
 from contrail.store.database import documents
 from contrail.store.database.documents import Document
-from contrail.store.parse import derivations, pieces
+from contrail.store.parse import derivations, summaries
 from contrail.store.parse.derivations import Derivation
 from contrail.store.parse.memo import Memo
 from contrail.store.parse.naming import Naming
-from contrail.store.parse.pieces import Mention
+from contrail.store.parse.summaries import Mention
 
 LOCATION = f.Facet("\0location", int)
 """The name that a symlink points at, kept like a facet of the symlink, so that the latest one counts."""
@@ -174,6 +174,6 @@ def _read(naming: Naming, text: bytes) -> Mentions:
     dag = f.AIRFLOW_DAG.parse(airflow_facet)
     tasks_id = found.add_document(Document.of(sorted(dag.tasks))) if dag and dag.tasks else None
     implied, symlinks = (tuple(sorted(set(name_ids))) for name_ids in (found.implied, found.symlinks))
-    lineage = (pieces.in_order(found.reads), pieces.in_order(found.writes), implied, symlinks)
-    digest, roots = pieces.digest_of(*lineage), tuple(found.roots)
+    lineage = (summaries.in_order(found.reads), summaries.in_order(found.writes), implied, symlinks)
+    digest, roots = summaries.digest_of(*lineage), tuple(found.roots)
     return Mentions(naming, found.names, *lineage, digest, roots, found.facets, found.documents, tasks_id)

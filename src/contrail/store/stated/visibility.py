@@ -34,7 +34,7 @@ def reveal_seen(db: Db, entries: Sequence[Entry]) -> None:
         return
     names = {key: name for entry in entries for key, name in entry.mentions.names.items()}
     namespaces = {name.namespace for name in names.values()} | {entry.job.namespace for entry in entries if entry.job}
-    seen = {*names, *(entry.piece.job_id for entry in entries), *map(ids.namespace_id, namespaces)}
+    seen = {*names, *(entry.summary.job_id for entry in entries), *map(ids.namespace_id, namespaces)}
     seen.update(registry.dataset_ids(db, names).values())
     if revealed := db.values(_UNTIL_SEEN.where(among(t.hidden.c.subject_id, seen))):
         unhide(db, revealed)

@@ -1,4 +1,7 @@
-"""What an event says about lineage, without what changes from run to run. Equal pieces are stored once."""
+"""An event's summary: what it says about lineage, without what changes from run to run.
+
+Equal summaries are stored once, in `tables.pieces`.
+"""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -14,7 +17,7 @@ Value = TypeVar("Value")
 
 
 class Mention(Struct, array_like=True, gc=False):
-    """What a piece says about one dataset that is read or written."""
+    """What a summary says about one dataset that is read or written."""
 
     evidence: Evidence | None = None
     schema_id: int | None = None
@@ -35,7 +38,7 @@ class Mention(Struct, array_like=True, gc=False):
         )
 
 
-class Piece(Struct, array_like=True, gc=False):
+class Summary(Struct, array_like=True, gc=False):
     job_id: int
     has_run: bool
     reads: dict[int, Mention]
@@ -59,7 +62,7 @@ class Piece(Struct, array_like=True, gc=False):
 
 
 encode = msgspec.msgpack.Encoder().encode
-decode = msgspec.msgpack.Decoder(Piece).decode
+decode = msgspec.msgpack.Decoder(Summary).decode
 
 
 def digest_of(
@@ -73,30 +76,30 @@ def in_order(items: dict[int, Value]) -> dict[int, Value]:
     return {key: items[key] for key in sorted(items)} if len(items) > 1 else items
 
 
-def combine(pieces: Sequence[Piece]) -> Piece:
-    """One run's pieces, oldest first, as one: datasets add up, and a later facet replaces an earlier one."""
-    if len(pieces) == 1 and not pieces[0].implied:
-        return pieces[0]
-    naming = [piece for piece in pieces if piece.reads or piece.writes] or pieces[:1]
+def combine(summaries: Sequence[Summary]) -> Summary:
+    """One run's summaries, oldest first, as one: datasets add up, and a later facet replaces an earlier one."""
+    if len(summaries) == 1 and not summaries[0].implied:
+        return summaries[0]
+    naming = [summary for summary in summaries if summary.reads or summary.writes] or summaries[:1]
     whole = replace(naming[0]) if len(naming) == 1 and not naming[0].implied else _add_up_datasets(naming)
-    for piece in pieces:
-        whole.source_hash = piece.source_hash or whole.source_hash
-        whole.sql_hash = piece.sql_hash or whole.sql_hash
-        whole.coverage = piece.coverage or whole.coverage
-        whole.streaming |= piece.streaming
-        whole.tasks_id = piece.tasks_id or whole.tasks_id
+    for summary in summaries:
+        whole.source_hash = summary.source_hash or whole.source_hash
+        whole.sql_hash = summary.sql_hash or whole.sql_hash
+        whole.coverage = summary.coverage or whole.coverage
+        whole.streaming |= summary.streaming
+        whole.tasks_id = summary.tasks_id or whole.tasks_id
     return whole
 
 
-def _add_up_datasets(pieces: Sequence[Piece]) -> Piece:
+def _add_up_datasets(summaries: Sequence[Summary]) -> Summary:
     reads: dict[int, Mention] = {}
     writes: dict[int, Mention] = {}
-    for piece in pieces:
-        for known, added in ((reads, piece.reads), (writes, piece.writes)):
+    for summary in summaries:
+        for known, added in ((reads, summary.reads), (writes, summary.writes)):
             for name_id, mention in added.items():
                 known[name_id] = known[name_id].then(mention) if name_id in known else mention
-    implied = {name_id: Mention() for piece in pieces for name_id in piece.implied}
+    implied = {name_id: Mention() for summary in summaries for name_id in summary.implied}
     reads, writes = in_order(implied | reads), in_order(writes)
-    symlinks = tuple(sorted({name_id for piece in pieces for name_id in piece.symlinks}))
+    symlinks = tuple(sorted({name_id for summary in summaries for name_id in summary.symlinks}))
     digest = digest_of(reads, writes, (), symlinks)
-    return Piece(pieces[0].job_id, pieces[0].has_run, reads, writes, symlinks=symlinks, digest=digest)
+    return Summary(summaries[0].job_id, summaries[0].has_run, reads, writes, symlinks=symlinks, digest=digest)
