@@ -32,6 +32,7 @@ def airflow(postgres, tmp_path_factory):
         "PYTHONPATH": f"{home / 'site'}:{HERE / 'plugins'}",
         "AIRFLOW_CONN_WAREHOUSE": warehouse.replace("postgresql:", "postgres:"),
         "AIRFLOW_CONN_SNOW": "snowflake://etl:SECRET_IN_CONNECTION@acme-prod",
+        "AIRFLOW_VAR_NAMES": '{"n": "headcount"}',
         "AIRFLOW_VAR_API_KEY": "SECRET_IN_VARIABLE",
         "AIRFLOW__OPENLINEAGE__EXTRACTORS": "acme.ConfiguredExtractor",
         "AIRFLOW__OPENLINEAGE__DISABLED_FOR_OPERATORS": "acme.Writing",
@@ -109,6 +110,11 @@ def test_no_secret_reaches_the_transport_or_the_disk(airflow, events):
     spooled = "".join(path.read_text() for path in (airflow.home / "contrail").rglob("*.json*"))
     assert "sources.python" in spooled
     assert re.findall(r"SECRET_\w+", events.text + spooled + airflow.fault_log) == []
+
+
+def test_an_xcoms_schema_has_the_names_that_a_variable_gives_and_no_other_label(events):
+    (xcom,) = events.datasets("sources.labelled", "outputs").values()
+    assert [column["name"] for column in xcom["facets"]["schema"]["fields"]] == ["headcount", "***"]
 
 
 def test_what_is_masked_stays_useful(events):

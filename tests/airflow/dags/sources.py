@@ -88,6 +88,12 @@ def conf_in_paths(dag_run, params):
     (DATA / f"report_{dag_run.conf['customer'].lower()}.csv").write_text("x")
 
 
+def labelled():
+    import pandas as pd
+
+    return pd.DataFrame({"n": [1], "qz" + "a" * 3: [2]}).rename(columns=Variable.get("names", deserialize_json=True))
+
+
 def refuse():
     raise ValueError(f"no customer {'ANN'.title() * 2}")
 
@@ -150,6 +156,7 @@ with DAG("sources", user_defined_macros={"refuse": refuse}):
     )
     PythonOperator(task_id="python", python_callable=leak)
     PythonOperator(task_id="conf_in_paths", python_callable=conf_in_paths, params={"shop": {"who": "qz" + "a" * 3}})
+    PythonOperator(task_id="labelled", python_callable=labelled)
     PythonOperator(task_id="missing_key", python_callable=lambda: {}["amount"])
     references = [Asset.ref(name="named"), Asset.ref(uri="s3://lake/declared.csv")]
     PythonOperator(task_id="named", python_callable=Exporter(), outlets=[Asset("named", "s3://lake/named.csv")])
