@@ -95,10 +95,10 @@ def task_milliseconds(postgres, warehouse, folder):
 
 
 def insert_on_request(pipe, driver, url, watched):
-    from contrail.capture import recording
+    from contrail.capture import process
 
     if watched:
-        recording.start()
+        process.start()
     connection = __import__(driver).connect(url)
     cursor = connection.cursor()
     while pipe.recv():
@@ -108,7 +108,7 @@ def insert_on_request(pipe, driver, url, watched):
         pipe.send(time.perf_counter() - start)
     connection.commit()
     if watched:
-        (written,) = recording.stop().outputs.values()
+        (written,) = process.stop().outputs.values()
         assert written.rows == INSERTS // PAIRS
 
 
@@ -139,10 +139,10 @@ def pair_milliseconds(driver, url):
 
 def peak_megabytes(statements, watched):
     """Each statement has literals of its own, and every hundredth a shape of its own."""
-    from contrail.capture import recording
+    from contrail.capture import process
 
     if watched:
-        recording.start()
+        process.start()
     with tempfile.TemporaryDirectory() as folder, contextlib.closing(sqlite3.connect(f"{folder}/wh.db")) as db:
         db.execute("CREATE TABLE dst (id, note)")
         for n in range(statements):
@@ -150,7 +150,7 @@ def peak_megabytes(statements, watched):
                 f"INSERT INTO dst VALUES ({n}, 'note {n}')" if n % 100 else f"SELECT id AS c{n} FROM dst LIMIT 1"
             )
         db.commit()
-        assert not watched or recording.stop().outputs
+        assert not watched or process.stop().outputs
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 

@@ -101,7 +101,7 @@ def test_it_exits_as_its_program_does_whatever_fails_in_contrail(tmp_path, fault
 
 @pytest.mark.parametrize(
     "fault",
-    ["tempfile.mkdtemp = lambda *_, **__: os.mkdir('/dev/null/x')", "script.recording.stop = lambda *a: a and 1 / 0"],
+    ["tempfile.mkdtemp = lambda *_, **__: os.mkdir('/dev/null/x')", "script.process.stop = lambda *a: a and 1 / 0"],
     ids=["no temporary folder", "bug in summing up"],
 )
 def test_a_run_that_was_not_watched_is_recorded_as_unseen(tmp_path, fault):

@@ -14,7 +14,7 @@ from openlineage.client.serde import Serde
 
 from contrail.airflow.events import sending
 from contrail.capture.observation import Observation
-from contrail.capture.report import RunLineage
+from contrail.capture.run_lineage import RunLineage
 from contrail.delivery import fitting
 from contrail.delivery.sender import Sender
 from contrail.delivery.spool import LocalFolder, Spool

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from contrail.capture import recording
+from contrail.capture import process
 
 
 class Seen:
@@ -45,8 +45,8 @@ class Seen:
 @contextlib.contextmanager
 def record(prefix=""):
     seen = Seen(prefix)
-    recording.start()
+    process.start()
     try:
         yield seen
     finally:
-        seen.observation = recording.stop()
+        seen.observation = process.stop()

@@ -134,7 +134,7 @@ from types import SimpleNamespace
 from airflow.sdk.bases.xcom import BaseXCom, XComCoordinate
 from airflow.sdk.execution_time import xcom
 from contrail.airflow.task import task_run, xcom_lineage
-from contrail.capture import recording
+from contrail.capture import process
 
 class Backend(BaseXCom):
     @classmethod
@@ -144,9 +144,9 @@ class Backend(BaseXCom):
 xcom.XCom = Backend
 xcom_lineage.attach()
 task_run.current.task_instance = SimpleNamespace(task=SimpleNamespace())
-recording.start()
+process.start()
 stored = Backend._store(XComCoordinate("dag", "run", "task"), -1, "return_value", 1)
-print(stored, [output.name for output in recording.stop().outputs])
+print(stored, [output.name for output in process.stop().outputs])
 """
 
 

@@ -6,25 +6,21 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from contrail.capture.recording import Recording
+
 VARIABLE = "CONTRAIL_RECORDING"
 SELF_REPORTING = "CONTRAIL_SELF_REPORTING"
 """In a child's environment, names a program that sends its own lineage. It is not watched, and is no gap."""
 BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 
-_invitation: str | None = None
 
-
-def offer(folder: str, ignored_paths: list[str]) -> None:
+def invite(recording: Recording) -> None:
     """Invite every child that inherits this process's environment. `os.environ` stays as the task knows it."""
-    global _invitation
-    _invitation = json.dumps({"folder": folder, "ignored": ignored_paths, "libraries": _library_folders()})
-    for name, value in _additions(os.environ.get("PYTHONPATH")).items():
+    for name, value in _additions(recording, os.environ.get("PYTHONPATH")).items():
         os.putenv(name, value)
 
 
 def withdraw() -> None:
-    global _invitation
-    _invitation = None
     for name in (VARIABLE, "PYTHONPATH"):
         if name in os.environ:
             os.putenv(name, os.environ[name])
@@ -32,16 +28,18 @@ def withdraw() -> None:
             os.unsetenv(name)
 
 
-def invited(environment: Mapping[Any, Any]) -> dict[str, str]:
+def invited(recording: Recording, environment: Mapping[Any, Any]) -> dict[str, str]:
     """An environment that the task chose for a child, with the invitation added."""
     decoded = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
-    return decoded | _additions(decoded.get("PYTHONPATH"))
+    return decoded | _additions(recording, decoded.get("PYTHONPATH"))
 
 
-def _additions(python_path: str | None) -> dict[str, str]:
-    if _invitation is None:
+def _additions(recording: Recording, python_path: str | None) -> dict[str, str]:
+    if recording.folder is None:
         return {}
-    return {VARIABLE: _invitation, "PYTHONPATH": os.pathsep.join(filter(None, [BOOT_FOLDER, python_path]))}
+    ignored = list(dict.fromkeys(recording.ignored_paths))
+    invitation = json.dumps({"folder": recording.folder, "ignored": ignored, "libraries": _library_folders()})
+    return {VARIABLE: invitation, "PYTHONPATH": os.pathsep.join(filter(None, [BOOT_FOLDER, python_path]))}
 
 
 def _library_folders() -> list[str]:

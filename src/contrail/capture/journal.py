@@ -1,7 +1,7 @@
 """Carry a child process's reports to the recording's ledger, through one file per child.
 
-Each report is written at once, since pool workers end without warning. The folder is private to the task's user and
-lasts for one recording, and both ends run the same Contrail, so pickle is safe here.
+Each report is written at once, since pool workers end without warning. The folder is private to the task's user, and
+lasts for one recording.
 
 A child that cannot write, as on a full disk, keeps its reports and tries again with the next one. Meanwhile it leaves a
 mark that takes no space, so that the run is not called full should the child end before it has caught up.
@@ -9,28 +9,25 @@ mark that takes no space, so that the run is not called full should the child en
 
 import heapq
 import os
-import pickle
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+
+from contrail.capture import reports, wire
+from contrail.capture.plain_items import as_plain_data
 
 MAX_REMEMBERED_REPORTS = 50_000
 MAX_COUNTS = 10_000
 MAX_UNWRITTEN_BYTES = 16 * 2**20
-_PROTOCOL = 4
+_PORTION_BYTES = 16_000
 
 _COMPLETE = "complete"
 """An empty file. A child that is behind links to it, and one that cannot even do that removes it."""
 _BEHIND = ".behind"
 
-Report = tuple[int, str, tuple[Any, ...], dict[str, Any]]
-
 
 class JournalWriter:
-    """Stands in for the ledger in a child: each call of a ledger method becomes a report."""
-
     def __init__(self, folder: str) -> None:
         self._path = os.path.join(folder, f"{os.getpid()}-{time.monotonic_ns()}")
         self._complete = os.path.join(folder, _COMPLETE)
@@ -40,18 +37,21 @@ class JournalWriter:
         self._unwritten = bytearray()
         self._is_behind = False
 
-    def __getattr__(self, method: str) -> Callable[..., None]:
-        if method.startswith("_"):
-            raise AttributeError(method)
-        return lambda *args, **kwargs: self._send(method, args, kwargs)
-
-    def conceal(self, values: object) -> None:
-        """Bind values never go to disk."""
-
-    def add_rows(self, dataset: object, rows: int | None) -> None:
-        self._counts += 1
-        known = rows is not None and self._counts <= MAX_COUNTS
-        self._send("add_rows", (dataset, rows if known else None), {}, repeat=known)
+    def add(self, report: reports.Report) -> None:
+        if isinstance(report, reports.Concealed):  # bind values never go to disk
+            return
+        if isinstance(report, reports.Stated):
+            report = report._replace(item=as_plain_data(report.item))
+        with self._lock:
+            if isinstance(report, reports.RowsAdded):
+                self._counts += 1
+                if self._counts > MAX_COUNTS:
+                    report = report._replace(rows=None)
+            text = wire.text_of(report)
+            if self._is_news(report, text):
+                self._keep(wire.line_of(time.monotonic_ns(), text))
+            if self._unwritten:
+                self.flush()
 
     def flush(self) -> None:
         with self._lock:
@@ -65,22 +65,19 @@ class JournalWriter:
                 with suppress(OSError):
                     os.unlink(self._path + _BEHIND)
 
-    def _send(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any], repeat: bool = False) -> None:
-        reorders = method in ("moved", "removed", "dropped_if_there") or (
-            method == "work" and (args[0].lifecycle or args[0].renames)
-        )
-        digest = hash(pickle.dumps((method, args, kwargs), _PROTOCOL))
-        with self._lock:
-            if reorders or len(self._sent) > MAX_REMEMBERED_REPORTS:
-                self._sent.clear()
-            is_new = repeat or digest not in self._sent or method == "python_started"
-            self._sent.add(digest)
-            if is_new and len(self._unwritten) > MAX_UNWRITTEN_BYTES:
-                self._mark_lost()
-            elif is_new:
-                self._unwritten += pickle.dumps((time.monotonic_ns(), method, args, kwargs), _PROTOCOL)
-            if self._unwritten:
-                self.flush()
+    def _is_news(self, report: reports.Report, text: str) -> bool:
+        """A loop says the same many times. That is news only where it is counted, or after names have changed."""
+        if _changes_names(report) or len(self._sent) > MAX_REMEMBERED_REPORTS:
+            self._sent.clear()
+        was_sent = hash(text) in self._sent
+        self._sent.add(hash(text))
+        return not was_sent or _is_counted(report)
+
+    def _keep(self, line: bytes) -> None:
+        if len(self._unwritten) > MAX_UNWRITTEN_BYTES:
+            self._mark_lost()
+        else:
+            self._unwritten += line
 
     def _write(self) -> None:
         # A child may outlive the recording, and may close descriptors that it did not open, so none is kept.
@@ -105,18 +102,31 @@ class JournalWriter:
             os.unlink(self._complete)
 
 
+def _changes_names(report: reports.Report) -> bool:
+    if isinstance(report, reports.Work):
+        return bool(report.step.lifecycle or report.step.renames)
+    return isinstance(report, reports.Moved | reports.Removed | reports.DroppedIfThere)
+
+
+def _is_counted(report: reports.Report) -> bool:
+    if isinstance(report, reports.RowsAdded):
+        return report.rows is not None
+    return isinstance(report, reports.PythonStarted)
+
+
 class JournalReader:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._offsets: dict[str, int] = {}
         os.close(os.open(os.path.join(folder, _COMPLETE), os.O_CREAT, 0o600))
 
-    def new_reports(self) -> Iterator[Report]:
+    def new_reports(self) -> Iterator[reports.Report]:
         """What all children have reported since the last call, in the order in which it happened."""
         with os.scandir(self._folder) as entries:
             journals = [entry for entry in entries if entry.name[0].isdigit() and not entry.name.endswith(_BEHIND)]
         grown = [entry.path for entry in journals if entry.stat().st_size > self._offsets.get(entry.path, 0)]
-        return heapq.merge(*map(self._read, grown), key=lambda report: report[0])
+        for _, report in heapq.merge(*map(self._read, grown), key=lambda timed: timed[0]):
+            yield report
 
     def is_complete(self) -> bool:
         """Whether every child has written all its reports."""
@@ -125,15 +135,17 @@ class JournalReader:
         except OSError:
             return False
 
-    def _read(self, path: str) -> Iterator[Report]:
+    def _read(self, path: str) -> Iterator[tuple[int, reports.Report]]:
         # In portions, so that thousands of children cost neither descriptors nor memory.
         while True:
-            reports: list[Report] = []
-            with open(path, "rb") as file, suppress(EOFError, pickle.UnpicklingError):
+            with open(path, "rb") as file:
                 file.seek(self._offsets.get(path, 0))
-                while len(reports) < 100:
-                    reports.append(pickle.load(file))
-                    self._offsets[path] = file.tell()
-            if not reports:
+                lines = [line for line in file.readlines(_PORTION_BYTES) if line.endswith(b"\n")]
+            if not lines:
                 return
-            yield from reports
+            self._offsets[path] = self._offsets.get(path, 0) + sum(map(len, lines))
+            for line in lines:
+                try:
+                    yield wire.read_line(line)
+                except wire.UnreadableReport as error:
+                    yield 0, reports.Gap(str(error))

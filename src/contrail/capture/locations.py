@@ -1,24 +1,15 @@
 """Name files and objects as OpenLineage does, and tell data from a program's own files."""
 
+import functools
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from contrail.model.lineage import DatasetId
-
-
-class FileId(DatasetId):
-    """A file, an object or a folder of them, as opposed to a table."""
-
-    __slots__ = ()
-
-    @property
-    def is_local(self) -> bool:
-        return self.namespace == "file"
-
+from contrail.capture import recorder
+from contrail.model.lineage import DatasetId, FileId
 
 _URL = re.compile(r"([A-Za-z][\w+.-]*)://(?:([^/]*)@)?([^/]*)(.*)", re.DOTALL)
 _BUCKET_SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gs"}
@@ -44,27 +35,20 @@ _CODE_OR_SETTINGS = re.compile(
 )
 _LOG = re.compile(r"\.log(?:\.[\d-]+)?$", re.IGNORECASE)
 
-_ignored_paths: list[str] = []
-_ignored_prefixes: tuple[str, ...] = ()
 
-
-def ignore(paths: Iterable[str]) -> None:
-    """Set the files and folders that are not data, beyond the system's and this Python's own."""
-    global _ignored_paths, _ignored_prefixes
-    _ignored_paths = [os.path.abspath(path) for path in paths]
+@functools.cache
+def _folders_without_data() -> tuple[str, ...]:
     prefixes = {sys.prefix, sys.base_prefix}
     python = [os.path.join(prefix, name) for prefix in prefixes for name in ("lib", "bin", "share", "etc", "ssl")]
-    folders = (*_ignored_paths, *_SYSTEM_FOLDERS, *python)
     hidden_in_home = [os.path.expanduser(f"~/.{name}") for name in ("aws", "azure", "cache", "config", "ssh", "kube")]
-    _ignored_prefixes = tuple(f"{folder}/" for folder in (*folders, *hidden_in_home))
-
-
-def ignored_paths() -> list[str]:
-    return _ignored_paths
+    return tuple(f"{folder}/" for folder in (*_SYSTEM_FOLDERS, *python, *hidden_in_home))
 
 
 def is_ignored(path: str) -> bool:
-    return f"{path}/".startswith(_ignored_prefixes) or bool(_LIBRARY_FOLDER.search(path))
+    """Whether a path is the system's, this Python's own, or one that the recording leaves out."""
+    if f"{path}/".startswith(_folders_without_data()) or _LIBRARY_FOLDER.search(path):
+        return True
+    return recorder.current is not None and recorder.current.ignores(path)
 
 
 def looks_like_data(path: str, *, written: bool) -> bool:

@@ -1,13 +1,12 @@
 """What a finished recording saw."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from contrail.model.facets import Evidence, Json
-from contrail.model.lineage import Column, ColumnEdge, DatasetId, Lifecycle
+from contrail.model.lineage import Column, ColumnEdge, DatasetId, Lifecycle, Side
 from contrail.privacy.user_code import UserCode
 
-Side = Literal["inputs", "outputs"]
+MAX_COLUMNS = 2_000
 
 
 @dataclass(slots=True)

@@ -9,12 +9,10 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec
 from itertools import takewhile
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from contrail.capture import recorder
-
-if TYPE_CHECKING:
-    from contrail.capture.ledger import Ledger
+from contrail.capture.recording import Recording
 
 Function = Callable[..., Any]
 
@@ -32,22 +30,40 @@ class Call(NamedTuple):
         return next((self.kwargs[name] for name in names if name in self.kwargs), None)
 
 
-Observer = Callable[["Ledger", Call], None]
+Observer = Callable[[Recording, Call], None]
+
+Context = Callable[[], AbstractContextManager[Any]]
 
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+audit_handlers: dict[str, Callable[..., None]] = {}
+missing_hooks: list[str] = []
+"""What should have been wrapped and was not there. Patches last as long as the process, and so does this."""
 
 _replaced: dict[int, tuple[Function, Function]] = {}
 _users_namespaces: list[dict[str, Any]] = []
 _last_module_noted = ""
 
 
-def wrap(owner: Any, name: str, make_wrapper: Callable[[Function], Function]) -> None:
-    """Replace a function or method, if this version of the library has it.
+def note_missing(target: str) -> None:
+    missing_hooks.append(target)
+    if recorder.current:
+        recorder.current.gap(missing_reason(target))
+
+
+def missing_reason(target: str) -> str:
+    return f"could not watch {target.replace(':', '.')}, which this version of its library has moved or changed"
+
+
+def wrap(owner: Any, name: str, make_wrapper: Callable[[Function], Function], *, optional: bool = False) -> None:
+    """Replace a function or method. Unless it is `optional`, its absence makes every run partial.
 
     The wrapper is a plain function under the original's name, so it pickles as the original did.
     """
     attribute = inspect.getattr_static(owner, name, None)
     if attribute is None:
+        if not optional:
+            note_missing(f"{getattr(owner, '__name__', owner)}.{name}")
         return
     is_bound_to_class = isinstance(attribute, classmethod | staticmethod)
     original = attribute.__func__ if is_bound_to_class else attribute
@@ -63,15 +79,15 @@ def wrap(owner: Any, name: str, make_wrapper: Callable[[Function], Function]) ->
 
 
 def observe(
-    owner: Any, name: str, observer: Observer, *, within: Callable[[], AbstractContextManager[Any]] = nullcontext
+    owner: Any, name: str, observer: Observer, *, within: Context = nullcontext, optional: bool = False
 ) -> None:
     """Tell `observer` of each call that succeeds during a recording. The call itself runs `within` a context."""
     stage = f"watching {name}"
 
     def tell(call: Call) -> Any:
-        if ledger := recorder.active():
+        if recording := recorder.active():
             with recorder.guarded(stage):
-                observer(ledger, call)
+                observer(recording, call)
         return call.result
 
     def make_wrapper(original: Function) -> Function:
@@ -87,12 +103,11 @@ def observe(
 
         return observed_async if inspect.iscoroutinefunction(original) else observed
 
-    wrap(owner, name, make_wrapper)
+    wrap(owner, name, make_wrapper, optional=optional)
 
 
-def surround(owner: Any, name: str, within: Callable[[], AbstractContextManager[Any]]) -> None:
-    """Run each call within a context, where the call itself has nothing to report."""
-    observe(owner, name, lambda ledger, call: None, within=within)
+def ignore(recording: Recording, call: Call) -> None:
+    """The observer of a call that has nothing to report, and only needs to run `within` a context."""
 
 
 def subclass_of(chosen: type, native: type, methods: dict[str, Any]) -> type:
@@ -115,10 +130,9 @@ class _StandIn(type):
         return type.__subclasscheck__(vars(cls).get("_stands_for", cls), other)
 
 
-def make_patchable(module: ModuleType, name: str) -> type | None:
+def make_patchable(module: Any, name: str) -> type:
     """Put a subclass in the place of a module's native class, whose own methods cannot be replaced."""
-    if (native := vars(module).get(name)) is None:
-        return None
+    native = getattr(module, name)
     members = {"__module__": module.__name__, "__doc__": native.__doc__, "__slots__": (), "_stands_for": native}
     if native.__init__ is object.__init__:  # which refuses arguments once it is wrapped
         members["__init__"] = lambda *args, **kwargs: None
@@ -129,15 +143,11 @@ def make_patchable(module: ModuleType, name: str) -> type | None:
     return stand_in
 
 
-def audit_hook(handlers: dict[str, Callable[..., None]]) -> Callable[[str, tuple[Any, ...]], None]:
-    """A hook for `sys.addaudithook`. A handler gets the ledger, the frame that caused the event, and its arguments."""
-
-    def hook(event: str, args: tuple[Any, ...]) -> None:
-        if event in handlers and (ledger := recorder.active()):
-            with recorder.guarded(f"watching {event}"):
-                handlers[event](ledger, sys._getframe().f_back, *args)
-
-    return hook
+def audit_hook(event: str, args: tuple[Any, ...]) -> None:
+    """For `sys.addaudithook`."""
+    if event in audit_handlers and (recording := recorder.active()):
+        with recorder.guarded(f"watching {event}"):
+            audit_handlers[event](recording, sys._getframe().f_back, *args)
 
 
 def note_users_modules() -> None:

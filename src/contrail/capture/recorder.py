@@ -1,33 +1,30 @@
-"""The process's one recording, and the guard that keeps Contrail's faults away from the watched code."""
+"""The recording that is running in this process, and the guards that keep Contrail's faults from the task."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from types import TracebackType
-from typing import TYPE_CHECKING
 
 from contrail.capture import busy
-
-if TYPE_CHECKING:
-    from contrail.capture.ledger import Ledger
+from contrail.capture.recording import Recording
 
 log = logging.getLogger("contrail")
 
-ledger: "Ledger | None" = None
+current: Recording | None = None
 _paused = ContextVar("contrail_paused", default=False)
 
 
-def active() -> "Ledger | None":
+def active() -> Recording | None:
     """Where to report to, unless nothing is being recorded or this code is not the user's."""
-    return None if ledger is None or _paused.get() else ledger
+    return None if current is None or _paused.get() else current
 
 
 def gap(reason: str) -> None:
     """Mark the run as partly observed, from code that no guard surrounds."""
-    if active() and ledger:
+    if active() and current:
         with guarded("marking a run"):
-            ledger.gap(reason)
+            current.gap(reason)
 
 
 def is_paused() -> bool:
@@ -97,19 +94,18 @@ def _absorb(stage: str, error: BaseException, traceback: TracebackType | None) -
     return isinstance(error, Exception | Interrupted)
 
 
-_reported_faults: set[str] = set()
-
-
 def _report_fault(stage: str, error: Exception, traceback: TracebackType | None) -> None:
     # The error's own text may quote the user's data, so only its type and place are told.
     reason = f"Contrail failed in {stage} ({type(error).__name__})"
     try:
-        if ledger is not None:
-            ledger.gap(reason)
+        if current is not None:
+            current.gap(reason)
+            if reason in current.logged_faults:
+                return
+            current.logged_faults.add(reason)
         while traceback and traceback.tb_next:
             traceback = traceback.tb_next
-        if traceback and reason not in _reported_faults:
-            _reported_faults.add(reason)
+        if traceback:
             place = f"{traceback.tb_frame.f_code.co_filename}:{traceback.tb_lineno}"
             log.warning("%s at %s. The task goes on, but its lineage may be incomplete.", reason, place)
     except Exception:

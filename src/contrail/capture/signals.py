@@ -63,9 +63,9 @@ def _note_interruption(frame: FrameType | None) -> None:
     """A probe that is cut off cannot tell whether its call took effect."""
     while frame and not frame.f_code.co_filename.startswith(_CAPTURE_FOLDER):
         frame = frame.f_back
-    if (frame or busy.depth()) and recorder.ledger:
+    if (frame or busy.depth()) and recorder.current:
         with recorder.guarded("watching a signal"):
-            recorder.ledger.gap(INTERRUPTED)
+            recorder.current.gap(INTERRUPTED)
 
 
 @contextmanager

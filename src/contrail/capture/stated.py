@@ -2,26 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
-
-
-@dataclass(frozen=True, kw_only=True)
-class Table:
-    """A database table, as a task's inlet or outlet or as an argument of `track`.
-
-    `conn_id` names the Airflow connection that reaches it. Outside Airflow, give its OpenLineage `namespace`
-    instead, such as `postgres://db:5432`. A missing `database` is the connection's own.
-    """
-
-    name: str
-    schema: str | None = None
-    database: str | None = None
-    conn_id: str | None = None
-    namespace: str | None = None
-
-    @property
-    def qualified_name(self) -> str:
-        return ".".join(part for part in (self.database, self.schema, self.name) if part)
 
 
 def track(*, inputs: Iterable[object] | object = (), outputs: Iterable[object] | object = ()) -> None:
@@ -29,14 +9,14 @@ def track(*, inputs: Iterable[object] | object = (), outputs: Iterable[object] |
 
     Each is a path or a URL, a `Table`, an Airflow Asset or an OpenLineage dataset.
     """
-    from contrail.capture import recorder
+    from contrail.capture import recorder, reports
 
-    if ledger := recorder.active():
+    if recording := recorder.active():
         with recorder.guarded("contrail.track"):
             for item in _each(inputs):
-                ledger.declare("inputs", item)
+                recording.add(reports.Stated("inputs", item))
             for item in _each(outputs):
-                ledger.declare("outputs", item)
+                recording.add(reports.Stated("outputs", item))
 
 
 def _each(items: object) -> Iterable[object]:

@@ -11,8 +11,8 @@ import uuid
 from datetime import datetime, timezone
 from pathlib import Path
 
-from contrail.capture import recording
-from contrail.capture.report import RunLineage, observation_facet, standard_facet
+from contrail.capture import process
+from contrail.capture.run_lineage import RunLineage, observation_facet, standard_facet
 from contrail.capture.source import code_facet
 from contrail.delivery import fitting, scrub
 from contrail.delivery.spool import Spool
@@ -75,7 +75,7 @@ class _Run:
 
     def watch(self) -> None:
         tempfile.TemporaryDirectory().cleanup()  # the program reports through such a folder, so say if there is none
-        recording.start([str(self.script)])
+        process.start([str(self.script)])
         self.is_watched = True
 
     def events(self, status: int) -> list[Json]:
@@ -109,7 +109,7 @@ class _Run:
 
 
 def _observed() -> RunLineage:
-    lineage = RunLineage(recording.stop(SUMMING_UP_SECONDS))
+    lineage = RunLineage(process.stop(SUMMING_UP_SECONDS))
     for side, item in lineage.observation.declared if lineage.observation else ():
         try:
             lineage.state(side, item)

@@ -9,6 +9,7 @@ from contrail.client.typed import ask
 from contrail.doctor.inside_airflow import Diagnosis
 from contrail.doctor.mistyped import mistyped_settings
 from contrail.doctor.packages import s3_stack
+from contrail.doctor.probes import probe_hooks
 from contrail.doctor.results import Result, Test, cause, run
 from contrail.doctor.server import server
 from contrail.doctor.spool import spool
@@ -21,6 +22,7 @@ from contrail.support.errors import ContrailError
 class Checkup:
     def __init__(self, store: str | None, seconds: float) -> None:
         self._store, self._diagnosis = store, Diagnosis(seconds)
+        self._seconds = seconds
         self._server_is_down = False
         self.coverage: list[TaskCoverage] | None = None
         """Known once the results have been read, if the store could be."""
@@ -39,6 +41,7 @@ class Checkup:
             ("settings", mistyped_settings),
             ("xcom", partial(xcom_settings, executor)),
             ("packages", s3_stack),
+            ("probes", partial(probe_hooks, self._seconds)),
             ("server", server),
             ("spool", spool),  # before the store is opened, which drains it
             ("store", partial(visibility, executor)),

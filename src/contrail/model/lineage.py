@@ -10,6 +10,7 @@ EdgeType = Literal["DIRECT", "INDIRECT"]
 EdgeSubtype = Literal[
     "IDENTITY", "TRANSFORMATION", "AGGREGATION", "FILTER", "JOIN", "GROUP_BY", "SORT", "WINDOW", "CONDITIONAL"
 ]
+Side = Literal["inputs", "outputs"]
 Lifecycle = Literal["CREATE", "ALTER", "OVERWRITE", "TRUNCATE", "RENAME", "DROP"]
 
 
@@ -18,6 +19,16 @@ class DatasetId(NamedTuple):
 
     namespace: str
     name: str
+
+
+class FileId(DatasetId):
+    """A file, an object or a folder of them, as opposed to a table."""
+
+    __slots__ = ()
+
+    @property
+    def is_local(self) -> bool:
+        return self.namespace == "file"
 
 
 class Column(NamedTuple):

@@ -20,15 +20,15 @@ from contrail.airflow.task import task_run, watching
 
 DATA = Path(os.environ["TEST_DATA"])
 STAGES = {
-    "start": "contrail.capture.recording:start",
+    "start": "contrail.capture.process:start",
     "probe": "contrail.capture.locations:local_file",
-    "analysis": "contrail.capture.databases.plans:Planner.analyse",
+    "analysis": "contrail.capture.databases.planner:Planner.analyse",
     "catalog": "contrail.capture.probes.databases.sqlite:Sqlite.find_table",
-    "ledger": "contrail.capture.ledger:Ledger.work",
+    "ledger": "contrail.capture.ledger.datasets:Datasets.work",
     "xcom": "contrail.airflow.task.xcom_lineage:_dataset",
-    "summary": "contrail.capture.ledger:Ledger.finish",
+    "summary": "contrail.capture.ledger.ledger:Ledger.finish",
     "code": "contrail.airflow.task.code:describe",
-    "report": "contrail.capture.report:RunLineage.add_to",
+    "report": "contrail.capture.run_lineage:RunLineage.add_to",
     "scrub": "contrail.delivery.scrub:Scrubber.event",
     "spool": "contrail.delivery.spool:Spool.put",
     "record": "contrail.airflow.events.running_tasks:RunningTask.__init__",

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from contrail.capture import ledger
+from contrail.capture.ledger import datasets, files
 from tests.support.recording import record
 
 
@@ -129,8 +129,8 @@ def test_ten_thousand_part_files_are_one_dataset(folder):
 
 
 def test_past_its_limits_the_ledger_folds_and_then_says_so(folder, monkeypatch):
-    monkeypatch.setattr(ledger, "MAX_SINGLE_FILES", 5)
-    monkeypatch.setattr(ledger, "MAX_NODES", 8)
+    monkeypatch.setattr(files, "MAX_SINGLE_FILES", 5)
+    monkeypatch.setattr(datasets, "MAX_NODES", 8)
     with record(folder) as seen:
         for part in range(50):
             write(f"ev/part-{part}.csv")

@@ -6,6 +6,9 @@ import uuid
 import weakref
 
 import asyncpg
+import pg8000
+import pg8000.dbapi
+import pg8000.native
 import psycopg
 import psycopg.sql
 import psycopg2
@@ -371,3 +374,36 @@ def test_a_batch_that_fails_in_autocommit_is_a_gap(url, recorded):
             db.cursor().executemany("INSERT INTO plain VALUES (%s)", [[1], [1]])
         db.close()
     assert seen.observation.gaps == ["executemany failed in autocommit, and may have written some of its rows"]
+
+
+def pg8000_options(url):
+    parts = sqlalchemy.make_url(url)
+    return {"user": parts.username, "host": parts.host, "port": parts.port, "database": parts.database}
+
+
+@pytest.mark.parametrize("interface", [pg8000, pg8000.dbapi], ids=["legacy", "dbapi"])
+def test_pg8000_is_seen_as_deep_as_the_others(interface, url, recorded):
+    with recorded() as seen, interface.connect(**pg8000_options(url)) as db:
+        cursor = db.cursor()
+        cursor.execute("INSERT INTO plain VALUES (%s)", [1])
+        db.rollback()
+        cursor.execute(COPY)
+        cursor.execute("INSERT INTO mart.watched VALUES (%s)", [1])
+        db.commit()
+        cursor.execute("INSERT INTO plain VALUES (2)")
+        with pytest.raises(pg8000.Error):
+            cursor.execute("SELECT 1 / 0")
+        with pytest.raises(pg8000.Error):
+            db.commit()
+    assert (seen.flow, seen.outputs["mart.dst"].rows) == ("raw.src > mart.audit mart.dst mart.watched", 2)
+    assert seen.columns >= COPIED
+
+
+def test_pg8000s_native_interface_and_engine(url, recorded):
+    with recorded() as seen:
+        with pg8000.native.Connection(**pg8000_options(url)) as db:
+            db.prepare("INSERT INTO plain VALUES (:id)").run(id=1)
+        engine = sqlalchemy.create_engine(url.replace(":", "+pg8000:", 1), poolclass=sqlalchemy.NullPool)
+        with engine.begin() as connection:
+            connection.exec_driver_sql(COPY)
+    assert (seen.flow, seen.outputs["mart.dst"].rows) == ("raw.src > mart.dst public.plain", 2)

@@ -4,6 +4,7 @@ import psycopg
 import pytest
 import sqlalchemy
 
+from contrail.capture import recorder
 from contrail.capture.databases.remote import Remote
 from contrail.sql import TableName
 from tests.support.recording import record
@@ -11,11 +12,13 @@ from tests.support.recording import record
 
 @pytest.fixture
 def engine(postgres_url):
-    """PostgreSQL through pg8000, a driver that has no probe."""
+    """PostgreSQL through pg8000, under another name and unwatched, so that it stands for a driver with no probe."""
     with psycopg.connect(postgres_url) as db:
         db.execute("CREATE TABLE src (id int); CREATE TABLE dst (id int); CREATE TABLE other (id int)")
     with record():
         engine = sqlalchemy.create_engine(postgres_url.replace(":", "+pg8000:", 1), echo=False, hide_parameters=True)
+        engine.dialect.driver = "unheard_of"
+        engine.dialect.connect = recorder.paused()(engine.dialect.connect)
     yield engine
     engine.dispose()
 
@@ -34,8 +37,9 @@ def test_a_driver_without_a_probe_is_seen_through_its_engine(engine):
 
 
 def test_autocommit_needs_no_commit(engine):
-    with record(f"{engine.url.database}.public") as seen:
-        engine.execution_options(isolation_level="AUTOCOMMIT").connect().exec_driver_sql("INSERT INTO other VALUES (1)")
+    autocommitting = engine.execution_options(isolation_level="AUTOCOMMIT")
+    with record(f"{engine.url.database}.public") as seen, autocommitting.connect() as connection:
+        connection.exec_driver_sql("INSERT INTO other VALUES (1)")
     assert (seen.flow, seen.outputs["other"].rows) == ("> other", 1)
 
 

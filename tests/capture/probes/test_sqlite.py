@@ -4,7 +4,7 @@ import tracemalloc
 import pytest
 import sqlalchemy
 
-from contrail.capture.databases import plans
+from contrail.capture import recording
 from contrail.sql import mask
 from tests.support.recording import record
 
@@ -92,7 +92,7 @@ def test_an_output_has_only_its_own_sources_unless_data_reached_the_program(path
 
 
 def test_past_its_time_analysis_stops_and_says_so(path, monkeypatch):
-    monkeypatch.setattr(plans, "FREE_ANALYSIS_SECONDS", -1)
+    monkeypatch.setattr(recording, "FREE_ANALYSIS_SECONDS", -1)
     with record() as seen, sqlite3.connect(path) as db:
         assert db.execute(COPY).rowcount == 2
     assert "than there was time to analyse" in seen.observation.gaps[0]

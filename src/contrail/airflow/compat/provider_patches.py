@@ -40,6 +40,11 @@ def _owner(purpose: str) -> tuple[Any, str]:
     return owner if hasattr(owner, name) else None, name
 
 
+def _wrap(purpose: str, make_wrapper: Callable[[Function], Function]) -> None:
+    """Where a name has moved, a public way takes its place, so the run loses nothing."""
+    wrap(*_owner(purpose), make_wrapper, optional=True)
+
+
 def has(purpose: str) -> bool:
     return _owner(purpose)[0] is not None
 
@@ -78,7 +83,7 @@ def replace_client(make_client: Callable[[Callable[[], Any]], Any]) -> None:
 
         return create_once
 
-    wrap(*_owner("client"), replacing)
+    _wrap("client", replacing)
 
 
 def configure_transport(class_path: str) -> None:
@@ -110,7 +115,7 @@ def replace_extraction(extract: Callable[[Any, str], None]) -> None:
 
         return extract_metadata
 
-    wrap(*_owner("extraction"), replacing)
+    _wrap("extraction", replacing)
 
 
 def allow_muting(prepare_process: Callable[[], object]) -> None:
@@ -125,8 +130,8 @@ def allow_muting(prepare_process: Callable[[], object]) -> None:
 
         return unless_muted(submit_prepared)
 
-    wrap(*_owner("task events"), unless_muted)
-    wrap(*_owner("other events"), preparing)
+    _wrap("task events", unless_muted)
+    _wrap("other events", preparing)
 
 
 def _run_prepared(prepare_process: Callable[[], object], function: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -146,7 +151,7 @@ def offer_starts(send_here: Callable[[Any, Function], bool]) -> None:
 
         return execute_unless_sent
 
-    wrap(*_owner("task events"), offering)
+    _wrap("task events", offering)
 
 
 def isolate_task_events() -> None:
@@ -161,7 +166,7 @@ def isolate_task_events() -> None:
 
         return execute_isolated
 
-    wrap(*_owner("task events"), isolating)
+    _wrap("task events", isolating)
 
 
 def _send_and_stay_out(send: Function, task_pid: int) -> None:

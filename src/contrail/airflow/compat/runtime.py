@@ -10,7 +10,7 @@ from typing import Any
 from airflow import __version__ as airflow_version
 
 from contrail.capture import recorder
-from contrail.capture.patching import Function, surround, when_imported, wrap
+from contrail.capture.patching import Function, ignore, observe, when_imported, wrap
 from contrail.support import settings
 
 IS_AIRFLOW_2 = airflow_version.startswith("2.")
@@ -75,7 +75,7 @@ def before_switching_user(prepare: Callable[[str], None]) -> None:
     """Call `prepare` with a task's `run_as_user`, in the process that is about to hand the task to sudo."""
 
     def tell(user: str | None) -> None:
-        with recorder.guarded("preparing for run_as_user"):
+        with recorder.contained("preparing for run_as_user"):
             if user:
                 prepare(user)
 
@@ -140,7 +140,7 @@ def when_hooks_report(attach: Callable[[Any], None]) -> None:
 def hide_virtualenv_building() -> None:
     def attach(python: Any) -> None:
         for name in ("_prepare_venv", "_ensure_venv_cache_exists"):
-            surround(python.PythonVirtualenvOperator, name, recorder.paused)
+            observe(python.PythonVirtualenvOperator, name, ignore, within=recorder.paused)
 
     when_imported("airflow.providers.standard.operators.python", attach)
     if IS_AIRFLOW_2:

@@ -28,7 +28,7 @@ def watch_xcom_pulls(pulled: Pulled) -> None:
         wrap(task_instance, "xcom_pull", partial(_watched, pulled, _pulled_by_task))
         return
     for name in ("get_one", "get_all", "aget_one", "aget_all"):
-        wrap(xcom_owner(name), name, partial(_watched, pulled, _pulled_from_backend))
+        wrap(xcom_owner(name), name, partial(_watched, pulled, _pulled_from_backend), optional=name != "get_one")
     sequence = importlib.import_module("airflow.sdk.execution_time.lazy_sequence").LazyXComSequence
     wrap(sequence, "__getitem__", partial(_watched, pulled, _pulled_from_sequence))
 

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Callable
 
 from contrail.airflow.events import routes, running_tasks, scheduler_upkeep
-from contrail.capture.recorder import guarded
+from contrail.capture.recorder import contained
 from contrail.delivery import background, dispatch, handover
 from contrail.model.facets import Json
 
@@ -43,7 +43,7 @@ def _serve(listener: socket.socket, user_id: int, is_needed: Callable[[], bool])
             connection, _ = listener.accept()
         except TimeoutError:
             continue
-        with connection, guarded("taking an event from another user"):
+        with connection, contained("taking an event from another user"):
             if _user_of(connection) == user_id:
                 _answer(connection)
 

@@ -11,7 +11,7 @@ import threading
 import time
 
 from contrail.airflow.events import routes, running_tasks
-from contrail.capture.recorder import guarded
+from contrail.capture.recorder import contained
 from contrail.delivery.spool import Spool
 from contrail.support import settings
 
@@ -38,7 +38,7 @@ def _keep_checking() -> None:
     flushed = time.monotonic()
     while True:
         time.sleep(CHECK_SECONDS)
-        with guarded("the scheduler's upkeep"):
+        with contained("the scheduler's upkeep"):
             end_killed_tasks()
             if routes.can_spool() and time.monotonic() - flushed > _seconds_between_flushes():
                 _flush()

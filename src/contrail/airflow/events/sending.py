@@ -9,7 +9,7 @@ from openlineage.client import event_v2
 from openlineage.client.generated.base import StaticDataset
 
 from contrail.airflow.events import routes
-from contrail.capture.recorder import guarded
+from contrail.capture.recorder import contained
 from contrail.delivery import fitting
 from contrail.delivery.dispatch import dispatch
 from contrail.model.facets import Json
@@ -18,7 +18,7 @@ Emit = Callable[[Any], object]
 
 
 def to_spool(event: Json) -> None:
-    with guarded("spooling an event"):
+    with contained("spooling an event"):
         if routes.can_spool():
             dispatch(event, on_worker=bool(routes.remote_executor()))
 

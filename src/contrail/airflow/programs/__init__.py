@@ -14,7 +14,7 @@ from contrail.airflow.compat import provider, provider_patches
 from contrail.airflow.programs import dbt, spark
 from contrail.airflow.programs.launch import Launch, Task
 from contrail.airflow.programs.relay import Relay
-from contrail.capture import recorder
+from contrail.capture import recorder, reports
 from contrail.capture.patching import Function, wrap
 
 _PROGRAMS: dict[str, Callable[[Launch, Task | None], Launch | None]] = {"Spark": spark.equip, "dbt-ol": dbt.equip}
@@ -53,10 +53,10 @@ def end() -> None:
     global _task
     ending, _task = _task, None
     if ending and ending.relay:
-        with recorder.guarded("relaying a program's events"):
+        with recorder.contained("relaying a program's events"):
             for program in ending.relay.close():
-                if recorder.ledger:
-                    recorder.ledger.gap(f"ran {program}, which sent no lineage")
+                if recorder.current:
+                    recorder.current.gap(f"ran {program}, which sent no lineage")
 
 
 def _equipping(start: Function) -> Function:
@@ -89,7 +89,7 @@ def _equipped(popen_arguments: dict[str, Any]) -> tuple[str, Launch] | None:
         for program, equip in _PROGRAMS.items():
             launch = equip(given, task)
             if launch:
-                if recorder.ledger:
-                    recorder.ledger.conceal(given.words[1:])
+                if recorder.current:
+                    recorder.current.add(reports.Concealed(given.words[1:]))
                 return program, launch
     return None

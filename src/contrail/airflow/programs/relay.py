@@ -24,7 +24,7 @@ from openlineage.client import event_v2
 from openlineage.client.transport import Transport
 
 from contrail.airflow.events.running_tasks import RunningTask
-from contrail.capture.recorder import guarded
+from contrail.capture.recorder import contained
 from contrail.delivery import dispatch, handover
 from contrail.model.facets import Json
 from contrail.support import settings
@@ -111,7 +111,7 @@ class Relay:
 
     def _keep_checking(self) -> None:
         while not self._closing.wait(CHECK_SECONDS):
-            with guarded("relaying a program's events"):
+            with contained("relaying a program's events"):
                 self._relay()
 
     def _relay(self) -> None:
@@ -123,7 +123,7 @@ class Relay:
                 self._update_records()
 
     def _take(self, inbox: _Inbox, line: bytes) -> None:
-        with guarded(f"reading an event of {inbox.program}"):
+        with contained(f"reading an event of {inbox.program}"):
             event = json.loads(line)
             inbox.note(event)
             self._emit(event)

@@ -4,8 +4,9 @@ from typing import Any
 
 from contrail.airflow.compat import provider_patches, runtime
 from contrail.airflow.task import code, task_run
-from contrail.capture.ledger import Ledger
+from contrail.capture import reports
 from contrail.capture.patching import Call, observe
+from contrail.capture.recording import Recording
 from contrail.delivery import scrub
 from contrail.privacy.user_code import UserCode
 
@@ -14,11 +15,11 @@ def attach() -> None:
     observe(runtime.module("airflow.models", "airflow.sdk").Variable, "get", _variable_read)
 
 
-def _variable_read(ledger: Ledger, call: Call) -> None:
+def _variable_read(recording: Recording, call: Call) -> None:
     """A Variable that holds a JSON object is a piece of settings, which may name columns."""
     value = call.result
     if isinstance(value, dict) or (isinstance(value, str) and value.startswith("{")):
-        ledger.given_settings(value)
+        recording.add(reports.Settings(value))
 
 
 def add_error(error: BaseException) -> None:

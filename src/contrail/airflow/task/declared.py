@@ -6,10 +6,10 @@ from typing import Any
 
 from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.task import hooks, task_run
-from contrail.capture.observation import Side
-from contrail.capture.recorder import guarded
-from contrail.capture.report import RunLineage
-from contrail.capture.stated import Table
+from contrail.capture.recorder import contained
+from contrail.capture.run_lineage import RunLineage
+from contrail.model.lineage import Side
+from contrail.model.table import Table
 
 _PLAIN_LOCATIONS = ("s3:", "file:", "gs:", "postgres")
 
@@ -29,7 +29,7 @@ def inlets_and_outlets(task_instance: Any, *, ended: bool) -> list[Declared]:
     """Before the task has run, only those that need no request, which would hold it up."""
     task = task_instance.task
     outlets = list(task.outlets)
-    with guarded("reading a task's asset events"):
+    with contained("reading a task's asset events"):
         if ended:
             outlets += provider.assets_added_at_run_time(task_instance)
     items: list[Declared] = [("inputs", item) for item in task.inlets]

@@ -15,12 +15,12 @@ from openlineage.client.serde import Serde
 
 from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.task import concealed, declared, hooks, task_run
-from contrail.capture.observation import Side
-from contrail.capture.recorder import guarded
-from contrail.capture.report import RunLineage
+from contrail.capture.recorder import contained
+from contrail.capture.run_lineage import RunLineage
 from contrail.delivery import scrub
 from contrail.model import facets
 from contrail.model.facets import Json
+from contrail.model.lineage import Side
 
 ENTRY_POINT_GROUP = "openlineage.airflow.extractors"
 _SHARE_OF_TIMEOUT = 0.6
@@ -57,7 +57,7 @@ def extract(manager: Any, state: str) -> None:
     if task.task_type in manager.extractors or runtime.entry_points(ENTRY_POINT_GROUP):
         sources.append((name, add_extracted))
     elif not _has_own_methods(task):
-        with guarded("describing an operator"):
+        with contained("describing an operator"):
             lineage.run_facets |= provider.unknown_operator_facets(task)
     if _has_own_methods(task):
         sources.append((name, add_operators_own))
@@ -131,7 +131,7 @@ def _gather(lineage: RunLineage, sources: list[Source]) -> None:
 
 
 def _fail(lineage: RunLineage, source: str, error: Exception) -> None:
-    with guarded("reading an extractor's error"):
+    with contained("reading an extractor's error"):
         concealed.add_error(error)
         lineage.failed(source, error)
 

@@ -3,8 +3,8 @@
 from contrail.airflow.compat import provider_patches
 from contrail.airflow.task import concealed, extraction
 from contrail.airflow.task.task_run import TaskRun
-from contrail.capture.recorder import guarded
-from contrail.capture.report import RunLineage, observation_facet
+from contrail.capture.recorder import contained
+from contrail.capture.run_lineage import RunLineage, observation_facet
 from contrail.delivery import scrub
 from contrail.model import facets
 from contrail.model.facets import Json
@@ -12,7 +12,7 @@ from contrail.model.facets import Json
 
 def finish(event: Json, run: TaskRun) -> Json:
     """The event as it is sent. If it cannot be scrubbed, only its bare facts are."""
-    with guarded("scrubbing an event"):
+    with contained("scrubbing an event"):
         scrubber = concealed.scrubber(run)
         if run.owns(event):
             return scrubber.event(_with_lineage(event, run, scrubber))
@@ -46,7 +46,7 @@ def _with_lineage(event: Json, run: TaskRun, scrubber: scrub.Scrubber) -> Json:
         lineage = extraction.from_providers_event(event, run)
     if lineage is None:
         return event
-    with guarded("adding lineage to an event"):
+    with contained("adding lineage to an event"):
         return lineage.add_to(event, scrubber.sql)
     return unobserved(event, "Contrail failed to write down what it saw")
 

@@ -7,20 +7,18 @@ from typing import Any
 
 from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.task import task_run
-from contrail.capture import recorder, recording
+from contrail.capture import process, recorder, reports
 from contrail.capture.databases.remote import KINDS, Remote
-from contrail.capture.databases.watch import Watch, driver_dialects
-from contrail.capture.ledger import Ledger
-from contrail.capture.observation import Observation, Side
+from contrail.capture.databases.watch import Watch
+from contrail.capture.observation import Observation
 from contrail.capture.patching import Call, observe
-from contrail.capture.report import RunLineage
-from contrail.capture.stated import Table
-from contrail.model.lineage import DatasetId
+from contrail.capture.probe import attached
+from contrail.capture.recording import Recording
+from contrail.capture.run_lineage import RunLineage
+from contrail.model.lineage import DatasetId, Side
+from contrail.model.table import Table
 
 LOOKUP_SECONDS = 5
-
-# The probes see these at the client, where a failed call and a passing file can be told from data.
-_SEEN_BELOW = frozenset({"ObjectStoragePath", "S3Hook", "GCSHook", "WasbHook"})
 
 
 @dataclass
@@ -46,32 +44,35 @@ def attach(lineage: Any) -> None:
     collector = lineage.HookLineageCollector
     observe(collector, "add_input_asset", partial(_on_asset, "inputs"))
     observe(collector, "add_output_asset", partial(_on_asset, "outputs"))
-    observe(collector, "add_extra", _on_extra)
+    observe(collector, "add_extra", _on_extra, optional=True)
 
 
-def _on_asset(side: Side, ledger: Ledger, call: Call) -> None:
+def _on_asset(side: Side, recording: Recording, call: Call) -> None:
     context = call.argument(1, "context")
-    if not task_run.current.policy.hook_lineage or type(context).__name__ in _SEEN_BELOW:
+    if not task_run.current.policy.hook_lineage:
+        return
+    # A probe sees such a hook's client, where a failed call and a passing file can be told from data.
+    if any(type(context).__name__ in probe.airflow_hooks for probe in attached):
         return
     details = dict(zip(("scheme", "uri", "name", "group"), call.args[2:], strict=False))
     details |= {name: value for name, value in call.kwargs.items() if name != "context"}
-    ledger.declare(side, HookAsset(call.args[0], context, details))
+    recording.add(reports.Stated(side, HookAsset(call.args[0], context, details)))
 
 
-def _on_extra(ledger: Ledger, call: Call) -> None:
+def _on_extra(recording: Recording, call: Call) -> None:
     if not task_run.current.policy.hook_lineage or call.argument(2, "key") != "sql_job":
         return
     hook = call.argument(1, "context")
     job = call.argument(3, "value")
     if not isinstance(job.get("sql"), str):
         return
-    ledger.understood(type(hook).__module__)
-    ledger.understood("airflow.providers.common.sql.hooks.sql")
+    recording.add(reports.Explained(type(hook).__module__))
+    recording.add(reports.Explained("airflow.providers.common.sql.hooks.sql"))
     kind = KINDS.get(getattr(hook, "conn_type", ""))
-    if kind and kind.dialect in driver_dialects:
+    if kind and kind.dialect in recording.driver_dialects:
         return
     watch = _watch_of(hook, job.get("default_db"), job.get("default_schema"))
-    if watch and watch.database.dialect not in driver_dialects:
+    if watch and watch.database.dialect not in recording.driver_dialects:
         with recorder.resumed():
             watch.executed(job["sql"], job.get("row_count"), False, job.get("sql_parameters"))
 
@@ -139,11 +140,11 @@ def _analysed_sql(task: Any) -> Observation | None:
     """What the operator's statements would be seen to do."""
     statements = [task.sql] if isinstance(task.sql, str) else task.sql
     watch = Watch(database_of(task.get_db_hook(), task.database))
-    recording.start()
+    process.start()
     with recorder.resumed():
         for statement in statements:
             watch.executed(statement, None, False)
-    analysed = recording.stop()
+    analysed = process.stop()
     if analysed:
         for access in (*analysed.inputs.values(), *analysed.outputs.values()):
             access.evidence = "declared"

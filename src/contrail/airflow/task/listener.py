@@ -12,8 +12,8 @@ from contrail.airflow.compat import provider, provider_patches, runtime, supervi
 from contrail.airflow.events import other_user, routes, scheduler_upkeep
 from contrail.airflow.task import declared, extraction, own_events, plain_start, task_run, transport, watching
 from contrail.capture import probes
-from contrail.capture.recorder import guarded
-from contrail.capture.report import RunLineage
+from contrail.capture.recorder import contained
+from contrail.capture.run_lineage import RunLineage
 
 log = logging.getLogger("contrail")
 
@@ -44,7 +44,7 @@ def activate() -> list["Listener"]:
     plain_start.attach()
     provider_patches.allow_muting(_activate_in_pool)
     probes.preload()
-    with guarded("reading the provider's settings"):
+    with contained("reading the provider's settings"):
         provider.read_settings_ahead()
     return [Listener()]
 
@@ -52,7 +52,7 @@ def activate() -> list["Listener"]:
 def _extract(manager: Any, state: str) -> None:
     extraction.extract(manager, state)
     run = task_run.current
-    with guarded("reserving a task's last event"):
+    with contained("reserving a task's last event"):
         if state != "running" and run.lineage and run.lineage.stated:
             own_events.reserve_datasets(run, run.lineage)
 
@@ -74,7 +74,7 @@ def has_opted_out(*owners: Any) -> bool:
 def _muting(subject: Any) -> Iterator[bool]:
     """Silence the provider where a task instance's or DAG run's parameters ask for that."""
     muted = False
-    with guarded("reading a task's parameters"):
+    with contained("reading a task's parameters"):
         task = getattr(subject, "task", None)
         dag = getattr(task, "dag", None) or getattr(getattr(subject, "dag_run", subject), "dag", None)
         muted = has_opted_out(task, dag)
@@ -101,21 +101,21 @@ def _ending(task_instance: Any, event_type: str, error: object = None) -> Iterat
     if run.task_instance is not None and run.task_instance.task_id != task_instance.task_id:
         yield  # the running task has set the state of another
         return
-    with guarded("reserving a task's last event"):
+    with contained("reserving a task's last event"):
         own_events.reserve_end(run, event_type)
-    with guarded("ending a task's recording"):
+    with contained("ending a task's recording"):
         watching.stop(task_instance, error)
-    with guarded("reserving a task's last event"):
+    with contained("reserving a task's last event"):
         own_events.reserve_datasets(run, RunLineage(run.observation))
-    with guarded("naming a task's inlets and outlets"):
+    with contained("naming a task's inlets and outlets"):
         if run.observation:
             declared.ask_ahead(run.task, run.observation.declared)
-    with guarded("reading the provider's settings"):
+    with contained("reading the provider's settings"):
         own_events.start_clock(run)
     yield
-    with guarded("sending a task's last event"):
+    with contained("sending a task's last event"):
         own_events.send_reserved_end(run)
-    with guarded("ending a task's recording"):
+    with contained("ending a task's recording"):
         watching.close_run()
 
 
@@ -125,11 +125,11 @@ def _end_unannounced() -> None:
     state = getattr(run.task_instance, "state", None)
     event_type = _EVENT_TYPES.get(getattr(state, "value", str(state)))
     if event_type and run.policy.emit:
-        with _ending(run.task_instance, event_type), guarded("sending a task's last event"):
+        with _ending(run.task_instance, event_type), contained("sending a task's last event"):
             own_events.send_end(run, event_type)
         return
     _send_progress()
-    with guarded("ending a task's recording"):
+    with contained("ending a task's recording"):
         watching.close_run()
 
 
@@ -137,7 +137,7 @@ def _send_progress() -> None:
     run = task_run.current
     if not run.is_recording:
         return
-    with guarded("ending a task's recording"):
+    with contained("ending a task's recording"):
         watching.stop(run.task_instance)
         seen = run.observation
         if seen and (seen.inputs or seen.outputs or seen.declared):
@@ -154,7 +154,7 @@ class Listener:
 
     @hookimpl
     def on_starting(self, component: Any) -> None:
-        with guarded("starting"):
+        with contained("starting"):
             if runtime.runs_a_task(component):
                 watching.prepare()  # before the DAG file is imported, and with it the libraries
                 supervisor.before_pausing(_send_progress)
@@ -172,12 +172,12 @@ class Listener:
         if task_run.current.task_instance is not None:  # Airflow 2's `dags test` does not stop between tasks
             _end_unannounced()
         with _muting(task_instance) as muted:
-            with guarded("starting a task's recording"):
+            with contained("starting a task's recording"):
                 watching.open_run(task_instance, muted=muted)
             yield
-        with guarded("preparing for a task's death"):
+        with contained("preparing for a task's death"):
             own_events.note_start(task_run.current)
-        with guarded("starting a task's recording"):
+        with contained("starting a task's recording"):
             watching.start()
 
     @hookimpl(hookwrapper=True)

@@ -12,7 +12,7 @@ from contrail.airflow.compat import provider, supervisor
 from contrail.airflow.events import sending
 from contrail.airflow.task import declared, extraction, finishing, transport
 from contrail.airflow.task.task_run import TaskRun
-from contrail.capture.report import RunLineage
+from contrail.capture.run_lineage import RunLineage
 from contrail.model import facets
 from contrail.model.facets import Json
 

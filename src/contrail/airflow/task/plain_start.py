@@ -9,7 +9,7 @@ from typing import Any
 
 from contrail.airflow.compat import provider, provider_patches, runtime, supervisor
 from contrail.airflow.task import declared, extraction, task_run
-from contrail.capture.recorder import guarded
+from contrail.capture.recorder import contained
 
 log = logging.getLogger("contrail")
 
@@ -24,7 +24,7 @@ def attach() -> None:
 
 def _send_if_plain(manager: Any, send: Callable[[], object]) -> bool:
     is_plain = False
-    with guarded("sending a task's first event"):
+    with contained("sending a task's first event"):
         is_plain = _has_plain_task(manager) and _has_plain_transport() and not provider.describes_users_objects()
         if is_plain:
             try:

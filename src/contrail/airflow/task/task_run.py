@@ -10,7 +10,7 @@ from typing import Any
 from contrail.airflow.compat import provider
 from contrail.airflow.events.running_tasks import RunningTask
 from contrail.capture.observation import Observation
-from contrail.capture.report import RunLineage
+from contrail.capture.run_lineage import RunLineage
 from contrail.model.facets import Json
 
 MAX_EARLY_PULLS = 1_000

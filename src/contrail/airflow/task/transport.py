@@ -14,7 +14,7 @@ from openlineage.client.transport import Config, Transport
 from contrail.airflow.compat import provider, provider_patches
 from contrail.airflow.events import running_tasks, sending
 from contrail.airflow.task import finishing, task_run
-from contrail.capture.recorder import guarded
+from contrail.capture.recorder import contained
 from contrail.delivery import fitting
 from contrail.model.facets import Json
 
@@ -92,14 +92,14 @@ def _deliver(emit: sending.Emit | None, original: Any) -> None:
 
 
 def _deliver_start(emit: sending.Emit | None, event: Json, original: Any, run: task_run.TaskRun) -> None:
-    with guarded("preparing for a task's death"):
+    with contained("preparing for a task's death"):
         if run.record:
             run.record.write(event)
     sending.to_spool(event)
     try:
         _to_transport(emit, event, original)
     finally:  # afterwards, since a slow transport may use up this event's time
-        with guarded("ending killed tasks' runs"):
+        with contained("ending killed tasks' runs"):
             end_killed_tasks()
 
 
@@ -113,7 +113,7 @@ def _deliver_end(emit: sending.Emit | None, event: Json, original: Any, run: tas
 
 
 def _mark_as_ended(run: task_run.TaskRun) -> None:
-    with guarded("noting that a task has ended"):
+    with contained("noting that a task has ended"):
         if run.record:
             run.record.clear()
 

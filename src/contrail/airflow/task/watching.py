@@ -9,9 +9,9 @@ from contrail.airflow import programs
 from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.events.running_tasks import RunningTask
 from contrail.airflow.task import code, concealed, hooks, task_run, transport, xcom_lineage
-from contrail.capture import probes, recording
+from contrail.capture import probes, process, reports
 from contrail.capture.observation import Observation
-from contrail.capture.recorder import guarded
+from contrail.capture.recorder import contained
 from contrail.support import settings
 
 DESCRIBE_SECONDS = 2
@@ -38,7 +38,7 @@ def open_run(task_instance: Any, *, muted: bool) -> None:
     run.pid = os.getpid()  # the object may have been made before this process was forked
     if not run.policy.emit:
         return
-    with guarded("reading a task's code"):
+    with contained("reading a task's code"):
         run.code = supervisor.within(DESCRIBE_SECONDS, lambda: code.describe(run.task))
     run.record = RunningTask()
 
@@ -49,12 +49,12 @@ def start() -> None:
         return
     run.observation = Observation(gaps=["Contrail failed to record the task"])  # until it has done so
     prepare()
-    ledger = recording.start(_airflows_own_files())
+    recording = process.start(_airflows_own_files())
     run.is_recording = True
     if runtime.resumes_after_deferral(run.task_instance):
-        ledger.gap("was deferred, and its trigger ran elsewhere")
-    ledger.given_settings(code.written_templates(run.task))
-    xcom_lineage.report_early_pulls(ledger)
+        recording.gap("was deferred, and its trigger ran elsewhere")
+    recording.add(reports.Settings(code.written_templates(run.task)))
+    xcom_lineage.report_early_pulls(recording)
     programs.begin(run.task_instance, spool_only=transport.ContrailTransport)
 
 
@@ -63,7 +63,7 @@ def stop(task_instance: Any, error: object = None) -> None:
     if run.is_recording:
         programs.end()
         run.is_recording = False
-        run.observation = recording.stop(FINISH_SECONDS)
+        run.observation = process.stop(FINISH_SECONDS)
     if isinstance(error, BaseException):
         concealed.add_parameters(getattr(task_instance, "task", None))
         concealed.add_error(error)
@@ -76,7 +76,7 @@ def close_run() -> None:
     if run.record:
         run.record.remove()
     if run.is_recording:
-        recording.stop(FINISH_SECONDS)
+        process.stop(FINISH_SECONDS)
 
 
 def _airflows_own_files() -> list[str]:

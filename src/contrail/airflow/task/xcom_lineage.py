@@ -8,10 +8,10 @@ from typing import Any
 
 from contrail.airflow.compat import provider, xcom_access
 from contrail.airflow.task import task_run
-from contrail.capture import recorder
+from contrail.capture import recorder, reports
 from contrail.capture.frames import inspection
-from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call, observe, surround
+from contrail.capture.patching import Call, ignore, observe
+from contrail.capture.recording import Recording
 from contrail.model import facets
 from contrail.model.lineage import Column, DatasetId, Step
 from contrail.xcom.reference import describe_stored
@@ -24,17 +24,18 @@ _STEERING_OPERATORS = frozenset({"BranchMixIn", "BaseBranchOperator", "ShortCirc
 
 def attach() -> None:
     # Each runs paused, since a backend's own storage is not the task's data.
-    for name, observer in (("serialize_value", _serialized), ("store_value", _stored)):
-        observe(xcom_access.xcom_owner(name), name, observer, within=recorder.paused)
-    for name in ("deserialize_value", "deserialize_many", "load_value", "purge"):
-        surround(xcom_access.xcom_owner(name), name, recorder.paused)
+    observers = {"serialize_value": _serialized, "store_value": _stored}
+    for name in (*observers, "deserialize_value", "deserialize_many", "load_value", "purge"):
+        is_optional = name not in ("serialize_value", "deserialize_value")  # the others depend on Airflow's version
+        owner = xcom_access.xcom_owner(name)
+        observe(owner, name, observers.get(name, ignore), within=recorder.paused, optional=is_optional)
     xcom_access.watch_xcom_pulls(_pulled)
 
 
-def report_early_pulls(ledger: Ledger) -> None:
+def report_early_pulls(recording: Recording) -> None:
     """A task's arguments and templates are resolved before any listener hears that it runs."""
     for report in task_run.current.early_pulls:
-        report(ledger)
+        report(recording)
 
 
 def _dataset(dag_id: str, task_id: str, key: str) -> DatasetId | None:
@@ -61,26 +62,34 @@ def _steers(key: str) -> bool:
     return any(key == getattr(link, "xcom_key", None) for link in task.operator_extra_links)
 
 
-def _serialized(ledger: Ledger, call: Call) -> None:
+def _serialized(recording: Recording, call: Call) -> None:
     if call.kwargs.get("key") is not None:
         given = call.kwargs
-        _pushed(ledger, given["dag_id"], given["task_id"], given["key"], given["value"], stored=call.result)
+        _pushed(recording, given["dag_id"], given["task_id"], given["key"], given["value"], stored=call.result)
 
 
-def _stored(ledger: Ledger, call: Call) -> None:
+def _stored(recording: Recording, call: Call) -> None:
     place = call.argument(1, "coordinate")
-    _pushed(ledger, place.dag_id, place.task_id, call.argument(2, "key"), call.argument(3, "value"), stored=call.result)
+    _pushed(
+        recording, place.dag_id, place.task_id, call.argument(2, "key"), call.argument(3, "value"), stored=call.result
+    )
 
 
-def _pushed(ledger: Ledger, dag_id: str, task_id: str, key: str, value: Any, *, stored: Any) -> None:
+def _pushed(recording: Recording, dag_id: str, task_id: str, key: str, value: Any, *, stored: Any) -> None:
     if task_run.current.task is None or _is_empty(value) or _steers(key):
         return
     if dataset := _dataset(dag_id, task_id, key):
-        ledger.work(Step(writes={dataset}))
+        recording.add(reports.Work(Step(writes={dataset})))
         if inspection.is_tabular(value):
-            ledger.frame_written(dataset, inspection.columns_of(value), inspection.rows_of(value), append=False)
+            recording.add(
+                reports.FrameWritten(dataset, inspection.columns_of(value), inspection.rows_of(value), append=False)
+            )
         if place := describe_stored(stored):
-            ledger.describe(dataset, (), {facets.XCOM: facets.facet(facets.XCOM, location=place[0], size=place[1])})
+            recording.add(
+                reports.Described(
+                    dataset, (), {facets.XCOM: facets.facet(facets.XCOM, location=place[0], size=place[1])}
+                )
+            )
 
 
 def _is_empty(value: Any) -> bool:
@@ -93,13 +102,15 @@ def _pulled(dag_id: str, task_id: str, key: str, value: Any) -> None:
     report = partial(
         _report_pull, dag_id, task_id, key, inspection.columns_of(first) if inspection.is_tabular(first) else ()
     )
-    if recorder.ledger:
-        report(recorder.ledger)
+    if recorder.current:
+        report(recorder.current)
     else:
         task_run.current.early_pulls.append(report)
 
 
-def _report_pull(dag_id: str, task_id: str, key: str, columns: tuple[Column, ...], ledger: Ledger) -> None:
+def _report_pull(dag_id: str, task_id: str, key: str, columns: tuple[Column, ...], recording: Recording) -> None:
     task = task_run.current.task
     if (task.dag_id, task.task_id) != (dag_id, task_id) and (dataset := _dataset(dag_id, task_id, key)):
-        ledger.frame_read(dataset, columns, None, whole=True) if columns else ledger.work(Step(reads={dataset}))
+        recording.add(reports.FrameRead(dataset, columns, None, whole=True)) if columns else recording.add(
+            reports.Work(Step(reads={dataset}))
+        )

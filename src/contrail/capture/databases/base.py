@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from contrail.capture import locations, recorder
 from contrail.model.lineage import Column, DatasetId
-from contrail.sql.types import FileRef, SqlNode, TableInfo, TableName
+from contrail.sql.types import FileRef, SqlNode, Statement, TableInfo, TableName
 
 MAX_CATALOG_FAILURES = 3
 MAX_CACHED_TABLES = 10_000
 CATALOG_SECONDS = 2
+ANSWER_SECONDS = 2 * CATALOG_SECONDS
+"""A server that is silent for this long has not kept the limit itself, and may be frozen."""
 LOST_TRANSACTION = "a catalog query of Contrail's failed and ended this transaction, so its changes are not committed"
 
 BLANKS = r"(?:\s|--[^\n]*(?:\n|\Z)|/\*(?:[^*]|\*(?!/))*\*/)*"
@@ -81,6 +83,9 @@ class Database:
         self.harm: Harm | None = None
         self._failures = 0
 
+    def prepare(self) -> None:
+        """The connection is new, and has run nothing of the task's."""
+
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
         return None
 
@@ -110,12 +115,24 @@ class Database:
     def transaction_ended(self) -> None:
         """The task has committed or rolled back."""
 
+    def commits_before(self, sql: str) -> bool:
+        """Whether a statement that is no DDL commits the open transaction all the same."""
+        return False
+
+    def text_to_send(self, sql: str, statements: list[Statement]) -> str:
+        """A text in the form that masking needs."""
+        return sql
+
     def is_idle(self) -> bool:
         """Whether the connection is free to answer questions."""
         return True
 
     def is_aborted(self, error: BaseException | None = None) -> bool:
         """Whether the open transaction can no longer commit, now that a statement has raised `error`."""
+        return False
+
+    def is_rolled_back(self, error: BaseException) -> bool:
+        """Whether the server has undone the whole transaction with this error, and is ready for the next."""
         return False
 
     def has_committed(self) -> bool:

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from types import FrameType
 from typing import Any
 
-from contrail.capture import locations, recorder
+from contrail.capture import locations, recorder, reports
 from contrail.capture.databases.base import Database, Table
 from contrail.capture.frames import inspection
 from contrail.model.lineage import Column, DatasetId
@@ -100,8 +100,8 @@ class DuckDb(Database):
         if file and file.is_local and not is_pipe and (is_parquet or is_plain_csv):
             with suppress(Exception):
                 columns = [Column(*row[:2]) for row in self._ask(f"DESCRIBE FROM {literal(file.name)}")]
-                if recorder.ledger:
-                    recorder.ledger.describe(file, columns)
+                if recorder.current:
+                    recorder.current.add(reports.Described(file, columns))
                 return tuple(column.name for column in columns)
         return None
 
@@ -118,8 +118,8 @@ class DuckDb(Database):
 
     def file_dataset(self, location: str) -> DatasetId | None:
         file = locations.locate(location)
-        if file and recorder.ledger:
-            recorder.ledger.named(file)
+        if file and recorder.current:
+            recorder.current.add(reports.Root(file))
         return file
 
     def _is_schema(self, name: str) -> bool:
@@ -134,8 +134,8 @@ class DuckDb(Database):
         if not self._files:
             for name, path, kind in self._ask("SELECT database_name, path, type FROM duckdb_databases()"):
                 is_file = path and kind in ("duckdb", "sqlite")
-                if path and not is_file and recorder.ledger:
-                    recorder.ledger.gap(f"attached a {kind} database to DuckDB")
+                if path and not is_file and recorder.current:
+                    recorder.current.gap(f"attached a {kind} database to DuckDB")
                 file = locations.locate(path) if is_file else None
                 self._files[name.lower()] = ((file.name if file.is_local else "/".join(file)) if file else "", kind)
         return self._files.get(database.lower(), ("", None))

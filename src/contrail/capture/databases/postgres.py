@@ -8,8 +8,12 @@ transaction of our own.
 
 import json
 import re
+import sys
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any
 
 from contrail.capture import locations, recorder
 from contrail.capture.databases.base import (
@@ -23,15 +27,15 @@ from contrail.capture.databases.base import (
     network_namespace,
     quoted,
 )
-from contrail.model.lineage import Column, DatasetId
+from contrail.model.lineage import Column, DatasetId, FileId
 from contrail.sql.types import TableName
 
 IDLE, ACTIVE, IN_TRANSACTION, IN_ERROR, UNKNOWN = range(5)
 """libpq's transaction states."""
 
-_OLDEST_VERSION = 120000
-_LABEL = "/* contrail */ "
-"""Tells our statements from the task's in the server's log."""
+_OLDEST_VERSION = 12
+_LABEL = " /* contrail */"
+"""Tells our statements from the task's in the server's log. It comes last, as drivers look at the first word."""
 _TIME_LIMIT = f"SET LOCAL statement_timeout = '{CATALOG_SECONDS}s'"
 _WITHOUT_SNAPSHOT = "BEGIN|START|COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE|LOCK|SET|RESET|SHOW|LISTEN|UNLISTEN|NOTIFY"
 _STATEMENT_WITHOUT_SNAPSHOT = re.compile(rf"{BLANKS}(?:(?:{_WITHOUT_SNAPSHOT})\b[^;]*)?(?:;|\Z)", re.IGNORECASE)
@@ -77,16 +81,25 @@ WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't' AND (
 """
 
 
-class Link(Protocol):
+class Link(ABC):
     """A driver's connection, without the driver's bookkeeping."""
 
+    def __init__(self, connection: Any, error_class: str) -> None:
+        """`error_class` is what the driver raises for a failed transaction, as `module:name`."""
+        self.connection: Callable[[], Any] = weakref.ref(connection)
+        self._error_class = error_class
+
+    @abstractmethod
     def status(self) -> int: ...
 
+    @abstractmethod
     def run(self, commands: str, query: str | None = None) -> str | None:
         """Run commands and then, in the same transaction, a query whose one value is returned."""
 
     def error(self, message: str) -> Exception:
-        """An error of the kind that the driver raises for a failed transaction."""
+        module, _, name = self._error_class.partition(":")
+        error: Exception = getattr(sys.modules[module], name)(message)
+        return error
 
 
 _has_savepoints: dict[tuple[str, str], bool] = {}
@@ -94,14 +107,15 @@ _has_savepoints: dict[tuple[str, str], bool] = {}
 
 
 class Postgres(Database):
-    def __init__(self, link: Link, host: str | None, port: int | str, database: str, version: int) -> None:
+    def __init__(self, link: Link, host: str | None, port: int | str, database: str, version: str) -> None:
+        """`version` is as the server states it, such as `15.4 (Debian)`."""
         namespace = network_namespace("postgres", host, port)
         super().__init__(namespace, namespace.partition(":")[0], (database, "public"))
         self.link = link
         self._database = database
         self._is_local = namespace.startswith(("postgres://localhost:", "postgres://127.0.0.1:"))
         # Redshift and other look-alikes claim old versions, and have no savepoints.
-        self._answers = version >= _OLDEST_VERSION
+        self._answers = int("0" + re.split(r"\D", version)[0]) >= _OLDEST_VERSION
         self._server = (namespace, database)
         self._has_snapshot = False
         """A transaction may set its isolation level and take locks before its first query fixes what it sees.
@@ -110,8 +124,10 @@ class Postgres(Database):
     def is_untried(self) -> bool:
         return self._answers and self._server not in _has_savepoints and self.link.status() == IDLE
 
-    def try_savepoints(self) -> None:
-        """On a new connection, find out whether a question leaves a transaction as it was."""
+    def prepare(self) -> None:
+        """Find out whether a question leaves a transaction as it was."""
+        if not self.is_untried():
+            return
         try:
             with suppress(Exception):
                 self._run("BEGIN")
@@ -190,7 +206,7 @@ class Postgres(Database):
     def file_dataset(self, location: str) -> DatasetId | None:
         if self._is_local or "://" in location:
             return locations.locate(location)
-        return locations.FileId(f"file://{self.namespace.partition('://')[2].rpartition(':')[0]}", location)
+        return FileId(f"file://{self.namespace.partition('://')[2].rpartition(':')[0]}", location)
 
     def _ask(self, query: str) -> Any:
         if self._answers and self.link.status() == IDLE:
@@ -206,8 +222,8 @@ class Postgres(Database):
             return False
         if _has_savepoints.get(self._server):
             return True
-        if recorder.ledger:
-            recorder.ledger.gap("used a database that cannot safely be asked about its tables inside a transaction")
+        if recorder.current:
+            recorder.current.gap("used a database that cannot safely be asked about its tables inside a transaction")
         return False
 
     def _under_savepoint(self, query: str) -> str | None:
@@ -235,7 +251,7 @@ class Postgres(Database):
         return None
 
     def _run(self, commands: str, query: str | None = None) -> str | None:
-        return self.link.run(_LABEL + commands, query and _LABEL + query)
+        return self.link.run(commands + _LABEL, query and query + _LABEL)
 
     def _note_harm(self, cause: Exception) -> None:
         is_over = self.link.status() in (IDLE, UNKNOWN)

@@ -3,8 +3,9 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from contrail.capture.databases.plans import Effect
-from contrail.capture.ledger import Ledger
+from contrail.capture import reports
+from contrail.capture.databases.effects import Effect
+from contrail.capture.recording import Recording
 from contrail.model.lineage import DatasetId, Step
 
 MAX_ORDERED_ENTRIES = 10_000
@@ -62,10 +63,11 @@ class Transaction:
             self._savepoints[depth:] = [(name, {})]
             self.aborted = False
 
-    def commit(self, ledger: Ledger) -> None:
-        for _, entries in [] if self.aborted else self._savepoints:
-            for entry in entries.values():
-                report(entry, ledger)
+    def commit(self, recording: Recording) -> None:
+        if not self.aborted:
+            for _, entries in self._savepoints:
+                for entry in entries.values():
+                    report(entry, recording)
         self.clear()
 
     def _depth(self, name: str | None) -> int:
@@ -81,24 +83,27 @@ class Transaction:
         del self._savepoints[start:end]
 
 
-def report(entry: Entry, ledger: Ledger) -> None:
+def report(entry: Entry, recording: Recording) -> None:
     effect = entry.effect
     for frame, names in effect.frames.items():
-        ledger.used_frames()
-        ledger.work(Step(writes={frame}, temporary={frame}, lifecycle={frame: "OVERWRITE"}))
-        ledger.filled(frame, names)
-    ledger.work(effect.step)
+        recording.add(reports.UsedFrames())
+        recording.add(reports.Work(Step(writes={frame}, temporary={frame}, lifecycle={frame: "OVERWRITE"})))
+        recording.add(reports.Filled(frame, names))
+    recording.add(reports.Work(effect.step))
     for table in effect.ensured:
-        ledger.ensured(table)
+        recording.add(reports.Ensured(table))
     for table in effect.maybe_dropped:
-        ledger.dropped_if_there(table)
+        recording.add(reports.DroppedIfThere(table))
     for table, old, new in effect.renamed_columns:
-        ledger.rename_column(table, old, new)
+        recording.add(reports.ColumnRenamed(table, old, new))
     for dataset, names in effect.from_memory.items():
-        ledger.filled(dataset, names)
-    report_rows(effect, entry.rows if entry.counted else None, ledger)
+        recording.add(reports.Filled(dataset, names))
+    report_rows(effect, entry.rows if entry.counted else None, recording)
 
 
-def report_rows(effect: Effect, rows: int | None, ledger: Ledger) -> None:
-    for dataset in effect.step.writes if effect.rows is not False else ():
-        ledger.add_rows(dataset, rows if effect.rows and rows is not None and rows >= 0 else None)
+def report_rows(effect: Effect, rows: int | None, recording: Recording) -> None:
+    if effect.rows == "none":
+        return
+    is_known = effect.rows == "counted" and rows is not None and rows >= 0
+    for dataset in effect.step.writes:
+        recording.add(reports.RowsAdded(dataset, rows if is_known else None))

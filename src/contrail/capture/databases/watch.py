@@ -1,4 +1,4 @@
-"""Follow one connection: a probe tells what the driver did, and the ledger hears of what took effect."""
+"""Follow one connection: a probe tells what the driver did, and the recording hears of what took effect."""
 
 import re
 import threading
@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 
-from contrail.capture import recorder
+from contrail.capture import recorder, reports
 from contrail.capture.databases.base import BLANKS, Database, Touched
-from contrail.capture.databases.plans import MAX_CACHED_CHARACTERS, Effect, Plan, Planner, budget
+from contrail.capture.databases.effects import Effect, Plan
+from contrail.capture.databases.plan_cache import MAX_CACHED_CHARACTERS
+from contrail.capture.databases.planner import Planner
 from contrail.capture.databases.transaction import Entry, Transaction, report, report_rows
-from contrail.capture.ledger import Ledger
-from contrail.capture.locations import FileId
+from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
-from contrail.model.lineage import Step
+from contrail.model.lineage import FileId, Step
 
-MAX_LOOKS = 20
-"""How often a statement that may hide work is followed by a look at the locks. One more look comes before a commit."""
+MAX_LOCK_CHECKS = 20
+"""How often the locks are read after a statement that may hide work. They are read once more before a commit."""
 MAX_REPEATS = 1_000
 MAX_BACKLOG = 10_000
 FAILED_SCRIPT = "a SQL script failed part of the way through"
@@ -26,12 +27,8 @@ _CALL = re.compile(r"\s*(?:CALL|DO)\b", re.IGNORECASE)
 _ROLLBACK = re.compile(rf"{BLANKS}(?:ROLLBACK|ABORT)\b", re.IGNORECASE)
 _SCRIPT = re.compile(r";\s*\w")
 
-driver_dialects: set[str] = set()
-"""The dialects that probes have seen SQL in. A hook that reports such SQL would only repeat them."""
-
 _watches: WeakMap[None] = WeakMap()
-_behind: "set[Watch]" = set()
-"""Keeps a watch with a backlog alive, should its connection go first."""
+"""Connections outlive recordings, so this belongs to the process."""
 
 Rows = int | Callable[[], int] | None
 
@@ -44,24 +41,24 @@ class Watch:
         self.lock = threading.RLock()
         self._planner = Planner(database)
         self._transaction = Transaction()
-        self._ledger: Ledger | None = None
+        self._recording: Recording | None = None
         self.uncommitted: dict[str, Entry] = {}
         """The open transaction's statements that repeat. A probe may add to their rows itself, to save a call."""
         self._autocommitted: dict[str, Entry] = {}
         self._backlog: list[Callable[[], None]] = []
-        self._unlooked: Plan | None = None
+        self._unchecked: Plan | None = None
         self._transactional = False
         _watches[self] = None
 
     def repeated(self, sql: object, rows: int, transactional: bool) -> bool:
         """Count a statement that has run before in this state, which spares a loop all other work."""
-        if type(sql) is not str or self._ledger is not recorder.ledger or self._ledger is None:
+        if type(sql) is not str or self._recording is not recorder.current or self._recording is None:
             return False
         if transactional or self._transaction.begun:
             if entry := self.uncommitted.get(sql):
                 entry.add(rows)
         elif entry := self._autocommitted.get(sql):
-            report_rows(entry.effect, rows, self._ledger)
+            report_rows(entry.effect, rows, self._recording)
         return entry is not None
 
     def executed(self, sql: str, rows: Rows, transactional: bool, parameters: object = None) -> None:
@@ -73,30 +70,31 @@ class Watch:
     def needs_the_database(self, sql: str) -> bool:
         """Whether `executed` may put questions to the database."""
         plan = self._planner.known(sql)
-        return plan is None or plan.may_hide_work or self._ledger is not recorder.ledger
+        return plan is None or plan.may_hide_work or self._recording is not recorder.current
 
     def failed(
         self, error: BaseException, sql: object = None, parameters: object = None, *, atomic: bool = True
     ) -> None:
         """A statement raised. Where a script is not `atomic`, the statements before that one may have taken effect."""
-        if ledger := recorder.active():
+        if recording := recorder.active():
             with recorder.guarded("watching a failed statement"), self.lock:
-                _conceal(sql, parameters, ledger)
+                _conceal(sql, parameters, recording)
                 self._forget_repeats()
                 if not self.database.is_idle():
                     self._backlog.append(self._transaction.abort)
                 elif self.database.is_aborted(error) and (self._transaction.begun or self._transactional):
                     self._transaction.abort()
-                elif self.database.has_committed():
+                elif self.database.has_committed() or self.database.is_rolled_back(error):
                     self._transaction.clear()
+                    self.database.harm = None  # the task has heard that its transaction is over
                 if not atomic and isinstance(sql, str) and _SCRIPT.search(sql):
-                    ledger.gap(FAILED_SCRIPT)
+                    recording.gap(FAILED_SCRIPT)
                 elif isinstance(sql, str) and _CALL.match(sql) and self.database.has_committed():
-                    ledger.gap("a procedure failed, and may have committed part of its work")
+                    recording.gap("a procedure failed, and may have committed part of its work")
 
     def before_commit(self) -> None:
-        if self._unlooked or self._backlog:
-            self._in_turn(self._look_again)
+        if self._unchecked or self._backlog:
+            self._in_turn(self._check_locks_before_commit)
 
     def committed(self) -> None:
         self.control(Effect("commit"))
@@ -129,147 +127,153 @@ class Watch:
 
     def settle(self) -> None:
         """Take in what waited for a busy connection, and a commit that the driver made without a word."""
-        if ledger := self._current_ledger():
-            self._catch_up()
+        if recording := self._current_recording():
+            self._catch_up(recording)
             self._forget_repeats()
             if self.database.has_committed():
-                self._control(Effect("commit"), ledger)
+                self._control(Effect("commit"), recording)
 
-    def _current_ledger(self) -> Ledger | None:
-        if recorder.ledger is not self._ledger:  # a pooled connection outlives a task, and a fork inherits one
-            self._ledger = recorder.ledger
+    def _current_recording(self) -> Recording | None:
+        if recorder.current is not self._recording:  # a pooled connection outlives a task, and a fork inherits one
+            self._recording = recorder.current
             self._transaction.clear()
             self._backlog.clear()
             self.forget()
-        return self._ledger
+        return self._recording
 
-    def _in_turn(self, action: Callable[[Ledger], None]) -> None:
+    def _in_turn(self, action: Callable[[Recording], None]) -> None:
         if recorder.active() is None:
             return
         with recorder.guarded("watching SQL"), self.lock:
-            if ledger := self._current_ledger():
-                self._backlog.append(partial(action, ledger))
+            if recording := self._current_recording():
+                self._backlog.append(partial(action, recording))
                 if self.database.is_idle() or len(self._backlog) > MAX_BACKLOG:
-                    self._catch_up()
+                    self._catch_up(recording)
                 else:
-                    _behind.add(self)
+                    recording.waiting_watches.add(self)
         harm = self.database.harm
         if harm and not harm.at_commit:
             self._after_harm(commits=True)
 
-    def _catch_up(self) -> None:
-        _behind.discard(self)
+    def _catch_up(self, recording: Recording) -> None:
+        recording.waiting_watches.discard(self)
         waiting, self._backlog = self._backlog, []
         for action in waiting:
             action()
 
-    def _executed(self, sql: str, count: Rows, transactional: bool, parameters: object, ledger: Ledger) -> None:
-        rows, self._transactional = count() if callable(count) else count, transactional
+    def _executed(self, sql: str, count: Rows, transactional: bool, parameters: object, recording: Recording) -> None:
+        rows = count() if callable(count) else count
+        self._transactional = transactional
         self.database.ran(sql)
         known = self._planner.known(sql)
-        if known is None:
-            driver_dialects.update([self.database.dialect] if self.database.seen_at_driver else ())
-            _conceal(sql, parameters, ledger)
-        plan = known or self._planner.analyse(sql, ledger)
+        plan = known or self._analyse(sql, parameters, recording)
         if not any(effect.kind == "rollback" for effect in plan.effects):
-            self._commit_unless_open(ledger)
-        touched = self._look(plan, ledger) if plan.may_hide_work else None
-        entries = [
-            self._apply(effect, rows, transactional, ledger)
-            for effect in plan.effects
-            if not effect.nested or (self._unlooked is not plan and self._has_run(effect, touched))
-        ]
-        if touched:
-            self._add_hidden(touched, ledger)
-        self._commit_unless_open(ledger)
+            self._commit_unless_open(recording)  # the driver may have committed before this statement
 
-        entry = entries[0] if len(plan.effects) == 1 and not plan.may_hide_work else None
-        if entry is None or entry.effect.step.lifecycle or entry.effect.kind != "data":
+        touched = self._check_locks(plan, recording) if plan.may_hide_work else None
+        entry = None
+        for effect in plan.effects:
+            # Whether a routine's statement has run is settled when the locks are read.
+            if not effect.nested or (self._unchecked is not plan and self._has_run(effect, touched)):
+                entry = self._apply(effect, rows, transactional, recording)
+        if touched:
+            self._add_hidden(touched, recording)
+        self._commit_unless_open(recording)
+
+        if entry is None or not _may_repeat(plan):
             self._forget_repeats()
         elif known and len(sql) <= MAX_CACHED_CHARACTERS:
             repeats = self.uncommitted if transactional or self._transaction.begun else self._autocommitted
             if len(repeats) < MAX_REPEATS:
                 repeats[sql] = entry
 
+    def _analyse(self, sql: str, parameters: object, recording: Recording) -> Plan:
+        if self.database.seen_at_driver:
+            recording.driver_dialects.add(self.database.dialect)
+        _conceal(sql, parameters, recording)
+        return self._planner.analyse(sql, recording)
+
     def _forget_repeats(self) -> None:
         self.uncommitted.clear()
         self._autocommitted.clear()
 
-    def _commit_unless_open(self, ledger: Ledger) -> None:
+    def _commit_unless_open(self, recording: Recording) -> None:
         if not self._transactional and not self._transaction.begun:
-            self._transaction.commit(ledger)
+            self._transaction.commit(recording)
             self.uncommitted.clear()
 
-    def _apply(self, effect: Effect, rows: int | None, transactional: bool, ledger: Ledger) -> Entry | None:
+    def _apply(self, effect: Effect, rows: int | None, transactional: bool, recording: Recording) -> Entry | None:
         step = effect.step
         if effect.kind in ("begin", "commit", "rollback", "savepoint", "rollback_to", "release"):
-            self._control(effect, ledger)
+            self._control(effect, recording)
             return None
         self._transaction.reads |= step.reads
         entry = Entry(effect)
         writes_tables = any(not isinstance(node, FileId) for node in effect.changed())
         is_ddl = (effect.kind == "ddl" or step.lifecycle) and not step.temporary & {*step.writes, *step.lifecycle}
         if self.database.ddl_commits and is_ddl:
-            self._control(Effect("commit"), ledger)
+            self._control(Effect("commit"), recording)
         elif writes_tables and (transactional or self._transaction.begun):
             # What was read counts even if the write is rolled back.
-            ledger.consulted(step.reads - effect.changed() - step.temporary - self._transaction.writes)
+            recording.add(reports.Consulted(step.reads - effect.changed() - step.temporary - self._transaction.writes))
             entry = self._transaction.add(effect)
             entry.add(rows)
             return entry
         elif not step.writes and step.reads & self._transaction.writes:
             return self._transaction.add(effect)  # a read of uncommitted rows keeps its place behind their write
         entry.add(rows)
-        report(entry, ledger)
+        report(entry, recording)
         return entry
 
-    def _control(self, effect: Effect, ledger: Ledger) -> None:
+    def _control(self, effect: Effect, recording: Recording) -> None:
         transaction = self._transaction
         self._forget_repeats()
-        if effect.kind in ("commit", "rollback"):
-            self.database.transaction_ended()
-        if effect.kind == "begin":
-            if self.database.ddl_commits:
-                transaction.commit(ledger)
-            transaction.begun = True
-        elif effect.kind == "commit":
-            transaction.commit(ledger)
-            self._unlooked = None
-        elif effect.kind == "savepoint":
-            transaction.savepoint(effect.savepoint)
-        elif effect.kind == "release":
-            transaction.release(effect.savepoint)
-        else:
-            if effect.kind == "rollback_to":
-                transaction.roll_back_to(effect.savepoint)
-            else:
+        match effect.kind:
+            case "begin":
+                if self.database.ddl_commits:
+                    transaction.commit(recording)
+                transaction.begun = True
+            case "commit":
+                transaction.commit(recording)
+            case "rollback":
                 transaction.clear()
-                self._unlooked = None
-            if self._planner.changed_names:
-                self._planner.forget()
+            case "savepoint":
+                transaction.savepoint(effect.savepoint)
+            case "release":
+                transaction.release(effect.savepoint)
+            case "rollback_to":
+                transaction.roll_back_to(effect.savepoint)
+        if effect.kind in ("commit", "rollback"):
+            self._unchecked = None
+            self.database.transaction_ended()
+        if effect.kind in ("rollback", "rollback_to") and self._planner.changed_names:
+            self._planner.forget()
 
-    def _look(self, plan: Plan, ledger: Ledger) -> Touched | None:
+    def _check_locks(self, plan: Plan, recording: Recording) -> Touched | None:
         """Ask the database what the statement touched. Without an answer, what analysis missed is a gap."""
-        if plan.looks >= MAX_LOOKS and not self.database.has_committed() and not budget.is_spent():
-            self._unlooked = plan
+        can_wait = not self.database.has_committed() and not recording.budget.is_spent()
+        if plan.lock_checks >= MAX_LOCK_CHECKS and can_wait:
+            self._unchecked = plan
             return None
-        touched = self._touched()
-        plan.looks += touched is not None
-        for reason in plan.gaps if touched is None else ():
-            ledger.gap(f"ran SQL that could not be followed: {reason}")
+        touched = self._touched(recording)
+        if touched is None:
+            for reason in plan.gaps:
+                recording.gap(f"ran SQL that could not be followed: {reason}")
+        else:
+            plan.lock_checks += 1
         return touched
 
-    def _look_again(self, ledger: Ledger) -> None:
-        plan, self._unlooked = self._unlooked, None
-        if plan and (touched := self._touched()):
-            self._add_hidden(touched, ledger)
+    def _check_locks_before_commit(self, recording: Recording) -> None:
+        plan, self._unchecked = self._unchecked, None
+        if plan and (touched := self._touched(recording)):
+            self._add_hidden(touched, recording)
             for effect in plan.effects:
                 if effect.nested and self._has_run(effect, touched):
-                    self._apply(effect, None, True, ledger)
+                    self._apply(effect, None, True, recording)
 
-    def _touched(self) -> Touched | None:
-        with budget.spending():
-            return None if budget.is_spent() else self.database.touched()
+    def _touched(self, recording: Recording) -> Touched | None:
+        with recording.budget.spending():
+            return None if recording.budget.is_spent() else self.database.touched()
 
     def _has_run(self, effect: Effect, touched: Touched | None) -> bool:
         """Whether a statement of a procedure's body ran. The locks show a branch that was not taken."""
@@ -279,13 +283,20 @@ class Watch:
         step = effect.step
         return step.writes & existing <= touched.writes and step.reads & existing <= touched.reads | touched.writes
 
-    def _add_hidden(self, touched: Touched, ledger: Ledger) -> None:
+    def _add_hidden(self, touched: Touched, recording: Recording) -> None:
         known_reads, known_writes = self._transaction.reads, self._transaction.writes
         writes = {touched.parents.get(table, table) for table in touched.writes - known_writes} - known_writes
         unexplained = touched.reads - touched.behind_views - touched.writes - known_reads - known_writes
         reads = {touched.parents.get(table, table) for table in unexplained} - known_reads - known_writes
         if reads or writes:
-            self._apply(Effect("data", Step(reads=reads, writes=writes), rows=None), None, True, ledger)
+            self._apply(Effect("data", Step(reads=reads, writes=writes), rows="unknown"), None, True, recording)
+
+
+def _may_repeat(plan: Plan) -> bool:
+    """Whether running it again can only add rows."""
+    if len(plan.effects) != 1 or plan.may_hide_work:
+        return False
+    return plan.effects[0].kind == "data" and not plan.effects[0].step.lifecycle
 
 
 def settle_all() -> None:
@@ -303,9 +314,12 @@ def renew_locks() -> None:
         watch.lock = threading.RLock()
 
 
-def _conceal(sql: object, parameters: object, ledger: Ledger) -> None:
-    literals = islice(_STRING_LITERAL.finditer(sql), 200) if isinstance(sql, str) else ()
-    ledger.conceal([*(match[1] for match in literals), *islice(_texts(parameters, depth=3), 500)])
+def _conceal(sql: object, parameters: object, recording: Recording) -> None:
+    """An error's text may quote a statement's values."""
+    values = list(islice(_texts(parameters, depth=3), 500))
+    if isinstance(sql, str):
+        values += [literal[1] for literal in islice(_STRING_LITERAL.finditer(sql), 200)]
+    recording.add(reports.Concealed(values))
 
 
 def _texts(value: object, depth: int) -> Iterator[str]:

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from contrail.capture.ledger import MAX_COLUMNS
+from contrail.capture import recorder
+from contrail.capture.observation import MAX_COLUMNS
 from contrail.model.facets import WITHHELD
 from contrail.model.lineage import Column
 
@@ -14,9 +15,6 @@ _TABULAR = frozenset(
 )
 
 _depth = ContextVar("contrail_frame_calls", default=0)
-
-lazy_schemas_call_back = False
-"""Whether asking a lazy frame for its schema may call a function of the user's."""
 
 
 @contextmanager
@@ -41,12 +39,16 @@ def is_lazy(value: object) -> bool:
     return any(base.__name__ == "LazyFrame" for base in type(value).__mro__)
 
 
+def _schema_may_call_back(frame: object) -> bool:
+    return is_lazy(frame) and (recorder.current is None or recorder.current.lazy_schemas_call_back)
+
+
 def columns_of(frame: Any) -> tuple[Column, ...]:
     library = {base.__module__.partition(".")[0].lstrip("_") for base in type(frame).__mro__}
     if "polars" in library and isinstance(frame, dict):  # a schema
         pairs: Any = frame.items()
     elif "polars" in library and hasattr(frame, "collect_schema"):
-        pairs = () if lazy_schemas_call_back and is_lazy(frame) else frame.collect_schema().items()
+        pairs = () if _schema_may_call_back(frame) else frame.collect_schema().items()
     elif "pandas" in library and hasattr(frame, "index"):
         index = frame.index
         pairs = list(zip(index.names, index.dtypes if index.nlevels > 1 else [index.dtype], strict=True))

@@ -7,7 +7,6 @@ import asyncio
 import contextvars
 import re
 import threading
-import weakref
 from collections.abc import Callable
 from concurrent import futures
 from contextlib import suppress
@@ -15,14 +14,13 @@ from functools import partial
 from typing import Any
 
 from contrail.capture import busy, recorder
-from contrail.capture.databases.base import CATALOG_SECONDS, quoted
-from contrail.capture.databases.postgres import IDLE, IN_TRANSACTION, UNKNOWN, Postgres
+from contrail.capture.databases.base import ANSWER_SECONDS, CATALOG_SECONDS, quoted
+from contrail.capture.databases.postgres import IDLE, IN_TRANSACTION, UNKNOWN, Link, Postgres
 from contrail.capture.databases.watch import Watch
-from contrail.capture.patching import Function, wrap
+from contrail.capture.patching import Function
+from contrail.capture.probe import Probe, wrap
 from contrail.capture.probes.network import sockets
 from contrail.capture.weak_map import WeakMap
-
-_ANSWER_SECONDS = 2 * CATALOG_SECONDS
 
 _watches: WeakMap[Watch] = WeakMap()
 
@@ -33,16 +31,15 @@ class _AsyncPostgres(Postgres):
         return getattr(error, "severity", None) is not None and self.link.status() != IDLE
 
 
-class _Link:
-    def __init__(self, connection: Any, error_class: type[Exception]) -> None:
-        self._connection = weakref.ref(connection)
-        self._error_class = error_class
+class _Link(Link):
+    def __init__(self, connection: Any) -> None:
+        super().__init__(connection, "asyncpg:TransactionRollbackError")
         self._loop = asyncio.get_running_loop()
         self.analysis: asyncio.Future[None] | None = None
         """While this is not done, our thread may use the connection."""
 
     def status(self) -> int:
-        connection = self._connection()
+        connection = self.connection()
         if connection is None or connection.is_closed():
             return UNKNOWN
         return IN_TRANSACTION if connection.is_in_transaction() else IDLE
@@ -57,16 +54,13 @@ class _Link:
                 futures.wait([answer], CATALOG_SECONDS)
         return answer.result(0)
 
-    def error(self, message: str) -> Exception:
-        return self._error_class(message)
-
     async def _run(self, commands: str, query: str | None) -> str | None:
-        connection: Any = self._connection()
+        connection: Any = self.connection()
         if connection.is_in_transaction() or not query:
             await _within_limit(connection, connection.execute(commands))
         if not query:
             return None
-        answer: str | None = await _within_limit(connection, connection.fetchval(query, timeout=_ANSWER_SECONDS))
+        answer: str | None = await _within_limit(connection, connection.fetchval(query, timeout=ANSWER_SECONDS))
         return answer
 
 
@@ -75,37 +69,21 @@ async def _within_limit(connection: Any, command: Any) -> Any:
     running = asyncio.ensure_future(command)
     # Twice, since a loop that was blocked reaches the first limit before it has read the answer.
     for _ in range(2):
-        await asyncio.wait([running], timeout=_ANSWER_SECONDS)
+        await asyncio.wait([running], timeout=ANSWER_SECONDS)
         if running.done():
             return running.result()
     connection.terminate()
     return await running
 
 
-def attach(asyncpg: Any) -> None:
-    connection, statement = asyncpg.Connection, asyncpg.prepared_stmt.PreparedStatement
-    wrap(asyncpg.connect_utils, "_connect", partial(_connecting, asyncpg.TransactionRollbackError))
-    # With arguments, `execute` goes through `_execute`.
-    wrap(connection, "execute", _running(lambda self, query, *args, **_: (self, None if args else query)))
-    for name in ("_execute", "_executemany"):
-        wrap(connection, name, _running(lambda self, query, *_, **__: (self, query)))
-    for name in ("_copy_in", "_copy_out"):
-        wrap(connection, name, _running(lambda self, copy_stmt, *_, **__: (self, copy_stmt)))
-    wrap(connection, "copy_records_to_table", _running(_records_copy))
-    for name in ("fetch", "fetchval", "fetchrow", "fetchmany", "executemany"):
-        wrap(statement, name, _running(lambda self, *_, **__: (self._connection, self._query)))
-    for name in ("_bind", "_bind_exec"):
-        wrap(asyncpg.cursor.BaseCursor, name, _running(lambda self, *_, **__: (self._connection, self._query)))
-
-
-def _connecting(error_class: type[Exception], connect: Function) -> Function:
+def _connecting(connect: Function) -> Function:
     async def connect_watched(*args: Any, **kwargs: Any) -> Any:
         with sockets.understood():
             connection = await connect(*args, **kwargs)
         database = None
         if recorder.active():
             with recorder.guarded("watching asyncpg"):
-                database = _database(connection, error_class)
+                database = _database(connection)
                 _watches[connection] = Watch(database)
         if database and database.is_untried():
             try:
@@ -118,15 +96,15 @@ def _connecting(error_class: type[Exception], connect: Function) -> Function:
     return connect_watched
 
 
-def _database(connection: Any, error_class: type[Exception]) -> _AsyncPostgres:
-    address, version = connection._addr, connection.get_server_version().major * 10_000
+def _database(connection: Any) -> _AsyncPostgres:
+    address, version = connection._addr, str(connection.get_server_version().major)
     host, port = (None, address.rpartition(".")[2]) if isinstance(address, str) else address
-    return _AsyncPostgres(_Link(connection, error_class), host, port, connection._params.database, version)
+    return _AsyncPostgres(_Link(connection), host, port, connection._params.database, version)
 
 
 def _try_savepoints(database: Postgres) -> None:
     with recorder.guarded("watching asyncpg"):
-        database.try_savepoints()
+        database.prepare()
 
 
 def _records_copy(connection: Any, table_name: str, *, columns: Any = None, schema_name: Any = None, **_: Any) -> Any:
@@ -209,3 +187,40 @@ def _row_count(result: object) -> int:
     text = status.decode("latin-1") if type(status) is bytes else status
     count = re.fullmatch(r"[A-Z]+ (?:0 )?([0-9]+)", text) if type(text) is str else None
     return int(count[1]) if count else -1
+
+
+def _plain_text(connection: Any, query: str, *args: Any, **_: Any) -> tuple[Any, str | None]:
+    return connection, None if args else query  # with arguments, it goes through `_execute`
+
+
+def _query(connection: Any, query: str, *_: Any, **__: Any) -> tuple[Any, str]:
+    return connection, query
+
+
+def _copy(connection: Any, copy_stmt: str, *_: Any, **__: Any) -> tuple[Any, str]:
+    return connection, copy_stmt
+
+
+def _prepared(statement: Any, *_: Any, **__: Any) -> tuple[Any, str]:
+    return statement._connection, statement._query
+
+
+PROBE = Probe(
+    hooks=[
+        wrap("asyncpg.connect_utils:_connect", _connecting),
+        wrap("asyncpg:Connection.execute", _running(_plain_text)),
+        wrap("asyncpg:Connection._execute", _running(_query)),
+        wrap("asyncpg:Connection._executemany", _running(_query)),
+        wrap("asyncpg:Connection._copy_in", _running(_copy)),
+        wrap("asyncpg:Connection._copy_out", _running(_copy)),
+        wrap("asyncpg:Connection.copy_records_to_table", _running(_records_copy)),
+        wrap("asyncpg.prepared_stmt:PreparedStatement.fetch", _running(_prepared)),
+        wrap("asyncpg.prepared_stmt:PreparedStatement.fetchval", _running(_prepared)),
+        wrap("asyncpg.prepared_stmt:PreparedStatement.fetchrow", _running(_prepared)),
+        wrap("asyncpg.prepared_stmt:PreparedStatement.fetchmany", _running(_prepared), optional=True),
+        wrap("asyncpg.prepared_stmt:PreparedStatement.executemany", _running(_prepared)),
+        wrap("asyncpg.cursor:BaseCursor._bind", _running(_prepared)),
+        wrap("asyncpg.cursor:BaseCursor._bind_exec", _running(_prepared)),
+    ],
+    sqlalchemy_drivers=["asyncpg"],
+)

@@ -5,16 +5,17 @@ import os
 import re
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
-from contrail.capture import recorder
+from contrail.capture import patching, recorder
 from contrail.capture.databases.base import quoted
 from contrail.capture.databases.duckdb import DuckDb, literal
 from contrail.capture.databases.watch import Watch
-from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call, Function, observe, wrap
+from contrail.capture.patching import Call, Function
+from contrail.capture.probe import Hook, Probe, observe, wrap
+from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
 
 _APPENDED = "df_appended"
@@ -100,82 +101,87 @@ _RELATION_SQL: dict[str, SqlOf] = {
 }
 
 
-def attach(duckdb: Any) -> None:
-    connection_class, relation_class = duckdb.DuckDBPyConnection, duckdb.DuckDBPyRelation
-    plain_cursor, plain_execute = connection_class.cursor, connection_class.execute
-
-    def watch_of(connection: Any) -> Watch:
-        watch = _watches.get(connection)
-        if watch is None:
-            database = DuckDb(connection, plain_cursor, plain_execute, _instances.get(connection) or "")
-            watch = _watches[connection] = Watch(database)
-        return watch
-
-    def watching(sql_of: SqlOf | None, connection_of: Callable[[Call], Any], *, bound: bool = True) -> Function:
-        def make_wrapper(function: Function) -> Function:
-            def watched(*args: Any, **kwargs: Any) -> Any:
-                caller = sys._getframe(1)
-                try:
-                    result = _call_from(caller, function, args, kwargs)
-                except duckdb.Error as error:
-                    tell(Call(args if bound else (None, *args), kwargs, None), caller, error)
-                    raise
-                tell(Call(args if bound else (None, *args), kwargs, result), caller, None)
-                _release_locals(caller)
-                return result
-
-            return watched
-
-        def tell(call: Call, caller: FrameType, error: Exception | None) -> None:
-            watch, sql, rows = None, None, None
-            if recorder.active():
-                with recorder.guarded("watching DuckDB"):
-                    connection = connection_of(call)
-                    if isinstance(call.result, relation_class):
-                        _owners[call.result] = weakref.ref(connection)
-                    if sql_of and (not error or sql_of is _with_paths):
-                        watch, sql = watch_of(connection), sql_of(call)
-                    if call.result is connection and sql_of is _with_paths:  # other methods leave an old count
-                        rows = connection.rowcount
-            if watch and sql and error:
-                watch.failed(error, sql, call.args[2:], atomic=False)
-            elif watch and sql and isinstance(database := watch.database, DuckDb):
-                with database.seen_from(caller, sql):
-                    watch.executed(sql, rows, False, call.args[2:])
-
-        return make_wrapper
-
-    def owner(call: Call) -> Any:
-        reference = _owners.get(call.args[0])
-        return (reference and reference()) or duckdb.default_connection()
-
-    def default(call: Call) -> Any:
-        return call.kwargs.get("connection") or duckdb.default_connection()
-
-    for name in (*_CONNECTION_SQL, "from_df", "from_arrow", "values"):
-        wrap(connection_class, name, watching(_CONNECTION_SQL.get(name), lambda call: call.args[0]))
-        wrap(duckdb, name, watching(_CONNECTION_SQL.get(name), default, bound=False))
-    for name, method in list(vars(relation_class).items()):
-        if callable(method) and (not name.startswith("_") or name == "__getitem__") and name != "sql_query":
-            wrap(relation_class, name, watching(_RELATION_SQL.get(name), owner))
-    for name in ("register", "unregister"):
-        observe(connection_class, name, lambda ledger, call: _registered(watch_of(call.args[0]), call, 1))
-        observe(duckdb, name, lambda ledger, call: _registered(watch_of(default(call)), call, 0))
-    observe(duckdb, "connect", _connected)
-    for name in ("cursor", "duplicate"):
-        observe(connection_class, name, _duplicated)
+def _watch_of(connection: Any) -> Watch:
+    watch = _watches.get(connection)
+    if watch is None:
+        connection_class = sys.modules["duckdb"].DuckDBPyConnection
+        cursor, execute = inspect.unwrap(connection_class.cursor), inspect.unwrap(connection_class.execute)
+        watch = _watches[connection] = Watch(DuckDb(connection, cursor, execute, _instances.get(connection) or ""))
+    return watch
 
 
-def _connected(ledger: Ledger, call: Call) -> None:
+def _watching(sql_of: SqlOf | None, connection_of: Callable[[Call], Any], *, bound: bool = True) -> Function:
+    """A module's function is told of as if it were a method, so that its arguments have the same positions."""
+    unbound = () if bound else (None,)
+
+    def make_wrapper(function: Function) -> Function:
+        duckdb_error = sys.modules["duckdb"].Error
+
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            caller = sys._getframe(1)
+            try:
+                result = _call_from(caller, function, args, kwargs)
+            except duckdb_error as error:
+                tell(Call((*unbound, *args), kwargs, None), caller, error)
+                raise
+            tell(Call((*unbound, *args), kwargs, result), caller, None)
+            _release_locals(caller)
+            return result
+
+        return watched
+
+    def tell(call: Call, caller: FrameType, error: Exception | None) -> None:
+        watch, sql, rows = None, None, None
+        if recorder.active():
+            with recorder.guarded("watching DuckDB"):
+                connection = connection_of(call)
+                if isinstance(call.result, sys.modules["duckdb"].DuckDBPyRelation):
+                    _owners[call.result] = weakref.ref(connection)
+                if sql_of and (not error or sql_of is _with_paths):
+                    watch, sql = _watch_of(connection), sql_of(call)
+                if call.result is connection and sql_of is _with_paths:  # other methods leave an old count
+                    rows = connection.rowcount
+        if watch and sql and error:
+            watch.failed(error, sql, call.args[2:], atomic=False)
+        elif watch and sql and isinstance(database := watch.database, DuckDb):
+            with database.seen_from(caller, sql):
+                watch.executed(sql, rows, False, call.args[2:])
+
+    return make_wrapper
+
+
+def _own_connection(call: Call) -> Any:
+    return call.args[0]
+
+
+def _relations_connection(call: Call) -> Any:
+    reference = _owners.get(call.args[0])
+    return (reference and reference()) or sys.modules["duckdb"].default_connection()
+
+
+def _default_connection(call: Call) -> Any:
+    return call.kwargs.get("connection") or sys.modules["duckdb"].default_connection()
+
+
+def _wrap_relations(relation_class: Any, name: str) -> None:
+    """Any method may give a new relation, which belongs to the same connection."""
+    for other, method in list(vars(relation_class).items()):
+        is_public = not other.startswith("_") or other == "__getitem__"
+        if callable(method) and is_public and other != name:
+            patching.wrap(relation_class, other, _watching(_RELATION_SQL.get(other), _relations_connection))
+
+
+def _connected(recording: Recording, call: Call) -> None:
     if call.argument(0, "database") in (None, "", ":memory:"):
         _instances[call.result] = f"{os.getpid()}-{id(call.result)}"
 
 
-def _duplicated(ledger: Ledger, call: Call) -> None:
+def _duplicated(recording: Recording, call: Call) -> None:
     _instances[call.result] = _instances.get(call.args[0]) or ""
 
 
-def _registered(watch: Watch, call: Call, first: int) -> None:
+def _registered(connection: Any, call: Call, first: int) -> None:
+    watch = _watch_of(connection)
     if isinstance(watch.database, DuckDb):
         watch.database.register(call.argument(first, "view_name"), call.argument(first + 1, "python_object"))
         watch.forget()
@@ -196,3 +202,21 @@ def _release_locals(frame: FrameType) -> None:
         if is_ours_alone:
             for name in frame.f_code.co_varnames:
                 snapshot.pop(name, None)
+
+
+def _hooks() -> Iterator[Hook]:
+    for name in (*_CONNECTION_SQL, "from_df", "from_arrow", "values"):
+        sql_of = _CONNECTION_SQL.get(name)
+        is_optional = name not in ("execute", "executemany", "sql", "commit", "rollback")
+        yield wrap(f"duckdb:DuckDBPyConnection.{name}", _watching(sql_of, _own_connection), optional=is_optional)
+        yield wrap(f"duckdb:{name}", _watching(sql_of, _default_connection, bound=False), optional=is_optional)
+    for name in ("register", "unregister"):
+        yield observe(f"duckdb:DuckDBPyConnection.{name}", lambda _, call: _registered(call.args[0], call, 1))
+        yield observe(f"duckdb:{name}", lambda _, call: _registered(_default_connection(call), call, 0))
+    yield observe("duckdb:connect", _connected)
+    yield observe("duckdb:DuckDBPyConnection.cursor", _duplicated)
+    yield observe("duckdb:DuckDBPyConnection.duplicate", _duplicated, optional=True)
+    yield Hook("duckdb:DuckDBPyRelation.sql_query", _wrap_relations)
+
+
+PROBE = Probe(list(_hooks()), sqlalchemy_drivers=["duckdb_engine"])

@@ -5,22 +5,27 @@ SHOW WARNINGS give, and would clash with unread results.
 """
 
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from contrail.capture import locations, recorder
 from contrail.capture.databases.base import CATALOG_SECONDS, Database, ForeignKey, Table, backticked, network_namespace
-from contrail.capture.databases.plans import Effect
-from contrail.capture.databases.watch import FAILED_SCRIPT, Watch
-from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call, Function, observe, surround, wrap
+from contrail.capture.databases.effects import Effect
+from contrail.capture.databases.watch import FAILED_SCRIPT
+from contrail.capture.patching import Call, Function, ignore
+from contrail.capture.probe import Hook, Probe, observe, wrap
+from contrail.capture.probes.databases.dbapi import Ran, on_connect, on_statement, watch_of
+from contrail.capture.recording import Recording
 from contrail.model.lineage import Column, DatasetId
 from contrail.sql.types import TableName
 
 _DEADLOCK = 1213
 _UNKNOWN_ROWS = 2**63
 _ADDRESS = re.compile(r"host|user|passw(or)?d|port|unix_socket|ssl.*|read_default_.*|auth_plugin.*|server_public_key")
+_COMMITS = re.compile(r"\s*(?:(?:LOCK|UNLOCK|ANALYZE|OPTIMIZE|REPAIR)\s+TABLES?|GRANT|REVOKE)\b", re.IGNORECASE)
 _COLUMNS = """
 SELECT table_schema, table_name, column_name, column_type FROM information_schema.columns
 WHERE table_schema = %s AND table_name = %s ORDER BY ordinal_position
@@ -49,6 +54,12 @@ class MySql(Database):
         super().__init__(namespace, "mysql", [database.decode() if isinstance(database, bytes) else database])
         self._connection_class = connection_class
         self._address = {key: value for key, value in options.items() if _ADDRESS.fullmatch(key)}
+
+    def commits_before(self, sql: str) -> bool:
+        return bool(_COMMITS.match(sql))
+
+    def is_rolled_back(self, error: BaseException) -> bool:
+        return error.args[:1] == (_DEADLOCK,)
 
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
         name = self.complete(parts)
@@ -88,46 +99,20 @@ class MySql(Database):
             return results
 
 
-def attach_pymysql(pymysql: Any) -> None:
-    _attach(pymysql.connections.Connection, lambda connection, result: result)
-    wrap(pymysql.connections.Connection, "begin", _control("begin"))
-    wrap(pymysql.connections.Connection, "connect", _control("rollback"))  # a new session, as after `ping`
+def _database(module: str, call: Call) -> MySql:
+    options = dict(zip(("host", "user", "password", "database", "port"), call.args[1:], strict=False))
+    return MySql(sys.modules[module].Connection, options | call.kwargs)
 
 
-def attach_mysqlclient(connections: Any) -> None:
-    _attach(connections.Connection, lambda connection, result: connection.affected_rows())
+def _sql(call: Call) -> str:
+    sql = call.argument(1, "sql", "query")
+    return sql if isinstance(sql, str) else bytes(sql).decode(call.args[0].encoding, "replace")
 
 
-def _attach(connection_class: Any, rows_of: Callable[[Any, Any], int]) -> None:
-    def connected(ledger: Ledger, call: Call) -> None:
-        options = dict(zip(("host", "user", "password", "database", "port"), call.args[1:], strict=False))
-        call.args[0]._contrail = Watch(MySql(connection_class, options | call.kwargs))
-
-    def querying(query: Function) -> Function:
-        def query_watched(connection: Any, sql: Any, *args: Any, **kwargs: Any) -> Any:
-            watch: Watch | None = connection._contrail
-            if watch is None or not recorder.active():
-                return query(connection, sql, *args, **kwargs)
-            text = sql if isinstance(sql, str) else bytes(sql).decode(connection.encoding, "replace")
-            try:
-                result = query(connection, sql, *args, **kwargs)
-            except Exception as error:
-                watch.rolled_back() if error.args[:1] == (_DEADLOCK,) else watch.failed(error, text)
-                raise
-            rows = rows_of(connection, result)
-            watch.executed(text, rows if rows < _UNKNOWN_ROWS else None, not connection.get_autocommit())
-            return result
-
-        return query_watched
-
-    connection_class._contrail = None
-    observe(connection_class, "__init__", connected)
-    wrap(connection_class, "query", querying)
-    surround(connection_class, "next_result", _in_a_script)
-    wrap(connection_class, "autocommit", _switching_autocommit)
-    wrap(connection_class, "commit", _control("commit"))
-    wrap(connection_class, "rollback", _control("rollback"))
-    observe(connection_class, "select_db", _selected_database)
+def _outcome(call: Call) -> Ran:
+    connection = call.args[0]
+    rows = connection.affected_rows()
+    return Ran(rows if rows < _UNKNOWN_ROWS else None, in_transaction=not connection.get_autocommit())
 
 
 @contextmanager
@@ -144,8 +129,8 @@ def _control(kind: Any) -> Callable[[Function], Function]:
     def make_wrapper(control: Function) -> Function:
         def control_watched(connection: Any, *args: Any, **kwargs: Any) -> Any:
             result = control(connection, *args, **kwargs)
-            if connection._contrail:
-                connection._contrail.control(Effect(kind))
+            if watch := watch_of(connection):
+                watch.control(Effect(kind))
             return result
 
         return control_watched
@@ -155,7 +140,7 @@ def _control(kind: Any) -> Callable[[Function], Function]:
 
 def _switching_autocommit(switch: Function) -> Function:
     def switch_watched(connection: Any, *args: Any, **kwargs: Any) -> None:
-        was_on = connection._contrail is None or connection.get_autocommit()
+        was_on = watch_of(connection) is None or connection.get_autocommit()
         switch(connection, *args, **kwargs)
         if not was_on and connection.get_autocommit():
             connection._contrail.committed()
@@ -163,6 +148,30 @@ def _switching_autocommit(switch: Function) -> Function:
     return switch_watched
 
 
-def _selected_database(ledger: Ledger, call: Call) -> None:
-    if watch := call.args[0]._contrail:
+def _selected_database(recording: Recording, call: Call) -> None:
+    if watch := watch_of(call.args[0]):
         watch.renamed_defaults(call.argument(1, "db"))
+
+
+def _hooks(module: str) -> list[Hook]:
+    return [
+        on_connect(f"{module}:Connection.__init__", partial(_database, module)),
+        on_statement(f"{module}:Connection.query", _sql, _outcome),
+        observe(f"{module}:Connection.next_result", ignore, within=_in_a_script),
+        observe(f"{module}:Connection.select_db", _selected_database),
+        wrap(f"{module}:Connection.autocommit", _switching_autocommit),
+        wrap(f"{module}:Connection.commit", _control("commit")),
+        wrap(f"{module}:Connection.rollback", _control("rollback")),
+    ]
+
+
+PROBE = Probe(
+    hooks=[
+        *_hooks("MySQLdb.connections"),
+        *_hooks("pymysql.connections"),
+        wrap("pymysql.connections:Connection.begin", _control("begin")),
+        wrap("pymysql.connections:Connection.connect", _control("rollback")),  # a new session, as after `ping`
+    ],
+    connections=["pymysql"],
+    sqlalchemy_drivers=["pymysql", "mysqldb"],
+)

@@ -6,48 +6,41 @@ Those generators run under the connection's own lock, so one wrapper of each ser
 import contextlib
 import inspect
 import select
-import weakref
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from typing import Any
 
-from contrail.capture import recorder, signals
-from contrail.capture.databases.base import CATALOG_SECONDS
-from contrail.capture.databases.plans import Effect
-from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Postgres
+from contrail.capture import patching, recorder, signals
+from contrail.capture.databases.base import ANSWER_SECONDS
+from contrail.capture.databases.effects import Effect
+from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Link, Postgres
 from contrail.capture.databases.watch import Rows, Watch
-from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call, Function, observe, wrap
+from contrail.capture.patching import Call, Function
+from contrail.capture.probe import Hook, Probe, wrap
+from contrail.capture.probes.databases.dbapi import watch_of
+from contrail.capture.recording import Recording
 
 Steps = Generator[Any, Any, Any]
 
 _COMMAND_OK, _TUPLES_OK = 1, 2
 
 
-class _Link:
+class _Link(Link):
     """Speaks to libpq directly, past psycopg's implicit BEGIN and its prepared statements."""
 
-    def __init__(self, connection: Any) -> None:
-        self._connection = weakref.ref(connection)
-        self._error_class = connection.OperationalError
-
     def status(self) -> int:
-        connection = self._connection()
+        connection = self.connection()
         if connection is None or connection.closed:
             return UNKNOWN
         return ACTIVE if connection.pgconn.pipeline_status else int(connection.pgconn.transaction_status)
 
     def run(self, commands: str, query: str | None = None) -> str | None:
-        connection: Any = self._connection()
+        connection: Any = self.connection()
         connection.pgconn.send_query(f"{commands}; {query or ''}".encode())
         *_, result = _results(connection.pgconn)
         if result.status not in (_COMMAND_OK, _TUPLES_OK):
             raise RuntimeError("the catalog query failed")
         value = result.get_value(0, 0) if query else None
         return bytes(value).decode() if value else None
-
-    def error(self, message: str) -> Exception:
-        error: Exception = self._error_class(message)
-        return error
 
 
 def _results(pgconn: Any) -> Iterator[Any]:
@@ -67,34 +60,21 @@ def _wait(pgconn: Any, event: int) -> None:
     """A server that is silent past its own time limit may be frozen, and the task's time-out must still fire."""
     poll = select.poll()
     poll.register(pgconn.socket, event)
-    if not poll.poll(1000 * (CATALOG_SECONDS + 1)):
+    if not poll.poll(1000 * ANSWER_SECONDS):
         with signals.interruptible():
             poll.poll()
 
 
-def attach(psycopg: Any) -> None:
-    base_connection = psycopg.BaseConnection
-    base_cursor = _owner(psycopg.Cursor, "_execute_gen")
-    base_block = _owner(psycopg.Transaction, "_commit_gen")
-    base_pipeline = _owner(psycopg.Pipeline, "_exit_gen")
-    base_connection._contrail = None
-    wrap(base_connection, "__init__", _watching)
-    for owner in (base_connection, base_block):
-        wrap(owner, "_commit_gen", _ending(commits=True))
-        wrap(owner, "_rollback_gen", _ending(commits=False))
-    wrap(base_cursor, "_execute_gen", _executing_in_loops)
-    wrap(base_cursor, "_executemany_gen_no_pipeline", _executing)
-    wrap(base_cursor, "_executemany_gen_pipeline", _executing_many)
-    wrap(base_cursor, "_stream_send_gen", _executing)
-    wrap(_owner(psycopg.ServerCursor, "_declare_gen"), "_declare_gen", _executing)
-    wrap(psycopg.Cursor, "copy", _copying)
-    wrap(psycopg.AsyncCursor, "copy", _copying_async)
-    wrap(base_block, "_enter_gen", _entering_block)
-    wrap(base_pipeline, "_exit_gen", _ending_pipeline)
-    observe(base_pipeline, "_exit", _left_pipeline)
+def _in_base(target: str, make_wrapper: Callable[[Function], Function]) -> Hook:
+    """Wrap a method in the private base class that the blocking and the asynchronous class share."""
+
+    def attach(public_class: type, name: str) -> None:
+        patching.wrap(_base_with(public_class, name), name, make_wrapper)
+
+    return Hook(f"psycopg:{target}", attach)
 
 
-def _owner(public_class: type, method: str) -> type:
+def _base_with(public_class: type, method: str) -> type:
     return next(base for base in public_class.__mro__ if method in vars(base))
 
 
@@ -104,17 +84,14 @@ def _watching(initialise: Function) -> Function:
         if not recorder.is_paused():
             with recorder.guarded("watching psycopg"):
                 info = connection.info
-                database = Postgres(_Link(connection), info.host, info.port, info.dbname, info.server_version)
+                link = _Link(connection, "psycopg:OperationalError")
+                database = Postgres(
+                    link, info.host, info.port, info.dbname, info.parameter_status("server_version") or ""
+                )
                 connection._contrail = Watch(database)
-                if database.is_untried():
-                    database.try_savepoints()
+                database.prepare()
 
     return initialise_watched
-
-
-def _watch(connection: Any) -> Watch | None:
-    watch: Watch | None = connection._contrail
-    return watch
 
 
 def _tell(cursor: Any, watch: Watch, query: Any, parameters: Any, rows: Rows) -> None:
@@ -137,7 +114,7 @@ def _executing(execute: Function) -> Function:
     def execute_watched(cursor: Any, query: Any, params: Any = None, *args: Any, **kwargs: Any) -> Steps:
         with _telling_failure(cursor, query, params):
             yield from execute(cursor, query, params, *args, **kwargs)
-        if watch := _watch(cursor.connection):
+        if watch := watch_of(cursor.connection):
             _tell(cursor, watch, query, params, cursor.rowcount)
 
     return execute_watched
@@ -155,7 +132,7 @@ def _executing_in_loops(execute: Function) -> Function:
             _failed(cursor, error, query, params)
             raise
         connection = cursor._conn
-        if watch := connection._contrail:
+        if watch := getattr(connection, "_contrail", None):
             if type(query) is str and not connection._pipeline and (entry := watch.uncommitted.get(query)):
                 entry.rows += cursor._rowcount
             else:
@@ -166,7 +143,7 @@ def _executing_in_loops(execute: Function) -> Function:
 
 
 def _failed(cursor: Any, error: Exception, query: Any, params: Any) -> None:
-    if watch := _watch(cursor.connection):
+    if watch := watch_of(cursor.connection):
         watch.failed(error, query, params)
 
 
@@ -184,7 +161,7 @@ def _executing_many(execute: Function) -> Function:
         connection = cursor.connection
         with _telling_failure(cursor, query, params_seq):
             result = yield from execute(cursor, query, params_seq, *args, **kwargs)
-        if (watch := _watch(connection)) and cursor._query:
+        if (watch := watch_of(connection)) and cursor._query:
             # The count is known once the pipeline ends, unless that is the user's own and the cursor is used again.
             is_own_pipeline = getattr(connection._pipeline, "_lock", connection.lock) is not connection.lock
             _tell(cursor, watch, query, params_seq, (lambda: cursor.rowcount) if is_own_pipeline else -1)
@@ -198,7 +175,7 @@ def _copying(copy: Function) -> Function:
     def copy_watched(cursor: Any, statement: Any, params: Any = None, **kwargs: Any) -> Iterator[Any]:
         with _telling_failure(cursor, statement, params), copy(cursor, statement, params, **kwargs) as operation:
             yield operation
-        if watch := _watch(cursor.connection):
+        if watch := watch_of(cursor.connection):
             with cursor.connection.lock:
                 _tell(cursor, watch, statement, params, cursor.rowcount)
 
@@ -211,7 +188,7 @@ def _copying_async(copy: Function) -> Function:
         with _telling_failure(cursor, statement, params):
             async with copy(cursor, statement, params, **kwargs) as operation:
                 yield operation
-        if watch := _watch(cursor.connection):
+        if watch := watch_of(cursor.connection):
             async with cursor.connection.lock:
                 _tell(cursor, watch, statement, params, cursor.rowcount)
 
@@ -223,7 +200,7 @@ def _ending(*, commits: bool) -> Callable[[Function], Function]:
 
     def make_wrapper(end: Function) -> Function:
         def end_watched(owner: Any, *args: Any) -> Steps:
-            watch = _watch(owner.connection)
+            watch = watch_of(owner.connection)
             if watch is None:
                 return (yield from end(owner, *args))
             savepoint = None if getattr(owner, "_outer_transaction", True) else owner.savepoint_name
@@ -248,7 +225,7 @@ def _ending(*, commits: bool) -> Callable[[Function], Function]:
 def _entering_block(enter: Function) -> Function:
     def enter_watched(block: Any) -> Steps:
         yield from enter(block)
-        if not block._outer_transaction and (watch := _watch(block.connection)):
+        if not block._outer_transaction and (watch := watch_of(block.connection)):
             watch.control(Effect("savepoint", savepoint=block.savepoint_name))
 
     return enter_watched
@@ -259,14 +236,40 @@ def _ending_pipeline(end: Function) -> Function:
         try:
             yield from end(pipeline)
         except Exception as error:
-            if watch := _watch(pipeline._conn):
+            if watch := watch_of(pipeline._conn):
                 watch.failed(error)
             raise
 
     return end_watched
 
 
-def _left_pipeline(ledger: Ledger, call: Call) -> None:
+def _left_pipeline(recording: Recording, call: Call) -> None:
     pipeline = call.args[0]
-    if pipeline.level == 0 and (watch := _watch(pipeline._conn)):
+    if pipeline.level == 0 and (watch := watch_of(pipeline._conn)):
         watch.settle()
+
+
+def _observe_leaving(pipeline_class: type, name: str) -> None:
+    patching.observe(_base_with(pipeline_class, name), name, _left_pipeline)
+
+
+PROBE = Probe(
+    hooks=[
+        wrap("psycopg:BaseConnection.__init__", _watching),
+        wrap("psycopg:BaseConnection._commit_gen", _ending(commits=True)),
+        wrap("psycopg:BaseConnection._rollback_gen", _ending(commits=False)),
+        wrap("psycopg:Cursor.copy", _copying),
+        wrap("psycopg:AsyncCursor.copy", _copying_async),
+        _in_base("Cursor._execute_gen", _executing_in_loops),
+        _in_base("Cursor._executemany_gen_no_pipeline", _executing),
+        _in_base("Cursor._executemany_gen_pipeline", _executing_many),
+        _in_base("Cursor._stream_send_gen", _executing),
+        _in_base("ServerCursor._declare_gen", _executing),
+        _in_base("Transaction._enter_gen", _entering_block),
+        _in_base("Transaction._commit_gen", _ending(commits=True)),
+        _in_base("Transaction._rollback_gen", _ending(commits=False)),
+        _in_base("Pipeline._exit_gen", _ending_pipeline),
+        Hook("psycopg:Pipeline._exit", _observe_leaving),
+    ],
+    sqlalchemy_drivers=["psycopg", "psycopg_async"],
+)

@@ -1,20 +1,21 @@
 """psycopg2, through subclasses of its connection and cursor. A proxy would break its C-level type checks."""
 
 import functools
-import weakref
+import sys
 from threading import get_ident
 from typing import Any
 
 from contrail.capture import recorder
 from contrail.capture.databases.base import quoted
-from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Postgres
+from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Link, Postgres
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function, subclass_of
+from contrail.capture.probe import Probe, wrap
 
 
-class _Link:
+class _Link(Link):
     def __init__(self, connection: Any, extensions: Any) -> None:
-        self._connection = weakref.ref(connection)
+        super().__init__(connection, "psycopg2.extensions:TransactionRollbackError")
         self._extensions = extensions
         self.sole_thread: int | None = get_ident()
         """Until another thread comes, this one repeats statements without the lock, which costs a loop 3%."""
@@ -26,52 +27,44 @@ class _Link:
             self.sole_thread = None
             if self.is_repeating:
                 return ACTIVE
-        connection = self._connection()
+        connection = self.connection()
         return UNKNOWN if connection is None or connection.closed else int(connection.get_transaction_status())
 
     def run(self, commands: str, query: str | None = None) -> str | None:
-        connection: Any = self._connection()
+        connection: Any = self.connection()
         if not connection.autocommit and connection.status == self._extensions.STATUS_READY:
             return None  # psycopg2 would open a transaction for it
         with self._extensions.cursor(connection) as cursor:
             cursor.execute(f"{commands}; {query or ''}")
             return cursor.fetchone()[0] if query else None
 
-    def error(self, message: str) -> Exception:
-        error: Exception = self._extensions.TransactionRollbackError(message)
-        return error
 
+def _watching(connect: Function) -> Function:
+    extensions = sys.modules["psycopg2.extensions"]
 
-def attach(psycopg2: Any) -> None:
-    extensions = psycopg2.extensions
+    def connect_watched(dsn: str, connection_factory: Any = None, **options: Any) -> Any:
+        factory = connection_factory or extensions.connection
+        is_async = options.get("async") or options.get("async_")
+        if recorder.is_paused() or is_async or not isinstance(factory, type):
+            recorder.gap("used psycopg2 asynchronously, or with a connection factory that is not a class")
+            return connect(dsn, connection_factory=connection_factory, **options)
+        connection = connect(dsn, connection_factory=_connection_class(factory, extensions), **options)
+        with recorder.guarded("watching psycopg2"):
+            info = connection.info
+            version = info.parameter_status("server_version") or ""
+            database = Postgres(_Link(connection, extensions), info.host, info.port, info.dbname, version)
+            connection._contrail = Watch(database)
+            if database.is_untried():
+                _try_savepoints(connection, database)
+        return connection
 
-    def watching(connect: Function) -> Function:
-        def connect_watched(dsn: str, connection_factory: Any = None, **options: Any) -> Any:
-            factory = connection_factory or extensions.connection
-            is_async = options.get("async") or options.get("async_")
-            if recorder.is_paused() or is_async or not isinstance(factory, type):
-                recorder.gap("used psycopg2 asynchronously, or with a connection factory that is not a class")
-                return connect(dsn, connection_factory=connection_factory, **options)
-            connection = connect(dsn, connection_factory=_connection_class(factory, extensions), **options)
-            with recorder.guarded("watching psycopg2"):
-                info = connection.info
-                link = _Link(connection, extensions)
-                database = Postgres(link, info.host, info.port, info.dbname, info.server_version)
-                connection._contrail = Watch(database)
-                if database.is_untried():
-                    _try_savepoints(connection, database)
-            return connection
-
-        return connect_watched
-
-    # `connect` looks this name up on each call, so it does not matter when `connect` itself was imported.
-    psycopg2._connect = watching(psycopg2._connect)
+    return connect_watched
 
 
 def _try_savepoints(connection: Any, database: Postgres) -> None:
     autocommits, connection.autocommit = connection.autocommit, True  # so that only our own BEGIN is sent
     try:
-        database.try_savepoints()
+        database.prepare()
     finally:
         connection.autocommit = autocommits
 
@@ -201,3 +194,7 @@ def _connection_class(factory: type, extensions: Any) -> type:
     commits = {name: ending(name, True) for name in ("commit", "tpc_commit")}
     rollbacks = {name: ending(name, False) for name in ("rollback", "tpc_rollback", "reset", "set_isolation_level")}
     return subclass_of(factory, base, {"_contrail": None, "cursor": cursor, **commits, **rollbacks})
+
+
+# `connect` looks `_connect` up on each call, so it does not matter when `connect` itself was imported.
+PROBE = Probe([wrap("psycopg2:_connect", _watching)], sqlalchemy_drivers=["psycopg2"])

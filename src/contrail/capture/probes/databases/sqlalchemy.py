@@ -1,39 +1,38 @@
 """SQLAlchemy engines whose driver has no probe of its own, such as Snowflake's, Trino's or pyodbc."""
 
+import sys
 from typing import Any
 
 from contrail.capture import recorder
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
-from contrail.capture.patching import Function, wrap
+from contrail.capture.patching import Function
+from contrail.capture.probe import Probe, attached, wrap
 from contrail.capture.weak_map import WeakMap
 
-_PROBED_DRIVERS = frozenset(
-    {"psycopg2", "psycopg", "psycopg_async", "asyncpg", "pysqlite", "aiosqlite", "pymysql", "mysqldb", "duckdb_engine"}
-)
 _KEY = "contrail_watch"
 
 _engines: WeakMap[bool] = WeakMap()
 
 
-def attach(sqlalchemy: Any) -> None:
-    listen = sqlalchemy.event.listen
+def _listening(connect: Function) -> Function:
+    def connect_watched(engine: Any, *args: Any, **kwargs: Any) -> Any:
+        if recorder.active() and not _engines.get(engine):
+            with recorder.guarded("watching SQLAlchemy"):
+                _engines[engine] = True
+                if not any(engine.dialect.driver in probe.sqlalchemy_drivers for probe in attached):
+                    _listen_to(engine)
+        return connect(engine, *args, **kwargs)
 
-    def listening(connect: Function) -> Function:
-        def connect_watched(engine: Any, *args: Any, **kwargs: Any) -> Any:
-            if recorder.active() and engine.dialect.driver not in _PROBED_DRIVERS and not _engines.get(engine):
-                with recorder.guarded("watching SQLAlchemy"):
-                    _engines[engine] = True
-                    listen(engine, "after_cursor_execute", _executed)
-                    listen(engine, "commit", lambda connection: _end(connection, commits=True))
-                    listen(engine, "rollback", lambda connection: _end(connection, commits=False))
-                    listen(engine.pool, "checkin", lambda _, record: _end(record, commits=False))
-            return connect(engine, *args, **kwargs)
+    return connect_watched
 
-        return connect_watched
 
-    # Not `__init__`: create_engine reads that function's code to learn which options it takes.
-    wrap(sqlalchemy.engine.Engine, "connect", listening)
+def _listen_to(engine: Any) -> None:
+    listen = sys.modules["sqlalchemy.event"].listen
+    listen(engine, "after_cursor_execute", _executed)
+    listen(engine, "commit", lambda connection: _end(connection, commits=True))
+    listen(engine, "rollback", lambda connection: _end(connection, commits=False))
+    listen(engine.pool, "checkin", lambda _, record: _end(record, commits=False))
 
 
 def _executed(connection: Any, cursor: Any, sql: str, parameters: Any, context: Any, many: bool) -> None:
@@ -59,3 +58,7 @@ def _end(connection: Any, *, commits: bool) -> None:
         watch = None if getattr(connection, "invalidated", False) else connection.info.get(_KEY)
     if watch:
         watch.committed() if commits else watch.rolled_back()
+
+
+# Not `__init__`: create_engine reads that function's code to learn which options it takes.
+PROBE = Probe([wrap("sqlalchemy.engine:Engine.connect", _listening)], connections=["sqlalchemy"])

@@ -6,17 +6,21 @@ import re
 import sys
 import weakref
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
-from contrail.capture import busy, locations, recorder
+from contrail.capture import busy, locations, patching, recorder
 from contrail.capture.databases.base import LOST_TRANSACTION, Database, ForeignKey, Harm, Table, quoted
 from contrail.capture.databases.watch import Watch
-from contrail.capture.patching import Function, subclass_of, wrap
+from contrail.capture.patching import Function, subclass_of
+from contrail.capture.probe import Hook, Probe
+from contrail.capture.recording import Recording
 from contrail.model.lineage import Column, DatasetId
-from contrail.sql.types import TableName
+from contrail.sql.types import Statement, TableName
 
 _FACTORY_POSITION = 5
 _STATEMENTS = ("execute", "executemany", "executescript")
+_QUOTED_TEXT = re.compile(r"""--[^\n]*|/\*[\s\S]*?\*/|'[^']*'|"([^"]*(?:""[^"]*)*)["]""")
 _TRIGGER = re.compile(r"(?is)\b(INSERT|UPDATE|DELETE)\s+(?:ON|OF)\b.*?\bBEGIN\b(.*)\bEND\s*$")
 
 
@@ -76,6 +80,16 @@ class Sqlite(Database):
             if parent.lower() == name.lower()
         ]
 
+    def text_to_send(self, sql: str, statements: list[Statement]) -> str:
+        """Only the catalog tells SQLite's strings in double quotes from names, and masking has none."""
+        unknown = {name for statement in statements for name in statement.unknown_names}
+
+        def respelled(quoted_text: re.Match[str]) -> str:
+            text = (quoted_text[1] or "").replace('""', '"')
+            return "'" + text.replace("'", "''") + "'" if text and text.lower() in unknown else quoted_text[0]
+
+        return _QUOTED_TEXT.sub(respelled, sql) if unknown else sql
+
     def is_temporary(self, name: TableName) -> bool:
         return not self._file(self.complete(name.parts)[-2])
 
@@ -114,21 +128,29 @@ class Sqlite(Database):
         return [tuple(os.fsdecode(value) if isinstance(value, bytes) else value for value in row) for row in rows]
 
 
-def attach(sqlite3: Any) -> None:
-    def watching(connect: Function) -> Function:
-        def connect_watched(*args: Any, **kwargs: Any) -> Any:
-            factory = kwargs.get("factory", sqlite3.Connection)
-            if recorder.is_paused() or len(args) > _FACTORY_POSITION or not isinstance(factory, type):
-                return connect(*args, **kwargs)
-            connection = connect(*args, **kwargs | {"factory": _connection_class(factory, sqlite3)})
-            with recorder.guarded("watching sqlite3"):
-                connection._contrail = Watch(Sqlite(connection, sqlite3))
-            return connection
+def _watching(connect: Function) -> Function:
+    sqlite3 = sys.modules["sqlite3"]
 
-        return connect_watched
+    def connect_watched(*args: Any, **kwargs: Any) -> Any:
+        factory = kwargs.get("factory", sqlite3.Connection)
+        if recorder.is_paused() or len(args) > _FACTORY_POSITION or not isinstance(factory, type):
+            return connect(*args, **kwargs)
+        connection = connect(*args, **kwargs | {"factory": _connection_class(factory, sqlite3)})
+        with recorder.guarded("watching sqlite3"):
+            connection._contrail = Watch(Sqlite(connection, sqlite3))
+        return connection
 
-    wrap(sqlite3, "connect", watching)
+    return connect_watched
+
+
+def _wrap_connect(sqlite3: Any, name: str) -> None:
+    patching.wrap(sqlite3, name, _watching)
     sqlite3.dbapi2.connect = sqlite3.connect
+
+
+def _on_open(recording: Recording, caller: FrameType | None, connection: object) -> None:
+    if not hasattr(type(connection), "_contrail"):
+        recording.gap("opened a SQLite database without sqlite3.connect")
 
 
 def _running(base: type, name: str) -> Function:
@@ -241,3 +263,10 @@ def _connection_class(factory: type, sqlite3: Any) -> type:
     # Up to Python 3.10 the native shortcuts go through `cursor`, a user's own too.
     shortcuts = {name: shortcut(name) for name in _STATEMENTS if sys.version_info >= (3, 11)}
     return subclass_of(factory, base, methods | shortcuts)
+
+
+PROBE = Probe(
+    hooks=[Hook("sqlite3:connect", _wrap_connect)],
+    events={"sqlite3.connect/handle": _on_open},
+    sqlalchemy_drivers=["pysqlite", "aiosqlite"],
+)

@@ -3,46 +3,46 @@
 polars cannot be asked: describing a plan resolves it, which calls the user's functions again.
 """
 
+import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
 from contrail.capture import recorder
-from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Function, wrap
+from contrail.capture.patching import Function
+from contrail.capture.probe import wrap
+from contrail.capture.recording import Recording
 
-Report = Callable[[Ledger], None]
+Action = Callable[[Recording], None]
+"""Reports one scan or sink, once its query has run."""
 
 _KEY = "_contrail"
 
-_carriers: tuple[type, ...] = ()
 _any_held = False
+"""Spares a process that has scanned nothing a look at every frame that it makes."""
 
 
-def attach(polars: Any) -> None:
-    """Every derived frame is made in one of two places, so no public method needs a wrapper."""
-    global _carriers
-    group_by = polars.lazyframe.group_by.LazyGroupBy
-    _carriers = (polars.LazyFrame, group_by)
-    wrap(polars.LazyFrame, "_from_pyldf", _inheriting)
-    wrap(group_by, "__init__", _inheriting)
+@functools.cache
+def _carriers() -> tuple[type, ...]:
+    polars = sys.modules["polars"]
+    return polars.LazyFrame, polars.lazyframe.group_by.LazyGroupBy
 
 
-def held_by(frame: object) -> tuple[Report, ...]:
-    return vars(frame).get(_KEY, ()) if isinstance(frame, _carriers) else ()
+def held_by(frame: object) -> tuple[Action, ...]:
+    return vars(frame).get(_KEY, ()) if isinstance(frame, _carriers()) else ()
 
 
-def hold(frame: object, reports: Iterable[Report]) -> None:
+def hold(frame: object, actions: Iterable[Action]) -> None:
     global _any_held
-    if held := tuple(dict.fromkeys((*held_by(frame), *reports))):
+    if held := tuple(dict.fromkeys((*held_by(frame), *actions))):
         vars(frame)[_KEY], _any_held = held, True
 
 
-def run(ledger: Ledger, reports: Iterable[Report]) -> None:
-    for report in reports:
+def run(recording: Recording, actions: Iterable[Action]) -> None:
+    for action in actions:
         with recorder.guarded("watching a polars query"):
-            report(ledger)
+            action(recording)
 
 
 def _inheriting(make: Function) -> Function:
@@ -50,8 +50,8 @@ def _inheriting(make: Function) -> Function:
         made = make(owner, *args, **kwargs)
         if _any_held:
             with recorder.guarded("watching a polars query"):
-                reports = [report for operand in _operands(sys._getframe(1)) for report in held_by(operand)]
-                hold(owner if made is None else made, reports)
+                actions = [action for operand in _operands(sys._getframe(1)) for action in held_by(operand)]
+                hold(owner if made is None else made, actions)
         return made
 
     return make_inheriting
@@ -61,8 +61,15 @@ def _operands(caller: FrameType | None) -> Iterator[object]:
     """What the operation that is making a frame was given, which its running functions still hold."""
     while caller:
         for value in list(caller.f_locals.values()):
-            is_several = type(value) in (list, tuple) and value and isinstance(value[0], _carriers)
+            is_several = type(value) in (list, tuple) and value and isinstance(value[0], _carriers())
             yield from value if is_several else [value]
         caller = caller.f_back
         if caller and not caller.f_globals.get("__name__", "").startswith("polars."):
             return
+
+
+# Every derived frame is made in one of two places, so no public method needs a wrapper.
+HOOKS = [
+    wrap("polars:LazyFrame._from_pyldf", _inheriting),
+    wrap("polars:lazyframe.group_by.LazyGroupBy.__init__", _inheriting),
+]

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from contrail.capture import locations, recorder
+from contrail.capture import locations, recorder, reports
 from contrail.capture.frames import headers, inspection, records, samples
 from contrail.capture.frames.headers import Heading
-from contrail.capture.ledger import Ledger
-from contrail.capture.locations import FileId
-from contrail.capture.patching import Call, Function, Observer, observe, wrap
+from contrail.capture.patching import Call, Function, Observer
+from contrail.capture.probe import Hook, observe, wrap
 from contrail.capture.probes.network import sockets
+from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
-from contrail.model.lineage import Column
+from contrail.model.lineage import Column, FileId
 
 MAX_LABELS = 10_000
 
@@ -25,70 +25,74 @@ stream_files: WeakMap[FileId] = WeakMap()
 """An Arrow stream does not tell its file, so that is noted when it is opened."""
 
 
-def observe_outermost(owner: Any, name: str, observer: Observer) -> None:
-    def tell(ledger: Ledger, call: Call) -> None:
+def observe_outermost(target: str, observer: Observer, *, optional: bool = False) -> Hook:
+    """For a reader or a writer. The ones that it calls in turn would only repeat its report."""
+
+    def tell(recording: Recording, call: Call) -> None:
         if not inspection.inside_library_call():
-            observer(ledger, call)
+            observer(recording, call)
 
-    observe(owner, name, tell, within=_reading_or_writing)
+    return observe(target, tell, within=_reading_or_writing, optional=optional)
 
 
-def observe_database_writer(owner: Any, name: str) -> None:
+def observe_database_writer(target: str) -> Hook:
     """The driver's probe sees the rows arrive, and commit, before the writer returns."""
 
     def make_wrapper(write: Function) -> Function:
         def write_watched(*args: Any, **kwargs: Any) -> Any:
-            if ledger := recorder.active():
-                with recorder.guarded(f"watching {name}"):
-                    ledger.used_frames()
-                    ledger.labels_to_sql(_labels_in(args[0]))
+            if recording := recorder.active():
+                with recorder.guarded(f"watching {target}"):
+                    recording.add(reports.UsedFrames())
+                    recording.add(reports.LabelsToSql(_labels_in(args[0])))
             return write(*args, **kwargs)
 
         return write_watched
 
-    wrap(owner, name, make_wrapper)
+    return wrap(target, make_wrapper)
 
 
-def report_query_result(ledger: Ledger, call: Call) -> None:
-    ledger.used_frames()
+def report_query_result(recording: Recording, call: Call) -> None:
+    recording.add(reports.UsedFrames())
     if inspection.is_tabular(call.result):
-        ledger.labels_from_sql(_labels_in(call.result))
+        recording.add(reports.LabelsFromSql(_labels_in(call.result)))
 
 
-def report_renamed(ledger: Ledger, call: Call) -> None:
+def report_renamed(recording: Recording, call: Call) -> None:
     mapping = call.argument(1, "columns", "mapping", "mapper")
     if type(mapping) is dict:
-        ledger.labels_renamed({new: old for old, new in mapping.items() if type(old) is type(new) is str})
+        recording.add(
+            reports.LabelsRenamed({new: old for old, new in mapping.items() if type(old) is type(new) is str})
+        )
 
 
 def _labels_in(frame: Any) -> list[str]:
     return sorted(headers.of_schema(inspection.columns_of(frame)).names)
 
 
-def observe_records(owner: Any, name: str, position: int, *keywords: str) -> None:
+def observe_records(target: str, position: int, keyword: str) -> Hook:
     """For a maker of frames, whose argument may be records. Its other calls are many, and must cost little."""
 
     def make_wrapper(make: Function) -> Function:
         def make_watched(*args: Any, **kwargs: Any) -> Any:
-            given = Call(args, kwargs, None).argument(position, *keywords)
-            if type(given) in (list, tuple, dict) and (ledger := recorder.active()):
-                with recorder.guarded(f"watching {name}"):
-                    _report_records(ledger, given, by_index=kwargs.get("orient") == "index")
+            given = Call(args, kwargs, None).argument(position, keyword)
+            if type(given) in (list, tuple, dict) and (recording := recorder.active()):
+                with recorder.guarded(f"watching {target}"):
+                    _report_records(recording, given, by_index=kwargs.get("orient") == "index")
             return make(*args, **kwargs)
 
         return make_watched
 
-    wrap(owner, name, make_wrapper)
+    return wrap(target, make_wrapper)
 
 
-def _report_records(ledger: Ledger, given: Any, *, by_index: bool) -> None:
+def _report_records(recording: Recording, given: Any, *, by_index: bool) -> None:
     if inspection.inside_library_call():  # a reader's labels are judged by its file
         return
     if isinstance(given, dict):
         given = given.values() if by_index else [given]
     first = next(iter(given), None)
     if isinstance(first, dict) and (keys := records.shared_keys(given)):
-        ledger.made_from_records(Heading(tuple(sorted(keys & first.keys())), frozenset(keys)))
+        recording.add(reports.RecordKeys(Heading(tuple(sorted(keys & first.keys())), frozenset(keys))))
 
 
 @contextmanager
@@ -115,13 +119,15 @@ def _exists(path: str) -> bool:
     return os.path.exists(path) or (any(sign in path for sign in "*?[") and "<" not in path and '"' not in path)
 
 
-def report_read(ledger: Ledger, files: Sequence[FileId], frame: Any, call: Call, form: samples.Form = "schema") -> None:
+def report_read(
+    recording: Recording, files: Sequence[FileId], frame: Any, call: Call, form: samples.Form = "schema"
+) -> None:
     columns = inspection.columns_of(frame)
     heading = _heading(form, columns, frame, files, call)
     whole = all(call.kwargs.get(name) is None for name in _CHOOSE_COLUMNS)
     rows = inspection.rows_of(frame) if len(files) <= 1 else None
-    for file in _named(ledger, files, call):
-        ledger.frame_read(file, columns, rows, whole=whole, heading=heading)
+    for file in _named(recording, files, call):
+        recording.add(reports.FrameRead(file, columns, rows, whole=whole, heading=heading))
 
 
 def _heading(form: samples.Form, columns: Sequence[Column], frame: Any, files: Sequence[FileId], call: Call) -> Heading:
@@ -138,38 +144,33 @@ def _heading(form: samples.Form, columns: Sequence[Column], frame: Any, files: S
 
 
 def report_written(
-    ledger: Ledger, files: Sequence[FileId], columns: Sequence[Column], rows: int | None, call: Call
+    recording: Recording, files: Sequence[FileId], columns: Sequence[Column], rows: int | None, call: Call
 ) -> None:
     appends = "a" in str(call.kwargs.get("mode", "")) or any(key.startswith("partition") for key in call.kwargs)
     appends |= any(isinstance(argument, io.IOBase) for argument in call.args)
-    for file in _named(ledger, files, call):
-        ledger.frame_written(file, columns, rows, append=appends)
+    for file in _named(recording, files, call):
+        recording.add(reports.FrameWritten(file, columns, rows, append=appends))
 
 
-def _named(ledger: Ledger, files: Sequence[FileId], call: Call) -> Sequence[FileId | None]:
+def _named(recording: Recording, files: Sequence[FileId], call: Call) -> Sequence[FileId | None]:
     """The files, or None for a buffer."""
     for file in files:
-        ledger.named(file)
+        recording.add(reports.Root(file))
     if not files and any(type(argument).__name__ in _ARROW_STREAMS for argument in call.args):
-        ledger.gap("used an Arrow stream, which does not tell its file")
+        recording.gap("used an Arrow stream, which does not tell its file")
     return files or [None]
 
 
-def observe_pivots(owner: Any, *names: str) -> None:
-    """These turn cells into column labels."""
-
-    def on_pivot(ledger: Ledger, call: Call) -> None:
-        given = call.argument(0, "data")
-        before = {column.name for column in inspection.columns_of(given)} if inspection.is_tabular(given) else set()
-        labels = getattr(call.result, "columns", ())
-        parts = {part for label in labels[:MAX_LABELS] for part in (label if isinstance(label, tuple) else [label])}
-        cells = [part for part in parts - before if isinstance(part, str)]
-        ledger.pivoted([_without_prefix(cell, before) for cell in cells])
-        if len(labels) > MAX_LABELS and cells:
-            ledger.pivoted(None)
-
-    for name in names:
-        observe(owner, name, on_pivot)
+def report_pivot(recording: Recording, call: Call) -> None:
+    """For the operations that turn cells into column labels."""
+    given = call.argument(0, "data")
+    before = {column.name for column in inspection.columns_of(given)} if inspection.is_tabular(given) else set()
+    labels = getattr(call.result, "columns", ())
+    parts = {part for label in labels[:MAX_LABELS] for part in (label if isinstance(label, tuple) else [label])}
+    cells = [part for part in parts - before if isinstance(part, str)]
+    recording.add(reports.Pivoted([_without_prefix(cell, before) for cell in cells]))
+    if len(labels) > MAX_LABELS and cells:
+        recording.add(reports.Pivoted(None))
 
 
 def _without_prefix(label: str, columns: set[str]) -> str:

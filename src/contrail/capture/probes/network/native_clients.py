@@ -1,13 +1,13 @@
 """Clients that reach their servers from native code, where not even the connection can be heard."""
 
 import sys
-from typing import Any
+from functools import partial
 
-from contrail.capture.ledger import Ledger
-from contrail.capture.patching import Call, make_patchable, observe
+from contrail.capture.patching import Call
+from contrail.capture.probe import Probe, observe
 from contrail.capture.probes.network import sockets
+from contrail.capture.recording import Recording
 
-_IMMUTABLE_TYPE = 1 << 8
 _OBSTORE_VERBS = ("get", "get_range", "get_ranges", "open_reader", "open_writer", "put", "copy", "rename")
 _ENTRY_POINTS = {
     "adbc_driver_manager.dbapi": ["Connection"],
@@ -16,19 +16,25 @@ _ENTRY_POINTS = {
     "deltalake": ["write_deltalake", "DeltaTable"],
     "grpc": ["secure_channel", "insecure_channel"],
     "ibm_db": ["connect", "pconnect"],
+    "mariadb": ["connect"],
     "mssql_python": ["Connection"],
-    "oracledb": ["Connection", "ConnectionPool"],
+    "mysql.connector": ["connect"],
     "obstore": [f"{verb}{kind}" for verb in _OBSTORE_VERBS for kind in ("", "_async")],
+    "oracledb": ["Connection", "ConnectionPool"],
+    "pymssql": ["connect"],
+    "pyodbc": ["connect"],
+    "teradatasql": ["connect"],
 }
 
 
-def attach(library: Any) -> None:
-    def on_use(ledger: Ledger, call: Call) -> None:
-        sockets.report_connection(ledger, sys._getframe(), library.__name__)
+def _used(library: str, recording: Recording, call: Call) -> None:
+    sockets.report_connection(recording, sys._getframe(), library)
 
-    for name in _ENTRY_POINTS.get(library.__name__, ["connect"]):
-        entry = getattr(library, name, None)
-        if isinstance(entry, type):  # `connect` itself may be a class, and must stay one
-            observe(make_patchable(library, name) if entry.__flags__ & _IMMUTABLE_TYPE else entry, "__init__", on_use)
-        else:
-            observe(library, name, on_use)
+
+PROBE = Probe(
+    hooks=[
+        observe(f"{library}:{name}", partial(_used, library))
+        for library, names in _ENTRY_POINTS.items()
+        for name in names
+    ]
+)

@@ -3,22 +3,23 @@
 import _socket as socket  # the `socket` module would load several more into every child
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any
 
-from contrail.capture.ledger import Ledger
+from contrail.capture import reports
+from contrail.capture.probe import Probe, attached, is_within
+from contrail.capture.recording import Recording
 
-_EXPLAINED = re.compile(
+# Credentials, logs, metrics and notifications are not data.
+_CARRIES_NO_DATA = re.compile(
     r"""
-    pymysql | botocore | sqlalchemy | google\.cloud\.storage | google\.resumable_media
-    | azure\.storage\.(?:blob|filedatalake)
-    # Credentials, logs, metrics and notifications are not data.
-    | .*\.secrets\b | google\.oauth2 | google\.auth\.(?!transport) | azure\.identity
-    | logging | statsd | datadog | opentelemetry\.exporter | sentry_sdk\.transport | openlineage
-    | multiprocessing\.(?:connection|forkserver) | airflow\.(?:sdk\.api|utils\.email|providers\.(?:smtp|slack))
+    (?: .*\.secrets | google\.oauth2 | google\.auth\.(?!transport)\w+ | azure\.identity
+      | logging | statsd | datadog | opentelemetry\.exporter | sentry_sdk\.transport | openlineage
+      | multiprocessing\.(?:connection|forkserver) | airflow\.(?:sdk\.api|utils\.email|providers\.(?:smtp|slack))
+    )(?:\.|$)
     """,
     re.VERBOSE,
 )
@@ -37,24 +38,28 @@ def understood() -> Iterator[None]:
         _understood.reset(token)
 
 
-def report_connection(ledger: Ledger, frame: FrameType | None, library: str | None = None) -> None:
+def report_connection(recording: Recording, frame: FrameType | None, library: str | None = None) -> None:
     modules = []
     while frame:
         modules.append(str(frame.f_globals.get("__name__")))
         frame = frame.f_back
-    if _understood.get() or any(map(_EXPLAINED.match, modules)):
+    if _understood.get() or any(map(_is_explained, set(modules))):
         return
     if library is None:
         packages = [module.partition(".")[0] for module in modules]
         caller = next((package for package in packages if package not in _PLUMBING), "")
         is_library = "-packages/" in (getattr(sys.modules.get(caller), "__file__", None) or "")
         library = caller if is_library and caller != "airflow" else "a socket"
-    ledger.connected(library, frozenset(modules))
+    recording.add(reports.Connected(library, frozenset(modules)))
 
 
-def _on_connect(ledger: Ledger, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
+def _is_explained(module: str) -> bool:
+    return bool(_CARRIES_NO_DATA.match(module)) or any(is_within(module, probe.connections) for probe in attached)
+
+
+def _on_connect(recording: Recording, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
     if connection.type == socket.SOCK_STREAM:
-        report_connection(ledger, caller)
+        report_connection(recording, caller)
 
 
-AUDIT_EVENTS: dict[str, Callable[..., None]] = {"socket.connect": _on_connect}
+PROBE = Probe(events={"socket.connect": _on_connect})

@@ -2,14 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import FrameType
 from typing import Any
 
-from contrail.capture import children, locations, recorder
-from contrail.capture.ledger import Ledger
-from contrail.capture.observation import Side
-from contrail.capture.patching import Function, wrap
+from contrail.capture import children, locations, recorder, reports
+from contrail.capture.patching import Function
+from contrail.capture.probe import Probe, wrap
+from contrail.capture.recording import Recording
+from contrail.model.lineage import Side
 from contrail.shell.reader import read_command
 from contrail.shell.scripts import ScriptsOnDisk
 from contrail.shell.verdict import Verdict
@@ -17,17 +18,12 @@ from contrail.shell.verdict import Verdict
 _ENV_POSITION = 10
 
 
-def attach(subprocess: Any) -> None:
-    wrap(subprocess.Popen, "__init__", _inviting)
-    for name in ("execve", "posix_spawn", "posix_spawnp"):  # `poetry run` ends in the first
-        wrap(os, name, _inviting_by_position)
-
-
 def _inviting_by_position(start: Function) -> Function:
     def start_invited(*args: Any, **kwargs: Any) -> Any:
-        if recorder.active() and len(args) == 3 and args[2] is not None:
+        recording = recorder.active()
+        if recording and len(args) == 3 and args[2] is not None:
             with recorder.guarded("preparing a child process"):
-                args = (*args[:2], children.invited(args[2]))
+                args = (*args[:2], children.invited(recording, args[2]))
         return start(*args, **kwargs)
 
     return start_invited
@@ -35,38 +31,42 @@ def _inviting_by_position(start: Function) -> Function:
 
 def _inviting(start: Function) -> Function:
     def start_invited(process: Any, *args: Any, **kwargs: Any) -> None:
-        if recorder.ledger is not None and len(args) <= _ENV_POSITION:
-            wanted = recorder.active() is not None
+        if recorder.current is not None and len(args) <= _ENV_POSITION:
+            recording = recorder.active()
             with recorder.guarded("preparing a child process"):
                 chosen = kwargs.get("env")
-                if wanted and (chosen is not None or "PYTHONPATH" in os.environ):
-                    kwargs["env"] = children.invited(os.environ if chosen is None else chosen)
-                elif not wanted and chosen is None:
+                if recording and (chosen is not None or "PYTHONPATH" in os.environ):
+                    kwargs["env"] = children.invited(recording, os.environ if chosen is None else chosen)
+                elif not recording and chosen is None:
                     kwargs["env"] = os.environ
         start(process, *args, **kwargs)
 
     return start_invited
 
 
-def _on_popen(ledger: Ledger, caller: FrameType | None, program: Any, args: Any, folder: Any, environment: Any) -> None:
+def _on_popen(
+    recording: Recording, caller: FrameType | None, program: Any, args: Any, folder: Any, environment: Any
+) -> None:
     if isinstance(args, str | bytes | os.PathLike):
         args = [args]
     words = [os.fsdecode(word) for word in args]
     if not isinstance(program, int):  # The first word is only what the program is told that it is called.
         words[:1] = [os.fsdecode(program)]
-    _report(ledger, _read(words, os.fsdecode(folder or "."), environment or {}))
+    _report(recording, _read(words, os.fsdecode(folder or "."), environment or {}))
 
 
-def _on_system(ledger: Ledger, caller: FrameType | None, script: str | bytes) -> None:
-    _report(ledger, _read(["sh", "-c", os.fsdecode(script)], ".", {}))
+def _on_system(recording: Recording, caller: FrameType | None, script: str | bytes) -> None:
+    _report(recording, _read(["sh", "-c", os.fsdecode(script)], ".", {}))
 
 
-def _on_spawn(ledger: Ledger, caller: FrameType | None, program: Any, args: Sequence[Any], environment: Any) -> None:
+def _on_spawn(
+    recording: Recording, caller: FrameType | None, program: Any, args: Sequence[Any], environment: Any
+) -> None:
     while caller and caller.f_globals.get("__name__") == __name__:
         caller = caller.f_back
     is_there = isinstance(program, int) or shutil.which(program)  # `execvp` tries each folder of the path
     if is_there and (not caller or caller.f_globals.get("__name__") != "subprocess"):
-        _on_popen(ledger, caller, program, args, None, environment)
+        _on_popen(recording, caller, program, args, None, environment)
 
 
 def _read(words: list[str], folder: str, environment: Mapping[Any, Any]) -> Verdict:
@@ -75,26 +75,26 @@ def _read(words: list[str], folder: str, environment: Mapping[Any, Any]) -> Verd
     return read_command(words, os.path.abspath(folder), scripts, reporting=reporting)
 
 
-def _report(ledger: Ledger, verdict: Verdict) -> None:
-    ledger.conceal(verdict.values)
+def _report(recording: Recording, verdict: Verdict) -> None:
+    recording.add(reports.Concealed(verdict.values))
     for reason in dict.fromkeys(gap.reason for gap in verdict.gaps):
-        ledger.gap(reason)
+        recording.gap(reason)
     for _ in range(verdict.pythons):
-        ledger.python_started()
+        recording.add(reports.PythonStarted())
     for path in verdict.reads:
-        _suspect(ledger, "inputs", path)
+        _suspect(recording, "inputs", path)
     for path in verdict.writes:
-        _suspect(ledger, "outputs", path)
+        _suspect(recording, "outputs", path)
     for source, target in verdict.copies:
         if os.path.isdir(target):
             target = os.path.join(target, os.path.basename(source))
-        _suspect(ledger, "outputs", target)
+        _suspect(recording, "outputs", target)
 
 
-def _suspect(ledger: Ledger, side: Side, path: str) -> None:
+def _suspect(recording: Recording, side: Side, path: str) -> None:
     file = locations.local_file(path)
     if file and locations.looks_like_data(file.name, written=side == "outputs"):
-        ledger.suspect(side, file, _time_and_size(path))
+        recording.add(reports.Suspected(side, file, _time_and_size(path)))
 
 
 def _time_and_size(path: str) -> tuple[int, int] | None:
@@ -105,9 +105,12 @@ def _time_and_size(path: str) -> tuple[int, int] | None:
     return status.st_mtime_ns, status.st_size
 
 
-AUDIT_EVENTS: dict[str, Callable[..., None]] = {
-    "subprocess.Popen": _on_popen,
-    "os.system": _on_system,
-    "os.posix_spawn": _on_spawn,
-    "os.exec": _on_spawn,
-}
+PROBE = Probe(
+    hooks=[
+        wrap("subprocess:Popen.__init__", _inviting),
+        wrap("os:execve", _inviting_by_position),  # `poetry run` ends in this
+        wrap("os:posix_spawn", _inviting_by_position, optional=True),
+        wrap("os:posix_spawnp", _inviting_by_position, optional=True),
+    ],
+    events={"subprocess.Popen": _on_popen, "os.system": _on_system, "os.posix_spawn": _on_spawn, "os.exec": _on_spawn},
+)

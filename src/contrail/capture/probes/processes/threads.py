@@ -3,11 +3,8 @@
 from typing import Any
 
 from contrail.capture import recorder
-from contrail.capture.patching import Function, wrap
-
-
-def attach(module: Any) -> None:
-    wrap(module.ThreadPoolExecutor, "submit", _keeping_pause)
+from contrail.capture.patching import Function
+from contrail.capture.probe import Probe, wrap
 
 
 def _keeping_pause(submit: Function) -> Function:
@@ -15,3 +12,6 @@ def _keeping_pause(submit: Function) -> Function:
         return submit(executor, recorder.paused()(function) if recorder.is_paused() else function, *args, **kwargs)
 
     return submit_paused
+
+
+PROBE = Probe([wrap("concurrent.futures.thread:ThreadPoolExecutor.submit", _keeping_pause)])

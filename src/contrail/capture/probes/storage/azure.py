@@ -3,36 +3,12 @@
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from contrail.capture import locations
-from contrail.capture.ledger import Ledger
-from contrail.capture.locations import FileId
-from contrail.capture.patching import Call, Observer, observe
+from contrail.capture import locations, reports
+from contrail.capture.patching import Call, Observer
+from contrail.capture.probe import Hook, Probe, observe
 from contrail.capture.probes.network import sockets
-
-
-def attach(blob: Any) -> None:
-    writers = ("upload_blob", "commit_block_list", "append_block", "create_append_blob")
-    copiers = ("start_copy_from_url", "upload_blob_from_url")
-    observers: dict[str, Observer] = {
-        **dict.fromkeys(("download_blob", "query_blob"), _read),
-        **dict.fromkeys(writers, _written),
-        **dict.fromkeys(copiers, lambda ledger, call: ledger.copied(_at(call.argument(1, "source_url")), _own(call))),
-        "delete_blob": _deleted,
-    }
-    for name, observer in observers.items():
-        observe(blob.BlobClient, name, observer, within=sockets.understood)
-
-
-def attach_data_lake(lake: Any) -> None:
-    observers: dict[str, Observer] = {
-        "download_file": _read,
-        "upload_data": _written,
-        "flush_data": _written,
-        "delete_file": _deleted,
-        "rename_file": lambda ledger, call: ledger.moved(_own(call), _file(call.result)),
-    }
-    for name, observer in observers.items():
-        observe(lake.DataLakeFileClient, name, observer, within=sockets.understood)
+from contrail.capture.recording import Recording
+from contrail.model.lineage import FileId
 
 
 def _file(client: Any) -> FileId:
@@ -53,14 +29,60 @@ def _at(url: str) -> FileId:
     return locations.azure_blob(*path.split("/", 2))
 
 
-def _read(ledger: Ledger, call: Call) -> None:
-    ledger.read(_own(call))
+def _read(recording: Recording, call: Call) -> None:
+    recording.add(reports.Read(_own(call)))
 
 
-def _written(ledger: Ledger, call: Call) -> None:
+def _written(recording: Recording, call: Call) -> None:
     data = call.argument(1, "data")
-    ledger.copied(locations.locate(data) if hasattr(data, "read") else None, _own(call))
+    recording.add(reports.Copied(locations.locate(data) if hasattr(data, "read") else None, _own(call)))
 
 
-def _deleted(ledger: Ledger, call: Call) -> None:
-    ledger.removed(_own(call))
+def _deleted(recording: Recording, call: Call) -> None:
+    recording.add(reports.Removed(_own(call)))
+
+
+def _copied(recording: Recording, call: Call) -> None:
+    recording.add(reports.Copied(_at(call.argument(1, "source_url")), _own(call)))
+
+
+def _renamed(recording: Recording, call: Call) -> None:
+    recording.add(reports.Moved(_own(call), _file(call.result)))
+
+
+def _hooks(package: str, client: str, observers: dict[str, Observer]) -> list[Hook]:
+    return [
+        observe(f"{module}:{client}.{name}", observer, within=sockets.understood, optional=name == "query_blob")
+        for module in (package, f"{package}.aio")
+        for name, observer in observers.items()
+    ]
+
+
+_BLOB: dict[str, Observer] = {
+    "download_blob": _read,
+    "query_blob": _read,
+    "upload_blob": _written,
+    "commit_block_list": _written,
+    "append_block": _written,
+    "create_append_blob": _written,
+    "start_copy_from_url": _copied,
+    "upload_blob_from_url": _copied,
+    "delete_blob": _deleted,
+}
+_DATA_LAKE: dict[str, Observer] = {
+    "download_file": _read,
+    "upload_data": _written,
+    "flush_data": _written,
+    "rename_file": _renamed,
+    "delete_file": _deleted,
+}
+
+PROBE = Probe(
+    hooks=[
+        *_hooks("azure.storage.blob", "BlobClient", _BLOB),
+        *_hooks("azure.storage.filedatalake", "DataLakeFileClient", _DATA_LAKE),
+    ],
+    connections=["azure.storage.blob", "azure.storage.filedatalake"],
+    airflow_hooks=["WasbHook"],
+    fsspec_protocols=["abfs", "abfss", "az"],
+)

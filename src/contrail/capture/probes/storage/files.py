@@ -5,21 +5,32 @@ An event comes before its operation, so each handler checks whether that is goin
 
 import os
 import stat
-from collections.abc import Callable
 from types import FrameType
 
-from contrail.capture import locations
-from contrail.capture.ledger import Ledger
-from contrail.capture.locations import FileId
+from contrail.capture import locations, reports
+from contrail.capture.probe import Probe, attached, is_within
+from contrail.capture.recording import Recording
+from contrail.model.lineage import FileId
 from contrail.privacy.user_code import users_file
 
-# What these modules open is code, configuration or a log, whatever it is called.
-_HOUSEKEEPERS = (
-    *("importlib", "_frozen_importlib", "zipimport", "runpy", "pkgutil", "linecache", "tokenize", "logging", "ssl"),
-    *("configparser", "netrc", "mimetypes", "zoneinfo", "gettext", "platform", "dotenv", "jinja2", "filelock"),
-    *("botocore", "google.auth", "google.oauth2", "kubernetes", "airflow.secrets", "matplotlib.font_manager"),
-    *("dbt.", "dbt_common.clients.system", "openlineage"),  # dbt loads seeds, which are data, elsewhere
+# What these packages open is code, configuration or a log, whatever it is called.
+_OPEN_NO_DATA = frozenset(
+    {
+        *("importlib", "_frozen_importlib", "_frozen_importlib_external", "importlib_metadata", "importlib_resources"),
+        *("zipimport", "runpy", "pkgutil", "linecache", "tokenize", "logging", "ssl", "configparser", "netrc"),
+        *("mimetypes", "zoneinfo", "gettext", "platform", "platformdirs", "dotenv", "jinja2", "filelock"),
+        *("google.auth", "google.oauth2", "kubernetes", "kubernetes_asyncio", "airflow.secrets"),
+        *("matplotlib.font_manager", "openlineage"),
+        *("dbt", "dbt_common.clients.system"),  # dbt loads seeds, which are data, elsewhere
+    }
 )
+
+
+def _opens_no_data(caller: FrameType) -> bool:
+    module = str(caller.f_globals.get("__name__"))
+    return is_within(module, _OPEN_NO_DATA) or any(
+        is_within(module, probe.own_files) for probe in attached if probe.own_files
+    )
 
 
 def _data_file(path: object, *, written: bool) -> FileId | None:
@@ -40,62 +51,63 @@ def _can_create(file: FileId) -> bool:
     return os.access(os.path.dirname(file.name), os.W_OK)
 
 
-def _on_open(ledger: Ledger, caller: FrameType | None, path: object, mode: str | None, flags: int) -> None:
+def _on_open(recording: Recording, caller: FrameType | None, path: object, mode: str | None, flags: int) -> None:
     access = flags & os.O_ACCMODE
     if access == os.O_RDONLY and isinstance(path, str | os.PathLike) and (code := users_file(os.fsdecode(path))):
-        ledger.opened_code(code)
+        recording.add(reports.OpenedCode(code))
     file = _data_file(path, written=access != os.O_RDONLY)
     # With no caller, the interpreter is opening its script.
-    if not file or not caller or caller.f_globals.get("__name__", "").startswith(_HOUSEKEEPERS):
+    if not file or not caller or _opens_no_data(caller):
         return
     status = _status(file)
     if status is None:
         if flags & os.O_CREAT and _can_create(file):
-            ledger.wrote(file)
+            recording.add(reports.Wrote(file))
         return
     if not stat.S_ISREG(status.st_mode) or flags & os.O_EXCL:
         return
     if not os.access(file.name, os.R_OK if access == os.O_RDONLY else os.W_OK):
         return
     if access != os.O_WRONLY and not flags & (os.O_TRUNC | os.O_APPEND):
-        ledger.read(file, changed=status.st_mtime_ns)
+        recording.add(reports.Read(file, changed=status.st_mtime_ns))
     if access != os.O_RDONLY:
-        ledger.wrote(file, unless_still=None if flags & os.O_TRUNC else (status.st_mtime_ns, status.st_size))
+        recording.add(
+            reports.Wrote(file, unless_still=None if flags & os.O_TRUNC else (status.st_mtime_ns, status.st_size))
+        )
 
 
-def _on_copy(ledger: Ledger, caller: FrameType | None, source_path: object, target_path: object, *_: int) -> None:
+def _on_copy(recording: Recording, caller: FrameType | None, source_path: object, target_path: object, *_: int) -> None:
     source, target = _data_file(source_path, written=False), _data_file(target_path, written=True)
     if source and target and source != target and os.path.isfile(source.name) and _can_create(target):
-        ledger.copied(source, target)
+        recording.add(reports.Copied(source, target))
 
 
-def _on_rename(ledger: Ledger, caller: FrameType | None, source_path: object, target_path: object, *_: int) -> None:
+def _on_rename(
+    recording: Recording, caller: FrameType | None, source_path: object, target_path: object, *_: int
+) -> None:
     source, target = _data_file(source_path, written=False), _data_file(target_path, written=True)
     if not target or not _can_create(target):
         return
     if not source:
         if os.path.exists(source_path):  # type: ignore[arg-type]
-            ledger.wrote(target)
+            recording.add(reports.Wrote(target))
     # Across devices a rename fails, and shutil copies instead.
     elif (status := _status(source)) and status.st_dev == os.stat(os.path.dirname(target.name)).st_dev:
-        ledger.moved(source, target, changed=status.st_mtime_ns, is_folder=stat.S_ISDIR(status.st_mode))
+        recording.add(reports.Moved(source, target, changed=status.st_mtime_ns, is_folder=stat.S_ISDIR(status.st_mode)))
 
 
-def _on_mkdir(ledger: Ledger, caller: FrameType | None, path: str, *_: int) -> None:
+def _on_mkdir(recording: Recording, caller: FrameType | None, path: str, *_: int) -> None:
     if (folder := locations.local_file(os.fsdecode(path))) and not _status(folder):
-        ledger.made_folder(folder.name)
+        recording.add(reports.MadeFolder(folder.name))
 
 
-def _on_sqlite(ledger: Ledger, caller: FrameType | None, connection: object) -> None:
-    if not hasattr(type(connection), "_contrail"):
-        ledger.gap("opened a SQLite database without sqlite3.connect")
-
-
-AUDIT_EVENTS: dict[str, Callable[..., None]] = {
-    "open": _on_open,
-    "shutil.copyfile": _on_copy,
-    "os.link": _on_copy,
-    "os.rename": _on_rename,
-    "sqlite3.connect/handle": _on_sqlite,
-    "os.mkdir": _on_mkdir,
-}
+PROBE = Probe(
+    events={
+        "open": _on_open,
+        "shutil.copyfile": _on_copy,
+        "os.link": _on_copy,
+        "os.rename": _on_rename,
+        "os.mkdir": _on_mkdir,
+    },
+    fsspec_protocols=["file", "local"],
+)

@@ -4,20 +4,16 @@ import os
 import tempfile
 from typing import Any
 
-from contrail.capture import locations, recorder
-from contrail.capture.ledger import Ledger
-from contrail.capture.locations import FileId
-from contrail.capture.patching import Call, Function, Observer, observe, surround, wrap
+from contrail.capture import locations, recorder, reports
+from contrail.capture.patching import Call, Function, Observer, ignore, observe
+from contrail.capture.probe import Probe, attached, wrap
 from contrail.capture.probes.network import sockets
+from contrail.capture.recording import Recording
+from contrail.model.lineage import FileId
 
-_SEEN_BELOW = frozenset({"file", "local", "s3", "s3a", "abfs", "abfss", "az"})
 _WRAPPERS = frozenset({"abstract", "memory", "dir", "zip", "tar", "generic", "reference", "asyncwrapper", "data"})
 
 _attached: set[type] = set()
-
-
-def attach(fsspec: Any) -> None:
-    wrap(fsspec.AbstractFileSystem, "__init__", _attaching)
 
 
 def _attaching(initialise: Function) -> Function:
@@ -34,73 +30,73 @@ def _attaching(initialise: Function) -> Function:
 def _attach_to_class(kind: Any) -> None:
     protocol = kind.protocol if isinstance(kind.protocol, str) else kind.protocol[0]
     if protocol.endswith(("cache", "cached")):
-        observe(kind, "_mkcache", _ignore_cache)
+        observe(kind, "_mkcache", _ignore_cache, optional=True)
         return
-    if protocol in _SEEN_BELOW | _WRAPPERS:
+    if protocol in _WRAPPERS or any(protocol in probe.fsspec_protocols for probe in attached):
         return
     prefix = "_" if kind.async_impl else ""
     observe(kind, "_open", _opened, within=sockets.understood)
     for name, observer in _OBSERVERS.items():
-        observe(kind, prefix + name, observer, within=sockets.understood)
-    if recorder.ledger:
-        recorder.ledger.understood(kind.__module__)
+        observe(kind, prefix + name, observer, within=sockets.understood, optional=name == "mv_file")
+    if recorder.current:
+        recorder.current.add(reports.Explained(kind.__module__))
     # An asynchronous file system connects in its own thread, from these.
     for name in ("_call", "_info", "_ls", "_exists") if kind.async_impl else ():
-        surround(kind, name, sockets.understood)
+        observe(kind, name, ignore, within=sockets.understood, optional=True)
 
 
-def _ignore_cache(ledger: Ledger, call: Call) -> None:
+def _ignore_cache(recording: Recording, call: Call) -> None:
     """A cache's copies are not data. Its folder may hold data too, unless it is temporary or named as a cache."""
     folder = call.args[0].storage[-1]
     is_own = (
         folder.startswith(os.path.join(tempfile.gettempdir(), "tmp")) or "cache" in os.path.basename(folder).lower()
     )
     if is_own and not locations.is_ignored(os.path.abspath(folder)):
-        locations.ignore([*locations.ignored_paths(), folder])
+        recording.ignore(folder)
 
 
 def _remote(call: Call, position: int, *names: str) -> FileId | None:
     return locations.locate_in(call.args[0], str(call.argument(position, *names)))
 
 
-def _opened(ledger: Ledger, call: Call) -> None:
+def _opened(recording: Recording, call: Call) -> None:
     mode = call.argument(2, "mode") or "rb"
-    (_read if "r" in mode else _written)(ledger, call)
+    (_read if "r" in mode else _written)(recording, call)
 
 
-def _read(ledger: Ledger, call: Call) -> None:
+def _read(recording: Recording, call: Call) -> None:
     if file := _remote(call, 1, "path"):
-        ledger.read(file)
+        recording.add(reports.Read(file))
 
 
-def _written(ledger: Ledger, call: Call) -> None:
+def _written(recording: Recording, call: Call) -> None:
     if file := _remote(call, 1, "path"):
-        ledger.wrote(file)
+        recording.add(reports.Wrote(file))
 
 
-def _removed(ledger: Ledger, call: Call) -> None:
+def _removed(recording: Recording, call: Call) -> None:
     paths = call.argument(1, "path", "paths")
     for path in paths if isinstance(paths, list | tuple) else [paths]:
         if file := locations.locate_in(call.args[0], str(path)):
-            ledger.removed(file)
+            recording.add(reports.Removed(file))
 
 
-def _copied_within(ledger: Ledger, call: Call) -> None:
-    ledger.copied(_remote(call, 1, "path1"), _remote(call, 2, "path2"))
+def _copied_within(recording: Recording, call: Call) -> None:
+    recording.add(reports.Copied(_remote(call, 1, "path1"), _remote(call, 2, "path2")))
 
 
-def _moved(ledger: Ledger, call: Call) -> None:
+def _moved(recording: Recording, call: Call) -> None:
     source, target = _remote(call, 1, "path1"), _remote(call, 2, "path2")
     if source and target:
-        ledger.moved(source, target)
+        recording.add(reports.Moved(source, target))
 
 
-def _downloaded(ledger: Ledger, call: Call) -> None:
-    ledger.copied(_remote(call, 1, "rpath"), locations.locate(call.argument(2, "lpath")))
+def _downloaded(recording: Recording, call: Call) -> None:
+    recording.add(reports.Copied(_remote(call, 1, "rpath"), locations.locate(call.argument(2, "lpath"))))
 
 
-def _uploaded(ledger: Ledger, call: Call) -> None:
-    ledger.copied(locations.locate(call.argument(1, "lpath")), _remote(call, 2, "rpath"))
+def _uploaded(recording: Recording, call: Call) -> None:
+    recording.add(reports.Copied(locations.locate(call.argument(1, "lpath")), _remote(call, 2, "rpath")))
 
 
 _OBSERVERS: dict[str, Observer] = {
@@ -113,3 +109,5 @@ _OBSERVERS: dict[str, Observer] = {
     "rm_file": _removed,
     "rm": _removed,
 }
+
+PROBE = Probe([wrap("fsspec:AbstractFileSystem.__init__", _attaching)], airflow_hooks=["ObjectStoragePath"])

@@ -2,28 +2,11 @@
 
 from typing import Any
 
-from contrail.capture import locations
-from contrail.capture.ledger import Ledger
-from contrail.capture.locations import FileId
-from contrail.capture.patching import Call, observe
-
-
-def attach(storage: Any) -> None:
-    for name in ("download_as_bytes", "download_to_file", "download_to_filename"):
-        observe(storage.Blob, name, _downloaded)
-    for name in ("upload_from_file", "upload_from_filename"):
-        observe(storage.Blob, name, lambda ledger, call: ledger.copied(_local(call), _own(call)))
-    observe(storage.Blob, "upload_from_string", _uploaded)
-    observe(storage.Blob, "open", _opened)
-    observe(storage.Blob, "rewrite", lambda ledger, call: ledger.copied(_blob(call.argument(1, "source")), _own(call)))
-    observe(storage.Blob, "compose", _composed)
-    observe(
-        storage.Bucket,
-        "copy_blob",
-        lambda ledger, call: ledger.copied(_blob(call.argument(1, "blob")), _blob(call.result)),
-    )
-    observe(storage.Bucket, "delete_blob", _deleted)
-    observe(storage.Client, "download_blob_to_file", _downloaded_by_client)
+from contrail.capture import locations, reports
+from contrail.capture.patching import Call
+from contrail.capture.probe import Probe, observe
+from contrail.capture.recording import Recording
+from contrail.model.lineage import FileId
 
 
 def _blob(blob: Any) -> FileId:
@@ -38,29 +21,63 @@ def _local(call: Call) -> FileId | None:
     return locations.locate(call.argument(1, "filename", "file_obj"))
 
 
-def _downloaded(ledger: Ledger, call: Call) -> None:
-    ledger.copied(_own(call), None if isinstance(call.result, bytes) else _local(call))
+def _downloaded(recording: Recording, call: Call) -> None:
+    recording.add(reports.Copied(_own(call), None if isinstance(call.result, bytes) else _local(call)))
 
 
-def _uploaded(ledger: Ledger, call: Call) -> None:
-    ledger.wrote(_own(call), size=call.args[0].size)
+def _uploaded(recording: Recording, call: Call) -> None:
+    recording.add(reports.Wrote(_own(call), size=call.args[0].size))
 
 
-def _opened(ledger: Ledger, call: Call) -> None:
+def _opened(recording: Recording, call: Call) -> None:
     if "w" in (call.argument(1, "mode") or "r"):  # a reader downloads through the methods above
-        ledger.wrote(_own(call))
+        recording.add(reports.Wrote(_own(call)))
 
 
-def _composed(ledger: Ledger, call: Call) -> None:
+def _composed(recording: Recording, call: Call) -> None:
     for source in call.argument(1, "sources"):
-        ledger.copied(_blob(source), _own(call))
+        recording.add(reports.Copied(_blob(source), _own(call)))
 
 
-def _deleted(ledger: Ledger, call: Call) -> None:
-    ledger.removed(locations.bucket_object("gs", call.args[0].name, call.argument(1, "blob_name")))
+def _deleted(recording: Recording, call: Call) -> None:
+    recording.add(reports.Removed(locations.bucket_object("gs", call.args[0].name, call.argument(1, "blob_name"))))
 
 
-def _downloaded_by_client(ledger: Ledger, call: Call) -> None:
+def _downloaded_by_client(recording: Recording, call: Call) -> None:
     source = call.argument(1, "blob_or_uri")
     file = locations.locate(source) if isinstance(source, str) else _blob(source)
-    ledger.copied(file, locations.locate(call.argument(2, "file_obj")))
+    recording.add(reports.Copied(file, locations.locate(call.argument(2, "file_obj"))))
+
+
+def _uploaded_file(recording: Recording, call: Call) -> None:
+    recording.add(reports.Copied(_local(call), _own(call)))
+
+
+def _rewritten(recording: Recording, call: Call) -> None:
+    recording.add(reports.Copied(_blob(call.argument(1, "source")), _own(call)))
+
+
+def _copied(recording: Recording, call: Call) -> None:
+    recording.add(reports.Copied(_blob(call.argument(1, "blob")), _blob(call.result)))
+
+
+_OBSERVERS = {
+    "Blob.download_as_bytes": _downloaded,
+    "Blob.download_to_file": _downloaded,
+    "Blob.download_to_filename": _downloaded,
+    "Blob.upload_from_file": _uploaded_file,
+    "Blob.upload_from_filename": _uploaded_file,
+    "Blob.upload_from_string": _uploaded,
+    "Blob.open": _opened,
+    "Blob.rewrite": _rewritten,
+    "Blob.compose": _composed,
+    "Bucket.copy_blob": _copied,
+    "Bucket.delete_blob": _deleted,
+    "Client.download_blob_to_file": _downloaded_by_client,
+}
+
+PROBE = Probe(
+    hooks=[observe(f"google.cloud.storage:{name}", observer) for name, observer in _OBSERVERS.items()],
+    connections=["google.cloud.storage", "google.resumable_media"],
+    airflow_hooks=["GCSHook"],
+)

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from contrail.capture import locations
-from contrail.capture.observation import Access, Observation, Side
-from contrail.capture.recorder import guarded
-from contrail.capture.stated import Table
-from contrail.capture.summary import fold_file
+from contrail.capture.ledger.summary import fold_file
+from contrail.capture.observation import Access, Observation
+from contrail.capture.recorder import contained
 from contrail.model import facets
 from contrail.model.facets import Coverage, Json
-from contrail.model.lineage import ColumnEdge, DatasetId
+from contrail.model.lineage import ColumnEdge, DatasetId, Side
 from contrail.model.names import holds_files, respell
+from contrail.model.table import Table
 
 MAX_SQL_CHARACTERS = 200_000
 
@@ -103,7 +103,7 @@ class RunLineage:
         return list(merged.values())
 
     def add_to(self, event: Json, mask_sql: Callable[[str, str], str]) -> Json:
-        with guarded("writing down a run's lineage"):
+        with contained("writing down a run's lineage"):
             return self._add_all_to(event, mask_sql)
         return self.add_names_to(event, "Contrail failed to write down the details")
 

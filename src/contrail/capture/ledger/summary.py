@@ -9,11 +9,11 @@ from contrail.capture.frames import samples
 from contrail.capture.frames.headers import Heading
 from contrail.capture.frames.labels import MAX_FILES_LOOKED_AT, Labels
 from contrail.capture.frames.sightings import Sightings
-from contrail.capture.locations import FileId, folders_of, looks_like_data
+from contrail.capture.locations import folders_of, looks_like_data
 from contrail.capture.observation import Access, Observation
 from contrail.model.facets import Json
 from contrail.model.flow import Flow
-from contrail.model.lineage import Column, DatasetId, Step
+from contrail.model.lineage import Column, DatasetId, FileId, Step
 from contrail.model.paths import fold_path
 
 MAX_DATASETS = 2_000
@@ -49,6 +49,11 @@ class Notes:
     unless_still: tuple[int, int] | None = None
     copy_of: DatasetId | None = None
     facets: Json = field(default_factory=dict)
+
+    def forget_rows(self) -> None:
+        """The dataset was emptied, so the count of its written rows begins again."""
+        self.rows_written = None
+        self.uncounted = False
 
 
 def fold_file(file: DatasetId, roots: Collection[DatasetId]) -> tuple[FileId, str | None]:

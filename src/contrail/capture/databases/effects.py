@@ -1,0 +1,121 @@
+"""What a SQL text does to datasets. The analyser names tables as the text does, and this names them in full."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from contrail.capture import reports
+from contrail.capture.databases.base import Database
+from contrail.capture.recording import Recording
+from contrail.model.flow import Derivation
+from contrail.model.lineage import ColumnEdge, DatasetId, Step
+from contrail.sql.types import SqlNode, Statement, StatementKind, TableName
+
+
+@dataclass(slots=True)
+class Effect:
+    """One statement, in terms of datasets."""
+
+    kind: StatementKind
+    step: Step[DatasetId] = field(default_factory=Step)
+    savepoint: str | None = None
+    from_memory: dict[DatasetId, list[str]] = field(default_factory=dict)
+    """Columns whose values came from the program, and not from a table."""
+    frames: dict[DatasetId, list[str]] = field(default_factory=dict)
+    """The program's frames that the statement reads as tables, with their columns."""
+    ensured: set[DatasetId] = field(default_factory=set)
+    """Tables that were made or altered only if they needed it."""
+    maybe_dropped: set[DatasetId] = field(default_factory=set)
+    renamed_columns: list[tuple[DatasetId, str, str | None]] = field(default_factory=list)
+    """A column that gets no new name is dropped."""
+    nested: bool = False
+    rows: Literal["none", "counted", "unknown"] = "none"
+    """The rows that this adds. They are `counted` where the driver's row count is their number."""
+
+    def changed(self) -> set[DatasetId]:
+        step = self.step
+        return {*step.writes, *step.lifecycle, *step.renames, *self.ensured, *self.maybe_dropped}
+
+    def reorders(self) -> bool:
+        """Whether it makes, drops or renames a table, so that what runs before it and after it must stay apart."""
+        return bool(self.step.lifecycle or self.step.renames or self.maybe_dropped)
+
+    def key(self) -> Hashable:
+        step = self.step
+        parts: list[Iterable[Hashable]] = [step.reads, step.writes, step.columns]
+        parts += [step.lifecycle.items(), step.renames.items(), self.ensured, self.maybe_dropped, self.renamed_columns]
+        return (*map(frozenset, parts), self.rows, *(name for names in self.from_memory.values() for name in names))
+
+
+@dataclass(slots=True)
+class Plan:
+    effects: list[Effect]
+    gaps: list[str]
+    """What analysis could not tell, and only the database can."""
+    may_hide_work: bool = False
+    lock_checks: int = 0
+    """How often the database's locks were read after it."""
+
+
+def nodes_of(statement: Statement) -> set[SqlNode]:
+    step = statement.step
+    sources = (edge.source for edge in step.columns)
+    return {*step.reads, *step.writes, *step.lifecycle, *step.renames, *step.renames.values(), *sources}
+
+
+def effect_of(statement: Statement, database: Database, recording: Recording) -> Effect:
+    names = {}
+    for node in nodes_of(statement):
+        if dataset := database.dataset(node):
+            names[node] = dataset
+    _report_result(statement, names, recording)
+
+    step = statement.step
+    effect = Effect(statement.kind, _named_step(step, names), statement.savepoint, nested=statement.nested)
+    for node, dataset in names.items():
+        if not isinstance(node, TableName):
+            continue
+        if database.is_temporary(node):
+            effect.step.temporary.add(dataset)
+        table = database.tables.get(node)
+        if table and table.in_memory and node in step.reads:
+            effect.frames[dataset] = sorted({edge.source_column for edge in step.columns if edge.source == node})
+    if statement.kind == "data" and not step.reads and not statement.nested:
+        for node, columns in statement.written_columns.items():
+            if node in names:
+                effect.from_memory[names[node]] = columns
+    for change in statement.column_changes:
+        if change.action in ("rename", "drop") and change.table in names:
+            effect.renamed_columns.append((names[change.table], change.column, change.new_name))
+    return effect
+
+
+def _named_step(step: Step[SqlNode], names: dict[SqlNode, DatasetId]) -> Step[DatasetId]:
+    """What has no name, as a system table has none, is left out."""
+    named: Step[DatasetId] = Step(
+        reads={names[node] for node in step.reads if node in names},
+        writes={names[node] for node in step.writes if node in names},
+        temporary={names[node] for node in step.temporary if node in names},
+        lifecycle={names[node]: change for node, change in step.lifecycle.items() if node in names},
+    )
+    for old, new in step.renames.items():
+        if old in names and new in names:
+            named.renames[names[old]] = names[new]
+    for edge in step.columns:
+        if edge.source in names and edge.target in names:
+            source, target = names[edge.source], names[edge.target]
+            how = (edge.type, edge.subtype, edge.masking)
+            named.columns.add(ColumnEdge(source, edge.source_column, target, edge.target_column, *how))
+    return named
+
+
+def _report_result(statement: Statement, names: dict[SqlNode, DatasetId], recording: Recording) -> None:
+    """The columns of a query's result are now in the program's memory."""
+    loaded = []
+    for column in statement.result:
+        for source in column.sources:
+            if source.node in names:
+                origin = (names[source.node], source.column, Derivation(source.subtype, source.masking))
+                loaded.append((column.name, origin))
+    if loaded:
+        recording.add(reports.Loaded(loaded))

@@ -1,0 +1,54 @@
+"""Keep the plans of one connection, so that a statement which differs only in its literals is not analysed again."""
+
+import re
+
+from contrail.capture.databases.effects import Plan, nodes_of
+from contrail.sql.types import Statement, TableName
+
+MAX_CACHED_PLANS = 2_000
+MAX_CACHED_CHARACTERS = 20_000
+
+_BULK_INSERT = re.compile(r"\s*(?:INSERT|REPLACE)\b[^;]{0,5000}?\bVALUES\s*\(", re.IGNORECASE)
+_MORE_THAN_VALUES = re.compile(r"select|;\s*\S", re.IGNORECASE)
+_LITERAL = re.compile(r"""("[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/)|'[^']*(?:''[^']*)*'|(?<![\w$.:?])\d[\w.]*""", re.DOTALL)
+_LITERAL_LIST = re.compile(r"\?(?:\s*,\s*\?)+")
+
+
+class PlanCache:
+    def __init__(self) -> None:
+        self._plans: dict[str, Plan] = {}
+
+    def get(self, sql: str) -> Plan | None:
+        return self._plans.get(sql) or self._plans.get(_without_literals(sql))
+
+    def add(self, sql: str, plan: Plan, statements: list[Statement]) -> None:
+        if len(self._plans) >= MAX_CACHED_PLANS:
+            self.clear()
+        if len(sql) <= MAX_CACHED_CHARACTERS:
+            self._plans[sql] = plan
+        # The literals of any other kind of statement may hold code.
+        is_plain = not plan.gaps and all(each.kind == "data" and not each.nested for each in statements)
+        pattern = _without_literals(sql)
+        if is_plain and len(pattern) <= MAX_CACHED_CHARACTERS and not _has_name_in_literal(sql, pattern, statements):
+            self._plans[pattern] = plan
+
+    def clear(self) -> None:
+        self._plans.clear()
+
+
+def _without_literals(sql: str) -> str:
+    """`SELECT * FROM t WHERE id IN (1, 2)` becomes `SELECT * FROM t WHERE id IN (?)`."""
+    head = _BULK_INSERT.match(sql)
+    if head and not _MORE_THAN_VALUES.search(sql, head.end()):
+        return head[0]
+    return _LITERAL_LIST.sub("?", _LITERAL.sub(lambda match: match[1] or "?", sql))
+
+
+def _has_name_in_literal(sql: str, pattern: str, statements: list[Statement]) -> bool:
+    """As `read_csv('a.csv')` has."""
+    names: set[str] = set()
+    for statement in statements:
+        for node in nodes_of(statement):
+            names.update(node.parts if isinstance(node, TableName) else [node.location])
+    sql, pattern = sql.lower(), pattern.lower()
+    return any(name.lower() in sql and name.lower() not in pattern for name in names)

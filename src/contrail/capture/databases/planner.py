@@ -1,0 +1,188 @@
+"""Work out the plan of a text that has run: its own statements, and those of the routines and triggers behind them."""
+
+import re
+from dataclasses import replace
+
+import contrail.sql
+from contrail.capture import reports, signals
+from contrail.capture.databases.base import Database, quoted
+from contrail.capture.databases.effects import Effect, Plan, effect_of, nodes_of
+from contrail.capture.databases.plan_cache import PlanCache
+from contrail.capture.databases.triggers import VERB, Triggers, verbs_of
+from contrail.capture.recording import Recording
+from contrail.model.lineage import Step
+from contrail.sql.types import Statement, TableName
+
+MAX_UNINTERRUPTED_CHARACTERS = 10_000
+"""The task's signal handlers wait for the analysis of a shorter text."""
+
+_IF_NOT_EXISTS = re.compile(r"\bIF\s+NOT\s+EXISTS\b", re.IGNORECASE)
+_DROP_IF_EXISTS = re.compile(r"\bDROP\s+(?:\w+\s+){1,2}IF\s+EXISTS\b", re.IGNORECASE)
+_REFRESH = re.compile(r"\bREFRESH\s+MATERIALIZED\b", re.IGNORECASE)
+_TRUNCATE_CASCADE = re.compile(r"\bTRUNCATE\b[^;]{0,2000}\bCASCADE\b", re.IGNORECASE)
+_NOT_FOLLOWED = re.compile(
+    r"\b(?:(VACUUM)\s+(?:\w+\s+)?(INTO)|(ALTER)\s+(SCHEMA)\s+\S+\s+(RENAME)|(EXPORT|IMPORT)\s+(DATABASE))\b",
+    re.IGNORECASE,
+)
+_PIVOT = re.compile(r"\bPIVOT(?:_WIDER)?[\s(]", re.IGNORECASE)
+_KEY_SWITCH = re.compile(r"\b(?:PRAGMA|SET)\b[^;]{0,200}?\bforeign_key(?:s|_checks)\s*[=(]\s*'?([@\w]+)", re.IGNORECASE)
+
+
+class Planner:
+    """For one connection."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._session: contrail.sql.Session | None = None
+        self._plans = PlanCache()
+        self._built_in: dict[str, bool] = {}
+        self.changed_names = False
+        """Whether a statement has changed how names resolve, which a rollback may undo."""
+
+    def known(self, sql: str) -> Plan | None:
+        return self._plans.get(sql)
+
+    def analyse(self, sql: str, recording: Recording) -> Plan:
+        """This may put questions to the database."""
+        if recording.budget.is_spent():
+            return Plan([], ["there were more kinds of statement than there was time to analyse"], may_hide_work=True)
+        with recording.budget.spending():
+            return self._analyse(sql, recording)
+
+    def forget(self) -> None:
+        self.changed_names = False
+        self._plans.clear()
+        self._built_in.clear()
+        self._database.forget()
+
+    def _analyse(self, sql: str, recording: Recording) -> Plan:
+        statements = self._read(sql)
+        called = self._called_functions(sql, statements)
+        statements += self._bodies_of(called)
+        if _REFRESH.search(sql):
+            statements += self._refreshes(statements)
+        statements += Triggers(self._database, self._read).set_off_by(sql, statements)
+
+        plan = self._plan(sql, statements, recording)
+        plan.may_hide_work |= bool(called)
+        if _PIVOT.search(sql):
+            recording.add(reports.Pivoted(None))
+        if plan.may_hide_work or any(effect.step.reads or effect.changed() for effect in plan.effects):
+            recording.add(reports.Query(self._database.text_to_send(sql, statements), self._database.dialect))
+
+        changes_names = any(map(_changes_names, statements))
+        if switches := _KEY_SWITCH.findall(sql):
+            self._database.checks_keys = switches[-1].lower() not in ("0", "off", "false", "no")
+            changes_names = True
+        if changes_names:
+            self.forget()
+            self.changed_names = True
+        self._describe_tables(statements, recording, ask_again=changes_names)
+        if not changes_names:
+            self._plans.add(sql, plan, statements)
+        return plan
+
+    def _plan(self, sql: str, statements: list[Statement], recording: Recording) -> Plan:
+        effects = [effect_of(statement, self._database, recording) for statement in statements]
+        gaps = [gap.reason for statement in statements for gap in statement.unresolved if not gap.columns_only]
+        plan = Plan(effects, gaps, may_hide_work=bool(gaps) or any(effect.kind == "call" for effect in effects))
+        if any(effect.kind != "data" or effect.step.lifecycle for effect in effects):
+            _note_unfollowed(sql, plan, recording)
+            _note_conditions(sql, effects)
+        _assign_row_count(sql, effects)
+        if self._database.commits_before(sql):
+            effects.insert(0, Effect("commit"))
+        return plan
+
+    def _read(self, sql: str) -> list[Statement]:
+        if self._session is None:  # this is what loads the analyser
+            self._session = contrail.sql.Session(self._database.dialect, self._database, executed=True)
+        if len(sql) <= MAX_UNINTERRUPTED_CHARACTERS:
+            return self._session.read(sql)
+        with signals.interruptible():
+            return self._session.read(sql)
+
+    def _called_functions(self, sql: str, statements: list[Statement]) -> list[str]:
+        """The user's own functions that these statements set off, directly or through triggers."""
+        named = {function for statement in statements for function in statement.functions}
+        for function in named - self._built_in.keys():
+            self._built_in[function] = self._database.is_built_in(function)
+        called = {function for function in named if not self._built_in[function]}
+        verbs = verbs_of(sql)
+        for statement in statements:
+            for node in statement.step.writes:
+                if isinstance(node, TableName) and node in self._database.tables:
+                    triggers = self._database.tables[node].triggers
+                    called.update(function for function, fired_by in triggers if statement.nested or verbs & fired_by)
+        return sorted(called)
+
+    def _bodies_of(self, functions: list[str]) -> list[Statement]:
+        found = []
+        for function in filter(None, functions):  # a rule and a cascading key have no function
+            found += [replace(inner, nested=True) for inner in self._read(f"CALL {function}()")]
+        return found
+
+    def _refreshes(self, statements: list[Statement]) -> list[Statement]:
+        """A materialised view is refreshed from the tables that its definition names."""
+        views = [view for statement in statements if not statement.step.reads for view in statement.step.writes]
+        found = []
+        for view in views:
+            if isinstance(view, TableName):
+                name = ".".join(map(quoted, view.parts))
+                if query := self._database.view_definition(name):
+                    found += self._read(f"INSERT INTO {name} {query}")
+        return found
+
+    def _describe_tables(self, statements: list[Statement], recording: Recording, *, ask_again: bool) -> None:
+        named = {node for statement in statements for node in nodes_of(statement) if isinstance(node, TableName)}
+        dropped = {node for each in statements for node, change in each.step.lifecycle.items() if change == "DROP"}
+        for name in named - dropped:
+            if ask_again:
+                self._database.table(name)
+            table = self._database.tables.get(name)
+            dataset = table and self._database.dataset(name)
+            if table and dataset:
+                recording.add(reports.Described(dataset, table.columns))
+
+
+def _changes_names(statement: Statement) -> bool:
+    return statement.kind in ("ddl", "set") or bool(statement.defines or statement.step.renames)
+
+
+def _note_unfollowed(sql: str, plan: Plan, recording: Recording) -> None:
+    if found := _NOT_FOLLOWED.search(sql):
+        keywords = " ".join(word.upper() for word in found.groups() if word)
+        recording.gap(f"ran {keywords}, which is not followed")
+    if _TRUNCATE_CASCADE.search(sql):
+        plan.may_hide_work = True
+        plan.gaps.append("TRUNCATE ... CASCADE may empty other tables")
+
+
+def _note_conditions(sql: str, effects: list[Effect]) -> None:
+    """A statement with IF NOT EXISTS or IF EXISTS may have done nothing."""
+    may_find_it_made = _IF_NOT_EXISTS.search(sql)
+    may_find_it_gone = _DROP_IF_EXISTS.search(sql)
+    for effect in effects:
+        step = effect.step
+        changes = set(step.lifecycle.values())
+        if step.temporary:
+            continue
+        if may_find_it_made and effect.kind == "ddl" and not step.reads and changes <= {"ALTER"}:
+            effect.ensured = step.writes
+            effect.step = replace(step, writes=set(), lifecycle={})
+        elif may_find_it_gone and changes == {"DROP"}:
+            effect.maybe_dropped = set(step.lifecycle)
+            effect.step = Step()
+
+
+def _assign_row_count(sql: str, effects: list[Effect]) -> None:
+    """A driver counts only the last statement's rows, and deleted rows are not rows written."""
+    verb = VERB.search(sql)
+    if len(effects) == 1 and verb and verb[1].lower() in ("delete", "truncate"):
+        return
+    for effect in effects:
+        if effect.step.writes and (effect.kind == "data" or effect.step.reads):
+            effect.rows = "unknown"
+    own = [effect for effect in effects if not effect.nested]
+    if len(own) == 1 and own[0].rows == "unknown" and len(own[0].step.writes) == 1:
+        own[0].rows = "counted"

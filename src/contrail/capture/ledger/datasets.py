@@ -1,0 +1,124 @@
+"""The files and tables of one recording, and the flow between them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from contrail.capture import locations, reports
+from contrail.capture.ledger.coverage import Coverage
+from contrail.capture.ledger.scratch import Scratch, before_glob
+from contrail.capture.ledger.summary import Notes
+from contrail.capture.observation import MAX_COLUMNS, Observation
+from contrail.model.flow import Flow
+from contrail.model.lineage import Column, ColumnEdge, DatasetId, FileId, Step
+
+MAX_NODES = 60_000
+MAX_QUERIES = 200
+MAX_QUERY_CHARACTERS = 100_000
+
+
+class Datasets:
+    def __init__(self, seen: Observation, coverage: Coverage) -> None:
+        self._seen = seen
+        self._coverage = coverage
+        self.flow: Flow[DatasetId] = Flow()
+        self.notes: dict[DatasetId, Notes] = {}
+        self.scratch = Scratch()
+        self.database_files: set[str] = set()
+
+    def add(self, report: reports.DatasetReport) -> None:
+        match report:
+            case reports.Work(step):
+                self.work(step)
+            case reports.RowsAdded(dataset, rows):
+                self.add_rows(dataset, rows)
+            case reports.Consulted(tables):
+                loads_data = self._seen.loads_data  # these rows stayed in the database
+                self.work(Step(reads=tables))
+                self._seen.loads_data = loads_data
+            case reports.Ensured(table):
+                if notes := self.admit(table):
+                    notes.ensured = notes.observed = True
+            case reports.DroppedIfThere(table):
+                if table in self.notes and self.notes[table].observed:
+                    self.work(Step(writes={table}, lifecycle={table: "DROP"}))
+            case reports.ColumnRenamed(table, old, new):
+                self.flow.rename_column(table, old, new)
+            case reports.Described(dataset, columns, facets):
+                if notes := self.admit(dataset):
+                    notes.columns = tuple(columns[:MAX_COLUMNS]) or notes.columns
+                    notes.facets = facets or notes.facets
+            case reports.Query(sql, dialect):
+                queries = self._seen.queries
+                if len(queries) < MAX_QUERIES and len(sql) <= MAX_QUERY_CHARACTERS and (sql, dialect) not in queries:
+                    queries.append((sql, dialect))
+
+    def admit(self, node: DatasetId) -> Notes | None:
+        """A node's notes, unless there are too many nodes to take in another."""
+        if node not in self.notes:
+            if len(self.notes) >= MAX_NODES:
+                self._coverage.gap(f"touched more than {MAX_NODES:,} files and tables")
+                return None
+            self.notes[node] = Notes()
+            if not isinstance(node, FileId) and (path := locations.local_path(node)):
+                self.database_files.add(path)
+        return self.notes[node]
+
+    def work(self, step: Step[DatasetId], *, inferred: bool = False) -> None:
+        if not all(map(self.admit, (*step.reads, *step.writes, *step.renames, *step.renames.values()))):
+            return
+        if step.reads and not step.writes:
+            self._seen.loads_data = True
+        for node in step.reads:
+            self._gather(node)
+            notes = self.notes[node]
+            if not (notes.written or node in step.writes or node in step.renames):
+                notes.read_first = True
+        lifecycle = dict(step.lifecycle)
+        for node in step.writes:
+            notes = self.notes[node]
+            may_be_new = isinstance(node, FileId) or (notes.ensured and node not in lifecycle)
+            if may_be_new and not notes.written:
+                lifecycle[node] = "CREATE"  # so that it is passed through, should it be removed again
+            if step.lifecycle.get(node) in ("CREATE", "OVERWRITE", "TRUNCATE"):
+                notes.forget_rows()
+            notes.written = True
+            notes.gathered = False
+        if not inferred:
+            for node in (*step.reads, *step.writes):
+                self.notes[node].observed = True
+        self._move_notes(step.renames)
+        self.flow.add(replace(step, lifecycle=lifecycle))
+
+    def add_rows(self, dataset: DatasetId, rows: int | None) -> None:
+        if notes := self.notes.get(dataset):
+            notes.uncounted |= rows is None
+            notes.rows_written = (notes.rows_written or 0) + (rows or 0)
+
+    def link_columns(self, source: DatasetId, copy: DatasetId, columns: Sequence[Column]) -> None:
+        self.flow.add(Step(columns={ColumnEdge(source, name, copy, name) for name, _ in columns}))
+
+    def _move_notes(self, renames: dict[DatasetId, DatasetId]) -> None:
+        # In two steps, since two tables may swap their names.
+        moved = {
+            new: replace(self.notes[old], written=True, read_first=self.notes[new].read_first)
+            for old, new in renames.items()
+        }
+        for old in renames:
+            self.notes[old].written = self.notes[old].ensured = False
+        self.notes.update(moved)
+
+    def _gather(self, node: DatasetId) -> None:
+        """A folder of the task's own, or a glob in one, that is read as a whole holds what was written below it."""
+        if not isinstance(node, FileId) or not node.is_local or self.notes[node].written:
+            return
+        base = FileId(node.namespace, before_glob(node.name))
+        is_ours = self.scratch.holds(node.name) or (base in self.notes and self.notes[base].written)
+        if not is_ours or (base == node and not os.path.isdir(node.name)):
+            return
+        for part, notes in list(self.notes.items()):
+            if notes.written and not notes.gathered and f"{part.name}/".startswith(f"{base.name}/"):
+                self.work(Step(writes={node}))
+                self.notes[node].gathered = True
+                self.flow.add(Step(reads={part}, writes={node}))
+                self.link_columns(part, node, notes.columns)

@@ -1,0 +1,72 @@
+"""Take a recording's reports, from the task's threads and from its children's journals, in the order of events."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, get_args
+
+from contrail.capture import reports
+from contrail.capture.frames.loaded_columns import Memory
+from contrail.capture.journal import JournalReader
+from contrail.capture.ledger.coverage import Coverage
+from contrail.capture.ledger.datasets import Datasets
+from contrail.capture.ledger.files import Files
+from contrail.capture.ledger.frames import Frames
+from contrail.capture.ledger.summary import summarise
+from contrail.capture.observation import Observation
+
+UNHEARD_CHILD = "a child process could not write its reports to the temporary folder"
+
+
+class Ledger:
+    def __init__(self, started: int, journals: JournalReader | None) -> None:
+        """`started` is the file system's time, in nanoseconds."""
+        self._journals = journals
+        self._lock = threading.RLock()
+        self._seen = Observation()
+        self._memory = Memory()
+        self._coverage = Coverage(self._seen)
+        self._datasets = Datasets(self._seen, self._coverage)
+        self._files = Files(self._seen, self._datasets, self._memory, started)
+        self._frames = Frames(self._seen, self._datasets, self._files, self._memory)
+        self._takers: dict[type, Callable[[Any], None]] = {
+            **dict.fromkeys(get_args(reports.DatasetReport), self._datasets.add),
+            **dict.fromkeys(get_args(reports.FileReport), self._files.add),
+            **dict.fromkeys(get_args(reports.FrameReport), self._frames.add),
+            **dict.fromkeys(get_args(reports.LabelReport), self._frames.add_labels),
+            **dict.fromkeys(get_args(reports.CoverageReport), self._coverage.add),
+        }
+
+    def add(self, report: reports.Report) -> None:
+        with self._lock:
+            if _builds_on_earlier_work(report):
+                self._read_journals()
+            self._takers[type(report)](report)
+
+    def finish(self) -> Observation:
+        with self._lock:
+            self._read_journals()
+            if self._journals and not self._journals.is_complete():
+                self._coverage.gap(UNHEARD_CHILD)
+            self._coverage.finish()
+            self._files.finish()
+            self._seen.uses_frames = self._memory.uses_frames
+            return summarise(self._datasets.flow, self._datasets.notes, self._frames.labels, self._seen)
+
+    def _read_journals(self) -> None:
+        try:
+            for report in self._journals.new_reports() if self._journals else ():
+                self._takers[type(report)](report)
+        except Exception as error:  # not through a guard, which reports to the running recording: this may have ended
+            self._coverage.gap(f"Contrail failed in reading child processes' reports ({type(error).__name__})")
+
+
+def _builds_on_earlier_work(report: reports.Report) -> bool:
+    """Such as moving a file, or writing a frame, that a pool's worker made. Other reports spare us the look."""
+    kind = type(report)
+    if kind in (reports.FrameRead, reports.FrameWritten, reports.UsedFrames):
+        return True
+    if isinstance(report, reports.Copied):
+        return None not in report
+    if isinstance(report, reports.Work):
+        return bool(report.step.renames) or "DROP" in report.step.lifecycle.values()
+    return kind in (reports.Moved, reports.Removed, reports.DroppedIfThere)

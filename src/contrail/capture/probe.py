@@ -1,0 +1,119 @@
+"""What a probe is: the hooks that it needs in a library, and what it explains once they are in place.
+
+    PROBE = Probe(
+        hooks=[observe("acme.client:Client.download", _downloaded)],
+        connections=["acme"],
+    )
+
+A hook's target is `module:attribute`. It is attached when the watched code has imported that module. If the target is
+not there, every run of this process is partial, and `contrail doctor` names it.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
+from importlib.machinery import PathFinder
+from typing import Any, NamedTuple
+
+from contrail.capture import patching, recorder
+from contrail.capture.patching import Context, Function, Observer
+
+_IMMUTABLE_TYPE = 1 << 8
+
+
+class Hook(NamedTuple):
+    target: str
+    attach: Callable[[Any, str], None]
+    """Gets the module or class that holds the target, and the target's name in it."""
+    optional: bool = False
+    """For a public function that some versions lack. Where it is absent, the task cannot call it either."""
+
+    @property
+    def module(self) -> str:
+        return self.target.partition(":")[0]
+
+
+class Probe(NamedTuple):
+    hooks: Sequence[Hook] = ()
+    events: Mapping[str, Callable[..., None]] = {}
+    """Python's audit events. A handler gets the recording, the frame that caused the event, and its arguments."""
+    connections: Collection[str] = ()
+    """The packages whose network connections this probe accounts for. Any other connection is a gap."""
+    own_files: Collection[str] = ()
+    """The packages that open only their own settings and caches, which are not data."""
+    sqlalchemy_drivers: Collection[str] = ()
+    airflow_hooks: Collection[str] = ()
+    fsspec_protocols: Collection[str] = ()
+    """These three name the layers above this library. Their own reports would only repeat this probe's."""
+
+
+attached: list[Probe] = []
+"""The probes of the libraries that this process has imported."""
+
+
+def wrap(target: str, make_wrapper: Callable[[Function], Function], *, optional: bool = False) -> Hook:
+    """Replace a function by `make_wrapper(function)`. The wrapper guards its own work."""
+    return Hook(target, lambda owner, name: patching.wrap(owner, name, make_wrapper), optional)
+
+
+def observe(target: str, observer: Observer, *, within: Context = nullcontext, optional: bool = False) -> Hook:
+    """Tell `observer`, under a guard, of each call that succeeds."""
+    return Hook(target, lambda owner, name: patching.observe(owner, name, observer, within=within), optional)
+
+
+def is_within(module: str, packages: Collection[str]) -> bool:
+    """Whether a module is one of some packages, or inside one. `logging_utils` is not inside `logging`."""
+    while module and module not in packages:
+        module = module.rpartition(".")[0]
+    return bool(module)
+
+
+def attach(probe: Probe) -> None:
+    attached.append(probe)
+    patching.audit_handlers.update(probe.events)
+    by_module: dict[str, list[Hook]] = {}
+    for hook in probe.hooks:
+        by_module.setdefault(hook.module, []).append(hook)
+    for module, hooks in by_module.items():
+        patching.when_imported(module, partial(_attach_hooks, hooks))
+
+
+def look_for_modules(probe: Probe, package: Any) -> None:
+    """A hook waits for its module's import, which never comes if the package has moved that module."""
+    prefix = f"{package.__name__}."
+    for module in dict.fromkeys(hook.module for hook in probe.hooks if not hook.optional):
+        if module.startswith(prefix) and module not in sys.modules:
+            folders = package.__path__
+            for name in module.removeprefix(prefix).split("."):
+                spec = PathFinder.find_spec(name, folders)
+                if spec is None:
+                    patching.note_missing(module)
+                    break
+                folders = spec.submodule_search_locations or []
+
+
+def _attach_hooks(hooks: list[Hook], module: Any) -> None:
+    for hook in hooks:
+        is_attached = False
+        with recorder.guarded(f"attaching to {hook.target}"):
+            is_attached = _attach_hook(hook, module)
+        if not is_attached and not hook.optional:
+            patching.note_missing(hook.target)
+
+
+def _attach_hook(hook: Hook, module: Any) -> bool:
+    *path, name = hook.target.partition(":")[2].split(".")
+    parent = owner = module
+    for step in path:
+        parent, owner = owner, getattr(owner, step, None)
+    if owner is None or inspect.getattr_static(owner, name, None) is None:
+        return False
+    if isinstance(inspect.getattr_static(owner, name), type):  # a class stands for its constructor
+        path.append(name)
+        parent, owner, name = owner, getattr(owner, name), "__init__"
+    if isinstance(owner, type) and owner.__flags__ & _IMMUTABLE_TYPE:
+        owner = patching.make_patchable(parent, path[-1])
+    hook.attach(owner, name)
+    return True

@@ -1,0 +1,248 @@
+"""What a probe can tell a recording: `recording.add(reports.Read(file))`.
+
+A report is plain data, so it means the same from a thread, a child process or a container. `journal.py` has its form
+between processes. Raise `VERSION` when a report's fields change.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from contrail.capture.frames.headers import Heading
+from contrail.capture.frames.loaded_columns import Origin
+from contrail.model.facets import Json
+from contrail.model.lineage import Column, DatasetId, FileId, Side, Step
+
+VERSION = 1
+
+FileState = tuple[int, int]
+"""A local file's time of change, in nanoseconds, and its size."""
+
+
+# Tables, and datasets of any kind
+
+
+class Work(NamedTuple):
+    """A statement that took effect, or any other work on several datasets at once."""
+
+    step: Step[DatasetId]
+
+
+class Consulted(NamedTuple):
+    """A statement read these inside the database, for a write that may yet be rolled back."""
+
+    tables: set[DatasetId]
+
+
+class Ensured(NamedTuple):
+    """A statement with IF NOT EXISTS, which may have done nothing. A table that is then only read is no output."""
+
+    table: DatasetId
+
+
+class DroppedIfThere(NamedTuple):
+    """A DROP with IF EXISTS. It counts only for a table that the run is known to have used."""
+
+    table: DatasetId
+
+
+class ColumnRenamed(NamedTuple):
+    table: DatasetId
+    old: str
+    new: str | None
+    """None where the column was dropped."""
+
+
+class Described(NamedTuple):
+    dataset: DatasetId
+    columns: Sequence[Column]
+    facets: Json | None = None
+
+
+class RowsAdded(NamedTuple):
+    dataset: DatasetId
+    rows: int | None
+    """None stands for an unknown number, which makes the total unknown."""
+
+
+class Query(NamedTuple):
+    sql: str
+    dialect: str
+
+
+# Files and objects
+
+
+class Read(NamedTuple):
+    file: DatasetId
+    size: int | None = None
+    changed: int = 0
+    """When a local file was last changed."""
+
+
+class Wrote(NamedTuple):
+    file: DatasetId
+    size: int | None = None
+    unless_still: FileState | None = None
+    """The state of a local file that was opened for writing, but may stay as it is."""
+
+
+class Suspected(NamedTuple):
+    """A command is about to touch a local file. A write counts only if the file's state changes."""
+
+    side: Side
+    file: FileId
+    state: FileState | None
+
+
+class Copied(NamedTuple):
+    """An end that is None is no dataset, as a buffer is not."""
+
+    source: DatasetId | None
+    target: DatasetId | None
+
+
+class Moved(NamedTuple):
+    source: FileId
+    target: FileId
+    changed: int = 0
+    is_folder: bool = False
+
+
+class Removed(NamedTuple):
+    file: DatasetId
+
+
+class MadeFolder(NamedTuple):
+    path: str
+
+
+class Root(NamedTuple):
+    """A reader or writer was given this location, so the `key=value` folders below it are partitions."""
+
+    location: FileId
+
+
+# Frames
+
+
+class FrameRead(NamedTuple):
+    source: DatasetId | None
+    """None for a buffer."""
+    columns: Sequence[Column]
+    rows: int | None
+    whole: bool
+    """Whether these are all the source's columns, and not a choice of them."""
+    heading: Heading | None = None
+    """Which labels are known to be names. Without it, a schema gave them all."""
+
+
+class FrameWritten(NamedTuple):
+    target: DatasetId | None
+    columns: Sequence[Column]
+    rows: int | None
+    append: bool
+
+
+class UsedFrames(NamedTuple):
+    """A frame went into a database or came out of one."""
+
+
+class Loaded(NamedTuple):
+    """A query gave the program these columns, each under a name of its own."""
+
+    columns: Sequence[tuple[str, Origin]]
+
+
+class Filled(NamedTuple):
+    """The program wrote these columns from its memory."""
+
+    dataset: DatasetId
+    names: Sequence[str]
+
+
+# What tells names from data values
+
+
+class Pivoted(NamedTuple):
+    """These column labels were made from cells. None stands for unknown ones."""
+
+    labels: Sequence[str] | None
+
+
+class RecordKeys(NamedTuple):
+    """A frame was made from records that share these keys."""
+
+    keys: Heading
+
+
+class LabelsRenamed(NamedTuple):
+    old_names: dict[str, str]
+    """By the new ones."""
+
+
+class LabelsFromSql(NamedTuple):
+    labels: Sequence[str]
+
+
+class LabelsToSql(NamedTuple):
+    labels: Sequence[str]
+
+
+class OpenedCode(NamedTuple):
+    """A file of the user's code or settings, which may spell out names."""
+
+    path: str
+
+
+class Settings(NamedTuple):
+    """Texts that the user wrote, in any nesting of lists and dicts."""
+
+    texts: object
+
+
+class Concealed(NamedTuple):
+    """Values that the task gave to a database or a shell, to be masked wherever they turn up."""
+
+    values: Sequence[str]
+
+
+# What was stated, and what was not seen
+
+
+class Stated(NamedTuple):
+    side: Side
+    item: object
+    """Whatever `contrail.track` takes."""
+
+
+class Gap(NamedTuple):
+    reason: str
+
+
+class PythonStarted(NamedTuple):
+    """Unless a `PythonJoined` follows, it is a gap."""
+
+
+class PythonJoined(NamedTuple):
+    pass
+
+
+class Connected(NamedTuple):
+    """A network connection that no probe accounts for."""
+
+    library: str
+    calling_modules: frozenset[str]
+
+
+class Explained(NamedTuple):
+    """What this module sends over the network is reported in another way."""
+
+    module: str
+
+
+DatasetReport = Work | Consulted | Ensured | DroppedIfThere | ColumnRenamed | Described | RowsAdded | Query
+FileReport = Read | Wrote | Suspected | Copied | Moved | Removed | MadeFolder | Root
+FrameReport = FrameRead | FrameWritten | UsedFrames | Loaded | Filled
+LabelReport = Pivoted | RecordKeys | LabelsRenamed | LabelsFromSql | LabelsToSql | OpenedCode | Settings | Concealed
+CoverageReport = Stated | Gap | PythonStarted | PythonJoined | Connected | Explained
+Report = DatasetReport | FileReport | FrameReport | LabelReport | CoverageReport
