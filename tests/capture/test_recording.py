@@ -12,9 +12,9 @@ import pytest
 
 from contrail import Table
 from contrail.capture import recorder, reports, wire
-from contrail.capture.frames.headers import Heading
 from contrail.capture.ledger.ledger import Ledger
 from contrail.capture.recording import Recording
+from contrail.capture.reports import Heading
 from contrail.model.flow import Derivation
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, FileId, Step
 from tests.support.recording import record

@@ -7,15 +7,26 @@ between processes. Raise `VERSION` when a report's fields change.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from contrail.capture.frames.headers import Heading
-from contrail.capture.frames.loaded_columns import Origin
 from contrail.model.facets import Json
+from contrail.model.flow import Derivation
 from contrail.model.lineage import Column, DatasetId, FileId, Side, Step
 
 VERSION = 1
 
 FileState = tuple[int, int]
 """A local file's time of change, in nanoseconds, and its size."""
+Origin = tuple[DatasetId, str, Derivation]
+"""A column of a dataset, and how a loaded column derives from it."""
+
+
+class Heading(NamedTuple):
+    """The labels that some data came with."""
+
+    labels: tuple[str, ...]
+    names: frozenset[str] = frozenset()
+    """Those that are known to be names, with the names of nested fields."""
+    may_be_header: bool = False
+    """Nothing in the cells speaks for a header or against one, so it depends on how familiar the labels are."""
 
 
 # Tables, and datasets of any kind

@@ -9,7 +9,7 @@ import json
 from typing import Any, get_args
 
 from contrail.capture import reports
-from contrail.capture.frames.headers import Heading
+from contrail.capture.reports import Heading
 from contrail.model.flow import Derivation
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, FileId, Step
 from contrail.model.table import Table

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
 
+from contrail.capture.reports import Heading
 from contrail.model.lineage import Column
 
 MAX_NESTED_NAMES = 2_000
@@ -23,16 +23,6 @@ _MARKED = re.compile(r"[\d@]")
 
 Cells = Mapping[str, Sequence[str]]
 """Some of each column's cells, without the empty ones."""
-
-
-class Heading(NamedTuple):
-    """The labels that some data came with."""
-
-    labels: tuple[str, ...]
-    names: frozenset[str] = frozenset()
-    """Those that are known to be names, with the names of nested fields."""
-    may_be_header: bool = False
-    """Nothing in the cells speaks for a header or against one, so it depends on how familiar the labels are."""
 
 
 def of_schema(columns: Sequence[Column]) -> Heading:

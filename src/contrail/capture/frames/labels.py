@@ -10,9 +10,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from contrail.capture.frames import headers, samples
-from contrail.capture.frames.headers import Heading
 from contrail.capture.frames.sightings import Places, Sightings, first_words
 from contrail.capture.observation import Observation
+from contrail.capture.reports import Heading
 from contrail.model.facets import WITHHELD
 from contrail.model.lineage import Column, DatasetId
 from contrail.privacy.decisions import AS_IT_IS, Decisions

@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from contrail.model.flow import Derivation
+from contrail.capture.reports import Origin
 from contrail.model.lineage import Column, ColumnEdge, DatasetId
 
 MAX_NAMES = 60_000
 MAX_ORIGINS = 100
-
-Origin = tuple[DatasetId, str, Derivation]
 
 
 @dataclass

@@ -11,7 +11,8 @@ from itertools import islice
 from typing import Any, Literal
 
 from contrail.capture.frames import headers, records
-from contrail.capture.frames.headers import Cells, Heading
+from contrail.capture.frames.headers import Cells
+from contrail.capture.reports import Heading
 from contrail.model.lineage import Column
 from contrail.privacy.user_code import decoded
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from contrail.capture.frames import headers
-from contrail.capture.frames.headers import Heading
+from contrail.capture.reports import Heading
 from contrail.model.lineage import Column, DatasetId
 from contrail.privacy.words import words_of
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from contrail.capture.frames import samples
-from contrail.capture.frames.headers import Heading
 from contrail.capture.frames.labels import MAX_FILES_LOOKED_AT, Labels
 from contrail.capture.frames.sightings import Sightings
 from contrail.capture.locations import folders_of, looks_like_data
 from contrail.capture.observation import Access, Observation
+from contrail.capture.reports import Heading
 from contrail.model.facets import Json
 from contrail.model.flow import Flow
 from contrail.model.lineage import Column, DatasetId, FileId, Step

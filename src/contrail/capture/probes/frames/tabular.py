@@ -8,11 +8,11 @@ from typing import Any
 
 from contrail.capture import locations, recorder, reports
 from contrail.capture.frames import headers, inspection, records, samples
-from contrail.capture.frames.headers import Heading
 from contrail.capture.patching import Call, Function, Observer
 from contrail.capture.probe import Hook, observe, wrap
 from contrail.capture.probes.network import sockets
 from contrail.capture.recording import Recording
+from contrail.capture.reports import Heading
 from contrail.capture.weak_map import WeakMap
 from contrail.model.lineage import Column, FileId
 
