@@ -104,7 +104,11 @@ def dataset_or_job(db: Db, text: str, *, is_job: bool = False, hidden: bool = Fa
 
 def _dataset_match(db: Db, text: str, hidden: bool) -> _DatasetMatch:
     text = storable(text)
-    matches = _datasets(db, _has_name(db, list(readings(text))), hidden)
+    has_uri = _has_name(db, list(readings(text)))
+    matches = _datasets(db, has_uri, hidden)
+    if not matches and _datasets(db, has_uri, hidden=True):
+        # The URI of a hidden dataset must not find another that merely looks like it.
+        return _only(text, "dataset", matches)
     for ending in dict.fromkeys([text, text.rstrip("/"), _without_partition(text)]):
         if ending and not matches:
             matches = _ending_in(ending, lambda where: _datasets(db, where, hidden), t.names.c.ending)
