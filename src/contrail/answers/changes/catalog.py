@@ -81,6 +81,9 @@ class _Loader:
                 target = self._name(entry.name) if name else None
                 if not (name and target):
                     continue
+                if name == target and _are_two_uris(alias, entry.name):
+                    self.warnings.add(alias.line, "this alias is not needed: the two names are one already")
+                    continue
                 first, _, first_target = stated.setdefault(ids.name_id(*name), (alias, name, target))
                 if first_target != target:
                     self.mistakes.add(alias.line, f"line {first.line} gives this alias to another dataset")
@@ -93,12 +96,13 @@ class _Loader:
         return len(stated)
 
     def dataset_labels(self, datasets: list[Entry]) -> Iterator[Label]:
-        lines: dict[DatasetId, int] = {}
+        listed: dict[DatasetId, Text] = {}
         for entry in datasets:
             if name := self._name(entry.name, warn=True):
-                if name in lines:
-                    self.mistakes.add(entry.name.line, f"this dataset is on line {lines[name]} already")
-                lines[name] = entry.name.line
+                if earlier := listed.get(name):
+                    findings = self.warnings if _are_two_uris(earlier, entry.name) else self.mistakes
+                    findings.add(entry.name.line, f"this dataset is on line {earlier.line} already")
+                listed[name] = entry.name
                 yield from _labels(ids.name_id(*name), entry)
                 for column in entry.columns:
                     yield from _labels(ids.name_id(*name), column, self._column(name, column.name))
@@ -160,6 +164,11 @@ class _Loader:
             yield
         except ContrailError as error:
             findings.add(text.line, str(error))
+
+
+def _are_two_uris(one: Text, other: Text) -> bool:
+    """An upgrade may make one dataset of two spellings, and a file that names both must still load."""
+    return one.value != other.value and "://" in one.value and "://" in other.value
 
 
 def _labels(subject_id: int, entry: Entry, column: str | None = None) -> Iterator[Label]:
