@@ -7,42 +7,18 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from contrail.model import systems
 from contrail.model.lineage import DatasetId
 from contrail.model.paths import fold_path, is_part_file
-
-_SCHEMES = {
-    "s3a": "s3",
-    "s3n": "s3",
-    "gcs": "gs",
-    "abfs": "abfss",
-    "wasb": "wasbs",
-    "postgresql": "postgres",
-    "sqlserver": "mssql",
-}
-_DEFAULT_PORTS = {
-    "postgres": 5432,
-    "mysql": 3306,
-    "mariadb": 3306,
-    "redshift": 5439,
-    "mssql": 1433,
-    "oracle": 1521,
-    "teradata": 1025,
-    "cassandra": 9042,
-    "kafka": 9092,
-    "hive": 9083,
-}
-# Here the host may name a service that has no port, so the default is left out instead of added.
-_IMPLIED_PORTS = {"hdfs": 8020, "snowflake": 443, "http": 80, "https": 443, "ftp": 21, "sftp": 22}
-_BUCKETS = frozenset({"s3", "gs", "abfss", "wasbs", "oss", "r2"})
-_FILE_SYSTEMS = frozenset({"file", "hdfs", "dbfs", "ftp", "sftp"})
-_NAMED_BY_PATH = frozenset({"sqlite", "duckdb", "xcom"})
-_CONTAINER_AT_ACCOUNT = frozenset({"abfss", "wasbs"})
+from contrail.model.systems import System
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9.-]*)(?:\+\w+)?://(.*)", re.DOTALL)
-_PORT = re.compile(r":\d+$")
-_SNOWFLAKE_PART = re.compile(r'"(?:[^"]|"")*"|[^."]+')
+_HOST_AND_PORT = re.compile(r"(.*?)(?::(\d+))?", re.DOTALL)
+_NAME_PART = re.compile(r'"(?:[^"]|"")*"|[^."]+')
 _PLAIN_UPPER_CASE = re.compile(r'"[A-Z_][A-Z0-9_$]*"')
 _MOST_READINGS = 64
+_NO_SYSTEM = System("")
+_SCHEMES_OF_FILES = frozenset(system.scheme for system in systems.SYSTEMS if system.holds_files)
 
 
 class Canonical(NamedTuple):
@@ -68,26 +44,53 @@ def canonical(namespace: str, name: str) -> Canonical:
 
 def respell(namespace: str, name: str) -> DatasetId:
     """The standard spelling of a name, with nothing folded."""
-    scheme, namespace, folder = _split_namespace(namespace)
-    if scheme == "snowflake":
-        return DatasetId(namespace, _SNOWFLAKE_PART.sub(_snowflake_part, name))
-    if scheme not in _BUCKETS and scheme not in _FILE_SYSTEMS:
-        return DatasetId(namespace, name)
+    system, namespace, folder = _split_namespace(namespace)
+    if not system.holds_files:
+        return DatasetId(namespace, _in_standard_case(system, name))
     if _URL.match(name) and (inner := _split_namespace(name))[1] == namespace:
         name = inner[2]
     elif folder.strip("/"):
         name = f"{folder.rstrip('/')}/{name.lstrip('/')}"
-    if scheme in _BUCKETS:
+    if system.kind == "bucket":
         return DatasetId(namespace, name.strip("/") or "/")
-    if scheme == "file" and not name.startswith("/"):
+    if system is systems.FILE and not name.startswith("/"):
         return DatasetId(namespace, name)
     return DatasetId(namespace, posixpath.normpath("/" + name.lstrip("/")))
 
 
+def standard_namespace(namespace: str) -> str:
+    """The standard spelling of a namespace.
+
+    >>> standard_namespace("mariadb://me@DB")
+    'mysql://db:3306'
+    """
+    return _split_namespace(namespace)[1]
+
+
+def table_at(url: str) -> DatasetId | None:
+    """The table or topic at a URI as Airflow's Assets spell it. None for a path, or the URL of a file.
+
+    >>> table_at("trino://db/hive/web/clicks")
+    DatasetId(namespace='trino://db:8080', name='hive.web.clicks')
+    """
+    scheme, is_url, rest = url.partition("://")
+    system = systems.of_client(scheme)
+    if not is_url or system.kind not in ("database", "broker"):
+        return None
+    authority, _, path = rest.partition("?")[0].partition("/")
+    parts = path.strip("/").split("/")
+    if system.address == "none":
+        return respell(system.scheme, ".".join([authority, *parts]))
+    if system.address == "path":
+        folder = "/".join([authority, *parts[:-1]])
+        return respell(f"{system.scheme}://{folder}", parts[-1] or authority)
+    host = authority.rpartition("@")[2]
+    return respell(f"{system.scheme}://{host}", ".".join(parts) or host)
+
+
 def holds_files(namespace: str) -> bool:
     """Whether the names in a canonical namespace are paths."""
-    scheme = namespace.partition(":")[0]
-    return scheme in _BUCKETS or scheme in _FILE_SYSTEMS
+    return namespace.partition(":")[0] in _SCHEMES_OF_FILES
 
 
 def uri(namespace: str, name: str) -> str:
@@ -106,34 +109,57 @@ def readings(text: str) -> Iterator[DatasetId]:
 
 
 @functools.lru_cache(maxsize=1 << 10)
-def _split_namespace(namespace: str) -> tuple[str, str, str]:
-    """The scheme, the canonical namespace, and the folder that was written into it."""
+def _split_namespace(namespace: str) -> tuple[System, str, str]:
+    """The system, the canonical namespace, and the folder that was written into it."""
     url = _URL.fullmatch(namespace)
     if not url:
-        bare = namespace.rstrip(":/").lower()
-        return (bare, bare, "") if bare in _FILE_SYSTEMS else ("", namespace, "")
-    scheme = _SCHEMES.get(url[1].lower(), url[1].lower())
-    if scheme in _NAMED_BY_PATH:
-        return scheme, f"{scheme}://{url[2]}", ""
+        system = systems.of_scheme(namespace.rstrip(":/"))
+        if system.kind == "file_system":
+            return system, system.scheme, ""
+        if system.port and namespace.endswith(":"):  # what is left of a URL without a host
+            return system, f"{system.scheme}:", ""
+        return _NO_SYSTEM, namespace, ""
+    system = systems.of_scheme(url[1])
+    if system.address == "path":
+        return system, f"{system.scheme}://{url[2]}", ""
     authority, slash, path = url[2].partition("/")
-    host = _canonical_host(scheme, authority)
-    if scheme in _BUCKETS or scheme in _FILE_SYSTEMS:
-        return scheme, f"{scheme}://{host}" if host else scheme, slash + path
-    return scheme, f"{scheme}://{host}{slash}{path}".rstrip("/"), ""
+    system, host = _standard_address(system, authority)
+    if not system.holds_files:
+        return system, f"{system.scheme}://{host}{slash}{path}".rstrip("/"), ""
+    if not host:
+        return system, system.scheme, slash + path
+    return system, f"{system.scheme}://{host}", slash + path
 
 
-def _canonical_host(scheme: str, authority: str) -> str:
-    host = (authority if scheme in _CONTAINER_AT_ACCOUNT else authority.rpartition("@")[2]).lower()
-    if scheme in _IMPLIED_PORTS:
-        host = host.removesuffix(f":{_IMPLIED_PORTS[scheme]}")
-    if scheme in _DEFAULT_PORTS and host and not _PORT.search(host):
-        return f"{host}:{_DEFAULT_PORTS[scheme]}"
-    if scheme == "snowflake":
-        return host.removesuffix(".snowflakecomputing.com")
-    return "" if (scheme, host) == ("file", "localhost") else host
+def _standard_address(system: System, authority: str) -> tuple[System, str]:
+    """The host with its port, and the system that answers there."""
+    if system.address != "container@host":
+        authority = authority.rpartition("@")[2]
+    address = _HOST_AND_PORT.fullmatch(authority.lower())
+    assert address  # the pattern fits any text
+    host, port = address.groups()
+
+    if port in map(str, (system.port, *system.other_ports)):
+        port = None
+    if host and not port and system.port and system.shows_port:
+        port = str(system.port)
+    if system is systems.POSTGRES and systems.redshift_cluster(host):
+        system = systems.REDSHIFT  # PostgreSQL's drivers reach it too
+    if system.standard_host:
+        host = system.standard_host(host)
+    return system, f"{host}:{port}" if port else host
 
 
-def _snowflake_part(part: re.Match[str]) -> str:
+def _in_standard_case(system: System, name: str) -> str:
+    if system.case == "upper":
+        return _NAME_PART.sub(_upper_unless_quoted, name)
+    # A name with a slash is a path on the database's side, as in a volume, and letter case matters there.
+    if system.case == "lower" and "/" not in name:
+        return name.lower()
+    return name
+
+
+def _upper_unless_quoted(part: re.Match[str]) -> str:
     if not part[0].startswith('"'):
         return part[0].upper()
     return part[0].strip('"') if _PLAIN_UPPER_CASE.fullmatch(part[0]) else part[0]

@@ -4,12 +4,14 @@ from pathlib import Path
 
 from sqlalchemy import column, inspect, select, table
 
+from contrail.store import renaming
 from contrail.store.database.db import Db
 from contrail.support.errors import ContrailError
 
 VERSION_TABLE = "contrail_version"
 # Each file is named `<revision>_<what it does>.py`. Knowing that spares every start the import of Alembic.
 REVISIONS = sorted(path.name.partition("_")[0] for path in (Path(__file__).parent / "versions").glob("[0-9]*.py"))
+_NAMES_HAVE_CHANGED = "names_have_changed"
 
 
 def is_current(db: Db) -> bool:
@@ -28,3 +30,15 @@ def upgrade(db: Db) -> None:
     config = Config(attributes={"connection": db.connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(config, "head")
+    if config.attributes.get(_NAMES_HAVE_CHANGED):
+        renaming.apply(db)
+
+
+def names_have_changed() -> None:
+    """For a migration to call, if its release spells or folds some dataset's name in another way than the one before.
+
+    The names are changed after the last migration, since the code that does it knows only the latest tables.
+    """
+    from alembic import context
+
+    context.config.attributes[_NAMES_HAVE_CHANGED] = True
