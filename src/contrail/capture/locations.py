@@ -9,11 +9,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from contrail.capture import recorder
+from contrail.model import systems
 from contrail.model.lineage import DatasetId, FileId
 
 _URL = re.compile(r"([A-Za-z][\w+.-]*)://(?:([^/]*)@)?([^/]*)(.*)", re.DOTALL)
-_BUCKET_SCHEMES = {"s3": "s3", "s3a": "s3", "s3n": "s3", "gs": "gs", "gcs": "gs"}
-_AZURE_SCHEMES = frozenset({"abfs", "abfss", "az", "azure", "adl", "wasb", "wasbs"})
 _NOT_LASTING = frozenset({"memory", "data", "zip", "tar"})
 
 _SYSTEM_FOLDERS = (
@@ -66,7 +65,7 @@ def local_path(dataset: DatasetId) -> str | None:
     if dataset.namespace == "file":
         return dataset.name
     scheme, _, path = dataset.namespace.partition("://")
-    return path if scheme in ("sqlite", "duckdb") and path.startswith("/") else None
+    return path if systems.of_scheme(scheme).address == "path" and path.startswith("/") else None
 
 
 def folders_of(path: str) -> Iterator[str]:
@@ -99,7 +98,7 @@ def bucket_object(scheme: str, bucket: str, key: str) -> FileId:
 
 
 def azure_blob(account: str, container: str, key: str) -> FileId:
-    return bucket_object("abfss", f"{container}@{account}.dfs.core.windows.net", key)
+    return bucket_object(systems.AZURE.scheme, f"{container}@{account}{systems.AZURE_SUFFIX}", key)
 
 
 def locate(source: object, options: Mapping[str, Any] | None = None) -> FileId | None:
@@ -125,9 +124,10 @@ def locate_in(filesystem: Any, path: str) -> FileId | None:
     protocol = getattr(filesystem, "type_name", None) or filesystem.protocol
     scheme = protocol if isinstance(protocol, str) else protocol[0]
     options = {"account_name": getattr(filesystem, "account_name", None)}
-    if "://" in path or scheme in ("file", "local"):
+    system = systems.of_client(scheme)
+    if "://" in path or system is systems.FILE:
         return _locate_text(path, options)
-    if scheme in _BUCKET_SCHEMES or scheme in _AZURE_SCHEMES:
+    if system.kind == "bucket":
         return _locate_text(f"{scheme}://{path.lstrip('/')}", options)
     settings = getattr(filesystem, "storage_options", {})
     host = ":".join(str(settings[key]) for key in ("host", "port") if settings.get(key))
@@ -141,18 +141,20 @@ def _locate_text(text: str, options: Mapping[str, Any]) -> FileId | None:
     if not url:
         return local_file(os.path.expanduser(text))
     scheme, user, host, path = url[1].lower(), url[2], url[3], url[4]
-    if scheme in ("file", "local"):
+    system = systems.of_client(scheme)
+    if system is systems.FILE:
         return local_file(path if os.path.exists(path) else unquote(path))
     if scheme in _NOT_LASTING:
         return None
     path = re.sub(r"\?[\w.-]+=.*", "", path, flags=re.DOTALL)  # a query may hold a signature
-    if scheme in _BUCKET_SCHEMES:
-        return bucket_object(_BUCKET_SCHEMES[scheme], host, path)
-    if scheme in _AZURE_SCHEMES:
-        if user and "." in host:
+    if system is systems.AZURE:
+        # Before a host without dots stands an Airflow connection, but for `wasbs`, which Airflow cannot open.
+        if user and ("." in host or scheme.startswith("wasb")):
             return azure_blob(host.partition(".")[0], user, path)
         account = _azure_account(options)
-        return azure_blob(account, host, path) if account else bucket_object("abfss", host, path)
+        return azure_blob(account, host, path) if account else bucket_object(system.scheme, host, path)
+    if system.kind == "bucket":
+        return bucket_object(system.scheme, host, path)
     return FileId(f"{scheme}://{host.partition('?')[0].lower()}", path.partition("?")[0] or "/")
 
 

@@ -13,7 +13,7 @@ from contrail.capture.recorder import contained
 from contrail.model import facets
 from contrail.model.facets import Coverage, Json
 from contrail.model.lineage import ColumnEdge, DatasetId, Side
-from contrail.model.names import holds_files, respell
+from contrail.model.names import holds_files, respell, table_at
 from contrail.model.table import Table
 
 MAX_SQL_CHARACTERS = 200_000
@@ -34,7 +34,6 @@ _SPECIFICATIONS = {
     "extractionError": "1-1-2/ExtractionErrorRunFacet",
 }
 _SIDE_FACETS: dict[Side, str] = {"inputs": "inputFacets", "outputs": "outputFacets"}
-_BUCKET_OR_FILE = ("s3", "gs", "gcs", "abfs", "wasb", "az:", "file", "hdfs", "sftp", "ftp", "http", "dbfs")
 
 
 def standard_facet(name: str, /, **fields: object) -> Json:
@@ -210,18 +209,8 @@ def observation_facet(gaps: list[str], *, saw_data: bool) -> Json:
 
 
 def _dataset_at(location: "str | os.PathLike[str]") -> Json | None:
-    scheme, is_url, rest = str(location).partition("://")
-    if is_url and not f"{scheme.lower()}:".startswith(_BUCKET_OR_FILE):
-        # A table, as Airflow's Assets spell it: postgres://host:5432/database/schema/table.
-        authority, _, path = rest.partition("?")[0].partition("/")
-        namespace, parts = f"{scheme}://{authority.rpartition('@')[2]}", path.strip("/").split("/")
-        if scheme in ("sqlite", "duckdb"):
-            namespace, parts = f"{scheme}:///{'/'.join(parts[:-1])}", parts[-1:]
-        elif scheme == "bigquery":
-            namespace, parts = scheme, [authority, *parts]
-        return respell(namespace, ".".join(parts) or authority)._asdict()
-    file = locations.locate(location)
-    return file._asdict() if file else None
+    dataset = table_at(str(location)) or locations.locate(location)
+    return dataset._asdict() if dataset else None
 
 
 def _observed(name: DatasetId, access: Access, side: Side, edges: Iterable[ColumnEdge[DatasetId]]) -> Json:

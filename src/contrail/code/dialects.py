@@ -5,14 +5,15 @@ from typing import Any, Final
 
 from msgspec import Struct
 
+from contrail.model.systems import SYSTEMS
+
 _DIALECT_HINTS: Final = {
-    **{name: name for name in ("redshift", "postgres", "snowflake", "bigquery", "mysql", "oracle", "sqlite", "duckdb")},
-    **{name: name for name in ("databricks", "trino", "athena", "clickhouse", "hive", "spark", "teradata", "exasol")},
+    **{name: system.dialect for system in SYSTEMS if system.dialect for name in system.names},
+    # Libraries and short forms, which no URL or connection has as its type.
+    "spark": "spark",
     "psycopg": "postgres",
     "asyncpg": "postgres",
-    "mssql": "tsql",
     "maria": "mysql",
-    "presto": "trino",
 }
 _NAMES_A_DIALECT: Final = re.compile(rf"(?:(?<![a-zA-Z])(?:py|aio)?|(?=[A-Z]))((?i:{'|'.join(_DIALECT_HINTS)}))")
 """At the start of a word, so that `archive` is no Hive."""

@@ -8,13 +8,14 @@ from typing import Any
 from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.task import task_run
 from contrail.capture import process, recorder, reports
-from contrail.capture.databases.remote import KINDS, Remote
+from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
 from contrail.capture.observation import Observation
 from contrail.capture.patching import Call, observe
 from contrail.capture.probe import attached
 from contrail.capture.recording import Recording
 from contrail.capture.run_lineage import RunLineage
+from contrail.model import systems
 from contrail.model.lineage import DatasetId, Side
 from contrail.model.table import Table
 
@@ -68,8 +69,7 @@ def _on_extra(recording: Recording, call: Call) -> None:
         return
     recording.add(reports.Explained(type(hook).__module__))
     recording.add(reports.Explained("airflow.providers.common.sql.hooks.sql"))
-    kind = KINDS.get(getattr(hook, "conn_type", ""))
-    if kind and kind.dialect in recording.driver_dialects:
+    if systems.of_client(getattr(hook, "conn_type", None) or "").dialect in recording.driver_dialects:
         return
     watch = _watch_of(hook, job.get("default_db"), job.get("default_schema"))
     if watch and watch.database.dialect not in recording.driver_dialects:
@@ -96,16 +96,25 @@ def database_of(hook: Any, database: str | None = None, schema: str | None = Non
     describe = getattr(hook, "get_openlineage_database_info", None)
     info = describe(connection) if describe else None
     if info is None:
-        if connection.conn_type == "sqlite":
-            return Remote.at(
-                "sqlite", None, None, (connection.host or connection.schema or "").removeprefix("file:"), None
-            )
-        return Remote.at(connection.conn_type, connection.host, connection.port, database or connection.schema, schema)
-    kind = info.scheme if info.scheme in KINDS else hook.get_openlineage_database_dialect(connection)
+        return _database_at(connection, database, schema)
+    system = systems.of_client(info.scheme)
+    if not system.dialect:
+        system = systems.of_client(hook.get_openlineage_database_dialect(connection))
+    if system.default_database:  # then the connection's `schema` is one
+        schema = schema or connection.schema
     if ask and not schema and "DbApiHook." not in hook.get_openlineage_default_schema.__qualname__:
         schema = hook.get_openlineage_default_schema()
     namespace = f"{info.scheme}://{info.authority}" if info.authority else info.scheme
-    return Remote(kind, namespace, database or info.database, schema)
+    return Remote(system, namespace, database or info.database, schema)
+
+
+def _database_at(connection: Any, database: str | None, schema: str | None) -> Remote:
+    """From the connection's fields alone. Airflow keeps a database's name in `schema`, and its file in `host`."""
+    if systems.of_client(connection.conn_type).address == "path":
+        path = connection.host or connection.schema
+    else:
+        path = database or connection.schema
+    return Remote.at(connection.conn_type, connection.host, connection.port, path, schema)
 
 
 def locate_table(table: Table) -> Table:
@@ -114,8 +123,7 @@ def locate_table(table: Table) -> Table:
     try:
         database = database_of(connection.get_hook(), table.database, table.schema, ask=False)
     except Exception:  # the connection's provider need not be installed where the table is only named
-        path = connection.host if connection.conn_type in ("sqlite", "duckdb") else table.database or connection.schema
-        database = Remote.at(connection.conn_type, connection.host, connection.port, path, table.schema)
+        database = _database_at(connection, table.database, table.schema)
     name = ".".join(database.complete(tuple(table.name.split("."))))
     return replace(table, namespace=database.namespace, database=None, schema=None, name=name)
 

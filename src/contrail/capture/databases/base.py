@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from contrail.capture import locations, recorder
 from contrail.model.lineage import Column, DatasetId
+from contrail.model.names import standard_namespace
 from contrail.sql.types import FileRef, SqlNode, Statement, TableInfo, TableName
 
 MAX_CATALOG_FAILURES = 3
@@ -183,11 +184,11 @@ class Database:
 
 
 def network_namespace(scheme: str, host: str | None, port: int | str | None) -> str:
-    host = "localhost" if not host or host.startswith(("/", "@")) else host.lower()
-    if host.endswith((".redshift.amazonaws.com", ".redshift-serverless.amazonaws.com")):
-        cluster, _, region, *_ = host.split(".")
-        return f"redshift://{cluster}.{region}:{port or 5439}"
-    return f"{scheme}://{f'[{host}]' if ':' in host else host}{f':{port}' if port else ''}"
+    if not host or host.startswith(("/", "@")):  # a Unix socket
+        host = "localhost"
+    if ":" in host:
+        host = f"[{host}]"
+    return standard_namespace(f"{scheme}://{host}:{port}" if port else f"{scheme}://{host}")
 
 
 def backticked(*parts: str) -> str:

@@ -50,7 +50,7 @@ class MySql(Database):
 
     def __init__(self, connection_class: type, options: dict[str, Any]) -> None:
         database = options.get("database") or options.get("db")
-        namespace = network_namespace("mysql", options.get("host"), options.get("port") or 3306)
+        namespace = network_namespace("mysql", options.get("host"), options.get("port"))
         super().__init__(namespace, "mysql", [database.decode() if isinstance(database, bytes) else database])
         self._connection_class = connection_class
         self._address = {key: value for key, value in options.items() if _ADDRESS.fullmatch(key)}

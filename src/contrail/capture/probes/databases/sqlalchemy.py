@@ -42,7 +42,7 @@ def _executed(connection: Any, cursor: Any, sql: str, parameters: Any, context: 
             url, rows = connection.engine.url, cursor.rowcount
             if _KEY not in connection.info:
                 kind, schema = connection.dialect.name, connection.dialect.default_schema_name
-                connection.info[_KEY] = Watch(Remote.at(kind, url.host, url.port, url.database, schema))
+                connection.info[_KEY] = Watch(Remote.at(kind, url.host, url.port, url.database, schema, url.query))
             watch = connection.info[_KEY]
             level = connection.get_execution_options().get("isolation_level")
             level = level or getattr(connection.dialect, "_on_connect_isolation_level", None)
