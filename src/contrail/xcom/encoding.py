@@ -16,6 +16,7 @@ from contrail.support.errors import ContrailError
 from contrail.support.garbage_collection import collector_paused
 from contrail.xcom import codecs
 from contrail.xcom.codecs import subclasses
+from contrail.xcom.codecs.content import Span
 from contrail.xcom.errors import UnloadableClass, UnstorableValue, XComError
 from contrail.xcom.host import Host
 from contrail.xcom.plain import MAX_PACKED_SIZE, PACK_OPTIONS, pack_native
@@ -24,9 +25,6 @@ MAX_DEPTH = 200
 
 Sink = Callable[[memoryview, int], object]
 """Takes the next bytes, and the size of an item if they are an array of numbers, or else 1."""
-
-Span = list[int]
-"""The offset and length of an attachment."""
 
 _ALIGNMENT = 64
 _LONG_BYTES = 2**20

@@ -5,13 +5,11 @@ import importlib
 import io
 import reprlib
 from collections.abc import Callable, Iterator, MappingView
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from contrail.xcom.codecs.content import Reader, Writer
 from contrail.xcom.errors import UnstorableValue, XComError
 from contrail.xcom.host import Host
-
-if TYPE_CHECKING:
-    from contrail.xcom.encoding import Decoder, Encoder
 
 # A family's number is stored, so it never changes. Each is asked about the classes of the packages that it names.
 _FAMILIES = {
@@ -34,8 +32,8 @@ class Codec(NamedTuple):
 
     name: str
     handles: Callable[[type], bool]
-    split: Callable[[Any, "Encoder"], list[Any]]
-    join: Callable[[list[Any], "Decoder"], Any]
+    split: Callable[[Any, Writer], list[Any]]
+    join: Callable[[list[Any], Reader], Any]
     label: Callable[[Any, int], str] = lambda value, index: ""  # a part's step in the path that an error gives
     has_keys: bool = False  # whether the parts are a key, its value, the next key and so on
 

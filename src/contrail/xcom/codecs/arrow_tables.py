@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from contrail.xcom.codecs import Codec, simple
-from contrail.xcom.encoding import Decoder, Encoder
+from contrail.xcom.codecs.content import Reader, Writer
 from contrail.xcom.errors import UnstorableValue
 
 
@@ -15,7 +15,7 @@ class _Sink:
 
     closed = False
 
-    def __init__(self, out: Encoder) -> None:
+    def __init__(self, out: Writer) -> None:
         self.write = out.write
 
 
@@ -35,14 +35,14 @@ def _read_schema(serialized: bytes) -> Any:
 def _streamed(kind: type, wrap: Callable[[Any], Any], unwrap: Callable[[Any], Any]) -> Codec:
     """`wrap` makes a table or a batch of the value, and `unwrap` takes the value from a reader of that."""
 
-    def split(value: Any, out: Encoder) -> list[Any]:
+    def split(value: Any, out: Writer) -> list[Any]:
         data = wrap(value)
         _serialize_schema(data.schema)
         with out.attachment() as span, pa.ipc.new_stream(pa.PythonFile(_Sink(out), "w"), data.schema) as stream:
             stream.write(data)
         return span
 
-    def join(span: list[Any], source: Decoder) -> Any:
+    def join(span: list[Any], source: Reader) -> Any:
         return unwrap(pa.ipc.open_stream(pa.py_buffer(source.view(span))))
 
     return Codec(kind.__name__, lambda other: issubclass(other, kind), split, join)

@@ -9,7 +9,7 @@ from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 from contrail.xcom.codecs import Codec, exactly, key_label, simple
-from contrail.xcom.encoding import Decoder, Encoder
+from contrail.xcom.codecs.content import Reader, Writer
 from contrail.xcom.errors import UnstorableValue
 
 _FACTORIES: dict[str, Any] = {
@@ -73,19 +73,19 @@ def _binary(kind: type) -> Codec:
     )
 
 
-def _split_text(text: str, out: Encoder) -> list[Any]:
+def _split_text(text: str, out: Writer) -> list[Any]:
     step = 2**20
     return out.attach(text[start : start + step].encode(errors="surrogatepass") for start in range(0, len(text), step))
 
 
-def _split_defaultdict(value: "collections.defaultdict[Any, Any]", _: Encoder) -> list[Any]:
+def _split_defaultdict(value: "collections.defaultdict[Any, Any]", _: Writer) -> list[Any]:
     name = getattr(value.default_factory, "__name__", "")
     if value.default_factory is not _FACTORIES.get(name):
         raise UnstorableValue("its factory is not a built-in type, such as list.")
     return [*_flatten(value), name]
 
 
-def _split_memoryview(view: memoryview, out: Encoder) -> list[Any]:
+def _split_memoryview(view: memoryview, out: Writer) -> list[Any]:
     content = view.tobytes()
     try:
         _cast(memoryview(content), view.format, list(view.shape or ()))
@@ -98,7 +98,7 @@ def _cast(view: memoryview, item_format: Any, shape: list[int]) -> Any:
     return view.cast(item_format) if len(shape) == 1 else view.cast(item_format, shape)
 
 
-def _join_array(parts: list[Any], source: Decoder) -> Any:
+def _join_array(parts: list[Any], source: Reader) -> Any:
     type_code, byte_order, span = parts
     items = array.array(type_code)
     items.frombytes(source.view(span))

@@ -16,7 +16,7 @@ from typing import Any
 
 from contrail.xcom.codecs import Codec
 from contrail.xcom.codecs.class_paths import import_path, is_model, load_class, resolve, stored_name
-from contrail.xcom.encoding import Decoder, Encoder
+from contrail.xcom.codecs.content import Reader, Writer
 from contrail.xcom.errors import XComError
 
 _IMMUTABLE_BASES: dict[type, Callable[[Any], Any]] = {
@@ -45,7 +45,7 @@ def _codec(
 ) -> Codec:
     """A codec whose first part names the class. `join` is given the class and the other parts."""
 
-    def split_with_name(value: Any, out: Encoder) -> list[Any]:
+    def split_with_name(value: Any, out: Writer) -> list[Any]:
         parts = split(value)  # first, so that nobody is told to permit a class that cannot be stored
         return [stored_name(type(value), out.host), *parts]
 
@@ -201,11 +201,11 @@ def _is_pydantic_scalar(kind: type) -> bool:
     return is_own and (hasattr(kind, "get_secret_value") or hasattr(kind, "unicode_string"))
 
 
-def _split_pydantic_scalar(value: Any, _: Encoder) -> list[Any]:
+def _split_pydantic_scalar(value: Any, _: Writer) -> list[Any]:
     return [import_path(type(value)), value.get_secret_value() if hasattr(value, "get_secret_value") else str(value)]
 
 
-def _join_pydantic_scalar(parts: list[Any], _: Decoder) -> Any:
+def _join_pydantic_scalar(parts: list[Any], _: Reader) -> Any:
     path, content = parts
     if path.partition(":")[0].partition(".")[0] in ("pydantic", "pydantic_core") and _is_pydantic_scalar(
         kind := resolve(path)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from contrail.xcom.codecs import Codec, exactly, simple
-from contrail.xcom.encoding import Decoder, Encoder, Span
+from contrail.xcom.codecs.content import Reader, Span, Writer
 from contrail.xcom.errors import UnstorableValue
 
 _PIECE_BYTES = 4 * 2**20
@@ -41,7 +41,7 @@ def _join_dtype(description: Any, options: dict[str, Any]) -> Any:
     return np.dtypes.StringDType(**options) if description == "T" else np.dtype(description, **options)
 
 
-def _split_array(array: Any, out: Encoder) -> list[Any]:
+def _split_array(array: Any, out: Writer) -> list[Any]:
     is_fortran = array.flags.f_contiguous and not array.flags.c_contiguous
     source = array.T if is_fortran else array
     content: list[Any]
@@ -68,7 +68,7 @@ def _pieces(array: Any) -> Iterator[Any]:
             yield from _pieces(array[start : start + rows])
 
 
-def _attach_objects(array: Any, out: Encoder, is_transposed: bool) -> list[Span]:
+def _attach_objects(array: Any, out: Writer, is_transposed: bool) -> list[Span]:
     def label(start: int, index: int) -> str:
         position = np.unravel_index(start + index, array.shape)
         return f"[{', '.join(map(str, position[::-1] if is_transposed else position))}]"
@@ -84,7 +84,7 @@ def _attach_objects(array: Any, out: Encoder, is_transposed: bool) -> list[Span]
     return spans
 
 
-def _join_array(parts: list[Any], source: Decoder) -> Any:
+def _join_array(parts: list[Any], source: Reader) -> Any:
     dtype, shape, is_fortran, content = parts
     array: Any
     if not dtype.hasobject:

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from contrail.xcom.codecs import Codec, exactly, simple
-from contrail.xcom.encoding import Decoder, Encoder
+from contrail.xcom.codecs.content import Reader, Writer
 from contrail.xcom.errors import UnstorableValue
 
 # polars copies all that it is given to write, so it is given a slice at a time.
@@ -23,7 +23,7 @@ def _deserialize(serialized: memoryview) -> Any:
     return pl.read_ipc_stream(io.BytesIO(serialized))
 
 
-def _split_frame(frame: Any, out: Encoder) -> list[Any]:
+def _split_frame(frame: Any, out: Writer) -> list[Any]:
     if not frame.width:
         return [frame.height, [], []]
     objects = [
@@ -41,7 +41,7 @@ def _split_frame(frame: Any, out: Encoder) -> list[Any]:
     return [height, spans, objects]
 
 
-def _join_frame(parts: list[Any], source: Decoder) -> Any:
+def _join_frame(parts: list[Any], source: Reader) -> Any:
     height, spans, objects = parts
     if not spans and not objects:
         return pl.DataFrame({"": pl.repeat(None, height, eager=True)}).drop("")

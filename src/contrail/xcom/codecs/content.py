@@ -1,0 +1,31 @@
+"""What a codec may do with a value's stored content. Large parts, such as arrays, are attached beside the tree."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from contrail.xcom.host import Host
+
+Span = list[int]
+"""The offset and length of an attachment."""
+
+
+class Writer(Protocol):
+    host: Host
+    position: int
+
+    def pack_items(self, items: list[Any], label: Callable[[int], str]) -> bytes: ...
+
+    def attach(self, pieces: Iterable[Any], width: int = 1) -> Span: ...
+
+    def attachment(self) -> AbstractContextManager[Span]: ...
+
+    def write(self, data: Any, width: int = 1) -> int: ...
+
+
+class Reader(Protocol):
+    host: Host
+
+    def view(self, span: Span) -> memoryview: ...
+
+    def unpack(self, packed: bytes | memoryview) -> Any: ...
