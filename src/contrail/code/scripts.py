@@ -23,7 +23,7 @@ _OTHER_DIALECTS: Final = ("tsql", "oracle", "bigquery", "snowflake", "hive", "my
 @dataclass(eq=False)
 class Script:
     text: str
-    """With holes for what is not known."""
+    """With a mark for each part that is not known."""
     dialect: str | None
     place: Place
     """Of its first line."""
@@ -47,7 +47,7 @@ class Script:
 
     @property
     def sql(self) -> str:
-        """With a name in the place of each hole, so that `{schema}.orders` is still known to be some `orders`."""
+        """With a name in the place of each unknown part, so that `{schema}.orders` is still some `orders`."""
         return UNKNOWN_PART.sub(_stand_in, self.text)
 
     @cached_property
@@ -58,8 +58,8 @@ class Script:
     def _varying(self) -> dict[str, str]:
         return {_stand_in(each): each["source"] for each in UNKNOWN_PART.finditer(self.text) if each["per_run"]}
 
-    def holes_in(self, name: str) -> list[str]:
-        """The code behind the holes in a table's name that vary by run."""
+    def varying_parts_of(self, name: str) -> list[str]:
+        """The code behind the parts of a table's name that vary by run."""
         return [self._varying[each] for each in _STAND_IN.findall(name.lower()) if each in self._varying]
 
     def place_of(self, line: int) -> Place:

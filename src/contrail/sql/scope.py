@@ -7,16 +7,7 @@ from typing import Final
 from contrail.sql import limits
 from contrail.sql.dialect import words
 from contrail.sql.reading import Reading
-from contrail.sql.relations import (
-    NOTHING,
-    TRANSFORMATION,
-    Field,
-    Item,
-    Lineage,
-    Relation,
-    Star,
-    derive,
-)
+from contrail.sql.relations import NOTHING, TRANSFORMATION, Field, Item, Lineage, Relation, Star, derive
 from contrail.sql.types import Problem, Unreadable
 
 _PSEUDO_COLUMNS: Final = words(

@@ -38,7 +38,9 @@ def _chosen(script: Script, statement: Statement) -> str | None:
     step = statement.step
     tables = {*step.reads, *step.writes, *step.renames} - step.temporary
     names = sorted(str(table) for table in tables if isinstance(table, TableName))
-    if code := next((code for name in names for code in script.holes_in(name)), None):
-        return f"A table's name depends on `{code}`, which is known only at run time."
-    is_unknown = any(gap.kind in _UNKNOWN_TABLE for gap in statement.unresolved)
-    return "This statement's tables are known only at run time." if is_unknown else None
+    varying = [code for name in names for code in script.varying_parts_of(name)]
+    if varying and varying[0]:
+        return f"A table's name depends on `{varying[0]}`, which is known only at run time."
+    if any(gap.kind in _UNKNOWN_TABLE for gap in statement.unresolved):
+        return "This statement's tables are known only at run time."
+    return None

@@ -1,15 +1,7 @@
 """Line up the branches of a set operation, by position or by name."""
 
 from contrail.sql.reading import Reading
-from contrail.sql.relations import (
-    NOTHING,
-    Field,
-    Item,
-    Lineage,
-    Relation,
-    Star,
-    merge,
-)
+from contrail.sql.relations import NOTHING, Field, Item, Lineage, Relation, Star, merge
 
 
 class Branches:

@@ -8,13 +8,7 @@ from sqlglot import exp
 from contrail.model.flow import Derivation
 from contrail.sql.dialect import Dialect
 from contrail.sql.query import functions
-from contrail.sql.relations import (
-    AGGREGATION,
-    CONDITIONAL,
-    IDENTITY,
-    SORT,
-    TRANSFORMATION,
-)
+from contrail.sql.relations import AGGREGATION, CONDITIONAL, IDENTITY, SORT, TRANSFORMATION
 
 _HASH: Final = Derivation("TRANSFORMATION", masking=True)
 _COUNT: Final = Derivation("AGGREGATION", masking=True)

@@ -9,15 +9,7 @@ from contrail.sql.dialect import words
 from contrail.sql.namespace import Argument, Body, variable_key
 from contrail.sql.reading import Reading
 from contrail.sql.relations import Field
-from contrail.sql.routines import (
-    OUT_WORDS,
-    body_tokens,
-    find_routine,
-    is_sql,
-    numbered,
-    parse_routine,
-    returned_query,
-)
+from contrail.sql.routines import OUT_WORDS, body_tokens, find_routine, is_sql, numbered, parse_routine, returned_query
 from contrail.sql.scope import Scope
 from contrail.sql.statements.dynamic import constant_text
 from contrail.sql.statements.select import assign_all
