@@ -19,9 +19,10 @@ class _Link(Link):
 
 
 def _database(call: Call) -> Postgres:
-    host, port = call.argument(2, "host"), call.argument(4, "port") or 5432
+    host, port = call.argument(2, "host"), call.argument(4, "port")
     name = call.argument(3, "database") or call.argument(1, "user")
-    version = call.args[0].parameter_statuses["server_version"]
+    settings = dict(call.args[0].parameter_statuses)
+    version = settings.get("server_version") or settings[b"server_version"].decode()  # bytes in older versions
     return Postgres(_Link(call.args[0], "pg8000.dbapi:OperationalError"), host, port, name, version)
 
 

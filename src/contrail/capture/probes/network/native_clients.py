@@ -33,7 +33,7 @@ def _used(library: str, recording: Recording, call: Call) -> None:
 
 PROBE = Probe(
     hooks=[
-        observe(f"{library}:{name}", partial(_used, library))
+        observe(f"{library}:{name}", partial(_used, library), optional=name.startswith("open_"))
         for library, names in _ENTRY_POINTS.items()
         for name in names
     ]
