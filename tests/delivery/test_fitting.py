@@ -20,7 +20,7 @@ from contrail.delivery.sender import Sender
 from contrail.delivery.spool import LocalFolder, Spool
 from contrail.model import events, facets
 from contrail.store import Store
-from contrail.store.parse import entries, naming, pieces
+from contrail.store.parse import entries, naming, summaries
 
 SOURCE = {"namespace": "postgres://db:5432", "name": "shop.raw.source"}
 
@@ -55,7 +55,7 @@ def nested(levels):
 
 def stored(sent):
     """What the store makes of one run's events."""
-    return pieces.combine([entries.read_entry(fitting.encode(event), naming.standard()).piece for event in sent])
+    return summaries.combine([entries.read_entry(fitting.encode(event), naming.standard()).summary for event in sent])
 
 
 def assert_whole(sent, event, coverage="full"):
@@ -93,9 +93,9 @@ def test_names_that_no_store_takes_stay_apart_and_keep_their_columns(name):
     event = json.loads(json.dumps(wide(1, 1)).replace('"shop.raw.source"', json.dumps(name + "1")))
     event["inputs"].append(SOURCE | {"name": name + "2"})
     event["job"]["name"] = name
-    piece = stored(fitting.fit(event))
-    (output,) = piece.writes.values()
-    assert (len(piece.reads), piece.coverage, bool(output.mapping_id)) == (2, "full", True)
+    summary = stored(fitting.fit(event))
+    (output,) = summary.writes.values()
+    assert (len(summary.reads), summary.coverage, bool(output.mapping_id)) == (2, "full", True)
 
 
 def test_an_empty_name_gets_one():
@@ -109,8 +109,8 @@ def test_a_facet_that_cannot_be_stored_costs_only_itself(facet, owner):
     event = wide(2, 30)
     wanted = stored([event]).writes
     (event["outputs"][0] if owner == "output" else event[owner]).setdefault("facets", {})["custom"] = facet
-    piece = stored(fitting.fit(event))
-    assert (piece.writes, piece.coverage) == (wanted, "partial")
+    summary = stored(fitting.fit(event))
+    assert (summary.writes, summary.coverage) == (wanted, "partial")
 
 
 def holding_itself():
