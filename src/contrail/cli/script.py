@@ -12,7 +12,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from contrail.capture import process
-from contrail.capture.run_lineage import RunLineage, observation_facet, standard_facet
+from contrail.capture.observed_facets import observation_facet, standard_facet
+from contrail.capture.run_lineage import RunLineage
 from contrail.capture.source import code_facet
 from contrail.delivery import fitting, scrub
 from contrail.delivery.spool import Spool

@@ -15,7 +15,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import BinaryIO
 
-from contrail.capture.run_lineage import observation_facet, standard_facet
+from contrail.capture.observed_facets import observation_facet, standard_facet
 from contrail.delivery import handover
 from contrail.model import facets
 from contrail.model.facets import Json

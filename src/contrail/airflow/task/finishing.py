@@ -3,8 +3,9 @@
 from contrail.airflow.compat import provider_patches
 from contrail.airflow.task import concealed, extraction
 from contrail.airflow.task.task_run import TaskRun
+from contrail.capture.observed_facets import observation_facet
 from contrail.capture.recorder import contained
-from contrail.capture.run_lineage import RunLineage, observation_facet
+from contrail.capture.run_lineage import RunLineage
 from contrail.delivery import scrub
 from contrail.model import facets
 from contrail.model.facets import Json

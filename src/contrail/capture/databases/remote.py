@@ -53,7 +53,7 @@ class _InFile(Remote):
 
     def complete(self, parts: tuple[str, ...]) -> tuple[str, ...]:
         parts = super().complete(parts)
-        if self.dialect == "duckdb" and len(parts) == 2:
+        if self.namespace.startswith("duckdb:") and len(parts) == 2:
             return tuple(locations.duckdb_table(self._file, *parts).name.split("."))
         return parts
 

@@ -25,42 +25,55 @@ class Triggers:
     """Follows one text. Each body runs once, however often it is set off."""
 
     def __init__(self, database: Database, read: Callable[[str], list[Statement]]) -> None:
-        self._database, self._read = database, read
+        self._database = database
+        self._read = read
         self._fired: set[str] = set()
 
-    def set_off_by(self, sql: str, statements: list[Statement], *, fires: bool = True) -> list[Statement]:
+    def set_off_by(self, sql: str, statements: list[Statement], *, fires_triggers: bool = True) -> list[Statement]:
         found = []
-        for statement in statements:
-            for table in statement.step.writes if statement.kind == "data" else ():
-                if isinstance(table, TableName) and (known := self._database.tables.get(table)):
-                    for verb, body in known.trigger_bodies if fires else ():
-                        if statement.nested or verb in verbs_of(sql):
-                            found += self._follow(body, table, fires=True)
-                    for body in self._cascades(sql, statement, table):
-                        found += self._follow(body, table, fires=self._database.cascades_fire_triggers)
+        for statement, table in self._writes(statements):
+            for verb, body in self._database.tables[table].trigger_bodies:
+                if fires_triggers and (statement.nested or verb in verbs_of(sql)):
+                    found += self._follow(body, table, fires_triggers=True)
+            for body in self._cascades(sql, statement, table):
+                found += self._follow(body, table, fires_triggers=self._database.cascades_fire_triggers)
         return found
 
-    def _follow(self, body: str, table: TableName, *, fires: bool) -> list[Statement]:
+    def _writes(self, statements: list[Statement]) -> Iterator[tuple[Statement, TableName]]:
+        for statement in statements:
+            for table in statement.step.writes:
+                if statement.kind == "data" and isinstance(table, TableName) and table in self._database.tables:
+                    yield statement, table
+
+    def _follow(self, body: str, table: TableName, *, fires_triggers: bool) -> list[Statement]:
         if body in self._fired:
             return []
         self._fired.add(body)
         inner = [each for each in self._read(body) if each.kind == "data" or each.unresolved]
-        for each in inner if _CHANGED_ROW.search(body) else ():
-            each.step.reads |= {table} if each.step.writes - {table} else set()
-        return [replace(each, nested=True) for each in inner + self.set_off_by(body, inner, fires=fires)]
+        if _CHANGED_ROW.search(body):  # what it writes elsewhere then comes from the table that set it off
+            for each in inner:
+                if each.step.writes - {table}:
+                    each.step.reads.add(table)
+        further = self.set_off_by(body, inner, fires_triggers=fires_triggers)
+        return [replace(each, nested=True) for each in inner + further]
 
     def _cascades(self, sql: str, statement: Statement, table: TableName) -> Iterator[str]:
         """What the keys that refer to a table do, as SQL."""
         verbs = verbs_of(sql)
-        fills = bool(statement.written_columns.get(table))
-        deletes = _REPLACES.search(sql) if fills else statement.nested or "delete" in verbs
-        targets = _ASSIGNED.findall(sql) if fills and "update" in verbs else ()
-        assigned = {word.lower() for target in targets for word in re.findall(r"\w+", target)}
-        for key in self._database.keys_to(table) if deletes or assigned else ():
+        assigned: set[str] = set()
+        if statement.written_columns.get(table):
+            deletes = bool(_REPLACES.search(sql))
+            if "update" in verbs:
+                assigned = set(re.findall(r"\w+", " ".join(_ASSIGNED.findall(sql)).lower()))
+        else:
+            deletes = statement.nested or "delete" in verbs
+        if not deletes and not assigned:
+            return
+        for key in self._database.keys_to(table):
             if key.table == table.parts:  # the table is written anyway, and its count stays the driver's
                 continue
             if deletes and key.on_delete == "CASCADE":
                 yield f"DELETE FROM {backticked(*key.table)}"
-            moves = key.refers_to.lower() in assigned and key.on_update.startswith(("CASCADE", "SET"))
-            if moves or (deletes and key.on_delete.startswith("SET")):
+            follows_update = key.refers_to.lower() in assigned and key.on_update.startswith(("CASCADE", "SET"))
+            if follows_update or (deletes and key.on_delete.startswith("SET")):
                 yield f"UPDATE {backticked(*key.table)} SET {backticked(key.column)} = NULL"

@@ -85,9 +85,8 @@ def _watching(initialise: Function) -> Function:
             with recorder.guarded("watching psycopg"):
                 info = connection.info
                 link = _Link(connection, "psycopg:OperationalError")
-                database = Postgres(
-                    link, info.host, info.port, info.dbname, info.parameter_status("server_version") or ""
-                )
+                version = info.parameter_status("server_version") or ""
+                database = Postgres(link, info.host, info.port, info.dbname, version)
                 connection._contrail = Watch(database)
                 database.prepare()
 
@@ -99,15 +98,21 @@ def _tell(cursor: Any, watch: Watch, query: Any, parameters: Any, rows: Rows) ->
     # A pipeline holds its writes back as a transaction does, and what it has run is known only at its end.
     in_pipeline = connection._pipeline is not None
     transactional = in_pipeline or connection.pgconn.transaction_status != IDLE
-    if (not in_pipeline and watch.repeated(query, rows, transactional)) or not recorder.active():  # type: ignore[arg-type]
+    if not in_pipeline and watch.repeated(query, rows, transactional):  # type: ignore[arg-type]
         return
-    sql = query if isinstance(query, str) else None
-    if sql is None:
-        with recorder.guarded("watching psycopg"):
-            # Composed SQL and template strings have been turned into bytes by now.
-            sql = (query if isinstance(query, bytes) else cursor._query.query).decode(connection.info.encoding)
+    sql = _text(cursor, query) if recorder.active() else None
     if sql is not None:
         watch.executed(sql, rows, transactional, parameters)
+
+
+def _text(cursor: Any, query: Any) -> str | None:
+    if isinstance(query, str):
+        return query
+    with recorder.guarded("watching psycopg"):
+        # Composed SQL and template strings have been turned into bytes by now.
+        sent: bytes = query if isinstance(query, bytes) else cursor._query.query
+        return sent.decode(cursor.connection.info.encoding)
+    return None
 
 
 def _executing(execute: Function) -> Function:
@@ -211,10 +216,14 @@ def _ending(*, commits: bool) -> Callable[[Function], Function]:
             except Exception as error:
                 watch.failed(error)
                 raise
-            if not commits:
-                watch.control(Effect("rollback_to" if savepoint else "rollback", savepoint=savepoint))
-            if commits or savepoint:
-                watch.control(Effect("release" if savepoint else "commit", savepoint=savepoint))
+            if savepoint:  # psycopg releases it after a rollback too
+                if not commits:
+                    watch.control(Effect("rollback_to", savepoint=savepoint))
+                watch.control(Effect("release", savepoint=savepoint))
+            elif commits:
+                watch.committed()
+            else:
+                watch.rolled_back()
             return result
 
         return end_watched

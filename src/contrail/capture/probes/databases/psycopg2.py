@@ -7,6 +7,7 @@ from typing import Any
 
 from contrail.capture import recorder
 from contrail.capture.databases.base import quoted
+from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Link, Postgres
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function, subclass_of
@@ -187,7 +188,7 @@ def _connection_class(factory: type, extensions: Any) -> type:
                 except Exception:
                     watch.rolled_back()
                     raise
-                watch.committed() if commits else watch.rolled_back()
+                watch.control(Effect("commit" if commits else "rollback"))
 
         return end_watched
 

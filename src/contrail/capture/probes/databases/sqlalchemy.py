@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 from contrail.capture import recorder
+from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function
@@ -57,7 +58,7 @@ def _end(connection: Any, *, commits: bool) -> None:
         # Asking an invalidated connection for its `info` would make it reconnect.
         watch = None if getattr(connection, "invalidated", False) else connection.info.get(_KEY)
     if watch:
-        watch.committed() if commits else watch.rolled_back()
+        watch.control(Effect("commit" if commits else "rollback"))
 
 
 # Not `__init__`: create_engine reads that function's code to learn which options it takes.

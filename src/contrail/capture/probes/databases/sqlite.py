@@ -11,6 +11,7 @@ from typing import Any
 
 from contrail.capture import busy, locations, patching, recorder
 from contrail.capture.databases.base import LOST_TRANSACTION, Database, ForeignKey, Harm, Table, quoted
+from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function, subclass_of
 from contrail.capture.probe import Hook, Probe
@@ -222,7 +223,7 @@ def _connection_class(factory: type, sqlite3: Any) -> type:
         def end(self: Any, *args: Any) -> Any:
             result = getattr(base, name)(self, *args)
             if watch := self._contrail:
-                watch.committed() if commits(*args) else watch.rolled_back()
+                watch.control(Effect("commit" if commits(*args) else "rollback"))
             return result
 
         return end

@@ -1,0 +1,105 @@
+"""What a recording saw, as OpenLineage's datasets and facets."""
+
+from collections.abc import Callable, Iterable
+
+from contrail.capture.observation import Access
+from contrail.model import facets
+from contrail.model.facets import Coverage, Json
+from contrail.model.lineage import Column, ColumnEdge, DatasetId, Side
+
+MAX_SQL_CHARACTERS = 200_000
+
+SIDE_FACETS: dict[Side, str] = {"inputs": "inputFacets", "outputs": "outputFacets"}
+
+_SPECIFICATIONS = {
+    "schema": "1-2-0/SchemaDatasetFacet",
+    "columnLineage": "1-2-0/ColumnLineageDatasetFacet",
+    "lineage": "1-0-0/LineageFacet",
+    "lifecycleStateChange": "1-0-1/LifecycleStateChangeDatasetFacet",
+    "inputStatistics": "1-0-0/InputStatisticsInputDatasetFacet",
+    "outputStatistics": "1-0-2/OutputStatisticsOutputDatasetFacet",
+    "sql": "1-1-0/SQLJobFacet",
+    "errorMessage": "1-0-1/ErrorMessageRunFacet",
+    "extractionError": "1-1-2/ExtractionErrorRunFacet",
+}
+
+
+def standard_facet(name: str, /, **fields: object) -> Json:
+    """Fields that are None are left out."""
+    schema = _SPECIFICATIONS[name]
+    definition = "LineageDatasetFacet" if name == "lineage" else schema.partition("/")[2]
+    url = f"https://openlineage.io/spec/facets/{schema}.json#/$defs/{definition}"
+    given = {key: value for key, value in fields.items() if value is not None}
+    return {"_producer": facets.PRODUCER, "_schemaURL": url, **given}
+
+
+def observation_facet(gaps: list[str], *, saw_data: bool) -> Json:
+    coverage: Coverage = "full"
+    if gaps:
+        coverage = "partial" if saw_data else "none"
+    return facets.facet(facets.OBSERVATION, coverage=coverage, reasons=gaps)
+
+
+def sql_facet(queries: list[tuple[str, str]], mask_sql: Callable[[str, str], str]) -> Json:
+    statements: dict[str, None] = {}  # without repeats, which masking makes many of
+    room = MAX_SQL_CHARACTERS
+    for sql, dialect in queries:
+        room -= len(sql)
+        if room >= 0:
+            statements[mask_sql(sql, dialect).strip().removesuffix(";")] = None
+    dialects = {dialect for _, dialect in queries}
+    only_dialect = dialects.pop() if len(dialects) == 1 else None
+    return standard_facet("sql", query=";\n".join(statements), dialect=only_dialect)
+
+
+def access_facet(access: Access) -> Json:
+    facet = facets.facet(facets.ACCESS, evidence=access.evidence)
+    if access.partitions:
+        facet["partitions"] = sorted(access.partitions)
+    if access.is_root:
+        facet["root"] = True
+    return facet
+
+
+def observed_dataset(name: DatasetId, access: Access, side: Side, edges: Iterable[ColumnEdge[DatasetId]]) -> Json:
+    own: Json = {}
+    if access.columns:
+        own["schema"] = standard_facet("schema", fields=[_field(column) for column in access.columns])
+    if edges:
+        own["columnLineage"] = _column_lineage(edges)
+    if access.sources is not None:
+        inputs = [{"type": "DATASET", **source._asdict()} for source in sorted(access.sources)]
+        own["lineage"] = standard_facet("lineage", inputs=inputs)
+    if access.lifecycle:
+        previous = access.previous_name and access.previous_name._asdict()
+        change = {"lifecycleStateChange": access.lifecycle, "previousIdentifier": previous}
+        own["lifecycleStateChange"] = standard_facet("lifecycleStateChange", **change)
+
+    of_side = {facets.ACCESS: access_facet(access)}
+    if access.rows is not None or access.size is not None:
+        statistics = "inputStatistics" if side == "inputs" else "outputStatistics"
+        counts = {"rowCount": access.rows, "size": access.size, "fileCount": access.files or None}
+        of_side[statistics] = standard_facet(statistics, **counts)
+    return {**name._asdict(), "facets": own, SIDE_FACETS[side]: of_side | access.facets}
+
+
+def _field(column: Column) -> Json:
+    if column.type:
+        return {"name": column.name, "type": column.type}
+    return {"name": column.name}
+
+
+def _column_lineage(edges: Iterable[ColumnEdge[DatasetId]]) -> Json:
+    by_target: dict[str | None, dict[tuple[DatasetId, str], Json]] = {}
+    for edge in sorted(edges, key=repr):
+        how: Json = {"type": edge.type, "subtype": edge.subtype, "masking": edge.masking}
+        if edge.inferred:
+            how["description"] = facets.INFERRED
+        sources = by_target.setdefault(edge.target_column, {})
+        source = (edge.source, edge.source_column)
+        if source not in sources:
+            sources[source] = {**edge.source._asdict(), "field": edge.source_column, "transformations": []}
+        sources[source]["transformations"].append(how)
+    of_whole_dataset = list(by_target.pop(None, {}).values())
+    fields = {target: {"inputFields": list(sources.values())} for target, sources in by_target.items()}
+    return standard_facet("columnLineage", fields=fields, dataset=of_whole_dataset or None)
