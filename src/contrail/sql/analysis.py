@@ -1,4 +1,13 @@
-"""The lineage of a whole script."""
+"""The lineage of a whole script.
+
+Lineage passes through temporary tables, and through tables that the script creates and then drops or renames. A
+`DROP TABLE IF EXISTS` that only clears the way for such a table is no output. Other cases that are not obvious:
+
+- The table after `LIKE` is an input with no column edges.
+- A ClickHouse view with `TO` counts as a write to that table.
+- Oracle's `LOG ERRORS` table is no output.
+- What a table computes from its own row, in a generated column or by a trigger's assignment to `NEW`, has no edge.
+"""
 
 from dataclasses import dataclass, replace
 from operator import itemgetter

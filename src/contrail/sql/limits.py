@@ -1,4 +1,4 @@
-"""The sizes past which the answer is `unresolved`. docs/sql.md states them."""
+"""The sizes past which the answer is `unresolved`. docs/sql.md states the main ones."""
 
 from typing import Final
 

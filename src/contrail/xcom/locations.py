@@ -1,4 +1,10 @@
-"""The names of the XCom objects below a base path."""
+"""The names of the XCom objects below a base path.
+
+    <dag>/<run>/<task>/<random id>.<mark>.xcom
+
+In the three ids, `=XX` stands for any byte but a letter, a digit or one of `_.:+-`, and for a dot at either end.
+`ownership` explains the mark.
+"""
 
 import hashlib
 import re

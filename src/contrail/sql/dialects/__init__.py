@@ -1,6 +1,12 @@
 """The dialects. Each is a `Dialect` in a file of its own: `POSTGRES` in `postgres.py`.
 
-To add one, write its file and add a line to `_OTHER_NAMES`. `sql/dialect.py` explains the fields.
+To add one, write its file and add a line to `_OTHER_NAMES`. `sql/dialect.py` explains the fields. Start from a
+relative if there is one:
+
+    VERTICA = replace(POSTGRES_FAMILY, name="vertica", system_schemas=words("v_catalog v_monitor"))
+
+Syntax that sqlglot lacks usually needs one line in the dialect's `phrases` (see `sql/text/phrases.py`), and a case in
+`tests/sql/corpus/`.
 """
 
 from importlib import import_module

@@ -6,6 +6,9 @@ Map indexes retire edges only once the last try of each is sound: it never faile
 not, none takes the settled shape. Otherwise one run takes that shape for all that say the same. An unfinished index
 changes no shape, since an execution whose indexes run in turn would be rewritten with every event. In place of that,
 `retirement` asks which executions are unfinished.
+
+An index's event reads the other indexes inside the database. It rewrites them all only if it is the earliest so far, or
+if each has a shape of its own and this is the only failure, or the retry of that.
 """
 
 from collections import defaultdict

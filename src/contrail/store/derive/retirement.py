@@ -1,4 +1,23 @@
-"""Decide which edges are superseded. The same rule gives the current graph and the graph at an earlier time."""
+"""Decide which edges are superseded. The same rule gives the current graph and the graph at an earlier time.
+
+An edge stays until a later run of the same job supersedes it, output by output. That run must:
+
+1. write the same output;
+2. have other code (see `parse.code`);
+3. be settled: it succeeded without ever failing, and was seen in full. It must also name an input, unless capture saw
+   that it read nothing.
+
+The inputs that such a run does not use are then retired. The special cases:
+
+- The tries and map indexes under one parent run count as one (see `executions`), so they never retire each other's
+  edges. For an earlier time, an index that had ended counts at once, even if others were still running.
+- A streaming job needs no COMPLETE.
+- A job event supersedes the job events before it, and no run.
+- A job that only reads loses an input to any later run of other code.
+
+Once a job's code has ever changed, each new shape reads all its other shapes. So does each event of such a mapped task
+whose indexes run one at a time. That is slow where every run or index has datasets, and so a shape, of its own.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence

@@ -1,7 +1,9 @@
 """Tell new events from those that the store has had. Two are the same if their JSON is, however it is laid out.
 
 Nearly every repeat is the same bytes. So texts are brought into one layout only where they differ, and yet have the
-same time, run and lineage.
+same time, run and lineage. The log keeps the text that came first.
+
+A pruned event leaves its time and hash behind, so that sending it again changes nothing.
 """
 
 from collections import defaultdict
