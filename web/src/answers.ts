@@ -688,7 +688,7 @@ export interface DatasetSubject {
 }
 export interface Tag {
   name: string;
-  origin: "catalog" | "facet" | "user";
+  origin: string;
   value: string | null;
 }
 export interface JobSubject {

@@ -3,11 +3,13 @@
 Each statement comes with how often it was withdrawn, and the store that has seen more of its changes wins. So exports
 may be loaded in any order and any number of times. An export withdraws only what an export has brought.
 
-A catalog is one whole, so it is taken only by a store that has had none.
+A declaration is one whole, so it is taken only by a store that has had none from its origin.
 """
 
+from typing import Annotated
+
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 from sqlalchemy import select
 
 from contrail.model.facets import Json
@@ -15,16 +17,29 @@ from contrail.model.lineage import DatasetId
 from contrail.model.names import uri
 from contrail.model.times import now
 from contrail.store import rebuild
-from contrail.store.database import ids
+from contrail.store.database import ids, origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, storable
 from contrail.store.parse import naming
-from contrail.store.stated import aliases, labels, splits, statements, visibility, withdrawals
-from contrail.store.stated.statements import Alias, Hidden, Key, Label, Split, Stated, Statement, Subject
+from contrail.store.stated import aliases, consumers, declarations, labels, splits, statements, visibility, withdrawals
+from contrail.store.stated.declarations import Declaration
+from contrail.store.stated.statements import Alias, Hidden, Key, Label, Name, Split, Statement
 from contrail.support.errors import ContrailError
 
-_CARRIED_CATALOG = ids.key("a catalog was carried in")
 _OTHER_CATALOG = "This store has a catalog already, so the export's was left out. Run `contrail apply` to settle it."
+_OTHER_DECLARATION = "This store has a declaration from {} already, so the export's was left out."
+
+
+class _Stated(Struct, omit_defaults=True):
+    statements: list[Statement] = []
+    """What was stated by hand."""
+    withdrawals: dict[Key, Annotated[int, Meta(ge=1, le=1 << 31)]] = {}
+    """How often each statement was withdrawn, by its key. It may have been stated again since."""
+    declarations: dict[origins.Origin, Declaration] = {}
+    namespaces: list[Name] = []
+    """Those that users made through Marquez's API."""
+    tags: dict[Name, str | None] = {}
+    """Marquez's definitions of tags, with their descriptions."""
 
 
 class Offer(Struct):
@@ -45,26 +60,38 @@ def offer(db: Db) -> Offer:
         left_behind.append("tokens")
     if db.first(select(t.pruned)):
         left_behind.append("the totals of pruned runs")
-    return Offer(msgspec.to_builtins(statements.read_all(db)), left_behind)
+    return Offer(msgspec.to_builtins(_read_stated(db)), left_behind)
 
 
 def take(db: Db, sent: Json) -> Outcome:
     try:
-        return _Merge(db, msgspec.convert(sent, Stated)).run()
+        return _Merge(db, msgspec.convert(sent, _Stated)).run()
     except msgspec.ValidationError as error:
         raise ContrailError(f"they are damaged, or come from a later release: {error}") from None
 
 
+def _read_stated(db: Db) -> _Stated:
+    db.require_every_dag()
+    withdrawn = db.rows(select(t.withdrawals).where(t.withdrawals.c.times > 0))
+    return _Stated(
+        statements=[statement for _, statement in sorted(statements.of_users(db).items())],
+        withdrawals={ids.public(row.id): row.times for row in withdrawn},
+        declarations=declarations.read_all(db),
+        namespaces=sorted(db.values(select(t.namespaces.c.name).where(t.namespaces.c.stated_at.is_not(None)))),
+        tags={row.name: row.description for row in db.rows(select(t.tag_definitions))},
+    )
+
+
 class _Merge:
-    def __init__(self, db: Db, sent: Stated) -> None:
+    def __init__(self, db: Db, sent: _Stated) -> None:
         self.db = db
         self.sent = sent
         self.sent_times = {int(key, 16): times for key, times in sent.withdrawals.items()}
-        self.own = statements.by_key(db)
+        self.own = statements.of_users(db)
         rows = db.rows(select(t.withdrawals))
         self.own_times = {row.id: row.times for row in rows}
         self.carried = {row.id for row in rows if row.is_carried}
-        self.resolve = naming.of_store(db).resolve
+        self.names = naming.of_store(db)
         self.outcome = Outcome()
 
     def run(self) -> Outcome:
@@ -75,12 +102,12 @@ class _Merge:
         self._add(self._newer(sent_splits))
         if self.outcome.added or self.outcome.withdrawn:
             rebuild.rebuild(self.db)
-            self.resolve = naming.of_store(self.db).resolve
+            self.names = naming.of_store(self.db)
 
         sent = self._keyed(self.sent.statements)
         self._withdraw(self.sent_times.keys() - sent.keys())
-        self._add(self._newer({key: each for key, each in sent.items() if each.origin == "user"}))
-        self._take_catalog({key: each for key, each in sent.items() if each.origin == "catalog"})
+        self._add(self._newer(sent))
+        self._take_declarations()
         self._take_definitions()
 
         counted = self.sent_times.keys() | self.carried
@@ -107,15 +134,17 @@ class _Merge:
         self.own_times |= {key: self.sent_times.get(key, 0) for key in newer}
         return newer
 
-    def _take_catalog(self, sent: dict[int, Statement]) -> None:
-        own = {key: each for key, each in self.own.items() if each.origin == "catalog"}
-        if not sent or _wording(sent) == _wording(own):
-            return
-        if own or _CARRIED_CATALOG in self.carried:
-            self.outcome.notes.append(_OTHER_CATALOG)
-        else:
-            self._add(sent)
-            self.carried.add(_CARRIED_CATALOG)
+    def _take_declarations(self) -> None:
+        own = declarations.read_all(self.db)
+        # In the order of rank, what origins say of a consumer adds up at each step to what the export's events say.
+        for origin in sorted(self.sent.declarations, key=origins.rank):
+            declaration = self.sent.declarations[origin]
+            if origin not in own:
+                declarations.replace(self.db, origin, declaration)
+                self.outcome.added += declaration.count_facts()
+            elif not declarations.are_same(self.db, own[origin], declaration):
+                self.outcome.notes.append(_left_out(origin))
+        consumers.restore(self.db)
 
     def _take_definitions(self) -> None:
         tags = {ids.text_key(name): (name, text and storable(text)) for name, text in self.sent.tags.items()}
@@ -134,35 +163,36 @@ class _Merge:
         for key, statement in new.items():
             match statement:
                 case Label():
-                    new_labels.append(self._label(statement))
+                    new_labels.append(statement.to_row(self.names, origins.USER))
                 case Split():
                     splits.add(self.db, [DatasetId(*statement.name)])
                 case Alias():
                     if not self._join(statement):
                         continue
                 case Hidden():
-                    subject_id = self._id_of(statement.subject)
-                    if subject_id in hidden_for_good:
+                    subject_id = statement.subject.to_id(self.names)
+                    if statement.until_seen and subject_id in hidden_for_good:
                         continue
-                    visibility.hide(self.db, [subject_id], origin=statement.origin, until_seen=statement.until_seen)
+                    visibility.hide(self.db, [subject_id], until_seen=statement.until_seen)
             self.own[key] = statement
             self.carried.add(key)
             self.outcome.added += 1
         labels.add(self.db, new_labels)
 
     def _join(self, alias: Alias) -> bool:
-        name, target = self.resolve(*alias.name), self.resolve(*alias.target)
+        name, target = self.names.resolve(*alias.name), self.names.resolve(*alias.target)
         if name.id == target.id:
             return False
-        if own := self.db.first(select(t.aliases).where(t.aliases.c.name_id == name.id)):
-            if (own.target_namespace, own.target_name) != target.dataset:
-                other = uri(own.target_namespace, own.target_name)
-                self.outcome.notes.append(
-                    f"{uri(*alias.name)} stays an alias of {other}, and not of {uri(*alias.target)} as in the export."
-                )
-            return False
-        aliases.add(self.db, name.dataset, target.dataset, origin=alias.origin)
-        return True
+        own = self.db.first(select(t.aliases).where(t.aliases.c.name_id == name.id, t.aliases.c.origin == origins.USER))
+        if own is None:
+            aliases.add(self.db, name.dataset, target.dataset)
+            return True
+        if (own.target_namespace, own.target_name) != target.dataset:
+            other = uri(own.target_namespace, own.target_name)
+            self.outcome.notes.append(
+                f"{uri(*alias.name)} stays an alias of {other}, and not of {uri(*alias.target)} as in the export."
+            )
+        return False
 
     def _remove(self, key: int, statement: Statement) -> None:
         match statement:
@@ -171,9 +201,9 @@ class _Merge:
             case Split():
                 splits.remove(self.db, [ids.name_id(*statement.name)])
             case Alias():
-                aliases.remove(self.db, [ids.name_id(*statement.name)])
+                aliases.remove(self.db, [ids.name_id(*statement.name)], origin=origins.USER)
             case Hidden():
-                visibility.unhide(self.db, [self._id_of(statement.subject)])
+                visibility.unhide(self.db, [statement.subject.to_id(self.names)])
 
     def _keyed(self, sent: list[Statement]) -> dict[int, Statement]:
         return {self._key_of(statement): statement for statement in sent}
@@ -181,30 +211,17 @@ class _Merge:
     def _key_of(self, statement: Statement) -> int:
         match statement:
             case Label():
-                return labels.id_of(self._label(statement))
+                return labels.id_of(statement.to_row(self.names, origins.USER))
             case Split():
                 return withdrawals.split_key(ids.name_id(*statement.name))
             case Alias():
-                name, target = self.resolve(*statement.name), self.resolve(*statement.target)
-                return withdrawals.alias_key(name.id, target.id, statement.origin)
+                name, target = self.names.resolve(*statement.name), self.names.resolve(*statement.target)
+                return withdrawals.alias_key(name.id, target.id)
             case Hidden():
-                return withdrawals.hidden_key(self._id_of(statement.subject), statement.origin, statement.until_seen)
-
-    def _label(self, label: Label) -> labels.Label:
-        return labels.Label(self._id_of(label.subject), label.kind, label.value, label.column, origin=label.origin)
-
-    def _id_of(self, subject: Subject) -> int:
-        match subject.kind:
-            case "dataset":
-                return self.resolve(subject.namespace, subject.name).id
-            case "job":
-                return ids.job_id(subject.namespace, subject.name)
-            case "namespace":
-                return ids.namespace_id(subject.name)
-            case "id":
-                return int(msgspec.convert(subject.name, Key), 16)
+                return withdrawals.hidden_key(statement.subject.to_id(self.names), statement.until_seen)
 
 
-def _wording(catalog: dict[int, Statement]) -> dict[int, str | None]:
-    """A description's key does not tell its text."""
-    return {key: each.value if isinstance(each, Label) else None for key, each in catalog.items()}
+def _left_out(origin: str) -> str:
+    if origin == origins.CATALOG:
+        return _OTHER_CATALOG
+    return _OTHER_DECLARATION.format(origins.describe(origin))

@@ -10,7 +10,7 @@ from contrail.store.derive import fold, registry
 from contrail.store.log import event_log
 from contrail.store.parse import entries, naming
 from contrail.store.parse.entries import Entry
-from contrail.store.stated import aliases, labels
+from contrail.store.stated import aliases, consumers, labels
 
 
 def rebuild(db: Db, *, erase: Callable[[Row, Entry], bool] | None = None) -> int:
@@ -49,12 +49,17 @@ def purge(db: Db, subject_id: int) -> int:
     runs = set(map(tuple, db.rows(select(t.runs.c.run_id, t.runs.c.job_id).where(t.runs.c.shape_id.in_(shapes)))))
     for column in (t.labels.c.subject_id, t.hidden.c.subject_id, t.aliases.c.name_id, t.separations.c.id):
         db.delete(column, subjects)
+    db.delete(t.consumers.c.job_id, subjects)
+    consumers.forget_reads(db, subjects)
     db.execute(t.pruned.delete().where(among(t.pruned.c.subject_id, subjects) | among(t.pruned.c.job_id, subjects)))
 
     def concerns_it(row: Row, entry: Entry) -> bool:
         return (row.run_id, row.job_id) in runs or not subjects.isdisjoint([row.job_id, *entry.mentions.names])
 
-    return rebuild(db, erase=concerns_it)
+    erased = rebuild(db, erase=concerns_it)
+    # A consumer's event went if it named the dataset, but the consumer still reads its other datasets.
+    consumers.restore(db)
+    return erased
 
 
 def _refold(db: Db, events: list[tuple[Row, Entry]]) -> None:

@@ -17,7 +17,7 @@ from sqlalchemy import select
 from contrail.model.lineage import DatasetId
 from contrail.model.names import holds_files, respell, standard_namespace, uri
 from contrail.store import rebuild
-from contrail.store.database import ids
+from contrail.store.database import ids, origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.derive.retention import RUN
@@ -178,20 +178,30 @@ def _move_hidden(db: Db, new_ids: Mapping[int, int]) -> None:
 def _move_aliases(db: Db, renames: Mapping[int, _Rename]) -> None:
     new_names = dict(renames.values())
     targets: dict[DatasetId, DatasetId] = {}
+    stated = db.rows(select(t.aliases))
+    in_force = origins.aliases_in_force(stated)
     rows = []
     # An alias whose own name stays comes first, so that it keeps its target.
-    for row in sorted(db.rows(select(t.aliases)), key=lambda row: (row.name_id in renames, row.name_id)):
-        name = new_names.get(_name(row), _name(row))
-        target = DatasetId(row.target_namespace, row.target_name)
-        target = new_names.get(target, target)
+    for row in sorted(in_force.values(), key=lambda row: (row.name_id in renames, row.name_id)):
+        name, target = _renamed_ends(row, new_names)
         if name in targets:
             # A name has one target. Where two spellings had one each, their datasets are joined instead.
             name, target = _last_target(target, targets), _last_target(name, targets)
         if name != target:
             targets[name] = target
             rows.append((ids.name_id(*name), *name, *target, row.origin))
+    for row in stated:
+        name, target = _renamed_ends(row, new_names)
+        if row is not in_force[row.name_id] and name != target:
+            rows.append((ids.name_id(*name), *name, *target, row.origin))
     db.execute(t.aliases.delete())
     db.insert(t.aliases, rows)
+
+
+def _renamed_ends(alias: Row, new_names: Mapping[DatasetId, DatasetId]) -> tuple[DatasetId, DatasetId]:
+    name = _name(alias)
+    target = DatasetId(alias.target_namespace, alias.target_name)
+    return new_names.get(name, name), new_names.get(target, target)
 
 
 def _last_target(name: DatasetId, targets: Mapping[DatasetId, DatasetId]) -> DatasetId:

@@ -15,6 +15,7 @@ from contrail.store.derive import retention
 from contrail.store.log import duplicates, event_log
 from contrail.store.parse import entries, naming, stated_facet
 from contrail.store.parse.entries import Entry
+from contrail.store.stated import consumers
 from contrail.support.errors import ContrailError
 from contrail.support.garbage_collection import collector_paused
 
@@ -142,6 +143,7 @@ class Store:
                 engines.use_write_ahead_log(self._engine)
         with self.write() as db:
             migrations.upgrade(db)
+            consumers.adopt_logged(db)
 
     @contextlib.contextmanager
     def _available(self) -> Iterator[None]:

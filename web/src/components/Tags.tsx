@@ -6,7 +6,11 @@ import { useSession, useTagging } from "../api";
 import { Badge } from "./marks";
 import { Refusal } from "./states";
 
-const ORIGINS = { user: "Added by hand", catalog: "From the catalog file", facet: "Sent by its producer" };
+const ORIGINS = new Map([
+  ["user", "Added by hand"],
+  ["catalog", "From the catalog file"],
+  ["facet", "Sent by its producer"],
+]);
 
 /** With a `dataset`, whoever may change the store can add and remove tags. */
 export function Tags({ of, dataset, column }: { of: Tag[]; dataset?: Dataset; column?: string }) {
@@ -36,7 +40,7 @@ export function Tags({ of, dataset, column }: { of: Tag[]; dataset?: Dataset; co
         <Badge
           key={`${name}:${value}`}
           tone={/^pii$/i.test(value ?? name) || /^pii$/i.test(name) ? "bad" : "plain"}
-          title={ORIGINS[origin]}
+          title={ORIGINS.get(origin) ?? `From ${origin}`}
         >
           {value ? `${name}: ${value}` : name}
           {place && origin === "user" && (

@@ -5,6 +5,7 @@ from contrail.answers.lookup import column_named, dataset_named
 from contrail.answers.nodes import Nodes
 from contrail.answers.replies import Dataset, dataset_json
 from contrail.answers.wording import place_text
+from contrail.store.database import origins
 from contrail.store.database.db import Db
 from contrail.store.read.graph import Graph
 from contrail.store.read.labels import Label, datasets_tagged
@@ -12,7 +13,6 @@ from contrail.store.stated import labels
 from contrail.support.errors import ContrailError
 
 LONGEST_TAG = 200
-_ORIGINS = {"catalog": "the catalog file", "facet": "its producer's tags facet"}
 
 
 class TagReply(Dataset):
@@ -40,5 +40,6 @@ def remove_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> Tag
     place = repr(place_text(dataset.name, column))
     for label in datasets_tagged(db, tag):
         if label.subject_id == dataset.id and (label.column or "").casefold() == (column or "").casefold():
-            raise ContrailError(f"the tag {tag!r} on {place} comes from {_ORIGINS[label.origin]}: remove it there")
+            source = origins.describe(label.origin)
+            raise ContrailError(f"the tag {tag!r} on {place} comes from {source}: remove it there")
     raise ContrailError(f"{place} has no tag {tag!r}")

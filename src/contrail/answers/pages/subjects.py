@@ -10,7 +10,7 @@ from contrail.answers.replies import Dataset, Job, Owned, dataset_json, job_json
 from contrail.store.database.db import Db, storable
 from contrail.store.read import consumers, datasets, jobs, labels
 from contrail.store.read.find import NotFoundError
-from contrail.store.read.labels import Label, Origin
+from contrail.store.read.labels import Label
 from contrail.store.read.rows import DatasetRow, JobRow, public_id
 
 _ID = re.compile(r"[0-7][0-9a-f]{15}")
@@ -20,7 +20,7 @@ _MOST_WRITERS = 100
 class Tag(TypedDict):
     name: str
     value: str | None
-    origin: Origin
+    origin: str
 
 
 class Labelled(TypedDict):
@@ -62,7 +62,7 @@ def subject(db: Db, *, id: str) -> DatasetSubject | JobSubject:
 
 
 def _job_subject(db: Db, job: JobRow) -> JobSubject:
-    declared = consumers.declarations(db, [job]).get(job.id) if job.namespace == consumers.NAMESPACE else None
+    declared = consumers.logged(db, [job]).get(job.id) if job.namespace == consumers.NAMESPACE else None
     nodes = Nodes(db).load(jobs=filter(None, [job.id, job.parent_id]))
     parent = nodes.jobs.get(job.parent_id) if job.parent_id else None
     return {

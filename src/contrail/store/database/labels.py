@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
-from contrail.store.database import ids
+from contrail.store.database import ids, origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Values, among, storable
 
 Kind = Literal["tag", "owner", "description"]
-Origin = Literal["user", "catalog", "facet"]
 
 
 class Label(NamedTuple):
@@ -18,7 +17,7 @@ class Label(NamedTuple):
     value: str
     column: str | None = None
     detail: str | None = None
-    origin: Origin = "user"
+    origin: str = origins.USER
 
 
 def add(db: Db, labels: Iterable[Label]) -> None:
@@ -42,6 +41,6 @@ def _row(label: Label) -> Values:
     return key, label.subject_id, label.kind, column, value, detail, label.origin, value_key, detail_key
 
 
-def clear(db: Db, origin: Origin, subject_ids: Collection[int] | None = None) -> None:
+def clear(db: Db, origin: str, subject_ids: Collection[int] | None = None) -> None:
     query = t.labels.delete().where(t.labels.c.origin == origin)
     db.execute(query if subject_ids is None else query.where(among(t.labels.c.subject_id, subject_ids)))

@@ -75,7 +75,15 @@ aliases = _table(
     _required("name", Text),
     _required("target_namespace", Text),
     _required("target_name", Text),
-    _required("origin", Text),
+    _key("origin", Text),
+)
+origins = _table("origins", _key("origin", Text))  # those that have made a declaration, even an empty one
+consumers = _table(
+    "consumers",
+    _key("job_id"),
+    _key("origin", Text),
+    _required("name", Text),
+    _optional("body", LargeBinary),  # JSON, or none once the origin has withdrawn it
 )
 separations = _table("separations", _key("id"), _required("namespace", Text), _required("name", Text))
 hidden = _table(
@@ -93,7 +101,7 @@ labels = _table(
     _optional("column_name", Text),
     _required("value", Text),
     _optional("detail", Text),  # a tag facet's value, or an owner's type
-    _required("origin", Text),  # user, catalog or facet; a rebuild derives the last again
+    _required("origin", Text),  # see `origins`; a rebuild derives those from facets again
     _required("value_key"),
     _optional("detail_key"),
     indexes=("subject_id", "value_key", "detail_key"),

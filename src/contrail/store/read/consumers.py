@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
+from contrail.store.database.origins import CATALOG, Origin
 from contrail.store.parse import naming
 from contrail.store.read import access, history
 from contrail.store.read.rows import JobRow
@@ -29,39 +30,47 @@ class Use(Struct):
     columns: list[str] = []
 
 
-class Declaration(Struct):
-    """The content of the job facet."""
-
+class Consumer(Struct):
     type: str
     reads: list[Use]
     url: str | None = None
 
 
-def declarations(db: Db, jobs: Sequence[JobRow]) -> dict[int, Declaration]:
-    """For those of the jobs that have one."""
+class LoggedConsumer(Consumer):
+    """The content of the job facet: what its origins say together."""
+
+    origins: list[Origin] = msgspec.field(default_factory=lambda: [CATALOG])
+
+
+def logged(db: Db, jobs: Sequence[JobRow]) -> dict[int, LoggedConsumer]:
+    """For those of the jobs that are declared consumers."""
     found = {}
     for job_id, facets in history.job_facets(db, jobs).items():
         try:
-            found[job_id] = msgspec.convert(facets.get(FACET), Declaration)
+            found[job_id] = msgspec.convert(facets.get(FACET), LoggedConsumer)
         except msgspec.ValidationError:
             continue  # any producer may send a job of this namespace
     return found
 
 
 def columns_used(db: Db, jobs: Sequence[JobRow]) -> dict[tuple[int, int], list[str]]:
-    """By the ids of a consumer and a dataset, where the declaration names columns."""
+    """By the ids of a consumer and a dataset, where every declared read of that dataset names its columns."""
     if not jobs:
         return {}
     resolve = naming.of_store(db).resolve
     stated = [
         (job_id, resolve(use.namespace, use.name).id, use.columns)
-        for job_id, declaration in declarations(db, jobs).items()
-        for use in declaration.reads
-        if use.columns
+        for job_id, consumer in logged(db, jobs).items()
+        for use in consumer.reads
     ]
     dataset_ids = dict(map(tuple, db.lookup(_DATASET_IDS(db), {name_id for _, name_id, _ in stated})))
     used: dict[tuple[int, int], list[str]] = defaultdict(list)
+    read_whole = set()
     for job_id, name_id, columns in stated:
-        if name_id in dataset_ids:
-            used[job_id, dataset_ids[name_id]] += columns
-    return used
+        if name_id not in dataset_ids:
+            continue
+        key = job_id, dataset_ids[name_id]
+        used[key] += columns
+        if not columns:
+            read_whole.add(key)
+    return {key: list(dict.fromkeys(columns)) for key, columns in used.items() if key not in read_whole}

@@ -1,21 +1,19 @@
 """The tags, owners and descriptions of datasets, columns, jobs and namespaces.
 
-A user's come first, then the catalog file's, then those from facets.
+A user's come first, then the catalog file's, then other origins', then those from facets.
 """
 
 from collections.abc import Collection, Iterable
 
 from sqlalchemy import bindparam, select
 
-from contrail.store.database import ids
+from contrail.store.database import ids, origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.database.labels import Label, Origin
+from contrail.store.database.labels import Label
 from contrail.store.read import access
 
-__all__ = ["Label", "Origin", "datasets_tagged", "of_datasets", "of_jobs_or_namespaces"]
-
-_PRECEDENCE = {"user": 0, "catalog": 1, "facet": 2}
+__all__ = ["Label", "datasets_tagged", "of_datasets", "of_jobs_or_namespaces"]
 
 _label = t.labels.c
 _FIELDS = (_label.kind, _label.value, _label.column_name, _label.detail, _label.origin)
@@ -47,4 +45,5 @@ def _in_order(rows: Iterable[Row]) -> list[Label]:
 
 
 def _rank(label: Label) -> tuple[object, ...]:
-    return _PRECEDENCE[label.origin], label.subject_id, label.kind, label.value, label.column or "", label.detail or ""
+    rank = origins.rank(label.origin)
+    return rank, label.subject_id, label.kind, label.value, label.column or "", label.detail or ""

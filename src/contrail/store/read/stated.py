@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from contrail.model.lineage import DatasetId
+from contrail.store.database import origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.derive import registry
@@ -19,6 +20,7 @@ class Alias(NamedTuple):
 
 
 def aliases(db: Db) -> list[Alias]:
+    """Those in force."""
     db.require_every_dag()
     return [
         Alias(
@@ -27,7 +29,7 @@ def aliases(db: Db) -> list[Alias]:
             DatasetId(row.target_namespace, row.target_name),
             row.origin,
         )
-        for row in db.rows(select(t.aliases))
+        for row in origins.aliases_in_force(db.rows(select(t.aliases))).values()
     ]
 
 

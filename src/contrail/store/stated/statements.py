@@ -1,21 +1,22 @@
-"""What users stated, in the form in which it moves between stores: by name, and with no row of any table."""
+"""Stated facts, in the form in which it moves between stores: by name, and with no row of any table."""
 
 from collections.abc import Collection
 from typing import Annotated, Literal, NamedTuple
 
+import msgspec
 from msgspec import Meta, Struct
 from sqlalchemy import select
 
 from contrail.model.events import MAX_NAME_LENGTH
 from contrail.model.lineage import DatasetId
-from contrail.store.database import ids
+from contrail.store.database import ids, origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
+from contrail.store.parse.naming import Naming
 from contrail.store.stated import labels, withdrawals
 
 Name = Annotated[str, Meta(min_length=1, max_length=2 * MAX_NAME_LENGTH, pattern=r"^[^\x00]*$")]
 Key = Annotated[str, Meta(pattern=r"^[0-7][0-9a-f]{15}$")]
-Origin = Literal["user", "catalog"]
 
 
 class Subject(NamedTuple):
@@ -25,9 +26,20 @@ class Subject(NamedTuple):
     namespace: Name
     name: Name
 
+    def to_id(self, names: Naming) -> int:
+        match self.kind:
+            case "dataset":
+                return names.resolve(self.namespace, self.name).id
+            case "job":
+                return ids.job_id(self.namespace, self.name)
+            case "namespace":
+                return ids.namespace_id(self.name)
+            case "id":
+                return int(msgspec.convert(self.name, Key), 16)
 
-class _Statement(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    origin: Origin = "user"
+
+class _Statement(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
 
 
 class Label(_Statement, frozen=True, tag="label"):
@@ -35,6 +47,9 @@ class Label(_Statement, frozen=True, tag="label"):
     kind: labels.Kind
     value: str
     column: str | None = None
+
+    def to_row(self, names: Naming, origin: str) -> labels.Label:
+        return labels.Label(self.subject.to_id(names), self.kind, self.value, self.column, origin=origin)
 
 
 class Alias(_Statement, frozen=True, tag="alias"):
@@ -54,44 +69,31 @@ class Hidden(_Statement, frozen=True, tag="hidden"):
 Statement = Label | Alias | Split | Hidden
 
 
-class Stated(Struct, omit_defaults=True):
-    statements: list[Statement] = []
-    withdrawals: dict[Key, Annotated[int, Meta(ge=1, le=1 << 31)]] = {}
-    """How often each statement was withdrawn, by its key. It may have been stated again since."""
-    namespaces: list[Name] = []
-    """Those that users made through Marquez's API."""
-    tags: dict[Name, str | None] = {}
-    """Marquez's definitions of tags, with their descriptions."""
-
-
-def read_all(db: Db) -> Stated:
-    db.require_every_dag()
-    withdrawn = db.rows(select(t.withdrawals).where(t.withdrawals.c.times > 0))
-    return Stated(
-        statements=[statement for _, statement in sorted(by_key(db).items())],
-        withdrawals={ids.public(row.id): row.times for row in withdrawn},
-        namespaces=sorted(db.values(select(t.namespaces.c.name).where(t.namespaces.c.stated_at.is_not(None)))),
-        tags={row.name: row.description for row in db.rows(select(t.tag_definitions))},
-    )
-
-
-def by_key(db: Db) -> dict[int, Statement]:
-    """The statements that hold in this store."""
-    labelled = db.rows(select(t.labels).where(t.labels.c.origin != "facet"))
-    hidden = db.rows(select(t.hidden))
-    subjects = _subjects(db, {row.subject_id for row in (*labelled, *hidden)})
-    found: dict[int, Statement] = {}
-    for row in labelled:
-        found[row.id] = Label(subjects[row.subject_id], row.kind, row.value, row.column_name, origin=row.origin)
+def of_users(db: Db) -> dict[int, Statement]:
+    """What was stated by hand and holds in this store, by the keys that `withdrawals` counts."""
+    found: dict[int, Statement] = {**labels_of(db, origins.USER), **aliases_of(db, origins.USER)}
+    hidden = db.rows(select(t.hidden).where(t.hidden.c.origin == origins.USER))
+    subjects = _subjects(db, {row.subject_id for row in hidden})
     for row in hidden:
-        key = withdrawals.hidden_key(row.subject_id, row.origin, row.until_seen)
-        found[key] = Hidden(subjects[row.subject_id], row.until_seen, origin=row.origin)
-    for row in db.rows(select(t.aliases)):
-        target = DatasetId(row.target_namespace, row.target_name)
-        key = withdrawals.alias_key(row.name_id, ids.name_id(*target), row.origin)
-        found[key] = Alias(DatasetId(row.namespace, row.name), target, origin=row.origin)
+        key = withdrawals.hidden_key(row.subject_id, row.until_seen)
+        found[key] = Hidden(subjects[row.subject_id], row.until_seen)
     for row in db.rows(select(t.separations)):
         found[withdrawals.split_key(row.id)] = Split(DatasetId(row.namespace, row.name))
+    return found
+
+
+def labels_of(db: Db, origin: str) -> dict[int, Label]:
+    rows = db.rows(select(t.labels).where(t.labels.c.origin == origin).order_by(t.labels.c.id))
+    subjects = _subjects(db, {row.subject_id for row in rows})
+    return {row.id: Label(subjects[row.subject_id], row.kind, row.value, row.column_name) for row in rows}
+
+
+def aliases_of(db: Db, origin: str) -> dict[int, Alias]:
+    found = {}
+    for row in db.rows(select(t.aliases).where(t.aliases.c.origin == origin).order_by(t.aliases.c.name_id)):
+        target = DatasetId(row.target_namespace, row.target_name)
+        key = withdrawals.alias_key(row.name_id, ids.name_id(*target))
+        found[key] = Alias(DatasetId(row.namespace, row.name), target)
     return found
 
 

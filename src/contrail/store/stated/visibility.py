@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import select, true
 
-from contrail.store.database import ids
+from contrail.store.database import ids, origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.derive import readership, registry
@@ -14,7 +14,7 @@ from contrail.store.stated import withdrawals
 _UNTIL_SEEN = select(t.hidden.c.subject_id).where(t.hidden.c.until_seen == true())
 
 
-def hide(db: Db, subject_ids: Collection[int], *, origin: str = "user", until_seen: bool = False) -> None:
+def hide(db: Db, subject_ids: Collection[int], *, origin: str = origins.USER, until_seen: bool = False) -> None:
     """With `until_seen`, the next new event that names a subject brings it back, as Marquez's DELETE has it."""
     db.insert(t.hidden, [(key, origin, until_seen) for key in set(subject_ids)], replace=True)
     _mark(db, {*subject_ids, *registry.dataset_ids(db, subject_ids).values()}, hidden=True)
@@ -24,7 +24,8 @@ def unhide(db: Db, subject_ids: Collection[int]) -> None:
     dataset_ids = registry.dataset_ids(db, subject_ids).values()
     revealed = {*subject_ids, *registry.names_of(db, dataset_ids)}
     rows = db.rows(select(t.hidden).where(among(t.hidden.c.subject_id, revealed)))
-    withdrawals.record(db, [withdrawals.hidden_key(row.subject_id, row.origin, row.until_seen) for row in rows])
+    by_hand = [row for row in rows if row.origin == origins.USER]
+    withdrawals.record(db, [withdrawals.hidden_key(row.subject_id, row.until_seen) for row in by_hand])
     db.delete(t.hidden.c.subject_id, revealed)
     _mark(db, {*subject_ids, *dataset_ids}, hidden=False)
 
@@ -36,7 +37,8 @@ def reveal_seen(db: Db, entries: Sequence[Entry]) -> None:
     namespaces = {name.namespace for name in names.values()} | {entry.job.namespace for entry in entries if entry.job}
     seen = {*names, *(entry.summary.job_id for entry in entries), *map(ids.namespace_id, namespaces)}
     seen.update(registry.dataset_ids(db, names).values())
-    if revealed := db.values(_UNTIL_SEEN.where(among(t.hidden.c.subject_id, seen))):
+    revealed = db.values(_UNTIL_SEEN.where(among(t.hidden.c.subject_id, seen)))
+    if revealed:
         unhide(db, revealed)
 
 

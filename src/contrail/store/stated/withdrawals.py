@@ -1,4 +1,4 @@
-"""Count how often each statement was withdrawn, so that loading an older export does not bring it back.
+"""Count how often each statement of a user was withdrawn, so that loading an older export does not bring it back.
 
 A statement's key is a hash of what it says. A label's is the id of its row.
 """
@@ -19,13 +19,13 @@ def record(db: Db, keys: Collection[int]) -> None:
     db.insert(t.withdrawals, [(key, times.get(key, 0) + 1, False) for key in set(keys)], replace=True)
 
 
-def alias_key(name_id: int, target_id: int, origin: str) -> int:
-    return ids.key("alias", name_id, target_id, origin)
+def alias_key(name_id: int, target_id: int) -> int:
+    return ids.key("alias", name_id, target_id)
 
 
 def split_key(name_id: int) -> int:
     return ids.key("split", name_id)
 
 
-def hidden_key(subject_id: int, origin: str, until_seen: bool) -> int:
-    return ids.key("hidden", subject_id, origin, until_seen)
+def hidden_key(subject_id: int, until_seen: bool) -> int:
+    return ids.key("hidden", subject_id, until_seen)
