@@ -78,8 +78,11 @@ class _Cursor:
         if not in_array and self.text[start] != "{":
             return Found(line, None, "not valid JSON: an event begins with `{`")
         try:
-            end = None if in_array else self._end_of_whole_line()
-            end = end or _decode(self.text, start)[1]
+            end = None
+            if not in_array:
+                end = self._end_of_whole_line()
+            if not end:
+                _, end = _decode(self.text, start)
         except RecursionError:
             return Found(line, None, f"the event is nested more than {MAX_NESTING} levels deep")
         except json.JSONDecodeError as error:
@@ -100,9 +103,11 @@ class _Cursor:
 
     def _skip_to_next_event(self) -> None:
         """Go to the next line that begins with a brace or a bracket."""
-        while not (found := _NEXT_EVENT.search(self.text, self.position)) and self.has_more:
-            self._move(len(self.text) - 1)
+        found = _NEXT_EVENT.search(self.text, self.position)
+        while not found and self.has_more:
+            self._move(len(self.text) - 1)  # the last character may be the line break
             self._fill()
+            found = _NEXT_EVENT.search(self.text, self.position)
         self._move(found.start() if found else len(self.text))
 
     def _next_character(self) -> str:
@@ -123,13 +128,18 @@ class _Cursor:
         if not self.has_more or len(self.text) - self.position >= _LOOKAHEAD:
             return
         kept = min(self.position, 1)  # which tells whether a line begins here
-        parts, size = [self.text[self.position - kept :]], 0
+        parts = [self.text[self.position - kept :]]
+        size = 0
         try:
             # Small reads, so that little is lost where a compressed file is cut short.
-            while size < _LOOKAHEAD and (part := self.source.readline(1 << 16)):
+            while size < _LOOKAHEAD:
+                part = self.source.readline(1 << 16)
+                if not part:
+                    break
                 parts.append(part)
                 size += len(part)
         except _READ_ERRORS as error:
             self.failure = error
         self.has_more = size >= _LOOKAHEAD
-        self.text, self.position = "".join(parts), kept
+        self.text = "".join(parts)
+        self.position = kept

@@ -32,7 +32,7 @@ class LoadOutcome:
 
 
 def load_file(
-    backend: Backend, file: str, report: LoadOutcome, progress: Progress, *, events_only: bool = False
+    backend: Backend, file: str, outcome: LoadOutcome, progress: Progress, *, events_only: bool = False
 ) -> Iterator[tuple[int | None, str]]:
     """Load one file, and yield the line and the reason for whatever is refused."""
     with contextlib.ExitStack() as stack:
@@ -44,34 +44,34 @@ def load_file(
         task = progress.add_task(printable(file), total=os.fstat(source.fileno()).st_size or None)
         stack.callback(progress.remove_task, task)
         for batch in _batches(read_events(source)):
-            yield from sorted(_load_batch(backend, batch, report, events_only))
+            yield from sorted(_load_batch(backend, batch, outcome, events_only))
             if source.seekable():
                 progress.update(task, completed=source.tell())
 
 
-def _load_batch(backend: Backend, batch: list[Found], report: LoadOutcome, events_only: bool) -> list[tuple[int, str]]:
+def _load_batch(backend: Backend, batch: list[Found], outcome: LoadOutcome, events_only: bool) -> list[tuple[int, str]]:
     problems = [(found.line, found.problem) for found in batch if found.problem]
     lines = [found.line for found in batch if found.event is not None]
     readable = [stated_facet.detach(found.event) for found in batch if found.event is not None]
 
     receipt = backend.ingest([each.event for each in readable])
-    report.added += receipt.added
-    report.duplicates += receipt.duplicates
+    outcome.added += receipt.added
+    outcome.duplicates += receipt.duplicates
     problems += [(lines[position], reason) for position, reason in receipt.refused]
 
     for line, (_, stated) in zip(lines, readable, strict=True):
         if stated is None or events_only:
             continue
         try:
-            outcome = backend.take_stated(stated)
+            carried = backend.take_stated(stated)
         except StoreUnavailableError:
             raise
         except ContrailError as error:
             problems.append((line, f"the export's tags, aliases, hidden names and catalog were not loaded: {error}"))
         else:
-            report.statements_added += outcome.added
-            report.statements_withdrawn += outcome.withdrawn
-            report.notes += outcome.notes
+            outcome.statements_added += carried.added
+            outcome.statements_withdrawn += carried.withdrawn
+            outcome.notes += carried.notes
     return problems
 
 

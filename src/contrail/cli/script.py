@@ -111,7 +111,9 @@ class _Run:
 
 def _observed() -> RunLineage:
     lineage = RunLineage(process.stop(SUMMING_UP_SECONDS))
-    for side, item in lineage.observation.declared if lineage.observation else ():
+    if not lineage.observation:
+        return lineage
+    for side, item in lineage.observation.declared:
         try:
             lineage.state(side, item)
         except (TypeError, KeyError) as error:
@@ -125,7 +127,9 @@ def _run_program(command: list[str]) -> int:
         # A terminal sends its Ctrl-C to the program as well, which decides what that means.
         signal.signal(signal.SIGINT, lambda *_: None)
         signal.signal(signal.SIGTERM, lambda *_: program.terminate())
-    return program.returncode if program.returncode >= 0 else 128 - program.returncode
+    if program.returncode < 0:
+        return 128 - program.returncode  # as a shell reports a signal
+    return program.returncode
 
 
 def _keep(events: list[Json], store: str | None) -> None:

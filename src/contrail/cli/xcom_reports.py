@@ -31,7 +31,8 @@ def print_xcom(facts: dict[str, Any], as_json: bool) -> None:
         print_json(facts)
         return
     _print_table([fact for fact in facts.items() if fact[0] != "value"])
-    if text := facts.get("value"):
+    text = facts.get("value")
+    if text:
         say("", *text[:_SHOWN_CHARACTERS].split("\n"))
         if len(text) > _SHOWN_CHARACTERS:
             say("... (--json prints more)")

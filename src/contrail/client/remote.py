@@ -44,7 +44,9 @@ class RemoteBackend:
         token = (os.environ.get("CONTRAIL_TOKEN") or settings.setting("token") or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise ContrailError("the token in CONTRAIL_TOKEN or [contrail] token holds characters that no token has")
-        headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {token}"} if token else {})}
+        headers = {"Content-Type": "application/json"}
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
         # Loading certificates takes longer than a request, so it is left out where there is no TLS.
         verify = not url.lower().startswith("http://")
         try:
@@ -58,8 +60,10 @@ class RemoteBackend:
         return self.ask_within(None, question, arguments)
 
     def ask_within(self, dags: Collection[str] | None, question: str, arguments: Mapping[str, Any]) -> Json:
-        limit = {} if dags is None else {ONLY_DAGS: sorted(dags)}
-        return self._call("POST", f"ask/{question}", content=_encode({**arguments, **limit}))
+        body = dict(arguments)
+        if dags is not None:
+            body[ONLY_DAGS] = sorted(dags)
+        return self._call("POST", f"ask/{question}", content=_encode(body))
 
     def change(self, action: str, /, **arguments: Any) -> Json:
         return self._call("POST", f"change/{action}", content=_encode(arguments))
@@ -142,7 +146,9 @@ class RemoteBackend:
             return ContrailError(f"{refusal.message}. Commands read the token from CONTRAIL_TOKEN or [contrail] token.")
         if refusal.candidates:
             return _AmbiguousThereError(refusal.message, refusal.candidates)
-        return NotFoundError(refusal.message) if status == 404 else ContrailError(refusal.message)
+        if status == 404:
+            return NotFoundError(refusal.message)
+        return ContrailError(refusal.message)
 
 
 def _encode(arguments: Mapping[str, Any]) -> bytes:

@@ -140,6 +140,7 @@ def _check_nesting(body: bytes) -> None:
     structure = body.translate(_BRACKETS, _NOT_STRUCTURE)
     brackets = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
     for _ in range(MAX_NESTING):
-        if not (brackets := brackets.replace(b"[]", b"")):
+        brackets = brackets.replace(b"[]", b"")
+        if not brackets:
             return
     raise InvalidEventError(_TOO_DEEP)

@@ -65,7 +65,8 @@ class _Life(Generic[Node]):
 
     def link(self, column: str | None, link: "_Link[Node]", span: _Span) -> None:
         links = self.links.setdefault(column, {})
-        if known := links.get(link):
+        known = links.get(link)
+        if known:
             span = _Span(
                 min(known.first, span.first),
                 max(known.last, span.last),
@@ -129,12 +130,14 @@ class Flow(Generic[Node]):
     def rename_column(self, node: Node, old: str, new: str | None) -> None:
         """Move what has fed a column so far to its new name. With no new name, the column was dropped."""
         life = self._temporary.get(node) or self._created.get(node) or self._existing.get(node)
-        if life and old in life.links:
-            # The links stay under the old name too, for the steps that have read it.
-            life.former_columns |= {old}
-            for link, span in list(life.links[old].items()) if new else ():
+        if not life or old not in life.links:
+            return
+        # The links stay under the old name too, for the steps that have read it.
+        life.former_columns |= {old}
+        if new:
+            for link, span in list(life.links[old].items()):
                 life.link(new, link, span)
-            life.former_columns -= {new}
+        life.former_columns -= {new}
 
     def result(self) -> Step[Node]:
         """The steps so far as one, with lasting nodes only."""
@@ -159,12 +162,15 @@ class Flow(Generic[Node]):
     def sources(self, node: Node) -> set[Node]:
         """The lasting nodes that feed a written node."""
         life = self._created.get(node) or self._existing.get(node) or self._temporary.get(node)
-        return {source.node for (source, _, _), _ in self._trace(life, None)} if life else set()
+        if not life:
+            return set()
+        return {source.node for (source, _, _), _ in self._trace(life, None)}
 
     def _current(self, node: Node, temporary: bool) -> _Life[Node]:
         if temporary and node not in self._temporary:
             self._temporary[node] = _Life(node, created=True, hidden=True)
-        if life := self._temporary.get(node) or self._created.get(node) or self._existing.get(node):
+        life = self._temporary.get(node) or self._created.get(node) or self._existing.get(node)
+        if life:
             return life
         return self._existing.setdefault(node, _Life(node))
 
@@ -194,8 +200,8 @@ class Flow(Generic[Node]):
         life = self._end(node, temporary)
         if not life.created:
             life.written, life.lifecycle = True, "DROP"
-        elif origin := life.renamed_from:
-            origin.written, origin.lifecycle = True, "DROP"
+        elif life.renamed_from:
+            life.renamed_from.written, life.renamed_from.lifecycle = True, "DROP"
 
     def _end(self, node: Node, temporary: bool) -> _Life[Node]:
         life = self._current(node, temporary)
@@ -207,7 +213,8 @@ class Flow(Generic[Node]):
         if self._temporary.pop(node, None) is None:
             del self._created[node]
             # Dropping a name before making it is how scripts clear away their last run's scratch table.
-            if (earlier := self._existing.get(node)) and not earlier.links and not earlier.read:
+            earlier = self._existing.get(node)
+            if earlier and not earlier.links and not earlier.read:
                 earlier.written = False
         return life
 
@@ -230,7 +237,12 @@ class Flow(Generic[Node]):
                 for edge in step.columns:
                     if edge.source == old and edge.target == new:
                         life.link(edge.target_column, (before, edge.source_column, _UNCHANGED), span)
-            life.lifecycle = "RENAME" if life.renamed_from else "OVERWRITE" if new in self._gone else "CREATE"
+            if life.renamed_from:
+                life.lifecycle = "RENAME"
+            elif new in self._gone:
+                life.lifecycle = "OVERWRITE"
+            else:
+                life.lifecycle = "CREATE"
             lives = self._temporary if life.hidden else self._created
             if new in lives:
                 self._end(new, life.hidden)
@@ -246,7 +258,8 @@ class Flow(Generic[Node]):
             if not source.hidden:
                 yield link, span
                 continue
-            if known := followed.get(link):
+            known = followed.get(link)
+            if known:
                 if known.since <= span.since and known.until >= span.until:
                     continue
                 span = span._replace(since=min(known.since, span.since), until=max(known.until, span.until))
@@ -255,7 +268,8 @@ class Flow(Generic[Node]):
                 yield (source.renamed_from, source_column, how), span
             for (earlier, earlier_column, first_how), earlier_span in source.links.get(source_column, {}).items():
                 if earlier_span.first < span.until and earlier_span.last >= span.since:
-                    first, until = max(span.first, earlier_span.first), min(span.until, earlier_span.until)
+                    first = max(span.first, earlier_span.first)
+                    until = min(span.until, earlier_span.until)
                     onward = _Span(first, span.last, earlier_span.since, until)
                     pending.append(((earlier, earlier_column, first_how.then(how)), onward))
 
@@ -270,4 +284,5 @@ class Flow(Generic[Node]):
                 for link, span in traced:
                     life.link(column, link, span)
                 size += len(life.links[column])
-        self._ended_lives, self._compact_at = 0, max(size, _SMALLEST_COMPACTION)
+        self._ended_lives = 0
+        self._compact_at = max(size, _SMALLEST_COMPACTION)

@@ -73,7 +73,8 @@ def fold_path(path: str, *, root: str | None = None) -> Folded:
     position = 0
     in_partition = False
     while position < len(segments):
-        if folders := _date_folders(segments[position : position + 4]):
+        folders = _date_folders(segments[position : position + 4])
+        if folders:
             partition.append(folders)
             position += folders.count("/") + 1
             in_partition = True
@@ -84,7 +85,8 @@ def fold_path(path: str, *, root: str | None = None) -> Folded:
         if position == len(segments) and _is_part_file(segment, in_partition or below_root):
             break
         name, folded = _fold_segment(segment, below_root)
-        kept += [] if name is None else [name]
+        if name is not None:
+            kept.append(name)
         partition += folded
         in_partition = name is None or "=" in segment
     return Folded("/".join(kept) or "/", "/".join(partition) or None)
@@ -106,7 +108,9 @@ def _root_depth(segments: list[str], root: str | None) -> int:
     if root is None:
         return len(segments)
     above = root.rstrip("/").split("/") if root.strip("/") else []
-    return len(above) if segments[: len(above)] == above else len(segments)
+    if segments[: len(above)] != above:
+        return len(segments)
+    return len(above)
 
 
 def _fold_segment(segment: str, below_root: bool) -> tuple[str | None, list[str]]:
@@ -117,20 +121,25 @@ def _fold_segment(segment: str, below_root: bool) -> tuple[str | None, list[str]
             return None, [segment]
         if "*" in value:
             return None, []
-        return (None, [f"{key}=*"]) if below_root else (segment, [])
+        if below_root:
+            return None, [f"{key}=*"]
+        return segment, []
     if _YEAR_AND_MONTH.fullmatch(segment):
         return None, [segment]
     dates = [match[0] for match in _DATE.finditer(segment) if _is_valid(match)]
     if dates:
         segment = _DATE.sub(lambda match: "*" if _is_valid(match) else match[0], segment)
-    return None if _WILDCARD.fullmatch(segment) else segment, dates
+    if _WILDCARD.fullmatch(segment):
+        return None, dates
+    return segment, dates
 
 
 def _is_date_partition(key: str, value: str) -> bool:
     part = _DATE_PARTS.get(key.lower().rpartition("_")[2])
     if (part and part.fullmatch(value)) or _YEAR_AND_MONTH.fullmatch(value):
         return True
-    if match := _DATE.fullmatch(value):
+    match = _DATE.fullmatch(value)
+    if match:
         # Eight digits may as well be a customer's number, so the key has to speak of time.
         return _is_valid(match) and bool(match["dash"] or _DATE_KEY.fullmatch(key))
     return value == _NULL_PARTITION and bool(part or _DATE_KEY.fullmatch(key))
@@ -138,9 +147,16 @@ def _is_date_partition(key: str, value: str) -> bool:
 
 def _date_folders(segments: list[str]) -> str | None:
     """The leading segments that spell a date, as in `2026/05/12`, with or without the day or an hour."""
-    match = _DATE_FOLDERS.match("/".join(segments)) if len(segments[0]) == 4 else None
-    if not match or not _is_date(match[1], match[2], match[3] or "1") or (not match[3] and len(match[2]) == 1):
+    if len(segments[0]) != 4:
         return None
+    match = _DATE_FOLDERS.match("/".join(segments))
+    if not match:
+        return None
+    year, month, day = match[1], match[2], match[3]
+    if not _is_date(year, month, day or "1"):
+        return None
+    if not day and len(month) == 1:
+        return None  # `2026/5` may as well be two numbers
     return match[0]
 
 

@@ -75,7 +75,8 @@ class _Claim:
     async def collect(self, chunks: AsyncIterator[bytes]) -> bytes:
         parts, size = [], 0
         async for chunk in chunks:
-            if (size := size + len(chunk)) > self.limit:
+            size += len(chunk)
+            if size > self.limit:
                 raise _too_large(self.limit)
             if self.intake.held + len(chunk) > MAX_BYTES_IN_FLIGHT:
                 raise HTTPException(503, "the server is overloaded: it holds too many bodies")
@@ -100,7 +101,13 @@ def _check_headers(request: Request, limit: int) -> bool:
 async def _gunzipped(body: bytes) -> AsyncIterator[bytes]:
     file = gzip.GzipFile(fileobj=io.BytesIO(body))
     try:
-        while chunk := file.read(_STEP) if len(body) < _STEP else await asyncio.to_thread(file.read, _STEP):
+        while True:
+            if len(body) < _STEP:
+                chunk = file.read(_STEP)  # quicker than handing it to a thread
+            else:
+                chunk = await asyncio.to_thread(file.read, _STEP)
+            if not chunk:
+                return
             yield chunk
     except (OSError, EOFError, zlib.error) as error:
         raise HTTPException(400, f"the body is not valid gzip: {error}") from None

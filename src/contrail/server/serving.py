@@ -15,6 +15,7 @@ from contrail.server.auth.guard import host_name, is_loopback
 from contrail.server.auth.local_users import LocalUsers
 from contrail.server.auth.tokens import Tokens
 from contrail.server.source import StoreSource
+from contrail.store import Store
 from contrail.support.errors import ContrailError
 
 MAX_HEADER_BYTES = 512 << 10
@@ -38,7 +39,9 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     source = StoreSource(store_url, retention_days=retention_days)
     with contextlib.closing(source), _listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
-        local_users = None if require_tokens else LocalUsers(source.store.path)
+        local_users = None
+        if not require_tokens:
+            local_users = LocalUsers(source.store.path)
         config = uvicorn.Config(
             create_app(source, local_users=local_users, hosts=hosts),
             # The other parser takes headers of any size, and yet no URL as long as a name may make it.
@@ -54,15 +57,24 @@ def serve(
             timeout_keep_alive=75,  # longer than a load balancer's usual 60, so that it is the one to close
             timeout_graceful_shutdown=30,
         )
-        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        print(f"Contrail serves {source.store.url} at {address}", flush=True)
-        if local_users and (key := local_users.key_if_needed(listener)):
+        _announce(source.store, host, listener, local_users)
+        uvicorn.Server(config).run([listener])
+
+
+def _announce(store: Store, host: str, listener: socket.socket, local_users: LocalUsers | None) -> None:
+    """Say where the server is, and how to get in."""
+    if ":" in host:
+        host = f"[{host}]"  # IPv6
+    address = f"http://{host}:{listener.getsockname()[1]}"
+    print(f"Contrail serves {store.url} at {address}", flush=True)
+    if local_users:
+        key = local_users.key_if_needed(listener)
+        if key:
             print(f"This system does not tell which user connects, so open: {address}{LOGIN_PATH}?key={key}")
             print("Commands take that key in CONTRAIL_TOKEN. Senders of events need none.", flush=True)
-        if require_tokens and all(token["revoked"] for token in Tokens(source.store).list_tokens()["tokens"]):
-            command = f"contrail token create NAME --scope admin --store {shlex.quote(source.store.url)}"
-            print(f"Requests need a token, and there is none yet. Make one with: {command}", flush=True)
-        uvicorn.Server(config).run([listener])
+    elif all(token["revoked"] for token in Tokens(store).list_tokens()["tokens"]):
+        command = f"contrail token create NAME --scope admin --store {shlex.quote(store.url)}"
+        print(f"Requests need a token, and there is none yet. Make one with: {command}", flush=True)
 
 
 def _checked_host(text: str) -> str:

@@ -61,16 +61,15 @@ class Writer:
             raise StoreUnavailableError(f"events waited {WAIT_SECONDS} seconds for the store") from None
 
     def _work(self) -> None:
-        senders, deadline = 0, 0.0
+        senders = 0
+        deadline = 0.0
         while group := self._gather(senders, deadline):
             began = time.monotonic()
-            wanted = [order for order in group if order.outcome.set_running_or_notify_cancel()]
-            for orders in ([order for order in wanted if not order.alone], *([o] for o in wanted if o.alone)):
-                if orders:
-                    self._settle(orders)
+            self._commit_group(group)
             # Busy senders come back at once. Without a short wait for them, they would commit in two halves for good.
             ended = time.monotonic()
-            senders, deadline = len(group) + self._orders.qsize(), ended + min(ended - began, _LONGEST_LINGER)
+            senders = len(group) + self._orders.qsize()
+            deadline = ended + min(ended - began, _LONGEST_LINGER)
 
     def _gather(self, senders: int, deadline: float) -> list[_Order]:
         """At least one order, and those of so many senders if they come in time. Nothing, once the writer is closed."""
@@ -78,13 +77,28 @@ class Writer:
         size = 0
         with contextlib.suppress(queue.Empty):
             while size < _EVENTS_PER_COMMIT:
-                patience = max(deadline - time.monotonic(), 0) if len(group) < senders else 0
-                if (order := self._orders.get(timeout=patience if group else None)) is None:
-                    self._orders.put(None)
+                if not group:
+                    order = self._orders.get()
+                elif len(group) < senders:
+                    order = self._orders.get(timeout=max(deadline - time.monotonic(), 0))
+                else:
+                    order = self._orders.get_nowait()
+                if order is None:
+                    self._orders.put(None)  # so that the next call ends too
                     break
                 group.append(order)
                 size += len(order.entries)
         return group
+
+    def _commit_group(self, group: list[_Order]) -> None:
+        # A sender that has stopped waiting was told to try again.
+        wanted = [order for order in group if order.outcome.set_running_or_notify_cancel()]
+        shared = [order for order in wanted if not order.alone]
+        if shared:
+            self._settle(shared)
+        for order in wanted:
+            if order.alone:
+                self._settle([order])
 
     def _settle(self, orders: list[_Order]) -> None:
         try:
@@ -111,7 +125,8 @@ class Writer:
                 log.exception("An event could not be stored, and its sender is told so.")
                 return Committed(0, [0])
             middle = len(entries) // 2
-            first, second = self._append(entries[:middle]), self._append(entries[middle:])
+            first = self._append(entries[:middle])
+            second = self._append(entries[middle:])
             return Committed(first.added + second.added, first.failed + [middle + each for each in second.failed])
         self._metrics.committed(added, len(entries) - added, time.perf_counter() - began)
         return Committed(added, [])

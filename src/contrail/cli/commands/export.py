@@ -32,7 +32,9 @@ def command(
 
     if file and output:
         raise ContrailError("give FILE or --output, not both")
-    path = None if str(file or output) == "-" else file or output
+    path = file or output
+    if str(path) == "-":
+        path = None
     is_array = as_json or bool(path and path.name.lower().removesuffix(".gz").endswith(".json"))
     with connect(store) as backend, progress_bar() as progress:
         total = ask(backend, count_events, since=since, until=until)["events"]
@@ -41,17 +43,25 @@ def command(
             events = with_stated(backend, events, lambda text: progress.console.print(printable(text)))
         if path or not sys.stdout.isatty():
             events = iter(progress.track(events, total=total, description="Exporting"))
+        layout = _array if is_array else _lines
         with _opened(path) as target:
-            for part in _array(events) if is_array else (event + b"\n" for event in events):
+            for part in layout(events):
                 target.write(part)
     if path:
         say(f"{counted(total, 'event')} written to {path}")
 
 
+def _lines(events: Iterable[bytes]) -> Iterator[bytes]:
+    for event in events:
+        yield event + b"\n"
+
+
 def _array(events: Iterable[bytes]) -> Iterator[bytes]:
     yield b"["
-    for position, event in enumerate(events):
-        yield (b",\n" if position else b"\n") + event
+    separator = b"\n"
+    for event in events:
+        yield separator + event
+        separator = b",\n"
     yield b"\n]\n"
 
 
@@ -61,11 +71,12 @@ def _opened(path: Path | None) -> Iterator[IO[bytes] | gzip.GzipFile]:
     if path is None:
         yield sys.stdout.buffer
         return
+    # A pipe or a device is written to in place.
     is_replaced = path.is_file() or not path.exists()
     real = path.resolve()
     draft = real.with_name(f".{real.name}.{os.getpid()}.tmp") if is_replaced else path
     try:
-        with gzip.open(draft, "wb", compresslevel=6) if path.suffix.lower() == ".gz" else draft.open("wb") as target:
+        with _create(draft, gzipped=path.suffix.lower() == ".gz") as target:
             if real.is_file():
                 shutil.copymode(real, draft)
             yield target
@@ -76,3 +87,9 @@ def _opened(path: Path | None) -> Iterator[IO[bytes] | gzip.GzipFile]:
     finally:
         if is_replaced and draft.exists():
             draft.unlink()
+
+
+def _create(path: Path, *, gzipped: bool) -> IO[bytes] | gzip.GzipFile:
+    if gzipped:
+        return gzip.open(path, "wb", compresslevel=6)
+    return path.open("wb")

@@ -11,7 +11,8 @@ def command() -> None:
     from contrail.support import settings
 
     def deliver(spool: Spool) -> int:
-        if sender := Sender.from_settings():
+        sender = Sender.from_settings()
+        if sender:
             return spool.drain(sender.commit)
         from contrail.client import embedded
         from contrail.store import Store
@@ -20,6 +21,7 @@ def command() -> None:
             return embedded.drain(store, spool)
 
     delivered = deliver(Spool.from_settings())
-    if shared := remote_spool():
+    shared = remote_spool()
+    if shared:
         delivered += deliver(shared)
     typer.echo(f"Delivered {counted(delivered, 'event')}.")

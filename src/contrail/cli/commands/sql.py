@@ -27,7 +27,9 @@ def command(
     """Show the tables and columns that a SQL script reads and writes."""
     from contrail.sql import analyze
 
-    result = analyze(_read(file), dialect, _read_schema(schema) if schema else None).to_dict()
+    script = _read(file)
+    tables = _read_schema(schema) if schema else None
+    result = analyze(script, dialect, tables).to_dict()
     if dialect and result.get("dialect") not in (None, dialect.lower()):
         typer.echo(f"The dialect {dialect!r} is not known, so the script was read as generic SQL.", err=True)
     if as_json or not sys.stdout.isatty():
@@ -41,19 +43,24 @@ def describe(result: dict[str, Any]) -> str:
     sections = {
         "Reads": result["inputs"] + files.get("inputs", []),
         "Writes": result["outputs"] + files.get("outputs", []),
-        "Columns": [
-            f"{edge['target']} <- {edge['source']} ({edge['subtype'].lower()}{', masked' if edge['masking'] else ''})"
-            for edge in result["columns"] + files.get("columns", [])
-        ],
+        "Columns": [_edge_text(edge) for edge in result["columns"] + files.get("columns", [])],
         "Unresolved": [f"line {item['line']}: {item['reason']}" for item in result["unresolved"]],
     }
     blocks = ["\n  ".join([f"{title}:", *map(printable, lines)]) for title, lines in sections.items() if lines]
     return "\n".join(blocks) or "The script reads and writes nothing."
 
 
+def _edge_text(edge: dict[str, Any]) -> str:
+    how = edge["subtype"].lower()
+    if edge["masking"]:
+        how += ", masked"
+    return f"{edge['target']} <- {edge['source']} ({how})"
+
+
 def _read(path: Path) -> str:
     try:
-        text = (sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()).decode("utf-8-sig")
+        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        text = content.decode("utf-8-sig")
     except OSError as error:
         raise ContrailError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -68,7 +75,9 @@ def _read_schema(path: Path) -> Any:
 
     text = _read(path)
     try:
+        if path.suffix.lower() == ".json":
+            return json.loads(text)
         # YAML would turn columns named `no` or `2024` into a boolean and a number, but its base loader keeps strings.
-        return json.loads(text) if path.suffix.lower() == ".json" else yaml.load(text, yaml.BaseLoader)
+        return yaml.load(text, yaml.BaseLoader)
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise ContrailError(f"{path} is not valid JSON or YAML: {error}") from error

@@ -19,11 +19,14 @@ def command(
     from contrail.client.backend import connect
     from contrail.client.typed import change
 
+    action = remove_tag if remove else add_tag
     with connect(store) as backend:
-        answer = change(backend, remove_tag if remove else add_tag, name=name, tag=tag, column=column)
-    place = f"The column {answer['column']} of {answer['uri']}" if answer["column"] else answer["uri"]
-    said = f"{place} is {'no longer tagged' if remove else 'tagged'} {answer['tag']}."
+        answer = change(backend, action, name=name, tag=tag, column=column)
     if as_json:
         print_json(answer)
-    else:
-        say(said)
+        return
+    place = answer["uri"]
+    if answer["column"]:
+        place = f"The column {answer['column']} of {place}"
+    state = "no longer tagged" if remove else "tagged"
+    say(f"{place} is {state} {answer['tag']}.")

@@ -147,4 +147,6 @@ def _with_cookie(reply: Response, request: Request, token: str) -> Response:
 
 def _presented(request: Request) -> str | None:
     kind, _, token = request.headers.get("authorization", "").partition(" ")
-    return token.strip() if kind.lower() == "bearer" else request.cookies.get(COOKIE)
+    if kind.lower() == "bearer":
+        return token.strip()
+    return request.cookies.get(COOKIE)

@@ -42,7 +42,8 @@ def _permits(path: Path, user: int, groups: set[int], wanted: int) -> bool:
     as_member = [bits for tag, bits, whom in entries if tag == _NAMED_GROUP and whom in groups]
     if status.st_gid in groups:
         as_member += [bits for tag, bits, _ in entries if tag == _OWN_GROUP]
-    if fitting := as_user or as_member:
+    fitting = as_user or as_member
+    if fitting:
         return any(bits & mask & wanted == wanted for bits in fitting)
     return status.st_mode & wanted == wanted
 

@@ -72,7 +72,8 @@ class Guard:
 
 def _is_cross_site(headers: Headers) -> bool:
     """Every browser sends one of these two headers with a write, and no page can forge them."""
-    if site := headers.get("sec-fetch-site"):
+    site = headers.get("sec-fetch-site")
+    if site:
         return site not in ("same-origin", "none")
     origin = headers.get("origin")
     return origin is not None and origin.partition("://")[2].lower() != headers.get("host", "").lower()

@@ -11,7 +11,7 @@ from contrail.answers.nodes import DEFAULT_MAX_NODES
 from contrail.model.facets import Json
 from contrail.server.marquez import job_versions, lookup
 from contrail.server.marquez.params import PREFIX, Count, NodeId, Source
-from contrail.server.marquez.versions import Timelines
+from contrail.server.marquez.versions import Timelines, Version
 from contrail.server.replies import JsonReply
 from contrail.store.database import documents
 from contrail.store.database import tables as t
@@ -22,6 +22,7 @@ from contrail.store.read.graph import READ, WRITE, Edge, Graph
 
 reads = APIRouter(prefix=PREFIX)
 
+_UPSTREAM, _DOWNSTREAM = True, False
 _DATASETS = select(t.datasets).where(among(t.datasets.c.id), ~t.datasets.c.hidden)
 
 
@@ -45,14 +46,21 @@ def get_column_lineage(
     with source.read() as db:
         kind, key, field, at = _start(db, node_id)
         lineage = _Lineage(Graph(db, at))
-        start = {edge.dataset_id for edge in lineage.graph.of_jobs(WRITE, [key])} if kind == "job" else {key}
-        directions = (True, False) if with_downstream else (True,)
+        start = {key}
+        if kind == "job":
+            start = {edge.dataset_id for edge in lineage.graph.of_jobs(WRITE, [key])}
+        directions = [_UPSTREAM]
+        if with_downstream:
+            directions.append(_DOWNSTREAM)
         for upstream in directions:
             lineage.load(start, upstream=upstream)
         fields = {each for each in lineage.names if each.dataset_id in start and field in (None, each.key)}
         for upstream in directions:
             lineage.spread(fields, max(depth, 1), upstream=upstream)
-        return JsonReply({"graph": lineage.nodes()} | ({"truncated": True} if lineage.truncated else {}))
+        reply: Json = {"graph": lineage.nodes()}
+        if lineage.truncated:
+            reply["truncated"] = True
+        return JsonReply(reply)
 
 
 def of_datasets(db: Db, dataset_ids: Collection[int]) -> dict[int, list[Json]]:
@@ -75,10 +83,14 @@ def _start(db: Db, node_id: str) -> tuple[str, int, str | None, int | None]:
             raise
     plain, _, version = node_id.rpartition("#")
     kind, key, field = _node(db, plain)
-    if kind == "job" and (shapes := job_versions.of_job(db, key).get(version.lower())):
-        return kind, key, field, shapes[0].last_at
-    if kind == "dataset" and (found := Timelines(db, [key]).find(key, version)):
-        return kind, key, field, found.at
+    if kind == "job":
+        shapes = job_versions.of_job(db, key).get(version.lower())
+        if shapes:
+            return kind, key, field, shapes[0].last_at
+    else:
+        found = Timelines(db, [key]).find(key, version)
+        if found:
+            return kind, key, field, found.at
     raise lookup.missing("Version", version)
 
 
@@ -119,7 +131,8 @@ class _Lineage:
         if upstream:
             self._learn(self.graph.of_datasets(WRITE, new))
         else:
-            self._learn(self.graph.of_flows(WRITE, {edge.flow_id for edge in self.graph.of_datasets(READ, new)}))
+            flow_ids = {edge.flow_id for edge in self.graph.of_datasets(READ, new)}
+            self._learn(self.graph.of_flows(WRITE, flow_ids))
 
     def spread(self, start: set[_Field], depth: int, *, upstream: bool) -> None:
         frontier, seen = start, set(start)
@@ -141,23 +154,7 @@ class _Lineage:
         return self._place(source) | _transformation(self.sources[target][source])
 
     def nodes(self) -> list[Json]:
-        db, at = self.graph.db, self.graph.at
-        rows = {field.dataset_id: self._datasets[field.dataset_id] for field in self._reached}
-        timelines = Timelines(db, rows)
-        versions = {key: timelines.at(key, at) for key in rows}
-        schema_ids = {key: (at is not None and versions[key].schema_id) or row.schema_id for key, row in rows.items()}
-        schemas = documents.schemas(db, set(filter(None, schema_ids.values())))
-        types = {
-            _Field(key, column.name.casefold()): column.type
-            for key, schema_id in schema_ids.items()
-            for column in schemas.get(schema_id, ())
-        }
-        nodes: dict[_Field, Json] = {}
-        for field in self._reached:
-            place, version = self._place(field), versions[field.dataset_id].id
-            node_id = f"datasetField:{':'.join(place.values())}" + ("" if at is None else f"#{version}")
-            data = place | {"datasetVersion": version, "fieldType": types.get(field) or "", "inputFields": []}
-            nodes[field] = {"id": node_id, "type": "DATASET_FIELD", "data": data, "inEdges": [], "outEdges": []}
+        nodes = self._nodes_without_edges()
         for source, target in sorted(self._steps, key=lambda step: [nodes[end]["id"] for end in step]):
             before, after = nodes[source], nodes[target]
             version_json = {"datasetVersion": before["data"]["datasetVersion"]}
@@ -168,6 +165,37 @@ class _Lineage:
         for node in nodes.values():
             node["data"] |= _overall(node["data"]["inputFields"])
         return sorted(nodes.values(), key=lambda node: node["id"])
+
+    def _nodes_without_edges(self) -> dict[_Field, Json]:
+        at = self.graph.at
+        dataset_ids = {field.dataset_id for field in self._reached}
+        timelines = Timelines(self.graph.db, dataset_ids)
+        versions = {key: timelines.at(key, at) for key in dataset_ids}
+        types = self._field_types(versions)
+        nodes = {}
+        for field in self._reached:
+            place = self._place(field)
+            version = versions[field.dataset_id].id
+            node_id = "datasetField:" + ":".join(place.values())
+            if at is not None:
+                node_id += f"#{version}"
+            data = place | {"datasetVersion": version, "fieldType": types.get(field) or "", "inputFields": []}
+            nodes[field] = {"id": node_id, "type": "DATASET_FIELD", "data": data, "inEdges": [], "outEdges": []}
+        return nodes
+
+    def _field_types(self, versions: dict[int, Version]) -> dict[_Field, str | None]:
+        """A graph of the past shows the types of then, where the version knows them."""
+        schema_ids = {}
+        for key, version in versions.items():
+            schema_ids[key] = self._datasets[key].schema_id
+            if self.graph.at is not None and version.schema_id:
+                schema_ids[key] = version.schema_id
+        schemas = documents.schemas(self.graph.db, set(filter(None, schema_ids.values())))
+        types = {}
+        for key, schema_id in schema_ids.items():
+            for column in schemas.get(schema_id, ()):
+                types[_Field(key, column.name.casefold())] = column.type
+        return types
 
     def _place(self, field: _Field) -> dict[str, str]:
         row = self._datasets[field.dataset_id]
@@ -190,5 +218,6 @@ class _Lineage:
                     self._targets[source].add(target)
 
     def _field(self, dataset_id: int, name: str) -> _Field:
-        self.names.setdefault(field := _Field(dataset_id, name.casefold()), name)
+        field = _Field(dataset_id, name.casefold())
+        self.names.setdefault(field, name)
         return field

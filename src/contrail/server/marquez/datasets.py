@@ -67,7 +67,8 @@ def get_dataset_version(namespace: Name, dataset: Name, version: Name, source: S
     """One version, with the run that made it."""
     with source.read() as db:
         row = lookup.dataset(db, namespace, dataset)
-        if found := Timelines(db, [row.id]).find(row.id, version):
+        found = Timelines(db, [row.id]).find(row.id, version)
+        if found:
             return JsonReply(_describe_versions(db, row, [found])[0])
     raise lookup.missing("Dataset version", version)
 
@@ -101,12 +102,16 @@ def _describe_versions(db: Db, row: Row, found: Sequence[Version]) -> list[Json]
     described = []
     for version in found:
         earlier = [use for use in reported if use.first_at <= version.at] or reported[:1]
-        schema_id = version.schema_id or (earlier[-1].schema_id if earlier else None)
+        schema_id = version.schema_id
+        if not schema_id and earlier:
+            schema_id = earlier[-1].schema_id
+        run = None
+        facets = {}
         if version.run:
             run, detail = next(makers)
             facets = detail.outputs.get(row.id, history.Touched()).facets
-        else:
-            run, facets = None, history.dataset_facets(db, [row.id])[row.id] if schema_id == row.schema_id else {}
+        elif schema_id == row.schema_id:
+            facets = history.dataset_facets(db, [row.id])[row.id]
         described.append(
             lasting
             | {

@@ -58,8 +58,10 @@ class Marquez:
         self.url = without_password(url)
         key = os.environ.get("MARQUEZ_API_KEY", "").strip()
         base = f"{url.rstrip('/').removesuffix('/api/v1')}/api/v1"
+        headers = {}
+        if key:
+            headers["Authorization"] = f"Bearer {key}"
         try:
-            headers = {"Authorization": f"Bearer {key}"} if key else {}
             self._client = httpx.Client(base_url=base, headers=headers, timeout=httpx.Timeout(600, connect=10))
         except (httpx.InvalidURL, UnicodeError):
             raise ContrailError(
@@ -70,19 +72,21 @@ class Marquez:
         self._client.close()
 
     def count_events(self, since: str | None) -> int:
-        return self._events(parse_time(since) if since else _FIRST, limit=1).total_count
+        return self._events(_start_of(since), limit=1).total_count
 
     def events(self, since: str | None) -> Iterator[list[Json]]:
         """Pages of events, oldest first.
 
         Marquez orders equal times by chance, so an offset would skip some. Each page starts where the last one ended.
         """
-        after, limit = parse_time(since) if since else _FIRST, PAGE
+        after = _start_of(since)
+        limit = PAGE
         seen: set[bytes] = set()
         while True:
             page = self._events(after, limit).events
             texts = [msgspec.json.encode(event) for event in page]
-            if new := [event for event, text in zip(page, texts, strict=True) if text not in seen]:
+            new = [event for event, text in zip(page, texts, strict=True) if text not in seen]
+            if new:
                 yield new
             if len(page) < limit:
                 return
@@ -91,7 +95,7 @@ class Marquez:
             if end > after:
                 after, limit, seen = end, PAGE, set(texts)
             else:
-                limit *= 2
+                limit *= 2  # the whole page has one time, so only a longer page gets past it
                 seen.update(texts)
 
     def namespaces(self) -> list[str]:
@@ -176,3 +180,9 @@ def _without_null_facets(event: Json) -> Json:
             if not holder[key]:
                 del holder[key]
     return event
+
+
+def _start_of(since: str | None) -> int:
+    if not since:
+        return _FIRST
+    return parse_time(since)

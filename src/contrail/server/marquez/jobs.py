@@ -77,7 +77,8 @@ def get_job_version(namespace: Name, job: Name, version: Name, source: Source) -
     """One version, with its last run."""
     with source.read() as db:
         row = lookup.job(db, namespace, job)
-        if shapes := job_versions.of_job(db, row.id).get(version.lower()):
+        shapes = job_versions.of_job(db, row.id).get(version.lower())
+        if shapes:
             return JsonReply(_describe_version(db, row, version.lower(), shapes))
     raise lookup.missing("Job version", version)
 
@@ -107,7 +108,9 @@ def describe(db: Db, rows: Sequence[Row]) -> list[Json]:
 
 
 def _list(db: Db, condition: Any, states: Sequence[str] | None, page: Window) -> Response:
-    query = select(t.jobs).where(condition, ~t.jobs.c.hidden, last_run_is(states) if states else true())
+    query = select(t.jobs).where(condition, ~t.jobs.c.hidden)
+    if states:
+        query = query.where(last_run_is(states))
     rows = page.rows(db, query.order_by(t.jobs.c.last_at.desc(), t.jobs.c.id))
     return JsonReply({"totalCount": lookup.count(db, query), "jobs": describe(db, rows)})
 
@@ -126,7 +129,10 @@ def _describe_version(db: Db, job: Row, version: str | None, shapes: list[Row]) 
     of_shape = select(t.runs).where(t.runs.c.job_id == job.id, t.runs.c.last_at == newest.last_at)
     last_run = db.rows(of_shape.where(t.runs.c.shape_id == newest.id).limit(1))
     details = history.run_details(db, last_run)
-    facets = details[0].job_facets if details else history.job_facets(db, [job])[job.id]
+    if details:
+        facets = details[0].job_facets
+    else:
+        facets = history.job_facets(db, [job])[job.id]
     began = min(shape.first_at for shape in shapes)
     first_round = (t.runs.c.round_at == began) & among(t.runs.c.shape_id, [shape.id for shape in shapes])
     return {

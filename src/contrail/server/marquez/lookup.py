@@ -36,29 +36,35 @@ def count(db: Db, query: Any) -> int:
 def namespace_ids(db: Db, name: str) -> list[int]:
     """The namespace as it is spelled, which jobs keep, and then in the standard spelling that datasets get."""
     standard = naming.of_store(db).refer(name, "any")
-    return [ids.namespace_id(each) for each in (name, standard.dataset.namespace if standard else name)]
+    respelled = standard.dataset.namespace if standard else name
+    return [ids.namespace_id(name), ids.namespace_id(respelled)]
 
 
 def namespace(db: Db, name: str) -> Row:
     for key in namespace_ids(db, name):
-        if row := db.first(select(t.namespaces).where(t.namespaces.c.id == key)):
+        row = db.first(select(t.namespaces).where(t.namespaces.c.id == key))
+        if row:
             return row
     raise missing("Namespace", name)
 
 
 def dataset(db: Db, namespace: str, name: str) -> Row:
-    if row := find.dataset_named(db, namespace, name):
+    row = find.dataset_named(db, namespace, name)
+    if row:
         return row
     raise missing("Dataset", name)
 
 
 def job(db: Db, namespace: str, name: str) -> Row:
     """By its name as it was sent, or by Marquez's, which puts the names of its ancestors in front."""
-    if row := find.job_named(db, namespace, name):
+    row = find.job_named(db, namespace, name)
+    if row:
         return row
     for front, own in _splits(name, "."):
         row = find.job_named(db, namespace, own)
-        parent = row and row.parent_id and db.first(select(t.jobs.c.name).where(t.jobs.c.id == row.parent_id))
+        if not row or not row.parent_id:
+            continue
+        parent = db.first(select(t.jobs.c.name).where(t.jobs.c.id == row.parent_id))
         if parent and f".{front}".endswith(f".{parent.name}"):
             return row
     raise missing("Job", name)
@@ -67,7 +73,8 @@ def job(db: Db, namespace: str, name: str) -> Row:
 def run(db: Db, run_id: str) -> Row:
     query = select(t.runs).join_from(t.runs, t.jobs, t.jobs.c.id == t.runs.c.job_id).where(~t.jobs.c.hidden)
     query = query.where(t.runs.c.run_id == entries.canonical_run_id(storable(run_id)))
-    if row := db.first(query.order_by(t.runs.c.last_at.desc(), t.runs.c.job_id)):
+    row = db.first(query.order_by(t.runs.c.last_at.desc(), t.runs.c.job_id))
+    if row:
         return row
     raise missing("Run", run_id)
 
@@ -75,7 +82,8 @@ def run(db: Db, run_id: str) -> Row:
 def node(db: Db, node_id: str) -> tuple[str, int]:
     """`"dataset"` or `"job"`, and its id."""
     kind, _, rest = storable(node_id).partition(":")
-    if finder := {"dataset": _dataset_id, "job": _job_id}.get(kind):
+    finder = {"dataset": _dataset_id, "job": _job_id}.get(kind)
+    if finder:
         # Both parts may hold colons. The likeliest one to part them comes before neither `//` nor a port.
         for parts in sorted(_splits(rest, ":"), key=lambda parts: bool(_IN_AN_ADDRESS.match(parts[1]))):
             for key in finder(db, *parts):
@@ -85,7 +93,9 @@ def node(db: Db, node_id: str) -> tuple[str, int]:
 
 def field_node(db: Db, node_id: str) -> tuple[int, str]:
     """The dataset's id and the field in `datasetField:NAMESPACE:NAME:FIELD`."""
-    for field, rest in _splits(storable(node_id).removeprefix("datasetField:")[::-1], ":"):
+    # The field begins at one of the last colons, so the text is split from its end.
+    backwards = storable(node_id).removeprefix("datasetField:")[::-1]
+    for field, rest in _splits(backwards, ":"):
         with contextlib.suppress(NotFoundError):
             return node(db, f"dataset:{rest[::-1]}")[1], field[::-1]
     raise missing("Node", node_id)

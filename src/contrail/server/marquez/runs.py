@@ -60,8 +60,10 @@ def get_upstream_runs(run_id: Annotated[str, Query(alias="runId")], source: Sour
         seen = {(run.run_id, run.job_id) for run in frontier}
         found: list[Json] = []
         for _ in range(depth + 1):
-            if not frontier or len(found) + len(frontier) > DEFAULT_MAX_NODES:
-                return JsonReply({"runs": found} | ({"truncated": True} if frontier else {}))
+            if not frontier:
+                break
+            if len(found) + len(frontier) > DEFAULT_MAX_NODES:
+                return JsonReply({"runs": found, "truncated": True})
             context = _Context(db, frontier)
             producers: dict[tuple[str, int], Row] = {}
             for run in frontier:
@@ -75,8 +77,10 @@ def get_upstream_runs(run_id: Annotated[str, Query(alias="runId")], source: Sour
 
 def describe(db: Db, runs: Sequence[Row], details: Sequence[history.RunDetail] | None = None) -> list[Json]:
     context = _Context(db, runs)
+    if details is None:
+        details = history.run_details(db, runs)
     described = []
-    for run, detail in zip(runs, history.run_details(db, runs) if details is None else details, strict=True):
+    for run, detail in zip(runs, details, strict=True):
         job_version = context.job_version(run)
         described.append(
             summaries.of_run(run)

@@ -51,12 +51,15 @@ def search(
             )
             if namespace:
                 part = part.where(among(table.c.namespace_id, lookup.namespace_ids(db, storable(namespace))))
-            parts += [part.where(matches, ~table.c.hidden)] if only in (None, kind) else []
+            if only in (None, kind):
+                parts.append(part.where(matches, ~table.c.hidden))
         found = union_all(*parts).subquery()
-        order = (found.c.name if sort == "NAME" else found.c.at, found.c.kind, found.c.namespace, found.c.name)
-        query = select(found).order_by(*order)
-        query = query.where(found.c.at < parse_time(before)) if before else query
-        query = query.where(found.c.at > parse_time(after)) if after else query
+        first_key = found.c.name if sort == "NAME" else found.c.at
+        query = select(found).order_by(first_key, found.c.kind, found.c.namespace, found.c.name)
+        if before:
+            query = query.where(found.c.at < parse_time(before))
+        if after:
+            query = query.where(found.c.at > parse_time(after))
         rows = Window(limit, 0).rows(db, query)
     results = [
         {

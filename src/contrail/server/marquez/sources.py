@@ -31,7 +31,8 @@ def list_sources(page: Page, source: Source) -> Response:
 def get_source(name: Name, source: Source) -> Response:
     """One source."""
     with source.read() as db:
-        if row := db.first(_sources().where(name == _SOURCE_NAME)):
+        row = db.first(_sources().where(name == _SOURCE_NAME))
+        if row:
             return JsonReply(_source_json(row))
     raise lookup.missing("Source", name)
 

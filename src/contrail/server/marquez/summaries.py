@@ -17,7 +17,8 @@ from contrail.store.read import labels
 DEFAULT_SOURCE = "default"
 LOCATION = "sourceCodeLocation"
 
-_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=timezone.utc), timedelta(microseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_MICROSECOND = timedelta(microseconds=1)
 _STREAMS = ("TOPIC", "STREAM")
 _JOB_TYPES = {"STREAMING": "STREAM", "SERVICE": "SERVICE"}
 _decode_schema = msgspec.json.Decoder(list[SchemaColumn]).decode
@@ -78,6 +79,9 @@ def of_jobs(db: Db, job_ids: Collection[int]) -> dict[int, Json]:
 def of_run(run: Row) -> Json:
     """From a row of `tables.runs`, or an outline of one."""
     started_at, ended_at = run.started_at, run.ended_at
+    milliseconds = None
+    if started_at is not None and ended_at is not None:
+        milliseconds = max(ended_at // 1000 - started_at // 1000, 0)
     return {
         "id": run.run_id,
         "createdAt": _moment(run.first_at),
@@ -87,14 +91,17 @@ def of_run(run: Row) -> Json:
         "state": run.state,
         "startedAt": _moment(started_at),
         "endedAt": _moment(ended_at),
-        "durationMs": None if started_at is None or ended_at is None else max(ended_at // 1000 - started_at // 1000, 0),
+        "durationMs": milliseconds,
     }
 
 
 def fields(schema: Sequence[SchemaColumn], own: Labels) -> list[Json]:
     listed: list[Json] = [{"name": name, "type": kind, "tags": (), "description": text} for name, kind, text in schema]
-    for field in listed if own.columns else ():
-        if stated := own.columns.get(field["name"].casefold()):
+    if not own.columns:
+        return listed
+    for field in listed:
+        stated = own.columns.get(field["name"].casefold())
+        if stated:
             field |= {"tags": stated.tags, "description": stated.description or field["description"]}
     return listed
 
@@ -106,6 +113,10 @@ def _moment(at: int | None) -> datetime | None:
 
 def _locations(db: Db, jobs: Sequence[outlines.JobOutline]) -> dict[int, str | None]:
     wanted = frozenset([LOCATION])
-    holders = {job.id: held for job in jobs if (held := latest.holders([(job.id, job.facets)], wanted))}
+    holders = {}
+    for job in jobs:
+        held = latest.holders([(job.id, job.facets)], wanted)
+        if held:
+            holders[job.id] = held
     sent = latest.sent_for_jobs(db, holders)
     return {key: dig(msgspec.json.decode(facets[LOCATION]), str, "url") for key, facets in sent.items() if facets}

@@ -16,6 +16,9 @@ from contrail.store.read.runs import versions
 
 _YEAR_ONE = parse_time("0001-01-01")
 _FOREVER = 1 << 62
+_UUID_VERSION = 8
+_UUID_VARIANT = 2
+_LOW_BITS = (1 << 62) - 1
 
 _WROTE_AT = func.coalesce(t.runs.c.ended_at, t.runs.c.named_at)
 _LAST_WRITE = (
@@ -81,14 +84,17 @@ class Timelines:
             if shape.first_at <= at:
                 for run in self._db.rows(_LAST_WRITE, shape=shape.id, at=at, reader=reader):
                     version = written_by(run, dataset_id, shape.schema_id)
-                    written = version if written is None or version.at > written.at else written
+                    if written is None or version.at > written.at:
+                        written = version
         # Describing a dataset does not change its data, so a write outranks a later description.
         return written or max(stated, key=_time, default=self._original(dataset_id))
 
     def read_by(self, run: Row, dataset_id: int) -> Version:
         """What stood when the run began; or, if nothing had been written by then, when it named its datasets."""
         version = self.at(dataset_id, run.first_at, run.run_id)
-        return version if version.run or run.named_at == run.first_at else self.at(dataset_id, run.named_at, run.run_id)
+        if version.run or run.named_at == run.first_at:
+            return version
+        return self.at(dataset_id, run.named_at, run.run_id)
 
     def newest(self, dataset_id: int, limit: int) -> list[Version]:
         runs = versions(self._db, dataset_id, limit=limit) if limit else []
@@ -103,7 +109,7 @@ class Timelines:
             wanted = uuid.UUID(version_id)
         except ValueError:
             return None
-        at = (wanted.int >> 80 << 12 | wanted.int >> 64 & 0xFFF) + _YEAR_ONE
+        at = _high_bits(wanted) + _YEAR_ONE
         writers = (
             select(t.runs, t.links.c.schema_id)
             .join_from(t.runs, t.links, t.links.c.shape_id == t.runs.c.shape_id)
@@ -119,14 +125,25 @@ class Timelines:
         return Version(dataset_id, self._first.get(dataset_id) or 0)
 
     def _without_run(self, dataset_id: int) -> list[Version]:
-        original, stated = self._original(dataset_id), self._stated[dataset_id]
+        original = self._original(dataset_id)
+        stated = self._stated[dataset_id]
         later = [*(each.at for each in stated), *(shape.first_at for shape in self._shapes[dataset_id].values())]
-        return [*stated, original] if original.at < min(later, default=_FOREVER) else stated
+        if original.at < min(later, default=_FOREVER):
+            return [*stated, original]
+        return stated
 
 
 def uuid_of(high: int, low: int) -> str:
     """A UUID of version 8, from 60 and 62 bits."""
-    return str(uuid.UUID(int=high >> 12 << 80 | 8 << 76 | (high & 0xFFF) << 64 | 2 << 62 | low & (1 << 62) - 1))
+    first_half = (high >> 12) << 16 | _UUID_VERSION << 12 | (high & 0xFFF)
+    second_half = _UUID_VARIANT << 62 | (low & _LOW_BITS)
+    return str(uuid.UUID(int=first_half << 64 | second_half))
+
+
+def _high_bits(made: uuid.UUID) -> int:
+    """The `high` that `uuid_of` was given."""
+    first_half = made.int >> 64
+    return (first_half >> 16) << 12 | (first_half & 0xFFF)
 
 
 def _time(version: Version) -> int:

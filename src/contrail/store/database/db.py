@@ -65,9 +65,12 @@ class Db:
 
     def _write(self, sql: str, rows: Iterable[Values]) -> None:
         # These go straight to the driver: SQLAlchemy's work per row would cost more than the database's.
-        if listed := list(rows):
-            parameters: Any = listed if self.is_sqlite else _arrays(listed)
-            self.connection.exec_driver_sql(sql, parameters)
+        parameters: Any = list(rows)
+        if not parameters:
+            return
+        if not self.is_sqlite:
+            parameters = _arrays(parameters)
+        self.connection.exec_driver_sql(sql, parameters)
 
 
 def among(column: Any, values: Collection[Any] | None = None, *, name: str = "keys") -> Any:
@@ -117,15 +120,23 @@ def _delete(column: Any) -> Any:
 def _insert(table: Table, replace: bool, is_sqlite: bool) -> str:
     names = [column.name for column in table.columns]
     keys = [column.name for column in table.primary_key]
-    source = f"VALUES ({', '.join('?' * len(names))})" if is_sqlite else f"SELECT * FROM {_unnest(table, names)}"
-    changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in keys)
-    action = f"UPDATE SET {changes}" if replace else "NOTHING"
+    if is_sqlite:
+        source = f"VALUES ({', '.join('?' * len(names))})"
+    else:
+        source = f"SELECT * FROM {_unnest(table, names)}"
+    action = "NOTHING"
+    if replace:
+        changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in keys)
+        action = f"UPDATE SET {changes}"
     return f"INSERT INTO {table.name} ({', '.join(names)}) {source} ON CONFLICT ({', '.join(keys)}) DO {action}"
 
 
 @functools.cache
 def _update(table: Table, columns: tuple[str, ...], is_sqlite: bool) -> str:
-    changes = ", ".join(f"{name} = ?" if is_sqlite else f"{name} = given.{name}" for name in columns)
+    if is_sqlite:
+        changes = ", ".join(f"{name} = ?" for name in columns)
+    else:
+        changes = ", ".join(f"{name} = given.{name}" for name in columns)
     return f"UPDATE {table.name} SET {changes} {_by_key(table, columns, 'FROM', is_sqlite)}"
 
 
@@ -135,11 +146,14 @@ def _remove(table: Table, is_sqlite: bool) -> str:
 
 
 def _by_key(table: Table, columns: tuple[str, ...], joining: str, is_sqlite: bool) -> str:
+    """The end of a statement, which finds each given row by its primary key."""
     keys = [column.name for column in table.primary_key]
     if is_sqlite:
-        return f"WHERE {' AND '.join(f'{name} = ?' for name in keys)}"
-    given = f"{_unnest(table, [*columns, *keys])} AS given ({', '.join([*columns, *keys])})"
-    return f"{joining} {given} WHERE {' AND '.join(f'{table.name}.{name} = given.{name}' for name in keys)}"
+        return "WHERE " + " AND ".join(f"{name} = ?" for name in keys)
+    names = [*columns, *keys]
+    given = f"{_unnest(table, names)} AS given ({', '.join(names)})"
+    condition = " AND ".join(f"{table.name}.{name} = given.{name}" for name in keys)
+    return f"{joining} {given} WHERE {condition}"
 
 
 def _unnest(table: Table, names: list[str]) -> str:

@@ -30,7 +30,9 @@ _POSTGRES_SETTINGS = (
 
 def sqlite_path(url: str) -> Path | None:
     """The file that a SQLite URL names. All that follows the third slash is its path, taken as it is."""
-    return Path(url.removeprefix("sqlite:///")).expanduser().absolute() if url.startswith("sqlite:///") else None
+    if not url.startswith("sqlite:///"):
+        return None
+    return Path(url.removeprefix("sqlite:///")).expanduser().absolute()
 
 
 def without_password(url: str) -> str:
@@ -38,7 +40,8 @@ def without_password(url: str) -> str:
 
 
 def create_engine(url: str) -> Engine:
-    if path := sqlite_path(url):
+    path = sqlite_path(url)
+    if path:
         return sqlalchemy.create_engine("sqlite://", creator=lambda: _open_sqlite(path), poolclass=QueuePool, **_POOL)
     engine = sqlalchemy.create_engine(_postgres_url(url), pool_pre_ping=True, **_POOL)
     sqlalchemy.event.listen(engine, "connect", _configure_postgres)

@@ -36,11 +36,16 @@ def _row(label: Label) -> Values:
     detail = label.detail and storable(label.detail)
     value_key = ids.text_key(value)
     detail_key = ids.text_key(detail) if detail else None
-    what = None if label.kind == "description" else (value_key, detail_key)
+    # A subject has one description from each origin, so its text is no part of its id.
+    what = None
+    if label.kind != "description":
+        what = (value_key, detail_key)
     key = ids.key(label.subject_id, label.kind, column and column.casefold(), what, label.origin)
     return key, label.subject_id, label.kind, column, value, detail, label.origin, value_key, detail_key
 
 
 def clear(db: Db, origin: str, subject_ids: Collection[int] | None = None) -> None:
     query = t.labels.delete().where(t.labels.c.origin == origin)
-    db.execute(query if subject_ids is None else query.where(among(t.labels.c.subject_id, subject_ids)))
+    if subject_ids is not None:
+        query = query.where(among(t.labels.c.subject_id, subject_ids))
+    db.execute(query)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import accumulate
 from operator import itemgetter
 from typing import Any
 
@@ -35,35 +34,52 @@ _pack, _unpack = cramjam.lz4.compress_block, cramjam.lz4.decompress_block
 
 
 def append(db: Db, entries: Sequence[Entry]) -> None:
+    dictionaries = _ensure_dictionaries(db, entries)
+    rows = []
+    for summary_id, group in _group_by_dictionary(entries).items():
+        group_dictionary_id, packed = dictionaries[summary_id]
+        compress = _compressor(packed)
+        for entry in group:
+            dictionary_id = group_dictionary_id
+            body = compress(entry.body)
+            if entry.summary_id != summary_id and len(body) > len(entry.body) // 10:
+                # The borrowed dictionary did not fit this event.
+                dictionary_id, own = dictionaries[entry.summary_id]
+                body = _compressor(own)(entry.body)
+            run_id = entry.run and entry.run.run_id
+            rows.append((*entry.position, entry.summary.job_id, entry.summary_id, dictionary_id, run_id, body))
+    db.insert(t.events, sorted(rows, key=itemgetter(0)))
+
+
+def _ensure_dictionaries(db: Db, entries: Sequence[Entry]) -> dict[int, tuple[int, bytes]]:
+    """The id and the body of each summary's dictionary. A new summary is stored, with one made of its first event."""
     firsts = {entry.summary_id: entry for entry in reversed(entries)}
-    dictionaries = {summary_id: (key, body) for summary_id, key, body in db.lookup(_DICTIONARIES_OF_SUMMARIES, firsts)}
-    new = {
-        summary_id: _new_dictionary(summary_id, e.body)
-        for summary_id, e in firsts.items()
-        if summary_id not in dictionaries
-    }
+    known = {summary_id: (key, body) for summary_id, key, body in db.lookup(_DICTIONARIES_OF_SUMMARIES, firsts)}
+    new = {}
+    for summary_id, entry in firsts.items():
+        if summary_id not in known:
+            new[summary_id] = _new_dictionary(summary_id, entry.body)
     db.insert(t.dictionaries, new.values())
     add_summaries(db, [(firsts[summary_id], key) for summary_id, (key, _) in new.items()])
-    dictionaries |= new
+    return known | new
 
-    # Loading a dictionary costs more than using it, so a run's bare START first tries that of its COMPLETE.
-    fullest = {(e.run.run_id, e.summary.job_id): e.summary_id for e in entries if e.run and e.mentions.names}
-    alike: dict[int, list[Entry]] = defaultdict(list)
-    for e in entries:
-        lender = fullest.get((e.run.run_id, e.summary.job_id)) if e.run and not e.mentions.names else None
-        alike[lender or e.summary_id].append(e)
-    rows = []
-    for summary_id, group in alike.items():
-        compress = _compressor(dictionaries[summary_id][1])
-        for entry in group:
-            key, body = dictionaries[summary_id][0], compress(entry.body)
-            if entry.summary_id != summary_id and len(body) > len(entry.body) // 10:
-                key, own = dictionaries[entry.summary_id]
-                body = _compressor(own)(entry.body)
-            rows.append(
-                (*entry.position, entry.summary.job_id, entry.summary_id, key, entry.run and entry.run.run_id, body)
-            )
-    db.insert(t.events, sorted(rows, key=itemgetter(0)))
+
+def _group_by_dictionary(entries: Sequence[Entry]) -> dict[int, list[Entry]]:
+    """By the summary whose dictionary to try.
+
+    Loading a dictionary costs more than using it, so a run's bare START borrows that of its COMPLETE.
+    """
+    lenders = {}
+    for entry in entries:
+        if entry.run and entry.mentions.names:
+            lenders[entry.run.run_id, entry.summary.job_id] = entry.summary_id
+    groups: dict[int, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        summary_id = entry.summary_id
+        if entry.run and not entry.mentions.names:
+            summary_id = lenders.get((entry.run.run_id, entry.summary.job_id), summary_id)
+        groups[summary_id].append(entry)
+    return groups
 
 
 def traces(row: Row, body: bytes) -> set[int]:
@@ -102,21 +118,34 @@ def erase(db: Db, rows: Sequence[Row]) -> None:
 
 def between(since: int | None = None, until: int | None = None) -> Any:
     """A condition on events: from `since` up to but not including `until`."""
-    return and_(true() if since is None else t.events.c.at >= since, true() if until is None else t.events.c.at < until)
+    conditions = []
+    if since is not None:
+        conditions.append(t.events.c.at >= since)
+    if until is not None:
+        conditions.append(t.events.c.at < until)
+    return and_(true(), *conditions)
 
 
 def page(db: Db, after: Position | None, where: Any, limit: int) -> Sequence[Row]:
     """Rows of the log in the order of event time."""
     order = [t.events.c.at, t.events.c.digest]
     query = select(t.events).where(where).order_by(*order).limit(limit)
-    return db.rows(query.where(tuple_(*order) > after) if after else query)
+    if after:
+        query = query.where(tuple_(*order) > after)
+    return db.rows(query)
 
 
 def read_on(db: Db, after: Row | None, where: Any) -> list[tuple[Row, bytes]]:
     """The next rows of the log with their JSON texts: as many as are quick to read and fit in memory."""
     rows = page(db, after and (after.at, after.digest), where, _READ_EVENTS)
-    sizes = accumulate((zstandard.frame_content_size(row.body) for row in rows), initial=0)
-    return list(each_body(db, [row for row, before in zip(rows, sizes, strict=False) if before < _READ_BYTES]))
+    fitting = []
+    size = 0
+    for row in rows:
+        if size >= _READ_BYTES:
+            break
+        fitting.append(row)
+        size += zstandard.frame_content_size(row.body)
+    return list(each_body(db, fitting))
 
 
 def count(db: Db, *, since: int | None = None, until: int | None = None) -> int:

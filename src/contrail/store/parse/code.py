@@ -23,22 +23,33 @@ _FINGERPRINTS = Memo(lambda query: ids.key(sql.fingerprint(query.decode())), meg
 def source_hash(job_facets: Facets) -> int | None:
     if job_facets.keys().isdisjoint(_SOURCE_FACETS):
         return None
-    if code := f.CODE.read(job_facets):
+    code = f.CODE.read(job_facets)
+    if code:
         return ids.key(code.hash)
-    if source := f.SOURCE_CODE.read(job_facets):
+    source = f.SOURCE_CODE.read(job_facets)
+    if source:
         # A templated command is sent as it was rendered, and a new date is no new code.
         return ids.key(_RENDERED_TIME.sub("", source.source_code))
-    location = None if f.SQL.name in job_facets else f.SOURCE_CODE_LOCATION.read(job_facets)
-    return ids.key(location.version) if location else None
+    if f.SQL.name in job_facets:
+        return None  # the query tells a change better than the version of a whole repository
+    location = f.SOURCE_CODE_LOCATION.read(job_facets)
+    if location:
+        return ids.key(location.version)
+    return None
 
 
 def sql_hash(job_facets: Facets) -> int | None:
-    return _SQL_HASHES.get(job_facets[f.SQL.name]) if f.SQL.name in job_facets else None
+    if f.SQL.name not in job_facets:
+        return None
+    return _SQL_HASHES.get(job_facets[f.SQL.name])
 
 
 def _hash_query(facet: f.Sql | None) -> int | None:
+    if not facet:
+        return None
     # A fingerprint costs several times as much as all the rest of an event, so a new date must not ask for one.
-    return _FINGERPRINTS.get(_USUAL_LITERAL.sub("0", facet.query[:_MOST_SQL]).encode()) if facet else None
+    query = _USUAL_LITERAL.sub("0", facet.query[:_MOST_SQL])
+    return _FINGERPRINTS.get(query.encode())
 
 
 _SQL_HASHES = Memo(lambda text: _hash_query(f.SQL.parse(text)))

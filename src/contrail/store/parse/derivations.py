@@ -38,17 +38,24 @@ def derive(lineage: f.Lineage, naming: Naming) -> Derivation:
 
     def edges_from(listed: list[f.Source] | None, target: str | None, legacy: str | None) -> Iterator[MappedColumn]:
         for source in listed or ():
-            if source.type != "JOB" and (name := naming.refer(source.namespace, source.name)):
-                sources[name.id] = name.dataset
-                if source.field is not None:
-                    for step in source.transformations or _UNSTATED:
-                        yield _edge(name.id, source.field, target, step, legacy)
+            if source.type == "JOB":
+                continue
+            name = naming.refer(source.namespace, source.name)
+            if not name:
+                continue
+            sources[name.id] = name.dataset
+            if source.field is not None:
+                for step in source.transformations or _UNSTATED:
+                    yield _edge(name.id, source.field, target, step, legacy)
 
     fields = lineage.fields or {}
     edges = set(edges_from([*(lineage.dataset or ()), *(lineage.inputs or ())], None, None))
     for target, field in fields.items():
         edges.update(edges_from(field.input_fields or field.inputs, target, field.transformation_type))
-    return Derivation(sources, lineage.inputs is not None, _mapping(_hoist(edges, len(fields))) if edges else None)
+    mapping = None
+    if edges:
+        mapping = _mapping(_hoist(edges, len(fields)))
+    return Derivation(sources, lineage.inputs is not None, mapping)
 
 
 def joined(*mappings: bytes) -> Document:
@@ -58,7 +65,9 @@ def joined(*mappings: bytes) -> Document:
 
 def _edge(source_id: int, column: str, target: str | None, step: f.Transformation, legacy: str | None) -> MappedColumn:
     kind = "INDIRECT" if target is None or step.type == "INDIRECT" else "DIRECT"
-    subtype = step.subtype or ("IDENTITY" if legacy == "IDENTITY" else None)
+    subtype = step.subtype or None
+    if not subtype and legacy == "IDENTITY":
+        subtype = "IDENTITY"
     masking = bool(step.masking) or legacy == "MASKED"
     return MappedColumn(source_id, column, target, kind, subtype, masking, step.description == INFERRED)
 

@@ -1,6 +1,5 @@
 """Read from one event all that the fold needs. This is the only step that can refuse an event, and it does no I/O."""
 
-import contextlib
 import re
 from typing import Any
 
@@ -27,6 +26,7 @@ COVERAGE = f.Facet("\0coverage", f.Observation)
 Stamp = tuple[int, int, int]
 """An event's time, the rank of its type, and its digest: of any two events, one is the later."""
 
+_NOT_MAPPED = -1
 _BITS_OF_BODY = (1 << 40) - 1
 _RANKS = {event_type: rank for rank, event_type in enumerate(events.EVENT_TYPES)}
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -62,11 +62,9 @@ class Entry(Struct, gc=False):
 
     def facets_of(self, subject_id: int) -> Facets:
         """Those of its job, or of one of the names that it mentions."""
-        return (
-            (self.job.facets or {})
-            if self.job and subject_id == self.summary.job_id
-            else self.mentions.facets[subject_id]
-        )
+        if self.job and subject_id == self.summary.job_id:
+            return self.job.facets or {}
+        return self.mentions.facets[subject_id]
 
 
 def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
@@ -77,10 +75,12 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
         raise InvalidEventError(f"`eventTime`: {error}") from None
     if b"\\" in body and b'"\\u0000' in body:
         _drop_reserved_facets(event)
-    if job := event.job:
+    job = event.job
+    if job:
         check_name(job.namespace, "the job's namespace")
         check_name(job.name, "the job's name")
-    found, run = mentions.of_event(event, naming), None
+    found = mentions.of_event(event, naming)
+    run = None
     if job:
         facets = job.facets = job.facets or {}
         summary = _read_job(job, facets, found, has_run=event.run is not None)
@@ -88,19 +88,22 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
             run = _read_run(event.run, summary, facets)
     else:
         # The dataset stands in for a job, so that its schemas get a history like those that runs write.
-        summary = Summary(
-            next(iter(found.writes)), False, {}, found.writes, symlinks=found.symlinks, digest=found.digest
-        )
-    event_type, subject = event.event_type or "OTHER", job or event.dataset
+        name_id = next(iter(found.writes))
+        summary = Summary(name_id, False, {}, found.writes, symlinks=found.symlinks, digest=found.digest)
+    event_type = event.event_type or "OTHER"
+    subject = job or event.dataset
     assert subject
     # The digest begins with what the event is about, so that its layout has no say in the order within an instant.
     about = ids.key(subject.namespace, subject.name, run and run.run_id, event_type)
-    stamp = (at, _RANKS[event_type], about & ~_BITS_OF_BODY | ids.digest(body) & _BITS_OF_BODY)
+    digest = (about & ~_BITS_OF_BODY) | (ids.digest(body) & _BITS_OF_BODY)
+    stamp = (at, _RANKS[event_type], digest)
     return Entry(body, at, event_type, stamp, job, run, summary, summary.id, found)
 
 
 def canonical_run_id(text: str) -> str:
-    return text.lower() if not text.islower() and _UUID.fullmatch(text) else text
+    if not text.islower() and _UUID.fullmatch(text):
+        return text.lower()
+    return text
 
 
 def _drop_reserved_facets(event: events.Event) -> None:
@@ -130,27 +133,40 @@ def _read_job(job: events.Job, facets: Facets, found: Mentions, *, has_run: bool
 def _read_run(run: events.Run, summary: Summary, job_facets: Facets) -> RunFacts:
     check_name(run.run_id, "`runId`", events.MAX_RUN_ID_LENGTH)
     facts = RunFacts(canonical_run_id(run.run_id))
-    if parent := f.PARENT.read(run.facets):
-        facts.parent_run_id = storable(canonical_run_id(parent.run.run_id)[: events.MAX_RUN_ID_LENGTH]) or None
+    parent = f.PARENT.read(run.facets)
+    if parent:
+        parent_run_id = canonical_run_id(parent.run.run_id)[: events.MAX_RUN_ID_LENGTH]
+        facts.parent_run_id = storable(parent_run_id) or None
         job_facets[PARENT_JOB.name] = Raw(_encode((parent.job.namespace, parent.job.name)))
-    if airflow := f.AIRFLOW_TASK_RUN.read(run.facets) or f.AIRFLOW_DAG_RUN.read(run.facets):
-        dag_id, task_id = airflow.dag and airflow.dag.dag_id, airflow.task and airflow.task.task_id
+    airflow = f.AIRFLOW_TASK_RUN.read(run.facets) or f.AIRFLOW_DAG_RUN.read(run.facets)
+    if airflow:
+        dag_id = airflow.dag and airflow.dag.dag_id
+        task_id = airflow.task and airflow.task.task_id
         job_facets[AIRFLOW_IDS.name] = Raw(_encode((dag_id, task_id)))
-        if instance := airflow.task_instance:
-            facts.map_index = None if instance.map_index == -1 else instance.map_index
+        instance = airflow.task_instance
+        if instance:
+            if instance.map_index != _NOT_MAPPED:
+                facts.map_index = instance.map_index
             facts.try_number = instance.try_number
-    if nominal := f.NOMINAL_TIME.read(run.facets):
+    nominal = f.NOMINAL_TIME.read(run.facets)
+    if nominal:
         facts.nominal_start = _optional_time(nominal.nominal_start_time)
         facts.nominal_end = _optional_time(nominal.nominal_end_time)
-    if observation := f.OBSERVATION.read(run.facets):
+    observation = f.OBSERVATION.read(run.facets)
+    if observation:
         summary.coverage = observation.coverage
         job_facets[COVERAGE.name] = Raw(_encode(observation))
-    elif (errors := f.EXTRACTION_ERROR.read(run.facets)) and errors.failed_tasks:
-        summary.coverage = "partial"
+    else:
+        errors = f.EXTRACTION_ERROR.read(run.facets)
+        if errors and errors.failed_tasks:
+            summary.coverage = "partial"
     return facts
 
 
 def _optional_time(text: str | None) -> int | None:
-    with contextlib.suppress(ContrailError):
-        return parse_time(text) if text else None
-    return None
+    if not text:
+        return None
+    try:
+        return parse_time(text)
+    except ContrailError:
+        return None

@@ -66,17 +66,30 @@ class _Collector(Struct, gc=False):
     def add_output(self, dataset: _Sent) -> None:
         name_id = dataset.id
         self.add(dataset, self.writes)
-        if not (facets := dataset.facets):
+        facets = dataset.facets
+        if not facets:
             return
         for facet in (f.COLUMN_LINEAGE, f.DATASET_LINEAGE):
-            if facet.name in facets and (derivation := derivations.reader(self.naming).get(facets[facet.name])):
+            if facet.name not in facets:
+                continue
+            derivation = derivations.reader(self.naming).get(facets[facet.name])
+            if derivation:
                 self._add_derivation(name_id, derivation)
-        if (change := f.LIFECYCLE.read(facets)) and (previous := change.previous_identifier):
-            self.implied.extend({self._refer(previous.namespace, previous.name) or name_id} - {name_id})
+
+        # A renamed dataset derives from its former name.
+        change = f.LIFECYCLE.read(facets)
+        if change and change.previous_identifier:
+            previous = change.previous_identifier
+            previous_id = self._refer(previous.namespace, previous.name)
+            if previous_id and previous_id != name_id:
+                self.implied.append(previous_id)
 
     def add_stated_lineage(self, stated: f.JobLineage) -> None:
         for entry in stated.entries:
-            if entry.type == "DATASET" and (name_id := self._refer(entry.namespace, entry.name)):
+            if entry.type != "DATASET":
+                continue
+            name_id = self._refer(entry.namespace, entry.name)
+            if name_id:
                 self.writes.setdefault(name_id, Mention())
                 self._add_derivation(name_id, derivations.derive(entry, self.naming))
 
@@ -93,21 +106,33 @@ class _Collector(Struct, gc=False):
         if dataset.is_root:
             mention.is_root = True
             self.roots.append(name_id)
-        if facets := dataset.facets:
-            self.facets[name_id] = self.facets[name_id] | facets if name_id in self.facets else facets
-            if f.SCHEMA.name in facets and (schema := _SCHEMAS.get(facets[f.SCHEMA.name])):
+        if dataset.facets:
+            self._add_facets(name_id, mention, dataset.facets)
+
+    def _add_facets(self, name_id: int, mention: Mention, facets: Facets) -> None:
+        if name_id in self.facets:
+            self.facets[name_id] = self.facets[name_id] | facets
+        else:
+            self.facets[name_id] = facets
+        if f.SCHEMA.name in facets:
+            schema = _SCHEMAS.get(facets[f.SCHEMA.name])
+            if schema:
                 mention.schema_id = self.add_document(schema)
-            if symlinks := f.SYMLINKS.read(facets):
-                for identifier in symlinks.identifiers:
-                    self._add_symlink(name_id, identifier)
+        symlinks = f.SYMLINKS.read(facets)
+        if symlinks:
+            for identifier in symlinks.identifiers:
+                self._add_symlink(name_id, identifier)
 
     def _refer(self, namespace: str | None, name: str | None) -> int | None:
-        if found := self.naming.refer(namespace, name):
-            self.names[found.id] = found.dataset
-        return found.id if found else None
+        found = self.naming.refer(namespace, name)
+        if not found:
+            return None
+        self.names[found.id] = found.dataset
+        return found.id
 
     def _add_symlink(self, name_id: int, identifier: f.Identifier) -> None:
-        link, location = self._refer(identifier.namespace, identifier.name), name_id
+        link = self._refer(identifier.namespace, identifier.name)
+        location = name_id
         if link is None or link == location:
             return
         # Producers send either end as the symlink. What can move is a table, from one folder to another.
@@ -118,7 +143,9 @@ class _Collector(Struct, gc=False):
         self.facets.setdefault(link, {})[LOCATION.name] = Raw(msgspec.json.encode(location))
 
     def _add_derivation(self, name_id: int, derivation: Derivation) -> None:
-        mention, sources, mapping = self.writes[name_id], derivation.sources, derivation.mapping
+        mention = self.writes[name_id]
+        sources = derivation.sources
+        mapping = derivation.mapping
         for source_id in sources.keys() - self.reads.keys() - {name_id}:
             self.names[source_id] = sources[source_id]
             self.implied.append(source_id)
@@ -142,8 +169,12 @@ def of_event(event: Event, naming: Naming) -> Mentions:
         facets = event.job.facets or {}
     else:
         assert event.dataset
-        inputs, outputs, facets = [], [_sent(event.dataset, event.dataset.output_facets, naming)], {}
-    stated, dag = facets.get(f.JOB_LINEAGE.name), facets.get(f.AIRFLOW_DAG.name)
+        inputs = []
+        outputs = [_sent(event.dataset, event.dataset.output_facets, naming)]
+        facets = {}
+    stated = facets.get(f.JOB_LINEAGE.name)
+    dag = facets.get(f.AIRFLOW_DAG.name)
+    # Most runs say what the run before said, so this text is the key of a result that is read only once.
     return _reader(naming).get(_encode((inputs, outputs, stated, dag)))
 
 
@@ -152,7 +183,8 @@ def _sent(dataset: Dataset, own_facets: Facets | None, naming: Naming) -> _Sent:
     sent = _Sent(name_id, name, is_root, None, dataset.facets)
     if own_facets:
         sent.is_offloaded = XCOM in own_facets
-        if access := f.ACCESS.read(own_facets):
+        access = f.ACCESS.read(own_facets)
+        if access:
             sent.is_root, sent.evidence = access.root, access.evidence
     return sent
 
@@ -169,11 +201,29 @@ def _read(naming: Naming, text: bytes) -> Mentions:
         found.add(dataset, found.reads)
     for dataset in outputs:
         found.add_output(dataset)
-    if stated := f.JOB_LINEAGE.parse(lineage_facet):
+    stated = f.JOB_LINEAGE.parse(lineage_facet)
+    if stated:
         found.add_stated_lineage(stated)
     dag = f.AIRFLOW_DAG.parse(airflow_facet)
-    tasks_id = found.add_document(Document.of(sorted(dag.tasks))) if dag and dag.tasks else None
-    implied, symlinks = (tuple(sorted(set(name_ids))) for name_ids in (found.implied, found.symlinks))
-    lineage = (summaries.in_order(found.reads), summaries.in_order(found.writes), implied, symlinks)
-    digest, roots = summaries.digest_of(*lineage), tuple(found.roots)
-    return Mentions(naming, found.names, *lineage, digest, roots, found.facets, found.documents, tasks_id)
+    tasks_id = None
+    if dag and dag.tasks:
+        tasks_id = found.add_document(Document.of(sorted(dag.tasks)))
+
+    # A fixed order gives events that say the same one digest.
+    reads = summaries.in_order(found.reads)
+    writes = summaries.in_order(found.writes)
+    implied = tuple(sorted(set(found.implied)))
+    symlinks = tuple(sorted(set(found.symlinks)))
+    return Mentions(
+        naming=naming,
+        names=found.names,
+        reads=reads,
+        writes=writes,
+        implied=implied,
+        symlinks=symlinks,
+        digest=summaries.digest_of(reads, writes, implied, symlinks),
+        roots=tuple(found.roots),
+        facets=found.facets,
+        documents=found.documents,
+        tasks_id=tasks_id,
+    )

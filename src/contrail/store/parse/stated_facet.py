@@ -34,7 +34,8 @@ def attach(event: bytes, content: Json) -> bytes:
     holder: dict[str, Any] = _decode(envelope[place])
     facet = facets.facet(NAME, **content)
     if holder.get("facets", _NULL) == _NULL:
-        holder["facets"] = {NAME: facet | {_FORMER: "null" if "facets" in holder else "missing"}}
+        facet[_FORMER] = "null" if "facets" in holder else "missing"
+        holder["facets"] = {NAME: facet}
     else:
         holder["facets"] = _decode(holder["facets"]) | {NAME: facet}
     return _encode(envelope | {place: holder})
@@ -54,9 +55,11 @@ def _detach(event: bytes) -> Detached:
     holder: dict[str, Any] = _decode(envelope[place])
     others = _decode(holder["facets"])
     facet = msgspec.json.decode(others.pop(NAME), type=Json)
-    former = None if others else facet.get(_FORMER)
-    holder["facets"] = None if former == "null" else others
-    if former == "missing":
+    former = facet.get(_FORMER)
+    holder["facets"] = others
+    if not others and former == "null":
+        holder["facets"] = None
+    elif not others and former == "missing":
         del holder["facets"]
     return Detached(_encode(envelope | {place: holder}), facet)
 

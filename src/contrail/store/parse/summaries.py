@@ -73,15 +73,20 @@ def digest_of(
 
 def in_order(items: dict[int, Value]) -> dict[int, Value]:
     """Sorted by key, so that equal contents are encoded as equal bytes."""
-    return {key: items[key] for key in sorted(items)} if len(items) > 1 else items
+    if len(items) < 2:
+        return items
+    return {key: items[key] for key in sorted(items)}
 
 
 def combine(summaries: Sequence[Summary]) -> Summary:
     """One run's summaries, oldest first, as one: datasets add up, and a later facet replaces an earlier one."""
     if len(summaries) == 1 and not summaries[0].implied:
         return summaries[0]
-    naming = [summary for summary in summaries if summary.reads or summary.writes] or summaries[:1]
-    whole = replace(naming[0]) if len(naming) == 1 and not naming[0].implied else _add_up_datasets(naming)
+    with_datasets = [summary for summary in summaries if summary.reads or summary.writes] or summaries[:1]
+    if len(with_datasets) == 1 and not with_datasets[0].implied:
+        whole = replace(with_datasets[0])  # a copy, since summaries are shared
+    else:
+        whole = _add_up_datasets(with_datasets)
     for summary in summaries:
         whole.source_hash = summary.source_hash or whole.source_hash
         whole.sql_hash = summary.sql_hash or whole.sql_hash
@@ -97,7 +102,10 @@ def _add_up_datasets(summaries: Sequence[Summary]) -> Summary:
     for summary in summaries:
         for known, added in ((reads, summary.reads), (writes, summary.writes)):
             for name_id, mention in added.items():
-                known[name_id] = known[name_id].then(mention) if name_id in known else mention
+                if name_id in known:
+                    known[name_id] = known[name_id].then(mention)
+                else:
+                    known[name_id] = mention
     implied = {name_id: Mention() for summary in summaries for name_id in summary.implied}
     reads, writes = in_order(implied | reads), in_order(writes)
     symlinks = tuple(sorted({name_id for summary in summaries for name_id in summary.symlinks}))
