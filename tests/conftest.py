@@ -1,9 +1,7 @@
 import os
 import pkgutil
 import tempfile
-from pathlib import Path
 
-import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import fixtures
@@ -12,15 +10,6 @@ pytest_plugins = [f"{fixtures.__name__}.{module.name}" for module in pkgutil.ite
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("seeded")
-
-
-@pytest.fixture(scope="session")
-def shared():
-    """The folder of specifications and samples that may sit beside the checkout."""
-    folder = Path(__file__).parents[2] / "shared"
-    if not folder.is_dir():
-        pytest.skip("there is no ../shared folder beside the checkout")
-    return folder
 
 
 def pytest_addoption(parser):

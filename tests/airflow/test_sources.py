@@ -1,15 +1,13 @@
 """Under `airflow dags test`: every source of lineage joins one run, nothing leaks, and no fault reaches a task."""
 
-import json
 import re
 import sqlite3
 from pathlib import Path
 
-import jsonschema
 import psycopg
 import pytest
-import referencing
 
+from tests.support import specification
 from tests.support.airflow import Airflow
 from tests.support.lineage_events import Events, file_transport
 
@@ -186,21 +184,15 @@ def test_a_plain_start_has_its_outlets(events):
     assert [output["name"] for output in events.of("faults.plain_outlet")[0]["outputs"]] == ["plain.csv"]
 
 
-def test_events_follow_the_specification(events, shared):
-    schemas = [json.loads(path.read_text()) for path in (shared / "spec" / "openlineage").rglob("*.json")]
-    registry = referencing.Registry().with_resources((s["$id"], referencing.Resource.from_contents(s)) for s in schemas)
-
-    def check(value, url):
-        jsonschema.Draft202012Validator({"$ref": url}, registry=registry).validate(value)
-
+def test_events_follow_the_specification(events):
     checked = set()
     for event in events.all:
-        check(event, event["schemaURL"])
+        specification.check(event, event["schemaURL"])
         for owner in (event["run"], event["job"], *event["inputs"], *event["outputs"]):
             for name, facet in (
                 item for group in owner if group.lower().endswith("facets") for item in owner[group].items()
             ):
                 if facet["_producer"].startswith("urn:contrail") and not name.startswith("contrail_"):
-                    check(facet, facet["_schemaURL"])
+                    specification.check(facet, facet["_schemaURL"])
                     checked.add(name)
     assert checked >= {"schema", "columnLineage", "outputStatistics", "sql", "extractionError"}

@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from contrail.cli import build_app
+from tests.released import airflow_events
 from tests.support.events import dataset, run
 
 HOSTILE = '[red]"<b>&\x1b[2J\n:smile:\\'
@@ -30,15 +31,15 @@ def contrail(tmp_path, monkeypatch):
     return invoke
 
 
-def test_real_events_load_once_and_lead_to_their_sources(contrail, shared, store_url):
-    files = sorted((shared / "events").glob("*.jsonl"))
-    assert contrail("ingest", *files, "--store", store_url) == "48 new events, 0 already stored, 0 refused\n"
-    assert contrail("ingest", *files, "--store", store_url) == "0 new events, 48 already stored, 0 refused\n"
-    answer = json.loads(contrail("lineage", "upload_cp", "--up", "--json", "--store", store_url))
-    assert [each["uri"] for each in answer["datasets"][:2]] == [
-        "gs://mock-bucket/copied.csv",
-        "gs://mock-bucket/test.csv",
-    ]
+def test_real_events_load_once_and_lead_to_their_sources(contrail, tmp_path, store_url):
+    (tmp_path / "real.jsonl").write_text("\n".join(map(json.dumps, airflow_events())))
+    assert contrail("ingest", "real.jsonl", "--store", store_url) == "9 new events, 0 already stored, 0 refused\n"
+    assert contrail("ingest", "real.jsonl", "--store", store_url) == "0 new events, 9 already stored, 0 refused\n"
+    answer = json.loads(contrail("lineage", "till.export", "--up", "--json", "--store", store_url))
+    assert {each["uri"] for each in answer["datasets"]} == {
+        "sqlite:///opt/airflow/till.db/takings",
+        "sqlite:///opt/airflow/till.db/sales",
+    }
 
 
 def test_bad_events_are_reported_by_file_and_line_and_the_good_ones_are_kept(contrail, tmp_path):

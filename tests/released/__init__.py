@@ -15,3 +15,13 @@ OWN_API = "/api/contrail/v1"
 
 def frozen(name):
     return json.loads(gzip.decompress((FROZEN / f"{name}.json.gz").read_bytes()))
+
+
+def airflow_events():
+    """Those of the frozen events that a real Airflow sent, with all its provider's facets."""
+    return [event for event in frozen("events")["stored"] if "apache/airflow" in event["producer"]]
+
+
+def varied_events():
+    """Airflow's own, and the shop's last, which have column lineage, symlinks, partitions and mapped tasks."""
+    return frozen("events")["stored"][-36:]

@@ -1,12 +1,11 @@
 import gzip
 import json
 
-import jsonschema
 import pytest
-import yaml
 
 from contrail.model.events import MAX_EVENT_BYTES
 from contrail.server import batches, bodies
+from tests.released import airflow_events
 from tests.support.events import dataset, flows, run
 from tests.support.server import fetch, send
 
@@ -90,19 +89,21 @@ def test_a_batch_has_a_limit_of_events(client):
     assert client.post(BATCH, json=[0] * (batches.MAX_BATCH_EVENTS + 1)).status_code == 413
 
 
-def test_replies_to_batches_follow_the_specification(client, shared):
-    paths = yaml.safe_load((shared / "spec/openlineage/OpenLineage.yml").read_text())["paths"]
-    schema = paths["/lineage/batch"]["post"]["responses"]["200"]["content"]["application/json"]["schema"]
-    for events, successful in (([], 0), ([START, START], 2), ([START, {}], 1)):
-        reply = client.post(BATCH, json=events).json()
-        jsonschema.validate(reply, schema)
-        assert reply["summary"]["successful"] == successful
+@pytest.mark.parametrize(
+    ("events", "status", "successful", "failed"),
+    [([], "success", 0, []), ([START, START], "success", 2, []), ([START, {}], "partial_success", 1, [1])],
+)
+def test_replies_to_batches_have_the_fields_of_openlineages_api(client, events, status, successful, failed):
+    reply = client.post(BATCH, json=events).json()
+    counts = {"received": len(events), "successful": successful, "failed": len(failed)}
+    assert reply["status"] == status
+    assert reply["summary"] == counts | {"retriable": 0, "non_retriable": len(failed)}
+    assert [each["index"] for each in reply["failed_events"]] == failed
+    assert all(each["reason"] and each["retriable"] is False for each in reply["failed_events"])
 
 
-def test_real_events_come_back_with_every_facet(client, shared):
-    events = [
-        json.loads(line) for file in (shared / "events").glob("*.jsonl") for line in file.read_text().splitlines()
-    ]
+def test_real_events_come_back_with_every_facet(client):
+    events = airflow_events()
     send(client, events)
     listed = fetch(client, "/api/v1/events/lineage")["events"]
     assert {json.dumps(each, sort_keys=True) for each in listed} == {

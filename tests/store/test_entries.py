@@ -13,6 +13,7 @@ from contrail.store.database import documents
 from contrail.store.database import tables as t
 from contrail.store.read import find, history, labels
 from contrail.store.read.graph import WRITE, Graph
+from tests.released import varied_events
 from tests.support.events import WAREHOUSE, ask, change, dataset, event, flows, load, rows, run, schema, when
 
 GOOD = event("COMPLETE", "j", when(0), "run", ["a"], ["b"])
@@ -86,14 +87,15 @@ def test_a_facet_with_a_number_beyond_any_float_is_kept_and_breaks_nothing(store
     assert touched.facets == {"custom": None, "documentation": None}
 
 
-def test_no_value_inside_a_facet_can_break_the_store(store, shared):
-    def places(node):
+def test_no_value_inside_a_facet_can_break_the_store(store):
+    def places(node, in_facets=False):
         for key in list(node) if isinstance(node, dict) else range(len(node)):
-            yield node, key
+            if in_facets:
+                yield node, key
             if isinstance(node[key], dict | list):
-                yield from places(node[key])
+                yield from places(node[key], in_facets or str(key).lower().endswith("facets"))
 
-    real = [json.loads(line) for path in (shared / "events").glob("*.jsonl") for line in path.read_bytes().splitlines()]
+    real = [each for each in varied_events() if len(list(places(each))) >= 4]
     odd = [None, "", "\0", "x" * 9000, -1, 10**30, 1.5, True, [], {}, [None], {"_deleted": True}, {"\0location": 7}]
     chance = random.Random(0)
     batch = [copy.deepcopy(chance.choice(real)) for _ in range(600)]

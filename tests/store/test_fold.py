@@ -4,7 +4,6 @@ import itertools
 import json
 import random
 
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import event as sql_events
@@ -14,6 +13,7 @@ from contrail.store.database import tables as t
 from contrail.store.derive import retention
 from contrail.store.read import history, usage
 from contrail.store.read.graph import READ, WRITE
+from tests.released import varied_events
 from tests.support.events import (
     change,
     column_lineage,
@@ -113,9 +113,8 @@ def _in_year(sent, year):
     return sent
 
 
-@pytest.mark.parametrize("name", ["airflow-gcs-bigquery", "spark-hive"])
-def test_real_events_in_reverse_give_the_same_store(store, shared, name):
-    events = (shared / "events" / f"{name}.jsonl").read_bytes().splitlines()
+def test_real_events_in_reverse_give_the_same_store(store):
+    events = varied_events()
     load(store, events)
     expected = state(store)
     empty(store)

@@ -9,6 +9,7 @@ import pytest
 
 from contrail.server.marquez import importing
 from contrail.store import Store
+from tests.released import airflow_events
 from tests.server.marquez.shop import EVENTS, LAKE
 from tests.support.events import WAREHOUSE, change, event, flows, load, run, run_id, when
 from tests.support.marquez import run_marquez
@@ -158,10 +159,8 @@ def test_marquez_takes_an_export_on_the_way_back(marquez, tmp_path):
     assert (job["latestRun"]["state"], job["outputs"][0]["name"]) == ("COMPLETED", "z")
 
 
-def test_real_events_give_the_same_graph_after_a_pass_through_marquez(marquez, shared, tmp_path):
-    events = [
-        json.loads(line) for file in (shared / "events").glob("*.jsonl") for line in file.read_text().splitlines()
-    ]
+def test_real_events_give_the_same_graph_after_a_pass_through_marquez(marquez, tmp_path):
+    events = airflow_events()
     taken = [each for each in events if marquez.post("/api/v1/lineage", json=each).is_success]
     url = f"sqlite:///{tmp_path}/copy.db"
     assert contrail_command(url, "import", str(marquez.base_url))[0] == 0
