@@ -95,7 +95,11 @@ def reported(db: Db, dataset: DatasetRow) -> list[SchemaUse]:
 
 
 def changes(db: Db, dataset: DatasetRow, limit: int) -> list[SchemaStart]:
-    """The last times that the dataset took on a schema, newest first."""
+    """The last times that the dataset took on a schema, newest first.
+
+    Each return of an earlier schema in one job's runs counts, for up to `_MOST_JOBS` such jobs. Where jobs take turns
+    with a schema each, or schemas come without a run, only a schema's first use and its last return count.
+    """
     all_spans = db.rows(_SPANS, dataset=dataset.id)
     # A reader may see only some columns, so its schemas count only where no writer reports one.
     spans = [span for span in all_spans if span.role == WRITE] or all_spans

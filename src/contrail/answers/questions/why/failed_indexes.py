@@ -28,6 +28,7 @@ def with_relevant_failures(db: Db, executions: Sequence[Execution], writing: Con
 def _relevant(
     execution: Execution, last_success: Sequence[ShapedRun], writing: Container[int], with_outputs: Container[int]
 ) -> list[ShapedRun]:
+    """The failed indexes that named the dataset as an output, or else those that would probably have written it."""
     named_it = [run for run in execution.failed if run.shape_id in writing]
     if named_it:
         return named_it

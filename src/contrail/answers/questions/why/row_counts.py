@@ -103,6 +103,7 @@ def sudden_change(dataset: DatasetRow, counts: Sequence[Count], since: int | Non
 
 
 def _most_changed(before: Count, after: Count) -> RunRow:
+    """Of a mapped task, the index whose count changed most. The cause links to its log."""
     was = {run.map_index: rows for run, rows in before.parts}
     return max(after.parts, key=lambda part: abs(part[1] - was.get(part[0].map_index, 0)))[0]
 
