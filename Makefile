@@ -8,7 +8,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 # Without cached bytecode, each of Airflow's processes starts several times slower.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check types test-platform bench pins
+.PHONY: demo test check types docs test-platform bench pins
 
 demo: .venv/.product web/.built
 	$(BIN)/contrail demo --home .demo
@@ -28,6 +28,9 @@ check: .venv/.tools web/.built
 
 types: web/.built
 	$(TYPES) -- --output src/answers.ts
+
+docs: .venv/.product
+	$(BIN)/python docs/write_commands.py
 
 test-platform: .venv/.tools web/.built
 	$(BIN)/pytest tests/platform tests/versions --platform

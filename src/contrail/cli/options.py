@@ -15,7 +15,7 @@ StoreOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 NameArgument = Annotated[str, typer.Argument(help="A dataset's URI, or any ending that names only one dataset.")]
-JobOption = Annotated[bool, typer.Option("--job", help="NAME is a job's, also where it fits a dataset.")]
+JobOption = Annotated[bool, typer.Option("--job", help="Take NAME as a job, even if a dataset fits it.")]
 EventsOnlyOption = Annotated[
     bool, typer.Option("--events-only", help="Leave out tags, aliases, hidden names and the catalog.")
 ]

@@ -10,7 +10,7 @@ from contrail.cli.output import print_json
 def command(
     base: Annotated[str, typer.Option(metavar="REV", help="The branch or commit that the change will be merged into.")],
     allow: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A table or table.column that may go. May be repeated.")
+        list[str] | None, typer.Option(metavar="NAME", help="Accept the loss of this table or column. Repeatable.")
     ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Also fail on possible breaks, personal data and what was not analysed.")

@@ -20,7 +20,11 @@ def command(
     serve: Annotated[bool, typer.Option(help="End by serving the web app.")] = True,
     port: Annotated[int, typer.Option(help="The web app's port.")] = 5000,
 ) -> None:
-    """Run a small shop's two DAGs on real Airflow, and show their lineage."""
+    """Run a small shop's two DAGs on real Airflow, and show their lineage.
+
+    It runs three good days and a bad one, and replaces an earlier demo in DIR.
+    Airflow's UI is not started, so links to logs do not work. Read DIR/airflow.log instead.
+    """
     from contrail.answers.changes.catalog import apply
     from contrail.answers.questions.lineage import lineage
     from contrail.cli.commands.serve import command as serve_command

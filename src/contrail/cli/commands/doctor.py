@@ -9,7 +9,9 @@ from contrail.cli.output import counted, print_json
 
 def command(
     store: StoreOption = None,
-    timeout: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="For the tests inside Airflow.")] = 120,
+    timeout: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="How long the tests inside Airflow may take together.")
+    ] = 120,
     as_json: JsonOption = False,
 ) -> None:
     """Test the live set-up, say how to mend each problem, and show which tasks are observed."""

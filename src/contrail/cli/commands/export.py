@@ -23,7 +23,11 @@ def command(
     events_only: EventsOnlyOption = False,
     store: StoreOption = None,
 ) -> None:
-    """Write the stored OpenLineage events, oldest first, with the tags, aliases, hidden names and catalog."""
+    """Write the stored OpenLineage events, oldest first, with the tags, aliases, hidden names and catalog.
+
+    It writes JSON Lines, to standard output unless you name a file.
+    A file whose name ends in .json gets one JSON array.
+    """
     from contrail.answers.changes.event_log import count_events
     from contrail.cli.exporting import with_stated
     from contrail.cli.terminal import progress_bar

@@ -13,7 +13,12 @@ def command(
     events_only: EventsOnlyOption = False,
     store: StoreOption = None,
 ) -> None:
-    """Load OpenLineage events. Good ones are kept whatever else the files hold, and loading twice changes nothing."""
+    """Load OpenLineage events, or a file from `contrail export`.
+
+    A bad event is reported with its file and line, and the exit status is 1.
+    The good events are kept, but broken JSON inside an array ends that file.
+    Loading a file twice changes nothing.
+    """
     from contrail.cli.loading import LoadOutcome, load_file
     from contrail.cli.terminal import progress_bar
     from contrail.client.backend import connect

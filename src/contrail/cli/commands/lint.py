@@ -15,13 +15,15 @@ FailOn = Enum("FailOn", {name: name for name in ("error", "warning", "advice", "
 
 def command(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Python and SQL files, or folders of them.")],
-    output: Annotated[Format | None, typer.Option("--format", help="By default text.")] = None,
+    output: Annotated[
+        Format | None, typer.Option("--format", help="How to print the findings. By default text.")
+    ] = None,
     as_json: JsonOption = False,
     fail_on: Annotated[FailOn | None, typer.Option(help="The least severity that fails. By default error.")] = None,
     ignore: Annotated[list[str] | None, typer.Option(metavar="RULE", help="Skip a rule. May be repeated.")] = None,
     config: Annotated[Path | None, typer.Option(help="A pyproject.toml, in place of the nearest one.")] = None,
 ) -> None:
-    """Find what would cost lineage in DAG and SQL files, without running them."""
+    """Find code in DAG and SQL files whose lineage would be missed, without running it."""
     import msgspec
 
     from contrail.cli.lint_report import print_report

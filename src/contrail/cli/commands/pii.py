@@ -9,7 +9,7 @@ from contrail.support.errors import ContrailError
 
 
 def command(
-    tag: Annotated[str, typer.Option(help="Follow another tag.")] = "pii",
+    tag: Annotated[str, typer.Option(help="The tag to follow.")] = "pii",
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the report as CSV; - prints it.")] = None,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the report as a page; - prints it.")] = None,
     as_json: JsonOption = False,

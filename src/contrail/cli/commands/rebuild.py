@@ -5,7 +5,7 @@ from contrail.cli.output import counted, print_json
 
 
 def command(as_json: JsonOption = False, store: StoreOption = None) -> None:
-    """Derive the graph from the event log again. Readers see the old graph until it is done, and writers wait."""
+    """Build the graph from the stored events again. Readers see the old graph until it is done, and writers wait."""
     from contrail.answers.changes.event_log import rebuild_graph
     from contrail.cli.terminal import plain_console
     from contrail.client.backend import connect

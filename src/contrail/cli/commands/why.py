@@ -8,7 +8,7 @@ from contrail.cli.output import print_json
 
 def command(
     name: NameArgument,
-    at: Annotated[str | None, typer.Option(metavar="TIME", help="The version of that time (ISO 8601; UTC).")] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="As it was at this time (ISO 8601; UTC).")] = None,
     since: Annotated[
         str | None, typer.Option(metavar="TIME", help="When it was last right. By default, the version before.")
     ] = None,
