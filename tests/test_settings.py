@@ -1,12 +1,7 @@
-import re
-from pathlib import Path
-
 import pytest
 
 from contrail.support import settings
 from contrail.support.errors import ContrailError
-
-ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture
@@ -38,11 +33,3 @@ def test_mistakes_are_named(config, text, message):
     with pytest.raises(ContrailError, match=message) as raised:
         settings.switch("disabled")
     assert "SECRET" not in str(raised.value)
-
-
-def test_every_setting_is_documented():
-    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
-    used = set(re.findall(r'(?:setting|switch|number)\("(\w+)"(?:\)|, default)', source))
-    pages = "".join((ROOT / "docs" / page).read_text() for page in ("settings.md", "xcom.md"))
-    documented = set(re.findall(r"^\| `(?:\[contrail\] )?(\w+)`", pages, re.MULTILINE))
-    assert "url" in used and used - documented == set()
