@@ -28,9 +28,9 @@ DAYS = ["shop.public.orders", "revenue.list_days", "revenue.list_days.return_val
 
 READ_XCOMS = """
 import json
-from contrail.airflow.compat import xcom as compat; from contrail.airflow.xcom import database, host
+from contrail.airflow.compat import xcom as compat; from contrail.airflow.xcom import database, installed
 compat.act_as_airflow_command()
-rows, pull = database.DatabaseRows().rows("revenue"), host.configured_xcoms().pull
+rows, pull = database.DatabaseRows().rows("revenue"), installed.configured_xcoms().pull
 print(json.dumps({f"{row.origin.task_id} {row.map_index}": repr(pull(row.stored)) for row in rows}))
 """
 

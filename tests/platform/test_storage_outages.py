@@ -16,7 +16,7 @@ from contrail.storage import open_store, repeat_if_broken, s3
 from contrail.storage.errors import StoreUnavailable
 from contrail.storage.filesystem import FilesystemStore
 from contrail.storage.paths import BasePath
-from contrail.storage.patience import Limits
+from contrail.storage.retries import Limits
 from tests.support.fixtures.azurite import Azurite
 from tests.support.fixtures.minio import Minio, minio_process
 from tests.support.programs import free_port

@@ -19,7 +19,7 @@ from contrail.storage.paths import BasePath
 from tests.support.fixtures.minio import Minio, minio_process
 from tests.support.programs import free_port, require_program
 from tests.support.relay import relay
-from tests.xcom.support import FakeHost, make_xcoms, push
+from tests.xcom.support import FakeAirflow, make_xcoms, push
 
 
 @pytest.fixture
@@ -129,7 +129,7 @@ def test_connections_endpoint_comes_before_the_environments(minio, bucket, monke
     connection = Connection("aws", minio.key, minio.secret, {"endpoint_url": minio.endpoint})
     with relay(minio.endpoint) as other:
         monkeypatch.setenv("AWS_ENDPOINT_URL_S3", other.url)
-        push(make_xcoms(f"s3://aws@{bucket}/x", FakeHost(connections={"aws": connection})), 1)
+        push(make_xcoms(f"s3://aws@{bucket}/x", FakeAirflow(connections={"aws": connection})), 1)
     assert other.sent == []
 
 

@@ -22,7 +22,7 @@ from contrail.xcom.config import XComConfig
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import Origin
 from contrail.xcom.notes import ANY_CHANGE
-from contrail.xcom.rows import Census, Identity, Row
+from contrail.xcom.rows import Identity, Row, RowSnapshot
 from contrail.xcom.values import XComs
 
 ORIGIN = Origin("dag", "run", "task")
@@ -30,7 +30,7 @@ OWNER = "0123456789ab-abcdef"
 
 
 @dataclasses.dataclass(eq=False)
-class FakeHost:
+class FakeAirflow:
     allowed: str = "tests.*"
     connections: dict = dataclasses.field(default_factory=dict)
     storage_options: dict = dataclasses.field(default_factory=dict)
@@ -70,13 +70,13 @@ class FakeHost:
         return self.mark
 
 
-def make_xcoms(path=None, host=None, earlier=(), **settings):
+def make_xcoms(path=None, airflow=None, earlier=(), **settings):
     config = XComConfig(
         path=BasePath.parse(str(path)) if path else None,
         earlier_paths=tuple(BasePath.parse(str(other)) for other in earlier),
         **{"threshold": 0, **settings},
     )
-    return XComs(config, host or FakeHost())
+    return XComs(config, airflow or FakeAirflow())
 
 
 def push(xcoms, value, origin=ORIGIN):
@@ -173,8 +173,8 @@ class FakeTable:
     def identity(self):
         return Identity(self.owner, self.database)
 
-    def census(self, runs):
-        return Census(self.active, self.rows(), last_activity=self.last_activity)
+    def snapshot(self, runs):
+        return RowSnapshot(self.active, self.rows(), last_activity=self.last_activity)
 
     def rows(self, dag_id=None):
         return (row for row in list(self.content) if dag_id in (None, row.origin.dag_id))

@@ -9,7 +9,7 @@ from contrail.xcom.collect import Verdict, collect
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import Origin
 from contrail.xcom.ownership import UNMARKED, marks_in, write_claim
-from tests.xcom.support import OWNER, FakeHost, FakeTable, file_of, files_in, make_xcoms, push, write_stock
+from tests.xcom.support import OWNER, FakeAirflow, FakeTable, file_of, files_in, make_xcoms, push, write_stock
 
 STRANGER = "ffffffffffff-abcdef"
 COPY = OWNER.replace("abcdef", "000000")  # the same database id, behind another URL
@@ -51,7 +51,7 @@ def test_spares_recent_objects_running_tasks_other_files_and_other_base_paths(xc
     running = Origin("dag", "still running/", "task")
     table.active.add(running[:2])
     push(xcoms, 1, running)
-    push(make_xcoms(tmp_path / "staging", FakeHost(mark=STRANGER)), 1)
+    push(make_xcoms(tmp_path / "staging", FakeAirflow(mark=STRANGER)), 1)
     write_stock(tmp_path / "staging", b"1")
     write_stock(tmp_path, b"a,b", suffix=".csv")
     (tmp_path / "README").write_text("mine")
@@ -64,7 +64,7 @@ def test_spares_recent_objects_running_tasks_other_files_and_other_base_paths(xc
 def test_objects_without_an_owner_need_adopting(xcoms, table, tmp_path):
     live = table.add(write_stock(tmp_path, b"1"))
     write_stock(tmp_path, b"2", suffix=".json.gz")
-    push(make_xcoms(tmp_path, FakeHost(mark=None)), 3)
+    push(make_xcoms(tmp_path, FakeAirflow(mark=None)), 3)
     newer = tmp_path / "dag/run/task" / f"ti-{uuid.uuid4()}" / f"{uuid.uuid4()}.json"
     newer.parent.mkdir()
     newer.write_text("4")
@@ -86,7 +86,7 @@ def test_object_is_live_however_its_row_spells_the_path(table, tmp_path):
 @pytest.mark.parametrize("mark", [STRANGER, COPY])
 def test_shared_path_is_left_alone(xcoms, table, tmp_path, mark):
     push(xcoms, "our orphan")
-    push(make_xcoms(tmp_path, FakeHost(mark=mark)), "their live value")
+    push(make_xcoms(tmp_path, FakeAirflow(mark=mark)), "their live value")
     assert_refused(xcoms, table, tmp_path, mark)
 
 
@@ -116,7 +116,7 @@ def test_claim_made_through_the_api_does_not_vouch_for_an_old_copy(xcoms, tmp_pa
 
 def test_one_claim_covers_what_teams_wrote_under_several_marks_or_none(xcoms, table, tmp_path):
     for mark in (STRANGER, "cccccccccccc-abcdef", None):
-        team = make_xcoms(tmp_path, FakeHost(mark=mark))
+        team = make_xcoms(tmp_path, FakeAirflow(mark=mark))
         table.add(push(team, "live"))
         push(team, "orphan")
     write_stock(tmp_path, b"1")
@@ -129,7 +129,7 @@ def test_one_claim_covers_what_teams_wrote_under_several_marks_or_none(xcoms, ta
 
 
 def test_claim_takes_over_from_a_deployment_only_while_that_stays_silent(xcoms, table, tmp_path):
-    former = make_xcoms(tmp_path, FakeHost(mark=STRANGER))
+    former = make_xcoms(tmp_path, FakeAirflow(mark=STRANGER))
     push(former, 1)
     age_files(tmp_path)
     store = xcoms.store(xcoms.config.path)

@@ -79,8 +79,8 @@ def test_plain_values_load_no_heavy_library(tmp_path):
 import datetime, sys, types
 from contrail.storage.paths import BasePath
 from contrail.xcom import config, locations, values
-host = type("Host", (), {{"owner": lambda self: None}})()
-xcoms = values.XComs(config.XComConfig(BasePath.parse({str(tmp_path)!r}), 0), host)
+airflow = type("AirflowServices", (), {{"owner": lambda self: None}})()
+xcoms = values.XComs(config.XComConfig(BasePath.parse({str(tmp_path)!r}), 0), airflow)
 assert xcoms.pull(xcoms.push({{1: (datetime.date.min,)}}, locations.Origin("d", "r", "t")))
 print(*sys.modules)
 """

@@ -6,15 +6,15 @@ import pytest
 from contrail.storage.connections import Connection
 from contrail.xcom.errors import DamagedValue, XComError
 from contrail.xcom.locations import Origin
-from tests.xcom.support import ORIGIN, FakeHost, file_of, make_xcoms, push
+from tests.xcom.support import ORIGIN, FakeAirflow, file_of, make_xcoms, push
 
 OLD, NEW, FINANCE = (base64.b64encode(letter * 32).decode() for letter in (b"o", b"n", b"f"))
 SECRET = "PLANTED_SECRET"
 
 
 def with_keys(path, password, threshold=0, **extra):
-    host = FakeHost(connections={"keys": Connection("keys", password=password, extra=extra)})
-    return make_xcoms(path, host, key_conn_id="keys", compression="none", threshold=threshold)
+    airflow = FakeAirflow(connections={"keys": Connection("keys", password=password, extra=extra)})
+    return make_xcoms(path, airflow, key_conn_id="keys", compression="none", threshold=threshold)
 
 
 def test_neither_object_nor_row_holds_the_value_in_clear(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from contrail.xcom.migrate import Migration
 from contrail.xcom.reference import describe_stored
 from tests.xcom import models
-from tests.xcom.support import FakeHost, FakeTable, assert_same, files_in, make_xcoms, push, write_stock
+from tests.xcom.support import FakeAirflow, FakeTable, assert_same, files_in, make_xcoms, push, write_stock
 
 LONG = list(range(100))
 VALUES = [LONG, "short", {"old": (1,) * 200}, ["stock"] * 50, {"followed": LONG}, "https://example.com/" + "x" * 200]
@@ -87,7 +87,7 @@ def test_unreadable_value_is_reported_and_the_rest_move(xcoms, table, tmp_path):
 def test_values_move_without_their_classes_being_loaded(tmp_path):
     table = FakeTable()
     table.add(push(make_xcoms(), models.Box(1)))
-    assert Migration(make_xcoms(tmp_path, FakeHost(allowed="")), table).run().counts == {"moved": 1}
+    assert Migration(make_xcoms(tmp_path, FakeAirflow(allowed="")), table).run().counts == {"moved": 1}
     assert make_xcoms(tmp_path).pull(table.stored()[0]) == models.Box(1)
 
 

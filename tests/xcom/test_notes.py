@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from contrail.xcom import notes
 from contrail.xcom.migrate import Migration
-from tests.xcom.support import ORIGIN, FakeHost, FakeTable, assert_same, make_xcoms, push
+from tests.xcom.support import ORIGIN, FakeAirflow, FakeTable, assert_same, make_xcoms, push
 
 MISREAD = 0.9452706955539223  # MySQL 8.4 gives back 0.9452706955539224
 KEYS = st.text("abé€_", max_size=3) | st.sampled_from(sorted(notes.KEYS))
@@ -21,7 +21,7 @@ JSON = st.recursive(
 
 
 def on(dialect, **settings):
-    return make_xcoms(host=FakeHost(changes=notes.CHANGES_BY_DIALECT[dialect]), **settings)
+    return make_xcoms(airflow=FakeAirflow(changes=notes.CHANGES_BY_DIALECT[dialect]), **settings)
 
 
 def test_any_value_comes_back_from_postgresql(postgres):

@@ -7,9 +7,9 @@ from typing import Any
 from rich.filesize import decimal
 
 from contrail.cli.output import counted, print_json, printable, say
-from contrail.xcom.collect import PathReport
+from contrail.xcom.collect import CollectedPath
 from contrail.xcom.inspection import Usage, Verification
-from contrail.xcom.migrate import MigrationReport
+from contrail.xcom.migrate import MigrationResult
 
 _SHOWN_OBJECTS = 20
 _SHOWN_CHARACTERS = 20_000
@@ -46,7 +46,7 @@ def print_verification(result: Verification, as_json: bool) -> None:
     say(f"{result.intact} intact, {result.expired} expired, {len(result.problems)} unreadable.")
 
 
-def print_collection(reports: list[PathReport], as_json: bool, *, has_deleted: bool) -> None:
+def print_collection(reports: list[CollectedPath], as_json: bool, *, has_deleted: bool) -> None:
     if as_json:
         print_json({"paths": list(map(_path_as_json, reports))})
         return
@@ -54,7 +54,7 @@ def print_collection(reports: list[PathReport], as_json: bool, *, has_deleted: b
         _print_path(report, has_deleted)
 
 
-def print_migration(report: MigrationReport, as_json: bool, *, is_dry_run: bool) -> None:
+def print_migration(report: MigrationResult, as_json: bool, *, is_dry_run: bool) -> None:
     counts = {name: report.counts[name] for name in ("moved", "unchanged", "running", "left_behind")}
     if as_json:
         print_json({**counts, "failures": _as_json(report.failures)})
@@ -69,7 +69,7 @@ def print_migration(report: MigrationReport, as_json: bool, *, is_dry_run: bool)
         say(f"{left} may not be this Airflow's alone. See `contrail xcom gc --adopt`.")
 
 
-def _print_path(report: PathReport, has_deleted: bool) -> None:
+def _print_path(report: CollectedPath, has_deleted: bool) -> None:
     say(report.path)
     _print_table(
         [
@@ -90,7 +90,7 @@ def _print_path(report: PathReport, has_deleted: bool) -> None:
         say("There is nothing to delete.")
 
 
-def _path_as_json(report: PathReport) -> dict[str, Any]:
+def _path_as_json(report: CollectedPath) -> dict[str, Any]:
     return {
         "path": report.path,
         "objection": report.objection,

@@ -12,7 +12,7 @@ from contrail.delivery.spool import Spool
 from contrail.storage import Store, open_store
 from contrail.storage.errors import NoSuchObject, StorageError
 from contrail.storage.paths import BasePath
-from contrail.storage.patience import Limits
+from contrail.storage.retries import Limits
 from contrail.support import settings
 from contrail.support.errors import ContrailError
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from contrail.storage.connections import Connections
 from contrail.storage.errors import BrokenUpload, NoSuchObject, StorageError, StoreUnavailable
 from contrail.storage.paths import BasePath, is_contained
-from contrail.storage.patience import Limits, reason_for
+from contrail.storage.retries import Limits, reason_for
 from contrail.support.errors import ContrailError
 
 DEFAULT_LIMITS = Limits()

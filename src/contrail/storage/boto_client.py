@@ -6,8 +6,8 @@ from typing import Any
 
 from contrail.storage import Entry, Write
 from contrail.storage.paths import BasePath
-from contrail.storage.patience import Limits, is_temporary
 from contrail.storage.remote import PART_SIZE, READS_UNDER_WAY, RemoteStore
+from contrail.storage.retries import Limits, is_temporary
 
 
 def client_config(limits: Limits) -> Any:
@@ -38,7 +38,7 @@ class BotoStore(RemoteStore):
                     raise
                 return error.response
 
-        metadata = self._patience.repeat(ask)["ResponseMetadata"]
+        metadata = self._retries.repeat(ask)["ResponseMetadata"]
         if region := metadata["HTTPHeaders"].get("x-amz-bucket-region"):
             return str(region)
         return self._client.meta.region_name if metadata["HTTPStatusCode"] == 200 else None
@@ -102,7 +102,7 @@ class BotoStore(RemoteStore):
         if not recursive:
             query["Delimiter"] = "/"
         while True:
-            page = self._patience.repeat(lambda: self._client.list_objects_v2(**query))
+            page = self._retries.repeat(lambda: self._client.list_objects_v2(**query))
             for found in page.get("Contents", ()):
                 yield Entry(found["Key"][len(prefix) :], found["Size"], found["LastModified"])
             if not page.get("IsTruncated"):
@@ -119,7 +119,7 @@ class BotoStore(RemoteStore):
             return answer
 
         try:
-            return self._patience.repeat(send)
+            return self._retries.repeat(send)
         except self._client.exceptions.ClientError as error:
             if error.response["Error"]["Code"] in ("NoSuchKey", "404"):
                 raise FileNotFoundError(name) from None

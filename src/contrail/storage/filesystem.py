@@ -12,8 +12,8 @@ from typing import Any
 from contrail.storage import Entry
 from contrail.storage.errors import StoreUnavailable
 from contrail.storage.paths import BasePath
-from contrail.storage.patience import Limits
 from contrail.storage.remote import PART_SIZE
+from contrail.storage.retries import Limits
 from contrail.storage.watched import PROBE_NAME, T, WatchedStore
 from contrail.support.time_limit import within
 
@@ -76,7 +76,7 @@ class FilesystemStore(WatchedStore):
             yield Entry(name, int(details["size"]), modified.astimezone(timezone.utc))
 
     def _short_request(self, request: Callable[[], Any]) -> Any:
-        return self._patience.repeat(partial(within, self._patience.limits.silence, request))
+        return self._retries.repeat(partial(within, self._retries.limits.silence, request))
 
     def _path(self, name: str) -> str:
         return f"{self.base.root}/{name}"

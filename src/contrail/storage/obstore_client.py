@@ -9,8 +9,8 @@ from typing import Any
 
 from contrail.storage import Entry
 from contrail.storage.paths import BasePath
-from contrail.storage.patience import Limits
 from contrail.storage.remote import PART_SIZE, PARTS_UNDER_WAY
+from contrail.storage.retries import Limits
 from contrail.storage.watched import PROBE_NAME, WatchedStore
 
 Connect = Callable[[dict[str, Any], dict[str, Any]], Any]
@@ -99,7 +99,7 @@ class ObstoreStore(WatchedStore):
         return self._client.head(self._key(PROBE_NAME))
 
     def _put_small(self, name: str, data: bytes) -> None:
-        self._patience.repeat(lambda: self._client.put(self._key(name), data))
+        self._retries.repeat(lambda: self._client.put(self._key(name), data))
 
     def _put(self, name: str, data: bytes) -> object:
         return self._upload_client.put(self._key(name), data, use_multipart=False)
@@ -110,16 +110,16 @@ class ObstoreStore(WatchedStore):
         )
 
     def _read(self, name: str) -> bytes:
-        return bytes(self._patience.repeat(lambda: self._client.get(self._key(name)).bytes()))
+        return bytes(self._retries.repeat(lambda: self._client.get(self._key(name)).bytes()))
 
     def _size(self, name: str) -> int:
-        return int(self._patience.repeat(lambda: self._client.head(self._key(name)))["size"])
+        return int(self._retries.repeat(lambda: self._client.head(self._key(name)))["size"])
 
     def _read_range(self, name: str, start: int, end: int) -> Any:
-        return self._patience.repeat(lambda: self._client.get_range(self._key(name), start=start, end=end))
+        return self._retries.repeat(lambda: self._client.get_range(self._key(name), start=start, end=end))
 
     def _delete(self, name: str) -> None:
-        self._patience.repeat(lambda: self._client.delete(self._key(name)))
+        self._retries.repeat(lambda: self._client.delete(self._key(name)))
 
     def _entries(self, recursive: bool) -> Iterator[Entry]:
         def listing() -> Any:
@@ -127,7 +127,7 @@ class ObstoreStore(WatchedStore):
                 return self._client.list(self._prefix or None).collect()
             return self._client.list_with_delimiter(self._prefix or None)["objects"]
 
-        for found in self._patience.repeat(listing):
+        for found in self._retries.repeat(listing):
             yield Entry(found["path"][len(self._prefix) :], found["size"], found["last_modified"])
 
     def _key(self, name: str) -> str:

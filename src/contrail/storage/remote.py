@@ -11,7 +11,7 @@ from typing import Any
 from contrail.storage import Readable, Store
 from contrail.storage.errors import BrokenUpload, StorageError, StoreUnavailable
 from contrail.storage.paths import BasePath
-from contrail.storage.patience import Limits, Patience
+from contrail.storage.retries import Limits, Retries
 from contrail.support.time_limit import within
 
 PART_SIZE = 8 * 2**20
@@ -22,7 +22,7 @@ READS_UNDER_WAY = 16
 class RemoteStore(Store):
     def __init__(self, base: BasePath, limits: Limits) -> None:
         super().__init__(base)
-        self._patience = Patience(limits)
+        self._retries = Retries(limits)
 
     def read_many(self, names: list[str]) -> list[bytes | None]:
         def read(name: str) -> bytes | None:
@@ -62,7 +62,7 @@ class RemoteStore(Store):
         """Remove what a failed upload has left, if the store is there to do it."""
         if not isinstance(failure, StoreUnavailable | BrokenUpload):
             with contextlib.suppress(Exception):
-                within(self._patience.limits.silence, remove)
+                within(self._retries.limits.silence, remove)
 
     @abc.abstractmethod
     def _size(self, name: str) -> int: ...

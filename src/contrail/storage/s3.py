@@ -16,7 +16,7 @@ from contrail.storage.connections import Connection, Connections
 from contrail.storage.errors import StorageError
 from contrail.storage.obstore_client import can_run_here, open_bucket
 from contrail.storage.paths import BasePath
-from contrail.storage.patience import Limits
+from contrail.storage.retries import Limits
 from contrail.support.settings import setting
 
 _SIMPLE_EXTRAS = {"aws_access_key_id", "aws_secret_access_key", "aws_session_token", "region_name", "endpoint_url"}

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from contrail.storage import Write
 from contrail.storage.errors import BrokenUpload
-from contrail.storage.patience import is_temporary, reason_for
 from contrail.storage.remote import PART_SIZE, RemoteStore
+from contrail.storage.retries import is_temporary, reason_for
 
 T = TypeVar("T")
 
@@ -66,7 +66,7 @@ class WatchedStore(RemoteStore):
 
     def _transfer(self, request: Callable[[], T]) -> T:
         """Make a request that may take long, and can be made again."""
-        return self._patience.repeat(partial(self._watch, request))
+        return self._retries.repeat(partial(self._watch, request))
 
     def _stream_step(self, step: Callable[[], T]) -> T:
         """A stream is of no use after a failure that its client did not overcome by itself."""
@@ -80,7 +80,7 @@ class WatchedStore(RemoteStore):
             raise BrokenUpload(reason_for(error)) from error
 
     def _watch(self, request: Callable[[], T]) -> T:
-        return self._patience.watch(request, self._probe)
+        return self._retries.watch(request, self._probe)
 
     def _forget_stream(self, stream: Any) -> None:
         """See that the stream sends nothing when it is collected."""

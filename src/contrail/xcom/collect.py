@@ -14,9 +14,9 @@ from contrail.storage import Entry, Store
 from contrail.xcom.config import PATH_SETTING, XComConfig
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import ObjectName, escape, is_object_name, object_ids
-from contrail.xcom.ownership import CLAIM_FILE, Tenure, marks_in, read_claim, write_claim
+from contrail.xcom.ownership import CLAIM_FILE, OwnershipEvidence, marks_in, read_claim, write_claim
 from contrail.xcom.reference import Reference
-from contrail.xcom.rows import Census, Row, RowSource
+from contrail.xcom.rows import Row, RowSnapshot, RowSource
 from contrail.xcom.values import XComs
 
 DEFAULT_MIN_AGE = timedelta(days=1)
@@ -39,7 +39,7 @@ class Verdict(enum.Enum):
 
 
 @dataclass
-class PathReport:
+class CollectedPath:
     path: str
     objection: str | None = None
     entries: dict[Verdict, list[Entry]] = field(default_factory=dict)
@@ -52,8 +52,8 @@ class PathReport:
 
 def collect(
     xcoms: XComs, source: RowSource, *, delete: bool = False, adopt: bool = False, min_age: timedelta = DEFAULT_MIN_AGE
-) -> list[PathReport]:
-    """One report for the base path and for each earlier one."""
+) -> list[CollectedPath]:
+    """One result for the base path and for each earlier one."""
     if not xcoms.config.paths:
         raise XComError(f"There is nothing to collect: {PATH_SETTING} is not set")
     now = datetime.now(timezone.utc)
@@ -61,34 +61,36 @@ def collect(
     listings = [[entry for entry in store.entries() if entry.name != CLAIM_FILE] for store in stores]
     names = (ObjectName.parse(entry.name) for listing in listings for entry in listing)
     identity = source.identity()
-    census = source.census({name.origin[:2] for name in names if name and name.origin})
-    judge = _Judge(xcoms.config, census, now, min_age, adopt)
-    is_referred_to = any(judge.row_time(entry) for listing in listings for entry in listing)
+    snapshot = source.snapshot({name.origin[:2] for name in names if name and name.origin})
+    classifier = _Classifier(xcoms.config, snapshot, now, min_age, adopt)
+    is_referred_to = any(classifier.row_time(entry) for listing in listings for entry in listing)
 
-    reports = []
+    results = []
     for store, listing in zip(stores, listings, strict=True):
-        tenure = Tenure(identity, read_claim(store), marks_in(listing))
+        evidence = OwnershipEvidence(identity, read_claim(store), marks_in(listing))
         has_xcoms = any(is_object_name(entry.name) for entry in listing)
-        objection = tenure.objection(is_referred_to=is_referred_to, is_behind=any(map(judge.is_ahead, listing)))
-        report = PathReport(str(store.base), objection if has_xcoms else None)
+        objection = evidence.objection(is_referred_to=is_referred_to, is_behind=any(map(classifier.is_ahead, listing)))
+        result = CollectedPath(str(store.base), objection if has_xcoms else None)
         for entry in listing:
-            verdict = judge.verdict(entry, is_disputed=bool(report.objection))
-            if verdict is Verdict.UNOWNED and tenure.covers_unmarked(entry):
+            verdict = classifier.verdict(entry, is_disputed=bool(result.objection))
+            if verdict is Verdict.UNOWNED and evidence.covers_unmarked(entry):
                 verdict = Verdict.ORPHANED
-            report.entries.setdefault(verdict, []).append(entry)
-        if delete and has_xcoms and not report.objection:
-            if not tenure.claim:
+            result.entries.setdefault(verdict, []).append(entry)
+        if delete and has_xcoms and not result.objection:
+            if not evidence.claim:
                 write_claim(store, identity)
-            report.deleted = _delete(store, report.garbage)
-        reports.append(report)
-    return reports
+            result.deleted = _delete(store, result.garbage)
+        results.append(result)
+    return results
 
 
-class _Judge:
-    def __init__(self, config: XComConfig, census: Census, now: datetime, min_age: timedelta, adopt: bool) -> None:
-        self._config, self._census, self._now, self._min_age, self._adopt = config, census, now, min_age, adopt
-        self._active = {spelling for run in census.active for spelling in (run, tuple(map(escape, run)))}
-        self._referred = _referred_objects(census.rows)
+class _Classifier:
+    def __init__(
+        self, config: XComConfig, snapshot: RowSnapshot, now: datetime, min_age: timedelta, adopt: bool
+    ) -> None:
+        self._config, self._snapshot, self._now, self._min_age, self._adopt = config, snapshot, now, min_age, adopt
+        self._active = {spelling for run in snapshot.active for spelling in (run, tuple(map(escape, run)))}
+        self._referred = _referred_objects(snapshot.rows)
 
     def row_time(self, entry: Entry) -> datetime | None:
         """When the row that refers to the object was written, if there is one."""
@@ -97,7 +99,7 @@ class _Judge:
 
     def is_ahead(self, entry: Entry) -> bool:
         """Whether the object has no row, and is newer than all that the database has recorded."""
-        last_activity = self._census.last_activity
+        last_activity = self._snapshot.last_activity
         if not last_activity or entry.modified <= last_activity + _CLOCK_SLACK:
             return False
         return self.verdict(entry, is_disputed=False) in (Verdict.ORPHANED, Verdict.RECENT, Verdict.UNOWNED)
@@ -119,7 +121,7 @@ class _Judge:
         return self._verdict_on_orphan(entry, name)
 
     def _verdict_on_orphan(self, entry: Entry, name: ObjectName) -> Verdict:
-        covered = self._census.covered
+        covered = self._snapshot.covered
         if covered is not None and not (name.origin and name.origin[:2] in covered):
             return Verdict.UNSEEN
         if self._min_age and self._now - entry.modified < self._min_age:

@@ -33,7 +33,7 @@ class Secret(NamedTuple):
     context: str
 
 
-class Seal(NamedTuple):
+class Integrity(NamedTuple):
     """What a reader needs to know, to tell that it has the very bytes that were written."""
 
     size: int
@@ -66,9 +66,9 @@ class ContainerWriter:
         for start in range(0, len(data), CHUNK_SIZE):
             self._write_chunk(data[start : start + CHUNK_SIZE], width)
 
-    def finish(self) -> Seal:
+    def finish(self) -> Integrity:
         self._flush()
-        return Seal(self._size, self._stored_size, self._checksum.hexdigest())
+        return Integrity(self._size, self._stored_size, self._checksum.hexdigest())
 
     def _flush(self) -> None:
         if self._pending:
@@ -88,22 +88,22 @@ class ContainerWriter:
         self._stored_size += len(head) + len(stored)
 
 
-def read_container(source: Readable, seal: Seal, secret: Secret | None) -> memoryview:
+def read_container(source: Readable, integrity: Integrity, secret: Secret | None) -> memoryview:
     """The stream that was written, in writable memory. Nothing is returned unless all of it is intact."""
     header = _read(source, len(_HEADER) + (_SALT_SIZE if secret else 0))
     if header[: len(_HEADER)] != _HEADER:
         raise DamagedValue("its header was altered")
-    if seal.size > seal.stored_size // _CHUNK_HEAD.size * CHUNK_SIZE:
+    if integrity.size > integrity.stored_size // _CHUNK_HEAD.size * CHUNK_SIZE:
         raise DamagedValue("the size in its row was altered")
     cipher = _Cipher(secret, bytes(header[len(_HEADER) :])) if secret else None
-    checksum, content, position = xxhash.xxh3_128(header), _allocate(seal.size), 0
-    while position < seal.size:
+    checksum, content, position = xxhash.xxh3_128(header), _allocate(integrity.size), 0
+    while position < integrity.size:
         head = _read(source, _CHUNK_HEAD.size)
         checksum.update(head)
         position += _read_chunk(source, head, content, position, cipher)
     if source.readinto(memoryview(bytearray(1))):
         raise DamagedValue("it is longer than what was written")
-    if checksum.hexdigest() != seal.checksum:
+    if checksum.hexdigest() != integrity.checksum:
         raise DamagedValue("it was altered or replaced (its checksum differs)")
     return content
 

@@ -15,10 +15,10 @@ import ormsgpack
 from contrail.support.errors import ContrailError
 from contrail.support.garbage_collection import collector_paused
 from contrail.xcom import codecs
+from contrail.xcom.airflow_services import AirflowServices
 from contrail.xcom.codecs import subclasses
 from contrail.xcom.codecs.content import Span
 from contrail.xcom.errors import UnloadableClass, UnstorableValue, XComError
-from contrail.xcom.host import Host
 from contrail.xcom.plain import MAX_PACKED_SIZE, PACK_OPTIONS, pack_native
 
 MAX_DEPTH = 200
@@ -36,8 +36,8 @@ _TOO_DEEP = f"it contains itself, or is nested more than {MAX_DEPTH} levels deep
 class Encoder:
     """Writes one value to `sink`."""
 
-    def __init__(self, sink: Sink, host: Host, *, is_trial: bool = False) -> None:
-        self.host = host
+    def __init__(self, sink: Sink, airflow: AirflowServices, *, is_trial: bool = False) -> None:
+        self.airflow = airflow
         self._sink = sink
         self._is_trial = is_trial
         self._refused: dict[type, str] = {}  # why each class cannot be loaded, which is slow to find out
@@ -48,7 +48,7 @@ class Encoder:
     def encode(self, value: Any) -> None:
         try:
             with collector_paused():
-                self.finish(self._pack_lowered(self._lower(value)))
+                self.finish(self._pack_tree(self._to_tree(value)))
         except RecursionError:
             raise UnstorableValue(_TOO_DEEP) from None
 
@@ -58,7 +58,7 @@ class Encoder:
 
     def pack_items(self, items: list[Any], label: Callable[[int], str]) -> bytes:
         """The items as MessagePack, with `label` naming an item, by its index, in an error."""
-        return self._pack_lowered(self._lower_items(items, lambda _, index: label(index), None))
+        return self._pack_tree(self._items_to_tree(items, lambda _, index: label(index), None))
 
     def attach(self, pieces: Iterable[Any], width: int = 1) -> Span:
         with self.attachment() as span:
@@ -81,8 +81,8 @@ class Encoder:
             self.position += view.nbytes
         return view.nbytes
 
-    def _lower(self, value: Any) -> Any:
-        """The value as a tree of MessagePack's types. `_pack_lowered` sees to the rare text or integer that is not."""
+    def _to_tree(self, value: Any) -> Any:
+        """The value as a tree of MessagePack's types. `_pack_tree` sees to the rare text or integer that is not."""
         kind: type = type(value)
         if kind in _SCALARS or (kind is bytes and len(value) < _LONG_BYTES):
             return value
@@ -91,23 +91,23 @@ class Encoder:
         self._depth += 1
         try:
             if kind is list:
-                return self._lower_items(value, _index_label, None)
-            if kind is dict and (lowered := self._lower_dict(value)) is not None:
-                return lowered
+                return self._items_to_tree(value, _index_label, None)
+            if kind is dict and (tree := self._dict_to_tree(value)) is not None:
+                return tree
             if kind is not tuple and subclasses.extends_builtin(kind):
-                return self._lower_subclass(value)
-            family, codec = codecs.for_type(kind, self.host)
+                return self._subclass_to_tree(value)
+            family, codec = codecs.for_type(kind, self.airflow)
             return self._extension(family, codec, self._split(codec, value), value)
         finally:
             self._depth -= 1
 
-    def _lower_subclass(self, value: Any) -> Any:
+    def _subclass_to_tree(self, value: Any) -> Any:
         """An instance of a built-in type's subclass, for which no push fails."""
         kind: type = type(value)
         reason = self._refused.get(kind)
         if reason is None:
             try:
-                family, codec = codecs.for_type(kind, self.host)
+                family, codec = codecs.for_type(kind, self.airflow)
                 parts = self._split(codec, value)
                 if family == codecs.CLASSES:
                     self._check_state(codec, value)
@@ -117,7 +117,7 @@ class Encoder:
                 reason = error.reason
             else:
                 return self._extension(family, codec, parts, value)
-        return self._lower_stand_in(value, reason)
+        return self._stand_in_to_tree(value, reason)
 
     def _check_state(self, codec: codecs.Codec, value: Any) -> None:
         """Try a subclass's attributes out, since what is written cannot be taken back."""
@@ -127,13 +127,13 @@ class Encoder:
         # A trial makes no trials of its own, or nested values would take exponential time.
         if self._is_trial or _SCALARS.issuperset(map(type, state)):
             return
-        trial = Encoder(lambda data, width: None, self.host, is_trial=True)
+        trial = Encoder(lambda data, width: None, self.airflow, is_trial=True)
         try:
             trial.encode(state)
         except UnstorableValue as error:
             raise UnstorableValue(f"one of its attributes cannot be stored: {error.reason}") from None
 
-    def _lower_stand_in(self, value: Any, reason: str) -> Any:
+    def _stand_in_to_tree(self, value: Any, reason: str) -> Any:
         """The nearest thing to the value that needs no class to be loaded."""
         kind: type = type(value)
         if isinstance(value, enum.Enum):
@@ -145,18 +145,18 @@ class Encoder:
         else:
             builtin = subclasses.as_builtin(value)
             subclasses.warn_once(kind, f"a plain {type(builtin).__name__}", reason)
-            return self._lower(builtin)
+            return self._to_tree(builtin)
         subclasses.warn_once(kind, outcome, reason)
         return self._extension(family, codec, self._split(codec, value), value)
 
     def _extension(self, family: int, codec: codecs.Codec, parts: list[Any], whole: Any) -> ormsgpack.Ext:
-        lowered = self._lower_items(parts, codec.label, whole, codec.has_keys)
-        return ormsgpack.Ext(family, self._pack_lowered([codec.name, lowered]))
+        tree = self._items_to_tree(parts, codec.label, whole, codec.has_keys)
+        return ormsgpack.Ext(family, self._pack_tree([codec.name, tree]))
 
-    def _lower_key(self, key: Any, mapping: Any) -> Any:
+    def _key_to_tree(self, key: Any, mapping: Any) -> Any:
         """Airflow's default backend takes any key, as its text."""
         try:
-            return self._lower(key)
+            return self._to_tree(key)
         except UnstorableValue as error:
             text = str(key)
             texts = self._key_texts.setdefault(id(mapping), (mapping, set()))[1]
@@ -176,60 +176,60 @@ class Encoder:
             name, failure = codecs.class_name(type(value)), f"{type(error).__name__}: {error}"
             raise UnstorableValue(f"a {name} cannot be stored ({failure}). Convert it to plain data.") from error
 
-    def _lower_dict(self, mapping: dict[Any, Any]) -> dict[Any, Any] | None:
+    def _dict_to_tree(self, mapping: dict[Any, Any]) -> dict[Any, Any] | None:
         """None if a key needs a codec."""
         if len(mapping) >= _LONG_CONTAINER and self._is_native(mapping):
             return mapping
         for key in mapping:
             if type(key) not in _SCALARS:
                 return None
-        lowered = {}
+        tree = {}
         try:
             for key, item in mapping.items():
-                lowered[key] = item if type(item) in _SCALARS else self._lower(item)
+                tree[key] = item if type(item) in _SCALARS else self._to_tree(item)
         except UnstorableValue as error:
             error.path = codecs.key_label(key) + error.path
             raise
-        return lowered
+        return tree
 
-    def _lower_items(
+    def _items_to_tree(
         self, items: list[Any], label: Callable[[Any, int], str], whole: Any, has_keys: bool = False
     ) -> list[Any]:
         if len(items) >= _LONG_CONTAINER and self._is_native(items):
             return items
-        lowered: list[Any] = []
+        tree: list[Any] = []
         try:
             for item in items:
                 if type(item) in _SCALARS:
-                    lowered.append(item)
-                elif has_keys and len(lowered) % 2 == 0:
-                    lowered.append(self._lower_key(item, whole))
+                    tree.append(item)
+                elif has_keys and len(tree) % 2 == 0:
+                    tree.append(self._key_to_tree(item, whole))
                 else:
-                    lowered.append(self._lower(item))
+                    tree.append(self._to_tree(item))
         except UnstorableValue as error:
-            error.path = label(whole, len(lowered)) + error.path
+            error.path = label(whole, len(tree)) + error.path
             raise
-        return lowered
+        return tree
 
-    def _pack_lowered(self, tree: Any) -> bytes:
+    def _pack_tree(self, tree: Any) -> bytes:
         try:
             packed = ormsgpack.packb(tree, option=PACK_OPTIONS)
             if len(packed) <= MAX_PACKED_SIZE:
                 return packed
         except ormsgpack.MsgpackEncodeError:
             pass
-        return ormsgpack.packb(self._mend(tree), option=PACK_OPTIONS)
+        return ormsgpack.packb(self._wrap_unpackable(tree), option=PACK_OPTIONS)
 
-    def _mend(self, tree: Any) -> Any:
+    def _wrap_unpackable(self, tree: Any) -> Any:
         """Turn what MessagePack cannot hold into extensions: long integers, lone surrogates and huge texts."""
         if type(tree) is list:
-            return list(map(self._mend, tree))
+            return list(map(self._wrap_unpackable, tree))
         if type(tree) is dict and all(map(_fits, tree)):
-            return dict(zip(tree, map(self._mend, tree.values()), strict=True))
+            return dict(zip(tree, map(self._wrap_unpackable, tree.values()), strict=True))
         if type(tree) is not dict and _fits(tree):
             return tree
-        family, codec = codecs.for_type(type(tree), self.host)  # type: ignore[arg-type]
-        return ormsgpack.Ext(family, self._pack_lowered([codec.name, codec.split(tree, self)]))
+        family, codec = codecs.for_type(type(tree), self.airflow)  # type: ignore[arg-type]
+        return ormsgpack.Ext(family, self._pack_tree([codec.name, codec.split(tree, self)]))
 
     def _is_native(self, container: Any) -> bool:
         return pack_native(container, MAX_DEPTH - self._depth) is not None
@@ -256,8 +256,8 @@ def _is_valid_unicode(text: str) -> bool:
 class Decoder:
     """Reads the value in `content`. Arrays come back as views of that memory."""
 
-    def __init__(self, content: memoryview, host: Host) -> None:
-        self.host = host
+    def __init__(self, content: memoryview, airflow: AirflowServices) -> None:
+        self.airflow = airflow
         self._content = content
         self._failure: BaseException | None = None
 

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
+from contrail.xcom.airflow_services import AirflowServices
 from contrail.xcom.config import XComConfig
 from contrail.xcom.errors import XComError
-from contrail.xcom.host import Host
 
 KeyFunction = Callable[[str, str | None], tuple[str, bytes]]
 """Given a DAG's id and a key's id, or None for the current key, returns the key's id and the key."""
@@ -20,8 +20,8 @@ _CACHE_SECONDS = 300  # so that a long-lived triggerer takes up a rotation
 
 
 class Keyring:
-    def __init__(self, config: XComConfig, host: Host) -> None:
-        self._config, self._host = config, host
+    def __init__(self, config: XComConfig, airflow: AirflowServices) -> None:
+        self._config, self._airflow = config, airflow
         self._cache: dict[tuple[str, str | None], tuple[float, tuple[str, bytes]]] = {}
 
     def key(self, dag_id: str, key_id: str | None = None) -> tuple[str, bytes]:
@@ -40,7 +40,7 @@ class Keyring:
         raise XComError("it is encrypted, but neither [contrail] xcom_key_conn_id nor xcom_key_function is set")
 
     def _from_connection(self, conn_id: str, dag_id: str, key_id: str | None) -> tuple[str, bytes]:
-        connection = self._host.connection(conn_id)
+        connection = self._airflow.connection(conn_id)
         # Airflow masks the fields of an extra whose names hold the word "secret".
         per_dag = connection.extra.get("dag_secrets", {})
         if not isinstance(per_dag, dict) or not all(isinstance(keys, str) for keys in per_dag.values()):

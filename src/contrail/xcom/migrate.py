@@ -18,7 +18,7 @@ from contrail.xcom.codecs.airflow_forms import StockJson
 from contrail.xcom.encoding import Encoder
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import ObjectName, belongs_to, looks_like_stock_url
-from contrail.xcom.ownership import Tenure, marks_in, read_claim
+from contrail.xcom.ownership import OwnershipEvidence, marks_in, read_claim
 from contrail.xcom.plain import is_plain_json
 from contrail.xcom.reference import Reference
 from contrail.xcom.rows import Row, RowTable
@@ -30,7 +30,7 @@ Rewrite = Callable[[], Any]
 
 
 @dataclass
-class MigrationReport:
+class MigrationResult:
     counts: Counter[str] = field(default_factory=Counter)  # moved, unchanged, running, left_behind
     failures: list[tuple[str, str]] = field(default_factory=list)
 
@@ -43,20 +43,20 @@ class Migration:
         self._to_stock, self._allow_lossy, self._adopt = to_stock, allow_lossy, adopt
         self._is_ours_alone: dict[BasePath, bool] = {}
 
-    def run(self, dag_id: str | None = None, *, dry_run: bool = False) -> MigrationReport:
-        report, active = MigrationReport(), self._table.active_runs()
+    def run(self, dag_id: str | None = None, *, dry_run: bool = False) -> MigrationResult:
+        result, active = MigrationResult(), self._table.active_runs()
         for row in self._table.rows(dag_id):
             try:
                 rewrite = self._plan_for_stock(row) if self._to_stock else self._plan(row)
                 if rewrite is None:
-                    report.counts["unchanged"] += 1
+                    result.counts["unchanged"] += 1
                 elif row.origin[:2] in active:
-                    report.counts["running"] += 1
+                    result.counts["running"] += 1
                 else:
-                    report.counts.update(["moved"] if dry_run else self._apply(row, rewrite))
+                    result.counts.update(["moved"] if dry_run else self._apply(row, rewrite))
             except ContrailError as error:
-                report.failures.append((str(row), str(error)))
-        return report
+                result.failures.append((str(row), str(error)))
+        return result
 
     def _apply(self, row: Row, rewrite: Rewrite) -> list[str]:
         old, stored = self._xcoms.locate(row.stored), rewrite()
@@ -74,8 +74,8 @@ class Migration:
         """By the rule of `gc`: if this database is a copy, the original still needs the object."""
         if place.base not in self._is_ours_alone:
             store = self._xcoms.store(place.base)
-            tenure = Tenure(self._table.identity(), read_claim(store), marks_in(store.entries()))
-            self._is_ours_alone[place.base] = not tenure.objection(is_referred_to=True)
+            evidence = OwnershipEvidence(self._table.identity(), read_claim(store), marks_in(store.entries()))
+            self._is_ours_alone[place.base] = not evidence.objection(is_referred_to=True)
         name = ObjectName.parse(place.name)
         is_owned = self._adopt or bool(name and name.owner)
         return is_owned and self._is_ours_alone[place.base] and belongs_to(place.name, row.origin)
@@ -136,10 +136,10 @@ class Migration:
         return None
 
     def _stock_json_of(self, stored: Any) -> bytes:
-        host, value = self._xcoms.host, self._xcoms.pull(stored)
+        airflow, value = self._xcoms.airflow, self._xcoms.pull(stored)
         try:
-            text = json.dumps(host.serialize(value)).encode()
-            returned = stock.load_json(text, host)
+            text = json.dumps(airflow.serialize(value)).encode()
+            returned = stock.load_json(text, airflow)
         except Exception as error:  # Airflow's serializers, and users' own, raise anything
             raise XComError(f"the stock backend cannot store this {Summary.of(value).type} ({error})") from error
         if not self._allow_lossy and self._encoded(returned) != self._encoded(value):
@@ -149,7 +149,7 @@ class Migration:
     def _encoded(self, value: Any) -> bytes:
         content = bytearray()
         with contextlib.suppress(XComError):
-            Encoder(lambda data, _: content.extend(data), self._xcoms.host).encode(value)
+            Encoder(lambda data, _: content.extend(data), self._xcoms.airflow).encode(value)
             return bytes(content)
         return b""
 
@@ -166,7 +166,7 @@ class Migration:
             raise XComError("a database cannot hold it as JSON, and no base path is set")
         name, content = stock.new_object(row.origin, text, self._config.compression)
         self._xcoms.store(path).write(name, content)
-        return f"{self._xcoms.host.stock_url(path.as_written).rstrip('/')}/{name}"
+        return f"{self._xcoms.airflow.stock_url(path.as_written).rstrip('/')}/{name}"
 
 
 def _has_notes(stored: Any) -> bool:

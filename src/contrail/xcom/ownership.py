@@ -61,7 +61,7 @@ def marks_in(entries: Iterable[Entry]) -> dict[str, datetime]:
 
 
 @dataclass(frozen=True)
-class Tenure:
+class OwnershipEvidence:
     """The evidence about one base path."""
 
     identity: Identity

@@ -36,7 +36,7 @@ class Identity(NamedTuple):
 
 
 @dataclass
-class Census:
+class RowSnapshot:
     """Active runs are read before rows: a run that has ended by then has written all of its rows."""
 
     active: set[Run]
@@ -48,7 +48,7 @@ class Census:
 class RowSource(Protocol):
     def identity(self) -> Identity: ...
 
-    def census(self, runs: set[Run]) -> Census:
+    def snapshot(self, runs: set[Run]) -> RowSnapshot:
         """At least the rows of these runs. Raises an error sooner than leave one out."""
 
 

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import zstandard
 
 from contrail.storage.paths import is_contained
+from contrail.xcom.airflow_services import AirflowServices
 from contrail.xcom.errors import DamagedValue, XComError
-from contrail.xcom.host import Host
 from contrail.xcom.locations import Origin
 
 _GENERATED_RUN_ID = re.compile(r"/(?:manual|scheduled|backfill|(?:asset|dataset)_triggered)__\d{4}-[^/]+/[^/]+/")
@@ -83,9 +83,9 @@ def parse_json(text: bytes) -> Any:
         raise DamagedValue("it is truncated or was altered (it is not valid JSON)") from None
 
 
-def load_json(text: bytes, host: Host) -> Any:
+def load_json(text: bytes, airflow: AirflowServices) -> Any:
     parsed = parse_json(text)
-    return host.deserialize(parsed) if holds_classes(text) else parsed
+    return airflow.deserialize(parsed) if holds_classes(text) else parsed
 
 
 def holds_classes(text: bytes) -> bool:

@@ -14,17 +14,17 @@ from contrail.storage import Store, open_store, repeat_if_broken
 from contrail.storage.errors import NoSuchObject
 from contrail.storage.paths import BasePath, is_contained
 from contrail.xcom import notes, stock
+from contrail.xcom.airflow_services import AirflowServices
 from contrail.xcom.codecs.subclasses import as_builtins
 from contrail.xcom.config import PATH_SETTING, XComConfig
-from contrail.xcom.container import Seal, read_container
+from contrail.xcom.container import Integrity, read_container
 from contrail.xcom.encoding import MAX_DEPTH, Decoder, Encoder, Sink
 from contrail.xcom.errors import DamagedValue, MissingObject, XComError
-from contrail.xcom.host import Host
 from contrail.xcom.keys import Keyring
 from contrail.xcom.locations import Origin, belongs_to, is_object_name, looks_like_stock_url, new_name
 from contrail.xcom.plain import is_plain_json, pack_native, possible_changes
 from contrail.xcom.reference import Reference
-from contrail.xcom.writing import Encryption, Spill, Summary
+from contrail.xcom.writing import Encryption, Summary, ValueWriter
 
 # Airflow's scheduler and API server read these straight from the database.
 _KEYS_READ_BY_AIRFLOW = ("skipmixin_key", "past_depends_met", "trigger_run_id", "_link_*")
@@ -42,16 +42,16 @@ class Place(NamedTuple):
 
 
 class XComs:
-    def __init__(self, config: XComConfig, host: Host) -> None:
-        self.config, self.host = config, host
-        self.keyring = Keyring(config, host)
+    def __init__(self, config: XComConfig, airflow: AirflowServices) -> None:
+        self.config, self.airflow = config, airflow
+        self.keyring = Keyring(config, airflow)
         # By process: a client's connections and threads do not survive a fork, nor may the child close them.
         self._stores: dict[tuple[int, BasePath], Store] = {}
 
     def store(self, base: BasePath) -> Store:
         key = (os.getpid(), base)
         if key not in self._stores:
-            self._stores[key] = open_store(base, self.host)
+            self._stores[key] = open_store(base, self.airflow)
         return self._stores[key]
 
     def must_stay_readable(self, key: str) -> bool:
@@ -81,7 +81,7 @@ class XComs:
                 limit = math.inf
 
         def encode(sink: Sink) -> None:
-            encoder = Encoder(sink, self.host)
+            encoder = Encoder(sink, self.airflow)
             encoder.encode(value) if packed is None else encoder.finish(packed)
 
         return self._write(encode, Summary.of(value), origin, limit, self.config.encrypts and not keep_readable)
@@ -98,11 +98,11 @@ class XComs:
             return self._decode(reference, None)
         if place := self.locate(stored):
             with _naming(place.url):
-                return stock.load_json(self.stock_json(place), self.host)
+                return stock.load_json(self.stock_json(place), self.airflow)
         if is_plain_json(stored):
             return stored
         value = notes.without_notes(stored)
-        return value if is_plain_json(value) else self.host.deserialize(value)
+        return value if is_plain_json(value) else self.airflow.deserialize(value)
 
     def pull_many(self, rows: list[Any]) -> list[Any]:
         """The rows' values, in order. Small objects are fetched together."""
@@ -138,11 +138,13 @@ class XComs:
             if reference.key_id:
                 _, key = self.keyring.key(reference.dag_id or "", reference.key_id)
                 secret = Encryption(reference.dag_id or "", reference.key_id, key).secret(place.name if place else "")
-            seal = Seal(reference.bytes, reference.stored_bytes, reference.checksum)
+            integrity = Integrity(reference.bytes, reference.stored_bytes, reference.checksum)
             if place and fetched is None:
-                with self.store(place.base).open(place.name, seal.stored_size) as source:
-                    return read_container(source, seal, secret)
-            return read_container(io.BytesIO(_inline_bytes(reference) if fetched is None else fetched), seal, secret)
+                with self.store(place.base).open(place.name, integrity.stored_size) as source:
+                    return read_container(source, integrity, secret)
+            return read_container(
+                io.BytesIO(_inline_bytes(reference) if fetched is None else fetched), integrity, secret
+            )
 
     def stock_json(self, place: Place) -> bytes:
         with _naming(place.url):
@@ -152,7 +154,7 @@ class XComs:
         """None if no note can keep the value exact."""
         if not possible:  # asking about the database may cost a request
             return value
-        changes = self.host.database_changes() & possible
+        changes = self.airflow.database_changes() & possible
         if not changes:
             return value
         return notes.with_notes(value, changes) if notes.can_hold_notes(value, changes) else None
@@ -177,21 +179,21 @@ class XComs:
                     f"This XCom is larger than the {self.config.database_limit:,} bytes that may stay in Airflow's "
                     f"database. Set {PATH_SETTING}, for example to s3://conn_id@bucket/xcom"
                 )
-            return self.store(self.config.path), new_name(origin, self.host.owner())
+            return self.store(self.config.path), new_name(origin, self.airflow.owner())
 
         encryption = Encryption(origin.dag_id, *self.keyring.key(origin.dag_id)) if encrypts else None
 
         def write() -> dict[str, Any]:
-            with Spill(limit, place, self.config.compression, encryption) as spill:
-                produce(spill.write)
-                return spill.finish(summary).to_stored()
+            with ValueWriter(limit, place, self.config.compression, encryption) as writer:
+                produce(writer.write)
+                return writer.finish(summary).to_stored()
 
         return repeat_if_broken(write)
 
     def _decode(self, reference: Reference, fetched: bytes | None) -> Any:
         content = self.content(reference, fetched)
         with _naming(reference.url):
-            return Decoder(content, self.host).decode()
+            return Decoder(content, self.airflow).decode()
 
     def _place(self, url: str) -> Place:
         for base in self.config.paths:

@@ -59,7 +59,7 @@ class Encryption(NamedTuple):
         return Secret(self.key, f"{self.dag_id}/{name.rpartition('/')[2]}")
 
 
-class Spill:
+class ValueWriter:
     """Holds a stream until it is `limit` bytes long, and from then on passes it to the object that `place` names."""
 
     def __init__(
@@ -71,7 +71,7 @@ class Spill:
         self._url: str | None = None
         self._stack = contextlib.ExitStack()
 
-    def __enter__(self) -> "Spill":
+    def __enter__(self) -> "ValueWriter":
         return self
 
     def __exit__(self, *failure: Any) -> None:
@@ -91,16 +91,16 @@ class Spill:
 
     def finish(self, summary: Summary) -> Reference:
         inline = bytearray()
-        seal = (self._writer or self._start(inline.extend, "", None)).finish()
+        integrity = (self._writer or self._start(inline.extend, "", None)).finish()
         self._stack.close()
-        shows_content = not self._url and not self._encryption and seal.size < _PREVIEW_LIMIT
+        shows_content = not self._url and not self._encryption and integrity.size < _PREVIEW_LIMIT
         return Reference(
             type=summary.type,
             shape=summary.shape,
             preview=summary.preview() if shows_content else None,
-            bytes=seal.size,
-            stored_bytes=seal.stored_size,
-            checksum=seal.checksum,
+            bytes=integrity.size,
+            stored_bytes=integrity.stored_size,
+            checksum=integrity.checksum,
             url=self._url,
             data=None if self._url else base64.b64encode(inline).decode(),
             dag_id=self._encryption.dag_id if self._encryption else None,

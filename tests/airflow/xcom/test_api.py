@@ -23,7 +23,7 @@ ANSWERS = {
 
 
 @pytest.fixture
-def census(monkeypatch):
+def snapshot(monkeypatch):
     api = importlib.import_module("contrail.airflow.xcom.api")
 
     def take(changes, run=RUN):
@@ -32,13 +32,13 @@ def census(monkeypatch):
             return found if isinstance(found, httpx.Response) else httpx.Response(200, json=found)
 
         monkeypatch.setattr(httpx, "Client", functools.partial(httpx.Client, transport=httpx.MockTransport(answer)))
-        return api.ApiRows(Connection("api", password="token", url="http://127.0.0.1")).census({run})
+        return api.ApiRows(Connection("api", password="token", url="http://127.0.0.1")).snapshot({run})
 
     return take
 
 
-def test_finished_run_is_covered(census):
-    found = census({})
+def test_finished_run_is_covered(snapshot):
+    found = snapshot({})
     assert (found.covered, [row.stored for row in found.rows]) == ({RUN}, ["stored"])
 
 
@@ -53,13 +53,13 @@ def test_finished_run_is_covered(census):
     ],
     ids=["unknown DAG", "running", "running task", "shifting pages", "hidden tries"],
 )
-def test_run_whose_rows_may_be_missing_is_not_covered(census, changes):
-    assert census(changes).covered == set()
+def test_run_whose_rows_may_be_missing_is_not_covered(snapshot, changes):
+    assert snapshot(changes).covered == set()
 
 
 @pytest.mark.parametrize("run_id", ["a/b", "~", ".."])
-def test_run_that_a_url_cannot_name_is_not_taken_for_deleted(census, run_id):
-    assert census({}, ("dag", run_id)).covered == set()
+def test_run_that_a_url_cannot_name_is_not_taken_for_deleted(snapshot, run_id):
+    assert snapshot({}, ("dag", run_id)).covered == set()
 
 
 @pytest.mark.parametrize(
@@ -72,6 +72,6 @@ def test_run_that_a_url_cannot_name_is_not_taken_for_deleted(census, run_id):
         httpx.Response(503, json={}),
     ],
 )
-def test_answer_that_is_not_airflows_own_stops_the_listing(census, response):
+def test_answer_that_is_not_airflows_own_stops_the_listing(snapshot, response):
     with pytest.raises(XComError, match="dags/dag/dagRuns/run"):
-        census({"dags/dag/dagRuns/run": response})
+        snapshot({"dags/dag/dagRuns/run": response})

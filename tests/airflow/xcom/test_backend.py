@@ -146,8 +146,8 @@ def test_dict_gets_only_the_notes_that_the_database_needs(compat, monkeypatch, s
     monkeypatch.setenv("AIRFLOW__API__BASE_URL", "http://here/")
     monkeypatch.setattr(compat, "has_database", lambda: False)
     monkeypatch.setattr(compat, "variables", lambda: {"contrail_xcom_database": stated})
-    host = importlib.import_module("contrail.airflow.xcom.host").AirflowHost()
-    row = push(make_xcoms(host=host), {"mean": 0.9452706955539223, "id": 1})
+    installed = importlib.import_module("contrail.airflow.xcom.installed").InstalledAirflow()
+    row = push(make_xcoms(airflow=installed), {"mean": 0.9452706955539223, "id": 1})
     assert len(row) == 2 + (0 if compat.IS_AIRFLOW_2 else keys)
 
 
@@ -157,7 +157,8 @@ def test_task_of_a_team_never_sets_the_deployments_id(compat, monkeypatch):
     variables = SimpleNamespace(get={}.get, set=lambda *arguments, **_: written.append(arguments))
     monkeypatch.setattr(compat, "has_database", lambda: False)
     monkeypatch.setattr(compat, "variables", lambda: variables)
-    assert (importlib.import_module("contrail.airflow.xcom.host").AirflowHost().owner(), written) == (None, [])
+    installed = importlib.import_module("contrail.airflow.xcom.installed").InstalledAirflow()
+    assert (installed.owner(), written) == (None, [])
 
 
 def test_hooks_of_airflow_3_4(backend, tmp_path):
@@ -256,10 +257,10 @@ def test_importing_the_backend_loads_no_heavy_library():
 
 
 def test_the_deployments_id_never_reads_as_a_number(compat, monkeypatch):
-    host, stored = importlib.import_module("contrail.airflow.xcom.host"), {}
+    installed, stored = importlib.import_module("contrail.airflow.xcom.installed"), {}
     variables = SimpleNamespace(get=stored.get, set=lambda key, value, description: stored.update({key: value}))
     monkeypatch.setattr(compat, "variables", lambda: variables)
-    monkeypatch.setattr(host.deployment.secrets, "token_hex", lambda _: "4e6918863567")
-    assert host.AirflowHost().owner().startswith(stored[host.DEPLOYMENT_VARIABLE])
+    monkeypatch.setattr(installed.deployment.secrets, "token_hex", lambda _: "4e6918863567")
+    assert installed.InstalledAirflow().owner().startswith(stored[installed.DEPLOYMENT_VARIABLE])
     with pytest.raises(json.JSONDecodeError):
-        json.loads(stored[host.DEPLOYMENT_VARIABLE])
+        json.loads(stored[installed.DEPLOYMENT_VARIABLE])

@@ -10,7 +10,7 @@ import pytest
 
 from contrail.xcom.errors import UnstorableValue, XComError
 from tests.xcom import models
-from tests.xcom.support import FakeHost, assert_same, make_xcoms, push
+from tests.xcom.support import FakeAirflow, assert_same, make_xcoms, push
 
 VALUES = [
     *(models.Colour.RED, models.Status.OK, models.Level.HIGH),
@@ -76,7 +76,7 @@ def import_dag_file(monkeypatch):
 
 def test_class_of_a_dag_file_that_was_imported_again_comes_back_as_the_task_knows_it(monkeypatch):
     first, _ = import_dag_file(monkeypatch), import_dag_file(monkeypatch)
-    xcoms = make_xcoms(host=FakeHost(allowed="unusual_prefix_*_my-dag.State"))
+    xcoms = make_xcoms(airflow=FakeAirflow(allowed="unusual_prefix_*_my-dag.State"))
     assert xcoms.pull(push(xcoms, first.State.NEW)) is first.State.NEW
 
 
@@ -115,12 +115,12 @@ def test_field_added_since_the_push_gets_its_default(xcoms, monkeypatch):
 @pytest.mark.parametrize("value", [models.Colour.RED, models.Box(1), models.Tag("a"), models.Line(price=1, SKU="a")])
 def test_class_that_is_not_permitted_is_not_pushed(value):
     with pytest.raises(UnstorableValue, match=r"Add tests.xcom.models.\S+ to \[core\] allowed_deserialization_classes"):
-        push(make_xcoms(host=FakeHost(allowed="airflow.*")), value)
+        push(make_xcoms(airflow=FakeAirflow(allowed="airflow.*")), value)
 
 
 @pytest.mark.parametrize("value", VALUES, ids=lambda value: type(value).__name__)
 def test_class_that_is_not_permitted_is_not_loaded(value):
-    permissive, strict = make_xcoms(), make_xcoms(host=FakeHost(allowed="airflow.*"))
+    permissive, strict = make_xcoms(), make_xcoms(airflow=FakeAirflow(allowed="airflow.*"))
     with pytest.raises(XComError, match="allowed_deserialization_classes does not permit"):
         strict.pull(push(permissive, value))
 

@@ -19,9 +19,9 @@ from sqlalchemy.sql.elements import quoted_name
 from contrail.xcom.codecs import subclasses
 from contrail.xcom.errors import UnstorableValue
 from tests.xcom import models
-from tests.xcom.support import FakeHost, assert_same, make_xcoms, push
+from tests.xcom.support import FakeAirflow, assert_same, make_xcoms, push
 
-STRICT = make_xcoms(host=FakeHost(allowed="airflow.*"))
+STRICT = make_xcoms(airflow=FakeAirflow(allowed="airflow.*"))
 
 
 class Mode(enum.IntFlag):

@@ -16,7 +16,7 @@ from contrail.storage.obstore_client import ObstoreStore
 from contrail.xcom.collect import collect
 from contrail.xcom.errors import DamagedValue, MissingObject, UnstorableValue, XComError
 from contrail.xcom.locations import Origin
-from tests.xcom.support import FakeHost, FakeTable, assert_same, make_xcoms, push, url_of
+from tests.xcom.support import FakeAirflow, FakeTable, assert_same, make_xcoms, push, url_of
 
 LARGE = np.random.default_rng(0).random(2_500_000)  # three parts
 
@@ -26,10 +26,10 @@ def xcoms(request, tmp_path, monkeypatch):
     fixture = request.getfixturevalue
     if request.param == "abfs":
         options = {"connection_string": fixture("azurite").connection_string}
-        return make_xcoms(f"abfs://{fixture('azurite').create_container()}/x", FakeHost(storage_options=options))
+        return make_xcoms(f"abfs://{fixture('azurite').create_container()}/x", FakeAirflow(storage_options=options))
     if request.param == "gs":
         options = fixture("gcs").storage_options
-        return make_xcoms(f"gs://{fixture('gcs').create_bucket()}/x", FakeHost(storage_options=options))
+        return make_xcoms(f"gs://{fixture('gcs').create_bucket()}/x", FakeAirflow(storage_options=options))
     if request.param == "s3 through boto3":
         monkeypatch.setattr(s3, "can_run_here", lambda: False)
     return make_xcoms(tmp_path / "x" if request.param == "file" else f"s3://{fixture('bucket')}/x")
@@ -82,7 +82,7 @@ def test_stock_object_is_read_whatever_its_run_id_holds(xcoms):
 
 
 def test_gc_stays_inside_its_own_prefix(xcoms):
-    neighbour = make_xcoms(f"{xcoms.config.path}-other", xcoms.host)
+    neighbour = make_xcoms(f"{xcoms.config.path}-other", xcoms.airflow)
     theirs, table = push(neighbour, "theirs"), FakeTable()
     live, _ = table.add(push(xcoms, "live")), push(xcoms, "orphan")
     (report,) = collect(xcoms, table, delete=True, min_age=timedelta())
@@ -91,7 +91,7 @@ def test_gc_stays_inside_its_own_prefix(xcoms):
 
 def with_connection(minio, bucket, **changes):
     fields = {"login": minio.key, "password": minio.secret, "extra": {"endpoint_url": minio.endpoint}, **changes}
-    return make_xcoms(f"s3://aws@{bucket}/x", FakeHost(connections={"aws": Connection("aws", **fields)}))
+    return make_xcoms(f"s3://aws@{bucket}/x", FakeAirflow(connections={"aws": Connection("aws", **fields)}))
 
 
 def test_named_connection_is_used_and_never_mixed_with_the_environment(minio, bucket, monkeypatch):

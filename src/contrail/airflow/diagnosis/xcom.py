@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 
 from contrail.airflow.compat import xcom
 from contrail.airflow.diagnosis.connections import why_missing
-from contrail.airflow.xcom.host import AirflowHost
+from contrail.airflow.xcom.installed import InstalledAirflow
 from contrail.doctor.results import Result, cause
 from contrail.doctor.xcom import OWN_BACKEND, STOCK_BACKEND, backend_name
 from contrail.xcom.config import PATH_SETTING, XComConfig
@@ -28,7 +28,7 @@ class _Steps(NamedTuple):
     delete: Callable[[Any], None]
 
 
-class _UnmarkedHost(AirflowHost):
+class _UnmarkedAirflow(InstalledAirflow):
     def owner(self) -> None:
         """The mark would have to be stored as a Variable."""
 
@@ -62,22 +62,22 @@ def round_trip() -> Iterator[Result]:
         if faults := list(_key_faults(config)):
             yield from faults
             config = replace(config, key_conn_id=None, key_function=None)  # the storage can still be tested
-        xcoms = XComs(replace(config, threshold=0), _UnmarkedHost())
+        xcoms = XComs(replace(config, threshold=0), _UnmarkedAirflow())
         yield _try(_Steps(lambda value: xcoms.push(value, _ORIGIN), xcoms.pull, xcoms.purge), config, 1024)
     else:
         yield _try(_stock_steps(backend), config, min(config.threshold, _LARGEST_VALUE))
 
 
 def _key_faults(config: XComConfig) -> Iterator[Result]:
-    host, conn_id = AirflowHost(), config.key_conn_id
+    airflow, conn_id = InstalledAirflow(), config.key_conn_id
     if conn_id and why_missing(conn_id):
         yield Result("skipped", "Encryption was not tested, since its connection is missing.")
-    elif conn_id and not (found := host.connection(conn_id)).password and found.extra.get("dag_secrets"):
+    elif conn_id and not (found := airflow.connection(conn_id)).password and found.extra.get("dag_secrets"):
         message = f"Connection {conn_id!r} has keys only for the DAGs in dag_secrets. Any other cannot push an XCom."
         yield Result("warning", message, "For those, put a key in its password.")
     elif config.encrypts:
         try:
-            Keyring(config, host).key(_ORIGIN.dag_id)
+            Keyring(config, airflow).key(_ORIGIN.dag_id)
         except XComError as error:
             remedy = f"Correct the connection {conn_id!r}." if conn_id else "Correct [contrail] xcom_key_function."
             yield Result("problem", f"XComs cannot be encrypted: {cause(error)}", remedy)

@@ -13,11 +13,11 @@ import httpx
 
 from contrail.airflow.compat import xcom
 from contrail.airflow.xcom.deployment import DEPLOYMENT_VARIABLE
-from contrail.airflow.xcom.host import mark_of
+from contrail.airflow.xcom.installed import mark_of
 from contrail.storage.connections import Connection
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import Origin
-from contrail.xcom.rows import ACTIVE_RUN_STATES, ACTIVE_TASK_STATES, Census, Identity, Row, Run
+from contrail.xcom.rows import ACTIVE_RUN_STATES, ACTIVE_TASK_STATES, Identity, Row, RowSnapshot, Run
 
 _PAGE = 100
 _REGION = ("region_id", "region_index")  # since Airflow 3.4, these tell the iterations of a loop apart
@@ -46,7 +46,7 @@ class ApiRows:
             raise XComError(f"The Airflow at {self._client.base_url} has not offloaded any XCom. Is it the right one?")
         return Identity(mark_of(variable["value"]), None)
 
-    def census(self, runs: set[Run]) -> Census:
+    def snapshot(self, runs: set[Run]) -> RowSnapshot:
         active: set[Run] = set()
         covered: set[Run] = set()
         rows: list[Row] = []
@@ -67,7 +67,7 @@ class ApiRows:
                     rows.extend(self._row(run, entry) for entry in listing)
                     if lists_every_row:
                         covered.add(run)
-        return Census(active, rows, covered)
+        return RowSnapshot(active, rows, covered)
 
     def _row(self, run: Run, entry: dict[str, Any]) -> Row:
         task, key = (quote(entry[name], safe="") for name in ("task_id", "key"))

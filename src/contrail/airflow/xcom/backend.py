@@ -10,7 +10,7 @@ from typing import Any
 
 from contrail.airflow.compat import xcom as compat
 from contrail.airflow.compat.xcom import BaseXCom
-from contrail.airflow.xcom.host import configured_xcoms
+from contrail.airflow.xcom.installed import configured_xcoms
 from contrail.support.errors import ContrailError
 from contrail.xcom.locations import Origin
 from contrail.xcom.values import batches

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from contrail.airflow.compat import xcom
-from contrail.airflow.xcom.host import configured_xcoms
+from contrail.airflow.xcom.installed import configured_xcoms
 from contrail.xcom.collect import DEFAULT_MIN_AGE, collect
 from contrail.xcom.errors import XComError
 from contrail.xcom.rows import RowSource
@@ -62,5 +62,5 @@ def row_source(conn_id: str | None) -> Iterator[RowSource]:
     else:
         from contrail.airflow.xcom.api import ApiRows
 
-        with contextlib.closing(ApiRows(configured_xcoms().host.connection(conn_id))) as source:
+        with contextlib.closing(ApiRows(configured_xcoms().airflow.connection(conn_id))) as source:
             yield source

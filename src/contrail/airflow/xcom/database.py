@@ -12,10 +12,10 @@ from sqlalchemy.orm import Session
 
 from contrail.airflow.compat import xcom
 from contrail.airflow.xcom.deployment import DEPLOYMENT_VARIABLE
-from contrail.airflow.xcom.host import mark_of
+from contrail.airflow.xcom.installed import mark_of
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import Origin
-from contrail.xcom.rows import ACTIVE_RUN_STATES, ACTIVE_TASK_STATES, Census, Identity, Row, Run
+from contrail.xcom.rows import ACTIVE_RUN_STATES, ACTIVE_TASK_STATES, Identity, Row, RowSnapshot, Run
 
 _XCOM_TABLES = {"xcom", "xcom_v1", "xcom_v2"}  # the last two are Airflow 3.4's
 _ACTIVITY = {"job": "latest_heartbeat", "log": "dttm", "task_instance": "updated_at"}
@@ -41,12 +41,12 @@ class DatabaseRows:
             owner = mark_of(xcom.stored_variable(session, DEPLOYMENT_VARIABLE))
         return Identity(owner, hashlib.sha256(self._address.encode()).hexdigest()[:16])
 
-    def census(self, runs: set[Run]) -> Census:
+    def snapshot(self, runs: set[Run]) -> RowSnapshot:
         active = self.active_runs()
         with self._connect() as connection:
             latest = (sa.func.max(self._tables[table].c[column]) for table, column in _ACTIVITY.items())
             times = [_utc(time) for column in latest if (time := connection.scalar(sa.select(column)))]
-        return Census(active, self.rows(), last_activity=max(times, default=None))
+        return RowSnapshot(active, self.rows(), last_activity=max(times, default=None))
 
     def active_runs(self) -> set[Run]:
         runs, tasks = self._tables["dag_run"], self._tables["task_instance"]

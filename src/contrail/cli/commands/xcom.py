@@ -110,7 +110,7 @@ def claim(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = Fals
         if not yes:
             say(f"gc will then delete every XCom object in {store.base} that this database does not refer to.")
             typer.confirm("Is this the only Airflow that uses that path?", abort=True)
-        xcoms.host.owner()  # gives this deployment its id, if no task has yet
+        xcoms.airflow.owner()  # gives this deployment its id, if no task has yet
         write_claim(store, database.identity(), [*marks, UNMARKED])
         say(f"Claimed {store.base}.")
 
@@ -159,7 +159,7 @@ def _airflow() -> Iterator["XComs"]:
     with contextlib.redirect_stdout(sys.stderr):
         try:
             from contrail.airflow.compat import xcom
-            from contrail.airflow.xcom.host import configured_xcoms
+            from contrail.airflow.xcom.installed import configured_xcoms
         except ModuleNotFoundError as error:
             raise ContrailError(f"`contrail xcom` must run where Airflow is installed ({error})") from error
         xcom.act_as_airflow_command()

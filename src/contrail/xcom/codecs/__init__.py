@@ -7,9 +7,9 @@ import reprlib
 from collections.abc import Callable, Iterator, MappingView
 from typing import Any, NamedTuple
 
+from contrail.xcom.airflow_services import AirflowServices
 from contrail.xcom.codecs.content import Reader, Writer
 from contrail.xcom.errors import UnstorableValue, XComError
-from contrail.xcom.host import Host
 
 # A family's number is stored, so it never changes. Each is asked about the classes of the packages that it names.
 _FAMILIES = {
@@ -59,14 +59,14 @@ def key_label(key: Any) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def for_type(kind: type, host: Host) -> tuple[int, Codec]:
+def for_type(kind: type, airflow: AirflowServices) -> tuple[int, Codec]:
     package = str(kind.__module__).partition(".")[0]
     for family, (_, packages) in _FAMILIES.items():
         if package in packages and (codec := _find(family, kind)):
             return family, codec
-    if host.is_lazy_sequence(kind):
+    if airflow.is_lazy_sequence(kind):
         return AIRFLOW, by_name(AIRFLOW, "lazy")
-    if host.has_serializer(kind):
+    if airflow.has_serializer(kind):
         return AIRFLOW, by_name(AIRFLOW, "serialized")
     if codec := _find(CLASSES, kind):
         return CLASSES, codec

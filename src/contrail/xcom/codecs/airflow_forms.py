@@ -18,14 +18,14 @@ CODECS = [
         "stock-json",
         exactly(StockJson),
         lambda value, out: out.attach([value.text]),
-        lambda span, source: load_json(bytes(source.view(span)), source.host),
+        lambda span, source: load_json(bytes(source.view(span)), source.airflow),
     ),
-    # The host, and not the class alone, tells which values these two are for.
+    # Airflow, and not the class alone, tells which values these two are for.
     Codec("lazy", exactly(), lambda value, _: list(value), lambda parts, _: parts, lambda _, index: f"[{index}]"),
     Codec(
         "serialized",
         exactly(),
-        lambda value, out: [out.host.serialize(value)],
-        lambda parts, source: source.host.deserialize(parts[0]),
+        lambda value, out: [out.airflow.serialize(value)],
+        lambda parts, source: source.airflow.deserialize(parts[0]),
     ),
 ]

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable
 from typing import Any, get_origin
 
+from contrail.xcom.airflow_services import AirflowServices
 from contrail.xcom.codecs import class_name
 from contrail.xcom.errors import UnloadableClass, UnstorableValue, XComError
-from contrail.xcom.host import Host
 
 _SETTING = "[core] allowed_deserialization_classes"
 _PYDANTIC_MODELS = {"pydantic.main.BaseModel", "pydantic.v1.main.BaseModel"}
@@ -38,8 +38,8 @@ _HARMLESS = {
 _superseded: dict[str, type] = {}
 
 
-def _may_load(host: Host, name: str) -> bool:
-    return name in _HARMLESS or host.may_load(name)
+def _may_load(airflow: AirflowServices, name: str) -> bool:
+    return name in _HARMLESS or airflow.may_load(name)
 
 
 def import_path(kind: type) -> str | None:
@@ -59,42 +59,42 @@ def resolve(path: str) -> Any:
     return functools.reduce(getattr, name.split("."), __import__(module, fromlist=["_"]))
 
 
-def stored_name(kind: type, host: Host) -> str | list[Any]:
+def stored_name(kind: type, airflow: AirflowServices) -> str | list[Any]:
     """A class's path. For a generic model, such as `Page[int]`, its origin's and then its arguments'."""
     generic = getattr(kind, "__pydantic_generic_metadata__", {})
     if generic.get("origin"):
-        return [stored_name(generic["origin"], host), *(_argument_name(each, host) for each in generic["args"])]
+        return [stored_name(generic["origin"], airflow), *(_argument_name(each, airflow) for each in generic["args"])]
     if not (path := import_path(kind)):
         raise UnloadableClass(
             f"its class {class_name(kind)} cannot be imported by that name. Define it at the top level of a module."
         )
-    if not _may_load(host, class_name(kind)):
+    if not _may_load(airflow, class_name(kind)):
         pattern = _DAG_MODULE.sub("unusual_prefix_*", class_name(kind))
         raise UnloadableClass(f"no task may load its class. Add {pattern} to {_SETTING}.")
     return path
 
 
-def _argument_name(argument: Any, host: Host) -> str | list[Any]:
+def _argument_name(argument: Any, airflow: AirflowServices) -> str | list[Any]:
     if argument in _TYPE_ARGUMENTS.values():
         return str(argument.__name__)
     if not isinstance(argument, type) or get_origin(argument):
         raise UnstorableValue(f"its class has the argument {argument}. Give it a name: `class Name(Model[...])`.")
-    return stored_name(argument, host)
+    return stored_name(argument, airflow)
 
 
-def load_class(path: str | list[Any], host: Host, handles: Callable[[type], bool]) -> Any:
+def load_class(path: str | list[Any], airflow: AirflowServices, handles: Callable[[type], bool]) -> Any:
     if isinstance(path, list):
-        arguments = [_TYPE_ARGUMENTS.get(str(each)) or load_class(each, host, lambda _: True) for each in path[1:]]
-        return load_class(path[0], host, is_model)[tuple(arguments)]
+        arguments = [_TYPE_ARGUMENTS.get(str(each)) or load_class(each, airflow, lambda _: True) for each in path[1:]]
+        return load_class(path[0], airflow, is_model)[tuple(arguments)]
     name = path.replace(":", ".")
-    if not _may_load(host, name):
+    if not _may_load(airflow, name):
         raise XComError(f"it holds a {name}, which {_SETTING} does not permit")
     try:
         kind = _superseded.get(path) or resolve(path)
     except (ImportError, AttributeError) as error:
         raise XComError(f"it holds a {name}, which cannot be imported here ({error})") from error
     # A permitted module also holds whatever it has imported.
-    if not isinstance(kind, type) or not handles(kind) or not _may_load(host, class_name(kind)):
+    if not isinstance(kind, type) or not handles(kind) or not _may_load(airflow, class_name(kind)):
         raise XComError(f"it holds a {name}, which is no longer that kind of class, or not one that is permitted")
     return kind
 

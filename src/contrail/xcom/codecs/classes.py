@@ -47,13 +47,13 @@ def _codec(
 
     def split_with_name(value: Any, out: Writer) -> list[Any]:
         parts = split(value)  # first, so that nobody is told to permit a class that cannot be stored
-        return [stored_name(type(value), out.host), *parts]
+        return [stored_name(type(value), out.airflow), *parts]
 
     return Codec(
         name,
         handles,
         split_with_name,
-        lambda parts, source: join(load_class(parts[0], source.host, handles), *parts[1:]),
+        lambda parts, source: join(load_class(parts[0], source.airflow, handles), *parts[1:]),
         label,
     )
 

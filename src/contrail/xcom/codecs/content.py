@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
-from contrail.xcom.host import Host
+from contrail.xcom.airflow_services import AirflowServices
 
 Span = list[int]
 """The offset and length of an attachment."""
 
 
 class Writer(Protocol):
-    host: Host
+    airflow: AirflowServices
     position: int
 
     def pack_items(self, items: list[Any], label: Callable[[int], str]) -> bytes: ...
@@ -24,7 +24,7 @@ class Writer(Protocol):
 
 
 class Reader(Protocol):
-    host: Host
+    airflow: AirflowServices
 
     def view(self, span: Span) -> memoryview: ...
 

@@ -47,7 +47,7 @@ class Limits(NamedTuple):
     """After this long without an answer, it fails."""
 
 
-class Patience:
+class Retries:
     """One for each store."""
 
     def __init__(self, limits: Limits) -> None:

@@ -22,7 +22,7 @@ from contrail.xcom.values import XComs
 log = logging.getLogger(__name__)
 
 
-class AirflowHost:
+class InstalledAirflow:
     def __init__(self) -> None:
         self._owner: str | None = None
         self._next_attempt = 0.0
@@ -137,4 +137,4 @@ def configured_xcoms() -> XComs:
 
 @functools.lru_cache(maxsize=1)
 def _xcoms(config: XComConfig) -> XComs:
-    return XComs(config, AirflowHost())
+    return XComs(config, InstalledAirflow())

@@ -7,7 +7,7 @@ from contrail.storage.connections import Connections
 from contrail.xcom.notes import Change
 
 
-class Host(Connections, Hashable, Protocol):
+class AirflowServices(Connections, Hashable, Protocol):
     def may_load(self, class_name: str) -> bool:
         """Whether `allowed_deserialization_classes` permits the class."""
 

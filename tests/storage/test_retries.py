@@ -9,7 +9,7 @@ import pytest
 from contrail.storage import open_store, s3
 from contrail.storage.errors import StoreUnavailable
 from contrail.storage.paths import BasePath
-from contrail.storage.patience import Limits
+from contrail.storage.retries import Limits
 from tests.support.programs import free_port
 from tests.support.relay import relay
 
