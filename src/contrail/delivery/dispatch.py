@@ -28,7 +28,7 @@ _is_batching = ContextVar("contrail_is_batching", default=False)
 
 
 def dispatch(event: Json, *, on_worker: bool = False) -> None:
-    """No scheduler picks up what is left `on_worker`."""
+    """`on_worker` says that no scheduler reads this machine's spool, so what is left in it needs a retrier."""
     if _is_batching.get():
         spool_event(event)
         return
@@ -36,7 +36,8 @@ def dispatch(event: Json, *, on_worker: bool = False) -> None:
         handover.request("send", event)
         return
     spool_event(event)
-    if _pass_on(Spool.from_settings(), SEND_SECONDS, wait=event.get("eventType") != "START"):
+    may_be_last = event.get("eventType") != "START"
+    if _pass_on(Spool.from_settings(), SEND_SECONDS, wait=may_be_last):
         return
     if on_worker and settings.setting("url"):
         from contrail.delivery import retrier
@@ -77,7 +78,7 @@ def _pass_on(spool: Spool, seconds: float, *, wait: bool) -> bool:
     if _send(spool, seconds):
         return True
     if settings.remote_spool_url():
-        _hand_over(wait=wait)
+        _move_to_object_store(wait=wait)
         return True
     return False
 
@@ -90,16 +91,17 @@ def _send(spool: Spool, seconds: float) -> bool:
     sender = Sender.from_settings(timeout=SEND_SECONDS)
     if sender is None:
         return False
+    drain = partial(spool.drain, sender.commit, wait=SEND_SECONDS, batch_bytes=REQUEST_BYTES)
     try:
-        return bool(within(seconds, partial(spool.drain, sender.commit, wait=SEND_SECONDS, batch_bytes=REQUEST_BYTES)))
+        return bool(within(seconds, drain))
     except (ContrailError, TimeoutError) as error:
         log.warning("Contrail keeps its events in the spool for now: %s.", error)
         return False
 
 
-def _hand_over(*, wait: bool) -> None:
-    """Move the spool to the object store, since this worker may be gone before the server is back."""
+def _move_to_object_store(*, wait: bool) -> None:
+    """This worker may be gone before the server is back."""
     mover = background.start("contrail.delivery.object_spool")
     with contextlib.suppress(subprocess.TimeoutExpired):
-        if wait and mover.wait(HANDOVER_SECONDS):
+        if wait and mover.wait(HANDOVER_SECONDS) != 0:
             log.warning("Contrail could not reach [contrail] spool. Run `contrail flush` here to see why.")

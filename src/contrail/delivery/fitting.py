@@ -59,8 +59,8 @@ class _Splitter:
         last = {key: value for key, value in event.items() if key not in _SIDES}
         for key in last.keys() & set(_OWNERS):
             last[key] = self._within(last[key], self._max_bytes // 4)
-        details: list[Listed] = []
-        outlines: list[Listed] = []
+        details: list[Listed] = []  # datasets with their large facets
+        outlines: list[Listed] = []  # every dataset, without them
         for side in _SIDES:
             for dataset in event.get(side) or ():
                 dataset = self._within(dataset, self._max_bytes * 9 // 10)
@@ -71,9 +71,10 @@ class _Splitter:
 
         groups = list(_groups(details, self._max_bytes * 9 // 10))
         groups += _groups(outlines, self._max_bytes * 4 // 10)
-        last |= groups.pop() if outlines else {}
+        if outlines:
+            last |= groups.pop()
         if self._has_left_out and "run" in last:
-            last = _marked(last)
+            last = _marked_as_partial(last)
         return [*(heading(event) | group for group in groups), last]
 
     def _within(self, owner: Json, max_bytes: int) -> Json:
@@ -119,7 +120,7 @@ def _groups(datasets: list[Listed], max_bytes: int) -> Iterator[Json]:
     group: Json = {"inputs": [], "outputs": []}
     total = count = 0
     for side, dataset in datasets:
-        size = len(encode(dataset)) + 2
+        size = len(encode(dataset)) + len(", ")
         if count and (total + size > max_bytes or count == events.MAX_DATASETS):
             yield group
             group = {"inputs": [], "outputs": []}
@@ -143,13 +144,14 @@ def heading(event: Json) -> Json:
     return known
 
 
-def _marked(event: Json) -> Json:
+def _marked_as_partial(event: Json) -> Json:
     run_facets = event["run"].get("facets", {})
     known = run_facets.get(facets.OBSERVATION, {})
     coverage = "none" if known.get("coverage") == "none" else "partial"
     reasons = list(dict.fromkeys([*known.get("reasons", ()), TOO_LARGE]))
     observation = facets.facet(facets.OBSERVATION, coverage=coverage, reasons=reasons)
-    return event | {"run": event["run"] | {"facets": run_facets | {facets.OBSERVATION: observation}}}
+    run = event["run"] | {"facets": run_facets | {facets.OBSERVATION: observation}}
+    return event | {"run": run}
 
 
 def _is_accepted(body: bytes) -> bool:

@@ -66,5 +66,7 @@ def remote_spool() -> Spool | None:
     return Spool.from_settings(ObjectFolder(url)) if url else None
 
 
-if __name__ == "__main__" and (destination := remote_spool()):
-    Spool.from_settings().move_to(destination)
+if __name__ == "__main__":
+    destination = remote_spool()
+    if destination:
+        Spool.from_settings().move_to(destination)

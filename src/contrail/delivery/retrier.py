@@ -34,8 +34,10 @@ def ensure_running() -> None:
 def _retry() -> None:
     from contrail.delivery.sender import Sender
 
-    spool, sender = Spool.from_settings(), Sender.from_settings()
-    deadline, pause = time.monotonic() + LIFETIME_SECONDS, FIRST_PAUSE_SECONDS
+    spool = Spool.from_settings()
+    sender = Sender.from_settings()
+    deadline = time.monotonic() + LIFETIME_SECONDS
+    pause = FIRST_PAUSE_SECONDS
     # The look comes after the lock's release, so an event whose task found the lock taken is never left behind.
     while sender and spool.backlog().files and time.monotonic() < deadline:
         with _lock(), contextlib.suppress(ContrailError):

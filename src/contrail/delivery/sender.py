@@ -21,7 +21,9 @@ class DeliveryError(ContrailError):
 class Sender:
     def __init__(self, url: str, token: str | None, timeout: float) -> None:
         self._url = f"{url.rstrip('/')}/api/v1/lineage/batch"
-        self._headers = {"Content-Type": "application/json", **({"Authorization": f"Bearer {token}"} if token else {})}
+        self._headers = {"Content-Type": "application/json"}
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
         self._timeout = timeout
 
     @classmethod
@@ -39,8 +41,10 @@ class Sender:
             raise DeliveryError(f"the server refused [contrail] token (HTTP {response.status_code})")
         if not response.is_success:
             raise DeliveryError(f"the server answered HTTP {response.status_code}")
+        if response.status_code == 204:
+            return
         try:
-            failures = [] if response.status_code == 204 else response.json().get("failed_events") or []
+            failures = response.json().get("failed_events") or []
         except (ValueError, AttributeError):
             raise DeliveryError("[contrail] url answered with something other than a lineage server's reply") from None
         if any(failure.get("retriable") for failure in failures):
@@ -50,8 +54,9 @@ class Sender:
 
     def _commit_in_pieces(self, events: Sequence[bytes], status: int) -> None:
         if len(events) > 1:
-            self.commit(events[: len(events) // 2])
-            self.commit(events[len(events) // 2 :])
+            middle = len(events) // 2
+            self.commit(events[:middle])
+            self.commit(events[middle:])
             return
         (event,) = events
         parts = _smaller(event) if status == _TOO_LARGE else []

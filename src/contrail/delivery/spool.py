@@ -127,14 +127,19 @@ class Spool:
 
     def move_to(self, other: "Spool") -> None:
         with self.folder.locked(1) as held:
-            for name, size in sorted(self._waiting().items() if held else ()):
+            if not held:
+                return
+            for name, size in sorted(self._waiting().items()):
                 other._check_room(size)
                 other.folder.write(name, self.folder.read(name))
                 self.folder.remove(name)
 
     def backlog(self) -> Backlog:
         sizes = self._waiting()
-        return Backlog(len(sizes), sum(sizes.values()), int(min(sizes).partition("-")[0]) / 1e9 if sizes else None)
+        if not sizes:
+            return Backlog(0, 0, None)
+        oldest_nanoseconds = int(min(sizes).partition("-")[0])
+        return Backlog(len(sizes), sum(sizes.values()), oldest_nanoseconds / 1e9)
 
     def drain(
         self, commit: Callable[[Sequence[bytes]], object], *, wait: float = 60, batch_bytes: int = BATCH_BYTES
@@ -147,13 +152,15 @@ class Spool:
             return 0
         count = 0
         with self.folder.locked(wait) as held:
-            for names in _batches(self._waiting() if held else {}, batch_bytes):
+            if not held:
+                return 0
+            for names in _batches(self._waiting(), batch_bytes):
                 events = [line for name in names for line in self._read(name).splitlines()]
                 commit(events)
                 count += len(events)
                 for name in names:
                     self.folder.remove(name)
-            if held and self.overflowed():
+            if self.overflowed():
                 log.error("The spool was full, and some lineage events were lost. It has now been emptied.")
                 self.folder.remove(FULL_MARKER)
         return count
@@ -166,7 +173,8 @@ class Spool:
 
     def _check_room(self, size: int) -> None:
         # Measuring takes longer the fuller the spool is, so it happens about a hundred times on the way to the cap.
-        is_due = int.from_bytes(os.urandom(8), "big") % max(1, self.max_bytes) < 100 * size
+        draw = int.from_bytes(os.urandom(8), "big") % max(1, self.max_bytes)
+        is_due = draw < 100 * size
         if (is_due or self.overflowed()) and self.backlog().size + size > self.max_bytes:
             self.folder.write(FULL_MARKER, b"")
             raise SpoolFullError(
@@ -188,7 +196,8 @@ def _batches(sizes: dict[str, int], most: int) -> Iterator[list[str]]:
     for name in sorted(sizes):
         if batch and total + sizes[name] > most:
             yield batch
-            batch, total = [], 0
+            batch = []
+            total = 0
         batch.append(name)
         total += sizes[name]
     if batch:

@@ -22,8 +22,10 @@ class BasePath:
 
     @classmethod
     def parse(cls, text: str) -> "BasePath":
-        text = f"file://{text}" if text.startswith("/") else text
-        if not (match := URL.fullmatch(text)):
+        if text.startswith("/"):
+            text = f"file://{text}"
+        match = URL.fullmatch(text)
+        if not match:
             raise StorageError("must be a URL, such as s3://conn_id@bucket/xcom or file:///var/lib/xcom")
         if re.search(r"\s[#;]", text):
             raise StorageError(
@@ -61,7 +63,8 @@ class BasePath:
 
     def name_of(self, url: str) -> str | None:
         """The part of the URL after this path, whichever connection it names, or None if it starts elsewhere."""
-        if not (match := URL.fullmatch(url)) or _canonical_scheme(match[1]) != self.scheme:
+        match = URL.fullmatch(url)
+        if not match or _canonical_scheme(match[1]) != self.scheme:
             return None
         path = match[3] + match[4]
         return path[len(self.root) + 1 :] if path.startswith(f"{self.root}/") else None

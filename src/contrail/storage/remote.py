@@ -80,5 +80,6 @@ class _PartReader:
         if not self._rest:
             self._rest = memoryview(next(self._parts, b""))
         count = min(len(target), len(self._rest))
-        target[:count], self._rest = self._rest[:count], self._rest[count:]
+        target[:count] = self._rest[:count]
+        self._rest = self._rest[count:]
         return count

@@ -48,7 +48,7 @@ class Limits(NamedTuple):
 
 
 class Retries:
-    """One for each store."""
+    """One for each store, so that its requests share what is known of an outage."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
@@ -131,7 +131,9 @@ def reason_for(error: BaseException) -> str:
     """One line. obstore names the true cause far below its first."""
     line = _first_line(error).partition(": <?xml")[0]
     details = _OBSTORE_DETAIL.search(str(error))
-    return f"{line}: {details[0]}" if details and details[0] not in line else line
+    if details and details[0] not in line:
+        return f"{line}: {details[0]}"
+    return line
 
 
 def _first_line(error: BaseException) -> str:

@@ -13,10 +13,10 @@ from datetime import datetime, timedelta, timezone
 from contrail.storage import Entry, Store
 from contrail.xcom.config import PATH_SETTING, XComConfig
 from contrail.xcom.errors import XComError
-from contrail.xcom.locations import ObjectName, escape, is_object_name, object_ids
+from contrail.xcom.locations import TASK_DEPTH, ObjectName, escape, is_object_name, object_ids
 from contrail.xcom.ownership import CLAIM_FILE, OwnershipEvidence, marks_in, read_claim, write_claim
 from contrail.xcom.reference import Reference
-from contrail.xcom.rows import Row, RowSnapshot, RowSource
+from contrail.xcom.rows import Row, RowSnapshot, RowSource, Run
 from contrail.xcom.values import XComs
 
 DEFAULT_MIN_AGE = timedelta(days=1)
@@ -58,19 +58,22 @@ def collect(
         raise XComError(f"There is nothing to collect: {PATH_SETTING} is not set")
     now = datetime.now(timezone.utc)
     stores = [xcoms.store(base) for base in xcoms.config.paths]
-    listings = [[entry for entry in store.entries() if entry.name != CLAIM_FILE] for store in stores]
-    names = (ObjectName.parse(entry.name) for listing in listings for entry in listing)
+    listings = [_list_objects(store) for store in stores]
+    entries = [entry for listing in listings for entry in listing]
+
     identity = source.identity()
-    snapshot = source.snapshot({name.origin[:2] for name in names if name and name.origin})
+    snapshot = source.snapshot(_runs_of(entries))
     classifier = _Classifier(xcoms.config, snapshot, now, min_age, adopt)
-    is_referred_to = any(classifier.row_time(entry) for listing in listings for entry in listing)
+    is_referred_to = any(map(classifier.row_time, entries))
 
     results = []
     for store, listing in zip(stores, listings, strict=True):
+        result = CollectedPath(str(store.base))
         evidence = OwnershipEvidence(identity, read_claim(store), marks_in(listing))
         has_xcoms = any(is_object_name(entry.name) for entry in listing)
-        objection = evidence.objection(is_referred_to=is_referred_to, is_behind=any(map(classifier.is_ahead, listing)))
-        result = CollectedPath(str(store.base), objection if has_xcoms else None)
+        if has_xcoms:
+            is_behind = any(map(classifier.is_ahead, listing))
+            result.objection = evidence.objection(is_referred_to=is_referred_to, is_behind=is_behind)
         for entry in listing:
             verdict = classifier.verdict(entry, is_disputed=bool(result.objection))
             if verdict is Verdict.UNOWNED and evidence.covers_unmarked(entry):
@@ -84,12 +87,26 @@ def collect(
     return results
 
 
+def _list_objects(store: Store) -> list[Entry]:
+    return [entry for entry in store.entries() if entry.name != CLAIM_FILE]
+
+
+def _runs_of(entries: list[Entry]) -> set[Run]:
+    names = (ObjectName.parse(entry.name) for entry in entries)
+    return {name.origin.run for name in names if name and name.origin}
+
+
 class _Classifier:
     def __init__(
         self, config: XComConfig, snapshot: RowSnapshot, now: datetime, min_age: timedelta, adopt: bool
     ) -> None:
-        self._config, self._snapshot, self._now, self._min_age, self._adopt = config, snapshot, now, min_age, adopt
-        self._active = {spelling for run in snapshot.active for spelling in (run, tuple(map(escape, run)))}
+        self._config = config
+        self._snapshot = snapshot
+        self._now = now
+        self._min_age = min_age
+        self._adopt = adopt
+        # A run's folder has its ids as they are with the stock backend, and escaped with this one.
+        self._active = snapshot.active | {(escape(dag_id), escape(run_id)) for dag_id, run_id in snapshot.active}
         self._referred = _referred_objects(snapshot.rows)
 
     def row_time(self, entry: Entry) -> datetime | None:
@@ -105,12 +122,13 @@ class _Classifier:
         return self.verdict(entry, is_disputed=False) in (Verdict.ORPHANED, Verdict.RECENT, Verdict.UNOWNED)
 
     def verdict(self, entry: Entry, *, is_disputed: bool) -> Verdict:
-        if not (name := ObjectName.parse(entry.name)):
+        name = ObjectName.parse(entry.name)
+        if not name:
             return Verdict.NOT_XCOM
         written = self.row_time(entry)
         if written and not self._has_expired(name, min(written, entry.modified)):
             return Verdict.LIVE
-        if name.depth != 3:
+        if name.depth != TASK_DEPTH:
             return Verdict.ELSEWHERE
         if is_disputed:
             return Verdict.DISPUTED
@@ -122,7 +140,7 @@ class _Classifier:
 
     def _verdict_on_orphan(self, entry: Entry, name: ObjectName) -> Verdict:
         covered = self._snapshot.covered
-        if covered is not None and not (name.origin and name.origin[:2] in covered):
+        if covered is not None and not (name.origin and name.origin.run in covered):
             return Verdict.UNSEEN
         if self._min_age and self._now - entry.modified < self._min_age:
             return Verdict.RECENT
@@ -140,8 +158,9 @@ def _referred_objects(rows: Iterable[Row]) -> dict[str, datetime]:
         reference = Reference.from_stored(row.stored)
         text = reference.url if reference else row.stored
         if isinstance(text, str) and "://" in text:
-            for object_id in object_ids(text)[-1:]:
-                referred[object_id] = max(row.written, referred.get(object_id, row.written))
+            ids = object_ids(text)
+            if ids:
+                referred[ids[-1]] = max(row.written, referred.get(ids[-1], row.written))
     return referred
 
 

@@ -72,10 +72,12 @@ def compress(chunk: memoryview, name: str, width: int) -> tuple[int, Any]:
         return UNCOMPRESSED, chunk
     best_width = 1
     if len(chunk) >= 8 * _SAMPLE:
-        sample = chunk[len(chunk) // (2 * _SAMPLE) * _SAMPLE :][:_SAMPLE]
+        middle = len(chunk) // (2 * _SAMPLE) * _SAMPLE  # rounded, so that the sample starts with a whole item
+        sample = chunk[middle : middle + _SAMPLE]
         widths = (1, width) if width in (2, 4, 8) and len(chunk) % width == 0 else (1,)
         size, best_width = min((len(_zstd_compress(_regroup(sample, each))), each) for each in widths)
-        if size > _SAMPLE * (0.6 if name == AUTO else 0.8):
+        worthwhile_ratio = 0.6 if name == AUTO else 0.8
+        if size > _SAMPLE * worthwhile_ratio:
             return UNCOMPRESSED, chunk
     compressed = METHODS[number].compress(_regroup(chunk, best_width))
     if len(compressed) >= len(chunk):

@@ -47,17 +47,24 @@ class ContainerWriter:
     def __init__(
         self, emit: Callable[[Any], object], method: str, secret: Secret | None, compress_limit: int | None = None
     ) -> None:
-        self._emit, self._method, self._compress_limit = emit, method, compress_limit
-        salt = os.urandom(_SALT_SIZE) if secret else b""
-        self._cipher = _Cipher(secret, salt) if secret else None
+        self._emit = emit
+        self._method = method
+        self._compress_limit = compress_limit
+        self._cipher: _Cipher | None = None
+        header = _HEADER
+        if secret:
+            salt = os.urandom(_SALT_SIZE)
+            self._cipher = _Cipher(secret, salt)
+            header += salt
         self._pending = bytearray()
-        self._checksum = xxhash.xxh3_128(_HEADER + salt)
-        self._size, self._stored_size = 0, len(_HEADER + salt)
-        emit(_HEADER + salt)
+        self._checksum = xxhash.xxh3_128(header)
+        self._size = 0
+        self._stored_size = len(header)
+        emit(header)
 
     def write(self, data: memoryview, width: int = 1) -> None:
         """`width` is the size of an item, where `data` is an array of numbers."""
-        if len(data) < CHUNK_SIZE // 8:
+        if len(data) < CHUNK_SIZE // 8:  # small writes share a chunk, and large ones are not copied
             if len(self._pending) + len(data) > CHUNK_SIZE:
                 self._flush()
             self._pending += data
@@ -90,13 +97,18 @@ class ContainerWriter:
 
 def read_container(source: Readable, integrity: Integrity, secret: Secret | None) -> memoryview:
     """The stream that was written, in writable memory. Nothing is returned unless all of it is intact."""
-    header = _read(source, len(_HEADER) + (_SALT_SIZE if secret else 0))
+    salt_size = _SALT_SIZE if secret else 0
+    header = _read(source, len(_HEADER) + salt_size)
     if header[: len(_HEADER)] != _HEADER:
         raise DamagedValue("its header was altered")
-    if integrity.size > integrity.stored_size // _CHUNK_HEAD.size * CHUNK_SIZE:
+    # Checked first, since memory of this size is about to be allocated.
+    most_chunks = integrity.stored_size // _CHUNK_HEAD.size
+    if integrity.size > most_chunks * CHUNK_SIZE:
         raise DamagedValue("the size in its row was altered")
     cipher = _Cipher(secret, bytes(header[len(_HEADER) :])) if secret else None
-    checksum, content, position = xxhash.xxh3_128(header), _allocate(integrity.size), 0
+    checksum = xxhash.xxh3_128(header)
+    content = _allocate(integrity.size)
+    position = 0
     while position < integrity.size:
         head = _read(source, _CHUNK_HEAD.size)
         checksum.update(head)
@@ -111,6 +123,7 @@ def read_container(source: Readable, integrity: Integrity, secret: Secret | None
 def _read_chunk(
     source: Readable, head: memoryview, content: memoryview, position: int, cipher: "_Cipher | None"
 ) -> int:
+    """Put the chunk's plain bytes into `content` at `position`, and return how many they are."""
     method, size, stored_size, digest = _CHUNK_HEAD.unpack(head)
     altered = DamagedValue(f"it was altered (near byte {position} of its content)")
     if not 0 < size <= min(CHUNK_SIZE, len(content) - position) or stored_size > size + _TAG_SIZE:
@@ -139,7 +152,8 @@ def _read(source: Readable, size: int) -> memoryview:
 def _fill(source: Readable, target: memoryview) -> memoryview:
     filled = 0
     while filled < len(target):
-        if not (count := source.readinto(target[filled:])):
+        count = source.readinto(target[filled:])
+        if not count:
             raise DamagedValue("it is truncated")
         filled += count
     return target

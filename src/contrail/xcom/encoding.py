@@ -69,7 +69,7 @@ class Encoder:
     @contextlib.contextmanager
     def attachment(self) -> Iterator[Span]:
         """Everything written inside is one attachment. The span is complete afterwards."""
-        self.write(bytes(-self.position % _ALIGNMENT))
+        self.write(bytes(-self.position % _ALIGNMENT))  # padding, since arrays are read in place
         span = [self.position]
         yield span
         span.append(self.position - span[0])
@@ -92,8 +92,10 @@ class Encoder:
         try:
             if kind is list:
                 return self._items_to_tree(value, _index_label, None)
-            if kind is dict and (tree := self._dict_to_tree(value)) is not None:
-                return tree
+            if kind is dict:
+                tree = self._dict_to_tree(value)
+                if tree is not None:
+                    return tree
             if kind is not tuple and subclasses.extends_builtin(kind):
                 return self._subclass_to_tree(value)
             family, codec = codecs.for_type(kind, self.airflow)
@@ -159,7 +161,7 @@ class Encoder:
             return self._to_tree(key)
         except UnstorableValue as error:
             text = str(key)
-            texts = self._key_texts.setdefault(id(mapping), (mapping, set()))[1]
+            _, texts = self._key_texts.setdefault(id(mapping), (mapping, set()))
             if text in mapping or text in texts:  # an item would be lost
                 raise
             texts.add(text)
@@ -173,7 +175,8 @@ class Encoder:
         except (ContrailError, RecursionError, MemoryError):
             raise
         except Exception as error:  # from a library, or from a user's `serialize`
-            name, failure = codecs.class_name(type(value)), f"{type(error).__name__}: {error}"
+            name = codecs.class_name(type(value))
+            failure = f"{type(error).__name__}: {error}"
             raise UnstorableValue(f"a {name} cannot be stored ({failure}). Convert it to plain data.") from error
 
     def _dict_to_tree(self, mapping: dict[Any, Any]) -> dict[Any, Any] | None:
@@ -232,6 +235,7 @@ class Encoder:
         return ormsgpack.Ext(family, self._pack_tree([codec.name, codec.split(tree, self)]))
 
     def _is_native(self, container: Any) -> bool:
+        """Whether it can be packed as it is. For a long container, trying is quicker than looking at each item."""
         return pack_native(container, MAX_DEPTH - self._depth) is not None
 
 
@@ -262,7 +266,8 @@ class Decoder:
         self._failure: BaseException | None = None
 
     def decode(self) -> Any:
-        tree = self._content[-8 - int.from_bytes(self._content[-8:], "little") : -8]
+        tree_size = int.from_bytes(self._content[-8:], "little")
+        tree = self._content[-8 - tree_size : -8]
         with collector_paused():
             return self.unpack(tree)
 

@@ -11,9 +11,10 @@ from contrail.storage.paths import BasePath
 from contrail.support.errors import ContrailError
 from contrail.xcom import stock
 from contrail.xcom.errors import MissingObject, XComError
+from contrail.xcom.places import Place
 from contrail.xcom.reference import Reference
 from contrail.xcom.rows import Row
-from contrail.xcom.values import Place, XComs
+from contrail.xcom.values import XComs
 
 
 @dataclass
@@ -50,24 +51,34 @@ def usage_by_dag(xcoms: XComs, rows: Iterable[Row]) -> list[Usage]:
     for row in rows:
         usage = usages.setdefault(row.origin.dag_id, Usage(row.origin.dag_id))
         usage.rows += 1
-        usage.database_bytes += len(row.stored if isinstance(row.stored, bytes) else json.dumps(row.stored))
+        if isinstance(row.stored, bytes):  # pickled by Airflow 2
+            usage.database_bytes += len(row.stored)
+        else:
+            usage.database_bytes += len(json.dumps(row.stored))
         try:
-            reference, place = Reference.from_stored(row.stored), xcoms.locate(row.stored)
+            reference = Reference.from_stored(row.stored)
+            place = xcoms.locate(row.stored)
         except XComError:
             usage.objects += 1
             usage.unreachable += 1
             continue
-        usage.encrypted += bool(reference and reference.key_id)
-        if place:
-            usage.objects += 1
-            usage.stock += not reference
-            usage.object_bytes += reference.stored_bytes if reference else stock_size(place)
+        if reference and reference.key_id:
+            usage.encrypted += 1
+        if not place:
+            continue
+        usage.objects += 1
+        if reference:
+            usage.object_bytes += reference.stored_bytes
+        else:
+            usage.stock += 1
+            usage.object_bytes += stock_size(place)
     return sorted(usages.values(), key=lambda usage: (-usage.database_bytes - usage.object_bytes, usage.dag_id))
 
 
 def verify(xcoms: XComs, rows: Iterable[Row]) -> Verification:
     """Read every value's bytes. No class is loaded, so this works wherever the storage and the keys can be reached."""
-    result, now = Verification(), datetime.now(timezone.utc)
+    result = Verification()
+    now = datetime.now(timezone.utc)
     for row in rows:
         try:
             if reference := Reference.from_stored(row.stored):
@@ -98,8 +109,10 @@ def latest_row(rows_of_task: Iterable[Row], key: str, map_index: int) -> Row:
     rows = list(rows_of_task)
     if matching := [row for row in rows if (row.key, row.map_index) == (key, map_index)]:
         return max(matching, key=lambda row: row.written)
+    if not rows:
+        raise XComError("That task has no XComs")
     others = ", ".join(f"--key {row.key!r} --map-index {row.map_index}" for row in rows[:5])
-    raise XComError(f"That task has no such XCom. It has: {others}" if rows else "That task has no XComs")
+    raise XComError(f"That task has no such XCom. It has: {others}")
 
 
 def describe(xcoms: XComs, row: Row, *, with_value: bool) -> dict[str, Any]:
@@ -108,11 +121,14 @@ def describe(xcoms: XComs, row: Row, *, with_value: bool) -> dict[str, Any]:
     facts["written"] = row.written.isoformat()
     if reference := Reference.from_stored(row.stored):
         facts |= {"format": "contrail", "location": reference.url or "database"}
-        names = ("type", "shape", "bytes", "stored_bytes", "key_id")
-        facts |= {name: fact for name in names if (fact := getattr(reference, name)) is not None}
+        for name in ("type", "shape", "bytes", "stored_bytes", "key_id"):
+            fact = getattr(reference, name)
+            if fact is not None:
+                facts[name] = fact
+    elif place := xcoms.locate(row.stored):
+        facts |= {"format": "stock", "location": place.url}
     else:
-        place = xcoms.locate(row.stored)
-        facts |= {"format": "stock" if place else "json", "location": place.url if place else "database"}
+        facts |= {"format": "json", "location": "database"}
     if with_value:
         try:
             facts["value"] = pprint.pformat(xcoms.pull(row.stored), width=120, compact=True, sort_dicts=False)

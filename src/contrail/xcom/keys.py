@@ -21,7 +21,8 @@ _CACHE_SECONDS = 300  # so that a long-lived triggerer takes up a rotation
 
 class Keyring:
     def __init__(self, config: XComConfig, airflow: AirflowServices) -> None:
-        self._config, self._airflow = config, airflow
+        self._config = config
+        self._airflow = airflow
         self._cache: dict[tuple[str, str | None], tuple[float, tuple[str, bytes]]] = {}
 
     def key(self, dag_id: str, key_id: str | None = None) -> tuple[str, bytes]:
@@ -46,7 +47,9 @@ class Keyring:
         if not isinstance(per_dag, dict) or not all(isinstance(keys, str) for keys in per_dag.values()):
             raise XComError(f'`dag_secrets` in connection {conn_id!r} must look like {{"dag_id": "NEW_KEY,OLD_KEY"}}')
         own = [keys for pattern, keys in per_dag.items() if fnmatchcase(dag_id, pattern)]
-        for text in re.findall(r"[^,\s]+", ",".join([*own, connection.password or ""])):
+        # The first key is the current one, so a DAG's own keys come before the shared ones.
+        all_keys = ",".join([*own, connection.password or ""])
+        for text in re.findall(r"[^,\s]+", all_keys):
             key = _decode_key(text, conn_id)
             fingerprint = hashlib.sha256(b"contrail key id" + key).hexdigest()[:16]
             if key_id in (None, fingerprint):

@@ -24,6 +24,9 @@ _NEEDS_ESCAPE = re.compile(rb"[^A-Za-z0-9_.:+-]|\A\.|\.\Z")
 _MAX_SEGMENT = 200
 _SHORTENED = "=="
 
+TASK_DEPTH = 3
+"""An object is in the folder `dag/run/task`. One that lies deeper belongs to another base path further down."""
+
 
 class Origin(NamedTuple):
     """The task that an XCom belongs to."""
@@ -32,33 +35,44 @@ class Origin(NamedTuple):
     run_id: str
     task_id: str
 
+    @property
+    def run(self) -> tuple[str, str]:
+        return self.dag_id, self.run_id
+
 
 class ObjectName(NamedTuple):
     """What the name of an XCom object tells. `origin` is None where the name does not give the task for certain."""
 
     origin: Origin | None
     owner: str | None
-    depth: int  # folders above the file: three, unless it belongs to another base path further down
+    depth: int  # folders above the file
 
     @classmethod
     def parse(cls, name: str) -> "ObjectName | None":
         """None for a file that is no XCom."""
         *folders, file = name.split("/")
+        origin = None
         if own := _OWN_FILE.fullmatch(file):
-            is_certain = len(folders) == 3 and not any(_SHORTENED in folder for folder in folders)
-            return cls(Origin(*map(_unescape, folders)) if is_certain else None, own["owner"], len(folders))
+            is_shortened = any(_SHORTENED in folder for folder in folders)
+            if len(folders) == TASK_DEPTH and not is_shortened:
+                origin = Origin(*map(_unescape, folders))
+            return cls(origin, own["owner"], len(folders))
         if stock := _STOCK_FILE.search(name):
             folders = name[: stock.start() - 1].split("/")
-            return cls(Origin(*folders) if len(folders) == 3 else None, None, len(folders))
+            if len(folders) == TASK_DEPTH:
+                origin = Origin(*folders)
+            return cls(origin, None, len(folders))
         return None
 
 
 def owner_mark(deployment_id: str, base_url: str) -> str:
-    return f"{deployment_id}-{hashlib.sha256(base_url.rstrip('/').encode()).hexdigest()[:6]}"
+    site = hashlib.sha256(base_url.rstrip("/").encode()).hexdigest()[:6]
+    return f"{deployment_id}-{site}"
 
 
 def new_name(origin: Origin, owner: str | None) -> str:
-    return f"{folder_of(origin)}/{uuid.uuid4().hex}{f'.{owner}' if owner else ''}.xcom"
+    mark = f".{owner}" if owner else ""
+    return f"{folder_of(origin)}/{uuid.uuid4().hex}{mark}.xcom"
 
 
 def folder_of(origin: Origin) -> str:
@@ -80,8 +94,9 @@ def looks_like_stock_url(text: str) -> bool:
 
 def object_ids(text: str) -> list[str]:
     """The random ids in a name or URL. The last tells an object from all others, however its path is spelled."""
-    stock = _STOCK_FILE.search(text)
-    return _OBJECT_ID.findall(stock[0])[:1] if stock else _OBJECT_ID.findall(text)
+    if stock := _STOCK_FILE.search(text):
+        return _OBJECT_ID.findall(stock[0])[:1]
+    return _OBJECT_ID.findall(text)
 
 
 def escape(identifier: str) -> str:
@@ -90,7 +105,8 @@ def escape(identifier: str) -> str:
     escaped = _NEEDS_ESCAPE.sub(lambda match: b"=%02X" % match[0][0], raw).decode()
     if 0 < len(escaped) <= _MAX_SEGMENT:
         return escaped
-    return f"{escaped[: _MAX_SEGMENT - 18]}{_SHORTENED}{hashlib.sha256(raw).hexdigest()[:16]}"
+    ending = _SHORTENED + hashlib.sha256(raw).hexdigest()[:16]
+    return escaped[: _MAX_SEGMENT - len(ending)] + ending
 
 
 def _unescape(folder: str) -> str:

@@ -19,10 +19,11 @@ from contrail.xcom.encoding import Encoder
 from contrail.xcom.errors import XComError
 from contrail.xcom.locations import ObjectName, belongs_to, looks_like_stock_url
 from contrail.xcom.ownership import OwnershipEvidence, marks_in, read_claim
+from contrail.xcom.places import Place
 from contrail.xcom.plain import is_plain_json
 from contrail.xcom.reference import Reference
 from contrail.xcom.rows import Row, RowTable
-from contrail.xcom.values import Place, XComs
+from contrail.xcom.values import XComs
 from contrail.xcom.writing import Summary
 
 Rewrite = Callable[[], Any]
@@ -39,30 +40,39 @@ class Migration:
     def __init__(
         self, xcoms: XComs, table: RowTable, *, to_stock: bool = False, allow_lossy: bool = False, adopt: bool = False
     ) -> None:
-        self._xcoms, self._config, self._table = xcoms, xcoms.config, table
-        self._to_stock, self._allow_lossy, self._adopt = to_stock, allow_lossy, adopt
+        self._xcoms = xcoms
+        self._config = xcoms.config
+        self._table = table
+        self._to_stock = to_stock
+        self._allow_lossy = allow_lossy
+        self._adopt = adopt
         self._is_ours_alone: dict[BasePath, bool] = {}
 
     def run(self, dag_id: str | None = None, *, dry_run: bool = False) -> MigrationResult:
-        result, active = MigrationResult(), self._table.active_runs()
+        result = MigrationResult()
+        active = self._table.active_runs()
         for row in self._table.rows(dag_id):
             try:
                 rewrite = self._plan_for_stock(row) if self._to_stock else self._plan(row)
                 if rewrite is None:
                     result.counts["unchanged"] += 1
-                elif row.origin[:2] in active:
+                elif row.origin.run in active:
                     result.counts["running"] += 1
+                elif dry_run:
+                    result.counts["moved"] += 1
                 else:
-                    result.counts.update(["moved"] if dry_run else self._apply(row, rewrite))
+                    result.counts.update(self._apply(row, rewrite))
             except ContrailError as error:
                 result.failures.append((str(row), str(error)))
         return result
 
     def _apply(self, row: Row, rewrite: Rewrite) -> list[str]:
-        old, stored = self._xcoms.locate(row.stored), rewrite()
+        """Returns the counts that the row adds to."""
+        old = self._xcoms.locate(row.stored)
+        stored = rewrite()
         if new := self._xcoms.locate(stored):
             self._xcoms.store(new.base).make_durable(new.name)
-        if not self._table.replace(row, stored):
+        if not self._table.replace(row, stored):  # a task has changed the row meanwhile
             self._xcoms.purge(stored)
             return ["running"]
         if old and not self._may_delete(old, row):
@@ -81,7 +91,9 @@ class Migration:
         return is_owned and self._is_ours_alone[place.base] and belongs_to(place.name, row.origin)
 
     def _plan(self, row: Row) -> Rewrite | None:
-        xcoms, place = self._xcoms, self._xcoms.locate(row.stored)
+        """None if the row is as today's settings would write it."""
+        xcoms = self._xcoms
+        place = self._xcoms.locate(row.stored)
         readable = self._must_stay_readable(row)
         if reference := Reference.from_stored(row.stored):
             if self._is_current(reference, place, row, readable):
@@ -93,8 +105,10 @@ class Migration:
         if place:
             return lambda: self._push_json(xcoms.stock_json(place), row, readable)
         value = notes.without_notes(row.stored)
-        if row.stored is None or readable:
-            return (lambda: value) if _has_notes(row.stored) else None
+        if readable and _has_notes(row.stored):
+            return lambda: value
+        if readable or row.stored is None:
+            return None
         if isinstance(row.stored, bytes):
             raise XComError("it is pickled, and only the task that pulls it may unpickle it")
         text = json.dumps(value).encode()
@@ -105,7 +119,9 @@ class Migration:
     def _is_current(self, reference: Reference, place: Place | None, row: Row, readable: bool) -> bool:
         if readable:
             return not place and not reference.key_id
-        key_id = self._xcoms.keyring.key(row.origin.dag_id)[0] if self._config.encrypts else None
+        key_id = None
+        if self._config.encrypts:
+            key_id, _ = self._xcoms.keyring.key(row.origin.dag_id)
         if reference.key_id != key_id:
             return False
         if place:
@@ -118,11 +134,12 @@ class Migration:
         return self._xcoms.push(value, row.origin, keep_readable=readable)
 
     def _must_stay_readable(self, row: Row) -> bool:
+        if self._xcoms.must_stay_readable(row.key):
+            return True
         # An operator link may have any key, and only its task knows that it is one.
-        may_be_link = isinstance(row.stored, str) and (
-            not row.stored or row.stored.startswith(("http:", "https:", "/"))
-        )
-        return self._xcoms.must_stay_readable(row.key) or (may_be_link and row.key != "return_value")
+        if row.key == "return_value" or not isinstance(row.stored, str):
+            return False
+        return not row.stored or row.stored.startswith(("http:", "https:", "/"))
 
     def _plan_for_stock(self, row: Row) -> Rewrite | None:
         place = self._xcoms.locate(row.stored)
@@ -136,7 +153,8 @@ class Migration:
         return None
 
     def _stock_json_of(self, stored: Any) -> bytes:
-        airflow, value = self._xcoms.airflow, self._xcoms.pull(stored)
+        airflow = self._xcoms.airflow
+        value = self._xcoms.pull(stored)
         try:
             text = json.dumps(airflow.serialize(value)).encode()
             returned = stock.load_json(text, airflow)
@@ -147,6 +165,7 @@ class Migration:
         return text
 
     def _encoded(self, value: Any) -> bytes:
+        """For comparing two values exactly, types and all."""
         content = bytearray()
         with contextlib.suppress(XComError):
             Encoder(lambda data, _: content.extend(data), self._xcoms.airflow).encode(value)
@@ -154,7 +173,8 @@ class Migration:
         return b""
 
     def _store_as_stock(self, text: bytes, row: Row) -> Any:
-        parsed, path = stock.parse_json(text), self._config.path
+        parsed = stock.parse_json(text)
+        path = self._config.path
         is_small = len(text) < self._config.threshold or self._xcoms.must_stay_readable(row.key)
         # A database changes NaN and the like, and the stock backend would follow a URL.
         fits_row = is_plain_json(json.loads(text.replace(b'"__classname__"', b'"class"')))
@@ -166,7 +186,8 @@ class Migration:
             raise XComError("a database cannot hold it as JSON, and no base path is set")
         name, content = stock.new_object(row.origin, text, self._config.compression)
         self._xcoms.store(path).write(name, content)
-        return f"{self._xcoms.airflow.stock_url(path.as_written).rstrip('/')}/{name}"
+        base_url = self._xcoms.airflow.stock_url(path.as_written).rstrip("/")
+        return f"{base_url}/{name}"
 
 
 def _has_notes(stored: Any) -> bool:

@@ -69,8 +69,10 @@ def with_notes(value: Any, changes: frozenset[Change]) -> Any:
     for key, item in value.items():
         if type(item) in _CONTAINERS:
             noted[key] = with_notes(item, changes)
-    if Change.SORTS_KEYS in changes and (order := order_note(tuple(value))):
-        noted[ORDER_KEY] = order
+    if Change.SORTS_KEYS in changes:
+        order = order_note(tuple(value))
+        if order:
+            noted[ORDER_KEY] = order
     if Change.ROUNDS_FLOATS in changes:
         floats = _floats_in(list(value.values()))
         if not all(map(is_read_exactly, floats)):
@@ -119,6 +121,7 @@ def _with_exact_floats(items: list[Any], texts: list[str]) -> list[Any]:
         if type(item) is not float:
             return item
         exact = next(remaining, item)
+        # The database is off by a last digit. A larger difference is somebody's edit.
         return exact if abs(exact - item) <= 8 * math.ulp(item) else item
 
     return list(map(restore, items))

@@ -14,7 +14,7 @@ import msgspec
 from contrail.storage import Entry, Store
 from contrail.storage.errors import NoSuchObject
 from contrail.xcom.errors import XComError
-from contrail.xcom.locations import ObjectName
+from contrail.xcom.locations import TASK_DEPTH, ObjectName
 from contrail.xcom.rows import Identity
 
 CLAIM_FILE = ".contrail/claim.json"
@@ -55,7 +55,8 @@ def marks_in(entries: Iterable[Entry]) -> dict[str, datetime]:
     """Who has written to the path, and when each last did."""
     latest: dict[str, datetime] = {}
     for entry in entries:
-        if (name := ObjectName.parse(entry.name)) and name.owner and name.depth == 3:
+        name = ObjectName.parse(entry.name)
+        if name and name.owner and name.depth == TASK_DEPTH:
             latest[name.owner] = max(entry.modified, latest.get(name.owner, entry.modified))
     return latest
 
@@ -72,8 +73,11 @@ class OwnershipEvidence:
         """Why nothing may be deleted there, if anything speaks against it."""
         if self.claim and not self._holds(self.claim):
             return f"it is claimed by another Airflow, or this is not the database that claimed it. {_ADVICE}"
-        if strangers := sorted(mark for mark, latest in self.marks.items() if not self._is_ours(mark, latest)):
-            named = ", ".join(strangers[:5]) + (" and others" if len(strangers) > 5 else "")
+        strangers = sorted(mark for mark, latest in self.marks.items() if not self._is_ours(mark, latest))
+        if strangers:
+            named = ", ".join(strangers[:5])
+            if len(strangers) > 5:
+                named += " and others"
             return (
                 f"it holds another Airflow's objects, or this is the wrong database ({named} "
                 f"wrote them, and this is {self.identity.owner or 'a database that has written none'}). {_ADVICE}"
@@ -100,5 +104,11 @@ class OwnershipEvidence:
             return True
         if not self.claim or mark not in self.claim.owners:
             return False
+        if _deployment_of(mark) == _deployment_of(self.identity.owner or ""):
+            return True
         # A deployment that was taken over, and has written since, is alive after all.
-        return latest <= self.claim.made or mark.partition("-")[0] == (self.identity.owner or "").partition("-")[0]
+        return latest <= self.claim.made
+
+
+def _deployment_of(mark: str) -> str:
+    return mark.partition("-")[0]

@@ -56,4 +56,6 @@ def describe_stored(stored: Any) -> tuple[str, int] | None:
     if isinstance(stored, bytes):  # Airflow 2
         stored = json.loads(stored) if CLASS_NAME.encode() in stored[:64] else None
     reference = Reference.from_stored(stored)
-    return (reference.url, reference.stored_bytes) if reference and reference.url else None
+    if reference and reference.url:
+        return reference.url, reference.stored_bytes
+    return None

@@ -1,4 +1,8 @@
-"""Push, pull and purge XCom values. What a row holds is called `stored`, and is always JSON."""
+"""Push, pull and purge XCom values. What a row holds is called `stored`, and is always JSON.
+
+A row holds one of three things: plain JSON, perhaps with `notes`; a `Reference` to an encoded value, which is in the
+row itself or in an object; or the URL of an object that the stock backend wrote.
+"""
 
 import base64
 import contextlib
@@ -8,42 +12,35 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any
 
 from contrail.storage import Store, open_store, repeat_if_broken
 from contrail.storage.errors import NoSuchObject
-from contrail.storage.paths import BasePath, is_contained
+from contrail.storage.paths import BasePath
 from contrail.xcom import notes, stock
 from contrail.xcom.airflow_services import AirflowServices
+from contrail.xcom.batching import batches
 from contrail.xcom.codecs.subclasses import as_builtins
 from contrail.xcom.config import PATH_SETTING, XComConfig
 from contrail.xcom.container import Integrity, read_container
 from contrail.xcom.encoding import MAX_DEPTH, Decoder, Encoder, Sink
 from contrail.xcom.errors import DamagedValue, MissingObject, XComError
 from contrail.xcom.keys import Keyring
-from contrail.xcom.locations import Origin, belongs_to, is_object_name, looks_like_stock_url, new_name
+from contrail.xcom.locations import Origin, belongs_to, looks_like_stock_url, new_name
+from contrail.xcom.places import Place, place_of
 from contrail.xcom.plain import is_plain_json, pack_native, possible_changes
 from contrail.xcom.reference import Reference
 from contrail.xcom.writing import Encryption, Summary, ValueWriter
 
 # Airflow's scheduler and API server read these straight from the database.
 _KEYS_READ_BY_AIRFLOW = ("skipmixin_key", "past_depends_met", "trigger_run_id", "_link_*")
-_BATCH_BYTES = 8 * 2**20
 _SMALL_OBJECT = 2**20
-
-
-class Place(NamedTuple):
-    base: BasePath
-    name: str
-
-    @property
-    def url(self) -> str:
-        return self.base.url(self.name)
 
 
 class XComs:
     def __init__(self, config: XComConfig, airflow: AirflowServices) -> None:
-        self.config, self.airflow = config, airflow
+        self.config = config
+        self.airflow = airflow
         self.keyring = Keyring(config, airflow)
         # By process: a client's connections and threads do not survive a fork, nor may the child close them.
         self._stores: dict[tuple[int, BasePath], Store] = {}
@@ -71,20 +68,25 @@ class XComs:
         # No value is three times as long in MessagePack as in JSON, so most long ones need no closer look.
         is_short = packed is not None and len(packed) <= 3 * limit
         possible = possible_changes(value) if is_short else None
-        if possible is not None:
+        if possible is not None:  # it is plain JSON
             # Measured as the stock backend measures, so that a threshold keeps its meaning.
-            if len(json.dumps(value)) >= limit:
-                limit = 0
-            elif not self.config.encrypts and (row := self._plain_row(value, possible)) is not None:
-                return row
-            else:
-                limit = math.inf
+            fits_row = len(json.dumps(value)) < limit
+            if fits_row and not self.config.encrypts:
+                row = self._plain_row(value, possible)
+                if row is not None:
+                    return row
+            # That has settled where it goes, whatever its size once encoded.
+            limit = math.inf if fits_row else 0
 
         def encode(sink: Sink) -> None:
             encoder = Encoder(sink, self.airflow)
-            encoder.encode(value) if packed is None else encoder.finish(packed)
+            if packed is None:
+                encoder.encode(value)
+            else:
+                encoder.finish(packed)
 
-        return self._write(encode, Summary.of(value), origin, limit, self.config.encrypts and not keep_readable)
+        encrypts = self.config.encrypts and not keep_readable
+        return self._write(encode, Summary.of(value), origin, limit, encrypts)
 
     def push_content(
         self, content: memoryview, summary: Summary, origin: Origin, *, keep_readable: bool = False
@@ -97,7 +99,7 @@ class XComs:
         if reference := Reference.from_stored(stored):
             return self._decode(reference, None)
         if place := self.locate(stored):
-            with _naming(place.url):
+            with _naming_in_errors(place.url):
                 return stock.load_json(self.stock_json(place), self.airflow)
         if is_plain_json(stored):
             return stored
@@ -111,7 +113,10 @@ class XComs:
             references = list(map(Reference.from_stored, batch))
             fetched = self._fetch([reference for reference in references if reference])
             for stored, reference in zip(batch, references, strict=True):
-                values.append(self._decode(reference, fetched.get(reference.url)) if reference else self.pull(stored))
+                if reference:
+                    values.append(self._decode(reference, fetched.get(reference.url)))
+                else:
+                    values.append(self.pull(stored))
         return values
 
     def purge(self, stored: Any, origin: Origin | None = None) -> None:
@@ -123,31 +128,33 @@ class XComs:
     def locate(self, stored: Any) -> Place | None:
         """Where the row's object is, or None if the row holds the value itself."""
         if reference := Reference.from_stored(stored):
-            return self._place(reference.url) if reference.url else None
+            return place_of(reference.url, self.config.paths) if reference.url else None
         if not isinstance(stored, str) or not looks_like_stock_url(stored):
             return None
         # The stock backend does not mark its references, so any other URL has to count as a user's value.
         is_reference = stock.names_a_run(stored) or any(base.name_of(stored) for base in self.config.paths)
-        return self._place(stored) if is_reference else None
+        return place_of(stored, self.config.paths) if is_reference else None
 
     def content(self, reference: Reference, fetched: bytes | None = None) -> memoryview:
-        """The encoded value, checked and decrypted."""
-        place = self._place(reference.url) if reference.url else None
-        with _naming(reference.url):
+        """The encoded value, checked and decrypted. `fetched` is its object, if that has been read already."""
+        place = place_of(reference.url, self.config.paths) if reference.url else None
+        with _naming_in_errors(reference.url):
             secret = None
             if reference.key_id:
-                _, key = self.keyring.key(reference.dag_id or "", reference.key_id)
-                secret = Encryption(reference.dag_id or "", reference.key_id, key).secret(place.name if place else "")
-            integrity = Integrity(reference.bytes, reference.stored_bytes, reference.checksum)
-            if place and fetched is None:
-                with self.store(place.base).open(place.name, integrity.stored_size) as source:
-                    return read_container(source, integrity, secret)
-            return read_container(
-                io.BytesIO(_inline_bytes(reference) if fetched is None else fetched), integrity, secret
-            )
+                dag_id = reference.dag_id or ""
+                _, key = self.keyring.key(dag_id, reference.key_id)
+                object_name = place.name if place else ""
+                secret = Encryption(dag_id, reference.key_id, key).secret(object_name)
+            expected = Integrity(reference.bytes, reference.stored_bytes, reference.checksum)
+            if fetched is not None:
+                return read_container(io.BytesIO(fetched), expected, secret)
+            if place is None:
+                return read_container(io.BytesIO(_inline_bytes(reference)), expected, secret)
+            with self.store(place.base).open(place.name, expected.stored_size) as source:
+                return read_container(source, expected, secret)
 
     def stock_json(self, place: Place) -> bytes:
-        with _naming(place.url):
+        with _naming_in_errors(place.url):
             return stock.expand(place.name, self.store(place.base).read(place.name))
 
     def _plain_row(self, value: Any, possible: set[notes.Change]) -> Any:
@@ -163,7 +170,9 @@ class XComs:
         """The size from which a value leaves the database, or is refused."""
         if keep_readable:
             return math.inf
-        return self.config.threshold if self.config.path else self.config.database_limit + 1
+        if self.config.path:
+            return self.config.threshold
+        return self.config.database_limit + 1
 
     def _write(
         self,
@@ -173,7 +182,7 @@ class XComs:
         limit: float,
         encrypts: bool,
     ) -> dict[str, Any]:
-        def place() -> tuple[Store, str]:
+        def new_object() -> tuple[Store, str]:
             if not self.config.path:
                 raise XComError(
                     f"This XCom is larger than the {self.config.database_limit:,} bytes that may stay in Airflow's "
@@ -181,10 +190,13 @@ class XComs:
                 )
             return self.store(self.config.path), new_name(origin, self.airflow.owner())
 
-        encryption = Encryption(origin.dag_id, *self.keyring.key(origin.dag_id)) if encrypts else None
+        encryption = None
+        if encrypts:
+            key_id, key = self.keyring.key(origin.dag_id)
+            encryption = Encryption(origin.dag_id, key_id, key)
 
         def write() -> dict[str, Any]:
-            with ValueWriter(limit, place, self.config.compression, encryption) as writer:
+            with ValueWriter(limit, new_object, self.config.compression, encryption) as writer:
                 produce(writer.write)
                 return writer.finish(summary).to_stored()
 
@@ -192,49 +204,22 @@ class XComs:
 
     def _decode(self, reference: Reference, fetched: bytes | None) -> Any:
         content = self.content(reference, fetched)
-        with _naming(reference.url):
+        with _naming_in_errors(reference.url):
             return Decoder(content, self.airflow).decode()
 
-    def _place(self, url: str) -> Place:
-        for base in self.config.paths:
-            if name := base.name_of(url):
-                if not is_contained(name) or not is_object_name(name):
-                    raise XComError(f"Refusing to follow {url}: it is not the name of an XCom object below {base}")
-                return Place(base, name)
-        raise XComError(
-            f"The XCom object {url} is not below {PATH_SETTING}. "
-            "If that has changed, list the old path in [contrail] xcom_earlier_paths"
-        )
-
     def _fetch(self, references: list[Reference]) -> dict[str | None, bytes | None]:
+        """Small objects, by URL. One that is left out, or None, is read by itself later."""
         wanted: dict[BasePath, dict[str, str]] = {}
         for reference in references:
             if reference.url and reference.stored_bytes <= _SMALL_OBJECT:
-                base, name = self._place(reference.url)
+                base, name = place_of(reference.url, self.config.paths)
                 wanted.setdefault(base, {})[reference.url] = name
         fetched: dict[str | None, bytes | None] = {}
         for base, names in wanted.items():
             if len(names) > 1:
-                fetched.update(zip(names, self.store(base).read_many(list(names.values())), strict=True))
+                contents = self.store(base).read_many(list(names.values()))
+                fetched.update(zip(names, contents, strict=True))
         return fetched
-
-
-def batches(rows: list[Any]) -> Iterator[list[Any]]:
-    """The rows, in groups whose values are small enough to hold at once."""
-    batch: list[Any] = []
-    total = 0
-    for stored in rows:
-        if reference := Reference.from_stored(stored):
-            size = reference.bytes
-        else:  # the stock backend's rows do not tell a size
-            size = _BATCH_BYTES if isinstance(stored, str) and looks_like_stock_url(stored) else 0
-        if batch and total + size > _BATCH_BYTES:
-            yield batch
-            batch, total = [], 0
-        batch.append(stored)
-        total += size
-    if batch:
-        yield batch
 
 
 def _inline_bytes(reference: Reference) -> bytes:
@@ -245,7 +230,7 @@ def _inline_bytes(reference: Reference) -> bytes:
 
 
 @contextlib.contextmanager
-def _naming(url: str | None) -> Iterator[None]:
+def _naming_in_errors(url: str | None) -> Iterator[None]:
     """Say which XCom an error is about."""
     start = f"Cannot read the XCom object {url}" if url else "Cannot read an XCom in the database"
     try:
@@ -254,7 +239,7 @@ def _naming(url: str | None) -> Iterator[None]:
         advice = "It was deleted, or has expired. Clear the task that pushed it to make it again"
         raise MissingObject(f"{start}: it does not exist. {advice}") from None
     except XComError as error:
-        if str(error).startswith(start):
+        if str(error).startswith(start):  # an inner block has named it
             raise
         raise type(error)(f"{start}: {error}") from error.__cause__
     except ImportError as error:

@@ -27,15 +27,18 @@ class Summary(NamedTuple):
     def of(cls, value: Any) -> "Summary":
         kind = type(value)
         package = kind.__module__.partition(".")[0]
-        if package in ("numpy", "pandas", "polars", "pyarrow") and (shape := getattr(value, "shape", None)):
-            return cls(f"{package}.{kind.__name__}", " x ".join(map(str, shape)))
+        if package in ("numpy", "pandas", "polars", "pyarrow"):
+            shape = getattr(value, "shape", None)
+            if shape:
+                return cls(f"{package}.{kind.__name__}", " x ".join(map(str, shape)))
         name = kind.__name__ if package == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
         return cls(name, _length(value), lambda: _preview(value))
 
 
 def _length(value: Any) -> str | None:
     with contextlib.suppress(TypeError, OverflowError):
-        return str(len(value)) if isinstance(value, Sized) else None
+        if isinstance(value, Sized):
+            return str(len(value))
     return None
 
 
@@ -56,16 +59,20 @@ class Encryption(NamedTuple):
 
     def secret(self, name: str) -> Secret:
         """Bound to the DAG and to the object's file name, so that no other object decrypts in its place."""
-        return Secret(self.key, f"{self.dag_id}/{name.rpartition('/')[2]}")
+        file_name = name.rpartition("/")[2]
+        return Secret(self.key, f"{self.dag_id}/{file_name}")
 
 
 class ValueWriter:
-    """Holds a stream until it is `limit` bytes long, and from then on passes it to the object that `place` names."""
+    """Holds a stream until it is `limit` bytes long, and then passes it to the object that `new_object` names."""
 
     def __init__(
-        self, limit: float, place: Callable[[], tuple[Store, str]], method: str, encryption: Encryption | None
+        self, limit: float, new_object: Callable[[], tuple[Store, str]], method: str, encryption: Encryption | None
     ) -> None:
-        self._limit, self._place, self._method, self._encryption = limit, place, method, encryption
+        self._limit = limit
+        self._new_object = new_object
+        self._method = method
+        self._encryption = encryption
         self._held = bytearray()
         self._writer: ContainerWriter | None = None
         self._url: str | None = None
@@ -78,34 +85,44 @@ class ValueWriter:
         self._stack.__exit__(*failure)
 
     def write(self, data: memoryview, width: int = 1) -> None:
-        if self._writer is None and len(self._held) + len(data) < self._limit:
-            self._held += data
-            return
         if self._writer is None:
-            store, name = self._place()
-            is_limited = store.base.scheme == "file" and self._method == compression.AUTO
-            emit = self._stack.enter_context(store.create(name))
-            self._writer = self._start(emit, name, _LOCAL_COMPRESS_LIMIT if is_limited else None)
-            self._url = store.base.url(name)
+            if len(self._held) + len(data) < self._limit:
+                self._held += data
+                return
+            self._writer = self._start_object()
         self._writer.write(data, width)
 
     def finish(self, summary: Summary) -> Reference:
-        inline = bytearray()
-        integrity = (self._writer or self._start(inline.extend, "", None)).finish()
-        self._stack.close()
-        shows_content = not self._url and not self._encryption and integrity.size < _PREVIEW_LIMIT
+        data = None
+        if self._writer:
+            written = self._writer.finish()
+            self._stack.close()  # which completes the object
+        else:  # it stays in the row
+            inline = bytearray()
+            written = self._start(inline.extend, "", None).finish()
+            data = base64.b64encode(inline).decode()
+        shows_content = not self._url and not self._encryption and written.size < _PREVIEW_LIMIT
         return Reference(
             type=summary.type,
             shape=summary.shape,
             preview=summary.preview() if shows_content else None,
-            bytes=integrity.size,
-            stored_bytes=integrity.stored_size,
-            checksum=integrity.checksum,
+            bytes=written.size,
+            stored_bytes=written.stored_size,
+            checksum=written.checksum,
             url=self._url,
-            data=None if self._url else base64.b64encode(inline).decode(),
+            data=data,
             dag_id=self._encryption.dag_id if self._encryption else None,
             key_id=self._encryption.key_id if self._encryption else None,
         )
+
+    def _start_object(self) -> ContainerWriter:
+        store, name = self._new_object()
+        compress_limit = None
+        if store.base.scheme == "file" and self._method == compression.AUTO:
+            compress_limit = _LOCAL_COMPRESS_LIMIT
+        emit = self._stack.enter_context(store.create(name))
+        self._url = store.base.url(name)
+        return self._start(emit, name, compress_limit)
 
     def _start(self, emit: Callable[[Any], object], name: str, compress_limit: int | None) -> ContainerWriter:
         secret = self._encryption.secret(name) if self._encryption else None

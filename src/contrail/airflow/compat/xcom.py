@@ -61,10 +61,17 @@ def get_connection(conn_id: str) -> Any:
 
 def variables() -> Any:
     """The Variable class that works in this process, or None where none does."""
-    if IS_AIRFLOW_2 or not _supervisor():
-        is_trusted = IS_AIRFLOW_2 or os.environ.get("_AIRFLOW_PROCESS_CONTEXT") == "server"
-        return importlib.import_module("airflow.models.variable").Variable if is_trusted else None
-    return importlib.import_module("airflow.sdk").Variable
+    if IS_AIRFLOW_2:
+        return _variable_model()
+    if _supervisor():
+        return importlib.import_module("airflow.sdk").Variable
+    if os.environ.get("_AIRFLOW_PROCESS_CONTEXT") == "server":
+        return _variable_model()
+    return None
+
+
+def _variable_model() -> Any:
+    return importlib.import_module("airflow.models.variable").Variable
 
 
 def dag_and_task() -> tuple[Any, Any]:
@@ -72,7 +79,8 @@ def dag_and_task() -> tuple[Any, Any]:
 
 
 def base_url_setting() -> tuple[str, str]:
-    return "base_url", "webserver" if IS_AIRFLOW_2 else "api"
+    section = "webserver" if IS_AIRFLOW_2 else "api"
+    return "base_url", section
 
 
 def api_hides_earlier_tries(version: str) -> bool:
@@ -82,12 +90,18 @@ def api_hides_earlier_tries(version: str) -> bool:
 
 def link_keys() -> set[str]:
     """The XCom keys of the running task's operator links."""
-    contexts = sys.modules.get(
-        "airflow.models.taskinstance" if IS_AIRFLOW_2 else "airflow.sdk.definitions._internal.contextmanager"
-    )
-    stack = getattr(contexts, "_CURRENT_CONTEXT", None)
-    links = getattr(stack[-1].get("task"), "operator_extra_links", ()) if stack else ()
-    return {key for link in links for name in ("key", "xcom_key") if isinstance(key := getattr(link, name, None), str)}
+    module = "airflow.models.taskinstance" if IS_AIRFLOW_2 else "airflow.sdk.definitions._internal.contextmanager"
+    contexts = getattr(sys.modules.get(module), "_CURRENT_CONTEXT", None)
+    if not contexts:
+        return set()
+    task = contexts[-1].get("task")
+    keys = set()
+    for link in getattr(task, "operator_extra_links", ()):
+        for name in ("key", "xcom_key"):
+            key = getattr(link, name, None)
+            if isinstance(key, str):
+                keys.add(key)
+    return keys
 
 
 def to_row(stored: Any) -> Any:
@@ -118,7 +132,8 @@ def replace_lazy_iteration(iterate: Callable[[Any, Any], Iterator[Any] | None]) 
     one_by_one = sequence.__iter__
 
     def __iter__(self: Any) -> Any:
-        return iterate(self, importlib.import_module("airflow.sdk.execution_time.xcom").XCom) or one_by_one(self)
+        backend = importlib.import_module("airflow.sdk.execution_time.xcom").XCom
+        return iterate(self, backend) or one_by_one(self)
 
     sequence.__iter__ = __iter__
 
@@ -149,7 +164,7 @@ def share_variable(key: str, value: str, description: str, *, replace: bool = Tr
     from sqlalchemy.exc import IntegrityError
     from sqlalchemy.orm import Session
 
-    model = importlib.import_module("airflow.models.variable").Variable
+    model = _variable_model()
     # Another service that starts at the same moment may be first to add it.
     with contextlib.suppress(IntegrityError), Session(database_engine()) as session, session.begin():
         variable = session.query(model).filter_by(key=key).first()
@@ -167,5 +182,5 @@ def database_engine() -> Any:
 
 def stored_variable(session: Any, key: str) -> str | None:
     """A Variable in this very database, whatever the environment or a secrets backend holds."""
-    variable = session.query(importlib.import_module("airflow.models.variable").Variable).filter_by(key=key).first()
+    variable = session.query(_variable_model()).filter_by(key=key).first()
     return str(variable.val) if variable else None

@@ -50,48 +50,64 @@ class ApiRows:
         active: set[Run] = set()
         covered: set[Run] = set()
         rows: list[Row] = []
-        lists_every_row = not xcom.api_hides_earlier_tries(self._require("version")["version"])
-        known_dags = {
-            dag_id for dag_id in {run[0] for run in runs} if _is_addressable(dag_id) and self._get(_path(dag_id))
-        }
-        for run in sorted(run for run in runs if all(map(_is_addressable, run))):
-            details = self._get(_path(*run))
+        version = self._require("version")["version"]
+        lists_every_row = not xcom.api_hides_earlier_tries(version)
+        dag_ids = {dag_id for dag_id, _ in runs if _is_addressable(dag_id)}
+        known_dags = {dag_id for dag_id in dag_ids if self._get(_path(dag_id))}
+        for run in sorted(runs):
+            dag_id, run_id = run
+            if not _is_addressable(dag_id) or not _is_addressable(run_id):
+                continue
+            details = self._get(_path(dag_id, run_id))
             if details is None:  # its rows went with it
                 covered.add(run)
             elif details["state"] in ACTIVE_RUN_STATES:
                 active.add(run)
-            elif run[0] in known_dags:  # or else the API lists none of its rows
-                if self._require(f"{_path(*run)}/taskInstances", state=ACTIVE_TASK_STATES, limit=1)["task_instances"]:
-                    active.add(run)
-                elif (listing := self._listing(run)) is not None:
-                    rows.extend(self._row(run, entry) for entry in listing)
-                    if lists_every_row:
-                        covered.add(run)
+            elif dag_id not in known_dags:  # the API lists none of its rows
+                continue
+            elif self._has_active_tasks(run):
+                active.add(run)
+            else:
+                listing = self._listing(run)
+                if listing is None:
+                    continue
+                rows.extend(self._row(run, entry) for entry in listing)
+                if lists_every_row:
+                    covered.add(run)
         return RowSnapshot(active, rows, covered)
 
+    def _has_active_tasks(self, run: Run) -> bool:
+        page = self._require(f"{_path(*run)}/taskInstances", state=ACTIVE_TASK_STATES, limit=1)
+        return bool(page["task_instances"])
+
     def _row(self, run: Run, entry: dict[str, Any]) -> Row:
-        task, key = (quote(entry[name], safe="") for name in ("task_id", "key"))
+        task = quote(entry["task_id"], safe="")
+        key = quote(entry["key"], safe="")
         region = {name: entry[name] for name in _REGION if entry.get(name) is not None}
         path = f"{_path(*run)}/taskInstances/{task}/xcomEntries/{key}"
-        value = self._require(path, **(region or {"map_index": entry["map_index"]}))["value"]
+        parameters = region or {"map_index": entry["map_index"]}
+        value = self._require(path, **parameters)["value"]
         written = datetime.fromisoformat(entry["timestamp"].replace("Z", "+00:00"))
         return Row(Origin(*run, entry["task_id"]), entry["map_index"], entry["key"], value, written)
 
     def _listing(self, run: Run) -> list[dict[str, Any]] | None:
         """None if rows may be missing, because they changed between two pages."""
         found: dict[tuple[Any, ...], dict[str, Any]] = {}
-        totals, offset = set(), 0
+        totals = set()
+        offset = 0
         while True:
             page = self._require(f"{_path(*run)}/taskInstances/~/xcomEntries", limit=_PAGE, offset=offset)
             totals.add(page["total_entries"])
             for entry in page["xcom_entries"]:
-                found[tuple(map(entry.get, ("task_id", "map_index", "key", *_REGION)))] = entry
+                row_id = tuple(entry.get(name) for name in ("task_id", "map_index", "key", *_REGION))
+                found[row_id] = entry
             offset += len(page["xcom_entries"])
             if not page["xcom_entries"] or offset >= page["total_entries"]:
                 return list(found.values()) if totals == {len(found)} else None
 
     def _require(self, path: str, **parameters: Any) -> Any:
-        if (answer := self._get(path, **parameters)) is None:
+        answer = self._get(path, **parameters)
+        if answer is None:
             raise XComError(f"Airflow's API no longer has {path}, so the listing of XComs is incomplete. Try again")
         return answer
 
@@ -115,7 +131,8 @@ class ApiRows:
         if response.status_code == 200:
             return answer
         # A proxy's 404, or one for an unknown route, says nothing about the run.
-        if not isinstance(answer, dict) or "not found" not in str(answer.get("detail")).replace("Not Found", ""):
+        detail = str(answer.get("detail")) if isinstance(answer, dict) else ""
+        if "not found" not in detail:  # an unknown route gives "Not Found", in capitals
             raise XComError(f"{response.url} gave a 404 that is not Airflow's own")
         return None
 
@@ -123,7 +140,8 @@ class ApiRows:
         if not self._connection.login:
             return self._connection.password or ""
         login = {"username": self._connection.login, "password": self._connection.password}
-        return str(self._json(self._send("POST", "auth/token", json=login), 200, 201)["access_token"])
+        response = self._send("POST", "auth/token", json=login)
+        return str(self._json(response, 200, 201)["access_token"])
 
     def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:
@@ -138,7 +156,10 @@ class ApiRows:
 
 
 def _path(dag_id: str, run_id: str | None = None) -> str:
-    return f"dags/{quote(dag_id, safe='')}" + (f"/dagRuns/{quote(run_id, safe='')}" if run_id else "")
+    path = f"dags/{quote(dag_id, safe='')}"
+    if run_id:
+        path += f"/dagRuns/{quote(run_id, safe='')}"
+    return path
 
 
 def _is_addressable(identifier: str) -> bool:

@@ -12,8 +12,8 @@ from contrail.airflow.compat import xcom as compat
 from contrail.airflow.compat.xcom import BaseXCom
 from contrail.airflow.xcom.installed import configured_xcoms
 from contrail.support.errors import ContrailError
+from contrail.xcom.batching import batches
 from contrail.xcom.locations import Origin
-from contrail.xcom.values import batches
 
 log = logging.getLogger(__name__)
 
@@ -107,6 +107,7 @@ def _iterate_in_pages(results: Any, backend: Any) -> Iterator[Any] | None:
                 return
 
     config = configured_xcoms().config
+    # A page of rows is in memory at once, which is safe only where large values are offloaded.
     has_small_rows = config.path and config.threshold <= _SMALL_ROW
     return iterate() if backend is XComBackend and has_small_rows else None
 

@@ -26,7 +26,8 @@ class DatabaseRows:
     def __init__(self, engine: Any = None) -> None:
         self._engine = engine or xcom.database_engine()
         with self._connect() as connection:
-            names = {name for name in sa.inspect(connection).get_table_names() if re.fullmatch(r"xcom(_v\d+)?", name)}
+            all_names = sa.inspect(connection).get_table_names()
+            names = {name for name in all_names if re.fullmatch(r"xcom(_v\d+)?", name)}
             if not names:
                 raise XComError(f"There is no XCom table in {self._address}. Is this the right AIRFLOW_HOME?")
             if unknown := names - _XCOM_TABLES:
@@ -43,9 +44,12 @@ class DatabaseRows:
 
     def snapshot(self, runs: set[Run]) -> RowSnapshot:
         active = self.active_runs()
+        times = []
         with self._connect() as connection:
-            latest = (sa.func.max(self._tables[table].c[column]) for table, column in _ACTIVITY.items())
-            times = [_utc(time) for column in latest if (time := connection.scalar(sa.select(column)))]
+            for table, column in _ACTIVITY.items():
+                latest = connection.scalar(sa.select(sa.func.max(self._tables[table].c[column])))
+                if latest:
+                    times.append(_utc(latest))
         return RowSnapshot(active, self.rows(), last_activity=max(times, default=None))
 
     def active_runs(self) -> set[Run]:
@@ -60,20 +64,10 @@ class DatabaseRows:
     def rows(self, dag_id: str | None = None, **wanted: str | int | None) -> Iterator[Row]:
         """Every row, or those with the wanted `run_id`, `task_id`, `map_index` and `key`."""
         for table in self._xcom_tables:
-            ids = table if "dag_id" in table.c else self._tables["task_instance"]
-            map_index = ids.c.map_index if "map_index" in ids.c else ids.c.region_index
-            columns = {name: ids.c[name] for name in Origin._fields} | {"map_index": map_index, "key": table.c.key}
-            primary = list(table.primary_key)
-            query = sa.select(*(column.label(f"_{name}") for name, column in columns.items()))
-            query = query.add_columns(table.c.value, table.c.timestamp, *primary).order_by(*primary).limit(_PAGE)
-            if ids is not table:
-                query = query.join_from(table, ids, table.c.task_instance_id == ids.c.id)
-            for name, value in {"dag_id": dag_id, **wanted}.items():
-                query = query if value is None else query.where(columns[name] == value)
-            for dag, run, task, index, key, value, written, *row_id in self._pages(query, primary):
-                yield Row(
-                    Origin(dag, run, task), index, key, xcom.from_row(value), _utc(written), (table, row_id, written)
-                )
+            query = self._page_query(table, {"dag_id": dag_id, **wanted})
+            for dag, run, task, index, key, value, written, *row_id in self._pages(query, list(table.primary_key)):
+                handle = (table, row_id, written)
+                yield Row(Origin(dag, run, task), index, key, xcom.from_row(value), _utc(written), handle)
 
     def replace(self, row: Row, stored: Any) -> bool:
         table, row_id, written = row.handle
@@ -81,10 +75,28 @@ class DatabaseRows:
         with self._connect() as connection:
             current = connection.execute(sa.select(table.c.value, table.c.timestamp).where(*this_row).with_for_update())
             # By repr, since NaN differs from itself.
-            if [(repr(xcom.from_row(value)), time) for value, time in current] != [(repr(row.stored), written)]:
+            found = [(repr(xcom.from_row(value)), time) for value, time in current]
+            if found != [(repr(row.stored), written)]:
                 return False
             connection.execute(table.update().where(*this_row).values(value=xcom.to_row(stored)))
         return True
+
+    def _page_query(self, table: Any, wanted: dict[str, str | int | None]) -> Any:
+        """Selects the three ids, the map index, the key, the value, its time, and last the primary key."""
+        # Airflow 3.4's rows may name only their task instance, which has the ids.
+        ids = table if "dag_id" in table.c else self._tables["task_instance"]
+        columns = {name: ids.c[name] for name in Origin._fields}
+        columns["map_index"] = ids.c.map_index if "map_index" in ids.c else ids.c.region_index
+        columns["key"] = table.c.key
+        # Labelled, since the primary key may hold the same columns.
+        labelled = [column.label(f"_{name}") for name, column in columns.items()]
+        query = sa.select(*labelled, table.c.value, table.c.timestamp, *table.primary_key)
+        if ids is not table:
+            query = query.join_from(table, ids, table.c.task_instance_id == ids.c.id)
+        for name, value in wanted.items():
+            if value is not None:
+                query = query.where(columns[name] == value)
+        return query.order_by(*table.primary_key).limit(_PAGE)
 
     def _pages(self, query: Any, primary: list[Any]) -> Iterator[Any]:
         """Pages follow the primary key, so no row is skipped when others come and go, and no transaction stays open."""
@@ -95,10 +107,8 @@ class DatabaseRows:
             yield from found
             if len(found) < _PAGE:
                 return
-            last = [
-                sa.literal(value, column.type)
-                for column, value in zip(primary, found[-1][-len(primary) :], strict=True)
-            ]
+            last_id = found[-1][-len(primary) :]
+            last = [sa.literal(value, column.type) for column, value in zip(primary, last_id, strict=True)]
             page = query.where(sa.tuple_(*primary) > sa.tuple_(*last))
 
     @property

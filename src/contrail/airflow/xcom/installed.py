@@ -1,4 +1,4 @@
-"""Airflow, as `contrail.xcom` needs it."""
+"""The `AirflowServices` that `contrail.xcom` needs, from the Airflow that is installed."""
 
 import asyncio
 import functools
@@ -50,7 +50,8 @@ class InstalledAirflow:
             raise XComError(f"The Airflow connection {conn_id!r} is missing or cannot be read: {error}") from error
         host = found.host or ""
         url = host if "://" in host else f"{found.schema or 'http'}://{host}"
-        url = re.sub(r"(://[^/:]+)(?=/|$)", rf"\1:{found.port}", url, count=1) if found.port else url
+        if found.port:  # it goes after a host that has no port of its own
+            url = re.sub(r"(://[^/:]+)(?=/|$)", rf"\1:{found.port}", url, count=1)
         return Connection(conn_id, found.login, found.password, found.extra_dejson, url)
 
     def filesystem(self, scheme: str, conn_id: str | None) -> Any:
@@ -87,12 +88,16 @@ class InstalledAirflow:
         return notes.ANY_CHANGE if self._changes is None else self._changes
 
     def owner(self) -> str | None:
-        if self._owner is None and time.monotonic() >= self._next_attempt and (variables := xcom.variables()):
-            self._next_attempt = time.monotonic() + 60
-            try:
-                self._owner = mark_of(_deployment_id(variables))
-            except Exception as error:  # the value is stored all the same, and only `gc` takes more care with it
-                log.warning("XCom objects will carry no owner: Variable %s: %s", DEPLOYMENT_VARIABLE, error)
+        if self._owner is not None or time.monotonic() < self._next_attempt:
+            return self._owner
+        variables = xcom.variables()
+        if not variables:
+            return None
+        self._next_attempt = time.monotonic() + 60  # so that a failure does not cost every push a request
+        try:
+            self._owner = mark_of(_deployment_id(variables))
+        except Exception as error:  # the value is stored all the same, and only `gc` takes more care with it
+            log.warning("XCom objects will carry no owner: Variable %s: %s", DEPLOYMENT_VARIABLE, error)
         return self._owner
 
 

@@ -62,7 +62,9 @@ def key_label(key: Any) -> str:
 def for_type(kind: type, airflow: AirflowServices) -> tuple[int, Codec]:
     package = str(kind.__module__).partition(".")[0]
     for family, (_, packages) in _FAMILIES.items():
-        if package in packages and (codec := _find(family, kind)):
+        if package not in packages:
+            continue
+        if codec := _find(family, kind):
             return family, codec
     if airflow.is_lazy_sequence(kind):
         return AIRFLOW, by_name(AIRFLOW, "lazy")

@@ -45,7 +45,9 @@ def _may_load(airflow: AirflowServices, name: str) -> bool:
 def import_path(kind: type) -> str | None:
     """The name by which another process finds this very class."""
     with contextlib.suppress(ImportError, AttributeError, ValueError):
-        if (found := resolve(path := f"{kind.__module__}:{kind.__qualname__}")) is kind:
+        path = f"{kind.__module__}:{kind.__qualname__}"
+        found = resolve(path)
+        if found is kind:
             return path
         if _DAG_MODULE.match(path) and class_name(found) == class_name(kind):
             _superseded[path] = kind
@@ -64,7 +66,8 @@ def stored_name(kind: type, airflow: AirflowServices) -> str | list[Any]:
     generic = getattr(kind, "__pydantic_generic_metadata__", {})
     if generic.get("origin"):
         return [stored_name(generic["origin"], airflow), *(_argument_name(each, airflow) for each in generic["args"])]
-    if not (path := import_path(kind)):
+    path = import_path(kind)
+    if not path:
         raise UnloadableClass(
             f"its class {class_name(kind)} cannot be imported by that name. Define it at the top level of a module."
         )

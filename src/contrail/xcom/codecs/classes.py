@@ -33,7 +33,8 @@ _FILLED_BASES: dict[type, Callable[[Any], Any]] = {
     list: list.copy,
     set: set,
 }
-_HEAP_TYPE = 1 << 9
+_HEAP_TYPE = 1 << 9  # in the `__flags__` of every class that is written in Python
+_PYDANTIC_PACKAGES = ("pydantic", "pydantic_core")
 
 
 def _codec(
@@ -102,7 +103,8 @@ def _has_only_attributes(kind: type) -> bool:
 def _split_instance(value: Any) -> list[Any]:
     base = _native_base(type(value))
     copy = _IMMUTABLE_BASES.get(base) or _FILLED_BASES.get(base)
-    content, attributes = copy(value) if copy else None, _attributes(value)
+    content = copy(value) if copy else None
+    attributes = _attributes(value)
     if not _can_be_made_blank(base, type(value)):  # type: ignore[arg-type]
         raise TypeError("it keeps state outside its attributes")
     return [content, list(attributes), *attributes.values()]
@@ -138,19 +140,27 @@ def _join_instance(kind: Any, content: Any, names: list[str], *items: Any) -> An
 def _fill_new_fields(value: Any, stored: set[str]) -> None:
     """Give a field that the class has gained since the push its default."""
     defaults: dict[str, Any] = {}
-    for field in dataclasses.fields(value) if dataclasses.is_dataclass(value) else ():
-        if field.name not in stored and field.default_factory is not dataclasses.MISSING:
-            defaults[field.name] = field.default_factory()
-        elif field.name not in stored and field.default is not dataclasses.MISSING:
-            defaults[field.name] = field.default
+    if dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            if field.name in stored:
+                continue
+            if field.default_factory is not dataclasses.MISSING:
+                defaults[field.name] = field.default_factory()
+            elif field.default is not dataclasses.MISSING:
+                defaults[field.name] = field.default
     for attribute in getattr(value, "__attrs_attrs__", ()):
-        if attribute.name not in stored and (default := attribute.default) is not pkgutil.resolve_name("attr:NOTHING"):
-            if hasattr(default, "takes_self"):
-                default = default.factory(value) if default.takes_self else default.factory()
-            defaults[attribute.name] = default
+        if attribute.name in stored or attribute.default is pkgutil.resolve_name("attr:NOTHING"):
+            continue
+        defaults[attribute.name] = _attrs_default(attribute.default, value)
     for name, default in defaults.items():
         if not hasattr(value, name):
             object.__setattr__(value, name, default)
+
+
+def _attrs_default(default: Any, instance: Any) -> Any:
+    if not hasattr(default, "takes_self"):  # a value, and not an `attrs.Factory`
+        return default
+    return default.factory(instance) if default.takes_self else default.factory()
 
 
 def state_beside_items(codec: Codec, value: Any) -> list[Any]:
@@ -159,12 +169,16 @@ def state_beside_items(codec: Codec, value: Any) -> list[Any]:
 
 
 def _attribute_label(value: Any, index: int) -> str:
-    return f".{list(_attributes(value))[index - 3]}" if index >= 3 else ""
+    position = index - 3  # the class, the content and the attributes' names come first
+    if position < 0:
+        return ""
+    return f".{list(_attributes(value))[position]}"
 
 
 def _split_member(member: enum.Enum) -> list[Any]:
-    # A combination of flags has no name of its own.
-    return [member.name, None] if member.name in type(member).__members__ else [None, member.value]
+    if member.name in type(member).__members__:
+        return [member.name, None]
+    return [None, member.value]  # a combination of flags has no name of its own
 
 
 def _is_row(kind: type) -> bool:
@@ -202,15 +216,18 @@ def _is_pydantic_scalar(kind: type) -> bool:
 
 
 def _split_pydantic_scalar(value: Any, _: Writer) -> list[Any]:
-    return [import_path(type(value)), value.get_secret_value() if hasattr(value, "get_secret_value") else str(value)]
+    content = value.get_secret_value() if hasattr(value, "get_secret_value") else str(value)
+    return [import_path(type(value)), content]
 
 
 def _join_pydantic_scalar(parts: list[Any], _: Reader) -> Any:
     path, content = parts
-    if path.partition(":")[0].partition(".")[0] in ("pydantic", "pydantic_core") and _is_pydantic_scalar(
-        kind := resolve(path)
-    ):
-        return kind(content)
+    package = path.partition(":")[0].partition(".")[0]
+    # The package is checked first, since resolving a path imports its module.
+    if package in _PYDANTIC_PACKAGES:
+        kind = resolve(path)
+        if _is_pydantic_scalar(kind):
+            return kind(content)
     raise XComError(f"it holds a {path}, which is not one of pydantic's types")
 
 

@@ -12,7 +12,8 @@ from contrail.xcom.codecs.content import Reader, Span, Writer
 from contrail.xcom.errors import UnstorableValue
 
 _PIECE_BYTES = 4 * 2**20
-_FIRST_BATCH, _MAX_BATCH = 32, 65536
+_FIRST_BATCH = 32
+_MAX_BATCH = 65536
 
 
 def _split_dtype(dtype: Any) -> list[Any]:
@@ -29,12 +30,16 @@ def _split_dtype(dtype: Any) -> list[Any]:
         return [layout, {"align": dtype.isalignedstruct, **options}]
     if dtype.subdtype:
         return [dtype.subdtype, options]
-    if dtype.kind == "T":
+    if dtype.kind == "T":  # numpy 2's StringDType
         return ["T", {name: getattr(dtype, name) for name in ("na_object", "coerce") if hasattr(dtype, name)}]
-    if dtype.isbuiltin == 2 or np.dtype(dtype.str) != dtype:
+    is_from_extension = dtype.isbuiltin == 2
+    if is_from_extension or np.dtype(dtype.str) != dtype:
         raise UnstorableValue(f"its dtype {dtype} is not one of numpy's own. Convert it with `astype`.")
     # `long long` and `long` are spelled alike, but their scalars are of different classes.
-    return [dtype.str[0] + dtype.char if dtype.char in "qQ" else dtype.str, options]
+    if dtype.char in "qQ":
+        byte_order = dtype.str[0]
+        return [byte_order + dtype.char, options]
+    return [dtype.str, options]
 
 
 def _join_dtype(description: Any, options: dict[str, Any]) -> Any:
@@ -69,18 +74,26 @@ def _pieces(array: Any) -> Iterator[Any]:
 
 
 def _attach_objects(array: Any, out: Writer, is_transposed: bool) -> list[Span]:
+    """An array of Python objects is packed in batches, so that it is never copied whole."""
+
     def label(start: int, index: int) -> str:
         position = np.unravel_index(start + index, array.shape)
-        return f"[{', '.join(map(str, position[::-1] if is_transposed else position))}]"
+        if is_transposed:
+            position = position[::-1]
+        return f"[{', '.join(map(str, position))}]"
 
-    flat, spans, start, count = array.reshape(-1), [], 0, _FIRST_BATCH
+    flat = array.reshape(-1)
+    spans = []
+    start = 0
+    count = _FIRST_BATCH
     while start < flat.size:
         before = out.position
-        spans.append(
-            out.attach([out.pack_items(flat[start : start + count].tolist(), functools.partial(label, start))])
-        )
+        packed = out.pack_items(flat[start : start + count].tolist(), functools.partial(label, start))
+        spans.append(out.attach([packed]))
         start += count
-        count = max(1, min(_MAX_BATCH, 8 * count, count * _PIECE_BYTES // (out.position - before)))
+        # Batches grow by steps to as many items as fill a piece, going by the last batch.
+        fitting = count * _PIECE_BYTES // (out.position - before)
+        count = max(1, min(_MAX_BATCH, 8 * count, fitting))
     return spans
 
 
@@ -89,15 +102,18 @@ def _join_array(parts: list[Any], source: Reader) -> Any:
     array: Any
     if not dtype.hasobject:
         memory = source.view(content)
+        array = np.ndarray(shape, dtype, memory)
         # A small array gets memory of its own, so that it does not keep a large value's alive.
-        array = np.ndarray(shape, dtype, memory) if len(memory) > 2**16 else np.ndarray(shape, dtype, memory).copy()
+        if len(memory) <= 2**16:
+            array = array.copy()
     elif dtype.names:
         array = np.empty(shape, dtype)
         for name, field in zip(dtype.names, content, strict=True):
             array[name] = field
     else:
         array = np.empty(shape, dtype)
-        flat, start = array.reshape(-1), 0
+        flat = array.reshape(-1)
+        start = 0
         for span in content:
             items = source.unpack(source.view(span))
             flat[start : start + len(items)] = np.fromiter(items, object, len(items))

@@ -44,12 +44,15 @@ def _join_frame(parts: list[Any], _: object) -> Any:
     rows = pd.RangeIndex(len(index))
     series = {position: _series(values, rows) for position, values in enumerate(columns)}
     frame = pd.DataFrame(series, index=rows, copy=len(columns) > _MANY_COLUMNS)
-    frame.index, frame.columns = index, labels
+    frame.index = index
+    frame.columns = labels
     return _with_metadata(frame, attrs, allows_duplicate_labels)
 
 
 def _frame_label(frame: Any, index: int) -> str:
-    return _FRAME_PARTS[index] if index < len(_FRAME_PARTS) else key_label(frame.columns[index - len(_FRAME_PARTS)])
+    if index < len(_FRAME_PARTS):
+        return _FRAME_PARTS[index]
+    return key_label(frame.columns[index - len(_FRAME_PARTS)])
 
 
 def _split_index(index: Any) -> list[Any]:
@@ -78,7 +81,8 @@ def _split_masked(array: Any) -> list[Any]:
 
 def _join_masked(data: Any, mask: Any) -> Any:
     boolean, floating, integer = _MASKED_ARRAYS
-    return {"b": boolean, "f": floating}.get(data.dtype.kind, integer)(data, mask)
+    kind = {"b": boolean, "f": floating}.get(data.dtype.kind, integer)
+    return kind(data, mask)
 
 
 def _is_string_array(kind: type) -> bool:
@@ -91,8 +95,9 @@ def _is_string_array(kind: type) -> bool:
 
 
 def _split_strings(array: Any) -> list[Any]:
-    is_python = array.dtype.storage == "python"
-    return [array.dtype, np.asarray(array) if is_python else array.__arrow_array__()]
+    if array.dtype.storage == "python":
+        return [array.dtype, np.asarray(array)]
+    return [array.dtype, array.__arrow_array__()]
 
 
 def _join_strings(dtype: Any, values: Any) -> Any:
@@ -104,7 +109,8 @@ def _join_strings(dtype: Any, values: Any) -> Any:
 
 
 def _split_string_dtype(dtype: Any) -> list[Any]:
-    return ["python" if dtype.storage == "python" else "pyarrow", dtype.na_value is pd.NA]
+    storage = "python" if dtype.storage == "python" else "pyarrow"
+    return [storage, dtype.na_value is pd.NA]
 
 
 def _join_string_dtype(storage: str, uses_na: bool) -> Any:
@@ -115,8 +121,10 @@ def _join_sparse(values: Any, positions: Any, length: int, kind: str, dtype: Any
     from pandas._libs.sparse import IntIndex
 
     index = IntIndex(length, positions)
+    if kind == "block":
+        index = index.to_block_index()
     # The public constructors either make it dense first, or differ between releases.
-    return pd.arrays.SparseArray._simple_new(values, index.to_block_index() if kind == "block" else index, dtype)
+    return pd.arrays.SparseArray._simple_new(values, index, dtype)
 
 
 def _split_offset(offset: Any) -> list[Any]:
@@ -130,7 +138,9 @@ def _split_offset(offset: Any) -> list[Any]:
 
 def _join_offset(name: str, count: int, normalize: bool, options: dict[str, Any]) -> Any:
     kind = getattr(pd.offsets, name)
-    return kind(count, normalize=normalize, **options) if issubclass(kind, pd.offsets.BaseOffset) else None
+    if not issubclass(kind, pd.offsets.BaseOffset):  # the name comes from storage, so nothing else is called
+        return None
+    return kind(count, normalize=normalize, **options)
 
 
 def _is_named_dtype(kind: type) -> bool:

@@ -31,7 +31,8 @@ def _split_frame(frame: Any, out: Writer) -> list[Any]:
         for index, name in enumerate(frame.columns)
         if frame[name].dtype == pl.Object
     ]
-    height, frame = frame.height, frame.drop([name for _, name, _ in objects])
+    height = frame.height
+    frame = frame.drop([name for _, name, _ in objects])
     if not frame.width:
         return [height, [], objects]
     if _deserialize(_serialize(frame.clear())).schema != frame.schema:

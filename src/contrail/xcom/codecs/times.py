@@ -86,7 +86,8 @@ def _split_tzfile(zone: Any) -> list[Any]:
 
 
 def _join_tzfile(_: Any, name: str) -> Any:
-    if (zone := pkgutil.resolve_name("dateutil.tz:gettz")(name)) is None:
+    zone = pkgutil.resolve_name("dateutil.tz:gettz")(name)
+    if zone is None:
         raise LookupError(f"this machine does not know the time zone {name!r}")
     return zone
 
