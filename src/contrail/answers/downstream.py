@@ -52,7 +52,9 @@ class DownstreamWalk:
     """Breadth first. A place is visited again only with more strength, so cycles end."""
 
     def __init__(self, steps: JobSteps, rule: Rule, max_datasets: int) -> None:
-        self.steps, self.rule, self.max_datasets = steps, rule, max_datasets
+        self.steps = steps
+        self.rule = rule
+        self.max_datasets = max_datasets
         self.datasets: dict[int, dict[str | None, Path]] = {}
         """The best path to each dataset that was reached, by column in lower case."""
         self.jobs: dict[int, Path] = {}
@@ -75,7 +77,10 @@ class DownstreamWalk:
 
     def _keep(self, path: Path) -> bool:
         """Note the path if it is the best so far, and return whether it is to be followed further."""
-        is_new = path.job_id not in self.jobs if path.dataset_id is None else path.dataset_id not in self.datasets
+        if path.dataset_id is None:
+            is_new = path.job_id not in self.jobs
+        else:
+            is_new = path.dataset_id not in self.datasets
         if is_new and max(len(self.datasets), len(self.jobs)) > self.max_datasets:
             self.truncated = True
             return False
@@ -112,13 +117,14 @@ def _is_visible(path: Path, nodes: Nodes) -> bool:
 def _step_json(path: Path, nodes: Nodes) -> Step:
     dataset = None if path.dataset_id is None else nodes.datasets[path.dataset_id]
     job = None if path.job_id is None else nodes.jobs.get(path.job_id)
+    is_job_withheld = path.job_id is not None and not job
     return {
         "id": public_id(dataset.id) if dataset else None,
         "namespace": dataset.namespace if dataset else None,
         "name": dataset.name if dataset else None,
         "column": path.effect.column,
         "job": named(job) if job else None,
-        "how": path.effect.how if job or path.job_id is None else "through another DAG",
+        "how": "through another DAG" if is_job_withheld else path.effect.how,
         "inferred": path.effect.inferred,
     }
 

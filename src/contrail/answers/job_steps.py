@@ -67,7 +67,9 @@ class JobSteps:
 
     def __init__(self, graph: Graph, nodes: Nodes, most_edges: int | None = None) -> None:
         """With `most_edges`, one call reads no more readers or writers than that, and `truncated` tells."""
-        self.graph, self.nodes, self.db = graph, nodes, graph.db
+        self.graph = graph
+        self.nodes = nodes
+        self.db = graph.db
         self.truncated = False
         self._most_edges = most_edges
         self._known: dict[str, dict[int, list[JobStep]]] = {READ: {}, WRITE: {}}

@@ -42,7 +42,8 @@ def looks_like(column: str) -> str | None:
     words = [word.casefold() for word in _WORD.findall(column)]
     for length in range(_LONGEST_PHRASE, 0, -1):
         for start in range(len(words) - length + 1):
-            spelling, after = "".join(words[start : start + length]), words[start + length :]
+            spelling = "".join(words[start : start + length])
+            after = words[start + length :]
             fits = spelling in _BY_SPELLING and not (after and spelling in _ONLY_AT_THE_END)
             if fits and not any(map(_ABOUT_IT.fullmatch, [*words[:start], *after])):
                 return _BY_SPELLING[spelling]

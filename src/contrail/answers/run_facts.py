@@ -94,4 +94,5 @@ def _check_text(check: Json) -> str:
     """Expected and actual values are left out, since they may be the user's data."""
     names = dict.fromkeys(filter(None, (dig(check, str, key) for key in ("name", "assertion"))))
     column = dig(check, str, "column")
-    return (": ".join(names) or "a check") + (f" on {column}" if column else "")
+    text = ": ".join(names) or "a check"
+    return f"{text} on {column}" if column else text

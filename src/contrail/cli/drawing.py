@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.text import Text
@@ -16,8 +17,11 @@ _HEADINGS = {"up": "Upstream", "down": "Downstream"}
 _UNICODE = {"fork": "├─", "last": "└─", "pipe": "│ ", "up": "◀ ", "down": "▶ ", "dataset": "● "}
 _ASCII = {"fork": "|-", "last": "`-", "pipe": "| ", "up": "< ", "down": "> ", "dataset": "* "}
 
-Branch = tuple[str, frozenset[str]]
-"""A node's id; for a job, with the datasets on its far side that belong under it here."""
+
+class Branch(NamedTuple):
+    node: str
+    datasets: frozenset[str] = frozenset()
+    """For a job, the datasets on its far side that belong under it here."""
 
 
 def print_graph(answer: LineageReply, console: Console | None = None) -> None:
@@ -39,7 +43,8 @@ def mermaid(answer: LineageReply) -> str:
     for dataset in answer["datasets"]:
         lines.append(f'  n{dataset["id"]}[("{_entities(dataset["name"])}<br/>{_entities(dataset["namespace"])}")]')
     for job in answer["jobs"]:
-        lines.append(f'  n{job["id"]}(["{"<br/>".join(map(_entities, _job_lines(job)))}"])')
+        label = "<br/>".join(map(_entities, _job_lines(job)))
+        lines.append(f'  n{job["id"]}(["{label}"])')
     for edge in answer["edges"]:
         arrow = "-->" if edge["evidence"] == "observed" else f"-. {edge['evidence']} .->"
         lines.append(f"  n{edge['source']} {arrow} n{edge['target']}")
@@ -62,19 +67,28 @@ class _Tree:
     """One direction of the graph. A node that was opened further up is only named again."""
 
     def __init__(self, answer: LineageReply, direction: str, glyphs: dict[str, str]) -> None:
-        self.root, self.direction, self.glyphs = answer["root"], direction, glyphs
+        self.root = answer["root"]
+        self.direction = direction
+        self.glyphs = glyphs
         self.datasets = {dataset["id"]: dataset for dataset in answer["datasets"]}
         self.jobs = {job["id"]: job for job in answer["jobs"]}
+
         self.evidence: dict[tuple[str | None, str], str] = {}
         """By the node that is nearer to the root, and the farther one."""
         for edge in answer["edges"]:
-            ends = (edge["target"], edge["source"]) if direction == "up" else (edge["source"], edge["target"])
-            self.evidence[ends] = edge["evidence"]
+            if direction == "up":
+                self.evidence[edge["target"], edge["source"]] = edge["evidence"]
+            else:
+                self.evidence[edge["source"], edge["target"]] = edge["evidence"]
+
         self.beyond: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        """For each dataset, the jobs next to it, and the datasets on the far side of each."""
         self.at_root: dict[str, set[str]] = defaultdict(set)
         """The far side of the job that was asked about, and of those that work for it."""
         for flow in answer["flows"]:
-            near, far = (flow["outputs"], flow["inputs"]) if direction == "up" else (flow["inputs"], flow["outputs"])
+            near, far = flow["inputs"], flow["outputs"]
+            if direction == "up":
+                near, far = far, near
             for dataset in near:
                 self.beyond[dataset][flow["job"]].update(far)
             if self.root in self.jobs and self.jobs[flow["job"]]["depth"] == 0:
@@ -82,14 +96,15 @@ class _Tree:
 
     def lines(self) -> Iterator[Text]:
         opened: set[Branch] = set()
+        root = Branch(self.root, frozenset(self.at_root[self.root]))
         # A stack of its own, since a chain may be longer than Python's.
-        stack: list[tuple[Branch, str | None, str, str]] = [
-            ((self.root, frozenset(self.at_root[self.root])), None, "", "")
-        ]
+        stack: list[tuple[Branch, str | None, str, str]] = [(root, None, "", "")]
         while stack:
             branch, parent, lead, indent = stack.pop()
-            children = self._children(branch) + (self._workers() if parent is None else [])
-            line = Text.assemble((lead, "dim"), self._label(branch[0], parent))
+            children = self._children(branch)
+            if parent is None:
+                children += self._workers()
+            line = Text.assemble((lead, "dim"), self._label(branch.node, parent))
             if children and branch in opened:
                 yield line.append("  (see above)", style="dim")
                 continue
@@ -97,33 +112,39 @@ class _Tree:
             yield line
             if parent is None and not children:
                 yield Text(f"{self.glyphs['last']}nothing is known to be {_HEADINGS[self.direction].lower()}", "dim")
-            for position, child in enumerate(reversed(children)):
-                corner, below = (self.glyphs["fork"], self.glyphs["pipe"]) if position else (self.glyphs["last"], "  ")
-                stack.append((child, branch[0], indent + corner, indent + below))
+            # The last child goes on the stack first, and no line continues below it.
+            corner, below = self.glyphs["last"], "  "
+            for child in reversed(children):
+                stack.append((child, branch.node, indent + corner, indent + below))
+                corner, below = self.glyphs["fork"], self.glyphs["pipe"]
 
     def _children(self, branch: Branch) -> list[Branch]:
-        node, datasets = branch
-        if node in self.jobs:
-            return [(key, frozenset()) for key in sorted(datasets, key=lambda key: self.datasets[key]["uri"])]
-        return self._branches(self.beyond[node])
+        if branch.node in self.jobs:
+            by_uri = sorted(branch.datasets, key=lambda key: self.datasets[key]["uri"])
+            return [Branch(key) for key in by_uri]
+        return self._branches(self.beyond[branch.node])
 
     def _workers(self) -> list[Branch]:
         return self._branches({key: far for key, far in self.at_root.items() if far and key != self.root})
 
     def _branches(self, jobs: dict[str, set[str]]) -> list[Branch]:
-        return [(key, frozenset(jobs[key])) for key in sorted(jobs, key=lambda key: self.jobs[key]["name"])]
+        by_name = sorted(jobs, key=lambda key: self.jobs[key]["name"])
+        return [Branch(key, frozenset(jobs[key])) for key in by_name]
 
     def _label(self, node: str, parent: str | None) -> Text:
+        notes = []
         if job := self.jobs.get(node):
             label = Text(self.glyphs[self.direction] + printable(job["name"]), style="magenta")
             state = job["state"] or ""
-            notes = [(state.lower(), _STATE_STYLES[state])] if state in _STATE_STYLES else []
+            if state in _STATE_STYLES:
+                notes.append((state.lower(), _STATE_STYLES[state]))
             notes += [(printable(line), "yellow") for line in _job_lines(job)[1:]]
         else:
             dataset = self.datasets[node]
             label = Text(self.glyphs["dataset"] + printable(dataset["name"]), style="bold cyan")
-            notes = [(printable(dataset["namespace"]), "dim")]
-            notes += [("dropped", "red")] if dataset["lifecycle"] == "DROP" else []
+            notes.append((printable(dataset["namespace"]), "dim"))
+            if dataset["lifecycle"] == "DROP":
+                notes.append(("dropped", "red"))
         evidence = self.evidence.get((parent, node), "observed")
         if evidence != "observed":
             notes.append((evidence, "italic"))
@@ -135,7 +156,9 @@ def _job_lines(job: LineageJob) -> list[str]:
     if coverage is None:
         return [job["name"]]
     reasons = "; ".join(map(str, job["reasons"]))
-    return [job["name"], f"{coverage}: {reasons}" if reasons else coverage]
+    if reasons:
+        coverage += f": {reasons}"
+    return [job["name"], coverage]
 
 
 def _entities(text: str) -> str:

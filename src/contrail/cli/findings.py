@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 _CERTAINTY_STYLES = {"certain": "bold red", "possible": "yellow", "masked": "green"}
 _DIFF_STYLES = {"+": "green", "-": "red"}
-_DATASET, _JOB, _HEADING = "bold cyan", "magenta", "bold underline"
+_DATASET = "bold cyan"
+_JOB = "magenta"
+_HEADING = "bold underline"
 _MOST_LISTED = 20
 
 Part = tuple[str | None, str]
@@ -32,7 +34,7 @@ Part = tuple[str | None, str]
 
 
 def print_impact(answer: ImpactReply) -> None:
-    root, consumers, datasets = answer["root"], answer["consumers"], answer["datasets"]
+    root = answer["root"]
     tasks = [job for job in answer["jobs"] if not job["consumer"]]
     own_columns = [each["column"] for each in answer["columns"] if each["id"] == root["id"]]
 
@@ -40,25 +42,36 @@ def print_impact(answer: ImpactReply) -> None:
     lines = [_line(0, ("A change to", ""), (changed, _DATASET), (root["namespace"], "dim"), gap=" ")]
     if own_columns:
         lines += _section("Its own columns", [_line(1, (", ".join(own_columns), ""))])
-    lines += _section("Dashboards and other consumers", _reached_consumers(consumers))
-    lines += _section("Datasets", _reached_datasets(datasets))
+    lines += _section("Dashboards and other consumers", _reached_consumers(answer["consumers"]))
+    lines += _section("Datasets", _reached_datasets(answer["datasets"]))
     lines += _section("Jobs", (_reached(task, _JOB) for task in tasks))
 
-    counts = {"column": len(answer["columns"]), "dataset": len(datasets), "job": len(tasks), "consumer": len(consumers)}
+    counts = {
+        "column": len(answer["columns"]),
+        "dataset": len(answer["datasets"]),
+        "job": len(tasks),
+        "consumer": len(answer["consumers"]),
+    }
     reach = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
-    lines += [Text(), Text(f"It reaches {reach}." if reach else "Nothing that is known depends on it.", "bold")]
+    conclusion = f"It reaches {reach}." if reach else "Nothing that is known depends on it."
+    lines += [Text(), Text(conclusion, "bold")]
     if answer["owners"]:
         lines.append(_line(0, (f"Owners: {', '.join(answer['owners'])}", "")))
     _print(lines, answer["partly_seen"], answer["truncated"])
 
 
 def print_why(answer: WhyReply) -> None:
-    root, version = answer["root"], answer["version"]
-    made = f"last written at {_time(version['at'])} by {version['job']['name']}" if version else "no known run wrote it"
+    root = answer["root"]
+    version = answer["version"]
+    if version:
+        made = f"last written at {_time(version['at'])} by {version['job']['name']}"
+    else:
+        made = "no known run wrote it"
     lines = [_line(0, (root["name"], _DATASET), (made, ""))]
     lines += _causes(answer["causes"])
     if not answer["causes"]:
-        seen = f"{counted(answer['examined']['jobs'], 'job')} and {counted(answer['examined']['datasets'], 'dataset')}"
+        examined = answer["examined"]
+        seen = f"{counted(examined['jobs'], 'job')} and {counted(examined['datasets'], 'dataset')}"
         lines += [Text(), Text(f"Nothing failed, came late or changed for this version, in {seen}.", "bold")]
         lines += _section("Before the last few versions", _causes(answer["earlier"]))
     _print(lines, answer["partly_seen"], answer["truncated"])
@@ -109,21 +122,25 @@ def _last_step(path: Sequence[Step]) -> str:
 
 
 def _unread(dataset: UnreadDataset) -> Text:
-    size, last_read = dataset["size"], dataset["last_read"]
+    size = decimal(dataset["size"]) if dataset["size"] else None
+    written = f"written {_day(dataset['last_written'])} by {dataset['writer']['name']}"
+    read = f"last read {_day(dataset['last_read'])}" if dataset["last_read"] else "never read"
     return _line(
         1,
         (dataset["name"], _DATASET),
         (dataset["namespace"], "dim"),
-        (decimal(size) if size else None, ""),
-        (f"written {dataset['last_written'][:10]} by {dataset['writer']['name']}", ""),
-        (f"last read {last_read[:10]}" if last_read else "never read", "yellow"),
+        (size, ""),
+        (written, ""),
+        (read, "yellow"),
         _owners(dataset),
     )
 
 
 def _single_readers(answer: UnusedReply) -> Iterator[Text]:
     for each in answer["single_reader"][:_MOST_LISTED]:
-        reader = f"{each['reader']}, which writes it" if each["same_dag"] else each["reader"]
+        reader = each["reader"]
+        if each["same_dag"]:
+            reader += ", which writes it"
         yield _line(1, (each["name"], _DATASET), (f"by {reader}", ""))
     more = answer["totals"]["single_reader"] - _MOST_LISTED
     if more > 0:
@@ -159,12 +176,13 @@ def _reached(item: ReachedDataset | ReachedJob, style: str, extent: str = "") ->
 def _causes(causes: Sequence[RankedCause]) -> Iterator[Text]:
     for number, cause in enumerate(causes, 1):
         kind = cause["kind"].replace("_", " ").capitalize()
-        heading = (f"{number}. {kind}", "bold red" if number == 1 else "bold")
-        subject = (cause["name"], _JOB if cause["subject"] == "job" else _DATASET)
+        kind_style = "bold red" if number == 1 else "bold"
+        name_style = _JOB if cause["subject"] == "job" else _DATASET
         yield Text()
-        yield _line(0, heading, subject, _owners(cause))
+        yield _line(0, (f"{number}. {kind}", kind_style), (cause["name"], name_style), _owners(cause))
         yield _line(2, (cause["evidence"], ""))
-        for line in (cause["details"].get("diff") or "").splitlines():
+        diff = cause["details"].get("diff") or ""
+        for line in diff.splitlines():
             if not line.startswith("@@"):
                 yield _line(3, (line, _DIFF_STYLES.get(line[:1], "dim")))
         if len(cause["path"]) > 1:
@@ -188,15 +206,22 @@ def _section(heading: str, lines: Iterable[Text]) -> list[Text]:
 
 
 def _line(indent: int, *parts: Part, gap: str = "  ") -> Text:
-    return Text("  " * indent) + Text(gap).join(Text(printable(text), style) for text, style in parts if text)
+    texts = [Text(printable(text), style) for text, style in parts if text]
+    return Text("  " * indent) + Text(gap).join(texts)
 
 
 def _owners(item: Owned) -> Part:
-    return (f"({', '.join(item['owners'])})" if item["owners"] else None), "blue"
+    if not item["owners"]:
+        return None, ""
+    return f"({', '.join(item['owners'])})", "blue"
 
 
 def _certainty(item: PiiPath) -> Part:
     return item["certainty"].ljust(8), _CERTAINTY_STYLES[item["certainty"]]
+
+
+def _day(text: str) -> str:
+    return text[: len("2024-01-01")]
 
 
 def _time(text: str) -> str:

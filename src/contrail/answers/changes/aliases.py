@@ -46,7 +46,8 @@ def list_aliases(db: Db) -> AliasesReply:
 
 def add_alias(db: Db, *, alias: str, dataset: str) -> Alias:
     """Say that two names are one dataset. This holds for old events too."""
-    name, target = exact_name(db, alias), exact_name(db, dataset)
+    name = exact_name(db, alias)
+    target = exact_name(db, dataset)
     aliases.add(db, name, target)
     return {"alias": names.uri(*name), "dataset": names.uri(*target)}
 

@@ -34,7 +34,8 @@ def add_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> TagRep
 
 def remove_tag(db: Db, *, name: str, tag: str, column: str | None = None) -> TagReply:
     """Remove a tag that was added by hand."""
-    dataset, tag = dataset_named(db, name), tag.strip()
+    dataset = dataset_named(db, name)
+    tag = tag.strip()
     if labels.remove(db, dataset.id, "tag", tag, column):
         return {**dataset_json(dataset), "column": column, "tag": tag}
     place = repr(place_text(dataset.name, column))

@@ -46,10 +46,12 @@ class ColumnPath:
 
 
 def column_path(graph: Graph, nodes: Nodes, start: Place) -> ColumnPath:
-    path, steps = ColumnPath(), JobSteps(graph, nodes, most_edges=_MOST_STEPS)
+    path = ColumnPath()
+    steps = JobSteps(graph, nodes, most_edges=_MOST_STEPS)
     path.columns[start[0]].add(start[1].casefold())
     for read_steps, follow in ((steps.reaching, _up), (steps.leaving, _down)):
-        seen, frontier = {start}, {start}
+        seen = {start}
+        frontier = {start}
         while frontier:
             around = read_steps({dataset_id for dataset_id, _ in frontier})
             reached = [

@@ -103,7 +103,9 @@ def _schema_history(db: Db, row: DatasetRow) -> list[SchemaVersion]:
 def _partitions(newest_first: Sequence[tuple[RunRow, Touched | None]]) -> list[Partition]:
     last_written: dict[str, int] = {}
     for run, touched in newest_first:
-        for name in touched.partitions if touched else ():
+        if not touched:
+            continue
+        for name in touched.partitions:
             last_written.setdefault(name, run.last_at)
     names = sorted(last_written, reverse=True)[:_MOST_PARTITIONS]
     return [{"name": name, "at": format_time(last_written[name])} for name in names]

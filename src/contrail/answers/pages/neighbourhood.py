@@ -123,7 +123,9 @@ class _View:
     """The nodes that are shown, and the edges between them."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, self.db, self.nodes = graph, graph.db, Nodes(graph.db)
+        self.graph = graph
+        self.db = graph.db
+        self.nodes = Nodes(graph.db)
         self.is_job: dict[int, bool] = {}
         self.by_public_id: dict[str, int] = {}
         self.edges: dict[tuple[int, int], Evidence] = {}

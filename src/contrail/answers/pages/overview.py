@@ -61,7 +61,8 @@ class OverviewReply(TypedDict):
 
 def overview(db: Db) -> OverviewReply:
     """The jobs whose last run failed or that are late, each with what it reaches; and some places to start from."""
-    last_heard, nodes = history.last_heard(db), Nodes(db)
+    last_heard = history.last_heard(db)
+    nodes = Nodes(db)
     failed = list(_failed(db))
     late = _late(db, last_heard, {job.id for job, _ in failed}) if last_heard else ()
     # Judging a job takes a query, so no more are judged than can be shown.

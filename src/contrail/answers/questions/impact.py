@@ -59,7 +59,8 @@ def impact(
     max_nodes: MaxNodes = DEFAULT_MAX_NODES,
 ) -> ImpactReply:
     """The columns, datasets, jobs and consumers that a change reaches, each with its certainty, owners and path."""
-    root, nodes = dataset_named(db, name), Nodes(db)
+    root = dataset_named(db, name)
+    nodes = Nodes(db)
     steps = JobSteps(Graph(db), nodes)
     if column is not None:
         column = column_named(steps, root, column)

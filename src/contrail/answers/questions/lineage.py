@@ -114,7 +114,8 @@ class _Walk:
         else:
             self.dataset_depths.setdefault(root_id, 0)
             frontier = {root_id}
-        seen_datasets, seen_flows = set(frontier), set[int]()
+        seen_datasets = set(frontier)
+        seen_flows = set[int]()
         step = 0
         while frontier and step != depth:
             step += 1

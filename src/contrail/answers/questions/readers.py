@@ -50,7 +50,8 @@ class ReadersReply(TypedDict):
 
 def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim] | None = None) -> ReadersReply:
     """The jobs and consumers that depend on a dataset or column. `recognised` has the claims that fit a known job."""
-    root, nodes = find.dataset(db, name), Nodes(db)
+    root = find.dataset(db, name)
+    nodes = Nodes(db)
     rule = _WithClaims(claims or (), nodes, by_column=column is not None)
     start = Path(root.id, Effect(column, CERTAIN, "changed"))
     walk = DownstreamWalk(JobSteps(Graph(db), nodes), rule, DEFAULT_MAX_NODES).follow([start])
@@ -73,12 +74,15 @@ class _WithClaims:
     """The rule of `impact`, where claims overrule what is known of the jobs that read the dataset itself."""
 
     def __init__(self, claims: Sequence[Claim], nodes: Nodes, *, by_column: bool) -> None:
-        self._claims, self._nodes, self._by_column = claims, nodes, by_column
+        self._claims = claims
+        self._nodes = nodes
+        self._by_column = by_column
         self.is_passed_on = any(claim.use == "passed on" for claim in claims)
         self.recognised: set[int] = set()
 
     def __call__(self, path: Path, step: JobStep) -> list[Effect]:
-        job, is_first_step = self._nodes.jobs[step.job_id], path.length == 0
+        job = self._nodes.jobs[step.job_id]
+        is_first_step = path.length == 0
         uses = self._claimed_uses(job, step) if is_first_step else set()
         found = list(effects(path, step, by_column=self._by_column))
         if self.is_passed_on and is_first_step:

@@ -129,7 +129,8 @@ def _small_xcoms(nodes: Nodes, dataset_ids: Collection[int], last_writes: Mappin
 def _idle_jobs(nodes: Nodes, unread: set[int], since: int) -> dict[int, set[int]]:
     """The jobs whose outputs are unread, and then those whose outputs only such jobs read, each with its outputs."""
     graph = Graph(nodes.db)
-    wasted, frontier = set(unread), set(unread)
+    wasted = set(unread)
+    frontier = set(unread)
     idle: dict[int, set[int]] = {}
     while frontier:
         writers = {edge.job_id for edge in graph.of_datasets(WRITE, frontier)} - idle.keys()

@@ -82,9 +82,11 @@ def refresh(db: Db, job_ids: Collection[int]) -> set[int]:
     shapes = db.lookup(SHAPES_WITH_TASK_LISTS, ancestry.parent_ids)
     task_lists = [TaskList(shape.job_id, shape.round_at, shape.tasks_id) for shape in shapes]
     removed = ancestry.removed({job.id: job.last_at for job in jobs.values()}, task_lists)
-    updates, moved = [], set()
+    updates = []
+    moved = set()
     for job in jobs.values():
-        dag_id, is_removed = ancestry.dag_id(job.id), job.id in removed
+        dag_id = ancestry.dag_id(job.id)
+        is_removed = job.id in removed
         if (dag_id, is_removed) != (job.dag_id, job.removed):
             updates.append((dag_id, is_removed, job.id))
         if dag_id != job.dag_id:

@@ -50,7 +50,8 @@ def datasets(db: Db, name_ids: Collection[int], batch: Sequence[Entry] = ()) -> 
         before[dataset_id] = _Stored(described, schema_id, lifecycle)
 
     # Reading facets from the log is slow, so a hash tells first whether any has changed.
-    wanted, hashes = {}, {}
+    wanted = {}
+    hashes = {}
     for dataset_id, rows in names.items():
         holders = latest.holders(rows, latest.COPIED)
         hashes[dataset_id] = ids.key(sorted((name, pointer[3]) for name, (pointer, _) in holders.items()))
@@ -58,7 +59,9 @@ def datasets(db: Db, name_ids: Collection[int], batch: Sequence[Entry] = ()) -> 
             wanted[dataset_id] = holders
     described = latest.values(db, wanted, batch)
 
-    updates, new_columns, changed = [], {}, set()
+    updates = []
+    new_columns = {}
+    changed = set()
     for dataset_id, facets in described.items():
         schema = f.SCHEMA.read(facets)
         columns = list(documents.flatten(schema.fields)) if schema else []
@@ -79,31 +82,43 @@ def jobs(db: Db, job_ids: Collection[int], batch: Sequence[Entry]) -> None:
     rows = db.lookup(_JOBS, job_ids)
     wanted = {row.id: latest.holders([(row.id, row.facets)], latest.COPIED) for row in rows}
     described = latest.values(db, wanted, batch)
-    db.update(t.jobs, _JOB_COLUMNS, [(*_about_job(row.namespace, row.name, described[row.id]), row.id) for row in rows])
+    updates = [(*_about_job(row.namespace, row.name, described[row.id]), row.id) for row in rows]
+    db.update(t.jobs, _JOB_COLUMNS, updates)
     _replace_labels(db, described)
 
 
 def _about_dataset(facets: Facets) -> tuple[str | None, ...]:
-    kind, change = f.DATASET_TYPE.read(facets), f.LIFECYCLE.read(facets)
+    kind = f.DATASET_TYPE.read(facets)
+    change = f.LIFECYCLE.read(facets)
     source = f.DATA_SOURCE.read(facets) or f.DataSource()
+    dataset_type = kind.dataset_type if kind else None
     lifecycle = change.lifecycle_state_change if change else None
-    return kind.dataset_type if kind else None, lifecycle, source.name, source.uri
+    return dataset_type, lifecycle, source.name, source.uri
 
 
 def _about_job(namespace: str, name: str, facets: Facets) -> tuple[Any, ...]:
+    """The values of `_JOB_COLUMNS`."""
     kind = f.JOB_TYPE.read(facets) or f.JobType()
     parent = entries.PARENT_JOB.read(facets)
     dag_id, task_id = entries.AIRFLOW_IDS.read(facets) or (None, None)
-    if dag_id is None and (kind.job_type == "DAG" or f.AIRFLOW_DAG.name in facets) and kind.integration == "AIRFLOW":
-        dag_id = name
-    elif dag_id is None and parent and (kind.integration, kind.job_type) == ("AIRFLOW", "TASK"):
-        dag_id, task_id = parent[1], name.removeprefix(f"{parent[1]}.")
+    # Airflow names a DAG's job `dag`, and a task's `dag.task`, which tells the ids where no facet does.
+    if dag_id is None and kind.integration == "AIRFLOW":
+        if kind.job_type == "DAG" or f.AIRFLOW_DAG.name in facets:
+            dag_id = name
+        elif parent and kind.job_type == "TASK":
+            _, dag_id = parent
+            task_id = name.removeprefix(f"{dag_id}.")
     if parent is None and dag_id and name.startswith(f"{dag_id}."):
         parent = (namespace, dag_id)
-    seen = entries.COVERAGE.read(facets)
-    reasons = msgspec.json.encode(seen.reasons).decode() if seen and seen.reasons else None
-    texts = (dag_id, task_id, kind.job_type, kind.integration, kind.processing_type, seen.coverage if seen else None)
-    return ids.job_id(*parent) if parent else None, *map(_text, texts), reasons
+    parent_id = ids.job_id(*parent) if parent else None
+
+    coverage = reasons = None
+    if seen := entries.COVERAGE.read(facets):
+        coverage = seen.coverage
+        if seen.reasons:
+            reasons = msgspec.json.encode(seen.reasons).decode()
+    texts = (dag_id, task_id, kind.job_type, kind.integration, kind.processing_type, coverage)
+    return parent_id, *map(_text, texts), reasons
 
 
 def _replace_columns(db: Db, schemas: dict[int, list[SchemaColumn]]) -> None:
@@ -112,10 +127,12 @@ def _replace_columns(db: Db, schemas: dict[int, list[SchemaColumn]]) -> None:
     db.delete(t.columns.c.dataset_id, schemas)
     distinct = {column for columns in schemas.values() for column in columns}
     stored = {column: (ids.text_key(column.name), *map(_text, column)) for column in distinct}
-    db.insert(
-        t.columns,
-        [(key, at, *stored[column]) for key, columns in schemas.items() for at, column in enumerate(columns)],
-    )
+    rows = [
+        (dataset_id, position, *stored[column])
+        for dataset_id, columns in schemas.items()
+        for position, column in enumerate(columns)
+    ]
+    db.insert(t.columns, rows)
     search.index(db, "column", {ids.text_key(column.name): column.name for column in distinct})
 
 
@@ -131,7 +148,8 @@ def _labels(subject_id: int, facets: Facets) -> Iterator[Label]:
     if ownership := f.OWNERSHIP.read(facets):
         for owner in ownership.owners:
             yield Label(subject_id, "owner", owner.name, None, owner.type, "facet")
-    for tag in (f.TAGS.read(facets) or f.Tags([])).tags:
+    tagging = f.TAGS.read(facets) or f.Tags([])
+    for tag in tagging.tags:
         value = "" if tag.value is None else str(tag.value)
         if value.lower() not in _DENIALS:
             detail = None if value == tag.key or value.lower() in _AFFIRMATIONS else value

@@ -30,7 +30,8 @@ def _order_of_tries(run: Any) -> Any:
     return tuple_(func.coalesce(run.try_number, 0), run.first_at, run.run_id)
 
 
-_run, RETRY = t.runs.c, t.runs.alias("retry").c
+_run = t.runs.c
+RETRY = t.runs.alias("retry").c
 _KEY = (_run.parent_run_id, _run.job_id)
 _IS_MEMBER = among(_run.parent_run_id) & among(unindexed(_run.job_id), name="jobs")
 _MEMBERS = select(t.runs).where(_IS_MEMBER)

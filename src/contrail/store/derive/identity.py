@@ -40,7 +40,8 @@ def merge(db: Db, changes: Changes) -> set[int]:
         db.execute(t.merges.delete().where(among(t.merges.c.name_id, changes.locations), t.merges.c.kind == "symlink"))
         db.insert(t.merges, [(link, "symlink", location) for link, location in changes.locations.items()])
         name_ids.update(changes.locations, changes.locations.values(), (row.other_id for row in moved))
-    new, roots = changes.new, changes.roots
+    new = changes.new
+    roots = changes.roots
     while new or roots:
         possible = [(root_id, key) for key, name in new.items() for root_id in _possible_roots(name)]
         db.insert(t.possible_roots, possible)
@@ -66,7 +67,9 @@ def regroup(db: Db, name_ids: Collection[int]) -> tuple[set[int], set[int]]:
     precedence = _precedence(rows, merges)
     hidden_names = registry.hidden_among(db, rows)
 
-    changed, shown, hidden_datasets = [], {}, set()
+    changed = []
+    shown = {}
+    hidden_datasets = set()
     for group in _components(rows, merges):
         main = rows[min(group, key=lambda key: (-precedence[key], len(rows[key].name), rows[key].name, key))]
         shown[main.id] = DatasetId(main.namespace, main.name)
@@ -98,7 +101,8 @@ def _folded_below(
     """What each name below a named root folds into, where the name or the root is new."""
     if not root_ids:
         return []
-    root, below = t.names.alias("root"), t.possible_roots.c
+    root = t.names.alias("root")
+    below = t.possible_roots.c
     query = (
         select(t.names.c.id, t.names.c.namespace, t.names.c.name, root.c.name.label("root"))
         .select_from(
@@ -111,7 +115,8 @@ def _folded_below(
 
 
 def _reach(db: Db, name_ids: set[int]) -> tuple[set[int], set[Merge]]:
-    reached, frontier = set(name_ids), name_ids
+    reached = set(name_ids)
+    frontier = name_ids
     merges: set[Merge] = set()
     while frontier:
         found = {tuple(row) for query in (_MERGES_FROM, _MERGES_TO) for row in db.lookup(query, frontier)}

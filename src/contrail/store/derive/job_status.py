@@ -28,7 +28,8 @@ _LAST_EXECUTIONS = (
 
 
 def refresh(db: Db, job_ids: Collection[int]) -> None:
-    changed_states, changed_times = [], []
+    changed_states = []
+    changed_times = []
     for key, stored_state, stored_due_at, state, *starts in db.lookup(_LAST_EXECUTIONS, job_ids):
         if state != stored_state:
             changed_states.append((state, key))

@@ -67,12 +67,14 @@ _decode = msgspec.msgpack.Decoder(Readers).decode
 
 def suspects(db: Db, since: int, until: int) -> set[int]:
     """Every written dataset that fewer than two DAGs have read since then (an offloaded XCom: none), and few others."""
-    week, listed = since // _WEEK, select(t.readership.c.dataset_id)
+    week = since // _WEEK
+    listed = select(t.readership.c.dataset_id)
     if until // _WEEK > week + 1:
         return set(db.values(listed.where(t.readership.c.week <= week)))
     # So recent a week holds most of what is in use. Only a reader that has not run since can have left one unread.
     idle = select(t.shapes.c.id).where(t.shapes.c.idle_since >= week * _WEEK, t.shapes.c.idle_since < since)
-    inputs = {row[0] for row in db.lookup(_OF_SHAPES.where(t.links.c.role == READ), db.values(idle))}
+    read_by_shapes = _OF_SHAPES.where(t.links.c.role == READ)
+    inputs = {row[0] for row in db.lookup(read_by_shapes, db.values(idle))}
     borderline = listed.where(among(t.readership.c.dataset_id, inputs), unindexed(t.readership.c.week) == week)
     return {*db.values(listed.where(t.readership.c.week < week)), *db.values(borderline)}
 
@@ -83,12 +85,14 @@ def follow(
     """Take in a batch: the shapes that it moved, and the datasets and jobs that it changed in any other way."""
     used_later: list[int] = []
     used_earlier: list[int] = []
-    first_successes, jobs = [], set(job_ids)
+    first_successes = []
+    jobs = set(job_ids)
     for shape, _, last_at_before in shape_changes:
         if shape.outcome == "declared":
             jobs.add(shape.job_id)
             continue
-        week, week_before = _week(shape.last_at), _week(last_at_before)
+        week = _week(shape.last_at)
+        week_before = _week(last_at_before)
         if shape.outcome == "running" or week == week_before:
             continue
         if week > week_before:
@@ -115,7 +119,8 @@ def refresh(db: Db, dataset_ids: Collection[int], job_ids: Collection[int] = ())
 
 def _advance(db: Db, shape_ids: Collection[int]) -> None:
     """A later read only competes with the last two, however many readers a dataset has."""
-    added, rows = _readers(db.lookup(_USES_BY_SHAPES, shape_ids)), []
+    added = _readers(db.lookup(_USES_BY_SHAPES, shape_ids))
+    rows = []
     for dataset_id, is_xcom, stored in db.lookup(_STORED, added):
         readers = added[dataset_id]
         for reader, week in _decode(stored).items():

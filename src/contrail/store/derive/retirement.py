@@ -56,7 +56,9 @@ class ShapeState(NamedTuple):
 
     @classmethod
     def now(cls, shape: Row) -> "ShapeState":
-        outcome, code, used_at = shape.outcome, shape.code, shape.round_at
+        outcome = shape.outcome
+        code = shape.code
+        used_at = shape.round_at
         settled_at = used_at if _may_retire(outcome, code) else None
         return cls(shape.job_id, code, outcome == "declared", used_at, settled_at)
 

@@ -69,7 +69,9 @@ class Run(Struct, gc=False):
         return RunTimes(self.shape_id, self.round_at, self.last_at, milliseconds)
 
     def absorb(self, entry: Entry, facts: RunFacts) -> None:
-        at, summary, brought = entry.at, entry.summary, entry.stamp[:2]
+        at = entry.at
+        summary = entry.summary
+        brought = entry.stamp[:2]
         if at < self.first_at:
             self.first_at = at
         elif at > self.last_at:
@@ -83,7 +85,8 @@ class Run(Struct, gc=False):
         if state := _ENDINGS.get(entry.event_type):
             self.ever_failed |= state != "COMPLETED"
             if self.ended_at is None or (at, _SEVERITY[state]) > (self.ended_at, _SEVERITY[self.state]):
-                self.ended_at, self.state = at, state
+                self.ended_at = at
+                self.state = state
         elif self.state == "NEW" and entry.event_type != "OTHER":
             self.state = "RUNNING"
         for name, fact in zip(_FACTS, astuple(facts), strict=True):
@@ -194,7 +197,8 @@ class RunFold:
         }
         for run in runs:
             content = self._content(run)
-            run.coverage, run.settled_id = content.coverage, None
+            run.coverage = content.coverage
+            run.settled_id = None
             outcome = _outcome(run, content)
             if outcome == "settled" and run.parent_run_id and run.map_index is not None:
                 if content.source_hash or content.sql_hash:  # without code it could retire nothing

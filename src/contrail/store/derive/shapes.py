@@ -149,7 +149,8 @@ def _recount(shape: Shape, added: list[RunTimes], removed: list[RunTimes]) -> li
     for run in removed:
         shape.duration -= run.duration
     for run in added:
-        round_at, last_at = run.round_at, run.last_at
+        round_at = run.round_at
+        last_at = run.last_at
         shape.duration += run.duration
         shape.first_at = round_at if shape.first_at is None else min(shape.first_at, round_at)
         shape.round_at = round_at if shape.round_at is None else max(shape.round_at, round_at)
@@ -171,7 +172,8 @@ def _links(key: int, content: Summary, outcome: Outcome, dataset_ids: dict[int, 
             for name_id in name_ids:
                 mention = mentions[name_id]
                 place = (flow_id, role, name_id, dataset_ids[name_id], content.job_id, key)
-                evidence, is_retired = mention.evidence or usual_evidence, False
+                evidence = mention.evidence or usual_evidence
+                is_retired = False
                 yield (*place, evidence, mention.schema_id, mention.mapping_id, is_retired, mention.is_offloaded)
 
 

@@ -63,7 +63,8 @@ def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> Job
     for entry in newest_first:
         if not entry.job:
             continue
-        job_id, at = entry.summary.job_id, entry.at
+        job_id = entry.summary.job_id
+        at = entry.at
         job = jobs.get(job_id) or jobs.setdefault(job_id, _Job(False, at, at))
         if job_id not in facets:
             facets[job_id] = latest.decode(job.facets)
@@ -74,7 +75,8 @@ def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> Job
     for run in runs:
         job = jobs[run.job_id]
         if job.last_run_at is None or (run.last_at, run.run_id) >= (job.last_run_at, job.last_run_id or ""):
-            job.last_run_at, job.last_run_id = run.last_at, run.run_id
+            job.last_run_at = run.last_at
+            job.last_run_id = run.run_id
 
     rows = [
         (job.first_at, job.last_at, job.last_run_at, job.last_run_id, latest.encode(facets[job_id]), job_id)
@@ -121,7 +123,8 @@ def fold_names(db: Db, newest_first: Sequence[Entry]) -> identity.Changes:
     earlier: set[int] = set()
     described: set[int] = set()
     for key, entry in newest.items():
-        found, at = entry.mentions, began[key]
+        found = entry.mentions
+        at = began[key]
         for name_id in found.names:
             name = names[name_id]
             if name.first_at is None or at < name.first_at:

@@ -108,7 +108,8 @@ class _LongestPaths(NamedTuple):
 
 
 def _ranked(walk: Walk, root_id: int) -> list[RankedCause]:
-    nodes, paths = walk.nodes, _longest_paths(walk.upstream, root_id)
+    nodes = walk.nodes
+    paths = _longest_paths(walk.upstream, root_id)
     causes = sorted(
         walk.causes.values(),
         key=lambda each: (-paths.lengths[each.subject_id], _KINDS.index(each.kind), each.at, each.evidence),
@@ -120,7 +121,8 @@ def _ranked(walk: Walk, root_id: int) -> list[RankedCause]:
 
 
 def _cause_json(nodes: Nodes, cause: Cause, owners: list[str], path: list[int]) -> RankedCause:
-    evidence, details = cause.evidence, cause.details
+    evidence = cause.evidence
+    details = cause.details
     detail = nodes.details([cause.run])[0] if cause.run else None
     error = run_facts.error(detail) if detail and cause.kind == "failed_run" else None
     if error:
@@ -162,7 +164,8 @@ def _longest_paths(upstream: Mapping[int, Mapping[int, None]], root_id: int) -> 
 def _finishing_order(upstream: Mapping[int, Mapping[int, None]], root_id: int) -> dict[int, int]:
     """Each node's place in the order in which a depth-first search leaves them. Python's own stack may be too short."""
     order: dict[int, int] = {}
-    stack, entered = [(root_id, iter(upstream.get(root_id, ())))], {root_id}
+    stack = [(root_id, iter(upstream.get(root_id, ())))]
+    entered = {root_id}
     while stack:
         node, remaining = stack[-1]
         higher = next((key for key in remaining if key not in entered), None)

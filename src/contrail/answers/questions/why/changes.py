@@ -21,7 +21,9 @@ _MOST_LINES_COMPARED = 2000
 
 def of_producer(producers: Producers, dataset: DatasetRow, producer: Producer, reading: Reading) -> Iterator[Cause]:
     """Of several causes of one kind, the one that says most comes first."""
-    db, job, since = producers.db, producer.job, producer.since
+    db = producers.db
+    job = producer.job
+    since = producer.since
     drop = _drop(db, dataset, producer, reading)
     if drop:
         yield drop
@@ -103,7 +105,8 @@ def _code_change(db: Db, producer: Producer) -> Iterator[Cause]:
 
 
 def _diff(before: str, after: str) -> str:
-    old, new = before.splitlines()[:_MOST_LINES_COMPARED], after.splitlines()[:_MOST_LINES_COMPARED]
+    old = before.splitlines()[:_MOST_LINES_COMPARED]
+    new = after.splitlines()[:_MOST_LINES_COMPARED]
     lines = difflib.unified_diff(old, new, lineterm="", n=2)
     return "\n".join(islice(lines, 2, _MOST_DIFF_LINES))  # the first two would name files
 

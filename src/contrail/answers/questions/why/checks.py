@@ -19,7 +19,9 @@ _MOST_RUNS = 50
 
 class Checks:
     def __init__(self, nodes: Nodes, counts: row_counts.RowCounts) -> None:
-        self.db, self.nodes, self._counts = nodes.db, nodes, counts
+        self.db = nodes.db
+        self.nodes = nodes
+        self._counts = counts
 
     def findings(
         self, dataset: DatasetRow, writers: Iterable[Sequence[RunRow]], since: int, until: int

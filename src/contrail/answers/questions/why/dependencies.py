@@ -35,7 +35,8 @@ class Dependencies:
             task = jobs.starting_task(self.db, job)
             return jobs.ran_since(self.db, [task], since) if task else []
         upstream = self._upstream_in_dag_of(job)
-        found, frontier = set[str](), {job.task_id}
+        found = set[str]()
+        frontier = {job.task_id}
         while frontier:
             frontier = {name for later in frontier for name in upstream[later]} - found
             found |= frontier

@@ -59,7 +59,10 @@ class Producer:
 
 class Producers:
     def __init__(self, nodes: Nodes, graph: Graph, at: int) -> None:
-        self.db, self.nodes, self.graph, self.at = nodes.db, nodes, graph, at
+        self.db = nodes.db
+        self.nodes = nodes
+        self.graph = graph
+        self.at = at
         self.truncated = False
 
     def of(self, dataset: DatasetRow, reading: Reading) -> list[Producer]:

@@ -86,7 +86,8 @@ def _key(execution: Execution, role: str) -> _Key:
 def sudden_change(dataset: DatasetRow, counts: Sequence[Count], since: int | None) -> Iterator[Cause]:
     totals = [count.rows for count in counts]
     for position in reversed(range(1, len(counts))):
-        version, rows = counts[position].version, totals[position]
+        version = counts[position].version
+        rows = totals[position]
         earlier = totals[:position][-_USUAL_VERSIONS:]
         if is_new(version, since) and is_sudden(rows, earlier):
             usual = round(statistics.median(earlier))

@@ -24,7 +24,8 @@ def failure(
     job: JobRow, version: Execution | None, known: Sequence[Execution], recent: Sequence[Execution], reading: Reading
 ) -> Failure | None:
     """A failure that kept the reader from newer data, or that still stands. One that a retry mended in time is none."""
-    before_reading, later = _ended_after(version, known), _ended_after(version, recent)
+    before_reading = _ended_after(version, known)
+    later = _ended_after(version, recent)
     if later and later[-1].failed:
         ended, is_mended = later, False
     elif before_reading and before_reading[-1].failed:
@@ -42,7 +43,9 @@ def failure(
     if len(last.runs) > 1:
         failed = sum(each.outcome == "failed" for each in last.runs)
         evidence += f" in {failed:,} of its {len(last.runs):,} map indexes"
-    evidence += f", {in_a_row:,} runs in a row." if in_a_row > 1 else "."
+    if in_a_row > 1:
+        evidence += f", {in_a_row:,} runs in a row"
+    evidence += "."
     if version is None:
         evidence += " It had not succeeded before."
     elif last != version:
@@ -72,7 +75,8 @@ def delays(
 
 def empty_runs(producer: Producer, dataset: DatasetRow) -> Iterator[Cause]:
     """The job goes on succeeding, without the output that each of its runs used to have."""
-    job, versions = producer.job, producer.versions
+    job = producer.job
+    versions = producer.versions
     good = [each for each in producer.known if each.succeeded]
     before = [each for each in good if each.ended <= versions[-1].ended]
     if len(good) > len(before) > 2 and good[-1].is_fully_seen and all(each in versions for each in before):
@@ -88,7 +92,8 @@ def overdue(job: JobRow, recent: Sequence[Execution], at: int) -> Cause | None:
     """The job should have ended, or have run again, by now."""
     if not recent:
         return None
-    last, usual = recent[-1], usual_duration(recent)
+    last = recent[-1]
+    usual = usual_duration(recent)
     if last.is_running:
         if not is_slow(at - last.started, usual):
             return None
@@ -139,7 +144,8 @@ def _missing(job: JobRow, last: Execution, cadence: Cadence, consequence: str) -
 
 def _late_version(job: JobRow, done: Sequence[Execution], reading: Reading) -> Iterator[Cause]:
     *earlier, last = done
-    taken, usual = last.ended - last.started, usual_duration(earlier)
+    taken = last.ended - last.started
+    usual = usual_duration(earlier)
     cadence = Cadence.of(earlier)
     delay = last.began - earlier[-1].began - cadence.longest if cadence else 0
     if len(earlier) > 1 and is_slow(taken, usual):

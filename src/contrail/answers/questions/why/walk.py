@@ -29,7 +29,10 @@ class Visit(NamedTuple):
 
 class Walk:
     def __init__(self, db: Db, at: int, graph: Graph) -> None:
-        self.db, self.at, self.graph, self.nodes = db, at, graph, Nodes(db)
+        self.db = db
+        self.at = at
+        self.graph = graph
+        self.nodes = Nodes(db)
         self.causes: dict[tuple[str, int], Cause] = {}
         self.upstream: dict[int, dict[int, None]] = defaultdict(dict)
         """For each job and dataset, those that it was found to depend on, in the order of finding."""
@@ -84,17 +87,25 @@ class Walk:
 
     def _runs(self, visit: Visit, producer: Producer) -> Iterator[Cause]:
         """What went wrong with one producer. Its own inputs are queued."""
-        job, known, recent, versions = producer.job, producer.known, producer.recent, producer.versions
-        since, version = producer.since, versions[-1] if versions else None
+        job = producer.job
+        known = producer.known
+        recent = producer.recent
+        versions = producer.versions
+        since = producer.since
+        version = versions[-1] if versions else None
         reading = visit.reading._replace(since=since)
         failure = timing.failure(job, version, known, recent, reading)
-        delays = [] if failure else list(timing.delays(job, known, recent, reading, self.at))
-        if producer.is_maker and not failure:
-            delays += timing.empty_runs(producer, self.nodes.datasets[visit.node_id])
+        delays: list[Cause] = []
+        if not failure:
+            delays += timing.delays(job, known, recent, reading, self.at)
+            if producer.is_maker:
+                delays += timing.empty_runs(producer, self.nodes.datasets[visit.node_id])
         yield from delays
         if version:
             # The inputs are compared with those of the version that the reader had before.
-            before = max((each.ended for each in versions if since is not None and each.ended <= since), default=since)
+            before = None
+            if since is not None:
+                before = max((each.ended for each in versions if each.ended <= since), default=since)
             self._go_up(visit, job, Reading(before, version.started, version.ended, job, tuple(versions)))
         before = version.ended if version else since
         if failure:
@@ -115,8 +126,10 @@ class Walk:
         version = next((each for each in reversed(recent) if each.succeeded), None)
         if failure := timing.failure(job, version, recent, recent, visit.reading):
             yield failure.cause
-        elif recent and recent[-1].is_running and (cause := timing.overdue(job, recent, self.at)):
-            yield cause
+        elif recent and recent[-1].is_running:
+            cause = timing.overdue(job, recent, self.at)
+            if cause:
+                yield cause
 
     def _go_up(self, visit: Visit, job: JobRow, reading: Reading) -> None:
         """Queue what the job read, and what triggered it."""
