@@ -1,4 +1,4 @@
-"""Know which threads are in the middle of Contrail's own work, so that signals and forks can wait for its end.
+"""Know which threads are in the middle of Contrail's own work, so that forks and time-outs can wait for its end.
 
 A child that is forked in the middle would inherit a half-made import, or a lock, whose thread it does not have.
 
@@ -95,6 +95,16 @@ def wait_for_other_threads() -> None:
     except BaseException:
         _forking.discard(thread)
         raise
+
+
+@contextmanager
+def other_threads_held() -> Iterator[None]:
+    """Keep other threads out of our work meanwhile."""
+    wait_for_other_threads()
+    try:
+        yield
+    finally:
+        fork_ended()
 
 
 def fork_ended() -> None:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable
 
 from contrail.capture import busy, children, patching, probes, recorder, reports
-from contrail.capture.databases import watch
+from contrail.capture.databases import two_phase, watch
 from contrail.capture.journal import JournalReader, JournalWriter
 from contrail.capture.ledger.ledger import UNHEARD_CHILD, Ledger
 from contrail.capture.observation import Observation
@@ -79,6 +79,8 @@ def _make_folder() -> str:
 def _close_transactions() -> None:
     with recorder.guarded("closing transactions"):
         watch.settle_all()
+        if recorder.current:
+            two_phase.settle(recorder.current)
 
 
 def _before_exit() -> None:

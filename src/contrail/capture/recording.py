@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
 from contrail.capture.reports import Gap, Report
 
@@ -51,6 +51,8 @@ class Recording:
         """The dialects that probes have seen SQL in. An Airflow hook that reports such SQL would only repeat them."""
         self.waiting_watches: set[object] = set()
         """Keeps alive the watch of a busy connection, should that connection go before its statements are taken in."""
+        self.prepared_transactions: list[tuple[Any, Any]] = []
+        """Each with its database, until the second phase of its commit."""
         self.lazy_schemas_call_back = False
         """Whether asking a lazy frame for its schema may call a function of the user's."""
         self.logged_faults: set[str] = set()

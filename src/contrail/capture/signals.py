@@ -16,7 +16,7 @@ from typing import Any
 
 from contrail.capture import busy, recorder
 
-INTERRUPTED = "a signal interrupted a call that was being watched"
+INTERRUPTED = "a time-out or a signal interrupted a call that was being watched"
 
 _CAPTURE_FOLDER = os.path.dirname(__file__) + os.sep
 
@@ -40,7 +40,7 @@ class _Handler:
         try:
             self.users(number, frame)
         except BaseException:
-            _note_interruption(frame)
+            note_interruption(frame)
             raise
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
@@ -59,7 +59,7 @@ def _raise_outside(error: BaseException) -> None:
     busy.postpone(functools.partial(_raise_outside, error))
 
 
-def _note_interruption(frame: FrameType | None) -> None:
+def note_interruption(frame: FrameType | None) -> None:
     """A probe that is cut off cannot tell whether its call took effect."""
     while frame and not frame.f_code.co_filename.startswith(_CAPTURE_FOLDER):
         frame = frame.f_back

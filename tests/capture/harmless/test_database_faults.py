@@ -19,6 +19,7 @@ import pytest
 
 from contrail.capture.databases.base import LOST_TRANSACTION
 from contrail.capture.databases.duckdb import DuckDb
+from contrail.capture.probes.databases import psycopg as psycopg_probe
 from tests.support.recording import record
 
 OURS = b"/* contrail */"
@@ -195,6 +196,21 @@ def test_a_time_out_fires_while_our_question_waits_for_a_frozen_server(postgres,
     with relay(postgres.port, freeze) as port, record(), pytest.raises(TimeoutError):
         WAYS["psycopg3"](through(port, postgres_url))
     signal.signal(signal.SIGUSR1, before)
+
+
+def test_an_event_loop_goes_on_when_our_question_gets_no_answer(postgres, postgres_url, take_rows, monkeypatch):
+    monkeypatch.setattr(psycopg_probe, "ANSWER_SECONDS", 1)
+    monkeypatch.setattr(psycopg_probe, "GIVE_UP_SECONDS", 1.5)
+
+    async def work(url):
+        async with await psycopg.AsyncConnection.connect(url) as db:
+            for sql in STATEMENTS:
+                await db.execute(sql)
+
+    freezing = relay(postgres.port, lambda data, _: b"" if b"pg_locks" in data else data)
+    with freezing as port, record(), pytest.raises(psycopg.OperationalError, match=LOST_TRANSACTION):
+        asyncio.run(work(through(port, postgres_url)))
+    assert take_rows() == []
 
 
 def test_sqlite_commits_whichever_question_is_refused(tmp_path):

@@ -18,6 +18,8 @@ import pytest
 import sqlalchemy
 
 from contrail.capture.databases import postgres as catalog
+from contrail.capture.databases.two_phase import UNKNOWN_OUTCOME
+from contrail.capture.databases.watch import CUT_OFF
 from tests.support.recording import record
 
 COPY = "INSERT INTO mart.dst SELECT * FROM raw.src"
@@ -407,3 +409,42 @@ def test_pg8000s_native_interface_and_engine(url, recorded):
         with engine.begin() as connection:
             connection.exec_driver_sql(COPY)
     assert (seen.flow, seen.outputs["mart.dst"].rows) == ("raw.src > mart.dst public.plain", 2)
+
+
+@pytest.mark.parametrize(
+    ("ending", "written"), [("tpc_commit", True), ("tpc_rollback", False), ("elsewhere", True), ("by text", False)]
+)
+def test_a_prepared_transaction_counts_once_it_is_committed(driver, url, recorded, ending, written):
+    with recorded() as seen:
+        db, other = driver.connect(url), driver.connect(url)
+        db.tpc_begin("first")
+        db.cursor().execute(COPY)
+        db.tpc_prepare()
+        if ending == "elsewhere":
+            other.tpc_commit("first")
+        elif ending == "by text":
+            run(driver, url, "ROLLBACK PREPARED 'first'", autocommit=True)
+        else:
+            getattr(db, ending)()
+    assert seen.flow == ("raw.src > mart.dst" if written else "raw.src >")
+    assert psycopg.connect(url).execute("SELECT count(*) > 0 FROM mart.dst").fetchone() == (written,)
+
+
+def test_a_transaction_that_is_left_prepared_marks_the_run(driver, url, recorded):
+    with recorded() as seen:
+        run(driver, url, "BEGIN", COPY, "PREPARE TRANSACTION 'left'", autocommit=True)
+    with recorded() as later:
+        run(driver, url, "COMMIT PREPARED 'left'", autocommit=True)
+    assert (seen.flow, later.flow) == (f"raw.src > mart.dst !{[UNKNOWN_OUTCOME]}", f"> !{[UNKNOWN_OUTCOME]}")
+
+
+def test_a_statement_that_is_cut_off_marks_the_run(url, recorded):
+    async def work():
+        db = await asyncpg.connect(url)
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(db.execute("INSERT INTO plain SELECT 1 FROM pg_sleep(60)"), 0.2)
+        await db.close()
+
+    with recorded() as seen:
+        asyncio.run(work())
+    assert seen.observation.gaps == [CUT_OFF]

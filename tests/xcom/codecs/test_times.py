@@ -1,6 +1,7 @@
 import datetime as dt
 from zoneinfo import ZoneInfo
 
+import isodate
 import pendulum
 import pytest
 import pytz
@@ -31,3 +32,9 @@ VALUES = [
 def test_value_comes_back_with_its_zone(round_trip, value):
     assert_same(round_trip(value), value)
     assert repr(round_trip(value)) == repr(value)
+
+
+def test_a_librarys_own_time_zone_comes_back_as_its_offset(round_trip):
+    value = dt.datetime(2026, 5, 12, 8, tzinfo=isodate.FixedOffset(2, 0, "CEST"))
+    back = round_trip(value)
+    assert (back, back.isoformat(), back.tzname()) == (value, "2026-05-12T08:00:00+02:00", "CEST")

@@ -13,6 +13,8 @@ MAX_CACHED_TABLES = 10_000
 CATALOG_SECONDS = 2
 ANSWER_SECONDS = 2 * CATALOG_SECONDS
 """A server that is silent for this long has not kept the limit itself, and may be frozen."""
+GIVE_UP_SECONDS = 2 * ANSWER_SECONDS
+"""Where waiting would keep the task's own time-out from firing, a question is given up after this long."""
 LOST_TRANSACTION = "a catalog query of Contrail's failed and ended this transaction, so its changes are not committed"
 
 BLANKS = r"(?:\s|--[^\n]*(?:\n|\Z)|/\*(?:[^*]|\*(?!/))*\*/)*"

@@ -13,12 +13,14 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from contrail.capture import locations, recorder
+from contrail.capture import greenlets, locations, recorder
 from contrail.capture.databases.base import (
     BLANKS,
     CATALOG_SECONDS,
+    GIVE_UP_SECONDS,
     LOST_TRANSACTION,
     Database,
     Harm,
@@ -251,7 +253,8 @@ class Postgres(Database):
         return None
 
     def _run(self, commands: str, query: str | None = None) -> str | None:
-        return self.link.run(commands + _LABEL, query and query + _LABEL)
+        run = partial(self.link.run, commands + _LABEL, query and query + _LABEL)
+        return greenlets.uninterrupted(GIVE_UP_SECONDS, run)
 
     def _note_harm(self, cause: Exception) -> None:
         is_over = self.link.status() in (IDLE, UNKNOWN)

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import islice
 
 from contrail.capture import recorder, reports
+from contrail.capture.databases import two_phase
 from contrail.capture.databases.base import BLANKS, Database, Touched
 from contrail.capture.databases.effects import Effect, Plan
 from contrail.capture.databases.plan_cache import MAX_CACHED_CHARACTERS
@@ -20,6 +21,7 @@ MAX_LOCK_CHECKS = 20
 """How often the locks are read after a statement that may hide work. They are read once more before a commit."""
 MAX_REPEATS = 1_000
 MAX_BACKLOG = 10_000
+CUT_OFF = "a statement was cut off, and may have taken effect"
 FAILED_SCRIPT = "a SQL script failed part of the way through"
 
 _STRING_LITERAL = re.compile(r"'([^']{4,200})'")
@@ -87,7 +89,9 @@ class Watch:
                 elif self.database.has_committed() or self.database.is_rolled_back(error):
                     self._transaction.clear()
                     self.database.harm = None  # the task has heard that its transaction is over
-                if not atomic and isinstance(sql, str) and _SCRIPT.search(sql):
+                if _was_cut_off(error):
+                    recording.gap(CUT_OFF)
+                elif not atomic and isinstance(sql, str) and _SCRIPT.search(sql):
                     recording.gap(FAILED_SCRIPT)
                 elif isinstance(sql, str) and _CALL.match(sql) and self.database.has_committed():
                     recording.gap("a procedure failed, and may have committed part of its work")
@@ -107,6 +111,19 @@ class Watch:
         if self.database.harm:
             self._after_harm(commits=effect.kind == "commit")
         self._in_turn(partial(self._control, effect))
+
+    def prepared(self) -> None:
+        """The first phase of a two-phase commit has succeeded."""
+        self._after_harm(commits=True)
+        self._in_turn(self._prepared)
+
+    def finished_prepared(self, *, commits: bool) -> None:
+        self._in_turn(partial(two_phase.finish, self.database, commits=commits))
+
+    def _prepared(self, recording: Recording) -> None:
+        two_phase.prepare(self.database, self._transaction, recording)
+        self._transaction = Transaction()
+        self._control(Effect("commit"), recording)  # of nothing, so that the connection is free for the next
 
     def _after_harm(self, *, commits: bool) -> None:
         """PostgreSQL answers the commit of an aborted transaction with a rollback, and with no error."""
@@ -162,6 +179,9 @@ class Watch:
             action()
 
     def _executed(self, sql: str, count: Rows, transactional: bool, parameters: object, recording: Recording) -> None:
+        if phase := two_phase.STATEMENT.match(sql):
+            self._ran_phase((phase[1] or phase[2]).upper(), recording)
+            return
         rows = count() if callable(count) else count
         self._transactional = transactional
         self.database.ran(sql)
@@ -186,6 +206,12 @@ class Watch:
             repeats = self.uncommitted if transactional or self._transaction.begun else self._autocommitted
             if len(repeats) < MAX_REPEATS:
                 repeats[sql] = entry
+
+    def _ran_phase(self, verb: str, recording: Recording) -> None:
+        if verb == "PREPARE":
+            self._prepared(recording)
+        else:
+            two_phase.finish(self.database, recording, commits=verb == "COMMIT")
 
     def _analyse(self, sql: str, parameters: object, recording: Recording) -> Plan:
         if self.database.seen_at_driver:
@@ -290,6 +316,12 @@ class Watch:
         reads = {touched.parents.get(table, table) for table in unexplained} - known_reads - known_writes
         if reads or writes:
             self._apply(Effect("data", Step(reads=reads, writes=writes), rows="unknown"), None, True, recording)
+
+
+def _was_cut_off(error: BaseException) -> bool:
+    """Whether the task stopped waiting, as after a time-out or a cancellation, and not the database that refused."""
+    causes = (error, error.__cause__ or error)
+    return any(not isinstance(cause, Exception) or "Timeout" in type(cause).__name__ for cause in causes)
 
 
 def _may_repeat(plan: Plan) -> bool:

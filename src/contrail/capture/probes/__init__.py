@@ -32,7 +32,7 @@ PROBES = {
     "frames.pyarrow": ["pyarrow"],
     "processes.programs": ["os"],
     "processes.forks": ["os"],
-    "processes.threads": ["concurrent.futures.thread"],
+    "processes.threads": ["concurrent.futures.thread", "ctypes"],
     "network.sockets": ["os"],
     "network.native_clients": ["os"],
 }

@@ -1,12 +1,14 @@
 """Dates, times and zones: the standard library's, and without importing them, other libraries'."""
 
 import datetime as dt
+import functools
 import pkgutil
 import zoneinfo
 from collections.abc import Callable
 from typing import Any
 
 from contrail.xcom.codecs import Codec, class_name, simple
+from contrail.xcom.codecs.subclasses import warn_once
 from contrail.xcom.errors import UnstorableValue
 
 _NAMELESS_ZONE = "its time zone was read from a file and has no name. Use `ZoneInfo(name)`."
@@ -31,7 +33,24 @@ def _split_date(value: dt.date) -> list[Any]:
 
 
 def _split_time(value: dt.time | dt.datetime) -> list[Any]:
-    return [value.hour, value.minute, value.second, value.microsecond, value.tzinfo, value.fold]
+    return [value.hour, value.minute, value.second, value.microsecond, _storable_zone(value), value.fold]
+
+
+def _storable_zone(value: dt.time | dt.datetime) -> dt.tzinfo | None:
+    """Many libraries have a class of time zone of their own, over which the default backend fails no push."""
+    zone = value.tzinfo
+    kind: type = type(zone)
+    offset = None if zone is None or _has_codec(kind) else value.utcoffset()
+    if offset is None:
+        return zone
+    warn_once(kind, "a fixed offset from UTC", "no task could make that time zone again")
+    name = value.tzname()
+    return dt.timezone(offset, name) if name else dt.timezone(offset)
+
+
+@functools.cache
+def _has_codec(kind: type) -> bool:
+    return any(codec.handles(kind) for codec in CODECS)
 
 
 def _split_datetime(value: dt.datetime) -> list[Any]:

@@ -126,7 +126,7 @@ def _running(statement_of: Callable[..., tuple[Any, str | None]]) -> Callable[[F
             await _until_free(watch.database)
             try:
                 result = await run(*args, **kwargs)
-            except Exception as error:
+            except BaseException as error:
                 watch.failed(error, sql, args[1:])
                 raise
             await _tell(watch, sql, _row_count(result), connection.is_in_transaction(), args[1:])
@@ -222,5 +222,6 @@ PROBE = Probe(
         wrap("asyncpg.cursor:BaseCursor._bind", _running(_prepared)),
         wrap("asyncpg.cursor:BaseCursor._bind_exec", _running(_prepared)),
     ],
+    connections=["asyncpg"],  # it opens one more to cancel a statement
     sqlalchemy_drivers=["asyncpg"],
 )

@@ -63,7 +63,7 @@ def on_statement(target: str, sql_of: Callable[[Call], str], outcome_of: Callabl
                 return send(*args, **kwargs)
             try:
                 result = send(*args, **kwargs)
-            except Exception as error:
+            except BaseException as error:
                 watch.failed(error, _read(sql_of, Call(args, kwargs, None)), (args[2:], kwargs))
                 raise
             call = Call(args, kwargs, result)

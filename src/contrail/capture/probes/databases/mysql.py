@@ -11,8 +11,16 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from contrail.capture import locations, recorder
-from contrail.capture.databases.base import CATALOG_SECONDS, Database, ForeignKey, Table, backticked, network_namespace
+from contrail.capture import greenlets, locations, recorder
+from contrail.capture.databases.base import (
+    CATALOG_SECONDS,
+    GIVE_UP_SECONDS,
+    Database,
+    ForeignKey,
+    Table,
+    backticked,
+    network_namespace,
+)
 from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.watch import FAILED_SCRIPT
 from contrail.capture.patching import Call, Function, ignore
@@ -90,6 +98,9 @@ class MySql(Database):
         return locations.locate(location)
 
     def _ask(self, queries: list[str], parameters: tuple[str, ...] | None = None) -> list[list[list[str]]]:
+        return greenlets.uninterrupted(GIVE_UP_SECONDS, partial(self._ask_now, queries, parameters))
+
+    def _ask_now(self, queries: list[str], parameters: tuple[str, ...] | None) -> list[list[list[str]]]:
         limits = {"connect_timeout": CATALOG_SECONDS, "read_timeout": CATALOG_SECONDS, "charset": "utf8mb4"}
         with closing(self._connection_class(**self._address, **limits)) as connection, connection.cursor() as cursor:
             results = []

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from typing import Any
 
 from contrail.capture import patching, recorder, signals
-from contrail.capture.databases.base import ANSWER_SECONDS
+from contrail.capture.databases.base import ANSWER_SECONDS, GIVE_UP_SECONDS
 from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Link, Postgres
 from contrail.capture.databases.watch import Rows, Watch
@@ -36,19 +36,20 @@ class _Link(Link):
     def run(self, commands: str, query: str | None = None) -> str | None:
         connection: Any = self.connection()
         connection.pgconn.send_query(f"{commands}; {query or ''}".encode())
-        *_, result = _results(connection.pgconn)
+        *_, result = _results(connection)
         if result.status not in (_COMMAND_OK, _TUPLES_OK):
             raise RuntimeError("the catalog query failed")
         value = result.get_value(0, 0) if query else None
         return bytes(value).decode() if value else None
 
 
-def _results(pgconn: Any) -> Iterator[Any]:
+def _results(connection: Any) -> Iterator[Any]:
+    pgconn = connection.pgconn
     while pgconn.flush():
-        _wait(pgconn, select.POLLOUT)
+        _wait(connection, select.POLLOUT)
     while True:
         while pgconn.is_busy():
-            _wait(pgconn, select.POLLIN)
+            _wait(connection, select.POLLIN)
             pgconn.consume_input()
         result = pgconn.get_result()
         if result is None:
@@ -56,13 +57,19 @@ def _results(pgconn: Any) -> Iterator[Any]:
         yield result
 
 
-def _wait(pgconn: Any, event: int) -> None:
+def _wait(connection: Any, event: int) -> None:
     """A server that is silent past its own time limit may be frozen, and the task's time-out must still fire."""
     poll = select.poll()
-    poll.register(pgconn.socket, event)
-    if not poll.poll(1000 * ANSWER_SECONDS):
-        with signals.interruptible():
-            poll.poll()
+    poll.register(connection.pgconn.socket, event)
+    if poll.poll(1000 * ANSWER_SECONDS):
+        return
+    # An event loop's time-outs stand still while we wait. Closing the connection lets it go on, and is loud.
+    is_async = hasattr(connection, "__aenter__")
+    with signals.interruptible():
+        is_ready = poll.poll(1000 * (GIVE_UP_SECONDS - ANSWER_SECONDS) if is_async else None)
+    if not is_ready:
+        connection.pgconn.finish()
+        raise TimeoutError("the server did not answer")
 
 
 def _in_base(target: str, make_wrapper: Callable[[Function], Function]) -> Hook:
@@ -133,7 +140,7 @@ def _executing_in_loops(execute: Function) -> Function:
     ) -> Steps:
         try:
             yield from execute(cursor, query, params, prepare=prepare, binary=binary)
-        except Exception as error:
+        except BaseException as error:
             _failed(cursor, error, query, params)
             raise
         connection = cursor._conn
@@ -147,7 +154,7 @@ def _executing_in_loops(execute: Function) -> Function:
     return execute_watched if is_as_expected else _executing(execute)
 
 
-def _failed(cursor: Any, error: Exception, query: Any, params: Any) -> None:
+def _failed(cursor: Any, error: BaseException, query: Any, params: Any) -> None:
     if watch := watch_of(cursor.connection):
         watch.failed(error, query, params)
 
@@ -156,7 +163,7 @@ def _failed(cursor: Any, error: Exception, query: Any, params: Any) -> None:
 def _telling_failure(cursor: Any, query: Any, params: Any) -> Iterator[None]:
     try:
         yield
-    except Exception as error:
+    except BaseException as error:
         _failed(cursor, error, query, params)
         raise
 
@@ -213,7 +220,7 @@ def _ending(*, commits: bool) -> Callable[[Function], Function]:
                 watch.before_commit()
             try:
                 result = yield from end(owner, *args)
-            except Exception as error:
+            except BaseException as error:
                 watch.failed(error)
                 raise
             if savepoint:  # psycopg releases it after a rollback too
@@ -231,6 +238,28 @@ def _ending(*, commits: bool) -> Callable[[Function], Function]:
     return make_wrapper
 
 
+def _preparing(prepare: Function) -> Function:
+    def prepare_watched(connection: Any) -> Steps:
+        watch = watch_of(connection)
+        if watch:
+            watch.before_commit()
+        yield from prepare(connection)
+        if watch:
+            watch.prepared()
+
+    return prepare_watched
+
+
+def _finishing_prepared(finish: Function) -> Function:
+    def finish_watched(connection: Any, action: str, xid: Any) -> Steps:
+        is_prepared = not connection._tpc or connection._tpc[1]  # or else it ends as any other transaction
+        yield from finish(connection, action, xid)
+        if is_prepared and (watch := watch_of(connection)):
+            watch.finished_prepared(commits=action.upper() == "COMMIT")
+
+    return finish_watched
+
+
 def _entering_block(enter: Function) -> Function:
     def enter_watched(block: Any) -> Steps:
         yield from enter(block)
@@ -244,7 +273,7 @@ def _ending_pipeline(end: Function) -> Function:
     def end_watched(pipeline: Any) -> Steps:
         try:
             yield from end(pipeline)
-        except Exception as error:
+        except BaseException as error:
             if watch := watch_of(pipeline._conn):
                 watch.failed(error)
             raise
@@ -267,6 +296,8 @@ PROBE = Probe(
         wrap("psycopg:BaseConnection.__init__", _watching),
         wrap("psycopg:BaseConnection._commit_gen", _ending(commits=True)),
         wrap("psycopg:BaseConnection._rollback_gen", _ending(commits=False)),
+        wrap("psycopg:BaseConnection._tpc_prepare_gen", _preparing),
+        wrap("psycopg:BaseConnection._tpc_finish_gen", _finishing_prepared),
         wrap("psycopg:Cursor.copy", _copying),
         wrap("psycopg:AsyncCursor.copy", _copying_async),
         _in_base("Cursor._execute_gen", _executing_in_loops),

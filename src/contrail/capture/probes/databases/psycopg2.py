@@ -120,7 +120,7 @@ def _cursor_class(factory: type, extensions: Any) -> type:
                     native_execute(self, query, vars)
                     entry.rows += self.rowcount
                     return
-            except Exception as error:
+            except BaseException as error:
                 watch.failed(error, query, vars)
                 raise
             finally:
@@ -132,7 +132,7 @@ def _cursor_class(factory: type, extensions: Any) -> type:
         with watch.lock:
             try:
                 native_execute(self, query, vars)
-            except Exception as error:
+            except BaseException as error:
                 watch.failed(error, query, vars)
                 raise
             transactional = self.connection.get_transaction_status() != IDLE
@@ -147,7 +147,7 @@ def _cursor_class(factory: type, extensions: Any) -> type:
             with watch.lock:
                 try:
                     result = run(self, *args, **kwargs)
-                except Exception as error:
+                except BaseException as error:
                     watch.failed(error, args[0] if args else None, args[1:])
                     if name == "executemany" and watch.database.has_committed():
                         recorder.gap("executemany failed in autocommit, and may have written some of its rows")
@@ -180,19 +180,27 @@ def _connection_class(factory: type, extensions: Any) -> type:
             if watch is None:
                 end(self, *args)
                 return
+            # Given an id, these two finish a transaction that any connection has prepared.
+            was_prepared = name.startswith("tpc_") and (bool(args) or self.status == extensions.STATUS_PREPARED)
             with watch.lock:
                 if commits:
                     watch.before_commit()
                 try:
                     end(self, *args)
-                except Exception:
+                except BaseException as error:
+                    watch.failed(error)
                     watch.rolled_back()
                     raise
-                watch.control(Effect("commit" if commits else "rollback"))
+                if name == "tpc_prepare":
+                    watch.prepared()
+                elif was_prepared:
+                    watch.finished_prepared(commits=commits)
+                else:
+                    watch.control(Effect("commit" if commits else "rollback"))
 
         return end_watched
 
-    commits = {name: ending(name, True) for name in ("commit", "tpc_commit")}
+    commits = {name: ending(name, True) for name in ("commit", "tpc_prepare", "tpc_commit")}
     rollbacks = {name: ending(name, False) for name in ("rollback", "tpc_rollback", "reset", "set_isolation_level")}
     return subclass_of(factory, base, {"_contrail": None, "cursor": cursor, **commits, **rollbacks})
 

@@ -8,8 +8,8 @@ from contrail.capture.probe import Probe
 
 
 def _before_fork(*_: object) -> None:
-    busy.wait_for_other_threads()
-    busy.fork_ended()
+    with busy.other_threads_held():
+        pass
 
 
 PROBE = Probe(events={"os.fork": _before_fork})
