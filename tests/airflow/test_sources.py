@@ -71,6 +71,7 @@ def events(airflow):
         ("sql", "src > dst"),
         ("check", "src >"),
         ("conf_in_paths", "> report_{customer}.csv {who}/visits.csv"),
+        ("xcom_in_paths", "sources.who.return_value > card_{value}_headcount.csv"),
         ("keyed", "> sources.keyed.* sources.keyed.return_value sources.keyed.total"),
     ],
 )

@@ -167,3 +167,18 @@ def test_a_tag_with_an_empty_field_is_on_the_whole_dataset(store):
     load(store, run("copy", 0, [people], [derived("copy", mail="people:email")]))
     findings = {(each["name"], each["column"]) for each in ask(store, "pii")["findings"]}
     assert findings == {("people", None), ("copy", "mail")}
+
+
+def test_a_withheld_column_may_be_any_that_is_not_named(store):
+    load(
+        store,
+        run("load", 0, [USERS], [derived("wide", id="users:id", **{"***": "users:***"})]),
+        run("pick", 0, ["wide"], [derived("picked", to="wide:***")]),
+        run("name", 0, ["wide"], [derived("named", to="wide:mail")]),
+    )
+    reached = {("wide", "***"), ("picked", "to"), ("named", "to")}
+    assert found(store) == dict.fromkeys(reached, "possible")
+    columns = ask(store, "impact", name="users", column="email")["columns"]
+    assert {(each["name"], each["column"]): each["certainty"] for each in columns} == found(store)
+    reached_by_id = ask(store, "impact", name="users", column="id")["columns"]
+    assert "***" not in [each["column"] for each in reached_by_id]

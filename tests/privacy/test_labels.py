@@ -19,6 +19,7 @@ import pyarrow.json
 import pyarrow.parquet as pq
 import pytest
 
+from contrail.capture import recorder
 from contrail.capture.frames import inspection, samples
 from contrail.sql import mask
 from tests.support.recording import record
@@ -59,6 +60,7 @@ CSV_COPIES = {
     "arrow": lambda: pq.write_table(pa.csv.read_csv("in.csv"), "out"),
     "arrow dataset": lambda: pq.write_table(pa.dataset.dataset("in.csv", format="csv").to_table(), "out"),
     "duckdb": lambda: in_duckdb("CREATE TABLE out AS FROM 'in.csv'"),
+    "duckdb to a file": lambda: in_duckdb("COPY (FROM 'in.csv') TO 'out.parquet'"),
     "duckdb to pandas": lambda: duckdb.read_csv("in.csv").df().to_parquet("out"),
 }
 
@@ -131,6 +133,7 @@ def keyed():
     [
         lambda: pd.DataFrame(keyed()).to_csv("out"),
         lambda: pd.DataFrame([keyed()]).to_csv("out"),
+        lambda: pd.DataFrame([keyed(), keyed()]).to_csv("out"),
         lambda: pd.DataFrame([{"id": 1, A: 1}, {"id": 2, B: 1}]).to_csv("out"),
         lambda: pd.DataFrame(keyed()).rename(columns={A: f"n_{A}", B: B.upper()}).to_csv("out"),
         lambda: pd.DataFrame({"id": [1], f"user_{4700 + 11}": [1]}).to_csv("out"),
@@ -287,7 +290,26 @@ def test_what_one_task_withheld_the_next_withholds(folder, write, read):
         read()
     output = seen.outputs.get("out") or seen.outputs["wh.main.t"]
     assert {"id", "n"} & set(labels(output)) and labels(output)[-1] == "***"
-    assert not leaked(sent(seen) + "".join(path.read_text() for path in Path("home/contrail/names").iterdir()))
+    assert not leaked(sent(seen) + "".join(path.read_text() for path in Path("home/contrail/names/v1").glob("??")))
+
+
+@pytest.mark.parametrize("make", [lambda file: csv.writer(file), lambda file: csv.DictWriter(file, []).writer])
+def test_a_header_that_the_csv_module_made_from_cells_is_withheld_despite_gaps(folder, make):
+    with record(folder), open("wide.txt", "w") as file:
+        recorder.gap("used the network")
+        make(file).writerows([["id", A, B], [1, 2, 3]])
+    shutil.copy("wide.txt", "moved.csv")
+    with record(folder) as seen:
+        pd.read_csv("wide.txt")
+        pl.read_csv("moved.csv")
+    assert labels(seen.inputs["wide.txt"]) == labels(seen.inputs["moved.csv"]) == ["id", "***"]
+
+
+def test_a_withheld_column_keeps_its_edges(folder):
+    Path("in.csv").write_text(f"{A},{B}\n{C},{D}\n")
+    with record(folder) as seen:
+        in_duckdb(f"CREATE TABLE t AS SELECT {A} AS who FROM 'in.csv' UNION SELECT who FROM 'rows.csv'")
+    assert seen.columns == {"in.csv.*** > wh.main.t.who", "rows.csv.who > wh.main.t.who"}
 
 
 def test_a_header_that_plain_code_passes_on_stays_true(folder):

@@ -1,11 +1,14 @@
 import json
+import os
 import subprocess
 import sys
+import tarfile
+import zipfile
 
 import pytest
 
 from contrail.delivery.scrub import Scrubber
-from contrail.privacy.templates import templates_in
+from contrail.privacy import decisions
 from contrail.privacy.user_code import UserCode
 from tests.support.lineage_events import Events
 from tests.support.unspelled import leaked, name, value
@@ -54,7 +57,7 @@ def test_a_name_is_the_same_wherever_an_event_repeats_it():
     columns = {"fields": {"id": {"inputFields": [source | {"field": "id"}]}}}
     event = {
         "run": {"facets": {"contrail_observation": {"reasons": [f"ran {A}.sh"]}, "own": {"at": f"/o/{A}.csv"}}},
-        "job": {"facets": {"sql": {"query": f'SELECT id FROM "in/{A}.csv"', "dialect": "duckdb"}}},
+        "job": {"facets": {"sql": {"query": f'SELECT id FROM "in/{A}.csv", {A}.t', "dialect": "duckdb"}}},
         "inputs": [source],
         "outputs": [file(f"/o/{A}.csv", columnLineage=columns), file(f"/o/{B}.csv")],
     }
@@ -71,59 +74,154 @@ def test_a_reader_names_a_file_as_its_writer_did():
     assert sent(f"r_{X}.csv", {}) == sent(f"r_{X}.csv", {"which": X}, "inputs") == f"r_{X}.csv"
 
 
+def places(source, inputs=(), outputs=(), conf=None):
+    """The datasets of a run whose whole code is `source`, as they are sent."""
+    code = UserCode()
+    code.sources = {"dag.py": source}
+    os.environ.pop("PYTEST_CURRENT_TEST", None)  # the environment vouches for words, and this holds the case
+    event = {"run": {"facets": {"contrail_observation": {"reasons": []}}}}
+    for side, uris in (("inputs", inputs), ("outputs", outputs)):
+        event[side] = [dict(zip(("namespace", "name"), uri.split(" ", 1), strict=True)) for uri in uris]
+    event = Scrubber(code=code, conf=conf).event(event)
+    return [f"{each['namespace']} {each['name']}" for each in event["inputs"] + event["outputs"]]
+
+
+TABLE = f"postgres://db:5432 wh.public.{X}"
+XCOM = "xcom://default d.t.return_value"
+CODE = "'s3://lake/report'"
+
+
 @pytest.mark.parametrize(
-    "built",
+    ("written", "masked"),
     [
-        'f"{OUT}/r_{row.who}.csv"',
-        '"r_" + str(row["who"]) + ".csv"',
-        '"r_%s.csv" % row.who.lower()',
-        '"s3://lake/out/r_{}.csv".format(row.get("who"))',
-        'OUT / f"r_{row.who}.csv"',
+        (f"s3://lake report_{A}.csv", "s3://lake report_{value}.csv"),
+        (f"s3://lake {A} de {B}/report{A}.csv", "s3://lake {value}/{value}.csv"),
+        (f"s3://lake {A}%20{B}_report_{4700 + 11}.csv", "s3://lake {value}_report_{value}.csv"),
+        (f"s3://lake-{A.lower()} report.csv", "s3://lake-{value} report.csv"),
+        (f"abfss://{A.lower()}@acme.dfs.core.windows.net a.csv", "abfss://{value}@acme.dfs.core.windows.net a.csv"),
+        (f"sqlite:///lake/{A}.db t", "sqlite:///lake/{value}.db t"),
+        (f"duckdb:///lake/{A}.duckdb {A}.main.t", "duckdb:///lake/{value}.duckdb {value}.main.t"),
+        (f"s3://lake {X}_2026_07.csv.gz", None),
+        (f"s3://lake report/region={name(1)}/batch_000417.parquet", None),
+        ("s3://lake report/_delta_log/00000000000000000003.json", None),
     ],
 )
-def test_each_way_to_build_a_name_from_data_is_found(built):
-    templates = templates_in(f"for row in read_csv(path).itertuples():\n    save({built})")
-    assert {(each.keys[0], each.pattern.search("out/r_ann.csv")[1]) for each in templates} == {("who", "ann")}
+def test_a_word_that_nothing_vouches_for_is_replaced_once_data_was_loaded(written, masked):
+    assert places(CODE, [], [written]) == [written]
+    assert places(CODE, [TABLE], [written]) == [TABLE, masked or written]
 
 
-def test_data_is_followed_through_tasks_but_not_to_a_namesake():
-    source = """
-def people(): return [row[0] for row in hook.get_records(sql)]
-def report(who): save(f"report_{who}.csv")
-def export(who): save(f"export_{who}.csv")
-report.expand(who=people())
-export(os.environ["WHO"])
+@pytest.mark.parametrize(
+    ("conf", "written", "masked"),
+    [
+        ({"who": A}, f"s3://lake-{A.lower()} a.csv", "s3://lake-{who} a.csv"),
+        ({"who": A}, f"sqlite:///lake/{A}.db t", "sqlite:///lake/{who}.db t"),
+        ({"bucket": name(1)}, f"s3://{name(1)} a.csv", None),
+        ({"into": f"s3://lake-{name(1)}/", "who": name(1)}, f"s3://lake-{name(1)} a.csv", None),
+    ],
+)
+def test_conf_in_the_name_of_a_bucket_or_a_database(conf, written, masked):
+    assert places(CODE, [TABLE], [written], conf) == [TABLE, masked or written]
+
+
+@pytest.mark.parametrize(
+    ("source", "inputs", "expected"),
+    [
+        (CODE, [XCOM], "report_{value}.csv"),
+        (CODE, [], None),
+        (f"{CODE}; S3ListOperator()", [XCOM], None),
+        (f"{CODE}; os.listdir(); f'{{who}}.csv'", [], None),
+        (f"{CODE}; f'report_{{table}}.csv'", [XCOM], None),
+        (f"{CODE}\nfor each in os.listdir(): f'report_{{each}}'; f'report_{{each}}.csv'", [], None),
+        (f"{CODE}; os.listdir(); f'{{OUT}}/report_{{row.who}}.csv'", [], "report_{value}.csv"),
+        (f"{CODE}; os.listdir(); 'report_' + str(row['who']) + '.csv'", [], "report_{value}.csv"),
+        (f"{CODE}; os.listdir(); 'report_%s.csv' % who.lower()", [], "report_{value}.csv"),
+        (f"{CODE}; os.listdir(); 's3://lake/report_{{}}.csv'.format(who)", [], "report_{value}.csv"),
+        (f"{CODE}; os.listdir(); OUT / f'report_{{self.who}}.csv'", [], "report_{value}.csv"),
+    ],
+)
+def test_a_reader_without_word_from_the_writer(source, inputs, expected):
+    file = f"report_{A}.csv"
+    assert places(source, [*inputs, f"s3://lake {file}"]) == [*inputs, f"s3://lake {expected or file}"]
+
+
+def test_decisions_are_keyed_closed_to_others_and_bounded(tmp_path, monkeypatch):
+    monkeypatch.setattr(decisions, "MAX_FILE_BYTES", 2_000)
+    lines = []
+    for home in (tmp_path / "one", tmp_path / "two"):
+        monkeypatch.setenv("AIRFLOW_HOME", str(home))
+        notes = decisions.Decisions()
+        notes.remember("folder", {f"{A}{number}": "x" for number in range(500)})
+        notes.save()
+        folder = home / "contrail/names/v1"
+        (file,) = folder.glob("??")
+        assert folder.stat().st_mode & 0o077 == 0 and file.stat().st_size <= 2_000
+        assert decisions.Decisions().recall("folder", f"{A}499") == "x"
+        lines.append(set(file.read_text().splitlines()))
+    assert lines[0].isdisjoint(lines[1])
+
+
+def test_a_user_who_cannot_use_airflows_home_keeps_decisions_in_their_own(tmp_path, monkeypatch):
+    (tmp_path / "home").write_text("no folder")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert sent(f"r_{A}.csv", {"patient": A}) == sent(f"r_{A}.csv", {}, "inputs") == "r_{patient}.csv"
+    assert (tmp_path / ".cache/contrail/names/v1/key").exists()
+
+
+HELPER = """
+class Report:
+    def save(self): open("out/" + "_".join(["report", self.who]) + ".csv", "w").close()
 """
-    (template,) = templates_in(source)
-    assert template.pattern.search("report_ann.csv")
-
-
 WRITER = """
-import csv, os, shutil, sys
+import csv, os, shutil, sqlite3, subprocess, sys, tarfile, zipfile
+import helper
 for row in csv.DictReader(open("rows.csv")):
-    open(f"out/report_{row['who']}.csv", "w").close()
+    report = helper.Report()
+    report.who = row["who"]
+    report.save()
     open(f"out/{row['table']}.txt", "w").close()
+    sqlite3.connect("db_" + report.who).execute("CREATE TABLE t (n)")
 for found in os.listdir("drop"):
     shutil.copy(f"drop/{found}", f"out/{found}")
 open(f"out/for_{sys.argv[2]}.csv", "w").close()
+open("out/" + open("names.yaml").read().split()[1], "w").close()
+open("out/" + os.environ["FEED"], "w").close()
+zipfile.ZipFile("a.zip").extractall("out")
+tarfile.open("a.tar").extractall("out")
+subprocess.run("sh job.sh", shell=True)
 """
 READER = "import os\nfor each in os.scandir('out'): open(each.path).close()"
 
 
 def test_a_cell_in_a_files_name_reaches_neither_the_writers_event_nor_the_readers(tmp_path):
+    table, listed, configured, exported, zipped, tarred, scripted = (f"{name(number)}.txt" for number in range(7))
+
     def contrail(command, *arguments):
         words = [sys.executable, "-m", "contrail", command, "--store", "sqlite:///lineage.db", *arguments]
-        return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+        environment = os.environ | {"FEED": exported}
+        return subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True).stdout
 
     (tmp_path / "out").mkdir()
     (tmp_path / "drop").mkdir()
-    files = {"write.py": WRITER, "read.py": READER, "rows.csv": f"who,table\n{A},{X}\n{B},{X}", f"drop/{X}.csv": ""}
+    files = {
+        "write.py": WRITER,
+        "helper.py": HELPER,
+        "read.py": READER,
+        "rows.csv": f"who,table\n{A},{X}\n{B},{X}",
+        f"drop/{listed}": "",
+        "names.yaml": f"to: {configured}",
+        "job.sh": f"echo 1 > out/{scripted}",
+    }
     for file, text in files.items():
         (tmp_path / file).write_text(text)
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as zip_file, tarfile.open(tmp_path / "a.tar", "w") as tar_file:
+        zip_file.writestr(zipped, "")
+        tar_file.addfile(tarfile.TarInfo(tarred))
     contrail("run", "write.py", "--patient", value(2))
     contrail("run", "read.py")
 
     events = Events(contrail("export"), tmp_path)
-    names = {"out/report_{who}.csv", "out/for_{patient}.csv", f"out/{X}.txt", f"out/{X}.csv"}
-    assert set(events.datasets("write", "outputs")) == set(events.datasets("read", "inputs")) == names
+    kept = (table, listed, configured, exported, zipped, tarred, scripted)
+    names = {f"out/{file}" for file in ("report_{value}.csv", "for_{patient}.csv", *kept)}
+    assert set(events.datasets("write", "outputs")) - {"t"} == set(events.datasets("read", "inputs")) == names
     assert not leaked(events.text)

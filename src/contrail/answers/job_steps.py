@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from contrail.answers.nodes import Nodes, is_partly_seen
 from contrail.answers.replies import is_consumer
-from contrail.model.facets import Evidence
+from contrail.model.facets import WITHHELD, Evidence
 from contrail.store.read import consumers, schemas
 from contrail.store.read.graph import READ, WRITE, Edge, Graph
 from contrail.store.read.schemas import ColumnLineage, MappedColumn, SchemaColumn
@@ -47,6 +47,10 @@ class JobStep:
         """Whether a consumer was declared to use this column."""
         return any(overlap(column, used) for used in self.used or ())
 
+    def may_use(self, column: str | None) -> bool:
+        """A withheld column may be any that the consumer was declared to use."""
+        return not self.used or column == WITHHELD
+
     def unmapped_like(self, column: str | None) -> list[str]:
         """Producers leave out the columns that they cannot trace, and one of the same name is hardly a constant."""
         if column is None or not self.edges or self.source_id == self.target_id:
@@ -58,8 +62,16 @@ class JobStep:
         for edge in self.edges:
             if column is None:
                 yield edge
-            elif overlap(edge.source_column, column):
+            elif overlap(edge.source_column, column) and edge.source_column != WITHHELD:
                 yield edge._replace(target_column=column) if edge.target_column == EVERY_COLUMN else edge
+
+    def edges_maybe_from(self, column: str | None) -> list[MappedColumn]:
+        """Where the column's name is withheld, or an edge's is, nobody can tell whether the two are one."""
+        if column == WITHHELD:
+            return self.edges
+        if column is None or any(edge.source_column.casefold() == column.casefold() for edge in self.edges):
+            return []
+        return [edge for edge in self.edges if edge.source_column == WITHHELD]
 
 
 class JobSteps:

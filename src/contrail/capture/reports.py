@@ -211,6 +211,18 @@ class Settings(NamedTuple):
     texts: object
 
 
+class Names(NamedTuple):
+    """Texts that may stand in a path, such as a Variable or the name of an archive's member. In any nesting."""
+
+    texts: object
+
+
+class WroteRows(NamedTuple):
+    """The program's own code chose this file's first row."""
+
+    file: FileId
+
+
 class Concealed(NamedTuple):
     """Values that the task gave to a database or a shell, to be masked wherever they turn up."""
 
@@ -254,6 +266,17 @@ class Explained(NamedTuple):
 DatasetReport = Work | Consulted | Ensured | DroppedIfThere | ColumnRenamed | Described | RowsAdded | Query
 FileReport = Read | Wrote | Suspected | Copied | Moved | Removed | MadeFolder | Root
 FrameReport = FrameRead | FrameWritten | UsedFrames | Loaded | Filled
-LabelReport = Pivoted | RecordKeys | LabelsRenamed | LabelsFromSql | LabelsToSql | OpenedCode | Settings | Concealed
+LabelReport = (
+    Pivoted
+    | RecordKeys
+    | LabelsRenamed
+    | LabelsFromSql
+    | LabelsToSql
+    | WroteRows
+    | OpenedCode
+    | Settings
+    | Names
+    | Concealed
+)
 CoverageReport = Stated | Gap | PythonStarted | PythonJoined | Connected | Explained
 Report = DatasetReport | FileReport | FrameReport | LabelReport | CoverageReport

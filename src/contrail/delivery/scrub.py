@@ -5,13 +5,15 @@ import json
 import logging
 import re
 from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
 from typing import Any
 
 from contrail.delivery.masks import MASK, Masks, mask_shell, without_credentials
+from contrail.model import systems
 from contrail.model.facets import OBSERVATION, PRODUCER, Json
 from contrail.model.names import holds_files
 from contrail.privacy.errors import Wording
-from contrail.privacy.paths import Paths
+from contrail.privacy.paths import Paths, Place
 from contrail.privacy.user_code import UserCode
 from contrail.support import settings
 from contrail.support.errors import ContrailError
@@ -38,6 +40,7 @@ _FREE_FORM_KEYS = frozenset(
 _ASSET_KEYS = frozenset({"name", "uri", "asset_uri", "dataset_uri"})
 _FOLDER_VALUE = re.compile(r"(/[\w.-]+=)[^/]+")
 _DATABASE_FILE = re.compile(r"((?:sqlite|duckdb)://)(/.+)")
+_BUCKET = re.compile(r"(\w+)://([^/@]+)(.*)")
 _OBJECT_OR_FILE = re.compile(r"(file://|\w+://[^/]+/|)(.+)")
 _QUOTED_PATH = re.compile(r""""[^"\s]*[./][^"]*"|`[^`\s]*[./][^`]*`""")
 _WORDLESS = re.compile(r"'[^']*'|\W*")
@@ -75,6 +78,8 @@ class Scrubber:
         """`code`, `errors`, `parameters` and `conf` are those of the task or program that the events tell of."""
         self._wording = Wording(code, errors)
         self._paths = Paths(code)
+        self._sent_paths: dict[tuple[str, str], str] = {}
+        self._database_names: dict[str, str] = {}
         self._parameters = parameters
         self._conf = conf
         self._masks = Masks(secrets, values)
@@ -93,10 +98,14 @@ class Scrubber:
             "test": lambda facet: facet | {"tests": list(map(self._check, facet["tests"]))},
         }
 
-    def event(self, event: Json) -> Json:
+    def event(self, event: Json, *, has_data: bool = False) -> Json:
+        """`has_data` tells that the task holds data which the event does not show, such as an XCom at its start."""
         event = _strict_json(event)
-        if "run_conf" not in self._reveal:  # a run's conf overrides a task's params, so this covers them too
+        if "run_conf" in self._reveal:  # a run's conf overrides a task's params, so this covers them too
+            self._paths.add_names(leaves([self._conf, self._parameters]))
+        else:
             self._learn_values(event)
+        self._learn_paths(event, has_data)
         self._learn_names(event)
         scrubbed = dict(event)
         for part in ("run", "job", "dataset"):
@@ -115,34 +124,76 @@ class Scrubber:
         for conf in confs:
             self._masks.add_run_conf(set(leaves(conf)))
             self._paths.add_settings(conf)
-        if "task_parameters" not in self._reveal:
+        if "task_parameters" in self._reveal:
+            self._paths.add_names(leaves(self._parameters))
+        else:
             self._paths.add_settings(self._parameters)
 
-    def _learn_names(self, event: Json) -> None:
-        """Before any facet repeats a path, or an error quotes a name."""
-        datasets = [(side, dataset) for side in ("outputs", "inputs") for dataset in event.get(side) or ()]
-        named = [(side, str(each.get("namespace")), str(each.get("name"))) for side, each in datasets]
-        tables = [name for _, namespace, name in named if not _has_paths(namespace)]
-        self._paths.add_tables(tables)
-        for side, namespace, name in named:
-            if _has_paths(namespace):
-                self._path(namespace, name, written=side == "outputs")
-            elif database := _DATABASE_FILE.fullmatch(namespace):
-                self._path("file", database[2], written=side == "outputs")
+    def _learn_paths(self, event: Json, has_data: bool) -> None:
+        """Before any facet repeats one."""
+        observation = (event.get("run") or {}).get("facets", {}).get(OBSERVATION)
+        places: dict[str, list[Place]] = {"inputs": [], "outputs": []}
+        databases: set[Place] = set()
+        self._sent_paths.clear()
+        for side, of_side in places.items():
+            for dataset in event.get(side) or ():
+                namespace, name = str(dataset.get("namespace")), str(dataset.get("name"))
+                of_side += self._places_of(namespace, name)
+                if namespace.startswith("duckdb:"):
+                    databases.update(self._places_of(namespace, name))
+                if not _has_paths(namespace):
+                    self._paths.add_tables([name])
+                    self._paths.add_names([name.partition(".")[2] if namespace.startswith("duckdb:") else name])
+                    has_data |= side == "inputs" and observation is not None
+                if side == "inputs":
+                    self._paths.add_names(_column_names(dataset))
+        self._paths.add_names([str((event.get("job") or {}).get("name"))])
 
+        # The names of Spark and dbt, and those that a task starts with, are in no code that can be read here.
+        is_watched = observation is not None or has_data
+        has_data |= isinstance(observation, dict) and bool(observation.get("reasons"))
+        read = places["inputs"] if is_watched else []
+        self._paths.judge_run(read, list(dict.fromkeys(places["outputs"])), has_other_data=has_data)
+        for place in (*places["inputs"], *places["outputs"]):
+            name = self._paths.name(place)
+            if place in databases and _stem(name) != _stem(place.path):
+                self._database_names[_stem(place.path)] = _stem(name)
+
+    def _places_of(self, namespace: str, name: str) -> Iterator[Place]:
+        if bucket := _bucket_of(namespace):
+            yield self._place(bucket[1], bucket[2])
+        if _has_paths(namespace):
+            yield self._place(namespace, name)
+        elif database := _DATABASE_FILE.fullmatch(namespace):
+            yield self._place("file", database[2])
+
+    def _learn_names(self, event: Json) -> None:
+        """Before an error quotes one."""
         if not {"errorMessage", "extractionError"} & (event.get("run") or {}).get("facets", {}).keys():
             return
         job = event.get("job") or {}
         self._wording.add_names([str(job.get("name"))])
-        for _, dataset in datasets:
+        for dataset in (*(event.get("outputs") or ()), *(event.get("inputs") or ())):
             schema = self._facet("schema", (dataset.get("facets") or {}).get("schema")) or {}
             columns = [str(column.get("name")) for column in schema.get("fields") or ()]
             self._wording.add_names([str(self._renamed(dataset).get("name")), *columns])
         if "sql" in (job.get("facets") or {}) and "sql_literals" not in self._reveal:
             self._wording.add_names([(self._facet("sql", job["facets"]["sql"]) or {}).get("query", "")])
 
-    def _path(self, namespace: str, name: str, *, written: bool = False) -> str:
-        return self._paths.name(namespace, self._masks.path(without_credentials(name)), written=written)
+    def _place(self, namespace: str, name: str) -> Place:
+        return Place(namespace, self._masks.path(without_credentials(name)))
+
+    def _path(self, namespace: str, name: str) -> str:
+        if (namespace, name) not in self._sent_paths:
+            self._sent_paths[namespace, name] = self._paths.name(self._place(namespace, name))
+        return self._sent_paths[namespace, name]
+
+    def _without_bucket_values(self, uri: str) -> str:
+        bucket = _bucket_of(uri)
+        if bucket is None:
+            return uri
+        scheme, name, rest = bucket.groups()
+        return f"{scheme}://{self._path(scheme, name)}{rest}"
 
     def _with_facets(self, owner: Json) -> Json:
         scrubbed = self._renamed(owner)
@@ -158,6 +209,7 @@ class Scrubber:
             return dict(named)
         if _has_paths(namespace):
             name = self._path(namespace, name)
+            namespace = self._without_bucket_values(namespace)
         elif database := _DATABASE_FILE.fullmatch(namespace):
             file = self._path("file", database[2])
             namespace = database[1] + file
@@ -220,7 +272,8 @@ class Scrubber:
         uri = self._masks.path(uri)
         if place := _OBJECT_OR_FILE.fullmatch(uri):  # named as the task that wrote it named it
             start, path = place.groups()
-            uri = start + self._paths.name("file" if path.startswith("/") else start.rstrip("/"), path)
+            namespace = "file" if path.startswith("/") else start.rstrip("/")
+            uri = self._without_bucket_values(start) + self._paths.name(Place(namespace, path))
         return _FOLDER_VALUE.sub(rf"\1{MASK}", uri)
 
     def _task_field(self, name: str, value: Any) -> Any:
@@ -238,6 +291,8 @@ class Scrubber:
             query = self.sql(query, facet.get("dialect"))
         if "sql_literals" not in self._reveal:
             query = _QUOTED_PATH.sub(lambda path: self._paths.in_text(path[0]), query)
+            for stem, sent in self._database_names.items():  # DuckDB names a database after its file
+                query = re.sub(rf"(?i)(?<!\w){re.escape(stem)}(?!\w)", sent.replace("\\", "_"), query)
         return facet | {"query": query}
 
     def sql(self, query: str, dialect: str | None = None) -> str:
@@ -285,8 +340,23 @@ class Scrubber:
         return scrubbed
 
 
+@lru_cache
 def _has_paths(namespace: str) -> bool:
     return holds_files(namespace) or namespace.startswith("http")
+
+
+@lru_cache
+def _bucket_of(uri: str) -> re.Match[str] | None:
+    """Its scheme, its bucket and the rest. An Azure account comes from a connection, and counts as the rest."""
+    found = _BUCKET.fullmatch(without_credentials(uri))
+    return found if found and systems.of_scheme(found[1]).kind == "bucket" else None
+
+
+def _column_names(dataset: Json) -> list[str]:
+    schema = (dataset.get("facets") or {}).get("schema")
+    if not isinstance(schema, dict) or schema.get("_producer") != PRODUCER:
+        return []
+    return [str(column.get("name")) for column in schema.get("fields") or ()]
 
 
 def _stem(path: str) -> str:
@@ -299,7 +369,7 @@ def _without_repeats(datasets: list[Json]) -> list[Json]:
     kept = []
     for dataset in datasets:
         first = first_of.setdefault((dataset.get("namespace"), dataset.get("name")), dataset)
-        if first is dataset or not re.search(r"\{|\*\*\*", str(dataset.get("name"))):
+        if first is dataset or not re.search(r"\{|\*\*\*", f"{dataset.get('namespace')}/{dataset.get('name')}"):
             kept.append(dataset)
         else:
             _add_facets(first, dataset)

@@ -1,18 +1,24 @@
-"""Put `{key}` in the place of a value that was built into a file's name: `report_{patient}.csv`."""
+"""Put `{key}` in the place of a value that was built into a file's name: `report_{patient}.csv`.
+
+A value of the run's conf is known, and has a key. Data is not, so each word that nothing vouches for is `{value}`.
+"""
 
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from contrail.privacy.decisions import AS_IT_IS, Decisions
-from contrail.privacy.templates import Template, templates_in
+from contrail.privacy.known_words import SMALL_NUMBER, KnownWords
+from contrail.privacy.templates import Filling, Template, templates_in
 from contrail.privacy.user_code import UserCode
 from contrail.privacy.vocabulary import NAMING_WORDS
-from contrail.privacy.words import tokens_of, words_of
+from contrail.privacy.words import last_word, tokens_of
 
+UNKNOWN = "value"
+"""The key of every unknown word, so that all tasks give a file one name."""
 MAX_VALUE_CHARACTERS = 200
 MAX_WORDS_APART = 3
 """A value of so few words may be someone's name, of which a path may take just one."""
@@ -24,6 +30,7 @@ _WHOLE_PATH = re.compile(
 )
 _DATE = re.compile(r"(?:19|20)\d\d(?:[-/]?\d\d){0,2}(?:[T ][\d:.+Z-]+)?")
 _PART = re.compile(r"[^\W_]+")
+_FOLDER_KEY = re.compile(r"(\w+)=[^/]*$")
 
 
 class _Value(NamedTuple):
@@ -38,14 +45,22 @@ class _Span(NamedTuple):
     key: str
 
 
+class Place(NamedTuple):
+    """A file, an object, or a bucket, whose namespace is only its scheme."""
+
+    namespace: str
+    path: str
+
+
 class Paths:
     def __init__(self, code: UserCode | None = None) -> None:
         self._code = code
+        self._words = KnownWords(code) if code else None
         self._decisions = Decisions()
         self._values: dict[str, _Value] = {}
         self._whole_names: set[str] = set()
         self._tables: set[str] = set()
-        self._judged: dict[tuple[str, str], str] = {}
+        self._judged: dict[Place, str] = {}
         self._renamed: dict[str, str] = {}
 
     def add_settings(self, settings: Any) -> None:
@@ -55,6 +70,7 @@ class Paths:
                 continue
             if _WHOLE_PATH.search(text) or names_a_dataset(keys[-1]):
                 self._whole_names.add(text)
+                self.add_names([text])
             elif len(text) <= MAX_VALUE_CHARACTERS and (parts := _PART.findall(text.lower())):
                 self._values.setdefault(text, _Value(self._key_of(keys), text, parts))
 
@@ -62,30 +78,95 @@ class Paths:
         """A file that is named after one of the run's tables keeps that name."""
         self._tables.update(name.casefold().rpartition(".")[2] for name in names)
 
-    def name(self, namespace: str, path: str, *, written: bool = False) -> str:
-        if (namespace, path) not in self._judged:
-            name = self._judged[namespace, path] = self._decide(namespace, path, written)
-            if name != path:
-                self._renamed[path] = name
-        return self._judged[namespace, path]
+    def add_names(self, names: Iterable[str]) -> None:
+        """Their words may stand in a path."""
+        if self._words:
+            self._words.add(names)
 
-    def _decide(self, namespace: str, path: str, written: bool) -> str:
-        """A reader follows the writer, and a writer leaves word for its readers."""
-        subject = f"{namespace}/{os.path.dirname(path)}"
-        earlier = self._decisions.recall(subject, path)
-        if earlier is not None and not written:
-            return earlier or path
-        name = _replaced(path, [*self._setting_spans(path), *self._data_spans(path, written)])
-        if name == path and earlier:
-            name = earlier
-        if self._code and written:
-            self._decisions.remember(subject, {path: AS_IT_IS if name == path else name})
+    def judge_run(self, read: list[Place], written: list[Place], *, has_other_data: bool) -> None:
+        """`has_other_data` tells that data came from elsewhere than the files that were read."""
+        if self._words is None:
+            for place in written:
+                self.name(place)
+            return
+        self._words.highest_counter = max(SMALL_NUMBER, len(read), len(written))
+        own = set(written)
+        given = [place for place in read if place not in own]
+        # Files that a library lists all have unknown names. One with a known name may have named the others.
+        has_data = has_other_data or any(_is_file(place) and not self._unknown_spans(place.path) for place in given)
+        for place in given:
+            self._note(place, self._as_read(place, has_data))
+        if written:
+            self._words.add(self._judged[place] for place in given)
+        for place in written:
+            self._note(place, self._as_written(place, has_other_data or bool(read)))
+        self._decisions.save()
+
+    def name(self, place: Place) -> str:
+        if place not in self._judged:
+            self._note(place, self._recalled(place) or self._without_settings(place.path))
+        return self._judged[place]
+
+    def _note(self, place: Place, name: str) -> None:
+        self._judged[place] = name
+        if name != place.path:
+            self._renamed[place.path] = name
+
+    def _recalled(self, place: Place) -> str | None:
+        earlier = self._decisions.recall(_subject(place), place.path)
+        return place.path if earlier == AS_IT_IS else earlier
+
+    def _as_written(self, place: Place, has_data: bool) -> str:
+        """A writer leaves word for its readers."""
+        name = self._without_settings(place.path)
+        if has_data:
+            name = self._without_unknown(name, kept=("dataset",))
+        if name == place.path:
+            name = self._recalled(place) or name
+        self._decisions.remember(_subject(place), {place.path: AS_IT_IS if name == place.path else name})
         return name
+
+    def _as_read(self, place: Place, has_data: bool) -> str:
+        """A reader follows the writer. Without word from it, the reader applies the writer's rule as best it can."""
+        if earlier := self._recalled(place):
+            return earlier
+        name = self._without_settings(place.path)
+        if self._code is None or not self._unknown_spans(name):
+            return name
+        if self._code.lists_files:
+            # A template such as `{name}.csv` fits any file that was listed.
+            is_built = any(
+                template.is_specific and "data" in template.fillings for template, _ in self._best_fits(name)
+            )
+        else:
+            is_built = has_data
+        return self._without_unknown(name, kept=("dataset", "name")) if is_built else name
+
+    def _without_settings(self, path: str) -> str:
+        return _replaced(path, list(self._setting_spans(path))) if self._values else path
+
+    def _without_unknown(self, path: str, kept: tuple[Filling, ...]) -> str:
+        unknown = self._unknown_spans(path)
+        if not unknown:
+            return path
+        fits = self._best_fits(path)
+        spans = [_Span(start, end, UNKNOWN) for start, end in unknown if not _fills(start, end, fits, kept)]
+        return _replaced(path, spans)
+
+    def _unknown_spans(self, path: str) -> list[tuple[int, int]]:
+        spans = self._words.unknown_spans(path) if self._words else []
+        return [(start, end) for start, end in spans if not _is_in_naming_folder(path[:start])]
+
+    def _best_fits(self, path: str) -> list[tuple[Template, re.Match[str]]]:
+        """Of the templates that the path fits, those that spell out most."""
+        tried = ((template, template.pattern.search(path)) for template in self._templates)
+        fits = [(template, found) for template, found in tried if found]
+        most = max((template.length for template, _ in fits), default=0)
+        return [(template, found) for template, found in fits if template.length == most]
 
     def in_text(self, text: str) -> str:
         """For a text that may repeat a path, or a part of one."""
-        text = self.in_known_paths(text)
-        return _replaced(text, list(self._setting_spans(text)))
+        return self._without_settings(self.in_known_paths(text))
 
     def in_known_paths(self, text: str) -> str:
         if "/" not in text and "." not in text:
@@ -124,23 +205,6 @@ class Paths:
         is_extension = path[start - 1 : start] == "." and end == len(path)
         return not (is_extension or self._is_known(found[0]) or self._is_in_whole_name(path, start, end))
 
-    def _data_spans(self, path: str, written: bool) -> Iterator[_Span]:
-        if self._code is None or all(map(self._is_known, _PART.findall(path[self._own_folder_end(path) :]))):
-            return
-        matches = [(template, found) for template in self._templates if (found := template.pattern.search(path))]
-        specific = [(template, found) for template, found in matches if template.is_specific]
-        # A template such as `{name}.csv` fits any file that the task was given.
-        for template, found in matches if written and not specific else specific:
-            for group, key in enumerate(template.keys, start=1):
-                if not names_a_dataset(key) and self._is_data(found, group):
-                    yield _Span(*found.span(group), key)
-
-    def _is_data(self, found: re.Match[str], group: int) -> bool:
-        text = found[group]
-        if not _PART.search(text) or "=" in text or self._is_known(text):  # what has a `*` or a `=` is folded already
-            return False
-        return not self._is_in_whole_name(found.string, *found.span(group))
-
     def _is_known(self, text: str) -> bool:
         return text.casefold() in self._tables or bool(self._code and self._code.spells(text))
 
@@ -149,6 +213,8 @@ class Paths:
         if end <= self._own_folder_end(path) or self._is_known(segment):
             return True
         for name in self._whole_names:
+            if f"://{path}/" in f"{name}/":  # its bucket
+                return True
             given = re.sub(r"^\w+://[^/]*|^(?:\.+/)+", "", name).strip("/")
             if given and given in path[max(end - len(given), 0) : start + len(given)]:
                 return True
@@ -171,8 +237,30 @@ class Paths:
 
 def names_a_dataset(key: str) -> bool:
     """As `table`, `output_dir` and `sourceTableName` do, and `patient` does not."""
-    words = [word for word in words_of(key) if word not in ("name", "names") and not word.isdigit()]
-    return bool(words) and words[-1] in NAMING_WORDS
+    return last_word(key) in NAMING_WORDS
+
+
+def _is_file(place: Place) -> bool:
+    return place.namespace == "file" or "://" in place.namespace
+
+
+def _subject(place: Place) -> str:
+    return f"{place.namespace}/{place.path.rpartition('/')[0]}"
+
+
+def _is_in_naming_folder(before: str) -> bool:
+    """As the value of `region=eu` is."""
+    folder = _FOLDER_KEY.search(before)
+    return bool(folder and names_a_dataset(folder[1]))
+
+
+def _fills(start: int, end: int, fits: list[tuple[Template, re.Match[str]]], kept: tuple[Filling, ...]) -> bool:
+    """Whether each template has a hole of those kinds there."""
+    for template, found in fits:
+        holes = [found.span(group) for group, filling in enumerate(template.fillings, start=1) if filling in kept]
+        if not any(first <= start and end <= last for first, last in holes):
+            return False
+    return bool(fits)
 
 
 def options_of(arguments: list[str]) -> dict[str, list[str]]:

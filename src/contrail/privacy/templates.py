@@ -1,46 +1,76 @@
-"""Find the places where the user's code builds a file's name from data, as in `f"report_{row['name']}.csv"`."""
+"""Find the places where the user's code builds a file's name, as in `f"report_{row['name']}.csv"`.
+
+A task that is handed a file cannot know how its name was made. But its DAG's code often holds the writer too.
+"""
 
 import ast
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from contrail.privacy.variables import CALLS_A_READER, Variables, last_name
+from contrail.privacy.vocabulary import DATASET_WORDS, NAMING_WORDS
+from contrail.privacy.words import last_word, word_set
 
 _PLACEHOLDER = re.compile(r"%[-\d.]*[sd]|\{[^{}]*\}")
 _EXTENSION = re.compile(r"(?:\.[a-z][a-z0-9]{0,7})+$")
+_GIVES_NAMES = re.compile(
+    r"listdir|scandir|iterdir|glob\(|walk\(|list_|namelist|basename|splitext|\.stem\b|strftime|\brange\("
+    r"|information_schema|sqlite_master|pg_tables|table_names"
+)
+_TIME_WORDS = word_set("date day ds dt month nodash now stamp timestamp today ts week year")
 
+Filling = Literal["dataset", "name", "data"]
+"""What goes into a hole: what tells datasets apart, another file's name or a time, or anything else."""
 
-class Hole(NamedTuple):
-    key: str
-    value: ast.expr
-
-
-Piece = str | Hole
+Piece = str | ast.expr
 
 
 class Template(NamedTuple):
     pattern: re.Pattern[str]
-    """Has a group for each of `keys`."""
-    keys: list[str]
+    """Has a group for each of `fillings`."""
+    fillings: list[Filling]
+    length: int
+    """Of the text that it spells out."""
     is_specific: bool
-    """Whether it spells out more than a suffix."""
+    """Whether that is more than a suffix."""
 
 
 def templates_in(source: str) -> list[Template]:
-    if not CALLS_A_READER.search(source):
-        return []
     try:
-        tree = ast.parse(source)
+        nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError):
         return []
-    variables = Variables(tree)
-    found = []
-    for node in ast.walk(tree):
-        if not isinstance(node, ast.JoinedStr | ast.BinOp | ast.Call):
-            continue
-        if template := _template(_pieces(node), variables):
-            found.append(template)
-    return found
+    assigned = _assignments(nodes)
+    built = (node for node in nodes if isinstance(node, ast.JoinedStr | ast.BinOp | ast.Call))
+    found = (_template(_pieces(node), assigned) for node in built)
+    return [template for template in found if template]
+
+
+def _assignments(nodes: list[ast.AST]) -> dict[str, list[ast.expr]]:
+    """Each variable's values, in whichever function."""
+    assigned: dict[str, list[ast.expr]] = {}
+    for node in nodes:
+        match node:
+            case ast.Assign([target], value) | ast.For(target, value) | ast.comprehension(target, value):
+                for variable in _variables_in(target):
+                    assigned.setdefault(variable, []).append(value)
+    return assigned
+
+
+def _variables_in(node: ast.expr) -> list[str]:
+    return [each.id for each in ast.walk(node) if isinstance(each, ast.Name)]
+
+
+def _filling(hole: ast.expr, assigned: dict[str, list[ast.expr]]) -> Filling:
+    word = last_word(_key(hole))
+    if word in DATASET_WORDS:
+        return "dataset"
+    if word in NAMING_WORDS or word in _TIME_WORDS:
+        return "name"
+    values = [value for variable in _variables_in(hole) for value in assigned.get(variable, ())]
+    for value in (hole, *values):
+        if last_word(_key(value)) in ("tables", "files", "paths") or _GIVES_NAMES.search(ast.unparse(value)):
+            return "name"
+    return "data"
 
 
 def _key(node: ast.expr) -> str:
@@ -48,9 +78,11 @@ def _key(node: ast.expr) -> str:
     match node:
         case ast.Call(ast.Attribute(_, "get"), [ast.Constant(str(name)), *_]):
             return name
-        case ast.Call(ast.Attribute(inner)) | ast.Call(_, [inner, *_]):
+        case ast.Name(name) | ast.Attribute(_, name) | ast.Subscript(_, ast.Constant(str(name))):
+            return name
+        case ast.Call(ast.Attribute(inner)) | ast.Call(_, [inner, *_]) | ast.Subscript(inner):
             return _key(inner)
-    return last_name(node) or "value"
+    return ""
 
 
 def _pieces(node: ast.expr) -> list[Piece]:
@@ -73,7 +105,7 @@ def _pieces(node: ast.expr) -> list[Piece]:
             return _filled(text, [*values, *(keyword.value for keyword in keywords)])
         case ast.Call(ast.Attribute(ast.Attribute(_, "path"), "join") | ast.Name("Path"), values):
             return [piece for value in values for piece in ("/", *_pieces(value))][1:]
-    return [Hole(_key(node), node)]
+    return [node]
 
 
 def _filled(text: str, values: list[ast.expr]) -> list[Piece]:
@@ -84,21 +116,22 @@ def _filled(text: str, values: list[ast.expr]) -> list[Piece]:
     return pieces
 
 
-def _template(pieces: list[Piece], variables: Variables) -> Template | None:
+def _template(pieces: list[Piece], assigned: dict[str, list[ast.expr]]) -> Template | None:
     written = "".join(piece for piece in pieces if isinstance(piece, str))
-    has_extension = bool(_EXTENSION.search(written))
-    is_specific = bool(re.search(r"[^\W_]{2}", _EXTENSION.sub("", written)))
-    if "\n" in written or not (has_extension or (is_specific and "/" in written)):
-        return None
-    with_data = [piece for piece in pieces if isinstance(piece, Hole) and variables.holds_data(piece.value)]
-    if not with_data:
+    holes = [piece for piece in pieces if not isinstance(piece, str)]
+    is_specific = any(map(str.isalnum, _EXTENSION.sub("", written)))
+    is_a_path = _EXTENSION.search(written) or (is_specific and "/" in written)
+    if not holes or "\n" in written or not is_a_path:
         return None
     pattern = ""
     for piece in pieces:
-        if isinstance(piece, Hole):
-            pattern += "([^/]+?)" if piece in with_data else "[^/]*?"
-        else:
+        if isinstance(piece, str):
             # A bucket is no part of an object's name.
             pattern += re.escape(re.sub(r"^\w+://[^/]*/?|^(?:\.+/)+", "", piece))
-    pattern = pattern.removeprefix("[^/]*?/").strip("/")
-    return Template(re.compile(rf"(?<![^/]){pattern}(?![^/])"), [hole.key for hole in with_data], is_specific)
+        else:
+            pattern += "([^/]+?)"
+    if pattern.startswith("([^/]+?)/") and pieces[0] is holes[0]:  # a folder of any depth, or none
+        pattern = pattern.removeprefix("([^/]+?)/")
+        holes = holes[1:]
+    fillings = [_filling(hole, assigned) for hole in holes]
+    return Template(re.compile(rf"(?<![^/]){pattern.strip('/')}(?![^/])"), fillings, len(written), is_specific)

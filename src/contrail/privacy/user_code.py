@@ -8,13 +8,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from glob import escape, glob
+from pathlib import PurePath
 from types import ModuleType
+from typing import Any
 
-from contrail.privacy.words import tokens_of, words_of
+from contrail.privacy.vocabulary import NAMING_WORDS
+from contrail.privacy.words import last_word, tokens_of, words_of
 
 MAX_FILES = 1_000
 MAX_JSON_FILES = 20
 MAX_FILE_BYTES = 1_000_000
+MAX_NAMES = 60_000
+MAX_OWN_MODULES = 100
+"""An installed package that has loaded more is taken for a public library, and not for the user's own."""
 
 _OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _OWN_DAGS = os.path.join(_OWN_FOLDER, "demo", "dags")
@@ -27,6 +33,13 @@ _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*pyc$")
 _FILE_NAME = re.compile(r"""["']([\w./-]{1,300}\.\w{2,10})["']""")
 _STRING_OR_COMMENT = re.compile(
     r'''(""".*?"""|\'\'\'.*?\'\'\'|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|#[^\n]*''', re.S
+)
+_IMPORT = re.compile(r"^\s*(?:from|import) (\w+)", re.MULTILINE)
+_PATH_IN_CODE = re.compile(r"""["']([\w{}:=*-]*[./][\w{}:=*./-]+)["']""")
+_LISTS_FILES = re.compile(
+    r"\b(?:listdir|scandir|iterdir|r?i?glob|walk|ls|nlst|list_(?:objects|blobs|keys|dir|files|prefixes)\w*"
+    r"|get_file_info|wildcard\w*|\w+List\w*Operator)\b|hook\w*(?:\(.*\))?\.list\(",
+    re.IGNORECASE,
 )
 _JSON_ENTRY = re.compile(r'"([^"]{1,200})"\s*:\s*"([^"]{1,200})"')
 _ESCAPE = re.compile(r"\\[nrt]")
@@ -84,6 +97,7 @@ class UserCode:
         self._files: set[str] = set()
         self._json_files: set[str] = set()
         self._settings: list[object] = []
+        self._names: list[object] = []
 
     def add_file(self, path: str) -> None:
         """A module or a file of settings, which a child process may have loaded."""
@@ -97,14 +111,40 @@ class UserCode:
         if len(self._settings) < MAX_FILES:
             self._settings.append(settings)
 
+    def add_names(self, names: object) -> None:
+        """Texts that vouch for the words of a path, but not for a label or an error's wording."""
+        if len(self._names) < MAX_NAMES:
+            self._names.append(names)
+
+    def given_names(self) -> Iterator[str]:
+        return _texts_in(self._names)
+
+    def locations(self) -> Iterator[str]:
+        """Where the code lies, and the paths that its constants and the user's installed packages hold."""
+        yield from self._files
+        imported = {name for source in self.sources.values() for name in _IMPORT.findall(source)}
+        installed: dict[str, list[str]] = {name: [] for name in imported - sys.stdlib_module_names}
+        for file, namespace in _modules():
+            package = str(namespace.get("__name__")).partition(".")[0]
+            if not is_library(file):
+                yield file
+                yield from _constant_locations(namespace)
+            elif package in installed:
+                installed[package].append(file)
+        for files in installed.values():
+            if len(files) <= MAX_OWN_MODULES:
+                yield from (path for file in files for path in _PATH_IN_CODE.findall(_read(file)))
+
+    @cached_property
+    def lists_files(self) -> bool:
+        return any(map(_LISTS_FILES.search, self.sources.values()))
+
     @cached_property
     def sources(self) -> dict[str, str]:
         """Each Python file's text."""
         found = {path: _read(path) for path in self._files if path.endswith(".py")}
-        for module in list(sys.modules.values()):
-            namespace = vars(module) if type(module) is ModuleType else {}
-            file = namespace.get("__file__")
-            if isinstance(file, str) and file.endswith(".py") and not is_library(file) and len(found) < MAX_FILES:
+        for file, namespace in _modules():
+            if not is_library(file) and len(found) < MAX_FILES:
                 # A module in a zip file has only its loader.
                 found[file] = _read(file) or "".join(linecache.getlines(file, namespace))
         return found
@@ -141,6 +181,22 @@ class UserCode:
         return {file for path, source in self.sources.items() for file in _named_in(source, os.path.dirname(path))}
 
 
+def _modules() -> Iterator[tuple[str, dict[str, Any]]]:
+    for module in list(sys.modules.values()):
+        namespace = vars(module) if type(module) is ModuleType else {}
+        file = namespace.get("__file__")
+        if isinstance(file, str) and file.endswith(".py"):
+            yield file, namespace
+
+
+def _constant_locations(namespace: dict[str, Any]) -> Iterator[str]:
+    """Such as `BUCKET = Variable.get("bucket")`, which ran before the recording began."""
+    for name, value in list(namespace.items()):
+        if name.isupper():
+            is_naming = last_word(name) in NAMING_WORDS
+            yield from (text for text in _texts_in(value) if is_naming or "/" in text)
+
+
 def _named_in(source: str, folder: str) -> list[str]:
     found = []
     for name in set(_FILE_NAME.findall(source)):
@@ -155,6 +211,8 @@ def _named_in(source: str, folder: str) -> list[str]:
 def _texts_in(value: object, depth: int = 10) -> Iterator[str]:
     if isinstance(value, str):
         yield value
+    elif isinstance(value, PurePath):
+        yield str(value)
     elif isinstance(value, dict | list | tuple) and depth:
         for item in value.items() if isinstance(value, dict) else value:
             yield from _texts_in(item, depth - 1)

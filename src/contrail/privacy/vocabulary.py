@@ -108,12 +108,30 @@ ERROR_WORDS = word_set(
 )
 """The wording of errors from compiled code, databases and other programs, whose source cannot be read."""
 
-NAMING_WORDS = word_set(
+DATASET_WORDS = word_set(
     """
-    bucket collection database dataset datasets db dest destination dir directory dst endpoint entity env
-    environment ext extension feed file filename files folder format input layer location model output path
-    paths prefix region resource root schema sheet source src stage stream suffix table tables target topic type
-    uri url v version zone
+    collection database dataset datasets db endpoint entity env environment ext extension feed format layer model
+    region resource schema sheet stage stream table tables topic type v version zone
     """
 )
 """A setting or a variable that ends in one of these tells datasets apart, where others tell rows apart."""
+
+NAMING_WORDS = DATASET_WORDS | word_set(
+    """
+    bucket dest destination dir directory dst file filename files folder input location output path paths prefix
+    root source src suffix target uri url
+    """
+)
+"""With the words for a whole place."""
+
+COUNTED_WORDS = word_set("attempt batch checkpoint chunk epoch page part partition shard split step try v version")
+"""A number after one of these is a counter."""
+
+FILE_WORDS = word_set(
+    """
+    arrow avro backup bak bin bz cache crc csv dat data db delta duckdb err feather gz gzip h hdf htm html iceberg
+    index ipc jpeg jpg json jsonl last log lz manifest md metadata ndjson npy npz orc out output parquet pdf pickle
+    pkl png pq shm snap snappy sqlite success svg tar temp temporary tgz tmp tsv txt wal xls xlsx xml xz zip zst zstd
+    """
+)
+"""Suffixes, and what libraries call their files."""

@@ -25,5 +25,15 @@ def tokens_of(text: str) -> set[str]:
     return set(TOKEN.findall(text.casefold()))
 
 
+def last_word(name: str) -> str:
+    """What a key or a variable is the name of.
+
+    >>> last_word("sourceTableName2")
+    'table'
+    """
+    words = [word for word in words_of(name) if word not in ("name", "names") and not word.isdigit()]
+    return words[-1] if words else ""
+
+
 def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())

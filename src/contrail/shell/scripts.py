@@ -18,6 +18,8 @@ class ScriptsOnDisk:
 
     def __init__(self, search_path: str | None = None) -> None:
         self._search_path = search_path
+        self.texts: list[str] = []
+        """Those of the scripts that were read."""
 
     def read(self, path: str, most_bytes: int) -> bytes | None:
         # Reading a pipe would take its content from the command, and /dev/stdin is not the command's own.
@@ -25,9 +27,12 @@ class ScriptsOnDisk:
             return None
         try:
             with open(path, "rb") as file:
-                return file.read(most_bytes)
+                content = file.read(most_bytes)
         except OSError:
             return None
+        if b"\0" not in content:  # a compiled program has every word
+            self.texts.append(content.decode(errors="replace"))
+        return content
 
     def find_program(self, name: str) -> str | None:
         return shutil.which(name, path=self._search_path)

@@ -88,6 +88,10 @@ def conf_in_paths(dag_run, params):
     (DATA / f"report_{dag_run.conf['customer'].lower()}.csv").write_text("x")
 
 
+def xcom_in_paths(who):
+    (DATA / f"card_{who}_{Variable.get('names', deserialize_json=True)['n']}.csv").write_text("x")
+
+
 def labelled():
     import pandas as pd
 
@@ -156,6 +160,8 @@ with DAG("sources", user_defined_macros={"refuse": refuse}):
     )
     PythonOperator(task_id="python", python_callable=leak)
     PythonOperator(task_id="conf_in_paths", python_callable=conf_in_paths, params={"shop": {"who": "qz" + "a" * 3}})
+    who = PythonOperator(task_id="who", python_callable=lambda: "qz" + "a" * 3)
+    PythonOperator(task_id="xcom_in_paths", python_callable=xcom_in_paths, op_args=[who.output])
     PythonOperator(task_id="labelled", python_callable=labelled)
     PythonOperator(task_id="missing_key", python_callable=lambda: {}["amount"])
     references = [Asset.ref(name="named"), Asset.ref(uri="s3://lake/declared.csv")]

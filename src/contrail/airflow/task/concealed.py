@@ -1,5 +1,6 @@
 """What scrubbing must know of this process's task, also where that fails before or without a recording."""
 
+import re
 from typing import Any
 
 from contrail.airflow.compat import provider_patches, runtime
@@ -10,9 +11,20 @@ from contrail.capture.recording import Recording
 from contrail.delivery import scrub
 from contrail.privacy.user_code import UserCode
 
+_FROM_SETTINGS = re.compile(r"\b(?:var|conn)\.")
+_FROM_DATA = re.compile(r"(?i)xcom|\bconf\b|\bparams\b")
+
 
 def attach() -> None:
     observe(runtime.module("airflow.models", "airflow.sdk").Variable, "get", _variable_read)
+    connection = runtime.module("airflow.models", "airflow.sdk").Connection
+    for name in ("get", "get_connection_from_secrets"):  # which one depends on Airflow's version
+        observe(connection, name, _connection_read, optional=True)
+
+
+def _connection_read(recording: Recording, call: Call) -> None:
+    """A connection may hold a bucket or a folder."""
+    recording.add(reports.Names([call.result.host, call.result.schema, call.result.extra]))
 
 
 def _variable_read(recording: Recording, call: Call) -> None:
@@ -20,6 +32,7 @@ def _variable_read(recording: Recording, call: Call) -> None:
     value = call.result
     if isinstance(value, dict) or (isinstance(value, str) and value.startswith("{")):
         recording.add(reports.Settings(value))
+    recording.add(reports.Names(value))
 
 
 def add_error(error: BaseException) -> None:
@@ -53,10 +66,25 @@ def _parameters_of(task: Any) -> dict[str, Any]:
 def _code_of(run: task_run.TaskRun) -> UserCode | None:
     """None in the scheduler, which runs no task."""
     if run.observation and not run.is_recording:
-        return run.observation.code
-    if run.task is None and not run.errors:
+        users_code = run.observation.code
+    elif run.task is None and not run.errors:
         return None
-    users_code = UserCode()
+    else:
+        users_code = UserCode()
     if run.task is not None:
-        users_code.add_settings(code.written_templates(run.task))
+        written = code.written_templates(run.task)
+        users_code.add_settings(written)
+        users_code.add_names(_names_of(run.task_instance, written))
     return users_code
+
+
+def _names_of(task_instance: Any, written: dict[str, Any]) -> list[object]:
+    """The run's id, the task's Assets, and what its templates took from Variables and connections."""
+    task = task_instance.task
+    names: list[object] = [task_instance.run_id, str(getattr(task_instance, "map_index", ""))]
+    names += [getattr(asset, "uri", None) for asset in (*(task.inlets or ()), *(task.outlets or ()))]
+    for field, template in written.items():
+        text = repr(template)
+        if _FROM_SETTINGS.search(text) and not _FROM_DATA.search(text):
+            names.append(getattr(task, field, None))
+    return names

@@ -16,7 +16,7 @@ def finish(event: Json, run: TaskRun) -> Json:
     with contained("scrubbing an event"):
         scrubber = concealed.scrubber(run)
         if run.owns(event):
-            return scrubber.event(_with_lineage(event, run, scrubber))
+            return scrubber.event(_with_lineage(event, run, scrubber), has_data=bool(run.early_pulls))
         if _is_a_querys_job(event, run):
             event = event | {"inputs": [], "outputs": []}  # the task's own run has its edges
         return scrubber.event(event)

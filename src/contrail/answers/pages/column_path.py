@@ -75,5 +75,5 @@ def _up(step: JobStep, column: str) -> Iterator[tuple[int | None, str | None]]:
 def _down(step: JobStep, column: str) -> Iterator[tuple[int | None, str | None]]:
     if step.uses(column):
         yield None, None
-    for edge in step.edges_from(column):
+    for edge in (*step.edges_from(column), *step.edges_maybe_from(column)):
         yield step.target_id, edge.target_column

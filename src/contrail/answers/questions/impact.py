@@ -104,7 +104,7 @@ def effects(path: Path, step: JobStep, *, by_column: bool) -> Iterator[Effect]:
     if step.target_id is None:
         if column is None or step.uses(column):
             yield Effect(None, strength, "read")
-        elif not step.used:
+        elif step.may_use(column):
             yield Effect(None, POSSIBLE, "columns unknown")
     elif column is None:
         # When rows change, whatever is made of them changes.
@@ -119,6 +119,7 @@ def effects(path: Path, step: JobStep, *, by_column: bool) -> Iterator[Effect]:
             yield Effect(None, POSSIBLE, "no column lineage")
     else:
         yield from (Effect.along(edge, strength) for edge in step.edges_from(column))
+        yield from (Effect.along(edge, POSSIBLE) for edge in step.edges_maybe_from(column))
         if step.is_complete and step.is_explained:
             yield from (Effect(name, POSSIBLE, "same name") for name in step.unmapped_like(column))
         else:

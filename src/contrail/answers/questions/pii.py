@@ -103,7 +103,7 @@ def _effects(path: Path, step: JobStep) -> Iterator[Effect]:
     column, strength = path.effect.column, path.effect.strength
     doubtful = _AFTER_DOUBT.get(strength, strength)
     if step.target_id is None:
-        if not step.used:
+        if step.may_use(column):
             yield Effect(None, doubtful, "columns unknown")
         elif column is None or step.uses(column):
             yield Effect(None, strength, "read")
@@ -112,6 +112,7 @@ def _effects(path: Path, step: JobStep) -> Iterator[Effect]:
     carried = [edge for edge in step.edges_from(column) if edge.type == "DIRECT"]
     for edge in carried:
         yield Effect.along(edge, _AFTER_MASKING.get(strength, strength) if edge.masking else strength)
+    yield from (Effect.along(edge, doubtful) for edge in step.edges_maybe_from(column) if edge.type == "DIRECT")
     if not step.is_mapped:
         yield Effect(None, doubtful, "no column lineage")
     elif step.unmapped and not (step.is_complete and step.is_explained):

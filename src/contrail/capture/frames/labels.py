@@ -46,6 +46,7 @@ class Labels:
         self._record_keys: set[str] = set()
         self._doubted = {label.casefold() for label in sightings.given_to_sql}
         self._plain_files: list[DatasetId] = []
+        self._plain_headers: set[tuple[str, ...]] = set()
         self._verdicts: dict[tuple[str, bool], bool] = {}
         self._all_labels: set[str] = set(sightings.given_to_sql)
         self._all_labels |= sightings.from_sql
@@ -58,8 +59,13 @@ class Labels:
         self._names |= names
         self._doubted.update({label.casefold() for label in heading.labels} - names)
 
-    def add_records(self, keys: Heading) -> None:
-        self._record_keys |= self._names_in(keys, {None})
+    def add_records(self, headings: Collection[Heading], files: Sequence[DatasetId]) -> None:
+        """A pivot by hand makes records whose keys are cells of the local `files` that the run read."""
+        for keys in headings:
+            self._record_keys |= self._names_in(keys, {None})
+        if self._record_keys:
+            for file in files[:MAX_FILES_LOOKED_AT]:
+                self._record_keys -= samples.cells_of_file(file.name)
 
     def add_table(self, table: DatasetId, columns: Sequence[Column]) -> None:
         """One that this run has not defined, so that its catalog vouches for it."""
@@ -92,6 +98,8 @@ class Labels:
         return self._verdicts[label, of_table]
 
     def sent(self, columns: Sequence[Column], *, of_table: bool) -> tuple[Column, ...]:
+        if not columns:
+            return ()
         named = [column for column in columns if self.is_name(column.name, of_table=of_table)]
         kept = tuple(Column(name, self._plain_type(kind, of_table)) for name, kind in named)
         return kept if len(kept) == len(columns) else (*kept, Column(WITHHELD))
@@ -120,9 +128,20 @@ class Labels:
 
     def remember_header(self, file: DatasetId) -> None:
         """Of a local file that was written without a frame."""
-        labels = samples.heading_of_file(file.name).labels
+        labels = samples.first_row_of(file.name)
+        if labels in self._plain_headers:
+            return
         self._all_labels.update(labels)
-        self._remember(file, self._outcomes(labels, of_table=False))
+        outcomes = self._outcomes(labels, of_table=False)
+        self._remember(file, outcomes)
+        withheld = {label: sent for label, sent in outcomes.items() if sent}
+        if not withheld:
+            self._plain_headers.add(labels)
+        elif len(withheld) < len(outcomes):  # or else this may be no header, but one of countless rows
+            self._decisions.remember(_signature(Heading(labels)), withheld)
+
+    def save(self) -> None:
+        self._decisions.save()
 
     def remember_unseen(self, file: DatasetId) -> None:
         """SQL wrote this file, and its labels may be any of those that the run had."""

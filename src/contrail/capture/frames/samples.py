@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from typing import Any, Literal
 
@@ -62,9 +63,32 @@ def heading_of_file(path: str) -> Heading:
     if form == "json":
         names = frozenset(_names_in_json(text) or ())
         return Heading(tuple(names), names)
-    separator = max(_SEPARATORS, key=text.partition("\n")[0].count)
-    first_row = next(iter(_parsed(text, separator)), [])
+    first_row = _first_row(text)
     return headers.of_first_row([Column(label) for label in first_row], lambda: _cells_below(first_row, text))
+
+
+def first_row_of(path: str) -> tuple[str, ...]:
+    return _first_line(_start_of(path).lstrip("\r\n").partition("\n")[0])
+
+
+@lru_cache(maxsize=1)  # the files of one task mostly share their header
+def _first_line(line: str) -> tuple[str, ...]:
+    return _first_row(line)
+
+
+def cells_of_file(path: str) -> set[str]:
+    """In lower case, from the start of the file."""
+    text = _start_of(path)
+    rows = _parsed(text, _separator_of(text), most_rows=None)[1:]
+    return {cell.strip().casefold() for row in rows for cell in row}
+
+
+def _first_row(text: str) -> tuple[str, ...]:
+    return tuple(next(iter(_parsed(text, _separator_of(text))), ()))
+
+
+def _separator_of(text: str) -> str:
+    return max(_SEPARATORS, key=text.partition("\n")[0].count)
 
 
 def _start_of(source: Any) -> str:
@@ -77,7 +101,7 @@ def _start_of(source: Any) -> str:
     if isinstance(source, bytes):
         return decoded(source[:MAX_BYTES])
     if isinstance(source, str) and os.path.isfile(source):  # and so no pipe, whose content is the task's
-        with suppress(OSError), open(source, "rb") as file:
+        with suppress(OSError), open(source, "rb", buffering=0) as file:
             return decoded(file.read(MAX_BYTES))
     return ""
 
@@ -133,7 +157,7 @@ def _cells_below(labels: Sequence[str], text: str) -> Cells:
     return {}
 
 
-def _parsed(text: str, separator: str) -> list[list[str]]:
+def _parsed(text: str, separator: str, most_rows: int | None = MAX_ROWS) -> list[list[str]]:
     with suppress(csv.Error):
-        return list(islice(filter(None, csv.reader(io.StringIO(text, newline=""), delimiter=separator)), MAX_ROWS))
+        return list(islice(filter(None, csv.reader(io.StringIO(text, newline=""), delimiter=separator)), most_rows))
     return []

@@ -56,6 +56,11 @@ class Frames:
                 self._seen.code.add_file(path)
             case reports.Settings(texts):
                 self._seen.code.add_settings(texts)
+            case reports.Names(texts):
+                self._seen.code.add_names(texts)
+            case reports.WroteRows(file):
+                if notes := self._datasets.notes.get(file):
+                    notes.holds_rows = True
 
     def _read(self, report: reports.FrameRead) -> None:
         columns = report.columns

@@ -11,7 +11,7 @@ from contrail.capture.frames.sightings import Sightings
 from contrail.capture.locations import folders_of, looks_like_data
 from contrail.capture.observation import Access, Observation
 from contrail.capture.reports import Heading
-from contrail.model.facets import Json
+from contrail.model.facets import WITHHELD, Json
 from contrail.model.flow import Flow
 from contrail.model.lineage import Column, DatasetId, FileId, Step
 from contrail.model.paths import fold_path
@@ -41,6 +41,8 @@ class Notes:
     """A folder or a glob that counts as written only to pass its files through, should they go."""
     ensured: bool = False
     holds_frame: bool = False
+    holds_rows: bool = False
+    """Written by the `csv` module."""
     columns: tuple[Column, ...] = ()
     rows_read: int | None = None
     rows_written: int | None = None
@@ -61,6 +63,9 @@ def fold_file(file: DatasetId, roots: Collection[DatasetId]) -> tuple[FileId, st
 
     A root is a folder that was named as one, or that holds `key=value` folders whose values may be data.
     """
+    if not roots and "=" not in file.name:
+        name, partition = fold_path(file.name)
+        return FileId(file.namespace, name), partition
     folders = list(folders_of(file.name))
     root = next(
         (
@@ -102,8 +107,14 @@ def summarise(
     reads = {node for node in net.reads if node not in writes or node in feeders or notes[node].read_first}
     reads -= left_out
 
-    edges = {edge for edge in edges if is_name(edge.source, edge.source_column)}
-    edges = {edge for edge in edges if is_name(edge.target, edge.target_column)}
+    edges = {
+        replace(
+            edge,
+            source_column=edge.source_column if is_name(edge.source, edge.source_column) else WITHHELD,
+            target_column=edge.target_column if is_name(edge.target, edge.target_column) else WITHHELD,
+        )
+        for edge in edges
+    }
 
     folded = {node: fold_file(node, seen.roots) for node in reads | writes if isinstance(node, FileId)}
 
@@ -157,20 +168,23 @@ def _judge_of_labels(
     for heading, places in sightings.read.items():
         may_hold_cells = sightings.has_unknown_cells and places <= made
         labels.add_source(Heading(heading.labels) if may_hold_cells else heading, places)
-    for keys in sightings.record_keys:
-        labels.add_records(keys)
+    labels.add_records(
+        sightings.record_keys, sorted(node for node in net.reads - made if _is_local(node, ".csv", ".tsv"))
+    )
 
     files = [node for node in notes if isinstance(node, FileId) and not notes[node].holds_frame]
+    has_labels = seen.uses_frames or any(samples.form_of(file.name) != "schema" for file in files)
     for file in files:
         own, path = notes[file], file.name if file.is_local else None
         if own.copy_of or (sightings.has_unknown_cells and file in made):
             continue
-        if own.columns:  # as DuckDB described it
+        if own.columns and file in made and file in seen.roots and samples.form_of(file.name) == "schema":
+            labels.add_defined_table(own.columns, from_labels=has_labels)  # by this run's own SQL
+        elif own.columns:  # as DuckDB described it
             labels.add_source(samples.heading_of(samples.form_of(file.name), own.columns, None, path), {file})
         elif path and (own.read_first or file in net.reads):
             labels.add_plain_file(file)
 
-    has_labels = seen.uses_frames or any(samples.form_of(file.name) != "schema" for file in files)
     lasting = net.reads | net.writes
     for node, own in notes.items():
         if not _is_table(node, own) or not own.columns:
@@ -194,15 +208,25 @@ def _remember_labels(
         elif node in seen.roots and not own.holds_frame:
             labels.remember_unseen(node)
 
-    # A header that plain code wrote may be that of a download, unless each source of the run has told its names.
+    for file in _with_own_header(reads, writes, notes, seen):
+        labels.remember_header(file)
+    labels.save()
+
+
+def _with_own_header(
+    reads: set[DatasetId], writes: set[DatasetId], notes: dict[DatasetId, Notes], seen: Observation
+) -> list[DatasetId]:
+    """The local files whose first row the program made without a frame."""
+    plain = [node for node in writes - seen.roots if node.namespace == "file" and not notes[node].columns]
+    files = [file for file in plain if notes[file].holds_rows]
+
+    # Other text may be a download with a true header, unless each source of the run has told its names.
     untold = [node for node in reads if not notes[node].columns]
     can_be_asked = all(_is_local(node, ".csv", ".tsv", ".json", ".jsonl") for node in untold)
-    if seen.gaps or not can_be_asked or len(untold) > MAX_FILES_LOOKED_AT:
-        return
-    tables = sorted(node for node in writes - reads - seen.roots if _is_local(node, ".csv", ".tsv"))
-    for file in tables[:MAX_FILES_LOOKED_AT]:
-        if not notes[file].columns and not notes[file].copy_of:
-            labels.remember_header(file)
+    if not seen.gaps and can_be_asked and len(untold) <= MAX_FILES_LOOKED_AT:
+        texts = [file for file in plain if _is_local(file, ".csv", ".tsv") and not notes[file].holds_rows]
+        files += sorted(file for file in texts if file not in reads and not notes[file].copy_of)[:MAX_FILES_LOOKED_AT]
+    return files
 
 
 def _is_local(node: DatasetId, *suffixes: str) -> bool:

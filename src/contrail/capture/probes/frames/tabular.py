@@ -23,6 +23,8 @@ _CHOOSE_COLUMNS = ("columns", "usecols", "names", "new_columns")
 
 stream_files: WeakMap[FileId] = WeakMap()
 """An Arrow stream does not tell its file, so that is noted when it is opened."""
+_flat_keys: WeakMap[set[str]] = WeakMap()
+"""The keys that a recording heard of last, which a loop would tell it again and again."""
 
 
 def observe_outermost(target: str, observer: Observer, *, optional: bool = False) -> Hook:
@@ -71,12 +73,14 @@ def _labels_in(frame: Any) -> list[str]:
 
 def observe_records(target: str, position: int, keyword: str) -> Hook:
     """For a maker of frames, whose argument may be records. Its other calls are many, and must cost little."""
+    stage = f"watching {target}"
 
     def make_wrapper(make: Function) -> Function:
         def make_watched(*args: Any, **kwargs: Any) -> Any:
-            given = Call(args, kwargs, None).argument(position, keyword)
-            if type(given) in (list, tuple, dict) and (recording := recorder.active()):
-                with recorder.guarded(f"watching {target}"):
+            given = args[position] if len(args) > position else kwargs.get(keyword)
+            recording = recorder.active() if _may_hold_records(given) else None
+            if recording:
+                with recorder.guarded(stage):
                     _report_records(recording, given, by_index=kwargs.get("orient") == "index")
             return make(*args, **kwargs)
 
@@ -85,14 +89,29 @@ def observe_records(target: str, position: int, keyword: str) -> Hook:
     return wrap(target, make_wrapper)
 
 
+def _may_hold_records(given: Any) -> bool:
+    """Records are the items of a list, or the values of a dict, or the items of those."""
+    if type(given) in (list, tuple):
+        return bool(given) and isinstance(given[0], dict)
+    if type(given) is dict:
+        for value in tuple(given.values()):
+            if isinstance(value, dict) or (type(value) is list and value and isinstance(value[0], dict)):
+                return True
+    return False
+
+
 def _report_records(recording: Recording, given: Any, *, by_index: bool) -> None:
     if inspection.inside_library_call():  # a reader's labels are judged by its file
         return
     if isinstance(given, dict):
         given = given.values() if by_index else [given]
     first = next(iter(given), None)
-    if isinstance(first, dict) and (keys := records.shared_keys(given)):
+    if not isinstance(first, dict) or first.keys() == _flat_keys.get(recording):
+        return
+    if keys := records.shared_keys(given):
         recording.add(reports.RecordKeys(Heading(tuple(sorted(keys & first.keys())), frozenset(keys))))
+    if keys == first.keys() and not any(isinstance(value, dict | list) for value in first.values()):
+        _flat_keys[recording] = keys
 
 
 @contextmanager

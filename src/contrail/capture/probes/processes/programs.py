@@ -72,7 +72,10 @@ def _on_spawn(
 def _read(words: list[str], folder: str, environment: Mapping[Any, Any]) -> Verdict:
     scripts = ScriptsOnDisk(environment.get("PATH"))
     reporting = [environment.get(children.SELF_REPORTING, "")]
-    return read_command(words, os.path.abspath(folder), scripts, reporting=reporting)
+    verdict = read_command(words, os.path.abspath(folder), scripts, reporting=reporting)
+    if recorder.current and scripts.texts:  # they spell out the names of their files
+        recorder.current.add(reports.Names(scripts.texts))
+    return verdict
 
 
 def _report(recording: Recording, verdict: Verdict) -> None:

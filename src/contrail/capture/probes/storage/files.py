@@ -1,4 +1,4 @@
-"""Local files, through Python's audit events: no function is replaced, and no way to open a file is missed.
+"""Local files, through Python's audit events, so that no way to open a file is missed.
 
 An event comes before its operation, so each handler checks whether that is going to succeed.
 """
@@ -8,7 +8,9 @@ import stat
 from types import FrameType
 
 from contrail.capture import locations, reports
-from contrail.capture.probe import Probe, attached, is_within
+from contrail.capture.frames import inspection
+from contrail.capture.patching import Call
+from contrail.capture.probe import Probe, attached, is_within, observe
 from contrail.capture.recording import Recording
 from contrail.model.lineage import FileId
 from contrail.privacy.user_code import users_file
@@ -101,7 +103,23 @@ def _on_mkdir(recording: Recording, caller: FrameType | None, path: str, *_: int
         recording.add(reports.MadeFolder(folder.name))
 
 
+def _member_read(recording: Recording, call: Call) -> None:
+    """An archive's member keeps its name when it is unpacked."""
+    if call.args[0].mode == "r" and call.result is not None:
+        recording.add(reports.Names(call.result.name))
+
+
+def _writer_made(recording: Recording, call: Call) -> None:
+    if not inspection.inside_library_call() and (file := locations.locate(call.args[0])):
+        recording.add(reports.WroteRows(file))
+
+
 PROBE = Probe(
+    hooks=[
+        observe("zipfile:ZipFile.open", _member_read),
+        observe("tarfile:TarFile.next", _member_read),
+        observe("csv:writer", _writer_made),
+    ],
     events={
         "open": _on_open,
         "shutil.copyfile": _on_copy,
