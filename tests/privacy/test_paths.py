@@ -145,6 +145,12 @@ def test_a_reader_without_word_from_the_writer(source, inputs, expected):
     assert places(source, [*inputs, f"s3://lake {file}"]) == [*inputs, f"s3://lake {expected or file}"]
 
 
+@pytest.mark.parametrize("own", ["f'report_{who}.csv'", "'report'"])
+def test_another_files_template_vouches_for_nothing(own):
+    source = f"{own}; f's3://lake/{{shop}}/{{table}}.csv'; f'{{table}}.csv'"
+    assert places(source, [XCOM], [f"s3://lake out/report_{A}.csv"]) == [XCOM, "s3://lake out/report_{value}.csv"]
+
+
 def test_decisions_are_keyed_closed_to_others_and_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(decisions, "MAX_FILE_BYTES", 2_000)
     lines = []

@@ -12,6 +12,7 @@ from contrail.privacy.words import last_word, word_set
 
 _PLACEHOLDER = re.compile(r"%[-\d.]*[sd]|\{[^{}]*\}")
 _EXTENSION = re.compile(r"(?:\.[a-z][a-z0-9]{0,7})+$")
+_BUCKET_OR_DOTS = re.compile(r"^\w+://[^/]*/?|^(?:\.+/)+")  # no part of an object's or a file's name
 _GIVES_NAMES = re.compile(
     r"listdir|scandir|iterdir|glob\(|walk\(|list_|namelist|basename|splitext|\.stem\b|strftime|\brange\("
     r"|information_schema|sqlite_master|pg_tables|table_names"
@@ -117,6 +118,8 @@ def _filled(text: str, values: list[ast.expr]) -> list[Piece]:
 
 
 def _template(pieces: list[Piece], assigned: dict[str, list[ast.expr]]) -> Template | None:
+    pieces = [_BUCKET_OR_DOTS.sub("", piece) if isinstance(piece, str) else piece for piece in pieces]
+    pieces = [piece for piece in pieces if piece != ""]
     written = "".join(piece for piece in pieces if isinstance(piece, str))
     holes = [piece for piece in pieces if not isinstance(piece, str)]
     is_specific = any(map(str.isalnum, _EXTENSION.sub("", written)))
@@ -126,12 +129,13 @@ def _template(pieces: list[Piece], assigned: dict[str, list[ast.expr]]) -> Templ
     pattern = ""
     for piece in pieces:
         if isinstance(piece, str):
-            # A bucket is no part of an object's name.
-            pattern += re.escape(re.sub(r"^\w+://[^/]*/?|^(?:\.+/)+", "", piece))
+            pattern += re.escape(piece)
         else:
             pattern += "([^/]+?)"
-    if pattern.startswith("([^/]+?)/") and pieces[0] is holes[0]:  # a folder of any depth, or none
+    if pattern.startswith("([^/]+?)/"):  # a folder of any depth, or none
         pattern = pattern.removeprefix("([^/]+?)/")
         holes = holes[1:]
     fillings = [_filling(hole, assigned) for hole in holes]
-    return Template(re.compile(rf"(?<![^/]){pattern.strip('/')}(?![^/])"), fillings, len(written), is_specific)
+    return Template(
+        re.compile(rf"(?<![^/]){pattern.strip('/')}(?![^/])"), fillings, len(written.replace("/", "")), is_specific
+    )
