@@ -8,12 +8,21 @@ from collections.abc import Iterator
 from contextlib import redirect_stdout, suppress
 
 from contrail.capture import patching, probes
-from contrail.doctor.results import Result
+from contrail.doctor.results import Result, cause
+from contrail.support.errors import ContrailError
 
 
 def probe_hooks(seconds: float) -> Iterator[Result]:
     """In a child process, since this imports and patches every library that has a probe."""
-    child = subprocess.run([sys.executable, "-m", __name__], capture_output=True, timeout=seconds, check=True)
+    try:
+        child = subprocess.run([sys.executable, "-m", __name__], capture_output=True, timeout=seconds, check=True)
+    except subprocess.TimeoutExpired:
+        yield Result("skipped", f"Importing the libraries that have a probe took over {seconds:g} seconds.")
+        return
+    except subprocess.CalledProcessError as error:
+        last_line = error.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        yield Result("skipped", f"The probes could not be tested: {cause(ContrailError(last_line))}")
+        return
     missing = json.loads(child.stdout)
     for target in missing:
         yield Result(

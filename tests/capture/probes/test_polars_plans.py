@@ -6,14 +6,12 @@ import duckdb
 import polars as pl
 import pytest
 
-from contrail.capture.frames import inspection
 from tests.support.recording import record
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(inspection, "lazy_schemas_call_back", False)
     for name in ("a", "b", "unused"):
         pl.DataFrame({"id": [1, 2]}).write_csv(name)
     return tmp_path

@@ -14,6 +14,9 @@ from contrail.capture.patching import Function, ignore, observe, when_imported, 
 from contrail.support import settings
 
 IS_AIRFLOW_2 = airflow_version.startswith("2.")
+ASSET = "dataset" if IS_AIRFLOW_2 else "asset"
+"""As the names of Airflow's methods have it."""
+ASSET_ARGUMENTS = ("scheme", "uri", *(("dataset_kwargs", "dataset_extra") if IS_AIRFLOW_2 else ("name", "group")))
 
 
 def module(on_airflow_2: str, on_airflow_3: str) -> Any:
@@ -135,6 +138,13 @@ def when_hooks_report(attach: Callable[[Any], None]) -> None:
 
     when_imported("airflow.sdk.lineage", attach_if_defined)
     when_imported("airflow.lineage.hook", attach_if_defined)
+
+
+def hooks_asset(collector: Any, details: dict[str, Any]) -> Any:
+    """From the arguments with which a hook reported it."""
+    if IS_AIRFLOW_2:
+        return collector.create_dataset(**dict.fromkeys(ASSET_ARGUMENTS) | details)
+    return collector.create_asset(**details)
 
 
 def hide_virtualenv_building() -> None:

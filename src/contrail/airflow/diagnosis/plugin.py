@@ -50,11 +50,25 @@ def plugin() -> Iterator[Result]:
         yield Result("problem", f"[contrail] disabled is set, {_NOTHING}", "Remove it.")
     elif any(isinstance(each, listener.Listener) for each in manager.pm.get_plugins()):
         yield Result("ok", "Airflow loads Contrail's plugin, and calls its listener.")
+        yield from _missing_hooks()
     elif not routes.provider_is_switched_off():
         yield _why_not_listening()
     if moved := provider_patches.missing():
         message = f"This provider has no {', '.join(moved)}. Capture falls back on public names, and may see less."
         yield Result("warning", message, f"Upgrade Contrail, or install an earlier {_PROVIDER}.")
+
+
+def _missing_hooks() -> Iterator[Result]:
+    """Those in Airflow itself. The test `probes` has those in libraries."""
+    from contrail.airflow.task import watching
+    from contrail.capture import patching, probes
+
+    probes.install()
+    in_libraries = len(patching.missing_hooks)
+    watching.prepare()
+    for target in patching.missing_hooks[in_libraries:]:
+        message = f"Contrail {patching.missing_reason(target)}. Each task is only partly seen."
+        yield Result("problem", message, "Upgrade Contrail, or go back to an earlier Airflow.")
 
 
 def _why_not_listening() -> Result:

@@ -31,7 +31,7 @@ class HookAsset:
     details: dict[str, Any]
 
     def dataset(self) -> Any:
-        asset = self.collector.create_asset(**self.details)
+        asset = runtime.hooks_asset(self.collector, self.details)
         if not asset:
             return None
         translated = provider.translate_asset(asset, self.context)
@@ -43,8 +43,8 @@ class HookAsset:
 def attach(lineage: Any) -> None:
     # The collector itself keeps only a hundred assets, and under `airflow dags test` keeps them from task to task.
     collector = lineage.HookLineageCollector
-    observe(collector, "add_input_asset", partial(_on_asset, "inputs"))
-    observe(collector, "add_output_asset", partial(_on_asset, "outputs"))
+    observe(collector, f"add_input_{runtime.ASSET}", partial(_on_asset, "inputs"))
+    observe(collector, f"add_output_{runtime.ASSET}", partial(_on_asset, "outputs"))
     observe(collector, "add_extra", _on_extra, optional=True)
 
 
@@ -55,7 +55,7 @@ def _on_asset(side: Side, recording: Recording, call: Call) -> None:
     # A probe sees such a hook's client, where a failed call and a passing file can be told from data.
     if any(type(context).__name__ in probe.airflow_hooks for probe in attached):
         return
-    details = dict(zip(("scheme", "uri", "name", "group"), call.args[2:], strict=False))
+    details = dict(zip(runtime.ASSET_ARGUMENTS, call.args[2:], strict=False))
     details |= {name: value for name, value in call.kwargs.items() if name != "context"}
     recording.add(reports.Stated(side, HookAsset(call.args[0], context, details)))
 
