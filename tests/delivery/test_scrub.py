@@ -6,6 +6,7 @@ import pytest
 from contrail.delivery import scrub
 from contrail.delivery.masks import Masks, mask_shell
 from contrail.privacy.errors import Wording
+from contrail.privacy.user_code import UserCode
 from contrail.support.errors import ContrailError
 
 
@@ -183,3 +184,11 @@ def test_an_unknown_thing_to_reveal_is_named(monkeypatch):
     with pytest.raises(ContrailError, match="has passwords, but"):
         scrub.revealed()
     assert scrub.revealed_if_valid() == set()
+
+
+def test_a_gap_names_only_a_program_that_is_installed_or_in_the_code():
+    cell = "".join(reversed("ellecqZ"))
+    reasons = ["ran sort", "ran our_loader", f"ran {cell}"]
+    event = {"run": {"facets": {"contrail_observation": {"coverage": "none", "reasons": reasons}}}, "job": {}}
+    scrubbed = scrub.Scrubber(code=UserCode()).event(event)
+    assert scrubbed["run"]["facets"]["contrail_observation"]["reasons"] == [*reasons[:2], "ran a program"]

@@ -20,6 +20,7 @@ from contrail.capture.plain_items import as_plain_data
 MAX_REMEMBERED_REPORTS = 50_000
 MAX_COUNTS = 10_000
 MAX_UNWRITTEN_BYTES = 16 * 2**20
+UNHEARD_CHILD = "a child process could not write its reports to the temporary folder"
 _PORTION_BYTES = 16_000
 
 _COMPLETE = "complete"

@@ -4,6 +4,7 @@ import ast
 import json
 import logging
 import re
+import shutil
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from typing import Any
@@ -76,6 +77,7 @@ class Scrubber:
         conf: Json | None = None,
     ) -> None:
         """`code`, `errors`, `parameters` and `conf` are those of the task or program that the events tell of."""
+        self._code = code
         self._wording = Wording(code, errors)
         self._paths = Paths(code)
         self._sent_paths: dict[tuple[str, str], str] = {}
@@ -90,7 +92,7 @@ class Scrubber:
             "jobDependencies": self._airflow,
             "unknownSourceAttribute": self._airflow,
             "sql": self._sql,
-            OBSERVATION: lambda facet: facet | {"reasons": list(map(self._paths.in_text, facet["reasons"]))},
+            OBSERVATION: lambda facet: facet | {"reasons": list(map(self._reason, facet["reasons"]))},
             "sourceCode": self._source_code,
             "errorMessage": self._error,
             "extractionError": lambda facet: facet | {"errors": list(map(self._error, facet.get("errors", [])))},
@@ -128,6 +130,13 @@ class Scrubber:
             self._paths.add_names(leaves(self._parameters))
         else:
             self._paths.add_settings(self._parameters)
+
+    def _reason(self, reason: str) -> str:
+        """A shell takes any word for a program, also one that came from data."""
+        program = re.fullmatch(r"ran (\S+)", reason)
+        if program and self._code and not shutil.which(program[1]) and not self._code.spells(program[1]):
+            return "ran a program"
+        return self._paths.in_text(reason)
 
     def _learn_paths(self, event: Json, has_data: bool) -> None:
         """Before any facet repeats one."""

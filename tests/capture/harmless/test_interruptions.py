@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from contrail.capture import busy, recorder, signals
-from contrail.capture.ledger.ledger import UNHEARD_CHILD
+from contrail.capture.journal import UNHEARD_CHILD
 from tests.support.recording import record
 
 WHILE_FULL = """

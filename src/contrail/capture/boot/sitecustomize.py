@@ -37,9 +37,9 @@ def _join(invitation: str) -> None:
     # Journals must be written by the parent's own Contrail, whereas a child's own sqlglot is the one its code expects.
     sys.meta_path.insert(0, _Lender("contrail", terms["libraries"]))
     sys.meta_path.append(_Lender("sqlglot", terms["libraries"]))
-    from contrail.capture import process
+    from contrail.capture import joining
 
-    process.join(terms["folder"], terms["ignored"])
+    joining.join(terms["folder"], terms["ignored"])
 
 
 def _run_the_shadowed_one() -> None:

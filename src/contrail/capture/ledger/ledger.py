@@ -6,15 +6,13 @@ from typing import Any, get_args
 
 from contrail.capture import reports
 from contrail.capture.frames.loaded_columns import Memory
-from contrail.capture.journal import JournalReader
+from contrail.capture.journal import UNHEARD_CHILD, JournalReader
 from contrail.capture.ledger.coverage import Coverage
 from contrail.capture.ledger.datasets import Datasets
 from contrail.capture.ledger.files import Files
 from contrail.capture.ledger.frames import Frames
 from contrail.capture.ledger.summary import summarise
 from contrail.capture.observation import Observation
-
-UNHEARD_CHILD = "a child process could not write its reports to the temporary folder"
 
 
 class Ledger:

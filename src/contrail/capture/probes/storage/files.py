@@ -30,9 +30,9 @@ _OPEN_NO_DATA = frozenset(
 
 def _opens_no_data(caller: FrameType) -> bool:
     module = str(caller.f_globals.get("__name__"))
-    return is_within(module, _OPEN_NO_DATA) or any(
-        is_within(module, probe.own_files) for probe in attached if probe.own_files
-    )
+    if is_within(module, _OPEN_NO_DATA):
+        return True
+    return any(is_within(module, probe.own_files) for probe in attached if probe.own_files)
 
 
 def _data_file(path: object, *, written: bool) -> FileId | None:
@@ -73,9 +73,8 @@ def _on_open(recording: Recording, caller: FrameType | None, path: object, mode:
     if access != os.O_WRONLY and not flags & (os.O_TRUNC | os.O_APPEND):
         recording.add(reports.Read(file, changed=status.st_mtime_ns))
     if access != os.O_RDONLY:
-        recording.add(
-            reports.Wrote(file, unless_still=None if flags & os.O_TRUNC else (status.st_mtime_ns, status.st_size))
-        )
+        state = None if flags & os.O_TRUNC else (status.st_mtime_ns, status.st_size)
+        recording.add(reports.Wrote(file, unless_still=state))
 
 
 def _on_copy(recording: Recording, caller: FrameType | None, source_path: object, target_path: object, *_: int) -> None:
