@@ -43,18 +43,17 @@ class Comparison(NamedTuple):
     value: str
     ours: str
     peer: str
-    target: float  # how many times as fast as the peer
     steps: tuple = ("push", "pull")
     stores: tuple = tuple(STORES)
 
 
 COMPARISONS = [
-    Comparison("A dict of 50,000 items", "dict", "Contrail", "stock", 5),
-    Comparison("A frame of 1M rows", "frame", "Contrail", "stock", 3),
-    Comparison("The same, both with zstd", "frame", "Contrail with zstd", "stock with zstd", 10),
-    Comparison("A 100 MB array of random floats", "array", "Contrail", "raw", 0.5),
-    Comparison("A 100 MB array of small integers", "regular_array", "Contrail", "raw", 0.5),
-    Comparison("Pulling 1,000 mapped values", "mapped", "Contrail", "stock", 15, steps=("pull",), stores=("minio",)),
+    Comparison("A dict of 50,000 items", "dict", "Contrail", "stock"),
+    Comparison("A frame of 1M rows", "frame", "Contrail", "stock"),
+    Comparison("The same, both with zstd", "frame", "Contrail with zstd", "stock with zstd"),
+    Comparison("A 100 MB array of random floats", "array", "Contrail", "raw"),
+    Comparison("A 100 MB array of small integers", "regular_array", "Contrail", "raw"),
+    Comparison("Pulling 1,000 mapped values", "mapped", "Contrail", "stock", steps=("pull",), stores=("minio",)),
 ]
 LARGE_VALUES = {"large_array": "An array", "large_frame": "A frame of numbers", "large_text_frame": "A frame of text"}
 
@@ -194,8 +193,8 @@ def compare(comparison, minio, repeat):
 
 
 def print_speeds(servers, options):
-    print("| Value | Store | Contrail: push + pull, ms | Peer: push + pull, ms | Times as fast | Target |")
-    print("|---|---|---|---|---|---|", flush=True)
+    print("| Value | Store | Contrail: push + pull, ms | Peer: push + pull, ms | Times as fast |")
+    print("|---|---|---|---|---|", flush=True)
     for comparison in (each for each in COMPARISONS if each.value in options.only):
         for store in (each for each in servers if each in comparison.stores):
             ours, peer = in_child(compare, comparison, servers[store], options.repeat)
@@ -203,7 +202,7 @@ def print_speeds(servers, options):
             ours_text, peer_text = (" + ".join(f"{ms:,.0f}" for ms in side) for side in (ours, peer))
             print(
                 f"| {comparison.title} | {STORES[store]} | {ours_text} | {comparison.peer}, {peer_text} "
-                f"| {ratio:.2f} | {comparison.target} |",
+                f"| {ratio:.2f} |",
                 flush=True,
             )
 

@@ -239,6 +239,8 @@ class Stated(NamedTuple):
 
 
 class Gap(NamedTuple):
+    """Something that could not be followed, which makes the run partial. `recording.gap(reason)` is short for it."""
+
     reason: str
 
 

@@ -1,10 +1,12 @@
 """The rules. To add one called `my-rule`:
 
 1. Write `my_rule.py` in this folder. The first line of its docstring says what it finds, and its function
-   `check(source, settings)` yields a `Remark` for each case. `deep_cte.py` is a short one to start from.
+   `check(source, settings)` yields a `Remark` for each case. `deep_cte.py` is a short one to start from, and
+   `star_join.py` reads SQL tokens.
 2. Add one line to `_SEVERITIES` below.
 
 Its test is its section in docs/lint.md: the first example there must make it fire, and the second must pass.
+Run it with `pytest tests/lint/test_linter.py -k my-rule`.
 """
 
 import importlib
