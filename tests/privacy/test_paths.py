@@ -231,3 +231,14 @@ def test_a_cell_in_a_files_name_reaches_neither_the_writers_event_nor_the_reader
     names = {f"out/{file}" for file in ("report_{value}.csv", "for_{patient}.csv", *kept)}
     assert set(events.datasets("write", "outputs")) - {"t"} == set(events.datasets("read", "inputs")) == names
     assert not leaked(events.text)
+
+
+def test_files_that_a_library_lists_keep_their_names(tmp_path):
+    (tmp_path / X).mkdir()
+    (tmp_path / X / f"{name(1)}.csv").write_text("")
+    (tmp_path / "folders.txt").write_text(X)
+    (tmp_path / "job.py").write_text("import shutil\nshutil.make_archive('all', 'zip', open('folders.txt').read())")
+    store = ["--store", "sqlite:///lineage.db"]
+    subprocess.run([sys.executable, "-m", "contrail", "run", *store, "job.py"], cwd=tmp_path, check=True)
+    exported = subprocess.check_output([sys.executable, "-m", "contrail", "export", *store], cwd=tmp_path, text=True)
+    assert set(Events(exported, tmp_path).datasets("job", "inputs")) == {"folders.txt", f"{X}/{name(1)}.csv"}

@@ -1,7 +1,7 @@
 """What a probe can tell a recording: `recording.add(reports.Read(file))`.
 
 A report is plain data, so it means the same from a thread, a child process or a container. `journal.py` has its form
-between processes. Raise `VERSION` when a report's fields change.
+between processes. Raise `VERSION` when a released report changes.
 """
 
 from collections.abc import Sequence
@@ -217,6 +217,12 @@ class Names(NamedTuple):
     texts: object
 
 
+class Listed(NamedTuple):
+    """The task has listed a local folder, so it was given the names of the files there."""
+
+    folder: str
+
+
 class WroteRows(NamedTuple):
     """The program's own code chose this file's first row."""
 
@@ -278,6 +284,7 @@ LabelReport = (
     | OpenedCode
     | Settings
     | Names
+    | Listed
     | Concealed
 )
 CoverageReport = Stated | Gap | PythonStarted | PythonJoined | Connected | Explained

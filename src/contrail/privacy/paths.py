@@ -133,7 +133,7 @@ class Paths:
         name = self._without_settings(place.path)
         if self._code is None or not self._unknown_spans(name):
             return name
-        if self._code.lists_files:
+        if self._code.has_listed(place.path) or self._code.lists_files:
             # A template such as `{name}.csv` fits any file that was listed.
             is_built = any(
                 template.is_specific and "data" in template.fillings for template, _ in self._best_fits(name)

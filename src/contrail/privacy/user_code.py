@@ -16,6 +16,7 @@ from contrail.privacy.vocabulary import NAMING_WORDS
 from contrail.privacy.words import last_word, tokens_of, words_of
 
 MAX_FILES = 1_000
+MAX_LISTED_FOLDERS = 60_000
 MAX_JSON_FILES = 20
 MAX_FILE_BYTES = 1_000_000
 MAX_NAMES = 60_000
@@ -98,6 +99,15 @@ class UserCode:
         self._json_files: set[str] = set()
         self._settings: list[object] = []
         self._names: list[object] = []
+        self._listed: set[str] = set()
+
+    def add_listed(self, folder: str) -> None:
+        if len(self._listed) < MAX_LISTED_FOLDERS:
+            self._listed.add(folder)
+
+    def has_listed(self, path: str) -> bool:
+        """Whether a local file's folder was listed, also where a library such as dbt did that."""
+        return os.path.dirname(path) in self._listed
 
     def add_file(self, path: str) -> None:
         """A module or a file of settings, which a child process may have loaded."""

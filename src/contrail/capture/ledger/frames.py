@@ -58,6 +58,8 @@ class Frames:
                 self._seen.code.add_settings(texts)
             case reports.Names(texts):
                 self._seen.code.add_names(texts)
+            case reports.Listed(folder):
+                self._seen.code.add_listed(folder)
             case reports.WroteRows(file):
                 if notes := self._datasets.notes.get(file):
                     notes.holds_rows = True

@@ -97,6 +97,16 @@ def _on_rename(
         recording.add(reports.Moved(source, target, changed=status.st_mtime_ns, is_folder=stat.S_ISDIR(status.st_mode)))
 
 
+def _on_list(recording: Recording, caller: FrameType | None, path: object) -> None:
+    folder = _data_file("." if path is None else path, written=False)
+    if folder and caller and not _is_importing(caller):
+        recording.add(reports.Listed(folder.name))
+
+
+def _is_importing(caller: FrameType) -> bool:
+    return "importlib" in str(caller.f_globals.get("__name__"))
+
+
 def _on_mkdir(recording: Recording, caller: FrameType | None, path: str, *_: int) -> None:
     if (folder := locations.local_file(os.fsdecode(path))) and not _status(folder):
         recording.add(reports.MadeFolder(folder.name))
@@ -125,6 +135,8 @@ PROBE = Probe(
         "os.link": _on_copy,
         "os.rename": _on_rename,
         "os.mkdir": _on_mkdir,
+        "os.listdir": _on_list,
+        "os.scandir": _on_list,
     },
     fsspec_protocols=["file", "local"],
 )
