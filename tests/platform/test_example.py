@@ -36,13 +36,13 @@ print(json.dumps({f"{row.origin.task_id} {row.map_index}": repr(pull(row.stored)
 
 
 def stored_events(platform):
-    return Events(b"\n".join(platform.contrail.client.backend.events(None, None)).decode())
+    return Events(b"\n".join(platform.contrail.backend.events(None, None)).decode())
 
 
 def run_example(folder, postgres, minio, disturb=lambda platform: None):
     with contextlib.ExitStack() as services:
         platform = Platform(folder, services, postgres, minio)
-        airflow, backend = platform.airflow, platform.contrail.client.backend
+        airflow, backend = platform.airflow, platform.contrail.backend
         airflow.trigger("revenue")
         disturb(platform)
         states = airflow.wait_for("revenue")
