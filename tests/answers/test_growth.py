@@ -115,3 +115,14 @@ def test_schema_history_reads_no_runs_between_the_changes(tmp_path):
             assert len(ask(store, "dataset", **page)["schemas"]) == 5
             taken.append(steps(store, "dataset", page))
     assert taken[1] < 1.1 * taken[0]
+
+
+@pytest.mark.parametrize("name", ["/data/report_{value}.csv", "/data/report_Ann.csv", "/data/other.csv"])
+def test_finding_what_may_be_the_same_file_reads_no_other_files(tmp_path, name):
+    taken = []
+    for files in (50, 1000):
+        with Store(f"sqlite:///{tmp_path}/{files}.db") as store:
+            names = ["report_{value}", "report_Ann", "other", *(f"t{n}x" for n in range(files))]
+            load(store, run("write", 1, [], [dataset(f"/data/{each}.csv", "file") for each in names]))
+            taken.append(steps(store, "impact", {"name": f"file://{name}"}))
+    assert taken[1] < 1.1 * taken[0]

@@ -230,6 +230,7 @@ export interface LineageReply {
   edges: LineageEdge[];
   flows: Flow[];
   jobs: LineageJob[];
+  notes: string[];
   root: string;
   truncated: boolean;
 }
@@ -364,6 +365,7 @@ export interface WhyReply {
   earlier: RankedCause[];
   examined: Examined;
   limited: boolean;
+  notes: string[];
   partly_seen: string[];
   root: Dataset;
   truncated: boolean;

@@ -1,5 +1,6 @@
 """Follow something downstream, column by column, and keep the strongest path to each place that it reaches."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,6 +8,8 @@ from typing import NamedTuple
 from contrail.answers.job_steps import EVERY_COLUMN, JobStep, JobSteps
 from contrail.answers.nodes import Nodes
 from contrail.answers.replies import Step, named
+from contrail.answers.wording import SAME_FILE
+from contrail.store.read.counterparts import Counterparts
 from contrail.store.read.rows import public_id
 from contrail.store.read.schemas import MappedColumn
 
@@ -43,6 +46,9 @@ class Path:
     start: "Path | None" = None
     length: int = 0
 
+    def then(self, dataset_id: int | None, effect: Effect, job_id: int | None = None) -> "Path":
+        return Path(dataset_id, effect, job_id, self, self.start or self, self.length + 1)
+
 
 Rule = Callable[[Path, JobStep], Iterable[Effect]]
 """What becomes of that which has come along a path, when it goes through one more job."""
@@ -51,7 +57,12 @@ Rule = Callable[[Path, JobStep], Iterable[Effect]]
 class DownstreamWalk:
     """Breadth first. A place is visited again only with more strength, so cycles end."""
 
-    def __init__(self, steps: JobSteps, rule: Rule, max_datasets: int) -> None:
+    def __init__(
+        self, steps: JobSteps, rule: Rule, max_datasets: int, doubt: Callable[[int], int] | None = None
+    ) -> None:
+        """With `doubt`, the walk goes on to datasets that may be the same file. It gives the strength that is left."""
+        self._doubt = doubt
+        self._counterparts = Counterparts(steps.db)
         self.steps = steps
         self.rule = rule
         self.max_datasets = max_datasets
@@ -61,10 +72,28 @@ class DownstreamWalk:
         self.truncated = False
 
     def follow(self, starts: Iterable[Path]) -> "DownstreamWalk":
-        frontier = [path for path in starts if self._keep(path)]
+        frontier = self._arrive(starts)
         while frontier:
-            frontier = [path for path in self._one_step_longer(frontier) if self._keep(path)]
+            frontier = self._arrive(self._one_step_longer(frontier))
         return self
+
+    def _arrive(self, paths: Iterable[Path]) -> list[Path]:
+        """Those of the paths that are to be followed, and their steps to counterparts."""
+        kept = []
+        arrived = defaultdict(list)
+        for path in paths:
+            if self._keep(path):
+                kept.append(path)
+            if path.dataset_id is not None and path.dataset_id in self.datasets:
+                arrived[path.dataset_id].append(path)
+        if self._doubt is None:
+            return kept
+        # Only one such step: `report_Ann` and `report_Bo` both fit `report_{value}`, and are two files.
+        for key, others in self._counterparts.of(arrived).items():
+            for path in arrived[key]:
+                effect = Effect(path.effect.column, self._doubt(path.effect.strength), SAME_FILE)
+                kept.extend(filter(self._keep, (path.then(other, effect) for other in others)))
+        return kept
 
     def _one_step_longer(self, paths: list[Path]) -> Iterator[Path]:
         leaving = self.steps.leaving({path.dataset_id for path in paths if path.dataset_id is not None})
@@ -73,7 +102,7 @@ class DownstreamWalk:
                 continue  # a stronger path has reached the same place since
             for step in leaving[path.dataset_id]:
                 for effect in self.rule(path, step):
-                    yield Path(step.target_id, effect, step.job_id, path, path.start or path, path.length + 1)
+                    yield path.then(step.target_id, effect, step.job_id)
 
     def _keep(self, path: Path) -> bool:
         """Note the path if it is the best so far, and return whether it is to be followed further."""
@@ -111,7 +140,9 @@ def path_json(path: Path, nodes: Nodes, longest: int = LONGEST_PATH) -> list[Ste
 
 
 def _is_visible(path: Path, nodes: Nodes) -> bool:
-    return path.job_id is None or path.job_id in nodes.jobs
+    if path.job_id is None:
+        return path.before is None or path.before.dataset_id in nodes.datasets
+    return path.job_id in nodes.jobs
 
 
 def _step_json(path: Path, nodes: Nodes) -> Step:

@@ -7,10 +7,13 @@ from typing import Annotated
 import msgspec
 
 from contrail.answers.replies import Dataset, Job, dataset_json, job_json
+from contrail.answers.wording import listed
+from contrail.model.names import uri
 from contrail.store.database.db import Db
 from contrail.store.read import datasets as read_datasets
 from contrail.store.read import history, labels
 from contrail.store.read import jobs as read_jobs
+from contrail.store.read.counterparts import Counterparts
 from contrail.store.read.graph import WRITE, Graph
 from contrail.store.read.labels import Label
 from contrail.store.read.rows import DatasetRow, JobRow, RunRow
@@ -79,6 +82,17 @@ class Nodes:
         for edge in writes:
             owners[edge.dataset_id] = sorted({*owners[edge.dataset_id], *of_jobs[edge.job_id]})
         return owners
+
+
+def counterpart_notes(db: Db, dataset_ids: Collection[int]) -> list[str]:
+    """For an answer that does not go on to the datasets that may be the same file as one of these."""
+    pairs = Counterparts(db).of(dataset_ids)
+    rows = read_datasets.by_id(db, set(pairs).union(*pairs.values()))
+    uris = {key: uri(row.namespace, row.name) for key, row in rows.items()}
+    return sorted(
+        f"{uris[key]} may be the same file as {listed(sorted(uris[other] for other in others))}."
+        for key, others in pairs.items()
+    )
 
 
 def is_xcom(dataset: DatasetRow) -> bool:

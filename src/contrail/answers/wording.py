@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from contrail.answers.replies import Step
 from contrail.model.times import DAY, HOUR, MINUTE, SECOND, format_time
 
+SAME_FILE = "may be the same file"
+"""How a path goes from a dataset to its counterpart, with no job between them."""
+
 
 def clock_text(at: int) -> str:
     return format_time(at // SECOND * SECOND).replace("T", " ").replace("Z", " UTC")
@@ -46,6 +49,8 @@ def path_text(path: Sequence[Step]) -> str:
             parts.append(f"({step['skipped']:,} more)")
         if step["job"]:
             parts.append(f"[{step['job']['name']}: {how_text(step)}]")
+        elif step["how"] == SAME_FILE:
+            parts.append(f"({SAME_FILE})")
         if step["name"] is not None:
             parts.append(place_text(step["name"], step["column"]))
     return " -> ".join(parts)

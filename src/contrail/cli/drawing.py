@@ -34,6 +34,8 @@ def print_graph(answer: LineageReply, console: Console | None = None) -> None:
         console.print()
     summary = f"{counted(len(answer['datasets']), 'dataset')}, {counted(len(answer['jobs']), 'job')}"
     console.print(Text(summary, style="dim"))
+    for note in answer["notes"]:
+        console.print(Text(printable(note), style="yellow"), soft_wrap=True)
     if answer["truncated"]:
         console.print(Text("There is more: raise --max-nodes to see it.", style="yellow"))
 

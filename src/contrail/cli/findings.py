@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rich.filesize import decimal
 from rich.text import Text
 
-from contrail.answers.wording import clock_text, how_text, listed, path_text, place_text, span_text
+from contrail.answers.wording import SAME_FILE, clock_text, how_text, listed, path_text, place_text, span_text
 from contrail.cli.output import counted, printable
 from contrail.cli.terminal import plain_console
 from contrail.model.times import SECOND, parse_time
@@ -74,6 +74,7 @@ def print_why(answer: WhyReply) -> None:
         seen = f"{counted(examined['jobs'], 'job')} and {counted(examined['datasets'], 'dataset')}"
         lines += [Text(), Text(f"Nothing failed, came late or changed for this version, in {seen}.", "bold")]
         lines += _section("Before the last few versions", _causes(answer["earlier"]))
+    lines += [_line(0, (note, "yellow")) for note in answer["notes"]]
     _print(lines, answer["partly_seen"], answer["truncated"])
 
 
@@ -108,13 +109,15 @@ def print_unused(answer: UnusedReply) -> None:
     lines += _section("Jobs that feed nothing else", map(_idle_job, answer["jobs"]))
     lines += _section("Jobs that feed only those", map(_idle_job, answer["upstream_jobs"]))
     lines += _section("Read by one DAG only", _single_readers(answer))
-    lines += [Text(), *(Text(note, "dim") for note in answer["notes"])]
+    lines += [Text(), *(_line(0, (note, "dim")) for note in answer["notes"])]
     _print(lines, [], answer["truncated"])
 
 
 def _last_step(path: Sequence[Step]) -> str:
     """Each step before it has a line of its own in the same list."""
     last = path[-1]
+    if last["how"] == SAME_FILE and len(path) > 1:
+        return f"{SAME_FILE} as {path[-2]['name']}"
     if not last["job"]:
         return last["how"]
     source = place_text(path[-2]["name"], path[-2]["column"])

@@ -66,7 +66,7 @@ def impact(
         column = column_named(steps, root, column)
     start = Path(root.id, Effect(column, CERTAIN, "changed"))
     rule = functools.partial(effects, by_column=column is not None)
-    walk = DownstreamWalk(steps, rule, max_nodes).follow([start])
+    walk = DownstreamWalk(steps, rule, max_nodes, doubted).follow([start])
     nodes.load(datasets=walk.datasets)
     dataset_owners = nodes.owners_of_datasets(walk.datasets)
     job_owners = nodes.owners_of_jobs(walk.jobs)
@@ -96,6 +96,10 @@ def impact(
         "limited": db.dags is not None,
         "truncated": walk.truncated,
     }
+
+
+def doubted(strength: int) -> int:
+    return min(strength, POSSIBLE)
 
 
 def effects(path: Path, step: JobStep, *, by_column: bool) -> Iterator[Effect]:

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple, TypedDict
 from msgspec import Meta
 
 from contrail.answers.lookup import dataset_or_job_named
-from contrail.answers.nodes import DEFAULT_MAX_NODES, STRENGTH, MaxNodes
+from contrail.answers.nodes import DEFAULT_MAX_NODES, STRENGTH, MaxNodes, counterpart_notes
 from contrail.answers.replies import Dataset, PlainJob, Side, dataset_json, plain_job_json
 from contrail.model.facets import Evidence
 from contrail.model.times import format_time, parse_time
@@ -53,6 +53,7 @@ class LineageReply(TypedDict):
     jobs: list[LineageJob]
     edges: list[LineageEdge]
     flows: list[Flow]
+    notes: list[str]
     truncated: bool
 
 
@@ -85,6 +86,7 @@ def lineage(
         "jobs": _jobs_json(walk),
         "edges": _edges_json(walk),
         "flows": _flows_json(walk),
+        "notes": counterpart_notes(db, walk.dataset_depths),
         "truncated": walk.truncated,
     }
 

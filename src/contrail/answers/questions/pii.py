@@ -96,12 +96,16 @@ def _follow(nodes: Nodes, tag: str, max_nodes: int) -> DownstreamWalk:
     tagged = labels.datasets_tagged(nodes.db, tag)
     starts = [Path(label.subject_id, Effect(label.column, CERTAIN, "tagged")) for label in tagged]
     steps = JobSteps(Graph(nodes.db, with_removed=True), nodes)
-    return DownstreamWalk(steps, _effects, max_nodes).follow(starts)
+    return DownstreamWalk(steps, _effects, max_nodes, _doubted).follow(starts)
+
+
+def _doubted(strength: int) -> int:
+    return _AFTER_DOUBT.get(strength, strength)
 
 
 def _effects(path: Path, step: JobStep) -> Iterator[Effect]:
     column, strength = path.effect.column, path.effect.strength
-    doubtful = _AFTER_DOUBT.get(strength, strength)
+    doubtful = _doubted(strength)
     if step.target_id is None:
         if step.may_use(column):
             yield Effect(None, doubtful, "columns unknown")

@@ -8,7 +8,7 @@ from msgspec import Struct
 from contrail.answers.downstream import DownstreamWalk, Effect, Path, path_json
 from contrail.answers.job_steps import JobStep, JobSteps
 from contrail.answers.nodes import DEFAULT_MAX_NODES, Nodes
-from contrail.answers.questions.impact import CERTAIN, CERTAINTY, POSSIBLE, effects
+from contrail.answers.questions.impact import CERTAIN, CERTAINTY, POSSIBLE, doubted, effects
 from contrail.answers.replies import Certainty, Job, Owned, Step, is_consumer
 from contrail.store.database.db import Db
 from contrail.store.read import find
@@ -54,11 +54,11 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
     nodes = Nodes(db)
     rule = _WithClaims(claims or (), nodes, by_column=column is not None)
     start = Path(root.id, Effect(column, CERTAIN, "changed"))
-    walk = DownstreamWalk(JobSteps(Graph(db), nodes), rule, DEFAULT_MAX_NODES).follow([start])
+    walk = DownstreamWalk(JobSteps(Graph(db), nodes), rule, DEFAULT_MAX_NODES, doubted).follow([start])
     owners = nodes.load(datasets=walk.datasets).owners_of_jobs(walk.jobs)
     found: list[Reader] = []
     for key, path in walk.jobs.items():
-        if rule.is_passed_on and path.length == 1:
+        if rule.is_passed_on and path.before and _is_before_any_job(path.before):
             continue  # this is the task that changes, and only what lies beyond it is hurt
         certainty = CERTAINTY[path.effect.strength]
         found.append({**nodes.job(key), "certainty": certainty, "owners": owners[key], "path": path_json(path, nodes)})
@@ -68,6 +68,11 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
         "truncated": walk.truncated,
         "limited": db.dags is not None,
     }
+
+
+def _is_before_any_job(path: Path) -> bool:
+    """It ends in the dataset itself, or in one that may be the same file."""
+    return path.length <= 1 and path.job_id is None
 
 
 class _WithClaims:
@@ -82,7 +87,8 @@ class _WithClaims:
 
     def __call__(self, path: Path, step: JobStep) -> list[Effect]:
         job = self._nodes.jobs[step.job_id]
-        is_first_step = path.length == 0
+        # A claim is about the dataset itself, and clears no doubt about a counterpart.
+        is_first_step = _is_before_any_job(path) if self.is_passed_on else path.length == 0
         uses = self._claimed_uses(job, step) if is_first_step else set()
         found = list(effects(path, step, by_column=self._by_column))
         if self.is_passed_on and is_first_step:

@@ -9,10 +9,12 @@ from msgspec import Meta
 from contrail.answers import run_facts
 from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes, is_partly_seen, is_xcom
 from contrail.answers.replies import Certainty, Dataset, Job, Owned, is_consumer
+from contrail.answers.wording import listed as listed_text
 from contrail.model import facets as own
 from contrail.model.times import DAY, SECOND, format_time, now
 from contrail.store.database.db import Db
 from contrail.store.read import history, jobs, runs, usage
+from contrail.store.read.counterparts import Counterparts
 from contrail.store.read.graph import READ, WRITE, Graph
 from contrail.store.read.history import Touched
 from contrail.store.read.rows import RunRow
@@ -87,11 +89,16 @@ def unused(
 
     nodes = Nodes(db)
     unread, single = usage.with_few_readers(db, since, until)
+    counterparts = Counterparts(db)
+    maybe_read = _read_by_another_name(db, counterparts.with_unseen([*unread, *single]), (), since)
+    left_out = [key for key in unread if key in maybe_read]
+    unread = [key for key in unread if key not in maybe_read]
+    single = {key: job_id for key, job_id in single.items() if key not in maybe_read}
     last_writes = _last_writes(db, unread)
     small = _small_xcoms(nodes, unread, last_writes)
     unread = [key for key in unread if key not in small]
 
-    idle = _idle_json(nodes, _idle_jobs(nodes, set(unread), since), set(unread), since)
+    idle = _idle_json(nodes, _idle_jobs(nodes, counterparts, set(unread), since), set(unread), since)
     direct = [job for job in idle if not job["indirect"]]
     indirect = [job for job in idle if job["indirect"]]
     return {
@@ -105,9 +112,26 @@ def unused(
         "upstream_jobs": indirect[:max_nodes],
         "totals": {"datasets": len(unread), "single_reader": len(single), "jobs": len(direct)},
         "run_seconds": round(sum(job["run_seconds"] for job in direct), 3),
-        "notes": _notes(days, history_length, until, jobs.count_partly_seen(db, since)),
+        "notes": _notes(days, history_length, until, jobs.count_partly_seen(db, since))
+        + _left_out_notes(nodes, left_out),
         "truncated": max(len(unread), len(single), len(direct), len(indirect)) > max_nodes,
     }
+
+
+def _read_by_another_name(
+    db: Db, counterparts: Mapping[int, set[int]], idle_jobs: Collection[int], since: int
+) -> set[int]:
+    """The datasets with a counterpart that any job but the idle ones has read."""
+    read = usage.read_by_others(db, {key for others in counterparts.values() for key in others}, idle_jobs, since)
+    return {key for key, others in counterparts.items() if others & read}
+
+
+def _left_out_notes(nodes: Nodes, dataset_ids: Sequence[int]) -> list[str]:
+    if not dataset_ids:
+        return []
+    nodes.load(datasets=dataset_ids)
+    names = listed_text([nodes.dataset(key)["uri"] for key in dataset_ids])
+    return [f"Not listed, since what may be the same file is read under another name: {names}."]
 
 
 def _last_writes(db: Db, dataset_ids: Collection[int]) -> dict[int, _Write]:
@@ -126,7 +150,7 @@ def _small_xcoms(nodes: Nodes, dataset_ids: Collection[int], last_writes: Mappin
     return {key for key in dataset_ids if is_xcom(datasets[key]) and key not in large}
 
 
-def _idle_jobs(nodes: Nodes, unread: set[int], since: int) -> dict[int, set[int]]:
+def _idle_jobs(nodes: Nodes, counterparts: Counterparts, unread: set[int], since: int) -> dict[int, set[int]]:
     """The jobs whose outputs are unread, and then those whose outputs only such jobs read, each with its outputs."""
     graph = Graph(nodes.db)
     wasted = set(unread)
@@ -141,6 +165,7 @@ def _idle_jobs(nodes: Nodes, unread: set[int], since: int) -> dict[int, set[int]
         # A job that was partly seen may make something useful of what it reads.
         surely_idle = {job for job in idle if not is_partly_seen(nodes.jobs[job])}
         frontier = sources - usage.read_by_others(nodes.db, sources, surely_idle, since)
+        frontier -= _read_by_another_name(nodes.db, counterparts.with_unseen(frontier), surely_idle, since)
         wasted |= frontier
     return idle
 

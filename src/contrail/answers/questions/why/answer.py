@@ -6,7 +6,7 @@ from typing import NamedTuple, TypedDict, get_args
 from contrail.answers import run_facts
 from contrail.answers.downstream import LONGEST_PATH
 from contrail.answers.lookup import dataset_named
-from contrail.answers.nodes import Nodes
+from contrail.answers.nodes import Nodes, counterpart_notes
 from contrail.answers.questions.why.causes import Cause, CauseDetails, Kind
 from contrail.answers.questions.why.walk import Walk
 from contrail.answers.replies import Dataset, Job, Limits, Named, Owned, SubjectKind, named
@@ -55,6 +55,7 @@ class WhyReply(Limits):
     causes: list[RankedCause]
     earlier: list[RankedCause]
     examined: Examined
+    notes: list[str]
 
 
 def why(db: Db, *, name: str, at: str | None = None, since: str | None = None) -> WhyReply:
@@ -89,6 +90,7 @@ def why(db: Db, *, name: str, at: str | None = None, since: str | None = None) -
         "causes": _ranked(walk, root.id),
         "earlier": earlier,
         "examined": {"jobs": len(job_ids), "datasets": len(nodes.datasets)},
+        "notes": counterpart_notes(db, nodes.datasets),
         "partly_seen": nodes.partly_seen(job_ids),
         "limited": db.dags is not None,
         "truncated": walk.truncated,
