@@ -242,3 +242,20 @@ def test_files_that_a_library_lists_keep_their_names(tmp_path):
     subprocess.run([sys.executable, "-m", "contrail", "run", *store, "job.py"], cwd=tmp_path, check=True)
     exported = subprocess.check_output([sys.executable, "-m", "contrail", "export", *store], cwd=tmp_path, text=True)
     assert set(Events(exported, tmp_path).datasets("job", "inputs")) == {"folders.txt", f"{X}/{name(1)}.csv"}
+
+
+@pytest.mark.parametrize(
+    ("binding", "is_kept"),
+    [
+        ("for a in 'jq':\n for b in string.ascii_lowercase[:9]: pass", True),
+        ("PAIRS = [('j', 'b')]\nfor a, b in sorted(PAIRS): pass", True),
+        ("a = 'j'\nfor b in rows: pass", False),
+        ("a = 'j'\nletters = []\nletters.append(row.initial)\nfor b in letters: pass", False),
+        ("a = 'j'\nletters = {}\nletters[0] = row.initial\nb = letters[0]", False),
+        ("a = b = 'j'\ndef save(b): pass", False),
+    ],
+)
+def test_a_name_that_the_code_computes_from_its_constants_stays(binding, is_kept):
+    word = name(2)
+    _, written = places(f"{CODE}\n{binding}\nf'report_{{a}}{{b}}.csv'", [TABLE], [f"s3://lake report_{word}.csv"])
+    assert written == f"s3://lake report_{word if is_kept else '{value}'}.csv"

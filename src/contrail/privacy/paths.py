@@ -258,7 +258,8 @@ def _fills(start: int, end: int, fits: list[tuple[Template, re.Match[str]]], kep
     """Whether each template has a hole of those kinds there."""
     for template, found in fits:
         holes = [found.span(group) for group, filling in enumerate(template.fillings, start=1) if filling in kept]
-        is_inside = any(first <= start and end <= last for first, last in holes)
+        # Holes that touch may hold one word between them, as `{row}{column}` does.
+        is_inside = all(any(first <= at < last for first, last in holes) for at in range(start, end))
         # A template such as `{table}.csv` fits any file, and says nothing of a part of its name.
         if not (is_inside if template.is_specific else (start, end) in holes):
             return False

@@ -7,6 +7,7 @@ import ast
 import re
 from typing import Literal, NamedTuple
 
+from contrail.privacy.constants import Constants
 from contrail.privacy.vocabulary import DATASET_WORDS, NAMING_WORDS
 from contrail.privacy.words import last_word, word_set
 
@@ -20,7 +21,7 @@ _GIVES_NAMES = re.compile(
 _TIME_WORDS = word_set("date day ds dt month nodash now stamp timestamp today ts week year")
 
 Filling = Literal["dataset", "name", "data"]
-"""What goes into a hole: what tells datasets apart, another file's name or a time, or anything else."""
+"""What fills a hole: what tells datasets apart or is computed, a file name or a time, or anything else."""
 
 Piece = str | ast.expr
 
@@ -41,8 +42,9 @@ def templates_in(source: str) -> list[Template]:
     except (SyntaxError, ValueError, RecursionError):
         return []
     assigned = _assignments(nodes)
+    constants = Constants(nodes, assigned)
     built = (node for node in nodes if isinstance(node, ast.JoinedStr | ast.BinOp | ast.Call))
-    found = (_template(_pieces(node), assigned) for node in built)
+    found = (_template(_pieces(node), assigned, constants) for node in built)
     return [template for template in found if template]
 
 
@@ -61,9 +63,9 @@ def _variables_in(node: ast.expr) -> list[str]:
     return [each.id for each in ast.walk(node) if isinstance(each, ast.Name)]
 
 
-def _filling(hole: ast.expr, assigned: dict[str, list[ast.expr]]) -> Filling:
+def _filling(hole: ast.expr, assigned: dict[str, list[ast.expr]], constants: Constants) -> Filling:
     word = last_word(_key(hole))
-    if word in DATASET_WORDS:
+    if word in DATASET_WORDS or constants.hold(hole):
         return "dataset"
     if word in NAMING_WORDS or word in _TIME_WORDS:
         return "name"
@@ -117,7 +119,7 @@ def _filled(text: str, values: list[ast.expr]) -> list[Piece]:
     return pieces
 
 
-def _template(pieces: list[Piece], assigned: dict[str, list[ast.expr]]) -> Template | None:
+def _template(pieces: list[Piece], assigned: dict[str, list[ast.expr]], constants: Constants) -> Template | None:
     pieces = [_BUCKET_OR_DOTS.sub("", piece) if isinstance(piece, str) else piece for piece in pieces]
     pieces = [piece for piece in pieces if piece != ""]
     written = "".join(piece for piece in pieces if isinstance(piece, str))
@@ -135,7 +137,7 @@ def _template(pieces: list[Piece], assigned: dict[str, list[ast.expr]]) -> Templ
     if pattern.startswith("([^/]+?)/"):  # a folder of any depth, or none
         pattern = pattern.removeprefix("([^/]+?)/")
         holes = holes[1:]
-    fillings = [_filling(hole, assigned) for hole in holes]
+    fillings = [_filling(hole, assigned, constants) for hole in holes]
     return Template(
         re.compile(rf"(?<![^/]){pattern.strip('/')}(?![^/])"), fillings, len(written.replace("/", "")), is_specific
     )
