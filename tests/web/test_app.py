@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from contrail.server.auth.tokens import Tokens
 from contrail.store import Store
 from tests.support import shop, tour
-from tests.support.events import ask, event, load, run_id, when
+from tests.support.events import ask, dataset, event, load, run_id, task, when
 from tests.support.programs import free_port, running
 from tests.support.tour import card, pick
 
@@ -127,6 +127,16 @@ def test_a_dashboard_says_what_is_wrong_upstream_and_an_empty_chart_says_why(app
     app.get_by_role("link", name="See the root cause").click()
     app.get_by_role("link", name="Details").click()
     expect(card(app, "Volume")).to_contain_text("The last 10 runs that wrote it reported no row count or size")
+
+
+def test_the_root_cause_names_a_file_that_may_have_another_name(page, tmp_path):
+    with Store(f"sqlite:///{tmp_path / 'store.db'}") as store:
+        load(store, task("w", "write", 1, ["patients"], [dataset("/report_{value}.csv", "file")]))
+        load(store, task("r", "read", 1, [dataset("/report_Ann.csv", "file")], ["summary"]))
+        summary = ask(store, "search", text="summary")["datasets"][0]["id"]
+    with serving(tmp_path) as site:
+        page.goto(f"{site}#/dataset/{summary}/why")
+        expect(page.get_by_text("report_Ann.csv may be the same file as file:///report_{value}.csv")).to_be_visible()
 
 
 def test_a_silent_store_is_no_all_clear_and_no_duration_is_not_zero(page, tmp_path):

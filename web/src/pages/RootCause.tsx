@@ -84,7 +84,7 @@ function Findings({ answer }: { answer: Answers["why"] }) {
           <CauseCard key={cause.kind + cause.id} cause={cause} isLikeliest={cause === causes[0]} />
         ))}
       </ol>
-      <Caveats answer={answer} />
+      <Caveats answer={answer} notes={answer.notes} />
     </>
   );
 }
