@@ -52,7 +52,9 @@ def folder(request):
 def allow_run_as_user(airflow, folder):
     """Open to `nobody` what Airflow itself needs, and close Contrail's folder. False where users cannot be switched."""
     switch = ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--clear-groups"]
-    if not shutil.which("setpriv") or subprocess.run([*switch, airflow.python, "-c", "import contrail"]).returncode:
+    # Through `env`, as in SUDO: setpriv itself can still start a Python that is closed to `nobody`.
+    trial = [*switch, "env", airflow.python, "-c", "import contrail"]
+    if not shutil.which("setpriv") or subprocess.run(trial).returncode:
         return False
     (folder / "sudo").write_text(SUDO.format(switch=" ".join(switch)))
     (folder / "sudo").chmod(0o755)
