@@ -39,7 +39,7 @@ def test_any_needed_hook_that_is_gone_makes_this_run_and_the_next_partial(own_mi
             probe._attach_hooks([hook], module)
         with record() as later:
             pass
-        assert seen.observation.gaps == later.observation.gaps == [patching.missing_reason(hook.target)]
+        assert seen.observation.reasons == later.observation.reasons == [patching.missing_reason(hook.target)]
         patching.missing_hooks.clear()
 
 
@@ -67,7 +67,7 @@ def next_release(tmp_path, monkeypatch):
 def test_a_new_release_that_has_moved_a_hook_marks_the_run(next_release):
     with record() as seen:
         subprocess.run([sys.executable, "-c", "import pg8000, aiobotocore"], check=True)
-    assert seen.observation.gaps == [patching.missing_reason(target) for target in next_release]
+    assert seen.observation.reasons == [patching.missing_reason(target) for target in next_release]
 
 
 def test_doctor_names_those_hooks_and_finds_all_others(next_release):

@@ -202,7 +202,7 @@ def test_lint_warns_of_what_capture_marks_as_partial(folder, command, reason):
     (finding,) = linted(folder, command)
     assert finding.rule in ("opaque-task", "spark-without-listener")
     assert "SECRET" not in finding.message
-    assert captured(folder, command).observation.gaps == [reason]
+    assert captured(folder, command).observation.reasons == [reason]
 
 
 @pytest.mark.parametrize(("script", "count"), [("run.sh", 0), ("pack.sh", 1), ("other/run.sh", 1)])
@@ -213,7 +213,7 @@ def test_lint_finds_a_deployed_script_in_the_checkout(folder, script, count):
 def test_the_program_that_runs_counts_and_not_the_name_that_it_is_given(folder):
     with record(folder) as seen:
         subprocess.run(["echo", "in.csv"], executable="gzip", cwd=folder, check=True)
-    assert seen.observation.gaps == ["ran gzip"]
+    assert seen.observation.reasons == ["ran gzip"]
 
 
 def test_a_script_in_a_pipe_is_left_for_the_shell(folder):
@@ -223,4 +223,4 @@ def test_a_script_in_a_pipe_is_left_for_the_shell(folder):
     with record(folder) as seen:
         output = subprocess.check_output(["bash", f"/dev/fd/{reading}"], pass_fds=[reading])
     os.close(reading)
-    assert (output, seen.observation.gaps) == (b"kept\n", [UNREADABLE])
+    assert (output, seen.observation.reasons) == (b"kept\n", [UNREADABLE])

@@ -29,7 +29,7 @@ class Seen:
     def flow(self):
         """Such as `a b > c`, followed by the gaps if there are any."""
         text = " ".join([*sorted(self.inputs), ">", *sorted(self.outputs)])
-        return f"{text} !{self.observation.gaps}" if self.observation.gaps else text
+        return f"{text} !{self.observation.reasons}" if self.observation.reasons else text
 
     @property
     def columns(self):

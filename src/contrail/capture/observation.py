@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from contrail.model.facets import Evidence, Json
+from contrail.model.gaps import Gap, reasons_of
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, Lifecycle, Side
 from contrail.privacy.user_code import UserCode
 
@@ -35,7 +36,7 @@ class Observation:
     columns: set[ColumnEdge[DatasetId]] = field(default_factory=set)
     queries: list[tuple[str, str]] = field(default_factory=list)
     """Each distinct SQL text, unmasked, with its dialect."""
-    gaps: list[str] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
     """Why this may not be everything."""
     loads_data: bool = False
     """Whether data reached the program itself, from where it may have gone into any output."""
@@ -47,3 +48,7 @@ class Observation:
     concealed: set[str] = field(default_factory=set)
     """Values that the task gave to a database or a shell, to be masked wherever they turn up."""
     code: UserCode = field(default_factory=UserCode, compare=False)
+
+    @property
+    def reasons(self) -> list[str]:
+        return reasons_of(self.gaps)

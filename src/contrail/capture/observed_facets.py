@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contrail.capture.observation import Access
 from contrail.model import facets
 from contrail.model.facets import Coverage, Json
+from contrail.model.gaps import Gap, gap_json, reasons_of
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, Side
 
 MAX_SQL_CHARACTERS = 200_000
@@ -33,11 +34,14 @@ def standard_facet(name: str, /, **fields: object) -> Json:
     return {"_producer": facets.PRODUCER, "_schemaURL": url, **given}
 
 
-def observation_facet(gaps: list[str], *, saw_data: bool) -> Json:
+def observation_facet(gaps: list[Gap], *, saw_data: bool) -> Json:
     coverage: Coverage = "full"
     if gaps:
         coverage = "partial" if saw_data else "none"
-    return facets.facet(facets.OBSERVATION, coverage=coverage, reasons=gaps)
+    facet = facets.facet(facets.OBSERVATION, coverage=coverage, reasons=reasons_of(gaps))
+    if gaps:
+        facet["gaps"] = [gap_json(gap) for gap in gaps]
+    return facet
 
 
 def sql_facet(queries: list[tuple[str, str]], mask_sql: Callable[[str, str], str]) -> Json:

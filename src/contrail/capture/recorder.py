@@ -1,13 +1,14 @@
 """The recording that is running in this process, and the guards that keep Contrail's faults from the task."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from types import TracebackType
 
 from contrail.capture import busy
 from contrail.capture.recording import Recording
+from contrail.model.gaps import ANYWHERE, GapKind
 
 log = logging.getLogger("contrail")
 
@@ -20,11 +21,11 @@ def active() -> Recording | None:
     return None if current is None or _paused.get() else current
 
 
-def gap(reason: str) -> None:
+def gap(reason: str, kind: GapKind = "fault", subject: str | None = None, systems: Iterable[str] = (ANYWHERE,)) -> None:
     """Mark the run as partly observed, from code that no guard surrounds."""
     if active() and current:
         with guarded("marking a run"):
-            current.gap(reason)
+            current.gap(reason, kind, subject, systems)
 
 
 def is_paused() -> bool:

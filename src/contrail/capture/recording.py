@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from contrail.capture.reports import Gap, Report
+from contrail.capture.reports import Report
+from contrail.model.gaps import ANYWHERE, Gap, GapKind
 
 FREE_ANALYSIS_SECONDS = 10
 ANALYSIS_SHARE = 0.05
@@ -59,9 +60,11 @@ class Recording:
         for path in filter(None, [*ignored_paths, folder]):
             self.ignore(path)
 
-    def gap(self, reason: str) -> None:
-        """Mark the run as not fully seen. The reason is shown to users, so it holds no data value."""
-        self.add(Gap(reason))
+    def gap(
+        self, reason: str, kind: GapKind = "fault", subject: str | None = None, systems: Iterable[str] = (ANYWHERE,)
+    ) -> None:
+        """Mark the run as not fully seen. See `model/gaps.py`."""
+        self.add(Gap(reason, kind, subject, tuple(systems)))
 
     def ignore(self, path: str) -> None:
         """Files at or below this path are not data."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from contrail.model.facets import Json
 from contrail.model.flow import Derivation
+from contrail.model.gaps import Gap as Gap
 from contrail.model.lineage import Column, DatasetId, FileId, Side, Step
 
 VERSION = 1
@@ -242,12 +243,6 @@ class Stated(NamedTuple):
     side: Side
     item: object
     """Whatever `contrail.track` takes."""
-
-
-class Gap(NamedTuple):
-    """Something that could not be followed, which makes the run partial. `recording.gap(reason)` is short for it."""
-
-    reason: str
 
 
 class PythonStarted(NamedTuple):

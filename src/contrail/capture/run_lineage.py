@@ -20,11 +20,12 @@ from contrail.capture.recorder import contained
 from contrail.capture.stated_facets import FacetCheck, merged
 from contrail.model import facets
 from contrail.model.facets import Json
+from contrail.model.gaps import Gap
 from contrail.model.lineage import ColumnEdge, DatasetId, Side
 from contrail.model.names import holds_files, respell, table_at
 from contrail.model.table import Table
 
-_UNUSABLE_FACET = "a stated facet could not be sent"
+_UNUSABLE_FACET = Gap("a stated facet could not be sent")
 
 
 @dataclass
@@ -90,7 +91,7 @@ class RunLineage:
             outputs={name: _outline(access) for name, access in seen.outputs.items()},
             columns=set(),
             queries=[],
-            gaps=[*seen.gaps, reason],
+            gaps=[*seen.gaps, Gap(reason)],
         )
         stated = [(side, {key: dataset[key] for key in ("namespace", "name")}) for side, dataset in self.stated]
         return RunLineage(outline, stated)._add_all_to(event, lambda sql, dialect: sql)

@@ -19,6 +19,7 @@ from contrail.delivery import fitting, scrub
 from contrail.delivery.spool import Spool
 from contrail.model import facets
 from contrail.model.facets import Json
+from contrail.model.gaps import Gap
 from contrail.privacy.paths import options_of
 from contrail.support import settings
 from contrail.support.errors import ContrailError
@@ -88,7 +89,7 @@ class _Run:
             except Exception as error:
                 _warn_of_loss(error)
         if end is None:
-            unseen = {facets.OBSERVATION: observation_facet([_NOT_WATCHED], saw_data=False)}
+            unseen = {facets.OBSERVATION: observation_facet([Gap(_NOT_WATCHED)], saw_data=False)}
             end = self._end(RunLineage(run_facets=unseen), status)
         return [scrub.Scrubber(reveal=self.reveal).event(self.start), end]
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from contrail.model import events, facets
 from contrail.model.facets import Json
+from contrail.model.gaps import Gap, gap_json
 
 STORE_BYTES = events.MAX_EVENT_BYTES - (1 << 20)
 SMALLER_BYTES = (900_000, 200_000)
@@ -149,7 +150,9 @@ def _marked_as_partial(event: Json) -> Json:
     known = run_facets.get(facets.OBSERVATION, {})
     coverage = "none" if known.get("coverage") == "none" else "partial"
     reasons = list(dict.fromkeys([*known.get("reasons", ()), TOO_LARGE]))
-    observation = facets.facet(facets.OBSERVATION, coverage=coverage, reasons=reasons)
+    gap = gap_json(Gap(TOO_LARGE, "limit"))
+    gaps = [*(other for other in known.get("gaps", ()) if other != gap), gap]
+    observation = facets.facet(facets.OBSERVATION, coverage=coverage, reasons=reasons, gaps=gaps)
     run = event["run"] | {"facets": run_facets | {facets.OBSERVATION: observation}}
     return event | {"run": run}
 

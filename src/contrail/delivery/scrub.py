@@ -92,7 +92,7 @@ class Scrubber:
             "jobDependencies": self._airflow,
             "unknownSourceAttribute": self._airflow,
             "sql": self._sql,
-            OBSERVATION: lambda facet: facet | {"reasons": list(map(self._reason, facet["reasons"]))},
+            OBSERVATION: self._observation,
             "sourceCode": self._source_code,
             "errorMessage": self._error,
             "extractionError": lambda facet: facet | {"errors": list(map(self._error, facet.get("errors", [])))},
@@ -130,6 +130,18 @@ class Scrubber:
             self._paths.add_names(leaves(self._parameters))
         else:
             self._paths.add_settings(self._parameters)
+
+    def _observation(self, facet: Json) -> Json:
+        scrubbed = facet | {"reasons": [self._reason(reason) for reason in facet["reasons"]]}
+        if "gaps" in facet:
+            scrubbed["gaps"] = [self._gap(gap) for gap in facet["gaps"]]
+        return scrubbed
+
+    def _gap(self, gap: Json) -> Json:
+        reason = self._reason(gap["reason"])
+        # The subject is a part of the reason, so it may hold what was masked there.
+        subject = gap.get("subject") if reason == gap["reason"] else None
+        return gap | {"reason": reason, "subject": subject}
 
     def _reason(self, reason: str) -> str:
         """A shell takes any word for a program, also one that came from data."""

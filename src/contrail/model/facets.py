@@ -9,7 +9,7 @@ Coverage = Literal["full", "partial", "none"]
 PRODUCER: Final = "urn:contrail:producer:1"
 
 OBSERVATION: Final = "contrail_observation"
-"""Run facet: `coverage`, and the `reasons` why it is not full."""
+"""Run facet: `coverage`, the `reasons` why it is not full, and the `gaps` that give each reason its scope."""
 
 ACCESS: Final = "contrail_access"
 """Input or output facet: `evidence`; the `partitions` touched below this name; `root`, true where the code named it."""

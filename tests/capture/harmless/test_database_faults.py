@@ -157,7 +157,9 @@ def test_a_server_without_savepoints_is_asked_nothing_in_a_transaction(way, post
         WAYS[way](through(port, postgres_url))
     assert take_rows() == [1, 2]
     assert [name.rpartition(".")[2] for name in seen.outputs] == ["t"]
-    assert "used a database that cannot safely be asked about its tables inside a transaction" in seen.observation.gaps
+    assert (
+        "used a database that cannot safely be asked about its tables inside a transaction" in seen.observation.reasons
+    )
 
 
 @pytest.mark.parametrize("kind", ["refuses once", "refuses from then on", "hangs up"])

@@ -98,7 +98,7 @@ def test_long_work_of_ours_ends_early_and_marks_the_run(on_signal):
             except Exception:
                 steps.append("swallowed")
             steps.append("went on")
-    assert (steps, seen.observation.gaps) == ([], [signals.INTERRUPTED])
+    assert (steps, seen.observation.reasons) == ([], [signals.INTERRUPTED])
 
 
 def test_a_child_that_could_not_wait_for_our_work_runs_unwatched_and_says_so(tmp_path, monkeypatch):
@@ -116,7 +116,7 @@ def test_a_child_that_could_not_wait_for_our_work_runs_unwatched_and_says_so(tmp
         in_a_fork(lambda: (tmp_path / "out.csv").write_text(""))
         may_end.set()
     assert (tmp_path / "out.csv").exists()
-    assert seen.observation.gaps == ["forked while another thread's work was being recorded"]
+    assert seen.observation.reasons == ["forked while another thread's work was being recorded"]
 
 
 def in_a_fork(work):
@@ -163,4 +163,4 @@ def test_without_a_temporary_folder_the_process_itself_is_still_recorded(tmp_pat
     with record(tmp_path) as with_a_child:
         in_a_fork(lambda: Path(tmp_path, "childs.csv").write_text(""))
     assert alone.flow == "> own.csv"
-    assert with_a_child.observation.gaps == [UNHEARD_CHILD]
+    assert with_a_child.observation.reasons == [UNHEARD_CHILD]

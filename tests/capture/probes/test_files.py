@@ -138,7 +138,7 @@ def test_past_its_limits_the_ledger_folds_and_then_says_so(folder, monkeypatch):
     with record(folder) as seen:
         for name in "abcdefghijkl":
             write(name)
-    assert seen.observation.gaps == ["touched more than 8 files and tables"]
+    assert seen.observation.reasons == ["touched more than 8 files and tables"]
 
 
 def test_threads_and_asyncio_count(folder):
@@ -157,4 +157,4 @@ def test_threads_and_asyncio_count(folder):
 def test_a_connection_that_no_probe_understands_is_a_gap(family, address):
     with socket.create_server(address, family=family) as server, record() as seen, socket.socket(family) as client:
         client.connect(server.getsockname())
-    assert seen.observation.gaps == ["used the network through a socket"]
+    assert seen.observation.reasons == ["used the network through a socket"]

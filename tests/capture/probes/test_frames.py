@@ -337,4 +337,4 @@ def test_arrows_classes_still_know_their_objects_and_pickle(folder):
 def test_a_stream_whose_opening_was_not_seen_is_a_gap(folder):
     with record(folder) as seen, pa.fs.FileSystem.from_uri(str(folder))[0].open_output_stream("out") as stream:
         pq.write_table(pa.table(ORDERS), stream)
-    assert seen.observation.gaps == ["used an Arrow stream, which does not tell its file"]
+    assert seen.observation.reasons == ["used an Arrow stream, which does not tell its file"]

@@ -107,7 +107,7 @@ def test_cascading_keys_are_followed_and_fire_no_trigger(driver, options, steps,
     with record(options["database"]) as seen, driver.connect(**options, autocommit=True) as db:
         for step in steps:
             db.cursor().execute(step)
-    assert (" ".join(sorted(seen.outputs)), seen.observation.gaps) == (outputs, [])
+    assert (" ".join(sorted(seen.outputs)), seen.observation.reasons) == (outputs, [])
 
 
 def test_an_enums_values_are_not_its_type(options):
@@ -134,4 +134,4 @@ def test_a_script_that_fails_in_a_later_statement_is_a_gap(driver, options):
         cursor.execute("SELECT 1; INSERT INTO dst (nothing) VALUES (1)")
         with pytest.raises(driver.OperationalError):
             cursor.nextset()
-    assert seen.observation.gaps == ["a SQL script failed part of the way through"]
+    assert seen.observation.reasons == ["a SQL script failed part of the way through"]

@@ -19,4 +19,4 @@ def test_a_connect_that_is_a_class_stays_one(name, source, tmp_path):
     (tmp_path / f"{name}.py").write_text(source)
     with record() as seen:
         subprocess.run([sys.executable, "-c", USE.format(name=name)], cwd=tmp_path, check=True)
-    assert seen.observation.gaps == [f"used the network through {name}"]
+    assert seen.observation.reasons == [f"used the network through {name}"]

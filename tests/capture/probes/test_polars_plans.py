@@ -79,7 +79,7 @@ def test_a_lazy_sink_counts_once_it_has_run(folder):
 def test_a_frame_that_lost_its_scans_in_a_pickle_is_a_gap(folder):
     with record(folder) as seen:
         assert pickle.loads(pickle.dumps(pl.scan_csv("a"))).collect().height == 2
-    assert seen.observation.gaps == ["loaded a serialised polars query, which does not tell its files"]
+    assert seen.observation.reasons == ["loaded a serialised polars query, which does not tell its files"]
 
 
 @pytest.mark.parametrize(

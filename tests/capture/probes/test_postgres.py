@@ -188,7 +188,7 @@ def test_what_takes_effect_in_autocommit(driver, url, recorded, steps, flow):
 def test_dynamic_sql_in_autocommit_is_a_gap(driver, url, recorded):
     with recorded() as seen:
         run(driver, url, "SELECT mart.fill('audit')", autocommit=True)
-    assert len(seen.observation.gaps) == 1 and "could not be followed" in seen.observation.gaps[0]
+    assert len(seen.observation.reasons) == 1 and "could not be followed" in seen.observation.reasons[0]
 
 
 def test_a_long_loop_of_calls_is_looked_at_before_its_commit(driver, url, recorded):
@@ -237,7 +237,7 @@ def test_a_question_that_fails_aborts_nothing(driver, url, recorded, monkeypatch
     monkeypatch.setattr(catalog, "_TABLE", "SELECT 1 / 0")
     with recorded() as seen:
         run(driver, url, COPY, COPY, "commit")
-    assert sorted(seen.outputs) == ["mart.dst"] and "catalog" in seen.observation.gaps[0]
+    assert sorted(seen.outputs) == ["mart.dst"] and "catalog" in seen.observation.reasons[0]
     with psycopg.connect(url) as db:
         assert db.execute("SELECT count(*) FROM mart.dst").fetchone() == (4,)
 
@@ -375,7 +375,7 @@ def test_a_batch_that_fails_in_autocommit_is_a_gap(url, recorded):
         with pytest.raises(psycopg2.IntegrityError):
             db.cursor().executemany("INSERT INTO plain VALUES (%s)", [[1], [1]])
         db.close()
-    assert seen.observation.gaps == ["executemany failed in autocommit, and may have written some of its rows"]
+    assert seen.observation.reasons == ["executemany failed in autocommit, and may have written some of its rows"]
 
 
 def pg8000_options(url):
@@ -447,4 +447,4 @@ def test_a_statement_that_is_cut_off_marks_the_run(url, recorded):
 
     with recorded() as seen:
         asyncio.run(work())
-    assert seen.observation.gaps == [CUT_OFF]
+    assert seen.observation.reasons == [CUT_OFF]

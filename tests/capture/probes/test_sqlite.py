@@ -95,7 +95,7 @@ def test_past_its_time_analysis_stops_and_says_so(path, monkeypatch):
     monkeypatch.setattr(recording, "FREE_ANALYSIS_SECONDS", -1)
     with record() as seen, sqlite3.connect(path) as db:
         assert db.execute(COPY).rowcount == 2
-    assert "than there was time to analyse" in seen.observation.gaps[0]
+    assert "than there was time to analyse" in seen.observation.reasons[0]
 
 
 def test_a_trace_shows_only_the_users_statements(path):
@@ -207,7 +207,7 @@ def test_cascading_keys_are_followed(family, switch, sql, outputs):
         db.execute(sql)
         db.execute(f"PRAGMA foreign_keys = {switch}")
         db.execute(sql)
-    assert (" ".join(sorted(seen.outputs)), seen.observation.gaps) == (outputs, [])
+    assert (" ".join(sorted(seen.outputs)), seen.observation.reasons) == (outputs, [])
 
 
 def test_the_cursor_that_a_shortcut_gives_is_watched(path):
@@ -247,7 +247,7 @@ def test_the_rows_before_a_bad_one_count(path, verb, rows, flow):
 def test_a_connection_made_from_its_class_is_a_gap(path):
     with record() as seen, sqlite3.Connection(path) as db:
         db.execute(COPY)
-    assert seen.observation.gaps == ["opened a SQLite database without sqlite3.connect"]
+    assert seen.observation.reasons == ["opened a SQLite database without sqlite3.connect"]
 
 
 def test_a_string_in_double_quotes_is_masked_and_a_name_is_not(tmp_path):

@@ -19,6 +19,7 @@ from contrail.capture.observed_facets import observation_facet, standard_facet
 from contrail.delivery import handover
 from contrail.model import facets
 from contrail.model.facets import Json
+from contrail.model.gaps import Gap
 from contrail.support import settings
 
 _SUFFIX = ".v1.json"
@@ -110,7 +111,7 @@ def _failure(start: Json) -> Json:
     ended = datetime.fromisoformat(start["eventTime"].replace("Z", "+00:00")) + timedelta(milliseconds=1)
     told = {
         "errorMessage": standard_facet("errorMessage", message=_REASON, programmingLanguage="python"),
-        facets.OBSERVATION: observation_facet([_REASON], saw_data=False),
+        facets.OBSERVATION: observation_facet([Gap(_REASON)], saw_data=False),
     }
     run = start["run"] | {"facets": start["run"].get("facets", {}) | told}
     return start | {"eventType": "FAIL", "eventTime": ended.isoformat(), "run": run, "inputs": [], "outputs": []}

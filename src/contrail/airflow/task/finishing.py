@@ -9,6 +9,7 @@ from contrail.capture.run_lineage import RunLineage
 from contrail.delivery import scrub
 from contrail.model import facets
 from contrail.model.facets import Json
+from contrail.model.gaps import Gap
 
 
 def finish(event: Json, run: TaskRun) -> Json:
@@ -37,7 +38,7 @@ def with_names(event: Json, run: TaskRun, lineage: RunLineage, reason: str) -> J
 
 
 def unobserved(event: Json, reason: str) -> Json:
-    run_facets = event["run"].get("facets", {}) | {facets.OBSERVATION: observation_facet([reason], saw_data=False)}
+    run_facets = event["run"].get("facets", {}) | {facets.OBSERVATION: observation_facet([Gap(reason)], saw_data=False)}
     return event | {"run": event["run"] | {"facets": run_facets}}
 
 

@@ -12,6 +12,7 @@ from contrail.airflow.task import code, concealed, hooks, task_run, transport, x
 from contrail.capture import probes, process, reports
 from contrail.capture.observation import Observation
 from contrail.capture.recorder import contained
+from contrail.model.gaps import Gap
 from contrail.support import settings
 
 DESCRIBE_SECONDS = 2
@@ -47,12 +48,12 @@ def start() -> None:
     run = task_run.current
     if run.task_instance is None or not run.policy.emit or not run.policy.extract:
         return
-    run.observation = Observation(gaps=["Contrail failed to record the task"])  # until it has done so
+    run.observation = Observation(gaps=[Gap("Contrail failed to record the task")])  # until it has done so
     prepare()
     recording = process.start(_airflows_own_files())
     run.is_recording = True
     if runtime.resumes_after_deferral(run.task_instance):
-        recording.gap("was deferred, and its trigger ran elsewhere")
+        recording.gap("was deferred, and its trigger ran elsewhere", "elsewhere")
     recording.add(reports.Settings(code.written_templates(run.task)))
     xcom_lineage.report_early_pulls(recording)
     programs.begin(run.task_instance, spool_only=transport.ContrailTransport)

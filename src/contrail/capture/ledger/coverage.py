@@ -2,6 +2,7 @@
 
 from contrail.capture import reports
 from contrail.capture.observation import Observation
+from contrail.model.gaps import Gap, GapKind
 
 MAX_GAPS = 50
 MAX_STATED = 60_000
@@ -16,8 +17,9 @@ class Coverage:
 
     def add(self, report: reports.CoverageReport) -> None:
         match report:
-            case reports.Gap(reason):
-                self.gap(reason)
+            case reports.Gap():
+                if len(self._seen.gaps) < MAX_GAPS and report not in self._seen.gaps:
+                    self._seen.gaps.append(report)
             case reports.PythonStarted():
                 self._unjoined_pythons += 1
             case reports.PythonJoined():
@@ -31,14 +33,13 @@ class Coverage:
                 if item is not None and len(self._seen.declared) < MAX_STATED:
                     self._seen.declared.append((side, item))
 
-    def gap(self, reason: str) -> None:
-        if len(self._seen.gaps) < MAX_GAPS and reason not in self._seen.gaps:
-            self._seen.gaps.append(reason)
+    def gap(self, reason: str, kind: GapKind = "fault", subject: str | None = None) -> None:
+        self.add(Gap(reason, kind, subject))
 
     def finish(self) -> None:
         """Only at the end is it known that no report explains these."""
         if self._unjoined_pythons > 0:
-            self.gap("started a Python that could not be watched")
+            self.gap("started a Python that could not be watched", "program", "python")
         for modules, library in self._connections.items():
             if not modules & self._explained_modules:
-                self.gap(f"used the network through {library}")
+                self.gap(f"used the network through {library}", "connection", library)

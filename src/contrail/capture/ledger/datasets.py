@@ -57,7 +57,7 @@ class Datasets:
         """A node's notes, unless there are too many nodes to take in another."""
         if node not in self.notes:
             if len(self.notes) >= MAX_NODES:
-                self._coverage.gap(f"touched more than {MAX_NODES:,} files and tables")
+                self._coverage.gap(f"touched more than {MAX_NODES:,} files and tables", "limit")
                 return None
             self.notes[node] = Notes()
             if not isinstance(node, FileId) and (path := locations.local_path(node)):

@@ -13,6 +13,7 @@ from contrail.capture.observation import Access, Observation
 from contrail.capture.reports import Heading
 from contrail.model.facets import WITHHELD, Json
 from contrail.model.flow import Flow
+from contrail.model.gaps import Gap
 from contrail.model.lineage import Column, DatasetId, FileId, Step
 from contrail.model.paths import fold_path
 
@@ -126,7 +127,7 @@ def summarise(
         for node in sorted(nodes):
             dataset, own = dataset_of(node), notes[node]
             if dataset not in accesses and len(accesses) >= MAX_DATASETS:
-                seen.gaps.append(f"touched more than {MAX_DATASETS:,} datasets")
+                seen.gaps.append(Gap(f"touched more than {MAX_DATASETS:,} datasets", "limit"))
                 break
             columns = labels.sent(own.columns, of_table=_is_table(node, own))
             access = Access("observed" if own.observed else "inferred", columns, own.rows_read, own.size)
