@@ -185,10 +185,12 @@ def test_what_takes_effect_in_autocommit(driver, url, recorded, steps, flow):
     assert seen.flow == flow
 
 
-def test_dynamic_sql_in_autocommit_is_a_gap(driver, url, recorded):
+def test_dynamic_sql_in_autocommit_is_a_gap_in_that_server_alone(driver, url, recorded, postgres):
     with recorded() as seen:
         run(driver, url, "SELECT mart.fill('audit')", autocommit=True)
-    assert len(seen.observation.reasons) == 1 and "could not be followed" in seen.observation.reasons[0]
+    (gap,) = seen.observation.gaps
+    assert "could not be followed" in gap.reason
+    assert gap[1:] == ("statement", "postgres", (f"postgres://127.0.0.1:{postgres.port}",))
 
 
 def test_a_long_loop_of_calls_is_looked_at_before_its_commit(driver, url, recorded):

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from contrail.capture import locations, recorder
+from contrail.model import systems
+from contrail.model.gaps import LOCAL_FILES, Gap, GapKind
 from contrail.model.lineage import Column, DatasetId
 from contrail.model.names import standard_namespace
 from contrail.sql.types import FileRef, SqlNode, Statement, TableInfo, TableName
@@ -85,6 +87,14 @@ class Database:
         self.tables: dict[TableName, Table] = {}
         self.harm: Harm | None = None
         self._failures = 0
+
+    def gap(self, reason: str, kind: GapKind = "statement", also_reaches: Sequence[str] = ()) -> Gap:
+        """Work inside this database that could not be followed."""
+        system = systems.of_scheme(self.namespace.partition(":")[0])
+        scope = [self.namespace]
+        if system.address == "path":  # it can attach other files, and its own path may hold data values
+            scope = [f"{system.scheme}://", LOCAL_FILES]
+        return Gap(reason, kind, system.scheme, (*scope, *also_reaches))
 
     def prepare(self) -> None:
         """The connection is new, and has run nothing of the task's."""

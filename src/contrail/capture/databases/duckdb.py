@@ -11,6 +11,7 @@ from typing import Any
 from contrail.capture import locations, recorder, reports
 from contrail.capture.databases.base import Database, Table
 from contrail.capture.frames import inspection
+from contrail.model.gaps import ANYWHERE
 from contrail.model.lineage import Column, DatasetId
 from contrail.sql.types import FileRef, TableName
 
@@ -135,7 +136,8 @@ class DuckDb(Database):
             for name, path, kind in self._ask("SELECT database_name, path, type FROM duckdb_databases()"):
                 is_file = path and kind in ("duckdb", "sqlite")
                 if path and not is_file and recorder.current:
-                    recorder.current.gap(f"attached a {kind} database to DuckDB")
+                    scope = f"{kind}://" if kind in ("postgres", "mysql") else ANYWHERE
+                    recorder.current.gap(f"attached a {kind} database to DuckDB", "connection", "duckdb", [scope])
                 file = locations.locate(path) if is_file else None
                 self._files[name.lower()] = ((file.name if file.is_local else "/".join(file)) if file else "", kind)
         return self._files.get(database.lower(), ("", None))

@@ -87,7 +87,7 @@ class Planner:
         gaps = [gap.reason for statement in statements for gap in statement.unresolved if not gap.columns_only]
         plan = Plan(effects, gaps, may_hide_work=bool(gaps) or any(effect.kind == "call" for effect in effects))
         if any(effect.kind != "data" or effect.step.lifecycle for effect in effects):
-            _note_unfollowed(sql, plan, recording)
+            _note_unfollowed(sql, plan, self._database, recording)
             _note_conditions(sql, effects)
         _assign_row_count(sql, effects)
         if self._database.commits_before(sql):
@@ -149,10 +149,10 @@ def _changes_names(statement: Statement) -> bool:
     return statement.kind in ("ddl", "set") or bool(statement.defines or statement.step.renames)
 
 
-def _note_unfollowed(sql: str, plan: Plan, recording: Recording) -> None:
+def _note_unfollowed(sql: str, plan: Plan, database: Database, recording: Recording) -> None:
     if found := _NOT_FOLLOWED.search(sql):
         keywords = " ".join(word.upper() for word in found.groups() if word)
-        recording.gap(f"ran {keywords}, which is not followed")
+        recording.add(database.gap(f"ran {keywords}, which is not followed"))
     if _TRUNCATE_CASCADE.search(sql):
         plan.may_hide_work = True
         plan.gaps.append("TRUNCATE ... CASCADE may empty other tables")

@@ -225,7 +225,8 @@ class Postgres(Database):
         if _has_savepoints.get(self._server):
             return True
         if recorder.current:
-            recorder.current.gap("used a database that cannot safely be asked about its tables inside a transaction")
+            reason = "used a database that cannot safely be asked about its tables inside a transaction"
+            recorder.current.add(self.gap(reason))
         return False
 
     def _under_savepoint(self, query: str) -> str | None:

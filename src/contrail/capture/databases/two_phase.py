@@ -21,7 +21,7 @@ def finish(database: Database, recording: Recording, *, commits: bool) -> None:
     own = [each for each in waiting if each[0] is database]
     candidates = own or [each for each in waiting if each[0].namespace == database.namespace]
     if len(candidates) != 1:
-        recording.gap(UNKNOWN_OUTCOME)
+        recording.add(database.gap(UNKNOWN_OUTCOME))
         return
     waiting.remove(candidates[0])
     if commits:
@@ -31,6 +31,6 @@ def finish(database: Database, recording: Recording, *, commits: bool) -> None:
 def settle(recording: Recording) -> None:
     """Another process may commit what is still waiting, so it counts as written."""
     while recording.prepared_transactions:
-        _, transaction = recording.prepared_transactions.pop()
+        database, transaction = recording.prepared_transactions.pop()
         transaction.commit(recording)
-        recording.gap(UNKNOWN_OUTCOME)
+        recording.add(database.gap(UNKNOWN_OUTCOME))

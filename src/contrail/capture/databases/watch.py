@@ -23,6 +23,7 @@ MAX_REPEATS = 1_000
 MAX_BACKLOG = 10_000
 CUT_OFF = "a statement was cut off, and may have taken effect"
 FAILED_SCRIPT = "a SQL script failed part of the way through"
+FAILED_PROCEDURE = "a procedure failed, and may have committed part of its work"
 
 _STRING_LITERAL = re.compile(r"'([^']{4,200})'")
 _CALL = re.compile(r"\s*(?:CALL|DO)\b", re.IGNORECASE)
@@ -90,11 +91,17 @@ class Watch:
                     self._transaction.clear()
                     self.database.harm = None  # the task has heard that its transaction is over
                 if _was_cut_off(error):
-                    recording.gap(CUT_OFF)
+                    recording.add(self.database.gap(CUT_OFF))
                 elif not atomic and isinstance(sql, str) and _SCRIPT.search(sql):
-                    recording.gap(FAILED_SCRIPT)
+                    recording.add(self.database.gap(FAILED_SCRIPT))
                 elif isinstance(sql, str) and _CALL.match(sql) and self.database.has_committed():
-                    recording.gap("a procedure failed, and may have committed part of its work")
+                    recording.add(self.database.gap(FAILED_PROCEDURE))
+
+    def missed(self, reason: str) -> None:
+        """The driver did something in this database that cannot be followed."""
+        if recording := recorder.active():
+            with recorder.guarded("marking a run"):
+                recording.add(self.database.gap(reason))
 
     def before_commit(self) -> None:
         if self._unchecked or self._backlog:
@@ -284,7 +291,7 @@ class Watch:
         touched = self._touched(recording)
         if touched is None:
             for reason in plan.gaps:
-                recording.gap(f"ran SQL that could not be followed: {reason}")
+                recording.add(self.database.gap(f"ran SQL that could not be followed: {reason}"))
         else:
             plan.lock_checks += 1
         return touched

@@ -6,8 +6,8 @@ SHOW WARNINGS give, and would clash with unread results.
 
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,7 @@ from contrail.capture.databases.base import (
 )
 from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.watch import FAILED_SCRIPT
-from contrail.capture.patching import Call, Function, ignore
+from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, observe, wrap
 from contrail.capture.probes.databases.dbapi import Ran, on_connect, on_statement, watch_of
 from contrail.capture.recording import Recording
@@ -126,14 +126,18 @@ def _outcome(call: Call) -> Ran:
     return Ran(rows if rows < _UNKNOWN_ROWS else None, in_transaction=not connection.get_autocommit())
 
 
-@contextmanager
-def _in_a_script() -> Iterator[None]:
+def _in_a_script(next_result: Function) -> Function:
     """A later statement's error comes only with its result, when the whole script has been counted."""
-    try:
-        yield
-    except Exception:
-        recorder.gap(FAILED_SCRIPT)
-        raise
+
+    def next_result_watched(connection: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return next_result(connection, *args, **kwargs)
+        except Exception:
+            if watch := watch_of(connection):
+                watch.missed(FAILED_SCRIPT)
+            raise
+
+    return next_result_watched
 
 
 def _control(kind: Any) -> Callable[[Function], Function]:
@@ -168,7 +172,7 @@ def _hooks(module: str) -> list[Hook]:
     return [
         on_connect(f"{module}:Connection.__init__", partial(_database, module)),
         on_statement(f"{module}:Connection.query", _sql, _outcome),
-        observe(f"{module}:Connection.next_result", ignore, within=_in_a_script),
+        wrap(f"{module}:Connection.next_result", _in_a_script),
         observe(f"{module}:Connection.select_db", _selected_database),
         wrap(f"{module}:Connection.autocommit", _switching_autocommit),
         wrap(f"{module}:Connection.commit", _control("commit")),

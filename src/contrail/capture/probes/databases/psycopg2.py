@@ -47,7 +47,8 @@ def _watching(connect: Function) -> Function:
         factory = connection_factory or extensions.connection
         is_async = options.get("async") or options.get("async_")
         if recorder.is_paused() or is_async or not isinstance(factory, type):
-            recorder.gap("used psycopg2 asynchronously, or with a connection factory that is not a class")
+            reason = "used psycopg2 asynchronously, or with a connection factory that is not a class"
+            recorder.gap(reason, "library", "psycopg2", ["postgres://", "redshift://"])
             return connect(dsn, connection_factory=connection_factory, **options)
         connection = connect(dsn, connection_factory=_connection_class(factory, extensions), **options)
         with recorder.guarded("watching psycopg2"):
@@ -150,7 +151,7 @@ def _cursor_class(factory: type, extensions: Any) -> type:
                 except BaseException as error:
                     watch.failed(error, args[0] if args else None, args[1:])
                     if name == "executemany" and watch.database.has_committed():
-                        recorder.gap("executemany failed in autocommit, and may have written some of its rows")
+                        watch.missed("executemany failed in autocommit, and may have written some of its rows")
                     raise
                 if name != "executemany" or (self.query and not any(map(_is_empty, args[1:]))):
                     transactional = self.connection.get_transaction_status() != IDLE

@@ -151,7 +151,7 @@ def _wrap_connect(sqlite3: Any, name: str) -> None:
 
 def _on_open(recording: Recording, caller: FrameType | None, connection: object) -> None:
     if not hasattr(type(connection), "_contrail"):
-        recording.gap("opened a SQLite database without sqlite3.connect")
+        recording.gap("opened a SQLite database without sqlite3.connect", "library", "sqlite3", ["sqlite://"])
 
 
 def _running(base: type, name: str) -> Function:
@@ -248,7 +248,7 @@ def _connection_class(factory: type, sqlite3: Any) -> type:
 
     def backup(self: Any, *args: Any, **kwargs: Any) -> None:
         base.backup(self, *args, **kwargs)
-        recorder.gap("copied a whole SQLite database")
+        recorder.gap("copied a whole SQLite database", "statement", "sqlite", ["sqlite://"])
 
     methods = {
         "backup": backup,
