@@ -1,0 +1,101 @@
+"""MySQL's and MariaDB's catalog, read on a short connection of our own.
+
+On the user's it would change what ROW_COUNT(), FOUND_ROWS() and SHOW WARNINGS give, and would clash with
+unread results.
+"""
+
+import re
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any
+
+from contrail.capture import greenlets, locations, recorder
+from contrail.capture.databases.base import (
+    CATALOG_SECONDS,
+    GIVE_UP_SECONDS,
+    Database,
+    ForeignKey,
+    Table,
+    backticked,
+    network_namespace,
+)
+from contrail.model.lineage import Column, DatasetId
+from contrail.sql.types import TableName
+
+_DEADLOCK = 1213
+_ADDRESS = re.compile(r"host|user|passw(or)?d|port|unix_socket|ssl.*|read_default_.*|auth_plugin.*|server_public_key")
+_COMMITS = re.compile(r"\s*(?:(?:LOCK|UNLOCK|ANALYZE|OPTIMIZE|REPAIR)\s+TABLES?|GRANT|REVOKE)\b", re.IGNORECASE)
+_COLUMNS = """
+SELECT table_schema, table_name, column_name, column_type FROM information_schema.columns
+WHERE table_schema = %s AND table_name = %s ORDER BY ordinal_position
+"""
+_TRIGGERS = """
+SELECT lower(event_manipulation), action_statement FROM information_schema.triggers
+WHERE event_object_schema = %s AND event_object_table = %s AND action_statement IS NOT NULL
+"""
+# Looking in other databases too would make MariaDB open every table that it has.
+_KEYS = """
+SELECT k.table_name, k.column_name, k.referenced_column_name, r.update_rule, r.delete_rule
+FROM information_schema.referential_constraints r JOIN information_schema.key_column_usage k
+ON k.constraint_name = r.constraint_name AND k.table_name = r.table_name
+WHERE r.constraint_schema = %s AND k.table_schema = %s
+AND k.referenced_table_schema = %s AND k.referenced_table_name = %s
+"""
+
+
+class MySql(Database):
+    ddl_commits = True
+    cascades_fire_triggers = False
+
+    def __init__(self, connection_class: type, options: dict[str, Any]) -> None:
+        database = options.get("database") or options.get("db")
+        namespace = network_namespace("mysql", options.get("host"), options.get("port"))
+        super().__init__(namespace, "mysql", [database.decode() if isinstance(database, bytes) else database])
+        self._connection_class = connection_class
+        self._address = {key: value for key, value in options.items() if _ADDRESS.fullmatch(key)}
+
+    def commits_before(self, sql: str) -> bool:
+        return bool(_COMMITS.match(sql))
+
+    def is_rolled_back(self, error: BaseException) -> bool:
+        return error.args[:1] == (_DEADLOCK,)
+
+    def find_table(self, parts: tuple[str, ...]) -> Table | None:
+        name = self.complete(parts)
+        rows, triggers = self._ask([_COLUMNS, _TRIGGERS], name) if len(name) == 2 else ([], [])
+        if not rows:
+            return None
+        # A body's bare names mean the tables of its own database.
+        bodies = tuple((verb, body) for verb, body in triggers if name[0] == self.defaults[0])
+        return Table(tuple(rows[0][:2]), tuple(Column(*row[2:]) for row in rows), trigger_bodies=bodies)
+
+    def keys_to(self, table: TableName) -> list[ForeignKey]:
+        schema, name = self.complete(table.parts)
+        with recorder.guarded("reading a database's keys"):
+            rows = self._ask([_KEYS], (schema, schema, schema, name))[0] if self.checks_keys else []
+            return [ForeignKey((schema, child), *rest) for child, *rest in rows]
+        return []
+
+    def routine(self, name: TableName) -> str | None:
+        written = backticked(*self.complete(name.parts))
+        with suppress(Exception):  # the user may run a procedure that they may not read
+            return self._ask([f"SHOW CREATE PROCEDURE {written}"])[0][0][2] or None
+        return None
+
+    def table_dataset(self, parts: tuple[str, ...]) -> DatasetId | None:
+        return None if len(parts) > 1 and parts[0] in ("mysql", "sys") else super().table_dataset(parts)
+
+    def file_dataset(self, location: str) -> DatasetId | None:
+        return locations.locate(location)
+
+    def _ask(self, queries: list[str], parameters: tuple[str, ...] | None = None) -> list[list[list[str]]]:
+        return greenlets.uninterrupted(GIVE_UP_SECONDS, partial(self._ask_now, queries, parameters))
+
+    def _ask_now(self, queries: list[str], parameters: tuple[str, ...] | None) -> list[list[list[str]]]:
+        limits = {"connect_timeout": CATALOG_SECONDS, "read_timeout": CATALOG_SECONDS, "charset": "utf8mb4"}
+        with closing(self._connection_class(**self._address, **limits)) as connection, connection.cursor() as cursor:
+            results = []
+            for query in queries:
+                cursor.execute(query, parameters)
+                results.append([[cell.decode() if isinstance(cell, bytes) else cell for cell in row] for row in cursor])
+            return results
