@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from contrail.model.facets import Json
 from contrail.model.flow import Derivation
+from contrail.model.gaps import ANYWHERE
 from contrail.model.gaps import Gap as Gap
 from contrail.model.lineage import Column, DatasetId, FileId, Side, Step
 
@@ -258,6 +259,13 @@ class Connected(NamedTuple):
 
     library: str
     calling_modules: frozenset[str]
+    systems: tuple[str, ...] = (ANYWHERE,)
+
+
+class Reachable(NamedTuple):
+    """The task has a connection's settings for these, so each open gap may have reached them."""
+
+    systems: Sequence[str]
 
 
 class Explained(NamedTuple):
@@ -282,5 +290,5 @@ LabelReport = (
     | Listed
     | Concealed
 )
-CoverageReport = Stated | Gap | PythonStarted | PythonJoined | Connected | Explained
+CoverageReport = Stated | Gap | PythonStarted | PythonJoined | Connected | Reachable | Explained
 Report = DatasetReport | FileReport | FrameReport | LabelReport | CoverageReport

@@ -141,7 +141,14 @@ class Scrubber:
         reason = self._reason(gap["reason"])
         # The subject is a part of the reason, so it may hold what was masked there.
         subject = gap.get("subject") if reason == gap["reason"] else None
-        return gap | {"reason": reason, "subject": subject}
+        systems = [self._system(entry) for entry in gap["systems"]]
+        return gap | {"reason": reason, "subject": subject, "systems": systems}
+
+    def _system(self, entry: str) -> str:
+        """A namespace in a gap's scope is sent as that of a dataset is."""
+        if not entry.partition("://")[2]:
+            return entry
+        return str(self._renamed({"namespace": entry, "name": ""})["namespace"])
 
     def _reason(self, reason: str) -> str:
         """A shell takes any word for a program, also one that came from data."""

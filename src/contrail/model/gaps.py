@@ -4,7 +4,7 @@ Each entry of a scope is one of these:
 
     postgres://db:5432   one namespace; `file` is the local files
     kafka://             any system of one kind
-    //db:5432            whatever listens at an address; `//*:5432` where only the port may be told
+    //db:5432            whatever listens at an address; `*` stands for an unknown port, or a host that may be data
     *                    anything that the task could have connected to
 """
 
@@ -19,6 +19,7 @@ GapKind = Literal["program", "library", "connection", "statement", "elsewhere", 
 
 ANYWHERE = "*"
 LOCAL_FILES = "file"
+LOOPBACK = ("localhost", "127.0.0.1", "::1", "[::1]")
 
 
 class Gap(NamedTuple):
@@ -77,4 +78,14 @@ def _listens_at(system: systems.System, address: str, endpoint: str) -> bool:
     else:
         host = address
         ports = {str(default) for default in (system.port, *system.other_ports)}
-    return wanted_port in ports and wanted_host.lower() in (ANYWHERE, host.lower())
+    if wanted_port == ANYWHERE:
+        is_at_port = not system.holds_files or system.port is not None
+    else:
+        is_at_port = wanted_port in ports
+    return is_at_port and _is_same_host(system, wanted_host.lower(), host.lower())
+
+
+def _is_same_host(system: systems.System, wanted: str, host: str) -> bool:
+    if wanted in (ANYWHERE, host) or (wanted in LOOPBACK and host in LOOPBACK):
+        return True
+    return system.standard_host is not None and system.standard_host(wanted) == host

@@ -6,8 +6,9 @@ To add one, give it an entry of one of the kinds below, and a row in tests/shell
 import re
 from collections.abc import Mapping
 from enum import Enum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
+from contrail.model.gaps import ANYWHERE
 from contrail.shell.options import Options
 from contrail.shell.splitting import EXPANDED
 
@@ -88,7 +89,10 @@ class Special(Enum):
 Entry = NoData | Filter | Files | Wrapper | OwnLineage | Subcommands | Special
 
 
-def _each(names: str, entry: Entry) -> dict[str, Entry]:
+_Value = TypeVar("_Value")
+
+
+def _each(names: str, entry: _Value) -> dict[str, _Value]:
     return dict.fromkeys(names.split(), entry)
 
 
@@ -177,6 +181,63 @@ PROGRAMS: dict[str, Entry] = {
     # Programs with known file arguments
     **_each("cat zcat", Files(Options("-A -b -f -n -s -u -v"), "read")),
     **_each("cp mv", Files(Options(_COPY_SWITCHES), "copied to the last")),
+}
+
+
+class Reach(NamedTuple):
+    """What a program that ran unseen could have reached. Every program reaches the local files."""
+
+    systems: tuple[str, ...] = ()
+    """What else it reaches, unless its arguments name the hosts or buckets."""
+    unless: str = ""
+    """A regular expression for the start of an argument with which it may reach anything."""
+    host_options: str = "-h --host"
+    port_options: str = "--port"
+
+
+REACHES: dict[str, Reach] = {
+    # A program that is not here may reach anything.
+    **dict.fromkeys(
+        [
+            "base64",
+            "cat",
+            "cmp",
+            "comm",
+            "cp",
+            "cut",
+            "dd",
+            "diff",
+            "grep",
+            "head",
+            "iconv",
+            "jq",
+            "ln",
+            "mv",
+            "paste",
+            "tail",
+            "tee",
+        ],
+        Reach(),
+    ),
+    **_each("join md5sum sha1sum sha256sum shuf tac tr truncate uniq wc dos2unix", Reach()),
+    **_each("bunzip2 bzip2 gunzip gzip lz4 pigz unxz unzip xz zcat zip zstd", Reach()),
+    "sort": Reach(unless="--compress-program"),
+    "split": Reach(unless="--filter"),
+    "tar": Reach(unless=r"--to-command|--use-compress|--checkpoint-action|-[a-zA-Z]*[IF]|[^/]*:"),
+    "curl": Reach((ANYWHERE,), unless="-[a-zA-Z]*[KL]|--config|--location", host_options=""),
+    **_each(
+        "pg_dump pg_dumpall pg_restore psql",
+        Reach(("postgres://", "redshift://"), unless=r"(?s).*\\(?:!|c\b|connect)", port_options="-p --port"),
+    ),
+    **_each(
+        "mariadb mariadb-dump mysql mysqldump mysqlimport",
+        Reach(("mysql://",), port_options="-P --port"),
+    ),
+    **_each("mongodump mongoexport mongoimport mongorestore", Reach(("mongodb://",))),
+    **_each("bcp sqlcmd", Reach(("mssql://",), host_options="")),
+    "sqlite3": Reach(("sqlite://",), unless=r"(?s).*\.(?:shell|system)", host_options=""),
+    **dict.fromkeys(("aws s3", "aws s3api", "s3cmd", "s5cmd"), Reach(("s3://",), host_options="")),
+    **dict.fromkeys(("gsutil", "gcloud storage"), Reach(("gs://",), host_options="")),
 }
 
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from contrail.shell import verdict
 from contrail.shell.options import Arguments, Options
 from contrail.shell.programs import Entry, Files, Filter, NoData, OwnLineage, Special, Subcommands, Wrapper, find_entry
+from contrail.shell.scopes import scope_of
 from contrail.shell.scripts import Scripts
 from contrail.shell.splitting import ASSIGNMENT, EXPANDED, MAX_SCRIPT_CHARACTERS, Command, split_commands
 from contrail.shell.verdict import Gap, Verdict
@@ -225,7 +226,8 @@ class _Reader:
 
     def _unseen(self, words: list[str]) -> None:
         self.verdict.commands.append(words)
-        self._gap(verdict.unknown_program(os.path.basename(words[0])))
+        gap = verdict.unknown_program(os.path.basename(words[0]))
+        self._gap(gap._replace(systems=scope_of(words)))
 
     # Scripts
 
@@ -343,12 +345,12 @@ class _Reader:
         if is_duplicate or is_error_log or operator.endswith("<<<"):
             return
         path = state.path(word)
-        if EXPANDED in word:
+        if word.startswith(("/dev/tcp/", "/dev/udp/")):
+            self._gap(verdict.NETWORK_REDIRECTION)
+        elif EXPANDED in word:
             self._gap(verdict.UNKNOWN_OUTPUT if ">" in operator else verdict.UNKNOWN_INPUT)
         elif path is None:
             self._gap(verdict.UNKNOWN_FOLDER)
-        elif path.startswith(("/dev/tcp/", "/dev/udp/")):
-            self._gap(verdict.NETWORK_REDIRECTION)
         else:
             if "<" in operator:
                 self.verdict.reads.append(path)

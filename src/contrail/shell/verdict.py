@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from contrail.model.gaps import ANYWHERE, LOCAL_FILES
 from contrail.shell.splitting import EXPANDED
 
 _PLAIN_NAME = re.compile(r"[\w.+-]{1,60}")
@@ -17,6 +18,8 @@ class Gap(NamedTuple):
     """As a partial run words it."""
     program: str = ""
     """As it is written, which need not be fit to show."""
+    systems: tuple[str, ...] = (ANYWHERE, LOCAL_FILES)
+    """Its scope, whose hosts may be data."""
 
 
 def _ran(subject: str, program: str = "") -> Gap:
@@ -36,13 +39,19 @@ UNKNOWN_SYNTAX = _ran("a script whose syntax is not understood")
 TOO_LARGE = _ran("a script that is too long or too deeply nested")
 MOVED_FUNCTION = _ran("a shell function after a change of folder or PYTHONPATH")
 NETWORK_REDIRECTION = _ran("a redirection to the network")
-UNKNOWN_INPUT = Gap("a redirection from a file that a shell variable names", "read a file that a shell variable names")
-UNKNOWN_OUTPUT = Gap(
-    "a redirection to a file that a shell variable names", "wrote to a file that a shell variable names"
+UNKNOWN_INPUT = Gap(
+    "a redirection from a file that a shell variable names",
+    "read a file that a shell variable names",
+    systems=(LOCAL_FILES,),
 )
-UNKNOWN_FOLDER = _ran("a redirection in a folder that is not known")
+UNKNOWN_OUTPUT = Gap(
+    "a redirection to a file that a shell variable names",
+    "wrote to a file that a shell variable names",
+    systems=(LOCAL_FILES,),
+)
+UNKNOWN_FOLDER = _ran("a redirection in a folder that is not known")._replace(systems=(LOCAL_FILES,))
 UNWATCHED_PYTHON = Gap(
-    "a Python that ignores or loses the task's PYTHONPATH", "started a Python that could not be watched"
+    "a Python that ignores or loses the task's PYTHONPATH", "started a Python that could not be watched", "python"
 )
 
 

@@ -9,9 +9,13 @@ from contrail.capture import reports
 from contrail.capture.patching import Call, observe
 from contrail.capture.recording import Recording
 from contrail.delivery import scrub
+from contrail.model import addresses
+from contrail.model.gaps import ANYWHERE, LOCAL_FILES
 from contrail.privacy.user_code import UserCode
 
 _FROM_SETTINGS = re.compile(r"\b(?:var|conn)\.")
+_CLOUDS = {"aws": ["s3://"], "google_cloud_platform": ["gs://", "bigquery://"], "fs": [LOCAL_FILES]}
+"""The types of connection that name no system of their own."""
 _FROM_DATA = re.compile(r"(?i)xcom|\bconf\b|\bparams\b")
 
 
@@ -25,6 +29,18 @@ def attach() -> None:
 def _connection_read(recording: Recording, call: Call) -> None:
     """A connection may hold a bucket or a folder."""
     recording.add(reports.Names([call.result.host, call.result.schema, call.result.extra]))
+    recording.add(reports.Reachable(_systems_of(call.result)))
+
+
+def _systems_of(connection: Any) -> list[str]:
+    """As entries of a gap's scope."""
+    if connection.conn_type in _CLOUDS:
+        return _CLOUDS[connection.conn_type]
+    host = connection.host or ""
+    url = host if "://" in host else f"{connection.conn_type or ''}://{host}"
+    if connection.port:
+        url = re.sub(r"(://[^/:]+)(?=/|$)", rf"\1:{connection.port}", url, count=1)
+    return [entry for entry in addresses.of_url(url) if entry != ANYWHERE]
 
 
 def _variable_read(recording: Recording, call: Call) -> None:

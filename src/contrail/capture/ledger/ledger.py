@@ -45,8 +45,8 @@ class Ledger:
             self._read_journals()
             if self._journals and not self._journals.is_complete():
                 self._coverage.gap(UNHEARD_CHILD)
-            self._coverage.finish()
             self._files.finish()
+            self._coverage.finish({dataset.namespace for dataset in self._datasets.notes})
             self._seen.uses_frames = self._memory.uses_frames
             return summarise(self._datasets.flow, self._datasets.notes, self._frames.labels, self._seen)
 

@@ -7,6 +7,7 @@ from contrail.capture.patching import Call
 from contrail.capture.probe import Probe, observe
 from contrail.capture.probes.network import sockets
 from contrail.capture.recording import Recording
+from contrail.model.gaps import ANYWHERE, LOCAL_FILES
 
 _OBSTORE_VERBS = ("get", "get_range", "get_ranges", "open_reader", "open_writer", "put", "copy", "rename")
 _ENTRY_POINTS = {
@@ -25,10 +26,22 @@ _ENTRY_POINTS = {
     "pyodbc": ["connect"],
     "teradatasql": ["connect"],
 }
+_SCOPES = {
+    "cx_Oracle": ["oracle://"],
+    "deltalake": [LOCAL_FILES, "s3://", "gs://", "abfss://"],
+    "ibm_db": ["db2://"],
+    "mariadb": ["mysql://"],
+    "mssql_python": ["mssql://"],
+    "mysql.connector": ["mysql://"],
+    "obstore": [LOCAL_FILES, "s3://", "gs://", "abfss://", "http://", "https://"],
+    "oracledb": ["oracle://"],
+    "pymssql": ["mssql://"],
+    "teradatasql": ["teradata://"],
+}
 
 
 def _used(library: str, recording: Recording, call: Call) -> None:
-    sockets.report_connection(recording, sys._getframe(), library)
+    sockets.report_connection(recording, sys._getframe(), _SCOPES.get(library, [ANYWHERE]), library)
 
 
 PROBE = Probe(

@@ -3,14 +3,15 @@
 import _socket as socket  # the `socket` module would load several more into every child
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any
 
 from contrail.capture import reports
-from contrail.capture.probe import Probe, attached, is_within
+from contrail.capture.probe import Probe, attached, is_within, wrap
+from contrail.capture.probes.network import destinations
 from contrail.capture.recording import Recording
 
 # Credentials, logs, metrics and notifications are not data.
@@ -38,7 +39,9 @@ def understood() -> Iterator[None]:
         _understood.reset(token)
 
 
-def report_connection(recording: Recording, frame: FrameType | None, library: str | None = None) -> None:
+def report_connection(
+    recording: Recording, frame: FrameType | None, systems: Iterable[str], library: str | None = None
+) -> None:
     modules = []
     while frame:
         modules.append(str(frame.f_globals.get("__name__")))
@@ -50,7 +53,8 @@ def report_connection(recording: Recording, frame: FrameType | None, library: st
         caller = next((package for package in packages if package not in _PLUMBING), "")
         is_library = "-packages/" in (getattr(sys.modules.get(caller), "__file__", None) or "")
         library = caller if is_library and caller != "airflow" else "a socket"
-    recording.add(reports.Connected(library, frozenset(modules)))
+    scope = dict.fromkeys([*systems, *destinations.behind(modules)])
+    recording.add(reports.Connected(library, frozenset(modules), tuple(scope)))
 
 
 def _is_explained(module: str) -> bool:
@@ -59,7 +63,18 @@ def _is_explained(module: str) -> bool:
 
 def _on_connect(recording: Recording, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
     if connection.type == socket.SOCK_STREAM:
-        report_connection(recording, caller)
+        report_connection(recording, caller, destinations.at(address))
 
 
-PROBE = Probe(events={"socket.connect": _on_connect})
+def _on_send(recording: Recording, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
+    if address is not None:
+        report_connection(recording, caller, destinations.at(address))
+
+
+PROBE = Probe(
+    hooks=[
+        wrap("socket:getaddrinfo", destinations.remembering_names),
+        wrap("socket:gethostbyname", destinations.remembering_names),
+    ],
+    events={"socket.connect": _on_connect, "socket.sendto": _on_send, "socket.sendmsg": _on_send},
+)

@@ -13,7 +13,7 @@ from contrail.capture.recording import Recording
 from contrail.model.lineage import Side
 from contrail.shell.reader import read_command
 from contrail.shell.scripts import ScriptsOnDisk
-from contrail.shell.verdict import Verdict
+from contrail.shell.verdict import UNWATCHED_PYTHON, Verdict
 
 _ENV_POSITION = 10
 
@@ -80,8 +80,9 @@ def _read(words: list[str], folder: str, environment: Mapping[Any, Any]) -> Verd
 
 def _report(recording: Recording, verdict: Verdict) -> None:
     recording.add(reports.Concealed(verdict.values))
-    for reason in dict.fromkeys(gap.reason for gap in verdict.gaps):
-        recording.gap(reason)
+    for gap in dict.fromkeys(verdict.gaps):
+        is_fit_to_show = gap.program == gap.subject or gap is UNWATCHED_PYTHON
+        recording.gap(gap.reason, "program", gap.program if is_fit_to_show else None, gap.systems)
     for _ in range(verdict.pythons):
         recording.add(reports.PythonStarted())
     for path in verdict.reads:
