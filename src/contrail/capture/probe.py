@@ -41,6 +41,8 @@ class Probe(NamedTuple):
     """Python's audit events. A handler gets the recording, the frame that caused the event, and its arguments."""
     connections: Collection[str] = ()
     """The packages whose network connections this probe accounts for. Any other connection is a gap."""
+    native_packages: Collection[str] = ()
+    """The packages whose native code opens no file or socket that this probe misses. Using any other is a gap."""
     own_files: Collection[str] = ()
     """The packages that open only their own settings and caches, which are not data."""
     sqlalchemy_drivers: Collection[str] = ()
