@@ -65,6 +65,13 @@ def events(airflow):
         ("stored", "> wh.s.t"),
         ("tracked", "in.csv > declared.csv t tracked.csv"),
         ("aliased", "> aliased.csv"),
+        ("from_alias", "aliased.csv >"),
+        ("skipping", "> before_skip.csv"),
+        ("skipping_operator", "> before_skip.csv"),
+        ("announcing", "> announced announcing.csv"),
+        ("in_duckdb", "> wh.main.orders wh.mart.totals"),
+        ("templated", "wh.public.{{ 6 * 7 }} wh.raw.2026 > templated/{customer}.sql"),
+        ("bad_template", "> declared.csv"),
         ("undeclared", "> undeclared.csv"),
         ("other_database", "DWH.RAW.ORDERS > DWH.MART.TOTALS"),
         ("failing_statement", "src > dst"),
@@ -181,8 +188,10 @@ def test_only_a_plain_start_is_sent_without_a_fork(airflow, event, sender):
     assert (airflow.home / f"{event}.sender").read_text() == sender
 
 
-def test_a_plain_start_has_its_outlets(events):
-    assert [output["name"] for output in events.of("faults.plain_outlet")[0]["outputs"]] == ["plain.csv"]
+def test_outlets_wait_for_the_last_event(events):
+    start, end = events.of("faults.plain_outlet")
+    assert start["outputs"] == []
+    assert "plain.csv" in [output["name"] for output in end["outputs"]]
 
 
 def test_events_follow_the_specification(events):

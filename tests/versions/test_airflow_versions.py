@@ -117,6 +117,8 @@ def test_capture_and_xcom(version, postgres, postgres_url, folder):
 
         assert (events.flow("everywhere.skip"), events.states("everywhere.skip")) == ("> skipped.csv", FINISHED)
         assert events.run_facet("everywhere.skip", "contrail_observation")["coverage"] == "full"
+        assert events.flow("everywhere.publish") == "> aliased.csv publish.csv"
+        assert events.flow("everywhere.consume") == "aliased.csv >"
         assert events.flow("everywhere.cut_off") == "fetch.return_value > cut_off.csv"
         assert events.states("everywhere.cut_off") == [["COMPLETE"]]
         assert events.run_facet("everywhere.cut_off", "contrail_observation")["coverage"] == "partial"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from contrail.capture import locations
+from contrail.capture import locations, stated_tables
 from contrail.capture.ledger.summary import fold_file
 from contrail.capture.observation import Access, Observation
 from contrail.capture.observed_facets import (
@@ -43,12 +43,14 @@ class RunLineage:
     def state(self, side: Side, item: object) -> None:
         """Add a path, a URL, a `Table` or an OpenLineage dataset."""
         dataset: Json | None
-        if isinstance(item, Table):
+        if isinstance(item, Table) and stated_tables.is_in_a_file(item.namespace or ""):
+            dataset = self._dataset_at(f"{item.namespace}/{item.qualified_name}")
+        elif isinstance(item, Table):
             dataset = {"namespace": item.namespace or self._namespace_of(item), "name": item.qualified_name}
         elif isinstance(item, dict) or hasattr(item, "namespace"):
             dataset = self._as_json(item)
         elif isinstance(item, str | os.PathLike):
-            dataset = _dataset_at(item)
+            dataset = self._dataset_at(item)
         else:
             raise TypeError(f"a dataset is a path, a URL, a Table or an Asset, and not a {type(item).__name__}")
         if dataset:
@@ -133,10 +135,19 @@ class RunLineage:
             return {"namespace": dataset["namespace"], "name": dataset["name"]}
         return {"namespace": dataset.namespace, "name": dataset.name}
 
+    def _dataset_at(self, location: "str | os.PathLike[str]") -> Json | None:
+        if stated_tables.is_in_a_file(str(location)):
+            return stated_tables.dataset_at(str(location), self._seen_datasets())._asdict()
+        dataset = table_at(str(location)) or locations.locate(location)
+        return dataset._asdict() if dataset else None
+
+    def _seen_datasets(self) -> set[DatasetId]:
+        seen = self.observation or Observation()
+        return {*seen.inputs, *seen.outputs}
+
     def _namespace_of(self, table: Table) -> str:
         """A table that names no connection is taken to be in the database that the run was seen to use."""
-        seen = self.observation or Observation()
-        used = {name.namespace for name in (*seen.inputs, *seen.outputs) if name.name == table.qualified_name}
+        used = {name.namespace for name in self._seen_datasets() if name.name == table.qualified_name}
         return used.pop() if len(used) == 1 else "table"
 
 
@@ -156,8 +167,3 @@ def _declared(name: DatasetId, given: Json, side: Side, roots: set[DatasetId]) -
 
 def _outline(access: Access) -> Access:
     return replace(access, columns=(), partitions=set(), sources=None)
-
-
-def _dataset_at(location: "str | os.PathLike[str]") -> Json | None:
-    dataset = table_at(str(location)) or locations.locate(location)
-    return dataset._asdict() if dataset else None

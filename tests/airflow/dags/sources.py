@@ -14,6 +14,7 @@ from airflow.providers.postgres.hooks.postgres import PostgresHook
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG, Asset, AssetAlias, Variable, task
+from airflow.sdk.exceptions import AirflowSkipException
 
 import contrail
 from contrail.airflow.task import task_run, watching
@@ -98,6 +99,18 @@ def labelled():
     return pd.DataFrame({"n": [1], "qz" + "a" * 3: [2]}).rename(columns=Variable.get("names", deserialize_json=True))
 
 
+def skip(context=None):
+    (DATA / "before_skip.csv").write_text("x")
+    raise AirflowSkipException
+
+
+def fill_duckdb():
+    import duckdb
+
+    with duckdb.connect(DATA / "wh.duckdb") as db:
+        db.execute("CREATE SCHEMA mart; CREATE TABLE orders (id int); CREATE TABLE mart.totals (id int)")
+
+
 def refuse():
     raise ValueError(f"no customer {'ANN'.title() * 2}")
 
@@ -144,7 +157,21 @@ with DAG("sources", user_defined_macros={"refuse": refuse}):
     def undeclared(outlet_events):
         outlet_events[Asset("s3://lake/undeclared.csv")].extra = {"rows": 1}
 
-    aliased(), undeclared(), keyed(), tracked(), other_database(), failing_statement(), opted_out()
+    aliased() >> PythonOperator(task_id="from_alias", python_callable=int, inlets=[AssetAlias("exports")])
+    PythonOperator(task_id="skipping", python_callable=skip, outlets=[outlet])
+    acme.Announcing(task_id="announcing", path=DATA / "announcing.csv")
+    acme.Announcing(task_id="skipping_operator", path=DATA / "unrecorded.csv", pre_execute=skip)
+    in_duckdb = [Asset(f"duckdb://{DATA}/wh.duckdb/orders"), Asset("duckdb://my_connection/mart.totals")]
+    PythonOperator(task_id="in_duckdb", python_callable=fill_duckdb, outlets=in_duckdb)
+    PythonOperator(
+        task_id="templated",
+        python_callable=lambda: contrail.track(inputs=contrail.Table(name="{{ 6 * 7 }}", conn_id="stored")),
+        params={"layer": "raw", "year": 2026},
+        inlets=[contrail.Table(schema="{{ params.layer }}", name="{{ params.year }}", conn_id="stored")],
+        outlets=[Asset("by_task", "s3://lake/{{task.task_id}}/{{dag_run.conf.customer}}.sql")],
+    )
+    PythonOperator(task_id="bad_template", python_callable=int, outlets=[contrail.Table(name="{{ absent }}"), outlet])
+    undeclared(), keyed(), tracked(), other_database(), failing_statement(), opted_out()
     SQLExecuteQueryOperator(
         task_id="sql",
         conn_id="warehouse",

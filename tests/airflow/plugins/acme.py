@@ -26,6 +26,15 @@ class SelfDescribing(Writing):
         return OperatorLineage(inputs=[Dataset("kafka://broker:9092", "from_method")])
 
 
+class Announcing(Writing):
+    def get_openlineage_facets_on_start(self):
+        return OperatorLineage(outputs=[Dataset("kafka://broker:9092", "announced")])
+
+    def get_openlineage_facets_on_complete(self, task_instance):
+        has_written = task_instance.task_id == "announcing"
+        return OperatorLineage(outputs=[] if has_written else [Dataset("kafka://broker:9092", "not_written")])
+
+
 class Configured(Writing): ...
 
 

@@ -11,9 +11,11 @@ from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 
 try:
-    from airflow.sdk import DAG, BaseOperator, Variable, task
+    from airflow.sdk import DAG, Asset, AssetAlias, BaseOperator, Variable, task
 except ImportError:
     from airflow import DAG
+    from airflow.datasets import Dataset as Asset
+    from airflow.datasets import DatasetAlias as AssetAlias
     from airflow.decorators import task
     from airflow.models import BaseOperator, Variable
 
@@ -56,11 +58,20 @@ with DAG("everywhere", schedule=None):
     def silent():
         pass
 
-    @task
+    @task(outlets=[Asset("s3://lake/not_written.csv")])
     def skip():
         (DATA / "skipped.csv").write_text("x")
         raise AirflowSkipException
 
+    @task(outlets=[AssetAlias("exports"), Asset("s3://lake/{{task.task_id}}.csv")])
+    def publish(outlet_events=None):
+        outlet_events[AssetAlias("exports")].add(Asset("s3://lake/aliased.csv"))
+
+    @task(inlets=[AssetAlias("exports")])
+    def consume():
+        pass
+
+    publish() >> consume()
     sql = "INSERT INTO dst SELECT * FROM src WHERE id::text <> 'SECRET_LITERAL'"
     pairs = SQLExecuteQueryOperator(task_id="copy", conn_id="warehouse", sql=sql) >> fetch()
     save(each.expand(pair=pairs)), fail(), silent(), skip()

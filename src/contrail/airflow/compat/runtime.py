@@ -17,6 +17,7 @@ IS_AIRFLOW_2 = airflow_version.startswith("2.")
 ASSET = "dataset" if IS_AIRFLOW_2 else "asset"
 """As the names of Airflow's methods have it."""
 ASSET_ARGUMENTS = ("scheme", "uri", *(("dataset_kwargs", "dataset_extra") if IS_AIRFLOW_2 else ("name", "group")))
+_MOST_ALIAS_EVENTS = 2_000
 
 
 def module(on_airflow_2: str, on_airflow_3: str) -> Any:
@@ -54,6 +55,26 @@ def refers_to_asset_by_name(item: Any) -> bool:
 def asset_named(name: str) -> Any:
     accessors = importlib.import_module("airflow.sdk.execution_time.context").OutletEventAccessors
     return accessors._get_asset_from_db(name=name)
+
+
+def is_asset_alias(item: Any) -> bool:
+    return type(item).__name__ in ("AssetAlias", "DatasetAlias")
+
+
+def assets_behind(alias: Any, task_instance: Any) -> list[Any]:
+    """What each task that feeds an alias added to it in its latest run."""
+    events = task_instance.get_template_context()["inlet_events"][alias]
+    if hasattr(events, "limit"):
+        newest_first = list(events.ascending(False).limit(_MOST_ALIAS_EVENTS))
+    else:
+        newest_first = list(events[-_MOST_ALIAS_EVENTS:])[::-1]
+    latest_runs: dict[tuple[str, str], str] = {}
+    assets = []
+    for event in newest_first:
+        latest_run = latest_runs.setdefault((event.source_dag_id, event.source_task_id), event.source_run_id)
+        if event.source_run_id == latest_run:
+            assets.append(getattr(event, ASSET))
+    return assets
 
 
 def connection(conn_id: str) -> Any:

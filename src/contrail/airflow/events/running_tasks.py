@@ -114,4 +114,4 @@ def _failure(start: Json) -> Json:
         facets.OBSERVATION: observation_facet([Gap(_REASON)], saw_data=False),
     }
     run = start["run"] | {"facets": start["run"].get("facets", {}) | told}
-    return start | {"eventType": "FAIL", "eventTime": ended.isoformat(), "run": run, "inputs": [], "outputs": []}
+    return start | {"eventType": "FAIL", "eventTime": ended.isoformat(), "run": run, "inputs": []}

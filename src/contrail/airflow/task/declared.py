@@ -5,13 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 from contrail.airflow.compat import provider, runtime, supervisor
-from contrail.airflow.task import hooks, task_run
+from contrail.airflow.task import hooks, task_run, templates
+from contrail.capture import stated_tables
 from contrail.capture.recorder import contained
 from contrail.capture.run_lineage import RunLineage
 from contrail.model.lineage import Side
 from contrail.model.table import Table
 
-_PLAIN_LOCATIONS = ("s3:", "file:", "gs:", "postgres")
+_PLAIN_LOCATIONS = ("s3:", "file:", "gs:", "postgres", "duckdb:", "sqlite:")
 
 Declared = tuple[Side, Any]
 
@@ -25,36 +26,38 @@ def add_inlets_and_outlets(lineage: RunLineage, declared: Iterable[Declared]) ->
     _state_all(lineage, declared, "inlets_and_outlets")
 
 
-def inlets_and_outlets(task_instance: Any, *, ended: bool) -> list[Declared]:
-    """Before the task has run, only those that need no request, which would hold it up."""
-    task = task_instance.task
-    outlets = list(task.outlets)
+def inlets_and_outlets(run: task_run.TaskRun, *, ended: bool) -> list[Declared]:
+    """Before the task has run, only those that can be named without holding it up."""
+    outlets = list(run.task.outlets)
     with contained("reading a task's asset events"):
         if ended:
-            outlets += provider.assets_added_at_run_time(task_instance)
-    items: list[Declared] = [("inputs", item) for item in task.inlets]
-    items += [("outputs", item) for item in outlets]
-    items = [(side, item) for side, item in items if _stands_for_data(item)]
+            outlets += provider.assets_added_at_run_time(run.task_instance)
+    items: list[Declared] = [("inputs", item) for item in run.task.inlets if _is_inlet(item)]
+    items += [("outputs", item) for item in outlets if _stands_for_data(item)]
     if ended:
         return items
-    return [(side, item) for side, item in items if not _needs_request(item)]
+    return [(side, item) for side, item in items if not _is_named_afterwards(item)]
 
 
-def ask_ahead(task: Any, tracked: Iterable[Declared]) -> None:
+def ask_ahead(run: task_run.TaskRun, tracked: Iterable[Declared]) -> None:
     """Make the requests in the task's own process. Under `airflow dags test`, those of a fork get no answer."""
-    items = [*task.inlets, *task.outlets, *(item for _, item in tracked)]
-    wanted = list(dict.fromkeys(filter(_needs_request, items)))
+    written = [item for _, item in inlets_and_outlets(run, ended=True) if _is_named_afterwards(item)]
+    wanted = [*written, *dict.fromkeys(item for _, item in tracked if _needs_request(item))]
     if not wanted:
         return
-    answers = task_run.current.looked_up
-    answers.update(dict.fromkeys(wanted, TimeoutError("Airflow was too slow to name a connection or an Asset")))
+    answers = run.looked_up
+    too_slow = TimeoutError("Airflow was too slow to name a connection or an Asset")
+    answers.update(dict.fromkeys(map(repr, wanted), too_slow))
 
     def ask() -> None:
-        for item in wanted:
+        for position, item in enumerate(wanted):
+            # What the task gives to `track` may come from data, so it is never run as a template.
+            is_written = position < len(written)
             try:
-                answers[item] = _named(item)
+                items = _stood_for(item, run.task_instance) if is_written else [item]
+                answers[repr(item)] = [_named(each) for each in items]
             except Exception as error:
-                answers[item] = error
+                answers[repr(item)] = error
 
     with suppress(TimeoutError):
         supervisor.within(hooks.LOOKUP_SECONDS, ask)
@@ -69,10 +72,29 @@ def needs_converter(item: Any) -> bool:
 
 
 def _stands_for_data(item: Any) -> bool:
-    """As an alias or a task id does not."""
+    """As a task id does not."""
     return runtime.refers_to_asset_by_name(item) or any(
         hasattr(item, name) for name in ("namespace", "url", "cluster", "uri")
     )
+
+
+def _is_inlet(item: Any) -> bool:
+    """As an outlet, an alias stands only for the Assets that the task adds to it."""
+    return _stands_for_data(item) or runtime.is_asset_alias(item)
+
+
+def _is_named_afterwards(item: Any) -> bool:
+    """A template may make requests too. A URL in a file needs the tables that the task was seen to use."""
+    is_in_a_file = stated_tables.is_in_a_file(str(getattr(item, "uri", "")))
+    return is_in_a_file or _needs_request(item) or runtime.is_asset_alias(item) or templates.has_template(item)
+
+
+def _stood_for(item: Any, task_instance: Any) -> list[Any]:
+    if runtime.is_asset_alias(item):
+        return runtime.assets_behind(item, task_instance)
+    if templates.has_template(item):
+        return [templates.rendered(item, task_instance)]
+    return [item]
 
 
 def _needs_request(item: Any) -> bool:
@@ -83,11 +105,12 @@ def _state_all(lineage: RunLineage, declared: Iterable[Declared], source: str) -
     answers = task_run.current.looked_up
     for side, item in declared:
         try:
-            named = answers[item] if _needs_request(item) and item in answers else _named(item)
-            if isinstance(named, Exception):
-                lineage.failed(source, named)
-            elif named is not None:
-                lineage.state(side, named)
+            answer = answers.get(repr(item)) if _is_named_afterwards(item) else None
+            if isinstance(answer, Exception):
+                raise answer
+            for named in [_named(item)] if answer is None else answer:
+                if named is not None:
+                    lineage.state(side, named)
         except Exception as error:
             lineage.failed(source, error)
 

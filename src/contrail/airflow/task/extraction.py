@@ -79,7 +79,7 @@ def from_providers_event(event: Json, run: task_run.TaskRun) -> RunLineage:
     """Where the provider's extraction cannot be replaced, what it found counts as stated."""
     ended = event.get("eventType") != "START"
     lineage = seen_and_declared(run, ended=ended)
-    sides: tuple[Side, ...] = ("inputs", "outputs")
+    sides: tuple[Side, ...] = ("inputs",) if run.is_skipped else ("inputs", "outputs")
     for side in sides:
         for dataset in event.get(side, ()):
             if "sql" in event["job"].get("facets", {}):  # its parser's columns are often wrong
@@ -105,7 +105,9 @@ def _seen(run: task_run.TaskRun, *, ended: bool) -> RunLineage:
 def _declarations(lineage: RunLineage, run: task_run.TaskRun, *, ended: bool) -> list[Source]:
     """Only those that have something to say, since a thread is slow to start in a fresh fork."""
     sources: list[Source] = []
-    items = declared.inlets_and_outlets(run.task_instance, ended=ended)
+    items = declared.inlets_and_outlets(run, ended=ended)
+    if run.is_skipped:
+        items = [(side, item) for side, item in items if side == "inputs"]
     if items:
         sources.append(("inlets_and_outlets", lambda part: declared.add_inlets_and_outlets(part, items)))
     if lineage.observation and lineage.observation.declared:
@@ -205,7 +207,9 @@ def _from_operator(lineage: RunLineage, task: Any, task_instance: Any, state: st
 def _take(lineage: RunLineage, source: str, given: Any) -> None:
     if given is None:
         return
-    sides: dict[Side, Any] = {"inputs": given.inputs, "outputs": given.outputs}
+    sides: dict[Side, Any] = {"inputs": given.inputs}
+    if not task_run.current.is_skipped:
+        sides["outputs"] = given.outputs
     for side, datasets in sides.items():
         for dataset in datasets or ():
             try:

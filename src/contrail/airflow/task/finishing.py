@@ -37,6 +37,14 @@ def with_names(event: Json, run: TaskRun, lineage: RunLineage, reason: str) -> J
     return event | named | {"run": event["run"] | {"facets": run_facets}, "job": event["job"]}
 
 
+def with_announced_outputs(event: Json, run: TaskRun) -> Json:
+    """Both are scrubbed already."""
+    outputs = event.get("outputs") or []
+    named = {(output["namespace"], output["name"]) for output in outputs}
+    others = [output for output in run.announced_outputs if (output["namespace"], output["name"]) not in named]
+    return event | {"outputs": [*outputs, *others]}
+
+
 def unobserved(event: Json, reason: str) -> Json:
     run_facets = event["run"].get("facets", {}) | {facets.OBSERVATION: observation_facet([Gap(reason)], saw_data=False)}
     return event | {"run": event["run"] | {"facets": run_facets}}

@@ -89,27 +89,28 @@ def _muting(subject: Any) -> Iterator[bool]:
         provider_patches.muted.reset(token)
 
 
-def _around_the_end(task_instance: Any, event_type: str, error: object = None) -> Around:
-    with _ending(task_instance, event_type, error), _muting(task_instance):
+def _around_the_end(task_instance: Any, state: str, error: object = None) -> Around:
+    with _ending(task_instance, state, error), _muting(task_instance):
         yield
 
 
 @contextmanager
-def _ending(task_instance: Any, event_type: str, error: object = None) -> Iterator[None]:
+def _ending(task_instance: Any, state: str, error: object = None) -> Iterator[None]:
     """The task's last event is to be sent inside. If it is not, a shorter one is sent afterwards."""
     run = task_run.current
     if run.task_instance is not None and run.task_instance.task_id != task_instance.task_id:
         yield  # the running task has set the state of another
         return
+    run.is_skipped = state == "skipped"
     with contained("reserving a task's last event"):
-        own_events.reserve_end(run, event_type)
+        own_events.reserve_end(run, _EVENT_TYPES[state])
     with contained("ending a task's recording"):
         watching.stop(task_instance, error)
     with contained("reserving a task's last event"):
         own_events.reserve_datasets(run, RunLineage(run.observation))
     with contained("naming a task's inlets and outlets"):
         if run.observation:
-            declared.ask_ahead(run.task, run.observation.declared)
+            declared.ask_ahead(run, run.observation.declared)
     with contained("reading the provider's settings"):
         own_events.start_clock(run)
     yield
@@ -123,10 +124,10 @@ def _end_unannounced() -> None:
     """The task is over, and Airflow may not have told its listeners: it paused, or it was skipped or stopped."""
     run = task_run.current
     state = getattr(run.task_instance, "state", None)
-    event_type = _EVENT_TYPES.get(getattr(state, "value", str(state)))
-    if event_type and run.policy.emit:
-        with _ending(run.task_instance, event_type), contained("sending a task's last event"):
-            own_events.send_end(run, event_type)
+    state = getattr(state, "value", str(state))
+    if state in _EVENT_TYPES and run.policy.emit:
+        with _ending(run.task_instance, state), contained("sending a task's last event"):
+            own_events.send_end(run, _EVENT_TYPES[state])
         return
     _send_progress()
     with contained("ending a task's recording"):
@@ -182,16 +183,16 @@ class Listener:
 
     @hookimpl(hookwrapper=True)
     def on_task_instance_success(self, task_instance: Any) -> Around:
-        yield from _around_the_end(task_instance, "COMPLETE")
+        yield from _around_the_end(task_instance, "success")
 
     @hookimpl(hookwrapper=True)
     def on_task_instance_failed(self, task_instance: Any, error: Any) -> Around:
-        yield from _around_the_end(task_instance, "FAIL", error)
+        yield from _around_the_end(task_instance, "failed", error)
 
     @hookimpl(hookwrapper=True, optionalhook=True)
     def on_task_instance_skipped(self, task_instance: Any) -> Around:
         if provider.hears_of_skips():
-            yield from _around_the_end(task_instance, "COMPLETE")
+            yield from _around_the_end(task_instance, "skipped")
         else:
             yield
 

@@ -34,14 +34,17 @@ def reserve_end(run: TaskRun, event_type: str) -> None:
     """Note how the task ended, before anything slow is done."""
     if run.record:
         start = run.record.last_event() or _event(run, "START")
-        end = start | {"eventType": event_type, "eventTime": _now(), "inputs": [], "outputs": []}
+        if not run.is_skipped:
+            run.announced_outputs = start.get("outputs") or []
+        end = start | {"eventType": event_type, "eventTime": _now(), "inputs": [], "outputs": run.announced_outputs}
         run.record.write(finishing.unobserved(end, UNFINISHED))
 
 
 def reserve_datasets(run: TaskRun, lineage: RunLineage) -> None:
     end = run.record and run.record.last_event()
     if run.record and end and end["eventType"] != "START" and lineage.has_datasets():
-        run.record.write(finishing.with_names(end, run, lineage, UNFINISHED))
+        named = finishing.with_names(end, run, lineage, UNFINISHED)
+        run.record.write(finishing.with_announced_outputs(named, run))
 
 
 def start_clock(run: TaskRun) -> None:

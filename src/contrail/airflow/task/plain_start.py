@@ -38,7 +38,7 @@ def _has_plain_task(manager: Any) -> bool:
     task_instance = task_run.current.task_instance
     if task_instance is None:
         return False
-    if any(declared.needs_converter(item) for _, item in declared.inlets_and_outlets(task_instance, ended=False)):
+    if any(declared.needs_converter(item) for _, item in declared.inlets_and_outlets(task_run.current, ended=False)):
         return False
     return not extraction.runs_others_code(manager, task_instance.task)
 

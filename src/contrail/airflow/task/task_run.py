@@ -38,8 +38,11 @@ class TaskRun:
     """XComs that were read before the recording began."""
     hook_watches: dict[object, Any] = field(default_factory=dict)
     """For each database that only a hook reports on, what analyses its statements."""
-    looked_up: dict[object, Any] = field(default_factory=dict)
-    """The name of each declared dataset that took a request, or the error that the request ended in."""
+    looked_up: dict[str, list[Any] | Exception] = field(default_factory=dict)
+    """By the `repr` of a declaration that took a request: the datasets that it names, or the request's error."""
+    is_skipped: bool = False
+    announced_outputs: list[Json] = field(default_factory=list)
+    """Those that were stated at the start. They wait for the last event, since the task may yet skip itself."""
 
     @property
     def task(self) -> Any:

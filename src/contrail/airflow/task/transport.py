@@ -85,7 +85,7 @@ def _deliver(emit: sending.Emit | None, original: Any) -> None:
     if kind == "START":
         _deliver_start(emit, event, original, run)
     elif kind in ("COMPLETE", "FAIL", "ABORT"):
-        _deliver_end(emit, event, original, run)
+        _deliver_end(emit, finishing.with_announced_outputs(event, run), original, run)
     else:
         sending.to_spool(event)
         _to_transport(emit, event, original)
@@ -95,6 +95,8 @@ def _deliver_start(emit: sending.Emit | None, event: Json, original: Any, run: t
     with contained("preparing for a task's death"):
         if run.record:
             run.record.write(event)
+    # A run's outputs add up over its events, so one that is sent now could not be taken back after a skip.
+    event = event | {"outputs": []}
     sending.to_spool(event)
     try:
         _to_transport(emit, event, original)
