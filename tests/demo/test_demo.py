@@ -61,3 +61,8 @@ def test_a_folder_that_holds_an_airflow_is_refused(tmp_path):
 def test_each_question_has_something_to_show(demo, question, listed, name):
     answer = json.loads(contrail(*question.split(), "--json", AIRFLOW_HOME=str(demo.home)).stdout)
     assert name in {item["name"] for item in answer[listed]}
+
+
+def test_the_bad_order_is_the_only_cause(demo):
+    answer = json.loads(contrail("why", "daily_revenue", "--json", AIRFLOW_HOME=str(demo.home)).stdout)
+    assert [cause["kind"] for cause in answer["causes"]] == ["failed_run"]

@@ -11,6 +11,7 @@ Value = TypeVar("Value")
 
 _LONGEST_ERROR = 2000
 _STATISTICS = ("outputStatistics", "inputStatistics", "dataQualityMetrics")
+_ASSERTIONS = ("dataQualityAssertions", "greatExpectations_assertions")
 
 
 def dig(content: Any, kind: type[Value], *keys: str) -> Value | None:
@@ -61,9 +62,10 @@ def code_text(job_facets: Json) -> str | None:
 
 
 def failed_assertions(touched: Touched | None) -> Iterator[str]:
-    for each in objects(_facets(touched), "dataQualityAssertions", "assertions"):
-        if each.get("success") is False:
-            yield _check_text(each)
+    for facet in _ASSERTIONS:
+        for each in objects(_facets(touched), facet, "assertions"):
+            if each.get("success") is False:
+                yield _check_text(each)
 
 
 def failed_tests(detail: RunDetail) -> Iterator[str]:
@@ -92,7 +94,7 @@ def _first_count(touched: Touched | None, places: list[tuple[str, str]]) -> int 
 
 def _check_text(check: Json) -> str:
     """Expected and actual values are left out, since they may be the user's data."""
-    names = dict.fromkeys(filter(None, (dig(check, str, key) for key in ("name", "assertion"))))
+    names = dict.fromkeys(filter(None, (dig(check, str, key) for key in ("name", "assertion", "expectationType"))))
     column = dig(check, str, "column")
     text = ": ".join(names) or "a check"
     return f"{text} on {column}" if column else text

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.events import dataset, event, load, run, schema, when
+from tests.support.events import ask, dataset, event, load, run, schema, when
 from tests.support.why import FAILED_CHECK, LAST, causes, chain
 
 
@@ -26,3 +26,15 @@ def test_a_check_is_found_among_many_runs_that_end_at_one_instant(store):
     load(store, run("build", 0, [], ["mart"]))
     load(store, *([event("COMPLETE", "check", when(0, 5), f"{n:02}", [each])] for n, each in enumerate(inputs)))
     assert causes(store) == [("failed_assertion", "mart")]
+
+
+def test_great_expectations_has_a_facet_of_its_own(store):
+    chain(store)
+    results = [
+        {"expectationType": "expect_column_values_to_not_be_null", "column": "id", "success": False},
+        {"expectationType": "expect_column_to_exist", "column": "amount", "success": True},
+    ]
+    checked = dataset("raw", own_facets={"greatExpectations_assertions": {"assertions": results}})
+    load(store, run("suite", LAST, [checked], minute=2))
+    (cause,) = ask(store, "why", name="mart")["causes"]
+    assert cause["details"]["assertions"] == ["expect_column_values_to_not_be_null on id"]

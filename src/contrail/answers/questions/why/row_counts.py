@@ -4,7 +4,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from contrail.answers import run_facts
@@ -17,6 +17,7 @@ from contrail.store.read.history import Touched
 from contrail.store.read.rows import DatasetRow, RunRow
 
 _USUAL_VERSIONS = 14
+_STEPS_OF_GROWTH = 7
 _MOST_NEW_VERSIONS = 48
 _MOST_RUNS_COUNTED = 600
 
@@ -89,13 +90,13 @@ def sudden_change(dataset: DatasetRow, counts: Sequence[Count], since: int | Non
         version = counts[position].version
         rows = totals[position]
         earlier = totals[:position][-_USUAL_VERSIONS:]
-        if is_new(version, since) and is_sudden(rows, earlier):
-            usual = round(statistics.median(earlier))
+        if is_new(version, since) and is_sudden(rows, earlier) and not _begins_growth(totals, position):
+            is_from_last = len(earlier) == 1 or _growth(earlier) is not None
+            usual = earlier[-1] if is_from_last else round(statistics.median(earlier))
             verb = "fell" if rows < usual else "rose"
-            basis = "before" if len(earlier) == 1 else "usually"
+            basis = f"{usual:,} before" if is_from_last else f"usually {usual:,}"
             evidence = (
-                f"The row count of {dataset.name} {verb} to {rows:,} at {clock_text(version.ended)}. "
-                f"It was {basis} {usual:,}."
+                f"The row count of {dataset.name} {verb} to {rows:,} at {clock_text(version.ended)}. It was {basis}."
             )
             details: CauseDetails = {"rows": rows, "usual": usual, "earlier": earlier}
             run = _most_changed(counts[position - 1], counts[position])
@@ -114,11 +115,37 @@ def is_sudden(rows: int, earlier: Sequence[int]) -> bool:
     if rows == 0:
         # One empty version among several does not make empty ones usual.
         return min(earlier) > 0 or (len(earlier) > 2 and sorted(earlier)[1] > 0)
+    share = 0.3 if len(earlier) > 2 else 0.45
+    steps = _growth(earlier)
+    if steps:
+        last = earlier[-1]
+        noise = _noise(last, share)
+        # A table that grows may also stand still for a day, or grow twice as much as it has before.
+        return rows < last - noise or rows > last + steps[-1] + max(noise, 1.5 * max(steps))
     usual = statistics.median(earlier)
     deviations = sorted(abs(count - usual) for count in earlier)
     # With enough history, the widest is taken for an outlier.
     widest = deviations[-2] if len(deviations) > 4 else deviations[-1]
-    share = 0.3 if len(earlier) > 2 else 0.45
-    noise = max(usual * share, 2 * math.sqrt(usual), 2)
+    noise = _noise(usual, share)
     is_unusual = abs(rows - usual) > max(noise, 1.5 * widest)
     return is_unusual and abs(rows - earlier[-1]) > noise
+
+
+def _noise(rows: float, share: float) -> float:
+    return max(rows * share, 2 * math.sqrt(rows), 2)
+
+
+def _growth(counts: Sequence[int]) -> list[int] | None:
+    """The last steps of a count that never shrinks, mostly grows, and has grown by a tenth in them."""
+    steps = [later - earlier for earlier, later in pairwise(counts)][-_STEPS_OF_GROWTH:]
+    if steps and min(steps) >= 0 and statistics.median_low(steps) > 0 and sum(steps) > counts[-1] / 10:
+        return steps
+    return None
+
+
+def _begins_growth(totals: Sequence[int], position: int) -> bool:
+    """A table's second version may be twice its first. Only the third tells that it grows like that."""
+    if position != 1 or len(totals) < 3:
+        return False
+    first_step, second_step = totals[1] - totals[0], totals[2] - totals[1]
+    return 0 < first_step <= 2 * second_step
