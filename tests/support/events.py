@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 from sqlalchemy import select
 
 from contrail import answers
+from contrail.capture.observed_facets import observation_facet
 from contrail.model import facets as own
 from contrail.model.times import parse_time
 from contrail.store.database import tables as t
@@ -64,12 +65,15 @@ def run(job, day, inputs=(), outputs=(), *, minute=0, end="COMPLETE", sql=None, 
         job_facets["sql"] = {"query": sql}
     if code:
         job_facets[own.CODE] = {"hash": code}
+    gaps = options.pop("gaps", None)
     identity = run_id(job, day, minute)
     events = [event("START", job, when(day, minute), identity, job_facets=job_facets, run_facets=run_facets, **options)]
     if coverage:
         run_facets = run_facets | {
             own.OBSERVATION: {"coverage": coverage, "reasons": ["a test"] * (coverage != "full")}
         }
+    if gaps:
+        run_facets = run_facets | {own.OBSERVATION: observation_facet(gaps, saw_data=True)}
     facets = {"job_facets": job_facets, "run_facets": run_facets}
     return [*events, event(end, job, when(day, minute + 1), identity, inputs, outputs, **facets, **options)][
         : 1 + bool(end)
@@ -79,18 +83,19 @@ def run(job, day, inputs=(), outputs=(), *, minute=0, end="COMPLETE", sql=None, 
 def task(dag, name, day, inputs=(), outputs=(), *, map_index=None, try_number=1, dag_run=None, **options):
     """A run of an Airflow task, in the DAG run of that day or of the day `dag_run`."""
     instance = {"map_index": map_index, "try_number": try_number}
+    neighbours = {f"{side}_task_ids": str(options.pop(side)) for side in ("upstream", "downstream") if side in options}
     parent_run = run_id(dag, day if dag_run is None else dag_run, -1)
     options["run_facets"] = {
         "parent": {"run": {"runId": parent_run}, "job": {"namespace": "etl", "name": dag}},
-        "airflow": {"dag": {"dag_id": dag}, "task": {"task_id": name}, "taskInstance": instance},
+        "airflow": {"dag": {"dag_id": dag}, "task": {"task_id": name} | neighbours, "taskInstance": instance},
     } | options.get("run_facets", {})
     return run(f"{dag}.{name}", day, inputs, outputs, **options)
 
 
-def dag_run(dag, day, tasks):
+def dag_run(dag, day, tasks, **downstream):
     facets = {
         "jobType": {"integration": "AIRFLOW", "jobType": "DAG", "processingType": "BATCH"},
-        "airflow": {"tasks": {name: {} for name in tasks}},
+        "airflow": {"tasks": {name: {"downstream_task_ids": downstream.get(name, [])} for name in tasks}},
     }
     return run(dag, day, minute=-1, job_facets=facets)
 

@@ -1,5 +1,6 @@
 """Random histories of events, and all that a store makes of one."""
 
+from contrail.model.gaps import Gap
 from contrail.store import Store
 from contrail.store.database import tables as t
 from tests.support.events import WAREHOUSE, column_lineage, dag_run, dataset, event, load, rows, run, schema, task, when
@@ -14,6 +15,10 @@ NAMES = [
     ("s3://lake", "ev/country=DE/part-0.parquet"),
     ("s3://lake", "ev/country=FR/x.csv"),
     ("s3://lake", "v2"),
+]
+GAPS = [
+    [Gap("ran psql", "program", "psql", (WAREHOUSE,))],
+    [Gap("used the network", "connection", None, ("//chat:443",))],
 ]
 
 
@@ -38,6 +43,7 @@ def any_history(chance):
             "code": chance.choice([None, "1", "2", "3"]),
             "end": chance.choice(["COMPLETE"] * 5 + ["FAIL", "RUNNING", "OTHER", None]),
             "coverage": chance.choice([None, "full", "full", "partial"]),
+            "gaps": chance.choice([None] * 4 + GAPS),
             "minute": chance.randrange(3),
         }
         events += chance.choice(
@@ -47,8 +53,8 @@ def any_history(chance):
                 task(
                     "d", "a", day, *sides, map_index=chance.choice([None, 0, 1]), try_number=chance.randint(1, 2), **how
                 ),
-                task("d", "a", day, *sides, dag_run=chance.randrange(2), **how),
-                dag_run("d", day, chance.choice(["ab", "b"])),
+                task("d", "a", day, *sides, dag_run=chance.randrange(2), upstream=chance.choice([[], ["b"]]), **how),
+                dag_run("d", day, chance.choice(["ab", "b"]), b=chance.choice([[], ["c"]])),
                 [event(None, "j", when(day), None, *sides)],
                 [{"eventTime": when(day), "dataset": any_dataset(chance)}],
             ]

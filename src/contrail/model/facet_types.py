@@ -151,6 +151,8 @@ class AirflowIds(Struct, gc=False):
     task_id: str | None = None
     map_index: Count | None = None
     try_number: Count | None = None
+    upstream_task_ids: Any = None
+    downstream_task_ids: Any = None
 
 
 class AirflowRun(_Part):
@@ -166,6 +168,7 @@ class AirflowDag(_Part):
 class Observation(_Part):
     coverage: own.Coverage
     reasons: list[Any] | None = None
+    gaps: Any = None
 
 
 class Access(_Part):

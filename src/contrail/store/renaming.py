@@ -39,12 +39,12 @@ class _Rename(NamedTuple):
     new: DatasetId
 
 
-def apply(db: Db) -> None:
-    """Where no name changes, this reads each name once, and rebuilds nothing."""
+def apply(db: Db) -> bool:
+    """Return whether the store was rebuilt. Where no name changes, this only reads each name once."""
     has_moved_splits = _move_splits(db)
     renames = _renames(db)
     if not renames and not has_moved_splits:
-        return
+        return False
     log.warning("Upgrading the store: %d dataset names change, so its log is read again.", len(renames))
     if _keep_hidden_apart(db, renames):
         renames = _renames(db)
@@ -57,6 +57,7 @@ def apply(db: Db) -> None:
     _move_totals(db, new_ids)
     _move_namespaces(db, renames)
     rebuild.rebuild(db)
+    return True
 
 
 def _renames(db: Db) -> dict[int, _Rename]:

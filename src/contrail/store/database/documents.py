@@ -1,4 +1,4 @@
-"""Schemas, column mappings and task lists, each stored once under its hash."""
+"""Schemas, column mappings, task lists and gaps, each stored once under its hash."""
 
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
@@ -56,16 +56,16 @@ def flatten(fields: list[Field], prefix: str = "") -> Iterator[SchemaColumn]:
 
 
 def schemas(db: Db, keys: Collection[int]) -> dict[int, list[SchemaColumn]]:
-    return _load(db, keys, list[SchemaColumn])
+    return load(db, keys, list[SchemaColumn])
 
 
 def mappings(db: Db, keys: Collection[int]) -> dict[int, list[MappedColumn]]:
-    return _load(db, keys, list[MappedColumn])
+    return load(db, keys, list[MappedColumn])
 
 
 def task_lists(db: Db, keys: Collection[int]) -> dict[int, set[str]]:
-    return _load(db, keys, set[str])
+    return load(db, keys, set[str])
 
 
-def _load(db: Db, keys: Collection[int], kind: Any) -> dict[int, Any]:
+def load(db: Db, keys: Collection[int], kind: Any) -> dict[int, Any]:
     return {row.id: msgspec.json.decode(row.body, type=kind) for row in db.lookup(_BY_ID, keys)}

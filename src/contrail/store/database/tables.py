@@ -131,7 +131,7 @@ namespaces = _table(
 
 # Derived
 
-documents = _table("documents", _key("id"), _required("body", LargeBinary))  # schemas, column mappings, task lists
+documents = _table("documents", _key("id"), _required("body", LargeBinary))
 # The summaries of events, as `parse.summaries` has them.
 pieces = _table("pieces", _key("id"), _required("dictionary_id"), _required("body", LargeBinary))
 names = _table(
@@ -244,8 +244,14 @@ shapes = _table(
     _optional("round_at"),
     _optional("last_at"),
     _optional("idle_since"),  # `last_at` again, since an index on that would lure the planner away from better ones
-    indexes=("job_id", "idle_since"),
+    _optional("source"),  # the part of `code` that is not its SQL
+    _optional("gaps_id"),
+    _optional("is_sound", Boolean),  # its runs succeeded without ever failing
+    indexes=("job_id", "idle_since", "gaps_id"),
 )
+scope_entries = _table("scope_entries", _key("id"), _required("entry", Text))
+gap_scopes = _table("gap_scopes", _key("scope_key"), _key("gaps_id"))  # see `gap_lists`
+task_orders = _table("task_orders", _key("job_id"), _required("body", LargeBinary))  # see `derive.task_order`
 links = _table(
     "links",
     _key("flow_id"),  # within a flow, what is written derives from what is read
@@ -273,5 +279,5 @@ terms = _table("terms", _key("kind", Text), _key("term", LargeBinary), _key("sub
 
 DERIVED = (
     *(documents, pieces, names, name_facets, merges, possible_roots, datasets, columns, jobs),
-    *(runs, shapes, links, readership, terms),
+    *(runs, shapes, links, scope_entries, gap_scopes, task_orders, readership, terms),
 )

@@ -14,7 +14,7 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among, storable
 from contrail.store.database.documents import Document, SchemaColumn
 from contrail.store.database.labels import Label
-from contrail.store.derive import latest, search
+from contrail.store.derive import latest, search, task_order
 from contrail.store.parse import entries
 from contrail.store.parse.entries import Entry
 
@@ -84,6 +84,7 @@ def jobs(db: Db, job_ids: Collection[int], batch: Sequence[Entry]) -> None:
     described = latest.values(db, wanted, batch)
     updates = [(*_about_job(row.namespace, row.name, described[row.id]), row.id) for row in rows]
     db.update(t.jobs, _JOB_COLUMNS, updates)
+    task_order.replace(db, described)
     _replace_labels(db, described)
 
 
@@ -103,7 +104,7 @@ def _about_job(namespace: str, name: str, facets: Facets) -> tuple[Any, ...]:
     dag_id, task_id = entries.AIRFLOW_IDS.read(facets) or (None, None)
     # Airflow names a DAG's job `dag`, and a task's `dag.task`, which tells the ids where no facet does.
     if dag_id is None and kind.integration == "AIRFLOW":
-        if kind.job_type == "DAG" or f.AIRFLOW_DAG.name in facets:
+        if kind.job_type == "DAG" or f.AIRFLOW_DAG.read(facets):
             dag_id = name
         elif parent and kind.job_type == "TASK":
             _, dag_id = parent

@@ -24,7 +24,7 @@ COPIED = frozenset(
     facet.name
     for facet in (
         *(f.SCHEMA, f.LIFECYCLE, f.DATA_SOURCE, f.DATASET_TYPE, f.TAGS, f.OWNERSHIP, f.DOCUMENTATION, f.JOB_TYPE),
-        *(entries.PARENT_JOB, entries.AIRFLOW_IDS, entries.COVERAGE, LOCATION),
+        *(entries.PARENT_JOB, entries.AIRFLOW_IDS, entries.COVERAGE, entries.NEIGHBOURS, f.AIRFLOW_DAG, LOCATION),
     )
 )
 

@@ -13,7 +13,7 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.derive import executions
 from contrail.store.derive.executions import ExecutionKey, ExecutionStart
-from contrail.store.derive.shapes import Outcome, RunTimes, ShapeChange, Tally
+from contrail.store.derive.shapes import SUCCEEDED, Outcome, RunTimes, ShapeChange, Tally
 from contrail.store.parse import summaries
 from contrail.store.parse.entries import Entry, RunFacts
 from contrail.store.parse.summaries import Summary
@@ -200,14 +200,15 @@ class RunFold:
             run.coverage = content.coverage
             run.settled_id = None
             outcome = _outcome(run, content)
+            is_sound = outcome in SUCCEEDED and not run.ever_failed
             if outcome == "settled" and run.parent_run_id and run.map_index is not None:
                 if content.source_hash or content.sql_hash:  # without code it could retire nothing
-                    run.settled_id = self.tally.define(content, outcome, stands_in=True)
+                    run.settled_id = self.tally.define(content, outcome, is_sound=True, stands_in=True)
                 outcome = "completed"
             if run.settled_id and (run.run_id, run.job_id) in settled:
                 run.shape_id = run.settled_id
             else:
-                run.shape_id = self.tally.define(content, outcome)
+                run.shape_id = self.tally.define(content, outcome, is_sound=is_sound)
         self.db.insert(t.runs, [run.to_row() for run in runs], replace=True)
 
     def _content(self, run: Run) -> Summary:

@@ -5,6 +5,7 @@ Links are written when a shape is first seen. After that, a run only changes its
 
 from collections import defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -28,6 +29,7 @@ LINKS_WITH_JOBS = LINKS_WITH_SHAPES.join(t.jobs, t.jobs.c.id == t.links.c.job_id
 """With their shapes too. This leaves out the links of dataset events, which have no job."""
 
 _TALLY = ("runs", "duration", "first_at", "round_at", "last_at", "idle_since")
+_tally_of = attrgetter(*_TALLY)
 _BY_ID = select(t.shapes).where(among(t.shapes.c.id))
 _EXTREMES = {
     name: select(t.shapes.c.id, select(extreme).where(t.runs.c.shape_id == t.shapes.c.id).scalar_subquery()).where(
@@ -65,6 +67,9 @@ class Shape(Struct, gc=False):
     round_at: int | None = None
     last_at: int | None = None
     idle_since: int | None = None
+    source: int | None = None
+    gaps_id: int | None = None
+    is_sound: bool = False
 
 
 class ShapeChange(NamedTuple):
@@ -75,21 +80,27 @@ class ShapeChange(NamedTuple):
     last_at_before: int | None
 
 
+class _Definition(NamedTuple):
+    content: Summary
+    outcome: Outcome
+    is_sound: bool = False
+
+
 class Tally:
     def __init__(self) -> None:
-        self._defined: dict[int, tuple[Summary, Outcome]] = {}
+        self._defined: dict[int, _Definition] = {}
         self._added: dict[int, list[RunTimes]] = defaultdict(list)
         self._removed: dict[int, list[RunTimes]] = defaultdict(list)
 
-    def define(self, content: Summary, outcome: Outcome, *, stands_in: bool = False) -> int:
+    def define(self, content: Summary, outcome: Outcome, *, is_sound: bool, stands_in: bool = False) -> int:
         """The id of the shape of a run with this content and outcome. A map index that stands in has its own."""
-        key = ids.near(content.job_id, ids.key(content.id, outcome, stands_in))
-        self._defined[key] = (content, outcome)
+        key = ids.near(content.job_id, ids.key(content.id, outcome, is_sound, stands_in))
+        self._defined[key] = _Definition(content, outcome, is_sound)
         return key
 
     def declare(self, summary_id: int, summary: Summary, at: int) -> None:
         """Count an event that has no run. Its shape takes the id of its summary, by which the log finds it again."""
-        self._defined[summary_id] = (summaries.combine([summary]), "declared")
+        self._defined[summary_id] = _Definition(summaries.combine([summary]), "declared")
         self.move(None, RunTimes(summary_id, at, at, 0))
 
     def move(self, before: RunTimes | None, after: RunTimes) -> None:
@@ -116,17 +127,17 @@ class Tally:
         for shape, _, _ in shape_changes:
             shape.idle_since = shape.last_at
         db.insert(t.shapes, map(astuple, new.values()))
-        db.update(t.shapes, _TALLY, [(*astuple(shape)[-len(_TALLY) :], key) for key, shape in shapes.items()])
+        db.update(t.shapes, _TALLY, [(*_tally_of(shape), key) for key, shape in shapes.items()])
         self._add_links(db, list(new))
         return shape_changes
 
     def _add_links(self, db: Db, shape_ids: list[int]) -> None:
         if not shape_ids:
             return
-        contents = [self._defined[key][0] for key in shape_ids]
+        contents = [self._defined[key].content for key in shape_ids]
         named = {key for content in contents for key in (*content.reads, *content.writes)}
         dataset_ids = registry.dataset_ids(db, named)
-        db.insert(t.links, [link for key in shape_ids for link in _links(key, *self._defined[key], dataset_ids)])
+        db.insert(t.links, [link for key in shape_ids for link in _links(key, self._defined[key], dataset_ids)])
 
 
 def remove_unused(db: Db, shape_changes: list[ShapeChange]) -> None:
@@ -136,9 +147,12 @@ def remove_unused(db: Db, shape_changes: list[ShapeChange]) -> None:
     db.delete(t.links.c.shape_id, unused)
 
 
-def _new_shape(key: int, content: Summary, outcome: Outcome) -> Shape:
+def _new_shape(key: int, content: Summary, outcome: Outcome, is_sound: bool) -> Shape:
     code = ids.key(content.source_hash, content.sql_hash) if content.source_hash or content.sql_hash else None
-    return Shape(key, content.job_id, outcome, code, content.tasks_id)
+    shape = Shape(key, content.job_id, outcome, code, content.tasks_id, is_sound=is_sound)
+    shape.source = content.source_hash
+    shape.gaps_id = content.gaps_id
+    return shape
 
 
 def _recount(shape: Shape, added: list[RunTimes], removed: list[RunTimes]) -> list[str]:
@@ -163,8 +177,9 @@ def _recount(shape: Shape, added: list[RunTimes], removed: list[RunTimes]) -> li
     return [extreme for extreme, values in lost.items() if getattr(shape, extreme) in values]
 
 
-def _links(key: int, content: Summary, outcome: Outcome, dataset_ids: dict[int, int]) -> Iterator[tuple[Any, ...]]:
+def _links(key: int, definition: _Definition, dataset_ids: dict[int, int]) -> Iterator[tuple[Any, ...]]:
     """The rows of `tables.links` for a new shape."""
+    content, outcome, _ = definition
     usual_evidence = "observed" if outcome in SUCCEEDED else "declared"
     for sources, targets in _flows(content).items():
         flow_id = ids.near(key, ids.key(key, sources))

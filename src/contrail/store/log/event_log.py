@@ -9,7 +9,7 @@ import cramjam
 import zstandard
 from sqlalchemy import and_, func, select, true, tuple_
 
-from contrail.store.database import ids
+from contrail.store.database import gap_lists, ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among, unindexed
 from contrail.store.parse import summaries
@@ -110,6 +110,7 @@ def add_summaries(db: Db, firsts: Sequence[tuple[Entry, int]]) -> None:
         t.pieces, [(entry.summary_id, dictionary, summaries.encode(entry.summary)) for entry, dictionary in firsts]
     )
     db.insert(t.documents, {document for entry, _ in firsts for document in entry.mentions.documents.items()})
+    gap_lists.add(db, [entry.gaps for entry, _ in firsts if entry.gaps])
 
 
 def erase(db: Db, rows: Sequence[Row]) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import column, inspect, select, table
 
-from contrail.store import renaming
+from contrail.store import rebuild, renaming
 from contrail.store.database.db import Db
 from contrail.support.errors import ContrailError
 
@@ -12,6 +12,7 @@ VERSION_TABLE = "contrail_version"
 # Each file is named `<revision>_<what it does>.py`. Knowing that spares every start the import of Alembic.
 REVISIONS = sorted(path.name.partition("_")[0] for path in (Path(__file__).parent / "versions").glob("[0-9]*.py"))
 _NAMES_HAVE_CHANGED = "names_have_changed"
+_NEEDS_REBUILD = "needs_rebuild"
 
 
 def is_current(db: Db) -> bool:
@@ -30,8 +31,18 @@ def upgrade(db: Db) -> None:
     config = Config(attributes={"connection": db.connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(config, "head")
+    is_rebuilt = False
     if config.attributes.get(_NAMES_HAVE_CHANGED):
-        renaming.apply(db)
+        is_rebuilt = renaming.apply(db)
+    if config.attributes.get(_NEEDS_REBUILD) and not is_rebuilt:
+        rebuild.rebuild(db)
+
+
+def needs_rebuild() -> None:
+    """For a migration to call, if its release derives more from the events than the one before."""
+    from alembic import context
+
+    context.config.attributes[_NEEDS_REBUILD] = True
 
 
 def names_have_changed() -> None:

@@ -12,7 +12,8 @@ from contrail.model.events import Facets, InvalidEventError, check_name
 from contrail.model.times import parse_time
 from contrail.store.database import ids
 from contrail.store.database.db import storable
-from contrail.store.parse import code, mentions
+from contrail.store.database.documents import Document
+from contrail.store.parse import code, mentions, observations
 from contrail.store.parse.mentions import Mentions
 from contrail.store.parse.naming import Naming
 from contrail.store.parse.summaries import Summary
@@ -22,6 +23,8 @@ from contrail.support.errors import ContrailError
 PARENT_JOB = f.Facet("\0parent", tuple[str, str])
 AIRFLOW_IDS = f.Facet("\0airflow", tuple[str | None, str | None])
 COVERAGE = f.Facet("\0coverage", f.Observation)
+NEIGHBOURS = f.Facet("\0neighbours", tuple[Any, Any])
+"""The ids of a task's upstream and downstream tasks, as they were sent."""
 
 Stamp = tuple[int, int, int]
 """An event's time, the rank of its type, and its digest: of any two events, one is the later."""
@@ -55,6 +58,7 @@ class Entry(Struct, gc=False):
     summary: Summary
     summary_id: int
     mentions: Mentions
+    gaps: Document | None
 
     @property
     def position(self) -> tuple[int, int]:
@@ -81,11 +85,13 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
         check_name(job.name, "the job's name")
     found = mentions.of_event(event, naming)
     run = None
+    gaps = None
     if job:
         facets = job.facets = job.facets or {}
         summary = _read_job(job, facets, found, has_run=event.run is not None)
         if event.run:
-            run = _read_run(event.run, summary, facets)
+            run = _read_run(event.run, facets)
+            gaps = _read_coverage(event.run, summary, facets)
     else:
         # The dataset stands in for a job, so that its schemas get a history like those that runs write.
         name_id = next(iter(found.writes))
@@ -97,7 +103,7 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
     about = ids.key(subject.namespace, subject.name, run and run.run_id, event_type)
     digest = (about & ~_BITS_OF_BODY) | (ids.digest(body) & _BITS_OF_BODY)
     stamp = (at, _RANKS[event_type], digest)
-    return Entry(body, at, event_type, stamp, job, run, summary, summary.id, found)
+    return Entry(body, at, event_type, stamp, job, run, summary, summary.id, found, gaps)
 
 
 def canonical_run_id(text: str) -> str:
@@ -130,7 +136,7 @@ def _read_job(job: events.Job, facets: Facets, found: Mentions, *, has_run: bool
     )
 
 
-def _read_run(run: events.Run, summary: Summary, job_facets: Facets) -> RunFacts:
+def _read_run(run: events.Run, job_facets: Facets) -> RunFacts:
     check_name(run.run_id, "`runId`", events.MAX_RUN_ID_LENGTH)
     facts = RunFacts(canonical_run_id(run.run_id))
     parent = f.PARENT.read(run.facets)
@@ -143,6 +149,9 @@ def _read_run(run: events.Run, summary: Summary, job_facets: Facets) -> RunFacts
         dag_id = airflow.dag and airflow.dag.dag_id
         task_id = airflow.task and airflow.task.task_id
         job_facets[AIRFLOW_IDS.name] = Raw(_encode((dag_id, task_id)))
+        task = airflow.task
+        if task and (task.upstream_task_ids is not None or task.downstream_task_ids is not None):
+            job_facets[NEIGHBOURS.name] = Raw(_encode((task.upstream_task_ids, task.downstream_task_ids)))
         instance = airflow.task_instance
         if instance:
             if instance.map_index != _NOT_MAPPED:
@@ -152,15 +161,20 @@ def _read_run(run: events.Run, summary: Summary, job_facets: Facets) -> RunFacts
     if nominal:
         facts.nominal_start = _optional_time(nominal.nominal_start_time)
         facts.nominal_end = _optional_time(nominal.nominal_end_time)
-    observation = f.OBSERVATION.read(run.facets)
-    if observation:
-        summary.coverage = observation.coverage
-        job_facets[COVERAGE.name] = Raw(_encode(observation))
-    else:
-        errors = f.EXTRACTION_ERROR.read(run.facets)
-        if errors and errors.failed_tasks:
-            summary.coverage = "partial"
     return facts
+
+
+def _read_coverage(run: events.Run, summary: Summary, job_facets: Facets) -> Document | None:
+    """Return the run's gaps."""
+    seen = observations.of_run(run.facets)
+    if seen is None:
+        return None
+    summary.coverage = seen.coverage
+    if seen.summary:
+        job_facets[COVERAGE.name] = seen.summary
+    if seen.gaps:
+        summary.gaps_id = seen.gaps.id
+    return seen.gaps
 
 
 def _optional_time(text: str | None) -> int | None:

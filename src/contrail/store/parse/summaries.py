@@ -53,11 +53,13 @@ class Summary(Struct, array_like=True, gc=False):
     symlinks: tuple[int, ...] = ()
     digest: int = 0
     """`digest_of` its datasets, which spares a later run a walk over them."""
+    gaps_id: int | None = None
 
     @property
     def id(self) -> int:
         code = (self.source_hash, self.sql_hash)
-        own = ids.key(self.job_id, self.has_run, self.digest, code, self.coverage, self.streaming, self.tasks_id)
+        seen = (self.coverage, self.gaps_id)
+        own = ids.key(self.job_id, self.has_run, self.digest, code, seen, self.streaming, self.tasks_id)
         return ids.near(self.job_id, own)
 
 
@@ -90,7 +92,9 @@ def combine(summaries: Sequence[Summary]) -> Summary:
     for summary in summaries:
         whole.source_hash = summary.source_hash or whole.source_hash
         whole.sql_hash = summary.sql_hash or whole.sql_hash
-        whole.coverage = summary.coverage or whole.coverage
+        if summary.coverage:
+            whole.coverage = summary.coverage
+            whole.gaps_id = summary.gaps_id
         whole.streaming |= summary.streaming
         whole.tasks_id = summary.tasks_id or whole.tasks_id
     return whole

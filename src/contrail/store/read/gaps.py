@@ -1,0 +1,107 @@
+"""The gaps that jobs have now, or had at a time.
+
+A gap stays while the code of its run is current, since a quiet day says nothing about a busy one. It goes once a later
+run of other code has succeeded. That run's own gaps take its place.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import bindparam, func, select
+
+from contrail.model.gaps import ANYWHERE, Gap
+from contrail.store.database import gap_lists, ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, among, unindexed
+from contrail.store.read import access
+
+_END_OF_TIME = 1 << 62
+
+_shape = t.shapes.c
+_IN_USE = (_shape.runs > 0) & (_shape.first_at <= bindparam("at"))
+_WITH_JOBS = t.shapes.join(t.jobs, t.jobs.c.id == _shape.job_id)
+_WITH_GAPS = access.of_visible_jobs(
+    select(_shape.job_id)
+    .select_from(_WITH_JOBS)
+    .where(among(_shape.job_id), unindexed(_shape.gaps_id).is_not(None), _IN_USE)
+    .distinct()
+)
+_BY_SCOPE = (
+    select(_shape.job_id)
+    .join_from(t.gap_scopes, t.shapes, _shape.gaps_id == t.gap_scopes.c.gaps_id)
+    .where(among(t.gap_scopes.c.scope_key), _IN_USE)
+    .distinct()
+)
+
+
+def _last_uses(round_at: Any) -> Any:
+    """A job's runs, by all that decides whose gaps are current."""
+    alike = (_shape.job_id, _shape.source, _shape.code, _shape.gaps_id, _shape.is_sound)
+    return select(*alike, func.max(round_at).label("used_at")).where(among(_shape.job_id), _IN_USE).group_by(*alike)
+
+
+_LAST_RUN_THEN = select(func.max(t.runs.c.round_at)).where(
+    t.runs.c.shape_id == _shape.id, t.runs.c.round_at <= bindparam("at"), t.runs.c.last_at <= bindparam("at")
+)
+_USES_NOW = _last_uses(_shape.round_at)
+_USES_THEN = _last_uses(_LAST_RUN_THEN.scalar_subquery())
+
+
+def of_jobs(db: Db, job_ids: Collection[int], at: int | None = None) -> dict[int, list[Gap]]:
+    """For those of the jobs that the reader may see, and that have gaps. A task that has left its DAG keeps them."""
+    until = _END_OF_TIME if at is None else at
+    with_gaps = [row.job_id for row in db.lookup(_WITH_GAPS(db), job_ids, at=until)]
+    uses = defaultdict(list)
+    for row in db.lookup(_USES_NOW if at is None else _USES_THEN, with_gaps, at=until):
+        if row.used_at is not None:
+            uses[row.job_id].append(row)
+    current = {job_id: _current_lists(rows) for job_id, rows in uses.items()}
+    lists = gap_lists.load(db, {key for keys in current.values() for key in keys})
+    return {
+        job_id: sorted({gap for key in keys for gap in lists[key]}, key=repr)
+        for job_id, keys in current.items()
+        if keys
+    }
+
+
+def naming(db: Db, namespaces: Collection[str], at: int | None = None) -> dict[int, list[Gap]]:
+    """The jobs with a gap whose scope names one of these namespaces, each with those gaps. Being open is not enough."""
+    # There are about as many entries as systems, however many jobs have gaps.
+    entries = {key: Gap("", systems=(entry,)) for key, entry in db.rows(select(t.scope_entries))}
+    keys = [key for key, scope in entries.items() if any(map(scope.names, namespaces))]
+    found = {}
+    for job_id, gaps in _with_scope(db, keys, at).items():
+        named = [gap for gap in gaps if any(map(gap.names, namespaces))]
+        if named:
+            found[job_id] = named
+    return found
+
+
+def open_gaps(db: Db, at: int | None = None) -> dict[int, list[Gap]]:
+    """The jobs with a gap that may have reached anything, each with those gaps."""
+    found = {}
+    for job_id, gaps in _with_scope(db, [ids.key(ANYWHERE)], at).items():
+        still_open = [gap for gap in gaps if gap.is_open]
+        if still_open:
+            found[job_id] = still_open
+    return found
+
+
+def _with_scope(db: Db, keys: Collection[int], at: int | None) -> dict[int, list[Gap]]:
+    rows = db.lookup(_BY_SCOPE, keys, at=_END_OF_TIME if at is None else at)
+    return of_jobs(db, [row.job_id for row in rows], at)
+
+
+def _current_lists(uses: list[Any]) -> set[int]:
+    # Where the source is known it alone counts, since the same source runs less SQL on a quiet day.
+    succeeded = {}
+    for use in sorted(uses, key=lambda use: use.used_at):
+        if use.is_sound and use.code is not None:
+            succeeded[use.source or use.code] = use.used_at
+    current = set()
+    for use in uses:
+        own = use.source or use.code
+        if use.gaps_id and not any(code != own and at > use.used_at for code, at in succeeded.items()):
+            current.add(use.gaps_id)
+    return current
