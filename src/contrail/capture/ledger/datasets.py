@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from contrail.capture import locations, reports
 from contrail.capture.ledger.coverage import Coverage
+from contrail.capture.ledger.notes import Notes
 from contrail.capture.ledger.scratch import Scratch, before_glob
-from contrail.capture.ledger.summary import Notes
 from contrail.capture.observation import MAX_COLUMNS, Observation
 from contrail.model.flow import Flow
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, FileId, Step

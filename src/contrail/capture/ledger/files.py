@@ -5,8 +5,9 @@ import os
 from contrail.capture import locations, reports
 from contrail.capture.frames.loaded_columns import Memory
 from contrail.capture.ledger.datasets import MAX_NODES, Datasets
+from contrail.capture.ledger.notes import Notes
 from contrail.capture.ledger.scratch import before_glob
-from contrail.capture.ledger.summary import Notes, fold_file
+from contrail.capture.ledger.summary import fold_file
 from contrail.capture.observation import Observation
 from contrail.model.lineage import DatasetId, FileId, Step
 

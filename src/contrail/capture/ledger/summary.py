@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import pairwise
 
-from contrail.capture.frames import samples
-from contrail.capture.frames.labels import MAX_FILES_LOOKED_AT, Labels
 from contrail.capture.frames.sightings import Sightings
+from contrail.capture.ledger.labelling import is_table, judge_of_labels, remember_labels
+from contrail.capture.ledger.notes import Notes
 from contrail.capture.locations import folders_of, looks_like_data
 from contrail.capture.observation import Access, Observation
-from contrail.capture.reports import Heading
-from contrail.model.facets import WITHHELD, Json
+from contrail.model.facets import WITHHELD
 from contrail.model.flow import Flow
 from contrail.model.gaps import Gap
-from contrail.model.lineage import Column, DatasetId, FileId, Step
+from contrail.model.lineage import DatasetId, FileId
 from contrail.model.paths import fold_path
 
 MAX_DATASETS = 2_000
@@ -25,38 +24,6 @@ _NAMING_SEGMENT = re.compile(
     r"(?:env|environment|stage|layer|zone|region|db|database|schema|table|dataset|entity|topic|source|type|format|version|v)"
     r"=[a-z0-9][a-z0-9_.-]{0,40}"
 )
-
-
-@dataclass(slots=True)
-class Notes:
-    """What is known of one file or table, beside its place in the flow."""
-
-    observed: bool = False
-    written: bool = False
-    read_first: bool = False
-    """Read on its own before any write, so its earlier content is an input."""
-    fresh: bool = False
-    """Made during the recording by something that was not watched."""
-    folded: bool = False
-    gathered: bool = False
-    """A folder or a glob that counts as written only to pass its files through, should they go."""
-    ensured: bool = False
-    holds_frame: bool = False
-    holds_rows: bool = False
-    """Written by the `csv` module."""
-    columns: tuple[Column, ...] = ()
-    rows_read: int | None = None
-    rows_written: int | None = None
-    uncounted: bool = False
-    size: int | None = None
-    unless_still: tuple[int, int] | None = None
-    copy_of: DatasetId | None = None
-    facets: Json = field(default_factory=dict)
-
-    def forget_rows(self) -> None:
-        """The dataset was emptied, so the count of its written rows begins again."""
-        self.rows_written = None
-        self.uncounted = False
 
 
 def fold_file(file: DatasetId, roots: Collection[DatasetId]) -> tuple[FileId, str | None]:
@@ -95,10 +62,10 @@ def summarise(
     }
     left_out = seen.passed_through | settings
     writes -= left_out
-    labels = _judge_of_labels(net, notes, sightings, seen)
+    labels = judge_of_labels(net, notes, sightings, seen, lambda file: fold_file(file, seen.roots)[0])
 
     def is_name(node: DatasetId, label: str | None) -> bool:
-        return labels.is_name(label, of_table=_is_table(node, notes[node]))
+        return labels.is_name(label, of_table=is_table(node, notes[node]))
 
     edges = {edge for edge in net.columns if edge.target in writes and edge.source not in left_out}
     # A dataset that the run wrote is an input only if its earlier content was used, or if it fed another output.
@@ -129,7 +96,7 @@ def summarise(
             if dataset not in accesses and len(accesses) >= MAX_DATASETS:
                 seen.gaps.append(Gap(f"touched more than {MAX_DATASETS:,} datasets", "limit"))
                 break
-            columns = labels.sent(own.columns, of_table=_is_table(node, own))
+            columns = labels.sent(own.columns, of_table=is_table(node, own))
             access = Access("observed" if own.observed else "inferred", columns, own.rows_read, own.size)
             if accesses is seen.outputs:
                 access.rows, access.facets = None if own.uncounted else own.rows_written, own.facets
@@ -150,88 +117,10 @@ def summarise(
         if (target := dataset_of(edge.target)) in seen.outputs:
             seen.columns.add(replace(edge, source=dataset_of(edge.source), target=target))
 
-    table_names = {part for node in notes if _is_table(node, notes[node]) for part in node.name.casefold().split(".")}
-    _remember_labels(labels, net.reads, writes, notes, seen)
+    table_names = {part for node in notes if is_table(node, notes[node]) for part in node.name.casefold().split(".")}
+    remember_labels(labels, net.reads, writes, notes, seen)
     seen.queries = [(labels.sent_sql(sql, table_names), dialect) for sql, dialect in seen.queries]
     return seen
-
-
-def _is_table(node: DatasetId, notes: Notes) -> bool:
-    return not isinstance(node, FileId) and not notes.holds_frame
-
-
-def _judge_of_labels(
-    net: Step[DatasetId], notes: dict[DatasetId, Notes], sightings: Sightings, seen: Observation
-) -> Labels:
-    """One that knows every source of names that the run had."""
-    labels = Labels(sightings, seen, lambda node: fold_file(node, seen.roots)[0] if isinstance(node, FileId) else node)
-    made = {node for node in notes if notes[node].written} | seen.passed_through
-    for heading, places in sightings.read.items():
-        may_hold_cells = sightings.has_unknown_cells and places <= made
-        labels.add_source(Heading(heading.labels) if may_hold_cells else heading, places)
-    labels.add_records(
-        sightings.record_keys, sorted(node for node in net.reads - made if _is_local(node, ".csv", ".tsv"))
-    )
-
-    files = [node for node in notes if isinstance(node, FileId) and not notes[node].holds_frame]
-    has_labels = seen.uses_frames or any(samples.form_of(file.name) != "schema" for file in files)
-    for file in files:
-        own, path = notes[file], file.name if file.is_local else None
-        if own.copy_of or (sightings.has_unknown_cells and file in made):
-            continue
-        if own.columns and file in made and file in seen.roots and samples.form_of(file.name) == "schema":
-            labels.add_defined_table(own.columns, from_labels=has_labels)  # by this run's own SQL
-        elif own.columns:  # as DuckDB described it
-            labels.add_source(samples.heading_of(samples.form_of(file.name), own.columns, None, path), {file})
-        elif path and (own.read_first or file in net.reads):
-            labels.add_plain_file(file)
-
-    lasting = net.reads | net.writes
-    for node, own in notes.items():
-        if not _is_table(node, own) or not own.columns:
-            continue
-        is_defined = own.ensured or net.lifecycle.get(node) not in (None, "TRUNCATE") or node not in lasting
-        if is_defined:
-            labels.add_defined_table(own.columns, from_labels=has_labels and node.namespace.startswith("duckdb:"))
-        else:
-            labels.add_table(node, own.columns)
-    return labels
-
-
-def _remember_labels(
-    labels: Labels, reads: set[DatasetId], writes: set[DatasetId], notes: dict[DatasetId, Notes], seen: Observation
-) -> None:
-    labels.remember_frames()
-    for node in writes:
-        own = notes[node]
-        if own.columns:
-            labels.remember_dataset(node, own.columns, of_table=_is_table(node, own))
-        elif node in seen.roots and not own.holds_frame:
-            labels.remember_unseen(node)
-
-    for file in _with_own_header(reads, writes, notes, seen):
-        labels.remember_header(file)
-    labels.save()
-
-
-def _with_own_header(
-    reads: set[DatasetId], writes: set[DatasetId], notes: dict[DatasetId, Notes], seen: Observation
-) -> list[DatasetId]:
-    """The local files whose first row the program made without a frame."""
-    plain = [node for node in writes - seen.roots if node.namespace == "file" and not notes[node].columns]
-    files = [file for file in plain if notes[file].holds_rows]
-
-    # Other text may be a download with a true header, unless each source of the run has told its names.
-    untold = [node for node in reads if not notes[node].columns]
-    can_be_asked = all(_is_local(node, ".csv", ".tsv", ".json", ".jsonl") for node in untold)
-    if not seen.gaps and can_be_asked and len(untold) <= MAX_FILES_LOOKED_AT:
-        texts = [file for file in plain if _is_local(file, ".csv", ".tsv") and not notes[file].holds_rows]
-        files += sorted(file for file in texts if file not in reads and not notes[file].copy_of)[:MAX_FILES_LOOKED_AT]
-    return files
-
-
-def _is_local(node: DatasetId, *suffixes: str) -> bool:
-    return node.namespace == "file" and node.name.endswith(suffixes)
 
 
 def _is_code_or_settings(file: FileId, notes: Notes) -> bool:

@@ -1,0 +1,38 @@
+"""What the ledger knows of each file and table."""
+
+from dataclasses import dataclass, field
+
+from contrail.model.facets import Json
+from contrail.model.lineage import Column, DatasetId
+
+
+@dataclass(slots=True)
+class Notes:
+    """What is known of one file or table, beside its place in the flow."""
+
+    observed: bool = False
+    written: bool = False
+    read_first: bool = False
+    """Read on its own before any write, so its earlier content is an input."""
+    fresh: bool = False
+    """Made during the recording by something that was not watched."""
+    folded: bool = False
+    gathered: bool = False
+    """A folder or a glob that counts as written only to pass its files through, should they go."""
+    ensured: bool = False
+    holds_frame: bool = False
+    holds_rows: bool = False
+    """Written by the `csv` module."""
+    columns: tuple[Column, ...] = ()
+    rows_read: int | None = None
+    rows_written: int | None = None
+    uncounted: bool = False
+    size: int | None = None
+    unless_still: tuple[int, int] | None = None
+    copy_of: DatasetId | None = None
+    facets: Json = field(default_factory=dict)
+
+    def forget_rows(self) -> None:
+        """The dataset was emptied, so the count of its written rows begins again."""
+        self.rows_written = None
+        self.uncounted = False
