@@ -20,19 +20,13 @@ _SYSTEM_FOLDERS = (
     *("/usr/bin", "/usr/lib", "/usr/share", "/usr/include", "/usr/local/bin", "/usr/local/lib", "/usr/local/share"),
 )
 _LIBRARY_FOLDER = re.compile(
-    r"/(?:site-packages|dist-packages|__pycache__|\.git|[^/]+\.(?:egg|dist)-info)/|^/dev/(?!shm/)"
-)
-_CODE_OR_SETTINGS = re.compile(
     r"""
-    \.(?:py[ciw]?|so|pth|jar|sql|hql|sh|j2|jinja2?|tmpl|ipynb|ttf|otf|afm
-        |cfg|ini|conf|cnf|toml|ya?ml|env|properties|pem|crt|cer|key|p8|p12|pfx|pub|jks|keytab|lock|pid)$
-    | /(?:\.env[^/]*|\.[a-z]+rc|\.pgpass|id_(?:rsa|ed25519|ecdsa)|requirements[^/]*\.txt|Pipfile)$
-    | /(?:\.gitignore|CACHEDIR\.TAG|bin/(?:(?:python|pip)[-\d.]*|(?:de)?activate(?:\.\w+)?))$  # a new virtualenv's
-    | /(?:[^/]*[-_.])?(?:config|settings|credentials|secrets?|service[-_]account|keyfile)\.(?:json|xml)$
+    /(?: site-packages | dist-packages | __pycache__ | \.git | \.cache/huggingface
+       | (?:models|datasets|spaces)--[^/]+/(?:blobs|refs|snapshots|\.no_exist)  # Hugging Face's cache, wherever it is
+    )/
     """,
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE,
 )
-_LOG = re.compile(r"\.log(?:\.[\d-]+)?$", re.IGNORECASE)
 
 
 @functools.cache
@@ -45,14 +39,17 @@ def _folders_without_data() -> tuple[str, ...]:
 
 def is_ignored(path: str) -> bool:
     """Whether a path is the system's, this Python's own, or one that the recording leaves out."""
-    if f"{path}/".startswith(_folders_without_data()) or _LIBRARY_FOLDER.search(path):
+    if f"{path}/".startswith(_folders_without_data()) or _is_in_library(path.rpartition("/")[0]):
         return True
     return recorder.current is not None and recorder.current.ignores(path)
 
 
-def looks_like_data(path: str, *, written: bool) -> bool:
-    """Whether a plainly opened file may be data. A log that a task writes is its own; one it reads is input."""
-    return not (_CODE_OR_SETTINGS.search(path) or (written and _LOG.search(path)))
+@functools.lru_cache(maxsize=1024)
+def _is_in_library(folder: str) -> bool:
+    folder += "/"
+    if folder.startswith("/dev/"):
+        return not folder.startswith("/dev/shm/")
+    return ".egg-info/" in folder or ".dist-info/" in folder or bool(_LIBRARY_FOLDER.search(folder))
 
 
 def local_file(path: str) -> FileId | None:

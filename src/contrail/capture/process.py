@@ -11,6 +11,7 @@ from contrail.capture.joining import begin, close_transactions
 from contrail.capture.journal import JournalReader
 from contrail.capture.ledger.ledger import Ledger
 from contrail.capture.observation import Observation
+from contrail.capture.probes.storage.descriptors import OpenBefore
 from contrail.capture.recording import Recording
 from contrail.support.time_limit import within
 
@@ -27,6 +28,7 @@ def start(ignored_paths: Iterable[str] = ()) -> Recording:
         recording = Recording(ledger, folder, ignored_paths)
     except OSError:  # only child processes need the folder
         recording = Recording(Ledger(time.time_ns(), None), None, ignored_paths)
+    recording.before_end.append(OpenBefore().report)
     begin(recording)
     return recording
 
@@ -39,6 +41,9 @@ def stop(seconds: float | None = None) -> Observation | None:
     finish = recording.destination.finish
     try:
         close_transactions()
+        for report in recording.before_end:
+            with recorder.guarded("ending the recording"):
+                report(recording)
         recorder.current = None
         with recorder.paused():
             return finish() if seconds is None else within(seconds, finish)

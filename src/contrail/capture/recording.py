@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -56,6 +56,8 @@ class Recording:
         """Each with its database, until the second phase of its commit."""
         self.lazy_schemas_call_back = False
         """Whether asking a lazy frame for its schema may call a function of the user's."""
+        self.before_end: list[Callable[[Recording], None]] = []
+        """Each reports what can be told only once the task is done."""
         self.logged_faults: set[str] = set()
         for path in filter(None, [*ignored_paths, folder]):
             self.ignore(path)

@@ -129,6 +129,20 @@ class MadeFolder(NamedTuple):
     path: str
 
 
+class Linked(NamedTuple):
+    """A symbolic link was made."""
+
+    link: str
+    target: str | None
+    """None where it was removed."""
+
+
+class CodeFolder(NamedTuple):
+    """A folder of the user's code. The SQL and settings in it and around it are not data."""
+
+    path: str
+
+
 class Root(NamedTuple):
     """A reader or writer was given this location, so the `key=value` folders below it are partitions."""
 
@@ -275,7 +289,7 @@ class Explained(NamedTuple):
 
 
 DatasetReport = Work | Consulted | Ensured | DroppedIfThere | ColumnRenamed | Described | RowsAdded | Query
-FileReport = Read | Wrote | Suspected | Copied | Moved | Removed | MadeFolder | Root
+FileReport = Read | Wrote | Suspected | Copied | Moved | Removed | MadeFolder | Linked | CodeFolder | Root
 FrameReport = FrameRead | FrameWritten | UsedFrames | Loaded | Filled
 LabelReport = (
     Pivoted

@@ -4,7 +4,7 @@ import linecache
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from glob import escape, glob
@@ -100,6 +100,14 @@ class UserCode:
         self._settings: list[object] = []
         self._names: list[object] = []
         self._listed: set[str] = set()
+        self._is_data: Callable[[str, bool], bool] = lambda path, was_opened: False
+
+    def leave_out(self, is_data: Callable[[str, bool], bool]) -> None:
+        """A data file vouches for nothing, whatever its suffix. `is_data` gets a path, and whether it was opened."""
+        self._is_data = is_data
+
+    def _without_data(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if path.endswith(".py") or not self._is_data(path, path in self._files)]
 
     def add_listed(self, folder: str) -> None:
         if len(self._listed) < MAX_LISTED_FOLDERS:
@@ -131,7 +139,7 @@ class UserCode:
 
     def locations(self) -> Iterator[str]:
         """Where the code lies, and the paths that its constants and the user's installed packages hold."""
-        yield from self._files
+        yield from self._without_data(self._files)
         imported = {name for source in self.sources.values() for name in _IMPORT.findall(source)}
         installed: dict[str, list[str]] = {name: [] for name in imported - sys.stdlib_module_names}
         for file, namespace in _modules():
@@ -165,7 +173,7 @@ class UserCode:
 
     @cached_property
     def settings(self) -> Spelling:
-        files = set(filter(is_settings, self._files | self._named_files))
+        files = self._without_data(filter(is_settings, self._files | self._named_files))
         texts = [_read(path) for path in sorted(files)[:MAX_FILES]]
         return Spelling([*texts, *_texts_in(self._settings)])
 
@@ -215,7 +223,7 @@ def _named_in(source: str, folder: str) -> list[str]:
         found.append(os.path.join(folder, name))
         found.append(os.path.join(os.path.dirname(folder), name))
         found += glob(os.path.join(escape(folder), "*", os.path.basename(name)))
-    return found
+    return [os.path.normpath(path) for path in found]
 
 
 def _texts_in(value: object, depth: int = 10) -> Iterator[str]:

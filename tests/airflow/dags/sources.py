@@ -22,7 +22,7 @@ from contrail.airflow.task import task_run, watching
 DATA = Path(os.environ["TEST_DATA"])
 STAGES = {
     "start": "contrail.capture.process:start",
-    "probe": "contrail.capture.locations:local_file",
+    "probe": "contrail.capture.probes.storage.files:_data_file",
     "analysis": "contrail.capture.databases.planner:Planner.analyse",
     "catalog": "contrail.capture.probes.databases.sqlite:Sqlite.find_table",
     "ledger": "contrail.capture.ledger.datasets:Datasets.work",

@@ -1,7 +1,5 @@
 import asyncio
-import configparser
 import gzip
-import logging
 import os
 import shutil
 import socket
@@ -100,21 +98,6 @@ def test_reading_back_is_no_input_but_rewriting_is(folder):
         Path("new.csv").read_text()
         write("old.csv", Path("old.csv").read_text() + "2\n")
     assert seen.flow == "old.csv > new.csv old.csv"
-
-
-def test_code_settings_certificates_and_logs_are_not_data(folder):
-    names = ["job.sql", "app.yaml", "ca.pem", "config.json", ".env", "helper.py", "settings.txt"]
-    for name in names:
-        write(name, "")
-    with record(folder) as seen:
-        for name in names[:-1]:
-            Path(name).read_text()
-        configparser.ConfigParser().read("settings.txt")
-        logging.FileHandler("messages.txt").close()
-        write("run.log")
-        Path(os.__file__).read_text()
-        Path(os.devnull).write_text("")
-    assert seen.flow == ">"
 
 
 def test_ten_thousand_part_files_are_one_dataset(folder):

@@ -134,12 +134,21 @@ def test_azure(azurite, tmp_path):
 
 
 def test_columns_pass_through_buffers(s3, bucket):
-    s3.put_object(Bucket=bucket, Key="query.sql", Body=b"SELECT 1")
+    s3.put_object(Bucket=bucket, Key="ca.pem", Body=b"-")
     with record() as seen:
-        s3.get_object(Bucket=bucket, Key="query.sql")
+        s3.get_object(Bucket=bucket, Key="ca.pem")
         frame = pd.read_csv(s3.get_object(Bucket=bucket, Key="in.csv")["Body"])
         s3.put_object(Bucket=bucket, Key="out.csv", Body=frame[["id"]].to_csv())
     assert (seen.flow, seen.columns) == ("s3:in.csv > s3:out.csv", {"s3:in.csv.id ~ s3:out.csv.id"})
+
+
+def test_an_object_is_data_whatever_its_suffix(s3, bucket):
+    s3.put_object(Bucket=bucket, Key="dump.sql", Body=b"INSERT INTO t VALUES (1)")
+    with record() as seen:
+        dump = s3.get_object(Bucket=bucket, Key="dump.sql")["Body"].read()
+        for key in ("rows.yaml", "user_settings.json", "audit.log", "job.py"):
+            s3.put_object(Bucket=bucket, Key=key, Body=dump)
+    assert seen.flow == "s3:dump.sql > s3:audit.log s3:rows.yaml s3:user_settings.json"
 
 
 @pytest.mark.parametrize("cache", ["simplecache", "filecache"])

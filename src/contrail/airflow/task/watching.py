@@ -55,6 +55,8 @@ def start() -> None:
     if runtime.resumes_after_deferral(run.task_instance):
         recording.gap("was deferred, and its trigger ran elsewhere", "elsewhere")
     recording.add(reports.Settings(code.written_templates(run.task)))
+    for folder in _code_folders(run.task):
+        recording.add(reports.CodeFolder(folder))
     xcom_lineage.report_early_pulls(recording)
     programs.begin(run.task_instance, spool_only=transport.ContrailTransport)
 
@@ -78,6 +80,16 @@ def close_run() -> None:
         run.record.remove()
     if run.is_recording:
         process.stop(FINISH_SECONDS)
+
+
+def _code_folders(task: Any) -> list[str]:
+    home = settings.airflow_home()
+    folders = [
+        settings.setting("dags_folder", "core") or home / "dags",
+        settings.setting("plugins_folder", "core") or home / "plugins",
+        *(task.dag.template_searchpath or ()),
+    ]
+    return [os.path.abspath(folder) for folder in folders]
 
 
 def _airflows_own_files() -> list[str]:

@@ -1,11 +1,14 @@
 """Follow single files and objects as they are read, written, copied, moved and removed."""
 
 import os
+import stat
 
 from contrail.capture import locations, reports
 from contrail.capture.frames.loaded_columns import Memory
 from contrail.capture.ledger.datasets import MAX_NODES, Datasets
+from contrail.capture.ledger.links import Links
 from contrail.capture.ledger.notes import Notes
+from contrail.capture.ledger.places import Places
 from contrail.capture.ledger.scratch import before_glob
 from contrail.capture.ledger.summary import fold_file
 from contrail.capture.observation import Observation
@@ -23,13 +26,17 @@ class Files:
         self._notes = datasets.notes
         self._memory = memory
         self._started = started
+        self._places = Places()
+        self._links = Links()
 
     def add(self, report: reports.FileReport) -> None:
         match report:
             case reports.Read(file, size, changed):
-                self.read(file, size, changed)
+                if self._reads_data(file):
+                    self.read(file, size, changed)
             case reports.Wrote(file, size, unless_still):
-                self.wrote(file, size, unless_still)
+                if self._writes_data(file):
+                    self.wrote(file, size, unless_still)
             case reports.Copied(source, target):
                 self._copied(source, target)
             case reports.Moved():
@@ -40,12 +47,19 @@ class Files:
                 self._suspected(report)
             case reports.MadeFolder(path):
                 self._datasets.scratch.add(path)
+            case reports.Linked(link, None):
+                self._links.made.pop(link, None)
+            case reports.Linked(link, str(linked)):
+                self._links.made[link] = linked
+            case reports.CodeFolder(path):
+                self._places.add_code(path)
             case reports.Root(location):
                 if len(self._seen.roots) < MAX_NODES:
-                    self._seen.roots.add(location)
+                    self._seen.roots.add(self._links.follow_made(location))
 
     def node_of(self, file: DatasetId) -> DatasetId:
         """The file itself, or its dataset once there are too many files to keep apart."""
+        file = self._links.follow_made(file)
         if len(self._notes) < MAX_SINGLE_FILES or file in self._notes or not isinstance(file, FileId):
             return file
         dataset, _ = fold_file(file, self._seen.roots)
@@ -82,18 +96,44 @@ class Files:
             self._datasets.flow.add(Step(columns=self._memory.edges_into(file, names)))
 
     def finish(self) -> None:
+        self._keep_lasting_links()
         for node, notes in list(self._notes.items()):
             if path := locations.local_path(node):
                 self._check_local(node, notes, path)
             was_used = notes.written or notes.read_first or node in self._seen.passed_through
             if notes.ensured and not was_used:
                 self._datasets.work(Step(writes={node}))
+        written = [node.name for node, notes in self._notes.items() if notes.written and _is_local(node)]
+        self._places.remember_written(written)
+        self._seen.code.leave_out(self._is_data)
+
+    def _reads_data(self, file: DatasetId) -> bool:
+        return not _is_local(file) or self._places.reads_data(self._links.follow_made(file).name)
+
+    def _writes_data(self, file: DatasetId) -> bool:
+        return not _is_local(file) or self._places.writes_data(self._links.follow_made(file).name)
+
+    def _is_data(self, path: str, was_opened: bool) -> bool:
+        """For a file that is named like settings. One that was opened and is no dataset was read as settings."""
+        if was_opened and FileId("file", path) not in self._notes:
+            return False
+        return not locations.is_ignored(path) and not self._places.is_code(path)
+
+    def _keep_lasting_links(self) -> None:
+        """A link that the task leaves behind is a dataset, made from what it points at."""
+        made, self._links.made = self._links.made, {}
+        for link, target in made.items():
+            if os.path.islink(link) and os.path.exists(target) and self._reads_data(FileId("file", target)):
+                self._copied(FileId("file", target), FileId("file", link))
+        self._links.kept = set(made)
 
     def _suspected(self, report: reports.Suspected) -> None:
         side, file, state = report
         if side == "inputs":
-            if state:
+            if state and self._reads_data(file):
                 self._datasets.work(Step(reads={file}), inferred=True)
+            return
+        if self._places.is_commands_log(file.name) or not self._writes_data(file):
             return
         notes = self._datasets.admit(file)
         if notes and not notes.written:
@@ -101,6 +141,10 @@ class Files:
             notes.unless_still = state
 
     def _copied(self, source: DatasetId | None, target: DatasetId | None) -> None:
+        if source and not self._reads_data(source):
+            source = None
+        if target and not self._writes_data(target):
+            target = None
         if source is None or target is None:
             if source:
                 self.read(source)
@@ -120,6 +164,11 @@ class Files:
 
     def _moved(self, report: reports.Moved) -> None:
         source, target = report.source, report.target
+        self._links.made.pop(target.name, None)  # a move replaces a link, and does not go through it
+        source, target = self._links.follow_made(source), self._links.follow_made(target)
+        if not self._reads_data(source) or not self._writes_data(target):
+            self._copied(source, target)
+            return
         if not self._datasets.admit(source):
             return
         # Only a folder and a database file hold other nodes, and finding those takes a pass over all.
@@ -158,10 +207,16 @@ class Files:
             if self._datasets.scratch.explains_missing(path, fresh=notes.fresh):
                 self._seen.passed_through.add(node)
             return
+        notes.is_cached = self._places.is_in_tagged_cache(path)
         if isinstance(node, FileId):
-            notes.size = None if os.path.isdir(path) else status.st_size
+            notes.size = None if stat.S_ISDIR(status.st_mode) else status.st_size
+            notes.other_name = self._links.other_name(node)
             if notes.unless_still == (status.st_mtime_ns, status.st_size):
                 notes.written = False
+
+
+def _is_local(file: DatasetId) -> bool:
+    return isinstance(file, FileId) and file.is_local
 
 
 def _is_remote(file: DatasetId) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from contrail.model.facets import Json
-from contrail.model.lineage import Column, DatasetId
+from contrail.model.lineage import Column, DatasetId, FileId
 
 
 @dataclass(slots=True)
@@ -30,6 +30,10 @@ class Notes:
     size: int | None = None
     unless_still: tuple[int, int] | None = None
     copy_of: DatasetId | None = None
+    is_cached: bool = False
+    """In a folder that a tool has tagged as its cache."""
+    other_name: FileId | None = None
+    """Where the file really lies, if its path leads through a symbolic link."""
     facets: Json = field(default_factory=dict)
 
     def forget_rows(self) -> None:

@@ -5,15 +5,16 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
 
+from contrail.capture import file_names
 from contrail.capture.frames.sightings import Sightings
 from contrail.capture.ledger.labelling import is_table, judge_of_labels, remember_labels
 from contrail.capture.ledger.notes import Notes
-from contrail.capture.locations import folders_of, looks_like_data
+from contrail.capture.locations import folders_of
 from contrail.capture.observation import Access, Observation
 from contrail.model.facets import WITHHELD
 from contrail.model.flow import Flow
 from contrail.model.gaps import Gap
-from contrail.model.lineage import DatasetId, FileId
+from contrail.model.lineage import ColumnEdge, DatasetId, FileId
 from contrail.model.paths import fold_path
 
 MAX_DATASETS = 2_000
@@ -57,10 +58,7 @@ def summarise(
     net = flow.result()
     writes = {node for node in net.writes if notes[node].written or net.lifecycle.get(node) == "DROP"}
     seen.passed_through -= {node for node in writes if notes[node].written}
-    settings = {
-        node for node in net.reads | writes if isinstance(node, FileId) and _is_code_or_settings(node, notes[node])
-    }
-    left_out = seen.passed_through | settings
+    left_out = seen.passed_through | {node for node in net.reads | writes if _is_no_data(node, notes[node])}
     writes -= left_out
     labels = judge_of_labels(net, notes, sightings, seen, lambda file: fold_file(file, seen.roots)[0])
 
@@ -84,6 +82,7 @@ def summarise(
         for edge in edges
     }
 
+    _add_other_names(reads, writes, edges, notes, seen)
     folded = {node: fold_file(node, seen.roots) for node in reads | writes if isinstance(node, FileId)}
 
     def dataset_of(node: DatasetId) -> DatasetId:
@@ -123,9 +122,32 @@ def summarise(
     return seen
 
 
-def _is_code_or_settings(file: FileId, notes: Notes) -> bool:
-    """The probe of local files has left out its own by now."""
-    return not file.is_local and not notes.holds_frame and not looks_like_data(file.name, written=False)
+def _add_other_names(
+    reads: set[DatasetId],
+    writes: set[DatasetId],
+    edges: set[ColumnEdge[DatasetId]],
+    notes: dict[DatasetId, Notes],
+    seen: Observation,
+) -> None:
+    """What happened to a file under a link's name has happened to it under its own."""
+    others = {node: name for node in reads | writes if (name := notes[node].other_name)}
+    if not others:
+        return
+    seen.loads_data = True  # the flow does not know these names, so it cannot tell which input fed which output
+    for node, other in others.items():
+        notes.setdefault(other, notes[node])
+    for nodes in (reads, writes):
+        nodes.update([others[node] for node in nodes if node in others])
+    edges.update([replace(edge, source=others[edge.source]) for edge in edges if edge.source in others])
+    edges.update([replace(edge, target=others[edge.target]) for edge in edges if edge.target in others])
+
+
+def _is_no_data(node: DatasetId, notes: Notes) -> bool:
+    """Most local files were judged as they were reported."""
+    if notes.is_cached:
+        return True
+    is_object = isinstance(node, FileId) and not node.is_local
+    return is_object and not notes.holds_frame and file_names.is_never_data(f"/{node.name}")
 
 
 def _combine(total: Access, part: Access) -> Access:

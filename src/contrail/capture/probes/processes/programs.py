@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from types import FrameType
 from typing import Any
 
-from contrail.capture import children, locations, recorder, reports
+from contrail.capture import children, file_names, locations, recorder, reports
 from contrail.capture.patching import Function
 from contrail.capture.probe import Probe, wrap
 from contrail.capture.recording import Recording
@@ -97,7 +97,7 @@ def _report(recording: Recording, verdict: Verdict) -> None:
 
 def _suspect(recording: Recording, side: Side, path: str) -> None:
     file = locations.local_file(path)
-    if file and locations.looks_like_data(file.name, written=side == "outputs"):
+    if file and not file_names.is_never_data(file.name):
         recording.add(reports.Suspected(side, file, _time_and_size(path)))
 
 

@@ -5,65 +5,115 @@ An event comes before its operation, so each handler checks whether that is goin
 
 import os
 import stat
+from contextvars import ContextVar
 from types import FrameType
+from typing import Any
 
-from contrail.capture import locations, reports
+from contrail.capture import file_names, locations, patching, reports
 from contrail.capture.frames import inspection
-from contrail.capture.patching import Call
-from contrail.capture.probe import Probe, attached, is_within, observe
+from contrail.capture.patching import Call, Function
+from contrail.capture.probe import Hook, Probe, is_within, observe
+from contrail.capture.probes.storage import descriptors, openers
 from contrail.capture.recording import Recording
 from contrail.model.lineage import FileId
 from contrail.privacy.user_code import users_file
 
-# What these packages open is code, configuration or a log, whatever it is called.
-_OPEN_NO_DATA = frozenset(
-    {
-        *("importlib", "_frozen_importlib", "_frozen_importlib_external", "importlib_metadata", "importlib_resources"),
-        *("zipimport", "runpy", "pkgutil", "linecache", "tokenize", "logging", "ssl", "configparser", "netrc"),
-        *("mimetypes", "zoneinfo", "gettext", "platform", "platformdirs", "dotenv", "jinja2", "filelock"),
-        *("google.auth", "google.oauth2", "kubernetes", "kubernetes_asyncio", "airflow.secrets"),
-        *("matplotlib.font_manager", "openlineage"),
-        *("dbt", "dbt_common.clients.system"),  # dbt loads seeds, which are data, elsewhere
-    }
-)
+_NO_FOLDER = -1
+"""What an event gives for a `dir_fd` that was left out."""
+_MMAP_SHARED_ACCESS = (0, 2)
+"""`mmap.ACCESS_DEFAULT` and `mmap.ACCESS_WRITE`."""
+
+_open_folder = ContextVar("contrail_dir_fd", default=_NO_FOLDER)
 
 
-def _opens_no_data(caller: FrameType) -> bool:
-    module = str(caller.f_globals.get("__name__"))
-    if is_within(module, _OPEN_NO_DATA):
-        return True
-    return any(is_within(module, probe.own_files) for probe in attached if probe.own_files)
+class _OsOpen:
+    """Stands in for `os.open`, whose event leaves `dir_fd` out. Like the built-in, it never becomes a method."""
+
+    def __init__(self, original: Function) -> None:
+        self._original = original
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        folder = kwargs.get("dir_fd")
+        if not isinstance(folder, int):
+            return self._original(*args, **kwargs)
+        token = _open_folder.set(folder)
+        try:
+            return self._original(*args, **kwargs)
+        finally:
+            _open_folder.reset(token)
+
+    def __reduce__(self) -> str:
+        return "open"
 
 
-def _data_file(path: object, *, written: bool) -> FileId | None:
-    if not isinstance(path, str | bytes | os.PathLike):
+def _wrap_os_open(module: Any, name: str) -> None:
+    original = getattr(module, name)
+    patching.wrap(module, name, _OsOpen)
+    if original in os.supports_dir_fd:
+        os.supports_dir_fd.add(getattr(module, name))
+
+
+def _full_path(given: object, folder: int = _NO_FOLDER) -> str | None:
+    """For a path as the `os` functions take it: a descriptor, or relative to a folder's descriptor."""
+    if isinstance(given, int):
+        return descriptors.path_of(given)
+    if not isinstance(given, str | bytes | os.PathLike):
         return None
-    file = locations.local_file(os.fsdecode(path))
-    return file if file and locations.looks_like_data(file.name, written=written) else None
+    path = os.fsdecode(given)
+    if folder < 0 or os.path.isabs(path):
+        return os.path.abspath(path)
+    base = descriptors.path_of(folder)
+    return base and os.path.normpath(os.path.join(base, path))
 
 
-def _status(file: FileId) -> os.stat_result | None:
+def _data_file(path: str | None) -> FileId | None:
+    if path is None or locations.is_ignored(path) or file_names.is_never_data(path):
+        return None
+    return FileId("file", path)
+
+
+def _status(path: str) -> os.stat_result | None:
     try:
-        return os.stat(file.name)
+        return os.stat(path)
     except (OSError, ValueError):
         return None
 
 
-def _can_create(file: FileId) -> bool:
-    return os.access(os.path.dirname(file.name), os.W_OK)
+def _state(status: os.stat_result) -> reports.FileState:
+    return status.st_mtime_ns, status.st_size
 
 
-def _on_open(recording: Recording, caller: FrameType | None, path: object, mode: str | None, flags: int) -> None:
-    access = flags & os.O_ACCMODE
-    if access == os.O_RDONLY and isinstance(path, str | os.PathLike) and (code := users_file(os.fsdecode(path))):
-        recording.add(reports.OpenedCode(code))
-    file = _data_file(path, written=access != os.O_RDONLY)
-    # With no caller, the interpreter is opening its script.
-    if not file or not caller or _opens_no_data(caller):
+def _can_create(path: str) -> bool:
+    return os.access(os.path.dirname(path), os.W_OK)
+
+
+def _on_open(recording: Recording, caller: FrameType | None, given: object, mode: str | None, flags: int) -> None:
+    # A descriptor's file was reported when it was opened.
+    path = None if isinstance(given, int) else _full_path(given, _open_folder.get())
+    if path is None:
         return
-    status = _status(file)
+    if flags & os.O_ACCMODE == os.O_RDONLY:
+        _report_code(recording, caller, path)
+    file = _data_file(path)
+    # With no caller, the interpreter is opening its script.
+    if file and caller and not openers.keeps_no_data(caller):
+        _report_open(recording, file, flags)
+
+
+def _report_code(recording: Recording, caller: FrameType | None, path: str) -> None:
+    code = users_file(path)
+    if code is None:
+        return
+    recording.add(reports.OpenedCode(code))
+    if code.endswith(".py") and (caller is None or _is_importing(caller)):
+        recording.add(reports.CodeFolder(os.path.dirname(code)))
+
+
+def _report_open(recording: Recording, file: FileId, flags: int) -> None:
+    access = flags & os.O_ACCMODE
+    status = _status(file.name)
     if status is None:
-        if flags & os.O_CREAT and _can_create(file):
+        if flags & os.O_CREAT and _can_create(file.name):
             recording.add(reports.Wrote(file))
         return
     if not stat.S_ISREG(status.st_mode) or flags & os.O_EXCL:
@@ -72,44 +122,98 @@ def _on_open(recording: Recording, caller: FrameType | None, path: object, mode:
         return
     if access != os.O_WRONLY and not flags & (os.O_TRUNC | os.O_APPEND):
         recording.add(reports.Read(file, changed=status.st_mtime_ns))
-    if access != os.O_RDONLY:
-        state = None if flags & os.O_TRUNC else (status.st_mtime_ns, status.st_size)
-        recording.add(reports.Wrote(file, unless_still=state))
+    if flags & os.O_TRUNC:
+        recording.add(reports.Wrote(file))
+    elif access != os.O_RDONLY:
+        recording.add(reports.Wrote(file, unless_still=_state(status)))
 
 
-def _on_copy(recording: Recording, caller: FrameType | None, source_path: object, target_path: object, *_: int) -> None:
-    source, target = _data_file(source_path, written=False), _data_file(target_path, written=True)
-    if source and target and source != target and os.path.isfile(source.name) and _can_create(target):
+def _on_copy(recording: Recording, caller: FrameType | None, source_path: object, target_path: object) -> None:
+    _on_link(recording, caller, source_path, target_path, _NO_FOLDER, _NO_FOLDER)
+
+
+def _on_link(
+    recording: Recording, caller: FrameType | None, old: object, new: object, old_folder: int, new_folder: int
+) -> None:
+    source = _data_file(_full_path(old, old_folder))
+    target = _data_file(_full_path(new, new_folder))
+    if not source or not target or source == target or openers.keeps_no_data(caller):
+        return
+    if os.path.isfile(source.name) and _can_create(target.name):
         recording.add(reports.Copied(source, target))
 
 
 def _on_rename(
-    recording: Recording, caller: FrameType | None, source_path: object, target_path: object, *_: int
+    recording: Recording, caller: FrameType | None, old: object, new: object, old_folder: int, new_folder: int
 ) -> None:
-    source, target = _data_file(source_path, written=False), _data_file(target_path, written=True)
-    if not target or not _can_create(target):
+    old_path = _full_path(old, old_folder)
+    target = _data_file(_full_path(new, new_folder))
+    if not old_path or not target or not _can_create(target.name) or openers.keeps_no_data(caller):
         return
-    if not source:
-        if os.path.exists(source_path):  # type: ignore[arg-type]
-            recording.add(reports.Wrote(target))
+    if os.path.islink(old_path):
+        recording.add(reports.Linked(old_path, None))
+        _report_symlink(recording, os.readlink(old_path), target.name)
+        return
+    status = _status(old_path)
+    if status is None:
+        return
+    source = _data_file(old_path)
+    if source is None:
+        recording.add(reports.Wrote(target))
     # Across devices a rename fails, and shutil copies instead.
-    elif (status := _status(source)) and status.st_dev == os.stat(os.path.dirname(target.name)).st_dev:
+    elif status.st_dev == os.stat(os.path.dirname(target.name)).st_dev:
         recording.add(reports.Moved(source, target, changed=status.st_mtime_ns, is_folder=stat.S_ISDIR(status.st_mode)))
 
 
-def _on_list(recording: Recording, caller: FrameType | None, path: object) -> None:
-    folder = _data_file("." if path is None else path, written=False)
+def _on_symlink(recording: Recording, caller: FrameType | None, points_at: str, given: object, folder: int) -> None:
+    link = _data_file(_full_path(given, folder))
+    if link and _can_create(link.name) and not os.path.lexists(link.name) and not openers.keeps_no_data(caller):
+        _report_symlink(recording, os.fsdecode(points_at), link.name)
+
+
+def _report_symlink(recording: Recording, points_at: str, link: str) -> None:
+    target = os.path.normpath(os.path.join(os.path.dirname(link), points_at))
+    if _data_file(target):
+        recording.add(reports.Linked(link, target))
+
+
+def _on_remove(recording: Recording, caller: FrameType | None, given: object, folder: int) -> None:
+    path = _full_path(given, folder)
+    if path and os.path.islink(path):
+        recording.add(reports.Linked(path, None))
+
+
+def _on_truncate(recording: Recording, caller: FrameType | None, given: object, length: int) -> None:
+    # A descriptor's file was reported when it was opened.
+    file = None if isinstance(given, int) else _data_file(_full_path(given))
+    status = _status(file.name) if file else None
+    if file and status and not openers.keeps_no_data(caller):
+        recording.add(reports.Wrote(file, unless_still=_state(status)))
+
+
+def _on_mmap(recording: Recording, caller: FrameType | None, descriptor: int, size: int, access: int, _: int) -> None:
+    """A write through a map changes its file's time, and so is seen, except in a file system that lives in memory."""
+    file = _data_file(descriptors.path_of(descriptor))
+    if not file or not file.name.startswith("/dev/shm/") or access not in _MMAP_SHARED_ACCESS:
+        return
+    if descriptors.is_writable(descriptor):
+        recording.add(reports.Wrote(file))
+
+
+def _on_list(recording: Recording, caller: FrameType | None, given: object) -> None:
+    folder = _data_file(_full_path("." if given is None else given))
     if folder and caller and not _is_importing(caller):
         recording.add(reports.Listed(folder.name))
 
 
 def _is_importing(caller: FrameType) -> bool:
-    return "importlib" in str(caller.f_globals.get("__name__"))
+    return is_within(str(caller.f_globals.get("__name__")), openers.IMPORTERS)
 
 
-def _on_mkdir(recording: Recording, caller: FrameType | None, path: str, *_: int) -> None:
-    if (folder := locations.local_file(os.fsdecode(path))) and not _status(folder):
-        recording.add(reports.MadeFolder(folder.name))
+def _on_mkdir(recording: Recording, caller: FrameType | None, given: object, mode: int, folder: int) -> None:
+    path = _full_path(given, folder)
+    if path and not locations.is_ignored(path) and not _status(path):
+        recording.add(reports.MadeFolder(path))
 
 
 def _member_read(recording: Recording, call: Call) -> None:
@@ -125,6 +229,7 @@ def _writer_made(recording: Recording, call: Call) -> None:
 
 PROBE = Probe(
     hooks=[
+        Hook("os:open", _wrap_os_open),
         observe("zipfile:ZipFile.open", _member_read),
         observe("tarfile:TarFile.next", _member_read),
         observe("csv:writer", _writer_made),
@@ -132,8 +237,12 @@ PROBE = Probe(
     events={
         "open": _on_open,
         "shutil.copyfile": _on_copy,
-        "os.link": _on_copy,
+        "os.link": _on_link,
+        "os.symlink": _on_symlink,
+        "os.remove": _on_remove,
         "os.rename": _on_rename,
+        "os.truncate": _on_truncate,
+        "mmap.__new__": _on_mmap,
         "os.mkdir": _on_mkdir,
         "os.listdir": _on_list,
         "os.scandir": _on_list,
