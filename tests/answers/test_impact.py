@@ -54,11 +54,17 @@ def test_all_beyond_a_job_without_column_lineage_is_possible(store):
     assert reached(store, column=None) == {"dump": "certain", "ids": "certain"}
 
 
-@pytest.mark.parametrize(("how", "coverage"), [("guess", "full"), ("", "partial")])
-def test_inferred_or_partly_seen_lineage_proves_nothing_about_other_columns(store, how, coverage):
+@pytest.mark.parametrize(("how", "coverage", "of_edge"), [("guess", "full", "possible"), ("", "partial", "certain")])
+def test_inferred_or_partly_seen_lineage_proves_nothing_about_other_columns(store, how, coverage, of_edge):
     load(store, run("frame", 0, [ORDERS], [derived("out", id=f"{how} orders:id", twice="")], coverage=coverage))
     assert reached(store) == {"out": "possible"}
-    assert reached(store, column="id") == {"out": "certain"}
+    assert reached(store, column="id") == {"out": of_edge}
+
+
+def test_a_change_may_reach_each_column_of_unknown_origin(store):
+    load(store, run("frame", 0, [ORDERS], [derived("out", id="guess orders:id", twice="")]))
+    assert columns(store) == {"out.id", "out.twice"}
+    assert reached(store, kind="columns") == {"out": "possible"}
 
 
 def test_a_source_that_no_edge_explains_may_be_a_join(store):

@@ -71,14 +71,14 @@ def test_where_paths_meet_the_riskier_one_counts(store):
 @pytest.mark.parametrize(
     ("output", "expected"),
     [
-        (derived("out", email="guess users:email", id="guess users:id"), {"email": "certain"}),
-        (derived("out", contact="", id="guess users:id"), {"contact": "possible"}),
-        (derived("out", id="guess users:id"), {None: "possible"}),
+        (derived("out", email="guess users:email", id="guess users:id"), {"email": "possible", "id": "possible"}),
+        (derived("out", contact="", id="guess users:id"), {"contact": "possible", "id": "possible"}),
+        (derived("out", id="guess users:id"), {"id": "possible"}),
         (derived("out", id="users:id", loaded_at=""), {}),
         (derived("out", id="users:id", email=""), {"email": "possible"}),
     ],
 )
-def test_edges_matched_by_name_leave_the_rest_possible(store, output, expected):
+def test_a_match_by_name_is_never_certain_and_rules_out_no_source(store, output, expected):
     load(store, run("frame", 0, [USERS], [output]))
     assert found(store) == {("out", column): certainty for column, certainty in expected.items()}
 

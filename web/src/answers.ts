@@ -597,7 +597,11 @@ export interface ReadersReply {
   recognised: number[];
   truncated: boolean;
 }
+/**
+ * With `by_name`, it is possible and not certain only because columns on its path were matched by name.
+ */
 export interface Reader {
+  by_name: boolean;
   certainty: "certain" | "possible";
   consumer: boolean;
   coverage: ("full" | "none" | "partial") | null;

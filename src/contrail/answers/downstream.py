@@ -16,6 +16,9 @@ from contrail.store.read.schemas import MappedColumn
 LONGEST_PATH = 40
 """A longer path is shown by its first step and its last ones."""
 
+EACH_UNKNOWN = "\0unknown"
+"""In place of an effect's column: each of the target's columns that is of unknown origin."""
+
 
 class Effect(NamedTuple):
     """What a step does to the dataset that it leads to."""
@@ -32,6 +35,10 @@ class Effect(NamedTuple):
         how = "masked" if edge.masking else (edge.subtype or edge.type).lower().replace("_", " ")
         column = None if edge.target_column == EVERY_COLUMN else edge.target_column
         return cls(column, strength, how, edge.inferred)
+
+    @classmethod
+    def on_unknown_columns(cls, strength: int) -> "Effect":
+        return cls(EACH_UNKNOWN, strength, "unknown origin")
 
 
 @dataclass(slots=True, eq=False)
@@ -70,6 +77,7 @@ class DownstreamWalk:
         """The best path to each dataset that was reached, by column in lower case."""
         self.jobs: dict[int, Path] = {}
         self.truncated = False
+        self._spread: set[tuple[int, Effect]] = set()
 
     def follow(self, starts: Iterable[Path]) -> "DownstreamWalk":
         frontier = self._arrive(starts)
@@ -102,7 +110,17 @@ class DownstreamWalk:
                 continue  # a stronger path has reached the same place since
             for step in leaving[path.dataset_id]:
                 for effect in self.rule(path, step):
-                    yield path.then(step.target_id, effect, step.job_id)
+                    for each in self._by_column(effect, step):
+                        yield path.then(step.target_id, each, step.job_id)
+
+    def _by_column(self, effect: Effect, step: JobStep) -> list[Effect]:
+        if effect.column != EACH_UNKNOWN:
+            return [effect]
+        # Once for each step, since every column of its source has this same effect.
+        if (id(step), effect) in self._spread:
+            return []
+        self._spread.add((id(step), effect))
+        return [effect._replace(column=name) for name in step.unknown]
 
     def _keep(self, path: Path) -> bool:
         """Note the path if it is the best so far, and return whether it is to be followed further."""

@@ -1,7 +1,7 @@
 """One step through a job, from a dataset that it reads to one that it writes, with what is known of the columns."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from contrail.answers.nodes import Nodes, is_partly_seen
@@ -9,10 +9,11 @@ from contrail.answers.replies import is_consumer
 from contrail.model.facets import WITHHELD, Evidence
 from contrail.store.read import consumers, schemas
 from contrail.store.read.graph import READ, WRITE, Edge, Graph
-from contrail.store.read.schemas import ColumnLineage, MappedColumn, SchemaColumn
+from contrail.store.read.schemas import ColumnLineage, ColumnMapping, MappedColumn, SchemaColumn
 
 EVERY_COLUMN = "*"
 _UNFINISHED = ("failed", "running")
+_NO_MAPPING = ColumnMapping({}, [], [])
 
 
 @dataclass(slots=True)
@@ -29,12 +30,15 @@ class JobStep:
     """The column edges from this source to this target."""
     is_mapped: bool = False
     """Whether the target has column lineage at all."""
+    has_gap: bool = False
     is_complete: bool = False
-    """Whether a missing edge proves anything. It does not where edges were inferred, or the run was partly seen."""
+    """Whether a missing edge proves anything. It does not beside a column of unknown origin, or a gap."""
+    unknown: Sequence[str | None] = ()
+    """The target's columns that may come from anything that the job loaded. None stands for any column."""
     is_explained: bool = False
     """Whether the column lineage of any output says what the job reads this source for."""
     unmapped: list[str] | None = None
-    """The target's columns that no edge leads to; None where its columns are unknown."""
+    """The target's columns that nothing accounts for; None where its columns are unknown."""
     used: list[str] | None = None
     """The columns that a consumer was declared to use."""
 
@@ -56,6 +60,11 @@ class JobStep:
         if column is None or not self.edges or self.source_id == self.target_id:
             return []
         return [name for name in self.unmapped or () if name.casefold() == column.casefold()]
+
+    @property
+    def is_matched_by_name(self) -> bool:
+        """Nothing but equal names ties the target to this source."""
+        return bool(self.edges) and all(edge.inferred for edge in self.edges)
 
     def edges_from(self, column: str | None) -> Iterator[MappedColumn]:
         """The edges that leave a column, or any column. A star passes a column on under its own name."""
@@ -112,15 +121,16 @@ class JobSteps:
         """Pair each read with each write of its flow."""
         job_ids = {edge.job_id for edge in reads}
         jobs = self.nodes.load(jobs=job_ids).jobs
-        lineages = schemas.column_lineage(self.db, {edge.mapping_id for edge in writes if edge.mapping_id})
+        mappings = schemas.mappings(self.db, {edge.mapping_id for edge in writes if edge.mapping_id})
         columns = schemas.by_id(self.db, {edge.schema_id for edge in writes if edge.mapping_id and edge.schema_id})
         used = consumers.columns_used(self.db, [jobs[key] for key in job_ids if is_consumer(jobs[key])])
 
         outputs: dict[int, list[tuple[JobStep, ColumnLineage]]] = defaultdict(list)
         explained: dict[int, set[int]] = defaultdict(set)
         for write in writes:
-            lineage = lineages.get(write.mapping_id or 0, {})
-            outputs[write.flow_id].append((self._into(write, lineage, columns), lineage))
+            mapping = mappings.get(write.mapping_id or 0, _NO_MAPPING)
+            lineage = mapping.edges
+            outputs[write.flow_id].append((self._into(write, mapping, columns), lineage))
             if lineage:
                 explained[write.flow_id].update(lineage, [write.dataset_id])
 
@@ -141,17 +151,21 @@ class JobSteps:
                 )
         return _best_informed(steps)
 
-    def _into(self, write: Edge, lineage: ColumnLineage, columns: Mapping[int, list[SchemaColumn]]) -> JobStep:
+    def _into(self, write: Edge, mapping: ColumnMapping, columns: Mapping[int, list[SchemaColumn]]) -> JobStep:
         """What all steps into one output have in common. The caller fills in the source."""
         is_finished = write.outcome not in _UNFINISHED
         step = JobStep(write.job_id, 0, write.dataset_id, write.last_at, is_finished, write_evidence=write.evidence)
-        if lineage:
-            edges = [edge for group in lineage.values() for edge in group]
-            job = self.nodes.jobs.get(write.job_id)
-            step.is_mapped = True
-            step.is_complete = not any(edge.inferred for edge in edges) and not (job and is_partly_seen(job))
-            if write.schema_id:
-                step.unmapped = _unmapped([column.name for column in columns[write.schema_id]], edges)
+        if not mapping.edges:
+            return step
+        edges = [edge for group in mapping.edges.values() for edge in group]
+        if write.schema_id:
+            accounted_for = [*(edge.target_column for edge in edges), *mapping.unknown, *mapping.constant]
+            step.unmapped = _unmapped([column.name for column in columns[write.schema_id]], accounted_for)
+        job = self.nodes.jobs.get(write.job_id)
+        step.is_mapped = True
+        step.has_gap = bool(job and is_partly_seen(job))
+        step.unknown = _unknown_columns(mapping, edges, step.unmapped)
+        step.is_complete = not (step.has_gap or mapping.unknown or any(edge.inferred for edge in edges))
         return step
 
 
@@ -161,8 +175,21 @@ def overlap(one: str, other: str) -> bool:
     return one == other or EVERY_COLUMN in (one, other) or one.startswith(f"{other}.") or other.startswith(f"{one}.")
 
 
-def _unmapped(columns: Sequence[str], edges: Sequence[MappedColumn]) -> list[str]:
-    targets = {edge.target_column.casefold() for edge in edges if edge.target_column}
+def _unknown_columns(
+    mapping: ColumnMapping, edges: Sequence[MappedColumn], unmapped: Sequence[str] | None
+) -> list[str | None]:
+    """Those that the run marked, and those that it only matched by name."""
+    unknown: list[str | None] = [name for name in mapping.unknown if name]
+    matched = [edge.target_column for edge in edges if edge.inferred]
+    unknown += filter(None, matched)
+    # A run that matched names and marked nothing, as in release 0.1.0, says nothing of the columns that it left out.
+    if matched and not mapping.unknown:
+        unknown += [None] if unmapped is None else unmapped
+    return [None if name == EVERY_COLUMN else name for name in dict.fromkeys(unknown)]
+
+
+def _unmapped(columns: Sequence[str], accounted_for: Iterable[str | None]) -> list[str]:
+    targets = {name.casefold() for name in accounted_for if name}
     # The look-up settles most columns, and spares comparing each with every target.
     others = (column for column in columns if column.casefold() not in targets)
     return [column for column in others if not any(overlap(column, target) for target in targets)]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from contrail.capture.origins import Origins
 from contrail.model.facets import Evidence, Json
 from contrail.model.gaps import Gap, reasons_of
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, Lifecycle, Side
@@ -25,6 +26,7 @@ class Access:
     previous_name: DatasetId | None = None
     sources: set[DatasetId] | None = None
     """The inputs that feed this output, where it is certain that the others do not."""
+    origins: Origins = field(default_factory=Origins)
     facets: Json = field(default_factory=dict)
     """Further input or output facets."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from contrail.capture.observation import Access
+from contrail.capture.origins import Origins
 from contrail.model import facets
 from contrail.model.facets import Coverage, Json
 from contrail.model.gaps import Gap, gap_json, reasons_of
@@ -70,7 +71,7 @@ def observed_dataset(name: DatasetId, access: Access, side: Side, edges: Iterabl
     if access.columns:
         own["schema"] = standard_facet("schema", fields=[_field(column) for column in access.columns])
     if edges:
-        own["columnLineage"] = _column_lineage(edges)
+        own["columnLineage"] = _column_lineage(edges) | _origins(access.origins)
     if access.sources is not None:
         inputs = [{"type": "DATASET", **source._asdict()} for source in sorted(access.sources)]
         own["lineage"] = standard_facet("lineage", inputs=inputs)
@@ -91,6 +92,13 @@ def _field(column: Column) -> Json:
     if column.type:
         return {"name": column.name, "type": column.type}
     return {"name": column.name}
+
+
+def _origins(origins: Origins) -> Json:
+    if not origins.unknown and not origins.constant:
+        return {}
+    unknown = sorted(origins.unknown, key=str)
+    return {facets.ORIGINS: {"unknown": unknown, "constant": sorted(origins.constant - origins.unknown)}}
 
 
 def _column_lineage(edges: Iterable[ColumnEdge[DatasetId]]) -> Json:

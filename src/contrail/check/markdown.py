@@ -69,7 +69,9 @@ def _reader_row(reader: Json) -> list[str]:
     if reader["consumer"]:
         name = f"**{name}**"
     kind = re.sub(r"[^\w ]", "", reader["type"])  # It is shown outside a code span.
-    if reader["certainty"] != "certain":
+    if reader["by_name"]:
+        kind += ", matched by name"
+    elif reader["certainty"] != "certain":
         kind += ", possibly"
     owners = ", ".join(map(_code, reader["owners"])) or "none"
     return [name, kind, owners, " → ".join(map(_code, reader["through"]))]

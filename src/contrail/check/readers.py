@@ -20,6 +20,7 @@ class AffectedReader(TypedDict):
     type: str
     consumer: bool
     certainty: Certainty
+    by_name: bool
     owners: list[str]
     through: list[str]
 
@@ -50,12 +51,13 @@ class Readers:
             unmatched -= set(answer["recognised"])
             self.is_incomplete |= answer["truncated"] or answer["limited"]
             for job in answer["readers"]:
-                if job["id"] not in found or job["certainty"] == "certain":
+                if job["id"] not in found or _is_surer(job, found[job["id"]]):
                     found[job["id"]] = _known_reader(job)
         affected = [*found.values(), *(_new_reader(claims[at][0]) for at in sorted(unmatched))]
         if not change.is_certain or (change.selected_by and self._changes_any(affected)):
             for each in affected:
                 each["certainty"] = "possible"
+                each["by_name"] = False
         return sorted(affected, key=lambda each: (each["certainty"], not each["consumer"], each["name"]))
 
     def _changes_any(self, affected: list[AffectedReader]) -> bool:
@@ -86,6 +88,10 @@ class Readers:
         return Claim(use, unit.dag_id, unit.task_id, outputs)
 
 
+def _is_surer(job: Reader, known: AffectedReader) -> bool:
+    return job["certainty"] == "certain" or (known["certainty"] != "certain" and job["by_name"])
+
+
 def _known_reader(job: Reader) -> AffectedReader:
     through = [place_text(step["name"], step["column"]) for step in job["path"] if step["name"]]
     is_consumer = job["consumer"]
@@ -94,6 +100,7 @@ def _known_reader(job: Reader) -> AffectedReader:
         "type": (job["type"] or "consumer").lower() if is_consumer else "job",
         "consumer": is_consumer,
         "certainty": job["certainty"],
+        "by_name": job["by_name"],
         "owners": job["owners"],
         "through": through,
     }
@@ -101,4 +108,12 @@ def _known_reader(job: Reader) -> AffectedReader:
 
 def _new_reader(unit: Unit) -> AffectedReader:
     name = ".".join(filter(None, [unit.dag_id, unit.task_id])) or unit.path.name
-    return {"name": name, "type": "new SQL", "consumer": False, "certainty": "certain", "owners": [], "through": []}
+    return {
+        "name": name,
+        "type": "new SQL",
+        "consumer": False,
+        "certainty": "certain",
+        "by_name": False,
+        "owners": [],
+        "through": [],
+    }

@@ -144,7 +144,8 @@ def _verdict(change: Change, readers: list[AffectedReader], allowed: Collection[
         names.append(f"{table}.{change.column}")
     if any(fnmatchcase(name, pattern.lower()) for pattern in allowed for name in names):
         return "allowed"
-    if any(reader["certainty"] == "certain" for reader in readers):
+    # Code that has a column of that name is far more likely to break than not.
+    if any(reader["certainty"] == "certain" or reader["by_name"] for reader in readers):
         return "break"
     return "possible"
 

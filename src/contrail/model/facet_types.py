@@ -54,6 +54,11 @@ class FieldLineage(_Part):
     transformation_type: str | None = None
 
 
+class Origins(_Part):
+    unknown: list[str | None] | None = None
+    constant: list[str] | None = None
+
+
 class Lineage(_Part):
     """The `columnLineage` facet, the `lineage` facet of a dataset, or one entry in that of a job."""
 
@@ -63,6 +68,7 @@ class Lineage(_Part):
     namespace: str | None = None
     name: str | None = None
     type: str | None = None
+    origins: Origins | None = msgspec.field(default=None, name=own.ORIGINS)
 
 
 class JobLineage(_Part):

@@ -20,6 +20,9 @@ CODE: Final = "contrail_code"
 XCOM: Final = "contrail_xcom"
 """Output facet of an XCom: its `location` and its `size` in bytes."""
 
+ORIGINS: Final = "contrail_origins"
+"""A key in the `columnLineage` facet: the columns of `unknown` origin, and those that are filled with a `constant`."""
+
 INFERRED: Final = "inferred: matched by name"
 """The `description` of a column transformation that was inferred."""
 

@@ -94,7 +94,10 @@ class Script:
         except Unreadable as error:
             self._statements.append(_unknown(line, error.kind, str(error), part.nested))
             return
-        self._statements.append(reading.finish())
+        statement = reading.finish()
+        if statement.step.reads and statement.written_columns:
+            statement.takes_values = any(each.kind is Kind.PLACEHOLDER or each.key == "VALUES" for each in part.tokens)
+        self._statements.append(statement)
         for body in reading.defined:
             self._postpone(body)
         for body in reading.bodies:

@@ -171,6 +171,8 @@ class Statement:
     """Called functions that are not known to be built in, and so may hide reads and writes."""
     result: list[ResultColumn] = field(default_factory=list)
     written_columns: dict[SqlNode, list[str]] = field(default_factory=dict)
+    takes_values: bool = False
+    """Whether it both reads and writes, and has a placeholder or a VALUES list that may hold a program's data."""
     nested: bool = False
     """Inside a procedure, a block or a branch, so it may not have run."""
     defines: set[TableName] = field(default_factory=set)

@@ -11,9 +11,11 @@ from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes
 from contrail.answers.replies import Certainty, Dataset, DatasetColumn, Job, Limits, Owned, Step
 from contrail.store.database.db import Db
 from contrail.store.read.graph import Graph
+from contrail.store.read.schemas import MappedColumn
 
-POSSIBLE, CERTAIN = 1, 2
-CERTAINTY: dict[int, Certainty] = {POSSIBLE: "possible", CERTAIN: "certain"}
+POSSIBLE, BY_NAME, CERTAIN = 1, 2, 3
+"""`BY_NAME` would be certain, if columns of the same name were the same."""
+CERTAINTY: dict[int, Certainty] = {POSSIBLE: "possible", BY_NAME: "possible", CERTAIN: "certain"}
 _SHORT_PATH = 4
 """For columns, which are many. The rest of the way is in their dataset's path."""
 
@@ -106,28 +108,48 @@ def effects(path: Path, step: JobStep, *, by_column: bool) -> Iterator[Effect]:
     """How a change goes through a job. `by_column` says that it began in one column, and not in a whole dataset."""
     column, strength = path.effect.column, path.effect.strength
     if step.target_id is None:
-        if column is None or step.uses(column):
-            yield Effect(None, strength, "read")
-        elif step.may_use(column):
-            yield Effect(None, POSSIBLE, "columns unknown")
-    elif column is None:
-        # When rows change, whatever is made of them changes.
-        if strength == CERTAIN:
-            yield from (Effect.along(edge, strength) for edge in step.edges if edge.target_column)
-        if step.is_unrelated:
-            if not by_column:
-                yield Effect(None, POSSIBLE, "same job")
-        elif step.edges or not by_column:
-            yield Effect(None, strength, "read")
-        else:
-            yield Effect(None, POSSIBLE, "no column lineage")
+        return _on_reader(step, column, strength)
+    if column is None:
+        return _of_rows(step, strength, by_column=by_column)
+    return _of_column(step, column, strength)
+
+
+def _on_reader(step: JobStep, column: str | None, strength: int) -> Iterator[Effect]:
+    if column is None or step.uses(column):
+        yield Effect(None, strength, "read")
+    elif step.may_use(column):
+        yield Effect(None, POSSIBLE, "columns unknown")
+
+
+def _of_rows(step: JobStep, strength: int, *, by_column: bool) -> Iterator[Effect]:
+    """When rows change, whatever is made of them changes."""
+    if strength > POSSIBLE:
+        yield from (_along(edge, strength) for edge in step.edges if edge.target_column)
+    if step.is_unrelated:
+        if not by_column:
+            yield Effect(None, POSSIBLE, "same job")
+    elif not by_column:
+        yield Effect(None, strength, "read")
+    elif step.is_matched_by_name:
+        yield Effect(None, min(strength, BY_NAME), "read", inferred=True)
+    elif step.edges:
+        yield Effect(None, strength, "read")
     else:
-        yield from (Effect.along(edge, strength) for edge in step.edges_from(column))
-        yield from (Effect.along(edge, POSSIBLE) for edge in step.edges_maybe_from(column))
-        if step.is_complete and step.is_explained:
-            yield from (Effect(name, POSSIBLE, "same name") for name in step.unmapped_like(column))
-        else:
-            yield Effect(None, POSSIBLE, "incomplete column lineage" if step.is_mapped else "no column lineage")
+        yield Effect(None, POSSIBLE, "no column lineage")
+
+
+def _of_column(step: JobStep, column: str, strength: int) -> Iterator[Effect]:
+    yield from (_along(edge, strength) for edge in step.edges_from(column))
+    yield from (_along(edge, POSSIBLE) for edge in step.edges_maybe_from(column))
+    if step.is_complete and step.is_explained:
+        yield from (Effect(name, POSSIBLE, "same name") for name in step.unmapped_like(column))
+        return
+    yield Effect(None, POSSIBLE, "incomplete column lineage" if step.is_mapped else "no column lineage")
+    yield Effect.on_unknown_columns(POSSIBLE)
+
+
+def _along(edge: MappedColumn, strength: int) -> Effect:
+    return Effect.along(edge, min(strength, BY_NAME) if edge.inferred else strength)
 
 
 def _dataset_json(dataset: Dataset, paths: dict[str | None, Path], owners: list[str], nodes: Nodes) -> ReachedDataset:

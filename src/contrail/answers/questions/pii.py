@@ -11,6 +11,7 @@ from contrail.answers.replies import Dataset, DatasetColumn, Job, Limits, Owned,
 from contrail.store.database.db import Db
 from contrail.store.read import access, labels
 from contrail.store.read.graph import Graph
+from contrail.store.read.schemas import MappedColumn
 
 PII = "pii"
 NOT_PII = "not-pii"
@@ -114,17 +115,25 @@ def _effects(path: Path, step: JobStep) -> Iterator[Effect]:
         return
     # A filter or a join key decides which rows there are, and puts no value into them.
     carried = [edge for edge in step.edges_from(column) if edge.type == "DIRECT"]
-    for edge in carried:
-        yield Effect.along(edge, _AFTER_MASKING.get(strength, strength) if edge.masking else strength)
-    yield from (Effect.along(edge, doubtful) for edge in step.edges_maybe_from(column) if edge.type == "DIRECT")
+    yield from (_along(edge, strength) for edge in carried)
+    yield from (_along(edge, doubtful) for edge in step.edges_maybe_from(column) if edge.type == "DIRECT")
+    yield Effect.on_unknown_columns(doubtful)
     if not step.is_mapped:
         yield Effect(None, doubtful, "no column lineage")
-    elif step.unmapped and not (step.is_complete and step.is_explained):
+    elif step.unmapped and (step.has_gap or not step.is_explained):
         yield from (Effect(name, doubtful, "incomplete column lineage") for name in step.unmapped)
-    elif not step.is_complete and (step.unmapped is None or not carried):
+    elif step.has_gap and (step.unmapped is None or not carried):
         yield Effect(None, doubtful, "incomplete column lineage")
     else:
         yield from (Effect(name, doubtful, "same name") for name in step.unmapped_like(column))
+
+
+def _along(edge: MappedColumn, strength: int) -> Effect:
+    if edge.masking:
+        strength = _AFTER_MASKING.get(strength, strength)
+    if edge.inferred:
+        strength = _doubted(strength)
+    return Effect.along(edge, strength)
 
 
 def _suggestions(db: Db, walk: DownstreamWalk) -> list[Suggestion]:

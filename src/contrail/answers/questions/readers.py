@@ -8,7 +8,7 @@ from msgspec import Struct
 from contrail.answers.downstream import DownstreamWalk, Effect, Path, path_json
 from contrail.answers.job_steps import JobStep, JobSteps
 from contrail.answers.nodes import DEFAULT_MAX_NODES, Nodes
-from contrail.answers.questions.impact import CERTAIN, CERTAINTY, POSSIBLE, doubted, effects
+from contrail.answers.questions.impact import BY_NAME, CERTAIN, CERTAINTY, POSSIBLE, doubted, effects
 from contrail.answers.replies import Certainty, Job, Owned, Step, is_consumer
 from contrail.store.database.db import Db
 from contrail.store.read import find
@@ -37,7 +37,10 @@ class Claim(Struct):
 
 
 class Reader(Job, Owned):
+    """With `by_name`, it is possible and not certain only because columns on its path were matched by name."""
+
     certainty: Certainty
+    by_name: bool
     path: list[Step]
 
 
@@ -60,8 +63,15 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
     for key, path in walk.jobs.items():
         if rule.is_passed_on and path.before and _is_before_any_job(path.before):
             continue  # this is the task that changes, and only what lies beyond it is hurt
-        certainty = CERTAINTY[path.effect.strength]
-        found.append({**nodes.job(key), "certainty": certainty, "owners": owners[key], "path": path_json(path, nodes)})
+        found.append(
+            {
+                **nodes.job(key),
+                "certainty": CERTAINTY[path.effect.strength],
+                "by_name": path.effect.strength == BY_NAME,
+                "owners": owners[key],
+                "path": path_json(path, nodes),
+            }
+        )
     return {
         "readers": found,
         "recognised": sorted(rule.recognised),

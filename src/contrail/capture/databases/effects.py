@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from contrail.capture import reports
+from contrail.capture import origins, reports
 from contrail.capture.databases.base import Database
 from contrail.capture.recording import Recording
 from contrail.model.flow import Derivation
@@ -84,10 +84,26 @@ def effect_of(statement: Statement, database: Database, recording: Recording) ->
         for node, columns in statement.written_columns.items():
             if node in names:
                 effect.from_memory[names[node]] = columns
+    elif statement.kind == "data":
+        effect.step.columns |= _marks_of_sourceless_columns(statement, names)
     for change in statement.column_changes:
         if change.action in ("rename", "drop") and change.table in names:
             effect.renamed_columns.append((names[change.table], change.column, change.new_name))
     return effect
+
+
+def _marks_of_sourceless_columns(statement: Statement, names: dict[SqlNode, DatasetId]) -> set[ColumnEdge[DatasetId]]:
+    mark: origins.Mark = "constant"
+    if statement.unresolved or statement.functions:
+        mark = "untraced"
+    elif statement.takes_values or not statement.step.reads:
+        mark = "program"
+    traced = {(edge.target, edge.target_column) for edge in statement.step.columns}
+    found = set()
+    for node, columns in statement.written_columns.items():
+        if node in names:
+            found |= origins.marks(names[node], (name for name in columns if (node, name) not in traced), mark)
+    return found
 
 
 def _named_step(step: Step[SqlNode], names: dict[SqlNode, DatasetId]) -> Step[DatasetId]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from contrail.capture import origins
 from contrail.capture.reports import Origin
 from contrail.model.lineage import Column, ColumnEdge, DatasetId
 
@@ -32,9 +33,10 @@ class Memory:
                 known.add(origin)
 
     def edges_into(self, target: DatasetId, names: Sequence[str]) -> set[ColumnEdge[DatasetId]]:
+        """A matching name rules out no other source, so every column is also marked as the program's."""
         known = [name for name in names if self.uses_frames and name.lower() in self._origins]
         self._used.update(name.lower() for name in known)
-        return {
+        return origins.marks(target, names, "program") | {
             ColumnEdge(source, column, target, name, how.type, how.subtype, how.masking, inferred=True)
             for name in known
             for source, column, how in self._origins[name.lower()]

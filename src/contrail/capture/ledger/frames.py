@@ -32,6 +32,7 @@ class Frames:
             case reports.UsedFrames():
                 self._memory.uses_frames = True
             case reports.Loaded(columns):
+                self._seen.loads_data = True  # also where the statement wrote, as with RETURNING
                 self._memory.load(columns)
             case reports.Filled(dataset, names):
                 self._fill(dataset, names)

@@ -11,6 +11,7 @@ from contrail.capture.ledger.labelling import is_table, judge_of_labels, remembe
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.locations import folders_of
 from contrail.capture.observation import Access, Observation
+from contrail.capture.origins import take_marks
 from contrail.model.facets import WITHHELD
 from contrail.model.flow import Flow
 from contrail.model.gaps import Gap
@@ -56,6 +57,7 @@ def summarise(
     flow: Flow[DatasetId], notes: dict[DatasetId, Notes], sightings: Sightings, seen: Observation
 ) -> Observation:
     net = flow.result()
+    origins = take_marks(net, has_loaded=seen.loads_data or bool(seen.gaps))
     writes = {node for node in net.writes if notes[node].written or net.lifecycle.get(node) == "DROP"}
     seen.passed_through -= {node for node in writes if notes[node].written}
     left_out = seen.passed_through | {node for node in net.reads | writes if _is_no_data(node, notes[node])}
@@ -115,6 +117,11 @@ def summarise(
     for edge in edges:
         if (target := dataset_of(edge.target)) in seen.outputs:
             seen.columns.add(replace(edge, source=dataset_of(edge.source), target=target))
+
+    for node in writes & origins.keys():
+        if output := seen.outputs.get(dataset_of(node)):
+            output.origins.unknown.update(name if is_name(node, name) else WITHHELD for name in origins[node].unknown)
+            output.origins.constant.update(name for name in origins[node].constant if is_name(node, name))
 
     table_names = {part for node in notes if is_table(node, notes[node]) for part in node.name.casefold().split(".")}
     remember_labels(labels, net.reads, writes, notes, seen)

@@ -41,6 +41,10 @@ class MappedColumn(NamedTuple):
     inferred: bool
 
 
+NO_SOURCE = 0
+"""In place of a source's id, in a mark: a row of a mapping whose subtype tells of a column's origin."""
+UNKNOWN, CONSTANT = "UNKNOWN", "CONSTANT"
+
 _BY_ID = select(t.documents).where(among(t.documents.c.id))
 
 
@@ -60,6 +64,11 @@ def schemas(db: Db, keys: Collection[int]) -> dict[int, list[SchemaColumn]]:
 
 
 def mappings(db: Db, keys: Collection[int]) -> dict[int, list[MappedColumn]]:
+    found = mappings_with_marks(db, keys)
+    return {key: [edge for edge in rows if edge.source_name_id != NO_SOURCE] for key, rows in found.items()}
+
+
+def mappings_with_marks(db: Db, keys: Collection[int]) -> dict[int, list[MappedColumn]]:
     return load(db, keys, list[MappedColumn])
 
 

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 from contrail.model import facet_types as f
 from contrail.model.facets import INFERRED
 from contrail.model.lineage import DatasetId
-from contrail.store.database.documents import Document, MappedColumn
+from contrail.store.database.documents import CONSTANT, NO_SOURCE, UNKNOWN, Document, MappedColumn
 from contrail.store.parse.memo import Memo
 from contrail.store.parse.naming import Naming
 
@@ -54,7 +54,7 @@ def derive(lineage: f.Lineage, naming: Naming) -> Derivation:
         edges.update(edges_from(field.input_fields or field.inputs, target, field.transformation_type))
     mapping = None
     if edges:
-        mapping = _mapping(_hoist(edges, len(fields)))
+        mapping = _mapping({*_hoist(edges, len(fields)), *_marks(lineage.origins or f.Origins())})
     return Derivation(sources, lineage.inputs is not None, mapping)
 
 
@@ -70,6 +70,12 @@ def _edge(source_id: int, column: str, target: str | None, step: f.Transformatio
         subtype = "IDENTITY"
     masking = bool(step.masking) or legacy == "MASKED"
     return MappedColumn(source_id, column, target, kind, subtype, masking, step.description == INFERRED)
+
+
+def _marks(origins: f.Origins) -> Iterator[MappedColumn]:
+    for subtype, columns in ((UNKNOWN, origins.unknown), (CONSTANT, origins.constant)):
+        for column in columns or ():
+            yield MappedColumn(NO_SOURCE, "", column, "DIRECT", subtype, masking=False, inferred=False)
 
 
 def _hoist(edges: set[MappedColumn], field_count: int) -> set[MappedColumn]:

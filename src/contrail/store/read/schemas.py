@@ -25,6 +25,15 @@ _MOST_JOBS = 5
 _END_OF_TIME = 1 << 62
 
 
+class ColumnMapping(NamedTuple):
+    """All that a run said of one output's columns."""
+
+    edges: ColumnLineage
+    unknown: list[str | None]
+    """The columns that it marked as of unknown origin. None stands for the choice of rows."""
+    constant: list[str]
+
+
 class SchemaUse(NamedTuple):
     schema_id: int
     first_at: int
@@ -80,13 +89,23 @@ def by_id(db: Db, schema_ids: Collection[int]) -> dict[int, list[SchemaColumn]]:
 
 
 def column_lineage(db: Db, mapping_ids: Collection[int]) -> dict[int, ColumnLineage]:
-    mappings = documents.mappings(db, mapping_ids)
-    dataset_ids = registry.dataset_ids(db, {edge.source_name_id for edges in mappings.values() for edge in edges})
-    grouped: dict[int, ColumnLineage] = {key: {} for key in mappings}
-    for key, edges in mappings.items():
-        for edge in edges:
-            grouped[key].setdefault(dataset_ids[edge.source_name_id], []).append(edge)
-    return grouped
+    return {key: mapping.edges for key, mapping in mappings(db, mapping_ids).items()}
+
+
+def mappings(db: Db, mapping_ids: Collection[int]) -> dict[int, ColumnMapping]:
+    stored = documents.mappings_with_marks(db, mapping_ids)
+    name_ids = {row.source_name_id for rows in stored.values() for row in rows} - {documents.NO_SOURCE}
+    dataset_ids = registry.dataset_ids(db, name_ids)
+    found = {key: ColumnMapping({}, [], []) for key in stored}
+    for key, rows in stored.items():
+        for row in rows:
+            if row.source_name_id != documents.NO_SOURCE:
+                found[key].edges.setdefault(dataset_ids[row.source_name_id], []).append(row)
+            elif row.subtype == documents.UNKNOWN:
+                found[key].unknown.append(row.target_column)
+            elif row.target_column:
+                found[key].constant.append(row.target_column)
+    return found
 
 
 def reported(db: Db, dataset: DatasetRow) -> list[SchemaUse]:

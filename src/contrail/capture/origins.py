@@ -1,0 +1,44 @@
+"""Mark the written columns that no edge accounts for: constants, and columns of unknown origin.
+
+A mark is an edge from a node that is no dataset, so it follows its column through scratch tables and renames.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from contrail.model.lineage import ColumnEdge, DatasetId, Step
+
+Mark = Literal["constant", "program", "untraced"]
+"""`program` is a value out of the task's memory, and `untraced` one that its SQL could not be followed to."""
+
+_MARKS = DatasetId("", "")
+
+
+@dataclass(slots=True)
+class Origins:
+    """Of one output."""
+
+    unknown: set[str | None] = field(default_factory=set)
+    """None stands for the choice of its rows."""
+    constant: set[str] = field(default_factory=set)
+
+
+def marks(target: DatasetId, columns: Iterable[str], mark: Mark) -> set[ColumnEdge[DatasetId]]:
+    return {ColumnEdge(_MARKS, mark, target, column) for column in columns}
+
+
+def take_marks(net: Step[DatasetId], *, has_loaded: bool) -> dict[DatasetId, Origins]:
+    """Remove the marks from a run's result. A program that has loaded nothing can only write values of its own."""
+    found: dict[DatasetId, Origins] = defaultdict(Origins)
+    taken = {edge for edge in net.columns if edge.source == _MARKS}
+    for edge in taken:
+        is_unknown = edge.source_column == "untraced" or (edge.source_column == "program" and has_loaded)
+        if is_unknown:
+            found[edge.target].unknown.add(edge.target_column)
+        elif edge.target_column is not None:
+            found[edge.target].constant.add(edge.target_column)
+    net.columns -= taken
+    net.reads.discard(_MARKS)
+    return found
