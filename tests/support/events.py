@@ -84,10 +84,12 @@ def task(dag, name, day, inputs=(), outputs=(), *, map_index=None, try_number=1,
     """A run of an Airflow task, in the DAG run of that day or of the day `dag_run`."""
     instance = {"map_index": map_index, "try_number": try_number}
     neighbours = {f"{side}_task_ids": str(options.pop(side)) for side in ("upstream", "downstream") if side in options}
+    neighbours |= options.pop("fields", {})
+    dag_fields = {"dag_id": dag, "timetable": options.pop("timetable", None)}
     parent_run = run_id(dag, day if dag_run is None else dag_run, -1)
     options["run_facets"] = {
         "parent": {"run": {"runId": parent_run}, "job": {"namespace": "etl", "name": dag}},
-        "airflow": {"dag": {"dag_id": dag}, "task": {"task_id": name} | neighbours, "taskInstance": instance},
+        "airflow": {"dag": dag_fields, "task": {"task_id": name} | neighbours, "taskInstance": instance},
     } | options.get("run_facets", {})
     return run(f"{dag}.{name}", day, inputs, outputs, **options)
 
@@ -106,11 +108,11 @@ def load(store, *runs):
         assert store.ingest(events).refused == []
 
 
-def flows(store, at=None, dags=None):
+def flows(store, at=None, dags=None, **options):
     """Every `(input, job, output)` by name, with None for a side that is empty."""
     with store.read(dags) as db:
         jobs, names = (dict(map(tuple, db.rows(select(table.c.id, table.c.name)))) for table in (t.jobs, t.datasets))
-        graph = Graph(db, at and parse_time(at))
+        graph = Graph(db, at and parse_time(at), **options)
         reads, writes = graph.of_jobs(READ, jobs), graph.of_jobs(WRITE, jobs)
 
     def side(edges, flow):

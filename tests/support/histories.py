@@ -29,6 +29,7 @@ def any_dataset(chance):
         "columnLineage": column_lineage(x=[(chance.choice("ab"), "y")]),
         "symlinks": {"identifiers": [{"namespace": "hive://h", "name": chance.choice("tu")}]},
         "tags": chance.choice([{"tags": [{"key": "pii", "value": "true", "field": "x"}]}, {"_deleted": True}]),
+        "lifecycleStateChange": {"lifecycleStateChange": chance.choice(["OVERWRITE", "ALTER"])},
         "custom": {"n": chance.randrange(3)},
     }
     return dataset(name, namespace, **{key: value for key, value in options.items() if chance.random() < 0.2})

@@ -10,6 +10,7 @@ from contrail.model.events import Facets
 
 Content = TypeVar("Content")
 Count = Annotated[int, Meta(ge=-1, lt=1 << 31)]
+_NULL = Raw(b"null")
 
 
 class _Part(Struct, rename="camel", gc=False):
@@ -154,16 +155,29 @@ class ExtractionError(_Part):
 
 class AirflowIds(Struct, gc=False):
     dag_id: str | None = None
-    task_id: str | None = None
     map_index: Count | None = None
     try_number: Count | None = None
-    upstream_task_ids: Any = None
-    downstream_task_ids: Any = None
+    timetable: Raw = _NULL
+
+
+class AirflowTask(Struct, omit_defaults=True, gc=False):
+    """What orders a task among others stays as it was sent, so that no form of it spoils the ids."""
+
+    task_id: str | None = None
+    operator_class: Raw = _NULL
+    upstream_task_ids: Raw = _NULL
+    downstream_task_ids: Raw = _NULL
+    outlets: Raw = _NULL
+    trigger_dag_id: Raw = _NULL
+    external_dag_id: Raw = _NULL
+    external_task_id: Raw = _NULL
+    external_task_ids: Raw = _NULL
+    external_task_group_id: Raw = _NULL
 
 
 class AirflowRun(_Part):
     dag: AirflowIds | None = None
-    task: AirflowIds | None = None
+    task: AirflowTask | None = None
     task_instance: AirflowIds | None = None
 
 

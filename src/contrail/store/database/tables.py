@@ -252,6 +252,7 @@ shapes = _table(
 scope_entries = _table("scope_entries", _key("id"), _required("entry", Text))
 gap_scopes = _table("gap_scopes", _key("scope_key"), _key("gaps_id"))  # see `gap_lists`
 task_orders = _table("task_orders", _key("job_id"), _required("body", LargeBinary))  # see `derive.task_order`
+dag_links = _table("dag_links", _key("link_key"), _key("job_id"), indexes=("job_id",))
 links = _table(
     "links",
     _key("flow_id"),  # within a flow, what is written derives from what is read
@@ -265,6 +266,7 @@ links = _table(
     _optional("mapping_id"),
     _required("retired", Boolean),
     _required("is_offloaded", Boolean),  # an XCom that went to object storage
+    _optional("replaces", Boolean),  # a write that leaves nothing of what the dataset held
     indexes=("dataset_id role retired job_id", "job_id role retired", "shape_id"),
 )
 readership = _table(
@@ -279,5 +281,5 @@ terms = _table("terms", _key("kind", Text), _key("term", LargeBinary), _key("sub
 
 DERIVED = (
     *(documents, pieces, names, name_facets, merges, possible_roots, datasets, columns, jobs),
-    *(runs, shapes, links, scope_entries, gap_scopes, task_orders, readership, terms),
+    *(runs, shapes, links, scope_entries, gap_scopes, task_orders, dag_links, readership, terms),
 )

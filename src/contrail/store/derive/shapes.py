@@ -189,7 +189,8 @@ def _links(key: int, definition: _Definition, dataset_ids: dict[int, int]) -> It
                 place = (flow_id, role, name_id, dataset_ids[name_id], content.job_id, key)
                 evidence = mention.evidence or usual_evidence
                 is_retired = False
-                yield (*place, evidence, mention.schema_id, mention.mapping_id, is_retired, mention.is_offloaded)
+                documents = (mention.schema_id, mention.mapping_id)
+                yield (*place, evidence, *documents, is_retired, mention.is_offloaded, mention.replaces)
 
 
 def _flows(content: Summary) -> dict[tuple[int, ...], list[int]]:

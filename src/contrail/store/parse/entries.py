@@ -23,8 +23,8 @@ from contrail.support.errors import ContrailError
 PARENT_JOB = f.Facet("\0parent", tuple[str, str])
 AIRFLOW_IDS = f.Facet("\0airflow", tuple[str | None, str | None])
 COVERAGE = f.Facet("\0coverage", f.Observation)
-NEIGHBOURS = f.Facet("\0neighbours", tuple[Any, Any])
-"""The ids of a task's upstream and downstream tasks, as they were sent."""
+NEIGHBOURS = f.Facet("\0neighbours", tuple[f.AirflowTask, Raw])
+"""What orders a task among others, with its DAG's timetable."""
 
 Stamp = tuple[int, int, int]
 """An event's time, the rank of its type, and its digest: of any two events, one is the later."""
@@ -150,8 +150,8 @@ def _read_run(run: events.Run, job_facets: Facets) -> RunFacts:
         task_id = airflow.task and airflow.task.task_id
         job_facets[AIRFLOW_IDS.name] = Raw(_encode((dag_id, task_id)))
         task = airflow.task
-        if task and (task.upstream_task_ids is not None or task.downstream_task_ids is not None):
-            job_facets[NEIGHBOURS.name] = Raw(_encode((task.upstream_task_ids, task.downstream_task_ids)))
+        if task and task != f.AirflowTask(task.task_id):
+            job_facets[NEIGHBOURS.name] = Raw(_encode((task, airflow.dag and airflow.dag.timetable)))
         instance = airflow.task_instance
         if instance:
             if instance.map_index != _NOT_MAPPED:

@@ -33,6 +33,7 @@ class _Sent(Struct, array_like=True, gc=False):
     evidence: Evidence | None
     facets: Facets | None
     is_offloaded: bool = False
+    is_part: bool = False
 
 
 class Mentions(Struct, frozen=True, gc=False):
@@ -76,8 +77,10 @@ class _Collector(Struct, gc=False):
             if derivation:
                 self._add_derivation(name_id, derivation)
 
-        # A renamed dataset derives from its former name.
         change = f.LIFECYCLE.read(facets)
+        if change and _replaces(dataset, change):
+            self.writes[name_id].replaces = True
+        # A renamed dataset derives from its former name.
         if change and change.previous_identifier:
             previous = change.previous_identifier
             previous_id = self._refer(previous.namespace, previous.name)
@@ -179,14 +182,24 @@ def of_event(event: Event, naming: Naming) -> Mentions:
 
 
 def _sent(dataset: Dataset, own_facets: Facets | None, naming: Naming) -> _Sent:
-    name_id, name, _, is_root = naming.resolve(dataset.namespace, dataset.name)
-    sent = _Sent(name_id, name, is_root, None, dataset.facets)
+    name_id, name, partition, is_root = naming.resolve(dataset.namespace, dataset.name)
+    sent = _Sent(name_id, name, is_root, None, dataset.facets, is_part=bool(partition))
     if own_facets:
         sent.is_offloaded = XCOM in own_facets
         access = f.ACCESS.read(own_facets)
         if access:
             sent.is_root, sent.evidence = access.root, access.evidence
+            sent.is_part |= bool(access.partitions)
     return sent
+
+
+def _replaces(dataset: _Sent, change: f.Lifecycle) -> bool:
+    may_be_partition = "=" in dataset.name.name and holds_files(dataset.name.namespace)
+    if dataset.is_part or may_be_partition:
+        return False
+    if change.lifecycle_state_change == "CREATE":
+        return dataset.evidence == "observed"  # Spark says CREATE for an append too
+    return change.lifecycle_state_change in ("OVERWRITE", "TRUNCATE", "DROP", "RENAME")
 
 
 @functools.lru_cache(maxsize=2)

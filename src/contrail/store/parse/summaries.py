@@ -26,6 +26,8 @@ class Mention(Struct, array_like=True, gc=False):
     """The names that an output derives from, where the producer said so. Otherwise it derives from every input."""
     is_root: bool = False
     is_offloaded: bool = False
+    replaces: bool = False
+    """Whether the write leaves nothing of what the dataset held."""
 
     def then(self, later: "Mention") -> "Mention":
         return Mention(
@@ -35,6 +37,7 @@ class Mention(Struct, array_like=True, gc=False):
             self.sources if later.sources is None else later.sources,
             later.is_root or self.is_root,
             later.is_offloaded or self.is_offloaded,
+            later.replaces or self.replaces,
         )
 
 

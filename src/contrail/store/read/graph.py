@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, false, func, select
+from sqlalchemy import bindparam, false, func, select, true
 
 from contrail.model.facets import Evidence
 from contrail.store.database import tables as t
@@ -11,7 +11,7 @@ from contrail.store.database.db import Db, Row, among
 from contrail.store.derive import ancestry, retirement
 from contrail.store.derive.retirement import ShapeState
 from contrail.store.derive.shapes import LINKS_WITH_JOBS, READ, WRITE, Outcome
-from contrail.store.read import access
+from contrail.store.read import access, copies
 
 __all__ = ["READ", "WRITE", "Edge", "Graph"]
 
@@ -31,6 +31,8 @@ class Edge(NamedTuple):
     """A write's column lineage, for `schemas.column_lineage`; None where the run gave none."""
     outcome: Outcome
     last_at: int
+    is_retired: bool = False
+    """Only `with_copies`: the job does this no more, but what it copied is still there."""
 
 
 class _PastShape(NamedTuple):
@@ -53,6 +55,10 @@ _CURRENT_BY = {
     for by in ("dataset_id", "flow_id", "job_id")
     for with_removed, edges in ((False, _CURRENT), (True, _NOT_RETIRED))
 }
+_RETIRED_BY = {
+    by: access.of_visible_jobs(_EDGES.where(_link.retired == true(), among(_link[by]), _link.role == bindparam("role")))
+    for by in ("dataset_id", "flow_id", "job_id")
+}
 _SHAPES = select(t.shapes).where(among(_shape.job_id), _shape.runs > 0, _shape.first_at <= bindparam("at"))
 _LAST_RUN = (
     select(_run.round_at, _run.last_at)
@@ -69,10 +75,14 @@ _LAST_DECLARATION = select(func.max(t.events.c.at)).where(
 class Graph:
     """What a reader may see: hidden jobs and datasets, and the jobs of other DAGs than `db.dags`, are left out."""
 
-    def __init__(self, db: Db, at: int | None = None, *, with_removed: bool = False) -> None:
-        """`with_removed` adds the tasks that have left their DAG, since the copies that they made are still there."""
+    def __init__(self, db: Db, at: int | None = None, *, with_removed: bool = False, with_copies: bool = False) -> None:
+        """`with_removed` adds the tasks that have left their DAG, since the copies that they made are still there.
+
+        `with_copies`, for the present only, adds those and the retired edges whose target still holds the data.
+        """
         self.db = db
-        self.with_removed = with_removed
+        self.with_removed = with_removed or with_copies
+        self.with_copies = with_copies
         self.at = at
         self._past_links: dict[int, dict[tuple[int, str, int], int]] = {}
         """For each job, the links that were current at that time, by flow, role and name, with their last use."""
@@ -93,7 +103,19 @@ class Graph:
         query = _CURRENT_BY[by, self.with_removed](self.db)
         if limit is not None:
             query = query.limit(limit)
-        return [Edge(*row) for row in self.db.lookup(query, keys, role=role)]
+        edges = [Edge(*row) for row in self.db.lookup(query, keys, role=role)]
+        if self.with_copies:
+            edges += self._copies(role, by, keys)
+        return edges[:limit]
+
+    def _copies(self, role: str, by: str, keys: Collection[int]) -> list[Edge]:
+        rows = self.db.lookup(_RETIRED_BY[by](self.db), keys, role=role)
+        retired = [Edge(*row)._replace(is_retired=True) for row in rows]
+        remaining = copies.remaining(self.db, {edge.flow_id for edge in retired})
+        if role == WRITE:
+            return [edge for edge in retired if (edge.flow_id, edge.dataset_id) in remaining]
+        flows = {flow_id for flow_id, _ in remaining}
+        return [edge for edge in retired if edge.flow_id in flows]
 
     def _past_edges(self, role: str, by: str, keys: Collection[int], at: int, limit: int | None) -> list[Edge]:
         """Only its job's history tells whether a link was current then, so more are read until enough were."""

@@ -15,11 +15,16 @@ from contrail.store.parse.entries import NEIGHBOURS
 from contrail.store.read.rows import JobRow
 
 _job = t.jobs.c
-_JOBS = select(_job.id, _job.parent_id, _job.task_id, _job.facets, t.task_orders.c.body).outerjoin_from(
+_JOBS = select(_job.id, _job.parent_id, _job.task_id, _job.removed, _job.facets, t.task_orders.c.body).outerjoin_from(
     t.jobs, t.task_orders, t.task_orders.c.job_id == _job.id
 )
 _DAGS = _JOBS.where(among(_job.id))
 _TASKS = _JOBS.where(among(_job.parent_id), _job.task_id.is_not(None))
+
+
+class DagId(NamedTuple):
+    namespace: str
+    dag_id: str
 
 
 class Task(NamedTuple):
@@ -36,7 +41,7 @@ class Task(NamedTuple):
 class DagOrder:
     """The tasks of one DAG. A hidden task is passed through, and never returned."""
 
-    def __init__(self, db: Db, member: JobRow, rows: Iterable[Row]) -> None:
+    def __init__(self, dag: DagId, rows: Iterable[Row]) -> None:
         self._before: dict[str, set[str]] = defaultdict(set)
         self._after: dict[str, set[str]] = defaultdict(set)
         self._operators: dict[str, str | None] = {}
@@ -44,15 +49,13 @@ class DagOrder:
         for row in sorted((row for row in rows if row.body), key=_stated_at):
             self._apply(row.task_id, task_order.decode(row.body))
 
-        dag_id = member.dag_id or ""
         reported = {row.task_id: row.id for row in rows if row.task_id}
-        tasks = []
-        for name in sorted({*self._operators, *self._before, *self._after}):
-            job_id = reported.get(name) or ids.job_id(member.namespace, storable(f"{dag_id}.{name}"))
-            tasks.append(Task(job_id, member.namespace, dag_id, name, name in reported, self._operators.get(name)))
-        hidden = registry.hidden_among(db, [task.job_id for task in tasks])
-        self.tasks = {task.task_id: task for task in tasks if task.job_id not in hidden}
+        current = {row.task_id for row in rows if row.task_id and not row.removed}
+        self.tasks: dict[str, Task] = {}
         """By task id."""
+        for name in sorted({*current, *self._operators, *self._before, *self._after}):
+            job_id = reported.get(name) or ids.job_id(dag.namespace, storable(f"{dag.dag_id}.{name}"))
+            self.tasks[name] = Task(job_id, *dag, name, name in reported, self._operators.get(name))
 
     def upstream(self, task_id: str, *, all_the_way: bool = False) -> list[Task]:
         return self._walk(self._before, task_id, all_the_way)
@@ -85,15 +88,26 @@ class DagOrder:
 
 def of_tasks(db: Db, jobs: Collection[JobRow]) -> dict[int, DagOrder]:
     """For each of these jobs that is an Airflow task, the order of its DAG. Each DAG is read once."""
-    tasks = [job for job in jobs if job.task_id and job.parent_id]
-    members = {job.parent_id: job for job in tasks}
+    dags = {job.id: DagId(job.namespace, job.dag_id) for job in jobs if job.task_id and job.dag_id}
+    orders = of_dags(db, set(dags.values()))
+    return {job_id: orders[dag] for job_id, dag in dags.items()}
+
+
+def of_dags(db: Db, dags: Collection[DagId]) -> dict[DagId, DagOrder]:
+    """One that is unknown, or that the reader may not see, has no tasks."""
+    permitted = [dag for dag in dags if db.dags is None or dag.dag_id in db.dags]
+    by_job = {ids.job_id(dag.namespace, storable(dag.dag_id)): dag for dag in permitted}
     rows = defaultdict(list)
-    for row in db.lookup(_DAGS, members):
-        rows[row.id].append(row)
-    for row in db.lookup(_TASKS, members):
-        rows[row.parent_id].append(row)
-    orders = {key: DagOrder(db, member, rows[key]) for key, member in members.items()}
-    return {job.id: orders[job.parent_id] for job in tasks}
+    for row in db.lookup(_DAGS, by_job):
+        rows[by_job[row.id]].append(row)
+    for row in db.lookup(_TASKS, by_job):
+        rows[by_job[row.parent_id]].append(row)
+
+    orders = {dag: DagOrder(dag, rows[dag]) for dag in dags}
+    hidden = registry.hidden_among(db, [task.job_id for order in orders.values() for task in order.tasks.values()])
+    for order in orders.values():
+        order.tasks = {name: task for name, task in order.tasks.items() if task.job_id not in hidden}
+    return orders
 
 
 def _join(name: str, others: Iterable[str], forward: dict[str, set[str]], backward: dict[str, set[str]]) -> None:

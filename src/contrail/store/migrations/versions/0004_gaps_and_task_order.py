@@ -31,4 +31,11 @@ def upgrade() -> None:
         Column("job_id", _NUMBER, primary_key=True, autoincrement=False),
         Column("body", LargeBinary, nullable=False),
     )
+    op.create_table(
+        "contrail_dag_links",
+        Column("link_key", _NUMBER, primary_key=True, autoincrement=False),
+        Column("job_id", _NUMBER, primary_key=True, autoincrement=False),
+    )
+    op.create_index("contrail_dag_links_by_job_id", "contrail_dag_links", ["job_id"])
+    op.add_column("contrail_links", Column("replaces", Boolean))
     needs_rebuild()
