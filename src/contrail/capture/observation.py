@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from contrail.capture.origins import Origins
+from contrail.capture.reports import RanCode
 from contrail.model.facets import Evidence, Json
 from contrail.model.gaps import Gap, reasons_of
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, Lifecycle, Side
@@ -38,6 +39,9 @@ class Observation:
     columns: set[ColumnEdge[DatasetId]] = field(default_factory=set)
     queries: list[tuple[str, str]] = field(default_factory=list)
     """Each distinct SQL text, unmasked, with its dialect."""
+    is_sql_generated: bool = False
+    """Whether a tool made all the queries, of its `tool_code`."""
+    tool_code: list[RanCode] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     """Why this may not be everything."""
     loads_data: bool = False

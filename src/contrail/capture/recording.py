@@ -13,6 +13,8 @@ FREE_ANALYSIS_SECONDS = 10
 ANALYSIS_SHARE = 0.05
 """Past its free seconds, analysis may take this share of a recording's time."""
 
+Add = Callable[[Report], None]
+
 
 class Destination(Protocol):
     """The ledger in the task's own process, and a journal in its children."""
@@ -42,7 +44,7 @@ class Budget:
 class Recording:
     def __init__(self, destination: Destination, folder: str | None = None, ignored_paths: Iterable[str] = ()) -> None:
         self.destination = destination
-        self.add = destination.add
+        self.add: Add = destination.add
         self.folder = folder
         """Where child processes write their journals. None where no temporary folder could be made."""
         self.ignored_paths: list[str] = []
@@ -67,6 +69,15 @@ class Recording:
     ) -> None:
         """Mark the run as not fully seen. See `model/gaps.py`."""
         self.add(Gap(reason, kind, subject, tuple(systems)))
+
+    @contextmanager
+    def diverted(self, add: Add) -> Iterator[None]:
+        """Give all threads' reports to `add` for a while. It passes them on to the `add` that it has replaced."""
+        usual, self.add = self.add, add
+        try:
+            yield
+        finally:
+            self.add = usual
 
     def ignore(self, path: str) -> None:
         """Files at or below this path are not data."""

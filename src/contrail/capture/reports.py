@@ -82,6 +82,13 @@ class Query(NamedTuple):
     dialect: str
 
 
+class GeneratedQuery(NamedTuple):
+    """SQL that a tool made of the code in a `RanCode`. It may differ between two runs of the same code."""
+
+    sql: str
+    dialect: str
+
+
 # Files and objects
 
 
@@ -251,6 +258,28 @@ class Concealed(NamedTuple):
     values: Sequence[str]
 
 
+# Tools that run a project of the user's
+
+
+class RanCode(NamedTuple):
+    """One piece of the project, such as a dbt model."""
+
+    name: str
+    hash: str
+    file: str | None
+    outputs: set[DatasetId]
+    is_sql_alone: bool
+    """Whether its statements alone decided its outputs, whatever else the task has loaded."""
+
+
+class Checked(NamedTuple):
+    dataset: DatasetId
+    name: str
+    kind: str
+    column: str | None
+    passed: bool
+
+
 # What was stated, and what was not seen
 
 
@@ -288,7 +317,9 @@ class Explained(NamedTuple):
     module: str
 
 
-DatasetReport = Work | Consulted | Ensured | DroppedIfThere | ColumnRenamed | Described | RowsAdded | Query
+DatasetReport = (
+    Work | Consulted | Ensured | DroppedIfThere | ColumnRenamed | Described | RowsAdded | Query | GeneratedQuery
+)
 FileReport = Read | Wrote | Suspected | Copied | Moved | Removed | MadeFolder | Linked | CodeFolder | Root
 FrameReport = FrameRead | FrameWritten | UsedFrames | Loaded | Filled
 LabelReport = (
@@ -304,5 +335,6 @@ LabelReport = (
     | Listed
     | Concealed
 )
+ToolReport = RanCode | Checked
 CoverageReport = Stated | Gap | PythonStarted | PythonJoined | Connected | Reachable | Explained
-Report = DatasetReport | FileReport | FrameReport | LabelReport | CoverageReport
+Report = DatasetReport | FileReport | FrameReport | LabelReport | ToolReport | CoverageReport

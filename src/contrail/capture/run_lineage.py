@@ -15,6 +15,7 @@ from contrail.capture.observed_facets import (
     observed_dataset,
     sql_facet,
     standard_facet,
+    with_tool_code,
 )
 from contrail.capture.recorder import contained
 from contrail.capture.stated_facets import FacetCheck, merged
@@ -114,6 +115,8 @@ class RunLineage:
             run_facets[facets.OBSERVATION] = observation_facet(gaps, saw_data=bool(seen.inputs or seen.outputs))
         if seen and seen.queries and "sql" not in event["job"].get("facets", {}):
             job_facets["sql"] = sql_facet(seen.queries, mask_sql)
+        if seen and seen.tool_code:
+            job_facets[facets.CODE] = with_tool_code(job_facets.get(facets.CODE, {}), seen)
         if seen and len(inputs) > len(seen.inputs):  # an input that is only stated may feed any output
             for output in outputs:
                 output["facets"].pop("lineage", None)

@@ -199,6 +199,7 @@ class Access(_Part):
 
 class Code(_Part):
     hash: str
+    covers_sql: bool = False
 
 
 class Facet(Generic[Content]):

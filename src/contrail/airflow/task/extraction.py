@@ -14,6 +14,7 @@ from typing import Any
 from openlineage.client.serde import Serde
 
 from contrail.airflow.compat import provider, runtime, supervisor
+from contrail.airflow.programs import cosmos
 from contrail.airflow.task import concealed, declared, hooks, task_run
 from contrail.capture.recorder import contained
 from contrail.capture.run_lineage import RunLineage
@@ -51,6 +52,7 @@ def extract(manager: Any, state: str) -> None:
 
     def add_operators_own(part: RunLineage) -> None:
         _take(part, name, _from_operator(part, task, run.task_instance, state))
+        cosmos.correct(part, task)
 
     name = type(task).__name__
     sources = _declarations(lineage, run, ended=ended)

@@ -181,7 +181,7 @@ def _assign_row_count(sql: str, effects: list[Effect]) -> None:
     if len(effects) == 1 and verb and verb[1].lower() in ("delete", "truncate"):
         return
     for effect in effects:
-        if effect.step.writes and (effect.kind == "data" or effect.step.reads):
+        if effect.step.writes and not effect.step.renames and (effect.kind == "data" or effect.step.reads):
             effect.rows = "unknown"
     own = [effect for effect in effects if not effect.nested]
     if len(own) == 1 and own[0].rows == "unknown" and len(own[0].step.writes) == 1:

@@ -49,9 +49,14 @@ class Datasets:
                     notes.columns = tuple(columns[:MAX_COLUMNS]) or notes.columns
                     notes.facets = facets or notes.facets
             case reports.Query(sql, dialect):
-                queries = self._seen.queries
-                if len(queries) < MAX_QUERIES and len(sql) <= MAX_QUERY_CHARACTERS and (sql, dialect) not in queries:
-                    queries.append((sql, dialect))
+                if self._seen.is_sql_generated:  # only the task's own SQL can tell whether the task has changed
+                    self._seen.queries.clear()
+                    self._seen.is_sql_generated = False
+                self._keep_query(sql, dialect)
+            case reports.GeneratedQuery(sql, dialect):
+                if self._seen.is_sql_generated or not self._seen.queries:
+                    self._seen.is_sql_generated = True
+                    self._keep_query(sql, dialect)
 
     def admit(self, node: DatasetId) -> Notes | None:
         """A node's notes, unless there are too many nodes to take in another."""
@@ -84,6 +89,7 @@ class Datasets:
                 notes.forget_rows()
             notes.written = True
             notes.gathered = False
+            notes.by_sql_alone = False
         if not inferred:
             for node in (*step.reads, *step.writes):
                 self.notes[node].observed = True
@@ -97,6 +103,11 @@ class Datasets:
 
     def link_columns(self, source: DatasetId, copy: DatasetId, columns: Sequence[Column]) -> None:
         self.flow.add(Step(columns={ColumnEdge(source, name, copy, name) for name, _ in columns}))
+
+    def _keep_query(self, sql: str, dialect: str) -> None:
+        queries = self._seen.queries
+        if len(queries) < MAX_QUERIES and len(sql) <= MAX_QUERY_CHARACTERS and (sql, dialect) not in queries:
+            queries.append((sql, dialect))
 
     def _move_notes(self, renames: dict[DatasetId, DatasetId]) -> None:
         # In two steps, since two tables may swap their names.

@@ -12,6 +12,7 @@ from contrail.capture.ledger.datasets import Datasets
 from contrail.capture.ledger.files import Files
 from contrail.capture.ledger.frames import Frames
 from contrail.capture.ledger.summary import summarise
+from contrail.capture.ledger.tools import Tools
 from contrail.capture.observation import Observation
 
 
@@ -26,11 +27,13 @@ class Ledger:
         self._datasets = Datasets(self._seen, self._coverage)
         self._files = Files(self._seen, self._datasets, self._memory, started)
         self._frames = Frames(self._seen, self._datasets, self._files, self._memory)
+        self._tools = Tools(self._datasets.notes)
         self._takers: dict[type, Callable[[Any], None]] = {
             **dict.fromkeys(get_args(reports.DatasetReport), self._datasets.add),
             **dict.fromkeys(get_args(reports.FileReport), self._files.add),
             **dict.fromkeys(get_args(reports.FrameReport), self._frames.add),
             **dict.fromkeys(get_args(reports.LabelReport), self._frames.add_labels),
+            **dict.fromkeys(get_args(reports.ToolReport), self._tools.add),
             **dict.fromkeys(get_args(reports.CoverageReport), self._coverage.add),
         }
 
@@ -48,7 +51,9 @@ class Ledger:
             self._files.finish()
             self._coverage.finish({dataset.namespace for dataset in self._datasets.notes})
             self._seen.uses_frames = self._memory.uses_frames
-            return summarise(self._datasets.flow, self._datasets.notes, self._frames.labels, self._seen)
+            seen = summarise(self._datasets.flow, self._datasets.notes, self._frames.labels, self._seen)
+            self._tools.add_to(seen)
+            return seen
 
     def _read_journals(self) -> None:
         try:

@@ -20,6 +20,8 @@ class Notes:
     gathered: bool = False
     """A folder or a glob that counts as written only to pass its files through, should they go."""
     ensured: bool = False
+    by_sql_alone: bool = False
+    """Last written by a tool's statements, which nothing in the task's memory could reach."""
     holds_frame: bool = False
     holds_rows: bool = False
     """Written by the `csv` module."""

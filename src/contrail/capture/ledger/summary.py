@@ -109,9 +109,11 @@ def summarise(
                 access.is_root = node in seen.roots and dataset == node and own.size is None
             accesses[dataset] = _combine(accesses[dataset], access) if dataset in accesses else access
 
-    if not seen.loads_data and not seen.gaps and len(seen.outputs) > 1:
+    is_all_traced = not seen.loads_data and not seen.gaps
+    if len(seen.outputs) > 1:
         for node in writes:
-            if output := seen.outputs.get(dataset_of(node)):
+            output = seen.outputs.get(dataset_of(node))
+            if output and (is_all_traced or notes[node].by_sql_alone):
                 output.sources = (output.sources or set()) | set(map(dataset_of, flow.sources(node) & reads))
 
     for edge in edges:

@@ -30,6 +30,8 @@ PROBES = {
     "frames.pandas": ["pandas"],
     "frames.polars": ["polars"],
     "frames.pyarrow": ["pyarrow"],
+    "tools.dbt": ["dbt.task"],
+    "tools.cosmos": ["cosmos"],
     "processes.programs": ["os"],
     "processes.forks": ["os"],
     "processes.threads": ["concurrent.futures.thread", "ctypes"],

@@ -41,6 +41,9 @@ def source_hash(job_facets: Facets) -> int | None:
 def sql_hash(job_facets: Facets) -> int | None:
     if f.SQL.name not in job_facets:
         return None
+    code = f.CODE.read(job_facets)
+    if code and code.covers_sql:
+        return None  # a tool made the SQL of that code, and makes other SQL for a first run
     return _SQL_HASHES.get(job_facets[f.SQL.name])
 
 

@@ -1,0 +1,1 @@
+"""Tools that run a project of the user's, and keep files of their own while they do."""
