@@ -6,7 +6,7 @@ from contrail.capture.origins import Origins
 from contrail.capture.reports import RanCode
 from contrail.model.facets import Evidence, Json
 from contrail.model.gaps import Gap, reasons_of
-from contrail.model.lineage import Column, ColumnEdge, DatasetId, Lifecycle, Side
+from contrail.model.lineage import Column, ColumnEdge, DatasetId, Lifecycle, Side, TableKind
 from contrail.privacy.user_code import UserCode
 
 MAX_COLUMNS = 2_000
@@ -30,6 +30,19 @@ class Access:
     origins: Origins = field(default_factory=Origins)
     facets: Json = field(default_factory=dict)
     """Further input or output facets."""
+    kind: TableKind | None = None
+
+
+@dataclass(slots=True)
+class Definition:
+    """What a database's catalog says a dataset is made of. A partition has its table among its outputs too."""
+
+    dataset: DatasetId
+    kind: TableKind
+    seen_at: float
+    inputs: dict[DatasetId, Access] = field(default_factory=dict)
+    outputs: dict[DatasetId, Access] = field(default_factory=dict)
+    columns: set[ColumnEdge[DatasetId]] = field(default_factory=set)
 
 
 @dataclass(slots=True)
@@ -37,6 +50,7 @@ class Observation:
     inputs: dict[DatasetId, Access] = field(default_factory=dict)
     outputs: dict[DatasetId, Access] = field(default_factory=dict)
     columns: set[ColumnEdge[DatasetId]] = field(default_factory=set)
+    definitions: list[Definition] = field(default_factory=list)
     queries: list[tuple[str, str]] = field(default_factory=list)
     """Each distinct SQL text, unmasked, with its dialect."""
     is_sql_generated: bool = False

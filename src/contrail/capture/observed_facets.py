@@ -1,14 +1,15 @@
 """What a recording saw, as OpenLineage's datasets and facets."""
 
 import hashlib
+import time
 from collections.abc import Callable, Iterable
 
-from contrail.capture.observation import Access, Observation
+from contrail.capture.observation import Access, Definition, Observation
 from contrail.capture.origins import Origins
 from contrail.model import facets
 from contrail.model.facets import Coverage, Json
 from contrail.model.gaps import Gap, gap_json, reasons_of
-from contrail.model.lineage import Column, ColumnEdge, DatasetId, Side
+from contrail.model.lineage import Column, ColumnEdge, DatasetId, Side, TableKind
 
 MAX_SQL_CHARACTERS = 200_000
 
@@ -18,6 +19,7 @@ _SPECIFICATIONS = {
     "schema": "1-2-0/SchemaDatasetFacet",
     "columnLineage": "1-2-0/ColumnLineageDatasetFacet",
     "lineage": "1-0-0/LineageFacet",
+    "datasetType": "1-0-1/DatasetTypeDatasetFacet",
     "lifecycleStateChange": "1-0-1/LifecycleStateChangeDatasetFacet",
     "inputStatistics": "1-0-0/InputStatisticsInputDatasetFacet",
     "outputStatistics": "1-0-2/OutputStatisticsOutputDatasetFacet",
@@ -25,6 +27,13 @@ _SPECIFICATIONS = {
     "sql": "1-1-0/SQLJobFacet",
     "errorMessage": "1-0-1/ErrorMessageRunFacet",
     "extractionError": "1-1-2/ExtractionErrorRunFacet",
+}
+_DATASET_TYPES: dict[TableKind, Json] = {
+    "TABLE": {"datasetType": "TABLE", "subType": "BASE"},
+    "VIEW": {"datasetType": "VIEW"},
+    "MATERIALIZED_VIEW": {"datasetType": "VIEW", "subType": "MATERIALIZED"},
+    "PARTITION": {"datasetType": "TABLE", "subType": "PARTITION"},
+    "GENERATED_COLUMNS": {"datasetType": "TABLE", "subType": "GENERATED_COLUMNS"},
 }
 
 
@@ -84,6 +93,8 @@ def observed_dataset(name: DatasetId, access: Access, side: Side, edges: Iterabl
     own: Json = {}
     if access.columns:
         own["schema"] = standard_facet("schema", fields=[_field(column) for column in access.columns])
+    if access.kind:
+        own["datasetType"] = standard_facet("datasetType", **_DATASET_TYPES[access.kind])
     if edges:
         own["columnLineage"] = _column_lineage(edges) | _origins(access.origins)
     if access.sources is not None:
@@ -100,6 +111,21 @@ def observed_dataset(name: DatasetId, access: Access, side: Side, edges: Iterabl
         counts = {"rowCount": access.rows, "size": access.size, "fileCount": access.files or None}
         of_side[statistics] = standard_facet(statistics, **counts)
     return {**name._asdict(), "facets": own, SIDE_FACETS[side]: of_side | access.facets}
+
+
+def definitions_facet(definitions: Iterable[Definition]) -> Json:
+    return facets.facet(facets.DEFINITIONS, definitions=[_definition(definition) for definition in definitions])
+
+
+def _definition(definition: Definition) -> Json:
+    inputs = [observed_dataset(name, access, "inputs", ()) for name, access in definition.inputs.items()]
+    outputs = []
+    for name, access in definition.outputs.items():
+        edges = [edge for edge in definition.columns if edge.target == name]
+        outputs.append(observed_dataset(name, access, "outputs", edges))
+    age = round(max(time.time() - definition.seen_at, 0), 3)
+    about = {**definition.dataset._asdict(), "kind": definition.kind, "ageSeconds": age}
+    return about | {"inputs": inputs, "outputs": outputs}
 
 
 def _field(column: Column) -> Json:

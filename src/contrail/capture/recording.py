@@ -56,6 +56,8 @@ class Recording:
         """Keeps alive the watch of a busy connection, should that connection go before its statements are taken in."""
         self.prepared_transactions: list[tuple[Any, Any]] = []
         """Each with its database, until the second phase of its commit."""
+        self.followed_tables: set[Any] = set()
+        """Those whose definitions are reported, so that another connection need not ask again."""
         self.lazy_schemas_call_back = False
         """Whether asking a lazy frame for its schema may call a function of the user's."""
         self.before_end: list[Callable[[Recording], None]] = []

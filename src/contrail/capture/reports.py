@@ -11,7 +11,7 @@ from contrail.model.facets import Json
 from contrail.model.flow import Derivation
 from contrail.model.gaps import ANYWHERE
 from contrail.model.gaps import Gap as Gap
-from contrail.model.lineage import Column, DatasetId, FileId, Side, Step
+from contrail.model.lineage import Column, DatasetId, FileId, Side, Step, TableKind
 
 VERSION = 1
 
@@ -69,6 +69,18 @@ class Described(NamedTuple):
     dataset: DatasetId
     columns: Sequence[Column]
     facets: Json | None = None
+    kind: TableKind | None = None
+    """Where a database's catalog has told it."""
+
+
+class Defined(NamedTuple):
+    """What a catalog says a dataset is made of. It is no work of the task's."""
+
+    dataset: DatasetId
+    kind: TableKind
+    step: Step[DatasetId]
+    seen_at: float
+    """In seconds since the epoch."""
 
 
 class RowsAdded(NamedTuple):
@@ -203,6 +215,12 @@ class Pivoted(NamedTuple):
     labels: Sequence[str] | None
 
 
+class LabelsFromLiterals(NamedTuple):
+    """A view has named these columns after the literals in its query."""
+
+    labels: Sequence[str]
+
+
 class RecordKeys(NamedTuple):
     """A frame was made from records that share these keys."""
 
@@ -318,12 +336,22 @@ class Explained(NamedTuple):
 
 
 DatasetReport = (
-    Work | Consulted | Ensured | DroppedIfThere | ColumnRenamed | Described | RowsAdded | Query | GeneratedQuery
+    Work
+    | Consulted
+    | Ensured
+    | DroppedIfThere
+    | ColumnRenamed
+    | Described
+    | Defined
+    | RowsAdded
+    | Query
+    | GeneratedQuery
 )
 FileReport = Read | Wrote | Suspected | Copied | Moved | Removed | MadeFolder | Linked | CodeFolder | Root
 FrameReport = FrameRead | FrameWritten | UsedFrames | Loaded | Filled
 LabelReport = (
     Pivoted
+    | LabelsFromLiterals
     | RecordKeys
     | LabelsRenamed
     | LabelsFromSql

@@ -11,6 +11,7 @@ from contrail.capture.observation import Access, Observation
 from contrail.capture.observed_facets import (
     SIDE_FACETS,
     access_facet,
+    definitions_facet,
     observation_facet,
     observed_dataset,
     sql_facet,
@@ -113,6 +114,8 @@ class RunLineage:
         if seen:
             gaps = [*seen.gaps, _UNUSABLE_FACET] if check.has_refused else seen.gaps
             run_facets[facets.OBSERVATION] = observation_facet(gaps, saw_data=bool(seen.inputs or seen.outputs))
+        if seen and seen.definitions:
+            run_facets[facets.DEFINITIONS] = definitions_facet(seen.definitions)
         if seen and seen.queries and "sql" not in event["job"].get("facets", {}):
             job_facets["sql"] = sql_facet(seen.queries, mask_sql)
         if seen and seen.tool_code:

@@ -17,6 +17,12 @@ ACCESS: Final = "contrail_access"
 CODE: Final = "contrail_code"
 """Job facet: the `hash` of the task's code, with its `file` and `line` where it is Python."""
 
+DEFINITIONS: Final = "contrail_definitions"
+"""Run facet: the `definitions` of the views, generated columns and partitions that the run met."""
+
+SEEN_BY: Final = "contrail_seen_by"
+"""Job facet of a definition: the `runId` of the run whose event lists it."""
+
 XCOM: Final = "contrail_xcom"
 """Output facet of an XCom: its `location` and its `size` in bytes."""
 

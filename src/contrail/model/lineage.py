@@ -12,6 +12,8 @@ EdgeSubtype = Literal[
 ]
 Side = Literal["inputs", "outputs"]
 Lifecycle = Literal["CREATE", "ALTER", "OVERWRITE", "TRUNCATE", "RENAME", "DROP"]
+TableKind = Literal["TABLE", "VIEW", "MATERIALIZED_VIEW", "PARTITION", "GENERATED_COLUMNS"]
+"""All but a plain `TABLE` have a definition in their database's catalog. An inheritance child is a `PARTITION`."""
 
 
 class DatasetId(NamedTuple):

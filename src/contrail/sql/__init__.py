@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from contrail.sql.analysis import Analysis, analyze
+    from contrail.sql.generated import generated_columns
     from contrail.sql.masking import fingerprint, mask
     from contrail.sql.session import Session
     from contrail.sql.types import (
@@ -35,6 +36,7 @@ __all__ = [
     "Unresolved",
     "analyze",
     "fingerprint",
+    "generated_columns",
     "mask",
 ]
 
@@ -42,6 +44,7 @@ _MODULES = {
     "Analysis": "analysis",
     "analyze": "analysis",
     "fingerprint": "masking",
+    "generated_columns": "generated",
     "mask": "masking",
     "Session": "session",
 }

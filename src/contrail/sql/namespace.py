@@ -287,7 +287,10 @@ class Namespace:
         info = self.catalog.table(TableName(parts)) if self.catalog else None
         if info is None:
             return None
-        return Table(info.name, tuple(info.columns), info.temporary, complete=bool(info.columns))
+        table = Table(info.name, tuple(info.columns), info.temporary, complete=bool(info.columns))
+        if self.dialect.computed_column_words:  # elsewhere an INSERT gives such a column a DEFAULT in its place
+            table.computed = info.generated
+        return table
 
     def _keep(self, key: Parts, table: Table) -> None:
         self._lasting[key] = table

@@ -52,6 +52,8 @@ class TableInfo:
     columns: tuple[str, ...]
     """Empty where they are not known."""
     temporary: bool = False
+    generated: frozenset[str] = frozenset()
+    """The columns that the database computes from the others."""
 
 
 class Catalog(Protocol):

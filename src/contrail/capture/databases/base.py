@@ -1,12 +1,12 @@
 """What capture needs to know of one database: how it names tables, and what its catalog says."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from contrail.capture import locations, recorder
 from contrail.model import systems
 from contrail.model.gaps import LOCAL_FILES, Gap, GapKind
-from contrail.model.lineage import Column, DatasetId
+from contrail.model.lineage import Column, DatasetId, TableKind
 from contrail.model.names import standard_namespace
 from contrail.sql.types import FileRef, SqlNode, Statement, TableInfo, TableName
 
@@ -24,6 +24,8 @@ BLANKS = r"(?:\s|--[^\n]*(?:\n|\Z)|/\*(?:[^*]|\*(?!/))*\*/)*"
 
 _SYSTEM_SCHEMAS = frozenset({"information_schema", "pg_catalog", "performance_schema"})
 
+ViewKind = Literal["VIEW", "MATERIALIZED_VIEW"]
+
 
 class Table(NamedTuple):
     parts: tuple[str, ...]
@@ -36,6 +38,25 @@ class Table(NamedTuple):
     """A frame of the program's, which SQL names as if it were a table."""
     trigger_bodies: tuple[tuple[str, str], ...] = ()
     """Where triggers have no function: the verb that fires each, and its statements."""
+    view_kind: ViewKind | None = None
+    query: str | None = None
+    """A view's query, or its whole CREATE VIEW. None where the user may not read it."""
+    generated: tuple[tuple[str, str], ...] = ()
+    """Each generated column, with its expression."""
+    parents: tuple[tuple[str, ...], ...] = ()
+    """The tables that it is a partition of, or inherits from."""
+    has_children: bool = False
+    has_rules: bool = False
+    instead_of: frozenset[str] = frozenset()
+    """The verbs for which a trigger does the work in a view's place."""
+
+    @property
+    def kind(self) -> TableKind:
+        if self.view_kind:
+            return self.view_kind
+        if self.parents:
+            return "PARTITION"
+        return "GENERATED_COLUMNS" if self.generated else "TABLE"
 
 
 class ForeignKey(NamedTuple):
@@ -56,6 +77,8 @@ class Touched(NamedTuple):
     behind_views: set[DatasetId]
     parents: dict[DatasetId, DatasetId]
     """The partitioned table that each partition belongs to."""
+    defined: dict[DatasetId, TableName]
+    """Those that may have a definition, such as views, by the names that the catalog knows them by."""
 
 
 class Harm(NamedTuple):
@@ -76,6 +99,9 @@ class Database:
     has_transactions = True
     seen_at_driver = True
     cascades_fire_triggers = True
+    views_search_their_schema = False
+    """Whether a view keeps the names in its query as they were written. Elsewhere the catalog completes them."""
+    names_columns_by_expression = True
     checks_keys = True
     """Unless a statement has switched that off."""
 
@@ -109,8 +135,9 @@ class Database:
     def routine(self, name: TableName) -> str | None:
         return None
 
-    def view_definition(self, quoted_name: str) -> str | None:
-        return None
+    def attached_to(self, table: Table) -> list[TableName]:
+        """Its newest partitions that began as tables of their own, and so may have been loaded as such."""
+        return []
 
     def is_built_in(self, function: str) -> bool:
         """Whether a function is known to touch no table. Where the database cannot be asked, that is assumed."""
@@ -168,7 +195,9 @@ class Database:
         if len(self.tables) > MAX_CACHED_TABLES:
             self.tables.clear()
         self.tables[name] = self.tables[TableName(table.parts)] = table
-        return TableInfo(TableName(table.parts), tuple(column.name for column in table.columns), table.temporary)
+        names = tuple(column.name for column in table.columns)
+        generated = frozenset(column for column, _ in table.generated)
+        return TableInfo(TableName(table.parts), names, table.temporary, generated)
 
     def is_temporary(self, name: TableName) -> bool:
         return name in self.tables and self.tables[name].temporary

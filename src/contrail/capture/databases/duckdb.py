@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from types import FrameType
 from typing import Any
 
+import contrail.sql
 from contrail.capture import locations, recorder, reports
 from contrail.capture.databases.base import Database, Table
 from contrail.capture.frames import inspection
@@ -20,12 +21,21 @@ _PYTHON = "python"
 _OWN_COLUMN_NAMES = re.compile(r"\b(?:names|columns|skip|header)\s*:?=", re.IGNORECASE)
 _HARMLESS_ERRORS = ("ParserException", "BinderException", "CatalogException")
 _COLUMNS = """
-SELECT database_name, schema_name, table_name, column_name, data_type FROM duckdb_columns()
-WHERE lower(table_name) = lower(?) AND NOT internal ORDER BY column_index
+SELECT database_name, schema_name, table_name, column_name, data_type, column_default, column_index
+FROM duckdb_columns() WHERE lower(table_name) = lower($1) AND NOT internal
+UNION ALL
+SELECT database_name, schema_name, view_name, NULL, NULL, sql, 0
+FROM duckdb_views() WHERE lower(view_name) = lower($1) AND NOT internal
+ORDER BY column_index
 """
+_CREATE_TABLE = "SELECT sql FROM duckdb_tables() WHERE database_name = ? AND schema_name = ? AND table_name = ?"
+_MAY_BE_GENERATED = re.compile(r"CAST\((?!'[^']*' AS )")
+"""A generated column has its expression for a default, cast to its type."""
 
 
 class DuckDb(Database):
+    views_search_their_schema = True
+
     def __init__(self, connection: Any, cursor: Callable[..., Any], execute: Callable[..., Any], instance: str) -> None:
         """`instance` tells one database in memory from another."""
         self._instance = instance
@@ -62,14 +72,26 @@ class DuckDb(Database):
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
         if len(parts) == 1 and parts[0].lower() in self._registered:  # a temporary view, which hides a table
             return self._variable(parts[0])
-        tables: dict[tuple[str, ...], list[Column]] = {}
-        for *name, column, type_name in self._ask(_COLUMNS, [parts[-1]]):
-            tables.setdefault(tuple(name), []).append(Column(column, type_name))
+        tables: dict[tuple[str, ...], list[Any]] = {}
+        for row in self._ask(_COLUMNS, [parts[-1]]):
+            tables.setdefault(row[:3], []).append(row[3:6])
         by_name = {tuple(part.lower() for part in name): name for name in tables}
         for candidate in (self.complete(parts), (*parts[:-1], "main", parts[-1])):
             if found := by_name.get(tuple(part.lower() for part in candidate)):
-                return Table(found, tuple(tables[found]), temporary=not self._file(found[0]))
+                return self._described(found, tables[found])
         return self._variable(parts[0]) if len(parts) == 1 else None
+
+    def _described(self, name: tuple[str, ...], rows: list[Any]) -> Table:
+        """A row is a column with its type and default. A view has one more, with its SQL in the place of a default."""
+        columns = tuple(Column(column, type_name) for column, type_name, _ in rows if column is not None)
+        table = Table(name, columns, temporary=not self._file(name[0]))
+        for column, _, sql in rows:
+            if column is None:
+                return table._replace(view_kind="VIEW", query=sql)
+        if any(_MAY_BE_GENERATED.match(default or "") for _, _, default in rows):
+            created = self._ask(_CREATE_TABLE, list(name))[0][0]
+            return table._replace(generated=contrail.sql.generated_columns(created, self.dialect))
+        return table
 
     def _variable(self, name: str) -> Table | None:
         if name.lower() in self._registered:

@@ -28,6 +28,8 @@ class Effect:
     maybe_dropped: set[DatasetId] = field(default_factory=set)
     renamed_columns: list[tuple[DatasetId, str, str | None]] = field(default_factory=list)
     """A column that gets no new name is dropped."""
+    definitions: list[reports.Defined] = field(default_factory=list)
+    """Those that the open transaction may have changed, and so count only if it commits."""
     nested: bool = False
     rows: Literal["none", "counted", "unknown"] = "none"
     """The rows that this adds. They are `counted` where the driver's row count is their number."""
@@ -71,7 +73,7 @@ def effect_of(statement: Statement, database: Database, recording: Recording) ->
     _report_result(statement, names, recording)
 
     step = statement.step
-    effect = Effect(statement.kind, _named_step(step, names), statement.savepoint, nested=statement.nested)
+    effect = Effect(statement.kind, named_step(step, names), statement.savepoint, nested=statement.nested)
     for node, dataset in names.items():
         if not isinstance(node, TableName):
             continue
@@ -106,7 +108,7 @@ def _marks_of_sourceless_columns(statement: Statement, names: dict[SqlNode, Data
     return found
 
 
-def _named_step(step: Step[SqlNode], names: dict[SqlNode, DatasetId]) -> Step[DatasetId]:
+def named_step(step: Step[SqlNode], names: dict[SqlNode, DatasetId]) -> Step[DatasetId]:
     """What has no name, as a system table has none, is left out."""
     named: Step[DatasetId] = Step(
         reads={names[node] for node in step.reads if node in names},

@@ -6,6 +6,7 @@ from dataclasses import replace
 import contrail.sql
 from contrail.capture import reports, signals
 from contrail.capture.databases.base import Database, quoted
+from contrail.capture.databases.definitions import Definitions
 from contrail.capture.databases.effects import Effect, Plan, effect_of, nodes_of
 from contrail.capture.databases.plan_cache import PlanCache
 from contrail.capture.databases.triggers import VERB, Triggers, verbs_of
@@ -19,6 +20,7 @@ MAX_UNINTERRUPTED_CHARACTERS = 10_000
 _IF_NOT_EXISTS = re.compile(r"\bIF\s+NOT\s+EXISTS\b", re.IGNORECASE)
 _DROP_IF_EXISTS = re.compile(r"\bDROP\s+(?:\w+\s+){1,2}IF\s+EXISTS\b", re.IGNORECASE)
 _REFRESH = re.compile(r"\bREFRESH\s+MATERIALIZED\b", re.IGNORECASE)
+_ATTACH_PARTITION = re.compile(r"\bATTACH\s+PARTITION\b", re.IGNORECASE)
 _TRUNCATE_CASCADE = re.compile(r"\bTRUNCATE\b[^;]{0,2000}\bCASCADE\b", re.IGNORECASE)
 _NOT_FOLLOWED = re.compile(
     r"\b(?:(VACUUM)\s+(?:\w+\s+)?(INTO)|(ALTER)\s+(SCHEMA)\s+\S+\s+(RENAME)|(EXPORT|IMPORT)\s+(DATABASE))\b",
@@ -35,6 +37,7 @@ class Planner:
         self._database = database
         self._session: contrail.sql.Session | None = None
         self._plans = PlanCache()
+        self._definitions = Definitions(database)
         self._built_in: dict[str, bool] = {}
         self.changed_names = False
         """Whether a statement has changed how names resolve, which a rollback may undo."""
@@ -49,19 +52,31 @@ class Planner:
         with recording.budget.spending():
             return self._analyse(sql, recording)
 
+    def define(self, reads: set[TableName], writes: set[TableName], recording: Recording) -> None:
+        """Report the definitions of relations that no statement names, but that the database says were used."""
+        with recording.budget.spending():
+            for name in reads | writes:
+                self._database.table(name)
+            self._definitions.behind(reads, writes, recording).report(recording)
+
     def forget(self) -> None:
         self.changed_names = False
         self._plans.clear()
         self._built_in.clear()
+        self._definitions.forget()
         self._database.forget()
 
     def _analyse(self, sql: str, recording: Recording) -> Plan:
         statements = self._read(sql)
+        verbs = verbs_of(sql)
+        self._definitions.write_through_views(statements, verbs, recording)
         called = self._called_functions(sql, statements)
         statements += self._bodies_of(called)
         if _REFRESH.search(sql):
             statements += self._refreshes(statements)
         statements += Triggers(self._database, self._read).set_off_by(sql, statements)
+        self._definitions.write_through_triggers(statements, verbs)
+        self._definitions.write_through_views([each for each in statements if each.nested], verbs, recording)
 
         plan = self._plan(sql, statements, recording)
         plan.may_hide_work |= bool(called)
@@ -70,14 +85,16 @@ class Planner:
         if plan.may_hide_work or any(effect.step.reads or effect.changed() for effect in plan.effects):
             recording.add(reports.Query(self._database.text_to_send(sql, statements), self._database.dialect))
 
-        changes_names = any(map(_changes_names, statements))
+        changes_names = any(map(_changes_names, statements)) or bool(_ATTACH_PARTITION.search(sql))
         if switches := _KEY_SWITCH.findall(sql):
             self._database.checks_keys = switches[-1].lower() not in ("0", "off", "false", "no")
             changes_names = True
         if changes_names:
             self.forget()
             self.changed_names = True
+            recording.followed_tables.clear()
         self._describe_tables(statements, recording, ask_again=changes_names)
+        self._add_definitions(statements, plan, recording)
         if not changes_names:
             self._plans.add(sql, plan, statements)
         return plan
@@ -127,11 +144,22 @@ class Planner:
         views = [view for statement in statements if not statement.step.reads for view in statement.step.writes]
         found = []
         for view in views:
-            if isinstance(view, TableName):
-                name = ".".join(map(quoted, view.parts))
-                if query := self._database.view_definition(name):
-                    found += self._read(f"INSERT INTO {name} {query}")
+            table = self._database.tables.get(view) if isinstance(view, TableName) else None
+            if table and table.view_kind == "MATERIALIZED_VIEW":
+                name = ".".join(map(quoted, table.parts))
+                found += self._read(f"INSERT INTO {name} {table.query}")
         return found
+
+    def _add_definitions(self, statements: list[Statement], plan: Plan, recording: Recording) -> None:
+        reads = {node for statement in statements for node in statement.step.reads}
+        named = {node for statement in statements for node in nodes_of(statement)}
+        found = self._definitions.behind(reads, named - reads, recording)
+        plan.may_hide_work |= found.has_side_effects
+        if self.changed_names and not self._database.has_committed():
+            for effect in plan.effects:
+                effect.definitions = found.definitions
+        else:
+            found.report(recording)
 
     def _describe_tables(self, statements: list[Statement], recording: Recording, *, ask_again: bool) -> None:
         named = {node for statement in statements for node in nodes_of(statement) if isinstance(node, TableName)}
@@ -142,7 +170,7 @@ class Planner:
             table = self._database.tables.get(name)
             dataset = table and self._database.dataset(name)
             if table and dataset:
-                recording.add(reports.Described(dataset, table.columns))
+                recording.add(reports.Described(dataset, table.columns, kind=table.kind))
 
 
 def _changes_names(statement: Statement) -> bool:

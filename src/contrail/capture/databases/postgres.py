@@ -26,6 +26,7 @@ from contrail.capture.databases.base import (
     Harm,
     Table,
     Touched,
+    ViewKind,
     network_namespace,
     quoted,
 )
@@ -42,20 +43,41 @@ _TIME_LIMIT = f"SET LOCAL statement_timeout = '{CATALOG_SECONDS}s'"
 _WITHOUT_SNAPSHOT = "BEGIN|START|COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE|LOCK|SET|RESET|SHOW|LISTEN|UNLISTEN|NOTIFY"
 _STATEMENT_WITHOUT_SNAPSHOT = re.compile(rf"{BLANKS}(?:(?:{_WITHOUT_SNAPSHOT})\b[^;]*)?(?:;|\Z)", re.IGNORECASE)
 _TRIGGER_VERBS = {4: ("insert", "copy", "merge"), 8: ("delete", "merge"), 16: ("update", "merge"), 32: ("truncate",)}
+_INSTEAD_OF = 64
+_VIEW_KINDS: dict[str, ViewKind] = {"v": "VIEW", "m": "MATERIALIZED_VIEW"}
 
 _TABLE = """
 SELECT pg_catalog.json_build_array(pg_catalog.current_schema(), (
-    SELECT pg_catalog.json_build_array(n.nspname, c.relname, c.relpersistence = 't', c.relhasrules,
+    SELECT pg_catalog.json_build_array(n.nspname, c.relname, c.relpersistence = 't',
+        c.relhasrules AND EXISTS (SELECT FROM pg_catalog.pg_rewrite WHERE ev_class = c.oid AND ev_type <> '1'),
         (SELECT pg_catalog.json_agg(
             pg_catalog.json_build_array(attname, pg_catalog.format_type(atttypid, atttypmod)) ORDER BY attnum)
          FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
         (SELECT pg_catalog.json_agg(pg_catalog.json_build_array(tgfoid::pg_catalog.regproc::text, tgtype))
          FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND tgenabled <> 'D'
-         AND (NOT tgisinternal OR tgfoid::pg_catalog.regproc::text ~ 'RI_FKey_(cascade|set)')))
+         AND (NOT tgisinternal OR tgfoid::pg_catalog.regproc::text ~ 'RI_FKey_(cascade|set)')),
+        c.relkind, CASE WHEN c.relkind IN ('v', 'm') AND c.oid >= 16384 THEN pg_catalog.pg_get_viewdef(c.oid) END,
+        (SELECT pg_catalog.json_agg(pg_catalog.json_build_array(attname, pg_catalog.pg_get_expr(adbin, adrelid)))
+         FROM pg_catalog.pg_attrdef JOIN pg_catalog.pg_attribute ON attrelid = adrelid AND attnum = adnum
+         WHERE adrelid = c.oid AND attgenerated <> ''),
+        (SELECT pg_catalog.json_agg(
+            (SELECT pg_catalog.json_build_array(
+                (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = relnamespace), relname)
+             FROM pg_catalog.pg_class WHERE oid = inhparent))
+         FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid),
+        c.relhassubclass)
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     WHERE c.oid = pg_catalog.to_regclass({name})))
 """
-_VIEW = "SELECT pg_catalog.to_json(pg_catalog.pg_get_viewdef(pg_catalog.to_regclass({name})))"
+# A table's row type is made with it. So where another transaction made it a partition, it began as a table of its own.
+_ATTACHED = """
+SELECT pg_catalog.json_agg(pg_catalog.json_build_array(nspname, relname)) FROM (
+    SELECT n.nspname, c.relname FROM pg_catalog.pg_inherits i
+    JOIN pg_catalog.pg_class c ON c.oid = i.inhrelid JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+    JOIN pg_catalog.pg_type row_type ON row_type.oid = c.reltype
+    WHERE i.inhparent = pg_catalog.to_regclass({name}) AND NOT row_type.xmin = i.xmin
+    ORDER BY c.oid DESC LIMIT 20) newest
+"""
 _ROUTINES = """
 SELECT pg_catalog.json_agg(CASE WHEN n.nspname <> 'pg_catalog' AND l.lanname NOT IN ('c', 'internal')
     THEN pg_catalog.pg_get_functiondef(p.oid) END)
@@ -64,6 +86,7 @@ JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace JOIN pg_catalog.pg_lang
 WHERE p.proname = {name}::name AND {visible}
 """
 # An exclusive lock is a write only where this transaction changed the table, since LOCK TABLE takes one too.
+# A write through a view locks the table behind it as well.
 _LOCKS = """
 WITH held AS (
     SELECT relation, mode FROM pg_catalog.pg_locks
@@ -71,6 +94,8 @@ WITH held AS (
 )
 SELECT pg_catalog.json_agg(pg_catalog.json_build_array(
     n.nspname, c.relname, held.mode <> 'AccessShareLock', root_n.nspname, root.relname,
+    c.relkind IN ('v', 'm', 'p') OR EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid)
+        OR EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attgenerated <> ''),
     EXISTS (SELECT FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_rewrite r ON r.oid = d.objid
             WHERE d.classid = 'pg_catalog.pg_rewrite'::pg_catalog.regclass AND d.refobjid = c.oid AND r.ev_type = '1'
             AND r.ev_class <> c.oid AND r.ev_class IN (SELECT relation FROM held WHERE mode = 'AccessShareLock'))))
@@ -78,7 +103,7 @@ FROM held JOIN pg_catalog.pg_class c ON c.oid = held.relation JOIN pg_catalog.pg
 LEFT JOIN pg_catalog.pg_class root ON c.relispartition AND root.oid = pg_catalog.pg_partition_root(c.oid)
 LEFT JOIN pg_catalog.pg_namespace root_n ON root_n.oid = root.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't' AND (
-    held.mode IN ('AccessShareLock', 'RowExclusiveLock')
+    held.mode = 'AccessShareLock' OR held.mode = 'RowExclusiveLock' AND c.relkind <> 'v'
     OR held.mode = 'AccessExclusiveLock' AND pg_catalog.age(c.xmin) <= 0)
 """
 
@@ -109,6 +134,8 @@ _has_savepoints: dict[tuple[str, str], bool] = {}
 
 
 class Postgres(Database):
+    names_columns_by_expression = False
+
     def __init__(self, link: Link, host: str | None, port: int | str, database: str, version: str) -> None:
         """`version` is as the server states it, such as `15.4 (Debian)`."""
         namespace = network_namespace("postgres", host, port)
@@ -162,26 +189,33 @@ class Postgres(Database):
         self.defaults = (self._database, current_schema or self.defaults[1])
         if not found:
             return None
-        schema, name, temporary, has_rules, columns, triggers = found
-        fired = [
-            (
-                "" if "RI_FKey" in function else function,
-                frozenset(verb for bit, verbs in _TRIGGER_VERBS.items() if events & bit for verb in verbs),
-            )
-            for function, events in triggers or ()
-        ]
+        schema, name, temporary, has_rules, columns, triggers, kind, query, generated, parents, has_children = found
+        fired = [("" if "RI_FKey" in function else function, _verbs(events)) for function, events in triggers or ()]
         if has_rules:
             fired.append(("", frozenset({"insert", "update", "delete"})))
         full_name = (self._database, "pg_temp" if temporary else schema, name)
-        return Table(full_name, tuple(Column(*column) for column in columns or ()), temporary, tuple(fired))
+        return Table(
+            full_name,
+            tuple(Column(*column) for column in columns or ()),
+            temporary,
+            tuple(fired),
+            view_kind=_VIEW_KINDS.get(kind),
+            query=query,
+            generated=tuple(map(tuple, generated or ())),
+            parents=tuple((self._database, *parent) for parent in parents or ()),
+            has_children=has_children,
+            has_rules=has_rules,
+            instead_of=frozenset().union(*(_verbs(events) for _, events in triggers or () if events & _INSTEAD_OF)),
+        )
+
+    def attached_to(self, table: Table) -> list[TableName]:
+        written = ".".join(map(quoted, table.parts[-2:]))
+        children = self._ask(_ATTACHED.format(name=_text(written))) or ()
+        return [TableName((self._database, *child)) for child in children]
 
     def routine(self, name: TableName) -> str | None:
         definitions = [definition for definition in self._definitions(name.parts) if definition]
         return definitions[0] if len(definitions) == 1 else None
-
-    def view_definition(self, quoted_name: str) -> str | None:
-        definition: str | None = self._ask(_VIEW.format(name=_text(quoted_name)))
-        return definition
 
     def is_built_in(self, function: str) -> bool:
         definitions = self._definitions(tuple(function.split(".")))
@@ -195,10 +229,12 @@ class Postgres(Database):
     def touched(self) -> Touched | None:
         if not self._may_ask_in_transaction():
             return None
-        touched = Touched(set(), set(), set(), {})
-        for schema, name, written, root_schema, root, behind_view in self._ask(_LOCKS) or ():
+        touched = Touched(set(), set(), set(), {}, {})
+        for schema, name, written, root_schema, root, is_defined, behind_view in self._ask(_LOCKS) or ():
             table = DatasetId(self.namespace, f"{self._database}.{schema}.{name}")
             (touched.writes if written else touched.reads).add(table)
+            if is_defined:
+                touched.defined[table] = TableName((self._database, schema, name))
             if behind_view:
                 touched.behind_views.add(table)
             if root:
@@ -261,6 +297,10 @@ class Postgres(Database):
         is_over = self.link.status() in (IDLE, UNKNOWN)
         if is_over or self.is_aborted(cause):
             self.harm = Harm(self.link.error(LOST_TRANSACTION), at_commit=not is_over)
+
+
+def _verbs(trigger_type: int) -> frozenset[str]:
+    return frozenset(verb for bit, verbs in _TRIGGER_VERBS.items() if trigger_type & bit for verb in verbs)
 
 
 def _takes_snapshot(sql: str) -> bool:

@@ -5,16 +5,21 @@ import re
 import weakref
 from typing import Any
 
+import contrail.sql
 from contrail.capture import locations
 from contrail.capture.databases.base import LOST_TRANSACTION, Database, ForeignKey, Harm, Table, quoted
 from contrail.model.lineage import Column, DatasetId
 from contrail.sql.types import Statement, TableName
 
+_HIDDEN, _GENERATED = 1, (2, 3)
+"""How `table_xinfo` marks a column."""
 _QUOTED_TEXT = re.compile(r"""--[^\n]*|/\*[\s\S]*?\*/|'[^']*'|"([^"]*(?:""[^"]*)*)["]""")
 _TRIGGER = re.compile(r"(?is)\b(INSERT|UPDATE|DELETE)\s+(?:ON|OF)\b.*?\bBEGIN\b(.*)\bEND\s*$")
 
 
 class Sqlite(Database):
+    views_search_their_schema = True
+
     def __init__(self, connection: Any, sqlite3: Any) -> None:
         super().__init__("sqlite", "sqlite", ["main"])
         self._connection = weakref.ref(connection)
@@ -38,11 +43,21 @@ class Sqlite(Database):
         listed = self._pragma(f"{quoted(schema)}.table_list({name})") if schema else None
         if not schema or not listed:
             return None
-        columns = tuple(Column(row[1], row[2] or None) for row in self._pragma(f"{quoted(schema)}.table_info({name})"))
-        query = f"SELECT sql FROM {quoted(schema)}.sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
-        triggers = filter(None, (_TRIGGER.search(sql) for (sql,) in self._ask(query, parts[-1])))
+        rows = self._pragma(f"{quoted(schema)}.table_xinfo({name})")
+        columns = tuple(Column(row[1], row[2] or None) for row in rows if row[6] != _HIDDEN)
+        query = f"SELECT type, sql FROM {quoted(schema)}.sqlite_master WHERE tbl_name = ? COLLATE NOCASE"
+        objects = self._ask(query, parts[-1])
+        triggers = filter(None, (_TRIGGER.search(sql) for kind, sql in objects if kind == "trigger"))
         bodies = tuple((trigger[1].lower(), trigger[2]) for trigger in triggers)
-        return Table((schema, listed[0][1]), columns, temporary=not self._file(schema), trigger_bodies=bodies)
+        table = Table((schema, listed[0][1]), columns, temporary=not self._file(schema), trigger_bodies=bodies)
+
+        created = dict(objects)
+        if "view" in created:  # its triggers are all INSTEAD OF
+            instead_of = frozenset(verb for verb, _ in bodies)
+            return table._replace(view_kind="VIEW", query=created["view"], instead_of=instead_of)
+        if any(row[6] in _GENERATED for row in rows):
+            return table._replace(generated=contrail.sql.generated_columns(created["table"], self.dialect))
+        return table
 
     def _exists(self, schema: str, quoted_name: str) -> bool:
         """EXPLAIN takes no lock. Reading a catalog would keep one on a file that the transaction may never use."""

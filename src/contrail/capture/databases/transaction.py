@@ -90,6 +90,8 @@ def report(entry: Entry, recording: Recording) -> None:
         recording.add(reports.Work(Step(writes={frame}, temporary={frame}, lifecycle={frame: "OVERWRITE"})))
         recording.add(reports.Filled(frame, names))
     recording.add(reports.Work(effect.step))
+    for definition in effect.definitions:
+        recording.add(definition)
     for table in effect.ensured:
         recording.add(reports.Ensured(table))
     for table in effect.maybe_dropped:

@@ -322,6 +322,9 @@ class Watch:
         unexplained = touched.reads - touched.behind_views - touched.writes - known_reads - known_writes
         reads = {touched.parents.get(table, table) for table in unexplained} - known_reads - known_writes
         if reads or writes:
+            defined_reads = {name for table, name in touched.defined.items() if table in reads}
+            defined_writes = {name for table, name in touched.defined.items() if table in writes}
+            self._planner.define(defined_reads, defined_writes, recording)
             self._apply(Effect("data", Step(reads=reads, writes=writes), rows="unknown"), None, True, recording)
 
 

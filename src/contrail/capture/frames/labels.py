@@ -153,7 +153,7 @@ class Labels:
 
     def _judge(self, label: str, of_table: bool) -> bool:
         folded = label.casefold()
-        if label == WITHHELD or _VALUE.search(label):
+        if label == WITHHELD or _VALUE.search(label) or label in self._sightings.literals:
             return False
         if folded in self._names:
             return True

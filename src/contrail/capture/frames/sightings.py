@@ -22,6 +22,8 @@ class Sightings:
     read: dict[Heading, Places] = field(default_factory=dict)
     written: dict[Heading, Places] = field(default_factory=dict)
     record_keys: set[Heading] = field(default_factory=set)
+    literals: set[str] = field(default_factory=set)
+    """The labels that a view made of its own literals."""
     from_sql: set[str] = field(default_factory=set)
     """Labels of the frames that queries gave."""
     given_to_sql: set[str] = field(default_factory=set)

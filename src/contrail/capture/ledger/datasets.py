@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from contrail.capture import locations, reports
 from contrail.capture.ledger.coverage import Coverage
+from contrail.capture.ledger.definitions import Catalog
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.ledger.scratch import Scratch, before_glob
 from contrail.capture.observation import MAX_COLUMNS, Observation
@@ -24,6 +25,7 @@ class Datasets:
         self.flow: Flow[DatasetId] = Flow()
         self.notes: dict[DatasetId, Notes] = {}
         self.scratch = Scratch()
+        self.catalog = Catalog()
         self.database_files: set[str] = set()
 
     def add(self, report: reports.DatasetReport) -> None:
@@ -44,7 +46,12 @@ class Datasets:
                     self.work(Step(writes={table}, lifecycle={table: "DROP"}))
             case reports.ColumnRenamed(table, old, new):
                 self.flow.rename_column(table, old, new)
-            case reports.Described(dataset, columns, facets):
+            case reports.Defined(dataset, _, step, _):
+                if all(map(self.admit, (*step.reads, *step.writes))):
+                    self.catalog.defined[dataset] = report
+            case reports.Described(dataset, columns, facets, kind):
+                if kind and self.admit(dataset):
+                    self.catalog.kinds[dataset] = kind
                 if notes := self.admit(dataset):
                     notes.columns = tuple(columns[:MAX_COLUMNS]) or notes.columns
                     notes.facets = facets or notes.facets

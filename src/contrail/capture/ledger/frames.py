@@ -43,6 +43,8 @@ class Frames:
                 if len(self._seen.concealed) > MAX_CONCEALED:
                     self._seen.concealed.clear()  # the latest values are the ones that an error is likely to quote
                 self._seen.concealed.update(values)
+            case reports.LabelsFromLiterals(labels):
+                self.labels.literals.update(labels)
             case reports.Pivoted(labels):
                 self.labels.add_cells(labels)
             case reports.RecordKeys(keys):

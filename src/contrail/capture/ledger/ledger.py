@@ -51,7 +51,8 @@ class Ledger:
             self._files.finish()
             self._coverage.finish({dataset.namespace for dataset in self._datasets.notes})
             self._seen.uses_frames = self._memory.uses_frames
-            seen = summarise(self._datasets.flow, self._datasets.notes, self._frames.labels, self._seen)
+            datasets = self._datasets
+            seen = summarise(datasets.flow, datasets.notes, datasets.catalog, self._frames.labels, self._seen)
             self._tools.add_to(seen)
             return seen
 

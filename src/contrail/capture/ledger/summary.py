@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from contrail.capture import file_names
 from contrail.capture.frames.sightings import Sightings
+from contrail.capture.ledger.definitions import Catalog, as_sent, without_data_labels
 from contrail.capture.ledger.labelling import is_table, judge_of_labels, remember_labels
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.locations import folders_of
@@ -54,7 +55,7 @@ def _may_hold_data(segment: str) -> bool:
 
 
 def summarise(
-    flow: Flow[DatasetId], notes: dict[DatasetId, Notes], sightings: Sightings, seen: Observation
+    flow: Flow[DatasetId], notes: dict[DatasetId, Notes], catalog: Catalog, sightings: Sightings, seen: Observation
 ) -> Observation:
     net = flow.result()
     origins = take_marks(net, has_loaded=seen.loads_data or bool(seen.gaps))
@@ -62,7 +63,9 @@ def summarise(
     seen.passed_through -= {node for node in writes if notes[node].written}
     left_out = seen.passed_through | {node for node in net.reads | writes if _is_no_data(node, notes[node])}
     writes -= left_out
-    labels = judge_of_labels(net, notes, sightings, seen, lambda file: fold_file(file, seen.roots)[0])
+    defined = catalog.behind(net.reads | writes)
+    lasting = replace(net, reads=net.reads.union(*(definition.step.reads for definition in defined)))
+    labels = judge_of_labels(lasting, notes, sightings, seen, lambda file: fold_file(file, seen.roots)[0])
 
     def is_name(node: DatasetId, label: str | None) -> bool:
         return labels.is_name(label, of_table=is_table(node, notes[node]))
@@ -75,20 +78,19 @@ def summarise(
     reads = {node for node in net.reads if node not in writes or node in feeders or notes[node].read_first}
     reads -= left_out
 
-    edges = {
-        replace(
-            edge,
-            source_column=edge.source_column if is_name(edge.source, edge.source_column) else WITHHELD,
-            target_column=edge.target_column if is_name(edge.target, edge.target_column) else WITHHELD,
-        )
-        for edge in edges
-    }
+    edges = {without_data_labels(edge, is_name) for edge in edges}
 
     _add_other_names(reads, writes, edges, notes, seen)
-    folded = {node: fold_file(node, seen.roots) for node in reads | writes if isinstance(node, FileId)}
+    folded = {node: fold_file(node, seen.roots) for node in lasting.reads | reads | writes if isinstance(node, FileId)}
 
     def dataset_of(node: DatasetId) -> DatasetId:
         return folded[node][0] if node in folded else node
+
+    def described(node: DatasetId) -> Access:
+        columns = labels.sent(notes[node].columns, of_table=is_table(node, notes[node]))
+        return Access(columns=columns, kind=catalog.kinds.get(node))
+
+    seen.definitions = [as_sent(definition, dataset_of, described, is_name) for definition in defined]
 
     previous_names = {new: old for old, new in net.renames.items()}
     for nodes, accesses in ((reads, seen.inputs), (writes, seen.outputs)):
@@ -97,8 +99,9 @@ def summarise(
             if dataset not in accesses and len(accesses) >= MAX_DATASETS:
                 seen.gaps.append(Gap(f"touched more than {MAX_DATASETS:,} datasets", "limit"))
                 break
-            columns = labels.sent(own.columns, of_table=is_table(node, own))
-            access = Access("observed" if own.observed else "inferred", columns, own.rows_read, own.size)
+            access = described(node)
+            access.evidence = "observed" if own.observed else "inferred"
+            access.rows, access.size = own.rows_read, own.size
             if accesses is seen.outputs:
                 access.rows, access.facets = None if own.uncounted else own.rows_written, own.facets
                 if node not in folded and not (own.ensured and net.lifecycle.get(node) == "CREATE"):

@@ -1,0 +1,102 @@
+"""Analyse the SQL that a catalog keeps: a view's query, and the expressions of generated columns."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import contrail.sql
+from contrail.capture.databases.base import Database, Table
+from contrail.model.lineage import ColumnEdge
+from contrail.sql.types import FileRef, Problem, SqlNode, Statement, TableInfo, TableName
+
+_SUBJECT = "contrail_subject"
+"""Stands for the relation in the statements that are made here, so that its name needs no quoting."""
+_CREATE = re.compile(r"\s*CREATE\b", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Derived:
+    """What one relation is made of."""
+
+    sources: set[SqlNode] = field(default_factory=set)
+    columns: set[ColumnEdge[SqlNode]] = field(default_factory=set)
+    is_complete: bool = True
+    """Whether these are all its sources."""
+    has_side_effects: bool = False
+    """Whether reading it runs a function that writes."""
+
+
+class _SeenFrom:
+    """The catalog as a relation's own definition sees it."""
+
+    def __init__(self, database: Database, subject: Table) -> None:
+        self._database = database
+        self._subject = subject
+
+    def table(self, name: TableName) -> TableInfo | None:
+        if name.parts == (_SUBJECT,):
+            return self._database.table(TableName(self._subject.parts))
+        if self._database.views_search_their_schema:
+            missing = max(len(self._subject.parts) - len(name.parts), 0)
+            beside = self._database.table(TableName((*self._subject.parts[:missing], *name.parts)))
+            if beside:
+                return beside
+        return self._database.table(name)
+
+    def file(self, ref: FileRef) -> tuple[str, ...] | None:
+        return self._database.file(ref)
+
+    def routine(self, name: TableName) -> str | None:
+        return self._database.routine(name)
+
+
+def of_view(view: Table, database: Database) -> Derived:
+    if not view.query:
+        return Derived(is_complete=False)
+    sql = view.query
+    if not _CREATE.match(sql):
+        sql = f"CREATE VIEW {_SUBJECT} AS {sql}"
+    statements = _read(sql, view, database)
+    own, *in_functions = statements
+    name = TableName(view.parts)
+
+    derived = Derived(is_complete=_names_every_table(statements, database))
+    derived.sources = {node for statement in statements for node in statement.step.reads} - {name}
+    derived.has_side_effects = any(statement.step.writes for statement in in_functions)
+
+    # Answers take a missing column edge for proof. A source with no edges at all may feed any column.
+    problems = {problem.kind for problem in own.unresolved}
+    untraced: set[SqlNode] = set()
+    if problems - {Problem.UNTRACED_VALUE}:
+        untraced = derived.sources
+    elif problems:
+        untraced = {node for statement in in_functions for node in statement.step.reads}
+    derived.columns = {replace(edge, target=name) for edge in own.step.columns if edge.source not in untraced}
+    return derived
+
+
+def of_generated_columns(table: Table, database: Database) -> Derived:
+    name = TableName(table.parts)
+    expressions = ", ".join(f"({expression})" for _, expression in table.generated)
+    query = _read(f"SELECT {expressions} FROM {_SUBJECT}", table, database)[0]
+    if len(query.result) != len(table.generated):
+        return Derived({name}, is_complete=False)
+    derived = Derived({name})
+    for (column, _), result in zip(table.generated, query.result, strict=True):
+        for source in result.sources:
+            if source.node == name:
+                how = (source.type, source.subtype, source.masking)
+                derived.columns.add(ColumnEdge(name, source.column, name, column, *how))
+    return derived
+
+
+def _read(sql: str, subject: Table, database: Database) -> list[Statement]:
+    """In a session of its own, which knows nothing of the task's temporary tables and variables."""
+    return contrail.sql.Session(database.dialect, _SeenFrom(database, subject), executed=True).read(sql)
+
+
+def _names_every_table(statements: list[Statement], database: Database) -> bool:
+    if not all(problem.columns_only for statement in statements for problem in statement.unresolved):
+        return False
+    functions = {function for statement in statements for function in statement.functions}
+    own_functions = (function for function in functions if not database.is_built_in(function))
+    return all(database.routine(TableName(tuple(function.split(".")))) for function in own_functions)
