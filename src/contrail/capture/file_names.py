@@ -23,6 +23,9 @@ _CODE_OR_SETTINGS = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _TABLE = re.compile(r".*\.(?:[ct]sv|jsonl|ndjson|parquet|orc|avro|feather|xlsx?)(?:\.\w{2,4})?", re.IGNORECASE)
+_ICEBERG_METADATA = re.compile(
+    r"/metadata/(?:[^/]*\.metadata\.json|(?:snap-[^/]*|[^/]*-m\d+)\.avro|version-hint\.text)$"
+)
 _LOG = re.compile(r".*\.(?:log|out|err)(?:\.[\d-]+)?", re.IGNORECASE)
 
 
@@ -47,6 +50,11 @@ def may_be_code(path: str) -> bool:
 
 def is_table(path: str) -> bool:
     return bool(_TABLE.fullmatch(_name(path)))
+
+
+def is_table_metadata(path: str) -> bool:
+    """Iceberg reads these to write a table as much as to read it, so they say nothing of either."""
+    return "/metadata/" in path and bool(_ICEBERG_METADATA.search(path))
 
 
 def is_log(path: str) -> bool:

@@ -143,6 +143,21 @@ def make_patchable(module: Any, name: str) -> type:
     return stand_in
 
 
+def stand_in_for_final(native: type, make: Function) -> type:
+    """For a native class that allows no subclass. Calling the stand-in calls `make`."""
+    members = {"__module__": native.__module__, "__doc__": native.__doc__, "_stands_for": native}
+    stand_in = _StandIn(native.__name__, (), members | {"__new__": lambda _, *args, **kwargs: make(*args, **kwargs)})
+    _replaced[id(native)] = (native, stand_in)
+    return stand_in
+
+
+def rebind_everywhere(name: str, original: object, replacement: object) -> None:
+    """Mend `from library import name` in libraries too. That takes a pass over all modules."""
+    for module in list(sys.modules.values()):
+        if type(module) is ModuleType and vars(module).get(name) is original:
+            setattr(module, name, replacement)
+
+
 def audit_hook(event: str, args: tuple[Any, ...]) -> None:
     """For `sys.addaudithook`."""
     if event in audit_handlers and (recording := recorder.active()):

@@ -17,7 +17,7 @@ from functools import partial
 from importlib.machinery import PathFinder
 from typing import Any, NamedTuple
 
-from contrail.capture import patching, recorder
+from contrail.capture import native_types, patching, recorder
 from contrail.capture.patching import Context, Function, Observer
 
 _IMMUTABLE_TYPE = 1 << 8
@@ -29,6 +29,8 @@ class Hook(NamedTuple):
     """Gets the module or class that holds the target, and the target's name in it."""
     optional: bool = False
     """For a public function that some versions lack. Where it is absent, the task cannot call it either."""
+    in_place: bool = False
+    """For a native class whose objects native code makes, so that a subclass would not hear of them."""
 
     @property
     def module(self) -> str:
@@ -60,9 +62,11 @@ def wrap(target: str, make_wrapper: Callable[[Function], Function], *, optional:
     return Hook(target, lambda owner, name: patching.wrap(owner, name, make_wrapper), optional)
 
 
-def observe(target: str, observer: Observer, *, within: Context = nullcontext, optional: bool = False) -> Hook:
+def observe(
+    target: str, observer: Observer, *, within: Context = nullcontext, optional: bool = False, in_place: bool = False
+) -> Hook:
     """Tell `observer`, under a guard, of each call that succeeds."""
-    return Hook(target, lambda owner, name: patching.observe(owner, name, observer, within=within), optional)
+    return Hook(target, lambda owner, name: patching.observe(owner, name, observer, within=within), optional, in_place)
 
 
 def is_within(module: str, packages: Collection[str]) -> bool:
@@ -112,10 +116,14 @@ def _attach_hook(hook: Hook, module: Any) -> bool:
         parent, owner = owner, getattr(owner, step, None)
     if owner is None or inspect.getattr_static(owner, name, None) is None:
         return False
-    if isinstance(inspect.getattr_static(owner, name), type):  # a class stands for its constructor
+    # A class stands for its constructor.
+    if isinstance(inspect.getattr_static(owner, name), type) and not hook.in_place:
         path.append(name)
         parent, owner, name = owner, getattr(owner, name), "__init__"
     if isinstance(owner, type) and owner.__flags__ & _IMMUTABLE_TYPE:
+        if hook.in_place:
+            native_types.attach_in_place(owner, name, hook.attach)
+            return True
         owner = patching.make_patchable(parent, path[-1])
     hook.attach(owner, name)
     return True

@@ -166,6 +166,8 @@ class Root(NamedTuple):
     """A reader or writer was given this location, so the `key=value` folders below it are partitions."""
 
     location: FileId
+    is_whole: bool = False
+    """Whether it is a table's folder, all of whose files are that table."""
 
 
 # Frames

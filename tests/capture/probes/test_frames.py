@@ -317,11 +317,18 @@ def test_arrows_reader_and_writer_classes(folder):
         (lambda fs: pa.memory_map("in.csv", "r+").write(b"x"), "in.csv > in.csv"),
         (lambda fs: pa.create_memory_map("out", 1).write(b"x"), "> out"),
         (lambda fs: pa.fs.SubTreeFileSystem(os.getcwd(), fs).open_input_stream("in.csv"), "in.csv >"),
+        (lambda fs: pa.fs.copy_files("in.csv", "out", fs, fs), "in.csv > out"),
+        (lambda fs: pq.write_table(pa.table(ORDERS), fs.open_output_stream("out")), "> out"),
+        (lambda fs: pa.csv.write_csv(pa.table(ORDERS), pa.CompressedOutputStream("out", "gzip")), "> out"),
+        (lambda fs: ds.ParquetFileFormat().make_fragment("in.parquet", fs).to_table(), "in.parquet >"),
+        (lambda fs: ds.FileSystemDatasetFactory(fs, ["in.csv"], ds.CsvFileFormat()).finish(), "in.csv >"),
     ],
 )
-def test_arrows_file_systems(folder, move, flow):
+@pytest.mark.parametrize("made_natively", [False, True])
+def test_arrows_file_systems(folder, move, flow, made_natively):
+    filesystem = pa.fs.FileSystem.from_uri(str(folder))[0] if made_natively else pa.fs.LocalFileSystem()
     with record(folder) as seen:
-        move(pa.fs.LocalFileSystem())
+        move(filesystem)
     assert seen.flow == flow
 
 
@@ -335,6 +342,6 @@ def test_arrows_classes_still_know_their_objects_and_pickle(folder):
 
 
 def test_a_stream_whose_opening_was_not_seen_is_a_gap(folder):
-    with record(folder) as seen, pa.fs.FileSystem.from_uri(str(folder))[0].open_output_stream("out") as stream:
+    with pa.fs.LocalFileSystem().open_output_stream("out") as stream, record(folder) as seen:
         pq.write_table(pa.table(ORDERS), stream)
     assert seen.observation.reasons == ["used an Arrow stream, which does not tell its file"]

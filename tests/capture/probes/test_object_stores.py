@@ -99,6 +99,7 @@ def test_paused_uploads_stay_unseen_in_their_threads(s3, bucket):
 
 def test_google_cloud_storage(gcs, tmp_path):
     import gcsfs
+    from google.cloud.storage import transfer_manager
 
     name = gcs.create_bucket()
     bucket = gcs.client().bucket(name)
@@ -109,6 +110,12 @@ def test_google_cloud_storage(gcs, tmp_path):
         bucket.rename_blob(bucket.blob("staged"), "out.csv")
         bucket.blob("in.csv").download_to_filename(str(tmp_path / "local.csv"))
     assert seen.flow == "gs:in.csv > gs:out.csv local.csv"
+
+    with record(tmp_path) as seen:
+        pairs = [(bucket.blob(key), str(tmp_path / key)) for key in ("in.csv", "absent.csv")]
+        transfer_manager.download_many(pairs, worker_type="thread")
+        transfer_manager.upload_many([(str(tmp_path / "local.csv"), bucket.blob("up.csv"))], worker_type="thread")
+    assert seen.flow == "gs:in.csv local.csv > gs:up.csv in.csv"
 
     filesystem = gcsfs.GCSFileSystem(**gcs.storage_options, skip_instance_cache=True)
     with record(tmp_path) as seen, filesystem.open(f"{name}/other.csv") as source:

@@ -3,7 +3,7 @@
 import os
 import stat
 
-from contrail.capture import locations, reports
+from contrail.capture import file_names, locations, reports
 from contrail.capture.frames.loaded_columns import Memory
 from contrail.capture.ledger.datasets import MAX_NODES, Datasets
 from contrail.capture.ledger.links import Links
@@ -28,6 +28,7 @@ class Files:
         self._started = started
         self._places = Places()
         self._links = Links()
+        self._table_folders: set[DatasetId] = set()
 
     def add(self, report: reports.FileReport) -> None:
         match report:
@@ -53,13 +54,18 @@ class Files:
                 self._links.made[link] = linked
             case reports.CodeFolder(path):
                 self._places.add_code(path)
-            case reports.Root(location):
+            case reports.Root(location, is_whole):
+                if is_whole:
+                    self._table_folders.add(location)
                 if len(self._seen.roots) < MAX_NODES:
                     self._seen.roots.add(self._links.follow_made(location))
 
     def node_of(self, file: DatasetId) -> DatasetId:
         """The file itself, or its dataset once there are too many files to keep apart."""
         file = self._links.follow_made(file)
+        if self._table_folders and isinstance(file, FileId):
+            folders = (FileId(file.namespace, folder) for folder in locations.folders_of(file.name))
+            file = next((folder for folder in folders if folder in self._table_folders), file)
         if len(self._notes) < MAX_SINGLE_FILES or file in self._notes or not isinstance(file, FileId):
             return file
         dataset, _ = fold_file(file, self._seen.roots)
@@ -108,6 +114,8 @@ class Files:
         self._seen.code.leave_out(self._is_data)
 
     def _reads_data(self, file: DatasetId) -> bool:
+        if file_names.is_table_metadata(file.name):
+            return False
         return not _is_local(file) or self._places.reads_data(self._links.follow_made(file).name)
 
     def _writes_data(self, file: DatasetId) -> bool:

@@ -19,6 +19,11 @@ PROBES = {
     "storage.s3": ["botocore", "aiobotocore", "boto3"],
     "storage.gcs": ["google.cloud.storage"],
     "storage.azure": ["azure.storage.blob"],
+    "storage.iceberg": ["pyiceberg"],
+    "storage.native_files": [
+        *("h5py", "tables", "netCDF4", "soundfile", "safetensors", "xgboost", "lightgbm", "lxml"),
+        *("cv2", "pyogrio", "rasterio"),
+    ],
     "databases.sqlite": ["sqlite3"],
     "databases.psycopg2": ["psycopg2"],
     "databases.psycopg": ["psycopg"],

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from contrail.capture import recorder, reports
+from contrail.capture import locations, recorder, reports
 from contrail.capture.frames import inspection, samples
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, observe, wrap
 from contrail.capture.probes.frames import polars_plans as plans
 from contrail.capture.probes.frames.tabular import (
+    STORAGE,
     files_of,
     observe_database_writer,
     observe_outermost,
@@ -24,19 +25,16 @@ from contrail.capture.probes.frames.tabular import (
     report_written,
 )
 from contrail.capture.recording import Recording
+from contrail.model.gaps import ANYWHERE
 
 _FORMATS = "avro csv delta excel ipc ipc_stream json lance lines ndjson ods parquet"
 _TARGET = ("file", "path", "target", "workbook")
 _RUNNERS = ("collect", "collect_async", "collect_batches", "execute", "fetch", "profile", "sink_batches")
-_ICEBERG = "used an Iceberg table through polars"
 _UNSEEN = {
-    "scan_iceberg": _ICEBERG,
-    "DataFrame.write_iceberg": _ICEBERG,
-    "LazyFrame.sink_iceberg": _ICEBERG,
-    "scan_database": "scanned a database through polars",
-    "scan_external_reader": "used an external reader of polars",
-    "LazyFrame.deserialize": "loaded a serialised polars query, which does not tell its files",
-    "LazyFrame.pipe_with_schema": "built a polars query that a callback completes",
+    "scan_database": ("scanned a database through polars", (ANYWHERE,)),
+    "scan_external_reader": ("used an external reader of polars", (ANYWHERE,)),
+    "LazyFrame.deserialize": ("loaded a serialised polars query, which does not tell its files", STORAGE),
+    "LazyFrame.pipe_with_schema": ("built a polars query that a callback completes", STORAGE),
 }
 _TAKE_NAMING_CALLBACKS = (
     "expr.name.ExprNameNameSpace.map",
@@ -74,8 +72,25 @@ def _once_run(recording: Recording, call: Call, *actions: plans.Action) -> None:
     plans.hold(call.result, actions) if inspection.is_lazy(call.result) else plans.run(recording, actions)
 
 
-def _unseen(reason: str, recording: Recording, call: Call) -> None:
-    recording.gap(reason)
+def _unseen(reason: str, scope: tuple[str, ...], recording: Recording, call: Call) -> None:
+    recording.gap(reason, "library", "polars", scope)
+
+
+def _iceberg_scanned(recording: Recording, call: Call) -> None:
+    """polars may read a table's files without a scan of PyIceberg's."""
+    source = call.argument(0, "source")
+    location = source.location() if hasattr(source, "location") else str(source).rpartition("/metadata/")[0]
+    folder = locations.locate(location)
+    if folder is None:
+        _unseen("used an Iceberg table through polars", STORAGE, recording, call)
+        return
+    recording.add(reports.Root(folder, is_whole=True))
+    plans.hold(call.result, [lambda recording: recording.add(reports.Read(folder))])
+
+
+def _schema_read(recording: Recording, call: Call) -> None:
+    for file in files_of(call.argument(0, "source"), call):
+        recording.add(reports.Read(file))
 
 
 def _collected_all(recording: Recording, call: Call) -> None:
@@ -161,6 +176,10 @@ def _hooks() -> Iterator[Hook]:
         yield observe_outermost(f"polars:scan_{name}", partial(_scanned, form), optional=is_rare)
         yield observe_outermost(f"polars:DataFrame.write_{name}", _written, optional=is_rare)
         yield observe_outermost(f"polars:LazyFrame.sink_{name}", partial(_sunk, name), optional=is_rare)
+    for name in ("read_parquet_schema", "read_parquet_metadata", "read_ipc_schema"):
+        yield observe_outermost(f"polars:{name}", _schema_read, optional=True)
+    yield observe("polars:scan_iceberg", _iceberg_scanned, optional=True)
+    yield observe("polars:LazyFrame.sink_iceberg", _ran, optional=True)
     for name in _RUNNERS:
         yield observe(f"polars:LazyFrame.{name}", _ran, optional=name != "collect")
     for name in ("collect_all", "collect_all_async"):
@@ -179,8 +198,8 @@ def _hooks() -> Iterator[Hook]:
         yield observe(f"polars:{name}", report_pivot)
     yield observe("polars:LazyFrame.pivot", _pivoted, optional=True)
 
-    for name, reason in _UNSEEN.items():
-        yield observe(f"polars:{name}", partial(_unseen, reason), optional=True)
+    for name, (reason, scope) in _UNSEEN.items():
+        yield observe(f"polars:{name}", partial(_unseen, reason, scope), optional=True)
     for name in _TAKE_NAMING_CALLBACKS:
         yield wrap(f"polars:{name}", _noting_callbacks)
     yield wrap("polars:LazyFrame.pipe_with_schema", _noting_callbacks, optional=True)

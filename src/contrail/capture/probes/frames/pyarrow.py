@@ -1,13 +1,13 @@
 """pyarrow's readers, writers and datasets, which open their files from C++."""
 
 import os
-from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from contrail.capture import locations, reports
 from contrail.capture.frames import inspection, samples
 from contrail.capture.patching import Call, Observer
-from contrail.capture.probe import Hook, Probe, observe
+from contrail.capture.probe import Probe
 from contrail.capture.probes.frames.tabular import (
     files_of,
     observe_outermost,
@@ -21,7 +21,6 @@ from contrail.model.lineage import FileId
 
 _SOURCE = ("source", "input_file", "path", "path_or_paths", "where")
 _TARGET = ("where", "dest", "output_file", "root_path", "base_dir", "sink", "source", "path")
-_FILE_SYSTEMS = ("Local", "S3", "Gcs", "Azure", "Hadoop", "SubTree")
 
 
 def _as_function(observer: Observer, schema: str = "schema") -> Observer:
@@ -70,45 +69,90 @@ def _os_file_opened(recording: Recording, call: Call) -> None:
     _stream_opened(recording, stream, locations.locate(call.argument(1, "path")), written=stream.writable())
 
 
+def _file_in(filesystem: Any, path: Any) -> FileId | None:
+    """None in a file system that is written in Python, which is seen in the layer below."""
+    if filesystem.type_name.startswith(("py::", "mock")):
+        return None
+    return locations.locate_in(filesystem, os.fsdecode(path))
+
+
 def _opened_in(recording: Recording, call: Call, *, written: bool) -> None:
-    file = locations.locate_in(call.args[0], os.fsdecode(call.argument(1, "path")))
-    _stream_opened(recording, call.result, file, written=written)
+    _stream_opened(recording, call.result, _file_in(call.args[0], call.argument(1, "path")), written=written)
+
+
+def _compressed(recording: Recording, call: Call, *, written: bool) -> None:
+    for file in files_of(call.argument(1, "stream"), call):
+        _stream_opened(recording, call.args[0], file, written=written)
 
 
 def _stream_opened(recording: Recording, stream: object, file: FileId | None, *, written: bool) -> None:
     if file:
         stream_files[stream] = file
-        recording.add(reports.Wrote(file)) if written else recording.add(reports.Read(file))
+        recording.add(reports.Wrote(file) if written else reports.Read(file))
 
 
 def _copied_in(recording: Recording, call: Call, *, removes: bool) -> None:
-    paths = (call.argument(1, "src"), call.argument(2, "dest"))
-    source, target = (locations.locate_in(call.args[0], os.fsdecode(path)) for path in paths)
-    recording.add(reports.Moved(source, target)) if removes and source and target else recording.add(
-        reports.Copied(source, target)
-    )
+    source = _file_in(call.args[0], call.argument(1, "src"))
+    target = _file_in(call.args[0], call.argument(2, "dest"))
+    if removes and source and target:
+        recording.add(reports.Moved(source, target))
+    else:
+        recording.add(reports.Copied(source, target))
+
+
+def _deleted_in(recording: Recording, call: Call) -> None:
+    if file := _file_in(call.args[0], call.argument(1, "path")):
+        recording.add(reports.Removed(file))
 
 
 def _copied_files(recording: Recording, call: Call) -> None:
-    recording.gap("copied files through pyarrow")
+    source = _place(call.argument(0, "source"), call.argument(2, "source_filesystem"))
+    target = _place(call.argument(1, "destination"), call.argument(3, "destination_filesystem"))
+    for place in filter(None, (source, target)):
+        recording.add(reports.Root(place))
+    recording.add(reports.Copied(source, target))
 
 
-def _file_system_hooks() -> Iterator[Hook]:
-    for kind in _FILE_SYSTEMS:
-        system = f"pyarrow.fs:{kind}FileSystem"
-        is_optional = kind not in ("Local", "SubTree")  # a build of pyarrow may leave the others out
-        for name in ("open_input_file", "open_input_stream", "open_output_stream", "open_append_stream"):
-            opened = partial(_opened_in, written="input" not in name)
-            yield observe_outermost(f"{system}.{name}", opened, optional=is_optional)
-        yield observe_outermost(f"{system}.copy_file", partial(_copied_in, removes=False), optional=is_optional)
-        yield observe_outermost(f"{system}.move", partial(_copied_in, removes=True), optional=is_optional)
+def _place(path: Any, filesystem: Any) -> FileId | None:
+    if filesystem is None or isinstance(filesystem, str):
+        return locations.locate(path)
+    return locations.locate_in(filesystem, os.fsdecode(path))
 
+
+def _fragment_made(recording: Recording, call: Call) -> None:
+    given = call.argument(1, "file")
+    is_path = isinstance(given, str | os.PathLike)
+    if is_path and (file := _place(given, call.argument(2, "filesystem"))):
+        recording.add(reports.Read(file))
+
+
+def _dataset_built(recording: Recording, call: Call) -> None:
+    for path in getattr(call.result, "files", ()):
+        if file := _place(path, call.result.filesystem):
+            recording.add(reports.Read(file))
+
+
+_NATIVE_METHODS: dict[str, Observer] = {
+    "pyarrow.fs:FileSystem.open_input_file": partial(_opened_in, written=False),
+    "pyarrow.fs:FileSystem.open_input_stream": partial(_opened_in, written=False),
+    "pyarrow.fs:FileSystem.open_output_stream": partial(_opened_in, written=True),
+    "pyarrow.fs:FileSystem.open_append_stream": partial(_opened_in, written=True),
+    "pyarrow.fs:FileSystem.copy_file": partial(_copied_in, removes=False),
+    "pyarrow.fs:FileSystem.move": partial(_copied_in, removes=True),
+    "pyarrow.fs:FileSystem.delete_file": _deleted_in,
+    "pyarrow.dataset:FileFormat.make_fragment": _fragment_made,
+    "pyarrow.dataset:ParquetFileFormat.make_fragment": _fragment_made,
+    "pyarrow.dataset:DatasetFactory.finish": _dataset_built,
+}
 
 _read_csv = partial(_read, form="first row")
 _read_json = partial(_read, form="json")
 
 _READERS_AND_WRITERS: dict[str, Observer] = {
     "pyarrow:OSFile": _os_file_opened,
+    "pyarrow:CompressedInputStream": partial(_compressed, written=False),
+    "pyarrow:CompressedOutputStream": partial(_compressed, written=True),
+    "pyarrow.fs:copy_files": _copied_files,
     "pyarrow:input_stream": _read,
     "pyarrow:output_stream": _writer_opened,
     "pyarrow:memory_map": _mapped,
@@ -148,8 +192,7 @@ PROBE = Probe(
     [
         *(observe_outermost(target, observer) for target, observer in _READERS_AND_WRITERS.items()),
         observe_outermost("pyarrow.json:open_json", _read_json, optional=True),
-        *_file_system_hooks(),
-        observe("pyarrow.fs:copy_files", _copied_files),
+        *(observe_outermost(target, observer, in_place=True) for target, observer in _NATIVE_METHODS.items()),
         # `Table.from_pylist` is native and cannot be wrapped, but it passes its records on to this.
         observe_records("pyarrow:lib._from_pylist", 1, "mapping"),
     ]

@@ -14,9 +14,12 @@ from contrail.capture.probes.network import sockets
 from contrail.capture.recording import Recording
 from contrail.capture.reports import Heading
 from contrail.capture.weak_map import WeakMap
+from contrail.model.gaps import LOCAL_FILES
 from contrail.model.lineage import Column, FileId
 
 MAX_LABELS = 10_000
+STORAGE = (LOCAL_FILES, "s3://", "gs://", "abfss://", "hdfs://")
+"""The scope of a gap in which a frame library may have used any file or object."""
 
 _ARROW_STREAMS = ("NativeFile", "OSFile", "MemoryMappedFile")
 _CHOOSE_COLUMNS = ("columns", "usecols", "names", "new_columns")
@@ -27,14 +30,14 @@ _flat_keys: WeakMap[set[str]] = WeakMap()
 """The keys that a recording heard of last, which a loop would tell it again and again."""
 
 
-def observe_outermost(target: str, observer: Observer, *, optional: bool = False) -> Hook:
+def observe_outermost(target: str, observer: Observer, *, optional: bool = False, in_place: bool = False) -> Hook:
     """For a reader or a writer. The ones that it calls in turn would only repeat its report."""
 
     def tell(recording: Recording, call: Call) -> None:
         if not inspection.inside_library_call():
             observer(recording, call)
 
-    return observe(target, tell, within=_reading_or_writing, optional=optional)
+    return observe(target, tell, within=_reading_or_writing, optional=optional, in_place=in_place)
 
 
 def observe_database_writer(target: str) -> Hook:
@@ -123,7 +126,7 @@ def _reading_or_writing() -> Iterator[None]:
 def files_of(source: object, call: Call, *, must_exist: bool = True) -> list[FileId]:
     """The files that a call's source or target stands for."""
     filesystem, options = call.kwargs.get("filesystem"), call.kwargs.get("storage_options")
-    if type(source).__name__ in _ARROW_STREAMS and (file := stream_files.get(source)):
+    if type(source).__name__.startswith((*_ARROW_STREAMS, "Compressed")) and (file := stream_files.get(source)):
         return [file]
     found = [
         locations.locate_in(filesystem, os.fsdecode(each))
@@ -175,8 +178,11 @@ def _named(recording: Recording, files: Sequence[FileId], call: Call) -> Sequenc
     """The files, or None for a buffer."""
     for file in files:
         recording.add(reports.Root(file))
-    if not files and any(type(argument).__name__ in _ARROW_STREAMS for argument in call.args):
-        recording.gap("used an Arrow stream, which does not tell its file")
+    for stream in () if files else call.args:
+        if type(stream).__name__ in _ARROW_STREAMS:
+            # It was opened before the recording, and only the plainest kind may be a remote file.
+            scope = STORAGE if type(stream).__name__ == "NativeFile" else [LOCAL_FILES]
+            recording.gap("used an Arrow stream, which does not tell its file", "library", "pyarrow", scope)
     return files or [None]
 
 

@@ -43,7 +43,11 @@ def _deleted(recording: Recording, call: Call) -> None:
 
 
 def _copied(recording: Recording, call: Call) -> None:
-    recording.add(reports.Copied(_at(call.argument(1, "source_url")), _own(call)))
+    recording.add(reports.Copied(_at(call.argument(1, "source_url", "copy_source_url")), _own(call)))
+
+
+def _block_staged(recording: Recording, call: Call) -> None:
+    recording.add(reports.Read(_at(call.argument(2, "source_url"))))
 
 
 def _renamed(recording: Recording, call: Call) -> None:
@@ -65,8 +69,12 @@ _BLOB: dict[str, Observer] = {
     "commit_block_list": _written,
     "append_block": _written,
     "create_append_blob": _written,
+    "upload_page": _written,
+    "append_block_from_url": _copied,
+    "upload_pages_from_url": _copied,
     "start_copy_from_url": _copied,
     "upload_blob_from_url": _copied,
+    "stage_block_from_url": _block_staged,
     "delete_blob": _deleted,
 }
 _DATA_LAKE: dict[str, Observer] = {

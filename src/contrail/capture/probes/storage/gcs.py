@@ -61,6 +61,39 @@ def _copied(recording: Recording, call: Call) -> None:
     recording.add(reports.Copied(_blob(call.argument(1, "blob")), _blob(call.result)))
 
 
+def _moved(recording: Recording, call: Call) -> None:
+    recording.add(reports.Moved(_blob(call.argument(1, "blob")), _blob(call.result)))
+
+
+def _downloaded_in_chunks(recording: Recording, call: Call) -> None:
+    recording.add(reports.Copied(_blob(call.argument(0, "blob")), locations.locate(call.argument(1, "filename"))))
+
+
+def _uploaded_in_chunks(recording: Recording, call: Call) -> None:
+    recording.add(reports.Copied(locations.locate(call.argument(0, "filename")), _blob(call.argument(1, "blob"))))
+
+
+def _downloaded_many(recording: Recording, call: Call) -> None:
+    pairs = call.argument(0, "blob_file_pairs")
+    # Files that were there already get no result, so then it is not known which download failed.
+    errors = call.result if len(call.result) == len(pairs) else [None] * len(pairs)
+    for (blob, file), error in zip(pairs, errors, strict=True):
+        if error is None:
+            recording.add(reports.Copied(_blob(blob), locations.locate(file)))
+
+
+def _uploaded_many(recording: Recording, call: Call) -> None:
+    for (file, blob), error in zip(call.argument(0, "file_blob_pairs"), call.result, strict=False):
+        if error is None:
+            recording.add(reports.Copied(locations.locate(file), _blob(blob)))
+
+
+_TRANSFERS = {
+    "download_many": _downloaded_many,
+    "upload_many": _uploaded_many,
+    "download_chunks_concurrently": _downloaded_in_chunks,
+    "upload_chunks_concurrently": _uploaded_in_chunks,
+}
 _OBSERVERS = {
     "Blob.download_as_bytes": _downloaded,
     "Blob.download_to_file": _downloaded,
@@ -77,7 +110,14 @@ _OBSERVERS = {
 }
 
 PROBE = Probe(
-    hooks=[observe(f"google.cloud.storage:{name}", observer) for name, observer in _OBSERVERS.items()],
+    hooks=[
+        *(observe(f"google.cloud.storage:{name}", observer) for name, observer in _OBSERVERS.items()),
+        observe("google.cloud.storage:Bucket.move_blob", _moved, optional=True),
+        *(
+            observe(f"google.cloud.storage.transfer_manager:{name}", observer, optional=True)
+            for name, observer in _TRANSFERS.items()
+        ),
+    ],
     connections=["google.cloud.storage", "google.resumable_media"],
     airflow_hooks=["GCSHook"],
 )

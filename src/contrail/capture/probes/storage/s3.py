@@ -9,9 +9,18 @@ from contrail.capture.patching import Call
 from contrail.capture.probe import Probe, observe
 from contrail.capture.probes.network import sockets
 from contrail.capture.recording import Recording
+from contrail.model.gaps import ANYWHERE
 from contrail.model.lineage import FileId
 
 _SERVICES_WITHOUT_DATA = frozenset({"sts", "sso", "sso-oidc", "secretsmanager", "ssm", "kms", "logs", "cloudwatch"})
+_SCOPES = {
+    **{service: [f"{service}://"] for service in ("sqs", "sns", "kinesis")},
+    "dynamodb": ["dynamodb://", "s3://"],
+    "firehose": ["firehose://", "s3://", "redshift://"],
+    "athena": ["awsathena://", "s3://"],
+    "redshift-data": ["redshift://", "s3://"],
+}
+"""Any other service may start work that reaches anything, as Lambda and Glue do."""
 
 
 def _object(bucket: str, key: str) -> FileId | None:
@@ -30,7 +39,7 @@ def _called(recording: Recording, call: Call) -> None:
     service = client.meta.service_model.service_name
     if service != "s3":
         if service not in _SERVICES_WITHOUT_DATA:
-            recording.gap(f"called the AWS service {service}")
+            recording.gap(f"called the AWS service {service}", "connection", service, _SCOPES.get(service, [ANYWHERE]))
         return
     if operation == "DeleteObjects":
         for item in parameters["Delete"]["Objects"]:
