@@ -15,6 +15,9 @@ from contrail.store.read.rows import SUCCEEDED, ShapedRun
 USUAL_EXECUTIONS = 20
 """So many say what is usual for a job."""
 
+LEAST_DELAY = 10 * MINUTE
+"""A run that loses less time than this is not late."""
+
 _RUNS_READ = (64, 4096)
 """The first is enough for most jobs. A mapped task needs the second."""
 
@@ -129,4 +132,4 @@ def usual_duration(executions: Sequence[Execution]) -> int | None:
 
 
 def is_slow(taken: int, usual: int | None) -> bool:
-    return usual is not None and taken > max(3 * usual, usual + 10 * MINUTE)
+    return usual is not None and taken > max(3 * usual, usual + LEAST_DELAY)

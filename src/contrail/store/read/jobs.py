@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import func, select
 
-from contrail.model.facets import Json
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among, storable
-from contrail.store.read import access, history
+from contrail.store.read import access
 from contrail.store.read.rows import JOB, JobRow
 
 _MOST_GENERATIONS = 4
@@ -75,12 +74,6 @@ def starting_task(db: Db, job: JobRow) -> tuple[str, str] | None:
             return parent.namespace, parent.name
         parent_id = parent.parent_id
     return None
-
-
-def facets_of_dag(db: Db, task: JobRow) -> Json:
-    """The order of a task's neighbours is among them, and holds also where the DAG's own job is hidden."""
-    parents = _rows(db, select(*JOB).where(_job.id == task.parent_id))
-    return next(iter(history.job_facets(db, parents).values()), {})
 
 
 def ran_since(db: Db, names: Iterable[tuple[str, str]], since: int) -> list[int]:

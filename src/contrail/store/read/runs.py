@@ -95,6 +95,12 @@ def dag_run_of(db: Db, run: RunRow) -> list[RunRow]:
     return [RunRow(*row) for row in db.rows(query)]
 
 
+def jobs_with_long_runs(db: Db, parent_run_id: str, duration: int) -> set[int]:
+    """Within one DAG run. A mapped task counts from when its first index began."""
+    is_long = _run.last_at - _run.round_at > duration
+    return set(db.values(select(_run.job_id).where(_run.parent_run_id == parent_run_id, is_long)))
+
+
 def deciding_run(db: Db, last: RunRow) -> RunRow:
     """The run that gave a job its state while this one was its last."""
     if last.map_index is None:

@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from contrail.answers.executions import Cadence, Execution, is_slow, same_index, usual_duration
+from contrail.answers.executions import LEAST_DELAY, Cadence, Execution, is_slow, same_index, usual_duration
 from contrail.answers.questions.why.causes import Cause, Reading
 from contrail.answers.questions.why.producers import Producer
 from contrail.answers.wording import clock_text, span_text
-from contrail.model.times import MINUTE
 from contrail.store.read.rows import DatasetRow, JobRow
 
 
@@ -142,18 +141,33 @@ def _missing(job: JobRow, last: Execution, cadence: Cadence, consequence: str) -
     return Cause("missing_run", job.id, due, evidence)
 
 
-def _late_version(job: JobRow, done: Sequence[Execution], reading: Reading) -> Iterator[Cause]:
+def slow(job: JobRow, done: Sequence[Execution]) -> Cause | None:
+    """The last of these took far longer than the others."""
     *earlier, last = done
     taken = last.ended - last.started
     usual = usual_duration(earlier)
+    if len(earlier) < 2 or not is_slow(taken, usual):
+        return None
+    evidence = f"{job.name} took {span_text(taken)}, where it usually takes {span_text(usual or 0)}."
+    return Cause("late_run", job.id, last.ended, evidence, last.slowest)
+
+
+def _started_late(job: JobRow, done: Sequence[Execution]) -> Cause | None:
+    *earlier, last = done
     cadence = Cadence.of(earlier)
-    delay = last.began - earlier[-1].began - cadence.longest if cadence else 0
-    if len(earlier) > 1 and is_slow(taken, usual):
-        evidence = f"{job.name} took {span_text(taken)}, where it usually takes {span_text(usual or 0)}."
-    elif cadence and max(cadence.usual / 10, 10 * MINUTE) < delay < 0.8 * cadence.usual:
-        evidence = f"{job.name} started at {clock_text(last.started)}, {span_text(delay)} later than usual."
-    else:
+    if cadence is None:
+        return None
+    delay = last.began - earlier[-1].began - cadence.longest
+    if not max(cadence.usual / 10, LEAST_DELAY) < delay < 0.8 * cadence.usual:
+        return None
+    evidence = f"{job.name} started at {clock_text(last.started)}, {span_text(delay)} later than usual."
+    return Cause("late_run", job.id, last.ended, evidence, last.slowest)
+
+
+def _late_version(job: JobRow, done: Sequence[Execution], reading: Reading) -> Iterator[Cause]:
+    cause = slow(job, done) or _started_late(job, done)
+    if cause is None:
         return
-    if reading.reader and last.ended > reading.started:
-        evidence += f" {reading.reader.name} started before it had ended."
-    yield Cause("late_run", job.id, last.ended, evidence, last.slowest)
+    if reading.reader and done[-1].ended > reading.started:
+        cause.evidence += f" {reading.reader.name} started before it had ended."
+    yield cause

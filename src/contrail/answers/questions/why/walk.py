@@ -1,13 +1,13 @@
 """Walk up from a version of a dataset, through the runs that made it and the versions that they read."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
 
-from contrail.answers.executions import executions_of
+from contrail.answers.executions import Execution, executions_of
 from contrail.answers.nodes import Nodes
 from contrail.answers.questions.why import changes, row_counts, timing
-from contrail.answers.questions.why.causes import Cause, Reading
+from contrail.answers.questions.why.causes import Cause, Reading, is_new
 from contrail.answers.questions.why.checks import Checks
 from contrail.answers.questions.why.dependencies import Dependencies
 from contrail.answers.questions.why.producers import Producer, Producers, schemas_as_read
@@ -18,10 +18,12 @@ from contrail.store.read.rows import DatasetRow, JobRow
 MOST_VISITS = 3000
 _MOST_VISITS_OF_ONE = 3
 
+VisitKind = Literal["dataset", "job", "job of another DAG"]
+
 
 class Visit(NamedTuple):
     node_id: int
-    is_job: bool
+    kind: VisitKind
     """A job is visited by itself where it holds up another without handing it a dataset."""
     reading: Reading
     below: "Visit | None"
@@ -48,11 +50,11 @@ class Walk:
         self._dependencies = Dependencies(db)
 
     def run(self, dataset_id: int, since: int | None) -> "Walk":
-        self._queue.append(Visit(dataset_id, False, Reading(since, self.at, self.at), None))
+        self._queue.append(Visit(dataset_id, "dataset", Reading(since, self.at, self.at), None))
         self._visits[dataset_id] = _MOST_VISITS_OF_ONE
         while self._queue:
             visit = self._queue.popleft()
-            causes = self._job_alone(visit) if visit.is_job else self._dataset(visit)
+            causes = self._dataset(visit) if visit.kind == "dataset" else self._job_alone(visit)
             for cause in causes:
                 self.causes.setdefault((cause.kind, cause.subject_id), cause)
         self.truncated |= self._producers.truncated
@@ -116,20 +118,49 @@ class Walk:
             return
         if not version or any(cause.kind == "missing_run" for cause in delays):
             self._go_up(visit, job, Reading(before, self.at, self.at, job))
-        last_ended = recent[-1].ended if recent else 0
-        for key in self._dependencies.holding_up(job, last_ended):
-            self._enqueue(Visit(key, True, Reading(before, self.at, self.at, job), visit), job)
+        self._queue_holding_up(visit, job, recent, before)
 
     def _job_alone(self, visit: Visit) -> Iterator[Cause]:
         job = self.nodes.load(jobs=[visit.node_id]).jobs[visit.node_id]
+        reading = visit.reading
         recent = executions_of(self.db, job.id, self.at)
+        if not recent:
+            return
+        done = [each for each in recent if not each.is_running and each.ended <= reading.ended]
         version = next((each for each in reversed(recent) if each.succeeded), None)
-        if failure := timing.failure(job, version, recent, recent, visit.reading):
-            yield failure.cause
-        elif recent and recent[-1].is_running:
+        failure = timing.failure(job, version, recent, recent, reading)
+        cause = failure.cause if failure else None
+        # Within one DAG, the tasks before a missing one are missing too, which says nothing new.
+        if cause is None and (recent[-1].is_running or visit.kind == "job of another DAG"):
             cause = timing.overdue(job, recent, self.at)
-            if cause:
-                yield cause
+        if cause is None and done and is_new(done[-1], reading.since):
+            cause = timing.slow(job, done)
+        if cause:
+            yield cause
+
+        if cause or recent[-1].is_running:
+            self._queue_jobs(self._dependencies.sensed_by(job), "job of another DAG", reading, visit, job)
+        if cause and cause.run:
+            self._queue_jobs(self._dependencies.started_by(job, cause.run.first_at), "job", reading, visit, job)
+        if visit.kind == "job of another DAG":
+            self._queue_holding_up(visit, job, recent, reading.since)
+            self._queue_awaited(visit, job, (done or recent)[-1], reading)
+
+    def _queue_holding_up(self, visit: Visit, job: JobRow, recent: Sequence[Execution], since: int | None) -> None:
+        """What may keep the job's next run from starting."""
+        last_ended = recent[-1].ended if recent else 0
+        reading = Reading(since, self.at, self.at, job)
+        self._queue_jobs(self._dependencies.holding_up(job, last_ended), "job", reading, visit, job)
+
+    def _queue_awaited(self, visit: Visit, job: JobRow, execution: Execution, reading: Reading) -> None:
+        """What this execution had to wait for."""
+        run = execution.runs[0]
+        self._queue_jobs(self._dependencies.long_before(job, run), "job", reading, visit, job)
+        self._queue_jobs(self._dependencies.starters(job, run), "job of another DAG", reading, visit, job)
+
+    def _queue_jobs(self, job_ids: list[int], kind: VisitKind, reading: Reading, below: Visit, job: JobRow) -> None:
+        for key in job_ids:
+            self._enqueue(Visit(key, kind, reading, below), job)
 
     def _go_up(self, visit: Visit, job: JobRow, reading: Reading) -> None:
         """Queue what the job read, and what triggered it."""
@@ -142,10 +173,9 @@ class Walk:
             sources = {edge.dataset_id for edge in self.graph.of_flows(READ, flows)}
         visible = self.nodes.load(sources).datasets
         for key in sorted(sources & visible.keys()):
-            self._enqueue(Visit(key, False, reading, visit), job)
+            self._enqueue(Visit(key, "dataset", reading, visit), job)
         if executions:
-            for key in self._dependencies.triggers(executions[-1].runs[0]):
-                self._enqueue(Visit(key, True, reading, visit), job)
+            self._queue_awaited(visit, job, executions[-1], reading)
 
     def _enqueue(self, visit: Visit, job: JobRow) -> None:
         key = (visit.node_id, visit.reading.since, visit.reading.ended)
