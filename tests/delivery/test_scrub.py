@@ -161,7 +161,8 @@ def test_names_lose_credentials_but_not_words_that_are_also_passwords():
         ("/out/icon@2x.io.png", None),
     ],
 )
-def test_a_path_loses_addresses_and_a_runs_identifiers_but_not_its_names(path, masked):
+def test_a_path_loses_addresses_and_a_runs_identifiers_but_not_its_names(path, masked, tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
     conf = {"table": "orders_v2", "customer": "C-904211", "order": "7c9e6679-7425-40de-944b-e07fc1f90ae7"}
     run = {"facets": {"airflow": {"dagRun": {"conf": conf}}}}
     (output,) = scrub.Scrubber().event({"run": run, "outputs": [{"namespace": "file", "name": path}]})["outputs"]

@@ -290,7 +290,7 @@ def test_what_one_task_withheld_the_next_withholds(folder, write, read):
         read()
     output = seen.outputs.get("out") or seen.outputs["wh.main.t"]
     assert {"id", "n"} & set(labels(output)) and labels(output)[-1] == "***"
-    assert not leaked(sent(seen) + "".join(path.read_text() for path in Path("home/contrail/names/v1").glob("??")))
+    assert not leaked(sent(seen) + Path("home/contrail/withheld.v1").read_text())
 
 
 @pytest.mark.parametrize("make", [lambda file: csv.writer(file), lambda file: csv.DictWriter(file, []).writer])

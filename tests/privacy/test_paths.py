@@ -8,13 +8,12 @@ import zipfile
 import pytest
 
 from contrail.delivery.scrub import Scrubber
-from contrail.privacy import decisions
 from contrail.privacy.user_code import UserCode
 from tests.support.lineage_events import Events
 from tests.support.unspelled import leaked, name, value
 
 A, B = value(0), value(1)
-X = name(0)
+X, Y = name(0), name(4)
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +70,8 @@ def test_a_name_is_the_same_wherever_an_event_repeats_it():
 
 def test_a_reader_names_a_file_as_its_writer_did():
     assert sent(f"r_{A}.csv", {"patient": A}) == sent(f"r_{A}.csv", {}, "inputs") == "r_{patient}.csv"
-    assert sent(f"r_{X}.csv", {}) == sent(f"r_{X}.csv", {"which": X}, "inputs") == f"r_{X}.csv"
+    file = f"s3://lake r_{Y}.csv"
+    assert places(CODE, [other_table()], [file])[1:] == places(CODE, [file], conf={"which": Y}) == [file]
 
 
 def places(source, inputs=(), outputs=(), conf=None):
@@ -151,27 +151,43 @@ def test_another_files_template_vouches_for_nothing(own):
     assert places(source, [XCOM], [f"s3://lake out/report_{A}.csv"]) == [XCOM, "s3://lake out/report_{value}.csv"]
 
 
-def test_decisions_are_keyed_closed_to_others_and_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(decisions, "MAX_FILE_BYTES", 2_000)
-    lines = []
-    for home in (tmp_path / "one", tmp_path / "two"):
-        monkeypatch.setenv("AIRFLOW_HOME", str(home))
-        notes = decisions.Decisions()
-        notes.remember("folder", {f"{A}{number}": "x" for number in range(500)})
-        notes.save()
-        folder = home / "contrail/names/v1"
-        (file,) = folder.glob("??")
-        assert folder.stat().st_mode & 0o077 == 0 and file.stat().st_size <= 2_000
-        assert decisions.Decisions().recall("folder", f"{A}499") == "x"
-        lines.append(set(file.read_text().splitlines()))
-    assert lines[0].isdisjoint(lines[1])
+def other_table():
+    """No constant holds its name, since those vouch for their words."""
+    return TABLE.replace(X, Y)
 
 
-def test_a_user_who_cannot_use_airflows_home_keeps_decisions_in_their_own(tmp_path, monkeypatch):
-    (tmp_path / "home").write_text("no folder")
-    monkeypatch.setenv("HOME", str(tmp_path))
-    assert sent(f"r_{A}.csv", {"patient": A}) == sent(f"r_{A}.csv", {}, "inputs") == "r_{patient}.csv"
-    assert (tmp_path / ".cache/contrail/names/v1/key").exists()
+def read_by_listing(*files, source=CODE):
+    return [name.partition(" ")[2] for name in places(f"{source}; os.listdir()", [f"s3://lake {f}" for f in files])]
+
+
+def test_a_reader_that_lists_files_withholds_all_that_their_writer_may_have_made():
+    places(
+        CODE,
+        [other_table()],
+        [f"s3://lake report/{A}.csv", f"s3://lake report/{Y}.csv", f"s3://lake report_{A}/data.csv"],
+    )
+    assert read_by_listing(f"report/{B}.csv") == ["report/{value}.csv"]
+    assert read_by_listing(f"report_{B}") == ["report_{value}"]
+    assert read_by_listing(f"report/{Y}.csv", f"{name(1)}.csv") == [f"report/{Y}.csv", f"{name(1)}.csv"]
+    assert read_by_listing(f"report/{name(1)}.csv", source=repr(name(1))) == [f"report/{name(1)}.csv"]
+
+
+@pytest.mark.parametrize(("who", "masked"), [(str(6 * 7), "report_{who}.csv"), (str(7**7), "report_***.csv")])
+def test_a_number_from_the_writers_conf_is_withheld_by_its_reader(who, masked):
+    places(CODE, [], [f"s3://lake report_{who}.csv"], {"who": who})
+    assert read_by_listing(f"report_{who}.csv") == [masked]
+
+
+def test_a_whole_path_in_a_readers_conf_does_not_undo_what_the_writer_withheld():
+    file = f"s3://lake report_{A}.csv"
+    assert places(CODE, [TABLE], [file])[1:] == places(CODE, [file], conf={"from": f"s3://lake/report_{A}.csv"})
+
+
+def test_a_name_that_its_writer_sent_is_sent_by_a_reader_that_gets_it_as_data():
+    file = f"s3://lake report_{Y}.csv"
+    assert places(CODE, [XCOM, file]) != [XCOM, file]
+    assert places(CODE, [other_table()], [file])[1:] == [file]
+    assert places(CODE, [XCOM, file]) == [XCOM, file]
 
 
 HELPER = """

@@ -15,8 +15,10 @@ def _listeners() -> list[Any]:
     try:
         if settings.switch("disabled"):
             return []
+        from contrail.airflow import shared_decisions
         from contrail.airflow.task import listener
 
+        shared_decisions.attach()
         return listener.activate()
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "airflow.providers.openlineage":

@@ -7,6 +7,7 @@ from contrail.capture.reports import RanCode
 from contrail.model.facets import Evidence, Json
 from contrail.model.gaps import Gap, reasons_of
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, Lifecycle, Side, TableKind
+from contrail.privacy.decisions import Decisions
 from contrail.privacy.user_code import UserCode
 
 MAX_COLUMNS = 2_000
@@ -68,6 +69,7 @@ class Observation:
     concealed: set[str] = field(default_factory=set)
     """Values that the task gave to a database or a shell, to be masked wherever they turn up."""
     code: UserCode = field(default_factory=UserCode, compare=False)
+    decisions: Decisions = field(default_factory=Decisions, compare=False)
 
     @property
     def reasons(self) -> list[str]:

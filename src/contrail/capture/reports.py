@@ -272,6 +272,20 @@ class WroteRows(NamedTuple):
     file: FileId
 
 
+class WroteValue(NamedTuple):
+    """An XCom that is no frame has these keys, or this first row."""
+
+    dataset: DatasetId
+    labels: Sequence[str]
+
+
+class Entered(NamedTuple):
+    """The task begins with this function or class."""
+
+    file: str
+    name: str
+
+
 class Concealed(NamedTuple):
     """Values that the task gave to a database or a shell, to be masked wherever they turn up."""
 
@@ -359,6 +373,8 @@ LabelReport = (
     | LabelsFromSql
     | LabelsToSql
     | WroteRows
+    | WroteValue
+    | Entered
     | OpenedCode
     | Settings
     | Names

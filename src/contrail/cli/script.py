@@ -98,6 +98,7 @@ class _Run:
             values=self.arguments,
             reveal=self.reveal,
             code=lineage.observation.code if lineage.observation else None,
+            decisions=lineage.observation.decisions if lineage.observation else None,
             parameters=options_of(self.arguments),
         )
         if status:

@@ -13,6 +13,7 @@ from contrail.delivery.masks import MASK, Masks, mask_shell, without_credentials
 from contrail.model import systems
 from contrail.model.facets import OBSERVATION, PRODUCER, Json
 from contrail.model.names import holds_files
+from contrail.privacy.decisions import Decisions
 from contrail.privacy.errors import Wording
 from contrail.privacy.paths import Paths, Place
 from contrail.privacy.user_code import UserCode
@@ -72,6 +73,7 @@ class Scrubber:
         reveal: Collection[str] = (),
         *,
         code: UserCode | None = None,
+        decisions: Decisions | None = None,
         errors: Collection[BaseException] = (),
         parameters: Json | None = None,
         conf: Json | None = None,
@@ -79,7 +81,7 @@ class Scrubber:
         """`code`, `errors`, `parameters` and `conf` are those of the task or program that the events tell of."""
         self._code = code
         self._wording = Wording(code, errors)
-        self._paths = Paths(code)
+        self._paths = Paths(code, decisions or Decisions())
         self._sent_paths: dict[tuple[str, str], str] = {}
         self._database_names: dict[str, str] = {}
         self._parameters = parameters
@@ -182,6 +184,7 @@ class Scrubber:
         has_data |= isinstance(observation, dict) and bool(observation.get("reasons"))
         read = places["inputs"] if is_watched else []
         self._paths.judge_run(read, list(dict.fromkeys(places["outputs"])), has_other_data=has_data)
+        self._paths.leave_word(places["outputs"], was_seen=observation is not None)
         for place in (*places["inputs"], *places["outputs"]):
             name = self._paths.name(place)
             if place in databases and _stem(name) != _stem(place.path):

@@ -1,122 +1,194 @@
-"""Remember how earlier tasks sent a label or a path, so that a dataset's reader names it as its writer did.
+"""What the writers of datasets have decided to withhold, so that their readers withhold the same.
 
-Only the writer can know that a header or a file's name was made from data. Format 1 is a folder `v1` that only its
-owner may open. It holds `key`, of 32 random bytes, and at most 256 files of at most 1 MB. Each line of those is one
-decision: the keyed BLAKE2b hash of what was judged, a space, and what was sent in its place as a JSON string.
-The last line for a hash counts.
+Only a writer can know that a header or a file's name was made from data. Each decision is one line, the oldest first:
+
+    -HASH            a dataset whose labels may be cells
+    -HASH "PATH"     a path as it was sent, such as "/data/report_{value}.csv", after the hash of its namespace
+    +HASH            a label, a header or a path that was sent; or a header that was not; or a file that tasks use
+
+Lines are only ever added, so two copies are merged by joining them. They are kept in a file, and inside Airflow also in
+a place that all its machines share.
 """
 
+import base64
+import fcntl
 import hashlib
 import json
+import logging
 import os
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Literal, Protocol
 
 from contrail.support import settings
 
-FORMAT = "v1"
-KEY_BYTES = 32
-MAX_FILE_BYTES = 1_000_000
-AS_IT_IS = ""
-"""The decision to send a text unchanged."""
+log = logging.getLogger("contrail")
+
+MAX_BYTES = {"-": 500_000, "+": 250_000}
+"""Past these the oldest lines go, until their writers run again. Each kind has its own room."""
+
+Fact = Literal["sent label", "sent path", "true header", "header of cells", "written file", "read log"]
+
+
+class Keeper(Protocol):
+    def read(self) -> str: ...
+
+    def add(self, text: str) -> None:
+        """The text has all that was read, with the new lines."""
+
+
+shared: Keeper | None = None
+"""Set inside Airflow."""
 
 
 class Decisions:
-    """A `subject` is what the texts belong to, such as a dataset or a folder."""
+    """They are fetched once, at the first question."""
 
-    def __init__(self) -> None:
-        self._files: dict[str, str] = {}
-        self._loaded: dict[str, dict[str, str]] = {}
-        self._unsaved: dict[str, list[str]] = {}
+    def __init__(self, *, is_local: bool = False) -> None:
+        """One that `is_local` makes no request, so it may be asked in the midst of a task."""
+        self._keepers: list[Keeper] = [shared, _File()] if shared and not is_local else [_File()]
+        self._new: list[str] = []
 
-    def recall(self, subject: str, text: str) -> str | None:
-        lines = self._lines(self._file_of(subject))
-        found = lines.get(self._digest(subject, text)) if lines else None
-        if found is None:
-            return None
-        with suppress(ValueError):  # a full disk may have cut the line short
-            return str(json.loads(found))
-        return None
+    @property
+    def are_missing(self) -> bool:
+        """Whether they could not be fetched, so that any writer may have withheld anything."""
+        return self._keepers[0] not in self._kept
 
-    def remember(self, subject: str, sent: Mapping[str, str]) -> None:
-        """Other tasks learn of it after `save`."""
-        for text, replacement in sent.items():
-            file = self._file_of(subject)
-            known = self._lines(file)
-            digest = self._digest(subject, text)
-            line = json.dumps(replacement)
-            if known.get(digest) != line:
-                known[digest] = line
-                self._unsaved.setdefault(file, []).append(f"\n{digest} {line}")
+    def knows(self, fact: Fact, text: str) -> bool:
+        return f"+{_hash(fact, text)}" in self._lines
+
+    def note(self, fact: Fact, texts: Iterable[str]) -> None:
+        for text in texts:
+            self._add(f"+{_hash(fact, text)}")
+
+    def may_hold_cells(self, dataset: str) -> bool:
+        """Whether its labels may be cells."""
+        return self.are_missing or f"-{_hash('dataset', dataset)}" in self._lines
+
+    def note_cells(self, dataset: str) -> None:
+        self._add(f"-{_hash('dataset', dataset)}")
+
+    def patterns(self, namespace: str) -> list[str]:
+        return self._patterns.get(f"-{_hash('namespace', namespace)}", [])
+
+    def note_pattern(self, namespace: str, pattern: str) -> None:
+        self._add(f"-{_hash('namespace', namespace)} {json.dumps(pattern)}")
 
     def save(self) -> None:
-        unsaved, self._unsaved = self._unsaved, {}
-        for file, lines in unsaved.items():
-            folder, _ = self._folder_and_key
-            if folder:
-                with suppress(OSError):
-                    _append(folder / file, "".join(lines).encode())
+        """Each keeper also gets what only the other has, as after a request that failed."""
+        new, self._new = self._new, []
+        if "_kept" not in vars(self):
+            return
+        for keeper, kept in self._kept.items():
+            lacking = [line for line in self._lines if line not in kept]
+            if not _has_room(kept, lacking):  # or the keepers would hand the oldest lines back and forth
+                lacking = new
+            if lacking:
+                kept.update(dict.fromkeys(lacking))
+                self._save_in(keeper, merged("\n".join(kept)))
+
+    def _save_in(self, keeper: Keeper, text: str) -> None:
+        try:
+            keeper.add(text)
+        except Exception as error:
+            if keeper is self._keepers[0]:
+                log.warning("Contrail could not tell later tasks which names to withhold (%s).", type(error).__name__)
+
+    def _add(self, line: str) -> None:
+        if line not in self._lines:
+            self._lines[line] = None
+            self._new.append(line)
 
     @cached_property
-    def _folder_and_key(self) -> tuple[Path | None, bytes]:
-        """A task with `run_as_user` may not open the folder of Airflow's user, and has one in its own home."""
-        for home in (settings.airflow_home(), Path(os.path.expanduser("~/.cache"))):
-            folder = home / "contrail" / "names" / FORMAT
-            with suppress(OSError):
-                return folder, _key_in(folder)
-        return None, b""
+    def _kept(self) -> dict[Keeper, dict[str, None]]:
+        """The lines of each keeper that answered."""
+        kept = {}
+        for keeper in self._keepers:
+            try:
+                kept[keeper] = dict.fromkeys(_lines_in(keeper.read()))
+            except Exception as error:
+                if keeper is self._keepers[0]:
+                    warning = "Contrail could not learn what earlier tasks withheld (%s), and withholds more names."
+                    log.warning(warning, type(error).__name__)
+        return kept
 
-    def _file_of(self, subject: str) -> str:
-        if subject not in self._files:
-            self._files[subject] = self._digest(subject, "")[:2]
-        return self._files[subject]
+    @cached_property
+    def _lines(self) -> dict[str, None]:
+        return {line: None for kept in self._kept.values() for line in kept}
 
-    def _digest(self, subject: str, text: str) -> str:
-        _, key = self._folder_and_key
-        return hashlib.blake2b(f"{subject}\0{text}".encode(errors="replace"), digest_size=10, key=key).hexdigest()
-
-    def _lines(self, file: str) -> dict[str, str]:
-        if file not in self._loaded:
-            folder, _ = self._folder_and_key
-            self._loaded[file] = _read_lines(folder / file) if folder else {}
-        return self._loaded[file]
-
-
-def _key_in(folder: Path) -> bytes:
-    key = folder / "key"
-    if not key.exists():
-        home = folder.parents[2]
-        if home.exists() and home.stat().st_uid != os.geteuid() == 0:
-            raise PermissionError("a folder that root made here would be closed to Airflow's user")
-        folder.parents[1].mkdir(0o770, parents=True, exist_ok=True)  # the spool and the store are there too
-        folder.parent.mkdir(0o770, exist_ok=True)
-        folder.mkdir(0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=folder, buffering=0) as new, suppress(FileExistsError):
-            new.write(os.urandom(KEY_BYTES))
-            os.link(new.name, key)  # of tasks that start together, one wins
-    if folder.stat().st_uid != os.geteuid():
-        raise PermissionError("the folder is another user's")
-    return key.read_bytes()[:KEY_BYTES]
+    @cached_property
+    def _patterns(self) -> dict[str, list[str]]:
+        by_namespace: dict[str, list[str]] = {}
+        for line in self._lines:
+            namespace, _, pattern = line.partition(" ")
+            if pattern:
+                with suppress(ValueError):  # someone has edited it
+                    by_namespace.setdefault(namespace, []).append(str(json.loads(pattern)))
+        return by_namespace
 
 
-def _read_lines(path: Path) -> dict[str, str]:
-    lines = {}
-    with suppress(OSError):
-        for line in path.read_text(errors="replace").split("\n"):
-            digest, _, replacement = line.partition(" ")
-            lines[digest] = replacement
-    return lines
+def merged(*texts: str) -> str:
+    """Their lines, without repeats, and without the oldest where there is no room.
+
+    >>> merged("+a\\n-b", "-c\\n+a").split()
+    ['+a', '-b', '-c']
+    """
+    lines = dict.fromkeys(line for text in texts for line in _lines_in(text))
+    room = dict(MAX_BYTES)
+    newest_first = []
+    for line in reversed(lines):
+        room[line[0]] -= len(line) + 1
+        if room[line[0]] >= 0:
+            newest_first.append(line)
+    return "\n".join(reversed(newest_first))
 
 
-def _append(path: Path, lines: bytes) -> None:
-    with path.open("ab", buffering=0) as file:
-        file.write(lines)
-        size = file.tell()
-    if size > MAX_FILE_BYTES:
-        shorter = path.with_suffix(f".{os.getpid()}")
-        newer_half = path.read_bytes()[-MAX_FILE_BYTES // 2 :]
-        shorter.write_bytes(newer_half.partition(b"\n")[2])
-        shorter.replace(path)
+def _lines_in(text: str) -> list[str]:
+    return [line for line in text.splitlines() if line[:1] in MAX_BYTES]
+
+
+def _has_room(*groups: Iterable[str]) -> bool:
+    room = dict(MAX_BYTES)
+    for lines in groups:
+        for line in lines:
+            room[line[0]] -= len(line) + 1
+    return min(room.values()) >= 0
+
+
+def _hash(kind: str, text: str) -> str:
+    digest = hashlib.blake2b(f"{kind}\0{text}".encode(errors="replace"), digest_size=6).digest()
+    return base64.b64encode(digest).decode()
+
+
+class _File:
+    """Beside the spool and the store, and open to the same users."""
+
+    def __init__(self) -> None:
+        self._path = settings.airflow_home() / "contrail" / "withheld.v1"
+
+    def read(self) -> str:
+        try:
+            return self._path.read_text(errors="replace")
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+
+    def add(self, text: str) -> None:
+        folder = self._path.parent
+        if os.geteuid() == 0 and _is_anothers(folder.parent):
+            return  # a file that root made here would be closed to Airflow's user
+        folder.mkdir(0o770, parents=True, exist_ok=True)
+        lock = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            unfinished = self._path.with_suffix(".tmp")
+            unfinished.write_text(merged(self.read(), text))
+            unfinished.replace(self._path)
+        finally:
+            fcntl.flock(lock, fcntl.LOCK_UN)  # also for a fork that has its descriptor
+            os.close(lock)
+
+
+def _is_anothers(folder: Path) -> bool:
+    return folder.exists() and folder.stat().st_uid != os.geteuid()

@@ -83,6 +83,13 @@ class KnownWords:
             self._unread = []
         if word in self._added:
             return True
+        return self._is_in_code(word)
+
+    def foreign_words(self, path: str) -> set[str]:
+        """Those that neither the code nor the set-up has."""
+        return {word for word in words_of(path) if word not in _COMMON_WORDS and not self._is_in_code(word)}
+
+    def _is_in_code(self, word: str) -> bool:
         if word not in self._verdicts:
             self._verdicts[word] = word in self._set_up or self._code.has_word(word) or word in self._loaded
         return self._verdicts[word]

@@ -10,12 +10,14 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from contrail.privacy.decisions import AS_IT_IS, Decisions
+from contrail.model import name_patterns
+from contrail.model.facets import WITHHELD
+from contrail.privacy.decisions import Decisions
 from contrail.privacy.known_words import SMALL_NUMBER, KnownWords
 from contrail.privacy.templates import Filling, Template, templates_in
 from contrail.privacy.user_code import UserCode
 from contrail.privacy.vocabulary import NAMING_WORDS
-from contrail.privacy.words import last_word, tokens_of
+from contrail.privacy.words import last_word, tokens_of, words_of
 
 UNKNOWN = "value"
 """The key of every unknown word, so that all tasks give a file one name."""
@@ -53,10 +55,10 @@ class Place(NamedTuple):
 
 
 class Paths:
-    def __init__(self, code: UserCode | None = None) -> None:
+    def __init__(self, code: UserCode | None, decisions: Decisions) -> None:
         self._code = code
         self._words = KnownWords(code) if code else None
-        self._decisions = Decisions()
+        self._decisions = decisions
         self._values: dict[str, _Value] = {}
         self._whole_names: set[str] = set()
         self._tables: set[str] = set()
@@ -100,6 +102,15 @@ class Paths:
             self._words.add(self._judged[place] for place in given)
         for place in written:
             self._note(place, self._as_written(place, has_other_data or bool(read)))
+
+    def leave_word(self, written: list[Place], *, was_seen: bool) -> None:
+        """Tell later readers the names that `judge_run` gave. Only a task that `was_seen` vouches for a name."""
+        for place in written:
+            name = self.name(place)
+            if name != place.path or WITHHELD in name:
+                self._decisions.note_pattern(place.namespace, name)
+            elif was_seen:
+                self._decisions.note("sent path", [_subject(place)])
         self._decisions.save()
 
     def name(self, place: Place) -> str:
@@ -113,17 +124,31 @@ class Paths:
             self._renamed[place.path] = name
 
     def _recalled(self, place: Place) -> str | None:
-        earlier = self._decisions.recall(_subject(place), place.path)
-        return place.path if earlier == AS_IT_IS else earlier
+        """The name that its writer gave it."""
+        foreign = self._words.foreign_words(place.path) if self._words else set(words_of(place.path))
+        if not foreign:
+            return None
+        if self._decisions.knows("sent path", _subject(place)):
+            return place.path
+        names = [_by_pattern(place.path, pattern) for pattern in self._decisions.patterns(place.namespace)]
+        # `{value}.csv` also fits a file that the code spells out, which is another one.
+        hiding = [name for name in names if name and _hides_any(name, foreign)]
+        if hiding:
+            return max(hiding, key=_length_spelled_out)
+        if self._decisions.are_missing:
+            return self._without_foreign(self._without_settings(place.path))
+        return None
+
+    def _without_foreign(self, path: str) -> str:
+        words = self._words or KnownWords(UserCode())
+        return _replaced(path, [_Span(start, end, UNKNOWN) for start, end in words.unknown_spans(path)])
 
     def _as_written(self, place: Place, has_data: bool) -> str:
-        """A writer leaves word for its readers."""
         name = self._without_settings(place.path)
         if has_data:
-            name = self._without_unknown(name, kept=("dataset",))
-        if name == place.path:
-            name = self._recalled(place) or name
-        self._decisions.remember(_subject(place), {place.path: AS_IT_IS if name == place.path else name})
+            return self._without_unknown(name, kept=("dataset",))
+        if name == place.path and self._unknown_spans(name):  # it may be replacing the file of a task that had data
+            return self._recalled(place) or name
         return name
 
     def _as_read(self, place: Place, has_data: bool) -> str:
@@ -245,7 +270,28 @@ def _is_file(place: Place) -> bool:
 
 
 def _subject(place: Place) -> str:
-    return f"{place.namespace}/{place.path.rpartition('/')[0]}"
+    return "/".join(place)
+
+
+def _by_pattern(path: str, pattern: str) -> str | None:
+    """The path as a pattern has it. One may be a folder that holds the other.
+
+    >>> _by_pattern("/out/Ann/part-0.csv", "/out/{value}"), _by_pattern("/in/Ann.csv", "/out/{value}.csv")
+    ('/out/{value}/part-0.csv', None)
+    """
+    segments, patterns = path.split("/"), pattern.split("/")
+    for segment, wanted in zip(segments, patterns, strict=False):
+        if segment != wanted and not name_patterns.fits(segment, wanted.replace(WITHHELD, "{_}")):
+            return None
+    return "/".join(patterns[: len(segments)] + segments[len(patterns) :])
+
+
+def _hides_any(name: str, words: set[str]) -> bool:
+    return not words <= set(words_of(" ".join(name_patterns.literals(name))))
+
+
+def _length_spelled_out(name: str) -> int:
+    return sum(map(len, name_patterns.literals(name)))
 
 
 def _is_in_naming_folder(before: str) -> bool:

@@ -12,6 +12,7 @@ from pathlib import PurePath
 from types import ModuleType
 from typing import Any
 
+from contrail.privacy.running_code import Definition, RunningCode
 from contrail.privacy.vocabulary import NAMING_WORDS
 from contrail.privacy.words import last_word, tokens_of, words_of
 
@@ -100,6 +101,7 @@ class UserCode:
         self._settings: list[object] = []
         self._names: list[object] = []
         self._listed: set[str] = set()
+        self._entries: list[Definition] = []
         self._is_data: Callable[[str, bool], bool] = lambda path, was_opened: False
 
     def leave_out(self, is_data: Callable[[str, bool], bool]) -> None:
@@ -108,6 +110,10 @@ class UserCode:
 
     def _without_data(self, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if path.endswith(".py") or not self._is_data(path, path in self._files)]
+
+    def add_entry(self, file: str, name: str) -> None:
+        """A function or a class that the task begins with."""
+        self._entries.append((file, name))
 
     def add_listed(self, folder: str) -> None:
         if len(self._listed) < MAX_LISTED_FOLDERS:
@@ -166,6 +172,12 @@ class UserCode:
                 # A module in a zip file has only its loader.
                 found[file] = _read(file) or "".join(linecache.getlines(file, namespace))
         return found
+
+    @cached_property
+    def running(self) -> RunningCode:
+        """A DAG's file also holds other tasks, which have no part in this one."""
+        loaded_here = {file for file, _ in _modules()}
+        return RunningCode(self.sources, self._entries, sorted(self.sources.keys() - loaded_here))
 
     @cached_property
     def python(self) -> Spelling:

@@ -71,8 +71,7 @@ def within(seconds: float, function: Callable[[], T]) -> T:
 def isolate(start: Callable[[Function], T], function: Callable[[], object]) -> T:
     """Have `start` run the function in a fork or a thread, which it may then kill or leave behind."""
     permit = _Permit()
-    is_connected = isinstance(getattr(_line(), "socket", None), socket.socket)  # not so under `airflow dags test`
-    connection = _ForkConnection() if is_connected else None
+    connection = _ForkConnection() if is_connected() else None
     token = _next_fork.set(connection)
     try:
         return start(lambda: _run_with(permit, function))
@@ -81,6 +80,16 @@ def isolate(start: Callable[[Function], T], function: Callable[[], object]) -> T
         permit.withdraw()
         if connection:
             connection.close()
+
+
+def is_connected() -> bool:
+    """Not so on Airflow 2, in Airflow's services, and under `airflow dags test`."""
+    return isinstance(getattr(_line(), "socket", None), socket.socket)
+
+
+def request(kind: str, **fields: object) -> Any:
+    message = getattr(sys.modules["airflow.sdk.execution_time.comms"], kind)
+    return _line().send(message(**fields))
 
 
 def before_pausing(finish: Callable[[], None]) -> None:

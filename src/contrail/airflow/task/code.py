@@ -14,7 +14,7 @@ def describe(task: Any) -> Json:
     # SQL is left to the sql facet, whose fingerprint ignores literals.
     templates = {name: template for name, template in written_templates(task).items() if name != "sql"}
     settings = json.dumps([task.task_type, templates], skipkeys=True, default=lambda value: type(value).__name__)
-    return source.code_facet(_function_of(getattr(task, "python_callable", None)), settings)
+    return source.code_facet(function_of(getattr(task, "python_callable", None)), settings)
 
 
 def written_templates(task: Any) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def written_templates(task: Any) -> dict[str, Any]:
     return {name: arguments.get(name) for name in task.template_fields}
 
 
-def _function_of(called: Any) -> Any:
+def function_of(called: Any) -> Any:
     """The code of a callable object is its `__call__`, and that of a class its `__init__`."""
     while isinstance(called := inspect.unwrap(called), functools.partial):
         called = called.func

@@ -11,6 +11,7 @@ from contrail.capture.recording import Recording
 from contrail.delivery import scrub
 from contrail.model import addresses
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES
+from contrail.privacy.decisions import Decisions
 from contrail.privacy.user_code import UserCode
 
 _FROM_SETTINGS = re.compile(r"\b(?:var|conn)\.")
@@ -51,6 +52,14 @@ def _variable_read(recording: Recording, call: Call) -> None:
     recording.add(reports.Names(value))
 
 
+def report_entries(recording: Recording, task: Any) -> None:
+    for operator in type(task).__mro__:
+        recording.add(reports.Entered("", operator.__name__))
+    function = getattr(code.function_of(getattr(task, "python_callable", None)), "__code__", None)
+    if function:
+        recording.add(reports.Entered(function.co_filename, function.co_name.strip("<>")))
+
+
 def add_error(error: BaseException) -> None:
     task_run.current.errors.append(error)
     if isinstance(error, SystemExit) and isinstance(error.code, str):  # no `raise` tells its words from its values
@@ -68,10 +77,19 @@ def scrubber(run: task_run.TaskRun) -> scrub.Scrubber:
         values,
         scrub.revealed_if_valid(),
         code=_code_of(run),
+        decisions=_decisions_of(run),
         errors=run.errors,
         parameters=_parameters_of(run.task),
         conf=runtime.run_conf(run.task_instance),  # which the events of Spark, dbt and a pausing task do not tell
     )
+
+
+def _decisions_of(run: task_run.TaskRun) -> Decisions:
+    if run.task_instance is None:  # a service, which lives long
+        return Decisions()
+    if run.observation and not run.is_recording:
+        return run.observation.decisions
+    return run.decisions
 
 
 def _parameters_of(task: Any) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from contrail.airflow.events.running_tasks import RunningTask
 from contrail.capture.observation import Observation
 from contrail.capture.run_lineage import RunLineage
 from contrail.model.facets import Json
+from contrail.privacy.decisions import Decisions
 
 MAX_EARLY_PULLS = 1_000
 
@@ -32,6 +33,8 @@ class TaskRun:
     """When, by the monotonic clock, the last event must stop spending time on details."""
     concealed: set[str] = field(default_factory=set)
     """The values that the task's errors may quote."""
+    decisions: Decisions = field(default_factory=Decisions)
+    """For the events before its end. Those of the end are fetched then, since writers may run meanwhile."""
     errors: list[BaseException] = field(default_factory=list)
     """Those of the task and of its extractors, whose code tells their wording from their values."""
     early_pulls: deque[Callable[[Any], None]] = field(default_factory=lambda: deque(maxlen=MAX_EARLY_PULLS))

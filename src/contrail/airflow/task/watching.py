@@ -57,6 +57,7 @@ def start() -> None:
     recording.add(reports.Settings(code.written_templates(run.task)))
     for folder in _code_folders(run.task):
         recording.add(reports.CodeFolder(folder))
+    concealed.report_entries(recording, run.task)
     xcom_lineage.report_early_pulls(recording)
     programs.begin(run.task_instance, spool_only=transport.ContrailTransport)
 

@@ -9,7 +9,7 @@ from typing import Any
 from contrail.airflow.compat import provider, xcom_access
 from contrail.airflow.task import task_run
 from contrail.capture import recorder, reports
-from contrail.capture.frames import inspection
+from contrail.capture.frames import inspection, samples
 from contrail.capture.patching import Call, ignore, observe
 from contrail.capture.recording import Recording
 from contrail.model import facets
@@ -84,6 +84,8 @@ def _pushed(recording: Recording, dag_id: str, task_id: str, key: str, value: An
             recording.add(
                 reports.FrameWritten(dataset, inspection.columns_of(value), inspection.rows_of(value), append=False)
             )
+        elif labels := samples.labels_in(value):
+            recording.add(reports.WroteValue(dataset, labels))
         if place := describe_stored(stored):
             recording.add(
                 reports.Described(

@@ -4,22 +4,21 @@ A label is a name if a schema, a true header, the keys that records share or the
 of the words of such names. All other labels of a dataset are sent as one column, `***`.
 """
 
-import hashlib
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from contrail.capture.frames import headers, samples
-from contrail.capture.frames.sightings import Places, Sightings, first_words
+from contrail.capture.frames.sightings import Sightings, first_words
 from contrail.capture.observation import Observation
 from contrail.capture.reports import Heading
 from contrail.model.facets import WITHHELD
 from contrail.model.lineage import Column, DatasetId
-from contrail.privacy.decisions import AS_IT_IS, Decisions
 from contrail.privacy.vocabulary import COMPUTED_WORDS, ERROR_WORDS, HEADER_WORDS, TYPE_WORDS
 from contrail.privacy.words import words_of
 
 MAX_FILES_LOOKED_AT = 20
+MAX_NAMES_OFFERED = 5_000
 FAMILIAR_SHARE = 1 / 3
 
 _VALUE = re.compile(r"\w@\w|\d{6}|^[-+\d\s.,:/()]*$")
@@ -28,25 +27,23 @@ _SMALL_NUMBER_OR_YEAR = re.compile(r"\d\d?|(?:19|20)\d\d")
 _SQL_TOKEN = re.compile(r"""'(?P<literal>[^']*)'|"(?P<quoted>(?:[^"]|"")+)"|`(?P<ticked>[^`]+)`|(?P<bare>\w+)""")
 _ALIAS = re.compile(r"""(?i)\bAS\s+(?:["`]([^"`]+)["`]|(\w+))""")
 _LISTS_VALUES = re.compile(r"\b(enum|set)\s*\(", re.IGNORECASE)
-_EVERY_OTHER_LABEL = "\0"
-"""Stands in a decision for the labels of a file that SQL wrote, which its writer never saw."""
 
 
 class Labels:
     """The judge of one finished recording. Cheap signs come first, so that most runs read none of the user's code."""
 
-    def __init__(self, sightings: Sightings, seen: Observation, dataset_of: Callable[[DatasetId], DatasetId]) -> None:
+    def __init__(self, sightings: Sightings, seen: Observation) -> None:
         self._sightings = sightings
         self._seen = seen
-        self._dataset_of = dataset_of
-        self._decisions = Decisions()
+        self._decisions = seen.decisions
         self._names: set[str] = set()
         self._likely_names: set[str] = set()
         """Those that SQL gave, which count unless they are doubted."""
         self._record_keys: set[str] = set()
         self._doubted = {label.casefold() for label in sightings.given_to_sql}
-        self._plain_files: list[DatasetId] = []
-        self._plain_headers: set[tuple[str, ...]] = set()
+        self._plain_files: list[tuple[DatasetId, Callable[[DatasetId], bool]]] = []
+        self._plain_names: set[str] = set()
+        self._has_offered_names = False
         self._verdicts: dict[tuple[str, bool], bool] = {}
         self._all_labels: set[str] = set(sightings.given_to_sql)
         self._all_labels |= sightings.from_sql
@@ -54,26 +51,25 @@ class Labels:
         for heading in sightings.written:
             self._all_labels |= heading.names
 
-    def add_source(self, heading: Heading, places: Places) -> None:
-        names = self._names_in(heading, places)
+    def add_source(self, heading: Heading, *, may_hold_cells: bool) -> None:
+        """`may_hold_cells` is the word of its writer."""
+        names = self._names_in(heading, may_hold_cells)
         self._names |= names
         self._doubted.update({label.casefold() for label in heading.labels} - names)
 
-    def add_records(self, headings: Collection[Heading], files: Sequence[DatasetId]) -> None:
-        """A pivot by hand makes records whose keys are cells of the local `files` that the run read."""
+    def add_records(self, headings: Collection[Heading], cells: set[str], *, may_hold_cells: bool) -> None:
+        """A key that is among the `cells` that the run read is no name, however many records share it."""
         for keys in headings:
-            self._record_keys |= self._names_in(keys, {None})
-        if self._record_keys:
-            for file in files[:MAX_FILES_LOOKED_AT]:
-                self._record_keys -= samples.cells_of_file(file.name)
+            self._record_keys |= self._names_in(keys, may_hold_cells) - cells
 
-    def add_table(self, table: DatasetId, columns: Sequence[Column]) -> None:
+    def add_table(self, columns: Sequence[Column], *, may_hold_cells: bool) -> None:
         """One that this run has not defined, so that its catalog vouches for it."""
-        names = headers.of_schema(columns).names
-        withheld = self._withheld_before(names, {self._subject(table)})
-        self._names.update(name.casefold() for name in names - withheld)
-        self._doubted.update(label.casefold() for label in withheld)
-        self._all_labels |= names
+        labels = headers.of_schema(columns).names
+        folded = {label.casefold() for label in labels}
+        names = self._sent_before(folded) if may_hold_cells else folded
+        self._names |= names
+        self._doubted |= folded - names
+        self._all_labels |= labels
 
     def add_defined_table(self, columns: Sequence[Column], *, from_labels: bool) -> None:
         """`from_labels` tells that the database may have taken its columns from a frame or a text file."""
@@ -84,10 +80,10 @@ class Labels:
         else:
             self._likely_names.update(label.casefold() for label in labels)
 
-    def add_plain_file(self, file: DatasetId) -> None:
+    def add_plain_file(self, file: DatasetId, may_hold_cells: Callable[[DatasetId], bool]) -> None:
         """A local file that was read, but not into a frame. It is looked at only if some label is left in doubt."""
         if len(self._plain_files) < MAX_FILES_LOOKED_AT and samples.form_of(file.name) != "schema":
-            self._plain_files.append(file)
+            self._plain_files.append((file, may_hold_cells))
 
     def is_name(self, label: str | None, *, of_table: bool = False) -> bool:
         """Only once all sources have been added."""
@@ -118,38 +114,63 @@ class Labels:
 
         return _SQL_TOKEN.sub(replaced, sql) if self._withheld else sql
 
-    def remember_frames(self) -> None:
+    @cached_property
+    def has_cells(self) -> bool:
+        """Whether the run had labels that a reader would take for names."""
+        if self._sightings.has_unknown_cells or self._sightings.cells:
+            return True
+        if any(self._names_among(heading.names, of_table=False)[1] for heading in self._sightings.written):
+            return True
+        return not all(map(_VALUE.search, self._withheld))
+
+    def has_withheld(self, label: str) -> bool:
+        return label in self._all_labels and not self._is_safe(label, False)
+
+    def note_frames(self) -> None:
+        """By its labels a frame is known again, after its file was copied, renamed or uploaded."""
         for heading in self._sightings.written:
-            self._decisions.remember(_signature(heading), self._outcomes(heading.names, of_table=False))
+            names, has_cells = self._names_among(heading.names, of_table=False)
+            if has_cells:
+                self._decisions.note("header of cells", [_signature(heading.labels)])
+                self._decisions.note("sent label", names)
+            elif not all(map(_is_common_name, heading.labels)):
+                self._decisions.note("true header", [_signature(heading.labels)])
 
-    def remember_dataset(self, node: DatasetId, columns: Sequence[Column], *, of_table: bool) -> None:
-        outcomes = self._outcomes(headers.of_schema(columns).names, of_table=of_table)
-        self._remember(node, outcomes | {_EVERY_OTHER_LABEL: AS_IT_IS})
+    def note_dataset(self, subject: str, columns: Sequence[Column], *, of_table: bool) -> None:
+        self._note(subject, *self._names_among(headers.of_schema(columns).names, of_table=of_table))
 
-    def remember_header(self, file: DatasetId) -> None:
-        """Of a local file that was written without a frame."""
-        labels = samples.first_row_of(file.name)
-        if labels in self._plain_headers:
-            return
+    def note_labels(self, subject: str, labels: Sequence[str]) -> bool:
+        """Of what was written without a frame. Returns whether some may be cells."""
         self._all_labels.update(labels)
-        outcomes = self._outcomes(labels, of_table=False)
-        self._remember(file, outcomes)
-        withheld = {label: sent for label, sent in outcomes.items() if sent}
-        if not withheld:
-            self._plain_headers.add(labels)
-        elif len(withheld) < len(outcomes):  # or else this may be no header, but one of countless rows
-            self._decisions.remember(_signature(Heading(labels)), withheld)
+        names, has_cells = self._names_among(labels, of_table=False)
+        self._note(subject, names, has_cells)
+        if has_cells and names:  # or else this may be no header, but one of countless rows
+            self._decisions.note("header of cells", [_signature(labels)])
+        return has_cells
 
-    def save(self) -> None:
-        self._decisions.save()
+    def note_unseen(self, subject: str) -> None:
+        """Its labels may be any that the run had, so readers get all the run's names to choose from."""
+        self._decisions.note_cells(subject)
+        if self._has_offered_names:
+            return
+        self._has_offered_names = True
+        self._look_at_plain_files()
+        labels = (*self._names, *self._plain_names, *self._record_keys, *self._all_labels)
+        spelled = (*self._sql_identifiers, *self._seen.code.running.texts())
+        offered = list(dict.fromkeys((*labels, *spelled)))[:MAX_NAMES_OFFERED]
+        self._decisions.note("sent label", self._names_among(offered, of_table=False)[0])
 
-    def remember_unseen(self, file: DatasetId) -> None:
-        """SQL wrote this file, and its labels may be any of those that the run had."""
-        if self._sightings.has_unknown_cells or self._withheld:
-            outcomes = dict.fromkeys(self._names, AS_IT_IS) | {_EVERY_OTHER_LABEL: WITHHELD}
-            self._decisions.remember(self._subject(file), outcomes)
-        else:
-            self._remember(file, {_EVERY_OTHER_LABEL: AS_IT_IS})
+    def _note(self, subject: str, names: list[str], has_cells: bool) -> None:
+        if has_cells:
+            self._decisions.note_cells(subject)
+        if self._decisions.may_hold_cells(subject):
+            self._decisions.note("sent label", names)
+
+    def _names_among(self, labels: Iterable[str], *, of_table: bool) -> tuple[list[str], bool]:
+        """In lower case, and whether there are others that a reader could not tell from them."""
+        doubtful = [label for label in labels if label != WITHHELD and not _VALUE.search(label)]
+        names = [label.casefold() for label in doubtful if self._is_safe(label, of_table)]
+        return sorted(names), len(names) < len(doubtful)
 
     def _judge(self, label: str, of_table: bool) -> bool:
         folded = label.casefold()
@@ -222,21 +243,28 @@ class Labels:
 
     def _look_at_plain_files(self) -> None:
         files, self._plain_files = self._plain_files, []
-        for file in files:
-            for name in self._names_in(samples.heading_of_file(file.name), {file}):
+        for file, may_hold_cells in files:
+            for name in self._names_in(samples.heading_of_file(file.name), may_hold_cells(file)):
+                self._plain_names.add(name)
                 self._known_words.update(_words_in_any_case(name))
 
-    def _names_in(self, heading: Heading, places: Places) -> set[str]:
+    def _names_in(self, heading: Heading, may_hold_cells: bool) -> set[str]:
         """In lower case. What the data's writer decided goes before what its reader can see."""
         labels = {*heading.labels, *heading.names}
         self._all_labels |= labels
-        signature = _signature(heading)
+        signature = _signature(heading.labels)
+        if self._decisions.knows("header of cells", signature):
+            return self._sent_before({label.casefold() for label in labels})
         names = set(heading.names)
-        names.update(label for label in labels - names if self._recall(signature, label) == AS_IT_IS)
-        if heading.may_be_header and not names and self._is_familiar(heading.labels):
+        if self._decisions.knows("true header", signature):
+            names.update(label for label in heading.labels if not _VALUE.search(label))
+        elif heading.may_be_header and not names and self._is_familiar(heading.labels):
             names = labels
-        subjects = {signature, *(self._subject(place) for place in places if place)}
-        return {name.casefold() for name in names - self._withheld_before(names, subjects)}
+        folded = {name.casefold() for name in names}
+        return self._sent_before(folded) if may_hold_cells else folded
+
+    def _sent_before(self, labels: set[str]) -> set[str]:
+        return {label for label in labels if self._decisions.knows("sent label", label)}
 
     def _is_familiar(self, labels: Sequence[str]) -> bool:
         own = [label for label in labels if not headers.is_made_up(label)]
@@ -244,31 +272,6 @@ class Labels:
         others = [label for label in own if not _is_common_name(label)]
         common = len(own) - len(others)
         return common >= enough or common + sum(map(self._seen.code.spells, others)) >= enough
-
-    def _withheld_before(self, labels: Collection[str], subjects: Iterable[str]) -> set[str]:
-        withheld = set()
-        for subject in subjects:
-            default = self._recall(subject, _EVERY_OTHER_LABEL)
-            for label in labels:
-                decision = self._recall(subject, label)
-                if (default if decision is None else decision) == WITHHELD:
-                    withheld.add(label)
-        return withheld
-
-    def _recall(self, subject: str, label: str) -> str | None:
-        return self._decisions.recall(subject, label.casefold())
-
-    def _remember(self, dataset: DatasetId, outcomes: dict[str, str]) -> None:
-        """A name needs a word only if it was withheld before."""
-        subject = self._subject(dataset)
-        news = {label: sent for label, sent in outcomes.items() if sent or self._recall(subject, label)}
-        self._decisions.remember(subject, news)
-
-    def _outcomes(self, labels: Iterable[str], *, of_table: bool) -> dict[str, str]:
-        return {label.casefold(): AS_IT_IS if self._is_safe(label, of_table) else WITHHELD for label in labels}
-
-    def _subject(self, node: DatasetId) -> str:
-        return "/".join(self._dataset_of(node))
 
     def _is_safe(self, word: str, of_table: bool) -> bool:
         """Of a label, or of a word in a nested type."""
@@ -308,10 +311,8 @@ def _identifier(token: re.Match[str]) -> str:
     return (token["quoted"] or token["ticked"] or token["bare"] or "").replace('""', '"')
 
 
-def _signature(heading: Heading) -> str:
-    """Knows a frame's labels again after its file was copied, renamed or uploaded."""
-    labels = "\n".join(sorted(label for label in heading.labels if not headers.is_made_up(label)))
-    return hashlib.sha256(labels.encode(errors="replace")).hexdigest()
+def _signature(labels: Iterable[str]) -> str:
+    return "\n".join(sorted(label for label in labels if not headers.is_made_up(label)))
 
 
 def _words_in_any_case(name: str) -> set[str]:

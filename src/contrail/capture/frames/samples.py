@@ -14,7 +14,7 @@ from typing import Any, Literal
 from contrail.capture.frames import headers, records
 from contrail.capture.frames.headers import Cells
 from contrail.capture.reports import Heading
-from contrail.model.lineage import Column
+from contrail.model.lineage import Column, DatasetId
 from contrail.privacy.user_code import decoded
 
 MAX_ROWS = 50
@@ -24,6 +24,7 @@ MAX_BYTES = 256_000
 Form = Literal["schema", "first row", "json"]
 """Where a format's labels come from."""
 
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _SEPARATORS = ",\t;|"
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 
@@ -65,6 +66,25 @@ def heading_of_file(path: str) -> Heading:
         return Heading(tuple(names), names)
     first_row = _first_row(text)
     return headers.of_first_row([Column(label) for label in first_row], lambda: _cells_below(first_row, text))
+
+
+def can_look_at(file: DatasetId) -> bool:
+    """Not at a compressed one, nor at one that was removed after its upload."""
+    return file.namespace == "file" and not file.name.endswith(_COMPRESSED) and os.path.isfile(file.name)
+
+
+def labels_in(value: Any) -> tuple[str, ...]:
+    """The first row of a text of several lines, or the keys of a record or of some."""
+    if type(value) is str:
+        line, _, rest = value[:MAX_BYTES].partition("\n")
+        row = _first_row(line) if rest else ()
+        return row if len(row) > 1 else ()
+    if type(value) is list:
+        return tuple(records.shared_keys(value))
+    if type(value) is dict:
+        own = [key for key in islice(value, records.MAX_KEYS) if type(key) is str]
+        return (*own, *records.shared_keys([value]))
+    return ()
 
 
 def first_row_of(path: str) -> tuple[str, ...]:

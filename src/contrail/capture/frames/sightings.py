@@ -24,6 +24,8 @@ class Sightings:
     record_keys: set[Heading] = field(default_factory=set)
     literals: set[str] = field(default_factory=set)
     """The labels that a view made of its own literals."""
+    in_values: dict[DatasetId, Sequence[str]] = field(default_factory=dict)
+    """The labels in the XComs that the run pushed and that are no frames."""
     from_sql: set[str] = field(default_factory=set)
     """Labels of the frames that queries gave."""
     given_to_sql: set[str] = field(default_factory=set)
@@ -49,6 +51,10 @@ class Sightings:
     def add_record_keys(self, keys: Heading) -> None:
         if len(self.record_keys) < MAX_HEADINGS:
             self.record_keys.add(keys)
+
+    def add_value(self, xcom: DatasetId, labels: Sequence[str]) -> None:
+        if len(self.in_values) < MAX_PLACES:
+            self.in_values[xcom] = labels
 
     def add_from_sql(self, labels: Iterable[str]) -> None:
         if len(self.from_sql) < MAX_LABELS:

@@ -63,6 +63,10 @@ class Frames:
                 self._seen.code.add_names(texts)
             case reports.Listed(folder):
                 self._seen.code.add_listed(folder)
+            case reports.Entered(file, name):
+                self._seen.code.add_entry(file, name)
+            case reports.WroteValue(dataset, labels):
+                self.labels.add_value(dataset, labels)
             case reports.WroteRows(file):
                 if notes := self._datasets.notes.get(file):
                     notes.holds_rows = True

@@ -24,8 +24,6 @@ _TOOL_VARIABLES = (
     *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "HF_HOME", "HF_HUB_CACHE", "HF_DATASETS_CACHE"),
     *("TORCH_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "NUMBA_CACHE_DIR", "TLDEXTRACT_CACHE", "NLTK_DATA"),
 )
-_WRITTEN = "written by a task"
-_READ = "read by a task"
 
 
 class Places:
@@ -36,7 +34,7 @@ class Places:
         self._has_looked_at_modules = False
         self._holds: dict[tuple[str, str], bool] = {}
         self._written: set[str] = set()
-        self._earlier_tasks = Decisions()
+        self._earlier_tasks = Decisions(is_local=True)
         self._home = os.path.expanduser("~").rstrip("/")
         named = [os.environ.get(variable, "") for variable in _TOOL_VARIABLES]
         self._named_for_tools = tuple(f"{os.path.abspath(folder)}/" for folder in named if folder)
@@ -56,7 +54,7 @@ class Places:
         if self._is_a_tools(path):
             return False
         if file_names.is_log(path):
-            self._earlier_tasks.remember(path, {_READ: ""})
+            self._earlier_tasks.note("read log", [path])
         return not (file_names.may_be_code(path) and self.is_code(path))
 
     def writes_data(self, path: str) -> bool:
@@ -69,7 +67,7 @@ class Places:
 
     def is_commands_log(self, path: str) -> bool:
         """Whether a command that sends its output here only keeps a log, which no task is known to read."""
-        if not file_names.is_log(path) or self._earlier_tasks.recall(path, _READ) is not None:
+        if not file_names.is_log(path) or self._earlier_tasks.knows("read log", path):
             return False
         return "/log/" in path or "/logs/" in path or self._is_beside_code(path)
 
@@ -79,7 +77,7 @@ class Places:
             return True
         if path in self._written or not self._is_beside_code(path):
             return False
-        return self._earlier_tasks.recall(path, _WRITTEN) is None
+        return not self._earlier_tasks.knows("written file", path)
 
     def is_in_tagged_cache(self, path: str) -> bool:
         """Ask at the end, as a tool may tag its folder after it has filled it."""
@@ -90,7 +88,7 @@ class Places:
     def remember_written(self, paths: Iterable[str]) -> None:
         for path in paths:
             if _may_be_settings(path) and self._is_beside_code(path):
-                self._earlier_tasks.remember(path, {_WRITTEN: ""})
+                self._earlier_tasks.note("written file", [path])
         self._earlier_tasks.save()
 
     def _is_beside_code(self, path: str) -> bool:

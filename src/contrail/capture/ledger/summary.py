@@ -8,7 +8,7 @@ from itertools import pairwise
 from contrail.capture import file_names
 from contrail.capture.frames.sightings import Sightings
 from contrail.capture.ledger.definitions import Catalog, as_sent, without_data_labels
-from contrail.capture.ledger.labelling import is_table, judge_of_labels, remember_labels
+from contrail.capture.ledger.labelling import Labelling, is_table
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.locations import folders_of
 from contrail.capture.observation import Access, Observation
@@ -65,7 +65,8 @@ def summarise(
     writes -= left_out
     defined = catalog.behind(net.reads | writes)
     lasting = replace(net, reads=net.reads.union(*(definition.step.reads for definition in defined)))
-    labels = judge_of_labels(lasting, notes, sightings, seen, lambda file: fold_file(file, seen.roots)[0])
+    labelling = Labelling(lasting, notes, sightings, seen, lambda file: fold_file(file, seen.roots)[0])
+    labels = labelling.labels
 
     def is_name(node: DatasetId, label: str | None) -> bool:
         return labels.is_name(label, of_table=is_table(node, notes[node]))
@@ -129,7 +130,7 @@ def summarise(
             output.origins.constant.update(name for name in origins[node].constant if is_name(node, name))
 
     table_names = {part for node in notes if is_table(node, notes[node]) for part in node.name.casefold().split(".")}
-    remember_labels(labels, net.reads, writes, notes, seen)
+    labelling.leave_word(writes)
     seen.queries = [(labels.sent_sql(sql, table_names), dialect) for sql, dialect in seen.queries]
     return seen
 
