@@ -76,3 +76,11 @@ def test_jobs_are_found_by_every_kind_of_entry_that_names_a_namespace(store):
     with store.read() as db:
         assert gaps.naming(db, [WAREHOUSE]).keys() == {ids.job_id("etl", entry) for entry in naming}
         assert gaps.naming(db, ["file"]).keys() == {ids.job_id("etl", "file")}
+
+
+def test_a_gap_outlasts_a_new_way_to_hash_and_ends_with_a_part_that_its_run_used(store):
+    load(store, run("j", 0, code="released", gaps=[PSQL]), run("j", 1, code="1", parts={"script": "1"}, gaps=[CHAT]))
+    load(store, run("j", 2, code="1", parts={}, coverage="full"))
+    assert gaps_of(store) == [PSQL, CHAT]
+    load(store, run("j", 3, code="1", parts={"script": "2"}, coverage="full"))
+    assert gaps_of(store) == []

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from contrail.model.gaps import Gap
 from contrail.model.times import parse_time
 from contrail.store.database import tables as t
 from contrail.store.derive import retention, retirement
@@ -235,3 +236,74 @@ def test_a_task_removed_from_its_dag_leaves_the_current_graph_with_its_children(
 def test_a_task_that_was_only_skipped_stays(store):
     load(store, dag_run("d", 0, "ab"), task("d", "b", 0, ["y"], ["z"]), dag_run("d", 1, "ab"))
     assert flows(store) == {("y", "d.b", "z")}
+
+
+CHAT = Gap("used the network", "connection", None, ("//chat:443",))
+PSQL = Gap("ran psql", "program", "psql", (WAREHOUSE,))
+SHELL = Gap("ran load.sh", "program", "load.sh")
+FILE = dataset("/old.csv", "file")
+
+
+def declared(name):
+    return dataset(name, own_facets={"contrail_access": {"evidence": "declared"}})
+
+
+@pytest.mark.parametrize(("gap", "kept"), [(CHAT, set()), (PSQL, {"old"}), (SHELL, {"old", "/old.csv"})])
+def test_a_gap_protects_only_the_inputs_that_it_could_reach(store, gap, kept):
+    load(store, run("j", 0, ["old", FILE], ["out"], code="1"), run("j", 1, ["new"], ["out"], code="2", gaps=[gap]))
+    assert sources(store) == {"new", *kept}
+    load(store, run("j", 2, ["new"], ["out"], code="2", coverage="full"))
+    assert sources(store) == {"new"}
+    assert {source for source, _, _ in flows(store, at=when(1, 30))} == {"new", *kept}
+
+
+def test_the_gap_of_one_map_index_protects_against_all_of_its_execution(store):
+    load(store, task("d", "t", 0, ["old", FILE], ["out"], code="1"))
+    load(store, task("d", "t", 1, ["new"], ["out"], code="2", map_index=0, coverage="full"))
+    load(store, task("d", "t", 1, code="2", map_index=1, minute=5, gaps=[PSQL]))
+    assert sources(store) == {"old", "new"}
+    load(store, task("d", "t", 2, ["new"], ["out"], code="2", map_index=0, coverage="full"))
+    assert sources(store) == {"new"}
+
+
+@pytest.mark.parametrize("code", ["1", "2"], ids=["corrected", "rewritten"])
+@pytest.mark.parametrize(("source", "target"), [("b", "x"), ("a", "y"), ("b", "y")])
+def test_a_declaration_is_superseded_by_the_next_in_spite_of_a_gap(store, code, source, target):
+    def shell(day, source, target, code, **options):
+        parts = {"declared": source + target}
+        return run("j", day, [declared(source)], [declared(target)], code=code, parts=parts, gaps=[SHELL], **options)
+
+    load(store, shell(0, "a", "x", "1", end="FAIL"), shell(1, "a", "x", "1"), shell(2, source, target, code))
+    assert flows(store) == {(source, "j", target)}
+    assert (("a", "j", "x") in flows(store, with_copies=True)) == (code == "2")
+
+
+def test_other_inlets_retire_nothing_that_was_observed_and_a_skipped_run_nothing_at_all(store):
+    load(store, run("j", 0, ["rare", declared("a")], [declared("x")], code="1", parts={"declared": "a"}))
+    load(store, run("j", 1, [declared("b")], code="1", parts={"declared": "b"}, coverage="full"))
+    assert sources(store) == {"rare", "a", "b"}
+    load(store, run("j", 2, [declared("b")], [declared("x")], code="1", parts={"declared": "b"}))
+    assert sources(store) == {"rare", "b"}
+
+
+def test_what_one_code_declares_on_different_days_adds_up(store):
+    load(
+        store, *(run("j", day, [declared(name)], [declared("x")], code="1", parts={}) for day, name in enumerate("ab"))
+    )
+    assert sources(store) == {"a", "b"}
+
+
+def test_only_a_part_that_both_runs_used_tells_their_code_apart(store):
+    load(store, run("j", 0, ["rare"], ["out"], code="1", parts={"monthly": "1"}))
+    load(store, run("j", 1, ["old"], ["out"], code="1", parts={"daily": "1"}))
+    assert sources(store) == {"rare", "old"}
+    load(store, run("j", 2, ["new"], ["out"], code="1", parts={"daily": "2"}))
+    assert sources(store) == {"rare", "new"}
+
+
+def test_a_new_way_to_hash_is_no_change_of_code_and_the_next_change_is(store):
+    load(store, run("j", 0, ["rare"], ["out"], code="released"), run("j", 1, ["daily"], ["out"], code="1", parts={}))
+    load(store, run("j", 2, ["other"], ["out"], code="released"))
+    assert sources(store) == {"rare", "daily", "other"}
+    load(store, run("j", 3, ["new"], ["out"], code="2", parts={}))
+    assert sources(store) == {"new"}

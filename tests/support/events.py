@@ -63,8 +63,9 @@ def run(job, day, inputs=(), outputs=(), *, minute=0, end="COMPLETE", sql=None, 
     job_facets, run_facets = dict(options.pop("job_facets", {})), dict(options.pop("run_facets", {}))
     if sql:
         job_facets["sql"] = {"query": sql}
+    parts = options.pop("parts", None)
     if code:
-        job_facets[own.CODE] = {"hash": code}
+        job_facets[own.CODE] = {"hash": code, "parts": parts}
     gaps = options.pop("gaps", None)
     identity = run_id(job, day, minute)
     events = [event("START", job, when(day, minute), identity, job_facets=job_facets, run_facets=run_facets, **options)]

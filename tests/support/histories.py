@@ -32,7 +32,9 @@ def any_dataset(chance):
         "lifecycleStateChange": {"lifecycleStateChange": chance.choice(["OVERWRITE", "ALTER"])},
         "custom": {"n": chance.randrange(3)},
     }
-    return dataset(name, namespace, **{key: value for key, value in options.items() if chance.random() < 0.2})
+    own = {"contrail_access": {"evidence": chance.choice(["declared", "observed"])}} if chance.random() < 0.4 else None
+    facets = {key: value for key, value in options.items() if chance.random() < 0.2}
+    return dataset(name, namespace, own_facets=own, **facets)
 
 
 def any_history(chance):
@@ -45,6 +47,7 @@ def any_history(chance):
             "end": chance.choice(["COMPLETE"] * 5 + ["FAIL", "RUNNING", "OTHER", None]),
             "coverage": chance.choice([None, "full", "full", "partial"]),
             "gaps": chance.choice([None] * 4 + GAPS),
+            "parts": chance.choice([None, {}, {"a": "1", "declared": "1"}, {"a": "2"}, {"declared": "2"}]),
             "minute": chance.randrange(3),
         }
         events += chance.choice(

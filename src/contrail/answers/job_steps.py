@@ -12,7 +12,7 @@ from contrail.store.read.graph import READ, WRITE, Edge, Graph
 from contrail.store.read.schemas import ColumnLineage, ColumnMapping, MappedColumn, SchemaColumn
 
 EVERY_COLUMN = "*"
-_UNFINISHED = ("failed", "running")
+_UNFINISHED = ("failed", "running", "undated")
 _NO_MAPPING = ColumnMapping({}, [], [])
 
 

@@ -199,6 +199,7 @@ class Access(_Part):
 
 class Code(_Part):
     hash: str
+    parts: dict[str, str] | None = None
     covers_sql: bool = False
 
 

@@ -15,7 +15,11 @@ ACCESS: Final = "contrail_access"
 """Input or output facet: `evidence`; the `partitions` touched below this name; `root`, true where the code named it."""
 
 CODE: Final = "contrail_code"
-"""Job facet: the `hash` of the task's code, with its `file` and `line` where it is Python."""
+"""Job facet: the `hash` of the task's code, with its `file` and `line` where it is Python.
+
+Its `parts` are hashes of the further files that the run used as code, and of the task's inlets and outlets.
+"""
+DECLARED_PART: Final = "declared"
 
 DEFINITIONS: Final = "contrail_definitions"
 """Run facet: the `definitions` of the views, generated columns and partitions that the run met."""

@@ -11,6 +11,7 @@ from contrail.store.stated import visibility
 
 def append(db: Db, entries: Sequence[Entry]) -> int:
     """Log and fold those of the entries that are new, and return how many they were."""
+    fold.derive_due(db)
     entries = duplicates.unseen(db, entries)
     if entries:
         event_log.append(db, entries)

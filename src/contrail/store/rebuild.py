@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import fold, registry
+from contrail.store.derive import fold, registry, undated
 from contrail.store.log import event_log
 from contrail.store.parse import entries, naming
 from contrail.store.parse.entries import Entry
@@ -17,6 +17,7 @@ def rebuild(db: Db, *, erase: Callable[[Row, Entry], bool] | None = None) -> int
     """Return how many events were erased on the way."""
     for table in t.DERIVED:
         db.execute(table.delete())
+    undated.start_rebuild(db)
     labels.clear(db, "facet")
     aliases.restore(db)
     names = naming.of_store(db)
@@ -35,6 +36,7 @@ def rebuild(db: Db, *, erase: Callable[[Row, Entry], bool] | None = None) -> int
         _refold(db, kept)
         erased, last = erased + len(to_erase), batch[-1][0]
     event_log.replace_dictionaries(db, dictionary_ids)
+    undated.end_rebuild(db)
     _remove_unused(db)
     return erased
 

@@ -12,7 +12,9 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.derive.shapes import READ
 
-_ENDED_SHAPES = select(t.shapes).where(among(t.shapes.c.job_id), t.shapes.c.runs > 0, t.shapes.c.outcome != "running")
+_ENDED_SHAPES = select(t.shapes).where(
+    among(t.shapes.c.job_id), t.shapes.c.runs > 0, t.shapes.c.outcome.not_in(["running", "undated"])
+)
 _USES = (
     select(t.links.c.shape_id, t.links.c.role, t.datasets.c.id, t.datasets.c.namespace, t.datasets.c.name)
     .add_columns(t.links.c.schema_id, t.datasets.c.hidden)

@@ -58,6 +58,14 @@ pruned = _table(
 )
 
 pruned_events = _table("pruned_events", _key("at"), _key("digest"))  # see `duplicates`
+undated = _table(
+    "undated",  # see `derive.undated`
+    _key("at"),
+    _key("digest"),
+    _required("received_at"),
+    _optional("shape_id"),
+    indexes=("shape_id received_at",),
+)
 sweep = _table(
     "sweep",  # one row: how far retention has come in the log, or when it is to start over
     _key("id"),
@@ -244,9 +252,12 @@ shapes = _table(
     _optional("round_at"),
     _optional("last_at"),
     _optional("idle_since"),  # `last_at` again, since an index on that would lure the planner away from better ones
-    _optional("source"),  # the part of `code` that is not its SQL
+    _optional("source"),  # this and the next two: see `versions`
+    _optional("sql_hash"),
+    _optional("parts_id"),
     _optional("gaps_id"),
     _optional("is_sound", Boolean),  # its runs succeeded without ever failing
+    _optional("stands_in", Boolean),  # for the map indexes of an execution
     indexes=("job_id", "idle_since", "gaps_id"),
 )
 scope_entries = _table("scope_entries", _key("id"), _required("entry", Text))
@@ -267,6 +278,7 @@ links = _table(
     _required("retired", Boolean),
     _required("is_offloaded", Boolean),  # an XCom that went to object storage
     _optional("replaces", Boolean),  # a write that leaves nothing of what the dataset held
+    _optional("is_corrected", Boolean),  # see `succession.Verdict`
     indexes=("dataset_id role retired job_id", "job_id role retired", "shape_id"),
 )
 readership = _table(

@@ -10,7 +10,7 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 
 _MOST_GENERATIONS = 32
-_COLUMNS = ("id", "name", "parent_id", "own_dag_id", "dag_id", "task_id", "removed", "last_at")
+_COLUMNS = ("id", "name", "parent_id", "own_dag_id", "dag_id", "task_id", "removed", "last_at", "last_run_at")
 _JOBS = select(*(t.jobs.c[name] for name in _COLUMNS))
 _BY_ID = _JOBS.where(among(t.jobs.c.id))
 _CHILDREN = _JOBS.where(among(t.jobs.c.parent_id))
@@ -81,7 +81,7 @@ def refresh(db: Db, job_ids: Collection[int]) -> set[int]:
     ancestry = Ancestry(db, (), jobs.values())
     shapes = db.lookup(SHAPES_WITH_TASK_LISTS, ancestry.parent_ids)
     task_lists = [TaskList(shape.job_id, shape.round_at, shape.tasks_id) for shape in shapes]
-    removed = ancestry.removed({job.id: job.last_at for job in jobs.values()}, task_lists)
+    removed = ancestry.removed({job.id: job.last_run_at or job.last_at for job in jobs.values()}, task_lists)
     updates = []
     moved = set()
     for job in jobs.values():

@@ -2,7 +2,7 @@
 
 The column `round_at` holds when a run's execution began.
 
-Map indexes retire edges only once the last try of each is sound: it never failed, and was fully seen. While one is
+Map indexes retire edges only once the last try of each is sound: it never failed. While one is
 not, none takes the settled shape. Otherwise one run takes that shape for all that say the same. An unfinished index
 changes no shape, since an execution whose indexes run in turn would be rewritten with every event. In place of that,
 `retirement` asks which executions are unfinished.
@@ -40,8 +40,9 @@ IS_RETRIED = exists().where(
     *(RETRY[name] == _run[name] for name in ("parent_run_id", "job_id", "map_index")),
     _order_of_tries(RETRY) > _order_of_tries(_run),
 )
-_IS_UNSOUND = _run.ever_failed | (_run.coverage != "full")
-_UNSOUND_EXECUTIONS = select(*_KEY).where(_IS_MEMBER, _run.map_index.is_not(None), _IS_UNSOUND, ~IS_RETRIED).distinct()
+_UNSOUND_EXECUTIONS = (
+    select(*_KEY).where(_IS_MEMBER, _run.map_index.is_not(None), _run.ever_failed, ~IS_RETRIED).distinct()
+)
 _SETTLED_RUN_ID = func.max(case((_run.shape_id == _run.settled_id, _run.run_id)))
 _ALIKE = (
     select(*_KEY, func.min(_run.run_id), _SETTLED_RUN_ID)

@@ -4,12 +4,37 @@ from collections.abc import Collection, Sequence
 from operator import attrgetter
 
 from contrail.store.database.db import Db
-from contrail.store.derive import ancestry, describe, identity, job_status, readership, retirement, shapes, subjects
+from contrail.store.derive import (
+    ancestry,
+    describe,
+    identity,
+    job_status,
+    readership,
+    retirement,
+    shapes,
+    subjects,
+    undated,
+)
 from contrail.store.derive.runs import RunFold
 from contrail.store.parse.entries import Entry
 
 
 def derive(db: Db, entries: Sequence[Entry]) -> None:
+    tally = shapes.Tally()
+    _derive(db, undated.set_aside(db, entries, tally), tally)
+
+
+def derive_due(db: Db) -> None:
+    """Fold the events from the future whose time has come."""
+    while True:
+        tally = shapes.Tally()
+        entries = undated.take_due(db, tally)
+        if not entries:
+            return
+        _derive(db, entries, tally)
+
+
+def _derive(db: Db, entries: Sequence[Entry], tally: shapes.Tally) -> None:
     newest_first = sorted(entries, key=attrgetter("stamp"), reverse=True)
 
     # Names come first, since a shape's links need to know which dataset each name belongs to.
@@ -17,11 +42,10 @@ def derive(db: Db, entries: Sequence[Entry]) -> None:
     regrouped, jobs_of_moved_names = identity.regroup(db, identity.merge(db, names))
     dropped_or_back = describe.datasets(db, names.redescribed | regrouped, entries)
 
-    tally = shapes.Tally()
     runs = RunFold(db, tally)
     runs.apply(entries)
     for entry in entries:
-        if not entry.run:
+        if not entry.run and entry.received_at is None:
             tally.declare(entry.summary_id, entry.summary, entry.at)
     shape_changes = tally.save(db)
 
@@ -33,7 +57,9 @@ def derive(db: Db, entries: Sequence[Entry]) -> None:
     jobs = subjects.fold_jobs(db, newest_first, runs.runs.values())
     job_status.refresh(db, {run.job_id for run in runs.runs.values()})
     describe.jobs(db, jobs.redescribed, entries)
-    listed_tasks = {shape.job_id for shape, before, _ in shape_changes if shape.tasks_id and shape.round_at != before}
+    listed_tasks = {
+        shape.job_id for shape, _, before, _ in shape_changes if shape.tasks_id and shape.round_at != before
+    }
     in_another_dag = ancestry.refresh(db, jobs.redescribed | jobs.removed | listed_tasks) - jobs.new
 
     changed_jobs = jobs_of_moved_names | in_another_dag | jobs.started

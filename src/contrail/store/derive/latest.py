@@ -28,6 +28,8 @@ COPIED = frozenset(
     )
 )
 
+_UNDATED_SHIFT = 1 << 61
+
 encode = msgspec.msgpack.Encoder(order="deterministic").encode
 decode = msgspec.msgpack.Decoder(Latest).decode
 
@@ -54,8 +56,17 @@ def holders(subjects: Iterable[tuple[int, bytes]], wanted: frozenset[str] | None
     return found
 
 
+def before_all(stamp: Stamp) -> Stamp:
+    """A stamp for an undated event, which that of any dated one outranks. `position` still finds the event."""
+    at, rank, digest = stamp
+    return at - _UNDATED_SHIFT, rank, digest
+
+
 def position(pointer: Pointer) -> event_log.Position:
-    return pointer[0], pointer[2]
+    at, _, digest, _ = pointer
+    if at < -_UNDATED_SHIFT // 2:
+        at += _UNDATED_SHIFT
+    return at, digest
 
 
 def values(db: Db, wanted: Mapping[int, Holders], batch: Iterable[Entry] = ()) -> dict[int, Facets]:

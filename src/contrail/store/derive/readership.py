@@ -87,7 +87,7 @@ def follow(
     used_earlier: list[int] = []
     first_successes = []
     jobs = set(job_ids)
-    for shape, _, last_at_before in shape_changes:
+    for shape, _, _, last_at_before in shape_changes:
         if shape.outcome == "declared":
             jobs.add(shape.job_id)
             continue

@@ -1,7 +1,8 @@
 """Prune old runs and their events, a few at a time.
 
 What the current state rests on stays in the log: the first and the last runs of each shape, and each event that holds
-a latest facet. So a rebuild gives the same graph, and only the totals of pruned runs need a table of their own.
+a latest facet. So do undated events. A rebuild then gives the same graph, and only the totals of pruned runs need a
+table of their own.
 """
 
 from collections import defaultdict
@@ -12,7 +13,7 @@ from sqlalchemy import select
 from contrail.model import times
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import executions, job_status, latest
+from contrail.store.derive import executions, job_status, latest, undated
 from contrail.store.derive.runs import Run, RunKey, load
 from contrail.store.log import duplicates, event_log
 from contrail.store.parse import summaries
@@ -42,15 +43,13 @@ def prune(
     db: Db, before: int, *, after: event_log.Position | None = None, limit: int = 1000
 ) -> event_log.Position | None:
     """Prune among the next `limit` events that are older than `before`. Return where to go on, or None at the end."""
-    old = event_log.page(db, after, event_log.between(until=before), limit)
+    old = event_log.page(db, after, event_log.between(undated.EARLIEST, before), limit)
     if not old:
         return None
     wanted = {(event.run_id, event.job_id) for event in old if event.run_id}
     runs = {(run.run_id, run.job_id): run for run in load(db, wanted)}
     ended = {key: run for key, run in runs.items() if run.last_at < before}
-    run_events = [
-        event for event in event_log.of_runs(db, {key[0] for key in ended}) if (event.run_id, event.job_id) in ended
-    ]
+    run_events = event_log.folded_into(db, ended.values())
     shapes = {row.id: row for row in db.rows(select(t.shapes).where(among(t.shapes.c.job_id, {e.job_id for e in old})))}
     with_latest_facet = _holding_facets(db, [*old, *run_events])
 

@@ -158,7 +158,7 @@ class RunFold:
         if not self._mapped_jobs:
             return set()
         with_settled_shape = set()
-        for shape, before, _ in changes:
+        for shape, _, before, _ in changes:
             # One that only moves on into an unfinished execution stays settled as it was.
             if shape.outcome == "settled" and before is not None:
                 with_settled_shape.add((shape.job_id, before))
@@ -232,9 +232,8 @@ def _outcome(run: Run, content: Summary) -> Outcome:
     if run.state != "COMPLETED" and not content.streaming:
         return "running"
     # Other producers send a run without inputs whenever they could not work them out.
-    is_empty = not content.reads and not (content.writes and content.coverage == "full")
-    is_sound = not run.ever_failed and run.coverage in (None, "full")
-    return "settled" if is_sound and not is_empty else "completed"
+    is_empty = not content.reads and not (content.writes and content.coverage)
+    return "completed" if run.ever_failed or is_empty else "settled"
 
 
 def _least(known: int | None, other: int) -> int:

@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 from sqlalchemy import func, select
 
 from contrail.store.database import ids
@@ -19,8 +19,11 @@ from contrail.store.derive import registry
 from contrail.store.parse import summaries
 from contrail.store.parse.summaries import Summary
 
-Outcome = Literal["running", "failed", "completed", "settled", "declared"]
-"""`settled` is `completed`, and so fully seen that it may retire edges. `declared` is for events without a run."""
+Outcome = Literal["running", "failed", "completed", "settled", "declared", "undated"]
+"""`settled` is `completed`, in a way that may retire edges. `declared` is for events without a run.
+
+An `undated` shape counts events with a wrong time, by when they arrived.
+"""
 
 READ, WRITE = "read", "write"
 SUCCEEDED = ("completed", "settled")
@@ -31,16 +34,22 @@ LINKS_WITH_JOBS = LINKS_WITH_SHAPES.join(t.jobs, t.jobs.c.id == t.links.c.job_id
 _TALLY = ("runs", "duration", "first_at", "round_at", "last_at", "idle_since")
 _tally_of = attrgetter(*_TALLY)
 _BY_ID = select(t.shapes).where(among(t.shapes.c.id))
+
+
+def _extreme(function: Any, time: Any) -> Any:
+    of_shape = select(function(time)).where(time.table.c.shape_id == t.shapes.c.id)
+    return select(t.shapes.c.id, of_shape.scalar_subquery()).where(among(t.shapes.c.id))
+
+
 _EXTREMES = {
-    name: select(t.shapes.c.id, select(extreme).where(t.runs.c.shape_id == t.shapes.c.id).scalar_subquery()).where(
-        among(t.shapes.c.id)
-    )
-    for name, extreme in {
-        "first_at": func.min(t.runs.c.round_at),
-        "round_at": func.max(t.runs.c.round_at),
-        "last_at": func.max(t.runs.c.last_at),
-    }.items()
+    ("first_at", False): _extreme(func.min, t.runs.c.round_at),
+    ("round_at", False): _extreme(func.max, t.runs.c.round_at),
+    ("last_at", False): _extreme(func.max, t.runs.c.last_at),
+    ("first_at", True): _extreme(func.min, t.undated.c.received_at),
+    ("round_at", True): _extreme(func.max, t.undated.c.received_at),
+    ("last_at", True): _extreme(func.max, t.undated.c.received_at),
 }
+"""By the shape's column, and by whether the shape is undated."""
 
 
 class RunTimes(Struct, gc=False):
@@ -68,14 +77,18 @@ class Shape(Struct, gc=False):
     last_at: int | None = None
     idle_since: int | None = None
     source: int | None = None
+    sql_hash: int | None = None
+    parts_id: int | None = None
     gaps_id: int | None = None
     is_sound: bool = False
+    stands_in: bool = False
 
 
 class ShapeChange(NamedTuple):
-    """A shape whose runs a batch has changed, with its former `round_at` and `last_at`."""
+    """A shape whose runs a batch has changed, with its former times."""
 
     shape: Shape
+    first_at_before: int | None
     round_at_before: int | None
     last_at_before: int | None
 
@@ -84,6 +97,7 @@ class _Definition(NamedTuple):
     content: Summary
     outcome: Outcome
     is_sound: bool = False
+    stands_in: bool = False
 
 
 class Tally:
@@ -95,7 +109,7 @@ class Tally:
     def define(self, content: Summary, outcome: Outcome, *, is_sound: bool, stands_in: bool = False) -> int:
         """The id of the shape of a run with this content and outcome. A map index that stands in has its own."""
         key = ids.near(content.job_id, ids.key(content.id, outcome, is_sound, stands_in))
-        self._defined[key] = _Definition(content, outcome, is_sound)
+        self._defined[key] = _Definition(content, outcome, is_sound, stands_in)
         return key
 
     def declare(self, summary_id: int, summary: Summary, at: int) -> None:
@@ -103,11 +117,21 @@ class Tally:
         self._defined[summary_id] = _Definition(summaries.combine([summary]), "declared")
         self.move(None, RunTimes(summary_id, at, at, 0))
 
+    def add_undated(self, summary: Summary, received_at: int) -> int:
+        """Return the id of the event's shape."""
+        content = replace(summaries.combine([summary]), tasks_id=None)
+        key = self.define(content, "undated", is_sound=False)
+        self.move(None, RunTimes(key, received_at, received_at, 0))
+        return key
+
+    def take(self, run: RunTimes) -> None:
+        self._removed[run.shape_id].append(run)
+
     def move(self, before: RunTimes | None, after: RunTimes) -> None:
         if before != after:
             self._added[after.shape_id].append(after)
             if before:
-                self._removed[before.shape_id].append(before)
+                self.take(before)
 
     def save(self, db: Db) -> list[ShapeChange]:
         """Write the tallies, once the runs and names are written."""
@@ -115,16 +139,17 @@ class Tally:
         shapes = {row[0]: Shape(*row) for row in db.lookup(_BY_ID, touched)}
         new = {key: _new_shape(key, *self._defined[key]) for key in touched if key not in shapes}
         shape_changes = [
-            ShapeChange(shape, shape.round_at, shape.last_at) for shape in (*shapes.values(), *new.values())
+            ShapeChange(shape, shape.first_at, shape.round_at, shape.last_at)
+            for shape in (*shapes.values(), *new.values())
         ]
-        unknown: dict[str, list[int]] = defaultdict(list)
-        for shape, _, _ in shape_changes:
+        unknown: dict[tuple[str, bool], list[int]] = defaultdict(list)
+        for shape, *_ in shape_changes:
             for extreme in _recount(shape, self._added.get(shape.id, []), self._removed.get(shape.id, [])):
-                unknown[extreme].append(shape.id)
-        for extreme, shape_ids in unknown.items():
-            for key, value in db.lookup(_EXTREMES[extreme], shape_ids):
+                unknown[extreme, shape.outcome == "undated"].append(shape.id)
+        for (extreme, is_undated), shape_ids in unknown.items():
+            for key, value in db.lookup(_EXTREMES[extreme, is_undated], shape_ids):
                 setattr(shapes[key], extreme, value)
-        for shape, _, _ in shape_changes:
+        for shape, *_ in shape_changes:
             shape.idle_since = shape.last_at
         db.insert(t.shapes, map(astuple, new.values()))
         db.update(t.shapes, _TALLY, [(*_tally_of(shape), key) for key, shape in shapes.items()])
@@ -142,15 +167,17 @@ class Tally:
 
 def remove_unused(db: Db, shape_changes: list[ShapeChange]) -> None:
     """That of a running run is kept, since the job's next START will have it again."""
-    unused = [shape.id for shape, _, _ in shape_changes if not shape.runs and shape.outcome != "running"]
+    unused = [shape.id for shape, *_ in shape_changes if not shape.runs and shape.outcome != "running"]
     db.delete(t.shapes.c.id, unused)
     db.delete(t.links.c.shape_id, unused)
 
 
-def _new_shape(key: int, content: Summary, outcome: Outcome, is_sound: bool) -> Shape:
+def _new_shape(key: int, content: Summary, outcome: Outcome, is_sound: bool, stands_in: bool) -> Shape:
     code = ids.key(content.source_hash, content.sql_hash) if content.source_hash or content.sql_hash else None
-    shape = Shape(key, content.job_id, outcome, code, content.tasks_id, is_sound=is_sound)
+    shape = Shape(key, content.job_id, outcome, code, content.tasks_id, is_sound=is_sound, stands_in=stands_in)
     shape.source = content.source_hash
+    shape.sql_hash = content.sql_hash
+    shape.parts_id = content.parts_id
     shape.gaps_id = content.gaps_id
     return shape
 
@@ -179,7 +206,7 @@ def _recount(shape: Shape, added: list[RunTimes], removed: list[RunTimes]) -> li
 
 def _links(key: int, definition: _Definition, dataset_ids: dict[int, int]) -> Iterator[tuple[Any, ...]]:
     """The rows of `tables.links` for a new shape."""
-    content, outcome, _ = definition
+    content, outcome, *_ = definition
     usual_evidence = "observed" if outcome in SUCCEEDED else "declared"
     for sources, targets in _flows(content).items():
         flow_id = ids.near(key, ids.key(key, sources))
@@ -188,9 +215,9 @@ def _links(key: int, definition: _Definition, dataset_ids: dict[int, int]) -> It
                 mention = mentions[name_id]
                 place = (flow_id, role, name_id, dataset_ids[name_id], content.job_id, key)
                 evidence = mention.evidence or usual_evidence
-                is_retired = False
+                is_retired = is_corrected = False
                 documents = (mention.schema_id, mention.mapping_id)
-                yield (*place, evidence, *documents, is_retired, mention.is_offloaded, mention.replaces)
+                yield (*place, evidence, *documents, is_retired, mention.is_offloaded, mention.replaces, is_corrected)
 
 
 def _flows(content: Summary) -> dict[tuple[int, ...], list[int]]:

@@ -64,12 +64,13 @@ def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> Job
         if not entry.job:
             continue
         job_id = entry.summary.job_id
-        at = entry.at
-        job = jobs.get(job_id) or jobs.setdefault(job_id, _Job(False, at, at))
+        first_at = entry.first_at
+        last_at = entry.received_at or entry.at
+        job = jobs.get(job_id) or jobs.setdefault(job_id, _Job(False, first_at, last_at))
         if job_id not in facets:
             facets[job_id] = latest.decode(job.facets)
-            job.last_at = max(job.last_at, at)
-        job.first_at = min(job.first_at, at)
+        job.last_at = max(job.last_at, last_at)
+        job.first_at = min(job.first_at, first_at)
         if latest.absorb(facets[job_id], entry.stamp, entry.job.facets or {}):
             redescribed.add(job_id)
     for run in runs:
@@ -105,13 +106,14 @@ def _add_jobs(db: Db, new: Mapping[int, Job]) -> None:
 
 def fold_names(db: Db, newest_first: Sequence[Entry]) -> identity.Changes:
     """Bring the batch's names up to date, and return what that may change about their datasets."""
-    # Of the events that say the same, only the newest can hold a latest facet, and only the oldest a first mention.
+    # Of the events that say the same, only the newest can hold a latest facet.
     newest: dict[int, Entry] = {}
     began: dict[int, int] = {}
     for entry in newest_first:
         key = id(entry.mentions)
         newest.setdefault(key, entry)
-        began[key] = entry.at
+        at = entry.first_at
+        began[key] = min(at, began.get(key, at))
     mentioned: dict[int, DatasetId] = {}
     for entry in newest.values():
         mentioned |= entry.mentions.names

@@ -1,7 +1,7 @@
 """The event log. Each event is compressed against the first one that said the same about lineage."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -110,6 +110,7 @@ def add_summaries(db: Db, firsts: Sequence[tuple[Entry, int]]) -> None:
         t.pieces, [(entry.summary_id, dictionary, summaries.encode(entry.summary)) for entry, dictionary in firsts]
     )
     db.insert(t.documents, {document for entry, _ in firsts for document in entry.mentions.documents.items()})
+    db.insert(t.documents, {(entry.parts.id, entry.parts.body) for entry, _ in firsts if entry.parts})
     gap_lists.add(db, [entry.gaps for entry, _ in firsts if entry.gaps])
 
 
@@ -153,8 +154,15 @@ def count(db: Db, *, since: int | None = None, until: int | None = None) -> int:
     return int(db.values(select(func.count()).select_from(t.events).where(between(since, until)))[0])
 
 
-def of_runs(db: Db, run_ids: Collection[str]) -> Sequence[Row]:
-    return db.lookup(_OF_RUNS, run_ids)
+def folded_into(db: Db, runs: Iterable[Any]) -> list[Row]:
+    """The events of some rows of `tables.runs`, without those that had a wrong time and so are no part of them."""
+    by_key = {(run.run_id, run.job_id): run for run in runs}
+    found = []
+    for row in db.lookup(_OF_RUNS, {run_id for run_id, _ in by_key}):
+        run = by_key.get((row.run_id, row.job_id))
+        if run and run.first_at <= row.at <= run.last_at:
+            found.append(row)
+    return found
 
 
 def at_positions(db: Db, positions: Collection[Position]) -> dict[Position, bytes]:

@@ -6,6 +6,7 @@ from contrail import sql
 from contrail.model import facet_types as f
 from contrail.model.events import Facets
 from contrail.store.database import ids
+from contrail.store.database.documents import Document
 from contrail.store.parse.memo import Memo
 
 _MOST_SQL = 200_000
@@ -38,6 +39,19 @@ def source_hash(job_facets: Facets) -> int | None:
     return None
 
 
+def parts(job_facets: Facets) -> Document | None:
+    if f.CODE.name not in job_facets:
+        return None
+    return _PARTS.get(job_facets[f.CODE.name])
+
+
+def _parts_of(text: bytes) -> Document | None:
+    code = f.CODE.parse(text)
+    if code is None or code.parts is None:
+        return None
+    return Document.of(dict(sorted(code.parts.items())))
+
+
 def sql_hash(job_facets: Facets) -> int | None:
     if f.SQL.name not in job_facets:
         return None
@@ -55,4 +69,5 @@ def _hash_query(facet: f.Sql | None) -> int | None:
     return _FINGERPRINTS.get(query.encode())
 
 
+_PARTS = Memo(_parts_of)
 _SQL_HASHES = Memo(lambda text: _hash_query(f.SQL.parse(text)))

@@ -59,6 +59,14 @@ class Entry(Struct, gc=False):
     summary_id: int
     mentions: Mentions
     gaps: Document | None
+    parts: Document | None
+    received_at: int | None = None
+    """Only where its own time cannot be right. See `derive.undated`."""
+
+    @property
+    def first_at(self) -> int:
+        """Its time, as the first mention of something. This stays the same when an undated event's time comes."""
+        return self.at if self.received_at is None else max(self.at, self.received_at)
 
     @property
     def position(self) -> tuple[int, int]:
@@ -86,9 +94,12 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
     found = mentions.of_event(event, naming)
     run = None
     gaps = None
+    parts = None
     if job:
         facets = job.facets = job.facets or {}
         summary = _read_job(job, facets, found, has_run=event.run is not None)
+        parts = code.parts(facets)
+        summary.parts_id = parts.id if parts else None
         if event.run:
             run = _read_run(event.run, facets)
             gaps = _read_coverage(event.run, summary, facets)
@@ -103,7 +114,7 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
     about = ids.key(subject.namespace, subject.name, run and run.run_id, event_type)
     digest = (about & ~_BITS_OF_BODY) | (ids.digest(body) & _BITS_OF_BODY)
     stamp = (at, _RANKS[event_type], digest)
-    return Entry(body, at, event_type, stamp, job, run, summary, summary.id, found, gaps)
+    return Entry(body, at, event_type, stamp, job, run, summary, summary.id, found, gaps, parts)
 
 
 def canonical_run_id(text: str) -> str:

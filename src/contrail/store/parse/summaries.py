@@ -57,10 +57,11 @@ class Summary(Struct, array_like=True, gc=False):
     digest: int = 0
     """`digest_of` its datasets, which spares a later run a walk over them."""
     gaps_id: int | None = None
+    parts_id: int | None = None
 
     @property
     def id(self) -> int:
-        code = (self.source_hash, self.sql_hash)
+        code = (self.source_hash, self.sql_hash, self.parts_id)
         seen = (self.coverage, self.gaps_id)
         own = ids.key(self.job_id, self.has_run, self.digest, code, seen, self.streaming, self.tasks_id)
         return ids.near(self.job_id, own)
@@ -93,7 +94,9 @@ def combine(summaries: Sequence[Summary]) -> Summary:
     else:
         whole = _add_up_datasets(with_datasets)
     for summary in summaries:
-        whole.source_hash = summary.source_hash or whole.source_hash
+        if summary.source_hash:
+            whole.source_hash = summary.source_hash
+            whole.parts_id = summary.parts_id
         whole.sql_hash = summary.sql_hash or whole.sql_hash
         if summary.coverage:
             whole.coverage = summary.coverage

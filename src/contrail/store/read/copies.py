@@ -26,7 +26,7 @@ _CLEARED_AT = (
 _WRITES = (
     select(_link.flow_id, _link.dataset_id, _shape.last_at)
     .select_from(LINKS_WITH_SHAPES)
-    .where(among(_link.flow_id), _link.role == WRITE, _shape.outcome != "declared")
+    .where(among(_link.flow_id), _link.role == WRITE, _shape.outcome != "declared", ~_link.is_corrected)
 )
 
 

@@ -5,15 +5,17 @@ run of other code has succeeded. That run's own gaps take its place.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, case, func, select
 
 from contrail.model.gaps import ANYWHERE, Gap
 from contrail.store.database import gap_lists, ids
 from contrail.store.database import tables as t
-from contrail.store.database.db import Db, among, unindexed
+from contrail.store.database.db import Db, Row, among, unindexed
+from contrail.store.derive.versions import NEVER_SUPERSEDED, Code, Success, Versions
 from contrail.store.read import access
 
 _END_OF_TIME = 1 << 62
@@ -37,15 +39,26 @@ _BY_SCOPE = (
 
 def _last_uses(round_at: Any) -> Any:
     """A job's runs, by all that decides whose gaps are current."""
-    alike = (_shape.job_id, _shape.source, _shape.code, _shape.gaps_id, _shape.is_sound)
-    return select(*alike, func.max(round_at).label("used_at")).where(among(_shape.job_id), _IN_USE).group_by(*alike)
+    alike = (
+        _shape.job_id,
+        _shape.source,
+        _shape.sql_hash,
+        _shape.parts_id,
+        _shape.gaps_id,
+        _shape.outcome,
+        _shape.is_sound,
+    )
+    times = (func.min(_shape.first_at).label("first_at"), func.max(round_at).label("used_at"))
+    return select(*alike, *times).where(among(_shape.job_id), _IN_USE).group_by(*alike)
 
 
 _LAST_RUN_THEN = select(func.max(t.runs.c.round_at)).where(
     t.runs.c.shape_id == _shape.id, t.runs.c.round_at <= bindparam("at"), t.runs.c.last_at <= bindparam("at")
 )
 _USES_NOW = _last_uses(_shape.round_at)
-_USES_THEN = _last_uses(_LAST_RUN_THEN.scalar_subquery())
+_USES_THEN = _last_uses(
+    case((_shape.last_at <= bindparam("at"), _shape.round_at), else_=_LAST_RUN_THEN.scalar_subquery())
+)
 
 
 def of_jobs(db: Db, job_ids: Collection[int], at: int | None = None) -> dict[int, list[Gap]]:
@@ -56,7 +69,10 @@ def of_jobs(db: Db, job_ids: Collection[int], at: int | None = None) -> dict[int
     for row in db.lookup(_USES_NOW if at is None else _USES_THEN, with_gaps, at=until):
         if row.used_at is not None:
             uses[row.job_id].append(row)
-    current = {job_id: _current_lists(rows) for job_id, rows in uses.items()}
+    every_use = [use for rows in uses.values() for use in rows]
+    successes = [Success(use.job_id, use.first_at, Code.of_shape(use)) for use in every_use if _is_success(use)]
+    versions = Versions(db, map(Code.of_shape, every_use), successes)
+    current = {job_id: _current_lists(job_id, rows, versions) for job_id, rows in uses.items()}
     lists = gap_lists.load(db, {key for keys in current.values() for key in keys})
     return {
         job_id: sorted({gap for key in keys for gap in lists[key]}, key=repr)
@@ -93,15 +109,23 @@ def _with_scope(db: Db, keys: Collection[int], at: int | None) -> dict[int, list
     return of_jobs(db, [row.job_id for row in rows], at)
 
 
-def _current_lists(uses: list[Any]) -> set[int]:
-    # Where the source is known it alone counts, since the same source runs less SQL on a quiet day.
-    succeeded = {}
-    for use in sorted(uses, key=lambda use: use.used_at):
-        if use.is_sound and use.code is not None:
-            succeeded[use.source or use.code] = use.used_at
+def _current_lists(job_id: int, uses: Sequence[Row], versions: Versions) -> set[int]:
+    dated = [use for use in uses if use.outcome != "undated"]
+    dated.sort(key=attrgetter("used_at"))
+    last_use = {Code.of_shape(use).main: use.used_at for use in dated}
+    successes = [use for use in reversed(dated) if _is_success(use)]
+
     current = set()
     for use in uses:
-        own = use.source or use.code
-        if use.gaps_id and not any(code != own and at > use.used_at for code, at in succeeded.items()):
+        if not use.gaps_id or use.gaps_id in current:
+            continue
+        code = Code.of_shape(use)
+        used_at = last_use.get(code.main, NEVER_SUPERSEDED) if use.outcome == "undated" else use.used_at
+        later = (Code.of_shape(success) for success in successes if success.used_at > used_at)
+        if not any(versions.has_other_program(job_id, code, other) for other in later):
             current.add(use.gaps_id)
     return current
+
+
+def _is_success(use: Row) -> bool:
+    return bool(use.is_sound) and Code.of_shape(use).main is not None

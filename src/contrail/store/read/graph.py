@@ -8,9 +8,9 @@ from sqlalchemy import bindparam, false, func, select, true
 from contrail.model.facets import Evidence
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive import ancestry, retirement
-from contrail.store.derive.retirement import ShapeState
+from contrail.store.derive import ancestry, succession
 from contrail.store.derive.shapes import LINKS_WITH_JOBS, READ, WRITE, Outcome
+from contrail.store.derive.succession import Link, ShapeState
 from contrail.store.read import access, copies
 
 __all__ = ["READ", "WRITE", "Edge", "Graph"]
@@ -55,8 +55,9 @@ _CURRENT_BY = {
     for by in ("dataset_id", "flow_id", "job_id")
     for with_removed, edges in ((False, _CURRENT), (True, _NOT_RETIRED))
 }
+_RETIRED = _EDGES.where(_link.retired == true(), ~_link.is_corrected)
 _RETIRED_BY = {
-    by: access.of_visible_jobs(_EDGES.where(_link.retired == true(), among(_link[by]), _link.role == bindparam("role")))
+    by: access.of_visible_jobs(_RETIRED.where(among(_link[by]), _link.role == bindparam("role")))
     for by in ("dataset_id", "flow_id", "job_id")
 }
 _SHAPES = select(t.shapes).where(among(_shape.job_id), _shape.runs > 0, _shape.first_at <= bindparam("at"))
@@ -143,11 +144,11 @@ class Graph:
             if shape := self._past_shape(row, at):
                 shapes[row.id] = shape
         removed = self._removed_by(job_ids, shapes, at)
-        links = self.db.lookup(retirement.LINKS_OF_JOBS, job_ids - removed)
-        retired = retirement.superseded(links, {key: shape.state for key, shape in shapes.items()})
+        links = [Link(*row) for row in self.db.lookup(succession.LINKS_OF_JOBS, job_ids - removed)]
+        verdicts = succession.judge(self.db, links, {key: shape.state for key, shape in shapes.items()})
         self._past_links |= {job_id: {} for job_id in job_ids}
-        for link, is_retired in zip(links, retired, strict=True):
-            if link.shape_id in shapes and not is_retired:
+        for link, verdict in zip(links, verdicts, strict=True):
+            if link.shape_id in shapes and not verdict.retired:
                 self._past_links[link.job_id][link.flow_id, link.role, link.name_id] = shapes[link.shape_id].last_at
 
     def _removed_by(self, job_ids: set[int], shapes: Mapping[int, _PastShape], at: int) -> set[int]:
@@ -169,7 +170,7 @@ class Graph:
         state = ShapeState.now(shape)
         if shape.last_at <= at:
             return _PastShape(state, shape.last_at)
-        if state.declared:
+        if state.outcome == "declared":
             declared_at = self.db.values(_LAST_DECLARATION, shape=shape.id, at=at)[0]
             if declared_at is None:
                 return None

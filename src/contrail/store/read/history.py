@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from contrail.model import events
 from contrail.model.events import Facets
 from contrail.model.facet_types import ACCESS
 from contrail.model.facets import Json
-from contrail.model.times import DAY, now, parse_time
+from contrail.model.times import parse_time
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
-from contrail.store.derive import latest, registry
+from contrail.store.derive import latest, registry, undated
 from contrail.store.log import event_log
 from contrail.store.parse import naming
 from contrail.store.read.rows import JobRow, RunRow
@@ -52,7 +52,7 @@ def run_details(db: Db, runs: Sequence[RunRow]) -> list[RunDetail]:
     if not runs:
         return []
     details = {(run.run_id, run.job_id): RunDetail() for run in runs}
-    rows = [row for row in event_log.of_runs(db, {run.run_id for run in runs}) if (row.run_id, row.job_id) in details]
+    rows = event_log.folded_into(db, runs)
     opened = [(details[row.run_id, row.job_id], events.open_event(body)) for row, body in event_log.each_body(db, rows)]
     opened.sort(key=lambda each: (parse_time(each[1].event_time), events.EVENT_TYPES.index(each[1].event_type)))
 
@@ -101,16 +101,16 @@ def is_empty(db: Db) -> bool:
 
 
 def span(db: Db) -> tuple[int, int] | None:
-    """The times of the first and the last event."""
-    # Apart, since SQLite uses the index only for a lone minimum or maximum.
-    first = db.values(select(func.min(t.events.c.at)))[0]
-    last = db.values(select(func.max(t.events.c.at)))[0]
-    return None if first is None else (first, last)
+    """The times of the first and the last event, of those whose time can be right."""
+    dated = select(t.events.c.at).where(undated.is_dated_event())
+    first = db.first(dated.order_by(t.events.c.at))
+    last = db.first(dated.order_by(t.events.c.at.desc()))
+    return (first.at, last.at) if first and last else None
 
 
 def last_heard(db: Db) -> int | None:
     """The time of the last run event. Past it the store cannot tell a job that did not run from one that it missed."""
-    row = db.first(_LAST_RUN_EVENT.where(t.events.c.at <= now() + DAY))
+    row = db.first(_LAST_RUN_EVENT.where(undated.is_dated_event()))
     return None if row is None else int(row.at)
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among, storable
+from contrail.store.derive import undated
 from contrail.store.read import access
 from contrail.store.read.rows import JOB, JobRow
 
@@ -112,7 +113,7 @@ def recently_active(db: Db, limit: int, *, with_runs: bool) -> list[ActiveJob]:
     # The latest events spare a look at every job, but a limited reader's DAGs may be missing from them.
     if db.dags is None:
         latest = select(t.events.c.job_id).order_by(t.events.c.at.desc()).limit(_RECENT_EVENTS)
-        query = query.where(_job.id.in_(latest))
+        query = query.where(_job.id.in_(latest.where(t.events.c.at <= undated.latest_time())))
     if with_runs:
         query = query.where(_job.last_run_at.is_not(None))
     return [ActiveJob(*row) for row in db.rows(query.order_by(_job.last_at.desc()).limit(limit))]

@@ -52,7 +52,7 @@ _READING_SHAPES = access.of_visible_jobs(
     .add_columns(case((_shape.last_at <= bindparam("until"), _shape.last_at), else_=_LAST_IN_PERIOD).label("at"))
     .select_from(LINKS_WITH_JOBS)
     .where(_link.dataset_id == bindparam("dataset"), _link.role == READ)
-    .where(_shape.outcome != "running", _shape.last_at >= bindparam("since"))
+    .where(_shape.outcome.not_in(["running", "undated"]), _shape.last_at >= bindparam("since"))
     # Among many readers, one that failed or that writes nothing is the likeliest to be a check.
     .order_by(_shape.outcome != "failed", _WRITES_SOMETHING)
     .limit(_MOST_READERS)

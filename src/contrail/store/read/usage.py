@@ -117,7 +117,7 @@ def _totals(table: Any) -> tuple[Any, ...]:
 
 
 def _add_up(db: Db, kept: Any, pruned: Any) -> list[Usage]:
-    kept = kept.where(_shape.runs > 0, _shape.outcome != "declared")
+    kept = kept.where(_shape.runs > 0, _shape.outcome.not_in(["declared", "undated"]))
     totals: dict[tuple[int, int], Usage] = {}
     for subject_id, job_id, runs, duration, last_at, *_ in (*db.rows(kept), *db.rows(pruned)):
         known = totals.get((subject_id, job_id))

@@ -1,4 +1,4 @@
-"""Keep the gaps of runs, and the order of tasks."""
+"""Keep gaps, the order of tasks, the parts of code, overwrites, undated events and the folders of tables."""
 
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Text
@@ -12,9 +12,10 @@ _NUMBER = BigInteger().with_variant(Integer(), "sqlite")
 
 
 def upgrade() -> None:
-    op.add_column("contrail_shapes", Column("source", _NUMBER))
-    op.add_column("contrail_shapes", Column("gaps_id", _NUMBER))
-    op.add_column("contrail_shapes", Column("is_sound", Boolean))
+    for name in ("source", "sql_hash", "parts_id", "gaps_id"):
+        op.add_column("contrail_shapes", Column(name, _NUMBER))
+    for name in ("is_sound", "stands_in"):
+        op.add_column("contrail_shapes", Column(name, Boolean))
     op.create_index("contrail_shapes_by_gaps_id", "contrail_shapes", ["gaps_id"])
     op.create_table(
         "contrail_scope_entries",
@@ -38,4 +39,13 @@ def upgrade() -> None:
     )
     op.create_index("contrail_dag_links_by_job_id", "contrail_dag_links", ["job_id"])
     op.add_column("contrail_links", Column("replaces", Boolean))
+    op.add_column("contrail_links", Column("is_corrected", Boolean))
+    op.create_table(
+        "contrail_undated",
+        Column("at", _NUMBER, primary_key=True, autoincrement=False),
+        Column("digest", _NUMBER, primary_key=True, autoincrement=False),
+        Column("received_at", _NUMBER, nullable=False),
+        Column("shape_id", _NUMBER),
+    )
+    op.create_index("contrail_undated_by_shape_id", "contrail_undated", ["shape_id", "received_at"])
     needs_rebuild()
