@@ -15,6 +15,8 @@ from contrail.model.times import SECOND, format_time, parse_time
 
 INTEGRATION: Final = "DATABASE_CATALOG"
 """In the `jobType` facet, this tells a definition's job from all others."""
+JOB_SUFFIX: Final = " (definition)"
+"""The job has its dataset's namespace, and its name with this after it."""
 
 _JOB_EVENT: Final = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/JobEvent"
 _JOB_TYPE: Final = "https://openlineage.io/spec/facets/2-0-3/JobTypeJobFacet.json#/$defs/JobTypeJobFacet"
@@ -57,7 +59,7 @@ def _job_event(definition: _Listed, sent_at: int, run_id: str) -> Json:
         "eventTime": format_time(max(sent_at - int(definition.age_seconds * SECOND), 0)),
         "producer": facets.PRODUCER,
         "schemaURL": _JOB_EVENT,
-        "job": {"namespace": definition.namespace, "name": f"{definition.name} (definition)", "facets": job_facets},
+        "job": {"namespace": definition.namespace, "name": definition.name + JOB_SUFFIX, "facets": job_facets},
         "inputs": definition.inputs,
         "outputs": definition.outputs,
     }

@@ -115,6 +115,7 @@ class DataSource(_Part):
 
 class DatasetType(_Part):
     dataset_type: str
+    sub_type: str | None = None
 
 
 class JobType(_Part):

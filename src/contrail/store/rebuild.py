@@ -8,7 +8,7 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.derive import fold, registry, undated
 from contrail.store.log import event_log
-from contrail.store.parse import entries, naming
+from contrail.store.parse import definitions, entries, naming
 from contrail.store.parse.entries import Entry
 from contrail.store.stated import aliases, consumers, labels
 
@@ -49,6 +49,7 @@ def purge(db: Db, subject_id: int) -> int:
     subjects = {subject_id, *registry.names_of(db, [subject_id])}
     shapes = select(t.links.c.shape_id).where(t.links.c.dataset_id == subject_id)
     runs = set(map(tuple, db.rows(select(t.runs.c.run_id, t.runs.c.job_id).where(t.runs.c.shape_id.in_(shapes)))))
+    runs |= _runs_with_definitions_of(db, subjects)
     for column in (t.labels.c.subject_id, t.hidden.c.subject_id, t.aliases.c.name_id, t.separations.c.id):
         db.delete(column, subjects)
     db.delete(t.consumers.c.job_id, subjects)
@@ -62,6 +63,20 @@ def purge(db: Db, subject_id: int) -> int:
     # A consumer's event went if it named the dataset, but the consumer still reads its other datasets.
     consumers.restore(db)
     return erased
+
+
+def _runs_with_definitions_of(db: Db, subjects: set[int]) -> set[tuple[str, int]]:
+    """A run that read a view has named the tables behind it too."""
+    names = naming.of_store(db)
+    runs = set()
+    last = None
+    while batch := event_log.read_on(db, last, t.events.c.run_id.is_not(None)):
+        for row, body in batch:
+            for entry in definitions.listed_in(body, names):
+                if not subjects.isdisjoint([entry.summary.job_id, *entry.mentions.names]):
+                    runs.add((row.run_id, row.job_id))
+        last = batch[-1][0]
+    return runs
 
 
 def _refold(db: Db, events: list[tuple[Row, Entry]]) -> None:

@@ -13,7 +13,7 @@ from contrail.store.database import engines
 from contrail.store.database.db import Db
 from contrail.store.derive import retention
 from contrail.store.log import duplicates, event_log
-from contrail.store.parse import entries, naming, stated_facet
+from contrail.store.parse import definitions, entries, naming, stated_facet
 from contrail.store.parse.entries import Entry
 from contrail.store.stated import consumers
 from contrail.support.errors import ContrailError
@@ -116,7 +116,8 @@ class Store:
             if not batch:
                 return
             for _, body in batch:
-                yield stated_facet.detach(duplicates.in_one_layout(body)).event
+                if not definitions.repeats_a_run(body):
+                    yield stated_facet.detach(duplicates.in_one_layout(body)).event
             after = batch[-1][0]
 
     def checkpoint(self) -> None:

@@ -12,6 +12,7 @@ from contrail.airflow.events import routes
 from contrail.capture.recorder import contained
 from contrail.delivery import fitting
 from contrail.delivery.dispatch import dispatch
+from contrail.model import definitions
 from contrail.model.facets import Json
 
 Emit = Callable[[Any], object]
@@ -33,10 +34,22 @@ def to_transport(emit: Emit, event: Json, original: Any, deadline: float) -> Non
     for limit in limits:
         try:
             _emit_parts(emit, event, original, limit, deadline)
-            return
+            break
         except Exception:
             if limit == limits[-1]:
                 raise
+    with contained("sending the definitions of views"):
+        _emit_definitions(emit, event, deadline)
+
+
+def _emit_definitions(emit: Emit, event: Json, deadline: float) -> None:
+    """Other backends do not know the facet that lists them. A store of ours needs only that."""
+    for job_event in definitions.job_events(event):
+        if time.monotonic() >= deadline:
+            return
+        job = _build(event_v2.Job, job_event["job"])
+        heading = event_v2.JobEvent(eventTime=job_event["eventTime"], producer=job_event["producer"], job=job)
+        emit(as_object(job_event, heading))
 
 
 def _emit_parts(emit: Emit, event: Json, original: Any, max_bytes: int, deadline: float) -> None:

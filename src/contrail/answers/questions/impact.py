@@ -10,6 +10,7 @@ from contrail.answers.lookup import column_named, dataset_named
 from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes
 from contrail.answers.replies import Certainty, Dataset, DatasetColumn, Job, Limits, Owned, Step
 from contrail.store.database.db import Db
+from contrail.store.read.definitions import is_definition
 from contrail.store.read.graph import Graph
 from contrail.store.read.schemas import MappedColumn
 
@@ -83,7 +84,9 @@ def impact(
         if key != root.id:
             datasets.append(_dataset_json(dataset, paths, dataset_owners[key], nodes))
     jobs: list[ReachedJob] = [
-        {**nodes.job(key), "owners": job_owners[key], **_reached(path, nodes)} for key, path in walk.jobs.items()
+        {**nodes.job(key), "owners": job_owners[key], **_reached(path, nodes)}
+        for key, path in walk.jobs.items()
+        if not is_definition(nodes.jobs[key])
     ]
     jobs.sort(key=_nearest_first)
     owned: list[Owned] = [*datasets, *jobs]

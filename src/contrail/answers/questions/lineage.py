@@ -12,7 +12,7 @@ from contrail.answers.replies import Dataset, PlainJob, Side, dataset_json, plai
 from contrail.model.facets import Evidence
 from contrail.model.times import format_time, parse_time
 from contrail.store.database.db import Db
-from contrail.store.read import datasets, jobs
+from contrail.store.read import datasets, definitions, jobs
 from contrail.store.read.graph import READ, WRITE, Edge, Graph
 from contrail.store.read.rows import SUCCEEDED, JobRow, public_id
 
@@ -148,13 +148,25 @@ class _Walk:
 
 
 def _datasets_json(walk: _Walk) -> list[LineageDataset]:
-    writes = [edge for edge in walk.graph.of_datasets(WRITE, walk.dataset_depths) if edge.outcome in SUCCEEDED]
-    last_written = {edge.dataset_id: edge.last_at for edge in sorted(writes, key=lambda edge: edge.last_at)}
+    last_written = _last_written(walk.graph, walk.dataset_depths)
     listed: list[LineageDataset] = [
         {**dataset_json(row), "depth": walk.dataset_depths[key], "last_written": format_time(last_written.get(key))}
         for key, row in datasets.by_id(walk.graph.db, walk.dataset_depths).items()
     ]
     return sorted(listed, key=_by_depth)
+
+
+def _last_written(graph: Graph, dataset_ids: Collection[int]) -> dict[int, int]:
+    """A view is as fresh as its tables, and a table as its partitions."""
+    behind = definitions.as_fresh_as(graph.db, dataset_ids)
+    edges = graph.of_datasets(WRITE, set(dataset_ids).union(*behind.values()))
+    writes = [edge for edge in edges if edge.outcome in SUCCEEDED]
+    own = {edge.dataset_id: edge.last_at for edge in sorted(writes, key=lambda edge: edge.last_at)}
+    last_written = dict(own)
+    for key, tables in behind.items():
+        if times := [own[table] for table in (key, *tables) if table in own]:
+            last_written[key] = max(times)
+    return last_written
 
 
 def _jobs_json(walk: _Walk) -> list[LineageJob]:

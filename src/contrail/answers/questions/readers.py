@@ -11,7 +11,7 @@ from contrail.answers.nodes import DEFAULT_MAX_NODES, Nodes
 from contrail.answers.questions.impact import BY_NAME, CERTAIN, CERTAINTY, POSSIBLE, doubted, effects
 from contrail.answers.replies import Certainty, Job, Owned, Step, is_consumer
 from contrail.store.database.db import Db
-from contrail.store.read import find
+from contrail.store.read import definitions, find
 from contrail.store.read.graph import Graph
 from contrail.store.read.rows import JobRow, public_id
 
@@ -63,6 +63,8 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
     for key, path in walk.jobs.items():
         if rule.is_passed_on and path.before and _is_before_any_job(path.before):
             continue  # this is the task that changes, and only what lies beyond it is hurt
+        if definitions.is_part_of_a_table(nodes.jobs[key]):
+            continue
         found.append(
             {
                 **nodes.job(key),

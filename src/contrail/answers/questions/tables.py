@@ -7,7 +7,7 @@ from contrail.answers.nodes import Nodes
 from contrail.answers.questions.pii import PiiCertainty, pii
 from contrail.answers.replies import Dataset
 from contrail.store.database.db import Db
-from contrail.store.read import datasets, find
+from contrail.store.read import datasets, definitions, find
 from contrail.store.read.graph import WRITE, Graph
 
 
@@ -39,7 +39,8 @@ def tables(db: Db, *, names: list[str]) -> TablesReply:
         columns[column.dataset_id].append(column.name)
     writers = defaultdict(list)
     for dataset_id, job_id in sorted({(edge.dataset_id, edge.job_id) for edge in writes}):
-        writers[dataset_id].append(nodes.jobs[job_id].name)
+        if not definitions.is_definition(nodes.jobs[job_id]):
+            writers[dataset_id].append(nodes.jobs[job_id].name)
     personal = _personal_columns(db) if keys else {}
 
     def described(key: int) -> Table:

@@ -205,7 +205,7 @@ def _unread_json(nodes: Nodes, unread: Sequence[int], writes: Mapping[int, _Writ
     owners = nodes.owners_of_datasets(unread)
     writers = {(key, write.run.job_id) for key, write in writes.items()}
     nodes.load(jobs=(job_id for _, job_id in writers))
-    reads = sorted(usage.of_datasets(nodes.db, unread, READ), key=lambda use: use.last_at)
+    reads = sorted(usage.reads_of(nodes.db, unread), key=lambda use: use.last_at)
     # A job that reads its own output, as to append to it, is no reader.
     last_read = {use.subject_id: use.last_at for use in reads if (use.subject_id, use.job_id) not in writers}
     listed: list[UnreadDataset] = []

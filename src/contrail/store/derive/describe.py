@@ -93,6 +93,8 @@ def _about_dataset(facets: Facets) -> tuple[str | None, ...]:
     change = f.LIFECYCLE.read(facets)
     source = f.DATA_SOURCE.read(facets) or f.DataSource()
     dataset_type = kind.dataset_type if kind else None
+    if kind and kind.sub_type and dataset_type in ("TABLE", "VIEW"):
+        dataset_type = f"{kind.sub_type} {dataset_type}"
     lifecycle = change.lifecycle_state_change if change else None
     return dataset_type, lifecycle, source.name, source.uri
 

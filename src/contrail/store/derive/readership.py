@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import exists, false, func, select
 
+from contrail.model import definitions
 from contrail.model.times import DAY
 from contrail.store.database import ids
 from contrail.store.database import tables as t
@@ -23,6 +24,7 @@ Readers = dict[int, int]
 """For each DAG, or job outside any, the last week in which it read a dataset."""
 
 IS_DECLARED = t.shapes.c.outcome == "declared"
+IS_DEFINITION = t.jobs.c.integration.is_not_distinct_from(definitions.INTEGRATION)
 IS_XCOM = t.datasets.c.namespace.startswith("xcom://")
 
 _output = t.links.alias("output")
@@ -30,6 +32,7 @@ _writes = exists().where(_output.c.flow_id == t.links.c.flow_id, _output.c.role 
 IS_USE = (
     (t.links.c.role == READ)
     & (t.shapes.c.runs > 0)
+    & ~IS_DEFINITION
     & (~IS_DECLARED | ((t.links.c.retired == false()) & ~t.jobs.c.hidden & t.jobs.c.last_run_id.is_(None)))
     & (_writes.where(_output.c.dataset_id != t.links.c.dataset_id) | ~_writes)
 )

@@ -4,10 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import exists, true
+from sqlalchemy import exists, select, true
 
+from contrail.model import definitions
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
+from contrail.store.derive.shapes import READ, WRITE
 
 _Dags = frozenset[str] | None
 
@@ -50,8 +52,28 @@ def with_every_dag(db: Db) -> Db:
     return Db(db.connection)
 
 
-def _job_is_of(dags: _Dags) -> Any:
-    return true() if dags is None else among(t.jobs.c.dag_id, dags)
+def _job_is_of(dags: _Dags, job: Any = t.jobs) -> Any:
+    if dags is None:
+        return true()
+    is_definition = job.c.integration.is_not_distinct_from(definitions.INTEGRATION)
+    return among(job.c.dag_id, dags) | (is_definition & job.c.id.in_(_definitions_behind(dags)))
+
+
+@functools.lru_cache(maxsize=_READERS_REMEMBERED)
+def _definitions_behind(dags: frozenset[str]) -> Any:
+    """A definition is of no DAG. It is seen with the view that it defines, and so are the definitions behind it."""
+    definition, output, use, user = t.jobs.alias(), t.links.alias(), t.links.alias(), t.jobs.alias()
+    is_definition = definition.c.integration == definitions.INTEGRATION
+    writes_output = (output.c.job_id == definition.c.id) & (output.c.role == WRITE)
+    is_used = exists().where(use.c.dataset_id == output.c.dataset_id, user.c.id == use.c.job_id)
+    is_used = is_used.where(among(user.c.dag_id, dags))
+    # It has no state since it never runs, and the index on that spares a look at every task.
+    first = select(definition.c.id).where(definition.c.state.is_(None), is_definition, writes_output, is_used)
+    found = first.cte(recursive=True)
+
+    source = t.links.alias()
+    is_source = (source.c.job_id == found.c.id) & (source.c.role == READ) & (source.c.dataset_id == output.c.dataset_id)
+    return select(found.union(select(definition.c.id).where(is_source, writes_output, is_definition)).c.id)
 
 
 @functools.lru_cache(maxsize=_READERS_REMEMBERED)
@@ -59,7 +81,7 @@ def _dataset_is_of(dags: _Dags) -> Any:
     if dags is None:
         return true()
     link, job = t.links.alias(), t.jobs.alias()
-    return exists().where(link.c.dataset_id == t.datasets.c.id, job.c.id == link.c.job_id, among(job.c.dag_id, dags))
+    return exists().where(link.c.dataset_id == t.datasets.c.id, job.c.id == link.c.job_id, _job_is_of(dags, job))
 
 
 def _for_each_reader(query: Any, is_of: Callable[[_Dags], Any]) -> Callable[[Db], Any]:

@@ -9,9 +9,10 @@ from contrail.model.facets import Evidence
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.derive import ancestry, succession
+from contrail.store.derive.readership import IS_DEFINITION
 from contrail.store.derive.shapes import LINKS_WITH_JOBS, READ, WRITE, Outcome
 from contrail.store.derive.succession import Link, ShapeState
-from contrail.store.read import access, copies
+from contrail.store.read import access, copies, definitions
 
 __all__ = ["READ", "WRITE", "Edge", "Graph"]
 
@@ -40,15 +41,17 @@ class _PastShape(NamedTuple):
     last_at: int
 
 
+_STORED_FIELDS = Edge._fields.index("last_at") + 1
 _link, _shape, _run = t.links.c, t.shapes.c, t.runs.c
 
 # A job that the reader may see makes its datasets theirs to see, so only hiding is left to ask of those.
 _EDGES = (
     select(*(_link[name] for name in Edge._fields[:6]), _shape.outcome, _shape.last_at)
+    .add_columns((IS_DEFINITION | (t.datasets.c.type.in_(definitions.VIEWS) & (_link.role == WRITE))).label("of_view"))
     .select_from(LINKS_WITH_JOBS.join(t.datasets, t.datasets.c.id == _link.dataset_id))
     .where(_shape.runs > 0, ~t.datasets.c.hidden)
 )
-_NOT_RETIRED = _EDGES.where(_link.retired == false())
+_NOT_RETIRED = _EDGES.where(_link.retired == false(), definitions.IS_NO_FORMER_DEFINITION)
 _CURRENT = _NOT_RETIRED.where(~t.jobs.c.removed)
 _CURRENT_BY = {
     (by, with_removed): access.of_visible_jobs(edges.where(among(_link[by]), _link.role == bindparam("role")))
@@ -87,6 +90,9 @@ class Graph:
         self.at = at
         self._past_links: dict[int, dict[tuple[int, str, int], int]] = {}
         """For each job, the links that were current at that time, by flow, role and name, with their last use."""
+        self._rivals = definitions.Rivals(db, self._stored_edges)
+        self._view_flows: set[int] = set()
+        """The flows met so far that are definitions, or write a view."""
 
     def of_datasets(self, role: str, dataset_ids: Collection[int], limit: int | None = None) -> list[Edge]:
         """Who reads, or who writes, these datasets."""
@@ -98,20 +104,57 @@ class Graph:
     def of_jobs(self, role: str, job_ids: Collection[int], limit: int | None = None) -> list[Edge]:
         return self._edges(role, "job_id", job_ids, limit)
 
+    def defined_from(self, dataset_id: int) -> dict[int, set[int]]:
+        """The sources of a dataset by each job that is its definition, even where a task's edges stand for them."""
+        writes = [edge for edge in self._stored_edges(WRITE, "dataset_id", [dataset_id]) if edge.outcome == "declared"]
+        sources: dict[int, set[int]] = {}
+        for edge in self._stored_edges(READ, "flow_id", {write.flow_id for write in writes}):
+            if edge.flow_id in self._view_flows:
+                sources.setdefault(edge.job_id, set()).add(edge.dataset_id)
+        return sources
+
     def _edges(self, role: str, by: str, keys: Collection[int], limit: int | None) -> list[Edge]:
+        most_read = limit
+        while True:
+            stored = self._stored_edges(role, by, keys, most_read)
+            edges = self._without_rivals(stored, role, by)
+            if not limit or not most_read or len(stored) < most_read or len(edges) >= limit:
+                return edges[:limit]
+            most_read *= 4
+
+    def _without_rivals(self, stored: list[Edge], role: str, by: str) -> list[Edge]:
+        """See `definitions.Rivals`."""
+        rivals = self._rivals
+        if flow_ids := self._view_flows.intersection(edge.flow_id for edge in stored):
+            rivals.judge(flow_ids)
+        edges = []
+        for edge in stored:
+            if role == WRITE and (edge.flow_id, edge.dataset_id) in rivals.outdated_writes:
+                if by != "flow_id":  # it stays the view's maker, in a flow that reads nothing
+                    edges.append(edge._replace(flow_id=~edge.flow_id, mapping_id=None))
+            elif edge.flow_id not in rivals.repeated_flows:
+                edges.append(edge)
+        return edges
+
+    def _edge(self, row: Row) -> Edge:
+        if row.of_view:
+            self._view_flows.add(row.flow_id)
+        return Edge(*row[:_STORED_FIELDS])
+
+    def _stored_edges(self, role: str, by: str, keys: Collection[int], limit: int | None = None) -> list[Edge]:
         if self.at is not None:
             return self._past_edges(role, by, keys, self.at, limit)
         query = _CURRENT_BY[by, self.with_removed](self.db)
         if limit is not None:
             query = query.limit(limit)
-        edges = [Edge(*row) for row in self.db.lookup(query, keys, role=role)]
+        edges = [self._edge(row) for row in self.db.lookup(query, keys, role=role)]
         if self.with_copies:
             edges += self._copies(role, by, keys)
         return edges[:limit]
 
     def _copies(self, role: str, by: str, keys: Collection[int]) -> list[Edge]:
         rows = self.db.lookup(_RETIRED_BY[by](self.db), keys, role=role)
-        retired = [Edge(*row)._replace(is_retired=True) for row in rows]
+        retired = [self._edge(row)._replace(is_retired=True) for row in rows]
         remaining = copies.remaining(self.db, {edge.flow_id for edge in retired})
         if role == WRITE:
             return [edge for edge in retired if (edge.flow_id, edge.dataset_id) in remaining]
@@ -130,7 +173,7 @@ class Graph:
             for row in rows:
                 last_at = self._past_links[row.job_id].get((row.flow_id, role, row.name_id))
                 if last_at is not None:
-                    edges.append(Edge(*row[:-1])._replace(last_at=last_at))
+                    edges.append(self._edge(row)._replace(last_at=last_at))
             if not limit or not most_read or len(rows) < most_read or len(edges) >= limit:
                 return edges[:limit]
             most_read *= 4

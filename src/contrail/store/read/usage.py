@@ -3,6 +3,7 @@
 Every DAG's reads count here, whoever asks: a dataset that only another team reads is not unused.
 """
 
+from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -13,8 +14,8 @@ from contrail.store.database.db import Db, among
 from contrail.store.derive import readership
 from contrail.store.derive.readership import IS_DECLARED, IS_USE, IS_WRITE, IS_XCOM
 from contrail.store.derive.retention import RUN
-from contrail.store.derive.shapes import LINKS_WITH_JOBS, LINKS_WITH_SHAPES
-from contrail.store.read import access
+from contrail.store.derive.shapes import LINKS_WITH_JOBS, LINKS_WITH_SHAPES, READ
+from contrail.store.read import access, definitions
 
 _link, _job, _shape, _pruned = t.links.c, t.jobs.c, t.shapes.c, t.pruned.c
 
@@ -60,6 +61,19 @@ def of_datasets(db: Db, dataset_ids: Collection[int], role: str) -> list[Usage]:
     return _add_up(db, kept, pruned)
 
 
+def reads_of(db: Db, dataset_ids: Collection[int]) -> list[Usage]:
+    """A read of a view counts for the tables that were behind it."""
+    views = definitions.read_through(db, dataset_ids)
+    by_dataset = defaultdict(list)
+    for use in of_datasets(db, set(dataset_ids).union(*views.values()), READ):
+        by_dataset[use.subject_id].append(use)
+    reads = [use for key in dataset_ids for use in by_dataset[key]]
+    for key, above in views.items():
+        for view, until in above.items():
+            reads += [use._replace(subject_id=key, last_at=min(use.last_at, until)) for use in by_dataset[view]]
+    return reads
+
+
 def of_jobs(db: Db, job_ids: Collection[int]) -> list[Usage]:
     kept = select(_shape.job_id.label("subject_id"), _shape.job_id, *_totals(t.shapes))
     kept = kept.where(among(_shape.job_id, job_ids))
@@ -92,9 +106,10 @@ def few_readers_among(db: Db, dataset_ids: Collection[int], since: int) -> FewRe
         .order_by(t.datasets.c.namespace, t.datasets.c.name)
     )
     found = db.lookup(query, dataset_ids)
-    unread = [key for key, count, _ in found if count == 0]
+    through_views = _reads_through_views(db, [key for key, _, _ in found], since)
+    unread = [key for key, count, _ in found if count == 0 and key not in through_views]
     # An XCom is meant for one DAG.
-    read_by_one = [key for key, count, is_xcom in found if count == 1 and not is_xcom]
+    read_by_one = [key for key, count, is_xcom in found if count == 1 and not is_xcom and key not in through_views]
     a_reader = _reads(since, _link.dataset_id, func.min(_link.job_id)).group_by(_link.dataset_id)
     a_reader = a_reader.where(among(_link.dataset_id), _job.last_run_id.is_not(None), access.visible_job(db))
     jobs = dict(map(tuple, db.lookup(a_reader, read_by_one)))
@@ -104,7 +119,24 @@ def few_readers_among(db: Db, dataset_ids: Collection[int], since: int) -> FewRe
 def read_by_others(db: Db, dataset_ids: Collection[int], job_ids: Collection[int], since: int) -> set[int]:
     """Those of the datasets that any job but these has read since a time."""
     query = _reads(since, _link.dataset_id, _link.job_id).where(among(_link.dataset_id))
-    return {dataset_id for dataset_id, job_id in db.lookup(query, dataset_ids) if job_id not in job_ids}
+    read = {dataset_id for dataset_id, job_id in db.lookup(query, dataset_ids) if job_id not in job_ids}
+    through_views = _reads_through_views(db, dataset_ids, since)
+    return read.union(key for key, readers in through_views.items() if not readers.issubset(job_ids))
+
+
+def _reads_through_views(db: Db, dataset_ids: Collection[int], since: int) -> dict[int, set[int]]:
+    """For those of the datasets that were read in that way since a time, the jobs that did so."""
+    views = definitions.read_through(db, dataset_ids)
+    query = _reads(since, _link.dataset_id, _link.job_id).where(among(_link.dataset_id)).distinct()
+    readers = defaultdict(set)
+    for view, job_id in db.lookup(query, set().union(*views.values())):
+        readers[view].add(job_id)
+    found: dict[int, set[int]] = {}
+    for key, above in views.items():
+        for view, until in above.items():
+            if until >= since and view in readers:
+                found.setdefault(key, set()).update(readers[view])
+    return found
 
 
 def _reads(since: int, *columns: Any) -> Any:

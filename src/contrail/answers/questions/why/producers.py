@@ -10,6 +10,7 @@ from contrail.answers.questions.why.failed_indexes import with_relevant_failures
 from contrail.model.times import DAY
 from contrail.store.database.db import Db
 from contrail.store.read import links, schemas
+from contrail.store.read.definitions import is_definition
 from contrail.store.read.graph import READ, WRITE, Graph
 from contrail.store.read.rows import SUCCEEDED, DatasetRow, JobRow, ShapedRun
 
@@ -107,7 +108,7 @@ class Producers:
         if last:
             forgotten_before = min(last.last_at, until) - _FORGOTTEN_AFTER
             job_ids = [last.job_id, *(key for key in job_ids if (jobs[key].last_run_at or 0) >= forgotten_before)]
-        chosen = list(dict.fromkeys(job_ids))
+        chosen = [key for key in dict.fromkeys(job_ids) if not is_definition(jobs[key])]
         self.truncated |= len(chosen) > _MOST_PRODUCERS
         return [jobs[key] for key in chosen[:_MOST_PRODUCERS]]
 

@@ -6,12 +6,13 @@ from typing import Literal, NamedTuple
 
 from contrail.answers.executions import Execution, executions_of
 from contrail.answers.nodes import Nodes
-from contrail.answers.questions.why import changes, row_counts, timing
+from contrail.answers.questions.why import changes, definitions, row_counts, timing
 from contrail.answers.questions.why.causes import Cause, Reading, is_new
 from contrail.answers.questions.why.checks import Checks
 from contrail.answers.questions.why.dependencies import Dependencies
 from contrail.answers.questions.why.producers import Producer, Producers, schemas_as_read
 from contrail.store.database.db import Db
+from contrail.store.read.definitions import as_fresh_as
 from contrail.store.read.graph import READ, WRITE, Graph
 from contrail.store.read.rows import DatasetRow, JobRow
 
@@ -58,17 +59,34 @@ class Walk:
             for cause in causes:
                 self.causes.setdefault((cause.kind, cause.subject_id), cause)
         self.truncated |= self._producers.truncated
+        self._take_version_from_tables(dataset_id)
         return self
+
+    def _take_version_from_tables(self, dataset_id: int) -> None:
+        """A view is as fresh as its tables, and a table as its partitions."""
+        behind = as_fresh_as(self.db, [dataset_id]).get(dataset_id, ())
+        makers = [self.makers[key] for key in (*behind, dataset_id) if key in self.makers and self.makers[key].versions]
+        if makers:
+            self.makers[dataset_id] = max(makers, key=lambda maker: maker.versions[-1].ended)
 
     def _dataset(self, visit: Visit) -> Iterator[Cause]:
         dataset = self.nodes.load([visit.node_id]).datasets[visit.node_id]
         reading = visit.reading
         producers = self._producers.of(dataset, reading)
+        defined_from = definitions.sources(self.nodes, self.graph, dataset.id, has_producers=bool(producers))
+        for key, definition in sorted(defined_from.items()):
+            self.upstream[dataset.id][definition.id] = None
+            self._enqueue(Visit(key, "dataset", reading, visit), definition)
+        is_view = any(definition.type == "VIEW" for definition in defined_from.values())
+
         has_rows = False
         for producer in producers:
             self.makers.setdefault(dataset.id, producer)
             self.upstream[dataset.id][producer.job.id] = None
-            yield from self._runs(visit, producer)
+            if is_view:
+                yield from _failure_to_make_view(producer, reading)
+            else:
+                yield from self._runs(visit, producer)
             yield from changes.of_producer(self._producers, dataset, producer, reading)
             counts = self._counts.of(dataset, producer.history, WRITE, producer.since)
             yield from row_counts.sudden_change(dataset, counts, producer.since)
@@ -200,6 +218,13 @@ class Walk:
             executions = [each for each in reading.executions if each.succeeded]
             counts = self._counts.of(dataset, executions, READ, reading.since)
             yield from row_counts.sudden_change(dataset, counts, reading.since)
+
+
+def _failure_to_make_view(producer: Producer, reading: Reading) -> Iterator[Cause]:
+    """When a view was made, and what its tables held then, has no bearing on its rows."""
+    version = producer.versions[-1] if producer.versions else None
+    if failure := timing.failure(producer.job, version, producer.known, producer.recent, reading):
+        yield failure.cause
 
 
 def _is_on_path(visit: Visit) -> bool:
