@@ -15,6 +15,7 @@ from tests.support.demo_edges import DEMO_EDGES, edges_of
 from tests.support.lineage_events import Events, file_transport
 from tests.support.programs import free_port, wait_until
 from tests.support.server import run_server
+from tests.support.unspelled import leaked, name, value
 
 pytestmark = pytest.mark.scheduler
 
@@ -36,6 +37,10 @@ def airflow(postgres, tmp_path_factory):
     create_shop(home / "shop", [date(2026, 5, 12)])
     (home / "data").mkdir()
     (home / "data" / "in.csv").write_text("id\n1\n")
+    (home / "data" / "people.csv").write_text(f"who\n{value(0)}\n{value(1)}\n")
+    for folder in ("cards", "landing"):
+        (home / "data" / folder).mkdir()
+    (home / "data" / "landing" / f"{name(0)}.csv").write_text(f"{name(1)}\n1\n")
     settings = {
         "TEST_DATA": str(home / "data"),
         "AIRFLOW_CONN_WAREHOUSE": "postgres://etl:SECRET_PASSWORD@db.invalid/wh",
@@ -53,6 +58,8 @@ def airflow(postgres, tmp_path_factory):
         airflow.states = {
             dag: airflow.wait_for(dag) for dag in ("shop_ingest", "shop_warehouse", "lifecycle", "opted_out")
         }
+        airflow.trigger("handing_on")
+        airflow.states["handing_on"] = airflow.wait_for("handing_on")
         doomed = airflow.trigger("doomed")  # last, so that only the scheduler's upkeep can end its run
         airflow.states["doomed"] = airflow.wait_for("doomed")
         mark_as_failed(airflow, "opted_out", opted_out, "silent")
@@ -60,7 +67,7 @@ def airflow(postgres, tmp_path_factory):
 
         def has_sent_all():
             sent = Events.read(home / "events.jsonl")
-            jobs = ("lifecycle", "shop_warehouse", "doomed.killed")
+            jobs = ("lifecycle", "shop_warehouse", "doomed.killed", "handing_on.writer")
             return all(len(sent.of(job)) == 2 for job in jobs) and len(sent.of("doomed.marked")) == 3
 
         wait_until(has_sent_all, "the last events")
@@ -101,6 +108,19 @@ def test_an_offloaded_xcom_names_its_place_and_size(events):
     stored = xcom["outputFacets"]["contrail_xcom"]
     assert Path(stored["location"].removeprefix("file://")).stat().st_size == stored["size"]
     assert [field["name"] for field in xcom["facets"]["schema"]["fields"]] == ["email", "spent"]
+
+
+def test_a_reader_on_another_machine_withholds_what_its_writer_made_from_cells(airflow, events):
+    files = events.datasets("handing_on.reader", "inputs") | events.datasets("handing_on.reader", "outputs")
+    del files["handing_on.writer.return_value"]
+    assert {file: [field["name"] for field in each["facets"]["schema"]["fields"]] for file, each in files.items()} == {
+        "cards/{value}.csv": ["id", "***"],
+        "records.csv": ["id", "***"],
+        f"landing/{name(0)}.csv": [name(1)],
+    }
+    assert "callback.csv" in events.datasets("handing_on.writer", "outputs")
+    ((notes,),) = airflow.query("SELECT val FROM variable WHERE key = 'contrail_withheld_v1'")
+    assert not leaked(events.text + notes)
 
 
 def test_each_try_is_a_run_with_its_own_files(events):

@@ -54,6 +54,15 @@ def stop(seconds: float | None = None) -> Observation | None:
             shutil.rmtree(recording.folder, ignore_errors=True)
 
 
+def so_far(seconds: float) -> Observation | None:
+    """What the recording has seen until now. It goes on."""
+    recording = recorder.current
+    if recording is None or not isinstance(recording.destination, Ledger):
+        return None
+    with recorder.paused():
+        return within(seconds, recording.destination.copy().finish)
+
+
 def _make_folder() -> str:
     chosen = tempfile.tempdir
     try:

@@ -165,8 +165,9 @@ def _hash(kind: str, text: str) -> str:
 class _File:
     """Beside the spool and the store, and open to the same users."""
 
-    def __init__(self) -> None:
-        self._path = settings.airflow_home() / "contrail" / "withheld.v1"
+    @cached_property
+    def _path(self) -> Path:
+        return settings.airflow_home() / "contrail" / "withheld.v1"
 
     def read(self) -> str:
         try:

@@ -14,6 +14,7 @@ import contrail
 from contrail.airflow.task import own_events
 
 DATA = Path(os.environ["TEST_DATA"])
+EVENTS = DATA.parent / "events.jsonl"
 
 
 class Deferring(BaseOperator):
@@ -87,6 +88,41 @@ with DAG("doomed"):
         pass
 
     marked() >> killed()
+
+
+def on_a_machine_of_its_own(ti):
+    os.environ["AIRFLOW__CONTRAIL__SPOOL"] = str(DATA.parent / "contrail" / "spool")
+    os.environ["AIRFLOW_HOME"] = str(DATA.parent / "machines" / ti.task_id)
+
+
+def wait_for_the_reader(context):
+    """As a slow notification would, this keeps the writer's listeners from being called."""
+    (DATA / "callback.csv").write_text("x")
+    for _ in range(600):
+        if '"handing_on.reader' in "".join(line for line in EVENTS.open() if '"eventType": "COMPLETE"' in line):
+            return
+        time.sleep(0.1)
+
+
+with DAG("handing_on"):
+
+    @task(on_success_callback=wait_for_the_reader)
+    def writer(ti=None):
+        on_a_machine_of_its_own(ti)
+        people = (DATA / "people.csv").read_text().split()[1:]
+        (DATA / "cards" / f"{people[0]}.csv").write_text(",".join(["id", *people]) + "\n1,2,3\n")
+        return [{"id": day, **{who: len(who) for who in people}} for day in (1, 2)]
+
+    @task
+    def reader(records, ti=None):
+        import pandas as pd
+
+        on_a_machine_of_its_own(ti)
+        pd.DataFrame(records).to_csv(DATA / "records.csv")
+        for file in (*(DATA / "cards").iterdir(), *(DATA / "landing").iterdir()):
+            pd.read_csv(file)
+
+    reader(writer())
 
 with DAG("during_outage"):
 

@@ -113,6 +113,21 @@ def before_pausing(finish: Callable[[], None]) -> None:
     _wrap_send(finishing)
 
 
+def before_succeeding(prepare: Callable[[], None]) -> None:
+    """Call `prepare` before Airflow hears of a task's success, and starts the next tasks. Listeners hear later."""
+
+    def preparing(send: Function) -> Function:
+        def send_prepared(line: Any, msg: Any, *args: Any, **kwargs: Any) -> Any:
+            if type(msg).__name__ == "SucceedTask":
+                prepare()
+            return send(line, msg, *args, **kwargs)
+
+        return send_prepared
+
+    attach()
+    _wrap_send(preparing)
+
+
 def _line() -> Any:
     return getattr(sys.modules.get("airflow.sdk.execution_time.task_runner"), "SUPERVISOR_COMMS", None)
 

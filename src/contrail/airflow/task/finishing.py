@@ -1,8 +1,11 @@
 """Make an event ready to leave the process: add the task's lineage to it, and scrub it."""
 
+from dataclasses import replace
+
 from contrail.airflow.compat import provider_patches
 from contrail.airflow.task import concealed, extraction
 from contrail.airflow.task.task_run import TaskRun
+from contrail.capture.observation import Observation
 from contrail.capture.observed_facets import observation_facet
 from contrail.capture.recorder import contained
 from contrail.capture.run_lineage import RunLineage
@@ -43,6 +46,12 @@ def with_announced_outputs(event: Json, run: TaskRun) -> Json:
     named = {(output["namespace"], output["name"]) for output in outputs}
     others = [output for output in run.announced_outputs if (output["namespace"], output["name"]) not in named]
     return event | {"outputs": [*outputs, *others]}
+
+
+def leave_word(run: TaskRun, seen: Observation) -> None:
+    """Scrubbing the names of a run's outputs notes them for their readers."""
+    ended = replace(run, observation=seen, is_recording=False)
+    concealed.scrubber(ended).event(RunLineage(seen).add_names_to({"run": {}, "job": {}}, "has not ended"))
 
 
 def unobserved(event: Json, reason: str) -> Json:

@@ -10,7 +10,16 @@ from airflow.listeners import hookimpl
 
 from contrail.airflow.compat import provider, provider_patches, runtime, supervisor
 from contrail.airflow.events import other_user, routes, scheduler_upkeep
-from contrail.airflow.task import declared, extraction, own_events, plain_start, task_run, transport, watching
+from contrail.airflow.task import (
+    declared,
+    extraction,
+    finishing,
+    own_events,
+    plain_start,
+    task_run,
+    transport,
+    watching,
+)
 from contrail.capture import probes
 from contrail.capture.recorder import contained
 from contrail.capture.run_lineage import RunLineage
@@ -145,6 +154,15 @@ def _send_progress() -> None:
             own_events.send_progress(run)
 
 
+def _tell_readers() -> None:
+    """The next task may end before this one's listeners are called, and must know by then what to withhold."""
+    run = task_run.current
+    with contained("telling later tasks what to withhold"):
+        seen = watching.seen_before_callbacks()
+        if seen and seen.outputs:
+            finishing.leave_word(run, seen)
+
+
 def _around_a_dag_run(dag_run: Any) -> Around:
     with _muting(dag_run):
         yield
@@ -159,6 +177,7 @@ class Listener:
             if runtime.runs_a_task(component):
                 watching.prepare()  # before the DAG file is imported, and with it the libraries
                 supervisor.before_pausing(_send_progress)
+                supervisor.before_succeeding(_tell_readers)
                 runtime.before_switching_user(other_user.prepare_for)
             elif runtime.is_starting_the_scheduler():
                 scheduler_upkeep.start()

@@ -73,6 +73,17 @@ def stop(task_instance: Any, error: object = None) -> None:
         concealed.add_error(error)
 
 
+def seen_before_callbacks() -> Observation | None:
+    """A callback's work belongs to the task, so with one the recording goes on."""
+    run = task_run.current
+    if not run.is_recording:
+        return None
+    if run.task.on_success_callback:
+        return process.so_far(FINISH_SECONDS)
+    stop(run.task_instance)
+    return run.observation
+
+
 def close_run() -> None:
     programs.end()
     run = task_run.current

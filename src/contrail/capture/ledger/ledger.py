@@ -1,5 +1,6 @@
 """Take a recording's reports, from the task's threads and from its children's journals, in the order of events."""
 
+import copy
 import threading
 from collections.abc import Callable
 from typing import Any, get_args
@@ -55,6 +56,20 @@ class Ledger:
             seen = summarise(datasets.flow, datasets.notes, datasets.catalog, self._frames.labels, self._seen)
             self._tools.add_to(seen)
             return seen
+
+    def copy(self) -> "Ledger":
+        """One that can be finished while this goes on. The user's own objects are not copied."""
+        with self._lock:
+            self._read_journals()
+            seen = self._seen
+            given: dict[int, object] = {
+                id(self._lock): threading.RLock(),
+                id(self._journals): None,
+                id(seen.declared): [],
+                id(seen.code): copy.copy(seen.code),
+                id(seen.decisions): seen.decisions,
+            }
+            return copy.deepcopy(self, given)
 
     def _read_journals(self) -> None:
         try:
