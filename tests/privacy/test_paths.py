@@ -7,7 +7,9 @@ import zipfile
 
 import pytest
 
+from contrail.capture.observed_facets import observation_facet
 from contrail.delivery.scrub import Scrubber
+from contrail.model.gaps import Gap
 from contrail.privacy.user_code import UserCode
 from tests.support.lineage_events import Events
 from tests.support.unspelled import leaked, name, value
@@ -154,6 +156,21 @@ def test_another_files_template_vouches_for_nothing(own):
 def other_table():
     """No constant holds its name, since those vouch for their words."""
     return TABLE.replace(X, Y)
+
+
+def test_a_gaps_scope_is_sent_as_the_namespaces_of_datasets_are():
+    namespaces = [f"sqlite:///lake/{A}.db", f"s3://lake-{B.lower()}", "postgres://db:5432"]
+    others = [f"duckdb:///lake/{value(2)}.duckdb", "sqlite://", "//db:*", "file", "*"]
+    observation = observation_facet([Gap("ran psql", systems=(*namespaces, *others))], saw_data=True)
+    outputs = [{"namespace": namespace, "name": "t"} for namespace in namespaces]
+    code = UserCode()
+    code.sources = {"dag.py": CODE}
+    event = {"run": {"facets": {"contrail_observation": observation}}, "outputs": outputs}
+    event = Scrubber(["postgres"], code=code).event(event)
+    (gap,) = event["run"]["facets"]["contrail_observation"]["gaps"]
+    assert gap["systems"][:3] == [output["namespace"] for output in event["outputs"]]
+    assert gap["systems"][3:] == ["duckdb:///lake/{value}.duckdb", *others[1:]]
+    assert not leaked(json.dumps(event))
 
 
 def read_by_listing(*files, source=CODE):

@@ -4,18 +4,17 @@ import ast
 import json
 import logging
 import re
-import shutil
 from collections.abc import Callable, Collection, Iterator
-from functools import lru_cache
 from typing import Any
 
-from contrail.delivery.masks import MASK, Masks, mask_shell, without_credentials
-from contrail.model import systems
+from contrail.delivery.dataset_names import DatasetNames
+from contrail.delivery.masks import MASK, Masks, mask_shell
+from contrail.delivery.observation import ObservationScrubber
+from contrail.delivery.repeats import without_repeats
 from contrail.model.facets import OBSERVATION, PRODUCER, Json
-from contrail.model.names import holds_files
 from contrail.privacy.decisions import Decisions
 from contrail.privacy.errors import Wording
-from contrail.privacy.paths import Paths, Place
+from contrail.privacy.paths import Paths
 from contrail.privacy.user_code import UserCode
 from contrail.support import settings
 from contrail.support.errors import ContrailError
@@ -41,10 +40,6 @@ _FREE_FORM_KEYS = frozenset(
 )
 _ASSET_KEYS = frozenset({"name", "uri", "asset_uri", "dataset_uri"})
 _FOLDER_VALUE = re.compile(r"(/[\w.-]+=)[^/]+")
-_DATABASE_FILE = re.compile(r"((?:sqlite|duckdb)://)(/.+)")
-_BUCKET = re.compile(r"(\w+)://([^/@]+)(.*)")
-_OBJECT_OR_FILE = re.compile(r"(file://|\w+://[^/]+/|)(.+)")
-_QUOTED_PATH = re.compile(r""""[^"\s]*[./][^"]*"|`[^`\s]*[./][^`]*`""")
 _WORDLESS = re.compile(r"'[^']*'|\W*")
 
 
@@ -79,14 +74,13 @@ class Scrubber:
         conf: Json | None = None,
     ) -> None:
         """`code`, `errors`, `parameters` and `conf` are those of the task or program that the events tell of."""
-        self._code = code
         self._wording = Wording(code, errors)
         self._paths = Paths(code, decisions or Decisions())
-        self._sent_paths: dict[tuple[str, str], str] = {}
-        self._database_names: dict[str, str] = {}
         self._parameters = parameters
         self._conf = conf
         self._masks = Masks(secrets, values)
+        self._names = DatasetNames(self._paths, self._masks)
+        self._observation = ObservationScrubber(self._names, self._paths, self._masks, code)
         self._reveal = reveal
         self._rules: dict[str, Callable[[Json], Json | None]] = {
             "airflow": self._airflow,
@@ -94,7 +88,6 @@ class Scrubber:
             "jobDependencies": self._airflow,
             "unknownSourceAttribute": self._airflow,
             "sql": self._sql,
-            OBSERVATION: self._observation,
             "sourceCode": self._source_code,
             "errorMessage": self._error,
             "extractionError": lambda facet: facet | {"errors": list(map(self._error, facet.get("errors", [])))},
@@ -102,14 +95,17 @@ class Scrubber:
             "test": lambda facet: facet | {"tests": list(map(self._check, facet["tests"]))},
         }
 
-    def event(self, event: Json, *, has_data: bool = False) -> Json:
-        """`has_data` tells that the task holds data which the event does not show, such as an XCom at its start."""
+    def event(self, event: Json, *, has_data: bool = False, own_reason: str | None = None) -> Json:
+        """`has_data` tells that the task holds data which the event does not show, such as an XCom at its start.
+
+        So does each gap, but for the one whose reason is `own_reason`: that only says that this event is short.
+        """
         event = _strict_json(event)
         if "run_conf" in self._reveal:  # a run's conf overrides a task's params, so this covers them too
             self._paths.add_names(leaves([self._conf, self._parameters]))
         else:
             self._learn_values(event)
-        self._learn_paths(event, has_data)
+        self._names.learn(event, has_data=has_data, own_reason=own_reason)
         self._learn_names(event)
         scrubbed = dict(event)
         for part in ("run", "job", "dataset"):
@@ -117,7 +113,7 @@ class Scrubber:
                 scrubbed[part] = self._with_facets(event[part])
         for side in ("inputs", "outputs"):
             if event.get(side):
-                scrubbed[side] = _without_repeats([self._with_facets(dataset) for dataset in event[side]])
+                scrubbed[side] = without_repeats([self._with_facets(dataset) for dataset in event[side]])
         return scrubbed
 
     def _learn_values(self, event: Json) -> None:
@@ -133,71 +129,6 @@ class Scrubber:
         else:
             self._paths.add_settings(self._parameters)
 
-    def _observation(self, facet: Json) -> Json:
-        scrubbed = facet | {"reasons": [self._reason(reason) for reason in facet["reasons"]]}
-        if "gaps" in facet:
-            scrubbed["gaps"] = [self._gap(gap) for gap in facet["gaps"]]
-        return scrubbed
-
-    def _gap(self, gap: Json) -> Json:
-        reason = self._reason(gap["reason"])
-        # The subject is a part of the reason, so it may hold what was masked there.
-        subject = gap.get("subject") if reason == gap["reason"] else None
-        systems = [self._system(entry) for entry in gap["systems"]]
-        return gap | {"reason": reason, "subject": subject, "systems": systems}
-
-    def _system(self, entry: str) -> str:
-        """A namespace in a gap's scope is sent as that of a dataset is."""
-        if not entry.partition("://")[2]:
-            return entry
-        return str(self._renamed({"namespace": entry, "name": ""})["namespace"])
-
-    def _reason(self, reason: str) -> str:
-        """A shell takes any word for a program, also one that came from data."""
-        program = re.fullmatch(r"ran (\S+)", reason)
-        if program and self._code and not shutil.which(program[1]) and not self._code.spells(program[1]):
-            return "ran a program"
-        return self._paths.in_text(reason)
-
-    def _learn_paths(self, event: Json, has_data: bool) -> None:
-        """Before any facet repeats one."""
-        observation = (event.get("run") or {}).get("facets", {}).get(OBSERVATION)
-        places: dict[str, list[Place]] = {"inputs": [], "outputs": []}
-        databases: set[Place] = set()
-        self._sent_paths.clear()
-        for side, of_side in places.items():
-            for dataset in event.get(side) or ():
-                namespace, name = str(dataset.get("namespace")), str(dataset.get("name"))
-                of_side += self._places_of(namespace, name)
-                if namespace.startswith("duckdb:"):
-                    databases.update(self._places_of(namespace, name))
-                if not _has_paths(namespace):
-                    self._paths.add_tables([name])
-                    self._paths.add_names([name.partition(".")[2] if namespace.startswith("duckdb:") else name])
-                    has_data |= side == "inputs" and observation is not None
-                if side == "inputs":
-                    self._paths.add_names(_column_names(dataset))
-        self._paths.add_names([str((event.get("job") or {}).get("name"))])
-
-        # The names of Spark and dbt, and those that a task starts with, are in no code that can be read here.
-        is_watched = observation is not None or has_data
-        has_data |= isinstance(observation, dict) and bool(observation.get("reasons"))
-        read = places["inputs"] if is_watched else []
-        self._paths.judge_run(read, list(dict.fromkeys(places["outputs"])), has_other_data=has_data)
-        self._paths.leave_word(places["outputs"], was_seen=observation is not None)
-        for place in (*places["inputs"], *places["outputs"]):
-            name = self._paths.name(place)
-            if place in databases and _stem(name) != _stem(place.path):
-                self._database_names[_stem(place.path)] = _stem(name)
-
-    def _places_of(self, namespace: str, name: str) -> Iterator[Place]:
-        if bucket := _bucket_of(namespace):
-            yield self._place(bucket[1], bucket[2])
-        if _has_paths(namespace):
-            yield self._place(namespace, name)
-        elif database := _DATABASE_FILE.fullmatch(namespace):
-            yield self._place("file", database[2])
-
     def _learn_names(self, event: Json) -> None:
         """Before an error quotes one."""
         if not {"errorMessage", "extractionError"} & (event.get("run") or {}).get("facets", {}).keys():
@@ -207,53 +138,26 @@ class Scrubber:
         for dataset in (*(event.get("outputs") or ()), *(event.get("inputs") or ())):
             schema = self._facet("schema", (dataset.get("facets") or {}).get("schema")) or {}
             columns = [str(column.get("name")) for column in schema.get("fields") or ()]
-            self._wording.add_names([str(self._renamed(dataset).get("name")), *columns])
+            self._wording.add_names([str(self._names.renamed(dataset).get("name")), *columns])
         if "sql" in (job.get("facets") or {}) and "sql_literals" not in self._reveal:
             self._wording.add_names([(self._facet("sql", job["facets"]["sql"]) or {}).get("query", "")])
 
-    def _place(self, namespace: str, name: str) -> Place:
-        return Place(namespace, self._masks.path(without_credentials(name)))
-
-    def _path(self, namespace: str, name: str) -> str:
-        if (namespace, name) not in self._sent_paths:
-            self._sent_paths[namespace, name] = self._paths.name(self._place(namespace, name))
-        return self._sent_paths[namespace, name]
-
-    def _without_bucket_values(self, uri: str) -> str:
-        bucket = _bucket_of(uri)
-        if bucket is None:
-            return uri
-        scheme, name, rest = bucket.groups()
-        return f"{scheme}://{self._path(scheme, name)}{rest}"
-
     def _with_facets(self, owner: Json) -> Json:
-        scrubbed = self._renamed(owner)
+        scrubbed = self._names.renamed(owner)
         for group in ("facets", "inputFacets", "outputFacets"):
             if owner.get(group):
                 facets = ((name, self._facet(name, facet)) for name, facet in owner[group].items())
                 scrubbed[group] = {name: facet for name, facet in facets if facet is not None}
         return scrubbed
 
-    def _renamed(self, named: Json) -> Json:
-        namespace, name = named.get("namespace"), named.get("name")
-        if not isinstance(namespace, str) or not isinstance(name, str):
-            return dict(named)
-        if _has_paths(namespace):
-            name = self._path(namespace, name)
-            namespace = self._without_bucket_values(namespace)
-        elif database := _DATABASE_FILE.fullmatch(namespace):
-            file = self._path("file", database[2])
-            namespace = database[1] + file
-            if name.startswith(f"{_stem(database[2])}."):  # DuckDB names a database after its file
-                name = _stem(file) + name.removeprefix(_stem(database[2]))
-        return named | {"namespace": without_credentials(namespace), "name": without_credentials(name)}
-
     def _facet(self, name: str, facet: Any) -> Any:
-        if name in self._rules:
-            try:
+        try:
+            if name == OBSERVATION:
+                return self._observation.facet(facet)
+            if name in self._rules:
                 return self._texts(self._rules[name](facet), self._masks.secrets)
-            except Exception:
-                return None  # what has not the expected shape cannot be told safe
+        except Exception:
+            return None  # what has not the expected shape cannot be told safe
         is_structural = name in _STRUCTURAL_FACETS or name.startswith("contrail_")
         return self._texts(facet, self._masks.secrets if is_structural else self._free_text)
 
@@ -272,7 +176,7 @@ class Scrubber:
             key: item
             if key in ("_producer", "_schemaURL") or (key in kept and isinstance(item, str))
             else self._texts(item, mask)
-            for key, item in self._renamed(value).items()
+            for key, item in self._names.renamed(value).items()
         }
 
     def _airflow(self, value: Any) -> Any:
@@ -300,12 +204,7 @@ class Scrubber:
         uri = self._masks.secrets(uri)
         if "task_parameters" in self._reveal:
             return uri
-        uri = self._masks.path(uri)
-        if place := _OBJECT_OR_FILE.fullmatch(uri):  # named as the task that wrote it named it
-            start, path = place.groups()
-            namespace = "file" if path.startswith("/") else start.rstrip("/")
-            uri = self._without_bucket_values(start) + self._paths.name(Place(namespace, path))
-        return _FOLDER_VALUE.sub(rf"\1{MASK}", uri)
+        return _FOLDER_VALUE.sub(rf"\1{MASK}", self._names.of_uri(uri))
 
     def _task_field(self, name: str, value: Any) -> Any:
         if name in ("inlets", "outlets") and isinstance(value, str):
@@ -321,9 +220,7 @@ class Scrubber:
         if facet.get("_producer") != PRODUCER:  # ours is masked statement by statement, each in its own dialect
             query = self.sql(query, facet.get("dialect"))
         if "sql_literals" not in self._reveal:
-            query = _QUOTED_PATH.sub(lambda path: self._paths.in_text(path[0]), query)
-            for stem, sent in self._database_names.items():  # DuckDB names a database after its file
-                query = re.sub(rf"(?i)(?<!\w){re.escape(stem)}(?!\w)", sent.replace("\\", "_"), query)
+            query = self._names.in_sql(query)
         return facet | {"query": query}
 
     def sql(self, query: str, dialect: str | None = None) -> str:
@@ -369,55 +266,6 @@ class Scrubber:
         if "content" in check:
             scrubbed["content"] = self.sql(check["content"])
         return scrubbed
-
-
-@lru_cache
-def _has_paths(namespace: str) -> bool:
-    return holds_files(namespace) or namespace.startswith("http")
-
-
-@lru_cache
-def _bucket_of(uri: str) -> re.Match[str] | None:
-    """Its scheme, its bucket and the rest. An Azure account comes from a connection, and counts as the rest."""
-    found = _BUCKET.fullmatch(without_credentials(uri))
-    return found if found and systems.of_scheme(found[1]).kind == "bucket" else None
-
-
-def _column_names(dataset: Json) -> list[str]:
-    schema = (dataset.get("facets") or {}).get("schema")
-    if not isinstance(schema, dict) or schema.get("_producer") != PRODUCER:
-        return []
-    return [str(column.get("name")) for column in schema.get("fields") or ()]
-
-
-def _stem(path: str) -> str:
-    return path.rpartition("/")[2].partition(".")[0]
-
-
-def _without_repeats(datasets: list[Json]) -> list[Json]:
-    """Files whose names differed only by a value are one dataset, with the sum of their rows and sizes."""
-    first_of: dict[tuple[Any, Any], Json] = {}
-    kept = []
-    for dataset in datasets:
-        first = first_of.setdefault((dataset.get("namespace"), dataset.get("name")), dataset)
-        if first is dataset or not re.search(r"\{|\*\*\*", f"{dataset.get('namespace')}/{dataset.get('name')}"):
-            kept.append(dataset)
-        else:
-            _add_facets(first, dataset)
-    return kept
-
-
-def _add_facets(total: Json, part: Json, key: str = "") -> None:
-    for name, value in part.items():
-        known = total.get(name)
-        if known is None:
-            total[name] = value
-        elif isinstance(known, dict) and isinstance(value, dict):
-            _add_facets(known, value, name)
-        elif isinstance(known, list) and isinstance(value, list):
-            known += [item for item in value if item not in known]
-        elif key.endswith("Statistics") and type(known) is type(value) is int:
-            total[name] = known + value
 
 
 def _strict_json(event: Json) -> Json:

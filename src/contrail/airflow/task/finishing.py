@@ -35,7 +35,7 @@ def finish(event: Json, run: TaskRun) -> Json:
 
 def with_names(event: Json, run: TaskRun, lineage: RunLineage, reason: str) -> Json:
     """An event that is scrubbed already, with only the names of the task's datasets added. That is quick."""
-    named = concealed.scrubber(run).event(lineage.add_names_to({"run": {}, "job": {}}, reason))
+    named = _scrubbed_names(run, lineage, reason)
     run_facets = event["run"].get("facets", {}) | named["run"]["facets"]
     return event | named | {"run": event["run"] | {"facets": run_facets}, "job": event["job"]}
 
@@ -50,8 +50,12 @@ def with_announced_outputs(event: Json, run: TaskRun) -> Json:
 
 def leave_word(run: TaskRun, seen: Observation) -> None:
     """Scrubbing the names of a run's outputs notes them for their readers."""
-    ended = replace(run, observation=seen, is_recording=False)
-    concealed.scrubber(ended).event(RunLineage(seen).add_names_to({"run": {}, "job": {}}, "has not ended"))
+    _scrubbed_names(replace(run, observation=seen, is_recording=False), RunLineage(seen), "has not ended")
+
+
+def _scrubbed_names(run: TaskRun, lineage: RunLineage, reason: str) -> Json:
+    event = lineage.add_names_to({"run": {}, "job": {"name": run.job_name}}, reason)
+    return concealed.scrubber(run).event(event, has_data=bool(run.early_pulls), own_reason=reason)
 
 
 def unobserved(event: Json, reason: str) -> Json:
