@@ -2,6 +2,7 @@
 
 import json
 import math
+import sqlite3
 import subprocess
 import sys
 import uuid
@@ -14,11 +15,13 @@ from openlineage.client.serde import Serde
 
 from contrail.airflow.events import sending
 from contrail.capture.observation import Observation
+from contrail.capture.observed_facets import observation_facet
 from contrail.capture.run_lineage import RunLineage
 from contrail.delivery import fitting
 from contrail.delivery.sender import Sender
 from contrail.delivery.spool import LocalFolder, Spool
 from contrail.model import events, facets
+from contrail.model.gaps import Gap
 from contrail.store import Store
 from contrail.store.parse import entries, naming, summaries
 
@@ -148,6 +151,52 @@ def test_a_proxy_that_takes_one_megabyte_gets_everything(monkeypatch):
     monkeypatch.setattr(httpx, "post", post)
     Sender("http://127.0.0.1:1", None, 1).commit([fitting.encode(event)])
     assert_whole(sent, event)
+
+
+def through_a_proxy(parts, is_refused, tmp_path, monkeypatch):
+    """The state, the coverage and the number of outputs that a store behind it gives the run, and its reasons."""
+
+    def post(url, content, **_):
+        if is_refused(content):
+            return httpx.Response(413)
+        sent.extend(json.loads(content))
+        return httpx.Response(204)
+
+    sent = []
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path))
+    monkeypatch.setattr(httpx, "post", post)
+    for part in parts:
+        Sender("http://127.0.0.1:1", None, 1).commit([fitting.encode(part)])
+    with Store(f"sqlite:///{tmp_path}/store.db") as store:
+        store.ingest([fitting.encode(event) for event in sent])
+    with sqlite3.connect(tmp_path / "store.db") as db:
+        ((state, coverage),) = db.execute("SELECT state, coverage FROM contrail_runs")
+        ((reasons,),) = db.execute("SELECT reasons FROM contrail_jobs")
+    return (state, coverage, len(stored(sent).writes)), reasons
+
+
+@pytest.mark.parametrize("max_bytes", [fitting.STORE_BYTES, 900_000], ids=["split on its way", "split in the spool"])
+@pytest.mark.parametrize(
+    "is_refused",
+    [
+        lambda body: len(body) > 200_000,
+        lambda body: len(body) > 500_000 or (b"mart.t3" in body and b"column_1" in body),
+        lambda body: len(body) > 500_000 or b"bulky" in body,
+    ],
+    ids=["a dataset that no part holds", "a leading part", "the last part"],
+)
+def test_a_run_is_partial_and_ends_whichever_part_a_proxy_refuses(max_bytes, is_refused, tmp_path, monkeypatch):
+    event = ended([*wide(12)["outputs"], table("shop.mart.widest", 2_000)], bulky={"text": "x"})
+    parts = fitting.fit(event, max_bytes=max_bytes)
+    assert through_a_proxy(parts, is_refused, tmp_path, monkeypatch)[0] == ("COMPLETED", "partial", 13)
+
+
+def test_a_refused_part_keeps_the_runs_other_gaps(tmp_path, monkeypatch):
+    event = wide(12)
+    event["run"]["facets"][facets.OBSERVATION] = observation_facet([Gap("ran psql")], saw_data=True)
+    parts = fitting.fit(event, max_bytes=200_000)
+    _, reasons = through_a_proxy(parts, lambda body: b"column_1" in body, tmp_path, monkeypatch)
+    assert "ran psql" in reasons and fitting.REFUSED in reasons
 
 
 @pytest.mark.parametrize(

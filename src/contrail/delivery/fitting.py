@@ -12,6 +12,8 @@ from typing import Any
 from contrail.model import events, facets
 from contrail.model.facets import Json
 from contrail.model.gaps import Gap, gap_json
+from contrail.model.times import format_time, parse_time
+from contrail.support.errors import ContrailError
 
 STORE_BYTES = events.MAX_EVENT_BYTES - (1 << 20)
 SMALLER_BYTES = (900_000, 200_000)
@@ -20,6 +22,7 @@ MAX_DETAIL_BYTES = 256 << 20
 """For all the events that one event becomes."""
 SMALL_FACET_BYTES = 1_000
 TOO_LARGE = "some facets were too large to send"
+REFUSED = "a part of its lineage was refused on its way"
 UNNAMED = "unnamed"
 
 _SIDES = ("inputs", "outputs")
@@ -75,8 +78,9 @@ class _Splitter:
         if outlines:
             last |= groups.pop()
         if self._has_left_out and "run" in last:
-            last = _marked_as_partial(last)
-        return [*(heading(event) | group for group in groups), last]
+            last = _marked_as_partial(last, TOO_LARGE)
+        leading = _with_gaps(heading(event), last, self._max_bytes // 20)
+        return [*(leading | group for group in groups), last]
 
     def _within(self, owner: Json, max_bytes: int) -> Json:
         """A run, job or dataset without the facets that are too deep, and without its largest ones if need be."""
@@ -145,16 +149,38 @@ def heading(event: Json) -> Json:
     return known
 
 
-def _marked_as_partial(event: Json) -> Json:
+def stand_ins(refused: Json) -> list[Json]:
+    """What to try in place of an event that was refused: its datasets' names and its state, or else only its state."""
+    try:
+        bare = _with_gaps(heading(refused) | {"eventType": refused["eventType"]}, refused, min(SMALLER_BYTES) // 20)
+        bare = _marked_as_partial(bare, REFUSED)
+        names = {side: [_without_large_facets(each, 0) for each in refused.get(side) or ()] for side in _SIDES}
+    except (KeyError, TypeError, ContrailError):  # it tells of no run
+        return []
+    return [bare | names, bare]
+
+
+def _with_gaps(part: Json, event: Json, max_bytes: int) -> Json:
+    """So that the run's gaps are kept, should this part come to mark it as partial."""
+    known = ((event.get("run") or {}).get("facets") or {}).get(facets.OBSERVATION)
+    if not known or known.get("coverage") == "full" or len(encode(known)) > max_bytes:
+        return part
+    return part | {"run": part["run"] | {"facets": {facets.OBSERVATION: known}}}
+
+
+def _marked_as_partial(event: Json, reason: str) -> Json:
     run_facets = event["run"].get("facets", {})
     known = run_facets.get(facets.OBSERVATION, {})
     coverage = "none" if known.get("coverage") == "none" else "partial"
-    reasons = list(dict.fromkeys([*known.get("reasons", ()), TOO_LARGE]))
-    gap = gap_json(Gap(TOO_LARGE, "limit"))
+    reasons = list(dict.fromkeys([*known.get("reasons", ()), reason]))
+    gap = gap_json(Gap(reason, "limit"))
     gaps = [*(other for other in known.get("gaps", ()) if other != gap), gap]
     observation = facets.facet(facets.OBSERVATION, coverage=coverage, reasons=reasons, gaps=gaps)
-    run = event["run"] | {"facets": run_facets | {facets.OBSERVATION: observation}}
-    return event | {"run": run}
+    marked = event | {"run": event["run"] | {"facets": run_facets | {facets.OBSERVATION: observation}}}
+    if event.get("eventType") == "RUNNING":
+        # It may be a leading part, which has the time of the run's end. The facet of the latest event counts.
+        marked["eventTime"] = format_time(parse_time(event["eventTime"]) + 1)
+    return marked
 
 
 def _is_accepted(body: bytes) -> bool:

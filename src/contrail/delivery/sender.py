@@ -7,6 +7,7 @@ import httpx
 
 from contrail.delivery import fitting
 from contrail.delivery.spool import Spool
+from contrail.model.facets import Json
 from contrail.support import settings
 from contrail.support.errors import ContrailError
 
@@ -37,20 +38,8 @@ class Sender:
         if response.status_code in _BAD_CONTENT:
             self._commit_in_pieces(events, response.status_code)
             return
-        if response.status_code in (401, 403):
-            raise DeliveryError(f"the server refused [contrail] token (HTTP {response.status_code})")
-        if not response.is_success:
-            raise DeliveryError(f"the server answered HTTP {response.status_code}")
-        if response.status_code == 204:
-            return
-        try:
-            failures = response.json().get("failed_events") or []
-        except (ValueError, AttributeError):
-            raise DeliveryError("[contrail] url answered with something other than a lineage server's reply") from None
-        if any(failure.get("retriable") for failure in failures):
-            raise DeliveryError("the server asked for some events to be sent again")
-        for failure in failures:
-            Spool.from_settings().set_aside(events[failure["index"]], failure.get("reason", ""))
+        for failure in _failures_in(response):
+            self._give_up(events[failure["index"]], failure.get("reason", ""))
 
     def _commit_in_pieces(self, events: Sequence[bytes], status: int) -> None:
         if len(events) > 1:
@@ -63,7 +52,15 @@ class Sender:
         for part in parts:
             self.commit([part])
         if not parts:
-            Spool.from_settings().set_aside(event, f"HTTP {status}")
+            self._give_up(event, f"HTTP {status}")
+
+    def _give_up(self, event: bytes, reason: str) -> None:
+        """Its run must neither pass for fully seen nor stay running."""
+        Spool.from_settings().set_aside(event, reason)
+        for stand_in in _stand_ins(event):
+            response = self._post(fitting.encode([stand_in]))
+            if response.status_code not in _BAD_CONTENT and not _failures_in(response):
+                return
 
     def _post(self, body: bytes) -> httpx.Response:
         try:
@@ -72,6 +69,30 @@ class Sender:
             return httpx.post(self._url, content=body, headers=self._headers, timeout=self._timeout, verify=verify)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise DeliveryError(f"the server at [contrail] url could not be reached ({type(error).__name__})") from None
+
+
+def _failures_in(response: httpx.Response) -> list[Json]:
+    """Those of events that the server will never take."""
+    if response.status_code in (401, 403):
+        raise DeliveryError(f"the server refused [contrail] token (HTTP {response.status_code})")
+    if not response.is_success:
+        raise DeliveryError(f"the server answered HTTP {response.status_code}")
+    if response.status_code == 204:
+        return []
+    try:
+        failures: list[Json] = response.json().get("failed_events") or []
+    except (ValueError, AttributeError):
+        raise DeliveryError("[contrail] url answered with something other than a lineage server's reply") from None
+    if any(failure.get("retriable") for failure in failures):
+        raise DeliveryError("the server asked for some events to be sent again")
+    return failures
+
+
+def _stand_ins(event: bytes) -> list[Json]:
+    try:
+        return fitting.stand_ins(json.loads(event))
+    except ValueError:  # its file was damaged
+        return []
 
 
 def _smaller(event: bytes) -> list[bytes]:
