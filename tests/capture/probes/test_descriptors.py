@@ -131,3 +131,22 @@ print(seen.flow, file=sys.stderr)
             [sys.executable, "-c", program], stdin=source, stdout=target, stderr=subprocess.PIPE, text=True, cwd=root
         )
     assert done.stderr.strip() == flow
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_the_log_of_the_worker_that_forked_a_task_is_no_output(folder):
+    program = f"""
+import os, sys
+from tests.support.recording import record
+if os.fork():
+    sys.exit(os.wait()[1])
+workers = os.dup(1)
+os.dup2(2, 1)
+with record({str(folder)!r}) as seen:
+    os.write(workers, b"heartbeat")
+print(seen.flow)
+"""
+    root = Path(__file__).parents[3]
+    with open("worker.out", "w") as log:
+        done = subprocess.run([sys.executable, "-c", program], stdout=log, stderr=subprocess.PIPE, text=True, cwd=root)
+    assert done.stderr.strip() == ">"

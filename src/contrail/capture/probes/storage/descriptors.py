@@ -89,7 +89,9 @@ def _is_log(path: str) -> bool:
         return False
     handlers = [reference() for reference in getattr(sys.modules.get("logging"), "_handlerList", ())]
     logged_to = {os.path.realpath(file) for handler in handlers if (file := getattr(handler, "baseFilename", None))}
-    return path in logged_to or path in (path_of(1), path_of(2))
+    # Airflow gives a task streams of its own, and leaves open a copy of those that the scheduler or worker had.
+    parents_streams = {os.path.realpath(f"/proc/{os.getppid()}/fd/{number}") for number in (1, 2)}
+    return path in logged_to or path in (path_of(1), path_of(2)) or path in parents_streams
 
 
 def _is_database(descriptor: int, path: str) -> bool:
