@@ -193,3 +193,10 @@ def test_a_gap_names_only_a_program_that_is_installed_or_in_the_code():
     event = {"run": {"facets": {"contrail_observation": {"coverage": "none", "reasons": reasons}}}, "job": {}}
     scrubbed = scrub.Scrubber(code=UserCode()).event(event)
     assert scrubbed["run"]["facets"]["contrail_observation"]["reasons"] == [*reasons[:2], "ran a program"]
+
+
+def test_an_outputs_source_keeps_a_name_that_was_also_a_value():
+    source = {"type": "DATASET", "namespace": "postgres://db:5432", "name": "wh.shop.orders"}
+    output = {"namespace": "postgres://db:5432", "name": "wh.shop.sales", "facets": {"lineage": {"inputs": [source]}}}
+    (sent,) = scrub.Scrubber(values=["shop"]).event({"outputs": [output]})["outputs"]
+    assert sent["facets"]["lineage"]["inputs"] == [source]

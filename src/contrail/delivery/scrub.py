@@ -25,7 +25,8 @@ REVEALABLE = ("sql_literals", "run_conf", "task_parameters", "source_code", "she
 _STRUCTURAL_FACETS = frozenset(
     {
         *("parent", "parentRun", "nominalTime", "processing_engine", "jobType", "airflowState", "airflow_mappedTask"),
-        *("schema", "columnLineage", "symlinks", "lifecycleStateChange", "ownership", "tags", "documentation"),
+        *("schema", "columnLineage", "lineage", "symlinks", "lifecycleStateChange"),
+        *("ownership", "tags", "documentation"),
     }
 )
 _IDENTITY_KEYS = frozenset({"namespace", "name", "field", "runId", "dag_id", "task_id", "run_id", "taskUuid"})
