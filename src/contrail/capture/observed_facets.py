@@ -1,10 +1,9 @@
 """What a recording saw, as OpenLineage's datasets and facets."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterable
 
-from contrail.capture.observation import Access, Definition, Observation
+from contrail.capture.observation import Access, Definition
 from contrail.capture.origins import Origins
 from contrail.model import facets
 from contrail.model.facets import Coverage, Json
@@ -66,18 +65,6 @@ def sql_facet(queries: list[tuple[str, str]], mask_sql: Callable[[str, str], str
     dialects = {dialect for _, dialect in queries}
     only_dialect = dialects.pop() if len(dialects) == 1 else None
     return standard_facet("sql", query=";\n".join(statements), dialect=only_dialect)
-
-
-def with_tool_code(code: Json, seen: Observation) -> Json:
-    """A task's code facet that also stands for what a tool ran for it, such as dbt's models."""
-    hashes = [code.get("hash", ""), *(piece.hash for piece in seen.tool_code)]
-    whole = code | facets.facet(facets.CODE, hash=hashlib.sha256(" ".join(hashes).encode()).hexdigest()[:32])
-    files = {piece.file for piece in seen.tool_code}
-    if len(files) == 1 and None not in files and "file" not in code:
-        whole |= {"file": files.pop(), "line": 1}
-    if seen.is_sql_generated or not seen.queries:  # with no query seen, the operator may state the tool's SQL
-        whole["coversSql"] = True
-    return whole
 
 
 def access_facet(access: Access) -> Json:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from contrail.capture import locations, stated_tables
+from contrail.capture import locations, stated_tables, tool_code
 from contrail.capture.ledger.summary import fold_file
 from contrail.capture.observation import Access, Observation
 from contrail.capture.observed_facets import (
@@ -16,7 +16,6 @@ from contrail.capture.observed_facets import (
     observed_dataset,
     sql_facet,
     standard_facet,
-    with_tool_code,
 )
 from contrail.capture.recorder import contained
 from contrail.capture.stated_facets import FacetCheck, merged
@@ -104,6 +103,8 @@ class RunLineage:
         check = FacetCheck()
         run_facets = check.usable(self.run_facets | event["run"].get("facets", {}))
         job_facets = check.usable(self.job_facets | event["job"].get("facets", {}))
+        if self.observation and self.observation.tool_code:
+            tool_code.add_to(job_facets, self.observation)
         checked = replace(self, stated=[(side, check.dataset(dataset)) for side, dataset in self.stated])
         inputs, outputs = checked.datasets("inputs"), checked.datasets("outputs")
         if self.errors:
@@ -118,8 +119,6 @@ class RunLineage:
             run_facets[facets.DEFINITIONS] = definitions_facet(seen.definitions)
         if seen and seen.queries and "sql" not in event["job"].get("facets", {}):
             job_facets["sql"] = sql_facet(seen.queries, mask_sql)
-        if seen and seen.tool_code:
-            job_facets[facets.CODE] = with_tool_code(job_facets.get(facets.CODE, {}), seen)
         if seen and len(inputs) > len(seen.inputs):  # an input that is only stated may feed any output
             for output in outputs:
                 output["facets"].pop("lineage", None)

@@ -44,6 +44,16 @@ def test_changed_sql_is_shown_and_a_new_literal_is_no_change(store):
     assert ask(store, "why", name="mart")["causes"][0]["details"]["diff"].endswith("-where a > 2\n+where a is null")
 
 
+def test_an_edited_model_is_no_change_to_the_others_of_its_task(store):
+    for day, code in enumerate("112"):
+        codes = {"edited": code, "steady": "1"}
+        outputs = [dataset(name, own_facets={"contrail_code": {"hash": each}}) for name, each in codes.items()]
+        facets = {"contrail_code": {"hash": code, "coversSql": True}}
+        load(store, run("build", day, ["raw"], outputs, job_facets=facets, sql=f"select * from tmp_{'abc'[day]}"))
+    assert causes(store, "edited", at=when(1, 5)) == causes(store, "steady") == []
+    assert causes(store, "edited") == [("code_change", "build")]
+
+
 def test_a_source_is_known_by_what_its_reader_saw(store):
     for day, (rows, kind) in enumerate([(500, "int"), (510, "int"), (20, "text")]):
         source = dataset("source", schema=schema(id=kind), own_facets={"inputStatistics": {"rowCount": rows}})

@@ -28,7 +28,7 @@ def of_producer(producers: Producers, dataset: DatasetRow, producer: Producer, r
     if drop:
         yield drop
         return
-    yield from _code_change(db, producer)
+    yield from _code_change(db, dataset, producer)
     yield from _source_change(producers, dataset, producer)
     if producer.predecessor:
         first = producer.versions[0]
@@ -75,7 +75,7 @@ def _source_change(producers: Producers, dataset: DatasetRow, producer: Producer
         yield Cause("code_change", producer.job.id, seen[-1].started, evidence, run)
 
 
-def _code_change(db: Db, producer: Producer) -> Iterator[Cause]:
+def _code_change(db: Db, dataset: DatasetRow, producer: Producer) -> Iterator[Cause]:
     """Map indexes may each have SQL of their own, and only that of the dataset's writers counts."""
 
     def with_code(version: Execution) -> list[ShapedRun]:
@@ -86,6 +86,8 @@ def _code_change(db: Db, producer: Producer) -> Iterator[Cause]:
 
     pairs = list(pairwise(each for each in producer.versions if with_code(each)))
     changes = [(old, new) for old, new in pairs if not codes(new) <= codes(old)]
+    if changes and _own_code(db, dataset, with_code(changes[-1][1])):
+        changes = [pair for pair in changes if _is_own_change(db, dataset, *map(with_code, pair))]
     # Code that is different in most runs, as SQL with a date in a name is, explains nothing.
     is_habit = len(changes) > max(3, len(pairs) / 2)
     if is_habit or not changes or not is_new(changes[-1][1], producer.since):
@@ -102,6 +104,18 @@ def _code_change(db: Db, producer: Producer) -> Iterator[Cause]:
     what = f"SQL of {job.name}" if diff and "sql" in after else f"code of {job.name}{_place_in_file(after)}"
     evidence = f"The {what} changed before its run at {clock_text(new.started)}."
     yield Cause("code_change", job.id, new.started, evidence, changed, {"diff": diff or None})
+
+
+def _own_code(db: Db, dataset: DatasetRow, runs: list[ShapedRun]) -> str | None:
+    """A task that builds many dbt models tells the code of each."""
+    (detail,) = history.run_details(db, runs[:1])
+    written = detail.outputs.get(dataset.id)
+    return run_facts.dig(written.own_facets, str, own.CODE, "hash") if written else None
+
+
+def _is_own_change(db: Db, dataset: DatasetRow, old: list[ShapedRun], new: list[ShapedRun]) -> bool:
+    code = _own_code(db, dataset, new)
+    return code is None or code != _own_code(db, dataset, old)
 
 
 def _diff(before: str, after: str) -> str:
