@@ -1,5 +1,6 @@
 """Answers across views, generated columns and partitions. The events are those of real runs on PostgreSQL."""
 
+import contextlib
 import json
 import random
 
@@ -11,9 +12,11 @@ from contrail.capture.run_lineage import RunLineage
 from contrail.model import definitions, facets
 from contrail.model.times import format_time, parse_time
 from contrail.store import rebuild
+from contrail.support.errors import ContrailError
 from tests.support import specification
 from tests.support.events import ask, change, flows, load, task, when
 from tests.support.fixtures.store import empty
+from tests.support.questions import known_values, ways_to_ask
 from tests.support.recording import record
 
 WORLD = """
@@ -195,6 +198,22 @@ def test_a_limited_reader_sees_what_is_behind_their_views_and_no_others(shop):
     reply = answers.ask(shop.store, "impact", {"name": "public.people", "column": "email"}, {"send"})
     assert len(reply["datasets"]) == 3
     assert shop.edges_into("secret", dags={"send", "load"}) == set()
+
+
+def test_every_question_takes_definitions_and_keeps_those_of_other_dags(shop):
+    shop.by_hand("CREATE VIEW secret AS TABLE leads")
+    shop.run("make", 0, MAKE)
+    shop.run("other", 1, "TABLE secret")
+    shop.by_hand(REDEFINE.replace("leads", "landing"))
+    shop.run("send", 2, SEND)
+    values = known_values(shop.store)
+    values["names"], values["text"] = [["active"]], ["lea", "act"]
+    values["name"] = [name for name in values["name"] if name.endswith(("active", "active (definition)", "secret"))]
+    for name, question in answers.QUESTIONS.items():
+        for arguments in ways_to_ask(question, values):
+            with contextlib.suppress(ContrailError):
+                answers.ask(shop.store, name, arguments)
+                assert "leads" not in str(answers.ask(shop.store, name, arguments, {"send"}))
 
 
 def test_a_generated_column_follows_its_source(shop):

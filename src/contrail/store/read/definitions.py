@@ -160,11 +160,13 @@ class Rivals:
 
     def _compare(self, view: int, defined: _Account, made: _Account, *, was_made_by_a_run: bool) -> None:
         # A run that does several things may be all one flow, in which only the columns tell the view's sources.
-        has_its_sources = made.sources == defined.sources or (made.sources > defined.sources and bool(made.columns))
-        if has_its_sources and made.columns == defined.columns:
+        traced = {source for source, _, _ in made.columns}
+        has_its_sources = made.sources == defined.sources or (bool(traced) and traced == defined.sources)
+        is_newer = made.last_at >= defined.last_at
+        if has_its_sources and (made.columns == defined.columns or (is_newer and made.columns)):
             self.repeated_flows.add(defined.flow_id)
-        # Any other write may be another producer's INSERT through the view, which is no account of its query.
-        elif made.last_at < defined.last_at and (was_made_by_a_run or has_its_sources):
+        # Any other write may be a query that is not yet read, or another producer's INSERT through the view.
+        elif has_its_sources or (was_made_by_a_run and not is_newer):
             self.outdated_writes.add((made.flow_id, view))
 
     def _accounts(self, writes: Sequence[Row]) -> list[_Account]:
