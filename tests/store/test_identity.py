@@ -55,7 +55,9 @@ def test_a_year_of_daily_partitions_is_one_node_and_each_run_keeps_its_own(store
     events = []
     for day in range(365):
         key = f"ev/dt={date(2026, 1, 1) + timedelta(day)}/part-0.parquet"
-        events += run("j", day, [files(key)], [dataset("out", columnLineage=column_lineage(LAKE, id=[(key, "id")]))])
+        events += run(
+            "j", day - 365, [files(key)], [dataset("out", columnLineage=column_lineage(LAKE, id=[(key, "id")]))]
+        )
     load(store, events)
     assert names(store) == {"ev", "out"}
     assert len(rows(store, t.documents)) == len(rows(store, t.shapes)) == 1
@@ -94,15 +96,51 @@ def test_a_symlink_that_arrives_last_joins_two_names(store):
     assert rows(store, t.columns, "dataset_id", "name") == {(found(store, "s3://lake/t").id, "id")}
 
 
-def test_a_symlink_that_moves_does_not_join_its_two_locations(store):
-    load(store, run("blue", 0, ["a"], [table_at("v1")]), run("green", 1, ["b"], [table_at("v2")]))
-    assert flows(store) == {("a", "blue", "v1"), ("b", "green", "db.t")}
+def moved_table():
+    """`weekly` read the table, and `by_path` its folder, before it was rebuilt into another."""
+    old = table_at("v1")
+    old["facets"] |= {"schema": schema("email"), "tags": {"tags": [{"key": "pii", "field": "email"}]}}
+    report = dataset("report", columnLineage=column_lineage(LAKE, email=[("v1", "email")]))
+    return [
+        *run("build", 0, ["raw"], [old]),
+        *run("weekly", 1, [table_at("v1")], [report]),
+        *run("by_path", 1, [files("v1")]),
+        *run("build", 2, ["raw"], [table_at("v2")]),
+    ]
 
 
-def test_a_location_takes_its_schema_along_when_it_leaves_a_dataset_of_several_names(store):
-    old = files("v1", schema=schema("id"), symlinks=table_at("v1")["facets"]["symlinks"])
-    load(store, run("blue", 0, [], [old]), run("green", 1, [], [table_at("v2")]))
-    assert rows(store, t.columns, "dataset_id") == {found(store, "v1").id}
+def test_a_table_that_moves_keeps_its_readers_tags_and_column_lineage(store):
+    load(store, moved_table())
+    assert flows(store) == {("raw", "build", "db.t"), ("db.t", "weekly", "report"), ("db.t", "by_path", None)}
+    assert {each["name"] for each in ask(store, "pii")["findings"]} == {"db.t", "report"}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_folder_that_another_table_takes_over_does_not_join_the_two(store, step):
+    events = moved_table() + run("other", 3, ["x"], [table_at("v1", "db.u")])
+    load(store, *([each] for each in events[::step]))
+    kept = {("raw", "build", "db.t"), ("db.t", "weekly", "report")}
+    assert flows(store) == kept | {("x", "other", "db.u"), ("db.u", "by_path", None)}
+    assert column_sources(store, "report") == {found(store, "db.t").id}
+    assert {each["name"] for each in ask(store, "pii")["findings"]} == {"db.t", "report"}
+    with store.read() as db:
+        [detail] = history.run_details(db, runs.of_job(db, find.job(db, "weekly")))
+    assert detail.inputs.keys() == {found(store, "db.t").id}
+
+
+def test_tables_that_swap_their_folders_stay_apart(store):
+    for day, (first, second) in enumerate(["ab", "ba", "ab"]):
+        load(store, run("j", day, [], [table_at(first), table_at(second, "db.u")]))
+        assert (found(store, f"{LAKE}/{first}").name, found(store, f"{LAKE}/{second}").name) == ("db.t", "db.u")
+
+
+@pytest.mark.parametrize(
+    ("catalog", "side", "count"), [(HIVE, "outputs", 2), (HIVE, "inputs", 1), ("glue", "outputs", 1)]
+)
+def test_a_table_that_has_not_moved_loses_its_folder_only_to_a_later_writer_in_its_catalog(store, catalog, side, count):
+    other = files("v1", symlinks={"identifiers": [{"namespace": catalog, "name": "db.u"}]})
+    load(store, run("j", 0, [], [table_at("v1")]), run("k", 1, **{side: [other]}))
+    assert len(names(store)) == count
 
 
 def test_a_table_may_also_name_its_location_as_the_symlink(store):
@@ -110,7 +148,7 @@ def test_a_table_may_also_name_its_location_as_the_symlink(store):
         return dataset("db.t", HIVE, symlinks={"identifiers": [{"namespace": LAKE, "name": key, "type": "LOCATION"}]})
 
     load(store, run("j", 0, [], [table("v1")]), run("j", 1, [], [table("v2")]))
-    assert names(store) == {"v1", "db.t"}
+    assert names(store) == {"db.t"}
     assert found(store, "v2").name == "db.t"
 
 

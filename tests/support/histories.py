@@ -27,7 +27,9 @@ def any_dataset(chance):
     options = {
         "schema": schema(*chance.sample("xyz", 2)),
         "columnLineage": column_lineage(x=[(chance.choice("ab"), "y")]),
-        "symlinks": {"identifiers": [{"namespace": "hive://h", "name": chance.choice("tu")}]},
+        "symlinks": {
+            "identifiers": [{"namespace": chance.choice(["hive://h", "hive://h", "glue"]), "name": chance.choice("tu")}]
+        },
         "tags": chance.choice([{"tags": [{"key": "pii", "value": "true", "field": "x"}]}, {"_deleted": True}]),
         "lifecycleStateChange": {"lifecycleStateChange": chance.choice(["OVERWRITE", "ALTER"])},
         "custom": {"n": chance.randrange(3)},

@@ -163,6 +163,16 @@ merges = _table(
     _key("other_id"),
     indexes=("other_id",),
 )
+locations = _table(
+    "locations",  # see `derive.locations`
+    _key("folder_id"),
+    _key("table_id"),
+    _required("catalog_id"),
+    _required("first_at"),
+    _required("last_at"),
+    _required("is_written", Boolean),
+    indexes=("table_id last_at",),
+)
 possible_roots = _table("possible_roots", _key("root_id"), _key("name_id"))
 datasets = _table(
     "datasets",
@@ -292,6 +302,6 @@ readership = _table(
 terms = _table("terms", _key("kind", Text), _key("term", LargeBinary), _key("subject_id"))
 
 DERIVED = (
-    *(documents, pieces, names, name_facets, merges, possible_roots, datasets, columns, jobs),
+    *(documents, pieces, names, name_facets, merges, locations, possible_roots, datasets, columns, jobs),
     *(runs, shapes, links, scope_entries, gap_scopes, task_orders, dag_links, readership, terms),
 )

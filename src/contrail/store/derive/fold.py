@@ -9,6 +9,7 @@ from contrail.store.derive import (
     describe,
     identity,
     job_status,
+    locations,
     readership,
     retirement,
     shapes,
@@ -39,7 +40,8 @@ def _derive(db: Db, entries: Sequence[Entry], tally: shapes.Tally) -> None:
 
     # Names come first, since a shape's links need to know which dataset each name belongs to.
     names = subjects.fold_names(db, newest_first)
-    regrouped, jobs_of_moved_names = identity.regroup(db, identity.merge(db, names))
+    merged = identity.merge(db, names) | locations.fold(db, entries)
+    regrouped, jobs_of_moved_names = identity.regroup(db, merged)
     dropped_or_back = describe.datasets(db, names.redescribed | regrouped, entries)
 
     runs = RunFold(db, tally)

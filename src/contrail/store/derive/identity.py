@@ -27,19 +27,12 @@ Merge = tuple[int, str, int]
 class Changes:
     new: dict[int, DatasetId] = field(default_factory=dict)
     roots: set[int] = field(default_factory=set)
-    locations: dict[int, int] = field(default_factory=dict)
-    """Where each symlink that moved now points."""
     redescribed: set[int] = field(default_factory=set)
 
 
 def merge(db: Db, changes: Changes) -> set[int]:
-    """Record the merges that a batch brings, and return the names whose datasets they may change."""
+    """Record the merges into roots that a batch brings, and return the names whose datasets they may change."""
     name_ids: set[int] = set()
-    if changes.locations:
-        moved = [row for row in db.lookup(_MERGES_FROM, changes.locations) if row.kind == "symlink"]
-        db.execute(t.merges.delete().where(among(t.merges.c.name_id, changes.locations), t.merges.c.kind == "symlink"))
-        db.insert(t.merges, [(link, "symlink", location) for link, location in changes.locations.items()])
-        name_ids.update(changes.locations, changes.locations.values(), (row.other_id for row in moved))
     new = changes.new
     roots = changes.roots
     while new or roots:

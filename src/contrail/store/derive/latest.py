@@ -12,7 +12,6 @@ from contrail.store.database.db import Db
 from contrail.store.log import event_log
 from contrail.store.parse import entries, naming
 from contrail.store.parse.entries import Entry, Stamp
-from contrail.store.parse.mentions import LOCATION
 
 Pointer = tuple[int, int, int, int]
 """The stamp of an event; and, for a facet that is copied into tables, a hash of its value."""
@@ -24,7 +23,7 @@ COPIED = frozenset(
     facet.name
     for facet in (
         *(f.SCHEMA, f.LIFECYCLE, f.DATA_SOURCE, f.DATASET_TYPE, f.TAGS, f.OWNERSHIP, f.DOCUMENTATION, f.JOB_TYPE),
-        *(entries.PARENT_JOB, entries.AIRFLOW_IDS, entries.COVERAGE, entries.NEIGHBOURS, f.AIRFLOW_DAG, LOCATION),
+        *(entries.PARENT_JOB, entries.AIRFLOW_IDS, entries.COVERAGE, entries.NEIGHBOURS, f.AIRFLOW_DAG),
     )
 )
 

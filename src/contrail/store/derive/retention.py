@@ -75,9 +75,7 @@ def prune(
 def _holding_facets(db: Db, events: Sequence[Row]) -> set[event_log.Position]:
     """The events that hold a latest facet of the jobs and names that these events mention."""
     bodies = db.values(select(t.pieces.c.body).where(among(t.pieces.c.id, {event.piece_id for event in events})))
-    name_ids = {
-        key for summary in map(summaries.decode, bodies) for key in (*summary.reads, *summary.writes, *summary.symlinks)
-    }
+    name_ids = {key for summary in map(summaries.decode, bodies) for key in (*summary.reads, *summary.writes)}
     job_ids = {event.job_id for event in events}
     return {
         latest.position(pointer)

@@ -13,7 +13,6 @@ from contrail.store.database.db import Db, among
 from contrail.store.derive import identity, latest, registry, search
 from contrail.store.derive.runs import Run
 from contrail.store.parse.entries import Entry
-from contrail.store.parse.mentions import LOCATION
 
 _JOB_COLUMNS = t.jobs.c.keys()
 _JOB_ACTIVITY = ("first_at", "last_at", "last_run_at", "last_run_id", "facets")
@@ -144,9 +143,6 @@ def fold_names(db: Db, newest_first: Sequence[Entry]) -> identity.Changes:
             # Among the names of one dataset, even the same value sent again may overtake another.
             if is_changed or name.is_merged:
                 changes.redescribed.add(name_id)
-            location = LOCATION.read(sent) if is_changed else None
-            if location and facets[LOCATION.name][:3] == entry.stamp:
-                changes.locations[name_id] = location
         described.update(found.facets)
     moved = [(names[key].first_at, names[key].is_root, key) for key in earlier | changes.roots]
     db.update(t.names, ("first_at", "is_root"), moved)

@@ -1,10 +1,11 @@
 """Read what an output derives from: either layout of the `columnLineage` facet, or the `lineage` facet."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from contrail.model import facet_types as f
 from contrail.model.facets import INFERRED
@@ -56,6 +57,19 @@ def derive(lineage: f.Lineage, naming: Naming) -> Derivation:
     if edges:
         mapping = _mapping({*_hoist(edges, len(fields)), *_marks(lineage.origins or f.Origins())})
     return Derivation(sources, lineage.inputs is not None, mapping)
+
+
+def renamed(derivation: Derivation, new_ids: Mapping[int, int], names: Mapping[int, DatasetId]) -> Derivation:
+    """With other names for some of its sources."""
+    if not new_ids or new_ids.keys().isdisjoint(derivation.sources):
+        return derivation
+    sources = {key: name for key, name in derivation.sources.items() if key not in new_ids}
+    sources |= {new_ids[key]: names[new_ids[key]] for key in derivation.sources if key in new_ids}
+    mapping = derivation.mapping
+    if mapping:
+        edges = msgspec.json.decode(mapping.body, type=list[MappedColumn])
+        mapping = _mapping({edge._replace(source_name_id=new_ids.get(edge[0], edge[0])) for edge in edges})
+    return replace(derivation, sources=sources, mapping=mapping)
 
 
 def joined(*mappings: bytes) -> Document:

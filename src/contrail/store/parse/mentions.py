@@ -4,22 +4,21 @@ import functools
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from contrail.model import facet_types as f
 from contrail.model.events import Dataset, Event, Facets
 from contrail.model.facets import XCOM, Evidence
 from contrail.model.lineage import DatasetId
 from contrail.model.names import holds_files
-from contrail.store.database import documents
+from contrail.store.database import documents, ids
 from contrail.store.database.documents import Document
-from contrail.store.parse import derivations, summaries
+from contrail.store.parse import derivations, summaries, symlinks
 from contrail.store.parse.derivations import Derivation
 from contrail.store.parse.memo import Memo
 from contrail.store.parse.naming import Naming
 from contrail.store.parse.summaries import Mention
-
-LOCATION = f.Facet("\0location", int)
-"""The name that a symlink points at, kept like a facet of the symlink, so that the latest one counts."""
+from contrail.store.parse.symlinks import Location
 
 _SCHEMAS = Memo(lambda text: documents.of_schema(f.SCHEMA.parse(text)))
 
@@ -46,6 +45,9 @@ class Mentions(Struct, frozen=True, gc=False):
     implied: tuple[int, ...]
     """Names that a facet gave as a source."""
     symlinks: tuple[int, ...]
+    """Hashes of the `locations`."""
+    locations: dict[tuple[int, int], Location]
+    """By the ids of the table and the folder."""
     digest: int
     roots: tuple[int, ...]
     facets: dict[int, Facets]
@@ -61,8 +63,23 @@ class _Collector(Struct, gc=False):
     facets: dict[int, Facets] = {}
     documents: dict[int, bytes] = {}
     roots: list[int] = []
-    symlinks: list[int] = []
+    locations: dict[tuple[int, int], Location] = {}
+    tables: dict[int, int] = {}
+    """For each folder that stands for a table, that table."""
     implied: list[int] = []
+
+    def locate(self, dataset: _Sent, *, is_written: bool) -> _Sent:
+        """Note a dataset's symlinks, and return it under the name that it stands for."""
+        for location in symlinks.locations(dataset.name, dataset.facets, self.naming):
+            self.locations[location.key] = location._replace(is_written=is_written)
+            self.names.update(zip(location.key, (location.table, location.folder), strict=True))
+        table = symlinks.name_meant(dataset.name, dataset.facets, self.naming)
+        if table == dataset.name:
+            return dataset
+        if dataset.is_root:
+            self.roots.append(dataset.id)
+        self.tables[dataset.id] = ids.name_id(*table)
+        return replace(dataset, id=self.tables[dataset.id], name=table, is_root=False, is_part=_is_part(dataset))
 
     def add_output(self, dataset: _Sent) -> None:
         name_id = dataset.id
@@ -93,6 +110,7 @@ class _Collector(Struct, gc=False):
                 continue
             name_id = self._refer(entry.namespace, entry.name)
             if name_id:
+                name_id = self.tables.get(name_id, name_id)
                 self.writes.setdefault(name_id, Mention())
                 self._add_derivation(name_id, derivations.derive(entry, self.naming))
 
@@ -121,10 +139,6 @@ class _Collector(Struct, gc=False):
             schema = _SCHEMAS.get(facets[f.SCHEMA.name])
             if schema:
                 mention.schema_id = self.add_document(schema)
-        symlinks = f.SYMLINKS.read(facets)
-        if symlinks:
-            for identifier in symlinks.identifiers:
-                self._add_symlink(name_id, identifier)
 
     def _refer(self, namespace: str | None, name: str | None) -> int | None:
         found = self.naming.refer(namespace, name)
@@ -133,20 +147,9 @@ class _Collector(Struct, gc=False):
         self.names[found.id] = found.dataset
         return found.id
 
-    def _add_symlink(self, name_id: int, identifier: f.Identifier) -> None:
-        link = self._refer(identifier.namespace, identifier.name)
-        location = name_id
-        if link is None or link == location:
-            return
-        # Producers send either end as the symlink. What can move is a table, from one folder to another.
-        points_at_files = identifier.type == "LOCATION" or holds_files(self.names[link].namespace)
-        if points_at_files and not holds_files(self.names[location].namespace):
-            link, location = location, link
-        self.symlinks.extend((link, location))
-        self.facets.setdefault(link, {})[LOCATION.name] = Raw(msgspec.json.encode(location))
-
     def _add_derivation(self, name_id: int, derivation: Derivation) -> None:
         mention = self.writes[name_id]
+        derivation = derivations.renamed(derivation, self.tables, self.names)
         sources = derivation.sources
         mapping = derivation.mapping
         for source_id in sources.keys() - self.reads.keys() - {name_id}:
@@ -193,9 +196,12 @@ def _sent(dataset: Dataset, own_facets: Facets | None, naming: Naming) -> _Sent:
     return sent
 
 
+def _is_part(dataset: _Sent) -> bool:
+    return dataset.is_part or ("=" in dataset.name.name and holds_files(dataset.name.namespace))
+
+
 def _replaces(dataset: _Sent, change: f.Lifecycle) -> bool:
-    may_be_partition = "=" in dataset.name.name and holds_files(dataset.name.namespace)
-    if dataset.is_part or may_be_partition:
+    if _is_part(dataset):
         return False
     if change.lifecycle_state_change == "CREATE":
         return dataset.evidence == "observed"  # Spark says CREATE for an append too
@@ -210,6 +216,8 @@ def _reader(naming: Naming) -> Memo[Mentions]:
 def _read(naming: Naming, text: bytes) -> Mentions:
     inputs, outputs, lineage_facet, airflow_facet = _decode(text)
     found = _Collector(naming)
+    inputs = [found.locate(dataset, is_written=False) for dataset in inputs]
+    outputs = [found.locate(dataset, is_written=True) for dataset in outputs]
     for dataset in inputs:
         found.add(dataset, found.reads)
     for dataset in outputs:
@@ -226,15 +234,16 @@ def _read(naming: Naming, text: bytes) -> Mentions:
     reads = summaries.in_order(found.reads)
     writes = summaries.in_order(found.writes)
     implied = tuple(sorted(set(found.implied)))
-    symlinks = tuple(sorted(set(found.symlinks)))
+    located = tuple(sorted(map(ids.key, found.locations.values())))
     return Mentions(
         naming=naming,
         names=found.names,
         reads=reads,
         writes=writes,
         implied=implied,
-        symlinks=symlinks,
-        digest=summaries.digest_of(reads, writes, implied, symlinks),
+        symlinks=located,
+        locations=found.locations,
+        digest=summaries.digest_of(reads, writes, implied, located),
         roots=tuple(found.roots),
         facets=found.facets,
         documents=found.documents,

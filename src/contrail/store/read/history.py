@@ -11,11 +11,12 @@ from contrail.model.events import Facets
 from contrail.model.facet_types import ACCESS
 from contrail.model.facets import Json
 from contrail.model.times import parse_time
+from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.derive import latest, registry, undated
 from contrail.store.log import event_log
-from contrail.store.parse import naming
+from contrail.store.parse import naming, symlinks
 from contrail.store.read.rows import JobRow, RunRow
 
 _FACETS_OF_NAMES = (
@@ -56,18 +57,24 @@ def run_details(db: Db, runs: Sequence[RunRow]) -> list[RunDetail]:
     opened = [(details[row.run_id, row.job_id], events.open_event(body)) for row, body in event_log.each_body(db, rows)]
     opened.sort(key=lambda each: (parse_time(each[1].event_time), events.EVENT_TYPES.index(each[1].event_type)))
 
-    resolve = naming.of_store(db).resolve
+    names = naming.of_store(db)
     sent = [dataset for _, event in opened for dataset in (*(event.inputs or ()), *(event.outputs or ()))]
-    dataset_ids = registry.dataset_ids(db, {resolve(dataset.namespace, dataset.name).id for dataset in sent})
+    dataset_ids = registry.dataset_ids(db, {_name_of(dataset, names).id for dataset in sent})
     for detail, event in opened:
         assert event.run and event.job
         _overlay(detail.facets, event.run.facets)
         _overlay(detail.job_facets, event.job.facets)
         for side, datasets in ((detail.inputs, event.inputs), (detail.outputs, event.outputs)):
             for dataset in datasets or ():
-                name = resolve(dataset.namespace, dataset.name)
+                name = _name_of(dataset, names)
                 _add_use(side.setdefault(dataset_ids[name.id], Touched()), dataset, name.partition)
     return [details[run.run_id, run.job_id] for run in runs]
+
+
+def _name_of(dataset: events.Dataset, names: naming.Naming) -> naming.Name:
+    name = names.resolve(dataset.namespace, dataset.name)
+    meant = symlinks.name_meant(name.dataset, dataset.facets, names)
+    return name if meant == name.dataset else name._replace(id=ids.name_id(*meant), dataset=meant)
 
 
 def _add_use(touched: Touched, dataset: events.Dataset, partition: str | None) -> None:

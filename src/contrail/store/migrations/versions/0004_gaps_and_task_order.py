@@ -48,4 +48,12 @@ def upgrade() -> None:
         Column("shape_id", _NUMBER),
     )
     op.create_index("contrail_undated_by_shape_id", "contrail_undated", ["shape_id", "received_at"])
+    op.create_table(
+        "contrail_locations",
+        Column("folder_id", _NUMBER, primary_key=True, autoincrement=False),
+        Column("table_id", _NUMBER, primary_key=True, autoincrement=False),
+        *(Column(name, _NUMBER, nullable=False) for name in ("catalog_id", "first_at", "last_at")),
+        Column("is_written", Boolean, nullable=False),
+    )
+    op.create_index("contrail_locations_by_table_id", "contrail_locations", ["table_id", "last_at"])
     needs_rebuild()
