@@ -91,8 +91,8 @@ def test_capture_and_xcom(version, postgres, postgres_url, folder):
     with airflow.scheduling():
         airflow.trigger("everywhere", {"who": "SECRET_CONF"})
         if can_switch_users:
-            airflow.trigger("others")
-            assert airflow.wait_for("others") == {"write": "success", "killed": "failed"}
+            airflow.trigger("others", {"who": "SECRET_CONF"})
+            assert airflow.wait_for("others") == {"card": "success", "write": "success", "killed": "failed"}
             wait_until(lambda: "process was killed" in (folder / "events.jsonl").read_text(), "the killed run's end")
         states = airflow.wait_for("everywhere")
         wait_until(lambda: Events.read(folder / "events.jsonl").states("everywhere") == [["START", "FAIL"]], "its end")
@@ -123,7 +123,8 @@ def test_capture_and_xcom(version, postgres, postgres_url, folder):
         assert events.states("everywhere.cut_off") == [["COMPLETE"]]
         assert events.run_facet("everywhere.cut_off", "contrail_observation")["coverage"] == "partial"
         if can_switch_users:
-            assert (events.flow("others.write"), events.states("others.write")) == ("> open/nobody.csv", FINISHED)
+            assert events.flow("others.write") == "open/card_{who}.csv > open/nobody.csv"
+            assert events.states("others.write") == FINISHED
             assert events.run_facet("others.write", "contrail_observation")["coverage"] == "full"
             (killed,) = events.states("others.killed")
             assert killed[:2] == ["START", "FAIL"]  # Airflow 2 goes on to report the failure as well

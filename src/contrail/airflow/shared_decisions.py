@@ -16,6 +16,11 @@ class _Variable:
         supervisor.within(REQUEST_SECONDS, lambda: variables.write(VARIABLE, text, DESCRIPTION, decisions.merged))
 
 
+def create() -> None:
+    """For an API server that loads no plugins, as with `--apps execution`. It would give the Variable to one team."""
+    variables.write(VARIABLE, "", DESCRIPTION, decisions.merged)
+
+
 def attach() -> None:
     decisions.shared = _Variable()
     variables.serve(VARIABLE, DESCRIPTION, decisions.merged)

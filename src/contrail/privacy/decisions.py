@@ -79,12 +79,13 @@ class Decisions:
     def save(self) -> None:
         """Each keeper also gets what only the other has, as after a request that failed."""
         new, self._new = self._new, []
-        if "_kept" not in vars(self):
+        if "_kept" not in vars(self):  # nothing was asked, so no request is made
             return
+        full = {kind for kind, size in _sizes(self._lines).items() if size > MAX_BYTES[kind]}
+        # Where a kind is full, the keepers would only hand its oldest lines back and forth.
+        wanted = [*(line for line in self._lines if line[0] not in full), *new]
         for keeper, kept in self._kept.items():
-            lacking = [line for line in self._lines if line not in kept]
-            if not _has_room(kept, lacking):  # or the keepers would hand the oldest lines back and forth
-                lacking = new
+            lacking = [line for line in wanted if line not in kept]
             if lacking:
                 kept.update(dict.fromkeys(lacking))
                 self._save_in(keeper, merged("\n".join(kept)))
@@ -149,12 +150,11 @@ def _lines_in(text: str) -> list[str]:
     return [line for line in text.splitlines() if line[:1] in MAX_BYTES]
 
 
-def _has_room(*groups: Iterable[str]) -> bool:
-    room = dict(MAX_BYTES)
-    for lines in groups:
-        for line in lines:
-            room[line[0]] -= len(line) + 1
-    return min(room.values()) >= 0
+def _sizes(lines: Iterable[str]) -> dict[str, int]:
+    sizes = dict.fromkeys(MAX_BYTES, 0)
+    for line in lines:
+        sizes[line[0]] += len(line) + 1
+    return sizes
 
 
 def _hash(kind: str, text: str) -> str:
@@ -185,6 +185,7 @@ class _File:
             fcntl.flock(lock, fcntl.LOCK_EX)
             unfinished = self._path.with_suffix(".tmp")
             unfinished.write_text(merged(self.read(), text))
+            unfinished.chmod(0o660)
             unfinished.replace(self._path)
         finally:
             fcntl.flock(lock, fcntl.LOCK_UN)  # also for a fork that has its descriptor

@@ -279,6 +279,9 @@ def _by_pattern(path: str, pattern: str) -> str | None:
     >>> _by_pattern("/out/Ann/part-0.csv", "/out/{value}"), _by_pattern("/in/Ann.csv", "/out/{value}.csv")
     ('/out/{value}/part-0.csv', None)
     """
+    start = pattern.partition("{")[0].partition(WITHHELD)[0]
+    if not path.startswith(start):
+        return None
     segments, patterns = path.split("/"), pattern.split("/")
     for segment, wanted in zip(segments, patterns, strict=False):
         if segment != wanted and not name_patterns.fits(segment, wanted.replace(WITHHELD, "{_}")):

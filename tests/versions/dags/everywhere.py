@@ -79,12 +79,18 @@ with DAG("everywhere", schedule=None):
 
 with DAG("others", schedule=None, default_args={"run_as_user": "nobody"}):
 
+    @task(run_as_user=None)
+    def card(dag_run=None):
+        (DATA / "open" / f"card_{dag_run.conf['who']}.csv").write_text("x")
+
     @task
     def write():
+        for file in (DATA / "open").iterdir():
+            file.read_text()
         (DATA / "open" / "nobody.csv").write_text("x")
 
     @task
     def killed():
         os.kill(os.getpid(), signal.SIGKILL)
 
-    write(), killed()
+    card() >> write(), killed()

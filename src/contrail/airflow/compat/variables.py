@@ -90,9 +90,10 @@ def _merge_in_database(key: str, value: str, description: str, merge: Merge) -> 
 def _merge_once(key: str, value: str, description: str, merge: Merge) -> None:
     with _session() as session, session.begin():
         row = session.query(_model()).filter_by(key=key)
-        row.update({"description": description}, synchronize_session=False)  # locks it, on SQLite too
-        variable = row.first()
-        if variable is None:
+        is_locked = row.update({"description": description}, synchronize_session=False)  # works on SQLite too
+        if is_locked:
+            variable = row.one()
+        else:
             variable = _model()(key=key, val="", description=description)
             session.add(variable)
         # Not encrypted, since machines that share a database need not share a Fernet key.

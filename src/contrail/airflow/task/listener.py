@@ -8,6 +8,7 @@ from typing import Any
 
 from airflow.listeners import hookimpl
 
+from contrail.airflow import shared_decisions
 from contrail.airflow.compat import provider, provider_patches, runtime, supervisor
 from contrail.airflow.events import other_user, routes, scheduler_upkeep
 from contrail.airflow.task import (
@@ -181,6 +182,7 @@ class Listener:
                 runtime.before_switching_user(other_user.prepare_for)
             elif runtime.is_starting_the_scheduler():
                 scheduler_upkeep.start()
+                shared_decisions.create()
 
     @hookimpl
     def before_stopping(self, component: Any) -> None:
