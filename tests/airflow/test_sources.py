@@ -74,6 +74,7 @@ def events(airflow):
         ("bad_template", "> declared.csv"),
         ("undeclared", "> undeclared.csv"),
         ("other_database", "DWH.RAW.ORDERS > DWH.MART.TOTALS"),
+        ("early_connection", "> visits"),
         ("failing_statement", "src > dst"),
         ("sql", "src > dst"),
         ("check", "src >"),

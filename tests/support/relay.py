@@ -9,15 +9,18 @@ from urllib.parse import urlsplit
 
 
 @contextlib.contextmanager
-def relay(endpoint, bytes_per_second=None, port=0):
-    """Pass every connection on to the endpoint. The server has a `url`, and keeps what clients `sent`."""
+def relay(endpoint, bytes_per_second=None, port=0, change=bytes):
+    """Pass every connection on to the endpoint. The server has a `url`, and keeps what clients `sent`.
+
+    `change` rewrites each piece that a client sends.
+    """
     target = urlsplit(endpoint)
 
-    def copy(source, sink, record):
+    def copy(source, sink, record, change=bytes):
         with contextlib.suppress(OSError):
             while data := source.recv(2**15):
                 record(data[:1000])
-                sink.sendall(data)
+                sink.sendall(change(data))
                 time.sleep(len(data) / bytes_per_second if bytes_per_second else 0)
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_WR)
@@ -25,7 +28,8 @@ def relay(endpoint, bytes_per_second=None, port=0):
     class Handler(socketserver.BaseRequestHandler):
         def handle(self):
             with socket.create_connection((target.hostname, target.port)) as upstream:
-                threading.Thread(target=copy, args=(self.request, upstream, server.sent.append), daemon=True).start()
+                towards_endpoint = (self.request, upstream, server.sent.append, change)
+                threading.Thread(target=copy, args=towards_endpoint, daemon=True).start()
                 copy(upstream, self.request, len)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", port), Handler) as server:

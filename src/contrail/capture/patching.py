@@ -110,16 +110,6 @@ def ignore(recording: Recording, call: Call) -> None:
     """The observer of a call that has nothing to report, and only needs to run `within` a context."""
 
 
-def subclass_of(chosen: type, native: type, methods: dict[str, Any]) -> type:
-    """A stand-in for the class that a user chose, whose `methods` sit just above those of a native class.
-
-    A user's overrides so run first, and what they pass on to the driver is what gets seen.
-    """
-    names = {"__module__": chosen.__module__, "__doc__": chosen.__doc__}
-    layer = type(native.__name__, (native,), names | methods)
-    return layer if chosen is native else type(chosen)(chosen.__name__, (chosen, layer), names)
-
-
 class _StandIn(type):
     """A stand-in also owns the objects that native code makes of the class that it stands for."""
 

@@ -20,8 +20,6 @@ from typing import Any, NamedTuple
 from contrail.capture import native_types, patching, recorder
 from contrail.capture.patching import Context, Function, Observer
 
-_IMMUTABLE_TYPE = 1 << 8
-
 
 class Hook(NamedTuple):
     target: str
@@ -47,10 +45,11 @@ class Probe(NamedTuple):
     """The packages whose native code opens no file or socket that this probe misses. Using any other is a gap."""
     own_files: Collection[str] = ()
     """The packages that open only their own settings and caches, which are not data."""
-    sqlalchemy_drivers: Collection[str] = ()
+    drivers: Collection[str] = ()
+    """The packages whose database connections it watches, so that SQLAlchemy's and the hooks' probes leave them be."""
     airflow_hooks: Collection[str] = ()
     fsspec_protocols: Collection[str] = ()
-    """These three name the layers above this library. Their own reports would only repeat this probe's."""
+    """These two name the layers above this library. Their own reports would only repeat this probe's."""
 
 
 attached: list[Probe] = []
@@ -120,7 +119,7 @@ def _attach_hook(hook: Hook, module: Any) -> bool:
     if isinstance(inspect.getattr_static(owner, name), type) and not hook.in_place:
         path.append(name)
         parent, owner, name = owner, getattr(owner, name), "__init__"
-    if isinstance(owner, type) and owner.__flags__ & _IMMUTABLE_TYPE:
+    if isinstance(owner, type) and native_types.is_native(owner):
         if hook.in_place:
             native_types.attach_in_place(owner, name, hook.attach)
             return True

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -9,6 +10,7 @@ from typing import Any, Protocol
 from contrail.capture.reports import Report
 from contrail.model.gaps import ANYWHERE, Gap, GapKind
 
+LATEST_STATEMENTS = 5
 FREE_ANALYSIS_SECONDS = 10
 ANALYSIS_SHARE = 0.05
 """Past its free seconds, analysis may take this share of a recording's time."""
@@ -52,6 +54,10 @@ class Recording:
         self.budget = Budget()
         self.driver_dialects: set[str] = set()
         """The dialects that probes have seen SQL in. An Airflow hook that reports such SQL would only repeat them."""
+        self.latest_sql: deque[str] = deque(maxlen=LATEST_STATEMENTS)
+        """The same for drivers that have no probe of their own, whose hooks may also send SQL in other ways."""
+        self.explained_classes: set[type] = set()
+        """The classes of cursors whose network connections have been accounted for."""
         self.waiting_watches: set[object] = set()
         """Keeps alive the watch of a busy connection, should that connection go before its statements are taken in."""
         self.prepared_transactions: list[tuple[Any, Any]] = []

@@ -20,6 +20,7 @@ import contrail
 from contrail.airflow.task import task_run, watching
 
 DATA = Path(os.environ["TEST_DATA"])
+EARLY = sqlite3.connect(DATA / "early.db")
 STAGES = {
     "start": "contrail.capture.process:start",
     "probe": "contrail.capture.probes.storage.files:_data_file",
@@ -136,6 +137,11 @@ with DAG("sources", user_defined_macros={"refuse": refuse}):
         acme.SnowHook().run("INSERT INTO mart.totals (total) SELECT sum(amount) FROM orders WHERE x = 'SECRET_IN_HOOK'")
 
     @task
+    def early_connection():
+        with EARLY:
+            EARLY.execute("CREATE TABLE visits (id)")
+
+    @task
     def failing_statement():
         hook = PostgresHook("warehouse")
         hook.run("INSERT INTO dst (id) SELECT id FROM src WHERE email <> %s", parameters=["SECRET_IN_BIND"])
@@ -171,7 +177,7 @@ with DAG("sources", user_defined_macros={"refuse": refuse}):
         outlets=[Asset("by_task", "s3://lake/{{task.task_id}}/{{dag_run.conf.customer}}.sql")],
     )
     PythonOperator(task_id="bad_template", python_callable=int, outlets=[contrail.Table(name="{{ absent }}"), outlet])
-    undeclared(), keyed(), tracked(), other_database(), failing_statement(), opted_out()
+    undeclared(), keyed(), tracked(), other_database(), early_connection(), failing_statement(), opted_out()
     SQLExecuteQueryOperator(
         task_id="sql",
         conn_id="warehouse",

@@ -6,6 +6,7 @@ import duckdb
 import pandas as pd
 import pytest
 
+from contrail.capture import probes
 from tests.support.recording import record
 
 COPY = "INSERT INTO mart.dst SELECT * FROM src"
@@ -177,3 +178,53 @@ def test_cells_reach_no_label_and_no_type(folder, write):
         write(db)
     (output,) = seen.outputs.values()
     assert output.columns[0].name == "id" and "ann" not in repr((output, seen.columns)).lower()
+
+
+FRAME = pd.DataFrame({"id": [7]})
+IDS = "id IN (SELECT id FROM src)"
+
+
+@pytest.mark.parametrize(
+    ("use", "flow"),
+    [
+        (lambda db: db.table("src").query("v", "INSERT INTO mart.dst FROM v"), "wh.main.src > wh.mart.dst"),
+        (lambda db: db.table("src").query("v", "FROM v").to_csv("out.csv"), "wh.main.src > out.csv"),
+        (lambda db: db.table("mart.dst").filter(IDS).fetchall(), "wh.main.src wh.mart.dst >"),
+        (lambda db: duckdb.query_df(FRAME, "v", "FROM v, src", connection=db).fetchall(), "wh.main.src >"),
+        (lambda db: duckdb.filter(FRAME, IDS, connection=db).fetchall(), "wh.main.src >"),
+        (lambda db: duckdb.project(FRAME, "id, 1", connection=db).insert_into("mart.dst"), "> wh.mart.dst"),
+        (lambda db: duckdb.write_csv(FRAME, "out.csv"), "> out.csv"),
+        (lambda db: db.table("src").materialize().count("*").fetchall(), "wh.main.src >"),
+        (
+            lambda db: db.table("mart.dst").update({"id": duckdb.SQLExpression("(SELECT max(id) FROM src)")}),
+            "wh.main.src wh.mart.dst > wh.mart.dst",
+        ),
+    ],
+)
+def test_sql_inside_a_relations_arguments(folder, use, flow):
+    with record(folder) as seen, duckdb.connect("wh.duckdb") as db:
+        use(db)
+    assert seen.flow == flow
+
+
+@pytest.mark.parametrize(
+    ("use", "flow"),
+    [
+        (lambda db, orders: orders.fetchall(), "in.csv >"),
+        (lambda db, orders: len(orders), "in.csv >"),
+        (lambda db, orders: db.execute("INSERT INTO dst FROM orders"), "in.csv > wh.mart.dst"),
+        (lambda db, orders: db.execute("INSERT INTO dst (id) FROM known"), "> wh.mart.dst"),
+        (lambda db, orders: db.execute("INSERT INTO dst FROM recent"), "wh.main.src > wh.mart.dst"),
+    ],
+)
+def test_what_was_set_up_before_the_task_counts_when_it_is_used(folder, use, flow):
+    probes.install()
+    with duckdb.connect("wh.duckdb") as db:
+        db.register("known", FRAME)
+        if "src" in flow:
+            db.execute("CREATE TEMP VIEW recent AS FROM src")
+        db.execute("USE wh.mart")
+        orders = db.read_csv("in.csv")
+        with record(folder) as seen:
+            use(db, orders)
+    assert seen.flow == flow

@@ -3,6 +3,7 @@ import importlib
 import pymysql
 import pytest
 
+from contrail.capture import probes
 from tests.support.recording import record
 
 COPY = "INSERT INTO dst SELECT * FROM src"
@@ -21,7 +22,8 @@ def options(mariadb_database):
 @pytest.fixture(params=["pymysql", "MySQLdb"])
 def driver(request):
     pytest.importorskip(request.param, reason="mysqlclient is built against MariaDB's headers: install libmariadb-dev")
-    importlib.import_module(f"{request.param}.cursors")
+    for module in ("connections", "cursors"):
+        importlib.import_module(f"{request.param}.{module}")
     return importlib.import_module(request.param)
 
 
@@ -135,3 +137,30 @@ def test_a_script_that_fails_in_a_later_statement_is_a_gap(driver, options):
         with pytest.raises(driver.OperationalError):
             cursor.nextset()
     assert seen.observation.reasons == ["a SQL script failed part of the way through"]
+
+
+def test_what_is_made_by_calling_a_class_is_seen(driver, options):
+    class Own(driver.connections.Connection):
+        pass
+
+    with record(options["database"]) as seen, Own(**options) as db:
+        driver.cursors.DictCursor(db).execute(COPY)
+        db.commit()
+    assert (seen.flow, seen.outputs["dst"].rows) == ("src > dst", 2)
+
+
+def test_a_database_that_was_chosen_before_the_task(driver, options, mariadb):
+    probes.install()
+    with driver.connect(**mariadb) as db:
+        db.query(f"USE {options['database']}")
+        with record(options["database"]) as seen:
+            db.query(COPY)
+            db.commit()
+    assert (seen.flow, seen.columns) == ("src > dst", {"src.id > dst.id", "src.amount > dst.total"})
+
+
+def test_mysqlclients_native_connection_is_a_gap(options):
+    native = pytest.importorskip("MySQLdb._mysql")
+    with record() as seen:
+        native.connect(**options).query(COPY)
+    assert seen.observation.gaps == [("used mysqlclient's native connection", "connection", "MySQLdb", ("mysql://",))]

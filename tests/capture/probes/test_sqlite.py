@@ -1,4 +1,6 @@
+import gc
 import sqlite3
+import sys
 import tracemalloc
 
 import pytest
@@ -244,10 +246,66 @@ def test_the_rows_before_a_bad_one_count(path, verb, rows, flow):
     assert seen.flow == flow
 
 
-def test_a_connection_made_from_its_class_is_a_gap(path):
-    with record() as seen, sqlite3.Connection(path) as db:
+class Singleton(type):
+    pass
+
+
+class OwnConnection(sqlite3.Connection, metaclass=Singleton):
+    pass
+
+
+class OwnCursor(sqlite3.Cursor):
+    def execute(self, sql):
+        return super().execute(sql.strip())
+
+
+@pytest.mark.parametrize("connect", [sqlite3.Connection, OwnConnection])
+@pytest.mark.parametrize("cursor_class", [sqlite3.Cursor, OwnCursor])
+def test_what_is_made_by_calling_a_class_is_seen_and_keeps_its_type(path, connect, cursor_class):
+    with record() as seen:
+        db = connect(path)
+        cursor = cursor_class(db)
+        cursor.execute("INSERT INTO other VALUES (1)")
+        db.rollback()
+        cursor.execute(COPY)
+        db.commit()
+        assert (type(db), type(cursor), type(sqlite3.connect(path))) == (connect, cursor_class, sqlite3.Connection)
+    assert (seen.flow, seen.outputs["dst"].rows) == ("src > dst", 2)
+
+
+def test_a_new_connection_inherits_nothing_from_a_closed_one_at_its_address(path, tmp_path):
+    with record() as seen:
+        for number in range(20):
+            db = sqlite3.Connection(path if number % 2 else tmp_path / "empty.db")
+            db.execute(COPY) if number % 2 else db.commit()
+            del db
+            gc.collect(0)
+    assert seen.flow == "src >"
+
+
+def test_switching_to_autocommit_commits(path):
+    with record() as seen:
+        db = sqlite3.connect(path)
         db.execute(COPY)
-    assert seen.observation.reasons == ["opened a SQLite database without sqlite3.connect"]
+        db.isolation_level = None
+    assert (seen.flow, db.in_transaction) == ("src > dst", False)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="sqlite3 has blobs from Python 3.11")
+@pytest.mark.parametrize(
+    ("use", "flow"),
+    [
+        (lambda db: db.blobopen("files", "body", 1, readonly=True).read(), "files >"),
+        (lambda db: db.blobopen("files", "body", 1).write(b"x"), "files > !['opened a SQLite blob for writing']"),
+        (lambda db: db.serialize(), "> !['copied a whole SQLite database']"),
+        (lambda db: db.backup(sqlite3.connect(":memory:")), "> !['copied a whole SQLite database']"),
+    ],
+)
+def test_ways_around_sql(path, use, flow):
+    sqlite3.connect(path).executescript("CREATE TABLE files (body); INSERT INTO files VALUES (zeroblob(4))")
+    with record() as seen:
+        use(sqlite3.connect(path))
+    assert seen.flow == flow
 
 
 def test_a_string_in_double_quotes_is_masked_and_a_name_is_not(tmp_path):
@@ -257,3 +315,10 @@ def test_a_string_in_double_quotes_is_masked_and_a_name_is_not(tmp_path):
         db.execute('SELECT "id", "Ann\'s ""SECRET""", coalesce("city", "SECRET") FROM "people" -- it\'s')
     ((sql, dialect),) = seen.observation.queries
     assert mask(sql, dialect) == """SELECT "id", '?', coalesce("city", '?') FROM "people\""""
+
+
+def test_a_new_database_that_was_opened_before_the_task_is_no_file(tmp_path):
+    db = sqlite3.connect(tmp_path / "new.db")
+    with record() as seen:
+        db.execute("CREATE TABLE visits (id)")
+    assert seen.flow == "> visits"

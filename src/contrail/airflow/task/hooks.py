@@ -1,5 +1,7 @@
 """What Airflow's hooks report: their assets, and the SQL of databases whose driver has no probe."""
 
+import copy
+import inspect
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,15 +13,23 @@ from contrail.capture import process, recorder, reports
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
 from contrail.capture.observation import Observation
-from contrail.capture.patching import Call, observe
+from contrail.capture.patching import Call, Function, observe, wrap
 from contrail.capture.probe import attached
+from contrail.capture.probes.databases import dbapi
+from contrail.capture.probes.network import sockets
 from contrail.capture.recording import Recording
 from contrail.capture.run_lineage import RunLineage
+from contrail.capture.weak_map import WeakMap
 from contrail.model import systems
 from contrail.model.lineage import DatasetId, Side
 from contrail.model.table import Table
 
 LOOKUP_SECONDS = 5
+
+_NAMING_SETTINGS = ("database", "catalog", "schema", "_DbApiHook__schema")
+"""With these, two hooks of one connection lead to different tables."""
+
+_wrapped: WeakMap[bool] = WeakMap()
 
 
 @dataclass
@@ -67,9 +77,12 @@ def _on_extra(recording: Recording, call: Call) -> None:
     job = call.argument(3, "value")
     if not isinstance(job.get("sql"), str):
         return
-    recording.add(reports.Explained(type(hook).__module__))
+    if dbapi.is_installed(type(hook).__module__):  # a module of the user's may connect to anything else too
+        recording.add(reports.Explained(type(hook).__module__))
     recording.add(reports.Explained("airflow.providers.common.sql.hooks.sql"))
     if systems.of_client(getattr(hook, "conn_type", None) or "").dialect in recording.driver_dialects:
+        return
+    if any(f"; {job['sql']}".endswith(f"; {seen}") for seen in recording.latest_sql):  # a hook joins a list so
         return
     watch = _watch_of(hook, job.get("default_db"), job.get("default_schema"))
     if watch and watch.database.dialect not in recording.driver_dialects:
@@ -79,11 +92,56 @@ def _on_extra(recording: Recording, call: Call) -> None:
 
 def _watch_of(hook: Any, database: str | None, schema: str | None) -> Watch | None:
     watches: dict[object, Watch | None] = task_run.current.hook_watches
-    key = (type(hook), _connection_id(hook), database)
+    settings = [str(vars(hook).get(name)) for name in _NAMING_SETTINGS]
+    key = (type(hook), _connection_id(hook), database, *settings)
     if key not in watches:
         watches[key] = None  # a look-up that fails is not tried again
         watches[key] = Watch(supervisor.within(LOOKUP_SECONDS, lambda: database_of(hook, database, schema)))
     return watches[key]
+
+
+def watch_connections(sql_hooks: Any) -> None:
+    """Watch what `get_conn` gives, in each database hook that there is or will be."""
+
+    def made_subclass(cls: type, /, **kwargs: Any) -> None:
+        super(sql_hooks.DbApiHook, cls).__init_subclass__(**kwargs)
+        with recorder.guarded("attaching to a hook"):
+            _wrap_get_conn(cls)
+
+    sql_hooks.DbApiHook.__init_subclass__ = classmethod(made_subclass)
+    waiting = [sql_hooks.DbApiHook]
+    while waiting:
+        cls = waiting.pop()
+        _wrap_get_conn(cls)
+        waiting += cls.__subclasses__()
+
+
+def _wrap_get_conn(cls: type) -> None:
+    method = inspect.getattr_static(cls, "get_conn")
+    if inspect.isfunction(method) and not _wrapped.get(method):
+        wrap(cls, "get_conn", _handing_out)
+        _wrapped[vars(cls)["get_conn"]] = True
+
+
+def _handing_out(get_conn: Function) -> Function:
+    def get_conn_watched(hook: Any, *args: Any, **kwargs: Any) -> Any:
+        with sockets.understood():
+            connection = get_conn(hook, *args, **kwargs)
+        if not recorder.is_paused():
+            with recorder.guarded("watching a hook's connection"):
+                _watch_connection(hook, connection)
+        return connection
+
+    return get_conn_watched
+
+
+def _watch_connection(hook: Any, connection: Any) -> None:
+    if not dbapi.is_watched(connection):
+        named = _watch_of(hook, None, None)
+        if named is None:
+            raise LookupError("the hook's database has no name")
+        dbapi.watch(connection, Watch(copy.copy(named.database)))
+    dbapi.note_handed_out(connection)
 
 
 def _connection_id(hook: Any) -> str | None:

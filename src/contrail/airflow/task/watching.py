@@ -9,7 +9,7 @@ from contrail.airflow import programs
 from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.events.running_tasks import RunningTask
 from contrail.airflow.task import code, concealed, hooks, task_run, transport, xcom_lineage
-from contrail.capture import probes, process, reports
+from contrail.capture import patching, probes, process, reports
 from contrail.capture.observation import Observation
 from contrail.capture.recorder import contained
 from contrail.model.gaps import Gap
@@ -27,6 +27,7 @@ def prepare() -> None:
     xcom_lineage.attach()
     concealed.attach()
     runtime.when_hooks_report(hooks.attach)
+    patching.when_imported("airflow.providers.common.sql.hooks.sql", hooks.watch_connections)
     runtime.hide_airflows_database()
     runtime.hide_virtualenv_building()
 

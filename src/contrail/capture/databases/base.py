@@ -98,6 +98,8 @@ class Database:
     ddl_commits = False
     has_transactions = True
     seen_at_driver = True
+    has_catalog = True
+    """Whether it can be asked what its tables are."""
     cascades_fire_triggers = True
     views_search_their_schema = False
     """Whether a view keeps the names in its query as they were written. Elsewhere the catalog completes them."""

@@ -4,13 +4,16 @@ On the user's it would change what ROW_COUNT(), FOUND_ROWS() and SHOW WARNINGS g
 unread results.
 """
 
+import os
 import re
+from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
 from contrail.capture import greenlets, locations, recorder
 from contrail.capture.databases.base import (
+    BLANKS,
     CATALOG_SECONDS,
     GIVE_UP_SECONDS,
     Database,
@@ -19,12 +22,14 @@ from contrail.capture.databases.base import (
     backticked,
     network_namespace,
 )
+from contrail.capture.databases.triggers import MAX_SEARCHED_CHARACTERS
 from contrail.model.lineage import Column, DatasetId
 from contrail.sql.types import TableName
 
 _DEADLOCK = 1213
 _ADDRESS = re.compile(r"host|user|passw(or)?d|port|unix_socket|ssl.*|read_default_.*|auth_plugin.*|server_public_key")
 _COMMITS = re.compile(r"\s*(?:(?:LOCK|UNLOCK|ANALYZE|OPTIMIZE|REPAIR)\s+TABLES?|GRANT|REVOKE)\b", re.IGNORECASE)
+_USE = re.compile(rf"(?:\A|;){BLANKS}USE\s*(?:`((?:[^`]|``)+)`|\b([\w$]+)){BLANKS}(?=;|\Z)", re.IGNORECASE)
 _COLUMNS = """
 SELECT table_schema, table_name, column_name, column_type, generation_expression
 FROM information_schema.columns WHERE table_schema = %(schema)s AND table_name = %(name)s ORDER BY ordinal_position
@@ -51,14 +56,22 @@ class MySql(Database):
     ddl_commits = True
     cascades_fire_triggers = False
 
-    def __init__(self, connection_class: type, options: dict[str, Any]) -> None:
+    def __init__(self, connect: Callable[..., Any], options: dict[str, Any]) -> None:
         database = options.get("database") or options.get("db")
         namespace = network_namespace("mysql", options.get("host"), options.get("port"))
         super().__init__(namespace, "mysql", [database.decode() if isinstance(database, bytes) else database])
-        self._connection_class = connection_class
+        self._connect = connect
         self._address = {key: value for key, value in options.items() if _ADDRESS.fullmatch(key)}
         self._stored_functions: dict[str, str] = {}
         """Those that views call, each with its view's database."""
+
+    def ran(self, sql: str) -> None:
+        """Our own connection does not follow the task's USE."""
+        used = _USE.findall(sql, 0, MAX_SEARCHED_CHARACTERS)
+        if used:
+            quoted_name, bare_name = used[-1]
+            self.defaults = (bare_name or quoted_name.replace("``", "`"),)
+            self.forget()
 
     def commits_before(self, sql: str) -> bool:
         return bool(_COMMITS.match(sql))
@@ -112,11 +125,13 @@ class MySql(Database):
 
     def _ask_now(self, queries: list[str], parameters: object) -> list[list[list[str]]]:
         limits = {"connect_timeout": CATALOG_SECONDS, "read_timeout": CATALOG_SECONDS, "charset": "utf8mb4"}
-        with closing(self._connection_class(**self._address, **limits)) as connection, connection.cursor() as cursor:
+        with closing(self._connect(**self._address, **limits)) as connection, connection.cursor() as cursor:
             results = []
             for query in queries:
                 cursor.execute(query, parameters)
-                results.append([[cell.decode() if isinstance(cell, bytes) else cell for cell in row] for row in cursor])
+                results.append(
+                    [[cell.decode() if isinstance(cell, bytes | bytearray) else cell for cell in row] for row in cursor]
+                )
             return results
 
 
@@ -125,3 +140,13 @@ def _expression(listed: str) -> str:
     first_quote = listed.find("'")
     is_escaped = first_quote > 0 and listed[first_quote - 1] == "\\"
     return re.sub(r"\\(.)", r"\1", listed) if is_escaped else listed
+
+
+def opening_statements(options: dict[str, Any]) -> list[str]:
+    """What a driver runs by itself when it connects with these options."""
+    statements = []
+    if options.get("sql_mode") is not None:
+        statements.append(f"SET sql_mode = '{options['sql_mode']}'")
+    if options.get("init_command"):
+        statements.append(os.fsdecode(options["init_command"]))
+    return statements

@@ -145,6 +145,7 @@ class Postgres(Database):
         self._is_local = namespace.startswith(("postgres://localhost:", "postgres://127.0.0.1:"))
         # Redshift and other look-alikes claim old versions, and have no savepoints.
         self._answers = int("0" + re.split(r"\D", version)[0]) >= _OLDEST_VERSION
+        self.has_catalog = self._answers
         self._server = (namespace, database)
         self._has_snapshot = False
         """A transaction may set its isolation level and take locks before its first query fixes what it sees.

@@ -12,6 +12,7 @@ from contrail.model.systems import System
 
 class Remote(Database):
     seen_at_driver = False
+    has_catalog = False
 
     def __init__(self, system: System, namespace: str, database: str | None, schema: str | None) -> None:
         namespace = standard_namespace(namespace)

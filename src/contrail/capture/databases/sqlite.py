@@ -2,7 +2,7 @@
 
 import os
 import re
-import weakref
+from collections.abc import Callable
 from typing import Any
 
 import contrail.sql
@@ -20,9 +20,10 @@ _TRIGGER = re.compile(r"(?is)\b(INSERT|UPDATE|DELETE)\s+(?:ON|OF)\b.*?\bBEGIN\b(
 class Sqlite(Database):
     views_search_their_schema = True
 
-    def __init__(self, connection: Any, sqlite3: Any) -> None:
+    def __init__(self, connection: Callable[[], Any], sqlite3: Any) -> None:
+        """`connection` gives the connection during a call of the task's, and None between calls."""
         super().__init__("sqlite", "sqlite", ["main"])
-        self._connection = weakref.ref(connection)
+        self._connection = connection
         self._sqlite3 = sqlite3
         self._files: dict[str, str] = {}
 

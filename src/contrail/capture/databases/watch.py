@@ -2,7 +2,8 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 
@@ -21,13 +22,16 @@ MAX_LOCK_CHECKS = 20
 """How often the locks are read after a statement that may hide work. They are read once more before a commit."""
 MAX_REPEATS = 1_000
 MAX_BACKLOG = 10_000
+MAX_EARLIER_STATEMENTS = 100
 CUT_OFF = "a statement was cut off, and may have taken effect"
 FAILED_SCRIPT = "a SQL script failed part of the way through"
+NO_CATALOG = "used a database that was not asked about its views, routines and triggers"
 FAILED_PROCEDURE = "a procedure failed, and may have committed part of its work"
 
 _STRING_LITERAL = re.compile(r"'([^']{4,200})'")
 _CALL = re.compile(r"\s*(?:CALL|DO)\b", re.IGNORECASE)
 _ROLLBACK = re.compile(rf"{BLANKS}(?:ROLLBACK|ABORT)\b", re.IGNORECASE)
+_CHANGES_SESSION = re.compile(rf"{BLANKS}(?:USE|SET|CREATE\s+(?:OR\s+REPLACE\s+)?TEMP\w*)\b[^;]*;?\s*", re.IGNORECASE)
 _SCRIPT = re.compile(r";\s*\w")
 
 _watches: WeakMap[None] = WeakMap()
@@ -39,7 +43,8 @@ Rows = int | Callable[[], int] | None
 class Watch:
     """It holds no strong reference to its connection, which must close the moment that its user lets go of it."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, opening_statements: Iterable[str] = ()) -> None:
+        """`opening_statements` are those that the driver ran by itself when it connected."""
         self.database = database
         self.lock = threading.RLock()
         self._planner = Planner(database)
@@ -51,6 +56,8 @@ class Watch:
         self._backlog: list[Callable[[], None]] = []
         self._unchecked: Plan | None = None
         self._transactional = False
+        self._earlier_statements = deque(opening_statements, maxlen=MAX_EARLIER_STATEMENTS)
+        """Those from before the recording that may change what later ones mean, as a USE at the top of a DAG file."""
         _watches[self] = None
 
     def repeated(self, sql: object, rows: int, transactional: bool) -> bool:
@@ -66,6 +73,8 @@ class Watch:
 
     def executed(self, sql: str, rows: Rows, transactional: bool, parameters: object = None) -> None:
         """A text has run. `transactional` tells whether the driver holds its writes back until a commit."""
+        if recorder.current is None and len(sql) <= MAX_CACHED_CHARACTERS and _CHANGES_SESSION.fullmatch(sql):
+            self._earlier_statements.append(sql)
         if self.database.harm:  # in an aborted transaction, only a commit or a rollback succeeds
             self._after_harm(commits=not _ROLLBACK.match(sql))
         self._in_turn(partial(self._executed, sql, rows, transactional, parameters))
@@ -97,11 +106,11 @@ class Watch:
                 elif isinstance(sql, str) and _CALL.match(sql) and self.database.has_committed():
                     recording.add(self.database.gap(FAILED_PROCEDURE))
 
-    def missed(self, reason: str) -> None:
+    def missed(self, reason: str, also_reaches: Sequence[str] = ()) -> None:
         """The driver did something in this database that cannot be followed."""
         if recording := recorder.active():
             with recorder.guarded("marking a run"):
-                recording.add(self.database.gap(reason))
+                recording.add(self.database.gap(reason, also_reaches=also_reaches))
 
     def before_commit(self) -> None:
         if self._unchecked or self._backlog:
@@ -170,6 +179,9 @@ class Watch:
             return
         with recorder.guarded("watching SQL"), self.lock:
             if recording := self._current_recording():
+                while self._earlier_statements:
+                    sql = self._earlier_statements.popleft()
+                    self._backlog.append(partial(self._executed, sql, None, False, None, recording))
                 self._backlog.append(partial(action, recording))
                 if self.database.is_idle() or len(self._backlog) > MAX_BACKLOG:
                     self._catch_up(recording)
@@ -224,7 +236,10 @@ class Watch:
         if self.database.seen_at_driver:
             recording.driver_dialects.add(self.database.dialect)
         _conceal(sql, parameters, recording)
-        return self._planner.analyse(sql, recording)
+        plan = self._planner.analyse(sql, recording)
+        if not self.database.has_catalog and any(effect.step.reads or effect.changed() for effect in plan.effects):
+            recording.add(self.database.gap(NO_CATALOG))
+        return plan
 
     def _forget_repeats(self) -> None:
         self.uncommitted.clear()

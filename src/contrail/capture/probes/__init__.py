@@ -1,7 +1,7 @@
 """One small probe per library. Each is loaded when the watched code imports that library, and never imports it first.
 
 To add one, write a file that defines `PROBE` (see `capture/probe.py`), and give it a line in the table below.
-`databases/pg8000.py` is a short example for a driver, and `storage/gcs.py` for a client of files.
+`storage/gcs.py` is a short example for a client of files. A database driver needs only a row in `databases/drivers.py`.
 """
 
 import functools
@@ -31,6 +31,7 @@ PROBES = {
     "databases.pg8000": ["pg8000"],
     "databases.mysql": ["pymysql", "MySQLdb"],
     "databases.duckdb": ["duckdb"],
+    "databases.drivers": ["os"],
     "databases.sqlalchemy": ["sqlalchemy"],
     "frames.pandas": ["pandas"],
     "frames.polars": ["polars"],

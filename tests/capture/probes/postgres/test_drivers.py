@@ -1,6 +1,8 @@
 """Each PostgreSQL driver's own ways to send SQL."""
 
+import abc
 import asyncio
+import contextlib
 import io
 import uuid
 
@@ -16,6 +18,7 @@ import psycopg2.sql
 import pytest
 import sqlalchemy
 
+from contrail.capture import probes
 from tests.support.postgres_world import COPIED, COPY
 
 
@@ -142,3 +145,76 @@ def test_pg8000s_native_interface_and_engine(url, recorded):
         with engine.begin() as connection:
             connection.exec_driver_sql(COPY)
     assert (seen.flow, seen.outputs["mart.dst"].rows) == ("raw.src > mart.dst public.plain", 2)
+
+
+class OwnCursor(psycopg2.extensions.cursor):
+    def execute(self, query):
+        super().execute(query.strip())
+
+
+class OwnConnection(psycopg2.extensions.connection, abc.ABC):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("connect", "make_cursor"),
+    [
+        (psycopg2.connect, psycopg2.extras.DictCursor),
+        (psycopg2.extras.RealDictConnection, lambda db: db.cursor()),
+        (psycopg2.extensions.connection, psycopg2.extensions.cursor),
+        (OwnConnection, OwnCursor),
+        (lambda url: psycopg2.connect(url, connection_factory=lambda dsn: OwnConnection(dsn)), OwnCursor),
+        (lambda url: psycopg.Connection(psycopg.pq.PGconn.connect(url.encode())), psycopg.ClientCursor),
+        (lambda url: pg8000.dbapi.Connection(**pg8000_options(url)), pg8000.dbapi.Cursor),
+    ],
+)
+def test_what_is_made_by_calling_a_class_is_seen(url, recorded, connect, make_cursor):
+    with recorded() as seen, contextlib.closing(connect(url)) as db:
+        make_cursor(db).execute("INSERT INTO plain VALUES (1)")
+        db.rollback()
+        make_cursor(db).execute(COPY)
+        db.commit()
+    assert (seen.flow, seen.columns) == ("raw.src > mart.dst", COPIED)
+
+
+def test_a_block_on_a_connection_made_by_its_class_still_rolls_back(url, recorded):
+    with recorded() as seen, pytest.raises(ZeroDivisionError), OwnConnection(url) as db:
+        db.cursor().execute(COPY)
+        raise ZeroDivisionError
+    assert (seen.flow, db.notices, type(db.cursor())) == ("raw.src >", [], psycopg2.extensions.cursor)
+    assert psycopg.connect(url).execute("SELECT count(*) FROM mart.dst").fetchone() == (0,)
+
+
+def test_a_new_client_encoding_rolls_back(url, recorded):
+    with recorded() as seen, psycopg2.connect(url) as db:
+        db.cursor().execute(COPY)
+        db.set_client_encoding("LATIN1")
+    assert seen.flow == "raw.src >"
+    assert psycopg.connect(url).execute("SELECT count(*) FROM mart.dst").fetchone() == (0,)
+
+
+@pytest.mark.parametrize(
+    ("connect", "use", "reason"),
+    [
+        (psycopg2.connect, lambda db: db.lobject().write("x"), "used a large object"),
+        (psycopg2.connect, lambda db: psycopg2.extensions.lobject(db, 0, "w").write("x"), "used a large object"),
+        (psycopg.connect, lambda db: db.pgconn.exec_(COPY.encode()), "sent a statement through psycopg's pgconn"),
+    ],
+)
+def test_ways_around_a_cursor_are_gaps_in_that_server(url, recorded, postgres, connect, use, reason):
+    with recorded() as seen, connect(url) as db:
+        use(db)
+    (gap,) = seen.observation.gaps
+    assert gap.reason == reason
+    assert gap.could_reach(f"postgres://127.0.0.1:{postgres.port}") and not gap.could_reach("s3://lake")
+
+
+def test_an_asyncpg_pool_from_before_the_task(url, recorded):
+    async def main():
+        async with asyncpg.create_pool(url, min_size=1, max_size=1) as pool:
+            with recorded() as seen:
+                await pool.execute(COPY)
+        return seen
+
+    probes.install()
+    assert asyncio.run(main()).flow == "raw.src > mart.dst"

@@ -19,6 +19,7 @@ from contrail.capture.databases.postgres import IDLE, IN_TRANSACTION, UNKNOWN, L
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function
 from contrail.capture.probe import Probe, wrap
+from contrail.capture.probes.databases import connections
 from contrail.capture.probes.network import sockets
 from contrail.capture.weak_map import WeakMap
 
@@ -80,8 +81,9 @@ def _connecting(connect: Function) -> Function:
     async def connect_watched(*args: Any, **kwargs: Any) -> Any:
         with sockets.understood():
             connection = await connect(*args, **kwargs)
+        connections.opened(connection)
         database = None
-        if recorder.active():
+        if not recorder.is_paused():
             with recorder.guarded("watching asyncpg"):
                 database = _database(connection)
                 _watches[connection] = Watch(database)
@@ -121,7 +123,12 @@ def _running(statement_of: Callable[..., tuple[Any, str | None]]) -> Callable[[F
             if recorder.active():
                 with suppress(TypeError, AttributeError):  # wrong arguments are for asyncpg to complain of
                     connection, sql = statement_of(*args, **kwargs)
-            if not isinstance(sql, str) or (watch := _watches.get(connection)) is None:
+            if not isinstance(sql, str):
+                return await run(*args, **kwargs)
+            watch = _watches.get(connection)
+            if watch is None:
+                if connections.is_the_tasks(connection):
+                    recorder.gap(connections.OPENED_EARLY, "connection", "asyncpg", ["postgres://"])
                 return await run(*args, **kwargs)
             await _until_free(watch.database)
             try:
@@ -223,5 +230,5 @@ PROBE = Probe(
         wrap("asyncpg.cursor:BaseCursor._bind_exec", _running(_prepared)),
     ],
     connections=["asyncpg"],  # it opens one more to cancel a statement
-    sqlalchemy_drivers=["asyncpg"],
+    drivers=["asyncpg"],
 )

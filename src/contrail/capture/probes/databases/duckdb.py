@@ -5,7 +5,8 @@ import os
 import re
 import sys
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from types import FrameType
 from typing import Any
 
@@ -14,13 +15,15 @@ from contrail.capture.databases.base import quoted
 from contrail.capture.databases.duckdb import DuckDb, literal
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Call, Function
-from contrail.capture.probe import Hook, Probe, observe, wrap
+from contrail.capture.probe import Hook, Probe, is_within, observe, wrap
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
+from contrail.model.gaps import LOCAL_FILES
 
 _APPENDED = "df_appended"
 _CALL = compile("_contrail_function(*_contrail_args, **_contrail_kwargs)", "<contrail>", "eval")
 _PARAMETER_AS_PATH = re.compile(r"(?:\bread_\w+|_scan|\bglob)\s*\(\s*\[?\s*[?$]|\b(?:TO|FROM)\s+[?$]", re.IGNORECASE)
+_SUBQUERY = re.compile(r"\b(?:SELECT|FROM)\b", re.IGNORECASE)
 _PARAMETER = re.compile(r"'[^']*'|\"[^\"]*\"|(\?|\$\w+)")
 
 _watches: WeakMap[Watch] = WeakMap()
@@ -28,6 +31,8 @@ _instances: WeakMap[str] = WeakMap()
 """The connections to a database in memory that is not shared by name."""
 _owners: "WeakMap[weakref.ref[Any]]" = WeakMap()
 """The connection of each relation."""
+_counted_in: "WeakMap[weakref.ref[Recording]]" = WeakMap()
+"""The recording that has heard what a relation reads. One from the top of a DAG file counts only once it is used."""
 
 
 def _with_paths(call: Call) -> str:
@@ -52,10 +57,47 @@ def _rows(call: Call) -> str:
     return f"SELECT * FROM ({call.args[0].sql_query()})"
 
 
+def _rows_of_frame(frame: Any) -> str:
+    values = ", ".join(f"{_APPENDED}.{quoted(str(name))}" for name in frame.columns)
+    return f"SELECT {values} FROM {_APPENDED}"
+
+
 def _rows_appended(call: Call) -> str:
-    values = ", ".join(f"{_APPENDED}.{quoted(str(name))}" for name in call.argument(2, "df").columns)
     by_name = "BY NAME" if call.kwargs.get("by_name") else ""
-    return f"INSERT INTO {call.argument(1, 'table_name')} {by_name} SELECT {values} FROM {_APPENDED}"
+    return f"INSERT INTO {call.argument(1, 'table_name')} {by_name} {_rows_of_frame(call.argument(2, 'df'))}"
+
+
+def _over(name: str, rows: str, sql: str) -> list[str]:
+    """A statement that knows some rows by a name of its own."""
+    return [f"CREATE TEMP TABLE {quoted(name)} AS {rows}", sql, f"DROP TABLE {quoted(name)}"]
+
+
+def _query_over_relation(call: Call) -> list[str]:
+    return _over(call.argument(1, "virtual_table_name"), _rows(call), call.argument(2, "sql_query"))
+
+
+def _query_over_frame(call: Call) -> list[str]:
+    rows = _rows_of_frame(call.argument(1, "df"))
+    return _over(call.argument(2, "virtual_table_name"), rows, call.argument(3, "sql_query"))
+
+
+def _frame_written(call: Call) -> str:
+    return f"COPY ({_rows_of_frame(call.argument(1, 'df'))}) TO {literal(call.argument(2, 'filename', 'file_name'))}"
+
+
+def _table_updated(call: Call) -> str:
+    """Of its expressions only the subqueries are kept, since the rest may be values."""
+    changes = {quoted(name): _subquery(value) or "?" for name, value in call.argument(1, "set").items()}
+    assignments = ", ".join(f"{name} = {value}" for name, value in changes.items())
+    condition = _subquery(call.kwargs.get("condition")) or "true"
+    return f"UPDATE {_table_of(call)} SET {assignments} WHERE {condition}"
+
+
+def _subquery(expression: object) -> str | None:
+    """The text of an argument that holds one."""
+    if isinstance(expression, str | sys.modules["duckdb"].Expression) and _SUBQUERY.search(str(expression)):
+        return str(expression)
+    return None
 
 
 def _result(call: Call) -> str:
@@ -78,7 +120,7 @@ def _table_of(call: Call) -> str:
     return re.sub(r"(?is)^SELECT \* FROM (.*?)(?: AS \S+)?$", r"\1", call.args[0].sql_query().strip())
 
 
-SqlOf = Callable[[Call], str]
+SqlOf = Callable[[Call], str | list[str]]
 
 _CONNECTION_SQL: dict[str, SqlOf] = {
     **dict.fromkeys(("execute", "executemany", "sql", "query", "from_query"), _with_paths),
@@ -97,8 +139,13 @@ _RELATION_SQL: dict[str, SqlOf] = {
     **dict.fromkeys(("df", "to_df", "fetchdf", "pl", "arrow", "to_arrow_table", "fetch_arrow_table"), _rows),
     "insert_into": lambda call: f"INSERT INTO {call.argument(1, 'table_name')} {_rows(call)}",
     "insert": lambda call: f"INSERT INTO {_table_of(call)} VALUES (?)",
-    "update": lambda call: f"UPDATE {_table_of(call)} SET {quoted(next(iter(call.argument(1, 'set'))))} = ?",
+    "update": _table_updated,
+    "query": _query_over_relation,
 }
+_FRAME_SQL: dict[str, SqlOf] = {"query_df": _query_over_frame, "write_csv": _frame_written}
+_FRAME_RELATIONS = ("aggregate", "alias", "arrow", "df", "distinct", "filter", "limit", "order", "project")
+"""The module's further functions that make a relation of a frame."""
+_READING_PROTOCOLS = ("__getitem__", "__len__", "__arrow_c_stream__")
 
 
 def _watch_of(connection: Any) -> Watch:
@@ -113,6 +160,8 @@ def _watch_of(connection: Any) -> Watch:
 def _watching(sql_of: SqlOf | None, connection_of: Callable[[Call], Any], *, bound: bool = True) -> Function:
     """A module's function is told of as if it were a method, so that its arguments have the same positions."""
     unbound = () if bound else (None,)
+    # From version 2, these go on to call a relation's method, which must not count again.
+    context = recorder.paused if sql_of in _FRAME_SQL.values() else nullcontext
 
     def make_wrapper(function: Function) -> Function:
         duckdb_error = sys.modules["duckdb"].Error
@@ -120,34 +169,80 @@ def _watching(sql_of: SqlOf | None, connection_of: Callable[[Call], Any], *, bou
         def watched(*args: Any, **kwargs: Any) -> Any:
             caller = sys._getframe(1)
             try:
-                result = _call_from(caller, function, args, kwargs)
+                with context():
+                    result = _call_from(caller, function, args, kwargs)
             except duckdb_error as error:
-                tell(Call((*unbound, *args), kwargs, None), caller, error)
+                if sql_of is _with_paths:
+                    _failed(Call((*unbound, *args), kwargs, None), connection_of, error)
                 raise
-            tell(Call((*unbound, *args), kwargs, result), caller, None)
+            _succeeded(Call((*unbound, *args), kwargs, result), sql_of, connection_of, caller)
             _release_locals(caller)
             return result
 
         return watched
 
-    def tell(call: Call, caller: FrameType, error: Exception | None) -> None:
-        watch, sql, rows = None, None, None
-        if recorder.active():
-            with recorder.guarded("watching DuckDB"):
-                connection = connection_of(call)
-                if isinstance(call.result, sys.modules["duckdb"].DuckDBPyRelation):
-                    _owners[call.result] = weakref.ref(connection)
-                if sql_of and (not error or sql_of is _with_paths):
-                    watch, sql = _watch_of(connection), sql_of(call)
-                if call.result is connection and sql_of is _with_paths:  # other methods leave an old count
-                    rows = connection.rowcount
-        if watch and sql and error:
-            watch.failed(error, sql, call.args[2:], atomic=False)
-        elif watch and sql and isinstance(database := watch.database, DuckDb):
-            with database.seen_from(caller, sql):
+    return make_wrapper
+
+
+def _failed(call: Call, connection_of: Callable[[Call], Any], error: Exception) -> None:
+    watch, sql = None, None
+    if recorder.active():
+        with recorder.guarded("watching DuckDB"):
+            watch, sql = _watch_of(connection_of(call)), _with_paths(call)
+    if watch and sql:
+        watch.failed(error, sql, call.args[2:], atomic=False)
+
+
+def _succeeded(call: Call, sql_of: SqlOf | None, connection_of: Callable[[Call], Any], caller: FrameType) -> None:
+    if recorder.is_paused():
+        return
+    watch, rows = None, None
+    statements: list[str] = []
+    with recorder.guarded("watching DuckDB"):
+        connection = connection_of(call)
+        if not is_within(caller.f_globals.get("__name__", ""), ["duckdb"]):
+            statements = [f"SELECT 1 FROM ({relation.sql_query()})" for relation in _take_uncounted(call.args)]
+        if _is_relation(call.result):
+            _owners[call.result] = weakref.ref(connection)
+            _take_uncounted([call.result])
+        if sql_of:
+            own = sql_of(call)
+            statements += [own] if isinstance(own, str) else own
+        elif _is_relation(call.result) and any(map(_subquery, (*call.args, *call.kwargs.values()))):
+            statements.append(_result(call))
+        if statements:
+            watch = _watch_of(connection)
+        if watch and sql_of is _with_paths and watch.needs_the_database(statements[-1]):
+            named = _take_uncounted(_variables_in(statements[-1], caller))
+            statements[:0] = [relation.sql_query() for relation in named]
+        if call.result is connection and sql_of is _with_paths:  # other methods leave an old count
+            rows = connection.rowcount
+    if watch and isinstance(watch.database, DuckDb):
+        for sql in statements:
+            with watch.database.seen_from(caller, sql):
                 watch.executed(sql, rows, False, call.args[2:])
 
-    return make_wrapper
+
+def _is_relation(value: object) -> bool:
+    return type(value) is sys.modules["duckdb"].DuckDBPyRelation
+
+
+def _take_uncounted(values: Iterable[Any]) -> list[Any]:
+    """The relations among these whose tables and files the recording has yet to hear of."""
+    recording = recorder.current
+    uncounted = []
+    for value in values:
+        if recording and _is_relation(value):
+            counted_in = _counted_in.get(value)
+            if counted_in is None or counted_in() is not recording:
+                _counted_in[value] = weakref.ref(recording)
+                uncounted.append(value)
+    return uncounted
+
+
+def _variables_in(sql: str, caller: FrameType) -> list[Any]:
+    scopes = (caller.f_locals, caller.f_globals)
+    return [scope[word] for word in set(re.findall(r"\w+", sql)) for scope in scopes if word in scope]
 
 
 def _own_connection(call: Call) -> Any:
@@ -155,7 +250,10 @@ def _own_connection(call: Call) -> Any:
 
 
 def _relations_connection(call: Call) -> Any:
-    reference = _owners.get(call.args[0])
+    relation = call.args[0]
+    if hasattr(type(relation), "_con"):  # from version 2, where it is written in Python
+        return relation._con
+    reference = _owners.get(relation)
     return (reference and reference()) or sys.modules["duckdb"].default_connection()
 
 
@@ -166,17 +264,33 @@ def _default_connection(call: Call) -> Any:
 def _wrap_relations(relation_class: Any, name: str) -> None:
     """Any method may give a new relation, which belongs to the same connection."""
     for other, method in list(vars(relation_class).items()):
-        is_public = not other.startswith("_") or other == "__getitem__"
+        is_public = not other.startswith("_") or other in _READING_PROTOCOLS
         if callable(method) and is_public and other != name:
             patching.wrap(relation_class, other, _watching(_RELATION_SQL.get(other), _relations_connection))
 
 
-def _connected(recording: Recording, call: Call) -> None:
+def _noting(note: Callable[[Call], None]) -> Function:
+    """For calls that matter to a task even where they come before it, as at the top of a DAG file."""
+
+    def make_wrapper(function: Function) -> Function:
+        def noted(*args: Any, **kwargs: Any) -> Any:
+            result = function(*args, **kwargs)
+            if not recorder.is_paused():
+                with recorder.guarded("watching DuckDB"):
+                    note(Call(args, kwargs, result))
+            return result
+
+        return noted
+
+    return make_wrapper
+
+
+def _connected(call: Call) -> None:
     if call.argument(0, "database") in (None, "", ":memory:"):
         _instances[call.result] = f"{os.getpid()}-{id(call.result)}"
 
 
-def _duplicated(recording: Recording, call: Call) -> None:
+def _duplicated(call: Call) -> None:
     _instances[call.result] = _instances.get(call.args[0]) or ""
 
 
@@ -185,6 +299,10 @@ def _registered(connection: Any, call: Call, first: int) -> None:
     if isinstance(watch.database, DuckDb):
         watch.database.register(call.argument(first, "view_name"), call.argument(first + 1, "python_object"))
         watch.forget()
+
+
+def _appending_by_query(recording: Recording, call: Call) -> None:
+    recording.gap("appended rows through a query", "statement", "duckdb", ["duckdb://", LOCAL_FILES])
 
 
 def _call_from(caller: FrameType, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -210,13 +328,17 @@ def _hooks() -> Iterator[Hook]:
         is_optional = name not in ("execute", "executemany", "sql", "commit", "rollback")
         yield wrap(f"duckdb:DuckDBPyConnection.{name}", _watching(sql_of, _own_connection), optional=is_optional)
         yield wrap(f"duckdb:{name}", _watching(sql_of, _default_connection, bound=False), optional=is_optional)
+    for name in (*_FRAME_SQL, *_FRAME_RELATIONS):
+        yield wrap(f"duckdb:{name}", _watching(_FRAME_SQL.get(name), _default_connection, bound=False), optional=True)
     for name in ("register", "unregister"):
-        yield observe(f"duckdb:DuckDBPyConnection.{name}", lambda _, call: _registered(call.args[0], call, 1))
-        yield observe(f"duckdb:{name}", lambda _, call: _registered(_default_connection(call), call, 0))
-    yield observe("duckdb:connect", _connected)
-    yield observe("duckdb:DuckDBPyConnection.cursor", _duplicated)
-    yield observe("duckdb:DuckDBPyConnection.duplicate", _duplicated, optional=True)
+        yield wrap(f"duckdb:DuckDBPyConnection.{name}", _noting(lambda call: _registered(call.args[0], call, 1)))
+        yield wrap(f"duckdb:{name}", _noting(lambda call: _registered(_default_connection(call), call, 0)))
+    yield observe("duckdb:DuckDBPyConnection.query_appender", _appending_by_query, optional=True)
+    yield observe("duckdb:query_appender", _appending_by_query, optional=True)
+    yield wrap("duckdb:connect", _noting(_connected))
+    yield wrap("duckdb:DuckDBPyConnection.cursor", _noting(_duplicated))
+    yield wrap("duckdb:DuckDBPyConnection.duplicate", _noting(_duplicated), optional=True)
     yield Hook("duckdb:DuckDBPyRelation.sql_query", _wrap_relations)
 
 
-PROBE = Probe(list(_hooks()), sqlalchemy_drivers=["duckdb_engine"])
+PROBE = Probe(list(_hooks()), drivers=["duckdb", "_duckdb"])

@@ -1,24 +1,34 @@
 """PyMySQL and mysqlclient, at the connection's `query`, through which every kind of cursor goes."""
 
+import os
 import sys
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from contrail.capture.databases.effects import Effect
-from contrail.capture.databases.mysql import MySql
-from contrail.capture.databases.watch import FAILED_SCRIPT
+from contrail.capture.databases.mysql import MySql, opening_statements
+from contrail.capture.databases.watch import FAILED_SCRIPT, Watch
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, observe, wrap
-from contrail.capture.probes.databases.dbapi import Ran, on_connect, on_statement, watch_of
+from contrail.capture.probes.databases.python_drivers import Ran, marking_the_run, on_connect, on_statement, watch_of
 from contrail.capture.recording import Recording
 
 _UNKNOWN_ROWS = 2**63
 
 
-def _database(module: str, call: Call) -> MySql:
+def _watch(module: str, options: dict[str, Any]) -> Watch:
+    return Watch(MySql(sys.modules[module].Connection, options), opening_statements(options))
+
+
+def _watch_mysqlclient(call: Call) -> Watch:
     options = dict(zip(("host", "user", "password", "database", "port"), call.args[1:], strict=False))
-    return MySql(sys.modules[module].Connection, options | call.kwargs)
+    return _watch("MySQLdb.connections", options | call.kwargs)
+
+
+def _watch_pymysql(connection: Any, options: dict[str, Any] | None = None) -> Watch:
+    """Its attributes also hold what it read from an option file."""
+    names = ("host", "port", "unix_socket", "user", "password", "db", "sql_mode", "init_command")
+    return _watch("pymysql.connections", (options or {}) | {name: getattr(connection, name) for name in names})
 
 
 def _sql(call: Call) -> str:
@@ -69,17 +79,36 @@ def _switching_autocommit(switch: Function) -> Function:
     return switch_watched
 
 
-def _selected_database(recording: Recording, call: Call) -> None:
+def _selecting_database(select: Function) -> Function:
+    def select_watched(connection: Any, *args: Any, **kwargs: Any) -> None:
+        select(connection, *args, **kwargs)
+        if watch := watch_of(connection):
+            name = args[0] if args else kwargs["db"]
+            watch.renamed_defaults(os.fsdecode(name))
+
+    return select_watched
+
+
+def _changed_user(recording: Recording, call: Call) -> None:
     if watch := watch_of(call.args[0]):
-        watch.renamed_defaults(call.argument(1, "db"))
+        recording.add(watch.database.gap("changed the user of a connection"))
 
 
-def _hooks(module: str) -> list[Hook]:
+def _sent_without_waiting(recording: Recording, call: Call) -> None:
+    if watch := watch_of(call.args[0]):
+        recording.add(watch.database.gap("sent a statement with send_query"))
+
+
+def _connected_natively(recording: Recording, call: Call) -> None:
+    recording.gap("used mysqlclient's native connection", "connection", "MySQLdb", ["mysql://"])
+
+
+def _hooks(module: str, watch_for: Callable[[Call], Watch], watch_late: Callable[[Any], Watch | None]) -> list[Hook]:
     return [
-        on_connect(f"{module}:Connection.__init__", partial(_database, module)),
-        on_statement(f"{module}:Connection.query", _sql, _outcome),
+        on_connect(f"{module}:Connection.__init__", watch_for),
+        on_statement(f"{module}:Connection.query", _sql, _outcome, watch_late),
         wrap(f"{module}:Connection.next_result", _in_a_script),
-        observe(f"{module}:Connection.select_db", _selected_database),
+        wrap(f"{module}:Connection.select_db", _selecting_database),
         wrap(f"{module}:Connection.autocommit", _switching_autocommit),
         wrap(f"{module}:Connection.commit", _control("commit")),
         wrap(f"{module}:Connection.rollback", _control("rollback")),
@@ -88,11 +117,14 @@ def _hooks(module: str) -> list[Hook]:
 
 PROBE = Probe(
     hooks=[
-        *_hooks("MySQLdb.connections"),
-        *_hooks("pymysql.connections"),
+        *_hooks("MySQLdb.connections", _watch_mysqlclient, marking_the_run("MySQLdb", "mysql://")),
+        observe("MySQLdb.connections:Connection.change_user", _changed_user),
+        observe("MySQLdb.connections:Connection.send_query", _sent_without_waiting),
+        observe("MySQLdb:_mysql.connect", _connected_natively),
+        *_hooks("pymysql.connections", lambda call: _watch_pymysql(call.args[0], call.kwargs), _watch_pymysql),
         wrap("pymysql.connections:Connection.begin", _control("begin")),
         wrap("pymysql.connections:Connection.connect", _control("rollback")),  # a new session, as after `ping`
     ],
     connections=["pymysql"],
-    sqlalchemy_drivers=["pymysql", "mysqldb"],
+    drivers=["pymysql", "MySQLdb"],
 )

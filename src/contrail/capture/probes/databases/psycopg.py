@@ -6,22 +6,26 @@ Those generators run under the connection's own lock, so one wrapper of each ser
 import contextlib
 import inspect
 import select
+import sys
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from typing import Any
 
 from contrail.capture import patching, recorder, signals
-from contrail.capture.databases.base import ANSWER_SECONDS, GIVE_UP_SECONDS
+from contrail.capture.databases.base import ANSWER_SECONDS, GIVE_UP_SECONDS, network_namespace
 from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Link, Postgres
 from contrail.capture.databases.watch import Rows, Watch
+from contrail.capture.native_types import wrap_method
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, wrap
-from contrail.capture.probes.databases.dbapi import watch_of
+from contrail.capture.probes.databases.python_drivers import on_connect, watch_at_first_use, watch_of
 from contrail.capture.recording import Recording
 
 Steps = Generator[Any, Any, Any]
 
 _COMMAND_OK, _TUPLES_OK = 1, 2
+_LIBPQ_STATEMENTS = ("exec_", "exec_params", "prepare", "send_query", "send_query_params", "send_prepare")
+"""Those that take a text. Running a prepared statement is left out, since that is what loops do."""
 
 
 class _Link(Link):
@@ -85,19 +89,14 @@ def _base_with(public_class: type, method: str) -> type:
     return next(base for base in public_class.__mro__ if method in vars(base))
 
 
-def _watching(initialise: Function) -> Function:
-    def initialise_watched(connection: Any, *args: Any, **kwargs: Any) -> None:
-        initialise(connection, *args, **kwargs)  # libpq has connected by now
-        if not recorder.is_paused():
-            with recorder.guarded("watching psycopg"):
-                info = connection.info
-                link = _Link(connection, "psycopg:OperationalError")
-                version = info.parameter_status("server_version") or ""
-                database = Postgres(link, info.host, info.port, info.dbname, version)
-                connection._contrail = Watch(database)
-                database.prepare()
+def _new_watch(connection: Any) -> Watch:
+    info = connection.info
+    version = info.parameter_status("server_version") or ""
+    return Watch(Postgres(_Link(connection, "psycopg:OperationalError"), info.host, info.port, info.dbname, version))
 
-    return initialise_watched
+
+def _watch_of_cursor(cursor: Any) -> Watch | None:
+    return watch_at_first_use(cursor.connection, _new_watch)
 
 
 def _tell(cursor: Any, watch: Watch, query: Any, parameters: Any, rows: Rows) -> None:
@@ -124,9 +123,10 @@ def _text(cursor: Any, query: Any) -> str | None:
 
 def _executing(execute: Function) -> Function:
     def execute_watched(cursor: Any, query: Any, params: Any = None, *args: Any, **kwargs: Any) -> Steps:
+        watch = _watch_of_cursor(cursor)
         with _telling_failure(cursor, query, params):
             yield from execute(cursor, query, params, *args, **kwargs)
-        if watch := watch_of(cursor.connection):
+        if watch:
             _tell(cursor, watch, query, params, cursor.rowcount)
 
     return execute_watched
@@ -138,13 +138,14 @@ def _executing_in_loops(execute: Function) -> Function:
     def execute_watched(
         cursor: Any, query: Any, params: Any = None, *, prepare: Any = None, binary: Any = None
     ) -> Steps:
+        connection = cursor._conn
+        watch = getattr(connection, "_contrail", None) or _watch_of_cursor(cursor)
         try:
             yield from execute(cursor, query, params, prepare=prepare, binary=binary)
         except BaseException as error:
             _failed(cursor, error, query, params)
             raise
-        connection = cursor._conn
-        if watch := getattr(connection, "_contrail", None):
+        if watch:
             if type(query) is str and not connection._pipeline and (entry := watch.uncommitted.get(query)):
                 entry.rows += cursor._rowcount
             else:
@@ -170,10 +171,10 @@ def _telling_failure(cursor: Any, query: Any, params: Any) -> Iterator[None]:
 
 def _executing_many(execute: Function) -> Function:
     def execute_watched(cursor: Any, query: Any, params_seq: Any, *args: Any, **kwargs: Any) -> Steps:
-        connection = cursor.connection
+        connection, watch = cursor.connection, _watch_of_cursor(cursor)
         with _telling_failure(cursor, query, params_seq):
             result = yield from execute(cursor, query, params_seq, *args, **kwargs)
-        if (watch := watch_of(connection)) and cursor._query:
+        if watch and cursor._query:
             # The count is known once the pipeline ends, unless that is the user's own and the cursor is used again.
             is_own_pipeline = getattr(connection._pipeline, "_lock", connection.lock) is not connection.lock
             _tell(cursor, watch, query, params_seq, (lambda: cursor.rowcount) if is_own_pipeline else -1)
@@ -187,8 +188,8 @@ def _copying(copy: Function) -> Function:
     def copy_watched(cursor: Any, statement: Any, params: Any = None, **kwargs: Any) -> Iterator[Any]:
         with _telling_failure(cursor, statement, params), copy(cursor, statement, params, **kwargs) as operation:
             yield operation
-        if watch := watch_of(cursor.connection):
-            with cursor.connection.lock:
+        with cursor.connection.lock:
+            if watch := _watch_of_cursor(cursor):
                 _tell(cursor, watch, statement, params, cursor.rowcount)
 
     return copy_watched
@@ -200,8 +201,8 @@ def _copying_async(copy: Function) -> Function:
         with _telling_failure(cursor, statement, params):
             async with copy(cursor, statement, params, **kwargs) as operation:
                 yield operation
-        if watch := watch_of(cursor.connection):
-            async with cursor.connection.lock:
+        async with cursor.connection.lock:
+            if watch := _watch_of_cursor(cursor):
                 _tell(cursor, watch, statement, params, cursor.rowcount)
 
     return copy_watched
@@ -291,9 +292,31 @@ def _observe_leaving(pipeline_class: type, name: str) -> None:
     patching.observe(_base_with(pipeline_class, name), name, _left_pipeline)
 
 
+def _watch_libpq(psycopg: Any, name: str) -> None:
+    for method in _LIBPQ_STATEMENTS:
+        wrap_method(psycopg.pq.PGconn, method, _sending_directly)
+
+
+def _sending_directly(send: Function) -> Function:
+    def send_watched(pgconn: Any, *args: Any, **kwargs: Any) -> Any:
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith("psycopg.") and recorder.active():
+            _note_direct_statement(pgconn)
+        return send(pgconn, *args, **kwargs)
+
+    return send_watched
+
+
+def _note_direct_statement(pgconn: Any) -> None:
+    scope = "postgres://"
+    with contextlib.suppress(Exception):  # a closed connection is for psycopg to complain of
+        scope = network_namespace("postgres", pgconn.host.decode(), pgconn.port.decode())
+    recorder.gap("sent a statement through psycopg's pgconn", "statement", "postgres", [scope])
+
+
 PROBE = Probe(
     hooks=[
-        wrap("psycopg:BaseConnection.__init__", _watching),
+        on_connect("psycopg:BaseConnection.__init__", lambda call: _new_watch(call.args[0])),
+        Hook("psycopg:connect", _watch_libpq),
         wrap("psycopg:BaseConnection._commit_gen", _ending(commits=True)),
         wrap("psycopg:BaseConnection._rollback_gen", _ending(commits=False)),
         wrap("psycopg:BaseConnection._tpc_prepare_gen", _preparing),
@@ -311,5 +334,5 @@ PROBE = Probe(
         _in_base("Pipeline._exit_gen", _ending_pipeline),
         Hook("psycopg:Pipeline._exit", _observe_leaving),
     ],
-    sqlalchemy_drivers=["psycopg", "psycopg_async"],
+    drivers=["psycopg"],
 )

@@ -1,23 +1,34 @@
-"""psycopg2, through subclasses of its connection and cursor. A proxy would break its C-level type checks."""
+"""psycopg2, in its native classes, so that it does not matter how or when a connection or a cursor was made."""
 
-import functools
 import sys
+import threading
+from functools import partial
 from threading import get_ident
 from typing import Any
 
-from contrail.capture import recorder
+from contrail.capture import patching, recorder
 from contrail.capture.databases.base import quoted
 from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Link, Postgres
 from contrail.capture.databases.watch import Watch
-from contrail.capture.patching import Function, subclass_of
-from contrail.capture.probe import Probe, wrap
+from contrail.capture.native_types import wrap_method
+from contrail.capture.patching import Function
+from contrail.capture.probe import Hook, Probe
+from contrail.capture.probes.databases import connections
+from contrail.capture.weak_map import WeakMap
+from contrail.model.gaps import LOCAL_FILES
+
+_LARGE_OBJECT = "used a large object"
+
+_watches: WeakMap[Watch] = WeakMap()
+_large_objects: connections.Notes[Watch] = connections.Notes()
+_first_use = threading.Lock()
+"""Held only under a guard, which forks wait for."""
 
 
 class _Link(Link):
-    def __init__(self, connection: Any, extensions: Any) -> None:
+    def __init__(self, connection: Any) -> None:
         super().__init__(connection, "psycopg2.extensions:TransactionRollbackError")
-        self._extensions = extensions
         self.sole_thread: int | None = get_ident()
         """Until another thread comes, this one repeats statements without the lock, which costs a loop 3%."""
         self.is_repeating = False
@@ -33,34 +44,43 @@ class _Link(Link):
 
     def run(self, commands: str, query: str | None = None) -> str | None:
         connection: Any = self.connection()
-        if not connection.autocommit and connection.status == self._extensions.STATUS_READY:
+        extensions = _extensions()
+        if not connection.autocommit and connection.status == extensions.STATUS_READY:
             return None  # psycopg2 would open a transaction for it
-        with self._extensions.cursor(connection) as cursor:
-            cursor.execute(f"{commands}; {query or ''}")
+        with extensions.cursor(connection) as cursor:
+            extensions.cursor.execute.__wrapped__(cursor, f"{commands}; {query or ''}")
             return cursor.fetchone()[0] if query else None
 
 
-def _watching(connect: Function) -> Function:
-    extensions = sys.modules["psycopg2.extensions"]
+def _extensions() -> Any:
+    return sys.modules["psycopg2.extensions"]
 
-    def connect_watched(dsn: str, connection_factory: Any = None, **options: Any) -> Any:
-        factory = connection_factory or extensions.connection
-        is_async = options.get("async") or options.get("async_")
-        if recorder.is_paused() or is_async or not isinstance(factory, type):
-            reason = "used psycopg2 asynchronously, or with a connection factory that is not a class"
-            recorder.gap(reason, "library", "psycopg2", ["postgres://", "redshift://"])
-            return connect(dsn, connection_factory=connection_factory, **options)
-        connection = connect(dsn, connection_factory=_connection_class(factory, extensions), **options)
+
+def _watch_of(connection: Any) -> Watch | None:
+    """A connection that did not come from `connect` gets its watch when it is first used."""
+    watch = _watches.get(connection)
+    if watch or connection is None or not connections.is_the_tasks(connection):
+        return watch
+    if connection.async_:
+        recorder.gap("used psycopg2 asynchronously", "library", "psycopg2", ["postgres://", "redshift://"])
+    elif not connection.closed:
         with recorder.guarded("watching psycopg2"):
-            info = connection.info
-            version = info.parameter_status("server_version") or ""
-            database = Postgres(_Link(connection, extensions), info.host, info.port, info.dbname, version)
-            connection._contrail = Watch(database)
-            if database.is_untried():
-                _try_savepoints(connection, database)
-        return connection
+            _start_watch(connection)
+    return _watches.get(connection)
 
-    return connect_watched
+
+def _start_watch(connection: Any) -> None:
+    info = connection.info
+    version = info.parameter_status("server_version") or ""
+    database = Postgres(_Link(connection), info.host, info.port, info.dbname, version)
+    watch = Watch(database)
+    with watch.lock:
+        with _first_use:
+            if _watches.get(connection):
+                return
+            _watches[connection] = watch
+        if database.is_untried():
+            _try_savepoints(connection, database)
 
 
 def _try_savepoints(connection: Any, database: Postgres) -> None:
@@ -68,12 +88,33 @@ def _try_savepoints(connection: Any, database: Postgres) -> None:
     try:
         database.prepare()
     finally:
+        if connection.status == _extensions().STATUS_BEGIN:  # as it is inside `with connection`, even in autocommit
+            _extensions().connection.rollback.__wrapped__(connection)
         connection.autocommit = autocommits
 
 
-def _text(cursor: Any, query: Any, extensions: Any) -> str:
+def _connecting(connect: Function) -> Function:
+    def connect_watched(*args: Any, **kwargs: Any) -> Any:
+        connection = connect(*args, **kwargs)
+        if isinstance(connection, _extensions().connection):  # a factory may give anything
+            connections.opened(connection)
+            _watch_of(connection)
+        return connection
+
+    return connect_watched
+
+
+def _entering(enter: Function) -> Function:
+    def enter_watched(connection: Any) -> Any:
+        _watch_of(connection)
+        return enter(connection)
+
+    return enter_watched
+
+
+def _text(cursor: Any, query: Any) -> str:
     if isinstance(query, bytes):
-        return query.decode(extensions.encodings[cursor.connection.encoding], "replace")
+        return query.decode(_extensions().encodings[cursor.connection.encoding], "replace")
     return query if isinstance(query, str) else str(query.as_string(cursor))
 
 
@@ -99,26 +140,29 @@ _SQL_OF: dict[str, Function] = {
 }
 
 
-@functools.cache
-def _cursor_class(factory: type, extensions: Any) -> type:
-    native_execute = extensions.cursor.execute
+def _tell(cursor: Any, watch: Watch, query_of: Function, parameters: Any) -> None:
+    sql = None
+    if recorder.active():
+        with recorder.guarded("watching psycopg2"):
+            sql = _text(cursor, query_of())
+    if sql is not None:
+        watch.executed(sql, cursor.rowcount, cursor.connection.get_transaction_status() != IDLE, parameters)
 
-    def tell(cursor: Any, watch: Watch, query_of: Function, parameters: Any, transactional: bool) -> None:
-        sql = None
-        if recorder.active():
-            with recorder.guarded("watching psycopg2"):
-                sql = _text(cursor, query_of(), extensions)
-        if sql is not None:
-            watch.executed(sql, cursor.rowcount, transactional, parameters)
 
-    def execute(self: Any, query: Any, vars: Any = None) -> None:
-        watch = self.connection._contrail
+def _executing(execute: Function) -> Function:
+    known_watch = _watches.get
+
+    def execute_watched(self: Any, query: Any, vars: Any = None) -> None:
+        watch: Any = known_watch(self.connection) or _watch_of(self.connection)
+        if watch is None:
+            execute(self, query, vars)
+            return
         link = watch.database.link
         if type(query) is str and (entry := watch.uncommitted.get(query)) and link.sole_thread == get_ident():
             try:
                 link.is_repeating = True
                 if link.sole_thread:  # or else another thread came before it could see the mark
-                    native_execute(self, query, vars)
+                    execute(self, query, vars)
                     entry.rows += self.rowcount
                     return
             except BaseException as error:
@@ -126,85 +170,114 @@ def _cursor_class(factory: type, extensions: Any) -> type:
                 raise
             finally:
                 link.is_repeating = False
-        execute_locked(self, watch, query, vars)
 
-    # These hold the watch's lock, so that no other thread's statement can land inside a savepoint of ours.
-    def execute_locked(self: Any, watch: Watch, query: Any, vars: Any) -> None:
-        with watch.lock:
+        with watch.lock:  # so that no other thread's statement can land inside a savepoint of ours
             try:
-                native_execute(self, query, vars)
+                execute(self, query, vars)
             except BaseException as error:
                 watch.failed(error, query, vars)
                 raise
-            transactional = self.connection.get_transaction_status() != IDLE
-            if not watch.repeated(query, self.rowcount, transactional):
-                tell(self, watch, lambda: query, vars, transactional)
+            if not watch.repeated(query, self.rowcount, self.connection.get_transaction_status() != IDLE):
+                _tell(self, watch, lambda: query, vars)
 
-    def running(name: str) -> Function:
-        run = getattr(extensions.cursor, name)
-
-        def run_watched(self: Any, *args: Any, **kwargs: Any) -> Any:
-            watch: Watch = self.connection._contrail
-            with watch.lock:
-                try:
-                    result = run(self, *args, **kwargs)
-                except BaseException as error:
-                    watch.failed(error, args[0] if args else None, args[1:])
-                    if name == "executemany" and watch.database.has_committed():
-                        watch.missed("executemany failed in autocommit, and may have written some of its rows")
-                    raise
-                if name != "executemany" or (self.query and not any(map(_is_empty, args[1:]))):
-                    transactional = self.connection.get_transaction_status() != IDLE
-                    tell(self, watch, lambda: _SQL_OF[name](*args, **kwargs), args[1:], transactional)
-                return result
-
-        return run_watched
-
-    return subclass_of(factory, extensions.cursor, {"execute": execute, **{name: running(name) for name in _SQL_OF}})
+    return execute_watched
 
 
-@functools.cache
-def _connection_class(factory: type, extensions: Any) -> type:
-    base = extensions.connection
+def _running(name: str, run: Function) -> Function:
+    def run_watched(self: Any, *args: Any, **kwargs: Any) -> Any:
+        watch = _watch_of(self.connection)
+        if watch is None:
+            return run(self, *args, **kwargs)
+        with watch.lock:
+            try:
+                result = run(self, *args, **kwargs)
+            except BaseException as error:
+                watch.failed(error, args[0] if args else None, args[1:])
+                if name == "executemany" and watch.database.has_committed():
+                    watch.missed("executemany failed in autocommit, and may have written some of its rows")
+                raise
+            if name != "executemany" or (self.query and not any(map(_is_empty, args[1:]))):
+                _tell(self, watch, lambda: _SQL_OF[name](*args, **kwargs), args[1:])
+            return result
 
-    def cursor(self: Any, name: Any = None, cursor_factory: Any = None, *args: Any, **kwargs: Any) -> Any:
-        chosen = cursor_factory or self.cursor_factory or extensions.cursor
-        if self._contrail and isinstance(chosen, type) and issubclass(chosen, extensions.cursor):
-            chosen = _cursor_class(chosen, extensions)
-        return base.cursor(self, name, chosen, *args, **kwargs)
+    return run_watched
 
-    def ending(name: str, commits: bool) -> Function:
-        end = getattr(base, name)
 
-        def end_watched(self: Any, *args: Any) -> None:
-            watch: Watch | None = self._contrail
-            if watch is None:
+def _ending(name: str, end: Function, *, commits: bool) -> Function:
+    def end_watched(self: Any, *args: Any) -> None:
+        watch = _watch_of(self)
+        if watch is None:
+            end(self, *args)
+            return
+        # Given an id, these finish a transaction that any connection has prepared.
+        was_prepared = name.startswith("tpc_") and (bool(args) or self.status == _extensions().STATUS_PREPARED)
+        with watch.lock:
+            if commits:
+                watch.before_commit()
+            try:
                 end(self, *args)
-                return
-            # Given an id, these two finish a transaction that any connection has prepared.
-            was_prepared = name.startswith("tpc_") and (bool(args) or self.status == extensions.STATUS_PREPARED)
-            with watch.lock:
-                if commits:
-                    watch.before_commit()
-                try:
-                    end(self, *args)
-                except BaseException as error:
-                    watch.failed(error)
-                    watch.rolled_back()
-                    raise
-                if name == "tpc_prepare":
-                    watch.prepared()
-                elif was_prepared:
-                    watch.finished_prepared(commits=commits)
-                else:
-                    watch.control(Effect("commit" if commits else "rollback"))
+            except BaseException as error:
+                watch.failed(error)
+                watch.rolled_back()
+                raise
+            if name == "tpc_prepare":
+                watch.prepared()
+            elif was_prepared:
+                watch.finished_prepared(commits=commits)
+            elif self.get_transaction_status() == IDLE:  # in autocommit, they leave the task's own BEGIN open
+                watch.control(Effect("commit" if commits else "rollback"))
 
-        return end_watched
-
-    commits = {name: ending(name, True) for name in ("commit", "tpc_prepare", "tpc_commit")}
-    rollbacks = {name: ending(name, False) for name in ("rollback", "tpc_rollback", "reset", "set_isolation_level")}
-    return subclass_of(factory, base, {"_contrail": None, "cursor": cursor, **commits, **rollbacks})
+    return end_watched
 
 
-# `connect` looks `_connect` up on each call, so it does not matter when `connect` itself was imported.
-PROBE = Probe([wrap("psycopg2:_connect", _watching)], sqlalchemy_drivers=["psycopg2"])
+def _opening_large_object(open_it: Function) -> Function:
+    def open_watched(connection: Any, *args: Any, **kwargs: Any) -> Any:
+        watch = _watch_of(connection)
+        large_object = open_it(connection, *args, **kwargs)
+        if watch:
+            _large_objects[large_object] = watch
+            watch.missed(_LARGE_OBJECT, [LOCAL_FILES])  # it can be imported from a file, or exported to one
+        return large_object
+
+    return open_watched
+
+
+def _using_large_object(use: Function) -> Function:
+    def use_watched(large_object: Any, *args: Any, **kwargs: Any) -> Any:
+        if watch := _large_objects.get(large_object):
+            watch.missed(_LARGE_OBJECT, [LOCAL_FILES])
+        else:  # one that was made by calling its class does not tell its connection
+            recorder.gap(_LARGE_OBJECT, "statement", "postgres", ["postgres://", LOCAL_FILES])
+        return use(large_object, *args, **kwargs)
+
+    return use_watched
+
+
+def _replicating(start: Function) -> Function:
+    def start_watched(cursor: Any, *args: Any, **kwargs: Any) -> Any:
+        if watch := _watch_of(cursor.connection):
+            watch.missed("read a replication stream")
+        return start(cursor, *args, **kwargs)
+
+    return start_watched
+
+
+def _attach(psycopg2: Any, name: str) -> None:
+    # `connect` looks `_connect` up on each call, so it does not matter when `connect` itself was imported.
+    patching.wrap(psycopg2, name, _connecting)
+    native = psycopg2._psycopg
+    wrap_method(native.cursor, "execute", _executing)
+    for method in _SQL_OF:
+        wrap_method(native.cursor, method, partial(_running, method))
+    for method in ("commit", "tpc_prepare", "tpc_commit"):
+        wrap_method(native.connection, method, partial(_ending, method, commits=True))
+    for method in ("rollback", "tpc_rollback", "reset", "set_isolation_level", "set_client_encoding"):
+        wrap_method(native.connection, method, partial(_ending, method, commits=False))
+    wrap_method(native.connection, "__enter__", _entering)
+    wrap_method(native.connection, "lobject", _opening_large_object)
+    for method in ("read", "write", "export", "truncate", "unlink"):
+        wrap_method(native.lobject, method, _using_large_object)
+    wrap_method(native.ReplicationCursor, "start_replication_expert", _replicating)
+
+
+PROBE = Probe([Hook("psycopg2:_connect", _attach)], drivers=["psycopg2"])

@@ -1,65 +1,63 @@
-"""SQLAlchemy engines whose driver has no probe of its own, such as Snowflake's, Trino's or pyodbc."""
+"""SQLAlchemy's engines. Each connection that one hands out is watched, unless its driver has a probe of its own."""
 
-import sys
 from typing import Any
 
 from contrail.capture import recorder
-from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function
-from contrail.capture.probe import Probe, attached, wrap
-from contrail.capture.weak_map import WeakMap
-
-_KEY = "contrail_watch"
-
-_engines: WeakMap[bool] = WeakMap()
+from contrail.capture.probe import Probe, wrap
+from contrail.capture.probes.databases import connections, dbapi
+from contrail.capture.probes.network import sockets
 
 
-def _listening(connect: Function) -> Function:
-    def connect_watched(engine: Any, *args: Any, **kwargs: Any) -> Any:
-        if recorder.active() and not _engines.get(engine):
-            with recorder.guarded("watching SQLAlchemy"):
-                _engines[engine] = True
-                if not any(engine.dialect.driver in probe.sqlalchemy_drivers for probe in attached):
-                    _listen_to(engine)
-        return connect(engine, *args, **kwargs)
-
-    return connect_watched
-
-
-def _listen_to(engine: Any) -> None:
-    listen = sys.modules["sqlalchemy.event"].listen
-    listen(engine, "after_cursor_execute", _executed)
-    listen(engine, "commit", lambda connection: _end(connection, commits=True))
-    listen(engine, "rollback", lambda connection: _end(connection, commits=False))
-    listen(engine.pool, "checkin", lambda _, record: _end(record, commits=False))
-
-
-def _executed(connection: Any, cursor: Any, sql: str, parameters: Any, context: Any, many: bool) -> None:
-    watch, rows, transactional = None, None, False
-    if recorder.active():
+def _handing_out(raw_connection: Function) -> Function:
+    def raw_connection_watched(engine: Any, *args: Any, **kwargs: Any) -> Any:
+        with sockets.understood():
+            pooled = raw_connection(engine, *args, **kwargs)
+        is_the_tasks = not recorder.is_paused()
         with recorder.guarded("watching SQLAlchemy"):
-            url, rows = connection.engine.url, cursor.rowcount
-            if _KEY not in connection.info:
-                kind, schema = connection.dialect.name, connection.dialect.default_schema_name
-                connection.info[_KEY] = Watch(Remote.at(kind, url.host, url.port, url.database, schema, url.query))
-            watch = connection.info[_KEY]
-            level = connection.get_execution_options().get("isolation_level")
-            level = level or getattr(connection.dialect, "_on_connect_isolation_level", None)
-            transactional = watch.database.has_transactions and level != "AUTOCOMMIT"
-    if watch:
-        watch.executed(sql, rows, transactional, parameters)
+            if is_the_tasks:
+                _watch(engine, pooled)
+            else:  # Airflow's own engine may have connected before the probes were attached
+                connections.unwatched[pooled.dbapi_connection] = True
+                connections.unwatched[pooled.driver_connection] = True
+        return pooled
+
+    return raw_connection_watched
 
 
-def _end(connection: Any, *, commits: bool) -> None:
-    watch = None
-    with recorder.guarded("watching SQLAlchemy"):
-        # Asking an invalidated connection for its `info` would make it reconnect.
-        watch = None if getattr(connection, "invalidated", False) else connection.info.get(_KEY)
-    if watch:
-        watch.control(Effect("commit" if commits else "rollback"))
+def _watch(engine: Any, pooled: Any) -> None:
+    connection, dialect = pooled.dbapi_connection, engine.dialect
+    if not dbapi.is_watched(connection) and not dbapi.is_watched(pooled.driver_connection):
+        url = engine.url
+        database = Remote.at(dialect.name, url.host, url.port, url.database, dialect.default_schema_name, url.query)
+        dbapi.watch(connection, Watch(database))
+    level = engine.get_execution_options().get("isolation_level")
+    _note_isolation(connection, level or getattr(dialect, "_on_connect_isolation_level", None))
+    dbapi.note_handed_out(connection)
 
 
-# Not `__init__`: create_engine reads that function's code to learn which options it takes.
-PROBE = Probe([wrap("sqlalchemy.engine:Engine.connect", _listening)], connections=["sqlalchemy"])
+def _setting_options(set_options: Function) -> Function:
+    def set_options_watched(connection: Any, **options: Any) -> Any:
+        result = set_options(connection, **options)
+        if "isolation_level" in options:
+            with recorder.guarded("watching SQLAlchemy"):
+                _note_isolation(connection.connection.dbapi_connection, options["isolation_level"])
+        return result
+
+    return set_options_watched
+
+
+def _note_isolation(connection: Any, level: str | None) -> None:
+    if session := dbapi.session_of(connection):
+        session.holds_writes = level != "AUTOCOMMIT"
+
+
+PROBE = Probe(
+    hooks=[
+        wrap("sqlalchemy.engine:Engine.raw_connection", _handing_out),
+        wrap("sqlalchemy.engine:Connection.execution_options", _setting_options),
+    ],
+    connections=["sqlalchemy.ext.asyncio"],  # whose drivers connect outside the call that asked them to
+)

@@ -1,77 +1,98 @@
-"""sqlite3, through a connection class given as `factory`. Its trace callback is not used: it exposes bind values."""
+"""sqlite3, in its native classes, so that it does not matter how or when a connection or a cursor was made.
 
-import functools
+Its trace callback is not used: it exposes bind values.
+"""
+
 import sys
 from collections.abc import Callable
+from functools import partial
 from types import FrameType
 from typing import Any
 
 from contrail.capture import busy, patching, recorder
+from contrail.capture.databases.base import quoted
 from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.sqlite import Sqlite
 from contrail.capture.databases.watch import Watch
-from contrail.capture.patching import Function, subclass_of
+from contrail.capture.native_types import wrap_method, wrap_setter
+from contrail.capture.patching import Function
 from contrail.capture.probe import Hook, Probe
+from contrail.capture.probes.databases import connections
 from contrail.capture.recording import Recording
+from contrail.model.gaps import ANYWHERE
 
-_FACTORY_POSITION = 5
 _STATEMENTS = ("execute", "executemany", "executescript")
 
 
-def _watching(connect: Function) -> Function:
-    sqlite3 = sys.modules["sqlite3"]
+class _SqliteWatch(Watch):
+    """A plain connection allows no weak reference, so it is lent to its watch for the length of each call."""
 
+    def __init__(self) -> None:
+        lent: list[Any] = []
+        super().__init__(Sqlite(lambda: lent[-1] if lent else None, sys.modules["sqlite3"]))
+        self.lent = lent
+
+
+_watches: connections.Notes[_SqliteWatch] = connections.Notes()
+
+
+def _watch_of(connection: Any) -> _SqliteWatch | None:
+    if connection is None or not recorder.active():
+        return None
+    watch = _watches.get(connection)
+    if watch is None and connections.is_the_tasks(connection):
+        watch = _watches[connection] = _SqliteWatch()
+    return watch
+
+
+def _connecting(connect: Function) -> Function:
     def connect_watched(*args: Any, **kwargs: Any) -> Any:
-        factory = kwargs.get("factory", sqlite3.Connection)
-        if recorder.is_paused() or len(args) > _FACTORY_POSITION or not isinstance(factory, type):
-            return connect(*args, **kwargs)
-        connection = connect(*args, **kwargs | {"factory": _connection_class(factory, sqlite3)})
-        with recorder.guarded("watching sqlite3"):
-            connection._contrail = Watch(Sqlite(connection, sqlite3))
+        connection = connect(*args, **kwargs)
+        if recorder.active() is None:  # or else `_on_open` has heard of it
+            _watches.discard(connection)
+            connections.opened(connection)
         return connection
 
     return connect_watched
 
 
-def _wrap_connect(sqlite3: Any, name: str) -> None:
-    patching.wrap(sqlite3, name, _watching)
-    sqlite3.dbapi2.connect = sqlite3.connect
-
-
 def _on_open(recording: Recording, caller: FrameType | None, connection: object) -> None:
-    if not hasattr(type(connection), "_contrail"):
-        recording.gap("opened a SQLite database without sqlite3.connect", "library", "sqlite3", ["sqlite://"])
+    _watches.discard(connection)
+    connections.unwatched.discard(connection)
 
 
-def _running(base: type, name: str) -> Function:
-    run = getattr(base, name)
-
-    def run_watched(self: Any, sql: Any, /, *args: Any) -> Any:
-        connection = self.connection
-        watch: Watch | None = connection._contrail
-        if watch is None:
-            return run(self, sql, *args)
-        if (
-            name == "executescript"
-            and getattr(connection, "autocommit", -1) == -1
-            and not watch.database.has_committed()
-        ):
-            watch.committed()  # as executescript itself is about to do
-        changes = _changes(connection) if name == "executemany" else None
+def _running(name: str, run: Function) -> Function:
+    def run_watched(cursor: Any, /, *args: Any) -> Any:
+        connection = cursor.connection
+        watch = _watch_of(connection)
+        if watch is None or not args:
+            return run(cursor, *args)
+        sql = args[0]
+        watch.lent.append(connection)
         try:
-            cursor = run(self, sql, *args)
-        except Exception as error:
-            if changes is not None and _changes(connection) != changes and not _was_rolled_back(connection):
-                watch.executed(sql, None, connection.in_transaction)  # the rows before the bad one stay
-            watch.failed(error, sql, args, atomic=name != "executescript")
-            raise
-        # RETURNING is counted only as its rows are fetched.
-        rows = cursor.rowcount if name != "executescript" and cursor.description is None else -1
-        if not watch.repeated(sql, rows, connection.in_transaction):
-            watch.executed(sql, rows, connection.in_transaction, args)
-        return cursor
+            if name == "executescript" and _commits_before_a_script(connection, watch):
+                watch.committed()
+            changes = _changes(connection) if name == "executemany" else None
+            try:
+                run(cursor, *args)
+            except Exception as error:
+                if changes is not None and _changes(connection) != changes and not _was_rolled_back(connection):
+                    watch.executed(sql, None, connection.in_transaction)  # the rows before the bad one stay
+                watch.failed(error, sql, args[1:], atomic=name != "executescript")
+                raise
+            # RETURNING is counted only as its rows are fetched.
+            rows = cursor.rowcount if name != "executescript" and cursor.description is None else -1
+            if not watch.repeated(sql, rows, connection.in_transaction):
+                watch.executed(sql, rows, connection.in_transaction, args[1:])
+            return cursor
+        finally:
+            watch.lent.pop()
 
-    return functools.wraps(run)(run_watched)
+    return run_watched
+
+
+def _commits_before_a_script(connection: Any, watch: Watch) -> bool:
+    return getattr(connection, "autocommit", -1) == -1 and not watch.database.has_committed()
 
 
 def _changes(connection: Any) -> int | None:
@@ -86,77 +107,119 @@ def _was_rolled_back(connection: Any) -> bool:
     return not connection.in_transaction and not autocommits
 
 
-@functools.cache
-def _cursor_class(factory: type, sqlite3: Any) -> type:
-    return subclass_of(factory, sqlite3.Cursor, {name: _running(sqlite3.Cursor, name) for name in _STATEMENTS})
+def _through_a_cursor(name: str, shortcut: Function) -> Function:
+    make_cursor = sys.modules["sqlite3"].Connection.cursor
+
+    def run(connection: Any, /, *args: Any) -> Any:
+        return getattr(make_cursor(connection), name)(*args)
+
+    return run
 
 
-@functools.cache
-def _connection_class(factory: type, sqlite3: Any) -> type:
-    base = sqlite3.Connection
+def _then(tell: Callable[..., None]) -> Callable[[Function], Function]:
+    """For a connection's method. Once that has succeeded, `tell` gets the watch and the method's arguments."""
 
-    def cursor(self: Any, factory: Any = sqlite3.Cursor) -> Any:
-        is_class = isinstance(factory, type) and issubclass(factory, sqlite3.Cursor)
-        return base.cursor(self, _cursor_class(factory, sqlite3) if is_class else factory)
-
-    def shortcut(name: str) -> Function:
-        """The native one gives a plain cursor, whose later statements would go unseen."""
-
-        @functools.wraps(getattr(base, name))
-        def run(self: Any, /, *args: Any) -> Any:
-            return getattr(cursor(self), name)(*args)
-
-        return run
-
-    def ending(name: str, commits: Callable[..., bool]) -> Function:
-        def end(self: Any, *args: Any) -> Any:
-            result = getattr(base, name)(self, *args)
-            if watch := self._contrail:
-                watch.control(Effect("commit" if commits(*args) else "rollback"))
+    def make_wrapper(method: Function) -> Function:
+        def method_watched(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+            result = method(connection, *args, **kwargs)
+            if watch := _watch_of(connection):
+                watch.lent.append(connection)
+                try:
+                    tell(watch, *args, **kwargs)
+                finally:
+                    watch.lent.pop()
             return result
 
-        return end
+        return method_watched
 
-    def close(self: Any) -> None:
-        if self._contrail and self._contrail.database.has_committed():
-            self._contrail.committed()
-        base.close(self)
+    return make_wrapper
 
-    def set_trace_callback(self: Any, trace_callback: Function | None) -> None:
+
+def _left_block(watch: Watch, error_class: type | None, *_: Any) -> None:
+    watch.control(Effect("commit" if error_class is None else "rollback"))
+
+
+def _changed_mode(watch: Watch, mode: object) -> None:
+    if watch.database.has_committed():
+        watch.committed()
+
+
+def _copied(watch: Watch, *_: Any, **__: Any) -> None:
+    watch.missed("copied a whole SQLite database")
+    watch.forget()
+
+
+def _opened_blob(watch: Watch, table: str, column: str, row: int, readonly: bool = False, name: str = "main") -> None:
+    in_transaction = not watch.database.has_committed()
+    watch.executed(f"SELECT {quoted(column)} FROM {quoted(name)}.{quoted(table)}", None, in_transaction)
+    if not readonly:
+        watch.missed("opened a SQLite blob for writing")
+
+
+def _loaded_extension(watch: Watch, *_: Any, **__: Any) -> None:
+    watch.missed("loaded a SQLite extension", [ANYWHERE])
+
+
+def _closing(close: Function) -> Function:
+    def close_watched(connection: Any) -> None:
+        close(connection)
+        _watches.discard(connection)
+        connections.unwatched.discard(connection)
+
+    return close_watched
+
+
+def _tracing(set_callback: Function) -> Function:
+    def set_trace_callback(connection: Any, trace_callback: Function | None) -> None:
         def trace_the_users(sql: str) -> None:
             if trace_callback and not recorder.is_paused():
                 trace_callback(sql)
 
-        base.set_trace_callback(self, trace_callback and trace_the_users)
+        set_callback(connection, trace_callback and trace_the_users)
 
-    def set_progress_handler(self: Any, progress_handler: Function | None, n: int) -> None:
+    return set_trace_callback
+
+
+def _counting(set_handler: Function) -> Function:
+    def set_progress_handler(connection: Any, progress_handler: Function | None, n: int) -> None:
         def count_the_users() -> Any:
             return progress_handler and not busy.depth() and progress_handler()
 
-        base.set_progress_handler(self, progress_handler and count_the_users, n)
+        set_handler(connection, progress_handler and count_the_users, n)
 
-    def backup(self: Any, *args: Any, **kwargs: Any) -> None:
-        base.backup(self, *args, **kwargs)
-        recorder.gap("copied a whole SQLite database", "statement", "sqlite", ["sqlite://"])
+    return set_progress_handler
 
-    methods = {
-        "backup": backup,
-        "set_progress_handler": set_progress_handler,
-        "set_trace_callback": set_trace_callback,
-        "_contrail": None,
-        "cursor": cursor,
-        "commit": ending("commit", lambda: True),
-        "rollback": ending("rollback", lambda: False),
-        "__exit__": ending("__exit__", lambda kind, *_: kind is None),
-        "close": close,
-    }
-    # Up to Python 3.10 the native shortcuts go through `cursor`, a user's own too.
-    shortcuts = {name: shortcut(name) for name in _STATEMENTS if sys.version_info >= (3, 11)}
-    return subclass_of(factory, base, methods | shortcuts)
+
+_CONNECTION_METHODS = {
+    "commit": _then(Watch.committed),
+    "rollback": _then(Watch.rolled_back),
+    "__exit__": _then(_left_block),
+    "close": _closing,
+    "set_trace_callback": _tracing,
+    "set_progress_handler": _counting,
+    "blobopen": _then(_opened_blob),
+    "load_extension": _then(_loaded_extension),
+    **dict.fromkeys(("backup", "serialize", "deserialize"), _then(_copied)),
+}
+
+
+def _attach(sqlite3: Any, name: str) -> None:
+    patching.wrap(sqlite3, name, _connecting)
+    sqlite3.dbapi2.connect = sqlite3.connect
+    for method in _STATEMENTS:
+        wrap_method(sqlite3.Cursor, method, partial(_running, method))
+        if sys.version_info >= (3, 11):  # until then, a connection's shortcuts go through its `cursor` method
+            wrap_method(sqlite3.Connection, method, partial(_through_a_cursor, method))
+    for method, make_wrapper in _CONNECTION_METHODS.items():
+        if hasattr(sqlite3.Connection, method):  # some depend on the version of Python, or on how it was built
+            wrap_method(sqlite3.Connection, method, make_wrapper)
+    for setting in ("isolation_level", "autocommit"):
+        if hasattr(sqlite3.Connection, setting):
+            wrap_setter(sqlite3.Connection, setting, _then(_changed_mode))
 
 
 PROBE = Probe(
-    hooks=[Hook("sqlite3:connect", _wrap_connect)],
+    hooks=[Hook("sqlite3:connect", _attach)],
     events={"sqlite3.connect/handle": _on_open},
-    sqlalchemy_drivers=["pysqlite", "aiosqlite"],
+    drivers=["sqlite3"],
 )

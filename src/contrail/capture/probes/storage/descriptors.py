@@ -56,7 +56,7 @@ class OpenBefore:
             return
         flags = fcntl.fcntl(descriptor, fcntl.F_GETFL)
         is_readable = flags & os.O_ACCMODE != os.O_WRONLY
-        if _is_log(path) or (is_readable and _is_database(descriptor, path)):
+        if _is_log(path) or path.endswith(_DATABASE_PARTS) or (is_readable and _is_database(descriptor)):
             return
         position = os.lseek(descriptor, 0, os.SEEK_CUR)
         state = (status.st_mtime_ns, status.st_size)
@@ -74,6 +74,8 @@ def _report_use(recording: Recording, opened: _OpenFile) -> None:
     is_still_open = path_of(descriptor) == file.name
     has_moved = not is_still_open or os.lseek(descriptor, 0, os.SEEK_CUR) != position
     access = flags & os.O_ACCMODE
+    if is_still_open and access == os.O_RDWR and _is_database(descriptor):  # it was empty at first
+        return
     if access != os.O_WRONLY and not flags & os.O_APPEND and state[1] > 0:
         if has_moved:
             recording.add(reports.Read(file))
@@ -94,7 +96,7 @@ def _is_log(path: str) -> bool:
     return path in logged_to or path in (path_of(1), path_of(2)) or path in parents_streams
 
 
-def _is_database(descriptor: int, path: str) -> bool:
+def _is_database(descriptor: int) -> bool:
     """Its driver's probe tells which of its tables are used."""
     header = os.pread(descriptor, 16, 0)
-    return header.startswith(b"SQLite format 3") or header[8:12] == b"DUCK" or path.endswith(_DATABASE_PARTS)
+    return header.startswith(b"SQLite format 3") or header[8:12] == b"DUCK"

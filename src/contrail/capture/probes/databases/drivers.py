@@ -1,0 +1,111 @@
+"""The drivers that `dbapi.py` watches wherever they are used. A further one is a row of `DRIVERS`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from contrail.capture import recorder
+from contrail.capture.databases.base import backticked
+from contrail.capture.databases.mysql import MySql, opening_statements
+from contrail.capture.databases.watch import Watch
+from contrail.capture.patching import Call, Function
+from contrail.capture.probe import Hook, Probe, wrap
+from contrail.capture.probes.databases import connections, dbapi
+from contrail.capture.probes.databases.dbapi import Habits, given_sql
+
+
+class Driver(NamedTuple):
+    package: str
+    opener: str
+    """What opens a connection, as `module:name`: a function that returns it, or a method of the connection."""
+    watch_for: Callable[[Any, Call], Watch]
+    """Gets the open connection, and the call that opened it."""
+    classes: Sequence[str] = ()
+    """The package's base classes of connections and cursors. A task may make one of these without the opener."""
+    habits: Habits = dbapi.PLAIN
+    native_packages: Sequence[str] = ()
+
+
+def _watch_mysql_connector(connection: Any, call: Call) -> Watch:
+    own_class = next(cls for cls in type(connection).__mro__ if cls.__module__.startswith("mysql.connector."))
+
+    def connect(read_timeout: int, **options: Any) -> Any:
+        if hasattr(own_class, "read_timeout"):  # until then, the limit on connecting also bounds each read
+            options["read_timeout"] = read_timeout
+        return own_class(**options)
+
+    # A pool and `reconnect` give no arguments, so most come from the connection.
+    options = call.kwargs | {
+        "host": connection.server_host,
+        "port": connection.server_port,
+        "unix_socket": connection.unix_socket,
+        "user": connection.user,
+        "password": connection._password,
+        "database": connection._database,
+        "sql_mode": connection._sql_mode,
+    }
+    return Watch(MySql(connect, options), opening_statements(options))
+
+
+def _use(position: int) -> dbapi.SqlOf:
+    def sql(call: Call) -> str:
+        database = call.argument(position, "database")
+        return f"USE {backticked(database)}" if database else ""
+
+    return sql
+
+
+DRIVERS = [
+    Driver(
+        "mysql.connector",
+        opener="mysql.connector.abstracts:MySQLConnectionAbstract.connect",
+        watch_for=_watch_mysql_connector,
+        classes=["abstracts.MySQLConnectionAbstract", "abstracts.MySQLCursorAbstract"],
+        habits=Habits(
+            in_transaction=attrgetter("in_transaction"),
+            connection_statements={
+                **dict.fromkeys(("cmd_query", "cmd_query_iter", "info_query"), given_sql),
+                "cmd_init_db": _use(1),
+                "cmd_stmt_execute": lambda call: None,
+                "cmd_change_user": lambda call: f"ROLLBACK; {_use(3)(call)}",
+            },
+            resets=["cmd_reset_connection"],
+            scope="mysql://",
+        ),
+        native_packages=["_mysql_connector"],
+    ),
+]
+
+
+def _opening(driver: Driver, open_connection: Function) -> Function:
+    def open_watched(*args: Any, **kwargs: Any) -> Any:
+        with recorder.paused():  # its sockets, settings and first statements are the driver's own
+            result = open_connection(*args, **kwargs)
+        connection = args[0] if result is None else result
+        connections.opened(connection)
+        if not recorder.is_paused():
+            with recorder.guarded(f"watching {driver.package}"):
+                dbapi.watch(connection, driver.watch_for(connection, Call(args, kwargs, result)), driver.habits)
+        return result
+
+    return open_watched
+
+
+def _wrap_classes(driver: Driver, package: Any, name: str) -> None:
+    waiting = [attrgetter(path)(package) for path in driver.classes]
+    while waiting:
+        cls = waiting.pop()
+        dbapi.wrap_classes(cls, driver.habits)
+        waiting += cls.__subclasses__()
+
+
+def hooks_of(driver: Driver) -> Iterator[Hook]:
+    yield wrap(driver.opener, partial(_opening, driver))
+    yield Hook(f"{driver.package}:paramstyle", partial(_wrap_classes, driver))  # which PEP 249 asks of every driver
+
+
+PROBE = Probe(
+    hooks=[hook for driver in DRIVERS for hook in hooks_of(driver)],
+    native_packages=[package for driver in DRIVERS for package in driver.native_packages],
+)
