@@ -216,6 +216,16 @@ def test_every_question_takes_definitions_and_keeps_those_of_other_dags(shop):
                 assert "leads" not in str(answers.ask(shop.store, name, arguments, {"send"}))
 
 
+def test_what_a_function_hides_may_come_from_any_column(shop):
+    body = "DECLARE e text; BEGIN SELECT email INTO e FROM people WHERE id = n; RETURN e; END"
+    shop.by_hand(f"CREATE FUNCTION mail_of(n int) RETURNS text LANGUAGE plpgsql AS '{body}'")
+    shop.by_hand("CREATE VIEW looked_up AS SELECT mail_of(id) AS mail FROM leads")
+    shop.run("send", 0, "INSERT INTO mailing TABLE looked_up")
+    assert shop.reached("people", column="email") == {"looked_up": "possible", "mailing": "possible"}
+    change(shop.store, "tag", name="public.people", tag="pii", column="email")
+    assert {each["column"] for each in ask(shop.store, "pii")["findings"]} == {"email", "mail", "address"}
+
+
 def test_a_generated_column_follows_its_source(shop):
     shop.by_hand("ALTER TABLE people ADD domain text GENERATED ALWAYS AS (split_part(email, '@', 2)) STORED")
     shop.run("load", 0, LOAD)

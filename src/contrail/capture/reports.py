@@ -81,6 +81,8 @@ class Defined(NamedTuple):
     step: Step[DatasetId]
     seen_at: float
     """In seconds since the epoch."""
+    is_traced: bool = True
+    """Whether the step has all its column edges."""
 
 
 class RowsAdded(NamedTuple):

@@ -104,6 +104,18 @@ def test_a_view_over_files(database, tmp_path):
 
 
 @only("duckdb")
+def test_a_view_over_macros(database):
+    database.run(
+        "CREATE MACRO vips(level) AS TABLE SELECT id FROM people WHERE vip = level",
+        "CREATE MACRO mail_of(n) AS (SELECT max(email) FROM landing WHERE id = n)",
+        "CREATE VIEW v AS SELECT p.id, mail_of(p.id) AS mail FROM vips(1) AS p",
+    )
+    seen = database.recorded("SELECT * FROM v")
+    assert (seen.flow, sources(seen)) == ("v >", {"v": "landing people"})
+    assert {"people.id > v.id", "landing.email > v.mail", "people.vip FILTER v"} <= edges(seen, "v")
+
+
+@only("duckdb")
 def test_a_view_finds_the_tables_of_its_own_schema(database):
     database.run("CREATE SCHEMA s", "USE s", "CREATE TABLE people (id INT)", "CREATE VIEW v AS SELECT * FROM people")
     assert sources(database.recorded("SELECT * FROM s.v")) == {"shop.s.v": "shop.s.people"}

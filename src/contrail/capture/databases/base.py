@@ -137,6 +137,10 @@ class Database:
     def routine(self, name: TableName) -> str | None:
         return None
 
+    def macro(self, name: TableName) -> str | None:
+        """Like `routine`, where asking takes too long to do it for any SQL but a view's."""
+        return None
+
     def attached_to(self, table: Table) -> list[TableName]:
         """Its newest partitions that began as tables of their own, and so may have been loaded as such."""
         return []

@@ -147,4 +147,4 @@ class Definitions:
                 step.columns.add(ColumnEdge(parent_name, column, name, column))
                 step.columns.add(ColumnEdge(name, column, parent_name, column))
         names = {node: found for node in step.reads | step.writes if (found := self._database.dataset(node))}
-        return reports.Defined(dataset, table.kind, named_step(step, names), time.time())
+        return reports.Defined(dataset, table.kind, named_step(step, names), time.time(), derived.is_traced)

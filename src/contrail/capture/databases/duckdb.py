@@ -10,7 +10,7 @@ from typing import Any
 
 import contrail.sql
 from contrail.capture import locations, recorder, reports
-from contrail.capture.databases.base import Database, Table
+from contrail.capture.databases.base import Database, Table, quoted
 from contrail.capture.frames import inspection
 from contrail.model.gaps import ANYWHERE
 from contrail.model.lineage import Column, DatasetId
@@ -27,6 +27,10 @@ UNION ALL
 SELECT database_name, schema_name, view_name, NULL, NULL, sql, 0
 FROM duckdb_views() WHERE lower(view_name) = lower($1) AND NOT internal
 ORDER BY column_index
+"""
+_MACROS = """
+SELECT lower(function_name), function_type = 'table_macro', parameters, macro_definition
+FROM duckdb_functions() WHERE NOT internal AND macro_definition IS NOT NULL
 """
 _CREATE_TABLE = "SELECT sql FROM duckdb_tables() WHERE database_name = ? AND schema_name = ? AND table_name = ?"
 _MAY_BE_GENERATED = re.compile(r"CAST\((?!'[^']*' AS )")
@@ -45,6 +49,7 @@ class DuckDb(Database):
         self._registered: dict[str, tuple[Column, ...]] = {}
         self._caller: FrameType | None = None
         self._sql = ""
+        self._macros: list[Any] | None = None
         super().__init__("duckdb", "duckdb", (self._ask("SELECT current_database()")[0][0], "main"))
 
     @contextmanager
@@ -68,6 +73,7 @@ class DuckDb(Database):
     def forget(self) -> None:
         super().forget()
         self._files.clear()
+        self._macros = None
 
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
         if len(parts) == 1 and parts[0].lower() in self._registered:  # a temporary view, which hides a table
@@ -92,6 +98,18 @@ class DuckDb(Database):
             created = self._ask(_CREATE_TABLE, list(name))[0][0]
             return table._replace(generated=contrail.sql.generated_columns(created, self.dialect))
         return table
+
+    def macro(self, name: TableName) -> str | None:
+        """Macros of one name count as one, which does what any of them does."""
+        if self._macros is None:
+            self._macros = self._ask(_MACROS)
+        overloads = [row[1:] for row in self._macros if row[0] == name.parts[-1].lower()]
+        if not overloads:
+            return None
+        gives_table, parameters, _ = max(overloads, key=lambda overload: len(overload[1]))
+        bodies = [body for _, _, body in overloads]
+        body = f"TABLE {' UNION ALL BY NAME '.join(bodies)}" if gives_table else " || ".join(bodies)
+        return f"CREATE MACRO {quoted(name.parts[-1])}({', '.join(map(quoted, parameters))}) AS {body}"
 
     def _variable(self, name: str) -> Table | None:
         if name.lower() in self._registered:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import contrail.sql
 from contrail.capture.databases.base import Database, Table
 from contrail.model.lineage import ColumnEdge
-from contrail.sql.types import FileRef, Problem, SqlNode, Statement, TableInfo, TableName
+from contrail.sql.types import FileRef, SqlNode, Statement, TableInfo, TableName
 
 _SUBJECT = "contrail_subject"
 """Stands for the relation in the statements that are made here, so that its name needs no quoting."""
@@ -21,6 +21,8 @@ class Derived:
     columns: set[ColumnEdge[SqlNode]] = field(default_factory=set)
     is_complete: bool = True
     """Whether these are all its sources."""
+    is_traced: bool = True
+    """Whether these are all its column edges."""
     has_side_effects: bool = False
     """Whether reading it runs a function that writes."""
 
@@ -46,7 +48,7 @@ class _SeenFrom:
         return self._database.file(ref)
 
     def routine(self, name: TableName) -> str | None:
-        return self._database.routine(name)
+        return self._database.routine(name) or self._database.macro(name)
 
 
 def of_view(view: Table, database: Database) -> Derived:
@@ -62,15 +64,8 @@ def of_view(view: Table, database: Database) -> Derived:
     derived = Derived(is_complete=_names_every_table(statements, database))
     derived.sources = {node for statement in statements for node in statement.step.reads} - {name}
     derived.has_side_effects = any(statement.step.writes for statement in in_functions)
-
-    # Answers take a missing column edge for proof. A source with no edges at all may feed any column.
-    problems = {problem.kind for problem in own.unresolved}
-    untraced: set[SqlNode] = set()
-    if problems - {Problem.UNTRACED_VALUE}:
-        untraced = derived.sources
-    elif problems:
-        untraced = {node for statement in in_functions for node in statement.step.reads}
-    derived.columns = {replace(edge, target=name) for edge in own.step.columns if edge.source not in untraced}
+    derived.columns = {replace(edge, target=name) for edge in own.step.columns}
+    derived.is_traced = derived.is_complete and not own.unresolved
     return derived
 
 
@@ -79,7 +74,7 @@ def of_generated_columns(table: Table, database: Database) -> Derived:
     expressions = ", ".join(f"({expression})" for _, expression in table.generated)
     query = _read(f"SELECT {expressions} FROM {_SUBJECT}", table, database)[0]
     if len(query.result) != len(table.generated):
-        return Derived({name}, is_complete=False)
+        return Derived({name}, is_complete=False, is_traced=False)
     derived = Derived({name})
     for (column, _), result in zip(table.generated, query.result, strict=True):
         for source in result.sources:

@@ -46,7 +46,7 @@ class Datasets:
                     self.work(Step(writes={table}, lifecycle={table: "DROP"}))
             case reports.ColumnRenamed(table, old, new):
                 self.flow.rename_column(table, old, new)
-            case reports.Defined(dataset, _, step, _):
+            case reports.Defined(dataset, _, step):
                 if all(map(self.admit, (*step.reads, *step.writes))):
                     self.catalog.defined[dataset] = report
             case reports.Described(dataset, columns, facets, kind):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from contrail.capture.observation import Access, Definition
+from contrail.capture.origins import Origins
 from contrail.capture.reports import Defined
 from contrail.model.facets import WITHHELD
 from contrail.model.lineage import ColumnEdge, DatasetId, TableKind
@@ -48,6 +49,9 @@ def as_sent(
             has_generated_columns = any(edge.source == edge.target for edge in step.columns)
             sources = {dataset_of(source) for source in step.reads if source != node or has_generated_columns}
         definition.outputs[node] = replace(access_of(node), sources=sources)
+    if not defined.is_traced:  # or answers would take a missing edge for proof
+        own = definition.outputs[defined.dataset]
+        own.origins = Origins(unknown={None, *(column.name for column in own.columns)})
     for edge in step.columns:
         definition.columns.add(replace(without_data_labels(edge, is_name), source=dataset_of(edge.source)))
     return definition

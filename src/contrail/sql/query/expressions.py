@@ -28,7 +28,6 @@ from contrail.sql.relations import (
 )
 from contrail.sql.scope import Scope
 from contrail.sql.text.lexer import Tokens
-from contrail.sql.types import Problem
 
 _LEAVES: Final = (exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.Boolean, exp.JSONPath)
 _WITHOUT_OWN_COLUMNS: Final = (*_LEAVES, exp.Query, exp.With, exp.TableAlias)
@@ -284,8 +283,7 @@ class ExpressionResolver(ABC):
         returned = own_functions.call(name, body, arguments, self.reading, self.separate_query)
         if returned:
             return derive(self._subquery(returned), TRANSFORMATION)
-        if own_functions.returns_table_data(body):
-            self.reading.note(Problem.UNTRACED_VALUE, f"what function {'.'.join(name)} returns is not traced")
+        own_functions.note_untraced(name, body, self.reading)
         return derive(merge(lineage for _, lineage in arguments), call_derivation(call))
 
     def _members(self, node: exp.Expr, scope: Scope) -> list[Item]:

@@ -12,7 +12,7 @@ from contrail.sql.reading import Reading
 from contrail.sql.relations import NOTHING, Field, Lineage, Relation
 from contrail.sql.routines import find_routine, in_order, returned_query
 from contrail.sql.text.lexer import Tokens
-from contrail.sql.types import Unreadable
+from contrail.sql.types import Problem, Unreadable
 
 CallArgument = tuple[exp.Expr, Lineage]
 """An argument as it is written, and its lineage."""
@@ -55,7 +55,13 @@ def call(
         reading.inlined.pop()
 
 
-def returns_table_data(body: Body) -> bool:
+def note_untraced(name: Parts, body: Body, reading: Reading) -> None:
+    """For a function that `call` could not read as one query."""
+    if _returns_table_data(body):
+        reading.note(Problem.UNTRACED_VALUE, f"what function {'.'.join(name)} returns is not traced")
+
+
+def _returns_table_data(body: Body) -> bool:
     keys = [token.key for token in body.tokens]
     has_value = any(key == "RETURN" and following != ";" for key, following in pairwise(keys))
     return "SELECT" in keys and "FROM" in keys and (has_value or returned_query(body) is not None)

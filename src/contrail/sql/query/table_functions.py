@@ -62,6 +62,8 @@ def source(
         returned = known and own_functions.call(*known, arguments, reading, resolver.separate_query)
         if returned:
             return Source(name or (function,), reading.rename(returned, columns), aliased=True)
+        if known:
+            own_functions.note_untraced(*known, reading)
     is_users = _is_users(last, function, qualifiers)
     if is_users and not passed and not reading.names.executed and not reading.names.has_routine(function):
         reading.note(Problem.UNKNOWN_TABLES, f"table function {function} may read tables that are not known")

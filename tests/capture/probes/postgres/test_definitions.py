@@ -129,11 +129,12 @@ def test_a_view_over_a_function_of_one_query(after):
         ("SETOF people", "BEGIN PERFORM 1; RETURN QUERY SELECT * FROM people; END", "SELECT id, email AS f FROM f()"),
     ],
 )
-def test_a_value_that_is_not_traced_leaves_no_edge_to_prove_a_column_unused(after, returns, body, query):
+def test_a_value_that_is_not_traced_is_of_unknown_origin(after, returns, body, query):
     function = f"CREATE FUNCTION f() RETURNS {returns} LANGUAGE plpgsql AS '{body}'"
     seen = after(f"{function}; CREATE VIEW v AS {query}", "TABLE v")
     assert (seen.flow, sources(seen)) == ("public.v >", {"public.v": "public.people"})
-    assert edges(seen, "public.v") == set()
+    (definition,) = seen.observation.definitions
+    assert "f" in definition.outputs[definition.dataset].origins.unknown
 
 
 def test_a_definition_that_cannot_be_followed_is_a_gap_in_that_database(after, postgres):
