@@ -16,9 +16,12 @@ class _Variable:
         supervisor.within(REQUEST_SECONDS, lambda: variables.write(VARIABLE, text, DESCRIPTION, decisions.merged))
 
 
-def create() -> None:
-    """For an API server that loads no plugins, as with `--apps execution`. It would give the Variable to one team."""
-    variables.write(VARIABLE, "", DESCRIPTION, decisions.merged)
+def prepare_for_teams() -> None:
+    """An API server that loads no plugins, as with `--apps execution`, would give the Variable to one team."""
+    from contrail.airflow.xcom import deployment  # which tasks need not load
+
+    if deployment.has_teams():
+        variables.write(VARIABLE, "", DESCRIPTION, decisions.merged)
 
 
 def attach() -> None:

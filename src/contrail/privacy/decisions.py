@@ -4,10 +4,11 @@ Only a writer can know that a header or a file's name was made from data. Each d
 
     -HASH            a dataset whose labels may be cells
     -HASH "PATH"     a path as it was sent, such as "/data/report_{value}.csv", after the hash of its namespace
-    +HASH            a label, a header or a path that was sent; or a header that was not; or a file that tasks use
+    +HASH            a label or a path that was sent, and that one of the lines above would withhold
+    =HASH            anything else that helps a later task, such as a header by which a copy is known again
 
-Lines are only ever added, so two copies are merged by joining them. They are kept in a file, and inside Airflow also in
-a place that all its machines share.
+Lines are only ever added, so two copies are merged by joining them. They are kept in a file. Inside Airflow, all but
+the last kind also go to a place that its machines share, which so holds nothing until a task withholds something.
 """
 
 import base64
@@ -26,7 +27,7 @@ from contrail.support import settings
 
 log = logging.getLogger("contrail")
 
-MAX_BYTES = {"-": 500_000, "+": 250_000}
+MAX_BYTES = {"-": 500_000, "+": 250_000, "=": 500_000}
 """Past these the oldest lines go, until their writers run again. Each kind has its own room."""
 
 Fact = Literal["sent label", "sent path", "true header", "header of cells", "written file", "read log"]
@@ -57,9 +58,16 @@ class Decisions:
         return self._keepers[0] not in self._kept
 
     def knows(self, fact: Fact, text: str) -> bool:
-        return f"+{_hash(fact, text)}" in self._lines
+        digest = _hash(fact, text)
+        return f"+{digest}" in self._lines or f"={digest}" in self._lines
 
     def note(self, fact: Fact, texts: Iterable[str]) -> None:
+        """For the later tasks of this machine."""
+        for text in texts:
+            self._add(f"={_hash(fact, text)}")
+
+    def share(self, fact: Fact, texts: Iterable[str]) -> None:
+        """Only for texts that may be sent, since whoever reads a hash can test a guess against it."""
         for text in texts:
             self._add(f"+{_hash(fact, text)}")
 
@@ -75,6 +83,7 @@ class Decisions:
 
     def note_pattern(self, namespace: str, pattern: str) -> None:
         self._add(f"-{_hash('namespace', namespace)} {json.dumps(pattern)}")
+        vars(self).pop("_patterns", None)
 
     def save(self) -> None:
         """Each keeper also gets what only the other has, as after a request that failed."""
@@ -86,6 +95,8 @@ class Decisions:
         wanted = [*(line for line in self._lines if line[0] not in full), *new]
         for keeper, kept in self._kept.items():
             lacking = [line for line in wanted if line not in kept]
+            if keeper is shared:
+                lacking = [line for line in lacking if not line.startswith("=")]
             if lacking:
                 kept.update(dict.fromkeys(lacking))
                 self._save_in(keeper, merged("\n".join(kept)))

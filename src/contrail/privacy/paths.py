@@ -105,11 +105,17 @@ class Paths:
 
     def leave_word(self, written: list[Place], *, was_seen: bool) -> None:
         """Tell later readers the names that `judge_run` gave. Only a task that `was_seen` vouches for a name."""
+        unchanged = []
         for place in written:
             name = self.name(place)
             if name != place.path or WITHHELD in name:
                 self._decisions.note_pattern(place.namespace, name)
             elif was_seen:
+                unchanged.append(place)
+        for place in unchanged:
+            if any(name != place.path for name in self._by_patterns(place)):
+                self._decisions.share("sent path", [_subject(place)])
+            else:
                 self._decisions.note("sent path", [_subject(place)])
         self._decisions.save()
 
@@ -130,14 +136,17 @@ class Paths:
             return None
         if self._decisions.knows("sent path", _subject(place)):
             return place.path
-        names = [_by_pattern(place.path, pattern) for pattern in self._decisions.patterns(place.namespace)]
         # `{value}.csv` also fits a file that the code spells out, which is another one.
-        hiding = [name for name in names if name and _hides_any(name, foreign)]
+        hiding = [name for name in self._by_patterns(place) if _hides_any(name, foreign)]
         if hiding:
             return max(hiding, key=_length_spelled_out)
         if self._decisions.are_missing:
             return self._without_foreign(self._without_settings(place.path))
         return None
+
+    def _by_patterns(self, place: Place) -> list[str]:
+        names = (_by_pattern(place.path, pattern) for pattern in self._decisions.patterns(place.namespace))
+        return [name for name in names if name]
 
     def _without_foreign(self, path: str) -> str:
         words = self._words or KnownWords(UserCode())

@@ -28,6 +28,11 @@ class RunningCode:
         self._whole_files = list(whole_files)
         self._trees: dict[str, ast.Module] = {}
 
+    @property
+    def is_empty(self) -> bool:
+        """As that of a provider's operator is."""
+        return not self._parts
+
     @cached_property
     def makes_keys(self) -> bool:
         """As `wide[day][patient] = cost` does."""

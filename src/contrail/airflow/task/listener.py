@@ -182,7 +182,7 @@ class Listener:
                 runtime.before_switching_user(other_user.prepare_for)
             elif runtime.is_starting_the_scheduler():
                 scheduler_upkeep.start()
-                shared_decisions.create()
+                shared_decisions.prepare_for_teams()
 
     @hookimpl
     def before_stopping(self, component: Any) -> None:

@@ -44,6 +44,8 @@ class Labels:
         self._plain_files: list[tuple[DatasetId, Callable[[DatasetId], bool]]] = []
         self._plain_names: set[str] = set()
         self._has_offered_names = False
+        self.noted: set[str] = set()
+        """The datasets whose labels this run has noted as cells."""
         self._verdicts: dict[tuple[str, bool], bool] = {}
         self._all_labels: set[str] = set(sightings.given_to_sql)
         self._all_labels |= sightings.from_sql
@@ -150,7 +152,7 @@ class Labels:
 
     def note_unseen(self, subject: str) -> None:
         """Its labels may be any that the run had, so readers get all the run's names to choose from."""
-        self._decisions.note_cells(subject)
+        self._note(subject, [], has_cells=True)
         if self._has_offered_names:
             return
         self._has_offered_names = True
@@ -158,13 +160,14 @@ class Labels:
         labels = (*self._names, *self._plain_names, *self._record_keys, *self._all_labels)
         spelled = (*self._sql_identifiers, *self._seen.code.running.texts())
         offered = list(dict.fromkeys((*labels, *spelled)))[:MAX_NAMES_OFFERED]
-        self._decisions.note("sent label", self._names_among(offered, of_table=False)[0])
+        self._decisions.share("sent label", self._names_among(offered, of_table=False)[0])
 
     def _note(self, subject: str, names: list[str], has_cells: bool) -> None:
         if has_cells:
+            self.noted.add(subject)
             self._decisions.note_cells(subject)
         if self._decisions.may_hold_cells(subject):
-            self._decisions.note("sent label", names)
+            self._decisions.share("sent label", names)
 
     def _names_among(self, labels: Iterable[str], *, of_table: bool) -> tuple[list[str], bool]:
         """In lower case, and whether there are others that a reader could not tell from them."""

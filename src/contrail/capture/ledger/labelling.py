@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection
-from functools import cached_property
+from functools import cache, cached_property
 
 from contrail.capture.frames import samples
 from contrail.capture.frames.labels import MAX_FILES_LOOKED_AT, Labels
 from contrail.capture.frames.sightings import Places, Sightings
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.ledger.scratch import before_glob
+from contrail.capture.locations import folders_of
 from contrail.capture.observation import Observation
 from contrail.capture.reports import Heading
 from contrail.model.lineage import DatasetId, FileId, Step
@@ -45,6 +46,7 @@ class Labelling:
         self._made = {node for node in notes if notes[node].written} | seen.passed_through
         self._sources = net.reads - self._made
         self._plain_sources = [node for node in self._sources if not (notes[node].columns or notes[node].holds_frame)]
+        self._is_noted = cache(seen.decisions.may_hold_cells)  # many files share their folders
         self.labels = Labels(sightings, seen)
         """Knows every source of names that the run had."""
         self._add_frames()
@@ -137,9 +139,14 @@ class Labelling:
 
     def _holds_cells(self, node: DatasetId) -> bool:
         subjects = [self._subject(node)]
+        if isinstance(node, FileId):
+            subjects += [f"{node.namespace}/{folder}" for folder in folders_of(node.name)]  # written as one dataset
         if isinstance(node, FileId) and node in self._seen.roots:
-            subjects.append(f"{node.namespace}/{before_glob(node.name).rstrip('/')}/*")
-        return any(map(self._seen.decisions.may_hold_cells, subjects))
+            folder = before_glob(node.name).rstrip("/")
+            below = node.name.removeprefix(folder).strip("/")
+            depth = "*" if below and "/" not in below else "**"
+            subjects.append(f"{node.namespace}/{folder}/{depth}")
+        return any(map(self._is_noted, subjects))
 
     def _any_holds_cells(self, places: Places) -> bool:
         for place in places:
@@ -187,7 +194,17 @@ class Labelling:
             elif isinstance(node, FileId) and not own.holds_frame:
                 plain.append(node)
         self._note_plain_files(plain)
+        for node in writes:
+            if isinstance(node, FileId) and self._subject(node) in self.labels.noted:
+                self._note_folders(self._folded(node))
         self._seen.decisions.save()
+
+    def _note_folders(self, file: FileId) -> None:
+        """For those who read it through a glob, or with its whole folder."""
+        own_folder = file.name.rpartition("/")[0]
+        self._seen.decisions.note_cells(f"{file.namespace}/{own_folder}/*")
+        for folder in ("", *folders_of(own_folder)):
+            self._seen.decisions.note_cells(f"{file.namespace}/{folder}/**")
 
     def _note_value(self, xcom: DatasetId) -> None:
         code = self._seen.code.running
@@ -216,9 +233,7 @@ class Labelling:
                     found_cells |= self.labels.note_labels(self._subject(file), labels)
                 continue
             if is_suspect:
-                subject = self._subject(file)
-                self.labels.note_unseen(subject)
-                self._seen.decisions.note_cells(f"{subject.rpartition('/')[0]}/*")  # for those who read a glob
+                self.labels.note_unseen(self._subject(file))
 
     def _has_made(self, labels: Collection[str], file: FileId) -> bool:
         """Other labels came with a download."""
@@ -232,8 +247,9 @@ class Labelling:
         """For a file that cannot be looked at, such as an upload from memory."""
         if self.labels.has_cells or self._passes_on_cells or self._makes_labels(file):
             return True
-        came_from_a_frame = None in self._written_by_frames
-        return self._knows_every_name and not self._plain_sources and not came_from_a_frame
+        if None in self._written_by_frames or self._plain_sources:  # it has the labels of that frame or file
+            return False
+        return self._knows_every_name and not self._seen.code.running.is_empty
 
 
 def _labels_in(file: DatasetId, holds_rows: bool) -> tuple[str, ...] | None:
