@@ -96,7 +96,7 @@ def test_a_partly_seen_job_may_feed_more(store):
     answer = ask(store, "unused")
     assert [(job["name"], job["certainty"]) for job in answer["jobs"]] == [("shell", "possible")]
     assert answer["upstream_jobs"] == []
-    assert answer["notes"][-1] == "1 job was not fully seen, and may have read more."
+    assert [(gap["task"], gap["reason"]) for gap in answer["gaps"]] == [("shell", "a test")]
 
 
 def test_another_dags_read_counts_but_is_not_named(store):

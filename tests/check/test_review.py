@@ -10,10 +10,11 @@ from contrail import answers
 from contrail.check.markdown import MOST_ROWS, as_markdown
 from contrail.check.review import Review, fails
 from contrail.cli import build_app
+from contrail.model.gaps import Gap
 from contrail.store import Store
 from contrail.support.errors import ContrailError
 from tests.support.columns import derived
-from tests.support.events import ask, change, dataset, load, schema, task
+from tests.support.events import WAREHOUSE, ask, change, dataset, load, schema, task
 from tests.support.server import run_server
 
 RAW, DIM, TOTALS = "shop.raw.orders", "shop.dim.orders", "shop.mart.totals"
@@ -39,10 +40,10 @@ def fill(store):
     dim = derived(DIM, **{name: f"{RAW}:{name}" for name in ("id", "amount", "country", "note")})
     load(
         store,
-        task("sales", "load", 0, [raw], [dim]),
-        task("sales", "totals", 0, [DIM], [derived(TOTALS, total=f"sum {DIM}:amount")]),
-        task("other", "totals", 0, [DIM], [derived("shop.mart.countries", name=f"{DIM}:country")]),
-        task("other", "backup", 0, ["shop.mart.totals"], ["shop.backup.old_orders"]),
+        task("sales", "load", 0, [raw], [dim], coverage="full"),
+        task("sales", "totals", 0, [DIM], [derived(TOTALS, total=f"sum {DIM}:amount")], coverage="full"),
+        task("other", "totals", 0, [DIM], [derived("shop.mart.countries", name=f"{DIM}:country")], coverage="full"),
+        task("other", "backup", 0, ["shop.mart.totals"], ["shop.backup.old_orders"], coverage="full"),
     )
     change(store, "apply", text=CATALOG, source="catalog.yaml")
     return store
@@ -85,6 +86,28 @@ def reasons(report):
 OF_AMOUNT = {"sales.totals", "Board"}
 OF_COUNTRY = {"other.totals", "Wall"}
 OF_DIM = {*OF_AMOUNT, *OF_COUNTRY, "other.backup"}
+
+
+def test_a_gap_that_could_read_an_unread_column_makes_it_a_possible_break(repository, store):
+    repository.start(FILES)
+    repository.edit("dags/sql/load.sql", ", note", "")
+    fill(store)
+    load(store, task("other", "chat", 0, gaps=[Gap("called a site", systems=("//chat:443",))]))
+    assert changes(report_of(repository, store)) == {"dim.orders.note": ("no longer written", "unread", set())}
+
+    load(store, task("other", "dump", 0, gaps=[Gap("ran pg_dump", systems=(WAREHOUSE,))]))
+    report = report_of(repository, store)
+    assert changes(report) == {"dim.orders.note": ("no longer written", "possible", set())}
+    assert "These gaps may hide other readers:\n\n- `other.dump`: `ran pg_dump`\n" in as_markdown(report)
+    assert fails(report, strict=True) and not fails(report, strict=False)
+
+
+def test_a_task_that_the_change_removes_takes_its_gap_along(repository, store):
+    repository.start(FILES)
+    repository.edit("dags/sql/load.sql", "amount, ", "")
+    repository.edit("dags/sales.py", DAG.splitlines()[-1], "")
+    load(fill(store), task("sales", "totals", 1, [DIM], [TOTALS], gaps=[Gap("ran perl")]))
+    assert changes(report_of(repository, store))["dim.orders.amount"] == ("no longer written", "unread", set())
 
 
 def test_a_column_that_a_template_no_longer_writes(repository, store):

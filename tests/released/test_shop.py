@@ -13,6 +13,19 @@ SENTENCES = ("notes", "evidence", "reasons")
 """Under these keys, sentences for people may be reworded and added to."""
 UNORDERED = re.compile(r"/ask/(neighbourhood|overview)\S* \.(datasets|jobs|edges)$")
 """The release left the order of ties in these lists to the database."""
+DOUBTED = re.compile(r"/ask/unused\S* \.jobs\[\d+\]\.certainty$")
+GAINS_GAPS = re.compile(r"(\.partly_seen|/ask/pii\S* \.(findings|text))$")
+"""The release overlooked gaps: of unwatched tasks, and what may lie beyond a gap."""
+
+
+def _without_new_gaps(old, new):
+    if isinstance(old, str):
+        lines = new.splitlines(keepends=True)
+        return "".join(line for line in lines if line in old or not line.startswith(('"possible"', '"unseen"')))
+    if all(isinstance(item, str) for item in new):
+        return [item for item in new if item in old]
+    places = [(item["id"], item["column"]) for item in old]
+    return [item for item in new if (item["id"], item["column"]) in places or item["certainty"] != "possible"]
 
 
 def _identity(item):
@@ -21,6 +34,10 @@ def _identity(item):
 
 def losses(old, new, place):
     """Each place where `new` lacks something that `old` has, or differs from it."""
+    if GAINS_GAPS.search(place):
+        new = _without_new_gaps(old, new)
+    if DOUBTED.search(place) and new == "possible":
+        return
     if place.endswith(SENTENCES) and (isinstance(old, list) or " " in str(old)):
         if type(old) is not type(new) or (old and not new):
             yield f"{place}: {old!r} became {new!r}"

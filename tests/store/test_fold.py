@@ -84,7 +84,7 @@ def test_pruning_and_then_rebuilding_keep_the_graph_the_facets_and_the_totals(st
             facets = history.dataset_facets(db, dataset_ids)
             return (
                 flows(store),
-                flows(store, with_copies=True),
+                flows(store, with_retired=True),
                 totals,
                 usage.of_jobs(db, job_ids),
                 facets,

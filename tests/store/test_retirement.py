@@ -275,7 +275,7 @@ def test_a_declaration_is_superseded_by_the_next_in_spite_of_a_gap(store, code, 
 
     load(store, shell(0, "a", "x", "1", end="FAIL"), shell(1, "a", "x", "1"), shell(2, source, target, code))
     assert flows(store) == {(source, "j", target)}
-    assert (("a", "j", "x") in flows(store, with_copies=True)) == (code == "2")
+    assert (("a", "j", "x") in flows(store, with_retired=True)) == (code == "2")
 
 
 def test_other_inlets_retire_nothing_that_was_observed_and_a_skipped_run_nothing_at_all(store):

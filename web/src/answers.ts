@@ -104,7 +104,7 @@ export interface ReadersArguments {
  * What the proposed SQL of one task says of the dataset or column.
  */
 export interface Claim {
-  use: "never" | "passed on" | "reads" | "stopped";
+  use: "never" | "passed on" | "reads" | "removed" | "stopped";
   dag_id?: string | null;
   task_id?: string | null;
   outputs?: string[];
@@ -276,6 +276,7 @@ export interface ImpactReply {
   columns: ReachedColumn[];
   consumers: ReachedJob[];
   datasets: ReachedDataset[];
+  gaps: NamedGap[];
   jobs: ReachedJob[];
   limited: boolean;
   owners: string[];
@@ -347,6 +348,17 @@ export interface ReachedDataset {
   uri: string;
   whole: ("certain" | "possible") | null;
 }
+/**
+ * A gap that could change the answer. One without a `task` stands for all in DAGs that the reader may not see.
+ */
+export interface NamedGap {
+  job: Named | null;
+  kind: ("connection" | "elsewhere" | "fault" | "library" | "limit" | "program" | "statement") | null;
+  reason: string;
+  subject: string | null;
+  systems: string[];
+  task: string | null;
+}
 export interface ChangedDataset {
   column: string | null;
   id: string;
@@ -364,6 +376,7 @@ export interface WhyReply {
   causes: RankedCause[];
   earlier: RankedCause[];
   examined: Examined;
+  gaps: NamedGap[];
   limited: boolean;
   notes: string[];
   partly_seen: string[];
@@ -454,6 +467,7 @@ export interface Job {
 export interface PiiReply {
   consumers: PiiConsumer[];
   findings: Finding[];
+  gaps: NamedGap[];
   limited: boolean;
   partly_seen: string[];
   suggestions: Suggestion[];
@@ -509,9 +523,11 @@ export interface PiiReportReply {
 export interface UnusedReply {
   datasets: UnreadDataset[];
   days: number;
+  gaps: NamedGap[];
   history_days: number;
   jobs: IdleJob[];
   notes: string[];
+  partly_seen: string[];
   run_seconds: number;
   since: string;
   single_reader: SingleReaderDataset[];
@@ -521,6 +537,8 @@ export interface UnusedReply {
   upstream_jobs: IdleJob[];
 }
 export interface UnreadDataset {
+  certainty: "certain" | "possible";
+  gap_tasks: string[];
   id: string;
   last_read: string | null;
   last_written: string;
@@ -542,6 +560,7 @@ export interface IdleJob {
   consumer: boolean;
   coverage: ("full" | "none" | "partial") | null;
   dag: string | null;
+  gap_tasks: string[];
   id: string;
   indirect: boolean;
   last_run: string | null;
@@ -557,6 +576,8 @@ export interface IdleJob {
   type: string | null;
 }
 export interface SingleReaderDataset {
+  certainty: "certain" | "possible";
+  gap_tasks: string[];
   id: string;
   job: Job;
   lifecycle: string | null;
@@ -592,7 +613,9 @@ export interface PersonalColumn {
   column: string | null;
 }
 export interface ReadersReply {
+  gaps: NamedGap[];
   limited: boolean;
+  partly_seen: string[];
   readers: Reader[];
   recognised: number[];
   truncated: boolean;

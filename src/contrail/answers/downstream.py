@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
+from contrail.answers.gap_crossings import Arrival, GapCrossings
 from contrail.answers.job_steps import EVERY_COLUMN, JobStep, JobSteps
 from contrail.answers.nodes import Nodes
 from contrail.answers.replies import Step, named
-from contrail.answers.wording import SAME_FILE
+from contrail.answers.wording import ACROSS_GAP, ACROSS_SILENT_TASK, SAME_FILE
 from contrail.store.read.counterparts import Counterparts
 from contrail.store.read.rows import public_id
 from contrail.store.read.schemas import MappedColumn
@@ -40,6 +42,11 @@ class Effect(NamedTuple):
     def on_unknown_columns(cls, strength: int) -> "Effect":
         return cls(EACH_UNKNOWN, strength, "unknown origin")
 
+    def by_column(self, step: JobStep) -> "list[Effect]":
+        if self.column != EACH_UNKNOWN:
+            return [self]
+        return [self._replace(column=name) for name in step.unknown]
+
 
 @dataclass(slots=True, eq=False)
 class Path:
@@ -65,10 +72,19 @@ class DownstreamWalk:
     """Breadth first. A place is visited again only with more strength, so cycles end."""
 
     def __init__(
-        self, steps: JobSteps, rule: Rule, max_datasets: int, doubt: Callable[[int], int] | None = None
+        self,
+        steps: JobSteps,
+        rule: Rule,
+        max_datasets: int,
+        doubt: Callable[[int], int] | None = None,
+        gaps: GapCrossings | None = None,
     ) -> None:
-        """With `doubt`, the walk goes on to datasets that may be the same file. It gives the strength that is left."""
+        """With `doubt`, the walk goes on to datasets that may be the same file, and across `gaps`.
+
+        It gives the strength that is left after such a step.
+        """
         self._doubt = doubt
+        self._gaps = gaps
         self._counterparts = Counterparts(steps.db)
         self.steps = steps
         self.rule = rule
@@ -82,7 +98,7 @@ class DownstreamWalk:
     def follow(self, starts: Iterable[Path]) -> "DownstreamWalk":
         frontier = self._arrive(starts)
         while frontier:
-            frontier = self._arrive(self._one_step_longer(frontier))
+            frontier = self._arrive(chain(self._one_step_longer(frontier), self._across_gaps(frontier)))
         return self
 
     def _arrive(self, paths: Iterable[Path]) -> list[Path]:
@@ -110,17 +126,32 @@ class DownstreamWalk:
                 continue  # a stronger path has reached the same place since
             for step in leaving[path.dataset_id]:
                 for effect in self.rule(path, step):
-                    for each in self._by_column(effect, step):
-                        yield path.then(step.target_id, each, step.job_id)
+                    if self._is_new(effect, step):
+                        yield from (path.then(step.target_id, each, step.job_id) for each in effect.by_column(step))
 
-    def _by_column(self, effect: Effect, step: JobStep) -> list[Effect]:
+    def _across_gaps(self, paths: list[Path]) -> Iterator[Path]:
+        if self._gaps is None or self._doubt is None:
+            return
+        arrivals: dict[Arrival, Path] = {}
+        for path in paths:
+            if path.dataset_id is not None:
+                origin = path.start or path
+                arrivals.setdefault(
+                    Arrival(path.dataset_id, origin.dataset_id, self._doubt(path.effect.strength)), path
+                )
+        for arrival, task, target_id in self._gaps.beyond(list(arrivals)):
+            if task.job:
+                yield arrivals[arrival].then(target_id, Effect(None, arrival.strength, ACROSS_GAP), task.job_id)
+            elif target_id is not None:
+                yield arrivals[arrival].then(target_id, Effect(None, arrival.strength, ACROSS_SILENT_TASK))
+
+    def _is_new(self, effect: Effect, step: JobStep) -> bool:
+        """Every column of a source has the same effect on the unknown columns, and once is enough."""
         if effect.column != EACH_UNKNOWN:
-            return [effect]
-        # Once for each step, since every column of its source has this same effect.
-        if (id(step), effect) in self._spread:
-            return []
+            return True
+        is_new = (id(step), effect) not in self._spread
         self._spread.add((id(step), effect))
-        return [effect._replace(column=name) for name in step.unknown]
+        return is_new
 
     def _keep(self, path: Path) -> bool:
         """Note the path if it is the best so far, and return whether it is to be followed further."""

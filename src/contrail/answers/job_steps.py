@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from contrail.answers.nodes import Nodes, is_partly_seen
+from contrail.answers.nodes import Nodes
 from contrail.answers.replies import is_consumer
 from contrail.model.facets import WITHHELD, Evidence
 from contrail.store.read import consumers, schemas
@@ -26,13 +26,17 @@ class JobStep:
     is_finished: bool
     read_evidence: Evidence = "observed"
     write_evidence: Evidence = "observed"
+    first_at: int = 0
+    is_retired: bool = False
+    has_run: bool = True
+    """False where the step is only declared, as a view's is."""
+    schema_id: int | None = None
     edges: list[MappedColumn] = field(default_factory=list)
     """The column edges from this source to this target."""
     is_mapped: bool = False
     """Whether the target has column lineage at all."""
-    has_gap: bool = False
     is_complete: bool = False
-    """Whether a missing edge proves anything. It does not beside a column of unknown origin, or a gap."""
+    """Whether a missing edge proves anything. It does not beside a column of unknown origin."""
     unknown: Sequence[str | None] = ()
     """The target's columns that may come from anything that the job loaded. None stands for any column."""
     is_explained: bool = False
@@ -155,17 +159,19 @@ class JobSteps:
         """What all steps into one output have in common. The caller fills in the source."""
         is_finished = write.outcome not in _UNFINISHED
         step = JobStep(write.job_id, 0, write.dataset_id, write.last_at, is_finished, write_evidence=write.evidence)
+        step.first_at = write.first_at
+        step.is_retired = write.is_retired
+        step.has_run = write.outcome != "declared"
+        step.schema_id = write.schema_id
         if not mapping.edges:
             return step
         edges = [edge for group in mapping.edges.values() for edge in group]
         if write.schema_id:
             accounted_for = [*(edge.target_column for edge in edges), *mapping.unknown, *mapping.constant]
             step.unmapped = _unmapped([column.name for column in columns[write.schema_id]], accounted_for)
-        job = self.nodes.jobs.get(write.job_id)
         step.is_mapped = True
-        step.has_gap = bool(job and is_partly_seen(job))
         step.unknown = _unknown_columns(mapping, edges, step.unmapped)
-        step.is_complete = not (step.has_gap or mapping.unknown or any(edge.inferred for edge in edges))
+        step.is_complete = not mapping.unknown and not any(edge.inferred for edge in edges)
         return step
 
 
@@ -207,7 +213,7 @@ def _best_informed(steps: Sequence[JobStep]) -> list[JobStep]:
         if step.target_id is None:
             return not step.is_finished and (step.job_id, step.source_id) in finished
         at = mapped_at.get((step.job_id, step.source_id, step.target_id))
-        if step.is_mapped or at is None:
+        if step.is_mapped or at is None or (step.is_retired and step.is_finished):
             return False
         return not step.is_finished or step.last_at <= at
 

@@ -61,10 +61,6 @@ class Nodes:
     def job(self, job_id: int) -> Job:
         return job_json(self.jobs[job_id])
 
-    def partly_seen(self, job_ids: Iterable[int]) -> list[str]:
-        """The names of those among the jobs that may have done more than was seen."""
-        return sorted(self.jobs[key].name for key in job_ids if is_partly_seen(self.jobs[key]))
-
     def owners_of_jobs(self, job_ids: Collection[int]) -> dict[int, list[str]]:
         """A job that has none takes its parent's, as a task takes its DAG's."""
         self.load(jobs=job_ids)

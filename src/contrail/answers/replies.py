@@ -5,6 +5,7 @@ from typing import Any, Literal, TypedDict
 import msgspec
 
 from contrail.model.facets import Coverage
+from contrail.model.gaps import GapKind
 from contrail.model.names import uri
 from contrail.model.times import format_time
 from contrail.store.read import consumers
@@ -67,10 +68,27 @@ class Step(_MaySkip):
     inferred: bool
 
 
-class Limits(TypedDict):
-    """What an answer may lack: the work of jobs that were partly seen, other DAGs, or whatever is past its size."""
+class NamedGap(TypedDict):
+    """A gap that could change the answer. One without a `task` stands for all in DAGs that the reader may not see."""
 
+    task: str | None
+    job: Named | None
+    reason: str
+    kind: GapKind | None
+    subject: str | None
+    systems: list[str]
+
+
+class Gaps(TypedDict):
+    """`partly_seen` has the names of the tasks in `gaps`."""
+
+    gaps: list[NamedGap]
     partly_seen: list[str]
+
+
+class Limits(Gaps):
+    """What an answer may lack: the work behind gaps, other DAGs, or whatever is past its size."""
+
     limited: bool
     truncated: bool
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
-from contrail.answers.replies import Step
+from contrail.answers.replies import NamedGap, Step
+from contrail.model.gaps import ANYWHERE, LOCAL_FILES
 from contrail.model.times import DAY, HOUR, MINUTE, SECOND, format_time
 
 SAME_FILE = "may be the same file"
 """How a path goes from a dataset to its counterpart, with no job between them."""
+ACROSS_GAP = "across a gap"
+ACROSS_SILENT_TASK = "across a task that has never reported"
 
 
 def clock_text(at: int) -> str:
@@ -41,6 +44,16 @@ def how_text(step: Step) -> str:
     return f"{step['how']}, inferred" if step["inferred"] else step["how"]
 
 
+def task_text(gap: NamedGap) -> str:
+    return gap["task"] or "A task of another DAG"
+
+
+def scope_text(gap: NamedGap) -> str:
+    """The systems that a gap names, as in `may reach local files, s3://lake`."""
+    names = ["local files" if entry == LOCAL_FILES else entry for entry in gap["systems"] if entry != ANYWHERE]
+    return f"may reach {listed(names)}" if names else ""
+
+
 def path_text(path: Sequence[Step]) -> str:
     """As in `raw.users.email -> [load: masked] -> dim.users.email_hash`."""
     parts = []
@@ -49,8 +62,8 @@ def path_text(path: Sequence[Step]) -> str:
             parts.append(f"({step['skipped']:,} more)")
         if step["job"]:
             parts.append(f"[{step['job']['name']}: {how_text(step)}]")
-        elif step["how"] == SAME_FILE:
-            parts.append(f"({SAME_FILE})")
+        elif step["how"] in (SAME_FILE, ACROSS_SILENT_TASK):
+            parts.append(f"({step['how']})")
         if step["name"] is not None:
             parts.append(place_text(step["name"], step["column"]))
     return " -> ".join(parts)

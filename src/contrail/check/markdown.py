@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from contrail.answers.replies import NamedGap
+from contrail.answers.wording import task_text
 from contrail.model.facets import Json
 
 MOST_ROWS: Final = 50
@@ -27,8 +29,7 @@ def _blocks(report: Json) -> Iterator[str]:
         if changes:
             yield f"### {heading}"
             for change in changes[:MOST_ROWS]:
-                yield _sentence(change)
-                yield _table(["Reader", "Type", "Owners", "Through"], [_reader_row(each) for each in change["readers"]])
+                yield from _change_blocks(change)
             yield from _rest(changes)
     exposures = report["personal_data"]
     if exposures:
@@ -42,6 +43,19 @@ def _blocks(report: Json) -> Iterator[str]:
     if gaps:
         yield "### Could not be analysed"
         yield _list([f"{_place(gap)}: {_code(gap['reason'])}" for gap in gaps])
+
+
+def _change_blocks(change: Json) -> Iterator[str]:
+    yield _sentence(change)
+    if change["readers"]:
+        yield _table(["Reader", "Type", "Owners", "Through"], [_reader_row(each) for each in change["readers"]])
+    if change["gaps"]:
+        yield "These gaps may hide other readers:"
+        yield _list([_gap_item(gap) for gap in change["gaps"]])
+
+
+def _gap_item(gap: NamedGap) -> str:
+    return f"{_code(task_text(gap))}: {_code(gap['reason'])}"
 
 
 def _outcome(by_verdict: dict[str, list[Json]]) -> str:

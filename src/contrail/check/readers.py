@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from contrail.answers.questions.readers import Claim, ClaimedUse, Reader, readers
 from contrail.answers.questions.tables import Table
-from contrail.answers.replies import Certainty
+from contrail.answers.replies import Certainty, NamedGap
 from contrail.answers.wording import place_text
 from contrail.check.changes import Change, only_in
 from contrail.check.names import KnownTables, counterpart
@@ -25,6 +25,11 @@ class AffectedReader(TypedDict):
     through: list[str]
 
 
+class Affected(NamedTuple):
+    readers: list[AffectedReader]
+    gaps: list[NamedGap]
+
+
 class Readers:
     def __init__(self, base: Revision, head: Revision, known: KnownTables, store: Asked) -> None:
         self._base, self._head, self._known, self._store = base, head, known, store
@@ -40,16 +45,18 @@ class Readers:
             change.table, [unit.task_id for unit in self._base.units if change.table in unit.outputs]
         )
 
-    def of(self, change: Change) -> list[AffectedReader]:
+    def of(self, change: Change) -> Affected:
         claims: list[tuple[Unit, ClaimedUse]]
         claims = [(change.selected_by, "passed on")] if change.selected_by else list(self._claims(change))
         unmatched = {at for at, (unit, use) in enumerate(claims) if use == "reads" and unit in self._added}
         stated = [self._claim(unit, use) for unit, use in claims]
         found: dict[str, AffectedReader] = {}
+        gaps: list[NamedGap] = []
         for dataset in self.datasets(change):
             answer = ask(self._store, readers, name=dataset["uri"], column=change.column, claims=stated)
             unmatched -= set(answer["recognised"])
             self.is_incomplete |= answer["truncated"] or answer["limited"]
+            gaps += [gap for gap in answer["gaps"] if gap not in gaps]
             for job in answer["readers"]:
                 if job["id"] not in found or _is_surer(job, found[job["id"]]):
                     found[job["id"]] = _known_reader(job)
@@ -58,7 +65,8 @@ class Readers:
             for each in affected:
                 each["certainty"] = "possible"
                 each["by_name"] = False
-        return sorted(affected, key=lambda each: (each["certainty"], not each["consumer"], each["name"]))
+        affected.sort(key=lambda each: (each["certainty"], not each["consumer"], each["name"]))
+        return Affected(affected, gaps)
 
     def _changes_any(self, affected: list[AffectedReader]) -> bool:
         """Beyond a task's Python code the SQL cannot tell whether a changed reader was mended."""
@@ -72,8 +80,10 @@ class Readers:
         for unit in self._base.units:
             if counterpart(change.table, unit.reads) and self._is_fully_read(unit):
                 now = [self._uses(each, change) for each in self._successors[unit.identity]]
-                if all(use is False for use in now):
-                    yield unit, "never" if now and self._uses(unit, change) is False else "stopped"
+                if not now:
+                    yield unit, "removed"
+                elif all(use is False for use in now):
+                    yield unit, "never" if self._uses(unit, change) is False else "stopped"
 
     def _is_fully_read(self, unit: Unit) -> bool:
         """A task that is still there, with no SQL that can be found, may read anything."""

@@ -11,7 +11,7 @@ from contrail.check.changes import Change, Comparison, only_in
 from contrail.check.git import Repository
 from contrail.check.names import KnownTables, known_ending
 from contrail.check.personal_data import Exposure, new_exposures
-from contrail.check.readers import AffectedReader, Readers
+from contrail.check.readers import Affected, Readers
 from contrail.check.revision import Revision, name_in_code
 from contrail.check.unanalysed import gaps_in_code, gaps_in_store
 from contrail.client.typed import Asked
@@ -106,15 +106,16 @@ class Review:
                 reason = f"{self._shown(user)} names this file, and any SQL that it builds from it is not read"
                 yield Place(path, 1), reason
 
-    def _change_json(self, change: Change, readers: list[AffectedReader], allowed: Collection[str]) -> Json:
+    def _change_json(self, change: Change, affected: Affected, allowed: Collection[str]) -> Json:
         return {
             "table": readable(change.table),
             "column": change.column,
             "change": change.kind,
             "new_name": change.new_name and readable(change.new_name),
             **self._place_json(change.place),
-            "verdict": _verdict(change, readers, allowed),
-            "readers": readers,
+            "verdict": _verdict(change, affected, allowed),
+            "readers": affected.readers,
+            "gaps": affected.gaps,
         }
 
     def _exposure_json(self, exposure: Exposure) -> Json:
@@ -135,8 +136,8 @@ class Review:
         return path.as_posix()
 
 
-def _verdict(change: Change, readers: list[AffectedReader], allowed: Collection[str]) -> str:
-    if not readers:
+def _verdict(change: Change, affected: Affected, allowed: Collection[str]) -> str:
+    if not affected.readers and not affected.gaps:
         return "unread"
     table = readable(change.table)
     names = [table]
@@ -145,7 +146,7 @@ def _verdict(change: Change, readers: list[AffectedReader], allowed: Collection[
     if any(fnmatchcase(name, pattern.lower()) for pattern in allowed for name in names):
         return "allowed"
     # Code that has a column of that name is far more likely to break than not.
-    if any(reader["certainty"] == "certain" or reader["by_name"] for reader in readers):
+    if any(reader["certainty"] == "certain" or reader["by_name"] for reader in affected.readers):
         return "break"
     return "possible"
 

@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING
 from rich.filesize import decimal
 from rich.text import Text
 
-from contrail.answers.wording import SAME_FILE, clock_text, how_text, listed, path_text, place_text, span_text
+from contrail.answers.wording import (
+    SAME_FILE,
+    clock_text,
+    how_text,
+    listed,
+    path_text,
+    place_text,
+    scope_text,
+    span_text,
+    task_text,
+)
 from contrail.cli.output import counted, printable
 from contrail.cli.terminal import plain_console
 from contrail.model.times import SECOND, parse_time
@@ -18,9 +28,9 @@ from contrail.model.times import SECOND, parse_time
 if TYPE_CHECKING:
     from contrail.answers.questions.impact import ImpactReply, ReachedDataset, ReachedJob
     from contrail.answers.questions.pii import PiiPath, PiiReply
-    from contrail.answers.questions.unused import IdleJob, UnreadDataset, UnusedReply
+    from contrail.answers.questions.unused import IdleJob, Judged, UnreadDataset, UnusedReply
     from contrail.answers.questions.why.answer import RankedCause, WhyReply
-    from contrail.answers.replies import Owned, Step
+    from contrail.answers.replies import NamedGap, Owned, Step
 
 _CERTAINTY_STYLES = {"certain": "bold red", "possible": "yellow", "masked": "green"}
 _DIFF_STYLES = {"+": "green", "-": "red"}
@@ -53,11 +63,16 @@ def print_impact(answer: ImpactReply) -> None:
         "consumer": len(answer["consumers"]),
     }
     reach = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
-    conclusion = f"It reaches {reach}." if reach else "Nothing that is known depends on it."
+    if reach:
+        conclusion = f"It reaches {reach}."
+    elif answer["gaps"]:
+        conclusion = "No reader was seen, but a gap may hide one."
+    else:
+        conclusion = "Nothing that is known depends on it."
     lines += [Text(), Text(conclusion, "bold")]
     if answer["owners"]:
         lines.append(_line(0, (f"Owners: {', '.join(answer['owners'])}", "")))
-    _print(lines, answer["partly_seen"], answer["truncated"])
+    _print(lines, answer["gaps"], answer["truncated"])
 
 
 def print_why(answer: WhyReply) -> None:
@@ -72,10 +87,13 @@ def print_why(answer: WhyReply) -> None:
     if not answer["causes"]:
         examined = answer["examined"]
         seen = f"{counted(examined['jobs'], 'job')} and {counted(examined['datasets'], 'dataset')}"
-        lines += [Text(), Text(f"Nothing failed, came late or changed for this version, in {seen}.", "bold")]
+        conclusion = f"Nothing failed, came late or changed for this version, in {seen}."
+        if answer["gaps"]:
+            conclusion += " A gap may hide the cause."
+        lines += [Text(), Text(conclusion, "bold")]
         lines += _section("Before the last few versions", _causes(answer["earlier"]))
     lines += [_line(0, (note, "yellow")) for note in answer["notes"]]
-    _print(lines, answer["partly_seen"], answer["truncated"])
+    _print(lines, answer["gaps"], answer["truncated"])
 
 
 def print_pii(answer: PiiReply) -> None:
@@ -99,7 +117,7 @@ def print_pii(answer: PiiReply) -> None:
         for each in answer["suggestions"]
     )
     lines += _section("Not tagged, but they look personal", suggested)
-    _print(lines, answer["partly_seen"], answer["truncated"])
+    _print(lines, answer["gaps"], answer["truncated"])
 
 
 def print_unused(answer: UnusedReply) -> None:
@@ -110,7 +128,7 @@ def print_unused(answer: UnusedReply) -> None:
     lines += _section("Jobs that feed only those", map(_idle_job, answer["upstream_jobs"]))
     lines += _section("Read by one DAG only", _single_readers(answer))
     lines += [Text(), *(_line(0, (note, "dim")) for note in answer["notes"])]
-    _print(lines, [], answer["truncated"])
+    _print(lines, answer["gaps"], answer["truncated"])
 
 
 def _last_step(path: Sequence[Step]) -> str:
@@ -128,6 +146,8 @@ def _unread(dataset: UnreadDataset) -> Text:
     size = decimal(dataset["size"]) if dataset["size"] else None
     written = f"written {_day(dataset['last_written'])} by {dataset['writer']['name']}"
     read = f"last read {_day(dataset['last_read'])}" if dataset["last_read"] else "never read"
+    if not dataset["last_read"] and dataset["certainty"] == "possible":
+        read = "no read seen"
     return _line(
         1,
         (dataset["name"], _DATASET),
@@ -135,6 +155,7 @@ def _unread(dataset: UnreadDataset) -> Text:
         (size, ""),
         (written, ""),
         (read, "yellow"),
+        _unless_seen(dataset),
         _owners(dataset),
     )
 
@@ -144,7 +165,7 @@ def _single_readers(answer: UnusedReply) -> Iterator[Text]:
         reader = each["reader"]
         if each["same_dag"]:
             reader += ", which writes it"
-        yield _line(1, (each["name"], _DATASET), (f"by {reader}", ""))
+        yield _line(1, (each["name"], _DATASET), (f"by {reader}", ""), _unless_seen(each))
     more = answer["totals"]["single_reader"] - _MOST_LISTED
     if more > 0:
         yield _line(1, (f"and {more:,} more, which --json lists", "dim"))
@@ -152,8 +173,13 @@ def _single_readers(answer: UnusedReply) -> Iterator[Text]:
 
 def _idle_job(job: IdleJob) -> Text:
     spent = f"{span_text(int(job['run_seconds'] * SECOND))} in {counted(job['runs'], 'run')}"
-    doubt = "may write more" if job["certainty"] == "possible" else None
-    return _line(1, (job["name"], _JOB), (spent, ""), (doubt, "yellow"), _owners(job))
+    return _line(1, (job["name"], _JOB), (spent, ""), _unless_seen(job), _owners(job))
+
+
+def _unless_seen(item: Judged) -> Part:
+    if item["certainty"] == "certain":
+        return None, ""
+    return f"possibly: gap in {listed(item['gap_tasks'], 3) or 'another DAG'}", "yellow"
 
 
 def _reached_consumers(consumers: Sequence[ReachedJob]) -> Iterator[Text]:
@@ -194,10 +220,15 @@ def _causes(causes: Sequence[RankedCause]) -> Iterator[Text]:
             yield _line(2, (f"Log: {cause['log_url']}", "dim"))
 
 
-def _print(lines: list[Text], partly_seen: Sequence[str], truncated: bool) -> None:
-    if partly_seen:
-        warning = f"Not fully seen, so they may touch more: {listed(partly_seen, _MOST_LISTED)}"
-        lines += [Text(), _line(0, (warning, "yellow"))]
+def _gaps(gaps: Sequence[NamedGap]) -> Iterator[Text]:
+    for gap in gaps[:_MOST_LISTED]:
+        yield _line(1, (task_text(gap), _JOB), (gap["reason"], "yellow"), (scope_text(gap), "dim"))
+    if len(gaps) > _MOST_LISTED:
+        yield _line(1, (f"and {len(gaps) - _MOST_LISTED:,} more, which --json lists", "dim"))
+
+
+def _print(lines: list[Text], gaps: Sequence[NamedGap], truncated: bool) -> None:
+    lines += _section("Gaps that could change this answer", _gaps(gaps))
     if truncated:
         lines.append(Text("There is more than is listed here.", "yellow"))
     plain_console().print(Text("\n").join(lines))

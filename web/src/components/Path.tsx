@@ -22,6 +22,7 @@ export function Path({ of }: { of: Step[] }) {
         isJob: true,
         note,
       });
+    else if (how.startsWith("across")) before.push({ text: how, isJob: true });
     if (!id || !namespace || !name) return before;
     const text = shortName({ namespace, name }) + (column ? `.${column}` : "");
     return [...before, { href: address(["dataset", id], { column }), text, title: `${name} in ${namespace}` }];

@@ -95,14 +95,11 @@ export function Caveats({
   answer = {},
   notes = [],
 }: {
-  answer?: Partial<Pick<WhyReply, "partly_seen" | "limited" | "truncated">>;
+  answer?: Partial<Pick<WhyReply, "limited" | "truncated">>;
   notes?: string[];
 }) {
-  const unseen = answer.partly_seen ?? [];
-  const listed = unseen.slice(0, 10).join(", ") + (unseen.length > 10 ? ", …" : "");
   const all = [
     ...notes,
-    ...(unseen.length ? [`Not fully seen, so they may touch more: ${listed}.`] : []),
     ...(answer.limited ? ["This covers only the DAGs that you may see."] : []),
     ...(answer.truncated ? ["There is more than is listed here."] : []),
   ];

@@ -1,7 +1,8 @@
-import { CircleCheck } from "lucide-react";
+import { CircleCheck, EyeOff } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Answers, Dataset, ReachedDataset, ReachedJob } from "../answers";
 import { useAnswer } from "../api";
+import { Gaps } from "../components/Gaps";
 import { Card, Figures, List } from "../components/layout";
 import { DatasetLink, JobLink } from "../components/links";
 import { Badge, Owners } from "../components/marks";
@@ -36,7 +37,19 @@ export function Impact({ dataset, column }: { dataset: Dataset; column: string |
 function Reach({ answer }: { answer: Answers["impact"] }) {
   const { columns, datasets, consumers, owners } = answer;
   const jobs = answer.jobs.filter((job) => !job.consumer);
-  if (!answer.jobs.length) {
+  const reachesNothing = !answer.jobs.length && !datasets.length;
+  if (reachesNothing && answer.gaps.length) {
+    return (
+      <>
+        <Empty title="No reader was seen, but a gap may hide one" icon={EyeOff}>
+          <p>Look at these tasks before you change it.</p>
+        </Empty>
+        <Gaps of={answer.gaps} />
+        <Caveats answer={answer} />
+      </>
+    );
+  }
+  if (reachesNothing) {
     return (
       <>
         <Empty
@@ -56,6 +69,7 @@ function Reach({ answer }: { answer: Answers["impact"] }) {
         of={{ Consumers: consumers.length, Datasets: datasets.length, Columns: columns.length, Jobs: jobs.length }}
       />
       <Caveats answer={answer} />
+      <Gaps of={answer.gaps} />
       <div className="columns wide-first">
         <div className="stack">
           {consumers.length > 0 && (

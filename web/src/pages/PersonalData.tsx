@@ -2,6 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { Download, ShieldQuestion } from "lucide-react";
 import type { Answers, Finding, PiiReportArguments } from "../answers";
 import { ask, useAnswer, useSession, useTagging } from "../api";
+import { Gaps } from "../components/Gaps";
 import { Card, List, PageHead } from "../components/layout";
 import { DatasetLink, JobLink } from "../components/links";
 import { Badge, type Certainty, CertaintyBadge, Owners } from "../components/marks";
@@ -12,7 +13,7 @@ import { address, setValues } from "../route";
 
 const MEANINGS: Record<Certainty, string> = {
   certain: "The values are here",
-  possible: "Through a job without full column lineage",
+  possible: "Through a gap, or untraced columns",
   masked: "Hashed or counted on the way",
 };
 
@@ -89,6 +90,7 @@ function Findings({ answer, only }: { answer: Answers["pii"]; only: string | nul
           </button>
         ))}
       </div>
+      <Gaps of={answer.gaps} />
       <Card title="Datasets that hold it" count={groups.size}>
         <List of={[...groups.values()]} none="None with this certainty.">
           {(findings) => <Holder key={findings[0].id} findings={findings} />}

@@ -5,6 +5,7 @@ import type { Answers, Dataset, RankedCause } from "../answers";
 import { useAnswer } from "../api";
 import { Chart } from "../components/Chart";
 import { Diff } from "../components/Code";
+import { Gaps } from "../components/Gaps";
 import { DatasetLink, JobLink, OutLink } from "../components/links";
 import { Badge, Changes, Owners, When } from "../components/marks";
 import { CausePath } from "../components/Path";
@@ -59,17 +60,16 @@ export function RootCause({ dataset, query }: { dataset: Dataset; query: URLSear
 
 function Findings({ answer }: { answer: Answers["why"] }) {
   const { causes, earlier, examined, version } = answer;
+  const isAllClear = version && !answer.limited && !answer.gaps.length;
+  let scope = answer.limited ? "in your DAGs" : "for this version";
+  if (answer.gaps.length) scope = "in what was seen";
   return (
     <>
       {!causes.length && (
         <Empty
-          title={
-            version
-              ? `Nothing went wrong ${answer.limited ? "in your DAGs" : "for this version"}`
-              : "No known run wrote it"
-          }
+          title={version ? `Nothing went wrong ${scope}` : "No known run wrote it"}
           icon={version ? CircleCheck : undefined}
-          tone={version && !answer.limited ? "good" : undefined}
+          tone={isAllClear ? "good" : undefined}
         >
           <p>
             {version
@@ -84,6 +84,7 @@ function Findings({ answer }: { answer: Answers["why"] }) {
           <CauseCard key={cause.kind + cause.id} cause={cause} isLikeliest={cause === causes[0]} />
         ))}
       </ol>
+      <Gaps of={answer.gaps} />
       <Caveats answer={answer} notes={answer.notes} />
     </>
   );

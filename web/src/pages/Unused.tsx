@@ -1,6 +1,7 @@
 import { History } from "lucide-react";
 import type { Answers, IdleJob } from "../answers";
 import { useAnswer } from "../api";
+import { Gaps } from "../components/Gaps";
 import { Card, Figures, PageHead, Table } from "../components/layout";
 import { DatasetLink, JobLink } from "../components/links";
 import { Badge, Owners, When } from "../components/marks";
@@ -53,6 +54,7 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
         }}
       />
       <Caveats answer={answer} notes={answer.notes} />
+      <Gaps of={answer.gaps} />
       <Card title="Written and not read" count={totals.datasets}>
         <Table
           of={datasets}
@@ -71,7 +73,11 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
               <td>
                 <When at={each.last_written} />
               </td>
-              <td>{each.last_read ? <When at={each.last_read} /> : <Badge tone="warn">never</Badge>}</td>
+              <td>
+                <When at={each.last_read} />
+                {!each.last_read && each.certainty === "certain" && <Badge tone="warn">never</Badge>}{" "}
+                <Doubt of={each} />
+              </td>
               <td className="end">
                 {each.size !== null ? bytes(each.size) : each.rows !== null ? counted(each.rows, "row") : "–"}
               </td>
@@ -93,13 +99,23 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
               </td>
               <td>
                 <JobLink job={{ ...each.job, name: each.reader, type: each.job.dag && "DAG" }} />
-                {each.same_dag && <small>which also writes it</small>}
+                {each.same_dag && <small>which also writes it</small>} <Doubt of={each} />
               </td>
             </tr>
           )}
         </Table>
       </Card>
     </>
+  );
+}
+
+function Doubt({ of: { certainty, gap_tasks } }: { of: Pick<IdleJob, "certainty" | "gap_tasks"> }) {
+  if (certainty === "certain") return null;
+  return (
+    <Badge tone="warn" title={gap_tasks.join(", ")}>
+      gap in {gap_tasks[0] ?? "another DAG"}
+      {gap_tasks.length > 1 && ", …"}
+    </Badge>
   );
 }
 
@@ -110,7 +126,7 @@ function IdleJobs({ title, of }: { title: string; of: IdleJob[] }) {
         {(job) => (
           <tr key={job.id}>
             <td>
-              <JobLink job={job} /> {job.certainty === "possible" && <Badge tone="warn">may write more</Badge>}
+              <JobLink job={job} /> <Doubt of={job} />
             </td>
             <td className="quiet">
               {job.outputs.slice(0, 3).map(shortName).join(", ")}

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import TypedDict
 
 from contrail.answers.downstream import LONGEST_PATH, DownstreamWalk, Effect, Path, path_json
+from contrail.answers.gap_crossings import GapCrossings
+from contrail.answers.gaps import GapFinder
 from contrail.answers.job_steps import JobStep, JobSteps
 from contrail.answers.lookup import column_named, dataset_named
 from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes
@@ -69,7 +71,8 @@ def impact(
         column = column_named(steps, root, column)
     start = Path(root.id, Effect(column, CERTAIN, "changed"))
     rule = functools.partial(effects, by_column=column is not None)
-    walk = DownstreamWalk(steps, rule, max_nodes, doubted).follow([start])
+    gaps = GapCrossings(GapFinder(db), nodes)
+    walk = DownstreamWalk(steps, rule, max_nodes, doubted, gaps).follow([start])
     nodes.load(datasets=walk.datasets)
     dataset_owners = nodes.owners_of_datasets(walk.datasets)
     job_owners = nodes.owners_of_jobs(walk.jobs)
@@ -97,7 +100,7 @@ def impact(
         "jobs": jobs,
         "consumers": [job for job in jobs if job["consumer"]],
         "owners": sorted({owner for each in owned for owner in each["owners"]}),
-        "partly_seen": nodes.partly_seen(walk.jobs),
+        **gaps.reply(),
         "limited": db.dags is not None,
         "truncated": walk.truncated,
     }

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from typing import Literal, TypedDict
 
 from contrail.answers.downstream import DownstreamWalk, Effect, Path, path_json
+from contrail.answers.earlier_copies import EarlierCopies
+from contrail.answers.gap_crossings import GapCrossings
+from contrail.answers.gaps import GapFinder
 from contrail.answers.job_steps import JobStep, JobSteps
 from contrail.answers.nodes import MOST_NODES, MaxNodes, Nodes
 from contrail.answers.personal_names import personal_columns
@@ -62,7 +65,13 @@ def pii(db: Db, *, tag: str = PII, max_nodes: MaxNodes = MOST_NODES) -> PiiReply
     """Every column and dataset that holds what was tagged, and untagged columns whose names look personal."""
     nodes = Nodes(db)
     # Data that came through another team's DAG is still there, so the walk sees all and only the reply is cut.
-    walk = _follow(nodes if db.dags is None else Nodes(access.with_every_dag(db)), tag, max_nodes)
+    every_node = nodes if db.dags is None else Nodes(access.with_every_dag(db))
+    steps = JobSteps(Graph(every_node.db), every_node)
+    gaps = GapCrossings(GapFinder(db, with_removed=True), every_node)
+    tagged = labels.datasets_tagged(every_node.db, tag)
+    starts = [Path(label.subject_id, Effect(label.column, CERTAIN, "tagged")) for label in tagged]
+    walk = DownstreamWalk(steps, _effects, max_nodes, _doubted, gaps).follow(starts)
+    EarlierCopies(every_node, _effects, _doubted).add_to(walk)
     nodes.load(walk.datasets, walk.jobs)
     dataset_ids = [key for key in walk.datasets if key in nodes.datasets]
     job_ids = [key for key in walk.jobs if key in nodes.jobs]
@@ -87,17 +96,10 @@ def pii(db: Db, *, tag: str = PII, max_nodes: MaxNodes = MOST_NODES) -> PiiReply
         "findings": findings,
         "consumers": sorted(consumers, key=lambda each: (each["namespace"], each["name"])),
         "suggestions": _suggestions(db, walk) if tag.casefold() == PII else [],
-        "partly_seen": nodes.partly_seen(job_ids),
+        **gaps.reply(),
         "limited": db.dags is not None,
         "truncated": walk.truncated,
     }
-
-
-def _follow(nodes: Nodes, tag: str, max_nodes: int) -> DownstreamWalk:
-    tagged = labels.datasets_tagged(nodes.db, tag)
-    starts = [Path(label.subject_id, Effect(label.column, CERTAIN, "tagged")) for label in tagged]
-    steps = JobSteps(Graph(nodes.db, with_removed=True), nodes)
-    return DownstreamWalk(steps, _effects, max_nodes, _doubted).follow(starts)
 
 
 def _doubted(strength: int) -> int:
@@ -120,10 +122,8 @@ def _effects(path: Path, step: JobStep) -> Iterator[Effect]:
     yield Effect.on_unknown_columns(doubtful)
     if not step.is_mapped:
         yield Effect(None, doubtful, "no column lineage")
-    elif step.unmapped and (step.has_gap or not step.is_explained):
+    elif step.unmapped and not step.is_explained:
         yield from (Effect(name, doubtful, "incomplete column lineage") for name in step.unmapped)
-    elif step.has_gap and (step.unmapped is None or not carried):
-        yield Effect(None, doubtful, "incomplete column lineage")
     else:
         yield from (Effect(name, doubtful, "same name") for name in step.unmapped_like(column))
 

@@ -7,14 +7,15 @@ from html import escape
 from typing import Literal, NamedTuple, TypedDict
 
 from contrail.answers.questions.pii import PII, PiiReply, pii
-from contrail.answers.wording import clock_text, path_text
+from contrail.answers.wording import clock_text, path_text, scope_text, task_text
 from contrail.model.times import now
 from contrail.store.database.db import Db
 
 _MEANINGS = {
     "certain": "The tagged values, or values computed from them, are here.",
     "masked": "They were hashed or counted on the way. A hash can still identify a person.",
-    "possible": "They went through a job without full column lineage. Look at the data.",
+    "possible": "They went through a gap, or a job without full column lineage. Look at the data.",
+    "unseen": "These tasks may have had the data, and may have copied it to places that are not listed.",
     "suggested": "Not tagged, but the column's name looks personal.",
 }
 _STYLE = """
@@ -92,6 +93,10 @@ def _rows(answer: PiiReply) -> Iterator[_Row]:
         kind = (consumer["type"] or "consumer").lower()
         place = (consumer["namespace"], consumer["name"], "")
         yield _Row(consumer["certainty"], kind, *place, ", ".join(consumer["owners"]), path_text(consumer["path"]))
+    for gap in answer["gaps"]:
+        namespace = gap["job"]["namespace"] if gap["job"] else ""
+        reason = "; ".join(filter(None, [gap["reason"], scope_text(gap)]))
+        yield _Row("unseen", "gap", namespace, task_text(gap), "", "", reason)
     for suggestion in answer["suggestions"]:
         place = (suggestion["namespace"], suggestion["name"], suggestion["column"])
         yield _Row("suggested", "dataset", *place, "", f"looks like {suggestion['looks_like']}")
@@ -100,8 +105,8 @@ def _rows(answer: PiiReply) -> Iterator[_Row]:
 def _notes(answer: PiiReply) -> Iterator[str]:
     yield f"Where the data tagged {answer['tag']} had gone by {clock_text(now())}."
     yield "Copies made by programs that send no lineage, and backups, are not seen."
-    if answer["partly_seen"]:
-        yield f"These jobs read it and may have written more than was seen: {', '.join(answer['partly_seen'])}."
+    if answer["gaps"]:
+        yield "It may be incomplete: see the gaps under Unseen."
     if answer["limited"]:
         yield "It covers only the DAGs that its author may see."
     if answer["truncated"]:
@@ -110,7 +115,8 @@ def _notes(answer: PiiReply) -> Iterator[str]:
 
 def _html_entry(row: _Row) -> str:
     _, kind, namespace, name, column, owners, path = map(escape, row)
-    where = f"<b>{name}</b><br><small>{kind} in {namespace}</small>"
+    place = f"{kind} in {namespace}" if namespace else kind
+    where = f"<b>{name}</b><br><small>{place}</small>"
     cells = f"<td>{where}</td><td>{column}</td><td>{owners}</td>"
     return f'<tbody><tr>{cells}</tr><tr><td colspan="3">{path}</td></tr></tbody>'
 

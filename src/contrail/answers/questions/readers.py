@@ -1,21 +1,24 @@
 """Who would be hurt if a dataset or a column went away, given what a proposed change does to the jobs that read it."""
 
 from collections.abc import Sequence
-from typing import Literal, TypedDict
+from typing import Literal
 
 from msgspec import Struct
 
 from contrail.answers.downstream import DownstreamWalk, Effect, Path, path_json
+from contrail.answers.gap_crossings import GapCrossings
+from contrail.answers.gaps import UNWATCHED, BlindTask, GapFinder
 from contrail.answers.job_steps import JobStep, JobSteps
 from contrail.answers.nodes import DEFAULT_MAX_NODES, Nodes
 from contrail.answers.questions.impact import BY_NAME, CERTAIN, CERTAINTY, POSSIBLE, doubted, effects
-from contrail.answers.replies import Certainty, Job, Owned, Step, is_consumer
+from contrail.answers.replies import Certainty, Gaps, Job, Owned, Step, is_consumer
+from contrail.answers.wording import SAME_FILE
 from contrail.store.database.db import Db
 from contrail.store.read import definitions, find
 from contrail.store.read.graph import Graph
 from contrail.store.read.rows import JobRow, public_id
 
-ClaimedUse = Literal["reads", "stopped", "never", "passed on"]
+ClaimedUse = Literal["reads", "stopped", "removed", "never", "passed on"]
 
 
 class Claim(Struct):
@@ -44,7 +47,7 @@ class Reader(Job, Owned):
     path: list[Step]
 
 
-class ReadersReply(TypedDict):
+class ReadersReply(Gaps):
     readers: list[Reader]
     recognised: list[int]
     truncated: bool
@@ -55,9 +58,11 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
     """The jobs and consumers that depend on a dataset or column. `recognised` has the claims that fit a known job."""
     root = find.dataset(db, name)
     nodes = Nodes(db)
-    rule = _WithClaims(claims or (), nodes, by_column=column is not None)
+    steps = JobSteps(Graph(db), nodes)
+    rule = _WithClaims(claims or (), steps, root.id, by_column=column is not None)
+    gaps = GapCrossings(GapFinder(db), nodes, rule.clears)
     start = Path(root.id, Effect(column, CERTAIN, "changed"))
-    walk = DownstreamWalk(JobSteps(Graph(db), nodes), rule, DEFAULT_MAX_NODES, doubted).follow([start])
+    walk = DownstreamWalk(steps, rule, DEFAULT_MAX_NODES, doubted, gaps).follow([start])
     owners = nodes.load(datasets=walk.datasets).owners_of_jobs(walk.jobs)
     found: list[Reader] = []
     for key, path in walk.jobs.items():
@@ -76,6 +81,7 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
         )
     return {
         "readers": found,
+        **gaps.reply(),
         "recognised": sorted(rule.recognised),
         "truncated": walk.truncated,
         "limited": db.dags is not None,
@@ -84,15 +90,17 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
 
 def _is_before_any_job(path: Path) -> bool:
     """It ends in the dataset itself, or in one that may be the same file."""
-    return path.length <= 1 and path.job_id is None
+    return path.length == 0 or (path.length == 1 and path.effect.how == SAME_FILE)
 
 
 class _WithClaims:
     """The rule of `impact`, where claims overrule what is known of the jobs that read the dataset itself."""
 
-    def __init__(self, claims: Sequence[Claim], nodes: Nodes, *, by_column: bool) -> None:
+    def __init__(self, claims: Sequence[Claim], steps: JobSteps, root_id: int, *, by_column: bool) -> None:
         self._claims = claims
-        self._nodes = nodes
+        self._steps = steps
+        self._nodes = steps.nodes
+        self._root_id = root_id
         self._by_column = by_column
         self.is_passed_on = any(claim.use == "passed on" for claim in claims)
         self.recognised: set[int] = set()
@@ -112,10 +120,24 @@ class _WithClaims:
             if is_consumer(job) and step.target_id is None:
                 return [effect._replace(strength=path.effect.strength) for effect in found]
             return found
-        if "stopped" in uses:
+        if uses & {"stopped", "removed"}:
             return []
         # The SQL says that it never did, which clears a doubt but not what was seen.
         return [effect for effect in found if effect.strength != POSSIBLE]
+
+    def clears(self, dataset_id: int, task: BlindTask) -> bool:
+        """Whether the claims rule out that a blind task is hurt. Its SQL tells all only if it has no other gap."""
+        if dataset_id != self._root_id:
+            return False
+        uses = set()
+        for step in self._steps.leaving([dataset_id])[dataset_id]:
+            if step.job_id == task.job_id:
+                uses |= self._claimed_uses(self._nodes.jobs[step.job_id], step)
+        if self.is_passed_on:
+            return not uses or UNWATCHED in task.gaps
+        if not uses or "reads" in uses:
+            return False
+        return uses == {"removed"} or UNWATCHED in task.gaps
 
     def _claimed_uses(self, job: JobRow, step: JobStep) -> set[ClaimedUse]:
         positions = [at for at, claim in enumerate(self._claims) if claim.is_about(job, step)]

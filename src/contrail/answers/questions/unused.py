@@ -7,13 +7,14 @@ from typing import Annotated, NamedTuple, TypedDict
 from msgspec import Meta
 
 from contrail.answers import run_facts
-from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes, is_partly_seen, is_xcom
-from contrail.answers.replies import Certainty, Dataset, Job, Owned, is_consumer
+from contrail.answers.gaps import BlindTask, GapFinder
+from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes, is_xcom
+from contrail.answers.replies import Certainty, Dataset, Gaps, Job, Owned, is_consumer
 from contrail.answers.wording import listed as listed_text
 from contrail.model import facets as own
 from contrail.model.times import DAY, SECOND, format_time, now
 from contrail.store.database.db import Db
-from contrail.store.read import history, jobs, runs, usage
+from contrail.store.read import history, runs, usage
 from contrail.store.read.counterparts import Counterparts
 from contrail.store.read.graph import READ, WRITE, Graph
 from contrail.store.read.history import Touched
@@ -21,9 +22,17 @@ from contrail.store.read.rows import RunRow
 
 SMALLEST_XCOM = 1024
 """An offloaded XCom of fewer bytes is an ordinary return value, under a threshold that offloads everything."""
+_MOST_GAP_TASKS = 10
 
 
-class UnreadDataset(Dataset, Owned):
+class Judged(TypedDict):
+    """It is only `possible` where a gap could change it. `gap_tasks` names the first few tasks that have such a gap."""
+
+    certainty: Certainty
+    gap_tasks: list[str]
+
+
+class UnreadDataset(Dataset, Owned, Judged):
     last_written: str
     still_written: bool
     last_read: str | None
@@ -32,18 +41,17 @@ class UnreadDataset(Dataset, Owned):
     size: int | None
 
 
-class SingleReaderDataset(Dataset):
+class SingleReaderDataset(Dataset, Judged):
     reader: str
     job: Job
     same_dag: bool
 
 
-class IdleJob(Job, Owned):
+class IdleJob(Job, Owned, Judged):
     """A job whose outputs nobody reads; or, if `indirect`, only other such jobs."""
 
     runs: int
     run_seconds: float
-    certainty: Certainty
     indirect: bool
     outputs: list[Dataset]
 
@@ -54,7 +62,7 @@ class UnusedTotals(TypedDict):
     jobs: int
 
 
-class UnusedReply(TypedDict):
+class UnusedReply(Gaps):
     days: float
     since: str
     until: str
@@ -72,6 +80,42 @@ class UnusedReply(TypedDict):
 class _Write(NamedTuple):
     run: RunRow
     touched: Touched | None
+
+
+class _UnseenUse:
+    """The gaps that could hide a use within the period. It keeps those that it has judged by, for the reply."""
+
+    def __init__(self, db: Db, since: int) -> None:
+        self._finder = GapFinder(db, with_removed=True)
+        self._since = since
+        self._readers: dict[int, list[BlindTask]] = {}
+        self._named: dict[tuple[int, object], BlindTask] = {}
+
+    def readers(self, dataset_ids: Collection[int]) -> dict[int, list[BlindTask]]:
+        new = set(dataset_ids).difference(self._readers)
+        writers = self._finder.may_pass_on(new)
+        for key, readers in self._finder.may_read(new).items():
+            self._readers[key] = list(filter(self._is_recent, readers + writers[key]))
+        return self._readers
+
+    def of_jobs(self, outputs: Mapping[int, set[int]]) -> dict[int, list[BlindTask]]:
+        """A job is of use if a gap reads one of its outputs, or if its own gap makes something else."""
+        readers = self.readers(set[int]().union(*outputs.values()))
+        found = {job_id: [task for key in keys for task in readers[key]] for job_id, keys in outputs.items()}
+        for job_id, task in self._finder.of_jobs(outputs).items():
+            found[job_id].append(task)
+        return found
+
+    def judged(self, tasks: Sequence[BlindTask]) -> Judged:
+        self._named |= {(task.job_id, task.gaps): task for task in tasks}
+        names = sorted({task.name for task in tasks if self._finder.is_visible(task)})
+        return {"certainty": "possible" if tasks else "certain", "gap_tasks": names[:_MOST_GAP_TASKS]}
+
+    def reply(self) -> Gaps:
+        return self._finder.reply(self._named.values())
+
+    def _is_recent(self, task: BlindTask) -> bool:
+        return task.job is None or task.job.last_at >= self._since
 
 
 def unused(
@@ -98,7 +142,9 @@ def unused(
     small = _small_xcoms(nodes, unread, last_writes)
     unread = [key for key in unread if key not in small]
 
-    idle = _idle_json(nodes, _idle_jobs(nodes, counterparts, set(unread), since), set(unread), since)
+    unseen = _UnseenUse(db, since)
+    outputs = _idle_jobs(nodes, counterparts, unseen, set(unread), since)
+    idle = _idle_json(nodes, unseen, outputs, set(unread), since)
     direct = [job for job in idle if not job["indirect"]]
     indirect = [job for job in idle if job["indirect"]]
     return {
@@ -106,14 +152,14 @@ def unused(
         "since": format_time(since),
         "until": format_time(until),
         "history_days": round(max(history_length, 0) / DAY, 2),
-        "datasets": _unread_json(nodes, unread, last_writes, since)[:max_nodes],
-        "single_reader": _single_json(nodes, dict(list(single.items())[:max_nodes])),
+        "datasets": _unread_json(nodes, unseen, unread, last_writes, since)[:max_nodes],
+        "single_reader": _single_json(nodes, unseen, dict(list(single.items())[:max_nodes])),
         "jobs": direct[:max_nodes],
         "upstream_jobs": indirect[:max_nodes],
         "totals": {"datasets": len(unread), "single_reader": len(single), "jobs": len(direct)},
         "run_seconds": round(sum(job["run_seconds"] for job in direct), 3),
-        "notes": _notes(days, history_length, until, jobs.count_partly_seen(db, since))
-        + _left_out_notes(nodes, left_out),
+        "notes": _notes(days, history_length, until) + _left_out_notes(nodes, left_out),
+        **unseen.reply(),
         "truncated": max(len(unread), len(single), len(direct), len(indirect)) > max_nodes,
     }
 
@@ -150,20 +196,23 @@ def _small_xcoms(nodes: Nodes, dataset_ids: Collection[int], last_writes: Mappin
     return {key for key in dataset_ids if is_xcom(datasets[key]) and key not in large}
 
 
-def _idle_jobs(nodes: Nodes, counterparts: Counterparts, unread: set[int], since: int) -> dict[int, set[int]]:
+def _idle_jobs(
+    nodes: Nodes, counterparts: Counterparts, unseen: _UnseenUse, unread: set[int], since: int
+) -> dict[int, set[int]]:
     """The jobs whose outputs are unread, and then those whose outputs only such jobs read, each with its outputs."""
     graph = Graph(nodes.db)
     wasted = set(unread)
     frontier = set(unread)
     idle: dict[int, set[int]] = {}
+    surely_idle: set[int] = set()
     while frontier:
         writers = {edge.job_id for edge in graph.of_datasets(WRITE, frontier)} - idle.keys()
         outputs = _outputs_that_count(nodes, writers, wasted, since)
         newly_idle = {job: keys for job, keys in outputs.items() if keys <= wasted}
         idle |= newly_idle
         sources = {edge.dataset_id for edge in graph.of_jobs(READ, newly_idle)} - wasted
-        # A job that was partly seen may make something useful of what it reads.
-        surely_idle = {job for job in idle if not is_partly_seen(nodes.jobs[job])}
+        # Behind a gap, a job may make something useful of what it reads.
+        surely_idle.update(job for job, tasks in unseen.of_jobs(newly_idle).items() if not tasks)
         frontier = sources - usage.read_by_others(nodes.db, sources, surely_idle, since)
         frontier -= _read_by_another_name(nodes.db, counterparts.with_unseen(frontier), surely_idle, since)
         wasted |= frontier
@@ -184,14 +233,17 @@ def _outputs_that_count(nodes: Nodes, job_ids: set[int], wasted: set[int], since
     return {job: keys - ignored for job, keys in outputs.items()}
 
 
-def _idle_json(nodes: Nodes, idle: Mapping[int, set[int]], unread: set[int], since: int) -> list[IdleJob]:
+def _idle_json(
+    nodes: Nodes, unseen: _UnseenUse, idle: Mapping[int, set[int]], unread: set[int], since: int
+) -> list[IdleJob]:
     owners = nodes.owners_of_jobs(idle)
+    blind = unseen.of_jobs(idle)
     listed: list[IdleJob] = [
         {
             **nodes.job(key),
             "runs": run_count,
             "run_seconds": round(microseconds / SECOND, 3),
-            "certainty": "possible" if is_partly_seen(nodes.jobs[key]) else "certain",
+            **unseen.judged(blind[key]),
             "indirect": not (idle[key] and idle[key] <= unread),
             "outputs": sorted(map(nodes.dataset, idle[key]), key=lambda each: each["uri"]),
             "owners": owners[key],
@@ -201,13 +253,16 @@ def _idle_json(nodes: Nodes, idle: Mapping[int, set[int]], unread: set[int], sin
     return sorted(listed, key=lambda job: (-job["run_seconds"], job["namespace"], job["name"]))
 
 
-def _unread_json(nodes: Nodes, unread: Sequence[int], writes: Mapping[int, _Write], since: int) -> list[UnreadDataset]:
+def _unread_json(
+    nodes: Nodes, unseen: _UnseenUse, unread: Sequence[int], writes: Mapping[int, _Write], since: int
+) -> list[UnreadDataset]:
     owners = nodes.owners_of_datasets(unread)
     writers = {(key, write.run.job_id) for key, write in writes.items()}
     nodes.load(jobs=(job_id for _, job_id in writers))
     reads = sorted(usage.reads_of(nodes.db, unread), key=lambda use: use.last_at)
     # A job that reads its own output, as to append to it, is no reader.
     last_read = {use.subject_id: use.last_at for use in reads if (use.subject_id, use.job_id) not in writers}
+    blind = unseen.readers(unread)
     listed: list[UnreadDataset] = []
     for key in unread:
         if key not in writes:
@@ -222,27 +277,38 @@ def _unread_json(nodes: Nodes, unread: Sequence[int], writes: Mapping[int, _Writ
                 "writer": nodes.job(run.job_id),
                 "rows": run_facts.row_count(touched),
                 "size": run_facts.size(touched),
+                **unseen.judged(blind[key]),
                 "owners": owners[key],
             }
         )
     return sorted(listed, key=lambda each: (not each["still_written"], -(each["size"] or 0), each["uri"]))
 
 
-def _single_json(nodes: Nodes, readers: Mapping[int, int]) -> list[SingleReaderDataset]:
+def _single_json(nodes: Nodes, unseen: _UnseenUse, readers: Mapping[int, int]) -> list[SingleReaderDataset]:
     writes = Graph(nodes.db).of_datasets(WRITE, readers)
     nodes.load(datasets=readers, jobs=[*readers.values(), *(edge.job_id for edge in writes)])
     writing_dags = {(edge.dataset_id, nodes.jobs[edge.job_id].dag_id) for edge in writes}
+    blind = unseen.readers(readers)
     listed: list[SingleReaderDataset] = []
     for key, job_id in readers.items():
         job = nodes.jobs[job_id]
         if not is_consumer(job):
             reader = job.dag_id or job.name
             same_dag = job.dag_id is not None and (key, job.dag_id) in writing_dags
-            listed.append({**nodes.dataset(key), "reader": reader, "job": nodes.job(job_id), "same_dag": same_dag})
+            others = [task for task in blind[key] if (task.dag_id or task.name) != reader]
+            listed.append(
+                {
+                    **nodes.dataset(key),
+                    **unseen.judged(others),
+                    "reader": reader,
+                    "job": nodes.job(job_id),
+                    "same_dag": same_dag,
+                }
+            )
     return sorted(listed, key=lambda each: (each["same_dag"], each["uri"]))
 
 
-def _notes(days: float, history_length: int, until: int, partly_seen: int) -> list[str]:
+def _notes(days: float, history_length: int, until: int) -> list[str]:
     length = f"{history_length / DAY:,.0f} days" if history_length >= 2 * DAY else "less than two days"
     shortfall = f", short of the {days:g} asked for" if history_length < days * DAY else ""
     notes = [f"This rests on {length} of history{shortfall}."]
@@ -251,7 +317,4 @@ def _notes(days: float, history_length: int, until: int, partly_seen: int) -> li
     notes.append(
         "Readers that send no lineage, such as BI tools and people, are not seen: declare them in the catalog file."
     )
-    if partly_seen:
-        jobs_were = "job was" if partly_seen == 1 else "jobs were"
-        notes.append(f"{partly_seen:,} {jobs_were} not fully seen, and may have read more.")
     return notes

@@ -12,7 +12,7 @@ from contrail.store.derive import ancestry, succession
 from contrail.store.derive.readership import IS_DEFINITION
 from contrail.store.derive.shapes import LINKS_WITH_JOBS, READ, WRITE, Outcome
 from contrail.store.derive.succession import Link, ShapeState
-from contrail.store.read import access, copies, definitions
+from contrail.store.read import access, definitions
 
 __all__ = ["READ", "WRITE", "Edge", "Graph"]
 
@@ -32,8 +32,8 @@ class Edge(NamedTuple):
     """A write's column lineage, for `schemas.column_lineage`; None where the run gave none."""
     outcome: Outcome
     last_at: int
-    is_retired: bool = False
-    """Only `with_copies`: the job does this no more, but what it copied is still there."""
+    first_at: int
+    is_retired: bool
 
 
 class _PastShape(NamedTuple):
@@ -41,12 +41,13 @@ class _PastShape(NamedTuple):
     last_at: int
 
 
-_STORED_FIELDS = Edge._fields.index("last_at") + 1
+_STORED_FIELDS = len(Edge._fields)
 _link, _shape, _run = t.links.c, t.shapes.c, t.runs.c
 
 # A job that the reader may see makes its datasets theirs to see, so only hiding is left to ask of those.
 _EDGES = (
     select(*(_link[name] for name in Edge._fields[:6]), _shape.outcome, _shape.last_at)
+    .add_columns(_shape.first_at, _link.retired)
     .add_columns((IS_DEFINITION | (t.datasets.c.type.in_(definitions.VIEWS) & (_link.role == WRITE))).label("of_view"))
     .select_from(LINKS_WITH_JOBS.join(t.datasets, t.datasets.c.id == _link.dataset_id))
     .where(_shape.runs > 0, ~t.datasets.c.hidden)
@@ -79,14 +80,16 @@ _LAST_DECLARATION = select(func.max(t.events.c.at)).where(
 class Graph:
     """What a reader may see: hidden jobs and datasets, and the jobs of other DAGs than `db.dags`, are left out."""
 
-    def __init__(self, db: Db, at: int | None = None, *, with_removed: bool = False, with_copies: bool = False) -> None:
+    def __init__(
+        self, db: Db, at: int | None = None, *, with_removed: bool = False, with_retired: bool = False
+    ) -> None:
         """`with_removed` adds the tasks that have left their DAG, since the copies that they made are still there.
 
-        `with_copies`, for the present only, adds those and the retired edges whose target still holds the data.
+        `with_retired`, for the present only, adds those and the retired edges.
         """
         self.db = db
-        self.with_removed = with_removed or with_copies
-        self.with_copies = with_copies
+        self.with_removed = with_removed or with_retired
+        self.with_retired = with_retired
         self.at = at
         self._past_links: dict[int, dict[tuple[int, str, int], int]] = {}
         """For each job, the links that were current at that time, by flow, role and name, with their last use."""
@@ -148,18 +151,9 @@ class Graph:
         if limit is not None:
             query = query.limit(limit)
         edges = [self._edge(row) for row in self.db.lookup(query, keys, role=role)]
-        if self.with_copies:
-            edges += self._copies(role, by, keys)
+        if self.with_retired:
+            edges += [self._edge(row) for row in self.db.lookup(_RETIRED_BY[by](self.db), keys, role=role)]
         return edges[:limit]
-
-    def _copies(self, role: str, by: str, keys: Collection[int]) -> list[Edge]:
-        rows = self.db.lookup(_RETIRED_BY[by](self.db), keys, role=role)
-        retired = [self._edge(row)._replace(is_retired=True) for row in rows]
-        remaining = copies.remaining(self.db, {edge.flow_id for edge in retired})
-        if role == WRITE:
-            return [edge for edge in retired if (edge.flow_id, edge.dataset_id) in remaining]
-        flows = {flow_id for flow_id, _ in remaining}
-        return [edge for edge in retired if edge.flow_id in flows]
 
     def _past_edges(self, role: str, by: str, keys: Collection[int], at: int, limit: int | None) -> list[Edge]:
         """Only its job's history tells whether a link was current then, so more are read until enough were."""
@@ -173,7 +167,7 @@ class Graph:
             for row in rows:
                 last_at = self._past_links[row.job_id].get((row.flow_id, role, row.name_id))
                 if last_at is not None:
-                    edges.append(self._edge(row)._replace(last_at=last_at))
+                    edges.append(self._edge(row)._replace(last_at=last_at, is_retired=False))
             if not limit or not most_read or len(rows) < most_read or len(edges) >= limit:
                 return edges[:limit]
             most_read *= 4

@@ -64,6 +64,19 @@ def with_descendants(db: Db, job: JobRow, limit: int) -> set[int]:
     return found
 
 
+def started_by(db: Db, job_ids: Collection[int]) -> dict[int, set[int]]:
+    """These jobs and those that they start, such as Spark's or dbt's, each with those of these that it works for."""
+    query = select(_job.id, _job.parent_id, _job.type).where(access.visible_job(db), among(_job.parent_id))
+    found = {key: {key} for key in job_ids}
+    generation = set(job_ids)
+    for _ in range(_MOST_GENERATIONS):
+        children = [row for row in db.lookup(query, generation) if row.type != "DAG"]
+        for row in children:
+            found.setdefault(row.id, set()).update(found[row.parent_id])
+        generation = {row.id for row in children}
+    return found
+
+
 def starting_task(db: Db, job: JobRow) -> tuple[str, str] | None:
     """The namespace and name of the task that starts a job such as Spark's or dbt's, as `ran_since` takes them."""
     parent_id = job.parent_id
@@ -100,11 +113,6 @@ def due_between(db: Db, start: int, end: int, limit: int) -> list[JobRow]:
     """Those that may have become late in that time, the earliest first. Their runs tell whether they are."""
     query = _TASKS(db).where(_job.due_at.between(start, end))
     return _rows(db, query.order_by(_job.due_at).limit(limit))
-
-
-def count_partly_seen(db: Db, since: int) -> int:
-    query = select(func.count()).where(_job.coverage.in_(["partial", "none"]), _job.last_run_at >= since)
-    return int(db.values(query.where(access.visible_job(db)))[0])
 
 
 def recently_active(db: Db, limit: int, *, with_runs: bool) -> list[ActiveJob]:

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypedDict, get_args
 
 from contrail.answers import run_facts
 from contrail.answers.downstream import LONGEST_PATH
+from contrail.answers.gaps import GapFinder
 from contrail.answers.lookup import dataset_named
 from contrail.answers.nodes import Nodes, counterpart_notes
 from contrail.answers.questions.why.causes import Cause, CauseDetails, Kind
@@ -83,6 +84,9 @@ def why(db: Db, *, name: str, at: str | None = None, since: str | None = None) -
         earlier = _ranked(Walk(db, clock, graph).run(root.id, oldest.ended), root.id)
 
     job_ids = {key for upstream in walk.upstream.values() for key in upstream} & nodes.jobs.keys()
+    finder = GapFinder(db, graph.at)
+    unseen_writers = [task for tasks in finder.may_write(nodes.datasets).values() for task in tasks]
+    blind = [*finder.of_jobs(job_ids).values(), *unseen_writers]
     return {
         "root": nodes.dataset(root.id),
         "version": version,
@@ -91,7 +95,7 @@ def why(db: Db, *, name: str, at: str | None = None, since: str | None = None) -
         "earlier": earlier,
         "examined": {"jobs": len(job_ids), "datasets": len(nodes.datasets)},
         "notes": counterpart_notes(db, nodes.datasets),
-        "partly_seen": nodes.partly_seen(job_ids),
+        **finder.reply(blind),
         "limited": db.dags is not None,
         "truncated": walk.truncated,
     }
