@@ -5,6 +5,7 @@ import re
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from operator import itemgetter
 from types import FrameType
 from typing import Any
 
@@ -26,7 +27,6 @@ FROM duckdb_columns() WHERE lower(table_name) = lower($1) AND NOT internal
 UNION ALL
 SELECT database_name, schema_name, view_name, NULL, NULL, sql, 0
 FROM duckdb_views() WHERE lower(view_name) = lower($1) AND NOT internal
-ORDER BY column_index
 """
 _MACROS = """
 SELECT lower(function_name), function_type = 'table_macro', parameters, macro_definition
@@ -79,7 +79,7 @@ class DuckDb(Database):
         if len(parts) == 1 and parts[0].lower() in self._registered:  # a temporary view, which hides a table
             return self._variable(parts[0])
         tables: dict[tuple[str, ...], list[Any]] = {}
-        for row in self._ask(_COLUMNS, [parts[-1]]):
+        for row in sorted(self._ask(_COLUMNS, [parts[-1]]), key=itemgetter(6)):  # ORDER BY takes a millisecond
             tables.setdefault(row[:3], []).append(row[3:6])
         by_name = {tuple(part.lower() for part in name): name for name in tables}
         for candidate in (self.complete(parts), (*parts[:-1], "main", parts[-1])):
