@@ -226,6 +226,17 @@ def test_what_a_function_hides_may_come_from_any_column(shop):
     assert {each["column"] for each in ask(shop.store, "pii")["findings"]} == {"email", "mail", "address"}
 
 
+@pytest.mark.parametrize("change_of_view", [REDEFINE, "DROP VIEW active CASCADE; CREATE TABLE active (email text)"])
+def test_pii_remembers_what_was_copied_through_an_earlier_definition(shop, change_of_view):
+    shop.run("send", 0, SEND)
+    change(shop.store, "tag", name="public.people", tag="pii", column="email")
+    shop.by_hand(change_of_view)
+    shop.run("other", 1, "TABLE active")
+    assert {short(each["name"]) for each in ask(shop.store, "pii")["findings"]} == {"people", "mailing"}
+    shop.run("tidy", 2, "TRUNCATE mailing")
+    assert {short(each["name"]) for each in ask(shop.store, "pii")["findings"]} == {"people"}
+
+
 def test_a_generated_column_follows_its_source(shop):
     shop.by_hand("ALTER TABLE people ADD domain text GENERATED ALWAYS AS (split_part(email, '@', 2)) STORED")
     shop.run("load", 0, LOAD)

@@ -13,6 +13,7 @@ from contrail.answers.nodes import Nodes, is_xcom
 from contrail.model.facets import WITHHELD
 from contrail.model.names import holds_files
 from contrail.store.read import copies, schemas
+from contrail.store.read.definitions import is_definition
 from contrail.store.read.graph import Graph
 
 _STILL_THERE = math.inf
@@ -85,6 +86,8 @@ class EarlierCopies:
 
     def _kept_until(self, held: _Held, step: JobStep, target_id: int, *, is_current: bool) -> float | None:
         """When the target lost the data. None if it never got any."""
+        if not step.has_run and not is_current and is_definition(self._nodes.jobs[step.job_id]):
+            return min(held.until, step.last_at)  # the view showed it to those who read it until then
         if not step.has_run:
             return held.until if is_current else None  # as a view, which shows what its table holds
         if step.first_at > held.until:

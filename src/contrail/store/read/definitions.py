@@ -143,7 +143,8 @@ class Rivals:
         lifecycles = dict(map(tuple, self._db.lookup(_VIEWS, written)))
         writes = defaultdict(list)
         for edge in self._edges(WRITE, "dataset_id", lifecycles):
-            writes[edge.dataset_id].append(edge)
+            if not edge.is_retired:
+                writes[edge.dataset_id].append(edge)
         contested = [edge for edges in writes.values() if len(edges) > 1 for edge in edges]
         definition_jobs = {row.id for row in self._db.lookup(_DEFINITION_JOBS, {edge.job_id for edge in contested})}
 

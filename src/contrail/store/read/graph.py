@@ -59,7 +59,7 @@ _CURRENT_BY = {
     for by in ("dataset_id", "flow_id", "job_id")
     for with_removed, edges in ((False, _CURRENT), (True, _NOT_RETIRED))
 }
-_RETIRED = _EDGES.where(_link.retired == true(), ~_link.is_corrected)
+_RETIRED = _EDGES.where(((_link.retired == true()) & ~_link.is_corrected) | ~definitions.IS_NO_FORMER_DEFINITION)
 _RETIRED_BY = {
     by: access.of_visible_jobs(_RETIRED.where(among(_link[by]), _link.role == bindparam("role")))
     for by in ("dataset_id", "flow_id", "job_id")
@@ -152,7 +152,8 @@ class Graph:
             query = query.limit(limit)
         edges = [self._edge(row) for row in self.db.lookup(query, keys, role=role)]
         if self.with_retired:
-            edges += [self._edge(row) for row in self.db.lookup(_RETIRED_BY[by](self.db), keys, role=role)]
+            rows = self.db.lookup(_RETIRED_BY[by](self.db), keys, role=role)
+            edges += [self._edge(row)._replace(is_retired=True) for row in rows]
         return edges[:limit]
 
     def _past_edges(self, role: str, by: str, keys: Collection[int], at: int, limit: int | None) -> list[Edge]:
