@@ -44,14 +44,14 @@ def test_a_host_is_told_by_its_name_unless_it_may_be_data(port, any_name_is_loca
             recorder.current.add(reports.Names([host]))
         socket.create_connection((host, port)).close()
     told = "*" if given_by == "data" else host
-    assert scopes(seen) == {("connection", "a socket"): f"//{told}:{port}"}
+    assert scopes(seen) == {("connection", None): f"//{told}:{port}"}
 
 
 def test_a_proxy_leads_anywhere(port, any_name_is_local, monkeypatch):
     monkeypatch.setenv("http_proxy", f"http://localhost:{port}")
     with record() as seen, contextlib.suppress(OSError):
         urllib.request.build_opener().open("http://orders.example", timeout=0.05)
-    assert scopes(seen) == {("connection", "a socket"): f"//localhost:{port} *"}
+    assert scopes(seen) == {("connection", None): f"//localhost:{port} *"}
 
 
 def test_datagrams_and_socket_files_count(port, any_name_is_local, tmp_path, monkeypatch):
@@ -62,7 +62,7 @@ def test_datagrams_and_socket_files_count(port, any_name_is_local, tmp_path, mon
         with record() as seen, socket.socket(type=socket.SOCK_DGRAM) as datagrams:
             datagrams.sendto(b"row", ("127.0.0.1", port))
             client.connect(".s.PGSQL.5432")
-    assert scopes(seen) == {("connection", "a socket"): f"//127.0.0.1:{port} postgres://"}
+    assert scopes(seen) == {("connection", None): f"//127.0.0.1:{port} postgres://"}
 
 
 @pytest.mark.parametrize(

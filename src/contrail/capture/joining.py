@@ -4,7 +4,7 @@ import atexit
 import os
 from collections.abc import Iterable
 
-from contrail.capture import busy, children, patching, probes, recorder, reports
+from contrail.capture import busy, children, patching, probe, probes, recorder, reports
 from contrail.capture.databases import two_phase, watch
 from contrail.capture.journal import UNHEARD_CHILD, JournalWriter
 from contrail.capture.recording import Recording
@@ -26,6 +26,10 @@ def begin(recording: Recording) -> None:
         recording.gap(patching.missing_reason(target))
     children.invite(recording)
     recorder.current = recording
+    for attached in probe.attached:
+        if attached.on_start:
+            with recorder.guarded("starting a probe"):
+                attached.on_start(recording)
 
 
 def close_transactions() -> None:

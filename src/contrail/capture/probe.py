@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 
 from contrail.capture import native_types, patching, recorder
 from contrail.capture.patching import Context, Function, Observer
+from contrail.capture.recording import Recording
 
 
 class Hook(NamedTuple):
@@ -50,6 +51,8 @@ class Probe(NamedTuple):
     airflow_hooks: Collection[str] = ()
     fsspec_protocols: Collection[str] = ()
     """These two name the layers above this library. Their own reports would only repeat this probe's."""
+    on_start: Callable[[Recording], None] | None = None
+    """Called as a recording begins, to look at what the process did before it."""
 
 
 attached: list[Probe] = []

@@ -16,7 +16,7 @@ from contrail.capture.recording import Recording
 from contrail.support.time_limit import within
 
 
-def start(ignored_paths: Iterable[str] = ()) -> Recording:
+def start(ignored_paths: Iterable[str] = (), task: object = None) -> Recording:
     """Begin a recording, in place of any earlier one. Files at or below `ignored_paths` are not data."""
     stop()
     probes.install()
@@ -29,6 +29,7 @@ def start(ignored_paths: Iterable[str] = ()) -> Recording:
     except OSError:  # only child processes need the folder
         recording = Recording(Ledger(time.time_ns(), None), None, ignored_paths)
     recording.before_end.append(OpenBefore().report)
+    recording.task = task
     begin(recording)
     return recording
 

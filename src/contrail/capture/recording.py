@@ -49,6 +49,8 @@ class Recording:
         self.add: Add = destination.add
         self.folder = folder
         """Where child processes write their journals. None where no temporary folder could be made."""
+        self.task: object = None
+        """The operator that is about to run, with its callable and arguments."""
         self.ignored_paths: list[str] = []
         self._ignored_prefixes: tuple[str, ...] = ()
         self.budget = Budget()

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from contrail.model.facets import Json
 from contrail.model.flow import Derivation
-from contrail.model.gaps import ANYWHERE
 from contrail.model.gaps import Gap as Gap
 from contrail.model.lineage import Column, DatasetId, FileId, Side, Step, TableKind
 
@@ -334,11 +333,10 @@ class PythonJoined(NamedTuple):
 
 
 class Connected(NamedTuple):
-    """A network connection that no probe accounts for."""
+    """A connection or a use of native code. It is a gap, unless one of its callers is `Explained`."""
 
-    library: str
+    gap: Gap
     calling_modules: frozenset[str]
-    systems: tuple[str, ...] = (ANYWHERE,)
 
 
 class Reachable(NamedTuple):

@@ -160,6 +160,7 @@ PROGRAMS: dict[str, Entry] = {
     **_each("basename chmod chown date df dirname du echo hostname id kill ldconfig ls mkdir mktemp nproc", NoData()),
     "lsb_release": NoData(),
     **_each("printenv printf ps pwd rm rmdir seq sleep stat touch ulimit umask uname wait which whoami", NoData()),
+    **_each("fc-list getconf lscpu sysctl", NoData()),  # libraries ask these about the machine
     **_each("apk apt apt-get dnf pip pip3 yum", NoData(may_be_python=True)),
     "find": NoData(unless="-exec -execdir -ok -okdir -fls -fprint -fprint0 -fprintf"),
     "aws": _administration("configure ec2 ecr eks iam sts"),

@@ -78,7 +78,7 @@ def test_a_native_client_is_a_gap(s3, bucket):
     store = obstore.store.from_url(f"s3://{bucket}", client_options={"allow_http": True})
     with record() as seen:
         assert store.get("in.csv").bytes() == CSV
-    assert seen.observation.reasons == ["used the network through obstore"]
+    assert seen.observation.reasons == ["used native code of obstore"]
 
 
 def test_frame_libraries_on_s3(s3, bucket, minio):

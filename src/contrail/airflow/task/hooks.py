@@ -9,14 +9,13 @@ from typing import Any
 
 from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.task import task_run
-from contrail.capture import process, recorder, reports
+from contrail.capture import callers, process, recorder, reports
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
 from contrail.capture.observation import Observation
 from contrail.capture.patching import Call, Function, observe, wrap
 from contrail.capture.probe import attached
 from contrail.capture.probes.databases import dbapi
-from contrail.capture.probes.network import sockets
 from contrail.capture.recording import Recording
 from contrail.capture.run_lineage import RunLineage
 from contrail.capture.weak_map import WeakMap
@@ -125,7 +124,7 @@ def _wrap_get_conn(cls: type) -> None:
 
 def _handing_out(get_conn: Function) -> Function:
     def get_conn_watched(hook: Any, *args: Any, **kwargs: Any) -> Any:
-        with sockets.understood():
+        with callers.understood():
             connection = get_conn(hook, *args, **kwargs)
         if not recorder.is_paused():
             with recorder.guarded("watching a hook's connection"):

@@ -51,7 +51,7 @@ def start() -> None:
         return
     run.observation = Observation(gaps=[Gap("Contrail failed to record the task")])  # until it has done so
     prepare()
-    recording = process.start(_airflows_own_files())
+    recording = process.start(_airflows_own_files(), run.task)
     run.is_recording = True
     if runtime.resumes_after_deferral(run.task_instance):
         recording.gap("was deferred, and its trigger ran elsewhere", "elsewhere")

@@ -52,9 +52,9 @@ class Coverage:
         """Only at the end is it known that no report explains these. `namespaces` are those of the task's datasets."""
         if self._unjoined_pythons > 0:
             self.add(Gap("started a Python that could not be watched", "program", "python", (ANYWHERE, LOCAL_FILES)))
-        for library, modules, systems in self._connections:
+        for gap, modules in self._connections:
             if not modules & self._explained_modules:
-                self.add(Gap(f"used the network through {library}", "connection", library, systems))
+                self.add(gap)
         if not self._gaps:
             return
         gaps = list(self._gaps)

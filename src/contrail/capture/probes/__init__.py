@@ -42,7 +42,7 @@ PROBES = {
     "processes.forks": ["os"],
     "processes.threads": ["concurrent.futures.thread", "ctypes"],
     "network.sockets": ["os"],
-    "network.native_clients": ["os"],
+    "native.extensions": ["os"],
 }
 
 

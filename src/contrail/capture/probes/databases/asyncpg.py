@@ -13,14 +13,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from contrail.capture import busy, recorder
+from contrail.capture import busy, callers, recorder
 from contrail.capture.databases.base import ANSWER_SECONDS, CATALOG_SECONDS, quoted
 from contrail.capture.databases.postgres import IDLE, IN_TRANSACTION, UNKNOWN, Link, Postgres
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function
 from contrail.capture.probe import Probe, wrap
 from contrail.capture.probes.databases import connections
-from contrail.capture.probes.network import sockets
 from contrail.capture.weak_map import WeakMap
 
 _watches: WeakMap[Watch] = WeakMap()
@@ -79,7 +78,7 @@ async def _within_limit(connection: Any, command: Any) -> Any:
 
 def _connecting(connect: Function) -> Function:
     async def connect_watched(*args: Any, **kwargs: Any) -> Any:
-        with sockets.understood():
+        with callers.understood():
             connection = await connect(*args, **kwargs)
         connections.opened(connection)
         database = None

@@ -15,14 +15,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from contrail.capture import recorder, reports
+from contrail.capture import callers, recorder, reports
 from contrail.capture.databases.triggers import MAX_SEARCHED_CHARACTERS, VERB
 from contrail.capture.databases.watch import FAILED_SCRIPT, NO_CATALOG, Watch
 from contrail.capture.native_types import is_native, wrap_method
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import attached, is_within
 from contrail.capture.probes.databases import connections
-from contrail.capture.probes.network import sockets
 from contrail.capture.weak_map import WeakMap
 from contrail.model.gaps import ANYWHERE
 
@@ -220,7 +219,7 @@ def _running_statement(method: str, sql_of: SqlOf, habits: Habits, run: Function
 
         token = _running.set(running)
         try:
-            with sockets.understood():
+            with callers.understood():
                 result = run(owner, *args, **kwargs)
         except BaseException as error:
             _failed(running, error, sql_of, Call((owner, *args), kwargs, None))
@@ -340,7 +339,7 @@ def _committing(commit: Function) -> Function:
         if session is None:
             return commit(owner, *args, **kwargs)
         try:
-            with sockets.understood():
+            with callers.understood():
                 result = commit(owner, *args, **kwargs)
         except BaseException as error:
             session.watch.failed(error)
@@ -366,7 +365,7 @@ def _rolled_back(session: Session) -> None:
 
 def _rolling_back(roll_back: Function) -> Function:
     def roll_back_watched(owner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        with sockets.understood():
+        with callers.understood():
             result = roll_back(owner, *args, **kwargs)
         if session := _session(owner):
             _rolled_back(session)
@@ -393,7 +392,7 @@ def _leaving_block(leave: Function) -> Function:
 
 def _closing(close: Function) -> Function:
     def close_watched(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
-        with sockets.understood():
+        with callers.understood():
             result = close(connection, *args, **kwargs)
         if session := _sessions.get(connection):
             _rolled_back(session)

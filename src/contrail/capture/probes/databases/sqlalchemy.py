@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from contrail.capture import recorder
+from contrail.capture import callers, recorder
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function
 from contrail.capture.probe import Probe, wrap
 from contrail.capture.probes.databases import connections, dbapi
-from contrail.capture.probes.network import sockets
 
 
 def _handing_out(raw_connection: Function) -> Function:
     def raw_connection_watched(engine: Any, *args: Any, **kwargs: Any) -> Any:
-        with sockets.understood():
+        with callers.understood():
             pooled = raw_connection(engine, *args, **kwargs)
         is_the_tasks = not recorder.is_paused()
         with recorder.guarded("watching SQLAlchemy"):

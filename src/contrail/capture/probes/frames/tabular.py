@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from contrail.capture import locations, recorder, reports
+from contrail.capture import callers, locations, recorder, reports
 from contrail.capture.frames import headers, inspection, records, samples
 from contrail.capture.patching import Call, Function, Observer
 from contrail.capture.probe import Hook, observe, wrap
-from contrail.capture.probes.network import sockets
 from contrail.capture.recording import Recording
 from contrail.capture.reports import Heading
 from contrail.capture.weak_map import WeakMap
@@ -119,7 +118,7 @@ def _report_records(recording: Recording, given: Any, *, by_index: bool) -> None
 
 @contextmanager
 def _reading_or_writing() -> Iterator[None]:
-    with inspection.library_call(), sockets.understood():
+    with inspection.library_call(), callers.understood():
         yield
 
 

@@ -1,80 +1,146 @@
 """Notice connections that no probe understands, so that such a task never looks as if it touched nothing."""
 
 import _socket as socket  # the `socket` module would load several more into every child
-import re
+import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable
 from types import FrameType
 from typing import Any
+from weakref import WeakSet
 
-from contrail.capture import reports
-from contrail.capture.probe import Probe, attached, is_within, wrap
+from contrail.capture import callers, recorder, reports
+from contrail.capture.patching import Function
+from contrail.capture.probe import Probe, wrap
 from contrail.capture.probes.network import destinations
 from contrail.capture.recording import Recording
+from contrail.model.gaps import ANYWHERE, Gap
 
-# Credentials, logs, metrics and notifications are not data.
-_CARRIES_NO_DATA = re.compile(
-    r"""
-    (?: .*\.secrets | google\.oauth2 | google\.auth\.(?!transport)\w+ | azure\.identity
-      | logging | statsd | datadog | opentelemetry\.exporter | sentry_sdk\.transport | openlineage
-      | multiprocessing\.(?:connection|forkserver) | airflow\.(?:sdk\.api|utils\.email|providers\.(?:smtp|slack))
-    )(?:\.|$)
-    """,
-    re.VERBOSE,
-)
-_PLUMBING = frozenset({"urllib3", "httpcore", "anyio", "aiohappyeyeballs", *sys.stdlib_module_names})
+MAX_SOCKETS = 100_000
 
-_understood = ContextVar("contrail_understood", default=False)
+_PLUMBING = frozenset({"contrail", "urllib3", "httpcore", "anyio", "aiohappyeyeballs", *sys.stdlib_module_names})
+
+_judged_inodes: set[int] = set()
+"""The sockets that this recording has judged. TLS makes a new object of the same socket."""
+_judged: WeakSet[Any] = WeakSet()
+"""Their objects, which are quicker to know again."""
+_bound_inodes: set[int] = set()
+_accepted: WeakSet[Any] = WeakSet()
 
 
-@contextmanager
-def understood() -> Iterator[None]:
-    """For asynchronous clients, whose connections are made far from any frame that tells whose they are."""
-    token = _understood.set(True)
-    try:
-        yield
-    finally:
-        _understood.reset(token)
+def _begin(recording: Recording) -> None:
+    for known in (_judged_inodes, _judged, _bound_inodes):
+        known.clear()
 
 
-def report_connection(
-    recording: Recording, frame: FrameType | None, systems: Iterable[str], library: str | None = None
-) -> None:
-    modules = []
-    while frame:
-        modules.append(str(frame.f_globals.get("__name__")))
-        frame = frame.f_back
-    if _understood.get() or any(map(_is_explained, set(modules))):
+def _report(recording: Recording, frame: FrameType | None, systems: Iterable[str]) -> None:
+    modules = callers.unexplained(frame)
+    if modules is None:
         return
-    if library is None:
-        packages = [module.partition(".")[0] for module in modules]
-        caller = next((package for package in packages if package not in _PLUMBING), "")
-        is_library = "-packages/" in (getattr(sys.modules.get(caller), "__file__", None) or "")
-        library = caller if is_library and caller != "airflow" else "a socket"
+    library = _library_among(modules)
     scope = dict.fromkeys([*systems, *destinations.behind(modules)])
-    recording.add(reports.Connected(library, frozenset(modules), tuple(scope)))
+    gap = Gap(f"used the network through {library or 'a socket'}", "connection", library, tuple(scope))
+    recording.add(reports.Connected(gap, frozenset(modules)))
 
 
-def _is_explained(module: str) -> bool:
-    return bool(_CARRIES_NO_DATA.match(module)) or any(is_within(module, probe.connections) for probe in attached)
+def _library_among(modules: list[str]) -> str | None:
+    packages = [module.partition(".")[0] for module in modules]
+    caller = next((package for package in packages if package not in _PLUMBING), "")
+    is_library = "-packages/" in (getattr(sys.modules.get(caller), "__file__", None) or "")
+    return caller if is_library and caller != "airflow" else None
+
+
+def _inode(connection: socket.socket) -> int:
+    try:
+        return os.fstat(connection.fileno()).st_ino
+    except OSError:  # the call that follows will tell the task that it is closed
+        return 0
+
+
+def _note_judged(connection: socket.socket) -> None:
+    if len(_judged_inodes) >= MAX_SOCKETS:
+        _judged_inodes.clear()
+    _judged_inodes.add(_inode(connection))
 
 
 def _on_connect(recording: Recording, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
-    if connection.type == socket.SOCK_STREAM:
-        report_connection(recording, caller, destinations.at(address))
+    # Programs connect a datagram socket only to learn their own address, so that one counts when it carries data.
+    if connection.type != socket.SOCK_DGRAM:
+        _note_judged(connection)
+        _report(recording, caller, destinations.at(address))
 
 
-def _on_send(recording: Recording, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
-    if address is not None:
-        report_connection(recording, caller, destinations.at(address))
+def _on_send_to(recording: Recording, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
+    if address is None:
+        _first_use(recording, caller, connection)
+    else:
+        _note_judged(connection)
+        _report(recording, caller, destinations.at(address))
+
+
+def _on_bind(recording: Recording, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
+    _bound_inodes.add(_inode(connection))
+
+
+def _judging_first_use(transfer: Function) -> Function:
+    """No event tells of a connection that was opened before the task began, and is kept alive."""
+
+    def transfer_judged(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if recorder.current and connection not in _judged and (recording := recorder.active()):
+            with recorder.guarded("watching a socket"):
+                _judged.add(connection)
+                _first_use(recording, sys._getframe().f_back, connection)
+        return transfer(connection, *args, **kwargs)
+
+    return transfer_judged
+
+
+def _first_use(recording: Recording, caller: FrameType | None, connection: socket.socket) -> None:
+    inode = _inode(connection)
+    if not inode or inode in _judged_inodes or connection in _accepted:
+        return
+    _note_judged(connection)
+    try:
+        peer = connection.getpeername()
+    except OSError:
+        if connection.type == socket.SOCK_DGRAM:  # it receives from anyone
+            _report(recording, caller, [ANYWHERE])
+        return
+    if peer:  # an end of a `socketpair` has no name
+        _report(recording, caller, destinations.at(peer))
+
+
+def _accepting(accept: Function) -> Function:
+    """A server is the task's work if the task has started it."""
+
+    def accept_judged(server: Any) -> Any:
+        connection, address = accept(server)
+        _accepted.add(connection)
+        if recording := recorder.active():
+            with recorder.guarded("watching a socket"):
+                _note_judged(connection)
+                if _inode(server) in _bound_inodes:
+                    _report(recording, sys._getframe().f_back, [ANYWHERE])
+        return connection, address
+
+    return accept_judged
 
 
 PROBE = Probe(
     hooks=[
         wrap("socket:getaddrinfo", destinations.remembering_names),
         wrap("socket:gethostbyname", destinations.remembering_names),
+        wrap("socket:socket.accept", _accepting),
+        *(
+            wrap(f"socket:socket.{name}", _judging_first_use)
+            for name in ("send", "sendall", "sendfile", "recv", "recv_into", "recvfrom", "recvfrom_into")
+        ),
+        *(wrap(f"ssl:SSLSocket.{name}", _judging_first_use) for name in ("send", "write", "read")),
     ],
-    events={"socket.connect": _on_connect, "socket.sendto": _on_send, "socket.sendmsg": _on_send},
+    events={
+        "socket.connect": _on_connect,
+        "socket.sendto": _on_send_to,
+        "socket.sendmsg": _on_send_to,
+        "socket.bind": _on_bind,
+    },
+    on_start=_begin,
 )

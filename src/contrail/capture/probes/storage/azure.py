@@ -3,10 +3,9 @@
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from contrail.capture import locations, reports
+from contrail.capture import callers, locations, reports
 from contrail.capture.patching import Call, Observer
 from contrail.capture.probe import Hook, Probe, observe
-from contrail.capture.probes.network import sockets
 from contrail.capture.recording import Recording
 from contrail.model.lineage import FileId
 
@@ -56,7 +55,7 @@ def _renamed(recording: Recording, call: Call) -> None:
 
 def _hooks(package: str, client: str, observers: dict[str, Observer]) -> list[Hook]:
     return [
-        observe(f"{module}:{client}.{name}", observer, within=sockets.understood, optional=name == "query_blob")
+        observe(f"{module}:{client}.{name}", observer, within=callers.understood, optional=name == "query_blob")
         for module in (package, f"{package}.aio")
         for name, observer in observers.items()
     ]

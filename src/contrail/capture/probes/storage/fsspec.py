@@ -4,10 +4,9 @@ import os
 import tempfile
 from typing import Any
 
-from contrail.capture import locations, recorder, reports
+from contrail.capture import callers, locations, recorder, reports
 from contrail.capture.patching import Call, Function, Observer, ignore, observe
 from contrail.capture.probe import Probe, attached, wrap
-from contrail.capture.probes.network import sockets
 from contrail.capture.recording import Recording
 from contrail.model.lineage import FileId
 
@@ -35,14 +34,14 @@ def _attach_to_class(kind: Any) -> None:
     if protocol in _WRAPPERS or any(protocol in probe.fsspec_protocols for probe in attached):
         return
     prefix = "_" if kind.async_impl else ""
-    observe(kind, "_open", _opened, within=sockets.understood)
+    observe(kind, "_open", _opened, within=callers.understood)
     for name, observer in _OBSERVERS.items():
-        observe(kind, prefix + name, observer, within=sockets.understood, optional=name == "mv_file")
+        observe(kind, prefix + name, observer, within=callers.understood, optional=name == "mv_file")
     if recorder.current:
         recorder.current.add(reports.Explained(kind.__module__))
     # An asynchronous file system connects in its own thread, from these.
     for name in ("_call", "_info", "_ls", "_exists") if kind.async_impl else ():
-        observe(kind, name, ignore, within=sockets.understood, optional=True)
+        observe(kind, name, ignore, within=callers.understood, optional=True)
 
 
 def _ignore_cache(recording: Recording, call: Call) -> None:

@@ -4,6 +4,7 @@ import functools
 import sys
 from types import FrameType
 
+from contrail.capture import callers
 from contrail.capture.probe import attached, is_within
 
 IMPORTERS = ("importlib", "_frozen_importlib", "_frozen_importlib_external", "zipimport", "runpy")
@@ -28,6 +29,8 @@ def keeps_no_data(caller: FrameType | None) -> bool:
     """pathlib, shutil and the like work for their caller, so that decides."""
     while caller:
         verdict = _verdict(str(caller.f_globals.get("__name__")), len(attached))
+        if verdict is not False and callers.is_users(caller.f_globals):  # it only shares a tool's name
+            return False
         if verdict is not None:
             return verdict
         caller = caller.f_back

@@ -4,10 +4,9 @@ import io
 from typing import Any
 from urllib.parse import unquote
 
-from contrail.capture import locations, reports
+from contrail.capture import callers, locations, reports
 from contrail.capture.patching import Call
 from contrail.capture.probe import Probe, observe
-from contrail.capture.probes.network import sockets
 from contrail.capture.recording import Recording
 from contrail.model.gaps import ANYWHERE
 from contrail.model.lineage import FileId
@@ -87,7 +86,7 @@ def _downloaded_open_file(recording: Recording, call: Call) -> None:
 PROBE = Probe(
     hooks=[
         observe("botocore.client:BaseClient._make_api_call", _called),
-        observe("aiobotocore.client:AioBaseClient._make_api_call", _called, within=sockets.understood),
+        observe("aiobotocore.client:AioBaseClient._make_api_call", _called, within=callers.understood),
         # These tie a local file to its object, and may bypass botocore for AWS's native client.
         observe("boto3.s3.transfer:S3Transfer.upload_file", _uploaded),
         observe("boto3.s3.transfer:S3Transfer.download_file", _downloaded),
