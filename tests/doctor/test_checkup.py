@@ -11,6 +11,7 @@ from contrail.doctor.connections import named_in_dags
 from contrail.doctor.inside_airflow import Diagnosis
 from contrail.doctor.visibility import visibility
 from contrail.doctor.xcom import OWN_BACKEND, xcom_settings
+from contrail.model.gaps import Gap
 from contrail.store import Store
 from contrail.support import settings
 from contrail.support.errors import ContrailError
@@ -69,11 +70,15 @@ def test_a_mistyped_setting(configure, key, start, loss):
 def test_it_ends_with_coverage():
     with Store(settings.embedded_store_url()) as store:
         seen = [events.task("d", name, 0, ["a"], coverage=name) for name in ("full", "partial", "none")]
+        seen.append(events.task("d", "native", 0, ["a"], gaps=[Gap("used native code of acme", "library", "acme")]))
         events.load(store, *seen, events.task("d", "[red]\x1b", 0, end=None), events.run("spark_job", 0))
-    assert doctor().stdout.partition("Coverage\n")[2].splitlines() == [
+    listed, _, remedy = doctor().stdout.partition("Coverage\n")[2].partition("  Native code")
+    assert "contrail.track" in remedy
+    assert listed.splitlines() == [
         "  Fully observed: 1 task",
         "    d.full",
-        "  Partly observed: 1 task",
+        "  Partly observed: 2 tasks",
+        "    d.native: used native code of acme",
         "    d.partial: a test",
         "  Not observed: 2 tasks",
         "    d.[red]\\x1b: its events carry no observation: it has not ended, was killed, or ran without Contrail",

@@ -7,6 +7,8 @@ import threading
 import time
 from urllib.parse import urlsplit
 
+from contrail.capture import recorder
+
 
 @contextlib.contextmanager
 def relay(endpoint, bytes_per_second=None, port=0, change=bytes):
@@ -16,6 +18,7 @@ def relay(endpoint, bytes_per_second=None, port=0, change=bytes):
     """
     target = urlsplit(endpoint)
 
+    @recorder.paused()
     def copy(source, sink, record, change=bytes):
         with contextlib.suppress(OSError):
             while data := source.recv(2**15):
@@ -26,6 +29,7 @@ def relay(endpoint, bytes_per_second=None, port=0, change=bytes):
             sink.shutdown(socket.SHUT_WR)
 
     class Handler(socketserver.BaseRequestHandler):
+        @recorder.paused()
         def handle(self):
             with socket.create_connection((target.hostname, target.port)) as upstream:
                 towards_endpoint = (self.request, upstream, server.sent.append, change)

@@ -19,6 +19,7 @@ GapKind = Literal["program", "library", "connection", "statement", "elsewhere", 
 
 ANYWHERE = "*"
 LOCAL_FILES = "file"
+USED_NATIVE_CODE = "used native code of"
 LOOPBACK = ("localhost", "127.0.0.1", "::1", "[::1]")
 
 

@@ -70,5 +70,8 @@ def test_each_is_seen_or_marks_the_run(postgres_url, mariadb_database, tmp_path,
     if not is_attached:  # these do not tell which database they lead to
         expected["pg8000"] = [[OPENED_EARLY, "postgres://"]]
         expected["MySQLdb"] = [[OPENED_EARLY, "mysql://"]]
-        expected["connector"] = [["used a connection of mysql that could not be watched", "mysql://"]]
+        expected["connector"] = [
+            ["used a connection of mysql that could not be watched", "mysql://"],
+            ["used the network through mysql", f"//127.0.0.1:{mariadb_database['port']}"],
+        ]
     assert found == expected

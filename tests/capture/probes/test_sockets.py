@@ -103,4 +103,4 @@ def test_the_name_of_a_users_module_hides_nothing(name, address, tmp_path):
     spec.loader.exec_module(module)
     with record(tmp_path) as seen:
         module.work(address, tmp_path / "out.csv")
-    assert seen.flow == "> out.csv !['used the network through a socket']"
+    assert (list(seen.outputs), ports(seen)) == (["out.csv"], {str(address[1])})

@@ -121,6 +121,8 @@ def watch(connection: Any, watch: Watch, habits: Habits = PLAIN) -> None:
 def note_handed_out(connection: Any) -> None:
     """A driver that has no row may have ways to move data that PEP 249 does not know, such as a bulk load."""
     session = _sessions.get(connection)
+    if session:  # the user's own function may have opened it
+        _explain_connections(type(connection))
     if session and recorder.current and not session.watch.database.has_catalog:
         recorder.current.add(session.watch.database.gap(NO_CATALOG))
 

@@ -13,7 +13,7 @@ from contrail.capture.probe import is_within
 from contrail.capture.probes.native import packages
 from contrail.capture.probes.native.packages import ACCOUNTED_FOR, CFFI, CTYPES, Library
 from contrail.capture.recording import Recording
-from contrail.model.gaps import Gap
+from contrail.model.gaps import USED_NATIVE_CODE, Gap
 from contrail.model.systems import SYSTEMS
 
 # Native code that is reached so often, and explained each time, works on rows and opens nothing.
@@ -77,7 +77,7 @@ class Sensor:
 
 
 def gap_of(library: Library) -> Gap:
-    return Gap(f"used native code of {library.name}", "library", library.name, library.scope)
+    return Gap(f"{USED_NATIVE_CODE} {library.name}", "library", library.name, library.scope)
 
 
 def is_accounted_for(namespace: dict[str, Any]) -> bool:
