@@ -36,6 +36,9 @@ def folder(tmp_path, monkeypatch):
             "wh.main.src > wh.main.b",
         ),
         (["USE wh.mart", "INSERT INTO dst FROM 'in.csv'"], "in.csv > wh.mart.dst"),
+        (["USE mart", "INSERT INTO dst FROM src"], "wh.main.src > wh.mart.dst"),
+        (["CREATE TABLE mart.src (id INT)", "SET schema = 'mart'", "FROM src, dst"], "wh.mart.dst > wh.mart.src"),
+        (["FROM parquet_metadata('in.parquet')"], """> !["read a file's metadata"]"""),
         (["CREATE TEMP TABLE t AS FROM 'in.parquet'", "COPY t TO 'out.csv'"], "in.parquet > out.csv"),
         (["COPY src TO 'out' (FORMAT parquet, PARTITION_BY (id))"], "wh.main.src > out"),
         (["ATTACH 'other.duckdb' AS o", "CREATE TABLE o.made AS FROM src"], "wh.main.src > other.main.made"),
@@ -228,3 +231,12 @@ def test_what_was_set_up_before_the_task_counts_when_it_is_used(folder, use, flo
         with record(folder) as seen:
             use(db, orders)
     assert seen.flow == flow
+
+
+@pytest.mark.parametrize("query", ["FROM all_rows()", "SELECT newest(), 1"])
+def test_a_macro_is_followed(folder, query):
+    with duckdb.connect("wh.duckdb") as db:
+        db.execute("CREATE MACRO all_rows() AS TABLE FROM src; CREATE MACRO newest() AS (SELECT max(id) FROM src)")
+    with record(folder) as seen, duckdb.connect("wh.duckdb") as db:
+        db.execute(f"INSERT INTO mart.dst {query}")
+    assert seen.flow == "wh.main.src > wh.mart.dst"

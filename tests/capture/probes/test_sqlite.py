@@ -322,3 +322,21 @@ def test_a_new_database_that_was_opened_before_the_task_is_no_file(tmp_path):
     with record() as seen:
         db.execute("CREATE TABLE visits (id)")
     assert seen.flow == "> visits"
+
+
+@pytest.mark.parametrize(
+    ("module", "reasons"),
+    [("fts5(id)", []), ("fts5(id, content='')", []), ("fts5(id, content=src)", ["used a virtual table"])],
+)
+def test_a_virtual_table_is_a_gap_unless_it_keeps_its_own_rows(path, module, reasons):
+    sqlite3.connect(path).execute(f"CREATE VIRTUAL TABLE words USING {module}")
+    with record() as seen:
+        sqlite3.connect(path).execute("SELECT id FROM words")
+    assert (list(seen.inputs), seen.observation.reasons) == (["words"], reasons)
+
+
+def test_a_temporary_trigger_is_followed(path):
+    with record() as seen, sqlite3.connect(path) as db:
+        db.execute("CREATE TEMP TRIGGER noted AFTER INSERT ON dst BEGIN INSERT INTO other VALUES (1); END")
+        db.execute(COPY)
+    assert seen.flow == "src > Other dst"

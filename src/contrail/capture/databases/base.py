@@ -49,6 +49,8 @@ class Table(NamedTuple):
     has_rules: bool = False
     instead_of: frozenset[str] = frozenset()
     """The verbs for which a trigger does the work in a view's place."""
+    gap: Gap | None = None
+    """Where its rows come from somewhere that is not followed, as a foreign table's do."""
 
     @property
     def kind(self) -> TableKind:
@@ -114,6 +116,10 @@ class Database:
         self.defaults = tuple(defaults)
         self.tables: dict[TableName, Table] = {}
         self.harm: Harm | None = None
+        self.without_rollback: set[DatasetId] = set()
+        """The tables that keep a write even if its transaction is rolled back."""
+        self.routine_sources: set[str] = set()
+        """Those that were read, where keys are followed from the text of a statement."""
         self._failures = 0
 
     def gap(self, reason: str, kind: GapKind = "statement", also_reaches: Sequence[str] = ()) -> Gap:
@@ -134,11 +140,11 @@ class Database:
         """The keys in force that refer to a table, where `touched` would not show what they change."""
         return []
 
-    def routine(self, name: TableName) -> str | None:
-        return None
+    def may_hide_triggers(self, table: Table, verbs: set[str]) -> bool:
+        """Whether these verbs may fire a trigger that the user is not shown."""
+        return False
 
-    def macro(self, name: TableName) -> str | None:
-        """Like `routine`, where asking takes too long to do it for any SQL but a view's."""
+    def routine(self, name: TableName) -> str | None:
         return None
 
     def attached_to(self, table: Table) -> list[TableName]:
@@ -154,6 +160,14 @@ class Database:
 
     def touched(self) -> Touched | None:
         return None
+
+    def respelled(self, sql: str) -> str:
+        """A text of the task's in the form that analysis needs, where the session's settings change how it reads."""
+        return sql
+
+    def keeps_part_of(self, sql: str, error: BaseException) -> bool:
+        """Whether a statement that has failed may have left some of its rows."""
+        return False
 
     def ran(self, sql: str) -> None:
         """Questions about this text of the task's are about to come."""

@@ -8,6 +8,7 @@ from contrail.capture import recorder, reports
 from contrail.capture.databases import view_writes, views
 from contrail.capture.databases.base import Database, Table
 from contrail.capture.databases.effects import named_step
+from contrail.capture.databases.unfollowed import note_reach
 from contrail.capture.databases.view_columns import named_after_literals
 from contrail.capture.databases.views import Derived
 from contrail.capture.recording import Recording
@@ -65,6 +66,10 @@ class Definitions:
                 continue
             found.uses.add(use)
             recording.add(reports.Described(dataset, table.columns, kind=table.kind))
+            if table.gap:
+                recording.add(table.gap)
+            if is_read and table.query:
+                note_reach(table.query, self._database)
             if is_read and table.has_children:
                 pending += [(child, False) for child in self._attached_to(table)]
             if table.kind == "TABLE":

@@ -11,7 +11,7 @@ from typing import Any
 
 import contrail.sql
 from contrail.capture import locations, recorder, reports
-from contrail.capture.databases.base import Database, Table, quoted
+from contrail.capture.databases.base import BLANKS, Database, Table, quoted
 from contrail.capture.frames import inspection
 from contrail.model.gaps import ANYWHERE
 from contrail.model.lineage import Column, DatasetId
@@ -35,6 +35,11 @@ FROM duckdb_functions() WHERE NOT internal AND macro_definition IS NOT NULL
 _CREATE_TABLE = "SELECT sql FROM duckdb_tables() WHERE database_name = ? AND schema_name = ? AND table_name = ?"
 _MAY_BE_GENERATED = re.compile(r"CAST\((?!'[^']*' AS )")
 """A generated column has its expression for a default, cast to its type."""
+_BUILT_IN_FUNCTIONS = "SELECT lower(function_name) FROM duckdb_functions() GROUP BY ALL HAVING bool_and(internal)"
+_USE = re.compile(rf"(?:\A|;){BLANKS}(?:USE\s+|SET\s+(?:schema|search_path)\s*(?:=|TO\b))([^;]+)", re.IGNORECASE)
+
+_built_in_functions: set[str] = set()
+"""Listing the functions is slow, so a process learns DuckDB's own once."""
 
 
 class DuckDb(Database):
@@ -50,6 +55,7 @@ class DuckDb(Database):
         self._caller: FrameType | None = None
         self._sql = ""
         self._macros: list[Any] | None = None
+        self._search_path: list[tuple[str, str]] = []
         super().__init__("duckdb", "duckdb", (self._ask("SELECT current_database()")[0][0], "main"))
 
     @contextmanager
@@ -67,6 +73,24 @@ class DuckDb(Database):
         else:
             self._registered[name.lower()] = inspection.columns_of(source)
 
+    def ran(self, sql: str) -> None:
+        """Our cursor does not follow the task's USE."""
+        chosen = _USE.findall(sql)
+        if chosen:
+            self.forget()
+            entries = re.sub(r"""['"]""", "", chosen[-1]).split(",")
+            self._search_path = [self._schema_named(entry.strip()) for entry in entries]
+            self.defaults = self._search_path[0]
+            self._search_path.append((self._search_path[0][0], "main"))
+
+    def _schema_named(self, name: str) -> tuple[str, str]:
+        database, _, schema = name.rpartition(".")
+        if database:
+            return (database, schema)
+        if self._attached(name)[1] and not self._is_schema(name):
+            return (name, "main")
+        return (str(self.defaults[0]), name or "main")
+
     def is_aborted(self, error: BaseException | None = None) -> bool:
         return type(error).__name__ not in _HARMLESS_ERRORS
 
@@ -82,7 +106,8 @@ class DuckDb(Database):
         for row in sorted(self._ask(_COLUMNS, [parts[-1]]), key=itemgetter(6)):  # ORDER BY takes a millisecond
             tables.setdefault(row[:3], []).append(row[3:6])
         by_name = {tuple(part.lower() for part in name): name for name in tables}
-        for candidate in (self.complete(parts), (*parts[:-1], "main", parts[-1])):
+        on_path = [(*schema, *parts) for schema in self._search_path if len(parts) == 1]
+        for candidate in (self.complete(parts), *on_path, (*parts[:-1], "main", parts[-1])):
             if found := by_name.get(tuple(part.lower() for part in candidate)):
                 return self._described(found, tables[found])
         return self._variable(parts[0]) if len(parts) == 1 else None
@@ -99,8 +124,12 @@ class DuckDb(Database):
             return table._replace(generated=contrail.sql.generated_columns(created, self.dialect))
         return table
 
-    def macro(self, name: TableName) -> str | None:
+    def routine(self, name: TableName) -> str | None:
         """Macros of one name count as one, which does what any of them does."""
+        if not _built_in_functions:
+            _built_in_functions.update(row[0] for row in self._ask(_BUILT_IN_FUNCTIONS))
+        if name.parts[-1].lower() in _built_in_functions:
+            return None
         if self._macros is None:
             self._macros = self._ask(_MACROS)
         overloads = [row[1:] for row in self._macros if row[0] == name.parts[-1].lower()]

@@ -30,6 +30,8 @@ from contrail.capture.databases.base import (
     network_namespace,
     quoted,
 )
+from contrail.capture.databases.unfollowed import note_reach
+from contrail.model.gaps import ANYWHERE
 from contrail.model.lineage import Column, DatasetId, FileId
 from contrail.sql.types import TableName
 
@@ -44,6 +46,8 @@ _WITHOUT_SNAPSHOT = "BEGIN|START|COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE|LOC
 _STATEMENT_WITHOUT_SNAPSHOT = re.compile(rf"{BLANKS}(?:(?:{_WITHOUT_SNAPSHOT})\b[^;]*)?(?:;|\Z)", re.IGNORECASE)
 _TRIGGER_VERBS = {4: ("insert", "copy", "merge"), 8: ("delete", "merge"), 16: ("update", "merge"), 32: ("truncate",)}
 _INSTEAD_OF = 64
+_BEHIND_WRAPPERS = {"postgres_fdw": ["postgres://", "redshift://"], "mysql_fdw": ["mysql://"]}
+"""Any other may reach anything: even `file_fdw` can run a program."""
 _VIEW_KINDS: dict[str, ViewKind] = {"v": "VIEW", "m": "MATERIALIZED_VIEW"}
 
 _TABLE = """
@@ -65,7 +69,11 @@ SELECT pg_catalog.json_build_array(pg_catalog.current_schema(), (
                 (SELECT nspname FROM pg_catalog.pg_namespace WHERE oid = relnamespace), relname)
              FROM pg_catalog.pg_class WHERE oid = inhparent))
          FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid),
-        c.relhassubclass)
+        c.relhassubclass,
+        (SELECT fdwname FROM pg_catalog.pg_foreign_table JOIN pg_catalog.pg_foreign_server s ON s.oid = ftserver
+         JOIN pg_catalog.pg_foreign_data_wrapper w ON w.oid = s.srvfdw
+         WHERE ftrelid = c.oid OR ftrelid IN (SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)
+         LIMIT 1))
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     WHERE c.oid = pg_catalog.to_regclass({name})))
 """
@@ -94,7 +102,7 @@ WITH held AS (
 )
 SELECT pg_catalog.json_agg(pg_catalog.json_build_array(
     n.nspname, c.relname, held.mode <> 'AccessShareLock', root_n.nspname, root.relname,
-    c.relkind IN ('v', 'm', 'p') OR EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid)
+    c.relkind IN ('v', 'm', 'p', 'f') OR EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid)
         OR EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attgenerated <> ''),
     EXISTS (SELECT FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_rewrite r ON r.oid = d.objid
             WHERE d.classid = 'pg_catalog.pg_rewrite'::pg_catalog.regclass AND d.refobjid = c.oid AND r.ev_type = '1'
@@ -190,7 +198,8 @@ class Postgres(Database):
         self.defaults = (self._database, current_schema or self.defaults[1])
         if not found:
             return None
-        schema, name, temporary, has_rules, columns, triggers, kind, query, generated, parents, has_children = found
+        schema, name, temporary, has_rules, columns, triggers, kind, query, generated, parents = found[:10]
+        has_children, wrapper = found[10:]
         fired = [("" if "RI_FKey" in function else function, _verbs(events)) for function, events in triggers or ()]
         if has_rules:
             fired.append(("", frozenset({"insert", "update", "delete"})))
@@ -207,6 +216,7 @@ class Postgres(Database):
             has_children=has_children,
             has_rules=has_rules,
             instead_of=frozenset().union(*(_verbs(events) for _, events in triggers or () if events & _INSTEAD_OF)),
+            gap=wrapper and self.gap("used a foreign table", also_reaches=_BEHIND_WRAPPERS.get(wrapper, [ANYWHERE])),
         )
 
     def attached_to(self, table: Table) -> list[TableName]:
@@ -216,6 +226,8 @@ class Postgres(Database):
 
     def routine(self, name: TableName) -> str | None:
         definitions = [definition for definition in self._definitions(name.parts) if definition]
+        for definition in definitions:
+            note_reach(definition, self)
         return definitions[0] if len(definitions) == 1 else None
 
     def is_built_in(self, function: str) -> bool:

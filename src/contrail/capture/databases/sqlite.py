@@ -8,11 +8,16 @@ from typing import Any
 import contrail.sql
 from contrail.capture import locations
 from contrail.capture.databases.base import LOST_TRANSACTION, Database, ForeignKey, Harm, Table, quoted
+from contrail.model.gaps import ANYWHERE, Gap
 from contrail.model.lineage import Column, DatasetId
 from contrail.sql.types import Statement, TableName
 
 _HIDDEN, _GENERATED = 1, (2, 3)
 """How `table_xinfo` marks a column."""
+_VIRTUAL = re.compile(r"CREATE\s+VIRTUAL\b", re.IGNORECASE)
+_BUILT_IN_INDEX = re.compile(r"\bUSING\s+(?:fts\w+|rtree\w*|geopoly)\b", re.IGNORECASE)
+_EXTERNAL_CONTENT = re.compile(r"""\bcontent\s*=\s*['"`\[]?\w|\bUSING\s+fts(?:5vocab|4aux)""", re.IGNORECASE)
+"""Such an index reads another table. Any other keeps its own rows."""
 _QUOTED_TEXT = re.compile(r"""--[^\n]*|/\*[\s\S]*?\*/|'[^']*'|"([^"]*(?:""[^"]*)*)["]""")
 _TRIGGER = re.compile(r"(?is)\b(INSERT|UPDATE|DELETE)\s+(?:ON|OF)\b.*?\bBEGIN\b(.*)\bEND\s*$")
 
@@ -41,24 +46,43 @@ class Sqlite(Database):
         name = quoted(parts[-1])
         search_order = [parts[-2].lower()] if len(parts) > 1 else ["temp", *self._schemas()]
         schema = next((schema for schema in search_order if self._exists(schema, name)), None)
-        listed = self._pragma(f"{quoted(schema)}.table_list({name})") if schema else None
-        if not schema or not listed:
+        if not schema:
+            return None
+        query = f"SELECT type, sql, name FROM {quoted(schema)}.sqlite_master WHERE tbl_name = ? COLLATE NOCASE"
+        objects = self._ask(query, parts[-1])
+        own_name = next((each for kind, _, each in objects if kind in ("table", "view")), None)
+        if own_name is None:
             return None
         rows = self._pragma(f"{quoted(schema)}.table_xinfo({name})")
         columns = tuple(Column(row[1], row[2] or None) for row in rows if row[6] != _HIDDEN)
-        query = f"SELECT type, sql FROM {quoted(schema)}.sqlite_master WHERE tbl_name = ? COLLATE NOCASE"
-        objects = self._ask(query, parts[-1])
-        triggers = filter(None, (_TRIGGER.search(sql) for kind, sql in objects if kind == "trigger"))
+        triggers = filter(None, (_TRIGGER.search(sql) for sql in self._triggers(schema, own_name, objects)))
         bodies = tuple((trigger[1].lower(), trigger[2]) for trigger in triggers)
-        table = Table((schema, listed[0][1]), columns, temporary=not self._file(schema), trigger_bodies=bodies)
+        table = Table((schema, own_name), columns, temporary=not self._file(schema), trigger_bodies=bodies)
 
-        created = dict(objects)
+        created = {kind: sql for kind, sql, _ in objects}
         if "view" in created:  # its triggers are all INSTEAD OF
             instead_of = frozenset(verb for verb, _ in bodies)
             return table._replace(view_kind="VIEW", query=created["view"], instead_of=instead_of)
+        if _VIRTUAL.match(created["table"]):
+            return table._replace(gap=self._behind_virtual_table(created["table"]))
         if any(row[6] in _GENERATED for row in rows):
             return table._replace(generated=contrail.sql.generated_columns(created["table"], self.dialect))
         return table
+
+    def _triggers(self, schema: str, table: str, objects: list[tuple[Any, ...]]) -> list[str]:
+        """A temporary trigger may be on a table of any schema."""
+        found = [sql for kind, sql, _ in objects if kind == "trigger"]
+        if schema != "temp" and "temp" in self._schemas():
+            query = "SELECT sql FROM temp.sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
+            found += [sql for (sql,) in self._ask(query, table)]
+        return found
+
+    def _behind_virtual_table(self, definition: str) -> Gap | None:
+        if not _BUILT_IN_INDEX.search(definition):
+            return self.gap("used a virtual table", also_reaches=[ANYWHERE])
+        if _EXTERNAL_CONTENT.search(definition):
+            return self.gap("used a virtual table")
+        return None
 
     def _exists(self, schema: str, quoted_name: str) -> bool:
         """EXPLAIN takes no lock. Reading a catalog would keep one on a file that the transaction may never use."""

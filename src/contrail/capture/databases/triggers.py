@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from contrail.capture import recorder
 from contrail.capture.databases.base import Database, backticked
 from contrail.sql.types import Statement, TableName
 
 MAX_SEARCHED_CHARACTERS = 20_000
+HIDDEN_TRIGGERS = "wrote to a table whose triggers its user may not read"
 
 VERB = re.compile(r"\b(insert|update|delete|merge|copy|truncate)\b", re.IGNORECASE)
 _INSERTS_TOO = re.compile(r"\s*(?:REPLACE|LOAD\s+DATA)\b", re.IGNORECASE)
@@ -32,8 +34,12 @@ class Triggers:
     def set_off_by(self, sql: str, statements: list[Statement], *, fires_triggers: bool = True) -> list[Statement]:
         found = []
         for statement, table in self._writes(statements):
-            for verb, body in self._database.tables[table].trigger_bodies:
-                if fires_triggers and (statement.nested or verb in verbs_of(sql)):
+            verbs = {"insert", "update", "delete"} if statement.nested else verbs_of(sql)
+            described = self._database.tables[table]
+            if fires_triggers and recorder.current and self._database.may_hide_triggers(described, verbs):
+                recorder.current.add(self._database.gap(HIDDEN_TRIGGERS))
+            for verb, body in described.trigger_bodies:
+                if fires_triggers and verb in verbs:
                     found += self._follow(body, table, fires_triggers=True)
             for body in self._cascades(sql, statement, table):
                 found += self._follow(body, table, fires_triggers=self._database.cascades_fire_triggers)
@@ -59,6 +65,8 @@ class Triggers:
 
     def _cascades(self, sql: str, statement: Statement, table: TableName) -> Iterator[str]:
         """What the keys that refer to a table do, as SQL."""
+        if statement.nested:  # its own text is somewhere in a routine's
+            sql = "; ".join([sql, *self._database.routine_sources])
         verbs = verbs_of(sql)
         assigned: set[str] = set()
         if statement.written_columns.get(table):

@@ -48,7 +48,7 @@ class _SeenFrom:
         return self._database.file(ref)
 
     def routine(self, name: TableName) -> str | None:
-        return self._database.routine(name) or self._database.macro(name)
+        return self._database.routine(name)
 
 
 def of_view(view: Table, database: Database) -> Derived:

@@ -14,6 +14,7 @@ from contrail.capture.databases.effects import Effect, Plan
 from contrail.capture.databases.plan_cache import MAX_CACHED_CHARACTERS
 from contrail.capture.databases.planner import Planner
 from contrail.capture.databases.transaction import Entry, Transaction, report, report_rows
+from contrail.capture.databases.unfollowed import note_reach
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
 from contrail.model.lineage import FileId, Step
@@ -26,12 +27,14 @@ MAX_EARLIER_STATEMENTS = 100
 CUT_OFF = "a statement was cut off, and may have taken effect"
 FAILED_SCRIPT = "a SQL script failed part of the way through"
 NO_CATALOG = "used a database that was not asked about its views, routines and triggers"
+FAILED_WITHOUT_ROLLBACK = "a statement failed on a table without transactions, and may have left some rows"
 FAILED_PROCEDURE = "a procedure failed, and may have committed part of its work"
 
 _STRING_LITERAL = re.compile(r"'([^']{4,200})'")
 _CALL = re.compile(r"\s*(?:CALL|DO)\b", re.IGNORECASE)
 _ROLLBACK = re.compile(rf"{BLANKS}(?:ROLLBACK|ABORT)\b", re.IGNORECASE)
 _CHANGES_SESSION = re.compile(rf"{BLANKS}(?:USE|SET|CREATE\s+(?:OR\s+REPLACE\s+)?TEMP\w*)\b[^;]*;?\s*", re.IGNORECASE)
+_CREATE_ROUTINE = re.compile(rf"{BLANKS}CREATE\s+(?:OR\s+REPLACE\s+)?(?:FUNCTION|PROCEDURE)\b", re.IGNORECASE)
 _SCRIPT = re.compile(r";\s*\w")
 
 _watches: WeakMap[None] = WeakMap()
@@ -105,6 +108,8 @@ class Watch:
                     recording.add(self.database.gap(FAILED_SCRIPT))
                 elif isinstance(sql, str) and _CALL.match(sql) and self.database.has_committed():
                     recording.add(self.database.gap(FAILED_PROCEDURE))
+                elif isinstance(sql, str) and self.database.keeps_part_of(sql, error):
+                    recording.add(self.database.gap(FAILED_WITHOUT_ROLLBACK))
 
     def missed(self, reason: str, also_reaches: Sequence[str] = ()) -> None:
         """The driver did something in this database that cannot be followed."""
@@ -204,8 +209,9 @@ class Watch:
         rows = count() if callable(count) else count
         self._transactional = transactional
         self.database.ran(sql)
-        known = self._planner.known(sql)
-        plan = known or self._analyse(sql, parameters, recording)
+        text = self.database.respelled(sql)
+        known = self._planner.known(text)
+        plan = known or self._analyse(text, parameters, recording)
         if not any(effect.kind == "rollback" for effect in plan.effects):
             self._commit_unless_open(recording)  # the driver may have committed before this statement
 
@@ -237,6 +243,8 @@ class Watch:
             recording.driver_dialects.add(self.database.dialect)
         _conceal(sql, parameters, recording)
         plan = self._planner.analyse(sql, recording)
+        if not _only_defines(sql, plan):
+            note_reach(sql, self.database)
         if not self.database.has_catalog and any(effect.step.reads or effect.changed() for effect in plan.effects):
             recording.add(self.database.gap(NO_CATALOG))
         return plan
@@ -261,6 +269,10 @@ class Watch:
         is_ddl = (effect.kind == "ddl" or step.lifecycle) and not step.temporary & {*step.writes, *step.lifecycle}
         if self.database.ddl_commits and is_ddl:
             self._control(Effect("commit"), recording)
+        elif not step.writes.isdisjoint(self.database.without_rollback):
+            entry.add(rows)
+            report(entry, recording)
+            return None  # it is reported already, so a repeat must not add to it
         elif writes_tables and (transactional or self._transaction.begun):
             # What was read counts even if the write is rolled back.
             recording.add(reports.Consulted(step.reads - effect.changed() - step.temporary - self._transaction.writes))
@@ -347,6 +359,11 @@ def _was_cut_off(error: BaseException) -> bool:
     """Whether the task stopped waiting, as after a time-out or a cancellation, and not the database that refused."""
     causes = (error, error.__cause__ or error)
     return any(not isinstance(cause, Exception) or "Timeout" in type(cause).__name__ for cause in causes)
+
+
+def _only_defines(sql: str, plan: Plan) -> bool:
+    """Whether the text is one routine's definition, which does not run yet."""
+    return len(plan.effects) == 1 and bool(_CREATE_ROUTINE.match(sql))
 
 
 def _may_repeat(plan: Plan) -> bool:

@@ -1,0 +1,66 @@
+"""SQL that reaches past the tables that it names, where neither analysis nor the database's locks can follow.
+
+Texts are searched, not parsed, so that a call inside the dynamic SQL of a routine is found too.
+"""
+
+import re
+from typing import NamedTuple
+
+from contrail.capture import recorder
+from contrail.capture.databases.base import Database
+from contrail.model.gaps import ANYWHERE, LOCAL_FILES
+
+SERVERS_FILES = (LOCAL_FILES, "file://")
+
+
+class _Reach(NamedTuple):
+    pattern: str
+    reason: str
+    scope: tuple[str, ...] = ()
+    """What it may reach beside its own database."""
+
+
+def _calls(functions: str) -> str:
+    return rf"\b(?:{functions})[\"`]?\s*\("
+
+
+_POSTGRES = [
+    _Reach(_calls(r"dblink(?:_exec|_open|_send_query)?"), "used dblink", ("postgres://", "redshift://")),
+    _Reach(_calls(r"lo_(?:get|put|open|from_bytea|unlink|import|export)"), "used a large object", SERVERS_FILES),
+    _Reach(_calls(r"pg_read_(?:binary_)?file|pg_file_write"), "used a file on the database server", SERVERS_FILES),
+    _Reach(_calls(r"pg_logical_slot_(?:get|peek)_\w+"), "read a replication stream"),
+    _Reach(
+        _calls(r"(?:query|table|cursor|schema|database)_to_xml\w*|crosstab\d?|connectby|ts_stat"),
+        "gave a query to a function as text",
+    ),
+    _Reach(
+        _calls(r"http_(?:get|post|put|patch|delete)|aws_(?:s3|lambda)\.\w+"),
+        "called another service from SQL",
+        (ANYWHERE,),
+    ),
+    _Reach(r"\b(?:FROM|TO)\s+PROGRAM\s+(?:E?'|\$|%)", "ran a program on the database server", (ANYWHERE,)),
+    _Reach(
+        r"\bLANGUAGE\s+'?pl(?:python\d?u|perlu|tclu|sh|r|javau?)\b",
+        "ran a routine in a language that can reach other systems",
+        (ANYWHERE,),
+    ),
+]
+_BY_DIALECT = {
+    "postgres": _POSTGRES,
+    "mysql": [_Reach(_calls("load_file"), "used a file on the database server", SERVERS_FILES)],
+    "sqlite": [_Reach(_calls("load_extension"), "loaded a SQLite extension", (ANYWHERE,))],
+    "duckdb": [
+        _Reach(
+            _calls(r"parquet_(?:\w*metadata|schema|bloom_probe)|sniff_csv"),
+            "read a file's metadata",
+            ("s3://", "gs://", "abfss://", "http://", "https://"),
+        )
+    ],
+}
+
+
+def note_reach(sql: str, database: Database) -> None:
+    """For a text of the task's, and for each routine and view that it uses."""
+    for reach in _BY_DIALECT.get(database.dialect, ()):
+        if recorder.current and re.search(reach.pattern, sql, re.IGNORECASE):
+            recorder.current.add(database.gap(reach.reason, also_reaches=reach.scope))
