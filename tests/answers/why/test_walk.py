@@ -38,6 +38,14 @@ def test_an_input_of_another_output_is_unrelated(store):
     assert (causes(store), causes(store, "other")) == ([], [("failed_run", "b")])
 
 
+def test_any_input_may_explain_a_column_of_unknown_origin(store):
+    mart = derived("mart", x="a:x")
+    mart["facets"]["columnLineage"]["contrail_origins"] = {"unknown": ["z"]}
+    outputs = [mart, derived("other", y="b:y")]
+    load(store, run("b", 0, [], ["b"]), run("b", 1, end="FAIL"), run("both", 1, ["a", "b"], outputs, minute=5))
+    assert causes(store) == [("failed_run", "b")]
+
+
 def test_a_dataset_that_was_never_written(store):
     load(
         store, run("load", 0, ["source"], ["raw"], end="FAIL"), run("build", 0, ["raw"], ["mart"], minute=5, end="FAIL")

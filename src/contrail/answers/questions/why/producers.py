@@ -91,13 +91,12 @@ class Producers:
         """The sources that surely feed only other outputs than the one that is written by `own`."""
         if not own or len(writes) == len(own) or not all(link.mapping_id for link in own):
             return set()
-        lineages = schemas.column_lineage(self.db, {link.mapping_id for link in writes if link.mapping_id})
-        own_lineages = [lineages[link.mapping_id] for link in own if link.mapping_id]
-        is_inferred = any(edge.inferred for lineage in own_lineages for edges in lineage.values() for edge in edges)
-        if is_inferred or is_partly_seen(self.nodes.jobs[own[0].job_id]):
+        mappings = schemas.mappings(self.db, {link.mapping_id for link in writes if link.mapping_id})
+        own_mappings = [mappings[link.mapping_id] for link in own if link.mapping_id]
+        if any(map(_leaves_sources_open, own_mappings)) or is_partly_seen(self.nodes.jobs[own[0].job_id]):
             return set()
-        explained = {key for lineage in lineages.values() for key in lineage}
-        return explained.difference(*own_lineages)
+        explained = {key for mapping in mappings.values() for key in mapping.edges}
+        return explained.difference(*(mapping.edges for mapping in own_mappings))
 
     def _jobs(self, dataset: DatasetRow, until: int) -> list[JobRow]:
         edges = sorted(self.graph.of_datasets(WRITE, [dataset.id]), key=lambda edge: -edge.last_at)
@@ -145,6 +144,10 @@ class Producers:
 def schemas_as_read(db: Db, job_id: int, dataset: DatasetRow) -> dict[int, int | None]:
     """For each shape of run that reads the dataset, the schema that it saw."""
     return {use.shape_id: use.schema_id for use in links.uses(db, job_id, READ, dataset)}
+
+
+def _leaves_sources_open(mapping: schemas.ColumnMapping) -> bool:
+    return bool(mapping.unknown) or any(edge.inferred for edges in mapping.edges.values() for edge in edges)
 
 
 def _has_given_way(other: Producer, maker: Producer) -> bool:
