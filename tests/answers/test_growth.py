@@ -5,10 +5,11 @@ from sqlalchemy import event
 from sqlalchemy.engine import Engine
 
 from contrail.answers.pages import column_path
+from contrail.model.gaps import Gap
 from contrail.store import Store
 from tests.support import shop
 from tests.support.columns import derived
-from tests.support.events import ask, dataset, load, run, schema, when
+from tests.support.events import ask, change, dataset, load, run, schema, task, when
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +59,25 @@ def test_forty_times_the_store_is_no_more_work(stores, question, arguments):
         arguments = arguments | {"id": (found["datasets"] or found["jobs"])[0]["id"]}
     small, large = (steps(store, question, arguments) for store in stores)
     assert 0 < large < 1.1 * small
+
+
+def test_gaps_that_cannot_matter_are_no_work(tmp_path):
+    gaps = [Gap("ran perl"), Gap("called a site", systems=("//chat:443",))]
+    asked = {"impact": {"name": "made"}, "why": {"name": "made"}, "pii": {}, "unused": {}}
+    taken = []
+    for dags in (10, 150):
+        with Store(f"sqlite:///{tmp_path}/{dags}.db") as store:
+            load(
+                store,
+                task("d", "make", 1, [], ["made"], coverage="full"),
+                task("d", "send", 1, gaps=gaps, upstream=["make"]),
+            )
+            load(
+                store, [each for n in range(dags) for each in task(f"other_{n}", "send", 0, gaps=gaps, upstream=["a"])]
+            )
+            change(store, "tag", name="made", tag="pii")
+            taken.append({question: steps(store, question, arguments) for question, arguments in asked.items()})
+    assert not [question for question in asked if taken[1][question] > 1.1 * taken[0][question]], taken
 
 
 def test_the_home_page_reads_no_job_that_is_on_time(tmp_path):
