@@ -95,7 +95,8 @@ class Definitions:
 
     def _write_through_views(self, statement: Statement, verbs: set[str], recording: Recording) -> None:
         for _ in range(_MOST_NESTED_VIEWS):
-            updatable = [view for view in self._written_views(statement) if not view.instead_of & verbs]
+            written = self._written_views(statement)
+            updatable = [view for view in written if not _is_left_to_triggers(view, statement, verbs)]
             if not updatable:
                 return
             view = updatable[0]
@@ -109,7 +110,7 @@ class Definitions:
         fired = [statement for statement in statements if statement.nested]
         for statement in statements:
             for view in self._written_views(statement):
-                if view.instead_of & verbs:
+                if _is_left_to_triggers(view, statement, verbs):
                     view_writes.move_to_triggers(statement, TableName(view.parts), fired)
 
     def _written_views(self, statement: Statement) -> list[Table]:
@@ -153,3 +154,8 @@ class Definitions:
                 step.columns.add(ColumnEdge(name, column, parent_name, column))
         names = {node: found for node in step.reads | step.writes if (found := self._database.dataset(node))}
         return reports.Defined(dataset, table.kind, named_step(step, names), time.time(), derived.is_traced)
+
+
+def _is_left_to_triggers(view: Table, statement: Statement, verbs: set[str]) -> bool:
+    """The verbs are those of the task's text, which says nothing of a routine's statements."""
+    return bool(view.instead_of if statement.nested else view.instead_of & verbs)

@@ -165,12 +165,14 @@ def test_a_write_through_a_view_is_a_write_to_its_table(after, sql, flow, column
 
 
 @pytest.mark.parametrize("autocommit", [False, True])
-def test_a_trigger_writes_in_a_views_place(after, autocommit):
+@pytest.mark.parametrize("sql", ["INSERT INTO active TABLE landing", "CALL p()"])
+def test_a_trigger_writes_in_a_views_place(after, sql, autocommit):
     setup = """
     CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO orders VALUES (NEW.id); RETURN NEW; END';
     CREATE TRIGGER t INSTEAD OF INSERT ON active FOR EACH ROW EXECUTE FUNCTION f();
+    CREATE PROCEDURE p() LANGUAGE sql AS 'INSERT INTO active TABLE landing';
     INSERT INTO landing VALUES (1)"""
-    seen = after(setup, "INSERT INTO active TABLE landing", "commit", autocommit=autocommit)
+    seen = after(setup, sql, "commit", autocommit=autocommit)
     assert seen.flow == "public.landing > public.orders"
 
 
