@@ -13,7 +13,7 @@ from contrail.model.times import parse_time
 from contrail.store.database import ids
 from contrail.store.database.db import storable
 from contrail.store.database.documents import Document
-from contrail.store.parse import code, mentions, observations
+from contrail.store.parse import code, mentions, observations, query_jobs
 from contrail.store.parse.mentions import Mentions
 from contrail.store.parse.naming import Naming
 from contrail.store.parse.summaries import Summary
@@ -88,6 +88,9 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
     if b"\\" in body and b'"\\u0000' in body:
         _drop_reserved_facets(event)
     job = event.job
+    subject = job or event.dataset
+    assert subject
+    sent_name = subject.name
     if job:
         check_name(job.namespace, "the job's namespace")
         check_name(job.name, "the job's name")
@@ -97,6 +100,7 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
     parts = None
     if job:
         facets = job.facets = job.facets or {}
+        job.name = query_jobs.lasting_name(job)
         summary = _read_job(job, facets, found, has_run=event.run is not None)
         parts = code.parts(facets)
         summary.parts_id = parts.id if parts else None
@@ -108,10 +112,8 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
         name_id = next(iter(found.writes))
         summary = Summary(name_id, False, {}, found.writes, symlinks=found.symlinks, digest=found.digest)
     event_type = event.event_type or "OTHER"
-    subject = job or event.dataset
-    assert subject
     # The digest begins with what the event is about, so that its layout has no say in the order within an instant.
-    about = ids.key(subject.namespace, subject.name, run and run.run_id, event_type)
+    about = ids.key(subject.namespace, sent_name, run and run.run_id, event_type)
     digest = (about & ~_BITS_OF_BODY) | (ids.digest(body) & _BITS_OF_BODY)
     stamp = (at, _RANKS[event_type], digest)
     return Entry(body, at, event_type, stamp, job, run, summary, summary.id, found, gaps, parts)

@@ -20,6 +20,7 @@ from contrail.store.parse.naming import Naming
 from contrail.store.parse.summaries import Mention
 from contrail.store.parse.symlinks import Location
 
+_MOST_PARTS = 4
 _SCHEMAS = Memo(lambda text: documents.of_schema(f.SCHEMA.parse(text)))
 
 
@@ -67,6 +68,7 @@ class _Collector(Struct, gc=False):
     tables: dict[int, int] = {}
     """For each folder that stands for a table, that table."""
     implied: list[int] = []
+    endings: dict[tuple[str, str], list[int]] = {}
 
     def locate(self, dataset: _Sent, *, is_written: bool) -> _Sent:
         """Note a dataset's symlinks, and return it under the name that it stands for."""
@@ -147,9 +149,30 @@ class _Collector(Struct, gc=False):
         self.names[found.id] = found.dataset
         return found.id
 
+    def _full_names(self, sources: dict[int, DatasetId]) -> dict[int, int]:
+        """A parser may call a table as the query did, such as `orders` for the event's input `shop.public.orders`."""
+        full_ids = {}
+        for source_id, (namespace, name) in sources.items():
+            if source_id in self.reads or source_id in self.writes or holds_files(namespace):
+                continue
+            fitting = self._inputs_by_ending().get((namespace, name.casefold()), [])
+            if len(fitting) == 1:
+                full_ids[source_id] = fitting[0]
+        return full_ids
+
+    def _inputs_by_ending(self) -> dict[tuple[str, str], list[int]]:
+        if not self.endings:
+            for name_id in self.reads:
+                namespace, name = self.names[name_id]
+                parts = name.casefold().split(".")[-_MOST_PARTS:]
+                for start in range(1, len(parts)):
+                    self.endings.setdefault((namespace, ".".join(parts[start:])), []).append(name_id)
+        return self.endings
+
     def _add_derivation(self, name_id: int, derivation: Derivation) -> None:
         mention = self.writes[name_id]
         derivation = derivations.renamed(derivation, self.tables, self.names)
+        derivation = derivations.renamed(derivation, self._full_names(derivation.sources), self.names)
         sources = derivation.sources
         mapping = derivation.mapping
         for source_id in sources.keys() - self.reads.keys() - {name_id}:
