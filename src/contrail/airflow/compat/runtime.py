@@ -10,7 +10,7 @@ from typing import Any
 from airflow import __version__ as airflow_version
 
 from contrail.capture import recorder
-from contrail.capture.patching import Function, ignore, observe, when_imported, wrap
+from contrail.capture.patching import Function, Observer, ignore, observe, when_imported, wrap
 from contrail.support import settings
 
 IS_AIRFLOW_2 = airflow_version.startswith("2.")
@@ -59,6 +59,12 @@ def asset_named(name: str) -> Any:
 
 def is_asset_alias(item: Any) -> bool:
     return type(item).__name__ in ("AssetAlias", "DatasetAlias")
+
+
+def when_added_to_alias(observer: Observer) -> None:
+    """The call's first argument after `self` is the Asset."""
+    name = "airflow.utils.context" if IS_AIRFLOW_2 else "airflow.sdk.execution_time.context"
+    when_imported(name, lambda context: observe(context.OutletEventAccessor, "add", observer))
 
 
 def assets_behind(alias: Any, task_instance: Any) -> list[Any]:

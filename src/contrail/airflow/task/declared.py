@@ -7,7 +7,9 @@ from typing import Any
 from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.task import hooks, task_run, templates
 from contrail.capture import stated_tables
+from contrail.capture.patching import Call
 from contrail.capture.recorder import contained
+from contrail.capture.recording import Recording
 from contrail.capture.run_lineage import RunLineage
 from contrail.model.lineage import Side
 from contrail.model.table import Table
@@ -15,6 +17,15 @@ from contrail.model.table import Table
 _PLAIN_LOCATIONS = ("s3:", "file:", "gs:", "postgres", "duckdb:", "sqlite:")
 
 Declared = tuple[Side, Any]
+
+
+def attach() -> None:
+    """Only the newest providers tell which Assets a task added to an alias."""
+    runtime.when_added_to_alias(_added_to_alias)
+
+
+def _added_to_alias(recording: Recording, call: Call) -> None:
+    task_run.current.added_to_aliases.append(call.argument(1, runtime.ASSET))
 
 
 def add_tracked(lineage: RunLineage) -> None:
@@ -28,7 +39,7 @@ def add_inlets_and_outlets(lineage: RunLineage, declared: Iterable[Declared]) ->
 
 def inlets_and_outlets(run: task_run.TaskRun, *, ended: bool) -> list[Declared]:
     """Before the task has run, only those that can be named without holding it up."""
-    outlets = list(run.task.outlets)
+    outlets = [*run.task.outlets, *run.added_to_aliases]
     with contained("reading a task's asset events"):
         if ended:
             outlets += provider.assets_added_at_run_time(run.task_instance)
@@ -41,8 +52,9 @@ def inlets_and_outlets(run: task_run.TaskRun, *, ended: bool) -> list[Declared]:
 
 def ask_ahead(run: task_run.TaskRun, tracked: Iterable[Declared]) -> None:
     """Make the requests in the task's own process. Under `airflow dags test`, those of a fork get no answer."""
-    written = [item for _, item in inlets_and_outlets(run, ended=True) if _is_named_afterwards(item)]
-    wanted = [*written, *dict.fromkeys(item for _, item in tracked if _needs_request(item))]
+    written = list(filter(_is_named_afterwards, [*run.task.inlets, *filter(_stands_for_data, run.task.outlets)]))
+    given = [*run.added_to_aliases, *(item for _, item in tracked)]
+    wanted = [*written, *dict.fromkeys(filter(_needs_request, given))]
     if not wanted:
         return
     answers = run.looked_up
@@ -51,7 +63,7 @@ def ask_ahead(run: task_run.TaskRun, tracked: Iterable[Declared]) -> None:
 
     def ask() -> None:
         for position, item in enumerate(wanted):
-            # What the task gives to `track` may come from data, so it is never run as a template.
+            # What the task gives at run time may come from data, so it is never run as a template.
             is_written = position < len(written)
             try:
                 items = _stood_for(item, run.task_instance) if is_written else [item]

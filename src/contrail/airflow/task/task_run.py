@@ -43,6 +43,7 @@ class TaskRun:
     """For each database that only a hook reports on, what analyses its statements."""
     looked_up: dict[str, list[Any] | Exception] = field(default_factory=dict)
     """By the `repr` of a declaration that took a request: the datasets that it names, or the request's error."""
+    added_to_aliases: list[Any] = field(default_factory=list)
     is_skipped: bool = False
     announced_outputs: list[Json] = field(default_factory=list)
     """Those that were stated at the start. They wait for the last event, since the task may yet skip itself."""

@@ -8,7 +8,7 @@ from typing import Any
 from contrail.airflow import programs
 from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.events.running_tasks import RunningTask
-from contrail.airflow.task import code, concealed, hooks, task_run, transport, xcom_lineage
+from contrail.airflow.task import code, concealed, declared, hooks, task_run, transport, xcom_lineage
 from contrail.capture import patching, probes, process, reports
 from contrail.capture.observation import Observation
 from contrail.capture.recorder import contained
@@ -26,6 +26,7 @@ def prepare() -> None:
     programs.attach()
     xcom_lineage.attach()
     concealed.attach()
+    declared.attach()
     runtime.when_hooks_report(hooks.attach)
     patching.when_imported("airflow.providers.common.sql.hooks.sql", hooks.watch_connections)
     runtime.hide_airflows_database()

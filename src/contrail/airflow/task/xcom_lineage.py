@@ -17,7 +17,10 @@ from contrail.model.lineage import Column, DatasetId, Step
 from contrail.xcom.reference import describe_stored
 
 _CONTROL_KEYS = frozenset(
-    {"skipmixin_key", "trigger_run_id", "trigger_execution_date_iso", "pod_name", "pod_namespace"}
+    {
+        *("skipmixin_key", "trigger_run_id", "trigger_execution_date_iso", "pod_name", "pod_namespace"),
+        *("pipeline_inlets", "pipeline_outlets"),
+    }
 )
 _STEERING_OPERATORS = frozenset({"BranchMixIn", "BaseBranchOperator", "ShortCircuitOperator"})
 
