@@ -57,6 +57,8 @@ class Observation:
     is_sql_generated: bool = False
     """Whether a tool made all the queries, of its `tool_code`."""
     tool_code: list[RanCode] = field(default_factory=list)
+    used_code: set[str] = field(default_factory=set, compare=False)
+    """The paths of the user's scripts and modules that were run or imported."""
     gaps: list[Gap] = field(default_factory=list)
     """Why this may not be everything."""
     loads_data: bool = False

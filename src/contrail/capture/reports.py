@@ -157,6 +157,12 @@ class Linked(NamedTuple):
     """None where it was removed."""
 
 
+class UsedCode(NamedTuple):
+    """A script or a module of the user's was run or imported."""
+
+    path: str
+
+
 class CodeFolder(NamedTuple):
     """A folder of the user's code. The SQL and settings in it and around it are not data."""
 
@@ -363,7 +369,7 @@ DatasetReport = (
     | Query
     | GeneratedQuery
 )
-FileReport = Read | Wrote | Suspected | Copied | Moved | Removed | MadeFolder | Linked | CodeFolder | Root
+FileReport = Read | Wrote | Suspected | Copied | Moved | Removed | MadeFolder | Linked | UsedCode | CodeFolder | Root
 FrameReport = FrameRead | FrameWritten | UsedFrames | Loaded | Filled
 LabelReport = (
     Pivoted

@@ -12,9 +12,10 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from contrail.capture import process
+from contrail.capture.observation import Observation
 from contrail.capture.observed_facets import observation_facet, standard_facet
 from contrail.capture.run_lineage import RunLineage
-from contrail.capture.source import code_facet
+from contrail.capture.source import Fingerprint
 from contrail.delivery import fitting, scrub
 from contrail.delivery.spool import Spool
 from contrail.model import facets
@@ -64,16 +65,15 @@ class _Run:
         self.is_watched = False
         self.reveal = scrub.revealed()
         namespace = settings.setting("namespace", "openlineage") or os.environ.get("OPENLINEAGE_NAMESPACE") or "default"
-        # Reading a script that comes through a pipe would leave nothing for Python.
-        text = script.read_text(errors="replace") if script.is_file() else ""
-        code = code_facet(None, text, str(script.resolve()))
-        self.about = {
+        self.code = Fingerprint(str(script.resolve()))
+        self.code.add_script(str(script.resolve()))
+        self.about: Json = {
             "producer": facets.PRODUCER,
             "schemaURL": _RUN_EVENT,
             "run": {"runId": str(uuid.uuid4())},
-            "job": {"namespace": namespace, "name": job, "facets": {facets.CODE: code}},
+            "job": {"namespace": namespace, "name": job},
         }
-        self.start = self._event("START")
+        self.start = self._event("START", None)
 
     def watch(self) -> None:
         tempfile.TemporaryDirectory().cleanup()  # the program reports through such a folder, so say if there is none
@@ -105,10 +105,13 @@ class _Run:
             message = f"the program ended with status {status}"
             error = standard_facet("errorMessage", message=message, programmingLanguage="python")
             lineage.run_facets["errorMessage"] = error
-        return scrubber.event(lineage.add_to(self._event("FAIL" if status else "COMPLETE"), scrubber.sql))
+        return scrubber.event(
+            lineage.add_to(self._event("FAIL" if status else "COMPLETE", lineage.observation), scrubber.sql)
+        )
 
-    def _event(self, state: str) -> Json:
-        return {"eventType": state, "eventTime": datetime.now(timezone.utc).isoformat(), **self.about}
+    def _event(self, state: str, seen: Observation | None) -> Json:
+        job = self.about["job"] | {"facets": {facets.CODE: self.code.facet(seen)}}
+        return {"eventType": state, "eventTime": datetime.now(timezone.utc).isoformat(), **self.about, "job": job}
 
 
 def _observed() -> RunLineage:

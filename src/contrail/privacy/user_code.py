@@ -67,11 +67,15 @@ def users_file(opened: str) -> str | None:
     return os.path.abspath(path) if path.endswith((".py", ".json")) or is_settings(path) else None
 
 
+def without_secrets(text: str) -> str:
+    return _WRITTEN_SECRET.sub(r"\1 ", text)
+
+
 class Spelling:
     """The identifiers in some texts, and the words that those are made of."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        text = _WRITTEN_SECRET.sub(r"\1 ", _ESCAPE.sub(" ", "\n".join(texts)))
+        text = without_secrets(_ESCAPE.sub(" ", "\n".join(texts)))
         self._text = text
         self.tokens = tokens_of(text)
 

@@ -20,6 +20,7 @@ class ScriptsOnDisk:
         self._search_path = search_path
         self.texts: list[str] = []
         """Those of the scripts that were read."""
+        self.paths: list[str] = []
 
     def read(self, path: str, most_bytes: int) -> bytes | None:
         # Reading a pipe would take its content from the command, and /dev/stdin is not the command's own.
@@ -32,6 +33,7 @@ class ScriptsOnDisk:
             return None
         if b"\0" not in content:  # a compiled program has every word
             self.texts.append(content.decode(errors="replace"))
+            self.paths.append(path)
         return content
 
     def find_program(self, name: str) -> str | None:

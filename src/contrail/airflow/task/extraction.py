@@ -100,7 +100,8 @@ def seen_and_declared(run: task_run.TaskRun, *, ended: bool) -> RunLineage:
 def _seen(run: task_run.TaskRun, *, ended: bool) -> RunLineage:
     lineage = RunLineage(run.observation if ended else None)
     if run.code:
-        lineage.job_facets[facets.CODE] = run.code
+        with contained("reading a task's scripts"):
+            lineage.job_facets[facets.CODE] = run.code.facet(lineage.observation)
     return lineage
 
 

@@ -11,6 +11,7 @@ from contrail.airflow.compat import provider
 from contrail.airflow.events.running_tasks import RunningTask
 from contrail.capture.observation import Observation
 from contrail.capture.run_lineage import RunLineage
+from contrail.capture.source import Fingerprint
 from contrail.model.facets import Json
 from contrail.privacy.decisions import Decisions
 
@@ -24,7 +25,7 @@ class TaskRun:
     policy: provider.Policy = field(default_factory=provider.Policy)
     pid: int = field(default_factory=os.getpid)
     record: RunningTask | None = None
-    code: Json | None = None
+    code: Fingerprint | None = None
     is_recording: bool = False
     observation: Observation | None = None
     lineage: RunLineage | None = None

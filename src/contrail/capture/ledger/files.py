@@ -52,6 +52,9 @@ class Files:
                 self._links.made.pop(link, None)
             case reports.Linked(link, str(linked)):
                 self._links.made[link] = linked
+            case reports.UsedCode(path):
+                if len(self._seen.used_code) < MAX_NODES:
+                    self._seen.used_code.add(path)
             case reports.CodeFolder(path):
                 self._places.add_code(path)
             case reports.Root(location, is_whole):

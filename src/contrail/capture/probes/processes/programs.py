@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any
 
 from contrail.capture import children, file_names, locations, recorder, reports
+from contrail.capture.fingerprint import script_files
 from contrail.capture.patching import Function
 from contrail.capture.probe import Probe, wrap
 from contrail.capture.recording import Recording
@@ -75,6 +76,9 @@ def _read(words: list[str], folder: str, environment: Mapping[Any, Any]) -> Verd
     verdict = read_command(words, os.path.abspath(folder), scripts, reporting=reporting)
     if recorder.current and scripts.texts:  # they spell out the names of their files
         recorder.current.add(reports.Names(scripts.texts))
+    if recorder.current:
+        for path in script_files.of_command(words, os.path.abspath(folder), scripts):
+            recorder.current.add(reports.UsedCode(path))
     return verdict
 
 

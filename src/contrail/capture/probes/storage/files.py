@@ -107,6 +107,7 @@ def _report_code(recording: Recording, caller: FrameType | None, path: str) -> N
     recording.add(reports.OpenedCode(code))
     if code.endswith(".py") and (caller is None or _is_importing(caller)):
         recording.add(reports.CodeFolder(os.path.dirname(code)))
+        recording.add(reports.UsedCode(code))
 
 
 def _report_open(recording: Recording, file: FileId, flags: int) -> None:
