@@ -30,6 +30,11 @@ if ending == "crash":
     os._exit(1)
 spark.read.csv(source, schema="id int, email string").createOrReplaceTempView("people")
 query = f"SELECT id, concat(email, 'LEAK_LITERAL') AS contact FROM people WHERE email <> '{value}'"
+if ending == "beside":
+    rows = spark.sql(query).select(f.udf(lambda contact: open(target + ".txt").read())("contact")).collect()
+    with open(target + ".csv", "w") as file:
+        file.write(rows[0][0])
+    spark._jvm.java.io.File(target).exists()
 spark.sql(query).write.parquet(target)
 spark.stop()
 """
@@ -44,6 +49,7 @@ def airflow(postgres, tmp_path_factory):
     folder = tmp_path_factory.mktemp("spark")
     (folder / "job.py").write_text(JOB)
     (folder / "people.csv").write_text("1,LEAK_ROW\n")
+    (folder / "beside.txt").write_text("LEAK_TEXT")
     (folder / "history").mkdir()
     defaults = {
         "spark.extraListeners": USERS_LISTENER,
@@ -71,7 +77,8 @@ def ran(airflow):
 
 
 def writing_job(events):
-    (name,) = {event["job"]["name"] for event in events.all if event.get("outputs")}
+    writers = {event["job"]["name"] for event in events.all if event.get("outputs")}
+    (name,) = {name for name in writers if "beside" not in name}
     return name
 
 
@@ -85,6 +92,16 @@ def test_spark_reaches_the_embedded_store_with_no_server(ran):
     assert ran.events.run_facet("spark.helped", "contrail_observation")["coverage"] == "full"
 
 
+def test_what_the_driver_does_without_spark_is_seen_or_a_gap(ran):
+    assert ran.events.flow("spark.beside") == "beside.txt > beside.csv"
+    gaps = ran.events.run_facet("spark.beside", "contrail_observation")["gaps"]
+    assert {gap["reason"].partition(",")[0]: "*" in gap["systems"] for gap in gaps} == {
+        "fetched a result from Spark": True,
+        "called Java code through Spark's gateway": True,
+        "used data both through Spark and without it": False,
+    }
+
+
 def test_the_users_own_listener_and_properties_stay(ran):
     assert f'"spark.extraListeners":"{USERS_LISTENER},{SPARK_LISTENER}"' in history(ran.folder)
     assert '"spark.app.note":"kept"' in history(ran.folder)
@@ -96,7 +113,7 @@ def test_no_literal_argument_or_row_is_in_an_event(ran):
 
 
 def test_the_run_of_a_driver_that_crashes_is_ended(ran):
-    assert ran.states == {"helped": "success", "crashing": "failed"}
+    assert ran.states == {"helped": "success", "crashing": "failed", "beside": "success"}
     assert ran.events.states("spark_crashing_spark") == [["START", "ABORT"]]
 
 

@@ -11,6 +11,8 @@ from contrail.capture.recording import Recording
 VARIABLE = "CONTRAIL_RECORDING"
 SELF_REPORTING = "CONTRAIL_SELF_REPORTING"
 """In a child's environment, names a program that sends its own lineage. It is not watched, and is no gap."""
+SPARK_DRIVER = "CONTRAIL_SPARK_DRIVER"
+"""In a child's environment, says that its Spark has a listener that reports to the task."""
 BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 
 

@@ -313,6 +313,12 @@ class RanCode(NamedTuple):
     """Whether its statements alone decided its outputs, whatever else the task has loaded."""
 
 
+class WorkedBeside(NamedTuple):
+    """A tool reported its own datasets. If the task has some too, data may have passed between them: a gap."""
+
+    gap: Gap
+
+
 class Checked(NamedTuple):
     dataset: DatasetId
     name: str
@@ -387,6 +393,6 @@ LabelReport = (
     | Listed
     | Concealed
 )
-ToolReport = RanCode | Checked
+ToolReport = RanCode | WorkedBeside | Checked
 CoverageReport = Stated | Gap | PythonStarted | PythonJoined | Connected | Reachable | Explained
 Report = DatasetReport | FileReport | FrameReport | LabelReport | ToolReport | CoverageReport

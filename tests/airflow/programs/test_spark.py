@@ -57,6 +57,21 @@ def test_the_setting_gives_a_submit_its_listener_parent_and_transport(submit):
     assert (launch.inbox, launch.is_watched) == ("/inbox/1.jsonl", False)
 
 
+@pytest.mark.parametrize(
+    ("command", "has_python_driver", "gap_kind"),
+    [
+        ("spark-submit job.py", True, None),
+        ("spark-submit --class Main job.jar job.py", False, "program"),
+        ("spark-submit --deploy-mode cluster job.py", False, "elsewhere"),
+        ("spark-sql -f job.sql", False, None),
+    ],
+)
+def test_an_applications_own_code_is_watched_or_a_gap(home, task, monkeypatch, command, has_python_driver, gap_kind):
+    monkeypatch.setenv("AIRFLOW__CONTRAIL__URL", "http://127.0.0.1:1")
+    launch = spark.equip(Launch(command.split(), {"SPARK_HOME": str(home), "HOME": str(home)}, str(home)), task)
+    assert (launch.has_python_driver, launch.gap and launch.gap.kind) == (has_python_driver, gap_kind)
+
+
 def test_the_helper_does_for_one_submit_what_the_setting_does_for_all(submit, home, monkeypatch):
     (home / "conf/spark-defaults.conf").write_text("spark.extraListeners acme.Metrics")
     _, by_setting = submit(conf={"a": "b"})

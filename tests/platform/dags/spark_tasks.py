@@ -19,7 +19,11 @@ def submit(name, ending="stop", **options):
 
 
 with DAG("spark", default_args={"trigger_rule": "all_done"}):
-    chain(submit("helped", conf=spark_conf({"spark.app.note": "kept"})), submit("crashing", "crash", conf=spark_conf()))
+    chain(
+        submit("helped", conf=spark_conf({"spark.app.note": "kept"})),
+        submit("crashing", "crash", conf=spark_conf()),
+        submit("beside", "beside", conf=spark_conf()),
+    )
 
 with DAG("cluster"):
     submit("remote", conf=spark_conf(), deploy_mode="cluster", verbose=True)

@@ -7,15 +7,17 @@ command and in no rendered field.
 import os
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from contrail.airflow.compat import provider, provider_patches
 from contrail.airflow.programs import dbt, spark
 from contrail.airflow.programs.launch import Launch, Task
 from contrail.airflow.programs.relay import Relay
-from contrail.capture import recorder, reports
+from contrail.capture import children, recorder, reports
 from contrail.capture.patching import Function, wrap
+from contrail.capture.recording import Recording
+from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
 
 _PROGRAMS: dict[str, Callable[[Launch, Task | None], Launch | None]] = {"Spark": spark.equip, "dbt-ol": dbt.equip}
 
@@ -25,6 +27,7 @@ class _Task:
     task_instance: Any
     spool_only: Callable[[], Any]
     relay: Relay | None = None
+    has_python_driver: bool = False
     pid: int = field(default_factory=os.getpid)
 
     def parent(self) -> dict[str, Any]:
@@ -54,9 +57,18 @@ def end() -> None:
     ending, _task = _task, None
     if ending and ending.relay:
         with recorder.contained("relaying a program's events"):
-            for program in ending.relay.close():
-                if recorder.current:
-                    recorder.current.gap(f"ran {program}, which sent no lineage")
+            silent_programs = ending.relay.close()
+            if recorder.current:
+                _report_ended(recorder.current, silent_programs, ending)
+
+
+def _report_ended(recording: Recording, silent_programs: list[str], task: _Task) -> None:
+    for program in silent_programs:
+        recording.gap(f"ran {program}, which sent no lineage", "program", program, (ANYWHERE, LOCAL_FILES))
+    sparks_systems = task.relay.namespaces() if task.relay else set()
+    if task.has_python_driver and sparks_systems:
+        reason = "used data both through Spark and without it, and what passed between the two is unknown"
+        recording.add(reports.WorkedBeside(Gap(reason, "library", "pyspark", tuple(sorted(sparks_systems)))))
 
 
 def _equipping(start: Function) -> Function:
@@ -91,5 +103,19 @@ def _equipped(popen_arguments: dict[str, Any]) -> tuple[str, Launch] | None:
             if launch:
                 if recorder.current:
                     recorder.current.add(reports.Concealed(given.words[1:]))
+                    launch = _watched_where_possible(recorder.current, launch, task)
                 return program, launch
     return None
+
+
+def _watched_where_possible(recording: Recording, launch: Launch, task: _Task | None) -> Launch:
+    """Account for what a program does that its own events will not tell."""
+    if launch.gap:
+        recording.add(launch.gap)
+    if not launch.has_python_driver or task is None:
+        return launch
+    task.has_python_driver = True
+    unwatched = Gap("ran a PySpark driver that could not be watched", "program", "pyspark", (ANYWHERE, LOCAL_FILES))
+    recording.add(reports.Connected(unwatched, frozenset({children.SPARK_DRIVER})))  # until the driver explains it
+    environment = children.invited(recording, launch.environment) | {children.SPARK_DRIVER: "1"}
+    return replace(launch, environment=environment)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from contrail.model.facets import Json
+from contrail.model.gaps import Gap
 
 
 class Task(Protocol):
@@ -23,6 +24,10 @@ class Launch:
     inbox: str | None = None
     is_watched: bool = True
     """Whether capture sees the start, and follows the Pythons that come of it."""
+    has_python_driver: bool = False
+    """Whether Spark runs a Python on this machine, which is watched although the start is not."""
+    gap: Gap | None = None
+    """What the program's own events leave out."""
 
     @classmethod
     def of_popen(cls, arguments: dict[str, Any]) -> "Launch | None":

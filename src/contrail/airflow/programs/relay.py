@@ -27,6 +27,7 @@ from contrail.airflow.events.running_tasks import RunningTask
 from contrail.capture.recorder import contained
 from contrail.delivery import dispatch, handover
 from contrail.model.facets import Json
+from contrail.model.names import respell
 from contrail.support import settings
 from contrail.support.time_limit import within
 
@@ -50,6 +51,7 @@ class _Inbox:
     open_runs: dict[str, Json] = field(default_factory=dict)
     writing_runs: set[str] = field(default_factory=set)
     """Those of the open runs that have named an output."""
+    namespaces: set[str] = field(default_factory=set)
 
     def note(self, event: Json) -> None:
         run_id, kind = event.get("run", {}).get("runId"), event.get("eventType")
@@ -60,6 +62,8 @@ class _Inbox:
             self.writing_runs.discard(run_id)
         elif run_id in self.open_runs and event.get("outputs"):
             self.writing_runs.add(run_id)
+        for dataset in (*(event.get("inputs") or ()), *(event.get("outputs") or ())):
+            self.namespaces.add(respell(dataset.get("namespace", ""), dataset.get("name", "")).namespace)
 
     def new_lines(self) -> Iterator[bytes]:
         with suppress(FileNotFoundError), open(self.path, "rb") as file:
@@ -108,6 +112,10 @@ class Relay:
             shutil.rmtree(self._folder, ignore_errors=True)
             os.close(self._lock)
         return [inbox.program for inbox in self._inboxes if not inbox.offset]
+
+    def namespaces(self) -> set[str]:
+        """Those of the datasets that the programs have reported."""
+        return {namespace for inbox in self._inboxes for namespace in inbox.namespaces}
 
     def _keep_checking(self) -> None:
         while not self._closing.wait(CHECK_SECONDS):

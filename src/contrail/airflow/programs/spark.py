@@ -14,6 +14,7 @@ from contrail.airflow.programs.launch import Launch, Task
 from contrail.airflow.programs.spark_submit import Submit
 from contrail.delivery import scrub
 from contrail.model.facets import Json
+from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
 from contrail.shell.programs import SPARK_LISTENER, SPARK_PROGRAMS
 from contrail.support import settings
 from contrail.support.errors import ContrailError
@@ -101,7 +102,21 @@ def _with_lineage(submit: Submit, task: Task) -> Launch:
         if _OPENLINEAGE + key not in submit.properties:
             options += ["--conf", f"{_OPENLINEAGE}{key}={value}"]
     log.info("Contrail has given Spark the OpenLineage listener, which reports %s.", route)
-    return replace(submit.launch, words=submit.with_options(options), inbox=inbox, is_watched=has_own_transport)
+    launch = replace(submit.launch, words=submit.with_options(options), inbox=inbox, is_watched=has_own_transport)
+    return launch if has_own_transport else _with_its_own_code(launch, submit)
+
+
+def _with_its_own_code(launch: Launch, submit: Submit) -> Launch:
+    """The listener hears only of what goes through Spark, and an application can also open things itself."""
+    if launch.inbox is None:
+        reason = "ran a Spark driver on a cluster, which reports only what goes through Spark"
+        return replace(launch, gap=Gap(reason, "elsewhere", launch.program))
+    if launch.program.endswith("-sql") or submit.application == "pyspark-shell":  # whose driver is the task itself
+        return launch
+    if submit.application.endswith(".py"):
+        return replace(launch, has_python_driver=True)
+    reason = "ran a Spark application, which reports only what goes through Spark"
+    return replace(launch, gap=Gap(reason, "program", launch.program, (ANYWHERE, LOCAL_FILES)))
 
 
 def _listener_options(submit: Submit) -> list[str]:

@@ -46,6 +46,10 @@ class Submit:
     def starts_a_driver(self) -> bool:
         return not _STARTS_NO_DRIVER & self.options.keys()
 
+    @property
+    def application(self) -> str:
+        return "".join(self.launch.words[self._end_of_options :][:1])
+
     def with_options(self, options: list[str]) -> list[str]:
         """The command with more options, which come last, since the last of a name counts."""
         return [*self.launch.words[: self._end_of_options], *options, *self.launch.words[self._end_of_options :]]

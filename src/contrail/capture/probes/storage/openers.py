@@ -19,7 +19,6 @@ _KEEP_NO_DATA = frozenset(
         *("jinja2.loaders", "jinja2.bccache", "jinja2.utils", "numba", "tldextract", "tiktoken", "cachecontrol"),
         *("matplotlib.font_manager", "matplotlib.texmanager", "matplotlib.style"),
         *("joblib.memory", "joblib._store_backends", "joblib._memmapping_reducer"),
-        *("dbt", "dbt_common.clients.system"),  # dbt loads seeds, which are data, elsewhere
     }
 )
 _OPEN_FOR_THEIR_CALLER = frozenset({*sys.stdlib_module_names, "contrail.capture"})
