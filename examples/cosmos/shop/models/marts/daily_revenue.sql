@@ -1,0 +1,3 @@
+select day, sum(amount) as revenue
+from {{ ref('sales') }}
+group by day

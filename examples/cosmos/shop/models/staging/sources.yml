@@ -1,0 +1,5 @@
+sources:
+  - name: landing
+    tables:
+      - name: customers
+      - name: orders
