@@ -28,9 +28,7 @@ class Notes(Generic[T]):
             self._by_address[id(owner), type(owner)] = note
 
     def get(self, owner: object) -> T | None:
-        if type(owner).__weakrefoffset__:
-            return self._weak.get(owner)
-        return self._by_address.get((id(owner), type(owner)))
+        return self._by_address.get((id(owner), type(owner))) or self._weak.get(owner)
 
     def discard(self, owner: object) -> None:
         self._by_address.pop((id(owner), type(owner)), None)

@@ -4,7 +4,8 @@ Its trace callback is not used: it exposes bind values.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -25,12 +26,20 @@ _STATEMENTS = ("execute", "executemany", "executescript")
 
 
 class _SqliteWatch(Watch):
-    """A plain connection allows no weak reference, so it is lent to its watch for the length of each call."""
+    """A plain connection allows no weak reference, so it is lent to its watch while that may need it."""
 
     def __init__(self) -> None:
         lent: list[Any] = []
         super().__init__(Sqlite(lambda: lent[-1] if lent else None, sys.modules["sqlite3"]))
-        self.lent = lent
+        self._lent = lent
+
+    @contextmanager
+    def lending(self, connection: Any) -> Iterator[None]:
+        self._lent.append(connection)
+        try:
+            yield
+        finally:
+            self._lent.pop()
 
 
 _watches: connections.Notes[_SqliteWatch] = connections.Notes()
@@ -62,37 +71,39 @@ def _on_open(recording: Recording, caller: FrameType | None, connection: object)
 
 
 def _running(name: str, run: Function) -> Function:
+    is_script, is_batch = name == "executescript", name == "executemany"
+
     def run_watched(cursor: Any, /, *args: Any) -> Any:
         connection = cursor.connection
         watch = _watch_of(connection)
         if watch is None or not args:
             return run(cursor, *args)
         sql = args[0]
-        watch.lent.append(connection)
-        try:
-            if name == "executescript" and _commits_before_a_script(connection, watch):
+        if is_script and _commits_before_a_script(connection):
+            with watch.lending(connection):
                 watch.committed()
-            changes = _changes(connection) if name == "executemany" else None
-            try:
-                run(cursor, *args)
-            except Exception as error:
+        changes = _changes(connection) if is_batch else None
+        try:
+            run(cursor, *args)
+        except Exception as error:
+            with watch.lending(connection):
                 if changes is not None and _changes(connection) != changes and not _was_rolled_back(connection):
                     watch.executed(sql, None, connection.in_transaction)  # the rows before the bad one stay
-                watch.failed(error, sql, args[1:], atomic=name != "executescript")
-                raise
-            # RETURNING is counted only as its rows are fetched.
-            rows = cursor.rowcount if name != "executescript" and cursor.description is None else -1
-            if not watch.repeated(sql, rows, connection.in_transaction):
+                watch.failed(error, sql, args[1:], atomic=not is_script)
+            raise
+        # RETURNING is counted only as its rows are fetched.
+        rows = cursor.rowcount if not is_script and cursor.description is None else -1
+        if not watch.repeated(sql, rows, connection.in_transaction):
+            with watch.lending(connection):
                 watch.executed(sql, rows, connection.in_transaction, args[1:])
-            return cursor
-        finally:
-            watch.lent.pop()
+        return cursor
 
     return run_watched
 
 
-def _commits_before_a_script(connection: Any, watch: Watch) -> bool:
-    return getattr(connection, "autocommit", -1) == -1 and not watch.database.has_committed()
+def _commits_before_a_script(connection: Any) -> bool:
+    is_open = _changes(connection) is not None
+    return is_open and connection.in_transaction and getattr(connection, "autocommit", -1) == -1
 
 
 def _changes(connection: Any) -> int | None:
@@ -123,11 +134,8 @@ def _then(tell: Callable[..., None]) -> Callable[[Function], Function]:
         def method_watched(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
             result = method(connection, *args, **kwargs)
             if watch := _watch_of(connection):
-                watch.lent.append(connection)
-                try:
+                with watch.lending(connection):
                     tell(watch, *args, **kwargs)
-                finally:
-                    watch.lent.pop()
             return result
 
         return method_watched
