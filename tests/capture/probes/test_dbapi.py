@@ -205,14 +205,14 @@ import _sqlite3
 from contrail.capture import process, recorder
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
-from contrail.capture.probes.databases import dbapi
+from contrail.capture.probes.databases import dbapi, sessions
 
 process.start()
 db = _sqlite3.connect(":memory:")
 db.execute("CREATE TABLE dst (id)")
 with recorder.guarded("a test"):
     dbapi.watch(db, Watch(Remote.at("mssql", "db", None, "shop", None)))
-dbapi.session_of(db).holds_writes = {holds_writes}
+sessions.find(db).holds_writes = {holds_writes}
 db.cursor().execute("INSERT INTO dst VALUES (1)")
 {end}
 seen = process.stop()
@@ -224,6 +224,7 @@ print([table.name for table in seen.outputs], seen.reasons[1:])
     ("holds_writes", "end", "outputs", "reasons"),
     [
         (True, "db.rollback()", [], []),
+        (True, "db.rollback(); db.execute('DELETE FROM dst'); db.commit()", ["shop.dbo.dst"], []),
         (True, "with db: pass", ["shop.dbo.dst"], []),
         (None, "db.close()", ["shop.dbo.dst"], [UNKNOWN_COMMIT]),
     ],

@@ -15,7 +15,7 @@ from contrail.capture.databases.watch import Watch
 from contrail.capture.observation import Observation
 from contrail.capture.patching import Call, Function, observe, wrap
 from contrail.capture.probe import attached
-from contrail.capture.probes.databases import dbapi
+from contrail.capture.probes.databases import dbapi, sessions
 from contrail.capture.recording import Recording
 from contrail.capture.run_lineage import RunLineage
 from contrail.capture.weak_map import WeakMap
@@ -76,7 +76,7 @@ def _on_extra(recording: Recording, call: Call) -> None:
     job = call.argument(3, "value")
     if not isinstance(job.get("sql"), str):
         return
-    if dbapi.is_installed(type(hook).__module__):  # a module of the user's may connect to anything else too
+    if sessions.is_installed(type(hook).__module__):  # a module of the user's may connect to anything else too
         recording.add(reports.Explained(type(hook).__module__))
     recording.add(reports.Explained("airflow.providers.common.sql.hooks.sql"))
     if systems.of_client(getattr(hook, "conn_type", None) or "").dialect in recording.driver_dialects:
@@ -135,12 +135,12 @@ def _handing_out(get_conn: Function) -> Function:
 
 
 def _watch_connection(hook: Any, connection: Any) -> None:
-    if not dbapi.is_watched(connection):
+    if not sessions.is_watched(connection):
         named = _watch_of(hook, None, None)
         if named is None:
             raise LookupError("the hook's database has no name")
         dbapi.watch(connection, Watch(copy.copy(named.database)))
-    dbapi.note_handed_out(connection)
+    sessions.note_handed_out(connection)
 
 
 def _connection_id(hook: Any) -> str | None:

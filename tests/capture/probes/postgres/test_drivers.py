@@ -17,6 +17,7 @@ import psycopg2.extras
 import psycopg2.sql
 import pytest
 import sqlalchemy
+from sqlalchemy.ext.asyncio import create_async_engine
 
 from contrail.capture import probes
 from tests.support.postgres_world import COPIED, COPY
@@ -218,3 +219,16 @@ def test_an_asyncpg_pool_from_before_the_task(url, recorded):
 
     probes.install()
     assert asyncio.run(main()).flow == "raw.src > mart.dst"
+
+
+@pytest.mark.parametrize(("name", "rows"), [("asyncpg", None), ("psycopg", 2)])
+def test_an_asynchronous_engine_is_left_to_its_drivers_probe(url, recorded, name, rows):
+    async def main():
+        engine = create_async_engine(url.replace("postgresql:", f"postgresql+{name}:"))
+        async with engine.begin() as connection:
+            await connection.exec_driver_sql(COPY)
+        await engine.dispose()
+
+    with recorded() as seen:
+        asyncio.run(main())
+    assert (seen.flow, seen.outputs["mart.dst"].rows) == ("raw.src > mart.dst", rows)

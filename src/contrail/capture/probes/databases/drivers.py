@@ -11,8 +11,8 @@ from contrail.capture.databases.mysql import MySql, opening_statements
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, wrap
-from contrail.capture.probes.databases import connections, dbapi
-from contrail.capture.probes.databases.dbapi import Habits, given_sql
+from contrail.capture.probes.databases import connections, dbapi, sessions
+from contrail.capture.probes.databases.sessions import Habits, given_sql
 
 
 class Driver(NamedTuple):
@@ -23,7 +23,7 @@ class Driver(NamedTuple):
     """Gets the open connection, and the call that opened it."""
     classes: Sequence[str] = ()
     """The package's base classes of connections and cursors. A task may make one of these without the opener."""
-    habits: Habits = dbapi.PLAIN
+    habits: Habits = sessions.PLAIN
     native_packages: Sequence[str] = ()
 
 
@@ -48,7 +48,7 @@ def _watch_mysql_connector(connection: Any, call: Call) -> Watch:
     return Watch(MySql(connect, options), opening_statements(options))
 
 
-def _use(position: int) -> dbapi.SqlOf:
+def _use(position: int) -> sessions.SqlOf:
     def sql(call: Call) -> str:
         database = call.argument(position, "database")
         return f"USE {backticked(database)}" if database else ""

@@ -7,7 +7,7 @@ from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Function
 from contrail.capture.probe import Probe, wrap
-from contrail.capture.probes.databases import connections, dbapi
+from contrail.capture.probes.databases import connections, dbapi, sessions
 
 
 def _handing_out(raw_connection: Function) -> Function:
@@ -28,13 +28,13 @@ def _handing_out(raw_connection: Function) -> Function:
 
 def _watch(engine: Any, pooled: Any) -> None:
     connection, dialect = pooled.dbapi_connection, engine.dialect
-    if not dbapi.is_watched(connection) and not dbapi.is_watched(pooled.driver_connection):
+    if not sessions.is_watched(connection) and not sessions.is_watched(pooled.driver_connection):
         url = engine.url
         database = Remote.at(dialect.name, url.host, url.port, url.database, dialect.default_schema_name, url.query)
         dbapi.watch(connection, Watch(database))
     level = engine.get_execution_options().get("isolation_level")
     _note_isolation(connection, level or getattr(dialect, "_on_connect_isolation_level", None))
-    dbapi.note_handed_out(connection)
+    sessions.note_handed_out(connection)
 
 
 def _setting_options(set_options: Function) -> Function:
@@ -49,7 +49,7 @@ def _setting_options(set_options: Function) -> Function:
 
 
 def _note_isolation(connection: Any, level: str | None) -> None:
-    if session := dbapi.session_of(connection):
+    if session := sessions.find(connection):
         session.holds_writes = level != "AUTOCOMMIT"
 
 
