@@ -22,6 +22,11 @@ def frame_in_sql(_):
     duckdb.sql("COPY (SELECT s.contact, r.mail, 7 AS batch FROM 'shops.csv' s, renamed r) TO 'out.csv'")
 
 
+def frame_as_filter(_):
+    wanted = pd.read_csv("people.csv").rename(columns={"email": "mail"})  # noqa: F841
+    duckdb.sql("COPY (SELECT city FROM 'shops.csv' WHERE contact IN (SELECT mail FROM wanted)) TO 'out.csv'")
+
+
 def constant(db):
     db.execute("INSERT INTO out(id, email) SELECT id, 'none' FROM people")
 
@@ -52,6 +57,7 @@ def rows_through_a_scratch_table(db):
     [
         (frames, "people.csv", {"id", "name", "contact"}),
         (frame_in_sql, "people.csv", {"mail"}),
+        (frame_as_filter, "people.csv", set()),
         (constant, "people", set()),
         (parameter_without_loading, "people", set()),
         (constant_after_loading, "people", set()),

@@ -83,6 +83,9 @@ class GapFinder:
         readers = self._users(READ, dataset_ids)
         # A dataset that is handed along its DAG is still there for the tasks after its reader.
         holders = {key: writers[key] | self._in_dags_of(writers[key], readers[key]) for key in dataset_ids}
+        unwritten = {key: readers[key] for key in dataset_ids if not writers[key]}
+        for key, likely_writers in self._reaching(self._blind_near(unwritten, "before")).items():
+            holders[key].update(task.job_id for task in likely_writers)
         near = self._blind_near(holders, "after")
         return self._within_scope({key: near[key] | readers[key] for key in dataset_ids})
 

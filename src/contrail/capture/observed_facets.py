@@ -124,8 +124,12 @@ def _field(column: Column) -> Json:
 def _origins(origins: Origins) -> Json:
     if not origins.unknown and not origins.constant:
         return {}
-    unknown = sorted(origins.unknown, key=str)
-    return {facets.ORIGINS: {"unknown": unknown, "constant": sorted(origins.constant - origins.unknown)}}
+    marks = {
+        "unknown": sorted(name for name in origins.unknown if name is not None),
+        "unknownRows": None in origins.unknown,
+        "constant": sorted(origins.constant - origins.unknown),
+    }
+    return {facets.ORIGINS: marks}
 
 
 def _column_lineage(edges: Iterable[ColumnEdge[DatasetId]]) -> Json:

@@ -56,7 +56,8 @@ class FieldLineage(_Part):
 
 
 class Origins(_Part):
-    unknown: list[str | None] | None = None
+    unknown: list[str] | None = None
+    unknown_rows: bool = False
     constant: list[str] | None = None
 
 

@@ -87,7 +87,10 @@ def _edge(source_id: int, column: str, target: str | None, step: f.Transformatio
 
 
 def _marks(origins: f.Origins) -> Iterator[MappedColumn]:
-    for subtype, columns in ((UNKNOWN, origins.unknown), (CONSTANT, origins.constant)):
+    unknown: list[str | None] = [*(origins.unknown or ())]
+    if origins.unknown_rows:
+        unknown.append(None)
+    for subtype, columns in ((UNKNOWN, unknown), (CONSTANT, origins.constant)):
         for column in columns or ():
             yield MappedColumn(NO_SOURCE, "", column, "DIRECT", subtype, masking=False, inferred=False)
 
