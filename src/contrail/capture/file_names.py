@@ -15,6 +15,7 @@ _NEVER_DATA = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _IN_A_VIRTUALENV = re.compile(r"(?:python|pip)[-\d.]*|(?:de)?activate(?:\.\w+)?", re.IGNORECASE)
+_JOBLIB_RESULT = re.compile(r"/[0-9a-f]{32}$")
 _CODE_OR_SETTINGS = re.compile(
     r"""
       .*\.(?:sql|hql|sh|pth|j2|jinja2?|tmpl|ipynb|cfg|ini|conf|cnf|toml|ya?ml|properties)
@@ -40,6 +41,8 @@ def is_never_data(path: str) -> bool:
         return True
     if folder.endswith("/bin"):
         return bool(_IN_A_VIRTUALENV.fullmatch(name))
+    if name == "output.pkl":
+        return bool(_JOBLIB_RESULT.search(folder))
     return "/secrets/" in path and not is_table(path)
 
 

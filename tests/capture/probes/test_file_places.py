@@ -99,6 +99,7 @@ def test_a_commands_log_is_no_dataset_until_a_task_reads_it(folder):
 
 def test_programs_credentials_and_locks_are_data_nowhere(folder):
     names = ["ca.pem", ".env", "helper.py", "secrets.yaml", "credentials.json", "secrets/db", "job.pid", "job.lock"]
+    names.append(f"joblib/job/square/{'e5' * 16}/output.pkl")
     with record(folder) as seen:
         for name in names:
             write(name)
