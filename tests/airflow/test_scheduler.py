@@ -167,6 +167,11 @@ def test_a_table_outlet_takes_its_namespace_from_its_connection(events):
     assert (table["namespace"], table["name"]) == ("postgres://db.invalid:5432", "wh.mart.declared")
 
 
+def test_what_the_dag_file_has_read_is_an_input_of_the_task_that_uses_it(events):
+    assert "in.csv" in events.datasets("lifecycle.chosen", "inputs")
+    assert "in.csv" not in events.datasets("lifecycle.retried", "inputs")
+
+
 def test_a_virtualenv_is_seen_into(events):
     assert events.flow("lifecycle.in_virtualenv") == "in.csv > from_virtualenv.csv"
     assert events.run_facet("lifecycle.in_virtualenv", "contrail_observation")["coverage"] == "full"

@@ -15,6 +15,7 @@ from contrail.airflow.task import own_events
 
 DATA = Path(os.environ["TEST_DATA"])
 EVENTS = DATA.parent / "events.jsonl"
+HEADER = (DATA / "in.csv").read_text().split()[0]
 
 
 class Deferring(BaseOperator):
@@ -54,7 +55,7 @@ with DAG("lifecycle"):
 
     @task(outlets=[contrail.Table(schema="mart", name="declared", conn_id="warehouse")])
     def chosen():
-        pass
+        assert HEADER
 
     @task.virtualenv(system_site_packages=False, expect_airflow=False)
     def in_virtualenv(folder):

@@ -21,7 +21,17 @@ from tests.support.programs import require_program
 
 PROJECT = Path(__file__).parents[3]
 SWITCHED_OFF = [f"{name}-{probe}" for name, probe in programs.NEEDS]
-NO_DATA = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib/", f"{sys.prefix}/", f"{sys.base_prefix}/", f"{PROJECT}/")
+NO_DATA = (
+    "/proc/",
+    "/sys/",
+    "/dev/",
+    "/etc/",
+    "/usr/",
+    "/lib/",
+    f"{sys.prefix}/",
+    f"{sys.base_prefix}/",
+    f"{PROJECT}/",
+)
 
 
 @dataclass

@@ -180,6 +180,7 @@ class Listener:
                 supervisor.before_pausing(_send_progress)
                 supervisor.before_succeeding(_tell_readers)
                 runtime.before_switching_user(other_user.prepare_for)
+                watching.watch_dag_import()
             elif runtime.is_starting_the_scheduler():
                 scheduler_upkeep.start()
                 shared_decisions.prepare_for_teams()

@@ -10,6 +10,7 @@ from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.events.running_tasks import RunningTask
 from contrail.airflow.task import code, concealed, declared, hooks, task_run, transport, xcom_lineage
 from contrail.capture import patching, probes, process, reports
+from contrail.capture.import_reads import ImportReads
 from contrail.capture.observation import Observation
 from contrail.capture.recorder import contained
 from contrail.model.gaps import Gap
@@ -17,6 +18,8 @@ from contrail.support import settings
 
 DESCRIBE_SECONDS = 2
 FINISH_SECONDS = 60
+
+_import_reads = ImportReads()
 
 
 @functools.cache
@@ -33,8 +36,13 @@ def prepare() -> None:
     runtime.hide_virtualenv_building()
 
 
+def watch_dag_import() -> None:
+    _import_reads.listen(_airflows_own_files())
+
+
 def open_run(task_instance: Any, *, muted: bool) -> None:
     """Gather what the task's first event needs."""
+    _import_reads.stop()
     run = task_run.current
     run.policy = provider.Policy(emit=False) if muted else provider.task_policy(task_instance.task)
     run.task_instance = task_instance
@@ -59,6 +67,8 @@ def start() -> None:
     recording.add(reports.Settings(code.written_templates(run.task)))
     for folder in _code_folders(run.task):
         recording.add(reports.CodeFolder(folder))
+    function = code.function_of(getattr(run.task, "python_callable", None))
+    _import_reads.report(recording, [function, type(run.task)], code.written_templates(run.task))
     concealed.report_entries(recording, run.task)
     xcom_lineage.report_early_pulls(recording)
     programs.begin(run.task_instance, spool_only=transport.ContrailTransport)
