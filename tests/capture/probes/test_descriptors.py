@@ -15,6 +15,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from contrail.capture.probes.storage import descriptors
 from tests.support.recording import record
 
 
@@ -116,6 +117,15 @@ def test_files_that_were_open_before_count_by_their_use(folder):
     assert [seen.inputs[name].evidence for name in ("in.csv", "sub/in.csv")] == ["observed", "inferred"]
 
 
+def test_what_the_host_holds_open_is_not_the_tasks(folder, monkeypatch):
+    monkeypatch.setattr(descriptors, "_hosts_files", set())
+    with open("scheduler.txt", "w") as output:
+        descriptors.leave_to_host()
+        with record(folder) as seen:
+            print("a task has started", file=output, flush=True)
+    assert seen.flow == ">"
+
+
 @pytest.mark.parametrize(("output", "flow"), [("out.csv", "in.csv > out.csv"), ("messages.txt", "in.csv >")])
 def test_standard_streams_that_a_shell_has_redirected(folder, output, flow):
     program = f"""
@@ -131,22 +141,3 @@ print(seen.flow, file=sys.stderr)
             [sys.executable, "-c", program], stdin=source, stdout=target, stderr=subprocess.PIPE, text=True, cwd=root
         )
     assert done.stderr.strip() == flow
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-def test_the_log_of_the_worker_that_forked_a_task_is_no_output(folder):
-    program = f"""
-import os, sys
-from tests.support.recording import record
-if os.fork():
-    sys.exit(os.wait()[1])
-workers = os.dup(1)
-os.dup2(2, 1)
-with record({str(folder)!r}) as seen:
-    os.write(workers, b"heartbeat")
-print(seen.flow)
-"""
-    root = Path(__file__).parents[3]
-    with open("worker.out", "w") as log:
-        done = subprocess.run([sys.executable, "-c", program], stdout=log, stderr=subprocess.PIPE, text=True, cwd=root)
-    assert done.stderr.strip() == ">"

@@ -12,6 +12,7 @@ from contrail.airflow.task import code, concealed, declared, hooks, task_run, tr
 from contrail.capture import patching, probes, process, reports
 from contrail.capture.import_reads import ImportReads
 from contrail.capture.observation import Observation
+from contrail.capture.probes.storage import descriptors
 from contrail.capture.recorder import contained
 from contrail.model.gaps import Gap
 from contrail.support import settings
@@ -37,6 +38,7 @@ def prepare() -> None:
 
 
 def watch_dag_import() -> None:
+    descriptors.leave_to_host()
     _import_reads.listen(_airflows_own_files())
 
 

@@ -13,6 +13,8 @@ from contrail.model.lineage import FileId
 
 _DATABASE_PARTS = ("-wal", "-shm", "-journal", ".wal")
 
+_hosts_files: set[str] = set()
+
 
 def path_of(descriptor: int) -> str | None:
     """None for what has no path, as a pipe or a deleted file, and for a descriptor that is not open."""
@@ -31,6 +33,18 @@ def is_writable(descriptor: int) -> bool:
     return fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
 
 
+def _open_descriptors() -> list[int]:
+    try:
+        return [int(name) for name in os.listdir("/dev/fd")]
+    except OSError:
+        return []
+
+
+def leave_to_host() -> None:
+    """The files that are open before any of the user's code has run are Airflow's own, as its scheduler's output is."""
+    _hosts_files.update(filter(None, map(path_of, _open_descriptors())))
+
+
 class _OpenFile(NamedTuple):
     descriptor: int
     file: FileId
@@ -44,19 +58,20 @@ class OpenBefore:
 
     def __init__(self) -> None:
         self._files: list[_OpenFile] = []
-        with suppress(OSError):
-            for name in os.listdir("/dev/fd"):
-                with suppress(OSError):  # the listing's own descriptor is closed by now
-                    self._note(int(name))
+        for descriptor in _open_descriptors():
+            with suppress(OSError):  # the listing's own descriptor is closed by now
+                self._note(descriptor)
 
     def _note(self, descriptor: int) -> None:
         status = os.fstat(descriptor)
         path = path_of(descriptor) if stat.S_ISREG(status.st_mode) else None
-        if path is None or file_names.is_never_data(path) or locations.is_ignored(path):
+        if path is None or path in _hosts_files or file_names.is_never_data(path) or locations.is_ignored(path):
             return
         flags = fcntl.fcntl(descriptor, fcntl.F_GETFL)
         is_readable = flags & os.O_ACCMODE != os.O_WRONLY
-        if _is_log(path) or path.endswith(_DATABASE_PARTS) or (is_readable and _is_database(descriptor)):
+        if _is_log(path) or (is_writable(descriptor) and file_names.is_log(path)):
+            return
+        if path.endswith(_DATABASE_PARTS) or (is_readable and _is_database(descriptor)):
             return
         position = os.lseek(descriptor, 0, os.SEEK_CUR)
         state = (status.st_mtime_ns, status.st_size)
@@ -91,9 +106,7 @@ def _is_log(path: str) -> bool:
         return False
     handlers = [reference() for reference in getattr(sys.modules.get("logging"), "_handlerList", ())]
     logged_to = {os.path.realpath(file) for handler in handlers if (file := getattr(handler, "baseFilename", None))}
-    # Airflow gives a task streams of its own, and leaves open a copy of those that the scheduler or worker had.
-    parents_streams = {os.path.realpath(f"/proc/{os.getppid()}/fd/{number}") for number in (1, 2)}
-    return path in logged_to or path in (path_of(1), path_of(2)) or path in parents_streams
+    return path in logged_to or path in (path_of(1), path_of(2))
 
 
 def _is_database(descriptor: int) -> bool:
