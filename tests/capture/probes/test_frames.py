@@ -1,4 +1,5 @@
 import io
+import json
 import multiprocessing
 import os
 import pickle
@@ -14,6 +15,7 @@ import pyarrow.feather
 import pyarrow.fs
 import pyarrow.orc
 import pyarrow.parquet as pq
+import pyarrow.substrait
 import pytest
 from pandas import read_csv
 
@@ -339,6 +341,17 @@ def test_arrows_classes_still_know_their_objects_and_pickle(folder):
         assert isinstance(native, pa.fs.LocalFileSystem) and not isinstance(native, own | pa.fs.S3FileSystem)
         things = [pa.fs.LocalFileSystem, pa.fs.LocalFileSystem(), pa.csv.CSVWriter]
         assert pickle.loads(pickle.dumps(things)) == things
+
+
+def test_a_substrait_plan_is_a_gap_in_storage(folder):
+    file = {"uri_file": f"file://{folder}/in.parquet", "parquet": {}}
+    schema = {"names": ["id"], "struct": {"types": [{"i64": {}}]}}
+    read = {"read": {"base_schema": schema, "local_files": {"items": [file]}}}
+    plan = json.dumps({"version": {"major": 9999}, "relations": [{"rel": read}]})
+    with record(folder) as seen:
+        assert pa.substrait.run_query(pa._substrait._parse_json_plan(plan.encode())).read_all().num_rows == 2
+    (gap,) = seen.observation.gaps
+    assert gap.could_reach("file") and not gap.could_reach("postgres://db:5432")
 
 
 def test_a_stream_whose_opening_was_not_seen_is_a_gap(folder):

@@ -7,8 +7,9 @@ from typing import Any
 from contrail.capture import locations, reports
 from contrail.capture.frames import inspection, samples
 from contrail.capture.patching import Call, Observer
-from contrail.capture.probe import Probe
+from contrail.capture.probe import Probe, observe
 from contrail.capture.probes.frames.tabular import (
+    STORAGE,
     files_of,
     observe_outermost,
     observe_records,
@@ -132,6 +133,10 @@ def _dataset_built(recording: Recording, call: Call) -> None:
             recording.add(reports.Read(file))
 
 
+def _plan_ran(recording: Recording, call: Call) -> None:
+    recording.gap("ran a Substrait plan, which may name files", "library", "pyarrow", STORAGE)
+
+
 _NATIVE_METHODS: dict[str, Observer] = {
     "pyarrow.fs:FileSystem.open_input_file": partial(_opened_in, written=False),
     "pyarrow.fs:FileSystem.open_input_stream": partial(_opened_in, written=False),
@@ -193,6 +198,7 @@ PROBE = Probe(
         *(observe_outermost(target, observer) for target, observer in _READERS_AND_WRITERS.items()),
         observe_outermost("pyarrow.json:open_json", _read_json, optional=True),
         *(observe_outermost(target, observer, in_place=True) for target, observer in _NATIVE_METHODS.items()),
+        observe("pyarrow.substrait:run_query", _plan_ran, optional=True),
         # `Table.from_pylist` is native and cannot be wrapped, but it passes its records on to this.
         observe_records("pyarrow:lib._from_pylist", 1, "mapping"),
     ]
