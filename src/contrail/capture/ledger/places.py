@@ -33,6 +33,7 @@ class Places:
         self._projects: set[str] = set()
         self._has_looked_at_modules = False
         self._holds: dict[tuple[str, str], bool] = {}
+        self._is_tagged: dict[str, bool] = {}
         self._written: set[str] = set()
         self._earlier_tasks = Decisions(is_local=True)
         self._home = os.path.expanduser("~").rstrip("/")
@@ -82,8 +83,10 @@ class Places:
     def is_in_tagged_cache(self, path: str) -> bool:
         """Ask at the end, as a tool may tag its folder after it has filled it."""
         folder = path.rpartition("/")[0]
-        tagged = self._folder_with(folder, "CACHEDIR.TAG")
-        return tagged is not None and not self._holds_code(tagged)
+        if folder not in self._is_tagged:
+            tagged = self._folder_with(folder, "CACHEDIR.TAG")
+            self._is_tagged[folder] = tagged is not None and not self._holds_code(tagged)
+        return self._is_tagged[folder]
 
     def remember_written(self, paths: Iterable[str]) -> None:
         for path in paths:
