@@ -1,7 +1,10 @@
 """What a module reads as it is imported is an input of the tasks that may use it."""
 
 import runpy
+import socket
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -63,3 +66,23 @@ def test_only_a_task_that_names_a_loaded_value_has_the_input(tmp_path, monkeypat
         reads.stop()
         sys.modules.pop("rates_helper")
     assert seen.flow == flow
+
+
+def test_what_was_opened_during_the_import_is_still_watched_in_the_task(tmp_path):
+    probes.install()
+    reads = ImportReads()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        reads.listen()
+        try:
+            client = socket.create_connection(server.getsockname())
+            client.sendall(b"1")
+            database = sqlite3.connect(tmp_path / "shop.db")
+            database.execute("CREATE TABLE orders (id)")
+            database.execute("SELECT id FROM orders")
+        finally:
+            reads.stop()
+        with client, closing(database), record(tmp_path) as seen:
+            client.sendall(b"2")
+            database.execute("SELECT id FROM orders")
+    assert list(seen.inputs) == ["orders"]
+    assert [gap.kind for gap in seen.observation.gaps] == ["connection"]

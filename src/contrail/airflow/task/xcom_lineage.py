@@ -107,7 +107,7 @@ def _pulled(dag_id: str, task_id: str, key: str, value: Any) -> None:
     report = partial(
         _report_pull, dag_id, task_id, key, inspection.columns_of(first) if inspection.is_tabular(first) else ()
     )
-    if recorder.current:
+    if recorder.current and task_run.current.is_recording:  # and not the one that watches the DAG file's import
         report(recorder.current)
     else:
         task_run.current.early_pulls.append(report)
