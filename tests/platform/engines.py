@@ -12,6 +12,13 @@ from tests.support.programs import TOOLS, require_program
 JARS = TOOLS / "platform-jars"
 # The versions that this Spark's Hadoop was built with.
 S3_CONNECTOR = ("org.apache.hadoop:hadoop-aws:3.4.1", "software.amazon.awssdk:bundle:2.24.6")
+# Later releases of dbt download a program from outside the package index while they are installed.
+DBT = ("dbt-core==1.11.17", "dbt-postgres==1.11.0")
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
+    "AIRFLOW__COSMOS__ENABLE_TELEMETRY": "false",
+}
 
 
 @functools.cache
@@ -28,9 +35,14 @@ def spark_programs():
 
 
 def dbt_programs():
-    # Later releases of dbt download a program from outside the package index while they are installed.
-    packages = ["dbt-core==1.11.17", "dbt-postgres==1.11.0", "openlineage-dbt==1.54.0"]
-    return Path(python_with("platform-dbt", packages)).parent
+    return Path(python_with("platform-dbt", [*DBT, "openlineage-dbt==1.54.0"])).parent
+
+
+def cosmos_python():
+    """An Airflow that has dbt beside it, which Cosmos needs to run dbt in a task's own process."""
+    providers = [f"apache-airflow-providers-{name}" for name in ("postgres", "openlineage")]
+    packages = ["apache-airflow==3.3.2", *providers, "astronomer-cosmos==1.15.1", *DBT]
+    return python_with("platform-cosmos", packages, extras="airflow")
 
 
 def jar(coordinates):
@@ -64,7 +76,7 @@ def environment(folder, spark_defaults=None):
         "SPARK_CONF_DIR": str(folder),
         "SPARK_LOCAL_IP": "127.0.0.1",
         "PYSPARK_PYTHON": str(spark_programs() / "python"),
-        "DO_NOT_TRACK": "1",
+        **NO_TELEMETRY,
         "AIRFLOW_CONN_SPARK": '{"conn_type": "spark", "host": "local[1]"}',
         "AIRFLOW__CONTRAIL__SPARK_LISTENER_JAR": str(listener_jar()),
     }
