@@ -58,7 +58,7 @@ def test_a_job_that_overwrites_leaves_no_copy_also_after_a_purge(store):
     assert copied(store) == {"b", "c"}
 
 
-@pytest.mark.parametrize("folder", ["ev/dt=2026-05-1{}/part-0.parquet", "ev_2026-05-1{}.csv"])
+@pytest.mark.parametrize("folder", ["ev/dt=2026-05-1{}/part-0.parquet", "ev_2026-05-1{}.csv", "{{value}}.csv"])
 def test_a_new_partition_clears_nothing(store, folder):
     for day, name in enumerate("ab"):
         load(store, run("j", day, [name], [changed("OVERWRITE", folder.format(day), "s3://lake")], code=name))

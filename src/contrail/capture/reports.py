@@ -117,6 +117,8 @@ class Wrote(NamedTuple):
     size: int | None = None
     unless_still: FileState | None = None
     """The state of a local file that was opened for writing, but may stay as it is."""
+    replaces: bool = False
+    """Whether nothing is left of what the file held."""
 
 
 class Suspected(NamedTuple):

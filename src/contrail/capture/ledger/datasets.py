@@ -32,6 +32,8 @@ class Datasets:
         match report:
             case reports.Work(step):
                 self.work(step)
+                for node in self.notes.keys() & step.writes:  # as `COPY ... TO` writes one
+                    self.notes[node].replaced |= isinstance(node, FileId) and node.is_local
             case reports.RowsAdded(dataset, rows):
                 self.add_rows(dataset, rows)
             case reports.Consulted(tables):

@@ -35,9 +35,9 @@ class Files:
             case reports.Read(file, size, changed):
                 if self._reads_data(file):
                     self.read(file, size, changed)
-            case reports.Wrote(file, size, unless_still):
+            case reports.Wrote(file, size, unless_still, replaces):
                 if self._writes_data(file):
-                    self.wrote(file, size, unless_still)
+                    self.wrote(file, size, unless_still, replaces=replaces)
             case reports.Copied(source, target):
                 self._copied(source, target)
             case reports.Moved():
@@ -88,7 +88,14 @@ class Files:
         if _is_remote(file):
             self._memory.downloaded = file
 
-    def wrote(self, file: DatasetId, size: int | None = None, unless_still: reports.FileState | None = None) -> None:
+    def wrote(
+        self,
+        file: DatasetId,
+        size: int | None = None,
+        unless_still: reports.FileState | None = None,
+        *,
+        replaces: bool = False,
+    ) -> None:
         file = self.node_of(file)
         is_first = file not in self._notes or not self._notes[file].written
         self._datasets.work(Step(writes={file}))
@@ -97,6 +104,7 @@ class Files:
             return
         notes.size = size
         notes.copy_of = None
+        notes.replaced |= replaces
         if is_first or unless_still is None:
             notes.unless_still = unless_still
         if _is_remote(file) and self._memory.buffered:
@@ -160,7 +168,7 @@ class Files:
             if source:
                 self.read(source)
             if target:
-                self.wrote(target)
+                self.wrote(target, replaces=True)
             return
         source = self.node_of(source)
         target = self.node_of(target)
@@ -168,6 +176,7 @@ class Files:
         original = self._notes.get(source)
         copy = self._notes.get(target)
         if original and copy:
+            copy.replaced = True
             copy.copy_of = source
             copy.rows_written = original.rows_written
             copy.columns = original.columns
@@ -194,6 +203,8 @@ class Files:
         if renames:
             self._seen.passed_through.update(renames)
             self._datasets.work(Step(renames=renames))
+            for moved in self._notes.keys() & renames.values():
+                self._notes[moved].replaced = True
         else:  # the task did not make it, so its old place is an input
             self.read(source, changed=report.changed)
             self._copied(source, target)

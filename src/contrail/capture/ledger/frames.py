@@ -102,7 +102,7 @@ class Frames:
             return
         self._memory.buffered = ()
         target = self._files.node_of(report.target)
-        self._files.wrote(target)
+        self._files.wrote(target, replaces=not report.append)
         if notes := self._datasets.notes.get(target):
             notes.holds_frame = True
             if not report.append:

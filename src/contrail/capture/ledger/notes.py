@@ -12,6 +12,8 @@ class Notes:
 
     observed: bool = False
     written: bool = False
+    replaced: bool = False
+    """A file that was written anew, and not added to."""
     read_first: bool = False
     """Read on its own before any write, so its earlier content is an input."""
     fresh: bool = False

@@ -111,6 +111,8 @@ def summarise(
                 access.files = int(own.size is not None)
                 access.partitions = {partition} if (partition := folded[node][1]) else set()
                 access.is_root = node in seen.roots and dataset == node and own.size is None
+                if accesses is seen.outputs and own.replaced and dataset == node and _is_one_file(dataset, access):
+                    access.lifecycle = "OVERWRITE"
             accesses[dataset] = _combine(accesses[dataset], access) if dataset in accesses else access
 
     is_all_traced = not seen.loads_data and not seen.gaps
@@ -153,6 +155,13 @@ def _add_other_names(
         nodes.update([others[node] for node in nodes if node in others])
     edges.update([replace(edge, source=others[edge.source]) for edge in edges if edge.source in others])
     edges.update([replace(edge, target=others[edge.target]) for edge in edges if edge.target in others])
+
+
+def _is_one_file(dataset: DatasetId, access: Access) -> bool:
+    """A write to a folder may leave its other files as they are."""
+    if access.size is not None or dataset.namespace == "file":
+        return access.size is not None
+    return "." in dataset.name.rpartition("/")[2] or not access.is_root
 
 
 def _is_no_data(node: DatasetId, notes: Notes) -> bool:

@@ -220,7 +220,9 @@ def _sent(dataset: Dataset, own_facets: Facets | None, naming: Naming) -> _Sent:
 
 
 def _is_part(dataset: _Sent) -> bool:
-    return dataset.is_part or ("=" in dataset.name.name and holds_files(dataset.name.namespace))
+    """Also a `key=value` folder, and a name with a placeholder, which stands for many."""
+    namespace, name = dataset.name
+    return dataset.is_part or "{" in name or "*" in name or ("=" in name and holds_files(namespace))
 
 
 def _replaces(dataset: _Sent, change: f.Lifecycle) -> bool:

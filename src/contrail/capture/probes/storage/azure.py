@@ -37,6 +37,19 @@ def _written(recording: Recording, call: Call) -> None:
     recording.add(reports.Copied(locations.locate(data) if hasattr(data, "read") else None, _own(call)))
 
 
+def _added(recording: Recording, call: Call) -> None:
+    data = call.argument(1, "data")
+    source = locations.locate(data) if hasattr(data, "read") else None
+    if source:
+        recording.add(reports.Read(source))
+    recording.add(reports.Wrote(_own(call)))
+
+
+def _added_from_url(recording: Recording, call: Call) -> None:
+    recording.add(reports.Read(_at(call.argument(1, "source_url", "copy_source_url"))))
+    recording.add(reports.Wrote(_own(call)))
+
+
 def _deleted(recording: Recording, call: Call) -> None:
     recording.add(reports.Removed(_own(call)))
 
@@ -65,12 +78,12 @@ _BLOB: dict[str, Observer] = {
     "download_blob": _read,
     "query_blob": _read,
     "upload_blob": _written,
-    "commit_block_list": _written,
-    "append_block": _written,
+    "commit_block_list": _added,
+    "append_block": _added,
     "create_append_blob": _written,
-    "upload_page": _written,
-    "append_block_from_url": _copied,
-    "upload_pages_from_url": _copied,
+    "upload_page": _added,
+    "append_block_from_url": _added_from_url,
+    "upload_pages_from_url": _added_from_url,
     "start_copy_from_url": _copied,
     "upload_blob_from_url": _copied,
     "stage_block_from_url": _block_staged,
@@ -79,7 +92,7 @@ _BLOB: dict[str, Observer] = {
 _DATA_LAKE: dict[str, Observer] = {
     "download_file": _read,
     "upload_data": _written,
-    "flush_data": _written,
+    "flush_data": _added,
     "rename_file": _renamed,
     "delete_file": _deleted,
 }

@@ -115,7 +115,7 @@ def _report_open(recording: Recording, file: FileId, flags: int) -> None:
     status = _status(file.name)
     if status is None:
         if flags & os.O_CREAT and _can_create(file.name):
-            recording.add(reports.Wrote(file))
+            recording.add(reports.Wrote(file, replaces=True))
         return
     if not stat.S_ISREG(status.st_mode) or flags & os.O_EXCL:
         return
@@ -124,7 +124,7 @@ def _report_open(recording: Recording, file: FileId, flags: int) -> None:
     if access != os.O_WRONLY and not flags & (os.O_TRUNC | os.O_APPEND):
         recording.add(reports.Read(file, changed=status.st_mtime_ns))
     if flags & os.O_TRUNC:
-        recording.add(reports.Wrote(file))
+        recording.add(reports.Wrote(file, replaces=True))
     elif access != os.O_RDONLY:
         recording.add(reports.Wrote(file, unless_still=_state(status)))
 
@@ -160,7 +160,7 @@ def _on_rename(
         return
     source = _data_file(old_path)
     if source is None:
-        recording.add(reports.Wrote(target))
+        recording.add(reports.Wrote(target, replaces=True))
     # Across devices a rename fails, and shutil copies instead.
     elif status.st_dev == os.stat(os.path.dirname(target.name)).st_dev:
         recording.add(reports.Moved(source, target, changed=status.st_mtime_ns, is_folder=stat.S_ISDIR(status.st_mode)))

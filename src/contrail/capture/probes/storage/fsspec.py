@@ -60,7 +60,10 @@ def _remote(call: Call, position: int, *names: str) -> FileId | None:
 
 def _opened(recording: Recording, call: Call) -> None:
     mode = call.argument(2, "mode") or "rb"
-    (_read if "r" in mode else _written)(recording, call)
+    if "r" in mode:
+        _read(recording, call)
+    else:
+        _written(recording, call, replaces="a" not in mode)
 
 
 def _read(recording: Recording, call: Call) -> None:
@@ -68,9 +71,9 @@ def _read(recording: Recording, call: Call) -> None:
         recording.add(reports.Read(file))
 
 
-def _written(recording: Recording, call: Call) -> None:
+def _written(recording: Recording, call: Call, *, replaces: bool = True) -> None:
     if file := _remote(call, 1, "path"):
-        recording.add(reports.Wrote(file))
+        recording.add(reports.Wrote(file, replaces=replaces))
 
 
 def _removed(recording: Recording, call: Call) -> None:

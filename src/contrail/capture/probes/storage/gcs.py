@@ -26,12 +26,12 @@ def _downloaded(recording: Recording, call: Call) -> None:
 
 
 def _uploaded(recording: Recording, call: Call) -> None:
-    recording.add(reports.Wrote(_own(call), size=call.args[0].size))
+    recording.add(reports.Wrote(_own(call), size=call.args[0].size, replaces=True))
 
 
 def _opened(recording: Recording, call: Call) -> None:
     if "w" in (call.argument(1, "mode") or "r"):  # a reader downloads through the methods above
-        recording.add(reports.Wrote(_own(call)))
+        recording.add(reports.Wrote(_own(call), replaces=True))
 
 
 def _composed(recording: Recording, call: Call) -> None:

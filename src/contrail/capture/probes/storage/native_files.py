@@ -157,7 +157,7 @@ def _report(recording: Recording, opener: _Opener, call: Call, file: FileId, bef
     if use == "read" or reads_too:
         recording.add(reports.Read(file, changed=before[0] if before else 0))
     if use != "read":
-        recording.add(reports.Wrote(file, unless_still=before if use == "update" else None))
+        recording.add(reports.Wrote(file, unless_still=before if use == "update" else None, replaces=use == "write"))
 
 
 def _attach(opener: _Opener, owner: Any, name: str) -> None:

@@ -52,7 +52,9 @@ def _called(recording: Recording, call: Call) -> None:
         body = parameters.get("Body")  # botocore has wrapped bytes and text by now
         recording.add(
             reports.Wrote(
-                target, size=body.getbuffer().nbytes if type(body) is io.BytesIO and not body.closed else None
+                target,
+                size=body.getbuffer().nbytes if type(body) is io.BytesIO and not body.closed else None,
+                replaces=True,
             )
         )
     elif operation == "CopyObject":
