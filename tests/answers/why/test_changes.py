@@ -103,3 +103,10 @@ def test_a_staging_table_that_is_dropped_after_use(store, dropper):
         )
         load(store, run("report", day, ["stage"], ["mart", *[dropped] * (dropper == "report")], minute=5))
     assert causes(store) == []
+
+
+def test_a_new_way_to_hash_is_no_change(store):
+    for day, (code, parts) in enumerate([("released", None), ("1", {}), ("2", {})]):
+        load(store, run("build", day, ["raw"], ["mart"], code=code, parts=parts))
+    assert causes(store, at=when(1, 5)) == []
+    assert causes(store) == [("code_change", "build")]

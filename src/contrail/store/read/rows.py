@@ -85,6 +85,8 @@ class ShapedRun(RunRow, frozen=True, gc=False):
 
     outcome: Outcome
     code: int | None
+    sql_hash: int | None
+    parts_id: int | None
 
 
 def _columns(table: Any, row_type: type[Struct]) -> tuple[Any, ...]:

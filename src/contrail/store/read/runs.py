@@ -21,7 +21,7 @@ _run, _shape, _link = t.runs.c, t.shapes.c, t.links.c
 
 _NEWEST = select(*RUN).order_by(_run.last_at.desc(), _run.run_id.desc())
 _SHAPED = (
-    select(*RUN, _shape.outcome, _shape.code)
+    select(*RUN, _shape.outcome, _shape.code, _shape.sql_hash, _shape.parts_id)
     .join_from(t.runs, t.shapes, _shape.id == _run.shape_id)
     .where(_run.job_id == bindparam("job"), _run.last_at <= bindparam("until"))
     .order_by(_run.last_at.desc())

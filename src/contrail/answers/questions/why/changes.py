@@ -86,6 +86,7 @@ def _code_change(db: Db, dataset: DatasetRow, producer: Producer) -> Iterator[Ca
 
     pairs = list(pairwise(each for each in producer.versions if with_code(each)))
     changes = [(old, new) for old, new in pairs if not codes(new) <= codes(old)]
+    changes = [pair for pair in changes if not _is_new_way_to_hash(*map(with_code, pair))]
     if changes and _own_code(db, dataset, with_code(changes[-1][1])):
         changes = [pair for pair in changes if _is_own_change(db, dataset, *map(with_code, pair))]
     # Code that is different in most runs, as SQL with a date in a name is, explains nothing.
@@ -104,6 +105,12 @@ def _code_change(db: Db, dataset: DatasetRow, producer: Producer) -> Iterator[Ca
     what = f"SQL of {job.name}" if diff and "sql" in after else f"code of {job.name}{_place_in_file(after)}"
     evidence = f"The {what} changed before its run at {clock_text(new.started)}."
     yield Cause("code_change", job.id, new.started, evidence, changed, {"diff": diff or None})
+
+
+def _is_new_way_to_hash(old: list[ShapedRun], new: list[ShapedRun]) -> bool:
+    """As after an upgrade from 0.1.0. Only the SQL can then tell a change."""
+    has_same_sql = {run.sql_hash for run in new} <= {run.sql_hash for run in old}
+    return has_same_sql and bool(old[0].parts_id) != bool(new[0].parts_id)
 
 
 def _own_code(db: Db, dataset: DatasetRow, runs: list[ShapedRun]) -> str | None:
