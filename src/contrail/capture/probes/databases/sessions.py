@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from contrail.capture import recorder, reports
+from contrail.capture import callers, recorder, reports
 from contrail.capture.databases.watch import NO_CATALOG, Watch
 from contrail.capture.patching import Call
 from contrail.capture.probe import attached, is_within
@@ -139,4 +139,5 @@ def explain_connections(cls: type) -> None:
 
 def is_installed(module: str) -> bool:
     """Whether a module is a library's, and not the user's own."""
-    return "-packages/" in (getattr(sys.modules.get(module), "__file__", None) or "")
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return file is not None and callers.is_installed(module, file)
