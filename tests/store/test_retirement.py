@@ -307,3 +307,12 @@ def test_a_new_way_to_hash_is_no_change_of_code_and_the_next_change_is(store):
     assert sources(store) == {"rare", "daily", "other"}
     load(store, run("j", 3, ["new"], ["out"], code="2", parts={}))
     assert sources(store) == {"new"}
+
+
+@pytest.mark.parametrize(("further_gaps", "kept"), [([], set()), ([SHELL], {"/old.csv"})])
+def test_a_changed_command_retires_what_was_inferred_from_the_old_one(store, further_gaps, kept):
+    copying = Gap("ran cp", "program", "cp", ("file",))
+    for day, (name, gaps) in enumerate([("/old.csv", [copying]), ("/new.csv", [copying, *further_gaps])]):
+        source = dataset(name, "file", own_facets={"contrail_access": {"evidence": "inferred"}})
+        load(store, run("j", day, [source], ["out"], code=name, gaps=gaps))
+    assert sources(store) == {"/new.csv", *kept}

@@ -11,6 +11,8 @@ The special cases:
 
 - A declaration is superseded by the next. No gap protects a declared input from a run that declares, and a declared
   output goes once other ones are declared. Other inlets or outlets count as other code, for declared edges alone.
+- An input that was inferred from a command, such as `cp`, is not protected by the gap of that same program from a run
+  that infers its inputs too.
 - The tries and map indexes under one parent run count as one (see `executions`), so they never retire each other's
   edges. For an earlier time, an index that had ended counts at once, even if others were still running.
 - A streaming job needs no COMPLETE.
@@ -26,7 +28,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from contrail.model.gaps import Gap
+from contrail.model.gaps import Gap, reasons_of
 from contrail.store.database import gap_lists
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
@@ -93,6 +95,7 @@ class _Sight(NamedTuple):
 
     gaps_ids: frozenset[int]
     declares: bool
+    infers: bool
 
 
 class _Successor(NamedTuple):
@@ -133,9 +136,12 @@ class _Succession:
         self._versions = Versions(db, [shape.code for shape in shapes.values()], successes)
 
         declaring = {link.shape_id for link in links if link.evidence == "declared"}
+        inferring = {link.shape_id for link in links if link.evidence == "inferred" and link.role != WRITE}
         gap_periods = _gap_periods(shapes.values())
-        sights = {key: _Sight(_gaps_of(shape, gap_periods), key in declaring) for key, shape in runs.items()}
-        self._gaps = gap_lists.load(db, {key for sight in sights.values() for key in sight.gaps_ids})
+        sights = {
+            key: _Sight(_gaps_of(shape, gap_periods), key in declaring, key in inferring) for key, shape in runs.items()
+        }
+        self._gaps = gap_lists.load(db, {shape.gaps_id for shape in shapes.values() if shape.gaps_id})
         self._namespaces: dict[int, str] = {}
         if self._gaps:
             self._namespaces.update(map(tuple, db.lookup(_NAMESPACES, {link.name_id for link in links})))
@@ -217,7 +223,11 @@ class _Succession:
         return any(not self._could_explain(sight, read) for sight in later.by_code)
 
     def _could_explain(self, sight: _Sight, read: Link) -> bool:
-        gaps: Iterable[Gap] = (gap for key in sight.gaps_ids for gap in self._gaps[key])
+        gaps: set[Gap] = {gap for key in sight.gaps_ids for gap in self._gaps[key]}
+        gaps_then = self._shapes[read.shape_id].gaps_id
+        if read.evidence == "inferred" and sight.infers and gaps_then:
+            reasons_then = reasons_of(self._gaps[gaps_then])
+            gaps = {gap for gap in gaps if gap.reason not in reasons_then}
         return any(gap.could_reach(self._namespaces[read.name_id]) for gap in gaps)
 
 
