@@ -76,7 +76,8 @@ def test_the_models_have_the_edges_and_the_task_has_only_the_rest_of_its_script(
 
 def test_the_users_backend_gets_the_same_events(ran):
     def identities(events):
-        return sorted((event["run"]["runId"], event["eventType"]) for event in events.all)
+        runs = [event for event in events.all if "run" in event]  # the others hold definitions of views
+        return sorted((event["run"]["runId"], event["eventType"]) for event in runs)
 
     assert identities(ran.users) == identities(ran.stored)
 
