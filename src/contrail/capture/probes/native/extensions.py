@@ -1,5 +1,6 @@
 """Make a gap when a task uses native code that could move data. Having imported it is no use."""
 
+import os
 import sys
 from types import ModuleType
 from typing import Any
@@ -13,6 +14,16 @@ from contrail.capture.probes.native.survey import Survey
 from contrail.capture.recording import Recording
 
 _survey = Survey()
+
+
+def _before_fork() -> None:
+    """The worker that forks each task looks at its modules once for them all."""
+    if recorder.current is None:
+        with recorder.contained("looking for native code"):
+            _survey.modules.look_at_new()
+
+
+os.register_at_fork(before=_before_fork)
 
 
 def _begin(recording: Recording) -> None:

@@ -34,7 +34,7 @@ SCOPES: dict[str, Scope] = {
     **_each("PIL matplotlib contourpy kiwisolver"),
     **_each("pydantic pydantic_core orjson ujson rapidjson jiter ormsgpack msgspec yaml regex re2 rpds jsonschema_rs"),
     **_each("google._upb google.protobuf google_crc32c crc32c cramjam zstandard brotli _brotli snappy isal"),
-    **_each("cryptography OpenSSL bcrypt nacl argon2 _argon2_cffi_bindings Crypto Cryptodome"),
+    **_each("cryptography _openssl OpenSSL bcrypt nacl argon2 _argon2_cffi_bindings Crypto Cryptodome"),
     **_each("mmh3 pyroaring cftime pendulum libcst openlineage_sql sqlglot sqlglotrs dbt_extractor uuid_utils"),
     **_each("greenlet gevent pycares psutil setproctitle watchfiles"),
     **_each("coverage debugpy _pydevd_bundle pydevd_tracing ddtrace hypothesis"),

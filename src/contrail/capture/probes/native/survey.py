@@ -8,14 +8,14 @@ import atexit
 import functools
 import sys
 import types
-from collections.abc import Collection
-from types import FrameType, ModuleType
-from typing import Any
+from collections.abc import Collection, Iterable
+from types import FrameType
 
 from contrail.capture import callers, recorder
 from contrail.capture.probe import is_within
 from contrail.capture.probes.native import compiled, lookups, packages, use
-from contrail.capture.probes.native.holders import Holders, Namespace, namespace_of
+from contrail.capture.probes.native.holders import Holders, Namespace
+from contrail.capture.probes.native.modules import Modules, is_users_package
 from contrail.capture.probes.native.packages import ACCOUNTED_FOR, CFFI, Library
 from contrail.support.garbage_collection import collector_paused
 
@@ -24,8 +24,7 @@ _NATIVE_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 
 class Survey:
     def __init__(self) -> None:
-        self._loaded: dict[int, Namespace] = {}
-        """Of the compiled modules that were seen to load. Not all of them stay in `sys.modules`."""
+        self.modules = Modules()
         self._natives: list[tuple[object, Library]] = []
         self._by_package: dict[str, Library] = {}
         self._keys: dict[int, lookups.Key] = {}
@@ -34,7 +33,7 @@ class Survey:
         atexit.register(self._silence)  # as the interpreter ends, it takes apart the modules that a listener needs
 
     def add(self, namespace: Namespace) -> None:
-        self._loaded[id(namespace)] = namespace
+        self.modules.add(namespace)
         self._is_outdated = True
 
     def begin(self, task: object) -> Collection[Library]:
@@ -56,36 +55,27 @@ class Survey:
                 self._run(None)
 
     def _run(self, task: object) -> None:
-        namespaces = _suspect_namespaces() | self._loaded
-        native_namespaces = self._find_natives(namespaces)
+        self.modules.look_at_new()
+        explored = dict(self.modules.compiled)
+        self._find_natives(explored.values())
         if not self._natives:
             return
         holders = self._new_holders()
-        explored = native_namespaces
-        if not self._has_only_idle_cffi(namespaces):
+        if self.modules.use_cffi or any(library is not CFFI for _, library in self._natives):
             with collector_paused():
-                explored = _explore(namespaces, holders, task)
+                explored = _explore(dict(self.modules.suspects), holders, task)
         for namespace in explored.values():
             for name, value in _entries_of(namespace):
                 if libraries := holders.of(value):
                     self._listen(namespace, name, libraries)
 
-    def _find_natives(self, namespaces: dict[int, Namespace]) -> dict[int, Namespace]:
-        """Returns the compiled modules among the namespaces."""
-        found, natives = {}, []
-        for identity, namespace in namespaces.items():
-            if library := compiled.library_of(namespace):
-                found[identity] = namespace
+    def _find_natives(self, namespaces: Iterable[Namespace]) -> None:
+        natives = []
+        for namespace in namespaces:
+            if library := compiled.library_of(namespace):  # unless a probe has attached to it since
                 self._by_package[packages.package_of(namespace["__name__"])] = library
                 natives += [(value, library) for value in compiled.objects_of(namespace)]
         self._natives = natives
-        return found
-
-    def _has_only_idle_cffi(self, namespaces: dict[int, Namespace]) -> bool:
-        """As in most of Airflow's processes, where `cryptography` has loaded cffi's backend for itself."""
-        if "cffi" in sys.modules or any(library is not CFFI for _, library in self._natives):
-            return False
-        return not any("ffi" in namespace for namespace in namespaces.values())
 
     def _new_holders(self) -> Holders:
         return Holders({id(value): library for value, library in self._natives}, self._judge_class)
@@ -93,7 +83,7 @@ class Survey:
     def _judge_class(self, kind: type) -> Library | bool:
         module = str(getattr(kind, "__module__", ""))
         package = module.partition(".")[0]
-        if packages.scope_of(module) == ACCOUNTED_FOR and not _is_users_package(package):
+        if packages.scope_of(module) == ACCOUNTED_FOR and not is_users_package(package):
             # Through a logger or a DAG, each object would lead to all others.
             return package in sys.stdlib_module_names and not is_within(module, ["logging", "typing"])
         library = self._by_package.get(packages.package_of(module))
@@ -126,27 +116,6 @@ class Survey:
     def _silence(self) -> None:
         while self._keys:
             self._keys.popitem()[1].silence()
-
-
-def _is_users_package(name: str) -> bool:
-    package: Any = sys.modules.get(name)
-    return issubclass(type(package), ModuleType) and callers.is_users(namespace_of(package))
-
-
-def _suspect_namespaces() -> dict[int, Namespace]:
-    """Of the modules that might use native code unseen."""
-    is_users_package = functools.cache(_is_users_package)
-    found = {}
-    for name, module in sys.modules.copy().items():
-        is_suspect = packages.scope_of(name) != ACCOUNTED_FOR or is_users_package(name.partition(".")[0])
-        if is_suspect and issubclass(type(module), ModuleType):
-            namespace = namespace_of(module)
-            found[id(namespace)] = namespace
-    for namespace in list(found.values()):
-        if "__path__" in namespace:  # cv2 takes its compiled module out of `sys.modules`
-            inner = [namespace_of(value) for value in list(namespace.values()) if type(value) is ModuleType]
-            found.update((id(each), each) for each in inner if compiled.library_of(each))
-    return found
 
 
 def _entries_of(namespace: Namespace) -> list[tuple[str, object]]:
