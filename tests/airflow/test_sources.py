@@ -160,6 +160,20 @@ def test_a_program_that_cannot_be_seen_into_is_marked(events):
     assert (observation["coverage"], observation["reasons"]) == ("none", ["ran sort"])
 
 
+@pytest.mark.parametrize(
+    ("task", "gaps"),
+    [
+        ("native", [("dbm", ["file"])]),
+        ("not_native", []),
+        ("native_callable", [("dbm", ["file"])]),
+        ("unknown_program", [("loader", ["*", "file", "//acme-prod:443"])]),
+    ],
+)
+def test_a_gap_belongs_to_the_task_that_made_it_and_names_its_connections(events, task, gaps):
+    observation = events.run_facet(f"sources.{task}", "contrail_observation")
+    assert [(gap["subject"], gap["systems"]) for gap in observation.get("gaps", [])] == gaps
+
+
 def test_opted_out_and_disabled_tasks_send_nothing(events):
     assert events.of("sources.opted_out") == events.of("sources.disabled_operator") == []
     assert "unrecorded" not in events.text

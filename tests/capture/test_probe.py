@@ -4,13 +4,17 @@ import contextlib
 import importlib
 import inspect
 import os
+import re
+import shutil
 import subprocess
 import sys
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
+import polars
 import pytest
 
-from contrail.capture import patching, probe, probes
+from contrail.capture import patching, probe, probes, recorder
+from contrail.capture.probes.frames import polars as polars_probe
 from contrail.doctor.probes import probe_hooks
 from tests.support.recording import record
 
@@ -57,7 +61,9 @@ def next_release(tmp_path, monkeypatch):
     (tmp_path / "pg8000").mkdir()
     (tmp_path / "pg8000/__init__.py").write_text("from pg8000 import core")
     methods = "".join(f"    def {name}(self): pass\n" for name in ("execute_simple", "execute_unnamed", "run_named"))
-    (tmp_path / "pg8000/core.py").write_text(f"class CoreConnection:\n{methods}")
+    (tmp_path / "pg8000/core.py").write_text(
+        f"class CoreConnection:\n    _transaction_status = _usock = None\n{methods}"
+    )
     (tmp_path / "aiobotocore").mkdir()
     (tmp_path / "aiobotocore/__init__.py").write_text("")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
@@ -68,6 +74,34 @@ def test_a_new_release_that_has_moved_a_hook_marks_the_run(next_release):
     with record() as seen:
         subprocess.run([sys.executable, "-c", "import pg8000, aiobotocore"], check=True)
     assert seen.observation.reasons == [patching.missing_reason(target) for target in next_release]
+
+
+@pytest.mark.parametrize(
+    ("package", "name", "work"),
+    [
+        ("psycopg", "_rowcount", "psycopg.connect(url).execute('SELECT 1')"),
+        ("asyncpg", "_connection", "asyncio.run(prepared())"),
+    ],
+)
+def test_a_private_attribute_that_has_moved_marks_the_run_and_fails_no_task(
+    package, name, work, postgres_url, tmp_path
+):
+    copy = shutil.copytree(importlib.import_module(package).__path__[0], tmp_path / package)
+    for source in copy.rglob("*.py"):
+        source.write_text(re.sub(rf"\b{name}\b", "_moved", source.read_text()))
+    prepared = "async def prepared(): await (await (await asyncpg.connect(url)).prepare('SELECT 1')).fetch()"
+    with record() as seen:
+        program = f"import asyncio, {package}\nurl = {postgres_url!r}\n{prepared}\n{work}"
+        subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert [reason for reason in seen.observation.reasons if f".{name}, which this version" in reason]
+
+
+def test_a_target_of_polars_whose_path_has_moved_marks_the_run(tmp_path):
+    target = polars.PartitionBy(tmp_path / "out", key="a")
+    with record() as seen:
+        renamed = SimpleNamespace(_moved=target._pl_partition_by)
+        polars_probe._sunk("csv", recorder.current, patching.Call((polars.LazyFrame({"a": [1]}), renamed), {}, None))
+    assert seen.observation.reasons == ["gave polars a target that does not tell its files"]
 
 
 def test_doctor_names_those_hooks_and_finds_all_others(next_release):

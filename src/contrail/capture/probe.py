@@ -38,6 +38,8 @@ class Hook(NamedTuple):
 
 class Probe(NamedTuple):
     hooks: Sequence[Hook] = ()
+    reads: Sequence[str] = ()
+    """The private attributes that its hooks read, as `module:Class.name`. Without one, that module gets no hook."""
     events: Mapping[str, Callable[..., None]] = {}
     """Python's audit events. A handler gets the recording, the frame that caused the event, and its arguments."""
     connections: Collection[str] = ()
@@ -84,8 +86,11 @@ def attach(probe: Probe) -> None:
     by_module: dict[str, list[Hook]] = {}
     for hook in probe.hooks:
         by_module.setdefault(hook.module, []).append(hook)
+    for target in probe.reads:
+        by_module.setdefault(target.partition(":")[0], [])
     for module, hooks in by_module.items():
-        patching.when_imported(module, partial(_attach_hooks, hooks))
+        reads = [target for target in probe.reads if target.startswith(f"{module}:")]
+        patching.when_imported(module, partial(_attach_if_readable, hooks, reads))
 
 
 def look_for_modules(probe: Probe, package: Any) -> None:
@@ -100,6 +105,27 @@ def look_for_modules(probe: Probe, package: Any) -> None:
                     patching.note_missing(module)
                     break
                 folders = spec.submodule_search_locations or []
+
+
+def _attach_if_readable(hooks: list[Hook], reads: list[str], module: Any) -> None:
+    """A hook that read a moved attribute would fail the task, or take a default for the truth."""
+    moved = [target for target in reads if not _is_used_by_its_class(target, module)]
+    for target in moved:
+        patching.note_missing(target)
+    if not moved:
+        _attach_hooks(hooks, module)
+
+
+def _is_used_by_its_class(target: str, module: Any) -> bool:
+    """There is no instance yet to ask, so the class must declare the attribute or have a method that names it."""
+    class_name, name = target.partition(":")[2].split(".")
+    for base in getattr(getattr(module, class_name, None), "__mro__", ()):
+        if name in vars(base):
+            return True
+        for member in filter(inspect.isfunction, vars(base).values()):
+            if name in getattr(inspect.unwrap(member), "__code__", member.__code__).co_names:
+                return True
+    return False
 
 
 def _attach_hooks(hooks: list[Hook], module: Any) -> None:

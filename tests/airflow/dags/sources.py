@@ -5,6 +5,7 @@ import pkgutil
 import sqlite3
 import sys
 import threading
+from dbm.ndbm import open as open_keys
 from functools import partial
 from pathlib import Path
 
@@ -36,6 +37,14 @@ STAGES = {
     "record": "contrail.airflow.events.running_tasks:RunningTask.__init__",
 }
 HANGING_STAGES = ("code", "summary")
+
+
+class Keys:
+    def __init__(self):
+        self.open = open_keys
+
+    def __call__(self):
+        self.open(str(DATA / "keys"), "c").close()
 
 
 def before_each_call(path, action):
@@ -192,6 +201,12 @@ with DAG("sources", user_defined_macros={"refuse": refuse}):
         env={"A": "SECRET_ENV"},
     )
     PythonOperator(task_id="python", python_callable=leak)
+    (
+        PythonOperator(task_id="native", python_callable=lambda: open_keys(str(DATA / "keys"), "c").close())
+        >> PythonOperator(task_id="not_native", python_callable=lambda: None)
+        >> PythonOperator(task_id="native_callable", python_callable=Keys(), do_xcom_push=False)
+    )
+    BashOperator(task_id="unknown_program", bash_command="./loader {{ conn.snow.host }} || true")
     PythonOperator(task_id="conf_in_paths", python_callable=conf_in_paths, params={"shop": {"who": "qz" + "a" * 3}})
     who = PythonOperator(task_id="who", python_callable=lambda: "qz" + "a" * 3)
     PythonOperator(task_id="xcom_in_paths", python_callable=xcom_in_paths, op_args=[who.output])

@@ -9,7 +9,7 @@ from typing import Any
 
 from airflow import __version__ as airflow_version
 
-from contrail.capture import recorder
+from contrail.capture import probe, recorder
 from contrail.capture.patching import Function, Observer, ignore, observe, when_imported, wrap
 from contrail.support import settings
 
@@ -99,6 +99,13 @@ def run_conf(task_instance: Any) -> dict[str, Any]:
 def _details(task_instance: Any) -> Any:
     """Airflow 3 keeps apart what its API server said of a task instance."""
     return getattr(task_instance, "_ti_context_from_server", task_instance)
+
+
+def check_private_names() -> None:
+    """Without these details, a task that was deferred would pass for one that was seen in full."""
+    if not IS_AIRFLOW_2:
+        details = "airflow.sdk.execution_time.task_runner:RuntimeTaskInstance._ti_context_from_server"
+        probe.attach(probe.Probe(reads=[details]))
 
 
 def before_switching_user(prepare: Callable[[str], None]) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from contrail.airflow.compat import provider_patches, runtime
 from contrail.airflow.task import code, task_run
-from contrail.capture import reports
-from contrail.capture.patching import Call, observe
+from contrail.capture import recorder, reports
+from contrail.capture.patching import Call, Function, observe, wrap
 from contrail.capture.recording import Recording
 from contrail.delivery import scrub
 from contrail.model import addresses
@@ -24,13 +24,33 @@ def attach() -> None:
     observe(runtime.module("airflow.models", "airflow.sdk").Variable, "get", _variable_read)
     connection = runtime.module("airflow.models", "airflow.sdk").Connection
     for name in ("get", "get_connection_from_secrets"):  # which one depends on Airflow's version
-        observe(connection, name, _connection_read, optional=True)
+        wrap(connection, name, _noting_connections, optional=True)
 
 
-def _connection_read(recording: Recording, call: Call) -> None:
+def _noting_connections(get: Function) -> Function:
+    def get_noted(*args: Any, **kwargs: Any) -> Any:
+        connection = get(*args, **kwargs)
+        if not recorder.is_paused():
+            with recorder.guarded("noting a connection"):
+                if recorder.current:
+                    _report_connection(recorder.current, connection)
+                else:
+                    task_run.current.early_connections[connection.conn_id] = connection
+        return connection
+
+    return get_noted
+
+
+def report_early_connections(recording: Recording) -> None:
+    """As in `psql -h {{ conn.shop.host }}`, which is rendered before any listener hears that the task runs."""
+    for connection in task_run.current.early_connections.values():
+        _report_connection(recording, connection)
+
+
+def _report_connection(recording: Recording, connection: Any) -> None:
     """A connection may hold a bucket or a folder."""
-    recording.add(reports.Names([call.result.host, call.result.schema, call.result.extra]))
-    recording.add(reports.Reachable(_systems_of(call.result)))
+    recording.add(reports.Names([connection.host, connection.schema, connection.extra]))
+    recording.add(reports.Reachable(_systems_of(connection)))
 
 
 def _systems_of(connection: Any) -> list[str]:

@@ -40,6 +40,8 @@ class TaskRun:
     """Those of the task and of its extractors, whose code tells their wording from their values."""
     early_pulls: deque[Callable[[Any], None]] = field(default_factory=lambda: deque(maxlen=MAX_EARLY_PULLS))
     """XComs that were read before the recording began."""
+    early_connections: dict[str, Any] = field(default_factory=dict)
+    """Those that its templates fetched before the recording began, by their ids."""
     hook_watches: dict[object, Any] = field(default_factory=dict)
     """For each database that only a hook reports on, what analyses its statements."""
     looked_up: dict[str, list[Any] | Exception] = field(default_factory=dict)

@@ -33,6 +33,7 @@ def prepare() -> None:
     declared.attach()
     runtime.when_hooks_report(hooks.attach)
     patching.when_imported("airflow.providers.common.sql.hooks.sql", hooks.watch_connections)
+    runtime.check_private_names()
     runtime.hide_airflows_database()
     runtime.hide_virtualenv_building()
 
@@ -72,6 +73,7 @@ def start() -> None:
     function = code.function_of(getattr(run.task, "python_callable", None))
     _import_reads.report(recording, [function, type(run.task)], code.written_templates(run.task))
     concealed.report_entries(recording, run.task)
+    concealed.report_early_connections(recording)
     xcom_lineage.report_early_pulls(recording)
     programs.begin(run.task_instance, spool_only=transport.ContrailTransport)
 

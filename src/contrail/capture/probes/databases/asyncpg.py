@@ -17,7 +17,7 @@ from contrail.capture import busy, callers, recorder
 from contrail.capture.databases.base import ANSWER_SECONDS, CATALOG_SECONDS, quoted
 from contrail.capture.databases.postgres import IDLE, IN_TRANSACTION, UNKNOWN, Link, Postgres
 from contrail.capture.databases.watch import Watch
-from contrail.capture.patching import Function
+from contrail.capture.patching import Function, missing_reason
 from contrail.capture.probe import Probe, wrap
 from contrail.capture.probes.databases import connections
 from contrail.capture.weak_map import WeakMap
@@ -120,8 +120,13 @@ def _running(statement_of: Callable[..., tuple[Any, str | None]]) -> Callable[[F
             connection: Any = None
             sql = None
             if recorder.active():
-                with suppress(TypeError, AttributeError):  # wrong arguments are for asyncpg to complain of
+                try:
                     connection, sql = statement_of(*args, **kwargs)
+                except (TypeError, AttributeError):
+                    # Wrong arguments are for asyncpg to complain of. If it takes them, its method has changed.
+                    result = await run(*args, **kwargs)
+                    recorder.gap(missing_reason(f"asyncpg:{run.__name__}"), "fault", "asyncpg", ["postgres://"])
+                    return result
             if not isinstance(sql, str):
                 return await run(*args, **kwargs)
             watch = _watches.get(connection)
@@ -227,6 +232,12 @@ PROBE = Probe(
         wrap("asyncpg.prepared_stmt:PreparedStatement.executemany", _running(_prepared)),
         wrap("asyncpg.cursor:BaseCursor._bind", _running(_prepared)),
         wrap("asyncpg.cursor:BaseCursor._bind_exec", _running(_prepared)),
+    ],
+    reads=[
+        "asyncpg.prepared_stmt:PreparedStatement._connection",
+        "asyncpg.prepared_stmt:PreparedStatement._query",
+        "asyncpg.cursor:BaseCursor._connection",
+        "asyncpg.cursor:BaseCursor._query",
     ],
     connections=["asyncpg"],  # it opens one more to cancel a statement
     drivers=["asyncpg"],

@@ -43,4 +43,5 @@ _HOOKS = [
     _on_statement("execute_unnamed", 1),
     _on_statement("execute_named", 5),
 ]
-PROBE = Probe(_HOOKS, connections=["pg8000"], drivers=["pg8000"])
+_READS = ["pg8000.core:CoreConnection._transaction_status", "pg8000.core:CoreConnection._usock"]
+PROBE = Probe(_HOOKS, reads=_READS, connections=["pg8000"], drivers=["pg8000"])

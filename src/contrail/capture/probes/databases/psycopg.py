@@ -334,5 +334,11 @@ PROBE = Probe(
         _in_base("Pipeline._exit_gen", _ending_pipeline),
         Hook("psycopg:Pipeline._exit", _observe_leaving),
     ],
+    reads=[
+        *(f"psycopg:Cursor.{name}" for name in ("_conn", "_query", "_rowcount")),
+        *(f"psycopg:BaseConnection.{name}" for name in ("_pipeline", "_tpc")),
+        "psycopg:Transaction._outer_transaction",
+        "psycopg:Pipeline._conn",
+    ],
     drivers=["psycopg"],
 )

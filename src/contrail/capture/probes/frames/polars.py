@@ -155,6 +155,8 @@ def _sunk(file_format: str, recording: Recording, call: Call) -> None:
 
     def action(recording: Recording) -> None:
         files = files_of(getattr(target, "_base_path", target), given, must_exist=False)
+        if not files and not isinstance(target, str | os.PathLike) and not hasattr(target, "write"):
+            recording.gap("gave polars a target that does not tell its files", "library", "polars", STORAGE)
         columns = inspection.columns_of(frame)
         if not columns and read_schema and files and files[0].is_local and os.path.isfile(files[0].name):
             columns = inspection.typed_columns(read_schema(files[0].name).items())
