@@ -44,7 +44,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("order", ["attached first", "imported first"])
+@pytest.mark.parametrize("order", ["attached first", "imported first", "imported twice"])
 def test_each_way_to_use_native_code_is_a_gap_and_importing_it_is_none(folder, order):
     environment = os.environ | {"PYTHONPATH": str(folder / "site-packages")}
     ran = subprocess.run([sys.executable, "run_tasks.py", order], cwd=folder, env=environment, capture_output=True)

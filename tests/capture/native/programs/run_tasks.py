@@ -11,7 +11,12 @@ def main():
     if sys.argv[1] == "attached first":
         probes.install()
     found = {}
-    for library, tasks in importlib.import_module("tasks").USES.items():
+    uses = importlib.import_module("tasks").USES
+    if sys.argv[1] == "imported twice":  # the tasks are then those of a module that is gone from `sys.modules`
+        del sys.modules["tasks"]
+        importlib.import_module("tasks")
+        process.start()
+    for library, tasks in uses.items():
         for name, task in tasks.items():
             process.start(task=task)
             task()

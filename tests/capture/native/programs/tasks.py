@@ -82,8 +82,8 @@ def _opened_by_cffi():
 
 USES = {
     "acme": {
-        "an attribute": lambda: acme.save(),
         "a from-import": lambda: store(),
+        "an attribute": lambda: acme.save(),
         "a function in Python": lambda: export(),
         "a class": lambda: Client().save(),
         "a subclass": lambda: Subclass().save(),

@@ -40,21 +40,27 @@ class Survey:
         """Returns the libraries that the task itself holds, and so can use without a look-up."""
         if self._is_outdated:
             self._silence()
-            self._run(task)
+            self._run()
+        self._is_outdated = False
         if task is None or not self._natives:
-            self._is_outdated = False
             return ()
         holders = self._new_holders()
         holders.explore([task])
+        # `airflow dags test` imports a DAG file twice, and runs the tasks of the module that it has dropped.
+        for identity, namespace in holders.namespaces_met.items():
+            if identity not in self.modules.suspects and callers.is_users(namespace):
+                self.add(namespace)
+        if self._is_outdated:
+            self._run()
         self._is_outdated = bool(holders.of(task))
         return holders.of(task)
 
     def again(self) -> None:
         if recorder.current:
             with recorder.guarded("looking for native code"):
-                self._run(None)
+                self._run()
 
-    def _run(self, task: object) -> None:
+    def _run(self) -> None:
         self.modules.look_at_new()
         explored = dict(self.modules.compiled)
         self._find_natives(explored.values())
@@ -63,7 +69,7 @@ class Survey:
         holders = self._new_holders()
         if self.modules.use_cffi or any(library is not CFFI for _, library in self._natives):
             with collector_paused():
-                explored = _explore(dict(self.modules.suspects), holders, task)
+                explored = _explore(dict(self.modules.suspects), holders)
         for namespace in explored.values():
             for name, value in _entries_of(namespace):
                 if libraries := holders.of(value):
@@ -126,9 +132,8 @@ def _is_special(name: object) -> bool:
     return not isinstance(name, str) or (name.startswith("__") and name.endswith("__"))
 
 
-def _explore(namespaces: dict[int, Namespace], holders: Holders, task: object) -> dict[int, Namespace]:
+def _explore(namespaces: dict[int, Namespace], holders: Holders) -> dict[int, Namespace]:
     """Returns the namespaces whose values `holders` can then tell of."""
-    holders.explore([task])
     explored: dict[int, Namespace] = {}
     while due := _next_to_explore(namespaces, explored, holders):
         explored |= due
