@@ -42,6 +42,15 @@ class Budget:
         finally:
             self._spent += time.monotonic() - start
 
+    @contextmanager
+    def not_spending(self) -> Iterator[None]:
+        """For a wait that has a budget of its own."""
+        start = time.monotonic()
+        try:
+            yield
+        finally:
+            self._spent -= time.monotonic() - start
+
 
 class Recording:
     def __init__(self, destination: Destination, folder: str | None = None, ignored_paths: Iterable[str] = ()) -> None:
@@ -66,6 +75,8 @@ class Recording:
         """Each with its database, until the second phase of its commit."""
         self.followed_tables: set[Any] = set()
         """Those whose definitions are reported, so that another connection need not ask again."""
+        self.catalog_answers: dict[str, Any] = {}
+        """What each warehouse has told of its tables, by its namespace."""
         self.lazy_schemas_call_back = False
         """Whether asking a lazy frame for its schema may call a function of the user's."""
         self.before_end: list[Callable[[Recording], None]] = []

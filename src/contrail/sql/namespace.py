@@ -148,7 +148,7 @@ class Namespace:
         return len(found.node.parts) > 1 and self.is_system(found.node.parts)
 
     def qualify(self, parts: Parts) -> Parts:
-        return self._candidates(parts)[0]
+        return self.candidates(parts)[0]
 
     def find(self, parts: Parts) -> Table:
         """The table that a name means. One that nobody knows keeps its name, qualified by the search path."""
@@ -179,7 +179,7 @@ class Namespace:
         return table
 
     def _find_on_path(self, parts: Parts) -> Table:
-        candidates = self._candidates(parts)
+        candidates = self.candidates(parts)
         for candidate in candidates:
             table = self._lasting.get(candidate)
             if table is None and not self.executed:
@@ -217,12 +217,12 @@ class Namespace:
         key = self._temporary_key(parts)
         if key in self._temporary:
             return self._temporary.pop(key)
-        for candidate in self._candidates(parts):
+        for candidate in self.candidates(parts):
             if candidate in self._lasting:
                 return self._lasting.pop(candidate)
         return self.find(parts)
 
-    def _candidates(self, parts: Parts) -> list[Parts]:
+    def candidates(self, parts: Parts) -> list[Parts]:
         """The full names that a name may mean, in the order that the database tries them."""
         if len(parts) > 1:
             return [self._in_database(parts)]
@@ -247,7 +247,7 @@ class Namespace:
         """The table that `CREATE TEMP TABLE orders AS SELECT * FROM orders` reads."""
         candidates = [(self.dialect.usual_schema, *parts)]
         if self.search_path:
-            candidates = self._candidates(parts)
+            candidates = self.candidates(parts)
         for candidate in candidates:
             table = self._ask(candidate)
             if table and not self._is_in_temporary_schema(table):

@@ -18,7 +18,16 @@ from contrail.sql.statements.dispatch import read_part
 from contrail.sql.statements.select import record
 from contrail.sql.text.lexer import Kind, Tokens, tokenize
 from contrail.sql.text.splitter import ScriptPart, split_script
-from contrail.sql.types import Catalog, Problem, ResultColumn, ResultSource, Statement, Unreadable, Unresolved
+from contrail.sql.types import (
+    Catalog,
+    Problem,
+    ResultColumn,
+    ResultSource,
+    Statement,
+    TableName,
+    Unreadable,
+    Unresolved,
+)
 
 _FRAMES_PER_LEVEL: Final = 40
 _TOKENS_PER_CALL: Final = 10
@@ -52,6 +61,10 @@ class Session:
         self._names.path_is_new = False
         self._names.guarded_drops.clear()
         return Script(self._names).read(tokenize(sql, self._names.dialect))
+
+    def candidates(self, name: TableName) -> list[TableName]:
+        """What a name may mean after the USE and SET statements so far, in the order that the database tries."""
+        return [TableName(parts) for parts in self._names.candidates(name.parts)]
 
 
 class Script:

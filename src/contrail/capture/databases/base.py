@@ -120,6 +120,8 @@ class Database:
         """The tables that keep a write even if its transaction is rolled back."""
         self.routine_sources: set[str] = set()
         """Those that were read, where keys are followed from the text of a statement."""
+        self.in_transaction = False
+        """Whether the latest text's changes wait for a commit."""
         self._failures = 0
 
     def gap(self, reason: str, kind: GapKind = "statement", also_reaches: Sequence[str] = ()) -> Gap:
@@ -135,6 +137,9 @@ class Database:
 
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
         return None
+
+    def was_not_described(self, name: TableName) -> None:
+        """A statement has used this relation, and `find_table` gave nothing for it."""
 
     def keys_to(self, table: TableName) -> list[ForeignKey]:
         """The keys in force that refer to a table, where `touched` would not show what they change."""

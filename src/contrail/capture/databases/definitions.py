@@ -59,6 +59,8 @@ class Definitions:
             node, is_read = pending.pop()
             table = self._table(node)
             dataset = self._database.dataset(node)
+            if not table and dataset and is_read and isinstance(node, TableName):
+                self._database.was_not_described(node)
             if not table or table.temporary or not dataset:
                 continue
             use = (dataset, table, is_read)

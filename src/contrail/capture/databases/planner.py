@@ -164,6 +164,7 @@ class Planner:
     def _describe_tables(self, statements: list[Statement], recording: Recording, *, ask_again: bool) -> None:
         named = {node for statement in statements for node in nodes_of(statement) if isinstance(node, TableName)}
         dropped = {node for each in statements for node, change in each.step.lifecycle.items() if change == "DROP"}
+        gone = {node for each in statements for node in (*each.step.temporary, *each.step.renames)}
         for name in named - dropped:
             if ask_again:
                 self._database.table(name)
@@ -171,6 +172,8 @@ class Planner:
             dataset = table and self._database.dataset(name)
             if table and dataset:
                 recording.add(reports.Described(dataset, table.columns, kind=table.kind))
+            elif not table and name not in gone and self._database.dataset(name):
+                self._database.was_not_described(name)
 
 
 def _changes_names(statement: Statement) -> bool:

@@ -9,7 +9,7 @@ from contrail.capture.databases.base import Database, backticked
 from contrail.sql.types import Statement, TableName
 
 MAX_SEARCHED_CHARACTERS = 20_000
-HIDDEN_TRIGGERS = "wrote to a table whose triggers its user may not read"
+HIDDEN_TRIGGERS = "wrote to a table whose triggers could not be read"
 
 VERB = re.compile(r"\b(insert|update|delete|merge|copy|truncate)\b", re.IGNORECASE)
 _INSERTS_TOO = re.compile(r"\s*(?:REPLACE|LOAD\s+DATA)\b", re.IGNORECASE)

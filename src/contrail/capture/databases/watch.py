@@ -208,6 +208,7 @@ class Watch:
             return
         rows = count() if callable(count) else count
         self._transactional = transactional
+        self.database.in_transaction = transactional or self._transaction.begun
         self.database.ran(sql)
         text = self.database.respelled(sql)
         known = self._planner.known(text)
