@@ -1,6 +1,6 @@
 """The steps of a downstream walk that lead through blind tasks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from contrail.answers.gaps import BlindTask, GapFinder
@@ -25,6 +25,14 @@ class Crossing(NamedTuple):
     """None for the task itself."""
 
 
+class _Entry(NamedTuple):
+    """One way in which data gets into a blind task."""
+
+    job_id: int
+    strength: int
+    is_unseen_read: bool
+
+
 class GapCrossings:
     """Each task is crossed once for each strength, however many datasets lead to it."""
 
@@ -36,7 +44,7 @@ class GapCrossings:
         self._nodes = nodes
         self._is_cleared = is_cleared or (lambda dataset_id, task: False)
         self._met: dict[int, BlindTask] = {}
-        self._not_yet_written: dict[tuple[int, int, bool], set[int]] = {}
+        self._not_yet_written: dict[_Entry, set[int]] = {}
 
     def reply(self) -> Gaps:
         """All the gaps of a task count, since one may read what another sends on."""
@@ -44,30 +52,58 @@ class GapCrossings:
 
     def beyond(self, arrivals: Sequence[Arrival]) -> Iterator[Crossing]:
         readers = self._readers({arrival.dataset_id for arrival in arrivals})
-        tasks = self._meet(job_id for found in readers.values() for job_id in found)
-        # A walk stays within the DAGs that it may see.
-        if self._nodes.db.dags is not None:
-            tasks = {key: task for key, task in tasks.items() if self._finder.is_visible(task)}
+        entries: dict[_Entry, Arrival] = {}
+        for arrival in arrivals:
+            for job_id, is_unseen_read in readers[arrival.dataset_id].items():
+                entry = _Entry(job_id, arrival.strength, is_unseen_read)
+                if entry not in entries and (entry not in self._not_yet_written or self._targets(entry, arrival)):
+                    entries[entry] = arrival
+        new = {entry: arrival for entry, arrival in entries.items() if entry not in self._not_yet_written}
+        new = self._taken_over(new) | new
+        entries = new | entries
+        self._enter(new)
+
+        for entry, arrival in entries.items():
+            task = self._met[entry.job_id]
+            if not self._may_cross(task):
+                continue
+            if entry in new:
+                yield Crossing(arrival, task, None)
+            targets = self._targets(entry, arrival)
+            self._not_yet_written[entry] -= targets
+            yield from (Crossing(arrival, task, target) for target in sorted(targets))
+
+    def _targets(self, entry: _Entry, arrival: Arrival) -> set[int]:
+        """A write back to the source would blur all its columns, and says no more than the gap itself."""
+        return self._not_yet_written[entry] - {arrival.dataset_id, arrival.origin_id}
+
+    def _taken_over(self, entries: dict[_Entry, Arrival]) -> dict[_Entry, Arrival]:
+        """The data may go on unseen to the blind tasks after these."""
+        tasks = self._finder.of_jobs({entry.job_id for entry in entries})
+        later = self._finder.may_take_over_from(tasks.values())
+        found: dict[_Entry, Arrival] = {}
+        for entry, arrival in entries.items():
+            for job_id in self._uncleared(arrival.dataset_id, later[entry.job_id]):
+                found.setdefault(_Entry(job_id, entry.strength, is_unseen_read=True), arrival)
+        return {entry: arrival for entry, arrival in found.items() if entry not in self._not_yet_written}
+
+    def _enter(self, entries: Collection[_Entry]) -> None:
+        """Note the tasks, and what each may write."""
+        met = self._meet(entry.job_id for entry in entries)
+        tasks = {key: task for key, task in met.items() if self._may_cross(task)}
         unseen_outputs = self._finder.may_be_written_by(tasks.values())
         known_outputs = self._finder.known_outputs(tasks)
         visible = self._nodes.load(set[int]().union(*unseen_outputs.values(), *known_outputs.values()), tasks).datasets
+        for entry in entries:
+            outputs = set(unseen_outputs.get(entry.job_id, ()))
+            # Otherwise the task's own edges tell what its seen work made of the data.
+            if entry.is_unseen_read:
+                outputs.update(known_outputs.get(entry.job_id, ()))
+            self._not_yet_written[entry] = {key for key in outputs if key in visible}
 
-        for arrival in arrivals:
-            for job_id, is_unseen_read in readers[arrival.dataset_id].items():
-                if job_id not in tasks:
-                    continue
-                key = (job_id, arrival.strength, is_unseen_read)
-                if key not in self._not_yet_written:
-                    outputs = unseen_outputs[job_id]
-                    # Otherwise the task's own edges tell what its seen work made of the data.
-                    if is_unseen_read:
-                        outputs = outputs | known_outputs[job_id]
-                    self._not_yet_written[key] = {each for each in outputs if each in visible}
-                    yield Crossing(arrival, tasks[job_id], None)
-                # A write back to the source would blur all its columns, and says no more than the gap itself.
-                targets = self._not_yet_written[key] - {arrival.dataset_id, arrival.origin_id}
-                self._not_yet_written[key] -= targets
-                yield from (Crossing(arrival, tasks[job_id], target) for target in sorted(targets))
+    def _may_cross(self, task: BlindTask) -> bool:
+        """A walk stays within the DAGs that it may see."""
+        return self._nodes.db.dags is None or self._finder.is_visible(task)
 
     def _readers(self, dataset_ids: set[int]) -> dict[int, dict[int, bool]]:
         """For each dataset, the tasks to cross, each with whether it may have got the data unseen."""
@@ -84,12 +120,6 @@ class GapCrossings:
             only_named = trusted.intersection(seen_ids)
             self._meet([*only_named, *self._uncleared(key, writers[key])])
             readers[key] = {job_id: is_unseen for job_id, is_unseen in found.items() if job_id not in only_named}
-
-        first = finder.of_jobs({job_id for found in readers.values() for job_id in found})
-        later = finder.may_take_over_from(first.values())
-        for key, found in readers.items():
-            others = {task.job_id: task for job_id in found for task in later[job_id]}
-            found |= dict.fromkeys(self._uncleared(key, others.values()), True)
         return readers
 
     def _uncleared(self, dataset_id: int, tasks: Iterable[BlindTask]) -> list[int]:

@@ -43,7 +43,8 @@ class BlindTask(NamedTuple):
     """None if it has never reported."""
 
     def with_gaps(self, is_wanted: Callable[[Gap], bool]) -> "BlindTask":
-        return self._replace(gaps=tuple(filter(is_wanted, self.gaps)))
+        wanted = tuple(filter(is_wanted, self.gaps))
+        return self if wanted == self.gaps else self._replace(gaps=wanted)
 
     def could_reach(self, namespace: str) -> bool:
         return any(gap.could_reach(namespace) for gap in self.gaps)

@@ -28,7 +28,8 @@ from contrail.model.times import SECOND, parse_time
 if TYPE_CHECKING:
     from contrail.answers.questions.impact import ImpactReply, ReachedDataset, ReachedJob
     from contrail.answers.questions.pii import PiiPath, PiiReply
-    from contrail.answers.questions.unused import IdleJob, Judged, UnreadDataset, UnusedReply
+    from contrail.answers.questions.unused import IdleJob, UnreadDataset, UnusedReply
+    from contrail.answers.questions.unused_gaps import Judged
     from contrail.answers.questions.why.answer import RankedCause, WhyReply
     from contrail.answers.replies import NamedGap, Owned, Step
 

@@ -7,9 +7,9 @@ from typing import Annotated, NamedTuple, TypedDict
 from msgspec import Meta
 
 from contrail.answers import run_facts
-from contrail.answers.gaps import BlindTask, GapFinder
 from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes, is_xcom
-from contrail.answers.replies import Certainty, Dataset, Gaps, Job, Owned, is_consumer
+from contrail.answers.questions.unused_gaps import Judged, UnseenUse
+from contrail.answers.replies import Dataset, Gaps, Job, Owned, is_consumer
 from contrail.answers.wording import listed as listed_text
 from contrail.model import facets as own
 from contrail.model.times import DAY, SECOND, format_time, now
@@ -22,14 +22,6 @@ from contrail.store.read.rows import RunRow
 
 SMALLEST_XCOM = 1024
 """An offloaded XCom of fewer bytes is an ordinary return value, under a threshold that offloads everything."""
-_MOST_GAP_TASKS = 10
-
-
-class Judged(TypedDict):
-    """It is only `possible` where a gap could change it. `gap_tasks` names the first few tasks that have such a gap."""
-
-    certainty: Certainty
-    gap_tasks: list[str]
 
 
 class UnreadDataset(Dataset, Owned, Judged):
@@ -82,42 +74,6 @@ class _Write(NamedTuple):
     touched: Touched | None
 
 
-class _UnseenUse:
-    """The gaps that could hide a use within the period. It keeps those that it has judged by, for the reply."""
-
-    def __init__(self, db: Db, since: int) -> None:
-        self._finder = GapFinder(db, with_removed=True)
-        self._since = since
-        self._readers: dict[int, list[BlindTask]] = {}
-        self._named: dict[tuple[int, object], BlindTask] = {}
-
-    def readers(self, dataset_ids: Collection[int]) -> dict[int, list[BlindTask]]:
-        new = set(dataset_ids).difference(self._readers)
-        writers = self._finder.may_pass_on(new)
-        for key, readers in self._finder.may_read(new).items():
-            self._readers[key] = list(filter(self._is_recent, readers + writers[key]))
-        return self._readers
-
-    def of_jobs(self, outputs: Mapping[int, set[int]]) -> dict[int, list[BlindTask]]:
-        """A job is of use if a gap reads one of its outputs, or if its own gap makes something else."""
-        readers = self.readers(set[int]().union(*outputs.values()))
-        found = {job_id: [task for key in keys for task in readers[key]] for job_id, keys in outputs.items()}
-        for job_id, task in self._finder.of_jobs(outputs).items():
-            found[job_id].append(task)
-        return found
-
-    def judged(self, tasks: Sequence[BlindTask]) -> Judged:
-        self._named |= {(task.job_id, task.gaps): task for task in tasks}
-        names = sorted({task.name for task in tasks if self._finder.is_visible(task)})
-        return {"certainty": "possible" if tasks else "certain", "gap_tasks": names[:_MOST_GAP_TASKS]}
-
-    def reply(self) -> Gaps:
-        return self._finder.reply(self._named.values())
-
-    def _is_recent(self, task: BlindTask) -> bool:
-        return task.job is None or task.job.last_at >= self._since
-
-
 def unused(
     db: Db,
     *,
@@ -142,7 +98,7 @@ def unused(
     small = _small_xcoms(nodes, unread, last_writes)
     unread = [key for key in unread if key not in small]
 
-    unseen = _UnseenUse(db, since)
+    unseen = UnseenUse(db, since)
     outputs = _idle_jobs(nodes, counterparts, unseen, set(unread), since)
     idle = _idle_json(nodes, unseen, outputs, set(unread), since)
     direct = [job for job in idle if not job["indirect"]]
@@ -197,7 +153,7 @@ def _small_xcoms(nodes: Nodes, dataset_ids: Collection[int], last_writes: Mappin
 
 
 def _idle_jobs(
-    nodes: Nodes, counterparts: Counterparts, unseen: _UnseenUse, unread: set[int], since: int
+    nodes: Nodes, counterparts: Counterparts, unseen: UnseenUse, unread: set[int], since: int
 ) -> dict[int, set[int]]:
     """The jobs whose outputs are unread, and then those whose outputs only such jobs read, each with its outputs."""
     graph = Graph(nodes.db)
@@ -234,7 +190,7 @@ def _outputs_that_count(nodes: Nodes, job_ids: set[int], wasted: set[int], since
 
 
 def _idle_json(
-    nodes: Nodes, unseen: _UnseenUse, idle: Mapping[int, set[int]], unread: set[int], since: int
+    nodes: Nodes, unseen: UnseenUse, idle: Mapping[int, set[int]], unread: set[int], since: int
 ) -> list[IdleJob]:
     owners = nodes.owners_of_jobs(idle)
     blind = unseen.of_jobs(idle)
@@ -254,7 +210,7 @@ def _idle_json(
 
 
 def _unread_json(
-    nodes: Nodes, unseen: _UnseenUse, unread: Sequence[int], writes: Mapping[int, _Write], since: int
+    nodes: Nodes, unseen: UnseenUse, unread: Sequence[int], writes: Mapping[int, _Write], since: int
 ) -> list[UnreadDataset]:
     owners = nodes.owners_of_datasets(unread)
     writers = {(key, write.run.job_id) for key, write in writes.items()}
@@ -284,7 +240,7 @@ def _unread_json(
     return sorted(listed, key=lambda each: (not each["still_written"], -(each["size"] or 0), each["uri"]))
 
 
-def _single_json(nodes: Nodes, unseen: _UnseenUse, readers: Mapping[int, int]) -> list[SingleReaderDataset]:
+def _single_json(nodes: Nodes, unseen: UnseenUse, readers: Mapping[int, int]) -> list[SingleReaderDataset]:
     writes = Graph(nodes.db).of_datasets(WRITE, readers)
     nodes.load(datasets=readers, jobs=[*readers.values(), *(edge.job_id for edge in writes)])
     writing_dags = {(edge.dataset_id, nodes.jobs[edge.job_id].dag_id) for edge in writes}
