@@ -24,6 +24,10 @@ _CARRIES_NO_DATA = re.compile(
     """,
     re.VERBOSE,
 )
+_CALLED_BY = {
+    "emit": "logging",
+    **dict.fromkeys(("get_connection", "get_conn_value", "get_variable", "get_config"), "airflow"),
+}
 _STARTS_A_CONTEXT = ("contrail", "asyncio.events", "asyncio.runners", "uvloop")
 
 _understood = ContextVar("contrail_understood", default=False)
@@ -92,10 +96,19 @@ def unexplained(frame: FrameType | None) -> list[str] | None:
             continue
         modules.append(module)
         if is_users(caller.f_globals):
-            return modules
+            return None if _serves_airflow_or_logging(caller) else modules
         if _explains(module):
             return None
     return None if _understood.get() else modules
+
+
+def _serves_airflow_or_logging(frame: FrameType) -> bool:
+    """Whether the user's code runs as a log handler or a secrets backend, and so carries no data."""
+    outermost = frame
+    while outermost.f_back and is_users(outermost.f_back.f_globals):
+        outermost = outermost.f_back
+    calling_package = _CALLED_BY.get(outermost.f_code.co_name)
+    return bool(calling_package and outermost.f_back and is_within(module_of(outermost.f_back), [calling_package]))
 
 
 def _explains(module: str) -> bool:

@@ -94,6 +94,27 @@ def test_a_log_is_no_data_but_what_the_users_code_does_under_a_library_is(addres
     assert (ports(logged), ports(formatted), ports(converted)) == (set(), {str(address[1])}, {str(address[1])})
 
 
+def test_a_users_own_log_handler_and_secrets_backend_carry_no_data(address):
+    def connect():
+        socket.create_connection(address).close()
+
+    class Shipping(logging.Handler):
+        def emit(self, record):
+            connect()
+
+    class Vault:
+        def get_variable(self):
+            connect()
+
+    airflows = {"__name__": "airflow.models.variable", "__file__": "variable.py", "backend": Vault()}
+    with record() as served:
+        Shipping().handle(logging.makeLogRecord({"msg": "text"}))
+        exec("backend.get_variable()", airflows)
+    with record() as called_by_the_task:
+        Vault().get_variable()
+    assert (ports(served), ports(called_by_the_task)) == (set(), {str(address[1])})
+
+
 @pytest.mark.parametrize("name", ["utils.secrets", "statsd", "dbt", "pip", "platform_io", "logging_utils", "botocore"])
 def test_the_name_of_a_users_module_hides_nothing(name, address, tmp_path):
     source = "import socket\ndef work(to, path): socket.create_connection(to).close(); open(path, 'w').close()"
