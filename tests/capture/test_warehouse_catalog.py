@@ -63,7 +63,7 @@ def test_the_tables_behind_a_view_are_one_more_question(server):
     with record("shop") as seen:
         server.run("INSERT INTO dst SELECT * FROM recent")
     [definition] = seen.observation.definitions
-    assert {table.name for table in definition.step.reads} == {"shop.raw.src", "shop.raw.keys"}
+    assert {table.name for table in definition.inputs} == {"shop.raw.src", "shop.raw.keys"}
     assert (seen.flow, len(server.questions)) == ("raw.recent > raw.dst", 2)
 
 
