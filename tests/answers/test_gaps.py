@@ -120,6 +120,12 @@ def test_each_question_names_just_the_gaps_that_could_read_it(store, story):
     assert answer["datasets"][0]["gap_tasks"] == answer["partly_seen"] == [name for name, _ in expected]
 
 
+def test_a_blind_task_may_read_what_any_earlier_task_of_its_dag_wrote(store):
+    load(store, MAKE, seen("d", "other", [], ["own"], upstream=["make"]), blind("d", "send", PERL, upstream=["other"]))
+    assert named(ask(store, "impact", name="made")) == SEND
+    assert certainties(ask(store, "unused")["datasets"]) == {"made": "possible", "own": "possible"}
+
+
 def test_what_a_tasks_own_job_wrote_counts_as_the_tasks(store):
     parent = {"parent": {"run": {"runId": run_id("d.make", 0, 0)}, "job": {"namespace": "etl", "name": "d.make"}}}
     model = event("COMPLETE", "model", when(0, 1), run_id("model"), [], ["made"], run_facets=parent)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from contrail.capture import probes, recorder
-from contrail.capture.import_reads import ImportReads
+from contrail.capture.import_reads import UNWATCHED_IMPORT, ImportReads
 from tests.support.recording import record
 
 DAG_FILE = """
@@ -86,3 +86,39 @@ def test_what_was_opened_during_the_import_is_still_watched_in_the_task(tmp_path
             database.execute("SELECT id FROM orders")
     assert list(seen.inputs) == ["orders"]
     assert [gap.kind for gap in seen.observation.gaps] == ["connection"]
+
+
+@pytest.mark.parametrize(
+    ("top_level", "is_marked"),
+    [
+        ("import polars; ROWS = polars.read_csv('rates.csv')", True),
+        ("with open('rates.csv') as file: ROWS = list(file)", True),
+        ("with open('query.sql') as file: ROWS = list(file)", False),
+        ("def read_orders(): pass\nROWS = [read_orders()]", False),
+    ],
+)
+def test_an_import_that_was_not_watched_marks_the_tasks_that_use_its_data(tmp_path, monkeypatch, top_level, is_marked):
+    monkeypatch.chdir(tmp_path)
+    source = f"{top_level}\ndef using(): return ROWS\ndef unrelated(): pass"
+    for name, text in {"dag.py": source, "rates.csv": "rate\n2", "query.sql": ""}.items():
+        Path(name).write_text(text)
+    tasks = runpy.run_path(str(tmp_path / "dag.py"))
+    for name, expected in (("using", is_marked), ("unrelated", False)):
+        with record(tmp_path) as seen:
+            ImportReads().report(recorder.current, [tasks[name]], {})
+        assert seen.observation.reasons == [UNWATCHED_IMPORT.reason] * expected
+
+
+def test_a_gap_at_import_is_one_of_the_tasks_that_use_its_value(tmp_path):
+    source = "import subprocess\nROWS = subprocess.check_output(['perl', '-e', 'print 1'])\ndef using(): return ROWS"
+    (tmp_path / "dag.py").write_text(source)
+    probes.install()
+    reads = ImportReads()
+    reads.listen()
+    try:
+        tasks = runpy.run_path(str(tmp_path / "dag.py"))
+    finally:
+        reads.stop()
+    with record(tmp_path) as seen:
+        reads.report(recorder.current, [tasks["using"]], {})
+    assert seen.observation.reasons == ["ran perl"]

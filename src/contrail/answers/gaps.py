@@ -1,8 +1,8 @@
 """Which gaps could change an answer. A task that has one is *blind*.
 
 A blind task may have touched anything in a system that its gap names. As far as the gap's scope allows, it may also
-have touched what the tasks before it wrote, and have written what the tasks after it read. "Before" and "after" reach
-through other blind tasks, and through tasks that write nothing but XComs.
+have read what any task before it in its DAG wrote, and have written what the next tasks read. "Next" reaches through
+other blind tasks and through tasks that write nothing but XComs, also into other DAGs.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -82,12 +82,13 @@ class GapFinder:
         """For each dataset, the tasks that may have read it unseen. Its own writers count only as in `may_pass_on`."""
         writers = self._users(WRITE, dataset_ids)
         readers = self._users(READ, dataset_ids)
-        # A dataset that is handed along its DAG is still there for the tasks after its reader.
         holders = {key: writers[key] | self._in_dags_of(writers[key], readers[key]) for key in dataset_ids}
         unwritten = {key: readers[key] for key in dataset_ids if not writers[key]}
         for key, likely_writers in self._reaching(self._blind_near(unwritten, "before")).items():
             holders[key].update(task.job_id for task in likely_writers)
-        near = self._blind_near(holders, "after")
+        # A dataset is still there for every later task of its DAG.
+        self._neighbours.load(set[int]().union(*holders.values()))
+        near = self._blind_near({key: self._neighbours.with_later(holders[key]) for key in dataset_ids}, "after")
         return self._within_scope({key: near[key] | readers[key] for key in dataset_ids})
 
     def may_pass_on(self, dataset_ids: Collection[int]) -> dict[int, list[BlindTask]]:
@@ -138,10 +139,10 @@ class GapFinder:
 
     def may_take_over_from(self, tasks: Collection[BlindTask]) -> dict[int, list[BlindTask]]:
         """For each task, the blind ones after it that may read what it wrote unseen."""
-        later = self._near([task.job_id for task in tasks], "after")
+        later = self._blind_near({task.job_id: self._neighbours.with_later([task.job_id]) for task in tasks}, "after")
         found = {}
         for task in tasks:
-            others = self.of_jobs(later[task.job_id]).values()
+            others = self.of_jobs(later[task.job_id] - {task.job_id}).values()
             found[task.job_id] = [other for other in others if _may_hand_over(task, other)]
         return found
 

@@ -42,11 +42,21 @@ class TaskNeighbours:
             self._load_dags_of([link.task for link in linked])
         return {key: found[key] for key in job_ids}
 
+    def with_later(self, job_ids: Collection[int]) -> set[int]:
+        """These jobs, and all tasks that come after them in their DAGs."""
+        self.load(job_ids)
+        found = set(job_ids)
+        for key in filter(self._orders.__contains__, job_ids):
+            later = self._orders[key].downstream(self.tasks[key].task_id, all_the_way=True)
+            found.update(task.job_id for task in later)
+        return found
+
     def load(self, job_ids: Collection[int]) -> None:
         """Read the DAGs of those that are tasks."""
         jobs = self._nodes.load(jobs=job_ids).jobs
         new = [jobs[key] for key in job_ids if key in jobs and key not in self._orders]
-        self._add(set(task_order.of_tasks(self._nodes.db, new).values()))
+        if new:
+            self._add(set(task_order.of_tasks(self._nodes.db, new).values()))
 
     def _load_dags_of(self, tasks: Iterable[Task]) -> None:
         new = {DagId(task.namespace, task.dag_id) for task in tasks if task.job_id not in self._orders}

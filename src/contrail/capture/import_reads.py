@@ -6,19 +6,23 @@ That happens before any task's recording begins. It is an input of each task who
 import dis
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 
-from contrail.capture import probes, recorder, reports
+from contrail.capture import file_names, probes, recorder, reports
 from contrail.capture.recording import Recording
 from contrail.model.lineage import DatasetId
 from contrail.privacy.user_code import is_library
 
 MAX_DATASETS = 60_000
+UNWATCHED_IMPORT = reports.Gap("used what its DAG file loaded before Contrail began to watch")
 
+_LOADING = re.compile(r"(?:read|scan)_(?!text|bytes)\w+|DictReader|fetchall|get_records|get_(?:pandas_)?df|urlopen")
 _HOLD_NO_DATA = (ModuleType, type, type(None), bool, os.PathLike, logging.Logger)
 _SCALARS = (str, int, float)
 
@@ -26,11 +30,14 @@ _SCALARS = (str, int, float)
 class ImportReads:
     def __init__(self) -> None:
         self._datasets: dict[DatasetId, None] = {}
+        self._gaps: dict[reports.Gap | reports.Connected, None] = {}
+        self._has_listened = False
         self._importing: set[CodeType] = set()
         """The top-level code that was running during a read."""
 
     def listen(self, ignored_paths: Iterable[str] = ()) -> None:
         probes.listen()
+        self._has_listened = True
         recorder.current = Recording(self, ignored_paths=ignored_paths)
         # Airflow 2 imports the DAG file, and then forks for the task.
         os.register_at_fork(after_in_parent=self.stop)
@@ -47,24 +54,51 @@ class ImportReads:
                 self._note([source])
             case reports.Work(step) if not step.writes:
                 self._note(sorted(step.reads))
+            case reports.Gap() | reports.Connected():
+                self._note([], report)
 
-    def _note(self, datasets: list[DatasetId]) -> None:
+    def _note(self, datasets: list[DatasetId], *gaps: reports.Gap | reports.Connected) -> None:
         importing = set(_users_top_level_code())
-        if importing and len(self._datasets) < MAX_DATASETS:
+        if importing and len(self._datasets) + len(self._gaps) < MAX_DATASETS:
             self._importing |= importing
             self._datasets.update(dict.fromkeys(datasets))
+            self._gaps.update(dict.fromkeys(gaps))
 
     def report(self, recording: Recording, code: Iterable[object], arguments: object) -> None:
         """For a task that runs some functions or classes, with `arguments` in any nesting of lists and dicts."""
-        if not self._datasets:
+        found: list[reports.Report] = [*map(reports.Read, self._datasets), *self._gaps]
+        if self._has_listened and not found:
             return
-        literals = {value for code in self._importing for value in _assigned_literals(code)}
+        used = list(_values_used_by(code))
+        importing = self._importing
+        if not self._has_listened:
+            importing = set(filter(_may_load_data, _top_level_code_of(used)))
+            found = [UNWATCHED_IMPORT] if importing else []
+        literals = {value for each in importing for value in _assigned_literals(each)}
         given = [value for value in _leaves(arguments) if not isinstance(value, _SCALARS)]
-        for value in (*_values_used_by(code), *given):
-            if _may_be_loaded(value, literals):
-                for dataset in self._datasets:
-                    recording.add(reports.Read(dataset))
-                return
+        if any(_may_be_loaded(value, literals) for value in (*used, *given)):
+            for report in found:
+                recording.add(report)
+
+
+def _top_level_code_of(values: list[object]) -> list[CodeType]:
+    """Of the user's modules that hold these functions. Python keeps none of it after the import."""
+    functions = [value for value in values if type(value) is FunctionType and _is_users(value.__code__)]
+    found = []
+    for file in {function.__code__.co_filename for function in functions}:
+        with recorder.paused(), suppress(OSError, SyntaxError):
+            found.append(compile(Path(file).read_bytes(), file, "exec", dont_inherit=True))
+    return found
+
+
+def _may_load_data(top_level: CodeType) -> bool:
+    """A function that is merely defined or imported there has not run."""
+    instructions = dis.get_instructions(top_level)
+    names = (each.argval for each in instructions if each.opname in ("LOAD_NAME", "LOAD_ATTR", "LOAD_METHOD"))
+    own = {constant.co_name for constant in top_level.co_consts if isinstance(constant, CodeType)}
+    texts = [constant for constant in top_level.co_consts if isinstance(constant, str)]
+    opens_table = "open" in top_level.co_names and any(map(file_names.is_table, texts))
+    return opens_table or any(_LOADING.fullmatch(name) and name not in own for name in names)
 
 
 def _users_top_level_code() -> Iterator[CodeType]:

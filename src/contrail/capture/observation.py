@@ -1,16 +1,24 @@
 """What a finished recording saw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from contrail.capture.origins import Origins
 from contrail.capture.reports import RanCode
-from contrail.model.facets import Evidence, Json
+from contrail.model.facets import WITHHELD, Evidence, Json
 from contrail.model.gaps import Gap, reasons_of
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, Lifecycle, Side, TableKind
 from contrail.privacy.decisions import Decisions
 from contrail.privacy.user_code import UserCode
 
 MAX_COLUMNS = 2_000
+
+
+def within_limit(columns: Sequence[Column]) -> tuple[Column, ...]:
+    """The columns past the limit become the one that stands for any column that is not named."""
+    if len(columns) <= MAX_COLUMNS:
+        return tuple(columns)
+    return (*columns[: MAX_COLUMNS - 1], Column(WITHHELD))
 
 
 @dataclass(slots=True)

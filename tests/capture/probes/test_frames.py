@@ -358,3 +358,11 @@ def test_a_stream_whose_opening_was_not_seen_is_a_gap(folder):
     with pa.fs.LocalFileSystem().open_output_stream("out") as stream, record(folder) as seen:
         pq.write_table(pa.table(ORDERS), stream)
     assert seen.observation.reasons == ["used an Arrow stream, which does not tell its file"]
+
+
+def test_columns_past_the_limit_become_the_one_that_stands_for_any(tmp_path):
+    pl.DataFrame({f"feature_{n}": [n] for n in range(2_100)}).write_parquet(tmp_path / "wide.parquet")
+    with record(tmp_path) as seen:
+        pd.read_parquet(tmp_path / "wide.parquet")
+    names = [column.name for column in seen.inputs["wide.parquet"].columns]
+    assert (len(names), names[-2:]) == (2_000, ["feature_1998", "***"])

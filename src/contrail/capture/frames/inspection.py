@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from contrail.capture import recorder
-from contrail.capture.observation import MAX_COLUMNS
+from contrail.capture.observation import MAX_COLUMNS, within_limit
 from contrail.model.facets import WITHHELD
 from contrail.model.lineage import Column
 
@@ -52,10 +52,10 @@ def columns_of(frame: Any) -> tuple[Column, ...]:
     elif "pandas" in library and hasattr(frame, "index"):
         index = frame.index
         pairs = list(zip(index.names, index.dtypes if index.nlevels > 1 else [index.dtype], strict=True))
-        is_series = not hasattr(type(frame), "columns")
-        pairs += (
-            [(frame.name, frame.dtype)] if is_series else zip(frame.columns[:MAX_COLUMNS], frame.dtypes, strict=False)
-        )
+        if hasattr(type(frame), "columns"):
+            pairs += zip(frame.columns[: MAX_COLUMNS + 1], frame.dtypes, strict=False)
+        else:
+            pairs.append((frame.name, frame.dtype))
     elif "pandas" in library:  # a reader of chunks
         pairs = [(name, "") for name in getattr(getattr(frame, "_engine", None), "orig_names", None) or ()]
     elif "duckdb" in library:
@@ -72,7 +72,7 @@ def typed_columns(pairs: Iterable[tuple[object, object]]) -> tuple[Column, ...]:
     """A label that is not text, such as a number or a date, may be data. None labels an index that is no column."""
     labelled = ((name, kind) for name, kind in pairs if name is not None)
     columns = (Column(name if isinstance(name, str) else WITHHELD, str(kind) or None) for name, kind in labelled)
-    return tuple(columns)[:MAX_COLUMNS]
+    return within_limit(tuple(columns))
 
 
 def rows_of(frame: Any) -> int | None:

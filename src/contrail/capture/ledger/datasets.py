@@ -9,7 +9,7 @@ from contrail.capture.ledger.coverage import Coverage
 from contrail.capture.ledger.definitions import Catalog
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.ledger.scratch import Scratch, before_glob
-from contrail.capture.observation import MAX_COLUMNS, Observation
+from contrail.capture.observation import Observation, within_limit
 from contrail.model.flow import Flow
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, FileId, Step
 
@@ -55,7 +55,7 @@ class Datasets:
                 if kind and self.admit(dataset):
                     self.catalog.kinds[dataset] = kind
                 if notes := self.admit(dataset):
-                    notes.columns = tuple(columns[:MAX_COLUMNS]) or notes.columns
+                    notes.columns = within_limit(columns) or notes.columns
                     notes.facets = facets or notes.facets
             case reports.Query(sql, dialect):
                 if self._seen.is_sql_generated:  # only the task's own SQL can tell whether the task has changed
