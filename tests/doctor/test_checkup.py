@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from contrail.cli import build_app
+from contrail.containers.reading import SWITCHED_OFF
 from contrail.delivery.spool import SUFFIX, Spool, SpoolFullError
 from contrail.doctor.connections import named_in_dags
 from contrail.doctor.inside_airflow import Diagnosis
@@ -57,6 +58,7 @@ def test_a_new_home_has_no_fault():
 @pytest.mark.parametrize(
     ("key", "start", "loss"),
     [
+        ("containers", "problem settings", "not watched"),
         ("spark_listener", "problem settings", "no listener"),
         ("ui", "warning settings", "no Lineage page"),
         ("reveal", "warning settings", "reveal nothing"),
@@ -65,6 +67,12 @@ def test_a_new_home_has_no_fault():
 def test_a_mistyped_setting(configure, key, start, loss):
     configure(**{f"contrail__{key}": "maybe"})
     only_fault(start, f"[contrail] {key}", "maybe", loss)
+
+
+def test_a_container_that_ran_unwatched():
+    with Store(settings.embedded_store_url()) as store:
+        events.load(store, events.task("d", "pod", 0, ["a"], gaps=[SWITCHED_OFF]))
+    only_fault("warning containers", "d.pod", "[contrail] containers = true")
 
 
 def test_it_ends_with_coverage():

@@ -116,14 +116,15 @@ def _is_counted(report: reports.Report) -> bool:
 
 
 class JournalReader:
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: str, *, is_new: bool = True) -> None:
+        self.folder = folder
         self._offsets: dict[str, int] = {}
-        os.close(os.open(os.path.join(folder, _COMPLETE), os.O_CREAT, 0o600))
+        if is_new:
+            os.close(os.open(os.path.join(folder, _COMPLETE), os.O_CREAT, 0o600))
 
     def new_reports(self) -> Iterator[reports.Report]:
         """What all children have reported since the last call, in the order in which it happened."""
-        with os.scandir(self._folder) as entries:
+        with os.scandir(self.folder) as entries:
             journals = [entry for entry in entries if entry.name[0].isdigit() and not entry.name.endswith(_BEHIND)]
         grown = [entry.path for entry in journals if entry.stat().st_size > self._offsets.get(entry.path, 0)]
         for _, report in heapq.merge(*map(self._read, grown), key=lambda timed: timed[0]):
@@ -132,7 +133,7 @@ class JournalReader:
     def is_complete(self) -> bool:
         """Whether every child has written all its reports."""
         try:
-            return os.stat(os.path.join(self._folder, _COMPLETE)).st_nlink == 1
+            return os.stat(os.path.join(self.folder, _COMPLETE)).st_nlink == 1
         except OSError:
             return False
 

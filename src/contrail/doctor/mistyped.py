@@ -11,6 +11,7 @@ from contrail.support.errors import ContrailError
 
 _SETTINGS: Final[list[tuple[Callable[[], object], Status, str]]] = [
     (partial(settings.switch, "spark_listener"), "problem", "Spark's jobs get no listener"),
+    (partial(settings.switch, "containers"), "problem", "containers are not watched"),
     (partial(settings.switch, "ui"), "warning", "Airflow has no Lineage page"),
     (scrub.revealed, "warning", "events reveal nothing"),
 ]

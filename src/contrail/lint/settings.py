@@ -28,6 +28,7 @@ class Settings(DialectSettings, Struct, frozen=True, forbid_unknown_fields=True,
     per_file_ignores: dict[str, list[str]] = {}
     severity: dict[str, Severity] = {}
     spark_listener: bool = False
+    containers: bool = False
     many_sources: Annotated[int, Meta(ge=1)] = 4
     several_targets: Annotated[int, Meta(ge=1)] = 2
 

@@ -85,6 +85,16 @@ class Decisions:
         self._add(f"-{_hash('namespace', namespace)} {json.dumps(pattern)}")
         vars(self).pop("_patterns", None)
 
+    def for_another_machine(self) -> str | None:
+        """What a container must know. None where they are missing."""
+        return None if self.are_missing else "\n".join(line for line in self._lines if not line.startswith("="))
+
+    def take(self, lines: Iterable[str]) -> None:
+        """Keep those that a container has made."""
+        for line in lines:
+            self._add(line)
+        self.save()
+
     def save(self) -> None:
         """Each keeper also gets what only the other has, as after a request that failed."""
         new, self._new = self._new, []

@@ -77,3 +77,20 @@ def test_near_misses(findings, code):
 @pytest.mark.parametrize(("script", "count"), [("#!/bin/sh\npython etl.py\n", 0), ("psql -f load.sql\n", 1)])
 def test_a_script_template_is_read(findings, script, count):
     assert len(findings({"dag.py": bash("bin/run.sh"), "bin/run.sh": script}, RULE)) == count
+
+
+CONTAINERS = """
+KubernetesPodOperator(task_id='t', image='etl')
+@task.docker(image='etl')
+def t():
+    pass
+"""
+JOB = "from airflow.providers.cncf.kubernetes.operators.job import KubernetesJobOperator as Job\nJob(task_id='j')"
+
+
+def test_the_setting_for_containers_is_named_and_heeded(findings, monkeypatch):
+    names_it = ["[contrail] containers = true" in each.remedy for each in findings(CONTAINERS + JOB, RULE)]
+    assert names_it == [True, True, False]
+    assert len(findings(CONTAINERS + JOB, RULE, containers=True)) == 1
+    monkeypatch.setenv("AIRFLOW__CONTRAIL__CONTAINERS", "true")
+    assert findings(CONTAINERS, RULE) == []

@@ -87,8 +87,9 @@ def connection(conn_id: str) -> Any:
     return module("airflow.hooks.base", "airflow.sdk").BaseHook.get_connection(conn_id)
 
 
-def resumes_after_deferral(task_instance: Any) -> bool:
-    return bool(getattr(_details(task_instance), "next_method", None))
+def resuming_method(task_instance: Any) -> str | None:
+    """None unless the task resumes after a deferral."""
+    return getattr(_details(task_instance), "next_method", None)
 
 
 def run_conf(task_instance: Any) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from contrail.airflow.task import (
     transport,
     watching,
 )
+from contrail.airflow.task.containers import pods, running
 from contrail.capture import probes
 from contrail.capture.recorder import contained
 from contrail.capture.run_lineage import RunLineage
@@ -54,6 +55,8 @@ def activate() -> list["Listener"]:
     plain_start.attach()
     provider_patches.allow_muting(_activate_in_pool)
     probes.preload()
+    if running.is_switched_on():
+        pods.attach_to_triggers()
     with contained("reading the provider's settings"):
         provider.read_settings_ahead()
     return [Listener()]

@@ -8,7 +8,7 @@ from typing import Any
 from contrail.airflow import programs
 from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.events.running_tasks import RunningTask
-from contrail.airflow.task import code, concealed, declared, hooks, task_run, transport, xcom_lineage
+from contrail.airflow.task import code, concealed, containers, declared, hooks, task_run, transport, xcom_lineage
 from contrail.capture import patching, probes, process, reports
 from contrail.capture.import_reads import ImportReads
 from contrail.capture.observation import Observation
@@ -28,6 +28,7 @@ def prepare() -> None:
     """Attach to this process, which is going to run tasks."""
     probes.install()
     programs.attach()
+    containers.attach()
     xcom_lineage.attach()
     concealed.attach()
     declared.attach()
@@ -65,7 +66,8 @@ def start() -> None:
     prepare()
     recording = process.start(_airflows_own_files(), run.task)
     run.is_recording = True
-    if runtime.resumes_after_deferral(run.task_instance):
+    resuming_method = runtime.resuming_method(run.task_instance)
+    if resuming_method and not containers.pods.has_only_waited(run.task, resuming_method):
         recording.gap("was deferred, and its trigger ran elsewhere", "elsewhere")
     recording.add(reports.Settings(code.written_templates(run.task)))
     for folder in _code_folders(run.task):

@@ -9,7 +9,7 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
 
-class _Lender:
+class Lender:
     """Finds the packages that capture needs among the parent's."""
 
     def __init__(self, package: str, folders: "list[str]") -> None:
@@ -35,8 +35,8 @@ def _join(invitation: str) -> None:
         return
     terms = json.loads(invitation)
     # Journals must be written by the parent's own Contrail, whereas a child's own sqlglot is the one its code expects.
-    sys.meta_path.insert(0, _Lender("contrail", terms["libraries"]))
-    sys.meta_path.append(_Lender("sqlglot", terms["libraries"]))
+    sys.meta_path.insert(0, Lender("contrail", terms["libraries"]))
+    sys.meta_path.append(Lender("sqlglot", terms["libraries"]))
     from contrail.capture import joining
 
     joining.join(terms["folder"], terms["ignored"])

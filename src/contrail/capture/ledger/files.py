@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Callable
 
 from contrail.capture import file_names, locations, reports
 from contrail.capture.frames.loaded_columns import Memory
@@ -19,13 +20,16 @@ MAX_SINGLE_FILES = 50_000
 
 
 class Files:
-    def __init__(self, seen: Observation, datasets: Datasets, memory: Memory, started: int) -> None:
+    def __init__(
+        self, seen: Observation, datasets: Datasets, memory: Memory, started: int, lasts: Callable[[str], bool]
+    ) -> None:
         """`started` is the file system's time at the start, in nanoseconds."""
         self._seen = seen
         self._datasets = datasets
         self._notes = datasets.notes
         self._memory = memory
         self._started = started
+        self._lasts = lasts
         self._places = Places()
         self._links = Links()
         self._table_folders: set[DatasetId] = set()
@@ -221,6 +225,10 @@ class Files:
         if notes.gathered and os.path.exists(before_glob(path)):
             notes.written = False
             notes.read_first = True
+        if not self._lasts(path):
+            self._removed(node)
+            self._seen.passed_through.add(node)
+            return
         try:
             status = os.stat(path)
         except OSError:

@@ -12,21 +12,29 @@ from contrail.capture.ledger.coverage import Coverage
 from contrail.capture.ledger.datasets import Datasets
 from contrail.capture.ledger.files import Files
 from contrail.capture.ledger.frames import Frames
+from contrail.capture.ledger.merging import merge
 from contrail.capture.ledger.summary import summarise
 from contrail.capture.ledger.tools import Tools
 from contrail.capture.observation import Observation
 
 
 class Ledger:
-    def __init__(self, started: int, journals: JournalReader | None) -> None:
-        """`started` is the file system's time, in nanoseconds."""
+    def __init__(
+        self,
+        started: int,
+        journals: JournalReader | None,
+        seen: Observation | None = None,
+        lasts: Callable[[str], bool] = lambda path: True,
+    ) -> None:
+        """`started` is the file system's time, in nanoseconds. `lasts` tells the paths that outlive a container."""
         self._journals = journals
         self._lock = threading.RLock()
-        self._seen = Observation()
+        self._seen = seen or Observation()
+        self._containers: list[tuple[Observation, list[str]]] = []
         self._memory = Memory()
         self._coverage = Coverage(self._seen)
         self._datasets = Datasets(self._seen, self._coverage)
-        self._files = Files(self._seen, self._datasets, self._memory, started)
+        self._files = Files(self._seen, self._datasets, self._memory, started, lasts)
         self._frames = Frames(self._seen, self._datasets, self._files, self._memory)
         self._tools = Tools(self._datasets.notes)
         self._takers: dict[type, Callable[[Any], None]] = {
@@ -44,6 +52,15 @@ class Ledger:
                 self._read_journals()
             self._takers[type(report)](report)
 
+    def add_finished(self, seen: Observation, decisions: list[str]) -> None:
+        """What a container's own ledger made of its work. Its paths are not this machine's."""
+        with self._lock:
+            self._containers.append((seen, decisions))
+
+    def catch_up(self) -> None:
+        with self._lock:
+            self._read_journals()
+
     def finish(self) -> Observation:
         with self._lock:
             self._read_journals()
@@ -55,6 +72,9 @@ class Ledger:
             datasets = self._datasets
             seen = summarise(datasets.flow, datasets.notes, datasets.catalog, self._frames.labels, self._seen)
             self._tools.add_to(seen)
+            for other, decisions in self._containers:
+                merge(seen, other)
+                seen.decisions.take(decisions)
             return seen
 
     def copy(self) -> "Ledger":

@@ -15,6 +15,7 @@ from contrail.code.usage import returned
 from contrail.code.values import Evaluator
 from contrail.lint.findings import Remark
 from contrail.lint.settings import Settings
+from contrail.support.settings import switch
 
 _ELSEWHERE: Final = {
     "in a pod": """KubernetesPodOperator KubernetesJobOperator KubernetesPodExecOperator KubernetesStartKueueJobOperator
@@ -26,9 +27,19 @@ _ELSEWHERE: Final = {
     "on another machine": "SSHOperator SSHRemoteJobOperator WinRMOperator PsrpOperator",
 }
 _WHERE: Final = {kind: where for where, kinds in _ELSEWHERE.items() for kind in kinds.split()}
+_WATCHABLE: Final = frozenset(
+    {
+        *("DockerOperator", "KubernetesPodOperator", "EksPodOperator", "GKEStartPodOperator"),
+        *("@task.docker", "@task.kubernetes", "@task.kubernetes_cmd"),
+    }
+)
 _DECLARING: Final = frozenset({"inlets", "outlets", "add_inlets", "add_outlets"})
 _OWN_LINEAGE: Final = ("get_openlineage_facets_on_start", "get_openlineage_facets_on_complete", "inlets", "outlets")
 _REMEDY: Final = "Name its data with inlets=[...] and outlets=[...], as Assets or contrail.Table."
+_WATCHING: Final = (
+    "To watch the Python in it, set [contrail] containers = true in airflow.cfg, "
+    "and containers = true under [tool.contrail.lint]."
+)
 
 
 def check(source: Source, settings: Settings) -> Iterator[Remark]:
@@ -36,11 +47,15 @@ def check(source: Source, settings: Settings) -> Iterator[Remark]:
         where = next((_WHERE[kind] for kind in task.kinds if kind in _WHERE), None)
         if not (where or task.kinds & SHELL_TASKS) or _states_its_lineage(task):
             continue
+        is_watchable = task.kinds.intersection(_WHERE) <= _WATCHABLE and where is not None
+        if is_watchable and (settings.containers or switch("containers")):
+            continue
         unseen = _unseen_elsewhere(task, where) if where else _unseen_in_shell(task)
         if unseen:
             loss = f"{task.label} runs {unseen}, which Contrail cannot see into."
             loss += " Any data that it moves is missing from the graph."
-            yield Remark(place_of(task.module, task.node), loss, _REMEDY)
+            remedy = f"{_REMEDY} {_WATCHING}" if is_watchable else _REMEDY
+            yield Remark(place_of(task.module, task.node), loss, remedy)
 
 
 def _unseen_elsewhere(task: Task, where: str) -> str:

@@ -1,0 +1,46 @@
+"""What a container's command does beside starting Pythons. It is read there, where its scripts are."""
+
+import os
+from collections.abc import Iterator
+
+from contrail.capture import file_names, locations, reports
+from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
+from contrail.model.lineage import Side
+from contrail.shell.reader import read_command
+from contrail.shell.scripts import ScriptsOnDisk
+
+_UNWATCHED = Gap("started a Python that could not be watched", "program", "python", (ANYWHERE, LOCAL_FILES))
+_INIT_PROGRAMS = ("tini", "dumb-init", "catatonit")
+
+
+def reports_of(words: list[str], folder: str, watched_pythons: int) -> Iterator[reports.Report]:
+    scripts = ScriptsOnDisk()
+    verdict = read_command(_without_init(words), folder, scripts)
+    yield reports.Names(scripts.texts)
+    for gap in dict.fromkeys(verdict.gaps):
+        yield Gap(gap.reason, "program", gap.program if gap.program == gap.subject else None, gap.systems)
+    if verdict.pythons > watched_pythons:
+        yield _UNWATCHED
+    for path in verdict.reads:
+        yield from _suspected("inputs", path)
+    for path in verdict.writes:
+        yield from _suspected("outputs", path)
+    for source, target in verdict.copies:
+        if os.path.isdir(target):
+            target = os.path.join(target, os.path.basename(source))
+        yield from _suspected("outputs", target)
+
+
+def _without_init(words: list[str]) -> list[str]:
+    if not words or os.path.basename(words[0]) not in _INIT_PROGRAMS:
+        return words
+    return words[words.index("--") + 1 :] if "--" in words else words[1:]
+
+
+def _suspected(side: Side, path: str) -> Iterator[reports.Report]:
+    file = locations.local_file(path)
+    if file is None or file_names.is_never_data(path) or not os.path.exists(path):
+        return
+    status = os.stat(path)
+    # The state that a written file had before the container began is not known.
+    yield reports.Suspected(side, file, (status.st_mtime_ns, status.st_size) if side == "inputs" else None)
