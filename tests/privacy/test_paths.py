@@ -292,3 +292,19 @@ def test_a_name_that_the_code_computes_from_its_constants_stays(binding, is_kept
     word = name(2)
     _, written = places(f"{CODE}\n{binding}\nf'report_{{a}}{{b}}.csv'", [TABLE], [f"s3://lake report_{word}.csv"])
     assert written == f"s3://lake report_{word if is_kept else '{value}'}.csv"
+
+
+@pytest.mark.parametrize(("namespace", "start"), [("kafka://k:9092", ""), ("mongodb://m:27017", "shop.")])
+def test_a_cell_in_the_name_of_a_topic_or_a_collection(namespace, start):
+    def used(name, side):
+        return {"namespace": namespace, "name": start + name, side: {"contrail_access": {"evidence": "observed"}}}
+
+    code = UserCode()
+    code.sources = {"dag.py": "client.shop.visits; f'report_{who}'"}
+    event = {
+        "run": {"facets": {"contrail_observation": {"reasons": []}}},
+        "inputs": [used("visits", "inputFacets")],
+        "outputs": [used(f"report_{A}", "outputFacets")],
+    }
+    event = Scrubber(code=code).event(event)
+    assert [each["name"] for each in event["inputs"] + event["outputs"]] == [f"{start}visits", start + "report_{value}"]

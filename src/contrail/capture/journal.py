@@ -112,7 +112,7 @@ def _changes_names(report: reports.Report) -> bool:
 def _is_counted(report: reports.Report) -> bool:
     if isinstance(report, reports.RowsAdded):
         return report.rows is not None
-    return isinstance(report, reports.PythonStarted)
+    return isinstance(report, reports.PythonStarted | reports.Sent)
 
 
 class JournalReader:

@@ -106,6 +106,8 @@ def locate(source: object, options: Mapping[str, Any] | None = None) -> FileId |
         return _locate_text(source, options or {})
     if (filesystem := getattr(source, "fs", None)) and isinstance(path := getattr(source, "path", None), str):
         return locate_in(filesystem, path)
+    if hasattr(type(source), "table_uri"):  # a Delta table
+        return _locate_text(source.table_uri, getattr(source, "_storage_options", None) or {})  # type: ignore[attr-defined]
     if isinstance(source, os.PathLike):
         return _locate_text(os.fsdecode(source), options or {})
     name = getattr(source, "name", None)

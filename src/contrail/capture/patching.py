@@ -4,6 +4,7 @@ import functools
 import inspect
 import os
 import sys
+from abc import ABCMeta
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec
@@ -110,8 +111,11 @@ def ignore(recording: Recording, call: Call) -> None:
     """The observer of a call that has nothing to report, and only needs to run `within` a context."""
 
 
-class _StandIn(type):
-    """A stand-in also owns the objects that native code makes of the class that it stands for."""
+class _StandIn(ABCMeta):
+    """A stand-in also owns the objects that native code makes of the class that it stands for.
+
+    It is an `ABCMeta` so that the task can derive a class from both it and an abstract one.
+    """
 
     def __instancecheck__(cls, instance: object) -> bool:
         return cls.__subclasscheck__(type(instance))

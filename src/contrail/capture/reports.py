@@ -90,6 +90,19 @@ class RowsAdded(NamedTuple):
     """None stands for an unknown number, which makes the total unknown."""
 
 
+class Sent(NamedTuple):
+    """A producer has messages for a topic that are not known to have failed (1), or has none any more (-1)."""
+
+    topic: DatasetId
+    change: int
+
+
+class Emptied(NamedTuple):
+    """A table that is kept as a folder has lost all its earlier rows."""
+
+    table: FileId
+
+
 class Query(NamedTuple):
     sql: str
     dialect: str
@@ -374,6 +387,8 @@ DatasetReport = (
     | Described
     | Defined
     | RowsAdded
+    | Sent
+    | Emptied
     | Query
     | GeneratedQuery
 )

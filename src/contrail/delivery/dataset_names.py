@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from contrail.delivery.masks import Masks, without_credentials
 from contrail.model import systems
-from contrail.model.facets import OBSERVATION, PRODUCER, Json
+from contrail.model.facets import ACCESS, OBSERVATION, PRODUCER, Json
 from contrail.model.names import holds_files
 from contrail.privacy.paths import Paths, Place
 
@@ -22,6 +22,8 @@ class DatasetNames:
         self._masks = masks
         self._sent_paths: dict[tuple[str, str], str] = {}
         self._database_names: dict[str, str] = {}
+        self._open_to_any_name: set[str] = set()
+        """The task's Kafka and MongoDB namespaces. Like a file, a topic or a collection is made by using its name."""
 
     def learn(self, event: Json, *, has_data: bool, own_reason: str | None) -> None:
         """Judge all its paths, before any facet repeats one. See `Scrubber.event`."""
@@ -30,12 +32,13 @@ class DatasetNames:
         was_seen = isinstance(observation, dict)
         inputs = event.get("inputs") or []
         outputs = event.get("outputs") or []
+        self._open_to_any_name = {each["namespace"] for each in (*inputs, *outputs) if _is_named_by_code(each)}
         self._learn_words(inputs, outputs, str((event.get("job") or {}).get("name")))
 
         read = self._places_in(inputs)
         written = self._places_in(outputs)
         if was_seen:
-            has_data |= any(not _has_paths(str(dataset.get("namespace"))) for dataset in inputs)
+            has_data |= any(not self._has_paths(str(dataset.get("namespace"))) for dataset in inputs)
             has_data |= any(reason != own_reason for reason in observation.get("reasons") or ())
             read += self._places_in_scopes(observation)
         elif not has_data:  # the names of Spark and dbt, and those that a task starts with, are in no code here
@@ -44,6 +47,9 @@ class DatasetNames:
         self._paths.leave_word(written, was_seen=was_seen)
         self._learn_databases([*inputs, *outputs])
 
+    def _has_paths(self, namespace: str) -> bool:
+        return _has_paths(namespace) or namespace in self._open_to_any_name
+
     def _learn_words(self, inputs: list[Json], outputs: list[Json], job: str) -> None:
         """Those that may stand in a path."""
         self._paths.add_names([job])
@@ -51,7 +57,7 @@ class DatasetNames:
             self._paths.add_names(_column_names(dataset))
         for dataset in (*inputs, *outputs):
             namespace, name = str(dataset.get("namespace")), str(dataset.get("name"))
-            if _has_paths(namespace):
+            if self._has_paths(namespace):
                 continue
             self._paths.add_tables([name])
             if namespace.startswith("duckdb:"):
@@ -76,7 +82,7 @@ class DatasetNames:
     def _places_of(self, namespace: str, name: str) -> Iterator[Place]:
         if bucket := _bucket_of(namespace):
             yield self._place(bucket[1], bucket[2])
-        if _has_paths(namespace):
+        if self._has_paths(namespace):
             yield self._place(namespace, name)
         elif database := _DATABASE_FILE.fullmatch(namespace):
             yield self._place("file", database[2])
@@ -100,7 +106,7 @@ class DatasetNames:
         namespace, name = named.get("namespace"), named.get("name")
         if not isinstance(namespace, str) or not isinstance(name, str):
             return dict(named)
-        if _has_paths(namespace):
+        if self._has_paths(namespace):
             name = self._path(namespace, name)
             namespace = self._without_bucket_values(namespace)
         elif database := _DATABASE_FILE.fullmatch(namespace):
@@ -128,6 +134,13 @@ class DatasetNames:
         for stem, sent in self._database_names.items():
             query = re.sub(rf"(?i)(?<!\w){re.escape(stem)}(?!\w)", sent.replace("\\", "_"), query)
         return query
+
+
+def _is_named_by_code(dataset: Json) -> bool:
+    if not str(dataset.get("namespace")).startswith(("kafka://", "mongodb://")):
+        return False
+    own_facets = dataset.get("inputFacets") or dataset.get("outputFacets") or {}
+    return bool(own_facets.get(ACCESS, {}).get("evidence") == "observed")
 
 
 @lru_cache

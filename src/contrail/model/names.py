@@ -17,6 +17,8 @@ _HOST_AND_PORT = re.compile(r"(.*?)(?::(\d+))?", re.DOTALL)
 _NAME_PART = re.compile(r'"(?:[^"]|"")*"|[^."]+')
 _PLAIN_UPPER_CASE = re.compile(r'"[A-Z_][A-Z0-9_$]*"')
 _MOST_READINGS = 64
+_CLUSTERS = ("kafka", "mongodb")
+"""Their clients are given several servers, in any order. The first in the alphabet stands for all."""
 _NO_SYSTEM = System("")
 _SCHEMES_OF_FILES = frozenset(system.scheme for system in systems.SYSTEMS if system.holds_files)
 
@@ -123,7 +125,11 @@ def _split_namespace(namespace: str) -> tuple[System, str, str]:
     if system.address == "path":
         return system, f"{system.scheme}://{url[2]}", ""
     authority, slash, path = url[2].partition("/")
-    system, host = _standard_address(system, authority)
+    if system.scheme in _CLUSTERS:
+        servers = authority.rpartition("@")[2].split(",")
+        host = min(_standard_address(system, server)[1] for server in servers)
+    else:
+        system, host = _standard_address(system, authority)
     if not system.holds_files:
         return system, f"{system.scheme}://{host}{slash}{path}".rstrip("/"), ""
     if not host:

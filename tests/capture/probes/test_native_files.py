@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 import cv2
+import duckdb
 import h5py
 import lightgbm
 import netCDF4
@@ -21,6 +22,7 @@ import xgboost
 from lxml import etree, html, objectify
 from pyiceberg.catalog.sql import SqlCatalog
 
+from contrail.capture import recorder
 from tests.support.recording import record
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -179,6 +181,8 @@ def catalog(folder):
 ICEBERG_READERS = {
     "pyiceberg": lambda catalog: catalog.load_table("raw.orders").scan().to_arrow(),
     "pandas": lambda catalog: pd.read_iceberg("raw.orders", "shop", catalog_properties=catalog.properties),
+    "duckdb": lambda catalog: catalog.load_table("raw.orders").scan().to_duckdb("t").sql("FROM t").fetchall(),
+    "polars by metadata": lambda catalog: pl.scan_iceberg(catalog.load_table("raw.orders").metadata_location).collect(),
     "polars": lambda catalog: pl.scan_iceberg(catalog.load_table("raw.orders")).collect(),
 }
 ICEBERG_WRITERS = {
@@ -203,3 +207,13 @@ def test_an_iceberg_table_is_written_as_its_folder(folder, catalog, library):
     with record(folder) as seen:
         ICEBERG_WRITERS[library](catalog)
     assert seen.flow == "> lake/raw/orders"
+
+
+def test_duckdbs_iceberg_scan_of_a_metadata_file_reads_the_tables_folder(folder, catalog):
+    metadata = catalog.load_table("raw.orders").metadata_location
+    with record(folder) as seen, duckdb.connect() as db:
+        # The extension would have to be downloaded, so a macro takes its place.
+        with recorder.paused():
+            db.execute("SET autoinstall_known_extensions = false; CREATE MACRO iceberg_scan(path) AS TABLE SELECT 1")
+        db.execute(f"SELECT * FROM iceberg_scan('{metadata}')").fetchall()
+    assert list(seen.inputs) == ["lake/raw/orders"]

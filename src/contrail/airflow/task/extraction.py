@@ -29,6 +29,9 @@ _SHARE_OF_TIMEOUT = 0.6
 _LEAST_SHARE = 0.1
 """What a source still gets when those before it have used up the time."""
 
+_FILE_TRANSFERS = ("airflow.providers.sftp.operators.sftp", "airflow.providers.ftp.operators.ftp")
+"""These would list the files that capture has seen a second time, each under the IP address of its machine."""
+
 Source = tuple[str, Callable[[RunLineage], None]]
 
 _METHODS = {
@@ -193,6 +196,8 @@ def _from_extractor(extractor_class: Any, run: task_run.TaskRun, state: str) -> 
 
 def _from_operator(lineage: RunLineage, task: Any, task_instance: Any, state: str) -> Any:
     on_start = getattr(task, "get_openlineage_facets_on_start", None)
+    if getattr(on_start, "__module__", None) in _FILE_TRANSFERS and not getattr(task, "deferrable", False):
+        return None
     if getattr(on_start, "__qualname__", "").startswith("BaseSQLOperator."):
         if state == "running":
             return None

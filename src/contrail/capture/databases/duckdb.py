@@ -10,7 +10,7 @@ from types import FrameType
 from typing import Any
 
 import contrail.sql
-from contrail.capture import locations, recorder, reports
+from contrail.capture import file_names, locations, recorder, reports
 from contrail.capture.databases.base import BLANKS, Database, Table, quoted
 from contrail.capture.frames import inspection
 from contrail.model.gaps import ANYWHERE
@@ -187,6 +187,8 @@ class DuckDb(Database):
         return locations.duckdb_table(file, *parts[1:])
 
     def file_dataset(self, location: str) -> DatasetId | None:
+        if file_names.is_table_metadata(location):  # `iceberg_scan` takes that, or the table's folder
+            location = location.rpartition("/metadata/")[0]
         file = locations.locate(location)
         if file and recorder.current:
             recorder.current.add(reports.Root(file))

@@ -1,6 +1,7 @@
 """The files and tables of one recording, and the flow between them."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -27,6 +28,7 @@ class Datasets:
         self.scratch = Scratch()
         self.catalog = Catalog()
         self.database_files: set[str] = set()
+        self._senders: Counter[DatasetId] = Counter()
 
     def add(self, report: reports.DatasetReport) -> None:
         match report:
@@ -36,6 +38,13 @@ class Datasets:
                     self.notes[node].replaced |= isinstance(node, FileId) and node.is_local
             case reports.RowsAdded(dataset, rows):
                 self.add_rows(dataset, rows)
+            case reports.Sent(topic, change):
+                if self.admit(topic):
+                    self._senders[topic] += change
+            case reports.Emptied(table):
+                if notes := self.admit(table):
+                    notes.emptied = True
+                    notes.forget_rows()
             case reports.Consulted(tables):
                 loads_data = self._seen.loads_data  # these rows stayed in the database
                 self.work(Step(reads=tables))
@@ -66,6 +75,11 @@ class Datasets:
                 if self._seen.is_sql_generated or not self._seen.queries:
                     self._seen.is_sql_generated = True
                     self._keep_query(sql, dialect)
+
+    def finish(self) -> None:
+        """Only now can no further message be heard to have failed."""
+        for topic in +self._senders:
+            self.work(Step(writes={topic}))
 
     def admit(self, node: DatasetId) -> Notes | None:
         """A node's notes, unless there are too many nodes to take in another."""

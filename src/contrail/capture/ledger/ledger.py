@@ -66,6 +66,7 @@ class Ledger:
             self._read_journals()
             if self._journals and not self._journals.is_complete():
                 self._coverage.gap(UNHEARD_CHILD)
+            self._datasets.finish()
             self._files.finish()
             self._coverage.finish({dataset.namespace for dataset in self._datasets.notes})
             self._seen.uses_frames = self._memory.uses_frames

@@ -14,6 +14,8 @@ class Notes:
     written: bool = False
     replaced: bool = False
     """A file that was written anew, and not added to."""
+    emptied: bool = False
+    """The same for a table's folder, of which a replaced file says nothing."""
     read_first: bool = False
     """Read on its own before any write, so its earlier content is an input."""
     fresh: bool = False

@@ -111,7 +111,8 @@ def summarise(
                 access.files = int(own.size is not None)
                 access.partitions = {partition} if (partition := folded[node][1]) else set()
                 access.is_root = node in seen.roots and dataset == node and own.size is None
-                if accesses is seen.outputs and own.replaced and dataset == node and _is_one_file(dataset, access):
+                is_replaced = own.emptied or (own.replaced and _is_one_file(dataset, access))
+                if accesses is seen.outputs and dataset == node and is_replaced:
                     access.lifecycle = "OVERWRITE"
             accesses[dataset] = _combine(accesses[dataset], access) if dataset in accesses else access
 

@@ -11,6 +11,7 @@ from contrail.capture import locations, recorder, reports
 from contrail.capture.frames import inspection, samples
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, observe, wrap
+from contrail.capture.probes.frames import delta
 from contrail.capture.probes.frames import polars_plans as plans
 from contrail.capture.probes.frames.tabular import (
     STORAGE,
@@ -27,7 +28,7 @@ from contrail.capture.probes.frames.tabular import (
 from contrail.capture.recording import Recording
 from contrail.model.gaps import ANYWHERE
 
-_FORMATS = "avro csv delta excel ipc ipc_stream json lance lines ndjson ods parquet"
+_FORMATS = "avro csv excel ipc ipc_stream json lance lines ndjson ods parquet"
 _TARGET = ("file", "path", "target", "workbook")
 _RUNNERS = ("collect", "collect_async", "collect_batches", "execute", "fetch", "profile", "sink_batches")
 _UNSEEN = {
@@ -165,6 +166,14 @@ def _sunk(file_format: str, recording: Recording, call: Call) -> None:
     _once_run(recording, call, *plans.held_by(frame), action)
 
 
+def _delta_written(recording: Recording, call: Call) -> None:
+    frame = call.args[0]
+    plans.run(recording, plans.held_by(frame))
+    if call.kwargs.get("mode") != "merge":  # which only begins a merge of deltalake's
+        options = {**call.kwargs, **(call.kwargs.get("delta_write_options") or {})}
+        delta.report_frame_written(recording, call.argument(1, "target"), frame, options)
+
+
 def _ran(recording: Recording, call: Call) -> None:
     _once_run(recording, call, *plans.held_by(call.args[0]))
 
@@ -180,6 +189,10 @@ def _hooks() -> Iterator[Hook]:
         yield observe_outermost(f"polars:LazyFrame.sink_{name}", partial(_sunk, name), optional=is_rare)
     for name in ("read_parquet_schema", "read_parquet_metadata", "read_ipc_schema"):
         yield observe_outermost(f"polars:{name}", _schema_read, optional=True)
+    yield observe_outermost("polars:read_delta", partial(_read, "schema"))
+    yield observe_outermost("polars:scan_delta", partial(_scanned, "schema"))
+    yield observe_outermost("polars:DataFrame.write_delta", _delta_written)
+    yield observe_outermost("polars:LazyFrame.sink_delta", _delta_written, optional=True)
     yield observe("polars:scan_iceberg", _iceberg_scanned, optional=True)
     yield observe("polars:LazyFrame.sink_iceberg", _ran, optional=True)
     for name in _RUNNERS:

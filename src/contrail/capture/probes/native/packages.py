@@ -46,10 +46,9 @@ SCOPES: dict[str, Scope] = {
     **_each("xgboost lightgbm catboost torch onnxruntime faiss lmdb plyvel pymupdf pypdfium2_raw", LOCAL_FILES),
     **_each("fastexcel", LOCAL_FILES),
     **_each("apsw", LOCAL_FILES, "sqlite://"),
-    **_each("deltalake lance", LOCAL_FILES, *_BUCKETS),
+    **_each("lance", LOCAL_FILES, *_BUCKETS),
     **_each("obstore rasterio tensorflow", LOCAL_FILES, *_BUCKETS, "http://", "https://"),
     # Clients
-    **_each("confluent_kafka", "kafka://"),
     **_each("snowflake", "snowflake://", LOCAL_FILES),  # PUT and GET move files
     **_each("cx_Oracle oracledb", "oracle://"),
     **_each("mariadb mysql _mysql_connector", "mysql://"),

@@ -15,13 +15,12 @@ MAX_NAMES_OF_AN_ADDRESS = 20
 
 # Through these clients a task reaches more than the address that it connects to.
 _BEHIND = {
-    "minio": "s3://",
     "google.cloud.bigquery": "bigquery://",
     "snowflake": "snowflake://",
-    **dict.fromkeys(("kafka", "aiokafka"), "kafka://"),
+    "aiokafka": "kafka://",
     **dict.fromkeys(("hdfs", "pywebhdfs"), "hdfs://"),
     # They run work on another machine, or pass the connection on.
-    **dict.fromkeys(("asyncssh", "docker", "kubernetes", "kubernetes_asyncio", "paramiko", "py4j"), ANYWHERE),
+    **dict.fromkeys(("docker", "kubernetes", "kubernetes_asyncio", "py4j"), ANYWHERE),
     **dict.fromkeys(("databricks", "pypsrp", "socks", "winrm"), ANYWHERE),
 }
 _SOCKET_FILES = {r"\.s\.PGSQL\.\d+$": "postgres://", r"(?:mysqld?|mariadb)[^/]*\.sock$": "mysql://"}

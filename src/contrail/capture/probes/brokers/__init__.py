@@ -1,0 +1,1 @@
+"""Probes for the clients of message brokers."""

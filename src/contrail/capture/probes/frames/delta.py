@@ -1,0 +1,184 @@
+"""Delta tables, which deltalake reads and writes from Rust. A table is one dataset, named by its folder."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from contrail.capture import locations, reports
+from contrail.capture.frames import inspection
+from contrail.capture.patching import Call, Observer
+from contrail.capture.probe import Hook, Probe, observe
+from contrail.capture.probes.frames.tabular import STORAGE, observe_outermost
+from contrail.capture.recording import Recording
+from contrail.capture.weak_map import WeakMap
+from contrail.model.lineage import Column, FileId
+
+_QUERY = re.compile(r"[\s(]*(?:select|with|values|describe|show)\b", re.IGNORECASE)
+
+_merging_into: WeakMap[Any] = WeakMap()
+"""The table of each merge that has been built."""
+
+
+def _folder_of(recording: Recording, table: Any, options: Mapping[str, Any] | None = None) -> FileId | None:
+    """For a `DeltaTable`, or for its path or URL with the storage options."""
+    folder = locations.locate(table, options)
+    if folder and folder.namespace.startswith("uc:"):
+        recording.gap("used a Delta table by its name in Unity Catalog", "library", "deltalake", STORAGE)
+        return None
+    if folder:
+        recording.add(reports.Root(folder, is_whole=True))
+    return folder
+
+
+def _columns_of(table: Any) -> list[Column]:
+    return [Column(field.name, field.type.type) for field in table.schema().fields]
+
+
+def report_frame_written(recording: Recording, target: Any, frame: Any, options: Mapping[str, Any]) -> None:
+    """`options` are those of `write_deltalake`."""
+    if options.get("mode") == "ignore" and hasattr(target, "table_uri"):  # so the table is there, and stays as it is
+        return
+    folder = _folder_of(recording, target, options.get("storage_options"))
+    if folder is None:
+        return
+    if options.get("mode") == "overwrite" and options.get("predicate") is None:
+        recording.add(reports.Emptied(folder))
+    rows = inspection.rows_of(frame)
+    if isinstance(frame, Sequence):  # of batches
+        frame = frame[0]
+    recording.add(reports.FrameWritten(folder, inspection.columns_of(frame), rows, append=True))
+
+
+def _report_changed(recording: Recording, table: Any, filled: Sequence[str] = (), *, emptied: bool = False) -> None:
+    """`filled` are the columns that got new values."""
+    folder = _folder_of(recording, table)
+    if folder is None:
+        return
+    columns = _columns_of(table)
+    if emptied:
+        recording.add(reports.Emptied(folder))
+    recording.add(reports.Wrote(folder))
+    recording.add(reports.RowsAdded(folder, None))
+    recording.add(reports.LabelsFromSql([column.name for column in columns]))
+    recording.add(reports.Described(folder, columns))
+    recording.add(reports.Filled(folder, filled))
+
+
+def _report_read(recording: Recording, table: Any) -> None:
+    if folder := _folder_of(recording, table):
+        recording.add(reports.FrameRead(folder, _columns_of(table), None, whole=True))
+
+
+def _opened(recording: Recording, call: Call) -> None:
+    """That reads no rows. But the table's files are the table, should the task read them in another way."""
+    _folder_of(recording, call.args[0])
+
+
+def _read(recording: Recording, call: Call) -> None:
+    _report_read(recording, call.args[0])
+
+
+def _registered(recording: Recording, call: Call) -> None:
+    _report_read(recording, call.argument(2, "delta_table"))
+
+
+def _queried(recording: Recording, call: Call) -> None:
+    if not _QUERY.match(call.argument(1, "sql")):
+        recording.gap("gave deltalake a statement that is no query", "statement", "deltalake", STORAGE)
+
+
+def _written(recording: Recording, call: Call) -> None:
+    report_frame_written(recording, call.argument(0, "table_or_uri"), call.argument(1, "data"), call.kwargs)
+
+
+def _created(recording: Recording, call: Call) -> None:
+    mode = call.argument(3, "mode")
+    if mode != "ignore":
+        _report_changed(recording, call.result, emptied=mode == "overwrite")
+    elif folder := _folder_of(recording, call.result):
+        recording.add(reports.Ensured(folder))
+
+
+def _made_from_files(recording: Recording, call: Call) -> None:
+    if folder := _folder_of(recording, call.argument(0, "uri", "table_uri"), call.kwargs.get("storage_options")):
+        recording.add(reports.Wrote(folder))
+
+
+def _files_committed(recording: Recording, call: Call) -> None:
+    is_whole = call.argument(2, "mode") == "overwrite" and call.argument(5, "partition_filters") is None
+    _report_changed(recording, call.args[0], emptied=is_whole)
+
+
+def _merged(recording: Recording, call: Call) -> None:
+    table = _merging_into.get(call.args[0])
+    if table is None:
+        recording.gap("ran a Delta merge that was built before the task", "library", "deltalake", STORAGE)
+    else:
+        _report_changed(recording, table, [column.name for column in _columns_of(table)])
+
+
+def _merge_begun(recording: Recording, call: Call) -> None:
+    _merging_into[call.result] = call.args[0]
+
+
+def _updated(recording: Recording, call: Call) -> None:
+    changes = call.argument(1, "updates") or call.argument(2, "new_values")
+    _report_changed(recording, call.args[0], [name.strip('`"') for name in changes])
+
+
+def _deleted(recording: Recording, call: Call) -> None:
+    _report_changed(recording, call.args[0], emptied=call.argument(1, "predicate") is None)
+
+
+def _restored(recording: Recording, call: Call) -> None:
+    _report_changed(recording, call.args[0])
+
+
+def _maintained(recording: Recording, call: Call) -> None:
+    _report_changed(recording, call.args[0].table)
+
+
+def _storage_opened(recording: Recording, call: Call) -> None:
+    recording.gap("used deltalake's own file system", "library", "deltalake", STORAGE)
+
+
+_OBSERVERS: dict[str, Observer] = {
+    "deltalake:write_deltalake": _written,
+    "deltalake.writer:write_deltalake": _written,
+    "deltalake:convert_to_deltalake": _made_from_files,
+    "deltalake:DeltaTable.create": _created,
+    "deltalake:DeltaTable.to_pyarrow_dataset": _read,
+    "deltalake:DeltaTable.to_pyarrow_table": _read,
+    "deltalake:DeltaTable.to_pandas": _read,
+    "deltalake:DeltaTable.load_cdf": _read,
+    "deltalake:DeltaTable.update": _updated,
+    "deltalake:DeltaTable.delete": _deleted,
+    "deltalake:DeltaTable.restore": _restored,
+    "deltalake.table:TableMerger.execute": _merged,
+    "deltalake.table:TableOptimizer.compact": _maintained,
+    "deltalake.table:TableOptimizer.z_order": _maintained,
+    "deltalake.table:TableAlterer.add_columns": _maintained,
+    "deltalake.fs:DeltaStorageHandler": _storage_opened,
+}
+_IN_SOME_VERSIONS: dict[str, Observer] = {
+    "deltalake:DeltaTable.scan": _read,
+    "deltalake:DeltaTable.count": _read,
+    "deltalake:DeltaTable.get_add_actions": _read,
+    "deltalake:DeltaTable.__datafusion_table_provider__": _read,
+    "deltalake:DeltaTable.create_write_transaction": _files_committed,
+    "deltalake:QueryBuilder.register": _registered,
+    "deltalake:QueryBuilder.execute": _queried,
+    "deltalake.transaction:create_table_with_add_actions": _made_from_files,
+}
+
+
+def _hooks() -> Iterator[Hook]:
+    yield observe("deltalake:DeltaTable", _opened)
+    yield observe("deltalake:DeltaTable.merge", _merge_begun)
+    for target, observer in _OBSERVERS.items():
+        yield observe_outermost(target, observer)
+    for target, observer in _IN_SOME_VERSIONS.items():
+        yield observe_outermost(target, observer, optional=True)
+
+
+PROBE = Probe(list(_hooks()), native_packages=["deltalake"])
