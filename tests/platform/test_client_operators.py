@@ -28,7 +28,8 @@ def test_operators(postgres, tmp_path, kafka_servers, ftp_server, ssh_server):
 
     def flow(task):
         event = events.last(f"clients.{task}")
-        datasets = [(each["namespace"], each["name"]) for each in event["inputs"] + event["outputs"]]
+        names = [(each["namespace"], each["name"]) for each in event["inputs"] + event["outputs"]]
+        datasets = [name for name in names if not name[0].startswith("xcom:")]
         return [*datasets, event["run"]["facets"]["contrail_observation"]["coverage"]]
 
     def local(name):
