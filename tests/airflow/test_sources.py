@@ -7,16 +7,23 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from tests.support import specification
+from tests.support import specification, unspelled
 from tests.support.airflow import Airflow
 from tests.support.lineage_events import Events, file_transport
+from tests.support.web_api import web_api
 
 HERE = Path(__file__).parent
 STAGES = re.findall(r'"(\w+)": "contrail\.', (HERE / "dags" / "sources.py").read_text())
 
 
 @pytest.fixture(scope="module")
-def airflow(postgres, tmp_path_factory):
+def api():
+    with web_api() as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def airflow(postgres, api, tmp_path_factory):
     home, warehouse = tmp_path_factory.mktemp("sources"), postgres.create_database()
     with psycopg.connect(warehouse) as db:
         db.execute("CREATE TABLE src AS SELECT 1 AS id, 'a' AS email; CREATE TABLE dst (id int, contact text)")
@@ -30,6 +37,7 @@ def airflow(postgres, tmp_path_factory):
         "PYTHONPATH": f"{home / 'site'}:{HERE / 'plugins'}",
         "AIRFLOW_CONN_WAREHOUSE": warehouse.replace("postgresql:", "postgres:"),
         "AIRFLOW_CONN_SNOW": "snowflake://etl:SECRET_IN_CONNECTION@acme-prod",
+        "AIRFLOW_CONN_CRM": api.replace("//", "//etl:SECRET_IN_LOGIN@"),
         "AIRFLOW_VAR_NAMES": '{"n": "headcount"}',
         "AIRFLOW_VAR_API_KEY": "SECRET_IN_VARIABLE",
         "AIRFLOW__OPENLINEAGE__EXTRACTORS": "acme.ConfiguredExtractor",
@@ -38,6 +46,7 @@ def airflow(postgres, tmp_path_factory):
     }
     airflow = Airflow(home, HERE / "dags" / "sources.py", postgres.create_database(), settings).prepare()
     airflow.prefixes = (home, warehouse.rpartition("/")[2], ".public.")
+    airflow.run("airflow", "variables", "set", "api_root", unspelled.name(0))
     airflow.run("airflow", "connections", "add", "stored", "--conn-uri", "postgres://db.invalid/wh")
     airflow.run(
         "airflow", "dags", "test", "sources", "--conf", '{"customer": "SECRET_IN_CONF", "table": "visits"}', check=False
@@ -86,6 +95,20 @@ def events(airflow):
 def test_every_source_adds_to_the_one_run(events, task, flow):
     assert events.flow(f"sources.{task}") == flow
     assert len(events.states(f"sources.{task}")) == 1
+
+
+@pytest.mark.parametrize(
+    ("task", "side", "path"),
+    [
+        ("get", "inputs", f"/{unspelled.name(0)}/orders"),
+        ("sensor", "inputs", "/users/*"),
+        ("hook", "outputs", "/contacts"),
+    ],
+)
+def test_airflows_http_tasks_are_fully_seen(events, api, task, side, path):
+    datasets = events.datasets(f"sources.http_{task}", side).values()
+    assert [each["name"] for each in datasets if each["namespace"] == api] == [path]
+    assert events.run_facet(f"sources.http_{task}", "contrail_observation")["coverage"] == "full"
 
 
 def test_there_are_no_jobs_per_query(events):

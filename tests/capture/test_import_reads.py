@@ -60,7 +60,7 @@ def test_only_a_task_that_names_a_loaded_value_has_the_input(tmp_path, monkeypat
         Path("other.csv").read_text()  # as Airflow reads its own files, outside any import
         dag = runpy.run_path(str(tmp_path / "dag.py"))
         reads.stop()
-        with record(tmp_path) as seen:
+        with record(tmp_path) as seen, recorder.paused():
             reads.report(recorder.current, [dag[task]], arguments)
     finally:
         reads.stop()

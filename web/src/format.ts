@@ -32,10 +32,11 @@ export function bytes(size: number) {
   return `${Number((size / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB", "PB"][power]}`;
 }
 
-export type Storage = "table" | "file" | "xcom" | "stream";
+export type Storage = "table" | "file" | "xcom" | "stream" | "endpoint";
 
 export function storageOf({ namespace }: Pick<Named, "namespace">): Storage {
   if (namespace.startsWith("xcom:")) return "xcom";
+  if (/^https?:/.test(namespace)) return "endpoint";
   if (/^(kafka|pubsub|kinesis)/.test(namespace)) return "stream";
   return /^(file|s3|gs|abfss|wasbs|hdfs|dbfs|s?ftp|oss|r2)\b/.test(namespace) ? "file" : "table";
 }
@@ -43,7 +44,7 @@ export function storageOf({ namespace }: Pick<Named, "namespace">): Storage {
 /** The end of a name, which is what tells it from its neighbours. */
 export function shortName(dataset: Pick<Named, "namespace" | "name">) {
   const storage = storageOf(dataset);
-  if (storage === "stream") return dataset.name;
+  if (storage === "stream" || storage === "endpoint") return dataset.name;
   const separator = storage === "file" ? "/" : ".";
   const name = storage === "xcom" ? dataset.name.replace(/\.return_value$/, "") : dataset.name;
   const kept = name === dataset.name ? 2 : 1;
@@ -55,6 +56,7 @@ export function shortPlace({ namespace }: Pick<Named, "namespace">) {
   const [scheme = "", place] = namespace.split("://");
   if (scheme === "xcom") return "XCom";
   const own = place?.split("/").pop()?.replace(/:\d+$/, "");
+  if (own && own !== "*" && scheme.startsWith("http")) return own;
   return own?.includes(scheme) ? own : [scheme, own].filter(Boolean).join(" · ");
 }
 

@@ -4,7 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any
@@ -19,7 +19,10 @@ _CARRIES_NO_DATA = re.compile(
     (?: .*\.secrets | google\.oauth2 | google\.auth\.(?!transport)\w+ | azure\.identity
       | logging | google\.cloud\.logging_v2\.handlers | statsd | datadog | ddtrace | opentelemetry\.exporter
       | sentry_sdk\.transport | openlineage | dns | debugpy | _pydevd_bundle
-      | multiprocessing\.(?:connection|forkserver) | airflow\.(?:sdk\.api|utils\.email|providers\.(?:smtp|slack))
+      | multiprocessing\.(?:connection|forkserver) | airflow\.(?:sdk\.api|utils\.email) | hvac | prometheus_client
+      | smtplib | aiosmtplib | apprise | pymsteams | discord_webhook | slack_sdk\.webhook
+      | airflow\.providers\.(?:smtp|slack|apprise|dingding|discord|opsgenie|pagerduty|sendgrid|telegram)
+      | airflow\.providers\.amazon\.aws\.hooks\.chime
     )(?:\.|$)
     """,
     re.VERBOSE,
@@ -33,14 +36,23 @@ _STARTS_A_CONTEXT = ("contrail", "asyncio.events", "asyncio.runners", "uvloop")
 _understood = ContextVar("contrail_understood", default=False)
 
 
-@contextmanager
-def understood() -> Iterator[None]:
+class understood:
     """Around a call that a probe reports. An asynchronous client connects far from any frame that tells whose it is."""
-    token = _understood.set(True)
-    try:
-        yield
-    finally:
-        _understood.reset(token)
+
+    __slots__ = ("_token",)
+
+    def __enter__(self) -> None:
+        self._token = _understood.set(True)
+
+    def __exit__(self, *error: object) -> None:
+        try:
+            _understood.reset(self._token)
+        except ValueError:  # an abandoned coroutine is closed in another context
+            return
+
+
+def is_understood() -> bool:
+    return _understood.get()
 
 
 def module_of(frame: FrameType) -> str:
@@ -114,4 +126,10 @@ def _serves_airflow_or_logging(frame: FrameType) -> bool:
 def _explains(module: str) -> bool:
     if _understood.get() and is_within(module, _STARTS_A_CONTEXT):
         return True
+    return _is_accounted_for(module, len(attached))
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _is_accounted_for(module: str, attached_probes: int) -> bool:
+    """The answer may change with each probe that attaches."""
     return bool(_CARRIES_NO_DATA.match(module)) or any(is_within(module, probe.connections) for probe in attached)

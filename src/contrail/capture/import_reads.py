@@ -34,6 +34,8 @@ class ImportReads:
         self._has_listened = False
         self._importing: set[CodeType] = set()
         """The top-level code that was running during a read."""
+        self._names: list[reports.Names] = []
+        """Such as the Variable that holds an API's address."""
 
     def listen(self, ignored_paths: Iterable[str] = ()) -> None:
         probes.listen()
@@ -56,6 +58,8 @@ class ImportReads:
                 self._note(sorted(step.reads))
             case reports.Gap() | reports.Connected():
                 self._note([], report)
+            case reports.Names() if len(self._names) < MAX_DATASETS:
+                self._names.append(report)
 
     def _note(self, datasets: list[DatasetId], *gaps: reports.Gap | reports.Connected) -> None:
         importing = set(_users_top_level_code())
@@ -66,6 +70,8 @@ class ImportReads:
 
     def report(self, recording: Recording, code: Iterable[object], arguments: object) -> None:
         """For a task that runs some functions or classes, with `arguments` in any nesting of lists and dicts."""
+        for names in self._names:
+            recording.add(names)
         found: list[reports.Report] = [*map(reports.Read, self._datasets), *self._gaps]
         if self._has_listened and not found:
             return

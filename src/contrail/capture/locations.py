@@ -10,10 +10,23 @@ from urllib.parse import unquote
 
 from contrail.capture import recorder
 from contrail.model import systems
+from contrail.model.endpoints import endpoint_at
 from contrail.model.lineage import DatasetId, FileId
 
 _URL = re.compile(r"([A-Za-z][\w+.-]*)://(?:([^/]*)@)?([^/]*)(.*)", re.DOTALL)
 _NOT_LASTING = frozenset({"memory", "data", "zip", "tar"})
+_S3_HOST = r"s3(?:[.-](?!website)[\w-]+)*\.amazonaws\.com"
+_KEY = r"/(?P<key>[^?#]*[^?#/])(?=[?#]|$)"
+_OBJECT_URLS = (
+    ("s3", rf"https?://(?P<bucket>[\w.-]+)\.{_S3_HOST}(?::443)?{_KEY}"),
+    ("s3", rf"https?://{_S3_HOST}(?::443)?/(?P<bucket>[\w.-]+){_KEY}"),
+    # A signed URL of a server that is one's own, such as MinIO.
+    ("s3", rf"https?://(?:[\w-]+|[\d.]+)(?::\d+)?/(?P<bucket>[\w.-]+){_KEY}.*[?&](?:X-Amz-Signature|AWSAccessKeyId)="),
+    ("gs", rf"https?://(?P<bucket>[\w.-]+)\.storage\.googleapis\.com(?::443)?{_KEY}"),
+    ("gs", rf"https?://storage\.googleapis\.com(?::443)?/(?!(?:\w+/)?storage/v1)(?P<bucket>[\w.-]+){_KEY}"),
+    ("abfss", rf"https?://(?P<account>\w+)\.(?:blob|dfs)\.core\.windows\.net(?::443)?/(?P<bucket>[\w$-]+){_KEY}"),
+)
+_MAY_BE_AN_OBJECT = re.compile(r"\.amazonaws\.com|\.googleapis\.com|\.windows\.net|X-Amz-Signature|AWSAccessKeyId")
 
 _SYSTEM_FOLDERS = (
     *("/proc", "/sys", "/etc", "/run", "/var/run", "/lib", "/lib64", "/bin", "/sbin", "/System", "/Library"),
@@ -98,6 +111,23 @@ def azure_blob(account: str, container: str, key: str) -> FileId:
     return bucket_object(systems.AZURE.scheme, f"{container}@{account}{systems.AZURE_SUFFIX}", key)
 
 
+def object_at(url: str) -> FileId | None:
+    """The object behind a bucket's public or signed HTTP URL.
+
+    >>> object_at("https://lake.s3.eu-west-1.amazonaws.com/in/a%20b.csv?X-Amz-Signature=0")
+    FileId(namespace='s3://lake', name='in/a b.csv')
+    """
+    if not _MAY_BE_AN_OBJECT.search(url):
+        return None
+    for scheme, pattern in _OBJECT_URLS:
+        found = re.match(pattern, url)
+        if found and scheme == "abfss":
+            return azure_blob(found["account"], found["bucket"], unquote(found["key"]))
+        if found:
+            return bucket_object(scheme, found["bucket"], unquote(found["key"]))
+    return None
+
+
 def locate(source: object, options: Mapping[str, Any] | None = None) -> FileId | None:
     """The dataset behind a path, a URL or an open file. `options` are the library's storage options."""
     if isinstance(source, bytes | int | None):
@@ -136,7 +166,12 @@ def locate_in(filesystem: Any, path: str) -> FileId | None:
 def _locate_text(text: str, options: Mapping[str, Any]) -> FileId | None:
     if "\n" in text or not 0 < len(text) < 4096:
         return None  # some readers take the document itself in place of its path
-    url = _URL.fullmatch(text.rpartition("::")[2])  # fsspec chains caches and archives in front of the real location
+    if endpoint := endpoint_at(text):
+        return object_at(text) or endpoint
+    if "::" in text:  # fsspec chains caches and archives in front of the real location
+        inner = text.rpartition("::")[2]
+        return _locate_text(inner, options) if _URL.fullmatch(inner) else local_file(os.path.expanduser(text))
+    url = _URL.fullmatch(text)
     if not url:
         return local_file(os.path.expanduser(text))
     scheme, user, host, path = url[1].lower(), url[2], url[3], url[4]

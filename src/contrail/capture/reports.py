@@ -184,6 +184,12 @@ class CodeFolder(NamedTuple):
     path: str
 
 
+class UsedClient(NamedTuple):
+    """An installed package made an HTTP request. Its files may spell out the endpoint."""
+
+    files: tuple[str, ...]
+
+
 class Root(NamedTuple):
     """A reader or writer was given this location, so the `key=value` folders below it are partitions."""
 
@@ -392,7 +398,20 @@ DatasetReport = (
     | Query
     | GeneratedQuery
 )
-FileReport = Read | Wrote | Suspected | Copied | Moved | Removed | MadeFolder | Linked | UsedCode | CodeFolder | Root
+FileReport = (
+    Read
+    | Wrote
+    | Suspected
+    | Copied
+    | Moved
+    | Removed
+    | MadeFolder
+    | Linked
+    | UsedCode
+    | CodeFolder
+    | UsedClient
+    | Root
+)
 FrameReport = FrameRead | FrameWritten | UsedFrames | Loaded | Filled
 LabelReport = (
     Pivoted

@@ -39,6 +39,7 @@ class DatasetNames:
         written = self._places_in(outputs)
         if was_seen:
             has_data |= any(not self._has_paths(str(dataset.get("namespace"))) for dataset in inputs)
+            has_data |= any(str(dataset.get("namespace")).startswith("http") for dataset in (*inputs, *outputs))
             has_data |= any(reason != own_reason for reason in observation.get("reasons") or ())
             read += self._places_in_scopes(observation)
         elif not has_data:  # the names of Spark and dbt, and those that a task starts with, are in no code here

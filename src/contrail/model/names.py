@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from contrail.model import systems
+from contrail.model.endpoints import is_endpoint
 from contrail.model.lineage import DatasetId
 from contrail.model.paths import fold_path, is_part_file
 from contrail.model.systems import System
@@ -97,7 +98,8 @@ def holds_files(namespace: str) -> bool:
 
 def uri(namespace: str, name: str) -> str:
     """A dataset's namespace and name as one text, which `readings` takes apart again."""
-    if holds_files(namespace) and name.startswith("/"):
+    has_paths = holds_files(namespace) or is_endpoint(DatasetId(namespace, name))
+    if has_paths and name.startswith("/"):
         return f"{namespace}{name}" if "://" in namespace else f"{namespace}://{name}"
     return f"{namespace}/{name}"
 

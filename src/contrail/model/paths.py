@@ -92,6 +92,14 @@ def fold_path(path: str, *, root: str | None = None) -> Folded:
     return Folded("/".join(kept) or "/", "/".join(partition) or None)
 
 
+def without_dates(segment: str) -> str:
+    """
+    >>> without_dates("orders_2026-05-12.csv")
+    'orders_*.csv'
+    """
+    return _DATE.sub(lambda match: "*" if _is_valid(match) else match[0], segment)
+
+
 def is_part_file(name: str) -> bool:
     """Whether a file's name is one that a library gives to one part of a dataset."""
     return _is_part_file(name, in_dataset=True)
@@ -128,7 +136,7 @@ def _fold_segment(segment: str, below_root: bool) -> tuple[str | None, list[str]
         return None, [segment]
     dates = [match[0] for match in _DATE.finditer(segment) if _is_valid(match)]
     if dates:
-        segment = _DATE.sub(lambda match: "*" if _is_valid(match) else match[0], segment)
+        segment = without_dates(segment)
     if _WILDCARD.fullmatch(segment):
         return None, dates
     return segment, dates

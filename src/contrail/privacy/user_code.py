@@ -161,7 +161,7 @@ class UserCode:
                 installed[package].append(file)
         for files in installed.values():
             if len(files) <= MAX_OWN_MODULES:
-                yield from (path for file in files for path in _PATH_IN_CODE.findall(_read(file)))
+                yield from (path for file in files for path in _PATH_IN_CODE.findall(read_text(file)))
 
     @cached_property
     def lists_files(self) -> bool:
@@ -170,11 +170,11 @@ class UserCode:
     @cached_property
     def sources(self) -> dict[str, str]:
         """Each Python file's text."""
-        found = {path: _read(path) for path in self._files if path.endswith(".py")}
+        found = {path: read_text(path) for path in self._files if path.endswith(".py")}
         for file, namespace in _modules():
             if not is_library(file) and len(found) < MAX_FILES:
                 # A module in a zip file has only its loader.
-                found[file] = _read(file) or "".join(linecache.getlines(file, namespace))
+                found[file] = read_text(file) or "".join(linecache.getlines(file, namespace))
         return found
 
     @cached_property
@@ -190,7 +190,7 @@ class UserCode:
     @cached_property
     def settings(self) -> Spelling:
         files = self._without_data(filter(is_settings, self._files | self._named_files))
-        texts = [_read(path) for path in sorted(files)[:MAX_FILES]]
+        texts = [read_text(path) for path in sorted(files)[:MAX_FILES]]
         return Spelling([*texts, *_texts_in(self._settings)])
 
     def spells(self, text: str) -> bool:
@@ -207,7 +207,7 @@ class UserCode:
     def _json_entries(self) -> set[tuple[str, str]]:
         named = [path for path in sorted(self._named_files) if path.endswith(".json") and os.path.isfile(path)]
         files = self._json_files.union(named[:MAX_JSON_FILES])
-        return {entry for path in files for entry in _JSON_ENTRY.findall(_read(path))}
+        return {entry for path in files for entry in _JSON_ENTRY.findall(read_text(path))}
 
     @cached_property
     def _named_files(self) -> set[str]:
@@ -252,7 +252,7 @@ def _texts_in(value: object, depth: int = 10) -> Iterator[str]:
             yield from _texts_in(item, depth - 1)
 
 
-def _read(path: str) -> str:
+def read_text(path: str) -> str:
     with suppress(OSError, ValueError):
         if os.path.isfile(path):
             with open(path, "rb") as file:

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import acme
 from airflow.providers.common.sql.operators.sql import SQLColumnCheckOperator, SQLExecuteQueryOperator
+from airflow.providers.http.hooks.http import HttpHook
+from airflow.providers.http.operators.http import HttpOperator
+from airflow.providers.http.sensors.http import HttpSensor
 from airflow.providers.postgres.hooks.postgres import PostgresHook
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.python import PythonOperator
@@ -125,6 +128,11 @@ def refuse():
     raise ValueError(f"no customer {'ANN'.title() * 2}")
 
 
+def to_the_crm():
+    rows = PostgresHook("warehouse").get_records("SELECT email FROM src")
+    HttpHook(http_conn_id="crm").run("contacts", json=rows)
+
+
 with DAG("sources", user_defined_macros={"refuse": refuse}):
     outlet = Asset("s3://lake/declared.csv", extra={"token_like": "SECRET_IN_ASSET"})
     acme.SelfDescribing(task_id="own_method", path=DATA / "own_method.csv", outlets=[outlet])
@@ -210,6 +218,11 @@ with DAG("sources", user_defined_macros={"refuse": refuse}):
     PythonOperator(task_id="conf_in_paths", python_callable=conf_in_paths, params={"shop": {"who": "qz" + "a" * 3}})
     who = PythonOperator(task_id="who", python_callable=lambda: "qz" + "a" * 3)
     PythonOperator(task_id="xcom_in_paths", python_callable=xcom_in_paths, op_args=[who.output])
+    orders = "{{ var.value.api_root }}/orders"
+    HttpOperator(task_id="http_get", http_conn_id="crm", method="GET", endpoint=orders, do_xcom_push=False)
+    user = "users/{{ ti.xcom_pull('who') }}?key=SECRET_IN_QUERY"
+    who >> HttpSensor(task_id="http_sensor", http_conn_id="crm", endpoint=user)
+    PythonOperator(task_id="http_hook", python_callable=to_the_crm)
     PythonOperator(task_id="labelled", python_callable=labelled)
     PythonOperator(task_id="missing_key", python_callable=lambda: {}["amount"])
     references = [Asset.ref(name="named"), Asset.ref(uri="s3://lake/declared.csv")]

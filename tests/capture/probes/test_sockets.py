@@ -1,7 +1,6 @@
 """A connection counts whenever it was opened, and whichever library lies beyond the user's code."""
 
 import asyncio
-import http.client
 import importlib.util
 import logging
 import logging.handlers
@@ -38,8 +37,8 @@ def address():
 
 
 def fetch(connection):
-    connection.request("GET", "/")
-    connection.getresponse().read()
+    connection.sendall(b"GET / HTTP/1.1\r\n\r\n")
+    connection.recv(1000)
 
 
 def ports(seen):
@@ -47,7 +46,7 @@ def ports(seen):
 
 
 def test_a_connection_that_is_kept_alive_counts_in_each_task_that_uses_it(address):
-    connection = http.client.HTTPConnection(*address)
+    connection = socket.create_connection(address)
     fetch(connection)
     for is_used in (True, False, True):
         with record() as seen:

@@ -1,11 +1,11 @@
-import { ArrowLeftRight, ArrowUpRight, ChartColumnBig, File, Play, Radio, Table2, Workflow } from "lucide-react";
+import { ArrowLeftRight, ArrowUpRight, ChartColumnBig, File, Globe, Play, Radio, Table2, Workflow } from "lucide-react";
 import type { ReactNode } from "react";
 import { followOutside } from "../airflow";
 import type { Job, Named } from "../answers";
 import { shortName, storageOf } from "../format";
 import { address } from "../route";
 
-const STORAGE_ICONS = { table: Table2, file: File, xcom: ArrowLeftRight, stream: Radio };
+const STORAGE_ICONS = { table: Table2, file: File, xcom: ArrowLeftRight, stream: Radio, endpoint: Globe };
 
 export function DatasetIcon({ dataset }: { dataset: Named }) {
   const Icon = STORAGE_ICONS[storageOf(dataset)];

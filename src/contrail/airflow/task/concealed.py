@@ -72,6 +72,11 @@ def _variable_read(recording: Recording, call: Call) -> None:
     recording.add(reports.Names(value))
 
 
+def report_names(recording: Recording, task_instance: Any) -> None:
+    """An endpoint is named as the recording ends, which is before its event is scrubbed."""
+    recording.add(reports.Names(_names_of(task_instance, code.written_templates(task_instance.task))))
+
+
 def report_entries(recording: Recording, task: Any) -> None:
     for operator in type(task).__mro__:
         recording.add(reports.Entered("", operator.__name__))

@@ -75,6 +75,7 @@ def start() -> None:
     function = code.function_of(getattr(run.task, "python_callable", None))
     _import_reads.report(recording, [function, type(run.task)], code.written_templates(run.task))
     concealed.report_entries(recording, run.task)
+    concealed.report_names(recording, run.task_instance)
     concealed.report_early_connections(recording)
     xcom_lineage.report_early_pulls(recording)
     programs.begin(run.task_instance, spool_only=transport.ContrailTransport)

@@ -12,9 +12,11 @@ from contrail.answers.questions.unused_gaps import Judged, UnseenUse
 from contrail.answers.replies import Dataset, Gaps, Job, Owned, is_consumer
 from contrail.answers.wording import listed as listed_text
 from contrail.model import facets as own
+from contrail.model.endpoints import is_endpoint
+from contrail.model.lineage import DatasetId
 from contrail.model.times import DAY, SECOND, format_time, now
 from contrail.store.database.db import Db
-from contrail.store.read import history, runs, usage
+from contrail.store.read import access, history, runs, usage
 from contrail.store.read.counterparts import Counterparts
 from contrail.store.read.graph import READ, WRITE, Graph
 from contrail.store.read.history import Touched
@@ -89,6 +91,9 @@ def unused(
 
     nodes = Nodes(db)
     unread, single = usage.with_few_readers(db, since, until)
+    sent_out = _sent_outside(db, [*unread, *single], since)
+    unread = [key for key in unread if key not in sent_out]
+    single = {key: job_id for key, job_id in single.items() if key not in sent_out}
     counterparts = Counterparts(db)
     maybe_read = _read_by_another_name(db, counterparts.with_unseen([*unread, *single]), (), since)
     left_out = [key for key in unread if key in maybe_read]
@@ -118,6 +123,20 @@ def unused(
         **unseen.reply(),
         "truncated": max(len(unread), len(single), len(direct), len(indirect)) > max_nodes,
     }
+
+
+def _sent_outside(db: Db, dataset_ids: Collection[int], since: int) -> set[int]:
+    """The endpoints among some datasets, whose readers nobody sees, and those that their own writer sends to one."""
+    nodes = Nodes(access.with_every_dag(db))
+    graph = Graph(nodes.db)
+    reads = graph.of_datasets(READ, dataset_ids)
+    writes = graph.of_jobs(WRITE, {edge.job_id for edge in reads})
+    nodes.load([*dataset_ids, *(edge.dataset_id for edge in writes)], [edge.job_id for edge in writes])
+    endpoints = {key for key, row in nodes.datasets.items() if is_endpoint(DatasetId(row.namespace, row.name))}
+    senders = {edge.job_id for edge in writes if edge.dataset_id in endpoints}
+    recent = {job_id for job_id in senders if nodes.jobs[job_id].last_at >= since}
+    written = {(edge.job_id, edge.dataset_id) for edge in writes if edge.job_id in recent}
+    return endpoints | {edge.dataset_id for edge in reads if (edge.job_id, edge.dataset_id) in written}
 
 
 def _read_by_another_name(
@@ -171,6 +190,7 @@ def _idle_jobs(
         surely_idle.update(job for job, tasks in unseen.of_jobs(newly_idle).items() if not tasks)
         frontier = sources - usage.read_by_others(nodes.db, sources, surely_idle, since)
         frontier -= _read_by_another_name(nodes.db, counterparts.with_unseen(frontier), surely_idle, since)
+        frontier -= _sent_outside(nodes.db, frontier, since)
         wasted |= frontier
     return idle
 

@@ -11,6 +11,7 @@ from contrail.capture.ledger.definitions import Catalog
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.ledger.scratch import Scratch, before_glob
 from contrail.capture.observation import Observation, within_limit
+from contrail.model.endpoints import is_endpoint
 from contrail.model.flow import Flow
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, FileId, Step
 
@@ -100,7 +101,8 @@ class Datasets:
         for node in step.reads:
             self._gather(node)
             notes = self.notes[node]
-            if not (notes.written or node in step.writes or node in step.renames):
+            # An endpoint answers with more than what the task has sent it.
+            if is_endpoint(node) or not (notes.written or node in step.writes or node in step.renames):
                 notes.read_first = True
         lifecycle = dict(step.lifecycle)
         for node in step.writes:

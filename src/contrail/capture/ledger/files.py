@@ -7,12 +7,14 @@ from collections.abc import Callable
 from contrail.capture import file_names, locations, reports
 from contrail.capture.frames.loaded_columns import Memory
 from contrail.capture.ledger.datasets import MAX_NODES, Datasets
+from contrail.capture.ledger.endpoints import Endpoints
 from contrail.capture.ledger.links import Links
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.ledger.places import Places
 from contrail.capture.ledger.scratch import before_glob
 from contrail.capture.ledger.summary import fold_file
 from contrail.capture.observation import Observation
+from contrail.model.endpoints import is_endpoint
 from contrail.model.lineage import DatasetId, FileId, Step
 
 MAX_SINGLE_FILES = 50_000
@@ -32,10 +34,14 @@ class Files:
         self._lasts = lasts
         self._places = Places()
         self._links = Links()
+        self._endpoints = Endpoints(seen.code)
+        self._read_endpoints: set[DatasetId] = set()
         self._table_folders: set[DatasetId] = set()
 
     def add(self, report: reports.FileReport) -> None:
         match report:
+            case reports.Read() if report.file in self._read_endpoints:  # a loop of requests must cost little
+                self._memory.downloaded = report.file
             case reports.Read(file, size, changed):
                 if self._reads_data(file):
                     self.read(file, size, changed)
@@ -61,6 +67,8 @@ class Files:
                     self._seen.used_code.add(path)
             case reports.CodeFolder(path):
                 self._places.add_code(path)
+            case reports.UsedClient(files):
+                self._endpoints.add_client(files)
             case reports.Root(location, is_whole):
                 if is_whole:
                     self._table_folders.add(location)
@@ -69,6 +77,8 @@ class Files:
 
     def node_of(self, file: DatasetId) -> DatasetId:
         """The file itself, or its dataset once there are too many files to keep apart."""
+        if is_endpoint(file):
+            return self._endpoints.node_of(file)
         file = self._links.follow_made(file)
         if self._table_folders and isinstance(file, FileId):
             folders = (FileId(file.namespace, folder) for folder in locations.folders_of(file.name))
@@ -91,6 +101,8 @@ class Files:
         notes.fresh = changed > self._started
         if _is_remote(file):
             self._memory.downloaded = file
+        if is_endpoint(file):
+            self._read_endpoints.add(file)
 
     def wrote(
         self,
@@ -127,6 +139,14 @@ class Files:
         written = [node.name for node, notes in self._notes.items() if notes.written and _is_local(node)]
         self._places.remember_written(written)
         self._seen.code.leave_out(self._is_data)
+        self._name_endpoints()
+
+    def _name_endpoints(self) -> None:
+        names = {node: self._endpoints.final_name(node) for node in self._notes if is_endpoint(node)}
+        for node, name in names.items():
+            self._notes[node].sent_as = name
+        # Scrubbing judges these paths again, and does not know the clients' code.
+        self._seen.code.add_names([name.name for name in set(names.values())])
 
     def _reads_data(self, file: DatasetId) -> bool:
         if file_names.is_table_metadata(file.name):

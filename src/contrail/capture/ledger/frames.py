@@ -9,6 +9,7 @@ from contrail.capture.frames.sightings import Sightings
 from contrail.capture.ledger.datasets import Datasets
 from contrail.capture.ledger.files import Files
 from contrail.capture.observation import Observation
+from contrail.model.endpoints import is_endpoint
 from contrail.model.flow import Derivation
 from contrail.model.lineage import DatasetId, Step
 
@@ -85,7 +86,8 @@ class Frames:
         notes = self._datasets.notes[source]
         notes.rows_read = report.rows
         notes.holds_frame = True
-        if report.whole and report.source and columns:  # a buffer may hold only a part of its object
+        is_all_of_it = report.source or is_endpoint(source)  # a buffer may hold only a part of an object
+        if report.whole and is_all_of_it and columns:
             notes.columns = tuple(columns)
         if notes.copy_of:
             original = self._datasets.notes[notes.copy_of]

@@ -12,6 +12,7 @@ from contrail.capture.ledger.scratch import before_glob
 from contrail.capture.locations import folders_of
 from contrail.capture.observation import Observation
 from contrail.capture.reports import Heading
+from contrail.model.endpoints import is_endpoint
 from contrail.model.lineage import DatasetId, FileId, Step
 
 MAX_COPIES = 20
@@ -46,6 +47,7 @@ class Labelling:
         self._made = {node for node in notes if notes[node].written} | seen.passed_through
         self._sources = net.reads - self._made
         self._plain_sources = [node for node in self._sources if not (notes[node].columns or notes[node].holds_frame)]
+        self._may_have_downloaded = bool(seen.gaps) or any(map(is_endpoint, net.reads))
         self._is_noted = cache(seen.decisions.may_hold_cells)  # many files share their folders
         self.labels = Labels(sightings, seen)
         """Knows every source of names that the run had."""
@@ -124,7 +126,7 @@ class Labelling:
         """For a file that the run wrote and then read."""
         if file is None or file not in self._made or file in self._written_by_frames or self._notes[file].copy_of:
             return False
-        is_no_download = self._notes[file].holds_rows or not self._seen.gaps
+        is_no_download = self._notes[file].holds_rows or not self._may_have_downloaded
         return is_no_download and samples.form_of(file.name) != "schema" and self._makes_labels(file)
 
     @cached_property
@@ -165,7 +167,7 @@ class Labelling:
     def _passes_on_cells(self) -> bool:
         """Whether it read plain data whose labels may be cells. Beside a download, a small JSON file only steers."""
         sources = self._plain_sources
-        if self._seen.gaps:
+        if self._may_have_downloaded:
             sources = [node for node in sources if isinstance(node, FileId) and samples.form_of(node.name) != "json"]
         return any(map(self._holds_cells, sources))
 
@@ -191,6 +193,8 @@ class Labelling:
                 self.labels.note_dataset(self._subject(node), own.columns, of_table=is_table(node, own))
             elif node in self._sightings.in_values:
                 self._note_value(node)
+            elif is_endpoint(node) and "." not in node.name.rpartition("/")[2]:
+                continue  # an API does not hand back the document that it was sent
             elif isinstance(node, FileId) and not own.holds_frame:
                 plain.append(node)
         self._note_plain_files(plain)

@@ -68,7 +68,7 @@ class Ledger:
                 self._coverage.gap(UNHEARD_CHILD)
             self._datasets.finish()
             self._files.finish()
-            self._coverage.finish({dataset.namespace for dataset in self._datasets.notes})
+            self._coverage.finish({(own.sent_as or node).namespace for node, own in self._datasets.notes.items()})
             self._seen.uses_frames = self._memory.uses_frames
             datasets = self._datasets
             seen = summarise(datasets.flow, datasets.notes, datasets.catalog, self._frames.labels, self._seen)

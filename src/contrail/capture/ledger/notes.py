@@ -40,6 +40,8 @@ class Notes:
     """In a folder that a tool has tagged as its cache."""
     other_name: FileId | None = None
     """Where the file really lies, if its path leads through a symbolic link."""
+    sent_as: FileId | None = None
+    """An endpoint's name, without the parts that may be data."""
     facets: Json = field(default_factory=dict)
 
     def forget_rows(self) -> None:

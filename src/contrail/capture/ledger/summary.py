@@ -13,6 +13,7 @@ from contrail.capture.ledger.notes import Notes
 from contrail.capture.locations import folders_of
 from contrail.capture.observation import Access, Observation
 from contrail.capture.origins import take_marks
+from contrail.model.endpoints import is_endpoint
 from contrail.model.facets import WITHHELD
 from contrail.model.flow import Flow
 from contrail.model.gaps import Gap
@@ -65,7 +66,12 @@ def summarise(
     writes -= left_out
     defined = catalog.behind(net.reads | writes)
     lasting = replace(net, reads=net.reads.union(*(definition.step.reads for definition in defined)))
-    labelling = Labelling(lasting, notes, sightings, seen, lambda file: fold_file(file, seen.roots)[0])
+
+    def fold(file: DatasetId) -> tuple[FileId, str | None]:
+        sent_as = notes[file].sent_as if file in notes else None
+        return (sent_as, None) if sent_as else fold_file(file, seen.roots)
+
+    labelling = Labelling(lasting, notes, sightings, seen, lambda file: fold(file)[0])
     labels = labelling.labels
 
     def is_name(node: DatasetId, label: str | None) -> bool:
@@ -76,13 +82,15 @@ def summarise(
     feeders = {edge.source for edge in edges if edge.source != edge.target}
     tables = [node for node in writes if not isinstance(node, FileId)]
     feeders |= {source for node in tables for source in flow.sources(node) if source != node}
+    if any(map(is_endpoint, writes)):  # whatever the run has read back may have been sent
+        feeders |= net.reads
     reads = {node for node in net.reads if node not in writes or node in feeders or notes[node].read_first}
     reads -= left_out
 
     edges = {without_data_labels(edge, is_name) for edge in edges}
 
     _add_other_names(reads, writes, edges, notes, seen)
-    folded = {node: fold_file(node, seen.roots) for node in lasting.reads | reads | writes if isinstance(node, FileId)}
+    folded = {node: fold(node) for node in lasting.reads | reads | writes if isinstance(node, FileId)}
 
     def dataset_of(node: DatasetId) -> DatasetId:
         return folded[node][0] if node in folded else node
@@ -159,7 +167,9 @@ def _add_other_names(
 
 
 def _is_one_file(dataset: DatasetId, access: Access) -> bool:
-    """A write to a folder may leave its other files as they are."""
+    """A write to a folder may leave its other files as they are, and a service may keep all that it was ever sent."""
+    if is_endpoint(dataset):
+        return False
     if access.size is not None or dataset.namespace == "file":
         return access.size is not None
     return "." in dataset.name.rpartition("/")[2] or not access.is_root
@@ -169,7 +179,7 @@ def _is_no_data(node: DatasetId, notes: Notes) -> bool:
     """Most local files were judged as they were reported."""
     if notes.is_cached:
         return True
-    is_object = isinstance(node, FileId) and not node.is_local
+    is_object = isinstance(node, FileId) and not node.is_local and not (is_endpoint(node) and notes.written)
     return is_object and not notes.holds_frame and file_names.is_never_data(f"/{node.name}")
 
 

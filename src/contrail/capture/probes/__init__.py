@@ -51,6 +51,7 @@ PROBES = {
     "processes.forks": ["os"],
     "processes.threads": ["concurrent.futures.thread", "ctypes"],
     "network.sockets": ["os"],
+    "network.http": ["http.client", "httpx", "httpx2", "aiohttp"],
     "native.extensions": ["os"],
 }
 

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from sqlalchemy import select
 
+from contrail.model.endpoints import endpoints_for
 from contrail.model.lineage import DatasetId
 from contrail.model.names import readings, uri
 from contrail.model.paths import fold_path
@@ -109,6 +110,8 @@ def _dataset_match(db: Db, text: str, hidden: bool) -> _DatasetMatch:
     if not matches and _datasets(db, has_uri, hidden=True):
         # The URI of a hidden dataset must not find another that merely looks like it.
         return _only(text, "dataset", matches)
+    for endpoint in endpoints_for(text):
+        matches = matches or _datasets(db, _has_name(db, [endpoint]), hidden)
     for ending in dict.fromkeys([text, text.rstrip("/"), _without_partition(text)]):
         if ending and not matches:
             matches = _ending_in(ending, lambda where: _datasets(db, where, hidden), t.names.c.ending)

@@ -9,15 +9,16 @@ from typing import Any
 from weakref import WeakSet
 
 from contrail.capture import callers, recorder, reports
+from contrail.capture.http.clients import HTTP_CLIENTS
 from contrail.capture.patching import Function
 from contrail.capture.probe import Probe, wrap
 from contrail.capture.probes.network import destinations
 from contrail.capture.recording import Recording
-from contrail.model.gaps import ANYWHERE, Gap
+from contrail.model.gaps import Gap
 
 MAX_SOCKETS = 100_000
 
-_PLUMBING = frozenset({"contrail", "urllib3", "httpcore", "anyio", "aiohappyeyeballs", *sys.stdlib_module_names})
+_PLUMBING = frozenset({"contrail", "httpcore", "anyio", "aiohappyeyeballs", *HTTP_CLIENTS, *sys.stdlib_module_names})
 
 _judged_inodes: set[int] = set()
 """The sockets that this recording has judged. TLS makes a new object of the same socket."""
@@ -32,10 +33,14 @@ def _begin(recording: Recording) -> None:
         known.clear()
 
 
-def _report(recording: Recording, frame: FrameType | None, systems: Iterable[str]) -> None:
+def _report(recording: Recording, frame: FrameType | None, address: Any) -> None:
+    """An address of None stands for anyone."""
     modules = callers.unexplained(frame)
-    if modules is None:
-        return
+    if modules is not None:
+        report_connection(recording, modules, destinations.at(address))
+
+
+def report_connection(recording: Recording, modules: list[str], systems: Iterable[str]) -> None:
     library = _library_among(modules)
     scope = dict.fromkeys([*systems, *destinations.behind(modules)])
     gap = Gap(f"used the network through {library or 'a socket'}", "connection", library, tuple(scope))
@@ -62,11 +67,20 @@ def _note_judged(connection: socket.socket) -> None:
     _judged_inodes.add(_inode(connection))
 
 
+def account_for(connection: Any) -> None:
+    """Another probe reports all that goes through this socket."""
+    if isinstance(connection, socket.socket):
+        _judged.add(connection)
+    elif hasattr(connection, "fileno"):  # a layer of TLS around one
+        with recorder.guarded("watching a socket"):
+            _note_judged(connection)
+
+
 def _on_connect(recording: Recording, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
     # Programs connect a datagram socket only to learn their own address, so that one counts when it carries data.
     if connection.type != socket.SOCK_DGRAM:
         _note_judged(connection)
-        _report(recording, caller, destinations.at(address))
+        _report(recording, caller, address)
 
 
 def _on_send_to(recording: Recording, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
@@ -74,7 +88,7 @@ def _on_send_to(recording: Recording, caller: FrameType | None, connection: sock
         _first_use(recording, caller, connection)
     else:
         _note_judged(connection)
-        _report(recording, caller, destinations.at(address))
+        _report(recording, caller, address)
 
 
 def _on_bind(recording: Recording, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
@@ -103,10 +117,10 @@ def _first_use(recording: Recording, caller: FrameType | None, connection: socke
         peer = connection.getpeername()
     except OSError:
         if connection.type == socket.SOCK_DGRAM:  # it receives from anyone
-            _report(recording, caller, [ANYWHERE])
+            _report(recording, caller, None)
         return
     if peer:  # an end of a `socketpair` has no name
-        _report(recording, caller, destinations.at(peer))
+        _report(recording, caller, peer)
 
 
 def _accepting(accept: Function) -> Function:
@@ -119,7 +133,7 @@ def _accepting(accept: Function) -> Function:
             with recorder.guarded("watching a socket"):
                 _note_judged(connection)
                 if _inode(server) in _bound_inodes:
-                    _report(recording, sys._getframe().f_back, [ANYWHERE])
+                    _report(recording, sys._getframe().f_back, None)
         return connection, address
 
     return accept_judged

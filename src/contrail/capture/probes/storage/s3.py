@@ -11,7 +11,9 @@ from contrail.capture.recording import Recording
 from contrail.model.gaps import ANYWHERE
 from contrail.model.lineage import FileId
 
-_SERVICES_WITHOUT_DATA = frozenset({"sts", "sso", "sso-oidc", "secretsmanager", "ssm", "kms", "logs", "cloudwatch"})
+_SERVICES_WITHOUT_DATA = frozenset(
+    {"sts", "sso", "sso-oidc", "secretsmanager", "ssm", "kms", "logs", "cloudwatch", "ses", "sesv2"}
+)
 _SCOPES = {
     **{service: [f"{service}://"] for service in ("sqs", "sns", "kinesis")},
     "dynamodb": ["dynamodb://", "s3://"],
