@@ -10,7 +10,7 @@ import pytest
 from tests.support.lineage_events import Events
 from tests.support.programs import free_port, require_program, running, wait_until
 from tests.support.recording import record
-from tests.support.unspelled import leaked, value
+from tests.support.unspelled import leaked, name, value
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +32,8 @@ def url(tmp_path_factory):
 def db(url):
     with pymongo.MongoClient(f"{url}/?replicaSet=rs") as client:
         database = client[f"d{uuid.uuid4().hex}"]
-        for name in "abc":
-            database[name].insert_one({"_id": 1})
+        for collection in "abc":
+            database[collection].insert_one({"_id": 1})
         yield database
 
 
@@ -126,9 +126,10 @@ import pymongo
 db = pymongo.MongoClient("{url}").{db.name}
 who = db.patients.find_one()["who"]
 db[f"visits_{{who}}"].update_one({{who: who}}, {{"$set": {{"x": who}}}}, upsert=True)
+db.{name(0)}.insert_one({{}})
 """)
     store = ["--store", "sqlite:///lineage.db"]
     subprocess.run([sys.executable, "-m", "contrail", "run", *store, "job.py"], cwd=tmp_path, check=True)
     exported = subprocess.check_output([sys.executable, "-m", "contrail", "export", *store], cwd=tmp_path, text=True)
-    assert set(Events(exported, db.name).datasets("job", "outputs")) == {"visits_{value}"}
+    assert set(Events(exported, db.name).datasets("job", "outputs")) == {"visits_{value}", name(0)}
     assert not leaked(exported)

@@ -39,7 +39,8 @@ _STRING_OR_COMMENT = re.compile(
 _IMPORT = re.compile(r"^\s*(?:from|import) (\w+)", re.MULTILINE)
 _PATH_IN_CODE = re.compile(r"""["']([\w{}:=*-]*[./][\w{}:=*./-]+)["']""")
 _LISTS_FILES = re.compile(
-    r"\b(?:listdir|scandir|iterdir|r?i?glob|walk|ls|nlst|list_(?:objects|blobs|keys|dir|files|prefixes)\w*"
+    r"\b(?:listdir|scandir|iterdir|r?i?glob|walk|ls|nlst|mlsd|listdir_\w+|readdir"
+    r"|list_(?:objects|blobs|keys|dir|files|prefixes|collection|topics)\w*"
     r"|get_file_info|wildcard\w*|\w+List\w*Operator)\b|hook\w*(?:\(.*\))?\.list\(",
     re.IGNORECASE,
 )

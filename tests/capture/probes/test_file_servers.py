@@ -114,6 +114,14 @@ def test_paramiko(ssh_server, sftp_home):
     assert flow(seen, sftp_home) == "up.csv ~/in.csv > down.csv ~/drop/out.csv ~/more.csv"
 
 
+def test_a_server_vouches_for_its_first_folder_and_not_for_one_that_the_task_enters(ssh_server):
+    (ssh_server.home / "entered").mkdir()
+    with record() as seen, ssh_client(ssh_server) as client, client.open_sftp() as sftp:
+        sftp.chdir("entered")
+        sftp.put("up.csv", "out.csv")
+    assert {"home", "entered"}.intersection(seen.observation.code.given_names()) == {"home"}
+
+
 def test_columns_pass_through_a_bare_transport(ssh_server, sftp_home):
     with record() as seen, paramiko.Transport(("localhost", ssh_server.port)) as transport:
         transport.connect(username=ssh_server.user, pkey=paramiko.Ed25519Key(filename=ssh_server.secret))

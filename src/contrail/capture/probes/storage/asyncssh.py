@@ -30,12 +30,12 @@ def _session_of(handler: Any) -> Session:
 def _asking_folder(request: Function) -> Function:
     async def request_and_ask(handler: Any, *args: Any, **kwargs: Any) -> Any:
         result = await request(handler, *args, **kwargs)
-        if recorder.active():
+        if recording := recorder.active():
             with recorder.contained("asking an SFTP server for its folder"):
                 session = _session_of(handler)
                 if session.needs_folder(*args):
                     names, _ = await handler.realpath(b".")
-                    session.folder = os.fsdecode(names[0].filename)
+                    session.learn_folder(recording, os.fsdecode(names[0].filename))
         return result
 
     return request_and_ask

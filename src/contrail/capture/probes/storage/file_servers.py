@@ -19,7 +19,18 @@ class Session:
         self.namespace = standard_namespace(f"{scheme}://{host}:{port}")
         self.folder: str | None = None
         """Where relative paths begin. None until the server has been asked."""
+        self._entered: set[str] = set()
+        """The names of the folders that the task has changed into, which may be data."""
         self._filled_folders: set[str] = set()
+
+    def changed_folder(self, path: RemotePath | None) -> None:
+        self.folder = None
+        self._entered.update(os.fsdecode(path or "").split("/"))
+
+    def learn_folder(self, recording: Recording, folder: str) -> None:
+        """What the server adds to a path, such as a home folder, is no data."""
+        self.folder = folder
+        recording.add(reports.Names([name for name in folder.split("/") if name not in self._entered]))
 
     def needs_folder(self, *paths: object) -> bool:
         texts = [os.fsdecode(path) for path in paths if isinstance(path, str | bytes | os.PathLike)]

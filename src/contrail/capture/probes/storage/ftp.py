@@ -51,15 +51,18 @@ def _asking_folder(method: Function) -> Function:
 
     def ask_and_call(ftp: Any, *args: Any, **kwargs: Any) -> Any:
         needs_folder = False
-        if recorder.active():
+        recording = recorder.active()
+        if recording:
             with recorder.guarded("watching an FTP connection"):
                 paths = [*args, *kwargs.values()]
                 if method.__name__ == "ntransfercmd":
                     verb, path = _split(args[0] if args else kwargs["cmd"])
                     paths = [path] if verb in _MODES else []
                 needs_folder = _session_of(ftp).needs_folder(*paths)
-        if needs_folder:
-            _session_of(ftp).folder = _working_folder(ftp)
+        if recording and needs_folder:
+            folder = _working_folder(ftp)
+            with recorder.guarded("watching an FTP connection"):
+                _session_of(ftp).learn_folder(recording, folder)
         return method(ftp, *args, **kwargs)
 
     return ask_and_call
@@ -78,7 +81,7 @@ def _command_sent(recording: Recording, call: Call) -> None:
     session = _session_of(call.args[0])
     verb, rest = _split(call.argument(1, "line"))
     if verb in _CHANGE_FOLDER:
-        session.folder = None
+        session.changed_folder(rest)
     if verb not in _FOLLOWED_IN or (verb == "SITE" and rest.upper().startswith(_HARMLESS_SITE_COMMANDS)):
         return
     if not _is_called_by(_FOLLOWED_IN[verb]):

@@ -43,24 +43,22 @@ def _session_of(sftp: Any) -> Session:
 def _asking_folder(method: Function) -> Function:
     def call_and_ask(sftp: Any, *args: Any, **kwargs: Any) -> Any:
         result = method(sftp, *args, **kwargs)
-        if recorder.active():
+        if recording := recorder.active():
             # Not a guard, under which the task's time-out would wait for the server.
             with recorder.contained("asking an SFTP server for its folder"):
                 session = _session_of(sftp)
                 paths = [*args, *kwargs.values()]
                 if method.__name__ == "open":
                     paths = [Call(args, kwargs, result).argument(0, "filename")]
-                if sftp.getcwd() is not None:  # which only `chdir` sets
-                    session.folder = sftp.getcwd()
-                elif session.needs_folder(*paths):
-                    session.folder = sftp.normalize(".")
+                if session.needs_folder(*paths):
+                    session.learn_folder(recording, sftp.getcwd() or sftp.normalize("."))
         return result
 
     return call_and_ask
 
 
 def _folder_changed(recording: Recording, call: Call) -> None:
-    _session_of(call.args[0]).folder = None
+    _session_of(call.args[0]).changed_folder(call.argument(1, "path"))
 
 
 def _file(call: Call, path: RemotePath) -> FileId:
