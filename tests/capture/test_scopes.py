@@ -85,7 +85,7 @@ def test_datagrams_and_socket_files_count(port, any_name_is_local, tmp_path, mon
     ],
 )
 def test_the_scope_of_a_command(command, scope, tmp_path):
-    (gap,) = read_command(["sh", "-c", command], str(tmp_path), ScriptsOnDisk()).gaps
+    (gap,) = read_command(["sh", "-c", command], str(tmp_path), ScriptsOnDisk(), is_watched=False).gaps
     assert " ".join(gap.systems) == scope
 
 

@@ -23,8 +23,8 @@ FILES = {
     "run.sh": RUN,
     "bare.sh": "python job.py\n",
     "outer.sh": "#!/bin/sh\nbash run.sh\n",
-    "pack.sh": "#!/usr/bin/env bash\ngzip -k in.csv\n",
-    "test": "#!/bin/sh\ngzip -k in.csv\n",
+    "pack.sh": "#!/usr/bin/env bash\nperl -e 1\n",
+    "test": "#!/bin/sh\nperl -e 1\n",
     "self.sh": 'if [ -z "$AGAIN" ]; then AGAIN=1 bash self.sh; fi\n',
     "variables.sh": "export DAY=1\n",
     "sub/up.sh": "cd ..\npython job.py\n",
@@ -95,31 +95,48 @@ FULL = {
     "find . -name '*.tmp' | xargs -r rm": NOTHING,
     "command -v gzip > /dev/null": NOTHING,
     "kubectl get pods": NOTHING,
+    "find . -name '*.tmp' -exec rm {} +": NOTHING,
+    "gzip -k in.csv": "in.csv > in.csv.gz",
+    "echo | sort in.csv -omade.csv": "in.csv > made.csv",
+    "P='{print}'; awk \"$P\" in.csv": "in.csv >",
+    "P=python; $P job.py": COPIED,
+    "S=run.sh; bash $S": COPIED,
+    "eval 'python job.py'": COPIED,
+    "echo python job.py | bash": COPIED,
+    "bash <<EOF\npython job.py\nEOF": COPIED,
+    "for f in *.csv; do cut -f1 $f > sub/$f; done": "in.csv > sub/in.csv",
+    "if false; then cd sub; fi; echo 1 > a.csv": "> a.csv",
+    "f() { echo 1 > a.csv; }; cd sub; f": "> sub/a.csv",
     "echo 1 &> made.csv": "> made.csv",
     "(cd sub; echo 1 > a.csv); echo 1 >| b.csv": "> b.csv sub/a.csv",
     "while read line; do echo $line; done < in.csv > made.csv": "in.csv > made.csv",
 }
 PARTIAL = {
     # The command, and the reason.
-    "gzip -k in.csv": "ran gzip",
-    "cp in.csv SECRET.csv": "ran cp",
-    "sort in.csv": "ran sort",
-    "echo | sort in.csv": "ran sort",
-    "echo | sort -oSECRET.csv": "ran sort",
-    "echo | grep SECRET in.csv": "ran grep",
+    "sort --files0-from=SECRET": "ran sort",
+    "awk '{print > $1}' in.csv": "ran awk",
+    "awk '{print | \"cat\"}' in.csv": "ran awk",
+    "awk 'BEGIN {getline x < \"in.csv\"}'": "ran awk",
+    "sed 's/a/b/w SECRET.csv' in.csv": "ran sed",
+    "sqlite3 a.db '.shell true'": "ran sqlite3",
+    "echo 'SELECT 1' | rev | rev | sqlite3 a.db": "ran sqlite3",
+    "sh -c 'F=$(echo SECRET); echo 1 > $F.csv'": "wrote to a file that a shell variable names",
+    "sh -c 'F=$(echo in.csv); read line < $F'": "read a file that a shell variable names",
+    "sh -c 'if false; then cd sub; fi; echo 1 > a.csv'": "ran a redirection in a folder that is not known",
+    "sh -c 'f() { echo 1 > a.csv; }; cd sub; f'": "ran a shell function after a change of folder or PYTHONPATH",
+    "perl -e 1": "ran perl",
     "echo | sed 'w SECRET.csv'": "ran sed",
     "echo | awk '{system(\"true\")}'": "ran awk",
-    "find . -name in.csv -exec gzip {} \\;": "ran find",
-    'P=1; echo | awk "$P"': "ran awk",
+    "find . -name in.csv -exec gzip {} \\;": "ran gzip",
     "env -i $(command -v python | xargs dirname)/python job.py": UNWATCHED,
     "kubectl cp a b": "ran kubectl",
     "spark-submit job.py": "ran spark-submit",
-    "timeout 60 gzip in.csv": "ran gzip",
+    "timeout 60 perl -e 1": "ran perl",
     "timeout --new-option SECRET python job.py": "ran timeout",
     "echo in.csv | xargs gzip": "ran gzip",
     "echo true | xargs env": BY_VARIABLE,
-    "uv run gzip in.csv": "ran gzip",
-    "poetry run gzip in.csv": "ran gzip",
+    "uv run perl -e 1": "ran perl",
+    "poetry run perl -e 1": "ran perl",
     "python -I job.py": UNWATCHED,
     "./isolated": UNWATCHED,
     "PYTHONPATH=SECRET python job.py": UNWATCHED,
@@ -127,39 +144,32 @@ PARTIAL = {
     "unset PYTHONPATH; python job.py": UNWATCHED,
     "env -u PYTHONPATH python job.py": UNWATCHED,
     "for day in 1 2; do python job.py; done; python -uE job.py": UNWATCHED,
-    "P=python; $P job.py": BY_VARIABLE,
     "$(echo true) SECRET": BY_VARIABLE,
-    "eval 'echo SECRET'": "ran eval",
-    "echo true | bash": "ran bash",
-    "bash <<EOF\ntrue\nEOF": "ran bash",
-    'echo "$(gzip -k in.csv)"': "ran gzip",
-    "echo `gzip -k in.csv`": "ran gzip",
-    "echo ${UNSET:-$(gzip -k in.csv)}": "ran gzip",
-    "echo <(gzip -c in.csv)": "ran gzip",
-    ": <<EOF\n$(gzip -k in.csv)\nEOF": "ran gzip",
-    "trap 'gzip in.csv' EXIT": "ran gzip",
-    "ls() { gzip in.csv; }; ls": "ran gzip",
-    "bash pack.sh": "ran gzip",
-    "source pack.sh": "ran gzip",
-    "./test": "ran gzip",
+    'echo "$(perl -e 1)"': "ran perl",
+    "echo `perl -e 1`": "ran perl",
+    "echo ${UNSET:-$(perl -e 1)}": "ran perl",
+    "echo <(perl -e 1)": "ran perl",
+    ": <<EOF\n$(perl -e 1)\nEOF": "ran perl",
+    "trap 'perl -e 1' EXIT": "ran perl",
+    "ls() { perl -e 1; }; ls": "ran perl",
+    "bash pack.sh": "ran perl",
+    "source pack.sh": "ran perl",
+    "./test": "ran perl",
+    "env " * MAX_DEPTH + "true": TOO_LARGE,
+    "echo " + "$(echo " * (MAX_NESTING + 1) + ")" * (MAX_NESTING + 1): SYNTAX,
+}
+NOT_READ = {
+    # Only running these tells what they do.
     "bash SECRET.sh": UNREADABLE,
-    "S=run.sh; bash $S": UNREADABLE,
-    "echo 'gzip in.csv' > run.sh; bash run.sh": UNREADABLE,
+    "echo 'perl -e 1' > run.sh; bash run.sh": UNREADABLE,
     "bash crlf.sh": "ran a script with Windows line endings",
     "bash bom.sh": MISENCODED,
     "./bom.sh": MISENCODED,
     "bash utf16.sh": MISENCODED,
     "bash long.sh": TOO_LARGE,
     "bash self.sh": TOO_LARGE,
-    "env " * MAX_DEPTH + "true": TOO_LARGE,
-    "echo " + "$(echo " * (MAX_NESTING + 1) + ")" * (MAX_NESTING + 1): SYNTAX,
     "echo 'SECRET": SYNTAX,
-    "((gzip in.csv) | (true))": SYNTAX,
-    "F=SECRET; echo 1 > $F.csv": "wrote to a file that a shell variable names",
-    "F=in.csv; read line < $F": "read a file that a shell variable names",
-    "D=sub; cd $D; echo 1 > a.csv": "ran a redirection in a folder that is not known",
-    "if false; then cd sub; fi; echo 1 > a.csv": "ran a redirection in a folder that is not known",
-    "f() { echo 1 > a.csv; }; cd sub; f": "ran a shell function after a change of folder or PYTHONPATH",
+    "((perl -e 1) | (true))": SYNTAX,
 }
 
 
@@ -205,6 +215,13 @@ def test_lint_warns_of_what_capture_marks_as_partial(folder, command, reason):
     assert captured(folder, command).observation.reasons == [reason]
 
 
+@pytest.mark.parametrize(("command", "reason"), NOT_READ.items())
+def test_a_script_that_cannot_be_read_is_a_finding(folder, command, reason):
+    (finding,) = linted(folder, command)
+    assert reason.removeprefix("ran ") in finding.message
+    assert "SECRET" not in finding.message
+
+
 @pytest.mark.parametrize(("script", "count"), [("run.sh", 0), ("pack.sh", 1), ("other/run.sh", 1)])
 def test_lint_finds_a_deployed_script_in_the_checkout(folder, script, count):
     assert len(linted(folder, f"bash {script}", cwd=f"/opt/airflow/{folder.name}")) == count
@@ -213,7 +230,7 @@ def test_lint_finds_a_deployed_script_in_the_checkout(folder, script, count):
 def test_the_program_that_runs_counts_and_not_the_name_that_it_is_given(folder):
     with record(folder) as seen:
         subprocess.run(["echo", "in.csv"], executable="gzip", cwd=folder, check=True)
-    assert seen.observation.reasons == ["ran gzip"]
+    assert seen.flow == "in.csv > in.csv.gz"
 
 
 def test_a_script_in_a_pipe_is_left_for_the_shell(folder):
@@ -221,6 +238,6 @@ def test_a_script_in_a_pipe_is_left_for_the_shell(folder):
     os.write(writing, b"echo kept")
     os.close(writing)
     with record(folder) as seen:
-        output = subprocess.check_output(["bash", f"/dev/fd/{reading}"], pass_fds=[reading])
+        output = subprocess.check_output(["dash", f"/dev/fd/{reading}"], pass_fds=[reading])
     os.close(reading)
     assert (output, seen.observation.reasons) == (b"kept\n", [UNREADABLE])

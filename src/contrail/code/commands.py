@@ -43,7 +43,9 @@ def verdicts_of(task: Task) -> list[Verdict]:
         folder = str(task.module.path.parent)
     scripts = _ScriptsInCheckout(task, is_local)
     return [
-        read_command(["sh", "-c", script], _rendered(folder), scripts, reporting=reporting, is_watched=is_local)
+        read_command(
+            ["bash", "-c", script], _rendered(folder), scripts, reporting=reporting, is_watched=is_local, predicts=True
+        )
         for script in commands
     ]
 

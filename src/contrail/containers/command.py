@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterator
 
 from contrail.capture import file_names, locations, reports
+from contrail.capture.probes.processes.places import known_paths, targets_on_disk
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
 from contrail.model.lineage import Side
-from contrail.shell.reader import read_command
+from contrail.shell.reader import Reader
 from contrail.shell.scripts import ScriptsOnDisk
+from contrail.shell.state import State
 
 _UNWATCHED = Gap("started a Python that could not be watched", "program", "python", (ANYWHERE, LOCAL_FILES))
 _INIT_PROGRAMS = ("tini", "dumb-init", "catatonit")
@@ -15,20 +17,19 @@ _INIT_PROGRAMS = ("tini", "dumb-init", "catatonit")
 
 def reports_of(words: list[str], folder: str, watched_pythons: int) -> Iterator[reports.Report]:
     scripts = ScriptsOnDisk()
-    verdict = read_command(_without_init(words), folder, scripts)
+    reader = Reader(scripts, leaves_no_traces=True)  # no shell has reported here
+    reader.run(_without_init(words), State(folder))
+    verdict = reader.verdict
     yield reports.Names(scripts.texts)
     for gap in dict.fromkeys(verdict.gaps):
         yield Gap(gap.reason, "program", gap.program if gap.program == gap.subject else None, gap.systems)
     if verdict.pythons > watched_pythons:
         yield _UNWATCHED
-    for path in verdict.reads:
-        yield from _suspected("inputs", path)
-    for path in verdict.writes:
-        yield from _suspected("outputs", path)
-    for source, target in verdict.copies:
-        if os.path.isdir(target):
-            target = os.path.join(target, os.path.basename(source))
-        yield from _suspected("outputs", target)
+    for action in verdict.actions:
+        for path in known_paths(action.use.sources(), action):
+            yield from _suspected("inputs", path)
+        for path in known_paths(targets_on_disk(action), action):
+            yield from _suspected("outputs", path)
 
 
 def _without_init(words: list[str]) -> list[str]:

@@ -1,76 +1,85 @@
-"""Follow a command through its wrappers, shells and scripts. Whatever is not understood is a gap."""
+"""Follow a command through its wrappers, shells and scripts. Whatever is not understood is a gap.
+
+A shell that reports its commands (see `capture/probes/processes/`) gives them to `Reader.command` one by one. The
+script of any other shell is read here, which settles only the commands that have no way around them.
+"""
 
 import codecs
 import os
 import re
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from itertools import takewhile
 
 from contrail.shell import verdict
+from contrail.shell.code_files import CodeFiles
 from contrail.shell.options import Arguments, Options
-from contrail.shell.programs import Entry, Files, Filter, NoData, OwnLineage, Special, Subcommands, Wrapper, find_entry
+from contrail.shell.programs import Entry, NoData, OwnLineage, Reach, Special, Subcommands, Tool, Wrapper, find_entry
 from contrail.shell.scopes import scope_of
 from contrail.shell.scripts import Scripts
 from contrail.shell.splitting import ASSIGNMENT, EXPANDED, MAX_SCRIPT_CHARACTERS, Command, split_commands
-from contrail.shell.verdict import Gap, Verdict
+from contrail.shell.state import PARAMETERS, State
+from contrail.shell.uses import Call, NotKnown, Unfollowed, Use
+from contrail.shell.verdict import Action, Gap, Verdict
 
 MAX_DEPTH = 12
 """Of wrappers, shells and scripts inside each other."""
+SHELL_OPTIONS = Options("-a -c -C -e -E -f -l -s -u -v -x --login --noprofile --norc --posix", "-o -O")
 
 _FIRST_LINE_BYTES = 256
-_SHELL_OPTIONS = Options("-a -c -e -E -f -l -u -v -x --login --noprofile --norc --posix", "-o -O")
-_TESTS = ("[", "[[", "test", "false")
+_CHARACTERS_PER_COMMAND = 40
+_TESTS = ("[", "[[", "test", "false", "grep")
+_ASSIGN_THEIR_OPERANDS = ("for", "getopts", "let", "mapfile", "printf", "read", "readarray", "select", "unset")
 
-
-class _State(NamedTuple):
-    """What a command inherits from the shell or wrapper that starts it."""
-
-    folder: str | None
-    """None after a `cd` that cannot be followed."""
-    is_watched: bool
-    """PYTHONPATH still leads a Python into the recording."""
-    counts_pythons: bool = True
-    follows_pipe: bool = False
-    depth: int = 0
-
-    def path(self, word: str) -> str | None:
-        if not word or EXPANDED in word:
-            return None
-        if os.path.isabs(word):
-            return os.path.normpath(word)
-        if self.folder is None:
-            return None
-        return os.path.normpath(os.path.join(self.folder, word))
-
-    def moved(self, parsed: Arguments, folder_options: str) -> "_State":
-        for option in folder_options.split():
-            if option in parsed.options:
-                return self._replace(folder=self.path(parsed.options[option]))
-        return self
+HasReported = Callable[[str | None, str], bool]
+"""Whether a shell reports its own commands, given its file and its script. The file is None for `-c`, and empty for
+standard input."""
 
 
 def read_command(
-    words: list[str], folder: str, scripts: Scripts, *, reporting: Collection[str] = (), is_watched: bool = True
+    words: list[str],
+    folder: str,
+    scripts: Scripts,
+    *,
+    reporting: Collection[str] = (),
+    is_watched: bool = True,
+    predicts: bool = False,
 ) -> Verdict:
-    """The verdict on a program and its arguments. For a script, give `["sh", "-c", script]`.
+    """The verdict on a program and its arguments. For a script, give `["bash", "-c", script]`.
 
     `reporting` names the programs that have been set up to report their own lineage. `is_watched` is false for a
-    command that runs elsewhere, where no Python can join the recording.
+    command that runs elsewhere. With `predicts`, what bash will report when it runs counts as known.
     """
-    reader = _Reader(scripts, reporting)
-    reader.run(words, _State(folder, is_watched))
+    reader = Reader(scripts, reporting, predicts=predicts and is_watched, leaves_no_traces=not is_watched)
+    reader.run(words, State(folder, is_watched=is_watched))
     return reader.verdict
 
 
-class _Reader:
-    def __init__(self, scripts: Scripts, reporting: Collection[str]) -> None:
+class Reader:
+    def __init__(
+        self,
+        scripts: Scripts,
+        reporting: Collection[str] = (),
+        has_reported: HasReported | None = None,
+        *,
+        predicts: bool = False,
+        leaves_no_traces: bool = False,
+    ) -> None:
+        """With `leaves_no_traces`, the disk will not show what the command did: it runs elsewhere, or too late."""
         self.verdict = Verdict()
+        self.code = CodeFiles(scripts)
         self._scripts = scripts
         self._reporting = reporting
+        self._has_reported = has_reported
+        self._predicts = predicts
+        self._leaves_no_traces = leaves_no_traces
         self._characters_left = MAX_SCRIPT_CHARACTERS  # shared, or scripts that call each other would multiply the work
-        self._written: set[str] = set()
+        self._bodies: dict[str, list[Command]] = {}
+        self._defined_in: dict[str, State] = {}
+        self._unsettled: set[str] = set()
+        """The variables that a branch, a loop or a function sets."""
 
-    def run(self, words: list[str], state: _State) -> _State:
+    def run(self, words: list[str], state: State) -> State:
         """Read one program's start, and return the state that it leaves its shell in."""
         if not words:
             return state
@@ -81,31 +90,37 @@ class _Reader:
         entry = find_entry(words[0])
         inner = state._replace(depth=state.depth + 1)
         if entry is Special.CHANGES_FOLDER:
-            return _after_cd(words, state)
+            return state.after_cd(words)
         if entry is Special.SETS_VARIABLES:
-            return self._assign([word for word in words[1:] if ASSIGNMENT.match(word)], state)
+            state = self._assign([word for word in words[1:] if ASSIGNMENT.match(word)], state)
+            return state.exporting(words[1:]) if words[0] == "export" else state
         if entry is Special.UNSETS_VARIABLES:
             return state._replace(is_watched=state.is_watched and "PYTHONPATH" not in words)
-        if entry is Special.SOURCE:
-            return self._source(words, inner)._replace(depth=state.depth)
+        if entry in (Special.SOURCE, Special.EVAL):
+            return self._in_same_shell(words, inner)._replace(depth=state.depth)
         if not self._is_understood(entry, words, words[1:], inner):
             self._unlisted(words, inner)
         return state
+
+    def define_functions(self, commands: list[Command]) -> None:
+        for position, command in enumerate(commands):
+            if command.defines:
+                outside = commands[position - 1].blocks if position else 0
+                ends = (end for end in range(position + 1, len(commands)) if commands[end].blocks <= outside)
+                self._bodies[command.defines] = commands[position : next(ends, len(commands)) + 1]
 
     def _gap(self, gap: Gap) -> None:
         self.verdict.gaps.append(gap)
 
     # Programs
 
-    def _is_understood(self, entry: Entry | None, words: list[str], arguments: list[str], state: _State) -> bool:
+    def _is_understood(self, entry: Entry | None, words: list[str], arguments: list[str], state: State) -> bool:
         """Read a program by its entry. `arguments` are the words after its name, or after its subcommand."""
         match entry:
             case NoData():
                 return self._no_data(entry, words, state)
-            case Filter():
-                return state.follows_pipe and _opens_no_file(entry, arguments)
-            case Files():
-                return self._files(entry, words, arguments, state)
+            case Tool():
+                self._tool(entry, words, arguments, state)
             case Wrapper():
                 return self._wrapper(entry, arguments, state)
             case Subcommands():
@@ -113,7 +128,9 @@ class _Reader:
             case OwnLineage():
                 self._own_lineage(entry, words, state)
             case Special.SHELL:
-                return self._shell(arguments, state)
+                return self._shell(words[0], arguments, state)
+            case Special.FIND:
+                return self._find(arguments, state)
             case Special.TRAP:
                 self._trap(arguments, state)
             case Special.PYTHON:
@@ -124,7 +141,7 @@ class _Reader:
                 return False
         return True
 
-    def _no_data(self, entry: NoData, words: list[str], state: _State) -> bool:
+    def _no_data(self, entry: NoData, words: list[str], state: State) -> bool:
         if any(word in words[1:] for word in entry.unless.split()):
             return False
         # It will join the recording, and must not be taken for another Python that did not.
@@ -132,27 +149,59 @@ class _Reader:
             self.verdict.pythons += state.counts_pythons
         return True
 
-    def _files(self, entry: Files, words: list[str], arguments: list[str], state: _State) -> bool:
-        self._unseen(words)
-        parsed = entry.options.parse(arguments)
-        if parsed is None:
-            return True
-        paths = [state.path(word) for word in parsed.operands if word != "-"]
-        target = paths.pop() if paths and entry.operands == "copied to the last" else None
-        for source in filter(None, paths):
-            self.verdict.reads.append(source)
-            if target:
-                self.verdict.copies.append((source, target))
+    def _tool(self, entry: Tool, words: list[str], arguments: list[str], state: State) -> None:
+        self.verdict.commands.append(words)
+        gap = _gap_of(words, entry.reach)
+        parsed = entry.options.parse(entry.respell(arguments))
+        if entry.use is None or parsed is None:
+            self._gap(gap)
+            return
+        try:
+            use = entry.use(Call(parsed, state.environment, state.input_text, partial(self.code.text_of, state)))
+        except Unfollowed as error:
+            if not (isinstance(error, NotKnown) and self._predicts):
+                self._gap(gap)
+            return
+        self.verdict.good_statuses += use.good_statuses
+        if entry.options.reads or entry.options.writes:
+            reads, writes = parsed.values(entry.options.reads), parsed.values(entry.options.writes)
+            use = use._replace(reads=[*use.reads, *reads], writes=[*use.writes, *writes])
+        if use.places() or use.sessions:
+            is_known = state.is_traced or (EXPANDED not in "".join(use.places()) and state.folder is not None)
+            is_settled = state.is_traced or state.certainty != "possible" or use.shows_on_disk()
+            if not (is_known and is_settled) or (self._leaves_no_traces and not state.is_traced):
+                self._gap(gap)
+            self._act(
+                Action(use, state.folder, state.environment, state.certainty, gap, words[0], state.outputs), state
+            )
+
+    def _act(self, action: Action, state: State) -> None:
+        self.verdict.actions.append(action)
+        for name in (*action.use.writes, *(copy.target for copy in action.use.copies)):
+            if not self.code.overwrite(state.path(name)):
+                self._gap(verdict.CHANGED_CODE)
+
+    def _subcommand(self, entry: Subcommands, words: list[str], arguments: list[str], state: State) -> bool:
+        parsed = entry.options.parse(arguments, stop_at_operand=True)
+        name, *rest = parsed.operands if parsed and parsed.operands else [""]
+        if parsed and name in entry.entries:
+            return self._is_understood(entry.entries[name], words, rest, state.moved(parsed, entry.folder_options))
+        if not entry.reach.systems:
+            return False
+        self._unseen(words, entry.reach)
         return True
 
-    def _subcommand(self, entry: Subcommands, words: list[str], arguments: list[str], state: _State) -> bool:
-        parsed = entry.options.parse(arguments, stop_at_operand=True)
-        if parsed is None or not parsed.operands:
-            return False
-        name, *rest = parsed.operands
-        return self._is_understood(entry.entries.get(name), words, rest, state.moved(parsed, entry.folder_options))
+    def _find(self, arguments: list[str], state: State) -> bool:
+        remaining = iter(arguments)
+        for word in remaining:
+            if word in ("-exec", "-execdir", "-ok", "-okdir"):
+                command = [each.replace("{}", EXPANDED) for each in takewhile(lambda each: each not in ";+", remaining)]
+                self.run(command, state._replace(is_traced=False, certainty="possible"))
+            elif word.startswith(("-fls", "-fprint")):
+                return False
+        return True
 
-    def _wrapper(self, entry: Wrapper, arguments: list[str], state: _State) -> bool:
+    def _wrapper(self, entry: Wrapper, arguments: list[str], state: State) -> bool:
         parsed = entry.options.parse(arguments, stop_at_operand=True)
         if parsed is None:
             return False
@@ -168,25 +217,28 @@ class _Reader:
             self._count_python(state)
             state = state._replace(counts_pythons=False)
         if entry.adds_arguments:
-            placeholder = parsed.options.get("-I") or EXPANDED
+            placeholder = parsed.value("-I") or EXPANDED
             command = [word.replace(placeholder, EXPANDED) for word in command] + [EXPANDED]
-            state = state._replace(follows_pipe=False)
+            state = state._replace(is_traced=False, certainty="possible")
         if parsed.has(entry.python_options):
             self._python(command, state)
         else:
             self.run(command, state)
         return True
 
-    def _environment(self, command: list[str], parsed: Arguments, state: _State) -> tuple[list[str], _State]:
+    def _environment(self, command: list[str], parsed: Arguments, state: State) -> tuple[list[str], State]:
         """The command after the assignments of `env`, and the state that it gets."""
         count = 0
         while count < len(command) and ASSIGNMENT.match(command[count]):
             count += 1
-        if parsed.has("-i --ignore-environment") or "PYTHONPATH" in parsed.options.values():
+        if parsed.has("-i --ignore-environment") or "PYTHONPATH" in parsed.values("-u --unset"):
             state = state._replace(is_watched=False)
-        return command[count:], self._assign(command[:count], state)
+        dropped = state.environment if parsed.has("-i --ignore-environment") else parsed.values("-u --unset")
+        kept = {name: value for name, value in state.environment.items() if name not in dropped}
+        state = state._replace(environment=kept)
+        return command[count:], self._assign(command[:count], state).exporting(command[:count])
 
-    def _own_lineage(self, entry: OwnLineage, words: list[str], state: _State) -> None:
+    def _own_lineage(self, entry: OwnLineage, words: list[str], state: State) -> None:
         if os.path.basename(words[0]) in self._reporting:
             self.verdict.commands.append(words)
         elif entry.is_python:
@@ -194,24 +246,24 @@ class _Reader:
         else:
             self._unseen(words)
 
-    def _interpreter(self, words: list[str], state: _State) -> None:
+    def _interpreter(self, words: list[str], state: State) -> None:
         if words[1:] in (["--version"], ["-V"]):
             return
         if _ignores_python_path(words[1:]):
             state = state._replace(is_watched=False)
         self._python(words, state)
 
-    def _python(self, words: list[str], state: _State) -> None:
+    def _python(self, words: list[str], state: State) -> None:
         self.verdict.commands.append(words)
         self._count_python(state)
 
-    def _count_python(self, state: _State) -> None:
+    def _count_python(self, state: State) -> None:
         if not state.is_watched:
             self._gap(verdict.UNWATCHED_PYTHON)
         elif state.counts_pythons:
             self.verdict.pythons += 1
 
-    def _unlisted(self, words: list[str], state: _State) -> None:
+    def _unlisted(self, words: list[str], state: State) -> None:
         """A program that the table does not explain may still be a script."""
         shebang = self._shebang(words[0], state)
         is_users_own = "/" in words[0] and find_entry(words[0]) is None
@@ -220,65 +272,91 @@ class _Reader:
         elif words[0].endswith(".py"):
             self._python(words, state)
         elif is_users_own and words[0].endswith(".sh") and self._read(words[0], state, 1) is not None:
-            self._script_file(words[0], state)
+            self._own_script(words[0], state.in_new_shell(words)._replace(is_traced=state.is_traced and self._predicts))
         else:
             self._unseen(words)
 
-    def _unseen(self, words: list[str]) -> None:
+    def _unseen(self, words: list[str], reach: Reach | None = None) -> None:
         self.verdict.commands.append(words)
-        gap = verdict.unknown_program(os.path.basename(words[0]))
-        self._gap(gap._replace(systems=scope_of(words)))
+        self._gap(_gap_of(words, reach))
 
     # Scripts
 
-    def _read(self, word: str, state: _State, most_bytes: int) -> bytes | None:
+    def _read(self, word: str, state: State, most_bytes: int) -> bytes | None:
         path = state.path(word)
-        if path is None or path in self._written:  # what is there now is not what will run
-            return None
+        if path is None or (self._has_reported is None and self.code.is_written(path)):
+            return None  # what is there before the command is not what will run
         return self._scripts.read(path, most_bytes)
 
-    def _shebang(self, program: str, state: _State) -> list[str]:
+    def _shebang(self, program: str, state: State) -> list[str]:
         path = program if "/" in program else self._scripts.find_program(program)
         start = self._read(path or "", state, _FIRST_LINE_BYTES)
         if start is None or not start.startswith(b"#!"):
             return []
         return os.fsdecode(start[2:].partition(b"\n")[0]).split()
 
-    def _shell(self, arguments: list[str], state: _State) -> bool:
-        parsed = _SHELL_OPTIONS.parse(arguments, stop_at_operand=True)
-        if parsed is None or not parsed.operands:  # it reads its commands from standard input
+    def _shell(self, program: str, arguments: list[str], state: State) -> bool:
+        parsed = SHELL_OPTIONS.parse(arguments, stop_at_operand=True)
+        if parsed is None or (parsed.has("-c") and not parsed.operands):
             return False
+        operands = parsed.operands
+        is_bash = os.path.basename(program) == "bash" and not parsed.has("--posix")
+        inner = state.in_new_shell(operands[1:] if parsed.has("-c") else operands)
+        inner = inner._replace(is_traced=self._predicts and is_bash and state.is_watched)
         if parsed.has("-c"):
-            self._script(parsed.operands[0], state)
+            name, script = None, operands[0]
+        elif operands and not parsed.has("-s"):
+            self._own_script(operands[0], inner)
+            return True
         else:
-            self._script_file(parsed.operands[0], state)
+            try:
+                name, script = "", state.input_text()
+            except Unfollowed:
+                return False
+        if not self._is_reported(name, script):
+            self._script(script, inner)
         return True
 
-    def _source(self, words: list[str], state: _State) -> _State:
+    def _own_script(self, file: str, state: State) -> None:
+        """A file that a shell of its own runs."""
+        content = self._read(file, state, MAX_SCRIPT_CHARACTERS + 1) or b""
+        if not self._is_reported(file, os.fsdecode(content)):
+            self._script_file(file, state)
+
+    def _is_reported(self, name: str | None, script: str) -> bool:
+        return self._has_reported is not None and self._has_reported(name, script)
+
+    def _in_same_shell(self, words: list[str], state: State) -> State:
+        """`eval` and `source`. Bash reports the commands inside, and dash does not."""
+        if state.hears_inside:
+            return state
+        if words[0] == "eval":
+            return self._script(" ".join(words[1:]), state)
         script = words[1] if len(words) > 1 else ""
         if script.endswith("bin/activate"):  # a virtualenv's, which only changes PATH
             return state
-        return self._script_file(script, state)
+        if self._predicts or state.certainty != "ran":
+            return self._script_file(script, state)
+        return self._script_file(script, state._replace(is_traced=False, certainty="inferred"))
 
-    def _trap(self, arguments: list[str], state: _State) -> None:
+    def _trap(self, arguments: list[str], state: State) -> None:
+        """No shell tells which commands its traps run."""
         operands = [word for word in arguments if not word.startswith("-")]
         if len(operands) > 1 and arguments[0] != "-":
-            self._script(operands[0], state._replace(folder=None))
+            untraced = state._replace(is_traced=False, hears_inside=False, certainty="possible")
+            self._script(operands[0], untraced._replace(folder=None, is_in_trap=True))
 
-    def _script_file(self, word: str, state: _State) -> _State:
-        content = self._read(word, state, self._characters_left + 1)
+    def _script_file(self, word: str, state: State) -> State:
+        content = self._read(word, state, MAX_SCRIPT_CHARACTERS + 1)
         if content is None:
             self._gap(verdict.UNREADABLE_SCRIPT)
-        elif len(content) > self._characters_left:
-            self._characters_left = 0
-            self._gap(verdict.TOO_LARGE)
         elif b"\0" in content or content.startswith(codecs.BOM_UTF8):
             self._gap(verdict.MISENCODED_SCRIPT)
         else:
             return self._script(os.fsdecode(content), state)  # as the shell does, take other bytes as they are
         return state
 
-    def _script(self, script: str, state: _State) -> _State:
+    def _script(self, script: str, state: State) -> State:
         if len(script) > self._characters_left:
             self._gap(verdict.TOO_LARGE)
             return state
@@ -290,93 +368,142 @@ class _Reader:
             self._gap(verdict.UNKNOWN_SYNTAX)
             self.verdict.commands.append(script.split())
             return state
-        return self._commands(commands, state, {})
+        self.define_functions(commands)
+        return self._commands(commands, state)
 
-    def _commands(self, commands: list[Command], state: _State, functions: dict[str, _State]) -> _State:
-        """`functions` has the state in which each function's body was read, which is where it is defined."""
-        outside_subshells: list[_State] = []
+    def _commands(self, commands: list[Command], state: State) -> State:
+        outside_subshells: list[State] = []
+        certainty, input_text = state.certainty, state.input_text
         previous = Command()
-        for command in commands:
-            state = state._replace(follows_pipe=previous.separator in ("|", "|&"))
-            after = self._command(command, state, functions)
-            if after.folder != state.folder and _may_not_count(command, previous):
+        remaining = iter(commands)
+        for written in remaining:
+            command = state.filled_in(written, self._unsettled)
+            if not state.is_traced and _loops_over_known_words(command):
+                state, previous = self._loop(command, remaining, state), Command()
+                continue
+            may_be_skipped = _may_be_skipped(command, previous)
+            is_unsure = may_be_skipped or command.separator == "||"
+            state = state._replace(certainty="possible" if is_unsure else certainty, input_text=input_text)
+            if previous.separator in ("|", "|&"):
+                state = state._replace(input_text=partial(self.code.output_of, previous, state))
+            for substitution in command.substitutions:
+                self._commands(substitution, state)
+            after = self._call(command, state)
+
+            may_not_count = may_be_skipped or previous.separator == "|" or command.separator in ("|", "&")
+            if may_not_count or command.program in _ASSIGN_THEIR_OPERANDS:
+                self._unsettled.update(_variables_set_by(command))
+            if command.program == "shift" or command.words[:2] == ["set", "--"] or command.defines:
+                self._unsettled.add(PARAMETERS)
+            if may_not_count and after.folder != state.folder:
                 after = after._replace(folder=None)
+            if command.program in ("exit", "return") and command.words[1:] in ([], ["0"]):
+                certainty = "possible"
             state = after
             if command.separator == "(":
                 outside_subshells.append(state)
-            elif command.separator == ")":
+            elif command.separator == ")" and outside_subshells:
                 state = outside_subshells.pop()
             previous = command
+        return state._replace(certainty=certainty, input_text=input_text)
+
+    def _loop(self, heading: Command, remaining: Iterator[Command], state: State) -> State:
+        """Read the body of a `for` once for each of its words."""
+        body = []
+        for command in remaining:
+            body.append(command)
+            if command.blocks < heading.blocks:
+                break
+        _, name, _, *values = heading.words
+        self._unsettled.update(each for command in body for each in _variables_set_by(command))
+        if any(find_entry(command.program) is Special.CHANGES_FOLDER for command in body):
+            state = state._replace(folder=None)
+        for value in values:
+            self._characters_left -= len(body) * _CHARACTERS_PER_COMMAND
+            if self._characters_left < 0:
+                self._gap(verdict.TOO_LARGE)
+                break
+            self._commands(body, state.assigning(name, value)._replace(certainty="possible"))
+        return state.assigning(name, EXPANDED)
+
+    def _call(self, command: Command, state: State) -> State:
+        """A function's body is read where it is defined."""
+        if command.defines:
+            self._defined_in[command.defines] = state
+        name = command.words[0] if command.words else ""
+        if name not in self._bodies or name in state.functions:
+            return self.command(command, state)
+        self.command(command, state, is_function=True)
+        defined = self._defined_in.get(name, state)
+        if state.is_in_trap:
+            self._commands(self._bodies[name], state._replace(functions=(*state.functions, name)))
+        elif defined.is_watched != state.is_watched or (defined.folder != state.folder and not state.is_traced):
+            self._gap(verdict.MOVED_FUNCTION)
         return state
 
-    def _command(self, command: Command, state: _State, functions: dict[str, _State]) -> _State:
-        for substitution in command.substitutions:
-            self._commands(substitution, state, functions)
+    def command(self, command: Command, state: State, *, is_function: bool = False) -> State:
+        """Read one simple command with its redirections, and return the state that it leaves its shell in."""
+        own = self._assign(command.assignments, state)
+        if command.words:
+            own = own.exporting(command.assignments)
+        if command.redirections or command.here_text is not None:
+            targets = (word for operator, word in command.redirections if operator in (">", ">>"))
+            outputs = tuple(word for word in targets if word != "/dev/null")
+            own = own._replace(input_text=partial(self.code.input_of, command, state), outputs=outputs)
+        printed = self.code.printed_to_files(command, state)
         for operator, word in command.redirections:
             self._redirection(operator, word, state)
-        if command.defines:
-            functions[command.defines] = state
-        assigned = self._assign(command.assignments, state)
-        if not command.words:
-            return assigned
-        if command.words[0] in functions:
+        self.code.remember(printed)
+        if is_function:
             self.verdict.values += command.words[1:]
-            defined = functions[command.words[0]]
-            if (defined.folder, defined.is_watched) != (assigned.folder, assigned.is_watched):
-                self._gap(verdict.MOVED_FUNCTION)
             return state
-        after = self.run(command.words, assigned)
-        if assigned.is_watched != state.is_watched:  # An assignment before a program holds for that program alone.
-            return after._replace(is_watched=state.is_watched)
-        return after
+        after = self.run(command.words, own)
+        if command.words and command.assignments:  # These hold for that program alone.
+            return state._replace(folder=after.folder)
+        return after._replace(outputs=state.outputs) if command.redirections else after
 
-    def _assign(self, assignments: list[str], state: _State) -> _State:
+    def _assign(self, assignments: list[str], state: State) -> State:
         self.verdict.assignments += assignments
         for assignment in assignments:
             name, _, value = assignment.partition("=")
             self.verdict.values.append(value)
-            if name == "PYTHONPATH" and f"{EXPANDED}$PYTHONPATH" not in value:
-                state = state._replace(is_watched=False)
+            state = state.assigning(name, value)
         return state
 
-    def _redirection(self, operator: str, word: str, state: _State) -> None:
+    def _redirection(self, operator: str, word: str, state: State) -> None:
         is_duplicate = operator.endswith("&") and (word.isdigit() or word == "-")
         is_error_log = operator in ("2>", "2>>")
-        if is_duplicate or is_error_log or operator.endswith("<<<"):
+        if is_duplicate or is_error_log or operator.endswith("<<<") or word == "/dev/null":
             return
-        path = state.path(word)
         if word.startswith(("/dev/tcp/", "/dev/udp/")):
             self._gap(verdict.NETWORK_REDIRECTION)
-        elif EXPANDED in word:
-            self._gap(verdict.UNKNOWN_OUTPUT if ">" in operator else verdict.UNKNOWN_INPUT)
-        elif path is None:
-            self._gap(verdict.UNKNOWN_FOLDER)
-        else:
-            if "<" in operator:
-                self.verdict.reads.append(path)
-            if ">" in operator:
-                self.verdict.writes.append(path)
-                self._written.add(path)
+            return
+        gap = verdict.UNKNOWN_OUTPUT if ">" in operator else verdict.UNKNOWN_INPUT
+        if state.path(word) is None and not state.is_traced:
+            self._gap(gap if EXPANDED in word else verdict.UNKNOWN_FOLDER)
+            return
+        use = Use(reads=[word] if "<" in operator else [], writes=[word] if ">" in operator else [])
+        self._act(Action(use, state.folder, {}, state.certainty, gap), state)
 
 
-def _after_cd(words: list[str], state: _State) -> _State:
-    if len(words) != 2 or words[1].startswith(("-", "+")):
-        return state._replace(folder=None)
-    return state._replace(folder=state.path(words[1]))
+def _gap_of(words: list[str], reach: Reach | None) -> Gap:
+    return verdict.unknown_program(os.path.basename(words[0]))._replace(systems=scope_of(words, reach))
 
 
-def _may_not_count(command: Command, previous: Command) -> bool:
-    """Whether a command may be skipped, or runs in a shell of its own."""
+def _loops_over_known_words(command: Command) -> bool:
+    return command.words[:3:2] == ["for", "in"] and EXPANDED not in "".join(command.words)
+
+
+def _may_be_skipped(command: Command, previous: Command) -> bool:
     is_after_test = previous.separator == "&&" and previous.program in _TESTS
-    is_in_own_shell = previous.separator == "|" or command.separator in ("|", "&")
-    return command.is_in_block or previous.separator == "||" or is_after_test or is_in_own_shell
+    return command.blocks > 0 or previous.separator == "||" or is_after_test
 
 
-def _opens_no_file(entry: Filter, arguments: list[str]) -> bool:
-    parsed = entry.options.parse(arguments)
-    if parsed is None or len(parsed.operands) > entry.most_operands:
-        return False
-    return all(re.fullmatch(entry.expression, operand) for operand in parsed.operands)
+def _variables_set_by(command: Command) -> list[str]:
+    """It does no harm to name too many."""
+    may_set = command.program in _ASSIGN_THEIR_OPERANDS or find_entry(command.program) is Special.SETS_VARIABLES
+    words = [*command.assignments, *(command.words[1:] if may_set else [])]
+    return [word.partition("=")[0].removesuffix("+") for word in words]
 
 
 def _names_python(shebang: list[str]) -> bool:

@@ -1,33 +1,30 @@
 """Which systems a program could reach, where it ran unseen. The entries are those of `model/gaps.py`."""
 
-import os
 import re
 from itertools import pairwise
 
 from contrail.model import addresses
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES
-from contrail.shell.programs import REACHES, Reach
+from contrail.shell.programs import Reach
 from contrail.shell.splitting import EXPANDED
 
 _URL = re.compile(r"""[A-Za-z][A-Za-z0-9+]{0,30}://[^\s/?#"']{0,1000}""")
 _HOST = re.compile(r"[A-Za-z0-9][\w.-]*")
-_UNKNOWN = Reach((ANYWHERE,))
+_UNKNOWN = Reach((ANYWHERE,), host_options="-h --host")
 
 
-def scope_of(words: list[str]) -> tuple[str, ...]:
+def scope_of(words: list[str], reach: Reach | None) -> tuple[str, ...]:
     """Of a program with its arguments.
 
-    >>> scope_of(["pg_dump", "-h", "db", "-p", "5433", "shop"])
+    >>> scope_of(["pg_dump", "-h", "db", "-p", "5433", "shop"], Reach(("postgres://",), "", "-h", "-p"))
     ('file', '//db:5433')
     """
-    return tuple(dict.fromkeys(_entries(words)))
+    return tuple(dict.fromkeys(_entries(words, reach)))
 
 
-def _entries(words: list[str]) -> tuple[str, ...]:
-    program = os.path.basename(words[0])
-    reach = REACHES.get(" ".join([program, *words[1:2]])) or REACHES.get(program)
+def _entries(words: list[str], reach: Reach | None) -> tuple[str, ...]:
     arguments = words[1:]
-    if reach is None or _is_users_own(words[0]):
+    if reach is None or reach == Reach((ANYWHERE,)):
         return (ANYWHERE, LOCAL_FILES, *_named_systems(arguments, _UNKNOWN))
     if reach.unless and any(re.match(reach.unless, word) for word in arguments):
         return (ANYWHERE, LOCAL_FILES, *reach.systems, *_named_systems(arguments, reach))
@@ -37,11 +34,6 @@ def _entries(words: list[str]) -> tuple[str, ...]:
     if named and not any(map(_may_name_a_system, arguments)):
         return (LOCAL_FILES, *named)
     return (LOCAL_FILES, *reach.systems, *named)
-
-
-def _is_users_own(program: str) -> bool:
-    folder = os.path.dirname(program)
-    return bool(folder) and not (os.path.isabs(folder) and folder.endswith("bin"))
 
 
 def _named_systems(arguments: list[str], reach: Reach) -> list[str]:

@@ -21,8 +21,12 @@ class ScriptsOnDisk:
         self.texts: list[str] = []
         """Those of the scripts that were read."""
         self.paths: list[str] = []
+        self._kept: dict[tuple[str, int], bytes] = {}
 
     def read(self, path: str, most_bytes: int) -> bytes | None:
+        """A file is read once, since a script may be gone by the time that it has run."""
+        if (path, most_bytes) in self._kept:
+            return self._kept[path, most_bytes]
         # Reading a pipe would take its content from the command, and /dev/stdin is not the command's own.
         if not os.path.isfile(path) or path.startswith(("/dev/std", "/dev/fd/", "/proc/")):
             return None
@@ -34,6 +38,7 @@ class ScriptsOnDisk:
         if b"\0" not in content:  # a compiled program has every word
             self.texts.append(content.decode(errors="replace"))
             self.paths.append(path)
+        self._kept[path, most_bytes] = content
         return content
 
     def find_program(self, name: str) -> str | None:

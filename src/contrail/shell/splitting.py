@@ -9,6 +9,9 @@ MAX_NESTING = 20
 
 EXPANDED = "\ufdd3"
 """Marks where the shell will put something else into a word, as for a variable or `*`. No real text holds it."""
+QUOTED_END, BARE_END = "\ufdd5", "\ufdd6"
+"""One follows the name of a variable that stands for its plain value, inside double quotes or outside."""
+UNKNOWN_PART = re.compile(rf"{EXPANDED}(?:\$\w+[{QUOTED_END}{BARE_END}{EXPANDED}])?")
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 
 _OPENS_A_BLOCK = frozenset({"if", "while", "until", "for", "case", "{"})
@@ -20,6 +23,7 @@ _SEPARATOR = re.compile(r";;&?|;&|&&|\|\||\|&|[;&|()\n]")
 _REDIRECTION = re.compile(r"\d?(?:<<<|<<-?|<[>&]|>[>&|]|[<>](?!\())|&>>?")
 _FUNCTION_PARENTHESES = re.compile(r"\([ \t]*\)")
 _PLAIN_TEXT = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+""")
+_SIMPLE_WORD = re.compile(r"[\w./,:=+%@-]+(?=[ \t\n;&|]|\Z)")
 _QUOTED_TEXT = re.compile(r"""[^"\\$`]+""")
 _VARIABLE = re.compile(r"\$(?:\w+|[@*#?$!-])")
 _SINGLE_QUOTES = re.compile(r"'([^']*)'")
@@ -37,10 +41,21 @@ class Command:
         """The commands of each `$(...)`, `<(...)` and pair of backticks in it."""
         self.separator = ""
         """What follows the command, such as `&&` or `|`. The parentheses of a subshell are separators too."""
-        self.is_in_block = False
-        """Inside a branch, a loop or a function, where it may run any number of times."""
+        self.blocks = 0
+        """How many branches, loops and functions are around it, where it may run any number of times."""
         self.defines: str | None = None
         """The name of the function whose body comes next."""
+        self.keywords: list[str] = []
+        """Those before it, such as `then` and `!`."""
+        self.here_text: str | None = None
+        """Its here-document or here-string."""
+        self.written: list[str] = []
+        """Its assignments and words as the script spells them."""
+        self.written_redirections: list[tuple[str, str]] = []
+        self.written_here_document: str | None = None
+        """Where the shell expands it."""
+        self.span: tuple[int, int] | None = None
+        """Its place in the script. None inside backticks, braces and here-documents."""
 
     @property
     def program(self) -> str:
@@ -52,7 +67,7 @@ def split_commands(script: str) -> list[Command] | None:
     if len(script) > MAX_SCRIPT_CHARACTERS:
         return None
     try:
-        return _Splitter(script.replace("\r\n", "\n")).commands()
+        return _Splitter(script.replace("\r\n", "\n"), is_whole=True).commands()
     except _SyntaxError:
         return None
 
@@ -62,8 +77,9 @@ class _SyntaxError(Exception):
 
 
 class _Splitter:
-    def __init__(self, text: str, nesting: int = 0) -> None:
+    def __init__(self, text: str, nesting: int = 0, *, is_whole: bool = False) -> None:
         self._text = text
+        self._is_whole = is_whole
         self._position = 0
         self._nesting = nesting
         self._open_blocks = 0
@@ -73,8 +89,11 @@ class _Splitter:
     def commands(self, *, in_parentheses: bool = False) -> list[Command]:
         commands: list[Command] = []
         subshells = 0
+        keywords: list[str] = []
         while self._position < len(self._text):
             command = self._command()
+            command.keywords[:0] = keywords
+            keywords = command.keywords if _is_blank(command) else []
             if command.separator == "(":
                 subshells += 1
             elif command.separator == ")":
@@ -93,6 +112,7 @@ class _Splitter:
     def _command(self) -> Command:
         command = Command()
         while self._skip_blanks():
+            start = self._position
             redirection = self._take(_REDIRECTION)
             if redirection:
                 self._redirection(command, redirection)
@@ -100,13 +120,16 @@ class _Splitter:
                 self._find_substitutions(command, self._bracketed("(", ")"))
             elif len(command.words) == 1 and self._take(_FUNCTION_PARENTHESES):
                 command.defines = command.words.pop()
+                command.written, command.span = [], None
                 break
             elif _SEPARATOR.match(self._text, self._position):
                 command.separator = self._separator()
                 break
             else:
                 self._add_word(command)
-        command.is_in_block = self._open_blocks > 0
+            if self._is_whole and (command.written or command.written_redirections):
+                command.span = (command.span[0] if command.span else start, self._position)
+        command.blocks = self._open_blocks
         if command.separator in (";;", ";&", ";;&"):
             self._skip_case_pattern(command)
         return command
@@ -123,6 +146,8 @@ class _Splitter:
             command.assignments.append(word)
         else:
             self._first_word(command, word, as_written)
+        if command.words or command.assignments:
+            command.written.append(as_written)
 
     def _first_word(self, command: Command, word: str, as_written: str) -> None:
         if as_written in _OPENS_A_BLOCK:
@@ -140,7 +165,9 @@ class _Splitter:
         elif as_written == "[[":  # In here `>` and `&&` compare.
             command.words.append(word)
             self._skip_until(command, "]]")
-        elif as_written not in _PRECEDES_A_COMMAND:
+        elif as_written in _PRECEDES_A_COMMAND:
+            command.keywords.append(as_written)
+        else:
             command.words.append(word)
 
     def _separator(self) -> str:
@@ -153,11 +180,14 @@ class _Splitter:
         self._skip_blanks()
         start = self._position
         target = self._word(command)
+        as_written = self._text[start : self._position]
+        command.written_redirections.append((operator, as_written))
         if operator.lstrip("0123456789") in ("<<", "<<-"):
-            is_quoted = self._text[start : self._position] != target
-            self._here_documents.append((command, operator, target, is_quoted))
+            self._here_documents.append((command, operator, target, as_written != target))
         else:
             command.redirections.append((operator, target))
+        if operator == "<<<":
+            command.here_text = target
 
     def _skip_here_documents(self) -> None:
         for command, operator, end_marker, is_quoted in self._here_documents:
@@ -165,8 +195,10 @@ class _Splitter:
             end = re.compile(rf"^{indent}{re.escape(end_marker)}$\n?", re.MULTILINE).search(self._text, self._position)
             if end is None:
                 raise _SyntaxError
+            command.here_text = re.sub(f"(?m)^{indent}", "", self._text[self._position : end.start()])
             if not is_quoted:
-                self._find_substitutions(command, self._text[self._position : end.start()])
+                command.written_here_document = command.here_text
+                command.here_text = self._find_substitutions(command, command.here_text)
             self._position = end.end()
         self._here_documents = []
 
@@ -184,6 +216,9 @@ class _Splitter:
 
     def _word(self, command: Command) -> str:
         start = self._position
+        simple = self._take(_SIMPLE_WORD)
+        if simple:
+            return simple
         parts = [EXPANDED] if self._is_at("~") else []
         while self._position < len(self._text):
             plain = self._take(_PLAIN_TEXT)
@@ -199,7 +234,7 @@ class _Splitter:
                 self._require(_ESCAPING_QUOTES)
                 parts.append(EXPANDED)
             elif self._is_at("$", "`", "<(", ">("):
-                parts.append(self._expansion(command))
+                parts.append(self._expansion(command, BARE_END))
             else:
                 break
         if self._position == start:
@@ -218,7 +253,7 @@ class _Splitter:
 
     def _quoted_part(self, command: Command) -> str:
         if self._is_at("$", "`"):
-            return self._expansion(command)
+            return self._expansion(command, QUOTED_END)
         if self._is_at("\\$", "\\`", '\\"', "\\\\", "\\\n"):
             return self._escaped()
         return self._take(_QUOTED_TEXT) or self._next_character()
@@ -227,7 +262,7 @@ class _Splitter:
         self._position += 1
         return self._next_character().strip("\n")
 
-    def _expansion(self, command: Command) -> str:
+    def _expansion(self, command: Command, end: str) -> str:
         """A variable keeps its name after the mark, so that `PYTHONPATH=$PYTHONPATH:lib` is seen to keep the old."""
         if self._is_at("`"):
             script = re.sub(r"\\([`$\\])", r"\1", self._require(_BACKTICKS)[1])
@@ -244,10 +279,11 @@ class _Splitter:
             self._position += 1
             inside = self._bracketed("{", "}")
             self._find_substitutions(command, inside)
-            return EXPANDED + "$" + re.split(r"\W", inside)[0]
+            name = re.split(r"\W", inside)[0]
+            return f"{EXPANDED}${name}{end if name == inside else EXPANDED}"
         else:
             variable = self._take(_VARIABLE)
-            return EXPANDED + variable if variable else self._next_character()
+            return EXPANDED + variable + end if variable else self._next_character()
         return EXPANDED
 
     def _bracketed(self, opening: str, closing: str) -> str:
@@ -264,12 +300,14 @@ class _Splitter:
                 return inside
         raise _SyntaxError
 
-    def _find_substitutions(self, command: Command, text: str) -> None:
-        """In text that is expanded as if it stood in double quotes."""
+    def _find_substitutions(self, command: Command, text: str) -> str:
+        """In text that is expanded as if it stood in double quotes. The text comes back with its marks."""
+        parts = []
         with self._nested():
             inner = _Splitter(text, self._nesting)
             while inner._position < len(text):
-                inner._quoted_part(command)
+                parts.append(inner._quoted_part(command))
+        return "".join(parts)
 
     @contextmanager
     def _nested(self) -> Iterator[None]:
@@ -307,7 +345,7 @@ class _Splitter:
 
 
 def _is_blank(command: Command) -> bool:
-    has_parts = command.assignments or command.words or command.redirections or command.substitutions
+    has_parts = command.assignments or command.words or command.written_redirections or command.substitutions
     return not has_parts and not command.defines and command.separator in ("", "\n", ";")
 
 

@@ -1,10 +1,12 @@
 """What the reader has found out about a command."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES
 from contrail.shell.splitting import EXPANDED
+from contrail.shell.uses import Use
 
 _PLAIN_NAME = re.compile(r"[\w.+-]{1,60}")
 
@@ -20,6 +22,25 @@ class Gap(NamedTuple):
     """As it is written, which need not be fit to show."""
     systems: tuple[str, ...] = (ANYWHERE, LOCAL_FILES)
     """Its scope, whose hosts may be data."""
+
+
+Certainty = Literal["ran", "inferred", "possible"]
+"""A command `ran` if its shell said so. It is `inferred` if its script has no way around it."""
+
+
+class Action(NamedTuple):
+    """What one program or redirection does with data."""
+
+    use: Use
+    folder: str | None
+    environment: Mapping[str, str]
+    certainty: Certainty
+    gap: Gap
+    """Stands for it, should one of its places not be found."""
+    program: str = ""
+    """As it was started. Empty for a redirection."""
+    witnesses: tuple[str, ...] = ()
+    """The files that its output is redirected to, which show whether it ran."""
 
 
 def _ran(subject: str, program: str = "") -> Gap:
@@ -38,6 +59,7 @@ MISENCODED_SCRIPT = _ran("a script in UTF-16 or with a byte order mark")
 UNKNOWN_SYNTAX = _ran("a script whose syntax is not understood")
 TOO_LARGE = _ran("a script that is too long or too deeply nested")
 MOVED_FUNCTION = _ran("a shell function after a change of folder or PYTHONPATH")
+CHANGED_CODE = _ran("a file of code that the same script changed afterwards")
 NETWORK_REDIRECTION = _ran("a redirection to the network")
 UNKNOWN_INPUT = Gap(
     "a redirection from a file that a shell variable names",
@@ -61,10 +83,9 @@ class Verdict:
         """Empty if all that the command does is accounted for."""
         self.pythons = 0
         """How many Pythons it starts that should join the recording."""
-        self.reads: list[str] = []
-        self.writes: list[str] = []
-        self.copies: list[tuple[str, str]] = []
-        """A file, and the file or folder that it is copied to."""
+        self.actions: list[Action] = []
+        self.good_statuses = [0]
+        """For a verdict on one command, the exit statuses with which that has done its work."""
         self.commands: list[list[str]] = []
         """The words of each command that may move data, without its wrappers."""
         self.assignments: list[str] = []

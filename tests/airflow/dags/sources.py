@@ -205,7 +205,7 @@ with DAG("sources", user_defined_macros={"refuse": refuse}):
     SQLColumnCheckOperator(task_id="check", conn_id="warehouse", table="src", column_mapping=checks)
     BashOperator(
         task_id="bash",
-        bash_command="KEY=SECRET_IN_BASH sort --key=1 /dev/null -oSECRET_OPTION",
+        bash_command="KEY=SECRET_IN_BASH sort --key=1 --debug /dev/null -oSECRET_OPTION",
         env={"A": "SECRET_ENV"},
     )
     PythonOperator(task_id="python", python_callable=leak)

@@ -128,18 +128,15 @@ def test_a_python_that_ignores_its_environment_is_a_gap(folder):
 @pytest.mark.parametrize(
     ("script", "flow"),
     [
-        ("TOKEN=x cp in.csv out.csv", "in.csv > out.csv !['ran cp']"),
-        ("mkdir d; cd d && sort < ../in.csv > out.csv", "in.csv > d/out.csv !['ran sort']"),
-        ("cat in.csv | gzip > out.gz", "in.csv > out.gz !['ran cat', 'ran gzip']"),
-        ("false && cp missing.csv out.csv", "> !['ran cp']"),
+        ("TOKEN=x cp in.csv out.csv", "in.csv > out.csv"),
+        ("mkdir d; cd d && perl -pe 1 < ../in.csv > out.csv", "in.csv > d/out.csv !['ran perl']"),
         ("false && echo x > in.csv", ">"),
-        ("F=out; echo x > $F.csv", "> !['wrote to a file that a shell variable names']"),
         ("echo hello; sleep 0", ">"),
-        ('echo "$(head in.csv)"', "> !['ran head']"),
+        ('echo "$(head in.csv)"', "in.csv >"),
     ],
 )
-def test_other_programs_are_gaps_and_their_plain_files_are_inferred(folder, script, flow):
+def test_a_shell_gives_its_files_and_unknown_programs_are_gaps(folder, script, flow):
     with record(folder) as seen:
         bash(script)
     assert seen.flow == flow
-    assert {access.evidence for access in (*seen.inputs.values(), *seen.outputs.values())} <= {"inferred"}
+    assert {access.evidence for access in (*seen.inputs.values(), *seen.outputs.values())} <= {"observed"}

@@ -315,14 +315,43 @@ def shell_redirections():
     subprocess.run("mkdir made && echo 1 > made/out.csv && echo 2 >> other.csv", shell=True, check=True)
 
 
-@needing("processes.programs")
+@ordinary("processes.programs")
 def shell_programs():
     subprocess.run("sort -o sorted.csv in.csv && cp -r sub copied && gzip other.csv", shell=True, check=True)
 
 
-@program
+@ordinary()
 def shell_expansions():
     os.system('for file in sub/*.csv; do read line < "$file"; echo "$line" > "$file.head"; done')
+
+
+def bash(script):
+    subprocess.run(["bash", "-euc", script], check=True, stdout=subprocess.DEVNULL)
+
+
+@ordinary()
+def shell_filters():
+    bash("""for n in a b; do awk -F, '{print $1}' in.csv | sed 1d | tee $n.txt | paste - other.csv > $n.csv; done""")
+
+
+@ordinary()
+def shell_archives():
+    bash("tar czf sub.tgz sub; mkdir x; tar xf sub.tgz -C x; xz -k in.csv; mv other.csv x")
+
+
+@ordinary()
+def shell_sqlite():
+    bash("sqlite3 made.db '.import --csv in.csv rows' '.once out.csv' 'SELECT * FROM rows'")
+
+
+@ordinary()
+def shell_curl():
+    bash("curl -sfO http://127.0.0.1:$WEB_PORT/in.json --output-dir sub")
+
+
+@ordinary()
+def shell_postgres():
+    bash(r"""psql $DATABASE -c "\copy orders TO 'out.csv'"; pg_dump $DATABASE -f orders.dump""")
 
 
 @program

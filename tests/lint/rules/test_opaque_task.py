@@ -12,19 +12,19 @@ def bash(command, more=""):
 @pytest.mark.parametrize(
     ("code", "says"),
     [
-        (bash("pg_dump shop | gzip > /backup/shop.gz"), "runs pg_dump, gzip"),
+        (bash("pg_restore shop | lz4 > /backup/shop.lz4"), "runs pg_restore, lz4"),
         (bash("cd /etl && sudo java -jar etl.jar '{{ params.x }}'", "outlets=[]"), "runs java"),
-        (bash("python prepare.py; bash -c 'aws s3 cp a s3://b'"), "runs aws"),
-        (bash("echo \"$(psql -c 'select 1')\""), "runs psql"),
-        (bash("find /in -exec mv {} /out ;"), "runs find"),
-        (bash("uv run --with python pg_dump -s shop"), "runs pg_dump,"),
-        (bash("uv run bash -c 'psql -f load.sql'"), "runs psql,"),
+        (bash("python prepare.py; bash -c 'aws s3api put-object'"), "runs aws"),
+        (bash("echo \"$(sqlcmd -c 'select 1')\""), "runs sqlcmd"),
+        (bash("find /in -exec mv {} /out ;"), "runs mv"),
+        (bash("uv run --with python pg_restore -s shop"), "runs pg_restore,"),
+        (bash("uv run bash -c 'sqlcmd -f load.sql'"), "runs sqlcmd,"),
         (bash("uv tool run csvkit"), "runs uv,"),
-        (bash("poetry run psql -f load.sql"), "runs psql,"),
+        (bash("poetry run sqlcmd -f load.sql"), "runs sqlcmd,"),
         (SSH + "SSHOperator(task_id='t', command='uv run etl.py')", "on another machine"),
         (bash("/opt/load.sh "), "runs load.sh"),
         ("@task.bash\ndef t():\n    return f'rsync {A} /b'", "runs rsync"),
-        ("BashOperator.partial(task_id='t').expand(bash_command=['echo', 'scp a b:'])", "runs scp"),
+        ("BashOperator.partial(task_id='t').expand(bash_command=['echo', 'sftp b'])", "runs sftp"),
         ("KubernetesPodOperator(task_id='t', image='etl')", "in a pod"),
         ("KubernetesPodOperator(task_id='t', image='etl', cmds=['python', 'etl.py'])", "in a pod"),
         ("KubernetesPodOperator(task_id='t', image='etl', arguments=['test'])", "in a pod"),
@@ -43,10 +43,10 @@ def test_it_fires(findings, code, says):
 @pytest.mark.parametrize(
     "code",
     [
-        bash("pg_dump shop", "outlets=[Asset('s3://b')]"),
-        bash("pg_dump shop", "inlets=SOURCES"),
-        bash("pg_dump shop", "**common"),
-        bash("pg_dump shop", "params={'openlineage_disabled': True}"),
+        bash("pg_restore shop", "outlets=[Asset('s3://b')]"),
+        bash("pg_restore shop", "inlets=SOURCES"),
+        bash("pg_restore shop", "**common"),
+        bash("pg_restore shop", "params={'openlineage_disabled': True}"),
         bash("echo {{ ti.xcom_pull('a') }} && sleep $((1 + 2)); exit 0"),
         bash("source venv/bin/activate && python3.11 -m etl --day {{ ds }}"),
         bash("{% for i in range(3) %}echo {{ i }}{% endfor %}"),
@@ -59,13 +59,13 @@ def test_it_fires(findings, code, says):
         bash("poetry run python etl.py && pipenv run python etl.py"),
         bash("uv run dbt-ol run"),
         "from elsewhere import COMMAND\nBashOperator(task_id='t', bash_command=COMMAND)",
-        "with DAG('d', default_args={'outlets': [OUT]}):\n    " + bash("pg_dump shop"),
-        "t = " + bash("pg_dump shop") + "\nt.outlets = [OUT]",
+        "with DAG('d', default_args={'outlets': [OUT]}):\n    " + bash("pg_restore shop"),
+        "t = " + bash("pg_restore shop") + "\nt.outlets = [OUT]",
         "@task.docker(image='etl')\ndef t():\n    pass\nt.override(outlets=[OUT])()",
         "KubernetesPodOperator(task_id='t', cmds=['bash', '-cx'], arguments=['echo', '10'])",
         ECS + "EcsRunTaskOperator(task_id='t', overrides={'containerOverrides': [{'command': ['echo hello']}]})",
         "class Etl(KubernetesPodOperator):\n    def get_openlineage_facets_on_start(self): ...\nEtl(task_id='t')",
-        "class X(BaseExtractor):\n    def get_operator_classnames(c): return ['BashOperator']\n" + bash("pg_dump"),
+        "class X(BaseExtractor):\n    def get_operator_classnames(c): return ['BashOperator']\n" + bash("pg_restore"),
         "from acme import DockerOperator\nDockerOperator(task_id='t')",
         "PythonOperator(task_id='t', python_callable=print)",
     ],
@@ -74,7 +74,7 @@ def test_near_misses(findings, code):
     assert findings(code, RULE) == []
 
 
-@pytest.mark.parametrize(("script", "count"), [("#!/bin/sh\npython etl.py\n", 0), ("psql -f load.sql\n", 1)])
+@pytest.mark.parametrize(("script", "count"), [("#!/bin/sh\npython etl.py\n", 0), ("sqlcmd -f load.sql\n", 1)])
 def test_a_script_template_is_read(findings, script, count):
     assert len(findings({"dag.py": bash("bin/run.sh"), "bin/run.sh": script}, RULE)) == count
 

@@ -8,6 +8,9 @@ import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
+_READ_FROM_THEIR_ARGUMENTS = ("aws", "bq", "duckdb", "gsutil")
+"""These programs are written in Python, and `shell/programs.py` accounts for them."""
+
 
 class Lender:
     """Finds the packages that capture needs among the parent's."""
@@ -32,6 +35,8 @@ def _join(invitation: str) -> None:
     import json
 
     if os.path.basename(sys.argv[0]) == os.environ.get("CONTRAIL_SELF_REPORTING"):
+        return
+    if os.path.basename(sys.argv[0]) in _READ_FROM_THEIR_ARGUMENTS or "/google-cloud-sdk/" in sys.argv[0]:
         return
     terms = json.loads(invitation)
     # Journals must be written by the parent's own Contrail, whereas a child's own sqlglot is the one its code expects.

@@ -109,4 +109,4 @@ def _builds_on_earlier_work(report: reports.Report) -> bool:
         return None not in report
     if isinstance(report, reports.Work):
         return bool(report.step.renames) or "DROP" in report.step.lifecycle.values()
-    return kind in (reports.Moved, reports.Removed, reports.DroppedIfThere)
+    return kind in (reports.Moved, reports.Removed, reports.DroppedIfThere, reports.PythonStarted)

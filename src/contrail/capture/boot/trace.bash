@@ -1,0 +1,108 @@
+# Bash runs this file before each script, through BASH_ENV. It appends a record to the descriptor CONTRAIL_TRACE
+# before each simple command. probes/processes/records.py describes the records, and reads them.
+#
+# Nothing here may show: `$?` and PIPESTATUS are kept by bash, `$_` by our last argument, and what `set -x` prints
+# goes to /dev/null. A call before `&&` or `||` sets off neither `set -e` nor an ERR trap.
+{
+__contrail_start() {
+    ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 402)) && [[ -f /dev/fd/${CONTRAIL_TRACE:-none} ]] || return
+    [[ $- != *[Tv]* && -z ${BASH_XTRACEFD-} ]] || return
+    local flags=${-//[!au]/}
+    set +au
+    __contrail_fd=$CONTRAIL_TRACE __contrail_left=10000 __contrail_names=() __contrail_held=()
+    __contrail_stream 0 $BASHPID
+    local input=$__contrail_name
+    __contrail_stream 1 $BASHPID
+    printf '%s\0' start $$ $BASHPID 0 "$PWD" '' "$0" "$BASH_EXECUTION_STRING" "$input" "$__contrail_name" '' $'\036' \
+        >&"$__contrail_fd"
+    set "-T$flags"
+}
+
+# The file behind a standard stream, as after `done < list` or `exec > out`. Only a new one costs a process.
+__contrail_stream() {
+    __contrail_name=
+    [[ -f /dev/fd/$1 ]] || return
+    local held=${__contrail_held[$1]}
+    if [[ ! /dev/fd/$1 -ef ${__contrail_names[$1]} && ! /dev/fd/$1 -ef /dev/fd/${held:-none} ]]; then
+        __contrail_names[$1]=$(command -p readlink "/proc/$2/fd/$1") || __contrail_names[$1]='?'
+        if [[ ! -e ${__contrail_names[$1]} ]]; then # a file without a name is known again by a copy of its descriptor
+            [[ -z $held ]] || exec {held}>&-
+            exec {held}>&"$1"
+            __contrail_held[$1]=$held
+        fi
+    fi
+    __contrail_name=${__contrail_names[$1]}
+}
+
+# Make the command's text safe to expand: with its operators replaced, it is a list of words that can run nothing.
+__contrail_disarm() {
+    local rest=$__contrail_text body=
+    while [[ $rest == *'${'* ]]; do
+        rest=${rest#*'${'}
+        case ${rest%%'}'*} in *[=?]* | *++* | *--* | *@P*) return 1 ;; esac
+    done
+    rest=${__contrail_text#*<<}
+    if [[ $__contrail_text == *'<<'* && $rest != '<'* && $rest == *$'\n'* ]]; then
+        body=${rest#*$'\n'}
+        __contrail_text=${__contrail_text:0:${#__contrail_text}-${#body}-1}\ \"${body//\"/$'\030'}\"
+    fi
+    rest=${__contrail_text//</$'\020'}
+    rest=${rest//>/$'\021'}
+    if [[ $rest == *[\&\|\;\(\)\`$'\n']* ]]; then
+        rest=${rest//\&/$'\022'} rest=${rest//\|/$'\023'} rest=${rest//\;/$'\024'} rest=${rest//\(/$'\025'}
+        rest=${rest//\)/$'\026'} rest=${rest//\`/$'\027'} rest=${rest//$'\n'/$'\031'}
+    fi
+    __contrail_text=$rest
+}
+
+# Its arguments are the statuses of the last pipeline, the script's own arguments, and `$_`.
+__contrail_report() {
+    local __contrail_flags=${-//[!au]/}
+    set +au -T
+    local __contrail_statuses=$1 __contrail_text=$BASH_COMMAND __contrail_input= __contrail_name= __contrail_kind=command
+    local __contrail_words=()
+    case $__contrail_text in
+        *'$-'* | *'${-'* | *SHELLOPTS* | 'set '[-+]o) set +T ;;& # which is ours, and must not show
+        # The script wants these for itself, or would see ours.
+        trap | 'trap -p'* | 'trap '*' '[DRdr][Ee][BTbt][Uu][GRgr]* | *BASH_XTRACEFD* | 'shopt '*extdebug* | \
+            'set '[-+]v* | 'set -'[a-z]v* | 'set -'[a-z][a-z]v* | 'set -'[a-z][a-z][a-z]v* | 'set -'*' -v'* | \
+            'set '*'o verbose'* | 'set '*functrace* | 'set '[-+][!-]*T* | 'set '[-+]T*) __contrail_kind=stop ;;
+        'for '* | 'case '* | 'select '* | '[['* | '(('* | *RANDOM* | *'$['*) ;;
+        *[\$\*\?\[\{~\`]*)
+            if ((${#__contrail_text} < 50000)) && __contrail_disarm; then
+                set -- "${@:2:$#-2}"
+                command eval "set -- expanded $__contrail_text" && __contrail_words=("$@")
+            fi
+            ;;
+    esac
+    ((__contrail_left--)) || __contrail_kind=stop
+    if [[ -f /dev/fd/0 || -f /dev/fd/1 ]]; then
+        __contrail_stream 0 $BASHPID
+        __contrail_input=$__contrail_name
+        __contrail_stream 1 $BASHPID
+    fi
+    case "$BASH_COMMAND ${__contrail_words[*]:1:9} " in
+        *sql* | *dump* | *maria* | *duckdb* | *bq\ * | *sh\ * | *./* | *rsync*)
+            { printf 'environment\0%s\0' $BASHPID; export -p; printf '\0\036\0'; } >&"$__contrail_fd" ;;
+    esac
+    printf '%.100000s\0' $__contrail_kind $$ $BASHPID "$__contrail_statuses" "$PWD" "${FUNCNAME[1]}" \
+        "${BASH_SOURCE[1]}" "$BASH_COMMAND" "$__contrail_input" "$__contrail_name" "${__contrail_words[@]:-}" $'\036' \
+        >&"$__contrail_fd"
+    [[ $__contrail_kind == command ]] || { trap - DEBUG; set +T; }
+    [[ -z $__contrail_flags ]] || set "-$__contrail_flags"
+    return 0
+}
+
+} 2>/dev/null
+
+if { [[ -f ${CONTRAIL_BASH_ENV-} ]]; } 2>/dev/null; then
+    . "$CONTRAIL_BASH_ENV" # the user's own
+fi
+
+{
+    if __contrail_start "$_"; then
+        __contrail_last=$_
+        trap '{ __contrail_report "$? ${PIPESTATUS[*]-}" "$@" "$_" && : "$_"; } 2>/dev/null' DEBUG
+        : "$__contrail_last"
+    fi
+} 2>/dev/null
