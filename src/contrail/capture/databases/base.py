@@ -47,6 +47,8 @@ class Table(NamedTuple):
     """The tables that it is a partition of, or inherits from."""
     has_children: bool = False
     has_rules: bool = False
+    policies: tuple[str, ...] = ()
+    """The conditions of row security that hold for this user."""
     instead_of: frozenset[str] = frozenset()
     """The verbs for which a trigger does the work in a view's place."""
     gap: Gap | None = None
@@ -142,7 +144,7 @@ class Database:
         """A statement has used this relation, and `find_table` gave nothing for it."""
 
     def keys_to(self, table: TableName) -> list[ForeignKey]:
-        """The keys in force that refer to a table, where `touched` would not show what they change."""
+        """The keys in force that refer to a table."""
         return []
 
     def may_hide_triggers(self, table: Table, verbs: set[str]) -> bool:

@@ -16,6 +16,7 @@ from contrail.model.lineage import ColumnEdge, DatasetId, Step
 from contrail.sql.types import SqlNode, Statement, TableName
 
 UNREADABLE = "read a view or a generated column whose definition could not be followed"
+UNREADABLE_POLICY = "used a table whose row security policy could not be followed"
 UNKNOWN_TARGET = "wrote through a view whose tables could not be told"
 
 _MOST_NESTED_VIEWS = 50
@@ -74,6 +75,8 @@ class Definitions:
                 note_reach(table.query, self._database)
             if is_read and table.has_children:
                 pending += [(child, False) for child in self._attached_to(table)]
+            if table.policies:
+                pending += [(source, True) for source in self._read_by_policies(table, recording)]
             if table.kind == "TABLE":
                 continue
 
@@ -89,6 +92,14 @@ class Definitions:
             pending += [(source, is_read) for source in derived.sources]
             pending += [(TableName(parent), False) for parent in table.parents]
         return found
+
+    def _read_by_policies(self, table: Table, recording: Recording) -> set[SqlNode]:
+        derived = views.of_policies(table, self._database)
+        if not derived.is_complete:
+            recording.add(self._database.gap(UNREADABLE_POLICY))
+        datasets = {dataset for node in derived.sources if (dataset := self._database.dataset(node))}
+        recording.add(reports.Consulted(datasets))
+        return derived.sources
 
     def write_through_views(self, statements: list[Statement], verbs: set[str], recording: Recording) -> None:
         """Make statements write the tables behind the views that they write, unless triggers do that in their place."""

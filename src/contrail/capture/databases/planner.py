@@ -70,16 +70,18 @@ class Planner:
         statements = self._read(sql)
         verbs = verbs_of(sql)
         self._definitions.write_through_views(statements, verbs, recording)
-        called = self._called_functions(sql, statements)
-        statements += self._bodies_of(called)
         if _REFRESH.search(sql):
             statements += self._refreshes(statements)
-        statements += Triggers(self._database, self._read).set_off_by(sql, statements)
+        triggers = Triggers(self._database, self._read)
+        statements += triggers.set_off_by(sql, statements)
+        called = self._add_functions(sql, statements, triggers)
         self._definitions.write_through_triggers(statements, verbs)
         self._definitions.write_through_views([each for each in statements if each.nested], verbs, recording)
 
         plan = self._plan(sql, statements, recording)
         plan.may_hide_work |= bool(called)
+        if triggers.meets_rules(statements):
+            plan.gaps.append("a table's rule may change other tables")
         if _PIVOT.search(sql):
             recording.add(reports.Pivoted(None))
         if plan.may_hide_work or any(effect.step.reads or effect.changed() for effect in plan.effects):
@@ -119,7 +121,18 @@ class Planner:
         with signals.interruptible():
             return self._session.read(sql)
 
-    def _called_functions(self, sql: str, statements: list[Statement]) -> list[str]:
+    def _add_functions(self, sql: str, statements: list[Statement], triggers: Triggers) -> set[str]:
+        """Add the statements of the functions that are set off, and of those that they set off. Returns their names."""
+        called: set[str] = set()
+        latest = statements
+        while functions := self._called_functions(sql, latest) - called:
+            called |= functions
+            latest = self._bodies_of(sorted(functions))
+            latest += triggers.set_off_by(sql, latest)
+            statements += latest
+        return called
+
+    def _called_functions(self, sql: str, statements: list[Statement]) -> set[str]:
         """The user's own functions that these statements set off, directly or through triggers."""
         named = {function for statement in statements for function in statement.functions}
         for function in named - self._built_in.keys():
@@ -131,7 +144,7 @@ class Planner:
                 if isinstance(node, TableName) and node in self._database.tables:
                     triggers = self._database.tables[node].triggers
                     called.update(function for function, fired_by in triggers if statement.nested or verbs & fired_by)
-        return sorted(called)
+        return called
 
     def _bodies_of(self, functions: list[str]) -> list[Statement]:
         found = []

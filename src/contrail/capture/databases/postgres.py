@@ -23,6 +23,7 @@ from contrail.capture.databases.base import (
     GIVE_UP_SECONDS,
     LOST_TRANSACTION,
     Database,
+    ForeignKey,
     Harm,
     Table,
     Touched,
@@ -45,7 +46,8 @@ _TIME_LIMIT = f"SET LOCAL statement_timeout = '{CATALOG_SECONDS}s'"
 _WITHOUT_SNAPSHOT = "BEGIN|START|COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE|LOCK|SET|RESET|SHOW|LISTEN|UNLISTEN|NOTIFY"
 _STATEMENT_WITHOUT_SNAPSHOT = re.compile(rf"{BLANKS}(?:(?:{_WITHOUT_SNAPSHOT})\b[^;]*)?(?:;|\Z)", re.IGNORECASE)
 _TRIGGER_VERBS = {4: ("insert", "copy", "merge"), 8: ("delete", "merge"), 16: ("update", "merge"), 32: ("truncate",)}
-_INSTEAD_OF = 64
+_INSERT, _UPDATE, _INSTEAD_OF = 4, 16, 64
+_KEY_RULES = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
 _BEHIND_WRAPPERS = {"postgres_fdw": ["postgres://", "redshift://"], "mysql_fdw": ["mysql://"]}
 """Any other may reach anything: even `file_fdw` can run a program."""
 _VIEW_KINDS: dict[str, ViewKind] = {"v": "VIEW", "m": "MATERIALIZED_VIEW"}
@@ -57,8 +59,9 @@ SELECT pg_catalog.json_build_array(pg_catalog.current_schema(), (
         (SELECT pg_catalog.json_agg(
             pg_catalog.json_build_array(attname, pg_catalog.format_type(atttypid, atttypmod)) ORDER BY attnum)
          FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
-        (SELECT pg_catalog.json_agg(pg_catalog.json_build_array(tgfoid::pg_catalog.regproc::text, tgtype))
-         FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND tgenabled <> 'D'
+        (SELECT pg_catalog.jsonb_agg(DISTINCT pg_catalog.jsonb_build_array(tgfoid::pg_catalog.regproc::text, tgtype))
+         FROM pg_catalog.pg_trigger WHERE tgenabled <> 'D'
+         AND tgrelid IN (SELECT c.oid UNION ALL SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)
          AND (NOT tgisinternal OR tgfoid::pg_catalog.regproc::text ~ 'RI_FKey_(cascade|set)')),
         c.relkind, CASE WHEN c.relkind IN ('v', 'm') AND c.oid >= 16384 THEN pg_catalog.pg_get_viewdef(c.oid) END,
         (SELECT pg_catalog.json_agg(pg_catalog.json_build_array(attname, pg_catalog.pg_get_expr(adbin, adrelid)))
@@ -73,7 +76,17 @@ SELECT pg_catalog.json_build_array(pg_catalog.current_schema(), (
         (SELECT fdwname FROM pg_catalog.pg_foreign_table JOIN pg_catalog.pg_foreign_server s ON s.oid = ftserver
          JOIN pg_catalog.pg_foreign_data_wrapper w ON w.oid = s.srvfdw
          WHERE ftrelid = c.oid OR ftrelid IN (SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)
-         LIMIT 1))
+         LIMIT 1),
+        (SELECT pg_catalog.json_agg(p.oid::pg_catalog.regproc::text)
+         FROM (SELECT tableoid, oid FROM pg_catalog.pg_attrdef WHERE adrelid = c.oid
+               UNION ALL SELECT tableoid, oid FROM pg_catalog.pg_constraint WHERE conrelid = c.oid) default_or_check
+         JOIN pg_catalog.pg_depend d ON d.classid = default_or_check.tableoid AND d.objid = default_or_check.oid
+         JOIN pg_catalog.pg_proc p ON p.tableoid = d.refclassid AND p.oid = d.refobjid
+         JOIN pg_catalog.pg_language l ON l.oid = p.prolang
+         WHERE p.provolatile <> 'i' AND l.lanname NOT IN ('c', 'internal')),
+        (SELECT pg_catalog.json_agg(pg_catalog.pg_get_expr(condition, polrelid))
+         FROM pg_catalog.pg_policy, LATERAL (VALUES (polqual), (polwithcheck)) conditions (condition)
+         WHERE polrelid = c.oid AND condition IS NOT NULL AND pg_catalog.row_security_active(c.oid)))
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
     WHERE c.oid = pg_catalog.to_regclass({name})))
 """
@@ -85,6 +98,15 @@ SELECT pg_catalog.json_agg(pg_catalog.json_build_array(nspname, relname)) FROM (
     JOIN pg_catalog.pg_type row_type ON row_type.oid = c.reltype
     WHERE i.inhparent = pg_catalog.to_regclass({name}) AND NOT row_type.xmin = i.xmin
     ORDER BY c.oid DESC LIMIT 20) newest
+"""
+_KEYS = """
+SELECT pg_catalog.json_agg(pg_catalog.json_build_array(
+    n.nspname, c.relname, own.attname, referred.attname, k.confupdtype, k.confdeltype))
+FROM pg_catalog.pg_constraint k CROSS JOIN pg_catalog.generate_subscripts(k.conkey, 1) place
+JOIN pg_catalog.pg_class c ON c.oid = k.conrelid JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_catalog.pg_attribute own ON own.attrelid = k.conrelid AND own.attnum = k.conkey[place]
+JOIN pg_catalog.pg_attribute referred ON referred.attrelid = k.confrelid AND referred.attnum = k.confkey[place]
+WHERE k.confrelid = pg_catalog.to_regclass({name}) AND (k.conparentid = 0 OR NOT c.relispartition)
 """
 _ROUTINES = """
 SELECT pg_catalog.json_agg(CASE WHEN n.nspname <> 'pg_catalog' AND l.lanname NOT IN ('c', 'internal')
@@ -199,8 +221,10 @@ class Postgres(Database):
         if not found:
             return None
         schema, name, temporary, has_rules, columns, triggers, kind, query, generated, parents = found[:10]
-        has_children, wrapper = found[10:]
+        has_children, wrapper, row_functions, policies = found[10:]
         fired = [("" if "RI_FKey" in function else function, _verbs(events)) for function, events in triggers or ()]
+        # The functions of defaults and checks run for each row, as a trigger's does.
+        fired += [(function, _verbs(_INSERT | _UPDATE)) for function in row_functions or ()]
         if has_rules:
             fired.append(("", frozenset({"insert", "update", "delete"})))
         full_name = (self._database, "pg_temp" if temporary else schema, name)
@@ -215,6 +239,7 @@ class Postgres(Database):
             parents=tuple((self._database, *parent) for parent in parents or ()),
             has_children=has_children,
             has_rules=has_rules,
+            policies=tuple(policies or ()),
             instead_of=frozenset().union(*(_verbs(events) for _, events in triggers or () if events & _INSTEAD_OF)),
             gap=wrapper and self.gap("used a foreign table", also_reaches=_BEHIND_WRAPPERS.get(wrapper, [ANYWHERE])),
         )
@@ -224,10 +249,22 @@ class Postgres(Database):
         children = self._ask(_ATTACHED.format(name=_text(written))) or ()
         return [TableName((self._database, *child)) for child in children]
 
+    def keys_to(self, table: TableName) -> list[ForeignKey]:
+        described = self.tables[table]
+        if all(function for function, _ in described.triggers):  # a key that cascades has none
+            return []
+        written = ".".join(map(quoted, described.parts[-2:]))
+        rows = self._ask(_KEYS.format(name=_text(written))) or ()
+        return [
+            ForeignKey((self._database, schema, name), column, refers_to, _KEY_RULES[on_update], _KEY_RULES[on_delete])
+            for schema, name, column, refers_to, on_update, on_delete in rows
+        ]
+
     def routine(self, name: TableName) -> str | None:
         definitions = [definition for definition in self._definitions(name.parts) if definition]
         for definition in definitions:
             note_reach(definition, self)
+        self.routine_sources.update(definitions)
         return definitions[0] if len(definitions) == 1 else None
 
     def is_built_in(self, function: str) -> bool:

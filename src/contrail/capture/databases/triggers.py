@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from contrail.capture import recorder
-from contrail.capture.databases.base import Database, backticked
+from contrail.capture.databases.base import Database, backticked, quoted
 from contrail.sql.types import Statement, TableName
 
 MAX_SEARCHED_CHARACTERS = 20_000
@@ -81,7 +81,17 @@ class Triggers:
             if key.table == table.parts:  # the table is written anyway, and its count stays the driver's
                 continue
             if deletes and key.on_delete == "CASCADE":
-                yield f"DELETE FROM {backticked(*key.table)}"
+                yield f"DELETE FROM {self._written(*key.table)}"
             follows_update = key.refers_to.lower() in assigned and key.on_update.startswith(("CASCADE", "SET"))
             if follows_update or (deletes and key.on_delete.startswith("SET")):
-                yield f"UPDATE {backticked(*key.table)} SET {backticked(key.column)} = NULL"
+                yield f"UPDATE {self._written(*key.table)} SET {self._written(key.column)} = NULL"
+
+    def _written(self, *parts: str) -> str:
+        if self._database.dialect == "postgres":
+            return ".".join(map(quoted, parts))
+        return backticked(*parts)
+
+    def meets_rules(self, statements: list[Statement]) -> bool:
+        """Whether a table that is written has a rule, which is not followed."""
+        tables = (self._database.tables[table] for _, table in self._writes(statements))
+        return any(table.has_rules and not table.view_kind for table in tables)

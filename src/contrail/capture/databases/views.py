@@ -1,10 +1,10 @@
-"""Analyse the SQL that a catalog keeps: a view's query, and the expressions of generated columns."""
+"""Analyse the SQL that a catalog keeps: a view's query, generated columns, and the conditions of row security."""
 
 import re
 from dataclasses import dataclass, field, replace
 
 import contrail.sql
-from contrail.capture.databases.base import Database, Table
+from contrail.capture.databases.base import Database, Table, quoted
 from contrail.model.lineage import ColumnEdge
 from contrail.sql.types import FileRef, SqlNode, Statement, TableInfo, TableName
 
@@ -82,6 +82,14 @@ def of_generated_columns(table: Table, database: Database) -> Derived:
                 how = (source.type, source.subtype, source.masking)
                 derived.columns.add(ColumnEdge(name, source.column, name, column, *how))
     return derived
+
+
+def of_policies(table: Table, database: Database) -> Derived:
+    """The other tables that decide which of its rows the user may use."""
+    conditions = " AND ".join(f"({condition})" for condition in table.policies)
+    statements = _read(f"SELECT 1 FROM {_SUBJECT} AS {quoted(table.parts[-1])} WHERE {conditions}", table, database)
+    sources = {node for statement in statements for node in statement.step.reads} - {TableName(table.parts)}
+    return Derived(sources, is_complete=_names_every_table(statements, database))
 
 
 def _read(sql: str, subject: Table, database: Database) -> list[Statement]:

@@ -120,6 +120,64 @@ def test_what_takes_effect_in_autocommit(driver, url, recorded, steps, flow):
     assert seen.flow == flow
 
 
+BEHIND_TABLES = """
+CREATE TABLE "Grand Child" (id int REFERENCES plain (id) ON UPDATE CASCADE ON DELETE SET NULL);
+INSERT INTO plain VALUES (1); INSERT INTO "Grand Child" VALUES (1);
+CREATE FUNCTION pass_on() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO mart.watched VALUES (1); RETURN NULL;
+END $$;
+CREATE TRIGGER pass_on AFTER DELETE ON child FOR EACH ROW EXECUTE FUNCTION pass_on();
+CREATE TABLE parted (id int) PARTITION BY LIST (id); CREATE TABLE part PARTITION OF parted DEFAULT;
+CREATE TRIGGER note AFTER INSERT ON part FOR EACH ROW EXECUTE FUNCTION mart.note();
+CREATE FUNCTION top() RETURNS int LANGUAGE plpgsql STABLE AS 'BEGIN RETURN (SELECT max(id) FROM raw.src); END';
+CREATE TABLE defaulted (id int, top int DEFAULT top()); CREATE TABLE checked (id int CHECK (id < top()));
+"""
+
+
+@pytest.mark.parametrize("autocommit", [False, True])
+@pytest.mark.parametrize(
+    ("sql", "flow"),
+    [
+        ("DELETE FROM parent", "> mart.audit mart.watched public.child public.parent"),
+        ("DELETE FROM plain", "> public.Grand Child public.plain"),
+        ("UPDATE plain SET id = 2", "> public.Grand Child public.plain"),
+        ("INSERT INTO plain VALUES (2)", "> public.plain"),
+        ("INSERT INTO parted VALUES (1)", "> mart.audit public.parted"),
+        ("INSERT INTO defaulted (id) VALUES (1)", "raw.src > public.defaulted"),
+        ("INSERT INTO checked VALUES (1)", "raw.src > public.checked"),
+    ],
+)
+def test_what_a_table_sets_off_by_itself(url, recorded, sql, flow, autocommit):
+    run(psycopg, url, BEHIND_TABLES, "commit")
+    with recorded() as seen:
+        run(psycopg, url, sql, "commit", autocommit=autocommit)
+    assert seen.flow == flow
+
+
+def test_a_rule_is_seen_in_a_transaction_and_is_a_gap_in_autocommit(url, recorded):
+    run(psycopg, url, "CREATE RULE r AS ON INSERT TO plain DO ALSO INSERT INTO mart.audit VALUES (NEW.id)", "commit")
+    with recorded() as seen:
+        run(psycopg, url, "INSERT INTO plain VALUES (1)", "commit")
+    assert seen.flow == "> mart.audit public.plain"
+    with recorded() as seen:
+        run(psycopg, url, "INSERT INTO plain VALUES (2)", autocommit=True)
+    assert seen.observation.reasons == ["ran SQL that could not be followed: a table's rule may change other tables"]
+
+
+@pytest.mark.parametrize(
+    ("role", "flow"), [("pg_monitor", "public.plain raw.src > mart.dst"), ("NONE", "raw.src > mart.dst")]
+)
+def test_the_tables_of_a_row_security_policy_are_read_by_those_whom_it_binds(url, recorded, role, flow):
+    setup = """
+    ALTER TABLE raw.src ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY own ON raw.src USING (EXISTS (SELECT FROM plain WHERE plain.id = src.id));
+    GRANT USAGE ON SCHEMA raw, mart TO PUBLIC; GRANT ALL ON raw.src, plain, mart.dst TO PUBLIC"""
+    run(psycopg, url, setup, "commit")
+    with recorded() as seen:
+        run(psycopg, url, f"SET ROLE {role}", COPY, "commit")
+    assert seen.flow == flow
+
+
 def test_dynamic_sql_in_autocommit_is_a_gap_in_that_server_alone(driver, url, recorded, postgres):
     with recorded() as seen:
         run(driver, url, "SELECT mart.fill('audit')", autocommit=True)
