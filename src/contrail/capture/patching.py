@@ -56,10 +56,22 @@ def missing_reason(target: str) -> str:
     return f"could not watch {target.replace(':', '.')}, which this version of its library has moved or changed"
 
 
+class NativeFunction(functools.partial[Any]):
+    """Wraps a native function. Unlike one of Python's, it gets no `self` when a class holds it."""
+
+    __qualname__: str
+
+    def __get__(self, instance: object, owner: type | None = None) -> "NativeFunction":
+        return self
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+
 def wrap(owner: Any, name: str, make_wrapper: Callable[[Function], Function], *, optional: bool = False) -> None:
     """Replace a function or method. Unless it is `optional`, its absence makes every run partial.
 
-    The wrapper is a plain function under the original's name, so it pickles as the original did.
+    The wrapper has the original's name, so it pickles as the original did.
     """
     attribute = inspect.getattr_static(owner, name, None)
     if attribute is None:
@@ -68,7 +80,12 @@ def wrap(owner: Any, name: str, make_wrapper: Callable[[Function], Function], *,
         return
     is_bound_to_class = isinstance(attribute, classmethod | staticmethod)
     original = attribute.__func__ if is_bound_to_class else attribute
-    wrapper = functools.wraps(original)(make_wrapper(original))
+    wrapper = make_wrapper(original)
+    if isinstance(owner, ModuleType) and _is_native_function(original):
+        wrapper = functools.wraps(original)(NativeFunction(wrapper))
+        wrapper.__module__ = wrapper.__module__ or owner.__name__
+    else:
+        wrapper = functools.wraps(original)(wrapper)
     if isinstance(owner, type):  # the original may be a base class's
         wrapper.__module__, wrapper.__qualname__ = owner.__module__, f"{owner.__qualname__}.{name}"
     setattr(owner, name, type(attribute)(wrapper) if is_bound_to_class else wrapper)
@@ -77,6 +94,12 @@ def wrap(owner: Any, name: str, make_wrapper: Callable[[Function], Function], *,
         home = sys.modules.get(getattr(original, "__module__", None) or "")
         if getattr(home, wrapper.__name__, None) is original:
             setattr(home, wrapper.__name__, wrapper)
+
+
+def _is_native_function(function: Function) -> bool:
+    if isinstance(function, NativeFunction):
+        return True
+    return hasattr(function, "__qualname__") and not hasattr(type(function), "__get__")
 
 
 def observe(

@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable
 from types import FrameType
 
 from contrail.capture import callers, recorder
+from contrail.capture.patching import NativeFunction
 from contrail.capture.probe import is_within
 from contrail.capture.probes.native import compiled, lookups, packages, use
 from contrail.capture.probes.native.holders import Holders, Namespace
@@ -87,6 +88,8 @@ class Survey:
         return Holders({id(value): library for value, library in self._natives}, self._judge_class)
 
     def _judge_class(self, kind: type) -> Library | bool:
+        if kind is NativeFunction:
+            return True
         module = str(getattr(kind, "__module__", ""))
         package = module.partition(".")[0]
         if packages.scope_of(module) == ACCOUNTED_FOR and not is_users_package(package):
