@@ -31,6 +31,19 @@ def constant(db):
     db.execute("INSERT INTO out(id, email) SELECT id, 'none' FROM people")
 
 
+def left_out_of_an_insert(db):
+    db.execute("INSERT INTO out(id) SELECT id FROM people")
+
+
+def left_out_of_an_update(db):
+    db.execute("UPDATE out SET note = people.id FROM people WHERE people.id = out.id")
+
+
+def left_out_and_then_filled(db):
+    left_out_of_an_insert(db)
+    db.execute("UPDATE out SET email = ?", db.execute("SELECT email FROM people").fetchone())
+
+
 def parameter_without_loading(db):
     db.execute("INSERT INTO out(id, email) SELECT id, ? FROM people", ["none"])
 
@@ -59,6 +72,9 @@ def rows_through_a_scratch_table(db):
         (frame_in_sql, "people.csv", {"mail"}),
         (frame_as_filter, "people.csv", set()),
         (constant, "people", set()),
+        (left_out_of_an_insert, "people", set()),
+        (left_out_of_an_update, "people", set()),
+        (left_out_and_then_filled, "people", {"email"}),
         (parameter_without_loading, "people", set()),
         (constant_after_loading, "people", set()),
         (parameter, "people", {"note"}),

@@ -88,6 +88,7 @@ def effect_of(statement: Statement, database: Database, recording: Recording) ->
                 effect.from_memory[names[node]] = columns
     elif statement.kind == "data":
         effect.step.columns |= _marks_of_sourceless_columns(statement, names)
+        effect.step.columns |= _marks_of_unwritten_columns(statement, names, database)
     for change in statement.column_changes:
         if change.action in ("rename", "drop") and change.table in names:
             effect.renamed_columns.append((names[change.table], change.column, change.new_name))
@@ -105,6 +106,23 @@ def _marks_of_sourceless_columns(statement: Statement, names: dict[SqlNode, Data
     for node, columns in statement.written_columns.items():
         if node in names:
             found |= origins.marks(names[node], (name for name in columns if (node, name) not in traced), mark)
+    return found
+
+
+def _marks_of_unwritten_columns(
+    statement: Statement, names: dict[SqlNode, DatasetId], database: Database
+) -> set[ColumnEdge[DatasetId]]:
+    """A column that a statement leaves out takes nothing from its sources, not even from one of the same name."""
+    found: set[ColumnEdge[DatasetId]] = set()
+    if statement.unresolved or not any(edge.source != edge.target for edge in statement.step.columns):
+        return found
+    for node, columns in statement.written_columns.items():
+        table = database.tables.get(node) if isinstance(node, TableName) else None
+        if not table or not columns or node not in names or table.triggers or table.trigger_bodies:
+            continue
+        filled = {name.casefold() for name in [*columns, *dict(table.generated)]}
+        left_out = [column.name for column in table.columns if column.name.casefold() not in filled]
+        found |= origins.marks(names[node], left_out, "constant")
     return found
 
 
