@@ -49,8 +49,10 @@ def task_text(gap: NamedGap) -> str:
 
 
 def scope_text(gap: NamedGap) -> str:
-    """The systems that a gap names, as in `may reach local files, s3://lake`."""
+    """What a gap may have reached, as in `may reach local files, s3://lake`."""
     names = ["local files" if entry == LOCAL_FILES else entry for entry in gap["systems"] if entry != ANYWHERE]
+    if ANYWHERE in gap["systems"]:
+        return f"may reach anything, such as {listed(names)}" if names else "may reach anything"
     return f"may reach {listed(names)}" if names else ""
 
 

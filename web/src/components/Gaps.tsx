@@ -24,6 +24,7 @@ export function Gaps({ of }: { of: NamedGap[] }) {
 
 function scope({ systems }: NamedGap) {
   const named = systems.filter((entry) => entry !== "*").map((entry) => (entry === "file" ? "local files" : entry));
-  if (!named.length) return null;
-  return `may reach ${named.slice(0, MOST_SYSTEMS).join(", ")}${named.length > MOST_SYSTEMS ? ", …" : ""}`;
+  const listed = `${named.slice(0, MOST_SYSTEMS).join(", ")}${named.length > MOST_SYSTEMS ? ", …" : ""}`;
+  if (systems.includes("*")) return listed ? `may reach anything, such as ${listed}` : "may reach anything";
+  return listed ? `may reach ${listed}` : null;
 }
