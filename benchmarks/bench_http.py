@@ -61,7 +61,7 @@ def fetch_on_request(pipe, client, api, watched):
 
 
 def pair_seconds(client, api):
-    """The CPU time of two fresh processes, without Contrail and with it, which take turns."""
+    """The CPU time of an unwatched process and of a watched one, which take turns, and the server's for either."""
     context = multiprocessing.get_context("spawn")
     pipes = []
     workers = []
@@ -70,22 +70,27 @@ def pair_seconds(client, api):
         pipes.append(ours)
         workers.append(context.Process(target=fetch_on_request, args=(theirs, client, api, watched)))
         workers[-1].start()
+    serving = 0
     for turn in range(REQUESTS // PAIRS // BLOCK):
         for side in (turn % 2, 1 - turn % 2):
+            start = time.process_time()
             pipes[side].send(1 + turn * BLOCK)
             pipes[side].recv()
+            serving += time.process_time() - start
     seconds = []
     for pipe, worker in zip(pipes, workers, strict=True):
         pipe.send(None)
         seconds.append(pipe.recv())
         worker.join()
-    return seconds
+    return [*seconds, serving / 2]
 
 
 def main():
-    print(f"| {REQUESTS:,} requests with | Unwatched, CPU ms | With Contrail, CPU ms | Ratio |\n|---|---|---|---|")
+    print(f"| {REQUESTS:,} requests with | Unwatched, CPU ms | With Contrail, CPU ms | Ratio | With the server |")
+    print("|---|---|---|---|---|")
     with web_api() as api:
         for client in CLIENTS:
             pairs = [pair_seconds(client, api) for _ in range(PAIRS)]
-            alone, watched = (1000 * sum(side) for side in zip(*pairs, strict=True))
-            print(f"| {client} | {alone:,.0f} | {watched:,.0f} | {watched / alone:.3f} |", flush=True)
+            alone, watched, server = (1000 * sum(side) for side in zip(*pairs, strict=True))
+            overall = (watched + server) / (alone + server)
+            print(f"| {client} | {alone:,.0f} | {watched:,.0f} | {watched / alone:.3f} | {overall:.3f} |", flush=True)

@@ -1,15 +1,24 @@
 """An HTTP server on loopback, which stands for an API and for a proxy in front of it."""
 
 import contextlib
+import functools
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+from werkzeug.serving import generate_adhoc_ssl_context
+
 from contrail.capture import recorder
 from tests.support.unspelled import name, value
 
 CSV = f"{name(0)},{name(1)}\n1,{value(0)}\n2,{value(1)}\n".encode()
+
+
+@functools.cache
+def tls():
+    """With a certificate that signs itself."""
+    return generate_adhoc_ssl_context()
 
 
 class Api(BaseHTTPRequestHandler):
@@ -43,6 +52,15 @@ class Api(BaseHTTPRequestHandler):
 
     do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = answer
 
+    def do_CONNECT(self):
+        """As a proxy, it stands for the server behind the tunnel too."""
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.flush()
+        self.request = tls().wrap_socket(self.request, server_side=True)
+        self.setup()
+        self.close_connection = False
+
     def read_body(self):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         is_chunked = "Transfer-Encoding" in self.headers
@@ -52,12 +70,13 @@ class Api(BaseHTTPRequestHandler):
             is_chunked = size > 0
 
     def handle(self):
-        with recorder.paused(), contextlib.suppress(ConnectionError):
+        with recorder.paused(), contextlib.suppress(OSError):
             super().handle()
 
     def finish(self):
         with recorder.paused():
             super().finish()
+            self.request.close()
 
     def log_message(self, *args):
         pass

@@ -4,7 +4,9 @@ import asyncio
 import http.client
 import importlib
 import io
+import smtplib
 import socket
+import ssl
 import subprocess
 import sys
 import urllib.error
@@ -135,6 +137,12 @@ def test_streams_threads_and_child_pythons(api):
     assert seen.flow == "child/* feed pooled > chunks upload"
 
 
+def test_a_client_that_is_the_first_to_import_http_client_is_seen(api):
+    with record() as seen:
+        subprocess.run([sys.executable, "-c", f"import httpx; httpx.get('{api}/first')"], check=True)
+    assert seen.flow == "first >"
+
+
 def test_aiohttp_tells_a_query_from_its_json(api):
     async def send():
         async with aiohttp.ClientSession(api) as session, session.post("/gql", json={"query": "{ users { id } }"}):
@@ -167,6 +175,37 @@ def test_through_a_proxy_the_endpoint_is_the_one_that_was_asked_for(send, api, m
     with record() as seen:
         send("GET", "http://shop.invalid/v1/orders")
     assert (list(seen.observation.inputs), seen.observation.gaps) == ([("http://shop.invalid", "/v1/orders")], [])
+
+
+@pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
+@pytest.mark.parametrize(
+    "post",
+    [
+        lambda url: requests.post(url, data=b'{"query": "{ id }"}', verify=False),
+        lambda url: httpx.post(url, content=b'{"query": "{ id }"}', verify=False),
+        lambda url: urllib.request.urlopen(
+            url, b'{"query": "{ id }"}', context=ssl._create_unverified_context()
+        ).close(),
+    ],
+)
+def test_tls_through_a_proxys_tunnel(post, api, monkeypatch):
+    monkeypatch.setenv("https_proxy", api)
+    with record() as seen:
+        post("https://shop.invalid/gql")
+    assert (seen.flow, list(seen.observation.inputs)) == ("gql >", [("https://shop.invalid", "/gql")])
+
+
+def test_a_retry_counts_once_it_succeeds(api):
+    with record() as seen:
+        for status in (503, 200):
+            requests.get(f"{api}/v1/users?status={status}")
+    assert seen.flow == "v1/users >"
+
+
+def test_mail_is_no_gap():
+    with socket.create_server(("127.0.0.1", 0)) as silent, record() as seen, pytest.raises(smtplib.SMTPException):
+        smtplib.SMTP(*silent.getsockname(), local_hostname="worker", timeout=0.01)
+    assert seen.flow == ">"
 
 
 def test_a_protocol_that_takes_over_the_connection_is_a_gap(api):

@@ -1,6 +1,6 @@
 """Judge the callers of an HTTP request, once for each stack, since a loop makes many requests from one place."""
 
-from types import CodeType, FrameType
+from types import FrameType
 from typing import NamedTuple
 
 from contrail.capture import callers, reports
@@ -17,8 +17,8 @@ class Verdict(NamedTuple):
     hides_its_data: bool
 
 
-_verdicts: dict[tuple[int, ...], tuple[Verdict | None, list[CodeType]]] = {}
-"""By the ids of a stack's code, which the entry keeps alive."""
+_verdicts: dict[tuple[object, ...], Verdict | None] = {}
+"""By the module of each frame. Asking a frame for its code would raise an audit event, which is slow."""
 
 
 def forget(recording: Recording) -> None:
@@ -27,18 +27,19 @@ def forget(recording: Recording) -> None:
 
 def judge(recording: Recording, caller: FrameType | None) -> Verdict | None:
     """None where another probe explains the request."""
-    stack = []
+    stack: list[object] = [callers.is_understood()]
     frame = caller
     while frame:
-        stack.append(frame.f_code)
+        stack.append(frame.f_globals.get("__name__"))
         frame = frame.f_back
-    key = (callers.is_understood(), *map(id, stack))
-    known = _verdicts.get(key)
-    if known is None:
+    key = tuple(stack)
+    try:
+        return _verdicts[key]
+    except KeyError:
         if len(_verdicts) >= MAX_STACKS:
             _verdicts.clear()
-        known = _verdicts[key] = (_verdict_on(recording, caller), stack)
-    return known[0]
+    verdict = _verdicts[key] = _verdict_on(recording, caller)
+    return verdict
 
 
 def _verdict_on(recording: Recording, caller: FrameType | None) -> Verdict | None:
