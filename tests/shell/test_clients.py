@@ -99,6 +99,7 @@ def test_psql_gives_its_sql(run, postgres, url, shell, script):
             "psql $URL -f fill.sql; echo > fill.sql",
             "> fill.sql !['ran a file of code that the same script changed afterwards']",
         ),
+        ("psql $URL -c BEGIN -f fill.sql; psql $URL -c 'DELETE FROM mart.copied; COMMIT'", "users > copied"),
         ("pg_dump $URL -n public -T mailing | gzip > all.gz", "users > all.gz"),
         ("pg_dump $URL -Fc -f all.dump", "copied mailing users > all.dump"),
     ],

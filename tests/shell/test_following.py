@@ -159,6 +159,21 @@ def test_every_way_to_start_a_program(folder, monkeypatch):
     assert seen.flow == "in.csv > " + " ".join(f"{name}.csv" for name in "abcdefgh")
 
 
+def test_a_bash_operator_with_its_own_environment(folder):
+    from airflow.providers.standard.operators.bash import BashOperator
+
+    script = 'sort "$DATA/in.csv" > sorted.csv; for n in $NAMES; do cp sorted.csv "$DATA/$n.csv"; done'
+    operator = BashOperator(task_id="t", bash_command=script, env={"DATA": str(folder), "NAMES": "a b"})
+    with record(folder) as seen:
+        operator.execute({})
+    assert seen.flow == "in.csv > a.csv b.csv"
+
+
+def test_a_long_loop_stops_reporting_and_is_read_instead(folder):
+    script = "for ((i = 0; i < 4000; i++)); do :; done; cp in.csv a.csv; cp in.csv $(echo b).csv"
+    assert flow_of(folder, ["bash", "-c", script]) == "in.csv > a.csv !['ran cp']"
+
+
 def test_a_shell_that_is_still_running_is_a_gap(folder):
     with record(folder) as seen:
         shell = subprocess.Popen(["bash", "-c", "read x; cp in.csv a.csv"], cwd=folder, stdin=subprocess.PIPE)

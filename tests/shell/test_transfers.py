@@ -51,6 +51,7 @@ def site():
         ("curl -sI $SITE/prices.csv", ">"),
         ("curl -s --data-binary @in.csv $SITE/contacts", "in.csv > http:contacts"),
         ("curl -s -F file=@in.csv $SITE/contacts", "in.csv > http:contacts"),
+        ("curl -s -d password=SECRET $SITE/login", ">"),
         ("curl -K in.csv", "> !['ran curl']"),
         ("wget -q -P parts $SITE/prices.csv", "http:prices.csv > parts/prices.csv"),
         ("wget -qO- $SITE/prices.csv | gzip > a.gz", "http:prices.csv > a.gz"),

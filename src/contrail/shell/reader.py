@@ -211,8 +211,8 @@ class Reader:
         state = state.moved(parsed, entry.folder_options)
         if entry.takes_assignments:
             command, state = self._environment(command, parsed, state)
-        if entry.drops_environment:
-            state = state._replace(is_watched=False)
+        if entry.drops_environment:  # and so a client may find another server than we would
+            state = state._replace(is_watched=False, is_traced=False, certainty="possible")
         if entry.is_python:
             self._count_python(state)
             state = state._replace(counts_pythons=False)

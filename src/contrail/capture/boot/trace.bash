@@ -9,11 +9,11 @@ __contrail_start() {
     [[ $- != *[Tv]* && -z ${BASH_XTRACEFD-} ]] || return
     local flags=${-//[!au]/}
     set +au
-    __contrail_fd=$CONTRAIL_TRACE __contrail_left=10000 __contrail_names=() __contrail_held=()
+    __contrail_fd=$CONTRAIL_TRACE __contrail_left=(10000) __contrail_names=('' '') __contrail_held=('' '')
     __contrail_stream 0 $BASHPID
     local input=$__contrail_name
     __contrail_stream 1 $BASHPID
-    printf '%s\0' start $$ $BASHPID 0 "$PWD" '' "$0" "$BASH_EXECUTION_STRING" "$input" "$__contrail_name" '' $'\036' \
+    printf '%s\0' start $$ $BASHPID 0 "$PWD" '' "$0" "${BASH_EXECUTION_STRING-}" "$input" "$__contrail_name" '' $'\036' \
         >&"$__contrail_fd"
     set "-T$flags"
 }
@@ -34,9 +34,27 @@ __contrail_stream() {
     __contrail_name=${__contrail_names[$1]}
 }
 
-# Make the command's text safe to expand: with its operators replaced, it is a list of words that can run nothing.
+__contrail_streams() {
+    __contrail_stream 0 $BASHPID
+    __contrail_input=$__contrail_name
+    __contrail_stream 1 $BASHPID
+}
+
+# With its operators replaced, a command's text is a list of words that can run nothing. Expand those.
+__contrail_expand() {
+    local __contrail_text=$BASH_COMMAND __contrail_flags=${-//[!u]/}
+    case $__contrail_text in *[\&\|\;\(\)\`\[\{$'\n']* | *RANDOM*) __contrail_disarm || return ;; esac
+    __contrail_text=${__contrail_text//</$'\020'}
+    set +u
+    command eval "set -- expanded ${__contrail_text//>/$'\021'}" && __contrail_words=("$@")
+    [[ -z $__contrail_flags ]] || set -u
+}
+
+# It fails for a text whose expansion would change something.
 __contrail_disarm() {
-    local rest=$__contrail_text body=
+    local rest=$__contrail_text body
+    case $rest in '[['* | '(('* | *RANDOM* | *'$['*) return 1 ;; esac
+    ((${#rest} < 50000)) || return
     while [[ $rest == *'${'* ]]; do
         rest=${rest#*'${'}
         case ${rest%%'}'*} in *[=?]* | *++* | *--* | *@P*) return 1 ;; esac
@@ -46,53 +64,45 @@ __contrail_disarm() {
         body=${rest#*$'\n'}
         __contrail_text=${__contrail_text:0:${#__contrail_text}-${#body}-1}\ \"${body//\"/$'\030'}\"
     fi
-    rest=${__contrail_text//</$'\020'}
-    rest=${rest//>/$'\021'}
-    if [[ $rest == *[\&\|\;\(\)\`$'\n']* ]]; then
-        rest=${rest//\&/$'\022'} rest=${rest//\|/$'\023'} rest=${rest//\;/$'\024'} rest=${rest//\(/$'\025'}
-        rest=${rest//\)/$'\026'} rest=${rest//\`/$'\027'} rest=${rest//$'\n'/$'\031'}
-    fi
-    __contrail_text=$rest
+    rest=${__contrail_text//\&/$'\022'} rest=${rest//\|/$'\023'} rest=${rest//\;/$'\024'} rest=${rest//\(/$'\025'}
+    rest=${rest//\)/$'\026'} rest=${rest//\`/$'\027'} __contrail_text=${rest//$'\n'/$'\031'}
 }
 
-# Its arguments are the statuses of the last pipeline, the script's own arguments, and `$_`.
-__contrail_report() {
-    local __contrail_flags=${-//[!au]/}
-    set +au -T
-    local __contrail_statuses=$1 __contrail_text=$BASH_COMMAND __contrail_input= __contrail_name= __contrail_kind=command
-    local __contrail_words=()
-    case $__contrail_text in
-        *'$-'* | *'${-'* | *SHELLOPTS* | 'set '[-+]o) set +T ;;& # which is ours, and must not show
-        # The script wants these for itself, or would see ours.
+# For a command that may see our settings, or want them for itself.
+__contrail_give_way() {
+    case $BASH_COMMAND in
+        *'$-'* | *'${-'* | *SHELLOPTS* | 'set '[-+]o) set +T ;;&
         trap | 'trap -p'* | 'trap '*' '[DRdr][Ee][BTbt][Uu][GRgr]* | *BASH_XTRACEFD* | 'shopt '*extdebug* | \
             'set '[-+]v* | 'set -'[a-z]v* | 'set -'[a-z][a-z]v* | 'set -'[a-z][a-z][a-z]v* | 'set -'*' -v'* | \
             'set '*'o verbose'* | 'set '*functrace* | 'set '[-+][!-]*T* | 'set '[-+]T*) __contrail_kind=stop ;;
-        'for '* | 'case '* | 'select '* | '[['* | '(('* | *RANDOM* | *'$['*) ;;
-        *[\$\*\?\[\{~\`]*)
-            if ((${#__contrail_text} < 50000)) && __contrail_disarm; then
-                set -- "${@:2:$#-2}"
-                command eval "set -- expanded $__contrail_text" && __contrail_words=("$@")
-            fi
-            ;;
     esac
-    ((__contrail_left--)) || __contrail_kind=stop
-    if [[ -f /dev/fd/0 || -f /dev/fd/1 ]]; then
-        __contrail_stream 0 $BASHPID
-        __contrail_input=$__contrail_name
-        __contrail_stream 1 $BASHPID
-    fi
-    case "$BASH_COMMAND ${__contrail_words[*]:1:9} " in
-        *sql* | *dump* | *maria* | *duckdb* | *bq\ * | *sh\ * | *./* | *rsync*)
-            { printf 'environment\0%s\0' $BASHPID; export -p; printf '\0\036\0'; } >&"$__contrail_fd" ;;
-    esac
-    printf '%.100000s\0' $__contrail_kind $$ $BASHPID "$__contrail_statuses" "$PWD" "${FUNCNAME[1]}" \
-        "${BASH_SOURCE[1]}" "$BASH_COMMAND" "$__contrail_input" "$__contrail_name" "${__contrail_words[@]:-}" $'\036' \
-        >&"$__contrail_fd"
-    [[ $__contrail_kind == command ]] || { trap - DEBUG; set +T; }
-    [[ -z $__contrail_flags ]] || set "-$__contrail_flags"
-    return 0
 }
 
+__contrail_environment() {
+    printf 'environment\0%s\0' $BASHPID
+    export -p
+    printf '\0\036\0'
+} >&"$__contrail_fd"
+
+# Its arguments are the statuses of the last pipeline, the script's own arguments, and `$_`.
+# Bash copies a function for each call, so all that is rare has a function of its own.
+__contrail_report() {
+    local __contrail_kind=command __contrail_input= __contrail_name= __contrail_words=
+    [[ $- == *T* ]] || set -T
+    case $BASH_COMMAND in
+        set\ * | trap* | shopt* | *\$-* | *\{-* | *SHELLOPTS* | *XTRACEFD*) __contrail_give_way ;;&
+        for\ * | case\ * | select\ *) ;;
+        *[\$\*\?\[\{~\`]*) __contrail_expand "${@:2:$#-2}" ;;
+    esac
+    [[ -f /dev/fd/0 || -f /dev/fd/1 ]] && __contrail_streams
+    case "$BASH_COMMAND ${__contrail_words[*]} " in
+        *sql* | *dump* | *maria* | *duckdb* | *bq\ * | *sh\ * | *./* | *rsync*) __contrail_environment ;;
+    esac
+    ((__contrail_left[0]--)) || __contrail_kind=stop
+    printf '%.100000s\0' $__contrail_kind $$ $BASHPID "$1" "$PWD" "${FUNCNAME[1]-}" "${BASH_SOURCE[1]-}" \
+        "$BASH_COMMAND" "$__contrail_input" "$__contrail_name" "${__contrail_words[@]}" $'\036' >&"$__contrail_fd"
+    [[ $__contrail_kind == command ]] || { trap - DEBUG; set +T; }
+}
 } 2>/dev/null
 
 if { [[ -f ${CONTRAIL_BASH_ENV-} ]]; } 2>/dev/null; then

@@ -55,8 +55,10 @@ def _read_mysql(text: str, call: Call, statements: list[str], included: list[str
 
 def mysqldump(call: Call) -> Use:
     arguments = call.arguments
-    if arguments.has("-d -V --no-data --version") or not arguments.operands:
+    if arguments.has("-d -V --no-data --version"):
         return Use()
+    if not arguments.operands:
+        raise Unfollowed
     databases, tables = arguments.operands[:1], arguments.operands[1:]
     if arguments.has("-B --databases"):
         databases, tables = arguments.operands, []

@@ -1,10 +1,13 @@
 """Give the SQL of a database's client to the same analysis that a driver's gets."""
 
 import re
+from collections.abc import Hashable
 from contextlib import ExitStack
 
 from contrail.capture import recorder, reports
+from contrail.capture.databases.watch import Watch
 from contrail.capture.recording import Recording
+from contrail.capture.weak_map import WeakMap
 from contrail.model.lineage import Step
 from contrail.shell.splitting import EXPANDED, UNKNOWN_PART
 from contrail.shell.uses import Session, Unfollowed
@@ -14,6 +17,10 @@ from contrail.sql.types import TableName
 _STRING = re.compile(r"'[^']*'")
 _NAMES_IN_STRINGS = re.compile(r"(?i)\b(?:COPY|ATTACH|INFILE|OUTFILE|EXECUTE|IDENTIFIER|read_\w+)\b|\bFROM\s*'")
 _SEVERAL_STATEMENTS = re.compile(r";\s*\w")
+_CHANGES_SESSION = re.compile(r"(?i)(?:^|;)\s*(?:SET|USE|PREPARE)\b|\bTEMP|\bset_config\b")
+
+_idle_watches: WeakMap[dict[Hashable, Watch]] = WeakMap()
+"""For each recording."""
 
 
 def has_several_steps(session: Session) -> bool:
@@ -28,24 +35,38 @@ def has_several_steps(session: Session) -> bool:
 
 
 def report(recording: Recording, session: Session, action: Action) -> None:
-    # These are loaded only for a task that runs a client.
-    from contrail.capture.databases.watch import Watch
-    from contrail.capture.probes.processes import catalogs
+    from contrail.capture.probes.processes import catalogs  # only a task that runs a client loads these
 
     if any(EXPANDED in value for name, value in session.address if name not in ("-p", "--password")):
         raise Unfollowed
     statements = [_without_unknown_values(sql) for sql in session.statements]
     if not statements and not session.dumps:
         return
+    if recording.budget.is_spent():
+        raise Unfollowed
+    # A loop of calls asks the server once, as a driver's connection would.
+    key = _key_of(session, action)
+    idle = _idle_watches.get(recording)
+    if idle is None:
+        idle = _idle_watches[recording] = {}
     with ExitStack() as cleanup:
-        database = catalogs.open_catalog(session, action, cleanup)
-        if session.dumps:
-            dumped = [TableName(parts) for parts in catalogs.list_tables(database) if session.dumps(*parts[-2:])]
-            recording.add(reports.Work(Step(reads=set(filter(None, map(database.dataset, dumped))))))
-        watch = Watch(database)
+        with recording.budget.spending():
+            watch = idle.pop(key, None) or Watch(catalogs.open_catalog(session, action, cleanup))
+            if session.dumps:
+                dumped = [parts for parts in catalogs.list_tables(watch.database) if session.dumps(*parts[-2:])]
+                tables = (watch.database.dataset(TableName(parts)) for parts in dumped)
+                recording.add(reports.Work(Step(reads=set(filter(None, tables)))))
         with recorder.resumed():
             for sql in statements:
                 watch.executed(sql, None, transactional=False)
+            watch.rolled_back()  # as the server does with a transaction that the client leaves open
+    if session.client in ("psql", "mysql") and not any(map(_CHANGES_SESSION.search, statements)):
+        idle[key] = watch
+
+
+def _key_of(session: Session, action: Action) -> Hashable:
+    settings = [each for each in action.environment.items() if each[0].startswith(("PG", "MYSQL", "HOME"))]
+    return (action.program, action.folder, *session.address, *sorted(settings))
 
 
 def _without_unknown_values(sql: str) -> str:

@@ -257,7 +257,7 @@ class Places:
         url = UNKNOWN_PART.sub("*", request.url if query else address)
         if scheme.lower() in ("http", "https"):
             sent = request.sends_data
-            report_request(self._recording, request.method, url, sent_data=sent, status=200)
+            report_request(self._recording, request.method, url, sent_data=sent, status=200, body=request.body)
         elif scheme.lower() not in ("file", "ftp", "sftp") or EXPANDED in address:
             raise Unfollowed
         elif file := locations.locate(url):

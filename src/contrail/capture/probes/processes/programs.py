@@ -162,8 +162,7 @@ def _ended(pid: int, status: int) -> None:
 
 
 def _finish(launch: Launch, status: int | None) -> None:
-    """Not under a guard, since the task's time-out must be able to end a wait for a catalog."""
-    with recorder.contained("following a child process"):
+    with recorder.guarded("following a child process"):
         if launch.recording is not recorder.current:
             launch.abandon()
         elif launch.trace and launch.trace.is_in_use() and status is not None:  # it has left work in the background
