@@ -51,10 +51,11 @@ $(UV):
 	$(INSTALL) --editable '.[all]'
 	touch $@
 
-# mysqlclient is compiled against MariaDB's headers. Where it cannot be, its tests skip and say so.
+# mysqlclient is compiled against MariaDB's headers, and pyodbc needs a driver. Without them, their tests skip and say so.
 .venv/.tools: .venv/.product
 	$(INSTALL) --group dev
 	pkg-config --exists libmariadb || (apt-get update -qq && apt-get install -y -qq libmariadb-dev pkg-config) || true
+	odbcinst -q -d | grep -q PostgreSQL || (apt-get update -qq && apt-get install -y -qq unixodbc odbc-postgresql) || true
 	$(INSTALL) mysqlclient || [ "$$CI" != true ]
 	touch $@
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 
 from contrail.capture import busy, children, patching, probe, probes, recorder, reports
-from contrail.capture.databases import two_phase, watch
+from contrail.capture.databases import awaited, two_phase, watch
 from contrail.capture.journal import UNHEARD_CHILD, JournalWriter
 from contrail.capture.recording import Recording
 
@@ -37,6 +37,7 @@ def close_transactions() -> None:
         watch.settle_all()
         if recorder.current:
             two_phase.settle(recorder.current)
+            awaited.settle(recorder.current)
 
 
 def _before_exit() -> None:

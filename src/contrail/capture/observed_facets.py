@@ -23,6 +23,7 @@ _SPECIFICATIONS = {
     "inputStatistics": "1-0-0/InputStatisticsInputDatasetFacet",
     "outputStatistics": "1-0-2/OutputStatisticsOutputDatasetFacet",
     "dataQualityAssertions": "1-2-0/DataQualityAssertionsDatasetFacet",
+    "symlinks": "1-0-1/SymlinksDatasetFacet",
     "sql": "1-1-0/SQLJobFacet",
     "errorMessage": "1-0-1/ErrorMessageRunFacet",
     "extractionError": "1-1-2/ExtractionErrorRunFacet",
@@ -92,12 +93,14 @@ def observed_dataset(name: DatasetId, access: Access, side: Side, edges: Iterabl
         change = {"lifecycleStateChange": access.lifecycle, "previousIdentifier": previous}
         own["lifecycleStateChange"] = standard_facet("lifecycleStateChange", **change)
 
-    of_side = {facets.ACCESS: access_facet(access)}
+    of_side = {facets.ACCESS: access_facet(access)} | access.facets
+    if "symlinks" in of_side:
+        own["symlinks"] = of_side.pop("symlinks")
     if access.rows is not None or access.size is not None:
         statistics = "inputStatistics" if side == "inputs" else "outputStatistics"
         counts = {"rowCount": access.rows, "size": access.size, "fileCount": access.files or None}
         of_side[statistics] = standard_facet(statistics, **counts)
-    return {**name._asdict(), "facets": own, SIDE_FACETS[side]: of_side | access.facets}
+    return {**name._asdict(), "facets": own, SIDE_FACETS[side]: of_side}
 
 
 def definitions_facet(definitions: Iterable[Definition]) -> Json:

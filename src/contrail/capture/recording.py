@@ -77,6 +77,8 @@ class Recording:
         """Those whose definitions are reported, so that another connection need not ask again."""
         self.catalog_answers: dict[str, Any] = {}
         """What each warehouse has told of its tables, by its namespace."""
+        self.awaited: dict[object, Any] = {}
+        """The statements that a service runs in the background, by their ids. One that has ended is None."""
         self.lazy_schemas_call_back = False
         """Whether asking a lazy frame for its schema may call a function of the user's."""
         self.before_end: list[Callable[[Recording], None]] = []

@@ -37,8 +37,8 @@ class System(NamedTuple):
     """The letter case that it gives to unquoted names, where a name in another case means the same table."""
     default_database: str | None = None
     default_schema: str | None = None
-    database_option: str | None = None
-    """The option of a SQLAlchemy URL that names the database. Beside it, the URL's path names the schema."""
+    database_options: tuple[str, ...] = ()
+    """The options of a URL or of an Airflow connection that name the database. Beside one, the path is the schema."""
 
     dialect: str | None = None
     """Of `contrail.sql`. Without one, its SQL is read as generic."""
@@ -93,8 +93,7 @@ REDSHIFT = System("redshift", port=5439, standard_host=_redshift_host, default_s
 AZURE = System(
     "abfss",
     "bucket",
-    aliases=("abfs", "wasb", "wasbs"),
-    client_names=("az", "azure", "adl"),
+    aliases=("abfs", "wasb", "wasbs", "az", "azure", "adl"),
     address="container@host",
     standard_host=_azure_host,
 )
@@ -104,8 +103,10 @@ SYSTEMS = (
     POSTGRES,
     REDSHIFT,
     System("mysql", aliases=("mariadb",), port=3306, depth=2, dialect="mysql", ddl_commits=True),
-    System("mssql", aliases=("sqlserver",), port=1433, default_schema="dbo", dialect="tsql"),
-    System("oracle", port=1521, case="upper", database_option="service_name", dialect="oracle", ddl_commits=True),
+    System("mssql", aliases=("sqlserver",), port=1433, case="lower", default_schema="dbo", dialect="tsql"),
+    System(
+        "oracle", port=1521, case="upper", database_options=("service_name", "sid"), dialect="oracle", ddl_commits=True
+    ),
     System("db2", client_names=("ibm_db_sa",), port=50000),
     System("teradata", aliases=("teradatasql",), port=1025, depth=2, dialect="teradata"),
     System("vertica", port=5433, default_schema="public"),
@@ -121,8 +122,8 @@ SYSTEMS = (
         ddl_commits=True,
     ),
     System("bigquery", client_names=("gcpbigquery",), address="none", dialect="bigquery", has_transactions=False),
-    System("trino", port=8080, case="lower", dialect="trino", has_transactions=False),
-    System("presto", port=8080, case="lower", dialect="trino", has_transactions=False),
+    System("trino", port=8080, case="lower", database_options=("catalog",), dialect="trino", has_transactions=False),
+    System("presto", port=8080, case="lower", database_options=("catalog",), dialect="trino", has_transactions=False),
     System(
         "awsathena",
         aliases=("athena",),
@@ -130,17 +131,18 @@ SYSTEMS = (
         shows_port=False,
         case="lower",
         default_database="AwsDataCatalog",
-        database_option="catalog_name",
+        database_options=("catalog_name", "catalog"),
         dialect="athena",
         has_transactions=False,
     ),
     System(
         "databricks",
+        aliases=("unitycatalog",),
         port=443,
         shows_port=False,
         case="lower",
         default_schema="default",
-        database_option="catalog",
+        database_options=("catalog",),
         dialect="databricks",
         has_transactions=False,
     ),
@@ -160,7 +162,7 @@ SYSTEMS = (
         "clickhouse",
         aliases=("clickhousedb",),
         port=8123,
-        other_ports=(9000,),
+        other_ports=(9000, 8443, 9440),
         depth=2,
         dialect="clickhouse",
         has_transactions=False,

@@ -282,6 +282,7 @@ PROGRAMS: dict[str, Entry] = {
     **_each(": [ [[ } break continue done esac exit false fi for read return set shift shopt test true", NoData()),
     **_each("basename chmod chown date df dirname du echo hostname id kill ldconfig ls mkdir mktemp nproc", NoData()),
     "lsb_release": NoData(),
+    "file": NoData(),  # which `platform.architecture` runs
     **_each("printenv printf ps pwd rm rmdir seq sleep stat touch ulimit umask uname wait which whoami", NoData()),
     **_each("alias expr getopts hash jobs let mapfile readarray readlink realpath sync tput type yes", NoData()),
     **_each("fc-list getconf lscpu sysctl", NoData()),  # libraries ask these about the machine

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import inspect
 import os
 import re
 import subprocess
@@ -107,7 +108,7 @@ def test_the_task_has_the_drivers_own_objects_and_can_let_go_of_them(options):
 
 @pytest.fixture
 def redshift(postgres_url, monkeypatch):
-    """The options of Redshift's driver, which has no row. PostgreSQL takes its settings for an extension's."""
+    """The options of Redshift's driver. PostgreSQL takes its settings for an extension's."""
 
     def with_dots(data):
         return re.sub(rb"\0(client|driver|os)_(\w*version\0)", lambda name: b"\0%s.%s" % name.groups(), data)
@@ -124,8 +125,14 @@ def redshift(postgres_url, monkeypatch):
 
 @pytest.fixture
 def engine(postgres_url, redshift):
-    url = postgres_url.replace(":", "+pg8000:", 1)
-    engine = sqlalchemy.create_engine(url, creator=lambda: redshift_connector.connect(**redshift))
+    """Its driver is Redshift's, opened in a way that its row does not see, and so stands for one that has no row."""
+
+    def connect():
+        connection = object.__new__(redshift_connector.Connection)
+        inspect.unwrap(redshift_connector.Connection.__init__)(connection, **redshift)
+        return connection
+
+    engine = sqlalchemy.create_engine(postgres_url.replace(":", "+pg8000:", 1), creator=connect)
     probes.install()
     engine.connect().close()  # as at the top of a DAG file
     yield engine
@@ -197,7 +204,7 @@ def test_a_hooks_run_counts_once_it_commits_and_its_get_conn_is_seen(redshift):
     uri = "redshift://{user}:{password}@{host}:{port}/{database}?__extra__=%7B%22ssl%22%3Afalse%7D".format(**redshift)
     settings = os.environ | {"AIRFLOW_CONN_REDSHIFT_DEFAULT": uri}
     printed = subprocess.check_output([sys.executable, "-c", HOOK], env=settings, text=True)
-    assert printed.splitlines()[-1] == f"{[('public.dst', 2), ('public.src', 2)]} {[NO_CATALOG]}"
+    assert printed.splitlines()[-1] == f"{[('public.dst', 2), ('public.src', 2)]} []"
 
 
 NATIVE = """

@@ -22,6 +22,7 @@ from contrail.delivery import scrub
 from contrail.model import facets
 from contrail.model.facets import Json
 from contrail.model.lineage import Side
+from contrail.model.names import holds_files
 
 ENTRY_POINT_GROUP = "openlineage.airflow.extractors"
 _SHARE_OF_TIMEOUT = 0.6
@@ -56,6 +57,7 @@ def extract(manager: Any, state: str) -> None:
     def add_operators_own(part: RunLineage) -> None:
         _take(part, name, _from_operator(part, task, run.task_instance, state))
         cosmos.correct(part, task)
+        _leave_out_athenas_results(part, task)
 
     name = type(task).__name__
     sources = _declarations(lineage, run, ended=ended)
@@ -67,6 +69,12 @@ def extract(manager: Any, state: str) -> None:
     if _has_own_methods(task):
         sources.append((name, add_operators_own))
     _gather(lineage, sources)
+
+
+def _leave_out_athenas_results(lineage: RunLineage, task: Any) -> None:
+    """The operator states the folder of all queries' result files as an output."""
+    if any(cls.__name__ == "AthenaOperator" for cls in type(task).__mro__):
+        lineage.stated = [(side, each) for side, each in lineage.stated if not holds_files(each["namespace"])]
 
 
 def runs_others_code(manager: Any, task: Any) -> bool:

@@ -76,6 +76,8 @@ def _on_extra(recording: Recording, call: Call) -> None:
     job = call.argument(3, "value")
     if not isinstance(job.get("sql"), str):
         return
+    if any(cls.__name__ in probe.airflow_hooks for cls in type(hook).__mro__ for probe in attached):
+        return
     if sessions.is_installed(type(hook).__module__):  # a module of the user's may connect to anything else too
         recording.add(reports.Explained(type(hook).__module__))
     recording.add(reports.Explained("airflow.providers.common.sql.hooks.sql"))
@@ -152,13 +154,13 @@ def database_of(hook: Any, database: str | None = None, schema: str | None = Non
     connection = hook.get_connection(_connection_id(hook))
     describe = getattr(hook, "get_openlineage_database_info", None)
     info = describe(connection) if describe else None
-    if info is None:
+    if info is None or (not info.database and systems.of_client(info.scheme).database_options):
         return _database_at(connection, database, schema)
     system = systems.of_client(info.scheme)
     if not system.dialect:
         system = systems.of_client(hook.get_openlineage_database_dialect(connection))
-    if system.default_database:  # then the connection's `schema` is one
-        schema = schema or connection.schema
+    if system.database_options:  # then the connection's `schema` is one
+        schema = schema or vars(hook).get("schema") or connection.schema or _users_schema(connection)
     if ask and not schema and "DbApiHook." not in hook.get_openlineage_default_schema.__qualname__:
         schema = hook.get_openlineage_default_schema()
     namespace = f"{info.scheme}://{info.authority}" if info.authority else info.scheme
@@ -171,7 +173,13 @@ def _database_at(connection: Any, database: str | None, schema: str | None) -> R
         path = connection.host or connection.schema
     else:
         path = database or connection.schema
-    return Remote.at(connection.conn_type, connection.host, connection.port, path, schema)
+    options = {"schema": _users_schema(connection) or ""} | connection.extra_dejson
+    return Remote.at(connection.conn_type, connection.host, connection.port, path, schema, options)
+
+
+def _users_schema(connection: Any) -> str | None:
+    """In Oracle, a user is a schema."""
+    return connection.login if connection.conn_type == "oracle" else None
 
 
 def locate_table(table: Table) -> Table:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from contrail.capture import locations
+from contrail.capture.databases import odbc
 from contrail.capture.databases.base import Database, network_namespace
 from contrail.model import systems
 from contrail.model.names import standard_namespace
@@ -34,6 +35,11 @@ class Remote(Database):
     ) -> "Remote":
         """From the parts of a URL or a connection. The path is a file's, or `database`, or `database/schema`."""
         system = systems.of_client(client)
+        options = options or {}
+        if system.scheme == "odbc" or "odbc_connect" in options:
+            return cls._through_odbc(system, host, port, path, schema, options)
+        if system.scheme == "mssql" and host:
+            host, port = odbc.host_and_port(host, port)
         if system.address == "path":
             return _InFile(system, _absolute(path or ""), schema)
         database, _, schema_in_path = (path or "").partition("/")
@@ -41,10 +47,30 @@ class Remote(Database):
             return cls(system, system.scheme, host, database or schema)
 
         namespace = network_namespace(system.scheme, host, port)
-        named_apart = (options or {}).get(system.database_option or "") or system.default_database
+        named = (options[option] for option in system.database_options if options.get(option))
+        named_apart = next(named, system.default_database)
         if named_apart and not schema_in_path:
-            return cls(system, namespace, str(named_apart), schema or database)
+            return cls(system, namespace, str(named_apart), schema or database or str(options.get("schema", "")))
         return cls(system, namespace, database, schema_in_path or schema)
+
+    @classmethod
+    def _through_odbc(
+        cls,
+        system: System,
+        host: str | None,
+        port: int | None,
+        database: str | None,
+        schema: str | None,
+        options: Mapping[str, object],
+    ) -> "Remote":
+        """From SQLAlchemy's `odbc_connect`, or from the fields of an Airflow connection of the type `odbc`."""
+        fields = {"server": host, "port": port, "database": database, **options}
+        written = ";".join(f"{key}={value}" for key, value in fields.items() if value)
+        address = odbc.address_of(odbc.settings_of(str(options.get("odbc_connect") or written)))
+        if system.scheme == "odbc":
+            system = address.system
+        namespace = network_namespace(system.scheme, address.host, address.port)
+        return cls(system, namespace, address.database, schema or address.schema)
 
 
 class _InFile(Remote):
@@ -66,6 +92,8 @@ def _defaults(system: System, database: str | None, schema: str | None) -> list[
     parts = [database or schema] if system.depth == 2 else [database, schema or system.default_schema]
     if system.case == "upper":
         return [part and part.upper() for part in parts]
+    if system.case == "lower":
+        return [part and part.lower() for part in parts]
     return parts
 
 

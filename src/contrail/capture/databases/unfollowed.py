@@ -48,6 +48,23 @@ _POSTGRES = [
 _BY_DIALECT = {
     "postgres": _POSTGRES,
     "mysql": [_Reach(_calls("load_file"), "used a file on the database server", SERVERS_FILES)],
+    "redshift": [_Reach(r"\bCOPY\b[^;]*\bMANIFEST\b(?![\w.]*')", "loaded the files of a manifest", ("s3://",))],
+    "tsql": [
+        _Reach(
+            _calls("openquery|openrowset|opendatasource") + r"|\b(?:xp_cmdshell|sp_start_job|sp_invoke_external\w*)\b",
+            "reached another system from SQL",
+            (ANYWHERE,),
+        )
+    ],
+    "oracle": [_Reach(r"\b(?:utl_(?:file|http|tcp)|dbms_cloud)\s*\.", "reached another system from SQL", (ANYWHERE,))],
+    "clickhouse": [
+        _Reach(_calls(r"dict(?:Get|Has|IsIn)\w*|joinGet\w*"), "looked values up in a dictionary"),
+        _Reach(
+            _calls(r"remote(?:Secure)?|mysql|postgresql|mongodb|redis|jdbc|odbc|executable"),
+            "reached another system from SQL",
+            (ANYWHERE,),
+        ),
+    ],
     "sqlite": [_Reach(_calls("load_extension"), "loaded a SQLite extension", (ANYWHERE,))],
     "duckdb": [
         _Reach(

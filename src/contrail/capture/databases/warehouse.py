@@ -17,6 +17,7 @@ from contrail.capture.databases.base import BLANKS, GIVE_UP_SECONDS, MAX_CATALOG
 from contrail.capture.databases.effects import nodes_of
 from contrail.capture.databases.remote import Remote
 from contrail.capture.recording import Budget
+from contrail.model.gaps import ANYWHERE
 from contrail.model.systems import System
 from contrail.sql.types import Statement, TableName
 from contrail.support import time_limit
@@ -121,8 +122,16 @@ class Warehouse(Remote):
         return None
 
     def was_not_described(self, name: TableName) -> None:
-        if recorder.current and self._made.isdisjoint(self.full_names(name.parts)):
+        if recorder.current is None:
+            return
+        if self._is_linked(name.parts):
+            recorder.current.add(self.gap("used a table through a link to another server", also_reaches=[ANYWHERE]))
+        elif self._made.isdisjoint(self.full_names(name.parts)):
             recorder.current.add(self.gap(UNDESCRIBED))
+
+    def _is_linked(self, parts: Name) -> bool:
+        """As in `server.shop.dbo.orders` and `orders@server`."""
+        return len(parts) > len(self.defaults) + 1 or "@" in parts[-1][1:]
 
     def is_built_in(self, function: str) -> bool:
         return "." not in function
@@ -190,7 +199,7 @@ class Warehouse(Remote):
     def _ask_in_one_database(self, names: list[Name]) -> None:
         known = self.answers().tables
         known.update(dict.fromkeys(names))
-        whole_names = [name for name in names if len(name) > len(self.defaults)]
+        whole_names = [name for name in names if len(name) > len(self.defaults) and not self._is_linked(name)]
         if not whole_names:
             return
         tables = self.asked(lambda: list(self.describe(whole_names))) or []

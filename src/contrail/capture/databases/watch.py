@@ -33,7 +33,9 @@ FAILED_PROCEDURE = "a procedure failed, and may have committed part of its work"
 _STRING_LITERAL = re.compile(r"'([^']{4,200})'")
 _CALL = re.compile(r"\s*(?:CALL|DO)\b", re.IGNORECASE)
 _ROLLBACK = re.compile(rf"{BLANKS}(?:ROLLBACK|ABORT)\b", re.IGNORECASE)
-_CHANGES_SESSION = re.compile(rf"{BLANKS}(?:USE|SET|CREATE\s+(?:OR\s+REPLACE\s+)?TEMP\w*)\b[^;]*;?\s*", re.IGNORECASE)
+_CHANGES_SESSION = re.compile(
+    rf"{BLANKS}(?:USE|SET|ALTER\s+SESSION|CREATE\s+(?:OR\s+REPLACE\s+)?TEMP\w*)\b[^;]*;?\s*", re.IGNORECASE
+)
 _CREATE_ROUTINE = re.compile(rf"{BLANKS}CREATE\s+(?:OR\s+REPLACE\s+)?(?:FUNCTION|PROCEDURE)\b", re.IGNORECASE)
 _SCRIPT = re.compile(r";\s*\w")
 

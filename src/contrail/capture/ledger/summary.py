@@ -97,7 +97,8 @@ def summarise(
 
     def described(node: DatasetId) -> Access:
         columns = labels.sent(notes[node].columns, of_table=is_table(node, notes[node]))
-        return Access(columns=columns, kind=catalog.kinds.get(node))
+        symlinks = {name: facet for name, facet in notes[node].facets.items() if name == "symlinks"}
+        return Access(columns=columns, kind=catalog.kinds.get(node), facets=symlinks)
 
     seen.definitions = [as_sent(definition, dataset_of, described, is_name) for definition in defined]
 

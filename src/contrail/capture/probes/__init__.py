@@ -37,6 +37,10 @@ PROBES = {
     "databases.duckdb": ["duckdb"],
     "databases.mongodb": ["pymongo"],
     "databases.drivers": ["os"],
+    "databases.remote_drivers": [
+        *("redshift_connector", "trino", "databricks.sql", "pymssql", "pyodbc", "mssql_python", "oracledb"),
+    ],
+    "databases.clickhouse": ["clickhouse_connect", "clickhouse_driver"],
     "databases.sqlalchemy": ["sqlalchemy"],
     "frames.pandas": ["pandas"],
     "frames.polars": ["polars"],

@@ -181,8 +181,11 @@ def _succeeded(running: _Running, sql_of: SqlOf, call: Call) -> None:
     with recorder.guarded("watching a statement"):
         if not running.is_on_cursor and hasattr(type(call.result), "fetchone"):
             _watch_cursor(call.result, owner)
-        if running.is_on_cursor:
+            rows = getattr(call.result, "rowcount", None)
+        elif running.is_on_cursor:
             rows = getattr(owner, "rowcount", None)
+        else:
+            rows = session.habits.rows_in_result(call.result)
         sessions.explain_connections(type(owner))
         holds_writes = sessions.holds_writes(session, owner)
         sql = _text(sql_of(call))

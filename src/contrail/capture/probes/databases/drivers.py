@@ -1,18 +1,20 @@
 """The drivers that `dbapi.py` watches wherever they are used. A further one is a row of `DRIVERS`."""
 
-from collections.abc import Callable, Iterator, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from contrail.capture import recorder
-from contrail.capture.databases.base import backticked
+from contrail.capture.databases.base import backticked, quoted
 from contrail.capture.databases.mysql import MySql, opening_statements
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Call, Function
-from contrail.capture.probe import Hook, Probe, wrap
+from contrail.capture.probe import Hook, Probe, observe, wrap
 from contrail.capture.probes.databases import connections, dbapi, sessions
 from contrail.capture.probes.databases.sessions import Habits, given_sql
+from contrail.capture.recording import Recording
 
 
 class Driver(NamedTuple):
@@ -25,6 +27,29 @@ class Driver(NamedTuple):
     """The package's base classes of connections and cursors. A task may make one of these without the opener."""
     habits: Habits = sessions.PLAIN
     native_packages: Sequence[str] = ()
+
+
+def arguments_of(cls: type, call: Call) -> dict[str, Any]:
+    """Those of a constructor's call by their names, without the new object."""
+    names = list(inspect.signature(cls).parameters)
+    return dict(zip(names, call.args[1:], strict=False)) | call.kwargs
+
+
+def insert_into(table: str, columns: Iterable[str] | None = None) -> str:
+    """A bulk load, as SQL."""
+    names = [] if columns is None else [quoted(str(column)) for column in columns]
+    if not names:
+        return f"INSERT INTO {table} VALUES (?)"
+    return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+
+
+def not_followed(target: str, what: str, scope: str) -> Hook:
+    package = target.partition(".")[0]
+
+    def mark(recording: Recording, call: Call) -> None:
+        recording.gap(f"used {what} of {package}, which is not followed", "library", package, [scope])
+
+    return observe(target, mark, optional=True)
 
 
 def _watch_mysql_connector(connection: Any, call: Call) -> Watch:
@@ -102,7 +127,7 @@ def _wrap_classes(driver: Driver, package: Any, name: str) -> None:
 
 def hooks_of(driver: Driver) -> Iterator[Hook]:
     yield wrap(driver.opener, partial(_opening, driver))
-    yield Hook(f"{driver.package}:paramstyle", partial(_wrap_classes, driver))  # which PEP 249 asks of every driver
+    yield Hook(f"{driver.package}:__name__", partial(_wrap_classes, driver))  # which every module has
 
 
 PROBE = Probe(

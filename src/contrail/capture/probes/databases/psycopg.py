@@ -8,12 +8,14 @@ import inspect
 import select
 import sys
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from functools import partial
 from typing import Any
 
 from contrail.capture import patching, recorder, signals
+from contrail.capture.databases import servers
 from contrail.capture.databases.base import ANSWER_SECONDS, GIVE_UP_SECONDS, network_namespace
 from contrail.capture.databases.effects import Effect
-from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Link, Postgres
+from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Link
 from contrail.capture.databases.watch import Rows, Watch
 from contrail.capture.native_types import wrap_method
 from contrail.capture.patching import Call, Function
@@ -91,8 +93,8 @@ def _base_with(public_class: type, method: str) -> type:
 
 def _new_watch(connection: Any) -> Watch:
     info = connection.info
-    version = info.parameter_status("server_version") or ""
-    return Watch(Postgres(_Link(connection, "psycopg:OperationalError"), info.host, info.port, info.dbname, version))
+    connect = partial(sys.modules["psycopg"].connect, info.dsn, password=info.password or None)
+    return Watch(servers.behind_postgres_driver(_Link(connection, "psycopg:OperationalError"), info, connect))
 
 
 def _watch_of_cursor(cursor: Any) -> Watch | None:

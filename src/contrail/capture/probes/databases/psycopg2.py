@@ -7,6 +7,7 @@ from threading import get_ident
 from typing import Any
 
 from contrail.capture import patching, recorder
+from contrail.capture.databases import servers
 from contrail.capture.databases.base import quoted
 from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Link, Postgres
@@ -71,15 +72,15 @@ def _watch_of(connection: Any) -> Watch | None:
 
 def _start_watch(connection: Any) -> None:
     info = connection.info
-    version = info.parameter_status("server_version") or ""
-    database = Postgres(_Link(connection), info.host, info.port, info.dbname, version)
+    connect = partial(sys.modules["psycopg2"].connect, **info.dsn_parameters, password=info.password or None)
+    database = servers.behind_postgres_driver(_Link(connection), info, connect)
     watch = Watch(database)
     with watch.lock:
         with _first_use:
             if _watches.get(connection):
                 return
             _watches[connection] = watch
-        if database.is_untried():
+        if isinstance(database, Postgres) and database.is_untried():
             _try_savepoints(connection, database)
 
 

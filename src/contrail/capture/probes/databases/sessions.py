@@ -40,6 +40,8 @@ class Habits(NamedTuple):
     connection_statements: Mapping[str, SqlOf] = {}
     cursor_statements: Mapping[str, SqlOf] = {}
     """The further methods that send SQL, each with what gives the text of a call."""
+    rows_in_result: Callable[[Any], object] = lambda result: None
+    """Gets what one of the connection's statements has returned, and gives the number of rows that it wrote."""
     resets: Sequence[str] = ()
     """The connection's further methods that undo its transaction."""
     exit_commits: bool = True

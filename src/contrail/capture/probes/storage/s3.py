@@ -1,6 +1,8 @@
 """S3, at botocore's one entry for every call, so that boto3, s3fs and Airflow's hooks come with it."""
 
+import importlib
 import io
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,6 +16,10 @@ from contrail.model.lineage import FileId
 _SERVICES_WITHOUT_DATA = frozenset(
     {"sts", "sso", "sso-oidc", "secretsmanager", "ssm", "kms", "logs", "cloudwatch", "ses", "sesv2"}
 )
+_CATALOG_SERVICES = frozenset({"glue", "redshift", "redshift-serverless"})
+"""Their look-ups give tables' definitions, clusters' addresses and passwords, and never rows."""
+_SQL_SERVICES = {"athena": "athena", "redshift-data": "redshift_data"}
+"""Each with its file in `probes/databases`, which is loaded at the first call."""
 _SCOPES = {
     **{service: [f"{service}://"] for service in ("sqs", "sns", "kinesis")},
     "dynamodb": ["dynamodb://", "s3://"],
@@ -35,11 +41,23 @@ def _copy_source(source: Any) -> FileId | None:
     return _object(bucket, unquote(key))
 
 
+def _is_accounted_for(recording: Recording, service: str, call: Call) -> bool:
+    operation, parameters = call.argument(1, "operation_name"), call.argument(2, "api_params")
+    if service in _SQL_SERVICES:
+        module = importlib.import_module(f"contrail.capture.probes.databases.{_SQL_SERVICES[service]}")
+        return bool(module.called(recording, call.args[0], operation, parameters, call.result))
+    if service in _CATALOG_SERVICES and operation.startswith(("Get", "BatchGet", "Describe", "List")):
+        return True
+    if service == "glue" and operation == "DeleteTable":  # awswrangler's table for one query's result
+        return bool(re.fullmatch("temp_table_[0-9a-f]{32}", parameters["Name"]))
+    return service in _SERVICES_WITHOUT_DATA
+
+
 def _called(recording: Recording, call: Call) -> None:
     client, operation, parameters = call.args[0], call.argument(1, "operation_name"), call.argument(2, "api_params")
     service = client.meta.service_model.service_name
     if service != "s3":
-        if service not in _SERVICES_WITHOUT_DATA:
+        if not _is_accounted_for(recording, service, call):
             recording.gap(f"called the AWS service {service}", "connection", service, _SCOPES.get(service, [ANYWHERE]))
         return
     if operation == "DeleteObjects":
@@ -99,6 +117,7 @@ PROBE = Probe(
     ],
     connections=["botocore"],
     own_files=["botocore"],
-    airflow_hooks=["S3Hook"],
+    drivers=["pyathena"],
+    airflow_hooks=["S3Hook", "AthenaHook", "AthenaSQLHook", "RedshiftDataHook"],
     fsspec_protocols=["s3", "s3a"],
 )

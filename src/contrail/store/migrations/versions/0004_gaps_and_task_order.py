@@ -3,7 +3,7 @@
 from alembic import op
 from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Text
 
-from contrail.store.migrations import needs_rebuild
+from contrail.store.migrations import names_have_changed, needs_rebuild
 
 revision = "0004"
 down_revision = "0003"
@@ -56,4 +56,5 @@ def upgrade() -> None:
         Column("is_written", Boolean, nullable=False),
     )
     op.create_index("contrail_locations_by_table_id", "contrail_locations", ["table_id", "last_at"])
+    names_have_changed()
     needs_rebuild()

@@ -1,0 +1,62 @@
+"""The database at an address, for a driver that can open a second connection to it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from contrail.capture.databases.base import Database, network_namespace
+from contrail.capture.databases.catalogs import CATALOGS
+from contrail.capture.databases.postgres import ACTIVE, IDLE, IN_ERROR, UNKNOWN, Link, Postgres
+from contrail.capture.databases.remote import Remote
+from contrail.capture.databases.sql_catalog import Ask, SqlWarehouse, on_own_connection
+from contrail.model import systems
+
+REDSHIFT_VERSION = "8.0.2"
+"""What every Redshift calls itself."""
+
+
+class _AbortsOnError(SqlWarehouse):
+    """After any error, the commit of the open transaction is a rollback."""
+
+    def is_aborted(self, error: BaseException | None = None) -> bool:
+        return True
+
+
+class RedshiftOnLink(SqlWarehouse):
+    """Redshift behind one of PostgreSQL's drivers. It has no savepoints, so the link is never asked a question."""
+
+    def __init__(self, link: Link, namespace: str, database: str, connect: Callable[[], Any]) -> None:
+        super().__init__(systems.REDSHIFT, namespace, database, None, CATALOGS["redshift"], on_own_connection(connect))
+        self.link = link
+
+    def is_idle(self) -> bool:
+        return self.link.status() != ACTIVE
+
+    def is_aborted(self, error: BaseException | None = None) -> bool:
+        return self.link.status() in (IN_ERROR, UNKNOWN)
+
+    def has_committed(self) -> bool:
+        return self.link.status() == IDLE
+
+
+def behind_postgres_driver(link: Link, info: Any, connect: Callable[[], Any]) -> Postgres | RedshiftOnLink:
+    """`info` is that of a connection of psycopg or psycopg2. Redshift is known by its host, or by its version."""
+    version = info.parameter_status("server_version") or ""
+    if version == REDSHIFT_VERSION or systems.redshift_cluster(info.host or ""):
+        database = RedshiftOnLink(link, network_namespace("redshift", info.host, info.port), info.dbname, connect)
+        database.login = (info.user, info.dbname, info.options)
+        return database
+    return Postgres(link, info.host, info.port, info.dbname, version)
+
+
+def at(
+    scheme: str, host: str, port: int | None, database: str | None, schema: str | None, user: object, ask: Ask
+) -> Database:
+    """One whose system has no record in `CATALOGS` is asked nothing."""
+    namespace = network_namespace(scheme, host, port)
+    system = systems.of_scheme(namespace.partition(":")[0])
+    if system.scheme not in CATALOGS:
+        return Remote.at(scheme, host, port, database, schema)
+    kind = _AbortsOnError if system is systems.REDSHIFT else SqlWarehouse
+    found = kind(system, namespace, database, schema, CATALOGS[system.scheme], ask)
+    found.login = (user, database, schema)
+    return found

@@ -1,0 +1,106 @@
+"""Athena's calls, which `storage/s3.py` passes on. PyAthena, awswrangler and Airflow's hooks all make them."""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from contrail.capture import locations, reports
+from contrail.capture.databases import awaited
+from contrail.capture.databases.athena import Athena, own_client
+from contrail.capture.databases.watch import Watch
+from contrail.capture.recording import Recording
+from contrail.model.lineage import ColumnEdge, DatasetId, FileId, Step
+
+_OUTCOMES = {"SUCCEEDED": True, "FAILED": False, "CANCELLED": False}
+_RESULT_ENDINGS = (".csv", ".txt", ".csv.metadata", ".txt.metadata", ".metadata", "-manifest.csv")
+_FETCHED_AS_FILES = [
+    # awswrangler's table for one query, and then the folders that it and PyAthena unload one query into
+    r"""\s*CREATE\ TABLE\ \S*\btemp_table_[0-9a-f]{32}"?\s+WITH\s*\(
+        (?:\s*external_location\ =\ '(?P<folder>[^']+)')? .*? \)\nAS\ (?P<query>.*)""",
+    r"""\s*UNLOAD\ \((?P<query>.*)\)\s*TO\ '(?P<folder>s3://[^']*/(?:unload/\d{8}/[0-9a-f-]{36}|[0-9a-f]{32})/)'.*""",
+]
+
+
+def called(recording: Recording, client: Any, operation: str, parameters: dict[str, Any], reply: Any) -> bool:
+    """Whether the call is accounted for."""
+    if operation == "StartQueryExecution":
+        _started(recording, client, parameters, reply["QueryExecutionId"])
+    elif operation == "GetQueryExecution":
+        _heard_of(recording, [reply["QueryExecution"]])
+    elif operation == "BatchGetQueryExecution":
+        _heard_of(recording, reply["QueryExecutions"])
+    elif operation == "GetQueryResults":
+        return awaited.finish(recording, parameters["QueryExecutionId"], has_succeeded=True)
+    else:
+        return operation.startswith(("Get", "BatchGet", "List", "Stop")) or operation.endswith("PreparedStatement")
+    return True
+
+
+def _started(recording: Recording, client: Any, parameters: dict[str, Any], query_id: str) -> None:
+    context = parameters.get("QueryExecutionContext", {})
+    database = Athena(client, context.get("Catalog"), context.get("Database"))
+    sql, folder = parameters["QueryString"], None
+    for pattern in _FETCHED_AS_FILES:
+        if fetched := re.fullmatch(pattern, sql, re.VERBOSE | re.DOTALL):
+            sql, folder = fetched["query"], fetched["folder"] or f"tables/{query_id}"
+    if folder:
+        database.answers().others["folder", query_id] = folder
+    look = partial(_look_at, client, query_id)
+    awaited.start(recording, query_id, awaited.Awaited(Watch(database), [sql], parameters, look))
+
+
+def _look_at(client: Any, query_id: str) -> bool | None:
+    execution = own_client(client, "athena").get_query_execution(QueryExecutionId=query_id)["QueryExecution"]
+    return _OUTCOMES.get(execution["Status"]["State"])
+
+
+def _heard_of(recording: Recording, executions: Iterable[dict[str, Any]]) -> None:
+    for execution in executions:
+        query_id, outcome = execution["QueryExecutionId"], _OUTCOMES.get(execution["Status"]["State"])
+        statement = recording.awaited.get(query_id)
+        if statement is None or outcome is None:
+            continue
+        loaded = _finish(recording, query_id, has_succeeded=outcome)
+        results = execution.get("ResultConfiguration", {}).get("OutputLocation", "").partition(query_id)[0]
+        if results:
+            folder = statement.watch.database.answers().others.get(("folder", query_id))
+            _pass_through_results(recording, results, query_id, folder, loaded)
+
+
+def _finish(recording: Recording, query_id: str, *, has_succeeded: bool) -> list[tuple[str, reports.Origin]]:
+    """Gives the columns of the query's result."""
+    loaded: list[tuple[str, reports.Origin]] = []
+    add = recording.add
+
+    def listen(report: reports.Report) -> None:
+        if isinstance(report, reports.Loaded):
+            loaded.extend(report.columns)
+        add(report)
+
+    with recording.diverted(listen):
+        awaited.finish(recording, query_id, has_succeeded=has_succeeded)
+    return loaded
+
+
+def _pass_through_results(
+    recording: Recording, results: str, query_id: str, folder: str | None, loaded: list[tuple[str, reports.Origin]]
+) -> None:
+    """A client may read the result from these files. They are scratch, so the frame's columns come from the tables."""
+    places = [f"{results}{query_id}{ending}" for ending in _RESULT_ENDINGS]
+    if folder:
+        places[0] = folder if "://" in folder else results.removesuffix("tables/") + folder
+    rows, *others = (file for file in map(locations.locate, places) if file)
+    if folder:
+        recording.add(reports.Root(rows, is_whole=True))
+    recording.add(reports.Work(_scratch(rows, loaded)))
+    for file in others:
+        recording.add(reports.Work(_scratch(file, [])))
+
+
+def _scratch(file: FileId, loaded: list[tuple[str, reports.Origin]]) -> Step[DatasetId]:
+    step: Step[DatasetId] = Step(writes={file}, temporary={file})
+    for name, (table, column, derivation) in loaded:
+        step.reads.add(table)
+        step.columns.add(ColumnEdge(table, column, file, name, "DIRECT", *derivation))
+    return step
