@@ -7,10 +7,14 @@ import sys
 import pytest
 
 from contrail.capture import recorder
+from contrail.capture.run_lineage import RunLineage
+from contrail.capture.source import Fingerprint
 from contrail.containers import bundle, lines, reading
 from contrail.containers.terms import Mount, Terms
+from contrail.delivery.scrub import Scrubber
 from contrail.model.lineage import DatasetId
 from contrail.privacy.decisions import Decisions
+from tests.support.programs import free_port, running
 from tests.support.recording import record
 
 BARE_PYTHON = os.path.realpath(sys.executable)  # outside the virtual environment, it has neither Contrail nor sqlglot
@@ -72,6 +76,7 @@ def test_two_pythons_make_one_story(run):
     vouched = " ".join(seen.observation.code.given_names())
     assert "quokka" in vouched
     assert "Zebulon" not in vouched
+    assert len(Fingerprint(None).facet(seen.observation)["parts"]) == 2
 
 
 def test_another_program_and_a_killed_python_are_gaps(run):
@@ -93,3 +98,22 @@ def test_later_tasks_learn_that_a_header_was_made_of_cells(run, tmp_path):
     seen = run("python -E ../make.py; python pivot.py", pivot=PIVOT)
     assert "Ann" not in seen.summary
     assert Decisions().may_hold_cells("file//srv/shop/wide.csv")
+
+
+FETCH = """
+import urllib.request
+name = urllib.request.urlopen("%s/wombats.txt").read().decode()
+urllib.request.urlopen("%s/" + name)
+"""
+
+
+def test_the_containers_code_vouches_for_the_names_in_the_event(run, tmp_path):
+    (tmp_path / "wombats.txt").write_text("Zephyrine")
+    (tmp_path / "Zephyrine").write_text("hello")
+    port = free_port()
+    serve = [sys.executable, "-m", "http.server", "--bind", "127.0.0.1", str(port)]
+    with running(serve, tmp_path / "log", port=port, cwd=tmp_path):
+        seen = run("python fetch.py", fetch=FETCH.replace("%s", f"http://127.0.0.1:{port}")).observation
+    scrubber = Scrubber(code=seen.code, decisions=seen.decisions)
+    event = scrubber.event(RunLineage(seen).add_to({"run": {}, "job": {}}, scrubber.sql))
+    assert {dataset["name"] for dataset in event["inputs"]} == {"/wombats.txt", "/*"}

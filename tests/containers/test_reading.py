@@ -78,6 +78,16 @@ def test_a_bad_report_gives_a_gap_and_nothing_else(make_log, fault):
     assert seen.observation.gaps[0].is_open
 
 
+def test_what_the_task_has_read_may_be_in_the_containers_output(tmp_path):
+    (tmp_path / "given.csv").write_text("a\n")
+    with record(tmp_path) as seen:
+        (tmp_path / "given.csv").read_text()
+        with recorder.paused():
+            reading.take(recorder.current, sealed(with_access(sources=[], origins={"constant": ["day"]})), KEY)
+    output = seen.outputs["shop.public.orders"]
+    assert (output.sources, output.origins.unknown) == (None, {"day"})
+
+
 def test_only_known_facets_are_taken():
     seen = taken(sealed(with_access(facets={"contrail_access": {}, "other": 1})))
     assert seen.outputs["shop.public.orders"].facets == {}

@@ -36,6 +36,7 @@ OWN_SET_UP = {
     "/own/sitecustomize.py": "import sys; sys.customised = True",
     "/entry.sh": '#!/bin/sh\nset -e\nexec python "$@"\n',
 }
+BUSY_ENTRY_POINT = '#!/bin/sh\nawk 1 /app/small.py\nexec python "$@"\n'
 
 
 def make_database(postgres):
@@ -50,6 +51,7 @@ def make_images(podman):
     own_path = "ENV PYTHONPATH=/own"
     podman.image("own", files=FILES | OWN_SET_UP, changes=[own_path, 'ENTRYPOINT ["/entry.sh"]'])
     podman.image("entry", files=FILES | OWN_SET_UP, changes=[own_path, 'ENTRYPOINT ["python"]'])
+    podman.image("busy", files=FILES | {"/entry.sh": BUSY_ENTRY_POINT}, changes=['ENTRYPOINT ["/entry.sh"]'])
     podman.image("bare", python=None)
     for version in ("2.7", "3.9", "3.13"):
         podman.image(

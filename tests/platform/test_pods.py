@@ -7,6 +7,7 @@ import pytest
 
 from tests.platform import container_jobs
 from tests.support.airflow import Airflow
+from tests.support.environments import python_with
 from tests.support.kubernetes import run_cluster
 from tests.support.lineage_events import Events, file_transport
 
@@ -17,6 +18,12 @@ LAUNCHING = [
     {"apiGroups": [""], "resources": ["pods/log", "events"], "verbs": ["get", "list", "watch"]},
 ]
 CONTRAILS = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["create", "get", "patch", "delete"]}]
+
+
+def airflow_python():
+    names = ("amazon", "cncf-kubernetes", "google", "openlineage")
+    packages = ["apache-airflow==3.3.2", *(f"apache-airflow-providers-{name}" for name in names)]
+    return python_with("platform-pods", [*packages, "psycopg2-binary", "asyncpg"], extras="airflow")
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +37,10 @@ def ran(podman, postgres, tmp_path_factory):
             "AIRFLOW__CONTRAIL__CONTAINERS": "true",
             "AIRFLOW__SCHEDULER__TASK_INSTANCE_HEARTBEAT_TIMEOUT": "120",
             "KUBECONFIG": str(cluster.airflows_config()),
+            "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "300",
+            "CLUSTER_ADDRESS": cluster.url.removeprefix("https://"),
+            "CLUSTER_CERTIFICATE": str(cluster.certificate),
+            "AIRFLOW_CONN_GOOGLE_CLOUD_DEFAULT": "google-cloud-platform://",
             "SHOP_URL": shop,
             "AWS_ENDPOINT_URL": kubelet.url,
             "AWS_CA_BUNDLE": str(cluster.certificate),
@@ -37,11 +48,12 @@ def ran(podman, postgres, tmp_path_factory):
             "AWS_SECRET_ACCESS_KEY": "not-a-real-key",
             "AWS_DEFAULT_REGION": "us-east-1",
         }
-        dag = Path(__file__).parent / "dags/pod_tasks.py"
-        airflow = Airflow(folder / "home", dag, postgres.create_database(), settings).prepare()
+        dags = Path(__file__).parent / "dags/pods"
+        airflow = Airflow(folder / "home", dags, postgres.create_database(), settings, airflow_python()).prepare()
         with airflow.scheduling(triggerer=True):
             airflow.trigger("pods")
-            states = airflow.wait_for("pods", 1200)
+            airflow.trigger("gke")
+            states = airflow.wait_for("pods", 1200) | airflow.wait_for("gke")
         config_maps = cluster.request("GET", "/api/v1/namespaces/watched/configmaps")["items"]
     events = Events.read(folder / "events.jsonl", f"{shop.rpartition('/')[2]}.public")
     return SimpleNamespace(states=states, events=events, kubelet=kubelet, config_maps=config_maps, home=folder / "home")
@@ -74,6 +86,11 @@ def test_the_run_is_full_and_has_columns(ran, task):
     assert len(pods_of(ran, task)) == 1
 
 
+def test_gke(ran):
+    assert ran.events.run_facet("gke.gke", "contrail_observation")["reasons"] == []
+    assert "orders.amount > revenue.total" in ran.events.columns("gke.gke")
+
+
 def test_it_was_deferred_and_reattached(ran):
     assert "Pausing task as DEFERRED" in log_of(ran, "deferred")
     assert "Reusing" in log_of(ran, "reattached")
@@ -100,6 +117,7 @@ def test_an_entry_point_that_only_starts_python_is_no_gap(ran, task):
     [
         ("python2", "no Python could be watched"),
         ("bare", "no Python could be watched"),
+        ("busy", "entry point, which is more than a Python"),
         ("killed", "did not reach its end"),
         ("refused", "refused Contrail's ConfigMaps or volumes (403)"),
     ],
@@ -121,4 +139,4 @@ def test_nothing_leaks(ran):
 
 def test_only_the_shared_config_maps_outlive_their_pods(ran):
     ownerless = [each["metadata"]["name"] for each in ran.config_maps if "ownerReferences" not in each["metadata"]]
-    assert [name.rpartition("-")[0] for name in ownerless] == ["contrail-library"] * 2
+    assert {name.rpartition("-")[0] for name in ownerless} == {"contrail-library"}

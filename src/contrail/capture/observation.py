@@ -67,6 +67,8 @@ class Observation:
     tool_code: list[RanCode] = field(default_factory=list)
     used_code: set[str] = field(default_factory=set, compare=False)
     """The paths of the user's scripts and modules that were run or imported."""
+    code_elsewhere: dict[str, str] = field(default_factory=dict, compare=False)
+    """The same for those in a container, each with a hash of its text."""
     gaps: list[Gap] = field(default_factory=list)
     """Why this may not be everything."""
     loads_data: bool = False

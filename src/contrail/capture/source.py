@@ -72,6 +72,8 @@ class Fingerprint:
             text = texts.of_script(path)
             if text is not None:
                 parts[_hash(key, self._name_of(path))[:16]] = _hash(key, text)[:16]
+        for path, digest in seen.code_elsewhere.items() if seen else ():
+            parts[_hash(key, "elsewhere", path)[:16]] = _hash(key, digest)[:16]
         return facets.facet(facets.CODE, hash=_hash(key)[:32], parts=parts, **self.place)
 
     def _is_part(self, path: str) -> bool:

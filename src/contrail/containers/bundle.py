@@ -4,13 +4,15 @@ import functools
 import importlib.util
 import io
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 
 from contrail.containers.terms import TERMS_FILE, Terms
 
 _HERE = Path(__file__).parent
 _OWN_PACKAGES = ("capture", "containers", "delivery", "model", "privacy", "shell", "sql", "support")
+_SOURCE_BYTES_PER_ARCHIVE = 2 * 2**20
+"""Compressed, that fits well into a ConfigMap, which holds 1 MiB."""
 
 
 def start_files(terms: Terms) -> dict[str, str]:
@@ -19,20 +21,21 @@ def start_files(terms: Terms) -> dict[str, str]:
 
 @functools.cache
 def libraries() -> dict[str, bytes]:
-    """One archive for each, since a ConfigMap holds only 1 MiB."""
-    own = _HERE.parent
-    own_files = [own / "__init__.py", *(file for name in _OWN_PACKAGES for file in (own / name).rglob("*.py"))]
     spec = importlib.util.find_spec("sqlglot")
     assert spec and spec.origin
     sqlglot = Path(spec.origin).parent
-    return {"contrail.zip": _zipped(own, own_files), "sqlglot.zip": _zipped(sqlglot, sqlglot.rglob("*.py"))}
+    own = _HERE.parent
+    own_files = [own / "__init__.py", *(file for name in _OWN_PACKAGES for file in (own / name).rglob("*.py"))]
+    return dict([*_archives(own, sorted(own_files)), *_archives(sqlglot, sorted(sqlglot.rglob("*.py")))])
 
 
-def _zipped(package: Path, files: Iterable[Path]) -> bytes:
+def _archives(package: Path, files: list[Path]) -> Iterator[tuple[str, bytes]]:
     """Without the files' times, so that every worker makes the same bytes."""
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        for file in sorted(files):
-            entry = zipfile.ZipInfo(str(file.relative_to(package.parent)))
-            archive.writestr(entry, file.read_bytes(), zipfile.ZIP_DEFLATED)
-    return content.getvalue()
+    count = 1 + sum(file.stat().st_size for file in files) // _SOURCE_BYTES_PER_ARCHIVE
+    for number in range(count):
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w") as archive:
+            for file in files[number::count]:
+                entry = zipfile.ZipInfo(str(file.relative_to(package.parent)))
+                archive.writestr(entry, file.read_bytes(), zipfile.ZIP_DEFLATED)
+        yield f"{package.name}-{number}.zip", content.getvalue()

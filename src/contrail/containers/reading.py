@@ -18,6 +18,7 @@ from contrail.capture.ledger.ledger import Ledger
 from contrail.capture.ledger.summary import MAX_DATASETS
 from contrail.capture.observation import Access, Definition, Observation
 from contrail.capture.recording import Recording
+from contrail.capture.source import MAX_PARTS
 from contrail.containers import lines
 from contrail.containers.summary import Lineage, Summary
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
@@ -68,6 +69,7 @@ def _checked(text: bytes) -> Summary:
         all(len(each) <= 2 * MAX_DATASETS for each in sides)
         and len(summary.definitions) <= MAX_DATASETS
         and len(summary.gaps) <= 2 * MAX_GAPS
+        and len(summary.code) <= MAX_PARTS
         and len(summary.queries) <= MAX_QUERIES
         and len(summary.decisions) <= MAX_DECISIONS
     )
@@ -100,6 +102,7 @@ def _add(recording: Recording, summary: Summary) -> None:
     for gap in summary.gaps:
         recording.add(gap._replace(reason=f"in its container: {gap.reason}"))
     seen = Observation(queries=summary.queries, is_sql_generated=summary.is_sql_generated, tool_code=summary.tool_code)
+    seen.code_elsewhere = summary.code
     _fill(seen, summary.lineage)
     for defined in summary.definitions:
         seen_at = time.time() - min(max(defined.age, 0), MAX_AGE_SECONDS)

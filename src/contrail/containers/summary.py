@@ -34,6 +34,8 @@ class Summary:
     queries: list[tuple[str, str]] = field(default_factory=list)
     is_sql_generated: bool = False
     tool_code: list[RanCode] = field(default_factory=list)
+    code: dict[str, str] = field(default_factory=dict)
+    """A hash of each script and module that was used, by its path."""
     gaps: list[Gap] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     """What the container's code and set-up vouch for, of its paths and hosts. The task judges the other words."""

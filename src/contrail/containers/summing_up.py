@@ -1,5 +1,6 @@
 """Turn the journals of a container's Pythons into its summary. This runs in the container, as a Python ends."""
 
+import hashlib
 import os
 import tempfile
 import time
@@ -8,11 +9,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from contrail.capture import reports
+from contrail.capture.fingerprint import texts
 from contrail.capture.journal import JournalReader
 from contrail.capture.ledger.ledger import Ledger
 from contrail.capture.observation import Access, Definition, Observation
 from contrail.capture.observed_facets import observation_facet
 from contrail.capture.run_lineage import RunLineage
+from contrail.capture.source import MAX_PARTS
 from contrail.containers.summary import Defined, Lineage, Summary
 from contrail.containers.terms import Terms
 from contrail.delivery.scrub import Scrubber
@@ -79,6 +82,7 @@ def sum_up(terms: Terms, journals: JournalReader, started: int, last_reports: It
             definitions=list(_definitions(seen, terms)),
             is_sql_generated=seen.is_sql_generated,
             tool_code=[piece._replace(outputs=_names_outside(piece.outputs, terms)) for piece in seen.tool_code],
+            code=dict(_code(seen, started)),
             gaps=[_with_mounts(gap, terms) for gap in seen.gaps],
             decisions=lent.new_lines,
         )
@@ -100,6 +104,15 @@ def _scrub(summary: Summary, seen: Observation) -> None:
     summary.gaps = [Gap(**gap) for gap in event["run"]["facets"][facets.OBSERVATION].get("gaps", ())]
     summary.names += [entry for gap in summary.gaps for entry in gap.systems]
     summary.queries = list(dict.fromkeys((scrubber.sql(sql, dialect), dialect) for sql, dialect in seen.queries))
+
+
+def _code(seen: Observation, started: int) -> Iterator[tuple[str, str]]:
+    """Without what was made during the run, as the script of `@task.docker` is."""
+    for path in sorted(seen.used_code)[:MAX_PARTS]:
+        is_older = os.path.isfile(path) and os.stat(path).st_mtime_ns < started
+        text = texts.of_script(path) if is_older else None
+        if text is not None:
+            yield path, hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 def _add_declared(seen: Observation) -> None:

@@ -14,6 +14,7 @@ def merge(seen: Observation, other: Observation) -> None:
             own[name] = _of_both(own[name], access) if name in own else access
     seen.columns |= other.columns
     seen.definitions += other.definitions
+    seen.code_elsewhere |= other.code_elsewhere
     seen.tool_code += other.tool_code
     if other.queries:
         seen.is_sql_generated = other.is_sql_generated and (seen.is_sql_generated or not seen.queries)

@@ -13,11 +13,12 @@ from contrail.capture import recorder
 from contrail.capture.patching import Function, wrap
 from contrail.containers import bundle, lines
 from contrail.containers.terms import FOLDER, REPORT_FILE, WORK_FOLDER, Mount, Terms
-from contrail.model.gaps import LOOPBACK
+from contrail.model.gaps import LOOPBACK, Gap
 
 OPERATOR_MODULE = "airflow.providers.docker.operators.docker"
 
 _MAX_ARCHIVE_BYTES = 2 * lines.MAX_SEALED_BYTES
+_OTHER_VOLUMES = Gap("ran a container with volumes beside its operator's mounts", "elsewhere", None, ("file://",))
 
 
 def attach(module: Any) -> None:
@@ -59,6 +60,8 @@ def _environment(run: Running, client: Any, options: dict[str, Any]) -> dict[str
 def _put_files(run: Running, client: Any, container: str, options: dict[str, Any]) -> None:
     from docker.errors import APIError
 
+    if options["host_config"].get("Binds") or options["host_config"].get("VolumesFrom"):
+        run.recording.add(_OTHER_VOLUMES)
     config = client.inspect_container(container)["Config"]
     terms = run.terms(
         command=[*_words(config.get("Entrypoint")), *_words(config.get("Cmd"))],

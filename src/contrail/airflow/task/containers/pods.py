@@ -105,13 +105,8 @@ def _equipped(run: Running, given: Any) -> Any:
     if obstacle := pod_specs.obstacle(pod, base):
         run.leave_unwatched(f"ran a pod that cannot be watched, as it {obstacle}")
         return None
-    terms = run.terms(
-        command=[*base.command, *(base.args or ())] if base.command else None,
-        folder=base.working_dir,
-        mounts=pod_specs.mounts(pod, base),
-        variables=[variable.name for variable in base.env or () if variable.value is not None],
-        uses_log=True,
-    )
+    command = [*base.command, *(base.args or ())] if base.command else None
+    variables = [variable.name for variable in base.env or () if variable.value is not None]
     try:
         library_maps = list(_library_maps(client, namespace))
         if not pod_paths.add_our_folder(client, pod, base, run.operator.startup_timeout_seconds):
@@ -119,7 +114,10 @@ def _equipped(run: Running, given: Any) -> Any:
             return None
         own_map = f"contrail-{secrets.token_hex(8)}"
         pod_specs.add_volumes(pod, base, [own_map, *library_maps])
-        client.create_namespaced_pod(namespace, pod, dry_run="All", _request_timeout=REQUEST_SECONDS)
+        # The cluster's policies may refuse our volumes, and its webhooks may add others.
+        admitted = client.create_namespaced_pod(namespace, pod, dry_run="All", _request_timeout=REQUEST_SECONDS)
+        mounts = pod_specs.mounts(admitted, pod_specs.base_container(admitted, run.operator))
+        terms = run.terms(command, base.working_dir, mounts, variables, uses_log=True)
         _create_map(client, namespace, own_map, data=bundle.start_files(terms))
     except ApiException as error:
         run.leave_unwatched(

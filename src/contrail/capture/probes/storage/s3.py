@@ -14,7 +14,7 @@ from contrail.model.gaps import ANYWHERE
 from contrail.model.lineage import FileId
 
 _SERVICES_WITHOUT_DATA = frozenset(
-    {"sts", "sso", "sso-oidc", "secretsmanager", "ssm", "kms", "logs", "cloudwatch", "ses", "sesv2"}
+    {"sts", "sso", "sso-oidc", "secretsmanager", "ssm", "kms", "logs", "cloudwatch", "eks", "ses", "sesv2"}
 )
 _CATALOG_SERVICES = frozenset({"glue", "redshift", "redshift-serverless"})
 """Their look-ups give tables' definitions, clusters' addresses and passwords, and never rows."""

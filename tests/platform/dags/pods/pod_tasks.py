@@ -43,6 +43,7 @@ with DAG("pods"):
     pod("job", "job", JOB, container_security_context=LOCKED_DOWN, on_finish_action="keep_pod", **VOLUMES)
     pod("entry", "entry", arguments=["/app/small.py"])
     pod("script", "own", arguments=["/app/small.py"])
+    pod("busy", "busy", arguments=["/app/small.py"])
     pod("python2", "python2.7", SMALL)
     pod("bare", "bare", ["sh", "-c", "echo hello"])
     pod("failing", "job", ["sh", "-c", "python /app/job.py; exit 3"], get_logs=False)
