@@ -47,6 +47,7 @@ class Table(NamedTuple):
     """The tables that it is a partition of, or inherits from."""
     has_children: bool = False
     has_rules: bool = False
+    has_deferred_triggers: bool = False
     policies: tuple[str, ...] = ()
     """The conditions of row security that hold for this user."""
     instead_of: frozenset[str] = frozenset()
@@ -79,6 +80,7 @@ class Touched(NamedTuple):
     reads: set[DatasetId]
     writes: set[DatasetId]
     behind_views: set[DatasetId]
+    """Those whose locks a view or the check of a key may explain."""
     parents: dict[DatasetId, DatasetId]
     """The partitioned table that each partition belongs to."""
     defined: dict[DatasetId, TableName]

@@ -55,6 +55,8 @@ class Plan:
     gaps: list[str]
     """What analysis could not tell, and only the database can."""
     may_hide_work: bool = False
+    is_deferred: bool = False
+    """Whether some of its work may wait for the commit, where no lock shows it."""
     lock_checks: int = 0
     """How often the database's locks were read after it."""
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import contrail.sql
 from contrail.capture import reports, signals
-from contrail.capture.databases.base import Database, quoted
+from contrail.capture.databases.base import Database, Table, quoted
 from contrail.capture.databases.definitions import Definitions
 from contrail.capture.databases.effects import Effect, Plan, effect_of, nodes_of
 from contrail.capture.databases.plan_cache import PlanCache
-from contrail.capture.databases.triggers import VERB, Triggers, verbs_of
+from contrail.capture.databases.triggers import VERB, Triggers, read_changed_row, verbs_of
 from contrail.capture.recording import Recording
 from contrail.model.lineage import Step
 from contrail.sql.types import Statement, TableName
@@ -80,7 +80,9 @@ class Planner:
 
         plan = self._plan(sql, statements, recording)
         plan.may_hide_work |= bool(called)
-        if triggers.meets_rules(statements):
+        written = triggers.written_tables(statements)
+        plan.is_deferred = any(table.has_deferred_triggers for table in written)
+        if any(table.has_rules and not table.view_kind for table in written):
             plan.gaps.append("a table's rule may change other tables")
         if _PIVOT.search(sql):
             recording.add(reports.Pivoted(None))
@@ -127,7 +129,9 @@ class Planner:
         latest = statements
         while functions := self._called_functions(sql, latest) - called:
             called |= functions
-            latest = self._bodies_of(sorted(functions))
+            written = triggers.written_tables(latest)
+            # A rule and a cascading key have no function.
+            latest = [each for name in sorted(functions) if name for each in self._body_of(name, written)]
             latest += triggers.set_off_by(sql, latest)
             statements += latest
         return called
@@ -146,11 +150,13 @@ class Planner:
                     called.update(function for function, fired_by in triggers if statement.nested or verbs & fired_by)
         return called
 
-    def _bodies_of(self, functions: list[str]) -> list[Statement]:
-        found = []
-        for function in filter(None, functions):  # a rule and a cascading key have no function
-            found += [replace(inner, nested=True) for inner in self._read(f"CALL {function}()")]
-        return found
+    def _body_of(self, function: str, written: list[Table]) -> list[Statement]:
+        body = [replace(inner, nested=True) for inner in self._read(f"CALL {function}()")]
+        for table in written:
+            if function in dict(table.triggers) and not table.view_kind:
+                source = self._database.routine(TableName(tuple(part.strip('"') for part in function.split("."))))
+                read_changed_row(source or "", body, TableName(table.parts))
+        return body
 
     def _refreshes(self, statements: list[Statement]) -> list[Statement]:
         """A materialised view is refreshed from the tables that its definition names."""

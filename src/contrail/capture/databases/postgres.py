@@ -59,7 +59,8 @@ SELECT pg_catalog.json_build_array(pg_catalog.current_schema(), (
         (SELECT pg_catalog.json_agg(
             pg_catalog.json_build_array(attname, pg_catalog.format_type(atttypid, atttypmod)) ORDER BY attnum)
          FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
-        (SELECT pg_catalog.jsonb_agg(DISTINCT pg_catalog.jsonb_build_array(tgfoid::pg_catalog.regproc::text, tgtype))
+        (SELECT pg_catalog.jsonb_agg(DISTINCT pg_catalog.jsonb_build_array(
+            tgfoid::pg_catalog.regproc::text, tgtype, tgdeferrable))
          FROM pg_catalog.pg_trigger WHERE tgenabled <> 'D'
          AND tgrelid IN (SELECT c.oid UNION ALL SELECT inhrelid FROM pg_catalog.pg_inherits WHERE inhparent = c.oid)
          AND (NOT tgisinternal OR tgfoid::pg_catalog.regproc::text ~ 'RI_FKey_(cascade|set)')),
@@ -116,24 +117,26 @@ JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace JOIN pg_catalog.pg_lang
 WHERE p.proname = {name}::name AND {visible}
 """
 # An exclusive lock is a write only where this transaction changed the table, since LOCK TABLE takes one too.
-# A write through a view locks the table behind it as well.
+# A write through a view locks the table behind it as well. The check of a key locks a table as FOR UPDATE does.
 _LOCKS = """
 WITH held AS (
     SELECT relation, mode FROM pg_catalog.pg_locks
     WHERE pid = pg_catalog.pg_backend_pid() AND locktype = 'relation' AND relation >= 16384
 )
 SELECT pg_catalog.json_agg(pg_catalog.json_build_array(
-    n.nspname, c.relname, held.mode <> 'AccessShareLock', root_n.nspname, root.relname,
+    n.nspname, c.relname, held.mode NOT IN ('AccessShareLock', 'RowShareLock'), root_n.nspname, root.relname,
     c.relkind IN ('v', 'm', 'p', 'f') OR EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid)
         OR EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attgenerated <> ''),
     EXISTS (SELECT FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_rewrite r ON r.oid = d.objid
             WHERE d.classid = 'pg_catalog.pg_rewrite'::pg_catalog.regclass AND d.refobjid = c.oid AND r.ev_type = '1'
-            AND r.ev_class <> c.oid AND r.ev_class IN (SELECT relation FROM held WHERE mode = 'AccessShareLock'))))
+            AND r.ev_class <> c.oid AND r.ev_class IN (SELECT relation FROM held WHERE mode = 'AccessShareLock'))
+    OR held.mode = 'RowShareLock' AND c.oid NOT IN (SELECT relation FROM held WHERE mode = 'AccessShareLock')
+        AND EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE contype = 'f' AND c.oid IN (conrelid, confrelid))))
 FROM held JOIN pg_catalog.pg_class c ON c.oid = held.relation JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN pg_catalog.pg_class root ON c.relispartition AND root.oid = pg_catalog.pg_partition_root(c.oid)
 LEFT JOIN pg_catalog.pg_namespace root_n ON root_n.oid = root.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't' AND (
-    held.mode = 'AccessShareLock' OR held.mode = 'RowExclusiveLock' AND c.relkind <> 'v'
+    held.mode IN ('AccessShareLock', 'RowShareLock') OR held.mode = 'RowExclusiveLock' AND c.relkind <> 'v'
     OR held.mode = 'AccessExclusiveLock' AND pg_catalog.age(c.xmin) <= 0)
 """
 
@@ -222,7 +225,8 @@ class Postgres(Database):
             return None
         schema, name, temporary, has_rules, columns, triggers, kind, query, generated, parents = found[:10]
         has_children, wrapper, row_functions, policies = found[10:]
-        fired = [("" if "RI_FKey" in function else function, _verbs(events)) for function, events in triggers or ()]
+        triggers = triggers or ()
+        fired = [("" if "RI_FKey" in function else function, _verbs(events)) for function, events, _ in triggers]
         # The functions of defaults and checks run for each row, as a trigger's does.
         fired += [(function, _verbs(_INSERT | _UPDATE)) for function in row_functions or ()]
         if has_rules:
@@ -240,7 +244,8 @@ class Postgres(Database):
             has_children=has_children,
             has_rules=has_rules,
             policies=tuple(policies or ()),
-            instead_of=frozenset().union(*(_verbs(events) for _, events in triggers or () if events & _INSTEAD_OF)),
+            instead_of=frozenset().union(*(_verbs(events) for _, events, _ in triggers if events & _INSTEAD_OF)),
+            has_deferred_triggers=any(is_deferrable for _, _, is_deferrable in triggers),
             gap=wrapper and self.gap("used a foreign table", also_reaches=_BEHIND_WRAPPERS.get(wrapper, [ANYWHERE])),
         )
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from contrail.capture import recorder
-from contrail.capture.databases.base import Database, backticked, quoted
-from contrail.sql.types import Statement, TableName
+from contrail.capture.databases.base import Database, Table, backticked, quoted
+from contrail.sql.types import Problem, Statement, TableName, Unresolved
 
 MAX_SEARCHED_CHARACTERS = 20_000
 HIDDEN_TRIGGERS = "wrote to a table whose triggers could not be read"
@@ -14,13 +14,24 @@ HIDDEN_TRIGGERS = "wrote to a table whose triggers could not be read"
 VERB = re.compile(r"\b(insert|update|delete|merge|copy|truncate)\b", re.IGNORECASE)
 _INSERTS_TOO = re.compile(r"\s*(?:REPLACE|LOAD\s+DATA)\b", re.IGNORECASE)
 _REPLACES = re.compile(r"^\s*REPLACE\b|\bREPLACE\s+INTO\b", re.IGNORECASE)
-_CHANGED_ROW = re.compile(r"\b(?:NEW|OLD)\.", re.IGNORECASE)
+_CHANGED_ROW = re.compile(r"(?<!RETURN )\b(?:NEW|OLD)\b", re.IGNORECASE)
+_FROM_CHANGED_ROW = Unresolved(0, "a trigger's values come from the changed row", Problem.UNTRACED_VALUE)
 _ASSIGNED = re.compile(r"(?:\bSET\b|\bUPDATE\b|,)\s*(\([^()=']*\)|[\w.`\"\[\]]+)\s*=", re.IGNORECASE)
 
 
 def verbs_of(sql: str) -> set[str]:
     verbs = {verb.lower() for verb in VERB.findall(sql[:MAX_SEARCHED_CHARACTERS])}
     return verbs | {"insert"} if _INSERTS_TOO.match(sql) else verbs
+
+
+def read_changed_row(source: str, statements: list[Statement], table: TableName) -> None:
+    """Where a trigger uses NEW or OLD, what it writes elsewhere may come from any column of its table."""
+    if not _CHANGED_ROW.search(source):
+        return
+    for statement in statements:
+        if statement.step.writes - {table}:
+            statement.step.reads.add(table)
+            statement.unresolved.append(_FROM_CHANGED_ROW)
 
 
 class Triggers:
@@ -56,10 +67,7 @@ class Triggers:
             return []
         self._fired.add(body)
         inner = [each for each in self._read(body) if each.kind == "data" or each.unresolved]
-        if _CHANGED_ROW.search(body):  # what it writes elsewhere then comes from the table that set it off
-            for each in inner:
-                if each.step.writes - {table}:
-                    each.step.reads.add(table)
+        read_changed_row(body, inner, table)
         further = self.set_off_by(body, inner, fires_triggers=fires_triggers)
         return [replace(each, nested=True) for each in inner + further]
 
@@ -91,7 +99,5 @@ class Triggers:
             return ".".join(map(quoted, parts))
         return backticked(*parts)
 
-    def meets_rules(self, statements: list[Statement]) -> bool:
-        """Whether a table that is written has a rule, which is not followed."""
-        tables = (self._database.tables[table] for _, table in self._writes(statements))
-        return any(table.has_rules and not table.view_kind for table in tables)
+    def written_tables(self, statements: list[Statement]) -> list[Table]:
+        return [self._database.tables[table] for _, table in self._writes(statements)]

@@ -318,7 +318,7 @@ class Watch:
         if plan.lock_checks >= MAX_LOCK_CHECKS and can_wait:
             self._unchecked = plan
             return None
-        touched = self._touched(recording)
+        touched = None if plan.is_deferred else self._touched(recording)
         if touched is None:
             for reason in plan.gaps:
                 recording.add(self.database.gap(f"ran SQL that could not be followed: {reason}"))

@@ -134,7 +134,7 @@ def test_pg8000_is_seen_as_deep_as_the_others(interface, url, recorded):
             cursor.execute("SELECT 1 / 0")
         with pytest.raises(pg8000.Error):
             db.commit()
-    assert (seen.flow, seen.outputs["mart.dst"].rows) == ("raw.src > mart.audit mart.dst mart.watched", 2)
+    assert (seen.flow, seen.outputs["mart.dst"].rows) == ("mart.watched raw.src > mart.audit mart.dst mart.watched", 2)
     assert seen.columns >= COPIED
 
 

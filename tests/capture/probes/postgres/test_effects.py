@@ -55,7 +55,7 @@ def test_names_schemas_and_rows(driver, url, recorded, postgres):
         (["SELECT mart.fill('audit')", "commit"], "raw.recent > mart.audit"),
         (["DO $$ BEGIN EXECUTE 'TRUNCATE ' || 'plain'; END $$", "commit"], "> public.plain"),
         (["LOCK plain", "SELECT mart.fill('audit')", "commit"], "raw.recent > mart.audit"),
-        (["INSERT INTO mart.watched VALUES (1)", "commit"], "> mart.audit mart.watched"),
+        (["INSERT INTO mart.watched VALUES (1)", "commit"], "mart.watched > mart.audit mart.watched"),
         (["DELETE FROM mart.watched", "commit"], "> mart.watched"),
         (["CREATE TABLE IF NOT EXISTS raw.src (id int)", "SELECT * FROM raw.src", "commit"], "raw.src >"),
         (["ALTER TABLE raw.src ADD IF NOT EXISTS id int", COPY, "commit"], "raw.src > mart.dst"),
@@ -106,7 +106,7 @@ def test_what_takes_effect_in_a_transaction(driver, url, recorded, steps, flow):
         (["!SELECT 1 / 0", COPY], "raw.src > mart.dst"),
         (["BEGIN", COPY, "ROLLBACK"], "raw.src >"),
         ([f"BEGIN; {COPY}; ROLLBACK; INSERT INTO plain VALUES (1)"], "raw.src > public.plain"),
-        (["INSERT INTO mart.watched VALUES (1)"], "> mart.audit mart.watched"),
+        (["INSERT INTO mart.watched VALUES (1)"], "mart.watched > mart.audit mart.watched"),
         (["CALL mart.load(true)"], "raw.src > mart.audit mart.dst"),
         (
             ["!DO $$ BEGIN COMMIT; RAISE 'x'; END $$"],
@@ -131,6 +131,9 @@ CREATE TABLE parted (id int) PARTITION BY LIST (id); CREATE TABLE part PARTITION
 CREATE TRIGGER note AFTER INSERT ON part FOR EACH ROW EXECUTE FUNCTION mart.note();
 CREATE FUNCTION top() RETURNS int LANGUAGE plpgsql STABLE AS 'BEGIN RETURN (SELECT max(id) FROM raw.src); END';
 CREATE TABLE defaulted (id int, top int DEFAULT top()); CREATE TABLE checked (id int CHECK (id < top()));
+CREATE TABLE deferring (id int);
+CREATE CONSTRAINT TRIGGER note AFTER INSERT ON deferring INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION mart.note();
+CREATE FUNCTION claim() RETURNS void LANGUAGE plpgsql AS 'BEGIN PERFORM id FROM raw.src FOR UPDATE; END';
 """
 
 
@@ -138,11 +141,14 @@ CREATE TABLE defaulted (id int, top int DEFAULT top()); CREATE TABLE checked (id
 @pytest.mark.parametrize(
     ("sql", "flow"),
     [
-        ("DELETE FROM parent", "> mart.audit mart.watched public.child public.parent"),
+        ("DELETE FROM parent", "mart.watched > mart.audit mart.watched public.child public.parent"),
         ("DELETE FROM plain", "> public.Grand Child public.plain"),
         ("UPDATE plain SET id = 2", "> public.Grand Child public.plain"),
         ("INSERT INTO plain VALUES (2)", "> public.plain"),
-        ("INSERT INTO parted VALUES (1)", "> mart.audit public.parted"),
+        ("INSERT INTO parted VALUES (1)", "public.parted > mart.audit public.parted"),
+        ("INSERT INTO deferring VALUES (1)", "public.deferring > mart.audit public.deferring"),
+        ("SELECT claim()", "raw.src >"),
+        ("INSERT INTO child VALUES (top() - 2)", "raw.src > public.child"),
         ("INSERT INTO defaulted (id) VALUES (1)", "raw.src > public.defaulted"),
         ("INSERT INTO checked VALUES (1)", "raw.src > public.checked"),
     ],
@@ -152,6 +158,12 @@ def test_what_a_table_sets_off_by_itself(url, recorded, sql, flow, autocommit):
     with recorded() as seen:
         run(psycopg, url, sql, "commit", autocommit=autocommit)
     assert seen.flow == flow
+
+
+def test_what_a_trigger_takes_from_the_changed_row_is_no_constant(url, recorded):
+    with recorded() as seen:
+        run(psycopg, url, "INSERT INTO mart.watched SELECT id FROM raw.src", "commit")
+    assert seen.outputs["mart.audit"].origins.unknown == {"id"}
 
 
 def test_a_rule_is_seen_in_a_transaction_and_is_a_gap_in_autocommit(url, recorded):
