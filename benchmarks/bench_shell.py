@@ -10,7 +10,8 @@ from pathlib import Path
 
 from contrail.capture import process
 
-ROUNDS, ROWS = 15, 1_000
+ROUNDS = 11
+ROWS = (1_000, 10_000)
 STEPS = [
     """awk -F, '$3 > 10 {print $1 "," $2}' orders.csv > "$OUT/large_N.csv\"""",
     'sort -t, -k2 -o "$OUT/sorted_N.csv" "$OUT/large_N.csv"',
@@ -45,16 +46,21 @@ def timed(shell, folder, watched):
     return end[0] - start[0], end[1] - start[1]
 
 
-def main():
-    print("| Shell | Measure | Unwatched, ms | Watched, ms | Ratio |\n|---|---|---|---|---|")
+def print_rows(shell, rows):
+    times = {False: [], True: []}
     with tempfile.TemporaryDirectory() as folder:
         os.mkdir(f"{folder}/out")
-        Path(folder, "orders.csv").write_text("".join(f"{n},user{n % 97}@example.com,{n % 50}\n" for n in range(ROWS)))
-        for shell in ("bash", "dash"):
-            times = {False: [], True: []}
-            for turn in range(ROUNDS):
-                for watched in (turn % 2 == 0, turn % 2 == 1):
-                    times[watched].append(timed(shell, folder, watched))
-            for position, measure in enumerate(("CPU time", "Clock")):
-                alone, watched = (1000 * statistics.median(each[position] for each in side) for side in times.values())
-                print(f"| {shell} | {measure} | {alone:.0f} | {watched:.0f} | {watched / alone:.2f} |")
+        Path(folder, "orders.csv").write_text("".join(f"{n},user{n % 97}@example.com,{n % 50}\n" for n in range(rows)))
+        for turn in range(ROUNDS):
+            for watched in (turn % 2 == 0, turn % 2 == 1):
+                times[watched].append(timed(shell, folder, watched))
+    for position, measure in enumerate(("CPU time", "Clock")):
+        alone, watched = (1000 * statistics.median(each[position] for each in side) for side in times.values())
+        print(f"| {shell} | {rows:,} | {measure} | {alone:.0f} | {watched:.0f} | {watched / alone:.2f} |")
+
+
+def main():
+    print("| Shell | Rows in the file | Measure | Unwatched, ms | Watched, ms | Ratio |\n|---|---|---|---|---|---|")
+    for shell in ("bash", "dash"):
+        for rows in ROWS:
+            print_rows(shell, rows)

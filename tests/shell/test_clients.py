@@ -28,7 +28,7 @@ EDGES = {"users.id > mailing.id", "users.email > mailing.contact"}
 @pytest.fixture
 def run(tmp_path):
     (tmp_path / "in.csv").write_text("2,b\n")
-    (tmp_path / "fill.sql").write_text(f"-- it's a comment\n{FILL};\n")
+    (tmp_path / "fill.sql").write_text(f"-- it's a comment\r\n{FILL};\r\n")
 
     def run_script(script, shell="bash", **variables):
         with record() as seen:
@@ -70,6 +70,8 @@ def url(postgres):
         ("bash", r"echo '\i fill.sql' | psql $URL"),
         ("bash", "cat > t.sql <<SQL\nINSERT INTO mailing SELECT * FROM users\nSQL\npsql $URL -f t.sql; rm t.sql"),
         ("bash", "export PGHOST=127.0.0.1 PGUSER=tester; PGPORT=$PORT PGPASSWORD=$WORD psql ${URL##*/} -f fill.sql"),
+        ("bash", "echo 1 > n; while read n; do cat fill.sql | psql $URL; done < n; rm n"),
+        ("bash", 'psql $URL -c "INSERT INTO mailing SELECT * FROM users LIMIT $((1 + 1))"'),
         ("bash", "sh -c 'psql $URL -f fill.sql'"),
     ],
 )

@@ -48,6 +48,7 @@ FLOWS = {
     "if ! cp missing.csv parts/a.csv; then echo no; fi": ">",
     "if cp missing.csv parts/a.csv; then echo no; fi; true": ">",
     "cp missing.csv parts/a.csv": ">",
+    "IFS=,; F=in.csv,parts/b.csv; cp missing.csv parts/a.csv; cat $F | cat > a.csv; true": "in.csv parts/b.csv > a.csv",
     "grep nothing in.csv > a.csv; true": "in.csv > a.csv",
     't=$(mktemp); sort in.csv > "$t"; uniq "$t" > a.csv; rm "$t"': "in.csv > a.csv",
     "sort in.csv > t.csv; mv t.csv a.csv": "in.csv > a.csv",

@@ -483,6 +483,7 @@ class Reader:
             self._gap(gap if EXPANDED in word else verdict.UNKNOWN_FOLDER)
             return
         use = Use(reads=[word] if "<" in operator else [], writes=[word] if ">" in operator else [])
+        use = use._replace(replaces=operator in (">", ">|", "1>", "&>"))
         self._act(Action(use, state.folder, {}, state.certainty, gap), state)
 
 

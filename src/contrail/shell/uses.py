@@ -74,6 +74,8 @@ class Use(NamedTuple):
     unpacks: Sequence[Unpacking] = ()
     requests: Sequence[Request] = ()
     sessions: Sequence[Session] = ()
+    replaces: bool = False
+    """Whether nothing is left of what its `writes` held."""
     good_statuses: Sequence[int] = ()
     """The exit statuses beside 0 with which it has done its work."""
 

@@ -84,23 +84,26 @@ __contrail_environment() {
     printf '\0\036\0'
 } >&"$__contrail_fd"
 
-# Its arguments are the statuses of the last pipeline, the script's own arguments, and `$_`.
+# Its arguments are the script's own, and `$_`.
 # Bash copies a function for each call, so all that is rare has a function of its own.
 __contrail_report() {
+    local __contrail_statuses=("$?" ${PIPESTATUS[@]+"${PIPESTATUS[@]}"})
     local __contrail_kind=command __contrail_input= __contrail_name= __contrail_words=
     [[ $- == *T* ]] || set -T
     case $BASH_COMMAND in
         set\ * | trap* | shopt* | *\$-* | *\{-* | *SHELLOPTS* | *XTRACEFD*) __contrail_give_way ;;&
         for\ * | case\ * | select\ *) ;;
-        *[\$\*\?\[\{~\`]*) __contrail_expand "${@:2:$#-2}" ;;
+        *[\$\*\?\[\{~\`]*) __contrail_expand "${@:1:$#-1}" ;;
     esac
+    local IFS=' '
     [[ -f /dev/fd/0 || -f /dev/fd/1 ]] && __contrail_streams
     case "$BASH_COMMAND ${__contrail_words[*]} " in
         *sql* | *dump* | *maria* | *duckdb* | *bq\ * | *sh\ * | *./* | *rsync*) __contrail_environment ;;
     esac
     ((__contrail_left[0]--)) || __contrail_kind=stop
-    printf '%.100000s\0' $__contrail_kind $$ $BASHPID "$1" "$PWD" "${FUNCNAME[1]-}" "${BASH_SOURCE[1]-}" \
-        "$BASH_COMMAND" "$__contrail_input" "$__contrail_name" "${__contrail_words[@]}" $'\036' >&"$__contrail_fd"
+    printf '%.100000s\0' $__contrail_kind $$ $BASHPID "${__contrail_statuses[*]}" "$PWD" "${FUNCNAME[1]-}" \
+        "${BASH_SOURCE[1]-}" "$BASH_COMMAND" "$__contrail_input" "$__contrail_name" "${__contrail_words[@]}" $'\036' \
+        >&"$__contrail_fd"
     [[ $__contrail_kind == command ]] || { trap - DEBUG; set +T; }
 }
 } 2>/dev/null
@@ -112,7 +115,7 @@ fi
 {
     if __contrail_start "$_"; then
         __contrail_last=$_
-        trap '{ __contrail_report "$? ${PIPESTATUS[*]-}" "$@" "$_" && : "$_"; } 2>/dev/null' DEBUG
+        trap '{ __contrail_report "$@" "$_" && : "$_"; } 2>/dev/null' DEBUG
         : "$__contrail_last"
     fi
 } 2>/dev/null

@@ -138,4 +138,5 @@ def _located(word: str, port: str | None) -> str:
     if remote is None:
         return re.sub("^scp://", "sftp://", word)
     address = remote[1] if port in (None, "", "22") else f"{remote[1]}:{port}"
-    return f"sftp://{address}/{remote[2].removeprefix('~').lstrip('/')}"
+    path = remote[2] if remote[2].startswith(("/", "~")) else f"~/{remote[2]}"  # where that home is, is not known
+    return f"sftp://{address}/{path.lstrip('/')}"

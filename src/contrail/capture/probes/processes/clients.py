@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 from contrail.capture import recorder, reports
 from contrail.capture.databases.watch import Watch
+from contrail.capture.probes.processes.records import SOME_NUMBER
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
 from contrail.model.lineage import Step
@@ -71,6 +72,7 @@ def _key_of(session: Session, action: Action) -> Hashable:
 
 def _without_unknown_values(sql: str) -> str:
     """What `$(date)` gave does not matter inside a string, unless that string is a name."""
+    sql = re.sub(rf"(?<=[\s=<>(,]){re.escape(SOME_NUMBER)}(?![\w.])", "0", sql)
     if EXPANDED not in sql:
         return sql
     if EXPANDED in _STRING.sub("", sql) or _NAMES_IN_STRINGS.search(sql):

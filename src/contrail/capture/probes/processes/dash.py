@@ -30,6 +30,7 @@ __contrail() {
   [ "$__contrail_left" -ge 0 ] || return "$__contrail_status";
   [ "$((__contrail_left -= 1))" -ge 0 ] || __contrail_kind=stop;
   command eval "set -- $__contrail_text" || set -- '';
+  local IFS=' ';
   LOOK_AT_STREAMS
   case "$* " in *sql*|*dump*|*maria*|*duckdb*|*bq\ *|*sh\ *|*./*|*rsync*|*" . "*)
     { printf 'environment\0%s\0' "$__contrail_number"; export -p; printf '\0\036\0'; } >>/dev/fd/TRACE;; esac;

@@ -166,17 +166,17 @@ class Follower:
         if record.streams == shell.start.streams:
             return
         around = Command()
-        for operator, file, inherited in zip("<>", record.streams, shell.start.streams, strict=True):
+        for operator, file, inherited in zip(("<", ">>"), record.streams, shell.start.streams, strict=True):
             if file not in ("", inherited) and not file.endswith(" (deleted)"):
                 around.redirections.append((operator, EXPANDED if file == "?" else file))
         self.reader.command(around, state)
 
     def _input_of(self, shell: _Shell, record: Record, state: State, of_root: Callable[[], str]) -> str:
-        if record.streams[0] not in ("", "?"):
-            return self.reader.code.text_of(state, record.streams[0])
         feeder = self._feeder_of(shell, record, state)
         if feeder:
             return self.reader.code.output_of(feeder.command, state._replace(folder=feeder.folder))
+        if record.streams[0] not in ("", "?"):
+            return self.reader.code.text_of(state, record.streams[0])
         is_alone = len(self._commands_of(shell)) == 1 and shell is self._shells[0]
         return of_root() if is_alone else state.input_text()
 

@@ -48,7 +48,7 @@ class Places:
             if EXPANDED in word and "://" not in word:
                 self._writes_by_pattern(word, action)
             elif file := self._locate(word, action):
-                self._writes(file, is_seen)
+                self._writes(file, is_seen, replaces=action.use.replaces)
 
     def report_traces(self, action: Action) -> None:
         """For a command that failed, or may not have run. Only a local file that has new content counts as written."""
@@ -118,7 +118,7 @@ class Places:
             return self._written.isdisjoint(locations.folders_of(path))
         return os.path.isfile(path)
 
-    def _writes(self, file: FileId, is_seen: bool) -> None:
+    def _writes(self, file: FileId, is_seen: bool, *, replaces: bool = False) -> None:
         if not file.is_local:
             self._recording.add(reports.Wrote(file))
             return
@@ -137,7 +137,7 @@ class Places:
         elif not stat.S_ISREG(status.st_mode):
             return
         elif is_seen and not file_names.is_log(path):
-            self._recording.add(reports.Wrote(file))
+            self._recording.add(reports.Wrote(file, replaces=replaces))
         elif self._is_new(path):
             self._suspect("outputs", file, None)
 

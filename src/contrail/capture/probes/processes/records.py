@@ -21,6 +21,8 @@ _OPERATORS, _STAND_INS = '<>&|;()`"\n', "\x10\x11\x12\x13\x14\x15\x16\x17\x18\x1
 _RESTORED = str.maketrans(_STAND_INS, _OPERATORS)
 DISARMED = str.maketrans(_OPERATORS.replace('"', ""), _STAND_INS.replace("\x18", ""))
 QUOTE_IN_HERE_DOCUMENT = "\x18"
+SOME_NUMBER = f"{EXPANDED}$number{EXPANDED}"
+"""Stands for the value of `$((...))`."""
 
 _END = "\0\x1e\0"
 _FIELDS = 11
@@ -162,6 +164,8 @@ class _Substitutions:
 
     def _replacement(self, found: re.Match[str]) -> str:
         sign, inside, in_backticks = found.groups()
+        if sign is None and in_backticks is None:
+            return SOME_NUMBER
         if sign == "":
             return f"({inside})"
         if sign in ("\x10", "\x11"):
