@@ -6,6 +6,7 @@ The store derives a dataset's id from `scheme`, `aliases`, `kind`, `address`, th
 A change to one of them needs a migration that calls `contrail.store.migrations.names_have_changed`.
 """
 
+import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -71,7 +72,24 @@ def _redshift_host(host: str) -> str:
 
 
 def _snowflake_host(host: str) -> str:
-    return host.removesuffix(".snowflakecomputing.com")
+    """An organization's account by its name, or a locator with its region and cloud.
+
+    >>> _snowflake_host("xy12345.eu-central-1.privatelink.snowflakecomputing.com")
+    'xy12345.eu-central-1.aws'
+    """
+    host = re.sub(r"\.snowflakecomputing\.(?:com|cn)$", "", host)
+    account, *place = (label for label in host.split(".") if label != "privatelink")
+    cloud = place.pop() if place and place[-1] in ("aws", "azure", "gcp") else None
+    has_region = any(re.search("east|west|north|south|central", label) for label in place)
+    if place and not has_region:
+        # Airflow's provider spells the account `acme-aws-prod` as `acme.prod.aws`.
+        return f"{account}-{cloud}-{place[0]}" if cloud and len(place) == 1 else host
+    if "-" in account or "_" in account:  # such a name is unique in all regions, and takes either sign
+        return account.replace("_", "-")
+    # A locator alone is in us-west-2. The provider and dbt write us-west-1 for that, where Snowflake has no region.
+    if place in ([], ["us-west-1"], ["us-west-2"]):
+        return account
+    return ".".join([account, *place, cloud or "aws"])
 
 
 def _azure_host(host: str) -> str:
@@ -90,6 +108,16 @@ def _file_host(host: str) -> str:
 
 POSTGRES = System("postgres", aliases=("postgresql",), port=5432, default_schema="public", dialect="postgres")
 REDSHIFT = System("redshift", port=5439, standard_host=_redshift_host, default_schema="public", dialect="redshift")
+SNOWFLAKE = System(
+    "snowflake",
+    port=443,
+    shows_port=False,
+    standard_host=_snowflake_host,
+    case="upper",
+    default_schema="PUBLIC",
+    dialect="snowflake",
+    ddl_commits=True,
+)
 AZURE = System(
     "abfss",
     "bucket",
@@ -111,16 +139,7 @@ SYSTEMS = (
     System("teradata", aliases=("teradatasql",), port=1025, depth=2, dialect="teradata"),
     System("vertica", port=5433, default_schema="public"),
     System("exasol", port=8563, depth=2, dialect="exasol"),
-    System(
-        "snowflake",
-        port=443,
-        shows_port=False,
-        standard_host=_snowflake_host,
-        case="upper",
-        default_schema="PUBLIC",
-        dialect="snowflake",
-        ddl_commits=True,
-    ),
+    SNOWFLAKE,
     System("bigquery", client_names=("gcpbigquery",), address="none", dialect="bigquery", has_transactions=False),
     System("trino", port=8080, case="lower", database_options=("catalog",), dialect="trino", has_transactions=False),
     System("presto", port=8080, case="lower", database_options=("catalog",), dialect="trino", has_transactions=False),

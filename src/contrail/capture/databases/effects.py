@@ -9,7 +9,7 @@ from contrail.capture.databases.base import Database
 from contrail.capture.recording import Recording
 from contrail.model.flow import Derivation
 from contrail.model.lineage import ColumnEdge, DatasetId, Step
-from contrail.sql.types import SqlNode, Statement, StatementKind, TableName
+from contrail.sql.types import FileRef, SqlNode, Statement, StatementKind, TableName
 
 
 @dataclass(slots=True)
@@ -99,7 +99,9 @@ def effect_of(statement: Statement, database: Database, recording: Recording) ->
 
 def _marks_of_sourceless_columns(statement: Statement, names: dict[SqlNode, DatasetId]) -> set[ColumnEdge[DatasetId]]:
     mark: origins.Mark = "constant"
-    if statement.unresolved or statement.functions:
+    sources = {edge.source for edge in statement.step.columns}
+    loads_unknown_columns = any(isinstance(node, FileRef) for node in statement.step.reads - sources)
+    if statement.unresolved or statement.functions or loads_unknown_columns:
         mark = "untraced"
     elif statement.takes_values or not statement.step.reads:
         mark = "program"

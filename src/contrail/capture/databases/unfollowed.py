@@ -65,6 +65,12 @@ _BY_DIALECT = {
             (ANYWHERE,),
         ),
     ],
+    "snowflake": [
+        _Reach(r"\bCREATE\s+(?:\w+\s+){0,3}(?:SCHEMA|DATABASE)\s[^;]{0,500}?\bCLONE\b", "cloned a whole schema"),
+        _Reach(r"\bALTER\s+(?:SCHEMA|DATABASE)\s[^;]{0,500}?\bSWAP\s+WITH\b", "swapped two schemas"),
+        _Reach(r"\bUNDROP\s+(?:TABLE|SCHEMA|DATABASE)\b", "restored what was dropped"),
+        _Reach(r"\bALTER\s+(?:PIPE|DYNAMIC\s+TABLE)\s[^;]{0,500}?\bREFRESH\b", "started a refresh"),
+    ],
     "sqlite": [_Reach(_calls("load_extension"), "loaded a SQLite extension", (ANYWHERE,))],
     "duckdb": [
         _Reach(

@@ -36,6 +36,7 @@ PROBES = {
     "databases.mysql": ["pymysql", "MySQLdb"],
     "databases.duckdb": ["duckdb"],
     "databases.mongodb": ["pymongo"],
+    "databases.snowflake": ["snowflake.connector"],
     "databases.drivers": ["os"],
     "databases.remote_drivers": [
         *("redshift_connector", "trino", "databricks.sql", "pymssql", "pyodbc", "mssql_python", "oracledb"),

@@ -29,6 +29,7 @@ SCOPES: dict[str, Scope] = {
     # Those that a probe sees
     **_each("pandas polars _polars_runtime_32 _polars_runtime_64 _polars_runtime_compat pyarrow duckdb _duckdb"),
     **_each("psycopg psycopg_binary psycopg_c psycopg2 asyncpg MySQLdb sqlalchemy boto3 botocore s3transfer"),
+    **_each("snowflake.connector"),
     # Those that compute, and leave their files and sockets to Python
     **_each("numpy scipy sklearn statsmodels numexpr bottleneck numba llvmlite threadpoolctl shapely arro3 rapidfuzz"),
     **_each("PIL matplotlib contourpy kiwisolver"),
@@ -49,7 +50,6 @@ SCOPES: dict[str, Scope] = {
     **_each("lance", LOCAL_FILES, *_BUCKETS),
     **_each("obstore rasterio tensorflow", LOCAL_FILES, *_BUCKETS, "http://", "https://"),
     # Clients
-    **_each("snowflake", "snowflake://", LOCAL_FILES),  # PUT and GET move files
     **_each("cx_Oracle oracledb", "oracle://"),
     **_each("mariadb mysql _mysql_connector", "mysql://"),
     **_each("mssql_python pymssql", "mssql://"),

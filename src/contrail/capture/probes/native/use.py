@@ -20,7 +20,7 @@ from contrail.model.systems import SYSTEMS
 _BUSY_COUNT = 100
 _BUSY_SECONDS = 0.05
 _DATABASES = frozenset(f"{system.scheme}://" for system in SYSTEMS if system.kind == "database")
-_LOADERS = ("cffi", "importlib", "_frozen_importlib", "_frozen_importlib_external")
+_LOADERS = ("cffi", "importlib", "_frozen_importlib", "_frozen_importlib_external", "contrail.capture.probes.native")
 _SEEN_BY_PROBES = ("polars.io", "s3transfer", "boto3")
 """They hand a probed read or write to a native library, and may do so after the probed call has returned."""
 

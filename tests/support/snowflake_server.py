@@ -1,0 +1,92 @@
+"""fakesnow on loopback, with what it lacks for our tests. Run with fakesnow's Python: `snowflake_server.py PORT`.
+
+- A login's reply has the fields that connector 5 needs.
+- GET works, from the folder in which fakesnow keeps a stage.
+- `write_pandas` works, which needs INFER_SCHEMA and a stage's name in quotes.
+- An asynchronous query that holds `/* RUNNING */` or `/* FAILED_WITH_ERROR */` keeps that status.
+- `GET /log` lists the logins and statements since it was last called.
+"""
+
+import gzip
+import importlib
+import json
+import re
+import sys
+from pathlib import Path
+
+import uvicorn
+from fakesnow.transforms.stage import LOCAL_BUCKET_PATH
+from pyarrow import parquet
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+server = importlib.import_module("fakesnow.server")  # the package has a function of that name
+log = []
+statuses = {}
+
+
+async def log_in(request):
+    log.append("LOGIN")
+    reply = json.loads((await server.login_request(request)).body)
+    session = reply["data"]
+    session |= {"sessionId": len(server.sessions), "masterToken": session["token"]}
+    session |= {"validityInSeconds": 3_600, "masterValidityInSeconds": 14_400}
+    return JSONResponse(reply)
+
+
+async def query(request):
+    body = await request.body()
+    is_packed = body.startswith(b"\x1f\x8b")
+    message = json.loads(gzip.decompress(body) if is_packed else body)
+    sql = message["sqlText"]
+    log.append(sql)
+    body = json.dumps(adapted(message)).encode()
+    request._body = gzip.compress(body) if is_packed else body
+    if get := re.match(r"GET @(\w+) '?file://([^\s']+)", sql):
+        return download(server.to_conn(server.to_token(request)), *get.groups())
+    response = await server.query_request(request)
+    if status := re.search(r"/\* (RUNNING|FAILED_WITH_ERROR) \*/", sql):
+        statuses[json.loads(response.body)["data"]["queryId"]] = status[1]
+    return response
+
+
+def adapted(message):
+    sql = message["sqlText"]
+    if "infer_schema" in sql.lower():
+        stage = message["bindings"]["1"]["value"].strip('@"')
+        file = next(Path(LOCAL_BUCKET_PATH).glob(f"*/*/{stage}/*"))
+        types = {field.name: "NUMBER" if field.type == "int64" else "TEXT" for field in parquet.read_schema(file)}
+        return {"sqlText": "SELECT * FROM VALUES " + ", ".join(map(repr, types.items()))}
+    return message | {"sqlText": re.sub(r"FROM '@\"?(\w+)\"?'", r"FROM @\1", sql)}
+
+
+def download(session, stage, target):
+    folder = Path(LOCAL_BUCKET_PATH, session.database, session.schema, stage.upper())
+    names = [file.name for file in folder.iterdir()]
+    place = {"locationType": "LOCAL_FS", "location": f"{folder}/", "creds": {}}
+    transfer = {"command": "DOWNLOAD", "stageInfo": place, "src_locations": names, "localLocation": target}
+    return JSONResponse({"success": True, "data": transfer | {"encryptionMaterial": [None] * len(names)}})
+
+
+def status_of_query(request):
+    if status := statuses.get(request.path_params["sfqid"]):
+        return JSONResponse({"success": True, "data": {"queries": [{"status": status}]}})
+    return server.monitoring_query(request)
+
+
+def take_log(request):
+    taken, log[:] = log[:], []
+    return JSONResponse(taken)
+
+
+routes = [
+    Route("/session/v1/login-request", log_in, methods=["POST"]),
+    Route("/queries/v1/query-request", query, methods=["POST"]),
+    Route("/monitoring/queries/{sfqid}", status_of_query),
+    Route("/telemetry/send", lambda request: JSONResponse({"success": True}), methods=["POST"]),
+    Route("/log", take_log),
+]
+
+if __name__ == "__main__":
+    uvicorn.run(Starlette(routes=routes + server.routes), host="127.0.0.1", port=int(sys.argv[1]), log_level="warning")
