@@ -28,6 +28,7 @@ NO_DATA = (
     "/etc/",
     "/usr/",
     "/lib/",
+    "/var/lib/postgresql/",  # Debian's psql looks here for the settings of local servers
     f"{sys.prefix}/",
     f"{sys.base_prefix}/",
     f"{PROJECT}/",
