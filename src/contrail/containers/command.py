@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from contrail.capture import file_names, locations, reports
-from contrail.capture.probes.processes.places import known_paths, targets_on_disk
+from contrail.capture.programs.places import known_paths, targets_on_disk
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
 from contrail.model.lineage import Side
 from contrail.shell.reader import Reader

@@ -1,6 +1,6 @@
 """Follow a command through its wrappers, shells and scripts. Whatever is not understood is a gap.
 
-A shell that reports its commands (see `capture/probes/processes/`) gives them to `Reader.command` one by one. The
+A shell that reports its commands (see `capture/programs/`) gives them to `Reader.command` one by one. The
 script of any other shell is read here, which settles only the commands that have no way around them.
 """
 

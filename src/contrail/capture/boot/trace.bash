@@ -1,5 +1,5 @@
 # Bash runs this file before each script, through BASH_ENV. It appends a record to the descriptor CONTRAIL_TRACE
-# before each simple command. probes/processes/records.py describes the records, and reads them.
+# before each simple command. programs/records.py describes the records, and reads them.
 #
 # Nothing here may show: `$?` and PIPESTATUS are kept by bash, `$_` by our last argument, and what `set -x` prints
 # goes to /dev/null. A call before `&&` or `||` sets off neither `set -e` nor an ERR trap.

@@ -12,7 +12,7 @@ from typing import Any
 from contrail.capture import children, recorder
 from contrail.capture.patching import Function
 from contrail.capture.probe import Probe, wrap
-from contrail.capture.probes.processes.launches import Launch
+from contrail.capture.programs.launches import Launch
 from contrail.capture.recording import Recording
 from contrail.shell.code_files import MAX_CODE_BYTES
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple
 
-from contrail.capture.probes.processes import dash
-from contrail.capture.probes.processes.records import Record, as_it_ran
+from contrail.capture.programs import dash
+from contrail.capture.programs.records import Record, as_it_ran
 from contrail.shell import verdict
 from contrail.shell.programs import find_entry
 from contrail.shell.reader import Reader

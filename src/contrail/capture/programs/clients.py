@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from contrail.capture import recorder, reports
 from contrail.capture.databases.watch import Watch
-from contrail.capture.probes.processes.records import SOME_NUMBER
+from contrail.capture.programs.records import SOME_NUMBER
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
 from contrail.model.lineage import Step
@@ -36,7 +36,7 @@ def has_several_steps(session: Session) -> bool:
 
 
 def report(recording: Recording, session: Session, action: Action) -> None:
-    from contrail.capture.probes.processes import catalogs  # only a task that runs a client loads these
+    from contrail.capture.programs import catalogs
 
     if any(EXPANDED in value for name, value in session.address if name not in ("-p", "--password")):
         raise Unfollowed

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from contrail.capture import children, recorder, reports
 from contrail.capture.fingerprint import script_files
 from contrail.capture.journal import JournalWriter
-from contrail.capture.probes.processes import dash
-from contrail.capture.probes.processes.following import Follower, Outcome
-from contrail.capture.probes.processes.outcomes import report_outcomes
-from contrail.capture.probes.processes.records import read_records
-from contrail.capture.probes.processes.trace_file import TraceFile
+from contrail.capture.programs import dash
+from contrail.capture.programs.following import Follower, Outcome
+from contrail.capture.programs.outcomes import report_outcomes
+from contrail.capture.programs.records import read_records
+from contrail.capture.programs.trace_file import TraceFile
 from contrail.capture.recording import Recording
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
 from contrail.shell.code_files import CodeFiles

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from contrail.capture.probes.processes.records import DISARMED, QUOTE_IN_HERE_DOCUMENT
+from contrail.capture.programs.records import DISARMED, QUOTE_IN_HERE_DOCUMENT
 from contrail.shell.splitting import Command, split_commands
 
 MAX_ARGUMENT_BYTES = 120_000

@@ -1,9 +1,9 @@
 """Tell the recording what the commands of a finished program did."""
 
 from contrail.capture import reports
-from contrail.capture.probes.processes import clients
-from contrail.capture.probes.processes.following import Outcome
-from contrail.capture.probes.processes.places import Places, known_paths
+from contrail.capture.programs import clients
+from contrail.capture.programs.following import Outcome
+from contrail.capture.programs.places import Places, known_paths
 from contrail.capture.recording import Recording
 from contrail.shell.code_files import CodeFiles
 from contrail.shell.uses import Unfollowed
