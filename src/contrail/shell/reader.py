@@ -1,35 +1,34 @@
 """Follow a command through its wrappers, shells and scripts. Whatever is not understood is a gap.
 
-A shell that reports its commands (see `capture/programs/`) gives them to `Reader.command` one by one. The
-script of any other shell is read here, which settles only the commands that have no way around them.
+A shell that reports its commands (see `capture/programs/`) gives them to `Reader.command` one by one. Any other
+script goes to `walk.py`.
 """
 
 import codecs
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from functools import partial
 from itertools import takewhile
 
 from contrail.shell import verdict
 from contrail.shell.code_files import CodeFiles
+from contrail.shell.entries import Entry, NoData, OwnLineage, Reach, Special, Subcommands, Tool, Wrapper
 from contrail.shell.options import Arguments, Options
-from contrail.shell.programs import Entry, NoData, OwnLineage, Reach, Special, Subcommands, Tool, Wrapper, find_entry
+from contrail.shell.programs import find_entry
 from contrail.shell.scopes import scope_of
 from contrail.shell.scripts import Scripts
-from contrail.shell.splitting import ASSIGNMENT, EXPANDED, MAX_SCRIPT_CHARACTERS, Command, split_commands
-from contrail.shell.state import PARAMETERS, State
+from contrail.shell.splitting import ASSIGNMENT, EXPANDED, MAX_SCRIPT_CHARACTERS, Command
+from contrail.shell.state import State
 from contrail.shell.uses import Call, NotKnown, Unfollowed, Use
 from contrail.shell.verdict import Action, Gap, Verdict
+from contrail.shell.walk import Walk
 
 MAX_DEPTH = 12
 """Of wrappers, shells and scripts inside each other."""
 SHELL_OPTIONS = Options("-a -c -C -e -E -f -l -s -u -v -x --login --noprofile --norc --posix", "-o -O")
 
 _FIRST_LINE_BYTES = 256
-_CHARACTERS_PER_COMMAND = 40
-_TESTS = ("[", "[[", "test", "false", "grep")
-_ASSIGN_THEIR_OPERANDS = ("for", "getopts", "let", "mapfile", "printf", "read", "readarray", "select", "unset")
 
 HasReported = Callable[[str | None, str], bool]
 """Whether a shell reports its own commands, given its file and its script. The file is None for `-c`, and empty for
@@ -73,11 +72,7 @@ class Reader:
         self._has_reported = has_reported
         self._predicts = predicts
         self._leaves_no_traces = leaves_no_traces
-        self._characters_left = MAX_SCRIPT_CHARACTERS  # shared, or scripts that call each other would multiply the work
-        self._bodies: dict[str, list[Command]] = {}
-        self._defined_in: dict[str, State] = {}
-        self._unsettled: set[str] = set()
-        """The variables that a branch, a loop or a function sets."""
+        self.walk = Walk(self)
 
     def run(self, words: list[str], state: State) -> State:
         """Read one program's start, and return the state that it leaves its shell in."""
@@ -101,13 +96,6 @@ class Reader:
         if not self._is_understood(entry, words, words[1:], inner):
             self._unlisted(words, inner)
         return state
-
-    def define_functions(self, commands: list[Command]) -> None:
-        for position, command in enumerate(commands):
-            if command.defines:
-                outside = commands[position - 1].blocks if position else 0
-                ends = (end for end in range(position + 1, len(commands)) if commands[end].blocks <= outside)
-                self._bodies[command.defines] = commands[position : next(ends, len(commands)) + 1]
 
     def _gap(self, gap: Gap) -> None:
         self.verdict.gaps.append(gap)
@@ -314,7 +302,7 @@ class Reader:
             except Unfollowed:
                 return False
         if not self._is_reported(name, script):
-            self._script(script, inner)
+            self.walk.script(script, inner)
         return True
 
     def _own_script(self, file: str, state: State) -> None:
@@ -331,7 +319,7 @@ class Reader:
         if state.hears_inside:
             return state
         if words[0] == "eval":
-            return self._script(" ".join(words[1:]), state)
+            return self.walk.script(" ".join(words[1:]), state)
         script = words[1] if len(words) > 1 else ""
         if script.endswith("bin/activate"):  # a virtualenv's, which only changes PATH
             return state
@@ -344,7 +332,7 @@ class Reader:
         operands = [word for word in arguments if not word.startswith("-")]
         if len(operands) > 1 and arguments[0] != "-":
             untraced = state._replace(is_traced=False, hears_inside=False, certainty="possible")
-            self._script(operands[0], untraced._replace(folder=None, is_in_trap=True))
+            self.walk.script(operands[0], untraced._replace(folder=None, is_in_trap=True))
 
     def _script_file(self, word: str, state: State) -> State:
         content = self._read(word, state, MAX_SCRIPT_CHARACTERS + 1)
@@ -353,92 +341,7 @@ class Reader:
         elif b"\0" in content or content.startswith(codecs.BOM_UTF8):
             self._gap(verdict.MISENCODED_SCRIPT)
         else:
-            return self._script(os.fsdecode(content), state)  # as the shell does, take other bytes as they are
-        return state
-
-    def _script(self, script: str, state: State) -> State:
-        if len(script) > self._characters_left:
-            self._gap(verdict.TOO_LARGE)
-            return state
-        self._characters_left -= len(script)
-        if "\r\n" in script:  # The shell takes the carriage return for part of a name, so the script does other things.
-            self._gap(verdict.WINDOWS_SCRIPT)
-        commands = split_commands(script)
-        if commands is None:
-            self._gap(verdict.UNKNOWN_SYNTAX)
-            self.verdict.commands.append(script.split())
-            return state
-        self.define_functions(commands)
-        return self._commands(commands, state)
-
-    def _commands(self, commands: list[Command], state: State) -> State:
-        outside_subshells: list[State] = []
-        certainty, input_text = state.certainty, state.input_text
-        previous = Command()
-        remaining = iter(commands)
-        for written in remaining:
-            command = state.filled_in(written, self._unsettled)
-            if not state.is_traced and _loops_over_known_words(command):
-                state, previous = self._loop(command, remaining, state), Command()
-                continue
-            may_be_skipped = _may_be_skipped(command, previous)
-            is_unsure = may_be_skipped or command.separator == "||"
-            state = state._replace(certainty="possible" if is_unsure else certainty, input_text=input_text)
-            if previous.separator in ("|", "|&"):
-                state = state._replace(input_text=partial(self.code.output_of, previous, state))
-            for substitution in command.substitutions:
-                self._commands(substitution, state)
-            after = self._call(command, state)
-
-            may_not_count = may_be_skipped or previous.separator == "|" or command.separator in ("|", "&")
-            if may_not_count or command.program in _ASSIGN_THEIR_OPERANDS:
-                self._unsettled.update(_variables_set_by(command))
-            if command.program == "shift" or command.words[:2] == ["set", "--"] or command.defines:
-                self._unsettled.add(PARAMETERS)
-            if may_not_count and after.folder != state.folder:
-                after = after._replace(folder=None)
-            if command.program in ("exit", "return") and command.words[1:] in ([], ["0"]):
-                certainty = "possible"
-            state = after
-            if command.separator == "(":
-                outside_subshells.append(state)
-            elif command.separator == ")" and outside_subshells:
-                state = outside_subshells.pop()
-            previous = command
-        return state._replace(certainty=certainty, input_text=input_text)
-
-    def _loop(self, heading: Command, remaining: Iterator[Command], state: State) -> State:
-        """Read the body of a `for` once for each of its words."""
-        body = []
-        for command in remaining:
-            body.append(command)
-            if command.blocks < heading.blocks:
-                break
-        _, name, _, *values = heading.words
-        self._unsettled.update(each for command in body for each in _variables_set_by(command))
-        if any(find_entry(command.program) is Special.CHANGES_FOLDER for command in body):
-            state = state._replace(folder=None)
-        for value in values:
-            self._characters_left -= len(body) * _CHARACTERS_PER_COMMAND
-            if self._characters_left < 0:
-                self._gap(verdict.TOO_LARGE)
-                break
-            self._commands(body, state.assigning(name, value)._replace(certainty="possible"))
-        return state.assigning(name, EXPANDED)
-
-    def _call(self, command: Command, state: State) -> State:
-        """A function's body is read where it is defined."""
-        if command.defines:
-            self._defined_in[command.defines] = state
-        name = command.words[0] if command.words else ""
-        if name not in self._bodies or name in state.functions:
-            return self.command(command, state)
-        self.command(command, state, is_function=True)
-        defined = self._defined_in.get(name, state)
-        if state.is_in_trap:
-            self._commands(self._bodies[name], state._replace(functions=(*state.functions, name)))
-        elif defined.is_watched != state.is_watched or (defined.folder != state.folder and not state.is_traced):
-            self._gap(verdict.MOVED_FUNCTION)
+            return self.walk.script(os.fsdecode(content), state)  # as the shell does, take other bytes as they are
         return state
 
     def command(self, command: Command, state: State, *, is_function: bool = False) -> State:
@@ -489,22 +392,6 @@ class Reader:
 
 def _gap_of(words: list[str], reach: Reach | None) -> Gap:
     return verdict.unknown_program(os.path.basename(words[0]))._replace(systems=scope_of(words, reach))
-
-
-def _loops_over_known_words(command: Command) -> bool:
-    return command.words[:3:2] == ["for", "in"] and EXPANDED not in "".join(command.words)
-
-
-def _may_be_skipped(command: Command, previous: Command) -> bool:
-    is_after_test = previous.separator == "&&" and previous.program in _TESTS
-    return command.blocks > 0 or previous.separator == "||" or is_after_test
-
-
-def _variables_set_by(command: Command) -> list[str]:
-    """It does no harm to name too many."""
-    may_set = command.program in _ASSIGN_THEIR_OPERANDS or find_entry(command.program) is Special.SETS_VARIABLES
-    words = [*command.assignments, *(command.words[1:] if may_set else [])]
-    return [word.partition("=")[0].removesuffix("+") for word in words]
 
 
 def _names_python(shebang: list[str]) -> bool:

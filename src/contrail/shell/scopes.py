@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from contrail.model import addresses
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES
-from contrail.shell.programs import Reach
+from contrail.shell.entries import Reach
 from contrail.shell.splitting import EXPANDED
 
 _URL = re.compile(r"""[A-Za-z][A-Za-z0-9+]{0,30}://[^\s/?#"']{0,1000}""")

@@ -142,7 +142,7 @@ class Follower:
         if name == "trap" and shell is not self._dash and not shell.has_run_a_trap and _EXIT.isdisjoint(command.words):
             return
         if name == "trap":
-            self.reader.define_functions(self._commands_of(shell))
+            self.reader.walk.define_functions(self._commands_of(shell))
         self.reader.command(command, state, is_function=bool(name) and name in shell.functions)
         if written.words and EXPANDED in written.words[0] and name and find_entry(name) is None:
             self._hide_name(os.path.basename(name))
