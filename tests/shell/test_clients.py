@@ -165,6 +165,7 @@ def test_databases_in_files(run, tmp_path, program, connect):
             "bq --project_id=acme query --nouse_legacy_sql --destination_table mart.copy 'SELECT id FROM raw.users'",
             ["bigquery acme.raw.users", "bigquery acme.mart.copy"],
         ),
+        ("snowsql -a acme-dev -q 'COPY INTO shop.raw.users FROM @landing'", ["snowflake://acme-dev SHOP.RAW.USERS"]),
         ("bq load --autodetect acme:raw.users gs://lake/users.csv", ["gs://lake users.csv", "bigquery acme.raw.users"]),
         ("bq extract acme:raw.users gs://lake/users.csv", ["bigquery acme.raw.users", "gs://lake users.csv"]),
         ("bq query --dry_run 'DELETE FROM acme.raw.users WHERE true'", []),

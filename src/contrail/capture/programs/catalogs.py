@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import quote
 from xml.etree import ElementTree
 
+from contrail.capture import recorder
 from contrail.capture.databases.base import ANSWER_SECONDS, CATALOG_SECONDS, Database, quoted
 from contrail.capture.databases.duckdb import DuckDb
 from contrail.capture.databases.mysql import MySql
@@ -244,6 +245,15 @@ class _DuckDbOfClient(DuckDb):
         return super().file_dataset(_in_folder(self._action, location))
 
 
+class _SnowflakeOfClient(Remote):
+    def file_dataset(self, location: str) -> DatasetId | None:
+        if "://" in location:
+            return super().file_dataset(location)
+        if recorder.current:  # only the catalog knows which bucket is behind a stage
+            recorder.current.add(self.gap("used a stage through snowsql", also_reaches=["s3://", "gs://", "abfss://"]))
+        return None
+
+
 def _snowflake(session: Session, action: Action) -> Database:
     """Options come before the environment, and that before the configuration file."""
     given, environment = dict(session.address), action.environment
@@ -257,7 +267,7 @@ def _snowflake(session: Session, action: Action) -> Database:
     account = ".".join(filter(None, [setting("accountname", "SNOWSQL_ACCOUNT"), setting("region", "SNOWSQL_REGION")]))
     if not account:
         raise Unfollowed
-    return Remote.at(
+    return _SnowflakeOfClient.at(
         "snowflake", account, None, setting("dbname", "SNOWSQL_DATABASE"), setting("schemaname", "SNOWSQL_SCHEMA")
     )
 
