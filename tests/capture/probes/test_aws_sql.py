@@ -124,6 +124,16 @@ def test_awswranglers_table_for_one_query_is_passed_through(athena):
     assert seen.flow == "src >"
 
 
+@pytest.mark.parametrize(
+    ("folder", "flow"), [(f"results/unload/20260512/{uuid.UUID(int=1)}", "src >"), ("export", "src > s3:export")]
+)
+def test_only_pyathenas_own_unload_is_passed_through(athena, folder, flow):
+    with record("awsdatacatalog.shop") as seen:
+        query_id = start(athena, f"UNLOAD (SELECT id FROM src) TO 's3://lake/{folder}/' WITH (format = 'PARQUET')")
+        athena.get_query_execution(QueryExecutionId=query_id)
+    assert seen.flow == flow
+
+
 @pytest.mark.parametrize("options", [{}, {"cursor_class": PandasCursor}])
 def test_pyathena(athena, result_files, options):
     with record("awsdatacatalog.shop") as seen:

@@ -203,6 +203,32 @@ def test_an_error_undoes_the_whole_transaction_on_redshift(client):
     assert (run.flow, run.gaps) == (">", [])
 
 
+def test_an_error_that_never_reached_redshift_undoes_nothing(redshift_client):
+    with recording(redshift_client) as run:
+        run.db.cursor().execute(OTHER)
+        with pytest.raises(redshift_connector.InterfaceError):
+            run.db.cursor().execute("SELECT %d", [1])
+        run.db.commit()
+    assert run.flow == "> other"
+
+
+def test_truncate_commits_on_redshift(psycopg2_client):
+    with recording(psycopg2_client) as run:
+        run.db.cursor().execute(OTHER)
+        run.db.cursor().execute("TRUNCATE dst")
+        run.db.rollback()
+    assert run.flow == "> dst other"
+
+
+def test_a_procedure_with_overloads_is_a_gap(psycopg2_client, postgres):
+    with psycopg.connect(postgres.geturl()) as db:
+        db.execute(f"CREATE PROCEDURE fill(n int) LANGUAGE sql AS $$ {OTHER} $$")
+    with recording(psycopg2_client) as run:
+        run.db.cursor().execute("CALL fill(1)")
+        run.db.commit()
+    assert (run.flow, [gap.systems for gap in run.gaps]) == (">", [(psycopg2_client.namespace,)])
+
+
 @each("trino", "databricks", *SQL_SERVER)
 def test_a_statement_that_fails_writes_nothing(client):
     with recording(client) as run:

@@ -40,7 +40,8 @@ class Trino(Handler):
         reply = {"id": "query", "infoUri": "", "stats": {"state": "FINISHED"}}
         try:
             names, rows, count = self.server.engine.session().run(sql)
-            text = {"type": "varchar", "typeSignature": {"rawType": "varchar", "arguments": []}}
+            length = {"kind": "LONG", "value": 2**31 - 1}
+            text = {"type": "varchar", "typeSignature": {"rawType": "varchar", "arguments": [length]}}
             reply |= {"columns": [{"name": name, **text} for name in names], "data": rows}
             if count is not None:
                 reply |= {"updateType": "INSERT", "updateCount": count}

@@ -188,6 +188,10 @@ class Database:
         """Whether a statement that is no DDL commits the open transaction all the same."""
         return False
 
+    def commits_after(self, sql: str) -> bool:
+        """Whether a text commits the open transaction together with its own work."""
+        return False
+
     def text_to_send(self, sql: str, statements: list[Statement]) -> str:
         """A text in the form that masking needs."""
         return sql

@@ -34,10 +34,11 @@ def _spectrum_tables(names: Sequence[Name]) -> str:
 
 
 def _postgres_routine(name: Name) -> str:
-    """Redshift has no function that gives a whole definition."""
+    """Redshift has no function that gives a whole definition. Of several overloads, none is given."""
     return f"""
-    SELECT 'CREATE PROCEDURE ' || quote_ident(n.nspname) || '.' || quote_ident(p.proname) || '() LANGUAGE '
-           || l.lanname || ' AS $contrail$' || p.prosrc || '$contrail$;'
+    SELECT CASE WHEN (SELECT count(*) FROM pg_catalog.pg_proc WHERE proname = p.proname AND pronamespace = n.oid) = 1
+           THEN 'CREATE PROCEDURE ' || quote_ident(n.nspname) || '.' || quote_ident(p.proname) || '() LANGUAGE '
+           || l.lanname || ' AS $contrail$' || p.prosrc || '$contrail$;' END
     FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace
     JOIN pg_catalog.pg_language l ON l.oid = p.prolang WHERE {any_of([name], "n.nspname", "p.proname")}"""
 

@@ -113,6 +113,8 @@ class Planner:
         _assign_row_count(sql, effects)
         if self._database.commits_before(sql):
             effects.insert(0, Effect("commit"))
+        if self._database.commits_after(sql):
+            effects.append(Effect("commit"))
         return plan
 
     def _read(self, sql: str) -> list[Statement]:

@@ -1,9 +1,10 @@
 """The database at an address, for a driver that can open a second connection to it."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
-from contrail.capture.databases.base import Database, network_namespace
+from contrail.capture.databases.base import BLANKS, Database, network_namespace
 from contrail.capture.databases.catalogs import CATALOGS
 from contrail.capture.databases.postgres import ACTIVE, IDLE, IN_ERROR, UNKNOWN, Link, Postgres
 from contrail.capture.databases.remote import Remote
@@ -12,16 +13,19 @@ from contrail.model import systems
 
 REDSHIFT_VERSION = "8.0.2"
 """What every Redshift calls itself."""
+_TRUNCATE = re.compile(rf"(?:\A|;){BLANKS}TRUNCATE\b", re.IGNORECASE)
 
 
-class _AbortsOnError(SqlWarehouse):
-    """After any error, the commit of the open transaction is a rollback."""
-
+class _Redshift(SqlWarehouse):
     def is_aborted(self, error: BaseException | None = None) -> bool:
-        return True
+        """Any error of the server's does that. redshift_connector gives one as a dict of its fields."""
+        return error is not None and any(isinstance(detail, dict) for detail in error.args)
+
+    def commits_after(self, sql: str) -> bool:
+        return bool(_TRUNCATE.search(sql))
 
 
-class RedshiftOnLink(SqlWarehouse):
+class RedshiftOnLink(_Redshift):
     """Redshift behind one of PostgreSQL's drivers. It has no savepoints, so the link is never asked a question."""
 
     def __init__(self, link: Link, namespace: str, database: str, connect: Callable[[], Any]) -> None:
@@ -56,7 +60,7 @@ def at(
     system = systems.of_scheme(namespace.partition(":")[0])
     if system.scheme not in CATALOGS:
         return Remote.at(scheme, host, port, database, schema)
-    kind = _AbortsOnError if system is systems.REDSHIFT else SqlWarehouse
+    kind = _Redshift if system is systems.REDSHIFT else SqlWarehouse
     found = kind(system, namespace, database, schema, CATALOGS[system.scheme], ask)
     found.login = (user, database, schema)
     return found

@@ -125,7 +125,11 @@ class SqlWarehouse(Warehouse):
     def _routine_rows(self, parts: Name) -> list[Sequence[Any]] | None:
         if self._catalog.routine is None:
             return None
-        return self._once(self._catalog.routine(self.full_names(parts)[0]))
+        for name in self.full_names(parts):
+            rows = self._once(self._catalog.routine(name))
+            if rows != []:
+                return rows
+        return []
 
     def _once(self, query: str, asker: object = None) -> list[Sequence[Any]] | None:
         known: dict[object, Any] = self.answers().others

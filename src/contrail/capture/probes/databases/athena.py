@@ -1,11 +1,12 @@
 """Athena's calls, which `storage/s3.py` passes on. PyAthena, awswrangler and Airflow's hooks all make them."""
 
 import re
+import sys
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from contrail.capture import locations, reports
+from contrail.capture import callers, locations, reports
 from contrail.capture.databases import awaited
 from contrail.capture.databases.athena import Athena, own_client
 from contrail.capture.databases.watch import Watch
@@ -14,12 +15,13 @@ from contrail.model.lineage import ColumnEdge, DatasetId, FileId, Step
 
 _OUTCOMES = {"SUCCEEDED": True, "FAILED": False, "CANCELLED": False}
 _RESULT_ENDINGS = (".csv", ".txt", ".csv.metadata", ".txt.metadata", ".metadata", "-manifest.csv")
-_FETCHED_AS_FILES = [
-    # awswrangler's table for one query, and then the folders that it and PyAthena unload one query into
+_INTO_TEMPORARY_TABLE = re.compile(
     r"""\s*CREATE\ TABLE\ \S*\btemp_table_[0-9a-f]{32}"?\s+WITH\s*\(
         (?:\s*external_location\ =\ '(?P<folder>[^']+)')? .*? \)\nAS\ (?P<query>.*)""",
-    r"""\s*UNLOAD\ \((?P<query>.*)\)\s*TO\ '(?P<folder>s3://[^']*/(?:unload/\d{8}/[0-9a-f-]{36}|[0-9a-f]{32})/)'.*""",
-]
+    re.VERBOSE | re.DOTALL,
+)
+_UNLOAD = re.compile(r"\s*UNLOAD \((?P<query>.*)\)\s*TO '(?P<folder>s3://[^']*)'.*", re.DOTALL)
+_PYATHENAS_FOLDER = re.compile(r"/unload/\d{8}/[0-9a-f-]{36}/$")
 
 
 def called(recording: Recording, client: Any, operation: str, parameters: dict[str, Any], reply: Any) -> bool:
@@ -40,14 +42,22 @@ def called(recording: Recording, client: Any, operation: str, parameters: dict[s
 def _started(recording: Recording, client: Any, parameters: dict[str, Any], query_id: str) -> None:
     context = parameters.get("QueryExecutionContext", {})
     database = Athena(client, context.get("Catalog"), context.get("Database"))
-    sql, folder = parameters["QueryString"], None
-    for pattern in _FETCHED_AS_FILES:
-        if fetched := re.fullmatch(pattern, sql, re.VERBOSE | re.DOTALL):
-            sql, folder = fetched["query"], fetched["folder"] or f"tables/{query_id}"
-    if folder:
+    sql = parameters["QueryString"]
+    if fetched := _fetched_as_files(sql):
+        sql, folder = fetched["query"], fetched["folder"] or f"tables/{query_id}"
         database.answers().others["folder", query_id] = folder
     look = partial(_look_at, client, query_id)
     awaited.start(recording, query_id, awaited.Awaited(Watch(database), [sql], parameters, look))
+
+
+def _fetched_as_files(sql: str) -> re.Match[str] | None:
+    """awswrangler and PyAthena may have a query write files, only to read its result from them."""
+    unload = _UNLOAD.fullmatch(sql)
+    if unload is None:
+        return _INTO_TEMPORARY_TABLE.fullmatch(sql)
+    functions = {(callers.module_of(frame), frame.f_code.co_name) for frame in callers.frames_from(sys._getframe())}
+    is_read_back = ("awswrangler.athena._read", "read_sql_query") in functions
+    return unload if is_read_back or _PYATHENAS_FOLDER.search(unload["folder"]) else None
 
 
 def _look_at(client: Any, query_id: str) -> bool | None:
