@@ -1,9 +1,10 @@
 """fakesnow on loopback, with what it lacks for our tests. Run with fakesnow's Python: `snowflake_server.py PORT`.
 
-- A login's reply has the fields that connector 5 needs.
+- Replies have the fields that connector 5 needs.
 - GET works, from the folder in which fakesnow keeps a stage.
 - `write_pandas` works, which needs INFER_SCHEMA and a stage's name in quotes.
 - An asynchronous query that holds `/* RUNNING */` or `/* FAILED_WITH_ERROR */` keeps that status.
+- A statement that holds `/* SKIPPED */` succeeds and does nothing.
 - `GET /log` lists the logins and statements since it was last called.
 """
 
@@ -46,6 +47,11 @@ async def query(request):
     if get := re.match(r"GET @(\w+) '?file://([^\s']+)", sql):
         return download(server.to_conn(server.to_token(request)), *get.groups())
     response = await server.query_request(request)
+    if sql.startswith("PUT"):
+        reply = json.loads(response.body)
+        reply["data"].get("stageInfo", {})["region"] = "us-central1"
+        reply["data"]["overwrite"] = True  # anything else needs a signed URL
+        return JSONResponse(reply)
     if status := re.search(r"/\* (RUNNING|FAILED_WITH_ERROR) \*/", sql):
         statuses[json.loads(response.body)["data"]["queryId"]] = status[1]
     return response
@@ -53,6 +59,8 @@ async def query(request):
 
 def adapted(message):
     sql = message["sqlText"]
+    if "/* SKIPPED */" in sql:
+        return {"sqlText": "SELECT 1"}
     if "infer_schema" in sql.lower():
         stage = message["bindings"]["1"]["value"].strip('@"')
         file = next(Path(LOCAL_BUCKET_PATH).glob(f"*/*/{stage}/*"))
@@ -64,7 +72,7 @@ def adapted(message):
 def download(session, stage, target):
     folder = Path(LOCAL_BUCKET_PATH, session.database, session.schema, stage.upper())
     names = [file.name for file in folder.iterdir()]
-    place = {"locationType": "LOCAL_FS", "location": f"{folder}/", "creds": {}}
+    place = {"locationType": "LOCAL_FS", "location": f"{folder}/", "creds": {}, "region": "local"}
     transfer = {"command": "DOWNLOAD", "stageInfo": place, "src_locations": names, "localLocation": target}
     return JSONResponse({"success": True, "data": transfer | {"encryptionMaterial": [None] * len(names)}})
 
@@ -84,6 +92,7 @@ routes = [
     Route("/session/v1/login-request", log_in, methods=["POST"]),
     Route("/queries/v1/query-request", query, methods=["POST"]),
     Route("/monitoring/queries/{sfqid}", status_of_query),
+    Route("/monitoring/queries//{sfqid}", status_of_query),  # as connector 5 spells it
     Route("/telemetry/send", lambda request: JSONResponse({"success": True}), methods=["POST"]),
     Route("/log", take_log),
 ]

@@ -23,7 +23,7 @@ from contrail.model import facets
 from contrail.model.facets import Json
 from contrail.model.gaps import Gap
 from contrail.model.lineage import ColumnEdge, DatasetId, Side
-from contrail.model.names import holds_files, respell, table_at
+from contrail.model.names import holds_files, is_query_result, respell, table_at
 from contrail.model.table import Table
 
 _UNUSABLE_FACET = Gap("a stated facet could not be sent")
@@ -75,7 +75,8 @@ class RunLineage:
             by_name[respell(*name)] = observed_dataset(name, access, side, edges.get(name, ()))
         for stated_side, given in self.stated:
             name = respell(given["namespace"], given["name"])
-            if stated_side == side and name not in seen.passed_through:
+            is_scratch = name in seen.passed_through or (name.namespace == "bigquery" and is_query_result(name.name))
+            if stated_side == side and not is_scratch:
                 name, dataset = _declared(name, given, side, seen.roots)
                 by_name[name] = merged(by_name[name], dataset, side) if name in by_name else dataset
         return list(by_name.values())

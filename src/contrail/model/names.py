@@ -17,6 +17,7 @@ _URL = re.compile(r"([A-Za-z][A-Za-z0-9.-]*)(?:\+\w+)?://(.*)", re.DOTALL)
 _HOST_AND_PORT = re.compile(r"(.*?)(?::(\d+))?", re.DOTALL)
 _NAME_PART = re.compile(r'"(?:[^"]|"")*"|[^."]+')
 _PLAIN_UPPER_CASE = re.compile(r'"[A-Z_][A-Z0-9_$]*"')
+_QUERY_RESULT = re.compile(r"\._(?:script)?[0-9a-f]+\.anon[\w-]*$")
 _MOST_READINGS = 64
 _CLUSTERS = ("kafka", "mongodb")
 """Their clients are given several servers, in any order. The first in the alphabet stands for all."""
@@ -89,6 +90,15 @@ def table_at(url: str) -> DatasetId | None:
         return respell(f"{system.scheme}://{folder}", parts[-1] or authority)
     host = authority.rpartition("@")[2]
     return respell(f"{system.scheme}://{host}", ".".join(parts) or host)
+
+
+def is_query_result(table: str) -> bool:
+    """Whether a table of BigQuery's is the anonymous one that holds a query's result for a day.
+
+    >>> is_query_result("shop._6a9f2c.anon7d1e")
+    True
+    """
+    return bool(_QUERY_RESULT.search(table))
 
 
 def holds_files(namespace: str) -> bool:

@@ -221,7 +221,7 @@ def test_a_lasting_stage_links_the_tasks_that_use_it(shop, tmp_path):
 
 def test_an_external_stage_leads_to_its_bucket(shop):
     # fakesnow would read the bucket itself, so it is told to do nothing.
-    seen = shop.run("COPY INTO mailing FROM @lake/users/", session_parameters={"nop_regexes": ["COPY"]})
+    seen = shop.run("COPY INTO mailing FROM @lake/users/ /* SKIPPED */")
     assert seen.flow == "s3:in/users > MAILING"
 
 

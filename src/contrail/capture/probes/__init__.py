@@ -37,6 +37,7 @@ PROBES = {
     "databases.duckdb": ["duckdb"],
     "databases.mongodb": ["pymongo"],
     "databases.snowflake": ["snowflake.connector"],
+    "databases.bigquery": ["google.cloud.bigquery", "google.cloud.bigquery_storage_v1"],
     "databases.drivers": ["os"],
     "databases.remote_drivers": [
         *("redshift_connector", "trino", "databricks.sql", "pymssql", "pyodbc", "mssql_python", "oracledb"),
