@@ -64,3 +64,14 @@ def test_a_binary_that_cannot_be_read_may_move_data(folder, tmp_path):
     for content in (b"", b"MZ" * 100, pure.read_bytes()[:1000]):
         (tmp_path / "other.so").write_bytes(content)
         assert binaries.may_move_data(str(tmp_path / "other.so"))
+
+
+def test_the_first_import_of_a_known_package_that_is_built_on_cffi_is_no_gap():
+    program = (
+        "from tests.support.recording import record\n"
+        "with record() as seen:\n"
+        "    from cryptography.fernet import Fernet\n"
+        "    Fernet(Fernet.generate_key()).encrypt(b'a')\n"
+        "print(seen.observation.reasons)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parents[3], text=True) == "[]\n"
