@@ -26,7 +26,7 @@ MERGED = {
     "vertica://db": "vertica://db:5433",
     "databricks://db:443": "databricks://db",
 }
-IN_LOWER_CASE = ("trino:", "presto:", "hive:", "databricks:")
+IN_LOWER_CASE = ("trino:", "presto:", "hive:", "databricks:", "mssql:")
 
 
 def respelled(namespace, name):
