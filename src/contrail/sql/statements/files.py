@@ -4,11 +4,12 @@ import re
 from typing import Final
 
 from contrail.sql import fragments
+from contrail.sql.dialect import Dialect
 from contrail.sql.relations import Field, Relation, Table
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.data import read_data
-from contrail.sql.text.cursor import Cursor, split
-from contrail.sql.text.lexer import Kind, tokenize, unquote
+from contrail.sql.text.cursor import Cursor, is_templated, split
+from contrail.sql.text.lexer import Kind, Token, Tokens, tokenize, unquote
 from contrail.sql.types import Problem, Unreadable
 
 _STREAMS: Final = frozenset({"STDIN", "STDOUT", "PSTDIN", "PSTDOUT"})
@@ -37,7 +38,8 @@ def read_copy(cursor: Cursor, scope: Scope) -> Relation | None:
         names = cursor.columns()
         cursor.until("FROM", "TO")
         if cursor.take("FROM"):
-            _copy_in(cursor, table, names, scope)
+            for source in _one_per_listed_file(cursor.rest(), cursor.dialect):
+                _copy_in(cursor.fork(source), table, names, scope)
             return None
         relation = reading.read(table)
         if names:
@@ -50,6 +52,42 @@ def read_copy(cursor: Cursor, scope: Scope) -> Relation | None:
     return None
 
 
+def _one_per_listed_file(source: Tokens, dialect: Dialect) -> list[Tokens]:
+    """`@lake/in/ FILES = ('a', 'b')` reads `@lake/in/a` and `@lake/in/b`, and not the whole folder."""
+    options = Cursor(source, dialect)
+    options.until("FILES")
+    if not options.take("FILES", "="):
+        return [source]
+    listed = [token for token in options.group() if token.key != ","]
+    folder_at = _position_of_folder(source)
+    if folder_at is None or not listed or any(token.kind is not Kind.STRING for token in listed):
+        return [source]
+    files = [unquote(token, dialect) for token in listed]
+    if any(map(is_templated, files)):
+        return [source]
+
+    folder = unquote(source[folder_at], dialect)
+    # Snowflake puts no slash after a path, which may thus be the start of a file's name.
+    if dialect.copy_selects_from_path or "/" not in folder:
+        folder = folder.rstrip("/") + "/"
+    if folder.endswith("/"):
+        files = [file.lstrip("/") for file in files]
+    paths = [Token(Kind.STRING, _as_string(folder + file), "") for file in files]
+    return [[*source[:folder_at], path, *source[folder_at + 1 :]] for path in paths]
+
+
+def _position_of_folder(source: Tokens) -> int | None:
+    """It comes first, or after the FROM of a query."""
+    for position, token in enumerate(source):
+        if token.kind in _FILE_KINDS and (position == 0 or source[position - 1].key == "FROM"):
+            return position
+    return None
+
+
+def _as_string(text: str) -> str:
+    return "'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
+
+
 def _copy_in(cursor: Cursor, table: Table, names: list[str], scope: Scope) -> None:
     reading = scope.reading
     if cursor.at("("):
@@ -59,9 +97,16 @@ def _copy_in(cursor: Cursor, table: Table, names: list[str], scope: Scope) -> No
         else:
             reading.write_by_position(table, names or table.insertable(), relation)
         return
-    _load(table, names, _file(cursor, scope), scope)
+    files = [_file(cursor, scope)]
     while cursor.take(","):
-        _load(table, names, _file(cursor, scope), scope)
+        files.append(_file(cursor, scope))
+    cursor.until("MATCH_BY_COLUMN_NAME")
+    is_by_name = cursor.take("MATCH_BY_COLUMN_NAME", "=") and cursor.peek().text.strip("'").upper() != "NONE"
+    for file in files:
+        if file and is_by_name and table.complete:
+            reading.write_by_name(table, reading.read(file))
+        else:
+            _load(table, names, file, scope)
 
 
 def read_unload(cursor: Cursor, scope: Scope) -> None:
