@@ -169,6 +169,17 @@ def test_a_tag_with_an_empty_field_is_on_the_whole_dataset(store):
     assert findings == {("people", None), ("copy", "mail")}
 
 
+def test_a_field_that_is_read_by_position_may_be_any_column(store):
+    load(
+        store,
+        run("export", 0, [USERS], [derived("file", mail="users:email")]),
+        run("copy", 0, ["file"], [derived("loaded", contact="file:$2")]),
+    )
+    assert found(store) == {("file", "mail"): "certain", ("loaded", "contact"): "possible"}
+    columns = ask(store, "impact", name="users", column="email")["columns"]
+    assert {(each["name"], each["column"]): each["certainty"] for each in columns} == found(store)
+
+
 def test_a_withheld_column_may_be_any_that_is_not_named(store):
     load(
         store,

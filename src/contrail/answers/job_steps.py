@@ -1,5 +1,6 @@
 """One step through a job, from a dataset that it reads to one that it writes, with what is known of the columns."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,8 @@ from contrail.store.read.graph import READ, WRITE, Edge, Graph
 from contrail.store.read.schemas import ColumnLineage, ColumnMapping, MappedColumn, SchemaColumn
 
 EVERY_COLUMN = "*"
+_POSITION = re.compile(r"\$\d+")
+"""Snowflake's name for a field of a CSV file, or for a whole record of Parquet or JSON."""
 _UNFINISHED = ("failed", "running", "undated")
 _NO_MAPPING = ColumnMapping({}, [], [])
 
@@ -79,12 +82,12 @@ class JobStep:
                 yield edge._replace(target_column=column) if edge.target_column == EVERY_COLUMN else edge
 
     def edges_maybe_from(self, column: str | None) -> list[MappedColumn]:
-        """Where the column's name is withheld, or an edge's is, nobody can tell whether the two are one."""
+        """Where the column or an edge's source has no name, nobody can tell whether the two are one."""
         if column == WITHHELD:
             return self.edges
         if column is None or any(edge.source_column.casefold() == column.casefold() for edge in self.edges):
             return []
-        return [edge for edge in self.edges if edge.source_column == WITHHELD]
+        return [edge for edge in self.edges if _is_nameless(edge.source_column)]
 
 
 class JobSteps:
@@ -173,6 +176,10 @@ class JobSteps:
         step.unknown = _unknown_columns(mapping, edges, step.unmapped)
         step.is_complete = not mapping.unknown and not any(edge.inferred for edge in edges)
         return step
+
+
+def _is_nameless(column: str) -> bool:
+    return column == WITHHELD or bool(_POSITION.fullmatch(column))
 
 
 def overlap(one: str, other: str) -> bool:
