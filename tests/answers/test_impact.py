@@ -67,6 +67,13 @@ def test_a_change_may_reach_each_column_of_unknown_origin(store):
     assert reached(store, kind="columns") == {"out": "possible"}
 
 
+def test_a_column_is_spelled_as_its_writer_has_it(store):
+    lineage = {"fields": {}, "contrail_origins": {"unknown": ["amount"]}}
+    load(store, run("frame", 0, [ORDERS], [dataset("file", columnLineage=lineage)]))
+    load(store, run("copy", 0, ["file"], [derived("loaded", AMOUNT="file:AMOUNT")]))
+    assert ask(store, "impact", name="file", column="Amount")["root"]["column"] == "amount"
+
+
 def test_a_source_that_no_edge_explains_may_be_a_join(store):
     load(store, run("join", 0, [ORDERS, "users"], [derived("buyers", name="users:name")]))
     assert reached(store) == {"buyers": "possible"}

@@ -65,6 +65,7 @@ def _column_spellings(steps: JobSteps, dataset: DatasetRow, schema_ids: list[int
         yield from (edge.source_column for edge in step.edges)
         yield from step.used or ()
     for step in steps.reaching([dataset.id])[dataset.id]:
+        yield from step.unknown
         yield from (edge.target_column for edge in step.edges)
     columns = schemas.by_id(steps.db, schema_ids)
     for key in schema_ids:
