@@ -33,6 +33,9 @@ _LEAST_SHARE = 0.1
 _FILE_TRANSFERS = ("airflow.providers.sftp.operators.sftp", "airflow.providers.ftp.operators.ftp")
 """These would list the files that capture has seen a second time, each under the IP address of its machine."""
 
+_SNOWFLAKE_COPY = "airflow.providers.snowflake.transfers.copy_into_snowflake"
+"""It names its table by the connection's host and default schema, which can make a second dataset of the one seen."""
+
 Source = tuple[str, Callable[[RunLineage], None]]
 
 _METHODS = {
@@ -215,8 +218,12 @@ def _from_operator(lineage: RunLineage, task: Any, task_instance: Any, state: st
         task.__dict__["get_openlineage_facets_on_start"] = lambda: hooks.sql_operator_lineage(task, lineage, state)
     for moment in _METHODS.get(state, ("complete", "start")):
         method = getattr(task, f"get_openlineage_facets_on_{moment}", None)
-        if callable(method):
-            return method() if moment == "start" else method(task_instance)
+        if not callable(method):
+            continue
+        given = method() if moment == "start" else method(task_instance)
+        if getattr(method, "__module__", None) == _SNOWFLAKE_COPY and lineage.observation:
+            given.outputs = []
+        return given
     return None
 
 
