@@ -68,7 +68,8 @@ def test_a_change_may_reach_each_column_of_unknown_origin(store):
 
 
 def test_a_column_is_spelled_as_its_writer_has_it(store):
-    lineage = {"fields": {}, "contrail_origins": {"unknown": ["amount"]}}
+    lineage = derived("file", id="guess orders:id")["facets"]["columnLineage"]
+    lineage["contrail_origins"] = {"unknown": ["id", "amount"]}
     load(store, run("frame", 0, [ORDERS], [dataset("file", columnLineage=lineage)]))
     load(store, run("copy", 0, ["file"], [derived("loaded", AMOUNT="file:AMOUNT")]))
     assert ask(store, "impact", name="file", column="Amount")["root"]["column"] == "amount"
