@@ -4,7 +4,7 @@
 - GET works, from the folder in which fakesnow keeps a stage.
 - `write_pandas` works, which needs INFER_SCHEMA and a stage's name in quotes.
 - An asynchronous query that holds `/* RUNNING */` or `/* FAILED_WITH_ERROR */` keeps that status.
-- A statement that holds `/* SKIPPED */` succeeds and does nothing.
+- A statement that holds `/* SKIPPED */` succeeds and does nothing, as does the one with which Snowpark closes.
 - `GET /log` lists the logins and statements since it was last called.
 """
 
@@ -20,7 +20,8 @@ from fakesnow.transforms.stage import LOCAL_BUCKET_PATH
 from pyarrow import parquet
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse
-from starlette.routing import Route
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
 server = importlib.import_module("fakesnow.server")  # the package has a function of that name
 log = []
@@ -45,7 +46,7 @@ async def query(request):
     body = json.dumps(adapted(message)).encode()
     request._body = gzip.compress(body) if is_packed else body
     if get := re.match(r"GET @(\w+) '?file://([^\s']+)", sql):
-        return download(server.to_conn(server.to_token(request)), *get.groups())
+        return download(request, *get.groups())
     response = await server.query_request(request)
     if sql.startswith("PUT"):
         reply = json.loads(response.body)
@@ -58,23 +59,33 @@ async def query(request):
 
 
 def adapted(message):
-    sql = message["sqlText"]
-    if "/* SKIPPED */" in sql:
+    sql = re.sub(r'"(__WRITE_PANDAS_STAGE_\w+)"', r"\1", message["sqlText"])
+    if "/* SKIPPED */" in sql or "system$cancel_all_queries" in sql:
         return {"sqlText": "SELECT 1"}
     if "infer_schema" in sql.lower():
-        stage = message["bindings"]["1"]["value"].strip('@"')
+        stage = message["bindings"]["1"]["value"].strip('@"').upper()
         file = next(Path(LOCAL_BUCKET_PATH).glob(f"*/*/{stage}/*"))
         types = {field.name: "NUMBER" if field.type == "int64" else "TEXT" for field in parquet.read_schema(file)}
         return {"sqlText": "SELECT * FROM VALUES " + ", ".join(map(repr, types.items()))}
+    if sql.startswith("CREATE") and "STAGE IDENTIFIER(?)" in sql:
+        return {"sqlText": sql.replace("IDENTIFIER(?)", message["bindings"]["1"]["value"].strip('"'))}
+    sql = sql.replace("TRUNCATE TABLE IF EXISTS", "TRUNCATE TABLE")
     return message | {"sqlText": re.sub(r"FROM '@\"?(\w+)\"?'", r"FROM @\1", sql)}
 
 
-def download(session, stage, target):
-    folder = Path(LOCAL_BUCKET_PATH, session.database, session.schema, stage.upper())
-    names = [file.name for file in folder.iterdir()]
-    place = {"locationType": "LOCAL_FS", "location": f"{folder}/", "creds": {}, "region": "local"}
-    transfer = {"command": "DOWNLOAD", "stageInfo": place, "src_locations": names, "localLocation": target}
-    return JSONResponse({"success": True, "data": transfer | {"encryptionMaterial": [None] * len(names)}})
+def download(request, stage, target):
+    session = server.to_conn(server.to_token(request))
+    folder = f"{session.database}/{session.schema}/{stage.upper()}"
+    names = [file.name for file in Path(LOCAL_BUCKET_PATH, folder).iterdir()]
+    transfer = {
+        "command": "DOWNLOAD",
+        "stageInfo": {"locationType": "GCS", "location": f"{folder}/", "creds": {}, "region": "us-central1"},
+        "src_locations": names,
+        "presignedUrls": [f"{request.base_url}staged/{folder}/{name}" for name in names],
+        "encryptionMaterial": [None] * len(names),
+        "localLocation": target,
+    }
+    return JSONResponse({"success": True, "data": transfer})
 
 
 def status_of_query(request):
@@ -94,6 +105,7 @@ routes = [
     Route("/monitoring/queries/{sfqid}", status_of_query),
     Route("/monitoring/queries//{sfqid}", status_of_query),  # as connector 5 spells it
     Route("/telemetry/send", lambda request: JSONResponse({"success": True}), methods=["POST"]),
+    Mount("/staged", StaticFiles(directory=LOCAL_BUCKET_PATH)),
     Route("/log", take_log),
 ]
 

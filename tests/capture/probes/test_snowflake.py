@@ -205,7 +205,11 @@ def test_an_asynchronous_query_counts_once_it_has_succeeded(shop, status, flow, 
     ],
 )
 def test_a_stage_that_keeps_nothing_is_passed_through(shop, tmp_path, prelude, stage, options):
-    seen = shop.run(prelude, f"PUT 'file://{tmp_path}/users.csv' {stage}", f"COPY INTO mailing FROM {stage} {options}")
+    seen = shop.run(
+        prelude,
+        f"PUT 'file://{tmp_path}/users.csv' {stage} AUTO_COMPRESS = FALSE",
+        f"COPY INTO mailing FROM {stage} {options}",
+    )
     assert seen.flow == f"{str(tmp_path)[1:]}/users.csv > MAILING"
 
 
@@ -227,11 +231,11 @@ def test_an_external_stage_leads_to_its_bucket(shop):
 
 @pytest.mark.parametrize("options", [{}, {"overwrite": True}])
 def test_write_pandas_fills_its_table_from_the_frame(shop, tmp_path, options):
-    from snowflake.connector.pandas_tools import write_pandas
+    from snowflake.connector import pandas_tools
 
     pd.DataFrame({"ID": [1], "CONTACT": ["ann@example.com"]}).to_parquet("people.parquet")
     with shop.record() as seen, shop.connect() as connection:
-        assert write_pandas(connection, pd.read_parquet("people.parquet"), "MAILING", **options)[0]
+        assert pandas_tools.write_pandas(connection, pd.read_parquet("people.parquet"), "MAILING", **options)[0]
     source = f"{str(tmp_path)[1:]}/people.parquet"
     assert seen.flow == f"{source} > MAILING"
     assert seen.columns == {f"{source}.ID ~ MAILING.ID", f"{source}.CONTACT ~ MAILING.CONTACT"}

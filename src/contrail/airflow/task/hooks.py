@@ -198,6 +198,9 @@ def sql_operator_lineage(task: Any, lineage: RunLineage, state: str) -> Any:
     seen = lineage.observation
     if seen is None:
         return provider.operator_lineage([], [])
+    if any(dialect == "snowflake" for _, dialect in seen.queries):
+        # The hook would log in again, query the account's history, and make a job of each statement.
+        task.get_db_hook().get_openlineage_database_specific_lineage = lambda task_instance: None
     if not seen.queries and state != "failed" and getattr(task, "sql", None):
         # The SQL went through neither a driver nor a hook here, as when a trigger or a REST API runs it.
         analysed = _analysed_sql(task) or seen
