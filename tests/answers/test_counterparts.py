@@ -24,6 +24,7 @@ DIFFERENT = [
     (KEYED, "file:///data/reportsAnn.csv"),
     (KEYED, "file:///data/Report_Ann.csv"),
     (KEYED, "s3://bucket/data/report_Ann.csv"),
+    ("s3://lake/clean/orders_old/a.csv", "s3://lake/clean/orders"),
     ("postgres://db:5432/report_{value}", "postgres://db:5432/report_ann"),
 ]
 on_sqlite = pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
@@ -52,6 +53,17 @@ def unread(store):
 def test_answers_go_on_across_names_that_fit(store, written, read):
     split(store, written, read)
     assert certainties(ask(store, "impact", name="patients")["jobs"]) == {"w.write": "certain", "r.read": "possible"}
+    assert certainties(ask(store, "readers", name=written)["readers"]) == {"r.read": "possible"}
+    assert unread(store) == ["summary"]
+
+
+@pytest.mark.parametrize("folder", ["s3://lake/clean/orders", "s3://lake/clean/orders/dt=2026-05-12/", "s3://lake/"])
+def test_a_reader_of_a_folder_may_read_each_file_in_it(store, folder):
+    written = "s3://lake/clean/orders/dt=2026-05-12/orders.parquet"
+    split(store, written, folder)
+    answer = ask(store, "impact", name="patients")
+    assert certainties(answer["jobs"]) == {"w.write": "certain", "r.read": "possible"}
+    assert "orders.parquet -> (lies in the folder) -> " in path_text(answer["datasets"][-1]["path"])
     assert certainties(ask(store, "readers", name=written)["readers"]) == {"r.read": "possible"}
     assert unread(store) == ["summary"]
 

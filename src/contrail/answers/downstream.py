@@ -10,7 +10,7 @@ from contrail.answers.gap_crossings import Arrival, GapCrossings
 from contrail.answers.job_steps import EVERY_COLUMN, JobStep, JobSteps
 from contrail.answers.nodes import Nodes
 from contrail.answers.replies import Step, named
-from contrail.answers.wording import ACROSS_GAP, ACROSS_SILENT_TASK, SAME_FILE
+from contrail.answers.wording import ACROSS_GAP, ACROSS_SILENT_TASK, IN_FOLDER, SAME_FILE
 from contrail.store.read.counterparts import Counterparts
 from contrail.store.read.rows import public_id
 from contrail.store.read.schemas import MappedColumn
@@ -115,8 +115,12 @@ class DownstreamWalk:
         # Only one such step: `report_Ann` and `report_Bo` both fit `report_{value}`, and are two files.
         for key, others in self._counterparts.of(arrived).items():
             for path in arrived[key]:
-                effect = Effect(path.effect.column, self._doubt(path.effect.strength), SAME_FILE)
-                kept.extend(filter(self._keep, (path.then(other, effect) for other in others)))
+                strength = self._doubt(path.effect.strength)
+                for other in others:
+                    how = IN_FOLDER if (key, other) in self._counterparts.in_folders else SAME_FILE
+                    longer = path.then(other, Effect(path.effect.column, strength, how))
+                    if self._keep(longer):
+                        kept.append(longer)
         return kept
 
     def _one_step_longer(self, paths: list[Path]) -> Iterator[Path]:

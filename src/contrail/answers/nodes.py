@@ -82,13 +82,18 @@ class Nodes:
 
 def counterpart_notes(db: Db, dataset_ids: Collection[int]) -> list[str]:
     """For an answer that does not go on to the datasets that may be the same file as one of these."""
-    pairs = Counterparts(db).of(dataset_ids)
+    counterparts = Counterparts(db)
+    pairs = counterparts.of(dataset_ids)
     rows = read_datasets.by_id(db, set(pairs).union(*pairs.values()))
     uris = {key: uri(row.namespace, row.name) for key, row in rows.items()}
-    return sorted(
-        f"{uris[key]} may be the same file as {listed(sorted(uris[other] for other in others))}."
-        for key, others in pairs.items()
-    )
+    notes = []
+    for key, others in pairs.items():
+        folders = {other for other in others if (key, other) in counterparts.in_folders}
+        notes += [f"{uris[key]} lies in the folder {uris[folder]}." for folder in folders]
+        alike = sorted(uris[other] for other in others if other not in folders)
+        if alike:
+            notes.append(f"{uris[key]} may be the same file as {listed(alike)}.")
+    return sorted(notes)
 
 
 def is_xcom(dataset: DatasetRow) -> bool:

@@ -7,6 +7,8 @@ from contrail.model.gaps import ANYWHERE, LOCAL_FILES
 from contrail.model.times import DAY, HOUR, MINUTE, SECOND, format_time
 
 SAME_FILE = "may be the same file"
+IN_FOLDER = "lies in the folder"
+TO_COUNTERPART = (SAME_FILE, IN_FOLDER)
 """How a path goes from a dataset to its counterpart, with no job between them."""
 ACROSS_GAP = "across a gap"
 ACROSS_SILENT_TASK = "across a task that has never reported"
@@ -64,7 +66,7 @@ def path_text(path: Sequence[Step]) -> str:
             parts.append(f"({step['skipped']:,} more)")
         if step["job"]:
             parts.append(f"[{step['job']['name']}: {how_text(step)}]")
-        elif step["how"] in (SAME_FILE, ACROSS_SILENT_TASK):
+        elif step["how"] in (*TO_COUNTERPART, ACROSS_SILENT_TASK):
             parts.append(f"({step['how']})")
         if step["name"] is not None:
             parts.append(place_text(step["name"], step["column"]))

@@ -10,6 +10,7 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from contrail.answers.wording import (
+    IN_FOLDER,
     SAME_FILE,
     clock_text,
     how_text,
@@ -137,6 +138,8 @@ def _last_step(path: Sequence[Step]) -> str:
     last = path[-1]
     if last["how"] == SAME_FILE and len(path) > 1:
         return f"{SAME_FILE} as {path[-2]['name']}"
+    if last["how"] == IN_FOLDER and len(path) > 1:
+        return f"holds {path[-2]['name']}"
     if not last["job"]:
         return last["how"]
     source = place_text(path[-2]["name"], path[-2]["column"])

@@ -12,7 +12,7 @@ from contrail.answers.job_steps import JobStep, JobSteps
 from contrail.answers.nodes import DEFAULT_MAX_NODES, Nodes
 from contrail.answers.questions.impact import BY_NAME, CERTAIN, CERTAINTY, POSSIBLE, doubted, effects
 from contrail.answers.replies import Certainty, Gaps, Job, Owned, Step, is_consumer
-from contrail.answers.wording import SAME_FILE
+from contrail.answers.wording import TO_COUNTERPART
 from contrail.store.database.db import Db
 from contrail.store.read import definitions, find
 from contrail.store.read.graph import Graph
@@ -90,7 +90,7 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
 
 def _is_before_any_job(path: Path) -> bool:
     """It ends in the dataset itself, or in one that may be the same file."""
-    return path.length == 0 or (path.length == 1 and path.effect.how == SAME_FILE)
+    return path.length == 0 or (path.length == 1 and path.effect.how in TO_COUNTERPART)
 
 
 class _WithClaims:

@@ -1,4 +1,7 @@
-"""Datasets that may be the same file, as `report_{value}.csv` and `report_Ann.csv` may. They are never merged."""
+"""Datasets that may be the same file, as `report_{value}.csv` and `report_Ann.csv` may. They are never merged.
+
+A folder that is a dataset is also a counterpart of each file in it, since whatever reads the folder may read the file.
+"""
 
 import re
 from collections import defaultdict
@@ -10,6 +13,7 @@ from sqlalchemy import bindparam, or_, select
 from contrail.model.lineage import DatasetId
 from contrail.model.name_patterns import has_key, literals, may_be_same
 from contrail.model.names import holds_files, uri
+from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.derive import search
@@ -26,6 +30,7 @@ _LONGEST_ENDING = 16
 _name = t.names.c
 _NAMES = select(_name.dataset_id, _name.namespace, _name.name)
 _OF_DATASETS = _NAMES.where(among(_name.dataset_id))
+_BY_IDS = _NAMES.where(among(_name.id))
 _WITH_BRACES = _NAMES.where(_name.name.contains("}") | _name.namespace.contains("}"))
 _BY_ENDINGS = _NAMES.where(
     or_(*(_name.ending.between(bindparam(f"from_{n}"), bindparam(f"to_{n}")) for n in range(_ENDINGS_AT_ONCE)))
@@ -43,6 +48,8 @@ class Counterparts:
     def __init__(self, db: Db) -> None:
         self._db = db
         self._known: dict[int, set[int]] = {}
+        self.in_folders: set[tuple[int, int]] = set()
+        """Those of the pairs found so far that are a file and its folder."""
         self._endings: set[bytes] = set()
         self._has_all_patterns = False
         self._patterns: dict[int, dict[str, set[_File]]] = defaultdict(lambda: defaultdict(set))
@@ -64,7 +71,19 @@ class Counterparts:
             for other in self._candidates(file.name):
                 if other.dataset_id != file.dataset_id and may_be_same(file.name, other.name):
                     self._known[file.dataset_id].add(other.dataset_id)
+        self._add_folders(files)
         return {key: self._known[key] for key in dataset_ids if self._known[key]}
+
+    def _add_folders(self, files: Iterable[_File]) -> None:
+        contents: dict[DatasetId, set[int]] = defaultdict(set)
+        for file in files:
+            for folder in _folders_above(file.name):
+                contents[folder].add(file.dataset_id)
+        name_ids = {ids.name_id(*folder) for folder in contents}
+        for found in _files(self._db.lookup(_BY_IDS, name_ids)):
+            for key in contents[found.name] - {found.dataset_id}:
+                self._known[key].add(found.dataset_id)
+                self.in_folders.add((key, found.dataset_id))
 
     def _candidates(self, name: DatasetId) -> Iterator[_File]:
         for length, by_beginning in self._patterns.items():
@@ -98,6 +117,13 @@ class Counterparts:
 
 def _files(rows: Iterable[Any]) -> Iterator[_File]:
     return (_File(key, DatasetId(namespace, name)) for key, namespace, name in rows if holds_files(namespace))
+
+
+def _folders_above(file: DatasetId) -> Iterator[DatasetId]:
+    path = file.name
+    while path := path.rpartition("/")[0]:
+        yield DatasetId(file.namespace, path)
+    yield DatasetId(file.namespace, "/")
 
 
 def _ranges(endings: list[bytes]) -> dict[str, bytes]:
