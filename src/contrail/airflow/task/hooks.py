@@ -78,11 +78,12 @@ def _on_extra(recording: Recording, call: Call) -> None:
         return
     if any(cls.__name__ in probe.airflow_hooks for cls in type(hook).__mro__ for probe in attached):
         return
+    # A driver has told this SQL. If the hook sent it another way, as through a REST API, its connection stays a gap.
+    if systems.of_client(getattr(hook, "conn_type", None) or "").dialect in recording.driver_dialects:
+        return
     if sessions.is_installed(type(hook).__module__):  # a module of the user's may connect to anything else too
         recording.add(reports.Explained(type(hook).__module__))
     recording.add(reports.Explained("airflow.providers.common.sql.hooks.sql"))
-    if systems.of_client(getattr(hook, "conn_type", None) or "").dialect in recording.driver_dialects:
-        return
     if any(f"; {job['sql']}".endswith(f"; {seen}") for seen in recording.latest_sql):  # a hook joins a list so
         return
     watch = _watch_of(hook, job.get("default_db"), job.get("default_schema"))

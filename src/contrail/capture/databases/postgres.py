@@ -166,7 +166,22 @@ _has_savepoints: dict[tuple[str, str], bool] = {}
 """What this process has found of each server and database that it has tried."""
 
 
-class Postgres(Database):
+class OnLink(Database):
+    """A database behind one of PostgreSQL's drivers, which tells the state of its transaction."""
+
+    link: Link
+
+    def is_idle(self) -> bool:
+        return self.link.status() != ACTIVE
+
+    def is_aborted(self, error: BaseException | None = None) -> bool:
+        return self.link.status() in (IN_ERROR, UNKNOWN)
+
+    def has_committed(self) -> bool:
+        return self.link.status() == IDLE
+
+
+class Postgres(OnLink):
     names_columns_by_expression = False
 
     def __init__(self, link: Link, host: str | None, port: int | str, database: str, version: str) -> None:
@@ -207,15 +222,6 @@ class Postgres(Database):
 
     def transaction_ended(self) -> None:
         self._has_snapshot = False
-
-    def is_idle(self) -> bool:
-        return self.link.status() != ACTIVE
-
-    def is_aborted(self, error: BaseException | None = None) -> bool:
-        return self.link.status() in (IN_ERROR, UNKNOWN)
-
-    def has_committed(self) -> bool:
-        return self.link.status() == IDLE
 
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
         written = ".".join(map(quoted, parts[-2:]))

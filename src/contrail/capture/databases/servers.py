@@ -6,7 +6,7 @@ from typing import Any
 
 from contrail.capture.databases.base import BLANKS, Database, network_namespace
 from contrail.capture.databases.catalogs import CATALOGS
-from contrail.capture.databases.postgres import ACTIVE, IDLE, IN_ERROR, UNKNOWN, Link, Postgres
+from contrail.capture.databases.postgres import Link, OnLink, Postgres
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.sql_catalog import Ask, SqlWarehouse, on_own_connection
 from contrail.model import systems
@@ -25,21 +25,12 @@ class _Redshift(SqlWarehouse):
         return bool(_TRUNCATE.search(sql))
 
 
-class RedshiftOnLink(_Redshift):
+class RedshiftOnLink(OnLink, _Redshift):
     """Redshift behind one of PostgreSQL's drivers. It has no savepoints, so the link is never asked a question."""
 
     def __init__(self, link: Link, namespace: str, database: str, connect: Callable[[], Any]) -> None:
         super().__init__(systems.REDSHIFT, namespace, database, None, CATALOGS["redshift"], on_own_connection(connect))
         self.link = link
-
-    def is_idle(self) -> bool:
-        return self.link.status() != ACTIVE
-
-    def is_aborted(self, error: BaseException | None = None) -> bool:
-        return self.link.status() in (IN_ERROR, UNKNOWN)
-
-    def has_committed(self) -> bool:
-        return self.link.status() == IDLE
 
 
 def behind_postgres_driver(link: Link, info: Any, connect: Callable[[], Any]) -> Postgres | RedshiftOnLink:
