@@ -186,9 +186,9 @@ def test_a_program_that_cannot_be_seen_into_is_marked(events):
 @pytest.mark.parametrize(
     ("task", "gaps"),
     [
-        ("native", [("dbm", ["file"])]),
+        ("native", [("cv2", ["file"])]),
         ("not_native", []),
-        ("native_callable", [("dbm", ["file"])]),
+        ("native_callable", [("cv2", ["file"])]),
         ("unknown_program", [("loader", ["*", "file", "//acme-prod:443"])]),
     ],
 )

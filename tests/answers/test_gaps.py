@@ -203,6 +203,9 @@ def test_a_limited_reader_learns_of_a_gap_and_not_of_its_task(store):
 def test_reports_name_gaps_as_text(store):
     load(store, MAKE, blind("d", "send", Gap("ran <b>"), upstream=["make"]))
     change(store, "tag", name="made", tag="pii")
-    assert '"unseen","gap","etl","d.send","","","ran <b>"' in ask(store, "pii_report", format="csv")["text"]
+    assert (
+        '"unseen","gap","etl","d.send","","","ran <b>; may reach anything"'
+        in ask(store, "pii_report", format="csv")["text"]
+    )
     page = ask(store, "pii_report", format="html")["text"]
     assert "<b>d.send</b>" in page and "ran &lt;b&gt;" in page

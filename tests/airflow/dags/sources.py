@@ -5,7 +5,6 @@ import pkgutil
 import sqlite3
 import sys
 import threading
-from dbm.ndbm import open as open_keys
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG, Asset, AssetAlias, Variable, task
 from airflow.sdk.exceptions import AirflowSkipException
+from cv2 import getNumThreads
 
 import contrail
 from contrail.airflow.task import task_run, watching
@@ -42,12 +42,12 @@ STAGES = {
 HANGING_STAGES = ("code", "summary")
 
 
-class Keys:
+class Counting:
     def __init__(self):
-        self.open = open_keys
+        self.count = getNumThreads
 
     def __call__(self):
-        self.open(str(DATA / "keys"), "c").close()
+        self.count()
 
 
 def before_each_call(path, action):
@@ -210,9 +210,9 @@ with DAG("sources", user_defined_macros={"refuse": refuse}):
     )
     PythonOperator(task_id="python", python_callable=leak)
     (
-        PythonOperator(task_id="native", python_callable=lambda: open_keys(str(DATA / "keys"), "c").close())
+        PythonOperator(task_id="native", python_callable=lambda: getNumThreads(), do_xcom_push=False)
         >> PythonOperator(task_id="not_native", python_callable=lambda: None)
-        >> PythonOperator(task_id="native_callable", python_callable=Keys(), do_xcom_push=False)
+        >> PythonOperator(task_id="native_callable", python_callable=Counting(), do_xcom_push=False)
         >> BashOperator(task_id="unknown_program", bash_command="./loader {{ conn.snow.host }} || true")
     )
     PythonOperator(task_id="conf_in_paths", python_callable=conf_in_paths, params={"shop": {"who": "qz" + "a" * 3}})

@@ -71,7 +71,8 @@ def with_aiohttp(method, url, body=None):
 
 
 CLIENTS = [with_requests, with_urllib3, with_urllib, with_httpx, with_async_httpx, with_aiohttp]
-REQUESTS = [
+# In lower case, since a constant would vouch for its planted values in every other test.
+exchanges = [
     ("GET", f"/v1/users/{value(0)}/orders/7?key={value(1)}", None, "v1/users/*/orders/* >"),
     ("GET", "/v1/users?status=304", None, "v1/users >"),
     ("GET", "/v1/users?status=404", None, ">"),
@@ -96,12 +97,12 @@ REQUESTS = [
 @pytest.mark.parametrize("send", CLIENTS)
 def test_every_client_gives_the_same_lineage(send, api):
     flows = []
-    for method, path, body, _ in REQUESTS:
+    for method, path, body, _ in exchanges:
         with record() as seen:
             send(method, api + path, body)
         flows.append(seen.flow)
         assert {each.namespace for each in (*seen.observation.inputs, *seen.observation.outputs)} <= {api}
-    assert flows == [flow for *_, flow in REQUESTS]
+    assert flows == [flow for *_, flow in exchanges]
 
 
 @pytest.mark.parametrize("send", CLIENTS)

@@ -136,6 +136,8 @@ def runs(tmp_path_factory, given, servers):
 
 @pytest.mark.parametrize("name", programs.PROGRAMS)
 def test_what_strace_saw_is_a_dataset_or_inside_a_gap(runs, name):
+    if name == "native_key_value_files":
+        pytest.importorskip("_dbm", reason="this Python was built without it")
     run = runs(name)
     assert run.unexplained() == []
     if name in programs.ORDINARY:

@@ -23,7 +23,7 @@ def bash(command, more=""):
         (bash("poetry run sqlcmd -f load.sql"), "runs sqlcmd,"),
         (SSH + "SSHOperator(task_id='t', command='uv run etl.py')", "on another machine"),
         (bash("/opt/load.sh "), "runs load.sh"),
-        ("@task.bash\ndef t():\n    return f'rsync {A} /b'", "runs rsync"),
+        ("@task.bash\ndef t():\n    return f'lftp {A} /b'", "runs lftp"),
         ("BashOperator.partial(task_id='t').expand(bash_command=['echo', 'sftp b'])", "runs sftp"),
         ("KubernetesPodOperator(task_id='t', image='etl')", "in a pod"),
         ("KubernetesPodOperator(task_id='t', image='etl', cmds=['python', 'etl.py'])", "in a pod"),

@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import ctypes
-import dbm.ndbm
 import functools
 import importlib
 import inspect
@@ -20,6 +19,11 @@ import on_top
 import own
 from acme import Client, export
 from acme import save as store
+
+try:
+    from dbm import ndbm
+except ImportError:  # some Pythons are built without it
+    ndbm = None
 
 CLIENT = Client()
 SAVE_LATER = CLIENT.save
@@ -124,7 +128,7 @@ USES = {
         "a library opened at import": lambda: OPENED.write_file(b"out.bin"),
         "a library opened in the task": _opened_by_cffi,
     },
-    "dbm": {"the standard library": lambda: dbm.ndbm.open("keys", "c").close()},
+    "dbm": {"the standard library": lambda: ndbm.open("keys", "c").close()} if ndbm else {},
     "": {
         "nothing": lambda: sum(range(9)),
         "a constant": lambda: acme.VERSION,
