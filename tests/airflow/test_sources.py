@@ -149,9 +149,8 @@ def test_an_xcoms_schema_has_the_names_that_a_variable_gives_and_no_other_label(
 
 def test_what_is_masked_stays_useful(events):
     assert events.run_facet("sources.python", "errorMessage")["message"] == "no customer ***, with the key *** of ***"
-    assert (
-        events.last("sources.bash")["job"]["facets"]["sourceCode"]["sourceCode"] == "KEY=*** sort --key=*** *** -o***"
-    )
+    command = events.last("sources.bash")["job"]["facets"]["sourceCode"]["sourceCode"]
+    assert command == "KEY=*** sort --key=*** --debug *** -o***"
     assert events.last("sources.sql")["job"]["facets"]["sql"]["query"].startswith(
         "INSERT INTO dst SELECT id, email FROM"
     )

@@ -68,6 +68,18 @@ def test_a_reader_of_a_folder_may_read_each_file_in_it(store, folder):
     assert unread(store) == ["summary"]
 
 
+@pytest.mark.parametrize(
+    ("folder", "read"),
+    [("s3://lake/out", "s3://lake/out/a/b.csv"), ("s3://lake/", "s3://lake/b.csv"), ("file:///o_1", "file:///o_1/b")],
+)
+def test_a_writer_of_a_folder_may_write_each_file_in_it(store, folder, read):
+    split(store, folder, read)
+    answer = ask(store, "impact", name="patients")
+    assert certainties(answer["jobs"]) == {"w.write": "certain", "r.read": "possible"}
+    assert " -> (holds the file) -> " in path_text(answer["datasets"][-1]["path"])
+    assert unread(store) == ["summary"]
+
+
 @on_sqlite
 @pytest.mark.parametrize(("written", "read"), DIFFERENT + [pair[::-1] for pair in DIFFERENT])
 def test_names_that_do_not_fit_stay_apart(store, written, read):

@@ -10,7 +10,7 @@ from contrail.answers.gap_crossings import Arrival, GapCrossings
 from contrail.answers.job_steps import EVERY_COLUMN, JobStep, JobSteps
 from contrail.answers.nodes import Nodes
 from contrail.answers.replies import Step, named
-from contrail.answers.wording import ACROSS_GAP, ACROSS_SILENT_TASK, IN_FOLDER, SAME_FILE
+from contrail.answers.wording import ACROSS_GAP, ACROSS_SILENT_TASK, HOLDS_FILE, IN_FOLDER, SAME_FILE
 from contrail.store.read.counterparts import Counterparts
 from contrail.store.read.rows import public_id
 from contrail.store.read.schemas import MappedColumn
@@ -117,11 +117,17 @@ class DownstreamWalk:
             for path in arrived[key]:
                 strength = self._doubt(path.effect.strength)
                 for other in others:
-                    how = IN_FOLDER if (key, other) in self._counterparts.in_folders else SAME_FILE
-                    longer = path.then(other, Effect(path.effect.column, strength, how))
+                    longer = path.then(other, Effect(path.effect.column, strength, self._relation(key, other)))
                     if self._keep(longer):
                         kept.append(longer)
         return kept
+
+    def _relation(self, dataset_id: int, counterpart_id: int) -> str:
+        if (dataset_id, counterpart_id) in self._counterparts.in_folders:
+            return IN_FOLDER
+        if (counterpart_id, dataset_id) in self._counterparts.in_folders:
+            return HOLDS_FILE
+        return SAME_FILE
 
     def _one_step_longer(self, paths: list[Path]) -> Iterator[Path]:
         leaving = self.steps.leaving({path.dataset_id for path in paths if path.dataset_id is not None})

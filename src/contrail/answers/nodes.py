@@ -90,7 +90,10 @@ def counterpart_notes(db: Db, dataset_ids: Collection[int]) -> list[str]:
     for key, others in pairs.items():
         folders = {other for other in others if (key, other) in counterparts.in_folders}
         notes += [f"{uris[key]} lies in the folder {uris[folder]}." for folder in folders]
-        alike = sorted(uris[other] for other in others if other not in folders)
+        files = {other for other in others if (other, key) in counterparts.in_folders}
+        if files:
+            notes.append(f"{uris[key]} holds {listed(sorted(uris[file] for file in files))}.")
+        alike = sorted(uris[other] for other in set(others) - folders - files)
         if alike:
             notes.append(f"{uris[key]} may be the same file as {listed(alike)}.")
     return sorted(notes)

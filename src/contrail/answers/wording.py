@@ -8,7 +8,8 @@ from contrail.model.times import DAY, HOUR, MINUTE, SECOND, format_time
 
 SAME_FILE = "may be the same file"
 IN_FOLDER = "lies in the folder"
-TO_COUNTERPART = (SAME_FILE, IN_FOLDER)
+HOLDS_FILE = "holds the file"
+TO_COUNTERPART = (SAME_FILE, IN_FOLDER, HOLDS_FILE)
 """How a path goes from a dataset to its counterpart, with no job between them."""
 ACROSS_GAP = "across a gap"
 ACROSS_SILENT_TASK = "across a task that has never reported"

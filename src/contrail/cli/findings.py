@@ -10,6 +10,7 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from contrail.answers.wording import (
+    HOLDS_FILE,
     IN_FOLDER,
     SAME_FILE,
     clock_text,
@@ -138,6 +139,8 @@ def _last_step(path: Sequence[Step]) -> str:
     last = path[-1]
     if last["how"] == SAME_FILE and len(path) > 1:
         return f"{SAME_FILE} as {path[-2]['name']}"
+    if last["how"] == HOLDS_FILE and len(path) > 1:
+        return f"lies in {path[-2]['name']}"
     if last["how"] == IN_FOLDER and len(path) > 1:
         return f"holds {path[-2]['name']}"
     if not last["job"]:

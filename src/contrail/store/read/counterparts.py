@@ -1,8 +1,9 @@
 """Datasets that may be the same file, as `report_{value}.csv` and `report_Ann.csv` may. They are never merged.
 
-A folder that is a dataset is also a counterpart of each file in it, since whatever reads the folder may read the file.
+A folder that is a dataset and each file in it are counterparts too, since whatever uses the folder may use the file.
 """
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -72,6 +73,7 @@ class Counterparts:
                 if other.dataset_id != file.dataset_id and may_be_same(file.name, other.name):
                     self._known[file.dataset_id].add(other.dataset_id)
         self._add_folders(files)
+        self._add_contents([file for file in files if "." not in file.name.name.rpartition("/")[2]])
         return {key: self._known[key] for key in dataset_ids if self._known[key]}
 
     def _add_folders(self, files: Iterable[_File]) -> None:
@@ -84,6 +86,17 @@ class Counterparts:
             for key in contents[found.name] - {found.dataset_id}:
                 self._known[key].add(found.dataset_id)
                 self.in_folders.add((key, found.dataset_id))
+
+    def _add_contents(self, folders: list[_File]) -> None:
+        """No index has the beginnings of names, so this is asked only for names that have no suffix."""
+        by_name = defaultdict(set)
+        for folder in folders:
+            by_name[folder.name].add(folder.dataset_id)
+        for found in _files(self._db.rows(_names_below(by_name))) if by_name else ():
+            for folder_name in _folders_above(found.name):
+                for key in by_name.get(folder_name, set()) - {found.dataset_id}:
+                    self._known[key].add(found.dataset_id)
+                    self.in_folders.add((found.dataset_id, key))
 
     def _candidates(self, name: DatasetId) -> Iterator[_File]:
         for length, by_beginning in self._patterns.items():
@@ -124,6 +137,13 @@ def _folders_above(file: DatasetId) -> Iterator[DatasetId]:
     while path := path.rpartition("/")[0]:
         yield DatasetId(file.namespace, path)
     yield DatasetId(file.namespace, "/")
+
+
+def _names_below(folders: Collection[DatasetId]) -> Any:
+    """A query for the names that may lie in these folders."""
+    shared = posixpath.commonpath([folder.name.strip("/") for folder in folders])
+    in_namespaces = _name.namespace.in_({folder.namespace for folder in folders})
+    return _NAMES.where(in_namespaces, _name.name.contains(shared, autoescape=True))
 
 
 def _ranges(endings: list[bytes]) -> dict[str, bytes]:
