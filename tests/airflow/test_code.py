@@ -146,6 +146,12 @@ def test_an_edit_changes_the_hash_of_just_the_tasks_that_rest_on_it(facets, old,
     assert {name for name in before if before[name]["parts"] != after[name]["parts"]} == changed
 
 
+def test_a_temporary_name_is_no_code_even_where_its_pieces_are_words(facets):
+    before = facets("{tempfile.mktemp()}", "{tempfile.gettempdir()}/{'tmp' + 'qz' * 4}")
+    after = facets("{tempfile.mktemp()}", "{tempfile.gettempdir()}/{'tmp' + '_4' * 4}")
+    assert before["shell"]["hash"] == after["shell"]["hash"]
+
+
 def test_inlets_are_a_part_of_their_own(facets):
     before, after = facets()["shell"], facets("wrong", "right")["shell"]
     assert before["hash"] == after["hash"]

@@ -17,6 +17,7 @@ _SLASH_COMMENT = re.compile(rf"({_QUOTED})|(?<!\S)//[^\n]*|/\*.*?\*/", re.DOTALL
 _SQL_VALUE_OR_COMMENT = re.compile(r"'[^']*'|--[^\n]*|/\*.*?\*/|\b\d+\b", re.DOTALL)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+]+)?|\d{8,}")
 """As in a script that another task renders for each run."""
+_TEMPORARY_NAME = re.compile(r"tmp\w{8}")
 _ASSIGNMENT = re.compile(rf"\b(\w+)=(?:{_QUOTED}|\S+)")
 
 
@@ -75,6 +76,8 @@ class Wording:
     def _spelled(self, token: str) -> list[str]:
         if self._has(token):
             return [token]
+        if _TEMPORARY_NAME.fullmatch(token):  # by chance its pieces may be words, as in `tmp_4kq9x_1`
+            return []
         pieces = [piece for piece in token.split("_") if piece and not piece[0].isdigit()]
         return pieces if all(map(self._has, pieces)) else []
 
