@@ -3,6 +3,8 @@ import threading
 
 import pytest
 
+from contrail.doctor import checkup
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
@@ -10,6 +12,18 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "airflow"))
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     return tmp_path / "airflow"
+
+
+@pytest.fixture(autouse=True)
+def without_probes(request, monkeypatch):
+    """Importing every library that has a probe takes seconds, so only the tests that ask for it do that."""
+    if "with_probes" not in request.fixturenames:
+        monkeypatch.setattr(checkup, "probe_hooks", lambda seconds: iter(()))
+
+
+@pytest.fixture
+def with_probes():
+    """See `without_probes`."""
 
 
 @pytest.fixture

@@ -50,6 +50,11 @@ def spool_an_old_event():
     Spool.from_settings().folder.write(f"{10**18}-0{SUFFIX}", json.dumps(events.run("job", 0)[0]).encode())
 
 
+def test_each_probe_finds_its_hooks_in_the_pinned_libraries(with_probes):
+    (check,) = [each for each in json.loads(doctor("--json").stdout)["checks"] if each["check"] == "probes"]
+    assert check["status"] == "ok", check["message"]
+
+
 def test_a_new_home_has_no_fault():
     assert faults() == []
     assert doctor().stdout.endswith("0 problems and 0 warnings.\n\nCoverage is not known: no task has run yet.\n")

@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 from contrail.capture import recorder, reports
+from contrail.privacy.running_code import RunningCode
 from tests.support.recording import record
 from tests.support.unspelled import name, value
 
@@ -200,6 +201,12 @@ def test_a_header_that_plain_code_made_from_cells_reaches_no_reader(lake, writer
 @pytest.mark.parametrize("writer", [downloaded, downloaded_to_a_file, passed_on, filtered, records_of_an_api, exported])
 def test_a_header_that_plain_code_was_given_stays(lake, writer):
     assert labels_read(lake, writer) == [X, Y]
+
+
+@pytest.mark.parametrize(("call", "expected"), [("db.execute()", False), ("operators.execute()", True)])
+def test_a_method_of_the_same_name_elsewhere_is_not_taken_to_parse_json(call, expected):
+    sources = {"dag.py": f"def task(): {call}", "operators.py": "def execute(): json.loads(text)"}
+    assert RunningCode(sources, [("dag.py", "task")], []).parses_json is expected
 
 
 def copied_as_bytes(lake):

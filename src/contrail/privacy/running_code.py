@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from pathlib import PurePath
 
 _SEPARATORS = (",", ";", "\t", "|")
 _DEFINED = re.compile(r"\b(?:def|class) (\w+)|^([A-Z]\w*)\s*[:=]|\b(lambda)\b", re.MULTILINE)
@@ -50,7 +51,9 @@ class RunningCode:
 
     @cached_property
     def parses_json(self) -> bool:
-        return any(_called(node) in ("loads", "literal_eval", "json_normalize") for node in self._nodes)
+        """This lets labels through, so a method of another class that only has the same name does not count."""
+        nodes = (node for part in self._reached(with_methods=False) for node in ast.walk(part))
+        return any(_called(node) in ("loads", "literal_eval", "json_normalize") for node in nodes)
 
     def texts(self) -> Iterator[str]:
         """What it spells out and may use as a label."""
@@ -81,6 +84,9 @@ class RunningCode:
 
     @cached_property
     def _parts(self) -> list[ast.AST]:
+        return self._reached(with_methods=True)
+
+    def _reached(self, *, with_methods: bool) -> list[ast.AST]:
         parts: list[ast.AST] = [statement for file in self._whole_files for statement in _scopes(self._tree(file))]
         waiting = list(self._entries)
         visited = set()
@@ -92,18 +98,22 @@ class RunningCode:
                     visited.add((home, name))
                     for part in _definitions(self._tree(home), name):
                         parts += _scopes(part)
-                        waiting += self._named_by(part, home)
+                        waiting += self._named_by(part, home, with_methods)
         return parts
 
-    def _named_by(self, part: ast.AST, file: str) -> Iterator[Definition]:
+    def _named_by(self, part: ast.AST, file: str, with_methods: bool) -> Iterator[Definition]:
         nodes = list(ast.walk(part))
         own = {node.arg for node in nodes if isinstance(node, ast.arg)}
         own |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
         for node in nodes:
             if isinstance(node, ast.Name) and node.id not in own:
                 yield file, node.id
-            elif isinstance(node, ast.Attribute):  # `file.read` does not mean the DAG's task `read`
-                yield from ((home, node.attr) for home in self._files_defining.get(node.attr, ()) if home != file)
+            elif isinstance(node, ast.Attribute):
+                # `file.read` does not mean the DAG's task `read`.
+                homes = [home for home in self._files_defining.get(node.attr, ()) if home != file]
+                if not with_methods:
+                    homes = [home for home in homes if PurePath(home).stem == getattr(node.value, "id", None)]
+                yield from ((home, node.attr) for home in homes)
 
     @cached_property
     def _files_defining(self) -> dict[str, list[str]]:

@@ -37,7 +37,8 @@ PROBES = {
     "databases.duckdb": ["duckdb"],
     "databases.mongodb": ["pymongo"],
     "databases.snowflake": ["snowflake.connector"],
-    "databases.bigquery": ["google.cloud.bigquery", "google.cloud.bigquery_storage_v1"],
+    # Not its Storage API, which the client's module imports before it has defined its class.
+    "databases.bigquery": ["google.cloud.bigquery"],
     "databases.drivers": ["os"],
     "databases.remote_drivers": [
         *("redshift_connector", "trino", "databricks.sql", "pymssql", "pyodbc", "mssql_python", "oracledb"),
