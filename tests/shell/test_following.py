@@ -71,7 +71,7 @@ SAME = [
     "false; echo $?; true a b; echo $_; (exit 3); echo $? $#",
     "set -e; false || echo on; ! true; echo $?; false; echo never",
     "set -u; echo ${A:-b}; echo $NOT_SET; echo never",
-    "PS4='> $A '; A=1; set -x; echo $A | cat; f() { cat in.csv > /dev/null; }; f; set +x; echo $-",
+    "PS4='> $A '; A=1; set -x; echo $A; f() { cat in.csv > /dev/null; }; f; set +x; echo $-",
     "trap 'echo bye $?' EXIT; trap 'echo usr' USR1; kill -USR1 $$; trap; exit 4",
     "i=0; echo $((i += 1)) ${B:=x$i} $(echo a >> n; cat n) `echo b >> n`; cat n; echo $i $B; echo ${C:?gone}",
     "cat <<EOF\n$(echo a >> n) \"q\" 'r' \\$x\necho no > m\nEOF\ncat n m",

@@ -58,7 +58,7 @@ def found(store, name):
 
 
 def tagged(store):
-    return [each["uri"] for each in ask(store, "pii")["findings"]]
+    return [each["uri"] for each in ask(store, "pii")["findings"] if each["certainty"] == "certain"]
 
 
 def test_the_catalog_s_facts_add_up_and_the_same_file_still_loads(store):

@@ -98,6 +98,8 @@ def from_providers_event(event: Json, run: task_run.TaskRun) -> RunLineage:
     sides: tuple[Side, ...] = ("inputs",) if run.is_skipped else ("inputs", "outputs")
     for side in sides:
         for dataset in event.get(side, ()):
+            if "{{" in dataset["namespace"] + dataset["name"]:  # an inlet or outlet, which is added as it is rendered
+                continue
             if "sql" in event["job"].get("facets", {}):  # its parser's columns are often wrong
                 dataset.get("facets", {}).pop("columnLineage", None)
             lineage.state(side, dataset)

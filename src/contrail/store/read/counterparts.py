@@ -88,7 +88,7 @@ class Counterparts:
                 self.in_folders.add((key, found.dataset_id))
 
     def _add_contents(self, folders: list[_File]) -> None:
-        """No index has the beginnings of names, so this is asked only for names that have no suffix."""
+        """This reads the names of the folders' namespaces, so it is asked only for names that have no suffix."""
         by_name = defaultdict(set)
         for folder in folders:
             by_name[folder.name].add(folder.dataset_id)
@@ -142,8 +142,10 @@ def _folders_above(file: DatasetId) -> Iterator[DatasetId]:
 def _names_below(folders: Collection[DatasetId]) -> Any:
     """A query for the names that may lie in these folders."""
     shared = posixpath.commonpath([folder.name.strip("/") for folder in folders])
-    in_namespaces = _name.namespace.in_({folder.namespace for folder in folders})
-    return _NAMES.where(in_namespaces, _name.name.contains(shared, autoescape=True))
+    dataset = t.datasets.c
+    in_namespaces = dataset.namespace_id.in_({ids.namespace_id(folder.namespace) for folder in folders})
+    found = select(dataset.id, dataset.namespace, dataset.name)
+    return found.where(in_namespaces, dataset.name.contains(shared, autoescape=True))
 
 
 def _ranges(endings: list[bytes]) -> dict[str, bytes]:
