@@ -39,7 +39,6 @@ def test_says_that_an_unknown_dialect_is_read_as_generic():
     ("script", "schema", "cause"),
     [
         (None, b"{}", "No such file"),
-        (SCRIPT.encode("utf-16"), b"{}", "not UTF-8"),
         (SCRIPT.encode("utf-16-le"), b"{}", "NUL bytes"),
         (SCRIPT.encode(), b"{", "not valid JSON"),
         (SCRIPT.encode(), b'{"raw.orders": "id"}', "list of column names"),

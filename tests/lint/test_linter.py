@@ -43,11 +43,10 @@ def test_the_docs_show_every_setting(tmp_path):
         ("bad.py", "x = 1".encode("utf-16"), 1, "not"),
         ("bad.py", b"x = " + b"(" * 5000, 1, "nested"),
         ("bad.py", b"x = " + b"-" * 100_000 + b"1", 1, "nested"),
-        ("bad.sql", b"SELECT 1;\n-- caf\xe9", 2, "not UTF-8"),
         ("bad.sql", "SELECT 1".encode("utf-16-le"), 1, "UTF-16"),
         ("bad.sql", b" " * 20_000_001, 1, "larger than 20 MB"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_a_file_that_cannot_be_read_is_a_finding_and_the_rest_are_read(findings, name, content, line, says):
     found = findings({name: content, "dag.py": POD})

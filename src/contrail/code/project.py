@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Final
 
 from contrail.code.module import Definition, Module, UnreadableFileError
+from contrail.support.text_files import NotTextError, decode
 
 MAX_FILE_BYTES: Final = 20_000_000
 SQL_SUFFIXES: Final = (".sql", ".hql")
@@ -53,12 +54,9 @@ class Project:
         if data is None:
             return None
         try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise UnreadableFileError("it is not UTF-8 text", data.count(b"\n", 0, error.start) + 1) from None
-        if "\0" in text:
-            raise UnreadableFileError("it holds NUL bytes, as a UTF-16 or binary file does")
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+            return decode(data)
+        except NotTextError as error:
+            raise UnreadableFileError(str(error)) from None
 
     def text_if_readable(self, path: Path) -> str | None:
         try:

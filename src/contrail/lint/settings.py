@@ -12,6 +12,7 @@ from contrail.code.dialects import DialectSettings
 from contrail.lint.findings import Severity
 from contrail.sql.dialects import GENERIC, find_dialect
 from contrail.support.errors import ContrailError
+from contrail.support.text_files import read_text
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -48,11 +49,9 @@ def find_settings(*starts: Path) -> tuple[Settings, Path | None]:
 
 def read_settings(path: Path) -> Settings | None:
     try:
-        table = tomllib.loads(path.read_bytes().decode("utf-8-sig"))
-    except OSError as error:
-        raise ContrailError(f"{path} cannot be read: {error.strerror}") from None
+        table = tomllib.loads(read_text(path))
     except (ValueError, RecursionError) as error:
-        raise ContrailError(f"{path} is not valid TOML in UTF-8: {error}") from None
+        raise ContrailError(f"{path} is not valid TOML: {error}") from None
     for key in ("tool", "contrail", "lint"):
         if not isinstance(table, dict) or key not in table:
             return None

@@ -15,6 +15,7 @@ from typing import Any
 from contrail.privacy.running_code import Definition, RunningCode
 from contrail.privacy.vocabulary import NAMING_WORDS
 from contrail.privacy.words import last_word, tokens_of, words_of
+from contrail.support.text_files import decode_in_task
 
 MAX_FILES = 1_000
 MAX_LISTED_FOLDERS = 60_000
@@ -257,10 +258,5 @@ def read_text(path: str) -> str:
     with suppress(OSError, ValueError):
         if os.path.isfile(path):
             with open(path, "rb") as file:
-                return decoded(file.read(MAX_FILE_BYTES))
+                return decode_in_task(file.read(MAX_FILE_BYTES))
     return ""
-
-
-def decoded(content: bytes) -> str:
-    is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")

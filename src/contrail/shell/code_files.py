@@ -7,6 +7,7 @@ from contrail.shell.scripts import Scripts
 from contrail.shell.splitting import Command
 from contrail.shell.state import State
 from contrail.shell.uses import NotKnown, Unfollowed
+from contrail.support.text_files import decode_in_task
 
 MAX_CODE_BYTES = 2_000_000
 
@@ -49,9 +50,9 @@ class CodeFiles:
         content = self._scripts.read(path, MAX_CODE_BYTES + 1)
         if content is None:
             raise NotKnown
-        if len(content) > MAX_CODE_BYTES or b"\0" in content:
+        if len(content) > MAX_CODE_BYTES or b"\0" in content:  # psql and its like cannot run UTF-16
             raise Unfollowed
-        text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        text = decode_in_task(content).replace("\r\n", "\n")
         self.from_disk[path] = bool(_HOLDS_ROWS.search(text))
         return text
 

@@ -4,6 +4,8 @@ import os
 import shutil
 from typing import Protocol
 
+from contrail.support.text_files import decode_in_task
+
 
 class Scripts(Protocol):
     def read(self, path: str, most_bytes: int) -> bytes | None:
@@ -36,7 +38,7 @@ class ScriptsOnDisk:
         except OSError:
             return None
         if b"\0" not in content:  # a compiled program has every word
-            self.texts.append(content.decode(errors="replace"))
+            self.texts.append(decode_in_task(content))
             self.paths.append(path)
         self._kept[path, most_bytes] = content
         return content

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from contrail.airflow.programs.launch import Launch
 from contrail.support.errors import ContrailError
+from contrail.support.text_files import decode_in_task
 
 _SWITCHES = frozenset({"-v", "--verbose", "--supervise", "--load-spark-defaults", "-S", "--silent"})
 _STARTS_NO_DRIVER = frozenset({"--status", "--kill", "--version", "--help", "-h", "--remote"})
@@ -74,7 +75,7 @@ class Submit:
         if not named or "--load-spark-defaults" in self.options:
             folder = self.launch.environment.get("SPARK_CONF_DIR") or self.home / "conf"
             files.insert(0, Path(folder, "spark-defaults.conf"))
-        texts = [file.read_text(encoding="utf-8-sig", errors="replace") for file in files if file.is_file()]
+        texts = [decode_in_task(file.read_bytes()) for file in files if file.is_file()]
         found = _PROPERTY.findall(_CONTINUATION.sub("", "\n".join(texts)))
         return {key: re.sub(r"\\(\W)", r"\1", value.strip()) for key, value in found}
 

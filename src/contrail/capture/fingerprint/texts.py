@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import PurePath
 
 from contrail.capture.fingerprint import definitions, syntax
-from contrail.privacy.user_code import MAX_FILE_BYTES, UserCode, decoded, without_secrets
+from contrail.privacy.user_code import MAX_FILE_BYTES, UserCode, without_secrets
 from contrail.privacy.words import TOKEN
+from contrail.support.text_files import decode_in_task
 
 _QUOTED = r"""'[^'\n]*'|"(?:[^"\\\n]|\\.)*\""""
 _HASH_COMMENT = re.compile(rf"({_QUOTED})|(?<!\S)#[^\n]*")
@@ -25,7 +26,7 @@ def of_script(path: str) -> str | None:
     """None if it cannot be read."""
     try:
         with open(path, "rb") as file:
-            text = decoded(file.read(MAX_FILE_BYTES))
+            text = decode_in_task(file.read(MAX_FILE_BYTES))
     except (OSError, ValueError):
         return None
     suffix = os.path.splitext(path)[1].lower()

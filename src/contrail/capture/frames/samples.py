@@ -15,7 +15,7 @@ from contrail.capture.frames import headers, records
 from contrail.capture.frames.headers import Cells
 from contrail.capture.reports import Heading
 from contrail.model.lineage import Column, DatasetId
-from contrail.privacy.user_code import decoded
+from contrail.support.text_files import decode_in_task
 
 MAX_ROWS = 50
 MAX_COLUMNS = 200
@@ -117,12 +117,12 @@ def _start_of(source: Any) -> str:
         source.seek(0)
         start = source.read(MAX_BYTES)
         source.seek(position)
-        return start if isinstance(start, str) else decoded(start)
+        return start if isinstance(start, str) else decode_in_task(start)
     if isinstance(source, bytes):
-        return decoded(source[:MAX_BYTES])
+        return decode_in_task(source[:MAX_BYTES])
     if isinstance(source, str) and os.path.isfile(source):  # and so no pipe, whose content is the task's
         with suppress(OSError), open(source, "rb", buffering=0) as file:
-            return decoded(file.read(MAX_BYTES))
+            return decode_in_task(file.read(MAX_BYTES))
     return ""
 
 

@@ -5,7 +5,7 @@ import typer
 
 from contrail.cli.options import JsonOption, StoreOption
 from contrail.cli.output import counted, print_json, printable, say
-from contrail.support.errors import ContrailError
+from contrail.support.text_files import read_text
 
 
 def command(
@@ -20,13 +20,7 @@ def command(
     from contrail.client.backend import connect
     from contrail.client.typed import change
 
-    try:
-        with file.open(encoding="utf-8-sig") as opened:
-            text = opened.read(MOST_CHARACTERS + 1)
-    except OSError as error:
-        raise ContrailError(f"cannot read {file}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ContrailError(f"{file} is not UTF-8 text: save it as UTF-8") from None
+    text = read_text(file, most_bytes=4 * MOST_CHARACTERS)
     with connect(store) as backend:
         answer = change(backend, apply, text=text, source=str(file), dry_run=dry_run)
     if as_json:

@@ -9,10 +9,11 @@ import typer
 
 from contrail.cli.output import print_json, printable
 from contrail.support.errors import ContrailError
+from contrail.support.text_files import read_text
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="A SQL script in UTF-8, or - for standard input.")],
+    file: Annotated[Path, typer.Argument(help="A SQL script, or - for standard input.")],
     dialect: Annotated[
         str | None, typer.Option(help="Such as postgres, snowflake or bigquery. Without one, SQL is read as generic.")
     ] = None,
@@ -27,7 +28,7 @@ def command(
     """Show the tables and columns that a SQL script reads and writes."""
     from contrail.sql import analyze
 
-    script = _read(file)
+    script = read_text(file)
     tables = _read_schema(schema) if schema else None
     result = analyze(script, dialect, tables).to_dict()
     if dialect and result.get("dialect") not in (None, dialect.lower()):
@@ -57,23 +58,10 @@ def _edge_text(edge: dict[str, Any]) -> str:
     return f"{edge['target']} <- {edge['source']} ({how})"
 
 
-def _read(path: Path) -> str:
-    try:
-        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-        text = content.decode("utf-8-sig")
-    except OSError as error:
-        raise ContrailError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise ContrailError(f"{path} is not UTF-8 text (see byte {error.start}). Save it as UTF-8.") from error
-    if "\0" in text:
-        raise ContrailError(f"{path} holds NUL bytes, as a UTF-16 or binary file does. Save it as UTF-8.")
-    return text
-
-
 def _read_schema(path: Path) -> Any:
     import yaml
 
-    text = _read(path)
+    text = read_text(path)
     try:
         if path.suffix.lower() == ".json":
             return json.loads(text)
