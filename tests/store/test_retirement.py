@@ -155,7 +155,7 @@ def test_a_jobs_edges_are_not_judged_again_while_its_round_stays_open(store, mon
     indexes = [task("d", "t", 1, [name], ["out"], code="2", map_index=n, minute=n) for n, name in enumerate("abc")]
     load(store, [start for start, _ in indexes])
     judged, refresh = [], retirement.refresh
-    monkeypatch.setattr(retirement, "refresh", lambda db, job_ids: (judged.append(len(job_ids)), refresh(db, job_ids)))
+    monkeypatch.setattr(retirement, "refresh", lambda db, job_ids: judged.append(len(job_ids)) or refresh(db, job_ids))
     load(store, *([end] for _, end in indexes))
     assert (judged, sources(store)) == ([0, 0, 1], set("abc"))
 

@@ -27,6 +27,7 @@ export interface Questions {
   aliases: ListAliasesArguments;
   hidden: ListHiddenArguments;
   event_count: CountEventsArguments;
+  scans: ListScansArguments;
   identify: IdentifyArguments;
 }
 export interface LineageArguments {
@@ -193,6 +194,12 @@ export interface CountEventsArguments {
    */
   only_dags?: string[];
 }
+export interface ListScansArguments {
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
 export interface IdentifyArguments {
   name: string;
   job?: boolean;
@@ -221,6 +228,7 @@ export interface Answers {
   aliases: AliasesReply;
   hidden: HiddenReply;
   event_count: EventCount;
+  scans: ScansReply;
   identify: Identity;
 }
 export interface LineageReply {
@@ -919,10 +927,22 @@ export interface Identity {
 export interface EventCount {
   events: number;
 }
+export interface ScansReply {
+  scans: ListedScan[];
+}
+export interface ListedScan {
+  at: string;
+  looked_for: string[];
+  origin: string;
+  problems: string[];
+}
 export interface Changes {
   tag: AddTagArguments;
   untag: RemoveTagArguments;
   apply: ApplyArguments;
+  add_scanned: AddScannedArguments;
+  end_scan: EndScanArguments;
+  forget_scan: ForgetScanArguments;
   alias: AddAliasArguments;
   unalias: RemoveAliasArguments;
   split: SplitArguments;
@@ -945,6 +965,30 @@ export interface ApplyArguments {
   text: string;
   source?: string;
   dry_run?: boolean;
+}
+export interface AddScannedArguments {
+  origin: string;
+  events: {}[];
+  dry_run?: boolean;
+}
+export interface EndScanArguments {
+  origin: string;
+  found: string[];
+  looked_for: LookedFor[];
+  problems: string[];
+  dry_run?: boolean;
+}
+/**
+ * A kind of reader that a scan would have found.
+ */
+export interface LookedFor {
+  readers: string;
+  namespace?: string | null;
+  prefix?: string;
+  since?: string | null;
+}
+export interface ForgetScanArguments {
+  origin: string;
 }
 export interface AddAliasArguments {
   alias: string;
@@ -973,6 +1017,9 @@ export interface ChangeResults {
   tag: TagReply;
   untag: TagReply;
   apply: ApplyReply;
+  add_scanned: AddScannedReply;
+  end_scan: WithdrawnReply;
+  forget_scan: WithdrawnReply;
   alias: Alias;
   unalias: ChangedName;
   split: ChangedName;
@@ -1001,6 +1048,17 @@ export interface ApplyReply {
   jobs: number;
   tags: number;
   warnings: string[];
+  withdrawn: string[];
+}
+/**
+ * The `ids` of the batch's subjects, for `end_scan`, and how many of them were new or had changed.
+ */
+export interface AddScannedReply {
+  changed: number;
+  ids: string[];
+  new: number;
+}
+export interface WithdrawnReply {
   withdrawn: string[];
 }
 export interface Alias {

@@ -70,12 +70,16 @@ QUESTIONS = {
     "aliases": Question("changes.aliases:list_aliases"),
     "hidden": Question("changes.hiding:list_hidden"),
     "event_count": Question("changes.event_log:count_events"),
+    "scans": Question("changes.scans:list_scans"),
     "identify": Question("changes.hiding:identify"),
 }
 CHANGES = {
     "tag": Question("changes.tags:add_tag"),
     "untag": Question("changes.tags:remove_tag"),
     "apply": Question("changes.catalog:apply"),
+    "add_scanned": Question("changes.scans:add_scanned"),
+    "end_scan": Question("changes.scans:end_scan"),
+    "forget_scan": Question("changes.scans:forget_scan"),
     "alias": Question("changes.aliases:add_alias"),
     "unalias": Question("changes.aliases:remove_alias"),
     "split": Question("changes.aliases:split"),

@@ -178,7 +178,8 @@ class GapFinder:
             return None
         if stored:
             return BlindTask(job_id, job.name, job.dag_id, tuple(stored), job)
-        if job.task_id and job.coverage is None and not is_empty:
+        # A task that only a scan knows has the gaps that the scan gave it.
+        if job.task_id and job.last_run_id and job.coverage is None and not is_empty:
             return BlindTask(job_id, job.name, job.dag_id, (UNWATCHED,), job)
         if is_partly_seen(job) and self._at is None:
             return BlindTask(job_id, job.name, job.dag_id, (_NO_REASON,), job)

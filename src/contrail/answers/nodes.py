@@ -114,7 +114,7 @@ class _Owners:
         for label in found:
             if label.kind != "owner":
                 continue
-            if label.origin != "facet":
+            if label.origin not in labels.DERIVED_ORIGINS:
                 self._stated[label.subject_id].add(label.value)
             elif label.value not in _NOBODY:
                 self._reported[label.subject_id].add(label.value)

@@ -4,7 +4,7 @@ from typing import Any, Literal, TypedDict
 
 import msgspec
 
-from contrail.model.facets import Coverage
+from contrail.model.facets import CONSUMER_INTEGRATION, Coverage
 from contrail.model.gaps import GapKind
 from contrail.model.names import uri
 from contrail.model.times import format_time
@@ -127,5 +127,6 @@ def job_json(row: JobRow) -> Job:
 
 
 def is_consumer(job: JobRow) -> bool:
-    """A dashboard, or anything else that the catalog file declares."""
-    return job.type == "DASHBOARD" or (job.namespace == consumers.NAMESPACE and job.last_run_id is None)
+    """A dashboard, or anything else that only reads and is known from the catalog file or a scan."""
+    is_declared = job.namespace == consumers.NAMESPACE or job.integration == CONSUMER_INTEGRATION
+    return job.type == "DASHBOARD" or (is_declared and job.last_run_id is None)

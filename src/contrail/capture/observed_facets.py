@@ -104,10 +104,10 @@ def observed_dataset(name: DatasetId, access: Access, side: Side, edges: Iterabl
 
 
 def definitions_facet(definitions: Iterable[Definition]) -> Json:
-    return facets.facet(facets.DEFINITIONS, definitions=[_definition(definition) for definition in definitions])
+    return facets.facet(facets.DEFINITIONS, definitions=[definition_json(definition) for definition in definitions])
 
 
-def _definition(definition: Definition) -> Json:
+def definition_json(definition: Definition) -> Json:
     inputs = [observed_dataset(name, access, "inputs", ()) for name, access in definition.inputs.items()]
     outputs = []
     for name, access in definition.outputs.items():

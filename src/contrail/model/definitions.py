@@ -18,7 +18,7 @@ INTEGRATION: Final = "DATABASE_CATALOG"
 JOB_SUFFIX: Final = " (definition)"
 """The job has its dataset's namespace, and its name with this after it."""
 
-_JOB_EVENT: Final = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/JobEvent"
+JOB_EVENT: Final = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/JobEvent"
 _JOB_TYPE: Final = "https://openlineage.io/spec/facets/2-0-3/JobTypeJobFacet.json#/$defs/JobTypeJobFacet"
 _YEAR_IN_SECONDS: Final = 366 * 24 * 3600
 
@@ -48,17 +48,21 @@ def job_events(event: Json) -> list[Json]:
     return [_job_event(definition, sent_at, run["runId"]) for definition in listed]
 
 
+def job_type_facet(integration: str, job_type: str, processing_type: str = "BATCH") -> Json:
+    content = {"processingType": processing_type, "integration": integration, "jobType": job_type}
+    return {"_producer": facets.PRODUCER, "_schemaURL": _JOB_TYPE, **content}
+
+
 def _job_event(definition: _Listed, sent_at: int, run_id: str) -> Json:
-    job_type = {"processingType": "BATCH", "integration": INTEGRATION, "jobType": definition.kind}
     job_facets = {
-        "jobType": {"_producer": facets.PRODUCER, "_schemaURL": _JOB_TYPE, **job_type},
+        "jobType": job_type_facet(INTEGRATION, definition.kind),
         facets.SEEN_BY: facets.facet(facets.SEEN_BY, runId=run_id),
     }
     return {
         # A long run must not bring back a definition that a shorter one has since seen replaced.
         "eventTime": format_time(max(sent_at - int(definition.age_seconds * SECOND), 0)),
         "producer": facets.PRODUCER,
-        "schemaURL": _JOB_EVENT,
+        "schemaURL": JOB_EVENT,
         "job": {"namespace": definition.namespace, "name": definition.name + JOB_SUFFIX, "facets": job_facets},
         "inputs": definition.inputs,
         "outputs": definition.outputs,

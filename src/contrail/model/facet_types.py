@@ -7,6 +7,7 @@ from msgspec import Meta, Raw, Struct
 
 from contrail.model import facets as own
 from contrail.model.events import Facets
+from contrail.model.lineage import TableKind
 
 Content = TypeVar("Content")
 Count = Annotated[int, Meta(ge=-1, lt=1 << 31)]
@@ -205,6 +206,29 @@ class Code(_Part):
     covers_sql: bool = False
 
 
+class ScannedColumn(_Part):
+    name: str
+    type: str | None = None
+    description: str | None = None
+    tags: list[str] | None = None
+
+
+class Scan(_Part):
+    origin: Annotated[str, Meta(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
+    digest: str | None = None
+    """A hash of all that the origin says of this subject. None once it says nothing."""
+    is_live: bool = False
+    """Whether it was read from the system that holds the data, so that it is as good as a run of its time."""
+    description: str | None = None
+    owners: list[str] | None = None
+    tags: list[str] | None = None
+    columns: list[ScannedColumn] | None = None
+    kind: TableKind | None = None
+    dag: str | None = None
+    task: str | None = None
+    parent: tuple[str, str] | None = None
+
+
 class Facet(Generic[Content]):
     """A facet's name, and how to read it."""
 
@@ -246,3 +270,4 @@ AIRFLOW_DAG = Facet("airflow", AirflowDag)
 OBSERVATION = Facet(own.OBSERVATION, Observation)
 ACCESS = Facet(own.ACCESS, Access)
 CODE = Facet(own.CODE, Code)
+SCAN = Facet(own.SCAN, Scan)

@@ -27,6 +27,14 @@ DEFINITIONS: Final = "contrail_definitions"
 SEEN_BY: Final = "contrail_seen_by"
 """Job facet of a definition: the `runId` of the run whose event lists it."""
 
+SCAN: Final = "contrail_scan"
+"""Job or dataset facet of an event that a scan stands for: its `origin`, and what that says of the job or dataset."""
+
+CONSUMER: Final = "contrail_consumer"
+"""Job facet of a dashboard or another reader that sends no lineage: its `type`, its `url` and what it `reads`."""
+CONSUMER_INTEGRATION: Final = "CONTRAIL"
+"""In the `jobType` facet, this tells such a reader from all other jobs."""
+
 XCOM: Final = "contrail_xcom"
 """Output facet of an XCom: its `location` and its `size` in bytes."""
 

@@ -21,7 +21,19 @@ from contrail.store.database import ids, origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, storable
 from contrail.store.parse import naming
-from contrail.store.stated import aliases, consumers, declarations, labels, splits, statements, visibility, withdrawals
+from contrail.store.read import scans as read_scans
+from contrail.store.read.scans import Record
+from contrail.store.stated import (
+    aliases,
+    consumers,
+    declarations,
+    labels,
+    scans,
+    splits,
+    statements,
+    visibility,
+    withdrawals,
+)
 from contrail.store.stated.declarations import Declaration
 from contrail.store.stated.statements import Alias, Hidden, Key, Label, Name, Split, Statement
 from contrail.support.errors import ContrailError
@@ -40,6 +52,8 @@ class _Stated(Struct, omit_defaults=True):
     """Those that users made through Marquez's API."""
     tags: dict[Name, str | None] = {}
     """Marquez's definitions of tags, with their descriptions."""
+    scans: dict[str, Record] = {}
+    """The last scan of each origin. What it found is in the events."""
 
 
 class Offer(Struct):
@@ -79,6 +93,7 @@ def _read_stated(db: Db) -> _Stated:
         declarations=declarations.read_all(db),
         namespaces=sorted(db.values(select(t.namespaces.c.name).where(t.namespaces.c.stated_at.is_not(None)))),
         tags={row.name: row.description for row in db.rows(select(t.tag_definitions))},
+        scans=read_scans.records(db),
     )
 
 
@@ -109,6 +124,7 @@ class _Merge:
         self._add(self._newer(sent))
         self._take_declarations()
         self._take_definitions()
+        scans.keep_later(self.db, self.sent.scans)
 
         counted = self.sent_times.keys() | self.carried
         rows = [(key, self.own_times.get(key, 0), key in self.carried) for key in counted]

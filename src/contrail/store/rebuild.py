@@ -18,7 +18,7 @@ def rebuild(db: Db, *, erase: Callable[[Row, Entry], bool] | None = None) -> int
     for table in t.DERIVED:
         db.execute(table.delete())
     undated.start_rebuild(db)
-    labels.clear(db, "facet")
+    labels.clear_derived(db)
     aliases.restore(db)
     names = naming.of_store(db)
     erased, last = 0, None

@@ -156,7 +156,7 @@ def _keep_hidden_apart(db: Db, renames: Mapping[int, _Rename]) -> bool:
 def _copy_labels(db: Db, new_ids: Mapping[int, int]) -> None:
     """Tags and owners add up. A subject has one description from each origin, so those are joined."""
     query = select(t.labels).where(among(t.labels.c.subject_id, {*new_ids, *new_ids.values()}))
-    rows = db.rows(query.where(t.labels.c.origin != "facet"))
+    rows = db.rows(query.where(t.labels.c.origin.not_in(origins.DERIVED)))
     merged: dict[int, Label] = {}
     for row in sorted(rows, key=lambda row: (row.subject_id in new_ids, row.id)):
         subject_id = new_ids.get(row.subject_id, row.subject_id)

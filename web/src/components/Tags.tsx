@@ -10,6 +10,7 @@ const ORIGINS = new Map([
   ["user", "Added by hand"],
   ["catalog", "From the catalog file"],
   ["facet", "Sent by its producer"],
+  ["scan", "Found by a scan"],
 ]);
 
 /** With a `dataset`, whoever may change the store can add and remove tags. */

@@ -51,4 +51,4 @@ class UnseenUse:
         return self._finder.reply(self._named.values())
 
     def _is_recent(self, task: BlindTask) -> bool:
-        return task.job is None or task.job.last_at >= self._since
+        return task.job is None or task.job.last_run_id is None or task.job.last_at >= self._since

@@ -36,6 +36,10 @@ def namespace_id(namespace: str) -> int:
     return key("namespace", namespace)
 
 
+def origin_id(origin: str) -> int:
+    return key("origin", origin)
+
+
 def text_key(text: str) -> int:
     """Finds a tag, an owner or a column by an index, in any letter case and at any length."""
     return key(text.casefold())

@@ -44,6 +44,11 @@ def _row(label: Label) -> Values:
     return key, label.subject_id, label.kind, column, value, detail, label.origin, value_key, detail_key
 
 
+def clear_derived(db: Db, subject_ids: Collection[int] | None = None) -> None:
+    for origin in origins.DERIVED:
+        clear(db, origin, subject_ids)
+
+
 def clear(db: Db, origin: str, subject_ids: Collection[int] | None = None) -> None:
     query = t.labels.delete().where(t.labels.c.origin == origin)
     if subject_ids is not None:

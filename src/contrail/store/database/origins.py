@@ -1,7 +1,7 @@
 """Who stated a fact, and whose word counts where two disagree.
 
-An origin is any short text, such as `catalog` or `dbt:shop`. Two are taken, and make no declarations: `user` for what
-was stated by hand, and `facet` for what events said.
+An origin is any short text, such as `catalog`. Three are taken, and make no declarations: `user` for what was stated
+by hand, `facet` for what events said, and `scan` for what scans found.
 """
 
 from collections.abc import Iterable
@@ -14,11 +14,20 @@ from contrail.store.database.db import Row
 USER: Final = "user"
 CATALOG: Final = "catalog"
 FACET: Final = "facet"
+SCAN: Final = "scan"
+DERIVED: Final = (FACET, SCAN)
+"""Their labels come from the log, so a rebuild makes them again."""
 
 Origin = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
 
-_RANKS: dict[str, int] = {USER: 0, CATALOG: 1, FACET: 3}
+_RANKS: dict[str, int] = {USER: 0, CATALOG: 1, FACET: 3, SCAN: 4}
 _OTHERS = 2
+_DESCRIPTIONS: dict[str, str] = {
+    USER: "a user",
+    CATALOG: "the catalog file",
+    FACET: "its producer's tags facet",
+    SCAN: "a scan",
+}
 
 
 def rank(origin: str) -> tuple[int, str]:
@@ -36,5 +45,4 @@ def aliases_in_force(rows: Iterable[Row]) -> dict[int, Row]:
 
 def describe(origin: str) -> str:
     """As it stands in a sentence."""
-    known: dict[str, str] = {USER: "a user", CATALOG: "the catalog file", FACET: "its producer's tags facet"}
-    return known.get(origin, repr(origin))
+    return _DESCRIPTIONS.get(origin, repr(origin))

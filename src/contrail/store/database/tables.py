@@ -136,6 +136,7 @@ namespaces = _table(
     _required("first_at"),
     _optional("stated_at"),  # when a user last created or changed it; a rebuild derives the others again
 )
+scans = _table("scans", _key("origin", Text), _required("at"), _required("body", LargeBinary))  # see `stated.scans`
 
 # Derived
 
@@ -268,6 +269,7 @@ shapes = _table(
     _optional("gaps_id"),
     _optional("is_sound", Boolean),  # its runs succeeded without ever failing
     _optional("stands_in", Boolean),  # for the map indexes of an execution
+    _optional("origin_id"),  # of the scan that stands for its events
     indexes=("job_id", "idle_since", "gaps_id"),
 )
 scope_entries = _table("scope_entries", _key("id"), _required("entry", Text))
@@ -299,9 +301,19 @@ readership = _table(
     _required("readers", LargeBinary),  # the last two
     indexes=("week",),
 )
+scanned = _table(
+    "scanned",  # the last that each origin has said of each subject, see `derive.scanned`
+    _key("subject_id"),  # a name or a job
+    _key("origin_id"),
+    _required("is_job", Boolean),
+    _required("at"),
+    _optional("digest", Text),  # none once it is withdrawn
+    _required("body", LargeBinary),  # the scan facet
+    indexes=("origin_id",),
+)
 terms = _table("terms", _key("kind", Text), _key("term", LargeBinary), _key("subject_id"))
 
 DERIVED = (
     *(documents, pieces, names, name_facets, merges, locations, possible_roots, datasets, columns, jobs),
-    *(runs, shapes, links, scope_entries, gap_scopes, task_orders, dag_links, readership, terms),
+    *(runs, shapes, links, scope_entries, gap_scopes, task_orders, dag_links, readership, scanned, terms),
 )

@@ -14,7 +14,7 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among, storable
 from contrail.store.database.documents import Document, SchemaColumn
 from contrail.store.database.labels import Label
-from contrail.store.derive import latest, search, task_order
+from contrail.store.derive import latest, scanned, search, task_order
 from contrail.store.parse import entries
 from contrail.store.parse.entries import Entry
 
@@ -50,11 +50,17 @@ def datasets(db: Db, name_ids: Collection[int], batch: Sequence[Entry] = ()) -> 
         before[dataset_id] = _Stored(described, schema_id, lifecycle)
 
     # Reading facets from the log is slow, so a hash tells first whether any has changed.
+    scans = scanned.of_datasets(db, names)
     wanted = {}
     hashes = {}
+    outdated: dict[int, set[str]] = {}
     for dataset_id, rows in names.items():
         holders = latest.holders(rows, latest.COPIED)
         hashes[dataset_id] = ids.key(sorted((name, pointer[3]) for name, (pointer, _) in holders.items()))
+        if dataset_id in scans:
+            outdated[dataset_id] = scanned.outdated_facets(scans[dataset_id], holders)
+            digests = [said.content.digest for said in scans[dataset_id]]
+            hashes[dataset_id] = ids.key(hashes[dataset_id], digests, sorted(outdated[dataset_id]))
         if hashes[dataset_id] != before[dataset_id].facets_hash:
             wanted[dataset_id] = holders
     described = latest.values(db, wanted, batch)
@@ -62,19 +68,28 @@ def datasets(db: Db, name_ids: Collection[int], batch: Sequence[Entry] = ()) -> 
     updates = []
     new_columns = {}
     changed = set()
-    for dataset_id, facets in described.items():
+    scanned_schemas = set()
+    for dataset_id, sent in described.items():
+        facets = {name: value for name, value in sent.items() if name not in outdated.get(dataset_id, ())}
         schema = f.SCHEMA.read(facets)
         columns = list(documents.flatten(schema.fields)) if schema else []
-        schema_id = Document.of(columns).id if columns else None
+        kind, lifecycle, *source = map(_text, _about_dataset(facets))
+        if dataset_id in scans:
+            columns = scanned.columns(scans[dataset_id], columns)
+            kind = kind or scanned.dataset_type(scans[dataset_id])
+        document = Document.of(columns)
+        schema_id = document.id if columns else None
         if schema_id != before[dataset_id].schema_id:
             new_columns[dataset_id] = columns
-        kind, lifecycle, *source = map(_text, _about_dataset(facets))
+            if dataset_id in scans:
+                scanned_schemas.add((document.id, document.body))
         if lifecycle != before[dataset_id].lifecycle:
             changed.add(dataset_id)
         updates.append((schema_id, kind, lifecycle, *source, hashes[dataset_id], dataset_id))
     db.update(t.datasets, _DATASET_COLUMNS, updates)
     _replace_columns(db, new_columns)
-    _replace_labels(db, described)
+    db.insert(t.documents, scanned_schemas)
+    _replace_labels(db, described, scans)
     return changed
 
 
@@ -85,7 +100,7 @@ def jobs(db: Db, job_ids: Collection[int], batch: Sequence[Entry]) -> None:
     updates = [(*_about_job(row.namespace, row.name, described[row.id]), row.id) for row in rows]
     db.update(t.jobs, _JOB_COLUMNS, updates)
     task_order.replace(db, described)
-    _replace_labels(db, described)
+    _replace_labels(db, described, scanned.of_jobs(db, described))
 
 
 def _about_dataset(facets: Facets) -> tuple[str | None, ...]:
@@ -139,10 +154,11 @@ def _replace_columns(db: Db, schemas: dict[int, list[SchemaColumn]]) -> None:
     search.index(db, "column", {ids.text_key(column.name): column.name for column in distinct})
 
 
-def _replace_labels(db: Db, described: dict[int, Facets]) -> None:
+def _replace_labels(db: Db, described: dict[int, Facets], scans: dict[int, list[scanned.Said]]) -> None:
     if described:
-        labels.clear(db, "facet", described)
+        labels.clear_derived(db, described)
         labels.add(db, [label for key, facets in described.items() for label in _labels(key, facets)])
+        labels.add(db, [label for key in described for label in scanned.labels(key, scans.get(key, []))])
 
 
 def _labels(subject_id: int, facets: Facets) -> Iterator[Label]:

@@ -12,6 +12,7 @@ from contrail.store.derive import (
     locations,
     readership,
     retirement,
+    scanned,
     shapes,
     subjects,
     undated,
@@ -42,19 +43,21 @@ def _derive(db: Db, entries: Sequence[Entry], tally: shapes.Tally) -> None:
     names = subjects.fold_names(db, newest_first)
     merged = identity.merge(db, names) | locations.fold(db, entries)
     regrouped, jobs_of_moved_names = identity.regroup(db, merged)
-    dropped_or_back = describe.datasets(db, names.redescribed | regrouped, entries)
+    scanned_names = scanned.fold(db, entries)
+    dropped_or_back = describe.datasets(db, names.redescribed | regrouped | scanned_names, entries)
 
     runs = RunFold(db, tally)
     runs.apply(entries)
     for entry in entries:
-        if not entry.run and entry.received_at is None:
+        is_scanned_dataset = entry.scanned and not entry.job  # which is no write
+        if not entry.run and entry.received_at is None and not is_scanned_dataset:
             tally.declare(entry.summary_id, entry.summary, entry.at)
     shape_changes = tally.save(db)
 
     unfinished = runs.unfinished_executions()
     by_executions = retirement.with_several_codes(db, runs.jobs_affected_by_executions(shape_changes, unfinished))
     by_shapes = retirement.affected_jobs(db, shape_changes, runs.waiting_shapes(unfinished))
-    retirement.refresh(db, jobs_of_moved_names | by_executions | by_shapes)
+    retired_or_back = retirement.refresh(db, jobs_of_moved_names | by_executions | by_shapes)
 
     jobs = subjects.fold_jobs(db, newest_first, runs.runs.values())
     job_status.refresh(db, {run.job_id for run in runs.runs.values()})
@@ -65,7 +68,8 @@ def _derive(db: Db, entries: Sequence[Entry], tally: shapes.Tally) -> None:
     in_another_dag = ancestry.refresh(db, jobs.redescribed | jobs.removed | listed_tasks) - jobs.new
 
     changed_jobs = jobs_of_moved_names | in_another_dag | jobs.started
-    readership.follow(db, shape_changes, regrouped | dropped_or_back, changed_jobs)
+    shown_or_not = scanned.follow(db, entries, regrouped | retired_or_back)
+    readership.follow(db, shape_changes, regrouped | dropped_or_back | retired_or_back | shown_or_not, changed_jobs)
     shapes.remove_unused(db, shape_changes)
 
 
@@ -73,5 +77,6 @@ def remerge(db: Db, name_ids: Collection[int]) -> None:
     """Bring everything up to date after a change to the merges of these names."""
     regrouped, job_ids = identity.regroup(db, name_ids)
     describe.datasets(db, regrouped)
-    retirement.refresh(db, job_ids)
-    readership.refresh(db, regrouped, job_ids)
+    changed = regrouped | retirement.refresh(db, job_ids)
+    scanned.hide_withdrawn(db, changed)
+    readership.refresh(db, changed, job_ids)

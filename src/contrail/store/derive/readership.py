@@ -29,11 +29,12 @@ IS_XCOM = t.datasets.c.namespace.startswith("xcom://")
 
 _output = t.links.alias("output")
 _writes = exists().where(_output.c.flow_id == t.links.c.flow_id, _output.c.role == WRITE)
+_awaits_a_run = t.jobs.c.last_run_id.is_(None) | t.shapes.c.origin_id.is_not(None)
 IS_USE = (
     (t.links.c.role == READ)
     & (t.shapes.c.runs > 0)
     & ~IS_DEFINITION
-    & (~IS_DECLARED | ((t.links.c.retired == false()) & ~t.jobs.c.hidden & t.jobs.c.last_run_id.is_(None)))
+    & (~IS_DECLARED | ((t.links.c.retired == false()) & ~t.jobs.c.hidden & _awaits_a_run))
     & (_writes.where(_output.c.dataset_id != t.links.c.dataset_id) | ~_writes)
 )
 """A link is a run's read, or a consumer's that is still declared. Reading only to write the same again is no use."""

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from contrail.model.lineage import DatasetId
 from contrail.model.names import uri
 from contrail.model.times import now
-from contrail.store.database import ids
+from contrail.store.database import ids, labels
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.derive import search
@@ -59,7 +59,7 @@ def remove_datasets(db: Db, dataset_ids: Collection[int]) -> None:
     if dataset_ids:
         for column in (t.datasets.c.id, t.columns.c.dataset_id, t.readership.c.dataset_id):
             db.delete(column, dataset_ids)
-        db.execute(t.labels.delete().where(among(t.labels.c.subject_id, dataset_ids), t.labels.c.origin == "facet"))
+        labels.clear_derived(db, dataset_ids)
 
 
 def add_datasets(db: Db, names: Mapping[int, DatasetId], hidden: Collection[int]) -> None:

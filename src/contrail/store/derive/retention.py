@@ -59,7 +59,9 @@ def prune(
     kept.update((shapes[key].job_id, at) for key, at in closed.items() if at is not None)
     pruned = {key: run for key, run in ended.items() if (run.job_id, run.round_at) not in kept}
     dispensable = [event for event in old if (event.at, event.digest) not in with_latest_facet]
-    declarations = [event for event in dispensable if event.run_id is None and (event.job_id, event.at) not in kept]
+    # What a scan said of a dataset has no shape, and stays.
+    without_run = [event for event in dispensable if event.run_id is None and event.piece_id in shapes]
+    declarations = [event for event in without_run if (event.job_id, event.at) not in kept]
     heartbeats = [e for e in dispensable if e.run_id and _is_heartbeat(e, runs[e.run_id, e.job_id], before)]
 
     erased = [*(event for event in run_events if (event.run_id, event.job_id) in pruned), *declarations, *heartbeats]

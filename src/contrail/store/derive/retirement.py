@@ -12,7 +12,7 @@ from sqlalchemy import bindparam, func, select
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among, unindexed
 from contrail.store.derive import executions, succession
-from contrail.store.derive.shapes import Shape, ShapeChange
+from contrail.store.derive.shapes import SUCCEEDED, Shape, ShapeChange
 from contrail.store.derive.succession import Link, ShapeState
 
 _EVER = -(1 << 62)
@@ -25,23 +25,24 @@ _NEWEST_BY_CODE = (
 )
 _SHAPES = select(t.shapes).where(among(_shape.job_id), _shape.runs > 0)
 _WITH_GAPS = select(_shape.job_id).where(among(_shape.job_id), unindexed(_shape.gaps_id).is_not(None)).distinct()
+_SCANNED = select(t.scanned.c.subject_id.label("job_id")).where(among(t.scanned.c.subject_id))
 _MAPPED = select(_shape.job_id).where(among(_shape.job_id), _shape.stands_in).distinct()
 
 
-def refresh(db: Db, job_ids: Collection[int]) -> None:
+def refresh(db: Db, job_ids: Collection[int]) -> set[int]:
+    """Return the datasets whose scanned links were retired, or have come back."""
     if not job_ids:
-        return
+        return set()
     shapes = {row.id: ShapeState.now(row) for row in db.lookup(_SHAPES, job_ids)}
     for key, at in executions.settled_before(db, job_ids).items():
         if key in shapes:
             shapes[key] = shapes[key]._replace(settled_at=at)
     links = [Link(*row) for row in db.lookup(succession.LINKS_OF_JOBS, job_ids)]
-    changed = [
-        (*verdict, link.flow_id, link.role, link.name_id)
-        for link, verdict in zip(links, succession.judge(db, links, shapes), strict=True)
-        if verdict != (link.retired, link.is_corrected)
-    ]
-    db.update(t.links, ("retired", "is_corrected"), changed)
+    verdicts = zip(links, succession.judge(db, links, shapes), strict=True)
+    changed = {link: verdict for link, verdict in verdicts if verdict != (link.retired, link.is_corrected)}
+    rows = [(*verdict, link.flow_id, link.role, link.name_id) for link, verdict in changed.items()]
+    db.update(t.links, ("retired", "is_corrected"), rows)
+    return {link.dataset_id for link in changed if link.shape_id in shapes and shapes[link.shape_id].origin_id}
 
 
 def affected_jobs(db: Db, shape_changes: Iterable[ShapeChange], waiting: Collection[int]) -> set[int]:
@@ -54,6 +55,7 @@ def affected_jobs(db: Db, shape_changes: Iterable[ShapeChange], waiting: Collect
     against_all: list[tuple[Shape, int]] = []
     against_recent: list[tuple[Shape, int]] = []
     moved = []
+    successes = []
     for change in shape_changes:
         shape, before = change.shape, change.round_at_before
         has_other_start = before is not None and change.first_at_before != shape.first_at
@@ -63,6 +65,8 @@ def affected_jobs(db: Db, shape_changes: Iterable[ShapeChange], waiting: Collect
             affected.add(shape.job_id)
             continue
         moved.append(shape)
+        if shape.outcome in SUCCEEDED:
+            successes.append(shape)
         times = [at for at in (before, shape.round_at) if at is not None]
         has_come_or_gone = len(times) == 1
         is_waiting = before is None and shape.id in waiting and shape.first_at == shape.round_at
@@ -73,6 +77,7 @@ def affected_jobs(db: Db, shape_changes: Iterable[ShapeChange], waiting: Collect
             against_recent.append((shape, min(times)))
     # Apart, so that one new shape does not make the query read the whole history of every job in the batch.
     affected |= _with_other_code(db, against_all) | _with_other_code(db, against_recent)
+    affected.update(row.job_id for row in db.lookup(_SCANNED, {shape.job_id for shape in successes}))
     return affected | with_several_codes(db, _sharing_gaps(db, moved))
 
 

@@ -82,6 +82,7 @@ class Shape(Struct, gc=False):
     gaps_id: int | None = None
     is_sound: bool = False
     stands_in: bool = False
+    origin_id: int | None = None
 
 
 class ShapeChange(NamedTuple):
@@ -179,6 +180,7 @@ def _new_shape(key: int, content: Summary, outcome: Outcome, is_sound: bool, sta
     shape.sql_hash = content.sql_hash
     shape.parts_id = content.parts_id
     shape.gaps_id = content.gaps_id
+    shape.origin_id = content.origin_id
     return shape
 
 

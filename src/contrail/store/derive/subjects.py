@@ -3,22 +3,23 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from contrail.model.events import Job
 from contrail.model.lineage import DatasetId
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
-from contrail.store.derive import identity, latest, registry, search
+from contrail.store.derive import identity, latest, registry, scanned, search
 from contrail.store.derive.runs import Run
-from contrail.store.parse.entries import Entry
+from contrail.store.parse.entries import Entry, Stamp
 
 _JOB_COLUMNS = t.jobs.c.keys()
 _JOB_ACTIVITY = ("first_at", "last_at", "last_run_at", "last_run_id", "facets")
 _JOBS = select(*(t.jobs.c[name] for name in ("id", "removed", *_JOB_ACTIVITY))).where(among(t.jobs.c.id))
 _NAMES = (
     select(t.names.c.id, t.names.c.is_merged, t.names.c.first_at, t.names.c.is_root, t.name_facets.c.facets)
+    .add_columns(select(func.max(t.scanned.c.at)).where(t.scanned.c.subject_id == t.names.c.id).scalar_subquery())
     .outerjoin_from(t.names, t.name_facets, t.name_facets.c.id == t.names.c.id)
     .where(among(t.names.c.id))
 )
@@ -39,6 +40,7 @@ class _Name(Struct, gc=False):
     first_at: int | None = None
     is_root: bool = False
     facets: bytes | None = None
+    scanned_at: int | None = None
 
 
 class JobChanges(Struct):
@@ -70,7 +72,7 @@ def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> Job
             facets[job_id] = latest.decode(job.facets)
         job.last_at = max(job.last_at, last_at)
         job.first_at = min(job.first_at, first_at)
-        if latest.absorb(facets[job_id], entry.stamp, entry.job.facets or {}):
+        if latest.absorb(facets[job_id], _rank(entry), entry.job.facets or {}) or entry.scanned:
             redescribed.add(job_id)
     for run in runs:
         job = jobs[run.job_id]
@@ -85,6 +87,13 @@ def fold_jobs(db: Db, newest_first: Sequence[Entry], runs: Iterable[Run]) -> Job
     db.update(t.jobs, _JOB_ACTIVITY, rows)
     removed = {job_id for job_id, job in jobs.items() if job.removed}
     return JobChanges(new, redescribed, removed, {key for key in declared if jobs[key].last_run_id is not None})
+
+
+def _rank(entry: Entry) -> Stamp:
+    """What a scan has read from files gives way to any other event, however old."""
+    if entry.scanned and not entry.scanned.content.is_live and entry.received_at is None:
+        return latest.before_all(entry.stamp)
+    return entry.stamp
 
 
 def _add_jobs(db: Db, new: Mapping[int, Job]) -> None:
@@ -116,7 +125,7 @@ def fold_names(db: Db, newest_first: Sequence[Entry]) -> identity.Changes:
     mentioned: dict[int, DatasetId] = {}
     for entry in newest.values():
         mentioned |= entry.mentions.names
-    names = {key: _Name(merged, at, root, facets) for key, merged, at, root, facets in db.lookup(_NAMES, mentioned)}
+    names = {key: _Name(*row) for key, *row in db.lookup(_NAMES, mentioned)}
     changes = identity.Changes(new={key: mentioned[key] for key in mentioned.keys() - names.keys()})
     registry.add_names(db, changes.new)
     names |= {key: _Name() for key in changes.new}
@@ -138,10 +147,11 @@ def fold_names(db: Db, newest_first: Sequence[Entry]) -> identity.Changes:
         for name_id, sent in found.facets.items():
             name = names[name_id]
             facets = latest.decode(name.facets) if name.facets else {}
-            is_changed = latest.absorb(facets, entry.stamp, sent)
+            overtakes_scan = name.scanned_at is not None and scanned.is_overtaken(name.scanned_at, facets, entry, sent)
+            is_changed = latest.absorb(facets, _rank(entry), sent)
             name.facets = latest.encode(facets)
             # Among the names of one dataset, even the same value sent again may overtake another.
-            if is_changed or name.is_merged:
+            if is_changed or name.is_merged or overtakes_scan:
                 changes.redescribed.add(name_id)
         described.update(found.facets)
     moved = [(names[key].first_at, names[key].is_root, key) for key in earlier | changes.roots]

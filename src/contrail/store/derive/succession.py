@@ -17,6 +17,7 @@ The special cases:
   edges. For an earlier time, an index that had ended counts at once, even if others were still running.
 - A streaming job needs no COMPLETE.
 - A job event supersedes the job events before it, and no run.
+- What a scan says has a rule of its own, in `giving_way`. Beyond that, it is a job event.
 - A job that only reads loses an input to any later run of other code.
 - An undated event supersedes nothing, and is as old as the last run of its code.
 """
@@ -32,6 +33,7 @@ from contrail.model.gaps import Gap, reasons_of
 from contrail.store.database import gap_lists
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
+from contrail.store.derive import giving_way
 from contrail.store.derive.shapes import WRITE, Outcome
 from contrail.store.derive.versions import NEVER_SUPERSEDED, Code, Success, Versions
 
@@ -39,10 +41,6 @@ _ANY_OUTPUT = -1
 """Stands for the output of a flow that only reads, which any later run of other code supersedes."""
 _DECLARED_OUTPUT = -2
 """Stands for any output that a run declares."""
-
-_LINK = ("flow_id", "role", "name_id", "dataset_id", "job_id", "shape_id", "evidence", "retired", "is_corrected")
-LINKS_OF_JOBS = select(*(t.links.c[name] for name in _LINK)).where(among(t.links.c.job_id))
-_NAMESPACES = select(t.names.c.id, t.names.c.namespace).where(among(t.names.c.id))
 
 
 class Link(NamedTuple):
@@ -57,6 +55,10 @@ class Link(NamedTuple):
     evidence: str
     retired: bool
     is_corrected: bool
+    mapping_id: int | None
+
+
+LINKS_OF_JOBS = select(*(t.links.c[name] for name in Link._fields)).where(among(t.links.c.job_id))
 
 
 class Verdict(NamedTuple):
@@ -80,6 +82,7 @@ class ShapeState(NamedTuple):
     used_at: int
     settled_at: int | None
     """When it was last used in a way that can retire other edges."""
+    origin_id: int | None
 
     @classmethod
     def now(cls, shape: Row) -> "ShapeState":
@@ -87,7 +90,8 @@ class ShapeState(NamedTuple):
         used_at = shape.round_at
         settled_at = used_at if may_retire(outcome, shape.code) else None
         code = Code.of_shape(shape)
-        return cls(shape.job_id, outcome, code, shape.gaps_id, shape.stands_in, shape.first_at, used_at, settled_at)
+        times = (shape.first_at, used_at, settled_at)
+        return cls(shape.job_id, outcome, code, shape.gaps_id, shape.stands_in, *times, shape.origin_id)
 
 
 class _Sight(NamedTuple):
@@ -117,11 +121,13 @@ def may_retire(outcome: str, code: int | None) -> bool:
 def judge(db: Db, links: Sequence[Link], shapes: Mapping[int, ShapeState]) -> list[Verdict]:
     """One for each link. A link whose shape is not among `shapes` is current."""
     in_use = [link for link in links if link.shape_id in shapes]
+    ended = giving_way.ended_flows(db, in_use, shapes)
+    verdicts = {link: Verdict(True, is_corrected=True) for link in in_use if link.flow_id in ended}
+    in_use = [link for link in in_use if link.flow_id not in ended]
     flows = defaultdict(list)
     for link in in_use:
         flows[link.flow_id].append(link)
     succession = _Succession(db, in_use, _with_dates(shapes))
-    verdicts: dict[Link, Verdict] = {}
     for flow in flows.values():
         verdicts |= succession.judge(flow)
     return [verdicts.get(link, _CURRENT) for link in links]
@@ -144,7 +150,7 @@ class _Succession:
         self._gaps = gap_lists.load(db, {shape.gaps_id for shape in shapes.values() if shape.gaps_id})
         self._namespaces: dict[int, str] = {}
         if self._gaps:
-            self._namespaces.update(map(tuple, db.lookup(_NAMESPACES, {link.name_id for link in links})))
+            self._namespaces.update(map(tuple, db.lookup(giving_way.NAMESPACES, {link.name_id for link in links})))
 
         # Both by job and output.
         self._stated_at: dict[tuple[int, int], int] = {}
@@ -173,6 +179,9 @@ class _Succession:
             if shape.outcome == "declared" and self._stated_at.get((shape.job_id, output), 0) > shape.used_at:
                 if write:
                     verdicts[write] = Verdict(True)
+                continue
+            if shape.origin_id:
+                lasting_reads.update(reads)
                 continue
 
             later = self._supersession(shape, output, has_declarations)

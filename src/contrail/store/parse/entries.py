@@ -45,6 +45,13 @@ class RunFacts(Struct, gc=False):
     nominal_end: int | None = None
 
 
+class Scanned(Struct, gc=False):
+    """The scan facet of an event."""
+
+    content: f.Scan
+    text: bytes
+
+
 class Entry(Struct, gc=False):
     """A checked event, ready to be appended."""
 
@@ -62,6 +69,7 @@ class Entry(Struct, gc=False):
     parts: Document | None
     received_at: int | None = None
     """Only where its own time cannot be right. See `derive.undated`."""
+    scanned: Scanned | None = None
 
     @property
     def first_at(self) -> int:
@@ -94,6 +102,7 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
     if job:
         check_name(job.namespace, "the job's namespace")
         check_name(job.name, "the job's name")
+    scanned = None if event.run else _take_scan_facet(subject)
     found = mentions.of_event(event, naming)
     run = None
     gaps = None
@@ -107,16 +116,20 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
         if event.run:
             run = _read_run(event.run, facets)
             gaps = _read_coverage(event.run, summary, facets)
+        elif scanned:
+            gaps = _read_scanned_job(scanned.content, summary, facets)
     else:
         # The dataset stands in for a job, so that its schemas get a history like those that runs write.
         name_id = next(iter(found.writes))
         summary = Summary(name_id, False, {}, found.writes, symlinks=found.symlinks, digest=found.digest)
+    if scanned:
+        summary.origin_id = ids.origin_id(scanned.content.origin)
     event_type = event.event_type or "OTHER"
     # The digest begins with what the event is about, so that its layout has no say in the order within an instant.
     about = ids.key(subject.namespace, sent_name, run and run.run_id, event_type)
     digest = (about & ~_BITS_OF_BODY) | (ids.digest(body) & _BITS_OF_BODY)
     stamp = (at, _RANKS[event_type], digest)
-    return Entry(body, at, event_type, stamp, job, run, summary, summary.id, found, gaps, parts)
+    return Entry(body, at, event_type, stamp, job, run, summary, summary.id, found, gaps, parts, scanned=scanned)
 
 
 def canonical_run_id(text: str) -> str:
@@ -130,6 +143,28 @@ def _drop_reserved_facets(event: events.Event) -> None:
     for holder in (event.job, event.dataset, *(event.inputs or ()), *(event.outputs or ())):
         if holder and holder.facets:
             holder.facets = {name: value for name, value in holder.facets.items() if not name.startswith("\0")}
+
+
+def _take_scan_facet(subject: events.Job | events.Dataset) -> Scanned | None:
+    """Each origin has its own say, so this facet is not kept with those of which only the latest counts."""
+    content = f.SCAN.read(subject.facets)
+    if content is None or subject.facets is None:
+        return None
+    return Scanned(content, bytes(subject.facets.pop(f.SCAN.name)))
+
+
+def _read_scanned_job(scan: f.Scan, summary: Summary, job_facets: Facets) -> Document | None:
+    """A scan says of a job what only a run's facets could. Return its gaps."""
+    if scan.dag:
+        job_facets[AIRFLOW_IDS.name] = Raw(_encode((scan.dag, scan.task)))
+    if scan.parent:
+        job_facets[PARENT_JOB.name] = Raw(_encode(scan.parent))
+    seen = observations.of_run(job_facets)
+    job_facets.pop(f.OBSERVATION.name, None)
+    if seen is None or seen.gaps is None:
+        return None
+    summary.gaps_id = seen.gaps.id
+    return seen.gaps
 
 
 def _read_job(job: events.Job, facets: Facets, found: Mentions, *, has_run: bool) -> Summary:

@@ -58,12 +58,16 @@ class Summary(Struct, array_like=True, gc=False):
     """`digest_of` its datasets, which spares a later run a walk over them."""
     gaps_id: int | None = None
     parts_id: int | None = None
+    origin_id: int | None = None
+    """Only for an event that a scan stands for."""
 
     @property
     def id(self) -> int:
         code = (self.source_hash, self.sql_hash, self.parts_id)
         seen = (self.coverage, self.gaps_id)
         own = ids.key(self.job_id, self.has_run, self.digest, code, seen, self.streaming, self.tasks_id)
+        if self.origin_id:
+            own = ids.key(own, self.origin_id)
         return ids.near(self.job_id, own)
 
 
@@ -101,6 +105,7 @@ def combine(summaries: Sequence[Summary]) -> Summary:
         if summary.coverage:
             whole.coverage = summary.coverage
             whole.gaps_id = summary.gaps_id
+        whole.origin_id = summary.origin_id
         whole.streaming |= summary.streaming
         whole.tasks_id = summary.tasks_id or whole.tasks_id
     return whole

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import select
 
+from contrail.model.facets import CONSUMER
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.database.origins import CATALOG, Origin
@@ -15,7 +16,6 @@ from contrail.store.read import access, history
 from contrail.store.read.rows import JobRow
 
 NAMESPACE = "catalog"
-FACET = "contrail_consumer"
 
 _DATASET_IDS = access.of_visible_datasets(
     select(t.names.c.id, t.names.c.dataset_id)
@@ -47,7 +47,7 @@ def logged(db: Db, jobs: Sequence[JobRow]) -> dict[int, LoggedConsumer]:
     found = {}
     for job_id, facets in history.job_facets(db, jobs).items():
         try:
-            found[job_id] = msgspec.convert(facets.get(FACET), LoggedConsumer)
+            found[job_id] = msgspec.convert(facets.get(CONSUMER), LoggedConsumer)
         except msgspec.ValidationError:
             continue  # any producer may send a job of this namespace
     return found

@@ -44,7 +44,14 @@ def _has_ended() -> Any:
     )
 
 
-_IS_IN_FORCE = (_link.retired == false()) & (_shape.last_at >= _job.last_at) & ~_has_ended()
+def _was_seen_again() -> Any:
+    """A scan is left out: where it differs it retires the links, and it may be withdrawn."""
+    later = t.shapes.alias()
+    is_later = (later.c.job_id == _shape.job_id) & (later.c.last_at > _shape.last_at)
+    return exists().where(is_later, later.c.origin_id.is_(None)).correlate_except(later)
+
+
+_IS_IN_FORCE = (_link.retired == false()) & ~_was_seen_again() & ~_has_ended()
 IS_NO_FORMER_DEFINITION = ~IS_DEFINITION | _IS_IN_FORCE
 """A condition on a link with its shape and job."""
 

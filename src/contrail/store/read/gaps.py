@@ -1,7 +1,7 @@
 """The gaps that jobs have now, or had at a time.
 
 A gap stays while the code of its run is current, since a quiet day says nothing about a busy one. It goes once a later
-run of other code has succeeded. That run's own gaps take its place.
+run of other code has succeeded. That run's own gaps take its place. The gaps of a scan go when it gives way.
 """
 
 from collections import defaultdict
@@ -15,6 +15,7 @@ from contrail.model.gaps import ANYWHERE, Gap
 from contrail.store.database import gap_lists, ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among, unindexed
+from contrail.store.derive import giving_way
 from contrail.store.derive.versions import NEVER_SUPERSEDED, Code, Success, Versions
 from contrail.store.read import access
 
@@ -47,6 +48,7 @@ def _last_uses(round_at: Any) -> Any:
         _shape.gaps_id,
         _shape.outcome,
         _shape.is_sound,
+        _shape.origin_id,
     )
     times = (func.min(_shape.first_at).label("first_at"), func.max(round_at).label("used_at"))
     return select(*alike, *times).where(among(_shape.job_id), _IN_USE).group_by(*alike)
@@ -115,9 +117,9 @@ def _current_lists(job_id: int, uses: Sequence[Row], versions: Versions) -> set[
     last_use = {Code.of_shape(use).main: use.used_at for use in dated}
     successes = [use for use in reversed(dated) if _is_success(use)]
 
-    current = set()
+    current = {use.gaps_id for use in giving_way.standing(uses) if use.gaps_id}
     for use in uses:
-        if not use.gaps_id or use.gaps_id in current:
+        if not use.gaps_id or use.gaps_id in current or use.origin_id:
             continue
         code = Code.of_shape(use)
         used_at = last_use.get(code.main, NEVER_SUPERSEDED) if use.outcome == "undated" else use.used_at

@@ -1,6 +1,6 @@
 """The tags, owners and descriptions of datasets, columns, jobs and namespaces.
 
-A user's come first, then the catalog file's, then other origins', then those from facets.
+A user's come first, then the catalog file's, then other origins', then those from facets, then those from scans.
 """
 
 from collections.abc import Collection, Iterable
@@ -13,7 +13,9 @@ from contrail.store.database.db import Db, Row, among
 from contrail.store.database.labels import Label
 from contrail.store.read import access
 
-__all__ = ["Label", "datasets_tagged", "of_datasets", "of_jobs_or_namespaces"]
+__all__ = ["DERIVED_ORIGINS", "Label", "datasets_tagged", "of_datasets", "of_jobs_or_namespaces"]
+
+DERIVED_ORIGINS = origins.DERIVED
 
 _label = t.labels.c
 _FIELDS = (_label.kind, _label.value, _label.column_name, _label.detail, _label.origin)

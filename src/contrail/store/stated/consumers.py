@@ -12,19 +12,16 @@ import msgspec
 from sqlalchemy import select
 
 from contrail.model import facets
+from contrail.model.definitions import JOB_EVENT, job_type_facet
 from contrail.model.facets import Json
 from contrail.model.times import format_time, now
 from contrail.store.database import ids, origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among, storable
-from contrail.store.derive import fold
-from contrail.store.log import duplicates, event_log
 from contrail.store.parse import entries, naming
-from contrail.store.read.consumers import FACET, NAMESPACE, Consumer, LoggedConsumer, Use, logged
-from contrail.store.stated import visibility
+from contrail.store.read.consumers import NAMESPACE, Consumer, LoggedConsumer, Use, logged
+from contrail.store.stated import own_events, visibility
 
-_JOB_EVENT = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/JobEvent"
-_JOB_TYPE = "https://openlineage.io/spec/facets/2-0-3/JobTypeJobFacet.json#/$defs/JobTypeJobFacet"
 _JOBS = select(t.jobs).where(t.jobs.c.namespace_id == ids.namespace_id(NAMESPACE))
 
 # A withdrawn consumer's row in `tables.hidden` has this origin, whoever withdrew it. Released stores hold such rows.
@@ -149,7 +146,8 @@ def _update_graph(db: Db, job_ids: Collection[int]) -> list[str]:
         combined = _combine(versions)
         if combined != known.get(job_id):
             events.append(_event(names[job_id], combined, at))
-    _log(db, events)
+    rules = naming.of_store(db)
+    own_events.log(db, [entries.read_entry(event, rules) for event in events])
 
     visibility.unhide(db, db.values(_WITHDRAWN_IDS.where(among(t.hidden.c.subject_id, stated))))
     withdrawn = [key for key in known if key in job_ids and key not in stated and not jobs[key].hidden]
@@ -169,25 +167,15 @@ def _combine(versions: Mapping[str, Consumer]) -> LoggedConsumer:
     return LoggedConsumer(first.type, reads, url, ranked)
 
 
-def _log(db: Db, events: list[Json]) -> None:
-    """Unlike a run's event, these bring back nothing that a user has hidden."""
-    names = naming.of_store(db)
-    new = duplicates.unseen(db, [entries.read_entry(event, names) for event in events])
-    if new:
-        event_log.append(db, new)
-        fold.derive(db, new)
-
-
 def _event(name: str, consumer: LoggedConsumer, at: int) -> Json:
-    kind = {"processingType": "SERVICE", "integration": "CONTRAIL", "jobType": consumer.type}
     job_facets = {
-        "jobType": {"_producer": facets.PRODUCER, "_schemaURL": _JOB_TYPE, **kind},
-        FACET: facets.facet(FACET, **msgspec.to_builtins(consumer)),
+        "jobType": job_type_facet(facets.CONSUMER_INTEGRATION, consumer.type, "SERVICE"),
+        facets.CONSUMER: facets.facet(facets.CONSUMER, **msgspec.to_builtins(consumer)),
     }
     return {
         "eventTime": format_time(at),
         "producer": facets.PRODUCER,
-        "schemaURL": _JOB_EVENT,
+        "schemaURL": JOB_EVENT,
         "job": {"namespace": NAMESPACE, "name": name, "facets": job_facets},
         "inputs": [{"namespace": use.namespace, "name": use.name} for use in consumer.reads],
     }

@@ -82,7 +82,7 @@ def consumer_subject(name: str) -> statements.Subject:
 
 
 def _check_origin(origin: str) -> None:
-    if origin in (origins.USER, origins.FACET):
+    if origin in (origins.USER, *origins.DERIVED):
         raise ContrailError(f"the origin {origin!r} is reserved")
     try:
         msgspec.convert(origin, origins.Origin)

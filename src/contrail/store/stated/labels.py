@@ -4,11 +4,11 @@ from sqlalchemy import select
 
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
-from contrail.store.database.labels import Kind, Label, add, clear, id_of
+from contrail.store.database.labels import Kind, Label, add, clear, clear_derived, id_of
 from contrail.store.derive import registry
 from contrail.store.stated import withdrawals
 
-__all__ = ["Kind", "Label", "add", "clear", "id_of", "remove"]
+__all__ = ["Kind", "Label", "add", "clear", "clear_derived", "id_of", "remove"]
 
 
 def remove(db: Db, subject_id: int, kind: Kind, value: str | None = None, column: str | None = None) -> int:

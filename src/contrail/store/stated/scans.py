@@ -1,0 +1,157 @@
+"""Take in a scan: log an event for each subject that it has found, changed or lost since the last of its origin.
+
+A scan comes in batches, so that it never holds the store for long. Only its end withdraws anything.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+from sqlalchemy import func, select
+
+from contrail.model import definitions, facets
+from contrail.model.events import InvalidEventError, canonical_json
+from contrail.model.facets import Json
+from contrail.model.names import uri
+from contrail.model.times import format_time, now
+from contrail.store.database import ids
+from contrail.store.database import tables as t
+from contrail.store.database.db import Db, Row, among, storable
+from contrail.store.derive import scanned
+from contrail.store.parse import entries, naming
+from contrail.store.read import scans
+from contrail.store.read.scans import Record
+from contrail.store.stated import own_events
+
+_DATASET_EVENT = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/DatasetEvent"
+
+_row = t.scanned.c
+_OF_ORIGIN = select(_row.subject_id, _row.is_job, _row.at, _row.digest)
+_JOBS = select(t.jobs.c.id, t.jobs.c.namespace, t.jobs.c.name, t.jobs.c.last_at).where(among(t.jobs.c.id))
+_NAMES = select(t.names.c.id, t.names.c.namespace, t.names.c.name).where(among(t.names.c.id))
+_DESCRIBED = (
+    select(t.names.c.id, t.datasets.c.lifecycle, t.datasets.c.type, t.documents.c.body)
+    .join_from(t.names, t.datasets, t.datasets.c.id == t.names.c.dataset_id)
+    .outerjoin(t.documents, t.documents.c.id == t.datasets.c.schema_id)
+    .where(among(t.names.c.id))
+)
+
+
+class _Named(msgspec.Struct):
+    namespace: str
+    name: str
+    facets: dict[str, Json] = {}
+
+
+class _Envelope(msgspec.Struct, forbid_unknown_fields=True):
+    job: _Named | None = None
+    dataset: _Named | None = None
+    inputs: object = None
+    outputs: object = None
+
+
+class _Found(NamedTuple):
+    event: Json
+    place: str
+    """`job` or `dataset`."""
+    digest: str | None
+
+    @property
+    def said(self) -> Json:
+        """The content of its scan facet."""
+        content: Json = self.event[self.place].get("facets", {}).get(facets.SCAN, {})
+        return content
+
+
+class Added(NamedTuple):
+    subject_ids: list[int]
+    new: int
+    changed: int
+
+
+def add(db: Db, origin: str, events: Sequence[Json], *, dry_run: bool) -> Added:
+    """The events have no time, and their scan facets no origin. Those that say nothing new are not logged."""
+    names = naming.of_store(db)
+    found = dict(_read(event, names) for event in events)
+    of_origin = _OF_ORIGIN.where(_row.origin_id == ids.origin_id(origin), among(_row.subject_id))
+    known = {row.subject_id: row for row in db.lookup(of_origin, found) if row.digest}
+    new = found.keys() - known.keys()
+    changed = {key for key, row in known.items() if row.digest != found[key].digest}
+    if not dry_run:
+        same = {key: row for key, row in known.items() if key not in changed}
+        to_log = new | changed | _contradicted(db, found, same)
+        _log(db, origin, {key: found[key] for key in sorted(to_log)})
+    return Added(list(found), len(new), len(changed))
+
+
+def withdraw(db: Db, origin: str, kept: Collection[int], *, dry_run: bool) -> list[str]:
+    """Withdraw all that the origin has said of other subjects than these, and return their names."""
+    rows = db.rows(_OF_ORIGIN.where(_row.origin_id == ids.origin_id(origin), _row.digest.is_not(None)))
+    lost = {row.subject_id for row in rows}.difference(kept)
+    withdrawals = {}
+    names = []
+    for place, query in (("job", _JOBS), ("dataset", _NAMES)):
+        for row in db.lookup(query, lost):
+            withdrawals[row.id] = _Found({place: {"namespace": row.namespace, "name": row.name}}, place, None)
+            names.append(uri(row.namespace, row.name))
+    if not dry_run:
+        _log(db, origin, withdrawals)
+    return sorted(names)
+
+
+def keep_later(db: Db, records: Mapping[str, Record]) -> None:
+    known = scans.records(db)
+    later = {origin: each for origin, each in records.items() if origin not in known or each.at >= known[origin].at}
+    rows = [(storable(origin), record.at, msgspec.json.encode(record)) for origin, record in later.items()]
+    db.insert(t.scans, rows, replace=True)
+
+
+def _read(event: Json, names: naming.Naming) -> tuple[int, _Found]:
+    try:
+        envelope = msgspec.convert(event, _Envelope)
+    except msgspec.ValidationError as error:
+        raise InvalidEventError(f"not an event of a scan: {error}") from None
+    digest = ids.public(ids.digest(canonical_json(event)))
+    if envelope.job and not envelope.dataset:
+        return ids.job_id(envelope.job.namespace, envelope.job.name), _Found(event, "job", digest)
+    if envelope.dataset and not envelope.job:
+        return names.resolve(envelope.dataset.namespace, envelope.dataset.name).id, _Found(event, "dataset", digest)
+    raise InvalidEventError("an event of a scan has either a `job` or a `dataset`")
+
+
+def _contradicted(db: Db, found: Mapping[int, _Found], same: Mapping[int, Row]) -> set[int]:
+    """Those that a run may have seen otherwise since. A database's catalog is then worth saying again."""
+    live = [key for key in same if found[key].said.get("isLive")]
+    contradicted = {job.id for job in db.lookup(_JOBS, live) if job.last_at > same[job.id].at}
+    for key, lifecycle, dataset_type, schema in db.lookup(_DESCRIBED, live):
+        said = found[key].said
+        columns = [column["name"] for column in said.get("columns") or ()]
+        has_other_columns = columns and columns != [column[0] for column in msgspec.json.decode(schema or b"[]")]
+        has_other_type = dataset_type != scanned.DATASET_TYPES.get(said.get("kind"), dataset_type)
+        if lifecycle == "DROP" or has_other_columns or has_other_type:
+            contradicted.add(key)
+    return contradicted
+
+
+def _log(db: Db, origin: str, found: Mapping[int, _Found]) -> None:
+    if not found:
+        return
+    # A later scan replaces an earlier one, even if another machine's clock made that.
+    last_at = db.values(select(func.max(_row.at)).where(among(_row.subject_id, found)))[0]
+    time = format_time(max(now(), (last_at or 0) + 1000))
+    names = naming.of_store(db)
+    checked = [entries.read_entry(_event(origin, each, time), names) for each in found.values()]
+    if not all(entry.scanned for entry in checked):
+        raise InvalidEventError(f"a `{facets.SCAN}` facet does not fit its schema")
+    own_events.log(db, checked)
+
+
+def _event(origin: str, found: _Found, time: str) -> Json:
+    subject = found.event[found.place]
+    facet = facets.facet(facets.SCAN) | found.said | {"origin": origin, "digest": found.digest}
+    return found.event | {
+        "eventTime": time,
+        "producer": facets.PRODUCER,
+        "schemaURL": definitions.JOB_EVENT if found.place == "job" else _DATASET_EVENT,
+        found.place: subject | {"facets": subject.get("facets", {}) | {facets.SCAN: facet}},
+    }
