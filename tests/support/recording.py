@@ -3,6 +3,7 @@
 import contextlib
 
 from contrail.capture import process
+from contrail.model.slots import is_stand_in
 
 
 class Seen:
@@ -38,7 +39,7 @@ class Seen:
             f"{self.short(edge.source)}.{edge.source_column} {'~' if edge.inferred else '>'} "
             f"{self.short(edge.target)}.{edge.target_column}"
             for edge in self.observation.columns
-            if edge.type == "DIRECT"
+            if edge.type == "DIRECT" and not is_stand_in(edge.target_column)
         }
 
 

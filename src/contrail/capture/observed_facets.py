@@ -9,6 +9,7 @@ from contrail.model import facets
 from contrail.model.facets import Coverage, Json
 from contrail.model.gaps import Gap, gap_json, reasons_of
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, Side, TableKind
+from contrail.model.slots import STAR, Layout, Slot
 
 MAX_SQL_CHARACTERS = 200_000
 
@@ -144,8 +145,35 @@ def _column_lineage(edges: Iterable[ColumnEdge[DatasetId]]) -> Json:
         sources = by_target.setdefault(edge.target_column, {})
         source = (edge.source, edge.source_column)
         if source not in sources:
-            sources[source] = {**edge.source._asdict(), "field": edge.source_column, "transformations": []}
+            field = "*" if edge.source_column == STAR else edge.source_column
+            sources[source] = {**edge.source._asdict(), "field": field, "transformations": []}
         sources[source]["transformations"].append(how)
     of_whole_dataset = list(by_target.pop(None, {}).values())
-    fields = {target: {"inputFields": list(sources.values())} for target, sources in by_target.items()}
-    return standard_facet("columnLineage", fields=fields, dataset=of_whole_dataset or None)
+    fields = {}
+    slots: dict[Layout, list[Json]] = {}
+    for target, sources in by_target.items():
+        lineage = {"inputFields": list(sources.values())}
+        slot = Slot.of(target)
+        if slot:
+            slots.setdefault(slot.layout, []).append(
+                {"position": slot.position, "except": list(slot.left_out), **lineage}
+            )
+        elif target != STAR:
+            fields[target] = lineage
+    facet = standard_facet("columnLineage", fields=fields, dataset=of_whole_dataset or None)
+    if slots:
+        facet[facets.POSITIONS] = [_select_list(layout, items) for layout, items in slots.items()]
+    return facet
+
+
+def _select_list(layout: Layout, items: list[Json]) -> Json:
+    return {
+        "width": layout.width,
+        "stars": list(layout.stars),
+        "byName": layout.by_name,
+        "columns": list(layout.columns),
+        "skipped": list(layout.skipped),
+        "mayStopEarly": layout.may_stop_early,
+        "isTraced": layout.is_traced,
+        "items": sorted(items, key=lambda item: item["position"]),
+    }

@@ -62,6 +62,23 @@ class Origins(_Part):
     constant: list[str] | None = None
 
 
+class SelectItem(_Part):
+    position: int
+    input_fields: list[Source]
+    left_out: tuple[str, ...] = msgspec.field(default=(), name="except")
+
+
+class SelectList(_Part):
+    width: Annotated[int, Meta(ge=1, le=20_000)]
+    items: list[SelectItem]
+    stars: tuple[int, ...] = ()
+    by_name: bool = False
+    columns: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    may_stop_early: bool = False
+    is_traced: bool = False
+
+
 class Lineage(_Part):
     """The `columnLineage` facet, the `lineage` facet of a dataset, or one entry in that of a job."""
 
@@ -72,6 +89,7 @@ class Lineage(_Part):
     name: str | None = None
     type: str | None = None
     origins: Origins | None = msgspec.field(default=None, name=own.ORIGINS)
+    positions: list[SelectList] | None = msgspec.field(default=None, name=own.POSITIONS)
 
 
 class JobLineage(_Part):

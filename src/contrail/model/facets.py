@@ -41,6 +41,9 @@ XCOM: Final = "contrail_xcom"
 ORIGINS: Final = "contrail_origins"
 """A key in the `columnLineage` facet: the columns of `unknown` origin, and those that are filled with a `constant`."""
 
+POSITIONS: Final = "contrail_positions"
+"""A key in the `columnLineage` facet: the select lists that only a schema can match to columns. See `slots.py`."""
+
 INFERRED: Final = "inferred: matched by name"
 """The `description` of a column transformation that was inferred."""
 

@@ -9,12 +9,12 @@ Lineage passes through temporary tables, and through tables that the script crea
 - What a table computes from its own row, in a generated column or by a trigger's assignment to `NEW`, has no edge.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from contrail.model.flow import Flow
-from contrail.model.lineage import ColumnEdge, Step
+from contrail.model.lineage import ColumnEdge, Lifecycle, Step
 from contrail.sql.dialect import Dialect
 from contrail.sql.dialects import GENERIC, find_dialect
 from contrail.sql.schema import Schema, SchemaCatalog
@@ -28,6 +28,8 @@ class Analysis:
     """The dialect that the script was read as: "generic" where none was given, or an unknown one."""
     step: Step[SqlNode]
     unresolved: list[Unresolved]
+    inferred: set[ColumnEdge[SqlNode]] = field(default_factory=set)
+    """The column edges that rest on names alone. `step` has none of them."""
 
     @property
     def inputs(self) -> set[SqlNode]:
@@ -39,7 +41,7 @@ class Analysis:
         return self.step.writes
 
     def to_dict(self) -> dict[str, Any]:
-        """The tables, with `files` where there are any, and `dialect` where the script was read as generic SQL."""
+        """The tables, with `inferred` and `files` where there are any, and `dialect` for generic SQL."""
         on_tables = {edge for edge in self.step.columns if not _touches_file(edge)}
         result: dict[str, Any] = {
             "inputs": _names(self.inputs, TableName),
@@ -52,6 +54,10 @@ class Analysis:
             "outputs": _names(self.outputs, FileRef),
             "columns": _edges(self.step.columns - on_tables),
         }
+        inferred_on_files = set(filter(_touches_file, self.inferred))
+        for part, inferred in ((result, self.inferred - inferred_on_files), (files, inferred_on_files)):
+            if inferred:
+                part["inferred"] = _edges(inferred)
         if any(files.values()):
             result["files"] = files
         if find_dialect(self.dialect) is GENERIC:
@@ -78,7 +84,11 @@ def analyze(sql: str, dialect: str | None = None, schema: Schema | None = None) 
             if change.action in ("rename", "drop"):
                 flow.rename_column(change.table, change.column, change.new_name)
     unresolved = dict.fromkeys(item for statement in statements for item in statement.unresolved)
-    return Analysis(found.name, flow.result(), sorted(unresolved, key=lambda item: item.line))
+    step = flow.result()
+    guesses = {edge for edge in step.columns if edge.inferred}
+    step.columns -= guesses
+    inferred = {edge for edge in guesses if replace(edge, inferred=False) not in step.columns}
+    return Analysis(found.name, step, sorted(unresolved, key=lambda item: item.line), inferred)
 
 
 class _Savepoint(NamedTuple):
@@ -114,7 +124,9 @@ def _without_rolled_back(statements: list[Statement], dialect: Dialect) -> list[
 def _as_step(statement: Statement) -> Step[SqlNode]:
     """A table that a script defines and later drops is its scratch space, even if OR REPLACE allows that it existed."""
     step = statement.step
-    return replace(step, lifecycle={**step.lifecycle, **dict.fromkeys(statement.defines, "CREATE")})
+    lifecycle: dict[SqlNode, Lifecycle] = {**step.lifecycle, **dict.fromkeys(statement.defines, "CREATE")}
+    guesses = {edge for edge in statement.unplaced if edge.inferred}
+    return replace(step, lifecycle=lifecycle, columns=step.columns | guesses)
 
 
 def _names(nodes: set[SqlNode], kind: type) -> list[str]:

@@ -239,6 +239,8 @@ class Dialect:
 
     insert_alias_needs_as: bool = True
     """`INSERT INTO orders o (id) ...` is an error."""
+    inserts_may_stop_early: bool = False
+    """`INSERT INTO orders SELECT 1` fills the first column, however many the table has."""
     partitions_have_names: bool = False
     """In `INSERT INTO orders PARTITION (p1)`, `p1` is a partition, and not a column."""
     rows_may_follow_insert: bool = False

@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from contrail.model.lineage import Step
 from contrail.sql import limits
 from contrail.sql.dialect import Dialect
-from contrail.sql.relations import Field, Table
+from contrail.sql.relations import Field, ImpliedName, Table
 from contrail.sql.text.lexer import Tokens
 from contrail.sql.types import Catalog, FileRef, Problem, SqlNode, TableName, Unreadable
 
@@ -82,7 +82,7 @@ class Namespace:
         outer = self.variables
         values = {name: Field(name) for name in parameters}
         values |= {given.parameter: given.value for given in arguments}
-        local = {variable_key(name): Variable(value._replace(name=name)) for name, value in values.items()}
+        local = {variable_key(name): Variable(value._replace(name=ImpliedName(name))) for name, value in values.items()}
         self.variables = outer.new_child(local)
         try:
             yield

@@ -1,12 +1,26 @@
 """The record of one statement, filled in while it is read."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from contrail.model.lineage import ColumnEdge, Lifecycle
+from contrail.model.slots import Layout
 from contrail.sql.namespace import Body, Namespace, Parts, Variable, variable_key
-from contrail.sql.relations import NOTHING, Field, Item, Lineage, Origin, Relation, Star, Table, either
+from contrail.sql.placing import Placement, layout_of
+from contrail.sql.relations import (
+    NOTHING,
+    Field,
+    ImpliedName,
+    Item,
+    Lineage,
+    Origin,
+    Relation,
+    Star,
+    Table,
+    either,
+    without,
+)
 from contrail.sql.text.cursor import UNKNOWN_NAME, Cursor, is_templated
 from contrail.sql.text.lexer import Kind, Tokens, tokenize, unquote
 from contrail.sql.types import Problem, SqlNode, Statement, TableName, Unreadable, Unresolved
@@ -32,6 +46,7 @@ class Reading:
         self.inlined: list[Parts] = []
         """The functions whose bodies are being read as a part of this statement."""
         self.tables: dict[SqlNode, Table] = {}
+        self.placements: list[Placement] = []
         self._reads: Counter[SqlNode] = Counter()
         self._ambiguous: set[str] = set()
         self._noted: set[str] = set()
@@ -124,7 +139,7 @@ class Reading:
             value = either(value, known.value)
             if known.text not in (None, "", text):
                 text = None
-        self.names.variables[variable_key(name)] = Variable(value._replace(name=name.lstrip("@$:")), text)
+        self.names.variables[variable_key(name)] = Variable(value._replace(name=ImpliedName(name.lstrip("@$:"))), text)
 
     def table(self, parts: Parts) -> Table:
         if self.names.triggered_by and parts in (("inserted",), ("deleted",)):
@@ -170,7 +185,7 @@ class Reading:
 
         items: list[Item] = [Field(name, frozenset([Origin(node, name)])) for name in table.columns]
         if not table.complete:
-            items.append(Star(_label(table, "a file"), resolve))
+            items.insert(table.leading, _star_of(table, resolve))
         return Relation(items, table=table)
 
     def unread(self, table: Table) -> None:
@@ -179,6 +194,7 @@ class Reading:
 
     def write(self, table: Table, lifecycle: Lifecycle | None = None, rows: Lineage = NOTHING) -> None:
         self.statement.step.writes.add(table.node)
+        table.copied_star = None
         if lifecycle:
             self.statement.step.lifecycle[table.node] = lifecycle
         self._add_edges(rows, table.node, None)
@@ -209,19 +225,36 @@ class Reading:
                 self._leave_out_non_datasets()
 
         table.discover = discover
+        stars = Relation(without(relation.stars, (item.name for item in relation.fields if item.name))).stars
+        self._place(table, [*stars], layout_of([*stars])._replace(by_name=True))
+        has_every_name = all(item.name for item in relation.fields)
+        if len(stars) == 1 and stars[0].tables and has_every_name and table.node in self.statement.defines:
+            table.copied_star = stars[0]
         if not table.temporary:
             self.note_star(relation.stars[0])
 
-    def write_by_position(self, table: Table, names: Sequence[str], relation: Relation) -> None:
-        """Fill the named columns in order. With no names, the table's columns are not known."""
+    def write_by_position(
+        self, table: Table, names: Sequence[str], relation: Relation, skipped: Sequence[str] = ()
+    ) -> None:
+        """Fill the named columns in order. With no names, those are the table's unknown columns, less `skipped`."""
         self.write(table, rows=relation.rows)
         if names:
+            if relation.stars:
+                layout = layout_of(relation.items)._replace(columns=tuple(map(table.spelling, names)))
+                self._place(table, relation.items, layout)
             for item in self.rename(relation, names).fields[: len(names)]:
                 self.write_column(table, item.name, item.lineage)
         elif relation.stars or relation.lineage():
+            may_stop_early = self.dialect.inserts_may_stop_early
+            layout = layout_of(relation.items)._replace(skipped=tuple(skipped), may_stop_early=may_stop_early)
+            self._place(table, relation.items, layout)
             label = _label(table, "the file")
             reason = f"the columns of {label} are not known, so values cannot be matched to them by position"
             self.note(Problem.UNKNOWN_POSITIONS, reason)
+
+    def _place(self, table: Table, items: list[Item], layout: Layout) -> None:
+        is_traced = not self.statement.unresolved and not self.called_functions
+        self.placements.append(Placement(table.node, items, layout._replace(is_traced=is_traced)))
 
     def rename(self, relation: Relation, names: Sequence[str]) -> Relation:
         """Give new names to the first fields. Where a star hides positions, the lineage of those fields is unknown."""
@@ -270,6 +303,14 @@ class Reading:
         step.temporary &= {*step.reads, *step.writes, *step.renames}
         return statement
 
+    def add_unplaced(self) -> None:
+        """Once the statement is finished, and knows whether it takes values."""
+        statement = self.statement
+        for placement in self.placements:
+            for edge in placement.edges(takes_values=statement.takes_values):
+                if NO_DATASET not in (edge.source, edge.target):
+                    statement.unplaced.add(edge)
+
     def _leave_out_non_datasets(self) -> None:
         step = self.statement.step
         step.reads.discard(NO_DATASET)
@@ -294,6 +335,22 @@ class Reading:
             self.note(Problem.DYNAMIC_TABLE, "a table's name is only known when the SQL runs")
             return True
         return self.names.is_system(parts)
+
+
+def _star_of(table: Table, resolve: Callable[[str], Lineage]) -> Star:
+    """The columns that a table has beside those that are known."""
+    star = Star(_label(table, "a file"), resolve)
+    if not isinstance(table.node, TableName) or table.node == NO_DATASET:
+        return star
+    known = frozenset(name.lower() for name in table.columns)
+    tables = frozenset([table.node])
+    if table.copied_star:
+        return table.copied_star._replace(
+            label=star.label, resolve=resolve, excluded=table.copied_star.excluded | known, tables=tables
+        )
+    if table.discover:
+        return star
+    return star._replace(excluded=known, tables=tables, is_in_order=not known)
 
 
 def _label(table: Table, for_file: str) -> str:

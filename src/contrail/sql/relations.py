@@ -39,6 +39,12 @@ def merge(lineages: Iterable[Lineage]) -> Lineage:
     return NOTHING.union(*lineages)
 
 
+class ImpliedName(str):
+    """The name that a value takes from a function or a variable, as `sum(a)` is called `sum` in PostgreSQL."""
+
+    __slots__ = ()
+
+
 class Field(NamedTuple):
     name: str
     lineage: Lineage = NOTHING
@@ -54,6 +60,10 @@ class Star(NamedTuple):
     resolve: Callable[[str], Lineage]
     excluded: frozenset[str] = frozenset()
     """Names, in lower case, that are certainly not among them."""
+    tables: frozenset[SqlNode] = frozenset()
+    """Set where they are just the columns of a table, unchanged. A UNION has a table for each branch."""
+    is_in_order: bool = True
+    """Whether they stand in the table's order, with no other field between them."""
 
 
 Item = Field | Star
@@ -70,6 +80,10 @@ class Table:
     """Whether `columns` is all of them."""
     discover: Callable[[str], None] | None = None
     """For a table filled by `SELECT *` without a schema: told each column name that later statements reveal."""
+    copied_star: Star | None = None
+    """That star, while nothing else has changed the table."""
+    leading: int = 0
+    """How many of `columns` come before those that are not known."""
 
     computed: frozenset[str] = frozenset()
     """The columns that an insert without a column list passes over."""
@@ -168,6 +182,15 @@ def map_fields(items: Iterable[Item], change: Callable[[Field], Field]) -> list[
     return [change(item) if isinstance(item, Field) else item for item in items]
 
 
+def altered(items: Iterable[Item]) -> list[Item]:
+    """For items whose stars no longer give all of a table's columns as they are."""
+    return [item._replace(tables=frozenset()) if isinstance(item, Star) else item for item in items]
+
+
+def out_of_order(items: Iterable[Item]) -> list[Item]:
+    return [item._replace(is_in_order=False) if isinstance(item, Star) else item for item in items]
+
+
 def either(value: Field, other: Field) -> Field:
     """One of two values. The members of records are matched by name."""
     members = value.members or other.members
@@ -184,5 +207,5 @@ def _or_namesake(others: Relation, member: Field) -> Field:
 def with_replaced(items: list[Item], name: str, value: Field) -> list[Item]:
     """What `* REPLACE (value AS name)` gives. Where the name is inside a star, its position is not known."""
     if not Relation(items).named(name):
-        return [*without(items, [name]), value]
+        return [*without(out_of_order(items), [name]), value]
     return map_fields(items, lambda item: value if item.name.lower() == name.lower() else item)

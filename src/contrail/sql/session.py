@@ -108,8 +108,9 @@ class Script:
             self._statements.append(_unknown(line, error.kind, str(error), part.nested))
             return
         statement = reading.finish()
-        if statement.step.reads and statement.written_columns:
+        if statement.step.reads and (statement.written_columns or reading.placements):
             statement.takes_values = any(each.kind is Kind.PLACEHOLDER or each.key == "VALUES" for each in part.tokens)
+        reading.add_unplaced()
         self._statements.append(statement)
         for body in reading.defined:
             self._postpone(body)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Final, Literal, NamedTuple, Protocol
 
-from contrail.model.lineage import EdgeSubtype, EdgeType, Step
+from contrail.model.lineage import ColumnEdge, EdgeSubtype, EdgeType, Step
 
 StatementKind = Literal[
     "data",
@@ -168,6 +168,8 @@ class Statement:
     kind: StatementKind = "other"
     step: Step[SqlNode] = field(default_factory=Step)
     unresolved: list[Unresolved] = field(default_factory=list)
+    unplaced: set[ColumnEdge[SqlNode]] = field(default_factory=set)
+    """The edges that wait for a schema: those into slots (`model/slots.py`), and `inferred` ones that match names."""
     savepoint: str | None = None
     functions: set[str] = field(default_factory=set)
     """Called functions that are not known to be built in, and so may hide reads and writes."""

@@ -91,6 +91,8 @@ def effect_of(statement: Statement, database: Database, recording: Recording) ->
     elif statement.kind == "data":
         effect.step.columns |= _marks_of_sourceless_columns(statement, names)
         effect.step.columns |= _marks_of_unwritten_columns(statement, names, database)
+    unplaced = {edge for edge in statement.unplaced if edge.target in step.writes}
+    effect.step.columns |= named_step(Step(columns=unplaced), names).columns
     for change in statement.column_changes:
         if change.action in ("rename", "drop") and change.table in names:
             effect.renamed_columns.append((names[change.table], change.column, change.new_name))
@@ -144,7 +146,7 @@ def named_step(step: Step[SqlNode], names: dict[SqlNode, DatasetId]) -> Step[Dat
     for edge in step.columns:
         if edge.source in names and edge.target in names:
             source, target = names[edge.source], names[edge.target]
-            how = (edge.type, edge.subtype, edge.masking)
+            how = (edge.type, edge.subtype, edge.masking, edge.inferred)
             named.columns.add(ColumnEdge(source, edge.source_column, target, edge.target_column, *how))
     return named
 

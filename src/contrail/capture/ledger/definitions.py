@@ -8,6 +8,7 @@ from contrail.capture.origins import Origins
 from contrail.capture.reports import Defined
 from contrail.model.facets import WITHHELD
 from contrail.model.lineage import ColumnEdge, DatasetId, TableKind
+from contrail.model.slots import STAR, Slot
 
 
 class Catalog:
@@ -60,8 +61,13 @@ def as_sent(
 def without_data_labels(
     edge: ColumnEdge[DatasetId], is_name: Callable[[DatasetId, str | None], bool]
 ) -> ColumnEdge[DatasetId]:
-    if not is_name(edge.source, edge.source_column):
+    if edge.source_column != STAR and not is_name(edge.source, edge.source_column):
         edge = replace(edge, source_column=WITHHELD)
-    if not is_name(edge.target, edge.target_column):
+    slot = Slot.of(edge.target_column)
+    if slot:
+        target = edge.target
+        slot = slot.with_names(lambda name: name if is_name(target, name) else WITHHELD)
+        edge = replace(edge, target_column=slot.column)
+    elif not is_name(edge.target, edge.target_column):
         edge = replace(edge, target_column=WITHHELD)
     return edge

@@ -19,6 +19,7 @@ from contrail.model.flow import Flow
 from contrail.model.gaps import Gap
 from contrail.model.lineage import ColumnEdge, DatasetId, FileId
 from contrail.model.paths import fold_path
+from contrail.model.slots import STAR, is_stand_in
 
 MAX_DATASETS = 2_000
 MAX_PARTITIONS = 1_000
@@ -75,9 +76,10 @@ def summarise(
     labels = labelling.labels
 
     def is_name(node: DatasetId, label: str | None) -> bool:
-        return labels.is_name(label, of_table=is_table(node, notes[node]))
+        return not is_stand_in(label) and labels.is_name(label, of_table=is_table(node, notes[node]))
 
     edges = {edge for edge in net.columns if edge.target in writes and edge.source not in left_out}
+    edges = {edge for edge in edges if edge.target_column != STAR}  # which only led through scratch tables
     # A dataset that the run wrote is an input only if its earlier content was used, or if it fed another output.
     feeders = {edge.source for edge in edges if edge.source != edge.target}
     tables = [node for node in writes if not isinstance(node, FileId)]

@@ -41,10 +41,12 @@ def command(
 
 def describe(result: dict[str, Any]) -> str:
     files = result.get("files", {})
+    inferred = result.get("inferred", []) + files.get("inferred", [])
     sections = {
         "Reads": result["inputs"] + files.get("inputs", []),
         "Writes": result["outputs"] + files.get("outputs", []),
         "Columns": [_edge_text(edge) for edge in result["columns"] + files.get("columns", [])],
+        "Inferred from names": [_edge_text(edge) for edge in inferred],
         "Unresolved": [f"line {item['line']}: {item['reason']}" for item in result["unresolved"]],
     }
     blocks = ["\n  ".join([f"{title}:", *map(printable, lines)]) for title, lines in sections.items() if lines]

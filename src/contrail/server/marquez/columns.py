@@ -17,7 +17,7 @@ from contrail.store.database import documents
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.derive import registry
-from contrail.store.read import find
+from contrail.store.read import find, slots
 from contrail.store.read.graph import READ, WRITE, Edge, Graph
 
 reads = APIRouter(prefix=PREFIX)
@@ -204,7 +204,7 @@ class _Lineage:
     def _learn(self, writes: Iterable[Edge]) -> None:
         db = self.graph.db
         mapped = sorted({(edge.dataset_id, edge.mapping_id) for edge in writes if edge.mapping_id})
-        mappings = documents.mappings(db, {mapping_id for _, mapping_id in mapped})
+        mappings = slots.mappings(db, {mapping_id for _, mapping_id in mapped})
         owners = registry.dataset_ids(db, {each.source_name_id for mapping in mappings.values() for each in mapping})
         wanted = {*owners.values(), *(key for key, _ in mapped)} - self._datasets.keys()
         self._datasets |= {row.id: row for row in db.lookup(_DATASETS, wanted)}

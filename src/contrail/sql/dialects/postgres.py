@@ -14,6 +14,7 @@ POSTGRES_FAMILY: Final = Dialect(
     variable_sign=None,
     has_declare_section=True,
     allows_empty_search_path=True,
+    inserts_may_stop_early=True,
     implicit_names="casts and functions",
 )
 """What PostgreSQL has in common with the databases that were forked from it."""

@@ -1,7 +1,7 @@
 """Line up the branches of a set operation, by position or by name."""
 
 from contrail.sql.reading import Reading
-from contrail.sql.relations import NOTHING, Field, Item, Lineage, Relation, Star, merge
+from contrail.sql.relations import NOTHING, Field, Item, Lineage, Relation, Star, altered, merge
 
 
 class Branches:
@@ -40,10 +40,21 @@ class Branches:
             self.lineages[-back] |= _lineage(branch.items[-back])
         ours = self.items[first_star]
         theirs = branch.items[first_star]
+        self._add_tables(branch, first_star)
         if not isinstance(theirs, Star):
             self.reading.note_stars(Relation(self.items))
         elif not isinstance(ours, Star) or ours.label != theirs.label:
             self.reading.note_star(theirs)
+
+    def _add_tables(self, branch: Relation, first_star: int) -> None:
+        """A star stands for the tables of both sides, if each side has just that one, and in the same place."""
+        ours = self.items[first_star]
+        theirs = branch.items[first_star]
+        is_one_each = len(branch.stars) == 1 == len(Relation(self.items).stars) and len(branch.items) == len(self.items)
+        if isinstance(ours, Star) and isinstance(theirs, Star) and is_one_each and _are_alike(ours, theirs):
+            self.items[first_star] = ours._replace(tables=ours.tables | theirs.tables)
+        else:
+            self.items = altered(self.items)
 
     def _add_by_name(self, branch: Relation) -> None:
         so_far = Relation(list(self.items))
@@ -82,7 +93,11 @@ class Branches:
         def resolve(name: str) -> Lineage:
             return star.resolve(name) | merge(self._find(branch, name) for branch in self.by_name)
 
-        return star._replace(resolve=resolve)
+        return star._replace(resolve=resolve, tables=frozenset())
+
+
+def _are_alike(one: Star, other: Star) -> bool:
+    return bool(one.tables and other.tables) and other.is_in_order and one.excluded == other.excluded
 
 
 def _lineage(item: Item) -> Lineage:

@@ -19,6 +19,7 @@ from contrail.sql.relations import (
     TRANSFORMATION,
     WINDOW,
     Field,
+    ImpliedName,
     Item,
     Lineage,
     Origin,
@@ -336,14 +337,14 @@ class ExpressionResolver(ABC):
             if isinstance(node, exp.Cast) and isinstance(node.this, exp.Column):
                 return self.column_name(node.this)
             if function_name(node).startswith("explode"):
-                return "col"
+                return ImpliedName("col")
         elif self.dialect.implicit_names == "casts and functions":
             while isinstance(node, _KEEP_COLUMN_NAME):
                 node = node.this
             if isinstance(node, exp.Column) and not variable_name(node.name):
                 return self.column_name(node)
             if isinstance(node, _NAMED_AFTER_FUNCTION):
-                return function_name(node)
+                return ImpliedName(function_name(node))
         return ""
 
 
@@ -371,4 +372,4 @@ def _is_row(node: exp.Expr) -> bool:
 def _derived(item: Item, how: Derivation, extra: Lineage) -> Item:
     if isinstance(item, Field):
         return item._replace(lineage=derive(item.lineage, how) | extra)
-    return item._replace(resolve=lambda name: derive(item.resolve(name), how) | extra)
+    return item._replace(resolve=lambda name: derive(item.resolve(name), how) | extra, tables=frozenset())

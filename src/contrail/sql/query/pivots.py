@@ -17,6 +17,7 @@ from contrail.sql.relations import (
     Item,
     Relation,
     Star,
+    altered,
     derive,
     merge,
     without,
@@ -61,7 +62,7 @@ def _pivot(
         kept: list[Item] = [resolver.field(key, scope) for key in group.expressions]
     else:
         # The rows are grouped by every column that the PIVOT does not mention.
-        kept = without(scope.items, _column_names(resolver, [*aggregates, *key_columns]))
+        kept = altered(without(scope.items, _column_names(resolver, [*aggregates, *key_columns])))
     rows = merge(scope.rows) | derive(Relation(kept).lineage(), GROUP_BY)
     listed = [key.expressions if isinstance(key, exp.In) else [] for key in keys]
     if not all(listed) or any(isinstance(value, exp.PivotAny | exp.Query) for values in listed for value in values):
@@ -149,7 +150,7 @@ def match_recognize(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) 
     rows = derive(merge(key.lineage for key in keys), GROUP_BY) | resolver.lineage(args.get("order"), inner, SORT)
     rows |= resolver.lineages(args.get("define"), inner, FILTER)
     keeps_all_rows = args.get("rows") and args["rows"].name.startswith("ALL")
-    kept = everything.items if keeps_all_rows else keys
+    kept = altered(everything.items) if keeps_all_rows else keys
     return Source((node.alias.lower(),), Relation([*kept, *measures], rows | merge(scope.rows)), aliased=True)
 
 

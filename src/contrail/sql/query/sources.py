@@ -5,7 +5,7 @@ from sqlglot import exp
 from contrail.sql.query import pivots, table_functions
 from contrail.sql.query.expressions import ExpressionResolver
 from contrail.sql.query.parsing import variable_name
-from contrail.sql.relations import JOIN, TRANSFORMATION, Field, Item, Relation, derive, without
+from contrail.sql.relations import JOIN, TRANSFORMATION, Field, Item, Relation, altered, derive, out_of_order, without
 from contrail.sql.scope import Scope, Source
 from contrail.sql.types import FileRef, Problem
 
@@ -62,6 +62,9 @@ def _add_join(resolver: ExpressionResolver, join: exp.Join, scope: Scope) -> Non
         shared = [item.name for item in left.fields if right.named(item.name)]
         unknown = left.stars or right.stars
         if unknown:
+            left = Relation(altered(left.items))
+            right = Relation(altered(right.items))
+            scope.items = [*left.items, *right.items]
             resolver.reading.note(
                 Problem.UNKNOWN_JOIN_KEYS,
                 f"a NATURAL join's keys are not known without the columns of {unknown[0].label}",
@@ -99,6 +102,8 @@ def _merge_keys(names: list[str], side: str, left: Relation, right: Relation, sc
         scope.items = [*(merged.get(item.name.lower(), item) for item in left.fields), *without(right.items, names)]
     else:
         scope.items = [*keys, *without([*left.items, *right.items], names)]
+        if scope.reading.dialect.using_keeps_column_order:  # The keys belong somewhere inside a star.
+            scope.items = out_of_order(scope.items)
 
 
 def _add_array_join(resolver: ExpressionResolver, join: exp.Join, scope: Scope) -> None:

@@ -16,6 +16,7 @@ from contrail.sql.relations import (
     Lineage,
     Relation,
     Star,
+    altered,
     derive,
     map_fields,
     with_replaced,
@@ -78,7 +79,7 @@ def spread_over_columns(resolver: ExpressionResolver, node: exp.Expr, scope: Sco
             name = _renamed(name, resolver.alias_name(node.args["alias"]), pattern)
         return Field(name, frozenset(origin for origin in lineage if (origin.node, origin.column) not in others))
 
-    return map_fields(matched.items, for_one_column)
+    return altered(map_fields(matched.items, for_one_column))
 
 
 def _table_columns(lineage: Lineage) -> set[tuple[SqlNode, str]]:
@@ -135,7 +136,7 @@ def _except(resolver: ExpressionResolver, column: exp.Expr, items: list[Item], s
 
 def _like(items: list[Item], pattern: str) -> list[Item]:
     glob = pattern.lower().replace("%", "*").replace("_", "?")
-    return [item for item in items if isinstance(item, Star) or fnmatchcase(item.name.lower(), glob)]
+    return altered(item for item in items if isinstance(item, Star) or fnmatchcase(item.name.lower(), glob))
 
 
 def _columns(resolver: ExpressionResolver, node: exp.Columns, scope: Scope) -> list[Item]:
@@ -148,7 +149,7 @@ def _columns(resolver: ExpressionResolver, node: exp.Columns, scope: Scope) -> l
     pattern = resolver.string(node.this)
     if pattern is not None and _is_quick(pattern):
         with suppress(re.error):
-            return [item for item in scope.items if isinstance(item, Star) or re.search(pattern, item.name)]
+            return altered(item for item in scope.items if isinstance(item, Star) or re.search(pattern, item.name))
     return [Star("a COLUMNS expression", lambda _: NOTHING)]
 
 
@@ -167,4 +168,4 @@ def _applied(resolver: ExpressionResolver, node: exp.Apply, scope: Scope) -> lis
     def apply(item: Field) -> Field:
         return Field(f"{node.expression.name}({item.name})", derive(item.lineage, TRANSFORMATION))
 
-    return map_fields(items, apply)
+    return altered(map_fields(items, apply))

@@ -15,6 +15,7 @@ from contrail.sql.relations import (
     Lineage,
     Relation,
     Star,
+    altered,
     derive,
     merge,
 )
@@ -116,7 +117,7 @@ def _crosstab(resolver: ExpressionResolver, call: exp.Expr, columns: list[str]) 
         return None
     rows = queries[0]
     if rows.stars:
-        return resolver.reading.rename(Relation(list(rows.stars), rows.rows), columns)
+        return resolver.reading.rename(Relation(altered(rows.stars), rows.rows), columns)
     *keys, category, value = rows.fields
     cell = Field("", value.lineage | derive(category.lineage, CONDITIONAL))
     cells = [cell] * (len(columns) - len(keys))
@@ -231,7 +232,7 @@ def _arguments(
             value = value.this
         lineage = NOTHING
         if takes_tables and isinstance(value, exp.Table | exp.Query):
-            passed += resolver.query(value, scope).items
+            passed += altered(resolver.query(value, scope).items)
         elif not isinstance(value, exp.JSONSchema | exp.ColumnDef):
             lineage = resolver.lineage(value, scope)
         arguments.append((argument, lineage))

@@ -5,7 +5,7 @@ from typing import Final
 
 from contrail.sql import fragments
 from contrail.sql.reading import Reading
-from contrail.sql.relations import FILTER, Field, Item, Lineage, Relation, Table, derive, merge
+from contrail.sql.relations import FILTER, Field, Item, Relation, Table, derive, merge
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.assignments import read_assignments, read_output, read_returning
 from contrail.sql.statements.calls import read_execute
@@ -87,7 +87,7 @@ def read_from_first(cursor: Cursor, scope: Scope) -> Relation | None:
 
 def read_rows(cursor: Cursor, scope: Scope) -> Relation:
     """The rows after VALUES. Rows of constants need no parser, and rows of one shape are resolved once."""
-    columns: dict[int, list[Lineage]] = {}
+    columns: dict[int, list[Field]] = {}
     rows = split(cursor.rest())
     if not rows:
         raise Unreadable("the statement does not parse: VALUES has no rows")
@@ -104,8 +104,8 @@ def read_rows(cursor: Cursor, scope: Scope) -> Relation:
             value = fragments.value(cell, scope)
             if value.members and len(cells) == 1 and row[0].key != "(":
                 return value.members  # `VALUES a_record` fills every column.
-            columns.setdefault(position, []).append(value.lineage)
-    return Relation([Field("", merge(lineages)) for lineages in columns.values()])
+            columns.setdefault(position, []).append(value)
+    return Relation([Field(values[0].name, merge(each.lineage for each in values)) for values in columns.values()])
 
 
 def _read_target(cursor: Cursor, scope: Scope) -> _Target:
@@ -241,11 +241,14 @@ def _fill(target: _Target, relation: Relation, scope: Scope) -> None:
         if names and not relation.stars and len(relation.items) > len(names):
             reading.note(Problem.UNKNOWN_COLUMN, f"the statement gives more values than {table.node} has known columns")
             relation = relation.with_items([])
-        reading.write_by_position(table, names, relation)
+        skipped = target.fixed_partitions
         if not names and target.dynamic_partitions and not relation.stars:
             # Partition columns come last, so they are known even where the others are not.
             for name, item in zip(reversed(target.dynamic_partitions), reversed(relation.fields), strict=False):
                 reading.write_column(table, name, item.lineage)
+            relation = relation.with_items(relation.items[: -len(target.dynamic_partitions)])
+            skipped = [*skipped, *target.dynamic_partitions]
+        reading.write_by_position(table, names, relation, skipped)
     for name in target.fixed_partitions:
         reading.write_column(table, name)
 

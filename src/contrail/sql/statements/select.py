@@ -1,5 +1,6 @@
 """Queries as statements: plain, with INTO, or assigning to variables."""
 
+from itertools import takewhile
 from typing import Final
 
 from contrail.sql import fragments
@@ -60,8 +61,8 @@ def _select_into_table(target: Cursor, query: Tokens, scope: Scope) -> None:
     with reading.names.before_creating(parts if temporary else ()):
         relation = fragments.query(query, scope)
     table = reading.create(parts, temporary)
-    fill_new_table(table, relation, scope)
     reading.write(table, "CREATE")
+    fill_new_table(table, relation, scope)
 
 
 def fill_new_table(table: Table, relation: Relation, scope: Scope) -> None:
@@ -74,8 +75,10 @@ def fill_new_table(table: Table, relation: Relation, scope: Scope) -> None:
     if not table.complete:
         table.columns = tuple(item.name for item in relation.fields if item.name or not relation.stars)
         table.complete = not relation.stars
-    reading.write_by_name(table, relation)
+        leading = list(takewhile(lambda item: isinstance(item, Field) and item.name, relation.items))
+        table.leading = len(leading)
     reading.defines(table)
+    reading.write_by_name(table, relation)
 
 
 def assign_all(target: Cursor, relation: Relation, scope: Scope) -> None:

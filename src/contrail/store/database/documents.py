@@ -44,6 +44,10 @@ class MappedColumn(NamedTuple):
 NO_SOURCE = 0
 """In place of a source's id, in a mark: a row of a mapping whose subtype tells of a column's origin."""
 UNKNOWN, CONSTANT = "UNKNOWN", "CONSTANT"
+SLOT = "SLOT"
+"""The type of a row whose target column spells out a slot of `model/slots.py`."""
+TARGET = "TARGET"
+"""The type of the one row beside slots that has the output's own name as its source, to find its schema by."""
 
 _BY_ID = select(t.documents).where(among(t.documents.c.id))
 
@@ -63,12 +67,8 @@ def schemas(db: Db, keys: Collection[int]) -> dict[int, list[SchemaColumn]]:
     return load(db, keys, list[SchemaColumn])
 
 
-def mappings(db: Db, keys: Collection[int]) -> dict[int, list[MappedColumn]]:
-    found = mappings_with_marks(db, keys)
-    return {key: [edge for edge in rows if edge.source_name_id != NO_SOURCE] for key, rows in found.items()}
-
-
-def mappings_with_marks(db: Db, keys: Collection[int]) -> dict[int, list[MappedColumn]]:
+def mappings_as_stored(db: Db, keys: Collection[int]) -> dict[int, list[MappedColumn]]:
+    """With their marks and slots. `read/slots.py` gives them with columns in place of the slots."""
     return load(db, keys, list[MappedColumn])
 
 

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from contrail.model import facet_types as f
 from contrail.model.facets import INFERRED
 from contrail.model.lineage import DatasetId
-from contrail.store.database.documents import CONSTANT, NO_SOURCE, UNKNOWN, Document, MappedColumn
+from contrail.model.slots import Layout, Slot
+from contrail.store.database.documents import CONSTANT, NO_SOURCE, SLOT, TARGET, UNKNOWN, Document, MappedColumn
 from contrail.store.parse.memo import Memo
 from contrail.store.parse.naming import Naming
 
@@ -23,6 +24,7 @@ class Derivation(Struct, gc=False):
     is_complete: bool
     """Whether the producer says that the output has no other source."""
     mapping: Document | None
+    has_slots: bool = False
 
 
 @functools.lru_cache(maxsize=2)
@@ -53,10 +55,18 @@ def derive(lineage: f.Lineage, naming: Naming) -> Derivation:
     edges = set(edges_from([*(lineage.dataset or ()), *(lineage.inputs or ())], None, None))
     for target, field in fields.items():
         edges.update(edges_from(field.input_fields or field.inputs, target, field.transformation_type))
+    slots: set[MappedColumn] = set()
+    for slot, listed in _slots(lineage.positions or ()):
+        slots.update(edge._replace(type=SLOT) for edge in edges_from(listed, slot.column, None))
     mapping = None
-    if edges:
-        mapping = _mapping({*_hoist(edges, len(fields)), *_marks(lineage.origins or f.Origins())})
-    return Derivation(sources, lineage.inputs is not None, mapping)
+    if edges or slots:
+        mapping = _mapping({*_hoist(edges, len(fields)), *slots, *_marks(lineage.origins or f.Origins())})
+    return Derivation(sources, lineage.inputs is not None, mapping, has_slots=bool(slots))
+
+
+def with_target(mapping: Document, name_id: int) -> Document:
+    target = MappedColumn(name_id, "", None, TARGET, None, masking=False, inferred=False)
+    return joined(mapping.body, _mapping([target]).body)
 
 
 def renamed(derivation: Derivation, new_ids: Mapping[int, int], names: Mapping[int, DatasetId]) -> Derivation:
@@ -84,6 +94,14 @@ def _edge(source_id: int, column: str, target: str | None, step: f.Transformatio
         subtype = "IDENTITY"
     masking = bool(step.masking) or legacy == "MASKED"
     return MappedColumn(source_id, column, target, kind, subtype, masking, step.description == INFERRED)
+
+
+def _slots(select_lists: Iterable[f.SelectList]) -> Iterator[tuple[Slot, list[f.Source]]]:
+    for each in select_lists:
+        layout = Layout(*(getattr(each, name) for name in Layout._fields))
+        for item in each.items:
+            if 1 <= item.position <= each.width and (item.position in each.stars or not each.by_name):
+                yield Slot(layout, item.position, item.left_out), item.input_fields
 
 
 def _marks(origins: f.Origins) -> Iterator[MappedColumn]:

@@ -175,6 +175,8 @@ class _Collector(Struct, gc=False):
         derivation = derivations.renamed(derivation, self._full_names(derivation.sources), self.names)
         sources = derivation.sources
         mapping = derivation.mapping
+        if mapping and derivation.has_slots:
+            mapping = derivations.with_target(mapping, name_id)
         for source_id in sources.keys() - self.reads.keys() - {name_id}:
             self.names[source_id] = sources[source_id]
             self.implied.append(source_id)

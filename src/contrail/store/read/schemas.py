@@ -13,6 +13,7 @@ from contrail.store.database.db import Db, Row
 from contrail.store.database.documents import MappedColumn, SchemaColumn
 from contrail.store.derive import registry
 from contrail.store.derive.shapes import LINKS_WITH_SHAPES, WRITE
+from contrail.store.read import slots
 from contrail.store.read.links import ANY_RETIREMENT
 from contrail.store.read.rows import DatasetRow
 
@@ -93,7 +94,7 @@ def column_lineage(db: Db, mapping_ids: Collection[int]) -> dict[int, ColumnLine
 
 
 def mappings(db: Db, mapping_ids: Collection[int]) -> dict[int, ColumnMapping]:
-    stored = documents.mappings_with_marks(db, mapping_ids)
+    stored = slots.mappings_with_marks(db, mapping_ids)
     name_ids = {row.source_name_id for rows in stored.values() for row in rows} - {documents.NO_SOURCE}
     dataset_ids = registry.dataset_ids(db, name_ids)
     found = {key: ColumnMapping({}, [], []) for key in stored}
