@@ -113,3 +113,20 @@ def test_doctor_names_those_hooks_and_finds_all_others(next_release):
 @pytest.mark.parametrize(("module", "is_within"), [("logging", True), ("logging.a.b", True), ("logging_utils", False)])
 def test_a_package_explains_only_its_own_modules(module, is_within):
     assert probe.is_within(module, ["logging"]) == is_within
+
+
+@pytest.mark.parametrize("fails_once", [False, True])
+def test_a_module_that_is_being_imported_is_attached_to_once_it_is_whole(tmp_path, monkeypatch, fails_once):
+    name, attached = f"half_made_{fails_once}", []
+    steps = [lambda: patching.when_imported(name, lambda module: attached.append(module.Client))]
+    steps += [lambda: 1 / 0] if fails_once else []
+    monkeypatch.setitem(sys.modules, "import_steps", SimpleNamespace(steps=steps))
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / f"{name}.py").write_text(
+        "from import_steps import steps\nwhile steps: steps.pop(0)()\nclass Client: ..."
+    )
+    with contextlib.suppress(ZeroDivisionError):
+        importlib.import_module(name)
+    module = importlib.import_module(name)
+    assert attached == [module.Client]
+    assert type(module.__spec__) is importlib.machinery.ModuleSpec

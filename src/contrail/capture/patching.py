@@ -208,12 +208,36 @@ def rebind_early_imports() -> None:
 
 def when_imported(name: str, attach: Callable[[Any], None]) -> None:
     """Call `attach` with a module as soon as it has been imported, which may be now."""
-    if module := sys.modules.get(name):
+    module = sys.modules.get(name)
+    # Asking the module itself would load one that is lazy.
+    spec = inspect.getattr_static(module, "__spec__", None)
+    is_half_made = type(spec) in (ModuleSpec, _SpecInImport) and getattr(spec, "_initializing", False)
+    if module and not is_half_made:
         _attach(attach, module)
         return
     _finder.waiting.setdefault(name, []).append(attach)
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
+    if spec and is_half_made:
+        spec.__class__ = _SpecInImport
+        if not spec._initializing:  # another thread has just ended the import
+            spec._initializing = False
+
+
+class _SpecInImport(ModuleSpec):
+    """Hears of the end of an import that was under way before we came. The import system tells only the spec."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+        if name == "_initializing" and not value:
+            object.__setattr__(self, "__class__", ModuleSpec)
+            if self.name in sys.modules:  # after a failure, the finder waits for the next attempt
+                _attach_waiting(self.name, sys.modules[self.name])
+
+
+def _attach_waiting(name: str, module: ModuleType) -> None:
+    for attach in _finder.waiting.pop(name, ()):
+        _attach(attach, module)
 
 
 def _attach(attach: Callable[[Any], None], module: ModuleType) -> None:
@@ -246,8 +270,7 @@ class _NotifyingLoader:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        for attach in _finder.waiting.pop(module.__name__, ()):
-            _attach(attach, module)
+        _attach_waiting(module.__name__, module)
 
 
 _finder = _Finder()

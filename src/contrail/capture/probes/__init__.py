@@ -37,7 +37,6 @@ PROBES = {
     "databases.duckdb": ["duckdb"],
     "databases.mongodb": ["pymongo"],
     "databases.snowflake": ["snowflake.connector"],
-    # Not its Storage API, which the client's module imports before it has defined its class.
     "databases.bigquery": ["google.cloud.bigquery"],
     "databases.drivers": ["os"],
     "databases.remote_drivers": [
