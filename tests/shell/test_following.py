@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import tarfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -168,6 +169,22 @@ def test_a_bash_operator_with_its_own_environment(folder):
     with record(folder) as seen:
         operator.execute({})
     assert seen.flow == "in.csv > a.csv b.csv"
+
+
+def test_a_decorated_bash_task(folder):
+    from airflow.sdk import DAG, task
+
+    @task.bash(cwd=str(folder), env={"NAME": "a"}, append_env=True)
+    def export(source):
+        (folder / "count.txt").write_text(str(len((folder / "parts/a.csv").read_text())))
+        return f'sort {source} | gzip > "$NAME.gz"'
+
+    with DAG("shell"):
+        operator = export("in.csv").operator
+    context = {"ti": SimpleNamespace(render_templates=lambda: None, task=operator)}
+    with record(folder) as seen:
+        operator.execute(context)
+    assert seen.flow == "in.csv parts/a.csv > a.gz count.txt"
 
 
 def test_a_long_loop_stops_reporting_and_is_read_instead(folder):

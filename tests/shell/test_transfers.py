@@ -1,10 +1,9 @@
-"""The programs that fetch and send files. curl, wget and rsync are real, and the others are stand-ins."""
+"""The programs that fetch and send files. The clouds' programs are stand-ins."""
 
-import http.server
 import os
 import subprocess
-import threading
 
+import paramiko
 import pytest
 
 from tests.support.programs import require_program
@@ -15,28 +14,6 @@ STAND_IN = """#!/bin/sh
 for last; do :; done
 case $last in got/) mkdir -p got; echo 1 > got/a.csv;; got.csv) echo 1 > got.csv;; esac
 """
-
-
-class Site(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(404 if "missing" in self.path else 200)
-        self.end_headers()
-        self.wfile.write(b"id\n1\n")
-
-    def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.send_response(204)
-        self.end_headers()
-
-    do_HEAD = do_GET
-
-
-@pytest.fixture(scope="module")
-def site():
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Site) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 @pytest.mark.parametrize(
@@ -64,7 +41,6 @@ def site():
         ("aws s3 cp --dryrun in.csv s3://lake", ">"),
         ("gsutil -m cp -r parts gs://lake/raw/", "parts/a.csv > gs:raw/parts/a.csv"),
         ("gcloud storage cp gs://lake/a.csv got.csv", "gs:a.csv > got.csv"),
-        ("scp -P 22 in.csv me@partner:/inbox/", "in.csv > sftp:inbox/in.csv"),
         ("scp -o ProxyCommand=true in.csv partner:", "> !['ran scp']"),
     ],
 )
@@ -82,3 +58,28 @@ def test_transfers_give_their_ends(tmp_path, site, script, flow):
         local(each) if each.namespace == "file" else f"{each.namespace.partition(':')[0]}:{each.name.lstrip('/')}"
     )
     assert seen.flow == flow
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "scp -i $KEY -P $PORT -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null in.csv $USER@127.0.0.1:",
+        "scp -F settings in.csv partner:./in.csv",
+        "scp -F settings in.csv partner:$FOLDER/",
+    ],
+)
+def test_scp_names_a_file_as_paramiko_does(tmp_path, ssh_server, script):
+    (tmp_path / "in.csv").write_text("1\n")
+    (tmp_path / "settings").write_text(
+        f"Host partner\nHostName 127.0.0.1\nPort {ssh_server.port}\nIdentityFile {ssh_server.secret}\n"
+        "StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n"
+    )
+    given = {"KEY": ssh_server.secret, "PORT": str(ssh_server.port), "USER": ssh_server.user, "FOLDER": ssh_server.home}
+    with record() as by_scp:
+        subprocess.run(["bash", "-c", script], cwd=tmp_path, env=os.environ | given, check=True)
+    with record() as by_paramiko, paramiko.SSHClient() as client:
+        client.set_missing_host_key_policy(paramiko.AutoAddPolicy())
+        client.connect("127.0.0.1", ssh_server.port, ssh_server.user, key_filename=ssh_server.secret)
+        client.open_sftp().open("in.csv").read()
+    assert list(by_scp.observation.outputs) == list(by_paramiko.observation.inputs) != []
+    assert not by_scp.observation.gaps

@@ -142,6 +142,12 @@ class Suspected(NamedTuple):
     state: FileState | None
 
 
+class Attempted(NamedTuple):
+    """Work on files or tables that may have failed. It is inferred, and is not said to have emptied or dropped any."""
+
+    step: Step[DatasetId]
+
+
 class Copied(NamedTuple):
     """An end that is None is no dataset, as a buffer is not."""
 
@@ -402,6 +408,7 @@ FileReport = (
     Read
     | Wrote
     | Suspected
+    | Attempted
     | Copied
     | Moved
     | Removed

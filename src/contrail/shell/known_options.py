@@ -67,8 +67,9 @@ PG_DUMP = Options(
     writes="-f --file",
 )
 MYSQL_CLIENT = Options(
-    f"""{sql_clients.MYSQL_ADDRESS_SWITCHES} -A -B -c -C -E -H -n -N -q -r -s -t -v -V -X --batch --comments --compress
-    --local-infile --quick --raw --show-warnings --silent --skip-column-names --table --verbose --version --xml""",
+    f"""{sql_clients.MYSQL_ADDRESS_SWITCHES} -A -B -c -C -E -f -H -n -N -q -r -s -t -v -V -X --batch --comments
+    --compress --force --local-infile --quick --raw --show-warnings --silent --skip-column-names --table --verbose
+    --version --xml""",
     f"""{sql_clients.MYSQL_ADDRESS} -D -e --connect-timeout --database --default-character-set --execute --init-command
     --max-allowed-packet""",
     may_have_value="-p --password",

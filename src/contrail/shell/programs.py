@@ -191,7 +191,7 @@ PROGRAMS: dict[str, Entry] = {
     "curl": Tool(transfers.curl, known_options.CURL, Reach((ANYWHERE,), unless="-[a-zA-Z]*[KL]|--config|--location")),
     "wget": Tool(transfers.wget, known_options.WGET, _ANYWHERE),
     "rsync": Tool(transfers.rsync, known_options.RSYNC, _ANYWHERE),
-    "scp": Tool(transfers.scp, Options("-B -C -O -p -q -r -v", "-i -l -o -P"), _ANYWHERE),
+    "scp": Tool(transfers.scp, Options("-B -C -O -p -q -r -v", "-F -i -l -o -P"), _ANYWHERE),
     "aws": Subcommands(
         {
             "s3": _bucket_commands("s3://", known_options.AWS, "sync"),

@@ -35,6 +35,8 @@ class Copy(NamedTuple):
     """What is in the source goes straight into the target."""
     is_selective: bool = False
     """Only some of a folder's files are taken."""
+    keeps_target: bool = False
+    """A target that is there already is left alone, without an error."""
 
 
 class Unpacking(NamedTuple):
@@ -49,6 +51,31 @@ class Request(NamedTuple):
     url: str
     sends_data: bool = False
     body: str = ""
+    is_checked: bool = True
+    """Whether it is known to have succeeded where the program's exit status is 0."""
+    status: int = 200
+
+
+class Sent(NamedTuple):
+    """A text that a database's client sends."""
+
+    sql: str
+    is_checked: bool = True
+    """Whether it is known to have succeeded where the client's exit status is 0."""
+    log: Literal["result", "unclear", "absent"] = "result"
+    """What psql's log has for it. A result means success, but some texts succeed without one, or fail after one."""
+    file: str = ""
+    """The client sends the statement only if it can open this."""
+
+
+class Login(NamedTuple):
+    """How a program reaches a machine over SSH."""
+
+    root: str
+    """The start of the URLs that stand for its files. `/~` follows for the home folder."""
+    destination: str
+    options: Sequence[str]
+    """As both `ssh` and `sftp` take them."""
 
 
 Client = Literal["psql", "mysql", "sqlite3", "duckdb", "snowsql", "bq"]
@@ -60,7 +87,7 @@ class Session(NamedTuple):
     client: Client
     address: Sequence[tuple[str, str]]
     """The client's own options that choose the server, the user and the database."""
-    statements: Sequence[str]
+    statements: Sequence[Sent]
     dumps: Callable[[str, str], bool] | None = None
     """Whether it reads a whole table, given the table's schema and name."""
 
@@ -78,6 +105,7 @@ class Use(NamedTuple):
     """Whether nothing is left of what its `writes` held."""
     good_statuses: Sequence[int] = ()
     """The exit statuses beside 0 with which it has done its work."""
+    logins: Sequence[Login] = ()
 
     def sources(self) -> list[str]:
         return [*self.reads, *(each.source for each in self.copies), *(each.archive for each in self.unpacks)]

@@ -41,6 +41,8 @@ class Action(NamedTuple):
     """As it was started. Empty for a redirection."""
     witnesses: tuple[str, ...] = ()
     """The files that its output is redirected to, which show whether it ran."""
+    has_replied: bool = False
+    """Whether the program itself has told how its requests or statements ended."""
 
 
 def _ran(subject: str, program: str = "") -> Gap:

@@ -10,6 +10,7 @@ __contrail_start() {
     local flags=${-//[!au]/}
     set +au
     __contrail_fd=$CONTRAIL_TRACE __contrail_left=(10000) __contrail_names=('' '') __contrail_held=('' '')
+    __contrail_clients=("${BASH_SOURCE%/*}/clients")
     __contrail_stream 0 $BASHPID
     local input=$__contrail_name
     __contrail_stream 1 $BASHPID
@@ -84,12 +85,37 @@ __contrail_environment() {
     printf '\0\036\0'
 } >&"$__contrail_fd"
 
+# Have curl or psql started through clients/, for this command alone. See programs/replies.py.
+__contrail_ask() {
+    local __contrail_word
+    [[ $__contrail_words ]] || __contrail_expand "$@"
+    for __contrail_word in "${__contrail_words[@]:1}"; do
+        case $__contrail_word in
+            command | env | exec | nice | nohup | time | timeout | [0-9]* | [!-]*=*) ;;
+            curl | psql) break ;;
+            *) return ;;
+        esac
+    done
+    [[ ${CONTRAIL_REPLIES-} && ${PATH-} ]] && type -P "$__contrail_word" >/dev/null || return
+    local __contrail_id=$BASHPID.$__contrail_left __contrail_path=$PATH
+    printf -v PATH %s "${__contrail_clients[0]}:$PATH" || return # it may be read-only
+    export CONTRAIL_ASKED=$__contrail_id:$__contrail_path
+    __contrail_clients[1]=$__contrail_path
+    printf '%s\0' asked $BASHPID "$__contrail_id" $'\036' >&"$__contrail_fd"
+}
+
+__contrail_stop_asking() {
+    PATH=${__contrail_clients[1]}
+    unset CONTRAIL_ASKED '__contrail_clients[1]'
+}
+
 # Its arguments are the script's own, and `$_`.
 # Bash copies a function for each call, so all that is rare has a function of its own.
 __contrail_report() {
     local __contrail_statuses=("$?" ${PIPESTATUS[@]+"${PIPESTATUS[@]}"})
     local __contrail_kind=command __contrail_input= __contrail_name= __contrail_words=
     [[ $- == *T* ]] || set -T
+    [[ -z ${__contrail_clients[1]-} ]] || __contrail_stop_asking
     case $BASH_COMMAND in
         set\ * | trap* | shopt* | *\$-* | *\{-* | *SHELLOPTS* | *XTRACEFD*) __contrail_give_way ;;&
         for\ * | case\ * | select\ *) ;;
@@ -98,7 +124,8 @@ __contrail_report() {
     local IFS=' '
     [[ -f /dev/fd/0 || -f /dev/fd/1 ]] && __contrail_streams
     case "$BASH_COMMAND ${__contrail_words[*]} " in
-        *sql* | *dump* | *maria* | *duckdb* | *bq\ * | *sh\ * | *./* | *rsync*) __contrail_environment ;;
+        *sql* | *dump* | *maria* | *duckdb* | *bq\ * | *sh\ * | *./* | *rsync* | *scp\ *) __contrail_environment ;;&
+        *curl\ * | *psql\ *) ((__contrail_left)) && __contrail_ask "${@:1:$#-1}" ;;
     esac
     ((__contrail_left[0]--)) || __contrail_kind=stop
     printf '%.100000s\0' $__contrail_kind $$ $BASHPID "${__contrail_statuses[*]}" "$PWD" "${FUNCNAME[1]-}" \

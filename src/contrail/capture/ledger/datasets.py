@@ -54,7 +54,7 @@ class Datasets:
                 if notes := self.admit(table):
                     notes.ensured = notes.observed = True
             case reports.DroppedIfThere(table):
-                if table in self.notes and self.notes[table].observed:
+                if table in self.notes and (self.notes[table].observed or self.notes[table].written):
                     self.work(Step(writes={table}, lifecycle={table: "DROP"}))
             case reports.ColumnRenamed(table, old, new):
                 self.flow.rename_column(table, old, new)

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable
+from dataclasses import replace
 
 from contrail.capture import file_names, locations, reports
 from contrail.capture.frames.loaded_columns import Memory
@@ -56,6 +57,8 @@ class Files:
                 self._removed(file)
             case reports.Suspected():
                 self._suspected(report)
+            case reports.Attempted(step):
+                self._attempted(step)
             case reports.MadeFolder(path):
                 self._datasets.scratch.add(path)
             case reports.Linked(link, None):
@@ -182,6 +185,13 @@ class Files:
         if notes and not notes.written:
             self._datasets.work(Step(writes={file}), inferred=True)
             notes.unless_still = state
+
+    def _attempted(self, step: Step[DatasetId]) -> None:
+        reads = {self.node_of(node) for node in step.reads if self._reads_data(node)}
+        writes = {self.node_of(node) for node in step.writes if self._writes_data(node)}
+        self._datasets.work(replace(step, reads=reads, writes=writes), inferred=True)
+        for node in self._notes.keys() & writes:
+            self._notes[node].write_may_have_failed = True
 
     def _copied(self, source: DatasetId | None, target: DatasetId | None) -> None:
         if source and not self._reads_data(source):

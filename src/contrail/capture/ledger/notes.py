@@ -12,6 +12,7 @@ class Notes:
 
     observed: bool = False
     written: bool = False
+    write_may_have_failed: bool = False
     replaced: bool = False
     """A file that was written anew, and not added to."""
     emptied: bool = False

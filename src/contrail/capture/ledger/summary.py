@@ -116,7 +116,9 @@ def summarise(
             access.rows, access.size = own.rows_read, own.size
             if accesses is seen.outputs:
                 access.rows, access.facets = None if own.uncounted else own.rows_written, own.facets
-                if node not in folded and not (own.ensured and net.lifecycle.get(node) == "CREATE"):
+                if own.write_may_have_failed:
+                    access.evidence = "inferred"
+                elif node not in folded and not (own.ensured and net.lifecycle.get(node) == "CREATE"):
                     access.lifecycle, access.previous_name = net.lifecycle.get(node), previous_names.get(node)
             if node in folded:
                 access.files = int(own.size is not None)

@@ -7,20 +7,20 @@ asked through the client itself, which finds its server and its password as it d
 import configparser
 import os
 import re
-import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 from urllib.parse import quote
 from xml.etree import ElementTree
 
 from contrail.capture import recorder
-from contrail.capture.databases.base import ANSWER_SECONDS, CATALOG_SECONDS, Database, quoted
+from contrail.capture.databases.base import CATALOG_SECONDS, Database, quoted
 from contrail.capture.databases.duckdb import DuckDb
 from contrail.capture.databases.mysql import MySql
 from contrail.capture.databases.postgres import IDLE, Link, Postgres
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.sqlite import Sqlite
+from contrail.capture.programs.asking import ask
 from contrail.model.lineage import DatasetId
 from contrail.shell.uses import Session, Unfollowed
 from contrail.shell.verdict import Action
@@ -61,6 +61,11 @@ def open_catalog(session: Session, action: Action, cleanup: ExitStack) -> Databa
         raise Unfollowed from None
 
 
+def hides_failures(database: Database) -> bool:
+    """Whether the client's own settings tell it to go on after an error."""
+    return isinstance(database, _MySqlOfClient) and database.goes_on_after_errors
+
+
 def list_tables(database: Database) -> Names:
     """Those that a dump may hold."""
     if not isinstance(database, _PostgresOfClient | _MySqlOfClient | _SqliteOfClient):
@@ -69,20 +74,6 @@ def list_tables(database: Database) -> Names:
         return database.list_tables()
     except Exception:
         raise Unfollowed from None
-
-
-def _run(action: Action, words: Sequence[str], text: str = "") -> str:
-    folder = action.folder if action.folder and os.path.isdir(action.folder) else "/"
-    return subprocess.run(
-        words,
-        input=text.encode(),
-        capture_output=True,
-        cwd=folder,
-        env=action.environment,
-        timeout=ANSWER_SECONDS,
-        check=True,
-        start_new_session=True,  # so that it has no terminal to ask for a password on
-    ).stdout.decode()
 
 
 def _beside(program: str, name: str) -> str:
@@ -109,7 +100,7 @@ class _Psql(Link):
         return self.script(";\n".join(["BEGIN READ ONLY", *self.settings, commands, query or "", "ROLLBACK;"]))
 
     def script(self, text: str) -> str:
-        return _run(self._action, self._words, self._opening + text).strip()
+        return ask(self._action, self._words, self._opening + text).strip()
 
 
 class _PostgresOfClient(Postgres):
@@ -141,7 +132,8 @@ class _MySqlOfClient(MySql):
         self._words = [_beside(action.program, program), *options]
         # The option files have their say, and the command line has the last word.
         files = [each for each in options if each.startswith(("--defaults-", "--no-defaults", "--login-path"))]
-        defaults = _run(action, [self._words[0], *files, "--print-defaults"]).split()
+        defaults = ask(action, [self._words[0], *files, "--print-defaults"]).split()
+        self.goes_on_after_errors = "--force" in defaults
         given = {"host": action.environment.get("MYSQL_HOST"), "port": action.environment.get("MYSQL_TCP_PORT")}
         names = {"-h": "host", "--host": "host", "-P": "port", "--port": "port", "--database": "database"}
         for name, value in [*(word.partition("=")[::2] for word in defaults), *session.address]:
@@ -160,7 +152,7 @@ class _MySqlOfClient(MySql):
         elif isinstance(parameters, tuple):
             queries = [query % tuple(map(_mysql_text, parameters)) for query in queries]
         words = [*self._words, "--xml", "--binary-mode", "--default-character-set=utf8mb4"]
-        documents = _run(self._action, words, ";\n".join(queries)).split('<?xml version="1.0"?>')[1:]
+        documents = ask(self._action, words, ";\n".join(queries)).split('<?xml version="1.0"?>')[1:]
         return [[[cell.text or "" for cell in row] for row in ElementTree.fromstring(each)] for each in documents]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contrail.capture import children, recorder, reports
 from contrail.capture.fingerprint import script_files
 from contrail.capture.journal import JournalWriter
-from contrail.capture.programs import dash
+from contrail.capture.programs import dash, replies
 from contrail.capture.programs.following import Follower, Outcome
 from contrail.capture.programs.outcomes import report_outcomes
 from contrail.capture.programs.records import read_records
@@ -40,6 +40,7 @@ class Launch:
         self.input_text: str | None = None
         self.input_file: str | None = None
         self._given = words
+        self._replies: replies.Replies | None = None
         self._state = State(os.path.abspath(folder), environment, input_text=self._input)
         self._scripts = ScriptsOnDisk(environment.get("PATH"))
         self._reporting = [environment.get(children.SELF_REPORTING, "")]
@@ -66,6 +67,8 @@ class Launch:
         self._report_code()
         if shells and self.recording.folder:
             self._ask_for_reports(self.recording.folder, shells[0])
+        elif self.recording.folder:
+            self._ask_for_replies(self.recording.folder)
         if isinstance(self.recording.destination, JournalWriter):  # a child may end without a word
             self.recording.add(reports.Connected(_NOT_SEEN_TO_END, frozenset({self._token})))
         return True
@@ -81,10 +84,26 @@ class Launch:
             self.variables["CONTRAIL_BASH_ENV"] = users_own
         if "$" in users_own or "`" in users_own:  # bash expands it, and we could not
             self.variables = {}
+        may_ask = replies.can_ask()
+        if may_ask:
+            self._replies = replies.Replies(folder)
+            self.variables[replies.PREFIX_VARIABLE] = self._replies.prefix
         start = self._as_dash_text()
-        self._rewritten = dash.rewrite(start[0][0], script, self.trace.descriptor) if start else None
+        self._rewritten = dash.rewrite(start[0][0], script, self.trace.descriptor, may_ask=may_ask) if start else None
         if start and self._rewritten:
             self.words = [*start[0], self._rewritten.text, *start[1]]
+
+    def _ask_for_replies(self, folder: str) -> None:
+        """Where the task starts curl or psql itself."""
+        place, name = os.path.split(self._given[0])
+        search = os.path.join(self._state.folder or "", place)
+        if not place:
+            search = os.pathsep.join(os.get_exec_path(self._state.environment))
+        if name in replies.PROGRAMS and shutil.which(name, path=search) and replies.can_ask():
+            self._replies = replies.Replies(folder)
+            self.words = [os.path.join(replies.FOLDER, name), *self._given[1:]]
+            self.variables[replies.PREFIX_VARIABLE] = self._replies.prefix
+            self.variables[replies.ASKED_VARIABLE] = f"{replies.ROOT}:{search}"
 
     def _as_dash_text(self) -> tuple[list[str], list[str]] | None:
         """The words before and after the script, for a start of dash that takes the script as `-c` text."""
@@ -138,13 +157,26 @@ class Launch:
         )
         self._code = follower.reader.code
         state = self._state if status is not None else self._state._replace(certainty="possible")
-        self._report(follower.outcomes(self._given, state, status), follower.reader)
+        outcomes = follower.outcomes(self._given, state, status)
+        if self._replies and status is not None:
+            self._take_replies(outcomes, self._replies)
+        self._report(outcomes, follower.reader)
         if status:  # the error may quote commands that never ran
             values = read_command(self._given, self._state.folder or "/", self._scripts).values
             self.recording.add(reports.Concealed(values))
         self._ended()
 
+    def _take_replies(self, outcomes: list[Outcome], kept: replies.Replies) -> None:
+        for verdict, _, asked in outcomes:
+            for position, action in enumerate(verdict.actions if asked else ()):
+                words = kept.of(asked) if os.path.basename(action.program) in replies.PROGRAMS else None
+                if words is not None:
+                    use = replies.with_replies(action.use, words, action.folder or "")
+                    verdict.actions[position] = action._replace(use=use, has_replied=bool(words))
+
     def _ended(self) -> None:
+        if self._replies:
+            self._replies.remove()
         if isinstance(self.recording.destination, JournalWriter):
             self.recording.add(reports.Explained(self._token))
 

@@ -4,6 +4,7 @@ from contrail.capture import reports
 from contrail.capture.programs import clients
 from contrail.capture.programs.following import Outcome
 from contrail.capture.programs.places import Places, known_paths
+from contrail.capture.programs.unchecked import inferred_unless
 from contrail.capture.recording import Recording
 from contrail.shell.code_files import CodeFiles
 from contrail.shell.uses import Unfollowed
@@ -22,7 +23,7 @@ def report_outcomes(recording: Recording, outcomes: list[Outcome], code: CodeFil
     for action in (action for outcome in outcomes for action in outcome.verdict.actions):
         if action.certainty == "possible":
             places.named_inputs.update(known_paths(action.use.sources(), action))
-    for verdict, status in outcomes:
+    for verdict, status, _ in outcomes:
         gaps.update(dict.fromkeys(verdict.gaps))
         values.update(dict.fromkeys(verdict.values))
         for _ in range(verdict.pythons if status not in _NOT_STARTED else 0):
@@ -45,14 +46,24 @@ def _report_action(recording: Recording, action: Action, status: int | None, pla
     elif not has_succeeded and action.certainty == "inferred" and not _is_in_doubt(action):
         places.report_traces(action._replace(certainty="possible"))
     elif has_succeeded:
-        places.report_inputs(action)
-        for session in action.use.sessions:
-            clients.report(recording, session, action)
-        places.report_outputs(action)
+        has_told = action.has_replied or (status is not None and action.certainty == "ran")
+        with inferred_unless(has_told or action.use.shows_on_disk(), recording):
+            _report_success(recording, action, places)
     else:
         places.report_traces(action)
         if action.program and (_is_in_doubt(action) or _may_be_half_done(action, status)):
             raise Unfollowed
+
+
+def _report_success(recording: Recording, action: Action, places: Places) -> None:
+    if action.use.logins:
+        from contrail.capture.programs import ssh
+
+        action = ssh.with_real_names(recording, action)
+    places.report_inputs(action)
+    for session in action.use.sessions:
+        clients.report(recording, session, action)
+    places.report_outputs(action)
 
 
 def _is_in_doubt(action: Action) -> bool:

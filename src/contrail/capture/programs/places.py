@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from contrail.capture import file_names, locations, reports
+from contrail.capture.programs.unchecked import inferred_unless
 from contrail.capture.recording import Recording
 from contrail.model.lineage import FileId, Side
 from contrail.shell.splitting import EXPANDED, UNKNOWN_PART
@@ -33,7 +34,8 @@ class Places:
     def report_inputs(self, action: Action) -> None:
         is_seen = action.certainty == "ran"
         for request in action.use.requests:
-            self._request(request)
+            with inferred_unless(request.is_checked, self._recording):
+                self._request(request)
         for word in action.use.reads:
             for file in self._files_in(self._locate(word, action)):
                 self._reads(file, is_seen)
@@ -41,7 +43,8 @@ class Places:
     def report_outputs(self, action: Action) -> None:
         is_seen = action.certainty == "ran"
         for copy in action.use.copies:
-            self._copy(copy, action)
+            with inferred_unless(not (copy.keeps_target and "://" in copy.target), self._recording):
+                self._copy(copy, action)
         for unpacking in action.use.unpacks:
             self._unpack(unpacking, action)
         for word in action.use.writes:
@@ -185,6 +188,8 @@ class Places:
         if is_into_folder and not copy.of_contents and not is_pattern:
             target = inside
 
+        if copy.keeps_target and target.is_local and os.path.isfile(target.name) and not self._is_new(target.name):
+            return
         if copy.removes_source and source.is_local and target.is_local and not copy.is_selective:
             self._move(source, target)
         elif is_tree or is_pattern:
@@ -256,8 +261,8 @@ class Places:
             raise Unfollowed
         url = UNKNOWN_PART.sub("*", request.url if query else address)
         if scheme.lower() in ("http", "https"):
-            sent = request.sends_data
-            report_request(self._recording, request.method, url, sent_data=sent, status=200, body=request.body)
+            method, _, sends_data, body, _, status = request
+            report_request(self._recording, method, url, sent_data=sends_data, status=status, body=body)
         elif scheme.lower() not in ("file", "ftp", "sftp") or EXPANDED in address:
             raise Unfollowed
         elif file := locations.locate(url):

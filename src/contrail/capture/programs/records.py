@@ -52,8 +52,12 @@ class Record:
     """The files behind standard input and output."""
     words: list[str]
     exports: str = ""
+    asked: str = ""
+    """The id of its start, where the program was asked for its replies."""
     status: int | None = None
     """Its own, once a later record has told it."""
+    is_settled: bool = False
+    """Whether it was taken to have ended with its process."""
     command: Command = field(default_factory=Command)
 
     def environment(self) -> dict[str, str]:
@@ -70,10 +74,13 @@ def read_records(content: bytes) -> tuple[list[Record], bool]:
     records = []
     is_whole = not rest
     exports: dict[str, str] = {}
+    asked: dict[str, str] = {}
     for text in texts:
         fields = text.split("\0")
         if fields[0] == "environment" and len(fields) == 3:
             exports[fields[1]] = fields[2]
+        elif fields[0] == "asked" and len(fields) == 3:
+            asked[fields[1]] = fields[2]
         elif _is_record(fields):
             kind, shell, process, statuses, folder, function, source, written, stdin, stdout, *words = fields
             numbers = [int(each) for each in statuses.split()]
@@ -81,6 +88,7 @@ def read_records(content: bytes) -> tuple[list[Record], bool]:
                 kind, shell, process, numbers, folder, function, source, written, (stdin, stdout), words[1:]
             )
             record.exports = exports.pop(process, "")
+            record.asked = asked.pop(process, "")
             records.append(record)
         else:
             is_whole = False

@@ -137,7 +137,8 @@ def copies(call: Call, *, removes_source: bool = False) -> Use:
     if len(sources) > 1:
         target = os.path.join(target, "")
     is_exact = arguments.has("-T --no-target-directory")
-    return Use(copies=[Copy(each, target, removes_source, is_exact or each.endswith("/.")) for each in sources])
+    wanted = Copy("", target, removes_source, keeps_target=arguments.has("-i -n --no-clobber"))
+    return Use(copies=[wanted._replace(source=each, of_contents=is_exact or each.endswith("/.")) for each in sources])
 
 
 def moves(call: Call) -> Use:

@@ -8,13 +8,14 @@ from contrail.shell.options import Arguments
 from contrail.shell.tools.sql_text import (
     COPY_FROM_INPUT,
     MAX_INCLUDES,
+    SEVERAL_STATEMENTS,
     ClientCommand,
     Script,
     Syntax,
     file_named,
     words_of,
 )
-from contrail.shell.uses import Call, Session, Unfollowed, Use, files
+from contrail.shell.uses import Call, Sent, Session, Unfollowed, Use, files
 
 _VARIABLE = r""":(?:\w+|'\w+'|"\w+")"""
 _SYNTAX = Syntax(
@@ -26,6 +27,7 @@ _SYNTAX = Syntax(
 _COPY = re.compile(
     r"""(?is)(\(.*\)|[^(]+?(?:\([^)]*\))?)\s*\b(FROM|TO)\b\s*('(?:[^']|'')*'|[^\s;']+)((?:[^()']|'[^']*'|\(.*\))*)"""
 )
+_COPY_TO_OUTPUT = re.compile(r"(?is)\s*COPY\b.*\bTO\s+STDOUT\b")
 _ONLY_SHOWS = re.compile(
     r"\\(?:[aCfHtTxz]|d\w*\+?|l\+?|list|conninfo|echo|qecho|warn|encoding|pset|timing|p|print|errverbose|(?:un)?restrict)"
 )
@@ -45,16 +47,17 @@ def psql(call: Call) -> Use:
     sources = [(name, value) for name, value in arguments.options if name in ("-c", "--command", "-f", "--file")]
     is_one_transaction = arguments.has("-1 --single-transaction")
     if is_one_transaction:
-        run.statements.append("BEGIN")
-    for name, value in sources or [("-f", "-")]:
+        run.statements.append(Sent("BEGIN", log="absent"))
+    for position, (name, value) in enumerate(sources or [("-f", "-")], 1):
+        run.sets_status = position == len(sources) and name in ("-c", "--command")
         if name in ("-f", "--file"):
             run.script(call.input_text() if value == "-" else call.code_in(value), os.path.dirname(value))
         elif value.lstrip().startswith("\\"):
             run.script(value if "\n" not in value else value.replace("\n", " "), "")
         else:
-            run.statements.append(value)  # the server gets it as it is, and runs it as one transaction
+            run.send(value, may_be_several=True)  # the server gets it as it is, and runs it as one transaction
     if is_one_transaction:
-        run.statements.append("COMMIT")
+        run.statements.append(Sent("COMMIT", log="absent"))
     return Use(files(run.reads), files(run.writes), sessions=run.sessions)
 
 
@@ -65,7 +68,9 @@ class _Psql:
         self._includes = 0
         self.reads: list[str] = []
         self.writes = [file_named(name) for name in call.arguments.values("-o --output")]
-        self.statements: list[str] = []
+        self.statements: list[Sent] = []
+        self.sets_status = False
+        """Whether a failure of the coming statements would be the exit status, as that of the last `-c` is."""
         self.sessions = [Session("psql", _address(call.arguments), self.statements)]
 
     def script(self, text: str, folder: str) -> None:
@@ -73,19 +78,25 @@ class _Psql:
         for part in script:
             count = len(self.statements)
             if isinstance(part, str):
-                self._send(part)
+                self.send(part, is_silent=bool(_COPY_TO_OUTPUT.match(part)))
             elif part.name in ("\\q", "\\quit"):
                 return
             else:
                 self._command(part, folder)
             is_from_file = isinstance(part, ClientCommand) and not re.search(r"(?i)\bFROM\s+STDIN\b", part.text)
-            if len(self.statements) > count and not is_from_file and COPY_FROM_INPUT.match(self.statements[-1]):
+            has_sent = len(self.statements) > count
+            if has_sent and not is_from_file and COPY_FROM_INPUT.match(self.statements[-1].sql):
                 script.skip_rows()
 
-    def _send(self, sql: str) -> None:
-        if self._variables.get("AUTOCOMMIT", "on").lower() in ("off", "false", "0"):
-            self.statements.append("BEGIN")
-        self.statements.append(sql)
+    def send(self, sql: str, *, may_be_several: bool = False, is_silent: bool = False) -> None:
+        if not self._is_on("AUTOCOMMIT", "on"):
+            self.statements.append(Sent("BEGIN", log="absent"))
+        is_checked = self.sets_status or self._is_on("ON_ERROR_STOP", "off")
+        is_unclear = is_silent or bool(may_be_several and SEVERAL_STATEMENTS.search(sql))
+        self.statements.append(Sent(sql, is_checked, "unclear" if is_unclear else "result"))
+
+    def _is_on(self, name: str, default: str) -> bool:
+        return self._variables.get(name, default).lower() not in ("off", "false", "no", "0")
 
     def _command(self, command: ClientCommand, folder: str) -> None:
         name = command.name
@@ -110,7 +121,7 @@ class _Psql:
         elif name in ("\\o", "\\out"):
             self.writes += map(file_named, words[:1])
         elif name in ("\\g", "\\gx", "\\gset") and command.unsent and not command.rest.startswith("("):
-            self._send("".join(command.unsent))
+            self.send("".join(command.unsent), is_silent=name == "\\gset")
             command.unsent.clear()
             self.writes += map(file_named, words[:1] if name != "\\gset" else [])
         elif name in ("\\c", "\\connect") and len(words) == 1 and re.fullmatch(r"\w[\w-]*", words[0]):
@@ -125,9 +136,12 @@ class _Psql:
             raise Unfollowed
         subject, direction, place, options = copy.groups()
         is_load = direction.upper() == "FROM"
-        self._send(f"COPY {subject} {'FROM STDIN' if is_load else 'TO STDOUT'} {options}")
+        sql = f"COPY {subject} {'FROM STDIN' if is_load else 'TO STDOUT'} {options}"
+        self.send(sql, is_silent=place.lower() in ("stdout", "pstdout"))
         if place.lower() not in ("stdin", "stdout", "pstdin", "pstdout"):
-            (self.reads if is_load else self.writes).append(place.strip("'").replace("''", "'"))
+            file = place.strip("'").replace("''", "'")
+            (self.reads if is_load else self.writes).append(file)
+            self.statements[-1] = self.statements[-1]._replace(file=file)
 
     def _value_of(self, reference: str) -> str:
         value = self._variables.get(reference.strip(":'\""))

@@ -3,7 +3,7 @@
 import re
 
 from contrail.shell.tools.sql_text import MAX_INCLUDES, ClientCommand, Script, Syntax, file_named, words_of
-from contrail.shell.uses import Call, Client, Session, Unfollowed, Use, files
+from contrail.shell.uses import Call, Client, Sent, Session, Unfollowed, Use, files
 
 MYSQL_ADDRESS = """-h -P -S -u --host --port --socket --user --protocol --defaults-file --defaults-extra-file
     --defaults-group-suffix --login-path --default-auth --ssl-ca --ssl-cert --ssl-key --ssl-mode"""
@@ -26,27 +26,28 @@ def mysql(call: Call) -> Use:
     arguments = call.arguments
     if arguments.has("-V --version"):
         return Use()
-    statements = arguments.values("--init-command")
+    statements = list(map(Sent, arguments.values("--init-command")))
     text = " ".join(arguments.values("-e --execute")) or call.input_text()
-    _read_mysql(text, call, statements, [])
+    _read_mysql(text, call, statements, [], is_checked=not arguments.has("-f --force"))
     database = arguments.operands[0] if arguments.operands else arguments.value("-D --database")
     return Use(sessions=[Session("mysql", _mysql_address(call, database), statements)])
 
 
-def _read_mysql(text: str, call: Call, statements: list[str], included: list[str]) -> None:
+def _read_mysql(text: str, call: Call, statements: list[Sent], included: list[str], *, is_checked: bool) -> None:
     script = Script(text, _MYSQL)
     for part in script:
         if isinstance(part, str):
             if re.search(r"\\[^Gg]", re.sub(_MYSQL.quoted, "", part, flags=re.DOTALL).replace("\\N", "")):
                 raise Unfollowed  # a command inside a statement, such as `\!`
-            statements += filter(str.strip, re.split(r"\\[Gg](?=\s*$|\s*\n)", part))
+            statements += [Sent(sql, is_checked) for sql in re.split(r"\\[Gg](?=\s*$|\s*\n)", part) if sql.strip()]
         elif part.name.lower() == "delimiter" and part.rest:
             script.delimiter = part.rest
         elif part.name.lower() in ("use", "\\u"):
-            statements.append(f"USE {part.rest}")
+            statements.append(Sent(f"USE {part.rest}"))
         elif part.name.lower() in ("source", "\\.") and len(included) < MAX_INCLUDES:
             included.append(part.rest)
-            _read_mysql(call.code_in(part.rest), call, statements, included)
+            # After an error in such a file it goes on, and exits with 0.
+            _read_mysql(call.code_in(part.rest), call, statements, included, is_checked=False)
         elif part.name.lower() in ("quit", "exit", "\\q"):
             return
         else:
@@ -93,7 +94,8 @@ class _DotCommands:
         self._reads: list[str] = []
         self._writes: list[str] = []
         self._sessions: list[Session] = []
-        self._statements: list[str] = []
+        self._statements: list[Sent] = []
+        self._is_checked = True
         self._includes = 0
 
     def use(self) -> Use:
@@ -105,7 +107,11 @@ class _DotCommands:
         first = [*map(self._call.code_in, arguments.values("-init --init")), *arguments.values("-cmd --cmd")]
         if not texts and not arguments.has("-no-stdin"):
             texts = [self._call.input_text()]
-        for text in (*first, *texts):
+        self._is_checked = arguments.has("-bail --bail")
+        for text in first:
+            self._script(text)
+        self._is_checked = True
+        for text in texts:
             self._script(text)
         return Use(files(self._reads), files(self._writes), sessions=self._sessions)
 
@@ -121,7 +127,7 @@ class _DotCommands:
             if isinstance(part, str):
                 if re.search(r"(?i)\b(?:readfile|writefile|edit|fsdir|zipfile)\s*\(", part):
                     raise Unfollowed
-                self._statements.append(part)
+                self._statements.append(Sent(part, self._is_checked))
             elif part.name in (".q", ".quit", ".exit"):
                 return
             elif not _ONLY_SHOWS.fullmatch(part.name):
@@ -137,7 +143,7 @@ class _DotCommands:
             case ".import", [file, table]:
                 self._reads.append(file_named(file))
                 name = ".".join('"' + part.replace('"', '""') + '"' for part in table.split("."))
-                self._statements.append(f"INSERT INTO {name} VALUES (?)")
+                self._statements.append(Sent(f"INSERT INTO {name} VALUES (?)", self._is_checked))
             case ".read", [file] if self._includes < MAX_INCLUDES:
                 self._includes += 1
                 self._script(self._call.code_in(file_named(file)))
@@ -156,13 +162,14 @@ def snowsql(call: Call) -> Use:
     settings = dict(each.partition("=")[::2] for each in arguments.values("-o --option"))
     variables = dict(each.partition("=")[::2] for each in arguments.values("-D --variable"))
     texts = [*arguments.values("-q --query"), *map(call.code_in, arguments.values("-f --filename"))]
-    statements: list[str] = []
+    statements: list[Sent] = []
     writes = [settings.get("output_file", "")]
 
     def read(text: str, depth: int) -> None:
         for part in Script(text, _SNOWSQL):
             if isinstance(part, str):
-                statements.append(re.sub(r"&\{?(\w+)\}?", lambda found: variables.get(found[1], found[0]), part))
+                sql = re.sub(r"&\{?(\w+)\}?", lambda found: variables.get(found[1], found[0]), part)
+                statements.append(Sent(sql, is_checked=settings.get("exit_on_error", "").lower() == "true"))
                 continue
             name, _, value = part.rest.rstrip(";").partition("=")
             if part.name == "!define":
@@ -171,7 +178,9 @@ def snowsql(call: Call) -> Use:
                 read(call.code_in(name), depth + 1)
             elif part.name == "!spool" or (part.name == "!set" and name.strip() == "output_file"):
                 writes.append(value.strip() or ("" if name == "off" else name))
-            elif part.name not in ("!set", "!print", "!quit", "!exit"):
+            elif part.name == "!set":
+                settings[name.strip()] = value.strip()
+            elif part.name not in ("!print", "!quit", "!exit"):
                 raise Unfollowed
 
     for text in texts or [call.input_text()]:
@@ -224,7 +233,7 @@ def bq(call: Call) -> Use:
         case _:
             raise Unfollowed
     address = [(name, arguments.value(f"--{name}")) for name in ("project_id", "dataset_id")]
-    return Use(reads, writes, sessions=[Session("bq", address, [sql])])
+    return Use(reads, writes, sessions=[Session("bq", address, [Sent(sql)])])
 
 
 def _fill(table: str, query: str, *, appends: bool) -> str:

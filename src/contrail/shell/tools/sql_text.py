@@ -9,6 +9,7 @@ from contrail.shell.uses import Unfollowed
 
 MAX_INCLUDES = 200
 COPY_FROM_INPUT = re.compile(r"(?is)\s*COPY\b(?!\s*\().*\bFROM\s+STDIN\b")
+SEVERAL_STATEMENTS = re.compile(r";\s*\w")
 
 _COMMENT = re.compile(r"--[^\n]*|/\*(?!!).*?\*/", re.DOTALL)
 _END_OF_ROWS = re.compile(r"^\\\.\r?$|\Z", re.MULTILINE)

@@ -5,14 +5,14 @@ import re
 
 from contrail.shell.options import Arguments
 from contrail.shell.splitting import EXPANDED
-from contrail.shell.uses import Call, Copy, Request, Unfollowed, Use, files
+from contrail.shell.uses import Call, Copy, Login, Request, Unfollowed, Use, files
 
 _CURL_BODIES = "-d --data --data-ascii --data-binary --json"
 _ON_A_MACHINE = re.compile(r"(?:[^/:@]+@)?([^/:@]+):(?!//)(.*)", re.DOTALL)
 _SSH_SETTINGS = re.compile(
     r"(?i)(?:BatchMode|Compression|Connect\w+|Identit\w+|LogLevel|ServerAlive\w+|StrictHostKeyChecking|User\w*)[= ].*"
 )
-_REMOTE_SHELL = re.compile(r"ssh(?: +(?:-[qCT]|-[il] *\S+|-o *(\S+)|-p *(?P<port>\d+)))* *")
+_REMOTE_SHELL = re.compile(r"ssh(?: +(?:-[qCT]|-[Fil] *\S+|-o *(\S+)|-p *(?P<port>\d+)))* *")
 
 
 def curl(call: Call) -> Use:
@@ -40,7 +40,14 @@ def curl(call: Call) -> Use:
     names = [value or _last_segment(url) for (_, value), url in zip(outputs, urls, strict=False)]
     writes = [os.path.join(arguments.value("--output-dir"), name) for name in files(names)]
     body = "&".join(arguments.values(f"{_CURL_BODIES} --data-raw --data-urlencode"))
-    return Use(files(reads), writes, requests=[Request(method, url, has_body or bool(uploads), body) for url in urls])
+    # Its exit status is that of the last transfer, and only `-f` makes an HTTP error count.
+    fails_for_errors = arguments.has("-f --fail --fail-with-body")
+    requests = []
+    for position, url in enumerate(urls, 1):
+        sets_status = position == len(urls) or arguments.has("--fail-early")
+        is_checked = sets_status and (fails_for_errors or not url.lower().startswith("http"))
+        requests.append(Request(method, url, has_body or bool(uploads), body, is_checked))
+    return Use(files(reads), writes, requests=requests)
 
 
 def _curl_attachments(arguments: Arguments) -> list[str]:
@@ -62,7 +69,8 @@ def wget(call: Call) -> Use:
     if arguments.has("-O --output-document"):
         writes = files([arguments.value("-O --output-document")])
     body = arguments.value("--post-data --body-data")
-    return Use(writes=writes, requests=[Request(method, url, has_body, body) for url in urls])
+    may_skip = arguments.has("-nc --no-clobber")
+    return Use(writes=writes, requests=[Request(method, url, has_body, body, not may_skip) for url in urls])
 
 
 def _with_scheme(url: str) -> str:
@@ -81,6 +89,7 @@ def bucket_copy(call: Call, *, removes_source: bool = False, of_contents: bool =
         return Use()
     *sources, target = arguments.operands or [""]
     is_selective = arguments.has("-x --exclude --include")
+    keeps_target = arguments.has("-n --no-clobber")
     is_tree = arguments.has("-r -R --recursive")
     if len(sources) > 1:
         target = os.path.join(target, "")
@@ -90,7 +99,7 @@ def bucket_copy(call: Call, *, removes_source: bool = False, of_contents: bool =
         takes_contents = of_contents or (is_tree and "s3://" in (source[:5], target[:5]))
         if is_tree and not takes_contents and "://" in source:
             source = os.path.join(source, "")
-        copies.append(Copy(source, target, removes_source, takes_contents, is_selective))
+        copies.append(Copy(source, target, removes_source, takes_contents, is_selective, keeps_target))
     return Use(copies=copies)
 
 
@@ -105,10 +114,12 @@ def bucket_sync(call: Call) -> Use:
 def scp(call: Call) -> Use:
     arguments = call.arguments
     _check_ssh_settings(arguments.values("-o"))
-    *sources, target = [_located(word, arguments.value("-P")) for word in arguments.operands] or [""]
+    port = arguments.value("-P")
+    *sources, target = [_located(word, port) for word in arguments.operands] or [""]
     if len(sources) > 1:
         target = os.path.join(target, "")
-    return Use(copies=[Copy(source, target) for source in sources])
+    options = [name + value for name, value in arguments.options if name in ("-F", "-i", "-o")]
+    return Use(copies=[Copy(source, target) for source in sources], logins=_logins(arguments, port, options))
 
 
 def rsync(call: Call) -> Use:
@@ -123,7 +134,18 @@ def rsync(call: Call) -> Use:
     if len(sources) > 1:
         target = os.path.join(target, "")
     removes, is_selective = arguments.has("--remove-source-files"), arguments.has("--exclude --include")
-    return Use(copies=[Copy(each, target, removes, each.endswith(("/", "/.")), is_selective) for each in sources])
+    keeps = arguments.has("--ignore-existing")
+    copies = [Copy(each, target, removes, each.endswith(("/", "/.")), is_selective, keeps) for each in sources]
+    given = re.findall(r" (-[Filo]) *(\S+)", shell[0])
+    options = [f"-oUser={value}" if name == "-l" else name + value for name, value in given]
+    return Use(copies=copies, logins=_logins(arguments, shell["port"], options))
+
+
+def _logins(arguments: Arguments, port: str | None, options: list[str]) -> list[Login]:
+    if port:
+        options = [f"-oPort={port}", *options]
+    remote = [word.partition(":")[0] for word in arguments.operands if _ON_A_MACHINE.fullmatch(word)]
+    return [Login(_located(f"{each}:/", port).rstrip("/"), each, options) for each in dict.fromkeys(remote)]
 
 
 def _check_ssh_settings(settings: list[str]) -> None:
@@ -138,5 +160,5 @@ def _located(word: str, port: str | None) -> str:
     if remote is None:
         return re.sub("^scp://", "sftp://", word)
     address = remote[1] if port in (None, "", "22") else f"{remote[1]}:{port}"
-    path = remote[2] if remote[2].startswith(("/", "~")) else f"~/{remote[2]}"  # where that home is, is not known
+    path = remote[2] if remote[2].startswith(("/", "~")) else f"~/{remote[2]}"
     return f"sftp://{address}/{path.lstrip('/')}"

@@ -109,10 +109,12 @@ def _prepare(recording: Recording, given: dict[str, Any]) -> Launch | None:
     launch.input_file = _file_behind(given["p2cread"])
     if not launch.prepare():
         return None
-    if launch.trace:
+    if launch.variables:
         if given["env"] is None:
             environment = children.invited(recording, environment)
-        given.update(env=environment | launch.variables, pass_fds=(*given["pass_fds"], launch.trace.descriptor))
+        given["env"] = environment | launch.variables
+    if launch.trace:
+        given["pass_fds"] = (*given["pass_fds"], launch.trace.descriptor)
     if launch.words is not words:
         given.update(args=launch.words, shell=False, executable=None)
     return launch
