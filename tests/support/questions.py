@@ -19,6 +19,7 @@ def known_values(store):
         "id": [ids.public(key) for key in sorted(rows(store, t.datasets, "id") | rows(store, t.jobs, "id"))],
         "text": sorted({name[:3] for name in [*names, *rows(store, t.columns, "name")]}),
         "dag": sorted(rows(store, t.jobs, "dag_id") - {None}),
+        "namespace": sorted(rows(store, t.datasets, "namespace")),
         "format": ["csv", "html"],
         "column": ["email"],
         "at": [when(3)],

@@ -16,6 +16,7 @@ export interface Questions {
   unused: UnusedArguments;
   tables: TablesArguments;
   readers: ReadersArguments;
+  statements: StatementsArguments;
   coverage: CoverageArguments;
   overview: OverviewArguments;
   search: SearchArguments;
@@ -109,6 +110,13 @@ export interface Claim {
   dag_id?: string | null;
   task_id?: string | null;
   outputs?: string[];
+}
+export interface StatementsArguments {
+  namespace: string;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
 }
 export interface CoverageArguments {
   /**
@@ -217,6 +225,7 @@ export interface Answers {
   unused: UnusedReply;
   tables: TablesReply;
   readers: ReadersReply;
+  statements: StatementsReply;
   coverage: CoverageReply;
   overview: OverviewReply;
   search: SearchReply;
@@ -534,14 +543,17 @@ export interface UnusedReply {
   gaps: NamedGap[];
   history_days: number;
   jobs: IdleJob[];
+  looked_for: SearchedReaders[];
   notes: string[];
   partly_seen: string[];
   run_seconds: number;
   since: string;
   single_reader: SingleReaderDataset[];
+  total_untouched: number;
   totals: UnusedTotals;
   truncated: boolean;
   until: string;
+  untouched: UntouchedDataset[];
   upstream_jobs: IdleJob[];
 }
 export interface UnreadDataset {
@@ -583,6 +595,14 @@ export interface IdleJob {
   task: string | null;
   type: string | null;
 }
+/**
+ * `at` is the time of the scan that looked for them, and `since` the beginning of a query history.
+ */
+export interface SearchedReaders {
+  at: string | null;
+  readers: string;
+  since: string | null;
+}
 export interface SingleReaderDataset {
   certainty: "certain" | "possible";
   gap_tasks: string[];
@@ -599,6 +619,22 @@ export interface UnusedTotals {
   datasets: number;
   jobs: number;
   single_reader: number;
+}
+/**
+ * It is `certain` only if a whole query history covers the period. `views` are up to ten that are made of it.
+ */
+export interface UntouchedDataset {
+  certainty: "certain" | "possible";
+  gap_tasks: string[];
+  has_history: boolean;
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  type: string | null;
+  uri: string;
+  views: string[];
 }
 export interface TablesReply {
   is_empty: boolean;
@@ -647,6 +683,18 @@ export interface Reader {
   state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
   task: string | null;
   type: string | null;
+}
+export interface StatementsReply {
+  jobs: TablesOfJob[];
+  scripts: KnownScript[];
+}
+export interface TablesOfJob {
+  reads: string[];
+  writes: string[];
+}
+export interface KnownScript {
+  has_run: boolean;
+  sql: string;
 }
 export interface CoverageReply {
   tasks: TaskCoverage[];
@@ -984,8 +1032,9 @@ export interface EndScanArguments {
 export interface LookedFor {
   readers: string;
   namespace?: string | null;
-  prefix?: string;
   since?: string | null;
+  is_whole?: boolean;
+  maybe_used?: string[];
 }
 export interface ForgetScanArguments {
   origin: string;

@@ -59,6 +59,7 @@ QUESTIONS = {
     "unused": Question("questions.unused:unused"),
     "tables": Question("questions.tables:tables"),
     "readers": Question("questions.readers:readers"),
+    "statements": Question("questions.statements:statements"),
     "coverage": Question("questions.coverage:coverage"),
     "overview": Question("pages.overview:overview"),
     "search": Question("pages.search:search"),

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from contrail.answers.questions.pii import PiiPath, PiiReply
     from contrail.answers.questions.unused import IdleJob, UnreadDataset, UnusedReply
     from contrail.answers.questions.unused_gaps import Judged
+    from contrail.answers.questions.unused_scans import SearchedReaders, UntouchedDataset
     from contrail.answers.questions.why.answer import RankedCause, WhyReply
     from contrail.answers.replies import NamedGap, Owned, Step
 
@@ -130,8 +131,24 @@ def print_unused(answer: UnusedReply) -> None:
     lines += _section("Jobs that feed nothing else", map(_idle_job, answer["jobs"]))
     lines += _section("Jobs that feed only those", map(_idle_job, answer["upstream_jobs"]))
     lines += _section("Read by one DAG only", _single_readers(answer))
+    lines += _section("Not touched at all", map(_untouched, answer["untouched"]))
+    lines += _section("Looked for readers among", map(_searched, answer["looked_for"]))
     lines += [Text(), *(_line(0, (note, "dim")) for note in answer["notes"])]
     _print(lines, answer["gaps"], answer["truncated"])
+
+
+def _untouched(dataset: UntouchedDataset) -> Text:
+    views = f"behind {listed(dataset['views'], 3)}" if dataset["views"] else None
+    doubt = _unless_seen(dataset)
+    if not dataset["has_history"] and not dataset["gap_tasks"]:
+        doubt = ("possibly: no query history covers the period", "yellow")
+    return _line(1, (dataset["name"], _DATASET), (dataset["namespace"], "dim"), (views, ""), doubt, _owners(dataset))
+
+
+def _searched(searched: SearchedReaders) -> Text:
+    since = f"since {_day(searched['since'])}" if searched["since"] else None
+    scanned = f"scanned {_day(searched['at'])}" if searched["at"] else None
+    return _line(1, (searched["readers"], ""), (since, ""), (scanned, "dim"))
 
 
 def _last_step(path: Sequence[Step]) -> str:

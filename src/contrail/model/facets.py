@@ -35,6 +35,9 @@ CONSUMER: Final = "contrail_consumer"
 CONSUMER_INTEGRATION: Final = "CONTRAIL"
 """In the `jobType` facet, this tells such a reader from all other jobs."""
 
+HISTORY_INTEGRATION: Final = "QUERY_HISTORY"
+"""The same for a database's user who writes tables, as its query history shows."""
+
 XCOM: Final = "contrail_xcom"
 """Output facet of an XCom: its `location` and its `size` in bytes."""
 

@@ -91,6 +91,8 @@ def _reader(reader: Reader) -> Json:
         facets.CONSUMER: facets.facet(facets.CONSUMER, type=reader.type, reads=reads, url=reader.url, origins=["scan"]),
         facets.SCAN: _said(reader),
     }
+    if reader.sql:
+        job_facets["sql"] = sql_facet(list(reader.sql), contrail.sql.mask)
     job = _job_json(reader.namespace, reader.name, job_facets, reader.gaps)
     return {"job": job, "inputs": _inputs(set(reader.reads))}
 

@@ -1,6 +1,6 @@
 """What a source yields. Names must be those that a run would give, so that both land on the same nodes.
 
-No fact may hold a secret or a data value. A `Job.sql` is masked for you.
+No fact may hold a secret or a data value. Their `sql` is masked for you.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -92,6 +92,7 @@ class Reader(Labelled):
     _: KW_ONLY
     type: str = "DASHBOARD"
     url: str | None = None
+    sql: Sequence[tuple[str, str]] = ()
     gaps: Sequence[Gap] = ()
 
 

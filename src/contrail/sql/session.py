@@ -245,6 +245,7 @@ def _describe(result: Relation, reading: Reading) -> None:
             if node != NO_DATASET
         )
         reading.statement.result.append(ResultColumn(item.name, frozenset(sources)))
+    reading.statement.result_rows = {(node, column) for node, column, _ in result.rows if node != NO_DATASET}
     reading.note_stars(result)
 
 

@@ -36,7 +36,7 @@ export function Unused({ query }: { query: URLSearchParams }) {
 
 function Waste({ answer }: { answer: Answers["unused"] }) {
   const { datasets, single_reader, jobs, upstream_jobs, totals } = answer;
-  if (!answer.history_days && !totals.datasets && !totals.single_reader) {
+  if (!answer.history_days && !totals.datasets && !totals.single_reader && !answer.total_untouched) {
     return (
       <Empty title="There is too little history" icon={History}>
         <p>Once jobs have run for a while, this lists what they write and nothing reads.</p>
@@ -90,6 +90,7 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
       </Card>
       {jobs.length > 0 && <IdleJobs title="Jobs that feed nothing else" of={jobs} />}
       {upstream_jobs.length > 0 && <IdleJobs title="Jobs that feed only those" of={upstream_jobs} />}
+      {answer.total_untouched > 0 && <Untouched answer={answer} />}
       <Card title="Read by one DAG only" count={totals.single_reader}>
         <Table of={single_reader} headings={["Dataset", "Read by"]} none="No dataset has a single reader." page={10}>
           {(each) => (
@@ -105,7 +106,45 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
           )}
         </Table>
       </Card>
+      <Card title="Readers that were looked for">
+        <Table of={answer.looked_for} headings={["Readers", "History begins", "Scanned"]}>
+          {(each) => (
+            <tr key={`${each.readers} ${each.at}`}>
+              <td>{each.readers}</td>
+              <td>{each.since && <When at={each.since} />}</td>
+              <td>{each.at && <When at={each.at} />}</td>
+            </tr>
+          )}
+        </Table>
+      </Card>
     </>
+  );
+}
+
+function Untouched({ answer }: { answer: Answers["unused"] }) {
+  return (
+    <Card title="Not touched at all" count={answer.total_untouched}>
+      <Table of={answer.untouched} headings={["Dataset", "Views made of it", "Owners"]} page={15}>
+        {(each) => (
+          <tr key={each.id}>
+            <td>
+              <DatasetLink dataset={each} tab="details" /> <small>{shortPlace(each)}</small>{" "}
+              {each.has_history || each.gap_tasks.length > 0 ? (
+                <Doubt of={each} />
+              ) : (
+                <Badge tone="warn" title="No query history covers the period">
+                  possibly
+                </Badge>
+              )}
+            </td>
+            <td className="quiet">{each.views.join(", ")}</td>
+            <td>
+              <Owners of={each.owners} />
+            </td>
+          </tr>
+        )}
+      </Table>
+    </Card>
   );
 }
 

@@ -147,6 +147,11 @@ def act_as_airflow_command() -> None:
     os.environ["_AIRFLOW_PROCESS_CONTEXT"] = "server"
 
 
+def is_in_task() -> bool:
+    """Whether a supervisor of Airflow 3's answers this process."""
+    return _supervisor() is not None
+
+
 def has_database() -> bool:
     """Whether this process is one of Airflow 3's own, which `airflow dags test` also runs its tasks in."""
     if _supervisor():

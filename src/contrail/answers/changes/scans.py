@@ -63,7 +63,7 @@ def end_scan(
     if not problems:
         withdrawn = scans.withdraw(db, origin, {int(key, 16) for key in found}, dry_run=dry_run)
     if not dry_run:
-        scans.keep_later(db, {origin: Record(now(), looked_for, problems)})
+        scans.note_end(db, origin, looked_for, problems)
     return {"withdrawn": withdrawn}
 
 

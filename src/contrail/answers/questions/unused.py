@@ -9,6 +9,7 @@ from msgspec import Meta
 from contrail.answers import run_facts
 from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes, is_xcom
 from contrail.answers.questions.unused_gaps import Judged, UnseenUse
+from contrail.answers.questions.unused_scans import Scans, SearchedReaders, UntouchedDataset
 from contrail.answers.replies import Dataset, Gaps, Job, Owned, is_consumer
 from contrail.answers.wording import listed as listed_text
 from contrail.model import facets as own
@@ -65,7 +66,10 @@ class UnusedReply(Gaps):
     single_reader: list[SingleReaderDataset]
     jobs: list[IdleJob]
     upstream_jobs: list[IdleJob]
+    untouched: list[UntouchedDataset]
     totals: UnusedTotals
+    total_untouched: int
+    looked_for: list[SearchedReaders]
     run_seconds: float
     notes: list[str]
     truncated: bool
@@ -82,12 +86,11 @@ def unused(
     days: Annotated[float, Meta(gt=0, le=36_500)] = 30,
     max_nodes: MaxNodes = DEFAULT_MAX_NODES,
 ) -> UnusedReply:
-    """Datasets unread for `days`, those that one DAG alone reads, and the jobs that feed nothing else."""
+    """Datasets unread or untouched for `days`, those that one DAG alone reads, and the jobs that feed nothing else."""
     # The period ends with the last run that was heard of: a store that gets no events proves nothing unused.
     until = history.last_heard(db) or now()
     since = until - int(days * DAY)
-    span = history.span(db)
-    history_length = until - span[0] if span else 0
+    history_length = until - (history.first_heard(db) or until)
 
     nodes = Nodes(db)
     unread, single = usage.with_few_readers(db, since, until)
@@ -103,7 +106,9 @@ def unused(
     small = _small_xcoms(nodes, unread, last_writes)
     unread = [key for key in unread if key not in small]
 
-    unseen = UnseenUse(db, since)
+    scans = Scans(db, since, until)
+    unseen = UnseenUse(db, since, scans.maybe_used())
+    untouched, total_untouched = scans.untouched(nodes, unseen, max_nodes)
     outputs = _idle_jobs(nodes, counterparts, unseen, set(unread), since)
     idle = _idle_json(nodes, unseen, outputs, set(unread), since)
     direct = [job for job in idle if not job["indirect"]]
@@ -118,10 +123,13 @@ def unused(
         "jobs": direct[:max_nodes],
         "upstream_jobs": indirect[:max_nodes],
         "totals": {"datasets": len(unread), "single_reader": len(single), "jobs": len(direct)},
+        "untouched": untouched,
+        "total_untouched": total_untouched,
+        "looked_for": scans.looked_for(),
         "run_seconds": round(sum(job["run_seconds"] for job in direct), 3),
-        "notes": _notes(days, history_length, until) + _left_out_notes(nodes, left_out),
+        "notes": _notes(days, history_length, until) + scans.notes() + _left_out_notes(nodes, left_out),
         **unseen.reply(),
-        "truncated": max(len(unread), len(single), len(direct), len(indirect)) > max_nodes,
+        "truncated": max(len(unread), len(single), len(direct), len(indirect), total_untouched) > max_nodes,
     }
 
 
@@ -219,7 +227,7 @@ def _idle_json(
             **nodes.job(key),
             "runs": run_count,
             "run_seconds": round(microseconds / SECOND, 3),
-            **unseen.judged(blind[key]),
+            **unseen.judged(blind[key], *(nodes.datasets[output] for output in idle[key])),
             "indirect": not (idle[key] and idle[key] <= unread),
             "outputs": sorted(map(nodes.dataset, idle[key]), key=lambda each: each["uri"]),
             "owners": owners[key],
@@ -253,7 +261,7 @@ def _unread_json(
                 "writer": nodes.job(run.job_id),
                 "rows": run_facts.row_count(touched),
                 "size": run_facts.size(touched),
-                **unseen.judged(blind[key]),
+                **unseen.judged(blind[key], nodes.datasets[key]),
                 "owners": owners[key],
             }
         )
@@ -290,7 +298,4 @@ def _notes(days: float, history_length: int, until: int) -> list[str]:
     notes = [f"This rests on {length} of history{shortfall}."]
     if now() - until > 2 * DAY:
         notes.append(f"No run has been heard of since {format_time(until)[:10]}, so the period ends there.")
-    notes.append(
-        "Readers that send no lineage, such as BI tools and people, are not seen: declare them in the catalog file."
-    )
     return notes

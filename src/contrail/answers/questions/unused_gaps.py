@@ -6,9 +6,12 @@ from typing import TypedDict
 from contrail.answers.gaps import BlindTask, GapFinder
 from contrail.answers.replies import Certainty, Gaps
 from contrail.model.gaps import Gap
+from contrail.model.lineage import DatasetId
 from contrail.store.database.db import Db
+from contrail.store.read.rows import DatasetRow
 
 _MOST_GAP_TASKS = 10
+_HISTORY = "a query history"
 
 
 class Judged(TypedDict):
@@ -21,7 +24,9 @@ class Judged(TypedDict):
 class UnseenUse:
     """The gaps that could hide a use within the period. It keeps those that it has judged by, for the reply."""
 
-    def __init__(self, db: Db, since: int) -> None:
+    def __init__(self, db: Db, since: int, maybe_used: Collection[DatasetId]) -> None:
+        """`maybe_used` are the tables that a statement in a query history may have meant."""
+        self._maybe_used = maybe_used
         self._finder = GapFinder(db, with_removed=True)
         self._since = since
         self._readers: dict[int, list[BlindTask]] = {}
@@ -42,10 +47,13 @@ class UnseenUse:
             found[job_id].append(task)
         return found
 
-    def judged(self, tasks: Sequence[BlindTask]) -> Judged:
+    def judged(self, tasks: Sequence[BlindTask], *datasets: DatasetRow) -> Judged:
         self._named |= {(task.job_id, task.gaps): task for task in tasks}
         names = sorted({task.name for task in tasks if self._finder.is_visible(task)})
-        return {"certainty": "possible" if tasks else "certain", "gap_tasks": names[:_MOST_GAP_TASKS]}
+        is_in_doubt = any((row.namespace, row.name) in self._maybe_used for row in datasets)
+        if is_in_doubt:
+            names.append(_HISTORY)
+        return {"certainty": "possible" if tasks or is_in_doubt else "certain", "gap_tasks": names[:_MOST_GAP_TASKS]}
 
     def reply(self) -> Gaps:
         return self._finder.reply(self._named.values())

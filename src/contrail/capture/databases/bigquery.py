@@ -33,9 +33,9 @@ class BigQuery(Warehouse):
         for name in names:
             resource = None if is_query_result(".".join(name)) else self._get_table(name)
             if resource:
-                yield self._table(name, resource)
+                yield self.table_of(name, resource)
 
-    def _table(self, name: Name, resource: Json) -> Table:
+    def table_of(self, name: Name, resource: Json) -> Table:
         fields = resource.get("schema", {}).get("fields", ())
         table = Table(name, tuple(Column(field["name"], field.get("type")) for field in fields))
         for key, kind in _VIEW_KINDS.items():

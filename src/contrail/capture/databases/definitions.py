@@ -58,7 +58,7 @@ class Definitions:
         pending += [(node, True) for node in reads if node in known]
         while pending:
             node, is_read = pending.pop()
-            table = self._table(node)
+            table = _table(node, self._database)
             dataset = self._database.dataset(node)
             if not table and dataset and is_read and isinstance(node, TableName):
                 self._database.was_not_described(node)
@@ -87,7 +87,7 @@ class Definitions:
                 recording.add(self._database.gap(UNREADABLE))
             # One that tells nothing must not replace what another user could read.
             if derived.is_complete or derived.sources:
-                found.definitions.append(self._definition(table, dataset, derived))
+                found.definitions.append(defined(table, dataset, derived, self._database))
             found.has_side_effects |= is_read and derived.has_side_effects
             pending += [(source, is_read) for source in derived.sources]
             pending += [(TableName(parent), False) for parent in table.parents]
@@ -132,11 +132,6 @@ class Definitions:
         tables = (self._database.tables.get(node) for node in statement.step.writes if isinstance(node, TableName))
         return [table for table in tables if table and table.kind == "VIEW"]
 
-    def _table(self, node: SqlNode) -> Table | None:
-        if isinstance(node, TableName) and self._database.table(node):
-            return self._database.tables[node]
-        return None
-
     def _attached_to(self, table: Table) -> list[TableName]:
         if table not in self._attached:
             self._attached[table] = []
@@ -146,27 +141,29 @@ class Definitions:
 
     def _analyse(self, table: Table) -> Derived:
         if table not in self._analysed:
-            if table.view_kind:
-                self._analysed[table] = views.of_view(table, self._database)
-            elif table.generated:
-                self._analysed[table] = views.of_generated_columns(table, self._database)
-            else:
-                self._analysed[table] = Derived()
+            self._analysed[table] = views.of_relation(table, self._database)
         return self._analysed[table]
 
-    def _definition(self, table: Table, dataset: DatasetId, derived: Derived) -> reports.Defined:
-        name = TableName(table.parts)
-        step: Step[SqlNode] = Step(reads=set(derived.sources), writes={name}, columns=set(derived.columns))
-        # Rows that are written to either a partition or its table are read from both.
-        for parent_name in map(TableName, table.parents):
-            step.reads |= {name, parent_name}
-            step.writes.add(parent_name)
-            parent = self._table(parent_name) or table
-            for column, _ in parent.columns:
-                step.columns.add(ColumnEdge(parent_name, column, name, column))
-                step.columns.add(ColumnEdge(name, column, parent_name, column))
-        names = {node: found for node in step.reads | step.writes if (found := self._database.dataset(node))}
-        return reports.Defined(dataset, table.kind, named_step(step, names), time.time(), derived.is_traced)
+
+def defined(table: Table, dataset: DatasetId, derived: Derived, database: Database) -> reports.Defined:
+    name = TableName(table.parts)
+    step: Step[SqlNode] = Step(reads=set(derived.sources), writes={name}, columns=set(derived.columns))
+    # Rows that are written to either a partition or its table are read from both.
+    for parent_name in map(TableName, table.parents):
+        step.reads |= {name, parent_name}
+        step.writes.add(parent_name)
+        parent = _table(parent_name, database) or table
+        for column, _ in parent.columns:
+            step.columns.add(ColumnEdge(parent_name, column, name, column))
+            step.columns.add(ColumnEdge(name, column, parent_name, column))
+    names = {node: found for node in step.reads | step.writes if (found := database.dataset(node))}
+    return reports.Defined(dataset, table.kind, named_step(step, names), time.time(), derived.is_traced)
+
+
+def _table(node: SqlNode, database: Database) -> Table | None:
+    if isinstance(node, TableName) and database.table(node):
+        return database.tables[node]
+    return None
 
 
 def _is_left_to_triggers(view: Table, statement: Statement, verbs: set[str]) -> bool:

@@ -149,7 +149,7 @@ class MySql(Database):
         self._lists_every_trigger = _mariadb_version(version) >= _LISTS_EVERY_TRIGGER
         self._unreadable_triggers[table.parts] = {verb for verb, body, _ in code if not body}
         bodies = tuple((verb, self._trigger_body(body, mode, name[0])) for verb, body, mode in code if body)
-        generated = tuple((row[2], _expression(row[4])) for row in rows if row[4])
+        generated = tuple((row[2], generation_expression(row[4])) for row in rows if row[4])
         return self._with_engine(table._replace(trigger_bodies=bodies, generated=generated), engine)
 
     def _trigger_body(self, body: str, mode: str, database: str) -> str:
@@ -256,7 +256,7 @@ def _mariadb_version(version: str) -> tuple[int, ...]:
     return (int(found[1]), int(found[2])) if found else ()
 
 
-def _expression(listed: str) -> str:
+def generation_expression(listed: str) -> str:
     """MySQL, unlike MariaDB, puts a backslash before each quote, as in `_utf8mb4\\'@\\'`."""
     first_quote = listed.find("'")
     is_escaped = first_quote > 0 and listed[first_quote - 1] == "\\"

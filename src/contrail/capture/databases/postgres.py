@@ -40,7 +40,7 @@ IDLE, ACTIVE, IN_TRANSACTION, IN_ERROR, UNKNOWN = range(5)
 """libpq's transaction states."""
 
 _OLDEST_VERSION = 12
-_LABEL = " /* contrail */"
+LABEL = " /* contrail */"
 """Tells our statements from the task's in the server's log. It comes last, as drivers look at the first word."""
 _TIME_LIMIT = f"SET LOCAL statement_timeout = '{CATALOG_SECONDS}s'"
 _WITHOUT_SNAPSHOT = "BEGIN|START|COMMIT|END|ROLLBACK|ABORT|SAVEPOINT|RELEASE|LOCK|SET|RESET|SHOW|LISTEN|UNLISTEN|NOTIFY"
@@ -351,7 +351,7 @@ class Postgres(OnLink):
         return None
 
     def _run(self, commands: str, query: str | None = None) -> str | None:
-        run = partial(self.link.run, commands + _LABEL, query and query + _LABEL)
+        run = partial(self.link.run, commands + LABEL, query and query + LABEL)
         return greenlets.uninterrupted(GIVE_UP_SECONDS, run)
 
     def _note_harm(self, cause: Exception) -> None:

@@ -33,14 +33,20 @@ class RedshiftOnLink(OnLink, _Redshift):
         self.link = link
 
 
+def is_redshift(info: Any) -> bool:
+    """It is known by its host, or by its version."""
+    return info.parameter_status("server_version") == REDSHIFT_VERSION or bool(
+        systems.redshift_cluster(info.host or "")
+    )
+
+
 def behind_postgres_driver(link: Link, info: Any, connect: Callable[[], Any]) -> Postgres | RedshiftOnLink:
-    """`info` is that of a connection of psycopg or psycopg2. Redshift is known by its host, or by its version."""
-    version = info.parameter_status("server_version") or ""
-    if version == REDSHIFT_VERSION or systems.redshift_cluster(info.host or ""):
+    """`info` is that of a connection of psycopg or psycopg2."""
+    if is_redshift(info):
         database = RedshiftOnLink(link, network_namespace("redshift", info.host, info.port), info.dbname, connect)
         database.login = (info.user, info.dbname, info.options)
         return database
-    return Postgres(link, info.host, info.port, info.dbname, version)
+    return Postgres(link, info.host, info.port, info.dbname, info.parameter_status("server_version") or "")
 
 
 def at(

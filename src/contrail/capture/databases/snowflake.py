@@ -182,6 +182,12 @@ class Snowflake(Warehouse):
         return self.internal_stage(self.stage_of(location)[0])
 
 
+def account_of(connection: Any) -> str:
+    """The connector cuts the region off an account's name, and keeps it in the host's."""
+    host = connection.host or ""
+    return str(host if ".snowflakecomputing." in host.lower() else connection.account or host)
+
+
 def file_at(url: str) -> FileId | None:
     """Snowflake has its own spelling for Azure's URLs, and takes a relative path after `file://`."""
     if azure := _AZURE_URL.fullmatch(url):

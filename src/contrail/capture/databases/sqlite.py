@@ -12,7 +12,7 @@ from contrail.model.gaps import ANYWHERE, Gap
 from contrail.model.lineage import Column, DatasetId
 from contrail.sql.types import Statement, TableName
 
-_HIDDEN, _GENERATED = 1, (2, 3)
+HIDDEN, GENERATED = 1, (2, 3)
 """How `table_xinfo` marks a column."""
 _VIRTUAL = re.compile(r"CREATE\s+VIRTUAL\b", re.IGNORECASE)
 _BUILT_IN_INDEX = re.compile(r"\bUSING\s+(?:fts\w+|rtree\w*|geopoly)\b", re.IGNORECASE)
@@ -54,7 +54,7 @@ class Sqlite(Database):
         if own_name is None:
             return None
         rows = self._pragma(f"{quoted(schema)}.table_xinfo({name})")
-        columns = tuple(Column(row[1], row[2] or None) for row in rows if row[6] != _HIDDEN)
+        columns = tuple(Column(row[1], row[2] or None) for row in rows if row[6] != HIDDEN)
         triggers = filter(None, (_TRIGGER.search(sql) for sql in self._triggers(schema, own_name, objects)))
         bodies = tuple((trigger[1].lower(), trigger[2]) for trigger in triggers)
         table = Table((schema, own_name), columns, temporary=not self._file(schema), trigger_bodies=bodies)
@@ -65,7 +65,7 @@ class Sqlite(Database):
             return table._replace(view_kind="VIEW", query=created["view"], instead_of=instead_of)
         if _VIRTUAL.match(created["table"]):
             return table._replace(gap=self._behind_virtual_table(created["table"]))
-        if any(row[6] in _GENERATED for row in rows):
+        if any(row[6] in GENERATED for row in rows):
             return table._replace(generated=contrail.sql.generated_columns(created["table"], self.dialect))
         return table
 

@@ -4,11 +4,12 @@ Texts are searched, not parsed, so that a call inside the dynamic SQL of a routi
 """
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from contrail.capture import recorder
 from contrail.capture.databases.base import Database
-from contrail.model.gaps import ANYWHERE, LOCAL_FILES
+from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
 
 SERVERS_FILES = (LOCAL_FILES, "file://")
 
@@ -84,6 +85,12 @@ _BY_DIALECT = {
 
 def note_reach(sql: str, database: Database) -> None:
     """For a text of the task's, and for each routine and view that it uses."""
+    if recorder.current:
+        for gap in gaps_in(sql, database):
+            recorder.current.add(gap)
+
+
+def gaps_in(sql: str, database: Database) -> Iterator[Gap]:
     for reach in _BY_DIALECT.get(database.dialect, ()):
-        if recorder.current and re.search(reach.pattern, sql, re.IGNORECASE):
-            recorder.current.add(database.gap(reach.reason, also_reaches=reach.scope))
+        if re.search(reach.pattern, sql, re.IGNORECASE):
+            yield database.gap(reach.reason, also_reaches=reach.scope)

@@ -51,6 +51,14 @@ class _SeenFrom:
         return self._database.routine(name)
 
 
+def of_relation(table: Table, database: Database) -> Derived:
+    if table.view_kind:
+        return of_view(table, database)
+    if table.generated:
+        return of_generated_columns(table, database)
+    return Derived()
+
+
 def of_view(view: Table, database: Database) -> Derived:
     if not view.query:
         return Derived(is_complete=False)
@@ -61,7 +69,7 @@ def of_view(view: Table, database: Database) -> Derived:
     own, *in_functions = statements
     name = TableName(view.parts)
 
-    derived = Derived(is_complete=_names_every_table(statements, database))
+    derived = Derived(is_complete=names_every_table(statements, database))
     derived.sources = {node for statement in statements for node in statement.step.reads} - {name}
     derived.has_side_effects = any(statement.step.writes for statement in in_functions)
     derived.columns = {replace(edge, target=name) for edge in own.step.columns}
@@ -89,7 +97,7 @@ def of_policies(table: Table, database: Database) -> Derived:
     conditions = " AND ".join(f"({condition})" for condition in table.policies)
     statements = _read(f"SELECT 1 FROM {_SUBJECT} AS {quoted(table.parts[-1])} WHERE {conditions}", table, database)
     sources = {node for statement in statements for node in statement.step.reads} - {TableName(table.parts)}
-    return Derived(sources, is_complete=_names_every_table(statements, database))
+    return Derived(sources, is_complete=names_every_table(statements, database))
 
 
 def _read(sql: str, subject: Table, database: Database) -> list[Statement]:
@@ -97,7 +105,7 @@ def _read(sql: str, subject: Table, database: Database) -> list[Statement]:
     return contrail.sql.Session(database.dialect, _SeenFrom(database, subject), executed=True).read(sql)
 
 
-def _names_every_table(statements: list[Statement], database: Database) -> bool:
+def names_every_table(statements: list[Statement], database: Database) -> bool:
     if not all(problem.columns_only for statement in statements for problem in statement.unresolved):
         return False
     functions = {function for statement in statements for function in statement.functions}

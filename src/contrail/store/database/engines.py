@@ -88,13 +88,18 @@ def _postgres_url(text: str) -> URL:
         raise wrong from None
     if url.get_backend_name() not in ("postgres", "postgresql"):
         raise wrong
+    driver = postgres_driver("a PostgreSQL store")
+    defaults = {"connect_timeout": "10", "application_name": "contrail", "client_encoding": "utf8"}
+    return url.set(drivername=f"postgresql+{driver}", query={**defaults, **url.query})
+
+
+def postgres_driver(purpose: str) -> str:
     # SQLAlchemy 1.4, which Airflow 2 pins, cannot use psycopg 3.
     drivers = ["psycopg2"] if sqlalchemy.__version__.startswith("1.") else ["psycopg", "psycopg2"]
     driver = next(filter(importlib.util.find_spec, drivers), None)
     if driver is None:
-        raise ContrailError(f"a PostgreSQL store needs {drivers[0]}: pip install {drivers[0]}-binary {drivers[0]}")
-    defaults = {"connect_timeout": "10", "application_name": "contrail", "client_encoding": "utf8"}
-    return url.set(drivername=f"postgresql+{driver}", query={**defaults, **url.query})
+        raise ContrailError(f"{purpose} needs {drivers[0]}: pip install {drivers[0]}-binary {drivers[0]}")
+    return driver
 
 
 def _configure_postgres(connection: Any, _record: object) -> None:

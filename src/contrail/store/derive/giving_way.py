@@ -4,7 +4,8 @@
 - It gives way to a successful run, earlier or later, flow by flow. A flow stays only if the run does not show all of
   it, and one of the run's gaps could explain what is missing.
 - If a scan finds that the job has changed since its last success, it counts until the next one.
-- It gives way to a job event that says the same, such as a view's definition as a run saw it.
+- It gives way to a job event that says the same, such as a view's definition as a run saw it. One that names
+  no input, as for a view whose text the scan may not read, gives way to any job event.
 """
 
 from collections import defaultdict
@@ -18,7 +19,7 @@ from contrail.model.gaps import Gap
 from contrail.store.database import gap_lists
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
-from contrail.store.derive.shapes import SUCCEEDED
+from contrail.store.derive.shapes import SUCCEEDED, WRITE
 
 NAMESPACES = select(t.names.c.id, t.names.c.namespace).where(among(t.names.c.id))
 
@@ -74,7 +75,8 @@ class _Judge:
         if not stated:
             return False
         newest = max(stated, key=lambda other: of_job[other].used_at)
-        return self._content(newest) == self._content(key)
+        tells_nothing = all(link.role == WRITE for link in self._links[key])
+        return tells_nothing or self._content(newest) == self._content(key)
 
     def _content(self, key: int) -> set[tuple[str, int, int | None]]:
         return {(link.role, link.dataset_id, link.mapping_id) for link in self._links[key]}

@@ -25,7 +25,8 @@ _FACETS_OF_NAMES = (
     .where(among(t.names.c.dataset_id))
 )
 # As an expression, the run's id does not lure the planner away from the order of time.
-_LAST_RUN_EVENT = select(t.events.c.at).where(t.events.c.run_id.concat("") != "").order_by(t.events.c.at.desc())
+_RUN_EVENTS = select(t.events.c.at).where(t.events.c.run_id.concat("") != "")
+_LAST_RUN_EVENT = _RUN_EVENTS.order_by(t.events.c.at.desc())
 
 
 @dataclass
@@ -113,6 +114,12 @@ def span(db: Db) -> tuple[int, int] | None:
     first = db.first(dated.order_by(t.events.c.at))
     last = db.first(dated.order_by(t.events.c.at.desc()))
     return (first.at, last.at) if first and last else None
+
+
+def first_heard(db: Db) -> int | None:
+    """The time of the first run event. An earlier scan or catalog says nothing about what ran."""
+    row = db.first(_RUN_EVENTS.where(undated.is_dated_event()).order_by(t.events.c.at))
+    return None if row is None else int(row.at)
 
 
 def last_heard(db: Db) -> int | None:

@@ -1,9 +1,13 @@
 """Which sources have been scanned, and for which readers each scan has looked."""
 
+from typing import NamedTuple
+
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import select
 
+from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db
 
@@ -15,10 +19,12 @@ class LookedFor(Struct, frozen=True, omit_defaults=True):
     """As it stands after "looked for", such as `dashboards in Superset`."""
     namespace: str | None = None
     """For a query history: the database whose readers it has."""
-    prefix: str = ""
-    """How the names of the tables begin that the history covers."""
     since: str | None = None
-    """The time from which that history is whole."""
+    """When that history begins."""
+    is_whole: bool = False
+    """Whether it has every use since then of the tables that the same scan has found."""
+    maybe_used: tuple[str, ...] = ()
+    """The names of the tables that its statements may have used, beyond those that its readers and jobs name."""
 
 
 class Record(Struct, omit_defaults=True):
@@ -29,6 +35,27 @@ class Record(Struct, omit_defaults=True):
     problems: list[str] = []
     """Why it was cut short."""
     is_forgotten: bool = False
+    looked_at: int = 0
+    """When the last whole scan ended, which `looked_for` is from."""
+
+
+class Search(NamedTuple):
+    origin_id: int
+    at: int
+    looked_for: LookedFor
+
+
+def searches(db: Db) -> list[Search]:
+    """A reader of only some DAGs does not learn where a scan has looked."""
+    found = []
+    for origin, record in records(db).items():
+        for looked_for in record.looked_for:
+            if db.dags is not None:
+                looked_for = replace(
+                    looked_for, readers=f"the readers in a scanned source ({origin.partition(':')[0]})"
+                )
+            found.append(Search(ids.origin_id(origin), record.looked_at, looked_for))
+    return found
 
 
 def records(db: Db) -> dict[str, Record]:

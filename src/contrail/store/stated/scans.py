@@ -20,7 +20,7 @@ from contrail.store.database.db import Db, Row, among, storable
 from contrail.store.derive import scanned
 from contrail.store.parse import entries, naming
 from contrail.store.read import scans
-from contrail.store.read.scans import Record
+from contrail.store.read.scans import LookedFor, Record
 from contrail.store.stated import own_events
 
 _DATASET_EVENT = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/DatasetEvent"
@@ -97,6 +97,16 @@ def withdraw(db: Db, origin: str, kept: Collection[int], *, dry_run: bool) -> li
     if not dry_run:
         _log(db, origin, withdrawals)
     return sorted(names)
+
+
+def note_end(db: Db, origin: str, looked_for: list[LookedFor], problems: list[str]) -> None:
+    """A scan that was cut short has not looked for all readers. What the one before it has looked for still holds."""
+    record = Record(now(), looked_for, problems, looked_at=now())
+    if problems:
+        before = scans.records(db).get(origin, Record(0))
+        record.looked_for = before.looked_for
+        record.looked_at = before.looked_at
+    keep_later(db, {origin: record})
 
 
 def keep_later(db: Db, records: Mapping[str, Record]) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from contrail.capture import recorder, reports
 from contrail.capture.databases import snowflake_text
 from contrail.capture.databases.base import ANSWER_SECONDS
-from contrail.capture.databases.snowflake import Rows
+from contrail.capture.databases.snowflake import Rows, account_of
 from contrail.capture.databases.snowflake_session import SnowflakeWatch, Text
 from contrail.capture.databases.snowflake_stages import Listing, listing
 from contrail.capture.frames import inspection
@@ -42,14 +42,8 @@ def _watch_of(connection: Any, recording: Recording) -> SnowflakeWatch:
         reference = weakref.ref(connection)
         autocommit = str(connection._session_parameters.get("AUTOCOMMIT")).lower() != "false"
         ask, outcome_of = partial(_ask, reference), partial(_outcome_of, reference)
-        watch = _watches[connection] = SnowflakeWatch(_account(connection), ask, outcome_of, autocommit, recording)
+        watch = _watches[connection] = SnowflakeWatch(account_of(connection), ask, outcome_of, autocommit, recording)
     return watch
-
-
-def _account(connection: Any) -> str:
-    """The connector cuts the region off an account's name, and keeps it in the host's."""
-    host = connection.host or ""
-    return str(host if ".snowflakecomputing." in host.lower() else connection.account or host)
 
 
 def _ask(reference: Callable[[], Any], question: str) -> Rows:
