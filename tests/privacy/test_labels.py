@@ -20,7 +20,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from contrail.capture import recorder
-from contrail.capture.frames import inspection, samples
+from contrail.capture.frames import inspection
+from contrail.capture.labels import samples
 from contrail.sql import mask
 from tests.support.recording import record
 from tests.support.unspelled import leaked, name, value

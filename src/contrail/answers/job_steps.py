@@ -10,13 +10,13 @@ from contrail.answers.replies import is_consumer
 from contrail.model.facets import WITHHELD, Evidence
 from contrail.store.read import consumers, schemas
 from contrail.store.read.graph import READ, WRITE, Edge, Graph
-from contrail.store.read.schemas import ColumnLineage, ColumnMapping, MappedColumn, SchemaColumn
+from contrail.store.read.schemas import ColumnMapping, MappedColumn, SchemaColumn
 
 EVERY_COLUMN = "*"
 _POSITION = re.compile(r"\$\d+")
 """Snowflake's name for a field of a CSV file, or for a whole record of Parquet or JSON."""
 _UNFINISHED = ("failed", "running", "undated")
-_NO_MAPPING = ColumnMapping({}, [], [])
+_NO_MAPPING = ColumnMapping({}, [], [], {})
 
 
 @dataclass(slots=True)
@@ -46,13 +46,30 @@ class JobStep:
     """Whether the column lineage of any output says what the job reads this source for."""
     unmapped: list[str] | None = None
     """The target's columns that nothing accounts for; None where its columns are unknown."""
+    escaped: list[MappedColumn] | None = None
+    """Where the source was followed: its only columns that may reach the target other than by an edge."""
     used: list[str] | None = None
     """The columns that a consumer was declared to use."""
 
     @property
     def is_unrelated(self) -> bool:
         """The job reads the source for the sake of another output."""
+        if self.escaped is not None:
+            return not self.edges and not self.escaped
         return self.is_complete and self.is_explained and not self.edges
+
+    def has_all_edges_of(self, column: str) -> bool:
+        """Whether a column of the source surely reaches the target in no other way."""
+        if self.escaped is not None:
+            return not self.escapes_of(column)
+        return self.is_complete and self.is_explained
+
+    def escapes_of(self, column: str | None) -> list[MappedColumn]:
+        """The ways in which a column, or any column, left the trace of a source that was followed."""
+        named = [each for each in self.escaped or () if each.source_column]
+        if column in (None, WITHHELD):
+            return named
+        return [each for each in named if _is_nameless(each.source_column) or overlap(each.source_column, column or "")]
 
     def uses(self, column: str) -> bool:
         """Whether a consumer was declared to use this column."""
@@ -132,12 +149,12 @@ class JobSteps:
         columns = schemas.by_id(self.db, {edge.schema_id for edge in writes if edge.mapping_id and edge.schema_id})
         used = consumers.columns_used(self.db, [jobs[key] for key in job_ids if is_consumer(jobs[key])])
 
-        outputs: dict[int, list[tuple[JobStep, ColumnLineage]]] = defaultdict(list)
+        outputs: dict[int, list[tuple[JobStep, ColumnMapping]]] = defaultdict(list)
         explained: dict[int, set[int]] = defaultdict(set)
         for write in writes:
             mapping = mappings.get(write.mapping_id or 0, _NO_MAPPING)
             lineage = mapping.edges
-            outputs[write.flow_id].append((self._into(write, mapping, columns), lineage))
+            outputs[write.flow_id].append((self._into(write, mapping, columns), mapping))
             if lineage:
                 explained[write.flow_id].update(lineage, [write.dataset_id])
 
@@ -145,11 +162,11 @@ class JobSteps:
         for read in reads:
             source = read.dataset_id
             is_explained = source in explained[read.flow_id]
-            for step, lineage in outputs[read.flow_id]:
-                edges = lineage.get(source, [])
-                steps.append(
-                    replace(step, source_id=source, read_evidence=read.evidence, edges=edges, is_explained=is_explained)
-                )
+            for into, mapping in outputs[read.flow_id]:
+                step = replace(into, source_id=source, read_evidence=read.evidence, is_explained=is_explained)
+                step.edges = mapping.edges.get(source, [])
+                step.escaped = mapping.escaped.get(source)
+                steps.append(step)
             if not outputs[read.flow_id]:
                 is_finished = read.outcome not in _UNFINISHED
                 declared = used.get((read.job_id, source))
@@ -213,14 +230,14 @@ def _best_informed(steps: Sequence[JobStep]) -> list[JobStep]:
     finished = {(step.job_id, step.source_id) for step in steps if step.is_finished}
     mapped_at: dict[tuple[int, int, int | None], int] = {}
     for step in sorted(steps, key=lambda step: step.last_at):
-        if step.is_mapped:
+        if step.is_mapped or step.escaped is not None:
             mapped_at[step.job_id, step.source_id, step.target_id] = step.last_at
 
     def adds_nothing(step: JobStep) -> bool:
         if step.target_id is None:
             return not step.is_finished and (step.job_id, step.source_id) in finished
         at = mapped_at.get((step.job_id, step.source_id, step.target_id))
-        if step.is_mapped or at is None or (step.is_retired and step.is_finished):
+        if step.is_mapped or step.escaped is not None or at is None or (step.is_retired and step.is_finished):
             return False
         return not step.is_finished or step.last_at <= at
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from contrail.capture.observation import Access, Definition
-from contrail.capture.origins import Origins
+from contrail.capture.origins import Escape, Origins
 from contrail.model import facets
 from contrail.model.facets import Coverage, Json
 from contrail.model.gaps import Gap, gap_json, reasons_of
@@ -84,7 +84,7 @@ def observed_dataset(name: DatasetId, access: Access, side: Side, edges: Iterabl
         own["schema"] = standard_facet("schema", fields=[_field(column) for column in access.columns])
     if access.kind:
         own["datasetType"] = standard_facet("datasetType", **_DATASET_TYPES[access.kind])
-    if edges:
+    if edges or access.origins.followed:
         own["columnLineage"] = _column_lineage(edges) | _origins(access.origins)
     if access.sources is not None:
         inputs = [{"type": "DATASET", **source._asdict()} for source in sorted(access.sources)]
@@ -126,14 +126,22 @@ def _field(column: Column) -> Json:
 
 
 def _origins(origins: Origins) -> Json:
-    if not origins.unknown and not origins.constant:
+    if not origins.unknown and not origins.constant and not origins.followed:
         return {}
-    marks = {
+    marks: Json = {
         "unknown": sorted(name for name in origins.unknown if name is not None),
         "unknownRows": None in origins.unknown,
         "constant": sorted(origins.constant - origins.unknown),
     }
+    if origins.followed:
+        marks["followed"] = [source._asdict() for source in sorted(origins.followed)]
+        marks["escaped"] = [_escape(escape) for escape in sorted(origins.escaped)]
     return {facets.ORIGINS: marks}
+
+
+def _escape(escape: Escape) -> Json:
+    how = {"type": escape.type, "masking": escape.masking}
+    return {**escape.source._asdict(), "field": escape.column, "transformations": [how]}
 
 
 def _column_lineage(edges: Iterable[ColumnEdge[DatasetId]]) -> Json:

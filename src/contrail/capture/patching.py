@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec
 from itertools import takewhile
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from contrail.capture import recorder
@@ -35,6 +35,7 @@ Observer = Callable[[Recording, Call], None]
 
 Context = Callable[[], AbstractContextManager[Any]]
 
+WRAPPER_SUFFIX = " (a wrapper, like importlib._bootstrap)"
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 audit_handlers: dict[str, Callable[..., None]] = {}
@@ -54,6 +55,20 @@ def note_missing(target: str) -> None:
 
 def missing_reason(target: str) -> str:
     return f"could not watch {target.replace(':', '.')}, which this version of its library has moved or changed"
+
+
+def unseen_by_warnings(wrapper: Function) -> Function:
+    """So that a library's warning names the user's line, as it would without the wrapper.
+
+    Python counts no frame of the import machinery towards a `stacklevel`, and knows those by their file's name.
+    """
+    wrapper.__code__ = _renamed(wrapper.__code__)
+    return wrapper
+
+
+@functools.cache
+def _renamed(code: CodeType) -> CodeType:
+    return code.replace(co_filename=code.co_filename + WRAPPER_SUFFIX)
 
 
 class NativeFunction(functools.partial[Any]):
@@ -90,10 +105,15 @@ def wrap(owner: Any, name: str, make_wrapper: Callable[[Function], Function], *,
         wrapper.__module__, wrapper.__qualname__ = owner.__module__, f"{owner.__qualname__}.{name}"
     setattr(owner, name, type(attribute)(wrapper) if is_bound_to_class else wrapper)
     if isinstance(owner, ModuleType):
-        _replaced[id(original)] = (original, wrapper)
+        note_replaced(original, wrapper)
         home = sys.modules.get(getattr(original, "__module__", None) or "")
         if getattr(home, wrapper.__name__, None) is original:
             setattr(home, wrapper.__name__, wrapper)
+
+
+def note_replaced(original: Function, replacement: Function) -> None:
+    """For `rebind_early_imports`."""
+    _replaced[id(original)] = (original, replacement)
 
 
 def _is_native_function(function: Function) -> bool:
@@ -125,7 +145,7 @@ def observe(
                 result = await original(*args, **kwargs)
             return tell(Call(args, kwargs, result))
 
-        return observed_async if inspect.iscoroutinefunction(original) else observed
+        return unseen_by_warnings(observed_async if inspect.iscoroutinefunction(original) else observed)
 
     wrap(owner, name, make_wrapper, optional=optional)
 
@@ -156,7 +176,7 @@ def make_patchable(module: Any, name: str) -> type:
     stand_in = _StandIn(name, (native,), members)
     for alias in [alias for alias, value in vars(module).items() if value is native]:
         setattr(module, alias, stand_in)
-    _replaced[id(native)] = (native, stand_in)
+    note_replaced(native, stand_in)
     return stand_in
 
 
@@ -164,7 +184,7 @@ def stand_in_for_final(native: type, make: Function) -> type:
     """For a native class that allows no subclass. Calling the stand-in calls `make`."""
     members = {"__module__": native.__module__, "__doc__": native.__doc__, "_stands_for": native}
     stand_in = _StandIn(native.__name__, (), members | {"__new__": lambda _, *args, **kwargs: make(*args, **kwargs)})
-    _replaced[id(native)] = (native, stand_in)
+    note_replaced(native, stand_in)
     return stand_in
 
 
@@ -202,8 +222,8 @@ def rebind_early_imports() -> None:
     note_users_modules()
     for namespace in _users_namespaces:
         for name, value in list(namespace.items()):
-            if id(value) in _replaced:
-                namespace[name] = _replaced[id(value)][1]
+            while id(value) in _replaced:  # a wrapper may have been wrapped in turn
+                value = namespace[name] = _replaced[id(value)][1]
 
 
 def when_imported(name: str, attach: Callable[[Any], None]) -> None:

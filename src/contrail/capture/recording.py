@@ -5,9 +5,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
 from typing import Any, Protocol
 
-from contrail.capture.reports import Report
+from contrail.capture.reports import Origin, Read, Report, Wrote
 from contrail.model.gaps import ANYWHERE, Gap, GapKind
 
 LATEST_STATEMENTS = 5
@@ -16,6 +18,9 @@ ANALYSIS_SHARE = 0.05
 """Past its free seconds, analysis may take this share of a recording's time."""
 
 Add = Callable[[Report], None]
+
+in_frame_call = ContextVar("contrail_in_frame_call", default=False)
+"""Whether a frame library's reader or writer is running."""
 
 
 class Destination(Protocol):
@@ -52,10 +57,16 @@ class Budget:
             self._spent -= time.monotonic() - start
 
 
+def _deliver(add: Add, report: Report) -> None:
+    if in_frame_call.get() and isinstance(report, Read | Wrote):
+        report = report._replace(for_frame=True)
+    add(report)
+
+
 class Recording:
     def __init__(self, destination: Destination, folder: str | None = None, ignored_paths: Iterable[str] = ()) -> None:
         self.destination = destination
-        self.add: Add = destination.add
+        self.add: Add = partial(_deliver, destination.add)
         self.folder = folder
         """Where child processes write their journals. None where no temporary folder could be made."""
         self.task: object = None
@@ -81,6 +92,8 @@ class Recording:
         """The statements that a service runs in the background, by their ids. One that has ended is None."""
         self.lazy_schemas_call_back = False
         """Whether asking a lazy frame for its schema may call a function of the user's."""
+        self.escaped: set[Origin] = set()
+        """What has been reported to have left the traced world."""
         self.before_end: list[Callable[[Recording], None]] = []
         """Each reports what can be told only once the task is done."""
         self.logged_faults: set[str] = set()

@@ -16,8 +16,16 @@ VERSION = 1
 
 FileState = tuple[int, int]
 """A local file's time of change, in nanoseconds, and its size."""
-Origin = tuple[DatasetId, str, Derivation]
-"""A column of a dataset, and how a loaded column derives from it."""
+Origin = tuple[DatasetId, str | None, Derivation]
+"""A column that was loaded, or None for the rows, and how a value derives from it. See `frames/loads.py`."""
+Origins = frozenset[Origin]
+
+
+class Lineage(NamedTuple):
+    """Of what the program has written."""
+
+    columns: dict[str, Origins]
+    rows: Origins
 
 
 class Heading(NamedTuple):
@@ -37,6 +45,8 @@ class Work(NamedTuple):
     """A statement that took effect, or any other work on several datasets at once."""
 
     step: Step[DatasetId]
+    is_followed: bool = False
+    """For a query: whether `Loaded` and `Escaped` tell what becomes of its result. If not, all that it read escapes."""
 
 
 class Consulted(NamedTuple):
@@ -123,6 +133,8 @@ class Read(NamedTuple):
     size: int | None = None
     changed: int = 0
     """When a local file was last changed."""
+    for_frame: bool = False
+    """A frame's reader has opened it, and not the program itself. The recording fills this in."""
 
 
 class Wrote(NamedTuple):
@@ -132,6 +144,7 @@ class Wrote(NamedTuple):
     """The state of a local file that was opened for writing, but may stay as it is."""
     replaces: bool = False
     """Whether nothing is left of what the file held."""
+    for_frame: bool = False
 
 
 class Suspected(NamedTuple):
@@ -216,6 +229,10 @@ class FrameRead(NamedTuple):
     """Whether these are all the source's columns, and not a choice of them."""
     heading: Heading | None = None
     """Which labels are known to be names. Without it, a schema gave them all."""
+    is_followed: bool = False
+    """Whether the frames that come of it are traced. If not, the whole source escapes."""
+    was_open: bool = False
+    """Whether the reader was given a file that the program had opened, or a buffer that it had downloaded."""
 
 
 class FrameWritten(NamedTuple):
@@ -223,16 +240,33 @@ class FrameWritten(NamedTuple):
     columns: Sequence[Column]
     rows: int | None
     append: bool
+    lineage: Lineage | None = None
+    """Without it, every column is unknown."""
+    was_open: bool = False
 
 
 class UsedFrames(NamedTuple):
     """A frame went into a database or came out of one."""
 
 
-class Loaded(NamedTuple):
+class Queried(NamedTuple):
     """A query gave the program these columns, each under a name of its own."""
 
-    columns: Sequence[tuple[str, Origin]]
+    columns: Sequence[tuple[str, tuple[DatasetId, str, Derivation]]]
+
+
+class Loaded(NamedTuple):
+    """From now on, traces may name these columns of the `load`, which stands for what the source holds now."""
+
+    source: DatasetId
+    load: DatasetId
+    names: Sequence[str]
+
+
+class Escaped(NamedTuple):
+    """Traced values have reached code that is not followed."""
+
+    origins: Origins
 
 
 class Filled(NamedTuple):
@@ -240,6 +274,7 @@ class Filled(NamedTuple):
 
     dataset: DatasetId
     names: Sequence[str]
+    lineage: Lineage | None = None
 
 
 # What tells names from data values
@@ -419,7 +454,7 @@ FileReport = (
     | UsedClient
     | Root
 )
-FrameReport = FrameRead | FrameWritten | UsedFrames | Loaded | Filled
+FrameReport = FrameRead | FrameWritten | UsedFrames | Queried | Loaded | Escaped | Filled
 LabelReport = (
     Pivoted
     | LabelsFromLiterals

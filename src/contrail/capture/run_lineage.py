@@ -17,6 +17,7 @@ from contrail.capture.observed_facets import (
     sql_facet,
     standard_facet,
 )
+from contrail.capture.origins import Origins
 from contrail.capture.recorder import contained
 from contrail.capture.stated_facets import FacetCheck, merged
 from contrail.model import facets
@@ -172,4 +173,4 @@ def _declared(name: DatasetId, given: Json, side: Side, roots: set[DatasetId]) -
 
 
 def _outline(access: Access) -> Access:
-    return replace(access, columns=(), partitions=set(), sources=None)
+    return replace(access, columns=(), partitions=set(), sources=None, origins=Origins())

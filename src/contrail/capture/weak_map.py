@@ -13,16 +13,16 @@ class WeakMap(Generic[T]):
     """
 
     def __init__(self) -> None:
-        self._entries: dict[int, tuple[weakref.ref[Any], T]] = {}
+        self.entries: dict[int, tuple[weakref.ref[Any], T]] = {}
 
     def __setitem__(self, owner: object, value: T) -> None:
-        forget = partial(self._entries.pop, id(owner))
-        self._entries[id(owner)] = (weakref.ref(owner, forget), value)
+        forget = partial(self.entries.pop, id(owner))
+        self.entries[id(owner)] = (weakref.ref(owner, forget), value)
 
     def get(self, owner: object) -> T | None:
-        entry = self._entries.get(id(owner))
+        entry = self.entries.get(id(owner))
         return None if entry is None else entry[1]
 
     def owners(self) -> list[Any]:
-        alive = [reference() for reference, _ in self._entries.copy().values()]
+        alive = [reference() for reference, _ in self.entries.copy().values()]
         return [owner for owner in alive if owner is not None]

@@ -9,13 +9,13 @@ import json
 from typing import Any, get_args
 
 from contrail.capture import reports
-from contrail.capture.reports import Heading
+from contrail.capture.reports import Heading, Lineage
 from contrail.model.flow import Derivation
 from contrail.model.lineage import Column, ColumnEdge, DatasetId, FileId, Step
 from contrail.model.table import Table
 
 _REPORTS = get_args(reports.Report)
-_RECORDS = (*_REPORTS, Column, ColumnEdge, DatasetId, Derivation, FileId, Heading, Step, Table)
+_RECORDS = (*_REPORTS, Column, ColumnEdge, DatasetId, Derivation, FileId, Heading, Lineage, Step, Table)
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 _TYPES: dict[str, Any] = {kind.__name__: kind for kind in (*_RECORDS, *_CONTAINERS)}
 

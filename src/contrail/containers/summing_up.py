@@ -142,6 +142,10 @@ def _accesses(accesses: Mapping[DatasetId, Access], terms: Terms) -> Iterator[tu
     for name, access in accesses.items():
         if access.sources is not None:
             access.sources = _names_outside(access.sources, terms)
+        origins = access.origins
+        origins.followed = _names_outside(origins.followed, terms)
+        escapes = ((terms.name_outside(each.source), each) for each in origins.escaped)
+        origins.escaped = {each._replace(source=source) for source, each in escapes if source}
         if access.previous_name:
             access.previous_name = terms.name_outside(access.previous_name)
         if outside := terms.name_outside(name):

@@ -60,6 +60,8 @@ class Origins(_Part):
     unknown: list[str] | None = None
     unknown_rows: bool = False
     constant: list[str] | None = None
+    followed: list[Source] | None = None
+    escaped: list[Source] | None = None
 
 
 class SelectItem(_Part):

@@ -166,6 +166,11 @@ class Flow(Generic[Node]):
             return set()
         return {source.node for (source, _, _), _ in self._trace(life, None)}
 
+    def is_filled(self, node: Node, column: str) -> bool:
+        """Whether some step has given a column of a written node an edge."""
+        life = self._temporary.get(node) or self._created.get(node) or self._existing.get(node)
+        return life is not None and column in life.links
+
     def _current(self, node: Node, temporary: bool) -> _Life[Node]:
         if temporary and node not in self._temporary:
             self._temporary[node] = _Life(node, created=True, hidden=True)

@@ -9,7 +9,8 @@ from typing import Any
 from contrail.airflow.compat import provider, xcom_access
 from contrail.airflow.task import task_run
 from contrail.capture import recorder, reports
-from contrail.capture.frames import inspection, samples
+from contrail.capture.frames import inspection, loads, operations, traces
+from contrail.capture.labels import samples
 from contrail.capture.patching import Call, ignore, observe
 from contrail.capture.recording import Recording
 from contrail.model import facets
@@ -84,11 +85,13 @@ def _pushed(recording: Recording, dag_id: str, task_id: str, key: str, value: An
     if dataset := _dataset(dag_id, task_id, key):
         recording.add(reports.Work(Step(writes={dataset})))
         if inspection.is_tabular(value):
-            recording.add(
-                reports.FrameWritten(dataset, inspection.columns_of(value), inspection.rows_of(value), append=False)
-            )
-        elif labels := samples.labels_in(value):
-            recording.add(reports.WroteValue(dataset, labels))
+            columns, rows = inspection.columns_of(value), inspection.rows_of(value)
+            recording.add(reports.FrameWritten(dataset, columns, rows, append=False, lineage=loads.lineage_of(value)))
+        else:
+            for frame in operations.traced_among([value]):
+                traces.escape_all_of(frame)
+            if labels := samples.labels_in(value):
+                recording.add(reports.WroteValue(dataset, labels))
         if place := describe_stored(stored):
             recording.add(
                 reports.Described(

@@ -147,7 +147,7 @@ def _of_rows(step: JobStep, strength: int, *, by_column: bool) -> Iterator[Effec
 def _of_column(step: JobStep, column: str, strength: int) -> Iterator[Effect]:
     yield from (_along(edge, strength) for edge in step.edges_from(column))
     yield from (_along(edge, POSSIBLE) for edge in step.edges_maybe_from(column))
-    if step.is_complete and step.is_explained:
+    if step.has_all_edges_of(column):
         yield from (Effect(name, POSSIBLE, "same name") for name in step.unmapped_like(column))
         return
     yield Effect(None, POSSIBLE, "incomplete column lineage" if step.is_mapped else "no column lineage")

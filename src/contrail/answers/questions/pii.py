@@ -119,6 +119,12 @@ def _effects(path: Path, step: JobStep) -> Iterator[Effect]:
     carried = [edge for edge in step.edges_from(column) if edge.type == "DIRECT"]
     yield from (_along(edge, strength) for edge in carried)
     yield from (_along(edge, doubtful) for edge in step.edges_maybe_from(column) if edge.type == "DIRECT")
+    if step.escaped is not None:
+        escapes = [each for each in step.escapes_of(column) if each.type == "DIRECT"]
+        if not escapes:
+            return
+        if all(each.masking for each in escapes):
+            doubtful = _doubted(_AFTER_MASKING.get(strength, strength))
     yield Effect.on_unknown_columns(doubtful)
     if not step.is_mapped:
         yield Effect(None, doubtful, "no column lineage")

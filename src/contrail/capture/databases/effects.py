@@ -160,4 +160,4 @@ def _report_result(statement: Statement, names: dict[SqlNode, DatasetId], record
                 origin = (names[source.node], source.column, Derivation(source.subtype, source.masking))
                 loaded.append((column.name, origin))
     if loaded:
-        recording.add(reports.Loaded(loaded))
+        recording.add(reports.Queried(loaded))

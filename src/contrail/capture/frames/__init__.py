@@ -1,1 +1,1 @@
-"""The columns of the frames that a task holds."""
+"""Follow each column of a data frame from its reader to its writer. `traces.py` has the model."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from contrail.capture import recorder
 from contrail.capture.observation import MAX_COLUMNS, within_limit
+from contrail.capture.recording import in_frame_call
 from contrail.model.facets import WITHHELD
 from contrail.model.lineage import Column
 
@@ -14,21 +14,19 @@ _TABULAR = frozenset(
     {"DataFrame", "Series", "LazyFrame", "Table", "RecordBatch", "RecordBatchReader", "DuckDBPyRelation"}
 )
 
-_depth = ContextVar("contrail_frame_calls", default=0)
-
 
 @contextmanager
 def library_call() -> Iterator[None]:
     """Marks a reader or writer as running. The ones that it calls in turn would only repeat its report."""
-    token = _depth.set(_depth.get() + 1)
+    token = in_frame_call.set(True)
     try:
         yield
     finally:
-        _depth.reset(token)
+        in_frame_call.reset(token)
 
 
 def inside_library_call() -> bool:
-    return _depth.get() > 0
+    return in_frame_call.get()
 
 
 def is_tabular(value: object) -> bool:
@@ -66,6 +64,18 @@ def columns_of(frame: Any) -> tuple[Column, ...]:
     else:
         return ()
     return typed_columns(pairs)
+
+
+def labels_of(frame: Any) -> tuple[list[Any], list[Any]]:
+    """The names of a pandas index's levels, and the labels of all columns as they are."""
+    kind = type(frame)
+    if hasattr(kind, "iloc"):
+        return list(frame.index.names), list(frame.columns) if hasattr(kind, "columns") else [frame.name]
+    if hasattr(kind, "column_names"):
+        return [], list(frame.column_names)
+    if is_lazy(frame):
+        return [], [column.name for column in columns_of(frame)]
+    return [], list(frame.columns) if hasattr(kind, "columns") else [frame.name]
 
 
 def typed_columns(pairs: Iterable[tuple[object, object]]) -> tuple[Column, ...]:

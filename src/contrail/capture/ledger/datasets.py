@@ -8,6 +8,7 @@ from dataclasses import replace
 from contrail.capture import locations, reports
 from contrail.capture.ledger.coverage import Coverage
 from contrail.capture.ledger.definitions import Catalog
+from contrail.capture.ledger.memory import Memory
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.ledger.scratch import Scratch, before_glob
 from contrail.capture.observation import Observation, within_limit
@@ -26,6 +27,7 @@ class Datasets:
         self._coverage = coverage
         self.flow: Flow[DatasetId] = Flow()
         self.notes: dict[DatasetId, Notes] = {}
+        self.memory = Memory(self.flow, self.notes)
         self.scratch = Scratch()
         self.catalog = Catalog()
         self.database_files: set[str] = set()
@@ -33,8 +35,8 @@ class Datasets:
 
     def add(self, report: reports.DatasetReport) -> None:
         match report:
-            case reports.Work(step):
-                self.work(step)
+            case reports.Work(step, is_followed):
+                self.work(step, is_followed=is_followed)
                 for node in self.notes.keys() & step.writes:  # as `COPY ... TO` writes one
                     self.notes[node].replaced |= isinstance(node, FileId) and node.is_local
             case reports.RowsAdded(dataset, rows):
@@ -48,7 +50,7 @@ class Datasets:
                     notes.forget_rows()
             case reports.Consulted(tables):
                 loads_data = self._seen.loads_data  # these rows stayed in the database
-                self.work(Step(reads=tables))
+                self.work(Step(reads=tables), is_followed=True)
                 self._seen.loads_data = loads_data
             case reports.Ensured(table):
                 if notes := self.admit(table):
@@ -93,7 +95,8 @@ class Datasets:
                 self.database_files.add(path)
         return self.notes[node]
 
-    def work(self, step: Step[DatasetId], *, inferred: bool = False) -> None:
+    def work(self, step: Step[DatasetId], *, inferred: bool = False, is_followed: bool = False) -> None:
+        """`is_followed` tells that a trace accounts for what the program gets or gives in this step."""
         if not all(map(self.admit, (*step.reads, *step.writes, *step.renames, *step.renames.values()))):
             return
         if step.reads and not step.writes:
@@ -101,6 +104,8 @@ class Datasets:
         for node in step.reads:
             self._gather(node)
             notes = self.notes[node]
+            if not step.writes and not is_followed:
+                self.memory.read_plainly(node)
             # An endpoint answers with more than what the task has sent it.
             if is_endpoint(node) or not (notes.written or node in step.writes or node in step.renames):
                 notes.read_first = True
@@ -112,6 +117,7 @@ class Datasets:
                 lifecycle[node] = "CREATE"  # so that it is passed through, should it be removed again
             if step.lifecycle.get(node) in ("CREATE", "OVERWRITE", "TRUNCATE"):
                 notes.forget_rows()
+            notes.plain_writes += not step.reads and not is_followed
             notes.written = True
             notes.gathered = False
             notes.by_sql_alone = False
@@ -154,7 +160,7 @@ class Datasets:
             return
         for part, notes in list(self.notes.items()):
             if notes.written and not notes.gathered and f"{part.name}/".startswith(f"{base.name}/"):
-                self.work(Step(writes={node}))
+                self.work(Step(writes={node}), is_followed=not notes.plain_writes)
                 self.notes[node].gathered = True
                 self.flow.add(Step(reads={part}, writes={node}))
                 self.link_columns(part, node, notes.columns)

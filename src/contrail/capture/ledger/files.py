@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from contrail.capture import file_names, locations, reports
-from contrail.capture.frames.loaded_columns import Memory
 from contrail.capture.ledger.datasets import MAX_NODES, Datasets
 from contrail.capture.ledger.endpoints import Endpoints
 from contrail.capture.ledger.links import Links
@@ -23,14 +22,13 @@ MAX_SINGLE_FILES = 50_000
 
 
 class Files:
-    def __init__(
-        self, seen: Observation, datasets: Datasets, memory: Memory, started: int, lasts: Callable[[str], bool]
-    ) -> None:
+    def __init__(self, seen: Observation, datasets: Datasets, started: int, lasts: Callable[[str], bool]) -> None:
         """`started` is the file system's time at the start, in nanoseconds."""
         self._seen = seen
         self._datasets = datasets
         self._notes = datasets.notes
-        self._memory = memory
+        self.downloaded: DatasetId | None = None
+        """The object that was fetched last, which a frame read from a buffer is taken to come from."""
         self._started = started
         self._lasts = lasts
         self._places = Places()
@@ -42,13 +40,14 @@ class Files:
     def add(self, report: reports.FileReport) -> None:
         match report:
             case reports.Read() if report.file in self._read_endpoints:  # a loop of requests must cost little
-                self._memory.downloaded = report.file
-            case reports.Read(file, size, changed):
+                self.downloaded = report.file
+                self._notes[report.file].plain_reads += not report.for_frame
+            case reports.Read(file, size, changed, for_frame):
                 if self._reads_data(file):
-                    self.read(file, size, changed)
-            case reports.Wrote(file, size, unless_still, replaces):
+                    self.read(file, size, changed, is_followed=for_frame)
+            case reports.Wrote(file, size, unless_still, replaces, for_frame):
                 if self._writes_data(file):
-                    self.wrote(file, size, unless_still, replaces=replaces)
+                    self.wrote(file, size, unless_still, replaces=replaces, is_followed=for_frame)
             case reports.Copied(source, target):
                 self._copied(source, target)
             case reports.Moved():
@@ -93,9 +92,9 @@ class Files:
             notes.folded = notes.uncounted = True
         return dataset
 
-    def read(self, file: DatasetId, size: int | None = None, changed: int = 0) -> None:
+    def read(self, file: DatasetId, size: int | None = None, changed: int = 0, *, is_followed: bool = False) -> None:
         file = self.node_of(file)
-        self._datasets.work(Step(reads={file}))
+        self._datasets.work(Step(reads={file}), is_followed=is_followed)
         notes = self._notes.get(file)
         if notes is None:
             return
@@ -103,7 +102,7 @@ class Files:
             notes.size = size
         notes.fresh = changed > self._started
         if _is_remote(file):
-            self._memory.downloaded = file
+            self.downloaded = file
         if is_endpoint(file):
             self._read_endpoints.add(file)
 
@@ -114,10 +113,11 @@ class Files:
         unless_still: reports.FileState | None = None,
         *,
         replaces: bool = False,
+        is_followed: bool = False,
     ) -> None:
         file = self.node_of(file)
         is_first = file not in self._notes or not self._notes[file].written
-        self._datasets.work(Step(writes={file}))
+        self._datasets.work(Step(writes={file}), is_followed=is_followed)
         notes = self._notes.get(file)
         if notes is None:
             return
@@ -126,10 +126,6 @@ class Files:
         notes.replaced |= replaces
         if is_first or unless_still is None:
             notes.unless_still = unless_still
-        if _is_remote(file) and self._memory.buffered:
-            names = [column.name for column in self._memory.buffered]
-            self._memory.buffered = ()
-            self._datasets.flow.add(Step(columns=self._memory.edges_into(file, names)))
 
     def finish(self) -> None:
         self._keep_lasting_links()
@@ -212,6 +208,8 @@ class Files:
         if original and copy:
             copy.replaced = True
             copy.copy_of = source
+            copy.is_traced = original.is_traced
+            copy.plain_writes = original.plain_writes
             copy.rows_written = original.rows_written
             copy.columns = original.columns
             self._datasets.link_columns(source, target, original.columns)
@@ -240,7 +238,7 @@ class Files:
             for moved in self._notes.keys() & renames.values():
                 self._notes[moved].replaced = True
         else:  # the task did not make it, so its old place is an input
-            self.read(source, changed=report.changed)
+            self.read(source, changed=report.changed, is_followed=True)
             self._copied(source, target)
 
     def _removed(self, file: DatasetId) -> None:

@@ -1,27 +1,25 @@
-"""Match the columns of the frames that a task writes to those that it has loaded, and note where labels came from."""
+"""Take in the frames that a task has read and written, and note where their labels came from."""
 
 from collections.abc import Sequence
 
 from contrail.capture import reports
-from contrail.capture.frames import headers
-from contrail.capture.frames.loaded_columns import Memory
-from contrail.capture.frames.sightings import Sightings
+from contrail.capture.labels import headers
+from contrail.capture.labels.sightings import Sightings
 from contrail.capture.ledger.datasets import Datasets
 from contrail.capture.ledger.files import Files
 from contrail.capture.observation import Observation
 from contrail.model.endpoints import is_endpoint
-from contrail.model.flow import Derivation
-from contrail.model.lineage import DatasetId, Step
+from contrail.model.lineage import Column, DatasetId, FileId, Step
 
 MAX_CONCEALED = 5_000
 
 
 class Frames:
-    def __init__(self, seen: Observation, datasets: Datasets, files: Files, memory: Memory) -> None:
+    def __init__(self, seen: Observation, datasets: Datasets, files: Files) -> None:
         self._seen = seen
         self._datasets = datasets
         self._files = files
-        self._memory = memory
+        self._memory = datasets.memory
         self.labels = Sightings()
 
     def add(self, report: reports.FrameReport) -> None:
@@ -31,12 +29,18 @@ class Frames:
             case reports.FrameWritten():
                 self._written(report)
             case reports.UsedFrames():
-                self._memory.uses_frames = True
-            case reports.Loaded(columns):
+                self._seen.uses_frames = True
+            case reports.Queried(columns):
                 self._seen.loads_data = True  # also where the statement wrote, as with RETURNING
-                self._memory.load(columns)
-            case reports.Filled(dataset, names):
-                self._fill(dataset, names)
+                for table in {table for _, (table, _, _) in columns}:
+                    if self._datasets.admit(table):
+                        self._memory.read_plainly(table)
+            case reports.Loaded(source, load, names):
+                self._loaded(self._files.node_of(source), load, names)
+            case reports.Escaped(origins):
+                self._memory.escape(origins)
+            case reports.Filled(dataset, names, lineage):
+                self._fill(dataset, names, lineage)
 
     def add_labels(self, report: reports.LabelReport) -> None:
         match report:
@@ -74,46 +78,60 @@ class Frames:
 
     def _read(self, report: reports.FrameRead) -> None:
         columns = report.columns
-        source = report.source or self._memory.downloaded
+        source = report.source or self._files.downloaded
         self.labels.add_read(source, report.heading or headers.of_schema(columns))
         if source:
             source = self._files.node_of(source)
-            self._files.read(source)
-        self._memory.uses_frames = True
-        self._memory.downloaded = None
+            self._files.read(source, is_followed=report.is_followed)
+        self._seen.uses_frames = True
+        self._files.downloaded = None
         if source is None or source not in self._datasets.notes:
             return
         notes = self._datasets.notes[source]
         notes.rows_read = report.rows
         notes.holds_frame = True
+        if report.is_followed and report.was_open:
+            notes.plain_reads = max(notes.plain_reads - 1, 0)
         is_all_of_it = report.source or is_endpoint(source)  # a buffer may hold only a part of an object
         if report.whole and is_all_of_it and columns:
             notes.columns = tuple(columns)
         if notes.copy_of:
             original = self._datasets.notes[notes.copy_of]
             original.columns = original.columns or notes.columns
-            self._datasets.link_columns(notes.copy_of, source, columns)
-        self._memory.load([(name, (source, name, Derivation())) for name, _ in columns], replacing=True)
+
+    def _loaded(self, source: DatasetId, load: DatasetId, names: Sequence[str]) -> None:
+        notes = self._datasets.notes.get(source)
+        if notes is None:
+            return
+        if notes.copy_of:
+            self._datasets.link_columns(notes.copy_of, source, [Column(name) for name in names])
+        self._memory.load(source, load, names)
 
     def _written(self, report: reports.FrameWritten) -> None:
         columns = report.columns
-        self._memory.uses_frames = True
+        self._seen.uses_frames = True
         self.labels.add_written(report.target, columns)
         if report.target is None:
-            self._memory.buffered = columns
             return
-        self._memory.buffered = ()
         target = self._files.node_of(report.target)
-        self._files.wrote(target, replaces=not report.append)
-        if notes := self._datasets.notes.get(target):
-            notes.holds_frame = True
-            if not report.append:
-                notes.forget_rows()
+        self._files.wrote(target, replaces=not report.append, is_followed=report.lineage is not None)
+        notes = self._datasets.notes.get(target)
+        if notes is None:
+            return
+        notes.holds_frame = True
+        if not report.append:
+            notes.forget_rows()
+        if not report.append and isinstance(target, FileId):  # a scratch file may be used for one frame after another
+            self._datasets.flow.add(Step(lifecycle={target: "OVERWRITE"}))
+        if report.lineage and report.was_open:
+            notes.plain_writes = max(notes.plain_writes - 1, 0)
         self._datasets.add_rows(target, report.rows)
         self._datasets.add(reports.Described(target, columns))
-        self._fill(target, [column.name for column in columns])
+        self._fill(target, [column.name for column in columns], report.lineage)
 
-    def _fill(self, dataset: DatasetId, names: Sequence[str]) -> None:
+    def _fill(self, dataset: DatasetId, names: Sequence[str], lineage: reports.Lineage | None) -> None:
         if dataset.namespace.startswith("duckdb://:python:"):  # a frame that SQL names
             self.labels.add_given_to_sql(names)
-        self._datasets.flow.add(Step(columns=self._memory.edges_into(dataset, names)))
+        if lineage and dataset in self._datasets.notes:
+            self._datasets.notes[dataset].is_traced = True
+        self._memory.fill(dataset, names, lineage)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Collection
 from functools import cache, cached_property
 
-from contrail.capture.frames import samples
-from contrail.capture.frames.labels import MAX_FILES_LOOKED_AT, Labels
-from contrail.capture.frames.sightings import Places, Sightings
+from contrail.capture.labels import samples
+from contrail.capture.labels.judge import MAX_FILES_LOOKED_AT, Labels
+from contrail.capture.labels.sightings import Places, Sightings
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.ledger.scratch import before_glob
 from contrail.capture.locations import folders_of

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any, get_args
 
 from contrail.capture import reports
-from contrail.capture.frames.loaded_columns import Memory
 from contrail.capture.journal import UNHEARD_CHILD, JournalReader
 from contrail.capture.ledger.coverage import Coverage
 from contrail.capture.ledger.datasets import Datasets
@@ -31,11 +30,10 @@ class Ledger:
         self._lock = threading.RLock()
         self._seen = seen or Observation()
         self._containers: list[tuple[Observation, list[str]]] = []
-        self._memory = Memory()
         self._coverage = Coverage(self._seen)
         self._datasets = Datasets(self._seen, self._coverage)
-        self._files = Files(self._seen, self._datasets, self._memory, started, lasts)
-        self._frames = Frames(self._seen, self._datasets, self._files, self._memory)
+        self._files = Files(self._seen, self._datasets, started, lasts)
+        self._frames = Frames(self._seen, self._datasets, self._files)
         self._tools = Tools(self._datasets.notes)
         self._takers: dict[type, Callable[[Any], None]] = {
             **dict.fromkeys(get_args(reports.DatasetReport), self._datasets.add),
@@ -69,9 +67,7 @@ class Ledger:
             self._datasets.finish()
             self._files.finish()
             self._coverage.finish({(own.sent_as or node).namespace for node, own in self._datasets.notes.items()})
-            self._seen.uses_frames = self._memory.uses_frames
-            datasets = self._datasets
-            seen = summarise(datasets.flow, datasets.notes, datasets.catalog, self._frames.labels, self._seen)
+            seen = summarise(self._datasets, self._frames.labels, self._seen)
             self._tools.add_to(seen)
             for other, decisions in self._containers:
                 merge(seen, other)
@@ -103,7 +99,7 @@ class Ledger:
 def _builds_on_earlier_work(report: reports.Report) -> bool:
     """Such as moving a file, or writing a frame, that a pool's worker made. Other reports spare us the look."""
     kind = type(report)
-    if kind in (reports.FrameRead, reports.FrameWritten, reports.UsedFrames):
+    if kind in (reports.FrameRead, reports.FrameWritten, reports.UsedFrames, reports.Escaped):
         return True
     if isinstance(report, reports.Copied):
         return None not in report

@@ -24,6 +24,7 @@ def merge(seen: Observation, other: Observation) -> None:
 def _open_to_other_inputs(seen: Observation) -> None:
     for output in seen.outputs.values():
         output.sources = None
+        output.origins.followed.clear()
         output.origins.unknown.update(output.origins.constant)
 
 
@@ -33,4 +34,5 @@ def _of_both(first: Access, second: Access) -> Access:
     first.rows = first.size = first.sources = None
     first.partitions |= second.partitions
     first.origins.unknown |= second.origins.unknown
+    first.origins.followed.clear()
     return first

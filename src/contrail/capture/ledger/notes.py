@@ -27,6 +27,11 @@ class Notes:
     ensured: bool = False
     by_sql_alone: bool = False
     """Last written by a tool's statements, which nothing in the task's memory could reach."""
+    plain_reads: int = 0
+    plain_writes: int = 0
+    """How often the program itself has opened it, for another purpose than to hand it to a frame's reader or writer."""
+    is_traced: bool = False
+    """A traced frame was written to it."""
     holds_frame: bool = False
     holds_rows: bool = False
     """Written by the `csv` module."""

@@ -6,8 +6,10 @@ from dataclasses import replace
 from itertools import pairwise
 
 from contrail.capture import file_names
-from contrail.capture.frames.sightings import Sightings
-from contrail.capture.ledger.definitions import Catalog, as_sent, without_data_labels
+from contrail.capture.labels.sightings import Sightings
+from contrail.capture.ledger.datasets import Datasets
+from contrail.capture.ledger.definitions import as_sent, without_data_labels
+from contrail.capture.ledger.followed import Followed
 from contrail.capture.ledger.labelling import Labelling, is_table
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.locations import folders_of
@@ -15,7 +17,6 @@ from contrail.capture.observation import Access, Observation
 from contrail.capture.origins import take_marks
 from contrail.model.endpoints import is_endpoint
 from contrail.model.facets import WITHHELD
-from contrail.model.flow import Flow
 from contrail.model.gaps import Gap
 from contrail.model.lineage import ColumnEdge, DatasetId, FileId
 from contrail.model.paths import fold_path
@@ -56,11 +57,12 @@ def _may_hold_data(segment: str) -> bool:
     return "=" in segment[1:] and not _NAMING_SEGMENT.fullmatch(segment) and fold_path(f"_/{segment}").name != "_"
 
 
-def summarise(
-    flow: Flow[DatasetId], notes: dict[DatasetId, Notes], catalog: Catalog, sightings: Sightings, seen: Observation
-) -> Observation:
+def summarise(datasets: Datasets, sightings: Sightings, seen: Observation) -> Observation:
+    flow, notes, catalog = datasets.flow, datasets.notes, datasets.catalog
     net = flow.result()
-    origins = take_marks(net, has_loaded=seen.loads_data or bool(seen.gaps))
+    unfollowed = datasets.memory.take_unfollowed(net)
+    has_loaded = seen.loads_data and bool(unfollowed.whole or unfollowed.rows)
+    origins = take_marks(net, has_loaded=has_loaded or bool(seen.gaps))
     writes = {node for node in net.writes if notes[node].written or net.lifecycle.get(node) == "DROP"}
     seen.passed_through -= {node for node in writes if notes[node].written}
     left_out = seen.passed_through | {node for node in net.reads | writes if _is_no_data(node, notes[node])}
@@ -91,7 +93,8 @@ def summarise(
 
     edges = {without_data_labels(edge, is_name) for edge in edges}
 
-    _add_other_names(reads, writes, edges, notes, seen)
+    # The flow does not know a file's other name, so it cannot tell which input fed which output.
+    has_other_names = _add_other_names(reads, writes, edges, notes)
     folded = {node: fold(node) for node in lasting.reads | reads | writes if isinstance(node, FileId)}
 
     def dataset_of(node: DatasetId) -> DatasetId:
@@ -129,13 +132,6 @@ def summarise(
                     access.lifecycle = "OVERWRITE"
             accesses[dataset] = _combine(accesses[dataset], access) if dataset in accesses else access
 
-    is_all_traced = not seen.loads_data and not seen.gaps
-    if len(seen.outputs) > 1:
-        for node in writes:
-            output = seen.outputs.get(dataset_of(node))
-            if output and (is_all_traced or notes[node].by_sql_alone):
-                output.sources = (output.sources or set()) | set(map(dataset_of, flow.sources(node) & reads))
-
     for edge in edges:
         if (target := dataset_of(edge.target)) in seen.outputs:
             seen.columns.add(replace(edge, source=dataset_of(edge.source), target=target))
@@ -144,6 +140,20 @@ def summarise(
         if output := seen.outputs.get(dataset_of(node)):
             output.origins.unknown.update(name if is_name(node, name) else WITHHELD for name in origins[node].unknown)
             output.origins.constant.update(name for name in origins[node].constant if is_name(node, name))
+            output.origins.has_untraced_sql |= origins[node].has_untraced_sql
+
+    def column_of(node: DatasetId, label: str) -> str:
+        return label if is_name(node, label) else WITHHELD
+
+    sent = {node: dataset_of(node) for node in writes if dataset_of(node) in seen.outputs}
+    feeding = {node: set(map(dataset_of, flow.sources(node) & reads)) for node in sent}
+    if datasets.memory.has_followed and not seen.gaps and not has_other_names:
+        Followed(unfollowed, dataset_of, column_of).add_to(seen, sent, feeding, notes)
+    elif len(seen.outputs) > 1:
+        is_all_traced = not seen.loads_data and not seen.gaps and not has_other_names
+        for node, dataset in sent.items():
+            if is_all_traced or notes[node].by_sql_alone:
+                seen.outputs[dataset].sources = (seen.outputs[dataset].sources or set()) | feeding[node]
 
     table_names = {part for node in notes if is_table(node, notes[node]) for part in node.name.casefold().split(".")}
     labelling.leave_word(writes)
@@ -156,19 +166,18 @@ def _add_other_names(
     writes: set[DatasetId],
     edges: set[ColumnEdge[DatasetId]],
     notes: dict[DatasetId, Notes],
-    seen: Observation,
-) -> None:
-    """What happened to a file under a link's name has happened to it under its own."""
+) -> bool:
+    """What happened to a file under a link's name has happened to it under its own. Returns whether there is any."""
     others = {node: name for node in reads | writes if (name := notes[node].other_name)}
     if not others:
-        return
-    seen.loads_data = True  # the flow does not know these names, so it cannot tell which input fed which output
+        return False
     for node, other in others.items():
         notes.setdefault(other, notes[node])
     for nodes in (reads, writes):
         nodes.update([others[node] for node in nodes if node in others])
     edges.update([replace(edge, source=others[edge.source]) for edge in edges if edge.source in others])
     edges.update([replace(edge, target=others[edge.target]) for edge in edges if edge.target in others])
+    return True
 
 
 def _is_one_file(dataset: DatasetId, access: Access) -> bool:

@@ -44,6 +44,8 @@ class MappedColumn(NamedTuple):
 NO_SOURCE = 0
 """In place of a source's id, in a mark: a row of a mapping whose subtype tells of a column's origin."""
 UNKNOWN, CONSTANT = "UNKNOWN", "CONSTANT"
+FOLLOWED, ESCAPED = "FOLLOWED", "ESCAPED"
+"""Marks that have a source: it reaches the output only by its edges, and by those of its columns that have escaped."""
 SLOT = "SLOT"
 """The type of a row whose target column spells out a slot of `model/slots.py`."""
 TARGET = "TARGET"
@@ -65,6 +67,10 @@ def flatten(fields: list[Field], prefix: str = "") -> Iterator[SchemaColumn]:
 
 def schemas(db: Db, keys: Collection[int]) -> dict[int, list[SchemaColumn]]:
     return load(db, keys, list[SchemaColumn])
+
+
+def is_mark(row: MappedColumn) -> bool:
+    return row.source_name_id == NO_SOURCE or row.subtype in (FOLLOWED, ESCAPED)
 
 
 def mappings_as_stored(db: Db, keys: Collection[int]) -> dict[int, list[MappedColumn]]:

@@ -11,7 +11,17 @@ from contrail.model import facet_types as f
 from contrail.model.facets import INFERRED
 from contrail.model.lineage import DatasetId
 from contrail.model.slots import Layout, Slot
-from contrail.store.database.documents import CONSTANT, NO_SOURCE, SLOT, TARGET, UNKNOWN, Document, MappedColumn
+from contrail.store.database.documents import (
+    CONSTANT,
+    ESCAPED,
+    FOLLOWED,
+    NO_SOURCE,
+    SLOT,
+    TARGET,
+    UNKNOWN,
+    Document,
+    MappedColumn,
+)
 from contrail.store.parse.memo import Memo
 from contrail.store.parse.naming import Naming
 
@@ -58,9 +68,11 @@ def derive(lineage: f.Lineage, naming: Naming) -> Derivation:
     slots: set[MappedColumn] = set()
     for slot, listed in _slots(lineage.positions or ()):
         slots.update(edge._replace(type=SLOT) for edge in edges_from(listed, slot.column, None))
+    origins = lineage.origins or f.Origins()
+    followed = set(_followed(origins, naming))
     mapping = None
-    if edges or slots:
-        mapping = _mapping({*_hoist(edges, len(fields)), *slots, *_marks(lineage.origins or f.Origins())})
+    if edges or slots or followed:
+        mapping = _mapping({*_hoist(edges, len(fields)), *slots, *_marks(origins), *followed})
     return Derivation(sources, lineage.inputs is not None, mapping, has_slots=bool(slots))
 
 
@@ -83,8 +95,10 @@ def renamed(derivation: Derivation, new_ids: Mapping[int, int], names: Mapping[i
 
 
 def joined(*mappings: bytes) -> Document:
-    """Several partitions of one dataset may each bring a mapping."""
-    return _mapping({edge for each in mappings for edge in msgspec.json.decode(each, type=list[MappedColumn])})
+    """Several partitions of one dataset may each bring a mapping. A source is followed only if it is in each."""
+    parts = [set(msgspec.json.decode(each, type=list[MappedColumn])) for each in mappings]
+    in_each = set.intersection(*parts)
+    return _mapping({row for part in parts for row in part if row.subtype != FOLLOWED or row in in_each})
 
 
 def _edge(source_id: int, column: str, target: str | None, step: f.Transformation, legacy: str | None) -> MappedColumn:
@@ -111,6 +125,17 @@ def _marks(origins: f.Origins) -> Iterator[MappedColumn]:
     for subtype, columns in ((UNKNOWN, unknown), (CONSTANT, origins.constant)):
         for column in columns or ():
             yield MappedColumn(NO_SOURCE, "", column, "DIRECT", subtype, masking=False, inferred=False)
+
+
+def _followed(origins: f.Origins, naming: Naming) -> Iterator[MappedColumn]:
+    for subtype, sources in ((FOLLOWED, origins.followed), (ESCAPED, origins.escaped)):
+        for source in sources or ():
+            name = naming.refer(source.namespace, source.name)
+            if not name:
+                continue
+            for step in source.transformations or _UNSTATED:
+                kind = "INDIRECT" if step.type == "INDIRECT" else "DIRECT"
+                yield MappedColumn(name.id, source.field or "", None, kind, subtype, bool(step.masking), inferred=False)
 
 
 def _hoist(edges: set[MappedColumn], field_count: int) -> set[MappedColumn]:

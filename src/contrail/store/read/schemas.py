@@ -33,6 +33,8 @@ class ColumnMapping(NamedTuple):
     unknown: list[str | None]
     """The columns that it marked as of unknown origin. None stands for the choice of rows."""
     constant: list[str]
+    escaped: ColumnLineage
+    """For each source that was followed, the only columns that may reach the output other than by an edge."""
 
 
 class SchemaUse(NamedTuple):
@@ -97,14 +99,19 @@ def mappings(db: Db, mapping_ids: Collection[int]) -> dict[int, ColumnMapping]:
     stored = slots.mappings_with_marks(db, mapping_ids)
     name_ids = {row.source_name_id for rows in stored.values() for row in rows} - {documents.NO_SOURCE}
     dataset_ids = registry.dataset_ids(db, name_ids)
-    found = {key: ColumnMapping({}, [], []) for key in stored}
+    found = {key: ColumnMapping({}, [], [], {}) for key in stored}
     for key, rows in stored.items():
+        escaped = found[key].escaped
+        followed = {row.source_name_id for row in rows if row.subtype == documents.FOLLOWED}
+        escaped.update((dataset_ids[name_id], []) for name_id in followed if name_id in dataset_ids)
         for row in rows:
-            if row.source_name_id != documents.NO_SOURCE:
+            if row.subtype == documents.ESCAPED:
+                escaped.get(dataset_ids.get(row.source_name_id, 0), []).append(row)
+            elif not documents.is_mark(row):
                 found[key].edges.setdefault(dataset_ids[row.source_name_id], []).append(row)
             elif row.subtype == documents.UNKNOWN:
                 found[key].unknown.append(row.target_column)
-            elif row.target_column:
+            elif row.subtype == documents.CONSTANT and row.target_column:
                 found[key].constant.append(row.target_column)
     return found
 

@@ -41,7 +41,7 @@ def mappings_with_marks(db: Db, keys: Collection[int]) -> dict[int, list[MappedC
 
 def mappings(db: Db, keys: Collection[int]) -> dict[int, list[MappedColumn]]:
     found = mappings_with_marks(db, keys)
-    return {key: [edge for edge in rows if edge.source_name_id != NO_SOURCE] for key, rows in found.items()}
+    return {key: [edge for edge in rows if not documents.is_mark(edge)] for key, rows in found.items()}
 
 
 def _columns(db: Db, name_ids: Collection[int]) -> _Columns:
@@ -79,6 +79,7 @@ def _filled(rows: Sequence[MappedColumn], columns: _Columns) -> list[MappedColum
             kept = _without_stand_ins(kept, layout, exact)
     if is_open:
         made.append(_mark(_EVERY_COLUMN, UNKNOWN))
+        kept = [row for row in kept if row.subtype != documents.FOLLOWED]
     return list(dict.fromkeys([*kept, *made]))
 
 

@@ -147,7 +147,8 @@ def schemas_as_read(db: Db, job_id: int, dataset: DatasetRow) -> dict[int, int |
 
 
 def _leaves_sources_open(mapping: schemas.ColumnMapping) -> bool:
-    return bool(mapping.unknown) or any(edge.inferred for edges in mapping.edges.values() for edge in edges)
+    edges = [edge for group in mapping.edges.values() for edge in group]
+    return bool(mapping.unknown) or not edges or any(edge.inferred for edge in edges)
 
 
 def _has_given_way(other: Producer, maker: Producer) -> bool:

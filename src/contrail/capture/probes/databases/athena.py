@@ -11,6 +11,7 @@ from contrail.capture.databases import awaited
 from contrail.capture.databases.athena import Athena, own_client
 from contrail.capture.databases.watch import Watch
 from contrail.capture.recording import Recording
+from contrail.model.flow import Derivation
 from contrail.model.lineage import ColumnEdge, DatasetId, FileId, Step
 
 _OUTCOMES = {"SUCCEEDED": True, "FAILED": False, "CANCELLED": False}
@@ -78,13 +79,16 @@ def _heard_of(recording: Recording, executions: Iterable[dict[str, Any]]) -> Non
             _pass_through_results(recording, results, query_id, folder, loaded)
 
 
-def _finish(recording: Recording, query_id: str, *, has_succeeded: bool) -> list[tuple[str, reports.Origin]]:
+_Result = list[tuple[str, tuple[DatasetId, str, Derivation]]]
+
+
+def _finish(recording: Recording, query_id: str, *, has_succeeded: bool) -> _Result:
     """Gives the columns of the query's result."""
-    loaded: list[tuple[str, reports.Origin]] = []
+    loaded: _Result = []
     add = recording.add
 
     def listen(report: reports.Report) -> None:
-        if isinstance(report, reports.Loaded):
+        if isinstance(report, reports.Queried):
             loaded.extend(report.columns)
         add(report)
 
@@ -94,7 +98,11 @@ def _finish(recording: Recording, query_id: str, *, has_succeeded: bool) -> list
 
 
 def _pass_through_results(
-    recording: Recording, results: str, query_id: str, folder: str | None, loaded: list[tuple[str, reports.Origin]]
+    recording: Recording,
+    results: str,
+    query_id: str,
+    folder: str | None,
+    loaded: _Result,
 ) -> None:
     """A client may read the result from these files. They are scratch, so the frame's columns come from the tables."""
     places = [f"{results}{query_id}{ending}" for ending in _RESULT_ENDINGS]
@@ -108,7 +116,7 @@ def _pass_through_results(
         recording.add(reports.Work(_scratch(file, [])))
 
 
-def _scratch(file: FileId, loaded: list[tuple[str, reports.Origin]]) -> Step[DatasetId]:
+def _scratch(file: FileId, loaded: _Result) -> Step[DatasetId]:
     step: Step[DatasetId] = Step(writes={file}, temporary={file})
     for name, (table, column, derivation) in loaded:
         step.reads.add(table)

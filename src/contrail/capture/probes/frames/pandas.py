@@ -1,8 +1,15 @@
 """pandas' readers and writers. Its SQL reaches the drivers' probes by itself."""
 
+from collections.abc import Callable
 from functools import partial
+from itertools import compress
+from typing import Any
 
-from contrail.capture.frames import inspection, samples
+from contrail.capture import reports
+from contrail.capture.frames import arrays, inspection, loads, operations, traces
+from contrail.capture.frames.pandas import attaching
+from contrail.capture.frames.pandas.shapes import give, kind_of, listed, shape_of
+from contrail.capture.labels import samples
 from contrail.capture.patching import Call
 from contrail.capture.probe import Hook, Probe, observe
 from contrail.capture.probes.frames.tabular import (
@@ -17,7 +24,8 @@ from contrail.capture.probes.frames.tabular import (
     report_written,
 )
 from contrail.capture.recording import Recording
-from contrail.model.lineage import Column
+from contrail.capture.weak_map import WeakMap
+from contrail.model.lineage import Column, FileId
 
 _READERS = "csv table fwf json xml html excel parquet feather orc pickle hdf stata sas spss"
 _SERIES_WRITERS = "csv json excel pickle hdf"
@@ -27,10 +35,45 @@ _PIVOTS = (
     *("DataFrame.pivot", "DataFrame.pivot_table", "DataFrame.unstack", "DataFrame.transpose"),
 )
 _LOCATION = ("filepath_or_buffer", "path", "path_or_buf", "path_or_buffer", "io", "excel_writer", "buf")
+_CHUNK_READERS = ("TextFileReader", "JsonReader")
+
+_chunk_sources: WeakMap[Callable[[Recording, Any], None]] = WeakMap()
+"""For each reader of chunks, what gives a chunk its trace."""
 
 
 def _read(form: samples.Form, recording: Recording, call: Call) -> None:
-    report_read(recording, files_of(call.argument(0, *_LOCATION), call), call.result, call, form)
+    files = files_of(call.argument(0, *_LOCATION), call)
+    result = call.result
+    frames = list(result.values()) if type(result) is dict else result if type(result) is list else [result]
+    is_chunked = type(result).__name__ in _CHUNK_READERS
+    is_followed = is_chunked or all(kind_of(frame) in ("frame", "series") for frame in frames)
+    report_read(recording, files, result, call, form, is_followed=is_followed)
+    if is_chunked and files:
+        _chunk_sources[result] = partial(_trace, files, dict(call.kwargs))
+    elif is_followed and files:
+        for frame in frames:
+            _trace(files, call.kwargs, recording, frame)
+
+
+def _trace(files: list[FileId], options: dict[str, Any], recording: Recording, frame: Any) -> None:
+    has_other_names = options.get("names") is not None and type(options.get("header")) is int
+    loads.load_into(recording, files, frame, are_names_known=not has_other_names)
+    trace = shape_of(frame).trace
+    if options.get("filters") is not None:
+        trace = trace.with_rows_from(loads.filter_keys(recording, files, options["filters"]), traces.FILTER)
+    if any(map(operations.is_users_function, (options.get("converters") or {}).values())):
+        converted = [label in options["converters"] or at in options["converters"] for at, label in enumerate(frame)]
+        made = (traces.derived(each, traces.TRANSFORMATION) | traces.UNKNOWN for each in trace.columns)
+        trace = trace.with_columns(
+            new if is_new else old for old, new, is_new in zip(trace.columns, made, converted, strict=True)
+        )
+        traces.escape(traces.merged(*compress(trace.columns, converted)))
+    give(frame, trace)
+
+
+def _chunk_read(recording: Recording, call: Call) -> None:
+    if trace := _chunk_sources.get(call.args[0]):
+        trace(recording, call.result)
 
 
 def _written(recording: Recording, call: Call) -> None:
@@ -41,7 +84,26 @@ def _written(recording: Recording, call: Call) -> None:
     if isinstance(header, list | tuple):
         own = [Column(str(name), column.type) for name, column in zip(header, own, strict=False)]
     written = (*(() if call.kwargs.get("index") is False else index), *own)
-    report_written(recording, files_of(call.argument(1, *_LOCATION), call), written, len(frame), call)
+    files = files_of(call.argument(1, *_LOCATION), call)
+    report_written(recording, files, written, len(frame), call, _lineage(frame, call.kwargs))
+
+
+def _lineage(frame: Any, options: dict[str, Any]) -> reports.Lineage | None:
+    if not traces.is_traced(frame):
+        return None
+    shape = shape_of(frame)
+    levels, labels = inspection.labels_of(frame)
+    origins = shape.trace.columns
+    if options.get("columns") is not None and shape.labels is not None:
+        labels = list(options["columns"])
+        origins = tuple(map(shape.column, labels))
+    if isinstance(options.get("header"), list | tuple):
+        labels = list(options["header"])
+    if options.get("index_label"):
+        levels = listed(options["index_label"])
+    has_index = options.get("index") is not False and options.get("orient") not in ("records", "values")
+    trace = shape.trace._replace(columns=origins, levels=shape.trace.levels if has_index else ())
+    return loads.written(labels, trace, levels if has_index else ())
 
 
 def _reader(name: str) -> Hook:
@@ -51,6 +113,11 @@ def _reader(name: str) -> Hook:
 
 PROBE = Probe(
     [
+        *attaching.HOOKS,
+        *arrays.HOOKS,
+        observe("pandas.io.parsers.readers:TextFileReader.read", _chunk_read),
+        observe("pandas.io.json._json:JsonReader.__next__", _chunk_read),
+        observe("pandas.io.json._json:JsonReader.read", _chunk_read),
         *map(_reader, _READERS.split()),
         *(observe_outermost(f"pandas:DataFrame.to_{name}", _written) for name in _FRAME_WRITERS.split()),
         *(observe_outermost(f"pandas:Series.to_{name}", _written) for name in _SERIES_WRITERS.split()),

@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from contrail.capture import locations, recorder, reports
-from contrail.capture.frames import inspection, samples
+from contrail.capture.frames import inspection
+from contrail.capture.labels import samples
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, observe, wrap
 from contrail.capture.probes.frames import delta

@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from contrail.capture import locations, reports
-from contrail.capture.frames import inspection, samples
+from contrail.capture.frames import inspection
+from contrail.capture.labels import samples
 from contrail.capture.patching import Call, Observer
 from contrail.capture.probe import Probe, observe
 from contrail.capture.probes.frames.tabular import (

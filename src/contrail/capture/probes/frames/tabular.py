@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from contrail.capture import callers, locations, recorder, reports
-from contrail.capture.frames import headers, inspection, records, samples
+from contrail.capture import callers, locations, patching, recorder, reports
+from contrail.capture.frames import inspection, operations, traces
+from contrail.capture.labels import headers, records, samples
 from contrail.capture.patching import Call, Function, Observer
 from contrail.capture.probe import Hook, observe, wrap
 from contrail.capture.recording import Recording
@@ -36,7 +37,13 @@ def observe_outermost(target: str, observer: Observer, *, optional: bool = False
         if not inspection.inside_library_call():
             observer(recording, call)
 
-    return observe(target, tell, within=_reading_or_writing, optional=optional, in_place=in_place)
+    observing = observe(target, tell, within=_reading_or_writing, optional=optional, in_place=in_place)
+
+    def attach(owner: Any, name: str) -> None:
+        patching.wrap(owner, name, operations.tracing(operations.without_effect))
+        observing.attach(owner, name)
+
+    return observing._replace(attach=attach)
 
 
 def observe_database_writer(target: str) -> Hook:
@@ -141,14 +148,23 @@ def _exists(path: str) -> bool:
 
 
 def report_read(
-    recording: Recording, files: Sequence[FileId], frame: Any, call: Call, form: samples.Form = "schema"
+    recording: Recording,
+    files: Sequence[FileId],
+    frame: Any,
+    call: Call,
+    form: samples.Form = "schema",
+    *,
+    is_followed: bool = False,
 ) -> None:
+    """`is_followed` promises that the caller gives a trace to each frame that comes of this (`frames/loads.py`)."""
     columns = inspection.columns_of(frame)
     heading = _heading(form, columns, frame, files, call)
     whole = all(call.kwargs.get(name) is None for name in _CHOOSE_COLUMNS)
+    was_open = _has_open_file(call)
+    is_followed &= bool(files)
     rows = inspection.rows_of(frame) if len(files) <= 1 else None
     for file in _named(recording, files, call):
-        recording.add(reports.FrameRead(file, columns, rows, whole=whole, heading=heading))
+        recording.add(reports.FrameRead(file, columns, rows, whole, heading, is_followed, was_open))
 
 
 def _heading(form: samples.Form, columns: Sequence[Column], frame: Any, files: Sequence[FileId], call: Call) -> Heading:
@@ -165,12 +181,25 @@ def _heading(form: samples.Form, columns: Sequence[Column], frame: Any, files: S
 
 
 def report_written(
-    recording: Recording, files: Sequence[FileId], columns: Sequence[Column], rows: int | None, call: Call
+    recording: Recording,
+    files: Sequence[FileId],
+    columns: Sequence[Column],
+    rows: int | None,
+    call: Call,
+    lineage: reports.Lineage | None = None,
 ) -> None:
+    if lineage is None or not files:
+        for frame in operations.traced_among([*call.args, *call.kwargs.values()]):
+            traces.escape_all_of(frame)
     appends = "a" in str(call.kwargs.get("mode", "")) or any(key.startswith("partition") for key in call.kwargs)
     appends |= any(isinstance(argument, io.IOBase) for argument in call.args)
     for file in _named(recording, files, call):
-        recording.add(reports.FrameWritten(file, columns, rows, append=appends))
+        recording.add(reports.FrameWritten(file, columns, rows, appends, lineage, _has_open_file(call)))
+
+
+def _has_open_file(call: Call) -> bool:
+    """Such as a file object, an Arrow stream or an Excel workbook, whose opening was the program's own."""
+    return any(hasattr(type(each), "close") for each in (*call.args, *call.kwargs.values()))
 
 
 def _named(recording: Recording, files: Sequence[FileId], call: Call) -> Sequence[FileId | None]:

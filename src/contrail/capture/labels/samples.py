@@ -11,8 +11,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, Literal
 
-from contrail.capture.frames import headers, records
-from contrail.capture.frames.headers import Cells
+from contrail.capture.labels import headers, records
+from contrail.capture.labels.headers import Cells
 from contrail.capture.reports import Heading
 from contrail.model.lineage import Column, DatasetId
 from contrail.support.text_files import decode_in_task

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from contrail.capture.frames import headers
+from contrail.capture.labels import headers
 from contrail.capture.reports import Heading
 from contrail.model.lineage import Column, DatasetId
 from contrail.privacy.words import words_of

@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
-from contrail.capture.frames import headers, samples
-from contrail.capture.frames.sightings import Sightings, first_words
+from contrail.capture.labels import headers, samples
+from contrail.capture.labels.sightings import Sightings, first_words
 from contrail.capture.observation import Observation
 from contrail.capture.reports import Heading
 from contrail.model.facets import WITHHELD

@@ -1,0 +1,73 @@
+"""Tell a value that the user's code spells out, which is a constant, from one that may have come from data."""
+
+import ast
+import functools
+import linecache
+from collections.abc import Iterable, Iterator
+from types import CodeType, FrameType
+
+from contrail.capture.weak_map import WeakMap
+from contrail.privacy.user_code import is_library
+
+MAX_CALLERS = 8
+
+_of_code: WeakMap[tuple[frozenset[object], bool]] = WeakMap()
+"""The constants of a function, and whether it is the user's."""
+
+
+def is_literal(value: object, caller: FrameType | None) -> bool:
+    """For a number or a text that `caller` has passed on. It may be a library that works for the user's function."""
+    for _ in range(MAX_CALLERS):
+        if caller is None:
+            break
+        code = caller.f_code
+        known = _of_code.get(code)
+        if known is None:
+            known = _of_code[code] = (frozenset(_constants(code.co_consts)), not is_library(code.co_filename))
+        constants, is_users = known
+        if value in constants:
+            return True
+        if is_users:
+            return is_setting(value, code.co_filename) or (code.co_name[0] == "<" and is_literal(value, caller.f_back))
+        caller = caller.f_back
+    return False
+
+
+def is_setting(value: object, file: str) -> bool:
+    """Whether a file has it as a named constant, a parameter's default or an argument of one of its own functions."""
+    return value in _settings_of(file)
+
+
+@functools.lru_cache(maxsize=64)
+def syntax_of(file: str) -> ast.Module:
+    try:
+        return ast.parse("".join(linecache.getlines(file)))
+    except (SyntaxError, ValueError, RecursionError):  # it has changed since it was loaded
+        return ast.Module([], [])
+
+
+@functools.lru_cache(maxsize=256)
+def _settings_of(file: str) -> frozenset[object]:
+    module = syntax_of(file)
+    functions = [node for node in ast.walk(module) if isinstance(node, ast.FunctionDef)]
+    own_names = {function.name for function in functions}
+    places: list[ast.AST] = [node for node in module.body if isinstance(node, ast.Assign | ast.AnnAssign)]
+    places += [function.args for function in functions]
+    places += [node for node in ast.walk(module) if getattr(getattr(node, "func", None), "id", None) in own_names]
+    return frozenset(value for place in places for value in _values_in(place))
+
+
+def _values_in(place: ast.AST) -> Iterator[object]:
+    for node in ast.walk(place):
+        if isinstance(node, ast.Constant):
+            yield node.value
+        elif isinstance(node, ast.UnaryOp) and isinstance(number := getattr(node.operand, "value", None), int | float):
+            yield -number
+
+
+def _constants(values: Iterable[object]) -> Iterator[object]:
+    for value in values:
+        if isinstance(value, tuple | frozenset):
+            yield from _constants(value)
+        elif not isinstance(value, CodeType | slice):
+            yield value

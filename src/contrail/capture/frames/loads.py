@@ -1,0 +1,77 @@
+"""The two ends of a trace: give one to a frame that was read, and report that of a frame that was written."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from contrail.capture import reports
+from contrail.capture.frames import inspection, traces
+from contrail.capture.frames.traces import IDENTITY, NOTHING, UNKNOWN, Trace, merged
+from contrail.capture.recording import Recording
+from contrail.model.facets import WITHHELD
+from contrail.model.lineage import DatasetId
+
+
+def load_of(dataset: DatasetId) -> DatasetId:
+    """Stands for what was read of a dataset. It outlasts a scratch file, and is the same in all processes.
+
+    A local file that is filled again gives another load, so that its earlier and its later frames stay apart.
+    """
+    version = ""
+    if dataset.namespace == "file" and os.path.isfile(dataset.name):
+        status = os.stat(dataset.name)
+        version = f"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"
+    return DatasetId(f"loaded:{version}:{dataset.namespace}", dataset.name)
+
+
+def loaded(recording: Recording, datasets: Iterable[DatasetId], labels: Sequence[object]) -> Trace:
+    """The trace of columns that were just read, under these labels, from one or more datasets."""
+    names = [label if isinstance(label, str) else WITHHELD for label in labels]
+    loads = []
+    for dataset in datasets:
+        loads.append(load_of(dataset))
+        recording.add(reports.Loaded(dataset, loads[-1], list(dict.fromkeys(names))))
+    columns = tuple(frozenset((load, name, IDENTITY) for load in loads) for name in names)
+    return Trace(columns, frozenset((load, None, IDENTITY) for load in loads))
+
+
+def filter_keys(recording: Recording, datasets: Sequence[DatasetId], filters: Any) -> reports.Origins:
+    """The columns in a reader's `filters`, which are lists of `(column, operator, value)` or an Arrow expression."""
+    if type(filters) is tuple and isinstance(filters[0], str):
+        return merged(*loaded(recording, datasets, filters[:1]).columns, UNKNOWN)
+    if type(filters) in (list, tuple):
+        return merged(*(filter_keys(recording, datasets, each) for each in filters))
+    return merged(*loaded(recording, datasets, [WITHHELD]).columns, UNKNOWN)
+
+
+def written(labels: Sequence[object], trace: Trace, level_names: Sequence[object] = ()) -> reports.Lineage:
+    """For `FrameWritten` and `Filled`. A level of the index counts if it has a name, or holds more than row numbers."""
+    levels = [(name, each) for name, each in zip(level_names, trace.levels, strict=False) if name or each - UNKNOWN]
+    columns: dict[str, list[reports.Origins]] = {}
+    for label, origins in (*levels, *zip(labels, trace.columns, strict=True)):
+        columns.setdefault(label if isinstance(label, str) else WITHHELD, []).append(origins)
+    return reports.Lineage({name: merged(*several) for name, several in columns.items()}, trace.rows)
+
+
+def load_into(recording: Recording, datasets: Iterable[DatasetId], frame: Any, *, are_names_known: bool = True) -> None:
+    """Trace a frame of any library that has just been read. Its labels are taken for its columns' names there."""
+    levels, labels = inspection.labels_of(frame)
+    named = [name for name in levels if name is not None]
+    trace = loaded(recording, datasets, [name if are_names_known else WITHHELD for name in (*named, *labels)])
+    own = iter(trace.columns)
+    index = tuple(NOTHING if name is None else next(own) for name in levels)
+    traces.attach(frame, Trace(tuple(own), trace.rows, index or (NOTHING,)))
+    if levels:
+        traces.attach_to_index(frame.index, index, trace.rows)
+
+
+def lineage_of(frame: Any) -> reports.Lineage | None:
+    """Of a frame of any library that is written whole. None where it is not traced."""
+    trace = traces.of(frame)
+    if trace is None or not inspection.is_tabular(frame):
+        return None
+    levels, labels = inspection.labels_of(frame)
+    if len(labels) != len(trace.columns):
+        traces.escape(trace.everything())
+        return None
+    return written(labels, trace, levels)

@@ -1,0 +1,1 @@
+"""Tell the names of columns from labels that hold data."""
