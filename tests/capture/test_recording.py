@@ -57,7 +57,7 @@ def test_two_recordings_that_are_open_at_once_share_nothing(tmp_path, monkeypatc
         ),
         reports.Wrote(FILE, None, (10**18, 0)),
         reports.FrameRead(FILE, (Column("é", "int"),), 3, True, Heading(("é",), frozenset("é"))),
-        reports.Loaded([("a", (TABLE, "b", Derivation("AGGREGATION", True)))]),
+        reports.Queried([("a", (TABLE, "b", Derivation("AGGREGATION", True)))]),
         reports.Described(TABLE, (), {"facet": {"list": ["list", 1.5]}}),
         reports.Stated("inputs", Table(name="orders", conn_id="warehouse")),
         reports.PythonJoined(),
