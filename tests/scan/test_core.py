@@ -1,5 +1,6 @@
 """What any scan does to a store, whatever its source."""
 
+import contextlib
 import json
 
 import pytest
@@ -20,7 +21,9 @@ from contrail.store.stated import scans
 from contrail.support.errors import ContrailError
 from tests.support import events
 from tests.support.events import WAREHOUSE, ask, change, dataset, flows, load, rows, schema, when
+from tests.support.questions import known_values, ways_to_ask
 from tests.support.scans import scan, source_of
+from tests.support.server import fetch, v1
 
 VIEW_JOB = "v" + definitions.JOB_SUFFIX
 
@@ -249,3 +252,34 @@ def test_events_in_any_order_and_old_ones_pruned_give_the_same_store(store, scan
                 carrying.take(db, stated)
             assert derived(other) == derived(store)
             assert ask(other, "scans") == ask(store, "scans")
+
+
+def test_every_question_and_marquez_answer_about_what_only_scans_know(client):
+    store = client.store
+    unsure = task(["a"], "b", gaps=[Gap("builds its SQL")], sql=[("SELECT 'LEAK'", "postgres")])
+    board = Reader("acme://bi", "Sales", {table("v"): ["x"]}, url="javascript:alert(1)")
+    alone = Dataset(table("alone"), [Column("email", "text", "An address", ["pii"])], "TABLE", is_live=True)
+    scan(store, source_of(alone, unsure, view("b"), board, Job("etl", "dag", "AIRFLOW", "DAG", dag="dag")))
+
+    replies = []
+    values = known_values(store)
+    for name, question in answers.QUESTIONS.items():
+        for arguments in ways_to_ask(question, values):
+            with contextlib.suppress(ContrailError):
+                replies.append(answers.ask(store, name, arguments))
+    assert "javascript:" not in str(replies)
+    assert "LEAK" not in str(replies)
+    assert ask(store, "coverage")["tasks"] == []
+
+    path = v1("namespaces", WAREHOUSE, "datasets", "alone")
+    assert [field["description"] for field in fetch(client, path)["fields"]] == ["An address"]
+    assert len(fetch(client, v1("namespaces", WAREHOUSE, "datasets"))["datasets"]) == 4
+    assert fetch(client, f"{path}/versions")["versions"] == []
+    assert len(fetch(client, v1("lineage"), nodeId=f"dataset:{WAREHOUSE}:a")["graph"]) == 6
+
+
+def test_a_purge_leaves_nothing_of_a_scanned_dataset(store, scan_on):
+    looked_for = LookedFor("people", WAREHOUSE, maybe_used=("private",))
+    scan_on(0, Dataset(table("private"), [Column("x")]), task(["private"], "b"), looked_for)
+    change(store, "purge", name="private")
+    assert "private" not in repr([list(store.events()), rows(store, t.scans), rows(store, t.scanned)])

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.util
-import sys
 from collections.abc import Iterator
 
 from sqlalchemy.engine import URL
@@ -18,12 +17,6 @@ _SCHEMES = {"google_cloud_platform": "bigquery"}
 def target_of(conn_id: str) -> Target:
     if importlib.util.find_spec("airflow") is None:
         raise ContrailError("--conn-id needs Airflow in this Python environment: give a URL instead")
-    # Airflow logs to the standard output, where only the scan's report belongs.
-    with contextlib.redirect_stdout(sys.stderr):
-        return _target_of(conn_id)
-
-
-def _target_of(conn_id: str) -> Target:
     from contrail.airflow.compat import runtime, xcom
 
     if not xcom.is_in_task():

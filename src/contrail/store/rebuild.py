@@ -10,7 +10,7 @@ from contrail.store.derive import fold, registry, undated
 from contrail.store.log import event_log
 from contrail.store.parse import definitions, entries, naming
 from contrail.store.parse.entries import Entry
-from contrail.store.stated import aliases, consumers, labels
+from contrail.store.stated import aliases, consumers, labels, scans
 
 
 def rebuild(db: Db, *, erase: Callable[[Row, Entry], bool] | None = None) -> int:
@@ -54,6 +54,7 @@ def purge(db: Db, subject_id: int) -> int:
         db.delete(column, subjects)
     db.delete(t.consumers.c.job_id, subjects)
     consumers.forget_reads(db, subjects)
+    scans.forget_names(db, subjects)
     db.execute(t.pruned.delete().where(among(t.pruned.c.subject_id, subjects) | among(t.pruned.c.job_id, subjects)))
 
     def concerns_it(row: Row, entry: Entry) -> bool:

@@ -1,3 +1,5 @@
+import sys
+from contextlib import ExitStack, redirect_stdout
 from typing import Annotated
 
 import typer
@@ -23,16 +25,14 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Read a database's tables, columns, comments and views, and who uses them outside Airflow."""
+    from contrail.airflow.scan_targets import target_of
     from contrail.scan.sources.database.source import Options, source
     from contrail.scan.sources.database.target import Target
 
-    if url and not conn_id:
-        target = Target.at(url)
-    elif conn_id and not url:
-        from contrail.airflow.scan_targets import target_of
-
-        target = target_of(conn_id)
-    else:
+    if bool(url) == bool(conn_id):
         raise typer.BadParameter("give either a URL or --conn-id")
-    with source(target, Options(schema or (), history_days, skip_user or ())) as opened:
+    with ExitStack() as stack:
+        with redirect_stdout(sys.stderr):  # Airflow logs to the standard output, where only the report belongs
+            target = Target.at(url) if url else target_of(str(conn_id))
+            opened = stack.enter_context(source(target, Options(schema or (), history_days, skip_user or ())))
         run(opened, dry_run=dry_run, as_json=as_json, store=store)

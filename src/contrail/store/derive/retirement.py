@@ -25,7 +25,7 @@ _NEWEST_BY_CODE = (
 )
 _SHAPES = select(t.shapes).where(among(_shape.job_id), _shape.runs > 0)
 _WITH_GAPS = select(_shape.job_id).where(among(_shape.job_id), unindexed(_shape.gaps_id).is_not(None)).distinct()
-_SCANNED = select(t.scanned.c.subject_id.label("job_id")).where(among(t.scanned.c.subject_id))
+_SCANNED = select(t.scanned.c.subject_id, t.scanned.c.at).where(among(t.scanned.c.subject_id))
 _MAPPED = select(_shape.job_id).where(among(_shape.job_id), _shape.stands_in).distinct()
 
 
@@ -65,10 +65,10 @@ def affected_jobs(db: Db, shape_changes: Iterable[ShapeChange], waiting: Collect
             affected.add(shape.job_id)
             continue
         moved.append(shape)
-        if shape.outcome in SUCCEEDED:
-            successes.append(shape)
         times = [at for at in (before, shape.round_at) if at is not None]
         has_come_or_gone = len(times) == 1
+        if shape.outcome in SUCCEEDED:
+            successes.append((shape.job_id, _EVER if has_come_or_gone else min(times)))
         is_waiting = before is None and shape.id in waiting and shape.first_at == shape.round_at
         may_retire = succession.may_retire(shape.outcome, shape.code) and not is_waiting
         if may_retire and (has_come_or_gone or has_other_start):
@@ -77,8 +77,16 @@ def affected_jobs(db: Db, shape_changes: Iterable[ShapeChange], waiting: Collect
             against_recent.append((shape, min(times)))
     # Apart, so that one new shape does not make the query read the whole history of every job in the batch.
     affected |= _with_other_code(db, against_all) | _with_other_code(db, against_recent)
-    affected.update(row.job_id for row in db.lookup(_SCANNED, {shape.job_id for shape in successes}))
+    affected |= _scanned_since(db, successes)
     return affected | with_several_codes(db, _sharing_gaps(db, moved))
+
+
+def _scanned_since(db: Db, successes: Sequence[tuple[int, int]]) -> set[int]:
+    """Each job comes with a time. Return those where a success may have changed what a scan's word counts for."""
+    scanned_at = dict(sorted(map(tuple, db.lookup(_SCANNED, {job_id for job_id, _ in successes}))))
+    overtaken = {job_id for job_id, since in successes if job_id in scanned_at and scanned_at[job_id] >= since}
+    # Where runs have gaps, it matters which was the last.
+    return overtaken | {row.job_id for row in db.lookup(_WITH_GAPS, scanned_at)}
 
 
 def _sharing_gaps(db: Db, moved: Sequence[Shape]) -> set[int]:

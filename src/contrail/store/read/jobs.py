@@ -98,9 +98,9 @@ def ran_since(db: Db, names: Iterable[tuple[str, str]], since: int) -> list[int]
 
 
 def current_tasks(db: Db) -> list[JobRow]:
-    """Every task that is still in its DAG, and every other job that Contrail has watched."""
+    """Every task that is still in its DAG and has run, and every other job that Contrail has watched."""
     is_task = _job.task_id.is_not(None) | _job.coverage.is_not(None)
-    return _rows(db, _JOBS(db).where(is_task, ~_job.removed))
+    return _rows(db, _JOBS(db).where(is_task, ~_job.removed, _job.last_run_id.is_not(None)))
 
 
 def failed(db: Db, limit: int) -> list[JobRow]:

@@ -46,6 +46,7 @@ _ONLY_SCANNED = access.of_visible_jobs(
 _USES = access.of_visible_jobs(
     select(_link.job_id, _link.role, t.names.c.name)
     .select_from(LINKS_WITH_JOBS.join(t.names, t.names.c.id == _link.name_id))
+    .where(t.datasets.c.id == _link.dataset_id, ~t.datasets.c.hidden)
     .where(t.names.c.namespace == bindparam("namespace"), ~_IS_FROM_A_HISTORY, ~IS_DEFINITION)
     .distinct()
 )

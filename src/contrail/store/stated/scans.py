@@ -109,6 +109,16 @@ def note_end(db: Db, origin: str, looked_for: list[LookedFor], problems: list[st
     keep_later(db, {origin: record})
 
 
+def forget_names(db: Db, name_ids: Collection[int]) -> None:
+    """Erase these datasets from what the records say that query histories may have used."""
+    records = scans.records(db)
+    for record in records.values():
+        for position, each in enumerate(record.looked_for):
+            kept = (name for name in each.maybe_used if ids.name_id(each.namespace or "", name) not in name_ids)
+            record.looked_for[position] = msgspec.structs.replace(each, maybe_used=tuple(kept))
+    keep_later(db, records)
+
+
 def keep_later(db: Db, records: Mapping[str, Record]) -> None:
     known = scans.records(db)
     later = {origin: each for origin, each in records.items() if origin not in known or each.at >= known[origin].at}

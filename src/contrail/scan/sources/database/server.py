@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from contrail.capture.databases.base import Database, Table, ViewKind
 from contrail.model import lineage
@@ -93,7 +93,9 @@ def rows_of(connection: Any, query: str) -> Rows:
     with closing(connection.cursor()) as cursor:
         cursor.execute(query)
         rows: Rows = cursor.fetchall()
-        return rows
+    if rows and isinstance(rows[0], Mapping):  # an Airflow connection may ask for such cursors
+        return [list(row.values()) for row in cast(Sequence[Mapping[str, Any]], rows)]
+    return rows
 
 
 def is_among(schema: str, schemas: Collection[str]) -> bool:

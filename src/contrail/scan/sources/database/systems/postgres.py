@@ -67,7 +67,7 @@ AND {_NOT_OF_AN_EXTENSION.format("p")}"""
 
 _EXTENSION = """
 SELECT n.nspname, pg_has_role('pg_read_all_stats', 'USAGE'), current_setting('pg_stat_statements.track', true),
-       current_setting('pg_stat_statements.track_utility', true),
+       current_setting('pg_stat_statements.track_utility', true) AS utility,
        EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'pg_stat_statements_info')
 FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = 'pg_stat_statements'"""
 _STATEMENTS = """

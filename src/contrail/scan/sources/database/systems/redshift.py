@@ -35,7 +35,7 @@ _VIEWS = (
 _MATERIALIZED = re.compile(r"\s*CREATE\s+MATERIALIZED\b", re.IGNORECASE)
 
 _USERS = """
-SELECT user_id, user_name, superuser OR syslog_access = 'UNRESTRICTED', user_name = current_user
+SELECT user_id, user_name, superuser OR syslog_access = 'UNRESTRICTED' AS sees_all, user_name = current_user
 FROM svv_user_info"""
 _MAY_MONITOR = """
 SELECT 1 FROM svv_user_grants WHERE user_name = current_user AND role_name IN ('sys:monitor', 'sys:operator')"""
