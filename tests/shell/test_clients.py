@@ -47,6 +47,7 @@ def tables_of(seen):
 @pytest.fixture
 def url(postgres):
     require_program("psql", apt="postgresql-client")
+    require_program("envsubst", apt="gettext-base")
     url = postgres.create_database()
     with psycopg.connect(url) as connection:
         connection.execute(f"{TABLES}; CREATE SCHEMA mart; CREATE TABLE mart.copied (n int, address text)")
@@ -72,6 +73,10 @@ def url(postgres):
         ("bash", "export PGHOST=127.0.0.1 PGUSER=tester; PGPORT=$PORT PGPASSWORD=$WORD psql ${URL##*/} -f fill.sql"),
         ("bash", "echo 1 > n; while read n; do cat fill.sql | psql $URL; done < n; rm n"),
         ("bash", 'psql $URL -c "INSERT INTO mailing SELECT * FROM users LIMIT $((1 + 1))"'),
+        ("bash", 'run() { psql -q "$@"; }; T=mailing; run $URL <<SQL\nINSERT INTO $T SELECT * FROM users\nSQL'),
+        ("bash", "run() { psql $URL; }; cat fill.sql | run"),
+        ("dash", "T=mailing; sed s/mailing/$T/ fill.sql | psql $URL"),
+        ("bash", "echo 'INSERT INTO $T SELECT * FROM U' | sed s/U/users/ | T=mailing envsubst | psql $URL"),
         ("bash", "sh -c 'psql $URL -f fill.sql'"),
     ],
 )
@@ -102,6 +107,8 @@ def test_psql_gives_its_sql(run, postgres, url, shell, script):
             "> fill.sql !['ran a file of code that the same script changed afterwards']",
         ),
         ("psql $URL -c BEGIN -f fill.sql; psql $URL -c 'DELETE FROM mart.copied; COMMIT'", "users > copied"),
+        ("echo 'DROP TABLE users' | while read l; do :; done; (echo TABLE users) | psql $URL", "> !['ran psql']"),
+        ("psql $URL <<E\n\\if true\nINSERT INTO mailing TABLE users;\n\\endif\nE", "users > mailing"),
         ("pg_dump $URL -n public -T mailing | gzip > all.gz", "users > all.gz"),
         ("pg_dump $URL -Fc -f all.dump", "copied mailing users > all.dump"),
     ],

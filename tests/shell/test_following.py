@@ -34,6 +34,10 @@ FLOWS = {
     'n=$(wc -l < in.csv); cat > a.csv <<EOF\n"$n" $(echo x)\nEOF': "in.csv > a.csv",
     "cp in.csv a_$(date +%F).csv": "in.csv > a_*.csv",
     "cat in.csv > a_$(echo b).csv": "in.csv > a_b.csv",
+    "cp in.csv a_$(date +%Y%m%d_%H%M%S).csv": "in.csv > a_*.csv",
+    'I=in.csv; : "${O:=a}"; sort "${I:?is needed}" > "$O.csv"; cp $O.csv "${I%%=*}.txt"': "in.csv > a.csv in.csv.txt",
+    'f() { sort "$1"; }; g() { f "$2" > "$1"; }; g a.csv in.csv': "in.csv > a.csv",
+    "cp missing.csv parts/a.csv; (true); cp in.csv a.csv; (false)": "in.csv > a.csv",
     "sort in.csv > a.csv & wait": "in.csv > a.csv",
     "(sleep 0.1; sort in.csv > a.csv) & wait": "in.csv > a.csv",
     "trap 'rm -f t.csv' EXIT; sort in.csv > t.csv; uniq t.csv a.csv": "in.csv > a.csv",
@@ -129,6 +133,7 @@ def test_lineage_follows_what_ran(folder, shell, script):
     ("script", "flow"),
     [
         ('f=(parts/*); paste "${f[@]}" <(cat in.csv) &> a.csv', "in.csv parts/a.csv parts/b.csv > a.csv"),
+        ("{ head -1 in.csv; sort in.csv; } > a.csv; exec > >(tee -a run.log) 2>&1; echo done", "in.csv > a.csv"),
         ('F=in.csv; x=$(< $F); cat <<< "$x" > a.csv', "in.csv > a.csv"),
         ("eval 'cp in.csv a.csv'; source loop.sh in.csv", "in.csv > a.csv b.csv"),
         ("trap 'echo failed' ERR; cp missing.csv parts/a.csv; true", ">"),

@@ -38,6 +38,8 @@ case $last in got/) mkdir -p got; echo 1 > got/a.csv;; got.csv) echo 1 > got.csv
         ("aws s3 cp s3://lake/raw/a.csv - | gzip > a.gz", "s3:raw/a.csv > a.gz"),
         ("aws s3 cp --recursive parts s3://lake/raw", "parts/a.csv > s3:raw/a.csv"),
         ("aws s3 sync s3://lake/raw got/", "s3:raw/a.csv > got/a.csv"),
+        ("aws s3api put-object --bucket lake --key raw/a.csv --body in.csv", "in.csv > s3:raw/a.csv"),
+        ("aws s3api get-object --bucket lake --key raw/a.csv got.csv", "s3:raw/a.csv > got.csv"),
         ("aws s3 cp --dryrun in.csv s3://lake", ">"),
         ("gsutil -m cp -r parts gs://lake/raw/", "parts/a.csv > gs:raw/parts/a.csv"),
         ("gcloud storage cp gs://lake/a.csv got.csv", "gs:a.csv > got.csv"),

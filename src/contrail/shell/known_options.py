@@ -21,6 +21,7 @@ AWS = Options(
     --endpoint-url --exclude --expected-size --include --metadata --metadata-directive --output --profile --region
     --request-payer --source-region --sse --sse-kms-key-id --storage-class""",
 )
+S3_OBJECT = AWS._replace(with_value=f"{AWS.with_value} --body --bucket --key --query --server-side-encryption")
 GOOGLE = Options(
     """-c -C -d -m -n -q -r -R -Z --continue-on-error --delete-unmatched-destination-objects --dry-run --gzip-local-all
     --no-clobber --no-user-output-enabled --quiet --recursive""",

@@ -44,6 +44,7 @@ def _bucket_commands(scheme: str, options: Options, sync: str) -> Subcommands:
 
 
 _ANYWHERE = Reach((ANYWHERE,))
+_S3 = Reach(("s3://",))
 _POSTGRES = Reach(("postgres://", "redshift://"), r"(?s).*\\(?:!|c\b|connect)", "-h --host", "-p --port")
 _MYSQL = Reach(("mysql://",), r"(?s).*(?:\\!|\bsystem\b)", "-h --host", "-P --port")
 
@@ -71,6 +72,7 @@ PROGRAMS: dict[str, Entry] = {
     ),
     **_each("builtin exec", Wrapper()),
     "find": Special.FIND,
+    "flock": Wrapper(Options("-e -n -o -s -u -x --exclusive --nonblock --shared", "-E -w --timeout"), own_operands=1),
     "nice": Wrapper(Options("-NUMBER", "-n --adjustment")),
     "nohup": Wrapper(),
     "stdbuf": Wrapper(Options("", "-e -i -o --error --input --output")),
@@ -104,6 +106,7 @@ PROGRAMS: dict[str, Entry] = {
     "base64": Tool(files.reads, Options("-d -i --decode", "-w --wrap")),
     **_each("cat tac rev", Tool(files.reads, Options("-A -b -e -E -n -s -T -u -v"))),
     **_each("cmp diff", Tool(files.compares, Options("-b -B -i -q -r -s -u -w --brief --quiet --silent"))),
+    "column": Tool(files.reads, Options("-n -t -x --table", "-c -o -s --separator")),
     "comm": Tool(files.reads, Options("-NUMBER -1 -2 -3 --nocheck-order")),
     "cut": Tool(
         files.reads, Options("-s --complement", "-b -c -d -f --characters --delimiter --fields --output-delimiter")
@@ -147,7 +150,7 @@ PROGRAMS: dict[str, Entry] = {
     "sort": Tool(
         files.reads,
         Options(
-            "-b -c -d -f -g -h -m -M -n -r -R -s -u -V -z --numeric-sort --reverse --stable --unique",
+            "-b -c -d -f -g -h -m -M -n -r -R -s -u -V -z --ignore-case --numeric-sort --reverse --stable --unique",
             "-k -S -t -T --field-separator --key --parallel",
             writes="-o --output",
         ),
@@ -195,12 +198,20 @@ PROGRAMS: dict[str, Entry] = {
     "aws": Subcommands(
         {
             "s3": _bucket_commands("s3://", known_options.AWS, "sync"),
-            "s3api": Tool(reach=Reach(("s3://",))),
+            "s3api": Subcommands(
+                {
+                    "get-object": Tool(transfers.s3_object("get"), known_options.S3_OBJECT, _S3),
+                    "put-object": Tool(transfers.s3_object("put"), known_options.S3_OBJECT, _S3),
+                    **_each("head-bucket head-object list-buckets list-objects list-objects-v2", NoData()),
+                },
+                known_options.AWS,
+                reach=_S3,
+            ),
             **_administration("configure ec2 ecr eks iam sts"),
         },
         known_options.AWS,
     ),
-    **_each("s3cmd s5cmd", Tool(reach=Reach(("s3://",)))),
+    **_each("s3cmd s5cmd", Tool(reach=_S3)),
     "gsutil": _bucket_commands("gs://", known_options.GOOGLE, "rsync"),
     "gcloud": Subcommands(
         {

@@ -12,6 +12,8 @@ EXPANDED = "\ufdd3"
 QUOTED_END, BARE_END = "\ufdd5", "\ufdd6"
 """One follows the name of a variable that stands for its plain value, inside double quotes or outside."""
 UNKNOWN_PART = re.compile(rf"{EXPANDED}(?:\$\w+[{QUOTED_END}{BARE_END}{EXPANDED}])?")
+PIPE = "/dev/fd/63"
+"""Stands for what `<(...)` and `>(...)` become."""
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 
 _OPENS_A_BLOCK = frozenset({"if", "while", "until", "for", "case", "{"})
@@ -272,9 +274,12 @@ class _Splitter:
             self._position += 1
             self._find_substitutions(command, self._bracketed("(", ")"))
         elif self._is_at("$(", "<(", ">("):
+            is_pipe = not self._is_at("$")
             self._position += 2
             with self._nested():
                 command.substitutions.append(self.commands(in_parentheses=True))
+            if is_pipe:
+                return PIPE
         elif self._is_at("${"):
             self._position += 1
             inside = self._bracketed("{", "}")

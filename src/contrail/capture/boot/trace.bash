@@ -53,12 +53,17 @@ __contrail_expand() {
 
 # It fails for a text whose expansion would change something.
 __contrail_disarm() {
-    local rest=$__contrail_text body
+    local rest=$__contrail_text body name
     case $rest in '[['* | '(('* | *RANDOM* | *'$['*) return 1 ;; esac
     ((${#rest} < 50000)) || return
     while [[ $rest == *'${'* ]]; do
         rest=${rest#*'${'}
-        case ${rest%%'}'*} in *[=?]* | *++* | *--* | *@P*) return 1 ;; esac
+        name=${rest%%[!A-Za-z0-9_]*} body=${rest%%'}'*}
+        case ${body#"$name"} in
+            :[=?]*) __contrail_text=${__contrail_text/"\${$name:"[=?]/"\${$name:-"} ;; # the same value, and no effect
+            [-+#%/]* | :[-+]*) ;;
+            *[=?]* | *++* | *--* | *@P*) return 1 ;;
+        esac
     done
     rest=${__contrail_text#*<<}
     if [[ $__contrail_text == *'<<'* && $rest != '<'* && $rest == *$'\n'* ]]; then
@@ -124,7 +129,7 @@ __contrail_report() {
     local IFS=' '
     [[ -f /dev/fd/0 || -f /dev/fd/1 ]] && __contrail_streams
     case "$BASH_COMMAND ${__contrail_words[*]} " in
-        *sql* | *dump* | *maria* | *duckdb* | *bq\ * | *sh\ * | *./* | *rsync* | *scp\ *) __contrail_environment ;;&
+        *sql* | *dump* | *maria* | *duckdb* | *bq\ * | *sh\ * | *./* | *rsync* | *scp\ * | *envsubst*) __contrail_environment ;;&
         *curl\ * | *psql\ *) ((__contrail_left)) && __contrail_ask "${@:1:$#-1}" ;;
     esac
     ((__contrail_left[0]--)) || __contrail_kind=stop

@@ -1,21 +1,19 @@
-"""Put a question to a server through a program that is started as the task's own was."""
+"""Get the output of a program that is started as the task's own was, as to put a question to its server."""
 
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from contrail.capture.databases.base import ANSWER_SECONDS
-from contrail.shell.verdict import Action
 
 
-def ask(action: Action, words: Sequence[str], text: str = "") -> str:
-    folder = action.folder if action.folder and os.path.isdir(action.folder) else "/"
+def ask(words: Sequence[str], folder: str | None, environment: Mapping[str, str], text: str = "") -> str:
     return subprocess.run(
         words,
         input=text.encode(),
         capture_output=True,
-        cwd=folder,
-        env=action.environment,
+        cwd=folder if folder and os.path.isdir(folder) else "/",
+        env=environment,
         timeout=ANSWER_SECONDS,
         check=True,
         start_new_session=True,  # so that it has no terminal to ask for a password on

@@ -100,7 +100,7 @@ class _Psql(Link):
         return self.script(";\n".join(["BEGIN READ ONLY", *self.settings, commands, query or "", "ROLLBACK;"]))
 
     def script(self, text: str) -> str:
-        return ask(self._action, self._words, self._opening + text).strip()
+        return ask(self._words, self._action.folder, self._action.environment, self._opening + text).strip()
 
 
 class _PostgresOfClient(Postgres):
@@ -132,7 +132,7 @@ class _MySqlOfClient(MySql):
         self._words = [_beside(action.program, program), *options]
         # The option files have their say, and the command line has the last word.
         files = [each for each in options if each.startswith(("--defaults-", "--no-defaults", "--login-path"))]
-        defaults = ask(action, [self._words[0], *files, "--print-defaults"]).split()
+        defaults = ask([self._words[0], *files, "--print-defaults"], action.folder, action.environment).split()
         self.goes_on_after_errors = "--force" in defaults
         given = {"host": action.environment.get("MYSQL_HOST"), "port": action.environment.get("MYSQL_TCP_PORT")}
         names = {"-h": "host", "--host": "host", "-P": "port", "--port": "port", "--database": "database"}
@@ -152,7 +152,8 @@ class _MySqlOfClient(MySql):
         elif isinstance(parameters, tuple):
             queries = [query % tuple(map(_mysql_text, parameters)) for query in queries]
         words = [*self._words, "--xml", "--binary-mode", "--default-character-set=utf8mb4"]
-        documents = ask(self._action, words, ";\n".join(queries)).split('<?xml version="1.0"?>')[1:]
+        answer = ask(words, self._action.folder, self._action.environment, ";\n".join(queries))
+        documents = answer.split('<?xml version="1.0"?>')[1:]
         return [[[cell.text or "" for cell in row] for row in ElementTree.fromstring(each)] for each in documents]
 
 

@@ -24,7 +24,6 @@ MAX_ARGUMENT_BYTES = 120_000
 _END = """{{ __contrail "$?" end{place} "''"; }} 2>/dev/null; """
 _KEYWORDS = ("for", "done", "fi", "esac", "}")
 _BEFORE_A_PROGRAM = re.compile(r"(?s)command|env|exec|nice|nohup|time|timeout|\d.*|\w+=.*")
-_HAS_EFFECTS = re.compile(r"\$\{[^}]*[=?]")
 _WOULD_SHOW = re.compile(r"(?m)\balias\s+\w+=|&>|\$'[^']*\\'|^\s*\(\(|\r|\bset\s+(?:-\w*[nv]|.*-o verbose)")
 """These mean other things to dash than to our splitter, or print the script."""
 _FUNCTIONS = r"""
@@ -37,7 +36,7 @@ __contrail() {
   command eval "set -- $__contrail_text" || set -- '';
   local IFS=' ';
   LOOK_AT_STREAMS
-  case "$* " in *sql*|*dump*|*maria*|*duckdb*|*bq\ *|*sh\ *|*./*|*rsync*|*scp\ *|*" . "*)
+  case "$* " in *sql*|*dump*|*maria*|*duckdb*|*bq\ *|*sh\ *|*./*|*rsync*|*scp\ *|*envsubst*|*" . "*)
     { printf 'environment\0%s\0' "$__contrail_number"; export -p; printf '\0\036\0'; } >>/dev/fd/TRACE;; esac;
   printf '%s\0' $__contrail_kind $$ "$__contrail_number" "$__contrail_status" "$PWD" '' '' '' \
     "$__contrail_in" "$__contrail_out" "$@" "END" >>/dev/fd/TRACE;
@@ -186,6 +185,7 @@ def _disarmed(command: Command) -> str:
         body = (command.written_here_document or "").replace('"', QUOTE_IN_HERE_DOCUMENT)
         words.append(f'"{body}END"')
     text = " ".join(words).replace("\\\n", "")
-    if _HAS_EFFECTS.search(text) or not re.search(r"[$*?\[~`]", text):
+    text = re.sub(r"(\$\{\w+:?)[=?]", r"\1-", text)  # the same value, and no effect
+    if not re.search(r"[$*?\[~`]", text):
         return "''"
     return "expanded " + text.translate(DISARMED)

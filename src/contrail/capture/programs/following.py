@@ -2,11 +2,12 @@
 
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple
 
 from contrail.capture.programs import dash, replies, statuses
+from contrail.capture.programs.inputs import Inputs
 from contrail.capture.programs.records import Record, as_it_ran
 from contrail.capture.programs.shells import RUN_NOTHING, Shell
 from contrail.shell import verdict
@@ -14,7 +15,7 @@ from contrail.shell.programs import find_entry
 from contrail.shell.reader import Reader
 from contrail.shell.scripts import ScriptsOnDisk
 from contrail.shell.splitting import EXPANDED, Command
-from contrail.shell.state import State
+from contrail.shell.state import State, no_known_input
 from contrail.shell.verdict import Verdict
 
 _EXIT = {"EXIT", "exit", "0"}
@@ -58,11 +59,10 @@ class Follower:
         verdicts = {}
         for shell, record in self._records:
             if shell.script is not None and record.kind == "command":
-                verdicts[id(record)] = self.reader.verdict = Verdict()
+                verdicts[record] = self.reader.verdict = Verdict()
                 self._read(shell, record, state)
         statuses.settle([each for each in self._records if each[0].script is not None], status)
-        read = (record for _, record in self._records if id(record) in verdicts)
-        outcomes += [Outcome(verdicts[id(record)], record.status, record.asked) for record in read]
+        outcomes += [Outcome(found, record.status, record.asked) for record, found in verdicts.items()]
         if self._rewritten and self._dash and self._dash.script is not None:
             self.reader.verdict = Verdict()
             for command in self._rewritten.unreported:
@@ -72,7 +72,7 @@ class Follower:
 
     def _sort(self, records: list[Record]) -> None:
         running: dict[str, Shell] = {}
-        latest: dict[str, str] = {}
+        latest: dict[str, Record] = {}
         for record in records:
             if record.kind == "start" or record.process == "start":
                 rewritten = self._rewritten if record.process == "start" else None
@@ -88,13 +88,15 @@ class Follower:
                 record.kind, record.process = "end", record.process.removeprefix("end")
             shell.is_whole &= record.kind != "stop"
             shell.functions.add(record.function)
+            previous = latest.get(record.process, latest.get(record.shell))
+            if _enters_function(shell, record, previous):
+                continue
             # Inside a trap, bash gives each command the text of the one that was interrupted.
-            if shell.has_trap and record.text == latest.get(record.process, latest.get(record.shell)):
-                is_function_entry = record.function == record.text.partition(" ")[0]
-                shell.has_run_a_trap |= not is_function_entry and not record.text.startswith(RUN_NOTHING)
+            if shell.has_trap and previous and record.text == previous.text:
+                shell.has_run_a_trap |= not record.text.startswith(RUN_NOTHING)
                 record.kind = "in trap"
             shell.has_trap |= record.text.startswith("trap ")
-            latest[record.process] = record.text
+            latest[record.process] = record
             shell.records.append(record)
             self._records.append((shell, record))
 
@@ -108,13 +110,13 @@ class Follower:
 
     def _read(self, shell: Shell, record: Record, root: State) -> None:
         environment = record.environment() if record.exports else root.environment
-        state = State(record.folder, environment, is_traced=True, hears_inside=shell is not self._dash)
-        state = state._replace(input_text=partial(self._input_of, shell, record, state, root.input_text))
+        input_text = partial(self._input_of, shell, record, root)
+        state = State(record.folder, environment, {}, input_text, is_traced=True, hears_inside=shell is not self._dash)
         written = shell.written(record)
         if written is None:
             self.reader.verdict.gaps.append(verdict.UNKNOWN_SYNTAX)
             return
-        command = record.command = as_it_ran(written, record, partial(self.reader.code.text_of, state), self._day)
+        command = self._as_it_ran(shell, record)
         self._read_streams(shell, record, state)
         name = command.words[0] if command.words else ""
         if name == "trap" and shell is not self._dash and not shell.has_run_a_trap and _EXIT.isdisjoint(command.words):
@@ -141,28 +143,20 @@ class Follower:
                 around.redirections.append((operator, EXPANDED if file == "?" else file))
         self.reader.command(around, state)
 
-    def _input_of(self, shell: Shell, record: Record, state: State, of_root: Callable[[], str]) -> str:
-        feeder = self._feeder_of(shell, record, state)
-        if feeder:
-            return self.reader.code.output_of(feeder.command, state._replace(folder=feeder.folder))
-        if record.streams[0] not in ("", "?"):
-            return self.reader.code.text_of(state, record.streams[0])
-        is_alone = len(shell.commands) == 1 and shell is self._shells[0]
-        return of_root() if is_alone else state.input_text()
+    def _input_of(self, shell: Shell, record: Record, root: State) -> str:
+        if shell is not self._shells[0]:
+            root = root._replace(input_text=no_known_input)
+        return Inputs(shell, self.reader.code, partial(self._as_it_ran, shell), root).inherited_by(record)
 
-    def _feeder_of(self, shell: Shell, record: Record, state: State) -> Record | None:
-        if shell is not self._dash or not self._rewritten:
-            own = [each for each in shell.records if each.process == record.process]
-            position = next(position for position, each in enumerate(own) if each is record)
-            return own[position - 1] if position and shell.is_piped(own[position - 1]) else None
-        # The commands of a pipeline report in any order, so the nth run of one feeds the nth run of the next.
-        number = self._rewritten.places[int(record.process)].fed_by
-        ran = [each for each in shell.records if each.kind == "command"]
-        runs = [id(each) for each in ran if each.process == record.process]
-        feeders = [each for each in ran if each.process == str(number)]
-        if number is None or len(feeders) != len(runs):
-            return None
-        feeder = feeders[runs.index(id(record))]
-        written = self._rewritten.places[number].command
-        feeder.command = as_it_ran(written, feeder, partial(self.reader.code.text_of, state), self._day)
-        return feeder
+    def _as_it_ran(self, shell: Shell, record: Record) -> Command:
+        text_of = partial(self.reader.code.text_of, State(record.folder))
+        return as_it_ran(shell.written(record) or Command(), record, text_of, self._day)
+
+
+def _enters_function(shell: Shell, record: Record, previous: Record | None) -> bool:
+    """Bash reports a call once more inside its function, where `$1` is no longer what the call meant by it."""
+    if not record.function:
+        return False
+    if previous and previous.text == record.text and previous.function != record.function:
+        return not shell.has_trap or record.text.startswith(record.function)
+    return (shell.written(record) or Command()).words[:1] == [record.function]

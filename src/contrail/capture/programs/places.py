@@ -49,7 +49,8 @@ class Places:
             self._unpack(unpacking, action)
         for word in action.use.writes:
             if EXPANDED in word and "://" not in word:
-                self._writes_by_pattern(word, action)
+                for path in self._new_files_like(word, action):
+                    self._writes(FileId("file", path), is_seen=False)
             elif file := self._locate(word, action):
                 self._writes(file, is_seen, replaces=action.use.replaces)
 
@@ -152,7 +153,7 @@ class Places:
         """By the time of its last change of any kind, which `cp -p` and `tar` cannot set back."""
         return os.lstat(path).st_ctime_ns >= (self._started or 0) - leeway
 
-    def _writes_by_pattern(self, word: str, action: Action) -> None:
+    def _new_files_like(self, word: str, action: Action) -> list[str]:
         """For a name with a part that is not known, such as `out_$(date +%s).csv`."""
         folder, name = os.path.split(word)
         place = self._locate(folder or ".", action)
@@ -162,10 +163,14 @@ class Places:
         found = [path for path in glob.glob(pattern) if self._is_new(path)]
         if not found:
             raise Unfollowed
-        for path in found:
-            self._writes(FileId("file", path), is_seen=False)
+        return found
 
     def _copy(self, copy: Copy, action: Action) -> None:
+        if EXPANDED in copy.target and "://" not in copy.target:
+            found = self._new_files_like(copy.target, action)
+            if len(found) > 1:
+                raise Unfollowed
+            copy = copy._replace(target=found[0])
         source, target = self._locate(copy.source, action), self._locate(copy.target, action)
         if source is None or target is None:
             if source and copy.is_selective and os.path.isdir(source.name):

@@ -12,9 +12,9 @@ import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from contrail.shell.splitting import EXPANDED, Command
+from contrail.shell.splitting import EXPANDED, PIPE, Command
 from contrail.shell.uses import Unfollowed
 
 _OPERATORS, _STAND_INS = '<>&|;()`"\n', "\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19"
@@ -35,7 +35,7 @@ _EXPORTED = re.compile(
 _DAY_FORMAT = re.compile(r"\+(?:[^%]|%[YymdFjbBaA])*")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Record:
     kind: str
     """`start`, `command`, or `stop` where the shell reports no more."""
@@ -58,7 +58,6 @@ class Record:
     """Its own, once a later record has told it."""
     is_settled: bool = False
     """Whether it was taken to have ended with its process."""
-    command: Command = field(default_factory=Command)
 
     def environment(self) -> dict[str, str]:
         found = {}
@@ -177,7 +176,7 @@ class _Substitutions:
         if sign == "":
             return f"({inside})"
         if sign in ("\x10", "\x11"):
-            return "/dev/fd/63"
+            return PIPE
         command = inside or in_backticks or ""
         words = list(_words_of(command.translate(_RESTORED).replace("<", "< ")))
         if words[:1] == ["<"] and len(words) == 2:  # bash runs no command for this, and so reports none

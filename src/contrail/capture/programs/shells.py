@@ -2,11 +2,14 @@
 
 import functools
 import os
+from itertools import pairwise
 
 from contrail.capture.programs import dash
 from contrail.capture.programs.records import Record
 from contrail.shell.scripts import ScriptsOnDisk
 from contrail.shell.splitting import EXPANDED, MAX_SCRIPT_CHARACTERS, Command, split_commands
+
+Key = tuple[str, ...] | None
 
 RUN_NOTHING = ("for ", "case ", "select ", "[[", "((")
 
@@ -52,28 +55,64 @@ class Shell:
 
     @functools.cached_property
     def has_background(self) -> bool:
-        return "&" in self._separators.values() or any(command.separator == "&" for command in self.commands)
-
-    def is_piped(self, record: Record) -> bool:
-        return self._separator_after(record) in ("|", "|&")
+        return any(command.separator == "&" for command in dash.all_of(self.commands))
 
     def is_in_background(self, record: Record) -> bool:
-        return self._separator_after(record) == "&"
-
-    def _separator_after(self, record: Record) -> str:
-        """Bash does not say, so the command is looked up in the script."""
         written = self.written(record)
-        if written is None:
-            return ""
-        return written.separator if self.rewritten else self._separators.get(_key(written), "")
+        if written is None or not self.has_background:
+            return False
+        return written.separator == "&" if self.rewritten else _key(written) in self._in_background
 
     @functools.cached_property
-    def _separators(self) -> dict[tuple[str, ...], str]:
-        return {_key(each): each.separator for each in dash.all_of(self.commands) if each.separator in ("|", "|&", "&")}
+    def _in_background(self) -> set[Key]:
+        return {_key(each) for each in dash.all_of(self.commands) if each.separator == "&"}
+
+    def is_piped(self, record: Record, into: Record | None = None) -> bool:
+        """Whether a pipe follows it. Bash does not say, so the commands are looked up in the script."""
+        following = self._pipes.get(_key(self.written(record)), ())
+        return _key(self.written(into)) in following if into and following else bool(following)
+
+    def may_be_fed(self, record: Record) -> bool:
+        key = _key(self.written(record))
+        return any(key in following for following in self._pipes.values())
+
+    @functools.cached_property
+    def _pipes(self) -> dict[Key, set[Key]]:
+        """The commands that each is piped into. None stands for a loop or a block, whose commands are a subshell's."""
+        pipes: dict[Key, set[Key]] = {}
+        inner = [each for command in dash.all_of(self.commands) for each in command.substitutions]
+        for commands in (self.commands, *inner):
+            for command, following in pairwise(commands):
+                if command.separator in ("|", "|&"):
+                    is_simple = not following.keywords and following.program != "for" and following.separator != "("
+                    pipes.setdefault(_key(command), set()).add(_key(following if is_simple else None))
+        return pipes
+
+    def feeder_of(self, record: Record) -> Record | None:
+        """The command before it in its pipeline."""
+        ran = [each for each in self.records if each.kind == "command"]
+        own = [each for each in ran if each.process == record.process]
+        position = own.index(record)
+        if not self.rewritten:
+            return own[position - 1] if position and self.is_piped(own[position - 1], into=record) else None
+        # The commands of a pipeline report in any order, so the nth run of one feeds the nth run of the next.
+        place = str(self.rewritten.places[int(record.process)].fed_by)
+        feeders = [each for each in ran if each.process == place]
+        return feeders[position] if len(feeders) == len(own) else None
+
+    def call_around(self, record: Record) -> Record | None:
+        """The call of the function that it is in, where that is sure. Only bash tells the function."""
+        earlier = self.records[: self.records.index(record)] if record.function else []
+        calls = [each for each in earlier if (self.written(each) or Command()).words[:1] == [record.function]]
+        if not calls or self.has_background:
+            return None
+        return calls[-1] if calls[-1].process in (record.process, record.shell) else None
 
 
-def _key(command: Command) -> tuple[str, ...]:
+def _key(command: Command | None) -> Key:
     """Bash reprints what is in `$(...)`, so the words are compared without that."""
+    if command is None:
+        return None
     return (*command.words, *(word for _, word in command.redirections), command.here_text or "")
 
 

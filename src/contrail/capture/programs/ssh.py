@@ -47,7 +47,7 @@ def _answer(recording: Recording, action: Action, login: Login, *start: str) -> 
     key = "\0".join(words)
     if key not in recording.catalog_answers and EXPANDED not in key:
         try:
-            recording.catalog_answers[key] = ask(action, words, "pwd\n")
+            recording.catalog_answers[key] = ask(words, action.folder, action.environment, "pwd\n")
         except (OSError, subprocess.SubprocessError, UnicodeError):
             recording.catalog_answers[key] = ""
     return str(recording.catalog_answers.get(key, ""))

@@ -46,7 +46,7 @@ class _Processes:
         process = record.process
         if process in self._running:
             _, pipeline = self._running[process]
-            if record.kind == "command" and shell.is_piped(pipeline[-1]):
+            if record.kind == "command" and shell.is_piped(pipeline[-1], into=record):
                 pipeline.append(record)
                 return
         elif process != record.shell and self._latest in self._running:

@@ -31,6 +31,7 @@ _COPY_TO_OUTPUT = re.compile(r"(?is)\s*COPY\b.*\bTO\s+STDOUT\b")
 _ONLY_SHOWS = re.compile(
     r"\\(?:[aCfHtTxz]|d\w*\+?|l\+?|list|conninfo|echo|qecho|warn|encoding|pset|timing|p|print|errverbose|(?:un)?restrict)"
 )
+_BRANCHING = {"\\if": 1, "\\elif": 0, "\\else": 0, "\\endif": -1}
 _ADDRESS_OPTIONS = {
     "--host": "-h --host",
     "--port": "-p --port",
@@ -66,6 +67,7 @@ class _Psql:
         self._call = call
         self._variables = dict(each.partition("=")[::2] for each in call.arguments.values("-v --set --variable"))
         self._includes = 0
+        self._open_branches = 0
         self.reads: list[str] = []
         self.writes = [file_named(name) for name in call.arguments.values("-o --output")]
         self.statements: list[Sent] = []
@@ -79,7 +81,7 @@ class _Psql:
             count = len(self.statements)
             if isinstance(part, str):
                 self.send(part, is_silent=bool(_COPY_TO_OUTPUT.match(part)))
-            elif part.name in ("\\q", "\\quit"):
+            elif part.name in ("\\q", "\\quit") and not self._open_branches:
                 return
             else:
                 self._command(part, folder)
@@ -93,6 +95,7 @@ class _Psql:
             self.statements.append(Sent("BEGIN", log="absent"))
         is_checked = self.sets_status or self._is_on("ON_ERROR_STOP", "off")
         is_unclear = is_silent or bool(may_be_several and SEVERAL_STATEMENTS.search(sql))
+        is_checked = is_checked and not self._open_branches
         self.statements.append(Sent(sql, is_checked, "unclear" if is_unclear else "result"))
 
     def _is_on(self, name: str, default: str) -> bool:
@@ -100,6 +103,11 @@ class _Psql:
 
     def _command(self, command: ClientCommand, folder: str) -> None:
         name = command.name
+        if name in _BRANCHING and "`" not in command.rest:
+            self._open_branches += _BRANCHING[name]
+            return
+        if self._open_branches and not _ONLY_SHOWS.fullmatch(name):  # it may not have run
+            raise Unfollowed
         if name.lower() == "\\copy":
             self._copy(command.rest)
             return

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Callable
+from typing import Literal
 
 from contrail.shell.options import Arguments
 from contrail.shell.splitting import EXPANDED
@@ -109,6 +111,17 @@ def bucket_move(call: Call) -> Use:
 
 def bucket_sync(call: Call) -> Use:
     return bucket_copy(call, of_contents=True)
+
+
+def s3_object(direction: Literal["get", "put"]) -> Callable[[Call], Use]:
+    def use(call: Call) -> Use:
+        arguments = call.arguments
+        stored = f"s3://{arguments.value('--bucket')}/{arguments.value('--key')}"
+        if direction == "get":
+            return Use(copies=[Copy(stored, "".join(arguments.operands[:1]))])
+        return Use(copies=[Copy(arguments.value("--body"), stored)])
+
+    return use
 
 
 def scp(call: Call) -> Use:
