@@ -29,6 +29,8 @@ FLOWS = {
     "D=parts; cd $D && wc -l a.csv > n.txt": "parts/a.csv > parts/n.txt",
     "(cd parts; cat a.csv) > all.csv": "parts/a.csv > all.csv",
     'I=in.csv O=a.csv; while read -r l; do echo "$l"; done < $I > "$O"': "in.csv > a.csv",
+    'while read -r l <&3; do echo "$l" >> a.csv; done 3< in.csv': "in.csv > a.csv",
+    "ls in.csv | xargs -I@ cp @ parts": "> !['ran cp']",
     "exec > a.csv; cat in.csv": "in.csv > a.csv",
     "P=sort; $P in.csv -o a.csv": "in.csv > a.csv",
     'n=$(wc -l < in.csv); cat > a.csv <<EOF\n"$n" $(echo x)\nEOF': "in.csv > a.csv",
@@ -133,7 +135,10 @@ def test_lineage_follows_what_ran(folder, shell, script):
     ("script", "flow"),
     [
         ('f=(parts/*); paste "${f[@]}" <(cat in.csv) &> a.csv', "in.csv parts/a.csv parts/b.csv > a.csv"),
-        ("{ head -1 in.csv; sort in.csv; } > a.csv; exec > >(tee -a run.log) 2>&1; echo done", "in.csv > a.csv"),
+        (
+            "{ head -1 in.csv; sort in.csv; } > a.csv; exec > >(tee -a run.log) 2>&1; echo done",
+            "in.csv > a.csv run.log",
+        ),
         ('F=in.csv; x=$(< $F); cat <<< "$x" > a.csv', "in.csv > a.csv"),
         ("eval 'cp in.csv a.csv'; source loop.sh in.csv", "in.csv > a.csv b.csv"),
         ("trap 'echo failed' ERR; cp missing.csv parts/a.csv; true", ">"),

@@ -1,38 +1,29 @@
 """Follow a command through its wrappers, shells and scripts. Whatever is not understood is a gap.
 
 A shell that reports its commands (see `capture/programs/`) gives them to `Reader.command` one by one. Any other
-script goes to `walk.py`.
+script goes through `script_reader.py` to `walk.py`.
 """
 
-import codecs
 import os
-import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import partial
 from itertools import takewhile
 
-from contrail.shell import verdict
+from contrail.shell import pythons, verdict
 from contrail.shell.code_files import CodeFiles
 from contrail.shell.entries import Entry, NoData, OwnLineage, Reach, Special, Subcommands, Tool, Wrapper
-from contrail.shell.options import Arguments, Options
+from contrail.shell.options import Arguments
 from contrail.shell.programs import find_entry
 from contrail.shell.scopes import scope_of
+from contrail.shell.script_reader import HasReported, ScriptReader
 from contrail.shell.scripts import Scripts
-from contrail.shell.splitting import ASSIGNMENT, EXPANDED, MAX_SCRIPT_CHARACTERS, Command
+from contrail.shell.splitting import ASSIGNMENT, EXPANDED, Command
 from contrail.shell.state import State
 from contrail.shell.uses import Call, NotKnown, Unfollowed, Use
 from contrail.shell.verdict import Action, Gap, Verdict
-from contrail.shell.walk import Walk
 
 MAX_DEPTH = 12
 """Of wrappers, shells and scripts inside each other."""
-SHELL_OPTIONS = Options("-a -c -C -e -E -f -l -s -u -v -x --login --noprofile --norc --posix", "-o -O")
-
-_FIRST_LINE_BYTES = 256
-
-HasReported = Callable[[str | None, str], bool]
-"""Whether a shell reports its own commands, given its file and its script. The file is None for `-c`, and empty for
-standard input."""
 
 
 def read_command(
@@ -67,12 +58,11 @@ class Reader:
         """With `leaves_no_traces`, the disk will not show what the command did: it runs elsewhere, or too late."""
         self.verdict = Verdict()
         self.code = CodeFiles(scripts)
-        self._scripts = scripts
         self._reporting = reporting
-        self._has_reported = has_reported
         self._predicts = predicts
         self._leaves_no_traces = leaves_no_traces
-        self.walk = Walk(self)
+        self._script_reader = ScriptReader(self, scripts, has_reported, predicts=predicts)
+        self.walk = self._script_reader.walk
 
     def run(self, words: list[str], state: State) -> State:
         """Read one program's start, and return the state that it leaves its shell in."""
@@ -92,15 +82,13 @@ class Reader:
         if entry is Special.UNSETS_VARIABLES:
             return state._replace(is_watched=state.is_watched and "PYTHONPATH" not in words)
         if entry in (Special.SOURCE, Special.EVAL):
-            return self._in_same_shell(words, inner)._replace(depth=state.depth)
+            return self._script_reader.in_same_shell(words, inner)._replace(depth=state.depth)
         if not self._is_understood(entry, words, words[1:], inner):
             self._unlisted(words, inner)
         return state
 
     def _gap(self, gap: Gap) -> None:
         self.verdict.gaps.append(gap)
-
-    # Programs
 
     def _is_understood(self, entry: Entry | None, words: list[str], arguments: list[str], state: State) -> bool:
         """Read a program by its entry. `arguments` are the words after its name, or after its subcommand."""
@@ -116,15 +104,15 @@ class Reader:
             case OwnLineage():
                 self._own_lineage(entry, words, state)
             case Special.SHELL:
-                return self._shell(words[0], arguments, state)
+                return self._script_reader.shell(words[0], arguments, state)
             case Special.FIND:
                 return self._find(arguments, state)
             case Special.TRAP:
-                self._trap(arguments, state)
+                self._script_reader.trap(arguments, state)
             case Special.PYTHON:
-                self._interpreter(words, state)
+                pythons.add_interpreter(self.verdict, words, state)
             case Special.PYTHON_PROGRAM:
-                self._python(words, state)
+                pythons.add_program(self.verdict, words, state)
             case _:
                 return False
         return True
@@ -133,7 +121,11 @@ class Reader:
         if any(word in words[1:] for word in entry.unless.split()):
             return False
         # It will join the recording, and must not be taken for another Python that did not.
-        if entry.may_be_python and state.is_watched and _names_python(self._shebang(words[0], state)):
+        if (
+            entry.may_be_python
+            and state.is_watched
+            and pythons.names_python(self._script_reader.shebang(words[0], state))
+        ):
             self.verdict.pythons += state.counts_pythons
         return True
 
@@ -202,14 +194,14 @@ class Reader:
         if entry.drops_environment:  # and so a client may find another server than we would
             state = state._replace(is_watched=False, is_traced=False, certainty="possible")
         if entry.is_python:
-            self._count_python(state)
+            pythons.count(self.verdict, state)
             state = state._replace(counts_pythons=False)
         if entry.adds_arguments:
-            placeholder = parsed.value("-I") or EXPANDED
-            command = [word.replace(placeholder, EXPANDED) for word in command] + [EXPANDED]
+            placeholder = parsed.value("-I")
+            command = [word.replace(placeholder, EXPANDED) for word in command] if placeholder else [*command, EXPANDED]
             state = state._replace(is_traced=False, certainty="possible")
         if parsed.has(entry.python_options):
-            self._python(command, state)
+            pythons.add_program(self.verdict, command, state)
         else:
             self.run(command, state)
         return True
@@ -230,119 +222,28 @@ class Reader:
         if os.path.basename(words[0]) in self._reporting:
             self.verdict.commands.append(words)
         elif entry.is_python:
-            self._python(words, state)
+            pythons.add_program(self.verdict, words, state)
         else:
             self._unseen(words)
 
-    def _interpreter(self, words: list[str], state: State) -> None:
-        if words[1:] in (["--version"], ["-V"]):
-            return
-        if _ignores_python_path(words[1:]):
-            state = state._replace(is_watched=False)
-        self._python(words, state)
-
-    def _python(self, words: list[str], state: State) -> None:
-        self.verdict.commands.append(words)
-        self._count_python(state)
-
-    def _count_python(self, state: State) -> None:
-        if not state.is_watched:
-            self._gap(verdict.UNWATCHED_PYTHON)
-        elif state.counts_pythons:
-            self.verdict.pythons += 1
-
     def _unlisted(self, words: list[str], state: State) -> None:
         """A program that the table does not explain may still be a script."""
-        shebang = self._shebang(words[0], state)
+        shebang = self._script_reader.shebang(words[0], state)
         is_users_own = "/" in words[0] and find_entry(words[0]) is None
-        if _names_python(shebang) or (shebang and is_users_own):
+        if pythons.names_python(shebang) or (shebang and is_users_own):
             self.run([*shebang, *words], state)
         elif words[0].endswith(".py"):
-            self._python(words, state)
-        elif is_users_own and words[0].endswith(".sh") and self._read(words[0], state, 1) is not None:
-            self._own_script(words[0], state.in_new_shell(words)._replace(is_traced=state.is_traced and self._predicts))
+            pythons.add_program(self.verdict, words, state)
+        elif is_users_own and words[0].endswith(".sh") and self._script_reader.read(words[0], state, 1) is not None:
+            self._script_reader.own_script(
+                words[0], state.in_new_shell(words)._replace(is_traced=state.is_traced and self._predicts)
+            )
         else:
             self._unseen(words)
 
     def _unseen(self, words: list[str], reach: Reach | None = None) -> None:
         self.verdict.commands.append(words)
         self._gap(_gap_of(words, reach))
-
-    # Scripts
-
-    def _read(self, word: str, state: State, most_bytes: int) -> bytes | None:
-        path = state.path(word)
-        if path is None or (self._has_reported is None and self.code.is_written(path)):
-            return None  # what is there before the command is not what will run
-        return self._scripts.read(path, most_bytes)
-
-    def _shebang(self, program: str, state: State) -> list[str]:
-        path = program if "/" in program else self._scripts.find_program(program)
-        start = self._read(path or "", state, _FIRST_LINE_BYTES)
-        if start is None or not start.startswith(b"#!"):
-            return []
-        return os.fsdecode(start[2:].partition(b"\n")[0]).split()
-
-    def _shell(self, program: str, arguments: list[str], state: State) -> bool:
-        parsed = SHELL_OPTIONS.parse(arguments, stop_at_operand=True)
-        if parsed is None or (parsed.has("-c") and not parsed.operands):
-            return False
-        operands = parsed.operands
-        is_bash = os.path.basename(program) == "bash" and not parsed.has("--posix")
-        inner = state.in_new_shell(operands[1:] if parsed.has("-c") else operands)
-        inner = inner._replace(is_traced=self._predicts and is_bash and state.is_watched)
-        if parsed.has("-c"):
-            name, script = None, operands[0]
-        elif operands and not parsed.has("-s"):
-            self._own_script(operands[0], inner)
-            return True
-        else:
-            try:
-                name, script = "", state.input_text()
-            except Unfollowed:
-                return False
-        if not self._is_reported(name, script):
-            self.walk.script(script, inner)
-        return True
-
-    def _own_script(self, file: str, state: State) -> None:
-        """A file that a shell of its own runs."""
-        content = self._read(file, state, MAX_SCRIPT_CHARACTERS + 1) or b""
-        if not self._is_reported(file, os.fsdecode(content)):
-            self._script_file(file, state)
-
-    def _is_reported(self, name: str | None, script: str) -> bool:
-        return self._has_reported is not None and self._has_reported(name, script)
-
-    def _in_same_shell(self, words: list[str], state: State) -> State:
-        """`eval` and `source`. Bash reports the commands inside, and dash does not."""
-        if state.hears_inside:
-            return state
-        if words[0] == "eval":
-            return self.walk.script(" ".join(words[1:]), state)
-        script = words[1] if len(words) > 1 else ""
-        if script.endswith("bin/activate"):  # a virtualenv's, which only changes PATH
-            return state
-        if self._predicts or state.certainty != "ran":
-            return self._script_file(script, state)
-        return self._script_file(script, state._replace(is_traced=False, certainty="inferred"))
-
-    def _trap(self, arguments: list[str], state: State) -> None:
-        """No shell tells which commands its traps run."""
-        operands = [word for word in arguments if not word.startswith("-")]
-        if len(operands) > 1 and arguments[0] != "-":
-            untraced = state._replace(is_traced=False, hears_inside=False, certainty="possible")
-            self.walk.script(operands[0], untraced._replace(folder=None, is_in_trap=True))
-
-    def _script_file(self, word: str, state: State) -> State:
-        content = self._read(word, state, MAX_SCRIPT_CHARACTERS + 1)
-        if content is None:
-            self._gap(verdict.UNREADABLE_SCRIPT)
-        elif b"\0" in content or content.startswith(codecs.BOM_UTF8):
-            self._gap(verdict.MISENCODED_SCRIPT)
-        else:
-            return self.walk.script(os.fsdecode(content), state)  # as the shell does, take other bytes as they are
-        return state
 
     def command(self, command: Command, state: State, *, is_function: bool = False) -> State:
         """Read one simple command with its redirections, and return the state that it leaves its shell in."""
@@ -392,20 +293,3 @@ class Reader:
 
 def _gap_of(words: list[str], reach: Reach | None) -> Gap:
     return verdict.unknown_program(os.path.basename(words[0]))._replace(systems=scope_of(words, reach))
-
-
-def _names_python(shebang: list[str]) -> bool:
-    return any(find_entry(word) is Special.PYTHON for word in shebang)
-
-
-def _ignores_python_path(arguments: list[str]) -> bool:
-    """Whether the interpreter's own options hold `-I`, `-E` or `-S`."""
-    remaining = iter(arguments)
-    for word in remaining:
-        if re.match(r"-[bBdiOPqsuvx]*[IES]", word):
-            return True
-        if word in ("-W", "-X"):
-            next(remaining, None)
-        elif not word.startswith("-") or re.match(r"-[bBdiOPqsuvx]*[cm]|-$", word):
-            break
-    return False

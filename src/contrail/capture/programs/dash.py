@@ -140,7 +140,7 @@ def _find_places(commands: list[Command], found: Rewritten, *, is_substituted: b
         ends_condition = following.keywords[:1] in (["then"], ["do"])
         is_tested = (is_negated or ends_condition) and command.separator not in ("|", "&")
         number = None
-        if _closes_a_block(command, previous) or command.program == "for":
+        if closes_a_block(command, previous) or command.program == "for":
             pass
         elif command.span and (command.written or command.written_redirections):
             number = len(found.places)
@@ -152,7 +152,7 @@ def _find_places(commands: list[Command], found: Rewritten, *, is_substituted: b
         previous = command
 
 
-def _closes_a_block(command: Command, previous: Command) -> bool:
+def closes_a_block(command: Command, previous: Command) -> bool:
     if command.written:
         return command.written[0] in _KEYWORDS
     return previous.separator == ")"

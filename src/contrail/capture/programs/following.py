@@ -63,12 +63,17 @@ class Follower:
                 self._read(shell, record, state)
         statuses.settle([each for each in self._records if each[0].script is not None], status)
         outcomes += [Outcome(found, record.status, record.asked) for record, found in verdicts.items()]
-        if self._rewritten and self._dash and self._dash.script is not None:
-            self.reader.verdict = Verdict()
-            for command in self._rewritten.unreported:
-                self.reader.command(command, state._replace(certainty="possible"))
-            outcomes.append(Outcome(self.reader.verdict, status))
-        return outcomes
+        self.reader.verdict = Verdict()
+        for shell in self._shells:
+            if shell.script is not None:
+                self._read_unreported(shell, state)
+        return [*outcomes, Outcome(self.reader.verdict, status)]
+
+    def _read_unreported(self, shell: Shell, root: State) -> None:
+        folders = {record.folder for record in shell.records}
+        state = root._replace(folder=folders.pop() if len(folders) == 1 else None, certainty="possible")
+        for command in shell.unreported():
+            self.reader.command(command, state)
 
     def _sort(self, records: list[Record]) -> None:
         running: dict[str, Shell] = {}

@@ -17,7 +17,8 @@ from contrail.capture.programs.trace_file import TraceFile
 from contrail.capture.recording import Recording
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
 from contrail.shell.code_files import CodeFiles
-from contrail.shell.reader import SHELL_OPTIONS, Reader, read_command
+from contrail.shell.reader import Reader, read_command
+from contrail.shell.script_reader import SHELL_OPTIONS
 from contrail.shell.scripts import ScriptsOnDisk
 from contrail.shell.splitting import MAX_SCRIPT_CHARACTERS
 from contrail.shell.state import State
@@ -25,6 +26,8 @@ from contrail.shell.uses import Unfollowed
 
 TRACE = "CONTRAIL_TRACE"
 BASH_BOOT = os.path.join(children.BOOT_FOLDER, "trace.bash")
+LINGERING_SECONDS = 0.25
+"""How long to wait for what outlives its shell by a moment, as the `tee` of `exec > >(tee log)` does."""
 
 _NOT_SEEN_TO_END = Gap("started a program that was not seen to end", "program", None, (ANYWHERE, LOCAL_FILES))
 
@@ -144,7 +147,7 @@ class Launch:
 
     def finish(self, status: int | None) -> None:
         """`status` is None where the program's end was not seen."""
-        is_over = status is not None and not (self.trace and self.trace.is_in_use())
+        is_over = status is not None and not (self.trace and self.trace.is_in_use(LINGERING_SECONDS))
         content = self.trace.take() if self.trace else b""
         records, is_whole = read_records(content or b"")
         is_complete = is_over and is_whole and content is not None

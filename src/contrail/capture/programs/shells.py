@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from itertools import pairwise
 
 from contrail.capture.programs import dash
@@ -12,6 +13,7 @@ from contrail.shell.splitting import EXPANDED, MAX_SCRIPT_CHARACTERS, Command, s
 Key = tuple[str, ...] | None
 
 RUN_NOTHING = ("for ", "case ", "select ", "[[", "((")
+_NUMBERED_REDIRECTION = re.compile(r"\b[3-9][<>]")
 
 
 class Shell:
@@ -45,13 +47,27 @@ class Shell:
 
     @functools.cached_property
     def commands(self) -> list[Command]:
-        """Those of its script, and of the files that it has sourced."""
         if self.rewritten:
             return self.rewritten.commands
+        return [command for script in self._texts for command in split_commands(script) or ()]
+
+    def unreported(self) -> list[Command]:
+        """A shell tells of a block's standard streams, but not of such as the file of `done 3< list`."""
+        found = list(self.rewritten.unreported) if self.rewritten else []
+        if not any(map(_NUMBERED_REDIRECTION.search, self._texts)):
+            return found
+        for previous, command in pairwise([Command(), *dash.all_of(self.commands)]):
+            if dash.closes_a_block(command, previous):
+                found.append(Command())
+                found[-1].redirections = [each for each in command.redirections if _NUMBERED_REDIRECTION.match(each[0])]
+        return found
+
+    @functools.cached_property
+    def _texts(self) -> list[str]:
+        """Its script, and the files that it has sourced."""
         sources = {os.path.join(self.start.folder, source) for source in {record.source for record in self.records}}
         contents = [self._scripts.read(source, MAX_SCRIPT_CHARACTERS + 1) or b"" for source in sorted(sources)]
-        scripts = dict.fromkeys([self.script or "", *map(os.fsdecode, contents)])
-        return [command for script in scripts for command in split_commands(script) or ()]
+        return list(dict.fromkeys([self.script or "", *map(os.fsdecode, contents)]))
 
     @functools.cached_property
     def has_background(self) -> bool:

@@ -3,6 +3,8 @@
 import fcntl
 import os
 import tempfile
+import time
+from contextlib import suppress
 
 _HIGH_DESCRIPTOR = 611
 """Scripts choose low numbers for themselves, and 200 for locks."""
@@ -22,13 +24,16 @@ class TraceFile:
     def handed_over(self) -> None:
         os.close(self.descriptor)
 
-    def is_in_use(self) -> bool:
+    def is_in_use(self, patience: float = 0) -> bool:
         """Whether something that the shell started is still running."""
-        try:
-            fcntl.flock(self._own, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        return False
+        deadline = time.monotonic() + patience
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(self._own, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return False
+            if time.monotonic() >= deadline:
+                return True
+            time.sleep(0.002)
 
     def take(self) -> bytes | None:
         """All the records. None if the disk is full, so that some may be missing."""
