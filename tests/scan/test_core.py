@@ -274,7 +274,7 @@ def test_every_question_and_marquez_answer_about_what_only_scans_know(client):
     path = v1("namespaces", WAREHOUSE, "datasets", "alone")
     assert [field["description"] for field in fetch(client, path)["fields"]] == ["An address"]
     assert len(fetch(client, v1("namespaces", WAREHOUSE, "datasets"))["datasets"]) == 4
-    assert fetch(client, f"{path}/versions")["versions"] == []
+    assert len(fetch(client, f"{path}/versions")["versions"]) == 1
     assert len(fetch(client, v1("lineage"), nodeId=f"dataset:{WAREHOUSE}:a")["graph"]) == 6
 
 

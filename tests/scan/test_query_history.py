@@ -102,6 +102,25 @@ def test_airflows_statements_and_contrails_are_no_outside_readers(store, url):
     assert Found(store, url).readers == {"ann": {"recent": ["amount", "id"]}, "etl": {"users": ["city"]}}
 
 
+def test_queries_as_tools_really_send_them_are_read_after_postgres_has_replaced_their_constants(store, url):
+    run(
+        url,
+        "BEGIN; DECLARE c CURSOR FOR SELECT id FROM forgotten; FETCH 5 FROM c; COMMIT",
+        "SELECT date_trunc('month', day)::date AS m, sum(amount) FILTER (WHERE amount > 0) FROM orders "
+        "WHERE day >= DATE '2026-01-01' AND day < TIMESTAMP WITH TIME ZONE '2027-01-01' AT TIME ZONE 'UTC' GROUP BY 1",
+        "WITH t AS (SELECT substring(email FROM 2 FOR 3) AS e, NULL AS n FROM users WHERE true) "
+        "SELECT e FROM t WHERE e LIKE 'a%' ESCAPE '!' OFFSET 1 FETCH FIRST 2 ROWS ONLY",
+        "SELECT count(*) FROM totals",
+        "DO $$BEGIN PERFORM 1; END$$",
+        "SELECT relname FROM pg_class",
+        user="ann",
+    )
+    found = Found(store, url)
+    assert found.readers["ann"].keys() == {"forgotten", "orders", "users", "totals"}
+    assert (found.readers["ann"]["orders"], found.readers["ann"]["users"]) == (["amount", "day"], ["email"])
+    assert not found.of(Reader)[0].gaps
+
+
 def test_a_procedure_is_followed_and_dynamic_sql_is_a_gap(store, url):
     run(
         url,
@@ -115,6 +134,11 @@ def test_a_procedure_is_followed_and_dynamic_sql_is_a_gap(store, url):
     assert [bool(reader.gaps) for reader in found.of(Reader)] == [True]
     scan_database(store, url)
     assert untouched(store)["forgotten"] == "possible"
+
+    with record() as seen, psycopg.connect(url.replace("tester", "ann")) as connection:
+        connection.execute("SELECT peek('forgotten')")
+    load_as_task(store, seen)
+    assert Found(store, url).readers == {}
 
 
 def test_unused_lists_what_nothing_has_touched_and_where_it_has_looked(store, url, capsys):

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import contrail.sql
 from contrail.answers.questions.statements import StatementsReply
 from contrail.capture.databases.postgres import LABEL
 from contrail.model.facets import HISTORY_INTEGRATION
@@ -63,8 +64,7 @@ class Outsiders:
         """The users and keys of the statements that are Airflow's."""
         senders: dict[Hashable, set[str]] = defaultdict(set)
         for past, use in used:
-            if use.tables:
-                senders[use.key()].add(past.user)
+            senders[use.key()].add(past.user)
         # A job's bare names may have been looked up on any search path that the history has.
         paths = [path for path, _ in Counter(past.search_path for past, _ in used).most_common(3)]
         ran = _within_one_job(used, known)
@@ -73,6 +73,9 @@ class Outsiders:
             for path in paths:
                 for use in uses.of_each(script["sql"], path):
                     (ran if script["has_run"] or use.steps else only_scanned).add(use.key())
+        if any(use.fingerprint for _, use in used):
+            texts = {text for script in known["scripts"] if script["has_run"] for text in script["sql"].split(";\n")}
+            ran.update(contrail.sql.fingerprint(text, self.listing.dialect) for text in texts)
 
         votes = Counter(user for key in ran & senders.keys() for user in senders[key])
 

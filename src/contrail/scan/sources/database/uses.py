@@ -39,6 +39,8 @@ class Use:
     gaps: set[Gap] = field(default_factory=set)
     tables: set[Name] = field(default_factory=set)
     """All the listed ones that it uses."""
+    fingerprint: str | None = None
+    """Only where it has gaps and no tables, so that nothing else tells it from other texts."""
 
     def columns_read(self) -> dict[DatasetId, set[str]]:
         """With none, it may use any."""
@@ -46,6 +48,8 @@ class Use:
 
     def key(self) -> Hashable:
         """Equal for one statement as a driver was given it and as a database has rewritten it."""
+        if self.fingerprint:
+            return self.fingerprint
         reads = frozenset((name, frozenset(columns)) for name, columns in self.reads.items())
         return reads, frozenset((frozenset(step.reads), frozenset(step.writes)) for step in self.steps)
 
@@ -72,6 +76,8 @@ class Uses:
         if not problems.isdisjoint(_NAMES_ITS_TABLES) and _MAY_USE_ROWS.search(sql):
             for name in past.tables or [table.parts for table in self.named_in(sql)]:
                 self._add_any_column(name, use)
+        if use.gaps and not use.tables:
+            use.fingerprint = contrail.sql.fingerprint(sql, self._listing.dialect)
         return use
 
     def of_each(self, script: str, search_path: Sequence[Name]) -> Iterator[Use]:
