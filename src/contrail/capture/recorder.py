@@ -1,8 +1,8 @@
 """The recording that is running in this process, and the guards that keep Contrail's faults from the task."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, ContextDecorator
 from contextvars import ContextVar
 from types import TracebackType
 
@@ -32,14 +32,21 @@ def is_paused() -> bool:
     return _paused.get()
 
 
-@contextmanager
-def paused(pause: bool = True) -> Iterator[None]:
+class paused(ContextDecorator):
     """Leave unrecorded what happens inside, such as an XCom backend's own storage."""
-    token = _paused.set(pause)
-    try:
-        yield
-    finally:
-        _paused.reset(token)
+
+    def __init__(self, pause: bool = True) -> None:
+        self._pause = pause
+
+    def __enter__(self) -> None:
+        self._token = _paused.set(self._pause)
+
+    def __exit__(self, *error: object) -> None:
+        _paused.reset(self._token)
+
+    def _recreate_cm(self) -> "paused":
+        """As a decorator, each call needs a token of its own."""
+        return paused(self._pause)
 
 
 def resumed() -> AbstractContextManager[None]:

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from typing import Any, Protocol
 
 from contrail.capture.reports import Origin, Read, Report, Wrote
@@ -57,16 +56,11 @@ class Budget:
             self._spent -= time.monotonic() - start
 
 
-def _deliver(add: Add, report: Report) -> None:
-    if in_frame_call.get() and isinstance(report, Read | Wrote):
-        report = report._replace(for_frame=True)
-    add(report)
-
-
 class Recording:
     def __init__(self, destination: Destination, folder: str | None = None, ignored_paths: Iterable[str] = ()) -> None:
         self.destination = destination
-        self.add: Add = partial(_deliver, destination.add)
+        self.add: Add = self._deliver
+        self.latest: Report | None = None
         self.folder = folder
         """Where child processes write their journals. None where no temporary folder could be made."""
         self.task: object = None
@@ -99,6 +93,12 @@ class Recording:
         self.logged_faults: set[str] = set()
         for path in filter(None, [*ignored_paths, folder]):
             self.ignore(path)
+
+    def _deliver(self, report: Report) -> None:
+        if in_frame_call.get() and isinstance(report, Read | Wrote):
+            report = report._replace(for_frame=True)
+        self.latest = report
+        self.destination.add(report)
 
     def gap(
         self, reason: str, kind: GapKind = "fault", subject: str | None = None, systems: Iterable[str] = (ANYWHERE,)

@@ -6,6 +6,9 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
+_identity = object.__hash__
+"""It comes from the address, as `id` does, but raises no audit event."""
+
 
 class WeakMap(Generic[T]):
     """The standard library's weak containers clean up in Python code. A signal handler may run there, and Python then
@@ -16,11 +19,11 @@ class WeakMap(Generic[T]):
         self.entries: dict[int, tuple[weakref.ref[Any], T]] = {}
 
     def __setitem__(self, owner: object, value: T) -> None:
-        forget = partial(self.entries.pop, id(owner))
-        self.entries[id(owner)] = (weakref.ref(owner, forget), value)
+        forget = partial(self.entries.pop, _identity(owner))
+        self.entries[_identity(owner)] = (weakref.ref(owner, forget), value)
 
     def get(self, owner: object) -> T | None:
-        entry = self.entries.get(id(owner))
+        entry = self.entries.get(_identity(owner))
         return None if entry is None else entry[1]
 
     def owners(self) -> list[Any]:

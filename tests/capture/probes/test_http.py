@@ -301,3 +301,14 @@ def test_what_the_users_code_does_while_a_body_is_sent_is_seen(api):
         httpx.post(f"{api}/sink", content=body())
     assert seen.flow == "source > sink !['used the network through a socket']"
     assert not leaked(repr(seen.observation.gaps))
+
+
+def test_a_loop_hides_no_request_that_only_resembles_the_one_before(api):
+    paths = ["api/1/users/7", "api/1/users/8", "api/2/users/8", "2/users", "3/users", "3/users?to=/3/users&status=404"]
+    with record() as seen, requests.Session() as session:
+        for path in paths:
+            session.get(f"{api}/{path}")
+        session.post(f"{api}/3/users", json={"id": 1})
+        session.get(f"{api}/3/users")
+        session.get(f"{api}/people?status=302&to=/3/users")
+    assert seen.flow == "2/users 3/users api/1/users/* api/2/users/* people > 3/users"

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urljoin
 from contrail.capture import locations, reports
 from contrail.capture.http import purposes
 from contrail.capture.http.purposes import MAX_BODY_BYTES, Action
-from contrail.capture.recording import Recording
+from contrail.capture.recording import Recording, in_frame_call
 from contrail.capture.weak_map import WeakMap
 from contrail.model import addresses
 from contrail.model.endpoints import endpoint_at
@@ -26,8 +26,8 @@ SWITCHING_PROTOCOLS, OK, FOUND, SEE_OTHER, NOT_MODIFIED = 101, 200, 302, 303, 30
 _REDIRECTS = (301, FOUND, SEE_OTHER, 307, 308)
 _ASK_ONLY_FOR_HEADERS = ("HEAD", "OPTIONS", "TRACE")
 _READING = ("GET", "QUERY", "SEARCH", "REPORT", "PROPFIND")
-_VARYING = re.compile(r"(?<=[^/]/)(?:\d{3,}|[0-9a-f]{8}-[0-9a-f-]{27})(?=[/?]|$)|(?<==)[^&/]+(?=&|$)")
-"""What changes in a loop and never in the endpoint: ids, and the values of the query."""
+_ID = re.compile(r"/(?:\d{3,}|[0-9a-f]{8}-[0-9a-f-]{27}|(?<=[^/]/)(?<!/api/)(?<!/rest/)(?<!/version/)\d+)(?![^/])")
+"""In a path. A short number at its start, or after one of those words, may be a version."""
 _DATA_TYPE = re.compile(r"csv|parquet|ndjson|arrow|event-stream")
 
 
@@ -41,6 +41,25 @@ class Request(NamedTuple):
 
 _redirected: WeakMap[dict[str, deque[Request]]] = WeakMap()
 """For each recording, the requests that were sent on to each address."""
+_latest_read: tuple[reports.Read | None, str] = (None, "")
+"""With the general form of its URL."""
+
+
+def repeats_latest_report(recording: Recording, method: str, url: str, status: int) -> bool:
+    """Whether a request only reads again the endpoint that the recording has just heard of. It needs no guard."""
+    report, form = _latest_read
+    if report is None or report is not recording.latest or method != "GET" or status != OK:
+        return False
+    return _general_form(url) == form and not in_frame_call.get()
+
+
+def _general_form(url: str) -> str:
+    """Without what changes in a loop and never in the endpoint. Only a signature in the query changes the dataset."""
+    address, _, query = url.partition("?")
+    path_start = address.find("/", len("https://"))
+    if path_start < 0 or "Signature" in query or "AWSAccessKeyId" in query:
+        return url
+    return address[:path_start] + _ID.sub("/000", address[path_start:])
 
 
 def report_request(
@@ -87,6 +106,7 @@ def _first_of(recording: Recording, request: Request) -> Request:
 
 
 def _note_redirect(recording: Recording, first: Request, url: str, location: str) -> None:
+    recording.latest = None
     waiting = _redirected.get(recording)
     if waiting is None or len(waiting) >= MAX_REDIRECTS:
         waiting = _redirected[recording] = {}
@@ -110,8 +130,7 @@ def _report(recording: Recording, request: Request, status: int, headers: Mappin
     has_succeeded = OK <= status < 300 or status == NOT_MODIFIED or (status in (FOUND, SEE_OTHER) and request.sent_data)
     if not has_succeeded or request.method in _ASK_ONLY_FOR_HEADERS:
         return None
-    if request.method == "GET" and (read := _plain_read(_VARYING.sub("000", request.url))):
-        recording.add(reports.Read(read))
+    if request.method == "GET" and (read := _report_plain_read(recording, request.url)):
         return read
     if stored := locations.object_at(request.url):
         return _report_object(recording, request, stored)
@@ -133,11 +152,22 @@ def _report(recording: Recording, request: Request, status: int, headers: Mappin
     return endpoint
 
 
+def _report_plain_read(recording: Recording, url: str) -> FileId | None:
+    global _latest_read
+    form = _general_form(url)
+    endpoint = _plain_read(form)
+    if endpoint:
+        report = reports.Read(endpoint)
+        recording.add(report)
+        _latest_read = (None if _redirected.get(recording) else report), form
+    return endpoint
+
+
 @lru_cache(maxsize=1 << 10)
 def _plain_read(url: str) -> FileId | None:
     """The endpoint of a GET to which no other rule may apply, as is so for most."""
     endpoint = endpoint_at(url)
-    if endpoint is None or "=" in endpoint.name or locations.object_at(url):
+    if endpoint is None or locations.object_at(url):
         return None
     line = _line("GET", endpoint)
     return None if purposes.has_rules(line) else endpoint

@@ -11,7 +11,7 @@ from typing import Any
 
 from contrail.capture import callers, recorder
 from contrail.capture.http.purposes import MAX_BODY_BYTES
-from contrail.capture.http.requests import Request, report_reply, start_of
+from contrail.capture.http.requests import Request, repeats_latest_report, report_reply, start_of
 from contrail.capture.patching import Function
 from contrail.capture.probe import Probe, wrap
 from contrail.capture.probes.network import http_callers, sockets
@@ -25,13 +25,20 @@ _STAGE = "watching an HTTP request"
 _TEXTS = (bytes, bytearray, memoryview, str)
 
 
-def _tell(report: Function, *arguments: Any) -> None:
-    """From the wrapper of a client's method. `report` gets the recording, who called that method, and the arguments."""
-    if recording := recorder.active():
-        with recorder.guarded(_STAGE):
-            verdict = http_callers.judge(recording, sys._getframe(1).f_back)
-            if verdict:
-                report(recording, verdict, *arguments)
+def _tell(is_repeat: Function, report: Function, sender: Any, response: Any) -> None:
+    """From the wrapper of a client's method. `report` also gets the verdict on those who called that method."""
+    recording = recorder.active()
+    if recording is None:
+        return
+    try:
+        if response is not None and is_repeat(recording, sender, response):
+            return
+    except (AttributeError, TypeError):  # as with a stand-in in a test; `report` meets the same, under its guard
+        pass
+    with recorder.guarded(_STAGE):
+        verdict = http_callers.judge(recording, sys._getframe(1).f_back)
+        if verdict:
+            report(recording, verdict, sender, response)
 
 
 # http.client
@@ -102,9 +109,17 @@ def _receiving(get_response: Function) -> Function:
             response = get_response(connection, *args, **kwargs)
             return response
         finally:
-            _tell(_report_connection, connection, response)
+            _tell(_connection_repeats, _report_connection, connection, response)
 
     return get_response_watched
+
+
+def _connection_repeats(recording: Recording, connection: Any, response: Any) -> bool:
+    sent = _sending.get(connection)
+    if sent is None or connection._tunnel_host:
+        return False
+    url = _url_of(connection, connection.host, connection.port, sent.target)
+    return repeats_latest_report(recording, sent.method, url, response.status)
 
 
 def _report_connection(recording: Recording, verdict: http_callers.Verdict, connection: Any, response: Any) -> None:
@@ -140,7 +155,7 @@ def _watching_httpx(handle: Function) -> Function:
                 response = handle(transport, request)
             return response
         finally:
-            _tell(_report_httpx, request, response)
+            _tell(_httpx_repeats, _report_httpx, request, response)
 
     return handle_watched
 
@@ -153,9 +168,13 @@ def _watching_async_httpx(handle: Function) -> Function:
                 response = await handle(transport, request)
             return response
         finally:
-            _tell(_report_httpx, request, response)
+            _tell(_httpx_repeats, _report_httpx, request, response)
 
     return handle_watched
+
+
+def _httpx_repeats(recording: Recording, request: Any, response: Any) -> bool:
+    return repeats_latest_report(recording, request.method, str(request.url), response.status_code)
 
 
 def _report_httpx(recording: Recording, verdict: http_callers.Verdict, request: Any, response: Any) -> None:
@@ -178,9 +197,15 @@ def _watching_aiohttp(request: Function) -> Function:
                 response = await request(session, method, str_or_url, **options)
             return response
         finally:
-            _tell(_report_aiohttp, options, response)
+            _tell(_aiohttp_repeats, _report_aiohttp, options, response)
 
     return request_watched
+
+
+def _aiohttp_repeats(recording: Recording, options: dict[str, Any], response: Any) -> bool:
+    return not response.history and repeats_latest_report(
+        recording, response.method, str(response.url), response.status
+    )
 
 
 def _report_aiohttp(

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 from types import FrameType
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakSet, ref
 
 from contrail.capture import callers, recorder, reports
 from contrail.capture.http.clients import HTTP_CLIENTS
@@ -22,8 +22,8 @@ _PLUMBING = frozenset({"contrail", "httpcore", "anyio", "aiohappyeyeballs", *HTT
 
 _judged_inodes: set[int] = set()
 """The sockets that this recording has judged. TLS makes a new object of the same socket."""
-_judged: WeakSet[Any] = WeakSet()
-"""Their objects, which are quicker to know again."""
+_judged: set[ref[Any]] = set()
+"""Their objects, which are quicker to know again. A `WeakSet` would run Python code for each look."""
 _bound_inodes: set[int] = set()
 _accepted: WeakSet[Any] = WeakSet()
 
@@ -70,7 +70,7 @@ def _note_judged(connection: socket.socket) -> None:
 def account_for(connection: Any) -> None:
     """Another probe reports all that goes through this socket."""
     if isinstance(connection, socket.socket):
-        _judged.add(connection)
+        _judged.add(ref(connection, _judged.discard))
     elif hasattr(connection, "fileno"):  # a layer of TLS around one
         with recorder.guarded("watching a socket"):
             _note_judged(connection)
@@ -99,9 +99,9 @@ def _judging_first_use(transfer: Function) -> Function:
     """No event tells of a connection that was opened before the task began, and is kept alive."""
 
     def transfer_judged(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if recorder.current and connection not in _judged and (recording := recorder.active()):
+        if recorder.current and ref(connection) not in _judged and (recording := recorder.active()):
             with recorder.guarded("watching a socket"):
-                _judged.add(connection)
+                _judged.add(ref(connection, _judged.discard))
                 _first_use(recording, sys._getframe().f_back, connection)
         return transfer(connection, *args, **kwargs)
 
