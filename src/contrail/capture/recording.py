@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from contrail.capture.reports import Origin, Read, Report, Wrote
 from contrail.model.gaps import ANYWHERE, Gap, GapKind
+from contrail.model.lineage import DatasetId
 
 LATEST_STATEMENTS = 5
 FREE_ANALYSIS_SECONDS = 10
@@ -84,10 +85,14 @@ class Recording:
         """What each warehouse has told of its tables, by its namespace."""
         self.awaited: dict[object, Any] = {}
         """The statements that a service runs in the background, by their ids. One that has ended is None."""
+        self.unfetched_results: dict[str, Any] = {}
+        """Those that a service keeps, by their queries' ids. One escapes when it is fetched as plain rows."""
         self.lazy_schemas_call_back = False
         """Whether asking a lazy frame for its schema may call a function of the user's."""
         self.escaped: set[Origin] = set()
         """What has been reported to have left the traced world."""
+        self.table_changes: Counter[DatasetId] = Counter()
+        """How many statements have changed each table."""
         self.before_end: list[Callable[[Recording], None]] = []
         """Each reports what can be told only once the task is done."""
         self.logged_faults: set[str] = set()

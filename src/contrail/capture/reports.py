@@ -249,10 +249,8 @@ class UsedFrames(NamedTuple):
     """A frame went into a database or came out of one."""
 
 
-class Queried(NamedTuple):
-    """A query gave the program these columns, each under a name of its own."""
-
-    columns: Sequence[tuple[str, tuple[DatasetId, str, Derivation]]]
+class Steered(NamedTuple):
+    """The program has put values in a query. From now on, traces may name `loads.EARLIER_VALUES`."""
 
 
 class Loaded(NamedTuple):
@@ -454,7 +452,7 @@ FileReport = (
     | UsedClient
     | Root
 )
-FrameReport = FrameRead | FrameWritten | UsedFrames | Queried | Loaded | Escaped | Filled
+FrameReport = FrameRead | FrameWritten | UsedFrames | Steered | Loaded | Escaped | Filled
 LabelReport = (
     Pivoted
     | LabelsFromLiterals

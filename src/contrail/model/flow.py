@@ -166,6 +166,10 @@ class Flow(Generic[Node]):
             return set()
         return {source.node for (source, _, _), _ in self._trace(life, None)}
 
+    def is_new(self, node: Node) -> bool:
+        """Whether a step has made it, so that it may turn out not to last."""
+        return node in self._temporary or node in self._created
+
     def is_filled(self, node: Node, column: str) -> bool:
         """Whether some step has given a column of a written node an edge."""
         life = self._temporary.get(node) or self._created.get(node) or self._existing.get(node)

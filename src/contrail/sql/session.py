@@ -11,7 +11,7 @@ from contrail.sql import limits
 from contrail.sql.dialects import find_dialect
 from contrail.sql.namespace import Body, Namespace, Parts, variable_key
 from contrail.sql.reading import NO_DATASET, Reading
-from contrail.sql.relations import Relation
+from contrail.sql.relations import Lineage, Relation
 from contrail.sql.routines import find_routine, in_order
 from contrail.sql.scope import Scope
 from contrail.sql.statements.dispatch import read_part
@@ -238,15 +238,14 @@ class Script:
 
 
 def _describe(result: Relation, reading: Reading) -> None:
-    for item in result.fields:
-        sources = (
-            ResultSource(node, column, how.type, how.subtype, how.masking)
-            for node, column, how in item.lineage
-            if node != NO_DATASET
-        )
-        reading.statement.result.append(ResultColumn(item.name, frozenset(sources)))
-    reading.statement.result_rows = {(node, column) for node, column, _ in result.rows if node != NO_DATASET}
+    reading.statement.result += [ResultColumn(item.name, _sources(item.lineage)) for item in result.fields]
+    reading.statement.result_rows = _sources(result.rows)
     reading.note_stars(result)
+
+
+def _sources(lineage: Lineage) -> frozenset[ResultSource]:
+    named = (origin for origin in lineage if origin.node != NO_DATASET)
+    return frozenset(ResultSource(node, column, how.type, how.subtype, how.masking) for node, column, how in named)
 
 
 def _unknown(line: int, kind: Problem, reason: str, nested: bool = False) -> Statement:

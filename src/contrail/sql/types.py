@@ -174,7 +174,7 @@ class Statement:
     functions: set[str] = field(default_factory=set)
     """Called functions that are not known to be built in, and so may hide reads and writes."""
     result: list[ResultColumn] = field(default_factory=list)
-    result_rows: set[tuple[SqlNode, str]] = field(default_factory=set)
+    result_rows: frozenset[ResultSource] = frozenset()
     """The columns that decide which rows the result has, and their order."""
     written_columns: dict[SqlNode, list[str]] = field(default_factory=dict)
     takes_values: bool = False

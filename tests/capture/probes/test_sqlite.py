@@ -83,14 +83,13 @@ def test_a_renamed_column_keeps_its_source(path):
     assert seen.columns == {"src.id > t.key"}
 
 
-@pytest.mark.parametrize(("more", "sources"), [("SELECT 1", ["src"]), ("SELECT max(id) FROM other", None)])
+@pytest.mark.parametrize(("more", "sources"), [("SELECT 1", ["src"]), ("SELECT max(id) FROM other", ["Other", "src"])])
 def test_an_output_has_only_its_own_sources_unless_data_reached_the_program(path, more, sources):
     with record() as seen, sqlite3.connect(path) as db:
         db.execute(more)
         db.execute(COPY)
         db.execute("CREATE TABLE made AS SELECT * FROM other")
-    found = seen.outputs["dst"].sources
-    assert (found and [source.name for source in found]) == sources
+    assert sorted(source.name for source in seen.outputs["dst"].sources) == sources
 
 
 def test_past_its_time_analysis_stops_and_says_so(path, monkeypatch):

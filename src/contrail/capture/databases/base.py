@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from contrail.capture import locations, recorder
+from contrail.capture.reports import Lineage
 from contrail.model import systems
 from contrail.model.gaps import LOCAL_FILES, Gap, GapKind
 from contrail.model.lineage import Column, DatasetId, TableKind
@@ -165,6 +166,10 @@ class Database:
         return True
 
     def file(self, ref: FileRef) -> tuple[str, ...] | None:
+        return None
+
+    def lineage_of_frame(self, frame: DatasetId) -> Lineage | None:
+        """For a table that is `in_memory`, which the latest text has read."""
         return None
 
     def touched(self) -> Touched | None:

@@ -6,8 +6,7 @@ from typing import Literal
 
 from contrail.capture import origins, reports
 from contrail.capture.databases.base import Database
-from contrail.capture.recording import Recording
-from contrail.model.flow import Derivation
+from contrail.capture.databases.results import Result, result_of
 from contrail.model.lineage import ColumnEdge, DatasetId, Step
 from contrail.sql.types import FileRef, SqlNode, Statement, StatementKind, TableName
 
@@ -23,6 +22,12 @@ class Effect:
     """Columns whose values came from the program, and not from a table."""
     frames: dict[DatasetId, list[str]] = field(default_factory=dict)
     """The program's frames that the statement reads as tables, with their columns."""
+    lineages: dict[DatasetId, reports.Lineage] = field(default_factory=dict)
+    """For those two, where the program's values are traced. Only the copy for one run of the statement has any."""
+    result: Result | None = None
+    """What it gives the program, where all of that is traced."""
+    returned: set[DatasetId] = field(default_factory=set)
+    """The tables that a write gives the program values of, where its result is not traced."""
     ensured: set[DatasetId] = field(default_factory=set)
     """Tables that were made or altered only if they needed it."""
     maybe_dropped: set[DatasetId] = field(default_factory=set)
@@ -46,7 +51,9 @@ class Effect:
         step = self.step
         parts: list[Iterable[Hashable]] = [step.reads, step.writes, step.columns]
         parts += [step.lifecycle.items(), step.renames.items(), self.ensured, self.maybe_dropped, self.renamed_columns]
-        return (*map(frozenset, parts), self.rows, *(name for names in self.from_memory.values() for name in names))
+        parts += [(table, rows, *columns.items()) for table, (columns, rows) in self.lineages.items()]
+        filled = (name for names in self.from_memory.values() for name in names)
+        return (*map(frozenset, parts), self.rows, self.result, *filled)
 
 
 @dataclass(slots=True)
@@ -67,15 +74,18 @@ def nodes_of(statement: Statement) -> set[SqlNode]:
     return {*step.reads, *step.writes, *step.lifecycle, *step.renames, *step.renames.values(), *sources}
 
 
-def effect_of(statement: Statement, database: Database, recording: Recording) -> Effect:
+def effect_of(statement: Statement, sql: str, database: Database) -> Effect:
     names = {}
     for node in nodes_of(statement):
         if dataset := database.dataset(node):
             names[node] = dataset
-    _report_result(statement, names, recording)
 
     step = statement.step
     effect = Effect(statement.kind, named_step(step, names), statement.savepoint, nested=statement.nested)
+    effect.result = result_of(statement, sql, names)
+    if step.writes and not effect.result:
+        sources = (source.node for column in statement.result for source in column.sources)
+        effect.returned = {names[node] for node in sources if node in names}
     for node, dataset in names.items():
         if not isinstance(node, TableName):
             continue
@@ -149,15 +159,3 @@ def named_step(step: Step[SqlNode], names: dict[SqlNode, DatasetId]) -> Step[Dat
             how = (edge.type, edge.subtype, edge.masking, edge.inferred)
             named.columns.add(ColumnEdge(source, edge.source_column, target, edge.target_column, *how))
     return named
-
-
-def _report_result(statement: Statement, names: dict[SqlNode, DatasetId], recording: Recording) -> None:
-    """The columns of a query's result are now in the program's memory."""
-    loaded = []
-    for column in statement.result:
-        for source in column.sources:
-            if source.node in names:
-                origin = (names[source.node], source.column, Derivation(source.subtype, source.masking))
-                loaded.append((column.name, origin))
-    if loaded:
-        recording.add(reports.Queried(loaded))

@@ -11,6 +11,7 @@ MAX_CACHED_CHARACTERS = 20_000
 _BULK_INSERT = re.compile(r"\s*(?:INSERT|REPLACE)\b[^;]{0,5000}?\bVALUES\s*\(", re.IGNORECASE)
 _MORE_THAN_VALUES = re.compile(r"select|;\s*\S", re.IGNORECASE)
 _LITERAL = re.compile(r"""("[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/)|'[^']*(?:''[^']*)*'|(?<![\w$.:?])\d[\w.]*""", re.DOTALL)
+_BY_POSITION = re.compile(r"\bBY\s+(?:[^,;]{1,200},\s*){0,20}?\?", re.IGNORECASE)
 _LITERAL_LIST = re.compile(r"\?(?:\s*,\s*\?)+")
 
 
@@ -29,7 +30,9 @@ class PlanCache:
         # The literals of any other kind of statement may hold code.
         is_plain = not plan.gaps and all(each.kind == "data" and not each.nested for each in statements)
         pattern = _without_literals(sql)
-        if is_plain and len(pattern) <= MAX_CACHED_CHARACTERS and not _has_name_in_literal(sql, pattern, statements):
+        if not is_plain or len(pattern) > MAX_CACHED_CHARACTERS or _BY_POSITION.search(pattern):
+            return
+        if not _has_name_in_literal(sql, pattern, statements):
             self._plans[pattern] = plan
 
     def clear(self) -> None:

@@ -80,6 +80,8 @@ class Planner:
 
         plan = self._plan(sql, statements, recording)
         plan.may_hide_work |= bool(called)
+        if called:
+            _distrust_results(plan)
         written = triggers.written_tables(statements)
         plan.is_deferred = any(table.has_deferred_triggers for table in written)
         if any(table.has_rules and not table.view_kind for table in written):
@@ -104,7 +106,7 @@ class Planner:
         return plan
 
     def _plan(self, sql: str, statements: list[Statement], recording: Recording) -> Plan:
-        effects = [effect_of(statement, self._database, recording) for statement in statements]
+        effects = [effect_of(statement, sql, self._database) for statement in statements]
         gaps = [gap.reason for statement in statements for gap in statement.unresolved if not gap.columns_only]
         plan = Plan(effects, gaps, may_hide_work=bool(gaps) or any(effect.kind == "call" for effect in effects))
         if any(effect.kind != "data" or effect.step.lifecycle for effect in effects):
@@ -195,6 +197,13 @@ class Planner:
                 recording.add(reports.Described(dataset, table.columns, kind=table.kind))
             elif not table and name not in gone and self._database.dataset(name):
                 self._database.was_not_described(name)
+
+
+def _distrust_results(plan: Plan) -> None:
+    """A function of the user's may give values from tables that the query does not name."""
+    for effect in plan.effects:
+        if not effect.step.writes:
+            effect.result = None
 
 
 def _changes_names(statement: Statement) -> bool:

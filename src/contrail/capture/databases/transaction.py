@@ -4,7 +4,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from contrail.capture import reports
+from contrail.capture.databases import results
 from contrail.capture.databases.effects import Effect
+from contrail.capture.databases.results import Fetched
 from contrail.capture.recording import Recording
 from contrail.model.lineage import DatasetId, Step
 
@@ -18,6 +20,8 @@ class Entry:
     effect: Effect
     rows: int = 0
     counted: bool = True
+    fetched: Fetched | None = None
+    """Its result, once that is linked to its tables."""
 
     def add(self, rows: int | None) -> None:
         if rows is None or rows < 0:
@@ -68,6 +72,8 @@ class Transaction:
             for _, entries in self._savepoints:
                 for entry in entries.values():
                     report(entry, recording)
+                    if entry.fetched:
+                        entry.fetched.escape()
         self.clear()
 
     def _depth(self, name: str | None) -> int:
@@ -84,12 +90,14 @@ class Transaction:
 
 
 def report(entry: Entry, recording: Recording) -> None:
+    """The caller answers for the entry's result."""
     effect = entry.effect
+    recording.table_changes.update([*effect.changed(), *effect.step.renames.values(), *effect.frames])
     for frame, names in effect.frames.items():
         recording.add(reports.UsedFrames())
         recording.add(reports.Work(Step(writes={frame}, temporary={frame}, lifecycle={frame: "OVERWRITE"})))
-        recording.add(reports.Filled(frame, names))
-    recording.add(reports.Work(effect.step))
+        recording.add(reports.Filled(frame, names, effect.lineages.get(frame)))
+    recording.add(reports.Work(effect.step, is_followed=effect.result is not None))
     for definition in effect.definitions:
         recording.add(definition)
     for table in effect.ensured:
@@ -99,7 +107,11 @@ def report(entry: Entry, recording: Recording) -> None:
     for table, old, new in effect.renamed_columns:
         recording.add(reports.ColumnRenamed(table, old, new))
     for dataset, names in effect.from_memory.items():
-        recording.add(reports.Filled(dataset, names))
+        recording.add(reports.Filled(dataset, names, effect.lineages.get(dataset)))
+    if effect.returned:
+        recording.add(reports.Work(Step(reads=effect.returned)))
+    if effect.result:
+        entry.fetched = results.load(effect.result, recording)
     report_rows(effect, entry.rows if entry.counted else None, recording)
 
 

@@ -4,11 +4,13 @@ import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from contrail.capture import recorder, reports
-from contrail.capture.databases import two_phase
+from contrail.capture.databases import fills, results, two_phase
 from contrail.capture.databases.base import BLANKS, Database, Touched
 from contrail.capture.databases.effects import Effect, Plan
 from contrail.capture.databases.plan_cache import MAX_CACHED_CHARACTERS
@@ -30,6 +32,7 @@ NO_CATALOG = "used a database that was not asked about its views, routines and t
 FAILED_WITHOUT_ROLLBACK = "a statement failed on a table without transactions, and may have left some rows"
 FAILED_PROCEDURE = "a procedure failed, and may have committed part of its work"
 
+_CONTROL = ("begin", "commit", "rollback", "savepoint", "rollback_to", "release")
 _STRING_LITERAL = re.compile(r"'([^']{4,200})'")
 _CALL = re.compile(r"\s*(?:CALL|DO)\b", re.IGNORECASE)
 _ROLLBACK = re.compile(rf"{BLANKS}(?:ROLLBACK|ABORT)\b", re.IGNORECASE)
@@ -43,6 +46,13 @@ _watches: WeakMap[None] = WeakMap()
 """Connections outlive recordings, so this belongs to the process."""
 
 Rows = int | Callable[[], int] | None
+
+
+class Exchange(NamedTuple):
+    """What the calling code gives to one run of a text, and wants from it."""
+
+    given: fills.Given | None = None
+    taker: results.Taker | None = None
 
 
 class Watch:
@@ -82,7 +92,8 @@ class Watch:
             self._earlier_statements.append(sql)
         if self.database.harm:  # in an aborted transaction, only a commit or a rollback succeeds
             self._after_harm(commits=not _ROLLBACK.match(sql))
-        self._in_turn(partial(self._executed, sql, rows, transactional, parameters))
+        exchange = Exchange(fills.given.get(), results.taker.get())
+        self._in_turn(partial(self._executed, sql, rows, transactional, parameters, exchange))
 
     def needs_the_database(self, sql: str) -> bool:
         """Whether `executed` may put questions to the database."""
@@ -188,7 +199,7 @@ class Watch:
             if recording := self._current_recording():
                 while self._earlier_statements:
                     sql = self._earlier_statements.popleft()
-                    self._backlog.append(partial(self._executed, sql, None, False, None, recording))
+                    self._backlog.append(partial(self._executed, sql, None, False, None, Exchange(), recording))
                 self._backlog.append(partial(action, recording))
                 if self.database.is_idle() or len(self._backlog) > MAX_BACKLOG:
                     self._catch_up(recording)
@@ -204,7 +215,9 @@ class Watch:
         for action in waiting:
             action()
 
-    def _executed(self, sql: str, count: Rows, transactional: bool, parameters: object, recording: Recording) -> None:
+    def _executed(
+        self, sql: str, count: Rows, transactional: bool, parameters: object, exchange: Exchange, recording: Recording
+    ) -> None:
         if phase := two_phase.STATEMENT.match(sql):
             self._ran_phase((phase[1] or phase[2]).upper(), recording)
             return
@@ -219,21 +232,31 @@ class Watch:
             self._commit_unless_open(recording)  # the driver may have committed before this statement
 
         touched = self._check_locks(plan, recording) if plan.may_hide_work else None
-        entry = None
+        entries: list[Entry | None] = []
         for effect in plan.effects:
             # Whether a routine's statement has run is settled when the locks are read.
             if not effect.nested or (self._unchecked is not plan and self._has_run(effect, touched)):
-                entry = self._apply(effect, rows, transactional, recording)
+                entries.append(self._apply(self._with_lineages(effect, exchange.given), rows, transactional, recording))
+        _hand_over(sql, plan, entries, exchange.taker, recording)
         if touched:
             self._add_hidden(touched, recording)
         self._commit_unless_open(recording)
 
-        if entry is None or not _may_repeat(plan):
+        entry = entries[-1] if entries else None
+        # A query that ran before a new kind of write must be reported again, since it may now give other sources' rows.
+        if entry is None or not _may_repeat(plan) or (not known and entry.effect.step.writes):
             self._forget_repeats()
-        elif known and len(sql) <= MAX_CACHED_CHARACTERS:
+        elif known and len(sql) <= MAX_CACHED_CHARACTERS and not any(exchange) and not entry.effect.frames:
             repeats = self.uncommitted if transactional or self._transaction.begun else self._autocommitted
             if len(repeats) < MAX_REPEATS:
                 repeats[sql] = entry
+
+    def _with_lineages(self, effect: Effect, given: fills.Given | None) -> Effect:
+        found = {frame: self.database.lineage_of_frame(frame) for frame in effect.frames}
+        if given:
+            found |= {table: given.lineage_for(table, names) for table, names in effect.from_memory.items()}
+        lineages = {dataset: lineage for dataset, lineage in found.items() if lineage}
+        return replace(effect, lineages=lineages) if lineages else effect
 
     def _ran_phase(self, verb: str, recording: Recording) -> None:
         if verb == "PREPARE":
@@ -263,7 +286,7 @@ class Watch:
 
     def _apply(self, effect: Effect, rows: int | None, transactional: bool, recording: Recording) -> Entry | None:
         step = effect.step
-        if effect.kind in ("begin", "commit", "rollback", "savepoint", "rollback_to", "release"):
+        if effect.kind in _CONTROL:
             self._control(effect, recording)
             return None
         self._transaction.reads |= step.reads
@@ -275,6 +298,8 @@ class Watch:
         elif not step.writes.isdisjoint(self.database.without_rollback):
             entry.add(rows)
             report(entry, recording)
+            if entry.fetched:
+                entry.fetched.escape()
             return None  # it is reported already, so a repeat must not add to it
         elif writes_tables and (transactional or self._transaction.begun):
             # What was read counts even if the write is rolled back.
@@ -358,6 +383,22 @@ class Watch:
             self._apply(Effect("data", Step(reads=reads, writes=writes), rows="unknown"), None, True, recording)
 
 
+def _hand_over(
+    sql: str, plan: Plan, entries: list[Entry | None], taker: results.Taker | None, recording: Recording
+) -> None:
+    """Of a script's several results, nobody tells which one the program gets."""
+    answered = [entry for entry in entries if entry and entry.fetched]
+    queries = [each for each in plan.effects if each.result or (each.kind == "data" and not each.changed())]
+    fetched = answered[0].fetched if answered and len(queries) == 1 else None
+    if fetched and not ((taker and taker.is_spelled_out) or results.is_spelled_out(sql)):
+        fetched = answered[0].fetched = results.steered(fetched, recording)
+    if taker and any(effect.kind not in _CONTROL for effect in plan.effects):
+        taker.offer(fetched)
+    for entry in () if taker and fetched else answered:
+        if entry.fetched:
+            entry.fetched.escape()
+
+
 def _was_cut_off(error: BaseException) -> bool:
     """Whether the task stopped waiting, as after a time-out or a cancellation, and not the database that refused."""
     causes = (error, error.__cause__ or error)
@@ -383,6 +424,12 @@ def settle_all() -> None:
                 watch.settle()
             finally:
                 watch.lock.release()
+
+
+def forget_all_repeats() -> None:
+    """Before statements whose values are traced, since a repeat is only counted."""
+    for watch in _watches.owners():
+        watch._forget_repeats()
 
 
 def renew_locks() -> None:

@@ -11,6 +11,14 @@ from contrail.capture.recording import Recording
 from contrail.model.facets import WITHHELD
 from contrail.model.lineage import DatasetId
 
+EARLIER = DatasetId("loaded:", "")
+EARLIER_VALUES: reports.Origins = frozenset({(EARLIER, "value", IDENTITY)})
+"""As `UNKNOWN`, but only if something had left the traced world when `reports.Steered` came."""
+
+
+def is_load(node: DatasetId) -> bool:
+    return node.namespace.startswith("loaded:")
+
 
 def load_of(dataset: DatasetId) -> DatasetId:
     """Stands for what was read of a dataset. It outlasts a scratch file, and is the same in all processes.

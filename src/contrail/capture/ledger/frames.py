@@ -30,13 +30,11 @@ class Frames:
                 self._written(report)
             case reports.UsedFrames():
                 self._seen.uses_frames = True
-            case reports.Queried(columns):
-                self._seen.loads_data = True  # also where the statement wrote, as with RETURNING
-                for table in {table for _, (table, _, _) in columns}:
-                    if self._datasets.admit(table):
-                        self._memory.read_plainly(table)
+            case reports.Steered():
+                self._memory.steer()
             case reports.Loaded(source, load, names):
-                self._loaded(self._files.node_of(source), load, names)
+                node = self._files.node_of(source)
+                self._loaded(node if node in self._datasets.notes else source, load, names)
             case reports.Escaped(origins):
                 self._memory.escape(origins)
             case reports.Filled(dataset, names, lineage):
@@ -103,6 +101,7 @@ class Frames:
         notes = self._datasets.notes.get(source)
         if notes is None:
             return
+        self._seen.loads_data = True  # also where a statement wrote, as with RETURNING
         if notes.copy_of:
             self._datasets.link_columns(notes.copy_of, source, [Column(name) for name in names])
         self._memory.load(source, load, names)

@@ -99,7 +99,7 @@ class Ledger:
 def _builds_on_earlier_work(report: reports.Report) -> bool:
     """Such as moving a file, or writing a frame, that a pool's worker made. Other reports spare us the look."""
     kind = type(report)
-    if kind in (reports.FrameRead, reports.FrameWritten, reports.UsedFrames, reports.Escaped):
+    if kind in (reports.FrameRead, reports.FrameWritten, reports.UsedFrames, reports.Escaped, reports.Steered):
         return True
     if isinstance(report, reports.Copied):
         return None not in report

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from contrail.capture import origins, reports
+from contrail.capture.frames.loads import EARLIER
 from contrail.capture.frames.traces import UNKNOWN
 from contrail.capture.ledger.notes import Notes
 from contrail.capture.observation import MAX_COLUMNS
@@ -32,6 +33,7 @@ class Memory:
         self._notes = notes
         self._loaded: dict[DatasetId, set[str]] = {}
         """The columns of each load that are linked to their dataset."""
+        self._has_unfollowed = False
 
     @property
     def has_followed(self) -> bool:
@@ -41,6 +43,7 @@ class Memory:
         """Without a frame, or with one that is not traced."""
         notes = self._notes[node]
         notes.plain_reads += 1
+        self._has_unfollowed = True
         if notes.written:  # it may be gone by the end
             self._flow.add(Step(reads={node}, writes={_PLAIN}))
 
@@ -49,7 +52,19 @@ class Memory:
         if isinstance(source, FileId) and self._notes[source].written:
             self._explain(source, names)
         edges = {ColumnEdge(source, name, load, name) for name in names}
+        if not isinstance(source, FileId) and self._flow.is_new(source):
+            edges |= self._unexplained(source, load, names)
         self._flow.add(Step(reads={source}, writes={load}, temporary={load}, columns=edges))
+
+    def _unexplained(self, table: DatasetId, load: DatasetId, names: Collection[str]) -> set[ColumnEdge[DatasetId]]:
+        """The task made this table. If it is scratch, a column that analysis has lost must not look constant."""
+        lost = [name for name in names if not self._flow.is_filled(table, name)]
+        return origins.marks(load, lost, "untraced") if lost and self._flow.sources(table) - {origins.MARKS} else set()
+
+    def steer(self) -> None:
+        self._loaded[EARLIER] = {"value"}
+        marks = origins.marks(EARLIER, ["value"], "program" if self._has_unfollowed else "constant")
+        self._flow.add(Step(writes={EARLIER}, temporary={EARLIER}, columns=marks))
 
     def _explain(self, file: DatasetId, names: Collection[str]) -> None:
         """The task made this file. If it is scratch, a column that nothing is known to fill must not look constant."""
@@ -59,6 +74,7 @@ class Memory:
             self._flow.add(Step(columns=origins.marks(file, unexplained, mark)))
 
     def escape(self, escaped: reports.Origins) -> None:
+        self._has_unfollowed = True
         step: Step[DatasetId] = Step(writes={_ESCAPED})
         self._add(step, escaped, _ESCAPED, "")
         self._flow.add(step)

@@ -91,7 +91,7 @@ _LABELLED = _VALUES | _table(
     ("info", without_effect),
     ("index axes keys loc iloc at iat pipe __contains__", None),
     # Their readers and writers are in `probes/frames/`.
-    ("to_csv to_json to_excel to_pickle to_hdf", None),
+    ("to_csv to_json to_excel to_pickle to_hdf to_sql", None),
 )
 
 FRAME = _LABELLED | _table(

@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 from contrail.capture import callers, locations, reports
-from contrail.capture.databases import awaited
+from contrail.capture.databases import awaited, results
 from contrail.capture.databases.athena import Athena, own_client
+from contrail.capture.databases.results import Fetched
 from contrail.capture.databases.watch import Watch
+from contrail.capture.frames import loads
 from contrail.capture.recording import Recording
-from contrail.model.flow import Derivation
-from contrail.model.lineage import ColumnEdge, DatasetId, FileId, Step
+from contrail.model.lineage import FileId, Step
 
 _OUTCOMES = {"SUCCEEDED": True, "FAILED": False, "CANCELLED": False}
 _RESULT_ENDINGS = (".csv", ".txt", ".csv.metadata", ".txt.metadata", ".metadata", "-manifest.csv")
@@ -34,6 +35,8 @@ def called(recording: Recording, client: Any, operation: str, parameters: dict[s
     elif operation == "BatchGetQueryExecution":
         _heard_of(recording, reply["QueryExecutions"])
     elif operation == "GetQueryResults":
+        if fetched := recording.unfetched_results.pop(parameters["QueryExecutionId"], None):
+            results.hand_over(fetched)
         return awaited.finish(recording, parameters["QueryExecutionId"], has_succeeded=True)
     else:
         return operation.startswith(("Get", "BatchGet", "List", "Stop")) or operation.endswith("PreparedStatement")
@@ -72,53 +75,38 @@ def _heard_of(recording: Recording, executions: Iterable[dict[str, Any]]) -> Non
         statement = recording.awaited.get(query_id)
         if statement is None or outcome is None:
             continue
-        loaded = _finish(recording, query_id, has_succeeded=outcome)
-        results = execution.get("ResultConfiguration", {}).get("OutputLocation", "").partition(query_id)[0]
-        if results:
+        with results.taking() as taker:
+            awaited.finish(recording, query_id, has_succeeded=outcome)
+        fetched = taker.take()
+        if fetched:
+            recording.unfetched_results[query_id] = fetched
+        place = execution.get("ResultConfiguration", {}).get("OutputLocation", "").partition(query_id)[0]
+        if place:
             folder = statement.watch.database.answers().others.get(("folder", query_id))
-            _pass_through_results(recording, results, query_id, folder, loaded)
-
-
-_Result = list[tuple[str, tuple[DatasetId, str, Derivation]]]
-
-
-def _finish(recording: Recording, query_id: str, *, has_succeeded: bool) -> _Result:
-    """Gives the columns of the query's result."""
-    loaded: _Result = []
-    add = recording.add
-
-    def listen(report: reports.Report) -> None:
-        if isinstance(report, reports.Queried):
-            loaded.extend(report.columns)
-        add(report)
-
-    with recording.diverted(listen):
-        awaited.finish(recording, query_id, has_succeeded=has_succeeded)
-    return loaded
+            _pass_through_results(recording, place, query_id, folder, fetched)
 
 
 def _pass_through_results(
     recording: Recording,
-    results: str,
+    place: str,
     query_id: str,
     folder: str | None,
-    loaded: _Result,
+    fetched: Fetched | None,
 ) -> None:
     """A client may read the result from these files. They are scratch, so the frame's columns come from the tables."""
-    places = [f"{results}{query_id}{ending}" for ending in _RESULT_ENDINGS]
+    places = [f"{place}{query_id}{ending}" for ending in _RESULT_ENDINGS]
     if folder:
-        places[0] = folder if "://" in folder else results.removesuffix("tables/") + folder
+        places[0] = folder if "://" in folder else place.removesuffix("tables/") + folder
     rows, *others = (file for file in map(locations.locate, places) if file)
     if folder:
         recording.add(reports.Root(rows, is_whole=True))
-    recording.add(reports.Work(_scratch(rows, loaded)))
+    _fill(recording, rows, fetched)
     for file in others:
-        recording.add(reports.Work(_scratch(file, [])))
+        _fill(recording, file, None)
 
 
-def _scratch(file: FileId, loaded: _Result) -> Step[DatasetId]:
-    step: Step[DatasetId] = Step(writes={file}, temporary={file})
-    for name, (table, column, derivation) in loaded:
-        step.reads.add(table)
-        step.columns.add(ColumnEdge(table, column, file, name, "DIRECT", *derivation))
-    return step
+def _fill(recording: Recording, file: FileId, fetched: Fetched | None) -> None:
+    recording.add(reports.Work(Step(writes={file}, temporary={file}), is_followed=fetched is not None))
+    if fetched:
+        names = [name or f"_col{position}" for position, name in enumerate(fetched.names)]
+        recording.add(reports.Filled(file, names, loads.written(names, fetched.trace)))

@@ -6,25 +6,26 @@ from itertools import compress
 from typing import Any
 
 from contrail.capture import reports
+from contrail.capture.databases.fills import Given
 from contrail.capture.frames import arrays, inspection, loads, operations, traces
 from contrail.capture.frames.pandas import attaching
 from contrail.capture.frames.pandas.shapes import give, kind_of, listed, shape_of
 from contrail.capture.labels import samples
 from contrail.capture.patching import Call
-from contrail.capture.probe import Hook, Probe, observe
+from contrail.capture.probe import Hook, Probe, observe, wrap
+from contrail.capture.probes.frames import sql
 from contrail.capture.probes.frames.tabular import (
     files_of,
-    observe_database_writer,
     observe_outermost,
     observe_records,
     report_pivot,
-    report_query_result,
     report_read,
     report_renamed,
     report_written,
 )
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
+from contrail.model.flow import Derivation
 from contrail.model.lineage import Column, FileId
 
 _READERS = "csv table fwf json xml html excel parquet feather orc pickle hdf stata sas spss"
@@ -106,6 +107,34 @@ def _lineage(frame: Any, options: dict[str, Any]) -> reports.Lineage | None:
     return loads.written(labels, trace, levels if has_index else ())
 
 
+def _given_to_sql(op: operations.Operation) -> Given | None:
+    if not traces.is_traced(op.subject):
+        return None
+    trace = shape_of(op.subject).trace
+    levels, labels = inspection.labels_of(op.subject)
+    columns = {"0" if label is None else str(label): each for label, each in zip(labels, trace.columns, strict=True)}
+    names = _index_columns(op, levels, labels)
+    lineage = reports.Lineage(dict(zip(map(str, names), trace.levels, strict=False)) | columns, trace.rows)
+    if callable(op.get("method")):  # it gets plain rows, and most likely writes each value under its own name
+        traces.escape(trace.everything())
+        by_name = Derivation(inferred=True)
+        columns = {name: traces.derived(each, by_name) for name, each in lineage.columns.items()}
+        lineage = reports.Lineage(columns, trace.rows | traces.UNKNOWN)
+    return Given(lineage, table=op.get("name"))
+
+
+def _index_columns(op: operations.Operation, levels: list[Any], labels: list[Any]) -> list[Any]:
+    """The names that `to_sql` gives to the levels of the index."""
+    index = op.get("index", True)
+    if index is not True:
+        return listed(index) if isinstance(index, str | list) else []
+    if op.get("index_label") is not None:
+        return listed(op.get("index_label"))
+    if levels == [None] and "index" not in labels:
+        return ["index"]
+    return [f"level_{at}" if name is None else name for at, name in enumerate(levels)]
+
+
 def _reader(name: str) -> Hook:
     form = samples.form_of("csv" if name == "table" else name)
     return observe_outermost(f"pandas:read_{name}", partial(_read, form))
@@ -122,10 +151,9 @@ PROBE = Probe(
         *(observe_outermost(f"pandas:DataFrame.to_{name}", _written) for name in _FRAME_WRITERS.split()),
         *(observe_outermost(f"pandas:Series.to_{name}", _written) for name in _SERIES_WRITERS.split()),
         *(observe(f"pandas:{name}", report_pivot) for name in _PIVOTS),
-        observe("pandas:read_sql", report_query_result),
-        observe("pandas:read_sql_query", report_query_result),
-        observe("pandas:read_sql_table", report_query_result),
-        observe_database_writer("pandas:DataFrame.to_sql"),
+        *(sql.reads_query(f"pandas:{name}") for name in ("read_sql", "read_sql_query", "read_sql_table")),
+        wrap("pandas:DataFrame.to_sql", sql.writing_table(_given_to_sql)),
+        wrap("pandas:Series.to_sql", sql.writing_table(_given_to_sql)),
         observe_records("pandas:DataFrame.__init__", 1, "data"),
         observe_records("pandas:DataFrame.from_records", 1, "data"),
         observe_records("pandas:DataFrame.from_dict", 1, "data"),

@@ -12,16 +12,14 @@ from contrail.capture.frames import inspection
 from contrail.capture.labels import samples
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, observe, wrap
-from contrail.capture.probes.frames import delta
+from contrail.capture.probes.frames import delta, sql
 from contrail.capture.probes.frames import polars_plans as plans
 from contrail.capture.probes.frames.tabular import (
     STORAGE,
     files_of,
-    observe_database_writer,
     observe_outermost,
     observe_records,
     report_pivot,
-    report_query_result,
     report_read,
     report_renamed,
     report_written,
@@ -203,8 +201,8 @@ def _hooks() -> Iterator[Hook]:
         yield wrap(f"polars:{name}", _listing_frames)
     yield observe("polars:SQLContext.register", _registered)
     yield observe("polars:SQLContext.execute", _queried)
-    yield observe("polars:read_database", report_query_result)
-    yield observe_database_writer("polars:DataFrame.write_database")
+    yield sql.reads_query("polars:read_database")
+    yield wrap("polars:DataFrame.write_database", sql.writing_table(lambda op: sql.given_whole(op.subject, None)))
 
     yield observe_records("polars:DataFrame.__init__", 1, "data")
     yield observe_records("polars:json_normalize", 0, "data")

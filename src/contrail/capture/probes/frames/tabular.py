@@ -46,22 +46,6 @@ def observe_outermost(target: str, observer: Observer, *, optional: bool = False
     return observing._replace(attach=attach)
 
 
-def observe_database_writer(target: str) -> Hook:
-    """The driver's probe sees the rows arrive, and commit, before the writer returns."""
-
-    def make_wrapper(write: Function) -> Function:
-        def write_watched(*args: Any, **kwargs: Any) -> Any:
-            if recording := recorder.active():
-                with recorder.guarded(f"watching {target}"):
-                    recording.add(reports.UsedFrames())
-                    recording.add(reports.LabelsToSql(_labels_in(args[0])))
-            return write(*args, **kwargs)
-
-        return write_watched
-
-    return wrap(target, make_wrapper)
-
-
 def report_query_result(recording: Recording, call: Call) -> None:
     recording.add(reports.UsedFrames())
     if inspection.is_tabular(call.result):

@@ -45,6 +45,10 @@ class NodeRun:
         match report:
             case reports.Work(step):
                 yield reports.Work(self._through_memory(step))
+            case reports.Loaded(source):  # what a macro does with a result is not followed
+                yield reports.Work(Step(reads={source}))
+            case reports.Escaped() | reports.Steered():
+                return
             case reports.Filled(_, names) if self._is_seed:
                 self._filled_columns |= {name.casefold(): name for name in names}
             case reports.Concealed(values):  # dbt asks the catalog about its table, by a name in a string literal

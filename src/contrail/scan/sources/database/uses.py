@@ -127,7 +127,8 @@ class Uses:
             return
 
         columns = {(source.node, source.column) for column in statement.result for source in column.sources}
-        columns |= statement.result_rows | {(edge.source, edge.source_column) for edge in step.columns}
+        columns |= {(source.node, source.column) for source in statement.result_rows}
+        columns |= {(edge.source, edge.source_column) for edge in step.columns}
         for node in step.reads & names.keys():
             own = {column for source, column in columns if source == node}
             use.reads[names[node]] |= own if own and not statement.unresolved else {_ANY_COLUMN}
