@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from contrail.answers.nodes import Nodes
 from contrail.answers.replies import is_consumer
-from contrail.model.facets import WITHHELD, Evidence
+from contrail.model.facets import OTHER_COLUMNS, WITHHELD, Evidence
 from contrail.store.read import consumers, schemas
 from contrail.store.read.graph import READ, WRITE, Edge, Graph
 from contrail.store.read.schemas import ColumnMapping, MappedColumn, SchemaColumn
@@ -77,7 +77,7 @@ class JobStep:
 
     def may_use(self, column: str | None) -> bool:
         """A withheld column may be any that the consumer was declared to use."""
-        return not self.used or column == WITHHELD
+        return not self.used or OTHER_COLUMNS in self.used or column == WITHHELD
 
     def unmapped_like(self, column: str | None) -> list[str]:
         """Producers leave out the columns that they cannot trace, and one of the same name is hardly a constant."""

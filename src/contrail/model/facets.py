@@ -50,6 +50,8 @@ POSITIONS: Final = "contrail_positions"
 INFERRED: Final = "inferred: matched by name"
 """The `description` of a column transformation that was inferred."""
 
+OTHER_COLUMNS: Final = "(maybe others)"
+"""Among the columns that a consumer uses, it says that these may not be all."""
 WITHHELD: Final = "***"
 """The one column that stands in a schema for all whose labels may be data."""
 

@@ -88,7 +88,7 @@ class Reader(Labelled):
     """The tool that it lives in, such as `superset://bi.example.com`."""
     name: str
     reads: Mapping[DatasetId, Collection[str]]
-    """The columns that it uses of each dataset. With none, it may use any."""
+    """The columns that it uses of each dataset. With none, or with `OTHER_COLUMNS` among them, it may use any."""
     _: KW_ONLY
     type: str = "DASHBOARD"
     url: str | None = None

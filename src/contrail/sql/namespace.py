@@ -9,6 +9,7 @@ from typing import Final, NamedTuple
 
 from contrail.model.lineage import Step
 from contrail.sql import limits
+from contrail.sql.column_uses import ColumnUses
 from contrail.sql.dialect import Dialect
 from contrail.sql.relations import Field, ImpliedName, Table
 from contrail.sql.text.lexer import Tokens
@@ -73,6 +74,7 @@ class Namespace:
     """The names that this script dropped without knowing them, each with the step and the node of its DROP."""
     inlined_tokens: int = 0
     """Of functions read as views, since the script's current statement began."""
+    uses: ColumnUses | None = None
     _being_created: Parts = ()
     _temporary: dict[Parts, Table] = field(default_factory=dict)
     _lasting: dict[Parts, Table] = field(default_factory=dict)

@@ -270,6 +270,8 @@ class Reading:
 
     def from_stars(self, stars: Sequence[Star], name: str) -> Lineage:
         """The lineage of a column that must be among these unknown ones."""
+        if self.names.uses:
+            self.names.uses.add_name(name, stars)
         if len(stars) == 1:
             return stars[0].resolve(name)
         if stars and name not in self._ambiguous:

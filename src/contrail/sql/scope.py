@@ -148,6 +148,8 @@ class Scope:
 
     def row(self, source: Source) -> Field:
         """A whole row as one value."""
+        if self.reading.names.uses:
+            self.reading.names.uses.add_whole(source.relation)
         return Field(source.name[-1], derive(source.relation.lineage(), TRANSFORMATION), source.relation)
 
     def _unqualified(self, name: str, use_aliases: bool) -> Field | None:
@@ -155,6 +157,7 @@ class Scope:
         key = name.lower()
         variable, hides_columns = self._variable(name)
         row = self._row_named(name)
+        uses = self.reading.names.uses
         last_resort: list[Star] = []
         for scope in self.chain():
             alias = None
@@ -162,6 +165,8 @@ class Scope:
                 alias = scope.aliases.get(key)
             if alias and scope.prefers_aliases:
                 return alias
+            if alias and uses:
+                uses.add_alias(name, Relation(scope.items).stars_with(name))
             found = scope.joined.get(key) or scope._known(name) or alias or row
             if found:
                 return found

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Final
 
 from contrail.sql import limits
+from contrail.sql.column_uses import ColumnUses
 from contrail.sql.dialects import find_dialect
 from contrail.sql.namespace import Body, Namespace, Parts, variable_key
 from contrail.sql.reading import NO_DATASET, Reading
@@ -61,6 +62,11 @@ class Session:
         self._names.path_is_new = False
         self._names.guarded_drops.clear()
         return Script(self._names).read(tokenize(sql, self._names.dialect))
+
+    def note_uses(self) -> ColumnUses:
+        """From now on, note every column that is needed. A star in a result is then no longer unresolved."""
+        self._names.uses = ColumnUses()
+        return self._names.uses
 
     def candidates(self, name: TableName) -> list[TableName]:
         """What a name may mean after the USE and SET statements so far, in the order that the database tries."""
@@ -240,7 +246,10 @@ class Script:
 def _describe(result: Relation, reading: Reading) -> None:
     reading.statement.result += [ResultColumn(item.name, _sources(item.lineage)) for item in result.fields]
     reading.statement.result_rows = _sources(result.rows)
-    reading.note_stars(result)
+    if reading.names.uses:
+        reading.names.uses.add_result(result)
+    else:
+        reading.note_stars(result)
 
 
 def _sources(lineage: Lineage) -> frozenset[ResultSource]:

@@ -11,6 +11,7 @@ from contrail.answers.job_steps import JobStep, JobSteps
 from contrail.answers.nodes import MOST_NODES, MaxNodes, Nodes
 from contrail.answers.personal_names import personal_columns
 from contrail.answers.replies import Dataset, DatasetColumn, Job, Limits, Owned, Step, dataset_json, is_consumer
+from contrail.model.facets import WITHHELD
 from contrail.store.database.db import Db
 from contrail.store.read import access, labels
 from contrail.store.read.graph import Graph
@@ -110,9 +111,11 @@ def _effects(path: Path, step: JobStep) -> Iterator[Effect]:
     column, strength = path.effect.column, path.effect.strength
     doubtful = _doubted(strength)
     if step.target_id is None:
-        if step.may_use(column):
+        if column and column != WITHHELD and step.uses(column):
+            yield Effect(None, strength, "read")
+        elif step.may_use(column):
             yield Effect(None, doubtful, "columns unknown")
-        elif column is None or step.uses(column):
+        elif column is None:
             yield Effect(None, strength, "read")
         return
     # A filter or a join key decides which rows there are, and puts no value into them.

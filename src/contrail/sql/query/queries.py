@@ -238,6 +238,8 @@ class Resolver(ExpressionResolver):
         if distinct and distinct.args.get("on"):
             scope.rows.add(self._keys(distinct.args["on"].expressions, result, scope, GROUP_BY))
         elif distinct:
+            if scope.reading.names.uses:
+                scope.reading.names.uses.add_whole(result)
             scope.rows.add(derive(result.lineage(), GROUP_BY))
         for key in _SORTS:
             if args.get(key):

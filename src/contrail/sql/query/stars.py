@@ -122,6 +122,8 @@ def _except(resolver: ExpressionResolver, column: exp.Expr, items: list[Item], s
     if isinstance(column, exp.Dot):
         return without(items, [resolver.column_name(column.expression)])
     name = resolver.column_name(column)
+    if scope.reading.names.uses:
+        scope.reading.names.uses.add_name(name, Relation(items).stars_with(name))
     if not isinstance(column, exp.Column) or not column.table:
         return without(items, [name])
     source = scope.source([column.table])
