@@ -45,7 +45,7 @@ class Choice(NamedTuple):
 
 def _values(column, rng):
     if column.startswith("key"):
-        return [rng.randrange(5) for _ in range(ROWS)]
+        return rng.choices(rng.sample(range(8), 5), k=ROWS)  # so that the groups themselves change
     return [rng.random() for _ in range(ROWS)]
 
 

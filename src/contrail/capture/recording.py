@@ -101,7 +101,7 @@ class Recording:
 
     def _deliver(self, report: Report) -> None:
         if in_frame_call.get() and isinstance(report, Read | Wrote):
-            report = report._replace(for_frame=True)
+            report = report._replace(is_followed=True)
         self.latest = report
         self.destination.add(report)
 

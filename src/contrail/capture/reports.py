@@ -133,7 +133,7 @@ class Read(NamedTuple):
     size: int | None = None
     changed: int = 0
     """When a local file was last changed."""
-    for_frame: bool = False
+    is_followed: bool = False
     """A frame's reader has opened it, and not the program itself. The recording fills this in."""
 
 
@@ -144,7 +144,7 @@ class Wrote(NamedTuple):
     """The state of a local file that was opened for writing, but may stay as it is."""
     replaces: bool = False
     """Whether nothing is left of what the file held."""
-    for_frame: bool = False
+    is_followed: bool = False
 
 
 class Suspected(NamedTuple):

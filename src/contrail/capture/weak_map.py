@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
-_identity = object.__hash__
+key_of = object.__hash__
 """It comes from the address, as `id` does, but raises no audit event."""
 
 
@@ -19,11 +19,11 @@ class WeakMap(Generic[T]):
         self.entries: dict[int, tuple[weakref.ref[Any], T]] = {}
 
     def __setitem__(self, owner: object, value: T) -> None:
-        forget = partial(self.entries.pop, _identity(owner))
-        self.entries[_identity(owner)] = (weakref.ref(owner, forget), value)
+        forget = partial(self.entries.pop, key_of(owner))
+        self.entries[key_of(owner)] = (weakref.ref(owner, forget), value)
 
     def get(self, owner: object) -> T | None:
-        entry = self.entries.get(_identity(owner))
+        entry = self.entries.get(key_of(owner))
         return None if entry is None else entry[1]
 
     def owners(self) -> list[Any]:

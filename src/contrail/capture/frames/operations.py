@@ -26,7 +26,7 @@ from contrail.capture.frames.traces import NOTHING, UNKNOWN, merged
 from contrail.capture.patching import Function
 from contrail.capture.probe import Hook
 from contrail.capture.reports import Origins
-from contrail.capture.weak_map import WeakMap
+from contrail.capture.weak_map import WeakMap, key_of
 from contrail.privacy.user_code import is_library
 
 MAX_ITEMS = 1_000
@@ -153,7 +153,7 @@ def traced_among(values: Any, depth: int = MAX_DEPTH) -> Iterator[Any]:
 
 def any_traced(values: Any) -> bool:
     for value in values:
-        if id(value) in traces.frames or id(value) in traces.scalars:
+        if key_of(value) in traces.entries:
             return True
         kind = type(value)
         if (kind in _SEQUENCES or issubclass(kind, dict)) and value and any(True for _ in traced_among([value])):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from contrail.capture import origins as marks
 from contrail.capture import recorder, reports
 from contrail.capture.reports import Origins
-from contrail.capture.weak_map import WeakMap
+from contrail.capture.weak_map import WeakMap, key_of
 from contrail.model.flow import Derivation
 
 MAX_SCALARS = 1_000
@@ -92,17 +92,17 @@ def merged(*several: Origins) -> Origins:
 
 
 _traces: WeakMap[Trace] = WeakMap()
-frames = _traces.entries
-"""By their ids, for a look that costs no call."""
-scalars: dict[int, tuple[object, Trace]] = {}
-"""Numbers and texts allow no weak reference. Each is held, so that no other object takes its id."""
+entries: dict[int, tuple[Any, Trace]] = _traces.entries
+"""By `key_of`, for a look that costs no call."""
+_scalars: dict[int, None] = {}
+"""Numbers and texts allow no weak reference. Their entries hold them, so that no other object takes their key."""
 _checks: WeakMap[Callable[[Any], bool]] = WeakMap()
 """For an array, which may be changed unseen: whether it is as it was."""
 
 
 def of(value: object) -> Trace | None:
-    key = id(value)
-    entry = frames.get(key) or scalars.get(key)
+    key = key_of(value)
+    entry = entries.get(key)
     if entry is None:
         return None
     trace = entry[1]
@@ -112,7 +112,7 @@ def of(value: object) -> Trace | None:
 
 
 def is_traced(value: object) -> bool:
-    return id(value) in frames or id(value) in scalars
+    return key_of(value) in entries
 
 
 def attach(frame: object, trace: Trace) -> None:
@@ -144,7 +144,7 @@ def attach_to_array(array: Any, trace: Trace) -> None:
 
 def detach(frame: object) -> None:
     """It was changed in a way that is not known."""
-    frames.pop(id(frame), None)
+    entries.pop(key_of(frame), None)
 
 
 def attach_to_scalar(value: Any, origins: Origins) -> None:
@@ -152,9 +152,12 @@ def attach_to_scalar(value: Any, origins: Origins) -> None:
     escape(origins)
     if _is_shared(value):
         return
-    if len(scalars) >= MAX_SCALARS:
-        scalars.pop(next(iter(scalars)), None)
-    scalars[id(value)] = (value, Trace((origins,)))
+    if len(_scalars) >= MAX_SCALARS:
+        oldest = next(iter(_scalars))
+        _scalars.pop(oldest, None)
+        entries.pop(oldest, None)
+    _scalars[key_of(value)] = None
+    entries[key_of(value)] = (value, Trace((origins,)))
 
 
 def _is_shared(value: Any) -> bool:

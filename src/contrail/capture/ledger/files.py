@@ -41,13 +41,13 @@ class Files:
         match report:
             case reports.Read() if report.file in self._read_endpoints:  # a loop of requests must cost little
                 self.downloaded = report.file
-                self._notes[report.file].plain_reads += not report.for_frame
-            case reports.Read(file, size, changed, for_frame):
+                self._notes[report.file].plain_reads += not report.is_followed
+            case reports.Read(file, size, changed, is_followed):
                 if self._reads_data(file):
-                    self.read(file, size, changed, is_followed=for_frame)
-            case reports.Wrote(file, size, unless_still, replaces, for_frame):
+                    self.read(file, size, changed, is_followed=is_followed)
+            case reports.Wrote(file, size, unless_still, replaces, is_followed):
                 if self._writes_data(file):
-                    self.wrote(file, size, unless_still, replaces=replaces, is_followed=for_frame)
+                    self.wrote(file, size, unless_still, replaces=replaces, is_followed=is_followed)
             case reports.Copied(source, target):
                 self._copied(source, target)
             case reports.Moved():

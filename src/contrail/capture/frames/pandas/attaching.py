@@ -5,7 +5,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from contrail.capture import patching
@@ -16,12 +16,14 @@ from contrail.capture.frames.pandas.shapes import note_subject
 from contrail.capture.frames.pandas.tables import Entry, Table
 from contrail.capture.patching import Function
 from contrail.capture.probe import Hook, wrap
+from contrail.capture.weak_map import key_of
 
 _GIVE_VALUES_AWAY = (
     "iter array getitem setitem delitem contains bool int float matmul rmatmul getstate reduce dataframe"
 )
 _SPECIAL = frozenset(f"__{name}__" for name in (*_GIVE_VALUES_AWAY.split(), "arrow_c_stream", "len"))
 _CHECK_FOR_CHAINS = "__setitem__ update fillna ffill bfill replace interpolate clip where mask"
+_CHECKING_MODULES = "frame series generic common"
 _INDEXES = "Index RangeIndex MultiIndex DatetimeIndex TimedeltaIndex PeriodIndex CategoricalIndex IntervalIndex"
 
 wrapped: dict[Any, set[str]] = {}
@@ -120,10 +122,10 @@ def _is_one_by_one(given: object) -> bool:
 def _quick_for_rows(traced: Function) -> Function:
     """A loop over rows asks each of them for its items."""
     original = inspect.unwrap(traced)
-    entries = traces.frames
+    entries = traces.entries
 
     def get_item(series: Any, key: Any, /) -> Any:
-        if type(key) is str and id(series) not in entries:
+        if type(key) is str and key_of(series) not in entries:
             return original(series, key)
         return traced(series, key)
 
@@ -138,7 +140,7 @@ _counted = threading.local()
 def _counting_references(function: Function) -> Function:
     def call_counted(*args: Any, **kwargs: Any) -> Any:
         if args:
-            _counted.latest = (id(args[0]), sys.getrefcount(args[0]))
+            _counted.latest = (key_of(args[0]), sys.getrefcount(args[0]))
         return function(*args, **kwargs)
 
     return patching.unseen_by_warnings(call_counted)
@@ -149,9 +151,18 @@ class _Sys(ModuleType):
         return getattr(sys, name)
 
     @staticmethod
+    def _getframe(depth: int = 0) -> FrameType:
+        """pandas also looks whether a variable of its caller holds the series."""
+        frame = sys._getframe(1)
+        while depth and frame.f_back:
+            frame = frame.f_back
+            depth -= not frame.f_code.co_filename.endswith(patching.WRAPPER_SUFFIX)
+        return frame
+
+    @staticmethod
     def getrefcount(value: object) -> int:
         key, count = getattr(_counted, "latest", (0, 0))
-        return int(count) if key == id(value) else sys.getrefcount(value)
+        return int(count) if key == key_of(value) else sys.getrefcount(value)
 
 
 def _give_own_sys(module: Any, name: str) -> None:
@@ -198,5 +209,5 @@ HOOKS = [
     *_class_hooks({"groupby.indexing": "GroupByNthSelector"}, _attaching(tables.NTH_SELECTOR, grouping.not_followed)),
     wrap("pandas.core.col:Expression._eval_expression", expressions.traced_as_it_runs, optional=True),
     Hook("pandas.util._exceptions:find_stack_level", warning_levels.count_past_wrappers),
-    *(Hook(f"pandas.core.{name}:sys", _give_own_sys, optional=True) for name in ("frame", "series", "generic")),
+    *(Hook(f"pandas.core.{name}:sys", _give_own_sys, optional=True) for name in _CHECKING_MODULES.split()),
 ]

@@ -33,7 +33,7 @@ _SERIES_WRITERS = "csv json excel pickle hdf"
 _FRAME_WRITERS = f"{_SERIES_WRITERS} xml html parquet feather orc stata"
 _PIVOTS = (
     *("get_dummies", "crosstab", "pivot", "pivot_table", "Series.unstack", "Series.str.get_dummies"),
-    *("DataFrame.pivot", "DataFrame.pivot_table", "DataFrame.unstack", "DataFrame.transpose"),
+    *("DataFrame.pivot", "DataFrame.pivot_table", "DataFrame.unstack"),
 )
 _LOCATION = ("filepath_or_buffer", "path", "path_or_buf", "path_or_buffer", "io", "excel_writer", "buf")
 _CHUNK_READERS = ("TextFileReader", "JsonReader")
@@ -135,6 +135,11 @@ def _index_columns(op: operations.Operation, levels: list[Any], labels: list[Any
     return [f"level_{at}" if name is None else name for at, name in enumerate(levels)]
 
 
+def _transposed(recording: Recording, call: Call) -> None:
+    if not operations.inside.get():  # `apply` transposes on the way to its result, whose labels are no cells
+        report_pivot(recording, call)
+
+
 def _reader(name: str) -> Hook:
     form = samples.form_of("csv" if name == "table" else name)
     return observe_outermost(f"pandas:read_{name}", partial(_read, form))
@@ -151,6 +156,7 @@ PROBE = Probe(
         *(observe_outermost(f"pandas:DataFrame.to_{name}", _written) for name in _FRAME_WRITERS.split()),
         *(observe_outermost(f"pandas:Series.to_{name}", _written) for name in _SERIES_WRITERS.split()),
         *(observe(f"pandas:{name}", report_pivot) for name in _PIVOTS),
+        observe("pandas:DataFrame.transpose", _transposed),
         *(sql.reads_query(f"pandas:{name}") for name in ("read_sql", "read_sql_query", "read_sql_table")),
         wrap("pandas:DataFrame.to_sql", sql.writing_table(_given_to_sql)),
         wrap("pandas:Series.to_sql", sql.writing_table(_given_to_sql)),

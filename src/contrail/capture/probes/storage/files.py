@@ -4,6 +4,7 @@ An event comes before its operation, so each handler checks whether that is goin
 """
 
 import os
+import shutil
 import stat
 from contextvars import ContextVar
 from types import FrameType
@@ -97,7 +98,7 @@ def _on_open(recording: Recording, caller: FrameType | None, given: object, mode
     file = _data_file(path)
     # With no caller, the interpreter is opening its script.
     if file and caller and not openers.keeps_no_data(caller):
-        _report_open(recording, file, flags)
+        _report_open(recording, file, flags, is_followed=caller.f_code is shutil.copyfile.__code__)
 
 
 def _report_code(recording: Recording, caller: FrameType | None, path: str) -> None:
@@ -110,21 +111,22 @@ def _report_code(recording: Recording, caller: FrameType | None, path: str) -> N
         recording.add(reports.UsedCode(code))
 
 
-def _report_open(recording: Recording, file: FileId, flags: int) -> None:
+def _report_open(recording: Recording, file: FileId, flags: int, *, is_followed: bool = False) -> None:
+    """`is_followed` is for a copy, whose values the program never holds."""
     access = flags & os.O_ACCMODE
     status = _status(file.name)
     if status is None:
         if flags & os.O_CREAT and _can_create(file.name):
-            recording.add(reports.Wrote(file, replaces=True))
+            recording.add(reports.Wrote(file, replaces=True, is_followed=is_followed))
         return
     if not stat.S_ISREG(status.st_mode) or flags & os.O_EXCL:
         return
     if not os.access(file.name, os.R_OK if access == os.O_RDONLY else os.W_OK):
         return
     if access != os.O_WRONLY and not flags & (os.O_TRUNC | os.O_APPEND):
-        recording.add(reports.Read(file, changed=status.st_mtime_ns))
+        recording.add(reports.Read(file, changed=status.st_mtime_ns, is_followed=is_followed))
     if flags & os.O_TRUNC:
-        recording.add(reports.Wrote(file, replaces=True))
+        recording.add(reports.Wrote(file, replaces=True, is_followed=is_followed))
     elif access != os.O_RDONLY:
         recording.add(reports.Wrote(file, unless_still=_state(status)))
 
