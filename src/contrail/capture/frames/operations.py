@@ -17,7 +17,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import FrameType, FunctionType, GeneratorType, MethodType
+from types import FrameType, FunctionType, GeneratorType, MethodType, WrapperDescriptorType
 from typing import Any, TypeVar
 
 from contrail.capture import native_types, patching, recorder
@@ -314,7 +314,8 @@ def wrap_member(owner: Any, name: str, make_wrapper: Callable[[Function], Functi
 
     attach = wrap_property if inspect.isdatadescriptor(member) else wrap_function
     if isinstance(owner, type) and native_types.is_native(owner):
-        native_types.attach_in_place(owner, name, attach)
+        is_slot = type(member) is WrapperDescriptorType
+        (native_types.attach_to_slot if is_slot else native_types.attach_in_place)(owner, name, attach)
     else:
         attach(owner, name)
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from contrail.capture import patching
 from contrail.capture.frames import operations, traces, warning_levels
+from contrail.capture.frames.entries import Entry, Table
 from contrail.capture.frames.operations import Rule, any_traced, not_followed
 from contrail.capture.frames.pandas import accessors, assigning, combining, computing, expressions, grouping, tables
 from contrail.capture.frames.pandas.shapes import note_subject
-from contrail.capture.frames.pandas.tables import Entry, Table
 from contrail.capture.patching import Function
 from contrail.capture.probe import Hook, wrap
 from contrail.capture.weak_map import key_of

@@ -1,27 +1,12 @@
 """Which rule each of pandas' functions has. A public one that is not named here lets its operands escape."""
 
-from typing import NamedTuple
-
+from contrail.capture.frames.entries import Entry
+from contrail.capture.frames.entries import table_of as _table
 from contrail.capture.frames.operations import Rule, not_followed_in_place, without_effect
 from contrail.capture.frames.pandas import accessors, assigning, combining, computing, expressions, grouping, reshaping
 from contrail.capture.frames.pandas import selecting as select
 from contrail.capture.frames.pandas.shapes import note_subject
 from contrail.capture.frames.traces import AGGREGATION, TRANSFORMATION
-
-
-class Entry(NamedTuple):
-    rule: Rule
-    before: Rule | None = None
-    otherwise: Rule | None = None
-
-
-Table = dict[str, Entry | None]
-"""None leaves a function as it is: it tells nothing of the values, or works through others that are here."""
-
-
-def _table(*rows: tuple[str, Rule | Entry | None]) -> Table:
-    entries = [(names, how if how is None or isinstance(how, Entry) else Entry(how)) for names, how in rows]
-    return {name: entry for names, entry in entries for name in names.split()}
 
 
 def _changing(rule: Rule) -> Entry:
