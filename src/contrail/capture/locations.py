@@ -140,6 +140,8 @@ def locate(source: object, options: Mapping[str, Any] | None = None) -> FileId |
         return _locate_text(source.table_uri, getattr(source, "_storage_options", None) or {})  # type: ignore[attr-defined]
     if isinstance(source, os.PathLike):
         return _locate_text(os.fsdecode(source), options or {})
+    if type(source).__module__ in ("zipfile", "tarfile") and hasattr(source, "read1"):  # a member, named like a file
+        return None
     name = getattr(source, "name", None)
     return local_file(name) if isinstance(name, str) and hasattr(source, "fileno") and os.path.isfile(name) else None
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol
 
-from contrail.capture.reports import Origin, Read, Report, Wrote
+from contrail.capture.reports import FrameWritten, Origin, Read, Report, Wrote
 from contrail.model.gaps import ANYWHERE, Gap, GapKind
-from contrail.model.lineage import DatasetId
+from contrail.model.lineage import DatasetId, FileId
 
 LATEST_STATEMENTS = 5
 FREE_ANALYSIS_SECONDS = 10
@@ -18,6 +18,8 @@ ANALYSIS_SHARE = 0.05
 """Past its free seconds, analysis may take this share of a recording's time."""
 
 Add = Callable[[Report], None]
+Checksum = tuple[int, int]
+"""The length of some bytes, and their CRC."""
 
 in_frame_call = ContextVar("contrail_in_frame_call", default=False)
 """Whether a frame library's reader or writer is running."""
@@ -91,6 +93,9 @@ class Recording:
         """Whether asking a lazy frame for its schema may call a function of the user's."""
         self.escaped: set[Origin] = set()
         """What has been reported to have left the traced world."""
+        self.downloads: dict[Checksum, FileId | None] = {}
+        self.buffered_frames: dict[Checksum, FrameWritten | None] = {}
+        """Both are kept by `buffers.py`."""
         self.table_changes: Counter[DatasetId] = Counter()
         """How many statements have changed each table."""
         self.before_end: list[Callable[[Recording], None]] = []

@@ -168,6 +168,13 @@ class Copied(NamedTuple):
     target: DatasetId | None
 
 
+class Saved(NamedTuple):
+    """A local file has the very bytes of a download. If the program wrote it, it is a copy."""
+
+    source: DatasetId
+    target: DatasetId
+
+
 class Moved(NamedTuple):
     source: FileId
     target: FileId
@@ -222,7 +229,7 @@ class Root(NamedTuple):
 
 class FrameRead(NamedTuple):
     source: DatasetId | None
-    """None for a buffer."""
+    """None for a buffer whose source is not known."""
     columns: Sequence[Column]
     rows: int | None
     whole: bool
@@ -232,7 +239,7 @@ class FrameRead(NamedTuple):
     is_followed: bool = False
     """Whether the frames that come of it are traced. If not, the whole source escapes."""
     was_open: bool = False
-    """Whether the reader was given a file that the program had opened, or a buffer that it had downloaded."""
+    """Whether the reader was given a file that the program had opened."""
 
 
 class FrameWritten(NamedTuple):
@@ -443,6 +450,7 @@ FileReport = (
     | Suspected
     | Attempted
     | Copied
+    | Saved
     | Moved
     | Removed
     | MadeFolder

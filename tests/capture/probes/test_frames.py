@@ -84,12 +84,12 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_frames_carry_schemas_and_inferred_columns(folder, way):
+def test_frames_carry_schemas_and_columns(folder, way):
     source, move = WAYS[way]
     with record(folder) as seen:
         move()
     assert seen.flow == f"{source} > out"
-    assert seen.columns == {f"{source}.id ~ out.id", f"{source}.email ~ out.email"}
+    assert seen.columns == {f"{source}.id > out.id", f"{source}.email > out.email"}
     assert [column.name for column in seen.outputs["out"].columns] == ["id", "email"]
     assert "example.com" not in repr(seen.observation)
 
@@ -115,14 +115,14 @@ def test_rows_add_up_over_appends_but_not_over_overwrites(folder):
 def test_a_choice_of_columns_is_not_the_schema(folder):
     with record(folder) as seen:
         pd.read_parquet("in.parquet", columns=["id"]).assign(new=1).to_parquet("out")
-    assert (seen.inputs["in.parquet"].columns, seen.columns) == ((), {"in.parquet.id ~ out.id"})
+    assert (seen.inputs["in.parquet"].columns, seen.columns) == ((), {"in.parquet.id > out.id"})
 
 
 def test_columns_pass_through_a_scratch_file(folder):
     with record(folder) as seen:
         pl.read_csv("in.csv").select("id").write_parquet("out.tmp")
         os.replace("out.tmp", "out")
-    assert (seen.flow, seen.columns, seen.outputs["out"].rows) == ("in.csv > out", {"in.csv.id ~ out.id"}, 2)
+    assert (seen.flow, seen.columns, seen.outputs["out"].rows) == ("in.csv > out", {"in.csv.id > out.id"}, 2)
 
 
 def test_buffers_failures_and_unused_scans_leave_nothing(folder):
@@ -196,13 +196,13 @@ def test_a_real_name_is_sent_though_a_cell_spells_it(folder):
     with record(folder) as seen:
         pd.get_dummies(pd.Series(["email"]))
         pd.read_csv("in.csv").to_csv("out")
-    assert seen.columns == {"in.csv.id ~ out.id", "in.csv.email ~ out.email"}
+    assert seen.columns == {"in.csv.id > out.id", "in.csv.email > out.email"}
 
 
 def test_columns_come_back_from_a_pool_of_processes(folder):
     with record(folder) as seen, multiprocessing.get_context("spawn").Pool(1) as pool:
         pool.apply(pd.read_csv, ["in.csv"])[["id"]].to_csv("out")
-    assert seen.columns == {"in.csv.id ~ out.id"}
+    assert seen.columns == {"in.csv.id > out.id"}
 
 
 @pytest.mark.parametrize(
@@ -222,14 +222,14 @@ def test_columns_come_back_from_a_pool_of_processes(folder):
 def test_other_shapes_of_frame(folder, move, columns):
     with record(folder) as seen:
         move()
-    assert (seen.flow, seen.columns) == ("in.csv > out", {f"in.csv.{name} ~ out.{name}" for name in columns})
+    assert (seen.flow, seen.columns) == ("in.csv > out", {f"in.csv.{name} > out.{name}" for name in columns})
 
 
 def test_two_separate_copies_do_not_cross(folder):
     with record(folder) as seen:
         pd.read_csv("in.csv", usecols=["id"]).to_csv("a")
         pd.read_parquet("in.parquet", columns=["id"]).to_csv("b")
-    assert seen.columns == {"in.csv.id ~ a.id", "in.parquet.id ~ b.id"}
+    assert seen.columns == {"in.csv.id > a.id", "in.parquet.id > b.id"}
 
 
 def test_a_file_that_is_rewritten_through_another_name_stays_an_input(folder):
@@ -244,7 +244,7 @@ def test_a_scratch_folder_that_is_read_as_a_whole_is_passed_through(folder, read
     with record(folder) as seen, tempfile.TemporaryDirectory() as scratch:
         pd.read_csv("in.csv", usecols=["id"]).to_parquet(f"{scratch}/a.parquet")
         read(scratch).to_csv("out")
-    assert (seen.flow, seen.columns) == ("in.csv > out", {"in.csv.id ~ out.id"})
+    assert (seen.flow, seen.columns) == ("in.csv > out", {"in.csv.id > out.id"})
 
 
 def stage_files(frame):
@@ -267,7 +267,7 @@ def test_a_folder_that_the_task_made_and_removed_is_passed_through(folder, stage
         stage(pd.read_csv("in.csv"))
         read()[["id"]].to_csv("out")
         shutil.rmtree("stage")
-    assert (seen.flow, seen.columns) == ("in.csv > out", {"in.csv.id ~ out.id"})
+    assert (seen.flow, seen.columns) == ("in.csv > out", {"in.csv.id > out.id"})
 
 
 @STAGINGS
@@ -278,8 +278,8 @@ def test_a_folder_that_lasts_is_a_dataset(folder, stage, read):
         read()[["id"]].to_csv("out")
     assert seen.flow == "in.csv stage/inner > out stage/inner"
     assert {edge for edge in seen.columns if edge.endswith(".id")} == {
-        "in.csv.id ~ stage/inner.id",
-        "stage/inner.id ~ out.id",
+        "in.csv.id > stage/inner.id",
+        "stage/inner.id > out.id",
     }
 
 

@@ -239,7 +239,7 @@ def test_a_downloaded_csv_keeps_its_columns(read, api, tmp_path):
         write(tmp_path / "out.parquet")
     assert seen.flow == "open/*/prices.csv > out.parquet"
     assert [column.name for column in seen.inputs["open/*/prices.csv"].columns] == [name(0), name(1)]
-    assert f"open/*/prices.csv.{name(1)} ~ out.parquet.{name(1)}" in seen.columns
+    assert f"open/*/prices.csv.{name(1)} > out.parquet.{name(1)}" in seen.columns
 
 
 def test_the_header_of_a_csv_that_was_saved_first_is_a_true_one(api, tmp_path):

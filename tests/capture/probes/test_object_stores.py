@@ -53,7 +53,7 @@ def test_columns_pass_through_downloads_and_uploads(s3, bucket):
         s3.download_file(bucket, "in.csv", f"{scratch}/a.csv")
         pd.read_csv(f"{scratch}/a.csv")[["id"]].to_parquet(f"{scratch}/b.parquet")
         s3.upload_file(f"{scratch}/b.parquet", bucket, "out.parquet")
-    assert (seen.flow, seen.columns) == ("s3:in.csv > s3:out.parquet", {"s3:in.csv.id ~ s3:out.parquet.id"})
+    assert (seen.flow, seen.columns) == ("s3:in.csv > s3:out.parquet", {"s3:in.csv.id > s3:out.parquet.id"})
 
 
 def test_s3fs_and_a_staged_object(s3, bucket):
@@ -146,7 +146,7 @@ def test_columns_pass_through_buffers(s3, bucket):
         s3.get_object(Bucket=bucket, Key="ca.pem")
         frame = pd.read_csv(s3.get_object(Bucket=bucket, Key="in.csv")["Body"])
         s3.put_object(Bucket=bucket, Key="out.csv", Body=frame[["id"]].to_csv())
-    assert (seen.flow, seen.columns) == ("s3:in.csv > s3:out.csv", {"s3:in.csv.id ~ s3:out.csv.id"})
+    assert (seen.flow, seen.columns) == ("s3:in.csv > s3:out.csv", {"s3:in.csv.id > s3:out.csv.id"})
 
 
 def test_an_object_is_data_whatever_its_suffix(s3, bucket):

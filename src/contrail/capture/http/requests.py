@@ -45,12 +45,12 @@ _latest_read: tuple[reports.Read | None, str] = (None, "")
 """With the general form of its URL."""
 
 
-def repeats_latest_report(recording: Recording, method: str, url: str, status: int) -> bool:
-    """Whether a request only reads again the endpoint that the recording has just heard of. It needs no guard."""
+def repeats_latest_report(recording: Recording, method: str, url: str, status: int) -> FileId | None:
+    """The endpoint that the recording has just heard of, if a request only reads it again. It needs no guard."""
     report, form = _latest_read
     if report is None or report is not recording.latest or method != "GET" or status != OK:
-        return False
-    return _general_form(url) == form and not in_frame_call.get()
+        return None
+    return _plain_read(form) if _general_form(url) == form and not in_frame_call.get() else None
 
 
 def _general_form(url: str) -> str:
@@ -72,17 +72,17 @@ def report_request(
     return _report(recording, Request(method.upper(), url, sent_data, start_of(body)), status, {})
 
 
-def report_reply(recording: Recording, request: Request, status: int, headers: Mapping[str, str]) -> None:
+def report_reply(recording: Recording, request: Request, status: int, headers: Mapping[str, str]) -> FileId | None:
     """For a client that tells of each hop. Where a redirect leads is the server's affair, so the first URL counts."""
     first = _first_of(recording, request)
     if status in _REDIRECTS and headers.get("location"):
         _note_redirect(recording, first, request.url, headers["location"])
         has_taken_data = status in (FOUND, SEE_OTHER) and request.method not in _READING
         if not has_taken_data:
-            return
+            return None
     elif first is not request and purposes.moves_no_data(_line_of(request), request.body):  # sent to a login page
-        return
-    _report(recording, first, status, headers)
+        return None
+    return _report(recording, first, status, headers)
 
 
 def start_of(body: bytes | bytearray | memoryview | str) -> str:

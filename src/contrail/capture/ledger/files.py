@@ -27,8 +27,6 @@ class Files:
         self._seen = seen
         self._datasets = datasets
         self._notes = datasets.notes
-        self.downloaded: DatasetId | None = None
-        """The object that was fetched last, which a frame read from a buffer is taken to come from."""
         self._started = started
         self._lasts = lasts
         self._places = Places()
@@ -40,7 +38,6 @@ class Files:
     def add(self, report: reports.FileReport) -> None:
         match report:
             case reports.Read() if report.file in self._read_endpoints:  # a loop of requests must cost little
-                self.downloaded = report.file
                 self._notes[report.file].plain_reads += not report.is_followed
             case reports.Read(file, size, changed, is_followed):
                 if self._reads_data(file):
@@ -50,6 +47,10 @@ class Files:
                     self.wrote(file, size, unless_still, replaces=replaces, is_followed=is_followed)
             case reports.Copied(source, target):
                 self._copied(source, target)
+            case reports.Saved(source, target):
+                notes = self._notes.get(target)
+                if notes and notes.written and not (notes.copy_of or notes.holds_frame):
+                    self._copied(source, target)
             case reports.Moved():
                 self._moved(report)
             case reports.Removed(file):
@@ -101,8 +102,6 @@ class Files:
         if size is not None:
             notes.size = size
         notes.fresh = changed > self._started
-        if _is_remote(file):
-            self.downloaded = file
         if is_endpoint(file):
             self._read_endpoints.add(file)
 
@@ -275,7 +274,3 @@ class Files:
 
 def _is_local(file: DatasetId) -> bool:
     return isinstance(file, FileId) and file.is_local
-
-
-def _is_remote(file: DatasetId) -> bool:
-    return isinstance(file, FileId) and not file.is_local

@@ -8,7 +8,6 @@ from contrail.capture.labels.sightings import Sightings
 from contrail.capture.ledger.datasets import Datasets
 from contrail.capture.ledger.files import Files
 from contrail.capture.observation import Observation
-from contrail.model.endpoints import is_endpoint
 from contrail.model.lineage import Column, DatasetId, FileId, Step
 
 MAX_CONCEALED = 5_000
@@ -76,13 +75,12 @@ class Frames:
 
     def _read(self, report: reports.FrameRead) -> None:
         columns = report.columns
-        source = report.source or self._files.downloaded
+        source = report.source
         self.labels.add_read(source, report.heading or headers.of_schema(columns))
         if source:
             source = self._files.node_of(source)
             self._files.read(source, is_followed=report.is_followed)
         self._seen.uses_frames = True
-        self._files.downloaded = None
         if source is None or source not in self._datasets.notes:
             return
         notes = self._datasets.notes[source]
@@ -90,8 +88,7 @@ class Frames:
         notes.holds_frame = True
         if report.is_followed and report.was_open:
             notes.plain_reads = max(notes.plain_reads - 1, 0)
-        is_all_of_it = report.source or is_endpoint(source)  # a buffer may hold only a part of an object
-        if report.whole and is_all_of_it and columns:
+        if report.whole and columns:
             notes.columns = tuple(columns)
         if notes.copy_of:
             original = self._datasets.notes[notes.copy_of]
@@ -113,7 +110,8 @@ class Frames:
         if report.target is None:
             return
         target = self._files.node_of(report.target)
-        self._files.wrote(target, replaces=not report.append, is_followed=report.lineage is not None)
+        size = self._datasets.notes[target].size if target in self._datasets.notes else None  # as its upload told
+        self._files.wrote(target, size, replaces=not report.append, is_followed=report.lineage is not None)
         notes = self._datasets.notes.get(target)
         if notes is None:
             return
@@ -122,7 +120,9 @@ class Frames:
             notes.forget_rows()
         if not report.append and isinstance(target, FileId):  # a scratch file may be used for one frame after another
             self._datasets.flow.add(Step(lifecycle={target: "OVERWRITE"}))
-        if report.lineage and report.was_open:
+        if report.lineage and not report.append:
+            notes.plain_writes = 0
+        elif report.lineage and report.was_open:
             notes.plain_writes = max(notes.plain_writes - 1, 0)
         self._datasets.add_rows(target, report.rows)
         self._datasets.add(reports.Described(target, columns))

@@ -33,6 +33,8 @@ class Memory:
         self._notes = notes
         self._loaded: dict[DatasetId, set[str]] = {}
         """The columns of each load that are linked to their dataset."""
+        self._framed: set[DatasetId] = set()
+        """The datasets that were read into frames, themselves or as a copy."""
         self._has_unfollowed = False
 
     @property
@@ -49,6 +51,7 @@ class Memory:
 
     def load(self, source: DatasetId, load: DatasetId, names: Collection[str]) -> None:
         self._loaded.setdefault(load, set()).update(names)
+        self._framed |= {source, self._notes[source].copy_of or source}
         if isinstance(source, FileId) and self._notes[source].written:
             self._explain(source, names)
         edges = {ColumnEdge(source, name, load, name) for name in names}
@@ -114,8 +117,12 @@ class Memory:
         columns = {edge for edge in net.columns if edge.target == _ESCAPED}
         net.columns -= columns
         net.writes -= {_ESCAPED, _PLAIN}
-        whole = {node for node, notes in self._notes.items() if notes.plain_reads > 0} | self._flow.sources(_PLAIN)
-        rows = self._flow.sources(_ESCAPED)
+        plain = {node for node, notes in self._notes.items() if notes.plain_reads > 0}
+        # The program held a download's bytes on their way to a frame. That is an escape of all its columns.
+        held = {node for node in plain & self._framed if isinstance(node, FileId) and not self._notes[node].written}
+        columns |= {ColumnEdge(node, WITHHELD, _ESCAPED, "") for node in held}
+        whole = (plain - held) | self._flow.sources(_PLAIN)
+        rows = self._flow.sources(_ESCAPED) | held
         if any(edge.source == origins.MARKS and edge.source_column == "untraced" for edge in columns):
             whole |= rows
         columns = {edge for edge in columns if edge.source != origins.MARKS}

@@ -47,6 +47,7 @@ PROBES = {
     "frames.pandas": ["pandas"],
     "frames.polars": ["polars"],
     "frames.pyarrow": ["pyarrow"],
+    "frames.downloads": ["pandas", "polars", "pyarrow"],
     "frames.delta": ["deltalake"],
     "brokers.confluent_kafka": ["confluent_kafka"],
     "brokers.kafka_python": ["kafka.producer.kafka"],  # a module of the user's may be called `kafka`

@@ -22,6 +22,7 @@ from contrail.capture.probes.frames.tabular import (
     report_read,
     report_renamed,
     report_written,
+    sources_of,
 )
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
@@ -43,7 +44,7 @@ _chunk_sources: WeakMap[Callable[[Recording, Any], None]] = WeakMap()
 
 
 def _read(form: samples.Form, recording: Recording, call: Call) -> None:
-    files = files_of(call.argument(0, *_LOCATION), call)
+    files = sources_of(recording, call.argument(0, *_LOCATION), call)
     result = call.result
     frames = list(result.values()) if type(result) is dict else result if type(result) is list else [result]
     is_chunked = type(result).__name__ in _CHUNK_READERS

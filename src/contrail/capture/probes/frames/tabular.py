@@ -2,11 +2,11 @@
 
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from contrail.capture import callers, locations, patching, recorder, reports
+from contrail.capture import buffers, callers, locations, patching, recorder, reports
 from contrail.capture.frames import inspection, operations, traces
 from contrail.capture.labels import headers, records, samples
 from contrail.capture.patching import Call, Function, Observer
@@ -26,6 +26,8 @@ _CHOOSE_COLUMNS = ("columns", "usecols", "names", "new_columns")
 
 stream_files: WeakMap[FileId] = WeakMap()
 """An Arrow stream does not tell its file, so that is noted when it is opened."""
+_was_at_start: WeakMap[bool] = WeakMap()
+"""For a buffer, when a writer was given it."""
 _flat_keys: WeakMap[set[str]] = WeakMap()
 """The keys that a recording heard of last, which a loop would tell it again and again."""
 
@@ -40,7 +42,7 @@ def observe_outermost(target: str, observer: Observer, *, optional: bool = False
     observing = observe(target, tell, within=_reading_or_writing, optional=optional, in_place=in_place)
 
     def attach(owner: Any, name: str) -> None:
-        patching.wrap(owner, name, operations.tracing(operations.without_effect))
+        patching.wrap(owner, name, operations.tracing(operations.without_effect, _note_empty_buffers))
         observing.attach(owner, name)
 
     return observing._replace(attach=attach)
@@ -127,6 +129,19 @@ def files_of(source: object, call: Call, *, must_exist: bool = True) -> list[Fil
     return [file for file in found if file and (not file.is_local or not must_exist or _exists(file.name))]
 
 
+class _Downloaded(list[FileId]):
+    """The one dataset that has reached a reader through the program."""
+
+
+def sources_of(recording: Recording, source: object, call: Call) -> list[FileId]:
+    """As `files_of`, for a reader, which may also be given what the program has downloaded."""
+    if files := files_of(source, call):
+        buffers.report_if_saved_download(recording, files[0])
+        return files
+    downloaded = None if isinstance(source, str | os.PathLike) else buffers.source_of(recording, source)
+    return _Downloaded([downloaded]) if downloaded else []
+
+
 def _exists(path: str) -> bool:
     return os.path.exists(path) or (any(sign in path for sign in "*?[") and "<" not in path and '"' not in path)
 
@@ -144,19 +159,23 @@ def report_read(
     columns = inspection.columns_of(frame)
     heading = _heading(form, columns, frame, files, call)
     whole = all(call.kwargs.get(name) is None for name in _CHOOSE_COLUMNS)
-    was_open = _has_open_file(call)
+    was_open = _has_open_file(call) and not buffers.is_content(_source_in(call))  # the program may use those too
     is_followed &= bool(files)
     rows = inspection.rows_of(frame) if len(files) <= 1 else None
     for file in _named(recording, files, call):
         recording.add(reports.FrameRead(file, columns, rows, whole, heading, is_followed, was_open))
 
 
+def _source_in(call: Call) -> Any:
+    return call.argument(0, "source", "path_or_buf", "filepath_or_buffer", "path", "io", "input_file")
+
+
 def _heading(form: samples.Form, columns: Sequence[Column], frame: Any, files: Sequence[FileId], call: Call) -> Heading:
     options = call.kwargs
     if options.get("names") is not None or options.get("new_columns") is not None:  # the code chose these
         return Heading(headers.labels_of(columns))
-    source = call.argument(0, "source", "path_or_buf", "filepath_or_buffer")
-    if files:
+    source = _source_in(call)
+    if files and not buffers.is_content(source if isinstance(files, _Downloaded) else None):
         source = files[0].name if files[0].is_local else None
     if options.get("orient") in ("index", "split", "table") and form == "json":
         form = "schema"
@@ -179,6 +198,26 @@ def report_written(
     appends |= any(isinstance(argument, io.IOBase) for argument in call.args)
     for file in _named(recording, files, call):
         recording.add(reports.FrameWritten(file, columns, rows, appends, lineage, _has_open_file(call)))
+    if not files:
+        buffers.note_frame(recording, _all_written(call), reports.FrameWritten(None, columns, rows, False, lineage))
+
+
+def _buffers_among(arguments: Iterable[Any]) -> list[io.BytesIO | io.StringIO]:
+    return [each for each in arguments if isinstance(each, io.BytesIO | io.StringIO) and not each.closed]
+
+
+def _note_empty_buffers(op: operations.Operation) -> None:
+    for buffer in _buffers_among(op.others()):
+        _was_at_start[buffer] = buffer.tell() == 0
+
+
+def _all_written(call: Call) -> object:
+    """What a writer has returned, or has put in a buffer that holds nothing else."""
+    for buffer in _buffers_among([*call.args, *call.kwargs.values()]):
+        is_alone = _was_at_start.get(buffer) and buffer.tell() == len(buffer.getvalue())
+        _was_at_start[buffer] = False
+        return buffer if is_alone else None
+    return call.result
 
 
 def _has_open_file(call: Call) -> bool:
@@ -188,7 +227,7 @@ def _has_open_file(call: Call) -> bool:
 
 def _named(recording: Recording, files: Sequence[FileId], call: Call) -> Sequence[FileId | None]:
     """The files, or None for a buffer."""
-    for file in files:
+    for file in () if isinstance(files, _Downloaded) else files:
         recording.add(reports.Root(file))
     for stream in () if files else call.args:
         if type(stream).__name__ in _ARROW_STREAMS:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from contrail.capture import callers, recorder
+from contrail.capture import buffers, callers, recorder
 from contrail.capture.http.purposes import MAX_BODY_BYTES
 from contrail.capture.http.requests import Request, repeats_latest_report, report_reply, start_of
 from contrail.capture.patching import Function
@@ -17,6 +17,7 @@ from contrail.capture.probe import Probe, wrap
 from contrail.capture.probes.network import http_callers, sockets
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
+from contrail.model.lineage import FileId
 
 MAX_KEYS = 20
 HTTPS_PORT = 443
@@ -31,14 +32,15 @@ def _tell(is_repeat: Function, report: Function, sender: Any, response: Any) -> 
     if recording is None:
         return
     try:
-        if response is not None and is_repeat(recording, sender, response):
+        if response is not None and (endpoint := is_repeat(recording, sender, response)):
+            buffers.streams[response] = endpoint
             return
     except (AttributeError, TypeError):  # as with a stand-in in a test; `report` meets the same, under its guard
         pass
     with recorder.guarded(_STAGE):
         verdict = http_callers.judge(recording, sys._getframe(1).f_back)
-        if verdict:
-            report(recording, verdict, sender, response)
+        if verdict and (endpoint := report(recording, verdict, sender, response)):
+            buffers.received(recording, endpoint, response)
 
 
 # http.client
@@ -114,15 +116,17 @@ def _receiving(get_response: Function) -> Function:
     return get_response_watched
 
 
-def _connection_repeats(recording: Recording, connection: Any, response: Any) -> bool:
+def _connection_repeats(recording: Recording, connection: Any, response: Any) -> FileId | None:
     sent = _sending.get(connection)
     if sent is None or connection._tunnel_host:
-        return False
+        return None
     url = _url_of(connection, connection.host, connection.port, sent.target)
     return repeats_latest_report(recording, sent.method, url, response.status)
 
 
-def _report_connection(recording: Recording, verdict: http_callers.Verdict, connection: Any, response: Any) -> None:
+def _report_connection(
+    recording: Recording, verdict: http_callers.Verdict, connection: Any, response: Any
+) -> FileId | None:
     host, port = connection.host, connection.port
     if connection._tunnel_host:
         host, port = connection._tunnel_host, connection._tunnel_port
@@ -132,7 +136,8 @@ def _report_connection(recording: Recording, verdict: http_callers.Verdict, conn
     elif response is not None:
         url = _url_of(connection, host, port, sent.target)
         request = Request(sent.method.upper(), url, sent.sent_data, sent.body)
-        report_reply(recording, request, response.status, response.headers)
+        return report_reply(recording, request, response.status, response.headers)
+    return None
 
 
 def _url_of(connection: Any, host: str, port: int | None, target: str) -> str:
@@ -173,17 +178,18 @@ def _watching_async_httpx(handle: Function) -> Function:
     return handle_watched
 
 
-def _httpx_repeats(recording: Recording, request: Any, response: Any) -> bool:
+def _httpx_repeats(recording: Recording, request: Any, response: Any) -> FileId | None:
     return repeats_latest_report(recording, request.method, str(request.url), response.status_code)
 
 
-def _report_httpx(recording: Recording, verdict: http_callers.Verdict, request: Any, response: Any) -> None:
+def _report_httpx(recording: Recording, verdict: http_callers.Verdict, request: Any, response: Any) -> FileId | None:
     if verdict.hides_its_data:
         http_callers.report_gap(recording, verdict, request.url.host, request.url.port)
     elif response is not None:
         content = vars(request).get("_content")  # a stream has none
         sent = Request(request.method, str(request.url), content != b"", start_of(content or ""))
-        report_reply(recording, sent, response.status_code, response.headers)
+        return report_reply(recording, sent, response.status_code, response.headers)
+    return None
 
 
 # aiohttp
@@ -202,28 +208,30 @@ def _watching_aiohttp(request: Function) -> Function:
     return request_watched
 
 
-def _aiohttp_repeats(recording: Recording, options: dict[str, Any], response: Any) -> bool:
-    return not response.history and repeats_latest_report(
-        recording, response.method, str(response.url), response.status
-    )
+def _aiohttp_repeats(recording: Recording, options: dict[str, Any], response: Any) -> FileId | None:
+    if response.history:
+        return None
+    return repeats_latest_report(recording, response.method, str(response.url), response.status)
 
 
 def _report_aiohttp(
     recording: Recording, verdict: http_callers.Verdict, options: dict[str, Any], response: Any
-) -> None:
+) -> FileId | None:
     if response is None:
         if verdict.hides_its_data:
             http_callers.report_gap(recording, verdict, None, None)
-        return
+        return None
     if verdict.hides_its_data:
         http_callers.report_gap(recording, verdict, response.url.host, response.url.port)
-        return
+        return None
     given = options.get("data")
     if given is None:
         given = options.get("json")
     body = "" if given is None else _outline_of(given)
     for hop in (*response.history, response):
-        report_reply(recording, Request(hop.method, str(hop.url), given is not None, body), hop.status, hop.headers)
+        request = Request(hop.method, str(hop.url), given is not None, body)
+        endpoint = report_reply(recording, request, hop.status, hop.headers)
+    return endpoint
 
 
 def _outline_of(given: object) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from contrail.capture import callers, locations, reports
+from contrail.capture import buffers, callers, locations, reports
 from contrail.capture.patching import Call, Observer
 from contrail.capture.probe import Hook, Probe, observe
 from contrail.capture.recording import Recording
@@ -30,11 +30,14 @@ def _at(url: str) -> FileId:
 
 def _read(recording: Recording, call: Call) -> None:
     recording.add(reports.Read(_own(call)))
+    if call.argument(1, "offset", "query_expression") is None:
+        buffers.received(recording, _own(call), call.result)
 
 
 def _written(recording: Recording, call: Call) -> None:
     data = call.argument(1, "data")
     recording.add(reports.Copied(locations.locate(data) if hasattr(data, "read") else None, _own(call)))
+    buffers.sent(recording, _own(call), data)
 
 
 def _added(recording: Recording, call: Call) -> None:

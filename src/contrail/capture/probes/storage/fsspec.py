@@ -4,7 +4,7 @@ import os
 import tempfile
 from typing import Any
 
-from contrail.capture import callers, locations, recorder, reports
+from contrail.capture import buffers, callers, locations, recorder, reports
 from contrail.capture.patching import Call, Function, Observer, ignore, observe
 from contrail.capture.probe import Probe, attached, wrap
 from contrail.capture.recording import Recording
@@ -69,11 +69,18 @@ def _opened(recording: Recording, call: Call) -> None:
 def _read(recording: Recording, call: Call) -> None:
     if file := _remote(call, 1, "path"):
         recording.add(reports.Read(file))
+        if isinstance(call.result, bytes):
+            buffers.received(recording, file, call.result)
 
 
 def _written(recording: Recording, call: Call, *, replaces: bool = True) -> None:
     if file := _remote(call, 1, "path"):
         recording.add(reports.Wrote(file, replaces=replaces))
+
+
+def _piped(recording: Recording, call: Call) -> None:
+    _written(recording, call)
+    buffers.sent(recording, _remote(call, 1, "path"), call.argument(2, "value", "data"))
 
 
 def _removed(recording: Recording, call: Call) -> None:
@@ -103,7 +110,7 @@ def _uploaded(recording: Recording, call: Call) -> None:
 
 _OBSERVERS: dict[str, Observer] = {
     "cat_file": _read,
-    "pipe_file": _written,
+    "pipe_file": _piped,
     "get_file": _downloaded,
     "put_file": _uploaded,
     "cp_file": _copied_within,

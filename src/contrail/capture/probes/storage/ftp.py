@@ -3,7 +3,7 @@
 import sys
 from typing import Any
 
-from contrail.capture import locations, recorder, reports
+from contrail.capture import buffers, recorder
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Probe, observe, wrap
 from contrail.capture.probes.storage.file_servers import Session
@@ -104,16 +104,15 @@ def _transfer_begun(recording: Recording, call: Call) -> None:
 
 def _downloaded(recording: Recording, call: Call) -> None:
     verb, path = _split(call.argument(1, "cmd"))
-    local = locations.locate(getattr(call.argument(2, "callback"), "__self__", None))  # as in `file.write`
-    if verb == "RETR" and local and not call.argument(4, "rest"):
-        recording.add(reports.Copied(_session_of(call.args[0]).file(path), local))
+    held = getattr(call.argument(2, "callback"), "__self__", None)  # as in `file.write`
+    if verb == "RETR" and not call.argument(4, "rest"):
+        buffers.report_download(recording, _session_of(call.args[0]).file(path), held)
 
 
 def _uploaded(recording: Recording, call: Call) -> None:
     verb, path = _split(call.argument(1, "cmd"))
-    local = locations.locate(call.argument(2, "fp"))
-    if verb == "STOR" and local and not call.argument(5, "rest"):
-        recording.add(reports.Copied(local, _session_of(call.args[0]).file(path)))
+    if verb == "STOR" and not call.argument(5, "rest"):
+        buffers.report_upload(recording, call.argument(2, "fp"), _session_of(call.args[0]).file(path))
 
 
 def _renamed(recording: Recording, call: Call) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from contrail.capture import locations, reports
+from contrail.capture import buffers, locations, reports
 from contrail.capture.patching import Call
 from contrail.capture.probe import Probe, observe
 from contrail.capture.recording import Recording
@@ -17,21 +17,24 @@ def _own(call: Call) -> FileId:
     return _blob(call.args[0])
 
 
-def _local(call: Call) -> FileId | None:
-    return locations.locate(call.argument(1, "filename", "file_obj"))
+def _local(call: Call) -> Any:
+    return call.argument(1, "filename", "file_obj")
 
 
 def _downloaded(recording: Recording, call: Call) -> None:
-    recording.add(reports.Copied(_own(call), None if isinstance(call.result, bytes) else _local(call)))
+    buffers.report_download(recording, _own(call), call.result if isinstance(call.result, bytes) else _local(call))
 
 
 def _uploaded(recording: Recording, call: Call) -> None:
     recording.add(reports.Wrote(_own(call), size=call.args[0].size, replaces=True))
+    buffers.sent(recording, _own(call), call.argument(1, "data"))
 
 
 def _opened(recording: Recording, call: Call) -> None:
     if "w" in (call.argument(1, "mode") or "r"):  # a reader downloads through the methods above
         recording.add(reports.Wrote(_own(call), replaces=True))
+    else:
+        buffers.received(recording, _own(call), call.result)
 
 
 def _composed(recording: Recording, call: Call) -> None:
@@ -46,11 +49,11 @@ def _deleted(recording: Recording, call: Call) -> None:
 def _downloaded_by_client(recording: Recording, call: Call) -> None:
     source = call.argument(1, "blob_or_uri")
     file = locations.locate(source) if isinstance(source, str) else _blob(source)
-    recording.add(reports.Copied(file, locations.locate(call.argument(2, "file_obj"))))
+    buffers.report_download(recording, file, call.argument(2, "file_obj"))
 
 
 def _uploaded_file(recording: Recording, call: Call) -> None:
-    recording.add(reports.Copied(_local(call), _own(call)))
+    buffers.report_upload(recording, _local(call), _own(call))
 
 
 def _rewritten(recording: Recording, call: Call) -> None:
@@ -79,13 +82,13 @@ def _downloaded_many(recording: Recording, call: Call) -> None:
     errors = call.result if len(call.result) == len(pairs) else [None] * len(pairs)
     for (blob, file), error in zip(pairs, errors, strict=True):
         if error is None:
-            recording.add(reports.Copied(_blob(blob), locations.locate(file)))
+            buffers.report_download(recording, _blob(blob), file)
 
 
 def _uploaded_many(recording: Recording, call: Call) -> None:
     for (file, blob), error in zip(call.argument(0, "file_blob_pairs"), call.result, strict=False):
         if error is None:
-            recording.add(reports.Copied(locations.locate(file), _blob(blob)))
+            buffers.report_upload(recording, file, _blob(blob))
 
 
 _TRANSFERS = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from contrail.capture import locations, reports
+from contrail.capture import buffers, locations, reports
 from contrail.capture.patching import Call
 from contrail.capture.probe import Probe, observe
 from contrail.capture.recording import Recording
@@ -27,6 +27,11 @@ def _read(recording: Recording, call: Call) -> None:
     recording.add(reports.Copied(_own(call), None))
 
 
+def _got(recording: Recording, call: Call) -> None:
+    is_part = call.argument(3, "offset") or call.argument(4, "length")
+    buffers.report_download(recording, _own(call), None if is_part else call.result)
+
+
 def _downloaded(recording: Recording, call: Call) -> None:
     recording.add(reports.Copied(_own(call), locations.locate(call.argument(3, "file_path"))))
 
@@ -37,7 +42,7 @@ def _uploaded(recording: Recording, call: Call) -> None:
         bucket = f"s3://{call.argument(1, 'bucket_name')}"
         recording.gap("uploaded an archive that the server unpacks", "library", "minio", [bucket])
     else:
-        recording.add(reports.Copied(locations.locate(call.argument(3, "data")), _own(call)))
+        buffers.report_upload(recording, call.argument(3, "data"), _own(call))
 
 
 def _appended(recording: Recording, call: Call) -> None:
@@ -69,7 +74,7 @@ def _removed_several(recording: Recording, call: Call) -> None:
 
 PROBE = Probe(
     hooks=[
-        observe("minio.api:Minio.get_object", _read),
+        observe("minio.api:Minio.get_object", _got),
         observe("minio.api:Minio.select_object_content", _read),
         observe("minio.api:Minio.prompt_object", _read, optional=True),
         observe("minio.api:Minio.fget_object", _downloaded),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from contrail.capture import locations, recorder, reports
+from contrail.capture import buffers, recorder
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Probe, observe, wrap
 from contrail.capture.probes.storage.file_servers import RemotePath, Session, report_remote_command, report_tunnel
@@ -67,16 +67,15 @@ def _file(call: Call, path: RemotePath) -> FileId:
 
 def _opened(recording: Recording, call: Call) -> None:
     _session_of(call.args[0]).opened(recording, call.argument(1, "filename"), call.argument(2, "mode") or "r")
+    buffers.received(recording, _file(call, call.argument(1, "filename")), call.result)
 
 
 def _downloaded(recording: Recording, call: Call) -> None:
-    if local := locations.locate(call.argument(2, "fl")):
-        recording.add(reports.Copied(_file(call, call.argument(1, "remotepath")), local))
+    buffers.report_download(recording, _file(call, call.argument(1, "remotepath")), call.argument(2, "fl"))
 
 
 def _uploaded(recording: Recording, call: Call) -> None:
-    if local := locations.locate(call.argument(1, "fl")):
-        recording.add(reports.Copied(local, _file(call, call.argument(2, "remotepath"))))
+    buffers.report_upload(recording, call.argument(1, "fl"), _file(call, call.argument(2, "remotepath")))
 
 
 def _renamed(recording: Recording, call: Call) -> None:

@@ -6,13 +6,14 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from contrail.capture import callers, locations, reports
-from contrail.capture.patching import Call
-from contrail.capture.probe import Probe, observe
+from contrail.capture import buffers, callers, locations, recorder, reports
+from contrail.capture.patching import Call, Function
+from contrail.capture.probe import Probe, observe, wrap
 from contrail.capture.recording import Recording
 from contrail.model.gaps import ANYWHERE
 from contrail.model.lineage import FileId
 
+_STAGE = "watching an upload"
 _SERVICES_WITHOUT_DATA = frozenset(
     {"sts", "sso", "sso-oidc", "secretsmanager", "ssm", "kms", "logs", "cloudwatch", "eks", "ses", "sesv2"}
 )
@@ -68,6 +69,8 @@ def _called(recording: Recording, call: Call) -> None:
         return
     if operation in ("GetObject", "SelectObjectContent"):
         recording.add(reports.Read(target, size=None if "Range" in parameters else call.result.get("ContentLength")))
+        if parameters.keys().isdisjoint(("Range", "PartNumber")):
+            buffers.received(recording, target, call.result.get("Body"))
     elif operation in ("PutObject", "CompleteMultipartUpload"):
         body = parameters.get("Body")  # botocore has wrapped bytes and text by now
         recording.add(
@@ -77,6 +80,7 @@ def _called(recording: Recording, call: Call) -> None:
                 replaces=True,
             )
         )
+        buffers.sent(recording, target, body)
     elif operation == "CopyObject":
         recording.add(reports.Copied(_copy_source(parameters["CopySource"]), target))
     elif operation == "UploadPartCopy":
@@ -95,14 +99,28 @@ def _downloaded(recording: Recording, call: Call) -> None:
     recording.add(reports.Copied(source, locations.locate(call.argument(3, "filename"))))
 
 
-def _uploaded_open_file(recording: Recording, call: Call) -> None:
-    target = _object(call.argument(2, "Bucket"), call.argument(3, "Key"))
-    recording.add(reports.Copied(locations.locate(call.argument(1, "Fileobj")), target))
+def _uploading_open_file(upload: Function) -> Function:
+    def upload_watched(*args: Any, **kwargs: Any) -> Any:
+        call = Call(args, kwargs, None)
+        file, frame = call.argument(1, "Fileobj"), None
+        if recording := recorder.active():
+            with recorder.guarded(_STAGE):
+                frame = buffers.frame_in(recording, file)  # the upload closes the buffer
+        result = upload(*args, **kwargs)
+        if recording:
+            with recorder.guarded(_STAGE):
+                target = _object(call.argument(2, "Bucket"), call.argument(3, "Key"))
+                recording.add(reports.Copied(locations.locate(file), target))
+                if frame:
+                    recording.add(frame._replace(target=target))
+        return result
+
+    return upload_watched
 
 
 def _downloaded_open_file(recording: Recording, call: Call) -> None:
     source = _object(call.argument(1, "Bucket"), call.argument(2, "Key"))
-    recording.add(reports.Copied(source, locations.locate(call.argument(3, "Fileobj"))))
+    buffers.report_download(recording, source, call.argument(3, "Fileobj"))
 
 
 PROBE = Probe(
@@ -112,7 +130,7 @@ PROBE = Probe(
         # These tie a local file to its object, and may bypass botocore for AWS's native client.
         observe("boto3.s3.transfer:S3Transfer.upload_file", _uploaded),
         observe("boto3.s3.transfer:S3Transfer.download_file", _downloaded),
-        observe("boto3.s3.inject:upload_fileobj", _uploaded_open_file),
+        wrap("boto3.s3.inject:upload_fileobj", _uploading_open_file),
         observe("boto3.s3.inject:download_fileobj", _downloaded_open_file),
     ],
     connections=["botocore"],
