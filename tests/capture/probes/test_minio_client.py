@@ -39,7 +39,7 @@ def test_columns_pass_through_downloads_and_uploads(client, bucket):
         client.fget_object(bucket_name=bucket, object_name="in.csv", file_path=f"{scratch}/a.csv")
         pd.read_csv(f"{scratch}/a.csv")[["id"]].to_parquet(f"{scratch}/b.parquet")
         client.fput_object(bucket, "out.parquet", f"{scratch}/b.parquet")
-    assert (seen.flow, seen.columns) == ("s3:in.csv > s3:out.parquet", {"s3:in.csv.id ~ s3:out.parquet.id"})
+    assert (seen.flow, seen.columns) == ("s3:in.csv > s3:out.parquet", {"s3:in.csv.id > s3:out.parquet.id"})
 
 
 def test_an_archive_that_the_server_unpacks_is_a_gap_in_its_bucket(client, bucket):
