@@ -75,7 +75,10 @@ def labels_of(frame: Any) -> tuple[list[Any], list[Any]]:
         return [], list(frame.column_names)
     if is_lazy(frame):
         return [], [column.name for column in columns_of(frame)]
-    return [], list(frame.columns) if hasattr(kind, "columns") else [frame.name]
+    for schema in ("projected_schema", "schema_arrow", "schema"):  # of what reads Arrow's tables
+        if hasattr(kind, schema) and not hasattr(kind, "columns"):
+            return [], list(getattr(frame, schema).names)
+    return [], list(frame.columns) if hasattr(kind, "columns") else [getattr(frame, "name", "")]
 
 
 def typed_columns(pairs: Iterable[tuple[object, object]]) -> tuple[Column, ...]:

@@ -43,12 +43,12 @@ def loaded(recording: Recording, datasets: Iterable[DatasetId], labels: Sequence
     return Trace(columns, frozenset((load, None, IDENTITY) for load in loads))
 
 
-def filter_keys(recording: Recording, datasets: Sequence[DatasetId], filters: Any) -> reports.Origins:
+def _filter_keys(recording: Recording, datasets: Sequence[DatasetId], filters: Any) -> reports.Origins:
     """The columns in a reader's `filters`, which are lists of `(column, operator, value)` or an Arrow expression."""
     if type(filters) is tuple and isinstance(filters[0], str):
         return merged(*loaded(recording, datasets, filters[:1]).columns, UNKNOWN)
     if type(filters) in (list, tuple):
-        return merged(*(filter_keys(recording, datasets, each) for each in filters))
+        return merged(*(_filter_keys(recording, datasets, each) for each in filters))
     return merged(*loaded(recording, datasets, [WITHHELD]).columns, UNKNOWN)
 
 
@@ -61,11 +61,20 @@ def written(labels: Sequence[object], trace: Trace, level_names: Sequence[object
     return reports.Lineage({name: merged(*several) for name, several in columns.items()}, trace.rows)
 
 
-def load_into(recording: Recording, datasets: Iterable[DatasetId], frame: Any, *, are_names_known: bool = True) -> None:
+def load_into(
+    recording: Recording,
+    datasets: Sequence[DatasetId],
+    frame: Any,
+    *,
+    are_names_known: bool = True,
+    filters: Any = None,
+) -> None:
     """Trace a frame of any library that has just been read. Its labels are taken for its columns' names there."""
     levels, labels = inspection.labels_of(frame)
     named = [name for name in levels if name is not None]
     trace = loaded(recording, datasets, [name if are_names_known else WITHHELD for name in (*named, *labels)])
+    if filters is not None:
+        trace = trace.with_rows_from(_filter_keys(recording, datasets, filters), traces.FILTER)
     own = iter(trace.columns)
     index = tuple(NOTHING if name is None else next(own) for name in levels)
     traces.attach(frame, Trace(tuple(own), trace.rows, index or (NOTHING,)))
@@ -83,3 +92,9 @@ def lineage_of(frame: Any) -> reports.Lineage | None:
         traces.escape(trace.everything())
         return None
     return written(labels, trace, levels)
+
+
+def let_escape(lineage: reports.Lineage | None) -> None:
+    """For a frame whose target is not known."""
+    if lineage:
+        traces.escape(merged(*lineage.columns.values(), lineage.rows))

@@ -12,7 +12,9 @@ follow raises `NotFollowed`. The operands then escape, and the result is unknown
 
 import functools
 import inspect
+import linecache
 import logging
+import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -37,6 +39,7 @@ _SEQUENCES = frozenset({list, tuple, set, frozenset})
 _LITERALS = frozenset({str, int, float, bytes, complex})
 _LATER = frozenset({FunctionType, MethodType, functools.partial, GeneratorType})
 """What may run the user's code in the middle of an operation."""
+_SHOWS = re.compile(r"\b(?:print|pprint|debug|info|warning|error|exception|display)\((?!.*\bfile=)")
 
 log = logging.getLogger("contrail")
 
@@ -176,6 +179,21 @@ def not_followed_in_place(op: Operation) -> None:
 
 def without_effect(op: Operation) -> None:
     """The rule for what only describes a frame, such as its `repr`. The calls that it makes do not count."""
+
+
+def counted_rows(op: Operation) -> None:
+    """`len` tells nothing of the values."""
+    trace = traces.of(op.args[0])
+    if trace:
+        traces.escape(trace.rows)
+
+
+def shown(op: Operation) -> None:
+    """A frame's text escapes, unless it only goes to the log."""
+    caller = op.caller
+    is_logged = caller.f_globals.get("__name__") == "logging"
+    if not is_logged and not _SHOWS.search(linecache.getline(caller.f_code.co_filename, caller.f_lineno)):
+        not_followed(op)
 
 
 def on_fault(error: Exception) -> None:

@@ -91,6 +91,24 @@ def merged(*several: Origins) -> Origins:
     return total
 
 
+class Struct(frozenset[Any]):
+    """The origins of a struct whose fields are known. Whatever else is made of it has those of all its fields."""
+
+    fields: Mapping[str, Origins]
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Origins]) -> "Struct":
+        struct = cls(derived(merged(*fields.values()), TRANSFORMATION))
+        struct.fields = fields
+        return struct
+
+
+def either(*several: Origins) -> Origins:
+    """As `merged`, for values that stay as they are. Two structs may have the same sources in other fields."""
+    total = merged(*several)
+    return frozenset(total) if isinstance(total, Struct) and len(several) > 1 else total
+
+
 _traces: WeakMap[Trace] = WeakMap()
 entries: dict[int, tuple[Any, Trace]] = _traces.entries
 """By `key_of`, for a look that costs no call."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from contrail.capture import patching
 from contrail.capture.frames import operations, traces, warning_levels
-from contrail.capture.frames.entries import Entry, Table
+from contrail.capture.frames.entries import Entry, Table, members_of
 from contrail.capture.frames.operations import Rule, any_traced, not_followed
 from contrail.capture.frames.pandas import accessors, assigning, combining, computing, expressions, grouping, tables
 from contrail.capture.frames.pandas.shapes import note_subject
@@ -18,28 +18,12 @@ from contrail.capture.patching import Function
 from contrail.capture.probe import Hook, wrap
 from contrail.capture.weak_map import key_of
 
-_GIVE_VALUES_AWAY = (
-    "iter array getitem setitem delitem contains bool int float matmul rmatmul getstate reduce dataframe"
-)
-_SPECIAL = frozenset(f"__{name}__" for name in (*_GIVE_VALUES_AWAY.split(), "arrow_c_stream", "len"))
 _CHECK_FOR_CHAINS = "__setitem__ update fillna ffill bfill replace interpolate clip where mask"
 _CHECKING_MODULES = "frame series generic common"
 _INDEXES = "Index RangeIndex MultiIndex DatetimeIndex TimedeltaIndex PeriodIndex CategoricalIndex IntervalIndex"
 
 wrapped: dict[Any, set[str]] = {}
 """The names that have a wrapper, by their class or module."""
-
-
-def members_of(owner: Any, table: Table) -> Iterator[tuple[str, Any]]:
-    """The functions and properties through which values could come or go."""
-    members: dict[str, Any] = {}
-    for base in reversed(owner.__mro__[:-1]) if isinstance(owner, type) else [owner]:
-        members |= vars(base)
-    for name, member in members.items():
-        is_public = not name.startswith("_") or name in _SPECIAL or name in table
-        is_code = inspect.isroutine(member) or type(member).__name__ in ("property", "CachedProperty")
-        if is_public and is_code and type(member).__name__ != "Accessor" and not name.startswith("read_"):
-            yield name, member
 
 
 def _wrap_all(

@@ -1,7 +1,5 @@
 """Operations that make new values: item by item, over a whole column, or by a function of the user's."""
 
-import linecache
-import re
 import sys
 from typing import Any
 
@@ -35,7 +33,6 @@ from contrail.model.flow import Derivation
 
 COUNTS = ("count", "nunique")
 _OPTIONS = ("axis", "level", "inplace", "method", "limit", "regex", "errors", "na_action", "dtype", "copy")
-_SHOWS = re.compile(r"\b(?:print|pprint|debug|info|warning|error|exception|display)\((?!.*\bfile=)")
 
 
 def item_by_item(how: Derivation = TRANSFORMATION, condition: str = "") -> Rule:
@@ -198,21 +195,6 @@ def as_array(op: Operation) -> None:
     is_view = flags is not None and flags.writeable and op.result.base is not None
     if is_view and op.function.__name__ != "__array__" and kind_of(op.subject) != "index":  # before pandas 3
         give_changed(op.subject, trace.with_columns(merged(each, traces.UNKNOWN) for each in trace.columns))
-
-
-def counted_rows(op: Operation) -> None:
-    """`len` tells nothing of the values."""
-    trace = traces.of(op.args[0])
-    if trace:
-        traces.escape(trace.rows)
-
-
-def shown(op: Operation) -> None:
-    """A frame's text escapes, unless it only goes to the log."""
-    caller = op.caller
-    is_logged = caller.f_globals.get("__name__") == "logging"
-    if not is_logged and not _SHOWS.search(linecache.getline(caller.f_code.co_filename, caller.f_lineno)):
-        operations.not_followed(op)
 
 
 # Functions of the user's

@@ -2,7 +2,7 @@
 
 from contrail.capture.frames.entries import Entry
 from contrail.capture.frames.entries import table_of as _table
-from contrail.capture.frames.operations import Rule, not_followed_in_place, without_effect
+from contrail.capture.frames.operations import Rule, counted_rows, not_followed_in_place, shown, without_effect
 from contrail.capture.frames.pandas import accessors, assigning, combining, computing, expressions, grouping, reshaping
 from contrail.capture.frames.pandas import selecting as select
 from contrail.capture.frames.pandas.shapes import note_subject
@@ -38,8 +38,8 @@ _VALUES = _table(
     ("unique", computing.distinct),
     ("value_counts", grouping.counted_values),
     ("map", _BY_FUNCTION),
-    ("__len__ size", computing.counted_rows),
-    ("__repr__", computing.shown),
+    ("__len__ size", counted_rows),
+    ("__repr__", shown),
     ("dtype dtypes name ndim nbytes memory_usage flags attrs str dt cat list struct", None),
 )
 """What frames, series and indexes have in common."""
@@ -95,7 +95,7 @@ FRAME = _LABELLED | _table(
     ("pivot pivot_table", reshaping.pivoted),
     ("stack", reshaping.stacked),
     ("melt", reshaping.melted),
-    ("_repr_html_", computing.shown),
+    ("_repr_html_", shown),
     # The number of rows is counted where these ask the index for it.
     ("columns shape size empty __len__ __iter__ assign select from_dict", None),
     ("to_xml to_html to_parquet to_feather to_orc to_stata", None),
@@ -107,7 +107,7 @@ SERIES = _LABELLED | _table(
     ("__setitem__", _changing(assigning.series_set)),
     ("case_when", computing.cases),
     ("corr cov dot item", computing.reduced),
-    ("shape", computing.counted_rows),
+    ("shape", counted_rows),
     ("empty", None),
 )
 
@@ -122,7 +122,7 @@ INDEX = _VALUES | _table(
     ("to_series to_frame", select.as_frame),
     ("rename set_names", select.same),
     ("get_level_values", select.level_values),
-    ("shape", computing.counted_rows),
+    ("shape", counted_rows),
     # pandas asks for these all the time. They tell of the index's form, or of the place of one label.
     ("names nlevels empty is_ get_loc __contains__ inferred_type has_duplicates", None),
     ("hasnans is_unique is_monotonic_increasing is_monotonic_decreasing", None),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from contrail.capture import locations, reports
-from contrail.capture.frames import inspection
+from contrail.capture.frames import inspection, loads, operations, traces
 from contrail.capture.patching import Call, Observer
 from contrail.capture.probe import Hook, Probe, observe
 from contrail.capture.probes.frames.tabular import STORAGE, observe_outermost
@@ -34,19 +34,25 @@ def _columns_of(table: Any) -> list[Column]:
     return [Column(field.name, field.type.type) for field in table.schema().fields]
 
 
-def report_frame_written(recording: Recording, target: Any, frame: Any, options: Mapping[str, Any]) -> None:
+def report_frame_written(
+    recording: Recording, target: Any, frame: Any, lineage: reports.Lineage | None, options: Mapping[str, Any]
+) -> None:
     """`options` are those of `write_deltalake`."""
     if options.get("mode") == "ignore" and hasattr(target, "table_uri"):  # so the table is there, and stays as it is
         return
     folder = _folder_of(recording, target, options.get("storage_options"))
+    if folder is None or lineage is None:
+        for part in operations.traced_among([frame]):
+            traces.escape_all_of(part)
     if folder is None:
+        loads.let_escape(lineage)
         return
     if options.get("mode") == "overwrite" and options.get("predicate") is None:
         recording.add(reports.Emptied(folder))
     rows = inspection.rows_of(frame)
     if isinstance(frame, Sequence):  # of batches
         frame = frame[0]
-    recording.add(reports.FrameWritten(folder, inspection.columns_of(frame), rows, append=True))
+    recording.add(reports.FrameWritten(folder, inspection.columns_of(frame), rows, append=True, lineage=lineage))
 
 
 def _report_changed(recording: Recording, table: Any, filled: Sequence[str] = (), *, emptied: bool = False) -> None:
@@ -64,9 +70,10 @@ def _report_changed(recording: Recording, table: Any, filled: Sequence[str] = ()
     recording.add(reports.Filled(folder, filled))
 
 
-def _report_read(recording: Recording, table: Any) -> None:
+def _report_read(recording: Recording, table: Any, *, is_followed: bool = False) -> FileId | None:
     if folder := _folder_of(recording, table):
-        recording.add(reports.FrameRead(folder, _columns_of(table), None, whole=True))
+        recording.add(reports.FrameRead(folder, _columns_of(table), None, whole=True, is_followed=is_followed))
+    return folder
 
 
 def _opened(recording: Recording, call: Call) -> None:
@@ -76,6 +83,18 @@ def _opened(recording: Recording, call: Call) -> None:
 
 def _read(recording: Recording, call: Call) -> None:
     _report_read(recording, call.args[0])
+
+
+def _frame_read(recording: Recording, call: Call) -> None:
+    """Its other options choose rows."""
+    if folder := _report_read(recording, call.args[0], is_followed=True):
+        given = [*call.args[1:], *map(call.kwargs.get, ("partitions", "filters"))]
+        filters = [each for each in given if each is not None and not _are_names(each)]
+        loads.load_into(recording, [folder], call.result, filters=filters)
+
+
+def _are_names(given: Any) -> bool:
+    return type(given) is list and all(type(each) is str for each in given)
 
 
 def _registered(recording: Recording, call: Call) -> None:
@@ -88,7 +107,8 @@ def _queried(recording: Recording, call: Call) -> None:
 
 
 def _written(recording: Recording, call: Call) -> None:
-    report_frame_written(recording, call.argument(0, "table_or_uri"), call.argument(1, "data"), call.kwargs)
+    frame = call.argument(1, "data")
+    report_frame_written(recording, call.argument(0, "table_or_uri"), frame, loads.lineage_of(frame), call.kwargs)
 
 
 def _created(recording: Recording, call: Call) -> None:
@@ -147,9 +167,9 @@ _OBSERVERS: dict[str, Observer] = {
     "deltalake.writer:write_deltalake": _written,
     "deltalake:convert_to_deltalake": _made_from_files,
     "deltalake:DeltaTable.create": _created,
-    "deltalake:DeltaTable.to_pyarrow_dataset": _read,
-    "deltalake:DeltaTable.to_pyarrow_table": _read,
-    "deltalake:DeltaTable.to_pandas": _read,
+    "deltalake:DeltaTable.to_pyarrow_dataset": _frame_read,
+    "deltalake:DeltaTable.to_pyarrow_table": _frame_read,
+    "deltalake:DeltaTable.to_pandas": _frame_read,
     "deltalake:DeltaTable.load_cdf": _read,
     "deltalake:DeltaTable.update": _updated,
     "deltalake:DeltaTable.delete": _deleted,

@@ -59,10 +59,8 @@ def _read(form: samples.Form, recording: Recording, call: Call) -> None:
 
 def _trace(files: list[FileId], options: dict[str, Any], recording: Recording, frame: Any) -> None:
     has_other_names = options.get("names") is not None and type(options.get("header")) is int
-    loads.load_into(recording, files, frame, are_names_known=not has_other_names)
+    loads.load_into(recording, files, frame, are_names_known=not has_other_names, filters=options.get("filters"))
     trace = shape_of(frame).trace
-    if options.get("filters") is not None:
-        trace = trace.with_rows_from(loads.filter_keys(recording, files, options["filters"]), traces.FILTER)
     if any(map(operations.is_users_function, (options.get("converters") or {}).values())):
         converted = [label in options["converters"] or at in options["converters"] for at, label in enumerate(frame)]
         made = (traces.derived(each, traces.TRANSFORMATION) | traces.UNKNOWN for each in trace.columns)

@@ -8,7 +8,13 @@ from functools import partial
 from typing import Any
 
 from contrail.capture import locations, recorder, reports
-from contrail.capture.frames import inspection
+from contrail.capture.frames import inspection, loads, traces
+from contrail.capture.frames.named import Named
+from contrail.capture.frames.operations import NotFollowed
+from contrail.capture.frames.polars import attaching
+from contrail.capture.frames.polars import plans as tracing
+from contrail.capture.frames.polars.arguments import Step
+from contrail.capture.frames.polars.sql import CREATE, NAME
 from contrail.capture.labels import samples
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, observe, wrap
@@ -23,9 +29,12 @@ from contrail.capture.probes.frames.tabular import (
     report_read,
     report_renamed,
     report_written,
+    sources_of,
 )
 from contrail.capture.recording import Recording
+from contrail.model.facets import WITHHELD
 from contrail.model.gaps import ANYWHERE
+from contrail.model.lineage import FileId
 
 _FORMATS = "avro csv excel ipc ipc_stream json lance lines ndjson ods parquet"
 _TARGET = ("file", "path", "target", "workbook")
@@ -45,8 +54,6 @@ _TAKE_NAMING_CALLBACKS = (
 )
 
 _FILE_IN_SQL = re.compile(r"\bread_\w+\s*\(\s*'([^']+)'", re.IGNORECASE)
-_NAME_IN_SQL = re.compile(r"""'[^']*'|"([^"]+)"|`([^`]+)`|(\w+)""")
-_CREATE = re.compile(r'\s*CREATE\b[\w\s]*?\b(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?"?(\w+)', re.IGNORECASE)
 
 
 def _noting_callbacks(build: Function) -> Function:
@@ -98,19 +105,58 @@ def _collected_all(recording: Recording, call: Call) -> None:
 
 
 def _read(form: samples.Form, recording: Recording, call: Call) -> None:
-    report_read(recording, files_of(call.argument(0, "source"), call), call.result, call, form)
+    files = sources_of(recording, call.argument(0, "source"), call)
+    frames = list(call.result.values()) if type(call.result) is dict else [call.result]
+    report_read(recording, files, call.result, call, form, is_followed=True)
+    for frame in frames if files else ():
+        tracing.give(frame, _loaded(recording, files, frame.columns, call.kwargs))
+
+
+def _loaded(recording: Recording, files: list[FileId], names: list[str], options: dict[str, Any]) -> Named:
+    added = {options.get("row_index_name"), options.get("include_file_paths")}
+    has_other_names = options.get("new_columns") is not None and options.get("has_header") is not False
+    own = [name for name in names if name not in added]
+    trace = loads.loaded(recording, files, [WITHHELD if has_other_names else name for name in own])
+    return Named(dict.fromkeys(names, traces.NOTHING) | dict(zip(own, trace.columns, strict=True)), trace.rows)
+
+
+class _Scan:
+    """It is reported once a query that holds it has run."""
+
+    def __init__(self, form: samples.Form, call: Call) -> None:
+        self._form = form
+        # A clone shares the schema that running the query finds, and makes no cycle with the frame.
+        self._frame = None if call.kwargs.get("with_column_names") else call.result.clone()
+        self._call = call._replace(result=None)
+        self._is_reported = False
+
+    def table(self, step: Step) -> Named:
+        """Called where the query is traced, which comes before its scans are asked to report."""
+        recording = recorder.current
+        if recording is None or self._frame is None:
+            raise NotFollowed
+        files = self._report(recording, is_followed=True)
+        self._is_reported = True
+        if not files:
+            raise NotFollowed
+        return _loaded(recording, files, self._frame.collect_schema().names(), self._call.kwargs)
+
+    def __call__(self, recording: Recording) -> None:
+        if not self._is_reported:
+            self._report(recording, is_followed=False)
+        self._is_reported = False
+
+    def _report(self, recording: Recording, *, is_followed: bool) -> list[FileId]:
+        files = sources_of(recording, self._call.argument(0, "source"), self._call)
+        schema = None if self._frame is None else self._frame.collect_schema()
+        report_read(recording, files, schema, self._call, self._form, is_followed=is_followed)
+        return files
 
 
 def _scanned(form: samples.Form, recording: Recording, call: Call) -> None:
-    # A clone shares the schema that running the query finds, and makes no cycle with the frame.
-    scan = None if call.kwargs.get("with_column_names") else call.result.clone()
-    given = call._replace(result=None)
-
-    def action(recording: Recording) -> None:
-        schema = None if scan is None else scan.collect_schema()
-        report_read(recording, files_of(given.argument(0, "source"), given), schema, given, form)
-
-    plans.hold(call.result, [action])
+    scan = _Scan(form, call)
+    plans.hold(call.result, [scan])
+    tracing.hold_source(call.result, scan.table)
 
 
 def _tables_of(context: Any) -> dict[str, tuple[plans.Action, ...]]:
@@ -125,10 +171,10 @@ def _registered(recording: Recording, call: Call) -> None:
 def _queried(recording: Recording, call: Call) -> None:
     tables, query, given = _tables_of(call.args[0]), call.argument(1, "query"), Call((), {}, None)
     files = [file for path in _FILE_IN_SQL.findall(query) for file in files_of(path, given)]
-    actions = [action for name in _NAME_IN_SQL.findall(query) for action in tables.get("".join(name), ())]
+    actions = [action for name in NAME.findall(query) for action in tables.get("".join(name), ())]
     if files:
         actions.append(lambda recording: report_read(recording, files, None, given))
-    if created := _CREATE.match(query):
+    if created := CREATE.match(query):
         tables[created[1]] = tuple(actions)
     else:
         _once_run(recording, call, *actions)
@@ -141,10 +187,8 @@ def _pivoted(recording: Recording, call: Call) -> None:
 
 
 def _written(recording: Recording, call: Call) -> None:
-    frame = call.args[0]
-    report_written(
-        recording, files_of(call.argument(1, *_TARGET), call), inspection.columns_of(frame), len(frame), call
-    )
+    frame, files = call.args[0], files_of(call.argument(1, *_TARGET), call)
+    report_written(recording, files, inspection.columns_of(frame), len(frame), call, loads.lineage_of(frame))
 
 
 def _sunk(file_format: str, recording: Recording, call: Call) -> None:
@@ -153,6 +197,12 @@ def _sunk(file_format: str, recording: Recording, call: Call) -> None:
     if partitioned := getattr(target, "_pl_partition_by", None):
         target = partitioned.base_path
 
+    lineage = None
+
+    def work_out(recording: Recording) -> None:
+        nonlocal lineage
+        lineage = tracing.lineage_of(frame)
+
     def action(recording: Recording) -> None:
         files = files_of(getattr(target, "_base_path", target), given, must_exist=False)
         if not files and not isinstance(target, str | os.PathLike) and not hasattr(target, "write"):
@@ -160,17 +210,22 @@ def _sunk(file_format: str, recording: Recording, call: Call) -> None:
         columns = inspection.columns_of(frame)
         if not columns and read_schema and files and files[0].is_local and os.path.isfile(files[0].name):
             columns = inspection.typed_columns(read_schema(files[0].name).items())
-        report_written(recording, files, columns, None, given)
+        elif not columns and lineage:
+            columns = inspection.typed_columns((name, "") for name in lineage.columns)
+        report_written(recording, files, columns, None, given, lineage)
 
-    _once_run(recording, call, *plans.held_by(frame), action)
+    _once_run(recording, call, work_out, *plans.held_by(frame), action)
 
 
 def _delta_written(recording: Recording, call: Call) -> None:
     frame = call.args[0]
+    lineage = tracing.lineage_of(frame) if inspection.is_lazy(frame) else loads.lineage_of(frame)
     plans.run(recording, plans.held_by(frame))
-    if call.kwargs.get("mode") != "merge":  # which only begins a merge of deltalake's
+    if call.kwargs.get("mode") == "merge":  # which only begins a merge of deltalake's
+        loads.let_escape(lineage)
+    else:
         options = {**call.kwargs, **(call.kwargs.get("delta_write_options") or {})}
-        delta.report_frame_written(recording, call.argument(1, "target"), frame, options)
+        delta.report_frame_written(recording, call.argument(1, "target"), frame, lineage, options)
 
 
 def _ran(recording: Recording, call: Call) -> None:
@@ -178,6 +233,7 @@ def _ran(recording: Recording, call: Call) -> None:
 
 
 def _hooks() -> Iterator[Hook]:
+    yield from attaching.HOOKS  # first, so that a query is traced before its scans are reported
     yield from plans.HOOKS
     for name in _FORMATS.split():
         form = samples.form_of(name)

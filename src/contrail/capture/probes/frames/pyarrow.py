@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from contrail.capture import locations, reports
-from contrail.capture.frames import inspection
+from contrail.capture.frames import inspection, loads, operations, traces
+from contrail.capture.frames.arrow import attaching
 from contrail.capture.labels import samples
 from contrail.capture.patching import Call, Observer
 from contrail.capture.probe import Probe, observe
@@ -16,19 +17,24 @@ from contrail.capture.probes.frames.tabular import (
     observe_records,
     report_read,
     report_written,
+    sources_of,
     stream_files,
 )
 from contrail.capture.recording import Recording
+from contrail.capture.weak_map import WeakMap
 from contrail.model.lineage import FileId
 
 _SOURCE = ("source", "input_file", "path", "path_or_paths", "where")
 _TARGET = ("where", "dest", "output_file", "root_path", "base_dir", "sink", "source", "path")
 
+_targets: WeakMap[list[FileId]] = WeakMap()
+"""The files of each writer."""
 
-def _as_function(observer: Observer, schema: str = "schema") -> Observer:
+
+def _as_function(observer: Observer) -> Observer:
     """Take a constructor for a function that returns the new object's schema."""
     return lambda recording, call: observer(
-        recording, Call(call.args[1:], call.kwargs, getattr(call.args[0], schema, None))
+        recording, Call(call.args[1:], call.kwargs, getattr(call.args[0], "schema", None))
     )
 
 
@@ -36,12 +42,33 @@ def _read(recording: Recording, call: Call, form: samples.Form = "schema") -> No
     report_read(recording, files_of(call.argument(0, *_SOURCE), call), call.result, call, form)
 
 
+def _frame_read(recording: Recording, call: Call, form: samples.Form = "schema") -> None:
+    _trace_read(recording, call, call.result, form)
+
+
+def _trace_read(recording: Recording, call: Call, frame: Any, form: samples.Form = "schema") -> None:
+    files = sources_of(recording, call.argument(0, *_SOURCE), call)
+    report_read(recording, files, call.result, call, form, is_followed=True)
+    options = call.argument(1, "read_options")
+    has_other_names = bool(getattr(options, "column_names", None) and options.skip_rows)
+    if files:
+        loads.load_into(
+            recording, files, frame, are_names_known=not has_other_names, filters=call.kwargs.get("filters")
+        )
+
+
+def _parquet_file_opened(recording: Recording, call: Call) -> None:
+    _trace_read(recording, Call(call.args[1:], call.kwargs, call.args[0].schema_arrow), call.args[0])
+
+
 def _dataset_opened(recording: Recording, call: Call) -> None:
     file_format = getattr(call.result, "format", None)
     if file_format is None:  # of tables in memory, or of other datasets, which vouches for no label
         recording.add(reports.UsedFrames())
+        for part in operations.traced_among([call.argument(0, "source")]):
+            traces.escape_all_of(part)
     else:
-        _read(recording, call, samples.form_of(file_format.default_extname))
+        _frame_read(recording, call, samples.form_of(file_format.default_extname))
 
 
 def _written(recording: Recording, call: Call) -> None:
@@ -50,12 +77,32 @@ def _written(recording: Recording, call: Call) -> None:
     columns = inspection.columns_of(getattr(data, "projected_schema", data)) or inspection.columns_of(
         call.kwargs.get("schema")
     )
-    report_written(recording, files, columns, inspection.rows_of(data), call)
+    report_written(recording, files, columns, inspection.rows_of(data), call, loads.lineage_of(data))
+
+
+def _stream_made(recording: Recording, call: Call) -> None:
+    report_written(recording, files_of(call.argument(0, *_TARGET), call), (), None, call)
 
 
 def _writer_opened(recording: Recording, call: Call) -> None:
-    columns = inspection.columns_of(call.argument(1, "schema"))
-    report_written(recording, files_of(call.argument(0, *_TARGET), call), columns, None, call)
+    """Its columns are constants until something is written."""
+    files, columns = files_of(call.argument(0, *_TARGET), call), inspection.columns_of(call.argument(1, "schema"))
+    lineage = reports.Lineage({column.name: traces.NOTHING for column in columns}, traces.NOTHING)
+    _targets[call.result] = files
+    report_written(recording, files, columns, None, call, lineage if files else None)
+
+
+def _writer_made(recording: Recording, call: Call) -> None:
+    _writer_opened(recording, Call(call.args[1:], call.kwargs, call.args[0]))
+
+
+def _part_written(recording: Recording, call: Call) -> None:
+    part = call.argument(1, "table", "batch", "table_or_batch")
+    files, lineage = _targets.get(call.args[0]), loads.lineage_of(part)
+    for file in files or ():
+        recording.add(reports.FrameWritten(file, inspection.columns_of(part), None, append=True, lineage=lineage))
+    if not files:
+        loads.let_escape(lineage)
 
 
 def _mapped(recording: Recording, call: Call) -> None:
@@ -149,10 +196,11 @@ _NATIVE_METHODS: dict[str, Observer] = {
     "pyarrow.dataset:FileFormat.make_fragment": _fragment_made,
     "pyarrow.dataset:ParquetFileFormat.make_fragment": _fragment_made,
     "pyarrow.dataset:DatasetFactory.finish": _dataset_built,
+    **{f"pyarrow:lib._CRecordBatchWriter.{name}": _part_written for name in ("write", "write_table", "write_batch")},
 }
 
-_read_csv = partial(_read, form="first row")
-_read_json = partial(_read, form="json")
+_read_csv = partial(_frame_read, form="first row")
+_read_json = partial(_frame_read, form="json")
 
 _READERS_AND_WRITERS: dict[str, Observer] = {
     "pyarrow:OSFile": _os_file_opened,
@@ -160,42 +208,46 @@ _READERS_AND_WRITERS: dict[str, Observer] = {
     "pyarrow:CompressedOutputStream": partial(_compressed, written=True),
     "pyarrow.fs:copy_files": _copied_files,
     "pyarrow:input_stream": _read,
-    "pyarrow:output_stream": _writer_opened,
+    "pyarrow:output_stream": _stream_made,
     "pyarrow:memory_map": _mapped,
     "pyarrow:create_memory_map": _mapped,
     "pyarrow:ipc.open_file": _read,
-    "pyarrow:ipc.open_stream": _read,
+    "pyarrow:ipc.open_stream": _frame_read,
     "pyarrow:ipc.new_file": _writer_opened,
     "pyarrow:ipc.new_stream": _writer_opened,
     "pyarrow:RecordBatchFileReader": _as_function(_read),
     "pyarrow:RecordBatchStreamReader": _as_function(_read),
-    "pyarrow:RecordBatchFileWriter": _as_function(_writer_opened),
-    "pyarrow:RecordBatchStreamWriter": _as_function(_writer_opened),
+    "pyarrow:RecordBatchFileWriter": _writer_made,
+    "pyarrow:RecordBatchStreamWriter": _writer_made,
     "pyarrow.csv:read_csv": _read_csv,
     "pyarrow.csv:open_csv": _read_csv,
     "pyarrow.csv:write_csv": _written,
-    "pyarrow.csv:CSVWriter": _as_function(_writer_opened),
+    "pyarrow.csv:CSVWriter": _writer_made,
     "pyarrow.json:read_json": _read_json,
-    "pyarrow.feather:read_table": _read,
-    "pyarrow.feather:read_feather": _read,
+    "pyarrow.feather:read_table": _frame_read,
+    "pyarrow.feather:read_feather": _frame_read,
     "pyarrow.feather:write_feather": _written,
-    "pyarrow.orc:read_table": _read,
+    "pyarrow.orc:read_table": _frame_read,
     "pyarrow.orc:write_table": _written,
     "pyarrow.orc:ORCFile": _as_function(_read),
-    "pyarrow.orc:ORCWriter": _as_function(_writer_opened),
-    "pyarrow.parquet:read_table": _read,
-    "pyarrow.parquet:read_pandas": _read,
+    "pyarrow.orc:ORCWriter": _writer_made,
+    "pyarrow.parquet:read_table": _frame_read,
+    "pyarrow.parquet:read_pandas": _frame_read,
     "pyarrow.parquet:write_table": _written,
     "pyarrow.parquet:write_to_dataset": _written,
-    "pyarrow.parquet:ParquetFile": _as_function(_read, "schema_arrow"),
+    "pyarrow.parquet:ParquetFile": _parquet_file_opened,
     "pyarrow.parquet:ParquetDataset": _as_function(_read),
-    "pyarrow.parquet:ParquetWriter": _as_function(_writer_opened),
+    "pyarrow.parquet:ParquetWriter": _writer_made,
+    "pyarrow.parquet:ParquetWriter.write_table": _part_written,
+    "pyarrow.parquet:ParquetWriter.write_batch": _part_written,
+    "pyarrow.orc:ORCWriter.write": _part_written,
     "pyarrow.dataset:dataset": _dataset_opened,
     "pyarrow.dataset:write_dataset": _written,
 }
 
 PROBE = Probe(
     [
+        *attaching.HOOKS,
         *(observe_outermost(target, observer) for target, observer in _READERS_AND_WRITERS.items()),
         observe_outermost("pyarrow.json:open_json", _read_json, optional=True),
         *(observe_outermost(target, observer, in_place=True) for target, observer in _NATIVE_METHODS.items()),

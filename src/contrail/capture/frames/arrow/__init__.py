@@ -1,0 +1,1 @@
+"""The operations of Arrow: tables, arrays, datasets and compute functions."""

@@ -1,0 +1,1 @@
+"""The operations of polars: expressions, eager and lazy frames, series and SQL."""
