@@ -89,6 +89,9 @@ class Recording:
         """The statements that a service runs in the background, by their ids. One that has ended is None."""
         self.unfetched_results: dict[str, Any] = {}
         """Those that a service keeps, by their queries' ids. One escapes when it is fetched as plain rows."""
+        self.unfetched_rows: dict[int, deque[Any]] = {}
+        self.fetched_rows: dict[tuple[int, ...], Any] = {}
+        """Both are kept by `passed_rows.py`."""
         self.lazy_schemas_call_back = False
         """Whether asking a lazy frame for its schema may call a function of the user's."""
         self.escaped: set[Origin] = set()

@@ -10,10 +10,11 @@ from typing import Any
 from contrail.airflow.compat import provider, runtime, supervisor
 from contrail.airflow.task import task_run
 from contrail.capture import callers, process, recorder, reports
+from contrail.capture.databases import passed_rows
 from contrail.capture.databases.remote import Remote
 from contrail.capture.databases.watch import Watch
 from contrail.capture.observation import Observation
-from contrail.capture.patching import Call, Function, observe, wrap
+from contrail.capture.patching import Call, Function, observe, unseen_by_warnings, wrap
 from contrail.capture.probe import attached
 from contrail.capture.probes.databases import dbapi, sessions
 from contrail.capture.recording import Recording
@@ -111,11 +112,20 @@ def watch_connections(sql_hooks: Any) -> None:
             _wrap_get_conn(cls)
 
     sql_hooks.DbApiHook.__init_subclass__ = classmethod(made_subclass)
+    wrap(sql_hooks.DbApiHook, "insert_rows", _inserting_rows)
     waiting = [sql_hooks.DbApiHook]
     while waiting:
         cls = waiting.pop()
         _wrap_get_conn(cls)
         waiting += cls.__subclasses__()
+
+
+def _inserting_rows(insert_rows: Function) -> Function:
+    def insert_rows_watched(hook: Any, *args: Any, **kwargs: Any) -> Any:
+        with passed_rows.giving(Call(args, kwargs, None).argument(1, "rows")):
+            return insert_rows(hook, *args, **kwargs)
+
+    return unseen_by_warnings(insert_rows_watched)
 
 
 def _wrap_get_conn(cls: type) -> None:

@@ -3,6 +3,7 @@
 import inspect
 import linecache
 import re
+import weakref
 from functools import partial
 from typing import Any
 
@@ -106,19 +107,35 @@ def _is_empty(value: Any) -> bool:
 
 
 def _pulled(dag_id: str, task_id: str, key: str, value: Any) -> None:
-    first = value[0] if type(value) is list and value else value  # one value for each map index
-    report = partial(
-        _report_pull, dag_id, task_id, key, inspection.columns_of(first) if inspection.is_tabular(first) else ()
-    )
+    values = value if type(value) is list and value else [value]  # one value for each map index
+    columns = inspection.columns_of(values[0]) if inspection.is_tabular(values[0]) else ()
+    frames = [weakref.ref(each) for each in values] if columns and all(map(_holds_columns, values)) else []
+    report = partial(_report_pull, dag_id, task_id, key, columns, frames)
     if recorder.current and task_run.current.is_recording:  # and not the one that watches the DAG file's import
         report(recorder.current)
     else:
         task_run.current.early_pulls.append(report)
 
 
-def _report_pull(dag_id: str, task_id: str, key: str, columns: tuple[Column, ...], recording: Recording) -> None:
-    task = task_run.current.task
-    if (task.dag_id, task.task_id) != (dag_id, task_id) and (dataset := _dataset(dag_id, task_id, key)):
-        recording.add(reports.FrameRead(dataset, columns, None, whole=True)) if columns else recording.add(
-            reports.Work(Step(reads={dataset}))
-        )
+def _holds_columns(value: Any) -> bool:
+    return inspection.is_tabular(value) and not inspection.is_lazy(value)
+
+
+def _report_pull(
+    dag_id: str,
+    task_id: str,
+    key: str,
+    columns: tuple[Column, ...],
+    references: list["weakref.ref[Any]"],
+    recording: Recording,
+) -> None:
+    task, dataset = task_run.current.task, _dataset(dag_id, task_id, key)
+    if dataset is None:
+        return
+    frames = [reference() for reference in references]
+    is_followed = bool(frames) and not any(frame is None for frame in frames)  # a template may have used it up
+    if (task.dag_id, task.task_id) != (dag_id, task_id):
+        read = reports.FrameRead(dataset, columns, None, whole=True, is_followed=is_followed)
+        recording.add(read if columns else reports.Work(Step(reads={dataset})))
+    for frame in frames if is_followed else ():
+        loads.load_into(recording, [dataset], frame)

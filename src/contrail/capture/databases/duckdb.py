@@ -6,13 +6,12 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from operator import itemgetter
-from types import FrameType
 from typing import Any
 
 import contrail.sql
 from contrail.capture import file_names, locations, recorder, reports
 from contrail.capture.databases.base import BLANKS, Database, Table, quoted
-from contrail.capture.frames import inspection
+from contrail.capture.databases.duckdb_frames import Frame, frame_of
 from contrail.model.gaps import ANYWHERE
 from contrail.model.lineage import Column, DatasetId
 from contrail.sql.types import FileRef, TableName
@@ -51,27 +50,46 @@ class DuckDb(Database):
         self._connection = weakref.ref(connection)
         self._cursor, self._execute = cursor, execute
         self._files: dict[str, tuple[str, str | None]] = {}
-        self._registered: dict[str, tuple[Column, ...]] = {}
-        self._caller: FrameType | None = None
+        self._registered: dict[str, Frame] = {}
+        self._named: dict[str, tuple[Column, ...]] = {}
+        """The frames that analysis has met, with the columns that they had."""
+        self._frame_named: Callable[[str], Frame | None] = {}.get
         self._sql = ""
         self._macros: list[Any] | None = None
         self._search_path: list[tuple[str, str]] = []
         super().__init__("duckdb", "duckdb", (self._ask("SELECT current_database()")[0][0], "main"))
 
     @contextmanager
-    def seen_from(self, caller: FrameType, sql: str) -> Iterator[None]:
-        self._caller, self._sql = caller, sql
+    def seen_from(self, frame_named: Callable[[str], Frame | None], sql: str) -> Iterator[None]:
+        """`frame_named` finds the program's frames by their names in lower case."""
+        self._frame_named, self._sql = frame_named, sql
         try:
             yield
         finally:
-            self._caller = None
+            self._frame_named = {}.get
+
+    def names_another_frame(self) -> bool:
+        """Whether a variable in the text now holds other columns than analysis has met."""
+        text = self._sql.lower() if self._named else ""
+        frames = ((self._frame(name), columns) for name, columns in self._named.items() if name in text)
+        return any(frame and frame.columns != columns for frame, columns in frames)
+
+    def _frame(self, name: str) -> Frame | None:
+        return self._frame_named(name) or self._registered.get(name)
+
+    def lineage_of_frame(self, frame: DatasetId) -> reports.Lineage | None:
+        found = self._frame(frame.name.removeprefix(f"{_PYTHON}.main."))
+        return found and found.lineage
+
+    def registered(self, name: str) -> Frame | None:
+        return self._registered.get(name)
 
     def register(self, name: str, source: Any) -> None:
         """A source of None takes the name back."""
         if source is None:
             self._registered.pop(name.lower(), None)
         else:
-            self._registered[name.lower()] = inspection.columns_of(source)
+            self._registered[name.lower()] = frame_of(source)
 
     def ran(self, sql: str) -> None:
         """Our cursor does not follow the task's USE."""
@@ -97,6 +115,7 @@ class DuckDb(Database):
     def forget(self) -> None:
         super().forget()
         self._files.clear()
+        self._named.clear()
         self._macros = None
 
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
@@ -141,16 +160,10 @@ class DuckDb(Database):
         return f"CREATE MACRO {quoted(name.parts[-1])}({', '.join(map(quoted, parameters))}) AS {body}"
 
     def _variable(self, name: str) -> Table | None:
-        if name.lower() in self._registered:
-            columns = self._registered[name.lower()]
-        elif name.startswith(("__duckdb_source", "df_", "arrow_object_")):  # what a relation calls its frame
-            columns = ()
-        else:
-            scopes = (self._caller.f_locals, self._caller.f_globals) if self._caller else ()
-            value = next((scope[key] for scope in scopes for key in scope if key.lower() == name), None)
-            if not inspection.is_tabular(value):
-                return None
-            columns = inspection.columns_of(value)
+        frame = self._frame(name.lower())
+        if frame is None and not name.startswith(("__duckdb_source", "df_", "arrow_object_")):  # a relation's frame
+            return None
+        columns = self._named[name.lower()] = frame.columns if frame else ()
         return Table((_PYTHON, "main", name), columns, temporary=True, in_memory=True)
 
     def complete(self, parts: tuple[str, ...]) -> tuple[str, ...]:

@@ -9,6 +9,8 @@ import functools
 import os
 import re
 import sys
+import threading
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -28,6 +30,7 @@ from contrail.sql.types import ResultSource, SqlNode, Statement
 
 MAX_VERSIONS = 100
 """How many contents of one table are kept apart. Later ones count as one."""
+MAX_UNFETCHED = 8
 
 _PLACEHOLDER = re.compile(r"\?|%[sb(]|\$\w|(?<!:):\w|@\w")
 _WITHOUT_DUPLICATES = re.compile(r"\b(?:SELECT\s+DISTINCT\b(?!\s+ON\b)|UNION\b(?!\s+ALL\b)|INTERSECT\b)", re.IGNORECASE)
@@ -146,6 +149,11 @@ class Taker:
 
 
 taker: ContextVar[Taker | None] = ContextVar("contrail_taker", default=None)
+
+
+def note_unfetched(recording: Recording, fetched: Fetched | None) -> None:
+    """For `passed_rows.py`. None stands for a query that could not be analysed."""
+    recording.unfetched_rows.setdefault(threading.get_ident(), deque(maxlen=MAX_UNFETCHED)).append(fetched)
 
 
 def hand_over(fetched: Fetched) -> None:

@@ -54,6 +54,10 @@ class Exchange(NamedTuple):
     given: fills.Given | None = None
     taker: results.Taker | None = None
 
+    def allows_repeats(self) -> bool:
+        """Rows that are passed on may take one statement each, and all have the same lineage."""
+        return self.taker is None and (self.given is None or self.given.cells is not None)
+
 
 class Watch:
     """It holds no strong reference to its connection, which must close the moment that its user lets go of it."""
@@ -246,7 +250,7 @@ class Watch:
         # A query that ran before a new kind of write must be reported again, since it may now give other sources' rows.
         if entry is None or not _may_repeat(plan) or (not known and entry.effect.step.writes):
             self._forget_repeats()
-        elif known and len(sql) <= MAX_CACHED_CHARACTERS and not any(exchange) and not entry.effect.frames:
+        elif known and len(sql) <= MAX_CACHED_CHARACTERS and exchange.allows_repeats() and not entry.effect.frames:
             repeats = self.uncommitted if transactional or self._transaction.begun else self._autocommitted
             if len(repeats) < MAX_REPEATS:
                 repeats[sql] = entry
@@ -394,6 +398,8 @@ def _hand_over(
         fetched = answered[0].fetched = results.steered(fetched, recording)
     if taker and any(effect.kind not in _CONTROL for effect in plan.effects):
         taker.offer(fetched)
+    elif queries:
+        results.note_unfetched(recording, fetched)
     for entry in () if taker and fetched else answered:
         if entry.fetched:
             entry.fetched.escape()
@@ -430,6 +436,13 @@ def forget_all_repeats() -> None:
     """Before statements whose values are traced, since a repeat is only counted."""
     for watch in _watches.owners():
         watch._forget_repeats()
+
+
+def repeated_results() -> list[results.Fetched | None]:
+    """Of the queries that are only counted when they run again."""
+    repeats = [each for watch in _watches.owners() for each in (watch.uncommitted, watch._autocommitted)]
+    entries = [entry for each in repeats for entry in list(each.values())]
+    return [entry.fetched for entry in entries if entry.effect.result or not entry.effect.changed()]
 
 
 def renew_locks() -> None:

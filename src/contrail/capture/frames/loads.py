@@ -58,7 +58,7 @@ def written(labels: Sequence[object], trace: Trace, level_names: Sequence[object
     columns: dict[str, list[reports.Origins]] = {}
     for label, origins in (*levels, *zip(labels, trace.columns, strict=True)):
         columns.setdefault(label if isinstance(label, str) else WITHHELD, []).append(origins)
-    return reports.Lineage({name: merged(*several) for name, several in columns.items()}, trace.rows)
+    return reports.Lineage({name: frozenset(merged(*each)) for name, each in columns.items()}, trace.rows)
 
 
 def load_into(

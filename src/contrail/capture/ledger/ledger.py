@@ -101,6 +101,8 @@ def _builds_on_earlier_work(report: reports.Report) -> bool:
     kind = type(report)
     if kind in (reports.FrameRead, reports.FrameWritten, reports.UsedFrames, reports.Escaped, reports.Steered):
         return True
+    if isinstance(report, reports.Filled):
+        return report.lineage is not None
     if isinstance(report, reports.Copied):
         return None not in report
     if isinstance(report, reports.Work):

@@ -56,6 +56,7 @@ PROBES = {
     "tools.pyspark": ["pyspark"],
     "processes.programs": ["os"],
     "processes.forks": ["os"],
+    "processes.frames": ["multiprocessing.reduction"],
     "processes.threads": ["concurrent.futures.thread", "ctypes"],
     "network.sockets": ["os"],
     "network.http": ["os"],  # a client imports `http.client` when it is itself only half made

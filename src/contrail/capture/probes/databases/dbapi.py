@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from contrail.capture import callers, recorder
+from contrail.capture.databases import passed_rows
 from contrail.capture.databases.triggers import MAX_SEARCHED_CHARACTERS, VERB
 from contrail.capture.databases.watch import FAILED_SCRIPT, Watch
 from contrail.capture.native_types import is_native, wrap_method
@@ -81,7 +82,7 @@ def _connection_wrappers(habits: Habits) -> dict[str, Callable[[Function], Funct
 
 
 def _cursor_wrappers(habits: Habits) -> dict[str, Callable[[Function], Function]]:
-    wrappers: dict[str, Callable[[Function], Function]] = {"nextset": _in_a_script}
+    wrappers: dict[str, Callable[[Function], Function]] = {"nextset": _in_a_script, "fetchall": passed_rows.fetching}
     wrappers |= {"commit": _committing, "rollback": _rolling_back}  # some drivers have them on the cursor too
     for name, sql_of in (_CURSOR_STATEMENTS | dict(habits.cursor_statements)).items():
         wrappers[name] = partial(_running_statement, name, sql_of, habits, is_on_cursor=True)
@@ -138,7 +139,7 @@ def _running_statement(method: str, sql_of: SqlOf, habits: Habits, run: Function
         _succeeded(running, sql_of, Call((owner, *args), kwargs, result))
         return result
 
-    return run_watched
+    return passed_rows.inserting(run_watched) if method == "executemany" else run_watched
 
 
 def _is_part_of(inner: _Running, outer: _Running | None) -> bool:

@@ -11,16 +11,18 @@ from types import FrameType
 from typing import Any
 
 from contrail.capture import patching, recorder
+from contrail.capture.databases import passed_rows
 from contrail.capture.databases.base import quoted
 from contrail.capture.databases.duckdb import DuckDb, literal
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, is_within, observe, wrap
+from contrail.capture.probes.databases import duckdb_results
+from contrail.capture.probes.databases.duckdb_results import APPENDED, Run
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
 from contrail.model.gaps import LOCAL_FILES
 
-_APPENDED = "df_appended"
 _CALL = compile("_contrail_function(*_contrail_args, **_contrail_kwargs)", "<contrail>", "eval")
 _PARAMETER_AS_PATH = re.compile(r"(?:\bread_\w+|_scan|\bglob)\s*\(\s*\[?\s*[?$]|\b(?:TO|FROM)\s+[?$]", re.IGNORECASE)
 _SUBQUERY = re.compile(r"\b(?:SELECT|FROM)\b", re.IGNORECASE)
@@ -58,8 +60,8 @@ def _rows(call: Call) -> str:
 
 
 def _rows_of_frame(frame: Any) -> str:
-    values = ", ".join(f"{_APPENDED}.{quoted(str(name))}" for name in frame.columns)
-    return f"SELECT {values} FROM {_APPENDED}"
+    values = ", ".join(f"{APPENDED}.{quoted(str(name))}" for name in frame.columns)
+    return f"SELECT {values} FROM {APPENDED}"
 
 
 def _rows_appended(call: Call) -> str:
@@ -143,6 +145,8 @@ _RELATION_SQL: dict[str, SqlOf] = {
     "query": _query_over_relation,
 }
 _FRAME_SQL: dict[str, SqlOf] = {"query_df": _query_over_frame, "write_csv": _frame_written}
+_NAME_VARIABLES = (_with_paths, _query_over_relation, _query_over_frame, None)
+"""The calls whose text is the user's, and may name a frame by its variable."""
 _FRAME_RELATIONS = ("aggregate", "alias", "arrow", "df", "distinct", "filter", "limit", "order", "project")
 """The module's further functions that make a relation of a frame."""
 _READING_PROTOCOLS = ("__getitem__", "__len__", "__arrow_c_stream__")
@@ -196,12 +200,13 @@ def _failed(call: Call, connection_of: Callable[[Call], Any], error: Exception) 
 def _succeeded(call: Call, sql_of: SqlOf | None, connection_of: Callable[[Call], Any], caller: FrameType) -> None:
     if recorder.is_paused():
         return
-    watch, rows = None, None
+    watch, rows, run = None, None, None
     statements: list[str] = []
+    earlier: list[tuple[Any, str]] = []
     with recorder.guarded("watching DuckDB"):
         connection = connection_of(call)
         if not is_within(caller.f_globals.get("__name__", ""), ["duckdb"]):
-            statements = [f"SELECT 1 FROM ({relation.sql_query()})" for relation in _take_uncounted(call.args)]
+            earlier = [(each, f"SELECT 1 FROM ({each.sql_query()})") for each in _take_uncounted(call.args)]
         if _is_relation(call.result):
             _owners[call.result] = weakref.ref(connection)
             _take_uncounted([call.result])
@@ -210,17 +215,32 @@ def _succeeded(call: Call, sql_of: SqlOf | None, connection_of: Callable[[Call],
             statements += [own] if isinstance(own, str) else own
         elif _is_relation(call.result) and any(map(_subquery, (*call.args, *call.kwargs.values()))):
             statements.append(_result(call))
-        if statements:
+        if statements or earlier:
             watch = _watch_of(connection)
         if watch and sql_of is _with_paths and watch.needs_the_database(statements[-1]):
-            named = _take_uncounted(_variables_in(statements[-1], caller))
-            statements[:0] = [relation.sql_query() for relation in named]
+            earlier += [(each, each.sql_query()) for each in _take_uncounted(_variables_in(statements[-1], caller))]
         if call.result is connection and sql_of is _with_paths:  # other methods leave an old count
             rows = connection.rowcount
+        run = Run(call, connection, caller if sql_of in _NAME_VARIABLES else None, watch, statements)
+    if run is None:
+        return
     if watch and isinstance(watch.database, DuckDb):
-        for sql in statements:
-            with watch.database.seen_from(caller, sql):
-                watch.executed(sql, rows, False, call.args[2:])
+        for _, sql in earlier:
+            with watch.database.seen_from(run.frame_named, sql):
+                watch.executed(sql, None, False)
+        with run.taking_result():
+            for sql in statements:
+                with watch.database.seen_from(run.frame_named, sql):
+                    _forget_other_frames(watch, watch.database)
+                    watch.executed(sql, rows, False, call.args[2:])
+    with recorder.guarded("watching DuckDB"):
+        run.finish()
+
+
+def _forget_other_frames(watch: Watch, database: DuckDb) -> None:
+    with recorder.guarded("watching DuckDB"):
+        if database.names_another_frame():
+            watch.forget()
 
 
 def _is_relation(value: object) -> bool:
@@ -330,9 +350,13 @@ def _hooks() -> Iterator[Hook]:
         yield wrap(f"duckdb:{name}", _watching(sql_of, _default_connection, bound=False), optional=is_optional)
     for name in (*_FRAME_SQL, *_FRAME_RELATIONS):
         yield wrap(f"duckdb:{name}", _watching(_FRAME_SQL.get(name), _default_connection, bound=False), optional=True)
+    for name in duckdb_results.FETCHES:
+        yield wrap(f"duckdb:DuckDBPyConnection.{name}", duckdb_results.fetching(_own_connection), optional=True)
+        yield wrap(f"duckdb:{name}", duckdb_results.fetching(_default_connection), optional=True)
     for name in ("register", "unregister"):
         yield wrap(f"duckdb:DuckDBPyConnection.{name}", _noting(lambda call: _registered(call.args[0], call, 1)))
         yield wrap(f"duckdb:{name}", _noting(lambda call: _registered(_default_connection(call), call, 0)))
+    yield wrap("duckdb:DuckDBPyConnection.executemany", passed_rows.inserting)
     yield observe("duckdb:DuckDBPyConnection.query_appender", _appending_by_query, optional=True)
     yield observe("duckdb:query_appender", _appending_by_query, optional=True)
     yield wrap("duckdb:connect", _noting(_connected))

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from contrail.capture import patching, recorder, signals
-from contrail.capture.databases import servers
+from contrail.capture.databases import passed_rows, servers
 from contrail.capture.databases.base import ANSWER_SECONDS, GIVE_UP_SECONDS, network_namespace
 from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Link
@@ -323,6 +323,8 @@ PROBE = Probe(
         wrap("psycopg:BaseConnection._rollback_gen", _ending(commits=False)),
         wrap("psycopg:BaseConnection._tpc_prepare_gen", _preparing),
         wrap("psycopg:BaseConnection._tpc_finish_gen", _finishing_prepared),
+        wrap("psycopg:Cursor.fetchall", passed_rows.fetching),
+        wrap("psycopg:Cursor.executemany", passed_rows.inserting),
         wrap("psycopg:Cursor.copy", _copying),
         wrap("psycopg:AsyncCursor.copy", _copying_async),
         _in_base("Cursor._execute_gen", _executing_in_loops),

@@ -7,14 +7,14 @@ from threading import get_ident
 from typing import Any
 
 from contrail.capture import patching, recorder
-from contrail.capture.databases import servers
+from contrail.capture.databases import passed_rows, servers
 from contrail.capture.databases.base import quoted
 from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.postgres import ACTIVE, IDLE, UNKNOWN, Link, Postgres
 from contrail.capture.databases.watch import Watch
 from contrail.capture.native_types import wrap_method
 from contrail.capture.patching import Function
-from contrail.capture.probe import Hook, Probe
+from contrail.capture.probe import Hook, Probe, wrap
 from contrail.capture.probes.databases import connections
 from contrail.capture.weak_map import WeakMap
 from contrail.model.gaps import LOCAL_FILES
@@ -270,6 +270,8 @@ def _attach(psycopg2: Any, name: str) -> None:
     wrap_method(native.cursor, "execute", _executing)
     for method in _SQL_OF:
         wrap_method(native.cursor, method, partial(_running, method))
+    wrap_method(native.cursor, "executemany", passed_rows.inserting)
+    wrap_method(native.cursor, "fetchall", passed_rows.fetching)
     for method in ("commit", "tpc_prepare", "tpc_commit"):
         wrap_method(native.connection, method, partial(_ending, method, commits=True))
     for method in ("rollback", "tpc_rollback", "reset", "set_isolation_level", "set_client_encoding"):
@@ -281,4 +283,11 @@ def _attach(psycopg2: Any, name: str) -> None:
     wrap_method(native.ReplicationCursor, "start_replication_expert", _replicating)
 
 
-PROBE = Probe([Hook("psycopg2:_connect", _attach)], drivers=["psycopg2"])
+PROBE = Probe(
+    hooks=[
+        Hook("psycopg2:_connect", _attach),
+        wrap("psycopg2.extras:execute_values", passed_rows.inserting),
+        wrap("psycopg2.extras:execute_batch", passed_rows.inserting),
+    ],
+    drivers=["psycopg2"],
+)

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 from contrail.capture import busy, patching, recorder
+from contrail.capture.databases import passed_rows
 from contrail.capture.databases.base import quoted
 from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.sqlite import Sqlite
@@ -216,8 +217,11 @@ def _attach(sqlite3: Any, name: str) -> None:
     sqlite3.dbapi2.connect = sqlite3.connect
     for method in _STATEMENTS:
         wrap_method(sqlite3.Cursor, method, partial(_running, method))
+        if method == "executemany":
+            wrap_method(sqlite3.Cursor, method, passed_rows.inserting)
         if sys.version_info >= (3, 11):  # until then, a connection's shortcuts go through its `cursor` method
             wrap_method(sqlite3.Connection, method, partial(_through_a_cursor, method))
+    wrap_method(sqlite3.Cursor, "fetchall", passed_rows.fetching)
     for method, make_wrapper in _CONNECTION_METHODS.items():
         if hasattr(sqlite3.Connection, method):  # some depend on the version of Python, or on how it was built
             wrap_method(sqlite3.Connection, method, make_wrapper)

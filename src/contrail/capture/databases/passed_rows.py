@@ -1,0 +1,106 @@
+"""Rows that go from `fetchall` into `executemany` untouched, and so keep the lineage of their query.
+
+They escape all the same, since the program may do anything else with them too. No row is held.
+"""
+
+import re
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from contrail.capture import patching, recorder
+from contrail.capture.databases import fills, watch
+from contrail.capture.databases.results import Fetched
+from contrail.capture.frames import traces
+from contrail.capture.patching import Function
+from contrail.capture.recording import Recording
+from contrail.capture.reports import Lineage
+from contrail.capture.weak_map import key_of
+
+MAX_LISTS = 100
+"""How many of the latest lists of rows are known again."""
+
+_PLACEHOLDER = r"\s*(?:\?|%s)\s*"
+_VALUES_IN_ORDER = re.compile(rf"\bVALUES\s*(?:%s|\((?:{_PLACEHOLDER},)*{_PLACEHOLDER}\))(?!\s*,)", re.IGNORECASE)
+
+
+def _take_result(waiting: deque[Fetched | None], names: list[str]) -> Fetched | None:
+    """A cursor does not tell its query, so that must be the only one with these names that may be waiting."""
+    own = [each for each in waiting if each is None or each.has_labels(names)]
+    if not own:
+        return None
+    others = [each for each in watch.repeated_results() if each is None or each.has_labels(names)]
+    is_sure = all(each == own[0] for each in (*own, *others))
+    for each in own:
+        waiting.remove(each)
+    if not is_sure:  # and nobody knows which of them are still waiting
+        waiting += [Fetched(tuple(names), traces.unknown(len(names)))] * (len(own) - 1)
+    return own[0] if is_sure else None
+
+
+def _fingerprint(rows: Any) -> tuple[int, int] | None:
+    """The very same rows in the same order. Later ones may get their addresses, so some values count too."""
+    if not (isinstance(rows[0], tuple) or type(rows[0]).__name__ == "Row"):  # others may be changed in place
+        return None
+    cells = [cell for row in (rows[0], rows[-1]) for cell in row if type(cell) in (str, int, float)]
+    return hash(tuple(map(key_of, rows))), hash(tuple(cell for cell in cells if cell == cell))
+
+
+def fetching(fetchall: Function) -> Function:
+    def fetchall_watched(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
+        rows = fetchall(cursor, *args, **kwargs)
+        recording = recorder.current
+        if recording and (waiting := recording.unfetched_rows.get(threading.get_ident())) and not recorder.is_paused():
+            with recorder.guarded("watching fetched rows"):
+                note_rows(recording, rows, _take_result(waiting, [column[0] for column in cursor.description or ()]))
+        return rows
+
+    return patching.unseen_by_warnings(fetchall_watched)
+
+
+def note_rows(recording: Recording, rows: Any, fetched: Fetched | None) -> None:
+    if fetched and type(rows) in (list, tuple) and rows and (fingerprint := _fingerprint(rows)):
+        known = recording.fetched_rows
+        if len(known) >= MAX_LISTS:
+            del known[next(iter(known))]
+        known[(len(rows), *fingerprint)] = fetched.trace
+
+
+def giving(rows: Any) -> AbstractContextManager[None]:
+    """For the statements that insert these rows, each with its cells in their order."""
+    recording = recorder.active()
+    if recording is None or not recording.fetched_rows or type(rows) not in (list, tuple) or fills.given.get():
+        return nullcontext()
+    with recorder.guarded("watching inserted rows"):
+        may_be_known = any(key[0] == len(rows) for key in recording.fetched_rows)
+        fingerprint = _fingerprint(rows) if may_be_known else None
+        if fingerprint and (trace := recording.fetched_rows.get((len(rows), *fingerprint))):
+            return _giving(fills.Given(Lineage({}, trace.rows), trace.columns))
+    return nullcontext()
+
+
+@contextmanager
+def _giving(given: fills.Given) -> Iterator[None]:
+    """A statement that repeats is only counted, so the repeats before and after have other values."""
+    watch.forget_all_repeats()
+    try:
+        with fills.giving(given):
+            yield
+    finally:
+        watch.forget_all_repeats()
+
+
+def inserting(executemany: Function) -> Function:
+    """For a function of a cursor, a statement and its rows."""
+
+    def executemany_watched(*args: Any, **kwargs: Any) -> Any:
+        recording = recorder.current
+        if recording is None or not recording.fetched_rows or len(args) < 3 or "template" in kwargs or args[3:]:
+            return executemany(*args, **kwargs)
+        is_in_order = type(args[1]) is str and _VALUES_IN_ORDER.search(args[1])
+        with giving(args[2]) if is_in_order else nullcontext():
+            return executemany(*args, **kwargs)
+
+    return patching.unseen_by_warnings(executemany_watched)

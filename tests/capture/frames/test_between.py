@@ -1,0 +1,154 @@
+"""Frames and rows on their way between libraries, databases and processes. The labels are model-labelled."""
+
+import multiprocessing
+import sqlite3
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from operator import methodcaller
+
+import deltalake
+import duckdb
+import pandas as pd
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support.frames import escaped, lineage, traced
+
+TOTALS = "id: o.id; total: o.price o.qty | o.status"
+
+
+def by_variable(o):
+    return duckdb.sql("SELECT id, price * qty AS total FROM o WHERE status = 'paid'").df()
+
+
+def by_connection(o):
+    return duckdb.connect().execute("SELECT id, price * qty AS total FROM o WHERE status = 'paid'").df()
+
+
+def by_registering(frame):
+    connection = duckdb.connect()
+    connection.register("orders", frame)
+    return connection.execute("SELECT id, price * qty AS total FROM orders WHERE status = 'paid'").df()
+
+
+def by_methods(o):
+    paid = duckdb.sql("SELECT * FROM o").filter("status = 'paid'")
+    o = pd.read_parquet("c")  # noqa: F841  The relation keeps the frame that it was made of.
+    return paid.project("id, price * qty AS total").to_arrow_table().to_pandas()
+
+
+def by_two_relations(o):
+    paid = duckdb.sql("SELECT * FROM o WHERE status = 'paid'")  # noqa: F841
+    return duckdb.sql("SELECT id, price * qty AS total FROM paid").df()
+
+
+def by_a_table(o):
+    connection = duckdb.connect()
+    connection.execute("CREATE TABLE paid AS SELECT id, price, qty FROM o WHERE status = 'paid'")
+    return connection.execute("SELECT id, price * qty AS total FROM paid").df()
+
+
+@pytest.mark.parametrize("read", ["pandas", "polars", "arrow"])
+@pytest.mark.parametrize(
+    "query", [by_variable, by_connection, by_registering, by_methods, by_two_relations, by_a_table]
+)
+def test_duckdb_over_a_frame(folder, read, query):
+    with traced(folder) as seen:
+        frame = {"pandas": pd.read_parquet, "polars": pl.read_parquet, "arrow": pq.read_table}[read]("o")
+        query(frame).to_parquet("out")
+    assert lineage(seen).removesuffix(" ?") == TOTALS
+
+
+def test_one_query_over_two_frames_keeps_them_apart(folder):
+    with traced(folder) as seen:
+        for name in ("o", "c"):
+            frame = pd.read_parquet(name).iloc[:, :2]  # noqa: F841
+            duckdb.execute("SELECT * FROM frame").df().to_parquet(f"{name}.out")
+    assert (lineage(seen, "o.out"), lineage(seen, "c.out")) == ("id: o.id; who: o.who", "id: c.id; name: c.name")
+
+
+@pytest.mark.parametrize(
+    "fetch",
+    [
+        lambda: duckdb.execute("SELECT who FROM read_parquet('o')").fetchall(),
+        lambda: duckdb.connect().execute("SELECT who FROM read_parquet('o')").fetchnumpy()["who"],
+        lambda: duckdb.sql("SELECT who FROM read_parquet('o')").limit(3).fetchall(),
+    ],
+)
+def test_plain_values_from_duckdb_escape(folder, fetch):
+    with traced(folder) as seen:
+        pd.DataFrame(fetch(), columns=["x"]).to_parquet("out")
+    assert (lineage(seen), escaped(seen)) == ("x: ?", {"o.who"})
+
+
+def test_a_delta_table_passes_columns_on(folder):
+    with traced(folder) as seen:
+        deltalake.write_deltalake("table", pd.read_parquet("o")[["id", "qty"]])
+        deltalake.DeltaTable("table").to_pandas(filters=[("qty", ">", 1)])[["id"]].to_parquet("out")
+    assert lineage(seen, "table") == "id: o.id; qty: o.qty"
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.filterwarnings("ignore:.*fork.*")
+def test_frames_go_to_a_pool_and_come_back(folder, start):
+    with traced(folder) as seen, ProcessPoolExecutor(1, multiprocessing.get_context(start)) as pool:
+        frames = [pd.read_parquet(name) for name in ("o", "c")]
+        first, second = pool.map(methodcaller("rename", columns={"id": "x"}), frames)
+        first[["x"]].to_parquet("out")
+        second[["x", "land"]].to_parquet("other")
+    assert (lineage(seen), lineage(seen, "other")) == ("x: o.id", "x: c.id; land: c.land")
+
+
+@pytest.fixture
+def database():
+    with closing(sqlite3.connect("shop.db", isolation_level=None)) as connection:
+        for name in ("a", "b", "x", "y"):
+            connection.execute(f"CREATE TABLE {name} (id, name)")
+        connection.execute("INSERT INTO a VALUES (1, 'Zq Ann'), (2, 'Zq Bo')")
+        connection.execute("INSERT INTO b VALUES (3, 'Zq Cy'), (4, 'Zq Di')")
+        yield connection
+
+
+def edges(seen):
+    return {f"{e.source.name}.{e.source_column} > {e.target.name}.{e.target_column}" for e in seen.observation.columns}
+
+
+def test_two_copies_of_untouched_rows_stay_apart(folder, database):
+    with traced(folder) as seen:
+        first = database.execute("SELECT id, name FROM a").fetchall()
+        second = database.execute("SELECT id, name FROM b").fetchall()
+        database.executemany("INSERT INTO x (name, id) VALUES (?, ?)", first)
+        database.executemany("INSERT INTO y VALUES (?, ?)", list(second))
+    assert edges(seen) == {"a.id > x.name", "a.name > x.id", "b.id > y.id", "b.name > y.name"}
+
+
+def swapped_in_place(rows):
+    rows[1] = rows[1][::-1]
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("statement", "change"),
+    [
+        ("INSERT INTO x VALUES (?, ?)", lambda rows: [row[::-1] for row in rows]),
+        ("INSERT INTO x VALUES (?, ?)", swapped_in_place),
+        ("INSERT INTO x VALUES (?2, ?1)", list),
+        ("INSERT INTO x VALUES (? || ?, 1)", list),
+    ],
+)
+def test_rows_that_may_have_changed_get_no_edge(folder, database, statement, change):
+    with traced(folder) as seen:
+        database.executemany(statement, change(database.execute("SELECT id, name FROM a").fetchall()))
+    assert edges(seen) == set()
+    (written,) = seen.observation.outputs.values()
+    assert {each.column for each in written.origins.escaped} >= {"id", "name"}
+
+
+def test_rows_of_two_open_cursors_get_no_edge(folder, database):
+    with traced(folder) as seen:
+        first, second = (database.execute(query) for query in ("SELECT id, name FROM a", "SELECT id, name FROM b"))
+        database.executemany("INSERT INTO x VALUES (?, ?)", first.fetchall())
+        database.execute("SELECT id, name FROM a")
+        database.executemany("INSERT INTO y VALUES (?, ?)", second.fetchall())
+    assert edges(seen) == set()
