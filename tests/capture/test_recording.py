@@ -73,16 +73,16 @@ def test_a_report_arrives_as_it_was_sent(report):
 
 def test_a_change_of_the_reports_takes_a_new_version():
     fields = " ".join(f"{kind.__name__}({','.join(kind._fields)})" for kind in get_args(reports.Report))
-    assert (reports.VERSION, zlib.crc32(fields.encode())) == (1, 130738529)
+    assert (reports.VERSION, zlib.crc32(fields.encode())) == (2, 1923707698)
 
 
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        ('[2,0,["Future"]]', "a child process has another version of Contrail"),
-        ('[1,0,["Popen","ls"]]', "a child process wrote a report that could not be read"),
+        ('[3,0,["Future"]]', "a child process has another version of Contrail"),
+        ('[2,0,["Popen","ls"]]', "a child process wrote a report that could not be read"),
         ("not JSON", "a child process wrote a report that could not be read"),
-        ('[1,0,["list"]]', "a child process wrote something that is no report"),
+        ('[2,0,["list"]]', "a child process wrote something that is no report"),
     ],
 )
 def test_a_report_that_cannot_be_read_is_a_gap_and_costs_no_other(line, reason):

@@ -12,7 +12,7 @@ from contrail.model.flow import Derivation
 from contrail.model.gaps import Gap as Gap
 from contrail.model.lineage import Column, DatasetId, FileId, Side, Step, TableKind
 
-VERSION = 1
+VERSION = 2
 
 FileState = tuple[int, int]
 """A local file's time of change, in nanoseconds, and its size."""

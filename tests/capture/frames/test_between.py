@@ -89,6 +89,14 @@ def test_a_delta_table_passes_columns_on(folder):
     assert lineage(seen, "table") == "id: o.id; qty: o.qty"
 
 
+def test_a_delta_merge_fills_the_columns_of_its_clauses(folder):
+    deltalake.write_deltalake("table", pd.DataFrame({"id": [1], "total": [1.0], "note": ["a"]}))
+    with traced(folder) as seen:
+        merge = deltalake.DeltaTable("table").merge(pd.read_parquet("o"), "s.id = t.id", "s", "t")
+        merge.when_matched_update({"total": "s.price * s.`qty`"}, predicate="s.status = 'paid'").execute()
+    assert lineage(seen, "table") == "id:; total: o.price o.qty; note: | o.id o.status"
+
+
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 @pytest.mark.filterwarnings("ignore:.*fork.*")
 def test_frames_go_to_a_pool_and_come_back(folder, start):

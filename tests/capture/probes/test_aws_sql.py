@@ -109,7 +109,7 @@ def test_a_result_file_is_passed_through(athena, result_files, tmp_path):
         pd.read_csv(tmp_path / "result.csv").to_parquet(tmp_path / "out.parquet")
         (tmp_path / "result.csv").unlink()
     out = f"{tmp_path}/out.parquet"[1:]
-    assert (seen.flow, seen.columns) == (f"src > {out}", {f"src.id ~ {out}.id", f"src.amount ~ {out}.spent"})
+    assert (seen.flow, seen.columns) == (f"src > {out}", {f"src.id > {out}.id", f"src.amount > {out}.spent"})
 
 
 def test_awswranglers_table_for_one_query_is_passed_through(athena):

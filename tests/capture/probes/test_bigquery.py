@@ -140,7 +140,7 @@ def test_uploads(client, tmp_path):
     with record("shop") as seen:
         client.load_table_from_dataframe(pd.read_parquet("people.parquet"), "mart.mailing").result()
     assert seen.flow == f"{source} > mart.mailing"
-    assert f"{source}.contact ~ mart.mailing.contact" in seen.columns
+    assert f"{source}.contact > mart.mailing.contact" in seen.columns
 
 
 def test_rows_are_listed_and_streamed(client):
@@ -174,7 +174,7 @@ def test_pandas_gbq(client):
         frame = pandas_gbq.read_gbq("SELECT * FROM raw.users", progress_bar_type=None, **options)
         pandas_gbq.to_gbq(frame, "mart.made", progress_bar=False, **options)
     assert seen.flow == "raw.users > mart.made"
-    assert "raw.users.email ~ mart.made.email" in seen.columns
+    assert "raw.users.email > mart.made.email" in seen.columns
 
 
 def test_the_storage_api_is_seen_reading_and_marked_writing(client):

@@ -71,7 +71,7 @@ def test_a_frame_keeps_its_columns_origins(ports):
         frame = client.query_df("SELECT id, amount AS total FROM src")
         client.insert_df("dst", frame)
         client.insert_df("watched", pd.DataFrame({"id": []}))
-    assert (seen.flow, seen.columns) == ("src > dst", {"src.id ~ dst.id", "src.amount ~ dst.total"})
+    assert (seen.flow, seen.columns) == ("src > dst", {"src.id > dst.id", "src.amount > dst.total"})
 
 
 def test_an_insert_that_feeds_a_materialized_view_is_a_gap(ports):

@@ -83,7 +83,7 @@ def test_a_table_is_written_as_its_folder(folder, writer):
     with record(folder) as seen:
         work()
     assert (seen.flow, seen.outputs["old orders"].lifecycle) == ("in.csv > old orders", lifecycle)
-    assert seen.columns == {"in.csv.id ~ old orders.id", "in.csv.shop ~ old orders.shop"}
+    assert seen.columns == {"in.csv.id > old orders.id", "in.csv.shop > old orders.shop"}
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_a_file_behind_a_link_is_listed_under_both_names(folder):
     with record(folder) as seen:
         pd.read_csv("latest.csv").to_csv("current/out.csv", index=False)
     assert seen.flow == "in.csv latest.csv > current/out.csv sub/out.csv"
-    assert "in.csv.id ~ sub/out.csv.id" in seen.columns
+    assert "in.csv.id > sub/out.csv.id" in seen.columns
 
 
 def test_a_link_that_is_gone_again_stands_for_its_target(folder):

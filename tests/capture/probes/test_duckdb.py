@@ -76,7 +76,7 @@ def test_local_and_registered_frames_are_found_and_are_no_datasets(folder):
         db.execute("CREATE TABLE a AS SELECT id FROM orders")
         db.execute("CREATE TABLE b AS SELECT amount AS total FROM known")
     assert seen.flow == "in.csv > wh.main.a wh.main.b"
-    assert seen.columns == {"in.csv.id ~ wh.main.a.id", "in.csv.amount ~ wh.main.b.total"}
+    assert seen.columns == {"in.csv.id > wh.main.a.id", "in.csv.amount > wh.main.b.total"}
 
 
 def test_a_deleted_frame_is_freed_at_once(folder):
@@ -122,7 +122,7 @@ def test_errors_pass_unchanged_and_an_aborted_transaction_writes_nothing(folder)
 def test_an_appended_frame_fills_every_column(folder):
     with record(folder) as seen, duckdb.connect("wh.duckdb") as db:
         db.append("src", pd.read_csv("in.csv"))
-    assert seen.columns == {"in.csv.id ~ wh.main.src.id", "in.csv.amount ~ wh.main.src.amount"}
+    assert seen.columns == {"in.csv.id > wh.main.src.id", "in.csv.amount > wh.main.src.amount"}
 
 
 def test_tables_share_the_fate_of_their_file(folder):
@@ -152,7 +152,7 @@ def test_a_registered_frame_hides_a_table_until_it_is_unregistered(folder):
         db.execute("CREATE TABLE a AS SELECT id FROM src")
         duckdb.unregister("src", connection=db)
         db.execute("CREATE TABLE b AS SELECT id FROM src")
-    assert seen.columns == {"in.csv.id ~ wh.main.a.id", "wh.main.src.id > wh.main.b.id"}
+    assert seen.columns == {"in.csv.id > wh.main.a.id", "wh.main.src.id > wh.main.b.id"}
 
 
 @pytest.mark.parametrize(("kind", "user_of"), [("TABLE", lambda db: db.cursor()), ("TEMP TABLE", lambda db: db)])

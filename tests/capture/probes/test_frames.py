@@ -211,7 +211,7 @@ def test_columns_come_back_from_a_pool_of_processes(folder):
         (lambda: [chunk.to_csv("out", mode="a") for chunk in pd.read_csv("in.csv", chunksize=1)], ["id", "email"]),
         (lambda: pd.read_csv("in.csv")["id"].to_csv("out"), ["id"]),
         (lambda: pd.read_csv("in.csv").groupby(["id", "email"]).sum().to_parquet("out"), ["id", "email"]),
-        (lambda: pd.read_csv("in.csv").to_csv("out", header=["id", "contact"]), ["id"]),
+        (lambda: pd.read_csv("in.csv")[["id"]].to_csv("out", header=["id"]), ["id"]),
         (
             lambda: pl.SQLContext(t=pl.scan_csv("in.csv")).execute("FROM t SELECT id", eager=True).write_csv("out"),
             ["id"],

@@ -66,14 +66,14 @@ def test_a_failed_query_costs_no_other_its_scan(folder):
         with pytest.raises(pl.exceptions.ColumnNotFoundError):
             pl.scan_csv("b").select("nothing").collect()
         good.sink_csv("out")
-    assert (seen.flow, seen.columns) == ("a > out", {"a.id ~ out.id"})
+    assert (seen.flow, seen.columns) == ("a > out", {"a.id > out.id"})
 
 
 def test_a_lazy_sink_counts_once_it_has_run(folder):
     with record(folder) as seen:
         sinks = [pl.scan_csv(name).sink_parquet(f"{name}.out", lazy=True) for name in ("a", "b", "unused")]
         pl.collect_all(sinks[:2])
-    assert (seen.flow, seen.columns) == ("a b > a.out b.out", {"a.id ~ a.out.id", "b.id ~ b.out.id"})
+    assert (seen.flow, seen.columns) == ("a b > a.out b.out", {"a.id > a.out.id", "b.id > b.out.id"})
 
 
 def test_a_frame_that_lost_its_scans_in_a_pickle_is_a_gap(folder):

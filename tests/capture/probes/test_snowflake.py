@@ -238,11 +238,11 @@ def test_write_pandas_fills_its_table_from_the_frame(shop, tmp_path, options):
         assert pandas_tools.write_pandas(connection, pd.read_parquet("people.parquet"), "MAILING", **options)[0]
     source = f"{str(tmp_path)[1:]}/people.parquet"
     assert seen.flow == f"{source} > MAILING"
-    assert seen.columns == {f"{source}.ID ~ MAILING.ID", f"{source}.CONTACT ~ MAILING.CONTACT"}
+    assert seen.columns == {f"{source}.ID > MAILING.ID", f"{source}.CONTACT > MAILING.CONTACT"}
 
 
 def test_a_result_as_a_frame_keeps_its_origin(shop, tmp_path):
     with shop.record() as seen, shop.connect() as connection:
         connection.cursor().execute("SELECT * FROM users").fetch_pandas_all().to_parquet("out.parquet")
-    assert f"USERS.EMAIL ~ {str(tmp_path)[1:]}/out.parquet.EMAIL" in seen.columns
+    assert f"USERS.EMAIL > {str(tmp_path)[1:]}/out.parquet.EMAIL" in seen.columns
     assert not seen.observation.reasons

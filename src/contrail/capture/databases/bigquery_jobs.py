@@ -8,6 +8,7 @@ from itertools import count
 
 import contrail.sql
 from contrail.capture import recorder
+from contrail.capture.databases import fills
 from contrail.capture.databases.base import backticked
 from contrail.capture.databases.bigquery import BigQuery, GetTable, scope_of, without_legacy_names
 from contrail.capture.databases.warehouse import Name
@@ -30,6 +31,8 @@ class Job:
     configuration: Json
     """As the task sent it. BigQuery's copy also names the anonymous table that holds a query's result."""
     frame_columns: Sequence[str] = ()
+    given: fills.Given | None = None
+    """Both are of the frame that it loads."""
 
 
 def gap(reason: str, *also_reaches: str) -> Gap:
@@ -149,7 +152,8 @@ def _ran_transfer(job: Job, statistics: Json, tables: "Tables") -> None:
         if load.get("sourceUris"):
             tables.run(f"LOAD DATA INTO {_spelled(name)} FROM FILES (uris = {json.dumps(load['sourceUris'])})", rows)
         else:
-            tables.filled(name, job.frame_columns, rows)
+            with fills.giving(job.given):
+                tables.filled(name, job.frame_columns, rows)
     elif copy := job.configuration.get("copy"):
         name = name_of(copy["destinationTable"])
         tables.database.changed(name)

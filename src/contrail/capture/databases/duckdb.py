@@ -53,7 +53,7 @@ class DuckDb(Database):
         self._registered: dict[str, Frame] = {}
         self._named: dict[str, tuple[Column, ...]] = {}
         """The frames that analysis has met, with the columns that they had."""
-        self._frame_named: Callable[[str], Frame | None] = {}.get
+        self._frame_named: Callable[[str], Frame | None] = _no_frame
         self._sql = ""
         self._macros: list[Any] | None = None
         self._search_path: list[tuple[str, str]] = []
@@ -66,7 +66,7 @@ class DuckDb(Database):
         try:
             yield
         finally:
-            self._frame_named = {}.get
+            self._frame_named = _no_frame
 
     def names_another_frame(self) -> bool:
         """Whether a variable in the text now holds other columns than analysis has met."""
@@ -229,6 +229,10 @@ class DuckDb(Database):
     def _ask(self, sql: str, parameters: list[str] | None = None) -> list[Any]:
         with closing(self._cursor(self._connection())) as cursor:
             return list(self._execute(cursor, sql, parameters).fetchall())
+
+
+def _no_frame(name: str) -> None:
+    return None
 
 
 def literal(value: object) -> str | None:

@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from contrail.capture.databases.results import Fetched
 from contrail.capture.frames import inspection, loads, traces
+from contrail.capture.frames.results import Fetched
 from contrail.capture.frames.traces import NOTHING
 from contrail.capture.reports import Lineage, Origins
 from contrail.capture.weak_map import WeakMap
@@ -34,7 +34,7 @@ def frame_of(value: Any) -> Frame:
     columns = inspection.columns_of(value)
     relation = relations.get(value)
     if relation is None:
-        return Frame(columns, None if inspection.is_lazy(value) else loads.lineage_of(value))
+        return Frame(columns, loads.lineage_of(value))
     if relation.result and relation.result.has_labels(value.columns):
         return Frame(columns, loads.written(value.columns, relation.result.trace))
     traces.escape(relation.sources)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from contrail.capture import origins, reports
 from contrail.capture.databases.base import Database
-from contrail.capture.databases.results import Result, result_of
+from contrail.capture.frames.results import Result, result_of
 from contrail.model.lineage import ColumnEdge, DatasetId, Step
 from contrail.sql.types import FileRef, SqlNode, Statement, StatementKind, TableName
 

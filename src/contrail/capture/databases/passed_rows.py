@@ -6,14 +6,14 @@ They escape all the same, since the program may do anything else with them too. 
 import re
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 from contrail.capture import patching, recorder
 from contrail.capture.databases import fills, watch
-from contrail.capture.databases.results import Fetched
 from contrail.capture.frames import traces
+from contrail.capture.frames.results import Fetched
 from contrail.capture.patching import Function
 from contrail.capture.recording import Recording
 from contrail.capture.reports import Lineage
@@ -26,8 +26,9 @@ _PLACEHOLDER = r"\s*(?:\?|%s)\s*"
 _VALUES_IN_ORDER = re.compile(rf"\bVALUES\s*(?:%s|\((?:{_PLACEHOLDER},)*{_PLACEHOLDER}\))(?!\s*,)", re.IGNORECASE)
 
 
-def _take_result(waiting: deque[Fetched | None], names: list[str]) -> Fetched | None:
+def take_result(recording: Recording, names: Sequence[object]) -> Fetched | None:
     """A cursor does not tell its query, so that must be the only one with these names that may be waiting."""
+    waiting: deque[Fetched | None] = recording.unfetched_rows.get(threading.get_ident(), deque())
     own = [each for each in waiting if each is None or each.has_labels(names)]
     if not own:
         return None
@@ -36,8 +37,14 @@ def _take_result(waiting: deque[Fetched | None], names: list[str]) -> Fetched | 
     for each in own:
         waiting.remove(each)
     if not is_sure:  # and nobody knows which of them are still waiting
-        waiting += [Fetched(tuple(names), traces.unknown(len(names)))] * (len(own) - 1)
+        waiting += [Fetched(tuple(map(str, names)), traces.unknown(len(names)))] * (len(own) - 1)
     return own[0] if is_sure else None
+
+
+def _names_of(cursor: Any) -> list[str]:
+    with suppress(Exception):  # a driver may have dropped its result with the last row
+        return [column[0] for column in cursor.description or ()]
+    return []
 
 
 def _fingerprint(rows: Any) -> tuple[int, int] | None:
@@ -52,9 +59,9 @@ def fetching(fetchall: Function) -> Function:
     def fetchall_watched(cursor: Any, /, *args: Any, **kwargs: Any) -> Any:
         rows = fetchall(cursor, *args, **kwargs)
         recording = recorder.current
-        if recording and (waiting := recording.unfetched_rows.get(threading.get_ident())) and not recorder.is_paused():
+        if recording and recording.unfetched_rows.get(threading.get_ident()) and not recorder.is_paused():
             with recorder.guarded("watching fetched rows"):
-                note_rows(recording, rows, _take_result(waiting, [column[0] for column in cursor.description or ()]))
+                note_rows(recording, rows, take_result(recording, _names_of(cursor)))
         return rows
 
     return patching.unseen_by_warnings(fetchall_watched)

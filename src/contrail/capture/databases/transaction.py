@@ -4,9 +4,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from contrail.capture import reports
-from contrail.capture.databases import results
 from contrail.capture.databases.effects import Effect
-from contrail.capture.databases.results import Fetched
+from contrail.capture.frames import results
+from contrail.capture.frames.results import Fetched
 from contrail.capture.recording import Recording
 from contrail.model.lineage import DatasetId, Step
 

@@ -10,13 +10,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from contrail.capture import recorder, reports
-from contrail.capture.databases import fills, results, two_phase
+from contrail.capture.databases import fills, two_phase
 from contrail.capture.databases.base import BLANKS, Database, Touched
 from contrail.capture.databases.effects import Effect, Plan
 from contrail.capture.databases.plan_cache import MAX_CACHED_CHARACTERS
 from contrail.capture.databases.planner import Planner
 from contrail.capture.databases.transaction import Entry, Transaction, report, report_rows
 from contrail.capture.databases.unfollowed import note_reach
+from contrail.capture.frames import results
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
 from contrail.model.lineage import FileId, Step

@@ -11,7 +11,6 @@ from contrail.capture.reports import Origins
 
 _INDEX_IN_ARROW = "__index_level_{}__"
 _COLUMNS = ("Series", "Array", "ChunkedArray", "Index", "Scalar")
-_CONTAINERS = ("Scanner", "ParquetFile")
 
 
 def is_column(value: object) -> bool:
@@ -19,7 +18,7 @@ def is_column(value: object) -> bool:
 
 
 def is_frame(value: object) -> bool:
-    return not is_column(value) and (inspection.is_tabular(value) or type(value).__name__ in _CONTAINERS)
+    return not is_column(value) and (inspection.is_tabular(value) or type(value).__name__ == "ParquetFile")
 
 
 def converted(op: Operation) -> None:

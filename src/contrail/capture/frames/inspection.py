@@ -11,7 +11,7 @@ from contrail.model.facets import WITHHELD
 from contrail.model.lineage import Column
 
 _TABULAR = frozenset(
-    {"DataFrame", "Series", "LazyFrame", "Table", "RecordBatch", "RecordBatchReader", "DuckDBPyRelation"}
+    {"DataFrame", "Series", "LazyFrame", "Table", "RecordBatch", "RecordBatchReader", "DuckDBPyRelation", "Scanner"}
 )
 
 
@@ -59,7 +59,7 @@ def columns_of(frame: Any) -> tuple[Column, ...]:
     elif "duckdb" in library:
         pairs = zip(frame.columns, frame.types, strict=True)
     elif "pyarrow" in library:
-        schema = getattr(frame, "schema", frame)
+        schema = getattr(frame, "projected_schema", None) or getattr(frame, "schema", frame)
         pairs = zip(getattr(schema, "names", ()), getattr(schema, "types", ()), strict=False)
     else:
         return ()

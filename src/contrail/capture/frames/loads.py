@@ -85,7 +85,7 @@ def load_into(
 def lineage_of(frame: Any) -> reports.Lineage | None:
     """Of a frame of any library that is written whole. None where it is not traced."""
     trace = traces.of(frame)
-    if trace is None or not inspection.is_tabular(frame):
+    if trace is None or not inspection.is_tabular(frame) or inspection.is_lazy(frame):
         return None
     levels, labels = inspection.labels_of(frame)
     if len(labels) != len(trace.columns):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 import contrail.sql
-from contrail.capture.databases import results
+from contrail.capture.frames import results
 from contrail.capture.frames.named import Named
 from contrail.capture.frames.operations import NotFollowed
 from contrail.capture.frames.traces import Trace, derived, merged

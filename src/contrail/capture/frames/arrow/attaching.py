@@ -91,7 +91,7 @@ def _wrap(owner: Any, name: str, entry: Entry | None) -> None:
         operations.wrap_member(owner, name, operations.tracing(entry.rule, entry.before))
 
 
-def _wrap_family(root: type, table: Table) -> None:
+def _wrap_family(root: Any, table: Table) -> None:
     """A class and those that derive from it, each for its own members."""
     for name, member in list(vars(root).items()):
         is_public = not name.startswith("_") or name in SPECIAL or name in table

@@ -98,7 +98,7 @@ def cast(op: Operation) -> None:
 
 def flattened(op: Operation) -> None:
     table = named(op.subject)
-    columns = {}
+    columns: dict[str, Origins] = {}
     for field in op.subject.schema:
         origins = table.column(field.name)
         if type(field.type).__name__ == "StructType":

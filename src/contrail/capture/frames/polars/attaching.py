@@ -78,7 +78,7 @@ def _listing_iterators(wrapper: Function, function: Function) -> Function:
 
 
 def _listed(given: Any) -> Any:
-    return list(given) if _is_one_by_one(type(given)) else given
+    return list(given) if _is_one_by_one(type(given)) else given  # type: ignore[arg-type]
 
 
 @functools.lru_cache(maxsize=256)
@@ -90,7 +90,7 @@ def _is_one_by_one(kind: type) -> bool:
 def _holding_subject(get: Function) -> Function:
     def get_namespace(expression: Any) -> Any:
         namespace = get(expression)
-        vars(namespace)[_SUBJECT] = expression
+        setattr(namespace, _SUBJECT, expression)
         return namespace
 
     return get_namespace

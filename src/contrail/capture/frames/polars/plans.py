@@ -75,7 +75,7 @@ def input_of(frame: Any) -> Input | None:
 
 def _worked_out(frame: Any, step: Step | None, known: dict[int, Input | None]) -> Input | None:
     schema = functools.cache(functools.partial(_schema_of, frame))
-    made = step and run(_with_inputs(step, lambda each: known[key_of(each)]), schema)
+    made = run(_with_inputs(step, lambda each: known[key_of(each)]), schema) if step else None
     if made is None:
         try:
             made = Named(dict.fromkeys(schema(), UNKNOWN), UNKNOWN)
@@ -172,7 +172,7 @@ def stepped(op: Operation) -> None:
     if step is None:
         raise NotFollowed
     if isinstance(result, classes().eager):
-        give(result, run_now(step, lambda: result.schema))
+        give(result, run_now(step, lambda: op.result.schema))
     elif is_planned(result):
         if result is not op.subject:
             hold(result, step)

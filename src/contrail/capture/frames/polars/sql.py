@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from contrail.capture.databases import results
-from contrail.capture.frames import queries, traces
+from contrail.capture.frames import queries, results, traces
 from contrail.capture.frames.named import Named, named
 from contrail.capture.frames.operations import NotFollowed, Operation
 from contrail.capture.frames.polars import plans

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any
 
 from contrail.capture import callers, locations, reports
-from contrail.capture.databases import awaited, results
+from contrail.capture.databases import awaited
 from contrail.capture.databases.athena import Athena, own_client
-from contrail.capture.databases.results import Fetched
 from contrail.capture.databases.watch import Watch
-from contrail.capture.frames import loads
+from contrail.capture.frames import loads, results
+from contrail.capture.frames.results import Fetched
 from contrail.capture.recording import Recording
 from contrail.model.lineage import FileId, Step
 

@@ -11,11 +11,12 @@ from typing import Any
 from contrail.capture import locations, recorder, reports
 from contrail.capture.databases.base import ANSWER_SECONDS
 from contrail.capture.databases.bigquery_jobs import Job, Jobs, Tables, gap, name_of
+from contrail.capture.databases.fills import Given
 from contrail.capture.databases.warehouse import Name
-from contrail.capture.frames import inspection
+from contrail.capture.frames import inspection, traces
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Probe, observe, wrap
-from contrail.capture.probes.frames.tabular import report_query_result
+from contrail.capture.probes.frames import sql
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
 from contrail.model.facets import Json
@@ -140,13 +141,20 @@ def _answered_about_table(call: Call, route: re.Match[str]) -> None:
         tables.defined(name, sent, is_new=False)
 
 
-def _uploaded(recording: Recording, client: Any, resource: Json, file: object, columns: Sequence[str] = ()) -> None:
+def _uploaded(
+    recording: Recording,
+    client: Any,
+    resource: Json,
+    file: object,
+    columns: Sequence[str] = (),
+    given: Given | None = None,
+) -> None:
     load = dict(resource["configuration"]["load"])
     if source := locations.locate(file):
         load["sourceUris"] = [f"file://{source.name}" if source.is_local else f"{source.namespace}/{source.name}"]
     reference = resource["jobReference"]
     jobs = _jobs_of(recording)
-    jobs.started(reference["jobId"], Job(reference["projectId"], {"load": load}, columns))
+    jobs.started(reference["jobId"], Job(reference["projectId"], {"load": load}, columns, given))
     jobs.heard_of(reference["jobId"], resource, partial(_get_table, client))
 
 
@@ -162,10 +170,14 @@ def _uploading_frame(upload: Function) -> Function:
             job = upload(*args, **kwargs)
         if recording := recorder.active():
             with recorder.guarded("watching BigQuery"):
-                labels = [each.name for each in inspection.columns_of(Call(args, kwargs, job).argument(1, "dataframe"))]
+                frame = Call(args, kwargs, job).argument(1, "dataframe")
+                labels = [each.name for each in inspection.columns_of(frame)]
+                given = sql.given_whole(frame, None, with_index=True)
+                if given is None:
+                    traces.escape_all_of(frame)
                 recording.add(reports.UsedFrames())
                 recording.add(reports.LabelsToSql(labels))
-                _uploaded(recording, args[0], job._properties, None, labels)
+                _uploaded(recording, args[0], job._properties, None, labels, given)
         return job
 
     return upload_watched
@@ -193,8 +205,8 @@ PROBE = Probe(
         wrap(f"{_CLIENT}._call_api", _requesting),
         observe(f"{_CLIENT}.load_table_from_file", _uploaded_file),
         wrap(f"{_CLIENT}.load_table_from_dataframe", _uploading_frame),
-        observe("google.cloud.bigquery.table:RowIterator.to_dataframe", report_query_result),
-        observe("google.cloud.bigquery.table:RowIterator.to_arrow", report_query_result),
+        wrap("google.cloud.bigquery.table:RowIterator.to_dataframe", sql.fetching_frame),
+        wrap("google.cloud.bigquery.table:RowIterator.to_arrow", sql.fetching_frame),
         observe(f"{_STORAGE}.big_query_read:BigQueryReadClient.create_read_session", _began_reading),
         observe(f"{_STORAGE}.big_query_read:BigQueryReadAsyncClient.create_read_session", _began_reading),
         observe(f"{_STORAGE}.big_query_write:BigQueryWriteClient.append_rows", _began_writing),

@@ -2,18 +2,22 @@
 
 import sys
 from contextlib import closing
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from contrail.capture import reports
 from contrail.capture.databases import servers
+from contrail.capture.databases.fills import Given
 from contrail.capture.databases.sql_catalog import Rows
 from contrail.capture.databases.watch import Watch
+from contrail.capture.frames.operations import Operation
 from contrail.capture.patching import Call
-from contrail.capture.probe import Probe, observe
+from contrail.capture.probe import Probe, observe, wrap
 from contrail.capture.probes.databases import sessions
 from contrail.capture.probes.databases.drivers import Driver, arguments_of, hooks_of, insert_into, not_followed
 from contrail.capture.probes.databases.sessions import Habits, SqlOf, given_sql
+from contrail.capture.probes.frames import sql as frame_sql
 from contrail.capture.recording import Recording
 
 _PACKAGES = ["clickhouse_connect", "clickhouse_driver"]
@@ -77,10 +81,20 @@ def _used_frames(recording: Recording, call: Call) -> None:
     recording.add(reports.UsedFrames())
 
 
-_FRAME_METHODS = [
-    *(f"clickhouse_connect.driver.client:Client.{name}" for name in ("query_df", "query_df_stream", "query_arrow")),
-    *(f"clickhouse_driver.client:Client.{name}" for name in ("query_dataframe", "query_arrow")),
-]
+def _given(parameter: str, op: Operation) -> Given | None:
+    """`column_names` gives a frame's columns other names."""
+    return None if op.get("column_names") else frame_sql.given_whole(op.get(parameter), None)
+
+
+_HTTP_CLIENT = "clickhouse_connect.driver.client:Client"
+_NATIVE_CLIENT = "clickhouse_driver.client:Client"
+_FRAME_READERS = (f"{_HTTP_CLIENT}.query_df", f"{_HTTP_CLIENT}.query_arrow", f"{_NATIVE_CLIENT}.query_dataframe")
+_FRAME_WRITERS = {
+    f"{_HTTP_CLIENT}.insert_df": "df",
+    f"{_HTTP_CLIENT}.insert_arrow": "arrow_table",
+    f"{_NATIVE_CLIENT}.insert_dataframe": "dataframe",
+}
+_FRAME_METHODS = (f"{_HTTP_CLIENT}.query_df_stream", f"{_NATIVE_CLIENT}.query_arrow")
 _HTTP_STATEMENTS: dict[str, SqlOf] = {
     "_query_with_context": lambda call: call.argument(1, "context").query,
     "command": lambda call: call.argument(1, "cmd"),
@@ -121,6 +135,11 @@ DRIVERS = [
 PROBE = Probe(
     hooks=[
         *(hook for driver in DRIVERS for hook in hooks_of(driver)),
+        *(frame_sql.reads_query(target, optional=True) for target in _FRAME_READERS),
+        *(
+            wrap(target, frame_sql.writing_table(partial(_given, parameter), 2), optional=True)
+            for target, parameter in _FRAME_WRITERS.items()
+        ),
         *(observe(target, _used_frames, optional=True) for target in _FRAME_METHODS),
         not_followed("clickhouse_connect.driver.asyncclient:AsyncClient.__init__", "the asynchronous client", _SCOPE),
     ],

@@ -7,12 +7,12 @@ from types import FrameType
 from typing import Any
 
 from contrail.capture import patching, recorder
-from contrail.capture.databases import passed_rows, results
+from contrail.capture.databases import passed_rows
 from contrail.capture.databases.duckdb import DuckDb
 from contrail.capture.databases.duckdb_frames import Frame, Relation, frame_of, relations
-from contrail.capture.databases.results import Fetched
 from contrail.capture.databases.watch import Watch
-from contrail.capture.frames import inspection, loads, traces
+from contrail.capture.frames import inspection, loads, results, traces
+from contrail.capture.frames.results import Fetched
 from contrail.capture.frames.traces import NOTHING, merged
 from contrail.capture.patching import Call, Function
 from contrail.capture.probes.frames import sql

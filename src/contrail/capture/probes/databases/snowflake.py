@@ -7,19 +7,18 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
-from contrail.capture import recorder, reports
+from contrail.capture import recorder
 from contrail.capture.databases import snowflake_text
 from contrail.capture.databases.base import ANSWER_SECONDS
 from contrail.capture.databases.snowflake import Rows, account_of
 from contrail.capture.databases.snowflake_session import SnowflakeWatch, Text
 from contrail.capture.databases.snowflake_stages import Listing, listing
-from contrail.capture.frames import inspection
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, observe, wrap
-from contrail.capture.probes.frames.tabular import report_query_result
+from contrail.capture.probes.frames import sql as frame_sql
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
 from contrail.model.gaps import LOCAL_FILES
@@ -207,17 +206,13 @@ def _writing_frame(write: Function) -> Function:
     """The files and the stage that carry the rows are the connector's own."""
 
     def write_watched(*args: Any, **kwargs: Any) -> Any:
-        recording = recorder.active()
-        if recording is None:
+        if recorder.active() is None:
             return write(*args, **kwargs)
-        with recorder.guarded("watching write_pandas"):
-            columns = inspection.columns_of(Call(args, kwargs, None).argument(1, "df"))
-            recording.add(reports.UsedFrames())
-            recording.add(reports.LabelsToSql([column.name for column in columns]))
         with recorder.paused(), _setting(_is_writing_frame):
             return write(*args, **kwargs)
 
-    return write_watched
+    watched = wraps(write)(write_watched)
+    return frame_sql.writing_table(lambda op: frame_sql.given_whole(op.get("df"), None), 1)(watched)
 
 
 def _uploaded(recording: Recording, call: Call) -> None:
@@ -257,7 +252,7 @@ PROBE = Probe(
         _on_cursors(observe("get_results_from_sfqid", _fetches_by_id)),
         *(_on_cursors(observe(name, _uploaded, optional=True)) for name in ("_upload", "_upload_stream")),
         *(_on_cursors(observe(name, _downloaded, optional=True)) for name in ("_download", "download_stream")),
-        _on_cursors(observe("fetch_pandas_all", report_query_result)),
+        *(_on_cursors(wrap(name, frame_sql.fetching_frame)) for name in ("fetch_pandas_all", "fetch_arrow_all")),
         wrap(f"{_CONNECTION}.close", _closing),
         observe(f"{_CONNECTION}.get_query_status", _heard_status),
         # Each version has one of these, through which a wait for a result goes.

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from contrail.capture import locations, reports
 from contrail.capture.frames import inspection, loads, operations, traces
 from contrail.capture.patching import Call, Observer
 from contrail.capture.probe import Hook, Probe, observe
+from contrail.capture.probes.frames.delta_merges import Merge
 from contrail.capture.probes.frames.tabular import STORAGE, observe_outermost
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
@@ -15,8 +17,14 @@ from contrail.model.lineage import Column, FileId
 
 _QUERY = re.compile(r"[\s(]*(?:select|with|values|describe|show)\b", re.IGNORECASE)
 
-_merging_into: WeakMap[Any] = WeakMap()
-"""The table of each merge that has been built."""
+_CLAUSES = (
+    *("when_matched_update", "when_matched_update_all", "when_matched_delete"),
+    *("when_not_matched_insert", "when_not_matched_insert_all"),
+    *("when_not_matched_by_source_update", "when_not_matched_by_source_delete"),
+)
+
+merges: WeakMap[Merge] = WeakMap()
+"""By their builders. Their sources have escaped, so one that cannot be followed is of unknown origin."""
 
 
 def _folder_of(recording: Recording, table: Any, options: Mapping[str, Any] | None = None) -> FileId | None:
@@ -55,7 +63,14 @@ def report_frame_written(
     recording.add(reports.FrameWritten(folder, inspection.columns_of(frame), rows, append=True, lineage=lineage))
 
 
-def _report_changed(recording: Recording, table: Any, filled: Sequence[str] = (), *, emptied: bool = False) -> None:
+def _report_changed(
+    recording: Recording,
+    table: Any,
+    filled: Sequence[str] = (),
+    *,
+    emptied: bool = False,
+    lineage: reports.Lineage | None = None,
+) -> None:
     """`filled` are the columns that got new values."""
     folder = _folder_of(recording, table)
     if folder is None:
@@ -63,11 +78,11 @@ def _report_changed(recording: Recording, table: Any, filled: Sequence[str] = ()
     columns = _columns_of(table)
     if emptied:
         recording.add(reports.Emptied(folder))
-    recording.add(reports.Wrote(folder))
+    recording.add(reports.Wrote(folder, is_followed=lineage is not None))
     recording.add(reports.RowsAdded(folder, None))
     recording.add(reports.LabelsFromSql([column.name for column in columns]))
     recording.add(reports.Described(folder, columns))
-    recording.add(reports.Filled(folder, filled))
+    recording.add(reports.Filled(folder, filled, lineage))
 
 
 def _report_read(recording: Recording, table: Any, *, is_followed: bool = False) -> FileId | None:
@@ -130,15 +145,24 @@ def _files_committed(recording: Recording, call: Call) -> None:
 
 
 def _merged(recording: Recording, call: Call) -> None:
-    table = _merging_into.get(call.args[0])
-    if table is None:
+    merge = merges.get(call.args[0])
+    if merge is None:
         recording.gap("ran a Delta merge that was built before the task", "library", "deltalake", STORAGE)
-    else:
-        _report_changed(recording, table, [column.name for column in _columns_of(table)])
+        return
+    names = [column.name for column in _columns_of(merge.table)]
+    lineage = merge.lineage(names)
+    _report_changed(recording, merge.table, list(lineage.columns) if lineage else names, lineage=lineage)
 
 
 def _merge_begun(recording: Recording, call: Call) -> None:
-    _merging_into[call.result] = call.args[0]
+    source = loads.lineage_of(call.argument(1, "source"))
+    options = Call((None, None, *call.args[2:]), {**call.kwargs, "source": None}, None)  # which holds no frame
+    merges[call.result] = Merge(call.args[0], options, source)
+
+
+def _clause_added(name: str, recording: Recording, call: Call) -> None:
+    if merge := merges.get(call.args[0]):
+        merge.clauses.append((name, Call((None, *call.args[1:]), call.kwargs, None)))
 
 
 def _updated(recording: Recording, call: Call) -> None:
@@ -195,6 +219,8 @@ _IN_SOME_VERSIONS: dict[str, Observer] = {
 def _hooks() -> Iterator[Hook]:
     yield observe("deltalake:DeltaTable", _opened)
     yield observe("deltalake:DeltaTable.merge", _merge_begun)
+    for name in _CLAUSES:
+        yield observe(f"deltalake.table:TableMerger.{name}", partial(_clause_added, name))
     for target, observer in _OBSERVERS.items():
         yield observe_outermost(target, observer)
     for target, observer in _IN_SOME_VERSIONS.items():

@@ -223,6 +223,8 @@ def _delta_written(recording: Recording, call: Call) -> None:
     plans.run(recording, plans.held_by(frame))
     if call.kwargs.get("mode") == "merge":  # which only begins a merge of deltalake's
         loads.let_escape(lineage)
+        if merge := delta.merges.get(call.result):
+            merge.source = lineage
     else:
         options = {**call.kwargs, **(call.kwargs.get("delta_write_options") or {})}
         delta.report_frame_written(recording, call.argument(1, "target"), frame, lineage, options)

@@ -74,9 +74,7 @@ def _dataset_opened(recording: Recording, call: Call) -> None:
 def _written(recording: Recording, call: Call) -> None:
     data = call.argument(0, "table", "df", "data")
     files = files_of(call.argument(1, *_TARGET), call)
-    columns = inspection.columns_of(getattr(data, "projected_schema", data)) or inspection.columns_of(
-        call.kwargs.get("schema")
-    )
+    columns = inspection.columns_of(data) or inspection.columns_of(call.kwargs.get("schema"))
     report_written(recording, files, columns, inspection.rows_of(data), call, loads.lineage_of(data))
 
 

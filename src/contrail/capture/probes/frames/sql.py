@@ -6,11 +6,11 @@ from types import GeneratorType
 from typing import Any
 
 from contrail.capture import patching, recorder, reports
-from contrail.capture.databases import fills, results, watch
+from contrail.capture.databases import fills, passed_rows, watch
 from contrail.capture.databases.fills import Given
-from contrail.capture.databases.results import Fetched
-from contrail.capture.frames import inspection, loads, operations, traces
+from contrail.capture.frames import inspection, loads, operations, results, traces
 from contrail.capture.frames.operations import Operation
+from contrail.capture.frames.results import Fetched
 from contrail.capture.frames.traces import NOTHING, Trace
 from contrail.capture.labels import headers
 from contrail.capture.patching import Function
@@ -99,6 +99,23 @@ def reads_query(target: str, *, optional: bool = False) -> Hook:
         return patching.unseen_by_warnings(read_watched)
 
     return wrap(target, make_wrapper, optional=optional)
+
+
+def fetching_frame(fetch: Function) -> Function:
+    """For a function that gives the result of an earlier query as a frame."""
+
+    def fetch_watched(*args: Any, **kwargs: Any) -> Any:
+        if operations.inside.get():
+            return fetch(*args, **kwargs)
+        with operations.untraced():
+            frame = fetch(*args, **kwargs)
+        if recording := recorder.active():
+            with recorder.guarded("watching a query's frame"):
+                names = inspection.labels_of(frame)[1] if inspection.is_tabular(frame) else []
+                give(recording, frame, passed_rows.take_result(recording, names))
+        return frame
+
+    return patching.unseen_by_warnings(fetch_watched)
 
 
 def given_whole(frame: Any, table: str | None, *, with_index: bool = False) -> Given | None:

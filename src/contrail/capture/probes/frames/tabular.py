@@ -48,22 +48,12 @@ def observe_outermost(target: str, observer: Observer, *, optional: bool = False
     return observing._replace(attach=attach)
 
 
-def report_query_result(recording: Recording, call: Call) -> None:
-    recording.add(reports.UsedFrames())
-    if inspection.is_tabular(call.result):
-        recording.add(reports.LabelsFromSql(_labels_in(call.result)))
-
-
 def report_renamed(recording: Recording, call: Call) -> None:
     mapping = call.argument(1, "columns", "mapping", "mapper")
     if type(mapping) is dict:
         recording.add(
             reports.LabelsRenamed({new: old for old, new in mapping.items() if type(old) is type(new) is str})
         )
-
-
-def _labels_in(frame: Any) -> list[str]:
-    return sorted(headers.of_schema(inspection.columns_of(frame)).names)
 
 
 def observe_records(target: str, position: int, keyword: str) -> Hook:
