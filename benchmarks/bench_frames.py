@@ -85,14 +85,78 @@ def pandas_iterrows(folder):
     return lambda: [row["price"] * row["qty"] for _, row in some.iterrows()]
 
 
+def polars_pipeline(folder):
+    import polars as pl
+
+    def turn():
+        orders = pl.scan_parquet(folder / "orders.parquet").filter(pl.col("status") != "void")
+        orders = orders.join(pl.scan_parquet(folder / "customers.parquet"), on="customer_id")
+        price = pl.when(pl.col("qty") > 5).then(pl.col("price") * 0.9).otherwise("price")
+        orders = orders.with_columns(total=price * pl.col("qty"), month=pl.col("day").str.to_date().dt.month())
+        totals = orders.group_by("month", "country").agg(revenue=pl.sum("total"), n=pl.n_unique("id"))
+        totals.sort("revenue").sink_parquet(folder / "out.parquet")
+
+    return turn
+
+
+def polars_small(folder):
+    import polars as pl
+
+    few = pl.read_parquet(folder / "few.parquet")
+
+    def turn():
+        for _ in range(50):  # of 10 operations, besides the making of their expressions
+            frame = few.with_columns(total=pl.col("price") * pl.col("qty")).filter(pl.col("status") == "paid")
+            frame = frame.rename({"day": "date"}).sort("total")
+            frame.select("id", "total").fill_null(0)
+            frame.group_by("qty").agg(pl.sum("total"))
+            frame["date"].str.to_uppercase()
+
+    return turn
+
+
+def arrow_pipeline(folder):
+    import pyarrow.compute as pc
+    import pyarrow.parquet as pq
+
+    def turn():
+        orders = pq.read_table(folder / "orders.parquet")
+        orders = orders.filter(pc.not_equal(orders["status"], "void"))
+        orders = orders.join(pq.read_table(folder / "customers.parquet"), "customer_id")
+        orders = orders.append_column("total", pc.multiply(orders["price"], orders["qty"]))
+        totals = orders.group_by(["day", "country"]).aggregate([("total", "sum"), ("id", "count_distinct")])
+        pq.write_table(totals.sort_by("total_sum"), folder / "out.parquet")
+
+    return turn
+
+
+def arrow_small(folder):
+    import pyarrow.compute as pc
+    import pyarrow.parquet as pq
+
+    few = pq.read_table(folder / "few.parquet")
+
+    def turn():
+        for _ in range(50):  # of 10 operations
+            table = few.append_column("total", pc.multiply(few["price"], few["qty"]))
+            table = table.filter(pc.equal(table["status"], "paid")).sort_by("total")
+            table.group_by("qty").aggregate([("total", "sum")])
+
+    return turn
+
+
 WORK = {
     # What it is, and its turns for each pair of processes
     "pandas: a pipeline on 1M rows, 4 times": (pandas_pipeline, 4),
     f"pandas: {OPERATIONS:,} operations on 100 rows": (pandas_small, OPERATIONS // 500),
     "pandas: `apply` over 100,000 rows": (pandas_apply, 20),
     "pandas: `iterrows` over 100,000 rows": (pandas_iterrows, 20),
+    "polars: a lazy pipeline on 1M rows, 8 times": (polars_pipeline, 8),
+    f"polars: {OPERATIONS:,} operations on 100 rows": (polars_small, OPERATIONS // 500),
+    "Arrow: a pipeline on 1M rows, 8 times": (arrow_pipeline, 8),
+    f"Arrow: {OPERATIONS:,} operations on 100 rows": (arrow_small, OPERATIONS // 500),
 }
-SMALL_WORK = {"pandas": pandas_small}
+SMALL_WORK = {"pandas": pandas_small, "polars": polars_small, "Arrow": arrow_small}
 """Each turn of these is 500 operations."""
 
 

@@ -112,7 +112,7 @@ def test_sqlalchemy_and_pandas(url, recorded, name):
         frame = pd.read_sql("SELECT id, amount * 2 AS total FROM raw.src", engine)
         frame.to_sql("dst", engine, schema="mart", if_exists="replace", index=False)
         engine.dispose()
-    assert (seen.flow, seen.columns) == ("raw.src > mart.dst", {edge.replace(">", "~") for edge in COPIED})
+    assert (seen.flow, seen.columns) == ("raw.src > mart.dst", COPIED)
 
 
 def pg8000_options(url):

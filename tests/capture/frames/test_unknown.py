@@ -1,0 +1,66 @@
+"""What cannot be followed gets no edge, and may come from what escaped alone. The labels are model-labelled."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support.frames import escaped, lineage, traced
+
+
+def pandas_loop():
+    o = pd.read_parquet("o")
+    o[["id"]].assign(x=[qty + 1 for qty in o["qty"]]).to_parquet("out")
+
+
+def pandas_matrix():
+    o = pd.read_parquet("o")
+    o[["id"]].assign(x=np.linalg.norm(o[["qty"]].to_numpy(), axis=1)).to_parquet("out")
+
+
+def polars_loop():
+    o = pl.read_parquet("o")
+    o.select("id", x=pl.Series([qty + 1 for qty in o["qty"]])).write_parquet("out")
+
+
+def polars_unknown_expression():
+    sums = pl.cum_sum_horizontal("qty").alias("x")
+    pl.scan_parquet("o").select("id", sums).sink_parquet("out")
+
+
+def polars_expression_from_a_pickle():
+    expression = pl.Expr.deserialize((pl.col("qty") + 1).meta.serialize())
+    pl.read_parquet("o").select("id", x=expression).write_parquet("out")
+
+
+def arrow_loop():
+    o = pq.read_table("o")
+    pq.write_table(o.select(["id"]).append_column("x", pa.array(o["qty"].to_pylist())), "out")
+
+
+@pytest.mark.parametrize(
+    "work",
+    [pandas_loop, pandas_matrix, polars_loop, polars_unknown_expression, polars_expression_from_a_pickle, arrow_loop],
+)
+def test_only_the_column_that_left_may_be_the_origin(folder, work):
+    with traced(folder) as seen:
+        work()
+    assert (lineage(seen).removesuffix(" | ?"), escaped(seen)) == ("id: o.id; x: ?", {"o.qty"})
+
+
+def test_a_file_that_plain_python_writes_may_hold_what_escaped(folder):
+    with traced(folder) as seen, open("out", "w") as file:
+        customers = pl.read_parquet("c")
+        json.dump(customers.filter(pl.col("land") != "").select("email").to_dicts(), file)
+    assert escaped(seen) == {"c.email", "c.land"}
+
+
+def test_a_lazy_query_that_never_ran_lets_nothing_escape(folder):
+    with traced(folder) as seen:
+        pl.scan_parquet("c").map_batches(lambda frame: frame)
+        polars_loop()
+    assert escaped(seen) == {"o.qty"}
