@@ -66,23 +66,23 @@ def rows_through_a_scratch_table(db):
 
 
 @pytest.mark.parametrize(
-    ("program", "source", "possible"),
+    ("program", "source", "reached"),
     [
-        (frames, "people.csv", {"id", "name", "contact"}),
-        (frame_in_sql, "people.csv", {"mail"}),
-        (frame_as_filter, "people.csv", set()),
-        (constant, "people", set()),
-        (left_out_of_an_insert, "people", set()),
-        (left_out_of_an_update, "people", set()),
-        (left_out_and_then_filled, "people", {"email"}),
-        (parameter_without_loading, "people", set()),
-        (constant_after_loading, "people", set()),
-        (parameter, "people", {"note"}),
-        (rows_through_a_scratch_table, "people", {"note"}),
+        (frames, "people.csv", {"name": "certain", "contact": "certain"}),
+        (frame_in_sql, "people.csv", {"mail": "certain"}),
+        (frame_as_filter, "people.csv", {}),
+        (constant, "people", {}),
+        (left_out_of_an_insert, "people", {}),
+        (left_out_of_an_update, "people", {}),
+        (left_out_and_then_filled, "people", {"email": "possible"}),
+        (parameter_without_loading, "people", {}),
+        (constant_after_loading, "people", {}),
+        (parameter, "people", {"note": "possible"}),
+        (rows_through_a_scratch_table, "people", {"note": "certain"}),
     ],
 )
-def test_only_columns_of_unknown_origin_may_hold_what_was_loaded(
-    store, tmp_path, monkeypatch, program, source, possible
+def test_only_traced_and_unknown_columns_may_hold_what_was_loaded(
+    store, tmp_path, monkeypatch, program, source, reached
 ):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "people.csv").write_text("id,name,email\n1,,a@example.com\n")
@@ -101,6 +101,6 @@ def test_only_columns_of_unknown_origin_may_hold_what_was_loaded(
     change(store, "tag", name=source, tag="pii", column="email")
 
     copies = [each for each in ask(store, "pii")["findings"] if len(each["path"]) > 1]
-    assert {each["column"]: each["certainty"] for each in copies} == dict.fromkeys(possible, "possible")
-    reached = ask(store, "impact", name=source, column="email")["columns"]
-    assert {each["column"]: each["certainty"] for each in reached} == dict.fromkeys(possible, "possible")
+    assert {each["column"]: each["certainty"] for each in copies} == reached
+    affected = ask(store, "impact", name=source, column="email")["columns"]
+    assert {each["column"]: each["certainty"] for each in affected} == reached

@@ -41,7 +41,7 @@ def test_a_column_that_a_python_task_no_longer_selects_is_followed_through_its_f
     result = check()
     assert result.returncode == 1
     assert "Column `customers.country` is no longer selected" in result.stdout
-    assert "| **`Sales Overview`** | dashboard, matched by name |" in result.stdout
+    assert "| **`Sales Overview`** | dashboard |" in result.stdout
 
 
 def test_a_task_that_is_still_defined_but_no_longer_called(repository, check):
@@ -55,4 +55,4 @@ def test_an_email_address_in_the_revenue_mart_is_reported(repository, check):
     repository.edit(DAG, "SELECT order_date, country,", "SELECT order_date, country, min(email) AS contact,")
     result = check()
     assert result.returncode == 0
-    assert "| `mart.daily_revenue.contact` | `dim.orders.email` | possible |" in result.stdout
+    assert "| `mart.daily_revenue.contact` | `dim.orders.email` | certain |" in result.stdout

@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 
 import psycopg
@@ -138,4 +139,5 @@ def test_local_programs(tmp_path, script, flow):
         (tmp_path / name).write_text(name)
     with closing(sqlite3.connect(tmp_path / "shop.db")) as connection:
         connection.executescript(";".join(TABLES))
+    time.sleep(0.05)  # a file's time has a coarse clock, and these must be older than the command
     assert flow_of(tmp_path, ["bash", "-c", script]) == flow

@@ -9,9 +9,8 @@ import pytest
 
 from contrail.model import facets as own
 from contrail.model.events import MAX_EVENT_BYTES, MAX_NESTING
-from contrail.store.database import documents
 from contrail.store.database import tables as t
-from contrail.store.read import find, history, labels
+from contrail.store.read import find, history, labels, slots
 from contrail.store.read.graph import WRITE, Graph
 from tests.released import varied_events
 from tests.support.events import WAREHOUSE, ask, change, dataset, event, flows, load, rows, run, schema, when
@@ -167,7 +166,7 @@ def test_both_layouts_of_column_lineage_give_the_same_mapping(store):
     load(store, run("j", 0, ["in"], [dataset("a", columnLineage=newer), dataset("b", columnLineage=older)]))
     with store.read() as db:
         (mapping_id,) = {edge.mapping_id for edge in Graph(db).of_datasets(WRITE, rows(store, t.datasets, "id"))}
-        assert [edge[1:] for edge in documents.mappings(db, [mapping_id])[mapping_id]] == [
+        assert [edge[1:] for edge in slots.mappings(db, [mapping_id])[mapping_id]] == [
             ("id", "id", "DIRECT", "IDENTITY", False, True),
             ("mail", "key", "DIRECT", "TRANSFORMATION", True, False),
             ("status", None, "INDIRECT", "FILTER", False, False),

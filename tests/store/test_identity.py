@@ -5,10 +5,9 @@ from datetime import date, timedelta
 import pytest
 
 from contrail.model import facets as own
-from contrail.store.database import documents
 from contrail.store.database import tables as t
 from contrail.store.derive import registry
-from contrail.store.read import find, history, runs
+from contrail.store.read import find, history, runs, slots
 from contrail.store.read.graph import WRITE, Graph
 from contrail.store.read.labels import datasets_tagged
 from contrail.store.stated import labels
@@ -33,7 +32,7 @@ def names(store):
 def column_sources(store, name):
     with store.read() as db:
         edges = Graph(db).of_datasets(WRITE, [find.dataset(db, name).id])
-        mappings = documents.mappings(db, {edge.mapping_id for edge in edges})
+        mappings = slots.mappings(db, {edge.mapping_id for edge in edges})
         return set(
             registry.dataset_ids(db, {edge.source_name_id for each in mappings.values() for edge in each}).values()
         )

@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 from abc import ABCMeta
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import ModuleSpec
 from itertools import takewhile
@@ -106,9 +106,18 @@ def wrap(owner: Any, name: str, make_wrapper: Callable[[Function], Function], *,
     setattr(owner, name, type(attribute)(wrapper) if is_bound_to_class else wrapper)
     if isinstance(owner, ModuleType):
         note_replaced(original, wrapper)
-        home = sys.modules.get(getattr(original, "__module__", None) or "")
-        if getattr(home, wrapper.__name__, None) is original:
-            setattr(home, wrapper.__name__, wrapper)
+        for home in _homes_of(original):
+            if getattr(home, "__dict__", {}).get(wrapper.__name__) is original:
+                setattr(home, wrapper.__name__, wrapper)
+
+
+def _homes_of(function: Function) -> Iterator[ModuleType | None]:
+    """pandas 3 gives `pandas` as the module of `pandas.io.sql.read_sql`, and Airflow calls it by the longer name."""
+    yield sys.modules.get(getattr(function, "__module__", None) or "")
+    name = getattr(inspect.unwrap(function), "__globals__", {}).get("__name__", "")
+    while name:
+        yield sys.modules.get(name)
+        name = name.rpartition(".")[0]
 
 
 def note_replaced(original: Function, replacement: Function) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol
 
-from contrail.capture.reports import FrameWritten, Origin, Read, Report, Wrote
+from contrail.capture.reports import FrameWritten, Origin, Origins, Read, Report, Wrote
 from contrail.model.gaps import ANYWHERE, Gap, GapKind
 from contrail.model.lineage import DatasetId, FileId
 
@@ -96,6 +96,11 @@ class Recording:
         """Whether asking a lazy frame for its schema may call a function of the user's."""
         self.escaped: set[Origin] = set()
         """What has been reported to have left the traced world."""
+        self.latest_escape: Origins | None = None
+        self.has_branched = False
+        """Whether the code has taken a branch by values that have escaped."""
+        self.values_given_out: set[int] = set()
+        """The hashes of the small numbers and texts that came out of frames."""
         self.downloads: dict[Checksum, FileId | None] = {}
         self.buffered_frames: dict[Checksum, FrameWritten | None] = {}
         """Both are kept by `buffers.py`."""

@@ -32,6 +32,7 @@ CASES = [
     (lambda o, c: one(pc.utf8_upper(c["name"]).cast(pa.large_string())), "x: c.name"),
     (lambda o, c: one(pc.if_else(pc.greater(o["qty"], 1), o["price"], 0)), "x: o.price | o.qty"),
     (lambda o, c: one(pc.divide(o["qty"], pc.mean(o["price"]))), "x: o.price o.qty"),
+    (lambda o, c: one(pc.make_struct(o["id"], o["qty"], field_names=["a", "b"])).flatten(), "x.a: o.id; x.b: o.qty"),
     (lambda o, c: one(o["who"].unique()), "x: o.who | o.who"),
     (lambda o, c: one(pa.concat_arrays([o["id"].combine_chunks(), c["id"].chunk(0)])), "x: c.id o.id"),
     (lambda o, c: o.filter(pc.equal(o["status"], "paid")).select(["id"]), "id: o.id | o.status"),

@@ -89,6 +89,20 @@ def test_a_delta_table_passes_columns_on(folder):
     assert lineage(seen, "table") == "id: o.id; qty: o.qty"
 
 
+def test_polars_writes_a_delta_table_with_its_lineage(folder):
+    with traced(folder) as seen:
+        for mode in ("error", "append"):
+            pl.read_parquet("o").select("id").write_delta("out", mode=mode)
+    assert lineage(seen) == "id: o.id"
+
+
+def test_a_reader_is_watched_under_its_longer_name_too(folder, database):
+    with traced(folder) as seen:
+        pd.io.sql.read_sql("SELECT id FROM a", database).to_parquet("out")
+        pd.io.parsers.read_csv("c.csv")[["id"]].to_parquet("other")
+    assert (len(seen.observation.columns), lineage(seen, "other")) == (2, "id: c.id")
+
+
 def test_a_delta_merge_fills_the_columns_of_its_clauses(folder):
     deltalake.write_deltalake("table", pd.DataFrame({"id": [1], "total": [1.0], "note": ["a"]}))
     with traced(folder) as seen:

@@ -81,6 +81,10 @@ BOTH = [
         lambda o, c: c.select("id", col("name").str.split(" ").list.eval(pl.element().str.len_chars())).explode("name"),
         "id: c.id; name: c.name | c.name",
     ),
+    (
+        lambda o, c: o.group_by("who").agg(s=pl.struct("price", "qty")).explode("s").unnest("s").select("price"),
+        "price: o.price | o.who",
+    ),
     (lambda o, c: o.filter(col("qty") > 1, status="paid").select("id"), "id: o.id | o.qty o.status"),
     (lambda o, c: o.sort("day", col("qty") * -1, descending=True).head(3).select("id"), "id: o.id | o.day o.qty"),
     (lambda o, c: o.top_k(3, by="price").select("id"), "id: o.id | o.price"),
@@ -156,6 +160,7 @@ EAGER = [
     (lambda o, c: changed(small(o), lambda f: f.drop_in_place("id")), "qty: o.qty"),
     (lambda o, c: changed(o.select("id"), lambda f: f.extend(c.select("id"))), "id: c.id o.id"),
     (lambda o, c: o.select("id").hstack([o["qty"]]), "id: o.id; qty: o.qty"),
+    (lambda o, c: changed(small(o), lambda f: f.__setitem__((0, "qty"), 7)), "id: o.id; qty: o.qty"),
     (lambda o, c: small(o) * 2, "id: o.id; qty: o.qty"),
     (lambda o, c: small(o).sum_horizontal().to_frame(), "sum: o.id o.qty"),
     (lambda o, c: small(o).to_struct("s").struct.unnest(), "id: o.id; qty: o.qty"),

@@ -64,3 +64,64 @@ def test_a_lazy_query_that_never_ran_lets_nothing_escape(folder):
         pl.scan_parquet("c").map_batches(lambda frame: frame)
         polars_loop()
     assert escaped(seen) == {"o.qty"}
+
+
+def flag_from_data():
+    o = pd.read_parquet("o")
+    o["x"] = bool(o.qty.isna().any())
+    o[["id", "x"]].to_parquet("out", index=False)
+
+
+def flag_from_data_in_polars():
+    o = pl.read_parquet("o")
+    o.select("id", x=pl.lit(o["qty"].max() < 3)).write_parquet("out")
+
+
+def number_that_is_a_literal_too():
+    o = pl.read_parquet("o")
+    o.head(5).select("id", x=pl.lit(o["qty"].max())).write_parquet("out")
+
+
+@pytest.mark.parametrize("work", [flag_from_data, flag_from_data_in_polars, number_that_is_a_literal_too])
+def test_a_value_from_data_is_no_constant(folder, work):
+    with traced(folder) as seen:
+        work()
+    assert (lineage(seen).removesuffix(" | ?"), escaped(seen)) == ("id: o.id; x: ?", {"o.qty"})
+
+
+def chosen_by_a_count(o):
+    column = "id" if o["qty"].nunique() > 2 else "who"
+    return o[[column]]
+
+
+def chosen_by_a_list(o):
+    seen = o["qty"].tolist()
+    return pd.concat([o[["id"]] for size in (1, 9) if size in seen])
+
+
+def has_large_orders(o):
+    return o["qty"].max() > 3
+
+
+def chosen_by_a_helper(o):
+    if has_large_orders(o):
+        o = o.head(3)
+    return o[["id"]]
+
+
+@pytest.mark.parametrize("choose", [chosen_by_a_count, chosen_by_a_list, chosen_by_a_helper])
+def test_a_branch_on_values_makes_the_rows_unknown(folder, choose):
+    with traced(folder) as seen:
+        choose(pd.read_parquet("o")).to_parquet("out", index=False)
+    assert (lineage(seen), escaped(seen)) == ("id: o.id | ?", {"o.qty"})
+
+
+def test_a_branch_that_only_stops_or_logs_decides_nothing(folder):
+    with traced(folder) as seen:
+        o = pd.read_parquet("o")
+        if o["qty"].isna().any():
+            raise ValueError("an order has no quantity")
+        if o["price"].max() > 1:
+            print("some are dear")
+        o[["id"]].to_parquet("out")
+    assert lineage(seen) == "id: o.id"

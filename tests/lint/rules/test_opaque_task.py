@@ -14,7 +14,7 @@ def bash(command, more=""):
     [
         (bash("pg_restore shop | lz4 > /backup/shop.lz4"), "runs pg_restore, lz4"),
         (bash("cd /etl && sudo java -jar etl.jar '{{ params.x }}'", "outlets=[]"), "runs java"),
-        (bash("python prepare.py; bash -c 'aws s3api put-object'"), "runs aws"),
+        (bash("python prepare.py; bash -c 'aws s3api copy-object'"), "runs aws"),
         (bash("echo \"$(sqlcmd -c 'select 1')\""), "runs sqlcmd"),
         (bash("find /in -exec mv {} /out ;"), "runs mv"),
         (bash("uv run --with python pg_restore -s shop"), "runs pg_restore,"),

@@ -75,7 +75,7 @@ class Submit:
         if not named or "--load-spark-defaults" in self.options:
             folder = self.launch.environment.get("SPARK_CONF_DIR") or self.home / "conf"
             files.insert(0, Path(folder, "spark-defaults.conf"))
-        texts = [decode_in_task(file.read_bytes()) for file in files if file.is_file()]
+        texts = [decode_in_task(file.read_bytes()).replace("\r\n", "\n") for file in files if file.is_file()]
         found = _PROPERTY.findall(_CONTINUATION.sub("", "\n".join(texts)))
         return {key: re.sub(r"\\(\W)", r"\1", value.strip()) for key, value in found}
 

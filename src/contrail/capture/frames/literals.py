@@ -33,6 +33,20 @@ def is_literal(value: object, caller: FrameType | None) -> bool:
     return False
 
 
+def is_spelled_flag(caller: FrameType | None) -> bool:
+    """For a `True` or a `False`. Most functions have both as constants, so it must be in the very statement."""
+    return caller is None or _spells_flag(caller.f_code.co_filename, caller.f_lineno)
+
+
+@functools.lru_cache(maxsize=4_096)
+def _spells_flag(file: str, line: int) -> bool:
+    if is_library(file):
+        return True
+    statements = (node for node in ast.walk(syntax_of(file)) if isinstance(node, ast.stmt))
+    around = [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
+    return bool(around) and any(type(value) is bool for value in _values_in(around[-1]))
+
+
 def is_setting(value: object, file: str) -> bool:
     """Whether a file has it as a named constant, a parameter's default or an argument of one of its own functions."""
     return value in _settings_of(file)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from contrail.capture import reports
+from contrail.capture import recorder, reports
 from contrail.capture.frames import inspection, traces
 from contrail.capture.frames.traces import IDENTITY, NOTHING, UNKNOWN, Trace, merged
 from contrail.capture.recording import Recording
@@ -58,7 +58,8 @@ def written(labels: Sequence[object], trace: Trace, level_names: Sequence[object
     columns: dict[str, list[reports.Origins]] = {}
     for label, origins in (*levels, *zip(labels, trace.columns, strict=True)):
         columns.setdefault(label if isinstance(label, str) else WITHHELD, []).append(origins)
-    return reports.Lineage({name: frozenset(merged(*each)) for name, each in columns.items()}, trace.rows)
+    rows = merged(trace.rows, UNKNOWN) if recorder.current and recorder.current.has_branched else trace.rows
+    return reports.Lineage({name: frozenset(merged(*each)) for name, each in columns.items()}, rows)
 
 
 def load_into(

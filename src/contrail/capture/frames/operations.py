@@ -23,10 +23,11 @@ from types import FrameType, FunctionType, GeneratorType, MethodType, WrapperDes
 from typing import Any, TypeVar
 
 from contrail.capture import native_types, patching, recorder
-from contrail.capture.frames import literals, traces
+from contrail.capture.frames import branches, literals, traces
 from contrail.capture.frames.traces import NOTHING, UNKNOWN, merged
 from contrail.capture.patching import Function
 from contrail.capture.probe import Hook
+from contrail.capture.recording import Recording
 from contrail.capture.reports import Origins
 from contrail.capture.weak_map import WeakMap, key_of
 from contrail.privacy.user_code import is_library
@@ -96,9 +97,11 @@ class Operation:
     def origins(self, value: object, file: str = "", depth: int = MAX_DEPTH) -> Origins:
         """Of any argument as a whole. `file` is a further one of the user's that may spell it out."""
         kind = type(value)
-        if value is None or kind is bool:
+        if value is None:
             return NOTHING
-        if kind in _LITERALS:
+        if kind is bool:
+            return NOTHING if file or literals.is_spelled_flag(self.caller) else UNKNOWN
+        if kind in _LITERALS and not traces.was_given_out(value):
             is_nan = value != value
             if is_nan or literals.is_literal(value, self.caller) or (file and literals.is_setting(value, file)):
                 return NOTHING
@@ -186,6 +189,8 @@ def counted_rows(op: Operation) -> None:
     trace = traces.of(op.args[0])
     if trace:
         traces.escape(trace.rows)
+        if any(column for _, column, _ in trace.rows):
+            traces.note_given_out(op.result)
 
 
 def shown(op: Operation) -> None:
@@ -217,7 +222,8 @@ def tracing(
         def call_traced(*args: Any, **kwargs: Any) -> Any:
             if inside.get() or not (takes_part(args) or (kwargs and any_traced(kwargs.values()))):
                 return function(*args, **kwargs)
-            if recorder.active() is None:
+            recording = recorder.active()
+            if recording is None:
                 return function(*args, **kwargs)
             op = Operation(function, args, kwargs, sys._getframe(1))
             token = inside.set(True)
@@ -228,6 +234,8 @@ def tracing(
                     _let_callbacks_be_traced(op)
                 op.result = function(*op.args, **op.kwargs)
                 apply(rule, op, otherwise)
+                if recording.latest_escape:
+                    _note_branch(op, recording)
                 return op.result
             finally:
                 inside.reset(token)
@@ -236,6 +244,14 @@ def tracing(
         return patching.unseen_by_warnings(call_traced)
 
     return make_wrapper
+
+
+def _note_branch(op: Operation, recording: Recording) -> None:
+    escaped, recording.latest_escape = recording.latest_escape, None
+    is_plain = not hasattr(op.result, "__len__") or not traces.is_traced(op.result)
+    if is_plain and not recording.has_branched and any(column for _, column, _ in (escaped or NOTHING) - UNKNOWN):
+        with recorder.guarded("following a frame"):
+            recording.has_branched = branches.decides_a_branch(op.caller)
 
 
 def apply(rule: Callable[[T], None], op: T, otherwise: Callable[[T], None]) -> None:

@@ -20,6 +20,7 @@ from contrail.model.flow import Derivation
 
 MAX_SCALARS = 1_000
 """How many of the latest results such as a mean are known again. An older one is unknown."""
+MAX_VALUES_GIVEN_OUT = 100_000
 
 IDENTITY = Derivation()
 TRANSFORMATION = Derivation("TRANSFORMATION")
@@ -169,6 +170,7 @@ def attach_to_scalar(value: Any, origins: Origins) -> None:
     """It escapes too, since Python's own arithmetic may make other values of it."""
     escape(origins)
     if _is_shared(value):
+        note_given_out(value)
         return
     if len(_scalars) >= MAX_SCALARS:
         oldest = next(iter(_scalars))
@@ -176,6 +178,18 @@ def attach_to_scalar(value: Any, origins: Origins) -> None:
         entries.pop(oldest, None)
     _scalars[key_of(value)] = None
     entries[key_of(value)] = (value, Trace((origins,)))
+
+
+def note_given_out(value: object) -> None:
+    """From now on, an equal literal in the code may be this value."""
+    recording = recorder.current
+    if recording and type(value) in (int, str) and len(recording.values_given_out) < MAX_VALUES_GIVEN_OUT:
+        recording.values_given_out.add(hash(value))
+
+
+def was_given_out(value: object) -> bool:
+    recording = recorder.current
+    return bool(recording and recording.values_given_out and hash(value) in recording.values_given_out)
 
 
 def _is_shared(value: Any) -> bool:
@@ -190,7 +204,10 @@ def _is_shared(value: Any) -> bool:
 
 def escape(origins: Origins) -> None:
     recording = recorder.current
-    if recording is None or origins <= recording.escaped:
+    if recording is None:
+        return
+    recording.latest_escape = origins
+    if origins <= recording.escaped:
         return
     new = origins - recording.escaped
     recording.escaped |= new

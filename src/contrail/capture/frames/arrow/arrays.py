@@ -5,7 +5,7 @@ from typing import Any
 
 from contrail.capture.frames import conversions, operations, traces
 from contrail.capture.frames.arrow import tabular
-from contrail.capture.frames.named import named
+from contrail.capture.frames.named import field_of, named
 from contrail.capture.frames.operations import NotFollowed, Operation, Rule
 from contrail.capture.frames.traces import NOTHING, TRANSFORMATION, Trace, derived, merged
 from contrail.capture.reports import Origins
@@ -67,6 +67,19 @@ def sorted_positions(op: Operation) -> None:
     else:
         keys = op.origins(op.subject)
     _give(op, derived(keys - rows, traces.SORT), rows)
+
+
+def struct(op: Operation) -> None:
+    rows = _rows(op)
+    fields = {field.name: op.origins(each) - rows for field, each in zip(op.result.type, op.args, strict=True)}
+    _give(op, traces.Struct.of(fields), rows)
+
+
+def field(op: Operation) -> None:
+    trace, (key, *_) = traces.of(op.subject), op.others() or [None]
+    if trace is None or type(key) not in (str, int):
+        raise NotFollowed
+    _give(op, field_of(trace.columns[0], op.subject.type.field(key).name), trace.rows)
 
 
 def same(op: Operation) -> None:

@@ -52,7 +52,8 @@ _SOURCE = _ANY | table_of(
 _ARRAY = _ANY | table_of(
     ("combine_chunks chunk chunks unify_dictionaries", arrays.same),
     ("__getitem__", tabular.picked),
-    ("cast fill_null is_null is_valid is_nan dictionary_encode dictionary_decode field", arrays.computed),
+    ("cast fill_null is_null is_valid is_nan dictionary_encode dictionary_decode", arrays.computed),
+    ("field", arrays.field),
     ("sum", arrays.made(AGGREGATION)),
     ("unique", arrays.by_itself(GROUP_BY)),
     ("sort", arrays.by_itself(SORT)),
@@ -80,6 +81,8 @@ _COMPUTE = table_of(
     ("cast fill_null fill_null_forward fill_null_backward dictionary_encode pairwise_diff", arrays.computed),
     ("cumulative_sum cumulative_prod cumulative_min cumulative_max cumulative_mean", arrays.made(AGGREGATION)),
     ("rank quantile", arrays.made(AGGREGATION)),
+    ("make_struct", arrays.struct),
+    ("struct_field", arrays.field),
     ("call_function", not_followed),
     ("field get_function list_functions function_registry", None),
 )

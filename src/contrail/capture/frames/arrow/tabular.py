@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from contrail.capture.frames import conversions, inspection, traces
-from contrail.capture.frames.named import Named, joined, named, stacked, trace_of
+from contrail.capture.frames.named import Named, field_of, joined, named, stacked, trace_of
 from contrail.capture.frames.operations import NotFollowed, Operation
 from contrail.capture.frames.traces import FILTER, NOTHING, TRANSFORMATION, UNKNOWN, Trace, derived, merged
 from contrail.capture.reports import Origins
@@ -41,6 +41,11 @@ def used_by(expression: Any, table: Named) -> Origins:
         raise NotFollowed
     names = [name for name in table.columns if re.search(rf"(?<!\w){re.escape(name)}(?![\w(=])", text)]
     return merged(table.of_columns(names), UNKNOWN)
+
+
+def _column_origins(op: Operation, values: Any, rows: Origins) -> Origins:
+    trace = traces.of(values)
+    return trace.columns[0] if trace and len(trace.columns) == 1 and trace.rows <= rows else op.origins(values) - rows
 
 
 # Columns
@@ -81,7 +86,7 @@ def all_columns(op: Operation) -> None:
 
 def with_column(op: Operation) -> None:
     trace, name = _trace(op.subject), op.function.__name__
-    columns, new = list(trace.columns), op.origins(op.get("column")) - trace.rows
+    columns, new = list(trace.columns), _column_origins(op, op.get("column"), trace.rows)
     if name == "set_column":
         columns[op.get("i")] = new
     else:
@@ -102,7 +107,7 @@ def flattened(op: Operation) -> None:
     for field in op.subject.schema:
         origins = table.column(field.name)
         if type(field.type).__name__ == "StructType":
-            columns |= {f"{field.name}.{own.name}": derived(origins, TRANSFORMATION) for own in field.type}
+            columns |= {f"{field.name}.{own.name}": field_of(origins, own.name) for own in field.type}
         else:
             columns[field.name] = origins
     _give(op.result, Named(columns, table.rows))
@@ -233,4 +238,4 @@ def made(op: Operation) -> None:
     if type(given) not in (list, tuple) or len(given) != len(names) or any(map(conversions.is_frame, given)):
         raise NotFollowed
     rows = merged(*(trace.rows for trace in map(traces.of, given) if trace), NOTHING)
-    traces.attach(op.result, Trace(tuple(op.origins(each) - rows for each in given), rows))
+    traces.attach(op.result, Trace(tuple(_column_origins(op, each, rows) for each in given), rows))

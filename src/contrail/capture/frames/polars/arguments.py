@@ -24,7 +24,7 @@ KEY = "_contrail_step"
 """Where an expression or a lazy frame holds its `Step`. polars pickles neither object's attributes."""
 
 _SEQUENCES = (list, tuple, set, frozenset)
-_MAY_HOLD_NAMES = (str, int, list, tuple, dict)
+_MAY_HOLD_NAMES = (str, int, bool, list, tuple, dict)
 
 
 class Data(NamedTuple):
@@ -88,7 +88,7 @@ def step_of(value: object) -> Step | None:
 
 def noted(op: Operation, value: Any) -> Any:
     known = classes()
-    if value is None or isinstance(value, (known.expression, known.lazy, known.data_type, bool)):
+    if value is None or isinstance(value, (known.expression, known.lazy, known.data_type)):
         return value
     kind = type(value)
     if kind is str:

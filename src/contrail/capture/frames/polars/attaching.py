@@ -116,15 +116,7 @@ def _attach_to_expressions(polars: Any) -> None:
         _wrap_expressions(owner, tables.BRANCHES, expressions.not_known, in_namespace=False)
     for name, rule in tables.EXPRESSION_FUNCTIONS.items():
         if rule and name in vars(polars):
-            _wrap_function(polars, name, _making_expression(rule))
-
-
-def _wrap_function(polars: Any, name: str, make_wrapper: Callable[[Function], Function]) -> None:
-    """polars' own shortcuts, such as `GroupBy.len`, find their functions in `polars.functions`."""
-    original = getattr(polars, name)
-    patching.wrap(polars, name, make_wrapper)
-    if vars(polars.functions).get(name) is original:
-        setattr(polars.functions, name, getattr(polars, name))
+            patching.wrap(polars, name, _making_expression(rule))
 
 
 def _tracing(entry: Entry) -> Callable[[Function], Function]:
@@ -183,9 +175,9 @@ def _attach(polars: Any, _: str) -> None:
     _wrap_all(polars.lazyframe.group_by.LazyGroupBy, tables.GROUPS)
     for name, entry in tables.FUNCTIONS.items():
         if entry and name in vars(polars):
-            _wrap_function(polars, name, _tracing(entry))
+            patching.wrap(polars, name, _tracing(entry))
     for name in {"concat", "union"} & vars(polars).keys():
-        _wrap_function(polars, name, _concatenating)
+        patching.wrap(polars, name, _concatenating)
     warning_levels.count_past_wrappers(sys.modules[polars._utils.various.find_stacklevel.__module__], "find_stacklevel")
 
 

@@ -129,6 +129,16 @@ def column_set(op: Operation) -> None:
     _give_part(op.subject, op.noted.with_columns({column.name: op.origins(column) - op.noted.rows}))  # type: ignore[attr-defined]
 
 
+def cell_set(op: Operation) -> None:
+    """`frame[row, name] = value`"""
+    _, key, value = op.args
+    if type(key) is not tuple or type(key[1]) is not str:
+        raise NotFollowed
+    table = named(op.subject)
+    changed = merged(table.column(key[1]), op.origins(value), derived(op.origins(key[0]), traces.CONDITIONAL))
+    _give_part(op.subject, table.with_columns({key[1]: changed}))
+
+
 def dummies(op: Operation) -> None:
     table, separator = named(op.subject), op.get("separator", "_")
     columns = {}

@@ -57,6 +57,12 @@ def _subset(step: Step) -> Origins:
     return merged(*table.columns.values()) if subset is None else values_of(Scope(step.subject).outputs(subset))
 
 
+def _field_by_field(origins: Origins, how: Derivation) -> Origins:
+    if isinstance(origins, Struct):
+        return Struct.of({name: derived(each, how) for name, each in origins.fields.items()})
+    return derived(origins, how)
+
+
 # Columns
 
 
@@ -110,7 +116,10 @@ def with_row_index(step: Step) -> Named:
 def exploded(step: Step) -> Named:
     table = _table(step)
     lists = table.only(_chosen(step, "columns"))
-    return table.with_columns(lists.each_derived(TRANSFORMATION).columns).with_rows_from(lists.everything(), FILTER)
+    items = {name: _field_by_field(origins, TRANSFORMATION) for name, origins in lists.columns.items()}
+    # The length of a list of structs comes from its group, and from no field.
+    lengths = merged(*(origins for origins in lists.columns.values() if not isinstance(origins, Struct)))
+    return table.with_columns(items).with_rows_from(lengths, FILTER)
 
 
 def unnested(step: Step) -> Named:
@@ -187,7 +196,7 @@ def _keys(step: Step) -> Named:
 
 def aggregated(step: Step) -> Named:
     """A column that is not reduced becomes a list."""
-    made = {each.name: derived(each.values(), AGGREGATION) for each in _outputs(step)}
+    made = {each.name: _field_by_field(each.values(), AGGREGATION) for each in _outputs(step)}
     return Named(_keys(step).columns | made, _table(step).rows)
 
 

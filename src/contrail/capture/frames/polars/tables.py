@@ -197,6 +197,7 @@ EAGER = (_ANY_FRAME | _ANY_VALUES) | table_of(
     (_special(f"{_BINARY} {_COMPARISONS} radd rmul"), eager.cell_by_cell),
     ("drop_in_place", Entry(eager.column_dropped, eager.note_table, operations.not_followed_in_place)),
     ("insert_column replace_column", Entry(eager.column_set, eager.note_table)),
+    ("__setitem__", Entry(eager.cell_set, None, operations.not_followed_in_place)),
     ("is_empty", counted_rows),
     ("show glimpse", without_effect),
     ("map_columns", None),

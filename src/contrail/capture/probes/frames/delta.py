@@ -7,7 +7,7 @@ from typing import Any
 
 from contrail.capture import locations, reports
 from contrail.capture.frames import inspection, loads, operations, traces
-from contrail.capture.patching import Call, Observer
+from contrail.capture.patching import Call, Function, Observer, unseen_by_warnings
 from contrail.capture.probe import Hook, Probe, observe
 from contrail.capture.probes.frames.delta_merges import Merge
 from contrail.capture.probes.frames.tabular import STORAGE, observe_outermost
@@ -23,6 +23,7 @@ _CLAUSES = (
     *("when_not_matched_by_source_update", "when_not_matched_by_source_delete"),
 )
 
+_frames_being_written: list[None] = []
 merges: WeakMap[Merge] = WeakMap()
 """By their builders. Their sources have escaped, so one that cannot be followed is of unknown origin."""
 
@@ -134,14 +135,28 @@ def _created(recording: Recording, call: Call) -> None:
         recording.add(reports.Ensured(folder))
 
 
+def writing_for_a_frame(write: Function) -> Function:
+    """polars writes a table's files itself, and commits them from another thread."""
+
+    def write_watched(*args: Any, **kwargs: Any) -> Any:
+        _frames_being_written.append(None)
+        try:
+            return write(*args, **kwargs)
+        finally:
+            _frames_being_written.pop()
+
+    return unseen_by_warnings(write_watched)
+
+
 def _made_from_files(recording: Recording, call: Call) -> None:
     if folder := _folder_of(recording, call.argument(0, "uri", "table_uri"), call.kwargs.get("storage_options")):
-        recording.add(reports.Wrote(folder))
+        recording.add(reports.Wrote(folder, is_followed=bool(_frames_being_written)))
 
 
 def _files_committed(recording: Recording, call: Call) -> None:
     is_whole = call.argument(2, "mode") == "overwrite" and call.argument(5, "partition_filters") is None
-    _report_changed(recording, call.args[0], emptied=is_whole)
+    lineage = reports.Lineage({}, traces.NOTHING) if _frames_being_written else None
+    _report_changed(recording, call.args[0], emptied=is_whole, lineage=lineage)
 
 
 def _merged(recording: Recording, call: Call) -> None:

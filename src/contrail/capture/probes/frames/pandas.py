@@ -113,7 +113,8 @@ def _given_to_sql(op: operations.Operation) -> Given | None:
     levels, labels = inspection.labels_of(op.subject)
     columns = {"0" if label is None else str(label): each for label, each in zip(labels, trace.columns, strict=True)}
     names = _index_columns(op, levels, labels)
-    lineage = reports.Lineage(dict(zip(map(str, names), trace.levels, strict=False)) | columns, trace.rows)
+    columns = dict(zip(map(str, names), trace.levels, strict=False)) | columns
+    lineage = loads.written(list(columns), trace.with_columns(columns.values()))
     if callable(op.get("method")):  # it gets plain rows, and most likely writes each value under its own name
         traces.escape(trace.everything())
         by_name = Derivation(inferred=True)

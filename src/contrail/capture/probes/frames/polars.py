@@ -250,6 +250,8 @@ def _hooks() -> Iterator[Hook]:
     yield observe_outermost("polars:scan_delta", partial(_scanned, "schema"))
     yield observe_outermost("polars:DataFrame.write_delta", _delta_written)
     yield observe_outermost("polars:LazyFrame.sink_delta", _delta_written, optional=True)
+    yield wrap("polars:DataFrame.write_delta", delta.writing_for_a_frame)
+    yield wrap("polars:LazyFrame.sink_delta", delta.writing_for_a_frame, optional=True)
     yield observe("polars:scan_iceberg", _iceberg_scanned, optional=True)
     yield observe("polars:LazyFrame.sink_iceberg", _ran, optional=True)
     for name in _RUNNERS:
