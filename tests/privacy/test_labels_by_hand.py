@@ -25,13 +25,15 @@ TRUE_CSV = f"{X},{Y}\n{A},1\n{B},2\n"
 
 
 class Lake:
+    """No other test defines its methods' names, since a name leads to each function that has it."""
+
     def __init__(self, bucket):
         self.bucket, self.client = bucket, boto3.Session().client("s3")
 
-    def put(self, body, key="out.csv"):
+    def save_object(self, body, key="out.csv"):
         self.client.put_object(Bucket=self.bucket, Key=key, Body=body)
 
-    def get(self, key="out.csv"):
+    def load_object(self, key="out.csv"):
         return self.client.get_object(Bucket=self.bucket, Key=key)["Body"].read()
 
 
@@ -44,7 +46,7 @@ def lake(bucket, tmp_path, monkeypatch):
         db.execute(f"CREATE TABLE visits ({X} TEXT, {Y} INT)")
         db.executemany("INSERT INTO visits VALUES (?, ?)", [(A, 1), (B, 2)])
     lake = Lake(bucket)
-    lake.put(TRUE_CSV, "in.csv")
+    lake.save_object(TRUE_CSV, "in.csv")
     return lake
 
 
@@ -69,7 +71,7 @@ def as_text(labels):
 
 
 def joined_in_memory(lake):
-    lake.put(as_text(from_an_api()))
+    lake.save_object(as_text(from_an_api()))
 
 
 def rows_in_memory(lake):
@@ -77,16 +79,16 @@ def rows_in_memory(lake):
     writer = csv.writer(text)
     writer.writerow(["id", *from_an_api()])
     writer.writerow([1, 2, 3])
-    lake.put(text.getvalue())
+    lake.save_object(text.getvalue())
 
 
 def formatted_from_a_table(lake):
     first, second = (who for who, _ in query())
-    lake.put(f"id,{first},{second}\n1,2,3\n")
+    lake.save_object(f"id,{first},{second}\n1,2,3\n")
 
 
 def frame_in_memory(lake):
-    lake.put(pd.DataFrame({"id": [1], A: [2], B: [3]}).to_csv(index=False).upper().replace("ID", "id"))
+    lake.save_object(pd.DataFrame({"id": [1], A: [2], B: [3]}).to_csv(index=False).upper().replace("ID", "id"))
 
 
 def uploaded_and_removed(lake):
@@ -126,7 +128,7 @@ def records_in_memory(lake):
     for day in (1, 2):
         for who in from_an_api():
             days.setdefault(day, {"id": day})[who] = 1
-    lake.put(json.dumps(list(days.values())), "out.json")
+    lake.save_object(json.dumps(list(days.values())), "out.json")
 
 
 def fetch(path):
@@ -135,7 +137,7 @@ def fetch(path):
 
 
 def downloaded(lake):
-    lake.put(fetch("/people?names=" + ",".join(from_an_api())))
+    lake.save_object(fetch("/people?names=" + ",".join(from_an_api())))
 
 
 def downloaded_to_a_file(lake):
@@ -143,17 +145,17 @@ def downloaded_to_a_file(lake):
 
 
 def passed_on(lake):
-    lake.put(lake.get("in.csv"))
+    lake.save_object(lake.load_object("in.csv"))
 
 
 def filtered(lake):
-    rows = csv.reader(io.StringIO(lake.get("in.csv").decode()))
+    rows = csv.reader(io.StringIO(lake.load_object("in.csv").decode()))
     header = next(rows)
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(header)
     writer.writerows(rows)
-    lake.put(text.getvalue())
+    lake.save_object(text.getvalue())
 
 
 def records_of_an_api(lake):
@@ -162,20 +164,20 @@ def records_of_an_api(lake):
     writer = csv.DictWriter(text, fieldnames=list(records[0].keys()))
     writer.writeheader()
     writer.writerows(records)
-    lake.put(text.getvalue())
+    lake.save_object(text.getvalue())
 
 
 def exported(lake):
     cursor = query()
     rows = [[column[0] for column in cursor.description], *cursor]
-    lake.put("\n".join(",".join(map(str, row)) for row in rows))
+    lake.save_object("\n".join(",".join(map(str, row)) for row in rows))
 
 
 def read(lake, written):
     if not written.startswith("s3:"):
         return pd.read_csv(written)
     reader = pd.read_json if written.endswith(".json") else pd.read_csv
-    return reader(io.BytesIO(lake.get(written.removeprefix("s3:"))))
+    return reader(io.BytesIO(lake.load_object(written.removeprefix("s3:"))))
 
 
 def labels_read(lake, writer):
@@ -210,7 +212,7 @@ def test_a_method_of_the_same_name_elsewhere_is_not_taken_to_parse_json(call, ex
 
 
 def copied_as_bytes(lake):
-    lake.put(lake.get(), "next.csv")
+    lake.save_object(lake.load_object(), "next.csv")
 
 
 def copied_by_the_store(lake):

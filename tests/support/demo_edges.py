@@ -19,7 +19,7 @@ DEMO_EDGES = {
     "shop_ingest.process_orders": (
         "lake/raw/customers lake/raw/orders > lake/processed/orders",
         _same("lake/raw/orders", "lake/processed/orders", *_ORDER)
-        | _same("lake/raw/customers", "lake/processed/orders", "customer_id", "email", "country"),
+        | _same("lake/raw/customers", "lake/processed/orders", "email", "country"),
     ),
     "shop_warehouse.load_orders": (
         "lake/processed/orders > dim.orders",

@@ -6,6 +6,7 @@ import linecache
 from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType
 
+from contrail.capture.patching import WRAPPER_SUFFIX
 from contrail.capture.weak_map import WeakMap
 from contrail.privacy.user_code import is_library
 
@@ -35,6 +36,8 @@ def is_literal(value: object, caller: FrameType | None) -> bool:
 
 def is_spelled_flag(caller: FrameType | None) -> bool:
     """For a `True` or a `False`. Most functions have both as constants, so it must be in the very statement."""
+    while caller and caller.f_code.co_filename.endswith(WRAPPER_SUFFIX):
+        caller = caller.f_back
     return caller is None or _spells_flag(caller.f_code.co_filename, caller.f_lineno)
 
 
