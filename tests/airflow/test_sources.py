@@ -51,6 +51,7 @@ def airflow(postgres, api, tmp_path_factory):
     airflow.run(
         "airflow", "dags", "test", "sources", "--conf", '{"customer": "SECRET_IN_CONF", "table": "visits"}', check=False
     )
+    airflow.run("airflow", "dags", "test", "passing_on")
     (package / "entry_points.txt").unlink()  # with an extractor installed, no START is plain
     airflow.fault_log = airflow.run("airflow", "dags", "test", "faults").stdout
     return airflow
@@ -95,6 +96,16 @@ def events(airflow):
 def test_every_source_adds_to_the_one_run(events, task, flow):
     assert events.flow(f"sources.{task}") == flow
     assert len(events.states(f"sources.{task}")) == 1
+
+
+def test_a_transfer_operator_passes_its_columns_on(events):
+    assert events.columns("passing_on.transfer") == {"src.id > dst.id", "src.email > dst.contact"}
+
+
+def test_a_frame_keeps_its_lineage_from_task_to_task(events):
+    xcom = "passing_on.load.return_value"
+    assert events.columns("passing_on.load") == {f"src.id > {xcom}.id", f"src.email > {xcom}.contact"}
+    assert events.columns("passing_on.save") == {f"{xcom}.contact > contacts.csv.contact"}
 
 
 @pytest.mark.parametrize(

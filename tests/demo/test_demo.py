@@ -42,6 +42,18 @@ def test_the_revenue_leads_back_to_the_shops_tables(demo):
     }
 
 
+def test_no_edge_is_inferred_and_no_column_is_of_unknown_origin(demo):
+    exported = contrail("export", AIRFLOW_HOME=str(demo.home)).stdout
+    assert "columnLineage" in exported
+    assert "inferred" not in exported and '"unknown"' not in exported
+
+
+def test_the_status_of_an_order_is_a_filter_of_the_revenue(demo):
+    answer = contrail("impact", "shop.db/orders", "--column", "status", AIRFLOW_HOME=str(demo.home)).stdout
+    assert "by shop_ingest.process_orders (filter)" in answer
+    assert "mart.daily_revenue  buyers, country, order_date, revenue, all rows  (analytics)" in answer
+
+
 def test_a_folder_that_holds_an_airflow_is_refused(tmp_path):
     (tmp_path / "airflow.cfg").write_text("[core]\n")
     result = contrail("demo", "--home", tmp_path, "--no-serve")

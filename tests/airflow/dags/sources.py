@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import acme
+from airflow.providers.common.sql.operators.generic_transfer import GenericTransfer
 from airflow.providers.common.sql.operators.sql import SQLColumnCheckOperator, SQLExecuteQueryOperator
 from airflow.providers.http.hooks.http import HttpHook
 from airflow.providers.http.operators.http import HttpOperator
@@ -233,6 +234,26 @@ with DAG("sources", user_defined_macros={"refuse": refuse}):
     BashOperator(task_id="failing_macro", bash_command="{{ refuse() }}")
     BashOperator(task_id="failing_template", bash_command="{{ {}[params.a.b].c }}", params={"a": {"b": "ann_lee"}})
     acme.Writing(task_id="disabled_operator", path=DATA / "unrecorded.csv")
+
+with DAG("passing_on"):
+    GenericTransfer(
+        task_id="transfer",
+        sql="SELECT id, email FROM src",
+        destination_table="dst",
+        source_conn_id="warehouse",
+        destination_conn_id="warehouse",
+    )
+
+    @task
+    def load():
+        return PostgresHook("warehouse").get_df("SELECT id, email FROM src").rename(columns={"email": "contact"})
+
+    @task
+    def save(frame):
+        frame[["contact"]].to_csv(DATA / "contacts.csv", index=False)
+
+    save(load())
+
 
 with DAG("faults"):
     for stage, path in STAGES.items():

@@ -241,7 +241,13 @@ def tracing(
                 inside.reset(token)
                 del op.args, op.kwargs  # a callback may hold `op`, and the circle would keep frames alive
 
-        return patching.unseen_by_warnings(call_traced)
+        def call_on_subject(subject: Any, /) -> Any:
+            return function(subject) if inside.get() else call_traced(subject)
+
+        patching.unseen_by_warnings(call_traced)
+        # Libraries ask for lengths all the time, and packing arguments would double what the wrapper costs.
+        is_length = getattr(function, "__name__", "") == "__len__"
+        return patching.unseen_by_warnings(call_on_subject) if is_length else call_traced
 
     return make_wrapper
 

@@ -113,6 +113,8 @@ def either(*several: Origins) -> Origins:
 _traces: WeakMap[Trace] = WeakMap()
 entries: dict[int, tuple[Any, Trace]] = _traces.entries
 """By `key_of`, for a look that costs no call."""
+before_first_trace: dict[type, Callable[[], None]] = {}
+"""For the classes that get their wrappers only once they need them. Each function takes itself out."""
 _scalars: dict[int, None] = {}
 """Numbers and texts allow no weak reference. Their entries hold them, so that no other object takes their key."""
 _checks: WeakMap[Callable[[Any], bool]] = WeakMap()
@@ -135,6 +137,8 @@ def is_traced(value: object) -> bool:
 
 
 def attach(frame: object, trace: Trace) -> None:
+    if type(frame) in before_first_trace:
+        before_first_trace[type(frame)]()
     _traces[frame] = trace
 
 

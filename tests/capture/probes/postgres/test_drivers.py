@@ -33,6 +33,14 @@ def test_composed_sql_server_cursors_and_executemany(driver, url, recorded):
     assert (seen.flow, seen.outputs["public.plain"].rows) == ("raw.src > public.plain", 2)
 
 
+def test_rows_that_are_passed_on_keep_their_columns(driver, url, recorded):
+    with recorded() as seen, driver.connect(url) as db:
+        cursor = db.cursor()
+        cursor.execute("SELECT id, amount FROM raw.src")
+        cursor.executemany("INSERT INTO mart.dst (id, total) VALUES (%s, %s)", cursor.fetchall())
+    assert seen.columns == COPIED
+
+
 def test_psycopg2_keeps_its_types_and_extras(url, recorded):
     with recorded() as seen, psycopg2.connect(url, connection_factory=psycopg2.extras.RealDictConnection) as db:
         psycopg2.extras.register_uuid(conn_or_curs=db)

@@ -2,9 +2,10 @@
 
 import functools
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
-from contrail.capture.frames import conversions, operations
+from contrail.capture.frames import conversions, operations, traces
 from contrail.capture.frames.arrow import arrays, tabular
 from contrail.capture.frames.entries import SPECIAL, Entry, Table, table_of
 from contrail.capture.frames.operations import counted_rows, not_followed, shown
@@ -58,7 +59,7 @@ _ARRAY = _ANY | table_of(
     ("unique", arrays.by_itself(GROUP_BY)),
     ("sort", arrays.by_itself(SORT)),
     ("value_counts", arrays.by_itself(GROUP_BY, AGGREGATION)),
-    ("from_pandas", arrays.gathered),
+    ("from_pandas", None),
 )
 
 _FUNCTIONS = table_of(
@@ -94,26 +95,38 @@ def _wrap(owner: Any, name: str, entry: Entry | None) -> None:
         operations.wrap_member(owner, name, operations.tracing(entry.rule, entry.before))
 
 
-def _wrap_family(root: Any, table: Table) -> None:
-    """A class and those that derive from it, each for its own members."""
-    for name, member in list(vars(root).items()):
-        is_public = not name.startswith("_") or name in SPECIAL or name in table
-        if is_public and (inspect.isroutine(member) or inspect.isdatadescriptor(member)):
-            _wrap(root, name, table.get(name, Entry(not_followed)))
-    for derived in root.__subclasses__():
-        if derived.__module__.startswith("pyarrow."):
-            _wrap_family(derived, table)
+def _family_of(root: type) -> Iterator[type]:
+    yield root
+    for derived in type.__subclasses__(root):
+        yield from _family_of(derived)
+
+
+def _wrap_family(root: type, table: Table) -> None:
+    """A class and those of Arrow that derive from it, each for its own members."""
+    for kind in _family_of(root):
+        for name, member in list(vars(kind).items()) if kind.__module__.startswith("pyarrow.") else ():
+            is_public = not name.startswith("_") or name in SPECIAL or name in table
+            if is_public and (inspect.isroutine(member) or inspect.isdatadescriptor(member)):
+                _wrap(kind, name, table.get(name, Entry(not_followed)))
+
+
+def _attach_to_arrays(pyarrow: Any) -> None:
+    """pandas keeps its texts in such arrays, and a wrapper would slow each of its operations."""
+    traces.before_first_trace.clear()
+    for kind in (pyarrow.Array, pyarrow.ChunkedArray):
+        _wrap_family(kind, _ARRAY)
+        _wrap(kind, "to_pandas", _ANY["to_pandas"])
 
 
 def _attach(pyarrow: Any, _: str) -> None:
     _wrap_family(pyarrow.Table.__base__, _TABLE)
-    _wrap_family(pyarrow.Array, _ARRAY)
-    _wrap_family(pyarrow.ChunkedArray, _ARRAY)
+    for kind in (*_family_of(pyarrow.Array), pyarrow.ChunkedArray):
+        traces.before_first_trace[kind] = functools.partial(_attach_to_arrays, pyarrow)
+    _wrap(pyarrow.Array, "from_pandas", Entry(arrays.gathered))
     _wrap_family(pyarrow.RecordBatchReader, _SOURCE | table_of(("from_batches", tabular.concatenated)))
     _wrap(pyarrow.TableGroupBy, "aggregate", Entry(tabular.aggregated))
-    for owner in (pyarrow.Table, pyarrow.RecordBatch, pyarrow.Array, pyarrow.ChunkedArray):
-        if "to_pandas" not in vars(owner):  # it comes from a base class that they all share
-            _wrap(owner, "to_pandas", _ANY["to_pandas"])
+    for owner in (pyarrow.Table, pyarrow.RecordBatch):
+        _wrap(owner, "to_pandas", _ANY["to_pandas"])  # it comes from a base class that arrays share
     for name in _FUNCTIONS.keys() & vars(pyarrow).keys():
         _wrap(pyarrow, name, _FUNCTIONS[name])
 

@@ -72,6 +72,8 @@ def _listing_iterators(wrapper: Function, function: Function) -> Function:
     def call_with_lists(*args: Any, **kwargs: Any) -> Any:
         if inside.get():
             return function(*args, **kwargs)
+        if not kwargs:
+            return wrapper(*map(_listed, args))
         return wrapper(*map(_listed, args), **{name: _listed(each) for name, each in kwargs.items()})
 
     return patching.unseen_by_warnings(call_with_lists)
