@@ -45,7 +45,7 @@ def test_the_revenue_leads_back_to_the_shops_tables(demo):
 def test_no_edge_is_inferred_and_no_column_is_of_unknown_origin(demo):
     exported = contrail("export", AIRFLOW_HOME=str(demo.home)).stdout
     assert "columnLineage" in exported
-    assert "inferred" not in exported and '"unknown"' not in exported
+    assert not any(mark in exported for mark in ("inferred", '"unknown":["', '"unknownRows":true'))
 
 
 def test_the_status_of_an_order_is_a_filter_of_the_revenue(demo):
