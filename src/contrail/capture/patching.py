@@ -7,7 +7,7 @@ import sys
 from abc import ABCMeta
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from importlib.machinery import ModuleSpec
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec
 from itertools import takewhile
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
@@ -221,8 +221,10 @@ def note_users_modules() -> None:
     _last_module_noted = names[0] if names else _last_module_noted
     for module in map(sys.modules.get, names):
         namespace = module.__dict__ if type(module) is ModuleType else {}
-        file = namespace.get("__file__")
-        if isinstance(file, str) and "/lib/python3" not in file and not file.startswith(_OWN_FOLDER):
+        file = str(namespace.get("__file__") or "")
+        # Cython finds another extension's classes by their names, and fails on a stand-in.
+        is_python = file and not file.endswith(tuple(EXTENSION_SUFFIXES))
+        if is_python and "/lib/python3" not in file and not file.startswith(_OWN_FOLDER):
             _users_namespaces.append(namespace)
 
 

@@ -2,8 +2,11 @@
 
 import gc
 import pickle
+import subprocess
+import sys
 import warnings
 import weakref
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -68,3 +71,11 @@ def test_a_warning_names_the_users_line(folder, warn):
         warnings.simplefilter("always")
         warn()
     assert [(each.filename, each.lineno) for each in caught] == [(__file__, warn.__code__.co_firstlineno)]
+
+
+def test_a_library_outside_pythons_own_folders_still_loads_its_extensions(folder):
+    """As after `pip install --target`, where it may be taken for the user's code."""
+    (folder / "pyarrow").symlink_to(Path(pq.__file__).parents[1])
+    program = "import pyarrow; from contrail.capture import process; process.start(); import pyarrow.dataset"
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")

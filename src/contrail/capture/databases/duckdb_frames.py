@@ -1,5 +1,6 @@
 """The program's frames and relations, which DuckDB's SQL may name as tables."""
 
+import re
 from typing import Any, NamedTuple
 
 from contrail.capture.frames import inspection, loads, traces
@@ -8,6 +9,8 @@ from contrail.capture.frames.traces import NOTHING
 from contrail.capture.reports import Lineage, Origins
 from contrail.capture.weak_map import WeakMap
 from contrail.model.lineage import Column
+
+_SCAN_OF_FRAME = re.compile(r"\b(?:pandas|arrow)_scan(?:_dumb)?\(0x(\w+)[^)]*\)")
 
 
 class Frame(NamedTuple):
@@ -28,6 +31,11 @@ class Relation(NamedTuple):
 
 
 relations: WeakMap[Relation] = WeakMap()
+
+
+def query_of(relation: Any) -> str:
+    """Before version 2, a frame is a call with its address. Here it gets a name like those of version 2."""
+    return _SCAN_OF_FRAME.sub(r'"__duckdb_source_\1"', relation.sql_query())
 
 
 def frame_of(value: Any) -> Frame:

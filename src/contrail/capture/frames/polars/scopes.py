@@ -67,9 +67,13 @@ class Scope:
         outputs = self.evaluate(item, lambda text: True)
         if len(outputs) == 1 and step_of(item) and not may_call_back():
             name = item.meta.output_name(raise_if_undetermined=False)
-            if name is not None and name != outputs[0].name and not _is_pattern(name):
+            if name is not None and name != outputs[0].name and not _is_pattern(name) and not self._is_struct(name):
                 return [outputs[0]._replace(name=name)]
         return outputs
+
+    def _is_struct(self, name: str) -> bool:
+        """polars 1 gives the name of a struct for that of its field."""
+        return isinstance(self.table.columns.get(name), traces.Struct)
 
     def evaluate(self, given: Any, is_column: Callable[[str], bool]) -> list[Output]:
         """For one argument. A list counts as one value."""

@@ -14,6 +14,7 @@ from contrail.capture import patching, recorder
 from contrail.capture.databases import passed_rows
 from contrail.capture.databases.base import quoted
 from contrail.capture.databases.duckdb import DuckDb, literal
+from contrail.capture.databases.duckdb_frames import query_of
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, is_within, observe, wrap
@@ -56,7 +57,7 @@ def _with_paths(call: Call) -> str:
 
 
 def _rows(call: Call) -> str:
-    return f"SELECT * FROM ({call.args[0].sql_query()})"
+    return f"SELECT * FROM ({query_of(call.args[0])})"
 
 
 def _rows_of_frame(frame: Any) -> str:
@@ -103,7 +104,7 @@ def _subquery(expression: object) -> str | None:
 
 
 def _result(call: Call) -> str:
-    return str(call.result.sql_query())
+    return query_of(call.result)
 
 
 def _file_written(call: Call) -> str:
@@ -206,7 +207,7 @@ def _succeeded(call: Call, sql_of: SqlOf | None, connection_of: Callable[[Call],
     with recorder.guarded("watching DuckDB"):
         connection = connection_of(call)
         if not is_within(caller.f_globals.get("__name__", ""), ["duckdb"]):
-            earlier = [(each, f"SELECT 1 FROM ({each.sql_query()})") for each in _take_uncounted(call.args)]
+            earlier = [(each, f"SELECT 1 FROM ({query_of(each)})") for each in _take_uncounted(call.args)]
         if _is_relation(call.result):
             _owners[call.result] = weakref.ref(connection)
             _take_uncounted([call.result])
@@ -218,7 +219,7 @@ def _succeeded(call: Call, sql_of: SqlOf | None, connection_of: Callable[[Call],
         if statements or earlier:
             watch = _watch_of(connection)
         if watch and sql_of is _with_paths and watch.needs_the_database(statements[-1]):
-            earlier += [(each, each.sql_query()) for each in _take_uncounted(_variables_in(statements[-1], caller))]
+            earlier += [(each, query_of(each)) for each in _take_uncounted(_variables_in(statements[-1], caller))]
         if call.result is connection and sql_of is _with_paths:  # other methods leave an old count
             rows = connection.rowcount
         run = Run(call, connection, caller if sql_of in _NAME_VARIABLES else None, watch, statements)
@@ -274,11 +275,16 @@ def _relations_connection(call: Call) -> Any:
     if hasattr(type(relation), "_con"):  # from version 2, where it is written in Python
         return relation._con
     reference = _owners.get(relation)
-    return (reference and reference()) or sys.modules["duckdb"].default_connection()
+    return (reference and reference()) or _modules_connection()
+
+
+def _modules_connection() -> Any:
+    default = sys.modules["duckdb"].default_connection
+    return default() if callable(default) else default  # a function from version 1.2
 
 
 def _default_connection(call: Call) -> Any:
-    return call.kwargs.get("connection") or sys.modules["duckdb"].default_connection()
+    return call.kwargs.get("connection") or _modules_connection()
 
 
 def _wrap_relations(relation_class: Any, name: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from contrail.capture import patching, recorder
 from contrail.capture.databases import passed_rows
 from contrail.capture.databases.duckdb import DuckDb
-from contrail.capture.databases.duckdb_frames import Frame, Relation, frame_of, relations
+from contrail.capture.databases.duckdb_frames import Frame, Relation, frame_of, query_of, relations
 from contrail.capture.databases.watch import Watch
 from contrail.capture.frames import inspection, loads, results, traces
 from contrail.capture.frames.results import Fetched
@@ -29,6 +29,9 @@ FETCHES = (
 """All ways to the result of a connection's latest query."""
 
 _FRAME_NAME = re.compile(r"\b__duckdb_source\w+")
+_FRAME_OF_VARIABLE = re.compile(
+    r'(\w+|"[^"]+") AS (?:NOT MATERIALIZED )?\(\s*SELECT \* FROM "(__duckdb_source\w+)"\s*\)'
+)
 
 _unfetched: WeakMap[Fetched | None] = WeakMap()
 
@@ -59,6 +62,8 @@ class Run:
             return registered
         scopes = (self._caller.f_locals, self._caller.f_globals) if self._caller else ()
         value = next((scope[key] for scope in scopes for key in scope if key.lower() == name), None)
+        if relation := relations.get(value):  # before version 2, its SQL becomes part of the new one
+            self._frames |= {own: frame for own, frame in relation.frames.items() if _FRAME_NAME.match(own)}
         return frame_of(value) if inspection.is_tabular(value) else None
 
     @contextmanager
@@ -88,17 +93,21 @@ class Run:
         if known := relations.get(relation):  # a call within this one has made it
             sources = merged(sources, known.sources)
             self._frames = known.frames | self._frames
-        # From version 2, a relation's SQL has its own names for the variables.
-        for variable, name in getattr(relation, "_captured", ()):
-            if frame := self.frame_named(variable.lower()):
-                self._frames[name.lower()] = frame
-        if self._given is not None and not self._operands and not self._statements:
-            frame = frame_of(self._given)
-            if len(names := set(_FRAME_NAME.findall(relation.sql_query()))) == 1:
-                self._frames[names.pop().lower()] = frame
-            loads.let_escape(frame.lineage)
+        if self._statements or not self._operands:
+            self._name_frames(query_of(relation))
         is_spelled_out = bool(self._statements) and results.is_spelled_out(self._statements[-1])
         relations[relation] = Relation(self._frames, self._fetched, sources, is_spelled_out)
+
+    def _name_frames(self, query: str) -> None:
+        """A relation's SQL has its own name for each frame."""
+        for variable, name in _FRAME_OF_VARIABLE.findall(query):
+            if name not in self._frames and (frame := self.frame_named(variable.strip('"').lower())):
+                self._frames[name] = frame
+        if self._given is not None and not self._operands and not self._statements:
+            frame = frame_of(self._given)
+            if len(names := set(_FRAME_NAME.findall(query))) == 1:
+                self._frames[names.pop()] = frame
+            loads.let_escape(frame.lineage)
 
 
 def _fetched(recording: Recording, connection: Any, result: Any) -> None:

@@ -212,7 +212,10 @@ def _sunk(file_format: str, recording: Recording, call: Call) -> None:
             columns = inspection.typed_columns(read_schema(files[0].name).items())
         elif not columns and lineage:
             columns = inspection.typed_columns((name, "") for name in lineage.columns)
-        report_written(recording, files, columns, None, given, lineage)
+        is_whole = lineage is not None and {column.name for column in columns} - {WITHHELD} <= lineage.columns.keys()
+        if not is_whole:  # a rule has misjudged a name
+            loads.let_escape(lineage)
+        report_written(recording, files, columns, None, given, lineage if is_whole else None)
 
     _once_run(recording, call, work_out, *plans.held_by(frame), action)
 
