@@ -82,7 +82,14 @@ def number_that_is_a_literal_too():
     o.head(5).select("id", x=pl.lit(o["qty"].max())).write_parquet("out")
 
 
-@pytest.mark.parametrize("work", [flag_from_data, flag_from_data_in_polars, number_that_is_a_literal_too])
+def item_that_is_a_literal_too():
+    o = pl.read_parquet("o")
+    o.head(4).select("id", x=pl.lit(o["qty"].to_list()[1])).write_parquet("out")
+
+
+@pytest.mark.parametrize(
+    "work", [flag_from_data, flag_from_data_in_polars, number_that_is_a_literal_too, item_that_is_a_literal_too]
+)
 def test_a_value_from_data_is_no_constant(folder, work):
     with traced(folder) as seen:
         work()

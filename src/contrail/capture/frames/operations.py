@@ -171,6 +171,7 @@ def not_followed(op: Operation) -> None:
     """The rule for whatever gives plain values, and for whatever is not known."""
     for value in traced_among((*op.args, *op.kwargs.values())):
         traces.escape_all_of(value)
+    traces.note_given_out(op.result)
     if op.args and op.kwargs.get("inplace"):
         traces.detach(op.args[0])
 
@@ -254,7 +255,7 @@ def tracing(
 
 def _note_branch(op: Operation, recording: Recording) -> None:
     escaped, recording.latest_escape = recording.latest_escape, None
-    is_plain = not hasattr(op.result, "__len__") or not traces.is_traced(op.result)
+    is_plain = not hasattr(type(op.result), "__len__") or not traces.is_traced(op.result)
     if is_plain and not recording.has_branched and any(column for _, column, _ in (escaped or NOTHING) - UNKNOWN):
         with recorder.guarded("following a frame"):
             recording.has_branched = branches.decides_a_branch(op.caller)

@@ -10,6 +10,7 @@ it may come from whatever has escaped, or from what the task has read without a 
 import functools
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 from contrail.capture import origins as marks
@@ -21,6 +22,7 @@ from contrail.model.flow import Derivation
 MAX_SCALARS = 1_000
 """How many of the latest results such as a mean are known again. An older one is unknown."""
 MAX_VALUES_GIVEN_OUT = 100_000
+MAX_ITEMS_NOTED = 30
 
 IDENTITY = Derivation()
 TRANSFORMATION = Derivation("TRANSFORMATION")
@@ -184,11 +186,16 @@ def attach_to_scalar(value: Any, origins: Origins) -> None:
     entries[key_of(value)] = (value, Trace((origins,)))
 
 
-def note_given_out(value: object) -> None:
-    """From now on, an equal literal in the code may be this value."""
+def note_given_out(value: Any, depth: int = 2) -> None:
+    """From now on, an equal literal in the code may be this value, or one of the first in this list."""
     recording = recorder.current
-    if recording and type(value) in (int, str) and len(recording.values_given_out) < MAX_VALUES_GIVEN_OUT:
+    if recording is None or len(recording.values_given_out) >= MAX_VALUES_GIVEN_OUT:
+        return
+    if type(value) in (int, str):
         recording.values_given_out.add(hash(value))
+    elif depth and type(value) in (list, tuple, dict):
+        for item in islice(value.values() if type(value) is dict else value, MAX_ITEMS_NOTED):
+            note_given_out(item, depth - 1)
 
 
 def was_given_out(value: object) -> bool:
