@@ -145,6 +145,19 @@ def test_two_copies_of_untouched_rows_stay_apart(folder, database):
     assert edges(seen) == {"a.id > x.name", "a.name > x.id", "b.id > y.id", "b.name > y.name"}
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda rows: pd.DataFrame(rows, columns=["x", "y"])[["y"]].to_parquet("out"),
+        lambda rows: pl.DataFrame(rows, schema=["x", "y"], orient="row").select("y").write_parquet("out"),
+    ],
+)
+def test_a_frame_of_fetched_rows_has_their_columns(folder, database, write):
+    with traced(folder) as seen:
+        write(database.execute("SELECT id, name FROM a").fetchall())
+    assert [(edge.source_column, edge.target_column) for edge in seen.observation.columns] == [("name", "y")]
+
+
 def swapped_in_place(rows):
     rows[1] = rows[1][::-1]
     return rows

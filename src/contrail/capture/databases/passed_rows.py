@@ -12,11 +12,11 @@ from typing import Any
 
 from contrail.capture import patching, recorder
 from contrail.capture.databases import fills, watch
-from contrail.capture.frames import traces
+from contrail.capture.frames import loads, traces
 from contrail.capture.frames.results import Fetched
+from contrail.capture.frames.traces import Trace
 from contrail.capture.patching import Function
 from contrail.capture.recording import Recording
-from contrail.capture.reports import Lineage
 from contrail.capture.weak_map import key_of
 
 MAX_LISTS = 100
@@ -75,16 +75,21 @@ def note_rows(recording: Recording, rows: Any, fetched: Fetched | None) -> None:
         known[(len(rows), *fingerprint)] = fetched.trace
 
 
+def trace_of(recording: Recording, rows: Any) -> Trace | None:
+    if type(rows) not in (list, tuple) or not any(key[0] == len(rows) for key in list(recording.fetched_rows)):
+        return None
+    fingerprint = _fingerprint(rows)
+    trace: Trace | None = recording.fetched_rows.get((len(rows), *fingerprint)) if fingerprint else None
+    return trace
+
+
 def giving(rows: Any) -> AbstractContextManager[None]:
     """For the statements that insert these rows, each with its cells in their order."""
     recording = recorder.active()
-    if recording is None or not recording.fetched_rows or type(rows) not in (list, tuple) or fills.given.get():
-        return nullcontext()
-    with recorder.guarded("watching inserted rows"):
-        may_be_known = any(key[0] == len(rows) for key in recording.fetched_rows)
-        fingerprint = _fingerprint(rows) if may_be_known else None
-        if fingerprint and (trace := recording.fetched_rows.get((len(rows), *fingerprint))):
-            return _giving(fills.Given(Lineage({}, trace.rows), trace.columns))
+    if recording and recording.fetched_rows and not fills.given.get():
+        with recorder.guarded("watching inserted rows"):
+            if trace := trace_of(recording, rows):
+                return _giving(fills.Given(loads.written([], trace.with_columns(())), trace.columns))
     return nullcontext()
 
 

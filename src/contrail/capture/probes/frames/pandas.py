@@ -160,6 +160,7 @@ PROBE = Probe(
         *(sql.reads_query(f"pandas:{name}") for name in ("read_sql", "read_sql_query", "read_sql_table")),
         wrap("pandas:DataFrame.to_sql", sql.writing_table(_given_to_sql)),
         wrap("pandas:Series.to_sql", sql.writing_table(_given_to_sql)),
+        wrap("pandas:DataFrame.__init__", sql.made_of_rows),
         observe_records("pandas:DataFrame.__init__", 1, "data"),
         observe_records("pandas:DataFrame.from_records", 1, "data"),
         observe_records("pandas:DataFrame.from_dict", 1, "data"),

@@ -267,6 +267,7 @@ def _hooks() -> Iterator[Hook]:
     yield sql.reads_query("polars:read_database")
     yield wrap("polars:DataFrame.write_database", sql.writing_table(lambda op: sql.given_whole(op.subject, None)))
 
+    yield wrap("polars:DataFrame.__init__", sql.made_of_rows)
     yield observe_records("polars:DataFrame.__init__", 1, "data")
     yield observe_records("polars:json_normalize", 0, "data")
     yield observe_records("polars:from_dicts", 0, "data")

@@ -8,12 +8,12 @@ from typing import Any
 from contrail.capture import patching, recorder, reports
 from contrail.capture.databases import fills, passed_rows, watch
 from contrail.capture.databases.fills import Given
-from contrail.capture.frames import inspection, loads, operations, results, traces
+from contrail.capture.frames import conversions, inspection, loads, operations, results, traces
 from contrail.capture.frames.operations import Operation
 from contrail.capture.frames.results import Fetched
 from contrail.capture.frames.traces import NOTHING, Trace
 from contrail.capture.labels import headers
-from contrail.capture.patching import Function
+from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, wrap
 from contrail.capture.recording import Recording
 
@@ -116,6 +116,32 @@ def fetching_frame(fetch: Function) -> Function:
         return frame
 
     return patching.unseen_by_warnings(fetch_watched)
+
+
+def made_of_rows(make: Function) -> Function:
+    """For the constructor of a frame, which may be given the rows that a cursor has fetched."""
+
+    def make_watched(frame: Any, /, *args: Any, **kwargs: Any) -> None:
+        make(frame, *args, **kwargs)
+        recording = recorder.current
+        if recording and recording.fetched_rows and not operations.inside.get() and not recorder.is_paused():
+            with recorder.guarded("watching a query's frame"):
+                _give_rows(recording, frame, Call(args, kwargs, None))
+
+    return patching.unseen_by_warnings(make_watched)
+
+
+def _give_rows(recording: Recording, frame: Any, call: Call) -> None:
+    rows = call.argument(0, "data")
+    trace = passed_rows.trace_of(recording, rows)
+    if trace is None or frame.shape != (len(rows), len(trace.columns)):
+        return
+    if hasattr(type(frame), "iloc"):
+        is_plain = call.argument(1, "index") is None
+    else:  # polars may take each row for a column
+        is_plain = call.kwargs.get("orient") == "row"
+    if is_plain:
+        conversions.give_frame(frame, trace)
 
 
 def given_whole(frame: Any, table: str | None, *, with_index: bool = False) -> Given | None:
