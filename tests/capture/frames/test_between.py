@@ -71,7 +71,7 @@ def test_one_query_over_two_frames_keeps_them_apart(folder):
 @pytest.mark.parametrize(
     "fetch",
     [
-        lambda: duckdb.execute("SELECT who FROM read_parquet('o')").fetchall(),
+        lambda: duckdb.execute("SELECT who FROM read_parquet('o')").fetchall()[::-1],
         lambda: duckdb.connect().execute("SELECT who FROM read_parquet('o')").fetchnumpy()["who"],
         lambda: duckdb.sql("SELECT who FROM read_parquet('o')").limit(3).fetchall(),
     ],

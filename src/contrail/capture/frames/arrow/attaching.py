@@ -95,9 +95,9 @@ def _wrap(owner: Any, name: str, entry: Entry | None) -> None:
         operations.wrap_member(owner, name, operations.tracing(entry.rule, entry.before))
 
 
-def _family_of(root: type) -> Iterator[type]:
+def _family_of(root: Any) -> Iterator[type]:
     yield root
-    for derived in type.__subclasses__(root):
+    for derived in root.__subclasses__():
         yield from _family_of(derived)
 
 
