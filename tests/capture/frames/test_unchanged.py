@@ -79,3 +79,10 @@ def test_a_library_outside_pythons_own_folders_still_loads_its_extensions(folder
     program = "import pyarrow; from contrail.capture import process; process.start(); import pyarrow.dataset"
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("name", ["sum", "any", "max", "cumsum", "rank"])
+def test_a_method_that_is_applied_by_name_gets_its_axis(folder, name):
+    with traced(folder):
+        frame = pd.read_parquet("o")[["id", "qty"]]
+        assert frame.apply(name, axis=1).equals(getattr(frame, name)(axis=1))

@@ -43,6 +43,9 @@ def _wrap_all(
         make_wrapper = operations.tracing(entry.rule, before, otherwise=otherwise, takes_part=takes_part)
         operations.wrap_member(owner, name, make_wrapper)
         own.add(name)
+        if inspect.isfunction(member) and "axis" in member.__code__.co_varnames:
+            # `apply("sum", axis=1)` looks for this parameter, and not behind a wrapper.
+            vars(owner)[name].__signature__ = inspect.signature(member, follow_wrapped=False)
 
 
 def _is_wrapper(member: Any) -> bool:
