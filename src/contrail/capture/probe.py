@@ -15,6 +15,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from importlib.machinery import PathFinder
+from types import FrameType
 from typing import Any, NamedTuple
 
 from contrail.capture import native_types, patching, recorder
@@ -44,6 +45,8 @@ class Probe(NamedTuple):
     """Python's audit events. A handler gets the recording, the frame that caused the event, and its arguments."""
     connections: Collection[str] = ()
     """The packages whose network connections this probe accounts for. Any other connection is a gap."""
+    is_own_connection: Callable[[FrameType | None], bool] | None = None
+    """For a package that also calls others' code. It gets the frame that connects."""
     native_packages: Collection[str] = ()
     """The packages whose native code opens no file or socket that this probe misses. Using any other is a gap."""
     own_files: Collection[str] = ()

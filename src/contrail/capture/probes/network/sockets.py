@@ -11,7 +11,7 @@ from weakref import WeakSet, ref
 from contrail.capture import callers, recorder, reports
 from contrail.capture.http.clients import HTTP_CLIENTS
 from contrail.capture.patching import Function
-from contrail.capture.probe import Probe, wrap
+from contrail.capture.probe import Probe, attached, wrap
 from contrail.capture.probes.network import destinations
 from contrail.capture.recording import Recording
 from contrail.model.gaps import Gap
@@ -36,8 +36,12 @@ def _begin(recording: Recording) -> None:
 def _report(recording: Recording, frame: FrameType | None, address: Any) -> None:
     """An address of None stands for anyone."""
     modules = callers.unexplained(frame)
-    if modules is not None:
+    if modules is not None and not _is_a_librarys_own(frame):
         report_connection(recording, modules, destinations.at(address))
+
+
+def _is_a_librarys_own(frame: FrameType | None) -> bool:
+    return any(probe.is_own_connection(frame) for probe in attached if probe.is_own_connection)
 
 
 def report_connection(recording: Recording, modules: list[str], systems: Iterable[str]) -> None:
@@ -92,7 +96,8 @@ def _on_send_to(recording: Recording, caller: FrameType | None, connection: sock
 
 
 def _on_bind(recording: Recording, caller: FrameType | None, connection: socket.socket, address: Any) -> None:
-    _bound_inodes.add(_inode(connection))
+    if not _is_a_librarys_own(caller):
+        _bound_inodes.add(_inode(connection))
 
 
 def _judging_first_use(transfer: Function) -> Function:

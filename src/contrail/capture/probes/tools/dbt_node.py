@@ -46,7 +46,7 @@ class NodeRun:
             case reports.Work(step):
                 yield reports.Work(self._through_memory(step))
             case reports.Loaded(source):  # what a macro does with a result is not followed
-                yield reports.Work(Step(reads={source}))
+                yield reports.Work(self._through_memory(Step(reads={source})))
             case reports.Escaped() | reports.Steered():
                 return
             case reports.Filled(_, names) if self._is_seed:

@@ -7,6 +7,7 @@ marks what neither can see.
 import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from types import FrameType
 
 from contrail.capture import callers, children, reports
 from contrail.capture.patching import Call, ignore
@@ -29,6 +30,15 @@ def _is_reported() -> bool:
 
 def _to_its_own_jvm() -> AbstractContextManager[None]:
     return callers.understood() if _is_reported() else nullcontext()
+
+
+def _is_with_its_own_jvm(frame: FrameType | None) -> bool:
+    """The JVM connects to a local executor, which runs as `__main__`, and to the driver's server for accumulators."""
+    specs = (caller.f_globals.get("__spec__") for caller in callers.frames_from(frame))
+    modules = (getattr(spec, "name", "") for spec in specs)
+    module = next((each for each in modules if not is_within(each, ["contrail", "socket", "socketserver"])), "")
+    is_executor = "PYTHON_WORKER_FACTORY_SECRET" in os.environ
+    return _is_reported() and is_within(module, ["pyspark" if is_executor else "pyspark.accumulators"])
 
 
 def _driver_started(recording: Recording, call: Call) -> None:
@@ -77,5 +87,6 @@ PROBE = Probe(
         observe("pyspark.util:local_connect_and_auth", ignore, within=_to_its_own_jvm, optional=True),
         observe("pyspark.rdd:local_connect_and_auth", ignore, within=_to_its_own_jvm, optional=True),
     ],
+    is_own_connection=_is_with_its_own_jvm,
     own_files=["pyspark.core", "pyspark.context", "pyspark.broadcast", "pyspark.serializers", "pyspark.shuffle"],
 )
