@@ -1,7 +1,7 @@
 """What tracing columns adds to work on data frames."""
 
 import multiprocessing
-import resource
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -160,6 +160,11 @@ SMALL_WORK = {"pandas": pandas_small, "polars": polars_small, "Arrow": arrow_sma
 """Each turn of these is 500 operations."""
 
 
+def peak_megabytes():
+    """`getrusage` would give the parent's peak, which a child inherits."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
 def work_on_request(pipe, make, folder, watched):
     from contrail.capture import process
 
@@ -172,7 +177,7 @@ def work_on_request(pipe, make, folder, watched):
         start = time.process_time()
         turn()
         seconds += time.process_time() - start
-        pipe.send(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+        pipe.send(peak_megabytes())
     if watched:
         seen = process.stop()
         assert seen.inputs and not seen.gaps, seen.reasons

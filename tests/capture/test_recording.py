@@ -12,6 +12,10 @@ import pytest
 
 from contrail import Table
 from contrail.capture import recorder, reports, wire
+from contrail.capture.databases.effects import Effect
+from contrail.capture.databases.transaction import Transaction
+from contrail.capture.frames.results import Result
+from contrail.capture.frames.traces import NOTHING
 from contrail.capture.ledger.ledger import Ledger
 from contrail.capture.recording import Recording
 from contrail.capture.reports import Heading
@@ -104,3 +108,9 @@ contrail.track(inputs=[pathlib.Path("in.csv"), asset, signal, Dataset("kafka://k
     stated = [item for _, item in seen.observation.declared]
     assert stated[:2] == [f"{tmp_path}/in.csv", "s3://lake/orders"]
     assert [(item["namespace"], item["name"]) for item in stated[2:]] == [("kafka://k:9092", "topic")]
+
+
+def test_queries_that_differ_only_in_their_names_are_one_entry_of_a_transaction():
+    transaction = Transaction()
+    entries = [transaction.add(Effect("data", result=Result((name,), (NOTHING,), NOTHING))) for name in ("a", "b")]
+    assert entries[0] is entries[1]

@@ -106,6 +106,7 @@ def test_pii_follows_the_address_to_the_crm_and_not_to_the_revenue(ran):
         ("MART.TOP_CUSTOMERS", "EMAIL"),
         ("v2/contacts", None),
     }
+    assert found["MART.TOP_CUSTOMERS", "EMAIL"] == "certain"
     assert ("MART.TOP_CUSTOMERS", "SPENT") not in found
     holders = {"customers", "raw/customers/customers.parquet", "RAW.CUSTOMERS", "MART.TOP_CUSTOMERS", "v2/contacts"}
     assert {name for name, _ in found} == holders

@@ -53,7 +53,8 @@ class Effect:
         parts += [step.lifecycle.items(), step.renames.items(), self.ensured, self.maybe_dropped, self.renamed_columns]
         parts += [(table, rows, *columns.items()) for table, (columns, rows) in self.lineages.items()]
         filled = (name for names in self.from_memory.values() for name in names)
-        return (*map(frozenset, parts), self.rows, self.result, *filled)
+        result = self.result and (self.result.columns, self.result.rows)  # a loop may give them ever new names
+        return (*map(frozenset, parts), self.rows, result, *filled)
 
 
 @dataclass(slots=True)
