@@ -202,7 +202,8 @@ def test_a_server_outage_fails_no_task_and_loses_no_event(airflow, tmp_path):
 
             def received():
                 events = Events(remote.run("contrail", "export", "--store", server.url).stdout, airflow.home / "data")
-                return len(events.all) == 4 and events
+                # This scheduler may also end a run that the last one has left.
+                return sum(each["job"]["name"].startswith("during_outage") for each in events.all) == 4 and events
 
             events = wait_until(received, "the scheduler to send the spool")
     assert events.states("during_outage") == events.states("during_outage.copy") == [["START", "COMPLETE"]]

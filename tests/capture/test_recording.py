@@ -49,7 +49,9 @@ def test_two_recordings_that_are_open_at_once_share_nothing(tmp_path, monkeypatc
     ]
     assert [len(each.gaps) for each in seen] == [1, 0]
     assert (first.lazy_schemas_call_back, second.lazy_schemas_call_back) == (True, False)
-    shared = [name for name, value in vars(first).items() if value is vars(second)[name] and value not in (None, ())]
+    shared = [
+        name for name, value in vars(first).items() if value is vars(second)[name] and value not in (None, (), False)
+    ]
     assert shared == []
 
 

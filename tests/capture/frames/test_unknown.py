@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -132,3 +133,17 @@ def test_a_branch_that_only_stops_or_logs_decides_nothing(folder):
             print("some are dear")
         o[["id"]].to_parquet("out")
     assert lineage(seen) == "id: o.id"
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda o: o.select(x=pl.concat_list("id", "qty").list.get(0)),
+        lambda o: o.select(s=pl.struct("id", "qty")).sql("SELECT s.id AS x FROM self"),
+        lambda o: duckdb.from_arrow(o.select(s=pl.struct("id", "qty")).to_arrow()).project("s.id AS x").pl(),
+    ],
+)
+def test_a_part_of_a_value_gets_no_edge_from_the_other_parts(folder, part):
+    with traced(folder) as seen:
+        part(pl.read_parquet("o")).write_parquet("out")
+    assert (lineage(seen).removesuffix(" | ?"), escaped(seen)) == ("x: ?", {"o.id", "o.qty"})

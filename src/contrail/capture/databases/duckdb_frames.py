@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from contrail.capture.frames import inspection, loads, traces
+from contrail.capture.frames.named import hiding_fields
 from contrail.capture.frames.results import Fetched
 from contrail.capture.frames.traces import NOTHING
 from contrail.capture.reports import Lineage, Origins
@@ -42,7 +43,7 @@ def frame_of(value: Any) -> Frame:
     columns = inspection.columns_of(value)
     relation = relations.get(value)
     if relation is None:
-        return Frame(columns, loads.lineage_of(value))
+        return Frame(columns, loads.lineage_of(value, hiding_fields))
     if relation.result and relation.result.has_labels(value.columns):
         return Frame(columns, loads.written(value.columns, relation.result.trace))
     traces.escape(relation.sources)

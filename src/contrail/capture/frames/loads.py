@@ -1,7 +1,7 @@
 """The two ends of a trace: give one to a frame that was read, and report that of a frame that was written."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from contrail.capture import recorder, reports
@@ -83,7 +83,9 @@ def load_into(
         traces.attach_to_index(frame.index, index, trace.rows)
 
 
-def lineage_of(frame: Any) -> reports.Lineage | None:
+def lineage_of(
+    frame: Any, each_column: Callable[[reports.Origins], reports.Origins] = frozenset
+) -> reports.Lineage | None:
     """Of a frame of any library that is written whole. None where it is not traced."""
     trace = traces.of(frame)
     if trace is None or not inspection.is_tabular(frame) or inspection.is_lazy(frame):
@@ -92,7 +94,7 @@ def lineage_of(frame: Any) -> reports.Lineage | None:
     if len(labels) != len(trace.columns):
         traces.escape(trace.everything())
         return None
-    return written(labels, trace, levels)
+    return written(labels, trace._replace(columns=tuple(map(each_column, trace.columns))), levels)
 
 
 def let_escape(lineage: reports.Lineage | None) -> None:

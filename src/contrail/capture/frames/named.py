@@ -51,6 +51,14 @@ def field_of(origins: Origins, name: str) -> Origins:
     return origins.fields[name]
 
 
+def hiding_fields(origins: Origins) -> Origins:
+    """For SQL, whose analysis takes a struct as a whole. Each field would get the sources of the others."""
+    if isinstance(origins, Struct) and len(set(origins.fields.values())) > 1:
+        traces.escape(origins)
+        return traces.UNKNOWN
+    return origins
+
+
 def named(frame: Any, names: Sequence[str] | None = None) -> Named:
     """Of a frame that holds its values."""
     names = inspection.labels_of(frame)[1] if names is None else names

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import contrail.sql
 from contrail.capture.frames import results
-from contrail.capture.frames.named import Named
+from contrail.capture.frames.named import Named, hiding_fields
 from contrail.capture.frames.operations import NotFollowed
 from contrail.capture.frames.traces import Trace, derived, merged
 from contrail.capture.reports import Origins
@@ -60,4 +60,4 @@ def _column(frame: Named, name: str) -> Origins:
     matches = [own for own in frame.columns if own.lower() == name.lower()]
     if len(matches) != 1:
         raise NotFollowed
-    return frame.columns[matches[0]]
+    return hiding_fields(frame.columns[matches[0]])

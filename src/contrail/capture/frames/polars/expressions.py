@@ -184,6 +184,19 @@ def across(use: Use) -> list[Output]:
     return [Output(parts[0].name if parts else "literal", derived(values_of(parts), TRANSFORMATION))]
 
 
+class _Items(frozenset[Any]):
+    """The origins of a list that was made of several columns. Those may be lists too, so no item has a known place."""
+
+
+def listed(use: Use) -> list[Output]:
+    return [each._replace(origins=_Items(each.origins)) for each in across(use)]
+
+
+def some_items(use: Use) -> list[Output]:
+    is_mixed = any(isinstance(each.origins, _Items) for each in use.subject())
+    return not_known(use) if is_mixed else computed(use)
+
+
 def _conditions(use: Use, given: Sequence[Any]) -> list[list[Output]]:
     operands = [use.scope.outputs(each) for each in flattened(list(given))]
     operands += [use.scope.outputs(name) + use.of(value) for name, value in use.step.kwargs.items()]

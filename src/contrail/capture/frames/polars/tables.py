@@ -84,7 +84,10 @@ EXPRESSION = _rules(
     ("pipe exclude meta deserialize from_json", None),
 )
 
-_IN_LISTS = _rules(("explode", rules.by_itself(FILTER, TRANSFORMATION)))
+_IN_LISTS = _rules(
+    ("explode", rules.by_itself(FILTER, TRANSFORMATION)),
+    ("get first last head tail slice gather gather_every to_struct", rules.some_items),
+)
 NAMESPACES: dict[str, Rules] = {
     **{name: {} for name in ("dt", "cat", "bin", "ext", "map")},
     "list": _IN_LISTS,
@@ -120,7 +123,8 @@ EXPRESSION_FUNCTIONS = _rules(
     ("when", rules.when),
     ("struct", rules.struct),
     (_each("{}_horizontal", "all any sum mean min max"), rules.across),
-    ("coalesce concat_str concat_list concat_arr list format", rules.across),
+    ("coalesce concat_str format", rules.across),
+    ("concat_list concat_arr list", rules.listed),
     ("date time datetime duration date_diff business_day_count from_epoch arctan2 arg_sort_by", rules.across),
     ("int_range arange linear_space date_range time_range datetime_range repeat ones zeros arg_where", rules.across),
     ("int_ranges linear_spaces date_ranges time_ranges datetime_ranges", rules.across),
