@@ -191,7 +191,7 @@ def test_a_reader_that_lists_files_withholds_all_that_their_writer_may_have_made
 
 @pytest.mark.parametrize(("who", "masked"), [(str(6 * 7), "report_{who}.csv"), (str(7**7), "report_***.csv")])
 def test_a_number_from_the_writers_conf_is_withheld_by_its_reader(who, masked, monkeypatch):
-    for variable in [name for name, text in os.environ.items() if who in text and name != "AIRFLOW_HOME"]:
+    for variable in [key for key, text in os.environ.items() if who in text and key != "AIRFLOW_HOME"]:
         monkeypatch.delenv(variable)  # a random id may hold the number, and would vouch for it
     places(CODE, [], [f"s3://lake report_{who}.csv"], {"who": who})
     assert read_by_listing(f"report_{who}.csv") == [masked]
