@@ -36,6 +36,7 @@ Observer = Callable[[Recording, Call], None]
 Context = Callable[[], AbstractContextManager[Any]]
 
 WRAPPER_SUFFIX = " (a wrapper, like importlib._bootstrap)"
+_EXTENSION_SUFFIXES = tuple(EXTENSION_SUFFIXES)
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 audit_handlers: dict[str, Callable[..., None]] = {}
@@ -223,7 +224,7 @@ def note_users_modules() -> None:
         namespace = module.__dict__ if type(module) is ModuleType else {}
         file = str(namespace.get("__file__") or "")
         # Cython finds another extension's classes by their names, and fails on a stand-in.
-        is_python = file and not file.endswith(tuple(EXTENSION_SUFFIXES))
+        is_python = file and not file.endswith(_EXTENSION_SUFFIXES)
         if is_python and "/lib/python3" not in file and not file.startswith(_OWN_FOLDER):
             _users_namespaces.append(namespace)
 

@@ -10,7 +10,7 @@ from typing import Any
 from contrail.airflow.compat import provider, xcom_access
 from contrail.airflow.task import task_run
 from contrail.capture import recorder, reports
-from contrail.capture.frames import inspection, loads, operations, traces
+from contrail.capture.frames import inspection, loads, operations
 from contrail.capture.labels import samples
 from contrail.capture.patching import Call, ignore, observe
 from contrail.capture.recording import Recording
@@ -89,8 +89,7 @@ def _pushed(recording: Recording, dag_id: str, task_id: str, key: str, value: An
             columns, rows = inspection.columns_of(value), inspection.rows_of(value)
             recording.add(reports.FrameWritten(dataset, columns, rows, append=False, lineage=loads.lineage_of(value)))
         else:
-            for frame in operations.traced_among([value]):
-                traces.escape_all_of(frame)
+            operations.escape_all_among([value])
             if labels := samples.labels_in(value):
                 recording.add(reports.WroteValue(dataset, labels))
         if place := describe_stored(stored):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from contrail.capture import recorder, reports
-from contrail.capture.frames import inspection, traces
+from contrail.capture.frames import conversions, inspection, traces
 from contrail.capture.frames.traces import IDENTITY, NOTHING, UNKNOWN, Trace, merged
 from contrail.capture.recording import Recording
 from contrail.model.facets import WITHHELD
@@ -78,9 +78,7 @@ def load_into(
         trace = trace.with_rows_from(_filter_keys(recording, datasets, filters), traces.FILTER)
     own = iter(trace.columns)
     index = tuple(NOTHING if name is None else next(own) for name in levels)
-    traces.attach(frame, Trace(tuple(own), trace.rows, index or (NOTHING,)))
-    if levels:
-        traces.attach_to_index(frame.index, index, trace.rows)
+    conversions.give_frame(frame, Trace(tuple(own), trace.rows, index or (NOTHING,)))
 
 
 def lineage_of(

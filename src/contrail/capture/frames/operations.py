@@ -167,10 +167,14 @@ def any_traced(values: Any) -> bool:
     return False
 
 
+def escape_all_among(values: Any) -> None:
+    for value in traced_among(values):
+        traces.escape_all_of(value)
+
+
 def not_followed(op: Operation) -> None:
     """The rule for whatever gives plain values, and for whatever is not known."""
-    for value in traced_among((*op.args, *op.kwargs.values())):
-        traces.escape_all_of(value)
+    escape_all_among((*op.args, *op.kwargs.values()))
     traces.note_given_out(op.result)
     if op.args and op.kwargs.get("inplace"):
         traces.detach(op.args[0])

@@ -116,7 +116,7 @@ _traces: WeakMap[Trace] = WeakMap()
 entries: dict[int, tuple[Any, Trace]] = _traces.entries
 """By `key_of`, for a look that costs no call."""
 before_first_trace: dict[type, Callable[[], None]] = {}
-"""For the classes that get their wrappers only once they need them. Each function takes itself out."""
+"""For the classes that get their wrappers only once they need them. The first call empties this."""
 _scalars: dict[int, None] = {}
 """Numbers and texts allow no weak reference. Their entries hold them, so that no other object takes their key."""
 _checks: WeakMap[Callable[[Any], bool]] = WeakMap()

@@ -174,10 +174,9 @@ def as_expression(op: Operation) -> None:
     rows = step.subject.rows
     outputs = step.rule(Use(Scope(Input(Named({}, rows), no_schema)), step, None))
     trace = Trace(tuple(each.origins for each in outputs), merged(rows, *(each.rows for each in outputs)))
-    result = op.subject if op.result is None and op.function.__name__ == "__setitem__" else op.result
-    if len(outputs) != 1 or isinstance(result, (classes().eager, classes().expression)):
+    if len(outputs) != 1 or isinstance(op.result, (classes().eager, classes().expression)):
         raise NotFollowed
-    conversions.give_column(result, trace)
+    conversions.give_column(op.result, trace)
 
 
 def namespace(op: Operation) -> None:

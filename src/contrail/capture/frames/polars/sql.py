@@ -7,7 +7,7 @@ from contrail.capture.frames import queries, results, traces
 from contrail.capture.frames.named import Named, named
 from contrail.capture.frames.operations import NotFollowed, Operation
 from contrail.capture.frames.polars import plans
-from contrail.capture.frames.polars.arguments import Input, Step, classes, no_schema, noted, plain
+from contrail.capture.frames.polars.arguments import Input, Step, classes, no_schema, noted
 from contrail.capture.frames.traces import UNKNOWN, Trace
 
 NAME = re.compile(r"""'[^']*'|"([^"]+)"|`([^`]+)`|(\w+)""")
@@ -32,8 +32,8 @@ def registered(op: Operation) -> None:
 
 
 def _result(step: Step) -> Named:
-    sql, names, is_spelled_out = plain(step.args[0]), plain(step.args[1]), step.args[2]
-    frames = {name: frame.table for name, frame in zip(names, step.args[3], strict=True)}
+    sql, names, is_spelled_out, inputs = step.args
+    frames = {name: frame.table for name, frame in zip(names, inputs, strict=True)}
     result = queries.result_of(sql, frames, step.result_names)
     if is_spelled_out:
         return result

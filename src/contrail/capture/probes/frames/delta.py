@@ -51,8 +51,7 @@ def report_frame_written(
         return
     folder = _folder_of(recording, target, options.get("storage_options"))
     if folder is None or lineage is None:
-        for part in operations.traced_among([frame]):
-            traces.escape_all_of(part)
+        operations.escape_all_among([frame])
     if folder is None:
         loads.let_escape(lineage)
         return

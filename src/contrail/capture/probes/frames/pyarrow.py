@@ -65,8 +65,7 @@ def _dataset_opened(recording: Recording, call: Call) -> None:
     file_format = getattr(call.result, "format", None)
     if file_format is None:  # of tables in memory, or of other datasets, which vouches for no label
         recording.add(reports.UsedFrames())
-        for part in operations.traced_among([call.argument(0, "source")]):
-            traces.escape_all_of(part)
+        operations.escape_all_among([call.argument(0, "source")])
     else:
         _frame_read(recording, call, samples.form_of(file_format.default_extname))
 

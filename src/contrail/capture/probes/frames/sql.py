@@ -26,9 +26,7 @@ def give(recording: Recording, frame: Any, fetched: Fetched | None) -> None:
         recording.add(reports.LabelsFromSql(_names_in(frame)))
         trace = fetched and _trace_of(frame, fetched)
     if trace:
-        traces.attach(frame, trace)
-        if hasattr(type(frame), "iloc"):
-            traces.attach_to_index(frame.index, trace.levels, trace.rows)
+        conversions.give_frame(frame, trace)
     elif fetched:
         fetched.escape()
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from contrail.capture import buffers, callers, locations, patching, recorder, reports
-from contrail.capture.frames import inspection, loads, operations, traces
+from contrail.capture.frames import inspection, loads, operations
 from contrail.capture.labels import headers, records, samples
 from contrail.capture.patching import Call, Function, Observer
 from contrail.capture.probe import Hook, observe, wrap
@@ -182,8 +182,7 @@ def report_written(
     lineage: reports.Lineage | None = None,
 ) -> None:
     if lineage is None or not files:
-        for frame in operations.traced_among([*call.args, *call.kwargs.values()]):
-            traces.escape_all_of(frame)
+        operations.escape_all_among([*call.args, *call.kwargs.values()])
         loads.let_escape(lineage)
     appends = "a" in str(call.kwargs.get("mode", "")) or any(key.startswith("partition") for key in call.kwargs)
     appends |= any(isinstance(argument, io.IOBase) for argument in call.args)

@@ -34,11 +34,13 @@ def _to_its_own_jvm() -> AbstractContextManager[None]:
 
 def _is_with_its_own_jvm(frame: FrameType | None) -> bool:
     """The JVM connects to a local executor, which runs as `__main__`, and to the driver's server for accumulators."""
+    if not _is_reported():
+        return False
     specs = (caller.f_globals.get("__spec__") for caller in callers.frames_from(frame))
     modules = (getattr(spec, "name", "") for spec in specs)
     module = next((each for each in modules if not is_within(each, ["contrail", "socket", "socketserver"])), "")
     is_executor = "PYTHON_WORKER_FACTORY_SECRET" in os.environ
-    return _is_reported() and is_within(module, ["pyspark" if is_executor else "pyspark.accumulators"])
+    return is_within(module, ["pyspark" if is_executor else "pyspark.accumulators"])
 
 
 def _driver_started(recording: Recording, call: Call) -> None:
