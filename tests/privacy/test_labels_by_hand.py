@@ -200,6 +200,22 @@ def test_a_header_that_plain_code_made_from_cells_reaches_no_reader(lake, writer
     assert labels_read(lake, writer) == ["id", "***"]
 
 
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [("wide.csv", f"id,{A},{B}\n1,2,3\n"), ("wide.json", json.dumps([{"id": 1, A: 2, B: 3}] * 2))],
+)
+def test_labels_that_a_program_outside_airflow_pivoted_are_withheld(lake, file, content):
+    Path(file).write_text(content)
+
+    def reader():
+        load = pd.read_csv if file.endswith(".csv") else pd.read_json
+        load(file).to_parquet("copy.parquet")
+
+    seen = run(reader)
+    assert [column.name for column in seen.inputs[file].columns] == ["id", "***"]
+    assert [column.name for column in seen.outputs["copy.parquet"].columns] == ["id", "***"]
+
+
 @pytest.mark.parametrize("writer", [downloaded, downloaded_to_a_file, passed_on, filtered, records_of_an_api, exported])
 def test_a_header_that_plain_code_was_given_stays(lake, writer):
     assert labels_read(lake, writer) == [X, Y]

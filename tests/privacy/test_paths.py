@@ -143,7 +143,7 @@ def test_conf_in_the_name_of_a_bucket_or_a_database(conf, written, masked):
     ],
 )
 def test_a_reader_without_word_from_the_writer(source, inputs, expected):
-    file = f"report_{A}.csv"
+    file = f"report_{name(1)}.csv"
     assert places(source, [*inputs, f"s3://lake {file}"]) == [*inputs, f"s3://lake {expected or file}"]
 
 
@@ -191,10 +191,53 @@ def test_a_reader_that_lists_files_withholds_all_that_their_writer_may_have_made
 
 @pytest.mark.parametrize(("who", "masked"), [(str(6 * 7), "report_{who}.csv"), (str(7**7), "report_***.csv")])
 def test_a_number_from_the_writers_conf_is_withheld_by_its_reader(who, masked, monkeypatch):
-    for variable in [key for key, text in os.environ.items() if who in text and key != "AIRFLOW_HOME"]:
-        monkeypatch.delenv(variable)  # a random id may hold the number, and would vouch for it
+    monkeypatch.setenv("INVOCATION_ID", f"9c1e{who}f07b3d")
     places(CODE, [], [f"s3://lake report_{who}.csv"], {"who": who})
     assert read_by_listing(f"report_{who}.csv") == [masked]
+
+
+@pytest.mark.parametrize(
+    ("file", "masked"),
+    [
+        (f"report_{A}.csv", "report_{value}.csv"),
+        (f"report-{A} {B}/data.csv", "report-{value}/data.csv"),
+        (f"report_{9**6}.csv", "report_{value}.csv"),
+        (f"report_{Y}.csv", None),
+        (f"report_{Y.upper()}.csv", None),
+        (f"{Y.title()}.csv", None),
+        ("report_" + "sreilppuS"[::-1] + ".csv", None),
+    ],
+)
+def test_a_value_in_the_name_of_a_file_from_outside(file, masked):
+    assert read_by_listing(file) == [masked or file]
+
+
+@pytest.mark.parametrize(
+    ("content", "is_cell"),
+    [
+        (f"who,n\r\n{Y},1\r\n", True),
+        (f'n;who\n1;"{Y.title()}"', True),
+        (f'{{"who": "{Y}"}}\n' * 2, True),
+        (f"{Y},n\n1,2\n", False),
+        (f"note,n\nof {Y},2\n", False),
+    ],
+)
+def test_a_file_that_another_program_named_after_a_cell(tmp_path, content, is_cell):
+    file = tmp_path / f"{Y}.txt"
+    file.write_text(content)
+    (sent,) = places(f"{str(tmp_path)!r}; os.listdir()", [f"file {file}"])
+    assert sent == f"file {tmp_path}/{'{value}' if is_cell else Y}.txt"
+
+
+@pytest.mark.parametrize(("variable", "expected"), [("WHO", "{value}"), ("TARGET_TABLE", Y)])
+def test_a_variable_that_the_task_sets_vouches_only_for_a_place(monkeypatch, variable, expected):
+    code = UserCode()
+    code.sources = {"dag.py": CODE}
+    monkeypatch.setenv(variable, Y)
+    event = {"outputs": [{"namespace": "s3://lake", "name": f"{Y}.csv"}]}
+    event["run"] = {"facets": {"contrail_observation": {"reasons": ["used the network"]}}}
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")
+    assert Scrubber(code=code).event(event)["outputs"][0]["name"] == f"{expected}.csv"
 
 
 def test_a_whole_path_in_a_readers_conf_does_not_undo_what_the_writer_withheld():

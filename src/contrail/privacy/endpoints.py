@@ -1,6 +1,5 @@
 """Put `*` in the place of each part of an endpoint that no code or setting spells out, since it may be data."""
 
-import os
 import re
 from collections.abc import Collection
 from functools import cached_property
@@ -75,7 +74,7 @@ class EndpointNames:
     @cached_property
     def _set_up(self) -> Spelling:
         """Variables, connections and the environment."""
-        environment = [value for name, value in os.environ.items() if not _SECRET_VARIABLE.search(name)]
+        environment = [value for name, value in self._code.environment().items() if not _SECRET_VARIABLE.search(name)]
         return Spelling([*environment, *self._code.given_names()])
 
     @cached_property

@@ -25,6 +25,7 @@ _PART = re.compile(
     | [^\W_]+
     """
 )
+_RANDOM_ID = re.compile(rf"{_UUID}|(?<![^\W_])\d*(?:[^\W\d_]+\d+){{3}}[^\W_]*")
 _TIME = re.compile(r"(?:19|20)\d\d(?:(?:0[1-9]|1[0-2])(?:[0-3]\d(?:\d\d){0,3})?)?")
 _COMMON_WORDS = FILE_WORDS | COUNTED_WORDS | NAMING_WORDS
 _MAKES_UUIDS = ("uuid1", "uuid4", "uuid7")
@@ -103,7 +104,11 @@ class KnownWords:
     @cached_property
     def _set_up(self) -> set[str]:
         """What this machine and the run were given."""
-        return _words_in([*os.environ.values(), *_own_folders(), *self._code.given_names()])
+        variables = list(self._code.environment().values())
+        ids = {found.casefold() for value in variables for found in _RANDOM_ID.findall(value)}
+        # A random id holds many small numbers by chance, so it vouches only for itself.
+        rest = [_RANDOM_ID.sub(" ", value) for value in variables]
+        return ids | _words_in([*rest, *_own_folders(), *self._code.given_names()])
 
     @cached_property
     def _loaded(self) -> set[str]:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from contrail.model import name_patterns
 from contrail.model.facets import WITHHELD
 from contrail.privacy.decisions import Decisions
+from contrail.privacy.given_names import is_cell_of, looks_like_value
 from contrail.privacy.known_words import SMALL_NUMBER, KnownWords
 from contrail.privacy.templates import Filling, Template, templates_in
 from contrail.privacy.user_code import UserCode
@@ -174,7 +175,16 @@ class Paths:
             )
         else:
             is_built = has_data
-        return self._without_unknown(name, kept=("dataset", "name")) if is_built else name
+        if is_built:
+            return self._without_unknown(name, kept=("dataset", "name"))
+        values = [span for span in self._unknown_spans(name) if self._is_given_value(place, name, *span)]
+        return _replaced(name, [_Span(start, end, UNKNOWN) for start, end in values])
+
+    def _is_given_value(self, place: Place, name: str, start: int, end: int) -> bool:
+        """For a file that came from outside, and so has no word from its writer."""
+        if looks_like_value(name, start, end):
+            return True
+        return place.namespace == "file" and is_cell_of(place.path, name[start:end])
 
     def _without_settings(self, path: str) -> str:
         return _replaced(path, list(self._setting_spans(path))) if self._values else path

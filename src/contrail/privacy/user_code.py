@@ -25,6 +25,7 @@ MAX_NAMES = 60_000
 MAX_OWN_MODULES = 100
 """An installed package that has loaded more is taken for a public library, and not for the user's own."""
 
+_PLACE_WORDS = NAMING_WORDS | {"host"}
 _OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _OWN_DAGS = os.path.join(_OWN_FOLDER, "demo", "dags")
 _LIBRARY = re.compile(r"/lib(?:64)?/python3|-packages/|^<frozen")
@@ -108,6 +109,7 @@ class UserCode:
         self._names: list[object] = []
         self._listed: set[str] = set()
         self._entries: list[Definition] = []
+        self._first_environment = dict(os.environ)
         self._is_data: Callable[[str, bool], bool] = lambda path, was_opened: False
 
     def leave_out(self, is_data: Callable[[str, bool], bool]) -> None:
@@ -148,6 +150,14 @@ class UserCode:
 
     def given_names(self) -> Iterator[str]:
         return _texts_in(self._names)
+
+    def environment(self) -> dict[str, str]:
+        """A variable that the task has set itself may hold data, unless it is named after a place."""
+        return {
+            name: value
+            for name, value in os.environ.items()
+            if self._first_environment.get(name) == value or last_word(name) in _PLACE_WORDS
+        }
 
     def locations(self) -> Iterator[str]:
         """Where the code lies, and the paths that its constants and the user's installed packages hold."""

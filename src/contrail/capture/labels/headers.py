@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from contrail.capture.reports import Heading
 from contrail.model.lineage import Column
+from contrail.privacy.given_names import pivoted_labels
 
 MAX_NESTED_NAMES = 2_000
 MANY_CELLS = 30
@@ -32,11 +33,12 @@ def of_schema(columns: Sequence[Column]) -> Heading:
 def of_first_row(columns: Sequence[Column], sample: Callable[[], Cells], *, stated: bool = False) -> Heading:
     """`stated` tells that the code says that there is a header. Cells are looked at only if the types leave a doubt."""
     labels = labels_of(columns)
+    names = frozenset(labels) if stated else frozenset(labels) - pivoted_labels(labels)
     own = [column for column in columns if not is_made_up(column.name)]
     against = sum(bool(_VALUE.fullmatch(name.strip())) for name, _ in own)
     texts = [column for column in own if not _VALUE.fullmatch(column.name.strip())]
     if not against and any(_HOLDS_NO_TEXT.match(kind or "") for _, kind in texts):
-        return Heading(labels, frozenset(labels))
+        return Heading(labels, names)
 
     cells = sample()
     in_favour = 0
@@ -49,7 +51,7 @@ def of_first_row(columns: Sequence[Column], sample: Callable[[], Cells], *, stat
         elif holds_numbers or _stands_out(name, below):
             in_favour += 1
     if in_favour > against or (not against and (stated or _differs_in_style(texts, cells))):
-        return Heading(labels, frozenset(labels))
+        return Heading(labels, names)
     return Heading(labels, may_be_header=not against)
 
 

@@ -14,6 +14,7 @@ from contrail.capture.observation import Observation
 from contrail.capture.reports import Heading
 from contrail.model.facets import WITHHELD
 from contrail.model.lineage import Column, DatasetId
+from contrail.privacy.given_names import pivoted_labels
 from contrail.privacy.vocabulary import COMPUTED_WORDS, ERROR_WORDS, HEADER_WORDS, TYPE_WORDS
 from contrail.privacy.words import words_of
 
@@ -262,7 +263,7 @@ class Labels:
         if self._decisions.knows("true header", signature):
             names.update(label for label in heading.labels if not _VALUE.search(label))
         elif heading.may_be_header and not names and self._is_familiar(heading.labels):
-            names = labels
+            names = labels - pivoted_labels(heading.labels)
         folded = {name.casefold() for name in names}
         return self._sent_before(folded) if may_hold_cells else folded
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from contrail.privacy.given_names import pivoted_labels
+
 MAX_RECORDS = 50
 MAX_KEYS = 2_000
 MAX_DEPTH = 6
@@ -22,7 +24,8 @@ def shared_keys(records: Iterable[Any], depth: int = MAX_DEPTH) -> set[str]:
     counts = Counter(key for record in mappings for key in islice(record, MAX_KEYS))
     is_alike = len(mappings) > 1 and len(mappings) in counts.values()
     common = [key for key, count in counts.items() if is_alike and count >= max(2, len(mappings) / 2)]
-    shared = {key for key in common if isinstance(key, str)}
+    texts = [key for key in common if isinstance(key, str)]
+    shared = set(texts) - pivoted_labels(texts)
     for key in islice(counts, MAX_KEYS):
         values = [record[key] for record in mappings if isinstance(record.get(key), dict | list)]
         if values:
