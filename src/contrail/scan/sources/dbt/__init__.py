@@ -1,0 +1,1 @@
+"""`contrail scan dbt`: a project's manifest and catalog, as facts."""
