@@ -53,7 +53,7 @@ class Reading:
 
     def note(self, kind: Problem, reason: str, procedure: str = "") -> None:
         """Report a gap in the statement's lineage, once."""
-        if reason not in self._noted and UNKNOWN_NAME not in reason:
+        if reason not in self._noted and UNKNOWN_NAME not in reason.lower():
             self._noted.add(reason)
             self.statement.unresolved.append(Unresolved(self.statement.line, reason, kind, procedure))
 
@@ -149,7 +149,7 @@ class Reading:
         table = self.names.find(parts)
         if isinstance(table.node, TableName) and table.node.parts != parts and self.names.is_system(table.node.parts):
             return Table(NO_DATASET)
-        return self._note_temporary(table)
+        return self._resolved(table)
 
     def create(self, parts: Parts, temporary: bool = False) -> Table:
         if self._is_no_dataset(parts):
@@ -159,12 +159,12 @@ class Reading:
             # That DROP only cleared away the temporary table of the script's last run.
             step, node = cleared
             step.temporary.add(node)
-        return self._note_temporary(self.names.create(parts, temporary))
+        return self._resolved(self.names.create(parts, temporary))
 
     def drop(self, parts: Parts) -> Table:
         if self._is_no_dataset(parts):
             return Table(NO_DATASET)
-        return self._note_temporary(self.names.drop(parts))
+        return self._resolved(self.names.drop(parts))
 
     def file(self, location: str | None) -> Table:
         if location is None or is_templated(location):
@@ -302,6 +302,7 @@ class Reading:
         for node, names in statement.written_columns.items():
             statement.written_columns[node] = list(dict.fromkeys(names))
         self._leave_out_non_datasets()
+        self._leave_out_unknown_columns()
         step.temporary &= {*step.reads, *step.writes, *step.renames}
         return statement
 
@@ -322,12 +323,29 @@ class Reading:
         self.statement.written_columns.pop(NO_DATASET, None)
         step.columns = {edge for edge in step.columns if edge.source in step.reads and edge.target in step.writes}
 
+    def _leave_out_unknown_columns(self) -> None:
+        """Those of `SELECT o.{{ measure }} AS {{ name }}`."""
+        statement = self.statement
+        edges = statement.step.columns
+        names = {edge.source_column for edge in edges}.union(*statement.written_columns.values())
+        unknown = {name for name in names if "__" in name and UNKNOWN_NAME in name.lower()}
+        if not unknown:
+            return
+        self.note(Problem.UNKNOWN_COLUMN, "a column's name is only known when the SQL runs")
+        edges -= {edge for edge in edges if edge.source_column in unknown or edge.target_column in unknown}
+        for columns in statement.written_columns.values():
+            columns[:] = [name for name in columns if name not in unknown]
+
     def _add_edges(self, lineage: Lineage, target: SqlNode, column: str | None) -> None:
         self.statement.step.columns.update(
             ColumnEdge(node, source, target, column, how.type, *how) for node, source, how in lineage
         )
 
-    def _note_temporary(self, table: Table) -> Table:
+    def _resolved(self, table: Table) -> Table:
+        """After `USE {{ database }}`, a name is no better known than that database."""
+        if isinstance(table.node, TableName) and UNKNOWN_NAME in table.node.parts:
+            self.note(Problem.DYNAMIC_TABLE, "a table's database or schema is only known when the SQL runs")
+            return Table(NO_DATASET)
         if table.temporary:
             self.statement.step.temporary.add(table.node)
         return table

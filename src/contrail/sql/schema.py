@@ -1,12 +1,17 @@
 """Answer for a database from the columns that a user has listed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Final
 
-from contrail.sql.dialect import Dialect
+from contrail.sql.dialect import Dialect, words
 from contrail.sql.types import FileRef, TableInfo, TableName
 from contrail.support.errors import ContrailError
 
-Schema = Mapping[str, Iterable[str]]
+Schema = Mapping[str, Iterable[str] | Mapping[str, Any]]
+
+_FORM: Final = 'A schema must map each table to its columns, as in {"raw.orders": ["id", "amount"]}.'
+_MOST_LEVELS: Final = 4
+_PROPERTIES: Final = words("type data_type description comment nullable mode")
 
 
 class SchemaCatalog:
@@ -16,8 +21,8 @@ class SchemaCatalog:
         self._tables: dict[tuple[str, ...], tuple[str, ...]] = {}
         self._by_ending: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
         if not isinstance(schema, Mapping):
-            raise ContrailError('A schema must map each table to its columns, as in {"raw.orders": ["id", "amount"]}.')
-        for name, columns in schema.items():
+            raise ContrailError(_FORM)
+        for name, columns in _tables_in(schema):
             names = _checked_columns(name, columns)
             parts = tuple(part.strip('"`[]') for part in name.split("."))
             self._tables[parts] = tuple(_fold_column(column, dialect) for column in names)
@@ -47,6 +52,34 @@ class SchemaCatalog:
 
     def routine(self, name: TableName) -> str | None:
         return None
+
+
+def _tables_in(schema: Mapping[str, Any], outer: tuple[str, ...] = ()) -> Iterator[tuple[str, object]]:
+    """Each table by its full name. They may be nested, as in `{"raw": {"orders": {"id": "int"}}}`."""
+    if len(outer) >= _MOST_LEVELS:
+        raise ContrailError(f"The schema is nested more than {_MOST_LEVELS} deep. {_FORM}")
+    for key, value in schema.items():
+        path = (*outer, key)
+        name = ".".join(map(str, path)) if outer else key
+        if not _holds_tables(value):
+            yield name, value
+        elif _may_describe_columns(value):
+            raise ContrailError(f"In the schema, {name!r} could be a table or a group of tables. {_FORM}")
+        else:
+            yield from _tables_in(value, path)
+
+
+def _holds_tables(value: object) -> bool:
+    if not isinstance(value, Mapping) or not value:
+        return False
+    return all(isinstance(each, Mapping | list | tuple) for each in value.values())
+
+
+def _may_describe_columns(value: Mapping[str, Any]) -> bool:
+    """As `{"columns": ["id"]}` and `{"id": {"type": "int"}}` do."""
+    if set(value) == {"columns"}:
+        return True
+    return all(isinstance(each, Mapping) and each and set(each) <= _PROPERTIES for each in value.values())
 
 
 def _checked_columns(table: object, columns: object) -> list[str]:

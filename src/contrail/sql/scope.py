@@ -26,6 +26,8 @@ class Source:
     aliased: bool = False
     qualified_only: bool = False
     """Its unknown fields are only looked into when the name is qualified, or nothing else could have them."""
+    may_have_bare_names: bool = False
+    """They are looked into all the same, since the query uses this array's elements in no other way."""
     hidden: bool = False
     """It is only seen by qualified names, as EXCLUDED is."""
 
@@ -241,7 +243,7 @@ class Scope:
                 if key not in star.excluded:
                     sources.append(source)
                     break
-        sources = [source for source in sources if not source.qualified_only] or sources
+        sources = [source for source in sources if source.may_have_bare_names or not source.qualified_only] or sources
         if len(sources) < 2:
             return sources
         # A table that is seen to have the column is the one: if two had it, the database would refuse the name.

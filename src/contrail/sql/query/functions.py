@@ -77,6 +77,19 @@ TABLE_FUNCTION_COLUMNS: Final[dict[str, tuple[str, ...]]] = {
     "numbers": ("number",),
     "generator": (),
 }
+ADDED_COLUMNS: Final[dict[str, tuple[str, ...]]] = {
+    "appends": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP"),
+    "changes": ("_CHANGE_TYPE", "_CHANGE_TIMESTAMP", "_CHANGE_IS_FOR_UPDATE"),
+    "gap_fill": (),
+    "range_sessionize": ("session_range",),
+    "external_object_transform": ("signed_url",),
+}
+"""All that these add to the columns of the table that they are given."""
+PLAIN_ARRAYS: Final = words(
+    """split generate_series generate_array generate_date_array generate_timestamp_array regexp_extract_all
+    string_to_array regexp_split json_extract_array json_query_array json_value_array json_extract_string_array"""
+)
+"""The functions whose arrays hold no structs."""
 SINGLE_COLUMN_FUNCTIONS: Final = words(
     """unnest generate_series exploding_generate_series range generate_subscripts regexp_split_to_table
     string_to_table regexp_matches json_object_keys jsonb_object_keys jsonb_path_query"""

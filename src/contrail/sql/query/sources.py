@@ -5,7 +5,18 @@ from sqlglot import exp
 from contrail.sql.query import pivots, table_functions
 from contrail.sql.query.expressions import ExpressionResolver
 from contrail.sql.query.parsing import variable_name
-from contrail.sql.relations import JOIN, TRANSFORMATION, Field, Item, Relation, altered, derive, out_of_order, without
+from contrail.sql.relations import (
+    FILTER,
+    JOIN,
+    TRANSFORMATION,
+    Field,
+    Item,
+    Relation,
+    altered,
+    derive,
+    out_of_order,
+    without,
+)
 from contrail.sql.scope import Scope, Source
 from contrail.sql.types import FileRef, Problem
 
@@ -44,8 +55,10 @@ def _used_by_joins(laterals: list[exp.Expr], joins: list[exp.Join]) -> list[exp.
 
 def _is_join_group(node: exp.Expr) -> bool:
     """Whether brackets hold FROM items, as in `(a JOIN b ON ...)`, and not a query."""
-    if isinstance(node, exp.Subquery):
-        return bool(node.args.get("joins") or node.alias)
+    while isinstance(node, exp.Subquery):
+        if node.args.get("joins") or node.alias:
+            return True
+        node = node.this
     return isinstance(node, exp.Table)
 
 
@@ -110,7 +123,7 @@ def _add_array_join(resolver: ExpressionResolver, join: exp.Join, scope: Scope) 
     for array in [join.this, *join.expressions]:
         value = resolver.field(array, scope)
         scope.joined[value.name.lower()] = value._replace(lineage=derive(value.lineage, TRANSFORMATION))
-        scope.rows.add(derive(value.lineage, JOIN))
+        scope.rows.add(derive(value.lineage, FILTER))
 
 
 def _pivot_all(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> None:
@@ -163,7 +176,7 @@ def _source_before_pivots(resolver: ExpressionResolver, node: exp.Expr, scope: S
         return table_functions.source(resolver, node, name, columns, scope)
     if len(parts) > 1 and resolver.dialect.from_takes_paths and _is_path(parts, scope):
         value = scope.resolve([resolver.dialect.column(part) for part in parts])
-        return table_functions.elements(value, name or (parts[-1].lower(),), scope)
+        return table_functions.elements(value, name or (parts[-1].lower(),), node, scope)
     relation = _named_relation(resolver, inner, parts, scope)
     full_name = name or _own_name(parts, relation)
     return Source(full_name, resolver.reading.rename(relation, columns), aliased=bool(name))

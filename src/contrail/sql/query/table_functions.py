@@ -7,7 +7,7 @@ from contrail.sql.query.expressions import ExpressionResolver, path_before
 from contrail.sql.query.operands import function_name
 from contrail.sql.relations import (
     CONDITIONAL,
-    JOIN,
+    FILTER,
     NOTHING,
     TRANSFORMATION,
     Field,
@@ -48,7 +48,7 @@ def source(
         if pivoted:
             return Source(name, pivoted, aliased=True)
     if function in _GENERATORS and columns:
-        made = Relation(list(generated(resolver, call, columns, scope)), resolver.lineage(call, scope, JOIN))
+        made = Relation(list(generated(resolver, call, columns, scope)), resolver.lineage(call, scope, FILTER))
         return Source(name, made, aliased=True)
 
     # Any other function makes its rows from its arguments, unless its body says otherwise.
@@ -68,8 +68,12 @@ def source(
     is_users = _is_users(last, function, qualifiers)
     if is_users and not passed and not reading.names.executed and not reading.names.has_routine(function):
         reading.note(Problem.UNKNOWN_TABLES, f"table function {function} may read tables that are not known")
-    items = [*passed, *_columns(resolver, last, function, name, columns, lineage)]
-    relation = Relation(items, derive(lineage, JOIN))
+    if passed and function in functions.ADDED_COLUMNS:
+        columns = columns or list(map(resolver.dialect.column, functions.ADDED_COLUMNS[function]))
+        items = [*passed, *(Field(column, lineage) for column in columns)]
+    else:
+        items = [*passed, *_columns(resolver, last, function, name, columns, lineage)]
+    relation = Relation(items, derive(lineage, FILTER))
     return Source(name or (function,), relation, aliased=True, qualified_only=not is_users and not passed)
 
 
@@ -135,7 +139,7 @@ def _qualifiers(node: exp.Expr, call: exp.Expr) -> list[exp.Expr]:
     return [node.args[key] for key in ("catalog", "db") if node.args.get(key)]
 
 
-def elements(array: Field, name: tuple[str, ...], scope: Scope) -> Source:
+def elements(array: Field, name: tuple[str, ...], node: exp.Expr, scope: Scope) -> Source:
     """The elements of an array, which the alias names. If they are structs, their members are columns too."""
     lineage = derive(array.lineage, TRANSFORMATION)
     items: list[Item] = []
@@ -143,9 +147,32 @@ def elements(array: Field, name: tuple[str, ...], scope: Scope) -> Source:
         items.append(Field(scope.reading.dialect.column(name[0]), lineage, array.members))
     if array.members:
         items += array.members.items
-    else:
+    elif not name or not _holds_plain_values(node):
         items.append(_unknown_columns(f"the elements of {array.name or 'an array'}", lineage))
-    return Source(name, Relation(items, derive(array.lineage, JOIN)), aliased=True, qualified_only=bool(name))
+    found = Source(name, Relation(items, derive(array.lineage, FILTER)), aliased=True, qualified_only=bool(name))
+    if name and scope.reading.dialect.unnest_alias_names_element:
+        found.may_have_bare_names = name[0] not in _first_names(node)
+    return found
+
+
+def _holds_plain_values(node: exp.Expr) -> bool:
+    """Whether UNNEST is given an array that cannot hold structs, such as that of `SPLIT(tags)`."""
+    if not isinstance(node, exp.Unnest) or len(node.expressions) != 1:
+        return False
+    array = node.expressions[0]
+    if isinstance(array, exp.Array):
+        return any(isinstance(item, exp.Literal) for item in array.expressions)
+    return function_name(array) in functions.PLAIN_ARRAYS
+
+
+def _first_names(node: exp.Expr) -> set[str]:
+    """How the dotted names start in the query around a FROM item, and in that query's subqueries."""
+    select = node.parent_select or node
+    if "first_names" not in select.meta:  # A query may have many such items.
+        select.meta["first_names"] = {column.parts[0].name.lower() for column in select.find_all(exp.Column)}
+        select.meta["first_names"] |= {table.parts[0].name.lower() for table in select.find_all(exp.Table) if table.db}
+    names: set[str] = select.meta["first_names"]
+    return names
 
 
 def _unnest(
@@ -162,13 +189,13 @@ def _unnest(
     alias_names_element = dialect.unnest_alias_names_element or (len(arrays) == 1 and not columns)
     if not alias_names_element:
         fields = _unnested_columns(resolver, arrays, columns, everything)
-        return Source(name, Relation([*fields, *extra], derive(everything, JOIN)), aliased=True)
+        return Source(name, Relation([*fields, *extra], derive(everything, FILTER)), aliased=True)
 
     if columns:
         name = (columns[0].lower(),)  # sqlglot gives the element's alias as a column.
     if dialect.unnest_names_column == "always" or (dialect.unnest_names_column == "without alias" and not name):
         extra.append(Field("unnest", everything))
-    found = elements(arrays[0] if arrays else Field(""), name, scope)
+    found = elements(arrays[0] if arrays else Field(""), name, call, scope)
     found.relation = found.relation.with_items([*found.relation.items, *extra])
     return found
 
@@ -232,7 +259,9 @@ def _arguments(
             value = value.this
         lineage = NOTHING
         if takes_tables and isinstance(value, exp.Table | exp.Query):
-            passed += altered(resolver.query(value, scope).items)
+            table = resolver.query(value, scope)
+            passed += altered(table.items)
+            scope.rows.add(table.rows)
         elif not isinstance(value, exp.JSONSchema | exp.ColumnDef):
             lineage = resolver.lineage(value, scope)
         arguments.append((argument, lineage))

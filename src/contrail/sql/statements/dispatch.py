@@ -82,7 +82,11 @@ def _read_statement(cursor: Cursor, scope: Scope) -> Relation | None:
 def _is_assignment(cursor: Cursor) -> bool:
     if cursor.peek(1).key in (":=", "="):
         return True
-    return cursor.peek(1).key in (".", "(", "[") and contains(cursor.tokens, ":=")
+    if cursor.peek(1).key not in (".", "(", "["):
+        return False
+    if cursor.key in STATEMENT_WORDS and cursor.peek(1).key != ".":
+        return contains(cursor.tokens, ":=")
+    return contains(cursor.tokens, ":=", "=")
 
 
 def _is_bare_call(cursor: Cursor, nested: bool) -> bool:

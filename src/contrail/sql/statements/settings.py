@@ -7,7 +7,7 @@ from contrail.sql.namespace import Parts
 from contrail.sql.scope import Scope
 from contrail.sql.statements.select import assign_all
 from contrail.sql.statements.variables import read_assignment
-from contrail.sql.text.cursor import UNKNOWN_NAME, Cursor, split
+from contrail.sql.text.cursor import UNKNOWN_NAME, Cursor, is_templated, split
 from contrail.sql.text.lexer import Kind, as_text, tokenize
 from contrail.sql.types import StatementKind
 
@@ -110,11 +110,13 @@ def _schemas(cursor: Cursor, scope: Scope) -> list[Parts]:
     dialect = reading.dialect
     schemas: list[Parts] = []
     for item in map(cursor.fork, split(cursor.rest())):
-        if item.peek().kind is Kind.STRING and dialect.search_path_strings_are_lists:
+        if item.peek(1).key in ("(", "||"):  # An expression, as set_config may be given.
+            schemas.append((UNKNOWN_NAME,))
+        elif item.peek().kind is Kind.STRING and dialect.search_path_strings_are_lists:
             text = item.string() or ""
-            if not text.startswith("$") and "'" not in text:
+            if is_templated(text) or (not text.startswith("$") and "'" not in text):
                 schemas += _schemas(cursor.fork(tokenize(text, dialect)), scope)
-        elif not item.peek().text.startswith(('"$', "$")):
+        elif item.peek().text.strip('"').lower() != "$user":
             schemas.append(reading.name(item))
     usable = [schema for schema in schemas if schema[-1].lower() not in ("pg_catalog", "pg_temp")]
     if usable or dialect.allows_empty_search_path:

@@ -118,6 +118,11 @@ class _Splitter:
             self.position += 2
         elif following in ("TRY", "CATCH", "ATOMIC"):
             self.position += 1
+        if following == "ATOMIC" and (self._token().key, self._token(1).key) == ("WITH", "("):
+            self._take_until({"("})
+            self.position += 1
+            self._take_until({")"})
+            self.position += 1
 
     def _closes_block(self, following: str) -> bool:
         """Outside any block, a plain END commits."""
