@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from contrail.answers.job_steps import EVERY_COLUMN, JobSteps
 from contrail.answers.wording import listed
-from contrail.model.facets import OTHER_COLUMNS, WITHHELD
+from contrail.model.facets import ONLY_ROWS, OTHER_COLUMNS, WITHHELD
 from contrail.store.database.db import Db, storable
 from contrail.store.read import datasets, find, labels, schemas, search
 from contrail.store.read.find import AmbiguousNameError, NotFoundError
@@ -63,7 +63,7 @@ def _column_spellings(steps: JobSteps, dataset: DatasetRow, schema_ids: list[int
         yield label.column
     for step in steps.leaving([dataset.id])[dataset.id]:
         yield from (edge.source_column for edge in step.edges)
-        yield from (column for column in step.used or () if column != OTHER_COLUMNS)
+        yield from (column for column in step.used or () if column not in (OTHER_COLUMNS, ONLY_ROWS))
     for step in steps.reaching([dataset.id])[dataset.id]:
         yield from step.unknown
         yield from (edge.target_column for edge in step.edges)

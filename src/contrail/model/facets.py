@@ -52,6 +52,8 @@ INFERRED: Final = "inferred: matched by name"
 
 OTHER_COLUMNS: Final = "(maybe others)"
 """Among the columns that a consumer uses, it says that these may not be all."""
+ONLY_ROWS: Final = "(no column)"
+"""In place of a consumer's columns, it says that it uses none, as a count of rows does."""
 WITHHELD: Final = "***"
 """The one column that stands in a schema for all whose labels may be data."""
 
