@@ -12,7 +12,7 @@ from contrail.model.lineage import Column, DatasetId
 from contrail.model.names import is_query_result
 from contrail.sql.types import Statement
 
-_BUILT_IN_PREFIXES = frozenset(
+BUILT_IN_PREFIXES = frozenset(
     {"safe", "net", "keys", "aead", "hll_count", "kll_quantiles", "ml", "ai", "obj", "deterministic"}
 )
 _LEGACY_NAME = re.compile(r"\[((?:[\w.:-]+:)?\w+\.[\w$-]+)\]")
@@ -62,7 +62,7 @@ class BigQuery(Warehouse):
     def is_built_in(self, function: str) -> bool:
         """A user's lasting function is always named with its dataset."""
         prefix, dot, _ = function.rpartition(".")
-        return not dot or prefix.lower() in _BUILT_IN_PREFIXES
+        return not dot or prefix.lower() in BUILT_IN_PREFIXES
 
     def text_to_send(self, sql: str, statements: list[Statement]) -> str:
         return self.given_text or sql
