@@ -38,7 +38,7 @@ from contrail.model.lineage import FileId
 
 _FORMATS = "avro csv excel ipc ipc_stream json lance lines ndjson ods parquet"
 _TARGET = ("file", "path", "target", "workbook")
-_RUNNERS = ("collect", "collect_async", "collect_batches", "execute", "fetch", "profile", "sink_batches")
+_RUNNERS = "collect collect_async collect_batches execute fetch profile sink_batches sink_iceberg"
 _UNSEEN = {
     "scan_database": ("scanned a database through polars", (ANYWHERE,)),
     "scan_external_reader": ("used an external reader of polars", (ANYWHERE,)),
@@ -74,11 +74,6 @@ def _listing_frames(collect_all: Function) -> Function:
     return collect_listed
 
 
-def _once_run(recording: Recording, call: Call, *actions: plans.Action) -> None:
-    """A call that gives a lazy frame has done nothing yet."""
-    plans.hold(call.result, actions) if inspection.is_lazy(call.result) else plans.run(recording, actions)
-
-
 def _unseen(reason: str, scope: tuple[str, ...], recording: Recording, call: Call) -> None:
     recording.gap(reason, "library", "polars", scope)
 
@@ -101,7 +96,7 @@ def _schema_read(recording: Recording, call: Call) -> None:
 
 
 def _collected_all(recording: Recording, call: Call) -> None:
-    _once_run(recording, call, *(action for frame in call.args[0] for action in plans.held_by(frame)))
+    plans.once_run(recording, call.result, [action for frame in call.args[0] for action in plans.held_by(frame)])
 
 
 def _read(form: samples.Form, recording: Recording, call: Call) -> None:
@@ -177,7 +172,7 @@ def _queried(recording: Recording, call: Call) -> None:
     if created := CREATE.match(query):
         tables[created[1]] = tuple(actions)
     else:
-        _once_run(recording, call, *actions)
+        plans.once_run(recording, call.result, actions)
 
 
 def _pivoted(recording: Recording, call: Call) -> None:
@@ -217,7 +212,7 @@ def _sunk(file_format: str, recording: Recording, call: Call) -> None:
             loads.let_escape(lineage)
         report_written(recording, files, columns, None, given, lineage if is_whole else None)
 
-    _once_run(recording, call, work_out, *plans.held_by(frame), action)
+    plans.once_run(recording, call.result, [work_out, *plans.held_by(frame), action])
 
 
 def _delta_written(recording: Recording, call: Call) -> None:
@@ -231,10 +226,6 @@ def _delta_written(recording: Recording, call: Call) -> None:
     else:
         options = {**call.kwargs, **(call.kwargs.get("delta_write_options") or {})}
         delta.report_frame_written(recording, call.argument(1, "target"), frame, lineage, options)
-
-
-def _ran(recording: Recording, call: Call) -> None:
-    _once_run(recording, call, *plans.held_by(call.args[0]))
 
 
 def _hooks() -> Iterator[Hook]:
@@ -256,9 +247,8 @@ def _hooks() -> Iterator[Hook]:
     yield wrap("polars:DataFrame.write_delta", delta.writing_for_a_frame)
     yield wrap("polars:LazyFrame.sink_delta", delta.writing_for_a_frame, optional=True)
     yield observe("polars:scan_iceberg", _iceberg_scanned, optional=True)
-    yield observe("polars:LazyFrame.sink_iceberg", _ran, optional=True)
-    for name in _RUNNERS:
-        yield observe(f"polars:LazyFrame.{name}", _ran, optional=name != "collect")
+    for name in _RUNNERS.split():
+        yield wrap(f"polars:LazyFrame.{name}", plans.running, optional=name != "collect")
     for name in ("collect_all", "collect_all_async"):
         yield observe(f"polars:{name}", _collected_all)
         yield wrap(f"polars:{name}", _listing_frames)

@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
-from contrail.capture import recorder
+from contrail.capture import patching, recorder
+from contrail.capture.frames import inspection
 from contrail.capture.patching import Function
 from contrail.capture.probe import wrap
 from contrail.capture.recording import Recording
+from contrail.capture.weak_map import WeakMap
 
 Action = Callable[[Recording], None]
 """Reports one scan or sink, once its query has run."""
 
-_KEY = "_contrail"
-
-_any_held = False
-"""Spares a process that has scanned nothing a look at every frame that it makes."""
+_held: WeakMap[tuple[Action, ...]] = WeakMap()
+"""While it is empty, as in a task that has only eager frames, no frame needs a look."""
 
 
 @functools.cache
@@ -30,13 +30,33 @@ def _carriers() -> tuple[type, ...]:
 
 
 def held_by(frame: object) -> tuple[Action, ...]:
-    return vars(frame).get(_KEY, ()) if isinstance(frame, _carriers()) else ()
+    return _held.get(frame) or ()
 
 
 def hold(frame: object, actions: Iterable[Action]) -> None:
-    global _any_held
     if held := tuple(dict.fromkeys((*held_by(frame), *actions))):
-        vars(frame)[_KEY], _any_held = held, True
+        _held[frame] = held
+
+
+def once_run(recording: Recording, result: object, actions: Iterable[Action]) -> None:
+    """A call that gives a lazy frame has done nothing yet."""
+    if inspection.is_lazy(result):
+        hold(result, actions)
+    else:
+        run(recording, actions)
+
+
+def running(run_query: Function) -> Function:
+    """For a method of a lazy frame, such as `collect`. Each operation on an eager frame calls one too."""
+
+    def run_and_report(frame: Any, /, *args: Any, **kwargs: Any) -> Any:
+        result = run_query(frame, *args, **kwargs)
+        if _held.entries and (recording := recorder.active()):
+            with recorder.guarded("watching a polars query"):
+                once_run(recording, result, held_by(frame))
+        return result
+
+    return patching.unseen_by_warnings(run_and_report)
 
 
 def run(recording: Recording, actions: Iterable[Action]) -> None:
@@ -48,7 +68,7 @@ def run(recording: Recording, actions: Iterable[Action]) -> None:
 def _inheriting(make: Function) -> Function:
     def make_inheriting(owner: Any, *args: Any, **kwargs: Any) -> Any:
         made = make(owner, *args, **kwargs)
-        if _any_held:
+        if _held.entries:
             with recorder.guarded("watching a polars query"):
                 actions = [action for operand in _operands(sys._getframe(1)) for action in held_by(operand)]
                 hold(owner if made is None else made, actions)
