@@ -6,6 +6,7 @@ import pytest
 
 from contrail.model import flow
 from contrail.sql import analysis, analyze, masking, session
+from contrail.support.errors import ContrailError
 
 SCHEMA = {"s": ["a", "b", "c"], "u": ["k", "v"]}
 
@@ -132,3 +133,56 @@ def test_sqlglot_loads_only_for_a_query():
 def test_the_examples_in_docstrings_hold(module):
     result = doctest.testmod(module)
     assert (result.failed, result.attempted > 0) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "opening"),
+    [
+        ("snowflake", "USE SCHEMA IDENTIFIER($unset)"),
+        ("postgres", "SET search_path TO ${schema}, public"),
+        ("postgres", "SELECT set_config('search_path', '{{ schema }}', false)"),
+        ("mysql", "USE shop_{{ env }}"),
+        ("oracle", "ALTER SESSION SET CURRENT_SCHEMA = &owner"),
+        ("bigquery", "SET @@dataset_id = '{{ dataset }}'"),
+    ],
+)
+def test_a_bare_name_is_unknown_after_a_templated_choice_of_schema(dialect, opening):
+    result = analyze(f"{opening}; CREATE TABLE t AS SELECT a FROM x.y.s; DROP TABLE u", dialect).to_dict()
+    assert (str(result["inputs"]).lower(), result["outputs"], result["columns"]) == ("['x.y.s']", [], [])
+    assert "only known when the SQL runs" in result["unresolved"][0]["reason"]
+
+
+def test_a_templated_column_is_a_gap_and_no_name():
+    result = analyze("CREATE TABLE t AS SELECT a AS {{ x }}, s.{{ y }} AS b, c FROM s", "snowflake").to_dict()
+    assert [(edge["source"], edge["target"]) for edge in result["columns"]] == [("S.C", "T.C")]
+    assert [gap["reason"] for gap in result["unresolved"]] == ["a column's name is only known when the SQL runs"]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "source"),
+    [
+        ("bigquery", "s, UNNEST(s.tags) tag"),
+        ("postgres", "s CROSS JOIN LATERAL jsonb_each(s.tags) tag"),
+        ("snowflake", "s, LATERAL FLATTEN(s.tags) tag"),
+        ("spark", "s LATERAL VIEW explode(s.tags) x AS tag"),
+        ("clickhouse", "s ARRAY JOIN s.tags AS tag"),
+    ],
+)
+def test_an_unnested_array_decides_the_rows_and_is_no_join(dialect, source):
+    edges = analyze(f"CREATE TABLE t AS SELECT s.id FROM {source}", dialect).to_dict()["columns"]
+    assert {(edge["source"].lower(), edge["subtype"]) for edge in edges} == {("s.id", "IDENTITY"), ("s.tags", "FILTER")}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [{"raw.s": {"a": "int"}}, {"raw": {"s": ["a"]}}, {"raw": {"s": {"a": "int"}}}, {"db": {"raw": {"s": ["a"]}}}],
+)
+def test_a_schema_may_be_nested(schema):
+    (edge,) = analyze("CREATE TABLE t AS SELECT * FROM raw.s", "postgres", schema).to_dict()["columns"]
+    assert edge["source"] == "raw.s.a"
+
+
+@pytest.mark.parametrize("table", [{"columns": ["a"]}, {"a": {"type": "int"}}, {"a": {"b": {"c": {"d": ["e"]}}}}])
+def test_a_nested_schema_of_another_form_is_refused(table):
+    with pytest.raises(ContrailError, match="must map each table to its columns"):
+        analyze("SELECT 1", "postgres", {"s": table})

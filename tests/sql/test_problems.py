@@ -36,7 +36,8 @@ def test_each_problem_has_its_kind(case):
 
 
 def test_every_kind_has_a_case():
-    assert {kind for kind, _, _ in HIDE_TABLES + HIDE_COLUMNS} == set(Problem)
+    """But for the one that only a session reports, which test_other_servers.py has."""
+    assert {kind for kind, _, _ in HIDE_TABLES + HIDE_COLUMNS} == set(Problem) - {Problem.UNKNOWN_SERVER}
 
 
 def test_an_unknown_procedure_is_named():

@@ -9,7 +9,9 @@ Lineage passes through temporary tables, and through tables that the script crea
 - What a table computes from its own row, in a generated column or by a trigger's assignment to `NEW`, has no edge.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -19,7 +21,7 @@ from contrail.sql.dialect import Dialect
 from contrail.sql.dialects import GENERIC, find_dialect
 from contrail.sql.schema import Schema, SchemaCatalog
 from contrail.sql.session import Session
-from contrail.sql.types import FileRef, SqlNode, Statement, TableName, Unresolved
+from contrail.sql.types import FileRef, Problem, RemoteTable, SqlNode, Statement, Unresolved
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,17 +43,17 @@ class Analysis:
         return self.step.writes
 
     def to_dict(self) -> dict[str, Any]:
-        """The tables, with `inferred` and `files` where there are any, and `dialect` for generic SQL."""
+        """The tables, with `inferred`, `files` and `remote` where there are any, and `dialect` for generic SQL."""
         on_tables = {edge for edge in self.step.columns if not _touches_file(edge)}
         result: dict[str, Any] = {
-            "inputs": _names(self.inputs, TableName),
-            "outputs": _names(self.outputs, TableName),
+            "inputs": _names(filterfalse(_is_file, self.inputs)),
+            "outputs": _names(filterfalse(_is_file, self.outputs)),
             "columns": _edges(on_tables),
             "unresolved": [{"line": item.line, "reason": item.reason} for item in self.unresolved],
         }
         files = {
-            "inputs": _names(self.inputs, FileRef),
-            "outputs": _names(self.outputs, FileRef),
+            "inputs": _names(filter(_is_file, self.inputs)),
+            "outputs": _names(filter(_is_file, self.outputs)),
             "columns": _edges(self.step.columns - on_tables),
         }
         inferred_on_files = set(filter(_touches_file, self.inferred))
@@ -60,6 +62,9 @@ class Analysis:
                 part["inferred"] = _edges(inferred)
         if any(files.values()):
             result["files"] = files
+        remote = [_remote(node) for node in self.step.reads | self.step.writes if isinstance(node, RemoteTable)]
+        if remote:
+            result["remote"] = sorted(remote, key=str)
         if find_dialect(self.dialect) is GENERIC:
             result["dialect"] = self.dialect
         return result
@@ -83,7 +88,9 @@ def analyze(sql: str, dialect: str | None = None, schema: Schema | None = None) 
         for change in statement.column_changes:
             if change.action in ("rename", "drop"):
                 flow.rename_column(change.table, change.column, change.new_name)
-    unresolved = dict.fromkeys(item for statement in statements for item in statement.unresolved)
+    # A result names a table as the SQL does, and so needs the address of no server.
+    gaps = (item for statement in statements for item in statement.unresolved)
+    unresolved = dict.fromkeys(item for item in gaps if item.kind is not Problem.UNKNOWN_SERVER)
     step = flow.result()
     guesses = {edge for edge in step.columns if edge.inferred}
     step.columns -= guesses
@@ -129,12 +136,23 @@ def _as_step(statement: Statement) -> Step[SqlNode]:
     return replace(step, lifecycle=lifecycle, columns=step.columns | guesses)
 
 
-def _names(nodes: set[SqlNode], kind: type) -> list[str]:
-    return sorted(str(node) for node in nodes if isinstance(node, kind))
+def _names(nodes: Iterable[SqlNode]) -> list[str]:
+    return sorted(set(map(str, nodes)))
+
+
+def _remote(table: RemoteTable) -> dict[str, str | None]:
+    dataset = table.server.dataset(table.parts)
+    namespace, name = dataset or (None, None)
+    return {"table": str(table), "namespace": namespace, "name": name}
+
+
+def _is_file(node: SqlNode) -> bool:
+    """A broker's topic is listed with the files, since it is no table either."""
+    return isinstance(node, FileRef) or (isinstance(node, RemoteTable) and node.server.record.kind == "broker")
 
 
 def _touches_file(edge: ColumnEdge[SqlNode]) -> bool:
-    return isinstance(edge.source, FileRef) or isinstance(edge.target, FileRef)
+    return _is_file(edge.source) or _is_file(edge.target)
 
 
 def _edges(edges: set[ColumnEdge[SqlNode]]) -> list[dict[str, Any]]:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from contrail.sql.references import Referrer
+
 
 class Grammar(NamedTuple):
     """One of sqlglot's dialects."""
@@ -133,6 +135,17 @@ class Dialect:
     """No user's table starts like that, so a live catalog need not be asked about `pragma_table_list`."""
     has_dual: bool = False
     """`FROM dual` reads no table."""
+
+    # Tables that functions and options name, here or on other servers
+
+    naming_calls: Mapping[str, Referrer] = field(default_factory=dict)
+    """The functions and procedures whose arguments name tables, as `DBLINK`'s do. See `references.py`."""
+    engines: Mapping[str, Referrer] = field(default_factory=dict)
+    """What a table stands for after `ENGINE = Distributed(...)`, and a dictionary after `SOURCE(MYSQL(...))`."""
+    lookup_functions: tuple[str, ...] = ()
+    """How the functions start that read a column of a table, as `dictGet('zones', 'name', id)` does."""
+    linked_servers: bool = False
+    """`crm.shop.dbo.orders` is a table of the server `crm`."""
 
     # Files
 

@@ -4,8 +4,12 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Final
 
+from contrail.sql.reading import Reading
+from contrail.sql.referenced import read_reference
+from contrail.sql.references import Reference
 from contrail.sql.relations import NOTHING, Field, Lineage, Relation
 from contrail.sql.scope import Scope
+from contrail.sql.text.cursor import holds_query
 from contrail.sql.text.lexer import VALUE_KINDS, Tokens, keywords
 from contrail.sql.types import Unreadable
 from contrail.support.garbage_collection import collector_paused
@@ -21,6 +25,11 @@ _CONSTANT_KEYS: Final = frozenset({"NULL", "TRUE", "FALSE", "DEFAULT", "CURRENT_
 def query(tokens: Tokens, scope: Scope) -> Relation:
     resolver, tree = _parsed(tokens, scope)
     return resolver.query(tree, scope)
+
+
+def referenced(reference: Reference, label: str, reading: Reading) -> Relation:
+    """The rows that a call or an option names."""
+    return read_reference(reference, label, reading, lambda tokens, inner: query(tokens, Scope(inner)))
 
 
 def add_sources(tokens: Tokens, scope: Scope) -> None:
@@ -63,7 +72,7 @@ def value(tokens: Tokens, scope: Scope) -> Field:
 def procedural_value(tokens: Tokens, scope: Scope) -> Field:
     """An expression of procedural code. Only one with a query or a variable in it can bear on lineage."""
     reading = scope.reading
-    if any(token.key == "SELECT" for token in tokens):
+    if holds_query(tokens, reading.dialect):
         return value(tokens, scope)
     variables = [variable.value for token in tokens if (variable := reading.variable(token.text))]
     if not any(held.lineage or held.members for held in variables):

@@ -3,17 +3,23 @@
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice
 from typing import Final, NamedTuple
 
+from contrail.model import systems
+from contrail.model.gaps import LOOPBACK
 from contrail.model.lineage import Step
 from contrail.sql import limits
 from contrail.sql.column_uses import ColumnUses
 from contrail.sql.dialect import Dialect
+from contrail.sql.dialects import GENERIC, find_dialect
 from contrail.sql.relations import Field, ImpliedName, Table
+from contrail.sql.schema import SchemaCatalog
+from contrail.sql.servers import Server
 from contrail.sql.text.lexer import Tokens
-from contrail.sql.types import Catalog, FileRef, Problem, SqlNode, TableName, Unreadable
+from contrail.sql.types import Catalog, FileRef, Problem, RemoteTable, SqlNode, TableName, Unreadable
 
 Parts = tuple[str, ...]
 
@@ -46,6 +52,8 @@ class Body(NamedTuple):
     """The database and the search path at its definition."""
     line: int | None = None
     """The line to report, where the tokens are from another script."""
+    server: Server | None = None
+    """The other server that runs it."""
 
 
 class Variable(NamedTuple):
@@ -75,6 +83,11 @@ class Namespace:
     inlined_tokens: int = 0
     """Of functions read as views, since the script's current statement began."""
     uses: ColumnUses | None = None
+    server: Server | None = None
+    """Set while SQL is read that another server runs."""
+    links: dict[str, Server] = field(default_factory=dict)
+    """The other servers that statements have given names to, by those names in lower case."""
+    synonyms: dict[Parts, Parts] = field(default_factory=dict)
     _being_created: Parts = ()
     _temporary: dict[Parts, Table] = field(default_factory=dict)
     _lasting: dict[Parts, Table] = field(default_factory=dict)
@@ -99,6 +112,44 @@ class Namespace:
             yield
         finally:
             self._being_created = ()
+
+    def define_link(self, server: Server) -> None:
+        """Where its name is not known, it may have taken the place of any other."""
+        if server.link:
+            self.links[server.link.lower()] = server
+        else:
+            self.links.clear()
+
+    def on_server(self, server: Server) -> "Namespace":
+        """A new connection to another server. A user's schema may list its tables, but a catalog has only its own."""
+        server = self.links.get(server.link.lower(), server)._replace(prefix=server.prefix)
+        if self.server and server.host.lower() in LOOPBACK:
+            server = server._replace(host=self.server.host)
+        catalog = self.catalog if isinstance(self.catalog, SchemaCatalog) else None
+        dialect = _dialect_of(server.system, self.dialect)
+        return Namespace(dialect, catalog, server=server, inlined_tokens=self.inlined_tokens)
+
+    def remote(self, parts: Parts) -> Table | None:
+        """The table that a name means, if it is on another server."""
+        server = self._server_of(parts)
+        if server is None:
+            return None
+        info = self.catalog.table(TableName(parts)) if isinstance(self.catalog, SchemaCatalog) else None
+        if server == self.server or server.prefix:
+            parts = self.qualify(parts)
+        return Table(RemoteTable(parts, server), info.columns if info else (), complete=bool(info and info.columns))
+
+    def _server_of(self, parts: Parts) -> Server | None:
+        if self.dialect.linked_servers and len(parts) == 4:
+            return Server(link=parts[0])
+        if self.dialect.database_links and any("@" in part for part in parts):
+            return Server()
+        if self.links:
+            first = self.qualify(parts)[0]
+            attached = self.links.get(first.lower())
+            if attached and attached.prefix and (len(parts) > 1 or first != parts[0]):
+                return attached
+        return self.server
 
     def use_database(self, name: str) -> None:
         self.database = name
@@ -157,6 +208,9 @@ class Namespace:
         if parts[:-1] == (self.dialect.pipeline_schema,) and self._is_known(parts[1:]):
             parts = parts[1:]
         table = self._find_temporary(parts)
+        if table is None and self.synonyms:
+            parts = self.synonyms.get(self.qualify(parts), parts)
+        table = table or self.remote(parts)
         if table is None and self.executed:
             table = self._find_live(parts)
         return table or self._find_on_path(parts)
@@ -199,6 +253,9 @@ class Namespace:
         """A new table of this name, with no columns yet unless a live catalog has them."""
         if temporary or self._is_temporary_name(parts):
             return self._create_temporary(parts)
+        remote = self.remote(parts)
+        if remote:
+            return remote
         key = self.qualify(parts)
         table = self._ask_live(parts) if self.executed else None
         if table is None or table.temporary:
@@ -298,6 +355,16 @@ class Namespace:
         self._lasting[key] = table
         if len(self._lasting) > limits.REMEMBERED_NAMES:
             self._lasting = dict(islice(self._lasting.items(), limits.REMEMBERED_NAMES // 2, None))
+
+
+@cache
+def _dialect_of(system: str, own: Dialect) -> Dialect:
+    """A link mostly leads to a server of the same kind, but need not."""
+    if system:
+        return find_dialect(systems.of_scheme(system).dialect)
+    if own.linked_servers or own.database_links:
+        return replace(own, grammars=tuple(dict.fromkeys([*own.grammars, *GENERIC.grammars])))
+    return GENERIC
 
 
 def find_by_ending(names: Mapping[Parts, object], parts: Parts) -> Parts | None:

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cache
 
 from contrail.model.lineage import ColumnEdge, Lifecycle
@@ -21,9 +23,10 @@ from contrail.sql.relations import (
     either,
     without,
 )
+from contrail.sql.servers import Server
 from contrail.sql.text.cursor import UNKNOWN_NAME, Cursor, is_templated
 from contrail.sql.text.lexer import Kind, Tokens, tokenize, unquote
-from contrail.sql.types import Problem, SqlNode, Statement, TableName, Unreadable, Unresolved
+from contrail.sql.types import FileRef, Problem, RemoteTable, SqlNode, Statement, TableName, Unreadable, Unresolved
 
 NO_DATASET = TableName((UNKNOWN_NAME,))
 """Stands for every table that is not a dataset, until `Reading.finish` leaves it out."""
@@ -47,6 +50,9 @@ class Reading:
         """The functions whose bodies are being read as a part of this statement."""
         self.tables: dict[SqlNode, Table] = {}
         self.placements: list[Placement] = []
+        self.text_depth = 0
+        """Of SQL that is given to functions as strings, one inside another."""
+        self._written_through: dict[SqlNode, Relation] = {}
         self._reads: Counter[SqlNode] = Counter()
         self._ambiguous: set[str] = set()
         self._noted: set[str] = set()
@@ -56,6 +62,22 @@ class Reading:
         if reason not in self._noted and UNKNOWN_NAME not in reason.lower():
             self._noted.add(reason)
             self.statement.unresolved.append(Unresolved(self.statement.line, reason, kind, procedure))
+
+    def note_unknown_tables(self, reason: str) -> None:
+        self.note(Problem.UNKNOWN_TABLES, reason)
+        if self.names.server:
+            self.statement.other_systems.add(self.names.server.system)
+
+    def inside_text(self, server: Server | None) -> "Reading":
+        """For SQL in a string, which this server or another runs. What it finds goes into the same statement."""
+        inner = copy(self)
+        inner.text_depth += 1
+        if server:
+            inner.names = self.names.on_server(server)
+            inner.dialect = inner.names.dialect
+            inner.called_functions = {}  # The local routines of those names are others.
+            inner.looked_up = {}
+        return inner
 
     def fold(self, written: Iterable[tuple[str, bool]]) -> Parts:
         """A table's name as the database has it, from its parts as written, each with whether it was quoted."""
@@ -170,6 +192,9 @@ class Reading:
         if location is None or is_templated(location):
             self.note(Problem.DYNAMIC_FILE, "a file's location is only known when the SQL runs")
             return Table(NO_DATASET)
+        if self.names.server and "://" not in location:
+            self.note_unknown_tables("a file is on another server")
+            return Table(NO_DATASET)
         return self.names.file(location)
 
     def read(self, table: Table) -> Relation:
@@ -195,6 +220,8 @@ class Reading:
     def write(self, table: Table, lifecycle: Lifecycle | None = None, rows: Lineage = NOTHING) -> None:
         self.statement.step.writes.add(table.node)
         table.copied_star = None
+        if table.behind and lifecycle not in ("DROP", "ALTER", "RENAME"):
+            self._written_through[table.node] = table.behind
         if lifecycle:
             self.statement.step.lifecycle[table.node] = lifecycle
         self._add_edges(rows, table.node, None)
@@ -294,6 +321,8 @@ class Reading:
     def finish(self) -> Statement:
         statement = self.statement
         step = statement.step
+        for node, behind in self._written_through.items():
+            self._write_behind(node, behind)
         step.reads |= {node for node, count in self._reads.items() if count > 0}
         for edge in step.columns:
             # `UPDATE t SET a = b` reads t, but `UPDATE t SET a = 0 WHERE b > 0` only picks its rows.
@@ -304,7 +333,33 @@ class Reading:
         self._leave_out_non_datasets()
         self._leave_out_unknown_columns()
         step.temporary &= {*step.reads, *step.writes, *step.renames}
+        self._note_unknown_servers()
         return statement
+
+    def _write_behind(self, node: SqlNode, behind: Relation) -> None:
+        """What is written to a foreign table lands in the table that it stands for."""
+        step = self.statement.step
+        if behind.table is None or behind.table.node == NO_DATASET:
+            self.note(Problem.UNKNOWN_TABLES, f"where the rows of {node} go is not known")
+            return
+        target = behind.table.node
+        step.writes.add(target)
+        for edge in [edge for edge in step.columns if edge.target == node and edge.source != node]:
+            column = edge.target_column
+            found = behind.named(column) if column else None
+            if found and len(found.lineage) == 1:
+                column = next(iter(found.lineage)).column
+            step.columns.add(replace(edge, target=target, target_column=column))
+
+    def _note_unknown_servers(self) -> None:
+        step = self.statement.step
+        remote = [node for node in (*step.reads, *step.writes) if isinstance(node, RemoteTable)]
+        for node in sorted(remote, key=str):
+            if node.server.dataset(node.parts) is None:
+                self.statement.other_systems.add(node.server.system)
+                self.note(Problem.UNKNOWN_SERVER, f"{node} is on another server, whose address is not known")
+        if self.names.server and not all(gap.columns_only for gap in self.statement.unresolved):
+            self.statement.other_systems.add(self.names.server.system)
 
     def add_unplaced(self) -> None:
         """Once the statement is finished, and knows whether it takes values."""
@@ -343,7 +398,7 @@ class Reading:
 
     def _resolved(self, table: Table) -> Table:
         """After `USE {{ database }}`, a name is no better known than that database."""
-        if isinstance(table.node, TableName) and UNKNOWN_NAME in table.node.parts:
+        if not isinstance(table.node, FileRef) and UNKNOWN_NAME in table.node.parts:
             self.note(Problem.DYNAMIC_TABLE, "a table's database or schema is only known when the SQL runs")
             return Table(NO_DATASET)
         if table.temporary:
@@ -353,6 +408,9 @@ class Reading:
     def _is_no_dataset(self, parts: Parts) -> bool:
         if UNKNOWN_NAME in parts:
             self.note(Problem.DYNAMIC_TABLE, "a table's name is only known when the SQL runs")
+            remote = self.names.remote(parts)
+            if remote and isinstance(remote.node, RemoteTable):
+                self.statement.other_systems.add(remote.node.server.system)
             return True
         return self.names.is_system(parts)
 
@@ -375,4 +433,4 @@ def _star_of(table: Table, resolve: Callable[[str], Lineage]) -> Star:
 
 def _label(table: Table, for_file: str) -> str:
     """A path is a literal, which a reason must not quote."""
-    return str(table.node) if isinstance(table.node, TableName) else for_file
+    return for_file if isinstance(table.node, FileRef) else str(table.node)

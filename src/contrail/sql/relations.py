@@ -82,6 +82,8 @@ class Table:
     """For a table filled by `SELECT *` without a schema: told each column name that later statements reveal."""
     copied_star: Star | None = None
     """That star, while nothing else has changed the table."""
+    behind: "Relation | None" = None
+    """For a table that keeps no rows of its own, such as a foreign table: those that it stands for."""
     leading: int = 0
     """How many of `columns` come before those that are not known."""
 

@@ -15,6 +15,7 @@ from contrail.sql.reading import NO_DATASET, Reading
 from contrail.sql.relations import Lineage, Relation
 from contrail.sql.routines import find_routine, in_order
 from contrail.sql.scope import Scope
+from contrail.sql.servers import Server
 from contrail.sql.statements.dispatch import read_part
 from contrail.sql.statements.select import record
 from contrail.sql.text.lexer import Kind, Tokens, tokenize
@@ -196,6 +197,9 @@ class Script:
         is_recursive = body.name and any(body.name == running.name for running in self._running)
         if is_recursive or not self._is_within_limits(body, caller):
             return
+        if body.server:
+            self._run_elsewhere(body, body.server)
+            return
         self._running.append(body)
         callers_trigger = self._names.triggered_by
         with ExitStack() as call:
@@ -210,6 +214,18 @@ class Script:
                 caller.assign(given.receiver, variables[variable_key(given.parameter)].value)
         self._names.triggered_by = callers_trigger
         self._running.pop()
+
+    def _run_elsewhere(self, body: Body, server: Server) -> None:
+        own_names = self._names
+        first = len(self._statements)
+        self._names = own_names.on_server(server)
+        self._names.executed = True  # What it defines is not run, here or there.
+        self._run(body._replace(server=None), None)
+        self._names = own_names
+        for statement in self._statements[first:]:
+            statement.functions.clear()  # The local routines of those names are others.
+            if statement.kind == "unknown":
+                statement.other_systems.add(server.system)
 
     def _is_within_limits(self, body: Body, caller: Reading | None) -> bool:
         """Count one more call, and report it if that is one too many."""

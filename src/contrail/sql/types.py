@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import Final, Literal, NamedTuple, Protocol
 
 from contrail.model.lineage import ColumnEdge, EdgeSubtype, EdgeType, Step
+from contrail.sql.servers import Server
 
 StatementKind = Literal[
     "data",
@@ -42,7 +43,19 @@ class FileRef:
         return self.location
 
 
-SqlNode = TableName | FileRef
+@dataclass(frozen=True, slots=True)
+class RemoteTable:
+    """A table or a topic on another server. It is no `TableName`, so that nothing takes it for a local one."""
+
+    parts: tuple[str, ...]
+    """As the statement writes them."""
+    server: Server
+
+    def __str__(self) -> str:
+        return ".".join(self.parts)
+
+
+SqlNode = TableName | FileRef | RemoteTable
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +104,9 @@ class Problem(Enum):
     OTHER_LANGUAGE = auto()
     """A procedure or a block in a language such as JavaScript."""
     UNKNOWN_TABLES = auto()
-    """The statement uses tables or files that it does not name, as `FROM dblink(...)` does."""
+    """The statement uses tables or files that it does not name, as `COPY orders FROM PROGRAM ...` does."""
+    UNKNOWN_SERVER = auto()
+    """A table such as `orders@crm` has no name in events, since the SQL does not give its server's address."""
     UNTRACED_ROWS = auto()
     """Rows that come from a procedure or go through a rule, as in `INSERT INTO orders EXEC list_orders`."""
 
@@ -186,6 +201,10 @@ class Statement:
     column_changes: list[ColumnChange] = field(default_factory=list)
     unknown_names: set[str] = field(default_factory=set)
     """Those that no table has, in lower case. SQLite reads one in double quotes as a string."""
+    other_systems: set[str] = field(default_factory=set)
+    """The kinds of server on which it uses tables that have no name in events. "" stands for any kind."""
+    has_names_in_strings: bool = False
+    """Whether the same statement with other strings may have other lineage."""
     cte_depth: int = 0
     """The length of the longest chain of CTEs that read one another."""
 

@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 
 from contrail.capture import locations, recorder
 from contrail.capture.reports import Lineage
-from contrail.model import systems
+from contrail.model import addresses, systems
 from contrail.model.gaps import LOCAL_FILES, Gap, GapKind
-from contrail.model.lineage import Column, DatasetId, TableKind
+from contrail.model.lineage import Column, DatasetId, FileId, TableKind
 from contrail.model.names import standard_namespace
-from contrail.sql.types import FileRef, SqlNode, Statement, TableInfo, TableName
+from contrail.sql.types import FileRef, RemoteTable, SqlNode, Statement, TableInfo, TableName
 
 MAX_CATALOG_FAILURES = 3
 MAX_CACHED_TABLES = 10_000
@@ -244,10 +244,23 @@ class Database:
         """The OpenLineage name of a table or file, or None for what is not the user's data."""
         if isinstance(node, FileRef):
             return self.file_dataset(node.location)
+        if isinstance(node, RemoteTable):
+            return self._remote_dataset(node)
         parts = self.complete(node.parts)
         if len(parts) > 1 and parts[-2].lower() in _SYSTEM_SCHEMAS:
             return None
         return self.table_dataset(parts)
+
+    def _remote_dataset(self, table: RemoteTable) -> DatasetId | None:
+        """The address is as this database sees it, so `localhost` is its machine and a path starts in its folder."""
+        server = table.server
+        if server.host and server.record.address == "path":
+            file = self.file_dataset(server.host)
+            server = server._replace(host=file.name if isinstance(file, FileId) and file.is_local else "")
+        own_host = addresses.host_of(self.namespace) or ""
+        if systems.of_scheme(self.namespace.partition(":")[0]).address != "host":
+            own_host = ""
+        return server.dataset(table.parts, f"[{own_host}]" if ":" in own_host else own_host)
 
     def complete(self, parts: tuple[str, ...]) -> tuple[str, ...]:
         missing = self.defaults[: max(0, len(self.defaults) + 1 - len(parts))]

@@ -85,6 +85,8 @@ class Definitions:
             derived = self._analyse(table)
             if is_read and not derived.is_complete:
                 recording.add(self._database.gap(UNREADABLE))
+            for gap in derived.gaps if is_read else ():
+                recording.add(gap)
             # One that tells nothing must not replace what another user could read.
             if derived.is_complete or derived.sources:
                 found.definitions.append(defined(table, dataset, derived, self._database))

@@ -3,7 +3,7 @@
 import re
 
 from contrail.capture.databases.effects import Plan, nodes_of
-from contrail.sql.types import Statement, TableName
+from contrail.sql.types import FileRef, Statement
 
 MAX_CACHED_PLANS = 2_000
 MAX_CACHED_CHARACTERS = 20_000
@@ -49,9 +49,11 @@ def _without_literals(sql: str) -> str:
 
 def _has_name_in_literal(sql: str, pattern: str, statements: list[Statement]) -> bool:
     """As `read_csv('a.csv')` has."""
+    if any(statement.has_names_in_strings for statement in statements):
+        return True
     names: set[str] = set()
     for statement in statements:
         for node in nodes_of(statement):
-            names.update(node.parts if isinstance(node, TableName) else [node.location])
+            names.update([node.location] if isinstance(node, FileRef) else node.parts)
     sql, pattern = sql.lower(), pattern.lower()
     return any(name.lower() in sql and name.lower() not in pattern for name in names)

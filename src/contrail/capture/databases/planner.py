@@ -10,6 +10,7 @@ from contrail.capture.databases.definitions import Definitions
 from contrail.capture.databases.effects import Effect, Plan, effect_of, nodes_of
 from contrail.capture.databases.plan_cache import PlanCache
 from contrail.capture.databases.triggers import VERB, Triggers, read_changed_row, verbs_of
+from contrail.capture.databases.unfollowed import gaps_on_other_servers
 from contrail.capture.recording import Recording
 from contrail.model.lineage import Step
 from contrail.sql.types import Statement, TableName
@@ -86,6 +87,8 @@ class Planner:
         plan.is_deferred = any(table.has_deferred_triggers for table in written)
         if any(table.has_rules and not table.view_kind for table in written):
             plan.gaps.append("a table's rule may change other tables")
+        for gap in gaps_on_other_servers(statements, self._database):
+            recording.add(gap)
         if _PIVOT.search(sql):
             recording.add(reports.Pivoted(None))
         if plan.may_hide_work or any(effect.step.reads or effect.changed() for effect in plan.effects):

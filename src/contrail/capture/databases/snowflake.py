@@ -73,8 +73,7 @@ class Snowflake(Warehouse):
     def _follow(self, node: SqlNode) -> None:
         if isinstance(node, FileRef):
             self._url_of(node.location)
-            return
-        if not self.table(node) or self.tables[node] in self._followed:
+        if not isinstance(node, TableName) or not self.table(node) or self.tables[node] in self._followed:
             return
         table = self.tables[node]
         self._followed.add(table)

@@ -4,14 +4,16 @@ Texts are searched, not parsed, so that a call inside the dynamic SQL of a routi
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from contrail.capture import recorder
 from contrail.capture.databases.base import Database
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
+from contrail.sql.types import Statement
 
 SERVERS_FILES = (LOCAL_FILES, "file://")
+OTHER_SERVER = "used tables on another server that could not be named"
 
 
 class _Reach(NamedTuple):
@@ -94,3 +96,8 @@ def gaps_in(sql: str, database: Database) -> Iterator[Gap]:
     for reach in _BY_DIALECT.get(database.dialect, ()):
         if re.search(reach.pattern, sql, re.IGNORECASE):
             yield database.gap(reach.reason, also_reaches=reach.scope)
+
+
+def gaps_on_other_servers(statements: Iterable[Statement], database: Database) -> list[Gap]:
+    kinds = sorted({system for statement in statements for system in statement.other_systems})
+    return [database.gap(OTHER_SERVER, also_reaches=[f"{kind}://" if kind else ANYWHERE]) for kind in kinds]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import contrail.sql
 from contrail.capture.databases.base import Database, Table, quoted
+from contrail.capture.databases.unfollowed import gaps_on_other_servers
+from contrail.model.gaps import Gap
 from contrail.model.lineage import ColumnEdge
 from contrail.sql.types import FileRef, SqlNode, Statement, TableInfo, TableName
 
@@ -25,6 +27,8 @@ class Derived:
     """Whether these are all its column edges."""
     has_side_effects: bool = False
     """Whether reading it runs a function that writes."""
+    gaps: list[Gap] = field(default_factory=list)
+    """For its sources on other servers that have no name."""
 
 
 class _SeenFrom:
@@ -72,6 +76,7 @@ def of_view(view: Table, database: Database) -> Derived:
     derived = Derived(is_complete=names_every_table(statements, database))
     derived.sources = {node for statement in statements for node in statement.step.reads} - {name}
     derived.has_side_effects = any(statement.step.writes for statement in in_functions)
+    derived.gaps = gaps_on_other_servers(statements, database)
     derived.columns = {replace(edge, target=name) for edge in own.step.columns}
     derived.is_traced = derived.is_complete and not own.unresolved
     return derived

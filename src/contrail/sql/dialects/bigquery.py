@@ -50,7 +50,7 @@ def _table_argument(cursor: Cursor) -> Tokens | None:
     return [*keywords("( SELECT * FROM"), *cursor.name_tokens(), *keywords(")")]
 
 
-@rewrite_at("ML")
+@rewrite_at("ML", "AI")
 def _model_function(cursor: Cursor) -> Tokens | None:
     """`ML.PREDICT(MODEL m, rows)` and the like pass their rows on. A model is not a table."""
     if cursor.peek(1).key != "." or (cursor.peek(3).key, cursor.peek(4).key) != ("(", "MODEL"):
@@ -78,6 +78,7 @@ BIGQUERY: Final = Dialect(
     dashes_inside_names=True,
     quotes_hold_dotted_names=True,
     table_decorators=True,
+    naming_calls={"EXTERNAL_QUERY": common.linked_query},
     temporary_schemas=words("_session"),
     search_path_strings_are_lists=False,
     pseudo_columns=words("_table_suffix _partitiontime _partitiondate _file_name"),

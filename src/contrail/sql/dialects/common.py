@@ -1,7 +1,9 @@
-"""Phrases and rewrites that unrelated dialects have in common, mostly from the SQL and ODBC standards."""
+"""Phrases, rewrites and calls that unrelated dialects have in common, mostly from the SQL and ODBC standards."""
 
 from typing import Final
 
+from contrail.sql.references import Arguments, Reference
+from contrail.sql.servers import Server, server_in
 from contrail.sql.text.cursor import Cursor, split
 from contrail.sql.text.lexer import Kind, Tokens, keywords, with_commas
 from contrail.sql.text.rewrites import rewrite, rewrite_at
@@ -23,6 +25,7 @@ ODBC_ESCAPES: Final = (
     ("{ D|T|TS _ }", "$3"),
     ("{ FN _ () }", "$3 $4"),
 )
+UNNAMED_LINK: Final = "contrail_unnamed"
 AT_LOCAL: Final = ("AT LOCAL", "")
 NAMED_PARTITIONS: Final = ("PARTITION|SUBPARTITION ()", "")
 FINAL_USING: Final = ("USING _ )^", "")
@@ -86,3 +89,15 @@ def pipe_step(cursor: Cursor) -> Tokens | None:
     if modifier == "REPLACE":
         items = [[*item[2:], *keywords("AS"), item[0]] for item in items]
     return [*keywords(f"|> SELECT * {modifier} ("), *with_commas(items), *keywords(")")]
+
+
+def dblink(arguments: Arguments) -> Reference:
+    """`dblink(connection, sql)`. With no connection, it uses the one that has no name."""
+    has_connection = arguments.has(1) and arguments.sql(1).upper() not in ("TRUE", "FALSE")
+    connection = arguments.text(0) if has_connection else UNNAMED_LINK
+    return Reference(server_in(connection, "postgres"), sql=arguments.text(int(has_connection)))
+
+
+def linked_query(arguments: Arguments) -> Reference:
+    """`OPENQUERY(link, sql)` and `EXTERNAL_QUERY(connection, sql)`, which do not say what kind of server it is."""
+    return Reference(Server(), sql=arguments.text(1))

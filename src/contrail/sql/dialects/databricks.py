@@ -3,8 +3,12 @@
 from dataclasses import replace
 from typing import Final
 
+from contrail.sql import references
+from contrail.sql.connectors import data_source
 from contrail.sql.dialect import Grammar, words
 from contrail.sql.dialects.spark import SPARK
+from contrail.sql.references import Arguments, Reference
+from contrail.sql.servers import Server
 from contrail.sql.text.cursor import Cursor
 from contrail.sql.text.lexer import Kind, Tokens
 from contrail.sql.text.rewrites import rewrite_at
@@ -21,6 +25,14 @@ def _stream(cursor: Cursor) -> Tokens | None:
     return []
 
 
+def _remote_query(arguments: Arguments) -> Reference:
+    return data_source("", arguments) or Reference(Server())
+
+
+def _read_kafka(arguments: Arguments) -> Reference:
+    return references.topics(arguments.text("bootstrapservers"), arguments.text("subscribe"))
+
+
 DATABRICKS: Final = replace(
     SPARK,
     name="databricks",
@@ -31,6 +43,11 @@ DATABRICKS: Final = replace(
     question_mark=r"(?<![\w)\]`'])\?|\?(?!::)",  # `amount?::int` is a cast.
     pipeline_schema="live",
     system_database="system",
+    naming_calls={
+        "REMOTE_QUERY": _remote_query,
+        "READ_KAFKA": _read_kafka,
+        **dict.fromkeys(("READ_KINESIS", "READ_PUBSUB", "READ_PULSAR"), references.unknown_server),
+    },
     copy_selects_from_path=True,
     pseudo_columns=words("_metadata"),
 )

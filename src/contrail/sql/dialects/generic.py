@@ -8,6 +8,7 @@ from contrail.sql.dialects import common
 
 _UNITS: Final = "YEAR|YEARS|MONTH|MONTHS|DAY|DAYS|HOUR|HOURS|MINUTE|MINUTES|SECOND|SECONDS"
 
+
 _BASE: Final = Dialect(
     name="generic",
     grammars=(
@@ -36,6 +37,7 @@ GENERIC: Final = replace(
         (f"+|- _ {_UNITS}", "$1 $2"),
     ),
     q_quotes=True,
+    naming_calls={"DBLINK": common.dblink, "OPENQUERY": common.linked_query, "EXTERNAL_QUERY": common.linked_query},
     quoted_names_may_be_strings=True,
     hash_starts_names=True,
     temporary_schemas=words("session"),

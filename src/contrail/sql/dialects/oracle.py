@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from contrail.sql import references
 from contrail.sql.dialect import Dialect, Grammar, words
 from contrail.sql.dialects import common
 from contrail.sql.text.cursor import Cursor
@@ -73,6 +74,7 @@ ORACLE: Final = Dialect(
     quotes_keep_case=True,
     hash_inside_names=True,
     database_links=True,
+    naming_calls=dict.fromkeys(("GETXML", "GETXMLTYPE"), references.local_query),
     temporary_tables_have_schemas=True,
     system_schemas=words("sys"),
     system_prefixes=(

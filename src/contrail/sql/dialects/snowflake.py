@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from contrail.sql import references
 from contrail.sql.dialect import Dialect, Grammar, words
 
 SNOWFLAKE: Final = Dialect(
@@ -21,6 +22,7 @@ SNOWFLAKE: Final = Dialect(
     temporary_tables_have_schemas=True,
     system_database="snowflake",
     has_dual=True,
+    naming_calls={"TO_QUERY": references.local_query},
     has_stages=True,
     statement_chains=True,
     has_declare_section=True,

@@ -2,10 +2,34 @@
 
 from typing import Final
 
+from contrail.sql import references
 from contrail.sql.dialect import Dialect, Grammar, words
 from contrail.sql.dialects import common
+from contrail.sql.references import Arguments, Reference
+from contrail.sql.servers import Server, server_in
 
 _SQLCMD_COMMANDS: Final = r"(?<![^\r\n\ufeff]):(?i:setvar|connect|on error|r)\s"
+
+
+def _ad_hoc_server(arguments: Arguments) -> Server:
+    """A provider and a connection string. That may also be `'server'; 'user'; 'password'`, which is not read."""
+    provider = (arguments.text(0) or "").upper()
+    client = "mssql" if provider.startswith(("SQLNCLI", "SQLOLEDB", "MSOLEDBSQL")) else ""
+    connection = arguments.text(1)
+    return server_in(connection and connection + ";", client)
+
+
+def _openrowset(arguments: Arguments) -> Reference:
+    if arguments.has("provider", "object"):  # Synapse's form, for Cosmos DB.
+        return references.table(Server(), arguments.text("object"))
+    if arguments.is_string(2) or arguments.sql(2).startswith("@"):
+        return Reference(_ad_hoc_server(arguments), sql=arguments.text(2))
+    return references.rows_of(_ad_hoc_server(arguments), arguments.sql(2))
+
+
+def _opendatasource(arguments: Arguments) -> Reference:
+    return references.rows_of(_ad_hoc_server(arguments), arguments.after)
+
 
 TSQL: Final = Dialect(
     name="tsql",
@@ -35,6 +59,8 @@ TSQL: Final = Dialect(
     hash_inside_names=True,
     hash_starts_names=True,
     default_schema="dbo",
+    naming_calls={"OPENQUERY": common.linked_query, "OPENROWSET": _openrowset, "OPENDATASOURCE": _opendatasource},
+    linked_servers=True,
     system_schemas=words("sys"),
     system_prefixes=("sysobjects", "syscolumns", "sysindexes"),
     batch_separators=words("GO"),

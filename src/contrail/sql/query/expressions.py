@@ -12,9 +12,11 @@ from contrail.sql.query import functions, own_functions
 from contrail.sql.query.operands import TRANSPARENT, Operand, call_derivation, function_name, operands
 from contrail.sql.query.parsing import string_in, variable_name, written_name
 from contrail.sql.reading import Reading
+from contrail.sql.referenced import read_reference, reference_at
 from contrail.sql.relations import (
     FILTER,
     IDENTITY,
+    JOIN,
     NOTHING,
     TRANSFORMATION,
     WINDOW,
@@ -28,7 +30,10 @@ from contrail.sql.relations import (
     merge,
 )
 from contrail.sql.scope import Scope
-from contrail.sql.text.lexer import Tokens
+from contrail.sql.text.cursor import Cursor
+from contrail.sql.text.lexer import Tokens, tokenize
+from contrail.sql.text.rewrites import NAMING_CALL
+from contrail.sql.types import Problem
 
 _LEAVES: Final = (exp.Literal, exp.Identifier, exp.DataType, exp.Var, exp.Null, exp.Boolean, exp.JSONPath)
 _WITHOUT_OWN_COLUMNS: Final = (*_LEAVES, exp.Query, exp.With, exp.TableAlias)
@@ -77,7 +82,7 @@ class ExpressionResolver(ABC):
     def query(self, node: exp.Expr, scope: Scope) -> Relation: ...
 
     @abstractmethod
-    def separate_query(self, tokens: Tokens) -> Relation:
+    def separate_query(self, tokens: Tokens, reading: Reading | None = None) -> Relation:
         """A query from outside this tree that sees none of its names, such as the body of a function."""
 
     @abstractmethod
@@ -216,6 +221,8 @@ class ExpressionResolver(ABC):
         if isinstance(node, exp.PositionalColumn):
             return (Relation(scope.items).named(f"${node.name}") or Field("")).lineage
         if isinstance(node, exp.Anonymous):
+            if node.name.lower().startswith(self.dialect.lookup_functions):
+                return self._lookup(node, scope)
             return self._own_function(node, (), scope)
         if isinstance(node, exp.NextValueFor):
             return NOTHING
@@ -275,7 +282,10 @@ class ExpressionResolver(ABC):
         return self.dialect.has_column_methods and function_name(call) in functions.METHODS
 
     def _own_function(self, call: exp.Expr, qualifiers: Iterable[exp.Expr], scope: Scope) -> Lineage | None:
-        """The result of a function whose body is known."""
+        """The result of a function whose body is known, or that is given its query."""
+        named = self.named_rows(call)
+        if named:
+            return derive(self._subquery(named), TRANSFORMATION)
         found = own_functions.note_call(call, qualifiers, self.reading)
         if found is None:
             return None
@@ -286,6 +296,35 @@ class ExpressionResolver(ABC):
             return derive(self._subquery(returned), TRANSFORMATION)
         own_functions.note_untraced(name, body, self.reading)
         return derive(merge(lineage for _, lineage in arguments), call_derivation(call))
+
+    def named_rows(self, call: exp.Expr) -> Relation | None:
+        """The rows of one of the dialect's `naming_calls`. None for any other call."""
+        if not isinstance(call, exp.Anonymous) or call.name != NAMING_CALL:
+            return None
+        cursor = Cursor(tokenize(self.text(call.expressions[0]), self.dialect), self.dialect)
+        label = cursor.key.lower()
+        reference = reference_at(cursor, self.reading)
+        return reference and read_reference(reference, label, self.reading, self.separate_query)
+
+    def _lookup(self, call: exp.Anonymous, scope: Scope) -> Lineage:
+        """`dictGet('zones', 'name', key, default)`, or a test such as `dictHas('zones', key)`."""
+        reading = self.reading
+        reading.statement.has_names_in_strings = True
+        named, *arguments = call.expressions
+        if isinstance(named, exp.Column) and not variable_name(named.name):
+            parts = reading.fold((self.text(part), False) for part in named.parts)
+        else:
+            parts = reading.name_in(self.string(named))
+        rows = reading.read(reading.table(parts))
+        if call.name.lower() in functions.LOOKUPS_WITHOUT_COLUMN:
+            return self.lineages(arguments, scope, TRANSFORMATION)
+        wanted, key, *defaults = arguments
+        names = [self.string(name) for name in list(wanted.iter_expressions()) or [wanted]]
+        if None in names:
+            reading.note(Problem.UNKNOWN_COLUMN, "a column's name is only known when the SQL runs")
+        values = (scope.member(rows, name) or Field(name) for name in filter(None, names))
+        found = derive(merge(value.lineage for value in values), TRANSFORMATION)
+        return found | self.lineage(key, scope, JOIN) | self.lineages(defaults, scope, TRANSFORMATION)
 
     def _members(self, node: exp.Expr, scope: Scope) -> list[Item]:
         if isinstance(node, exp.PropertyEQ) and not isinstance(node.this, exp.Identifier | exp.Literal | exp.Var):

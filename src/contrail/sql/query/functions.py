@@ -46,10 +46,12 @@ FILE_READERS: Final = words(
     read_json_objects read_text read_blob read_xlsx read_avro st_read delta_scan iceberg_scan read_files cloud_files
     file url s3 gcs hdfs deltalake iceberg"""
 )
+LOOKUPS_WITHOUT_COLUMN: Final = words("dicthas dictisin dictgethierarchy dictgetchildren dictgetdescendants")
 REMOTE_READERS: Final = words(
     """openquery openrowset opendatasource dblink external_query postgres_scan postgres_query mysql_query sqlite_scan
     remote remotesecure cluster mysql postgresql jdbc odbc merge query query_table result_scan"""
 )
+"""Each is a gap, unless the dialect has it among its `naming_calls`."""
 
 _JSON_TREE: Final = ("key", "value", "type", "atom", "id", "parent", "fullkey", "path")
 TABLE_FUNCTION_COLUMNS: Final[dict[str, tuple[str, ...]]] = {

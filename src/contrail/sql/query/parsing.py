@@ -161,7 +161,7 @@ def _render(tokens: Tokens, reading: Reading, quote: str) -> tuple[str, list[str
             text = _render_number(text, tokens[index - 1].key, dialect)
         elif kind is Kind.QUOTED:
             text = _render_quoted(unquote(tokens[index], dialect), quote)
-        elif kind is Kind.STRING or kind is Kind.STAGE:
+        elif kind is Kind.STRING or kind is Kind.STAGE or kind is Kind.CALL:
             mark = quote if _is_string_alias(tokens, index, dialect) else "'"
             text = f" {mark}{_STRING_MARK}{len(strings)}{mark} "
             strings.append(unquote(tokens[index], dialect))

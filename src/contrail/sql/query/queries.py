@@ -68,9 +68,10 @@ class Resolver(ExpressionResolver):
         sources.add_source(self, node, inner)
         return Relation(inner.items, merge(inner.rows), cte_depth=inner.cte_depth)
 
-    def separate_query(self, tokens: Tokens) -> Relation:
-        tree, strings = parse(tokens, self.reading)
-        return Resolver(self.reading, strings).query(tree, Scope(self.reading))
+    def separate_query(self, tokens: Tokens, reading: Reading | None = None) -> Relation:
+        reading = reading or self.reading
+        tree, strings = parse(tokens, reading)
+        return Resolver(reading, strings).query(tree, Scope(reading))
 
     def expand(self, node: exp.Expr, scope: Scope) -> list[Item] | None:
         return stars.expand(self, node, scope)

@@ -22,11 +22,16 @@ from contrail.sql.types import FileRef, Problem
 
 
 def add_source(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> None:
+    # The joins inside brackets have only their own tables to their left.
+    earlier: list[Item] = []
+    if node.args.get("joins") and not isinstance(node, exp.Select):
+        earlier, scope.items = scope.items, []
     if isinstance(node, exp.Subquery) and not node.alias and _is_join_group(node.this):
         add_source(resolver, node.this, scope)
     else:
         scope.add(_source(resolver, node, scope))
     add_attached(resolver, node, scope)
+    scope.items[:0] = earlier
 
 
 def add_attached(resolver: ExpressionResolver, node: exp.Expr, scope: Scope) -> None:
@@ -214,6 +219,7 @@ def _table_name(resolver: ExpressionResolver, node: exp.Expr) -> tuple[str, ...]
     reading = resolver.reading
     this = node.this if isinstance(node, exp.Table) else node
     if isinstance(this, exp.Func) and (this.key == "dynamicidentifier" or this.name.lower() == "identifier"):
+        reading.statement.has_names_in_strings = True
         argument = this.expressions[0] if this.expressions else this.this
         return reading.name_in(resolver.string(argument))
     if isinstance(this, exp.Anonymous) and this.name.lower() == "table_changes":

@@ -5,6 +5,7 @@ from sqlglot import exp
 from contrail.sql.query import functions, own_functions
 from contrail.sql.query.expressions import ExpressionResolver, path_before
 from contrail.sql.query.operands import function_name
+from contrail.sql.referenced import matched_by_name
 from contrail.sql.relations import (
     CONDITIONAL,
     FILTER,
@@ -35,6 +36,9 @@ def source(
     if isinstance(call, exp.Unnest):
         return _unnest(resolver, call, name, columns, scope)
     last = call.expression if isinstance(call, exp.Dot) else call
+    named = resolver.named_rows(last)
+    if named:
+        return Source(name, reading.rename(named, columns), aliased=True)
     function = function_name(last)
     function = resolver.dialect.table_function_names.get(function, function)
 
@@ -43,7 +47,7 @@ def source(
     if function in functions.REMOTE_READERS:
         reading.note(Problem.UNKNOWN_TABLES, f"the tables that {function} reads are not known")
         return Source(name, Relation([*map(Field, columns), _unknown_columns(function, NOTHING)]))
-    if function == "crosstab":
+    if function.rstrip("234") == "crosstab":
         pivoted = _crosstab(resolver, last, columns)
         if pivoted:
             return Source(name, pivoted, aliased=True)
@@ -115,15 +119,21 @@ def generated(resolver: ExpressionResolver, call: exp.Expr, names: list[str], sc
 
 def _crosstab(resolver: ExpressionResolver, call: exp.Expr, columns: list[str]) -> Relation | None:
     """PostgreSQL's pivot, whose query is a string that gives the row's keys, then a category, then a value."""
-    texts = filter(None, map(resolver.string, call.expressions))
-    queries = [resolver.separate_query(tokenize(text, resolver.dialect)) for text in texts]
-    if not queries:
+    texts = [resolver.string(argument) for argument in call.expressions if not argument.is_number]
+    queries = [resolver.separate_query(tokenize(text, resolver.dialect)) for text in texts if text]
+    resolver.reading.statement.has_names_in_strings = True
+    if not all(texts):
+        resolver.reading.note(Problem.DYNAMIC_SQL, "the SQL given to crosstab is only known when it runs")
+    if not texts[0]:
         return None
     rows = queries[0]
     if rows.stars:
         return resolver.reading.rename(Relation(altered(rows.stars), rows.rows), columns)
     *keys, category, value = rows.fields
     cell = Field("", value.lineage | derive(category.lineage, CONDITIONAL))
+    if not columns:  # crosstab2 and its relatives name their own.
+        count = int(call.name[-1]) if call.name[-1].isdigit() else 0
+        columns = ["row_name", *(f"category_{number}" for number in range(1, count + 1))]
     cells = [cell] * (len(columns) - len(keys))
     pivoted = Relation([*keys, *cells], merge(query.rows for query in queries))
     return resolver.reading.rename(pivoted, columns)
@@ -230,17 +240,7 @@ def _files(resolver: ExpressionResolver, call: exp.Expr) -> Relation:
     if isinstance(call, exp.Anonymous) or not isinstance(first, exp.Expr):
         first = next(iter(call.expressions), None)
     paths = first.expressions if isinstance(first, exp.Array) else [first]
-    files = [reading.read(reading.file(resolver.string(path))) for path in paths]
-
-    def resolve(name: str) -> Lineage:
-        found = (file.named(name) or Field(name, reading.from_stars(file.stars, name)) for file in files)
-        return merge(item.lineage for item in found)
-
-    names = dict.fromkeys(item.name for file in files for item in file.fields)
-    items: list[Item] = [Field(name, resolve(name)) for name in names]
-    if any(file.stars for file in files):
-        items.append(Star("a file", resolve))
-    return Relation(items)
+    return matched_by_name([reading.read(reading.file(resolver.string(path))) for path in paths], reading)
 
 
 def _arguments(

@@ -10,6 +10,7 @@ from contrail.sql.relations import Table
 from contrail.sql.scope import Scope
 from contrail.sql.statements.change import read_delete, read_update
 from contrail.sql.statements.create import column_names, is_constraint, read_create
+from contrail.sql.statements.links import forget_link
 from contrail.sql.statements.select import fill_new_table
 from contrail.sql.text.cursor import Cursor, contains, find, split, starts_query
 from contrail.sql.text.lexer import Kind, keywords
@@ -37,6 +38,8 @@ def read_alter(cursor: Cursor, scope: Scope) -> None:
         return
     kinds = cursor.take_any(*_TABLE_MODIFIERS, "TABLE", "VIEW")
     if not kinds & {"TABLE", "VIEW"}:
+        if cursor.at("SERVER"):
+            forget_link(cursor, scope)
         reading.statement.kind = "set" if cursor.at("SESSION") else "other"
         return
     if "VIEW" in kinds and starts_query(cursor.tokens, find(cursor.tokens, {"AS"}) + 1):
@@ -217,10 +220,10 @@ def read_rename(cursor: Cursor, scope: Scope) -> None:
     """`RENAME TABLE a TO b, c TO a`, whose parts take effect in order, and `EXCHANGE TABLES a AND b`."""
     reading = scope.reading
     exchange = cursor.next().key == "EXCHANGE"
-    if cursor.key in ("USER", "DATABASE", "DICTIONARY", "DICTIONARIES"):
+    if cursor.key in ("USER", "DATABASE"):
         reading.statement.kind = "other"
         return
-    cursor.take_any("TABLE", "TABLES", "OBJECT")
+    cursor.take_any("TABLE", "TABLES", "OBJECT", "DICTIONARY", "DICTIONARIES")
     origins: dict[Parts, Parts] = {}  # For each name, what its table was called before the statement.
     for item in map(cursor.fork, split(cursor.rest())):
         old = reading.name(item)
@@ -237,7 +240,12 @@ def read_rename(cursor: Cursor, scope: Scope) -> None:
 def read_drop(cursor: Cursor, scope: Scope) -> None:
     reading = scope.reading
     cursor.next()
+    if cursor.key in ("SERVER", "SYNONYM", "DATABASE", "SCHEMA") or cursor.at("PUBLIC", "SYNONYM"):
+        forget_link(cursor, scope)
+        return
     kinds = cursor.take_any(*_TABLE_MODIFIERS, "TABLE", "TABLES", "VIEW")
+    if not kinds and cursor.dialect.lookup_functions and cursor.take("DICTIONARY"):
+        kinds = {"TABLE"}
     if not kinds & {"TABLE", "TABLES", "VIEW"} or cursor.at("FUNCTION") or cursor.at("LOG", "ON"):
         return
     is_guarded = cursor.take("IF", "EXISTS") or reading.statement.nested

@@ -5,13 +5,16 @@ from itertools import count, dropwhile, pairwise
 from typing import Final
 
 from contrail.sql import fragments
+from contrail.sql.constants import constant_text
 from contrail.sql.dialect import words
 from contrail.sql.namespace import Argument, Body, variable_key
 from contrail.sql.reading import Reading
+from contrail.sql.referenced import reference_at
+from contrail.sql.references import Reference
 from contrail.sql.relations import Field
 from contrail.sql.routines import OUT_WORDS, body_tokens, find_routine, is_sql, numbered, parse_routine, returned_query
 from contrail.sql.scope import Scope
-from contrail.sql.statements.dynamic import constant_text
+from contrail.sql.servers import Server
 from contrail.sql.statements.select import assign_all
 from contrail.sql.text.cursor import Cursor, find, holds_query, split, token_at
 from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, tokenize, unquote
@@ -45,6 +48,11 @@ def read_call(cursor: Cursor, scope: Scope) -> None:
     reading.statement.kind = "call"
     cursor.take("CALL")
     name = reading.name(cursor)
+    call = cursor.fork(cursor.tokens[cursor.position - 1 :])
+    reference = reference_at(call, reading)
+    if reference:
+        fragments.referenced(reference, name[-1], reading)
+        return
     arguments = split(cursor.group() or cursor.rest())
     values = [fragments.procedural_value(_argument_value(argument), scope) for argument in arguments]
     if name[0].lower() in _HARMLESS:
@@ -53,7 +61,10 @@ def read_call(cursor: Cursor, scope: Scope) -> None:
     if name[-1].lower() == "sp_rename":
         _read_sp_rename([constant_text(_argument_value(argument), reading) for argument in arguments], reading)
         return
-    body = find_routine(name, reading)
+    is_remote = reading.names.remote(name) is not None
+    if is_remote:
+        reading.statement.other_systems.add("")
+    body = None if is_remote else find_routine(name, reading)
     if body:
         reading.bodies.append(body._replace(arguments=tuple(_bind_arguments(body, arguments, values))))
     else:
@@ -127,7 +138,11 @@ def read_execute(cursor: Cursor, scope: Scope) -> None:
         reading.statement.kind = "set"  # It changes the user.
     elif cursor.take("IMMEDIATE") or (dialect.execute_takes_brackets and cursor.at("(")):
         text = cursor.until("USING", "INTO", "BULK", "RETURNING", "AT")
-        _run_text(text, scope, _using(cursor, scope), _into(cursor))
+        if cursor.take("AT"):
+            cursor.take("DATA_SOURCE")
+            _run_on_link(split(cursor.fork(text).group())[0], cursor.column(), reading)
+        else:
+            _run_text(text, scope, _using(cursor, scope), _into(cursor))
     elif cursor.take("TASK") or dialect.execute_calls_procedures:
         _execute_procedure(cursor, scope)
     elif _prepared_name(cursor) in reading.names.prepared:
@@ -143,8 +158,15 @@ def _execute_procedure(cursor: Cursor, scope: Scope) -> None:
     if cursor.peek(1).key == "=":  # EXEC @status = name
         cursor.position += 2
     start = cursor.position
-    if scope.reading.name(cursor)[-1].lower() != "sp_executesql":
+    name = scope.reading.name(cursor)
+    if name[-1].lower() == "sp_execute_remote":
+        _run_on_link(_argument_value(split(cursor.rest())[1]), "", scope.reading)
+        return
+    if name[-1].lower() != "sp_executesql":
         read_call(cursor.fork(cursor.tokens[start:]), scope)
+        return
+    if scope.reading.names.remote(name):
+        _run_on_link(_argument_value(split(cursor.rest())[0]), name[0], scope.reading)
         return
     # sp_executesql takes the SQL, the declarations of its parameters, and then their values.
     text, *arguments = split(cursor.rest())
@@ -154,6 +176,11 @@ def _execute_procedure(cursor: Cursor, scope: Scope) -> None:
         if value.lineage:
             passed.append(Argument(argument[0].text, value))
     _run_text(_argument_value(text), scope, tuple(passed), [])
+
+
+def _run_on_link(expression: Tokens, link: str, reading: Reading) -> None:
+    reference = Reference(Server(link=link), sql=constant_text(expression, reading), only_runs=True)
+    fragments.referenced(reference, "EXECUTE", reading)
 
 
 def _prepared_name(cursor: Cursor) -> str:
@@ -244,7 +271,7 @@ def read_return(cursor: Cursor, scope: Scope) -> None:
     cursor.take_any("QUERY", "NEXT")
     if cursor.at("EXECUTE") or (cursor.at_query() and cursor.key not in ("TABLE", "(")):
         scope.reading.run(cursor.rest(), is_block=True)
-    elif holds_query(cursor.tokens):
+    elif holds_query(cursor.tokens, cursor.dialect):
         cursor.take("TABLE")
         fragments.value(cursor.until("AS"), scope)
 

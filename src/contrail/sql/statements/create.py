@@ -5,14 +5,18 @@ from typing import Final
 
 from contrail.model.lineage import Lifecycle
 from contrail.sql import fragments
+from contrail.sql.arguments import WrittenArguments
 from contrail.sql.dialect import words
 from contrail.sql.namespace import Parts
 from contrail.sql.reading import Reading
+from contrail.sql.references import Reference
 from contrail.sql.relations import Field, Item, Relation, Table, map_fields
 from contrail.sql.scope import Scope
+from contrail.sql.statements import links
 from contrail.sql.statements.data import read_data
 from contrail.sql.statements.files import read_copy
 from contrail.sql.statements.select import fill_new_table
+from contrail.sql.statements.table_options import TableOptions
 from contrail.sql.text.cursor import Cursor, split, token_at, top_level
 from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, unquote, with_commas
 from contrail.sql.types import Problem, Unreadable
@@ -27,6 +31,12 @@ _CONSTRAINTS: Final = frozenset(
     {"CONSTRAINT", "PRIMARY", "FOREIGN", "UNIQUE", "CHECK", "EXCLUDE", "FULLTEXT", "SPATIAL"}
 )
 _LOCATION_KEYS: Final = frozenset({"location", "external_location", "path", "uris"})
+_LINKS: Final = {
+    "SERVER": links.read_server,
+    "SYNONYM": links.read_synonym,
+    "SCHEMA": links.read_database,
+    "DATABASE": links.read_database,
+}
 _TRAILERS: Final = frozenset(
     {
         *(("WITH", word) for word in ("DATA", "NO", "CHECK", "READ", "LOCAL", "CASCADED")),
@@ -41,8 +51,11 @@ _TRAILERS: Final = frozenset(
 
 @dataclass(slots=True)
 class _Definition:
+    options: TableOptions
     columns: list[str] = field(default_factory=list)
     computed: list[str] = field(default_factory=list)
+    foreign_names: dict[str, str] = field(default_factory=dict)
+    """For a foreign table's columns that have another name on their server."""
     partition_columns: list[str] = field(default_factory=list)
     likes: list[Table] = field(default_factory=list)
     clone: Table | None = None
@@ -59,6 +72,8 @@ def read_create(cursor: Cursor, scope: Scope) -> None:
     while cursor and cursor.key not in ("TABLE", "VIEW") and cursor.key not in _OTHER_OBJECTS:
         modifiers.add(cursor.next().key)
     kind = cursor.next().key
+    if kind == "DICTIONARY" and reading.dialect.lookup_functions:
+        kind = "TABLE"
     if kind not in ("TABLE", "VIEW") or cursor.at("LOG", "ON"):
         _read_other_object(cursor, kind, scope)
         return
@@ -84,12 +99,38 @@ def read_create(cursor: Cursor, scope: Scope) -> None:
         table = reading.create(parts, temporary)
     reading.write(table, _lifecycle(modifiers, if_missing))
     reading.defines(table)
+    reference = definition.options.reference(parts) if parts else None
+    if temporary and definition.locations and not reference:
+        reference = Reference(files=tuple(definition.locations))
+    if reference:
+        definition.locations.clear()
     if relation is None:
         _declare_columns(table, definition, scope)
+    if reference:
+        _stand_for(table, reference, definition, scope)
+    if relation is None:
         return
     takes_rows = kind == "TABLE" and definition.with_data
     reading.statement.kind = "data" if takes_rows else "ddl"
     fill_new_table(table, relation, scope)
+
+
+def _stand_for(table: Table, reference: Reference, definition: _Definition, scope: Scope) -> None:
+    """Make a table show other rows, by the names of its columns. With a query, it only writes to them."""
+    reading = scope.reading
+    rows = fragments.referenced(reference, f"the definition of {table.node}", reading)
+    if definition.query and rows.table:
+        reading.unread(rows.table)
+    elif table.complete:
+        if reference.sql and not rows.stars and not all(map(rows.named, table.columns)):
+            rows = reading.rename(rows, table.columns)
+        own = [name for name in table.columns if name not in table.computed]
+        found = [scope.member(rows, definition.foreign_names.get(name, name)) or Field(name) for name in own]
+        rows = rows.with_items([item._replace(name=name) for item, name in zip(found, own, strict=True)])
+        reading.write_by_name(table, rows)
+    else:
+        fill_new_table(table, rows, scope)
+    table.behind = rows
 
 
 def _create_if_missing(parts: Parts, reading: Reading) -> Table:
@@ -138,17 +179,17 @@ def _read_other_object(cursor: Cursor, kind: str, scope: Scope) -> None:
         cursor.until("AS")
         if cursor.take("AS") and cursor.at_query():
             fragments.query(cursor.rest(), scope)
-    elif kind in ("INDEX", "SCHEMA", "SEQUENCE", "TYPE"):
-        reading.statement.kind = "ddl"
     else:
-        reading.statement.kind = "other"
+        reading.statement.kind = "ddl" if kind in ("INDEX", "SCHEMA", "SEQUENCE", "TYPE") else "other"
+        if kind in _LINKS:
+            _LINKS[kind](cursor, scope)
 
 
 def _read_definition(cursor: Cursor, scope: Scope) -> _Definition:
     reading = scope.reading
-    definition = _Definition()
+    definition = _Definition(TableOptions(reading))
     if cursor.take("ON", "CLUSTER"):
-        cursor.skip()
+        definition.options.values.add_options(cursor.fork([cursor.peek(-1), cursor.next()]))
     cursor.take("COPY", "GRANTS")
     if cursor.take("TO"):
         definition.destination = reading.name(cursor)
@@ -213,10 +254,12 @@ def _read_option(cursor: Cursor, definition: _Definition, scope: Scope) -> None:
         cursor.take("=")
         definition.locations += _locations(cursor.group() or [cursor.next()], cursor)
     elif cursor.peek(1).key == "(" and cursor.take_any("WITH", "OPTIONS"):
-        for option in split(cursor.group()):
+        options = cursor.group()
+        definition.options.values.add_options(cursor.fork(options))
+        for option in split(options):
             if unquote(option[0], cursor.dialect).lower() in _LOCATION_KEYS:
                 definition.locations += _locations(option[1:], cursor)
-    else:
+    elif not definition.options.take(cursor):
         cursor.skip()
 
 
@@ -238,8 +281,12 @@ def _read_columns(cursor: Cursor, definition: _Definition, scope: Scope) -> None
         elif not is_constraint(item):
             name = item.new_column()
             definition.columns.append(name)
-            item.until(*cursor.dialect.computed_column_words)
-            if item:
+            item.until("OPTIONS", *cursor.dialect.computed_column_words)
+            if item.take("OPTIONS"):
+                options = WrittenArguments(scope.reading)
+                options.add_options(item.fork(item.group()))
+                definition.foreign_names[name] = options.text("column_name") or name
+            elif item:
                 definition.computed.append(name)
 
 

@@ -8,7 +8,7 @@ from contrail.sql import fragments, limits
 from contrail.sql.dialect import words
 from contrail.sql.relations import Relation
 from contrail.sql.scope import Scope
-from contrail.sql.statements import alter, calls, change, create, data, files, settings, variables
+from contrail.sql.statements import alter, calls, change, create, data, files, links, settings, variables
 from contrail.sql.text.cursor import Cursor, contains, holds_query, split, token_at
 from contrail.sql.text.lexer import Kind, Tokens, keywords
 from contrail.sql.text.splitter import ScriptPart
@@ -37,7 +37,7 @@ def read_part(part: ScriptPart, scope: Scope) -> Relation | None:
     elif part.role == "loop":
         variables.read_loop(cursor, scope)
     elif part.role == "condition":
-        if holds_query(part.tokens):
+        if holds_query(part.tokens, cursor.dialect):
             fragments.value(part.tokens, scope)
     elif cursor.dialect.statement_chains and any(token.key == "->>" for token in part.tokens):
         return _read_chain(cursor, scope)
@@ -125,6 +125,13 @@ def _read_replace(cursor: Cursor, scope: Scope) -> Relation | None:
     return None
 
 
+def _read_import(cursor: Cursor, scope: Scope) -> None:
+    if cursor.at("IMPORT", "FOREIGN", "SCHEMA"):
+        links.read_foreign_schema(cursor, scope)
+    else:
+        files.read_import(cursor, scope)
+
+
 def _read_using(cursor: Cursor, scope: Scope) -> Relation | None:
     """Athena declares external functions before the statement that uses them."""
     cursor.until("SELECT", "WITH", "INSERT", "CREATE")
@@ -155,7 +162,9 @@ def _read_nothing(cursor: Cursor, scope: Scope) -> None:
 _READERS: Final[dict[str, tuple[StatementKind, Reader]]] = {
     **dict.fromkeys(data.READERS, ("data", data.read_data)),
     **dict.fromkeys(settings.TRANSACTION_WORDS, ("other", settings.read_transaction)),
-    **dict.fromkeys(("ATTACH", "DETACH", "INSTALL", "UNSET", "ADD"), ("set", _read_nothing)),
+    **dict.fromkeys(("INSTALL", "UNSET", "ADD"), ("set", _read_nothing)),
+    "ATTACH": ("set", links.read_attach),
+    "DETACH": ("set", links.forget_link),
     "SUMMARIZE": ("data", _read_summarize),
     "REPLACE": ("data", _read_replace),
     "CREATE": ("ddl", create.read_create),
@@ -173,7 +182,7 @@ _READERS: Final[dict[str, tuple[StatementKind, Reader]]] = {
     "COPY": ("data", files.read_copy),
     "UNLOAD": ("data", files.read_unload),
     "EXPORT": ("data", files.read_export),
-    "IMPORT": ("data", files.read_import),
+    "IMPORT": ("data", _read_import),
     "BULK": ("data", files.read_import),
     "LOAD": ("data", files.read_load),
     "PUT": ("data", files.read_transfer),

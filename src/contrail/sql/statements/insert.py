@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Final
 
 from contrail.sql import fragments
-from contrail.sql.reading import Reading
+from contrail.sql.reading import NO_DATASET, Reading
+from contrail.sql.referenced import reference_at
 from contrail.sql.relations import FILTER, Field, Item, Relation, Table, derive, merge
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.assignments import read_assignments, read_output, read_returning
@@ -13,7 +14,7 @@ from contrail.sql.statements.select import AFTER_SELECT_LIST
 from contrail.sql.text.cursor import END, Cursor, contains, find, split, starts_query, token_at, top_level
 from contrail.sql.text.lexer import Kind, Tokens, keywords
 from contrail.sql.text.rewrites import shape
-from contrail.sql.types import Problem, Unreadable
+from contrail.sql.types import FileRef, Problem, Unreadable
 
 _SOURCE_STARTS: Final = frozenset({"VALUES", "VALUE", "DEFAULT", "SET", "EXEC", "EXECUTE", "FORMAT", "FROM"})
 _AFTER_SOURCE: Final = frozenset({("ON", "CONFLICT"), ("ON", "DUPLICATE"), ("LOG", "ERRORS")})
@@ -121,7 +122,13 @@ def _read_target(cursor: Cursor, scope: Scope) -> _Target:
 
 
 def _read_target_name(cursor: Cursor, reading: Reading) -> _Target:
-    if cursor.peek(2).key == "(" and cursor.take("FUNCTION"):  # FUNCTION s3('path', ...)
+    says_function = cursor.peek(2).key == "(" and cursor.take("FUNCTION")
+    label = cursor.key.lower()
+    # Elsewhere `INSERT INTO remote (id)` names a table and its columns.
+    reference = reference_at(cursor, reading) if says_function or cursor.dialect.linked_servers else None
+    if reference:
+        return _referenced_target(fragments.referenced(reference, label, reading), reading)
+    if says_function:  # FUNCTION s3('path', ...)
         cursor.next()
         return _Target(reading.file(cursor.fork(cursor.group()).string()), "", by_name=True)
     location = reading.path_table(cursor)
@@ -129,6 +136,18 @@ def _read_target_name(cursor: Cursor, reading: Reading) -> _Target:
         return _Target(reading.file(location), "", by_name=True)
     parts = reading.name(cursor)
     return _Target(reading.table(parts), parts[-1])
+
+
+def _referenced_target(rows: Relation, reading: Reading) -> _Target:
+    """`INSERT INTO OPENQUERY(crm, 'SELECT id, email FROM riders')` fills those columns of that table."""
+    if rows.table is None:
+        reading.note(Problem.UNKNOWN_TABLES, "the table that the statement changes is not known")
+        return _Target(Table(NO_DATASET), "")
+    reading.unread(rows.table)
+    if isinstance(rows.table.node, FileRef):
+        return _Target(rows.table, "", by_name=True)
+    columns = [origin.column for item in rows.fields for origin in item.lineage]
+    return _Target(rows.table, "", columns if len(columns) == len(rows.items) else [])
 
 
 def _read_target_option(cursor: Cursor, target: _Target) -> None:
@@ -215,7 +234,10 @@ def _read_source(cursor: Cursor, target: _Target, scope: Scope) -> Relation:
     elif cursor.key in ("EXEC", "EXECUTE"):
         read_execute(cursor, scope)
         if len(reading.bodies) == 1 and cursor.fork(reading.bodies[0].tokens).at_query():
-            return fragments.query([token for token in reading.bodies.pop().tokens if token.key != ";"], scope)
+            body = reading.bodies.pop()
+            if body.server:
+                scope = Scope(reading.inside_text(body.server))
+            return fragments.query([token for token in body.tokens if token.key != ";"], scope)
         reading.note(Problem.UNTRACED_ROWS, "the rows that a procedure returns are not traced")
     elif cursor.take("FROM", "INFILE"):
         reading.read(reading.file(cursor.string()))

@@ -4,10 +4,10 @@ from itertools import takewhile
 from typing import Final
 
 from contrail.sql import fragments
+from contrail.sql.constants import constant_text
 from contrail.sql.dialect import words
 from contrail.sql.relations import Field, Relation, Table, map_fields
 from contrail.sql.scope import Scope
-from contrail.sql.statements.dynamic import constant_text
 from contrail.sql.text.cursor import Cursor, find, split
 from contrail.sql.text.lexer import Kind, Tokens, with_commas
 from contrail.sql.types import Problem

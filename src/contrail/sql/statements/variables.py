@@ -3,12 +3,12 @@
 from typing import Final
 
 from contrail.sql import fragments
+from contrail.sql.constants import constant_text
 from contrail.sql.reading import Reading
 from contrail.sql.relations import TRANSFORMATION, Field, Relation, Star, derive, with_replaced
 from contrail.sql.scope import Scope
 from contrail.sql.statements.create import column_names
 from contrail.sql.statements.data import read_data
-from contrail.sql.statements.dynamic import constant_text
 from contrail.sql.statements.select import assign_all, record
 from contrail.sql.text.cursor import CLOSERS, Cursor, contains, find, split
 from contrail.sql.text.lexer import Kind, Tokens, unquote

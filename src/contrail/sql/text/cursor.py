@@ -69,9 +69,10 @@ def contains(tokens: Tokens, *keys: str) -> bool:
     return find(tokens, keys) < len(tokens)
 
 
-def holds_query(tokens: Tokens) -> bool:
-    """Whether there is a SELECT at any depth."""
-    return any(token.key == "SELECT" for token in tokens)
+def holds_query(tokens: Tokens, dialect: Dialect) -> bool:
+    """Whether there is a SELECT at any depth, or a call that names tables."""
+    calls = (token.key for token, following in pairwise(tokens) if following.key == "(")
+    return any(token.key == "SELECT" for token in tokens) or any(call in dialect.naming_calls for call in calls)
 
 
 def split(tokens: Tokens, separator: str = ",") -> list[Tokens]:

@@ -21,6 +21,8 @@ class Kind(Enum):
     """Text that another program fills in, such as `{{ ds }}` or `orders_${suffix}`."""
     VARIABLE = "variable"
     STAGE = "stage"
+    CALL = "call"
+    """The whole text of a call that sqlglot is not to see. Only a rewrite makes one."""
     SYMBOL = "symbol"
     BATCH_END = "batch_end"
     TEMPLATE_TAG = "template_tag"

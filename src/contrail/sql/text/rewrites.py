@@ -8,12 +8,15 @@ from functools import cache, partial
 from typing import Final
 
 from contrail.sql.dialect import Dialect, Rewrite, words
-from contrail.sql.text.cursor import Cursor
-from contrail.sql.text.lexer import VALUE_KINDS, Kind, Token, Tokens, keywords, with_commas
+from contrail.sql.text.cursor import Cursor, starts_query
+from contrail.sql.text.lexer import VALUE_KINDS, Kind, Token, Tokens, as_text, keywords, with_commas
 from contrail.sql.text.phrases import phrase
 
 Rule = Callable[[Cursor], Tokens | None]
 """Given a cursor at its keyword, consumes some tokens and gives those that replace them. None leaves them alone."""
+
+NAMING_CALL: Final = "CONTRAIL_NAMING_CALL"
+"""The function that takes the place of each of a dialect's `naming_calls`, with the whole call as a string."""
 
 _ALSO_NAMES: Final = words(
     """CACHE CUBE GLOB ILIKE LIMIT LOCK OFFSET PARTITIONED_BY QUALIFY REGEXP RETURNING RLIKE ROLLBACK ROLLUP SAMPLE
@@ -55,12 +58,28 @@ def shape(tokens: Tokens) -> tuple[str, ...]:
 def _rules(dialect: Dialect) -> dict[str, list[Rule]]:
     """The rules to try at each keyword. The first that fits is used, so the more particular ones come first."""
     rewrites = [phrase(pattern, replacement) for pattern, replacement in dialect.phrases]
+    rewrites += [Rewrite(frozenset(dialect.naming_calls), _naming_call)]
     rewrites += [_keyword_as_name, *dialect.rewrites, _distinct_rows, _short_list, _table_shorthand, _method_call]
     rules: dict[str, list[Rule]] = {}
     for keys, rule in rewrites:
         for key in keys:
             rules.setdefault(key, []).append(rule)
     return rules
+
+
+def _naming_call(cursor: Cursor) -> Tokens | None:
+    """Its arguments are names and strings in a form of its own, and not expressions."""
+    if cursor.peek(1).key != "(" or cursor.peek(-1).key in ("AS", ")"):
+        return None
+    start = cursor.position
+    cursor.next()
+    cursor.skip()
+    if cursor.at("AS", "(") and starts_query(cursor.tokens, cursor.position + 1):
+        return None  # A CTE of that name.
+    if cursor.take("."):
+        cursor.name()
+    call = Token(Kind.CALL, as_text(cursor.since(start)), "")
+    return [*keywords(f"{NAMING_CALL} ("), call, *keywords(")")]
 
 
 @rewrite_at(*_ALSO_NAMES)

@@ -157,7 +157,7 @@ class _Splitter:
             self.position += 1
         if key in ("FOR", "FOREACH"):
             return ScriptPart("loop", tokens, nested=True)
-        if key == "WHEN" and not holds_query(tokens):
+        if key == "WHEN" and not holds_query(tokens, self.dialect):
             tokens = []  # It may name an exception, which is no expression.
         return ScriptPart("condition", tokens, nested=True)
 

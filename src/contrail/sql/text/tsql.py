@@ -34,7 +34,7 @@ def tsql_statement_end(tokens: Tokens, start: int) -> int:
     brackets = cases = 0
     for index in range(start + 1, len(tokens)):
         key = tokens[index].key
-        if key == ";":
+        if key == ";" and not (brackets > 0 and tokens[index - 1].kind is Kind.STRING):  # OPENROWSET has such.
             return index
         if key == "(":
             brackets += 1

@@ -53,3 +53,33 @@ def test_an_old_server_gives_its_tables_and_a_gap(url, recorded, monkeypatch):
     with recorded() as seen:
         run(psycopg, url, COPY, "commit")
     assert seen.flow == f"raw.src > mart.dst !{[NO_CATALOG]}"
+
+
+def test_a_table_behind_dblink_has_its_own_servers_name(url, recorded, postgres):
+    """The other database has a table of the same name as this one's."""
+    far = f"far_{url.rpartition('/')[2]}"
+    with psycopg.connect(url, autocommit=True) as db:
+        db.execute(f"CREATE DATABASE {far}")
+        db.execute("CREATE EXTENSION dblink")
+        user = db.info.user
+    with psycopg.connect(url, dbname=far) as db:
+        db.execute("CREATE SCHEMA raw; CREATE TABLE raw.src (code int)")
+    link = f"host=127.0.0.1 port={postgres.port} dbname={far} user={user} password=Pw77"
+    sql = f"INSERT INTO mart.dst (id) SELECT n FROM dblink('{link}', 'SELECT code FROM raw.src') AS t (n int)"
+    with recorded() as seen:
+        run(psycopg, url, sql, "commit")
+    (edge,) = [edge for edge in seen.observation.columns if edge.source_column == "code"]
+    assert edge.source == (edge.target.namespace, f"{far}.raw.src")
+    assert set(seen.observation.inputs) == {edge.source}
+    assert "Pw77" not in repr([edge, seen.observation.gaps])
+
+
+def test_a_table_behind_a_link_of_unknown_address_is_a_gap_and_no_local_table(url, recorded, postgres):
+    with psycopg.connect(url) as db:
+        db.execute(ELSEWHERE.format(port=postgres.port, name=url.rpartition("/")[2]))
+    sql = "INSERT INTO mart.dst (id) SELECT id FROM dblink('itself', 'SELECT id FROM raw.src') AS t (id int)"
+    with recorded() as seen:
+        run(psycopg, url, sql, "commit")
+    assert set(seen.observation.inputs) == set()
+    (gap,) = [gap for gap in seen.observation.gaps if "another server" in gap.reason]
+    assert gap.could_reach(OTHER_SERVER)

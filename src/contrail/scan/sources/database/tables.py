@@ -45,7 +45,7 @@ class Tables:
         step = defined(table, dataset, derived, self._listing).step
         if self._withheld:
             step.columns = {without_data_labels(edge, self.is_name) for edge in step.columns}
-        gaps = list(gaps_in(table.query or "", self._listing))
+        gaps = [*gaps_in(table.query or "", self._listing), *derived.gaps]
         if not derived.is_complete:
             gaps.append(self._listing.gap(UNREADABLE))
         yield Definition(dataset, table.kind, step, is_traced=derived.is_traced, gaps=gaps)

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 import contrail.sql
 from contrail.capture.databases.base import BLANKS, Table
 from contrail.capture.databases.effects import named_step, nodes_of
-from contrail.capture.databases.unfollowed import gaps_in
+from contrail.capture.databases.unfollowed import gaps_in, gaps_on_other_servers
 from contrail.model.gaps import Gap
 from contrail.model.lineage import DatasetId, Step
 from contrail.scan.sources.database.listing import Listing
 from contrail.scan.sources.database.server import History, Name, PastStatement
-from contrail.sql.types import Problem, SqlNode, Statement, TableName
+from contrail.sql.types import Problem, RemoteTable, SqlNode, Statement, TableName
 
 UNFOLLOWED = "ran SQL whose tables could not all be told"
 
@@ -111,6 +111,7 @@ class Uses:
     def _add(self, statement: Statement, use: Use) -> None:
         if self._hides_tables(statement):
             use.gaps.add(self._listing.gap(UNFOLLOWED))
+        use.gaps.update(gaps_on_other_servers([statement], self._listing))
         if statement.kind == "ddl":  # making a view reads no row
             return
         step = statement.step
@@ -160,6 +161,8 @@ class Uses:
 
     def _lasting(self, node: SqlNode) -> DatasetId | None:
         """A table that is gone was scratch, or is of no interest. A file's path may hold data."""
+        if isinstance(node, RemoteTable):
+            return self._listing.dataset(node)
         if not isinstance(node, TableName):
             return None
         is_elsewhere = len(node.parts) == 3 and node.parts[:-2] not in self._databases
