@@ -1,9 +1,9 @@
 """Work out the text of dynamic SQL, where it is built from constants."""
 
 import re
-from typing import Final
+from typing import Final, Protocol
 
-from contrail.sql.reading import Reading
+from contrail.sql.dialect import Dialect
 from contrail.sql.text.cursor import Cursor, closing, split
 from contrail.sql.text.lexer import Kind, Tokens, unquote
 
@@ -12,7 +12,13 @@ _LONGEST: Final = 1_000_000
 _DEEPEST: Final = 20
 
 
-def constant_text(tokens: Tokens, reading: Reading, depth: int = 0) -> str | None:
+class _Context(Protocol):
+    dialect: Dialect
+
+    def text_of(self, name: str) -> str | None: ...
+
+
+def constant_text(tokens: Tokens, reading: _Context, depth: int = 0) -> str | None:
     """The value of a string expression, or None where any part of it is only known when the SQL runs.
 
     `'DROP TABLE ' || quote_ident('orders')` gives `DROP TABLE "orders"`.

@@ -8,6 +8,7 @@ from functools import cache
 
 from contrail.model.lineage import ColumnEdge, Lifecycle
 from contrail.model.slots import Layout
+from contrail.sql.constants import constant_text
 from contrail.sql.namespace import Body, Namespace, Parts, Variable, variable_key
 from contrail.sql.placing import Placement, layout_of
 from contrail.sql.relations import (
@@ -25,7 +26,7 @@ from contrail.sql.relations import (
 )
 from contrail.sql.servers import Server
 from contrail.sql.text.cursor import UNKNOWN_NAME, Cursor, is_templated
-from contrail.sql.text.lexer import Kind, Tokens, tokenize, unquote
+from contrail.sql.text.lexer import Tokens, tokenize, unquote
 from contrail.sql.types import FileRef, Problem, RemoteTable, SqlNode, Statement, TableName, Unreadable, Unresolved
 
 NO_DATASET = TableName((UNKNOWN_NAME,))
@@ -97,11 +98,8 @@ class Reading:
             return self.fold(cursor.name())
         cursor.next()
         argument = cursor.fork(cursor.group())
-        if len(argument.tokens) != 1:
-            return NO_DATASET.parts
-        if argument.peek().kind is Kind.STRING:
-            return self.name_in(argument.string())
-        return self.name_in(self.text_of(argument.peek().text))
+        self.statement.has_names_in_strings = True
+        return self.name_in(constant_text(argument.tokens, self))
 
     def name_in(self, text: str | None) -> Parts:
         """The table name that a string holds."""

@@ -42,6 +42,8 @@ def parse_routine(tokens: Tokens, reading: Reading) -> Definition:
     if cursor.take("RETURNS", "TABLE"):
         returned_columns = [cursor.fork(item).new_column() for item in split(cursor.group())]
 
+    declared = _returned_variable(cursor)
+
     triggered_by: Parts = ()
     if kind == "TRIGGER":
         cursor.until("ON")
@@ -60,6 +62,7 @@ def parse_routine(tokens: Tokens, reading: Reading) -> Definition:
     code = _read_code(cursor)
     if kind in ("FUNCTION", "MACRO") and not declaring and _is_expression(code):
         code = [*keywords("RETURN"), *code]
+    code = [*declared, *code]
     outputs = [item for item in parameters if any(token.key in OUT_WORDS for token in item)]
     body = Body(
         code,
@@ -72,6 +75,16 @@ def parse_routine(tokens: Tokens, reading: Reading) -> Definition:
         triggered_by=triggered_by,
     )
     return Definition(kind, name, body)
+
+
+def _returned_variable(cursor: Cursor) -> Tokens:
+    """T-SQL's `RETURNS @rows TABLE (id INT)`, as the declaration that it amounts to."""
+    if not cursor.at("RETURNS") or cursor.peek(1).kind is not Kind.VARIABLE or cursor.peek(2).key != "TABLE":
+        return []
+    start = cursor.position + 1
+    cursor.position += 3
+    cursor.skip()
+    return [*keywords("DECLARE"), *cursor.since(start), *keywords(";")]
 
 
 def _trigger_function(cursor: Cursor, trigger: Parts, table: Parts, reading: Reading) -> Body:
@@ -106,7 +119,7 @@ def _is_expression(code: Tokens) -> bool:
     """Whether a function's body is only its value, as in `AS (price * 2)`."""
     if not code or starts_query(code):
         return False
-    return code[0].key not in (*_BODY_STARTS, "<", "WITH", "MERGE", "TRUNCATE", "CREATE")
+    return code[0].key not in (*_BODY_STARTS, "<", "#", "WITH", "MERGE", "TRUNCATE", "CREATE")
 
 
 def _parameter_list(cursor: Cursor) -> Tokens:

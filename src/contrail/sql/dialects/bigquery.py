@@ -64,7 +64,11 @@ def _model_function(cursor: Cursor) -> Tokens | None:
 BIGQUERY: Final = Dialect(
     name="bigquery",
     grammars=(Grammar("bigquery", "`"),),
-    phrases=(("|> DISTINCT", "|> SELECT DISTINCT *"),),
+    phrases=(
+        ("|> DISTINCT", "|> SELECT DISTINCT *"),
+        ("SELECT WITH DIFFERENTIAL_PRIVACY|AGGREGATION_THRESHOLD OPTIONS ()", "SELECT"),
+        ("SELECT WITH AGGREGATION_THRESHOLD", "SELECT"),
+    ),
     rewrites=(common.pipe_step, _with_expression, _path_with_offset, _table_argument, _model_function),
     backslash_escapes=True,
     escaped_quote="\\'",

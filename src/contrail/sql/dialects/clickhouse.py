@@ -10,6 +10,26 @@ from contrail.sql.dialect import Dialect, Grammar, words
 from contrail.sql.dialects import common
 from contrail.sql.references import Arguments, Reference
 from contrail.sql.servers import Server, server_at, server_in
+from contrail.sql.text.cursor import Cursor, contains, split
+from contrail.sql.text.lexer import Tokens, keywords, with_commas
+from contrail.sql.text.rewrites import rewrite, rewrite_at
+
+_AFTER_KEYS: Final = words(") WITH HAVING WINDOW QUALIFY ORDER LIMIT SETTINGS FORMAT UNION EXCEPT INTERSECT")
+
+
+@rewrite_at("GROUP")
+def _aliases_of_keys(cursor: Cursor) -> Tokens | None:
+    """`GROUP BY toDate(at) AS day` parses only with brackets around the key."""
+    if not cursor.take("GROUP", "BY"):
+        return None
+    start = cursor.position
+    while cursor and cursor.key not in _AFTER_KEYS:
+        cursor.skip()
+    keys = split(cursor.since(start))
+    if not any(contains(key, "AS") for key in keys):
+        return None
+    bracketed = ([*keywords("("), *rewrite(key, cursor.dialect), *keywords(")")] for key in keys)
+    return [*keywords("GROUP BY"), *with_commas(bracketed)]
 
 
 def _table_from(position: int, server: Server | None, arguments: Arguments) -> Reference:
@@ -103,6 +123,7 @@ _SHARED: Final[dict[str, references.Referrer]] = {
     **dict.fromkeys(("JDBC", "ODBC"), _through_driver),
     **dict.fromkeys(("REDIS", "EXECUTABLE"), references.unknown_server),
     **dict.fromkeys(("S3CLUSTER", "URLCLUSTER", "HDFSCLUSTER", "FILECLUSTER"), partial(_files, 1)),
+    **dict.fromkeys(words("ICEBERGS3 HUDI COSN OSS"), partial(_files, 0)),
     "SQLITE": _sqlite,
     "MERGE": _merge,
     "DICTIONARY": _dictionary,
@@ -110,7 +131,7 @@ _SHARED: Final[dict[str, references.Referrer]] = {
 """These are both table functions and engines."""
 _ENGINES: Final[dict[str, references.Referrer]] = {
     **_SHARED,
-    **dict.fromkeys(words("S3 S3QUEUE GCS URL HTTP HDFS DELTALAKE ICEBERG ICEBERGS3 HUDI"), partial(_files, 0)),
+    **dict.fromkeys(words("S3 S3QUEUE GCS URL HTTP HDFS DELTALAKE ICEBERG"), partial(_files, 0)),
     **dict.fromkeys(words("RABBITMQ NATS HIVE CASSANDRA AZUREBLOBSTORAGE AZUREQUEUE"), references.unknown_server),
     "MATERIALIZEDPOSTGRESQL": partial(_on_server, "postgres"),
     "DISTRIBUTED": _on_cluster,
@@ -127,9 +148,10 @@ CLICKHOUSE: Final = Dialect(
         ("WITH TOTALS", ""),
         ("VIEW ( SELECT|WITH^", "("),
         ("ON CLUSTER _", ""),
+        ("FROM|JOIN LOOP ( _ )", "$1 $4"),
         ("LIMIT _ , _ BY", "LIMIT $2 BY"),
     ),
-    rewrites=(common.table_after_in,),
+    rewrites=(common.table_after_in, _aliases_of_keys),
     backslash_escapes=True,
     dollar_quotes=True,
     line_comments=("--", "# ", "#!"),

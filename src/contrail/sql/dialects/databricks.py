@@ -25,6 +25,15 @@ def _stream(cursor: Cursor) -> Tokens | None:
     return []
 
 
+@rewrite_at("WATERMARK")
+def _watermark(cursor: Cursor) -> Tokens | None:
+    """`WATERMARK at DELAY OF INTERVAL 10 SECONDS` only says how long a stream waits."""
+    if not cursor.take("WATERMARK") or cursor.peek(1).key != "DELAY":
+        return None
+    cursor.position += 6
+    return []
+
+
 def _remote_query(arguments: Arguments) -> Reference:
     return data_source("", arguments) or Reference(Server())
 
@@ -38,7 +47,7 @@ DATABRICKS: Final = replace(
     name="databricks",
     grammars=(Grammar("databricks", "`"), Grammar("snowflake")),
     phrases=(*SPARK.phrases, ("? ::", "::")),
-    rewrites=(*SPARK.rewrites, _stream),
+    rewrites=(*SPARK.rewrites, _stream, _watermark),
     dollar_quotes=True,
     question_mark=r"(?<![\w)\]`'])\?|\?(?!::)",  # `amount?::int` is a cast.
     pipeline_schema="live",

@@ -90,6 +90,15 @@ POSTGRES: Final = replace(
         ("< # >", "+"),
         ("% >", "+"),
         ("< %", "+"),
+        ("< @ >", "+"),
+        ("< < |", "+"),
+        ("& & &", "+"),
+        ("~|# =", "+"),
+        ("BIT VARYING", "VARCHAR"),
+        ("NATIONAL CHARACTER|CHAR", "$2"),
+        ("PASSING BY REF|VALUE", "PASSING"),
+        ("XMLEXISTS ( _ PASSING BY REF|VALUE", "COALESCE ("),
+        ("XMLEXISTS ( _ PASSING", "COALESCE ("),
     ),
     rewrites=(common.search_clauses,),
     question_mark=r"(?<!@)\?(?!\s*['%$]|&|\|(?!\|))",  # The JSON operators are spelt with question marks too.
@@ -103,7 +112,10 @@ POSTGRES: Final = replace(
     trigger_body="in a function",
     has_rules=True,
     alter_repeats_verb=True,
-    pseudo_columns=words("ctid xmin xmax tableoid user current_role sqlerrm sqlstate"),
+    pseudo_columns=words(
+        """ctid xmin xmax tableoid user current_role sqlerrm sqlstate tg_op tg_name tg_when tg_level tg_relid tg_relname
+        tg_table_name tg_table_schema tg_nargs tg_argv"""
+    ),
     has_struct_paths=False,
     has_row_values=True,
     unnest_names_column="without alias",

@@ -31,6 +31,17 @@ def _opendatasource(arguments: Arguments) -> Reference:
     return references.rows_of(_ad_hoc_server(arguments), arguments.after)
 
 
+def _changetable(arguments: Arguments) -> Reference:
+    """`CHANGETABLE(CHANGES orders, @since)`"""
+    return references.rows_of(None, arguments.sql(0).partition(" ")[2])
+
+
+def _text_search(arguments: Arguments) -> Reference:
+    """`CONTAINSTABLE(orders, notes, 'late')` gives the key of each row that fits, and how well it does."""
+    searched = arguments.sql(1).strip("()").replace("*", "0")
+    return Reference(sql=f"SELECT NULL AS [key], CONCAT({searched}, '') AS [rank] FROM {arguments.sql(0)}")
+
+
 TSQL: Final = Dialect(
     name="tsql",
     grammars=(Grammar("tsql"),),
@@ -47,6 +58,8 @@ TSQL: Final = Dialect(
         ("TRY_PARSE|PARSE (", "CAST ("),
         ("! <|>", "="),
         ("FOR SYSTEM_TIME ALL", ""),
+        ("FROM|JOIN ::", "$1 SYS ."),
+        ("OPENXML ()", "OPENJSON ( NULL )"),
     ),
     rewrites=(common.table_hint,),
     money_literals=True,
@@ -59,7 +72,13 @@ TSQL: Final = Dialect(
     hash_inside_names=True,
     hash_starts_names=True,
     default_schema="dbo",
-    naming_calls={"OPENQUERY": common.linked_query, "OPENROWSET": _openrowset, "OPENDATASOURCE": _opendatasource},
+    naming_calls={
+        "OPENQUERY": common.linked_query,
+        "OPENROWSET": _openrowset,
+        "OPENDATASOURCE": _opendatasource,
+        "CHANGETABLE": _changetable,
+        **dict.fromkeys(("CONTAINSTABLE", "FREETEXTTABLE"), _text_search),
+    },
     linked_servers=True,
     system_schemas=words("sys"),
     system_prefixes=("sysobjects", "syscolumns", "sysindexes"),

@@ -103,6 +103,9 @@ class ExpressionResolver(ABC):
             return self.reading.text_of(variable_name(node.name) or node.name)
         if isinstance(node, exp.Literal):
             return string_in(node.name, self._strings)
+        if isinstance(node, exp.DPipe | exp.Concat):
+            pieces = [self.string(piece) for piece in node.expressions or node.flatten()]
+            return None if None in pieces else "".join(filter(None, pieces))
         return None
 
     def column_name(self, node: exp.Expr) -> str:
@@ -150,6 +153,8 @@ class ExpressionResolver(ABC):
             value = self.field(node.this, scope)
             names = [self.alias_name(member) for member in node.to.expressions if isinstance(member, exp.ColumnDef)]
             return value._replace(members=self.reading.rename(value.members or Relation(), names))
+        if isinstance(node, exp.Cast) and isinstance(node.this, exp.Array) and node.to.is_type("array"):
+            return self._typed_array(node, scope)
         if isinstance(node, exp.Array) and node.expressions and all(map(_is_row, node.expressions)):
             members = self._array_of_rows(node, scope)
         elif _is_row(node):
@@ -157,6 +162,14 @@ class ExpressionResolver(ABC):
         else:
             return None
         return Field("", derive(members.lineage(), TRANSFORMATION), members)
+
+    def _typed_array(self, node: exp.Cast, scope: Scope) -> Field | None:
+        """`ARRAY<STRUCT<a INT64, b STRING>>[(x, y)]`, whose type names the members."""
+        members = [member for element in node.to.expressions for member in element.expressions]
+        value = self._struct(node.this, scope)
+        if not value or not value.members or not all(isinstance(member, exp.ColumnDef) for member in members):
+            return value
+        return value._replace(members=self.reading.rename(value.members, list(map(self.alias_name, members))))
 
     def lineage(self, root: exp.Expr | None, scope: Scope, outer: Derivation = IDENTITY) -> Lineage:
         if not isinstance(root, exp.Expr):

@@ -35,7 +35,7 @@ TAKES_DATE_PART: Final = words(
 DATE_PARTS: Final = words(
     """year quarter month week day hour minute second millisecond microsecond nanosecond isoweek isoyear iso_week
     dayofweek dayofyear weekday dow doy epoch yy yyyy qq mm dd wk ww dw dy hh mi ss ms years months weeks days hours
-    minutes seconds"""
+    minutes seconds d m n q s y"""
 )
 
 METHODS: Final = words("value query nodes exist tostring getlevel getancestor stdistance stastext starea")
@@ -124,7 +124,9 @@ _BUILT_IN: Final = (
         randomblob zeroblob likelihood glob database found_rows row_count getdate getutcdate sysdatetime sysutcdatetime
         scope_identity newid db_name quotename patindex choose sysdate trunc nvl ifnull field find_in_set values
         unix_timestamp from_unixtime weekday all any some get get_path named_struct from_json tuple lnnvl
-        table nodes variant_explode inline stack json_tuple model_function infer_schema getvariable numbers_mt"""
+        table nodes variant_explode inline stack json_tuple model_function infer_schema getvariable numbers_mt
+        zeros zeros_mt generaterandom input aclexplode skeys svals acldefault
+        fn_listextendedproperty fn_my_permissions"""
     )
 )
 

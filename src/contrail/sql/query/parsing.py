@@ -30,6 +30,7 @@ _COMPARISONS: Final = words("= <> != < > <= >= BETWEEN AND")
 _LINKS: Final = words(":: [ . -> ->> := ? : AT IS COLLATE")
 _SEPARATORS: Final = words(", + - * / || = AND OR WHEN THEN SELECT FROM JOIN ON")
 _STRUCTURAL: Final = _PREFIX_OPERATORS | _LINKS | _SEPARATORS | OPENERS | CLOSERS | words("CASE END < > USING")
+_BEFORE_OPERANDS: Final = words("NOT CASE INTERVAL DATE TIMESTAMP BINARY PRIOR")
 _LONGEST_CACHED: Final = 4000
 
 
@@ -208,6 +209,8 @@ def _render_unknown(tokens: Tokens, index: int, reading: Reading) -> str:
     if token.kind is Kind.VARIABLE or reading.variable(token.text):
         name = _VARIABLE_MARK + token.text.encode(errors="replace").hex()
         return f"({name})" if before == "TOP" else name
+    if token.text == "?" and _is_between_operands(tokens, index):
+        return " + "  # PostgreSQL's `tags ? name`.
     if _stands_for_name(tokens, index):
         return UNKNOWN_NAME
     if before in _BEFORE_LISTS:
@@ -215,6 +218,13 @@ def _render_unknown(tokens: Tokens, index: int, reading: Reading) -> str:
     if before in ("LIMIT", "OFFSET", "FIRST", "NEXT"):
         return " 0 "
     return " '0' "
+
+
+def _is_between_operands(tokens: Tokens, index: int) -> bool:
+    """Asked of names alone, since a placeholder may stand between two keywords."""
+    before, after = token_at(tokens, index - 1), token_at(tokens, index + 1)
+    ends_operand = token_at(tokens, index - 2).key in (".", "::", "WHERE", "WHEN", "ON") and before.kind is Kind.WORD
+    return ends_operand and before.key not in _BEFORE_OPERANDS and after.kind in (Kind.WORD, Kind.QUOTED)
 
 
 def _stands_for_name(tokens: Tokens, index: int) -> bool:

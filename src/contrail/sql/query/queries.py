@@ -110,6 +110,10 @@ class Resolver(ExpressionResolver):
         if isinstance(node, exp.Aliases):  # posexplode(tags) AS (place, tag)
             names = [self.alias_name(name) for name in node.expressions]
             return table_functions.generated(self, node.this, names, scope)
+        if self.dialect.implicit_names == "casts and generators" and isinstance(node, exp.Func):
+            spread = table_functions.spread(self, node, scope)
+            if spread:
+                return spread
         if isinstance(node, exp.QueryTransform):  # TRANSFORM (a, b) USING 'script' AS (x, y)
             lineage = self.lineages(node.expressions, scope, TRANSFORMATION)
             schema = node.args.get("schema")
@@ -265,7 +269,7 @@ class Resolver(ExpressionResolver):
         constants = [cte for cte in select.ctes if cte.args.get("scalar")]
         inline = [
             node
-            for item in select.expressions
+            for item in (*select.expressions, *filter(None, map(select.args.get, ("prewhere", "where", "group"))))
             for node in item.walk(bfs=False, prune=lambda node: isinstance(node, exp.Query))
             if isinstance(node, exp.Alias)
         ]

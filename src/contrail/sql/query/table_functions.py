@@ -57,11 +57,11 @@ def source(
 
     # Any other function makes its rows from its arguments, unless its body says otherwise.
     qualifiers = _qualifiers(node, call)
-    passed: list[Item] = []
+    tables: list[Relation] = []
     if isinstance(call, exp.Dot) and function in functions.METHODS:
         lineage = resolver.lineage(call, scope)
     else:
-        arguments, passed = _arguments(resolver, last, scope)
+        arguments, tables = _arguments(resolver, last, scope)
         lineage = derive(merge(each for _, each in arguments), TRANSFORMATION)
         known = own_functions.note_call(last, qualifiers, reading)
         returned = known and own_functions.call(*known, arguments, reading, resolver.separate_query)
@@ -70,8 +70,11 @@ def source(
         if known:
             own_functions.note_untraced(*known, reading)
     is_users = _is_users(last, function, qualifiers)
-    if is_users and not passed and not reading.names.executed and not reading.names.has_routine(function):
+    if is_users and not tables and not reading.names.executed and not reading.names.has_routine(function):
         reading.note(Problem.UNKNOWN_TABLES, f"table function {function} may read tables that are not known")
+    if function == "vector_search" and len(tables) > 1:
+        return Source(name, _nearest(*tables[:2]), aliased=True)
+    passed = [item for table in tables for item in altered(table.items)]
     if passed and function in functions.ADDED_COLUMNS:
         columns = columns or list(map(resolver.dialect.column, functions.ADDED_COLUMNS[function]))
         items = [*passed, *(Field(column, lineage) for column in columns)]
@@ -94,7 +97,7 @@ def _call_in(node: exp.Expr) -> exp.Expr:
 
 
 def _is_users(call: exp.Expr, function: str, qualifiers: list[exp.Expr]) -> bool:
-    if any(part.name.lower() == "information_schema" for part in qualifiers):
+    if any(part.name.lower() in ("information_schema", "sys", "pg_catalog") for part in qualifiers):
         return False
     return isinstance(call, exp.Anonymous) and not functions.is_built_in(function)
 
@@ -117,6 +120,19 @@ def generated(resolver: ExpressionResolver, call: exp.Expr, names: list[str], sc
     return [Field(name, lineage, members if name == names[-1] else None) for name in names]
 
 
+def spread(resolver: ExpressionResolver, call: exp.Expr, scope: Scope) -> list[Item] | None:
+    """The columns of a generator that has no alias and gives several, such as `SELECT inline(lines)`."""
+    function = function_name(call)
+    if function.startswith("posexplode"):
+        return list(generated(resolver, call, ["pos", "col"], scope))
+    if not function.startswith("inline"):
+        return None
+    array = resolver.field(next(call.iter_expressions()), scope)
+    if array.members:
+        return array.members.items
+    return [_unknown_columns(f"function {function}", derive(array.lineage, TRANSFORMATION))]
+
+
 def _crosstab(resolver: ExpressionResolver, call: exp.Expr, columns: list[str]) -> Relation | None:
     """PostgreSQL's pivot, whose query is a string that gives the row's keys, then a category, then a value."""
     texts = [resolver.string(argument) for argument in call.expressions if not argument.is_number]
@@ -137,6 +153,12 @@ def _crosstab(resolver: ExpressionResolver, call: exp.Expr, columns: list[str]) 
     cells = [cell] * (len(columns) - len(keys))
     pivoted = Relation([*keys, *cells], merge(query.rows for query in queries))
     return resolver.reading.rename(pivoted, columns)
+
+
+def _nearest(base: Relation, query: Relation) -> Relation:
+    """BigQuery's VECTOR_SEARCH gives a row of each table as a struct."""
+    structs = [Field(name, rows.lineage(), rows) for name, rows in (("query", query), ("base", base))]
+    return Relation([*structs, Field("distance")])
 
 
 def _function_in(table: exp.Expr) -> exp.Expr:
@@ -245,10 +267,10 @@ def _files(resolver: ExpressionResolver, call: exp.Expr) -> Relation:
 
 def _arguments(
     resolver: ExpressionResolver, call: exp.Expr, scope: Scope
-) -> tuple[list[own_functions.CallArgument], list[Item]]:
-    """A call's arguments, and the fields of the tables that are passed to it whole."""
+) -> tuple[list[own_functions.CallArgument], list[Relation]]:
+    """A call's arguments, and the tables that are passed to it whole."""
     arguments = []
-    passed: list[Item] = []
+    passed = []
     takes_tables = resolver.dialect.table_functions_take_tables and call.key != "explode"
     written = call.expressions if isinstance(call, exp.Anonymous) else call.iter_expressions()
     for argument in written:
@@ -260,7 +282,7 @@ def _arguments(
         lineage = NOTHING
         if takes_tables and isinstance(value, exp.Table | exp.Query):
             table = resolver.query(value, scope)
-            passed += altered(table.items)
+            passed.append(table)
             scope.rows.add(table.rows)
         elif not isinstance(value, exp.JSONSchema | exp.ColumnDef):
             lineage = resolver.lineage(value, scope)
@@ -282,9 +304,9 @@ def _columns(
     if columns or declared:
         return [Field(column, lineage) for column in columns or declared]
     usual = list(functions.TABLE_FUNCTION_COLUMNS.get(function, ()))
-    if function in functions.SINGLE_COLUMN_FUNCTIONS or (
-        len(usual) == 1 and resolver.dialect.alias_names_single_column
-    ):
+    if len(usual) == 1 and resolver.dialect.alias_names_single_column:
+        return [Field(usual[0], lineage)]  # The alias names its row, which is that one value.
+    if function in functions.SINGLE_COLUMN_FUNCTIONS:
         usual = list(dict.fromkeys([*(name or (function,)), *usual]))
     fields = [Field(resolver.dialect.column(column), lineage) for column in usual]
     return [*fields, _unknown_columns(f"function {function}", lineage)]

@@ -17,8 +17,8 @@ from contrail.sql.relations import (
 )
 from contrail.sql.scope import Scope, Source
 from contrail.sql.statements.select import assign_all
-from contrail.sql.text.cursor import Cursor, find, split, starts_query
-from contrail.sql.text.lexer import Kind, Tokens
+from contrail.sql.text.cursor import Cursor, contains, find, split, starts_query
+from contrail.sql.text.lexer import Kind, Tokens, keywords
 from contrail.sql.types import Problem, SqlNode, Unreadable
 
 
@@ -35,6 +35,11 @@ def read_assignments(tokens: Tokens, targets: Sequence[Source], scope: Scope, ro
         cut = find(item, {"=", ":="})
         left = Cursor(item[:cut], scope.reading.dialect)
         right = item[cut + 1 :]
+        if left and not right and left.dialect.has_column_methods and contains(item, "("):
+            # `notes.WRITE(text, 0, 1)` has the lineage of `notes += text`.
+            call = find(item, {"("})
+            left = left.fork([*item[: call - 2], *keywords("+")])
+            right = [*keywords("COALESCE"), *item[call:]]
         if not left or not right:
             raise Unreadable("the statement does not parse: an assignment is incomplete")
         if left.peek().kind is Kind.VARIABLE:

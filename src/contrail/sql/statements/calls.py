@@ -22,8 +22,15 @@ from contrail.sql.types import Problem
 
 _HARMLESS: Final = words(
     """dbms_output dbms_stats dbms_lock dbms_application_info raise_application_error sp_updatestats sp_refreshview
-    sp_addextendedproperty sp_getapplock sp_releaseapplock system$wait system$log"""
+    sp_addextendedproperty sp_getapplock sp_releaseapplock system$wait system$log sp_updateextendedproperty
+    sp_dropextendedproperty sp_addrolemember sp_droprolemember sp_configure sp_recompile sp_refreshsqlmodule
+    sp_xml_preparedocument sp_xml_removedocument sp_fulltext_database sp_spaceused system$send_email"""
 )
+_UPKEEP: Final = words(
+    """rewrite_data_files rewrite_manifests rewrite_position_delete_files expire_snapshots remove_orphan_files
+    compute_table_stats flush_metadata_cache create_empty_partition drop_stats"""
+)
+"""The procedures of a catalog's `system` schema that change no row."""
 _DYNAMIC: Final = "dynamic SQL is only known when it runs"
 
 
@@ -55,7 +62,7 @@ def read_call(cursor: Cursor, scope: Scope) -> None:
         return
     arguments = split(cursor.group() or cursor.rest())
     values = [fragments.procedural_value(_argument_value(argument), scope) for argument in arguments]
-    if name[0].lower() in _HARMLESS:
+    if _is_harmless(name):
         reading.statement.kind = "other"
         return
     if name[-1].lower() == "sp_rename":
@@ -70,6 +77,13 @@ def read_call(cursor: Cursor, scope: Scope) -> None:
     else:
         procedure = ".".join(name)
         reading.note(Problem.UNKNOWN_PROCEDURE, f"what procedure {procedure} does is not known", procedure)
+
+
+def _is_harmless(name: tuple[str, ...]) -> bool:
+    *qualifiers, procedure = (part.lower() for part in name)
+    if qualifiers[-1:] == ["system"]:
+        return procedure in _UPKEEP
+    return name[0].lower() in _HARMLESS or (procedure.startswith("sp_") and procedure in _HARMLESS)
 
 
 def _bind_arguments(body: Body, arguments: list[Tokens], values: list[Field]) -> Iterator[Argument]:

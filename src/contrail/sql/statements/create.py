@@ -13,6 +13,7 @@ from contrail.sql.references import Reference
 from contrail.sql.relations import Field, Item, Relation, Table, map_fields
 from contrail.sql.scope import Scope
 from contrail.sql.statements import links
+from contrail.sql.statements.change import read_apply_changes
 from contrail.sql.statements.data import read_data
 from contrail.sql.statements.files import read_copy
 from contrail.sql.statements.select import fill_new_table
@@ -25,7 +26,10 @@ _TEMPORARY: Final = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
 _OTHER_OBJECTS: Final = words(
     """INDEX SCHEMA DATABASE SEQUENCE TYPE ROLE USER EXTENSION STAGE STREAM PIPE FORMAT WAREHOUSE POLICY SECRET SYNONYM
     DOMAIN SERVER PUBLICATION SUBSCRIPTION STATISTICS RULE TABLESPACE CATALOG VOLUME INTEGRATION TAG MODEL DICTIONARY
-    LOGIN GROUP LINK DIRECTORY NAMESPACE SHARE AGGREGATE OPERATOR CAST COLLATION CREDENTIAL KEY SOURCE LOG"""
+    LOGIN GROUP LINK DIRECTORY NAMESPACE SHARE AGGREGATE OPERATOR CAST COLLATION CREDENTIAL KEY SOURCE LOG
+    ALERT APPLICATION ASSEMBLY ASSIGNMENT CERTIFICATE COLLECTION CONFIGURATION CONNECTION CONVERSION FLOW LANGUAGE
+    LOCATION METHOD MONITOR NOTEBOOK POOL PROFILE QUEUE QUOTA RECIPIENT REPOSITORY RESERVATION SCHEME SERVICE STREAMLIT
+    WIDGET WRAPPER"""
 )
 _CONSTRAINTS: Final = frozenset(
     {"CONSTRAINT", "PRIMARY", "FOREIGN", "UNIQUE", "CHECK", "EXCLUDE", "FULLTEXT", "SPATIAL"}
@@ -175,7 +179,17 @@ def _read_other_object(cursor: Cursor, kind: str, scope: Scope) -> None:
             fill_new_table(reading.create(name), source, scope)
     elif kind == "RULE" and reading.dialect.has_rules and not reading.names.executed:
         reading.note(Problem.UNTRACED_ROWS, "what a rule does is not traced")
-    elif kind == "MODEL":
+    elif kind == "FLOW":
+        cursor.until("INSERT", "AUTO", "APPLY")
+        if cursor.at("INSERT"):
+            reading.run(cursor.rest())
+        else:
+            read_apply_changes(cursor, scope)
+    elif kind == "ALERT" and not reading.names.executed:
+        cursor.take("IF", "NOT", "EXISTS")
+        cursor.until("IF")
+        reading.run(cursor.rest(), is_block=True)
+    elif kind in ("MODEL", "SERVICE"):
         cursor.until("AS")
         if cursor.take("AS") and cursor.at_query():
             fragments.query(cursor.rest(), scope)
@@ -237,6 +251,8 @@ def _read_option(cursor: Cursor, definition: _Definition, scope: Scope) -> None:
     elif cursor.take("CLONE") or (cursor.peek(1).key != "GRANTS" and cursor.take("COPY")):
         cursor.take("AS")
         definition.clone = reading.table_or_path_at(cursor)
+    elif cursor.take("REPLICA", "OF"):
+        definition.clone = reading.table_at(cursor)
     elif cursor.take("INHERITS"):
         definition.likes += [reading.table_at(cursor.fork(name)) for name in split(cursor.group())]
     elif cursor.take("PARTITIONED", "BY"):

@@ -51,6 +51,8 @@ _REST_OF_LINE: Final = re.compile(r"[^\r\n]*")
 _COPY_DATA: Final = re.compile(r"[ \t\r]*\n(?:.*?\n)??\\\.(?=\s|\Z)", re.DOTALL)
 _FORMATTED_DATA: Final = re.compile(r"\s*;|.*?(?:\n\r?\n|\Z)", re.DOTALL)
 _AFTER_SEPARATOR: Final = re.compile(r"(?:[ \t]+\d+)?[ \t;]*(?:--[^\r\n]*)?(?=[\r\n]|\Z)")
+_SENDS_QUERY: Final = re.compile(r"(?:g|gx|gset|G)\b")
+"""After a backslash, these end a query in psql and mysql."""
 _NOTEBOOK_CELL: Final = "-- COMMAND ----------"
 _VERSIONED_CODE: Final = re.compile(r"/\*M?!\d{5,6}(?=\s+(?:CREATE|DEFINER|VIEW|TRIGGER|EVENT|DROP)\b)")
 _ESCAPE: Final = re.compile(r"\\(.)", re.DOTALL)
@@ -137,6 +139,8 @@ class _Lexer:
             return self._set_delimiter(end)
         if key == "\\" and self._opens_statement():
             return self._read_psql_command(end)
+        if key == "\\" and _SENDS_QUERY.match(self.sql, end):
+            return self._end_batch(token.start, self._line_end(end))
         if key == "/" and self.in_versioned_code and self.sql[token.start - 1] == "*":
             self.in_versioned_code = False
             self.tokens.pop()

@@ -20,10 +20,11 @@ NAMING_CALL: Final = "CONTRAIL_NAMING_CALL"
 
 _ALSO_NAMES: Final = words(
     """CACHE CUBE GLOB ILIKE LIMIT LOCK OFFSET PARTITIONED_BY QUALIFY REGEXP RETURNING RLIKE ROLLBACK ROLLUP SAMPLE
-    TABLE UNCACHE VALUES WINDOW XOR"""
+    TABLE UNCACHE VALUES WINDOW XOR DROP GLOBAL GRANT INSERT"""
 )
 _BEFORE_NAMES: Final = words("SELECT DISTINCT , ( AS WHERE AND OR ON BY WHEN THEN ELSE = <> != < > <= >= + - / ||")
 _AFTER_NAMES: Final = words(", ) FROM AS . = <> != < > <= >= + * / || :: IS IN THEN ELSE END AND OR DESC ASC")
+_CLAUSES: Final = words("WHERE GROUP ORDER HAVING QUALIFY UNION LIMIT WHEN")
 
 
 def rewrite_at(*keys: str) -> Callable[[Rule], Rewrite]:
@@ -86,7 +87,9 @@ def _naming_call(cursor: Cursor) -> Tokens | None:
 def _keyword_as_name(cursor: Cursor) -> Tokens | None:
     """`SELECT offset, sample FROM ...`, since sqlglot reserves each dialect's keywords in all of them."""
     following = cursor.peek(1)
-    ends_name = not following.text or following.key in _AFTER_NAMES or cursor.at("WINDOW", "(")
+    ends_name = (
+        not following.text or following.key in _AFTER_NAMES or following.key in _CLAUSES or cursor.at("WINDOW", "(")
+    )
     if cursor.peek(-1).key not in _BEFORE_NAMES or not ends_name:
         return None
     name = cursor.dialect.alias(cursor.next().text)

@@ -104,6 +104,8 @@ class _Splitter:
         elif key == "DECLARE" and self._token(2).key == "HANDLER":
             self._take_until(_HANDLER_ACTIONS)
             self.in_branch = True
+        elif key == "#" and following in ("VARIABLE_CONFLICT", "PRINT_STRICT_PARAMS"):  # PL/pgSQL's options.
+            self.position += 3
         elif key == "FORALL":
             self._take_until({"INSERT", "UPDATE", "DELETE", "MERGE", "EXECUTE"})
         else:
