@@ -8,13 +8,14 @@ import textwrap
 from collections.abc import Callable
 from typing import Any, Final
 
-from contrail.code.unknowns import UNKNOWN_PART, is_unknown
+from contrail.code.unknowns import UNKNOWN_PART, has_unknown, is_unknown
 from contrail.shell.programs import SPARK_LISTENER
 
 LONGEST_TEXT: Final = 20_000_000
 MOST_ITEMS: Final = 10_000
 _MOST_NUMBERS: Final = 1000
-_PERCENT_FIELD: Final = re.compile(r"%(?:\((\w+)\))?[-#0 +]*\d*(?:\.\d+)?([a-z%])")
+_PERCENT_FIELD: Final = re.compile(r"%(?:\((\w+)\))?([-#0 +]*\d{0,3}(?:\.\d{1,3})?[a-z%])")
+_LARGE_NUMBER: Final = re.compile(r"\d{4}")
 
 
 def joined(parts: list[Any], separator: str = "") -> str:
@@ -37,7 +38,7 @@ def _as_mapping(value: Any) -> dict[Any, Any]:
 
 def operated(operator: ast.operator, left: Any, right: Any) -> Any:
     """The result of `+`, `/`, `%` or `|`, or None where it cannot be worked out."""
-    kinds = {type(left), type(right)}
+    kinds = {str if isinstance(each, str) else type(each) for each in (left, right)}
     if isinstance(operator, ast.Add) and list in kinds:
         return (as_list(left) + as_list(right))[:MOST_ITEMS]
     if isinstance(operator, ast.Add) and kinds == {str}:
@@ -64,22 +65,40 @@ def _percent_formatted(template: str, given: Any) -> str:
         elif is_unknown(given):
             parts.append(given)
         elif name:
-            parts.append(given[name])
+            parts.append(_converted(given[name], conversion))
         else:
-            parts.append(positional.pop(0))
+            parts.append(_converted(positional.pop(0), conversion))
     return joined([*parts, template[copied_to:]])
+
+
+def _converted(value: Any, conversion: str) -> Any:
+    if type(value) in (int, float):
+        return f"%{conversion}" % value
+    return value
+
+
+def with_format(value: Any, spec: str | None) -> Any:
+    """
+    >>> with_format(7, "02d")
+    '07'
+    """
+    if not spec or has_unknown(value) or isinstance(value, list | dict):
+        return value
+    if _LARGE_NUMBER.search(spec):
+        raise ValueError
+    return format(value, spec)
 
 
 def _formatted(template: str, /, *args: Any, **kwargs: Any) -> str:
     parts = []
     position = 0
-    for literal, field, _, _ in string.Formatter().parse(template):
+    for literal, field, spec, _ in string.Formatter().parse(template):
         parts.append(literal)
         if field == "":
-            parts.append(args[position])
+            parts.append(with_format(args[position], spec))
             position += 1
         elif field is not None:
-            parts.append(_named_field(field, args, kwargs))
+            parts.append(with_format(_named_field(field, args, kwargs), spec))
     return joined(parts)
 
 

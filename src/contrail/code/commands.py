@@ -2,10 +2,10 @@
 
 import re
 import shlex
-from pathlib import Path
 from typing import Any, Final
 
-from contrail.code.module import Function, UnreadableFileError
+from contrail.code.checkout import ScriptsInCheckout
+from contrail.code.module import Function
 from contrail.code.tasks import Task
 from contrail.code.unknowns import UNKNOWN_PART, has_unknown
 from contrail.code.usage import returned
@@ -41,44 +41,13 @@ def verdicts_of(task: Task) -> list[Verdict]:
     folder = task.arguments.get("cwd")
     if not isinstance(folder, str):
         folder = str(task.module.path.parent)
-    scripts = _ScriptsInCheckout(task, is_local)
+    scripts = ScriptsInCheckout(task.module, is_local=is_local)
     return [
         read_command(
             ["bash", "-c", script], _rendered(folder), scripts, reporting=reporting, is_watched=is_local, predicts=True
         )
         for script in commands
     ]
-
-
-class _ScriptsInCheckout:
-    """Finds the scripts that a shell task names. Those of an image or another machine are out of reach."""
-
-    def __init__(self, task: Task, is_local: bool) -> None:
-        self._task = task
-        self._is_local = is_local
-
-    def read(self, path: str, most_bytes: int) -> bytes | None:
-        if not self._is_local:
-            return None
-        for candidate in self._candidates(Path(path)):
-            try:
-                content = self._task.module.project.content(candidate)
-            except UnreadableFileError:
-                return None
-            if content is not None:
-                return content[:most_bytes]
-        return None
-
-    def find_program(self, name: str) -> str | None:
-        return None  # This machine's PATH says nothing of a worker's.
-
-    def _candidates(self, path: Path) -> list[Path]:
-        """A deployed path, such as /opt/airflow/dags/run.sh, ends as the checkout's does, in a folder and a name."""
-        candidates = [path] if path.is_absolute() else []
-        parts = path.parts[1:] if path.is_absolute() else path.parts
-        for start in range(len(parts) - 1):
-            candidates += [folder.joinpath(*parts[start:]) for folder in self._task.nearby_folders]
-        return candidates
 
 
 def _scripts(task: Task) -> list[str]:

@@ -39,6 +39,7 @@ class Project:
 
     def __init__(self, read: Reader = read_from_disk) -> None:
         self._read = read
+        self.unreadable_imports: dict[str, UnreadableFileError] = {}
         self._imported = functools.cache(self._import)
         self._roots = functools.cache(self._find_roots)
 
@@ -70,8 +71,15 @@ class Project:
 
     def definition(self, dotted: str, importer: Path) -> Definition | str:
         """What an imported name stands for, where one of the project's files says. Otherwise the name itself."""
+        dots = "." * (len(dotted) - len(dotted.lstrip(".")))
+        package, _, name = dotted.lstrip(".").rpartition(".")
+        module = self.imported(dots + package, importer)
+        return (module and module.member(name)) or dotted
+
+    def imported(self, dotted: str, importer: Path) -> Module | None:
+        """The project's own module of this name, which begins with dots in a relative import."""
         relative = dotted.lstrip(".")
-        *packages, name = relative.split(".")
+        packages = tuple(relative.split(".")) if relative else ()
         level = len(dotted) - len(relative)
         roots = []
         if level:
@@ -79,20 +87,22 @@ class Project:
         elif packages and packages[0] not in _LIBRARIES:
             roots = self._roots(importer.parent)
         for root in roots:
-            module = self._imported(root, tuple(packages))
-            if module:
-                return module.member(name) or dotted
-        return dotted
+            found = self._imported(root, packages)
+            if isinstance(found, Module):
+                return found
+            if found:
+                self.unreadable_imports[dotted] = found
+        return None
 
     def _find_roots(self, folder: Path) -> list[Path]:
         return [parent / name for parent in (folder, *folder.parents)[:_LEVELS_UP] for name in _IMPORT_ROOTS]
 
-    def _import(self, root: Path, packages: tuple[str, ...]) -> Module | None:
+    def _import(self, root: Path, packages: tuple[str, ...]) -> Module | UnreadableFileError | None:
         folder = root.joinpath(*packages)
         try:
             module = self.module(folder / "__init__.py")
             if module is None and packages:
                 module = self.module(Path(f"{folder}.py"))
             return module
-        except UnreadableFileError:
-            return None
+        except UnreadableFileError as error:
+            return error

@@ -6,7 +6,7 @@ from typing import Final
 
 from contrail.code.module import Definition, Function, Module, keyword_node, last_name
 
-_OPERATOR_ENDINGS: Final = ("Operator", "Sensor", "OperatorAsync", "GenericTransfer")
+OPERATOR_ENDINGS: Final = ("Operator", "Sensor", "OperatorAsync", "GenericTransfer")
 _BUILDERS: Final = ("dag", "task_group")
 
 
@@ -23,7 +23,7 @@ def operator_class(module: Module, call: ast.Call) -> ast.expr | None:
     else:
         return None
     has_task_id = keyword_node(call, "task_id") is not None
-    if name.endswith(_OPERATOR_ENDINGS) or (has_task_id and name[:1].isupper()):
+    if name.endswith(OPERATOR_ENDINGS) or (has_task_id and name[:1].isupper()):
         return named
     return None
 

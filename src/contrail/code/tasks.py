@@ -2,20 +2,18 @@
 
 import ast
 import functools
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Final
 
-from contrail.code import unknowns
+from contrail.code import checkout, unknowns
 from contrail.code.call_paths import MAX_CALL_PATHS, CallPath, CallPaths, expansions
 from contrail.code.module import Ancestry, Definition, Function, Module, keyword_node, last_name
 from contrail.code.roles import callable_of, functions, operator_class, task_decorator
 from contrail.code.values import Evaluator
 
-_LEVELS_UP: Final = 4
 _DAG_ARGUMENTS: Final = ("dag_id", "default_args", "params", "template_searchpath", "user_defined_macros")
 
 
@@ -65,34 +63,12 @@ class Task:
                 return str(params["openlineage_disabled"]).lower() in ("true", "1")
         return False
 
-    @property
-    def nearby_folders(self) -> list[Path]:
-        """The DAG's folder, and a few above it."""
-        return list(self.module.path.parents)[:_LEVELS_UP]
-
     def argument_node(self, name: str) -> ast.AST:
         return keyword_node(self.node, name) or self.node
 
     def template(self, name: str) -> tuple[Path, str] | None:
         """A template file, from the DAG's folder or its `template_searchpath`."""
-        for folder in self._template_folders():
-            path = Path(os.path.normpath(folder / name.lstrip("/")))
-            text = self.module.project.text_if_readable(path)
-            if text is not None:
-                return path, text
-        return None
-
-    def _template_folders(self) -> list[Path]:
-        nearby = self.nearby_folders
-        folders = [nearby[0]]
-        for entry in unknowns.texts(self.dag.get("template_searchpath")):
-            folders.append(nearby[0] / entry)
-            # The deployed path, such as /opt/airflow/include/sql, ends as the one in the checkout does.
-            known_end = unknowns.UNKNOWN_PART.split(entry)[-1]
-            parts = Path(known_end.lstrip("/")).parts
-            for start in range(len(parts)):
-                folders += [folder.joinpath(*parts[start:]) for folder in nearby]
-        return list(dict.fromkeys([*folders, *nearby]))
+        return checkout.template(self.module, self.dag.get("template_searchpath"), name)
 
 
 def find_tasks(module: Module, call_paths: CallPaths) -> Iterator[Task]:

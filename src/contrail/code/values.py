@@ -10,6 +10,7 @@ from typing import Any, Final
 
 from contrail.code import builtins, usage
 from contrail.code.binding import Bound, bind_parameters, bind_target
+from contrail.code.literals import Literals
 from contrail.code.module import Definition, Function, Module, last_name
 from contrail.code.project import is_sql_file
 from contrail.code.records import Record, is_record_class, make_record
@@ -30,7 +31,7 @@ class _Budget:
     depth: int = 0
 
 
-class Evaluator:
+class Evaluator(Literals):
     """Has a method `_read_<kind>` for each kind of node that it can work out."""
 
     def __init__(self, module: Module, bound: Bound, budget: _Budget | None = None) -> None:
@@ -64,55 +65,10 @@ class Evaluator:
             per_run = runs_in_a_task(self.module, node)
         return unknown(self.module.first_line_of(node), per_run=per_run)
 
-    def keywords(self, call: ast.Call) -> dict[Any, Any]:
-        keys = [ast.Constant(keyword.arg) if keyword.arg else None for keyword in call.keywords]
-        return self._mapping(keys, [keyword.value for keyword in call.keywords])
-
-    def sequence(self, nodes: list[ast.expr]) -> list[Any]:
-        items: list[Any] = []
-        for node in nodes:
-            if not isinstance(node, ast.Starred):
-                items.append(self.value(node))
-                continue
-            spread = self.value(node.value)
-            items += builtins.as_list(spread)[: builtins.MOST_ITEMS]
-        return items
-
-    def _mapping(self, keys: Any, values: list[ast.expr]) -> dict[Any, Any]:
-        """What is spread from an unknown mapping has an unknown key."""
-        mapping: dict[Any, Any] = {}
-        for key, node in zip(keys, values, strict=True):
-            value = self.value(node)
-            if key:
-                mapping[self.value(key)] = value
-            elif isinstance(value, dict):
-                mapping |= value
-            else:
-                mapping[self._unknown_from(node, value)] = None
-        return mapping
-
-    def _unknown_from(self, node: ast.AST, *parts: Any) -> str:
-        """An unknown value that is made from others varies when they do."""
-        return self.unknown(node, varies(list(parts)))
-
     def _within(self, module: Module, bound: Bound) -> "Evaluator":
         inner = Evaluator(module, bound, self._budget)
         inner.files = self.files
         return inner
-
-    def _read_constant(self, node: ast.Constant) -> Any:
-        return node.value
-
-    def _read_list(self, node: ast.List) -> Any:
-        return self.sequence(node.elts)
-
-    _read_tuple = _read_set = _read_list
-
-    def _read_dict(self, node: ast.Dict) -> Any:
-        return self._mapping(node.keys, node.values)
-
-    def _read_joinedstr(self, node: ast.JoinedStr) -> Any:
-        return builtins.joined(self.sequence(node.values))
 
     def _read_formattedvalue(self, node: ast.FormattedValue) -> Any:
         value = self.value(node.value)
@@ -121,25 +77,6 @@ class Evaluator:
         if node.conversion == ord("r") and isinstance(value, str):
             return f"'{value}'"
         return value
-
-    def _read_binop(self, node: ast.BinOp | ast.AugAssign) -> Any:
-        if isinstance(node, ast.AugAssign):
-            return self._combine(node, self.value(node.target), self.value(node.value))
-        chain = [node]  # A sum of a thousand lines of SQL is a thousand levels deep.
-        while isinstance(chain[-1].left, ast.BinOp):
-            chain.append(chain[-1].left)
-        value = self.value(chain[-1].left)
-        for link in reversed(chain):
-            value = self._combine(link, value, self.value(link.right))
-        return value
-
-    _read_augassign = _read_binop
-
-    def _combine(self, node: ast.BinOp | ast.AugAssign, left: Any, right: Any) -> Any:
-        result = builtins.operated(node.op, left, right)
-        if result is None:
-            return self._unknown_from(node, left, right)
-        return result
 
     def _read_ifexp(self, node: ast.IfExp) -> Any:
         test = self.value(node.test)

@@ -166,7 +166,7 @@ def database_of(hook: Any, database: str | None = None, schema: str | None = Non
     describe = getattr(hook, "get_openlineage_database_info", None)
     info = describe(connection) if describe else None
     if info is None or (not info.database and systems.of_client(info.scheme).database_options):
-        return _database_at(connection, database, schema)
+        return database_at(connection, database, schema)
     system = systems.of_client(info.scheme)
     if not system.dialect:
         system = systems.of_client(hook.get_openlineage_database_dialect(connection))
@@ -178,7 +178,7 @@ def database_of(hook: Any, database: str | None = None, schema: str | None = Non
     return Remote(system, namespace, database or info.database, schema)
 
 
-def _database_at(connection: Any, database: str | None, schema: str | None) -> Remote:
+def database_at(connection: Any, database: str | None, schema: str | None) -> Remote:
     """From the connection's fields alone. Airflow keeps a database's name in `schema`, and its file in `host`."""
     if systems.of_client(connection.conn_type).address == "path":
         path = connection.host or connection.schema
@@ -199,7 +199,7 @@ def locate_table(table: Table) -> Table:
     try:
         database = database_of(connection.get_hook(), table.database, table.schema, ask=False)
     except Exception:  # the connection's provider need not be installed where the table is only named
-        database = _database_at(connection, table.database, table.schema)
+        database = database_at(connection, table.database, table.schema)
     name = ".".join(database.complete(tuple(table.name.split("."))))
     return replace(table, namespace=database.namespace, database=None, schema=None, name=name)
 

@@ -1,5 +1,6 @@
 """A dbt project's nodes, whether a manifest or the project's own files gave them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from contrail.support.errors import ContrailError
 PROJECT_FILE: Final = "dbt_project.yml"
 BUILT: Final = ("model", "seed", "snapshot")
 """The kinds of node that `ref()` finds."""
+WORD: Final = re.compile(r"\w+")
 
 
 @dataclass(eq=False, slots=True, kw_only=True)
@@ -36,6 +38,8 @@ class Node:
     version: str | None = None
     latest_version: str | None = None
     parents: list[str] = field(default_factory=list)
+    properties: dict[str, Any] = field(default_factory=dict)
+    """Its entry in a YAML file, where it was read from the project's files."""
 
     @property
     def is_ephemeral(self) -> bool:
@@ -76,6 +80,26 @@ class DbtProject:
         for node in self.nodes.values():
             if node.kind in (*BUILT, "source"):
                 found[node.source_name, node.name].append(node)
+        return found
+
+    def with_macros(self, code: str) -> str:
+        """Some code, followed by the texts of the users' macros that it may call, directly or not."""
+        texts = [code]
+        seen: set[str] = set()
+        for text in texts:
+            for word in WORD.findall(text):
+                if word not in seen:
+                    seen.add(word)
+                    texts += self._macros_by_word.get(word, ())
+        return "\n".join(dict.fromkeys(texts))
+
+    @cached_property
+    def _macros_by_word(self) -> dict[str, list[str]]:
+        built_in = ("dbt", f"dbt_{self.target.get('type')}")
+        found = defaultdict(list)
+        for package, macros in self.macros.items():
+            for name, text in macros.items() if package not in built_in else ():
+                found[name.partition("__")[2] or name].append(text)  # without the adapter that it is written for
         return found
 
     def in_order(self) -> list[Node]:

@@ -24,14 +24,18 @@ _INCREMENTAL: Final = "is_incremental()"
 _NO_DEFAULT: Final = object()
 _RELATED_ADAPTERS: Final = {"redshift": "postgres", "databricks": "spark", "sqlserver": "fabric", "synapse": "fabric"}
 _BACKTICKS: Final = ("bigquery", "databricks", "spark", "mysql", "mariadb", "clickhouse")
+_TYPES: Final = SimpleNamespace(
+    translate_type=str, numeric_type=lambda name, *_: name, string_type=lambda *_: "varchar"
+)
+"""A type bears on no lineage, so it need not be spelt as the adapter would."""
 _JINJA: Final = re.compile(r"\{[{%#]")
 
 
 @dataclass(slots=True)
 class Rendering:
     sql: str = ""
-    parents: dict[str, None] = field(default_factory=dict)
-    """The ids of the nodes that it refers to, in order."""
+    parents: dict[str, Node] = field(default_factory=dict)
+    """The nodes that it refers to, by their ids."""
     config: dict[str, Any] = field(default_factory=dict)
     """What it passes to `config()`."""
     decisions: dict[str, bool] = field(default_factory=dict)
@@ -177,7 +181,7 @@ class _Run:
             "target": self._partly_known("target", self._project.target),
             "model": self._partly_known("model", about),
             "adapter": self._partly_known("adapter", adapter),
-            "api": self._partly_known("api", {"Relation": SimpleNamespace(create=Relation.create)}),
+            "api": self._partly_known("api", {"Relation": SimpleNamespace(create=Relation.create), "Column": _TYPES}),
             "modules": self._partly_known(
                 "modules",
                 {
@@ -280,7 +284,7 @@ class _Run:
     def _relation(self, node: Node | None, name: str) -> Relation:
         if node is None:
             raise Unrenderable(f"refers to {name}, which the project does not have")
-        self._rendering.parents[node.id] = None
+        self._rendering.parents[node.id] = node
         return Relation.of(node, self._renderer.name_of(node))
 
     def _var(self, name: str, default: object = _NO_DEFAULT) -> object:

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from contrail.cli.options import JsonOption, StoreOption
+from contrail.cli.scanning import DryRunOption, run
+
+
+def command(
+    path: Annotated[Path, typer.Argument(help="A folder of DAGs, or one DAG file.")],
+    name: Annotated[
+        str | None, typer.Option(help="Tells this folder from others in later scans. By default, its own name.")
+    ] = None,
+    dry_run: DryRunOption = False,
+    as_json: JsonOption = False,
+    store: StoreOption = None,
+) -> None:
+    """Read the SQL, inlets, outlets and paths of Airflow's tasks, without running any DAG file."""
+    from contrail.airflow.scan_targets import AirflowConnections
+    from contrail.scan.sources.dags.source import source
+
+    run(source(path, AirflowConnections(), name), dry_run=dry_run, as_json=as_json, store=store)
