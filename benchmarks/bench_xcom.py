@@ -4,7 +4,7 @@ As in Airflow, each push and each pull runs in a new fork of a process that has 
 the connection first. The sides take turns, and the median of each is kept. The trip through Airflow's API server is
 left out, since both sides make the same one. The stock backend refuses arrays, so their peer is a raw write and read.
 
-    python -m benchmarks.bench_xcom [--repeat N] [--only NAME...] [--stores local minio]
+    python -m benchmarks.bench_xcom [--repeat N] [--only NAME...] [--stores local minio] [--cpu]
 """
 
 import argparse
@@ -24,6 +24,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
+
+from benchmarks.xcom_values import MAKERS
 
 SIDES = {
     "Contrail": ("contrail.airflow:XComBackend", ""),
@@ -45,10 +47,25 @@ class Comparison(NamedTuple):
     peer: str
     steps: tuple = ("push", "pull")
     stores: tuple = tuple(STORES)
+    count: int | None = None
+
+
+def at_two_sizes(title, value, count, stores=("local",)):
+    return [
+        Comparison(title.format(f"{size:,}"), value, "Contrail", "stock", stores=stores, count=size)
+        for size in (count // 10, count)
+    ]
 
 
 COMPARISONS = [
-    Comparison("A dict of 50,000 items", "dict", "Contrail", "stock"),
+    *at_two_sizes("A dict of {} items", "dict", 50_000, tuple(STORES)),
+    *at_two_sizes("{} dataclasses", "items", 50_000),
+    *at_two_sizes("{} pydantic models", "models", 50_000),
+    *at_two_sizes("{} nested dataclasses with times and Decimals", "orders", 20_000),
+    *at_two_sizes("{} dicts with a UUID and a time", "records", 50_000),
+    *at_two_sizes("A frame with {} date objects", "dates", 10**6),
+    *at_two_sizes("A frame with {} arrays", "arrays", 200_000),
+    *at_two_sizes("A frame with {} Decimals and Nones", "decimals", 200_000),
     Comparison("A frame of 1M rows", "frame", "Contrail", "stock"),
     Comparison("The same, both with zstd", "frame", "Contrail with zstd", "stock with zstd"),
     Comparison("A 100 MB array of random floats", "array", "Contrail", "raw"),
@@ -58,10 +75,10 @@ COMPARISONS = [
 LARGE_VALUES = {"large_array": "An array", "large_frame": "A frame of numbers", "large_text_frame": "A frame of text"}
 
 
-def make_values(name):
+def make_values(name, count):
     """The values of one task: one, or one for each map index."""
-    if name == "dict":
-        return [{"rows": [{"id": number, "label": f"row-{number}"} for number in range(50_000)]}]
+    if name in MAKERS:
+        return [MAKERS[name](count)]
     if name == "mapped":
         return [{"shard": shard, "ids": list(range(shard, shard + 300))} for shard in range(1000)]
     import numpy as np
@@ -129,15 +146,23 @@ def in_child(function, *arguments, start="fork"):
         return pool.submit(function, *arguments).result()
 
 
-def run_step(side, value_name, environment, rows=None):
-    """Pull these rows, or with none, push. Gives the seconds, the rise in memory and the rows."""
+def is_same(got, pushed):
+    if isinstance(pushed, dict | list):
+        return got == pushed
+    if hasattr(pushed, "equals") and "cell" in pushed:  # cells may be arrays or None, which `==` cannot compare
+        return got.equals(pushed)
+    return (got == pushed).all(axis=None)
+
+
+def run_step(side, value_name, count, environment, rows=None):
+    """Pull these rows, or with none, push. Gives the seconds by each clock, the rise in memory and the rows."""
     from airflow.sdk.execution_time import comms, task_runner
 
     backend_name, compression = SIDES[side]
     os.environ.update(environment, AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_COMPRESSION=compression)
     backend, is_push = pkgutil.resolve_name(backend_name), rows is None
-    values = make_values(value_name) if is_push else None
-    first = importlib.import_module("numpy").zeros(1) if "array" in value_name else [1]
+    values = make_values(value_name, count) if is_push else None
+    first = importlib.import_module("numpy").zeros(1) if value_name.endswith("array") else [1]
     backend.deserialize_value(SimpleNamespace(value=backend.serialize_value(first, **IDS)))
     if not is_push:
         reply = comms.XComSequenceSliceResult(root=rows)
@@ -145,19 +170,19 @@ def run_step(side, value_name, environment, rows=None):
 
     gc.collect()
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
-    before, start = memory("VmRSS"), time.perf_counter()
+    before, start, cpu_start = memory("VmRSS"), time.perf_counter(), time.process_time()
     if is_push:
         rows = [backend.serialize_value(value, map_index=index, **IDS) for index, value in enumerate(values)]
     elif len(rows) > 1:
         values = backend.get_all(**IDS)
     else:
         values = [backend.deserialize_value(SimpleNamespace(value=rows[0]))]
-    seconds, added = time.perf_counter() - start, memory("VmHWM") - before
+    seconds = {"wall": time.perf_counter() - start, "cpu": time.process_time() - cpu_start}
+    added = memory("VmHWM") - before
 
-    if not is_push:
-        for got, pushed in zip(values, make_values(value_name), strict=True):
-            is_same = got == pushed if isinstance(got, dict) else (got == pushed).all(axis=None)
-            assert is_same, "the pulled value differs from the pushed one"
+    if not is_push and not side.startswith("stock"):  # which changes the types of some values
+        for got, pushed in zip(values, make_values(value_name, count), strict=True):
+            assert is_same(got, pushed), "the pulled value differs from the pushed one"
     return SimpleNamespace(seconds=seconds, memory=added, rows=json.loads(json.dumps(rows)))
 
 
@@ -175,20 +200,21 @@ def empty_path(minio):
             client.delete_objects(Bucket=bucket, Delete={"Objects": keys})
 
 
-def compare(comparison, minio, repeat):
+def compare(comparison, minio, repeat, clock):
     """The median milliseconds of each step, for our side and then the peer's."""
-    if comparison.value not in ("dict", "mapped"):
+    if comparison.value not in ("dict", "items", "models", "orders", "records", "mapped"):
         importlib.import_module("pandas")  # a task that uses frames imports it with any backend
     times = {side: {"push": [], "pull": []} for side in (comparison.ours, comparison.peer)}
+    value = (comparison.value, comparison.count)
     # Where only the pull counts, one push serves them all.
     pushes, pulls = (repeat, 1) if "push" in comparison.steps else (1, repeat)
     for _ in range(pushes):
         with empty_path(minio) as environment:
-            pushed = {side: in_child(run_step, side, comparison.value, environment) for side in times}
+            pushed = {side: in_child(run_step, side, *value, environment) for side in times}
             for side in list(times) * pulls:
-                pulled = in_child(run_step, side, comparison.value, environment, pushed[side].rows)
-                times[side]["push"].append(pushed[side].seconds)
-                times[side]["pull"].append(pulled.seconds)
+                pulled = in_child(run_step, side, *value, environment, pushed[side].rows)
+                times[side]["push"].append(pushed[side].seconds[clock])
+                times[side]["pull"].append(pulled.seconds[clock])
     return [[statistics.median(steps[step]) * 1000 for step in comparison.steps] for steps in times.values()]
 
 
@@ -197,9 +223,9 @@ def print_speeds(servers, options):
     print("|---|---|---|---|---|", flush=True)
     for comparison in (each for each in COMPARISONS if each.value in options.only):
         for store in (each for each in servers if each in comparison.stores):
-            ours, peer = in_child(compare, comparison, servers[store], options.repeat)
+            ours, peer = in_child(compare, comparison, servers[store], options.repeat, options.clock)
             ratio = sum(peer) / sum(ours)
-            ours_text, peer_text = (" + ".join(f"{ms:,.0f}" for ms in side) for side in (ours, peer))
+            ours_text, peer_text = (" + ".join(f"{ms:,.1f}" for ms in side) for side in (ours, peer))
             print(
                 f"| {comparison.title} | {STORES[store]} | {ours_text} | {comparison.peer}, {peer_text} "
                 f"| {ratio:.2f} |",
@@ -214,7 +240,7 @@ def print_memory(servers, options):
         added = []
         for minio in servers.values():
             with empty_path(minio) as environment:
-                added.append(f"{in_child(run_step, 'Contrail', value, environment).memory / 10**6:,.0f}")
+                added.append(f"{in_child(run_step, 'Contrail', value, None, environment).memory / 10**6:,.0f}")
         print(f"| {LARGE_VALUES[value]} | {' | '.join(added)} |", flush=True)
 
 
@@ -225,6 +251,7 @@ def run(options):
         os.environ.update(
             AIRFLOW_HOME=stack.enter_context(tempfile.TemporaryDirectory()),
             AIRFLOW__CONTRAIL__DISABLED="true",
+            AIRFLOW__CORE__ALLOWED_DESERIALIZATION_CLASSES="airflow.* benchmarks.xcom_values.*",
             AIRFLOW__LOGGING__LOGGING_LEVEL="ERROR",  # Airflow logs to standard output, which is for the tables
             AIRFLOW__COMMON_IO__XCOM_OBJECTSTORAGE_THRESHOLD="0",
         )
@@ -240,6 +267,9 @@ def main(arguments=()):
     names = [*dict.fromkeys(comparison.value for comparison in COMPARISONS), *LARGE_VALUES]
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--stores", nargs="+", choices=STORES, default=list(STORES))
+    parser.add_argument(
+        "--cpu", dest="clock", action="store_const", const="cpu", default="wall", help="CPU time, for a busy machine"
+    )
     # A new interpreter, so that the forks inherit nothing from the benchmarks that ran before.
     in_child(run, parser.parse_args(arguments), start="spawn")
 
