@@ -7,7 +7,7 @@ COPY pyproject.toml hatch_build.py README.md LICENSE ./
 COPY src/ src/
 COPY web/ web/
 # This builds the web app too, with a Node that comes as a wheel.
-RUN python -m venv /opt/contrail && /opt/contrail/bin/pip install --no-cache-dir '.[server,postgres]'
+RUN python -m venv /opt/contrail && /opt/contrail/bin/pip install --no-cache-dir '.[server,mcp,postgres]'
 
 FROM python:3.12-slim
 RUN useradd --uid 10001 --create-home contrail && install -d -o contrail /data
