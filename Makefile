@@ -27,6 +27,7 @@ check: .venv/.tools web/.built
 	$(TYPES) | diff src/answers.ts - || (echo "web/src/answers.ts is stale: run make types"; false)
 
 types: web/.built
+	$(BIN)/python tools/write_client.py
 	$(TYPES) -- --output src/answers.ts
 
 docs: .venv/.product

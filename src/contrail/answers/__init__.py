@@ -1,8 +1,9 @@
 """What people ask of the store, and what they tell it. The command line and the server both come through here.
 
 A question is a function `(db, *, ...) -> Reply`, and so is a change. Its annotations are its whole contract: arguments
-are checked against them, and the OpenAPI document and the web app's types are made from them. A reply is a
-`TypedDict`, so that it is JSON as it stands. `db` is the store as the one who asks may see it.
+are checked against them, and the OpenAPI document, the MCP tools, the web app's types and the methods of
+`contrail.Client` are made from them, the last two by `make types`. A reply is a `TypedDict`, so that it is JSON as it
+stands. `db` is the store as the one who asks may see it.
 """
 
 import functools
@@ -21,8 +22,10 @@ from contrail.support.errors import ContrailError
 class Question:
     """An entry of one of the tables. Its module is imported only when it is needed, so that commands start quickly."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, *, is_tool: bool = True) -> None:
+        """`is_tool` offers it to AI assistants. Those that only serve one page or one command would distract them."""
         self.location = f"{__name__}.{location}"
+        self.is_tool = is_tool
 
     @functools.cached_property
     def function(self) -> Callable[..., Json]:
@@ -55,24 +58,24 @@ QUESTIONS = {
     "impact": Question("questions.impact:impact"),
     "why": Question("questions.why.answer:why"),
     "pii": Question("questions.pii:pii"),
-    "pii_report": Question("questions.pii_report:pii_report"),
+    "pii_report": Question("questions.pii_report:pii_report", is_tool=False),
     "unused": Question("questions.unused:unused"),
-    "tables": Question("questions.tables:tables"),
-    "readers": Question("questions.readers:readers"),
-    "statements": Question("questions.statements:statements"),
+    "tables": Question("questions.tables:tables", is_tool=False),
+    "readers": Question("questions.readers:readers", is_tool=False),
+    "statements": Question("questions.statements:statements", is_tool=False),
     "coverage": Question("questions.coverage:coverage"),
-    "overview": Question("pages.overview:overview"),
+    "overview": Question("pages.overview:overview", is_tool=False),
     "search": Question("pages.search:search"),
-    "subject": Question("pages.subjects:subject"),
-    "airflow_job": Question("pages.subjects:airflow_job"),
-    "neighbourhood": Question("pages.neighbourhood:neighbourhood"),
+    "subject": Question("pages.subjects:subject", is_tool=False),
+    "airflow_job": Question("pages.subjects:airflow_job", is_tool=False),
+    "neighbourhood": Question("pages.neighbourhood:neighbourhood", is_tool=False),
     "dataset": Question("pages.dataset:dataset"),
     "job": Question("pages.job:job"),
-    "aliases": Question("changes.aliases:list_aliases"),
-    "hidden": Question("changes.hiding:list_hidden"),
-    "event_count": Question("changes.event_log:count_events"),
+    "aliases": Question("changes.aliases:list_aliases", is_tool=False),
+    "hidden": Question("changes.hiding:list_hidden", is_tool=False),
+    "event_count": Question("changes.event_log:count_events", is_tool=False),
     "scans": Question("changes.scans:list_scans"),
-    "identify": Question("changes.hiding:identify"),
+    "identify": Question("changes.hiding:identify", is_tool=False),
 }
 CHANGES = {
     "tag": Question("changes.tags:add_tag"),
@@ -96,6 +99,11 @@ def ask(store: Store, question: str, arguments: Mapping[str, Any], dags: Collect
     answer = _bind(QUESTIONS, question, arguments)
     with store.read(dags) as db:
         return answer(db)
+
+
+def check(question: str, arguments: Mapping[str, Any]) -> None:
+    """Raise what `ask` would raise for an unknown question, or for arguments of the wrong kind."""
+    _bind(QUESTIONS, question, arguments)
 
 
 def change(store: Store, action: str, arguments: Mapping[str, Any]) -> Json:

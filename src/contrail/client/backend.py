@@ -37,12 +37,15 @@ class Backend(Protocol):
 
 class LocalBackend:
     def __init__(self, url: str, *, create: bool) -> None:
-        spool = embedded.spool_of(url)
-        is_expected = url == settings.embedded_store_url() or bool(spool and spool.backlog().files)
-        self.store = Store(url, create=create or is_expected, retention_days=settings.retention_days())
-        embedded.drain(self.store, spool)
+        """A store is also made where events wait for it in a spool."""
+        self._spool = embedded.spool_of(url)
+        is_awaited = bool(self._spool and self._spool.backlog().files)
+        self.store = Store(url, create=create or is_awaited, retention_days=settings.retention_days())
+        embedded.drain(self.store, self._spool)
 
     def ask(self, question: str, /, **arguments: Any) -> Json:
+        # A client may stay open while more tasks run.
+        embedded.drain(self.store, self._spool)
         return answers.ask(self.store, question, arguments)
 
     def change(self, action: str, /, **arguments: Any) -> Json:
@@ -75,7 +78,7 @@ def is_server(url: str) -> bool:
 
 
 def connect(named: str | None = None, *, create: bool = False) -> contextlib.AbstractContextManager[Backend]:
-    """Without `create`, a SQLite file that is missing counts as a typing mistake."""
+    """Without `create`, a store that does not exist yet counts as a typing mistake."""
     url = store_url(named)
     if "://" not in url:
         raise ContrailError(
@@ -85,4 +88,4 @@ def connect(named: str | None = None, *, create: bool = False) -> contextlib.Abs
         from contrail.client.remote import RemoteBackend
 
         return contextlib.closing(RemoteBackend(url))
-    return contextlib.closing(LocalBackend(url, create=create))
+    return contextlib.closing(LocalBackend(url, create=create or url == settings.embedded_store_url()))

@@ -10,6 +10,7 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
+from contrail.client.arguments import encode
 from contrail.model.events import MAX_EVENT_BYTES, InvalidEventError, check_event
 from contrail.model.facets import Json
 from contrail.store import Receipt, StoreUnavailableError, carrying
@@ -39,11 +40,15 @@ class _Refusal(msgspec.Struct):
 
 
 class RemoteBackend:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, token: str | None = None) -> None:
         self.url = without_password(url)
-        token = (os.environ.get("CONTRAIL_TOKEN") or settings.setting("token") or "").strip()
+        self._is_token_given = token is not None
+        if token is None:
+            token = os.environ.get("CONTRAIL_TOKEN") or settings.setting("token") or ""
+        token = token.strip()
         if not (token.isascii() and token.isprintable()):
-            raise ContrailError("the token in CONTRAIL_TOKEN or [contrail] token holds characters that no token has")
+            source = "that was given" if self._is_token_given else "in CONTRAIL_TOKEN or [contrail] token"
+            raise ContrailError(f"the token {source} holds characters that no token has")
         headers = {"Content-Type": "application/json"}
         if token:
             headers["Authorization"] = f"Bearer {token}"
@@ -63,10 +68,10 @@ class RemoteBackend:
         body = dict(arguments)
         if dags is not None:
             body[ONLY_DAGS] = sorted(dags)
-        return self._call("POST", f"ask/{question}", content=_encode(body))
+        return self._call("POST", f"ask/{question}", content=encode(body))
 
     def change(self, action: str, /, **arguments: Any) -> Json:
-        return self._call("POST", f"change/{action}", content=_encode(arguments))
+        return self._call("POST", f"change/{action}", content=encode(arguments))
 
     def ingest(self, events: Sequence[bytes]) -> Receipt:
         texts, refused = {}, []
@@ -96,10 +101,10 @@ class RemoteBackend:
         return msgspec.convert(self._call("GET", "stated"), carrying.Offer)
 
     def take_stated(self, stated: Json) -> carrying.Outcome:
-        return msgspec.convert(self._call("POST", "stated", content=_encode(stated)), carrying.Outcome)
+        return msgspec.convert(self._call("POST", "stated", content=encode(stated)), carrying.Outcome)
 
     def create_token(self, name: str, scope: str) -> Json:
-        return self._call("POST", "tokens", content=_encode({"name": name, "scope": scope}))
+        return self._call("POST", "tokens", content=encode({"name": name, "scope": scope}))
 
     def revoke_token(self, name: str) -> Json:
         return self._call("DELETE", f"tokens/{quote(name, safe='', errors='replace')}")
@@ -142,20 +147,13 @@ class RemoteBackend:
             return StoreUnavailableError(f"the server at {self.url} cannot answer: {cause}")
         if refusal is None or refusal.message.endswith("Not Found"):
             return ContrailError(f"{self.url} answered HTTP {status}: it is no Contrail server, or an older one")
-        if status in (401, 403):
+        if status in (401, 403) and not self._is_token_given:
             return ContrailError(f"{refusal.message}. Commands read the token from CONTRAIL_TOKEN or [contrail] token.")
         if refusal.candidates:
             return _AmbiguousThereError(refusal.message, refusal.candidates)
         if status == 404:
             return NotFoundError(refusal.message)
         return ContrailError(refusal.message)
-
-
-def _encode(arguments: Mapping[str, Any]) -> bytes:
-    try:
-        return msgspec.json.encode(arguments)
-    except UnicodeError:
-        raise ContrailError("an argument is not valid UTF-8") from None
 
 
 def _requests(texts: Mapping[int, bytes]) -> Iterator[list[int]]:

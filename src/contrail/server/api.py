@@ -14,13 +14,15 @@ from contrail.client import backend
 from contrail.client.remote import API as PREFIX
 from contrail.client.remote import ONLY_DAGS, RemoteBackend
 from contrail.model.facets import Json
+from contrail.server import assistants
 from contrail.server.auth.asker import Asker
 from contrail.server.auth.guard import Guard
 from contrail.server.bodies import Intake, read_json
-from contrail.server.openapi import ERRORS, documented, schema_of
+from contrail.server.openapi import ERRORS, documented
 from contrail.server.replies import JsonReply, handle_errors
 from contrail.server.source import StoreSource
 from contrail.support.errors import ContrailError
+from contrail.support.json_schema import schema_of
 
 __all__ = ["PREFIX", "Asker", "mountable_app", "reply_types", "router"]
 
@@ -56,6 +58,7 @@ def mountable_app(asker: Callable[..., Any], url: str | None = None) -> FastAPI:
     handle_errors(app)
     app.add_middleware(Guard, has_login=True, hosts=())
     app.include_router(router(source, asker))
+    app.include_router(assistants.router(lambda *question: source().ask_within(*question), asker))
     return app
 
 

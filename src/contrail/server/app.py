@@ -11,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.concurrency import run_in_threadpool
 
 from contrail import web
-from contrail.server import api, export, monitoring, stated
+from contrail.server import api, assistants, export, monitoring, stated
 from contrail.server.auth.access import Access
 from contrail.server.auth.guard import Guard
 from contrail.server.auth.local_users import LocalUsers
@@ -64,6 +64,7 @@ def create_app(source: StoreSource, *, local_users: LocalUsers | None = None, ho
     app.include_router(Ingest(source.store, writer, metrics).router(), dependencies=access.needs("ingest"))
     app.include_router(marquez_router(reading=access.needs("read"), writing=access.needs("admin")))
     app.include_router(api.router(lambda: source, access.asker), dependencies=access.needs("read"))
+    app.include_router(assistants.router(source.ask_within, access.asker))
     app.include_router(export.router(source), dependencies=access.needs("read"))
     app.include_router(stated.router(source, reading=access.needs("read"), writing=access.needs("admin")))
     app.include_router(access.router())

@@ -12,12 +12,13 @@ from contrail.model.events import MAX_EVENT_BYTES, InvalidEventError
 from contrail.server import batches
 from contrail.server.bodies import MAX_BODY_BYTES, intake_of
 from contrail.server.metrics import Metrics
-from contrail.server.openapi import documented, schema_of
+from contrail.server.openapi import documented
 from contrail.server.replies import JsonReply
 from contrail.server.writer import Writer
 from contrail.store import Receipt, Store
 from contrail.store.database.db import storable
 from contrail.store.parse.entries import Entry
+from contrail.support.json_schema import schema_of
 
 # Checking a body of this size takes less time than handing it to a thread would.
 _SMALL_BODY = 16 << 10

@@ -30,6 +30,12 @@ def refusal(status: int, message: str, headers: Mapping[str, str] | None = None,
     return JsonReply({"code": status, "message": storable(message), **more}, status, {**retry, **(headers or {})})
 
 
+def unavailable_text(error: StoreUnavailableError) -> str:
+    """The error's own message names the database's host and user, so it goes to the operator's log alone."""
+    log.warning("%s", error)
+    return "the store is locked, full or out of reach; the server's log has the cause"
+
+
 def handle_errors(app: FastAPI) -> None:
     for kind in (ContrailError, HTTPException, RequestValidationError, DataError, OverflowError):
         app.add_exception_handler(kind, _reply)
@@ -42,9 +48,7 @@ async def _reply(_request: Request, error: Exception) -> Response:
         case RequestValidationError():
             return refusal(400, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
         case StoreUnavailableError():
-            # The full message names the database's host and user, which are for the operator alone.
-            log.warning("%s", error)
-            return refusal(503, "the store is locked, full or out of reach; the server's log has the cause")
+            return refusal(503, unavailable_text(error))
         case AmbiguousNameError():
             return refusal(409, str(error), candidates=error.candidates)
         case NotFoundError():

@@ -2,6 +2,7 @@
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from contrail.server import assistants
 from contrail.server.replies import refusal
 
 MAX_READS = 256
@@ -16,9 +17,9 @@ class ShedLoad:
         self.running = {True: 0, False: 0}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not scope["path"].startswith("/api/"):
+        if scope["type"] != "http" or not scope["path"].startswith(("/api/", assistants.PATH)):
             return await self.app(scope, receive, send)
-        is_read = scope["method"] == "GET" or "/ask/" in scope["path"]
+        is_read = scope["method"] == "GET" or "/ask/" in scope["path"] or scope["path"] == assistants.PATH
         if self.running[is_read] >= (MAX_READS if is_read else MAX_OTHER_REQUESTS):
             return await refusal(503, "the server is overloaded: too many requests are waiting")(scope, receive, send)
         self.running[is_read] += 1

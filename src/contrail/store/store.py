@@ -139,6 +139,8 @@ class Store:
         with self.read() as db:
             if migrations.is_current(db):
                 return
+            if not create and not migrations.has_begun(db):
+                raise ContrailError(f"there is no store at {self.path or self.url}: it has none of Contrail's tables")
         if self.path:
             with self._available():
                 engines.use_write_ahead_log(self._engine)

@@ -14,8 +14,9 @@ from contrail.server.auth.asker import Asker
 from contrail.server.auth.local_users import LocalUsers
 from contrail.server.auth.tokens import Holder, Scope, Tokens
 from contrail.server.bodies import read_json
-from contrail.server.openapi import documented, schema_of
+from contrail.server.openapi import documented
 from contrail.server.replies import JsonReply
+from contrail.support.json_schema import schema_of
 
 COOKIE = "contrail_token"
 SESSION_DAYS = 30

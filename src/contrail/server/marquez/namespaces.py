@@ -14,7 +14,7 @@ from contrail.server.bodies import read_json
 from contrail.server.marquez import lookup
 from contrail.server.marquez.labelling import NO_LABELS, labels_by_subject
 from contrail.server.marquez.params import PREFIX, Name, Page, Source, Text
-from contrail.server.openapi import documented, schema_of
+from contrail.server.openapi import documented
 from contrail.server.replies import JsonReply
 from contrail.store.database import ids
 from contrail.store.database import tables as t
@@ -24,6 +24,7 @@ from contrail.store.read import find
 from contrail.store.read.labels import of_jobs_or_namespaces
 from contrail.store.stated import labels, visibility
 from contrail.store.stated.labels import Label
+from contrail.support.json_schema import schema_of
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 

@@ -11,13 +11,14 @@ from contrail.server.bodies import read_json
 from contrail.server.marquez import datasets, jobs, lookup
 from contrail.server.marquez.labelling import tag_text
 from contrail.server.marquez.params import PREFIX, Name, Page, Source, Text
-from contrail.server.openapi import documented, schema_of
+from contrail.server.openapi import documented
 from contrail.server.replies import JsonReply
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, storable
 from contrail.store.stated import labels
 from contrail.store.stated.labels import Label
+from contrail.support.json_schema import schema_of
 
 reads, writes = APIRouter(prefix=PREFIX), APIRouter(prefix=PREFIX)
 

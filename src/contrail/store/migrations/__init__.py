@@ -15,8 +15,13 @@ _NAMES_HAVE_CHANGED = "names_have_changed"
 _NEEDS_REBUILD = "needs_rebuild"
 
 
+def has_begun(db: Db) -> bool:
+    """Whether the database holds a store, of any format."""
+    return bool(inspect(db.connection).has_table(VERSION_TABLE))
+
+
 def is_current(db: Db) -> bool:
-    if not inspect(db.connection).has_table(VERSION_TABLE):
+    if not has_begun(db):
         return False
     found = db.values(select(column("version_num")).select_from(table(VERSION_TABLE)))
     if unknown := set(found).difference(REVISIONS):
