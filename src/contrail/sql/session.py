@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
 from typing import Final
@@ -54,15 +54,18 @@ class Session:
     def __init__(self, dialect: str | None = None, catalog: Catalog | None = None, executed: bool = False) -> None:
         self._names = Namespace(find_dialect(dialect), catalog, executed)
 
-    def read(self, sql: str) -> list[Statement]:
-        """The statements of a script. One that cannot be read has the kind "unknown", and the others are unaffected."""
+    def read(self, sql: str, is_too_late: Callable[[], bool] | None = None) -> list[Statement]:
+        """The statements of a script. One that cannot be read has the kind "unknown", and the others are unaffected.
+
+        Once it `is_too_late`, one such statement stands for all the rest.
+        """
         if len(sql) > limits.SCRIPT_CHARACTERS:
             return [
                 _unknown(1, Problem.OVER_LIMIT, f"the script is longer than {limits.SCRIPT_CHARACTERS:,} characters")
             ]
         self._names.path_is_new = False
         self._names.guarded_drops.clear()
-        return Script(self._names).read(tokenize(sql, self._names.dialect))
+        return Script(self._names, is_too_late).read(tokenize(sql, self._names.dialect))
 
     def note_uses(self) -> ColumnUses:
         """From now on, note every column that is needed. A star in a result is then no longer unresolved."""
@@ -77,8 +80,9 @@ class Session:
 class Script:
     """One pass over a script, which follows calls into the code that they run."""
 
-    def __init__(self, names: Namespace) -> None:
+    def __init__(self, names: Namespace, is_too_late: Callable[[], bool] | None = None) -> None:
         self._names = names
+        self._is_too_late = is_too_late
         self._statements: list[Statement] = []
         self._running: list[Body] = []
         self._uncalled: dict[tuple[str, ...], Body] = {}
@@ -165,6 +169,10 @@ class Script:
                 if nested and dialect.has_declare_section:
                     block.enter_context(self._names.local_variables(()))
                 for part in run:
+                    if self._is_too_late and self._is_too_late():
+                        reason = "the script was longer than there was time to analyse"
+                        self._statements.append(_unknown(1, Problem.OVER_LIMIT, reason))
+                        return
                     self._read_part(part, in_block=False)
 
     def _without_jinja_statements(self, tokens: Tokens) -> Tokens:
