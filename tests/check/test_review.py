@@ -55,11 +55,11 @@ def known(tmp_path_factory):
         yield fill(store)
 
 
-def report_of(repository, store, allowed=()):
+def report_of(repository, store, allowed=(), **options):
     asking = contextlib.nullcontext(
         SimpleNamespace(ask=lambda question, **arguments: ask(store, question, **arguments))
     )
-    return Review(repository.root, "main").report(lambda: asking, allowed)
+    return Review(repository.root, "main").report(lambda: asking, allowed, **options)
 
 
 @pytest.fixture
@@ -357,10 +357,12 @@ def test_without_changed_sql_no_store_is_needed(repository, review):
     assert result.exit_code == 0 and "no break found" in result.stdout
 
 
-def test_an_empty_store_is_refused(repository, review):
+def test_an_empty_store_is_refused_if_it_was_named(repository, review, tmp_path):
+    Store(f"sqlite:///{tmp_path}/empty.db").close()
     repository.commit({"drop.sql": "DROP TABLE dim.orders"})
     with pytest.raises(ContrailError, match="holds no lineage"):
-        run("--base", "main")
+        run("--base", "main", "--store", f"sqlite:///{tmp_path}/empty.db")
+    assert "only the readers in this repository are known" in run("--base", "main").stdout
 
 
 @pytest.mark.parametrize("base", ["origin/main", "--output=x"])

@@ -106,7 +106,7 @@ export interface ReadersArguments {
  * What the proposed SQL of one task says of the dataset or column.
  */
 export interface Claim {
-  use: "never" | "passed on" | "reads" | "removed" | "stopped";
+  use: "never" | "passed on" | "reads" | "removed" | "stopped" | "unsure";
   dag_id?: string | null;
   task_id?: string | null;
   outputs?: string[];
@@ -660,9 +660,18 @@ export interface ReadersReply {
   gaps: NamedGap[];
   limited: boolean;
   partly_seen: string[];
+  reached: Reached[];
   readers: Reader[];
   recognised: number[];
   truncated: boolean;
+}
+/**
+ * A dataset or column further downstream.
+ */
+export interface Reached {
+  certainty: "certain" | "possible";
+  column: string | null;
+  name: string;
 }
 /**
  * With `by_name`, it is possible and not certain only because columns on its path were matched by name.

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from contrail.check.dbt_models import Model
 from contrail.check.names import KnownTables, counterpart, key_of
 from contrail.check.revision import Revision
 from contrail.check.units import Output, Unit
@@ -13,7 +14,7 @@ from contrail.code.scripts import has_stand_in
 Writers = list[tuple[Unit, Output]]
 _Columns = dict[str, None]
 """Names in order."""
-ChangeKind = Literal["dropped", "renamed", "no longer written", "no longer selected"]
+ChangeKind = Literal["dropped", "renamed", "no longer written", "no longer selected", "no longer declared", "missing"]
 
 
 class Change(NamedTuple):
@@ -26,6 +27,12 @@ class Change(NamedTuple):
     """False where SQL that could not be read may still write it."""
     selected_by: Unit | None = None
     """The task whose query no longer gives the column. Only what lies beyond that task loses it."""
+    model: Model | None = None
+    """The dbt model whose table loses it."""
+    key: str | None = None
+    """The key of the dbt node that loses it. A model can be renamed and keep its table, or the other way round."""
+    only_for: str | None = None
+    """The key of the dbt model that now reads this node in the place of one that had the column."""
 
 
 def only_in(revision: Revision, other: Revision) -> list[Unit]:
@@ -157,8 +164,7 @@ class Comparison:
 
     def _may_be_hidden(self, unit: Unit) -> bool:
         """Whether what a unit wrote may still be written, in a way that cannot be read."""
-        paths = [unit.path, *(script.place.path for script in unit.work.scripts)]
-        if any(path in self._head.unreadable for path in paths):
+        if any(path in self._head.unreadable for path in unit.paths):
             return True
         successors = [each for each in self._added if each.identity == unit.identity]
         if successors:

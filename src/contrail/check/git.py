@@ -28,6 +28,11 @@ class Repository:
         tracked = self._git("diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", self.base, "--")
         return self._paths(tracked + self._git("ls-files", "--others", "--exclude-standard", "-z"))
 
+    def files(self) -> tuple[set[Path], set[Path]]:
+        """At the base and now."""
+        listed = self._paths(self._git("ls-files", "--cached", "--others", "--exclude-standard", "-z"))
+        return set(self._blobs), set(filter(os.path.isfile, listed))
+
     def mentioning(self, words: Iterable[str]) -> set[Path]:
         """The Python and SQL files that hold any of these words, now or at the base."""
         patterns = b"\n".join(os.fsencode(word) for word in words if word and "\n" not in word)

@@ -7,7 +7,6 @@ from contrail.client.typed import Asked, ask
 from contrail.code.scripts import has_stand_in
 from contrail.sql import FileRef
 from contrail.sql.types import SqlNode
-from contrail.support.errors import ContrailError
 
 
 def key_of(node: SqlNode) -> str:
@@ -39,14 +38,22 @@ class KnownTables:
     """What the store knows of the tables that the SQL names."""
 
     def __init__(self, store: Asked, keys: Iterable[str]) -> None:
-        answer = ask(store, tables, names=sorted(filter(None, map(known_ending, set(keys)))))
-        if answer["is_empty"]:
-            raise ContrailError("The store holds no lineage, so nothing could fail. Name the real one with --store.")
-        self._tables = answer["tables"]
+        self._store = store
+        self._tables: dict[str, list[Table]] = {}
+        self.is_empty = False
+        self._ask(set(map(known_ending, keys)))
+
+    def _ask(self, endings: set[str]) -> None:
+        answer = ask(self._store, tables, names=sorted(filter(None, endings)))
+        self.is_empty = answer["is_empty"]
+        self._tables |= answer["tables"]
 
     def datasets(self, key: str, task_ids: Collection[str | None] = ()) -> list[Table]:
         """Of several that fit, those that these tasks are known to write, if there are any."""
-        fitting = self._tables.get(known_ending(key), [])
+        ending = known_ending(key)
+        if ending and ending not in self._tables and not self.is_empty:
+            self._ask({ending})
+        fitting = self._tables.get(ending, [])
         endings = tuple(f".{task_id}" for task_id in task_ids if task_id)
         return [each for each in fitting if any(job.endswith(endings) for job in each["writers"])] or fitting
 

@@ -4,9 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from contrail.answers.questions.tables import Table
 from contrail.check.changes import only_in
+from contrail.check.dbt_changes import DbtComparison
+from contrail.check.dbt_models import Model
+from contrail.check.dbt_revision import DbtRevision
 from contrail.check.names import KnownTables, key_of
 from contrail.check.revision import Revision
+from contrail.check.table_names import TableNames
 from contrail.check.units import Edge, Unit
 from contrail.code.places import Place
 
@@ -38,6 +43,29 @@ def new_exposures(base: Revision, head: Revision, known: KnownTables) -> list[Ex
     return sorted(found.values(), key=lambda each: each.edge[2:])
 
 
+def new_exposures_in_dbt(comparison: DbtComparison, names: TableNames) -> list[Exposure]:
+    """What edited models newly copy from a column that the store knows to hold personal data."""
+    found = {}
+    for model in comparison.edited:
+        before = comparison.base.models.get(model.key)
+        copied = {copy[:2] for copy in _copies(before, comparison.base, names)} if before else set()
+        for source, column, new_name, is_certain in _copies(model, comparison.head, names) if model.table else ():
+            if (source, column) not in copied and _certainty(names.datasets_of(model), new_name) != "certain":
+                edge = Edge(source, column, str(model.table), new_name)
+                found[edge[2:]] = Exposure(edge, model.place, is_certain)
+    return [found[key] for key in sorted(found)]
+
+
+def _copies(model: Model, revision: DbtRevision, names: TableNames) -> Iterator[tuple[str, str, str, bool]]:
+    """Each table and column with personal data, what the model calls that column, and whether it is certain."""
+    for parent in filter(None, map(revision.models.get, sorted(model.parents))):
+        datasets = names.datasets_of(parent)
+        for column in sorted({(each["column"] or "*").lower() for dataset in datasets for each in dataset["pii"]}):
+            certainty = _certainty(datasets, column)
+            for new_name in model.copies_of(parent.key, column) if certainty else ():
+                yield str(parent.table), column, new_name, certainty == "certain"
+
+
 def _first_steps(unit: Unit, known: KnownTables) -> Iterator[Exposure]:
     for edge in unit.edges:
         if certainty := _holds(known, *edge[:2]):
@@ -51,8 +79,11 @@ def _first_steps(unit: Unit, known: KnownTables) -> Iterator[Exposure]:
 
 
 def _holds(known: KnownTables, table: str, column: str) -> str | None:
+    return _certainty(known.datasets(table), column)
+
+
+def _certainty(datasets: list[Table], column: str) -> str | None:
     """How certain it is that a column holds personal data, if it may. A table's own tag holds for all its columns."""
-    datasets = known.datasets(table)
     certainties = [
         each["certainty"]
         for dataset in datasets

@@ -1,5 +1,6 @@
 """Compare the working tree with a base revision, and report what that breaks."""
 
+import functools
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -8,11 +9,15 @@ from pathlib import Path
 from typing import Final
 
 from contrail.check.changes import Change, Comparison, only_in
+from contrail.check.dbt_changes import DbtComparison
+from contrail.check.dbt_readers import DbtReaders
+from contrail.check.dbt_revision import DbtRevision
 from contrail.check.git import Repository
 from contrail.check.names import KnownTables, known_ending
-from contrail.check.personal_data import Exposure, new_exposures
-from contrail.check.readers import Affected, Readers
+from contrail.check.personal_data import Exposure, new_exposures, new_exposures_in_dbt
+from contrail.check.readers import Affected, Readers, Surroundings
 from contrail.check.revision import Revision, name_in_code
+from contrail.check.table_names import TableNames
 from contrail.check.unanalysed import gaps_in_code, gaps_in_store
 from contrail.client.typed import Asked
 from contrail.code.places import Place
@@ -21,6 +26,7 @@ from contrail.code.scripts import readable
 from contrail.lint.files import Patterns, is_lintable
 from contrail.lint.settings import find_settings
 from contrail.model.facets import Json
+from contrail.support.errors import ContrailError
 
 _TESTS: Final = ("tests/", "test_*.py", "conftest.py")
 _CONFIGURATION: Final = (".json", ".yaml", ".yml")
@@ -42,50 +48,99 @@ class Review:
         self._left_out = [Patterns(settings.exclude, settings_folder), Patterns(_TESTS, self._git.root)]
         self._base = Revision(self._git.read_base, settings)
         self._head = Revision(read_from_disk, settings)
-        self._changed = self._wanted(self._git.changed())
+        self._all_changed = self._git.changed()
+        before, now = self._git.files()
+        self._dbt_base = DbtRevision(before, self._read_at_base, self._is_wanted, settings.dialect)
+        self._dbt_head = DbtRevision(now, read_from_disk, self._is_wanted, settings.dialect, self._dbt_base)
+        self._changed = self._wanted(self._all_changed)
+        self._changed_in_dbt = set(filter(self._is_dbts, self._all_changed))
         self._code = set(filter(is_lintable, self._changed))
+        self._read_naming = functools.cache(self._read_files_naming)
 
-    def report(self, connect: Callable[[], AbstractContextManager[Asked]], allowed: Collection[str] = ()) -> Json:
+    def _read_at_base(self, path: Path) -> bytes | None:
+        """A dbt project is read whole, and most of its files are on the disk as they were."""
+        return self._git.read_base(path) if path in self._all_changed else read_from_disk(path)
+
+    def report(
+        self,
+        connect: Callable[[], AbstractContextManager[Asked]],
+        allowed: Collection[str] = (),
+        *,
+        is_store_named: bool = True,
+    ) -> Json:
         """The store is opened only if some SQL has changed. `allowed` has patterns of what may be lost."""
         self._read(self._code)
         changed = [*only_in(self._base, self._head), *only_in(self._head, self._base)]
+        in_dbt = DbtComparison(self._dbt_base, self._dbt_head) if self._changed_in_dbt else None
         findings = _Findings()
-        if changed:
+        if changed or (in_dbt and not in_dbt.is_empty):
             # Other files may write the same tables, or read them.
             names = {known_ending(key).rpartition(".")[2] for unit in changed for key in unit.affected}
             self._read(self._wanted(self._git.mentioning(names)))
             with connect() as store:
-                findings = self._compare(store, allowed)
+                known = self._known_tables(store, in_dbt)
+                if known.is_empty and is_store_named:
+                    raise ContrailError("The store holds no lineage. Name the real one with --store, or name none.")
+                findings = self._compare(store, known, in_dbt, allowed)
         findings.gaps += gaps_in_code(self._base, self._head, self._code)
         findings.gaps += self._unread_configuration()
+        findings.gaps += in_dbt.gaps() if in_dbt else ()
         return {
             "base": self._git.base,
-            "files": [self._shown(path) for path in sorted(self._code)],
+            "files": [
+                self._shown(path) for path in sorted(self._code | set(filter(is_lintable, self._changed_in_dbt)))
+            ],
             "changes": findings.changes,
             "personal_data": findings.exposures,
             "not_analysed": self._gaps_json(findings.gaps),
         }
 
-    def _compare(self, store: Asked, allowed: Collection[str]) -> _Findings:
+    def _known_tables(self, store: Asked, in_dbt: DbtComparison | None) -> KnownTables:
+        """Those that are sure to be needed are asked for at once."""
+        tables = [key for unit in (*self._base.units, *self._head.units) for key in unit.reads | unit.affected]
+        tables += (model.table for model in self._dbt_base.models.values() if model.table) if in_dbt else ()
+        return KnownTables(store, tables)
+
+    def _compare(
+        self, store: Asked, known: KnownTables, in_dbt: DbtComparison | None, allowed: Collection[str]
+    ) -> _Findings:
         base = self._base
         head = self._head
-        tables = [key for unit in (*base.units, *head.units) for key in unit.reads | unit.affected]
-        known = KnownTables(store, tables)
         base.resolve(known)
         head.resolve(known)
-        readers = Readers(base, head, known, store)
+        names = TableNames(self._dbt_base, base, known)
+        dbt = DbtReaders(self._dbt_base, self._dbt_head, names)
+        readers = Readers(Surroundings(base, head, known, store, names, dbt, self._read_naming, self._shown))
         findings = _Findings()
-        for change in Comparison(base, head, known).changes():
+        exposures = new_exposures(base, head, known) + (new_exposures_in_dbt(in_dbt, names) if in_dbt else [])
+        findings.exposures = list(map(self._exposure_json, exposures))
+        for change in Comparison(base, head, known).changes() + (in_dbt.changes(names) if in_dbt else []):
             if not known_ending(change.table):
                 continue  # A table whose name is not in the code is reported as a gap in the code.
             if not change.selected_by or change.selected_by.is_known_task:
-                findings.changes.append(self._change_json(change, readers.of(change), allowed))
-            findings.gaps += [(change.place, reason) for reason in gaps_in_store(change, readers)]
-        findings.exposures = [self._exposure_json(exposure) for exposure in new_exposures(base, head, known)]
+                affected = readers.of(change)
+                if change.key and not change.model and not affected.readers:
+                    continue  # No table has lost it, and nothing in the project misses it.
+                findings.changes.append(self._change_json(change, affected, allowed))
+            reasons = gaps_in_store(change, readers, is_store_empty=known.is_empty)
+            findings.gaps += [(change.place, reason) for reason in reasons]
         return findings
 
+    def _is_wanted(self, path: Path) -> bool:
+        return not any(patterns.match(path) for patterns in self._left_out)
+
+    def _is_dbts(self, path: Path) -> bool:
+        return self._dbt_base.owns(path) or self._dbt_head.owns(path)
+
     def _wanted(self, paths: set[Path]) -> set[Path]:
-        return {path for path in paths if not any(patterns.match(path) for patterns in self._left_out)}
+        """dbt's files are read as a project, and not one by one."""
+        return {path for path in paths if self._is_wanted(path) and not self._is_dbts(path)}
+
+    def _read_files_naming(self, word: str) -> set[Path]:
+        paths = self._wanted(self._git.mentioning([word]))
+        if not paths <= self._head.tried:
+            self._read(paths)
+        return paths
 
     def _read(self, paths: set[Path]) -> None:
         """With the files that import these, or name them as templates."""

@@ -24,15 +24,15 @@ class Revision:
         self.sources: dict[Path, Source] = {}
         self.unreadable: dict[Path, UnreadableFileError] = {}
         self.units: list[Unit] = []
-        self._tried: set[Path] = set()
+        self.tried: set[Path] = set()
         self._abandoned: set[Task | None] = set()
         self._templates: set[Path] = set()
 
     def add(self, paths: Iterable[Path]) -> None:
         """A SQL file that a task runs counts as that task's."""
         # Python files come first, since they tell which SQL files are templates.
-        for path in sorted(set(paths) - self._tried, key=lambda path: (is_sql_file(path), path)):
-            self._tried.add(path)
+        for path in sorted(set(paths) - self.tried, key=lambda path: (is_sql_file(path), path)):
+            self.tried.add(path)
             if path in self._templates:
                 continue
             try:
@@ -77,6 +77,13 @@ class Revision:
         for unit in self.units:
             defined |= {key: list(each.columns) for key, each in unit.outputs.items() if each.is_whole_definition}
         self.units = [unit.with_catalog(_Catalog(known, defined, unit.work.scripts[0].dialect)) for unit in self.units]
+
+    def text(self, path: Path) -> str:
+        """Of a file that may be broken, to search it for a name."""
+        try:
+            return self._project.text(path) or ""
+        except UnreadableFileError:
+            return ""
 
     def keeps_task(self, unit: Unit) -> bool:
         """Whether the task of another revision's unit is still in its file, with or without SQL."""

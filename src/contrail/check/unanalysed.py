@@ -57,15 +57,18 @@ def _gaps_in_removed_sql(base: Revision, head: Revision) -> Iterator[tuple[Place
                 yield place, f"in SQL that was removed, {reason}"
 
 
-def gaps_in_store(change: Change, readers: Readers) -> Iterator[str]:
+def gaps_in_store(change: Change, readers: Readers, *, is_store_empty: bool) -> Iterator[str]:
     if change.selected_by and not change.selected_by.is_known_task:
         yield f"the query no longer gives {change.column}, and where its rows go is not known"
         return
     count = len(readers.datasets(change))
     table = readable(change.table)
-    if count == 0:
+    is_only_dbts = change.key and not change.model
+    if is_store_empty:
+        yield "there is no store with lineage, so only the readers in this repository are known"
+    elif count == 0 and not is_only_dbts:
         yield f"the store knows no dataset {table}, and so none of its readers"
     elif count > 1:
         yield f"{table} fits {count} datasets in the store, and the readers of all are listed"
     if readers.is_incomplete:
-        yield f"the store listed only some of the readers of {table}"
+        yield f"only some of the readers of {table} were followed"

@@ -1,6 +1,5 @@
 """What the SQL of one task, or of one file, does to tables."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from contrail.check.names import key_of, known_ending
+from contrail.check.needs import Needs, names
 from contrail.code.places import Place
 from contrail.code.scripts import Script, analyse, has_stand_in, net_effect, readable
 from contrail.code.source import Work
@@ -16,7 +16,6 @@ from contrail.model.lineage import Step
 from contrail.sql import Catalog, ColumnChange, Problem, ResultColumn, Statement, TableName
 from contrail.sql.types import SqlNode
 
-_STAR: Final = re.compile(r"(?:\bselect|\bdistinct|\ball|,|\.)\s*\*|\bnatural\b|\bcolumns\s*\(", re.IGNORECASE)
 _HIDES_COLUMNS: Final = frozenset(
     {
         Problem.UNEXPANDED_STAR,
@@ -76,6 +75,18 @@ class Unit:
 
     def with_catalog(self, catalog: Catalog) -> "Unit":
         return Unit(self.path, self.work, analyse(self.work.scripts, catalog))
+
+    @property
+    def paths(self) -> set[Path]:
+        return {self.path, *(script.place.path for script in self.work.scripts)}
+
+    @property
+    def connections(self) -> list[object]:
+        return self.work.task.connections if self.work.task else []
+
+    @cached_property
+    def needs(self) -> Needs:
+        return Needs(self.work.scripts)
 
     @cached_property
     def effect(self) -> Step[SqlNode]:
@@ -146,39 +157,16 @@ class Unit:
                 if isinstance(node, TableName) and not known_ending(key_of(node)):
                     yield script.place_of(statement.line), f"the name of {readable(str(node))} is not in the code"
 
-    def uses(self, table: str, column: str | None) -> bool | None:
-        """Whether it needs a table, or a column of it by name. None where its SQL does not tell."""
-        is_unsure = False
-        for script, statement in self.statements:
-            if table not in map(key_of, _sources(statement.step)):
-                continue
-            answer = column is None or _uses_column(script, statement, table, column)
-            if answer:
-                return True
-            if answer is None:
-                is_unsure = True
-        if is_unsure or any(self.gaps()):
-            return None
-        return False
+    def may_read(self, name: str) -> bool:
+        """Whether it may read a table of this name, although its SQL is not seen to."""
+        tables = (node for _, each in self.statements for node in each.step.reads if isinstance(node, TableName))
+        if not all(known_ending(key_of(node)) for node in tables) or any(each.is_unseen for each in self.work.scripts):
+            return True
+        return not self.needs.is_whole and names(self.text, name)
 
 
 def _sources(step: Step[SqlNode]) -> set[SqlNode]:
     return step.reads - step.temporary - step.renames.keys()
-
-
-def _uses_column(script: Script, statement: Statement, table: str, column: str) -> bool | None:
-    sources = [(edge.source, edge.source_column) for edge in statement.step.columns]
-    sources += [(source.node, source.column) for result in statement.result for source in result.sources]
-    names = {name.lower() for node, name in sources if key_of(node) == table}
-    is_named = re.search(rf"(?<!\w){re.escape(column)}(?!\w)", script.text, re.IGNORECASE) is not None
-    if column in names:
-        return True if is_named else None  # It may only pass through a star.
-    if _STAR.search(script.text) or any(map(has_stand_in, names)):
-        return None
-    # Only what a statement writes has lineage for its filters and joins too.
-    if is_named and (statement.unresolved or not statement.step.writes):
-        return None
-    return False
 
 
 def _add_write(output: Output, statement: Statement, node: SqlNode, *, is_filled: bool) -> None:

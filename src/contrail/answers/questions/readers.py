@@ -1,7 +1,7 @@
 """Who would be hurt if a dataset or a column went away, given what a proposed change does to the jobs that read it."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypedDict
 
 from msgspec import Struct
 
@@ -18,14 +18,17 @@ from contrail.store.read import definitions, find
 from contrail.store.read.graph import Graph
 from contrail.store.read.rows import JobRow, public_id
 
-ClaimedUse = Literal["reads", "stopped", "removed", "never", "passed on"]
+ClaimedUse = Literal["reads", "stopped", "removed", "never", "passed on", "unsure"]
 
 
 class Claim(Struct):
     """What the proposed SQL of one task says of the dataset or column."""
 
     use: ClaimedUse
-    """With "passed on" the column stays, and only what this task made of it is lost."""
+    """With "passed on" the column stays, and only what this task made of it is lost.
+
+    "unsure" changes nothing, and only asks whether the task is known.
+    """
     dag_id: str | None = None
     task_id: str | None = None
     outputs: list[str] = []
@@ -47,8 +50,17 @@ class Reader(Job, Owned):
     path: list[Step]
 
 
+class Reached(TypedDict):
+    """A dataset or column further downstream."""
+
+    name: str
+    column: str | None
+    certainty: Certainty
+
+
 class ReadersReply(Gaps):
     readers: list[Reader]
+    reached: list[Reached]
     recognised: list[int]
     truncated: bool
     limited: bool
@@ -79,8 +91,15 @@ def readers(db: Db, *, name: str, column: str | None = None, claims: list[Claim]
                 "path": path_json(path, nodes),
             }
         )
+    reached: list[Reached] = [
+        {"name": nodes.datasets[key].name, "column": column, "certainty": CERTAINTY[path.effect.strength]}
+        for key, paths in walk.datasets.items()
+        for column, path in paths.items()
+        if key in nodes.datasets and not _is_before_any_job(path)
+    ]
     return {
         "readers": found,
+        "reached": reached,
         **gaps.reply(),
         "recognised": sorted(rule.recognised),
         "truncated": walk.truncated,
@@ -142,4 +161,4 @@ class _WithClaims:
     def _claimed_uses(self, job: JobRow, step: JobStep) -> set[ClaimedUse]:
         positions = [at for at, claim in enumerate(self._claims) if claim.is_about(job, step)]
         self.recognised.update(positions)
-        return {self._claims[at].use for at in positions}
+        return {self._claims[at].use for at in positions} - {"unsure"}

@@ -22,8 +22,11 @@ def command(
     from contrail.check.markdown import as_markdown
     from contrail.check.review import Review, fails
     from contrail.client import backend
+    from contrail.support import settings
 
-    report = Review(Path.cwd(), base).report(lambda: backend.connect(store), allow or ())
+    # An empty store that someone has named is a mistake. Without any, the repository is all that is known.
+    is_named = bool(store) or backend.store_url() != settings.embedded_store_url()
+    report = Review(Path.cwd(), base).report(lambda: backend.connect(store), allow or (), is_store_named=is_named)
     if as_json:
         print_json(report)
     else:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Final
 
 from contrail.code.dbt.project import listed, mapping
+from contrail.sql import Statement
 
 _SNAPSHOT_COLUMNS: Final = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 
@@ -14,6 +15,11 @@ def building(table: str, kind: str, config: Mapping[str, Any], query: str) -> st
     if kind == "snapshot":
         query = f"SELECT *, {', '.join(_snapshot_items(config))} FROM ({query}\n) AS dbt_snapshot"
     return f"CREATE TABLE {table} AS {query}"
+
+
+def has_query(statement: Statement) -> bool:
+    """Text that is no query at all reads as the options of a table, with no complaint."""
+    return statement.kind == "data" or bool(statement.step.reads or statement.written_columns or statement.unresolved)
 
 
 def _snapshot_items(config: Mapping[str, Any]) -> Iterator[str]:
