@@ -137,25 +137,15 @@ class ProjectFacts:
         return Reader(f"dbt://{self._project.name}", node.name, reads, type=kind, url=entry.url, **self._labels(node))
 
     def _tests(self) -> Iterator[Job]:
-        """One job for all the tests of a table, as `dbt-ol` has it."""
-        by_subject: dict[str, list[Entry]] = defaultdict(list)
-        for entry in self._entries.values():
-            if entry.resource_type == "test":
-                for key in self._tested_by(entry):
-                    by_subject[key].append(entry)
-        for key, tests in by_subject.items():
-            reads = self._tracer.datasets_behind([key])
+        by_job: dict[str, list[Entry]] = defaultdict(list)
+        for test in self._entries.values():
+            if test.resource_type == "test":
+                for name in self._job_names.of_test(test, self._project.nodes):
+                    by_job[name].append(test)
+        for name, tests in by_job.items():
+            reads = self._tracer.datasets_behind([key for test in tests for key in test.depends_on.nodes])
             description = "Tests: " + ", ".join(sorted(map(_test_text, tests)))
-            name = self._job_names.of_tests(self._project.nodes[key])
             yield Job(self._job_names.namespace, name, _INTEGRATION, "TEST", [Step(reads)], description=description)
-
-    def _tested_by(self, test: Entry) -> list[str]:
-        """A test may also read other tables, as `relationships` does."""
-        parents = [key for key in test.depends_on.nodes if key in self._entries]
-        if test.attached_node in parents:
-            return [str(test.attached_node)]
-        model = str(test.test_metadata.kwargs.get("model", "")) if test.test_metadata else ""
-        return [key for key in parents if f"'{self._entries[key].name}')" in model] or parents
 
     def _notes(self) -> Iterator[Note]:
         if self._uncompiled:

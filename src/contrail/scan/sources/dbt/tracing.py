@@ -1,8 +1,6 @@
 """What dbt's work on one node reads and writes. Nodes are traced in order, so each knows its parents' columns."""
 
 import os
-import re
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +12,7 @@ from contrail.capture.databases.unfollowed import gaps_in
 from contrail.code.dbt.project import BUILT, DbtProject, Node
 from contrail.code.dbt.rendering import Renderer
 from contrail.code.dbt.sandbox import Unrenderable
-from contrail.code.dbt.statements import building, hooks
+from contrail.code.dbt.statements import building, has_query, hooks
 from contrail.code.places import Place
 from contrail.code.scripts import Script, has_stand_in, net_effect
 from contrail.model.gaps import Gap
@@ -28,7 +26,6 @@ _PLAIN: Final = frozenset(
     {"table", "view", "incremental", "snapshot", "seed", "materialized_view", "dynamic_table", "streaming_table"}
 )
 """The materializations that write the node's table and no other."""
-_WORD: Final = re.compile(r"\w+")
 
 
 @dataclass(slots=True)
@@ -51,7 +48,6 @@ class Tracer:
         self._columns: dict[str, list[str]] = {}
         self._schemas = sorted({node.schema for node in project.nodes.values() if node.kind in BUILT and node.schema})
         self._renderer = Renderer(project, _name_in_sql, os.environ, lambda node: self._columns.get(node.id))
-        self._asking_if_incremental = _macros_naming("is_incremental", project)
         self._ephemeral: dict[str, list[str]] = {}
 
     def _table_of(self, node: Node) -> SqlNode | None:
@@ -138,7 +134,7 @@ class Tracer:
         compiled = self._compiled.get(node.id)
         if compiled is None:
             return self._rendered_with_ephemeral_models(node)
-        if self._asking_if_incremental.isdisjoint(_WORD.findall(node.code)):
+        if "is_incremental" not in self._project.with_macros(node.code):
             return [compiled]
         try:
             rendered = self._rendered_with_ephemeral_models(node)
@@ -190,12 +186,14 @@ class Tracer:
         sql = self._sql(text)
         statements = contrail.sql.Session(warehouse.dialect, warehouse).read(sql)
         has_unknown_code = self._has_unknown_code(text)
-        problems = [problem for each in statements for problem in each.unresolved]
+        is_whole = all(problem.columns_only for each in statements for problem in each.unresolved)
+        if built and not any(built in each.defines and has_query(each) for each in statements):
+            is_whole = False
         traced.gaps += gaps_in(sql, warehouse)
         if has_unknown_code:
             traced.gaps.append(warehouse.gap("has SQL with a part that only dbt can work out"))
             traced.needs_compiling |= built is not None
-        elif not all(problem.columns_only for problem in problems):
+        elif not is_whole:
             traced.gaps.append(warehouse.gap("has SQL whose tables could not all be told"))
         if not has_unknown_code and sql.strip():
             traced.sql.append(sql)
@@ -209,7 +207,7 @@ class Tracer:
             traced.steps.append(step)
         for statement in statements:
             for node in statement.step.writes & names.keys():
-                unknown = EVERYTHING if has_unknown_code else _untraced(statement, node)
+                unknown = EVERYTHING if has_unknown_code or not is_whole else _untraced(statement, node)
                 traced.unknown.setdefault(names[node], set()).update(unknown)
         return statements
 
@@ -243,19 +241,3 @@ def _untraced(statement: Statement, node: SqlNode) -> tuple[str | None, ...]:
     if statement.unplaced:
         problems -= {Problem.UNEXPANDED_STAR, Problem.UNKNOWN_POSITIONS}
     return EVERYTHING if problems else ()
-
-
-def _macros_naming(word: str, project: DbtProject) -> set[str]:
-    """The word, and the names of the users' macros that lead to it."""
-    callers = defaultdict(set)
-    for package, macros in project.macros.items():
-        for name, text in macros.items() if package != "dbt" else ():
-            for called in set(_WORD.findall(text)):
-                callers[called].add(name.rpartition("__")[2])
-    found, waiting = set(), [word]
-    while waiting:
-        name = waiting.pop()
-        if name not in found:
-            found.add(name)
-            waiting += callers[name]
-    return found
