@@ -1,3 +1,5 @@
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +19,10 @@ def command(
     store: StoreOption = None,
 ) -> None:
     """Read the SQL, inlets, outlets and paths of Airflow's tasks, without running any DAG file."""
+    from contrail.airflow.job_namespace import job_namespace
     from contrail.airflow.scan_targets import AirflowConnections
     from contrail.scan.sources.dags.source import source
 
-    run(source(path, AirflowConnections(), name), dry_run=dry_run, as_json=as_json, store=store)
+    with redirect_stdout(sys.stderr):  # Airflow logs to the standard output, where only the report belongs
+        namespace = job_namespace()
+    run(source(path, namespace, AirflowConnections(), name), dry_run=dry_run, as_json=as_json, store=store)

@@ -59,6 +59,8 @@ class Builder(Walker):
 
     def build(self) -> None:
         self.run_module(self.file, self.file.path.stem)
+        if self.has_raised:
+            self.gaps.append(gap("raises an error when it is imported, as far as a scan can tell", "limit"))
 
     def library_call(self, call: Foreign) -> Any:
         owner, name = call.owner.owner, call.last_name.removesuffix("()")

@@ -7,7 +7,7 @@ from typing import Any, Final
 from contrail.code import checkout
 from contrail.code.module import Module
 from contrail.code.unknowns import UNKNOWN_PART, has_unknown
-from contrail.code.walk.objects import Foreign
+from contrail.code.walk.objects import DATA, Foreign
 from contrail.code.walk.statements import Walker
 
 OPENERS: Final = frozenset({"open()", "io.open()", "codecs.open()", "gzip.open()", "bz2.open()", "lzma.open()"})
@@ -15,11 +15,16 @@ PARSERS: Final = frozenset({"json.load()", "yaml.load()", "yaml.safe_load()", "y
 _LISTERS: Final = frozenset({"os.listdir()", "glob.glob()", ".glob()", ".rglob()", ".iterdir()"})
 
 
+def _is_method(call: Foreign, name: str) -> bool:
+    """Of a path, which may be one that a setting gave."""
+    return call.last_name == name and (call.package == DATA or call.name.startswith(("os.environ", "os.getenv")))
+
+
 def opened_path(value: Any) -> Any:
     """The path of an open file, or None."""
     if isinstance(value, Foreign) and value.name in OPENERS:
         return value.argument(0, "file", "filename")
-    if isinstance(value, Foreign) and value.name == ".open()":
+    if isinstance(value, Foreign) and _is_method(value, "open()"):
         return value.owner.owner
     return None
 

@@ -2,35 +2,36 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from contrail.code.dags.code_files import opened_path
 from contrail.code.dags.operations import File, Load, Operation, Query, Save, Server, Table, Unseen, gap
 from contrail.code.unknowns import has_unknown, is_unknown
 from contrail.code.walk.objects import Foreign, Instance
+from contrail.model import systems
 
 
 class Kind(NamedTuple):
     client: str
     default_conn_id: str
-    schema_is_database: bool = False
-    """Airflow has long called a connection's database its `schema`."""
+    schema_means: Literal["schema", "database", "nothing"] = "schema"
+    """What its hook makes of an argument `schema`."""
 
 
 KINDS: Final = {
-    "Postgres": Kind("postgres", "postgres_default", schema_is_database=True),
-    "Redshift": Kind("redshift", "redshift_default", schema_is_database=True),
-    "MySql": Kind("mysql", "mysql_default", schema_is_database=True),
-    "MsSql": Kind("mssql", "mssql_default", schema_is_database=True),
+    "Postgres": Kind("postgres", "postgres_default", "nothing"),
+    "Redshift": Kind("redshift", "redshift_default", "nothing"),
+    "MySql": Kind("mysql", "mysql_default", "database"),
+    "MsSql": Kind("mssql", "mssql_default", "database"),
     "Sqlite": Kind("sqlite", "sqlite_default"),
     "DuckDB": Kind("duckdb", "duckdb_default"),
     "Snowflake": Kind("snowflake", "snowflake_default"),
     "BigQuery": Kind("bigquery", "google_cloud_default"),
     "Oracle": Kind("oracle", "oracle_default"),
-    "Trino": Kind("trino", "trino_default"),
-    "Presto": Kind("presto", "presto_default"),
-    "Vertica": Kind("vertica", "vertica_default", schema_is_database=True),
-    "Teradata": Kind("teradata", "teradata_default", schema_is_database=True),
+    "Trino": Kind("trino", "trino_default", "nothing"),
+    "Presto": Kind("presto", "presto_default", "nothing"),
+    "Vertica": Kind("vertica", "vertica_default", "database"),
+    "Teradata": Kind("teradata", "teradata_default", "database"),
     "Exasol": Kind("exasol", "exasol_default"),
     "ClickHouse": Kind("clickhouse", "clickhouse_default"),
     "DatabricksSql": Kind("databricks", "databricks_default"),
@@ -57,7 +58,7 @@ _MOVE_NO_DATA: Final = frozenset(
     """get_conn get_cursor cursor connect raw_connection begin commit rollback close dispose get_sqlalchemy_engine
     get_uri get_connection get_hook get_client set_autocommit set_session set_isolation_level execution_options
     transaction create_engine sessionmaker Session Client register unregister test_connection nextset mogrify info
-    warning error debug get install_extension load_extension""".split()  # noqa: SIM905
+    warning error debug install_extension load_extension""".split()  # noqa: SIM905
 )
 _HELPERS: Final = ("execute_values", "execute_batch")
 _SETTING: Final = re.compile(r"(\w+)\s*=\s*'?([^\s']+)")
@@ -82,9 +83,26 @@ def server_with(kind: Kind | None, arguments: dict[Any, Any], first: Any = None)
     schema = options.get("schema")
     if kind and kind.client == "bigquery":
         database = options.get("project_id")
-    if kind and kind.schema_is_database:
-        database, schema = database or schema, None
-    return Server(kind.client if kind else "", conn_id, None, database, schema)
+    if kind is None:
+        return Server("", conn_id, None, hook_params.get("database"), schema, arguments.get("database"))
+    return with_kind(Server("", conn_id, None, database, schema), kind)
+
+
+def with_kind(server: Server, kind: Kind) -> Server:
+    """Airflow's generic operators set their `database` as the hook's `schema`, but for PostgreSQL's."""
+    database, schema = server.database, server.schema
+    if server.operators_database and kind.client == "postgres":
+        database = server.operators_database
+    elif server.operators_database:
+        schema = server.operators_database
+    if kind.schema_means == "database":
+        database = schema or database
+    return Server(kind.client, server.conn_id, None, database, schema if kind.schema_means == "schema" else None)
+
+
+def kind_of_connection(conn_type: str) -> Kind | None:
+    scheme = systems.of_client(conn_type).scheme
+    return next((kind for kind in KINDS.values() if kind.client == scheme), None)
 
 
 def server_of(value: Any) -> Server | None:

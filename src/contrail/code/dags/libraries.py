@@ -23,6 +23,7 @@ from contrail.code.dags.operations import (
     Request,
     Save,
     Server,
+    Unseen,
     gap,
 )
 from contrail.code.module import Module, UnreadableFileError
@@ -52,7 +53,7 @@ _AIRFLOW_WITHOUT_DATA: Final = re.compile(
 )
 _STARTS_A_COMMAND: Final = re.compile(r"(?:subprocess\.(?:run|call|check_\w+|Popen|get\w*output)|os\.(?:system|popen))")
 _SENDS_DATA: Final = re.compile(
-    r"execute\w*|insert_rows|get_(?:records|first|pandas_df|df)|bulk_\w+|(?:put|get)_object"
+    r"execute\w*|run|query|upload\w*|download\w*|insert_rows|get_(?:records|first|pandas_df|df)|bulk_\w+|(?:put|get)_object"
 )
 _DATABASE_PACKAGES: Final = ("psycopg", "psycopg2", "sqlalchemy")
 
@@ -98,7 +99,7 @@ class LibraryWalker(Walker):
     def attribute(self, owner: Any, name: str) -> Any:
         if isinstance(owner, Foreign) and owner.name.endswith(".get_connection()") and owner.package == "airflow":
             fields = self.fields_of(owner.argument(0, "conn_id"))
-            if not name.startswith("get_"):
+            if name not in ("get_uri", "get_hook"):
                 return fields.get(name, derived(None, "[]"))
         if isinstance(owner, Foreign) and owner.package == "tempfile" and name == "name":
             return f"{SCRATCH}/file"
@@ -160,13 +161,13 @@ class LibraryWalker(Walker):
         for position, given in enumerate([*call.args, *call.kwargs.values()]):
             if isinstance(given, Closure):
                 later = call.args[position + 1 :] if call.last_name in ("submit()", "to_thread()") else []
-                self.maybe(partial(self.call, given, later, {Foreign(LOST): None}))
+                self.maybe(partial(self.call, given, later, {Foreign(DATA): None}))
 
     def _known_call(self, name: str, call: Foreign) -> Any:
         path = code_files.path_being_read(call)
         if isinstance(path, str) and may_be_code(path):
             return code_files.content_for(self, self.dag_file, call, path)
-        if call.name == "contextlib.closing()":
+        if call.name == "contextlib.closing()" or name == "enter_context":
             return call.argument(0)
         if call.name in ("tempfile.mkdtemp()", "tempfile.TemporaryDirectory()"):
             return SCRATCH
@@ -208,17 +209,27 @@ class LibraryWalker(Walker):
         if of_files is not None:
             return [each for each in of_files if not _reads_code(each)]
         package = call.package
-        if package == DATA and databases.is_query(call) and looks_like_sql(str(call.argument(0, "sql"))):
+        # What a standard function has given, as `next` does, may be a frame or a connection.
+        is_standard = package in _WITHOUT_DATA
+        is_of_a_value = package == DATA or (is_standard and call.name.count("()") > 1)
+        if is_standard and _STANDARD_WITH_DATA.match(call.name):
+            return None
+        if is_of_a_value and databases.is_query(call) and looks_like_sql(str(call.argument(0, "sql"))):
             return [Query(Server(), call.argument(0, "sql"))]
+        if is_of_a_value and _SENDS_DATA.fullmatch(name):
+            return None
+        if is_standard:
+            return storage.of_frames(call) if is_of_a_value and name.startswith("to_") else []
         if package in storage.FRAME_PACKAGES:
-            return None if _SENDS_DATA.fullmatch(name) else storage.of_frames(call)
-        if package in _WITHOUT_DATA:
-            return None if _STANDARD_WITH_DATA.match(call.name) else []
+            return storage.of_frames(call)
         if package in ("requests", "httpx"):
             return storage.of_http_client(name, call) if ".headers." not in call.name else []
         if package == "boto3":
             return storage.of_boto(name, call)
-        if package in _DATABASE_PACKAGES or _AIRFLOW_WITHOUT_DATA.match(call.name):
+        if package in _DATABASE_PACKAGES:
+            servers = [*filter(None, map(databases.server_of, (*call.args, *call.kwargs.values())))]
+            return [Unseen(gap(f"uses {package} in a way that was not followed", scope=()), servers)] if servers else []
+        if _AIRFLOW_WITHOUT_DATA.match(call.name):
             return []
         return self._of_hook(name, call) if package == "airflow" else None
 

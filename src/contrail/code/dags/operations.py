@@ -20,6 +20,8 @@ class Server(NamedTuple):
     url: Any = None
     database: Any = None
     schema: Any = None
+    operators_database: Any = None
+    """The `database` of a generic operator, whose meaning depends on the connection's type."""
 
 
 class File(NamedTuple):

@@ -1,7 +1,7 @@
 """What Airflow's own operators for SQL and for transfers do, by their arguments."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Final
 
 from contrail.code.builtins import as_list
@@ -9,7 +9,7 @@ from contrail.code.dags import databases
 from contrail.code.dags.databases import KINDS, qualified
 from contrail.code.dags.operations import Copy, File, Load, Operation, Query, Request, Save, Server, Table, Unseen, gap
 from contrail.code.dags.storage import object_at
-from contrail.code.unknowns import is_unknown
+from contrail.code.unknowns import is_unknown, texts
 from contrail.code.walk.objects import DATA, Foreign
 
 WITHOUT_DATA: Final = re.compile(
@@ -23,6 +23,7 @@ _RUNS_ITS_SQL: Final = re.compile(
     r"SQLExecuteQueryOperator|BranchSQLOperator|SqlSensor|\w*CheckOperator|RedshiftSQLOperator"
     rf"|(?:{'|'.join(KINDS)})(?:SqlApi|ExecuteQuery)?Operator"
 )
+_BUCKET: Final = re.compile(r"\b(?:s3|gs)://[a-z0-9.-]{3,63}(?=/|$)")
 _CHECKS_A_TABLE: Final = re.compile(r"\w*(?:Column|Table|Interval)CheckOperator")
 
 
@@ -77,6 +78,14 @@ def operations_of(class_name: str, arguments: Arguments, url_of: Callable[[Any, 
         target = object_at("gs", arguments.needed("bucket"), str(arguments.needed("filename")).replace("{}", "*"))
         return [Query(server, arguments.sql("sql")), Save(target)]
     return None
+
+
+def systems_named_by(class_name: str, arguments: Arguments) -> Iterator[str]:
+    """Where an operator that is not known is likely to work, as entries of a gap's scope."""
+    hints = {name: kind.client for name, kind in KINDS.items()} | {"S3": "s3", "GCS": "gs", "Athena": "awsathena"}
+    yield from (f"{scheme}://" for hint, scheme in hints.items() if hint in class_name)
+    for text in texts(list(arguments.given.values())):
+        yield from _BUCKET.findall(text)
 
 
 def _http(class_name: str, arguments: Arguments, url_of: Callable[[Any, Any], Any]) -> Operations:

@@ -43,13 +43,14 @@ def object_at(scheme: str, bucket: Any, key: Any) -> File:
 def of_files(call: Foreign) -> Operations:
     """The standard library's calls, and the methods of a path."""
     owner = call.owner.owner
-    if call.name in OPENERS or call.name == ".open()":
-        mode = call.argument(0 if call.name == ".open()" else 1, "mode", default="r")
+    if opened_path(call) is not None:
+        mode = call.argument(1 if call.name in OPENERS else 0, "mode", default="r")
         file = File(opened_path(call))
         if has_unknown(mode):
             return [gap("opens a file in a mode that is chosen at run time", scope=["file"])]
         return [Save(file)] if set(str(mode)) & set("wax") else [Load(file)]
-    match call.name.removesuffix("()"):
+    is_method = call.package == DATA or call.last_name.endswith(("_text()", "_bytes()"))
+    match (f".{call.last_name}" if is_method else call.name).removesuffix("()"):
         case ".read_text" | ".read_bytes":
             return [Load(File(owner))]
         case ".write_text" | ".write_bytes":

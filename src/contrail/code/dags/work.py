@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import islice, product
 from typing import Any, Final
@@ -55,6 +54,7 @@ _CALLS_A_FUNCTION: Final = re.compile(
     r"|(?:Branch)?(?:Python|PythonVirtualenv|ExternalPython)Operator|ShortCircuitOperator|PythonSensor"
 )
 _CLASS_METHODS: Final = ("pre_execute", "execute", "poke", "choose_branch", "execute_complete", "post_execute")
+_OPERATORS_PLAIN_ATTRIBUTES: Final = ("log", "dag_id", "dag", "inlets", "outlets")
 _RETURN_VALUE: Final = "return_value"
 _MOST_PRODUCERS: Final = 5
 _OTHER_CONTEXT: Final = (
@@ -110,6 +110,7 @@ class TaskWalker(LibraryWalker):
         super().__init__(builder.file, builder.project, dict(builder.modules), works.connections)
         assert task.dag is not None
         self.pushed: dict[Any, Any] = {}
+        self.unsettled = builder.unsettled
         self._task = task
         self._dag: Dag = task.dag
         self._works = works
@@ -123,11 +124,19 @@ class TaskWalker(LibraryWalker):
                 self._given = given
                 self.add([NextInstance(), *self._pulled_arguments])
                 # What a task changes of its module is gone when its process ends.
-                with self.undone(), suppress(Jump):
-                    self._walk_instance()
+                with self.undone():
+                    self._walk_or_raise()
                 self.finish_files()
         except (TooMuchCode, RecursionError):
             self.operations.append(gap("has more code than a scan follows", "limit"))
+
+    def _walk_or_raise(self) -> None:
+        try:
+            self._walk_instance()
+        except Jump:
+            self.has_raised = True
+        if self.has_raised:
+            self.add([gap("always raises an error, as far as a scan can tell", "limit")])
 
     def _instances(self) -> Iterator[dict[Any, Any]]:
         """The arguments of each mapped instance."""
@@ -163,9 +172,9 @@ class TaskWalker(LibraryWalker):
         if instance is None:
             self._operators_own_work()
             return
-        for name in as_list(instance.kind.attributes.get("template_fields", [])):
+        for name in as_list(self.attribute(instance.kind, "template_fields")):
             if isinstance(name, str) and name in instance.attributes:
-                extensions = as_list(instance.kind.attributes.get("template_ext", []))
+                extensions = as_list(self.attribute(instance.kind, "template_ext"))
                 self.store(
                     instance.attributes, name, self._rendered(self._with_xcoms(instance.attributes[name]), extensions)
                 )
@@ -193,9 +202,8 @@ class TaskWalker(LibraryWalker):
         name = self._task.class_name
         servers = [Server(conn_id=arguments(key)) for key in arguments.given if str(key).endswith("conn_id")]
         servers = [server for server in servers if self.fields_of(server.conn_id)]
-        kind = databases.kind_of(name)
-        scope = [*OPEN_SCOPE, *([f"{kind.client}://"] if kind and not servers else [])]
-        return Unseen(gap(f"is a {name}, whose work a scan cannot read", "elsewhere", name, scope), servers)
+        scope = [*OPEN_SCOPE, *operators.systems_named_by(name, arguments)]
+        return Unseen(gap(f"uses {name}, whose work a scan cannot read", "elsewhere", name, scope), servers)
 
     def _run_bash(self, command: Any, arguments: Arguments) -> None:
         if command is not None:
@@ -224,6 +232,8 @@ class TaskWalker(LibraryWalker):
 
     def _context(self) -> dict[Any, Any]:
         known = {"params": self._params(), "ti": self._task_instance, "task_instance": self._task_instance}
+        if self._task.class_name == "@task.pyspark":
+            known |= dict.fromkeys(("spark", "sc"), Foreign("pyspark.SparkSession()", Foreign("pyspark.SparkSession")))
         return {**rendering.MOMENTS, **known, "dag": self._dag, "task": self._task, Foreign(DATA): None}
 
     def _params(self) -> dict[Any, Any]:
@@ -246,6 +256,8 @@ class TaskWalker(LibraryWalker):
             return owner.function
         if owner is self._task and name in self._given:
             return self._rendered(self._given[name], (".sql",))
+        if owner is self._task and name not in _OPERATORS_PLAIN_ATTRIBUTES:
+            return Foreign(f"{LOST}.{name}", owner)  # such as a hook
         if isinstance(owner, Dag) and name in owner.attributes:
             return owner.attributes[name]
         return super().attribute(owner, name)
@@ -266,9 +278,7 @@ class TaskWalker(LibraryWalker):
         if is_operator and name in ("execute", "poke"):
             self._operators_own_work()
             return derived(None, "[]")
-        if is_operator and name not in _CLASS_METHODS:
-            return self.call(self.attribute(Foreign(LOST), name), call.args, call.kwargs)
-        if call.name.startswith(self._task_instance.name):
+        if (is_operator and name in _CLASS_METHODS) or call.name.startswith(self._task_instance.name):
             return derived(None, "[]")
         if call.name == "contrail.track()":
             self._declare("inputs", call.kwargs.get("inputs"))

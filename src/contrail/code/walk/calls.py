@@ -7,19 +7,21 @@ from dataclasses import replace
 from typing import Any, Final
 
 from contrail.code import builtins
-from contrail.code.unknowns import is_unknown, unknown
+from contrail.code.unknowns import is_unknown, texts, unknown
 from contrail.code.walk import pure
 from contrail.code.walk.expressions import Expressions, derived
 from contrail.code.walk.frames import Jump, TooMuchCode
-from contrail.code.walk.objects import LOST, Class, Closure, Foreign, Instance, Scope, Super, either
+from contrail.code.walk.objects import LOST, Class, Closure, Foreign, Instance, Scope, Super, either, options_of
 
 MOST_CALL_DEPTH: Final = 25
 _MOST_RECURSION: Final = 3
+_REORDER: Final = ("pop", "remove", "discard", "clear", "sort", "reverse", "insert")
 _RECORD_BASES: Final = ("NamedTuple", "BaseModel", "Struct")
 
 
 class Calls(Expressions):
-    _running: tuple[ast.AST, ...] = ()
+    _running: tuple[tuple[ast.AST, object], ...] = ()
+    """Each function that is being walked, with what is known of its arguments."""
 
     @abstractmethod
     def run(self, body: list[ast.stmt]) -> None: ...
@@ -58,14 +60,17 @@ class Calls(Expressions):
         return Closure(node, self.scope, {each.arg: self.value(default) for each, default in pairs if default})
 
     def _call_function(self, function: Closure, args: list[Any], kwargs: dict[Any, Any]) -> Any:
-        if self._running.count(function.node) >= _MOST_RECURSION:
+        running = (function.node, [*map(_known_part, args), *map(_known_part, kwargs.values())])
+        if running in self._running:  # It can do nothing that the outer call does not.
+            return derived(None, "[]")
+        if sum(node is function.node for node, _ in self._running) >= _MOST_RECURSION:
             return self.library_call(Foreign(f"{LOST}()", Foreign(LOST)))
         if len(self._running) >= MOST_CALL_DEPTH:
             raise TooMuchCode
         scope = Scope(function.scope.module, function.scope, _bound(function, args, kwargs))
         if function.owner and args:
             scope.method_of = (function.owner, args[0])
-        outer, self._running = self._running, (*self._running, function.node)
+        outer, self._running = self._running, (*self._running, running)
         try:
             with self.inside(scope):
                 self._run_function(function.node)
@@ -107,8 +112,13 @@ class Calls(Expressions):
         if isinstance(owner, list | dict):
             with suppress(*pure.FAILURES):
                 return self._change(owner, method, call)
+        is_unsettled = any(map(self.is_unsettled, (owner, *call.args)))
+        if is_unsettled and call.name in ("len()", "bool()"):
+            return derived(None, "[]")
         with suppress(*pure.FAILURES):
             result = pure.result_of(call)
+            if is_unsettled:
+                self.unsettle(result)
             self.spend(len(result) // 100 if isinstance(result, str | list) else 0)
             return result
         match call.name, call.args:
@@ -128,8 +138,13 @@ class Calls(Expressions):
             case "setattr()", [found, str() as name, value]:
                 self.set_attribute(found, name, value)
                 return None
+            case "next()" | "iter()", [list() as items, *default] if items:
+                return items if call.name == "iter()" else either([*items, *default])
             case "globals()", _:
                 return list(self.scope.outward())[-1].names
+        for given in (*call.args, *call.kwargs.values()):  # A library may change what it is given.
+            if not given or call.package in ("random", "heapq", "bisect"):
+                self.unsettle(given)
         return self.library_call(call)
 
     def _construct_base(self, instance: Instance, call: Foreign) -> None:
@@ -140,6 +155,10 @@ class Calls(Expressions):
     def _change(self, owner: Any, method: str, call: Foreign) -> Any:
         """The methods of a list or a mapping that change it, or that take a key."""
         if isinstance(owner, list):
+            if method in _REORDER or self.branch_depth:
+                self.unsettle(owner)
+            if method == "pop":
+                return self.item(owner, -1)
             if method not in ("append", "add", "extend", "insert", "update"):
                 raise LookupError
             added = builtins.as_list(call.args[-1]) if method in ("extend", "update") else [call.args[-1]]
@@ -157,7 +176,9 @@ class Calls(Expressions):
         value = self.item(owner, key, call.argument(1, "default"))
         if method == "setdefault":
             self.store(owner, key, value)
-        elif method == "pop" and self.is_certain:
+        elif method == "pop" and self.branch_depth:
+            self.unsettle(owner)
+        elif method == "pop":
             owner.pop(key, None)
         return value
 
@@ -212,13 +233,21 @@ class Calls(Expressions):
         return replace(member, args=[owner])
 
 
+def _known_part(value: Any) -> set[str]:
+    """The texts that may name data, and the project's own objects."""
+    found = texts(options_of(value))
+    return {each for each in found if isinstance(each, Closure | Class | Instance) or not is_unknown(each)}
+
+
 def _bound(function: Closure, args: list[Any], kwargs: dict[Any, Any]) -> dict[str, Any]:
     signature = function.node.args
     positional = [each.arg for each in (*signature.posonlyargs, *signature.args)]
     names = [each.arg for each in function.parameters]
     # `**unknown` may set any of them.
-    defaults = {} if any(map(is_unknown, kwargs)) else function.defaults
-    bound = {name: defaults.get(name, Foreign("[]", name)) for name in names}
+    spread = next(filter(is_unknown, kwargs), None)
+    defaults = {} if spread else function.defaults
+    # Without that, a decorator has given it, and it may be anything.
+    bound = {name: defaults.get(name, derived(None, "[]") if spread else Foreign(LOST, name)) for name in names}
     bound |= {name: value for name, value in kwargs.items() if name in names}
     bound |= zip(positional, args, strict=False)
     if signature.vararg:

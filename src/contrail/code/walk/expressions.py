@@ -28,20 +28,6 @@ _COMPARISONS: Final[dict[type, Callable[[Any, Any], Any]]] = {
 _LONGEST_NAME: Final = 300
 
 
-def truth_of(value: Any) -> bool | None:
-    """None where it is not known."""
-    if isinstance(value, Either):
-        truths = set(map(truth_of, value.options))
-        return truths.pop() if len(truths) == 1 else None
-    if isinstance(value, Opaque):
-        return None if type(value) is Foreign else True
-    if isinstance(value, str) and has_unknown(value):
-        return True if UNKNOWN_PART.sub("", value) else None
-    if isinstance(value, list | dict) and value and all(map(is_unknown, value)):
-        return None
-    return bool(value)
-
-
 def derived(owner: Any, way: str) -> Foreign:
     """What is reached from a value by an attribute, a call or a key."""
     name = owner.name if isinstance(owner, Foreign) else DATA
@@ -66,6 +52,19 @@ class Expressions(Frames):
                 self.value(child)
         return self.unknown(node)
 
+    def truth_of(self, value: Any) -> bool | None:
+        """None where it is not known."""
+        if isinstance(value, Either):
+            truths = set(map(self.truth_of, value.options))
+            return truths.pop() if len(truths) == 1 else None
+        if isinstance(value, Opaque):
+            return None if type(value) is Foreign else True
+        if isinstance(value, str) and has_unknown(value):
+            return True if UNKNOWN_PART.sub("", value) else None
+        if isinstance(value, list | dict) and (self.is_unsettled(value) or (value and all(map(is_unknown, value)))):
+            return None
+        return bool(value)
+
     def for_each_option(self, value: Any, action: Callable[[Any], Any]) -> Any:
         if not isinstance(value, Either):
             return action(value)
@@ -74,7 +73,7 @@ class Expressions(Frames):
         return self.branches([partial(action, option) for option in options])
 
     def choose(self, test: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
-        truth = truth_of(test)
+        truth = self.truth_of(test)
         if truth is None:
             return self.branches([then, otherwise])
         return then() if truth else otherwise()
@@ -234,8 +233,8 @@ class Expressions(Frames):
 
     def _read_unaryop(self, node: ast.UnaryOp) -> Any:
         value = self.value(node.operand)
-        if isinstance(node.op, ast.Not) and truth_of(value) is not None:
-            return not truth_of(value)
+        if isinstance(node.op, ast.Not) and self.truth_of(value) is not None:
+            return not self.truth_of(value)
         if isinstance(node.op, ast.USub) and isinstance(value, int):
             return -value
         return self.unknown(node)
@@ -257,8 +256,10 @@ class Expressions(Frames):
         if len(others) > 1:
             return self.unknown(node)
         right, compare = others[0], _COMPARISONS[type(node.ops[0])]
-        if right is None and truth_of(left):
+        if right is None and self.truth_of(left):
             return compare(True, None) if isinstance(node.ops[0], ast.Is | ast.IsNot) else self.unknown(node)
+        if self.is_unsettled(left) or self.is_unsettled(right):
+            return self.unknown(node)
         with suppress(*pure.FAILURES):
             if not has_unknown([left, list(right) if isinstance(right, dict) else right]):
                 return compare(left, right)
@@ -280,8 +281,10 @@ class Expressions(Frames):
         values = list(owner.values()) if isinstance(owner, dict) and has_unknown(key) else owner
         if has_unknown(key):
             return either([*values, default]) if values else derived(owner, "[]")
+        if isinstance(owner, list) and self.is_unsettled(owner):
+            return either([*owner, derived(owner, "[]")])
         with suppress(*pure.FAILURES):
-            return owner[key]
+            return either([owner[key], default]) if self.is_unsettled(owner) else owner[key]
         if isinstance(owner, dict) and not has_unknown(list(owner)):
             return default
         unknown_entries = [value for name, value in owner.items() if has_unknown(name)] if type(owner) is dict else []
@@ -293,22 +296,30 @@ class Expressions(Frames):
         def add() -> None:
             parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
             made.append(self.sequence(parts))
+            branch_depths.add(self.branch_depth)
             if self.open_loops > loops_outside:
                 made.append([self.unknown(node)] * len(parts))
 
         loops_outside = self.open_loops
+        branch_depths = {self.branch_depth}
         with self.inside(Scope(self.scope.module, self.scope, method_of=self.scope.method_of)):
             self._generate(node.generators, add)
+        result: Any = [row[0] for row in made]
         if isinstance(node, ast.DictComp):
-            return {self.unknown(node) if isinstance(key, list | dict) else key: value for key, value in made}
-        return [item for (item,) in made]
+            result = {self.unknown(node) if isinstance(key, list | dict) else key: value for key, value in made}
+        if len(branch_depths) > 1:
+            self.unsettle(result)
+        return result
 
     _read_generatorexp = _read_setcomp = _read_dictcomp = _read_listcomp
 
     def _generate(self, loops: list[ast.comprehension], add: Callable[[], None]) -> None:
         def body() -> None:
-            if False not in [truth_of(self.value(test)) for test in loops[0].ifs]:
+            truths = [self.truth_of(self.value(test)) for test in loops[0].ifs]
+            if all(truths):
                 self._generate(loops[1:], add)
+            elif False not in truths:
+                self.maybe(partial(self._generate, loops[1:], add))
 
         if loops:
             self.loop(self.value(loops[0].iter), loops[0].target, body)

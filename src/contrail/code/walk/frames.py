@@ -30,6 +30,7 @@ class Frames(Literals):
     def __init__(self, scope: Scope, most_steps: int) -> None:
         self.scope = scope
         self.steps_left = most_steps
+        self.unsettled: dict[int, Any] = {}
         self.open_loops = 0
         """How many loops around this line have an unknown number of rounds."""
         self._earlier: list[Changes] = []
@@ -37,8 +38,16 @@ class Frames(Literals):
         self._lasting: Changes | None = None
 
     @property
-    def is_certain(self) -> bool:
-        return not self._earlier
+    def branch_depth(self) -> int:
+        return len(self._earlier)
+
+    def unsettle(self, value: Any) -> None:
+        """A list or a mapping may lack some of the items that it is taken to have, or have them in another order."""
+        if isinstance(value, list | dict):
+            self.unsettled[id(value)] = value
+
+    def is_unsettled(self, value: Any) -> bool:
+        return id(value) in self.unsettled
 
     def unknown(self, node: ast.AST, per_run: bool | None = None) -> str:
         return unknown(type(node).__name__, per_run=False)
@@ -108,6 +117,8 @@ class Frames(Literals):
             key = entry[1]
             unchanged = (mapping, mapping.get(key, _MISSING))
             values = [changes.get(entry, unchanged)[1] for changes in outcomes]
+            if any(value is _MISSING for value in values):
+                self.unsettle(mapping)
             self.store(mapping, key, either(value for value in values if value is not _MISSING))
 
 

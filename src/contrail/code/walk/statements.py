@@ -9,7 +9,6 @@ from typing import Any, Final
 from contrail.code.module import Function, Module
 from contrail.code.project import Project
 from contrail.code.walk.calls import Calls
-from contrail.code.walk.expressions import truth_of
 from contrail.code.walk.frames import Jump
 from contrail.code.walk.objects import Class, Closure, Foreign, Instance, Scope
 
@@ -31,6 +30,8 @@ class Walker(Calls):
         super().__init__(scope, most_steps)
         self.project = project
         self.modules = modules
+        self.has_raised = False
+        """Whether some code was left unread after a `raise` that nothing caught."""
 
     def run(self, body: list[ast.stmt]) -> None:
         for statement in body:
@@ -48,7 +49,7 @@ class Walker(Calls):
                 with self.inside(scope):
                     self.run(module.tree.body)
             except Jump:
-                pass
+                self.has_raised = True
             finally:
                 self._earlier = branches
         return self.modules[module]
@@ -84,6 +85,11 @@ class Walker(Calls):
 
     def _run_expr(self, node: ast.Expr) -> None:
         self.value(node.value)
+
+    def _run_delete(self, node: ast.Delete) -> None:
+        for target in node.targets:
+            if isinstance(target, ast.Subscript):
+                self.unsettle(self.value(target.value))
 
     def _run_assert(self, node: ast.Assert) -> None:
         self.value(node.test)
@@ -127,7 +133,9 @@ class Walker(Calls):
         for case in node.cases:
             is_match = None
             if isinstance(case.pattern, ast.MatchValue):
-                is_match = truth_of(self.value(ast.Compare(ast.Constant(subject), [ast.Eq()], [case.pattern.value])))
+                is_match = self.truth_of(
+                    self.value(ast.Compare(ast.Constant(subject), [ast.Eq()], [case.pattern.value]))
+                )
             elif isinstance(case.pattern, ast.MatchAs) and case.pattern.pattern is None:
                 is_match = True
             if is_match is not False:
@@ -146,7 +154,7 @@ class Walker(Calls):
     _run_asyncfor = _run_for
 
     def _run_while(self, node: ast.While) -> None:
-        if truth_of(self.value(node.test)) is not False:
+        if self.truth_of(self.value(node.test)) is not False:
             self.repeat(partial(self._round, None, None, partial(self.run, node.body)))
         self.run(node.orelse)
 

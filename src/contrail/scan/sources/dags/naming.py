@@ -12,6 +12,7 @@ from contrail.capture.databases.base import Table as Described
 from contrail.capture.databases.remote import Remote
 from contrail.client.backend import Backend
 from contrail.client.typed import ask
+from contrail.code.dags.databases import kind_of_connection, with_kind
 from contrail.code.dags.operations import SCRATCH, ConnectionFields, Server, gap
 from contrail.code.unknowns import UNKNOWN_PART, has_unknown
 from contrail.code.walk.objects import with_sample_moments
@@ -53,6 +54,10 @@ def database_of(server: Server, connections: Connections) -> Remote:
         return _database_at(server, scope)
     if not server.conn_id or has_unknown(server.conn_id):
         raise Unnamed("uses a database that its code does not name", scope)
+    fields = connections.fields(server.conn_id) or {}
+    kind = None if server.kind else kind_of_connection(fields.get("conn_type") or "")
+    if kind:
+        server = with_kind(server, kind)
     known = [None if has_unknown(each) else each for each in (server.database, server.schema)]
     found = connections.database(server.conn_id, server.kind, *known)
     if found is None:

@@ -32,13 +32,12 @@ _LOOKED_FOR = "the tasks of the DAGs in "
 _MOST_NAMED = 10
 
 
-def source(path: Path, connections: Connections, name: str | None = None) -> Source:
+def source(path: Path, namespace: str, connections: Connections, name: str | None = None) -> Source:
     path = Path(os.path.abspath(path))
     if not path.exists():
         raise ContrailError(f"{path} does not exist.")
     if not path.is_dir() and path.suffix != ".py":
         raise ContrailError(f"{path} is neither a folder nor a Python file.")
-    namespace = settings.setting("namespace", "openlineage") or os.environ.get("OPENLINEAGE_NAMESPACE", "default")
     own_name = f"{namespace}/{name or path.name}"
 
     def read(context: Context) -> list[Fact]:
