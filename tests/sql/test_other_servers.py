@@ -2,6 +2,8 @@
 
 import pytest
 
+from contrail.capture import locations
+from contrail.capture.databases.base import Database
 from contrail.sql import Problem, Session, analyze
 from contrail.sql.servers import server_in
 from contrail.sql.types import RemoteTable
@@ -155,3 +157,25 @@ def test_sql_inside_sql_has_a_limit():
     for level in range(30):
         sql = f"SELECT a FROM dblink('c', $q{level}${sql}$q{level}$) t (a int)"
     assert any("nested more than" in gap.reason for gap in analyze(sql, "postgres").unresolved)
+
+
+@pytest.mark.parametrize(
+    ("namespace", "dialect", "call", "expected"),
+    [
+        ("postgres://wh:5432", "postgres", "dblink('host=localhost dbname=crm', 'TABLE s') t", "postgres://wh:5432"),
+        (
+            "duckdb:///data/wh.db",
+            "duckdb",
+            "postgres_scan('host=localhost dbname=crm', 'x', 's')",
+            "postgres://localhost:5432",
+        ),
+        ("duckdb:///data/wh.db", "duckdb", "sqlite_scan('/data/crm.db', 's')", "sqlite:///data/crm.db"),
+    ],
+)
+def test_an_address_is_as_the_database_sees_it(namespace, dialect, call, expected):
+    class InProcess(Database):
+        def file_dataset(self, location):
+            return locations.locate(location)
+
+    (table,) = nodes_of(Session(dialect).read(f"SELECT 1 FROM {call}"))
+    assert InProcess(namespace, dialect).dataset(table).namespace == expected

@@ -268,7 +268,7 @@ def _for_parser(token: Token, text: str) -> str:
     """What the parser sees. It holds no value, so statements that differ only in their values share one check."""
     if token.kind is Kind.STRING:
         return "''"
-    if text == HIDDEN and token.kind is not Kind.SYMBOL:
+    if text == HIDDEN and token.text != HIDDEN:
         return "1"
     return text
 

@@ -210,7 +210,8 @@ class Namespace:
         table = self._find_temporary(parts)
         if table is None and self.synonyms:
             parts = self.synonyms.get(self.qualify(parts), parts)
-        table = table or self.remote(parts)
+        if table is None and (self.server or self.links or len(parts) > 3 or self.dialect.database_links):
+            table = self.remote(parts)
         if table is None and self.executed:
             table = self._find_live(parts)
         return table or self._find_on_path(parts)

@@ -54,6 +54,7 @@ class Reading:
         self.text_depth = 0
         """Of SQL that is given to functions as strings, one inside another."""
         self._written_through: dict[SqlNode, Relation] = {}
+        self._remote: dict[RemoteTable, None] = {}
         self._reads: Counter[SqlNode] = Counter()
         self._ambiguous: set[str] = set()
         self._noted: set[str] = set()
@@ -329,9 +330,11 @@ class Reading:
         for node, names in statement.written_columns.items():
             statement.written_columns[node] = list(dict.fromkeys(names))
         self._leave_out_non_datasets()
-        self._leave_out_unknown_columns()
+        if step.writes:
+            self._leave_out_unknown_columns()
         step.temporary &= {*step.reads, *step.writes, *step.renames}
-        self._note_unknown_servers()
+        if self._remote or self.names.server:
+            self._note_unknown_servers()
         return statement
 
     def _write_behind(self, node: SqlNode, behind: Relation) -> None:
@@ -341,7 +344,7 @@ class Reading:
             self.note(Problem.UNKNOWN_TABLES, f"where the rows of {node} go is not known")
             return
         target = behind.table.node
-        step.writes.add(target)
+        step.writes.add(self._resolved(behind.table).node)
         for edge in [edge for edge in step.columns if edge.target == node and edge.source != node]:
             column = edge.target_column
             found = behind.named(column) if column else None
@@ -350,9 +353,7 @@ class Reading:
             step.columns.add(replace(edge, target=target, target_column=column))
 
     def _note_unknown_servers(self) -> None:
-        step = self.statement.step
-        remote = [node for node in (*step.reads, *step.writes) if isinstance(node, RemoteTable)]
-        for node in sorted(remote, key=str):
+        for node in self._remote:
             if node.server.dataset(node.parts) is None:
                 self.statement.other_systems.add(node.server.system)
                 self.note(Problem.UNKNOWN_SERVER, f"{node} is on another server, whose address is not known")
@@ -381,9 +382,9 @@ class Reading:
         statement = self.statement
         edges = statement.step.columns
         names = {edge.source_column for edge in edges}.union(*statement.written_columns.values())
-        unknown = {name for name in names if "__" in name and UNKNOWN_NAME in name.lower()}
-        if not unknown:
+        if UNKNOWN_NAME not in "".join(names).lower():
             return
+        unknown = {name for name in names if UNKNOWN_NAME in name.lower()}
         self.note(Problem.UNKNOWN_COLUMN, "a column's name is only known when the SQL runs")
         edges -= {edge for edge in edges if edge.source_column in unknown or edge.target_column in unknown}
         for columns in statement.written_columns.values():
@@ -399,6 +400,8 @@ class Reading:
         if not isinstance(table.node, FileRef) and UNKNOWN_NAME in table.node.parts:
             self.note(Problem.DYNAMIC_TABLE, "a table's database or schema is only known when the SQL runs")
             return Table(NO_DATASET)
+        if isinstance(table.node, RemoteTable):
+            self._remote[table.node] = None
         if table.temporary:
             self.statement.step.temporary.add(table.node)
         return table

@@ -78,3 +78,12 @@ def test_an_insert_that_feeds_a_materialized_view_is_a_gap(ports):
     with record("shop") as seen:
         over_http(ports).insert("watched", [[1]])
     assert seen.observation.reasons == [HIDDEN_TRIGGERS]
+
+
+def test_a_column_that_is_looked_up_comes_from_its_own_table(ports):
+    client = over_http(ports)
+    client.command("CREATE TABLE rates (id Int32, rate Int32) ENGINE = Join(ANY, LEFT, id)")
+    with record("shop") as seen:
+        client.command("INSERT INTO dst SELECT id, joinGet('rates', 'rate', id) FROM src")
+    assert seen.flow.startswith("rates src > dst")
+    assert {"src.id > dst.id", "rates.rate > dst.total"} <= seen.columns

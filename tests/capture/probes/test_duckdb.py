@@ -36,6 +36,8 @@ def folder(tmp_path, monkeypatch):
             "wh.main.src > wh.main.b",
         ),
         (["USE wh.mart", "INSERT INTO dst FROM 'in.csv'"], "in.csv > wh.mart.dst"),
+        (["INSERT INTO mart.dst FROM query('FROM src')"], "wh.main.src > wh.mart.dst"),
+        (["FROM query_table('src') src", "FROM query_table('mart.dst') src"], "wh.main.src wh.mart.dst >"),
         (["USE mart", "INSERT INTO dst FROM src"], "wh.main.src > wh.mart.dst"),
         (["CREATE TABLE mart.src (id INT)", "SET schema = 'mart'", "FROM src, dst"], "wh.mart.dst > wh.mart.src"),
         (["FROM parquet_metadata('in.parquet')"], """> !["read a file's metadata"]"""),

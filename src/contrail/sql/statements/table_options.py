@@ -11,7 +11,7 @@ from contrail.sql.references import Reference
 from contrail.sql.servers import Server, server_in
 from contrail.sql.text.cursor import Cursor, split
 
-_FILE_FORMATS: Final = words("parquet csv json orc avro text delta iceberg hudi binaryfile xml hive")
+_BEFORE_COLUMNS: Final = words("BY , KEY TTL .")
 
 
 class TableOptions:
@@ -26,6 +26,8 @@ class TableOptions:
 
     def take(self, cursor: Cursor) -> bool:
         """Take such an option if one is at the cursor, and say whether one was."""
+        if cursor.peek(-1).key in _BEFORE_COLUMNS and cursor.peek(1).key != "=":
+            return False  # As in `ORDER BY server`.
         if cursor.take("ENGINE"):
             cursor.take("=")
             self.provider = cursor.next().text.lower()
@@ -41,7 +43,7 @@ class TableOptions:
         elif cursor.peek(1).key in cursor.dialect.engines and cursor.peek(2).key == "(" and cursor.take("AS"):
             self.provider = cursor.next().text.lower()  # `AS mysql(...)`, a table function.
             self.values.add_call(cursor)
-        elif cursor.take("SERVER"):
+        elif cursor.peek(-1).key in (")", "DEFAULT") and cursor.take("SERVER"):
             self._foreign_server = cursor.column()
         elif cursor.peek(1).key == "(" and cursor.take_any("TBLPROPERTIES", "PROPERTIES"):
             self.values.add_options(cursor.fork(cursor.group()))
@@ -71,7 +73,7 @@ class TableOptions:
             return self._external_table(own_name)
         if self.provider == "federated":
             return _federated_table(values.text("connection") or "", own_name[-1])
-        if (self.provider or values.has("connector")) and self.provider not in _FILE_FORMATS:
+        if self.provider or values.has("connector"):
             return data_source(self.provider or values.text("connector") or "", values)
         return None
 
