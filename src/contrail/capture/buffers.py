@@ -8,10 +8,10 @@ import io
 import os
 import sys
 import zlib
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
-from contrail.capture import locations, reports
+from contrail.capture import locations, recorder, reports
 from contrail.capture.recording import Checksum, Recording
 from contrail.capture.weak_map import WeakMap
 from contrail.model.lineage import FileId
@@ -19,7 +19,12 @@ from contrail.model.lineage import FileId
 MAX_KNOWN = 10_000
 """Of downloads, and of written frames. The oldest is forgotten first."""
 MAX_LAYERS = 6
+MAX_OPENED = 1_000
+"""Of the local files that the program has opened itself."""
+MAX_ALIKE = 4
+"""How many files of one size are compared with a buffer."""
 
+_PIECE = 1 << 20
 _LIBRARIES = ("pandas", "polars", "pyarrow")
 _CONTENTS = (bytes, bytearray, memoryview, str, io.BytesIO, io.StringIO)
 _INNER_STREAM = {
@@ -88,13 +93,68 @@ def source_of(recording: Recording, held: Any) -> FileId | None:
     return None
 
 
+def note_opened(recording: Recording, file: FileId, state: reports.FileState | None) -> None:
+    """The program opens a local file itself: to read it in that state or, without one, to replace it."""
+    opened = recording.opened_files
+    if len(opened) >= MAX_OPENED:
+        report_if_saved_frame(recording, oldest := next(iter(opened)))
+        opened.pop(oldest, None)
+    opened[file] = state
+
+
+def _checksum_of_file(file: FileId) -> Checksum | None:
+    size, crc = 0, 0
+    with suppress(OSError), recorder.paused(), open(file.name, "rb") as stream:
+        while piece := stream.read(_PIECE):
+            size, crc = size + len(piece), zlib.crc32(piece, crc)
+        return size, crc
+    return None
+
+
+def _state_of(file: FileId) -> reports.FileState | None:
+    with suppress(OSError):
+        status = os.stat(file.name)
+        return status.st_mtime_ns, status.st_size
+    return None
+
+
+def local_source_of(recording: Recording, held: object) -> FileId | None:
+    """The one local file whose very bytes the program has read itself."""
+    read = {file: state for file, state in list(recording.opened_files.items()) if state}
+    checksum = _checksum(held) if read else None
+    if checksum is None:
+        return None
+    alike = [file for file, state in read.items() if state[1] == checksum[0]]
+    if len(alike) > MAX_ALIKE or any(_state_of(file) != read[file] for file in alike):
+        return None
+    equal = [file for file in alike if _checksum_of_file(file) == checksum]
+    return equal[0] if len(equal) == 1 else None
+
+
+def report_if_saved_frame(recording: Recording, file: FileId) -> None:
+    """A program may write a frame's text or buffer to a local file itself."""
+    if not recording.buffered_frames or recording.opened_files.get(file, True) is not None:
+        return
+    del recording.opened_files[file]
+    state = _state_of(file)
+    if state and any(size == state[1] for size, _ in list(recording.buffered_frames)):
+        frame = recording.buffered_frames.get(_checksum_of_file(file) or (0, 0))
+        if frame:
+            recording.add(frame._replace(target=file))
+
+
+def _report_saved_frames(recording: Recording) -> None:
+    for file in list(recording.opened_files):
+        report_if_saved_frame(recording, file)
+
+
 def report_if_saved_download(recording: Recording, file: FileId) -> None:
     """A program may write a download to a local file itself, which is then a copy."""
     if not recording.downloads or not file.is_local or not os.path.isfile(file.name):
         return
     size = os.path.getsize(file.name)
     if any(size == known for known, _ in list(recording.downloads)):
-        source = recording.downloads.get(_checksum(Path(file.name).read_bytes()) or (0, 0))
+        source = recording.downloads.get(_checksum_of_file(file) or (0, 0))
         if source and source != file:
             recording.add(reports.Saved(source, file))
 
@@ -104,6 +164,8 @@ def note_frame(recording: Recording, held: Any, report: reports.FrameWritten) ->
     checksum = _checksum(held)
     if checksum is None:
         return
+    if not recording.buffered_frames:
+        recording.before_end.append(_report_saved_frames)
     _remember(recording.buffered_frames, checksum, report)
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol
 
-from contrail.capture.reports import FrameWritten, Origin, Origins, Read, Report, Wrote
+from contrail.capture.reports import FileState, FrameWritten, Origin, Origins, Read, Report, Wrote
 from contrail.model.gaps import ANYWHERE, Gap, GapKind
 from contrail.model.lineage import DatasetId, FileId
 
@@ -38,8 +38,11 @@ class Budget:
         self._started = time.monotonic()
         self._spent = 0.0
 
-    def is_spent(self) -> bool:
-        return self._spent > FREE_ANALYSIS_SECONDS + ANALYSIS_SHARE * (time.monotonic() - self._started)
+    def is_spent(self, since: float | None = None) -> bool:
+        """`since` is the start of a piece of work that is still going on."""
+        now = time.monotonic()
+        spent = self._spent if since is None else self._spent + now - since
+        return spent > FREE_ANALYSIS_SECONDS + ANALYSIS_SHARE * (now - self._started)
 
     @contextmanager
     def spending(self) -> Iterator[None]:
@@ -83,6 +86,8 @@ class Recording:
         """Each with its database, until the second phase of its commit."""
         self.followed_tables: set[Any] = set()
         """Those whose definitions are reported, so that another connection need not ask again."""
+        self.shared_plans: dict[object, Any] = {}
+        """By each namespace and login, for a task that opens connection after connection."""
         self.catalog_answers: dict[str, Any] = {}
         """What each warehouse has told of its tables, by its namespace."""
         self.awaited: dict[object, Any] = {}
@@ -90,7 +95,7 @@ class Recording:
         self.unfetched_results: dict[str, Any] = {}
         """Those that a service keeps, by their queries' ids. One escapes when it is fetched as plain rows."""
         self.unfetched_rows: dict[int, deque[Any]] = {}
-        self.fetched_rows: dict[tuple[int, ...], Any] = {}
+        self.fetched_rows: dict[int, Any] = {}
         """Both are kept by `passed_rows.py`."""
         self.lazy_schemas_call_back = False
         """Whether asking a lazy frame for its schema may call a function of the user's."""
@@ -103,7 +108,8 @@ class Recording:
         """The hashes of the small numbers and texts that came out of frames."""
         self.downloads: dict[Checksum, FileId | None] = {}
         self.buffered_frames: dict[Checksum, FrameWritten | None] = {}
-        """Both are kept by `buffers.py`."""
+        self.opened_files: dict[FileId, FileState | None] = {}
+        """All three are kept by `buffers.py`. A file has its state if it was opened to be read."""
         self.table_changes: Counter[DatasetId] = Counter()
         """How many statements have changed each table."""
         self.before_end: list[Callable[[Recording], None]] = []

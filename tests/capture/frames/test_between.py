@@ -1,10 +1,12 @@
 """Frames and rows on their way between libraries, databases and processes. The labels are model-labelled."""
 
+import io
 import multiprocessing
 import sqlite3
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from operator import methodcaller
+from pathlib import Path
 
 import deltalake
 import duckdb
@@ -108,7 +110,16 @@ def test_a_delta_merge_fills_the_columns_of_its_clauses(folder):
     with traced(folder) as seen:
         merge = deltalake.DeltaTable("table").merge(pd.read_parquet("o"), "s.id = t.id", "s", "t")
         merge.when_matched_update({"total": "s.price * s.`qty`"}, predicate="s.status = 'paid'").execute()
-    assert lineage(seen, "table") == "id:; total: o.price o.qty; note: | o.id o.status"
+    assert lineage(seen, "table") == "id:; total: o.price o.qty; note: | o.id o.status table.id"
+
+
+def test_a_delta_merge_may_compute_with_the_tables_own_columns(folder):
+    deltalake.write_deltalake("table", pd.DataFrame({"id": [1], "total": [1.0], "seen": [0]}))
+    with traced(folder) as seen:
+        merge = deltalake.DeltaTable("table").merge(pd.read_parquet("o"), "s.id = t.id", "s", "t")
+        merge.when_matched_update({"total": "t.total + s.price", "seen": "t.seen + 1"}).execute()
+    assert lineage(seen, "table") == "id:; total: o.price table.total; seen: table.seen | o.id table.id"
+    assert list(seen.inputs) == ["o"]
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
@@ -187,3 +198,125 @@ def test_rows_of_two_open_cursors_get_no_edge(folder, database):
         database.execute("SELECT id, name FROM a")
         database.executemany("INSERT INTO y VALUES (?, ?)", second.fetchall())
     assert edges(seen) == set()
+
+
+def in_batches(cursor):
+    return iter(lambda: cursor.fetchmany(7), [])
+
+
+def in_slices(cursor):
+    rows = cursor.fetchall()
+    return [rows[start : start + 100] for start in range(0, len(rows), 100)]
+
+
+@pytest.mark.parametrize(
+    "batches", [in_batches, in_slices, lambda cursor: [cursor], lambda cursor: [cursor.fetchmany(1), cursor.fetchall()]]
+)
+def test_rows_are_followed_batch_by_batch(folder, database, batches):
+    database.executemany("INSERT INTO a VALUES (?, 'Zq')", [(each,) for each in range(500)])
+    with traced(folder) as seen:
+        for source, target in ("ax", "by"):
+            cursor = database.execute(f"SELECT id, name FROM {source}")
+            for batch in batches(cursor):
+                database.executemany(f"INSERT INTO {target} (name, id) VALUES (?, ?)", batch)
+    assert edges(seen) == {"a.id > x.name", "a.name > x.id", "b.id > y.name", "b.name > y.id"}
+    assert not any({"id", "name"} & set(each.origins.unknown) for each in seen.observation.outputs.values())
+
+
+def test_a_cursor_keeps_its_own_query_between_batches(folder, database):
+    with traced(folder) as seen:
+        first = database.execute("SELECT id, name FROM a")
+        first.fetchmany(1)
+        database.execute("SELECT id, name FROM b")
+        database.executemany("INSERT INTO x VALUES (?, ?)", first.fetchmany(1))
+        first.execute("SELECT name AS one, id AS other FROM b")
+        database.executemany("INSERT INTO y VALUES (?, ?)", first.fetchmany(1))
+    assert edges(seen) == {"a.id > x.id", "a.name > x.name", "b.name > y.id", "b.id > y.name"}
+
+
+def test_a_cursor_whose_rows_the_program_shapes_gets_no_edge(folder, database):
+    with traced(folder) as seen:
+        cursor = database.execute("SELECT id, name FROM a")
+        cursor.row_factory = lambda _, row: row[::-1]
+        database.executemany("INSERT INTO x VALUES (?, ?)", cursor)
+    assert edges(seen) == set()
+
+
+@pytest.mark.parametrize("left_out", ["SELECT id - 2 FROM b WHERE id = 3", "SELECT id FROM b"])
+def test_rows_that_the_program_has_chosen_may_depend_on_anything(folder, database, left_out):
+    with traced(folder) as seen:
+        known = {row[0] for row in database.execute(left_out).fetchall()}
+        rows = database.execute("SELECT id, name FROM a").fetchall()
+        database.executemany("INSERT INTO x VALUES (?, ?)", [row for row in rows if row[0] not in known])
+    (written,) = seen.observation.outputs.values()
+    assert edges(seen) == {"a.id > x.id", "a.name > x.name"}
+    assert None in written.origins.unknown
+
+
+def swapped(frame):
+    return frame.assign(id=frame.qty, qty=frame.id)[["id", "qty"]]
+
+
+@pytest.mark.parametrize("read", [(pd, "read_parquet"), (pl, "read_parquet"), (pq, "read_table")])
+def test_a_frame_is_read_back_from_its_buffer(folder, read):
+    with traced(folder) as seen:
+        first, second = io.BytesIO(), io.BytesIO()
+        swapped(pd.read_parquet("o")).to_parquet(first)
+        pd.read_parquet("c").to_parquet(second)
+        pl.DataFrame(getattr(*read)(io.BytesIO(first.getvalue()))).write_parquet("out")
+    assert lineage(seen) == "id: o.qty; qty: o.id"
+
+
+def test_a_text_that_is_read_back_under_other_names_gets_no_edge(folder):
+    with traced(folder) as seen:
+        text = pd.read_parquet("o")[["id", "qty"]].to_csv(index=False)
+        pd.read_csv(io.StringIO(text), names=["qty", "id"], header=0).to_parquet("out")
+    assert (seen.columns, escaped(seen)) == (set(), {"o.id", "o.qty"})
+
+
+def saved_and_renamed(text):
+    Path("part").write_text(text)
+    Path("part").rename("out")
+
+
+def saved_and_read(text):
+    Path("part").write_text(text)
+    pl.read_csv("part").write_csv("out")
+    Path("part").unlink()
+
+
+@pytest.mark.parametrize("save", [Path("out").write_text, saved_and_renamed, saved_and_read])
+def test_a_frames_text_is_followed_into_a_file(folder, save):
+    with traced(folder) as seen:
+        save(swapped(pd.read_parquet("o")).to_csv(index=False))
+    assert lineage(seen) == "id: o.qty; qty: o.id"
+
+
+def test_a_file_with_more_than_a_frames_text_gets_no_edge(folder):
+    with traced(folder) as seen:
+        Path("out").write_text(pd.read_parquet("o")[["id"]].to_csv(index=False) + "total\n")
+    assert (seen.columns, escaped(seen)) == (set(), {"o.id"})
+
+
+def test_the_bytes_of_a_local_file_are_followed_into_a_frame(folder):
+    with traced(folder) as seen:
+        orders, _ = (Path(name).read_text() for name in ("o.csv", "c.csv"))
+        pd.read_csv(io.StringIO(orders))[["id"]].to_parquet("out")
+    assert lineage(seen) == "id: o.id"
+
+
+@pytest.mark.parametrize("unite", ["combine_first", "add", "__mul__"])
+def test_a_united_index_comes_from_both_operands(folder, unite):
+    with traced(folder) as seen:
+        prices, names = pd.read_parquet("o").set_index("id").price, pd.read_parquet("c").set_index("id").name
+        getattr(prices, unite)(names.str.len()).rename("x").reset_index().to_parquet("out")
+    assert lineage(seen) == "id: c.id o.id; x: c.name o.price | c.id o.id"
+
+
+def test_polars_groups_are_followed_through_a_function(folder):
+    def best(group):
+        return group.sort("price").head(1).select("id", total=pl.col("price") * pl.col("qty"))
+
+    with traced(folder) as seen:
+        pl.read_parquet("o").group_by("who").map_groups(best).write_parquet("out")
+    assert lineage(seen) == "id: o.id; total: o.price o.qty | o.price o.who"

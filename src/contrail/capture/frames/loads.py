@@ -81,6 +81,20 @@ def load_into(
     conversions.give_frame(frame, Trace(tuple(own), trace.rows, index or (NOTHING,)))
 
 
+def give_by_name(frame: Any, lineage: reports.Lineage) -> None:
+    """For a frame that was read back from a buffer, all of whose values have escaped."""
+    levels, labels = inspection.labels_of(frame)
+    known = {name: origins for name, origins in lineage.columns.items() if name != WITHHELD}
+    unnamed = UNKNOWN if WITHHELD in lineage.columns or _has_own_index(frame) else NOTHING
+    index = tuple(unnamed if name is None else known.get(name, UNKNOWN) for name in levels)
+    columns = tuple(known.get(label, UNKNOWN) for label in labels)
+    conversions.give_frame(frame, Trace(columns, lineage.rows, index or (NOTHING,)))
+
+
+def _has_own_index(frame: Any) -> bool:
+    return hasattr(type(frame), "iloc") and type(frame.index).__name__ != "RangeIndex"
+
+
 def lineage_of(
     frame: Any, each_column: Callable[[reports.Origins], reports.Origins] = frozenset
 ) -> reports.Lineage | None:

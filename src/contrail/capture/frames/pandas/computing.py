@@ -1,5 +1,6 @@
 """Operations that make new values: item by item, over a whole column, or by a function of the user's."""
 
+import re
 import sys
 from typing import Any
 
@@ -33,6 +34,9 @@ from contrail.model.flow import Derivation
 
 COUNTS = ("count", "nunique")
 _OPTIONS = ("axis", "level", "inplace", "method", "limit", "regex", "errors", "na_action", "dtype", "copy")
+_UNITING = re.compile(
+    r"r?(?:add|sub|mul|(?:true|floor)?div|mod|pow|divmod|and|or|xor)|eq|ne|[lg][te]|combine_first|array_ufunc"
+)
 
 
 def item_by_item(how: Derivation = TRANSFORMATION, condition: str = "") -> Rule:
@@ -64,6 +68,8 @@ def combine(op: Operation, shape: Shape, values: Any, conditions: Any, how: Deri
     for value in values:
         added = operand(op, value, shape, labels, by_column=by_column)
         columns, rows = tuple(map(merged, columns, added.columns)), merged(rows, added.rows)
+        if added.levels and added.levels != levels and _unites_indexes(op):
+            levels = _united_levels(shape._replace(trace=trace._replace(levels=levels)), shape_of(value), result)
     columns = tuple([derived(origins, how) for origins in columns])
     for value in conditions:
         chosen = operand(op, value, shape, labels).in_columns(rows)
@@ -71,6 +77,24 @@ def combine(op: Operation, shape: Shape, values: Any, conditions: Any, how: Deri
     changed = Trace(columns, rows, levels, trace.items and _items(op, trace, (*values, *conditions), how))
     for each in result if type(result) is tuple else [result]:
         (give_changed if each is op.subject else give)(each, changed)
+
+
+def _unites_indexes(op: Operation) -> bool:
+    """Whether the result has the labels of both operands, and not only those of the first."""
+    name = op.function.__name__.strip("_")
+    return bool(_UNITING.fullmatch(name))
+
+
+def _united_levels(first: Shape, second: Shape, result: Any) -> tuple[Origins, ...]:
+    if first.axis.nlevels == second.axis.nlevels == 1:
+        return (merged(first.index_origins(), second.index_origins()),)
+    index = (result[0] if type(result) is tuple else result).index
+    if first.axis.names == second.axis.names:
+        return tuple(map(merged, first.trace.levels, second.trace.levels))
+    if None in index.names:
+        raise NotFollowed
+    both = (first, second)
+    return tuple(merged(*(each.level(name) for each in both if name in each.axis.names)) for name in index.names)
 
 
 def _items(op: Operation, trace: Trace, others: Any, how: Derivation) -> dict[Any, Origins]:

@@ -13,6 +13,8 @@ class Operand(NamedTuple):
     columns: tuple[Origins, ...]
     rows: Origins = NOTHING
     """What decided its own rows, and how they are matched to the other operand's."""
+    levels: tuple[Origins, ...] = ()
+    """Of its index, where its rows are matched by that."""
 
     def in_columns(self, own_rows: Origins) -> tuple[Origins, ...]:
         """For an assignment, which leaves the frame's rows as they are."""
@@ -37,8 +39,8 @@ def operand(op: Operation, value: Any, subject: Shape, labels: Any, *, by_column
             return Operand((trace.values(),) * width)
         rows = merged(trace.rows, alignment(subject, shape))
         if labels is not None and kind == "frame":
-            return Operand(shape.under(labels, missing=NOTHING), rows)
-        return Operand((merged(*trace.columns),) * width, rows)
+            return Operand(shape.under(labels, missing=NOTHING), rows, trace.levels)
+        return Operand((merged(*trace.columns),) * width, rows, trace.levels)
     if labels is not None and by_column and type(value) is dict and any(label in value for label in labels):
         return Operand(tuple(op.origins(value.get(label)) for label in labels))
     found = traces.of(value) if kind != "other" else None

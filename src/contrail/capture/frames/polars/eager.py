@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from contrail.capture.frames import conversions, traces
-from contrail.capture.frames.named import Named, field_of, named
+from contrail.capture.frames import conversions, operations, traces
+from contrail.capture.frames.named import Named, field_of, named, stacked
 from contrail.capture.frames.operations import NotFollowed, Operation, Rule
 from contrail.capture.frames.polars import expressions, plans
 from contrail.capture.frames.polars.arguments import Input, Step, classes, no_schema
@@ -46,6 +46,47 @@ def each_group(op: Operation) -> None:
     traces.escape(groups.keys.everything())
     table = groups.table
     op.result = conversions.each_with(iter(op.result.__next__, None), lambda pair: _give_part(pair[1], table))
+
+
+def trace_groups(op: Operation) -> None:
+    """Before `map_groups`: the function gets traced groups, and what it makes of them is noted."""
+    function = op.get("function")
+    groups = None if type(op.subject).__name__ != "GroupBy" else plans.input_of(op.subject)
+    if groups is None or groups.keys is None or not callable(function):
+        return
+    table = groups.table.with_rows_from(groups.keys.everything(), traces.GROUP_BY)
+    made: dict[object, Named | None] = {}
+
+    def give(group: Any) -> None:
+        plans.give(group, table)
+
+    def note(result: Any) -> None:
+        own = named(result, result.columns)
+        made.setdefault((*own.columns.items(), own.rows), own)
+
+    def lose(value: Any) -> None:
+        traces.escape_all_of(value)
+        made[None] = None
+
+    def call_traced(group: Any) -> Any:
+        operations.apply(give, group, lose)
+        result = operations.call_outside(function, group)
+        operations.apply(note, result, lose)
+        return result
+
+    op.replace("function", operations.in_place_of(function, call_traced))
+    op.noted, op.is_understood = (table, made), True
+
+
+def groups_mapped(op: Operation) -> None:
+    if op.noted is None:
+        raise NotFollowed
+    table, made = op.noted
+    parts = [each for each in made.values() if each]
+    if not parts or None in made:
+        traces.escape(merged(*(each.everything() for each in parts)))
+        raise NotFollowed
+    plans.give(op.result, stacked([*parts, Named({}, table.rows)]))
 
 
 def partitioned(op: Operation) -> None:

@@ -212,6 +212,7 @@ GROUPS = table_of(
     ("having", _step(steps.having)),
     ("head tail", _step(steps.ends_of_groups)),
     ("__iter__", eager.each_group),
+    ("map_groups", Entry(eager.groups_mapped, eager.trace_groups)),
     ("all len count first last max mean median min n_unique quantile sum", None),
 )
 

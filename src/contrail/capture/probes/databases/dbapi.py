@@ -82,7 +82,8 @@ def _connection_wrappers(habits: Habits) -> dict[str, Callable[[Function], Funct
 
 
 def _cursor_wrappers(habits: Habits) -> dict[str, Callable[[Function], Function]]:
-    wrappers: dict[str, Callable[[Function], Function]] = {"nextset": _in_a_script, "fetchall": passed_rows.fetching}
+    wrappers: dict[str, Callable[[Function], Function]] = {"nextset": _in_a_script}
+    wrappers |= dict.fromkeys(("fetchall", "fetchmany"), passed_rows.fetching)
     wrappers |= {"commit": _committing, "rollback": _rolling_back}  # some drivers have them on the cursor too
     for name, sql_of in (_CURSOR_STATEMENTS | dict(habits.cursor_statements)).items():
         wrappers[name] = partial(_running_statement, name, sql_of, habits, is_on_cursor=True)

@@ -324,6 +324,7 @@ PROBE = Probe(
         wrap("psycopg:BaseConnection._tpc_prepare_gen", _preparing),
         wrap("psycopg:BaseConnection._tpc_finish_gen", _finishing_prepared),
         wrap("psycopg:Cursor.fetchall", passed_rows.fetching),
+        wrap("psycopg:Cursor.fetchmany", passed_rows.fetching),
         wrap("psycopg:Cursor.executemany", passed_rows.inserting),
         wrap("psycopg:Cursor.copy", _copying),
         wrap("psycopg:AsyncCursor.copy", _copying_async),

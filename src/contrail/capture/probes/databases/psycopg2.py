@@ -272,6 +272,7 @@ def _attach(psycopg2: Any, name: str) -> None:
         wrap_method(native.cursor, method, partial(_running, method))
     wrap_method(native.cursor, "executemany", passed_rows.inserting)
     wrap_method(native.cursor, "fetchall", passed_rows.fetching)
+    wrap_method(native.cursor, "fetchmany", passed_rows.fetching)
     for method in ("commit", "tpc_prepare", "tpc_commit"):
         wrap_method(native.connection, method, partial(_ending, method, commits=True))
     for method in ("rollback", "tpc_rollback", "reset", "set_isolation_level", "set_client_encoding"):

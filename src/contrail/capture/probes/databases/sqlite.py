@@ -222,6 +222,7 @@ def _attach(sqlite3: Any, name: str) -> None:
         if sys.version_info >= (3, 11):  # until then, a connection's shortcuts go through its `cursor` method
             wrap_method(sqlite3.Connection, method, partial(_through_a_cursor, method))
     wrap_method(sqlite3.Cursor, "fetchall", passed_rows.fetching)
+    wrap_method(sqlite3.Cursor, "fetchmany", passed_rows.fetching)
     for method, make_wrapper in _CONNECTION_METHODS.items():
         if hasattr(sqlite3.Connection, method):  # some depend on the version of Python, or on how it was built
             wrap_method(sqlite3.Connection, method, make_wrapper)

@@ -9,11 +9,11 @@ from contrail.capture import locations, reports
 from contrail.capture.frames import inspection, loads, operations, traces
 from contrail.capture.patching import Call, Function, Observer, unseen_by_warnings
 from contrail.capture.probe import Hook, Probe, observe
-from contrail.capture.probes.frames.delta_merges import Merge
+from contrail.capture.probes.frames.delta_merges import Merge, from_source, own_edges
 from contrail.capture.probes.frames.tabular import STORAGE, observe_outermost
 from contrail.capture.recording import Recording
 from contrail.capture.weak_map import WeakMap
-from contrail.model.lineage import Column, FileId
+from contrail.model.lineage import Column, FileId, Step
 
 _QUERY = re.compile(r"[\s(]*(?:select|with|values|describe|show)\b", re.IGNORECASE)
 
@@ -165,7 +165,12 @@ def _merged(recording: Recording, call: Call) -> None:
         return
     names = [column.name for column in _columns_of(merge.table)]
     lineage = merge.lineage(names)
-    _report_changed(recording, merge.table, list(lineage.columns) if lineage else names, lineage=lineage)
+    if lineage is None:
+        _report_changed(recording, merge.table, names)
+        return
+    _report_changed(recording, merge.table, list(lineage.columns), lineage=from_source(lineage))
+    if folder := _folder_of(recording, merge.table):
+        recording.add(reports.Work(Step(writes={folder}, columns=own_edges(lineage, folder)), is_followed=True))
 
 
 def _merge_begun(recording: Recording, call: Call) -> None:

@@ -23,6 +23,8 @@ STORAGE = (LOCAL_FILES, "s3://", "gs://", "abfss://", "hdfs://")
 
 _ARROW_STREAMS = ("NativeFile", "OSFile", "MemoryMappedFile")
 _CHOOSE_COLUMNS = ("columns", "usecols", "names", "new_columns")
+_CHANGE_COLUMNS = ("names", "new_columns", "schema", "read_options", "converters", "filters", "skiprows", "skip_rows")
+"""With these options of a reader, a column may be another than the one that was written under its name."""
 
 stream_files: WeakMap[FileId] = WeakMap()
 """An Arrow stream does not tell its file, so that is noted when it is opened."""
@@ -126,9 +128,14 @@ class _Downloaded(list[FileId]):
 def sources_of(recording: Recording, source: object, call: Call) -> list[FileId]:
     """As `files_of`, for a reader, which may also be given what the program has downloaded."""
     if files := files_of(source, call):
+        buffers.report_if_saved_frame(recording, files[0])
         buffers.report_if_saved_download(recording, files[0])
         return files
-    downloaded = None if isinstance(source, str | os.PathLike) else buffers.source_of(recording, source)
+    if isinstance(source, str | os.PathLike):
+        return []
+    downloaded = buffers.source_of(recording, source)
+    if downloaded is None and buffers.frame_in(recording, source) is None:
+        downloaded = buffers.local_source_of(recording, source)
     return _Downloaded([downloaded]) if downloaded else []
 
 
@@ -154,6 +161,18 @@ def report_read(
     rows = inspection.rows_of(frame) if len(files) <= 1 else None
     for file in _named(recording, files, call):
         recording.add(reports.FrameRead(file, columns, rows, whole, heading, is_followed, was_open))
+    if not files and recording.buffered_frames:
+        _trace_read_back(recording, frame, call)
+
+
+def _trace_read_back(recording: Recording, frame: Any, call: Call) -> None:
+    """For a reader of the buffer or the text that a frame was written to."""
+    is_loaded = type(frame).__name__ in ("DataFrame", "Table") and frame is call.result
+    if not is_loaded or call.args[1:] or any(call.kwargs.get(name) is not None for name in _CHANGE_COLUMNS):
+        return
+    written = buffers.frame_in(recording, _source_in(call))
+    if written and written.lineage:
+        loads.give_by_name(frame, written.lineage)
 
 
 def _source_in(call: Call) -> Any:
@@ -186,6 +205,8 @@ def report_written(
         loads.let_escape(lineage)
     appends = "a" in str(call.kwargs.get("mode", "")) or any(key.startswith("partition") for key in call.kwargs)
     appends |= any(isinstance(argument, io.IOBase) for argument in call.args)
+    for each in files:
+        recording.opened_files.pop(each, None)
     for file in _named(recording, files, call):
         recording.add(reports.FrameWritten(file, columns, rows, appends, lineage, _has_open_file(call)))
     if not files:

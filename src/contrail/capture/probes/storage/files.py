@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any
 
-from contrail.capture import file_names, locations, patching, reports
+from contrail.capture import buffers, file_names, locations, patching, reports
 from contrail.capture.frames import inspection
 from contrail.capture.patching import Call, Function
 from contrail.capture.probe import Hook, Probe, is_within, observe
@@ -115,6 +115,15 @@ def _report_open(recording: Recording, file: FileId, flags: int, *, is_followed:
     """`is_followed` is for a copy, whose values the program never holds."""
     access = flags & os.O_ACCMODE
     status = _status(file.name)
+    is_plain = not is_followed and not inspection.inside_library_call()
+    if access == os.O_RDONLY:
+        buffers.report_if_saved_frame(recording, file)
+    if is_plain and access == os.O_RDONLY and status:
+        buffers.note_opened(recording, file, _state(status))
+    elif is_plain and (flags & os.O_TRUNC or (flags & os.O_CREAT and not status)):
+        buffers.note_opened(recording, file, None)
+    elif access != os.O_RDONLY:
+        recording.opened_files.pop(file, None)
     if status is None:
         if flags & os.O_CREAT and _can_create(file.name):
             recording.add(reports.Wrote(file, replaces=True, is_followed=is_followed))
@@ -165,6 +174,8 @@ def _on_rename(
         recording.add(reports.Wrote(target, replaces=True))
     # Across devices a rename fails, and shutil copies instead.
     elif status.st_dev == os.stat(os.path.dirname(target.name)).st_dev:
+        buffers.report_if_saved_frame(recording, source)
+        recording.opened_files.pop(target, None)
         recording.add(reports.Moved(source, target, changed=status.st_mtime_ns, is_folder=stat.S_ISDIR(status.st_mode)))
 
 
