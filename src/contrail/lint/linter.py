@@ -17,6 +17,8 @@ from contrail.lint.silencing import silenced_rules
 from contrail.support.errors import ContrailError
 
 _LEVELS_UP: Final = 3
+_TEST_FOLDERS: Final = ("tests/", "test/")
+"""A test makes up names for its tables, and leaves no lineage."""
 
 
 class LintResult(NamedTuple):
@@ -56,6 +58,7 @@ class _Linter:
         self._settings, self._project = settings, Project()
         self._excluded = Patterns(settings.exclude, root)
         self._ignored = [(Patterns([pattern], root), rules) for pattern, rules in settings.per_file_ignores.items()]
+        self._ignored.append((Patterns(_TEST_FOLDERS, root), ["dynamic-sql"]))
         self._templates_read: set[Path] = set()
         self._rules_off = functools.cache(self._find_rules_off)
         self._python_in = functools.cache(self._find_python_in)

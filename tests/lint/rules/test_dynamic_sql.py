@@ -31,6 +31,11 @@ def in_task(*lines, call="t(pick())"):
         (in_task("cursor.execute(f'TRUNCATE {name}')", call="t('a_{{ ds }}')"), "name"),
         (operator("\"DO $$ BEGIN EXECUTE 'TRUNCATE ' || chosen; END $$\""), "known only at run time"),
         (operator('"DECLARE @q nvarchar(99) = (SELECT q FROM jobs); EXEC(@q)"', "conn_id='mssql'"), "run time"),
+        (operator("'CREATE TABLE s_{{ ds_nodash }} AS SELECT a FROM b'"), "ds_nodash"),
+        (operator("'ALTER TABLE s_{{ ds_nodash }} RENAME TO s'"), "ds_nodash"),
+        (operator("'SELECT * FROM s_{{ ds_nodash }}'"), "ds_nodash"),
+        (operator("\"SELECT a FROM {{ dag_run.conf['tenant'] }}.sales\""), "tenant"),
+        ("def load(hook, ti):\n    hook.run(f'INSERT INTO {ti.xcom_pull()} SELECT a FROM b')", "xcom_pull"),
     ],
 )
 def test_it_fires(findings, code, says):
@@ -62,6 +67,13 @@ def test_it_fires(findings, code, says):
         "def f(t):\n    hook.run(f'TRUNCATE {t}')\n"
         "PythonOperator(task_id='t', python_callable=f, op_kwargs={'t': 'a'})",
         operator("\"DO $$ BEGIN EXECUTE 'TRUNCATE orders'; END $$\""),
+        operator("'DROP TABLE IF EXISTS s_{{ ds_nodash }}; CREATE TABLE s_{{ ds_nodash }} (a int)'"),
+        operator("'GRANT SELECT ON s_{{ ds_nodash }} TO bi; ANALYZE s_{{ ds_nodash }}'"),
+        operator("'ALTER TABLE s_{{ ds_nodash }} ADD b int; CREATE INDEX ON s_{{ ds_nodash }} (b)'"),
+        in_task("PostgresHook().get_first(f'SELECT count(*) FROM {name} WHERE a > 0')"),
+        operator("\"DO $$ BEGIN EXECUTE format('GRANT SELECT ON %I TO bi', chosen); END $$\""),
+        operator("'INSERT INTO {{ var.value.schema }}.sales SELECT a FROM b'"),
+        "class Loader:\n    def load(self, hook):\n        hook.run(f'INSERT INTO {self.name()} SELECT a FROM b')",
     ],
 )
 def test_near_misses(findings, code):
@@ -73,3 +85,24 @@ def test_a_dbt_model_names_its_tables(findings):
         "{{ config(materialized='table') }}\nSELECT a FROM {{ ref('b') }} UNION SELECT a FROM {{ source('r', 'c') }}"
     )
     assert findings({"model.sql": model}) == []
+
+
+DATED = "INSERT INTO t SELECT a FROM s_{{ ds_nodash }}"
+IN_A_FUNCTION = "def f(hook, ti):\n    hook.run(f'INSERT INTO t SELECT a FROM {ti.xcom_pull()}')"
+
+
+@pytest.mark.parametrize(
+    ("files", "count"),
+    [
+        ({"q.sql": DATED}, 1),
+        ({"q.sql": "INSERT INTO t SELECT a FROM {{ table }}"}, 0),
+        ({"dbt/dbt_project.yml": "name: p", "dbt/models/q.sql": DATED}, 0),
+        ({"dbt_project.yml": "name: p", "q.sql": DATED, "dag.py": operator("'q.sql'")}, 1),
+        ({"load.py": IN_A_FUNCTION}, 1),
+        ({"test_load.py": IN_A_FUNCTION}, 0),
+        ({"tests/dag.py": operator(repr(DATED))}, 0),
+        ({"test_dag.py": operator(repr(DATED))}, 1),
+    ],
+)
+def test_it_is_quiet_on_dbt_on_tests_and_on_templates_of_other_programs(findings, files, count):
+    assert len(findings(files, RULE)) == count
