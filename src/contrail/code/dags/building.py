@@ -66,8 +66,9 @@ class Builder(Walker):
         owner, name = call.owner.owner, call.last_name.removesuffix("()")
         if isinstance(owner, Dag | Group | Task | Output | Maker):
             return self._method(owner, name, call)
-        if name == "partial" and _is_operator(owner, call):
-            return Maker("operator", function=owner, fixed=call.kwargs)
+        kind = owner or Foreign(call.name.rpartition(".")[0])
+        if name == "partial" and _is_operator(kind, call):
+            return Maker("operator", function=kind, fixed=call.kwargs)
         if _is_airflows(call):
             made = self._airflow_call(name, call)
             if made is not None:

@@ -1,37 +1,22 @@
 """dbt's YAML files, whose values may hold Jinja."""
 
-from typing import Any, Final
-
-import yaml
+from collections.abc import Mapping
+from typing import Any
 
 from contrail.code.dbt.sandbox import Sandbox, Unrenderable
 from contrail.support.errors import ContrailError
-
-_LOADER: Final = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_MOST_DEPTH: Final = 100
+from contrail.support.yaml_text import load_yaml
 
 
 def parse_yaml(text: str, name: str) -> dict[str, Any]:
-    """No message quotes the text, which may hold a password."""
-    try:
-        depth = 0
-        for event in yaml.parse(text, _LOADER):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _MOST_DEPTH:
-                raise ContrailError(f"{name} is nested more than {_MOST_DEPTH} levels deep")
-        content = yaml.load(text, _LOADER)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ContrailError(f"{name} is not valid YAML at line {line}") from None
-    except (yaml.YAMLError, ValueError):
-        raise ContrailError(f"{name} is not valid YAML") from None
+    content = load_yaml(text, name)
     if content is not None and not isinstance(content, dict):
         raise ContrailError(f"{name} must hold keys and values")
     return content or {}
 
 
-def filled(value: Any, environment: Any, name: str) -> Any:
-    """A setting with its Jinja run. `environment` is a mapping of the variables that `env_var` finds."""
+def filled(value: Any, environment: Mapping[str, str], name: str) -> Any:
+    """A setting with its Jinja run. `environment` has the variables that `env_var` finds."""
 
     def env_var(variable: str, default: object = None) -> object:
         if variable not in environment and default is None:

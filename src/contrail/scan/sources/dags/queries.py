@@ -40,7 +40,7 @@ class Queries(Database):
         self._made: set[str] = set()
         self._temporary: Collection[SqlNode] = ()
         self._has_attached = False
-        self._on_search_path: set[TableName] = set()
+        self._sql = ""
         self._session = contrail.sql.Session(self._system.dialect, self, executed=True)
         if remote.defaults and "," in (remote.defaults[-1] or ""):
             self._session.read(f"SET search_path TO {remote.defaults[-1]}")
@@ -51,7 +51,7 @@ class Queries(Database):
             return
         self._variables = variables
         self._has_attached |= bool(_ATTACH.search(text))
-        sql = UNKNOWN_PART.sub(self._stand_in, text)
+        sql = self._sql = UNKNOWN_PART.sub(self._stand_in, text)
         self.texts.append((_STAND_IN.sub("__unknown__", sql), self.dialect))
         self.gaps.update(gaps_in(sql, self))
         # Inside a string, an unknown part is only a value. Elsewhere it may be a whole subquery.
@@ -63,7 +63,7 @@ class Queries(Database):
 
     def table_named(self, name: str, *, is_exact: bool) -> DatasetId | None:
         """One that an argument names. Unless it `is_exact`, it goes into SQL as it stands."""
-        self._variables = ()
+        self._variables, self._sql = (), name
         if is_exact:
             table = TableName(tuple(name.split(".")))
             found = self.table(table)
@@ -102,10 +102,7 @@ class Queries(Database):
         return _STAND_IN.sub(part_of, text)
 
     def find_table(self, parts: tuple[str, ...]) -> Table | None:
-        candidates = self._session.candidates(TableName(parts))
-        if len(candidates) > 1:
-            self._on_search_path.update(candidates)
-        for name in candidates:
+        for name in self._session.candidates(TableName(parts)):
             whole = self.complete(name.parts)
             found = self._schemas.find(DatasetId(self.namespace, ".".join(whole)), whole)
             if found:
@@ -139,11 +136,18 @@ class Queries(Database):
         parts = self.complete(name.parts)
         is_scratch = self.namespace.endswith(IN_MEMORY) or last.startswith("#")
         # Which schema of a search path has a table, only its catalog can tell.
-        is_open = name not in self.tables and last not in self._made and name in self._on_search_path
+        is_open = name not in self.tables and last not in self._made and self._was_searched(name)
         if (len(parts) < self._system.depth or is_open) and not is_scratch and name not in self._temporary:
             raise Unnamed("uses a table whose database or schema only a run can tell", scope)
         found = super().dataset(name)
         return found and canonical(*found).dataset
+
+    def _was_searched(self, name: TableName) -> bool:
+        """Whether the SQL left it to a search path of several schemas."""
+        candidates = self._session.candidates(TableName(name.parts[-1:]))
+        if len(candidates) < 2 or name != candidates[0]:
+            return False
+        return ".".join(name.parts[-2:]).lower() not in self._sql.replace('"', "").lower()
 
     def _file(self, location: str) -> DatasetId | None:
         if location.startswith("@"):

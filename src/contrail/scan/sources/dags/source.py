@@ -21,6 +21,7 @@ from contrail.code.unknowns import has_unknown
 from contrail.code.walk.frames import TooMuchCode
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
 from contrail.model.lineage import DatasetId
+from contrail.model.names import uri
 from contrail.scan.facts import Fact, Job, LookedFor, Note, Problem
 from contrail.scan.scanning import Context, Source
 from contrail.scan.sources.dags.lineage import Lineage, TaskLineage, xcom_dataset
@@ -55,7 +56,7 @@ def _refuse_another_folder(origin: str, path: Path, facts: list[Fact], context: 
     if not last or f"{_LOOKED_FOR}{path}" in last[0]["looked_for"]:
         return
     known = change(context.backend, end_scan, origin=origin, found=[], looked_for=[], problems=[], dry_run=True)
-    names = {name for fact in facts if isinstance(fact, Job) for name in (fact.name, f"{fact.namespace}/{fact.name}")}
+    names = {uri(fact.namespace, fact.name) for fact in facts if isinstance(fact, Job)}
     if known["withdrawn"] and names.isdisjoint(known["withdrawn"]):
         raise ContrailError(
             f"{origin} was last scanned in another folder, which had none of these DAGs. "
