@@ -1,0 +1,1 @@
+"""Looker, from a folder of LookML."""

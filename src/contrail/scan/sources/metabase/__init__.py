@@ -1,0 +1,1 @@
+"""Metabase, through its REST API."""
