@@ -175,7 +175,7 @@ def test_an_unnested_array_decides_the_rows_and_is_no_join(dialect, source):
 
 @pytest.mark.parametrize(
     "schema",
-    [{"raw.s": {"a": "int"}}, {"raw": {"s": ["a"]}}, {"raw": {"s": {"a": "int"}}}, {"db": {"raw": {"s": ["a"]}}}],
+    [{"raw.s": {"a": "int"}}, {"raw\u00a0": {"s": ["a"]}}, {"raw": {"s": {"a": "int"}}}, {"db": {"raw": {"s": ["a"]}}}],
 )
 def test_a_schema_may_be_nested(schema):
     (edge,) = analyze("CREATE TABLE t AS SELECT * FROM raw.s", "postgres", schema).to_dict()["columns"]

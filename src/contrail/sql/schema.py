@@ -24,7 +24,7 @@ class SchemaCatalog:
             raise ContrailError(_FORM)
         for name, columns in _tables_in(schema):
             names = _checked_columns(name, columns)
-            parts = tuple(part.strip('"`[]') for part in name.split("."))
+            parts = tuple(part.strip().strip('"`[]') for part in name.split("."))
             self._tables[parts] = tuple(_fold_column(column, dialect) for column in names)
             for start in range(len(parts)):
                 self._by_ending.setdefault(_lower(parts[start:]), []).append(parts)
