@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pydantic
 from polars.testing import assert_frame_equal as assert_polars_equal
 
 from contrail.storage.paths import BasePath
@@ -101,7 +102,8 @@ def assert_same(got, want):
     if isinstance(want, np.ma.MaskedArray):
         assert_same([got.data, got.mask, got.fill_value], [want.data, want.mask, want.fill_value])
     elif isinstance(want, np.ndarray):
-        assert (got.dtype, got.shape) == (want.dtype, want.shape)
+        assert (got.dtype, got.dtype.str, got.shape) == (want.dtype, want.dtype.str, want.shape)
+        assert got.dtype.type is want.dtype.type
         assert got.flags.writeable
         if want.dtype.hasobject:
             assert_same(got.tolist(), want.tolist())
@@ -136,11 +138,16 @@ def assert_same(got, want):
             assert_same(got_item, want_item)
     elif isinstance(want, set | frozenset):
         assert_same(sorted(got, key=_spelling), sorted(want, key=_spelling))
+    elif isinstance(want, pd.Timestamp | pd.Timedelta):
+        assert_same([repr(got), got.asm8], [repr(want), want.asm8])
+        assert type(getattr(got, "tz", None)) is type(getattr(want, "tz", None))
     elif isinstance(want, dt.datetime | dt.time) and want is not pd.NaT:
         assert (repr(got), got.utcoffset(), type(got.tzinfo)) == (repr(want), want.utcoffset(), type(want.tzinfo))
     elif isinstance(want, float | complex | Decimal) or want is pd.NA or want is pd.NaT:
         assert repr(got) == repr(want)
         assert not isinstance(want, float) or math.copysign(1, got) == math.copysign(1, want)
+    elif isinstance(want, pydantic.BaseModel):
+        assert_same(got.__getstate__(), want.__getstate__())
     elif dataclasses.is_dataclass(want) and hasattr(want, "__dict__"):
         assert_same(vars(got), vars(want))
     else:

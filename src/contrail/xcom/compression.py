@@ -19,11 +19,27 @@ _WIDTH_SHIFT = 4  # a method's high four bits hold the width of regrouped items,
 
 class Method(NamedTuple):
     compress: Callable[[memoryview], Any]
-    expand: Callable[[Any, int], Any]  # given the size that the result should have, and never much more
+    expand: Callable[[Any, memoryview], None]  # fills the target exactly, or fails
 
 
 def _zstd_compress(data: memoryview) -> bytes:
-    return zstandard.ZstdCompressor(level=1, write_content_size=False).compress(data)
+    return zstandard.ZstdCompressor(level=1).compress(data)
+
+
+def _zstd_expand(data: Any, target: memoryview) -> None:
+    """Straight into its place, with no copy between."""
+    reader = zstandard.ZstdDecompressor().stream_reader(data)
+    if reader.readinto(target) != len(target) or reader.read(1):
+        raise ValueError("it expands to another length")
+
+
+def _copying(expand: Callable[[Any, int], Any]) -> Callable[[Any, memoryview], None]:
+    """`expand` is given the size that its result should have, and never makes much more."""
+
+    def expand_into(data: Any, target: memoryview) -> None:
+        target[:] = expand(data, len(target))
+
+    return expand_into
 
 
 def _cramjam_method(name: str) -> Method:
@@ -34,15 +50,18 @@ def _cramjam_method(name: str) -> Method:
         target = bytearray(size)
         return memoryview(target)[: codec().decompress_into(data, target)]
 
-    return Method(lambda data: memoryview(codec().compress(data)), expand)
+    return Method(lambda data: memoryview(codec().compress(data)), _copying(expand))
 
 
 METHODS = {
-    1: Method(_zstd_compress, lambda data, size: zstandard.ZstdDecompressor().decompress(data, max_output_size=size)),
-    2: Method(lambda data: zlib.compress(data, 3), lambda data, size: zlib.decompressobj().decompress(data, size)),
-    3: Method(bz2.compress, lambda data, size: bz2.BZ2Decompressor().decompress(data, size)),
+    1: Method(_zstd_compress, _zstd_expand),
+    2: Method(
+        lambda data: zlib.compress(data, 3), _copying(lambda data, size: zlib.decompressobj().decompress(data, size))
+    ),
+    3: Method(bz2.compress, _copying(lambda data, size: bz2.BZ2Decompressor().decompress(data, size))),
     4: Method(
-        lambda data: lzma.compress(data, preset=1), lambda data, size: lzma.LZMADecompressor().decompress(data, size)
+        lambda data: lzma.compress(data, preset=1),
+        _copying(lambda data, size: lzma.LZMADecompressor().decompress(data, size)),
     ),
     5: _cramjam_method("lz4"),
     6: _cramjam_method("snappy"),
@@ -88,14 +107,18 @@ def compress(chunk: memoryview, name: str, width: int) -> tuple[int, Any]:
 def expand(method: int, data: Any, target: memoryview) -> None:
     """Fill `target` with the chunk that `compress` was given."""
     width_less_one, number = divmod(method, 1 << _WIDTH_SHIFT)
-    content = METHODS[number].expand(data, len(target)) if number else data
+    if number == UNCOMPRESSED:
+        target[:] = data
+        return
     if not width_less_one:
-        target[:] = content
+        METHODS[number].expand(data, target)
         return
     import numpy as np
 
+    content = np.empty(len(target), np.uint8)
+    METHODS[number].expand(data, content.data)
     items = np.frombuffer(target, np.uint8).reshape(-1, width_less_one + 1)
-    for position, group in enumerate(np.frombuffer(content, np.uint8).reshape(width_less_one + 1, -1)):
+    for position, group in enumerate(content.reshape(width_less_one + 1, -1)):
         items[:, position] = group
 
 

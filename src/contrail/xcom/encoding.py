@@ -3,12 +3,13 @@
 The stream is the attachments, then the value's tree in MessagePack, then the tree's length (8 bytes). Bulk data, such
 as an array's memory, is attached as it is met, so that it is never copied whole. Whatever MessagePack has no exact
 type for is an extension: its code names a family of codecs, and its content is the codec's name and the value's parts.
+A long container is stored as a column, which is an extension too.
 """
 
 import contextlib
 import enum
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import ormsgpack
 
@@ -16,7 +17,9 @@ from contrail.support.errors import ContrailError
 from contrail.support.garbage_collection import collector_paused
 from contrail.xcom import codecs
 from contrail.xcom.airflow_services import AirflowServices
-from contrail.xcom.codecs import subclasses
+from contrail.xcom.codecs import columns, subclasses
+from contrail.xcom.codecs.bulk import SHORTEST
+from contrail.xcom.codecs.columns import SCALARS
 from contrail.xcom.codecs.content import Span
 from contrail.xcom.errors import UnloadableClass, UnstorableValue, XComError
 from contrail.xcom.plain import MAX_PACKED_SIZE, PACK_OPTIONS, pack_native
@@ -26,10 +29,11 @@ MAX_DEPTH = 200
 Sink = Callable[[memoryview, int], object]
 """Takes the next bytes, and the size of an item if they are an array of numbers, or else 1."""
 
+_Parts = TypeVar("_Parts")
+
 _ALIGNMENT = 64
 _LONG_BYTES = 2**20
-_LONG_CONTAINER = 64
-_SCALARS = frozenset({str, int, float, bool, type(None)})
+_MAX_COLUMN_DEPTH = 60  # a column takes more of Python's stack for each level than single items do
 _TOO_DEEP = f"it contains itself, or is nested more than {MAX_DEPTH} levels deep. Flatten it."
 
 
@@ -41,9 +45,13 @@ class Encoder:
         self._sink = sink
         self._is_trial = is_trial
         self._refused: dict[type, str] = {}  # why each class cannot be loaded, which is slow to find out
-        self._key_texts: dict[int, tuple[Any, set[str]]] = {}  # with the dict, which keeps its id in use
+        self._key_texts: dict[int, tuple[Any, dict[str, Any]]] = {}  # with the dict, which keeps its id in use
+        self.class_names: dict[type, Any] = {}
         self.position = 0
         self._depth = 0
+        self._uses_columns = True
+        self._is_in_column = False
+        self._is_writing = False
 
     def encode(self, value: Any) -> None:
         try:
@@ -77,14 +85,16 @@ class Encoder:
     def write(self, data: Any, width: int = 1) -> int:
         view = memoryview(data)
         if view.nbytes:
+            self._is_writing = True
             self._sink(view.cast("B"), width)
+            self._is_writing = False
             self.position += view.nbytes
         return view.nbytes
 
     def _to_tree(self, value: Any) -> Any:
         """The value as a tree of MessagePack's types. `_pack_tree` sees to the rare text or integer that is not."""
         kind: type = type(value)
-        if kind in _SCALARS or (kind is bytes and len(value) < _LONG_BYTES):
+        if kind in SCALARS or (kind is bytes and len(value) < _LONG_BYTES):
             return value
         if self._depth >= MAX_DEPTH:
             raise UnstorableValue(_TOO_DEEP)
@@ -99,7 +109,7 @@ class Encoder:
             if kind is not tuple and subclasses.extends_builtin(kind):
                 return self._subclass_to_tree(value)
             family, codec = codecs.for_type(kind, self.airflow)
-            return self._extension(family, codec, self._split(codec, value), value)
+            return self._extension(family, codec, self._split(codec.split, value), value)
         finally:
             self._depth -= 1
 
@@ -110,7 +120,7 @@ class Encoder:
         if reason is None:
             try:
                 family, codec = codecs.for_type(kind, self.airflow)
-                parts = self._split(codec, value)
+                parts = self._split(codec.split, value)
                 if family == codecs.CLASSES:
                     self._check_state(codec, value)
             except UnloadableClass as error:
@@ -127,7 +137,7 @@ class Encoder:
 
         state = state_beside_items(codec, value)
         # A trial makes no trials of its own, or nested values would take exponential time.
-        if self._is_trial or _SCALARS.issuperset(map(type, state)):
+        if self._is_trial or SCALARS.issuperset(map(type, state)):
             return
         trial = Encoder(lambda data, width: None, self.airflow, is_trial=True)
         try:
@@ -143,13 +153,13 @@ class Encoder:
             outcome = "its plain value in a task that has not imported its class"
         elif subclasses.has_fields(value):
             family, codec = codecs.CLASSES, codecs.by_name(codecs.CLASSES, "row")
-            outcome = "a named tuple of a class made anew"
+            outcome = subclasses.AS_NEW_ROW
         else:
             builtin = subclasses.as_builtin(value)
             subclasses.warn_once(kind, f"a plain {type(builtin).__name__}", reason)
             return self._to_tree(builtin)
         subclasses.warn_once(kind, outcome, reason)
-        return self._extension(family, codec, self._split(codec, value), value)
+        return self._extension(family, codec, self._split(codec.split, value), value)
 
     def _extension(self, family: int, codec: codecs.Codec, parts: list[Any], whole: Any) -> ormsgpack.Ext:
         tree = self._items_to_tree(parts, codec.label, whole, codec.has_keys)
@@ -160,18 +170,19 @@ class Encoder:
         try:
             return self._to_tree(key)
         except UnstorableValue as error:
-            text = str(key)
-            _, texts = self._key_texts.setdefault(id(mapping), (mapping, set()))
-            if text in mapping or text in texts:  # an item would be lost
+            if self._is_in_column:  # the fault may be the column's, so the items are tried one by one first
                 raise
-            texts.add(text)
+            text = str(key)
+            _, keys = self._key_texts.setdefault(id(mapping), (mapping, {}))
+            if text in mapping or keys.setdefault(text, key) is not key:  # an item would be lost
+                raise
             kind: type = type(key)
             subclasses.warn_once(kind, "text where it is a dict's key", error.reason)
             return text
 
-    def _split(self, codec: codecs.Codec, value: Any) -> list[Any]:
+    def _split(self, split: Callable[[Any, "Encoder"], _Parts], value: Any) -> _Parts:
         try:
-            return codec.split(value, self)
+            return split(value, self)
         except (ContrailError, RecursionError, MemoryError):
             raise
         except Exception as error:  # from a library, or from a user's `serialize`
@@ -179,17 +190,20 @@ class Encoder:
             failure = f"{type(error).__name__}: {error}"
             raise UnstorableValue(f"a {name} cannot be stored ({failure}). Convert it to plain data.") from error
 
-    def _dict_to_tree(self, mapping: dict[Any, Any]) -> dict[Any, Any] | None:
+    def _dict_to_tree(self, mapping: dict[Any, Any]) -> Any:
         """None if a key needs a codec."""
-        if len(mapping) >= _LONG_CONTAINER and self._is_native(mapping):
-            return mapping
+        if len(mapping) >= SHORTEST:
+            if self._is_native(mapping):
+                return mapping
+            if column := self._column_to_tree(columns.split_dict, mapping):
+                return column
         for key in mapping:
-            if type(key) not in _SCALARS:
+            if type(key) not in SCALARS:
                 return None
         tree = {}
         try:
             for key, item in mapping.items():
-                tree[key] = item if type(item) in _SCALARS else self._to_tree(item)
+                tree[key] = item if type(item) in SCALARS else self._to_tree(item)
         except UnstorableValue as error:
             error.path = codecs.key_label(key) + error.path
             raise
@@ -197,13 +211,16 @@ class Encoder:
 
     def _items_to_tree(
         self, items: list[Any], label: Callable[[Any, int], str], whole: Any, has_keys: bool = False
-    ) -> list[Any]:
-        if len(items) >= _LONG_CONTAINER and self._is_native(items):
-            return items
+    ) -> Any:
+        if len(items) >= SHORTEST:
+            if self._is_native(items):
+                return items
+            if column := self._column_to_tree(columns.split, items):
+                return column
         tree: list[Any] = []
         try:
             for item in items:
-                if type(item) in _SCALARS:
+                if type(item) in SCALARS:
                     tree.append(item)
                 elif has_keys and len(tree) % 2 == 0:
                     tree.append(self._key_to_tree(item, whole))
@@ -213,6 +230,34 @@ class Encoder:
             error.path = label(whole, len(tree)) + error.path
             raise
         return tree
+
+    def _column_to_tree(
+        self, split: Callable[[Any, "Encoder"], columns.Column | None], items: Any
+    ) -> ormsgpack.Ext | None:
+        """None if the items are to be stored one by one."""
+        if not self._uses_columns or self._depth > _MAX_COLUMN_DEPTH:
+            return None
+        if self._is_in_column:
+            return self._pack_column(self._split(split, items))
+        self._is_in_column = True
+        try:
+            return self._pack_column(self._split(split, items))
+        except (UnstorableValue, RecursionError):
+            if self._is_writing:  # the stream is broken off, so nothing can follow
+                raise
+            # Only one by one can an item be named in an error, or be given a stand-in.
+            self._uses_columns = False
+            return None
+        finally:
+            self._is_in_column = False
+
+    def _pack_column(self, column: columns.Column | None) -> ormsgpack.Ext | None:
+        if column is None:
+            return None
+        packed = self._pack_tree([column.codec_name, list(map(self._to_tree, column.parts))])
+        if len(packed) > MAX_PACKED_SIZE:
+            raise UnstorableValue("it is too large for one extension.")
+        return ormsgpack.Ext(column.family, packed)
 
     def _pack_tree(self, tree: Any) -> bytes:
         try:
@@ -262,6 +307,7 @@ class Decoder:
 
     def __init__(self, content: memoryview, airflow: AirflowServices) -> None:
         self.airflow = airflow
+        self.classes: dict[tuple[str, str], type] = {}
         self._content = content
         self._failure: BaseException | None = None
 

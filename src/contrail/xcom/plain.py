@@ -26,6 +26,7 @@ PACK_OPTIONS = (
 _LEAF_TYPES = frozenset({str, bytes, int, float, bool, type(None)})
 _NATIVE_TYPES = _LEAF_TYPES | {dict, list}
 MAX_PACKED_SIZE = 2**32 - 1
+_CHECKED_AT_ONCE = 1024  # so that what they hold is still in the processor's cache when its turn comes
 
 _RESERVED_KEYS = notes.KEYS | {"__classname__", "__id__", "__type"}  # these three are Airflow's
 _NOT_IN_JSONB = re.compile("[\0\ud800-\udfff]")
@@ -37,16 +38,26 @@ def pack_native(value: Any, max_depth: int) -> bytes | None:
         packed = ormsgpack.packb(value, option=PACK_OPTIONS)
     except ormsgpack.MsgpackEncodeError:
         return None
-    # ormsgpack still flattens bytearrays and the types of keys, so look at every type, a level at a time.
-    level = [value]
-    for _ in range(max_depth + 1):
-        kinds = set(map(type, level))
+    # ormsgpack still flattens bytearrays and the types of keys, so every type needs a look.
+    return packed if len(packed) <= MAX_PACKED_SIZE and _has_native_types(value, max_depth) else None
+
+
+def _has_native_types(value: Any, max_depth: int) -> bool:
+    pending = [([value], 0, max_depth)]  # items of one level, how many of them are done, and the levels left
+    while pending:
+        items, start, depth = pending.pop()
+        end = start + _CHECKED_AT_ONCE
+        if end < len(items):
+            pending.append((items, end, depth))
+        batch = items[start:end]
+        kinds = set(map(type, batch))
         if kinds <= _LEAF_TYPES:
-            return packed if len(packed) <= MAX_PACKED_SIZE else None
-        if not kinds <= _NATIVE_TYPES:
-            return None
-        level = gc.get_referents(*level)
-    return None
+            continue
+        if depth <= 0 or not kinds <= _NATIVE_TYPES:
+            return False
+        is_one_list = len(batch) == 1 and list in kinds
+        pending.append((batch[0] if is_one_list else gc.get_referents(*batch), 0, depth - 1))
+    return True
 
 
 def is_plain_json(value: Any) -> bool:

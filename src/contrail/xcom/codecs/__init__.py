@@ -23,8 +23,10 @@ _FAMILIES = {
     7: ("polars_frames", {"polars"}),
     8: ("airflow_forms", {"contrail"}),
     9: ("subclasses", set()),
+    10: ("columns", set()),
 }
-CLASSES, AIRFLOW, SUBCLASSES = 3, 8, 9
+CLASSES, AIRFLOW, SUBCLASSES, COLUMNS = 3, 8, 9, 10
+COLUMN_SUFFIX = " column"
 
 
 class Codec(NamedTuple):
@@ -86,6 +88,11 @@ def by_name(family: int, name: str) -> Codec:
         return _family(family)[name]
     except KeyError:
         raise XComError(f"it holds a {name!r}, which only a later release of Contrail can read") from None
+
+
+def column_codec(family: int, name: str) -> Codec | None:
+    """The codec that stores many values at once, where the codec of that name stores one."""
+    return _family(family).get(name + COLUMN_SUFFIX)
 
 
 def _find(family: int, kind: type) -> Codec | None:

@@ -9,12 +9,14 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import itertools
+import operator
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import MemberDescriptorType
 from typing import Any
 
-from contrail.xcom.codecs import Codec
+from contrail.xcom.codecs import Codec, bulk
 from contrail.xcom.codecs.class_paths import import_path, is_model, load_class, resolve, stored_name
 from contrail.xcom.codecs.content import Reader, Writer
 from contrail.xcom.errors import XComError
@@ -34,6 +36,7 @@ _FILLED_BASES: dict[type, Callable[[Any], Any]] = {
     set: set,
 }
 _HEAP_TYPE = 1 << 9  # in the `__flags__` of every class that is written in Python
+_CACHED_HASH = "_attrs_cached_hash"  # stored as None, since the hash of a string differs in each process
 _PYDANTIC_PACKAGES = ("pydantic", "pydantic_core")
 
 
@@ -48,15 +51,39 @@ def _codec(
 
     def split_with_name(value: Any, out: Writer) -> list[Any]:
         parts = split(value)  # first, so that nobody is told to permit a class that cannot be stored
-        return [stored_name(type(value), out.airflow), *parts]
+        return [_name_of(type(value), out), *parts]
 
-    return Codec(
-        name,
-        handles,
-        split_with_name,
-        lambda parts, source: join(load_class(parts[0], source.airflow, handles), *parts[1:]),
-        label,
-    )
+    return Codec(name, handles, split_with_name, _with_class(name, handles, join), label)
+
+
+def _column_codec(
+    name: str, handles: Callable[[type], bool], split: Callable[[list[Any]], list[Any]], join: Callable[..., list[Any]]
+) -> Codec:
+    """Like `_codec`, for a list of one class's instances."""
+
+    def split_with_name(values: list[Any], out: Writer) -> list[Any]:
+        parts = split(values)
+        return [_name_of(type(values[0]), out), *parts]
+
+    return bulk.column_of(name, split_with_name, _with_class(name, handles, join))
+
+
+def _name_of(kind: type, out: Writer) -> Any:
+    if kind not in out.class_names:
+        out.class_names[kind] = stored_name(kind, out.airflow)
+    return out.class_names[kind]
+
+
+def _with_class(
+    name: str, handles: Callable[[type], bool], join: Callable[..., Any]
+) -> Callable[[list[Any], Reader], Any]:
+    def join_with_class(parts: list[Any], source: Reader) -> Any:
+        key = (name, str(parts[0]))
+        if key not in source.classes:
+            source.classes[key] = load_class(parts[0], source.airflow, handles)
+        return join(source.classes[key], *parts[1:])
+
+    return join_with_class
 
 
 def _attributes(value: Any) -> dict[str, Any]:
@@ -65,14 +92,44 @@ def _attributes(value: Any) -> dict[str, Any]:
     for slot in _slots(kind):
         with contextlib.suppress(AttributeError):
             found[slot] = object.__getattribute__(value, slot)
-    found.pop("__orig_class__", None)  # typing's note of a generic's arguments
-    if "_attrs_cached_hash" in found:
-        found["_attrs_cached_hash"] = None  # the hash of a string differs in each process
-    return {
-        name: item
-        for name, item in found.items()
-        if not isinstance(getattr(kind, name, None), functools.cached_property)
-    }
+    if _CACHED_HASH in found:
+        found[_CACHED_HASH] = None
+    return {name: item for name, item in found.items() if _is_stored(kind, name)}
+
+
+def _attribute_columns(values: list[Any]) -> dict[str, list[Any]]:
+    """What `_attributes` gives for each value, as a list for each name."""
+    kind: type = type(values[0])
+    found: dict[str, list[Any]] | None = {}
+    if hasattr(values[0], "__dict__"):
+        found = bulk.columns_by_key(list(map(vars, values)))
+    if found is None:
+        raise bulk.Irregular(map(tuple, map(vars, values)))
+    for slot in _slots(kind):
+        try:
+            found[slot] = list(map(object.__getattribute__, values, itertools.repeat(slot)))
+        except AttributeError:
+            is_set = [_is_set(value, slot) for value in values]
+            if any(is_set):
+                raise bulk.Irregular(is_set) from None
+    if _CACHED_HASH in found:
+        found[_CACHED_HASH] = [None] * len(values)
+    return {name: column for name, column in found.items() if _is_stored(kind, name)}
+
+
+def _is_set(value: Any, slot: str) -> bool:
+    try:
+        object.__getattribute__(value, slot)
+    except AttributeError:
+        return False
+    return True
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_stored(kind: type, name: str) -> bool:
+    if name == "__orig_class__":  # typing's note of a generic's arguments
+        return False
+    return not isinstance(getattr(kind, name, None), functools.cached_property)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -81,6 +138,7 @@ def _slots(kind: type) -> list[str]:
     return [name for base in own for name, slot in vars(base).items() if isinstance(slot, MemberDescriptorType)]
 
 
+@functools.lru_cache(maxsize=1024)
 def _native_base(kind: type) -> type:
     """The nearest base that is written in C, and so may hold state that no attribute shows."""
     return next(
@@ -101,13 +159,25 @@ def _has_only_attributes(kind: type) -> bool:
 
 
 def _split_instance(value: Any) -> list[Any]:
-    base = _native_base(type(value))
+    kind: type = type(value)
+    base = _native_base(kind)
     copy = _IMMUTABLE_BASES.get(base) or _FILLED_BASES.get(base)
     content = copy(value) if copy else None
     attributes = _attributes(value)
-    if not _can_be_made_blank(base, type(value)):  # type: ignore[arg-type]
+    if not _can_be_made_blank(base, kind):
         raise TypeError("it keeps state outside its attributes")
     return [content, list(attributes), *attributes.values()]
+
+
+def _split_instances(values: list[Any]) -> list[Any]:
+    kind: type = type(values[0])
+    base = _native_base(kind)
+    if not _can_be_made_blank(base, kind):
+        raise bulk.Irregular
+    columns = _attribute_columns(values)
+    copy = _IMMUTABLE_BASES.get(base) or _FILLED_BASES.get(base)
+    contents = list(map(copy, values)) if copy else [None] * len(values)
+    return [contents, list(columns), *columns.values()]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -121,24 +191,60 @@ def _can_be_made_blank(base: Any, kind: Any) -> bool:
 
 
 def _join_instance(kind: Any, content: Any, names: list[str], *items: Any) -> Any:
-    base: Any = _native_base(kind)
-    value = base.__new__(kind, content) if base in _IMMUTABLE_BASES else base.__new__(kind)
-    if issubclass(base, dict):
-        for key, item in content.items():
-            base.__setitem__(value, key, item)
-    elif base in _FILLED_BASES:
-        base.__init__(value, content)
+    value = _new_instance(kind, _native_base(kind), content)
     for name, item in zip(names, items, strict=True):
         if name in _slots(kind):
             object.__setattr__(value, name, item)
         else:
             vars(value)[name] = item
-    _fill_new_fields(value, set(names))
+    _fill_new_fields(kind, [value], names)
     return value
 
 
-def _fill_new_fields(value: Any, stored: set[str]) -> None:
+def _join_instances(kind: Any, contents: list[Any], names: list[str], *columns: list[Any]) -> list[Any]:
+    base = _native_base(kind)
+    if base is object:
+        values = list(map(object.__new__, itertools.repeat(kind, len(contents))))
+    else:
+        values = [_new_instance(kind, base, content) for content in contents]
+    dicts = [] if set(names) <= set(_slots(kind)) else list(map(vars, values))
+    for name, column in zip(names, columns, strict=True):
+        if name in _slots(kind):
+            bulk.set_on_each(object.__setattr__, values, name, column)
+        else:
+            bulk.set_on_each(operator.setitem, dicts, name, column)
+    _fill_new_fields(kind, values, names)
+    return values
+
+
+def _new_instance(kind: Any, base: Any, content: Any) -> Any:
+    """An instance with no attributes yet. `content` is what its built-in base holds."""
+    if base in _IMMUTABLE_BASES:
+        return base.__new__(kind, content)
+    value = base.__new__(kind)
+    if issubclass(base, dict):
+        for key, item in content.items():
+            base.__setitem__(value, key, item)
+    elif base in _FILLED_BASES:
+        base.__init__(value, content)
+    return value
+
+
+@functools.lru_cache(maxsize=1024)
+def _field_names(kind: type) -> frozenset[str]:
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return frozenset(field.name for field in (*fields, *getattr(kind, "__attrs_attrs__", ())))
+
+
+def _fill_new_fields(kind: Any, values: list[Any], names: list[str]) -> None:
     """Give a field that the class has gained since the push its default."""
+    stored = set(names)
+    if not stored >= _field_names(kind):
+        for value in values:
+            _set_defaults(value, stored)
+
+
+def _set_defaults(value: Any, stored: set[str]) -> None:
     defaults: dict[str, Any] = {}
     if dataclasses.is_dataclass(value):
         for field in dataclasses.fields(value):
@@ -192,6 +298,17 @@ def _row_class(name: str, fields: tuple[str, ...]) -> Any:
     return collections.namedtuple(name, fields, rename=True)
 
 
+def _split_rows(rows: list[Any]) -> list[Any]:
+    kind = type(rows[0])
+    if set(map(len, rows)) != {len(kind._fields)}:
+        raise bulk.Irregular
+    return [kind.__name__, kind._fields, list(map(tuple, rows))]
+
+
+def _join_rows(name: str, fields: tuple[str, ...], contents: list[Any]) -> Iterable[Any]:
+    return map(tuple.__new__, itertools.repeat(_row_class(name, fields)), contents)
+
+
 def _split_model(model: Any) -> list[Any]:
     state = dict(model.__getstate__())
     fields = state.pop("__dict__")
@@ -199,14 +316,35 @@ def _split_model(model: Any) -> list[Any]:
     return [state, list(fields), *fields.values()]
 
 
+def _split_models(models: list[Any]) -> list[Any]:
+    kind: type = type(models[0])
+    states = [dict(model.__getstate__()) for model in models]
+    fields = [state.pop("__dict__") for state in states]
+    if not all(map(operator.is_, fields, map(vars, models))):  # the class has a `__getstate__` of its own
+        raise bulk.Irregular
+    left_out = {name for name in set().union(*fields) if not _is_stored(kind, name)}
+    if left_out:
+        fields = [{name: item for name, item in each.items() if name not in left_out} for each in fields]
+    return [states, fields]
+
+
 def _join_model(kind: Any, state: dict[str, Any], names: list[str], *items: Any) -> Any:
-    fields = dict(zip(names, items, strict=True))
-    for name, field in getattr(kind, "model_fields", {}).items():
-        if name not in fields and not field.is_required():
-            fields[name] = field.get_default(call_default_factory=True)
-    model = kind.__new__(kind)
-    model.__setstate__({**state, "__dict__": fields})
-    return model
+    return _join_models(kind, [state], [dict(zip(names, items, strict=True))])[0]
+
+
+def _join_models(kind: Any, states: list[dict[str, Any]], all_fields: list[dict[str, Any]]) -> list[Any]:
+    optional = [(name, field) for name, field in getattr(kind, "model_fields", {}).items() if not field.is_required()]
+    new = kind.__new__
+    models = []
+    for state, fields in zip(states, all_fields, strict=True):
+        for name, field in optional:
+            if name not in fields:  # the class has gained it since the push
+                fields[name] = field.get_default(call_default_factory=True)
+        state["__dict__"] = fields
+        model = new(kind)
+        model.__setstate__(state)
+        models.append(model)
+    return models
 
 
 def _is_pydantic_scalar(kind: type) -> bool:
@@ -259,4 +397,7 @@ CODECS = [
         lambda _, index: f"[{index - 2}]",
     ),
     _codec("instance", _has_only_attributes, _split_instance, _join_instance, _attribute_label),
+    _column_codec("pydantic", is_model, _split_models, _join_models),
+    _column_codec("instance", _has_only_attributes, _split_instances, _join_instances),
+    bulk.simple_column_of("row", _split_rows, _join_rows),
 ]

@@ -13,6 +13,7 @@ Span = list[int]
 class Writer(Protocol):
     airflow: AirflowServices
     position: int
+    class_names: dict[type, Any]  # the stored name of each class that has been checked for this value
 
     def pack_items(self, items: list[Any], label: Callable[[int], str]) -> bytes: ...
 
@@ -25,6 +26,7 @@ class Writer(Protocol):
 
 class Reader(Protocol):
     airflow: AirflowServices
+    classes: dict[tuple[str, str], type]  # those that have been loaded for this value, by codec and stored name
 
     def view(self, span: Span) -> memoryview: ...
 

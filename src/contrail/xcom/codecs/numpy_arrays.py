@@ -1,19 +1,21 @@
 """numpy's arrays, scalars and dtypes."""
 
 import functools
+import operator
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from contrail.xcom.codecs import Codec, exactly, simple
+from contrail.xcom.codecs import Codec, bulk, exactly, simple
 from contrail.xcom.codecs.content import Reader, Span, Writer
 from contrail.xcom.errors import UnstorableValue
 
 _PIECE_BYTES = 4 * 2**20
 _FIRST_BATCH = 32
 _MAX_BATCH = 65536
+_MAX_JOINED_BYTES = 16 * 2**20
 
 
 def _split_dtype(dtype: Any) -> list[Any]:
@@ -125,6 +127,47 @@ def _split_scalar(scalar: Any) -> list[Any]:
     return [scalar.dtype, np.asarray(scalar).tobytes()]
 
 
+def _common_dtype(values: list[Any]) -> Any:
+    """The one dtype of these arrays or scalars. It has no fields and no metadata, which joining them could lose."""
+    dtypes = bulk.attribute_of_each(values, "dtype")
+    first = dtypes[0]
+    if not bulk.is_one_object(dtypes):
+        # `==` would take `long` for `long long`, and a second for 1,000 milliseconds.
+        bulk.common(list(map(operator.attrgetter("type", "byteorder", "itemsize"), dtypes)))
+        bulk.common([metadata is None for metadata in bulk.attribute_of_each(dtypes, "metadata")])
+        if first.kind in "mM":
+            bulk.common(list(map(np.datetime_data, dtypes)))
+    if first.kind not in "biufcmMSUO" or not first.itemsize or first.metadata is not None:
+        raise bulk.Irregular
+    return first
+
+
+def _split_arrays(arrays: list[Any]) -> list[Any]:
+    """Small arrays are joined into one."""
+    dtype = _common_dtype(arrays)
+    sizes = bulk.attribute_of_each(arrays, "size")
+    most_items = bulk.LONG * len(arrays) if dtype.hasobject else _MAX_JOINED_BYTES // dtype.itemsize
+    if sum(sizes) > most_items:
+        raise bulk.Irregular
+    if set(bulk.attribute_of_each(arrays, "ndim")) == {1}:
+        return [np.concatenate(arrays, dtype=dtype), sizes, None]
+    is_fortran = bulk.attribute_of_each(arrays, "flags.fnc")
+    if any(is_fortran):
+        raise bulk.Irregular(is_fortran)
+    return [np.concatenate(arrays, axis=None, dtype=dtype), sizes, bulk.attribute_of_each(arrays, "shape")]
+
+
+def _join_arrays(flat: Any, sizes: list[int], shapes: list[tuple[int, ...]] | None) -> Iterable[Any]:
+    views = flat.reshape(len(sizes), sizes[0]) if len(set(sizes)) == 1 else bulk.cut(flat, sizes)
+    if shapes:
+        views = map(np.ndarray.reshape, views, shapes)
+    return map(np.ndarray.copy, views)  # so that none keeps the others' memory alive
+
+
+def _split_scalars(scalars: list[Any]) -> list[Any]:
+    return [_common_dtype(scalars), b"".join(scalars)]
+
+
 def _is_number_or_time(kind: type) -> bool:
     return issubclass(kind, np.number | np.bool_ | np.datetime64)
 
@@ -137,7 +180,10 @@ CODECS = [
     Codec("ndarray", exactly(np.ndarray), _split_array, _join_array),
     simple("dtype", lambda kind: issubclass(kind, np.dtype), _split_dtype, _join_dtype),
     simple("scalar", _is_number_or_time, _split_scalar, lambda dtype, raw: np.frombuffer(raw, dtype)[0]),
+    bulk.simple_column_of("ndarray", _split_arrays, _join_arrays),
+    bulk.simple_column_of("scalar", _split_scalars, lambda dtype, raw: np.frombuffer(raw, dtype)),
     simple("str", np.str_, lambda value: [str.__str__(value)], np.str_),
+    bulk.simple_column_of("str", lambda values: [list(map(str.__str__, values))], lambda texts: map(np.str_, texts)),
     simple("bytes", np.bytes_, lambda value: [bytes.__getitem__(value, slice(None))], np.bytes_),
     simple("void", np.void, lambda value: [np.asarray(value)], lambda array: array[()]),
     simple("recarray", np.recarray, lambda value: [np.asarray(value)], lambda array: array.view(np.recarray)),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from contrail.xcom.codecs import Codec, exactly, key_label, simple
+from contrail.xcom.codecs import Codec, bulk, exactly, key_label, simple
 from contrail.xcom.errors import UnstorableValue
 
 _FRAME_PARTS = (".columns", ".index", ".attrs", ".flags")
@@ -72,6 +72,19 @@ def _join_datetimes(utc: Any, zone: Any) -> Any:
 
 def _join_timestamp(utc: Any, zone: Any) -> Any:
     return pd.Timestamp(utc) if zone is None else pd.Timestamp(utc).tz_localize("UTC").tz_convert(zone)
+
+
+def _as_array(values: list[Any], kind: str) -> Any:
+    """Timestamps or durations as one numpy array. Their public `value` would turn each into nanoseconds."""
+    unit = bulk.common(bulk.attribute_of_each(values, "unit"))
+    return np.array(bulk.attribute_of_each(values, "_value"), np.int64).view(f"{kind}8[{unit}]")
+
+
+def _split_timestamps(values: list[Any]) -> list[Any]:
+    zones = bulk.attribute_of_each(values, "tzinfo")
+    if not bulk.is_one_object(zones):
+        raise bulk.Irregular(map(id, zones))
+    return [_as_array(values, "M"), zones[0]]
 
 
 def _split_masked(array: Any) -> list[Any]:
@@ -227,6 +240,10 @@ CODECS = [
     simple("dtype", _is_named_dtype, lambda dtype: [dtype.name], pd.api.types.pandas_dtype),
     simple("Timestamp", pd.Timestamp, lambda value: [value.asm8, value.tz], _join_timestamp),
     simple("Timedelta", pd.Timedelta, lambda value: [value.asm8], pd.Timedelta),
+    bulk.simple_column_of("Timestamp", _split_timestamps, lambda utc, zone: _join_datetimes(utc, zone).astype(object)),
+    bulk.simple_column_of(
+        "Timedelta", lambda values: [_as_array(values, "m")], lambda raw: _series(raw).array.astype(object)
+    ),
     simple(
         "Period",
         pd.Period,

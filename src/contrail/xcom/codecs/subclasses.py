@@ -27,6 +27,7 @@ _CONVERTERS: dict[type, Callable[[Any], Any]] = {
     frozenset: frozenset,
 }
 _JSON_TYPES = (str, int, float, dict, list)
+AS_NEW_ROW = "a named tuple of a class made anew"
 
 
 @functools.lru_cache(maxsize=1024)

@@ -2,12 +2,13 @@
 
 import datetime as dt
 import functools
+import itertools
 import pkgutil
 import zoneinfo
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from contrail.xcom.codecs import Codec, class_name, simple
+from contrail.xcom.codecs import Codec, bulk, class_name, simple
 from contrail.xcom.codecs.subclasses import warn_once
 from contrail.xcom.errors import UnstorableValue
 
@@ -59,6 +60,62 @@ def _split_datetime(value: dt.datetime) -> list[Any]:
 
 def _with_fold(kind: Any, *parts: Any) -> Any:
     return kind(*parts[:-1], fold=parts[-1])
+
+
+def _typed_column(kind: type) -> Codec:
+    return bulk.simple_column_of(
+        kind.__name__, lambda values: [bulk.pack_typed(values)], lambda packed: bulk.unpack_typed(packed, kind)
+    )
+
+
+def _zones_and_folds(values: list[Any]) -> tuple[list[Any] | None, list[int]]:
+    """Each value's zone, or None if no value has one, and the positions of the values whose `fold` is set."""
+    folds = list(itertools.compress(itertools.count(), bulk.attribute_of_each(values, "fold")))
+    zones = bulk.attribute_of_each(values, "tzinfo")
+    kinds = set(map(type, zones)) - {type(None)}
+    if not kinds:
+        return None, folds
+    if not all(map(_has_codec, kinds)):
+        zones = list(map(_storable_zone, values))
+    return zones, folds
+
+
+def _with_folds(values: list[Any], folds: list[int]) -> list[Any]:
+    for position in folds:
+        values[position] = values[position].replace(fold=1)
+    return values
+
+
+def _split_datetimes(values: list[dt.datetime]) -> list[Any]:
+    zones, folds = _zones_and_folds(values)
+    if zones:  # `combine` takes a zone off, or puts one on, several times quicker than `replace`
+        values = list(map(dt.datetime.combine, values, map(dt.datetime.time, values)))
+    return [bulk.pack_typed(values), zones, folds]
+
+
+def _join_datetimes(packed: bytes, zones: list[Any] | None, folds: list[int]) -> list[Any]:
+    values = bulk.unpack_typed(packed, dt.datetime)
+    if zones:
+        values = list(map(dt.datetime.combine, values, map(dt.datetime.time, values), zones))
+    return _with_folds(values, folds)
+
+
+def _split_times(values: list[dt.time]) -> list[Any]:
+    zones, folds = _zones_and_folds(values)
+    if zones:
+        values = _in_zones(values, itertools.repeat(None))
+    return [bulk.pack_typed(values), zones, folds]
+
+
+def _join_times(packed: bytes, zones: list[Any] | None, folds: list[int]) -> list[Any]:
+    values = bulk.unpack_typed(packed, dt.time)
+    if zones:
+        values = _in_zones(values, zones)
+    return _with_folds(values, folds)
+
+
+def _in_zones(times: list[dt.time], zones: Iterable[Any]) -> list[dt.time]:
+    return list(map(dt.datetime.timetz, map(dt.datetime.combine, itertools.repeat(dt.date.min), times, zones)))
 
 
 def _split_timezone(zone: dt.timezone) -> list[Any]:
@@ -120,6 +177,10 @@ CODECS = [
     simple("time", dt.time, _split_time, lambda *parts: _with_fold(dt.time, *parts)),
     simple("datetime", dt.datetime, _split_datetime, lambda *parts: _with_fold(dt.datetime, *parts)),
     simple("timedelta", dt.timedelta, lambda value: [value.days, value.seconds, value.microseconds], dt.timedelta),
+    _typed_column(dt.date),
+    _typed_column(dt.timedelta),
+    bulk.simple_column_of("time", _split_times, _join_times),
+    bulk.simple_column_of("datetime", _split_datetimes, _join_datetimes),
     simple(
         "timezone",
         dt.timezone,
