@@ -186,3 +186,8 @@ def test_a_schema_may_be_nested(schema):
 def test_a_nested_schema_of_another_form_is_refused(table):
     with pytest.raises(ContrailError, match="must map each table to its columns"):
         analyze("SELECT 1", "postgres", {"s": table})
+
+
+def test_an_entry_that_yaml_did_not_split_is_refused():
+    with pytest.raises(ContrailError, match="plain space after its colon"):
+        analyze("SELECT 1", "postgres", {"raw": {"s": "a:\u00a0int"}})

@@ -1,5 +1,6 @@
 """Answer for a database from the columns that a user has listed."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Final
 
@@ -11,6 +12,8 @@ Schema = Mapping[str, Iterable[str] | Mapping[str, Any]]
 
 _FORM: Final = 'A schema must map each table to its columns, as in {"raw.orders": ["id", "amount"]}.'
 _MOST_LEVELS: Final = 4
+_UNSPLIT_ENTRY: Final = re.compile(r"\w+:")
+"""YAML takes `id:int` for one string, which makes its table look like a column of that type."""
 _PROPERTIES: Final = words("type data_type description comment nullable mode")
 
 
@@ -83,6 +86,8 @@ def _may_describe_columns(value: Mapping[str, Any]) -> bool:
 
 
 def _checked_columns(table: object, columns: object) -> list[str]:
+    if isinstance(columns, Mapping) and any(_UNSPLIT_ENTRY.match(str(value)) for value in columns.values()):
+        raise ContrailError(f"In the schema, an entry under {table!r} needs a plain space after its colon.")
     if isinstance(table, str) and isinstance(columns, Iterable) and not isinstance(columns, str):
         names = list(columns)
         if all(isinstance(name, str) for name in names):
