@@ -1,4 +1,4 @@
-"""Print the replies to impact, why, pii and unused."""
+"""Print the replies to impact, path, why, pii and unused."""
 
 from __future__ import annotations
 
@@ -28,7 +28,8 @@ from contrail.model.times import SECOND, parse_time
 
 # Each command imports only its own question.
 if TYPE_CHECKING:
-    from contrail.answers.questions.impact import ImpactReply, ReachedDataset, ReachedJob
+    from contrail.answers.questions.impact import ImpactReply, ReachedConsumer, ReachedDataset, ReachedJob
+    from contrail.answers.questions.path import KnownStep, PathReply
     from contrail.answers.questions.pii import PiiPath, PiiReply
     from contrail.answers.questions.unused import IdleJob, UnreadDataset, UnusedReply
     from contrail.answers.questions.unused_gaps import Judged
@@ -77,6 +78,32 @@ def print_impact(answer: ImpactReply) -> None:
     if answer["owners"]:
         lines.append(_line(0, (f"Owners: {', '.join(answer['owners'])}", "")))
     _print(lines, answer["gaps"], answer["truncated"])
+
+
+def print_path(answer: PathReply) -> None:
+    lines = [line for step in answer["steps"] for line in _path_step(step)]
+    source, target = (place_text(end["name"], end["column"]) for end in (answer["source"], answer["target"]))
+    conclusion = {
+        "certain": f"{source} reaches {target}.",
+        "possible": f"{source} possibly reaches {target}.",
+        "unknown": f"No path from {source} to {target} was seen, but there may be one.",
+        "none": f"No path leads from {source} to {target}.",
+    }[answer["verdict"]]
+    if lines:
+        lines.append(Text())
+    lines.append(_line(0, (conclusion, "bold")))
+    if answer["flows_back"]:
+        lines.append(Text("Data flows the other way. Swap the two names to see how."))
+    _print(lines, answer["gaps"], answer["truncated"])
+
+
+def _path_step(step: KnownStep) -> Iterator[Text]:
+    if step["how"] != "start":
+        job = step["job"]["name"] if step["job"] else None
+        evidence = step["evidence"] or "not seen"
+        evidence_style = "green" if evidence == "observed" else "yellow"
+        yield _line(1, ("|", "dim"), (job, _JOB), (step["how"], ""), (evidence, evidence_style))
+    yield _line(0, (place_text(step["name"], step["column"]), _DATASET), (step["namespace"], "dim"))
 
 
 def print_why(answer: WhyReply) -> None:
@@ -206,9 +233,11 @@ def _unless_seen(item: Judged) -> Part:
     return f"possibly: gap in {listed(item['gap_tasks'], 3) or 'another DAG'}", "yellow"
 
 
-def _reached_consumers(consumers: Sequence[ReachedJob]) -> Iterator[Text]:
+def _reached_consumers(consumers: Sequence[ReachedConsumer]) -> Iterator[Text]:
     for consumer in consumers:
         yield _reached(consumer, "bold")
+        if consumer["url"]:
+            yield _line(3, (consumer["url"], ""))
         yield _line(3, (path_text(consumer["path"]), "dim"))
 
 

@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 
 from contrail.answers import run_facts
 from contrail.answers.nodes import Nodes
-from contrail.answers.replies import Dataset, Job, Owned, dataset_json, job_json
+from contrail.answers.replies import Dataset, Job, Owned, dataset_json, is_consumer, job_json
 from contrail.store.database.db import Db, storable
 from contrail.store.read import consumers, datasets, jobs, labels
 from contrail.store.read.find import NotFoundError
@@ -62,7 +62,7 @@ def subject(db: Db, *, id: str) -> DatasetSubject | JobSubject:
 
 
 def _job_subject(db: Db, job: JobRow) -> JobSubject:
-    declared = consumers.logged(db, [job]).get(job.id) if job.namespace == consumers.NAMESPACE else None
+    declared = consumers.logged(db, [job]).get(job.id) if is_consumer(job) else None
     nodes = Nodes(db).load(jobs=filter(None, [job.id, job.parent_id]))
     parent = nodes.jobs.get(job.parent_id) if job.parent_id else None
     return {

@@ -10,10 +10,13 @@ from contrail.answers.gaps import GapFinder
 from contrail.answers.job_steps import JobStep, JobSteps
 from contrail.answers.lookup import column_named, dataset_named
 from contrail.answers.nodes import DEFAULT_MAX_NODES, MaxNodes, Nodes
-from contrail.answers.replies import Certainty, Dataset, DatasetColumn, Job, Limits, Owned, Step
+from contrail.answers.replies import Certainty, Dataset, DatasetColumn, Job, Limits, Owned, Step, is_consumer
+from contrail.answers.run_facts import web_address
 from contrail.store.database.db import Db
+from contrail.store.read import consumers
 from contrail.store.read.definitions import is_definition
 from contrail.store.read.graph import Graph
+from contrail.store.read.rows import JobRow, public_id
 from contrail.store.read.schemas import MappedColumn
 
 POSSIBLE, BY_NAME, CERTAIN = 1, 2, 3
@@ -48,12 +51,16 @@ class ReachedJob(Job, Owned, Reached):
     pass
 
 
+class ReachedConsumer(ReachedJob):
+    url: str | None
+
+
 class ImpactReply(Owned, Limits):
     root: ChangedDataset
     columns: list[ReachedColumn]
     datasets: list[ReachedDataset]
     jobs: list[ReachedJob]
-    consumers: list[ReachedJob]
+    consumers: list[ReachedConsumer]
 
 
 def impact(
@@ -98,7 +105,7 @@ def impact(
         "columns": sorted(columns, key=lambda each: (*_nearest_first(each), each["column"])),
         "datasets": sorted(datasets, key=_nearest_first),
         "jobs": jobs,
-        "consumers": [job for job in jobs if job["consumer"]],
+        "consumers": _consumers(jobs, [nodes.jobs[key] for key in walk.jobs], db),
         "owners": sorted({owner for each in owned for owner in each["owners"]}),
         **gaps.reply(),
         "limited": db.dags is not None,
@@ -156,6 +163,12 @@ def _of_column(step: JobStep, column: str, strength: int) -> Iterator[Effect]:
 
 def _along(edge: MappedColumn, strength: int) -> Effect:
     return Effect.along(edge, min(strength, BY_NAME) if edge.inferred else strength)
+
+
+def _consumers(reached: list[ReachedJob], rows: list[JobRow], db: Db) -> list[ReachedConsumer]:
+    declared = consumers.logged(db, list(filter(is_consumer, rows)))
+    links = {public_id(key): web_address(consumer.url) for key, consumer in declared.items()}
+    return [{**job, "url": links.get(job["id"])} for job in reached if job["consumer"]]
 
 
 def _dataset_json(dataset: Dataset, paths: dict[str | None, Path], owners: list[str], nodes: Nodes) -> ReachedDataset:
