@@ -108,6 +108,12 @@ def test_a_frame_keeps_its_lineage_from_task_to_task(events):
     assert events.columns("passing_on.save") == {f"{xcom}.contact > contacts.csv.contact"}
 
 
+def test_a_dict_of_frames_keeps_its_lineage_from_task_to_task(events):
+    xcom = "passing_on.load_both.return_value"
+    assert events.columns("passing_on.load_both") == {f"src.id > {xcom}.id", f"src.email > {xcom}.contact"}
+    assert events.columns("passing_on.save_one") == {f"{xcom}.contact > people.csv.contact"}
+
+
 @pytest.mark.parametrize(
     ("task", "side", "path"),
     [

@@ -143,8 +143,8 @@ def report_if_saved_frame(recording: Recording, file: FileId) -> None:
             recording.add(frame._replace(target=file))
 
 
-def _report_saved_frames(recording: Recording) -> None:
-    for file in list(recording.opened_files):
+def report_saved_frames(recording: Recording) -> None:
+    for file in list(recording.opened_files) if recording.buffered_frames else ():
         report_if_saved_frame(recording, file)
 
 
@@ -165,7 +165,7 @@ def note_frame(recording: Recording, held: Any, report: reports.FrameWritten) ->
     if checksum is None:
         return
     if not recording.buffered_frames:
-        recording.before_end.append(_report_saved_frames)
+        recording.before_end.append(report_saved_frames)
     _remember(recording.buffered_frames, checksum, report)
 
 

@@ -4,7 +4,7 @@ import atexit
 import os
 from collections.abc import Iterable
 
-from contrail.capture import busy, children, patching, probe, probes, recorder, reports
+from contrail.capture import buffers, busy, children, patching, probe, probes, recorder, reports
 from contrail.capture.databases import awaited, two_phase, watch
 from contrail.capture.journal import UNHEARD_CHILD, JournalWriter
 from contrail.capture.recording import Recording
@@ -44,6 +44,8 @@ def _before_exit() -> None:
     close_transactions()
     recording = recorder.current
     if recording and isinstance(recording.destination, JournalWriter):
+        with recorder.guarded("looking for saved frames"):
+            buffers.report_saved_frames(recording)
         with recorder.guarded("writing the last reports"):
             recording.destination.flush()
 

@@ -252,7 +252,17 @@ with DAG("passing_on"):
     def save(frame):
         frame[["contact"]].to_csv(DATA / "contacts.csv", index=False)
 
+    @task
+    def load_both():
+        frame = PostgresHook("warehouse").get_df("SELECT id, email FROM src")
+        return {"people": frame.rename(columns={"email": "contact"}), "keys": frame[["id"]]}
+
+    @task
+    def save_one(frames):
+        frames["people"][["contact"]].to_csv(DATA / "people.csv", index=False)
+
     save(load())
+    save_one(load_both())
 
 
 with DAG("faults"):

@@ -3,6 +3,8 @@
 import io
 import multiprocessing
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from operator import methodcaller
@@ -14,7 +16,11 @@ import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
+import sqlalchemy
 
+from contrail.capture import recorder, reports
+from contrail.capture.frames import inspection, loads
+from contrail.model.lineage import FileId
 from tests.support.frames import escaped, lineage, traced
 
 TOTALS = "id: o.id; total: o.price o.qty | o.status"
@@ -320,3 +326,32 @@ def test_polars_groups_are_followed_through_a_function(folder):
     with traced(folder) as seen:
         pl.read_parquet("o").group_by("who").map_groups(best).write_parquet("out")
     assert lineage(seen) == "id: o.id; total: o.price o.qty | o.price o.who"
+
+
+def test_a_child_process_saves_a_frames_text(folder):
+    code = (
+        "import pandas, pathlib; pathlib.Path('out').write_text(pandas.read_csv('o.csv')[['id']].to_csv(index=False))"
+    )
+    with traced(folder) as seen:
+        subprocess.run([sys.executable, "-c", code], check=True)
+    assert lineage(seen) == "id: o.id"
+
+
+@pytest.mark.parametrize(("order", "expected"), [((), {"a.name"}), ((1, 0), set())])
+def test_a_frame_of_sqlalchemys_rows(folder, database, order, expected):
+    engine = sqlalchemy.create_engine("sqlite:///shop.db", poolclass=sqlalchemy.NullPool)
+    with traced(folder) as seen, engine.connect() as connection:
+        result = connection.execute(sqlalchemy.text("SELECT id, name FROM a"))
+        rows = (result.columns(*order) if order else result).fetchall()
+        pd.DataFrame(rows, columns=["x", "y"])[["y"]].to_parquet("out")
+    assert {edge.partition(" >")[0].removeprefix("main.") for edge in edges(seen)} == expected
+
+
+def test_frames_that_are_written_as_one_share_no_edge(folder):
+    with traced(folder) as seen:
+        frames = [pd.read_parquet("o")[["id", "qty"]], pd.read_parquet("c")[["id", "email"]]]
+        Path("out").touch()
+        columns = dict.fromkeys(column for frame in frames for column in inspection.columns_of(frame))
+        target = FileId("file", str(folder / "out"))
+        recorder.current.add(reports.FrameWritten(target, list(columns), None, False, loads.lineage_of_all(frames)))
+    assert (lineage(seen), escaped(seen)) == ("id: ?; qty: o.qty; email: c.email", {"o.id", "c.id"})

@@ -5,6 +5,7 @@ import linecache
 import re
 import weakref
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from contrail.airflow.compat import provider, xcom_access
@@ -12,6 +13,7 @@ from contrail.airflow.task import task_run
 from contrail.capture import recorder, reports
 from contrail.capture.frames import inspection, loads, operations
 from contrail.capture.labels import samples
+from contrail.capture.observation import within_limit
 from contrail.capture.patching import Call, ignore, observe
 from contrail.capture.recording import Recording
 from contrail.model import facets
@@ -88,6 +90,9 @@ def _pushed(recording: Recording, dag_id: str, task_id: str, key: str, value: An
         if inspection.is_tabular(value):
             columns, rows = inspection.columns_of(value), inspection.rows_of(value)
             recording.add(reports.FrameWritten(dataset, columns, rows, append=False, lineage=loads.lineage_of(value)))
+        elif frames := _frames_in(value):
+            lineage = loads.lineage_of_all(frames)
+            recording.add(reports.FrameWritten(dataset, _columns_of(frames), None, append=False, lineage=lineage))
         else:
             operations.escape_all_among([value])
             if labels := samples.labels_in(value):
@@ -106,14 +111,27 @@ def _is_empty(value: Any) -> bool:
 
 
 def _pulled(dag_id: str, task_id: str, key: str, value: Any) -> None:
-    values = value if type(value) is list and value else [value]  # one value for each map index
-    columns = inspection.columns_of(values[0]) if inspection.is_tabular(values[0]) else ()
+    values = _frames_in(value) or (value if type(value) is list and value else [value])  # one for each map index
+    columns = _columns_of(list(takewhile(inspection.is_tabular, values)))
     frames = [weakref.ref(each) for each in values] if columns and all(map(_holds_columns, values)) else []
     report = partial(_report_pull, dag_id, task_id, key, columns, frames)
     if recorder.current and task_run.current.is_recording:  # and not the one that watches the DAG file's import
         report(recorder.current)
     else:
         task_run.current.early_pulls.append(report)
+
+
+def _frames_in(value: Any) -> list[Any]:
+    """Of a list, a tuple or a dict that holds nothing else."""
+    if type(value) not in (list, tuple, dict):
+        return []
+    members = value.values() if type(value) is dict else value
+    return list(members) if all(map(_holds_columns, members)) else []
+
+
+def _columns_of(frames: list[Any]) -> tuple[Column, ...]:
+    by_name = {column.name: column for frame in frames for column in inspection.columns_of(frame)}
+    return within_limit(tuple(by_name.values()))
 
 
 def _holds_columns(value: Any) -> bool:

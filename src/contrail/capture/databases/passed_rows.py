@@ -150,6 +150,8 @@ def trace_of(recording: Recording, rows: Any) -> Trace | None:
     """Of the very rows of one fetch, or of a run of them in their order."""
     if not _are_fixed_rows(rows):
         return None
+    if type(rows[0]).__module__.startswith("sqlalchemy."):  # each holds the driver's row, unless it has changed it
+        rows = [getattr(row, "_data", row) for row in rows]
     addresses = array("q", map(key_of, rows))
     for address in islice(filter(recording.fetched_rows.__contains__, addresses), MAX_TRIES):
         fetch, position = recording.fetched_rows[address]

@@ -109,6 +109,26 @@ def lineage_of(
     return written(labels, trace._replace(columns=tuple(map(each_column, trace.columns))), levels)
 
 
+def lineage_of_all(frames: Sequence[Any]) -> reports.Lineage | None:
+    """Of frames that are written as one dataset. A name that stands for columns of different origins is unknown."""
+    lineages = [each for each in map(lineage_of, frames) if each]
+    if len(lineages) < len(frames):
+        for frame in frames:
+            traces.escape_all_of(frame)
+        return None
+    variants: dict[str, set[reports.Origins]] = {}
+    for lineage in lineages:
+        for name, origins in lineage.columns.items():
+            variants.setdefault(name, set()).add(origins)
+    columns = {}
+    for name, several in variants.items():
+        columns[name] = merged(*several)
+        if len(several) > 1:
+            traces.escape(columns[name])
+            columns[name] = UNKNOWN
+    return reports.Lineage(columns, merged(*(each.rows for each in lineages)))
+
+
 def let_escape(lineage: reports.Lineage | None) -> None:
     """For a frame whose target is not known."""
     if lineage:
