@@ -12,7 +12,8 @@ from contrail.scan.scanning import Context
 from contrail.scan.sources.dags.source import source
 from contrail.store import Store
 from contrail.support.errors import ContrailError
-from tests.support.events import ask
+from tests.support import events
+from tests.support.events import ask, load
 from tests.support.scans import OnStore, scan, source_of
 
 HEADER = """
@@ -236,6 +237,7 @@ GAPS = [
     (in_task("import sodapy\nsodapy.Socrata('host').get('rows')"), ">", "file"),
     (in_task("getattr(hook, os.environ['METHOD'])('TRUNCATE a')"), ">", "file"),
     (in_task("next(iter(globals()['hooks'])).run('TRUNCATE a')"), ">", SHOP),
+    (in_task("pd.read_sql('a', 'postgresql://db/shop?password=a@SECRET/b')"), ">", SHOP),
     (in_task("session.merge(1)", "session"), ">", "file"),
     (in_task("sqlalchemy.orm.Session(hook.get_sqlalchemy_engine()).add(1)"), ">", SHOP),
     (in_task("for a in range(999):\n    for b in range(999):\n        pass\nhook.run('TRUNCATE a')"), ">", "file"),
@@ -268,6 +270,20 @@ def test_a_star_takes_the_columns_that_the_store_knows_and_a_second_scan_changes
     assert repository.scan().new == 2
     again = repository.scan()
     assert (again.new, again.changed, again.withdrawn) == (0, 0, [])
+
+
+def test_a_query_that_goes_to_a_file_keeps_its_columns(repository):
+    body = "SqlToS3Operator(task_id='t', sql_conn_id='shop', query='SELECT x AS y FROM a WHERE z', s3_key='s3://l/b')"
+    job = repository.jobs(body)["d.t"]
+    assert (flow(job), columns(job), any(job.unknown.values())) == ("a > b", {("x", "y"), ("z", None)}, False)
+
+
+def test_a_macro_is_worked_out_and_leads_out_of_no_sandbox(repository):
+    sql = "TRUNCATE {{ named('a') }}; {{ named.args[0].scope.module.path.unlink() }}"
+    options = "user_defined_macros={'named': lambda name: f'raw_{name}'}"
+    job = repository.jobs(f'Sql(task_id="t", conn_id="shop", sql="{sql}")', options)["d.t"]
+    assert flow(job) == "> raw_a"
+    assert (repository.folder / "d.py").exists()
 
 
 def test_mapped_instances_do_not_mix_their_tables(repository):
@@ -312,6 +328,11 @@ def test_an_answer_names_the_gaps_of_tasks_that_may_read_a_table(repository):
     assert partly_seen("Sql(task_id=os.environ['A'], conn_id='shop', sql='SELECT x FROM a')") == ["d"]
     assert partly_seen("DockerOperator(task_id='r', image='i')") == ["d.r"]
     assert partly_seen("BashOperator(task_id='s', bash_command='echo')") == []
+
+
+def test_a_library_that_is_not_at_hand_may_have_made_any_task(repository):
+    jobs = repository.jobs("import company\ncompany.add_tasks()")
+    assert [(gap.subject, gap.names(SHOP)) for gap in jobs["d"].gaps] == [("company", True)]
 
 
 def test_a_dag_that_cannot_be_named_is_a_gap_of_its_file(repository):
@@ -363,3 +384,10 @@ def test_a_path_beside_a_dag_is_certain_only_in_airflows_own_folder(repository, 
     assert repository.jobs(body)["d.t"].gaps == []
     monkeypatch.setenv("AIRFLOW__CORE__DAGS_FOLDER", "/opt/airflow/dags")
     assert [gap.names("file") for gap in repository.jobs(body)["d.t"].gaps] == [True]
+
+
+def test_a_task_that_has_run_stays_although_a_scan_does_not_find_it(repository):
+    load(repository.store, events.task("d", "added_by_a_plugin", 1, ["a"], ["b"], coverage="full"))
+    repository.jobs(in_task("pass"))
+    repository.scan()
+    assert [job["name"] for job in ask(repository.store, "lineage", name="b")["jobs"]] == ["d.added_by_a_plugin"]

@@ -82,6 +82,8 @@ class Query(NamedTuple):
     sql: Any
     variables: Collection[str] = ()
     """For DuckDB, which takes the name of a frame for a table's."""
+    into: File | None = None
+    """The file that gets its result as it is."""
 
 
 class Request(NamedTuple):

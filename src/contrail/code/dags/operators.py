@@ -76,7 +76,7 @@ def operations_of(class_name: str, arguments: Arguments, url_of: Callable[[Any, 
     exported = re.fullmatch(r"(\w+)ToGCSOperator", class_name)
     if exported and not is_generic:
         target = object_at("gs", arguments.needed("bucket"), str(arguments.needed("filename")).replace("{}", "*"))
-        return [Query(server, arguments.sql("sql")), Save(target)]
+        return [Query(server, arguments.sql("sql"), into=target)]
     return None
 
 
@@ -120,7 +120,7 @@ def _sql_to_s3(arguments: Arguments) -> Operations:
         target = object_at("s3", arguments.needed("s3_bucket"), Foreign(DATA))
     else:
         target = _s3(arguments, "s3_bucket", "s3_key")
-    return [Query(server, arguments.sql("query")), Save(target)]
+    return [Query(server, arguments.sql("query"), into=target)]
 
 
 def _generic_transfer(arguments: Arguments) -> Operations:

@@ -2,8 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product
 from typing import Any, Final
 
@@ -362,9 +361,7 @@ class TaskWalker(LibraryWalker):
         macros = macros if isinstance(macros, dict) else {}
         task_instance = {"xcom_pull": self._pull_for_template}
         return {
-            **{
-                name: partial(self._macro, each) if isinstance(each, Closure) else each for name, each in macros.items()
-            },
+            **{name: self._macro(each) if isinstance(each, Closure) else each for name, each in macros.items()},
             "params": self._params(),
             "conn": rendering.Lookup(lambda conn_id: self.fields_of(conn_id) or rendering.Unknown()),
             "dag": {"dag_id": self._dag.dag_id},
@@ -372,9 +369,14 @@ class TaskWalker(LibraryWalker):
             **dict.fromkeys(("ti", "task_instance"), task_instance),
         }
 
-    def _macro(self, function: Closure, /, *args: Any, **kwargs: Any) -> Any:
-        given = [str(each) if isinstance(each, rendering.Unknown) else each for each in args]
-        return rendering.for_jinja(self.call(function, given, kwargs))
+    def _macro(self, function: Closure) -> Callable[..., Any]:
+        """A plain function, since a template could follow the attributes of a `partial` out of its sandbox."""
+
+        def macro(*args: Any, **kwargs: Any) -> Any:
+            given = [str(each) if isinstance(each, rendering.Unknown) else each for each in args]
+            return rendering.for_jinja(self.call(function, given, kwargs))
+
+        return macro
 
     def _pull_for_template(self, *args: Any, **kwargs: Any) -> Any:
         return rendering.for_jinja(self._pull(*args, **kwargs))

@@ -124,6 +124,7 @@ def read_entry(sent: bytes | dict[str, Any], naming: Naming) -> Entry:
         summary = Summary(name_id, False, {}, found.writes, symlinks=found.symlinks, digest=found.digest)
     if scanned:
         summary.origin_id = ids.origin_id(scanned.content.origin)
+        summary.tasks_id = None  # Only a run can tell that a task has left its DAG.
     event_type = event.event_type or "OTHER"
     # The digest begins with what the event is about, so that its layout has no say in the order within an instant.
     about = ids.key(subject.namespace, sent_name, run and run.run_id, event_type)

@@ -1,15 +1,16 @@
 """Turn a task's operations into its steps, its gaps and its SQL."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from contrail.capture.databases.effects import Effect
 from contrail.capture.http import purposes
 from contrail.capture.origins import marks, take_marks
 from contrail.code.builtins import as_list
 from contrail.code.dags import operations as op
-from contrail.code.unknowns import has_unknown
+from contrail.code.unknowns import has_unknown, unknown
 from contrail.code.walk.objects import options_of
 from contrail.model.endpoints import is_endpoint
 from contrail.model.flow import Flow
@@ -18,6 +19,7 @@ from contrail.model.lineage import DatasetId, Step
 from contrail.model.names import canonical
 from contrail.scan.sources.dags.naming import IN_MEMORY, Connections, Schemas, Unnamed, asset_at, database_of, file_at
 from contrail.scan.sources.dags.queries import PROGRAM, Queries
+from contrail.sql.types import Statement
 
 
 @dataclass
@@ -78,7 +80,7 @@ class TaskLineage:
             case op.Save(place):
                 self._move(None, self._name(place))
             case op.Copy(source, target):
-                self._copy(source, target)
+                self._move(self._name_or_gap(source), self._name_or_gap(target))
             case op.Remove(place):
                 self._remove(place)
             case op.Query():
@@ -102,15 +104,12 @@ class TaskLineage:
                 step.lifecycle[target] = "CREATE"  # so that it is passed through if the task removes it
         self._flow.add(step)
 
-    def _copy(self, source: op.Place, target: op.Place) -> None:
-        ends: list[DatasetId | None] = []
-        for place in (source, target):
-            try:
-                ends.append(self._name(place))
-            except Unnamed as error:
-                self._lineage.gaps.add(error.gap)
-                ends.append(None)
-        self._move(*ends)
+    def _name_or_gap(self, place: op.Place) -> DatasetId | None:
+        try:
+            return self._name(place)
+        except Unnamed as error:
+            self._lineage.gaps.add(error.gap)
+            return None
 
     def _remove(self, place: op.File) -> None:
         try:
@@ -121,31 +120,42 @@ class TaskLineage:
             self._flow.add(Step(lifecycle={file: "DROP"}))
 
     def _query(self, query: op.Query) -> None:
-        session = self._session(query.server)
-        texts = [text for option in options_of(query.sql) for each in as_list(option) for text in options_of(each)]
-        for text in texts:
-            if not isinstance(text, str):
-                raise Unnamed("runs SQL that could not be read", session.gap("").systems)
-            for statement, effect in session.effects_of(text, query.variables):
-                step = effect.step
-                takes_from_program = PROGRAM in step.reads or effect.from_memory or statement.takes_values
-                gives_to_program = PROGRAM in step.writes or statement.result or not step.writes
-                untraced = {edge for edge in step.columns if PROGRAM in (edge.source, edge.target)}
-                step.columns -= untraced
-                step.reads.discard(PROGRAM)
-                step.writes.discard(PROGRAM)
-                step.lifecycle.pop(PROGRAM, None)
-                if statement.kind == "data" and gives_to_program:
-                    self._flow.add(Step(set(step.reads), {self._program}, temporary={*step.temporary, self._program}))
-                is_filled = statement.kind == "data" and not statement.step.reads and not step.lifecycle
-                if takes_from_program or is_filled:
-                    step.reads.add(self._program)
-                    step.temporary.add(self._program)
-                    for written in step.writes if not statement.takes_values else ():
-                        step.columns |= marks(written, effect.from_memory.get(written) or ["*"], "program")
-                self._flow.add(step)
-                for renamed in effect.renamed_columns:
-                    self._flow.rename_column(*renamed)
+        file = query.into and self._name_or_gap(query.into)
+        is_exported = False
+        try:
+            session = self._session(query.server)
+            for text in _texts_in(query.sql):
+                for statement, effect in session.effects_of(text, query.variables):
+                    self._statement(statement, effect)
+                    if file and statement.result and not statement.unresolved and not session.gaps:
+                        self._flow.add(session.export(statement, effect, file))
+                        is_exported = True
+        finally:
+            if file and not is_exported:
+                self._move(None, file)
+
+    def _statement(self, statement: Statement, effect: Effect) -> None:
+        step = effect.step
+        is_data = statement.kind == "data"
+        has_no_source = is_data and not statement.step.reads and not step.lifecycle
+        takes_from_program = PROGRAM in step.reads or effect.from_memory or statement.takes_values or has_no_source
+        gives_to_program = PROGRAM in step.writes or (is_data and (statement.result or not step.writes))
+
+        step.columns = {edge for edge in step.columns if PROGRAM not in (edge.source, edge.target)}
+        step.reads.discard(PROGRAM)
+        step.writes.discard(PROGRAM)
+        step.lifecycle.pop(PROGRAM, None)
+        step.temporary.add(self._program)
+        if gives_to_program:
+            self._flow.add(Step(set(step.reads), {self._program}, temporary=step.temporary))
+        if takes_from_program:
+            step.reads.add(self._program)
+        if takes_from_program and not statement.takes_values:  # which has marked its own columns
+            for written in step.writes:
+                step.columns |= marks(written, effect.from_memory.get(written) or ["*"], "program")
+        self._flow.add(step)
+        for renamed in effect.renamed_columns:
+            self._flow.rename_column(*renamed)
 
     def _request(self, request: op.Request) -> None:
         if not isinstance(request.url, str) or has_unknown(request.method):
@@ -230,6 +240,13 @@ class TaskLineage:
         for output in self._declared["outputs"] - net.writes:
             lineage.add_output(output, inputs)
         return lineage
+
+
+def _texts_in(sql: Any) -> Iterator[str]:
+    """What is no text stands for SQL that is not known."""
+    for option in options_of(sql):
+        for item in as_list(option):
+            yield from (text if isinstance(text, str) else unknown("sql", per_run=True) for text in options_of(item))
 
 
 def _is_known(name: Any) -> bool:

@@ -78,7 +78,13 @@ def _database_at(server: Server, scope: Collection[str]) -> Remote:
         if has_unknown(path) or not (os.path.isabs(path) or path == IN_MEMORY):
             raise Unnamed("opens a database file that only a run can name", [f"{systems.of_client(client).scheme}://"])
         return Remote.at(client, None, None, path, None)
-    if url is None or not url["host"] or has_unknown([url["host"], url["path"] or ""]):
+    # With an `@` after the `?`, what looks like the host may be a part of a password.
+    if (
+        url is None
+        or not url["host"]
+        or "@" in server.url.partition("?")[2]
+        or has_unknown([url["host"], url["path"] or ""])
+    ):
         is_known = url is not None and systems.of_client(client) in systems.SYSTEMS
         raise Unnamed(
             "uses a database that its code does not name",

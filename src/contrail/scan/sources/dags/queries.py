@@ -13,7 +13,7 @@ from contrail.capture.origins import marks
 from contrail.code.unknowns import UNKNOWN_PART, has_unknown, is_unknown
 from contrail.code.walk.objects import with_sample_moments
 from contrail.model.gaps import Gap
-from contrail.model.lineage import DatasetId
+from contrail.model.lineage import ColumnEdge, DatasetId, Step
 from contrail.model.names import canonical
 from contrail.scan.sources.dags.naming import ANY_FILE, IN_MEMORY, Schemas, Unnamed, file_at, system_of
 from contrail.sql.types import FileRef, SqlNode, Statement, TableName
@@ -72,6 +72,19 @@ class Queries(Database):
         if len(reads) != 1:
             raise Unnamed("uses a table whose name could not be read", self.gap("").systems)
         return self.dataset(reads[0])
+
+    def export(self, query: Statement, effect: Effect, file: DatasetId) -> Step[DatasetId]:
+        """The step that writes a query's result to a file."""
+        step = Step(set(effect.step.reads), {file}, temporary=effect.step.temporary)
+        columns = [(column.name or None, column.sources) for column in query.result]
+        if any(name is None for name, _ in columns):  # The database makes up its name.
+            step.columns = marks(file, ["*"], "untraced")
+        for name, sources in [*(each for each in columns if each[0]), (None, query.result_rows)]:
+            for each in sources:
+                source = self.dataset(each.node)
+                if source and not _STAND_IN.search(each.column):
+                    step.columns.add(ColumnEdge(source, each.column, file, name, each.type, each.subtype, each.masking))
+        return step
 
     def _effect_of(self, statement: Statement, sql: str) -> Effect:
         self._made.update(name.parts[-1].lower() for name in statement.defines)

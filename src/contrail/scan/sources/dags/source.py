@@ -25,11 +25,12 @@ from contrail.model.names import uri
 from contrail.scan.facts import Fact, Job, LookedFor, Note, Problem
 from contrail.scan.scanning import Context, Source
 from contrail.scan.sources.dags.lineage import Lineage, TaskLineage, xcom_dataset
-from contrail.scan.sources.dags.naming import Connections, Schemas
+from contrail.scan.sources.dags.naming import ANY_DATABASE, ANY_FILE, Connections, Schemas
 from contrail.support import settings
 from contrail.support.errors import ContrailError
 
 _LOOKED_FOR = "the tasks of the DAGs in "
+_BUT = ", but for some in "
 _MOST_NAMED = 10
 
 
@@ -52,8 +53,9 @@ def source(path: Path, namespace: str, connections: Connections, name: str | Non
 
 def _refuse_another_folder(origin: str, path: Path, facts: list[Fact], context: Context) -> None:
     """Many folders are called `dags`, and the scan of one must not withdraw what another holds."""
-    last = [each for each in ask(context.backend, list_scans)["scans"] if each["origin"] == origin]
-    if not last or f"{_LOOKED_FOR}{path}" in last[0]["looked_for"]:
+    scans = (each for each in ask(context.backend, list_scans)["scans"] if each["origin"] == origin)
+    places = [text.partition(_BUT)[0] for each in scans for text in each["looked_for"]]
+    if not places or f"{_LOOKED_FOR}{path}" in places:
         return
     known = change(context.backend, end_scan, origin=origin, found=[], looked_for=[], problems=[], dry_run=True)
     names = {uri(fact.namespace, fact.name) for fact in facts if isinstance(fact, Job)}
@@ -85,6 +87,8 @@ class _FoundDag:
     unnamed: _FoundTask = field(default_factory=_FoundTask)
     gaps: set[Gap] = field(default_factory=set)
     is_order_known: bool = True
+    may_use_anything: bool = False
+    """Code that is not at hand may have given it any task."""
 
 
 class _Scan:
@@ -108,7 +112,9 @@ class _Scan:
         for file in self._context.track(files, "Reading DAG files"):
             self._read_file(file)
         self._work_out_lineage()
-        yield LookedFor(f"{_LOOKED_FOR}{self._path}")
+        unread = [name for name, dag in self._dags.items() if dag.is_file]
+        but = f"{_BUT}{_listed(unread)}" if unread else ""
+        yield LookedFor(f"{_LOOKED_FOR}{self._path}{but}")
         yield from self._messages
         if self._connections.problems:  # Their tasks would replace what is known of them with gaps.
             yield from map(Problem, self._connections.problems)
@@ -167,6 +173,7 @@ class _Scan:
         else:  # A file may import another's DAG, and two may have one id.
             found = self._dags[dag.dag_id]
         found.gaps.update(dag.gaps)
+        found.may_use_anything |= bool(dag.gaps and not dag.conn_ids and not found.is_file)
         if dag.conn_ids:
             found.unnamed.operations.append(Unseen(dag.gaps[0], [Server(conn_id=each) for each in dag.conn_ids]))
         found.is_order_known &= dag.is_order_known
@@ -251,11 +258,13 @@ def _gaps_of_dag(dag: _FoundDag) -> list[Gap]:
         gaps.add(gap("has tasks that were only partly read, in an order that is not known", "limit"))
     used = {each.namespace for task in tasks for each in task.lineage.datasets()}
     used |= {entry for each in dag.unnamed.lineage.gaps for entry in each.systems}
+    if dag.may_use_anything:
+        used.update(ANY_DATABASE, ANY_FILE)
     return [each._replace(systems=tuple(sorted({ANYWHERE, *used}))) for each in gaps]
 
 
 def _order_facet(dag: _FoundDag) -> dict[str, Any]:
-    """As Airflow's OpenLineage provider sends it. A task that is not listed counts as removed."""
+    """As Airflow's OpenLineage provider sends it."""
     tasks = {
         task_id: {"operator": task.operator, "downstream_task_ids": sorted(task.downstream)}
         for task_id, task in sorted(dag.tasks.items())
