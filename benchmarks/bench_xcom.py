@@ -64,7 +64,10 @@ COMPARISONS = [
     *at_two_sizes("{} nested dataclasses with times and Decimals", "orders", 20_000),
     *at_two_sizes("{} dicts with a UUID and a time", "records", 50_000),
     *at_two_sizes("A frame with {} date objects", "dates", 10**6),
+    *at_two_sizes("A column of {} dates in a cycle", "regular_dates", 10**6),
+    *at_two_sizes("A column of {} dates and Nones", "dates_with_gaps", 10**6),
     *at_two_sizes("A frame with {} arrays", "arrays", 200_000),
+    *at_two_sizes("A column of {} short ranges as arrays, and Nones", "ragged_arrays", 200_000),
     *at_two_sizes("A frame with {} Decimals and Nones", "decimals", 200_000),
     Comparison("A frame of 1M rows", "frame", "Contrail", "stock"),
     Comparison("The same, both with zstd", "frame", "Contrail with zstd", "stock with zstd"),
@@ -72,6 +75,7 @@ COMPARISONS = [
     Comparison("A 100 MB array of small integers", "regular_array", "Contrail", "raw"),
     Comparison("Pulling 1,000 mapped values", "mapped", "Contrail", "stock", steps=("pull",), stores=("minio",)),
 ]
+WITHOUT_PANDAS = ("dict", "items", "models", "orders", "records", "mapped")
 LARGE_VALUES = {"large_array": "An array", "large_frame": "A frame of numbers", "large_text_frame": "A frame of text"}
 
 
@@ -202,7 +206,7 @@ def empty_path(minio):
 
 def compare(comparison, minio, repeat, clock):
     """The median milliseconds of each step, for our side and then the peer's."""
-    if comparison.value not in ("dict", "items", "models", "orders", "records", "mapped"):
+    if comparison.value not in WITHOUT_PANDAS:
         importlib.import_module("pandas")  # a task that uses frames imports it with any backend
     times = {side: {"push": [], "pull": []} for side in (comparison.ours, comparison.peer)}
     value = (comparison.value, comparison.count)

@@ -75,11 +75,32 @@ def arrays(count):
     return frame_of(list(np.random.default_rng(1).random((count, 8))))
 
 
+def bare_frame_of(cells):
+    return frame_of(cells)[["cell"]]
+
+
+def regular_dates(count):
+    """With no other column and a short cycle, Parquet shrinks this to almost nothing: the stock backend's best case."""
+    return bare_frame_of([START.date() + dt.timedelta(days=n % 365) for n in range(count)])
+
+
+def dates_with_gaps(count):
+    return bare_frame_of([None if n % 5 == 0 else START.date() + dt.timedelta(days=n % 365) for n in range(count)])
+
+
+def ragged_arrays(count):
+    """Another best case of the stock backend."""
+    import numpy as np
+
+    return bare_frame_of([None if n % 9 == 0 else np.arange(n % 11) for n in range(count)])
+
+
 def decimals(count):
     return frame_of([None if n % 10 == 0 else Decimal(n).scaleb(-2) for n in range(count)])
 
 
 MAKERS = {
     "dict": plain_dict,
-    **{make.__name__: make for make in (items, models, orders, records, dates, arrays, decimals)},
+    **{make.__name__: make for make in (items, models, orders, records, decimals)},
+    **{make.__name__: make for make in (dates, regular_dates, dates_with_gaps, arrays, ragged_arrays)},
 }

@@ -23,6 +23,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from contrail.xcom import codecs
+from contrail.xcom.codecs import columns, numpy_arrays
 from contrail.xcom.encoding import MAX_DEPTH, Decoder, Encoder
 from contrail.xcom.errors import UnstorableValue, XComError
 from tests.xcom import models
@@ -124,6 +125,18 @@ def test_no_column_fails_and_is_stored_item_by_item_instead(name, data):
     assert encoder._uses_columns
 
 
+@pytest.mark.parametrize("name", ITEMS)
+@settings(max_examples=4)
+@given(data=st.data())
+def test_container_of_many_batches_comes_back_exactly(name, data):
+    items = data.draw(st.lists(ITEMS[name], min_size=1, max_size=2)) * 400
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(columns, "_BATCH", 20)
+        patch.setattr(numpy_arrays, "_MAX_BATCH", 20)
+        content = encoded([items, objects(items)])
+    assert_same(Decoder(content, FakeAirflow()).decode(), [items, objects(items)])
+
+
 def test_columns_longer_than_a_batch_keep_their_order_in_frames_and_indexes(round_trip):
     days = [None if number % 7 == 0 else dt.date.fromordinal(number) for number in range(10_000)]
     cells = {"days": days, "ragged": [np.arange(number % 4) for number in range(10_000)]}
@@ -141,6 +154,17 @@ def test_hour_that_comes_twice_is_the_same_as_for_one_item(round_trip, zone):
         got = round_trip(values)
         assert_same(got, values)
         assert [each.fold for each in got] == [round_trip(each).fold for each in values]
+
+
+@settings(max_examples=40)
+@given(
+    days=st.lists(st.dates() | st.dates(dt.date(2024, 1, 1), dt.date(2024, 2, 1)), min_size=1, max_size=5),
+    others=st.lists(scalars | st.sampled_from([pd.NaT, pd.NA, dt.datetime.min, pendulum.date(2024, 1, 1)]), max_size=2),
+    order=st.sampled_from("CF"),
+)
+def test_array_of_dates_comes_back_exactly(days, others, order):
+    array = objects((others + days) * LONG).reshape((2, -1), order=order)
+    assert_same(Decoder(encoded(array), FakeAirflow()).decode(), array)
 
 
 def test_class_is_named_once_and_not_for_each_item():
@@ -161,11 +185,12 @@ def test_items_share_nothing_that_can_change(round_trip, item, mutable_part):
     assert len({id(mutable_part(each)) for each in got}) == LONG
 
 
-def test_arrays_own_their_memory_and_keep_their_layout(round_trip):
+def test_arrays_do_not_overlap_and_keep_their_layout(round_trip):
     got = round_trip(
         [np.ones((2, 3)), np.ones((2, 3), order="F"), np.ones(2, np.dtype("i1", metadata={"a": 1}))] * LONG
     )
-    assert got[0].flags.owndata
+    got[0][:] = 5
+    assert sum(each.sum() for each in got[::3]) == 6 * (LONG + 4)
     assert (got[0].flags.c_contiguous, got[1].flags.f_contiguous, got[2].dtype.metadata) == (True, True, {"a": 1})
 
 

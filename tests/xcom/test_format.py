@@ -44,6 +44,7 @@ ITEMS = [
 LONG_VALUES = {
     "one by one": ITEMS * 64,
     "columns": {"groups": ITEMS * 64, "batches": [DAY] * 5000, "keys": dict.fromkeys(range(64), DAY)},
+    "dates": np.array([DAY, None] * 64),
 }
 
 

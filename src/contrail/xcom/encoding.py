@@ -106,6 +106,8 @@ class Encoder:
                 tree = self._dict_to_tree(value)
                 if tree is not None:
                     return tree
+            if kind is columns.Column:
+                return self._pack_column(value)
             if kind is not tuple and subclasses.extends_builtin(kind):
                 return self._subclass_to_tree(value)
             family, codec = codecs.for_type(kind, self.airflow)

@@ -25,7 +25,7 @@ _FAMILIES = {
     9: ("subclasses", set()),
     10: ("columns", set()),
 }
-CLASSES, AIRFLOW, SUBCLASSES, COLUMNS = 3, 8, 9, 10
+CLASSES, NUMPY, AIRFLOW, SUBCLASSES, COLUMNS = 3, 4, 8, 9, 10
 COLUMN_SUFFIX = " column"
 
 
@@ -54,6 +54,11 @@ def simple(
 
 def class_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def is_missing_value(kind: type) -> bool:
+    """Whether it is the class of pandas' `NA` or `NaT`, told without importing pandas."""
+    return kind.__name__ in ("NAType", "NaTType") and kind.__module__.startswith("pandas.")
 
 
 def key_label(key: Any) -> str:

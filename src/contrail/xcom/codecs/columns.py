@@ -3,13 +3,14 @@
 So a list of dataclasses becomes a list for each field. Every codec here is given a list, and gives that list back.
 """
 
+import dataclasses
 import datetime as dt
 import enum
 import functools
 import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from contrail.xcom import codecs
 from contrail.xcom.codecs import Codec, bulk, exactly, simple, subclasses
@@ -24,7 +25,10 @@ _MAX_GROUPS = 32
 _COLLECTIONS: dict[str, type] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 
 
-class Column(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Column:
+    """Items that have been taken apart, and the codec that joins them. A codec may give one as a part."""
+
     family: int
     codec_name: str
     parts: list[Any]
@@ -86,7 +90,7 @@ def _join_groups(choices: bytes, *groups: list[Any]) -> list[Any]:
 
 
 def _split_alike(items: list[Any], kind: type, out: Writer) -> Column | None:
-    if kind in SCALARS or kind is bytes:
+    if kind in SCALARS or kind in (bytes, Column):
         return None
     if kind is dict:
         return _split_dicts(items)
@@ -133,7 +137,7 @@ def _can_be_shared(value: Any) -> bool:
     if isinstance(value, enum.Enum | dt.tzinfo):
         return True
     kind: type = type(value)
-    return kind.__module__ == "pandas._libs.tslibs.offsets" or kind.__name__ in ("NAType", "NaTType")
+    return kind.__module__ == "pandas._libs.tslibs.offsets" or codecs.is_missing_value(kind)
 
 
 def _split_repeats(items: list[Any]) -> Column | None:

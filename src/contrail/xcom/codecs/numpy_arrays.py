@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from contrail.xcom.codecs import Codec, bulk, exactly, simple
+from contrail.xcom.codecs import Codec, bulk, exactly, numpy_dates, simple
 from contrail.xcom.codecs.content import Reader, Span, Writer
 from contrail.xcom.errors import UnstorableValue
 
@@ -75,8 +75,11 @@ def _pieces(array: Any) -> Iterator[Any]:
             yield from _pieces(array[start : start + rows])
 
 
-def _attach_objects(array: Any, out: Writer, is_transposed: bool) -> list[Span]:
-    """An array of Python objects is packed in batches, so that it is never copied whole."""
+def _attach_objects(array: Any, out: Writer, is_transposed: bool) -> list[Any]:
+    """An array of Python objects is packed in batches, so that it is never copied whole.
+
+    Gives a span for each batch, or for one of dates a column, which comes back as an array.
+    """
 
     def label(start: int, index: int) -> str:
         position = np.unravel_index(start + index, array.shape)
@@ -85,18 +88,21 @@ def _attach_objects(array: Any, out: Writer, is_transposed: bool) -> list[Span]:
         return f"[{', '.join(map(str, position))}]"
 
     flat = array.reshape(-1)
-    spans = []
+    batches: list[Any] = []
     start = 0
     count = _FIRST_BATCH
     while start < flat.size:
         before = out.position
-        packed = out.pack_items(flat[start : start + count].tolist(), functools.partial(label, start))
-        spans.append(out.attach([packed]))
+        batch = flat[start : start + count]
+        if dates := numpy_dates.split(batch, out):
+            batches.append(dates)
+        else:
+            batches.append(out.attach([out.pack_items(batch.tolist(), functools.partial(label, start))]))
         start += count
         # Batches grow by steps to as many items as fill a piece, going by the last batch.
         fitting = count * _PIECE_BYTES // (out.position - before)
         count = max(1, min(_MAX_BATCH, 8 * count, fitting))
-    return spans
+    return batches
 
 
 def _join_array(parts: list[Any], source: Reader) -> Any:
@@ -116,11 +122,16 @@ def _join_array(parts: list[Any], source: Reader) -> Any:
         array = np.empty(shape, dtype)
         flat = array.reshape(-1)
         start = 0
-        for span in content:
-            items = source.unpack(source.view(span))
-            flat[start : start + len(items)] = np.fromiter(items, object, len(items))
+        for batch in content:
+            items = batch if isinstance(batch, np.ndarray) else _read_objects(batch, source)
+            flat[start : start + len(items)] = items
             start += len(items)
     return array.T if is_fortran else array
+
+
+def _read_objects(span: Span, source: Reader) -> Any:
+    items = source.unpack(source.view(span))
+    return np.fromiter(items, object, len(items))
 
 
 def _split_scalar(scalar: Any) -> list[Any]:
@@ -143,7 +154,7 @@ def _common_dtype(values: list[Any]) -> Any:
 
 
 def _split_arrays(arrays: list[Any]) -> list[Any]:
-    """Small arrays are joined into one."""
+    """Small arrays are joined into one, and come back as views of it."""
     dtype = _common_dtype(arrays)
     sizes = bulk.attribute_of_each(arrays, "size")
     most_items = bulk.LONG * len(arrays) if dtype.hasobject else _MAX_JOINED_BYTES // dtype.itemsize
@@ -158,10 +169,9 @@ def _split_arrays(arrays: list[Any]) -> list[Any]:
 
 
 def _join_arrays(flat: Any, sizes: list[int], shapes: list[tuple[int, ...]] | None) -> Iterable[Any]:
-    views = flat.reshape(len(sizes), sizes[0]) if len(set(sizes)) == 1 else bulk.cut(flat, sizes)
-    if shapes:
-        views = map(np.ndarray.reshape, views, shapes)
-    return map(np.ndarray.copy, views)  # so that none keeps the others' memory alive
+    flat = np.require(flat, requirements="O")  # with memory of its own, it does not keep the whole value's alive
+    views: Iterable[Any] = flat.reshape(len(sizes), sizes[0]) if len(set(sizes)) == 1 else bulk.cut(flat, sizes)
+    return map(np.ndarray.reshape, views, shapes) if shapes else views
 
 
 def _split_scalars(scalars: list[Any]) -> list[Any]:
@@ -180,6 +190,7 @@ CODECS = [
     Codec("ndarray", exactly(np.ndarray), _split_array, _join_array),
     simple("dtype", lambda kind: issubclass(kind, np.dtype), _split_dtype, _join_dtype),
     simple("scalar", _is_number_or_time, _split_scalar, lambda dtype, raw: np.frombuffer(raw, dtype)[0]),
+    numpy_dates.CODEC,
     bulk.simple_column_of("ndarray", _split_arrays, _join_arrays),
     bulk.simple_column_of("scalar", _split_scalars, lambda dtype, raw: np.frombuffer(raw, dtype)),
     simple("str", np.str_, lambda value: [str.__str__(value)], np.str_),

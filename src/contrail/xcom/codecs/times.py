@@ -22,8 +22,12 @@ _RELATIVE_FIELDS = (
 def _foreign(name: str, split: Callable[[Any], list[Any]], join: Callable[..., Any] | None = None) -> Codec:
     """A codec for the class of that name. `join` is given the class, and by default calls it."""
 
+    @functools.cache
+    def load() -> Any:
+        return pkgutil.resolve_name(":".join(name.rsplit(".", 1)))
+
     def build(*parts: Any) -> Any:
-        kind = pkgutil.resolve_name(":".join(name.rsplit(".", 1)))
+        kind = load()
         return join(kind, *parts) if join else kind(*parts)
 
     return simple(name, lambda kind: class_name(kind) == name, split, build)
