@@ -238,6 +238,9 @@ GAPS = [
     (in_task("getattr(hook, os.environ['METHOD'])('TRUNCATE a')"), ">", "file"),
     (in_task("next(iter(globals()['hooks'])).run('TRUNCATE a')"), ">", SHOP),
     (in_task("pd.read_sql('a', 'postgresql://db/shop?password=a@SECRET/b')"), ">", SHOP),
+    (in_task("list(map(hook.run, ['TRUNCATE a']))"), ">", SHOP),
+    (in_task("pd.concat(map(pd.read_csv, ['/in/a']))"), ">", "file"),
+    (in_task("S3Hook().get_bucket('lake').upload_file('/in/a', 'key')"), ">", "s3://lake"),
     (in_task("session.merge(1)", "session"), ">", "file"),
     (in_task("sqlalchemy.orm.Session(hook.get_sqlalchemy_engine()).add(1)"), ">", SHOP),
     (in_task("for a in range(999):\n    for b in range(999):\n        pass\nhook.run('TRUNCATE a')"), ">", "file"),
@@ -354,6 +357,20 @@ def test_a_file_that_does_not_parse_withdraws_nothing(repository, broken):
     assert (outcome.changed, outcome.withdrawn) == (0, [])
     assert "line 2" in outcome.problems[0]
     assert [job["name"] for job in ask(repository.store, "lineage", name="shop.public.a")["jobs"]] == ["d.t", "e.t"]
+
+
+def test_settings_that_do_not_parse_withdraw_nothing(repository):
+    body = (
+        "for n in json.load(open(Path(__file__).with_name('s.json'))):\n    BashOperator(task_id=n, bash_command=':')"
+    )
+    repository.write({"d.py": dag_file(body), "s.json": '["a", "b"]'})
+    assert repository.scan().found["jobs"] == 3
+    repository.write({"s.json": '["a", '})
+    outcome = repository.scan()
+    assert (outcome.problems, outcome.withdrawn) == (
+        ["d.py cannot be read: it loads settings that are not valid JSON"],
+        [],
+    )
 
 
 def test_a_connection_that_fails_changes_nothing(repository):

@@ -14,11 +14,12 @@ from contrail.code.dags.structure import SPREAD, Dag, Group, Output, Part, Task,
 from contrail.code.module import Module
 from contrail.code.project import Project
 from contrail.code.roles import OPERATOR_ENDINGS
-from contrail.code.unknowns import is_unknown, texts
+from contrail.code.unknowns import has_unknown, is_unknown, texts
 from contrail.code.walk.expressions import derived
 from contrail.code.walk.objects import DATA, LOST, Class, Closure, Either, Foreign, Instance, Opaque, Scope, either
 from contrail.code.walk.statements import Walker
 from contrail.model.gaps import Gap
+from contrail.support.errors import ContrailError
 
 MOST_STEPS: Final = 3_000_000
 """For one DAG file with all that it imports. A task takes about 50."""
@@ -28,6 +29,7 @@ _MAKE_NO_TASK: Final = sys.stdlib_module_names | {
     *("kubernetes", "docker", "boto3", "google", "requests", "sqlalchemy", "dotenv", "structlog", DATA),
 }
 _RUN_CODE: Final = ("exec()", "eval()", "importlib.import_module()", "__import__()", "runpy.run_path()")
+_STRICT_PARSERS: Final = ("json.load()", "json.loads()", "yaml.safe_load()")
 _DECORATORS: Final = ("dag", "task_group", "asset", "task")
 _KEEP_THE_TASK: Final = ("as_setup", "as_teardown", "set_upstream", "set_downstream")
 _NOT_FROM_DEFAULTS: Final = ("task_id", "dag", "task_group", "params")
@@ -75,6 +77,9 @@ class Builder(Walker):
                 return made
         if _is_operator(call.owner, call):
             return self._add_task(call.owner.name, call.kwargs, owner if isinstance(owner, Instance) else None)
+        text = call.argument(0)
+        if call.name in _STRICT_PARSERS and type(text) is str and not has_unknown(text):  # or it would have a value
+            raise ContrailError(f"it loads settings that are not valid {call.package.upper()}")
         path = code_files.path_being_read(call)
         if path is not None:
             return code_files.content_for(self, self.file, call, path)

@@ -55,6 +55,7 @@ _STARTS_A_COMMAND: Final = re.compile(r"(?:subprocess\.(?:run|call|check_\w+|Pop
 _SENDS_DATA: Final = re.compile(
     r"execute\w*|run|query|upload\w*|download\w*|insert_rows|get_(?:records|first|pandas_df|df)|bulk_\w+|(?:put|get)_object"
 )
+_MOVES_DATA: Final = re.compile(rf"{_SENDS_DATA.pattern}|(?:read|scan|load|to)_\w+|open|get|post|put|system|copy\w*")
 _DATABASE_PACKAGES: Final = ("psycopg", "psycopg2", "sqlalchemy")
 
 
@@ -159,7 +160,7 @@ class LibraryWalker(Walker):
     def _call_functions_among(self, call: Foreign) -> None:
         """A library may call the functions that it is given, as `apply` and a thread pool do."""
         for position, given in enumerate([*call.args, *call.kwargs.values()]):
-            if isinstance(given, Closure):
+            if isinstance(given, Closure) or (isinstance(given, Foreign) and _MOVES_DATA.fullmatch(given.last_name)):
                 later = call.args[position + 1 :] if call.last_name in ("submit()", "to_thread()") else []
                 self.maybe(partial(self.call, given, later, {Foreign(DATA): None}))
 

@@ -27,6 +27,7 @@ _FILE_SYSTEMS: Final = {"S3FileSystem()": "s3://", "GcsFileSystem()": "gs://", "
 _IN_MEMORY: Final = ("io.StringIO()", "io.BytesIO()", "pandas.ExcelWriter()", "pandas.ExcelFile()")
 _SPARK_FORMATS: Final = ("parquet", "csv", "json", "orc", "text", "load", "save")
 _HTTP_METHODS: Final = ("get", "post", "put", "patch", "delete")
+_OF_A_RESOURCE: Final = re.compile(r"\.(?:Bucket|Object|get_bucket)\(\)\.")
 _ONLY_LOOK: Final = re.compile(r"(?:list|check_for|head|exists|get_conn|get_session|get_paginator|paginate)\w*|client")
 
 Operations = Sequence[Operation] | None
@@ -37,7 +38,7 @@ def object_at(scheme: str, bucket: Any, key: Any) -> File:
     """A key may be a whole URL. Without a bucket, only the connection knows one."""
     if isinstance(key, str) and key.startswith(f"{scheme}://"):
         return File(key)
-    return File(f"{scheme}://{bucket or Foreign(DATA)}/{key}")
+    return File(f"{scheme}://{bucket or Foreign(DATA)}/{key or Foreign(DATA)}")
 
 
 def of_files(call: Foreign) -> Operations:
@@ -139,6 +140,8 @@ def of_s3_hook(name: str, call: Foreign) -> Operations:
 
 
 def of_boto(name: str, call: Foreign) -> Operations:
+    if _OF_A_RESOURCE.search(call.name):  # whose methods have a client's names, and other parameters
+        return None
     if name in ("put_object", "get_object"):
         file = object_at("s3", call.argument(None, "Bucket"), call.argument(None, "Key"))
         return [Save(file) if name == "put_object" else Load(file)]
