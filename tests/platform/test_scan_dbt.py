@@ -9,15 +9,22 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
+from contrail.check.dbt_models import Models
+from contrail.code.dbt.files import ProjectFiles
+from contrail.code.dbt.sandbox import Sandbox
+from contrail.code.project import Project
 from contrail.model.slots import is_stand_in
 from contrail.scan.facts import Dataset, Job, Note, Reader
-from contrail.scan.scanning import Context
+from contrail.scan.sources.dbt.artifacts import read_manifest
+from contrail.scan.sources.dbt.job_names import Runner
 from contrail.scan.sources.dbt.source import Options, source
 from contrail.store import Store
 from contrail.store.database import tables as t
 from contrail.support.errors import ContrailError
 from tests.platform import engines
-from tests.support.dbt_projects import FILES, LANDING, write_files
+from tests.platform.test_cosmos import FIRST_RUNS
+from tests.support.dbt_projects import FILES, LANDING, NOTHING_KNOWN, write_files
+from tests.support.environments import ROOT
 from tests.support.events import ask, load, rows
 from tests.support.recording import record
 from tests.support.scans import scan
@@ -78,7 +85,7 @@ def scanned(shop, stage, **options):
 
 
 def facts(shop, stage, kind):
-    return [fact for fact in scanned(shop, stage).read(Context(None)) if isinstance(fact, kind)]
+    return [fact for fact in scanned(shop, stage).read(NOTHING_KNOWN) if isinstance(fact, kind)]
 
 
 def direct(edges):
@@ -168,7 +175,7 @@ def test_dbt_ol_afterwards_adds_no_second_node_for_a_table_or_a_model(shop, stor
         found = rows(store, t.datasets, "namespace", "name") | {job[:2] for job in jobs if job[2] not in ("JOB", "SQL")}
         return {(namespace, name.removeprefix(f"{shop.database}.")) for namespace, name in found}
 
-    scan(store, scanned(shop, "parse", command=command))
+    scan(store, scanned(shop, "parse", runner=Runner(command)))
     before = nodes()
     events = shop.events[command]
     load(store, events)
@@ -182,3 +189,37 @@ def test_dbt_ol_afterwards_adds_no_second_node_for_a_table_or_a_model(shop, stor
 def test_a_manifest_of_another_target_is_refused(shop):
     with pytest.raises(ContrailError, match="not made for the target 'dev'"):
         scanned(shop, "parse", target="dev")
+
+
+def test_check_finds_in_the_files_what_dbt_finds(shop):
+    def below(folder):
+        return sorted(path for path in folder.rglob("*") if path.is_file())
+
+    models = Models(ProjectFiles(shop.folder, Project(), below), None, Sandbox(), None).by_key
+    found = {each.node.id: {models[key].node.id for key in each.parents} for each in models.values()}
+    entries = read_manifest(shop.folder / "after_parse/manifest.json").entries()
+    kinds = ("model", "seed", "snapshot", "source")
+    wanted = [each for each in entries.values() if each.resource_type in kinds or each.name == "no_negative_sales"]
+    assert found == {each.unique_id: set(each.depends_on.nodes) for each in wanted}
+    tables = {each.node.id: each.table.rpartition(".")[2] for each in models.values() if each.table}
+    assert tables == {each.unique_id: each.node().identifier.lower() for each in wanted if each.relation_name}
+
+
+def test_the_tasks_of_the_cosmos_example_are_those_that_it_runs(tmp_path):
+    project = shutil.copytree(ROOT / "examples/cosmos/shop", tmp_path / "shop")
+    output = {
+        "type": "postgres",
+        "host": "127.0.0.1",
+        "port": 1,
+        "user": "u",
+        "pass": "p",
+        "dbname": "d",
+        "schema": "shop",
+    }
+    (project / "profiles.yml").write_text(json.dumps({"shop": {"target": "prod", "outputs": {"prod": output}}}))
+    subprocess.run(
+        [engines.dbt_programs() / "dbt", "parse"], cwd=project, env=os.environ | engines.NO_TELEMETRY, check=True
+    )
+    found = source(project, Options(runner=Runner(cosmos="shop"))).read(NOTHING_KNOWN)
+    with_data = {task for task, flow in FIRST_RUNS.items() if flow != ">"}
+    assert {(job.dag, job.task) for job in found if isinstance(job, Job)} == {("shop", task) for task in with_data}

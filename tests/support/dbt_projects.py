@@ -1,5 +1,14 @@
 """A dbt project with one of each thing that a scan must understand, and the tables that it starts from."""
 
+import json
+from types import SimpleNamespace
+
+import yaml
+
+from contrail.scan.scanning import Context
+
+NOTHING_KNOWN = Context(SimpleNamespace(ask=lambda question, **_: {"tables": {}, "is_empty": True}))
+
 LANDING = """
 CREATE SCHEMA landing;
 CREATE TABLE landing.orders (id int, customer_id int, amount numeric, status text, ordered_at timestamp);
@@ -122,3 +131,44 @@ def write_files(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     return folder
+
+
+def entry(name, code=None, *parents, kind="model", quote='"', database="wh", **fields):
+    """A node as a manifest has it. One without code is a table of the source `raw`."""
+    schema = "mart" if code else "raw"
+    parts = filter(None, [database, schema, name])
+    found = {
+        "name": name,
+        "package_name": "p",
+        "database": database,
+        "schema": schema,
+        "relation_name": ".".join(f"{quote}{part}{quote}" for part in parts),
+        "depends_on": {"nodes": list(parents)},
+    }
+    if code is None:
+        return found | {"unique_id": f"source.p.raw.{name}", "resource_type": "source", "source_name": "raw"} | fields
+    own = {
+        "unique_id": f"{kind}.p.{name}",
+        "resource_type": kind,
+        "raw_code": code,
+        "config": {"materialized": "table"},
+    }
+    return found | own | fields
+
+
+def write_project(folder, entries, output, catalog=None):
+    """`output` is the profile's one target. `catalog` has the columns of some of the entries, by their names."""
+    metadata = {"dbt_schema_version": "manifest/v12.json", "adapter_type": output["type"], "project_name": "p"}
+    manifest = {"metadata": metadata, "nodes": {}, "sources": {}}
+    tables = {}
+    for each in entries:
+        manifest["sources" if each["resource_type"] == "source" else "nodes"][each["unique_id"]] = each
+        if each["name"] in (catalog or {}):
+            columns = {name: {"name": name, "index": at} for at, name in enumerate(catalog[each["name"]])}
+            tables[each["unique_id"]] = {"metadata": {"name": each["name"]}, "columns": columns}
+    files = {
+        "dbt_project.yml": "name: p\nprofile: p\n",
+        "profiles.yml": yaml.dump({"p": {"target": "prod", "outputs": {"prod": output}}}),
+        "target/manifest.json": json.dumps(manifest, indent=1),
+    }
+    return write_files(folder, files | ({"target/catalog.json": json.dumps({"nodes": tables})} if catalog else {}))

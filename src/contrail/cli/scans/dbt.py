@@ -29,9 +29,11 @@ def command(
         str | None, typer.Option(help="The warehouse's Airflow connection, in place of a profile.")
     ] = None,
     namespace: Annotated[str | None, typer.Option(help="Of the jobs. By default it is that of Airflow's.")] = None,
-    job_names: Annotated[
-        DbtCommand, typer.Option(help="Name jobs as dbt-ol does when it is run so.")
-    ] = DbtCommand.BUILD,
+    dbt_ol: Annotated[DbtCommand | None, typer.Option(help="Name the jobs as dbt-ol does when it is run so.")] = None,
+    cosmos: Annotated[
+        str | None, typer.Option(metavar="DAG[.GROUP]", help="Name them as Cosmos's tasks in this DAG.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(metavar="DAG.TASK", help="The one task that runs plain dbt.")] = None,
     dry_run: DryRunOption = False,
     as_json: JsonOption = False,
     store: StoreOption = None,
@@ -40,14 +42,20 @@ def command(
     from contrail.airflow.job_namespace import job_namespace
     from contrail.airflow.scan_targets import target_of
     from contrail.scan.sources.database.target import Target
+    from contrail.scan.sources.dbt.job_names import Runner
     from contrail.scan.sources.dbt.source import Options, source
 
     if warehouse and conn_id:
         raise typer.BadParameter("give either --warehouse or --conn-id")
+    runner = Runner(dbt_ol.value if dbt_ol else None, cosmos, task)
+    if sum(map(bool, runner)) > 1:
+        raise typer.BadParameter("give only one of --dbt-ol, --cosmos and --task")
+    if task and "." not in task.strip("."):
+        raise typer.BadParameter("--task takes DAG.TASK")
     with redirect_stdout(sys.stderr):  # Airflow logs to the standard output, where only the report belongs
         address = target_of(conn_id) if conn_id else None
         namespace = namespace or job_namespace()
     if warehouse:
         address = Target.at(warehouse)
-    options = Options(target_path, profiles_dir, profile, target, address, namespace, job_names.value)
+    options = Options(target_path, profiles_dir, profile, target, address, namespace, runner)
     run(source(folder, options), dry_run=dry_run, as_json=as_json, store=store)

@@ -3,23 +3,26 @@
 import csv
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Final
 
+from contrail.answers.questions.tables import tables
 from contrail.capture import locations
+from contrail.client.typed import ask
 from contrail.code.dbt.project import DbtProject, Node
 from contrail.model.lineage import ColumnEdge, DatasetId, Step, TableKind
+from contrail.model.names import respell
 from contrail.scan.facts import Column, Dataset, Fact, Job, LookedFor, Note, Reader
 from contrail.scan.scanning import Context
 from contrail.scan.sources.dbt.artifacts import CatalogTable, Entry, Manifest
-from contrail.scan.sources.dbt.job_names import JobNames
+from contrail.scan.sources.dbt.job_names import JobName, JobNames, Runner
 from contrail.scan.sources.dbt.labels import Labels, columns_of, labels_of
 from contrail.scan.sources.dbt.tracing import Traced, Tracer
 from contrail.scan.sources.dbt.warehouse import Warehouse
 from contrail.support.errors import ContrailError
 from contrail.support.text_files import read_text
 
-_INTEGRATION: Final = "DBT"
 _KINDS: Final[dict[str, TableKind]] = {
     "view": "VIEW",
     "materialized_view": "MATERIALIZED_VIEW",
@@ -37,7 +40,8 @@ class ProjectFacts:
         manifest: Manifest,
         catalog: Mapping[str, CatalogTable],
         warehouse: Warehouse,
-        job_names: JobNames,
+        namespace: str,
+        runner: Runner,
     ) -> None:
         self._folder = folder
         self._project = project
@@ -47,10 +51,12 @@ class ProjectFacts:
             key: table for key, table in catalog.items() if key in project.nodes and table.describes(project.nodes[key])
         }
         self._warehouse = warehouse
-        self._job_names = job_names
+        self._namespace = namespace
+        self._runner = runner
         compiled = {key: entry.compiled_code for key, entry in self._entries.items() if entry.compiled_code}
         self._tracer = Tracer(project, compiled, warehouse)
         self._uncompiled: list[str] = []
+        self._work: list[tuple[Node, Traced]] = []
 
     def read(self, context: Context) -> Iterator[Fact]:
         nodes = self._project.in_order()
@@ -64,10 +70,12 @@ class ProjectFacts:
             elif node.kind in ("model", "snapshot") and dataset:
                 yield from self._model(node, dataset)
             elif node.kind == "operation":
-                yield from self._operation(node)
+                self._work.append((node, self._tracer.operation(node)))
             elif node.kind == "exposure":
                 yield self._exposure(node)
-        yield from self._tests()
+        names = JobNames(self._project, self._runner, self._writers(context))
+        yield from self._jobs(names)
+        yield from self._tests(names)
         if any(node.kind == "exposure" for node in nodes):
             yield LookedFor("exposures in dbt")
         yield from self._notes()
@@ -85,25 +93,12 @@ class ProjectFacts:
         columns = columns_of(self._entries[node.id], names, table)
         return Dataset(dataset, columns, _KINDS.get(node.config.get("materialized", "")), **self._labels(node))
 
-    def _job(self, node: Node, job_type: str, traced: Traced) -> Job:
-        return Job(
-            self._job_names.namespace,
-            self._job_names.of(node),
-            _INTEGRATION,
-            job_type,
-            traced.steps,
-            unknown=traced.unknown,
-            gaps=traced.gaps,
-            sql=[(sql, self._warehouse.dialect) for sql in traced.sql],
-            **self._labels(node),
-        )
-
     def _model(self, node: Node, dataset: DatasetId) -> Iterator[Fact]:
         traced = self._tracer.model(node, dataset)
         if traced.needs_compiling:
             self._uncompiled.append(node.name)
         yield self._dataset(node, dataset, traced.columns)
-        yield self._job(node, node.kind.upper(), traced)
+        self._work.append((node, traced))
 
     def _seed(self, node: Node, dataset: DatasetId) -> Iterator[Fact]:
         """A package's seed has no source, as in a run."""
@@ -123,12 +118,7 @@ class ProjectFacts:
             step.columns = {ColumnEdge(file, old, dataset, new) for old, new in zip(header, names, strict=True)}
             yield Dataset(file, [Column(name) for name in header])
         traced.steps.append(step)
-        yield self._job(node, "SEED", traced)
-
-    def _operation(self, node: Node) -> Iterator[Job]:
-        traced = self._tracer.operation(node)
-        if traced.steps or traced.gaps:
-            yield self._job(node, "OPERATION", traced)
+        self._work.append((node, traced))
 
     def _exposure(self, node: Node) -> Reader:
         entry = self._entries[node.id]
@@ -136,16 +126,46 @@ class ProjectFacts:
         kind = (entry.type or "dashboard").upper()
         return Reader(f"dbt://{self._project.name}", node.name, reads, type=kind, url=entry.url, **self._labels(node))
 
-    def _tests(self) -> Iterator[Job]:
-        by_job: dict[str, list[Entry]] = defaultdict(list)
+    def _writers(self, context: Context) -> dict[str, list[str]]:
+        """The jobs that the store knows to write each node's table."""
+        datasets = {node.id: respell(*name) for node, _ in self._work if (name := self._tracer.dataset(node.id))}
+        known = ask(context.backend, tables, names=sorted({dataset.name for dataset in datasets.values()}))["tables"]
+        found = {(each["namespace"], each["name"]): each["writers"] for fitting in known.values() for each in fitting}
+        return {key: found.get(dataset, []) for key, dataset in datasets.items()}
+
+    def _jobs(self, names: JobNames) -> Iterator[Job]:
+        by_job: dict[JobName, list[tuple[Node, Traced]]] = defaultdict(list)
+        for node, traced in self._work:
+            if traced.steps or traced.gaps:
+                by_job[names.of(node)].append((node, traced))
+        for name, work in by_job.items():
+            first = work[0][0]
+            job = self._job(name, first.kind.upper(), [step for _, traced in work for step in traced.steps])
+            unknown: dict[DatasetId, set[str | None]] = defaultdict(set)
+            for _, traced in work:
+                for dataset, columns in traced.unknown.items():
+                    unknown[dataset] |= columns
+            gaps = [gap for _, traced in work for gap in traced.gaps]
+            sql = [(text, self._warehouse.dialect) for _, traced in work for text in traced.sql]
+            job = replace(job, unknown=unknown, gaps=gaps, sql=sql)
+            yield replace(job, **self._labels(first)) if len(work) == 1 else job
+
+    def _tests(self, names: JobNames) -> Iterator[Job]:
+        by_job: dict[JobName, list[Entry]] = defaultdict(list)
         for test in self._entries.values():
             if test.resource_type == "test":
-                for name in self._job_names.of_test(test, self._project.nodes):
+                for name in names.of_test(test):
                     by_job[name].append(test)
         for name, tests in by_job.items():
             reads = self._tracer.datasets_behind([key for test in tests for key in test.depends_on.nodes])
             description = "Tests: " + ", ".join(sorted(map(_test_text, tests)))
-            yield Job(self._job_names.namespace, name, _INTEGRATION, "TEST", [Step(reads)], description=description)
+            yield replace(self._job(name, "TEST", [Step(reads)]), description=description)
+
+    def _job(self, name: JobName, job_type: str, steps: list[Step[DatasetId]]) -> Job:
+        if not name.is_task:
+            return Job(self._namespace, name.name, "DBT", job_type, steps)
+        dag, _, task = name.name.partition(".")
+        return Job(self._namespace, name.name, "AIRFLOW", "TASK", steps, dag=dag, task=task)
 
     def _notes(self) -> Iterator[Note]:
         if self._uncompiled:

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from contrail.scan.sources.database.target import Target
 from contrail.scan.sources.dbt import warehouse
 from contrail.scan.sources.dbt.artifacts import read_catalog, read_manifest
 from contrail.scan.sources.dbt.facts import ProjectFacts
-from contrail.scan.sources.dbt.job_names import Command, JobNames
+from contrail.scan.sources.dbt.job_names import Runner
 from contrail.scan.sources.dbt.profiles import Output, dbt_variable, find_output
 from contrail.support.errors import ContrailError
 from contrail.support.text_files import read_text
@@ -29,7 +29,7 @@ class Options:
     warehouse: Target | None = None
     """In place of a profile."""
     namespace: str = "default"
-    command: Command = "build"
+    runner: Runner = field(default_factory=Runner)
 
 
 def source(folder: Path, options: Options) -> Source:
@@ -59,7 +59,7 @@ def source(folder: Path, options: Options) -> Source:
         found = warehouse.of_output(output, adapter, folder)
 
     project = DbtProject(name, nodes, macros, settings, target)
-    facts = ProjectFacts(folder, project, manifest, catalog, found, JobNames(options.namespace, options.command))
+    facts = ProjectFacts(folder, project, manifest, catalog, found, options.namespace, options.runner)
     return Source("dbt", f"{name}@{found.namespace}", facts.read)
 
 
