@@ -31,6 +31,8 @@ class Connection:
         return systems.of_scheme(self.scheme).dialect if self.scheme else None
 
     def within(self, catalog: str | None, schema: str | None) -> "Connection":
+        if self.scheme in ("duckdb", "databricks") and schema and "." in schema:  # their drivers list schemas so
+            catalog, _, schema = schema.partition(".")
         return replace(self, prefix=(catalog or None, schema or None))
 
 

@@ -63,8 +63,8 @@ class Rows(NamedTuple):
     """The tables whose other columns it passes on."""
 
     @classmethod
-    def of_table(cls, connection: Connection, *parts: str | None) -> "Rows":
-        tables = frozenset([Table(connection, TableName(tuple(filter(None, parts))))])
+    def of_table(cls, connection: Connection, name: str) -> "Rows":
+        tables = frozenset([Table(connection, TableName((name,)))])
         return cls(of_each(ONLY_ROWS, tables), passed=tables)
 
     @classmethod

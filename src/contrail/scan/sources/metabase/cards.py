@@ -11,7 +11,6 @@ import msgspec
 from contrail.scan.sources.bi.api import Api
 from contrail.scan.sources.bi.connections import Connection
 from contrail.scan.sources.bi.queries import KNOWN, Query
-from contrail.scan.sources.bi.templates import Variant
 from contrail.scan.sources.bi.uses import NO_USE, Rows, Use, merged
 from contrail.scan.sources.metabase import client, native
 from contrail.scan.sources.metabase.client import Card, Json
@@ -199,7 +198,7 @@ class Cards:
                 return KNOWN
             return None
 
-        rows = query.rows([Variant(native.filled(stage.native, stage.template_tags, self._snippet, spell))])
+        rows = query.rows(native.variants(stage.native, stage.template_tags, self._snippet, spell))
         return rows._replace(use=rows.use.union(*uses))
 
     def _snippet(self, tag: Json) -> client.Snippet | None:

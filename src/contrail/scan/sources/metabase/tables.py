@@ -71,9 +71,7 @@ class Tables:
             for field in table.fields:
                 field.table_id = key
                 self._fields[field.id] = field
-            # With several catalogs in one connection, the schema has its catalog before it.
-            schema = (table.schema or "").split(".") if connection.scheme == "databricks" else [table.schema or ""]
-            self._loaded[key] = Rows.of_table(connection, *schema, table.name), table.fields
+            self._loaded[key] = Rows.of_table(connection.within(None, table.schema), table.name), table.fields
         return self._loaded[key]
 
 

@@ -1,5 +1,6 @@
 """Superset's API: logging in, its lists, and the parts of its replies that a scan reads."""
 
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -132,6 +133,21 @@ def is_public(api: Api, kind: str) -> bool:
     try:
         api.send("GET", f"{V1}/{kind}/?q=(page_size:1)", Page[Record])
     except UnreadError:
+        return False
+    return True
+
+
+def open_session(api: Api) -> bool:
+    """Log in as a browser does. Superset heeds that cookie also where it ignores a token."""
+    login = api.site.login(TOOL)
+    if login is None:
+        return False
+    try:
+        form = login | {"csrf_token": api.get(f"{V1}/security/csrf_token/", Result[str]).result}
+        with suppress(UnreadError):  # it answers with a redirect, whether it succeeds or not
+            api.send("POST", "/login/", Record, data=form, headers={"Referer": f"{api.site.url}/login/"})
+        api.send("GET", f"{V1}/me/", Result[Record])
+    except RefusedError:
         return False
     return True
 

@@ -19,6 +19,11 @@ from contrail.scan.sources.superset.datasets import DATASET_IS_GONE, Dataset, Da
 from contrail.scan.sources.superset.form_data import uses_of_chart, uses_of_settings
 
 _PAGES = r"superset/(?:welcome|dashboard|explore|sqllab)|(?:dashboard|chart)/list|explore|sqllab|login|api/v1"
+_NO_ADMIN = "This user lacks the role Admin, so Superset may have left out dashboards and charts. Scan as an admin."
+_ONLY_PUBLIC = (
+    "Superset lets the Public role read its lists. It then ignores a token, and lists only what is public. "
+    "Scan with a user and password that its login page accepts."
+)
 _FILTER_LISTS = ("native_filter_configuration", "chart_customization_config")
 _FILTER_SETTINGS = ("adhoc_filters", "granularity_sqla", "sortMetric", "controlValues")
 
@@ -31,12 +36,12 @@ def source(url: str, connections: Sequence[str] = (), provider: str = "db") -> S
 def _read(site: Site, stated: Stated, provider: str, context: Context) -> Iterator[Fact]:
     with closing(Api(site, TOOL, partial(client.log_in, provider=provider))) as api:
         api.log_in()
+        problems = _check_access(api)
         try:
             dashboards = client.listed(api, "dashboard", Page[Dashboard])
         except RefusedError as error:
             raise api.explained(error, "the credentials for a list of dashboards", (401, 403, 422)) from None
         charts = client.listed(api, "chart", Page[Chart])
-        problems = list(_hidden(api))
         content = _Content(api, Datasets(api, stated, _row_rules(api)), charts)
 
         items = []
@@ -54,11 +59,13 @@ def _read(site: Site, stated: Stated, provider: str, context: Context) -> Iterat
         yield from readers.facts(context, f"superset://{site.name}", items, stated, looked_for, problems)
 
 
-def _hidden(api: Api) -> Iterator[str]:
-    if not client.is_admin(api):
-        yield "This user lacks the role Admin, so Superset may have left out dashboards and charts. Scan as an admin."
-    elif any(client.is_public(api, kind) for kind in ("dashboard", "chart", "dataset")):
-        yield "Superset lets the Public role read its lists. It then ignores a token, and lists only what is public."
+def _check_access(api: Api) -> list[str]:
+    """Why the lists may not be whole. It opens a session where a token is not enough."""
+    problems = [] if client.is_admin(api) else [_NO_ADMIN]
+    is_public = any(client.is_public(api, kind) for kind in ("dashboard", "chart", "dataset"))
+    if is_public and not client.open_session(api):
+        problems.append(_ONLY_PUBLIC)
+    return problems
 
 
 def _row_rules(api: Api) -> list[client.RowRule]:
