@@ -56,7 +56,10 @@ class Question:
 QUESTIONS = {
     "lineage": Question("questions.lineage:lineage"),
     "impact": Question("questions.impact:impact"),
+    "path": Question("questions.path:path"),
     "why": Question("questions.why.answer:why"),
+    "incidents": Question("questions.incidents.answer:incidents"),
+    "alerting": Question("questions.alerting:alerting"),
     "pii": Question("questions.pii:pii"),
     "pii_report": Question("questions.pii_report:pii_report", is_tool=False),
     "unused": Question("questions.unused:unused"),
@@ -89,6 +92,8 @@ CHANGES = {
     "split": Question("changes.aliases:split"),
     "hide": Question("changes.hiding:hide"),
     "unhide": Question("changes.hiding:unhide"),
+    "mute": Question("changes.mutes:mute"),
+    "unmute": Question("changes.mutes:unmute"),
     "purge": Question("changes.event_log:purge"),
     "rebuild": Question("changes.event_log:rebuild_graph"),
 }

@@ -101,8 +101,11 @@ class Cadence(NamedTuple):
     def grace(self) -> int:
         return max(min(self.usual // 4, 6 * HOUR), 5 * MINUTE)
 
+    def deadline(self, last: Execution) -> int:
+        return last.began + self.longest + self.duration + self.grace
+
     def is_overdue(self, last: Execution, at: int) -> bool:
-        return at > last.began + self.longest + self.duration + self.grace
+        return at > self.deadline(last)
 
 
 def executions_of(db: Db, job_id: int, until: int, since: int | None = None) -> list[Execution]:
@@ -132,4 +135,8 @@ def usual_duration(executions: Sequence[Execution]) -> int | None:
 
 
 def is_slow(taken: int, usual: int | None) -> bool:
-    return usual is not None and taken > max(3 * usual, usual + LEAST_DELAY)
+    return usual is not None and taken > slow_after(usual)
+
+
+def slow_after(usual: int) -> int:
+    return max(3 * usual, usual + LEAST_DELAY)

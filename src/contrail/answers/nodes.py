@@ -44,6 +44,16 @@ class Nodes:
         self.jobs |= read_jobs.by_id(self.db, self._new(jobs))
         return self
 
+    def load_either(self, subject_ids: Iterable[int]) -> "Nodes":
+        """For ids that may each be a dataset's or a job's."""
+        new = self._new(subject_ids)
+        self.datasets |= read_datasets.by_id(self.db, new)
+        self.jobs |= read_jobs.by_id(self.db, new)
+        return self
+
+    def has_all(self, subject_ids: Iterable[int]) -> bool:
+        return all(key in self.jobs or key in self.datasets for key in subject_ids)
+
     def _new(self, keys: Iterable[int]) -> set[int]:
         new = set(keys) - self._asked_for
         self._asked_for |= new
@@ -99,6 +109,10 @@ def counterpart_notes(db: Db, dataset_ids: Collection[int]) -> list[str]:
     return sorted(notes)
 
 
+def is_nobody(owner: Label) -> bool:
+    return owner.origin in labels.DERIVED_ORIGINS and owner.value in _NOBODY
+
+
 def is_xcom(dataset: DatasetRow) -> bool:
     return dataset.namespace.startswith("xcom://")
 
@@ -116,7 +130,7 @@ class _Owners:
                 continue
             if label.origin not in labels.DERIVED_ORIGINS:
                 self._stated[label.subject_id].add(label.value)
-            elif label.value not in _NOBODY:
+            elif not is_nobody(label):
                 self._reported[label.subject_id].add(label.value)
 
     def of_first(self, subject_ids: Sequence[int]) -> list[str]:

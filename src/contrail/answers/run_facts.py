@@ -5,7 +5,9 @@ from typing import Any, TypeVar
 
 from contrail.model import facets as own
 from contrail.model.facets import Json
+from contrail.model.times import parse_time
 from contrail.store.read.history import RunDetail, Touched
+from contrail.support.errors import ContrailError
 
 Value = TypeVar("Value")
 
@@ -28,6 +30,18 @@ def objects(content: Any, *keys: str) -> list[Json]:
 def error(detail: RunDetail) -> str | None:
     message = dig(detail.facets, str, "errorMessage", "message")
     return message and message.strip()[:_LONGEST_ERROR]
+
+
+def error_sentence(error: str) -> str:
+    """To follow the sentence that says what failed."""
+    return f" The error: {error.splitlines()[0][:300]}"
+
+
+def time(content: Any, *keys: str) -> int | None:
+    try:
+        return parse_time(dig(content, str, *keys) or "")
+    except ContrailError:
+        return None
 
 
 def log_url(detail: RunDetail) -> str | None:

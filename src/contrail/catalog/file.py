@@ -1,6 +1,7 @@
 """Read the catalog file. Every value keeps its line, so that a mistake found later can be placed too."""
 
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -39,11 +40,18 @@ class Entry:
     description: Text | None = None
     type: Text | None = None
     url: Text | None = None
+    fresh_within: Text | None = None
     owners: list[Text] = field(default_factory=list)
     tags: list[Text] = field(default_factory=list)
     aliases: list[Text] = field(default_factory=list)
     reads: list[Read] = field(default_factory=list)
     columns: "list[Entry]" = field(default_factory=list)
+
+
+class Alert(NamedTuple):
+    to: Text
+    owners: list[Text]
+    datasets: list[Text]
 
 
 class Mistakes:
@@ -68,7 +76,7 @@ class Mistakes:
 class CatalogFile:
     def __init__(self, text: str, mistakes: Mistakes) -> None:
         self._mistakes, self._values = mistakes, 0
-        sections = self._fields(self._compose(text), ("version", "consumers", "datasets", "jobs"))
+        sections = self._fields(self._compose(text), ("version", "consumers", "datasets", "jobs", "alerts"))
         if (version := self._text(sections.get("version"))) and version.value != VERSION:
             mistakes.add(version.line, f"this release reads version {VERSION} of the file, not {version.value!r}")
             mistakes.refuse()
@@ -76,8 +84,9 @@ class CatalogFile:
         for consumer in self.consumers:
             # A title that was pasted from a page may bring no-break spaces along.
             consumer.name = consumer.name._replace(value=" ".join(consumer.name.value.split()))
-        self.datasets = self._entries(sections.get("datasets"), "owners", "aliases", "columns")
+        self.datasets = self._entries(sections.get("datasets"), "owners", "aliases", "columns", "fresh_within")
         self.jobs = self._entries(sections.get("jobs"), "owners")
+        self.alerts = list(self._alerts(sections.get("alerts")))
 
     def _compose(self, text: str) -> Node | None:
         if len(text) > MOST_CHARACTERS:
@@ -127,7 +136,8 @@ class CatalogFile:
         owners, tags, aliases = (self._texts(fields.get(key)) for key in ("owners", "tags", "aliases"))
         reads = list(self._reads(fields.get("reads")))
         columns = self._entries(fields["columns"]) if "columns" in fields else []
-        return Entry(name, description, kind, url, owners, tags, aliases, reads, columns)
+        fresh_within = self._text(fields.get("fresh_within"))
+        return Entry(name, description, kind, url, fresh_within, owners, tags, aliases, reads, columns)
 
     def _reads(self, node: Node | None) -> Iterator[Read]:
         for item in self._items(node):
@@ -136,6 +146,17 @@ class CatalogFile:
                 yield Read(dataset, self._texts(fields.get("columns")))
             else:
                 self._mistakes.add(_line(item), "this entry needs a `dataset`")
+
+    def _alerts(self, node: Node | None) -> Iterator[Alert]:
+        for item in self._items(node):
+            fields = {"to": item}
+            if isinstance(item, MappingNode):
+                fields = self._fields(item, ("to", "owners", "datasets"))
+            urls = self._texts(fields.get("to"))
+            if not urls:
+                self._mistakes.add(_line(item), "this entry needs a `to`")
+            for url in urls:
+                yield Alert(url, self._texts(fields.get("owners")), self._texts(fields.get("datasets")))
 
     def _fields(self, node: Node | None, keys: Sequence[str]) -> dict[str, Node]:
         if node is None or node.tag == _NULL:
@@ -148,10 +169,13 @@ class CatalogFile:
         for key, value in self._pairs(node):
             written = str(key.value).strip().casefold() if isinstance(key, ScalarNode) else ""
             name = _SINGULARS.get(written, written)
+            if name == "dataset" and "to" in keys:
+                name = "datasets"
             if name not in keys:
                 close = difflib.get_close_matches(written[:100], keys, n=1)
                 advice = f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(keys)}"
-                self._mistakes.add(_line(key), f"unknown key {written[:100]!r}. {advice}")
+                shown = re.sub(r"://.*", "://...", written[:100])  # a receiver's URL may hold a secret
+                self._mistakes.add(_line(key), f"unknown key {shown!r}. {advice}")
             elif name not in fields:
                 fields[name] = value
             elif id(key) in own:

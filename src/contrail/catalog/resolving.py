@@ -3,13 +3,16 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from contrail.catalog.file import CatalogFile, Entry, Mistakes, Text
+from contrail.catalog.file import Alert, CatalogFile, Entry, Mistakes, Text
+from contrail.model import receiver_urls
 from contrail.model.events import check_name
 from contrail.model.lineage import DatasetId
 from contrail.model.names import uri
+from contrail.model.times import parse_span
 from contrail.store.database import origins
 from contrail.store.database.db import Db, storable
 from contrail.store.read import find, stated
+from contrail.store.read.alerts import Receiver
 from contrail.store.read.consumers import Consumer, Use
 from contrail.store.read.datasets import is_any_named, name_resolver
 from contrail.store.read.rows import DatasetRow
@@ -48,7 +51,8 @@ class Resolver:
         labels = [*self._dataset_labels(catalog.datasets), *self._job_labels(catalog.jobs)]
         for entry in catalog.consumers:
             labels += _labels(consumer_subject(entry.name.value), entry)
-        return Declaration(labels, list(aliases.values()), self._consumers(catalog.consumers))
+        receivers = list(self._receivers(catalog.alerts))
+        return Declaration(labels, list(aliases.values()), self._consumers(catalog.consumers), receivers)
 
     def _aliases(self, datasets: list[Entry]) -> dict[Text, Alias]:
         """By the text that states each."""
@@ -100,6 +104,10 @@ class Resolver:
 
             subject = Subject("dataset", *found)
             yield from _labels(subject, entry)
+            if entry.fresh_within:
+                with _noting_errors(entry.fresh_within, self._mistakes):
+                    parse_span(entry.fresh_within.value)
+                    yield Label(subject, "fresh_within", entry.fresh_within.value)
             for column in entry.columns:
                 yield from _labels(subject, column, self._column(name, column.name))
 
@@ -141,6 +149,17 @@ class Resolver:
                 name = self._resolve(found)
                 consumer.reads.append(Use(*name, [self._column(name, column) for column in columns]))
         return consumer
+
+    def _receivers(self, alerts: list[Alert]) -> Iterator[Receiver]:
+        for alert in alerts:
+            with _noting_errors(alert.to, self._mistakes):
+                receiver_urls.check(alert.to.value)
+                receiver_urls.check_service(alert.to.value)
+            patterns = [storable(text.value) for text in alert.datasets if "*" in text.value]
+            found = [self._name(text, warn=True) for text in alert.datasets if "*" not in text.value]
+            names = [self._resolve(name) for name in found if name]
+            owners = [storable(owner.value) for owner in alert.owners]
+            yield Receiver(alert.to.value, tuple(owners), tuple(names), tuple(patterns))
 
     def _name(self, text: Text, *, warn: bool = False) -> DatasetId | None:
         with _noting_errors(text, self._mistakes):

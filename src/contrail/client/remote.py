@@ -103,6 +103,9 @@ class RemoteBackend:
     def take_stated(self, stated: Json) -> carrying.Outcome:
         return msgspec.convert(self._call("POST", "stated", content=encode(stated)), carrying.Outcome)
 
+    def send_alerts(self) -> Json:
+        return self._call("POST", "alerts/send")
+
     def create_token(self, name: str, scope: str) -> Json:
         return self._call("POST", "tokens", content=encode({"name": name, "scope": scope}))
 

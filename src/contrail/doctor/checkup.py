@@ -6,6 +6,7 @@ from functools import partial
 from contrail.answers.questions.coverage import TaskCoverage, coverage
 from contrail.client import backend
 from contrail.client.typed import ask
+from contrail.doctor.alerts import alerts
 from contrail.doctor.containers import unwatched_containers
 from contrail.doctor.inside_airflow import Diagnosis
 from contrail.doctor.mistyped import mistyped_settings
@@ -47,6 +48,7 @@ class Checkup:
             ("spool", spool),  # before the store is opened, which drains it
             ("store", partial(visibility, executor)),
             ("store", self._read_store),
+            ("alerts", lambda: [] if self.coverage is None else alerts(self._store)),
             ("containers", lambda: unwatched_containers(self.coverage or [])),
         ]
 

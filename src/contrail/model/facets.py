@@ -38,6 +38,9 @@ CONSUMER_INTEGRATION: Final = "CONTRAIL"
 HISTORY_INTEGRATION: Final = "QUERY_HISTORY"
 """The same for a database's user who writes tables, as its query history shows."""
 
+DAG: Final = "contrail_dag"
+"""Job facet of a DAG, from the scheduler: whether it is `paused`, and the time `at` which that was seen."""
+
 XCOM: Final = "contrail_xcom"
 """Output facet of an XCom: its `location` and its `size` in bytes."""
 

@@ -18,6 +18,10 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MICROSECOND = timedelta(microseconds=1)
 # Java leaves out seconds that are zero and may add a zone's name. People leave out the whole time of day.
 _SHORT_FORM = re.compile(r"(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(:[\d.]+)?)?([Zz]|[-+][\d:]+)?(?:\[.*\])?")
+_UNITS = {"second": SECOND, "minute": MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY}
+_SPELLINGS = {"sec": SECOND, "min": MINUTE, "hr": HOUR, **_UNITS}
+_AMOUNT = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]+) ?")
+_LONGEST_SPAN = 3660 * DAY
 
 
 def parse_time(text: str) -> int:
@@ -39,6 +43,24 @@ def format_time(at: int) -> str: ...
 def format_time(at: int | None) -> str | None: ...
 def format_time(at: int | None) -> str | None:
     return None if at is None else (_EPOCH + at * _MICROSECOND).isoformat().replace("+00:00", "Z")
+
+
+def parse_span(text: str) -> int:
+    """A length of time.
+
+    >>> parse_span("1d 2h") == parse_span("26 hours") == 26 * HOUR
+    True
+    """
+    units = _SPELLINGS | {f"{name}s": unit for name, unit in _SPELLINGS.items()}
+    units |= {name[0]: unit for name, unit in _UNITS.items()}
+    plain = " ".join(text[:100].lower().split())
+    amounts = _AMOUNT.findall(plain)
+    if _AMOUNT.sub("", plain) or not amounts or any(name not in units for _, name in amounts):
+        raise ContrailError(f"{text[:60]!r} is not a length of time, such as 90m, 26h, 3d or 2w")
+    span = round(sum(float(number) * units[name] for number, name in amounts))
+    if not SECOND <= span <= _LONGEST_SPAN:
+        raise ContrailError(f"{text[:60]!r} is not between a second and ten years")
+    return span
 
 
 def now() -> int:

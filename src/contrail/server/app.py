@@ -11,7 +11,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.concurrency import run_in_threadpool
 
 from contrail import web
-from contrail.server import api, assistants, export, monitoring, stated
+from contrail.server import alerting, api, assistants, export, monitoring, stated
 from contrail.server.auth.access import Access
 from contrail.server.auth.guard import Guard
 from contrail.server.auth.local_users import LocalUsers
@@ -43,7 +43,7 @@ def create_app(source: StoreSource, *, local_users: LocalUsers | None = None, ho
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         to_thread.current_default_thread_limiter().total_tokens = _READERS
         draining = asyncio.create_task(_keep_draining(source))
-        with writer:
+        with writer, alerting.Rounds(source):
             yield
         draining.cancel()
 
@@ -67,6 +67,7 @@ def create_app(source: StoreSource, *, local_users: LocalUsers | None = None, ho
     app.include_router(assistants.router(source.ask_within, access.asker))
     app.include_router(export.router(source), dependencies=access.needs("read"))
     app.include_router(stated.router(source, reading=access.needs("read"), writing=access.needs("admin")))
+    app.include_router(alerting.router(source, writing=access.needs("admin")))
     app.include_router(access.router())
     app.include_router(monitoring.router(source.store, metrics, reading=access.needs("read")))
     app.include_router(web.router())

@@ -19,6 +19,9 @@ class Metrics:
         self.last_commit = Gauge("contrail_last_commit_timestamp_seconds", "The last commit.", registry=registry)
         self.requests = Counter("contrail_requests", "Requests.", ["method", "route", "status"], registry=registry)
         self.request_seconds = Histogram("contrail_request_seconds", "Time per request.", ["route"], registry=registry)
+        self.open_incidents = Gauge("contrail_open_incidents", "At the last round of alerts.", registry=registry)
+        self.waiting_alerts = Gauge("contrail_waiting_alerts", "Messages not yet sent.", registry=registry)
+        self.last_round = Gauge("contrail_last_alert_round_timestamp_seconds", "By any process.", registry=registry)
         Gauge("contrail_bytes_in_flight", "Request bodies in memory.", registry=registry).set_function(bytes_in_flight)
 
     def committed(self, added: int, duplicates: int, seconds: float) -> None:

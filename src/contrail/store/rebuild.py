@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 from sqlalchemy import select
 
+from contrail.store import alerting
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.derive import fold, registry, undated
 from contrail.store.log import event_log
 from contrail.store.parse import definitions, entries, naming
 from contrail.store.parse.entries import Entry
-from contrail.store.stated import aliases, consumers, labels, scans
+from contrail.store.stated import aliases, consumers, labels, receivers, scans
 
 
 def rebuild(db: Db, *, erase: Callable[[Row, Entry], bool] | None = None) -> int:
@@ -19,6 +20,7 @@ def rebuild(db: Db, *, erase: Callable[[Row, Entry], bool] | None = None) -> int
         db.execute(table.delete())
     undated.start_rebuild(db)
     labels.clear_derived(db)
+    labels.index_again(db)
     aliases.restore(db)
     names = naming.of_store(db)
     erased, last = 0, None
@@ -55,6 +57,8 @@ def purge(db: Db, subject_id: int) -> int:
     db.delete(t.consumers.c.job_id, subjects)
     consumers.forget_reads(db, subjects)
     scans.forget_names(db, subjects)
+    receivers.forget_datasets(db, subjects)
+    alerting.forget_mentions(db, subjects)
     db.execute(t.pruned.delete().where(among(t.pruned.c.subject_id, subjects) | among(t.pruned.c.job_id, subjects)))
 
     def concerns_it(row: Row, entry: Entry) -> bool:

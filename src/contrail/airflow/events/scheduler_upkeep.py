@@ -1,10 +1,11 @@
-"""The scheduler's upkeep: pass on the events that tasks left in the spool, and end the runs of killed tasks.
+"""The scheduler's upkeep: pass on spooled events, end the runs of killed tasks, report paused DAGs and send alerts.
 
-The thread only looks. The work is done in fresh processes, so that the scheduler never forks with a lock of ours held.
+The threads only look. The work is done in fresh processes, so that the scheduler never forks with a lock of ours held.
 """
 
 import functools
 import logging
+import os
 import subprocess
 import sys
 import threading
@@ -22,11 +23,16 @@ SERVER_SECONDS = 10
 STORE_SECONDS = 120
 """Readers of the embedded store drain the spool themselves, so this only keeps it short."""
 WORK_SECONDS = 600
+ALERT_SECONDS = 45
+PAUSED_DAGS_SECONDS = 240
+"""Less than half of the time that a DAG may be late without an alert."""
 
 
 @functools.cache
 def start() -> None:
     threading.Thread(target=_keep_checking, name="contrail-upkeep", daemon=True).start()
+    # Apart, so that a slow receiver holds up no event.
+    threading.Thread(target=_keep_alerting, name="contrail-alerts", daemon=True).start()
 
 
 def end_killed_tasks() -> None:
@@ -45,6 +51,20 @@ def _keep_checking() -> None:
                 flushed = time.monotonic()
 
 
+def _keep_alerting() -> None:
+    next_report = 0.0
+    while True:
+        time.sleep(ALERT_SECONDS)
+        with contained("the scheduler's round of alerts"):
+            if not routes.can_spool():
+                continue
+            if time.monotonic() >= next_report:
+                next_report = time.monotonic() + PAUSED_DAGS_SECONDS
+                _run("contrail.airflow.events.paused_dags")
+            if not settings.setting("url"):  # a server makes its own rounds
+                _run("contrail", "alerts", "send", "--unattended")
+
+
 def _seconds_between_flushes() -> int:
     if settings.setting("url") or settings.remote_spool_url():
         return SERVER_SECONDS
@@ -58,6 +78,10 @@ def _flush() -> None:
 
 def _run(module: str, *arguments: str) -> None:
     command = [sys.executable, "-m", module, *arguments]
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=WORK_SECONDS)
+    # That variable may name the store of somebody's questions, and the work here is for this Airflow's own.
+    environment = {name: value for name, value in os.environ.items() if name != "CONTRAIL_STORE"}
+    result = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=WORK_SECONDS, env=environment
+    )
     if result.returncode or (arguments and result.stderr):
         log.warning("Contrail: %s", result.stderr.strip().rpartition("\n")[2])

@@ -23,6 +23,7 @@ class ApplyReply(TypedDict):
     jobs: int
     aliases: int
     tags: int
+    receivers: int
     withdrawn: list[str]
     warnings: list[str]
     applied: bool
@@ -46,6 +47,7 @@ def apply(db: Db, *, text: str, source: str = "the catalog file", dry_run: bool 
         "jobs": len(catalog.jobs),
         "aliases": len(declaration.aliases),
         "tags": sum(label.kind == "tag" for label in declaration.labels),
+        "receivers": len({receiver.id for receiver in declaration.receivers}),
         "withdrawn": withdrawn,
         "warnings": resolver.warnings.lines(),
         "applied": not dry_run,

@@ -71,8 +71,8 @@ def pii(db: Db, *, tag: str = PII, max_nodes: MaxNodes = MOST_NODES) -> PiiReply
     gaps = GapCrossings(GapFinder(db, with_removed=True), every_node)
     tagged = labels.datasets_tagged(every_node.db, tag)
     starts = [Path(label.subject_id, Effect(label.column, CERTAIN, "tagged")) for label in tagged]
-    walk = DownstreamWalk(steps, _effects, max_nodes, _doubted, gaps).follow(starts)
-    EarlierCopies(every_node, _effects, _doubted).add_to(walk)
+    walk = DownstreamWalk(steps, effects, max_nodes, doubted, gaps).follow(starts)
+    EarlierCopies(every_node, effects, doubted).add_to(walk)
     nodes.load(walk.datasets, walk.jobs)
     dataset_ids = [key for key in walk.datasets if key in nodes.datasets]
     job_ids = [key for key in walk.jobs if key in nodes.jobs]
@@ -103,13 +103,13 @@ def pii(db: Db, *, tag: str = PII, max_nodes: MaxNodes = MOST_NODES) -> PiiReply
     }
 
 
-def _doubted(strength: int) -> int:
+def doubted(strength: int) -> int:
     return _AFTER_DOUBT.get(strength, strength)
 
 
-def _effects(path: Path, step: JobStep) -> Iterator[Effect]:
+def effects(path: Path, step: JobStep) -> Iterator[Effect]:
     column, strength = path.effect.column, path.effect.strength
-    doubtful = _doubted(strength)
+    doubtful = doubted(strength)
     if step.target_id is None:
         if column and column != WITHHELD and step.uses(column):
             yield Effect(None, strength, "read")
@@ -127,7 +127,7 @@ def _effects(path: Path, step: JobStep) -> Iterator[Effect]:
         if not escapes:
             return
         if all(each.masking for each in escapes):
-            doubtful = _doubted(_AFTER_MASKING.get(strength, strength))
+            doubtful = doubted(_AFTER_MASKING.get(strength, strength))
     yield Effect.on_unknown_columns(doubtful)
     if not step.is_mapped:
         yield Effect(None, doubtful, "no column lineage")
@@ -141,7 +141,7 @@ def _along(edge: MappedColumn, strength: int) -> Effect:
     if edge.masking:
         strength = _AFTER_MASKING.get(strength, strength)
     if edge.inferred:
-        strength = _doubted(strength)
+        strength = doubted(strength)
     return Effect.along(edge, strength)
 
 

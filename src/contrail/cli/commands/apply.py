@@ -14,7 +14,7 @@ def command(
     as_json: JsonOption = False,
     store: StoreOption = None,
 ) -> None:
-    """Load the catalog file: dashboards and other consumers, owners, descriptions, tags and aliases."""
+    """Load the catalog file: dashboards and other consumers, owners, descriptions, tags, aliases and alerts."""
     from contrail.answers.changes.catalog import apply
     from contrail.catalog.file import MOST_CHARACTERS
     from contrail.client.backend import connect
@@ -37,5 +37,7 @@ def command(
     counts = ", ".join(counted(number, noun) for noun, number in numbers.items())
     aliases = "1 alias" if answer["aliases"] == 1 else f"{answer['aliases']:,} aliases"
     typer.echo(f"{'Would apply' if dry_run else 'Applied'} {counts} and {aliases}.")
+    if answer.get("receivers"):
+        typer.echo(f"Alerts go to {counted(answer['receivers'], 'receiver')}.")
     for name in answer["withdrawn"]:
         say(f"{'Would withdraw' if dry_run else 'Withdrew'} {name}.")

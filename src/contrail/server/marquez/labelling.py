@@ -34,6 +34,8 @@ def labels_by_subject(labels: Iterable[Label]) -> dict[int, Labels]:
             own.owner = own.owner or label.value
         elif label.kind == "description":
             own.description = own.description or label.value
-        elif (tag := tag_text(label.value, label.detail)).casefold() not in map(str.casefold, own.tags):
-            own.tags.append(tag)
+        elif label.kind == "tag":
+            tag = tag_text(label.value, label.detail)
+            if tag.casefold() not in map(str.casefold, own.tags):
+                own.tags.append(tag)
     return found

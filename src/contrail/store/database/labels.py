@@ -1,13 +1,16 @@
 """Tags, owners and descriptions of jobs, datasets, columns and namespaces, as users and facets both give them."""
 
 from collections.abc import Collection, Iterable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-from contrail.store.database import ids, origins
+from sqlalchemy import select
+
+from contrail.store.database import ids, origins, terms
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Values, among, storable
 
-Kind = Literal["tag", "owner", "description"]
+Kind = Literal["tag", "owner", "description", "fresh_within", "mute"]
+"""The last two are for incidents. As labels they follow aliases, move with an export and go with a purge."""
 
 
 class Label(NamedTuple):
@@ -24,6 +27,22 @@ def add(db: Db, labels: Iterable[Label]) -> None:
     """A label replaces one from the same origin that differs only in letter case; a description replaces any."""
     rows = {row[0]: row for row in map(_row, labels)}
     db.insert(t.labels, rows.values(), replace=True)
+    _index(db, rows.values())
+
+
+def index_again(db: Db) -> None:
+    """After the terms were cleared, which the labels that users stated outlive."""
+    _index(db, db.rows(select(t.labels)))
+
+
+def _index(db: Db, rows: Iterable[Values]) -> None:
+    texts = []
+    for _, _, kind, _, value, detail, _, value_key, _ in rows:
+        if kind in get_args(terms.SearchedLabel):
+            texts.append((kind, value_key, value))
+        if kind == "tag" and detail:
+            texts.append((kind, value_key, detail))
+    terms.index_words(db, texts)
 
 
 def id_of(label: Label) -> int:

@@ -105,7 +105,7 @@ labels = _table(
     "labels",
     _key("id"),
     _required("subject_id"),  # a name, a job or a namespace
-    _required("kind", Text),  # tag, owner or description
+    _required("kind", Text),  # see `labels.Kind`
     _optional("column_name", Text),
     _required("value", Text),
     _optional("detail", Text),  # a tag facet's value, or an owner's type
@@ -137,6 +137,48 @@ namespaces = _table(
     _optional("stated_at"),  # when a user last created or changed it; a rebuild derives the others again
 )
 scans = _table("scans", _key("origin", Text), _required("at"), _required("body", LargeBinary))  # see `stated.scans`
+receivers = _table("receivers", _key("id"), _key("origin", Text), _required("body", LargeBinary))
+
+# What rounds of alerts keep, see `store.alerting`
+
+changed = _table("changed", _key("subject_id"))  # a job, a name or a dataset, since the last round
+watched = _table(
+    "watched",
+    _key("subject_id"),
+    _required("check_at"),  # when it may go wrong without any event
+    _required("is_suspect", Boolean),  # see `changed.note_suspects`
+    indexes=("check_at", "is_suspect"),
+)
+incidents = _table(
+    "incidents",
+    _key("id"),
+    _required("cause_key"),
+    _required("cleared_at"),
+    _required("body", LargeBinary),  # see `read.incidents.Record`
+    indexes=("cause_key", "cleared_at"),
+)
+messages = _table(
+    "messages",  # see `read.alerts.Message`
+    _key("incident_id"),
+    _key("receiver_id"),
+    _key("kind", Text),
+    _required("is_sent", Boolean),
+    _required("not_before"),
+    _required("attempts"),
+    _required("retry_at"),
+    _required("claimed_until"),
+    _optional("error", Text),
+    indexes=("is_sent",),
+)
+alert_rounds = _table(
+    "alert_rounds",  # one row, see `read.alerts.LastRound`
+    _key("id"),
+    _required("number"),
+    _required("held_until"),
+    _optional("ended_at"),
+    _optional("last_heard"),
+    _optional("behind_since"),
+)
 
 # Derived
 

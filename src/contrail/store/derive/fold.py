@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from operator import attrgetter
 
+from contrail.store.database import changed
 from contrail.store.database.db import Db
 from contrail.store.derive import (
     ancestry,
@@ -71,12 +72,14 @@ def _derive(db: Db, entries: Sequence[Entry], tally: shapes.Tally) -> None:
     shown_or_not = scanned.follow(db, entries, regrouped | retired_or_back)
     readership.follow(db, shape_changes, regrouped | dropped_or_back | retired_or_back | shown_or_not, changed_jobs)
     shapes.remove_unused(db, shape_changes)
+    changed.note(db, {entry.summary.job_id for entry in entries} | regrouped)
 
 
 def remerge(db: Db, name_ids: Collection[int]) -> None:
     """Bring everything up to date after a change to the merges of these names."""
     regrouped, job_ids = identity.regroup(db, name_ids)
     describe.datasets(db, regrouped)
-    changed = regrouped | retirement.refresh(db, job_ids)
-    scanned.hide_withdrawn(db, changed)
-    readership.refresh(db, changed, job_ids)
+    dataset_ids = regrouped | retirement.refresh(db, job_ids)
+    scanned.hide_withdrawn(db, dataset_ids)
+    readership.refresh(db, dataset_ids, job_ids)
+    changed.note(db, {*regrouped, *job_ids})

@@ -8,7 +8,7 @@ from contrail.model.lineage import DatasetId
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among, storable
-from contrail.store.derive import search
+from contrail.store.derive import registry, search
 from contrail.store.parse import naming
 from contrail.store.read import access
 from contrail.store.read.rows import COLUMN, DATASET, ColumnRow, DatasetRow
@@ -41,6 +41,12 @@ def is_any_named(db: Db, names: Iterable[DatasetId]) -> bool:
     db.require_every_dag()
     name_ids = [ids.name_id(*name) for name in names]
     return db.first(select(t.names.c.id).where(among(t.names.c.id, name_ids))) is not None
+
+
+def ids_of_names(db: Db, names: Iterable[tuple[str, str]]) -> set[int]:
+    """Those of the datasets that have these names, given with their namespaces."""
+    resolve = naming.of_store(db).resolve
+    return set(registry.dataset_ids(db, {resolve(*name).id for name in names}).values())
 
 
 def name_resolver(db: Db) -> Callable[[DatasetId], DatasetId]:

@@ -16,8 +16,9 @@ from contrail.store.database import origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, storable
 from contrail.store.parse import naming
+from contrail.store.read.alerts import Receiver
 from contrail.store.read.consumers import NAMESPACE, Consumer
-from contrail.store.stated import aliases, consumers, labels, statements
+from contrail.store.stated import aliases, consumers, labels, receivers, statements
 from contrail.store.stated.statements import Alias, Label
 from contrail.support.errors import ContrailError
 
@@ -29,9 +30,10 @@ class Declaration(Struct, omit_defaults=True, forbid_unknown_fields=True):
     aliases: list[Alias] = []
     consumers: dict[str, Consumer] = {}
     """By name. A consumer's labels have the subject `consumer_subject(name)`."""
+    receivers: list[Receiver] = []
 
     def count_facts(self) -> int:
-        return len(self.labels) + len(self.aliases) + len(self.consumers)
+        return len(self.labels) + len(self.aliases) + len(self.consumers) + len(self.receivers)
 
 
 def replace(db: Db, origin: str, declaration: Declaration) -> list[str]:
@@ -45,6 +47,7 @@ def replace(db: Db, origin: str, declaration: Declaration) -> list[str]:
         replace_aliases(db, origin, declaration.aliases)
         labels.clear(db, origin)
         labels.add(db, _label_rows(db, origin, declaration))
+        receivers.replace(db, origin, declaration.receivers)
         return consumers.replace(db, origin, declaration.consumers)
 
 
@@ -56,12 +59,14 @@ def replace_aliases(db: Db, origin: str, stated: Collection[Alias]) -> None:
 def read_all(db: Db) -> dict[str, Declaration]:
     """By origin. One that has withdrawn everything has an empty declaration."""
     declared_consumers = consumers.by_origin(db)
+    declared_receivers = receivers.by_origin(db)
     found = {}
     for origin in sorted(db.values(select(t.origins.c.origin))):
         found[origin] = Declaration(
             labels=list(statements.labels_of(db, origin).values()),
             aliases=list(statements.aliases_of(db, origin).values()),
             consumers=declared_consumers.get(origin, {}),
+            receivers=declared_receivers.get(origin, []),
         )
     return found
 
@@ -72,7 +77,12 @@ def are_same(db: Db, one: Declaration, other: Declaration) -> bool:
     def meaning(declaration: Declaration) -> object:
         # A description's id does not tell its text.
         texts = {labels.id_of(label): label.value for label in _label_rows(db, origins.CATALOG, declaration)}
-        return texts, _targets(db, declaration.aliases), declaration.consumers
+        return (
+            texts,
+            _targets(db, declaration.aliases),
+            declaration.consumers,
+            set(map(msgspec.json.encode, declaration.receivers)),
+        )
 
     return meaning(one) == meaning(other)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import select, true
 
-from contrail.store.database import ids, origins
+from contrail.store.database import changed, ids, origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.derive import readership, registry, scanned
@@ -47,4 +47,5 @@ def _mark(db: Db, subject_ids: Collection[int], *, hidden: bool) -> None:
         db.execute(table.update().where(among(table.c.id, subject_ids)).values(hidden=hidden))
     if not hidden:
         scanned.hide_withdrawn(db, subject_ids, subject_ids)
+        changed.note_with_jobs(db, subject_ids)
     readership.refresh(db, subject_ids, subject_ids)

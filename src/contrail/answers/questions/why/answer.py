@@ -132,7 +132,7 @@ def _cause_json(nodes: Nodes, cause: Cause, owners: list[str], path: list[int]) 
     detail = nodes.details([cause.run])[0] if cause.run else None
     error = run_facts.error(detail) if detail and cause.kind == "failed_run" else None
     if error:
-        evidence += f" The error: {error.splitlines()[0][:300]}"
+        evidence += run_facts.error_sentence(error)
         details = {**details, "error": error}
     return {
         "kind": cause.kind,

@@ -30,7 +30,7 @@ class Checks:
         runs = [run for each in writers for run in each[:_MOST_RUNS]]
         runs += last_reads(self.db, dataset, since, until, _MOST_RUNS)
         checked = list(zip(runs, self.nodes.details(runs), strict=True))
-        yield from _failed_assertions(dataset, checked)
+        yield from failed_assertions(dataset, checked)
         for run, detail in checked:
             if run_facts.is_measured(detail.inputs.get(dataset.id)):
                 yield from self._since_last_check(dataset, run)
@@ -47,7 +47,7 @@ class Checks:
         yield from row_counts.sudden_change(dataset, counts, since)
 
 
-def _failed_assertions(dataset: DatasetRow, checked: Sequence[tuple[RunRow, history.RunDetail]]) -> Iterator[Cause]:
+def failed_assertions(dataset: DatasetRow, checked: Sequence[tuple[RunRow, history.RunDetail]]) -> Iterator[Cause]:
     failures: dict[str, RunRow] = {}
     for run, detail in checked:
         sides = (detail.inputs, detail.outputs)

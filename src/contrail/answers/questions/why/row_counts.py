@@ -16,7 +16,7 @@ from contrail.store.read.graph import READ
 from contrail.store.read.history import Touched
 from contrail.store.read.rows import DatasetRow, RunRow
 
-_USUAL_VERSIONS = 14
+USUAL_VERSIONS = 14
 _STEPS_OF_GROWTH = 7
 _MOST_NEW_VERSIONS = 48
 _MOST_RUNS_COUNTED = 600
@@ -48,7 +48,7 @@ class RowCounts:
         if not new:
             return []
         most_affordable = max(2, _MOST_RUNS_COUNTED // len(executions[-1].runs))
-        *earlier, last = executions[-min(new + _USUAL_VERSIONS, most_affordable) :]
+        *earlier, last = executions[-min(new + USUAL_VERSIONS, most_affordable) :]
         # Most jobs report no counts, and the last execution tells that.
         newest = self._totals(dataset, [last], role)
         if not newest:
@@ -89,7 +89,7 @@ def sudden_change(dataset: DatasetRow, counts: Sequence[Count], since: int | Non
     for position in reversed(range(1, len(counts))):
         version = counts[position].version
         rows = totals[position]
-        earlier = totals[:position][-_USUAL_VERSIONS:]
+        earlier = totals[:position][-USUAL_VERSIONS:]
         if is_new(version, since) and is_sudden(rows, earlier) and not _begins_growth(totals, position):
             is_from_last = len(earlier) == 1 or _growth(earlier) is not None
             usual = earlier[-1] if is_from_last else round(statistics.median(earlier))
