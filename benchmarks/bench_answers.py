@@ -34,7 +34,7 @@ def _hub(neighbours):
         yield _completed(f"use_{neighbours}_{job}", [f"hub_{neighbours}"], [f"made_{neighbours}_{job}"])
 
 
-def _load(store, events):
+def load_in_batches(store, events):
     events = iter(events)
     load(store, *iter(lambda: list(itertools.islice(events, 500)), []))
 
@@ -43,11 +43,11 @@ def _id(store, name):
     return ask(store, "search", text=f"postgres://db:5432/{name}")["datasets"][0]["id"]
 
 
-def _heading(sides, noun):
+def heading(sides, noun):
     print(f"| Milliseconds | {sides[0]:,} {noun} | {sides[1]:,} {noun} | Ratio |\n|---|---|---|---|")
 
 
-def _compare(label, sides, turns=TURNS):
+def compare(label, sides, turns=TURNS):
     """Medians. The sides take turns at going first, so that both meet the same machine. One more turn warms up."""
     taken = {side: [] for side in sides}
     for turn in range(turns + 1):
@@ -72,17 +72,17 @@ def _by_store_size(stores):
         "A dataset's page": ("dataset", {"id": orders}),
         "The home page": ("overview", {}),
     }
-    _heading(SIZES, "datasets")
+    heading(SIZES, "datasets")
     for label, (question, given) in questions.items():
-        _compare(label, [functools.partial(ask, store, question, **given) for store in stores])
+        compare(label, [functools.partial(ask, store, question, **given) for store in stores])
 
 
 def _by_neighbours(store, log):
-    _load(store, itertools.chain(*map(_hub, NEIGHBOURS)))
+    load_in_batches(store, itertools.chain(*map(_hub, NEIGHBOURS)))
     hubs = [_id(store, f"hub_{neighbours}") for neighbours in NEIGHBOURS]
-    _heading(NEIGHBOURS, "neighbours")
+    heading(NEIGHBOURS, "neighbours")
     for label, question in {"A node's graph": "neighbourhood", "A dataset's page": "dataset"}.items():
-        _compare(label, [functools.partial(ask, store, question, id=hub) for hub in hubs])
+        compare(label, [functools.partial(ask, store, question, id=hub) for hub in hubs])
     _in_browser(store, hubs, log)
 
 
@@ -97,7 +97,7 @@ def _in_browser(store, hubs, log):
             page.goto(f"http://127.0.0.1:{port}/#/dataset/{hub}")
             page.wait_for_function("() => document.querySelector('.box.root')", polling="raf")
 
-        _compare(
+        compare(
             "From the address to the drawn graph, in Chromium",
             [functools.partial(show, hub) for hub in hubs],
             BROWSER_TURNS,
@@ -110,7 +110,7 @@ def main():
         stores = [opened.enter_context(Store(f"sqlite:///{folder}/{size}.db")) for size in SIZES]
         for store, size in zip(stores, SIZES, strict=True):
             shop.fill(store)
-            _load(store, shop.crowd(size))
+            load_in_batches(store, shop.crowd(size))
         _by_store_size(stores)
         print()
         _by_neighbours(stores[-1], Path(folder, "serve.log"))

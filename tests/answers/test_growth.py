@@ -47,6 +47,10 @@ def steps(store, question, arguments):
         ("why", {"name": "daily_revenue"}),
         ("pii", {}),
         ("search", {"text": "revenue"}),
+        ("path", {"source": "shop.orders", "target": "daily_revenue"}),
+        ("list_datasets", {"tag": "pii"}),
+        ("list_jobs", {"kind": "dag"}),
+        ("list_labels", {}),
         ("subject", {"id": "dim.orders"}),
         ("neighbourhood", {"id": "dim.orders", "column": "amount"}),
         ("dataset", {"id": "dim.orders"}),
@@ -59,6 +63,12 @@ def test_forty_times_the_store_is_no_more_work(stores, question, arguments):
         arguments = arguments | {"id": (found["datasets"] or found["jobs"])[0]["id"]}
     small, large = (steps(store, question, arguments) for store in stores)
     assert 0 < large < 1.1 * small
+
+
+@pytest.mark.parametrize("arguments", [{}, {"schema": "other"}, {"system": "postgres", "count_by": "schema"}])
+def test_a_page_of_a_list_is_no_more_work_among_forty_times_the_datasets(stores, arguments):
+    small, large = (steps(store, "list_datasets", {"limit": 20, **arguments}) for store in stores)
+    assert 0 < large < 1.2 * small
 
 
 def test_gaps_that_cannot_matter_are_no_work(tmp_path):

@@ -27,7 +27,7 @@ def test_search(filled):
         return {
             kind: [(each["name"], each.get("column"))[: 1 + (kind == "columns")] for each in items]
             for kind, items in answer.items()
-            if items
+            if items and kind != "totals"
         }
 
     assert found("REVEN") == {

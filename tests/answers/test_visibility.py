@@ -1,6 +1,8 @@
 """No question shows what is hidden, or what belongs to a DAG that the reader may not see. All that is named secret."""
 
 import json
+import re
+from datetime import date
 
 import pytest
 
@@ -86,7 +88,9 @@ def secrets_shown(store, name, dags=None):
             reply = answers.ask(store, name, arguments, dags)
             text = json.dumps(list(reply["tables"].values()) if name == "tables" else reply)  # its keys are the asker's
         except ContrailError as error:
-            text = str(error).replace(repr(arguments.get("name", arguments.get("dag"))), "")
+            text = str(error)
+            for value in arguments.values():
+                text = text.replace(repr(value), "")
         if any(secret in text for secret in ["secret", *secret_ids]):
             yield arguments
 
@@ -109,3 +113,31 @@ def test_the_same_questions_do_find_the_secrets_where_nothing_keeps_them(shown, 
 @pytest.mark.parametrize("name", sorted(ABOUT_HIDING))
 def test_hiding_does_not_open_another_dag_to_a_limited_reader(hidden, name):
     assert list(secrets_shown(hidden, name, dags={"open"})) == []
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    """With one more DAG, whose names, tags and owners are like the open one's. It shares no dataset with the others."""
+    tags = {"tags": [{"key": "pii"}, {"key": "private"}]}
+    labels = {"tags": tags, "documentation": {"description": "people"}, "ownership": {"owners": [{"name": "rawley"}]}}
+    names = ["other.raw.people", "raw.peoples", "dim.people_2", "mart.reports", "elsewhere.mart.report"]
+    outputs = [dataset(name, schema=schema(email="text"), **labels) for name in names]
+    with _store(tmp_path_factory.mktemp("crowded")) as store:
+        load(store, dag_run("opened", 1, ["load", "report"]))
+        load(store, task("opened", "load", 1, [], outputs, job_facets=labels, coverage="full"))
+        load(store, task("opened", "report", 1, [dataset("x", "s3://far")], end="FAIL", coverage="full"))
+        yield store
+
+
+@pytest.mark.parametrize("name", answers.QUESTIONS)
+def test_another_dag_changes_no_total_suggestion_or_error_for_a_limited_reader(shown, crowded, name):
+    def told(store, arguments):
+        try:
+            reply = json.dumps(answers.ask(store, name, arguments, {"open"}))
+        except ContrailError as error:
+            return repr(error)
+        return re.sub(rf"{date.today().year}-[\d:T .-]+", "now", reply)
+
+    ways = list(ways_to_ask(answers.QUESTIONS[name], known_values(crowded)))
+    for arguments in ways[:: len(ways) // 80 + 1]:
+        assert told(shown, arguments) == told(crowded, arguments), arguments

@@ -76,7 +76,7 @@ def state(store):
     found[t.links.name] = {link for link in found[t.links.name] if link[5] in active}
     found[t.pieces.name] = rows(store, t.pieces, "id", "body")
     found[t.datasets.name] = {row[:-1] for row in found[t.datasets.name]}
-    found[t.terms.name] = {term for term in found[t.terms.name] if term[0] != "column"}
+    found[t.terms.name] = {term for term in found[t.terms.name] if term[0] in ("dataset", "job")}
     return found | {"events": list(store.events()), "namespaces": rows(store, t.namespaces, "name")}
 
 

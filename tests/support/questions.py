@@ -13,13 +13,23 @@ def known_values(store):
     """For each name of an argument, values that lead to everything in the store."""
     names = sorted(rows(store, t.datasets, "name") | rows(store, t.jobs, "name"))
     mistyped = [name + name[-1] for name in names[::3]]
+    datasets = sorted(rows(store, t.datasets, "name"))
+    labels = rows(store, t.labels, "kind", "value")
     return {
         "name": names + mistyped,
+        "source": datasets[::2],
+        "target": datasets[1::3],
         "names": [names],
         "id": [ids.public(key) for key in sorted(rows(store, t.datasets, "id") | rows(store, t.jobs, "id"))],
-        "text": sorted({name[:3] for name in [*names, *rows(store, t.columns, "name")]}),
+        "text": sorted({name[:3] for name in [*names, *rows(store, t.columns, "name"), *(v for _, v in labels)]}),
         "dag": sorted(rows(store, t.jobs, "dag_id") - {None}),
         "namespace": sorted(rows(store, t.datasets, "namespace")),
+        "tag": sorted({value for kind, value in labels if kind == "tag"}),
+        "owner": sorted({value for kind, value in labels if kind == "owner"}),
+        "schema": sorted({name.partition(".")[0] for name in names}),
+        "state": ["FAILED", "COMPLETED"],
+        "coverage": ["partial", "none"],
+        "count_by": ["namespace", "schema", "kind"],
         "format": ["csv", "html"],
         "column": ["email"],
         "at": [when(3)],

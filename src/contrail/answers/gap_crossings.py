@@ -46,6 +46,11 @@ class GapCrossings:
         self._met: dict[int, BlindTask] = {}
         self._not_yet_written: dict[_Entry, set[int]] = {}
 
+    @property
+    def tasks(self) -> list[BlindTask]:
+        """Those that the walk has met."""
+        return list(self._met.values())
+
     def reply(self) -> Gaps:
         """All the gaps of a task count, since one may read what another sends on."""
         return self._finder.reply(self._met.values())

@@ -40,21 +40,30 @@ def dataset_or_job_named(db: Db, text: str, *, is_job: bool) -> DatasetRow | Job
 def column_named(steps: JobSteps, dataset: DatasetRow, text: str) -> str:
     """Its name as the dataset spells it. Any name may be right where no schema was sent, or some was withheld."""
     text = storable(text)
-    schema_ids = [use.schema_id for use in reversed(schemas.reported(steps.db, dataset))]
-    if dataset.schema_id:
-        schema_ids.append(dataset.schema_id)
-    spellings = _column_spellings(steps, dataset, schema_ids)
-    known = {name.casefold(): name for name in spellings if name and name != EVERY_COLUMN}
-
+    known = known_columns(steps, dataset)
     wanted = text.casefold()
     if wanted in known:
         return known[wanted]
     is_field_of_known = wanted.partition(".")[0] in known
-    if text.strip() and (not schema_ids or is_field_of_known or WITHHELD in known):
+    if text.strip() and (is_field_of_known or WITHHELD in known or not _schema_ids(steps.db, dataset)):
         return text
     close = difflib.get_close_matches(wanted[:200], known) or sorted(known)
     advice = f". It has {listed([repr(known[name]) for name in close], _MOST_LISTED)}" if close else ""
     raise NotFoundError(f"{dataset.name!r} has no column {text[:200]!r}{advice}")
+
+
+def known_columns(steps: JobSteps, dataset: DatasetRow) -> dict[str, str]:
+    """Every column that a schema, lineage or a label names, by its name in lower case."""
+    spellings = _column_spellings(steps, dataset, _schema_ids(steps.db, dataset))
+    return {name.casefold(): name for name in spellings if name and name != EVERY_COLUMN}
+
+
+def _schema_ids(db: Db, dataset: DatasetRow) -> list[int]:
+    """The current one comes last."""
+    schema_ids = [use.schema_id for use in reversed(schemas.reported(db, dataset))]
+    if dataset.schema_id:
+        schema_ids.append(dataset.schema_id)
+    return schema_ids
 
 
 def _column_spellings(steps: JobSteps, dataset: DatasetRow, schema_ids: list[int]) -> Iterator[str | None]:
@@ -94,7 +103,8 @@ def _advice(db: Db, text: str) -> str:
     words = storable(wanted[:_TRUSTED_LETTERS]).split()
     if not words:
         return ""
-    candidates = [row.name for row in search.datasets(db, words)[:_MOST_CANDIDATES]]
+    hits = search.Search(db, words).datasets()[:_MOST_CANDIDATES]
+    candidates = [row.name for row in datasets.by_id(db, [hit.id for hit in hits]).values()]
     close = difflib.get_close_matches(wanted, set(map(_last_part, candidates)), n=1, cutoff=0.75)
     names = sorted({repr(name) for name in candidates if _last_part(name) in close})
     return f". Did you mean {' or '.join(names[:3])}?" if names else ""

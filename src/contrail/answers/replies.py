@@ -4,11 +4,11 @@ from typing import Any, Literal, TypedDict
 
 import msgspec
 
-from contrail.model.facets import CONSUMER_INTEGRATION, Coverage
+from contrail.model.facets import Coverage
 from contrail.model.gaps import GapKind
+from contrail.model.job_kinds import kind_of
 from contrail.model.names import uri
 from contrail.model.times import format_time
-from contrail.store.read import consumers
 from contrail.store.read.rows import DatasetRow, JobRow, RunState, public_id
 
 Certainty = Literal["certain", "possible"]
@@ -128,5 +128,4 @@ def job_json(row: JobRow) -> Job:
 
 def is_consumer(job: JobRow) -> bool:
     """A dashboard, or anything else that only reads and is known from the catalog file or a scan."""
-    is_declared = job.namespace == consumers.NAMESPACE or job.integration == CONSUMER_INTEGRATION
-    return job.type == "DASHBOARD" or (is_declared and job.last_run_id is None)
+    return kind_of(job) == "dashboard"

@@ -15,6 +15,7 @@ StoreOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 NameArgument = Annotated[str, typer.Argument(help="A dataset's URI, or any ending that names only one dataset.")]
+OffsetOption = Annotated[int, typer.Option(min=0, help="Leave out this many at the start.")]
 JobOption = Annotated[bool, typer.Option("--job", help="Take NAME as a job, even if a dataset fits it.")]
 EventsOnlyOption = Annotated[
     bool, typer.Option("--events-only", help="Leave out tags, aliases, hidden names and the catalog.")

@@ -17,9 +17,13 @@ if TYPE_CHECKING:
     from contrail.answers.pages.overview import OverviewReply
     from contrail.answers.pages.search import SearchReply
     from contrail.answers.pages.subjects import AirflowJobReply, DatasetSubject, JobSubject
+    from contrail.answers.questions.alerting import AlertingReply
     from contrail.answers.questions.coverage import CoverageReply
     from contrail.answers.questions.impact import ImpactReply
+    from contrail.answers.questions.incidents.answer import IncidentsReply
     from contrail.answers.questions.lineage import LineageReply
+    from contrail.answers.questions.lists import DatasetsReply, JobsReply, LabelsReply
+    from contrail.answers.questions.path import PathReply
     from contrail.answers.questions.pii import PiiReply
     from contrail.answers.questions.pii_report import PiiReportReply
     from contrail.answers.questions.readers import Claim, ReadersReply
@@ -57,12 +61,47 @@ class Questions(ABC):
         """The columns, datasets, jobs and consumers that a change reaches, each with its certainty, owners and path."""
         return cast("ImpactReply", self._ask("impact", {"name": name, "column": column, "max_nodes": max_nodes}))
 
+    def path(
+        self,
+        source: str,
+        target: str,
+        *,
+        source_column: str | None = None,
+        target_column: str | None = None,
+        max_nodes: int = 10000,
+    ) -> PathReply:
+        """The surest way that data takes from one dataset or `table.column` to another, and how each step is known."""
+        return cast(
+            "PathReply",
+            self._ask(
+                "path",
+                {
+                    "source": source,
+                    "target": target,
+                    "source_column": source_column,
+                    "target_column": target_column,
+                    "max_nodes": max_nodes,
+                },
+            ),
+        )
+
     def why(self, name: str, *, at: str | None = None, since: str | None = None) -> WhyReply:
         """What went wrong or changed on the way to a dataset's last version, the most upstream cause first.
 
         `at` asks about the version of that time. Changes count from `since`, or else from the version before.
         """
         return cast("WhyReply", self._ask("why", {"name": name, "at": at, "since": since}))
+
+    def incidents(self, *, past: bool = False, limit: int = 100) -> IncidentsReply:
+        """What is wrong now, the newest first: each root cause, with the datasets, dashboards and owners that it reaches.
+
+        `past` adds the incidents that have cleared, as far as rounds of alerts have recorded them.
+        """
+        return cast("IncidentsReply", self._ask("incidents", {"past": past, "limit": limit}))
+
+    def alerting(self) -> AlertingReply:
+        """The receivers of alerts, the messages that wait for each, and when the last round was made."""
+        return cast("AlertingReply", self._ask("alerting", {}))
 
     def pii(self, *, tag: str = "pii", max_nodes: int = 100000) -> PiiReply:
         """Every column and dataset that holds what was tagged, and untagged columns whose names look personal."""
@@ -96,9 +135,99 @@ class Questions(ABC):
         """The jobs whose last run failed or that are late, each with what it reaches; and some places to start from."""
         return cast("OverviewReply", self._ask("overview", {}))
 
-    def search(self, text: str, *, limit: int = 8) -> SearchReply:
-        """Datasets, columns and jobs in whose names a word begins like the text. Further words narrow them down."""
-        return cast("SearchReply", self._ask("search", {"text": text, "limit": limit}))
+    def list_datasets(
+        self,
+        *,
+        tag: str | None = None,
+        owner: str | None = None,
+        system: str | None = None,
+        namespace: str | None = None,
+        database: str | None = None,
+        schema: str | None = None,
+        dag: str | None = None,
+        state: Literal["NEW", "RUNNING", "COMPLETED", "ABORTED", "FAILED"] | None = None,
+        coverage: Literal["full", "partial", "none"] | None = None,
+        text: str | None = None,
+        count_by: Literal["system", "namespace", "database", "schema"] | None = None,
+        limit: int = 1000,
+        offset: int = 0,
+    ) -> DatasetsReply:
+        """A page of the datasets that fit all the given filters, with their total.
+
+        `tag` may also be a column's. `system` is one such as `postgres`, and `namespace` one such as `postgres://db:5432`.
+        `state` and `coverage` are those of the jobs that write a dataset. `text` has words of its name.
+        """
+        return cast(
+            "DatasetsReply",
+            self._ask(
+                "list_datasets",
+                {
+                    "tag": tag,
+                    "owner": owner,
+                    "system": system,
+                    "namespace": namespace,
+                    "database": database,
+                    "schema": schema,
+                    "dag": dag,
+                    "state": state,
+                    "coverage": coverage,
+                    "text": text,
+                    "count_by": count_by,
+                    "limit": limit,
+                    "offset": offset,
+                },
+            ),
+        )
+
+    def list_jobs(
+        self,
+        *,
+        kind: Literal["dag", "task", "dashboard", "other"] | None = None,
+        tag: str | None = None,
+        owner: str | None = None,
+        namespace: str | None = None,
+        dag: str | None = None,
+        state: Literal["NEW", "RUNNING", "COMPLETED", "ABORTED", "FAILED"] | None = None,
+        coverage: Literal["full", "partial", "none"] | None = None,
+        text: str | None = None,
+        count_by: Literal["kind", "namespace"] | None = None,
+        limit: int = 1000,
+        offset: int = 0,
+    ) -> JobsReply:
+        """A page of the DAGs, tasks, dashboards and other jobs that fit all the given filters, with their total.
+
+        `state` is that of the last run. `text` has words of the name.
+        """
+        return cast(
+            "JobsReply",
+            self._ask(
+                "list_jobs",
+                {
+                    "kind": kind,
+                    "tag": tag,
+                    "owner": owner,
+                    "namespace": namespace,
+                    "dag": dag,
+                    "state": state,
+                    "coverage": coverage,
+                    "text": text,
+                    "count_by": count_by,
+                    "limit": limit,
+                    "offset": offset,
+                },
+            ),
+        )
+
+    def list_labels(self) -> LabelsReply:
+        """Every tag and every owner that some dataset, column or job has."""
+        return cast("LabelsReply", self._ask("list_labels", {}))
+
+    def search(self, text: str, *, limit: int = 8, offset: int = 0) -> SearchReply:
+        """Datasets, columns and jobs by name, URI, tag, owner or description, an exact name first.
+
+        A word may be only begun, and further words narrow the search. `limit` and `offset` count within each kind.
+        """
+        return cast("SearchReply", self._ask("search", {"text": text, "limit": limit, "offset": offset}))
 
     def subject(self, id: str) -> DatasetSubject | JobSubject:
         """The name, owners, tags and description of the dataset or job with this id."""

@@ -71,6 +71,34 @@ def standard_namespace(namespace: str) -> str:
     return _split_namespace(namespace)[1]
 
 
+class Place(NamedTuple):
+    """Where a dataset lies. Only a table has a database and a schema, and each is empty where its name tells none."""
+
+    system: str
+    database: str = ""
+    schema: str = ""
+
+
+def place_of(namespace: str, name: str) -> Place:
+    """For a canonical name.
+
+    >>> place_of("postgres://db:5432", 'shop."v1.2".orders')
+    Place(system='postgres', database='shop', schema='"v1.2"')
+    >>> place_of("mysql://db:3306", "shop.orders")
+    Place(system='mysql', database='shop', schema='')
+    """
+    scheme = namespace.partition(":")[0]
+    system = systems.of_scheme(scheme)
+    if system.kind != "database" or "/" in name:
+        return Place(system.scheme)
+    qualifiers = _NAME_PART.findall(name)[:-1]
+    if system.depth < 3:
+        return Place(system.scheme, database="".join(qualifiers[:1]))
+    if len(qualifiers) > 1:
+        return Place(system.scheme, qualifiers[0], ".".join(qualifiers[1:]))
+    return Place(system.scheme, schema="".join(qualifiers))
+
+
 def table_at(url: str) -> DatasetId | None:
     """The table or topic at a URI as Airflow's Assets spell it. None for a path, or the URL of a file.
 

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from itertools import chain
 from typing import Annotated, NamedTuple, TypedDict
 
 from msgspec import Meta
 
+from contrail.answers.gaps import GapFinder
 from contrail.answers.lookup import dataset_or_job_named
 from contrail.answers.nodes import DEFAULT_MAX_NODES, STRENGTH, MaxNodes, counterpart_notes
-from contrail.answers.replies import Dataset, PlainJob, Side, dataset_json, plain_job_json
+from contrail.answers.replies import Dataset, Gaps, Limits, PlainJob, Side, dataset_json, plain_job_json
 from contrail.model.facets import Evidence
 from contrail.model.times import format_time, parse_time
 from contrail.store.database.db import Db
@@ -45,7 +47,7 @@ class Flow(TypedDict):
     outputs: list[str]
 
 
-class LineageReply(TypedDict):
+class LineageReply(Limits):
     root: str
     directions: list[Side]
     at: str | None
@@ -54,7 +56,6 @@ class LineageReply(TypedDict):
     edges: list[LineageEdge]
     flows: list[Flow]
     notes: list[str]
-    truncated: bool
 
 
 def lineage(
@@ -87,6 +88,8 @@ def lineage(
         "edges": _edges_json(walk),
         "flows": _flows_json(walk),
         "notes": counterpart_notes(db, walk.dataset_depths),
+        **_gaps(walk),
+        "limited": db.dags is not None,
         "truncated": walk.truncated,
     }
 
@@ -105,6 +108,8 @@ class _Walk:
         self.dataset_depths: dict[int, int] = {}
         self.job_depths: dict[int, int] = {}
         self.edges: dict[str, set[Edge]] = {READ: set(), WRITE: set()}
+        self.followed: dict[Side, set[int]] = {"up": set(), "down": set()}
+        """The datasets whose writers, or whose readers, were looked for."""
         self.truncated = False
 
     def run(self, root_id: int, root_jobs: set[int], direction: Side, depth: int | None) -> None:
@@ -121,6 +126,7 @@ class _Walk:
         step = 0
         while frontier and step != depth:
             step += 1
+            self.followed[direction] |= frontier
             flows = self._add(self.graph.of_datasets, near, frontier, sign * step).flow_ids - seen_flows
             frontier = self._add(self.graph.of_flows, far, flows, sign * step).dataset_ids - seen_datasets
             seen_flows |= flows
@@ -145,6 +151,13 @@ class _Walk:
             added.dataset_ids.add(edge.dataset_id)
             added.flow_ids.add(edge.flow_id)
         return added
+
+
+def _gaps(walk: _Walk) -> Gaps:
+    """Of the graph's own jobs, and of the tasks that may be missing from it."""
+    finder = GapFinder(walk.graph.db, walk.graph.at)
+    missing = [*finder.may_write(walk.followed["up"]).values(), *finder.may_read(walk.followed["down"]).values()]
+    return finder.reply(chain(finder.of_jobs(walk.job_depths).values(), *missing))
 
 
 def _datasets_json(walk: _Walk) -> list[LineageDataset]:

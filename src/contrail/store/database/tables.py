@@ -267,7 +267,7 @@ jobs = _table(
     _optional("processing_type", Text),
     _optional("coverage", Text),
     _optional("reasons", Text),  # a JSON list
-    indexes=("namespace_id", "parent_id", "ending", "state", "due_at", "coverage"),
+    indexes=("namespace_id", "parent_id", "ending", "state", "due_at", "coverage", "dag_id"),
 )
 runs = _table(
     "runs",
@@ -354,8 +354,39 @@ scanned = _table(
     indexes=("origin_id",),
 )
 terms = _table("terms", _key("kind", Text), _key("term", LargeBinary), _key("subject_id"))
+listed = _table(
+    "listed",  # the datasets and jobs that are not hidden, see `derive.listing`
+    _key("subject_id"),
+    _required("is_job", Boolean),
+    _required("place_id"),
+    _required("sort_key", LargeBinary),
+    indexes=("is_job sort_key subject_id", "place_id sort_key subject_id"),
+)
+places = _table(
+    "places",
+    _key("id"),
+    _required("kind", Text),  # dataset, or a kind of job
+    _required("system", Text),
+    _required("namespace", Text),
+    _required("database_name", Text),
+    _required("schema_name", Text),
+    _required("members"),
+)
 
 DERIVED = (
     *(documents, pieces, names, name_facets, merges, locations, possible_roots, datasets, columns, jobs),
-    *(runs, shapes, links, scope_entries, gap_scopes, task_orders, dag_links, readership, scanned, terms),
+    *(
+        runs,
+        shapes,
+        links,
+        scope_entries,
+        gap_scopes,
+        task_orders,
+        dag_links,
+        readership,
+        scanned,
+        terms,
+        listed,
+        places,
+    ),
 )

@@ -7,10 +7,11 @@ from typing import Literal
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db
 
-Kind = Literal["dataset", "job", "column", "column_description", "tag", "owner", "description"]
+SearchedLabel = Literal["tag", "owner", "description"]
+Kind = Literal["dataset", "job", "column", "column_description"] | SearchedLabel
 """What a term's `subject_id` is depends on this.
 
-It is a name's id, a job's id, the `name_key` of columns, a dataset's id, and for the last three a label's `value_key`.
+It is a name's id, a job's id, the `name_key` of columns, a dataset's id, or a label's `value_key`.
 A term stays when its column or label goes, so a search checks what it finds.
 """
 

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from contrail.model import facet_types as f
 from contrail.model.events import Facets
-from contrail.store.database import documents, ids, labels
+from contrail.store.database import documents, ids, labels, terms
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among, storable
 from contrail.store.database.documents import Document, SchemaColumn
@@ -152,6 +152,8 @@ def _replace_columns(db: Db, schemas: dict[int, list[SchemaColumn]]) -> None:
     ]
     db.insert(t.columns, rows)
     search.index(db, "column", {ids.text_key(column.name): column.name for column in distinct})
+    described = [(key, column.description) for key, columns in schemas.items() for column in columns]
+    terms.index_words(db, [("column_description", key, text) for key, text in described if text])
 
 
 def _replace_labels(db: Db, described: dict[int, Facets], scans: dict[int, list[scanned.Said]]) -> None:

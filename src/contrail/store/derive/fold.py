@@ -10,6 +10,7 @@ from contrail.store.derive import (
     describe,
     identity,
     job_status,
+    listing,
     locations,
     readership,
     retirement,
@@ -63,6 +64,7 @@ def _derive(db: Db, entries: Sequence[Entry], tally: shapes.Tally) -> None:
     jobs = subjects.fold_jobs(db, newest_first, runs.runs.values())
     job_status.refresh(db, {run.job_id for run in runs.runs.values()})
     describe.jobs(db, jobs.redescribed, entries)
+    listing.refresh(db, job_ids=jobs.redescribed | jobs.started)
     listed_tasks = {
         shape.job_id for shape, _, before, _ in shape_changes if shape.tasks_id and shape.round_at != before
     }

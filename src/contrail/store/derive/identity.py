@@ -12,7 +12,7 @@ from contrail.model.paths import fold_path
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among, unindexed
-from contrail.store.derive import registry
+from contrail.store.derive import listing, registry
 
 _MOST_PARTITION_KEYS = 16
 _PRECEDENCE_OF_TARGET = {"symlink": 1, "root": 2, "alias": 4}
@@ -75,6 +75,7 @@ def regroup(db: Db, name_ids: Collection[int]) -> tuple[set[int], set[int]]:
     registry.remove_datasets(db, {row.dataset_id for row in rows.values()}.difference(shown))
     registry.add_datasets(db, shown, hidden_datasets)
     db.update(t.datasets, ("hidden",), [(key in hidden_datasets, key) for key in shown])
+    listing.refresh(db, shown)
     moved = {key: dataset_id for dataset_id, _, key in changed if rows[key].dataset_id != dataset_id}
     return set(shown), _move_links(db, moved, {rows[key].dataset_id for key in moved})
 

@@ -10,7 +10,7 @@ from contrail.model.times import now
 from contrail.store.database import ids, labels
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
-from contrail.store.derive import search
+from contrail.store.derive import listing, search
 
 _DATASET_IDS = select(t.names.c.id, t.names.c.dataset_id).where(among(t.names.c.id))
 _NAME_IDS = select(t.names.c.id).where(among(t.names.c.dataset_id))
@@ -42,6 +42,7 @@ def add_names(db: Db, names: Mapping[int, DatasetId]) -> None:
     rows = [(key, key, False, None, False, *name, search.ending(uri(*name))) for key, name in names.items()]
     db.insert(t.names, rows)
     add_datasets(db, names, hidden_among(db, names))
+    listing.refresh(db, names)
     search.index(db, "dataset", {key: name.name for key, name in names.items()})
     add_namespaces(db, {name.namespace for name in names.values()})
 
@@ -60,6 +61,7 @@ def remove_datasets(db: Db, dataset_ids: Collection[int]) -> None:
         for column in (t.datasets.c.id, t.columns.c.dataset_id, t.readership.c.dataset_id):
             db.delete(column, dataset_ids)
         labels.clear_derived(db, dataset_ids)
+        listing.refresh(db, dataset_ids)
 
 
 def add_datasets(db: Db, names: Mapping[int, DatasetId], hidden: Collection[int]) -> None:

@@ -18,7 +18,7 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.database.documents import SchemaColumn
 from contrail.store.database.labels import Label
-from contrail.store.derive import latest
+from contrail.store.derive import latest, listing
 from contrail.store.derive.shapes import LINKS_WITH_SHAPES
 from contrail.store.parse.entries import Entry
 
@@ -107,7 +107,9 @@ def hide_withdrawn(db: Db, dataset_ids: Collection[int], job_ids: Collection[int
     for table, keys in ((t.datasets, dataset_ids), (t.jobs, job_ids)):
         changed[table] = db.lookup(_WRONGLY_HIDDEN_OR_SHOWN[table], keys)
         db.update(table, ("hidden",), [(not row.hidden, row.id) for row in changed[table]])
-    return {row.id for row in changed[t.datasets]}
+    changed_datasets = {row.id for row in changed[t.datasets]}
+    listing.refresh(db, changed_datasets, [row.id for row in changed[t.jobs]])
+    return changed_datasets
 
 
 def of_jobs(db: Db, job_ids: Collection[int]) -> dict[int, list[Said]]:

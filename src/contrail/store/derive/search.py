@@ -2,23 +2,21 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy import func, select
 
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, storable
-
-Kind = Literal["dataset", "job", "column"]
+from contrail.store.database.terms import Kind, comparable, term
 
 _ENDING_BYTES = 96
-_TERM_BYTES = 32
 _MOST_WORDS = 24
 _WORD_START = re.compile(r"(?<![^\W_])[^\W_]|(?<=[a-z])[A-Z]")
 
 
 def ending(text: str) -> bytes:
-    return _comparable(text)[::-1][:_ENDING_BYTES]
+    return comparable(text)[::-1][:_ENDING_BYTES]
 
 
 def ends_like(column: Any, text: str) -> Any:
@@ -28,7 +26,7 @@ def ends_like(column: Any, text: str) -> Any:
 
 def index(db: Db, kind: Kind, texts: Mapping[int, str]) -> None:
     rows = {
-        (kind, _comparable(text[word.start() :])[:_TERM_BYTES], key)
+        (kind, term(text[word.start() :]), key)
         for key, text in texts.items()
         for word in list(_WORD_START.finditer(text))[-_MOST_WORDS:]
     }
@@ -38,11 +36,11 @@ def index(db: Db, kind: Kind, texts: Mapping[int, str]) -> None:
 def starting(kind: Kind, text: str) -> Any:
     """A query for `subject_id`, wherever a word of a name begins like the text, in the order of those words.
 
-    That is a name's id for a dataset, a job's id, or the `name_key` of columns. Join it, filter it and limit it. An id
-    may come more than once, and only the first 32 bytes of the text are compared.
+    `terms.Kind` tells what that id is. Join it, filter it and limit it. An id may come more than once, and only the
+    first 32 bytes of the text are compared.
     """
     first_word = _WORD_START.search(text)
-    prefix = _comparable(text[first_word.start() :] if first_word else text)[:_TERM_BYTES]
+    prefix = term(text[first_word.start() :] if first_word else text)
     matches = select(t.terms.c.subject_id).where(t.terms.c.kind == kind, _begins(t.terms.c.term, prefix))
     return matches.order_by(t.terms.c.term)
 
@@ -55,10 +53,6 @@ def holds(db: Db, column: Any, text: str) -> Any:
     # SQLite itself knows the case of ASCII letters only.
     db.connection.connection.create_function("casefold", 1, str.casefold)
     return func.casefold(column).like(pattern.casefold(), escape="/")
-
-
-def _comparable(text: str) -> bytes:
-    return text.casefold().encode(errors="replace")
 
 
 def _begins(column: Any, prefix: bytes) -> Any:

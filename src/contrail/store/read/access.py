@@ -37,6 +37,11 @@ def permitted_dataset(db: Db) -> Any:
     return _dataset_is_of(db.dags)
 
 
+def permitted_dataset_ids(db: Db) -> Any:
+    """A query for those that meet `permitted_dataset`, for a reader who is limited. It starts from their jobs."""
+    return select(t.links.c.dataset_id).where(t.links.c.job_id.in_(select(t.jobs.c.id).where(permitted_job(db))))
+
+
 def of_visible_jobs(query: Any) -> Callable[[Db], Any]:
     """`query.where(visible_job(db))`, for a query that runs often."""
     return _for_each_reader(query.where(~t.jobs.c.hidden), _job_is_of)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from sqlalchemy import select
 
 from contrail.model.facets import CONSUMER
+from contrail.model.job_kinds import CATALOG_NAMESPACE
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.database.origins import CATALOG, Origin
@@ -15,7 +16,7 @@ from contrail.store.parse import naming
 from contrail.store.read import access, history
 from contrail.store.read.rows import JobRow
 
-NAMESPACE = "catalog"
+NAMESPACE = CATALOG_NAMESPACE
 
 _DATASET_IDS = access.of_visible_datasets(
     select(t.names.c.id, t.names.c.dataset_id)

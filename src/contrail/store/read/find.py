@@ -1,7 +1,8 @@
 """Find the dataset or job that a user means. With `hidden`, hidden ones are found too."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from sqlalchemy import select
 
@@ -20,6 +21,7 @@ from contrail.support.errors import ContrailError
 
 _MOST_CANDIDATES = 2000
 _MOST_LISTED = 20
+_DEEPEST_FIELD = 3
 _SEPARATORS = "./:"
 
 
@@ -57,6 +59,19 @@ class _JobMatch(NamedTuple):
 
 
 _Match = TypeVar("_Match", _DatasetMatch, _JobMatch)
+_Row = TypeVar("_Row", DatasetRow, JobRow)
+
+
+@dataclass(frozen=True)
+class Fit(Generic[_Row]):
+    """A dataset or a job that a text may mean."""
+
+    row: _Row
+    name: str
+    """The one of its names that fits."""
+    is_whole_name: bool
+    is_whole_part: bool
+    """Whether the text begins where a part of the name does, as `orders` in `dim.orders`."""
 
 
 def dataset_named(db: Db, namespace: str, name: str, *, hidden: bool = False) -> DatasetRow | None:
@@ -83,11 +98,30 @@ def dataset_name(db: Db, text: str, *, hidden: bool = False) -> DatasetId:
 def job(db: Db, text: str, *, hidden: bool = False) -> JobRow:
     """The one job that has this `namespace/name`, or this ending."""
     text = storable(text)
-    job_ids = [ids.job_id(*reading) for reading in readings(text)]
-    matches = _jobs(db, among(t.jobs.c.id, job_ids), hidden)
-    if text and not matches:
-        matches = _ending_in(text, lambda where: _jobs(db, where, hidden), t.jobs.c.ending)
-    return _only(text, "job", matches).row
+    return _only(text, "job", _job_matches(db, text, hidden)).row
+
+
+def datasets_fitting(db: Db, text: str) -> list[Fit[DatasetRow]]:
+    """All that `dataset` would choose among, whole names first."""
+    text = storable(text)
+    matches = _dataset_matches(db, text, hidden=False)
+    return _best_fits(_fit(text, match.row, match.name.name, match.text) for match in matches)
+
+
+def jobs_fitting(db: Db, text: str) -> list[Fit[JobRow]]:
+    """All that `job` would choose among, whole names first."""
+    text = storable(text)
+    return _best_fits(_fit(text, match.row, match.row.name, match.text) for match in _job_matches(db, text, False))
+
+
+def column_readings(text: str) -> list[tuple[str, str]]:
+    """The ways to read a text as `table.column`. A column's own name holds dots where it is a field of another.
+
+    >>> column_readings("web.visits.user.id")
+    [('web.visits.user', 'id'), ('web.visits', 'user.id'), ('web', 'visits.user.id')]
+    """
+    dots = [position for position, letter in enumerate(text[:-1]) if letter == "." and position]
+    return [(text[:dot], text[dot + 1 :]) for dot in dots[::-1][:_DEEPEST_FIELD]]
 
 
 def dataset_or_job(db: Db, text: str, *, is_job: bool = False, hidden: bool = False) -> DatasetRow | JobRow:
@@ -105,17 +139,47 @@ def dataset_or_job(db: Db, text: str, *, is_job: bool = False, hidden: bool = Fa
 
 def _dataset_match(db: Db, text: str, hidden: bool) -> _DatasetMatch:
     text = storable(text)
+    return _only(text, "dataset", _dataset_matches(db, text, hidden))
+
+
+def _job_matches(db: Db, text: str, hidden: bool) -> list[_JobMatch]:
+    job_ids = [ids.job_id(*reading) for reading in readings(text)]
+    matches = _jobs(db, among(t.jobs.c.id, job_ids), hidden)
+    if text and not matches:
+        matches = _ending_in(text, lambda where: _jobs(db, where, hidden), t.jobs.c.ending)
+    return matches
+
+
+def _fit(text: str, row: _Row, name: str, whole: str) -> Fit[_Row]:
+    folded, folded_whole = text.casefold().rstrip("/"), whole.casefold()
+    if not folded_whole.endswith(folded):  # it was found by another spelling, or by one of its partitions
+        return Fit(row, name, is_whole_name="://" in text, is_whole_part=True)
+    before = folded_whole.removesuffix(folded)
+    is_whole_name = len(folded) >= len(name.casefold().lstrip("/"))
+    is_whole_part = is_whole_name or before[-1] in _SEPARATORS or folded.startswith(tuple(_SEPARATORS))
+    return Fit(row, name, is_whole_name, is_whole_part)
+
+
+def _best_fits(fits: Iterable[Fit[_Row]]) -> list[Fit[_Row]]:
+    """Each dataset or job once, by the name of its that fits best."""
+    best: dict[int, Fit[_Row]] = {}
+    for fit in sorted(fits, key=lambda fit: (not fit.is_whole_name, len(fit.name), fit.name, fit.row.namespace)):
+        best.setdefault(fit.row.id, fit)
+    return list(best.values())
+
+
+def _dataset_matches(db: Db, text: str, hidden: bool) -> list[_DatasetMatch]:
     has_uri = _has_name(db, list(readings(text)))
     matches = _datasets(db, has_uri, hidden)
     if not matches and _datasets(db, has_uri, hidden=True):
         # The URI of a hidden dataset must not find another that merely looks like it.
-        return _only(text, "dataset", matches)
+        return []
     for endpoint in endpoints_for(text):
         matches = matches or _datasets(db, _has_name(db, [endpoint]), hidden)
     for ending in dict.fromkeys([text, text.rstrip("/"), _without_partition(text)]):
         if ending and not matches:
             matches = _ending_in(ending, lambda where: _datasets(db, where, hidden), t.names.c.ending)
-    return _only(text, "dataset", matches)
+    return matches
 
 
 def _datasets(db: Db, where: Any, hidden: bool) -> list[_DatasetMatch]:

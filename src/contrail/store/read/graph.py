@@ -53,11 +53,11 @@ _EDGES = (
     .where(_shape.runs > 0, ~t.datasets.c.hidden)
 )
 _NOT_RETIRED = _EDGES.where(_link.retired == false(), definitions.IS_NO_FORMER_DEFINITION)
-_CURRENT = _NOT_RETIRED.where(~t.jobs.c.removed)
+CURRENT_EDGES = _NOT_RETIRED.where(~t.jobs.c.removed)
 _CURRENT_BY = {
     (by, with_removed): access.of_visible_jobs(edges.where(among(_link[by]), _link.role == bindparam("role")))
     for by in ("dataset_id", "flow_id", "job_id")
-    for with_removed, edges in ((False, _CURRENT), (True, _NOT_RETIRED))
+    for with_removed, edges in ((False, CURRENT_EDGES), (True, _NOT_RETIRED))
 }
 _RETIRED = _EDGES.where(((_link.retired == true()) & ~_link.is_corrected) | ~definitions.IS_NO_FORMER_DEFINITION)
 _RETIRED_BY = {

@@ -54,6 +54,12 @@ def children(db: Db, parent: JobRow, limit: int, at: int | None = None) -> list[
     return _rows(db, query.order_by(_job.name).limit(limit))
 
 
+def children_of(db: Db, parent_ids: Collection[int], limit: int | None) -> list[int]:
+    """Their ids, also of those that have left their DAG."""
+    query = select(_job.id).where(access.visible_job(db), among(_job.parent_id)).limit(limit)
+    return [row.id for row in db.lookup(query, parent_ids)]
+
+
 def with_descendants(db: Db, job: JobRow, limit: int) -> set[int]:
     """A DAG works through its tasks, and a task through the Spark or dbt jobs that it starts, but not through a DAG."""
     query = select(_job.id, _job.type).where(access.visible_job(db), among(_job.parent_id)).limit(limit)

@@ -7,7 +7,7 @@ from sqlalchemy import select, true
 from contrail.store.database import changed, ids, origins
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
-from contrail.store.derive import readership, registry, scanned
+from contrail.store.derive import listing, readership, registry, scanned
 from contrail.store.parse.entries import Entry
 from contrail.store.stated import withdrawals
 
@@ -45,6 +45,7 @@ def reveal_seen(db: Db, entries: Sequence[Entry]) -> None:
 def _mark(db: Db, subject_ids: Collection[int], *, hidden: bool) -> None:
     for table in (t.datasets, t.jobs):
         db.execute(table.update().where(among(table.c.id, subject_ids)).values(hidden=hidden))
+    listing.refresh(db, subject_ids, subject_ids)
     if not hidden:
         scanned.hide_withdrawn(db, subject_ids, subject_ids)
         changed.note_with_jobs(db, subject_ids)
