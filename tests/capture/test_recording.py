@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from contrail import Table
-from contrail.capture import recorder, reports, wire
+from contrail.capture import journal, recorder, reports, wire
 from contrail.capture.databases.effects import Effect
 from contrail.capture.databases.transaction import Transaction
 from contrail.capture.frames.results import Result
@@ -116,3 +116,30 @@ def test_queries_that_differ_only_in_their_names_are_one_entry_of_a_transaction(
     transaction = Transaction()
     entries = [transaction.add(Effect("data", result=Result((name,), (NOTHING,), NOTHING))) for name in ("a", "b")]
     assert entries[0] is entries[1]
+
+
+def test_a_childs_journal_is_bounded_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "MAX_JOURNAL_BYTES", 1_000)
+    reader, writer = journal.JournalReader(str(tmp_path)), journal.JournalWriter(str(tmp_path))
+    for number in range(100):
+        writer.add(reports.Wrote(FileId("file", f"/data/{number}.csv")))
+    *written, last = reader.new_reports()
+    assert 5 < len(written) < 20 and last == journal.FULL_JOURNAL
+
+
+def test_only_journals_with_news_are_looked_at_before_the_end(tmp_path):
+    reader = journal.JournalReader(str(tmp_path))
+    first, second = (reports.Wrote(FileId("file", f"/data/{name}.csv")) for name in "ab")
+    journal.JournalWriter(str(tmp_path)).add(first)
+    assert (list(reader.announced_reports()), list(reader.announced_reports())) == ([first], [])
+    news = (tmp_path / "news").read_bytes()
+    journal.JournalWriter(str(tmp_path)).add(second)
+    (tmp_path / "news").write_bytes(news)  # as a full disk would leave it
+    assert (list(reader.announced_reports()), list(reader.new_reports())) == ([], [second])
+
+
+def test_a_child_loads_neither_the_watchers_of_sql_nor_the_reader_of_commands():
+    with record():
+        loaded = subprocess.check_output([sys.executable, "-c", "import sys; print(*sys.modules)"], text=True).split()
+    assert "contrail.capture.joining" in loaded
+    assert not [name for name in loaded if name.startswith(("contrail.sql", "contrail.shell", "sqlglot"))]

@@ -2,10 +2,10 @@
 
 import atexit
 import os
+import sys
 from collections.abc import Iterable
 
 from contrail.capture import buffers, busy, children, patching, probe, probes, recorder, reports
-from contrail.capture.databases import awaited, two_phase, watch
 from contrail.capture.journal import UNHEARD_CHILD, JournalWriter
 from contrail.capture.recording import Recording
 
@@ -32,8 +32,17 @@ def begin(recording: Recording) -> None:
                 attached.on_start(recording)
 
 
+def _has_met_a_database() -> bool:
+    """Until then, a child is spared loading all that watches one."""
+    return "contrail.capture.databases.watch" in sys.modules
+
+
 def close_transactions() -> None:
+    if not _has_met_a_database():
+        return
     with recorder.guarded("closing transactions"):
+        from contrail.capture.databases import awaited, two_phase, watch
+
         watch.settle_all()
         if recorder.current:
             two_phase.settle(recorder.current)
@@ -56,7 +65,6 @@ def _after_fork_in_parent() -> None:
 
 
 def _after_fork_in_child() -> None:
-    watch.renew_locks()
     parents, recorder.current = recorder.current, None
     if parents is None or parents.folder is None:
         return

@@ -11,7 +11,7 @@ import heapq
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from contrail.capture import reports, wire
@@ -20,17 +20,24 @@ from contrail.capture.plain_items import as_plain_data
 MAX_REMEMBERED_REPORTS = 50_000
 MAX_COUNTS = 10_000
 MAX_UNWRITTEN_BYTES = 16 * 2**20
+MAX_JOURNAL_BYTES = 64 * 2**20
+FULL_JOURNAL = reports.Gap("a child process did more than its journal holds", "limit")
 UNHEARD_CHILD = "a child process could not write its reports to the temporary folder"
 _PORTION_BYTES = 16_000
 
 _COMPLETE = "complete"
 """An empty file. A child that is behind links to it, and one that cannot even do that removes it."""
 _BEHIND = ".behind"
+_NEWS = "news"
+"""A child adds its journal's name here after each write, so that the reader need not look at every journal."""
 
 
 class JournalWriter:
     def __init__(self, folder: str) -> None:
-        self._path = os.path.join(folder, f"{os.getpid()}-{time.monotonic_ns()}")
+        self._name = f"{os.getpid()}-{time.monotonic_ns()}"
+        self._path = os.path.join(folder, self._name)
+        self._news = os.path.join(folder, _NEWS)
+        self._size = 0
         self._complete = os.path.join(folder, _COMPLETE)
         self._sent: set[int] = set()
         self._counts = 0
@@ -75,19 +82,20 @@ class JournalWriter:
         return not was_sent or _is_counted(report)
 
     def _keep(self, line: bytes) -> None:
+        if self._size > MAX_JOURNAL_BYTES:
+            return
+        self._size += len(line)
+        if self._size > MAX_JOURNAL_BYTES:
+            line = wire.line_of(time.monotonic_ns(), wire.text_of(FULL_JOURNAL))
         if len(self._unwritten) > MAX_UNWRITTEN_BYTES:
             self._mark_lost()
         else:
             self._unwritten += line
 
     def _write(self) -> None:
-        # A child may outlive the recording, and may close descriptors that it did not open, so none is kept.
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        try:
-            while self._unwritten:  # a full disk may take a part, and the reader waits for the rest
-                del self._unwritten[: os.write(descriptor, self._unwritten)]
-        finally:
-            os.close(descriptor)
+        _append(self._path, self._unwritten)
+        with suppress(OSError):  # the last look of the reader needs no news
+            _append(self._news, bytearray(f"{self._name}\n".encode()))
 
     def _mark_behind(self) -> None:
         if self._is_behind:
@@ -101,6 +109,16 @@ class JournalWriter:
     def _mark_lost(self) -> None:
         with suppress(OSError):
             os.unlink(self._complete)
+
+
+def _append(path: str, unwritten: bytearray) -> None:
+    # A child may outlive the recording, and may close descriptors that it did not open, so none is kept.
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    try:
+        while unwritten:  # a full disk may take a part, and the reader waits for the rest
+            del unwritten[: os.write(descriptor, unwritten)]
+    finally:
+        os.close(descriptor)
 
 
 def _changes_names(report: reports.Report) -> bool:
@@ -119,16 +137,38 @@ class JournalReader:
     def __init__(self, folder: str, *, is_new: bool = True) -> None:
         self.folder = folder
         self._offsets: dict[str, int] = {}
+        self._news = os.path.join(folder, _NEWS)
+        self._news_read = 0
         if is_new:
             os.close(os.open(os.path.join(folder, _COMPLETE), os.O_CREAT, 0o600))
 
     def new_reports(self) -> Iterator[reports.Report]:
         """What all children have reported since the last call, in the order in which it happened."""
-        with os.scandir(self.folder) as entries:
-            journals = [entry for entry in entries if entry.name[0].isdigit() and not entry.name.endswith(_BEHIND)]
-        grown = [entry.path for entry in journals if entry.stat().st_size > self._offsets.get(entry.path, 0)]
-        for _, report in heapq.merge(*map(self._read, grown), key=lambda timed: timed[0]):
+        return self._reports_in(os.listdir(self.folder))
+
+    def announced_reports(self) -> Iterator[reports.Report]:
+        """As `new_reports`, at a cost that does not grow with the children. On a full disk it may miss some."""
+        try:
+            if os.stat(self._news).st_size == self._news_read:
+                return iter(())
+            with open(self._news, "rb") as file:
+                file.seek(self._news_read)
+                lines, end, _ = file.read().rpartition(b"\n")
+        except FileNotFoundError:
+            return iter(())
+        self._news_read += len(lines + end)
+        return self._reports_in(set(lines.decode().split()))
+
+    def _reports_in(self, names: Iterable[str]) -> Iterator[reports.Report]:
+        paths = [os.path.join(self.folder, name) for name in names if name[0].isdigit() and not name.endswith(_BEHIND)]
+        for _, report in heapq.merge(*map(self._read, filter(self._has_grown, paths)), key=lambda timed: timed[0]):
             yield report
+
+    def _has_grown(self, path: str) -> bool:
+        try:
+            return os.stat(path).st_size > self._offsets.get(path, 0)
+        except FileNotFoundError:  # a full disk has cut a name short
+            return False
 
     def is_complete(self) -> bool:
         """Whether every child has written all its reports."""

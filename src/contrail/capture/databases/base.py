@@ -1,6 +1,6 @@
 """What capture needs to know of one database: how it names tables, and what its catalog says."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Literal, NamedTuple
 
 from contrail.capture import locations, recorder
@@ -113,6 +113,8 @@ class Database:
     names_columns_by_expression = True
     checks_keys = True
     """Unless a statement has switched that off."""
+    login: Hashable = None
+    """Connections to one namespace that have an equal one, other than None, resolve names alike at their start."""
 
     def __init__(self, namespace: str, dialect: str, defaults: Sequence[str | None] = ()) -> None:
         """`defaults` are the parts that complete a bare table name, such as the database and the schema."""

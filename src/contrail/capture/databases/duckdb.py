@@ -5,6 +5,7 @@ import re
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
@@ -41,12 +42,22 @@ _built_in_functions: set[str] = set()
 """Listing the functions is slow, so a process learns DuckDB's own once."""
 
 
+@dataclass(eq=False)
+class Instance:
+    """What a connection has in common with its cursors."""
+
+    name: str = ""
+    """Tells one database in memory from another, unless it is shared by name."""
+    first_database: str | None = None
+
+
 class DuckDb(Database):
     views_search_their_schema = True
 
-    def __init__(self, connection: Any, cursor: Callable[..., Any], execute: Callable[..., Any], instance: str) -> None:
-        """`instance` tells one database in memory from another."""
-        self._instance = instance
+    def __init__(
+        self, connection: Any, cursor: Callable[..., Any], execute: Callable[..., Any], instance: Instance
+    ) -> None:
+        self._instance = instance.name
         self._connection = weakref.ref(connection)
         self._cursor, self._execute = cursor, execute
         self._files: dict[str, tuple[str, str | None]] = {}
@@ -57,7 +68,10 @@ class DuckDb(Database):
         self._sql = ""
         self._macros: list[Any] | None = None
         self._search_path: list[tuple[str, str]] = []
-        super().__init__("duckdb", "duckdb", (self._ask("SELECT current_database()")[0][0], "main"))
+        if instance.first_database is None:
+            instance.first_database = self._ask("SELECT current_database()")[0][0]
+        super().__init__("duckdb", "duckdb", (instance.first_database, "main"))
+        self.login = instance
 
     @contextmanager
     def seen_from(self, frame_named: Callable[[str], Frame | None], sql: str) -> Iterator[None]:

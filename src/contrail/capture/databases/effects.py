@@ -65,6 +65,7 @@ class Plan:
     may_hide_work: bool = False
     is_deferred: bool = False
     """Whether some of its work may wait for the commit, where no lock shows it."""
+    is_only_settings: bool = False
     lock_checks: int = 0
     """How often the database's locks were read after it."""
 

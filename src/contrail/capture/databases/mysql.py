@@ -88,6 +88,7 @@ class MySql(Database):
         super().__init__(namespace, "mysql", [database.decode() if isinstance(database, bytes) else database])
         self._connect = connect
         self._address = {key: value for key, value in options.items() if _ADDRESS.fullmatch(key)}
+        self.login = repr([database, *map(options.get, ("user", "sql_mode", "read_default_file"))])
         self._stored_functions: dict[str, str] = {}
         """Those that have been called, each with its database."""
         self._quotes = Quotes()

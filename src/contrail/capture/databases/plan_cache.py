@@ -1,12 +1,19 @@
-"""Keep the plans of one connection, so that a statement which differs only in its literals is not analysed again."""
+"""Keep plans, so that a statement which differs only in its literals is not analysed again."""
 
 import re
+import time
+from collections.abc import Hashable
 
 from contrail.capture.databases.effects import Plan, nodes_of
+from contrail.capture.databases.transaction import Entry
 from contrail.sql.types import FileRef, Statement
 
 MAX_CACHED_PLANS = 2_000
 MAX_CACHED_CHARACTERS = 20_000
+MAX_KINDS_OF_SETTINGS = 200
+CONNECTIONS_BEFORE_SHARING = 10
+SHARING_SECONDS = 1
+"""Another program may change a table, so only a quick succession of connections shares its plans."""
 
 _BULK_INSERT = re.compile(r"\s*(?:INSERT|REPLACE)\b[^;]{0,5000}?\bVALUES\s*\(", re.IGNORECASE)
 _MORE_THAN_VALUES = re.compile(r"select|;\s*\S", re.IGNORECASE)
@@ -20,6 +27,8 @@ class PlanCache:
         self._plans: dict[str, Plan] = {}
 
     def get(self, sql: str) -> Plan | None:
+        if not self._plans:
+            return None
         return self._plans.get(sql) or self._plans.get(_without_literals(sql))
 
     def add(self, sql: str, plan: Plan, statements: list[Statement]) -> None:
@@ -37,6 +46,33 @@ class PlanCache:
 
     def clear(self) -> None:
         self._plans.clear()
+
+
+class PlansBySettings(dict[Hashable, PlanCache]):
+    def __init__(self) -> None:
+        self.repeats: dict[str, Entry] = {}
+        """The statements that a new connection needs only to count."""
+
+    def __missing__(self, settings: Hashable) -> PlanCache:
+        if len(self) >= MAX_KINDS_OF_SETTINGS:
+            self.clear()
+        return self.setdefault(settings, PlanCache())
+
+
+class SharedPlans:
+    """For the connections of one login."""
+
+    def __init__(self) -> None:
+        self._connections = 0
+        self._plans = PlansBySettings()
+        self._since = time.monotonic()
+
+    def for_new_connection(self) -> PlansBySettings:
+        self._connections += 1
+        now = time.monotonic()
+        if self._connections <= CONNECTIONS_BEFORE_SHARING or now - self._since > SHARING_SECONDS:
+            self._plans, self._since = PlansBySettings(), now
+        return self._plans
 
 
 def _without_literals(sql: str) -> str:

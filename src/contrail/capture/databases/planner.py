@@ -1,14 +1,19 @@
 """Work out the plan of a text that has run: its own statements, and those of the routines and triggers behind them."""
 
 import re
+import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import contrail.sql
 from contrail.capture import reports, signals
 from contrail.capture.databases.base import Database, Table, quoted
 from contrail.capture.databases.definitions import Definitions
 from contrail.capture.databases.effects import Effect, Plan, effect_of, nodes_of
-from contrail.capture.databases.plan_cache import PlanCache
+from contrail.capture.databases.plan_cache import PlanCache, PlansBySettings, SharedPlans
+from contrail.capture.databases.settings import Settings, has_no_bearing, is_only_settings
+from contrail.capture.databases.transaction import Entry
 from contrail.capture.databases.triggers import VERB, Triggers, read_changed_row, verbs_of
 from contrail.capture.databases.unfollowed import gaps_on_other_servers
 from contrail.capture.recording import Recording
@@ -37,14 +42,51 @@ class Planner:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._session: contrail.sql.Session | None = None
-        self._plans = PlanCache()
+        self._settings = Settings()
+        self._plans = PlansBySettings()
+        self._own_plans = PlanCache()
+        """Those that rest on what this connection has learnt since its latest setting."""
+        self._is_untouched = True
+        """Whether it may still share its plans with other connections."""
         self._definitions = Definitions(database)
         self._built_in: dict[str, bool] = {}
         self.changed_names = False
         """Whether a statement has changed how names resolve, which a rollback may undo."""
 
+    def begin(self, recording: Recording | None) -> dict[str, Entry]:
+        """Returns the statements that earlier connections have repeated."""
+        login = self._database.login
+        if not (recording and login and self._is_untouched):
+            self.forget()
+            return {}
+        self._is_untouched = False
+        key = (self._database.namespace, login)
+        if key not in recording.shared_plans:
+            recording.shared_plans[key] = SharedPlans()
+        shared: SharedPlans = recording.shared_plans[key]
+        self._plans = shared.for_new_connection()
+        return self._plans.repeats
+
     def known(self, sql: str) -> Plan | None:
-        return self._plans.get(sql)
+        plan = self._own_plans.get(sql) or self._plans[self._settings.key].get(sql)
+        if plan is None and has_no_bearing(sql, self._database.dialect):
+            return Plan([], [])
+        return plan
+
+    def set_again(self, sql: str) -> bool:
+        """For a text of settings whose plan is known. Returns whether names may now mean something else."""
+        has_changed = self._settings.add_unread(sql)
+        if has_changed:
+            self._forget_tables()
+            self.changed_names = True
+        return has_changed
+
+    def end_transaction(self) -> bool:
+        """Returns whether names may now mean something else."""
+        has_changed = self._settings.end_transaction()
+        if has_changed:
+            self._forget_tables()
+        return has_changed
 
     def analyse(self, sql: str, recording: Recording) -> Plan:
         """This may put questions to the database."""
@@ -61,14 +103,22 @@ class Planner:
             self._definitions.behind(reads, writes, recording).report(recording)
 
     def forget(self) -> None:
-        self.changed_names = False
-        self._plans.clear()
+        self.changed_names = self._is_untouched = False
+        self._plans = PlansBySettings()
+        self._forget_tables()
+
+    def _forget_tables(self) -> None:
+        self._own_plans.clear()
         self._built_in.clear()
         self._definitions.forget()
         self._database.forget()
 
     def _analyse(self, sql: str, recording: Recording) -> Plan:
-        statements = self._read(sql)
+        unread, self._settings.unread = self._settings.unread, {}
+        for setting in unread:
+            self._read(setting)
+            self._switch_keys(setting)
+        statements = self._read(sql, partial(recording.budget.is_spent, time.monotonic()))
         verbs = verbs_of(sql)
         self._definitions.write_through_views(statements, verbs, recording)
         if _REFRESH.search(sql):
@@ -91,22 +141,40 @@ class Planner:
             recording.add(gap)
         if _PIVOT.search(sql):
             recording.add(reports.Pivoted(None))
-        if plan.may_hide_work or any(effect.step.reads or effect.changed() for effect in plan.effects):
+        uses_data = plan.may_hide_work or any(effect.step.reads or effect.changed() for effect in plan.effects)
+        if uses_data:
             recording.add(reports.Query(self._database.text_to_send(sql, statements), self._database.dialect))
 
         changes_names = any(map(_changes_names, statements)) or bool(_ATTACH_PARTITION.search(sql))
-        if switches := _KEY_SWITCH.findall(sql):
-            self._database.checks_keys = switches[-1].lower() not in ("0", "off", "false", "no")
-            changes_names = True
-        if changes_names:
+        changes_names |= self._switch_keys(sql)
+        plan.is_only_settings = changes_names and not uses_data and is_only_settings(sql)
+        if plan.is_only_settings:
+            self._plans[self._settings.key].add(sql, plan, statements)
+            self._settings.add(sql)
+            self._forget_tables()
+        elif changes_names:
             self.forget()
+            recording.shared_plans.clear()
+        if changes_names:
             self.changed_names = True
             recording.followed_tables.clear()
         self._describe_tables(statements, recording, ask_again=changes_names)
         self._add_definitions(statements, plan, recording)
         if not changes_names:
-            self._plans.add(sql, plan, statements)
+            cache = self._own_plans if self._is_for_this_connection(plan) else self._plans[self._settings.key]
+            cache.add(sql, plan, statements)
         return plan
+
+    def _switch_keys(self, sql: str) -> bool:
+        switches = _KEY_SWITCH.findall(sql)
+        if switches:
+            self._database.checks_keys = switches[-1].lower() not in ("0", "off", "false", "no")
+        return bool(switches)
+
+    def _is_for_this_connection(self, plan: Plan) -> bool:
+        without_rollback = self._database.without_rollback
+        steps = [effect.step for effect in plan.effects]
+        return plan.may_hide_work or any(step.temporary or step.writes & without_rollback for step in steps)
 
     def _plan(self, sql: str, statements: list[Statement], recording: Recording) -> Plan:
         effects = [effect_of(statement, sql, self._database) for statement in statements]
@@ -122,13 +190,13 @@ class Planner:
             effects.append(Effect("commit"))
         return plan
 
-    def _read(self, sql: str) -> list[Statement]:
+    def _read(self, sql: str, is_too_late: Callable[[], bool] | None = None) -> list[Statement]:
         if self._session is None:  # this is what loads the analyser
             self._session = contrail.sql.Session(self._database.dialect, self._database, executed=True)
         if len(sql) <= MAX_UNINTERRUPTED_CHARACTERS:
             return self._session.read(sql)
         with signals.interruptible():
-            return self._session.read(sql)
+            return self._session.read(sql, is_too_late)
 
     def _add_functions(self, sql: str, statements: list[Statement], triggers: Triggers) -> set[str]:
         """Add the statements of the functions that are set off, and of those that they set off. Returns their names."""

@@ -42,11 +42,13 @@ def is_redshift(info: Any) -> bool:
 
 def behind_postgres_driver(link: Link, info: Any, connect: Callable[[], Any]) -> Postgres | RedshiftOnLink:
     """`info` is that of a connection of psycopg or psycopg2."""
+    database: Postgres | RedshiftOnLink
     if is_redshift(info):
         database = RedshiftOnLink(link, network_namespace("redshift", info.host, info.port), info.dbname, connect)
-        database.login = (info.user, info.dbname, info.options)
-        return database
-    return Postgres(link, info.host, info.port, info.dbname, info.parameter_status("server_version") or "")
+    else:
+        database = Postgres(link, info.host, info.port, info.dbname, info.parameter_status("server_version") or "")
+    database.login = (info.user, info.dbname, info.options)
+    return database
 
 
 def at(

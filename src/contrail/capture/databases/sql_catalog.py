@@ -57,8 +57,6 @@ class SqlWarehouse(Warehouse):
         super().__init__(system, namespace, database, schema)
         self._catalog = catalog
         self._ask = ask
-        self.login: object = None
-        """Connections with an equal one, other than None, start with the same defaults."""
         self._knows_defaults = catalog.defaults is None
         self._further_schemas: list[str] = []
 

@@ -22,6 +22,8 @@ class Entry:
     counted: bool = True
     fetched: Fetched | None = None
     """Its result, once that is linked to its tables."""
+    is_repeat: bool = False
+    """Whether an earlier transaction has reported it, so that only its rows are new."""
 
     def add(self, rows: int | None) -> None:
         if rows is None or rows < 0:
@@ -50,6 +52,13 @@ class Transaction:
             self._generation += 1
         return entries.setdefault((self._generation, effect.key()), Entry(effect))
 
+    def add_repeat(self, sql: str, reported: Entry) -> Entry:
+        step = reported.effect.step
+        self.reads |= step.reads
+        self.writes |= step.writes
+        entry = Entry(reported.effect, fetched=reported.fetched, is_repeat=True)
+        return self._savepoints[-1][1].setdefault((self._generation, sql), entry)
+
     def abort(self) -> None:
         self.aborted = True
 
@@ -71,6 +80,9 @@ class Transaction:
         if not self.aborted:
             for _, entries in self._savepoints:
                 for entry in entries.values():
+                    if entry.is_repeat:
+                        report_rows(entry.effect, entry.rows if entry.counted else None, recording)
+                        continue
                     report(entry, recording)
                     if entry.fetched:
                         entry.fetched.escape()

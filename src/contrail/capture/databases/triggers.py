@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from contrail.capture import recorder
 from contrail.capture.databases.base import Database, Table, backticked, quoted
@@ -20,7 +21,7 @@ _ASSIGNED = re.compile(r"(?:\bSET\b|\bUPDATE\b|,)\s*(\([^()=']*\)|[\w.`\"\[\]]+)
 
 
 def verbs_of(sql: str) -> set[str]:
-    verbs = {verb.lower() for verb in VERB.findall(sql[:MAX_SEARCHED_CHARACTERS])}
+    verbs = {verb.lower() for verb in VERB.findall(sql)}
     return verbs | {"insert"} if _INSERTS_TOO.match(sql) else verbs
 
 
@@ -34,6 +35,25 @@ def read_changed_row(source: str, statements: list[Statement], table: TableName)
             statement.unresolved.append(_FROM_CHANGED_ROW)
 
 
+class _Text:
+    """Each fact is searched for once, since a script may write many tables."""
+
+    def __init__(self, sql: str) -> None:
+        self._sql = sql
+
+    @cached_property
+    def verbs(self) -> set[str]:
+        return verbs_of(self._sql)
+
+    @cached_property
+    def replaces(self) -> bool:
+        return bool(_REPLACES.search(self._sql))
+
+    @cached_property
+    def assigned(self) -> set[str]:
+        return set(re.findall(r"\w+", " ".join(_ASSIGNED.findall(self._sql)).lower()))
+
+
 class Triggers:
     """Follows one text. Each body runs once, however often it is set off."""
 
@@ -44,15 +64,20 @@ class Triggers:
 
     def set_off_by(self, sql: str, statements: list[Statement], *, fires_triggers: bool = True) -> list[Statement]:
         found = []
-        for statement, table in self._writes(statements):
-            verbs = {"insert", "update", "delete"} if statement.nested else verbs_of(sql)
+        own_text = _Text(sql)
+        # A nested statement's text is somewhere in a routine's.
+        with_routines = _Text("; ".join([sql, *self._database.routine_sources]))
+        writes = self._writes(statements)
+        kinds = [(table, each.nested, bool(each.written_columns.get(table))) for each, table in writes]
+        for table, is_nested, has_values in dict.fromkeys(kinds):
+            verbs = {"insert", "update", "delete"} if is_nested else own_text.verbs
             described = self._database.tables[table]
             if fires_triggers and recorder.current and self._database.may_hide_triggers(described, verbs):
                 recorder.current.add(self._database.gap(HIDDEN_TRIGGERS))
             for verb, body in described.trigger_bodies:
                 if fires_triggers and verb in verbs:
                     found += self._follow(body, table, fires_triggers=True)
-            for body in self._cascades(sql, statement, table):
+            for body in self._cascades(with_routines if is_nested else own_text, table, is_nested, has_values):
                 found += self._follow(body, table, fires_triggers=self._database.cascades_fire_triggers)
         return found
 
@@ -71,18 +96,10 @@ class Triggers:
         further = self.set_off_by(body, inner, fires_triggers=fires_triggers)
         return [replace(each, nested=True) for each in inner + further]
 
-    def _cascades(self, sql: str, statement: Statement, table: TableName) -> Iterator[str]:
+    def _cascades(self, text: _Text, table: TableName, is_nested: bool, has_values: bool) -> Iterator[str]:
         """What the keys that refer to a table do, as SQL."""
-        if statement.nested:  # its own text is somewhere in a routine's
-            sql = "; ".join([sql, *self._database.routine_sources])
-        verbs = verbs_of(sql)
-        assigned: set[str] = set()
-        if statement.written_columns.get(table):
-            deletes = bool(_REPLACES.search(sql))
-            if "update" in verbs:
-                assigned = set(re.findall(r"\w+", " ".join(_ASSIGNED.findall(sql)).lower()))
-        else:
-            deletes = statement.nested or "delete" in verbs
+        deletes = text.replaces if has_values else is_nested or "delete" in text.verbs
+        assigned = text.assigned if has_values and "update" in text.verbs else set()
         if not deletes and not assigned:
             return
         for key in self._database.keys_to(table):

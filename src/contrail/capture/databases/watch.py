@@ -1,5 +1,6 @@
 """Follow one connection: a probe tells what the driver did, and the recording hears of what took effect."""
 
+import os
 import re
 import threading
 from collections import deque
@@ -15,6 +16,7 @@ from contrail.capture.databases.base import BLANKS, Database, Touched
 from contrail.capture.databases.effects import Effect, Plan
 from contrail.capture.databases.plan_cache import MAX_CACHED_CHARACTERS
 from contrail.capture.databases.planner import Planner
+from contrail.capture.databases.scripts import without_repeats
 from contrail.capture.databases.transaction import Entry, Transaction, report, report_rows
 from contrail.capture.databases.unfollowed import note_reach
 from contrail.capture.frames import results
@@ -72,24 +74,34 @@ class Watch:
         self._recording: Recording | None = None
         self.uncommitted: dict[str, Entry] = {}
         """The open transaction's statements that repeat. A probe may add to their rows itself, to save a call."""
-        self._autocommitted: dict[str, Entry] = {}
+        self._reported: dict[str, Entry] = {}
+        """Those that repeat and have been committed."""
         self._backlog: list[Callable[[], None]] = []
         self._unchecked: Plan | None = None
         self._transactional = False
         self._earlier_statements = deque(opening_statements, maxlen=MAX_EARLIER_STATEMENTS)
         """Those from before the recording that may change what later ones mean, as a USE at the top of a DAG file."""
         _watches[self] = None
+        if database.login:
+            self._current_recording()
 
     def repeated(self, sql: object, rows: int, transactional: bool) -> bool:
         """Count a statement that has run before in this state, which spares a loop all other work."""
         if type(sql) is not str or self._recording is not recorder.current or self._recording is None:
             return False
-        if transactional or self._transaction.begun:
-            if entry := self.uncommitted.get(sql):
-                entry.add(rows)
-        elif entry := self._autocommitted.get(sql):
-            report_rows(entry.effect, rows, self._recording)
-        return entry is not None
+        if not (transactional or self._transaction.begun):
+            entry = None if self._transaction.writes else self._reported.get(sql)
+            if entry:
+                report_rows(entry.effect, rows, self._recording)
+            return entry is not None
+        entry = self.uncommitted.get(sql)
+        if entry is None:
+            if sql not in self._reported or self._backlog:
+                return False
+            entry = self.uncommitted[sql] = self._transaction.add_repeat(sql, self._reported[sql])
+            self._transactional = transactional
+        entry.add(rows)
+        return True
 
     def executed(self, sql: str, rows: Rows, transactional: bool, parameters: object = None) -> None:
         """A text has run. `transactional` tells whether the driver holds its writes back until a commit."""
@@ -194,7 +206,9 @@ class Watch:
             self._recording = recorder.current
             self._transaction.clear()
             self._backlog.clear()
-            self.forget()
+            self._forget_repeats()
+            repeats = self._planner.begin(self._recording)
+            self._reported = {} if self._earlier_statements else repeats
         return self._recording
 
     def _in_turn(self, action: Callable[[Recording], None]) -> None:
@@ -230,9 +244,10 @@ class Watch:
         self._transactional = transactional
         self.database.in_transaction = transactional or self._transaction.begun
         self.database.ran(sql)
-        text = self.database.respelled(sql)
+        text = without_repeats(self.database.respelled(sql))
         known = self._planner.known(text)
         plan = known or self._analyse(text, parameters, recording)
+        changes_names = plan.is_only_settings and (not known or self._planner.set_again(text))
         if not any(effect.kind == "rollback" for effect in plan.effects):
             self._commit_unless_open(recording)  # the driver may have committed before this statement
 
@@ -247,12 +262,15 @@ class Watch:
             self._add_hidden(touched, recording)
         self._commit_unless_open(recording)
 
-        entry = entries[-1] if entries else None
+        if plan.effects and all(effect.kind in _CONTROL for effect in plan.effects):
+            return
+        has_no_effect = not changes_names and (plan.is_only_settings or not plan.effects) and not plan.may_hide_work
+        entry = Entry(Effect("set")) if has_no_effect else next(reversed(entries), None)
         # A query that ran before a new kind of write must be reported again, since it may now give other sources' rows.
-        if entry is None or not _may_repeat(plan) or (not known and entry.effect.step.writes):
+        if entry is None or not (has_no_effect or _may_repeat(plan)) or (not known and entry.effect.step.writes):
             self._forget_repeats()
         elif known and len(sql) <= MAX_CACHED_CHARACTERS and exchange.allows_repeats() and not entry.effect.frames:
-            repeats = self.uncommitted if transactional or self._transaction.begun else self._autocommitted
+            repeats = self.uncommitted if transactional or self._transaction.begun else self._reported
             if len(repeats) < MAX_REPEATS:
                 repeats[sql] = entry
 
@@ -282,7 +300,8 @@ class Watch:
 
     def _forget_repeats(self) -> None:
         self.uncommitted.clear()
-        self._autocommitted.clear()
+        self._reported.clear()
+        self._reported = {}  # other connections may have the old one, and other settings
 
     def _commit_unless_open(self, recording: Recording) -> None:
         if not self._transactional and not self._transaction.begun:
@@ -320,7 +339,9 @@ class Watch:
 
     def _control(self, effect: Effect, recording: Recording) -> None:
         transaction = self._transaction
-        self._forget_repeats()
+        if effect.kind == "commit" and not transaction.aborted and len(self._reported) < MAX_REPEATS:
+            self._reported |= self.uncommitted
+        self.uncommitted.clear()
         match effect.kind:
             case "begin":
                 if self.database.ddl_commits:
@@ -339,8 +360,10 @@ class Watch:
         if effect.kind in ("commit", "rollback"):
             self._unchecked = None
             self.database.transaction_ended()
+            if self._planner.end_transaction():
+                self._forget_repeats()
         if effect.kind in ("rollback", "rollback_to") and self._planner.changed_names:
-            self._planner.forget()
+            self.forget()
 
     def _check_locks(self, plan: Plan, recording: Recording) -> Touched | None:
         """Ask the database what the statement touched. Without an answer, what analysis missed is a gap."""
@@ -393,7 +416,7 @@ def _hand_over(
 ) -> None:
     """Of a script's several results, nobody tells which one the program gets."""
     answered = [entry for entry in entries if entry and entry.fetched]
-    queries = [each for each in plan.effects if each.result or (each.kind == "data" and not each.changed())]
+    queries = [each for each in plan.effects if each.result or _only_reads(each)]
     fetched = answered[0].fetched if answered and len(queries) == 1 else None
     if fetched and not ((taker and taker.is_spelled_out) or results.is_spelled_out(sql)):
         fetched = answered[0].fetched = results.steered(fetched, recording)
@@ -415,6 +438,10 @@ def _was_cut_off(error: BaseException) -> bool:
 def _only_defines(sql: str, plan: Plan) -> bool:
     """Whether the text is one routine's definition, which does not run yet."""
     return len(plan.effects) == 1 and bool(_CREATE_ROUTINE.match(sql))
+
+
+def _only_reads(effect: Effect) -> bool:
+    return effect.kind == "data" and not effect.changed()
 
 
 def _may_repeat(plan: Plan) -> bool:
@@ -441,15 +468,18 @@ def forget_all_repeats() -> None:
 
 def repeated_results() -> list[results.Fetched | None]:
     """Of the queries that are only counted when they run again."""
-    repeats = [each for watch in _watches.owners() for each in (watch.uncommitted, watch._autocommitted)]
+    repeats = [each for watch in _watches.owners() for each in (watch.uncommitted, watch._reported)]
     entries = [entry for each in repeats for entry in list(each.values())]
-    return [entry.fetched for entry in entries if entry.effect.result or not entry.effect.changed()]
+    return [entry.fetched for entry in entries if entry.effect.result or _only_reads(entry.effect)]
 
 
-def renew_locks() -> None:
+def _renew_locks() -> None:
     """In a forked child, where a thread that held one is gone."""
     for watch in _watches.owners():
         watch.lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_locks)
 
 
 def _conceal(sql: object, parameters: object, recording: Recording) -> None:

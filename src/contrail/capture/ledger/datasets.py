@@ -32,6 +32,8 @@ class Datasets:
         self.catalog = Catalog()
         self.database_files: set[str] = set()
         self._senders: Counter[DatasetId] = Counter()
+        self._by_place: dict[DatasetId, list[DatasetId]] = {}
+        self._unplaced: list[DatasetId] = []
 
     def add(self, report: reports.DatasetReport) -> None:
         match report:
@@ -91,9 +93,20 @@ class Datasets:
                 self._coverage.gap(f"touched more than {MAX_NODES:,} files and tables", "limit")
                 return None
             self.notes[node] = Notes()
+            self._unplaced.append(node)
             if not isinstance(node, FileId) and (path := locations.local_path(node)):
                 self.database_files.add(path)
         return self.notes[node]
+
+    def within(self, place: DatasetId) -> list[DatasetId]:
+        """The files at or below a path, and the tables of the databases among them."""
+        for node in self._unplaced:  # most tasks never ask, and so pay for no index
+            path = node.name if isinstance(node, FileId) else locations.local_path(node)
+            namespace = node.namespace if isinstance(node, FileId) else "file"
+            for folder in locations.folders_of(path) if path else ():
+                self._by_place.setdefault(FileId(namespace, folder), []).append(node)
+        self._unplaced.clear()
+        return list(self._by_place.get(place, ()))
 
     def work(self, step: Step[DatasetId], *, inferred: bool = False, is_followed: bool = False) -> None:
         """`is_followed` tells that a trace accounts for what the program gets or gives in this step."""
@@ -125,7 +138,7 @@ class Datasets:
             for node in (*step.reads, *step.writes):
                 self.notes[node].observed = True
         self._move_notes(step.renames)
-        self.flow.add(replace(step, lifecycle=lifecycle))
+        self.flow.add(step if lifecycle == step.lifecycle else replace(step, lifecycle=lifecycle))
 
     def add_rows(self, dataset: DatasetId, rows: int | None) -> None:
         if notes := self.notes.get(dataset):
@@ -158,8 +171,9 @@ class Datasets:
         is_ours = self.scratch.holds(node.name) or (base in self.notes and self.notes[base].written)
         if not is_ours or (base == node and not os.path.isdir(node.name)):
             return
-        for part, notes in list(self.notes.items()):
-            if notes.written and not notes.gathered and f"{part.name}/".startswith(f"{base.name}/"):
+        for part in self.within(base):
+            notes = self.notes[part]
+            if notes.written and not notes.gathered and isinstance(part, FileId):
                 self.work(Step(writes={node}), is_followed=not notes.plain_writes)
                 self.notes[node].gathered = True
                 self.flow.add(Step(reads={part}, writes={node}))

@@ -222,10 +222,9 @@ class Files:
             return
         if not self._datasets.admit(source):
             return
-        # Only a folder and a database file hold other nodes, and finding those takes a pass over all.
         holds_others = report.is_folder or source.name in self._datasets.database_files
         renames = {}
-        for node in list(self._notes) if holds_others else [source]:
+        for node in self._datasets.within(source) if holds_others else [source]:
             new_name = locations.after_move(node, source, target)
             if new_name and node in self._seen.roots:
                 self._seen.roots.add(new_name)

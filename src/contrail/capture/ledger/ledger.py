@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
 from contrail.capture import reports
@@ -15,6 +15,16 @@ from contrail.capture.ledger.merging import merge
 from contrail.capture.ledger.summary import summarise
 from contrail.capture.ledger.tools import Tools
 from contrail.capture.observation import Observation
+
+_MAY_BUILD_ON_EARLIER_WORK = frozenset(
+    {
+        *(reports.FrameRead, reports.FrameWritten, reports.UsedFrames, reports.Escaped, reports.Steered),
+        *(reports.Moved, reports.Removed, reports.DroppedIfThere, reports.PythonStarted),
+        *(reports.Filled, reports.Copied, reports.Work),
+    }
+)
+
+_Reading = Callable[[JournalReader], Iterator[reports.Report]]
 
 
 class Ledger:
@@ -47,7 +57,7 @@ class Ledger:
     def add(self, report: reports.Report) -> None:
         with self._lock:
             if _builds_on_earlier_work(report):
-                self._read_journals()
+                self._read_journals(JournalReader.announced_reports)
             self._takers[type(report)](report)
 
     def add_finished(self, seen: Observation, decisions: list[str]) -> None:
@@ -88,9 +98,9 @@ class Ledger:
             }
             return copy.deepcopy(self, given)
 
-    def _read_journals(self) -> None:
+    def _read_journals(self, read: _Reading = JournalReader.new_reports) -> None:
         try:
-            for report in self._journals.new_reports() if self._journals else ():
+            for report in read(self._journals) if self._journals else ():
                 self._takers[type(report)](report)
         except Exception as error:  # not through a guard, which reports to the running recording: this may have ended
             self._coverage.gap(f"Contrail failed in reading child processes' reports ({type(error).__name__})")
@@ -98,13 +108,12 @@ class Ledger:
 
 def _builds_on_earlier_work(report: reports.Report) -> bool:
     """Such as moving a file, or writing a frame, that a pool's worker made. Other reports spare us the look."""
-    kind = type(report)
-    if kind in (reports.FrameRead, reports.FrameWritten, reports.UsedFrames, reports.Escaped, reports.Steered):
-        return True
+    if type(report) not in _MAY_BUILD_ON_EARLIER_WORK:
+        return False
     if isinstance(report, reports.Filled):
         return report.lineage is not None
     if isinstance(report, reports.Copied):
         return None not in report
     if isinstance(report, reports.Work):
         return bool(report.step.renames) or "DROP" in report.step.lifecycle.values()
-    return kind in (reports.Moved, reports.Removed, reports.DroppedIfThere, reports.PythonStarted)
+    return True

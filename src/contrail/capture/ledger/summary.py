@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 from contrail.capture import file_names
@@ -70,6 +71,7 @@ def summarise(datasets: Datasets, sightings: Sightings, seen: Observation) -> Ob
     defined = catalog.behind(net.reads | writes)
     lasting = replace(net, reads=net.reads.union(*(definition.step.reads for definition in defined)))
 
+    @cache
     def fold(file: DatasetId) -> tuple[FileId, str | None]:
         sent_as = notes[file].sent_as if file in notes else None
         return (sent_as, None) if sent_as else fold_file(file, seen.roots)

@@ -1,7 +1,8 @@
 """One small probe per library. Each is loaded when the watched code imports that library, and never imports it first.
 
 To add one, write a file that defines `PROBE` (see `capture/probe.py`), and give it a line in the table below.
-`storage/gcs.py` is a short example for a client of files. A database driver needs only a row in `databases/drivers.py`.
+`storage/gcs.py` is a short example for a client of files. A database driver needs only a row in
+`databases/drivers.py`, and its package in that file's line.
 """
 
 import functools
@@ -38,7 +39,7 @@ PROBES = {
     "databases.mongodb": ["pymongo"],
     "databases.snowflake": ["snowflake.connector"],
     "databases.bigquery": ["google.cloud.bigquery"],
-    "databases.drivers": ["os"],
+    "databases.drivers": ["mysql"],
     "databases.remote_drivers": [
         *("redshift_connector", "trino", "databricks.sql", "pymssql", "pyodbc", "mssql_python", "oracledb"),
     ],
@@ -84,6 +85,7 @@ def preload() -> None:
     """Import the probes without attaching them, so that the processes forked from this one need not."""
     for name in PROBES:
         load(name)
+    importlib.import_module("contrail.capture.programs.launches")
     os.register_at_fork(before=patching.note_users_modules)
 
 

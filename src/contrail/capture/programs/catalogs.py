@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 from contrail.capture import recorder
 from contrail.capture.databases.base import CATALOG_SECONDS, Database, quoted
-from contrail.capture.databases.duckdb import DuckDb
+from contrail.capture.databases.duckdb import DuckDb, Instance
 from contrail.capture.databases.mysql import MySql
 from contrail.capture.databases.postgres import IDLE, Link, Postgres
 from contrail.capture.databases.remote import Remote

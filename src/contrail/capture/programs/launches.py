@@ -16,7 +16,7 @@ from contrail.capture.programs.records import read_records
 from contrail.capture.programs.trace_file import TraceFile
 from contrail.capture.recording import Recording
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
-from contrail.shell.code_files import CodeFiles
+from contrail.shell.code_files import MAX_CODE_BYTES, CodeFiles
 from contrail.shell.reader import Reader, read_command
 from contrail.shell.script_reader import SHELL_OPTIONS
 from contrail.shell.scripts import ScriptsOnDisk
@@ -40,7 +40,7 @@ class Launch:
         self.variables: dict[str, str] = {}
         """To add to the program's environment."""
         self.trace: TraceFile | None = None
-        self.input_text: str | None = None
+        self._input_text: str | None = None
         self.input_file: str | None = None
         self._given = words
         self._replies: replies.Replies | None = None
@@ -132,12 +132,16 @@ class Launch:
             return None
         return [*before, "-c"], parsed.operands
 
+    def note_input(self, given: str | bytes) -> None:
+        if len(given) <= MAX_CODE_BYTES:
+            self._input_text = given if isinstance(given, str) else given.decode(errors="replace")
+
     def _input(self) -> str:
         if self.input_file:
             return self._code.text_of(self._state, self.input_file)
-        if self.input_text is None:
+        if self._input_text is None:
             raise Unfollowed
-        return self.input_text
+        return self._input_text
 
     def abandon(self) -> None:
         """The program could not be started."""

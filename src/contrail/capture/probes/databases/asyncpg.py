@@ -100,7 +100,10 @@ def _connecting(connect: Function) -> Function:
 def _database(connection: Any) -> _AsyncPostgres:
     address, version = connection._addr, str(connection.get_server_version().major)
     host, port = (None, address.rpartition(".")[2]) if isinstance(address, str) else address
-    return _AsyncPostgres(_Link(connection), host, port, connection._params.database, version)
+    given = connection._params
+    database = _AsyncPostgres(_Link(connection), host, port, given.database, version)
+    database.login = (given.user, given.database, repr(given.server_settings))
+    return database
 
 
 def _try_savepoints(database: Postgres) -> None:

@@ -3,7 +3,7 @@
 from typing import Generic, TypeVar
 
 from contrail.capture import recorder
-from contrail.capture.weak_map import WeakMap
+from contrail.capture.weak_map import WeakMap, key_of
 
 OPENED_EARLY = "used a connection that was opened before Contrail could watch it"
 
@@ -19,19 +19,22 @@ class Notes(Generic[T]):
 
     def __init__(self) -> None:
         self._weak: WeakMap[T] = WeakMap()
-        self._by_address: dict[tuple[int, type], T] = {}
+        self.by_address: dict[int, T] = {}
+        """By `key_of`, for a look that costs no call."""
 
     def __setitem__(self, owner: object, note: T) -> None:
         if type(owner).__weakrefoffset__:
             self._weak[owner] = note
         else:
-            self._by_address[id(owner), type(owner)] = note
+            self.by_address[key_of(owner)] = note
 
     def get(self, owner: object) -> T | None:
-        return self._by_address.get((id(owner), type(owner))) or self._weak.get(owner)
+        if type(owner).__weakrefoffset__:
+            return self._weak.get(owner)
+        return self.by_address.get(key_of(owner))
 
     def discard(self, owner: object) -> None:
-        self._by_address.pop((id(owner), type(owner)), None)
+        self.by_address.pop(key_of(owner), None)
 
 
 unwatched: Notes[bool] = Notes()

@@ -13,7 +13,7 @@ from typing import Any
 from contrail.capture import patching, recorder
 from contrail.capture.databases import passed_rows
 from contrail.capture.databases.base import quoted
-from contrail.capture.databases.duckdb import DuckDb, literal
+from contrail.capture.databases.duckdb import DuckDb, Instance, literal
 from contrail.capture.databases.duckdb_frames import query_of
 from contrail.capture.databases.watch import Watch
 from contrail.capture.patching import Call, Function
@@ -30,8 +30,7 @@ _SUBQUERY = re.compile(r"\b(?:SELECT|FROM)\b", re.IGNORECASE)
 _PARAMETER = re.compile(r"'[^']*'|\"[^\"]*\"|(\?|\$\w+)")
 
 _watches: WeakMap[Watch] = WeakMap()
-_instances: WeakMap[str] = WeakMap()
-"""The connections to a database in memory that is not shared by name."""
+_instances: WeakMap[Instance] = WeakMap()
 _owners: "WeakMap[weakref.ref[Any]]" = WeakMap()
 """The connection of each relation."""
 _counted_in: "WeakMap[weakref.ref[Recording]]" = WeakMap()
@@ -158,8 +157,15 @@ def _watch_of(connection: Any) -> Watch:
     if watch is None:
         connection_class = sys.modules["duckdb"].DuckDBPyConnection
         cursor, execute = inspect.unwrap(connection_class.cursor), inspect.unwrap(connection_class.execute)
-        watch = _watches[connection] = Watch(DuckDb(connection, cursor, execute, _instances.get(connection) or ""))
+        watch = _watches[connection] = Watch(DuckDb(connection, cursor, execute, _instance_of(connection)))
     return watch
+
+
+def _instance_of(connection: Any) -> Instance:
+    instance = _instances.get(connection)
+    if instance is None:
+        instance = _instances[connection] = Instance()
+    return instance
 
 
 def _watching(sql_of: SqlOf | None, connection_of: Callable[[Call], Any], *, bound: bool = True) -> Function:
@@ -313,11 +319,11 @@ def _noting(note: Callable[[Call], None]) -> Function:
 
 def _connected(call: Call) -> None:
     if call.argument(0, "database") in (None, "", ":memory:"):
-        _instances[call.result] = f"{os.getpid()}-{id(call.result)}"
+        _instances[call.result] = Instance(f"{os.getpid()}-{id(call.result)}")
 
 
 def _duplicated(call: Call) -> None:
-    _instances[call.result] = _instances.get(call.args[0]) or ""
+    _instances[call.result] = _instance_of(call.args[0])
 
 
 def _registered(connection: Any, call: Call, first: int) -> None:

@@ -3,10 +3,13 @@
 Its trace callback is not used: it exposes bind values.
 """
 
+import inspect
+import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from functools import partial
+from pathlib import PurePath
 from types import FrameType
 from typing import Any
 
@@ -21,24 +24,27 @@ from contrail.capture.patching import Function
 from contrail.capture.probe import Hook, Probe
 from contrail.capture.probes.databases import connections
 from contrail.capture.recording import Recording
+from contrail.capture.weak_map import key_of
 from contrail.model.gaps import ANYWHERE
 
-_STATEMENTS = ("execute", "executemany", "executescript")
+_BATCHES = ("executemany", "executescript")
 
 
 class _SqliteWatch(Watch):
     """A plain connection allows no weak reference, so it is lent to its watch while that may need it."""
 
-    def __init__(self) -> None:
+    def __init__(self, login: Hashable = None) -> None:
         lent: list[Any] = []
-        super().__init__(Sqlite(lambda: lent[-1] if lent else None, sys.modules["sqlite3"]))
+        database = Sqlite(lambda: lent[-1] if lent else None, sys.modules["sqlite3"])
+        database.login = login
+        super().__init__(database)
         self._lent = lent
 
-    @contextmanager
-    def lending(self, connection: Any) -> Iterator[None]:
+    def tell(self, connection: Any, news: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
+        """Call `news` with this watch and the arguments."""
         self._lent.append(connection)
         try:
-            yield
+            news(self, *args, **kwargs)
         finally:
             self._lent.pop()
 
@@ -61,9 +67,20 @@ def _connecting(connect: Function) -> Function:
         if recorder.active() is None:  # or else `_on_open` has heard of it
             _watches.discard(connection)
             connections.opened(connection)
+        elif args and (file := _file_named(args[0])):
+            _watches[connection] = _SqliteWatch(file)
         return connection
 
     return connect_watched
+
+
+def _file_named(database: object) -> str | None:
+    name = os.fspath(database) if isinstance(database, str | PurePath) else ""
+    if not name or name.startswith((":", "file:")):  # it may be in memory
+        return None
+    with suppress(OSError):  # the task may have removed its folder
+        return name if name[0] == "/" else f"{os.getcwd()}/{name}"
+    return None
 
 
 def _on_open(recording: Recording, caller: FrameType | None, connection: object) -> None:
@@ -81,25 +98,55 @@ def _running(name: str, run: Function) -> Function:
             return run(cursor, *args)
         sql = args[0]
         if is_script and _commits_before_a_script(connection):
-            with watch.lending(connection):
-                watch.committed()
+            watch.tell(connection, Watch.committed)
         changes = _changes(connection) if is_batch else None
         try:
             run(cursor, *args)
         except Exception as error:
-            with watch.lending(connection):
-                if changes is not None and _changes(connection) != changes and not _was_rolled_back(connection):
-                    watch.executed(sql, None, connection.in_transaction)  # the rows before the bad one stay
-                watch.failed(error, sql, args[1:], atomic=not is_script)
+            if changes is not None and _changes(connection) != changes and not _was_rolled_back(connection):
+                # The rows before the bad one stay.
+                watch.tell(connection, Watch.executed, sql, None, connection.in_transaction)
+            watch.tell(connection, Watch.failed, error, sql, args[1:], atomic=not is_script)
             raise
         # RETURNING is counted only as its rows are fetched.
         rows = cursor.rowcount if not is_script and cursor.description is None else -1
         if not watch.repeated(sql, rows, connection.in_transaction):
-            with watch.lending(connection):
-                watch.executed(sql, rows, connection.in_transaction, args[1:])
+            watch.tell(connection, Watch.executed, sql, rows, connection.in_transaction, args[1:])
         return cursor
 
     return run_watched
+
+
+def _executing(execute: Function, *, makes_cursor: bool = False) -> Function:
+    """A change that repeats within a transaction costs a loop only one call of ours.
+
+    With `makes_cursor`, it is a connection's method.
+    """
+    watched = _through_a_cursor("execute", execute) if makes_cursor else _running("execute", execute)
+    sqlite3 = sys.modules["sqlite3"]
+    make_cursor, run_unwatched = sqlite3.Connection.cursor, inspect.unwrap(sqlite3.Cursor.execute)
+    watches: dict[int, Any] = _watches.by_address
+
+    def execute_watched(owner: Any, sql: Any, parameters: Any = (), /) -> Any:
+        connection = owner if makes_cursor else owner.connection
+        try:
+            entry = watches[key_of(connection)].uncommitted[sql]
+        except (KeyError, TypeError):
+            entry = None
+        if entry is None:
+            return watched(owner, sql, parameters)
+        try:
+            cursor = run_unwatched(make_cursor(owner) if makes_cursor else owner, sql, parameters)
+        except Exception as error:
+            watches[key_of(connection)].tell(connection, Watch.failed, error, sql, [parameters])
+            raise
+        if cursor.description is None:
+            entry.rows += cursor.rowcount
+        else:  # RETURNING is counted only as its rows are fetched
+            entry.counted = False
+        return cursor
+
+    return execute_watched
 
 
 def _commits_before_a_script(connection: Any) -> bool:
@@ -135,8 +182,7 @@ def _then(tell: Callable[..., None]) -> Callable[[Function], Function]:
         def method_watched(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
             result = method(connection, *args, **kwargs)
             if watch := _watch_of(connection):
-                with watch.lending(connection):
-                    tell(watch, *args, **kwargs)
+                watch.tell(connection, tell, *args, **kwargs)
             return result
 
         return method_watched
@@ -215,11 +261,13 @@ _CONNECTION_METHODS = {
 def _attach(sqlite3: Any, name: str) -> None:
     patching.wrap(sqlite3, name, _connecting)
     sqlite3.dbapi2.connect = sqlite3.connect
-    for method in _STATEMENTS:
+    wrap_method(sqlite3.Cursor, "execute", _executing)
+    for method in _BATCHES:
         wrap_method(sqlite3.Cursor, method, partial(_running, method))
-        if method == "executemany":
-            wrap_method(sqlite3.Cursor, method, passed_rows.inserting)
-        if sys.version_info >= (3, 11):  # until then, a connection's shortcuts go through its `cursor` method
+    wrap_method(sqlite3.Cursor, "executemany", passed_rows.inserting)
+    if sys.version_info >= (3, 11):  # until then, a connection's shortcuts go through its `cursor` method
+        wrap_method(sqlite3.Connection, "execute", partial(_executing, makes_cursor=True))
+        for method in _BATCHES:
             wrap_method(sqlite3.Connection, method, partial(_through_a_cursor, method))
     wrap_method(sqlite3.Cursor, "fetchall", passed_rows.fetching)
     wrap_method(sqlite3.Cursor, "fetchmany", passed_rows.fetching)

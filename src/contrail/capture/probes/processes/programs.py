@@ -7,14 +7,15 @@ import weakref
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from contrail.capture import children, recorder
 from contrail.capture.patching import Function
 from contrail.capture.probe import Probe, wrap
-from contrail.capture.programs.launches import Launch
 from contrail.capture.recording import Recording
-from contrail.shell.code_files import MAX_CODE_BYTES
+
+if TYPE_CHECKING:
+    from contrail.capture.programs.launches import Launch
 
 _ENV_POSITION = 10
 _CHILD_ARGUMENTS = [
@@ -34,7 +35,7 @@ _CHILD_ARGUMENTS = [
 
 _is_followed = ContextVar("contrail_is_followed", default=False)
 """Tells the handlers of audit events that a `Launch` has this start."""
-_running: dict[tuple[int, int], tuple[Launch, "weakref.ref[Any]"]] = {}
+_running: dict[tuple[int, int], "tuple[Launch, weakref.ref[Any]]"] = {}
 """By this process's id and the child's, since a fork inherits them."""
 
 
@@ -94,7 +95,14 @@ def _following(execute: Function) -> Function:
     return execute_followed
 
 
-def _prepare(recording: Recording, given: dict[str, Any]) -> Launch | None:
+def _launch(recording: Recording, words: list[str], folder: str, environment: dict[str, str]) -> "Launch":
+    """Most child Pythons start no program, and so need not load the reader of commands."""
+    from contrail.capture.programs.launches import Launch
+
+    return Launch(recording, words, folder, environment)
+
+
+def _prepare(recording: Recording, given: dict[str, Any]) -> "Launch | None":
     """It changes the `given` arguments so that the program's shells report."""
     is_one_word = isinstance(given["args"], str | bytes | os.PathLike)
     if not is_one_word:
@@ -105,7 +113,7 @@ def _prepare(recording: Recording, given: dict[str, Any]) -> Launch | None:
     if given["executable"]:  # The first word is only what the program is told that it is called.
         words[0] = os.fsdecode(given["executable"])
     environment = _decoded(os.environ if given["env"] is None else given["env"])
-    launch = Launch(recording, words, os.fsdecode(given["cwd"] or "."), environment)
+    launch = _launch(recording, words, os.fsdecode(given["cwd"] or "."), environment)
     launch.input_file = _file_behind(given["p2cread"])
     if not launch.prepare():
         return None
@@ -132,8 +140,8 @@ def _file_behind(descriptor: int) -> str | None:
 def _noting_input(communicate: Function) -> Function:
     def communicate_noted(process: Any, input: Any = None, *args: Any, **kwargs: Any) -> Any:
         launch, _ = _running.get((os.getpid(), process.pid), (None, None))
-        if launch and isinstance(input, str | bytes) and len(input) <= MAX_CODE_BYTES:
-            launch.input_text = input if isinstance(input, str) else input.decode(errors="replace")
+        if launch and isinstance(input, str | bytes):
+            launch.note_input(input)
         return communicate(process, input, *args, **kwargs)
 
     return communicate_noted
@@ -163,7 +171,7 @@ def _ended(pid: int, status: int) -> None:
         _finish(launch, status)
 
 
-def _finish(launch: Launch, status: int | None) -> None:
+def _finish(launch: "Launch", status: int | None) -> None:
     with recorder.guarded("following a child process"):
         if launch.recording is not recorder.current:
             launch.abandon()
@@ -190,7 +198,7 @@ def _following_system(system: Function) -> Function:
             return system(command)
         launch = None
         with recorder.guarded("preparing a child process"):
-            prepared = Launch(recording, ["/bin/sh", "-c", os.fsdecode(command)], ".", dict(os.environ))
+            prepared = _launch(recording, ["/bin/sh", "-c", os.fsdecode(command)], ".", dict(os.environ))
             prepared.prepare()
             launch = prepared
             if launch.trace and launch.words[2] != os.fsdecode(command):
@@ -222,7 +230,7 @@ def _on_popen(
     words = [os.fsdecode(word) for word in args]
     if not isinstance(program, int):  # The first word is only what the program is told that it is called.
         words[:1] = [os.fsdecode(program)]
-    Launch(recording, words, os.fsdecode(folder or "."), _decoded(environment or os.environ)).report_unfollowed()
+    _launch(recording, words, os.fsdecode(folder or "."), _decoded(environment or os.environ)).report_unfollowed()
 
 
 def _on_system(recording: Recording, caller: FrameType | None, script: str | bytes) -> None:
