@@ -34,7 +34,7 @@ def _hub(neighbours):
         yield _completed(f"use_{neighbours}_{job}", [f"hub_{neighbours}"], [f"made_{neighbours}_{job}"])
 
 
-def load_in_batches(store, events):
+def load_all(store, events):
     events = iter(events)
     load(store, *iter(lambda: list(itertools.islice(events, 500)), []))
 
@@ -78,7 +78,7 @@ def _by_store_size(stores):
 
 
 def _by_neighbours(store, log):
-    load_in_batches(store, itertools.chain(*map(_hub, NEIGHBOURS)))
+    load_all(store, itertools.chain(*map(_hub, NEIGHBOURS)))
     hubs = [_id(store, f"hub_{neighbours}") for neighbours in NEIGHBOURS]
     heading(NEIGHBOURS, "neighbours")
     for label, question in {"A node's graph": "neighbourhood", "A dataset's page": "dataset"}.items():
@@ -110,7 +110,7 @@ def main():
         stores = [opened.enter_context(Store(f"sqlite:///{folder}/{size}.db")) for size in SIZES]
         for store, size in zip(stores, SIZES, strict=True):
             shop.fill(store)
-            load_in_batches(store, shop.crowd(size))
+            load_all(store, shop.crowd(size))
         _by_store_size(stores)
         print()
         _by_neighbours(stores[-1], Path(folder, "serve.log"))

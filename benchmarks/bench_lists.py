@@ -4,7 +4,7 @@ import contextlib
 import functools
 import tempfile
 
-from benchmarks.bench_answers import SIZES, compare, heading, load_in_batches
+from benchmarks.bench_answers import SIZES, compare, heading, load_all
 from contrail import answers
 from contrail.store import Store
 from tests.support import shop
@@ -53,7 +53,7 @@ def main():
         stores = [opened.enter_context(Store(f"sqlite:///{folder}/{size}.db")) for size in SIZES]
         for store, size in zip(stores, SIZES, strict=True):
             shop.fill(store)
-            load_in_batches(store, _company(size))
+            load_all(store, _company(size))
             change(store, "apply", text=shop.CATALOG + "  - {name: etl/dag2, owner: team}")
         heading(SIZES, "datasets")
         for questions, turns in ((SAME_WORK, 31), (GROWING, 5)):

@@ -44,7 +44,7 @@ def test_a_column_is_followed_and_each_step_says_how_it_is_known(store):
     assert way(store, "dim.orders", "crm.csv")[1][-1] == ("exports/crm.csv", None, "read", "declared")
     with pytest.raises(NotFoundError, match="has no column 'amont'"):
         way(store, "shop.orders.amont", "daily_revenue")
-    with pytest.raises(NotFoundError, match="no dataset has a name that ends in 'nope.amount'"):
+    with pytest.raises(NotFoundError, match=r"no dataset has a name that ends in 'nope\.amount'"):
         way(store, "nope.amount", "daily_revenue")
 
 

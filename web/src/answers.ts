@@ -10,7 +10,10 @@ export interface Api {
 export interface Questions {
   lineage: LineageArguments;
   impact: ImpactArguments;
+  path: PathArguments;
   why: WhyArguments;
+  incidents: IncidentsArguments;
+  alerting: AlertingArguments;
   pii: PiiArguments;
   pii_report: PiiReportArguments;
   unused: UnusedArguments;
@@ -19,6 +22,9 @@ export interface Questions {
   statements: StatementsArguments;
   coverage: CoverageArguments;
   overview: OverviewArguments;
+  list_datasets: ListDatasetsArguments;
+  list_jobs: ListJobsArguments;
+  list_labels: ListLabelsArguments;
   search: SearchArguments;
   subject: SubjectArguments;
   airflow_job: AirflowJobArguments;
@@ -53,10 +59,35 @@ export interface ImpactArguments {
    */
   only_dags?: string[];
 }
+export interface PathArguments {
+  source: string;
+  target: string;
+  source_column?: string | null;
+  target_column?: string | null;
+  max_nodes?: number;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
 export interface WhyArguments {
   name: string;
   at?: string | null;
   since?: string | null;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface IncidentsArguments {
+  past?: boolean;
+  limit?: number;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface AlertingArguments {
   /**
    * Answer as if only these DAGs existed.
    */
@@ -130,9 +161,52 @@ export interface OverviewArguments {
    */
   only_dags?: string[];
 }
+export interface ListDatasetsArguments {
+  tag?: string | null;
+  owner?: string | null;
+  system?: string | null;
+  namespace?: string | null;
+  database?: string | null;
+  schema?: string | null;
+  dag?: string | null;
+  state?: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  coverage?: ("full" | "none" | "partial") | null;
+  text?: string | null;
+  count_by?: ("database" | "namespace" | "schema" | "system") | null;
+  limit?: number;
+  offset?: number;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface ListJobsArguments {
+  kind?: ("dag" | "dashboard" | "other" | "task") | null;
+  tag?: string | null;
+  owner?: string | null;
+  namespace?: string | null;
+  dag?: string | null;
+  state?: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  coverage?: ("full" | "none" | "partial") | null;
+  text?: string | null;
+  count_by?: ("kind" | "namespace") | null;
+  limit?: number;
+  offset?: number;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface ListLabelsArguments {
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
 export interface SearchArguments {
   text: string;
   limit?: number;
+  offset?: number;
   /**
    * Answer as if only these DAGs existed.
    */
@@ -219,7 +293,10 @@ export interface IdentifyArguments {
 export interface Answers {
   lineage: LineageReply;
   impact: ImpactReply;
+  path: PathReply;
   why: WhyReply;
+  incidents: IncidentsReply;
+  alerting: AlertingReply;
   pii: PiiReply;
   pii_report: PiiReportReply;
   unused: UnusedReply;
@@ -228,6 +305,9 @@ export interface Answers {
   statements: StatementsReply;
   coverage: CoverageReply;
   overview: OverviewReply;
+  list_datasets: DatasetsReply;
+  list_jobs: JobsReply;
+  list_labels: LabelsReply;
   search: SearchReply;
   subject: DatasetSubject | JobSubject;
   airflow_job: AirflowJobReply;
@@ -246,8 +326,11 @@ export interface LineageReply {
   directions: ("down" | "up")[];
   edges: LineageEdge[];
   flows: Flow[];
+  gaps: NamedGap[];
   jobs: LineageJob[];
+  limited: boolean;
   notes: string[];
+  partly_seen: string[];
   root: string;
   truncated: boolean;
 }
@@ -276,6 +359,22 @@ export interface Flow {
   job: string;
   outputs: string[];
 }
+/**
+ * A gap that could change the answer. One without a `task` stands for all in DAGs that the reader may not see.
+ */
+export interface NamedGap {
+  job: Named | null;
+  kind: ("connection" | "elsewhere" | "fault" | "library" | "limit" | "program" | "statement") | null;
+  reason: string;
+  subject: string | null;
+  systems: string[];
+  task: string | null;
+}
+export interface Named {
+  id: string;
+  name: string;
+  namespace: string;
+}
 export interface LineageJob {
   coverage: ("full" | "none" | "partial") | null;
   dag: string | null;
@@ -291,7 +390,7 @@ export interface LineageJob {
 }
 export interface ImpactReply {
   columns: ReachedColumn[];
-  consumers: ReachedJob[];
+  consumers: ReachedConsumer[];
   datasets: ReachedDataset[];
   gaps: NamedGap[];
   jobs: ReachedJob[];
@@ -327,10 +426,39 @@ export interface Step {
   namespace: string | null;
   skipped?: number;
 }
-export interface Named {
+export interface ReachedConsumer {
+  certainty: "certain" | "possible";
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  depth: number;
   id: string;
+  last_run: string | null;
   name: string;
   namespace: string;
+  owners: string[];
+  path: Step[];
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  type: string | null;
+  url: string | null;
+}
+/**
+ * `whole` says how surely the change reaches more of it than these columns.
+ */
+export interface ReachedDataset {
+  certainty: "certain" | "possible";
+  columns: string[];
+  depth: number;
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  path: Step[];
+  uri: string;
+  whole: ("certain" | "possible") | null;
 }
 export interface ReachedJob {
   certainty: "certain" | "possible";
@@ -349,33 +477,6 @@ export interface ReachedJob {
   task: string | null;
   type: string | null;
 }
-/**
- * `whole` says how surely the change reaches more of it than these columns.
- */
-export interface ReachedDataset {
-  certainty: "certain" | "possible";
-  columns: string[];
-  depth: number;
-  id: string;
-  lifecycle: string | null;
-  name: string;
-  namespace: string;
-  owners: string[];
-  path: Step[];
-  uri: string;
-  whole: ("certain" | "possible") | null;
-}
-/**
- * A gap that could change the answer. One without a `task` stands for all in DAGs that the reader may not see.
- */
-export interface NamedGap {
-  job: Named | null;
-  kind: ("connection" | "elsewhere" | "fault" | "library" | "limit" | "program" | "statement") | null;
-  reason: string;
-  subject: string | null;
-  systems: string[];
-  task: string | null;
-}
 export interface ChangedDataset {
   column: string | null;
   id: string;
@@ -384,6 +485,44 @@ export interface ChangedDataset {
   namespace: string;
   owners: string[];
   uri: string;
+}
+/**
+ * `verdict` is `unknown` where no path was seen and one may be hidden, and `none` where none can be.
+ *
+ * `flows_back` says that a path leads the other way.
+ */
+export interface PathReply {
+  flows_back: boolean;
+  gaps: NamedGap[];
+  limited: boolean;
+  partly_seen: string[];
+  source: PathEnd;
+  steps: KnownStep[];
+  target: PathEnd;
+  truncated: boolean;
+  verdict: "certain" | "none" | "possible" | "unknown";
+}
+export interface PathEnd {
+  column: string | null;
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  uri: string;
+}
+/**
+ * `evidence` is the weaker of how the job's read and its write are known. A step across a gap has none.
+ */
+export interface KnownStep {
+  column: string | null;
+  evidence: ("declared" | "inferred" | "observed") | null;
+  how: string;
+  id: string | null;
+  inferred: boolean;
+  job: Named | null;
+  name: string | null;
+  namespace: string | null;
+  skipped?: number;
 }
 /**
  * Where the last version has no causes, `earlier` has those of the few versions before it.
@@ -480,6 +619,113 @@ export interface Job {
   state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
   task: string | null;
   type: string | null;
+}
+/**
+ * `open` counts the open incidents, also those past the limit.
+ */
+export interface IncidentsReply {
+  at: string;
+  incidents: Incident[];
+  last_heard: string | null;
+  limited: boolean;
+  open: number;
+  past: Incident[];
+  truncated: boolean;
+}
+/**
+ * A cause, the `symptoms` that follow from it, and what it reaches. `owners` are those of all of these.
+ *
+ * `reached` counts the datasets, of which the nearest are listed. With `has_gaps`, it may reach more than is known.
+ */
+export interface Incident {
+  cleared_at: string | null;
+  consumers: ConsumerInIncident[];
+  datasets: ReachedByIncident[];
+  evidence: string;
+  has_gaps: boolean;
+  id: string;
+  kind:
+    | "dropped_column"
+    | "failed_check"
+    | "failed_run"
+    | "late_run"
+    | "missing_run"
+    | "personal_data"
+    | "row_collapse"
+    | "silence"
+    | "stale";
+  log_url: string | null;
+  muted: boolean;
+  muted_until: string | null;
+  name: string;
+  owners: string[];
+  reached: number;
+  since: string;
+  subject: IncidentSubject | null;
+  symptoms: IncidentSymptom[];
+  title: string;
+  truncated: boolean;
+}
+export interface ConsumerInIncident {
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  id: string;
+  last_run: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  type: string | null;
+  url: string | null;
+}
+export interface ReachedByIncident {
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  uri: string;
+}
+export interface IncidentSubject {
+  id: string;
+  kind: "dataset" | "job";
+  name: string;
+  namespace: string;
+}
+/**
+ * Silence has no subject.
+ */
+export interface IncidentSymptom {
+  evidence: string;
+  kind:
+    | "dropped_column"
+    | "failed_check"
+    | "failed_run"
+    | "late_run"
+    | "missing_run"
+    | "personal_data"
+    | "row_collapse"
+    | "silence"
+    | "stale";
+  log_url: string | null;
+  name: string;
+  since: string;
+  subject: IncidentSubject | null;
+}
+export interface AlertingReply {
+  last_round: string | null;
+  receivers: ReceiverState[];
+}
+/**
+ * `to` is the URL with its variables. `error` tells why the messages that are `waiting` were not taken.
+ */
+export interface ReceiverState {
+  error: string | null;
+  to: string;
+  waiting: number;
 }
 export interface PiiReply {
   consumers: PiiConsumer[];
@@ -756,18 +1002,124 @@ export interface Trouble {
   truncated: boolean;
   type: string | null;
 }
-export interface SearchReply {
-  columns: DatasetColumn[];
-  datasets: Dataset[];
-  jobs: Job[];
+export interface DatasetsReply {
+  counts: Count[];
+  datasets: ListedDataset[];
+  limited: boolean;
+  next_offset: number | null;
+  offset: number;
+  total: number;
 }
-export interface DatasetColumn {
-  column: string;
+export interface Count {
+  total: number;
+  value: string;
+}
+/**
+ * `state` and `coverage` are the worst among the jobs that write it. `database` and `schema` may be empty.
+ */
+export interface ListedDataset {
+  column_tags: string[];
+  coverage: ("full" | "none" | "partial") | null;
+  database: string;
+  description: string | null;
   id: string;
   lifecycle: string | null;
   name: string;
   namespace: string;
+  owners: string[];
+  schema: string;
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  system: string;
+  tags: Tag[];
+  type: string | null;
   uri: string;
+}
+export interface Tag {
+  name: string;
+  origin: string;
+  value: string | null;
+}
+export interface JobsReply {
+  counts: Count[];
+  jobs: ListedJob[];
+  limited: boolean;
+  next_offset: number | null;
+  offset: number;
+  total: number;
+}
+/**
+ * A DAG's `coverage` is the worst among its tasks. `removed` says that a task has left its DAG.
+ */
+export interface ListedJob {
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  description: string | null;
+  id: string;
+  kind: "dag" | "dashboard" | "other" | "task";
+  last_run: string | null;
+  name: string;
+  namespace: string;
+  owners: string[];
+  reasons: unknown[];
+  removed: boolean;
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  tags: Tag[];
+  task: string | null;
+  type: string | null;
+}
+export interface LabelsReply {
+  owners: string[];
+  tags: string[];
+}
+/**
+ * `totals` counts all that was found. With `truncated`, there may be more than that.
+ */
+export interface SearchReply {
+  columns: FoundColumn[];
+  datasets: FoundDataset[];
+  jobs: FoundJob[];
+  totals: SearchTotals;
+  truncated: boolean;
+}
+export interface FoundColumn {
+  column: string;
+  id: string;
+  lifecycle: string | null;
+  matched: "description" | "exact" | "name" | "owner" | "tag";
+  matched_text: string;
+  name: string;
+  namespace: string;
+  uri: string;
+}
+export interface FoundDataset {
+  id: string;
+  lifecycle: string | null;
+  matched: "description" | "exact" | "name" | "owner" | "tag";
+  matched_text: string;
+  name: string;
+  namespace: string;
+  uri: string;
+}
+export interface FoundJob {
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  id: string;
+  last_run: string | null;
+  matched: "description" | "exact" | "name" | "owner" | "tag";
+  matched_text: string;
+  name: string;
+  namespace: string;
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  type: string | null;
+}
+export interface SearchTotals {
+  columns: number;
+  datasets: number;
+  jobs: number;
 }
 export interface DatasetSubject {
   description: string | null;
@@ -779,11 +1131,6 @@ export interface DatasetSubject {
   owners: string[];
   tags: Tag[];
   uri: string;
-}
-export interface Tag {
-  name: string;
-  origin: string;
-  value: string | null;
 }
 export interface JobSubject {
   consumer: boolean;
@@ -1005,6 +1352,8 @@ export interface Changes {
   split: SplitArguments;
   hide: HideArguments;
   unhide: UnhideArguments;
+  mute: MuteArguments;
+  unmute: UnmuteArguments;
   purge: PurgeArguments;
   rebuild: RebuildGraphArguments;
 }
@@ -1066,6 +1415,15 @@ export interface UnhideArguments {
   name: string;
   job?: boolean;
 }
+export interface MuteArguments {
+  name: string;
+  duration?: string | null;
+  job?: boolean;
+}
+export interface UnmuteArguments {
+  name: string;
+  job?: boolean;
+}
 export interface PurgeArguments {
   name: string;
   job?: boolean;
@@ -1083,6 +1441,8 @@ export interface ChangeResults {
   split: ChangedName;
   hide: Identity;
   unhide: Identity;
+  mute: MuteReply;
+  unmute: MuteReply;
   purge: PurgeReply;
   rebuild: EventCount;
 }
@@ -1104,6 +1464,7 @@ export interface ApplyReply {
   consumers: number;
   datasets: number;
   jobs: number;
+  receivers: number;
   tags: number;
   warnings: string[];
   withdrawn: string[];
@@ -1125,6 +1486,14 @@ export interface Alias {
 }
 export interface ChangedName {
   name: string;
+}
+/**
+ * `name` is that of the job or dataset that is the cause.
+ */
+export interface MuteReply {
+  muted: boolean;
+  name: string;
+  until: string | null;
 }
 export interface PurgeReply {
   events: number;

@@ -33,10 +33,10 @@ def print_search(answer: SearchReply, offset: int) -> None:
         for each in answer["columns"]
     ]
     jobs = [[each["name"], each["namespace"], _reason(each, each["name"])] for each in answer["jobs"]]
-    sections = [
-        ("Datasets", datasets, totals["datasets"], answer["datasets"][:1]),
-        ("Columns", columns, totals["columns"], answer["columns"][:1]),
-        ("Jobs", jobs, totals["jobs"], answer["jobs"][:1]),
+    sections: list[tuple[str, list[list[str]], int, Sequence[Matched]]] = [
+        ("Datasets", datasets, totals["datasets"], answer["datasets"]),
+        ("Columns", columns, totals["columns"], answer["columns"]),
+        ("Jobs", jobs, totals["jobs"], answer["jobs"]),
     ]
     for heading, rows, total, _ in sorted(sections, key=lambda section: not _has_exact(section[3])):
         if not total:

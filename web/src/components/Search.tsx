@@ -6,7 +6,7 @@ import { jobKind, shortName, shortPlace } from "../format";
 import { address, go } from "../route";
 import { DatasetIcon, JobIcon } from "./links";
 
-type Hit = { group: string; href: string; icon: ReactNode; name: string; place: string };
+type Hit = { group: string; href: string; icon: ReactNode; name: string; place: string; isExact: boolean };
 type Props = {
   label: string;
   /** It answers to `/` and Ctrl+K. */
@@ -94,7 +94,12 @@ export function Search({ label, isGlobal, tab }: Props) {
       <div className="hits" id={listId} role="listbox" aria-label="Results" hidden={!isShown}>
         {hits.map((hit, position) => (
           <div key={hit.href} role="presentation">
-            {hit.group !== hits[position - 1]?.group && <div className="group">{hit.group}</div>}
+            {hit.group !== hits[position - 1]?.group && (
+              <div className="group">
+                {hit.group}
+                {found.data && rest(found.data, hit.group)}
+              </div>
+            )}
             <div
               id={`${listId}-${position}`}
               role="option"
@@ -109,7 +114,7 @@ export function Search({ label, isGlobal, tab }: Props) {
             </div>
           </div>
         ))}
-        {!hits.length && <p className="none">{found.error?.message ?? "No name has a word that begins like this."}</p>}
+        {!hits.length && <p className="none">{found.error?.message ?? "Nothing has a word that begins like this."}</p>}
       </div>
     </search>
   );
@@ -117,27 +122,42 @@ export function Search({ label, isGlobal, tab }: Props) {
 
 function hitsOf({ datasets, columns, jobs }: Answers["search"], tab?: string): Hit[] {
   const page = (id: string, column?: string) => address(["dataset", id, ...(tab ? [tab] : [])], { column });
-  return [
+  const hits = [
     ...datasets.map((each) => ({
       group: "Datasets",
       href: page(each.id),
       icon: <DatasetIcon dataset={each} />,
       name: each.name,
-      place: shortPlace(each),
+      ...about(each, shortPlace(each)),
     })),
     ...(tab === "why" ? [] : columns).map((each) => ({
       group: "Columns",
       href: page(each.id, each.column),
       icon: <Columns3 className="of-dataset" />,
       name: each.column,
-      place: shortName(each),
+      ...about(each, shortName(each)),
     })),
     ...(tab ? [] : jobs).map((each) => ({
       group: "Jobs",
       href: address(["job", each.id]),
       icon: <JobIcon job={each} />,
       name: each.name,
-      place: jobKind(each),
+      ...about(each, jobKind(each)),
     })),
   ];
+  // The group of an exact name comes first, so that Enter takes it.
+  const first = hits.find((hit) => hit.isExact)?.group;
+  return hits.sort((one, other) => Number(other.group === first) - Number(one.group === first));
+}
+
+function about({ matched, matched_text }: Answers["search"]["datasets" | "jobs"][number], place: string) {
+  const isByName = matched === "exact" || matched === "name";
+  return { isExact: matched === "exact", place: isByName ? place : `${place} · ${matched}: ${matched_text}` };
+}
+
+/** How many of a group are not shown. */
+function rest(reply: Answers["search"], group: string): string {
+  const kind = group.toLowerCase() as keyof typeof reply.totals;
+  const more = reply.totals[kind] - reply[kind].length;
+  return more > 0 ? ` · ${reply.truncated ? "at least " : ""}${more.toLocaleString("en")} more` : "";
 }

@@ -5,8 +5,9 @@ from itertools import zip_longest
 from typing import TypedDict
 
 from contrail.answers import run_facts
+from contrail.answers.labelled import Labelled, labels_json
 from contrail.answers.pages.neighbours import LinkedJobs, linked_jobs
-from contrail.answers.pages.subjects import Labelled, dataset_by_id, labels_json
+from contrail.answers.pages.subjects import dataset_by_id
 from contrail.answers.schema_changes import SchemaChange, compare_schemas
 from contrail.model.names import uri
 from contrail.model.times import format_time

@@ -1,31 +1,19 @@
 """The dataset or job that a page is about."""
 
 import re
-from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 from contrail.answers import run_facts
+from contrail.answers.labelled import Labelled, labels_json
 from contrail.answers.nodes import Nodes
 from contrail.answers.replies import Dataset, Job, Owned, dataset_json, is_consumer, job_json
 from contrail.store.database.db import Db, storable
 from contrail.store.read import consumers, datasets, jobs, labels
 from contrail.store.read.find import NotFoundError
-from contrail.store.read.labels import Label
 from contrail.store.read.rows import DatasetRow, JobRow, public_id
 
 _ID = re.compile(r"[0-7][0-9a-f]{15}")
 _MOST_WRITERS = 100
-
-
-class Tag(TypedDict):
-    name: str
-    value: str | None
-    origin: str
-
-
-class Labelled(TypedDict):
-    description: str | None
-    tags: list[Tag]
 
 
 class DatasetSubject(Dataset, Owned, Labelled):
@@ -107,13 +95,3 @@ def job_by_id(db: Db, text: str) -> JobRow:
     if not isinstance(row, JobRow):
         raise NotFoundError("this is not the id of a job")
     return row
-
-
-def labels_json(stated: Sequence[Label], column: str | None) -> Labelled:
-    """Those of one column, or of the subject as a whole. Of labels that say the same, the first counts."""
-    own = [label for label in stated if (label.column or "").casefold() == (column or "").casefold()]
-    tags = {(each.value.casefold(), each.detail): each for each in reversed(own) if each.kind == "tag"}
-    return {
-        "description": next((label.value for label in own if label.kind == "description"), None),
-        "tags": [{"name": tag.value, "value": tag.detail, "origin": tag.origin} for tag in reversed(tags.values())],
-    }

@@ -7,8 +7,8 @@ from typing import Annotated, Literal, TypedDict
 from msgspec import Meta
 
 from contrail.answers.holdings import Holdings
+from contrail.answers.labelled import Labelled, labels_json
 from contrail.answers.nodes import Nodes, is_nobody
-from contrail.answers.pages.subjects import Labelled, labels_json
 from contrail.answers.replies import Dataset, Job, Owned
 from contrail.model import systems
 from contrail.model.facets import Coverage
