@@ -1,4 +1,4 @@
-"""Scan a real Superset over a real PostgreSQL. The judge of what a chart uses is Superset itself, running that chart."""
+"""Scan a real Superset over a real PostgreSQL. Superset itself judges what a chart uses, by running it."""
 
 import json
 import os
@@ -164,7 +164,7 @@ def test_a_chart_uses_just_the_columns_without_which_it_fails(store, superset):
 
     breaking = {name: [] for name in superset.queries}
     with psycopg.connect(superset.warehouse, autocommit=True) as connection:
-        for table, column in sorted((table, column) for table in SHOP for column in SHOP[table]):
+        for table, column in sorted((name, each) for name in SHOP for each in SHOP[name]):
             connection.execute(f"ALTER TABLE {table} RENAME {column} TO moved")
             for name in breaking:
                 breaking[name] += [] if superset.runs(name) else [f"{table}.{column}"]

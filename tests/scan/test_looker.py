@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from contrail.model.lineage import DatasetId
+from contrail.scan.facts import Dataset
 from contrail.scan.sources.looker.source import Options, source
 from contrail.support.errors import ContrailError
 from tests.support.bi_tools import SHOP, WAREHOUSE, Found, know_shop, only_on_sqlite, sorted_words
 from tests.support.events import ask
-from tests.support.scans import scan
+from tests.support.scans import scan, source_of
 from tests.support.server import contrail_command
 
 PROJECT = {
@@ -113,6 +115,11 @@ def test_a_dashboard_uses_its_fields_and_only_the_joins_that_they_call_for(store
 
 
 EXPLORES = [
+    (
+        "view: v { sql_table_name: refunds ;; } persist_with: g "
+        "datagroup: g { sql_trigger: SELECT max(id) FROM orders ;; }",
+        "refunds.- orders.id",
+    ),
     (
         "view: v { extends: [refunds] sql_table_name: refunds ;; dimension: reason { sql: ${TABLE}.order_id ;; } }",
         "refunds.order_id",
@@ -259,6 +266,12 @@ def test_a_connection_whose_tables_lie_in_two_databases_is_not_guessed(store, wr
     know_shop(store, "mysql://crm:3306", "crm", {"leads": ["id"]})
     found = Found(store, looker(write({"m.model.lkml": 'include: "models/*" explore: leads {} view: leads {}'})))
     assert (found.reads("m.leads"), found.reads("sales.orders")) == ("GAP", "GAP")
+
+
+def test_a_table_without_the_schema_that_lookml_names_is_another_table(store, write):
+    scan(store, source_of(Dataset(DatasetId("sqlite:///app.db", "leads"))))
+    model = 'connection: "lake" explore: leads {} view: leads { sql_table_name: crm.leads ;; }'
+    assert Found(store, looker(write({"m.model.lkml": model}))).reads("m.leads") == "GAP"
 
 
 def test_tables_that_the_store_learns_of_later_are_not_surely_unread(store, write):

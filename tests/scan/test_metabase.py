@@ -167,12 +167,12 @@ def test_native_queries(store, metabase, q):
         store,
         metabase,
         (
-            q.native("SELECT id FROM orders WHERE {{when}} [[AND tax = {{t}}]]", when=when),
+            q.native("SELECT id /* it's */ FROM orders WHERE {{when}} AND '' = '' [[AND tax = {{t}}]]", when=when),
             "orders.id orders.created_at orders.tax",
         ),
         (q.native("SELECT id FROM orders WHERE {{snippet: old name}}", **taxed), "orders.id orders.tax orders.status"),
         (
-            q.native("SELECT note[tax[1]] FROM orders -- {{#1}}\nWHERE status <> '[[{{x}}' LIMIT {{n}}"),
+            q.native("SELECT note[tax[1]] FROM orders\n-- {{snippet: itself}}\nWHERE status <> '[[{{x}}' LIMIT {{n}}"),
             "orders.note orders.tax orders.status",
         ),
         (q.native("SELECT id FROM orders WHERE tax = [[ {{t}} -- ]] amount\n"), "orders.id orders.tax orders.amount"),

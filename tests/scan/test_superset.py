@@ -61,6 +61,7 @@ CHARTS = [
         {"x_axis": "created_at", "groupby_b": ["id"], "metrics_b": ["revenue"]},
         "created_at id amount",
     ),
+    ("table", {"metrics": ["revenue"], "conditional_formatting": [{"column": "Total, net"}]}, "amount"),
     ("pivot_table_v2", {"groupbyRows": ["status"], "groupbyColumns": ["id"]}, "status id"),
     (
         "table",
@@ -117,6 +118,8 @@ VIRTUAL = [
     ("SELECT country AS status FROM {{ dataset(1) }}", "customers.country customers.name"),
     ("SELECT my.secret_lookup(id) AS status FROM orders", "orders.id GAP"),
     ("SELECT * FROM orders {% if a %}", "GAP"),
+    ("SELECT id AS status FROM orders {{ more }}", "orders.id orders.?"),
+    ("SELECT id AS status FROM orders WHERE tax > 0 {{ more }}", "orders.id orders.tax orders.? GAP"),
     ("SELECT * FROM {{ dataset(99) }}", "GAP"),
 ]
 

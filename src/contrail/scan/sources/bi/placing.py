@@ -130,7 +130,10 @@ class Places:
         if not isinstance(table.node, TableName):
             return []
         found = []
-        for each in self._known[".".join(_written(table))]:
+        name = ".".join(_written(table))
+        for each in self._known[name]:
+            if not f".{each['name']}".casefold().endswith(f".{name}".casefold()):
+                continue  # the store also offers `orders` for `mart.orders`
             system = systems.of_scheme(each["namespace"].partition(":")[0])
             is_of_its_kind = table.connection.scheme in (None, system.scheme) and system.kind == "database"
             if is_of_its_kind and (_is_described(each) or not table.connection.database):

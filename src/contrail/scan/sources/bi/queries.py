@@ -24,6 +24,7 @@ _PLACEHOLDER = "contrail_rows_"
 _LIKELY_DIALECTS = (None, "bigquery", "snowflake", "postgres", "tsql", "mysql")
 _UNPARSED = (Problem.SYNTAX, Problem.OVER_LIMIT)
 _HIDES_NO_COLUMN = (Problem.AMBIGUOUS_COLUMN, Problem.UNNAMED_COLUMN)
+_STRING = re.compile(r"'[^'\n]*'")
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*")
 
 
@@ -58,7 +59,9 @@ class Query:
         parsed = [variant for variant in variants if analyses[variant].is_parsed]
         found = [self._rows_of(variant.sql, analyses[variant]) for variant in parsed]
         if not parsed or _branches(parsed) != _branches(variants):
-            found += (self._rows_of(each.sql, analyses[each]) for each in variants if each not in parsed)
+            # Without its unknown parts it may parse, and tell some of its tables.
+            texts = (each.sql.replace(UNKNOWN, "") for each in variants if not analyses[each].is_parsed)
+            found += (self._rows_of(text, _analysed(text, self._connection.dialect)) for text in texts)
             read = [rows.any_column() for rows in (*found, *self._sources.values())]
             return Rows(merged(read) | {Unfollowed(UNREADABLE, self._connection)})
         passing = [rows.named for rows in found if rows.passed] or [rows.named for rows in found]
@@ -90,7 +93,9 @@ class Query:
         uses += (self._named(name, nodes, is_optional=False) for name, nodes in analysis.columns.named)
         uses += (self._named(name, nodes, is_optional=True) for name, nodes in analysis.columns.aliases)
         uses += (self._source(node).every_column() for node in analysis.columns.whole)
-        if any(problem.kind not in _HIDES_NO_COLUMN for problem in analysis.problems) or any(s.writes for s in steps):
+        hides_columns = any(problem.kind not in _HIDES_NO_COLUMN for problem in analysis.problems)
+        has_unknown_part = UNKNOWN in _STRING.sub("", sql)
+        if hides_columns or has_unknown_part or any(step.writes for step in steps):
             uses += (rows.any_column() for rows in read)
         if _hides_tables(analysis):
             uses.append(frozenset([Unfollowed(UNFOLLOWED, self._connection)]))

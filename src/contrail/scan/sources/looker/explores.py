@@ -49,7 +49,7 @@ class Explore:
             view = self._view(alias)
             parts = [_Part(alias, name) for name in view.names] if view else [_Part(alias)]
             offered += self._chosen(parts, self._joins.get(alias, {}), alias)
-        trigger = self._views.trigger(self.block.get("persist_with", self._views.default_datagroup()))
+        trigger = self._views.trigger(self.block.get("persist_with", self._views.default_datagroup))
         return self._closure(self._chosen(offered, self.block, self._first)) | trigger
 
     def query(self, fields: Iterable[str]) -> Use:

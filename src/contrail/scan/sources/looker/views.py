@@ -21,7 +21,8 @@ class Views:
         self.project = project
         self.connection = connection
         self.missing = Rows.unknown(MISSING, connection)
-        self._files = files
+        self.default_datagroup = files[-1].content.get("persist_with")
+        self._datagroups = {each.get("name"): each for file in files for each in blocks(file.content, "datagroups")}
         self._view_blocks = Definitions(files, "views")
         self._views: dict[str, View] = {}
         self._ask = ask
@@ -44,12 +45,8 @@ class Views:
 
     def trigger(self, datagroup: object) -> Use:
         """The query by which Looker learns that a cache or a derived table is out of date."""
-        groups = (each for file in self._files for each in blocks(file.content, "datagroups"))
-        queries = (sql for each in groups if each.get("name") == datagroup for sql in texts(each, "sql_trigger"))
+        queries = texts(self._datagroups.get(str(datagroup), {}), "sql_trigger")
         return merged(self._query(sql, None).every_column() for sql in queries)
-
-    def default_datagroup(self) -> object:
-        return self._files[-1].content.get("persist_with")
 
     def parameter(self, reference: str, own: View | None) -> Field | None:
         view_name, _, name = reference.rpartition(".")

@@ -11,7 +11,7 @@ Tags = Json | list[Json] | None
 
 _MOST_SNIPPETS = 1000
 """In one query, with those that they hold."""
-_PIECE = re.compile(r"\{\{([^{}]*)\}\}|\[\[|\]\]|[\[\]]|'[^']*'|--(?:(?!\]\])[^\n])*")
+_PIECE = re.compile(r"\{\{([^{}]*)\}\}|\[\[|\]\]|[\[\]]|^[ \t]*--(?:(?!\]\])[^\n])*", re.MULTILINE)
 _BEGIN, _END = "\x02", "\x03"
 _OPTIONAL = re.compile(f"{_BEGIN}[^{_BEGIN}{_END}]*{_END}")
 

@@ -24,21 +24,23 @@ CHART_TYPES = words("""
 
 _COLUMN_KEYS = words("""
     all_columns all_columns_x all_columns_y col column columns cross_filter_column dimension end_time entity
-    geohashCol geojson geom_column granularity granularity_sqla groupby groupbyColumns groupbyRows id js_columns latCol
-    line_column lonCol lonlatCol name order_by_cols parent series series_columns source source_category start_time
-    target target_category tooltip_columns tooltip_contents x_axis y_axis
+    geohashCol geojson geom_column granularity_sqla groupby groupbyColumns groupbyRows js_columns latCol line_column
+    lonCol lonlatCol order_by_cols parent series series_columns source source_category start_time target
+    target_category tooltip_columns x_axis y_axis
 """)
 _METRIC_KEYS = words("""
-    metric metric_2 metrics orderby percent_metrics secondary_metric series_limit_metric size sortMetric
-    timeseries_limit_metric tooltip_metrics x y
+    matrixify_columns matrixify_rows matrixify_topn_metric_columns matrixify_topn_metric_rows metric metric_2 metrics
+    orderby percent_metrics secondary_metric series_limit_metric size sortMetric timeseries_limit_metric
+    tooltip_metrics x y
 """)
-_EITHER_KEYS = words("mapbox_label map_label matrixify_topn_metric_columns matrixify_topn_metric_rows point_radius")
+_EITHER_KEYS = words("granularity id map_label mapbox_label name point_radius tooltip_contents")
 """These may also hold a word that is neither."""
 _SQL_KEYS = words("having where")
 _ONLY_FOR_RAW_ROWS = words("all_columns order_by_cols")
 _ONLY_FOR_GROUPS = words("groupby metrics percent_metrics timeseries_limit_metric")
 _NOT_ITS_QUERY = words("""
-    annotation_layers column_config custom_params extra_form_data label_colors layer_configs queryFields url_params
+    annotation_layers column_collection column_config conditional_formatting custom_params extra_form_data label_colors
+    layer_configs queryFields standardizedFormData url_params
 """)
 _TABLES = ("table", "ag-grid-table", "handlebars")
 
