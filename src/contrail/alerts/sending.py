@@ -25,7 +25,7 @@ _FIRST_PAUSE = 10 * SECOND
 _LONGEST_PAUSE = 5 * MINUTE
 _ATTEMPTS_PER_TURN = 3
 _RECEIVERS_AT_ONCE = 8
-_STATUS = re.compile(r"(?:error|status|code)=([345]\d\d)\b")
+_STATUS = re.compile(r"HTTP \d{3}")
 
 
 class Failure(TypedDict):
@@ -156,7 +156,7 @@ def _notify(url: str, message: Message, text: wording.Text) -> None:
         status = _STATUS.search(" ".join(entry.message for entry in result.logs()))
     except Exception as error:
         raise ContrailError(f"Apprise failed with {type(error).__name__}") from None
-    raise ContrailError(f"it answered HTTP {status[1]}" if status else "it cannot be reached, or refuses the message")
+    raise ContrailError(f"it answered {status[0]}" if status else "it cannot be reached, or refuses the message")
 
 
 def _fitted(text: wording.Text, service: Any) -> str:

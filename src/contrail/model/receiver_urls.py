@@ -17,6 +17,7 @@ _PLAIN_SCHEMES = {"json", "jsons", "form", "forms", "xml", "xmls", "mailto", "ma
 """These work without a secret. The URLs of other services are made of tokens."""
 _SECRET_KEY = re.compile(r"pass|pwd|token|key|secret|auth|sig|credential|cookie|^code$", re.IGNORECASE)
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{20,}|[0-9a-fA-F-]{32,}|xox[a-z]-\w+")
+_STATUS = re.compile(r"(?:error|status|code)=([345]\d\d)\b")
 _FORMS = "A webhook is json://HOST/PATH, or jsons:// with TLS. Mail is mailto://HOST?from=ADDRESS&to=ADDRESS"
 _ADVICE = "Put it in an environment variable, and write $NAME in its place. The whole URL may be one variable"
 
@@ -48,11 +49,9 @@ def service(url: str) -> Any:
     """Apprise's object for the URL, with its variables expanded. Nothing is sent."""
     import apprise
 
-    # Apprise logs URLs, and what receivers reply.
     logger = logging.getLogger("apprise")
     logger.propagate = False
-    logger.handlers = logger.handlers or [logging.NullHandler()]
-
+    logger.addFilter(_keep_only_status)
     expanded = expand(url)
     if expanded.lower().startswith("mailto") and "format=" not in expanded:
         expanded += "&format=text" if "?" in expanded else "?format=text"
@@ -74,6 +73,15 @@ def expand(url: str) -> str:
         if not os.environ.get(name, "").strip():
             raise ContrailError(f"the environment variable {name} is not set where alerts are sent from")
     return _VARIABLE.sub(lambda found: os.environ[found[1] or found[2]].strip(), url)
+
+
+def _keep_only_status(record: logging.LogRecord) -> bool:
+    """Apprise logs URLs, and what receivers reply. Of all that, only a refusal's HTTP status is safe to tell."""
+    status = _STATUS.search(record.getMessage())
+    if status is None or record.levelno < logging.WARNING:
+        return False
+    record.msg, record.args, record.exc_info = f"HTTP {status[1]}", None, None
+    return True
 
 
 def _secret_in(scheme: str, place: str, query: str) -> str | None:

@@ -14,7 +14,7 @@ from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
 from contrail.store.derive import registry
-from contrail.store.derive.shapes import LINKS_WITH_JOBS, SUCCEEDED, WRITE
+from contrail.store.derive.shapes import LINKS_WITH_JOBS, LINKS_WITH_SHAPES, SUCCEEDED, WRITE
 from contrail.store.read import access
 from contrail.store.read.rows import JOB, JobRow
 
@@ -108,12 +108,13 @@ class Write(NamedTuple):
 
 _incident, _job, _link, _shape = t.incidents.c, t.jobs.c, t.links.c, t.shapes.c
 _decode = msgspec.json.Decoder(Record).decode
-_WRITES = access.of_visible_jobs(
+_WRITES = (
     select(_link.dataset_id, _link.job_id, _link.schema_id, _link.mapping_id, _shape.first_at, _shape.last_at)
-    .select_from(LINKS_WITH_JOBS)
     .where(among(_link.dataset_id), _link.role == WRITE, _shape.runs > 0)
     .where(_shape.outcome.in_([*SUCCEEDED, "declared"]))
 )
+_WRITES_OF_JOBS = access.of_visible_jobs(_WRITES.select_from(LINKS_WITH_JOBS))
+_DATASET_EVENTS = _WRITES.select_from(LINKS_WITH_SHAPES).where(_link.job_id == _link.name_id)
 _OF_DAGS = access.of_visible_jobs(select(*JOB).where(among(_job.parent_id), _job.task_id.is_not(None), ~_job.removed))
 
 
@@ -169,8 +170,9 @@ def dataset_ids(db: Db, name_ids: Collection[int]) -> dict[int, int]:
 
 
 def writes(db: Db, dataset_ids: Collection[int]) -> list[Write]:
-    """All that ever were, also those that are no edge of the graph any more."""
-    return [Write(*row) for row in db.lookup(_WRITES(db), dataset_ids)]
+    """All that ever were, also those that are no edge of the graph any more. A dataset event counts as one."""
+    rows = (*db.lookup(_WRITES_OF_JOBS(db), dataset_ids), *db.lookup(_DATASET_EVENTS, dataset_ids))
+    return [Write(*row) for row in rows]
 
 
 def tasks_of(db: Db, dag_job_ids: Collection[int]) -> list[JobRow]:

@@ -115,6 +115,8 @@ def is_sudden(rows: int, earlier: Sequence[int]) -> bool:
     if rows == 0:
         # One empty version among several does not make empty ones usual.
         return min(earlier) > 0 or (len(earlier) > 2 and sorted(earlier)[1] > 0)
+    if _is_far_below_quiet_days(rows, earlier):
+        return True
     share = 0.3 if len(earlier) > 2 else 0.45
     steps = _growth(earlier)
     if steps:
@@ -129,6 +131,14 @@ def is_sudden(rows: int, earlier: Sequence[int]) -> bool:
     noise = _noise(usual, share)
     is_unusual = abs(rows - usual) > max(noise, 1.5 * widest)
     return is_unusual and abs(rows - earlier[-1]) > noise
+
+
+def _is_far_below_quiet_days(rows: int, earlier: Sequence[int]) -> bool:
+    """Where weekends are quiet, the count strays so far that no fall would stand out otherwise."""
+    if len(earlier) < 5:
+        return False
+    quiet = min(sorted(earlier)[1], earlier[-1])
+    return rows < quiet / 4 and quiet - rows > _noise(quiet, 0)
 
 
 def _noise(rows: float, share: float) -> float:
