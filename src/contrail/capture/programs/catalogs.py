@@ -212,7 +212,8 @@ class _DuckDbOfClient(DuckDb):
         if file not in ("", ":memory:"):
             self._default = os.path.basename(file).partition(".")[0]
             self._attach(file, self._default)
-        super().__init__(self._own, self._new_cursor, lambda cursor, *query: cursor.execute(*query), str(id(self)))
+        instance = Instance(str(id(self)))
+        super().__init__(self._own, self._new_cursor, lambda cursor, *query: cursor.execute(*query), instance)
 
     def _new_cursor(self, connection: Any) -> Any:
         return connection.cursor().execute(f"USE {quoted(self._default)}")
