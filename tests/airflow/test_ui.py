@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -111,6 +112,19 @@ def test_a_user_limited_to_one_dag_sees_no_other(page, airflow):
     assert not re.findall("warehouse|revenue|Sales", "".join(reply.text() for reply in replies))
     assert api(page, airflow, "ask/job", id=airflow.revenue_job).status == 404
     assert api(page, airflow, "change/tag", name="raw/orders", tag="x").status == 403
+
+
+def test_an_assistant_with_airflows_token_sees_what_its_user_sees(airflow):
+    def jobs(**headers):
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "list_jobs"}}
+        headers["Accept"] = "application/json, text/event-stream"
+        return httpx.post(f"{airflow.url}/contrail/mcp", json=call, headers=headers, timeout=120)
+
+    assert jobs().status_code == 401
+    for name, total in (("ingest", 3), ("Viewer", 9)):
+        login = httpx.post(f"{airflow.url}/auth/token", json={"username": name, "password": "a password"}, timeout=120)
+        reply = jobs(Authorization=f"Bearer {login.json()['access_token']}")
+        assert reply.json()["result"]["structuredContent"]["total"] == total
 
 
 def test_a_viewer_sees_all_and_changes_nothing(page, airflow):

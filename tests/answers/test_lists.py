@@ -8,7 +8,7 @@ from contrail import answers
 from contrail.store import Store
 from contrail.store.database import tables as t
 from tests.support import histories, shop
-from tests.support.events import ask, change, dag_run, dataset, load, rows, run, task
+from tests.support.events import ask, change, dag_run, dataset, load, rows, run, run_id, task
 
 
 def names(store, kind, dags=None, /, **filters):
@@ -120,6 +120,23 @@ def test_the_lists_hold_just_what_the_store_does_after_any_history(tmp_path, see
         load(store, *([event] for event in histories.any_history(random.Random(seed))))
         for kind, table in (("datasets", t.datasets), ("jobs", t.jobs)):
             assert sorted(names(store, kind)) == sorted(name for _, name in rows(store, table, "id", "name"))
+
+
+def test_a_triggered_dag_tells_a_limited_reader_nothing_of_its_triggers_owner(store):
+    trigger = {
+        "parent": {
+            "run": {"runId": run_id("theirs.trigger", 1, 0)},
+            "job": {"namespace": "etl", "name": "theirs.trigger"},
+        }
+    }
+    triggered = dag_run("mine", 1, ["t"])
+    for event in triggered:
+        event["run"]["facets"] = trigger
+    load(store, task("theirs", "trigger", 1), triggered)
+    change(store, "apply", text="jobs: [{name: etl/theirs.trigger, owner: ann}]")
+    assert names(store, "jobs", {"mine", "theirs"}, owner="ann") == ["mine", "theirs.trigger"]
+    assert names(store, "jobs", {"mine"}, owner="ann") == []
+    assert answers.ask(store, "list_jobs", {}, {"mine"})["jobs"][0]["owners"] == []
 
 
 def test_a_limited_reader_counts_only_their_own(store):

@@ -62,7 +62,8 @@ class Nodes:
     def details(self, runs: Sequence[RunRow]) -> list[history.RunDetail]:
         """A run that reads many datasets is asked about for each of them."""
         new = {(run.run_id, run.job_id): run for run in runs if (run.run_id, run.job_id) not in self._details}
-        self._details.update(zip(new, history.run_details(self.db, list(new.values())), strict=True))
+        found = history.run_details(self.db, list(new.values()), with_columns=False)
+        self._details.update(zip(new, found, strict=True))
         return [self._details[run.run_id, run.job_id] for run in runs]
 
     def dataset(self, dataset_id: int) -> Dataset:
@@ -74,9 +75,15 @@ class Nodes:
     def owners_of_jobs(self, job_ids: Collection[int]) -> dict[int, list[str]]:
         """A job that has none takes its parent's, as a task takes its DAG's."""
         self.load(jobs=job_ids)
-        subjects = {key: [key, *filter(None, [self.jobs[key].parent_id])] for key in job_ids}
+        subjects = {key: [key, *filter(None, [self._owning_parent(self.jobs[key])])] for key in job_ids}
         owners = _Owners(labels.of_jobs_or_namespaces(self.db, {key for each in subjects.values() for key in each}))
         return {key: owners.of_first(job_and_parent) for key, job_and_parent in subjects.items()}
+
+    def _owning_parent(self, job: JobRow) -> int | None:
+        """A DAG's parent is the task that triggered it, whose owners are not for a reader who may not see that."""
+        if job.parent_id is None or job.type != "DAG" or self.db.dags is None:
+            return job.parent_id
+        return job.parent_id if job.parent_id in self.load(jobs=[job.parent_id]).jobs else None
 
     def owners_of_datasets(self, dataset_ids: Collection[int], most_writers: int | None = None) -> dict[int, list[str]]:
         """A dataset that has none takes those of the jobs that write it."""

@@ -10,6 +10,7 @@ from contrail.client import embedded
 from contrail.model.facets import Json
 from contrail.model.times import parse_time
 from contrail.store import Receipt, Store, carrying
+from contrail.store.database import engines
 from contrail.support import settings
 from contrail.support.errors import ContrailError
 
@@ -78,7 +79,7 @@ def is_server(url: str) -> bool:
 
 
 def connect(named: str | None = None, *, create: bool = False) -> contextlib.AbstractContextManager[Backend]:
-    """Without `create`, a store that does not exist yet counts as a typing mistake."""
+    """Without `create`, a SQLite file that is missing counts as a typing mistake."""
     url = store_url(named)
     if "://" not in url:
         raise ContrailError(
@@ -88,4 +89,6 @@ def connect(named: str | None = None, *, create: bool = False) -> contextlib.Abs
         from contrail.client.remote import RemoteBackend
 
         return contextlib.closing(RemoteBackend(url))
-    return contextlib.closing(LocalBackend(url, create=create or url == settings.embedded_store_url()))
+    path = engines.sqlite_path(url)
+    is_expected = path is None or path.exists() or url == settings.embedded_store_url()
+    return contextlib.closing(LocalBackend(url, create=create or is_expected))

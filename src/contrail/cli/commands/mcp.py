@@ -11,8 +11,8 @@ def command(store: StoreOption = None) -> None:
 
     import anyio
 
-    from contrail.client.backend import connect
+    from contrail.client.public import Client
     from contrail.mcp.server import serve_stdio
 
-    with connect(store) as backend, contextlib.suppress(KeyboardInterrupt):
-        anyio.run(serve_stdio, lambda question, arguments: backend.ask(question, **arguments))
+    with Client(store) as client, contextlib.suppress(KeyboardInterrupt):
+        anyio.run(serve_stdio, lambda question, arguments: client.ask(question, **arguments))

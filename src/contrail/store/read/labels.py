@@ -61,10 +61,9 @@ def jobs_tagged(db: Db, tag: str) -> list[int]:
 
 def jobs_naming_owner(db: Db, owners: Collection[str], limit: int | None) -> list[int]:
     """Also of one that the reader may not see, if they see a task that may take its owner from it."""
-    query = select(t.jobs.c.id).where(t.jobs.c.id == _label.subject_id, _names_owner(owners))
-    child = select(t.jobs.c.parent_id).where(t.jobs.c.parent_id == _label.subject_id, access.visible_job(db))
-    is_visible = access.visible_job(db) | child.correlate(t.labels).exists()
-    return db.values(query.where(is_visible).limit(limit))
+    itself = exists().where(t.jobs.c.id == _label.subject_id, access.visible_job(db))
+    child = exists().where(t.jobs.c.parent_id == _label.subject_id, access.visible_job(db))
+    return db.values(select(_label.subject_id).where(_names_owner(owners), itself | child).limit(limit))
 
 
 def datasets_naming_owner(db: Db, owners: Collection[str], limit: int | None) -> list[int]:
