@@ -294,12 +294,14 @@ def test_sql_is_read_in_the_dialect_of_the_database_that_has_the_tables(store, w
         ("views/x.view.lkml", "view: +refunds {\n oops }", "is not valid LookML on line", 1),
         ("views/x.view.lkml", "view: +orders { sql_table_name: x }", "the ;; after some SQL is missing", 0),
         ("views/x.view.lkml", "view: other {" * 5000, "nested too deeply", 2),
+        ("views/x.view.lkml", "view: other { sql_table_name: a; b ;;\n; }", "is not valid LookML on line 2", 2),
+        ("views/x.view.lkml", "view: other {" * 40, "is not valid LookML", 2),
         ("views/x.view.lkml", "\0", "NUL bytes", 0),
         ("x.dashboard.lookml", "- dashboard: [", "not valid YAML", 2),
         ("x.dashboard.lookml", "[" * 200 + "]" * 200, "nested more than 100", 2),
         ("models/sales.model.lkml", "explore orders", "is not valid LookML", 0),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_file_that_cannot_be_read_is_named_and_nothing_is_withdrawn(store, write, name, text, cause, kept):
     board = dashboards({"model": "sales", "fields": ["orders.id"]})

@@ -180,7 +180,7 @@ def test_native_queries(store, metabase, q):
             q.native("SELECT reason FROM {{t}}", t={"type": "table", "table-id": metabase.ids["refunds"]}),
             "refunds.reason",
         ),
-        (q.native("SELECT id FROM orders WHERE {{snippet: itself}}"), "orders.id GAP"),
+        (q.native("SELECT id FROM orders WHERE {{snippet: itself}}"), "orders.id orders.? GAP"),
         (q.native("SELECT FROM WHERE ("), "GAP"),
     )
 

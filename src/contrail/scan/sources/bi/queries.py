@@ -11,7 +11,7 @@ from contrail.capture.databases.unfollowed import gaps_in
 from contrail.model.facets import ONLY_ROWS, OTHER_COLUMNS
 from contrail.scan.sources.bi.connections import Connection
 from contrail.scan.sources.bi.templates import UNKNOWN, Variant
-from contrail.scan.sources.bi.uses import NO_USE, Need, Rows, Table, Unfollowed, Use, merged, of_each
+from contrail.scan.sources.bi.uses import NO_USE, Need, Rows, Table, Unfollowed, Use, merged, of_each, tables_in
 from contrail.sql.column_uses import ColumnUses
 from contrail.sql.types import Problem, SqlNode, Statement
 
@@ -62,8 +62,8 @@ class Query:
             # Without its unknown parts it may parse, and tell some of its tables.
             texts = (each.sql.replace(UNKNOWN, "") for each in variants if not analyses[each].is_parsed)
             found += (self._rows_of(text, _analysed(text, self._connection.dialect)) for text in texts)
-            read = [rows.any_column() for rows in (*found, *self._sources.values())]
-            return Rows(merged(read) | {Unfollowed(UNREADABLE, self._connection)})
+            use = merged(rows.use for rows in (*found, *self._sources.values()))
+            return Rows(use | of_each(OTHER_COLUMNS, tables_in([use])) | {Unfollowed(UNREADABLE, self._connection)})
         passing = [rows.named for rows in found if rows.passed] or [rows.named for rows in found]
         named = frozenset[str].intersection(*passing)
         return Rows(merged(rows.use for rows in found), named, frozenset().union(*(rows.passed for rows in found)))

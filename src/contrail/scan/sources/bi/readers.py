@@ -11,7 +11,7 @@ from contrail.scan.facts import Fact, LookedFor, Note, Problem, Reader
 from contrail.scan.scanning import Context
 from contrail.scan.sources.bi.connections import Stated
 from contrail.scan.sources.bi.placing import Places, label_of, some_of
-from contrail.scan.sources.bi.uses import EVERY_COLUMN, Need, Table, Unfollowed, UnreadError, Use
+from contrail.scan.sources.bi.uses import EVERY_COLUMN, Need, Unfollowed, UnreadError, Use, tables_in
 
 _LONGEST_TITLE = 200
 _MOST_PROBLEMS = 20
@@ -61,10 +61,6 @@ def facts(
         yield Problem(f"{len(problems) - _MOST_PROBLEMS:,} more could not be read.")
     if not problems:
         yield LookedFor(looked_for)
-
-
-def tables_in(uses: Iterable[Use]) -> set[Table]:
-    return {table for use in uses for each in use if isinstance(each, Need) for table in each.tables}
 
 
 def _names(items: Iterable[Item]) -> list[str]:

@@ -48,6 +48,10 @@ def merged(uses: Iterable[Use]) -> Use:
     return NO_USE.union(*uses)
 
 
+def tables_in(uses: Iterable[Use]) -> set[Table]:
+    return {table for use in uses for each in use if isinstance(each, Need) for table in each.tables}
+
+
 def of_each(column: str, tables: Iterable[Table]) -> Use:
     return frozenset(Need(column, frozenset([table])) for table in tables)
 

@@ -8,9 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import lkml
-
 from contrail.scan.sources.bi.templates import UNKNOWN
+from contrail.scan.sources.looker.parsing import parse
 from contrail.support.errors import ContrailError
 from contrail.support.folders import files_below
 from contrail.support.text_files import read_text
@@ -162,7 +161,7 @@ def _read(name: str, path: Path) -> File:
         text = read_text(path, _MOST_BYTES)
         if is_dashboard(name):
             return File(name, dashboards=_dashboards(text, name))
-        return File(name, _parsed(text, name))
+        return File(name, parse(text, name))
     except ContrailError as error:
         return File(name, problem=str(error), may_define=None if text is None else frozenset(_DEFINED.findall(text)))
 
@@ -173,19 +172,3 @@ def _dashboards(text: str, name: str) -> list[Block]:
     if content and not found:
         raise ContrailError(f"{name} holds no list of dashboards, which begins with `- dashboard: NAME`")
     return found
-
-
-def _parsed(text: str, name: str) -> Block:
-    try:
-        # lkml takes only a space, a tab and a line feed for blanks.
-        content: Block = lkml.load(re.sub(r"[\xa0\f\v\x1a\ufeff]", " ", text) + "\n")
-    except SyntaxError as error:
-        line = re.search(r"on line \d+", str(error))
-        raise ContrailError(f"{name} is not valid LookML {line[0] if line else ''}".strip()) from None
-    except IndexError:
-        raise ContrailError(f"{name} is not valid LookML: a quote or the ;; after some SQL is missing") from None
-    except RecursionError:
-        raise ContrailError(f"{name} is nested too deeply") from None
-    except (KeyError, TypeError, ValueError, AttributeError):
-        raise ContrailError(f"{name} is not valid LookML: a parameter is repeated, or has the wrong form") from None
-    return content

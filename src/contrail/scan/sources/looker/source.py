@@ -17,7 +17,7 @@ from contrail.scan.sources.bi.api import Site
 from contrail.scan.sources.bi.connections import Connection, Stated
 from contrail.scan.sources.bi.placing import Places, some_of
 from contrail.scan.sources.bi.readers import Item
-from contrail.scan.sources.bi.uses import Rows, UnreadError, Use, merged
+from contrail.scan.sources.bi.uses import Rows, UnreadError, Use, merged, tables_in
 from contrail.scan.sources.looker.dashboards import asked_by, parts_of
 from contrail.scan.sources.looker.model import Model
 from contrail.scan.sources.looker.project import MODEL_ENDING, Block, File, Project, is_dashboard, texts
@@ -83,7 +83,7 @@ class _Scan:
                 with suppress(UnreadError, RecursionError):  # which the explore's own reading reports
                     explore = model.explore(name)
                     uses += [explore.tables()] if explore else []
-        places = Places(context.backend, readers.tables_in(uses))
+        places = Places(context.backend, tables_in(uses))
         for name, draft in drafts.items():
             scheme = places.scheme_of(draft.connection)
             if scheme:
