@@ -227,6 +227,7 @@ def test_other_changes_to_a_project(review, before, after, expected):
         (models(a="select 1 from {{ ref('typo') }}"), "a refers to typo"),
         (models(stg="{% for i in range(9999) %}{% for j in range(9999) %}{% endfor %}{% endfor %}"), "1,000,000 steps"),
         (models(stg="{{ ref.__func__.__globals__.os }}{{ 1 / 0 }}"), "fails without dbt"),
+        ({"packages.yml": "packages: [{package: a/b, version: 2}]"}, "packages changed"),
         ({"models/sources.yml": "a: [b"}, "not valid YAML"),
     ],
 )

@@ -49,7 +49,7 @@ class DbtReaders:
 
     def _keys(self, loss: Loss, revision: DbtRevision) -> set[str]:
         """Its own, and those of the sources that are its table."""
-        namesakes = revision.by_table_name.get(loss.last_name or "", ())
+        namesakes = revision.by_table_name.get(loss.last_name, ())
         sources = (each for each in namesakes if each.node.kind == "source" and self._is_table(each.table or "", loss))
         return {*filter(None, [loss.key]), *(each.key for each in sources)}
 
@@ -61,7 +61,7 @@ class DbtReaders:
     def _candidates(self, loss: Loss, keys: set[str]) -> dict[Model, set[str]]:
         """Each with what it calls the table."""
         candidates = {child: set(keys) for key in sorted(keys) for child in self._head.children(key)}
-        for model in self._by_word.get(loss.last_name or "", ()):  # It may name the table without `ref()`.
+        for model in self._by_word.get(loss.last_name, ()):  # It may name the table without `ref()`.
             reads = {key_of(node) for statement in model.needs.statements for node in statement.step.reads}
             own = {name for name in reads - model.parents - {model.key} if self._is_table(name, loss)}
             if own:

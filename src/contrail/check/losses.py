@@ -7,7 +7,7 @@ from typing import Final, TypedDict
 from contrail.answers.replies import Certainty, NamedGap
 from contrail.answers.wording import place_text
 from contrail.check.dbt_models import Model
-from contrail.check.names import known_ending
+from contrail.check.names import last_word
 
 _LONGEST_PATH: Final = 40
 
@@ -44,10 +44,9 @@ class Loss:
     through: tuple[str, ...] = ()
 
     @property
-    def last_name(self) -> str | None:
-        """The word by which other SQL names the table."""
-        name = known_ending((self.model.table if self.model else self.table) or "")
-        return name.rpartition("/")[2] if "/" in name else name.rpartition(".")[2] or None
+    def last_name(self) -> str:
+        """Empty where it has no table."""
+        return last_word((self.model.table if self.model else self.table) or "")
 
     @property
     def path(self) -> tuple[str, ...]:

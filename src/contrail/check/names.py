@@ -21,6 +21,12 @@ def known_ending(key: str) -> str:
     return ".".join(parts[max((at + 1 for at, part in enumerate(parts) if has_stand_in(part)), default=0) :])
 
 
+def last_word(key: str) -> str:
+    """The word by which any SQL names this table or file."""
+    name = known_ending(key)
+    return name.rpartition("/" if "/" in name else ".")[2]
+
+
 def counterpart(key: str, others: Collection[str], own: Collection[str] = ()) -> str | None:
     """The same table among others, where it may be qualified more or less. Those in `own` are tables of their own."""
     if key in others:

@@ -3,7 +3,6 @@
 For a task or a model in the repository, the proposed SQL counts. So one that the same change mends is no reader.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -109,7 +108,7 @@ class Readers:
         if not loss.last_name:
             return
         paths = self._around.read_naming(loss.last_name)
-        uses = {unit: use for unit in self._head.units if (use := self._use(unit, loss))}
+        uses = {unit: use for unit in self._head.readers_of(loss.last_name) if (use := self._use(unit, loss))}
         of_units = [(unit, _CLAIMED[use.how]) for unit, use in uses.items()]
         all_claims = [self._claim(unit, use) for unit, use in (*of_units, *self._no_longer_reading(loss, uses))]
         recognised = self._ask(loss, all_claims + claims, found) if not loss.is_from_store else set()
@@ -138,13 +137,10 @@ class Readers:
         )
 
     def _no_longer_reading(self, loss: Loss, uses: dict[Unit, Use]) -> Iterator[tuple[Unit, ClaimedUse]]:
-        successors = defaultdict(list)
-        for unit in self._head.units:
-            successors[unit.identity].append(unit)
-        for unit in self._base.units:
+        for unit in self._base.readers_of(loss.last_name):
             if not self._names_for(unit, loss) or unit.path in self._head.unreadable:
                 continue
-            now = successors[unit.identity]
+            now = [each for each in self._head.units if each.identity == unit.identity]
             if not now:
                 # A task that is still there, with no SQL that can be found, may read anything.
                 if not self._head.keeps_task(unit):
@@ -227,14 +223,14 @@ class Readers:
             return loss.column is None or names(text, loss.column) or STAR.search(text) is not None
 
         text = self._head.text(path)
-        if not names(text, loss.last_name or ""):
+        if not names(text, loss.last_name):
             return False
         if path in self._head.unreadable:
             return may_use(text)
-        if any(names(sql, loss.last_name or "") and may_use(sql) for sql, _ in self._head.loose_sql(path)):
+        if any(names(sql, loss.last_name) and may_use(sql) for sql, _ in self._head.loose_sql(path)):
             return True
         units = (each for each in self._head.units if path in each.paths and each not in uses)
-        return any(each.may_read(loss.last_name or "") and may_use(text) for each in units)
+        return any(each.may_read(loss.last_name) and may_use(text) for each in units)
 
 
 def _known_reader(job: Reader, loss: Loss) -> AffectedReader:

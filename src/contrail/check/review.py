@@ -1,6 +1,5 @@
 """Compare the working tree with a base revision, and report what that breaks."""
 
-import functools
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from contrail.check.readers import Affected, Readers, Surroundings
 from contrail.check.revision import Revision, name_in_code
 from contrail.check.table_names import TableNames
 from contrail.check.unanalysed import gaps_in_code, gaps_in_store
+from contrail.check.word_index import WordIndex
 from contrail.client.typed import Asked
 from contrail.code.places import Place
 from contrail.code.project import read_from_disk
@@ -55,7 +55,8 @@ class Review:
         self._changed = self._wanted(self._all_changed)
         self._changed_in_dbt = set(filter(self._is_dbts, self._all_changed))
         self._code = set(filter(is_lintable, self._changed))
-        self._read_naming = functools.cache(self._read_files_naming)
+        code = (path for path in now if is_lintable(path) and self._wanted({path}))
+        self._words = WordIndex(code, self._head.text)
 
     def _read_at_base(self, path: Path) -> bytes | None:
         """A dbt project is read whole, and most of its files are on the disk as they were."""
@@ -82,6 +83,7 @@ class Review:
                 if known.is_empty and is_store_named:
                     raise ContrailError("The store holds no lineage. Name the real one with --store, or name none.")
                 findings = self._compare(store, known, in_dbt, allowed)
+        findings.gaps += self._changed_packages()
         findings.gaps += gaps_in_code(self._base, self._head, self._code)
         findings.gaps += self._unread_configuration()
         findings.gaps += in_dbt.gaps() if in_dbt else ()
@@ -110,7 +112,7 @@ class Review:
         head.resolve(known)
         names = TableNames(self._dbt_base, base, known)
         dbt = DbtReaders(self._dbt_base, self._dbt_head, names)
-        readers = Readers(Surroundings(base, head, known, store, names, dbt, self._read_naming, self._shown))
+        readers = Readers(Surroundings(base, head, known, store, names, dbt, self._read_files_naming, self._shown))
         findings = _Findings()
         exposures = new_exposures(base, head, known) + (new_exposures_in_dbt(in_dbt, names) if in_dbt else [])
         findings.exposures = list(map(self._exposure_json, exposures))
@@ -137,7 +139,7 @@ class Review:
         return {path for path in paths if self._is_wanted(path) and not self._is_dbts(path)}
 
     def _read_files_naming(self, word: str) -> set[Path]:
-        paths = self._wanted(self._git.mentioning([word]))
+        paths = self._words.files_with(word)
         if not paths <= self._head.tried:
             self._read(paths)
         return paths
@@ -152,6 +154,11 @@ class Review:
         self._base.add(found)
         self._head.add(found)
         self._head.forget_abandoned(self._base)
+
+    def _changed_packages(self) -> Iterator[tuple[Place, str]]:
+        for files in self._dbt_head.files.values():
+            for path in files.package_lists & self._all_changed:
+                yield Place(path, 1), "dbt's packages changed, and their models and macros are not compared"
 
     def _unread_configuration(self) -> Iterator[tuple[Place, str]]:
         for path in self._changed:

@@ -1,10 +1,11 @@
 """The SQL of some files in one revision."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from contrail.check.names import KnownTables, key_of
+from contrail.check.names import KnownTables, key_of, last_word
 from contrail.check.units import Unit
 from contrail.code.module import Module, UnreadableFileError, last_name
 from contrail.code.places import Place
@@ -27,6 +28,7 @@ class Revision:
         self.tried: set[Path] = set()
         self._abandoned: set[Task | None] = set()
         self._templates: set[Path] = set()
+        self._readers: dict[str, list[Unit]] | None = None
 
     def add(self, paths: Iterable[Path]) -> None:
         """A SQL file that a task runs counts as that task's."""
@@ -45,6 +47,7 @@ class Revision:
                 self._templates |= source.templates()
                 self.units += (Unit(path, work, [each.statements for each in work.scripts]) for work in source.works)
         self.units = [unit for unit in self.units if unit.path not in self._templates]
+        self._readers = None
 
     def forget_abandoned(self, earlier: "Revision") -> None:
         """A function or a template that the earlier revision used, and that nothing names now, runs no more."""
@@ -56,6 +59,7 @@ class Revision:
             is_unused_template = unit.path in earlier._templates and not any(unit.path.name in word for word in words)
             if is_unused_function or is_unused_template:
                 self.units.remove(unit)
+                self._readers = None
                 self._abandoned.add(unit.work.task)
 
     def _modules(self) -> dict[Path, Module]:
@@ -77,6 +81,16 @@ class Revision:
         for unit in self.units:
             defined |= {key: list(each.columns) for key, each in unit.outputs.items() if each.is_whole_definition}
         self.units = [unit.with_catalog(_Catalog(known, defined, unit.work.scripts[0].dialect)) for unit in self.units]
+        self._readers = None
+
+    def readers_of(self, name: str) -> list[Unit]:
+        """The units that read a table whose name ends in this word."""
+        if self._readers is None:
+            self._readers = defaultdict(list)
+            for unit in self.units:
+                for word in set(map(last_word, unit.reads)):
+                    self._readers[word].append(unit)
+        return self._readers.get(name, [])
 
     def text(self, path: Path) -> str:
         """Of a file that may be broken, to search it for a name."""
