@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from contrail.cli import build_app
 from contrail.model.facets import WITHHELD
 from contrail.model.names import respell
-from contrail.scan.facts import Column, Dataset, Job
+from contrail.scan.facts import Column, Dataset, Job, Note
 from contrail.scan.sources.database.target import Target
 from contrail.scan.sources.dbt.job_names import Runner
 from contrail.scan.sources.dbt.source import Options, source
@@ -189,6 +189,19 @@ def test_the_code_counts_for_more_than_an_old_catalog(tmp_path):
     ]
     write_project(tmp_path, entries, POSTGRES, {"people": ["id"], "a": ["id", "gone"]})
     assert edges(facts(tmp_path, Job)[1]) == {"id > id"}
+
+
+@pytest.mark.parametrize(
+    ("content", "traced"),
+    [("id,Name\r\n1,x".encode("utf-16"), {"id > id", "Name > Name"}), (b"id;Name\n", set()), (None, set())],
+)
+def test_a_seed_whose_columns_cannot_be_read_keeps_its_file(tmp_path, content, traced):
+    write_project(tmp_path, [entry("s", "x", kind="seed", original_file_path="s.csv")], POSTGRES)
+    if content:
+        (tmp_path / "s.csv").write_bytes(content)
+    (job,) = facts(tmp_path, Job)
+    assert (edges(job), job.steps[0].reads) == (traced, {("file", f"{tmp_path}/s.csv")})
+    assert any("seed s are not traced" in note.message for note in facts(tmp_path, Note)) == (not traced)
 
 
 def test_a_long_chain_of_ephemeral_models_is_passed_through(tmp_path):

@@ -104,11 +104,18 @@ class ProjectFacts:
         """A package's seed has no source, as in a run."""
         path = self._folder / node.path
         file = locations.local_file(str(path)) if node.package == self._project.name else None
-        header = _header(path, str(node.config.get("delimiter") or ",")) if file else []
+        header: list[str] = []
+        try:
+            header = _header(path, str(node.config.get("delimiter") or ",")) if file else []
+        except ContrailError as error:
+            yield Note(f"The columns of the seed {node.name} are not traced: {error}.")
         is_quoted = node.config.get("quote_columns")
         if is_quoted is None:
             is_quoted = self._warehouse.dialect != "snowflake"
         names = [self._warehouse.spelling.column(name, bool(is_quoted)) for name in header]
+        live = self._catalog.get(node.id)
+        if names and live and {each.name for each in live.columns.values()} != set(names):
+            yield Note(f"The first line of {node.path} names other columns than its table has. It was taken as it is.")
         yield self._dataset(node, dataset, names)
 
         traced = self._tracer.seed(node)
@@ -179,9 +186,12 @@ class ProjectFacts:
 def _header(path: Path, delimiter: str) -> list[str]:
     lines = read_text(path, _LARGEST_SEED).lstrip("\n").splitlines(keepends=True)
     try:
-        return next(csv.reader(lines, delimiter=delimiter), [])
+        header = next(csv.reader(lines, delimiter=delimiter), [])
     except (csv.Error, TypeError) as error:
         raise ContrailError(f"{path} cannot be read as CSV: {error}") from None
+    if not header or not all(header) or any(mark in name for name in header for mark in ";\t"):
+        raise ContrailError(f"the first line of {path} is not a list of names between {delimiter!r}")
+    return header
 
 
 def _test_text(test: Entry) -> str:

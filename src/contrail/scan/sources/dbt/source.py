@@ -56,7 +56,7 @@ def source(folder: Path, options: Options) -> Source:
         output = find_output(folder, settings, options.profiles_dir, options.profile, options.target)
         target |= output.as_target()
         _refuse_other_target(output, adapter, list(nodes.values()), macros.get(name, {}))
-        found = warehouse.of_output(output, adapter, folder)
+        found = warehouse.of_output(output, adapter, folder, database)
 
     project = DbtProject(name, nodes, macros, settings, target)
     facts = ProjectFacts(folder, project, manifest, catalog, found, options.namespace, options.runner)

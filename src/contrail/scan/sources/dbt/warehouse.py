@@ -75,11 +75,12 @@ def scheme_of(adapter: str) -> str:
     return _SCHEMES.get(adapter) or systems.of_client(adapter).scheme
 
 
-def of_output(output: Output, adapter: str, folder: Path) -> Warehouse:
+def of_output(output: Output, adapter: str, folder: Path, database: str | None) -> Warehouse:
+    """`database` is where most of the project's tables are, for a target whose own is not known."""
     scheme = scheme_of(adapter)
     if scheme == "duckdb":
         return _duckdb(output, folder)
-    database = output.as_target().get("database")
+    database = output.as_target().get("database", database)
     if scheme == "bigquery":
         return Warehouse(Remote(systems.of_scheme(scheme), scheme, database, None), folder)
 
