@@ -1,7 +1,7 @@
 """Choose the files to lint."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Final
 
@@ -9,9 +9,9 @@ from pathspec import GitIgnoreSpec
 
 from contrail.code.project import SQL_SUFFIXES
 from contrail.support.errors import ContrailError
+from contrail.support.folders import files_below
 
 _SUFFIXES: Final = (".py", *SQL_SUFFIXES)
-_NOT_THE_USERS: Final = frozenset({"__pycache__", "dbt_packages", "node_modules", "site-packages"})
 
 
 class Patterns:
@@ -40,22 +40,5 @@ def find_files(paths: Iterable[Path], excluded: Patterns) -> list[Path]:
         if not path.is_dir() and not is_lintable(path):
             raise ContrailError(f"{path} is neither a folder nor a {', '.join(_SUFFIXES)} file.")
         absolute = Path(os.path.abspath(path))
-        found += _below(absolute) if path.is_dir() else [absolute]
+        found += filter(is_lintable, files_below(absolute)) if path.is_dir() else [absolute]
     return [path for path in dict.fromkeys(found) if not excluded.match(path)]
-
-
-def _below(top: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise ContrailError(f"{error.filename} cannot be read: {error.strerror}.")
-
-    visited = set()
-    for folder, folders, names in os.walk(top, onerror=refuse, followlinks=True):
-        # Links are followed, since git-sync and Kubernetes mount DAGs behind them.
-        real = os.path.realpath(folder)
-        is_virtualenv = "pyvenv.cfg" in names and folder != str(top)
-        if real in visited or is_virtualenv:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_THE_USERS)
-        yield from filter(is_lintable, (Path(folder, name) for name in sorted(names) if not name.startswith(".")))
