@@ -9,7 +9,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import pandas as pd
+import pytest
 
+from contrail.capture import recorder
+from contrail.capture.frames import repeats
 from tests.support.frames import traced
 
 ROWS = 40
@@ -78,12 +81,39 @@ def _outcome(library, chain, tables):
     return {name: repr(values) for name, values in library.as_dict(frame).items()}
 
 
-def check_chain(library, seed, folder, length=6):
-    rng = random.Random(seed)
+def _written_tables(rng, folder):
     tables = {name: {column: _values(column, rng) for column in columns} for name, columns in SOURCES.items()}
-    chain = _plan(library, rng, tables, length)
     for name, table in tables.items():
         pd.DataFrame(table).to_parquet(folder / name)
+    return tables
+
+
+def check_repeats(library, folder):
+    """Many chains, each twice and on the same frames, have the lineage that they get if every rule runs."""
+    rng = random.Random(1)
+    tables = _written_tables(rng, folder)
+    chains = [_plan(library, rng, tables, 4) for _ in range(40)]
+
+    def lineage():
+        with traced(folder) as seen:
+            frames = [library.read(folder / name) for name in SOURCES]
+            for number, chain in enumerate(chains * 2):
+                library.write(_run(chain, *frames), folder / f"out_{number}")
+            remembered = any(recorder.current.outcomes.values())
+        unknown = {name: access.origins.unknown for name, access in seen.outputs.items()}
+        return remembered, seen.observation.columns, unknown
+
+    remembered, *with_repeats = lineage()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(repeats, "MAX_COLUMNS", -1)
+        assert lineage() == (False, *with_repeats)
+    return remembered
+
+
+def check_chain(library, seed, folder, length=6):
+    rng = random.Random(seed)
+    tables = _written_tables(rng, folder)
+    chain = _plan(library, rng, tables, length)
     with traced(folder) as seen:
         library.write(_run(chain, *(library.read(folder / name) for name in SOURCES)), folder / "out")
 

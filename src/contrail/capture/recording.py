@@ -106,6 +106,8 @@ class Recording:
         """Whether the code has taken a branch by values that have escaped."""
         self.values_given_out: set[int] = set()
         """The hashes of the small numbers and texts that came out of frames."""
+        self.outcomes: dict[object, Any] = {}
+        """Kept by `frames/repeats.py`."""
         self.downloads: dict[Checksum, FileId | None] = {}
         self.buffered_frames: dict[Checksum, FrameWritten | None] = {}
         self.opened_files: dict[FileId, FileState | None] = {}

@@ -3,7 +3,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support.chains import Library, check_chain
+from tests.support.chains import Library, check_chain, check_repeats
 
 
 def adding(make):
@@ -61,3 +61,7 @@ ARROW = Library(
 @pytest.mark.parametrize("seed", range(40))
 def test_a_random_chain_changes_what_its_lineage_says(folder, seed):
     check_chain(ARROW, seed, folder)
+
+
+def test_a_repeated_operation_has_the_lineage_of_its_rule(folder):
+    assert check_repeats(ARROW, folder)

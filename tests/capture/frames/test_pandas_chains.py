@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.chains import Library, check_chain
+from tests.support.chains import Library, check_chain, check_repeats
 
 
 def with_column(frame, name, values):
@@ -75,3 +75,7 @@ PANDAS = Library(
 @pytest.mark.parametrize("seed", range(40))
 def test_a_random_chain_changes_what_its_lineage_says(folder, seed):
     check_chain(PANDAS, seed, folder)
+
+
+def test_a_repeated_operation_has_the_lineage_of_its_rule(folder):
+    assert check_repeats(PANDAS, folder)

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 from polars import col
 
-from tests.support.chains import Library, check_chain
+from tests.support.chains import Library, check_chain, check_repeats
 
 pytestmark = pytest.mark.filterwarnings("ignore::polars.exceptions.PolarsInefficientMapWarning")
 
@@ -70,3 +70,7 @@ LIBRARIES = {
 @pytest.mark.parametrize("seed", range(30))
 def test_a_random_chain_changes_what_its_lineage_says(folder, mode, seed):
     check_chain(LIBRARIES[mode], seed, folder)
+
+
+def test_a_repeated_operation_has_the_lineage_of_its_rule(folder):
+    assert check_repeats(LIBRARIES["eager"], folder)

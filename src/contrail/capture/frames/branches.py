@@ -11,7 +11,7 @@ from types import FrameType
 from contrail.capture.frames.literals import syntax_of
 from contrail.privacy.user_code import is_library
 
-MAX_CALLERS = 8
+MAX_CALLERS = 12
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _ONLY_TELL = frozenset({"print", "pprint", "debug", "info", "warn", "warning", "error", "exception", "critical"})

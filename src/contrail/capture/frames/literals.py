@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType
 
 from contrail.capture.patching import WRAPPER_SUFFIX
-from contrail.capture.weak_map import WeakMap
+from contrail.capture.weak_map import WeakMap, key_of
 from contrail.privacy.user_code import is_library
 
-MAX_CALLERS = 8
+MAX_CALLERS = 12
 
 _of_code: WeakMap[tuple[frozenset[object], bool]] = WeakMap()
 """The constants of a function, and whether it is the user's."""
@@ -22,10 +22,10 @@ def is_literal(value: object, caller: FrameType | None) -> bool:
         if caller is None:
             break
         code = caller.f_code
-        known = _of_code.get(code)
-        if known is None:
-            known = _of_code[code] = (frozenset(_constants(code.co_consts)), not is_library(code.co_filename))
-        constants, is_users = known
+        if key_of(code) not in _of_code.entries:
+            own = () if code.co_filename.endswith(WRAPPER_SUFFIX) else _constants(code.co_consts)
+            _of_code[code] = (frozenset(own), not is_library(code.co_filename))
+        constants, is_users = _of_code.entries[key_of(code)][1]
         if value in constants:
             return True
         if is_users:

@@ -45,6 +45,7 @@ _SHOWS = re.compile(r"\b(?:print|pprint|debug|info|warning|error|exception|displ
 log = logging.getLogger("contrail")
 
 inside = ContextVar("contrail_inside_operation", default=False)
+is_inside = inside.get
 
 
 class NotFollowed(Exception):
@@ -94,27 +95,31 @@ class Operation:
         by_position = [value for position, value in enumerate(self.args) if position not in left_out]
         return by_position + [value for name, value in self.kwargs.items() if name not in but]
 
-    def origins(self, value: object, file: str = "", depth: int = MAX_DEPTH) -> Origins:
+    def origins(self, value: object, file: str = "") -> Origins:
         """Of any argument as a whole. `file` is a further one of the user's that may spell it out."""
-        kind = type(value)
-        if value is None:
-            return NOTHING
-        if kind is bool:
-            return NOTHING if file or literals.is_spelled_flag(self.caller) else UNKNOWN
-        if kind in _LITERALS and not traces.was_given_out(value):
-            is_nan = value != value
-            if is_nan or literals.is_literal(value, self.caller) or (file and literals.is_setting(value, file)):
-                return NOTHING
-        if trace := traces.of(value):
-            return trace.values()
-        if (kind in _SEQUENCES or isinstance(value, dict)) and depth:
-            items = items_of(value)
-            return merged(*(self.origins(item, file, depth - 1) for item in items)) if items else UNKNOWN
-        return NOTHING if _holds_no_data(value) else UNKNOWN
+        return origins_of(value, self.caller, file)
 
 
 Rule = Callable[[Operation], None]
 T = TypeVar("T")
+
+
+def origins_of(value: object, caller: FrameType, file: str = "", depth: int = MAX_DEPTH) -> Origins:
+    kind = type(value)
+    if value is None:
+        return NOTHING
+    if kind is bool:
+        return NOTHING if file or literals.is_spelled_flag(caller) else UNKNOWN
+    if kind in _LITERALS and not traces.was_given_out(value):
+        is_nan = value != value
+        if is_nan or literals.is_literal(value, caller) or (file and literals.is_setting(value, file)):
+            return NOTHING
+    if trace := traces.of(value):
+        return trace.values()
+    if (kind in _SEQUENCES or isinstance(value, dict)) and depth:
+        items = items_of(value)
+        return merged(*(origins_of(item, caller, file, depth - 1) for item in items)) if items else UNKNOWN
+    return NOTHING if _holds_no_data(value) else UNKNOWN
 
 
 def _holds_no_data(value: object) -> bool:
@@ -225,7 +230,7 @@ def tracing(
 
     def make_wrapper(function: Function) -> Function:
         def call_traced(*args: Any, **kwargs: Any) -> Any:
-            if inside.get() or not (takes_part(args) or (kwargs and any_traced(kwargs.values()))):
+            if is_inside() or not (takes_part(args) or (kwargs and any_traced(kwargs.values()))):
                 return function(*args, **kwargs)
             recording = recorder.active()
             if recording is None:
@@ -247,7 +252,7 @@ def tracing(
                 del op.args, op.kwargs  # a callback may hold `op`, and the circle would keep frames alive
 
         def call_on_subject(subject: Any, /) -> Any:
-            return function(subject) if inside.get() else call_traced(subject)
+            return function(subject) if is_inside() else call_traced(subject)
 
         patching.unseen_by_warnings(call_traced)
         # Libraries ask for lengths all the time, and packing arguments would double what the wrapper costs.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from contrail.capture.frames import conversions, operations, traces
-from contrail.capture.frames.arrow import arrays, tabular
+from contrail.capture.frames.arrow import arrays, repeating, tabular
 from contrail.capture.frames.entries import SPECIAL, Entry, Table, table_of
 from contrail.capture.frames.operations import counted_rows, not_followed, shown
 from contrail.capture.frames.traces import AGGREGATION, COUNT, FILTER, GROUP_BY, HASH, SORT, TRANSFORMATION
@@ -129,6 +129,7 @@ def _attach(pyarrow: Any, _: str) -> None:
         _wrap(owner, "to_pandas", _ANY["to_pandas"])  # it comes from a base class that arrays share
     for name in _FUNCTIONS.keys() & vars(pyarrow).keys():
         _wrap(pyarrow, name, _FUNCTIONS[name])
+    repeating.attach(pyarrow)
 
 
 def _attach_compute(compute: Any, _: str) -> None:
@@ -139,6 +140,8 @@ def _attach_compute(compute: Any, _: str) -> None:
         elif inspect.isfunction(function) and function.__module__ == compute.__name__ and not name.startswith("_"):
             kind = compute.get_function(described["name"]).kind if described else ""
             _wrap(compute, name, _BY_KIND.get(kind, Entry(not_followed)))
+            if kind == "scalar":
+                repeating.remember(compute, name)
     _wrap(compute.Expression, "isin", Entry(not_followed))
 
 

@@ -18,9 +18,13 @@ def made(op: Operation) -> None:
     _owners[accessor] = weakref.ref(owner)
 
 
+def owner_of(accessor: object) -> Any:
+    reference = _owners.get(accessor)
+    return reference() if reference else None
+
+
 def computed(op: Operation) -> None:
-    result, reference = op.result, _owners.get(op.subject)
-    owner = reference() if reference else None
+    result, owner = op.result, owner_of(op.subject)
     # pandas 2 keeps a series' accessor, also after the series has changed.
     trace = traces.of(op.subject if owner is None else owner) or traces.unknown(1)
     values, rows = trace.columns[0], trace.rows

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from contrail.capture.frames import traces
+from contrail.capture.frames import repeats, traces
 from contrail.capture.frames.operations import NotFollowed, Operation, not_followed
 from contrail.capture.frames.pandas.operands import operand, row_choice
 from contrail.capture.frames.pandas.selecting import is_by_label, is_mask, split_key, trace_keys, with_index
@@ -159,6 +159,7 @@ def updated(op: Operation) -> None:
 
 def axis_set(op: Operation) -> None:
     """`frame.index = labels` and `frame.columns = labels`. A frame's columns are its first axis here."""
+    repeats.forget_form(op.subject)
     target, axis, labels = op.args
     shape = subject_of(op)
     if shape.labels is not None and axis == 0:

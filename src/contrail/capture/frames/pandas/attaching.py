@@ -12,7 +12,16 @@ from contrail.capture import patching
 from contrail.capture.frames import operations, traces, warning_levels
 from contrail.capture.frames.entries import Entry, Table, members_of
 from contrail.capture.frames.operations import Rule, any_traced, not_followed
-from contrail.capture.frames.pandas import accessors, assigning, combining, computing, expressions, grouping, tables
+from contrail.capture.frames.pandas import (
+    accessors,
+    assigning,
+    combining,
+    computing,
+    expressions,
+    grouping,
+    repeating,
+    tables,
+)
 from contrail.capture.frames.pandas.shapes import note_subject
 from contrail.capture.patching import Function
 from contrail.capture.probe import Hook, wrap
@@ -77,6 +86,7 @@ def _attach(pandas: Any, _: str) -> None:
         elif name.startswith(("Rolling", "Expanding", "Exponential", "Window")):
             _wrap_all(holder, tables.WINDOW, of_groups)
 
+    repeating.attach(pandas)
     for name in ("query", "eval"):
         patching.wrap(pandas.DataFrame, name, expressions.seeing_callers_variables)
     patching.wrap(pandas, "concat", functools.partial(_listing, 0, "objs"))
@@ -194,6 +204,8 @@ HOOKS = [
     *_class_hooks({"indexing": "_LocIndexer _iLocIndexer _AtIndexer _iAtIndexer"}, _attach_indexer),
     *_class_hooks(_ACCESSORS, _attaching(tables.ACCESSOR, accessors.computed)),
     *_class_hooks({"groupby.indexing": "GroupByNthSelector"}, _attaching(tables.NTH_SELECTOR, grouping.not_followed)),
+    Hook("pandas.core.indexing:_LocIndexer", repeating.attach_to_indexer, in_place=True),
+    Hook("pandas.core.strings.accessor:StringMethods", repeating.attach_to_texts, in_place=True),
     wrap("pandas.core.col:Expression._eval_expression", expressions.traced_as_it_runs, optional=True),
     Hook("pandas.util._exceptions:find_stack_level", warning_levels.count_past_wrappers),
     *(Hook(f"pandas.core.{name}:sys", _give_own_sys, optional=True) for name in _CHECKING_MODULES.split()),

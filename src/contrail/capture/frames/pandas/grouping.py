@@ -57,6 +57,9 @@ def _note(holder: object, groups: Groups) -> None:
     traces.attach(holder, Trace(trace.columns, trace.rows, (*trace.levels, groups.all_keys())))
 
 
+groups_in = _groups.get
+
+
 def _groups_of(op: Operation) -> Groups:
     if kind_of(op.subject) != "other":
         return Groups(op.subject)

@@ -12,7 +12,7 @@ from contrail.capture.frames import entries, operations, traces, warning_levels
 from contrail.capture.frames.entries import Entry
 from contrail.capture.frames.named import stacked
 from contrail.capture.frames.operations import NotFollowed, Operation, inside
-from contrail.capture.frames.polars import eager, expressions, plans, sql, steps, tables
+from contrail.capture.frames.polars import eager, expressions, plans, repeating, sql, steps, tables
 from contrail.capture.frames.polars.arguments import KEY, Callback, Renaming, Step, classes, standing_in
 from contrail.capture.frames.traces import Trace, merged
 from contrail.capture.patching import Function
@@ -180,6 +180,7 @@ def _attach(polars: Any, _: str) -> None:
             patching.wrap(polars, name, _tracing(entry))
     for name in {"concat", "union"} & vars(polars).keys():
         patching.wrap(polars, name, _concatenating)
+    repeating.attach(polars, namespaces["str"])
     warning_levels.count_past_wrappers(sys.modules[polars._utils.various.find_stacklevel.__module__], "find_stacklevel")
 
 
