@@ -111,6 +111,8 @@ MACRO = "{% macro full_name() %} upper(last_name) {% endmacro %}"
         (models(a="select id {% for c in run_query('x') %}, 1{% endfor %} from {{ ref('stg') }}"), "a?"),
         (models(a="{% for n in run_query('x') %} select 1 from {{ ref(n) }} {% endfor %}"), "a?"),
         (models(a="select last_name from {{ ref('stg') }} {% if"), "a?"),
+        (models(a="select last_name from mart.stg"), "a"),
+        (models(a="select last_name from mart.stg {% if"), "a?"),
         (models(a="selec last_name fro {{ ref('stg') }}"), "a?"),
         ({"models/a.py": "def model(dbt, session):\n    return dbt.ref('stg')"}, "a?"),
         ({"snapshots/s.sql": "{% snapshot h %} select last_name from {{ ref('stg') }} {% endsnapshot %}"}, "h"),
@@ -236,6 +238,11 @@ def test_what_cannot_be_read_is_named(review, after, says):
     assert says in reasons(report)
     assert fails(report, strict=True)
     assert not fails(report, strict=False)
+
+
+def test_a_broken_file_of_dbts_is_named_when_only_a_dag_has_changed(review):
+    before = PROJECT | {"models/sources.yml": "a: [b"} | dag("d", "create table raw.people as select 1 id, 2 age")
+    assert "not valid YAML" in reasons(review(before, dag("d", "create table raw.people as select 1 id")))
 
 
 def test_a_project_in_a_subfolder_with_every_kind_of_node(review):

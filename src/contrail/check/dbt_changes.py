@@ -126,8 +126,6 @@ class DbtComparison:
         return False
 
     def gaps(self) -> Iterator[tuple[Place, str]]:
-        for path, reason in self.head.unreadable():
-            yield Place(path, 1), reason
         for model in self.edited:
             before = self.base.models.get(model.key)
             yield from ((model.place, readable(reason)) for reason in model.doubts())

@@ -125,6 +125,10 @@ class Model:
         has_others |= any(map(has_stand_in, named)) or (Problem.UNEXPANDED_STAR in problems and not stars)
         return Columns(tuple(name for name in named if not has_stand_in(name)), sometimes, stars, has_others)
 
+    @property
+    def is_read(self) -> bool:
+        return not self.failure and len(self._builds) == len(self.queries)
+
     def doubts(self) -> Iterator[str]:
         if self.failure:
             yield f"{self.label} {self.failure}"
@@ -138,7 +142,7 @@ class Model:
         is_referred_to = not self.parents.isdisjoint(keys)
         if column is None and is_referred_to:  # even from a comment, since dbt will not compile it
             return Use("needs", everything)
-        if self.failure or len(self._builds) < len(self.queries):
+        if not self.is_read:
             return Use("maybe", everything)
         use = self.needs.use(keys, column, has_it)
         is_clear = not use or use.how == "passes"

@@ -29,8 +29,6 @@ class Property:
     """Further text, in which a word may be a column."""
     owners: list[str] = field(default_factory=list)
     is_consumer: bool = False
-    is_about_its_model: bool = False
-    """Then it goes when its model goes, and that is no break."""
 
     def use(self, column: str | None) -> Use | None:
         if column is None or self.sql is None or names(_STRING.sub("", self.sql), column):
@@ -67,7 +65,7 @@ def _of_model(model: Model, models: Models) -> Iterator[Property]:
     columns = list(map(mapping, listed(entry.get("columns"))))
     if mapping(model.config.get("contract")).get("enforced"):
         sql = " ".join(str(column.get("name")) for column in columns)
-        yield Property(model.label, "dbt contract", model.key, sql, is_about_its_model=True)
+        yield Property(model.label, "dbt contract", model.key, sql)
     for holder in (entry, *columns):
         column = "" if holder is entry else str(holder.get("name", ""))
         for test in (*listed(holder.get("tests")), *listed(holder.get("data_tests"))):
@@ -89,7 +87,7 @@ def _test(model: Model, models: Models, column: str, test: object) -> Iterator[P
     own = {str(key): _text(value) for key, value in arguments.items() if key not in _OPTIONS}
     sql = " ".join([column, *(text for key, text in own.items() if _NAMING_COLUMNS.search(key))])
     macro = models.files.project.with_macros(f"test_{kind.rpartition('.')[2]}")
-    yield Property(name, "dbt test", model.key, sql, " ".join([*own.values(), macro]), is_about_its_model=True)
+    yield Property(name, "dbt test", model.key, sql, " ".join([*own.values(), macro]))
     for key in models.referred_to(model.node, _text(arguments)):
         yield Property(name, "dbt test", key, _text(arguments.get("field")), _text(list(own.values())))
 

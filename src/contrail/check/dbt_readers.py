@@ -64,18 +64,22 @@ class DbtReaders:
         for model in self._by_word.get(loss.last_name, ()):  # It may name the table without `ref()`.
             reads = {key_of(node) for statement in model.needs.statements for node in statement.step.reads}
             own = {name for name in reads - model.parents - {model.key} if self._is_table(name, loss)}
-            if own:
+            if own or (not model.is_read and model.parents.isdisjoint(keys) and self._names_bare(model, loss)):
                 candidates[model] = keys | own
         for model in self._reading_anything if keys else ():
             candidates.setdefault(model, keys)
         return candidates
 
+    def _names_bare(self, model: Model, loss: Loss) -> bool:
+        """Whether code that could not be read has the table's name where SQL would have it."""
+        name = rf"(?:\.|\b(?:from|join)\s+)[\"`]?{re.escape(loss.last_name)}\b"
+        return re.search(name, _plain_text(model), re.IGNORECASE) is not None
+
     @cached_property
     def _by_word(self) -> dict[str, list[Model]]:
         found = defaultdict(list)
         for model in self._head.models.values():
-            sql = _KEY.sub("", " ".join([*model.queries, *model.hooks]).lower())
-            for word in set(WORD.findall(sql)):
+            for word in set(WORD.findall(_plain_text(model))):
                 found[word].append(model)
         return found
 
@@ -150,6 +154,11 @@ class DbtReaders:
     def _built(self) -> set[str]:
         built = (model for model in self._base.models.values() if model.node.kind != "source")
         return {name for model in built for name in (model.node.name, model.table) if name}
+
+
+def _plain_text(model: Model) -> str:
+    """Its code, without the names that `ref()` and `source()` have given."""
+    return _KEY.sub("", " ".join([*model.queries, *model.hooks, model.unseen]).lower())
 
 
 def _owners(model: Model) -> list[str]:

@@ -83,6 +83,8 @@ class Review:
                 if known.is_empty and is_store_named:
                     raise ContrailError("The store holds no lineage. Name the real one with --store, or name none.")
                 findings = self._compare(store, known, in_dbt, allowed)
+        if in_dbt or findings.changes:
+            findings.gaps += ((Place(path, 1), reason) for path, reason in self._dbt_head.unreadable())
         findings.gaps += self._changed_packages()
         findings.gaps += gaps_in_code(self._base, self._head, self._code)
         findings.gaps += self._unread_configuration()
