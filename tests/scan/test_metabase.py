@@ -4,7 +4,7 @@ import pytest
 
 from contrail.model.lineage import DatasetId
 from contrail.scan.sources.metabase.source import source
-from tests.support.bi_tools import SHOP, Found, Metabase, know_shop, only_on_sqlite, sorted_words
+from tests.support.bi_tools import SHOP, WAREHOUSE, Found, Metabase, know_shop, only_on_sqlite, sorted_words
 from tests.support.events import ask
 from tests.support.scanned_databases import all_text
 from tests.support.scans import scan
@@ -92,6 +92,7 @@ def check(store, metabase, *cases):
         metabase.card(f"case {number}", query)
     found = Found(store, source(metabase.url))
     assert [found.reads(f"case {n}") for n in range(len(cases))] == [sorted_words(uses) for _, uses in cases]
+    assert all(gap.systems == (WAREHOUSE,) for reader in found.readers.values() for gap in reader.gaps)
 
 
 def total(q, field):
@@ -120,6 +121,7 @@ def test_the_query_builders_clauses(store, metabase, q):
         (q.query("orders", q.computed("note", q.clause("+", tax, 1)), total(q, q.field("note"))), "orders.tax"),
         (q.query("orders", total(q, amount), q.where(q.clause(">", q.field("sum"), 1))), "orders.amount"),
         (q.query("orders", total(q, q.field(9999))), "orders.- GAP"),
+        (q.query("orders") | {"database": 13371337}, ""),
         ({"database": 1, "stages": "another form"}, "GAP"),
     )
 

@@ -203,14 +203,25 @@ def test_a_database_that_the_store_knows_at_another_address_is_a_gap_until_it_is
 
 def test_a_user_who_is_no_admin_gives_a_part_and_withdraws_nothing(store, superset):
     superset.chart("mine", superset.dataset("orders"), groupby=["status"])
-    hidden = superset.chart("theirs", superset.dataset("refunds"), metric="count")
+    hidden = superset.chart("theirs", superset.dataset("refunds"), on=[superset.dashboard("All")], metric="count")
+    superset.chart("on a hidden dataset", superset.dataset("customers"), metric="count")
     scan(store, source(superset.url))
     superset.is_admin = False
-    del superset.items["chart"][hidden]
+    del superset.items["chart"][hidden], superset.items["dataset"][3]
     outcome = scan(store, source(superset.url))
 
     assert "lacks the role Admin" in outcome.problems[0]
+    assert [each.partition(" could not")[0] for each in outcome.problems[1:]] == ["All", "on a hidden dataset"]
     assert (outcome.changed, outcome.withdrawn, outcome.looked_for) == (0, [], [])
+
+
+def test_a_chart_whose_dataset_is_gone_puts_no_table_in_doubt(store, superset):
+    superset.chart("orphan", 7, groupby=["status"])
+    found = Found(store, source(superset.url))
+    assert (found.reads("orphan"), found.notes) == (
+        "",
+        "These charts read nothing, since their dataset is gone: orphan.",
+    )
 
 
 def test_pages_that_shift_are_read_again_and_requests_grow_with_the_dashboards(store, superset):

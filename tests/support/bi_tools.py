@@ -168,6 +168,8 @@ class Superset(StandIn):
             "dashboards": [{"id": key} for key in on],
             "owners": [{"id": 2, "first_name": "Bo", "last_name": "Analyst"}],
         }
+        for key in on:
+            self.items["dashboard"][key].setdefault("charts", []).append(title)
         return _add(self.items["chart"], content)
 
     def answer(self, method, path, query, headers, body):
@@ -189,7 +191,9 @@ class Superset(StandIn):
         size = min(asked["page_size"], 100)
         start = asked.get("page", 0) * size
         page = list(self.items[kind].values())[::-1][start : start + size]
-        listed = [{key: value for key, value in each.items() if key != "json_metadata"} for each in page]
+        listed = [
+            {key: value for key, value in each.items() if key not in ("json_metadata", "charts")} for each in page
+        ]
         return 200, {"count": len(self.items[kind]), "result": listed}
 
 

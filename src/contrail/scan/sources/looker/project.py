@@ -167,7 +167,7 @@ def _read(name: str, path: Path) -> File:
 
 
 def _dashboards(text: str, name: str) -> list[Block]:
-    content = load_yaml(text, name)
+    content = load_yaml(text.replace("\xa0", " "), name)
     found = [each for each in blocks({"all": content}, "all") if "dashboard" in each]
     if content and not found:
         raise ContrailError(f"{name} holds no list of dashboards, which begins with `- dashboard: NAME`")

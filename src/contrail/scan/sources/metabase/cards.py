@@ -11,13 +11,15 @@ import msgspec
 from contrail.scan.sources.bi.api import Api
 from contrail.scan.sources.bi.connections import Connection
 from contrail.scan.sources.bi.queries import KNOWN, Query
-from contrail.scan.sources.bi.uses import NO_USE, Rows, Use, merged
+from contrail.scan.sources.bi.uses import NO_USE, Rows, Unfollowed, Use, merged
 from contrail.scan.sources.metabase import client, native
 from contrail.scan.sources.metabase.client import Card, Json
 from contrail.scan.sources.metabase.stages import Stage, parts_of, stages_of, stages_of_join
 from contrail.scan.sources.metabase.tables import GONE, Tables, column_of
 
 _NOT_UNDERSTOOD = "has a query in a form that is not understood"
+_OWN_DATABASE = 13371337
+"""Of Metabase's usage analytics."""
 _WITHOUT_SQL = ("mongodb", "druid", "googleanalytics")
 
 
@@ -111,11 +113,17 @@ class Cards:
 
     def _query(self, query: Json) -> Result:
         database = query.get("database")
+        if database == _OWN_DATABASE:
+            return Result(Rows())
         connection = self._tables.connection(database) if isinstance(database, int) and database > 0 else None
         try:
-            return self._stages(stages_of(query), connection)
+            result = self._stages(stages_of(query), connection)
         except msgspec.ValidationError:
             return Result(Rows.unknown(_NOT_UNDERSTOOD, connection))
+        if Unfollowed(GONE) in result.rows.use:  # whatever is gone was in this query's database
+            use = result.rows.use - {Unfollowed(GONE)} | {Unfollowed(GONE, connection)}
+            result.rows = result.rows._replace(use=use)
+        return result
 
     def _stages(self, stages: Sequence[Stage], connection: Connection | None) -> Result:
         result = self._source(stages[0] if stages else Stage(), connection)

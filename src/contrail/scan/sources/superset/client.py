@@ -30,7 +30,8 @@ class Dashboard(Record):
     dashboard_title: str | None = None
     owners: list[Owner] = []
     json_metadata: str | None = None
-    """Not in a list."""
+    charts: list[str | None] = []
+    """Their titles, also of those that the user may not see. These two are not in a list of dashboards."""
 
 
 class Chart(Record):

@@ -13,12 +13,10 @@ from contrail.scan.sources.bi.api import Api
 from contrail.scan.sources.bi.connections import Connection, Stated, database_at
 from contrail.scan.sources.bi.queries import Query
 from contrail.scan.sources.bi.templates import UNKNOWN, VALUE, Variant, variants
-from contrail.scan.sources.bi.uses import Rows, Use, merged
+from contrail.scan.sources.bi.uses import Rows, UnreadError, Use, merged
 from contrail.scan.sources.superset import client
 from contrail.scan.sources.superset.client import V1, Result
 from contrail.support.errors import ContrailError
-
-DATASET_IS_GONE = "uses a dataset that is gone, or that this user may not see"
 
 _MOST_METRIC_CALLS = 100
 """In one text. Metrics may call each other in a circle."""
@@ -38,7 +36,8 @@ def json_object(text: object) -> dict[str, Any] | None:
 
 
 class Datasets:
-    def __init__(self, api: Api, stated: Stated, rules: Iterable[client.RowRule]) -> None:
+    def __init__(self, api: Api, stated: Stated, rules: Iterable[client.RowRule], *, sees_all: bool) -> None:
+        self._sees_all = sees_all
         self._api = api
         self._stated = stated
         self._connections: dict[int, Connection] = {}
@@ -56,6 +55,8 @@ class Datasets:
         number = int(str(key))
         if number not in self._datasets and number not in self._being_read:
             reply = self._api.item(f"{V1}/dataset/{number}", Result[client.Dataset])
+            if reply is None and not self._sees_all:
+                raise UnreadError("this user may not see one of its datasets")
             if reply is None:
                 return None
             connection = self._connection(reply.result.database)
@@ -147,7 +148,7 @@ class Dataset:
         """The macro `dataset` selects each of a dataset's columns, or those that it lists."""
         other = self._datasets.get(key)
         if other is None:
-            return Rows.unknown(DATASET_IS_GONE, self._connection)
+            return Rows.unknown("has a virtual dataset whose source is gone", self._connection)
         listed = [single or double for single, double in re.findall(_TEXT, call)]
         columns = listed if listed and other.columns.keys() >= set(listed) else list(other.columns)
         uses = [other.rows.use, *map(other.column, columns)]

@@ -6,16 +6,17 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from contrail.scan.facts import Fact
+from contrail.scan.facts import Fact, Note
 from contrail.scan.scanning import Context, Source
 from contrail.scan.sources.bi import readers
 from contrail.scan.sources.bi.api import Api, RefusedError, Site
 from contrail.scan.sources.bi.connections import Stated
+from contrail.scan.sources.bi.placing import some_of
 from contrail.scan.sources.bi.readers import Item
 from contrail.scan.sources.bi.uses import Rows, UnreadError, Use, merged
 from contrail.scan.sources.superset import client
 from contrail.scan.sources.superset.client import TOOL, V1, Chart, Dashboard, Page, Result
-from contrail.scan.sources.superset.datasets import DATASET_IS_GONE, Dataset, Datasets, json_object
+from contrail.scan.sources.superset.datasets import Dataset, Datasets, json_object
 from contrail.scan.sources.superset.form_data import uses_of_chart, uses_of_settings
 
 _PAGES = r"superset/(?:welcome|dashboard|explore|sqllab)|(?:dashboard|chart)/list|explore|sqllab|login|api/v1"
@@ -42,7 +43,7 @@ def _read(site: Site, stated: Stated, provider: str, context: Context) -> Iterat
         except RefusedError as error:
             raise api.explained(error, "the credentials for a list of dashboards", (401, 403, 422)) from None
         charts = client.listed(api, "chart", Page[Chart])
-        content = _Content(api, Datasets(api, stated, _row_rules(api)), charts)
+        content = _Content(api, Datasets(api, stated, _row_rules(api), sees_all=not problems), charts)
 
         items = []
         for dashboard in dashboards:
@@ -57,6 +58,8 @@ def _read(site: Site, stated: Stated, provider: str, context: Context) -> Iterat
                 items.append(Item("CHART", chart.id, chart.slice_name, read, link, _owners(chart), chart.description))
         looked_for = f"the dashboards and charts in Superset at {site.name}"
         yield from readers.facts(context, f"superset://{site.name}", items, stated, looked_for, problems)
+        if content.broken:
+            yield Note(f"These charts read nothing, since their dataset is gone: {some_of(content.broken)}.")
 
 
 def _check_access(api: Api) -> list[str]:
@@ -84,6 +87,8 @@ def _owners(item: Dashboard | Chart) -> list[str]:
 
 class _Content:
     def __init__(self, api: Api, datasets: Datasets, charts: Sequence[Chart]) -> None:
+        self.broken: set[str] = set()
+        """The titles of the charts whose dataset is gone."""
         self._api = api
         self._datasets = datasets
         self._charts = {str(chart.id): chart for chart in charts}
@@ -97,6 +102,8 @@ class _Content:
         if reply is None:
             raise UnreadError("Superset lists it, and then does not find it")
         charts = self._on_dashboard[key]
+        if len(charts) < len(reply.result.charts):
+            raise UnreadError("Superset's list of charts lacks some of its charts")
         uses = [self.of_chart(chart.id) for chart in charts]
         metadata = json_object(reply.result.json_metadata)
         if metadata is None:
@@ -118,8 +125,10 @@ class _Content:
             form = json_object(chart.params)
             pending += _layers(form or {})
             dataset = self._dataset_of(chart)
-            if dataset is None:
-                uses.append(Rows.unknown(DATASET_IS_GONE).use)
+            if chart.datasource_type not in (None, "table"):
+                uses.append(Rows.unknown("has a chart whose source is no dataset").use)
+            elif dataset is None:
+                self.broken.add(chart.slice_name or str(chart.id))
             elif not form:
                 uses.append(dataset.rows.any_column())
             else:
