@@ -163,10 +163,10 @@ def list_labels(db: Db) -> LabelsReply:
 
 
 def _page(db: Db, found: Listing, count_by: Field | None, offset: int, limit: int) -> tuple[list[int], Page]:
-    total = found.total()
+    counts = found.counts(count_by) if count_by else {}
+    total = sum(counts.values()) if count_by else found.total()
     subject_ids = found.page(offset, limit) if offset < total else []
     end = offset + len(subject_ids)
-    counts = found.counts(count_by) if count_by else {}
     return subject_ids, {
         "total": total,
         "offset": offset,
