@@ -1,6 +1,6 @@
 """Pages of all datasets or all jobs, with their totals.
 
-A page by place takes the same work in a store of any size. Other filters, and a reader's being limited to some DAGs,
+A page by place reads the places and its own rows, and no others. Other filters, and a reader's being limited to some DAGs,
 cost in proportion to what they match.
 """
 
