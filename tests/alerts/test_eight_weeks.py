@@ -23,7 +23,7 @@ datasets:
   "postgres://db:5432/source": {columns: {email: {tags: pii}}}
   "postgres://db:5432/mart.revenue": {fresh_within: 26h}
   "postgres://db:5432/books": {fresh_within: 32d}
-  "postgres://db:5432/rates": {fresh_within: 27h}
+  "postgres://db:5432/rates": {fresh_within: 32h}
 """
 FAULTS = {
     13: ("failure", "orders.load failed"),

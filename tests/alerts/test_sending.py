@@ -76,7 +76,26 @@ def test_what_a_cause_left_stale_raises_no_second_alert(world, hook):
     world.load(world.shop(4, 13)).round()
     assert hook.titles() == BOTH[:1]
     world.load(run("later", 4, ["raw.orders"], ["t"], minute=900)).round()
-    assert [title.partition(":")[0] for title in hook.titles()] == [BOTH[0], "Cleared"]
+    assert hook.titles() == BOTH
+    assert [each["name"] for each in ask(world.store, "incidents", past=True)["past"]] == ["shop.load"]
+
+
+def test_a_mute_covers_what_its_cause_has_left_behind(world, hook):
+    world.load(run("later", 3, ["raw.orders"], ["t"], minute=600))
+    failing(world, hook.url, "datasets: {t: {fresh_within: 25h}}").go_to(4, 12)
+    change(world.store, "mute", name="shop.load")
+    world.round()
+    assert world.load(world.shop(4, 13)).round()["open"] == 1
+    assert hook.messages == []
+
+
+def test_a_missing_run_that_turns_out_to_be_silence_is_sent_once(world, hook):
+    world.healthy().alerts_to(hook.url).go_to(4, 4).round()
+    world.go_to(6, 0).round()
+    assert world.wrong() == [("silence", "Airflow")]
+    world.load(world.shop(6)).round()
+    assert hook.titles() == ["shop did not run", "Cleared: shop did not run"]
+    assert "Airflow may be down" in hook.messages[0]["message"]
 
 
 def test_a_job_that_goes_on_failing_after_its_cause_has_gone_is_a_new_incident(world, hook):
@@ -294,7 +313,7 @@ def test_a_variable_is_read_only_to_send(world, hook, monkeypatch, caplog):
     assert [each.status for each in doctor_alerts(world.go_to(4, 3).store.url)] == ["ok", "problem"]
 
 
-NAME = "@channel <!here> <@U1> <at>all</at> [a](http://evil) <b>x</b>\r\nBcc: x@evil.example @everyone"
+NAME = "@channel <!here> <@U1> <at>all</at> [a](http://evil) <b>x</b>\r\nBcc: x@evil.example @everyone R&D"
 
 
 @pytest.mark.parametrize(
@@ -333,9 +352,9 @@ def test_names_stay_text_in_mail(world, mail):
     world.round()
     (message,) = mail.messages
     assert message["Bcc"] is None
-    assert message["Subject"].replace("\u200b", "").startswith("@channel <!here>")
+    assert message["Subject"].replace("\u200b", "").startswith("@channel \u2039!here\u203a")
     page = message.get_body(["html"]).get_content()
-    assert "&lt;" in page
+    assert "R&amp;D" in page
     assert "<b>" not in page
 
 

@@ -107,7 +107,7 @@ def _changes(found: Findings, recorded: Sequence[Record], news_since: int) -> _C
     before = {each.id: each for each in recorded}
     current = [each if each.id in before else _opened(found, each) for each in grouping.open_incidents(found, recorded)]
     open_ids = {each.id for each in current}
-    cleared = {each.id: replace(each, cleared_at=found.at) for each in recorded if each.id not in open_ids}
+    cleared = {each.id: each.as_cleared(found.at) for each in recorded if each.id not in open_ids}
     queued = alerts.messages_of(db, {*open_ids, *cleared})
 
     muted = mutes.of_incidents(db, current, found.at)
@@ -127,7 +127,7 @@ def _changes(found: Findings, recorded: Sequence[Record], news_since: int) -> _C
 
 def _opened(found: Findings, new: Record) -> Record:
     """One that flaps is the same incident again, as long as nobody has been told that it cleared."""
-    earlier = incidents.last_with_cause(found.db, new.first_key, found.at - FLAPPING_WITHIN)
+    earlier = incidents.last_with_cause(found.db, new.cause.key, found.at - FLAPPING_WITHIN)
     if earlier and earlier.is_flapping and found.at < earlier.cleared_at + STEADY_AFTER:
         return replace(new, id=earlier.id, since=earlier.since, is_flapping=True)
     if incidents.by_id(found.db, [new.id]):

@@ -1,6 +1,5 @@
 """Hand the waiting messages to their receivers, with no transaction open meanwhile."""
 
-import re
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict
@@ -18,14 +17,12 @@ from contrail.support.errors import ContrailError
 GIVEN_UP_AFTER = 7 * DAY
 """Counted from when its incident cleared."""
 
-_SEND_SECONDS = 60
 _CLAIM = 3 * MINUTE
 """If its sender has died, a message is sent again after this long."""
 _FIRST_PAUSE = 10 * SECOND
 _LONGEST_PAUSE = 5 * MINUTE
 _ATTEMPTS_PER_TURN = 3
 _RECEIVERS_AT_ONCE = 8
-_STATUS = re.compile(r"HTTP \d{3}")
 
 
 class Failure(TypedDict):
@@ -147,16 +144,15 @@ def _notify(url: str, message: Message, text: wording.Text) -> None:
         service.action = "map"
         service.dedup = f"contrail-{public_id(message.incident_id)}"
     kind = apprise.NotifyType.SUCCESS if message.kind == "cleared" else apprise.NotifyType.FAILURE
+    statuses = receiver_urls.watch_refusals()
     try:
-        result = apprise.Apprise(service).notify(
-            _fitted(text, service), text.title, kind, apprise.NotifyFormat.TEXT, timeout=_SEND_SECONDS
-        )
-        if result:
+        if apprise.Apprise(service).notify(_fitted(text, service), text.title, kind, apprise.NotifyFormat.TEXT):
             return
-        status = _STATUS.search(" ".join(entry.message for entry in result.logs()))
     except Exception as error:
         raise ContrailError(f"Apprise failed with {type(error).__name__}") from None
-    raise ContrailError(f"it answered {status[0]}" if status else "it cannot be reached, or refuses the message")
+    if statuses:
+        raise ContrailError(f"it answered HTTP {statuses[-1]}")
+    raise ContrailError("it cannot be reached, or refuses the message")
 
 
 def _fitted(text: wording.Text, service: Any) -> str:

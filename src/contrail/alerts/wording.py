@@ -14,8 +14,10 @@ _LONGEST_TITLE = 200
 _LONGEST_NAME = 200
 _LONGEST_LINE = 1000
 _BREAK = "\N{ZERO WIDTH SPACE}"
-_ACTIVE = re.compile(r"(?<![A-Za-z0-9])@|@(?=everyone|here|channel)|<(?=\S)|\](?=\()", re.IGNORECASE)
-"""What begins a mention, a tag or a link's target in some chat. A webhook may pass its text on to one."""
+_ACTIVE = re.compile(r"(?<![A-Za-z0-9])@|@(?=everyone|here|channel)|\](?=\()", re.IGNORECASE)
+"""What begins a mention or a link's target in some chat. A webhook may pass its text on to one."""
+_BRACKETS = str.maketrans("<>", "\u2039\u203a")
+"""Escaping these is not enough: Apprise 1 turns `&lt;!here&gt;` back into a mention for Slack."""
 
 
 class Text(NamedTuple):
@@ -74,7 +76,7 @@ def _names(names: list[str]) -> str:
 def _inert(text: str, longest: int = _LONGEST_LINE) -> str:
     """One line that looks the same, and in which nothing pings or links."""
     line = "".join(character if character.isprintable() else " " for character in text[:longest])
-    line = _ACTIVE.sub(lambda found: found[0] + _BREAK, line)
+    line = _ACTIVE.sub(lambda found: found[0] + _BREAK, line).translate(_BRACKETS)
     return f"{line}..." if len(text) > longest else line
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from contextvars import ContextVar
 from typing import Any
 from urllib.parse import unquote
 
@@ -20,6 +21,7 @@ _LONG_WORD = re.compile(r"[A-Za-z0-9]{20,}|[0-9a-fA-F-]{32,}|xox[a-z]-\w+")
 _STATUS = re.compile(r"(?:error|status|code)=([345]\d\d)\b")
 _FORMS = "A webhook is json://HOST/PATH, or jsons:// with TLS. Mail is mailto://HOST?from=ADDRESS&to=ADDRESS"
 _ADVICE = "Put it in an environment variable, and write $NAME in its place. The whole URL may be one variable"
+_refusals: ContextVar[list[str]] = ContextVar("contrail_refusals")
 
 
 def check(url: str) -> None:
@@ -49,14 +51,12 @@ def service(url: str) -> Any:
     """Apprise's object for the URL, with its variables expanded. Nothing is sent."""
     import apprise
 
-    logger = logging.getLogger("apprise")
-    logger.propagate = False
-    logger.addFilter(_keep_only_status)
+    logging.getLogger("apprise").addFilter(_withhold)
     expanded = expand(url)
     if expanded.lower().startswith("mailto") and "format=" not in expanded:
         expanded += "&format=text" if "?" in expanded else "?format=text"
     try:
-        found = apprise.Apprise.instantiate(expanded)
+        found = apprise.Apprise.instantiate(expanded, apprise.AppriseAsset(async_mode=False))
     except Exception:  # its text may hold the URL
         found = None
     if found is None:
@@ -75,13 +75,19 @@ def expand(url: str) -> str:
     return _VARIABLE.sub(lambda found: os.environ[found[1] or found[2]].strip(), url)
 
 
-def _keep_only_status(record: logging.LogRecord) -> bool:
+def watch_refusals() -> list[str]:
+    """A list that gets the HTTP status of each refusal that this thread's messages meet from now on."""
+    statuses: list[str] = []
+    _refusals.set(statuses)
+    return statuses
+
+
+def _withhold(record: logging.LogRecord) -> bool:
     """Apprise logs URLs, and what receivers reply. Of all that, only a refusal's HTTP status is safe to tell."""
     status = _STATUS.search(record.getMessage())
-    if status is None or record.levelno < logging.WARNING:
-        return False
-    record.msg, record.args, record.exc_info = f"HTTP {status[1]}", None, None
-    return True
+    if status and record.levelno >= logging.WARNING:
+        _refusals.get([]).append(status[1])
+    return False
 
 
 def _secret_in(scheme: str, place: str, query: str) -> str | None:

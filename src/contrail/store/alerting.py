@@ -29,7 +29,7 @@ def watch(db: Db, checked: Collection[int], next_checks: dict[int, int], suspect
 
 
 def save_incidents(db: Db, records: Iterable[Record]) -> None:
-    rows = [(each.id, each.first_key, each.cleared_at, msgspec.json.encode(each)) for each in records]
+    rows = [(each.id, each.first_cause.key, each.cleared_at, msgspec.json.encode(each)) for each in records]
     db.insert(t.incidents, rows, replace=True)
 
 
@@ -50,7 +50,7 @@ def forget_mentions(db: Db, subject_ids: set[int]) -> None:
     gone = []
     for record in [msgspec.json.decode(body, type=Record) for body in db.values(select(t.incidents.c.body))]:
         kept = [each for each in record.symptoms if subject_ids.isdisjoint(each.mentions)]
-        if record.cause not in kept:
+        if not subject_ids.isdisjoint(record.cause.mentions | record.first_cause.mentions):
             gone.append(record.id)
         elif kept != record.symptoms:
             save_incidents(db, [msgspec.structs.replace(record, symptoms=kept)])

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from contrail.answers.nodes import Nodes
 from contrail.answers.questions.incidents.answer import current, describe, public_id
-from contrail.answers.questions.incidents.mutes import Mute
+from contrail.answers.questions.incidents.mutes import Mute, subjects
 from contrail.model import times
 from contrail.store.database.db import Db
 from contrail.store.read import find
@@ -29,21 +29,22 @@ def mute(db: Db, *, name: str, duration: str | None = None, job: bool = False) -
     """
     now = times.now()
     until = None if duration is None else now + times.parse_span(duration)
-    subject_id, shown = _cause(db, name, job)
-    labels.remove(db, subject_id, "mute")
-    labels.add(db, [labels.Label(subject_id, "mute", str(Mute(now, until)))])
+    subject_ids, shown = _causes(db, name, job)
+    for key in subject_ids:
+        labels.remove(db, key, "mute")
+    labels.add(db, [labels.Label(subject_ids[0], "mute", str(Mute(now, until)))])
     return {"name": shown, "muted": True, "until": times.format_time(until)}
 
 
 def unmute(db: Db, *, name: str, job: bool = False) -> MuteReply:
     """Send alerts about an incident again. It is named by its id or its cause."""
-    subject_id, shown = _cause(db, name, job)
-    if not labels.remove(db, subject_id, "mute"):
+    subject_ids, shown = _causes(db, name, job)
+    if not sum(labels.remove(db, key, "mute") for key in subject_ids):
         raise ContrailError(f"{shown!r} is not muted")
     return {"name": shown, "muted": False, "until": None}
 
 
-def _cause(db: Db, name: str, is_job: bool) -> tuple[int, str]:
+def _causes(db: Db, name: str, is_job: bool) -> tuple[list[int], str]:
     wanted = name.strip().lower()
     if len(wanted) == len(public_id(0)) and not wanted.strip("0123456789abcdef"):
         # Looking afresh would hold up the store's writers, so the recorded ones come first.
@@ -51,11 +52,11 @@ def _cause(db: Db, name: str, is_job: bool) -> tuple[int, str]:
         records = records or [each for each in current(db)[1] if public_id(each.id) == wanted]
         nodes = Nodes(db)
         if records and nodes.load_either(records[0].cause.mentions).has_all(records[0].cause.mentions):
-            return records[0].cause.subject_id, describe(nodes, records, times.now())[0]["name"]
+            return subjects(records[0]), describe(nodes, records, times.now())[0]["name"]
     try:
         row = find.dataset_or_job(db, name, is_job=is_job)
     except find.NotFoundError as error:
         if wanted == "airflow":
-            return AIRFLOW, "Airflow"
+            return [AIRFLOW], "Airflow"
         raise find.NotFoundError(f"{error}, and no open incident has that id") from None
-    return row.id, row.name
+    return [row.id], row.name

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, TypedDict
 
-from contrail.answers.downstream import DownstreamWalk, Effect, Path, path_json
+from contrail.answers.downstream import DownstreamWalk, Effect, Path, PathWriter
 from contrail.answers.earlier_copies import EarlierCopies
 from contrail.answers.gap_crossings import GapCrossings
 from contrail.answers.gaps import GapFinder
@@ -72,20 +72,21 @@ def pii(db: Db, *, tag: str = PII, max_nodes: MaxNodes = MOST_NODES) -> PiiReply
     tagged = labels.datasets_tagged(every_node.db, tag)
     starts = [Path(label.subject_id, Effect(label.column, CERTAIN, "tagged")) for label in tagged]
     walk = DownstreamWalk(steps, effects, max_nodes, doubted, gaps).follow(starts)
-    EarlierCopies(every_node, effects, doubted).add_to(walk)
+    EarlierCopies(steps, effects, doubted).add_to(walk)
     nodes.load(walk.datasets, walk.jobs)
     dataset_ids = [key for key in walk.datasets if key in nodes.datasets]
     job_ids = [key for key in walk.jobs if key in nodes.jobs]
+    writer = PathWriter(nodes)
 
     def traced(path: Path) -> PiiPath:
         strength = path.effect.strength
-        return {"certainty": _CERTAINTY[strength], "masked": strength <= MASKED, "path": path_json(path, nodes)}
+        return {"certainty": _CERTAINTY[strength], "masked": strength <= MASKED, "path": writer.json(path)}
 
-    findings: list[Finding] = [
-        {**nodes.dataset(key), "column": path.effect.column, "owners": owners, **traced(path)}
-        for key, owners in nodes.owners_of_datasets(dataset_ids).items()
-        for path in walk.datasets[key].values()
-    ]
+    findings: list[Finding] = []
+    for key, owners in nodes.owners_of_datasets(dataset_ids).items():
+        dataset = nodes.dataset(key)
+        for path in walk.datasets[key].values():
+            findings.append({**dataset, "column": path.effect.column, "owners": owners, **traced(path)})
     findings.sort(key=lambda each: (each["certainty"], each["namespace"], each["name"], each["column"] or ""))
     consumer_ids = [key for key in job_ids if is_consumer(nodes.jobs[key])]
     consumers: list[PiiConsumer] = [
@@ -119,9 +120,12 @@ def effects(path: Path, step: JobStep) -> Iterator[Effect]:
             yield Effect(None, strength, "read")
         return
     # A filter or a join key decides which rows there are, and puts no value into them.
-    carried = [edge for edge in step.edges_from(column) if edge.type == "DIRECT"]
-    yield from (_along(edge, strength) for edge in carried)
-    yield from (_along(edge, doubtful) for edge in step.edges_maybe_from(column) if edge.type == "DIRECT")
+    for edge in step.edges_from(column):
+        if edge.type == "DIRECT":
+            yield _along(edge, strength)
+    for edge in step.edges_maybe_from(column):
+        if edge.type == "DIRECT":
+            yield _along(edge, doubtful)
     if step.escaped is not None:
         escapes = [each for each in step.escapes_of(column) if each.type == "DIRECT"]
         if not escapes:
@@ -132,9 +136,10 @@ def effects(path: Path, step: JobStep) -> Iterator[Effect]:
     if not step.is_mapped:
         yield Effect(None, doubtful, "no column lineage")
     elif step.unmapped and not step.is_explained:
-        yield from (Effect(name, doubtful, "incomplete column lineage") for name in step.unmapped)
+        yield Effect.on_unmapped_columns(doubtful)
     else:
-        yield from (Effect(name, doubtful, "same name") for name in step.unmapped_like(column))
+        for name in step.unmapped_like(column):
+            yield Effect(name, doubtful, "same name")
 
 
 def _along(edge: MappedColumn, strength: int) -> Effect:

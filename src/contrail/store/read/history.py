@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from contrail.model import events
 from contrail.model.events import Facets
-from contrail.model.facet_types import ACCESS
+from contrail.model.facet_types import ACCESS, COLUMN_LINEAGE
 from contrail.model.facets import Json
 from contrail.model.times import parse_time
 from contrail.store.database import ids
@@ -49,8 +49,8 @@ class RunDetail:
     outputs: dict[int, Touched] = field(default_factory=dict)
 
 
-def run_details(db: Db, runs: Sequence[RunRow]) -> list[RunDetail]:
-    """One for each run."""
+def run_details(db: Db, runs: Sequence[RunRow], *, with_columns: bool = True) -> list[RunDetail]:
+    """One for each run. Without columns, the datasets' facets lack the column lineage, which is most of an event."""
     if not runs:
         return []
     details = {(run.run_id, run.job_id): RunDetail() for run in runs}
@@ -67,6 +67,8 @@ def run_details(db: Db, runs: Sequence[RunRow]) -> list[RunDetail]:
         _overlay(detail.job_facets, event.job.facets)
         for side, datasets in ((detail.inputs, event.inputs), (detail.outputs, event.outputs)):
             for dataset in datasets or ():
+                if dataset.facets and not with_columns:
+                    dataset.facets.pop(COLUMN_LINEAGE.name, None)
                 name = _name_of(dataset, names)
                 _add_use(side.setdefault(dataset_ids[name.id], Touched()), dataset, name.partition)
     return [details[run.run_id, run.job_id] for run in runs]
@@ -102,6 +104,11 @@ def dataset_facets(db: Db, dataset_ids: Collection[int]) -> dict[int, Json]:
 def job_facets(db: Db, jobs: Sequence[JobRow]) -> dict[int, Json]:
     """The same for jobs."""
     return _contents(latest.sent_for_jobs(db, {job.id: _sent_facets([(job.id, job.facets)]) for job in jobs}))
+
+
+def has_job_facet(job: JobRow, name: str) -> bool:
+    """Without reading the log."""
+    return name in latest.decode(job.facets)
 
 
 def is_empty(db: Db) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, Final, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import func, select
 
 from contrail.store.database import ids
@@ -83,8 +84,9 @@ class Record(Struct, omit_defaults=True):
     symptoms: list[Symptom]
     """The cause comes first."""
     reach: Reach
-    first_key: int
-    """That of the cause with which it opened."""
+    first_cause: Symptom
+    first_reach: Reach
+    """As it opened, which is how people know it."""
     cleared_at: int = OPEN
     cause_gone_at: int | None = None
     """When that cause went, where other symptoms have outlasted it."""
@@ -93,6 +95,13 @@ class Record(Struct, omit_defaults=True):
     @property
     def cause(self) -> Symptom:
         return self.symptoms[0]
+
+    def as_cleared(self, at: int) -> "Record":
+        """It is remembered by what began it, and not by the symptom that was the last to go."""
+        if self.cause.key == self.first_cause.key:
+            return replace(self, cleared_at=at)
+        others = [each for each in self.symptoms if each.key != self.first_cause.key]
+        return replace(self, cleared_at=at, symptoms=[self.first_cause, *others], reach=self.first_reach)
 
 
 class Write(NamedTuple):

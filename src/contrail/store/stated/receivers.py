@@ -1,12 +1,13 @@
 """Who is sent alerts, as each origin declares it."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import msgspec
 from sqlalchemy import select
 
 from contrail.model import receiver_urls
+from contrail.model.lineage import DatasetId
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db
@@ -26,6 +27,16 @@ def by_origin(db: Db) -> dict[str, list[Receiver]]:
     for row in db.rows(select(t.receivers).order_by(t.receivers.c.id)):
         found[row.origin].append(msgspec.json.decode(row.body, type=Receiver))
     return found
+
+
+def rename_datasets(db: Db, new_names: Mapping[DatasetId, DatasetId]) -> None:
+    """For an upgrade."""
+    for origin, stated in by_origin(db).items():
+        renamed = []
+        for receiver in stated:
+            datasets = dict.fromkeys(new_names.get(DatasetId(*name), name) for name in receiver.datasets)
+            renamed.append(msgspec.structs.replace(receiver, datasets=tuple(datasets)))
+        replace(db, origin, renamed)
 
 
 def forget_datasets(db: Db, name_ids: Collection[int]) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from contrail.answers.job_steps import EVERY_COLUMN, JobStep
+from contrail.answers.column_index import EVERY_COLUMN
+from contrail.answers.job_steps import JobStep
 from contrail.answers.questions.incidents.findings import FORGOTTEN_AFTER, Findings
 from contrail.answers.schema_changes import compare_schemas
 from contrail.answers.wording import clock_text, listed

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
+from msgspec.structs import replace
+
 from contrail.answers.questions.incidents import silence
 from contrail.answers.questions.incidents.findings import Findings
 from contrail.answers.questions.incidents.reach import Reaches
@@ -34,7 +36,8 @@ def open_incidents(found: Findings, stored: Sequence[Record]) -> list[Record]:
         owner = next((owners[each.key] for each in group if each.key in owners), None)
         if owner is None:
             cause = group[0]
-            records.append(Record(incidents.new_id(cause), cause.since, group, _reach(reaches, group), cause.key))
+            reach = _reach(reaches, group)
+            records.append(Record(incidents.new_id(cause), cause.since, group, reach, cause, reach))
         else:
             for each in group:
                 members[owners.get(each.key, owner).id].append(each)
@@ -42,9 +45,8 @@ def open_incidents(found: Findings, stored: Sequence[Record]) -> list[Record]:
     for old in stored:
         if old.id in members:
             group = sorted(members[old.id], key=lambda each: (each.key not in causes, *_order(each)))
-            record = Record(old.id, old.since, group, _reach(reaches, group), old.first_key)
-            record.is_flapping = old.is_flapping
-            has_cause = any(each.key == old.first_key for each in group)
+            record = replace(old, symptoms=group, reach=_reach(reaches, group), cause_gone_at=None)
+            has_cause = any(each.key == old.first_cause.key for each in group)
             if not has_cause and group[0].kind != "silence":
                 record.cause_gone_at = old.cause_gone_at or found.at
             records.append(record)

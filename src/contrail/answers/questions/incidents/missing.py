@@ -64,7 +64,7 @@ class _Pause:
     def __init__(self, found: Findings, speaker: JobRow) -> None:
         self.lasts = False
         self.ended_at = 0
-        if not is_dag(speaker) or own.DAG.encode() not in speaker.facets:
+        if not is_dag(speaker) or not history.has_job_facet(speaker, own.DAG):
             return
         facets = history.job_facets(found.db, [speaker])[speaker.id]
         said_at = run_facts.time(facets, own.DAG, "at") or 0

@@ -25,9 +25,16 @@ class Mute(NamedTuple):
         return self.muted_at <= min(at, record.cleared_at) < self.until
 
 
+def subjects(record: Record) -> list[int]:
+    """Those whose mute covers it. A muted DAG must not hide that all of Airflow has fallen silent since."""
+    if record.cause.kind == "silence":
+        return [record.cause.subject_id]
+    return [record.first_cause.subject_id, record.cause.subject_id]
+
+
 def of_incidents(db: Db, records: Sequence[Record], at: int) -> dict[int, Mute]:
     """By the id of each that is muted."""
-    subject_ids = {record.cause.subject_id for record in records}
+    subject_ids = {key for record in records for key in subjects(record)}
     by_subject: dict[int, list[Mute]] = {}
     for label in (*labels.of_datasets(db, subject_ids), *labels.of_jobs_or_namespaces(db, subject_ids)):
         if label.kind == "mute":
@@ -38,6 +45,7 @@ def of_incidents(db: Db, records: Sequence[Record], at: int) -> dict[int, Mute]:
     return {
         record.id: mute
         for record in records
-        for mute in by_subject.get(record.cause.subject_id, ())
+        for key in subjects(record)
+        for mute in by_subject.get(key, ())
         if mute.covers(record, at)
     }

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from contrail.answers.questions.incidents.findings import Findings
 from contrail.answers.wording import clock_text, listed
 from contrail.model.times import DAY
@@ -27,6 +29,11 @@ def groups(found: Findings) -> list[list[Symptom]]:
     if silence is None and found.at > heard + _LONGEST_QUIET:
         silence = Symptom("silence", AIRFLOW, heard, heard, f"No run has been heard of since {clock_text(heard)}.")
     result = []
+    for each in unheard:
+        if silence is None and each.kind == "missing_run":
+            # If it turns out to be silence, those who were told of this get no second message.
+            evidence = f"{each.evidence} Nothing else has been heard since it was due, so Airflow may be down."
+            found.symptoms[each.key] = replace(each, evidence=evidence)
     if silence:
         result.append([silence, *unheard])
         absences = [each for each in absences if each.since <= heard]

@@ -2,16 +2,17 @@
 
 from contrail.answers import run_facts
 from contrail.answers.executions import LEAST_DELAY
-from contrail.store.database.db import Db
-from contrail.store.read import history, jobs, runs, task_order
+from contrail.answers.nodes import Nodes
+from contrail.store.read import jobs, runs, task_order
 from contrail.store.read.dag_links import DagLinks
 from contrail.store.read.rows import JobRow, RunRow
 from contrail.store.read.task_order import DagOrder
 
 
 class Dependencies:
-    def __init__(self, db: Db) -> None:
-        self.db = db
+    def __init__(self, nodes: Nodes) -> None:
+        self.db = nodes.db
+        self._nodes = nodes
         self._starters: dict[str, list[int]] = {}
         self._long_runs: dict[str, set[int]] = {}
         self._orders: dict[tuple[str, str | None], DagOrder] = {}
@@ -21,7 +22,7 @@ class Dependencies:
         run_id = run.parent_run_id or run.run_id
         if run_id not in self._starters:
             dag_runs = runs.dag_run_of(self.db, run)
-            details = history.run_details(self.db, dag_runs)
+            details = self._nodes.details(dag_runs)
             names = [name for detail in details for name in run_facts.upstream_jobs(detail)]
             self._starters[run_id] = jobs.ran_since(self.db, names, 0) + self._triggers(job, dag_runs)
         return self._starters[run_id]

@@ -48,7 +48,7 @@ class Walk:
         self._producers = Producers(self.nodes, graph, at)
         self._counts = row_counts.RowCounts(self.nodes)
         self._checks = Checks(self.nodes, self._counts)
-        self._dependencies = Dependencies(db)
+        self._dependencies = Dependencies(self.nodes)
 
     def run(self, dataset_id: int, since: int | None) -> "Walk":
         self._queue.append(Visit(dataset_id, "dataset", Reading(since, self.at, self.at), None))
