@@ -1,7 +1,7 @@
 """Pages of all datasets or all jobs, with their totals.
 
-A page by place reads the places and its own rows, and no others. Other filters, and a reader's being limited to some DAGs,
-cost in proportion to what they match.
+A page by place reads the places and its own rows, and no others. Other filters, and a reader's being limited
+to some DAGs, cost in proportion to what they match.
 """
 
 from collections import defaultdict
