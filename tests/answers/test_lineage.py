@@ -89,8 +89,10 @@ def test_a_graph_that_is_cut_short_says_so(store):
     assert (len(depths(whole)), whole["truncated"], len(depths(cut)), cut["truncated"]) == (52, False, 10, True)
 
 
-def test_the_current_graph_is_read_without_runs_or_events(diamond):
+def test_the_current_graph_is_read_without_runs_or_events(diamond, monkeypatch):
     statements = []
+    monkeypatch.setattr("contrail.store.database.db._prepared", {})  # a prepared query raises no event
+    monkeypatch.setattr("contrail.store.database.db._uses", {})
     sql_events.listen(diamond._engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
     ask(diamond, "lineage", name="d")
     assert statements

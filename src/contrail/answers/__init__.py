@@ -17,6 +17,7 @@ import msgspec
 from contrail.model.facets import Json
 from contrail.store import Store
 from contrail.support.errors import ContrailError
+from contrail.support.garbage_collection import collector_paused
 
 
 class Question:
@@ -105,7 +106,7 @@ CHANGES = {
 def ask(store: Store, question: str, arguments: Mapping[str, Any], dags: Collection[str] | None = None) -> Json:
     """Answer from one snapshot of the store, for a reader who may be limited to some DAGs."""
     answer = _bind(QUESTIONS, question, arguments)
-    with store.read(dags) as db:
+    with collector_paused(), store.read(dags) as db:
         return answer(db)
 
 

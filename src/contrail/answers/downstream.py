@@ -1,18 +1,20 @@
 """Follow something downstream, column by column, and keep the strongest path to each place that it reaches."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contrail.answers.column_index import EVERY_COLUMN
 from contrail.answers.gap_crossings import Arrival, GapCrossings
-from contrail.answers.job_steps import EVERY_COLUMN, JobStep, JobSteps
+from contrail.answers.job_steps import JobStep, JobSteps
 from contrail.answers.nodes import Nodes
-from contrail.answers.replies import Step, named
+from contrail.answers.replies import Named, Step, named
 from contrail.answers.wording import ACROSS_GAP, ACROSS_SILENT_TASK, HOLDS_FILE, IN_FOLDER, SAME_FILE
 from contrail.store.read.counterparts import Counterparts
-from contrail.store.read.rows import public_id
 from contrail.store.read.schemas import MappedColumn
 
 LONGEST_PATH = 40
@@ -20,9 +22,12 @@ LONGEST_PATH = 40
 
 EACH_UNKNOWN = "\0unknown"
 """In place of an effect's column: each of the target's columns that is of unknown origin."""
+EACH_UNMAPPED = "\0unmapped"
+"""The same for the target's columns that nothing accounts for."""
+_SEVERAL = (EACH_UNKNOWN, EACH_UNMAPPED)
 
 
-class Effect(NamedTuple):
+class Effect(Struct, frozen=True, gc=False):
     """What a step does to the dataset that it leads to."""
 
     column: str | None
@@ -34,7 +39,7 @@ class Effect(NamedTuple):
 
     @classmethod
     def along(cls, edge: MappedColumn, strength: int) -> "Effect":
-        how = "masked" if edge.masking else (edge.subtype or edge.type).lower().replace("_", " ")
+        how = "masked" if edge.masking else _in_words(edge.subtype or edge.type)
         column = None if edge.target_column == EVERY_COLUMN else edge.target_column
         return cls(column, strength, how, edge.inferred)
 
@@ -42,14 +47,19 @@ class Effect(NamedTuple):
     def on_unknown_columns(cls, strength: int) -> "Effect":
         return cls(EACH_UNKNOWN, strength, "unknown origin")
 
+    @classmethod
+    def on_unmapped_columns(cls, strength: int) -> "Effect":
+        return cls(EACH_UNMAPPED, strength, "incomplete column lineage")
+
     def by_column(self, step: JobStep) -> "list[Effect]":
-        if self.column != EACH_UNKNOWN:
-            return [self]
-        return [self._replace(column=name) for name in step.unknown]
+        if self.column == EACH_UNKNOWN:
+            return [replace(self, column=name) for name in step.unknown]
+        if self.column == EACH_UNMAPPED:
+            return [replace(self, column=name) for name in step.unmapped or ()]
+        return [self]
 
 
-@dataclass(slots=True, eq=False)
-class Path:
+class Path(Struct, eq=False):
     """Its last step, with the path before that. Paths share their beginnings, so a step costs the same anywhere."""
 
     dataset_id: int | None
@@ -93,7 +103,8 @@ class DownstreamWalk:
         """The best path to each dataset that was reached, by column in lower case."""
         self.jobs: dict[int, Path] = {}
         self.truncated = False
-        self._spread: set[tuple[int, Effect]] = set()
+        self._tried: dict[tuple[int, int | None], dict[object, int]] = defaultdict(dict)
+        """By job and target, the greatest strength that each column was reached with."""
 
     def follow(self, starts: Iterable[Path]) -> "DownstreamWalk":
         frontier = self._arrive(starts)
@@ -135,33 +146,31 @@ class DownstreamWalk:
             if path.dataset_id is None or self.datasets[path.dataset_id][_column_key(path)] is not path:
                 continue  # a stronger path has reached the same place since
             for step in leaving[path.dataset_id]:
+                tried = self._tried[step.job_id, step.target_id]
                 for effect in self.rule(path, step):
-                    if self._is_new(effect, step):
-                        yield from (path.then(step.target_id, each, step.job_id) for each in effect.by_column(step))
+                    # Most effects repeat one that came through the same job, from another column or source.
+                    key = (id(step), effect.column) if effect.column in _SEVERAL else effect.column
+                    if effect.strength > tried.get(key, -1):
+                        tried[key] = effect.strength
+                        for each in effect.by_column(step):
+                            yield path.then(step.target_id, each, step.job_id)
 
     def _across_gaps(self, paths: list[Path]) -> Iterator[Path]:
         if self._gaps is None or self._doubt is None:
             return
-        arrivals: dict[Arrival, Path] = {}
+        firsts: dict[tuple[int, int | None, int], Path] = {}
         for path in paths:
             if path.dataset_id is not None:
                 origin = path.start or path
-                arrivals.setdefault(
-                    Arrival(path.dataset_id, origin.dataset_id, self._doubt(path.effect.strength)), path
-                )
+                firsts.setdefault((path.dataset_id, origin.dataset_id, path.effect.strength), path)
+        arrivals: dict[Arrival, Path] = {}
+        for (dataset_id, origin_id, strength), path in firsts.items():
+            arrivals.setdefault(Arrival(dataset_id, origin_id, self._doubt(strength)), path)
         for arrival, task, target_id in self._gaps.beyond(list(arrivals)):
             if task.job:
                 yield arrivals[arrival].then(target_id, Effect(None, arrival.strength, ACROSS_GAP), task.job_id)
             elif target_id is not None:
                 yield arrivals[arrival].then(target_id, Effect(None, arrival.strength, ACROSS_SILENT_TASK))
-
-    def _is_new(self, effect: Effect, step: JobStep) -> bool:
-        """Every column of a source has the same effect on the unknown columns, and once is enough."""
-        if effect.column != EACH_UNKNOWN:
-            return True
-        is_new = (id(step), effect) not in self._spread
-        self._spread.add((id(step), effect))
-        return is_new
 
     def _keep(self, path: Path) -> bool:
         """Note the path if it is the best so far, and return whether it is to be followed further."""
@@ -184,39 +193,60 @@ class DownstreamWalk:
         return True
 
 
+class PathWriter:
+    """Makes each step's JSON once, since many paths have the same beginning. Those paths share that object."""
+
+    def __init__(self, nodes: Nodes) -> None:
+        self._nodes = nodes
+        self._steps: dict[Path, Step] = {}
+        self._datasets = functools.cache(lambda key: named(nodes.datasets[key]))
+        self._jobs = functools.cache(lambda key: named(nodes.jobs[key]))
+
+    def json(self, path: Path, longest: int = LONGEST_PATH) -> list[Step]:
+        """From where the path began, or from the last job on it that is not among the nodes, being of another DAG."""
+        known = self._steps
+        jobs = self._nodes.jobs
+        first = path
+        steps = [known.get(path) or self._step(path)]
+        while first.before and len(steps) < longest and (first.job_id in jobs or self._is_open_step(first)):
+            first = first.before
+            steps.append(known.get(first) or self._step(first))
+        # A limited reader is not shown the start of a long path, since another DAG may lie in the part left out.
+        if first.before and path.start and self._nodes.db.dags is None:
+            steps[-1] = {**steps[-1], "skipped": first.length - 1}
+            steps.append(known.get(path.start) or self._step(path.start))
+        steps.reverse()
+        return steps
+
+    def _is_open_step(self, path: Path) -> bool:
+        """A step without a job, from a dataset that the reader may see."""
+        return path.job_id is None and path.before is not None and path.before.dataset_id in self._nodes.datasets
+
+    def _step(self, path: Path) -> Step:
+        dataset: Named | None = None if path.dataset_id is None else self._datasets(path.dataset_id)
+        job: Named | None = self._jobs(path.job_id) if path.job_id in self._nodes.jobs else None
+        is_job_withheld = path.job_id is not None and not job
+        step: Step = {
+            "id": dataset["id"] if dataset else None,
+            "namespace": dataset["namespace"] if dataset else None,
+            "name": dataset["name"] if dataset else None,
+            "column": path.effect.column,
+            "job": job,
+            "how": "through another DAG" if is_job_withheld else path.effect.how,
+            "inferred": path.effect.inferred,
+        }
+        self._steps[path] = step
+        return step
+
+
 def path_json(path: Path, nodes: Nodes, longest: int = LONGEST_PATH) -> list[Step]:
-    """From where the path began, or from the last job on it that is not among `nodes`, being of another DAG."""
-    shown = [path]
-    while shown[-1].before and len(shown) < longest and _is_visible(shown[-1], nodes):
-        shown.append(shown[-1].before)
-    steps = [_step_json(each, nodes) for each in reversed(shown)]
-    first = shown[-1]
-    # A limited reader is not shown the start of a long path, since another DAG may lie in the part left out.
-    if first.before and path.start and nodes.db.dags is None:
-        steps[0]["skipped"] = first.length - 1
-        steps.insert(0, _step_json(path.start, nodes))
-    return steps
+    """For a single path."""
+    return PathWriter(nodes).json(path, longest)
 
 
-def _is_visible(path: Path, nodes: Nodes) -> bool:
-    if path.job_id is None:
-        return path.before is None or path.before.dataset_id in nodes.datasets
-    return path.job_id in nodes.jobs
-
-
-def _step_json(path: Path, nodes: Nodes) -> Step:
-    dataset = None if path.dataset_id is None else nodes.datasets[path.dataset_id]
-    job = None if path.job_id is None else nodes.jobs.get(path.job_id)
-    is_job_withheld = path.job_id is not None and not job
-    return {
-        "id": public_id(dataset.id) if dataset else None,
-        "namespace": dataset.namespace if dataset else None,
-        "name": dataset.name if dataset else None,
-        "column": path.effect.column,
-        "job": named(job) if job else None,
-        "how": "through another DAG" if is_job_withheld else path.effect.how,
-        "inferred": path.effect.inferred,
-    }
+@functools.lru_cache(maxsize=64)
+def _in_words(kind: str) -> str:
+    return kind.lower().replace("_", " ")
 
 
 def _column_key(path: Path) -> str | None:

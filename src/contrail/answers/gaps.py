@@ -65,6 +65,7 @@ class GapFinder:
         self._naming: dict[str, list[BlindTask]] = {}
         self._next: dict[Direction, dict[int, set[int]]] = {"before": {}, "after": {}}
         self._passed_through: dict[int, bool] = {}
+        self._known_users: dict[str, dict[int, set[int]]] = {READ: {}, WRITE: {}}
 
     def of_jobs(self, job_ids: Collection[int]) -> dict[int, BlindTask]:
         """Those of the jobs that are blind."""
@@ -187,13 +188,15 @@ class GapFinder:
 
     def _users(self, role: str, dataset_ids: Collection[int]) -> dict[int, set[int]]:
         """The jobs that read or write each dataset, and the tasks that start those."""
-        self._nodes.load(datasets=dataset_ids)
-        edges = self._graph.of_datasets(role, dataset_ids)
+        known = self._known_users[role]
+        new = {key for key in dataset_ids if key not in known}
+        self._nodes.load(datasets=new)
+        edges = self._graph.of_datasets(role, new)
         starters = self._neighbours.starting_tasks({edge.job_id for edge in edges})
-        users: dict[int, set[int]] = {key: set() for key in dataset_ids}
+        known.update((key, set()) for key in new)
         for edge in edges:
-            users[edge.dataset_id] |= {edge.job_id, starters[edge.job_id]}
-        return users
+            known[edge.dataset_id] |= {edge.job_id, starters[edge.job_id]}
+        return {key: set(known[key]) for key in dataset_ids}
 
     def _in_dags_of(self, members: set[int], job_ids: set[int]) -> set[int]:
         jobs = self._nodes.jobs

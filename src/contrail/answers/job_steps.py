@@ -2,25 +2,28 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from contrail.answers.column_index import EVERY_COLUMN, ColumnIndex
 from contrail.answers.nodes import Nodes
 from contrail.answers.replies import is_consumer
 from contrail.model.facets import OTHER_COLUMNS, WITHHELD, Evidence
 from contrail.store.read import consumers, schemas
 from contrail.store.read.graph import READ, WRITE, Edge, Graph
-from contrail.store.read.schemas import ColumnMapping, MappedColumn, SchemaColumn
+from contrail.store.read.schemas import ColumnMapping, MappedColumn
 
-EVERY_COLUMN = "*"
 _POSITION = re.compile(r"\$\d+")
 """Snowflake's name for a field of a CSV file, or for a whole record of Parquet or JSON."""
 _UNFINISHED = ("failed", "running", "undated")
 _NO_MAPPING = ColumnMapping({}, [], [], {})
 
 
-@dataclass(slots=True)
+@dataclass
 class JobStep:
+    """A walk asks about one column after another, so each list of columns gets an index when it is first needed."""
+
     job_id: int
     source_id: int
     target_id: int | None
@@ -66,45 +69,77 @@ class JobStep:
 
     def escapes_of(self, column: str | None) -> list[MappedColumn]:
         """The ways in which a column, or any column, left the trace of a source that was followed."""
-        named = [each for each in self.escaped or () if each.source_column]
-        if column in (None, WITHHELD):
-            return named
-        return [each for each in named if _is_nameless(each.source_column) or overlap(each.source_column, column or "")]
+        if column is None or column == WITHHELD:
+            return list(self._escapes.overlapping(EVERY_COLUMN))
+        return list(self._escapes.overlapping(column))
 
     def uses(self, column: str) -> bool:
         """Whether a consumer was declared to use this column."""
-        return any(overlap(column, used) for used in self.used or ())
+        return bool(self._used.overlapping(column))
 
     def may_use(self, column: str | None) -> bool:
         """A withheld column may be any that the consumer was declared to use."""
-        return not self.used or OTHER_COLUMNS in self.used or column == WITHHELD
+        return not self.used or bool(self._used.named(OTHER_COLUMNS)) or column == WITHHELD
 
     def unmapped_like(self, column: str | None) -> list[str]:
         """Producers leave out the columns that they cannot trace, and one of the same name is hardly a constant."""
-        if column is None or not self.edges or self.source_id == self.target_id:
+        if not self.unmapped or column is None or not self.edges or self.source_id == self.target_id:
             return []
-        return [name for name in self.unmapped or () if name.casefold() == column.casefold()]
+        return self._unmapped.named(column)
 
     @property
     def is_matched_by_name(self) -> bool:
         """Nothing but equal names ties the target to this source."""
         return bool(self.edges) and all(edge.inferred for edge in self.edges)
 
-    def edges_from(self, column: str | None) -> Iterator[MappedColumn]:
+    def edges_from(self, column: str | None) -> list[MappedColumn]:
         """The edges that leave a column, or any column. A star passes a column on under its own name."""
-        for edge in self.edges:
-            if column is None:
-                yield edge
-            elif overlap(edge.source_column, column) and edge.source_column != WITHHELD:
-                yield edge._replace(target_column=column) if edge.target_column == EVERY_COLUMN else edge
+        if column is None or not self.edges:
+            return self.edges
+        return [
+            edge._replace(target_column=column) if edge.target_column == EVERY_COLUMN else edge
+            for edge in self._by_source.overlapping(column)
+            if edge.source_column != WITHHELD
+        ]
 
     def edges_maybe_from(self, column: str | None) -> list[MappedColumn]:
         """Where the column or an edge's source has no name, nobody can tell whether the two are one."""
         if column == WITHHELD:
             return self.edges
-        if column is None or any(edge.source_column.casefold() == column.casefold() for edge in self.edges):
+        if column is None or not self._nameless_edges or self._by_source.named(column):
             return []
+        return self._nameless_edges
+
+    def edges_into(self, column: str) -> Sequence[MappedColumn]:
+        return self._by_target.overlapping(column)
+
+    @cached_property
+    def _by_source(self) -> ColumnIndex[MappedColumn]:
+        return ColumnIndex(self.edges, [edge.source_column for edge in self.edges])
+
+    @cached_property
+    def _by_target(self) -> ColumnIndex[MappedColumn]:
+        edges = [edge for edge in self.edges if edge.target_column]
+        return ColumnIndex(edges, [edge.target_column or "" for edge in edges])
+
+    @cached_property
+    def _nameless_edges(self) -> list[MappedColumn]:
         return [edge for edge in self.edges if _is_nameless(edge.source_column)]
+
+    @cached_property
+    def _escapes(self) -> ColumnIndex[MappedColumn]:
+        """A column without a name may be any."""
+        escapes = [each for each in self.escaped or () if each.source_column]
+        columns = [EVERY_COLUMN if _is_nameless(each.source_column) else each.source_column for each in escapes]
+        return ColumnIndex(escapes, columns)
+
+    @cached_property
+    def _used(self) -> ColumnIndex[str]:
+        return ColumnIndex.of_names(self.used or ())
+
+    @cached_property
+    def _unmapped(self) -> ColumnIndex[str]:
+        return ColumnIndex.of_names(self.unmapped or ())
 
 
 class JobSteps:
@@ -118,6 +153,23 @@ class JobSteps:
         self.truncated = False
         self._most_edges = most_edges
         self._known: dict[str, dict[int, list[JobStep]]] = {READ: {}, WRITE: {}}
+        self._mappings: dict[int, ColumnMapping] = {}
+        self._schemas: dict[int, list[str]] = {}
+        self._intos: dict[Edge, JobStep] = {}
+
+    def over(self, graph: Graph) -> "JobSteps":
+        """The steps of another graph of the same snapshot. What the two have in common is read once."""
+        other = JobSteps(graph, self.nodes, self._most_edges)
+        other._mappings = self._mappings
+        other._schemas = self._schemas
+        other._intos = self._intos
+        return other
+
+    def columns(self, schema_ids: Collection[int]) -> Mapping[int, list[str]]:
+        """The names in these schemas, and in others."""
+        found = schemas.by_id(self.db, {key for key in schema_ids if key not in self._schemas})
+        self._schemas |= {key: [column.name for column in columns] for key, columns in found.items()}
+        return self._schemas
 
     def leaving(self, dataset_ids: Collection[int]) -> dict[int, list[JobStep]]:
         return self._around(READ, dataset_ids)
@@ -145,16 +197,19 @@ class JobSteps:
         """Pair each read with each write of its flow."""
         job_ids = {edge.job_id for edge in reads}
         jobs = self.nodes.load(jobs=job_ids).jobs
-        mappings = schemas.mappings(self.db, {edge.mapping_id for edge in writes if edge.mapping_id})
-        columns = schemas.by_id(self.db, {edge.schema_id for edge in writes if edge.mapping_id and edge.schema_id})
+        mapping_ids = {edge.mapping_id for edge in writes if edge.mapping_id and edge.mapping_id not in self._mappings}
+        self._mappings |= schemas.mappings(self.db, mapping_ids)
+        columns = self.columns({edge.schema_id for edge in writes if edge.mapping_id and edge.schema_id})
         used = consumers.columns_used(self.db, [jobs[key] for key in job_ids if is_consumer(jobs[key])])
 
         outputs: dict[int, list[tuple[JobStep, ColumnMapping]]] = defaultdict(list)
         explained: dict[int, set[int]] = defaultdict(set)
         for write in writes:
-            mapping = mappings.get(write.mapping_id or 0, _NO_MAPPING)
+            mapping = self._mappings.get(write.mapping_id or 0, _NO_MAPPING)
             lineage = mapping.edges
-            outputs[write.flow_id].append((self._into(write, mapping, columns), mapping))
+            if write not in self._intos:
+                self._intos[write] = self._into(write, mapping, columns)
+            outputs[write.flow_id].append((self._intos[write], mapping))
             if lineage:
                 explained[write.flow_id].update(lineage, [write.dataset_id])
 
@@ -175,7 +230,7 @@ class JobSteps:
                 )
         return _best_informed(steps)
 
-    def _into(self, write: Edge, mapping: ColumnMapping, columns: Mapping[int, list[SchemaColumn]]) -> JobStep:
+    def _into(self, write: Edge, mapping: ColumnMapping, columns: Mapping[int, list[str]]) -> JobStep:
         """What all steps into one output have in common. The caller fills in the source."""
         is_finished = write.outcome not in _UNFINISHED
         step = JobStep(write.job_id, 0, write.dataset_id, write.last_at, is_finished, write_evidence=write.evidence)
@@ -188,7 +243,7 @@ class JobSteps:
         edges = [edge for group in mapping.edges.values() for edge in group]
         if write.schema_id:
             accounted_for = [*(edge.target_column for edge in edges), *mapping.unknown, *mapping.constant]
-            step.unmapped = _unmapped([column.name for column in columns[write.schema_id]], accounted_for)
+            step.unmapped = _unmapped(columns[write.schema_id], accounted_for)
         step.is_mapped = True
         step.unknown = _unknown_columns(mapping, edges, step.unmapped)
         step.is_complete = not mapping.unknown and not any(edge.inferred for edge in edges)
@@ -196,13 +251,7 @@ class JobSteps:
 
 
 def _is_nameless(column: str) -> bool:
-    return column == WITHHELD or bool(_POSITION.fullmatch(column))
-
-
-def overlap(one: str, other: str) -> bool:
-    """Whether two names are of one column, or one is a field inside the other."""
-    one, other = one.casefold(), other.casefold()
-    return one == other or EVERY_COLUMN in (one, other) or one.startswith(f"{other}.") or other.startswith(f"{one}.")
+    return column == WITHHELD or (column.startswith("$") and bool(_POSITION.fullmatch(column)))
 
 
 def _unknown_columns(
@@ -220,9 +269,11 @@ def _unknown_columns(
 
 def _unmapped(columns: Sequence[str], accounted_for: Iterable[str | None]) -> list[str]:
     targets = {name.casefold() for name in accounted_for if name}
-    # The look-up settles most columns, and spares comparing each with every target.
-    others = (column for column in columns if column.casefold() not in targets)
-    return [column for column in others if not any(overlap(column, target) for target in targets)]
+    others = [column for column in columns if column.casefold() not in targets]
+    if not others:
+        return []
+    index = ColumnIndex.of_names(list(targets))
+    return [column for column in others if not index.overlapping(column)]
 
 
 def _best_informed(steps: Sequence[JobStep]) -> list[JobStep]:

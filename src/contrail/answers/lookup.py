@@ -5,7 +5,8 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from contrail.answers.job_steps import EVERY_COLUMN, JobSteps
+from contrail.answers.column_index import EVERY_COLUMN
+from contrail.answers.job_steps import JobSteps
 from contrail.answers.wording import listed
 from contrail.model.facets import ONLY_ROWS, OTHER_COLUMNS, WITHHELD
 from contrail.store.database.db import Db, storable

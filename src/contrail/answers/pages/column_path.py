@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from contrail.answers.job_steps import EVERY_COLUMN, JobStep, JobSteps, overlap
+from contrail.answers.column_index import EVERY_COLUMN
+from contrail.answers.job_steps import JobStep, JobSteps
 from contrail.answers.nodes import Nodes
 from contrail.model.facets import Evidence
 from contrail.store.read.graph import Graph
@@ -67,9 +68,8 @@ def column_path(graph: Graph, nodes: Nodes, start: Place) -> ColumnPath:
 
 
 def _up(step: JobStep, column: str) -> Iterator[tuple[int | None, str | None]]:
-    for edge in step.edges:
-        if edge.target_column and overlap(edge.target_column, column):
-            yield step.source_id, column if edge.source_column == EVERY_COLUMN else edge.source_column
+    for edge in step.edges_into(column):
+        yield step.source_id, column if edge.source_column == EVERY_COLUMN else edge.source_column
 
 
 def _down(step: JobStep, column: str) -> Iterator[tuple[int | None, str | None]]:

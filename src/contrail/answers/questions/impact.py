@@ -1,10 +1,10 @@
 """What a change to a dataset or to one of its columns reaches."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypedDict
 
-from contrail.answers.downstream import LONGEST_PATH, DownstreamWalk, Effect, Path, path_json
+from contrail.answers.downstream import LONGEST_PATH, DownstreamWalk, Effect, Path, PathWriter
 from contrail.answers.gap_crossings import GapCrossings
 from contrail.answers.gaps import GapFinder
 from contrail.answers.job_steps import JobStep, JobSteps
@@ -84,17 +84,18 @@ def impact(
     dataset_owners = nodes.owners_of_datasets(walk.datasets)
     job_owners = nodes.owners_of_jobs(walk.jobs)
 
+    writer = PathWriter(nodes)
     columns: list[ReachedColumn] = []
     datasets: list[ReachedDataset] = []
     for key, paths in walk.datasets.items():
         dataset = nodes.dataset(key)
         for path in paths.values():
             if path.effect.column and path is not start:
-                columns.append({**dataset, "column": path.effect.column, **_reached(path, nodes, _SHORT_PATH)})
+                columns.append({**dataset, "column": path.effect.column, **_reached(path, writer, _SHORT_PATH)})
         if key != root.id:
-            datasets.append(_dataset_json(dataset, paths, dataset_owners[key], nodes))
+            datasets.append(_dataset_json(dataset, paths, dataset_owners[key], writer))
     jobs: list[ReachedJob] = [
-        {**nodes.job(key), "owners": job_owners[key], **_reached(path, nodes)}
+        {**nodes.job(key), "owners": job_owners[key], **_reached(path, writer)}
         for key, path in walk.jobs.items()
         if not is_definition(nodes.jobs[key])
     ]
@@ -117,7 +118,7 @@ def doubted(strength: int) -> int:
     return min(strength, POSSIBLE)
 
 
-def effects(path: Path, step: JobStep, *, by_column: bool) -> Iterator[Effect]:
+def effects(path: Path, step: JobStep, *, by_column: bool) -> Iterable[Effect]:
     """How a change goes through a job. `by_column` says that it began in one column, and not in a whole dataset."""
     column, strength = path.effect.column, path.effect.strength
     if step.target_id is None:
@@ -151,14 +152,17 @@ def _of_rows(step: JobStep, strength: int, *, by_column: bool) -> Iterator[Effec
         yield Effect(None, POSSIBLE, "no column lineage")
 
 
-def _of_column(step: JobStep, column: str, strength: int) -> Iterator[Effect]:
-    yield from (_along(edge, strength) for edge in step.edges_from(column))
-    yield from (_along(edge, POSSIBLE) for edge in step.edges_maybe_from(column))
+def _of_column(step: JobStep, column: str, strength: int) -> list[Effect]:
+    found = [_along(edge, strength) for edge in step.edges_from(column)]
+    for edge in step.edges_maybe_from(column):
+        found.append(_along(edge, POSSIBLE))
     if step.has_all_edges_of(column):
-        yield from (Effect(name, POSSIBLE, "same name") for name in step.unmapped_like(column))
-        return
-    yield Effect(None, POSSIBLE, "incomplete column lineage" if step.is_mapped else "no column lineage")
-    yield Effect.on_unknown_columns(POSSIBLE)
+        for name in step.unmapped_like(column):
+            found.append(Effect(name, POSSIBLE, "same name"))
+    else:
+        found.append(Effect(None, POSSIBLE, "incomplete column lineage" if step.is_mapped else "no column lineage"))
+        found.append(Effect.on_unknown_columns(POSSIBLE))
+    return found
 
 
 def _along(edge: MappedColumn, strength: int) -> Effect:
@@ -171,7 +175,9 @@ def _consumers(reached: list[ReachedJob], rows: list[JobRow], db: Db) -> list[Re
     return [{**job, "url": links.get(job["id"])} for job in reached if job["consumer"]]
 
 
-def _dataset_json(dataset: Dataset, paths: dict[str | None, Path], owners: list[str], nodes: Nodes) -> ReachedDataset:
+def _dataset_json(
+    dataset: Dataset, paths: dict[str | None, Path], owners: list[str], writer: PathWriter
+) -> ReachedDataset:
     # Of equally strong and short paths, one to a column says most.
     best = max(paths.values(), key=lambda path: (path.effect.strength, -path.length, bool(path.effect.column)))
     return {
@@ -179,12 +185,12 @@ def _dataset_json(dataset: Dataset, paths: dict[str | None, Path], owners: list[
         "columns": sorted(path.effect.column for path in paths.values() if path.effect.column),
         "whole": CERTAINTY[paths[None].effect.strength] if None in paths else None,
         "owners": owners,
-        **_reached(best, nodes),
+        **_reached(best, writer),
     }
 
 
-def _reached(path: Path, nodes: Nodes, longest: int = LONGEST_PATH) -> Reached:
-    return {"certainty": CERTAINTY[path.effect.strength], "depth": path.length, "path": path_json(path, nodes, longest)}
+def _reached(path: Path, writer: PathWriter, longest: int = LONGEST_PATH) -> Reached:
+    return {"certainty": CERTAINTY[path.effect.strength], "depth": path.length, "path": writer.json(path, longest)}
 
 
 def _nearest_first(item: ReachedColumn | ReachedDataset | ReachedJob) -> tuple[bool, int, str, str]:

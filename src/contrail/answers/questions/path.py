@@ -4,10 +4,11 @@ import functools
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
+from contrail.answers.column_index import overlap
 from contrail.answers.downstream import DownstreamWalk, Effect, Path, path_json
 from contrail.answers.gap_crossings import GapCrossings
 from contrail.answers.gaps import BlindTask, GapFinder
-from contrail.answers.job_steps import JobSteps, overlap
+from contrail.answers.job_steps import JobSteps
 from contrail.answers.lookup import column_named, dataset_named
 from contrail.answers.nodes import DEFAULT_MAX_NODES, STRENGTH, MaxNodes, Nodes
 from contrail.answers.questions.impact import CERTAIN, doubted, effects

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from contrail.answers.downstream import DownstreamWalk, Effect, Path, path_json
 from contrail.answers.gap_crossings import GapCrossings
@@ -137,7 +138,7 @@ class _WithClaims:
         if "reads" in uses or not uses:
             # A consumer that names no columns is taken at its word: it reads the dataset.
             if is_consumer(job) and step.target_id is None:
-                return [effect._replace(strength=path.effect.strength) for effect in found]
+                return [replace(effect, strength=path.effect.strength) for effect in found]
             return found
         if uses & {"stopped", "removed"}:
             return []

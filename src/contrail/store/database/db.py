@@ -1,8 +1,11 @@
 """One transaction, and the few bulk statements that SQLite and PostgreSQL spell differently."""
 
+import contextlib
 import functools
+import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import msgspec
 from sqlalchemy import BigInteger, Boolean, LargeBinary, Table, Text, bindparam
@@ -11,10 +14,17 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import NullType, TypeDecorator
 
+from contrail.store.database.prepared import CAN_PREPARE, PreparedQuery
 from contrail.support.errors import ContrailError
 
 Row = Any
 Values = Sequence[Any]
+
+_USES_BEFORE_PREPARING = 20
+"""Preparing a query costs about as much as it saves in so many uses."""
+_uses: "WeakKeyDictionary[Any, int]" = WeakKeyDictionary()
+_prepared: "WeakKeyDictionary[Any, PreparedQuery]" = WeakKeyDictionary()
+_limited: "WeakKeyDictionary[Any, Any]" = WeakKeyDictionary()
 
 
 class Db:
@@ -34,10 +44,24 @@ class Db:
         return self.connection.execute(statement, parameters).rowcount
 
     def rows(self, statement: Any, **parameters: Any) -> Sequence[Row]:
-        return self.connection.execute(statement, parameters).all()
+        if not self.is_sqlite or not CAN_PREPARE:
+            return self.connection.execute(statement, parameters).all()
+        prepared = _prepared.get(statement)
+        if prepared:
+            # A query that fails is run again below, for SQLAlchemy's kind of error.
+            with contextlib.suppress(sqlite3.Error):
+                return prepared.rows(self._sqlite, parameters)
+        result = self.connection.execute(statement, parameters)
+        _uses[statement] = uses = _uses.get(statement, 0) + 1
+        if uses >= _USES_BEFORE_PREPARING:
+            _prepared[statement] = PreparedQuery(statement, self.connection.dialect, parameters, list(result.keys()))
+        return result.all()
 
     def first(self, statement: Any, **parameters: Any) -> Row | None:
-        return self.connection.execute(statement.limit(1), parameters).first()
+        if statement not in _limited:
+            _limited[statement] = statement.limit(1)
+        rows = self.rows(_limited[statement], **parameters)
+        return rows[0] if rows else None
 
     def values(self, statement: Any, **parameters: Any) -> list[Any]:
         """The first column of each row."""
@@ -62,6 +86,10 @@ class Db:
     def delete(self, column: Any, keys: Collection[Any]) -> int:
         """Remove the rows of a column's table that have one of these values, and return how many they were."""
         return self.execute(_delete(column), keys=keys) if keys else 0
+
+    @functools.cached_property
+    def _sqlite(self) -> Any:
+        return self.connection.connection.dbapi_connection
 
     def _write(self, sql: str, rows: Iterable[Values]) -> None:
         # These go straight to the driver: SQLAlchemy's work per row would cost more than the database's.

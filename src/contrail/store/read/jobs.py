@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from contrail.store.database import ids
 from contrail.store.database import tables as t
@@ -19,6 +19,7 @@ _job = t.jobs.c
 _JOBS = access.of_visible_jobs(select(*JOB))
 _BY_ID = access.of_visible_jobs(select(*JOB).where(among(_job.id)))
 # A DAG's own job is left out of what is wrong, since the task that is at fault says more.
+_RAN_SINCE = access.of_visible_jobs(select(_job.id).where(among(_job.id), _job.last_run_at > bindparam("since")))
 _TASKS = access.of_visible_jobs(select(*JOB).where(~_job.removed, func.coalesce(_job.type, "") != "DAG"))
 
 
@@ -99,8 +100,7 @@ def starting_task(db: Db, job: JobRow) -> tuple[str, str] | None:
 def ran_since(db: Db, names: Iterable[tuple[str, str]], since: int) -> list[int]:
     """The ids of those among some jobs, given by namespace and name, whose last run is later than a time."""
     job_ids = {ids.job_id(storable(namespace), storable(name)) for namespace, name in names}
-    query = select(_job.id).where(among(_job.id), _job.last_run_at > since, access.visible_job(db))
-    return sorted(row.id for row in db.lookup(query, job_ids))
+    return sorted(row.id for row in db.lookup(_RAN_SINCE(db), job_ids, since=since))
 
 
 def current_tasks(db: Db) -> list[JobRow]:

@@ -25,6 +25,11 @@ _SHAPED = (
     .join_from(t.runs, t.shapes, _shape.id == _run.shape_id)
     .where(_run.job_id == bindparam("job"), _run.last_at <= bindparam("until"))
     .order_by(_run.last_at.desc())
+    .limit(bindparam("most"))
+)
+_WITH_ID = select(*RUN).where(_run.run_id == bindparam("run"))
+_LONG_RUNS = select(_run.job_id).where(
+    _run.parent_run_id == bindparam("parent"), _run.last_at - _run.round_at > bindparam("duration")
 )
 _WRITING_SHAPES = access.of_visible_jobs(
     select(_shape.id, _shape.job_id, _shape.first_at, _shape.last_at)
@@ -86,19 +91,17 @@ def of_job(db: Db, job: JobRow, *, until: int | None = None, limit: int = 100) -
 
 def with_shapes(db: Db, job_id: int, until: int, limit: int) -> list[ShapedRun]:
     """A job's last runs up to a time, newest first."""
-    return [ShapedRun(*row) for row in db.rows(_SHAPED.limit(limit), job=job_id, until=until)]
+    return [ShapedRun(*row) for row in db.rows(_SHAPED, job=job_id, until=until, most=limit)]
 
 
 def dag_run_of(db: Db, run: RunRow) -> list[RunRow]:
     """Its parent run, or else itself: one row for each job that has used that run's id."""
-    query = select(*RUN).where(_run.run_id == (run.parent_run_id or run.run_id))
-    return [RunRow(*row) for row in db.rows(query)]
+    return [RunRow(*row) for row in db.rows(_WITH_ID, run=run.parent_run_id or run.run_id)]
 
 
 def jobs_with_long_runs(db: Db, parent_run_id: str, duration: int) -> set[int]:
     """Within one DAG run. A mapped task counts from when its first index began."""
-    is_long = _run.last_at - _run.round_at > duration
-    return set(db.values(select(_run.job_id).where(_run.parent_run_id == parent_run_id, is_long)))
+    return set(db.values(_LONG_RUNS, parent=parent_run_id, duration=duration))
 
 
 def deciding_run(db: Db, last: RunRow) -> RunRow:
