@@ -6,7 +6,8 @@ import shutil
 import pytest
 from sqlalchemy import select
 
-from contrail.model import names, systems, times
+from contrail.model import names, paths, systems, times
+from contrail.model.run_marks import Unmarked
 from contrail.store import Store, migrations, renaming
 from contrail.store.database import ids
 from contrail.store.database import tables as t
@@ -14,7 +15,7 @@ from contrail.store.derive import retention
 from contrail.store.parse import naming
 from contrail.store.read import find, usage
 from contrail.store.read import labels as read_labels
-from contrail.store.stated import labels
+from contrail.store.stated import labels, receivers
 from contrail.store.stated.labels import Label
 from tests.support.events import ask, change, dataset, load, rows, run
 
@@ -149,6 +150,28 @@ def test_a_pruned_run_that_read_both_spellings_counts_once(store):
     upgrade(store)
     with store.read() as db:
         assert [each.runs for each in usage.of_datasets(db, [find.dataset(db, f"{BARE}/t").id], "read")] == [6]
+
+
+def test_the_files_of_many_runs_become_one_dataset_with_all_that_was_stated(store, monkeypatch):
+    lake = "s3://lake"
+    with monkeypatch.context() as patch:
+        patch.setattr(paths, "without_marks", lambda segment, *_: Unmarked(segment, []))
+        forget_names()
+        write(store, *((lake, f"{name}_00000{n}.csv") for name in ("batch", "dump") for n in (1, 2)), (lake, "all"))
+        change(store, "tag", name="batch_000001.csv", tag="pii")
+        change(store, "alias", alias=f"{lake}/latest.csv", dataset="batch_000002.csv")
+        change(store, "apply", text="alerts: [{to: 'json://127.0.0.1:1', datasets: [batch_000001.csv]}]")
+        for n in (1, 2):
+            change(store, "hide", name=f"dump_00000{n}.csv")
+    forget_names()
+    upgrade(store)
+
+    assert rows(store, t.datasets, "name", "hidden") == {("batch_*.csv", False), ("dump_*.csv", True), ("all", False)}
+    assert tagged(store) == [f"{lake}/batch_*.csv"]
+    assert found(store, "latest.csv") == found(store, "batch_000002.csv") == f"{lake}/batch_*.csv"
+    with store.read() as db:
+        ((receiver,),) = receivers.by_origin(db).values()
+    assert receiver.datasets == ((lake, "batch_*.csv"),)
 
 
 def test_a_namespace_keeps_its_owner(store):

@@ -5,6 +5,8 @@ from datetime import date
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from contrail.model.run_marks import UUID, names_a_run, without_marks
+
 
 class Folded(NamedTuple):
     name: str
@@ -36,15 +38,14 @@ _DATE_PARTS = {
 }
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _EXTENSIONS = r"(?:\.[a-z][a-z0-9]*)*"
 _PART_FILE = re.compile(
     rf"""
     \.?part(?:-[mr])?[-._]\d+(?:[-_](?:tid|[0-9a-f]+))*{_EXTENSIONS}  # Spark, Hadoop, pyarrow, dask
     | \d+\.part | \d{{6}}_\d+(?:_copy_\d+)?{_EXTENSIONS}                   # dask's CSV, Hive
     | [0-9a-f]{{32}}(?:-\d+{_EXTENSIONS}|{_EXTENSIONS}\.parquet)           # pyarrow, awswrangler
-    | data_(?:{_UUID}|\d+_\d+_\d+){_EXTENSIONS} | data_\d+\.parquet        # DuckDB, Snowflake
-    | \d{{5}}-\d+-{_UUID}(?:-\d+)*{_EXTENSIONS} | \d{{4}}_part_\d\d{_EXTENSIONS}  # Iceberg, Redshift
+    | data_(?:{UUID}|\d+_\d+_\d+){_EXTENSIONS} | data_\d+\.parquet        # DuckDB, Snowflake
+    | \d{{5}}-\d+-{UUID}(?:-\d+)*{_EXTENSIONS} | \d{{4}}_part_\d\d{_EXTENSIONS}  # Iceberg, Redshift
     | 0000[0-9a-f]{{4,}}\.(?:parquet|csv|ipc|jsonl?|avro){_EXTENSIONS}     # polars, BigQuery
     | \.?_(?:SUCCESS|metadata|common_metadata)(?:\.crc)?
     """,
@@ -58,8 +59,9 @@ _WILDCARD = re.compile(rf"\*+{_EXTENSIONS}(?:\.?\*)?|(?:part[-._]|data_)\*{_EXTE
 def fold_path(path: str, *, root: str | None = None) -> Folded:
     """Split a file's path or an object's key into the dataset that it belongs to, and its partition.
 
-    Dates, date partitions, part files and wildcards are folded. Other `key=value` segments are folded only below
-    `root`, a folder that a reader or writer named. A date inside a longer name becomes `*`, as a glob would spell it.
+    Dates, date partitions, the marks of a run, part files and wildcards are folded. Other `key=value` segments are
+    folded only below `root`, a folder that a reader or writer named. A date or a mark inside a longer name becomes `*`,
+    as a glob would spell it.
 
     >>> fold_path("ev/dt=2026-05-12/part-0.parquet")
     Folded(name='ev', partition='dt=2026-05-12')
@@ -84,7 +86,7 @@ def fold_path(path: str, *, root: str | None = None) -> Folded:
         position += 1
         if position == len(segments) and _is_part_file(segment, in_partition or below_root):
             break
-        name, folded = _fold_segment(segment, below_root)
+        name, folded = _fold_segment(segment, kept[-1] if kept else "", below_root)
         if name is not None:
             kept.append(name)
         partition += folded
@@ -101,8 +103,9 @@ def without_dates(segment: str) -> str:
 
 
 def is_part_file(name: str) -> bool:
-    """Whether a file's name is one that a library gives to one part of a dataset."""
-    return _is_part_file(name, in_dataset=True)
+    """Whether a file's name is one that a library or a job gives to one part of a dataset."""
+    is_only_a_mark = _WILDCARD.fullmatch(without_marks(name, "", ("uuid", "time")).segment) and "*" not in name
+    return bool(is_only_a_mark) or _is_part_file(name, in_dataset=True)
 
 
 def _is_part_file(name: str, in_dataset: bool) -> bool:
@@ -121,7 +124,7 @@ def _root_depth(segments: list[str], root: str | None) -> int:
     return len(above)
 
 
-def _fold_segment(segment: str, below_root: bool) -> tuple[str | None, list[str]]:
+def _fold_segment(segment: str, folder: str, below_root: bool) -> tuple[str | None, list[str]]:
     """What stays of a segment in the dataset's name, and what it adds to the partition."""
     key, equals, value = segment.partition("=")
     if key and equals:
@@ -129,17 +132,21 @@ def _fold_segment(segment: str, below_root: bool) -> tuple[str | None, list[str]
             return None, [segment]
         if "*" in value:
             return None, []
-        if below_root:
+        if below_root or names_a_run(key, value, is_time=bool(_DATE_KEY.fullmatch(key))):
             return None, [f"{key}=*"]
         return segment, []
     if _YEAR_AND_MONTH.fullmatch(segment):
         return None, [segment]
+    # A UUID may begin like a date, and a date may look like a counter.
+    segment, uuids = without_marks(segment, folder, ("uuid",))
     dates = [match[0] for match in _DATE.finditer(segment) if _is_valid(match)]
     if dates:
         segment = without_dates(segment)
+    segment, numbers = without_marks(segment, folder, ("time", "number"))
+    folded = [*dates, *uuids, *numbers]
     if _WILDCARD.fullmatch(segment):
-        return None, dates
-    return segment, dates
+        return None, folded
+    return segment, folded
 
 
 def _is_date_partition(key: str, value: str) -> bool:

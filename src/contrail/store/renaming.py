@@ -23,7 +23,7 @@ from contrail.store.database.db import Db, Row, among
 from contrail.store.derive.retention import RUN
 from contrail.store.log import event_log
 from contrail.store.parse import entries, naming
-from contrail.store.stated import labels, splits, visibility
+from contrail.store.stated import labels, receivers, splits, visibility
 from contrail.store.stated.labels import Label
 
 log = logging.getLogger(__name__)
@@ -54,6 +54,7 @@ def apply(db: Db) -> bool:
     db.delete(t.labels.c.subject_id, new_ids)
     _move_hidden(db, new_ids)
     _move_aliases(db, renames)
+    receivers.rename_datasets(db, dict(renames.values()))
     _move_totals(db, new_ids)
     _move_namespaces(db, renames)
     rebuild.rebuild(db)
