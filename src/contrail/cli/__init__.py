@@ -1,5 +1,7 @@
 """The `contrail` command."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -10,6 +12,9 @@ import typer
 
 from contrail.cli import commands
 from contrail.support.errors import ContrailError
+
+_QUESTIONS = frozenset({"impact", "lineage", "list", "path", "pii", "search", "unused", "why"})
+"""They end as soon as they have answered. Collecting garbage would take a fifth of their time, and free little."""
 
 
 def _root(show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
@@ -35,8 +40,12 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
+    wanted = sys.argv[1] if len(sys.argv) > 1 else None
+    if wanted in _QUESTIONS:
+        gc.disable()
+        atexit.register(gc.freeze)  # Python collects once more as it ends
     try:
-        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="contrail")
+        build_app(wanted)(prog_name="contrail")
     except ContrailError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+import typer
 from rich.filesize import decimal
 from rich.text import Text
 
@@ -284,7 +285,11 @@ def _print(lines: list[Text], gaps: Sequence[NamedGap], truncated: bool) -> None
     lines += _section("Gaps that could change this answer", _gaps(gaps))
     if truncated:
         lines.append(Text("There is more than is listed here.", "yellow"))
-    plain_console().print(Text("\n").join(lines))
+    console = plain_console()
+    if console.is_terminal:
+        console.print(Text("\n").join(lines))
+    else:
+        typer.echo("\n".join(line.plain for line in lines))  # Rich takes long to lay out thousands of lines
 
 
 def _section(heading: str, lines: Iterable[Text]) -> list[Text]:
@@ -293,8 +298,12 @@ def _section(heading: str, lines: Iterable[Text]) -> list[Text]:
 
 
 def _line(indent: int, *parts: Part, gap: str = "  ") -> Text:
-    texts = [Text(printable(text), style) for text, style in parts if text]
-    return Text("  " * indent) + Text(gap).join(texts)
+    line = Text("  " * indent)
+    for position, (text, style) in enumerate((text, style) for text, style in parts if text):
+        if position:
+            line.append(gap)
+        line.append(printable(text), style)
+    return line
 
 
 def _owners(item: Owned) -> Part:

@@ -5,9 +5,26 @@ from typing import Any
 
 import typer
 
+from contrail.support.json_pieces import json_pieces
+
 
 def print_json(answer: Any) -> None:
-    typer.echo(json.dumps(answer, indent=2))
+    for piece in json_pieces(answer, _indented):
+        typer.echo(piece, nl=False)
+    typer.echo()
+
+
+def _indented(value: Any) -> bytes:
+    """Printable ASCII, so that any terminal shows it as it is."""
+    import msgspec
+
+    try:
+        text = msgspec.json.encode(value)
+    except UnicodeEncodeError:  # a lone surrogate
+        return json.dumps(value, indent=2).encode()
+    if not text.isascii() or b"\x7f" in text:
+        text = json.dumps(value).encode()
+    return msgspec.json.format(text, indent=2)
 
 
 def say(*lines: str) -> None:

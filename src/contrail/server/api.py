@@ -1,11 +1,13 @@
 """Contrail's own API: a route for each of `answers.QUESTIONS` and `answers.CHANGES`, made from its signature."""
 
 import functools
+import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any, Protocol, TypedDict
 
 import msgspec
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 
 from contrail import answers
@@ -14,12 +16,12 @@ from contrail.client import backend
 from contrail.client.remote import API as PREFIX
 from contrail.client.remote import ONLY_DAGS, RemoteBackend
 from contrail.model.facets import Json
-from contrail.server import assistants
+from contrail.server import assistants, memory
 from contrail.server.auth.asker import Asker
 from contrail.server.auth.guard import Guard
 from contrail.server.bodies import Intake, read_json
 from contrail.server.openapi import ERRORS, documented
-from contrail.server.replies import JsonReply, handle_errors
+from contrail.server.replies import JsonReply, answer_reply, handle_errors
 from contrail.server.source import StoreSource
 from contrail.support.errors import ContrailError
 from contrail.support.json_schema import schema_of
@@ -99,7 +101,11 @@ def _add_question(
 
     def answer(who: Asker, arguments: Json) -> Response:
         dags = _narrowed(who.dags, arguments.pop(ONLY_DAGS, None))
-        return JsonReply(source().ask_within(dags, name, arguments))
+        began = time.thread_time()
+        reply = answer_reply(source().ask_within(dags, name, arguments))
+        if time.thread_time() - began > memory.LARGE_ANSWER_SECONDS:
+            reply.background = BackgroundTask(memory.give_back)
+        return reply
 
     def by_query(request: Request, who: Annotated[Asker, Depends(asker)]) -> Response:
         return answer(who, _from_query(request, kind, schema))

@@ -9,11 +9,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from sqlalchemy.exc import DataError
 from starlette.exceptions import HTTPException
+from starlette.responses import StreamingResponse
 
 from contrail.store import StoreUnavailableError
 from contrail.store.database.db import storable
 from contrail.store.read.find import AmbiguousNameError, NotFoundError
 from contrail.support.errors import ContrailError
+from contrail.support.json_pieces import json_pieces, long_lists
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +25,12 @@ class JsonReply(Response):
 
     def render(self, content: Any) -> bytes:
         return msgspec.json.encode(content)
+
+
+def answer_reply(answer: Any) -> Response:
+    if long_lists(answer):
+        return StreamingResponse(json_pieces(answer, msgspec.json.encode), media_type=JsonReply.media_type)
+    return JsonReply(answer)
 
 
 def refusal(status: int, message: str, headers: Mapping[str, str] | None = None, **more: Any) -> Response:
