@@ -182,7 +182,7 @@ def test_cosmos(postgres, tmp_path):
     dbt_parse(project, dict(os.environ), "--profiles-dir", tmp_path)
     shell.contrail("scan", "database", "--conn-id", "warehouse")
     shell.contrail("scan", "dags", shop.folder / "dags/shop.py")
-    shell.contrail("scan", "dbt", project, "--profiles-dir", tmp_path)
+    shell.contrail("scan", "dbt", project, "--profiles-dir", tmp_path, "--cosmos", "shop")
     scanned = nodes(shell)
     impact = shell.contrail("impact", "landing.orders")
     assert f"{shop.databases['shop']}.shop.daily_revenue" in {each["name"] for each in impact["datasets"]}
@@ -191,5 +191,5 @@ def test_cosmos(postgres, tmp_path):
     with airflow.scheduling():
         airflow.trigger("shop")
         assert set(airflow.wait_for("shop", 1200).values()) == {"success"}
-    assert nodes(shell).datasets == scanned.datasets
+    assert nodes(shell) == scanned
     assert shell.contrail("impact", "landing.orders")["partly_seen"] == []
