@@ -42,3 +42,10 @@ def test_every_kind_has_a_case():
 
 def test_an_unknown_procedure_is_named():
     assert analyze("CALL Etl.Load_Orders(1)", "postgres").unresolved[0].procedure == "etl.load_orders"
+
+
+@pytest.mark.parametrize("kind", ["TABLE", "VIEW"])
+@pytest.mark.parametrize("rest", ["{{ query }}", "({{ query }})", "${query}", "no such query"])
+def test_a_definition_that_is_no_query_is_unresolved(kind, rest):
+    (gap,) = analyze(f"CREATE {kind} t AS {rest}", "postgres").unresolved
+    assert not gap.columns_only

@@ -18,8 +18,8 @@ from contrail.sql.statements.data import read_data
 from contrail.sql.statements.files import read_copy
 from contrail.sql.statements.select import fill_new_table
 from contrail.sql.statements.table_options import TableOptions
-from contrail.sql.text.cursor import Cursor, split, token_at, top_level
-from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, unquote, with_commas
+from contrail.sql.text.cursor import Cursor, is_templated, split, token_at, top_level
+from contrail.sql.text.lexer import Kind, Token, Tokens, as_text, keywords, unquote, with_commas
 from contrail.sql.types import Problem, Unreadable
 
 _TEMPORARY: Final = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
@@ -41,6 +41,8 @@ _LINKS: Final = {
     "SCHEMA": links.read_database,
     "DATABASE": links.read_database,
 }
+_OPTIONS_WITH_AS: Final = frozenset({"STORED", "DEFINED", "STORE", "EXECUTE", "CLONE"})
+_WORDS_AFTER_AS: Final = frozenset({"NODE", "EDGE", "FILETABLE", "CLONE", "DEEP", "SHALLOW", "REPLICA", "COPY"})
 _TRAILERS: Final = frozenset(
     {
         *(("WITH", word) for word in ("DATA", "NO", "CHECK", "READ", "LOCAL", "CASCADED")),
@@ -275,8 +277,21 @@ def _read_option(cursor: Cursor, definition: _Definition, scope: Scope) -> None:
         for option in split(options):
             if unquote(option[0], cursor.dialect).lower() in _LOCATION_KEYS:
                 definition.locations += _locations(option[1:], cursor)
+    elif _is_at_unknown_query(cursor):
+        cursor.next()
+        is_template = is_templated(as_text(cursor.rest()))
+        reading.note(Problem.DYNAMIC_SQL if is_template else Problem.SYNTAX, "what follows AS is not a query")
     elif not definition.options.take(cursor):
         cursor.skip()
+
+
+def _is_at_unknown_query(cursor: Cursor) -> bool:
+    """As in `AS {{ query }}`. Some options have an AS too, such as `STORED AS PARQUET` and T-SQL's `AS NODE`."""
+    if not cursor.at("AS") or cursor.peek(-1).key in _OPTIONS_WITH_AS:
+        return False
+    rest = cursor.fork(cursor.tokens[cursor.position + 1 :])
+    is_table_function = rest.peek().kind is Kind.WORD and rest.peek(1).key == "("
+    return not (rest.at_query() or is_table_function or rest.key in _WORDS_AFTER_AS)
 
 
 def _is_at_model_table(cursor: Cursor) -> bool:
