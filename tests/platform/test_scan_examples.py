@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from contrail.demo.home import create_home, environment_of
+from contrail.model.definitions import JOB_SUFFIX
 from contrail.store import Store
 from contrail.store.database import tables as t
 from tests.platform import engines
@@ -191,5 +192,8 @@ def test_cosmos(postgres, tmp_path):
     with airflow.scheduling():
         airflow.trigger("shop")
         assert set(airflow.wait_for("shop", 1200).values()) == {"success"}
-    assert nodes(shell) == scanned
+    ran = nodes(shell)
+    assert ran.datasets == scanned.datasets
+    views = {f"{shop.databases['shop']}.shop.stg_{name}{JOB_SUFFIX}" for name in ("customers", "orders")}
+    assert names(ran.jobs ^ scanned.jobs) == views  # which the database has only now
     assert shell.contrail("impact", "landing.orders")["partly_seen"] == []
