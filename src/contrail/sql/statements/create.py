@@ -42,7 +42,7 @@ _LINKS: Final = {
     "DATABASE": links.read_database,
 }
 _OPTIONS_WITH_AS: Final = frozenset({"STORED", "DEFINED", "STORE", "EXECUTE", "CLONE"})
-_WORDS_AFTER_AS: Final = frozenset({"NODE", "EDGE", "FILETABLE", "CLONE", "DEEP", "SHALLOW", "REPLICA", "COPY"})
+_WORDS_AFTER_AS: Final = frozenset({"NODE", "EDGE", "FILETABLE", "CLONE", "OF", "REPLICA", "COPY"})
 _TRAILERS: Final = frozenset(
     {
         *(("WITH", word) for word in ("DATA", "NO", "CHECK", "READ", "LOCAL", "CASCADED")),
