@@ -365,3 +365,8 @@ def test_a_server_makes_a_round_when_asked_and_counts_open_incidents(world, hook
     with app_client(world.store.url) as client:
         assert client.post(f"{API}/alerts/send").json()["sent"] == 1
         assert "\ncontrail_open_incidents 1.0\n" in client.get("/metrics").text
+
+
+def test_a_mute_that_would_do_nothing_is_refused(world, hook):
+    with pytest.raises(ContrailError, match="the cause of no open incident"):
+        change(failing(world, hook.url).store, "mute", name="mart.revenue")

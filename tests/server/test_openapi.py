@@ -21,6 +21,8 @@ CHANGES = {
     "split": {"name": "s3://lake/raw/orders/dt=2026-05-11/part-0.parquet"},
     "hide": {"name": "crm.csv"},
     "unhide": {"name": "crm.csv"},
+    "mute": {"name": "crm.csv", "duration": "1h"},
+    "unmute": {"name": "crm.csv"},
     "purge": {"name": "warehouse.export", "job": True},
     "rebuild": {},
 }

@@ -1,5 +1,6 @@
 """Keep an incident from being sent to anyone."""
 
+from collections.abc import Callable
 from typing import TypedDict
 
 from contrail.answers.nodes import Nodes
@@ -9,7 +10,7 @@ from contrail.model import times
 from contrail.store.database.db import Db
 from contrail.store.read import find
 from contrail.store.read import incidents as stored
-from contrail.store.read.incidents import AIRFLOW
+from contrail.store.read.incidents import AIRFLOW, Record
 from contrail.store.stated import labels
 from contrail.support.errors import ContrailError
 
@@ -30,6 +31,8 @@ def mute(db: Db, *, name: str, duration: str | None = None, job: bool = False) -
     now = times.now()
     until = None if duration is None else now + times.parse_span(duration)
     subject_ids, shown = _causes(db, name, job)
+    if until is None and not _open_incident(db, lambda each: subject_ids[0] in subjects(each)):
+        raise ContrailError(f"{shown!r} is the cause of no open incident. To mute those to come, say for how long")
     for key in subject_ids:
         labels.remove(db, key, "mute")
     labels.add(db, [labels.Label(subject_ids[0], "mute", str(Mute(now, until)))])
@@ -47,12 +50,10 @@ def unmute(db: Db, *, name: str, job: bool = False) -> MuteReply:
 def _causes(db: Db, name: str, is_job: bool) -> tuple[list[int], str]:
     wanted = name.strip().lower()
     if len(wanted) == len(public_id(0)) and not wanted.strip("0123456789abcdef"):
-        # Looking afresh would hold up the store's writers, so the recorded ones come first.
-        records = [each for each in stored.open_records(db) if public_id(each.id) == wanted]
-        records = records or [each for each in current(db)[1] if public_id(each.id) == wanted]
+        record = _open_incident(db, lambda each: public_id(each.id) == wanted)
         nodes = Nodes(db)
-        if records and nodes.load_either(records[0].cause.mentions).has_all(records[0].cause.mentions):
-            return subjects(records[0]), describe(nodes, records, times.now())[0]["name"]
+        if record and nodes.load_either(record.cause.mentions).has_all(record.cause.mentions):
+            return subjects(record), describe(nodes, [record], times.now())[0]["name"]
     try:
         row = find.dataset_or_job(db, name, is_job=is_job)
     except find.NotFoundError as error:
@@ -60,3 +61,8 @@ def _causes(db: Db, name: str, is_job: bool) -> tuple[list[int], str]:
             return [AIRFLOW], "Airflow"
         raise find.NotFoundError(f"{error}, and no open incident has that id") from None
     return [row.id], row.name
+
+
+def _open_incident(db: Db, fits: Callable[[Record], bool]) -> Record | None:
+    """Looking afresh holds up the store's writers, so the recorded ones come first."""
+    return next(filter(fits, stored.open_records(db)), None) or next(filter(fits, current(db)[1]), None)
