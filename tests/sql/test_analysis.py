@@ -191,3 +191,10 @@ def test_a_nested_schema_of_another_form_is_refused(table):
 def test_an_entry_that_yaml_did_not_split_is_refused():
     with pytest.raises(ContrailError, match="plain space after its colon"):
         analyze("SELECT 1", "postgres", {"raw": {"s": "a:\u00a0int"}})
+
+
+@pytest.mark.parametrize("dialect", [None, "postgres"])
+@pytest.mark.parametrize("call", ["datediff(day, a, b)", "date_diff('day', a, b)", "date_diff(a, b, day)"])
+def test_a_unit_of_time_may_come_first_or_last(dialect, call):
+    found = analyze(f"CREATE TABLE t AS SELECT {call} AS x FROM s", dialect)
+    assert {edge.source_column for edge in found.step.columns} == {"a", "b"}

@@ -2,11 +2,14 @@
 
 from typing import Final
 
+from contrail.sql.dialect import words
 from contrail.sql.references import Arguments, Reference
 from contrail.sql.servers import Server, server_in
 from contrail.sql.text.cursor import Cursor, split
-from contrail.sql.text.lexer import Kind, Tokens, keywords, with_commas
+from contrail.sql.text.lexer import Kind, Token, Tokens, keywords, with_commas
 from contrail.sql.text.rewrites import rewrite, rewrite_at
+
+_UNITS: Final = words("YEAR QUARTER MONTH WEEK DAY HOUR MINUTE SECOND MILLISECOND MICROSECOND YY MM DD HH MI")
 
 SQL_JSON: Final = (
     ("NULL|ERROR|ABSENT|TRUE|FALSE ON EMPTY|ERROR|NULL )|,|RETURNING|NULL|ERROR|DEFAULT^", ""),
@@ -55,6 +58,22 @@ def table_hint(cursor: Cursor) -> Tokens | None:
     cursor.next()
     cursor.skip()
     return []
+
+
+@rewrite_at("DATEDIFF", "DATE_DIFF", "DATE_ADD", "TIMESTAMPDIFF", "TIMESTAMP_DIFF")
+def unit_first(cursor: Cursor) -> Tokens | None:
+    """In `DATEDIFF(day, a, b)`, a grammar that expects the unit last would take `b` for it."""
+    if cursor.peek(1).key != "(" or cursor.peek(3).key != "," or not _is_unit(cursor.peek(2)):
+        return None
+    cursor.next()
+    _, *operands = split(cursor.group())
+    if len(operands) != 2 or (len(operands[1]) == 1 and _is_unit(operands[1][0])):
+        return None
+    return [*keywords("DATE_ARITHMETIC ("), *rewrite(with_commas(operands), cursor.dialect), *keywords(")")]
+
+
+def _is_unit(token: Token) -> bool:
+    return token.text.strip("'").upper().removesuffix("S") in _UNITS
 
 
 @rewrite_at("SEARCH", "CYCLE")

@@ -36,6 +36,7 @@ GENERIC: Final = replace(
         ("OPTIMIZE FOR _ ROW|ROWS", ""),
         (f"+|- _ {_UNITS}", "$1 $2"),
     ),
+    rewrites=(common.unit_first,),
     q_quotes=True,
     naming_calls={"DBLINK": common.dblink, "OPENQUERY": common.linked_query, "EXTERNAL_QUERY": common.linked_query},
     quoted_names_may_be_strings=True,

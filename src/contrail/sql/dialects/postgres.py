@@ -100,7 +100,7 @@ POSTGRES: Final = replace(
         ("XMLEXISTS ( _ PASSING BY REF|VALUE", "COALESCE ("),
         ("XMLEXISTS ( _ PASSING", "COALESCE ("),
     ),
-    rewrites=(common.search_clauses,),
+    rewrites=(common.search_clauses, common.unit_first),
     question_mark=r"(?<!@)\?(?!\s*['%$]|&|\|(?!\|))",  # The JSON operators are spelt with question marks too.
     placeholders=(r"(?<![:\w]):'\w+'",),  # psql's :'name'
     quotes_keep_case=True,
