@@ -48,7 +48,7 @@ class Server:
     def connect(self):
         return contextlib.closing(http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=300))
 
-    def take(self, runs):
+    def take(self, runs, senders=SENDERS):
         """Events per second, from senders that each post one event at a time and wait for the reply."""
         waiting = iter(runs)
 
@@ -59,8 +59,8 @@ class Server:
                         self.post(connection, body)
 
         start = time.perf_counter()
-        with ThreadPoolExecutor(SENDERS) as pool:
-            list(pool.map(send, range(SENDERS)))
+        with ThreadPoolExecutor(senders) as pool:
+            list(pool.map(send, range(senders)))
         return sum(map(len, runs)) / (time.perf_counter() - start)
 
     def post(self, connection, body):

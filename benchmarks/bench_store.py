@@ -23,10 +23,13 @@ from contrail import answers
 from contrail.model.times import SECOND, format_time, parse_time
 from contrail.store import Store
 from contrail.store.database import tables as t
+from tests.support.events import dataset, run, task
 
-PARTS = ("ingest", "mapped", "identical", "graph")
+PARTS = ("ingest", "mapped", "names", "identical", "graph")
 RUNS = 1_000_000
 MAP_INDEXES = 1000
+NAMED_RUNS = (1_000, 10_000)
+TIMED_EVENTS = 100
 JOBS = 10_000
 LAYER = 500
 BATCH = 500
@@ -132,18 +135,20 @@ def bare_loop(path):
     connection.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE events (run TEXT, at TEXT, body BLOB)"
     )
-    compress = zstandard.ZstdCompressor().compress
 
     def ingest(batch):
-        decoded = map(msgspec.json.decode, batch)
-        rows = [
-            (event["run"]["runId"], event["eventTime"], compress(body))
-            for event, body in zip(decoded, batch, strict=True)
-        ]
         with connection:
-            connection.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
+            connection.executemany("INSERT INTO events VALUES (?, ?, ?)", bare_rows(batch))
 
     return ingest
+
+
+def bare_rows(batch):
+    compress = zstandard.ZstdCompressor().compress
+    decoded = map(msgspec.json.decode, batch)
+    return [
+        (event["run"]["runId"], event["eventTime"], compress(body)) for event, body in zip(decoded, batch, strict=True)
+    ]
 
 
 def take(stream, number):
@@ -151,9 +156,10 @@ def take(stream, number):
 
 
 def seconds(action, *arguments):
-    start = time.perf_counter()
+    """Of this process's CPU time, so without waiting for the disk."""
+    start = time.process_time()
     action(*arguments)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def compare_ingest(folder, jobs, like_airflow, batches):
@@ -179,21 +185,54 @@ def compare_ingest(folder, jobs, like_airflow, batches):
                 )
 
 
+def _map_indexes(day, indexes):
+    """They run in turn, and each writes a table of its own. The code changes after the first day."""
+    for index in range(indexes):
+        when = {"day": day, "minute": index * 1000 / indexes, "code": "new" if day else "old"}
+        yield from task("dag", "mapped", inputs=["source"], outputs=[f"t_{day}_{index}"], map_index=index, **when)
+
+
+def _one_by_one(store, sent):
+    """Milliseconds of CPU time for an event that is a commit of its own."""
+    return 1000 * statistics.mean(seconds(store.ingest, [event]) for event in sent)
+
+
 def compare_map_indexes(folder):
-    """One task's map indexes run in turn, each writes a table of its own, and each event is a commit of its own."""
-    heading(f"{MAP_INDEXES:,} map indexes, one event a commit", "First tenth, ms an event", "Last tenth", "Ratio")
-    sent = []
-    for position, text in enumerate(take(events(1), 2 * MAP_INDEXES)):
-        facets = (event := msgspec.json.decode(text))["run"]["facets"]
-        facets["parent"]["run"]["runId"] = str(uuid.UUID(int=0))
-        facets["airflow"]["taskInstance"]["map_index"] = position // 2
-        for output in event["outputs"]:
-            output["name"] += f"_{position // 2}"
-        sent.append(event)
-    with Store(f"sqlite:///{folder}/mapped.db") as store:
-        taken = [1000 * seconds(store.ingest, [event]) for event in sent]
-    first, last = (statistics.median(part) for part in (taken[: len(sent) // 10], taken[-len(sent) // 10 :]))
-    row("One task", f"{first:.1f}", f"{last:.1f}", f"{last / first:.2f}")
+    days = (0, 1, 2, 10)
+    heading("Map indexes, ms an event", "Before the change of code", *(f"Day {day}" for day in days[1:]), "Day 10 / 2")
+    for indexes in (MAP_INDEXES // 10, MAP_INDEXES):
+        taken = []
+        with Store(f"sqlite:///{folder}/mapped-{indexes}.db") as store:
+            for day in range(days[-1] + 1):
+                sent = list(_map_indexes(day, indexes))
+                middle = len(sent) // 2
+                store.ingest(sent[:middle])
+                if day in days:
+                    taken.append(_one_by_one(store, sent[middle : middle + TIMED_EVENTS]))
+                store.ingest(sent[middle:])
+        row(f"{indexes:,}", *(f"{each:.1f}" for each in taken), f"{taken[-1] / taken[-2]:.2f}")
+
+
+def compare_new_names(folder):
+    """The job's code changes after its first run."""
+    heading("A new name in each run, ms an event", *(f"Run {runs:,}" for runs in NAMED_RUNS), "Ratio", "Outputs")
+    kinds = {
+        "A UUID": lambda _: f"{uuid.uuid4()}.parquet",
+        "An epoch time": lambda number: f"orders_{1_780_000_000 + 300 * number}.csv",
+        "A counter": lambda number: f"batch_{number:06}.csv",
+    }
+    for label, name in kinds.items():
+        stream = itertools.chain.from_iterable(
+            run("job", 0, ["source"], [dataset(f"out/{name(n)}", "s3://lake")], minute=2 * n, code=str(n > 0))
+            for n in itertools.count()
+        )
+        taken = []
+        with Store(f"sqlite:///{folder}/{label}.db") as store:
+            for runs in NAMED_RUNS:
+                store.ingest(take(stream, 2 * (runs - count(store, t.runs))))
+                taken.append(_one_by_one(store, take(stream, TIMED_EVENTS)))
+            outputs = count(store, t.datasets) - 1
+        row(label, *(f"{each:.1f}" for each in taken), f"{taken[1] / taken[0]:.2f}", f"{outputs:,}")
 
 
 def completions(jobs):
@@ -269,6 +308,8 @@ def main(parts=PARTS, runs=RUNS):
                 compare_ingest(folder, jobs, like_airflow, batches=40)
         if "mapped" in parts:
             compare_map_indexes(folder)
+        if "names" in parts:
+            compare_new_names(folder)
         if "identical" in parts:
             count_documents(folder, runs // 10)
         if "graph" in parts:

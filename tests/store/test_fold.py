@@ -179,4 +179,4 @@ def test_one_more_run_of_an_unchanged_job_writes_no_edge_and_no_description(stor
         for words in map(str.split, statements)
         if words[0] in ("INSERT", "UPDATE", "DELETE")
     }
-    assert written == {table.name for table in (t.events, t.runs, t.shapes, t.jobs, t.name_facets)}
+    assert written == {table.name for table in (t.events, t.runs, t.shapes, t.jobs, t.name_facets, t.changed)}

@@ -104,7 +104,7 @@ def _add_question(
         began = time.thread_time()
         reply = answer_reply(source().ask_within(dags, name, arguments))
         if time.thread_time() - began > memory.LARGE_ANSWER_SECONDS:
-            reply.background = BackgroundTask(memory.give_back)
+            reply.background = BackgroundTask(memory.give_back, source())
         return reply
 
     def by_query(request: Request, who: Annotated[Asker, Depends(asker)]) -> Response:

@@ -126,6 +126,11 @@ class Store:
             with self._available(), self._engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def free_memory(self) -> None:
+        """Close SQLite's idle connections. Each keeps its pages, and small objects all over an answer's memory."""
+        if self.path:
+            self._engine.dispose()
+
     def _prepare(self, create: bool) -> None:
         if self.path and not self.path.exists():
             if not create:

@@ -312,7 +312,7 @@ shapes = _table(
     _optional("is_sound", Boolean),  # its runs succeeded without ever failing
     _optional("stands_in", Boolean),  # for the map indexes of an execution
     _optional("origin_id"),  # of the scan that stands for its events
-    indexes=("job_id", "idle_since", "gaps_id"),
+    indexes=("job_id outcome round_at", "idle_since", "gaps_id"),
 )
 scope_entries = _table("scope_entries", _key("id"), _required("entry", Text))
 gap_scopes = _table("gap_scopes", _key("scope_key"), _key("gaps_id"))  # see `gap_lists`

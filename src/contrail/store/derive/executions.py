@@ -54,7 +54,7 @@ _SETTLED = select(*_KEY, _run.run_id).where(_IS_MEMBER, _run.shape_id == _run.se
 _UNFINISHED = (
     select(_run.job_id, _run.round_at)
     .join_from(t.shapes, t.runs, _run.shape_id == t.shapes.c.id)
-    .where(among(t.shapes.c.job_id), t.shapes.c.outcome == "running")
+    .where(among(t.shapes.c.job_id), t.shapes.c.outcome == "running", t.shapes.c.round_at.is_not(None))
     .where(unindexed(_run.map_index).is_not(None), _run.parent_run_id.concat("").is_not(None), ~IS_RETRIED)
     .distinct()
 )

@@ -16,6 +16,7 @@ from contrail.store.derive import (
     retirement,
     scanned,
     shapes,
+    steadiness,
     subjects,
     undated,
 )
@@ -57,8 +58,10 @@ def _derive(db: Db, entries: Sequence[Entry], tally: shapes.Tally) -> None:
     shape_changes = tally.save(db)
 
     unfinished = runs.unfinished_executions()
-    by_executions = retirement.with_several_codes(db, runs.jobs_affected_by_executions(shape_changes, unfinished))
-    by_shapes = retirement.affected_jobs(db, shape_changes, runs.waiting_shapes(unfinished))
+    steady = steadiness.steady_jobs(db, runs.mapped_executions(), shape_changes, unfinished)
+    began_or_finished = runs.jobs_affected_by_executions(shape_changes, unfinished)
+    by_executions = retirement.with_several_codes(db, began_or_finished - steady)
+    by_shapes = retirement.affected_jobs(db, shape_changes, runs.waiting_shapes(unfinished), steady)
     retired_or_back = retirement.refresh(db, jobs_of_moved_names | by_executions | by_shapes)
 
     jobs = subjects.fold_jobs(db, newest_first, runs.runs.values())

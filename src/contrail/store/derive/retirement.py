@@ -1,7 +1,6 @@
 """Keep the flags of retired links up to date. `succession` has the rule, and this finds the jobs to apply it to.
 
-Once a job's code has ever changed, each new shape reads all its other shapes. So does each event of such a mapped task
-whose indexes run one at a time. That is slow where every run or index has datasets, and so a shape, of its own.
+Once a job's code has ever changed, each new shape reads all its other shapes, unless `steadiness` can spare that.
 """
 
 from collections import Counter, defaultdict
@@ -45,11 +44,13 @@ def refresh(db: Db, job_ids: Collection[int]) -> set[int]:
     return {link.dataset_id for link in changed if link.shape_id in shapes and shapes[link.shape_id].origin_id}
 
 
-def affected_jobs(db: Db, shape_changes: Iterable[ShapeChange], waiting: Collection[int]) -> set[int]:
+def affected_jobs(
+    db: Db, shape_changes: Iterable[ShapeChange], waiting: Collection[int], steady: Collection[int]
+) -> set[int]:
     """The jobs whose edges may have changed: those where a shape moved past one with other code.
 
     A job that runs the same code day after day is never among them. A new shape that is `waiting` for its execution
-    to finish retires nothing yet.
+    to finish retires nothing yet. In a `steady` job, only what a scan said may be affected.
     """
     affected = set()
     against_all: list[tuple[Shape, int]] = []
@@ -64,11 +65,13 @@ def affected_jobs(db: Db, shape_changes: Iterable[ShapeChange], waiting: Collect
         if shape.outcome in ("declared", "undated"):
             affected.add(shape.job_id)
             continue
-        moved.append(shape)
         times = [at for at in (before, shape.round_at) if at is not None]
         has_come_or_gone = len(times) == 1
         if shape.outcome in SUCCEEDED:
             successes.append((shape.job_id, _EVER if has_come_or_gone else min(times)))
+        if shape.job_id in steady:
+            continue
+        moved.append(shape)
         is_waiting = before is None and shape.id in waiting and shape.first_at == shape.round_at
         may_retire = succession.may_retire(shape.outcome, shape.code) and not is_waiting
         if may_retire and (has_come_or_gone or has_other_start):

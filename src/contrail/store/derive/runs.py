@@ -146,6 +146,14 @@ class RunFold:
         """Once the tally is saved: those of the batch's mapped tasks."""
         return executions.unfinished(self.db, self._mapped_jobs)
 
+    def mapped_executions(self) -> dict[int, set[int]]:
+        """For each mapped task, when the executions began that the batch's runs are in, or were."""
+        starts: dict[int, set[int]] = {job_id: set() for job_id in self._mapped_jobs}
+        for key, run in self.runs.items() if starts else ():
+            if run.job_id in starts:
+                starts[run.job_id].update((run.round_at, self._stored_times.get(key, run).round_at))
+        return starts
+
     def waiting_shapes(self, unfinished: set[ExecutionStart]) -> set[int]:
         """The settled shapes of map indexes whose execution is unfinished."""
         if not unfinished:

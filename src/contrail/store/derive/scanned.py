@@ -63,6 +63,7 @@ _WRONGLY_HIDDEN_OR_SHOWN = {
     )
     for table in (t.datasets, t.jobs)
 }
+_ANY = select(_row.at)
 _DATASETS_NAMED = select(t.names.c.dataset_id).where(among(t.names.c.id))
 _HIDDEN_DATASETS_NAMED = _DATASETS_NAMED.where(t.datasets.c.id == t.names.c.dataset_id, t.datasets.c.hidden)
 _HIDDEN_JOBS = select(t.jobs.c.id).where(among(t.jobs.c.id), t.jobs.c.hidden)
@@ -89,7 +90,7 @@ def fold(db: Db, entries: Sequence[Entry]) -> set[int]:
 
 def follow(db: Db, entries: Sequence[Entry], dataset_ids: Collection[int]) -> set[int]:
     """Hide what a batch has withdrawn, and show what it names again. Return the datasets that this changed."""
-    if db.first(select(_row.at)) is None:
+    if db.first(_ANY) is None:
         return set()
     scans = [entry for entry in entries if entry.scanned]
     others = [entry for entry in entries if not entry.scanned]
