@@ -22,6 +22,7 @@ export interface Questions {
   statements: StatementsArguments;
   coverage: CoverageArguments;
   overview: OverviewArguments;
+  map: PipelineMapArguments;
   list_datasets: ListDatasetsArguments;
   list_jobs: ListJobsArguments;
   list_labels: ListLabelsArguments;
@@ -29,6 +30,8 @@ export interface Questions {
   subject: SubjectArguments;
   airflow_job: AirflowJobArguments;
   neighbourhood: NeighbourhoodArguments;
+  neighbours: ListNeighboursArguments;
+  nearest_changes: NearestChangesArguments;
   dataset: DatasetArguments;
   job: JobArguments;
   aliases: ListAliasesArguments;
@@ -150,12 +153,22 @@ export interface StatementsArguments {
   only_dags?: string[];
 }
 export interface CoverageArguments {
+  with_full?: boolean;
   /**
    * Answer as if only these DAGs existed.
    */
   only_dags?: string[];
 }
 export interface OverviewArguments {
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface PipelineMapArguments {
+  dag?: string | null;
+  id?: string | null;
+  offset?: number;
   /**
    * Answer as if only these DAGs existed.
    */
@@ -214,6 +227,7 @@ export interface SearchArguments {
 }
 export interface SubjectArguments {
   id: string;
+  at?: string | null;
   /**
    * Answer as if only these DAGs existed.
    */
@@ -233,14 +247,43 @@ export interface NeighbourhoodArguments {
   column?: string | null;
   column_of?: string | null;
   at?: string | null;
+  all_tasks?: boolean;
+  all_columns_of?: string[] | null;
   /**
    * Answer as if only these DAGs existed.
    */
   only_dags?: string[];
 }
+/**
+ * The next few neighbours on one side; or only the `chosen` one; or the whole `chain` on that side.
+ */
 export interface Opening {
   id: string;
   side: "down" | "up";
+  chosen?: string | null;
+  chain?: boolean;
+}
+export interface ListNeighboursArguments {
+  id: string;
+  side: "down" | "up";
+  text?: string;
+  limit?: number;
+  at?: string | null;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
+}
+export interface NearestChangesArguments {
+  /**
+   * @maxItems 2000
+   */
+  ids: string[];
+  at?: string | null;
+  /**
+   * Answer as if only these DAGs existed.
+   */
+  only_dags?: string[];
 }
 export interface DatasetArguments {
   id: string;
@@ -305,6 +348,7 @@ export interface Answers {
   statements: StatementsReply;
   coverage: CoverageReply;
   overview: OverviewReply;
+  map: MapReply;
   list_datasets: DatasetsReply;
   list_jobs: JobsReply;
   list_labels: LabelsReply;
@@ -312,6 +356,8 @@ export interface Answers {
   subject: DatasetSubject | JobSubject;
   airflow_job: AirflowJobReply;
   neighbourhood: NeighbourhoodReply;
+  neighbours: NeighboursReply;
+  nearest_changes: NearestChanges;
   dataset: DatasetReply;
   job: JobReply;
   aliases: AliasesReply;
@@ -526,12 +572,15 @@ export interface KnownStep {
 }
 /**
  * Where the last version has no causes, `earlier` has those of the few versions before it.
+ *
+ * `first_written` is the time of the first version that the store knows. Nothing can be said of an earlier time.
  */
 export interface WhyReply {
   at: string;
   causes: RankedCause[];
   earlier: RankedCause[];
   examined: Examined;
+  first_written: string | null;
   gaps: NamedGap[];
   limited: boolean;
   notes: string[];
@@ -783,6 +832,9 @@ export interface PiiReportReply {
   media_type: string;
   text: string;
 }
+/**
+ * `run_seconds` is the time of `jobs`. With `upstream_run_seconds`, it is all the time that could be saved.
+ */
 export interface UnusedReply {
   datasets: UnreadDataset[];
   days: number;
@@ -801,6 +853,7 @@ export interface UnusedReply {
   until: string;
   untouched: UntouchedDataset[];
   upstream_jobs: IdleJob[];
+  upstream_run_seconds: number;
 }
 export interface UnreadDataset {
   certainty: "certain" | "possible";
@@ -865,6 +918,7 @@ export interface UnusedTotals {
   datasets: number;
   jobs: number;
   single_reader: number;
+  upstream_jobs: number;
 }
 /**
  * It is `certain` only if a whole query history covers the period. `views` are up to ten that are made of it.
@@ -951,15 +1005,39 @@ export interface KnownScript {
   has_run: boolean;
   sql: string;
 }
+/**
+ * The step that helps the most tasks comes first. `limited` says that the reader sees only some DAGs.
+ */
 export interface CoverageReply {
+  limited: boolean;
+  steps: CoverageStep[];
   tasks: TaskCoverage[];
+  totals: CoverageTotals;
+}
+/**
+ * `tasks` has the ids of those that it helps. For `only_gap_of` of them, nothing else is unseen.
+ *
+ * Without `closes_gap` it adds the edges that are missing, and the tasks still count as not fully seen.
+ */
+export interface CoverageStep {
+  advice: string;
+  closes_gap: boolean;
+  only_gap_of: number;
+  tasks: string[];
+  title: string;
 }
 export interface TaskCoverage {
   coverage: "full" | "none" | "partial";
+  id: string;
   last_run_at: string | null;
   name: string;
   namespace: string;
   reasons: unknown[];
+}
+export interface CoverageTotals {
+  full: number;
+  none: number;
+  partial: number;
 }
 export interface OverviewReply {
   consumers: Job[];
@@ -1001,6 +1079,45 @@ export interface Trouble {
   trouble: "failed" | "late";
   truncated: boolean;
   type: string | null;
+}
+/**
+ * The last page has no `next_offset`. `limited` says that the reader sees only some DAGs.
+ */
+export interface MapReply {
+  edges: MapEdge[];
+  limited: boolean;
+  next_offset: number | null;
+  nodes: MapNode[];
+  offset: number;
+}
+/**
+ * `datasets` has the first by name of the `total` that go this way.
+ */
+export interface MapEdge {
+  datasets: Dataset[];
+  source: string;
+  target: string;
+  total: number;
+}
+/**
+ * A `source` is a system with data that no known job writes, and a `destination` one with data that none reads.
+ *
+ * `job` is the id of its job, if it has one. `size` counts a DAG's tasks, a system's datasets on the map, or
+ * dashboards. `unseen` counts its jobs that were not fully seen. `more_up` and `more_down` count the pipelines
+ * beside it that are not on this page.
+ */
+export interface MapNode {
+  failed: number;
+  id: string;
+  is_centre: boolean;
+  job: string | null;
+  kind: "dag" | "dashboard" | "dashboards" | "destination" | "job" | "source";
+  more_down: number;
+  more_up: number;
+  name: string;
+  namespace: string;
+  size: number;
+  unseen: number;
 }
 export interface DatasetsReply {
   counts: Count[];
@@ -1161,10 +1278,13 @@ export interface AirflowJobReply {
 }
 /**
  * `span` is the first and the last time at which the graph can be asked for.
+ *
+ * `hidden_tasks` counts the root's own tasks that are not shown.
  */
 export interface NeighbourhoodReply {
   datasets: GraphDataset[];
   edges: GraphEdge[];
+  hidden_tasks: number;
   jobs: GraphJob[];
   root: string;
   span: [string, string] | null;
@@ -1173,23 +1293,34 @@ export interface NeighbourhoodReply {
 export interface GraphDataset {
   column_count: number;
   columns: GraphColumn[];
+  hidden: Hidden;
   id: string;
   lifecycle: string | null;
   lit: boolean;
   more: ("down" | "up")[];
   name: string;
   namespace: string;
+  possible: boolean;
   uri: string;
 }
 export interface GraphColumn {
   lit: boolean;
   name: string;
   personal: boolean;
+  possible: boolean;
   type: string | null;
+}
+/**
+ * How many neighbours on each side are not shown. None stands for many.
+ */
+export interface Hidden {
+  down: number | null;
+  up: number | null;
 }
 export interface GraphEdge {
   evidence: "declared" | "inferred" | "observed";
   lit: boolean;
+  possible: boolean;
   source: string;
   target: string;
 }
@@ -1197,10 +1328,45 @@ export interface GraphJob {
   consumer: boolean;
   coverage: ("full" | "none" | "partial") | null;
   dag: string | null;
+  hidden: Hidden;
   id: string;
   last_run: string | null;
   lit: boolean;
   more: ("down" | "up")[];
+  name: string;
+  namespace: string;
+  possible: boolean;
+  reasons: unknown[];
+  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
+  task: string | null;
+  type: string | null;
+}
+/**
+ * `total` counts all on that side, and `matching` those that have the words. One of the two lists is empty.
+ */
+export interface NeighboursReply {
+  datasets: LinkedDataset[];
+  jobs: LinkedJob[];
+  matching: number;
+  total: number;
+}
+export interface LinkedDataset {
+  at: string;
+  evidence: "declared" | "inferred" | "observed";
+  id: string;
+  lifecycle: string | null;
+  name: string;
+  namespace: string;
+  uri: string;
+}
+export interface LinkedJob {
+  at: string;
+  consumer: boolean;
+  coverage: ("full" | "none" | "partial") | null;
+  dag: string | null;
+  evidence: "declared" | "inferred" | "observed";
+  id: string;
+  last_run: string | null;
   name: string;
   namespace: string;
   reasons: unknown[];
@@ -1208,9 +1374,21 @@ export interface GraphJob {
   task: string | null;
   type: string | null;
 }
+/**
+ * `before` and `after` are None at either end of the history.
+ */
+export interface NearestChanges {
+  after: string | null;
+  before: string | null;
+}
+/**
+ * `more_schemas` and `more_names` say that there are older schemas, and further names, than those listed.
+ */
 export interface DatasetReply {
   columns: Column[];
   consumers: LinkedJobs;
+  more_names: boolean;
+  more_schemas: boolean;
   other_names: string[];
   partitions: Partition[];
   producers: LinkedJobs;
@@ -1227,21 +1405,6 @@ export interface LinkedJobs {
   items: LinkedJob[];
   more: boolean;
   minItems?: 0;
-}
-export interface LinkedJob {
-  at: string;
-  consumer: boolean;
-  coverage: ("full" | "none" | "partial") | null;
-  dag: string | null;
-  evidence: "declared" | "inferred" | "observed";
-  id: string;
-  last_run: string | null;
-  name: string;
-  namespace: string;
-  reasons: unknown[];
-  state: ("ABORTED" | "COMPLETED" | "FAILED" | "NEW" | "RUNNING") | null;
-  task: string | null;
-  type: string | null;
 }
 export interface Partition {
   at: string;
@@ -1262,12 +1425,16 @@ export interface DatasetVersion {
   rows: number | null;
   size: number | null;
 }
+/**
+ * `sql` is the last that was sent, and `sql_run` the id of the one among `runs` that sent it, if any did.
+ */
 export interface JobReply {
   code: Code;
   inputs: LinkedDatasets;
   outputs: LinkedDatasets;
   runs: Run[];
   sql: string | null;
+  sql_run: string | null;
   tasks: Job[];
   total_runs: number;
   uses: UsedColumns[];
@@ -1283,15 +1450,6 @@ export interface LinkedDatasets {
   items: LinkedDataset[];
   more: boolean;
   minItems?: 0;
-}
-export interface LinkedDataset {
-  at: string;
-  evidence: "declared" | "inferred" | "observed";
-  id: string;
-  lifecycle: string | null;
-  name: string;
-  namespace: string;
-  uri: string;
 }
 export interface Run {
   at: string;

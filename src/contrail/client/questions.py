@@ -13,8 +13,11 @@ if TYPE_CHECKING:
     from contrail.answers.changes.scans import ScansReply
     from contrail.answers.pages.dataset import DatasetReply
     from contrail.answers.pages.job import JobReply
+    from contrail.answers.pages.map.answer import MapReply
     from contrail.answers.pages.neighbourhood import NeighbourhoodReply, Opening
+    from contrail.answers.pages.neighbours import NeighboursReply
     from contrail.answers.pages.overview import OverviewReply
+    from contrail.answers.pages.past import NearestChanges
     from contrail.answers.pages.search import SearchReply
     from contrail.answers.pages.subjects import AirflowJobReply, DatasetSubject, JobSubject
     from contrail.answers.questions.alerting import AlertingReply
@@ -127,13 +130,23 @@ class Questions(ABC):
         """The masked SQL and the tables of the jobs that use one database, such as `postgres://db:5432`."""
         return cast("StatementsReply", self._ask("statements", {"namespace": namespace}))
 
-    def coverage(self) -> CoverageReply:
-        """Each current task, with its coverage (`full`, `partial` or `none`) and the reasons."""
-        return cast("CoverageReply", self._ask("coverage", {}))
+    def coverage(self, *, with_full: bool = True) -> CoverageReply:
+        """Each current task, with its coverage (`full`, `partial` or `none`) and the reasons; and what would help.
+
+        Without `with_full`, the tasks that were fully seen are only counted.
+        """
+        return cast("CoverageReply", self._ask("coverage", {"with_full": with_full}))
 
     def overview(self) -> OverviewReply:
         """The jobs whose last run failed or that are late, each with what it reaches; and some places to start from."""
         return cast("OverviewReply", self._ask("overview", {}))
+
+    def map(self, *, dag: str | None = None, id: str | None = None, offset: int = 0) -> MapReply:
+        """How DAGs, other jobs, systems and dashboards feed each other, a page of DAGs at a time.
+
+        With a `dag`, or the `id` of a job, it has that one and those that it feeds or is fed by.
+        """
+        return cast("MapReply", self._ask("map", {"dag": dag, "id": id, "offset": offset}))
 
     def list_datasets(
         self,
@@ -229,9 +242,9 @@ class Questions(ABC):
         """
         return cast("SearchReply", self._ask("search", {"text": text, "limit": limit, "offset": offset}))
 
-    def subject(self, id: str) -> DatasetSubject | JobSubject:
-        """The name, owners, tags and description of the dataset or job with this id."""
-        return cast("DatasetSubject | JobSubject", self._ask("subject", {"id": id}))
+    def subject(self, id: str, *, at: str | None = None) -> DatasetSubject | JobSubject:
+        """The name, owners, tags and description of the dataset or job with this id. A job has its state of `at`."""
+        return cast("DatasetSubject | JobSubject", self._ask("subject", {"id": id, "at": at}))
 
     def airflow_job(self, dag: str, *, task: str | None = None) -> AirflowJobReply:
         """The id of a DAG's job, or of one of its tasks'."""
@@ -245,14 +258,37 @@ class Questions(ABC):
         column: str | None = None,
         column_of: str | None = None,
         at: str | None = None,
+        all_tasks: bool = False,
+        all_columns_of: list[str] | None = None,
     ) -> NeighbourhoodReply:
         """One step around a dataset or job, and around each `opened` node; with the path of a `column`, which it opens."""
         return cast(
             "NeighbourhoodReply",
             self._ask(
-                "neighbourhood", {"id": id, "opened": opened, "column": column, "column_of": column_of, "at": at}
+                "neighbourhood",
+                {
+                    "id": id,
+                    "opened": opened,
+                    "column": column,
+                    "column_of": column_of,
+                    "at": at,
+                    "all_tasks": all_tasks,
+                    "all_columns_of": all_columns_of,
+                },
             ),
         )
+
+    def neighbours(
+        self, id: str, side: Literal["up", "down"], *, text: str = "", limit: int = 50, at: str | None = None
+    ) -> NeighboursReply:
+        """The jobs on one side of a dataset, or the datasets on one side of a job, whose names have the words of `text`."""
+        return cast(
+            "NeighboursReply", self._ask("neighbours", {"id": id, "side": side, "text": text, "limit": limit, "at": at})
+        )
+
+    def nearest_changes(self, ids: list[str], *, at: str | None = None) -> NearestChanges:
+        """When a run of one of these jobs last began or ended before a time, and when one next did."""
+        return cast("NearestChanges", self._ask("nearest_changes", {"ids": ids, "at": at}))
 
     def dataset(self, id: str) -> DatasetReply:
         """A dataset's columns, their history, its producers and consumers, and its last versions with their partitions."""

@@ -1,0 +1,1 @@
+"""The map: how DAGs, systems and dashboards feed each other."""
