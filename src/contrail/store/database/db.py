@@ -123,7 +123,9 @@ class _Keys(TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> Any:
-        return msgspec.json.encode(list(value)).decode() if dialect.name == "sqlite" else list(value)
+        if dialect.name == "sqlite":
+            return msgspec.json.encode(list(value)).decode()
+        return _array(list(value))
 
 
 class _Among(FunctionElement[Any]):
@@ -189,9 +191,27 @@ def _unnest(table: Table, names: list[str]) -> str:
     return f"unnest({', '.join(arrays)})"
 
 
-def _arrays(rows: list[Values]) -> dict[str, list[Any]]:
+def _arrays(rows: list[Values]) -> dict[str, Any]:
     """The parameters of `_unnest`: one array for each column, so that any number of rows is one statement."""
-    return {f"c{position}": list(column) for position, column in enumerate(zip(*rows, strict=True))}
+    return {f"c{position}": _array(column) for position, column in enumerate(zip(*rows, strict=True))}
+
+
+def _array(values: Values) -> str | list[Any]:
+    """As PostgreSQL spells an array. psycopg would take several times as long over a list, under the writers' lock."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, bool}:
+        members = msgspec.json.encode(values)[1:-1].decode()
+    elif kinds == {bytes}:
+        members = ",".join(["NULL" if each is None else f"\\\\x{each.hex()}" for each in values])
+    elif kinds == {str}:
+        members = ",".join(["NULL" if each is None else _quoted(each) for each in values])
+    else:
+        return list(values)
+    return "{" + members + "}"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _postgres_type(column: Any) -> str:

@@ -1,4 +1,4 @@
-"""A query that runs often takes another way to SQLite, and must give the same."""
+"""Frequent queries and lists of values take shorter ways to the database, which must change nothing."""
 
 import pytest
 from sqlalchemy import bindparam, func, select
@@ -13,20 +13,20 @@ USES = 2 * database._USES_BEFORE_PREPARING
 
 
 @pytest.fixture
-def store(tmp_path):
+def sqlite_store(tmp_path):
     with Store(f"sqlite:///{tmp_path}/store.db") as opened:
         load(opened, run("job", 0, ["a", "b"], ["c"]))
         yield opened
 
 
-def test_rows_keep_their_values_types_and_names(store):
+def test_rows_keep_their_values_types_and_names(sqlite_store):
     name = t.names.c
     query = (
         select(name.name, name.is_merged, func.length(name.name).label("size"))
         .where(among(name.name), name.name.not_in(["b", "z"]), name.name != bindparam("but"))
         .order_by(name.name)
     )
-    with store.read() as db:
+    with sqlite_store.read() as db:
         for _ in range(USES):
             (row,) = db.lookup(query, {"a", "b", "c"}, but="a")
             assert (row.name, row.size, row[:1]) == ("c", 1, ("c",))
@@ -36,11 +36,20 @@ def test_rows_keep_their_values_types_and_names(store):
     assert query in database._prepared
 
 
-def test_a_failure_still_says_that_the_store_is_unavailable(store):
+def test_a_failure_still_says_that_the_store_is_unavailable(sqlite_store):
     query = select(t.separations)
-    with store.write() as db:
+    with sqlite_store.write() as db:
         for _ in range(USES):
             db.rows(query)
         db.connection.exec_driver_sql(f"DROP TABLE {t.separations.name}")
-    with pytest.raises(StoreUnavailableError, match="no such table"), store.read() as db:
+    with pytest.raises(StoreUnavailableError, match="no such table"), sqlite_store.read() as db:
         db.rows(query)
+
+
+def test_any_text_and_bytes_come_back_as_they_were(store):
+    texts = ["", "NULL", " a, b ", "{x}", 'a"b', "a\\", "\\x00", "it's 100%(s)s", "\u00e9\n\t\U0001f600"]
+    written = [(-key, text, text, text.encode() or None) for key, text in enumerate(texts)]
+    with store.write() as db:
+        db.insert(t.consumers, written)
+        found = db.lookup(select(t.consumers).where(among(t.consumers.c.name)), texts)
+    assert set(map(tuple, found)) == set(written)
