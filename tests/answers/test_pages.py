@@ -1,7 +1,9 @@
 import pytest
 
 from contrail import answers
+from contrail.answers.pages import neighbourhood
 from contrail.store.read.find import NotFoundError
+from contrail.support.errors import ContrailError
 from tests.support import shop
 from tests.support.columns import derived
 from tests.support.events import ask, change, dag_run, dataset, event, load, run, schema, task, when
@@ -115,7 +117,40 @@ def test_a_columns_path_opens_and_lights_up(filled):
         f"{each['name']}.{column['name']}" for each in graph["datasets"] for column in each["columns"] if column["lit"]
     }
     assert lit == {"shop.orders.amount", "raw/orders.amount", "dim.orders.amount", "mart.daily_revenue.revenue"}
-    assert sum(edge["lit"] for edge in graph["edges"]) == 7
+    assert sum(edge["lit"] and not edge["possible"] for edge in graph["edges"]) == 7
+    assert names(each for each in graph["datasets"] if each["possible"]) == ["exports/crm.csv"]
+
+
+def test_a_column_that_decides_rows_leads_on_from_that_dataset(store):
+    load(store, run("pick", 0, ["a"], [derived("b", "filter a:status", x="a:x")]))
+    load(store, run("copy", 0, ["b"], [derived("c", x="b:x")]))
+    graph = ask(store, "neighbourhood", id=id_of(store, "a"), column="status")
+    assert names(each for each in graph["datasets"] if each["lit"] and not each["possible"]) == ["a", "b", "c"]
+
+
+def test_a_chosen_neighbour_is_shown_even_in_a_full_graph(store, monkeypatch):
+    monkeypatch.setattr(neighbourhood, "MOST_NODES", 21)
+    load(store, [event for n in range(50) for event in run(f"read{n}", 0, ["hub"], [f"out{n}"])])
+    down = {"id": id_of(store, "hub"), "side": "down"}
+    full = ask(store, "neighbourhood", id=down["id"], opened=[down | {"chain": True}])
+    readers = ask(store, "neighbours", **down)["jobs"]
+    chosen = next(job for job in readers if job["name"] not in names(full["jobs"]))
+    graph = ask(store, "neighbourhood", id=down["id"], opened=[down | {"chain": True}, down | {"chosen": chosen["id"]}])
+    assert (full["truncated"], len(readers)) == (True, 50)
+    assert names(graph["jobs"]) == names([*full["jobs"], chosen])
+
+
+def test_a_run_in_progress_was_running_unless_another_map_index_had_failed(store):
+    load(store, task("d", "t", 0, map_index=0, end="FAIL"), task("d", "t", 0, map_index=1, minute=2))
+    load(store, task("d", "t", 0, map_index=0, minute=9, try_number=2))
+    job = ask(store, "airflow_job", dag="d", task="t")["id"]
+    states = [ask(store, "subject", id=job, at=when(0, minute))["state"] for minute in (-1, 0.5, 2.5, 9.5, 11)]
+    assert states == [None, "RUNNING", "FAILED", "RUNNING", "COMPLETED"]
+
+
+def test_why_refuses_times_in_the_wrong_order(filled):
+    with pytest.raises(ContrailError, match="later than the time when it was wrong"):
+        ask(filled, "why", name="dim.orders", since=when(5), at=when(3))
 
 
 def test_cycles_and_self_loops_in_a_columns_path(store):

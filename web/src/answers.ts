@@ -617,6 +617,7 @@ export interface RankedCause {
  * Which of these there are depends on the kind of cause.
  */
 export interface CauseDetails {
+  aborted?: boolean;
   added?: string[];
   assertions?: string[];
   diff?: string | null;

@@ -1,4 +1,4 @@
-import { keepPreviousData, QueryCache, QueryClient, useMutation, useQuery } from "@tanstack/react-query";
+import { keepPreviousData, MutationCache, QueryCache, QueryClient, useMutation, useQuery } from "@tanstack/react-query";
 import type { Answers, ChangeResults, Changes, Questions, Session } from "./answers";
 
 export class ApiError extends Error {
@@ -6,6 +6,8 @@ export class ApiError extends Error {
     /** 0 where the server could not be reached. */
     readonly status: number,
     message: string,
+    /** As in `DELETE session`. */
+    readonly request: string,
   ) {
     super(message);
   }
@@ -22,13 +24,25 @@ export const client: QueryClient = new QueryClient({
     },
     mutations: { networkMode: "always" },
   },
-  queryCache: new QueryCache({
-    onError(error, query) {
-      if (statusOf(error) === 401 && query.queryKey[0] !== "session")
-        void client.resetQueries({ queryKey: ["session"] });
-    },
-  }),
+  queryCache: new QueryCache({ onError: (error, query) => query.queryKey[0] === "session" || checkLogin(error) }),
+  mutationCache: new MutationCache({ onError: checkLogin }),
 });
+
+/** Whether a login ended while the app was open. */
+export let wasLoggedOut = false;
+
+/** Once a token is revoked or has expired, the login page takes the place of the app. */
+function checkLogin(error: Error) {
+  if (statusOf(error) !== 401 || !client.getQueryData(["session"])) return;
+  wasLoggedOut = true;
+  void client.resetQueries({ queryKey: ["session"] });
+}
+
+/** The server's validator ends its messages with the argument's path, as in "Expected `float` > 0.0 - at `$.days`". */
+function inPlainWords(message: string) {
+  const argument = /- at `\$\.(\w+)[^`]*`$/.exec(message)?.[1];
+  return argument ? `The value given for “${argument.replaceAll("_", " ")}” is not valid.` : message;
+}
 
 /** The address is relative, so that the app also works below Airflow's prefix. */
 export async function request<Reply>(
@@ -39,11 +53,12 @@ export async function request<Reply>(
 ): Promise<Reply> {
   const options = { method, signal, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(`api/contrail/v1/${path}`, options).catch(() => {
-    throw new ApiError(0, "The server does not answer.");
+    throw new ApiError(0, "The server does not answer.", `${method} ${path}`);
   });
   const reply = await response.json().catch(() => null);
-  if (!response.ok) throw new ApiError(response.status, reply?.message ?? `The server answered ${response.status}.`);
-  return reply;
+  if (response.ok) return reply;
+  const message = inPlainWords(reply?.message ?? `The server answered ${response.status}.`);
+  throw new ApiError(response.status, message, `${method} ${path}`);
 }
 
 export const ask = <Name extends keyof Questions>(name: Name, given: Questions[Name], signal?: AbortSignal) =>

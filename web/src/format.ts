@@ -8,13 +8,20 @@ const SPANS = [
   ["minute", 60],
 ] as const;
 const relative = new Intl.RelativeTimeFormat("en");
-const absolute = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export const number = (value: number) => value.toLocaleString("en");
 export const counted = (count: number, noun: string) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const moment = (time: string | number) => absolute.format(new Date(time));
 export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 export const fullSentence = (text: string) => sentence(/[.?!]$/.test(text) ? text : `${text}.`);
+
+/** In milliseconds. As on the server, a time without an offset is in UTC. */
+export const instant = (time: string) => Date.parse(/[T ][\d:.]+$/.test(time) ? `${time}Z` : time);
+
+/** In UTC, and spelled as the sentences of answers and reports spell it. */
+export function moment(time: string | number) {
+  const date = new Date(typeof time === "string" ? instant(time) : time);
+  return Number.isNaN(date.getTime()) ? String(time) : `${date.toISOString().slice(0, 19).replace("T", " ")} UTC`;
+}
 
 export function ago(time: string) {
   const seconds = (Date.parse(time) - Date.now()) / 1000;
@@ -41,14 +48,20 @@ export function storageOf({ namespace }: Pick<Named, "namespace">): Storage {
   return /^(file|s3|gs|abfss|wasbs|hdfs|dbfs|s?ftp|oss|r2)\b/.test(namespace) ? "file" : "table";
 }
 
-/** The end of a name, which is what tells it from its neighbours. */
-export function shortName(dataset: Pick<Named, "namespace" | "name">) {
+/** The end of a name, which is what tells it from its neighbours, with `extra` parts more. */
+export function shortName(dataset: Pick<Named, "namespace" | "name">, extra = 0) {
   const storage = storageOf(dataset);
   if (storage === "stream" || storage === "endpoint") return dataset.name;
   const separator = storage === "file" ? "/" : ".";
   const name = storage === "xcom" ? dataset.name.replace(/\.return_value$/, "") : dataset.name;
   const kept = name === dataset.name ? 2 : 1;
-  return name.split(separator).filter(Boolean).slice(-kept).join(separator) || dataset.name;
+  return (
+    name
+      .split(separator)
+      .filter(Boolean)
+      .slice(-kept - extra)
+      .join(separator) || dataset.name
+  );
 }
 
 /** Where a dataset is kept, in a word or two. */

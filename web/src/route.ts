@@ -1,7 +1,7 @@
 /** A view is named by what follows the `#` of the address, as in `#/dataset/ID/impact?column=amount`. */
 
 import { useMemo, useSyncExternalStore } from "react";
-import { tellAirflowAddress } from "./airflow";
+import { restoreAddress, tellAirflowAddress } from "./airflow";
 
 type Values = Record<string, string | string[] | null | undefined>;
 export type Route = { parts: string[]; query: URLSearchParams };
@@ -10,6 +10,7 @@ function subscribe(notify: () => void) {
   addEventListener("hashchange", notify);
   return () => removeEventListener("hashchange", notify);
 }
+restoreAddress();
 addEventListener("hashchange", tellAirflowAddress);
 
 function parse(hash: string): Route {

@@ -1,18 +1,42 @@
 import { Prism } from "prism-react-renderer";
-import type { ReactNode } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 
 const MOST_HIGHLIGHTED = 30_000;
 type Tokens = ReturnType<typeof Prism.tokenize>;
 
 export function Code({ text: sent, language }: { text: string; language?: string | null }) {
   const text = language === "sql" ? dedented(sent) : sent;
-  const grammar = ["sql", "python"].includes(language ?? "") && Prism.languages[language ?? ""];
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and so has to take the keyboard
     <pre className="code" tabIndex={0}>
-      {grammar && text.length < MOST_HIGHLIGHTED ? spans(Prism.tokenize(text, grammar)) : text}
+      {highlighted(text, language)}
     </pre>
   );
+}
+
+/** A whole Python file, scrolled to one line. */
+export function FileCode({ text, line }: { text: string; line: number }) {
+  const marked = useRef<HTMLElement>(null);
+  const lines = text.split("\n");
+  const [before, rest] = [lines.slice(0, line - 1), lines.slice(line - 1)];
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it runs for each new place
+  useEffect(() => {
+    marked.current?.parentElement?.scrollTo(0, marked.current.offsetTop - 48);
+  }, [text, line]);
+  const python = (part: string[]) => highlighted(part.map((each) => `${each}\n`).join(""), "python");
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, and so has to take the keyboard
+    <pre className="code file" tabIndex={0}>
+      {python(before)}
+      <mark ref={marked}>{python(rest.slice(0, 1))}</mark>
+      {python(rest.slice(1))}
+    </pre>
+  );
+}
+
+function highlighted(text: string, language?: string | null) {
+  const grammar = ["sql", "python"].includes(language ?? "") && Prism.languages[language ?? ""];
+  return grammar && text.length < MOST_HIGHLIGHTED ? spans(Prism.tokenize(text, grammar)) : text;
 }
 
 export function Diff({ text }: { text: string }) {

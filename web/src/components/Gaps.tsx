@@ -1,4 +1,5 @@
 import type { NamedGap } from "../answers";
+import { Few } from "./controls";
 import { Card, List } from "./layout";
 import { JobLink } from "./links";
 
@@ -14,7 +15,7 @@ export function Gaps({ of }: { of: NamedGap[] }) {
           <li key={JSON.stringify(gap)} className="row">
             {gap.job ? <JobLink job={gap.job} /> : <bdi className="strong">{gap.task ?? "A task of another DAG"}</bdi>}
             <bdi>{gap.reason}</bdi>
-            <small>{scope(gap)}</small>
+            <Scope of={gap} />
           </li>
         )}
       </List>
@@ -22,9 +23,13 @@ export function Gaps({ of }: { of: NamedGap[] }) {
   );
 }
 
-function scope({ systems }: NamedGap) {
+function Scope({ of: { systems } }: { of: NamedGap }) {
   const named = systems.filter((entry) => entry !== "*").map((entry) => (entry === "file" ? "local files" : entry));
-  const listed = `${named.slice(0, MOST_SYSTEMS).join(", ")}${named.length > MOST_SYSTEMS ? ", …" : ""}`;
-  if (systems.includes("*")) return listed ? `may reach anything, such as ${listed}` : "may reach anything";
-  return listed ? `may reach ${listed}` : null;
+  const isAnything = systems.includes("*");
+  if (!named.length) return isAnything && <small>may reach anything</small>;
+  return (
+    <Few of={named} most={MOST_SYSTEMS}>
+      {(shown) => <small>{`may reach ${isAnything ? "anything, such as " : ""}${shown.join(", ")}`}</small>}
+    </Few>
+  );
 }

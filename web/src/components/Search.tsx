@@ -1,12 +1,15 @@
-import { Columns3, Search as SearchIcon } from "lucide-react";
+import { Columns3, Ellipsis, Search as SearchIcon } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from "react";
-import type { Answers } from "../answers";
+import type { Answers, Named } from "../answers";
 import { useAnswer } from "../api";
-import { jobKind, shortName, shortPlace } from "../format";
+import { jobKind, number, sentence, shortPlace, storageOf } from "../format";
 import { address, go } from "../route";
+import { labelsFor } from "./labels";
 import { DatasetIcon, JobIcon } from "./links";
 
-type Hit = { group: string; href: string; icon: ReactNode; name: string; place: string; isExact: boolean };
+type Kind = keyof Answers["search"]["totals"];
+/** One without an `href` stands for the rest of its kind. `fit` says how well its name fits, from 0 to `WHOLE_NAME`. */
+type Hit = { kind: Kind; href?: string; icon: ReactNode; name: string; place: string; fit: number };
 type Props = {
   label: string;
   /** It answers to `/` and Ctrl+K. */
@@ -15,20 +18,30 @@ type Props = {
   tab?: "impact" | "why";
 };
 
+const FIRST_SHOWN = { datasets: 6, columns: 6, jobs: 6 };
+const MORE = 50;
+const MOST_HITS = 1000;
+const [FILE_NAME, TABLE_NAME, WHOLE_NAME] = [1, 2, 3];
+
 export function Search({ label, isGlobal, tab }: Props) {
   const [text, setText] = useState("");
   const [isOpen, setOpen] = useState(false);
   const [active, setActive] = useState(0);
   const [isChosen, setChosen] = useState(false);
+  const [shown, setShown] = useState(FIRST_SHOWN);
+  const [isAmbiguous, setAmbiguous] = useState(false);
   const input = useRef<HTMLInputElement>(null);
   const listId = useId();
   const isAsked = text.trim() !== "";
-  const found = useAnswer("search", { text, limit: 6 }, { enabled: isAsked, keepLast: true });
-  const hits = isAsked && found.data ? hitsOf(found.data, tab) : [];
+  // More are fetched than shown, since the best may not be among the first.
+  const limit = Math.min(Math.max(...Object.values(shown)) + MORE, MOST_HITS);
+  const found = useAnswer("search", { text, limit }, { enabled: isAsked, keepLast: true });
+  const hits = isAsked && found.data ? hitsOf(found.data, text, shown, tab) : [];
   const isSettled = !found.isPlaceholderData && !found.isPending;
   const isShown = isOpen && isAsked && !found.isPending;
 
   function choose(hit: Hit) {
+    if (!hit.href) return setShown({ ...shown, [hit.kind]: shown[hit.kind] + MORE });
     setText("");
     input.current?.blur();
     go(hit.href);
@@ -38,7 +51,11 @@ export function Search({ label, isGlobal, tab }: Props) {
   useEffect(() => {
     if (!isChosen || !isSettled) return;
     setChosen(false);
-    if (hits[active]) choose(hits[active]);
+    // An answer about the wrong one of two namesakes would pass for the right one.
+    const [best, next] = hits;
+    const isTie = Boolean(tab && best?.fit && best.fit === next?.fit && best.kind === next.kind);
+    if (isTie && active === 0 && !isAmbiguous) setAmbiguous(true);
+    else if (hits[active]) choose(hits[active]);
   });
 
   useEffect(() => {
@@ -85,6 +102,8 @@ export function Search({ label, isGlobal, tab }: Props) {
         onChange={(event) => {
           setText(event.target.value);
           setActive(0);
+          setShown(FIRST_SHOWN);
+          setAmbiguous(false);
         }}
         onFocus={() => setOpen(true)}
         onBlur={() => setOpen(false)}
@@ -93,11 +112,11 @@ export function Search({ label, isGlobal, tab }: Props) {
       {isGlobal && !text && <kbd>/</kbd>}
       <div className="hits" id={listId} role="listbox" aria-label="Results" hidden={!isShown}>
         {hits.map((hit, position) => (
-          <div key={hit.href} role="presentation">
-            {hit.group !== hits[position - 1]?.group && (
+          <div key={hit.href ?? hit.kind} role="presentation">
+            {hit.kind !== hits[position - 1]?.kind && (
               <div className="group">
-                {hit.group}
-                {found.data && rest(found.data, hit.group)}
+                {sentence(hit.kind)}
+                {isAmbiguous && position === 0 && <strong> · Several have this name. Choose one.</strong>}
               </div>
             )}
             <div
@@ -106,7 +125,10 @@ export function Search({ label, isGlobal, tab }: Props) {
               tabIndex={-1}
               aria-selected={position === active}
               onMouseMove={() => setActive(position)}
-              onMouseDown={() => choose(hit)}
+              onMouseDown={(event) => {
+                event.preventDefault(); // the field keeps the focus, and so the list stays open
+                choose(hit);
+              }}
             >
               {hit.icon}
               <bdi>{hit.name}</bdi>
@@ -120,44 +142,65 @@ export function Search({ label, isGlobal, tab }: Props) {
   );
 }
 
-function hitsOf({ datasets, columns, jobs }: Answers["search"], tab?: string): Hit[] {
+function hitsOf(reply: Answers["search"], text: string, shown: typeof FIRST_SHOWN, tab?: string): Hit[] {
   const page = (id: string, column?: string) => address(["dataset", id, ...(tab ? [tab] : [])], { column });
-  const hits = [
-    ...datasets.map((each) => ({
-      group: "Datasets",
+  const label = labelsFor(reply.columns);
+  const datasets = reply.datasets.map(
+    (each): Hit => ({
+      kind: "datasets",
       href: page(each.id),
       icon: <DatasetIcon dataset={each} />,
       name: each.name,
-      ...about(each, shortPlace(each)),
-    })),
-    ...(tab === "why" ? [] : columns).map((each) => ({
-      group: "Columns",
+      place: about(each, shortPlace(each)),
+      fit: fitOf(each, each.name, text),
+    }),
+  );
+  const columns = (tab === "why" ? [] : reply.columns).map(
+    (each): Hit => ({
+      kind: "columns",
       href: page(each.id, each.column),
       icon: <Columns3 className="of-dataset" />,
       name: each.column,
-      ...about(each, shortName(each)),
-    })),
-    ...(tab ? [] : jobs).map((each) => ({
-      group: "Jobs",
+      place: about(each, label(each)),
+      fit: text.trim().length > each.column.length ? fitOf(each, `${each.name}.${each.column}`, text) : 0,
+    }),
+  );
+  const jobs = (tab ? [] : reply.jobs).map(
+    (each): Hit => ({
+      kind: "jobs",
       href: address(["job", each.id]),
       icon: <JobIcon job={each} />,
       name: each.name,
-      ...about(each, jobKind(each)),
-    })),
-  ];
-  // The group of an exact name comes first, so that Enter takes it.
-  const first = hits.find((hit) => hit.isExact)?.group;
-  return hits.sort((one, other) => Number(other.group === first) - Number(one.group === first));
+      place: about(each, jobKind(each)),
+      fit: each.matched === "exact" ? FILE_NAME + Number(each.name === text.trim()) : 0,
+    }),
+  );
+  const groups = [datasets, columns, jobs].map((hits) => hits.toSorted((one, other) => other.fit - one.fit));
+  // The group of the best name comes first, so that Enter takes it.
+  groups.sort((one, other) => (other[0]?.fit ?? 0) - (one[0]?.fit ?? 0));
+  return groups.flatMap((hits) => withRest(hits, reply, shown));
+}
+
+/** A table that is called `orders` fits that text better than the file `processed/orders` does. */
+function fitOf(dataset: Named & { matched: string }, fullName: string, text: string) {
+  const [name, wanted] = [fullName.toLowerCase(), text.trim().toLowerCase()];
+  if (name === wanted) return WHOLE_NAME;
+  if (storageOf(dataset) === "table" && name.endsWith(`.${wanted}`)) return TABLE_NAME;
+  return dataset.matched === "exact" || name.endsWith(`/${wanted}`) ? FILE_NAME : 0;
 }
 
 function about({ matched, matched_text }: Answers["search"]["datasets" | "jobs"][number], place: string) {
-  const isByName = matched === "exact" || matched === "name";
-  return { isExact: matched === "exact", place: isByName ? place : `${place} · ${matched}: ${matched_text}` };
+  return matched === "exact" || matched === "name" ? place : `${place} · ${matched}: ${matched_text}`;
 }
 
-/** How many of a group are not shown. */
-function rest(reply: Answers["search"], group: string): string {
-  const kind = group.toLowerCase() as keyof typeof reply.totals;
-  const more = reply.totals[kind] - reply[kind].length;
-  return more > 0 ? ` · ${reply.truncated ? "at least " : ""}${more.toLocaleString("en")} more` : "";
+/** The first hits of one kind, and then one that stands for the others. */
+function withRest(hits: Hit[], reply: Answers["search"], shown: typeof FIRST_SHOWN): Hit[] {
+  const kind = hits[0]?.kind;
+  if (!kind) return [];
+  const first = hits.slice(0, shown[kind]);
+  const more = reply.totals[kind] - first.length;
+  if (more <= 0) return first;
+  const name = `${reply.truncated ? "at least " : ""}${number(more)} more`;
+  const place = first.length < MOST_HITS ? "Show them" : "Type more to narrow the search";
+  return [...first, { kind, icon: <Ellipsis className="quiet" />, name, place, fit: 0 }];
 }

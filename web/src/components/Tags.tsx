@@ -3,6 +3,7 @@ import { type SyntheticEvent, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 import type { Dataset, Tag } from "../answers";
 import { useSession, useTagging } from "../api";
+import { firstClick } from "./controls";
 import { Badge } from "./marks";
 import { Refusal } from "./states";
 
@@ -48,10 +49,10 @@ export function Tags({ of, dataset, column }: { of: Tag[]; dataset?: Dataset; co
             <button
               type="button"
               aria-label={`Remove the tag ${name}`}
-              onClick={() => {
+              onClick={firstClick(() => {
                 tagging.mutate({ ...place, tag: name, remove: true });
                 button.current?.focus();
-              }}
+              })}
             >
               <X />
             </button>

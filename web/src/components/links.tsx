@@ -1,9 +1,10 @@
 import { ArrowLeftRight, ArrowUpRight, ChartColumnBig, File, Globe, Play, Radio, Table2, Workflow } from "lucide-react";
-import type { ReactNode } from "react";
+import { Fragment, type ReactNode } from "react";
 import { followOutside } from "../airflow";
 import type { Job, Named } from "../answers";
-import { shortName, storageOf } from "../format";
+import { storageOf } from "../format";
 import { address } from "../route";
+import { useLabel } from "./labels";
 
 const STORAGE_ICONS = { table: Table2, file: File, xcom: ArrowLeftRight, stream: Radio, endpoint: Globe };
 
@@ -19,6 +20,7 @@ export function JobIcon({ job }: { job: Partial<Job> }) {
 
 export function DatasetLink(props: { dataset: Named; column?: string | null; tab?: string }) {
   const { dataset, column, tab } = props;
+  const label = useLabel();
   return (
     <a
       className="subject"
@@ -27,8 +29,12 @@ export function DatasetLink(props: { dataset: Named; column?: string | null; tab
     >
       <DatasetIcon dataset={dataset} />
       <span>
-        <Breakable name={shortName(dataset)} />
-        {column && <bdi className="column-part">.{column}</bdi>}
+        <Breakable name={label(dataset)} />
+        {column && (
+          <bdi className="column-part">
+            <wbr />.{column}
+          </bdi>
+        )}
       </span>
     </a>
   );
@@ -43,14 +49,17 @@ export function JobLink({ job }: { job: Named & Partial<Job> }) {
   );
 }
 
-/** A long name wraps after its first part, and not inside a word. */
-function Breakable({ name }: { name: string }) {
-  const cut = name.search(/[./]/) + 1;
+/** A long name wraps between its parts, and not inside a word. */
+export function Breakable({ name }: { name: string }) {
   return (
     <bdi>
-      {name.slice(0, cut)}
-      <wbr />
-      {name.slice(cut)}
+      {name.split(/(?<=[./_])(?=[^./_])/).map((part, position) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: the parts never change their order
+        <Fragment key={position}>
+          {position > 0 && <wbr />}
+          {part}
+        </Fragment>
+      ))}
     </bdi>
   );
 }

@@ -1,6 +1,6 @@
 import { CircleCheck, CircleDashed, CircleSlash, CircleX, LoaderCircle, Users } from "lucide-react";
 import type { ReactNode } from "react";
-import type { Finding, Job, SchemaChange } from "../answers";
+import type { Finding, Job, RankedCause, SchemaChange } from "../answers";
 import { ago, moment } from "../format";
 
 export type Tone = "bad" | "warn" | "good" | "accent" | "plain";
@@ -15,6 +15,9 @@ export const RUN_STATES = {
   ABORTED: { label: "aborted", tone: "warn", Icon: CircleSlash },
   FAILED: { label: "failed", tone: "bad", Icon: CircleX },
 } as const;
+
+export const causeTitle = ({ kind, details }: RankedCause) =>
+  details.aborted ? "aborted run" : kind.replaceAll("_", " ");
 
 export function Badge({ tone = "plain", title, children }: { tone?: Tone; title?: string; children: ReactNode }) {
   return (

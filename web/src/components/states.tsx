@@ -1,10 +1,11 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CloudOff, Info, type LucideIcon, Radar, SearchX, TriangleAlert } from "lucide-react";
-import { Component, type ReactNode } from "react";
+import { Component, type ReactNode, useEffect, useState } from "react";
 import type { WhyReply } from "../answers";
-import { statusOf } from "../api";
-import { fullSentence } from "../format";
+import { ApiError, statusOf } from "../api";
+import { fullSentence, moment } from "../format";
 import { address, useRoute } from "../route";
+import { Labelled } from "./labels";
 
 export function Empty(props: { title: string; icon?: LucideIcon; tone?: "good" | "bad"; children?: ReactNode }) {
   const Icon = props.icon ?? SearchX;
@@ -69,10 +70,60 @@ export function Refusal({ of }: { of: Error | null }) {
 
 export const Waiting = () => <div className="waiting" role="status" aria-label="Loading" />;
 
+/** An answer that is on show outlasts a failed refresh, unless the server now refuses it. */
+export function fatalError({ data, error }: UseQueryResult) {
+  const status = statusOf(error) ?? 500;
+  const isRefused = status >= 400 && status < 500 && status !== 429;
+  return data === undefined || isRefused ? error : null;
+}
+
+export function Outdated({ answer: { error, dataUpdatedAt, refetch } }: { answer: UseQueryResult }) {
+  if (!error) return null;
+  return (
+    <p className="toast" role="status">
+      This is from {moment(dataUpdatedAt)}, and could not be refreshed. {fullSentence(error.message)}
+      <button type="button" className="small" onClick={() => refetch()}>
+        Try again
+      </button>
+    </p>
+  );
+}
+
 export function Answered<Reply>(props: { to: UseQueryResult<Reply>; children: (reply: Reply) => ReactNode }) {
-  const { data, error, refetch } = props.to;
+  const { data, refetch } = props.to;
+  const error = fatalError(props.to);
   if (error) return <Failure error={error} retry={refetch} />;
-  return data === undefined ? <Waiting /> : props.children(data);
+  if (data === undefined) return <Waiting />;
+  return (
+    <Labelled reply={data}>
+      {props.children(data)}
+      <Outdated answer={props.to} />
+    </Labelled>
+  );
+}
+
+/** No request fails in silence: one that no part of the page answers for is told here. */
+function UncaughtFailure() {
+  const [error, setError] = useState<ApiError>();
+  useEffect(() => {
+    function show(event: PromiseRejectionEvent) {
+      if (!(event.reason instanceof ApiError)) return;
+      event.preventDefault();
+      setError(event.reason);
+    }
+    addEventListener("unhandledrejection", show);
+    return () => removeEventListener("unhandledrejection", show);
+  }, []);
+  if (!error) return null;
+  return (
+    <p className="toast" role="alert">
+      {error.request === "DELETE session" ? "You are still logged in." : "That did not work."}{" "}
+      {fullSentence(error.message)}
+      <button type="button" className="small" onClick={() => setError(undefined)}>
+        Close
+      </button>
+    </p>
+  );
 }
 
 /** A page that fails to draw leaves the rest of the app working. */
@@ -85,7 +136,10 @@ export class Guarded extends Component<{ children: ReactNode }, { error?: Error 
     return this.state.error ? (
       <Failure error={this.state.error} retry={() => location.reload()} />
     ) : (
-      this.props.children
+      <>
+        {this.props.children}
+        <UncaughtFailure />
+      </>
     );
   }
 }

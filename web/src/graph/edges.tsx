@@ -10,7 +10,11 @@ function Route({ data }: EdgeProps<RouteEdge>) {
   const end = data?.points.at(-1);
   if (!data || !end) return null;
   return (
-    <g className={["route", data.evidence, data.lit && "lit", data.isDimmed && "dimmed"].filter(Boolean).join(" ")}>
+    <g
+      className={["route", data.evidence, data.lit && "lit", data.possible && "possible", data.isDimmed && "dimmed"]
+        .filter(Boolean)
+        .join(" ")}
+    >
       <path d={rounded(data.points)} />
       <polygon points={`${end.x},${end.y} ${end.x - 7},${end.y - 4} ${end.x - 7},${end.y + 4}`} />
     </g>

@@ -4,9 +4,11 @@ import type { Edge, Node } from "@xyflow/react";
 import ELK, { type ElkNode, type ElkPoint } from "elkjs/lib/elk-api";
 import workerUrl from "elkjs/lib/elk-worker.min.js?url";
 import type { Answers, GraphColumn, GraphDataset, GraphEdge, GraphJob } from "../answers";
-import { shortName, shortPlace } from "../format";
+import { labelsFor } from "../components/labels";
+import { shortPlace } from "../format";
 
-type Marks = { isRoot: boolean; isDimmed: boolean };
+/** `shown` counts the node's edges on each side. */
+export type Marks = { name: string; isRoot: boolean; isDimmed: boolean; shown: { up: number; down: number } };
 export type DatasetNode = Node<Marks & { dataset: GraphDataset; isOpen: boolean; rows: GraphColumn[] }, "dataset">;
 export type JobNode = Node<Marks & { job: GraphJob }, "job">;
 export type DagNode = Node<{ dag: string }, "dag">;
@@ -16,14 +18,15 @@ export type Drawing = { nodes: (DatasetNode | JobNode | DagNode)[]; edges: Route
 // These agree with graph.css.
 const HEAD = 52;
 const ROW = 24;
-const MOST_ROWS = 10;
+export const MOST_ROWS = 10;
+const FILTER = 30;
 const ROWS_PADDING = 9;
 
 const SPACING = {
   "elk.spacing.nodeNode": "22",
   "elk.spacing.edgeNode": "18",
-  "elk.layered.spacing.nodeNodeBetweenLayers": "32",
-  "elk.layered.spacing.edgeNodeBetweenLayers": "18",
+  "elk.layered.spacing.nodeNodeBetweenLayers": "56",
+  "elk.layered.spacing.edgeNodeBetweenLayers": "30",
 };
 const TIDY = { "elk.layered.nodePlacement.strategy": "NETWORK_SIMPLEX" };
 const QUICK = { "elk.layered.thoroughness": "1" };
@@ -47,26 +50,44 @@ const ruler = document.createElement("canvas").getContext("2d") as CanvasRenderi
 export async function draw(graph: Answers["neighbourhood"], toggled: string[]): Promise<Drawing> {
   await document.fonts.ready;
   const isLit = graph.datasets.some((dataset) => dataset.lit);
-  const marks = (node: GraphDataset | GraphJob) => ({ isRoot: node.id === graph.root, isDimmed: isLit && !node.lit });
+  const label = labelsFor(graph.datasets);
+  const [into, from] = [
+    Map.groupBy(graph.edges, (edge) => edge.target),
+    Map.groupBy(graph.edges, (edge) => edge.source),
+  ];
+  const marks = ({ id, lit }: GraphDataset | GraphJob, name: string): Marks => ({
+    name,
+    isRoot: id === graph.root,
+    isDimmed: isLit && !lit,
+    shown: { up: into.get(id)?.length ?? 0, down: from.get(id)?.length ?? 0 },
+  });
   const position = { x: 0, y: 0 };
   const nodes: Drawing["nodes"] = [
     ...graph.datasets.map((dataset): DatasetNode => {
       const isOpen = toggled.includes(dataset.id) !== (dataset.id === graph.root);
       const rows = dataset.columns.filter((column) => isOpen || column.lit);
-      const height = HEAD + (rows.length && Math.min(rows.length, MOST_ROWS + 0.5) * ROW + ROWS_PADDING);
-      const width = widthFor(shortName(dataset), shortPlace(dataset), dataset.column_count ? 92 : 54);
+      const filter = rows.length > MOST_ROWS ? FILTER : 0;
+      const height = HEAD + filter + (rows.length && Math.min(rows.length, MOST_ROWS + 0.5) * ROW + ROWS_PADDING);
+      const width = widthFor(label(dataset), shortPlace(dataset), dataset.column_count ? 104 : 54);
       return {
         id: dataset.id,
         type: "dataset",
         position,
         width,
         height,
-        data: { dataset, isOpen, rows, ...marks(dataset) },
+        data: { dataset, isOpen, rows, ...marks(dataset, label(dataset)) },
       };
     }),
     ...graph.jobs.map((job): JobNode => {
-      const width = widthFor(job.task ?? job.name, "00 minutes ago", job.state ? 82 : 56);
-      return { id: job.id, type: "job", position, width, height: HEAD, data: { job, ...marks(job) } };
+      const width = widthFor(job.task ?? job.name, "0000-00-00 00:00 UTC", job.state ? 82 : 56);
+      return {
+        id: job.id,
+        type: "job",
+        position,
+        width,
+        height: HEAD,
+        data: { job, ...marks(job, job.task ?? job.name) },
+      };
     }),
   ];
   const dags = dagsOf(graph);
@@ -113,7 +134,7 @@ export async function draw(graph: Answers["neighbourhood"], toggled: string[]): 
         const points = routes
           .get(edgeId(edge))
           ?.flatMap((part) => [part.startPoint, ...(part.bendPoints ?? []), part.endPoint]);
-        const ariaLabel = `${names.get(edge.source)} to ${names.get(edge.target)}, ${edge.evidence}`;
+        const ariaLabel = `${names.get(edge.source)} to ${names.get(edge.target)}, ${edge.evidence}${edge.possible ? ", possibly on the path" : ""}`;
         const data = { ...edge, points: points ?? [], isDimmed: isLit && !edge.lit };
         return { id: edgeId(edge), type: "route", ariaLabel, source: edge.source, target: edge.target, data };
       }),
@@ -128,7 +149,7 @@ function widthFor(name: string, below: string, around: number) {
     ruler.font = `${font} ${FONT}`;
     return Math.ceil(ruler.measureText(text).width);
   };
-  return Math.min(Math.max(around + Math.max(measure(name, "600 13px"), measure(below, "11px")), 140), 280);
+  return Math.min(Math.max(around + Math.max(measure(name, "600 13px"), measure(below, "11px")), 140), 340);
 }
 
 /** Edges meet a node beside its name, however many columns hang below. */

@@ -1,44 +1,28 @@
-import { Handle, type NodeProps, Position, useReactFlow } from "@xyflow/react";
-import { ChevronDown, ChevronUp, EyeOff, Plus, ShieldAlert, Workflow } from "lucide-react";
-import { type ReactNode, useEffect, useRef } from "react";
-import type { GraphDataset, GraphJob, Opening } from "../answers";
+import { Handle, type NodeProps, Position } from "@xyflow/react";
+import { ChevronDown, ChevronUp, EyeOff, Workflow } from "lucide-react";
+import type { ReactNode } from "react";
+import type { GraphDataset, GraphJob } from "../answers";
 import { DatasetIcon, JobIcon } from "../components/links";
 import { State } from "../components/marks";
-import { ago, jobKind, shortName, shortPlace, unseenText } from "../format";
+import { ago, jobKind, moment, number, shortPlace, unseenText } from "../format";
 import { address, setValues, useRoute } from "../route";
-import type { DagNode, DatasetNode, JobNode } from "./layout";
-
-const SIDES = { up: "upstream", down: "downstream" };
+import { Columns } from "./Columns";
+import { Expander } from "./Expander";
+import type { DagNode, DatasetNode, JobNode, Marks } from "./layout";
 
 export const nodeTypes = { dataset: DatasetBox, job: JobBox, dag: DagBox };
 
 function DatasetBox({ data: { dataset, isOpen, rows, ...marks } }: NodeProps<DatasetNode>) {
-  const { parts, query } = useRoute();
-  const list = useRef<HTMLUListElement>(null);
+  const { query } = useRoute();
   const toggled = query.getAll("columns");
-  const name = shortName(dataset);
-  const firstLit = rows.findIndex((column) => column.lit);
-  useEffect(() => {
-    const row = list.current?.children[firstLit];
-    if (
-      list.current &&
-      row instanceof HTMLElement &&
-      row.offsetTop > list.current.scrollTop + list.current.clientHeight
-    ) {
-      list.current.scrollTop = row.offsetTop;
-    }
-  }, [firstLit]);
-
-  const isChosen = (column: string) => query.get("column") === column && (query.get("of") ?? parts[1]) === dataset.id;
-  const choose = (column: string) =>
-    setValues(isChosen(column) ? { column: null, of: null } : { column, of: marks.isRoot ? null : dataset.id });
+  const { name } = marks;
   const toggle = () =>
     setValues(
       { columns: toggled.includes(dataset.id) ? toggled.filter((id) => id !== dataset.id) : [...toggled, dataset.id] },
       { replace: true },
     );
   return (
-    <Box node={dataset} name={name} className={dataset.lifecycle === "DROP" ? "dataset dropped" : "dataset"} {...marks}>
+    <Box node={dataset} className={dataset.lifecycle === "DROP" ? "dataset dropped" : "dataset"} {...marks}>
       <div className="head">
         <a href={address(["dataset", dataset.id], { at: query.get("at") })} title={dataset.uri}>
           <DatasetIcon dataset={dataset} />
@@ -54,30 +38,12 @@ function DatasetBox({ data: { dataset, isOpen, rows, ...marks } }: NodeProps<Dat
             title="Columns"
             onClick={toggle}
           >
-            {dataset.column_count}
+            {number(dataset.column_count)}
             {isOpen ? <ChevronUp /> : <ChevronDown />}
           </button>
         )}
       </div>
-      {rows.length > 0 && (
-        <ul className={rows.length > 10 ? "nowheel" : undefined} ref={list}>
-          {rows.map((column) => (
-            <li key={column.name}>
-              <button
-                type="button"
-                className={column.lit ? "lit" : undefined}
-                aria-pressed={isChosen(column.name)}
-                title={column.name}
-                onClick={() => choose(column.name)}
-              >
-                <bdi>{column.name}</bdi>
-                {column.personal && <ShieldAlert aria-label="personal data" />}
-                <small>{column.type?.toLowerCase()}</small>
-              </button>
-            </li>
-          ))}
-        </ul>
-      )}
+      {rows.length > 0 && <Columns id={dataset.id} name={name} rows={rows} isRoot={marks.isRoot} />}
     </Box>
   );
 }
@@ -85,18 +51,18 @@ function DatasetBox({ data: { dataset, isOpen, rows, ...marks } }: NodeProps<Dat
 function JobBox({ data: { job, ...marks } }: NodeProps<JobNode>) {
   const { query } = useRoute();
   const unseen = unseenText(job);
-  const name = job.task ?? job.name;
+  const time = job.last_run && (query.has("at") ? moment(job.last_run).replace(/:\d\d /, " ") : ago(job.last_run));
   const classes = [job.consumer ? "consumer" : "job", job.state === "FAILED" && "failed", unseen && "unseen"];
   return (
-    <Box node={job} name={name} className={classes.filter(Boolean).join(" ")} {...marks}>
+    <Box node={job} className={classes.filter(Boolean).join(" ")} {...marks}>
       <div className="head">
         <a
           href={address(["job", job.id], { at: query.get("at") })}
           title={[job.name, ...job.reasons.map(String)].join("\n")}
         >
           {unseen ? <EyeOff className="of-consumer" /> : <JobIcon job={job} />}
-          <bdi>{name}</bdi>
-          <small>{unseen ?? (job.last_run ? ago(job.last_run) : jobKind(job))}</small>
+          <bdi>{marks.name}</bdi>
+          <small>{unseen ?? time ?? jobKind(job)}</small>
         </a>
         <State of={job.state} isBare />
       </div>
@@ -104,61 +70,34 @@ function JobBox({ data: { job, ...marks } }: NodeProps<JobNode>) {
   );
 }
 
-type BoxProps = {
-  node: GraphDataset | GraphJob;
-  name: string;
-  className: string;
-  isRoot: boolean;
-  isDimmed: boolean;
-  children: ReactNode;
-};
+type BoxProps = Marks & { node: GraphDataset | GraphJob; className: string; children: ReactNode };
 
-function Box({ node, name, className, isRoot, isDimmed, children }: BoxProps) {
-  const { query } = useRoute();
-  const flow = useReactFlow();
-  const classes = ["box", className, isRoot && "root", isDimmed && "dimmed", node.lit && "lit"];
-
-  function open(side: Opening["side"], button: HTMLElement) {
-    // The button goes once all is shown, and the keyboard would start again at the top of the page.
-    if (button.matches(":focus-visible")) button.parentElement?.querySelector("a")?.focus();
-    setValues({ open: [...query.getAll("open"), `${node.id}-${side}`] });
-  }
-
-  /** The Tab key may land on a node that is out of view. */
-  function reveal(element: HTMLElement) {
-    const own = element.getBoundingClientRect();
-    const view = element.closest(".react-flow")?.getBoundingClientRect();
-    const isOut =
-      view && (own.left < view.left || own.right > view.right || own.top < view.top || own.bottom > view.bottom);
-    if (isOut && element.matches(":focus-visible")) void flow.fitView({ nodes: [node], maxZoom: flow.getZoom() });
-  }
-
+function Box({ node, name, className, isRoot, isDimmed, shown, children }: BoxProps) {
+  const classes = [
+    "box",
+    className,
+    isRoot && "root",
+    isDimmed && "dimmed",
+    node.lit && "lit",
+    node.possible && "possible",
+  ];
   return (
-    // biome-ignore lint/a11y/noStaticElementInteractions: it only notices the focus of the controls inside
-    <div className={classes.filter(Boolean).join(" ")} onFocus={(event) => reveal(event.target)}>
+    <div className={classes.filter(Boolean).join(" ")}>
       <Handle type="target" position={Position.Left} isConnectable={false} />
       {children}
-      {node.more.map((side) => (
-        <button
-          key={side}
-          type="button"
-          className={`more ${side}`}
-          aria-label={`Show more ${SIDES[side]} of ${name}`}
-          title={`Show more ${SIDES[side]}`}
-          onClick={(event) => open(side, event.currentTarget)}
-        >
-          <Plus />
-        </button>
-      ))}
+      {node.possible && <span className="doubt">possibly</span>}
+      <Expander node={node} name={name} side="up" shown={shown.up} />
+      <Expander node={node} name={name} side="down" shown={shown.down} />
       <Handle type="source" position={Position.Right} isConnectable={false} />
     </div>
   );
 }
 
 function DagBox({ data: { dag } }: NodeProps<DagNode>) {
+  const { query } = useRoute();
   return (
     <div className="dag">
-      <a href={address(["airflow"], { dag })} title={dag}>
+      <a href={address(["airflow"], { dag, at: query.get("at") })} title={dag}>
         <Workflow />
         <bdi>{dag}</bdi>
       </a>

@@ -1,21 +1,19 @@
 import type { Answers, Dataset } from "../answers";
 import { useAnswer } from "../api";
-import { Card, List } from "../components/layout";
 import { DatasetLink } from "../components/links";
-import { Badge, When } from "../components/marks";
+import { Badge, causeTitle, When } from "../components/marks";
+import { Neighbours } from "../components/Neighbours";
 import { Refusal } from "../components/states";
 import { address } from "../route";
 
 /** A dashboard has no runs. What its viewers ask is whether they can trust what it reads. */
-export function ConsumerDetails({ details: { inputs, uses } }: { details: Answers["job"] }) {
+export function ConsumerDetails({ id, details: { inputs, uses } }: { id: string; details: Answers["job"] }) {
   const columnsOf = (dataset: Dataset) => uses.filter((use) => use.id === dataset.id).flatMap((use) => use.columns);
   return (
     <div className="page">
-      <Card title="Reads" count={inputs.items.length} hint={inputs.more && "and more, in the graph"}>
-        <List of={inputs.items} none="It reads no known dataset." page={10}>
-          {(dataset) => <Source key={dataset.id} dataset={dataset} columns={columnsOf(dataset)} />}
-        </List>
-      </Card>
+      <Neighbours title="Reads" id={id} side="up" of={inputs} none="It reads no known dataset.">
+        {(item) => "uri" in item && <Source key={item.id} dataset={item} columns={columnsOf(item)} />}
+      </Neighbours>
     </div>
   );
 }
@@ -40,7 +38,7 @@ function Source({ dataset, columns }: { dataset: Dataset; columns: string[] }) {
       <div className="row">
         {cause ? (
           <>
-            <Badge tone="bad">{cause.kind.replaceAll("_", " ")}</Badge>
+            <Badge tone="bad">{causeTitle(cause)}</Badge>
             <bdi>{cause.name}</bdi>
             <a href={address(["dataset", dataset.id, "why"])}>See the root cause</a>
           </>

@@ -1,6 +1,8 @@
+import { useState } from "react";
 import type { Answers, Dataset } from "../answers";
 import { useAnswer } from "../api";
 import { Chart } from "../components/Chart";
+import { Filter, hasWords } from "../components/controls";
 import { Card, List, Table } from "../components/layout";
 import { Changes, When } from "../components/marks";
 import { Neighbours } from "../components/Neighbours";
@@ -11,6 +13,8 @@ import { address } from "../route";
 
 type Details = Answers["dataset"];
 
+const MOST_UNFILTERED = 15;
+
 export function DatasetDetails({ dataset }: { dataset: Dataset }) {
   return (
     <Answered to={useAnswer("dataset", { id: dataset.id })}>
@@ -19,13 +23,29 @@ export function DatasetDetails({ dataset }: { dataset: Dataset }) {
           <div className="stack">
             <Columns dataset={dataset} columns={details.columns} />
             <Volume versions={details.versions} />
-            {details.schemas.length > 0 && <SchemaHistory schemas={details.schemas} />}
+            {details.schemas.length > 0 && <SchemaHistory details={details} />}
           </div>
           <div className="stack">
-            <Neighbours title="Producers" of={details.producers} none="No known job writes it: it is a source." />
-            <Neighbours title="Consumers" of={details.consumers} none="No known job or dashboard reads it." />
+            <Neighbours
+              title="Producers"
+              id={dataset.id}
+              side="up"
+              of={details.producers}
+              none="No known job writes it: it is a source."
+            />
+            <Neighbours
+              title="Consumers"
+              id={dataset.id}
+              side="down"
+              of={details.consumers}
+              none="No known job or dashboard reads it."
+            />
             {details.partitions.length > 0 && (
-              <Card title="Partitions" hint="of the latest runs">
+              <Card
+                title="Partitions"
+                count={details.partitions.length}
+                hint={`of the last ${counted(details.versions.length, "run")}`}
+              >
                 <List of={details.partitions} page={8}>
                   {({ name, at }) => (
                     <li key={name} className="spread">
@@ -37,7 +57,7 @@ export function DatasetDetails({ dataset }: { dataset: Dataset }) {
               </Card>
             )}
             {details.other_names.length > 0 && (
-              <Card title="Other names">
+              <Card title="Other names" count={details.other_names.length} hint={details.more_names && "and more"}>
                 <List of={details.other_names} page={8}>
                   {(name) => (
                     <li key={name} className="mono">
@@ -55,9 +75,13 @@ export function DatasetDetails({ dataset }: { dataset: Dataset }) {
 }
 
 function Columns({ dataset, columns }: { dataset: Dataset; columns: Details["columns"] }) {
+  const [text, setText] = useState("");
+  const matching = columns.filter((column) => hasWords(column.name, text));
+  const filter = columns.length > MOST_UNFILTERED && <Filter label="Filter columns" value={text} onChange={setText} />;
+  const none = columns.length ? "No column has these words." : "No run has reported its columns.";
   return (
-    <Card title="Columns" count={columns.length}>
-      <Table of={columns} headings={["Name", "Type", "Tags", ">Follow"]} none="No run has reported its columns.">
+    <Card title="Columns" count={columns.length} hint={filter}>
+      <Table of={matching} headings={["Name", "Type", "Tags", ">Follow"]} none={none}>
         {({ name, type, description, tags }) => (
           <tr key={name}>
             <td>
@@ -102,9 +126,9 @@ function whyNoVolume(runs: number) {
   return `${writers} reported no row count or size. Contrail takes those from a library that gives them, and never queries your data to count.`;
 }
 
-function SchemaHistory({ schemas }: { schemas: Details["schemas"] }) {
+function SchemaHistory({ details: { schemas, more_schemas } }: { details: Details }) {
   return (
-    <Card title="Schema history">
+    <Card title="Schema history" hint={more_schemas && "only the latest changes"}>
       <List of={schemas}>
         {({ from, change, columns }) => (
           <li key={from} className="spread">

@@ -8,10 +8,11 @@ import { address, go } from "../route";
 export function FromAirflow({ query }: { query: URLSearchParams }) {
   const [dag, task] = [query.get("dag") ?? "", query.get("task")];
   const found = useAnswer("airflow_job", { dag, task });
+  const at = query.get("at");
   const id = found.data?.id;
   useEffect(() => {
-    if (id) go(address(["job", id]), { replace: true });
-  }, [id]);
+    if (id) go(address(["job", id], { at }), { replace: true });
+  }, [id, at]);
   if (statusOf(found.error) === 404) {
     return (
       <Empty title={`No lineage for ${task ?? dag} yet`} icon={Workflow}>

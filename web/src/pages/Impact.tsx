@@ -2,6 +2,7 @@ import { CircleCheck, EyeOff } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Answers, Dataset, ReachedDataset, ReachedJob } from "../answers";
 import { useAnswer } from "../api";
+import { Few } from "../components/controls";
 import { Gaps } from "../components/Gaps";
 import { Card, Figures, List } from "../components/layout";
 import { DatasetLink, JobLink } from "../components/links";
@@ -9,6 +10,8 @@ import { Badge, Owners } from "../components/marks";
 import { Path } from "../components/Path";
 import { Answered, Caveats, Empty } from "../components/states";
 import { setValues } from "../route";
+
+const MOST_COLUMNS = 20;
 
 export function Impact({ dataset, column }: { dataset: Dataset; column: string | null }) {
   const impact = useAnswer("impact", { name: dataset.uri, column });
@@ -88,12 +91,15 @@ function Reach({ answer }: { answer: Answers["impact"] }) {
               {(each) => (
                 <Reached key={each.id} item={each}>
                   <DatasetLink dataset={each} />
-                  {each.columns.slice(0, 8).map((name) => (
-                    <Badge key={name} tone="accent">
-                      {name}
-                    </Badge>
-                  ))}
-                  {each.columns.length > 8 && <small>and {each.columns.length - 8} more</small>}
+                  <Few of={each.columns} most={MOST_COLUMNS}>
+                    {(names) =>
+                      names.map((name) => (
+                        <Badge key={name} tone="accent">
+                          {name}
+                        </Badge>
+                      ))
+                    }
+                  </Few>
                   {each.certainty === "certain" && each.whole && (
                     <small>{each.whole === "certain" ? "all rows" : "possibly more"}</small>
                   )}

@@ -1,22 +1,30 @@
-import { airflowLink } from "../airflow";
+import { useState } from "react";
+import { airflowLink, isInAirflow } from "../airflow";
 import type { Answers, JobSubject, Run } from "../answers";
 import { useAnswer } from "../api";
 import { Chart } from "../components/Chart";
 import { Code } from "../components/Code";
+import { Filter, hasWords } from "../components/controls";
 import { Card, List } from "../components/layout";
 import { JobLink, OutLink } from "../components/links";
 import { Badge, RUN_STATES, State } from "../components/marks";
 import { Neighbours } from "../components/Neighbours";
 import { Answered, Caveats } from "../components/states";
+import { TaskCode } from "../components/TaskCode";
 import { duration, moment, number, unseenText } from "../format";
 import { ConsumerDetails } from "./ConsumerDetails";
 
 type Details = Answers["job"];
 
+const MOST_UNFILTERED = 15;
+const URGENT = ["RUNNING", "ABORTED", "FAILED"];
+
 export function JobDetails({ job }: { job: JobSubject }) {
   return (
     <Answered to={useAnswer("job", { id: job.id })}>
-      {(details) => (job.consumer ? <ConsumerDetails details={details} /> : <Task job={job} details={details} />)}
+      {(details) =>
+        job.consumer ? <ConsumerDetails id={job.id} details={details} /> : <Task job={job} details={details} />
+      }
     </Answered>
   );
 }
@@ -24,49 +32,60 @@ export function JobDetails({ job }: { job: JobSubject }) {
 function Task({ job, details }: { job: JobSubject; details: Details }) {
   const reasons = job.reasons.map(String).join("; ");
   const unseen = unseenText(job) && `Contrail could not see all that this job does${reasons && `: ${reasons}`}.`;
+  const isCodeLong = Boolean(details.code.text || (isInAirflow && details.code.file));
   const none = (verb: string) => (unseen ? "None that could be seen." : `It ${verb} no known dataset.`);
   return (
     <div className="page columns wide-first">
       <div className="stack">
         <Caveats notes={unseen ? [unseen] : []} />
-        {details.sql && (
-          <Card title="SQL" hint="of the latest run">
-            <Code text={details.sql} language="sql" />
-          </Card>
-        )}
+        <Sql details={details} />
+        {isCodeLong && <TaskCode job={job} details={details} />}
         <Runs runs={details.runs} total={details.total_runs} />
       </div>
       <div className="stack">
-        {details.tasks.length > 0 && (
-          <Card title={job.type === "DAG" ? "Tasks" : "Child jobs"} count={details.tasks.length}>
-            <List of={details.tasks}>
-              {(task) => (
-                <li key={task.id} className="spread">
-                  <JobLink job={{ ...task, name: task.task ?? task.name }} />
-                  <State of={task.state} isBare />
-                </li>
-              )}
-            </List>
-          </Card>
+        {details.tasks.length > 0 && <Tasks title={job.type === "DAG" ? "Tasks" : "Child jobs"} of={details.tasks} />}
+        {job.type !== "DAG" && (
+          <Neighbours title="Inputs" id={job.id} side="up" of={details.inputs} none={none("reads")} />
         )}
-        {job.type !== "DAG" && <Neighbours title="Inputs" of={details.inputs} none={none("reads")} />}
-        {job.type !== "DAG" && <Neighbours title="Outputs" of={details.outputs} none={none("writes")} />}
-        <Source job={job} details={details} />
+        {job.type !== "DAG" && (
+          <Neighbours title="Outputs" id={job.id} side="down" of={details.outputs} none={none("writes")} />
+        )}
+        {!isCodeLong && <TaskCode job={job} details={details} />}
       </div>
     </div>
   );
 }
 
-function Source({ job, details: { code, runs } }: { job: JobSubject; details: Details }) {
-  const logUrl = runs.find((run) => run.log_url)?.log_url;
-  const inAirflow = job.dag && airflowLink(logUrl, `/dags/${encodeURIComponent(job.dag)}/code`);
-  if (!code.text && !code.file && !code.url && !inAirflow) return null;
-  const link = inAirflow ? <OutLink to={inAirflow}>Open in Airflow</OutLink> : <OutLink to={code.url}>Open</OutLink>;
+function Sql({ details: { sql, sql_run, runs } }: { details: Details }) {
+  if (!sql) return null;
+  const sender = runs.find((run) => run.id === sql_run);
+  const isOld = runs.length > 0 && sender !== runs[0];
+  let origin = runs.length ? "of the latest run" : "as declared";
+  if (isOld) origin = sender ? `of the run of ${moment(sender.at)}` : "declared, or of an earlier run";
   return (
-    <Card title="Code" hint={link}>
-      {code.file && <p className="none mono">{code.line ? `${code.file}:${code.line}` : code.file}</p>}
-      {code.text && <Code text={code.text} language={code.language?.toLowerCase()} />}
-      {!code.file && !code.text && <p className="none">Its code was not sent.</p>}
+    <Card title="SQL" hint={origin}>
+      {isOld && <p className="none">The latest run has sent no SQL.</p>}
+      <Code text={sql} language="sql" />
+    </Card>
+  );
+}
+
+/** Those that failed or are running come first. */
+function Tasks({ title, of }: { title: string; of: Details["tasks"] }) {
+  const [text, setText] = useState("");
+  const urgency = (task: Details["tasks"][number]) => URGENT.indexOf(task.state ?? "");
+  const matching = of.filter((task) => hasWords(task.name, text)).sort((one, other) => urgency(other) - urgency(one));
+  const filter = of.length > MOST_UNFILTERED && <Filter label="Filter tasks" value={text} onChange={setText} />;
+  return (
+    <Card title={title} count={of.length} hint={filter}>
+      <List of={matching} none="No name has these words.">
+        {(task) => (
+          <li key={task.id} className="spread">
+            <JobLink job={{ ...task, name: task.task ?? task.name }} />
+            <State of={task.state} isBare />
+          </li>
+        )}
+      </List>
     </Card>
   );
 }

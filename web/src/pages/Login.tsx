@@ -1,13 +1,10 @@
 import { useMutation } from "@tanstack/react-query";
 import { LockKeyhole } from "lucide-react";
-import { hostPage } from "../airflow";
-import { client, request } from "../api";
+import { airflowHome, isInAirflow } from "../airflow";
+import { client, request, wasLoggedOut } from "../api";
 import { OutLink } from "../components/links";
 import { Empty, Refusal } from "../components/states";
 import logo from "../logo.svg";
-
-/** The server marks the page where the login is that of its host. */
-const isInAirflow = hostPage !== null || document.documentElement.dataset.login === "host";
 
 export function Login() {
   const login = useMutation({
@@ -17,7 +14,7 @@ export function Login() {
   if (isInAirflow) {
     return (
       <Empty title="Log in to Airflow to see lineage" icon={LockKeyhole}>
-        <OutLink to={new URL("../", location.href).href}>Open Airflow</OutLink>
+        <OutLink to={airflowHome}>Open Airflow</OutLink>
       </Empty>
     );
   }
@@ -26,6 +23,7 @@ export function Login() {
       <title>Log in · Contrail</title>
       <img src={logo} alt="" width={40} height={40} />
       <h1>Log in to Contrail</h1>
+      {wasLoggedOut && <p role="status">Your login has ended: its token was revoked, or has expired.</p>}
       <label>
         Token
         {/* biome-ignore lint/a11y/noAutofocus: it is all that the page has */}

@@ -1,7 +1,9 @@
 import { useMutation } from "@tanstack/react-query";
 import { Download, ShieldQuestion } from "lucide-react";
+import { useState } from "react";
 import type { Answers, Finding, PiiReportArguments } from "../answers";
 import { ask, useAnswer, useSession, useTagging } from "../api";
+import { firstClick } from "../components/controls";
 import { Gaps } from "../components/Gaps";
 import { Card, List, PageHead } from "../components/layout";
 import { DatasetLink, JobLink } from "../components/links";
@@ -53,7 +55,7 @@ export function PersonalData({ query }: { query: URLSearchParams }) {
                 </p>
               </Empty>
             )}
-            {answer.suggestions.length > 0 && <Suggestions of={answer.suggestions} />}
+            <Suggestions of={answer.suggestions} />
             <Caveats
               answer={answer}
               notes={hasAny ? ["Copies made by programs that send no lineage are not seen."] : []}
@@ -72,6 +74,8 @@ function Findings({ answer, only }: { answer: Answers["pii"]; only: string | nul
     groups.get(finding.id)?.push(finding) ?? groups.set(finding.id, [finding]);
   }
   const consumers = answer.consumers.filter(isWanted);
+  // As the reports count them.
+  const places = [...answer.findings, ...answer.consumers];
   return (
     <>
       <div className="figures">
@@ -83,7 +87,7 @@ function Findings({ answer, only }: { answer: Answers["pii"]; only: string | nul
             onClick={() => setValues({ only: only === certainty ? null : certainty })}
           >
             <span className="row">
-              <strong>{number(answer.findings.filter((each) => each.certainty === certainty).length)}</strong>
+              <strong>{number(places.filter((each) => each.certainty === certainty).length)}</strong>
               <CertaintyBadge of={certainty as Certainty} />
             </span>
             <small>{meaning}</small>
@@ -149,31 +153,57 @@ function origin(path: Finding["path"]) {
   return last?.job ? `by ${last.job.name}` : last?.how === "tagged" ? "tagged here" : last?.how;
 }
 
-function Suggestions({ of }: { of: Answers["pii"]["suggestions"] }) {
+type Suggestion = Answers["pii"]["suggestions"][number];
+
+const keyOf = ({ id, column }: Suggestion) => `${id} ${column}`;
+
+/** A suggestion keeps its row once it is decided, so that nothing moves under the pointer and it can be undone. */
+function Suggestions({ of }: { of: Suggestion[] }) {
+  const [kept, setKept] = useState<Suggestion[]>([]);
+  const listed = [...new Map([...kept, ...of].map((each) => [keyOf(each), each])).values()];
+  if (!listed.length) return null;
+  return (
+    <Card title="Not tagged, but they look personal" count={of.length}>
+      <List of={listed}>{(each) => <Suggested key={keyOf(each)} of={each} onDecide={() => setKept(listed)} />}</List>
+    </Card>
+  );
+}
+
+function Suggested({ of: { column, looks_like, ...dataset }, onDecide }: { of: Suggestion; onDecide: () => void }) {
   const mayChange = useSession().data?.may_change;
   const tagging = useTagging();
+  const [tag, setTag] = useState<string | null>(null);
+
+  function change(given: string, remove: boolean) {
+    if (tagging.isPending) return;
+    onDecide();
+    tagging.mutate(
+      { name: dataset.uri, column, tag: given, remove },
+      { onSuccess: () => setTag(remove ? null : given) },
+    );
+  }
+
   return (
-    <Card title="Not tagged, but they look personal" count={of.length} hint={<Refusal of={tagging.error} />}>
-      <List of={of}>
-        {({ column, looks_like, ...dataset }) => (
-          <li key={dataset.id + column} className="row">
-            <DatasetLink dataset={dataset} column={column} />
-            <small>looks like {looks_like}</small>
-            <span className="gap" />
-            {mayChange &&
-              Object.entries({ "not-pii": "Dismiss", pii: "Tag as pii" }).map(([tag, label]) => (
-                <button
-                  key={tag}
-                  type="button"
-                  className={tag === "pii" ? "small" : "small bare"}
-                  onClick={() => tagging.mutate({ name: dataset.uri, column, tag })}
-                >
-                  {label}
-                </button>
-              ))}
-          </li>
-        )}
-      </List>
-    </Card>
+    <li className="row">
+      <DatasetLink dataset={dataset} column={column} />
+      <small>looks like {looks_like}</small>
+      <span className="gap" />
+      <Refusal of={tagging.error} />
+      <small role="status">{tag && (tag === "pii" ? "Tagged as pii" : "Dismissed")}</small>
+      {mayChange && (
+        <button
+          type="button"
+          className={tag ? "small" : "small bare"}
+          onClick={firstClick(() => change(tag ?? "not-pii", tag !== null))}
+        >
+          {tag ? "Undo" : "Dismiss"}
+        </button>
+      )}
+      {mayChange && !tag && (
+        <button type="button" className="small" onClick={firstClick(() => change("pii", false))}>
+          Tag as pii
+        </button>
+      )}
+    </li>
   );
 }

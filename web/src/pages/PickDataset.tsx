@@ -1,4 +1,5 @@
 import { useAnswer } from "../api";
+import { Labelled } from "../components/labels";
 import { Card, List, PageHead } from "../components/layout";
 import { DatasetLink } from "../components/links";
 import { Search } from "../components/Search";
@@ -29,14 +30,16 @@ export function PickDataset({ question }: { question: keyof typeof QUESTIONS }) 
                 : "Datasets"
           }
         >
-          <List of={offered} page={8}>
-            {(dataset) => (
-              <li key={dataset.id} className="spread">
-                <DatasetLink dataset={dataset} tab={question} />
-                <small>{shortPlace(dataset)}</small>
-              </li>
-            )}
-          </List>
+          <Labelled reply={offered}>
+            <List of={offered} page={8}>
+              {(dataset) => (
+                <li key={dataset.id} className="spread">
+                  <DatasetLink dataset={dataset} tab={question} />
+                  <small>{shortPlace(dataset)}</small>
+                </li>
+              )}
+            </List>
+          </Labelled>
         </Card>
       )}
     </div>

@@ -1,12 +1,13 @@
+import { History } from "lucide-react";
 import { lazy, Suspense } from "react";
 import type { DatasetSubject, JobSubject } from "../answers";
 import { useAnswer } from "../api";
-import { DatasetIcon, JobIcon, OutLink } from "../components/links";
+import { Breakable, DatasetIcon, JobIcon, OutLink } from "../components/links";
 import { Badge, Owners, State, When } from "../components/marks";
 import { Answered, Waiting } from "../components/states";
 import { Tags } from "../components/Tags";
-import { jobKind, shortName, unseenText } from "../format";
-import { address } from "../route";
+import { jobKind, moment, shortName, storageOf, unseenText } from "../format";
+import { address, setValues } from "../route";
 import { DatasetDetails } from "./DatasetDetails";
 import { Impact } from "./Impact";
 import { JobDetails } from "./JobDetails";
@@ -20,8 +21,11 @@ const TABS = {
 };
 
 export function Subject({ id, tab = "", query }: { id: string; tab?: string; query: URLSearchParams }) {
+  const at = query.get("at");
+  // The other tabs know only the present. They keep the time for the way back.
+  const then = tab === "details" || tab === "impact" ? null : at;
   return (
-    <Answered to={useAnswer("subject", { id })}>
+    <Answered to={useAnswer("subject", { id, at: then }, { keepLast: true })}>
       {(subject) => {
         const tabs = TABS[subject.kind];
         const current = Object.hasOwn(tabs, tab) ? tab : "";
@@ -30,13 +34,18 @@ export function Subject({ id, tab = "", query }: { id: string; tab?: string; que
           <div className={`subject-page ${current ? "" : "fills"}`}>
             <header className="subject-head">
               <title>{`${subject.name} · Contrail`}</title>
-              {subject.kind === "dataset" ? <DatasetHead dataset={subject} /> : <JobHead job={subject} />}
+              {subject.kind === "dataset" ? (
+                <DatasetHead dataset={subject} at={then} />
+              ) : (
+                <JobHead job={subject} at={then} />
+              )}
+              {at && <PastNote at={at} isShown={then !== null} />}
               {subject.description && <p className="description">{subject.description}</p>}
               <nav className="tabs" aria-label="Views">
                 {Object.entries(tabs).map(([key, label]) => (
                   <a
                     key={key}
-                    href={address([subject.kind, id, key].filter(Boolean), { column })}
+                    href={address([subject.kind, id, key].filter(Boolean), { column, at })}
                     aria-current={key === current ? "page" : undefined}
                   >
                     {label}
@@ -65,15 +74,27 @@ function Tab({ subject, tab, query }: { subject: DatasetSubject | JobSubject; ta
   return tab === "why" ? <RootCause dataset={subject} query={query} /> : <DatasetDetails dataset={subject} />;
 }
 
-function DatasetHead({ dataset }: { dataset: DatasetSubject }) {
+function PastNote({ at, isShown }: { at: string; isShown: boolean }) {
+  return (
+    <p className="row past-note">
+      <History />
+      {isShown ? `As it was at ${moment(at)}` : `This tab shows the present, and not ${moment(at)}`}
+      <button type="button" className="link" onClick={() => setValues({ at: null })}>
+        Leave the past
+      </button>
+    </p>
+  );
+}
+
+function DatasetHead({ dataset, at }: { dataset: DatasetSubject; at: string | null }) {
   return (
     <>
       <div className="row">
         <h1>
           <DatasetIcon dataset={dataset} />
-          <bdi>{shortName(dataset)}</bdi>
+          <Breakable name={storageOf(dataset) === "table" ? dataset.name : shortName(dataset)} />
         </h1>
-        {dataset.lifecycle === "DROP" && <Badge tone="bad">dropped</Badge>}
+        {dataset.lifecycle === "DROP" && <Badge tone="bad">{at ? "dropped by now" : "dropped"}</Badge>}
         <Tags of={dataset.tags} dataset={dataset} />
       </div>
       <div className="row facts">
@@ -84,10 +105,10 @@ function DatasetHead({ dataset }: { dataset: DatasetSubject }) {
   );
 }
 
-function JobHead({ job }: { job: JobSubject }) {
+function JobHead({ job, at }: { job: JobSubject; at: string | null }) {
   const unseen = unseenText(job);
   const place = job.parent ? (
-    <a href={address(["job", job.parent.id])}>{job.parent.name}</a>
+    <a href={address(["job", job.parent.id], { at })}>{job.parent.name}</a>
   ) : (
     (job.type !== "DAG" && job.dag) || job.namespace
   );
@@ -96,9 +117,9 @@ function JobHead({ job }: { job: JobSubject }) {
       <div className="row">
         <h1>
           <JobIcon job={job} />
-          <bdi>{job.task ?? job.name}</bdi>
+          <Breakable name={job.task ?? job.name} />
         </h1>
-        {job.removed && <Badge>removed from its DAG</Badge>}
+        {job.removed && <Badge>removed from its DAG{at && " by now"}</Badge>}
         {unseen && <Badge tone="warn">{unseen}</Badge>}
         <Tags of={job.tags} />
       </div>
@@ -110,7 +131,7 @@ function JobHead({ job }: { job: JobSubject }) {
         {job.state && (
           <span className="row">
             <State of={job.state} />
-            <When at={job.last_run} />
+            {at && job.last_run ? <small>{moment(job.last_run)}</small> : <When at={job.last_run} />}
           </span>
         )}
         <Owners of={job.owners} />

@@ -1,19 +1,23 @@
 import { History } from "lucide-react";
 import type { Answers, IdleJob } from "../answers";
 import { useAnswer } from "../api";
+import { Few } from "../components/controls";
 import { Gaps } from "../components/Gaps";
+import { useLabel } from "../components/labels";
 import { Card, Figures, PageHead, Table } from "../components/layout";
 import { DatasetLink, JobLink } from "../components/links";
 import { Badge, Owners, When } from "../components/marks";
 import { Answered, Caveats, Empty } from "../components/states";
-import { bytes, counted, duration, number, shortName, shortPlace } from "../format";
+import { bytes, counted, duration, number, shortPlace } from "../format";
 import { address } from "../route";
 
 const PERIODS = [7, 30, 90, 365];
+const MOST_DAYS = 36_500;
 
 export function Unused({ query }: { query: URLSearchParams }) {
-  const days = Number(query.get("days")) || 30;
-  const unused = useAnswer("unused", { days, max_nodes: 2000 });
+  const days = Number(query.get("days") || 30);
+  const isPeriod = days > 0 && days <= MOST_DAYS;
+  const unused = useAnswer("unused", { days, max_nodes: 2000 }, { enabled: isPeriod });
   return (
     <div className="page">
       <PageHead title="Unused" lead="Data that is written and not read, and what it costs to write it.">
@@ -29,7 +33,13 @@ export function Unused({ query }: { query: URLSearchParams }) {
           ))}
         </nav>
       </PageHead>
-      <Answered to={unused}>{(answer) => <Waste answer={answer} />}</Answered>
+      {isPeriod ? (
+        <Answered to={unused}>{(answer) => <Waste answer={answer} />}</Answered>
+      ) : (
+        <Empty title="That is not a period" icon={History}>
+          <p>The number of days must be more than 0, and at most {number(MOST_DAYS)}. Choose a period above.</p>
+        </Empty>
+      )}
     </div>
   );
 }
@@ -48,8 +58,8 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
       <Figures
         of={{
           "Unread datasets": totals.datasets,
-          "Jobs that feed nothing else": totals.jobs,
-          "Their run time": duration(answer.run_seconds),
+          "Jobs that could go": totals.jobs + totals.upstream_jobs,
+          "Their run time": duration(answer.run_seconds + answer.upstream_run_seconds),
           "Read by one DAG": totals.single_reader,
         }}
       />
@@ -88,8 +98,10 @@ function Waste({ answer }: { answer: Answers["unused"] }) {
           )}
         </Table>
       </Card>
-      {jobs.length > 0 && <IdleJobs title="Jobs that feed nothing else" of={jobs} />}
-      {upstream_jobs.length > 0 && <IdleJobs title="Jobs that feed only those" of={upstream_jobs} />}
+      {jobs.length > 0 && <IdleJobs title="Jobs that feed nothing else" of={jobs} total={totals.jobs} />}
+      {upstream_jobs.length > 0 && (
+        <IdleJobs title="Jobs that feed only those" of={upstream_jobs} total={totals.upstream_jobs} />
+      )}
       {answer.total_untouched > 0 && <Untouched answer={answer} />}
       <Card title="Read by one DAG only" count={totals.single_reader}>
         <Table of={single_reader} headings={["Dataset", "Read by"]} none="No dataset has a single reader." page={10}>
@@ -153,14 +165,15 @@ function Doubt({ of: { certainty, gap_tasks } }: { of: Pick<IdleJob, "certainty"
   return (
     <Badge tone="warn" title={gap_tasks.join(", ")}>
       gap in {gap_tasks[0] ?? "another DAG"}
-      {gap_tasks.length > 1 && ", …"}
+      {gap_tasks.length > 1 && ` and ${number(gap_tasks.length - 1)} more`}
     </Badge>
   );
 }
 
-function IdleJobs({ title, of }: { title: string; of: IdleJob[] }) {
+function IdleJobs({ title, of, total }: { title: string; of: IdleJob[]; total: number }) {
+  const label = useLabel();
   return (
-    <Card title={title} count={of.length}>
+    <Card title={title} count={total}>
       <Table of={of} headings={["Job", "Writes", ">Runs", ">Run time", "Owners"]} page={15}>
         {(job) => (
           <tr key={job.id}>
@@ -168,8 +181,9 @@ function IdleJobs({ title, of }: { title: string; of: IdleJob[] }) {
               <JobLink job={job} /> <Doubt of={job} />
             </td>
             <td className="quiet">
-              {job.outputs.slice(0, 3).map(shortName).join(", ")}
-              {job.outputs.length > 3 && ", …"}
+              <Few of={job.outputs} most={3}>
+                {(outputs) => `${outputs.map(label).join(", ")} `}
+              </Few>
             </td>
             <td className="end">{number(job.runs)}</td>
             <td className="end">{duration(job.run_seconds)}</td>

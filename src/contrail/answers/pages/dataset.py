@@ -17,9 +17,8 @@ from contrail.store.read.graph import READ, WRITE
 from contrail.store.read.history import Touched
 from contrail.store.read.rows import DatasetRow, RunRow
 
-_MOST_NAMES = 50
+_MOST_NAMES = 1000
 _MOST_VERSIONS = 40
-_MOST_PARTITIONS = 100
 _MOST_SCHEMAS = 20
 
 
@@ -43,6 +42,8 @@ class Partition(TypedDict):
 
 
 class DatasetReply(TypedDict):
+    """`more_schemas` and `more_names` say that there are older schemas, and further names, than those listed."""
+
     columns: list[Column]
     schemas: list[SchemaVersion]
     producers: LinkedJobs
@@ -50,6 +51,8 @@ class DatasetReply(TypedDict):
     versions: list[DatasetVersion]
     partitions: list[Partition]
     other_names: list[str]
+    more_schemas: bool
+    more_names: bool
 
 
 def dataset(db: Db, *, id: str) -> DatasetReply:
@@ -58,9 +61,11 @@ def dataset(db: Db, *, id: str) -> DatasetReply:
     writers = runs.versions(db, row.id, limit=_MOST_VERSIONS)
     details = history.run_details(db, writers)
     writes = [(run, detail.outputs.get(row.id)) for run, detail in zip(writers, details, strict=True)]
+    names = datasets.other_names(db, row, _MOST_NAMES + 1)
+    starts = schemas.changes(db, row, _MOST_SCHEMAS + 1)
     return {
         "columns": _columns(db, row),
-        "schemas": _schema_history(db, row),
+        "schemas": _schema_history(db, starts),
         "producers": linked_jobs(db, row, WRITE),
         "consumers": linked_jobs(db, row, READ),
         "versions": [
@@ -68,7 +73,9 @@ def dataset(db: Db, *, id: str) -> DatasetReply:
             for run, touched in writes
         ],
         "partitions": _partitions(writes),
-        "other_names": sorted(uri(*name) for name in datasets.other_names(db, row, _MOST_NAMES)),
+        "other_names": sorted(uri(*name) for name in names[:_MOST_NAMES]),
+        "more_schemas": len(starts) > _MOST_SCHEMAS,
+        "more_names": len(names) > _MOST_NAMES,
     }
 
 
@@ -88,9 +95,8 @@ def _columns(db: Db, row: DatasetRow) -> list[Column]:
     return columns + [column_json(name) for key, name in labelled.items() if key not in known]
 
 
-def _schema_history(db: Db, row: DatasetRow) -> list[SchemaVersion]:
+def _schema_history(db: Db, starts: Sequence[schemas.SchemaStart]) -> list[SchemaVersion]:
     """Newest first. One more is read than is shown, for the oldest to be compared with."""
-    starts = schemas.changes(db, row, _MOST_SCHEMAS + 1)
     columns = schemas.by_id(db, {start.schema_id for start in starts})
     versions: list[SchemaVersion] = []
     for start, older in zip_longest(starts[:_MOST_SCHEMAS], starts[1:]):
@@ -108,5 +114,5 @@ def _partitions(newest_first: Sequence[tuple[RunRow, Touched | None]]) -> list[P
             continue
         for name in touched.partitions:
             last_written.setdefault(name, run.last_at)
-    names = sorted(last_written, reverse=True)[:_MOST_PARTITIONS]
+    names = sorted(last_written, reverse=True)
     return [{"name": name, "at": format_time(last_written[name])} for name in names]

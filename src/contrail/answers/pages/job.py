@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from contrail.answers import run_facts
+from contrail.answers.nodes import MOST_NODES
 from contrail.answers.pages.neighbours import LinkedDatasets, linked_datasets
 from contrail.answers.pages.subjects import job_by_id
 from contrail.answers.replies import Job, is_consumer, job_json
@@ -16,7 +17,6 @@ from contrail.store.read.graph import READ, WRITE
 from contrail.store.read.rows import RunRow, RunState, public_id
 
 _MOST_RUNS = 40
-_MOST_TASKS = 500
 
 
 class Code(TypedDict):
@@ -46,7 +46,10 @@ class Run(TypedDict):
 
 
 class JobReply(TypedDict):
+    """`sql` is the last that was sent, and `sql_run` the id of the one among `runs` that sent it, if any did."""
+
     sql: str | None
+    sql_run: str | None
     code: Code
     inputs: LinkedDatasets
     outputs: LinkedDatasets
@@ -63,16 +66,23 @@ def job(db: Db, *, id: str) -> JobReply:
     last_runs = runs.of_job(db, row, limit=_MOST_RUNS)
     details = history.run_details(db, last_runs)
     used = consumers.columns_used(db, [row]) if is_consumer(row) else {}
+    sent = {run.run_id: _sql(detail.job_facets) for run, detail in zip(last_runs, details, strict=True)}
+    sql_run = next((run_id for run_id, sql in sent.items() if sql), None)
     return {
-        "sql": dig(facets, str, "sql", "query"),
+        "sql": sent[sql_run] if sql_run else _sql(facets),
+        "sql_run": sql_run,
         "code": _code_json(facets),
         "inputs": linked_datasets(db, row, READ),
         "outputs": linked_datasets(db, row, WRITE),
         "uses": [{"id": public_id(dataset_id), "columns": columns} for (_, dataset_id), columns in used.items()],
-        "tasks": [job_json(task) for task in jobs.children(db, row, _MOST_TASKS)],
+        "tasks": [job_json(task) for task in jobs.children(db, row, MOST_NODES)],
         "total_runs": sum(total.runs for total in usage.of_jobs(db, [row.id])),
         "runs": [_run_json(run, detail) for run, detail in zip(last_runs, details, strict=True)],
     }
+
+
+def _sql(facets: Json) -> str | None:
+    return dig(facets, str, "sql", "query")
 
 
 def _code_json(facets: Json) -> Code:

@@ -1,12 +1,16 @@
 """The dataset or job that a page is about."""
 
 import re
-from typing import Literal, TypedDict
+from typing import Annotated, Literal, TypedDict
+
+from msgspec import Meta
 
 from contrail.answers import run_facts
 from contrail.answers.labelled import Labelled, labels_json
 from contrail.answers.nodes import Nodes
-from contrail.answers.replies import Dataset, Job, Owned, dataset_json, is_consumer, job_json
+from contrail.answers.pages.past import NearestChanges, changes_around, job_then
+from contrail.answers.replies import Dataset, Job, Owned, dataset_json, is_consumer
+from contrail.model.times import parse_time
 from contrail.store.database.db import Db, storable
 from contrail.store.read import consumers, datasets, jobs, labels
 from contrail.store.read.find import NotFoundError
@@ -36,11 +40,11 @@ class AirflowJobReply(TypedDict):
     id: str
 
 
-def subject(db: Db, *, id: str) -> DatasetSubject | JobSubject:
-    """The name, owners, tags and description of the dataset or job with this id."""
+def subject(db: Db, *, id: str, at: str | None = None) -> DatasetSubject | JobSubject:
+    """The name, owners, tags and description of the dataset or job with this id. A job has its state of `at`."""
     row = by_id(db, id)
     if isinstance(row, JobRow):
-        return _job_subject(db, row)
+        return _job_subject(db, row, None if at is None else parse_time(at))
     return {
         **dataset_json(row),
         "owners": Nodes(db).owners_of_datasets([row.id], _MOST_WRITERS)[row.id],
@@ -49,12 +53,12 @@ def subject(db: Db, *, id: str) -> DatasetSubject | JobSubject:
     }
 
 
-def _job_subject(db: Db, job: JobRow) -> JobSubject:
+def _job_subject(db: Db, job: JobRow, at: int | None) -> JobSubject:
     declared = consumers.logged(db, [job]).get(job.id) if is_consumer(job) else None
     nodes = Nodes(db).load(jobs=filter(None, [job.id, job.parent_id]))
     parent = nodes.jobs.get(job.parent_id) if job.parent_id else None
     return {
-        **job_json(job),
+        **job_then(db, job, at),
         "owners": nodes.owners_of_jobs([job.id])[job.id],
         "url": run_facts.web_address(declared.url) if declared else None,
         "parent": {"id": public_id(parent.id), "name": parent.name} if parent else None,
@@ -71,6 +75,14 @@ def airflow_job(db: Db, *, dag: str, task: str | None = None) -> AirflowJobReply
     if job is None:
         raise NotFoundError(f"no run of {name[:200]!r} has been seen yet")
     return {"id": public_id(job.id)}
+
+
+def nearest_changes(
+    db: Db, *, ids: Annotated[list[str], Meta(max_length=2000)], at: str | None = None
+) -> NearestChanges:
+    """When a run of one of these jobs last began or ended before a time, and when one next did."""
+    found = jobs.by_id(db, [int(text, 16) for text in ids if _ID.fullmatch(text)])
+    return changes_around(db, list(found.values()), at)
 
 
 def by_id(db: Db, text: str) -> DatasetRow | JobRow:

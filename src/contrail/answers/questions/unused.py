@@ -55,9 +55,12 @@ class UnusedTotals(TypedDict):
     datasets: int
     single_reader: int
     jobs: int
+    upstream_jobs: int
 
 
 class UnusedReply(Gaps):
+    """`run_seconds` is the time of `jobs`. With `upstream_run_seconds`, it is all the time that could be saved."""
+
     days: float
     since: str
     until: str
@@ -71,6 +74,7 @@ class UnusedReply(Gaps):
     total_untouched: int
     looked_for: list[SearchedReaders]
     run_seconds: float
+    upstream_run_seconds: float
     notes: list[str]
     truncated: bool
 
@@ -122,11 +126,17 @@ def unused(
         "single_reader": _single_json(nodes, unseen, dict(list(single.items())[:max_nodes])),
         "jobs": direct[:max_nodes],
         "upstream_jobs": indirect[:max_nodes],
-        "totals": {"datasets": len(unread), "single_reader": len(single), "jobs": len(direct)},
+        "totals": {
+            "datasets": len(unread),
+            "single_reader": len(single),
+            "jobs": len(direct),
+            "upstream_jobs": len(indirect),
+        },
         "untouched": untouched,
         "total_untouched": total_untouched,
         "looked_for": scans.looked_for(),
         "run_seconds": round(sum(job["run_seconds"] for job in direct), 3),
+        "upstream_run_seconds": round(sum(job["run_seconds"] for job in indirect), 3),
         "notes": _notes(days, history_length, until) + scans.notes() + _left_out_notes(nodes, left_out),
         **unseen.reply(),
         "truncated": max(len(unread), len(single), len(direct), len(indirect), total_untouched) > max_nodes,

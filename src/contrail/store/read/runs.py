@@ -89,6 +89,12 @@ def of_job(db: Db, job: JobRow, *, until: int | None = None, limit: int = 100) -
     return [RunRow(*row) for row in db.rows(query)]
 
 
+def ending_after(db: Db, job: JobRow, at: int, limit: int) -> list[RunRow]:
+    """Those whose last event is later than a time, the earliest first."""
+    query = select(*RUN).where(_run.job_id == job.id, _run.last_at > at).order_by(_run.last_at).limit(limit)
+    return [RunRow(*row) for row in db.rows(query)]
+
+
 def with_shapes(db: Db, job_id: int, until: int, limit: int) -> list[ShapedRun]:
     """A job's last runs up to a time, newest first."""
     return [ShapedRun(*row) for row in db.rows(_SHAPED, job=job_id, until=until, most=limit)]
@@ -129,6 +135,16 @@ def versions(db: Db, dataset_id: int, limit: int) -> list[RunRow]:
         found += [RunRow(*row) for row in db.lookup(query.limit(limit), {shape.id for shape in shapes})]
         found = sorted(found, key=lambda run: run.last_at, reverse=True)[:limit]
     return found
+
+
+def first_write(db: Db, dataset_id: int) -> int | None:
+    """When the first run that wrote a dataset with success ended."""
+    shapes = db.rows(_WRITING_SHAPES(db), dataset=dataset_id)
+    if not shapes:
+        return None
+    oldest = min(shapes, key=lambda shape: shape.first_at)
+    ends = db.values(select(_run.last_at).where(_run.shape_id == oldest.id).order_by(_run.round_at).limit(1))
+    return int(ends[0]) if ends else None
 
 
 def last_writes(db: Db, dataset_ids: Collection[int]) -> dict[int, RunRow]:

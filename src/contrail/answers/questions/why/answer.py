@@ -13,8 +13,9 @@ from contrail.answers.questions.why.walk import Walk
 from contrail.answers.replies import Dataset, Job, Limits, Named, Owned, SubjectKind, named
 from contrail.model.times import format_time, now, parse_time
 from contrail.store.database.db import Db
-from contrail.store.read import history
+from contrail.store.read import history, runs
 from contrail.store.read.graph import Graph
+from contrail.support.errors import ContrailError
 
 _VERSIONS_BACK = 7
 _KINDS = get_args(Kind)
@@ -48,9 +49,13 @@ class Examined(TypedDict):
 
 
 class WhyReply(Limits):
-    """Where the last version has no causes, `earlier` has those of the few versions before it."""
+    """Where the last version has no causes, `earlier` has those of the few versions before it.
+
+    `first_written` is the time of the first version that the store knows. Nothing can be said of an earlier time.
+    """
 
     root: Dataset
+    first_written: str | None
     version: ExplainedVersion | None
     at: str
     causes: list[RankedCause]
@@ -66,6 +71,8 @@ def why(db: Db, *, name: str, at: str | None = None, since: str | None = None) -
     """
     root = dataset_named(db, name)
     graph = Graph(db, None if at is None else parse_time(at))
+    if graph.at is not None and since is not None and parse_time(since) > graph.at:
+        raise ContrailError("the time when it was last right (since) is later than the time when it was wrong (at)")
     clock = graph.at
     if clock is None:
         clock = history.last_heard(db) or now()
@@ -89,6 +96,7 @@ def why(db: Db, *, name: str, at: str | None = None, since: str | None = None) -
     blind = [*finder.of_jobs(job_ids).values(), *unseen_writers]
     return {
         "root": nodes.dataset(root.id),
+        "first_written": format_time(runs.first_write(db, root.id)),
         "version": version,
         "at": format_time(clock),
         "causes": _ranked(walk, root.id),

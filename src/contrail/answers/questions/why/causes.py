@@ -19,6 +19,7 @@ class CauseDetails(TypedDict, total=False):
     # failed_run
     failures: int
     mended: bool
+    aborted: bool
     error: str
     # code_change
     diff: str | None

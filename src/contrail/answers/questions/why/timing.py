@@ -52,6 +52,8 @@ def failure(
     if is_mended and reading.reader:
         evidence += f" It has succeeded since, but only after {reading.reader.name} had run."
     cause = Cause("failed_run", job.id, run.last_at, evidence, run, {"failures": in_a_row, "mended": is_mended})
+    if run.state == "ABORTED":
+        cause.details["aborted"] = True
     return Failure(cause, last)
 
 
