@@ -127,7 +127,8 @@ class Store:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def free_memory(self) -> None:
-        """Close SQLite's idle connections. Each keeps its pages, and small objects all over an answer's memory."""
+        """Empty the caches, whose small objects lie all over an answer's memory. SQLite's idle connections are some."""
+        self._naming.resolve.cache_clear()
         if self.path:
             self._engine.dispose()
 
