@@ -68,8 +68,10 @@ def test_the_command_reference_is_fresh():
 
 
 def test_every_setting_is_documented():
-    source = "".join(read(file) for file in SOURCE.rglob("*.py") if "dbt" not in str(file.relative_to(SOURCE)))
-    used = set(re.findall(r'\b(?:setting|switch|number|_list)\(\s*"(\w+)"(?:\)|, default)', source))
+    source = "".join(map(read, SOURCE.rglob("*.py")))
+    used = set(
+        re.findall(r'(?<!self\.)(?<!model\.)\b(?:setting|switch|number|_list)\(\s*"(\w+)"(?:\)|, default)', source)
+    )
     used |= set(re.findall(r'_byte_count\("contrail", "(\w+)"', source))
     assert {"url", "ui", "spool_max_megabytes", "xcom_database_limit", "xcom_expiry"} <= used
     assert used - first_column(DOCS / "settings.md", *DOCS.glob("xcom*.md")) == set()

@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import sys
 from collections.abc import Iterable
 
 from contrail.capture import buffers, busy, children, patching, probe, probes, recorder, reports
@@ -32,21 +31,11 @@ def begin(recording: Recording) -> None:
                 attached.on_start(recording)
 
 
-def _has_met_a_database() -> bool:
-    """Until then, a child is spared loading all that watches one."""
-    return "contrail.capture.databases.watch" in sys.modules
-
-
 def close_transactions() -> None:
-    if not _has_met_a_database():
-        return
-    with recorder.guarded("closing transactions"):
-        from contrail.capture.databases import awaited, two_phase, watch
-
-        watch.settle_all()
+    for settle in recorder.settlers:
         if recorder.current:
-            two_phase.settle(recorder.current)
-            awaited.settle(recorder.current)
+            with recorder.guarded("closing transactions"):
+                settle(recorder.current)
 
 
 def _before_exit() -> None:

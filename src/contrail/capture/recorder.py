@@ -1,7 +1,7 @@
 """The recording that is running in this process, and the guards that keep Contrail's faults from the task."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ContextDecorator
 from contextvars import ContextVar
 from types import TracebackType
@@ -13,6 +13,9 @@ from contrail.model.gaps import ANYWHERE, GapKind
 log = logging.getLogger("contrail")
 
 current: Recording | None = None
+settlers: list[Callable[[Recording], None]] = []
+"""Each takes in what still waits at a process's end. A module adds its own, so that a child loads none that it does
+not use. An import at the exit would also make Python forget that it was interrupted."""
 _paused = ContextVar("contrail_paused", default=False)
 
 

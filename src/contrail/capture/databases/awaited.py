@@ -40,7 +40,7 @@ def finish(recording: Recording, key: object, *, has_succeeded: bool, rows: int 
     return True
 
 
-def settle(recording: Recording) -> None:
+def _settle(recording: Recording) -> None:
     """At the end of a task, or of one of its processes."""
     outcomes: dict[object, bool | None] = {}
     waiting: dict[object, Awaited] = {key: each for key, each in recording.awaited.items() if each}
@@ -72,3 +72,6 @@ def _leave_unfinished(statement: Awaited, recording: Recording) -> None:
     with recorder.resumed():
         for sql in statement.texts:
             unasked.executed(sql, None, True, statement.parameters)
+
+
+recorder.settlers.append(_settle)

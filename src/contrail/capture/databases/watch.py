@@ -451,13 +451,17 @@ def _may_repeat(plan: Plan) -> bool:
     return plan.effects[0].kind == "data" and not plan.effects[0].step.lifecycle
 
 
-def settle_all() -> None:
+def _settle_all(recording: Recording) -> None:
     for watch in _watches.owners():
         if watch.lock.acquire(blocking=False):  # a thread that the task left running must not hold up its end
             try:
                 watch.settle()
             finally:
                 watch.lock.release()
+    two_phase.settle(recording)
+
+
+recorder.settlers.append(_settle_all)
 
 
 def forget_all_repeats() -> None:
