@@ -34,7 +34,6 @@ def test_the_shop(store):
         (WAREHOUSE, "ingest"): 2,
         ("ingest", "warehouse"): 2,
         ("warehouse", "Sales Overview"): 1,
-        ("warehouse", WAREHOUSE): 1,
         ("warehouse", shop.LAKE): 1,
     }
     ingest = of_kind(reply, "dag")["ingest"]

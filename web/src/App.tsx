@@ -1,22 +1,40 @@
 import { Contrast, LogOut } from "lucide-react";
-import { useEffect, useRef } from "react";
+import { lazy, Suspense, useEffect, useRef } from "react";
 import { hostPage } from "./airflow";
-import type { Session } from "./answers";
+import type { Questions, Session } from "./answers";
 import { client, request, statusOf, useSession } from "./api";
 import { Search } from "./components/Search";
-import { Empty, Failure, Guarded } from "./components/states";
+import { Empty, Failure, Guarded, Waiting } from "./components/states";
 import logo from "./logo.svg";
+import { Browse, jobKindIn } from "./pages/Browse";
+import { Coverage } from "./pages/Coverage";
 import { FromAirflow } from "./pages/FromAirflow";
 import { Home } from "./pages/Home";
+import { Incidents } from "./pages/Incidents";
 import { Login } from "./pages/Login";
 import { PersonalData } from "./pages/PersonalData";
 import { PickDataset } from "./pages/PickDataset";
 import { Subject } from "./pages/Subject";
 import { Unused } from "./pages/Unused";
 import { type Route, useRoute } from "./route";
+import { CopyLink, SaveMenu } from "./share/Share";
 import { toggleTheme } from "./theme";
 
-const SECTIONS = { "": "Overview", impact: "Impact", why: "Root cause", pii: "Personal data", unused: "Unused" };
+const MapPage = lazy(() => import("./map/MapPage"));
+
+const SECTIONS = {
+  "": "Overview",
+  map: "Map",
+  browse: "Browse",
+  incidents: "Incidents",
+  impact: "Impact",
+  why: "Root cause",
+  pii: "Personal data",
+  unused: "Unused",
+  coverage: "Coverage",
+};
+/** The views that are named after their question. */
+const ANSWERS = ["map", "incidents", "impact", "why", "pii", "unused", "coverage"] as const;
 
 export function App() {
   const session = useSession();
@@ -37,7 +55,9 @@ export function App() {
       <TopBar session={session.data} route={route} />
       <main ref={main} tabIndex={-1}>
         <Guarded key={route.parts.slice(0, 2).join("/")}>
-          <Page route={route} />
+          <Suspense fallback={<Waiting />}>
+            <Page route={route} />
+          </Suspense>
         </Guarded>
       </main>
     </div>
@@ -48,6 +68,10 @@ function Page({ route: { parts, query } }: { route: Route }) {
   const [section = "", id, tab] = parts;
   if ((section === "dataset" || section === "job") && id) return <Subject id={id} tab={tab} query={query} />;
   if (section === "impact" || section === "why") return <PickDataset question={section} />;
+  if (section === "map") return <MapPage query={query} />;
+  if (section === "browse") return <Browse query={query} />;
+  if (section === "incidents") return <Incidents query={query} />;
+  if (section === "coverage") return <Coverage query={query} />;
   if (section === "pii") return <PersonalData query={query} />;
   if (section === "unused") return <Unused query={query} />;
   if (section === "airflow") return <FromAirflow query={query} />;
@@ -58,6 +82,12 @@ function Page({ route: { parts, query } }: { route: Route }) {
       <a href="#/">Go to the overview</a>
     </Empty>
   );
+}
+
+function questionOf(view: string, query: URLSearchParams): keyof Questions | undefined {
+  if (view === "") return "overview";
+  if (view === "browse") return jobKindIn(query) ? "list_jobs" : "list_datasets";
+  return ANSWERS.find((name) => name === view);
 }
 
 function TopBar({ session, route }: { session: Session; route: Route }) {
@@ -80,6 +110,8 @@ function TopBar({ session, route }: { session: Session; route: Route }) {
         ))}
       </nav>
       <Search label="Search datasets, columns and jobs" isGlobal />
+      <CopyLink />
+      <SaveMenu question={questionOf(current, route.query)} />
       {!hostPage && (
         <button type="button" className="icon" onClick={toggleTheme} aria-label="Switch theme" title="Switch theme">
           <Contrast />

@@ -6,6 +6,8 @@ import "./styles/code.css";
 import "./styles/chart.css";
 import "./styles/states.css";
 import "./styles/pages.css";
+import "./styles/browsing.css";
+import "./styles/print.css";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 import { App } from "./App";

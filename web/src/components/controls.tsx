@@ -1,5 +1,6 @@
 import { type MouseEvent, type ReactNode, useState } from "react";
 import { number } from "../format";
+import { usePrinting } from "../share/printing";
 
 /** For a button that moves or goes when it is used: a double click's second half would hit what takes its place. */
 export const firstClick = (act: (event: MouseEvent<HTMLElement>) => void) => (event: MouseEvent<HTMLElement>) => {
@@ -33,7 +34,8 @@ export function Filter({ label, value, onChange, takesFocus }: FilterProps) {
 
 /** The first few items in a line, with a button for the rest. */
 export function Few<Item>(props: { of: Item[]; most: number; children: (items: Item[]) => ReactNode }) {
-  const [isWhole, setWhole] = useState(false);
+  const [isOpened, setWhole] = useState(false);
+  const isWhole = usePrinting() || isOpened;
   const rest = props.of.length - props.most;
   return (
     <>

@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from "react";
 import { number } from "../format";
+import { usePrinting } from "../share/printing";
 
 const PAGE = 50;
 
@@ -76,13 +77,14 @@ function Paged<Item>({
   children,
   wrap,
 }: ListProps<Item> & { wrap: (rows: ReactNode) => ReactNode }) {
-  const [shown, setShown] = useState(page);
+  const [opened, setOpened] = useState(0);
+  const shown = usePrinting() ? of.length : Math.max(page, opened);
   if (!of.length) return <p className="none">{none ?? "None."}</p>;
   return (
     <>
       {wrap(of.slice(0, shown).map(children))}
       {of.length > shown && (
-        <button type="button" className="show-more" onClick={() => setShown(shown + 4 * PAGE)}>
+        <button type="button" className="show-more" onClick={() => setOpened(shown + 4 * PAGE)}>
           Show more ({number(of.length - shown)} left)
         </button>
       )}

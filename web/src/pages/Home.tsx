@@ -1,24 +1,30 @@
-import { CircleCheck } from "lucide-react";
+import { CircleCheck, Map as MapIcon } from "lucide-react";
 import { airflowLink } from "../airflow";
 import type { Answers, Trouble } from "../answers";
 import { useAnswer, useSession } from "../api";
 import { Card, List, PageHead } from "../components/layout";
 import { DatasetLink, JobLink, OutLink } from "../components/links";
 import { Badge, Owners, State, When } from "../components/marks";
+import { Reaches } from "../components/Reaches";
 import { Answered, Caveats, NoLineageYet } from "../components/states";
 import { jobKind, number } from "../format";
+import { address } from "../route";
 
 const SILENCE_MS = 2 * 86_400_000;
+const DAGS_LISTED = 6;
+const REFRESHED = { refetchInterval: 30_000 };
 
 export function Home() {
-  const overview = useAnswer("overview", {}, { refetchInterval: 30_000 });
+  const overview = useAnswer("overview", {}, REFRESHED);
   return (
     <Answered to={overview}>{(answer) => (answer.is_empty ? <NoLineageYet /> : <Overview {...answer} />)}</Answered>
   );
 }
 
-function Overview({ last_heard, troubles, more_troubles, consumers, dags, datasets }: Answers["overview"]) {
+function Overview({ last_heard, troubles, more_troubles, consumers, datasets }: Answers["overview"]) {
   const seesAll = useSession().data?.every_dag;
+  const totals = useTotals();
+  const dags = useAnswer("list_jobs", { kind: "dag", limit: DAGS_LISTED }, REFRESHED).data?.jobs ?? [];
   const lead = last_heard ? (
     <>
       The last run reported <When at={last_heard} />.{!seesAll && " You see only your own DAGs."}
@@ -29,14 +35,24 @@ function Overview({ last_heard, troubles, more_troubles, consumers, dags, datase
   return (
     <div className="page">
       <PageHead title="Overview" lead={lead} />
+      <Starts totals={totals} />
       {troubles.length > 0 && (
-        <Card title="Failed or late" count={troubles.length} hint={more_troubles && "and more"}>
+        <Card
+          title="Failed or late"
+          count={more_troubles ? undefined : troubles.length}
+          hint={
+            <>
+              {more_troubles && `These are ${troubles.length}, and there are more. `}
+              <a href="#/incidents">See them by cause</a>
+            </>
+          }
+        >
           <List of={troubles}>{(trouble) => <TroubleRow key={trouble.id} trouble={trouble} />}</List>
         </Card>
       )}
       {last_heard && !troubles.length && <AllClear until={last_heard} />}
       <div className="columns">
-        <Card title={last_heard ? "Recently written" : "Datasets"}>
+        <Card title={last_heard ? "Recently written" : "Datasets"} hint={<All total={totals.datasets} />}>
           <List of={datasets} none="No run has written a dataset yet.">
             {(dataset) => (
               <li key={dataset.id} className="spread">
@@ -48,7 +64,7 @@ function Overview({ last_heard, troubles, more_troubles, consumers, dags, datase
         </Card>
         <div className="stack">
           {dags.length > 0 && (
-            <Card title="DAGs">
+            <Card title="DAGs" hint={<All kind="dag" total={totals.dags} />}>
               <List of={dags}>
                 {(dag) => (
                   <li key={dag.id} className="spread">
@@ -61,7 +77,10 @@ function Overview({ last_heard, troubles, more_troubles, consumers, dags, datase
             </Card>
           )}
           {seesAll && (
-            <Card title="Dashboards and other consumers">
+            <Card
+              title="Dashboards and other consumers"
+              hint={consumers.length > 0 && <All kind="dashboard" total={totals.dashboards} />}
+            >
               <List of={consumers} none="None yet. Declare them in the catalog file, and load it with contrail apply.">
                 {(consumer) => (
                   <li key={consumer.id} className="spread">
@@ -76,6 +95,45 @@ function Overview({ last_heard, troubles, more_troubles, consumers, dags, datase
       </div>
     </div>
   );
+}
+
+/** Each is undefined until it has come. */
+function useTotals() {
+  const datasets = useAnswer("list_datasets", { count_by: "system", limit: 0 }, REFRESHED).data;
+  const jobs = useAnswer("list_jobs", { count_by: "kind", limit: 0 }, REFRESHED).data;
+  const ofKind = (kind: string) => jobs && (jobs.counts.find((count) => count.value === kind)?.total ?? 0);
+  return { datasets: datasets?.total, dags: ofKind("dag"), tasks: ofKind("task"), dashboards: ofKind("dashboard") };
+}
+
+function Starts({ totals }: { totals: ReturnType<typeof useTotals> }) {
+  const starts = [
+    ["Datasets", totals.datasets, address(["browse"])],
+    ["DAGs", totals.dags, address(["browse"], { kind: "dag" })],
+    ["Dashboards", totals.dashboards, address(["browse"], { kind: "dashboard" })],
+    ["Tasks and their coverage", totals.tasks, address(["coverage"])],
+  ] as const;
+  return (
+    <nav className="figures starts" aria-label="Places to start">
+      <a href="#/map">
+        <small>New here? Start with</small>
+        <strong>
+          <MapIcon />
+          The map
+        </strong>
+      </a>
+      {starts.map(([label, total, href]) => (
+        <a key={label} href={href}>
+          <small>{label}</small>
+          <strong>{total === undefined ? "–" : number(total)}</strong>
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+/** Each list here is only the beginning of one in Browse. */
+function All({ kind, total }: { kind?: string; total?: number }) {
+  return <a href={address(["browse"], { kind })}>Browse all {total !== undefined && number(total)}</a>;
 }
 
 /** A store that has stopped hearing of runs would look like one in which all is well. */
@@ -98,11 +156,11 @@ function AllClear({ until }: { until: string }) {
 }
 
 function TroubleRow({ trouble }: { trouble: Trouble }) {
-  const unlisted = trouble.reached - trouble.datasets.length;
+  const label = trouble.trouble === "failed" && trouble.state === "ABORTED" ? "aborted" : trouble.trouble;
   return (
     <li className="stack tight">
       <div className="row">
-        <Badge tone={trouble.trouble === "failed" ? "bad" : "warn"}>{trouble.trouble}</Badge>
+        <Badge tone={label === "failed" ? "bad" : "warn"}>{label}</Badge>
         <JobLink job={trouble} />
         <When at={trouble.last_run} />
         <span className="gap" />
@@ -112,21 +170,7 @@ function TroubleRow({ trouble }: { trouble: Trouble }) {
       {trouble.evidence && (
         <p className={trouble.trouble === "failed" ? "error-text" : undefined}>{trouble.evidence}</p>
       )}
-      <div className="row chips">
-        <small>{trouble.reached ? "Reaches" : "It writes no known dataset."}</small>
-        {trouble.consumers.map((consumer) => (
-          <JobLink key={consumer.id} job={consumer} />
-        ))}
-        {trouble.datasets.map((dataset) => (
-          <DatasetLink key={dataset.id} dataset={dataset} tab="why" />
-        ))}
-        {unlisted > 0 && (
-          <small>
-            and {trouble.truncated && "at least "}
-            {number(unlisted)} more
-          </small>
-        )}
-      </div>
+      <Reaches {...trouble} isLowerBound={trouble.truncated} />
     </li>
   );
 }

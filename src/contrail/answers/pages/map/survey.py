@@ -78,7 +78,21 @@ class Survey:
                 source = source or Part("source", dataset.namespace, dataset.namespace)
                 target = target or Part("destination", dataset.namespace, dataset.namespace)
                 feeds[source, target].add(key)
-        return feeds
+        return self._without_side_tables(feeds)
+
+    def _without_side_tables(self, feeds: Feeds) -> Feeds:
+        """Nearly every DAG leaves some unread table beside those that it hands on. Their lines would bury the rest."""
+        handed_on = {
+            (source, self.nodes.datasets[key].namespace)
+            for (source, target), keys in feeds.items()
+            if target.kind != "destination"
+            for key in keys
+        }
+        return {
+            (source, target): keys
+            for (source, target), keys in feeds.items()
+            if target.kind != "destination" or (source, target.namespace) not in handed_on
+        }
 
     def _taken(self) -> Iterator[tuple[Part | None, Part | None, int]]:
         """Source, target and dataset. Without a source, no known job writes the dataset."""
