@@ -149,8 +149,8 @@ def test_the_platform(postgres, minio, tmp_path):
         assert names(ran.datasets - scanned.datasets) <= {"revenue.build_mart.return_value"}
         started = {name for name in names(ran.jobs - scanned.jobs) if not name.startswith(SPARK_APP)}
         assert started == {"revenue.build_mart.dbt"}
-        # The run of the task that starts Spark names no dataset, so its scanned edges stay beside Spark's.
-        assert edges(platform.contrail.backend.ask("lineage", **upstream)) == sorted({*way, *itertools.pairwise(CHAIN)})
+        way = edges(platform.contrail.backend.ask("lineage", **upstream))
+        assert way == sorted([*itertools.pairwise(CHAIN), *itertools.pairwise(DAYS)])
 
 
 def test_the_orders(postgres, minio, podman, tmp_path):

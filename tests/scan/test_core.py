@@ -20,6 +20,7 @@ from contrail.store.read.find import NotFoundError
 from contrail.store.stated import scans
 from contrail.support.errors import ContrailError
 from tests.support import events
+from tests.support.columns import derived as with_columns
 from tests.support.events import WAREHOUSE, ask, change, dataset, flows, load, rows, schema, when
 from tests.support.questions import known_values, ways_to_ask
 from tests.support.scans import scan, source_of
@@ -69,8 +70,9 @@ def columns(store, name):
 
 
 def derived(store):
-    kept = (t.datasets, t.columns, t.links, t.labels, t.readership)
-    return [rows(store, each) for each in kept], shown(store), flows(store)
+    kept = (t.columns, t.links, t.labels, t.readership)
+    datasets = rows(store, t.datasets, *(column.name for column in t.datasets.c if column.name != "described"))
+    return datasets, [rows(store, each) for each in kept], shown(store), flows(store)
 
 
 @pytest.fixture(autouse=True)
@@ -181,6 +183,100 @@ def test_a_scanned_edge_stays_where_a_gap_of_the_run_could_hide_it(store, scan_o
     scan_on(0, task(["a"], "b"))
     load(store, ran(1, [], [], gaps=[Gap("ran a program", "program", "x", (scope,))]))
     assert bool(flows(store)) == stays
+
+
+def model(reads, write="b", kind="MODEL"):
+    return Job("dbt", "assumed", "DBT", kind, [step(reads, write)])
+
+
+def in_both_orders(scan_day, scan_on, store, facts, *runs):
+    """The runs are of day 1."""
+    if scan_day == 0:
+        scan_on(0, *facts)
+    load(store, *runs)
+    if scan_day > 0:
+        scan_on(scan_day, *facts)
+
+
+DBT_OL = {"jobType": definitions.job_type_facet("DBT", "MODEL")}
+
+
+@pytest.mark.parametrize("scan_day", [0, 2])
+@pytest.mark.parametrize(
+    ("run", "expected"),
+    [
+        (ran(1, "a", [with_columns("b", x="a:x")]), ("a", "dag.load", "b")),
+        (ran(1, "a", "b"), ("a", "dag.load", "b")),
+        (events.run("real", 1, "e", "b", job_facets=DBT_OL), ("e", "real", "b")),
+    ],
+)
+def test_a_model_gives_way_to_the_job_that_builds_its_table(store, scan_on, scan_day, run, expected):
+    in_both_orders(scan_day, scan_on, store, [model(["a", "b"])], *([event] for event in run))
+    assert flows(store) == {expected}
+    assert shown(store) == set(expected)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        ran(1, [], "b"),
+        ran(1, "c", [with_columns("b", x="c:x")]),
+        ran(1, "a", [with_columns("b", "filter a:x")]),
+        ran(1, "a", [with_columns("b", other="a:x")]),
+        ran(1, "a", "b", end="FAIL"),
+    ],
+)
+def test_a_model_stays_beside_a_job_that_only_mends_its_table(store, scan_on, run):
+    in_both_orders(0, scan_on, store, [model(["a"])], run)
+    assert ("a", "assumed", "b") in flows(store)
+
+
+def test_a_changed_model_is_back_until_its_table_is_built_again(store, scan_on):
+    def built(day):
+        load(store, events.run("real", day, "a", "b", job_facets=DBT_OL))
+
+    scan_on(0, model(["a"]))
+    built(1)
+    scan_on(2, model(["a", "new"]))
+    assert ("new", "assumed", "b") in flows(store)
+    built(3)
+    assert shown(store) == {"a", "real", "b"}
+    load(store, events.run("assumed", 4, end=None, namespace="dbt"))
+    assert ("new", "assumed", "b") in flows(store)
+
+
+def test_a_model_gives_way_while_an_alias_makes_its_table_the_built_one(store, scan_on):
+    in_both_orders(0, scan_on, store, [model(["a"])], ran(1, "a", "c"))
+    change(store, "apply", text="datasets: [{name: c, aliases: [b]}]", source="catalog.yaml")
+    assert "assumed" not in shown(store)
+    change(store, "apply", text="datasets: []", source="catalog.yaml")
+    assert ("a", "assumed", "b") in flows(store)
+
+
+@pytest.mark.parametrize("scan_day", [0, 2])
+@pytest.mark.parametrize(("name", "stays"), [("b.test", False), ("report", True)])
+def test_the_tests_of_a_model_give_way_to_a_job_that_tests_it(store, scan_on, scan_day, name, stays):
+    tests = Job("dbt", "assumed", "DBT", "TEST", [Step({table("b")})])
+    in_both_orders(scan_day, scan_on, store, [tests], events.task("dag", name, 1, "b"))
+    assert ("assumed" in shown(store)) == stays
+
+
+def child(name, parent, *datasets, **options):
+    facets = {"parent": {"run": {"runId": events.run_id(parent, 1, 0)}, "job": {"namespace": "etl", "name": parent}}}
+    return events.run(name, 1, *datasets, run_facets=facets, **options)
+
+
+@pytest.mark.parametrize("scan_day", [0, 2])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("read", "end", "stays"), [("a", "COMPLETE", False), ("c", "COMPLETE", True), ("a", "FAIL", True)]
+)
+def test_a_task_gives_way_to_what_the_jobs_that_it_starts_show(store, scan_on, scan_day, order, read, end, stays):
+    submit = ran(1, [], [], gaps=[Gap("ran spark-submit", "program", "spark-submit")])
+    runs = [submit, child("app", "dag.load"), child("app.write", "app", read, "b", end=end)]
+    in_both_orders(scan_day, scan_on, store, [task(["a"], "b")], *runs[::order])
+    assert (read, "app.write", "b") in flows(store) or end == "FAIL"
+    assert (("a", "dag.load", "b") in flows(store)) == stays
 
 
 def test_the_gap_of_a_scan_ends_with_a_run_or_with_the_next_scan(store, scan_on):

@@ -12,6 +12,7 @@ from contrail.store.derive import (
     job_status,
     listing,
     locations,
+    other_runs,
     readership,
     retirement,
     scanned,
@@ -66,6 +67,7 @@ def _derive(db: Db, entries: Sequence[Entry], tally: shapes.Tally) -> None:
 
     jobs = subjects.fold_jobs(db, newest_first, runs.runs.values())
     job_status.refresh(db, {run.job_id for run in runs.runs.values()})
+    former_starters = other_runs.scanned_starters(db, jobs.redescribed)
     describe.jobs(db, jobs.redescribed, entries)
     listing.refresh(db, job_ids=jobs.redescribed | jobs.started)
     listed_tasks = {
@@ -73,8 +75,13 @@ def _derive(db: Db, entries: Sequence[Entry], tally: shapes.Tally) -> None:
     }
     in_another_dag = ancestry.refresh(db, jobs.redescribed | jobs.removed | listed_tasks) - jobs.new
 
+    # This needs the jobs' types and parents, which were only just described.
+    by_others = other_runs.affected_jobs(db, shape_changes, jobs.redescribed | jobs_of_moved_names, jobs.started)
+    by_others |= former_starters
+    retired_or_back |= retirement.refresh(db, by_others)
+
     changed_jobs = jobs_of_moved_names | in_another_dag | jobs.started
-    shown_or_not = scanned.follow(db, entries, regrouped | retired_or_back)
+    shown_or_not = scanned.follow(db, entries, regrouped | retired_or_back, by_others)
     readership.follow(db, shape_changes, regrouped | dropped_or_back | retired_or_back | shown_or_not, changed_jobs)
     shapes.remove_unused(db, shape_changes)
     changed.note(db, {entry.summary.job_id for entry in entries} | regrouped)
@@ -84,7 +91,8 @@ def remerge(db: Db, name_ids: Collection[int]) -> None:
     """Bring everything up to date after a change to the merges of these names."""
     regrouped, job_ids = identity.regroup(db, name_ids)
     describe.datasets(db, regrouped)
-    dataset_ids = regrouped | retirement.refresh(db, job_ids)
-    scanned.hide_withdrawn(db, dataset_ids)
+    by_others = other_runs.affected_jobs(db, (), job_ids)
+    dataset_ids = regrouped | retirement.refresh(db, {*job_ids, *by_others})
+    scanned.hide_withdrawn(db, dataset_ids, by_others)
     readership.refresh(db, dataset_ids, job_ids)
     changed.note(db, {*regrouped, *job_ids})

@@ -2,7 +2,9 @@
 
 - The next scan of the same origin replaces it as a whole.
 - It gives way to a successful run, earlier or later, flow by flow. A flow stays only if the run does not show all of
-  it, and one of the run's gaps could explain what is missing.
+  it, and one of the run's gaps could explain what is missing. What the jobs that a task starts have shown counts too.
+- A dbt model's job that has never run gives way to a run of any job that builds its table, and a job of dbt's tests
+  to any run that tests its tables (see `other_runs`).
 - If a scan finds that the job has changed since its last success, it counts until the next one.
 - It gives way to a job event that says the same, such as a view's definition as a run saw it. One that names
   no input, as for a view whose text the scan may not read, gives way to any job event.
@@ -19,6 +21,7 @@ from contrail.model.gaps import Gap
 from contrail.store.database import gap_lists
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
+from contrail.store.derive import other_runs
 from contrail.store.derive.shapes import SUCCEEDED, WRITE
 
 NAMESPACES = select(t.names.c.id, t.names.c.namespace).where(among(t.names.c.id))
@@ -35,7 +38,7 @@ def standing(shapes: Sequence[Shape]) -> list[Shape]:
     return [shape for shape in _last_of_each_origin(shapes) if not _has_run(shape, shapes)]
 
 
-def ended_flows(db: Db, links: Sequence[Row], shapes: Mapping[int, Shape]) -> set[int]:
+def ended_flows(db: Db, links: Sequence[Row], shapes: Mapping[int, Shape], at: int | None) -> set[int]:
     """The ids of the scanned flows that no longer count. The arguments hold all the links and shapes of some jobs."""
     scanned_jobs = {shape.job_id for shape in shapes.values() if shape.origin_id}
     if not scanned_jobs:
@@ -44,17 +47,21 @@ def ended_flows(db: Db, links: Sequence[Row], shapes: Mapping[int, Shape]) -> se
     for key, shape in shapes.items():
         if shape.job_id in scanned_jobs:
             by_job[shape.job_id][key] = shape
-    judge = _Judge(db, [link for link in links if link.job_id in scanned_jobs], shapes)
+    judge = _Judge(db, [link for link in links if link.job_id in scanned_jobs], shapes, at or other_runs.END_OF_TIME)
     return {flow_id for of_job in by_job.values() for flow_id in judge.ended(of_job)}
 
 
 class _Judge:
-    def __init__(self, db: Db, links: Sequence[Row], shapes: Mapping[int, Shape]) -> None:
+    def __init__(self, db: Db, links: Sequence[Row], shapes: Mapping[int, Shape], at: int) -> None:
         self._links: dict[int, list[Row]] = defaultdict(list)
         for link in links:
             self._links[link.shape_id].append(link)
         self._gaps = gap_lists.load(db, {shape.gaps_id for shape in shapes.values() if shape.gaps_id})
         self._namespaces = dict(map(tuple, db.lookup(NAMESPACES, {link.name_id for link in links})))
+        scanned = [link for link in links if shapes[link.shape_id].origin_id]
+        have_run = {shape.job_id for shape in shapes.values() if shape.outcome in SUCCEEDED}
+        self._shown_by_started = other_runs.shown_by_started_jobs(db, have_run & {link.job_id for link in scanned}, at)
+        self._done_at = other_runs.done_by_others(db, [link for link in scanned if link.job_id not in have_run], at)
 
     def ended(self, of_job: Mapping[int, Shape]) -> set[int]:
         shapes = list(of_job.values())
@@ -68,6 +75,9 @@ class _Judge:
                 ended |= flows
             elif _has_run(shape, shapes):
                 ended |= flows - self._behind_gaps(key, of_job)
+            else:
+                done = flows & self._done_at.keys()
+                ended |= {flow for flow in done if _is_since_change(self._done_at[flow], shape, shapes)}
         return ended
 
     def _is_repeat(self, key: int, of_job: Mapping[int, Shape]) -> bool:
@@ -84,6 +94,7 @@ class _Judge:
     def _behind_gaps(self, key: int, of_job: Mapping[int, Shape]) -> set[int]:
         successes = {other: shape for other, shape in of_job.items() if shape.outcome in SUCCEEDED}
         shown = {(link.role, link.dataset_id) for other in successes for link in self._links[other]}
+        shown.update(self._shown_by_started.get(of_job[key].job_id, ()))
         gaps = self._gaps_of_last(successes.values())
         missing = (link for link in self._links[key] if (link.role, link.dataset_id) not in shown)
         return {
@@ -104,12 +115,15 @@ def _last_of_each_origin(shapes: Sequence[Shape]) -> list[Shape]:
 
 
 def _has_run(scanned: Shape, shapes: Sequence[Shape]) -> bool:
-    """Whether the job has succeeded as this scan found it. The first scan cannot tell, and takes that for granted."""
+    """Whether the job has succeeded as this scan found it."""
     successes = [shape.used_at for shape in shapes if shape.outcome in SUCCEEDED]
-    if not successes:
-        return False
+    return bool(successes) and _is_since_change(max(successes), scanned, shapes)
+
+
+def _is_since_change(ran_at: int, scanned: Shape, shapes: Sequence[Shape]) -> bool:
+    """The first scan cannot tell when the job last changed, and takes that for granted."""
     before = [shape.used_at for shape in shapes if shape.origin_id == scanned.origin_id and shape != scanned]
     if not before:
         return True
     changed_at = scanned.first_at if scanned.first_at > max(before) else scanned.used_at
-    return bool(max(successes) >= changed_at)
+    return bool(ran_at >= changed_at)

@@ -1,7 +1,8 @@
 """What scans say of jobs and datasets, beside their edges.
 
 A scan stands for one event about each subject that it has found, changed or lost. `tables.scanned` has the last of
-those for each origin. A subject that only scans have named is hidden once they no longer do.
+those for each origin. A subject that only scans have named is hidden once they no longer do. So is a
+job of dbt that has given way to the runs of another.
 """
 
 from collections import defaultdict
@@ -18,7 +19,7 @@ from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among
 from contrail.store.database.documents import SchemaColumn
 from contrail.store.database.labels import Label
-from contrail.store.derive import latest, listing
+from contrail.store.derive import latest, listing, other_runs
 from contrail.store.derive.shapes import LINKS_WITH_SHAPES
 from contrail.store.parse.entries import Entry
 
@@ -45,12 +46,16 @@ _rows_of_dataset = select(_row.at).select_from(_OF_NAMES).where(t.names.c.datase
 _links_of_dataset = select(_link.job_id).select_from(LINKS_WITH_SHAPES).where(_link.dataset_id == t.datasets.c.id)
 _is_current = _shape.origin_id.is_(None) | (_link.retired == false())
 _rows_of_job = select(_row.at).where(_row.subject_id == t.jobs.c.id)
+_links_of_job = select(_link.role).where(_link.job_id == t.jobs.c.id)
+_has_given_way = (
+    other_runs.IS_ASSUMED & _links_of_job.exists() & ~_links_of_job.where(_link.retired == false()).exists()
+)
 _IS_WITHDRAWN = {
     t.datasets: ~_rows_of_dataset.where(_row.digest.is_not(None)).exists()
     & ~_links_of_dataset.where(_is_current, _shape.runs > 0).exists()
     & (_rows_of_dataset.exists() | _links_of_dataset.where(_shape.origin_id.is_not(None)).exists()),
     t.jobs: _rows_of_job.exists()
-    & ~_rows_of_job.where(_row.digest.is_not(None)).exists()
+    & (~_rows_of_job.where(_row.digest.is_not(None)).exists() | _has_given_way)
     & ~exists().where(_shape.job_id == t.jobs.c.id, _shape.origin_id.is_(None), _shape.runs > 0),
 }
 _IS_HIDDEN_BY_USER = {
@@ -88,7 +93,7 @@ def fold(db: Db, entries: Sequence[Entry]) -> set[int]:
     return {entry.summary.job_id for entry in new if not entry.job}
 
 
-def follow(db: Db, entries: Sequence[Entry], dataset_ids: Collection[int]) -> set[int]:
+def follow(db: Db, entries: Sequence[Entry], dataset_ids: Collection[int], job_ids: Collection[int]) -> set[int]:
     """Hide what a batch has withdrawn, and show what it names again. Return the datasets that this changed."""
     if db.first(_ANY) is None:
         return set()
@@ -97,7 +102,7 @@ def follow(db: Db, entries: Sequence[Entry], dataset_ids: Collection[int]) -> se
     datasets = set(dataset_ids)
     for query, batch in ((_DATASETS_NAMED, scans), (_HIDDEN_DATASETS_NAMED, others)):
         datasets.update(row[0] for row in db.lookup(query, {key for entry in batch for key in entry.mentions.names}))
-    jobs = {entry.summary.job_id for entry in scans if entry.job}
+    jobs = {*job_ids, *(entry.summary.job_id for entry in scans if entry.job)}
     jobs.update(row[0] for row in db.lookup(_HIDDEN_JOBS, {entry.summary.job_id for entry in others}))
     return hide_withdrawn(db, datasets, jobs)
 

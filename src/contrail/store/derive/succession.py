@@ -118,10 +118,10 @@ def may_retire(outcome: str, code: int | None) -> bool:
     return outcome == "declared" or (outcome == "settled" and code is not None)
 
 
-def judge(db: Db, links: Sequence[Link], shapes: Mapping[int, ShapeState]) -> list[Verdict]:
-    """One for each link. A link whose shape is not among `shapes` is current."""
+def judge(db: Db, links: Sequence[Link], shapes: Mapping[int, ShapeState], at: int | None = None) -> list[Verdict]:
+    """One for each link. A link whose shape is not among `shapes` is current. `at` is for an earlier time."""
     in_use = [link for link in links if link.shape_id in shapes]
-    ended = giving_way.ended_flows(db, in_use, shapes)
+    ended = giving_way.ended_flows(db, in_use, shapes, at)
     verdicts = {link: Verdict(True, is_corrected=True) for link in in_use if link.flow_id in ended}
     in_use = [link for link in in_use if link.flow_id not in ended]
     flows = defaultdict(list)

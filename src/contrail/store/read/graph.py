@@ -183,7 +183,7 @@ class Graph:
                 shapes[row.id] = shape
         removed = self._removed_by(job_ids, shapes, at)
         links = [Link(*row) for row in self.db.lookup(succession.LINKS_OF_JOBS, job_ids - removed)]
-        verdicts = succession.judge(self.db, links, {key: shape.state for key, shape in shapes.items()})
+        verdicts = succession.judge(self.db, links, {key: shape.state for key, shape in shapes.items()}, at)
         self._past_links |= {job_id: {} for job_id in job_ids}
         for link, verdict in zip(links, verdicts, strict=True):
             if link.shape_id in shapes and not verdict.retired:
