@@ -107,6 +107,8 @@ class Database:
     seen_at_driver = True
     has_catalog = True
     """Whether it can be asked what its tables are."""
+    asks_each_time = False
+    """Whether `find_table` tells how a table is at this moment."""
     cascades_fire_triggers = True
     views_search_their_schema = False
     """Whether a view keeps the names in its query as they were written. Elsewhere the catalog completes them."""

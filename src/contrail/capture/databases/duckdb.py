@@ -52,6 +52,7 @@ class Instance:
 
 
 class DuckDb(Database):
+    asks_each_time = True
     views_search_their_schema = True
 
     def __init__(

@@ -8,7 +8,7 @@ from functools import partial
 
 import contrail.sql
 from contrail.capture import reports, signals
-from contrail.capture.databases.base import Database, Table, quoted
+from contrail.capture.databases.base import BLANKS, Database, Table, quoted
 from contrail.capture.databases.definitions import Definitions
 from contrail.capture.databases.effects import Effect, Plan, effect_of, nodes_of
 from contrail.capture.databases.plan_cache import PlanCache, PlansBySettings, SharedPlans
@@ -23,6 +23,7 @@ from contrail.sql.types import Statement, TableName
 MAX_UNINTERRUPTED_CHARACTERS = 10_000
 """The task's signal handlers wait for the analysis of a shorter text."""
 
+_CREATE_TABLE = re.compile(rf"{BLANKS}CREATE\s+(?:OR\s+REPLACE\s+)?TABLE\b", re.IGNORECASE)
 _IF_NOT_EXISTS = re.compile(r"\bIF\s+NOT\s+EXISTS\b", re.IGNORECASE)
 _DROP_IF_EXISTS = re.compile(r"\bDROP\s+(?:\w+\s+){1,2}IF\s+EXISTS\b", re.IGNORECASE)
 _REFRESH = re.compile(r"\bREFRESH\s+MATERIALIZED\b", re.IGNORECASE)
@@ -103,21 +104,32 @@ class Planner:
             self._definitions.behind(reads, writes, recording).report(recording)
 
     def forget(self) -> None:
+        self._forget_plans()
+        self._database.forget()
+
+    def _forget_plans(self) -> None:
         self.changed_names = self._is_untouched = False
         self._plans = PlansBySettings()
-        self._forget_tables()
+        self._forget_own_plans()
 
     def _forget_tables(self) -> None:
+        self._forget_own_plans()
+        self._database.forget()
+
+    def _forget_own_plans(self) -> None:
         self._own_plans.clear()
         self._built_in.clear()
         self._definitions.forget()
-        self._database.forget()
 
     def _analyse(self, sql: str, recording: Recording) -> Plan:
         unread, self._settings.unread = self._settings.unread, {}
         for setting in unread:
             self._read(setting)
             self._switch_keys(setting)
+        # The text has run. So if nothing is remembered from before, what analysis learns need not be asked again.
+        starts_afresh = self._database.asks_each_time and bool(_CREATE_TABLE.match(sql))
+        if starts_afresh:
+            self._database.forget()
         statements = self._read(sql, partial(recording.budget.is_spent, time.monotonic()))
         verbs = verbs_of(sql)
         self._definitions.write_through_views(statements, verbs, recording)
@@ -153,7 +165,9 @@ class Planner:
             self._settings.add(sql)
             self._forget_tables()
         elif changes_names:
-            self.forget()
+            self._forget_plans()
+            if not starts_afresh:
+                self._database.forget()
             recording.shared_plans.clear()
         if changes_names:
             self.changed_names = True

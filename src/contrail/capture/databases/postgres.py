@@ -182,6 +182,7 @@ class OnLink(Database):
 
 
 class Postgres(OnLink):
+    asks_each_time = True
     names_columns_by_expression = False
 
     def __init__(self, link: Link, host: str | None, port: int | str, database: str, version: str) -> None:

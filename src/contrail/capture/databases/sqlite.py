@@ -23,6 +23,7 @@ _TRIGGER = re.compile(r"(?is)\b(INSERT|UPDATE|DELETE)\s+(?:ON|OF)\b.*?\bBEGIN\b(
 
 
 class Sqlite(Database):
+    asks_each_time = True
     views_search_their_schema = True
 
     def __init__(self, connection: Callable[[], Any], sqlite3: Any) -> None:
