@@ -9,6 +9,7 @@ from contrail.delivery.spool import LocalFolder, Spool
 from contrail.server.api import Asker, mountable_app
 from contrail.store import Store
 from tests.support.events import ask, load, run, task
+from tests.support.large_graphs import wide_chain
 from tests.support.server import app_client, fetch, run_server, send
 
 API = "/api/contrail/v1"
@@ -35,6 +36,15 @@ def test_a_question_has_the_same_answer_by_query_by_body_and_from_the_store(clie
     assert [job["name"] for job in expected["jobs"]] == ["hr.pay"]
     assert fetch(client, f"{API}/ask/lineage", **arguments) == expected
     assert client.post(f"{API}/ask/lineage", json=arguments).json() == expected
+
+
+def test_a_large_answer_arrives_whole_and_the_store_works_on_afterwards(client, monkeypatch):
+    monkeypatch.setattr("contrail.server.memory.LARGE_ANSWER_SECONDS", 0)
+    for tables in (2, 3):
+        send(client, wide_chain(400, tables))
+        reply = fetch(client, f"{API}/ask/impact", name="wide.t0")
+        assert len(reply["columns"]) == 400 * tables
+        assert reply == ask(client.store, "impact", name="wide.t0")
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,9 @@ from contrail.store.derive.executions import ExecutionStart
 from contrail.store.derive.shapes import LINKS_WITH_SHAPES, READ, WRITE, Outcome, ShapeChange
 
 _shape, _link, _run = t.shapes.c, t.links.c, t.runs.c
-_job, _previous, _newest = bindparam("job"), bindparam("previous"), bindparam("newest")
+_job: Any = bindparam("job")
+_previous: Any = bindparam("previous")
+_newest: Any = bindparam("newest")
 
 _PREVIOUS = select(_run.round_at).where(_run.job_id == _job, _run.last_at < _newest).order_by(_run.last_at.desc())
 _IS_SETTLED = (_shape.job_id == _job) & (_shape.outcome == "settled")
