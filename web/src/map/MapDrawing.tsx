@@ -6,7 +6,7 @@ import { BOX_HEIGHT, type Placed } from "./layout";
 import { captionOf, isPipeline, isSystem, mapAround, nameOf, PartIcon, pageOf } from "./parts";
 
 /** A map that would be smaller than this scrolls sideways. */
-const LEGIBLE_SCALE = 0.72;
+const LEGIBLE_SCALE = 0.7;
 
 /** The page scrolls it, unlike the graph, since a map is read from top to bottom like a list. */
 export function MapDrawing({ placed }: { placed: Placed }) {

@@ -28,7 +28,7 @@ const OPTIONS = {
   "elk.direction": "RIGHT",
   "elk.separateConnectedComponents": "false",
   "elk.edgeRouting": "POLYLINE",
-  "elk.padding": "[top=8,left=16,bottom=8,right=16]",
+  "elk.padding": "[top=8,left=28,bottom=8,right=28]",
   "elk.spacing.nodeNode": "10",
   "elk.spacing.edgeNode": "10",
   "elk.spacing.edgeEdge": "6",

@@ -31,8 +31,31 @@ export async function asImage(drawing: HTMLElement): Promise<Blob> {
     width,
     height,
     scale: Math.min(2, Math.sqrt(MOST_PIXELS / (width * height)), LONGEST_SIDE / Math.max(width, height)),
+    font: { cssText: await embeddedFonts() },
     backgroundColor: getComputedStyle(document.documentElement).backgroundColor,
     style: { transform: `translate(${-x}px, ${-y}px)`, backgroundColor: "transparent" },
+  });
+}
+
+/** The fonts in use. The library would find them through an inline style sheet, which the page's policy forbids. */
+async function embeddedFonts() {
+  const inUse = [...document.fonts].filter((font) => font.status === "loaded").map((font) => font.unicodeRange);
+  const faces = [];
+  for (const sheet of document.styleSheets) {
+    for (const rule of sheet.cssRules) {
+      if (!(rule instanceof CSSFontFaceRule) || !inUse.includes(rule.style.getPropertyValue("unicode-range"))) continue;
+      const [source = "", path = ""] = /url\("(.+?)"\)/.exec(rule.cssText) ?? [];
+      const file = await fetch(new URL(path, sheet.href ?? location.href));
+      faces.push(rule.cssText.replace(source, `url("${await asDataUrl(await file.blob())}")`));
+    }
+  }
+  return faces.join("\n");
+}
+
+function asDataUrl(content: Blob) {
+  return new Promise((resolve, reject) => {
+    const reader = Object.assign(new FileReader(), { onload: () => resolve(reader.result), onerror: reject });
+    reader.readAsDataURL(content);
   });
 }
 
