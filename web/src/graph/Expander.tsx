@@ -11,17 +11,18 @@ import { close, isOn, open, openings, PAGE, SIDES, type Side } from "./openings"
 /** Opens the list of a node's neighbours. */
 export const Choosing = createContext<(choice: Choice) => void>(() => {});
 
-type Props = { node: GraphDataset | GraphJob; name: string; side: Side; shown: number };
+type Props = { node: GraphDataset | GraphJob; name: string; side: Side; shown: number; isFull: boolean };
 
 /** The buttons on one side of a node: + with the count of its hidden neighbours, and − to hide again what it opened. */
-export function Expander({ node: { id, hidden: counts }, name, side, shown }: Props) {
+export function Expander({ node: { id, hidden: counts }, name, side, shown, isFull }: Props) {
   const { query } = useRoute();
   const choose = useContext(Choosing);
   const isUncounted = counts[side] === null;
   const total = useAnswer("neighbours", { id, side, limit: 0, at: query.get("at") }, { enabled: isUncounted }).data
     ?.total;
   const hidden = counts[side] ?? (total === undefined ? undefined : Math.max(total - shown, 0));
-  const isFew = hidden !== undefined && hidden <= PAGE && shown <= PAGE;
+  // A full graph has room only for what is chosen from the list.
+  const isFew = !isFull && hidden !== undefined && hidden <= PAGE && shown <= PAGE;
 
   function showMore(button: HTMLElement) {
     if (!isFew) return choose({ id, side, name });

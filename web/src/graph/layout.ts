@@ -7,8 +7,14 @@ import type { Answers, GraphColumn, GraphDataset, GraphEdge, GraphJob } from "..
 import { labelsFor } from "../components/labels";
 import { shortPlace } from "../format";
 
-/** `shown` counts the node's edges on each side. */
-export type Marks = { name: string; isRoot: boolean; isDimmed: boolean; shown: { up: number; down: number } };
+/** `shown` counts the node's edges on each side. `isFull` says that the graph has had to leave nodes out. */
+export type Marks = {
+  name: string;
+  isRoot: boolean;
+  isDimmed: boolean;
+  isFull: boolean;
+  shown: { up: number; down: number };
+};
 export type DatasetNode = Node<Marks & { dataset: GraphDataset; isOpen: boolean; rows: GraphColumn[] }, "dataset">;
 export type JobNode = Node<Marks & { job: GraphJob }, "job">;
 export type DagNode = Node<{ dag: string }, "dag">;
@@ -59,6 +65,7 @@ export async function draw(graph: Answers["neighbourhood"], toggled: string[]): 
     name,
     isRoot: id === graph.root,
     isDimmed: isLit && !lit,
+    isFull: graph.truncated,
     shown: { up: into.get(id)?.length ?? 0, down: from.get(id)?.length ?? 0 },
   });
   const position = { x: 0, y: 0 };

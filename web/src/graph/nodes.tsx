@@ -34,7 +34,7 @@ function DatasetBox({ data: { dataset, isOpen, rows, ...marks } }: NodeProps<Dat
             type="button"
             className="fold"
             aria-expanded={isOpen}
-            aria-label={`Columns of ${name}`}
+            aria-label={`Columns of ${name}: ${number(dataset.column_count)}`}
             title="Columns"
             onClick={toggle}
           >
@@ -72,7 +72,7 @@ function JobBox({ data: { job, ...marks } }: NodeProps<JobNode>) {
 
 type BoxProps = Marks & { node: GraphDataset | GraphJob; className: string; children: ReactNode };
 
-function Box({ node, name, className, isRoot, isDimmed, shown, children }: BoxProps) {
+function Box({ node, name, className, isRoot, isDimmed, isFull, shown, children }: BoxProps) {
   const classes = [
     "box",
     className,
@@ -86,8 +86,8 @@ function Box({ node, name, className, isRoot, isDimmed, shown, children }: BoxPr
       <Handle type="target" position={Position.Left} isConnectable={false} />
       {children}
       {node.possible && <span className="doubt">possibly</span>}
-      <Expander node={node} name={name} side="up" shown={shown.up} />
-      <Expander node={node} name={name} side="down" shown={shown.down} />
+      <Expander node={node} name={name} side="up" shown={shown.up} isFull={isFull} />
+      <Expander node={node} name={name} side="down" shown={shown.down} isFull={isFull} />
       <Handle type="source" position={Position.Right} isConnectable={false} />
     </div>
   );

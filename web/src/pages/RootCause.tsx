@@ -79,7 +79,7 @@ function faultOfTimes({ answer: { first_written, version, at: until }, at, since
   const isTooEarly = (time: string | null) => time && first_written && instant(time) < instant(first_written);
   const first = `The first version that Contrail knows is from ${moment(first_written ?? "")}.`;
   if (isTooEarly(at)) return { title: "That time is before its first version", text: first };
-  if (isTooEarly(since)) return { title: "It was last right before its first version", text: first };
+  if (isTooEarly(since)) return { title: "The “last right” time is before its first version", text: first };
   if (at && !version) return { title: "No known run had written it by then", text: "Choose a later time." };
   if (since && instant(since) >= instant(until))
     return { title: "Nothing is known after it was last right", text: `The last run reported at ${moment(until)}.` };

@@ -80,7 +80,7 @@ function PastNote({ at, isShown }: { at: string; isShown: boolean }) {
       <History />
       {isShown ? `As it was at ${moment(at)}` : `This tab shows the present, and not ${moment(at)}`}
       <button type="button" className="link" onClick={() => setValues({ at: null })}>
-        Leave the past
+        Show the present
       </button>
     </p>
   );

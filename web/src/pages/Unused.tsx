@@ -165,7 +165,7 @@ function Doubt({ of: { certainty, gap_tasks } }: { of: Pick<IdleJob, "certainty"
   return (
     <Badge tone="warn" title={gap_tasks.join(", ")}>
       gap in {gap_tasks[0] ?? "another DAG"}
-      {gap_tasks.length > 1 && ` and ${number(gap_tasks.length - 1)} more`}
+      {gap_tasks.length > 1 && " and others"}
     </Badge>
   );
 }
