@@ -1,15 +1,21 @@
-"""Lists, search and paths among 100,000 datasets beside the same among 1,000, on SQLite."""
+"""Lists, search, the map and paths among 100,000 datasets beside the same among 1,000, on SQLite."""
 
 import contextlib
 import functools
+import sys
 import tempfile
+from pathlib import Path
 
-from benchmarks.bench_answers import SIZES, compare, heading, load_all
+from playwright.sync_api import sync_playwright
+
+from benchmarks.bench_answers import BROWSER_TURNS, SIZES, compare, heading, load_all
 from contrail import answers
 from contrail.store import Store
 from tests.support import shop
 from tests.support.columns import derived
 from tests.support.events import change, dag_run, task
+from tests.support.fixtures.browser import build_web_app, launch_chromium
+from tests.support.programs import free_port, running
 
 TABLES_PER_TASK = 10
 TASKS_PER_DAG = 10
@@ -33,22 +39,54 @@ SAME_WORK = {
     "Search for a word in every name": ("search", {"text": "table"}),
     "Search for `table.column`": ("search", {"text": "dim.orders.amount"}),
     "Search for an owner": ("search", {"text": "team"}),
+    "The map": ("map", {}),
+    "The map around a DAG": ("map", {"dag": "dag1"}),
     "`path`": ("path", {"source": "shop.orders.amount", "target": "daily_revenue.revenue"}),
 }
 GROWING = {"Datasets whose writer succeeded, which is nearly all": ("list_datasets", PAGE | {"state": "COMPLETED"})}
+# The address, what is typed into the search box, and what then appears.
+VIEWS = {
+    "Browse, in Chromium": ("#/browse", None, "tbody tr"),
+    "Search, in Chromium": ("#/impact", "table", "[role=option]"),
+    "The map, in Chromium": ("#/map", None, ".map-drawing"),
+}
 
 
 def _company(datasets):
-    """Each DAG fills a schema of its own, in one of two databases."""
+    """Each DAG fills a schema of its own, in one of two databases, from that of the DAG before it."""
     tasks = [f"task{n}" for n in range(TASKS_PER_DAG)]
     for dag in range(datasets // TABLES_PER_TASK // TASKS_PER_DAG):
         yield from dag_run(f"dag{dag}", 1, tasks)
         for name in tasks:
             tables = [f"db{dag // 5 % 2}.s{dag}.table_{name}_{n}" for n in range(TABLES_PER_TASK)]
-            yield from task(f"dag{dag}", name, 1, [], [derived(each, id="") for each in tables], coverage="full")
+            inputs = [f"db{(dag - 1) // 5 % 2}.s{dag - 1}.table_{name}_0"] if dag else []
+            yield from task(f"dag{dag}", name, 1, inputs, [derived(each, id="") for each in tables], coverage="full")
+
+
+def _show(page, site, address, typed, selector):
+    page.goto("about:blank")
+    page.goto(site + address)
+    if typed:
+        page.get_by_role("combobox", name="Search").fill(typed)
+    page.wait_for_function("selector => document.querySelector(selector)", arg=selector, polling="raf")
+
+
+def _in_browser(stores, folder):
+    """From the address to the drawn view."""
+    with contextlib.ExitStack() as started:
+        sites = []
+        for store in stores:
+            port = free_port()
+            command = [sys.executable, "-m", "contrail", "serve", "--port", str(port), "--store", store.url]
+            started.enter_context(running(command, Path(folder, f"{port}.log"), port=port))
+            sites.append(f"http://127.0.0.1:{port}/")
+        page = started.enter_context(launch_chromium(started.enter_context(sync_playwright()))).new_page()
+        for label, view in VIEWS.items():
+            compare(label, [functools.partial(_show, page, site, *view) for site in sites], BROWSER_TURNS)
 
 
 def main():
+    build_web_app()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as opened:
         stores = [opened.enter_context(Store(f"sqlite:///{folder}/{size}.db")) for size in SIZES]
         for store, size in zip(stores, SIZES, strict=True):
@@ -59,3 +97,4 @@ def main():
         for questions, turns in ((SAME_WORK, 31), (GROWING, 5)):
             for label, asked in questions.items():
                 compare(label, [functools.partial(answers.ask, store, *asked) for store in stores], turns)
+        _in_browser(stores, folder)

@@ -22,6 +22,12 @@ export function MapDrawing({ placed }: { placed: Placed }) {
   }, []);
 
   const scale = Math.max(Math.min(room / width, 1), LEGIBLE_SCALE);
+  const centre = nodes.find((node) => node.is_centre);
+  const middle = centre ? (centre.x + centre.width / 2) * scale : 0;
+  useLayoutEffect(() => {
+    frame.current?.scrollTo(middle - room / 2, 0);
+  }, [middle, room]);
+
   const lit = new Set(edges.filter((edge) => edge.source === pointed || edge.target === pointed));
   const near = new Set([...lit].flatMap((edge) => [edge.source, edge.target]));
   return (

@@ -56,7 +56,7 @@ function Drawn({ answer }: { answer: Answers["map"] }) {
         <Answered to={placed}>{(drawing) => <MapDrawing placed={drawing} />}</Answered>
       </section>
       <Caveats answer={answer} />
-      <div className="stacked">
+      <div className="stacked handed-over">
         <Feeds answer={answer} />
       </div>
     </>

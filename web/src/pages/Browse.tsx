@@ -120,6 +120,15 @@ function Jobs({ given, title }: { given: Questions["list_jobs"]; title: string }
                       <small>{job.namespace}</small>
                       {job.removed && <Badge>removed from its DAG</Badge>}
                       <Marks of={job} />
+                      {job.kind === "dag" && (
+                        <a
+                          className="rest"
+                          href={address(["map"], { id: job.id })}
+                          aria-label={`${job.name} on the map`}
+                        >
+                          on the map
+                        </a>
+                      )}
                     </div>
                   </td>
                   <td>

@@ -20,7 +20,7 @@ ENOUGH_DATASETS = 1000
 """A page takes no more pipelines once its own use this many."""
 MOST_DASHBOARDS = 12
 """More than these share one box."""
-_PIPELINES_AT_ONCE = 6
+_PIPELINES_AT_ONCE = 5
 _DATASETS_NAMED = 3
 
 _DASHBOARDS = Part("dashboards", "Dashboards", "")
