@@ -1,6 +1,7 @@
 """What `scan dags` finds in a task, and which gap it leaves where it finds less."""
 
 import textwrap
+import zipfile
 from types import SimpleNamespace
 
 import pytest
@@ -345,6 +346,61 @@ def test_a_dag_that_cannot_be_named_is_a_gap_of_its_file(repository):
     assert sorted(jobs) == ["d", "f.py", "team/e.py"]
     assert [gap.names(SHOP) for gap in jobs["team/e.py"].gaps] == [True]
     assert [gap.subject for gap in jobs["f.py"].gaps] == ["dagfactory"]
+
+    scan(repository.store, source_of(Dataset(DatasetId("mysql://crm:3306", "crm.leads"), [Column("x")], "TABLE")))
+    repository.scan()
+    assert ask(repository.store, "impact", name="crm.leads")["partly_seen"] == ["f.py", "team/e.py"]
+
+
+def test_a_zip_file_is_read_with_the_modules_in_it(repository):
+    repository.write({"d.py": dag_file("pass")})
+    with zipfile.ZipFile(repository.folder / "packed.zip", "w", zipfile.ZIP_DEFLATED) as packed:
+        packed.writestr("e.py", dag_file("from lib.q import SQL\nSql(task_id='t', conn_id='shop', sql=SQL)", "", "e"))
+        packed.writestr("lib/q.py", "SQL = 'INSERT INTO b (x) SELECT x FROM a'")
+        packed.writestr("lib/not_loaded.py", dag_file("pass", dag_id="f"))
+        packed.writestr("compiled.pyc", "")
+    jobs = repository.jobs("pass")
+    assert sorted(jobs) == ["d", "e", "e.t", "packed.zip"]
+    assert (flow(jobs["e.t"]), jobs["e.t"].gaps) == ("a > b", [])
+    assert [gap.names(SHOP) for gap in jobs["packed.zip"].gaps] == [True]
+
+    repository.scan()
+    repository.write({"packed.zip": (repository.folder / "packed.zip").read_bytes()[:-40]})
+    outcome = repository.scan()
+    assert (outcome.problems, outcome.withdrawn) == (["packed.zip cannot be read: File is not a zip file"], [])
+
+
+@pytest.mark.parametrize(
+    ("address", "table", "expected"),
+    [
+        ("mysql://crm/crm", "leads", "crm.leads > b"),
+        ("mysql://{{ var.value.x }}/crm", "leads", "> b"),
+        ("mysql://crm:{{ var.value.x }}/crm", "leads", "> b"),
+        ("mysql://crm/eu_{{ var.value.x }}", "leads", "> b"),
+        ("mysql://crm/crm", "{{ var.value.x }}", "> b"),
+    ],
+)
+def test_a_table_on_another_server_is_named_or_a_gap(repository, address, table, expected):
+    sql = f"ATTACH '{address}' AS far (TYPE mysql); INSERT INTO b (x) SELECT x FROM far.{table}"
+    body = f"Sql(task_id='t', conn_id='lake', sql={sql!r})"
+    repository.write({"d.py": dag_file(body)})
+    connections = Connections()
+    connections.FIELDS = {"lake": {"conn_type": "duckdb", "host": None, "port": None, "schema": "/data/lake.duckdb"}}
+    facts = source(repository.folder, "etl", connections).read(Context(OnStore(repository.store)))
+    [job] = [fact for fact in facts if isinstance(fact, Job) and fact.task]
+    assert flow(job).replace("lake.main.", "") == expected
+    assert any(gap.names("mysql://other:3306") for gap in job.gaps) == (expected == "> b")
+
+
+def test_columns_by_position_become_exact_when_the_database_is_scanned_later(repository):
+    repository.write({"d.py": dag_file("Sql(task_id='t', conn_id='shop', sql='INSERT INTO b SELECT x, y FROM a')")})
+    repository.scan()
+    tables = {"a": "xyz", "b": "vw"}
+    found = [Dataset(DatasetId(SHOP, f"shop.public.{name}"), [*map(Column, tables[name])]) for name in tables]
+    scan(repository.store, source_of(*found))
+    [reached] = ask(repository.store, "impact", name="shop.public.a", column="y")["datasets"]
+    assert list(reached["columns"]) == ["w"]
+    assert ask(repository.store, "impact", name="shop.public.a", column="z")["datasets"] == []
 
 
 @pytest.mark.parametrize("broken", ["d.py", "helper.py"])

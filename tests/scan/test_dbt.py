@@ -253,3 +253,12 @@ def test_the_command(tmp_path):
     words = ["scan", "dbt", ".", "--namespace", "etl", "--cosmos", "shop", "--json", "--store", "sqlite:///new.db"]
     outcome = json.loads(CliRunner().invoke(build_app(), words, catch_exceptions=False).stdout)
     assert (outcome["origin"], outcome["found"]["datasets"], outcome["found"]["jobs"]) == (f"dbt:p@{WAREHOUSE}", 3, 3)
+
+
+@pytest.mark.parametrize("address", ["host=crm dbname=crm", "host={{ run_started_at }} dbname=crm", "a_link"])
+def test_a_table_on_another_server_is_named_or_a_gap(tmp_path, address):
+    sql = f"select x from dblink('{address}', 'select x from leads') as far(x int)"
+    [job] = facts(write_project(tmp_path, [entry("a", sql)], POSTGRES), Job)
+    is_named = address.startswith("host=crm")
+    assert [each.name for step in job.steps for each in step.reads] == ["crm.public.leads"] * is_named
+    assert any("another server" in gap.reason for gap in job.gaps) != is_named

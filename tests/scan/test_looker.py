@@ -316,3 +316,14 @@ def test_a_folder_without_a_model_is_refused(store, tmp_path):
         scan(store, looker(tmp_path))
     with pytest.raises(ContrailError, match="is not a folder"):
         looker(tmp_path / "missing")
+
+
+@pytest.mark.parametrize("address", ["host=crm dbname=crm", "host={{ _user_attributes['h'] }} dbname=crm", "a_link"])
+def test_a_table_on_another_server_is_named_or_a_gap(store, write, address):
+    sql = f"select x from dblink('{address}', 'select x from leads') as far(x int)"
+    model = f'connection: "w" explore: far {{}} view: far {{ derived_table: {{ sql: {sql} ;; }} dimension: x {{}} }}'
+    found = Found(store, looker(write({"m.model.lkml": model}), connections=["w=postgresql://db/shop"]))
+    reader = found.readers["m.far"]
+    is_named = address.startswith("host=crm")
+    assert [table.name for table in reader.reads] == ["crm.public.leads"] * is_named
+    assert any("another server" in gap.reason for gap in reader.gaps) != is_named

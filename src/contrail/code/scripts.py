@@ -74,6 +74,14 @@ class Script:
         return Place(self.place.path, self.place.line + (line - 1) * self.keeps_lines, around)
 
 
+def is_partly_traced(statement: Statement) -> bool:
+    """Edges that only wait for a schema do not count, since the store completes them."""
+    problems = {problem.kind for problem in statement.unresolved}
+    if statement.unplaced:
+        problems -= {Problem.UNEXPANDED_STAR, Problem.UNKNOWN_POSITIONS}
+    return bool(problems)
+
+
 def has_stand_in(name: str) -> bool:
     return _STAND_IN.search(name) is not None
 

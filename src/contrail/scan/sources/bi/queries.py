@@ -12,8 +12,9 @@ from contrail.model.facets import ONLY_ROWS, OTHER_COLUMNS
 from contrail.scan.sources.bi.connections import Connection
 from contrail.scan.sources.bi.templates import UNKNOWN, Variant
 from contrail.scan.sources.bi.uses import NO_USE, Need, Rows, Table, Unfollowed, Use, merged, of_each, tables_in
+from contrail.scan.sources.other_servers import gap_on, whole_name
 from contrail.sql.column_uses import ColumnUses
-from contrail.sql.types import Problem, SqlNode, Statement
+from contrail.sql.types import Problem, RemoteTable, SqlNode, Statement
 
 KNOWN = "contrail_known_value"
 """Stands for an expression whose needs the caller has counted."""
@@ -101,6 +102,7 @@ class Query:
             uses.append(frozenset([Unfollowed(UNFOLLOWED, self._connection)]))
         if self._connection.database:
             uses.append(frozenset(gaps_in(sql, self._connection.database)))
+        uses += (frozenset(map(gap_on, statement.other_systems)) for statement in analysis.statements)
 
         passed = [self._source(node) for node in analysis.columns.passed]
         named = frozenset(analysis.columns.result).union(*(rows.named for rows in passed))
@@ -119,7 +121,9 @@ class Query:
         text = str(node).lower()
         if text in self._sources:
             return self._sources[text]
-        if any(mark in text for mark in (UNKNOWN, KNOWN, _PLACEHOLDER, "__contrail_")):
+        if any(mark in whole_name(node).lower() for mark in (UNKNOWN, KNOWN, _PLACEHOLDER, "__contrail_")):
+            if isinstance(node, RemoteTable):
+                return Rows(frozenset([gap_on(node.server.system)]))
             return Rows.unknown(UNFOLLOWED, self._connection)
         tables = frozenset([Table(self._connection, node)])
         return Rows(of_each(ONLY_ROWS, tables), passed=tables)

@@ -24,6 +24,7 @@ from contrail.model.names import canonical, standard_namespace, table_at
 
 ANY_DATABASE = (ANYWHERE, *(f"{each.scheme}://" for each in systems.SYSTEMS if each.kind == "database"))
 ANY_FILE = (LOCAL_FILES, *(f"{each.scheme}://" for each in systems.SYSTEMS if each.kind == "bucket"))
+ANY_SYSTEM = (ANYWHERE, LOCAL_FILES, *(f"{each.scheme}://" for each in systems.SYSTEMS))
 IN_MEMORY = ":memory:"
 
 _URL = re.compile(

@@ -8,15 +8,17 @@ import contrail.sql
 from contrail.capture.databases.base import Database, Table
 from contrail.capture.databases.effects import Effect, effect_of
 from contrail.capture.databases.remote import Remote
-from contrail.capture.databases.unfollowed import gaps_in
+from contrail.capture.databases.unfollowed import gaps_in, gaps_on_other_servers
 from contrail.capture.origins import marks
+from contrail.code.scripts import is_partly_traced
 from contrail.code.unknowns import UNKNOWN_PART, has_unknown, is_unknown
 from contrail.code.walk.objects import with_sample_moments
 from contrail.model.gaps import Gap
 from contrail.model.lineage import ColumnEdge, DatasetId, Step
 from contrail.model.names import canonical
 from contrail.scan.sources.dags.naming import ANY_FILE, IN_MEMORY, Schemas, Unnamed, file_at, system_of
-from contrail.sql.types import FileRef, SqlNode, Statement, TableName
+from contrail.scan.sources.other_servers import gap_on, whole_name
+from contrail.sql.types import FileRef, RemoteTable, SqlNode, Statement, TableName
 
 PROGRAM: Final = DatasetId("", "program")
 """Stands for the task's own code, and for a frame or a scratch file that it has filled."""
@@ -94,11 +96,12 @@ class Queries(Database):
                 self.gaps.add(self.gap(f"runs SQL that was not fully read: {_STAND_IN.sub('...', problem.reason)}"))
         if statement.functions:
             self.gaps.add(self.gap("calls a SQL function that may use other tables"))
+        self.gaps.update(gaps_on_other_servers([statement], self))
         effect = effect_of(statement, sql, self)
         step = effect.step
         unnamed = {edge for edge in step.columns if _STAND_IN.search(f"{edge.source_column} {edge.target_column}")}
         step.columns -= unnamed
-        if unnamed or statement.unresolved:
+        if unnamed or is_partly_traced(statement):
             for written in step.writes:
                 step.columns |= marks(written, ["*"], "untraced")
         step.temporary |= {each for each in step.writes if each.namespace.endswith(IN_MEMORY)}
@@ -131,6 +134,9 @@ class Queries(Database):
         try:
             if isinstance(node, FileRef):
                 return self._file(self._restored(node.location))
+            if isinstance(node, RemoteTable) and _STAND_IN.search(whole_name(node)):
+                self.gaps.add(gap_on(node.server.system))
+                return None
             return self._table(node) if isinstance(node, TableName) else super().dataset(node)
         except Unnamed as error:
             self.gaps.add(error.gap)

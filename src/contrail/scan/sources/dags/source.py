@@ -1,6 +1,7 @@
 """The jobs of a folder of DAGs."""
 
 import os
+import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any
 
 from contrail.answers.changes.scans import end_scan, list_scans
 from contrail.client.typed import ask, change
+from contrail.code.dags.archives import Archive
 from contrail.code.dags.building import Builder
 from contrail.code.dags.files import find_files, may_hold_dags
 from contrail.code.dags.operations import Load, Operation, Server, Unseen, XCom, gap
@@ -25,7 +27,7 @@ from contrail.model.names import uri
 from contrail.scan.facts import Fact, Job, LookedFor, Note, Problem
 from contrail.scan.scanning import Context, Source
 from contrail.scan.sources.dags.lineage import Lineage, TaskLineage, xcom_dataset
-from contrail.scan.sources.dags.naming import ANY_DATABASE, ANY_FILE, Connections, Schemas
+from contrail.scan.sources.dags.naming import ANY_SYSTEM, Connections, Schemas
 from contrail.support import settings
 from contrail.support.errors import ContrailError
 
@@ -110,7 +112,10 @@ class _Scan:
     def facts(self) -> Iterator[Fact]:
         files = list(find_files(self._top, self._path, _ignore_file_syntax()))
         for file in self._context.track(files, "Reading DAG files"):
-            self._read_file(file)
+            if file.suffix == ".zip":
+                self._read_archive(file)
+            else:
+                self._read_file(file, self._project)
         self._work_out_lineage()
         unread = [name for name, dag in self._dags.items() if dag.is_file]
         but = f"{_BUT}{_listed(unread)}" if unread else ""
@@ -127,16 +132,25 @@ class _Scan:
         if partly_read:
             yield Note(f"These were only partly read, and have gaps until they run: {_listed(partly_read)}.")
 
-    def _read_file(self, file: Path) -> None:
-        shown = file.relative_to(self._top).as_posix()
-        if file.suffix == ".zip":
-            self._of_file(file).gaps.add(gap("is a zip file, whose DAGs a scan does not read", "limit"))
-            return
+    def _read_archive(self, file: Path) -> None:
         try:
-            content = self._project.content(file)
+            with zipfile.ZipFile(file) as opened:
+                archive = Archive(file, opened)
+                project = Project(archive.read)
+                for module in archive.modules():
+                    self._read_file(module, project)
+                if archive.has_compiled_modules():
+                    self._of_file(file).gaps.add(gap("has compiled modules, which a scan does not read", "limit"))
+        except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError) as error:
+            self._messages.append(Problem(f"{file.relative_to(self._top).as_posix()} cannot be read: {error}"))
+
+    def _read_file(self, file: Path, project: Project) -> None:
+        shown = file.relative_to(self._top).as_posix()
+        try:
+            content = project.content(file)
             if content is None or (_is_safe_mode() and not may_hold_dags(content.replace(b"\0", b""))):
                 return
-            self._read_module(file)
+            self._read_module(file, project)
         except UnreadableFileError as error:
             self._messages.append(Problem(f"{shown}, line {error.line}, cannot be read: {error}"))
         except ContrailError as error:
@@ -144,15 +158,15 @@ class _Scan:
         except (TooMuchCode, RecursionError):
             self._messages.append(Problem(f"{shown} cannot be read: it has more code than a scan follows"))
 
-    def _read_module(self, file: Path) -> None:
-        module = self._project.module(file)
+    def _read_module(self, file: Path, project: Project) -> None:
+        module = project.module(file)
         assert module
-        self._project.unreadable_imports.clear()
-        builder = Builder(module, self._project, self._top.parent)
+        project.unreadable_imports.clear()
+        builder = Builder(module, project, self._top.parent)
         builder.build()
         works = Works(builder, self._connections)
         operations = {task: works.operations_of(task) for dag in builder.dags for task in dag.tasks}
-        for name, error in self._project.unreadable_imports.items():
+        for name, error in project.unreadable_imports.items():
             raise ContrailError(f"it imports {name}, where line {error.line} cannot be read: {error}")
         if builder.gaps:
             self._of_file(file).gaps.update(builder.gaps)
@@ -173,7 +187,7 @@ class _Scan:
         else:  # A file may import another's DAG, and two may have one id.
             found = self._dags[dag.dag_id]
         found.gaps.update(dag.gaps)
-        found.may_use_anything |= bool(dag.gaps and not dag.conn_ids and not found.is_file)
+        found.may_use_anything |= bool(dag.gaps and not dag.conn_ids)
         if dag.conn_ids:
             found.unnamed.operations.append(Unseen(dag.gaps[0], [Server(conn_id=each) for each in dag.conn_ids]))
         found.is_order_known &= dag.is_order_known
@@ -258,8 +272,8 @@ def _gaps_of_dag(dag: _FoundDag) -> list[Gap]:
         gaps.add(gap("has tasks that were only partly read, in an order that is not known", "limit"))
     used = {each.namespace for task in tasks for each in task.lineage.datasets()}
     used |= {entry for each in dag.unnamed.lineage.gaps for entry in each.systems}
-    if dag.may_use_anything:
-        used.update(ANY_DATABASE, ANY_FILE)
+    if dag.may_use_anything or dag.is_file:
+        used.update(ANY_SYSTEM)
     return [each._replace(systems=tuple(sorted({ANYWHERE, *used}))) for each in gaps]
 
 

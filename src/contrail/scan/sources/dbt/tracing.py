@@ -8,17 +8,18 @@ from typing import Final
 
 import contrail.sql
 from contrail.capture.databases.effects import named_step, nodes_of
-from contrail.capture.databases.unfollowed import gaps_in
+from contrail.capture.databases.unfollowed import gaps_in, gaps_on_other_servers
 from contrail.code.dbt.project import BUILT, DbtProject, Node
 from contrail.code.dbt.rendering import Renderer
 from contrail.code.dbt.sandbox import Unrenderable
 from contrail.code.dbt.statements import building, has_query, hooks
 from contrail.code.places import Place
-from contrail.code.scripts import Script, has_stand_in, net_effect
+from contrail.code.scripts import Script, has_stand_in, is_partly_traced, net_effect
 from contrail.model.gaps import Gap
 from contrail.model.lineage import DatasetId, Step
 from contrail.scan.sources.dbt.warehouse import Warehouse
-from contrail.sql.types import Problem, SqlNode, Statement
+from contrail.scan.sources.other_servers import gap_on, whole_name
+from contrail.sql.types import Problem, RemoteTable, SqlNode, Statement
 
 EVERYTHING: Final = ("*", None)
 """As an output's unknown columns: all of them, and the choice of its rows."""
@@ -190,6 +191,7 @@ class Tracer:
         if built and not any(built in each.defines and has_query(each) for each in statements):
             is_whole = False
         traced.gaps += gaps_in(sql, warehouse)
+        traced.gaps += gaps_on_other_servers(statements, warehouse)
         if has_unknown_code:
             traced.gaps.append(warehouse.gap("has SQL with a part that only dbt can work out"))
             traced.needs_compiling |= built is not None
@@ -199,16 +201,19 @@ class Tracer:
             traced.sql.append(sql)
 
         net = net_effect(_with_slots(each) for each in statements if each.kind != "ddl" or built in each.defines)
-        nodes = {node for each in statements for node in nodes_of(each) if not has_stand_in(str(node))}
-        names = {node: name for node in nodes if (name := warehouse.dataset(node))}
+        nodes = {node for each in statements for node in nodes_of(each)}
+        unnamed = {node for node in nodes if has_stand_in(whole_name(node))}
+        traced.gaps += (gap_on(node.server.system) for node in unnamed if isinstance(node, RemoteTable))
+        names = {node: name for node in nodes - unnamed if (name := warehouse.dataset(node))}
         step = named_step(net, names)
         step.columns = {edge for edge in step.columns if not has_stand_in(f"{edge.source_column} {edge.target_column}")}
         if step.writes:
             traced.steps.append(step)
         for statement in statements:
             for node in statement.step.writes & names.keys():
-                unknown = EVERYTHING if has_unknown_code or not is_whole else _untraced(statement, node)
-                traced.unknown.setdefault(names[node], set()).update(unknown)
+                unknown = traced.unknown.setdefault(names[node], set())
+                if has_unknown_code or not is_whole or unnamed or is_partly_traced(statement):
+                    unknown.update(EVERYTHING)
         return statements
 
     def _add_parents(self, node: Node, dataset: DatasetId, traced: Traced) -> None:
@@ -233,11 +238,3 @@ def _with_slots(statement: Statement) -> Statement:
 def _may_hide_columns(statement: Statement) -> bool:
     harmless = (Problem.AMBIGUOUS_COLUMN, Problem.UNKNOWN_COLUMN, Problem.UNTRACED_VALUE)
     return any(problem.kind not in harmless for problem in statement.unresolved)
-
-
-def _untraced(statement: Statement, node: SqlNode) -> tuple[str | None, ...]:
-    """What is unknown of the columns that a statement writes."""
-    problems = {problem.kind for problem in statement.unresolved}
-    if statement.unplaced:
-        problems -= {Problem.UNEXPANDED_STAR, Problem.UNKNOWN_POSITIONS}
-    return EVERYTHING if problems else ()
