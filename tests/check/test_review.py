@@ -408,3 +408,77 @@ def test_a_removed_table_of_unknown_name_is_not_said_to_have_no_reader(repositor
 def test_the_heading_counts_possible_breaks_where_none_is_certain(repository, review):
     repository.commit({"dags/sql/load.sql": None})
     assert as_markdown(review()).startswith("## Contrail check: 1 possible break\n")
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("DROP SCHEMA IF EXISTS nothing, Dim CASCADE", {"dim.orders": ("dropped", "break", OF_DIM)}),
+        ("ALTER SCHEMA dim RENAME TO core", {"dim.orders": ("renamed to core.orders", "break", OF_DIM)}),
+        ("DROP SCHEMA shop.backup", {"shop.backup.old_orders": ("dropped", "unread", set())}),
+        ("DROP SCHEMA other.backup; ALTER SCHEMA dim OWNER TO me; DROP DATABASE LINK shop", {}),
+        ("ALTER SCHEMA dim RENAME TO old; ALTER SCHEMA new RENAME TO dim", {}),
+    ],
+)
+def test_a_schema_takes_its_tables_with_it(repository, review, sql, expected):
+    repository.commit({"migrations/2.sql": sql})
+    assert changes(review()) == expected
+
+
+def test_a_database_takes_its_tables_with_it_and_an_unknown_schema_is_said(repository, review):
+    repository.commit({"migrations/2.sql": "DROP DATABASE shop; DROP SCHEMA nothing"})
+    report = review()
+    assert changes(report)[DIM] == ("dropped", "break", OF_DIM)
+    assert "nothing goes away, and none of its tables is known" in reasons(report)
+
+
+@pytest.mark.parametrize("value", ["'dim.orders'", "Param('dim.orders', type='string')"])
+def test_the_params_of_a_dag_count_with_their_defaults(repository, known, value):
+    dag = DAG.replace(', params={"target": DIM}', "").replace('"sales"', f'"sales", params={{"target": {value}}}')
+    repository.start(FILES | {"dags/sales.py": f"from airflow.sdk import Param\n{dag}"})
+    repository.edit("dags/sales.py", "'dim.orders'", "'dim.sales'")
+    assert changes(report_of(repository, known)) == {"dim.orders": ("renamed to dim.sales", "break", OF_DIM)}
+
+
+WITHOUT_SQL = """from airflow.sdk import DAG, task
+with DAG("other"):
+    @task
+    def totals():
+        frame().to_sql("countries", engine())
+    totals()
+"""
+
+
+@pytest.mark.parametrize(
+    ("now", "verdict"),
+    [
+        (None, "break"),
+        (WITHOUT_SQL.replace("    totals()\n", ""), "break"),
+        (WITHOUT_SQL.replace("totals", "sums").replace("frame", "table"), "possible"),
+        (WITHOUT_SQL.replace("totals", "sums"), None),
+        (WITHOUT_SQL.replace("frame", "table"), None),
+    ],
+)
+def test_the_store_says_what_a_removed_task_without_sql_wrote(repository, known, now, verdict):
+    repository.start({"dags/other.py": WITHOUT_SQL})
+    repository.commit({"dags/other.py": now})
+    found = {name: each[1] for name, each in changes(report_of(repository, known)).items()}
+    assert found == ({"shop.mart.countries": verdict} if verdict else {})
+
+
+def test_a_removed_task_that_the_store_does_not_know_is_said(repository, known):
+    repository.start({"dags/other.py": WITHOUT_SQL.replace("totals", "sums")})
+    repository.commit({"dags/other.py": None})
+    assert "other.sums is removed, and the store cannot tell what it writes" in reasons(report_of(repository, known))
+
+
+def test_a_removed_task_is_no_reader_of_what_another_removed_one_wrote(repository, store):
+    load(
+        store,
+        task("other", "totals", 0, [RAW], ["shop.tmp.half"], coverage="full"),
+        task("other", "finish", 0, ["shop.tmp.half"], ["shop.tmp.whole"], coverage="full"),
+    )
+    repository.start({"dags/other.py": f"{WITHOUT_SQL}    BashOperator(task_id='finish', bash_command='./finish')\n"})
+    repository.commit({"dags/other.py": None})
+    unread = ("no longer written", "unread", set())
+    assert changes(report_of(repository, store)) == {"shop.tmp.half": unread, "shop.tmp.whole": unread}

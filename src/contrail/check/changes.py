@@ -60,10 +60,11 @@ class Comparison:
         self._after = writers_of(head.units)
         self._rewritten = writers_of(self._added)
 
-    def changes(self) -> list[Change]:
+    def changes(self, of_schemas: Iterable[Change] = ()) -> list[Change]:
         """One for each table or column. Where a whole table goes, its columns are not listed."""
+        with_schema = [change for change in of_schemas if not self._is_made_again(change)]
         found: dict[tuple[str, str | None], Change] = {}
-        for change in (*self._newly_stated(), *self._implied()):
+        for change in (*self._newly_stated(), *with_schema, *self._implied()):
             if (change.table, None) not in found:
                 found.setdefault((change.table, change.column), change)
         unselected = {

@@ -17,6 +17,7 @@ from contrail.check.dbt_readers import DbtReaders
 from contrail.check.losses import AffectedReader, Found, Loss
 from contrail.check.names import KnownTables, counterpart, known_ending
 from contrail.check.needs import STAR, Use, names
+from contrail.check.removed_tasks import RemovedTasks
 from contrail.check.revision import Revision
 from contrail.check.table_names import TableNames
 from contrail.check.units import Unit
@@ -42,6 +43,7 @@ class Surroundings:
     store: Asked
     table_names: TableNames
     dbt: DbtReaders
+    removed: RemovedTasks
     read_naming: Callable[[str], set[Path]]
     """Reads the files that hold a word into both revisions, and gives them."""
     shown: Callable[[Path], str]
@@ -90,13 +92,14 @@ class Readers:
                 self.is_incomplete = True
                 break
             self._follow(loss, found)
-        affected = list(found.readers.values())
+        is_gone = self._around.removed.is_surely_gone
+        affected = [each for each in found.readers.values() if each["consumer"] or not is_gone(each["name"])]
         if not change.is_certain or (change.selected_by and self._changes_any(affected)):
             for each in affected:
                 each["certainty"] = "possible"
                 each["by_name"] = False
         affected.sort(key=lambda each: (each["certainty"], not each["consumer"], each["name"]))
-        return Affected(affected, found.gaps)
+        return Affected(affected, [gap for gap in found.gaps if not is_gone(gap["task"])])
 
     def _changes_any(self, affected: list[AffectedReader]) -> bool:
         """Beyond a task's Python code the SQL cannot tell whether a changed reader was mended."""
@@ -111,6 +114,7 @@ class Readers:
         uses = {unit: use for unit in self._head.readers_of(loss.last_name) if (use := self._use(unit, loss))}
         of_units = [(unit, _CLAIMED[use.how]) for unit, use in uses.items()]
         all_claims = [self._claim(unit, use) for unit, use in (*of_units, *self._no_longer_reading(loss, uses))]
+        claims = [*claims, *self._around.removed.claims()]
         recognised = self._ask(loss, all_claims + claims, found) if not loss.is_from_store else set()
         for at, (unit, use) in enumerate(uses.items()):
             self._add_task(unit, use, loss, found, is_recognised=at in recognised)

@@ -15,7 +15,9 @@ from contrail.check.git import Repository
 from contrail.check.names import KnownTables, known_ending
 from contrail.check.personal_data import Exposure, new_exposures, new_exposures_in_dbt
 from contrail.check.readers import Affected, Readers, Surroundings
+from contrail.check.removed_tasks import RemovedTasks
 from contrail.check.revision import Revision, name_in_code
+from contrail.check.schemas import changes_of, lost_schemas
 from contrail.check.table_names import TableNames
 from contrail.check.unanalysed import gaps_in_code, gaps_in_store
 from contrail.check.word_index import WordIndex
@@ -69,14 +71,15 @@ class Review:
         *,
         is_store_named: bool = True,
     ) -> Json:
-        """The store is opened only if some SQL has changed. `allowed` has patterns of what may be lost."""
+        """The store is opened only if SQL has changed or a task is gone. `allowed` has patterns of what may be lost."""
         self._read(self._code)
         changed = [*only_in(self._base, self._head), *only_in(self._head, self._base)]
         in_dbt = DbtComparison(self._dbt_base, self._dbt_head) if self._changed_in_dbt else None
         findings = _Findings()
-        if changed or (in_dbt and not in_dbt.is_empty):
+        if changed or RemovedTasks(self._base, self._head) or (in_dbt and not in_dbt.is_empty):
             # Other files may write the same tables, or read them.
             names = {known_ending(key).rpartition(".")[2] for unit in changed for key in unit.affected}
+            names.update(each.change.parts[-1] for each in lost_schemas(self._base, self._head))
             self._read(self._wanted(self._git.mentioning(names)))
             with connect() as store:
                 known = self._known_tables(store, in_dbt)
@@ -114,11 +117,17 @@ class Review:
         head.resolve(known)
         names = TableNames(self._dbt_base, base, known)
         dbt = DbtReaders(self._dbt_base, self._dbt_head, names)
-        readers = Readers(Surroundings(base, head, known, store, names, dbt, self._read_files_naming, self._shown))
+        removed = RemovedTasks(base, head)
+        around = Surroundings(base, head, known, store, names, dbt, removed, self._read_files_naming, self._shown)
+        readers = Readers(around)
         findings = _Findings()
         exposures = new_exposures(base, head, known) + (new_exposures_in_dbt(in_dbt, names) if in_dbt else [])
         findings.exposures = list(map(self._exposure_json, exposures))
-        for change in Comparison(base, head, known).changes() + (in_dbt.changes(names) if in_dbt else []):
+        changes = Comparison(base, head, known).changes(self._of_lost_schemas(store, findings))
+        changes += in_dbt.changes(names) if in_dbt else []
+        changes += list(removed.changes(store, known, changes))
+        findings.gaps += removed.gaps
+        for change in changes:
             if not known_ending(change.table):
                 continue  # A table whose name is not in the code is reported as a gap in the code.
             if not change.selected_by or change.selected_by.is_known_task:
@@ -129,6 +138,15 @@ class Review:
             reasons = gaps_in_store(change, readers, is_store_empty=known.is_empty)
             findings.gaps += [(change.place, reason) for reason in reasons]
         return findings
+
+    def _of_lost_schemas(self, store: Asked, findings: _Findings) -> Iterator[Change]:
+        for lost in lost_schemas(self._base, self._head):
+            in_code = {key for unit in self._base.units for key in (*unit.reads, *unit.outputs)}
+            in_code.update(model.table for model in self._dbt_base.models.values() if model.table)
+            changes = changes_of(lost, store, in_code)
+            if not changes:
+                findings.gaps.append((lost.place, f"{readable(lost.name)} goes away, and none of its tables is known"))
+            yield from changes
 
     def _is_wanted(self, path: Path) -> bool:
         return not any(patterns.match(path) for patterns in self._left_out)

@@ -27,6 +27,7 @@ class Revision:
         self.units: list[Unit] = []
         self.tried: set[Path] = set()
         self._abandoned: set[Task | None] = set()
+        self._lost_words: set[str] = set()
         self._templates: set[Path] = set()
         self._readers: dict[str, list[Unit]] | None = None
 
@@ -38,7 +39,7 @@ class Revision:
             if path in self._templates:
                 continue
             try:
-                source = read_source(path, self._project, self._settings)
+                source = read_source(path, self._project, self._settings, with_default_params=True)
             except UnreadableFileError as error:
                 self.unreadable[path] = error
                 continue
@@ -52,7 +53,7 @@ class Revision:
     def forget_abandoned(self, earlier: "Revision") -> None:
         """A function or a template that the earlier revision used, and that nothing names now, runs no more."""
         words = self._words()
-        lost_words = earlier._words() - words
+        lost_words = self._lost_words = earlier._words() - words
         for unit in list(self.units):
             function = unit.work.function
             is_unused_function = function is not None and function.name in lost_words
@@ -61,6 +62,11 @@ class Revision:
                 self.units.remove(unit)
                 self._readers = None
                 self._abandoned.add(unit.work.task)
+
+    def tasks(self) -> list[Task]:
+        """But for those whose function is no longer called."""
+        tasks = (task for source in self.sources.values() for task in source.tasks)
+        return [task for task in tasks if getattr(task.node, "name", None) not in self._lost_words]
 
     def _modules(self) -> dict[Path, Module]:
         return {path: source.module for path, source in self.sources.items() if source.module}

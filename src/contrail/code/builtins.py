@@ -139,8 +139,10 @@ def _numbers(*bounds: int) -> list[int]:
     return list(range(*bounds)[:_MOST_NUMBERS])
 
 
+_PARAMS: Final = ("airflow.sdk.Param", "airflow.models.Param", "airflow.models.param.Param")
 FUNCTIONS: Final[dict[str, Callable[..., Any]]] = {
     "contrail.airflow.spark_conf": lambda *_, **__: {"spark.extraListeners": SPARK_LISTENER},
+    **dict.fromkeys(_PARAMS, lambda default, *_, **__: default),
     "dict": dict,
     "enumerate": lambda items, start=0: [list(pair) for pair in enumerate(_items(items), start)],
     "os.path.dirname": os.path.dirname,

@@ -52,13 +52,15 @@ class Source:
         return ((script, statement) for script in self.scripts() for statement in script.statements)
 
 
-def read_source(path: Path, project: Project, settings: DialectSettings) -> Source | None:
+def read_source(
+    path: Path, project: Project, settings: DialectSettings, *, with_default_params: bool = False
+) -> Source | None:
     """None where there is no such file. Raises `UnreadableFileError`."""
     try:
         if is_sql_file(path):
             source = _read_sql_file(path, project, settings)
         else:
-            source = _read_python_file(path, project, settings)
+            source = _read_python_file(path, project, settings, with_default_params=with_default_params)
     except RecursionError:
         raise UnreadableFileError("its code is nested too deeply") from None
     if source is None:
@@ -78,12 +80,16 @@ def _read_sql_file(path: Path, project: Project, settings: DialectSettings) -> S
     return Source(path, works=[Work("This script", None, Place(path, 1, text), scripts=[script])])
 
 
-def _read_python_file(path: Path, project: Project, settings: DialectSettings) -> Source | None:
+def _read_python_file(
+    path: Path, project: Project, settings: DialectSettings, *, with_default_params: bool
+) -> Source | None:
     module = project.module(path)
     if module is None:
         return None
     call_paths = CallPaths(module)
     tasks = list(find_tasks(module, call_paths))
+    if with_default_params:
+        tasks = [task.with_default_params() for task in tasks]
     works = _works_of_operators(tasks, settings) + _works_of_calls(module, tasks, call_paths, settings)
     cut_short = [place_of(module, node) for node in call_paths.cut_short]
     return Source(path, module, tasks, works, cut_short)

@@ -3,7 +3,7 @@
 import ast
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Final
@@ -62,6 +62,14 @@ class Task:
             if isinstance(params, dict) and "openlineage_disabled" in params:
                 return str(params["openlineage_disabled"]).lower() in ("true", "1")
         return False
+
+    def with_default_params(self) -> "Task":
+        """As in a scheduled run, where the DAG's `params` are as constant as the task's own."""
+        of_dag = self.dag.get("params")
+        own = self.arguments.get("params") or {}
+        if not isinstance(of_dag, dict) or not isinstance(own, dict):
+            return self
+        return replace(self, arguments=self.arguments | {"params": of_dag | own}, dag=self.dag | {"params": {}})
 
     def argument_node(self, name: str) -> ast.AST:
         return keyword_node(self.node, name) or self.node

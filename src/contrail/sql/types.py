@@ -175,6 +175,14 @@ class ColumnChange(NamedTuple):
     new_name: str | None = None
 
 
+class SchemaChange(NamedTuple):
+    """A schema or a database is dropped, or else gets a `new_name`."""
+
+    parts: tuple[str, ...]
+    is_database: bool
+    new_name: str | None = None
+
+
 @dataclass(slots=True)
 class Statement:
     """What one statement does. The statements of a called procedure or a block follow the call, as `nested` ones."""
@@ -199,6 +207,7 @@ class Statement:
     defines: set[TableName] = field(default_factory=set)
     """The tables and views of a CREATE in any form, OR REPLACE and IF NOT EXISTS too."""
     column_changes: list[ColumnChange] = field(default_factory=list)
+    schema_changes: list[SchemaChange] = field(default_factory=list)
     unknown_names: set[str] = field(default_factory=set)
     """Those that no table has, in lower case. SQLite reads one in double quotes as a string."""
     other_systems: set[str] = field(default_factory=set)

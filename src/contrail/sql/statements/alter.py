@@ -14,9 +14,11 @@ from contrail.sql.statements.links import forget_link
 from contrail.sql.statements.select import fill_new_table
 from contrail.sql.text.cursor import Cursor, contains, find, split, starts_query
 from contrail.sql.text.lexer import Kind, keywords
-from contrail.sql.types import ColumnChange, TableName
+from contrail.sql.types import ColumnChange, SchemaChange, TableName
 
 _TABLE_MODIFIERS = ("MATERIALIZED", "EXTERNAL", "FOREIGN", "DYNAMIC", "ICEBERG", "TEMPORARY", "SNAPSHOT", "STREAMING")
+_NOT_DATABASES = ("LINK", "ROLE", "SCOPED", "AUDIT", "ENCRYPTION")
+"""`DROP DATABASE LINK crm` and the like drop no database."""
 _NOT_COLUMNS = words(
     "PARTITION PARTITIONS INDEX KEY DEFAULT CLUSTERING ROW SEARCH TAG BRANCH DISTKEY SORTKEY DISTSTYLE PROJECTION TTL"
 )
@@ -35,6 +37,10 @@ def read_alter(cursor: Cursor, scope: Scope) -> None:
         cursor.take_any("TRANSFER", "OBJECT", "::")
         moved = reading.name(cursor)
         _rename_tables([(moved, (*schema, moved[-1]))], reading)
+        return
+    if cursor.key in ("SCHEMA", "DATABASE") and contains(cursor.tokens, "RENAME"):
+        _read_schema_change(cursor, scope)
+        reading.statement.kind = "other"
         return
     kinds = cursor.take_any(*_TABLE_MODIFIERS, "TABLE", "VIEW")
     if not kinds & {"TABLE", "VIEW"}:
@@ -237,9 +243,25 @@ def read_rename(cursor: Cursor, scope: Scope) -> None:
     _rename_tables([(old, new) for new, old in origins.items() if old != new], reading)
 
 
+def _read_schema_change(cursor: Cursor, scope: Scope) -> None:
+    """From the word SCHEMA or DATABASE of a DROP, or of an ALTER that renames."""
+    reading = scope.reading
+    is_database = cursor.next().key == "DATABASE"
+    cursor.take("IF", "EXISTS")
+    for item in map(cursor.fork, filter(None, split(cursor.rest()))):
+        parts = reading.name(item)
+        if not contains(item.tokens, "RENAME"):
+            reading.statement.schema_changes.append(SchemaChange(parts, is_database))
+        elif item.take("RENAME", "TO"):
+            reading.statement.schema_changes.append(SchemaChange(parts, is_database, reading.name(item)[-1]))
+
+
 def read_drop(cursor: Cursor, scope: Scope) -> None:
     reading = scope.reading
     cursor.next()
+    is_other_object = cursor.peek(1).key in _NOT_DATABASES and len(cursor.tokens) > 3
+    if cursor.at("SCHEMA") or (cursor.at("DATABASE") and not is_other_object):
+        _read_schema_change(cursor.fork(cursor.tokens[1:]), scope)
     if cursor.key in ("SERVER", "SYNONYM", "DATABASE", "SCHEMA") or cursor.at("PUBLIC", "SYNONYM"):
         forget_link(cursor, scope)
         return
