@@ -10,6 +10,7 @@ from contrail import answers
 from contrail.check.markdown import MOST_ROWS, as_markdown
 from contrail.check.review import Review, fails
 from contrail.cli import build_app
+from contrail.model.facets import WITHHELD
 from contrail.model.gaps import Gap
 from contrail.store import Store
 from contrail.support.errors import ContrailError
@@ -482,3 +483,12 @@ def test_a_removed_task_is_no_reader_of_what_another_removed_one_wrote(repositor
     repository.commit({"dags/other.py": None})
     unread = ("no longer written", "unread", set())
     assert changes(report_of(repository, store)) == {"shop.tmp.half": unread, "shop.tmp.whole": unread}
+
+
+def test_a_table_whose_columns_are_known_in_part_may_have_any_other(repository, store):
+    load(store, task("a", "b", 0, [dataset(RAW, schema=schema("id", WITHHELD))], ["shop.x.y"], coverage="full"))
+    repository.start({"copy.sql": "CREATE TABLE dim.orders AS SELECT id, amount FROM raw.orders"})
+    repository.edit("copy.sql", "id, amount", "*")
+    report = report_of(repository, store)
+    assert changes(report) == {}
+    assert "the columns that dim.orders gets are not all known" in reasons(report)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from contrail.capture.databases.remote import Remote
+from contrail.model.facets import WITHHELD
 from contrail.model.lineage import DatasetId
 from contrail.scan.facts import Column, Dataset, Job
 from contrail.scan.scanning import Context
@@ -392,15 +393,19 @@ def test_a_table_on_another_server_is_named_or_a_gap(repository, address, table,
     assert any(gap.names("mysql://other:3306") for gap in job.gaps) == (expected == "> b")
 
 
-def test_columns_by_position_become_exact_when_the_database_is_scanned_later(repository):
-    repository.write({"d.py": dag_file("Sql(task_id='t', conn_id='shop', sql='INSERT INTO b SELECT x, y FROM a')")})
+@pytest.mark.parametrize("selected", ["x, y", "*"])
+@pytest.mark.parametrize("known_at_first", [[], ["x", WITHHELD]])
+def test_columns_become_exact_when_the_database_is_scanned_later(repository, selected, known_at_first):
+    scan(repository.store, source_of(Dataset(DatasetId(SHOP, "shop.public.a"), [*map(Column, known_at_first)])))
+    body = f"Sql(task_id='t', conn_id='shop', sql='INSERT INTO b SELECT {selected} FROM a')"
+    repository.write({"d.py": dag_file(body)})
     repository.scan()
-    tables = {"a": "xyz", "b": "vw"}
+    tables = {"a": "xyz", "b": "vwu"}
     found = [Dataset(DatasetId(SHOP, f"shop.public.{name}"), [*map(Column, tables[name])]) for name in tables]
     scan(repository.store, source_of(*found))
     [reached] = ask(repository.store, "impact", name="shop.public.a", column="y")["datasets"]
     assert list(reached["columns"]) == ["w"]
-    assert ask(repository.store, "impact", name="shop.public.a", column="z")["datasets"] == []
+    assert bool(ask(repository.store, "impact", name="shop.public.a", column="z")["datasets"]) == (selected == "*")
 
 
 @pytest.mark.parametrize("broken", ["d.py", "helper.py"])

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from contrail.model.facets import WITHHELD
 from contrail.model.lineage import DatasetId
 from contrail.scan.facts import Dataset
 from contrail.scan.sources.looker.source import Options, source
@@ -327,3 +328,11 @@ def test_a_table_on_another_server_is_named_or_a_gap(store, write, address):
     is_named = address.startswith("host=crm")
     assert [table.name for table in reader.reads] == ["crm.public.leads"] * is_named
     assert any("another server" in gap.reason for gap in reader.gaps) != is_named
+
+
+def test_a_table_whose_columns_are_known_in_part_may_have_any_other(store, write):
+    know_shop(store, tables={"orders": ["id", WITHHELD]})
+    sql = "select id, sum(tax) as amount from orders group by id having amount > 1 order by amount + 1"
+    model = f'connection: "w" explore: o {{}} view: o {{ derived_table: {{ sql: {sql} ;; }} dimension: id {{}} }}'
+    found = Found(store, looker(write({"m.model.lkml": model})))
+    assert found.reads("m.o") == "orders.amount orders.id orders.tax"

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from contrail.answers.questions.tables import Table, tables
 from contrail.client.typed import Asked, ask
 from contrail.code.scripts import has_stand_in
+from contrail.model.facets import WITHHELD
 from contrail.sql import FileRef
 from contrail.sql.types import SqlNode
 
@@ -64,6 +65,8 @@ class KnownTables:
         return [each for each in fitting if any(job.endswith(endings) for job in each["writers"])] or fitting
 
     def columns(self, key: str) -> list[str]:
-        """Empty unless all that fit agree."""
+        """Empty unless all that fit agree, and are known in full."""
         schemas = {tuple(each["columns"]) for each in self.datasets(key)}
-        return list(schemas.pop()) if len(schemas) == 1 else []
+        if len(schemas) != 1 or any(WITHHELD in schema for schema in schemas):
+            return []
+        return list(schemas.pop())

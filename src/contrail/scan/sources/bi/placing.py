@@ -9,6 +9,7 @@ from contrail.capture.databases.base import Database
 from contrail.client.backend import Backend
 from contrail.client.typed import ask
 from contrail.model import systems
+from contrail.model.facets import WITHHELD
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
 from contrail.model.lineage import DatasetId
 from contrail.model.names import respell, uri
@@ -33,6 +34,7 @@ class Place(NamedTuple):
     dataset: DatasetId | None = None
     columns: Mapping[str, str] = {}
     """Those that the store knows, by their names in lower case."""
+    has_all_columns: bool = False
     doubt: str | None = None
     scope: tuple[str, ...] = ()
     """The namespaces that it may be in instead."""
@@ -204,7 +206,9 @@ def _is_described(table: question.Table) -> bool:
 
 
 def _at(table: question.Table) -> Place:
-    return Place(DatasetId(table["namespace"], table["name"]), {name.lower(): name for name in table["columns"]})
+    columns = {name.lower(): name for name in table["columns"] if name != WITHHELD}
+    has_all_columns = bool(columns) and WITHHELD not in table["columns"]
+    return Place(DatasetId(table["namespace"], table["name"]), columns, has_all_columns)
 
 
 def _namespaces_of(tables: Iterable[question.Table]) -> tuple[str, ...]:

@@ -110,7 +110,7 @@ def _columns(need: Need, places: Places) -> Iterator[tuple[DatasetId, str]]:
             yield from ((place.dataset, column) for column in (*place.columns.values(), OTHER_COLUMNS))
         elif spelling:
             yield place.dataset, spelling
-        elif not place.columns or not (need.is_optional or any(spellings)):
+        elif not place.has_all_columns or not (need.is_optional or any(spellings)):
             yield place.dataset, need.column
             if place.dataset.name.lower().rpartition(".")[2] == need.column.lower():
                 yield place.dataset, OTHER_COLUMNS  # it may be the whole row, as in `to_json(orders)`

@@ -18,6 +18,7 @@ from contrail.code.unknowns import UNKNOWN_PART, has_unknown
 from contrail.code.walk.objects import with_sample_moments
 from contrail.model import systems
 from contrail.model.endpoints import is_endpoint
+from contrail.model.facets import WITHHELD
 from contrail.model.gaps import ANYWHERE, LOCAL_FILES, Gap
 from contrail.model.lineage import Column, DatasetId
 from contrail.model.names import canonical, standard_namespace, table_at
@@ -195,7 +196,9 @@ class Schemas:
         names = sorted({dataset.name for dataset in datasets if "/" not in dataset.name})
         for start in range(0, len(names), _NAMES_AT_ONCE):
             reply: Mapping[str, Any] = ask(backend, tables, names=names[start : start + _NAMES_AT_ONCE])["tables"]
-            for table in (table for found in reply.values() for table in found if table["columns"]):
+            for table in (table for found in reply.values() for table in found):
+                if not table["columns"] or WITHHELD in table["columns"]:
+                    continue  # A part of its columns would pass for all of them.
                 self._known[_key(DatasetId(table["namespace"], table["name"]))] = (table["name"], table["columns"])
 
 
