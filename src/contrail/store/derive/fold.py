@@ -76,7 +76,7 @@ def _derive(db: Db, entries: Sequence[Entry], tally: shapes.Tally) -> None:
     in_another_dag = ancestry.refresh(db, jobs.redescribed | jobs.removed | listed_tasks) - jobs.new
 
     # This needs the jobs' types and parents, which were only just described.
-    by_others = other_runs.affected_jobs(db, shape_changes, jobs.redescribed | jobs_of_moved_names, jobs.started)
+    by_others = other_runs.affected_jobs(db, shape_changes, jobs_of_moved_names, jobs.redescribed, jobs.started)
     by_others |= former_starters
     retired_or_back |= retirement.refresh(db, by_others)
 

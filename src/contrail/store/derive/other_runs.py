@@ -48,6 +48,7 @@ _INPUTS = select(_link.flow_id, _link.dataset_id).where(among(_link.flow_id), _l
 _TELLING = select(_link.role, _link.dataset_id).select_from(LINKS_WITH_JOBS).where((_link.role == WRITE) | _IS_TEST)
 _TELLING_OF_SHAPES = _TELLING.where(among(_link.shape_id))
 _TELLING_OF_JOBS = _TELLING.where(among(_link.job_id))
+_TELLING_OF_DBT_JOBS = _TELLING.where(among(_job.id), _job.integration == "DBT")
 _ASSUMED_USERS = (
     select(_link.job_id)
     .select_from(LINKS_WITH_JOBS)
@@ -168,11 +169,15 @@ def scanned_starters(db: Db, job_ids: Collection[int]) -> set[int]:
 
 
 def affected_jobs(
-    db: Db, shape_changes: Iterable[ShapeChange], changed_jobs: Collection[int], started: Collection[int] = ()
+    db: Db,
+    shape_changes: Iterable[ShapeChange],
+    regrouped: Collection[int],
+    redescribed: Collection[int] = (),
+    started: Collection[int] = (),
 ) -> set[int]:
     """The scanned jobs that may have given way, or have come back.
 
-    `changed_jobs` have other facets or datasets now, and the `started` ones have their first run.
+    The `regrouped` jobs have other datasets now, the `redescribed` ones other facets, and the `started` ones a run.
     """
     if db.first(_ANY_SCAN) is None:
         return set()
@@ -187,12 +192,14 @@ def affected_jobs(
         else:
             new_or_moved.append(shape)
 
+    changed_jobs = {*regrouped, *redescribed}
     affected = scanned_starters(db, {*changed_jobs, *(shape.job_id for shape in new_or_moved)})
     affected.update(row.id for row in db.lookup(_ASSUMED, changed_jobs))
     affected.update(row.subject_id for row in db.lookup(_SCANNED, started))
     links = [
         *db.lookup(_TELLING_OF_SHAPES, [shape.id for shape in new_or_moved]),
-        *db.lookup(_TELLING_OF_JOBS, changed_jobs),
+        *db.lookup(_TELLING_OF_JOBS, regrouped),
+        *db.lookup(_TELLING_OF_DBT_JOBS, redescribed),
     ]
     affected |= _users(db, _ASSUMED_USERS, links)
     # One more run of the same shape brings back no job that has given way.
