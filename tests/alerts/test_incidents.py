@@ -6,9 +6,14 @@ import pytest
 
 from contrail import answers
 from contrail.airflow.events import paused_dags
+from contrail.model import times
+from contrail.model.lineage import DatasetId
+from contrail.scan.facts import Column, Dataset, Reader
+from contrail.store.stated import scans
 from tests.alerts.conftest import BOARD
 from tests.support.columns import derived
-from tests.support.events import ask, change, dataset, event, run, schema, task
+from tests.support.events import WAREHOUSE, ask, change, dataset, event, run, schema, task
+from tests.support.scans import scan, source_of
 from tests.support.scheduled import DagRun, counted, cron, on_assets
 from tests.support.server import contrail_command
 from tests.support.why import FAILED_CHECK
@@ -240,6 +245,48 @@ def test_a_dataset_event_can_drop_a_column(world):
     altered = {"namespace": "postgres://db:5432", "name": "raw.orders", "facets": {"schema": schema("id")}}
     world.healthy().load([{"eventTime": world.at(3, 9).isoformat(), "dataset": altered}])
     assert wrong(world) == [("dropped_column", "raw.orders")]
+
+
+@pytest.fixture
+def scan_at(either, monkeypatch):
+    monkeypatch.setattr(scans, "now", times.now)
+
+    def scan_at(hour, name, *columns, is_live=True):
+        table = Dataset(DatasetId(WAREHOUSE, name), [Column(each) for each in columns], is_live=is_live)
+        scan(either.go_to(3, hour).store, source_of(table, name=f"{name} {is_live}"))
+        return wrong(either)
+
+    return scan_at
+
+
+def test_a_column_that_one_scan_found_and_the_next_did_not_is_dropped(either, scan_at):
+    either.healthy()
+    assert scan_at(5, "source", "id", "amount", "note") == []
+    assert scan_at(6, "source", "id", is_live=False) == []
+    assert scan_at(7, "source", "id", "amount") == []
+    assert scan_at(8, "source", "id") == [("dropped_column", "source")]
+    assert scan_at(9, "source", "id", "other") == [("dropped_column", "source")]
+    change(either.store, "rebuild")
+    (incident,) = either.incidents()
+    assert incident["evidence"] == "source lost the column amount at 2026-05-14 08:00:00 UTC. Read by: shop.load."
+    assert scan_at(10, "source", "id", "AMOUNT") == []
+
+    board = Reader("bi", "Notes", {DatasetId(WAREHOUSE, "source"): ["note"]})
+    scan(either.store, source_of(board, name="bi"))
+    assert wrong(either) == [("dropped_column", "source")]
+
+
+def test_a_first_scan_misses_a_column_that_runs_wrote_until_they_write_it_again(either, scan_at):
+    either.healthy().apply("consumers: [{name: Typo, reads: [{dataset: source, columns: [nosuch]}]}]")
+    assert scan_at(4, "source", "id", "amount") == []
+    assert scan_at(5, "raw.orders", "id") == [("dropped_column", "raw.orders")]
+    assert wrong(either.load(either.shop(3, 6))) == []
+
+
+def test_a_scan_that_finds_a_column_overrules_a_writer_that_left_it_out(either, scan_at):
+    narrow = DagRun("shop", either.at(3, 4), {}).task("load", ["source"], [derived("raw.orders", id="source:id")])
+    assert wrong(either.healthy().load(narrow.end())) == [("dropped_column", "raw.orders")]
+    assert scan_at(5, "raw.orders", "id", "amount") == []
 
 
 def test_personal_data_in_a_new_place_is_an_incident_until_that_is_tagged(either):

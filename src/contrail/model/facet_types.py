@@ -243,6 +243,8 @@ class Scan(_Part):
     owners: list[str] | None = None
     tags: list[str] | None = None
     columns: list[ScannedColumn] | None = None
+    lost_columns: dict[str, Annotated[int, Meta(ge=0)]] | None = None
+    """Those that were known before, each with the microsecond at which a live scan first missed it."""
     kind: TableKind | None = None
     dag: str | None = None
     task: str | None = None

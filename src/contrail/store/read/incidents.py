@@ -14,7 +14,7 @@ from sqlalchemy import func, select
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
-from contrail.store.derive import registry
+from contrail.store.derive import registry, scanned
 from contrail.store.derive.shapes import LINKS_WITH_JOBS, LINKS_WITH_SHAPES, SUCCEEDED, WRITE
 from contrail.store.read import access
 from contrail.store.read.rows import JOB, JobRow
@@ -115,6 +115,15 @@ class Write(NamedTuple):
     last_at: int
 
 
+class ScannedColumns(NamedTuple):
+    """What the last scan of a table's database has found."""
+
+    at: int
+    present: list[str]
+    lost: dict[str, int]
+    """By name, when a scan first missed each."""
+
+
 _incident, _job, _link, _shape = t.incidents.c, t.jobs.c, t.links.c, t.shapes.c
 _decode = msgspec.json.Decoder(Record).decode
 _WRITES = (
@@ -182,6 +191,16 @@ def writes(db: Db, dataset_ids: Collection[int]) -> list[Write]:
     """All that ever were, also those that are no edge of the graph any more. A dataset event counts as one."""
     rows = (*db.lookup(_WRITES_OF_JOBS(db), dataset_ids), *db.lookup(_DATASET_EVENTS, dataset_ids))
     return [Write(*row) for row in rows]
+
+
+def scanned_columns(db: Db, dataset_ids: Collection[int]) -> dict[int, ScannedColumns]:
+    found = {}
+    for key, scans in scanned.of_datasets(db, dataset_ids).items():
+        at, said = scans[0]
+        if said.is_live and said.columns:
+            lost = {name: min(since, at) for name, since in (said.lost_columns or {}).items()}
+            found[key] = ScannedColumns(at, [column.name for column in said.columns], lost)
+    return found
 
 
 def tasks_of(db: Db, dag_job_ids: Collection[int]) -> list[JobRow]:

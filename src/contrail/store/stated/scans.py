@@ -9,11 +9,12 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import func, select
 
-from contrail.model import definitions, facets
+from contrail.model import definitions, facet_types, facets
 from contrail.model.events import InvalidEventError, canonical_json
 from contrail.model.facets import Json
 from contrail.model.names import uri
 from contrail.model.times import format_time, now
+from contrail.store.database import changed as changes
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, Row, among, storable
@@ -27,6 +28,7 @@ _DATASET_EVENT = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/Data
 
 _row = t.scanned.c
 _OF_ORIGIN = select(_row.subject_id, _row.is_job, _row.at, _row.digest)
+_LAST_SAID = select(_row.subject_id, _row.body).where(among(_row.subject_id)).order_by(_row.at)
 _JOBS = select(t.jobs.c.id, t.jobs.c.namespace, t.jobs.c.name, t.jobs.c.last_at).where(among(t.jobs.c.id))
 _NAMES = select(t.names.c.id, t.names.c.namespace, t.names.c.name).where(among(t.names.c.id))
 _DESCRIBED = (
@@ -55,6 +57,7 @@ class _Found(NamedTuple):
     place: str
     """`job` or `dataset`."""
     digest: str | None
+    lost_columns: dict[str, int] | None = None
 
     @property
     def said(self) -> Json:
@@ -80,7 +83,9 @@ def add(db: Db, origin: str, events: Sequence[Json], *, dry_run: bool) -> Added:
     if not dry_run:
         same = {key: row for key, row in known.items() if key not in changed}
         to_log = new | changed | _contradicted(db, found, same)
-        _log(db, origin, {key: found[key] for key in sorted(to_log)})
+        _log(db, origin, _with_lost_columns(db, {key: found[key] for key in sorted(to_log)}))
+        if to_log:
+            changes.note_suspects(db)  # a new dashboard may read a column that has gone
     return Added(list(found), len(new), len(changed))
 
 
@@ -153,6 +158,37 @@ def _contradicted(db: Db, found: Mapping[int, _Found], same: Mapping[int, Row]) 
     return contradicted
 
 
+def _with_lost_columns(db: Db, found: Mapping[int, _Found]) -> dict[int, _Found]:
+    """Only a subject's last scan is kept at hand, so that one must tell what has gone since the earlier ones."""
+    live = [key for key, each in found.items() if each.said.get("isLive") and each.said.get("columns")]
+    at = now()
+    known: dict[int, dict[str, int]] = {}
+    for key, _, _, schema in db.lookup(_DESCRIBED, live):
+        known[key] = {column[0]: at for column in msgspec.json.decode(schema or b"[]")}
+    for key, body in db.lookup(_LAST_SAID, known):
+        before = facet_types.SCAN.parse(body)
+        if before and before.is_live:
+            known[key] |= {column.name: at for column in before.columns or ()}
+            known[key] |= before.lost_columns or {}
+
+    result = dict(found)
+    for key, columns in known.items():
+        scan = facet_types.SCAN.parse(msgspec.json.encode(found[key].said | {"origin": "any"}))
+        if scan is None:
+            continue  # it is refused when it is logged
+        present = {column.name.casefold() for column in scan.columns or ()}
+        lost = {name: since for name, since in columns.items() if _is_lost(name, present)}
+        if lost:
+            result[key] = found[key]._replace(lost_columns=lost)
+    return result
+
+
+def _is_lost(name: str, present: set[str]) -> bool:
+    """A catalog may list a nested column without its fields."""
+    outermost = name.partition(".")[0]
+    return name != facets.WITHHELD and present.isdisjoint({name.casefold(), outermost.casefold()})
+
+
 def _log(db: Db, origin: str, found: Mapping[int, _Found]) -> None:
     if not found:
         return
@@ -169,6 +205,8 @@ def _log(db: Db, origin: str, found: Mapping[int, _Found]) -> None:
 def _event(origin: str, found: _Found, time: str) -> Json:
     subject = found.event[found.place]
     facet = facets.facet(facets.SCAN) | found.said | {"origin": origin, "digest": found.digest}
+    if found.lost_columns:
+        facet["lostColumns"] = found.lost_columns
     return found.event | {
         "eventTime": time,
         "producer": facets.PRODUCER,

@@ -9,22 +9,27 @@ from contrail.answers.schema_changes import compare_schemas
 from contrail.answers.wording import clock_text, listed
 from contrail.model.facets import WITHHELD
 from contrail.store.read import schemas
-from contrail.store.read.incidents import Symptom, Write
+from contrail.store.read.incidents import ScannedColumns, Symptom, Write
 
 
-def check(found: Findings, subject_id: int, writes: Sequence[Write]) -> None:
-    """`writes` are all those of one dataset. The subject is its writer, or itself after a dataset event."""
+def check(
+    found: Findings, subject_id: int, dataset_id: int, writes: Sequence[Write], scan: ScannedColumns | None
+) -> None:
+    """`writes` are all those of the dataset. The subject is its writer, or itself after a dataset event or a scan."""
     described = sorted((each for each in writes if each.schema_id), key=lambda each: each.last_at)
-    if len({each.schema_id for each in described}) < 2:
-        return
-    last = described[-1]
-    dropped = _dropped(found, described)
+    by_writer = _dropped(found, described)
+    dropped = by_writer
+    if scan:
+        present = {name.casefold() for name in scan.present}
+        by_writer = {name: at for name, at in by_writer.items() if at > scan.at or name.casefold() not in present}
+        dropped = _missed_by_scan(found, dataset_id, scan) | by_writer
     if not dropped:
         return
     found.suspect(subject_id, max(dropped.values()) + FORGOTTEN_AFTER)
-    steps = _latest(found.steps.leaving([last.dataset_id])[last.dataset_id])
+    steps = _latest(found.steps.leaving([dataset_id])[dataset_id])
     readers = {(column, step.job_id) for column in dropped for step in steps if _reads(step, column)}
-    readers = {(column, job_id) for column, job_id in readers if job_id != last.job_id}
+    if by_writer:
+        readers -= {(column, described[-1].job_id) for column in by_writer}
     if not readers:
         return
     columns = sorted({column for column, _ in readers})
@@ -32,14 +37,14 @@ def check(found: Findings, subject_id: int, writes: Sequence[Write]) -> None:
     since = min(dropped[column] for column in columns)
     names = listed(sorted(found.nodes.jobs[key].name for key in job_ids))
     what = f"the column {columns[0]}" if len(columns) == 1 else f"the columns {listed(columns)}"
-    evidence = f"{found.nodes.datasets[last.dataset_id].name} lost {what} at {clock_text(since)}. Read by: {names}."
-    found.add(
-        Symptom("dropped_column", last.dataset_id, since, since, evidence, subject_id, tuple(columns), tuple(job_ids))
-    )
+    evidence = f"{found.nodes.datasets[dataset_id].name} lost {what} at {clock_text(since)}. Read by: {names}."
+    found.add(Symptom("dropped_column", dataset_id, since, since, evidence, subject_id, tuple(columns), tuple(job_ids)))
 
 
 def _dropped(found: Findings, described: Sequence[Write]) -> dict[str, int]:
     """By name, when each went. `described` are in the order of their last runs."""
+    if len({each.schema_id for each in described}) < 2:
+        return {}
     columns = schemas.by_id(found.db, {each.schema_id or 0 for each in described})
     current = columns[described[-1].schema_id or 0]
     if any(column.name == WITHHELD for column in current):
@@ -57,6 +62,17 @@ def _dropped(found: Findings, described: Sequence[Write]) -> dict[str, int]:
         if not found.is_forgotten(at):
             dropped[name] = at
     return dropped
+
+
+def _missed_by_scan(found: Findings, dataset_id: int, scan: ScannedColumns) -> dict[str, int]:
+    """By name, when each was first missed. One that an event has reported since then is back."""
+    lost = {name: at for name, at in scan.lost.items() if not found.is_forgotten(at)}
+    if not lost:
+        return {}
+    uses = schemas.reported(found.db, found.nodes.datasets[dataset_id])
+    columns = schemas.by_id(found.db, {use.schema_id for use in uses})
+    last_seen = {column.name.casefold(): use.last_at for use in reversed(uses) for column in columns[use.schema_id]}
+    return {name: at for name, at in lost.items() if last_seen.get(name.casefold(), 0) <= at}
 
 
 def _latest(steps: Sequence[JobStep]) -> list[JobStep]:

@@ -86,9 +86,9 @@ def _examine_outputs(found: Findings, jobs: dict[int, JobRow], dataset_ids: set[
     writes: dict[int, list[Write]] = defaultdict(list)
     for write in incidents.writes(found.db, {key for _, key in outputs}):
         writes[write.dataset_id].append(write)
+    scans = incidents.scanned_columns(found.db, {key for _, key in outputs if key in visible})
     personal_data = PersonalData(found)
     for subject_id, dataset_id in sorted(outputs):
-        if writes[dataset_id]:
-            dropped_columns.check(found, subject_id, writes[dataset_id])
-            if subject_id in jobs and jobs[subject_id].last_run_at:
-                personal_data.check(jobs[subject_id], writes[dataset_id])
+        dropped_columns.check(found, subject_id, dataset_id, writes[dataset_id], scans.get(dataset_id))
+        if writes[dataset_id] and subject_id in jobs and jobs[subject_id].last_run_at:
+            personal_data.check(jobs[subject_id], writes[dataset_id])
