@@ -12,11 +12,13 @@ from contrail.alerts import sending, turns
 from contrail.alerts.rounds import make_round
 from contrail.client.remote import API
 from contrail.doctor.alerts import alerts as doctor_alerts
+from contrail.model import receiver_urls
+from contrail.server.auth.tokens import Tokens
 from contrail.store import Store, carrying
 from contrail.store.database import tables as t
 from contrail.support.errors import ContrailError
 from tests.alerts.conftest import BOARD
-from tests.support.events import ask, change, rows, run
+from tests.support.events import ask, change, event, rows, run
 from tests.support.scheduled import DagRun
 from tests.support.server import app_client, contrail_command
 
@@ -108,13 +110,12 @@ def test_a_job_that_goes_on_failing_after_its_cause_has_gone_is_a_new_incident(w
 
 def test_a_receiver_that_is_down_gets_both_messages_later_and_in_order(either, hook):
     hook.status = 503
-    assert failing(either, hook.url).round()["failures"] == [{"to": hook.url, "error": "it answered HTTP 503"}]
+    shown = f"json://{hook.address}"
+    assert failing(either, hook.url).round()["failures"] == [{"to": shown, "error": "it answered HTTP 503"}]
     assert either.round(unattended=True)["failures"] == []  # it pauses
     for _ in range(4):
         either.load(either.shop(5)).round()
-    assert ask(either.store, "alerting")["receivers"] == [
-        {"to": hook.url, "waiting": 2, "error": "it answered HTTP 503"}
-    ]
+    assert ask(either.store, "alerting")["receivers"] == [{"to": shown, "waiting": 2, "error": "it answered HTTP 503"}]
     hook.status = 200
     either.go_to(5, 3).round(unattended=True)
     assert hook.titles() == BOTH
@@ -227,7 +228,7 @@ def test_what_users_stated_moves_with_an_export(world, hook, tmp_path):
             with new.write() as db:
                 assert carrying.take(db, carrying.offer(old).stated).notes == []
         assert ask(new, "incidents") == ask(world.store, "incidents")
-        assert ask(new, "alerting")["receivers"][0]["to"] == hook.url
+        assert ask(new, "alerting")["receivers"][0]["to"] == f"json://{hook.address}"
         assert {each["name"]: each["muted"] for each in ask(new, "incidents")["incidents"]} == {
             "source": False,
             "shop.load": True,
@@ -273,6 +274,7 @@ def test_a_secret_in_the_file_is_refused_and_not_repeated(world, url):
         "$WHOLE_URL",
         "slack://${SLACK_TOKEN}/#data-alerts",
         "mailtos://ann:$PASSWORD@example.com?to=data@example.com",
+        "jsons://en1x9q7z3k5m.example.com/api/v1beta1/k8s/team42?channel=dataAlerts",
         "mailto://127.0.0.1:25/data@example.com?from=contrail@example.com",
         "jsons://hooks.example.com/contrail/notifications?+Authorization=Bearer%20$TOKEN",
     ],
@@ -298,6 +300,7 @@ def test_mistakes_in_the_file_are_named(world, text, message):
 
 def test_a_variable_is_read_only_to_send(world, hook, monkeypatch, caplog):
     caplog.set_level(logging.DEBUG, "apprise")
+    caplog.set_level(logging.DEBUG, "urllib3")
     failing(world, f"{hook.url}/$HOOK_TOKEN")
     assert "HOOK_TOKEN is not set" in next(doctor_alerts(world.store.url)).message
     assert "HOOK_TOKEN is not set" in world.round()["failures"][0]["error"]
@@ -311,6 +314,79 @@ def test_a_variable_is_read_only_to_send(world, hook, monkeypatch, caplog):
     assert [each["path"] for each in hook.messages] == [f"/hook/{TOKEN}"]
     assert [each.status for each in doctor_alerts(world.store.url)] == ["ok"]
     assert [each.status for each in doctor_alerts(world.go_to(4, 3).store.url)] == ["ok", "problem"]
+
+
+@pytest.mark.parametrize("rest", ["t0ken@host/", "host/hook/x7Kp2mQ9t0ken", "host/?id=x7Kp2-mQ9a4t0ken_b"])
+def test_a_short_token_in_a_webhook_is_refused(world, rest):
+    with pytest.raises(ContrailError, match="must not keep") as refusal:
+        world.apply(f"alerts: ['json://{rest}']")
+    assert "t0ken" not in str(refusal.value) + everything_in(world.store)
+
+
+def test_apply_warns_of_a_possible_secret_and_of_an_unknown_owner(world):
+    def warnings(entry):
+        return world.healthy().apply(f"{BOARD}alerts: [{entry}]")["warnings"]
+
+    assert warnings("{to: 'json://host/api/v2/alerts', owners: [Finance]}") == []
+    (secret,) = warnings("{to: 'json://host/hook/s3cr3t'}")
+    assert "write a $VARIABLE" in secret
+    assert "s3cr3t" not in secret
+    (owner,) = warnings("{to: $HOOK, owners: [finanse]}")
+    assert "nothing has the owner 'finanse'" in owner
+
+
+def test_only_the_scheme_and_host_of_a_receiver_are_shown(world, hook, caplog):
+    caplog.set_level(logging.DEBUG)
+    world.healthy().apply(f"{BOARD}alerts: [{{to: '{hook.url}/sesame?word=sesame', owners: finance}}]")
+    world.load(world.shop(4, fails=True))
+    hook.status = 500
+    assert world.round()["failures"] == [
+        {"to": f"json://{hook.address} (for 'finance')", "error": "it answered HTTP 500"}
+    ]
+    tokens = {scope: Tokens(world.store).create_token(scope, scope)["token"] for scope in ("read", "admin")}
+    with app_client(world.store.url, require_tokens=True) as client:
+
+        def get(path, scope="read"):
+            return client.get(path, headers={"Authorization": f"Bearer {tokens[scope]}"}).raise_for_status().text
+
+        paths = ["/metrics", *(f"{API}/{each}" for each in ("ask/alerting", "ask/incidents", "events", "stated"))]
+        said = [*map(get, paths), *doctor_alerts(world.store.url), caplog.text]
+        assert "sesame" not in repr(said)
+        assert "the receivers of alerts" in get(f"{API}/stated")
+        assert "/sesame?word=sesame" in get(f"{API}/stated", "admin")
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("mailtos://ann:$PASSWORD@example.com?to=data@example.com", "mailtos://example.com"),
+        ("mailto://127.0.0.1:25/data@example.com", "mailto://127.0.0.1:25"),
+        ("json://[::1]:80#sesame", "json://[::1]:80"),
+        ("json://${HOST}/sesame", "json://${HOST}"),
+        ("pagerduty://$KEY@sesame", "pagerduty://"),
+        ("${HOOK}sesame", "${HOOK}"),
+    ],
+)
+def test_what_is_shown_of_a_url(url, shown):
+    assert receiver_urls.shown(url) == shown
+
+
+def test_a_secret_in_the_error_of_another_producer_is_not_passed_on(world, hook):
+    error = {"errorMessage": {"message": "no way to postgres://bob:sesame@db/x with password=sesame"}}
+    world.load([event("FAIL", "spark", world.at(0).isoformat(), "s", run_facets=error)]).apply(f"alerts: [{hook.url}]")
+    world.round()
+    assert "db/x with password=***" in hook.messages[0]["message"]
+    assert "sesame" not in repr([hook.messages, world.incidents()])
+
+
+def test_what_outlasts_a_cause_is_still_told_by_that_cause(world, hook):
+    failing(world, hook.url, "datasets: {mart.revenue: {fresh_within: 25h}}").go_to(4, 4)
+    hook.status = 500
+    world.round()
+    assert [each["name"] for each in world.incidents()[0]["datasets"]] == ["raw.orders", "mart.revenue"]
+    hook.status = 200
+    world.load(DagRun("shop", world.at(4, 5), {}).task("load", ["source"], ["raw.orders"]).end()).round()
+    assert hook.titles() == ["mart.revenue is stale (left over from: shop.load failed)"]
 
 
 NAME = "@channel <!here> <@U1> <at>all</at> [a](http://evil) <b>x</b>\r\nBcc: x@evil.example @everyone R&D"

@@ -770,7 +770,7 @@ export interface AlertingReply {
   receivers: ReceiverState[];
 }
 /**
- * `to` is the URL with its variables. `error` tells why the messages that are `waiting` were not taken.
+ * `to` has only the URL's scheme and host. `error` tells why it takes no messages. Some may be `waiting`.
  */
 export interface ReceiverState {
   error: string | null;

@@ -26,6 +26,8 @@ _RECEIVERS_AT_ONCE = 8
 
 
 class Failure(TypedDict):
+    """`to` has no more of the receiver's URL than its scheme and host."""
+
     to: str
     error: str
 
@@ -34,15 +36,17 @@ def send_waiting(store: Store, *, unattended: bool) -> tuple[int, list[Failure]]
     """Return how many were sent. A receiver that is down or slow holds up no other."""
     with store.read() as db:
         waiting = alerts.unsent(db)
-        urls = {receiver.id: receiver.to for receiver in alerts.receivers(db)} if waiting else {}
+        receivers = alerts.receivers(db) if waiting else []
+    urls = {receiver.id: receiver.to for receiver in receivers}
     by_receiver = defaultdict(list)
     for message in waiting:
         by_receiver[message.receiver_id].append(message)
-    queues = [_Queue(store, urls.get(key), messages, unattended) for key, messages in by_receiver.items()]
+    queues = {key: _Queue(store, urls.get(key), messages, unattended) for key, messages in by_receiver.items()}
     with ThreadPoolExecutor(_RECEIVERS_AT_ONCE, "contrail-alerts") as pool:
-        list(pool.map(_Queue.send, queues))
-    failures: list[Failure] = [{"to": each.url, "error": each.error} for each in queues if each.url and each.error]
-    return sum(each.sent for each in queues), failures
+        list(pool.map(_Queue.send, queues.values()))
+    names = alerts.shown_names(receivers)
+    failures: list[Failure] = [{"to": names[key], "error": each.error} for key, each in queues.items() if each.error]
+    return sum(each.sent for each in queues.values()), failures
 
 
 class _Queue:

@@ -15,11 +15,14 @@ from contrail.store.read import find, stated
 from contrail.store.read.alerts import Receiver
 from contrail.store.read.consumers import Consumer, Use
 from contrail.store.read.datasets import is_any_named, name_resolver
+from contrail.store.read.labels import in_use
 from contrail.store.read.rows import DatasetRow
 from contrail.store.stated.aliases import ONE_ALREADY
 from contrail.store.stated.declarations import Declaration, consumer_subject, replace_aliases
 from contrail.store.stated.statements import Alias, Label, Subject
 from contrail.support.errors import ContrailError
+
+_MAY_BE_SECRET = "the store keeps this URL as it is written. If part of it is a secret, write a $VARIABLE in its place"
 
 
 class Resolver:
@@ -52,6 +55,7 @@ class Resolver:
         for entry in catalog.consumers:
             labels += _labels(consumer_subject(entry.name.value), entry)
         receivers = list(self._receivers(catalog.alerts))
+        self._warn_of_unknown_owners(catalog.alerts, labels)
         return Declaration(labels, list(aliases.values()), self._consumers(catalog.consumers), receivers)
 
     def _aliases(self, datasets: list[Entry]) -> dict[Text, Alias]:
@@ -155,11 +159,24 @@ class Resolver:
             with _noting_errors(alert.to, self._mistakes):
                 receiver_urls.check(alert.to.value)
                 receiver_urls.check_service(alert.to.value)
+            if receiver_urls.may_hold_secret(alert.to.value):
+                self.warnings.add(alert.to.line, _MAY_BE_SECRET)
             patterns = [storable(text.value) for text in alert.datasets if "*" in text.value]
             found = [self._name(text, warn=True) for text in alert.datasets if "*" not in text.value]
             names = [self._resolve(name) for name in found if name]
             owners = [storable(owner.value) for owner in alert.owners]
             yield Receiver(alert.to.value, tuple(owners), tuple(names), tuple(patterns))
+
+    def _warn_of_unknown_owners(self, alerts: list[Alert], declared: list[Label]) -> None:
+        """A misspelt owner would leave the receiver silent, and nobody would notice."""
+        wanted = [owner for alert in alerts for owner in alert.owners]
+        if not wanted:
+            return
+        known = {label.value.casefold() for label in in_use(self._db, "owner")}
+        known.update(label.value.casefold() for label in declared if label.kind == "owner")
+        for owner in wanted:
+            if owner.value.casefold() not in known:
+                self.warnings.add(owner.line, f"nothing has the owner {owner.value!r} yet, so it brings no alerts")
 
     def _name(self, text: Text, *, warn: bool = False) -> DatasetId | None:
         with _noting_errors(text, self._mistakes):

@@ -7,8 +7,7 @@ from contrail.answers.wording import span_text
 from contrail.client import backend
 from contrail.client.typed import ask
 from contrail.doctor.results import Result
-from contrail.model import receiver_urls, times
-from contrail.support.errors import ContrailError
+from contrail.model import times
 
 _ROUNDS_STOPPED_AFTER = 15 * times.MINUTE
 
@@ -18,9 +17,8 @@ def alerts(store: str | None) -> Iterator[Result]:
         state = ask(opened, alerting)
     if not state["receivers"]:
         return
-    is_sent_from_here = not backend.is_server(backend.store_url(store))
     for receiver in state["receivers"]:
-        yield _receiver(receiver, is_sent_from_here)
+        yield _receiver(receiver)
 
     remedy = "Start the scheduler or `contrail serve`, or run `contrail alerts send` from a timer."
     if state["last_round"] is None:
@@ -31,15 +29,12 @@ def alerts(store: str | None) -> Iterator[Result]:
         yield Result("problem", f"No alerts are sent: the last round was made {span_text(age)} ago.", remedy)
 
 
-def _receiver(receiver: ReceiverState, is_sent_from_here: bool) -> Result:
-    url = receiver["to"]
-    if receiver["error"]:
-        message = f"Alerts wait for {url}, since {receiver['error']}."
+def _receiver(receiver: ReceiverState) -> Result:
+    name = receiver["to"]
+    if not receiver["error"]:
+        return Result("ok", f"Alerts go to {name}.")
+    if receiver["waiting"]:
+        message = f"Alerts wait for {name}, since {receiver['error']}."
         return Result("problem", message, "Mend that. `contrail alerts send` then tries again at once.")
-    if is_sent_from_here:
-        try:
-            receiver_urls.service(url)
-        except ContrailError as error:
-            remedy = "Give the scheduler, or `contrail serve`, each variable with its part of a valid Apprise URL."
-            return Result("problem", f"Alerts cannot go to {url}: {error}.", remedy)
-    return Result("ok", f"Alerts go to {url}.")
+    remedy = "Give the scheduler, or `contrail serve`, each variable with its part of a valid Apprise URL."
+    return Result("problem", f"Alerts cannot go to {name}: {receiver['error']}.", remedy)

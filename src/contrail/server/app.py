@@ -66,7 +66,7 @@ def create_app(source: StoreSource, *, local_users: LocalUsers | None = None, ho
     app.include_router(api.router(lambda: source, access.asker), dependencies=access.needs("read"))
     app.include_router(assistants.router(source.ask_within, access.asker))
     app.include_router(export.router(source), dependencies=access.needs("read"))
-    app.include_router(stated.router(source, reading=access.needs("read"), writing=access.needs("admin")))
+    app.include_router(stated.router(source, access))
     app.include_router(alerting.router(source, writing=access.needs("admin")))
     app.include_router(access.router())
     app.include_router(monitoring.router(source.store, metrics, reading=access.needs("read")))

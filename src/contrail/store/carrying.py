@@ -68,13 +68,19 @@ class Outcome(Struct):
     notes: list[str] = []
 
 
-def offer(db: Db) -> Offer:
+def offer(db: Db, *, with_receivers: bool = True) -> Offer:
+    """A receiver's URL may be all that it takes to write to it, so only an admin gets those."""
+    stated = _read_stated(db)
     left_behind = []
+    if not with_receivers and any(each.receivers for each in stated.declarations.values()):
+        left_behind.append("the receivers of alerts (those need an admin token)")
+        for declaration in stated.declarations.values():
+            declaration.receivers = []
     if db.first(select(t.tokens).where(t.tokens.c.revoked_at.is_(None))):
         left_behind.append("tokens")
     if db.first(select(t.pruned)):
         left_behind.append("the totals of pruned runs")
-    return Offer(msgspec.to_builtins(_read_stated(db)), left_behind)
+    return Offer(msgspec.to_builtins(stated), left_behind)
 
 
 def take(db: Db, sent: Json) -> Outcome:

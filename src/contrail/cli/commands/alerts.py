@@ -52,15 +52,17 @@ def mute(
 ) -> None:
     """Send nothing about an incident. `contrail incidents` still lists it."""
     from contrail.answers.changes import mutes
+    from contrail.answers.wording import clock_text
     from contrail.client.backend import connect
     from contrail.client.typed import change
+    from contrail.model.times import parse_time
 
     with connect(store) as backend:
         answer = change(backend, mutes.mute, name=name, duration=duration, job=job)
     if as_json:
         print_json(answer)
     elif answer["until"]:
-        say(f"Incidents of {answer['name']} are muted until {answer['until']}.")
+        say(f"Incidents of {answer['name']} are muted until {clock_text(parse_time(answer['until']))}.")
     else:
         say(f"The open incidents of {answer['name']} are muted.")
 

@@ -1,12 +1,13 @@
 """The receivers of alerts, the messages for them, and the last round. Only a reader of every DAG may see these."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 from sqlalchemy import false, select
 
+from contrail.model import receiver_urls
 from contrail.store.database import ids
 from contrail.store.database import tables as t
 from contrail.store.database.db import Db, among
@@ -18,7 +19,7 @@ class Receiver(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     """One that names no owner and no dataset hears of everything."""
 
     to: str
-    """As it was written, with its variables."""
+    """As it was written, with its variables. It may hold a secret all the same, so show only `shown_names`."""
     owners: tuple[str, ...] = ()
     datasets: tuple[tuple[str, str], ...] = ()
     """By namespace and name."""
@@ -58,6 +59,17 @@ def receivers(db: Db) -> list[Receiver]:
     db.require_every_dag()
     bodies = db.values(select(t.receivers.c.body).order_by(t.receivers.c.id))
     return [msgspec.json.decode(body, type=Receiver) for body in bodies]
+
+
+def shown_names(stated: Sequence[Receiver]) -> dict[int, str]:
+    """By id: the scheme and the host, and what each asked for first, which tells apart those of one service."""
+    names = {}
+    for receiver in stated:
+        wanted = [*receiver.owners, *(name for _, name in receiver.datasets), *receiver.patterns]
+        names[receiver.id] = receiver_urls.shown(receiver.to)
+        if wanted:
+            names[receiver.id] += f" (for {wanted[0]!r})"
+    return names
 
 
 def messages_of(db: Db, incident_ids: Collection[int]) -> list[Message]:

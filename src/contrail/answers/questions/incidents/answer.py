@@ -152,7 +152,7 @@ def _incident_json(nodes: Nodes, record: Record, mute: mutes.Mute | None, most: 
     cause = _symptom_json(nodes, record.cause)
     return {
         "id": public_id(record.id),
-        "title": _TITLES[cause["kind"]].format(cause["name"]),
+        "title": _title(nodes, record),
         **cause,
         "since": format_time(record.since),
         "cleared_at": None if record.cleared_at == OPEN else format_time(record.cleared_at),
@@ -166,6 +166,20 @@ def _incident_json(nodes: Nodes, record: Record, mute: mutes.Mute | None, most: 
         "has_gaps": record.reach.has_gaps,
         "truncated": record.reach.truncated,
     }
+
+
+def _title(nodes: Nodes, record: Record) -> str:
+    """Where symptoms have outlasted the cause, people still know the incident by that cause."""
+    title = _title_of(nodes, record.cause)
+    first = record.first_cause
+    is_outlasted = record.cause_gone_at is not None and record.cause.key != first.key
+    if is_outlasted and nodes.load_either(first.mentions).has_all(first.mentions):
+        return f"{title} (left over from: {_title_of(nodes, first)})"
+    return title
+
+
+def _title_of(nodes: Nodes, symptom: Symptom) -> str:
+    return _TITLES[symptom.kind].format(_symptom_json(nodes, symptom)["name"])
 
 
 def _symptom_json(nodes: Nodes, symptom: Symptom) -> IncidentSymptom:

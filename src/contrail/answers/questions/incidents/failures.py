@@ -8,6 +8,7 @@ from contrail.answers.executions import USUAL_EXECUTIONS, Execution, slow_after,
 from contrail.answers.questions.incidents.findings import CLOCK_TOLERANCE, Findings, is_dag
 from contrail.answers.questions.why import timing
 from contrail.answers.questions.why.causes import Reading
+from contrail.delivery.masks import Masks
 from contrail.model.times import DAY, HOUR, MINUTE
 from contrail.store.read import incidents, runs
 from contrail.store.read.incidents import Symptom
@@ -45,7 +46,8 @@ def failure(found: Findings, job: JobRow, executions: Sequence[Execution]) -> No
     evidence = failed.cause.evidence
     error = run_facts.error(found.detail(run))
     if error:
-        evidence += run_facts.error_sentence(error)
+        # Other producers' errors are stored as they were sent, and this text goes on to chats and mailboxes.
+        evidence += run_facts.error_sentence(Masks().known_values(error))
     found.add(Symptom("failed_run", job.id, first.ended, run.last_at, evidence, job.id, log_url=found.log_url(run)))
 
 

@@ -42,7 +42,9 @@ class Reaches:
         found = self._found
         held_up = self._held_up([each for each in symptoms if each.kind.endswith("_run")])
         outputs = found.graph.of_jobs(WRITE, held_up)
-        places: list[tuple[int, str | None]] = sorted({(edge.dataset_id, None) for edge in outputs})
+        subject_ids = {each.subject_id for each in symptoms}
+        own_first = sorted(outputs, key=lambda edge: (edge.job_id not in subject_ids, edge.dataset_id))
+        places: list[tuple[int, str | None]] = list(dict.fromkeys((edge.dataset_id, None) for edge in own_first))
         for each in symptoms:
             if each.subject_id in found.nodes.datasets:
                 places += [(each.subject_id, column) for column in each.columns or [None]]
