@@ -36,6 +36,7 @@ def test_list(printed):
     assert printed("list", "datasets", "--count-by", "system") == ["postgres 6", "s3 3", "9 datasets"]
     assert printed("list", "jobs", "--limit", "2")[-1] == "2 of 10 jobs. For more, use --offset 2 or a higher --limit."
     assert printed("list", "labels") == ["Tags: pii", "Owners: analytics, data-engineering, finance"]
+    assert printed("list", "jobs", "--offset", "900") == ["--offset 900 is past the end of 10 jobs"]
     reply = printed("list", "datasets", "--namespace", "s3a://lake", "--limit", "1", "--offset", "1", "--json")
     assert ([each["name"] for each in reply["datasets"]], reply["total"]) == (["raw/customers"], 3)
 

@@ -90,7 +90,11 @@ def test_the_drawing_shows_each_branch_once_with_what_is_wrong(contrail):
         "      └─● a  postgres://db:5432  declared  (see above)",
         "",
         "4 datasets, 3 jobs",
+        "",
+        "Gaps that could change this answer",
+        "  load  a test  may reach anything",
     ]
+    assert "Gaps that could change this answer" in contrail("lineage", "c", "--up", "--mermaid")
 
 
 def test_names_stay_text_in_every_format(contrail):

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from contrail.answers.questions.lineage import LineageJob, LineageReply
+from contrail.cli.findings import gap_section
 from contrail.cli.output import counted, printable
 from contrail.cli.terminal import plain_console
 
@@ -36,6 +37,8 @@ def print_graph(answer: LineageReply, console: Console | None = None) -> None:
     console.print(Text(summary, style="dim"))
     for note in answer["notes"]:
         console.print(Text(printable(note), style="yellow"), soft_wrap=True)
+    for line in gap_section(answer["gaps"]):
+        console.print(line, soft_wrap=True)
     if answer["truncated"]:
         console.print(Text("There is more: raise --max-nodes to see it.", style="yellow"))
 

@@ -281,8 +281,12 @@ def _gaps(gaps: Sequence[NamedGap]) -> Iterator[Text]:
         yield _line(1, (f"and {len(gaps) - _MOST_LISTED:,} more, which --json lists", "dim"))
 
 
+def gap_section(gaps: Sequence[NamedGap]) -> list[Text]:
+    return _section("Gaps that could change this answer", _gaps(gaps))
+
+
 def _print(lines: list[Text], gaps: Sequence[NamedGap], truncated: bool) -> None:
-    lines += _section("Gaps that could change this answer", _gaps(gaps))
+    lines += gap_section(gaps)
     if truncated:
         lines.append(Text("There is more than is listed here.", "yellow"))
     console = plain_console()

@@ -99,6 +99,8 @@ def _print_page(page: Page, rows: list[list[str]], noun: str) -> None:
     total = counted(page["total"], noun)
     if page["counts"] or len(rows) == page["total"]:
         say(total)
+    elif not rows and page["offset"] >= page["total"]:
+        say(f"--offset {page['offset']} is past the end of {total}")
     elif page["next_offset"] is None:
         say(f"The last {len(rows):,} of {total}")
     else:

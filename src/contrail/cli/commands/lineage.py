@@ -31,6 +31,7 @@ def command(
     """Draw where a dataset's data comes from, and where it goes."""
     from contrail.answers.questions.lineage import lineage
     from contrail.cli import drawing
+    from contrail.cli.findings import gap_section
     from contrail.client.backend import connect
     from contrail.client.typed import ask
 
@@ -46,3 +47,5 @@ def command(
         print_json(answer)
     else:
         typer.echo(drawing.mermaid(answer) if Format.mermaid in wanted else drawing.dot(answer))
+        for line in gap_section(answer["gaps"]):
+            typer.echo(line.plain, err=True)
