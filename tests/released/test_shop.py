@@ -60,10 +60,13 @@ def assert_replies(client, moment):
 
 
 def unpack_home(home):
+    """Each file appears whole, as a task's does. A drain that met one while it was still empty would remove it."""
     for name, text in frozen("home").items():
         path = home / "contrail" / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
+        unfinished = home / "unfinished"
+        unfinished.write_text(text)
+        unfinished.replace(path)
 
 
 def test_the_comparison_allows_only_new_keys_and_new_wording():
