@@ -148,6 +148,14 @@ def test_a_run_in_progress_was_running_unless_another_map_index_had_failed(store
     assert states == [None, "RUNNING", "FAILED", "RUNNING", "COMPLETED"]
 
 
+def test_the_nearest_runs_are_those_of_jobs_that_the_reader_may_see(store):
+    load(store, task("open", "t", 0), task("open", "t", 4), task("secret", "t", 1), task("secret", "t", 3))
+    given = {"ids": [ask(store, "airflow_job", dag=dag, task="t")["id"] for dag in ("open", "secret")], "at": when(2)}
+    assert ask(store, "nearest_changes", **given) == {"before": "2026-05-12T00:01:00Z", "after": "2026-05-14T00:00:00Z"}
+    limited = answers.ask(store, "nearest_changes", given, {"open"})
+    assert limited == {"before": "2026-05-11T00:01:00Z", "after": "2026-05-15T00:00:00Z"}
+
+
 def test_why_refuses_times_in_the_wrong_order(filled):
     with pytest.raises(ContrailError, match="later than the time when it was wrong"):
         ask(filled, "why", name="dim.orders", since=when(5), at=when(3))

@@ -18,7 +18,7 @@ from tests.support.questions import known_values, ways_to_ask
 DAYS = 5
 ABOUT_HIDING = {"hidden", "identify"}
 """These exist to name what is hidden."""
-NAMING_NOTHING = {"alerting", "scans", "aliases", "event_count", "hidden"}
+NAMING_NOTHING = {"alerting", "scans", "aliases", "event_count", "hidden", "nearest_changes"}
 """In this store, while nothing is hidden."""
 CATALOG = """
 consumers:

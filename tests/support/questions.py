@@ -21,6 +21,8 @@ def known_values(store):
         "target": datasets[1::3],
         "names": [names],
         "id": [ids.public(key) for key in sorted(rows(store, t.datasets, "id") | rows(store, t.jobs, "id"))],
+        "ids": [[ids.public(key) for key in sorted(rows(store, t.jobs, "id"))]],
+        "side": ["up", "down"],
         "text": sorted({name[:3] for name in [*names, *rows(store, t.columns, "name"), *(v for _, v in labels)]}),
         "dag": sorted(rows(store, t.jobs, "dag_id") - {None}),
         "namespace": sorted(rows(store, t.datasets, "namespace")),
