@@ -93,6 +93,8 @@ def test_many_dashboards_share_a_box(store):
     assert of_kind(ask(store, "map"), "dashboards", "dashboard")["Dashboards"]["size"] == 13
 
 
-def test_an_unknown_dag_is_an_error(store):
+def test_an_unknown_dag_is_an_error_and_a_page_past_the_end_is_empty(store):
+    load(store, task("a", "make", 1, [], ["sums"]))
+    assert ask(store, "map", offset=10**9)["nodes"] == []
     with pytest.raises(NotFoundError, match="no DAG"):
         ask(store, "map", dag="nothing\0")

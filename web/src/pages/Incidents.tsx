@@ -14,6 +14,7 @@ const REFRESH_MS = 30_000;
 const AT_FIRST = 100;
 /** The most that the server gives. */
 const MOST = 1000;
+const MOST_SYMPTOMS = 100;
 
 export function Incidents({ query }: { query: URLSearchParams }) {
   const past = query.has("past");
@@ -110,7 +111,10 @@ function Entry({ incident }: { incident: Incident }) {
       {incident.subject && <Reaches {...incident} isLowerBound={incident.has_gaps || incident.truncated} />}
       {symptoms.length > 0 && (
         <details>
-          <summary>{counted(symptoms.length, "symptom")}</summary>
+          <summary>
+            {symptoms.length === MOST_SYMPTOMS && "The first "}
+            {counted(symptoms.length, "symptom")}
+          </summary>
           <ul>
             {symptoms.map((each) => (
               <li key={each.kind + each.subject?.id}>

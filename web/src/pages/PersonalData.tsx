@@ -12,6 +12,7 @@ import { Path } from "../components/Path";
 import { Answered, Caveats, Empty, Refusal } from "../components/states";
 import { number, shortPlace } from "../format";
 import { address, setValues } from "../route";
+import { download } from "../share/download";
 
 const MEANINGS: Record<Certainty, string> = {
   certain: "The values are here",
@@ -19,16 +20,14 @@ const MEANINGS: Record<Certainty, string> = {
   masked: "Hashed or counted on the way",
 };
 
-async function download(format: PiiReportArguments["format"]) {
+async function saveReport(format: PiiReportArguments["format"]) {
   const report = await ask("pii_report", { format });
-  const href = URL.createObjectURL(new Blob([report.text], { type: report.media_type }));
-  Object.assign(document.createElement("a"), { href, download: report.filename }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  download(report.filename, new Blob([report.text], { type: report.media_type }));
 }
 
 export function PersonalData({ query }: { query: URLSearchParams }) {
   const pii = useAnswer("pii", {});
-  const report = useMutation({ mutationFn: download });
+  const report = useMutation({ mutationFn: saveReport });
   const hasAny = Boolean(pii.data?.findings.length || pii.data?.suggestions.length);
   return (
     <div className="page">

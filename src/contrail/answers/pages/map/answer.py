@@ -3,11 +3,13 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Annotated, TypedDict
+
+from msgspec import Meta
 
 from contrail.answers.pages.map.survey import Feeds, Part, PartKind, Survey
 from contrail.answers.pages.subjects import job_by_id
-from contrail.answers.questions.lists import Filter, Offset
+from contrail.answers.questions.lists import Filter
 from contrail.answers.replies import Dataset
 from contrail.store.database.db import Db
 from contrail.store.read import listing, pipelines
@@ -22,6 +24,7 @@ MOST_DASHBOARDS = 12
 """More than these share one box."""
 _PIPELINES_AT_ONCE = 5
 _DATASETS_NAMED = 3
+Offset = Annotated[int, Meta(ge=0, le=1_000_000_000)]
 
 _DASHBOARDS = Part("dashboards", "Dashboards", "")
 _PIPELINE_KINDS = ("dag", "job")
