@@ -51,6 +51,12 @@ def test_a_column_that_only_lineage_names_is_found(store):
     assert (exact(store, "a.net"), exact(store, "b.total"), found(store, "b.other")) == (["a.net"], ["b.total"], [])
 
 
+def test_a_table_without_a_schema_comes_before_a_file_that_ends_like_it(store):
+    load(store, run("j", 1, [], [derived("processed/orders", namespace="s3://a", amount="")]))
+    load(store, run("k", 1, ["a"], [dataset("orders", columnLineage=column_lineage(amount=[("a", "net")]))]))
+    assert exact(store, "orders.amount") == ["orders.amount"]
+
+
 def test_an_exact_name_comes_first_among_any_number(store, monkeypatch):
     monkeypatch.setattr(search, "MOST_CANDIDATES", 10)
     others = [derived(f"s{n}.orders", amount="") for n in range(30)]

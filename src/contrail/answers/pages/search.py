@@ -21,6 +21,7 @@ Match = Literal["exact", "name", "tag", "owner", "description"]
 
 _LONGEST_EXCERPT = 160
 _BEFORE_THE_WORD = 40
+_MOST_TABLES_WITHOUT_IT = 5
 _MOST_TABLES = 100
 
 
@@ -109,11 +110,9 @@ class _Hits:
         db = nodes.db
         named_datasets = find.datasets_fitting(db, text)
         named_jobs = find.jobs_fitting(db, text)
-        self._add("exact", _exact(named_datasets) + _columns_named(db, text), _exact(named_jobs))
+        self._add("exact", _exact(named_datasets) + _columns_named(nodes, text), _exact(named_jobs))
         self._add("name", index.datasets() + index.columns(), index.jobs())
         self._add("name", _accepted(named_datasets), _accepted(named_jobs))
-        if not self.datasets and not self.columns:
-            self._add("exact", _columns_without_schema(nodes, text))
         self._add("tag", index.labelled_datasets("tag"), index.labelled_jobs("tag"))
         self._add_owned(nodes, index.owners())
         described = index.labelled_datasets("description") + index.described_columns()
@@ -157,27 +156,21 @@ def _accepted(fits: Sequence[Fit[DatasetRow]] | Sequence[Fit[JobRow]]) -> list[H
     return [Hit(fit.row.id, fit.name) for fit in fits if fit.is_whole_part or len(fits) == 1]
 
 
-def _columns_named(db: Db, text: str) -> list[Hit]:
+def _columns_named(nodes: Nodes, text: str) -> list[Hit]:
     """By `table.column`, where the table has any name that a command accepts."""
     hits = []
     for table, name in find.column_readings(text):
-        fits = [fit for fit in find.datasets_fitting(db, table) if fit.is_whole_part][:_MOST_TABLES]
-        columns = datasets.columns(db, [fit.row for fit in fits])
+        fits = [fit for fit in find.datasets_fitting(nodes.db, table) if fit.is_whole_part][:_MOST_TABLES]
+        columns = datasets.columns(nodes.db, [fit.row for fit in fits])
         named = {each.dataset_id: each.name for each in columns if each.name.casefold() == name.casefold()}
+        # A column that only lineage or a tag names is in no index.
+        for fit in [fit for fit in fits if fit.row.id not in named][:_MOST_TABLES_WITHOUT_IT]:
+            dataset = nodes.load([fit.row.id]).datasets[fit.row.id]
+            if column := known_columns(JobSteps(Graph(nodes.db), nodes), dataset).get(name.casefold()):
+                named[fit.row.id] = column
         having = [fit for fit in fits if fit.row.id in named]
         hits += [Hit(hit.id, named[hit.id], named[hit.id]) for hit in _exact(having)]
     return hits
-
-
-def _columns_without_schema(nodes: Nodes, text: str) -> list[Hit]:
-    """A column that only lineage or a tag names is in no index."""
-    for table, name in find.column_readings(text):
-        for hit in _exact(find.datasets_fitting(nodes.db, table))[:1]:
-            dataset = nodes.load([hit.id]).datasets[hit.id]
-            column = known_columns(JobSteps(Graph(nodes.db), nodes), dataset).get(name.casefold())
-            if column:
-                return [Hit(hit.id, column, column)]
-    return []
 
 
 def _matched(found: _Found, words: Sequence[str]) -> Matched:
