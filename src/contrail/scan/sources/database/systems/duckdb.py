@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import duckdb
 
 import contrail.sql
-from contrail.capture.databases.duckdb import DuckDb
+from contrail.capture.databases.duckdb import DuckDb, Instance
 from contrail.scan.sources.database.server import Name, Relation, Server, Track, relations_from, rows_of
 from contrail.scan.sources.database.target import Target
 from contrail.sql.types import TableName
@@ -35,7 +35,7 @@ class DuckDbFile(Server):
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         super().__init__()
         self._connection = connection
-        self.naming = DuckDb(connection, type(connection).cursor, type(connection).execute, "")
+        self.naming = DuckDb(connection, type(connection).cursor, type(connection).execute, Instance())
         any_table = self.naming.dataset(TableName(("any",)))
         assert any_table
         self.naming.namespace = any_table.namespace
