@@ -8,13 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 from tests.support.fixtures.postgres import run_postgres
 
-ROUNDS = 3
+ROUNDS = 2
 TABLE = "CREATE TABLE IF NOT EXISTS events (id int, note text)"
 
 
@@ -152,8 +152,8 @@ WORK = {
     # What it is, and its larger size
     "INSERTs in one SQLite script": (sqlite_dump, 50_000),
     "INSERTs in one psycopg2 text": (psycopg2_dump, 50_000),
-    "Folders that are filled and renamed": (renamed_folders, 5_000),
-    "Renames, after a twentieth as many children": (renames_after_children, 5_000),
+    "Folders that are filled and renamed": (renamed_folders, 2_000),
+    "Renames, after a twentieth as many children": (renames_after_children, 2_000),
     "INSERTs through an asyncpg pool": (asyncpg_pool, 20_000),
     "Transactions that begin with `SET LOCAL`": (set_local, 20_000),
     "Queries, each on a new PostgreSQL connection": (postgres_connections, 1_000),
@@ -188,17 +188,8 @@ def seconds_of(work, count, url, watched):
 
 
 def in_fresh_process(*arguments):
-    context = multiprocessing.get_context("spawn")
-    with context.Manager() as manager:
-        results = manager.list()
-        child = context.Process(target=add_seconds, args=(results, *arguments))
-        child.start()
-        child.join()
-        return results[0]
-
-
-def add_seconds(results, *arguments):
-    results.append(seconds_of(*arguments))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(seconds_of, *arguments).result()
 
 
 def fastest(work, count, url):
