@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 from contrail.capture import recorder, reports
+from contrail.privacy import user_code
 from contrail.privacy.running_code import RunningCode
 from tests.support.recording import record
 from tests.support.unspelled import name, value
@@ -25,8 +26,6 @@ TRUE_CSV = f"{X},{Y}\n{A},1\n{B},2\n"
 
 
 class Lake:
-    """No other test defines its methods' names, since a name leads to each function that has it."""
-
     def __init__(self, bucket):
         self.bucket, self.client = bucket, boto3.Session().client("s3")
 
@@ -39,6 +38,8 @@ class Lake:
 
 @pytest.fixture
 def lake(bucket, tmp_path, monkeypatch):
+    # A name leads to each of the user's functions that has it, and other tests' modules would count as the user's.
+    monkeypatch.setattr(user_code, "_modules", lambda: iter([(__file__, globals())]))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "home"))
     Path("rows.csv").write_text(TRUE_CSV)

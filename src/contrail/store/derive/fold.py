@@ -78,7 +78,8 @@ def _derive(db: Db, entries: Sequence[Entry], tally: shapes.Tally) -> None:
     # This needs the jobs' types and parents, which were only just described.
     by_others = other_runs.affected_jobs(db, shape_changes, jobs_of_moved_names, jobs.redescribed, jobs.started)
     by_others |= former_starters
-    retired_or_back |= retirement.refresh(db, by_others)
+    if by_others:
+        retired_or_back |= retirement.refresh(db, by_others)
 
     changed_jobs = jobs_of_moved_names | in_another_dag | jobs.started
     shown_or_not = scanned.follow(db, entries, regrouped | retired_or_back, by_others)
