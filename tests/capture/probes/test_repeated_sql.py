@@ -1,5 +1,7 @@
 """Scripts, transactions and connections that repeat are analysed once, and lose nothing by it."""
 
+import os
+import signal
 import sqlite3
 from contextlib import closing
 
@@ -124,3 +126,16 @@ def test_a_new_connection_sees_its_own_tables_and_what_another_has_changed(conne
         run("INSERT INTO d SELECT * FROM v")
     assert {"v.id > d.id", "b.id > d.id"} <= seen.columns
     assert [seen.short(name) for each in seen.observation.definitions for name in each.inputs] == ["c"]
+
+
+def test_a_time_out_while_a_connection_is_told_from_others_reaches_the_task(path, monkeypatch):
+    def expire(*_):
+        raise TimeoutError
+
+    monkeypatch.chdir(path.parent)
+    with record(), monkeypatch.context() as patch:
+        usual = signal.signal(signal.SIGUSR1, expire)
+        patch.setattr(os, "getcwd", lambda: signal.raise_signal(signal.SIGUSR1) or str(path.parent))
+        with pytest.raises(TimeoutError):
+            sqlite3.connect(path.name)
+        signal.signal(signal.SIGUSR1, usual)

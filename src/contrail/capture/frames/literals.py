@@ -4,8 +4,10 @@ import ast
 import functools
 import linecache
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from types import CodeType, FrameType
 
+from contrail.capture import recorder
 from contrail.capture.patching import WRAPPER_SUFFIX
 from contrail.capture.weak_map import WeakMap, key_of
 from contrail.privacy.user_code import is_library
@@ -57,10 +59,10 @@ def is_setting(value: object, file: str) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def syntax_of(file: str) -> ast.Module:
-    try:
+    """Under a guard, since linecache would swallow the task's time-out. The file may have changed."""
+    with recorder.guarded("reading the task's code"), suppress(SyntaxError, ValueError, RecursionError):
         return ast.parse("".join(linecache.getlines(file)))
-    except (SyntaxError, ValueError, RecursionError):  # it has changed since it was loaded
-        return ast.Module([], [])
+    return ast.Module([], [])
 
 
 @functools.lru_cache(maxsize=256)

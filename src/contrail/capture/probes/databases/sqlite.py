@@ -67,8 +67,9 @@ def _connecting(connect: Function) -> Function:
         if recorder.active() is None:  # or else `_on_open` has heard of it
             _watches.discard(connection)
             connections.opened(connection)
-        elif args and (file := _file_named(args[0])):
-            _watches[connection] = _SqliteWatch(file)
+        elif args:
+            with recorder.guarded("watching SQLite"):
+                _watches[connection] = _SqliteWatch(_file_named(args[0]))
         return connection
 
     return connect_watched
@@ -129,16 +130,14 @@ def _executing(execute: Function, *, makes_cursor: bool = False) -> Function:
 
     def execute_watched(owner: Any, sql: Any, parameters: Any = (), /) -> Any:
         connection = owner if makes_cursor else owner.connection
-        try:
-            entry = watches[key_of(connection)].uncommitted[sql]
-        except (KeyError, TypeError):
-            entry = None
+        watch: Any = watches.get(key_of(connection))
+        entry = watch.uncommitted.get(sql) if watch and type(sql) is str else None
         if entry is None:
             return watched(owner, sql, parameters)
         try:
             cursor = run_unwatched(make_cursor(owner) if makes_cursor else owner, sql, parameters)
         except Exception as error:
-            watches[key_of(connection)].tell(connection, Watch.failed, error, sql, [parameters])
+            watch.tell(connection, Watch.failed, error, sql, [parameters])
             raise
         if cursor.description is None:
             entry.rows += cursor.rowcount
