@@ -111,13 +111,6 @@ def _checksum_of_file(file: FileId) -> Checksum | None:
     return None
 
 
-def _state_of(file: FileId) -> reports.FileState | None:
-    with suppress(OSError):
-        status = os.stat(file.name)
-        return status.st_mtime_ns, status.st_size
-    return None
-
-
 def local_source_of(recording: Recording, held: object) -> FileId | None:
     """The one local file whose very bytes the program has read itself."""
     read = {file: state for file, state in list(recording.opened_files.items()) if state}
@@ -125,7 +118,7 @@ def local_source_of(recording: Recording, held: object) -> FileId | None:
     if checksum is None:
         return None
     alike = [file for file, state in read.items() if state[1] == checksum[0]]
-    if len(alike) > MAX_ALIKE or any(_state_of(file) != read[file] for file in alike):
+    if len(alike) > MAX_ALIKE or any(locations.state_of(file.name) != read[file] for file in alike):
         return None
     equal = [file for file in alike if _checksum_of_file(file) == checksum]
     return equal[0] if len(equal) == 1 else None
@@ -136,7 +129,7 @@ def report_if_saved_frame(recording: Recording, file: FileId) -> None:
     if not recording.buffered_frames or recording.opened_files.get(file, True) is not None:
         return
     del recording.opened_files[file]
-    state = _state_of(file)
+    state = locations.state_of(file.name)
     if state and any(size == state[1] for size, _ in list(recording.buffered_frames)):
         frame = recording.buffered_frames.get(_checksum_of_file(file) or (0, 0))
         if frame:

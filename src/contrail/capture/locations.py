@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from contrail.capture import recorder
+from contrail.capture import recorder, reports
 from contrail.model import systems
 from contrail.model.endpoints import endpoint_at
 from contrail.model.lineage import DatasetId, FileId
@@ -76,6 +76,14 @@ def local_path(dataset: DatasetId) -> str | None:
         return dataset.name
     scheme, _, path = dataset.namespace.partition("://")
     return path if systems.of_scheme(scheme).address == "path" and path.startswith("/") else None
+
+
+def state_of(path: str) -> reports.FileState | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
 
 
 def folders_of(path: str) -> Iterator[str]:

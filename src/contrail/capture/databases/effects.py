@@ -10,6 +10,9 @@ from contrail.capture.frames.results import Result, result_of
 from contrail.model.lineage import ColumnEdge, DatasetId, Step
 from contrail.sql.types import FileRef, SqlNode, Statement, StatementKind, TableName
 
+CONTROL = ("begin", "commit", "rollback", "savepoint", "rollback_to", "release")
+"""The kinds of statement that only steer a transaction."""
+
 
 @dataclass(slots=True)
 class Effect:
@@ -68,6 +71,10 @@ class Plan:
     is_only_settings: bool = False
     lock_checks: int = 0
     """How often the database's locks were read after it."""
+
+
+def only_reads(effect: Effect) -> bool:
+    return effect.kind == "data" and not effect.changed()
 
 
 def nodes_of(statement: Statement) -> set[SqlNode]:

@@ -4,16 +4,17 @@ import os
 import re
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 from contrail.capture import recorder, reports
 from contrail.capture.databases import fills, two_phase
 from contrail.capture.databases.base import BLANKS, Database, Touched
-from contrail.capture.databases.effects import Effect, Plan
+from contrail.capture.databases.concealing import conceal
+from contrail.capture.databases.effects import CONTROL, Effect, Plan, only_reads
+from contrail.capture.databases.handing_over import hand_over
 from contrail.capture.databases.plan_cache import MAX_CACHED_CHARACTERS
 from contrail.capture.databases.planner import Planner
 from contrail.capture.databases.scripts import without_repeats
@@ -35,8 +36,6 @@ NO_CATALOG = "used a database that was not asked about its views, routines and t
 FAILED_WITHOUT_ROLLBACK = "a statement failed on a table without transactions, and may have left some rows"
 FAILED_PROCEDURE = "a procedure failed, and may have committed part of its work"
 
-_CONTROL = ("begin", "commit", "rollback", "savepoint", "rollback_to", "release")
-_STRING_LITERAL = re.compile(r"'([^']{4,200})'")
 _CALL = re.compile(r"\s*(?:CALL|DO)\b", re.IGNORECASE)
 _ROLLBACK = re.compile(rf"{BLANKS}(?:ROLLBACK|ABORT)\b", re.IGNORECASE)
 _CHANGES_SESSION = re.compile(
@@ -123,7 +122,7 @@ class Watch:
         """A statement raised. Where a script is not `atomic`, the statements before that one may have taken effect."""
         if recording := recorder.active():
             with recorder.guarded("watching a failed statement"), self.lock:
-                _conceal(sql, parameters, recording)
+                conceal(sql, parameters, recording)
                 self._forget_repeats()
                 if not self.database.is_idle():
                     self._backlog.append(self._transaction.abort)
@@ -257,12 +256,12 @@ class Watch:
             # Whether a routine's statement has run is settled when the locks are read.
             if not effect.nested or (self._unchecked is not plan and self._has_run(effect, touched)):
                 entries.append(self._apply(self._with_lineages(effect, exchange.given), rows, transactional, recording))
-        _hand_over(sql, plan, entries, exchange.taker, recording)
+        hand_over(sql, plan, entries, exchange.taker, recording)
         if touched:
             self._add_hidden(touched, recording)
         self._commit_unless_open(recording)
 
-        if plan.effects and all(effect.kind in _CONTROL for effect in plan.effects):
+        if plan.effects and all(effect.kind in CONTROL for effect in plan.effects):
             return
         has_no_effect = not changes_names and (plan.is_only_settings or not plan.effects) and not plan.may_hide_work
         entry = Entry(Effect("set")) if has_no_effect else next(reversed(entries), None)
@@ -290,7 +289,7 @@ class Watch:
     def _analyse(self, sql: str, parameters: object, recording: Recording) -> Plan:
         if self.database.seen_at_driver:
             recording.driver_dialects.add(self.database.dialect)
-        _conceal(sql, parameters, recording)
+        conceal(sql, parameters, recording)
         plan = self._planner.analyse(sql, recording)
         if not _only_defines(sql, plan):
             note_reach(sql, self.database)
@@ -310,7 +309,7 @@ class Watch:
 
     def _apply(self, effect: Effect, rows: int | None, transactional: bool, recording: Recording) -> Entry | None:
         step = effect.step
-        if effect.kind in _CONTROL:
+        if effect.kind in CONTROL:
             self._control(effect, recording)
             return None
         self._transaction.reads |= step.reads
@@ -411,24 +410,6 @@ class Watch:
             self._apply(Effect("data", Step(reads=reads, writes=writes), rows="unknown"), None, True, recording)
 
 
-def _hand_over(
-    sql: str, plan: Plan, entries: list[Entry | None], taker: results.Taker | None, recording: Recording
-) -> None:
-    """Of a script's several results, nobody tells which one the program gets."""
-    answered = [entry for entry in entries if entry and entry.fetched]
-    queries = [each for each in plan.effects if each.result or _only_reads(each)]
-    fetched = answered[0].fetched if answered and len(queries) == 1 else None
-    if fetched and not ((taker and taker.is_spelled_out) or results.is_spelled_out(sql)):
-        fetched = answered[0].fetched = results.steered(fetched, recording)
-    if taker and any(effect.kind not in _CONTROL for effect in plan.effects):
-        taker.offer(fetched)
-    elif queries:
-        results.note_unfetched(recording, fetched)
-    for entry in () if taker and fetched else answered:
-        if entry.fetched:
-            entry.fetched.escape()
-
-
 def _was_cut_off(error: BaseException) -> bool:
     """Whether the task stopped waiting, as after a time-out or a cancellation, and not the database that refused."""
     causes = (error, error.__cause__ or error)
@@ -438,10 +419,6 @@ def _was_cut_off(error: BaseException) -> bool:
 def _only_defines(sql: str, plan: Plan) -> bool:
     """Whether the text is one routine's definition, which does not run yet."""
     return len(plan.effects) == 1 and bool(_CREATE_ROUTINE.match(sql))
-
-
-def _only_reads(effect: Effect) -> bool:
-    return effect.kind == "data" and not effect.changed()
 
 
 def _may_repeat(plan: Plan) -> bool:
@@ -474,7 +451,7 @@ def repeated_results() -> list[results.Fetched | None]:
     """Of the queries that are only counted when they run again."""
     repeats = [each for watch in _watches.owners() for each in (watch.uncommitted, watch._reported)]
     entries = [entry for each in repeats for entry in list(each.values())]
-    return [entry.fetched for entry in entries if entry.effect.result or _only_reads(entry.effect)]
+    return [entry.fetched for entry in entries if entry.effect.result or only_reads(entry.effect)]
 
 
 def _renew_locks() -> None:
@@ -484,19 +461,3 @@ def _renew_locks() -> None:
 
 
 os.register_at_fork(after_in_child=_renew_locks)
-
-
-def _conceal(sql: object, parameters: object, recording: Recording) -> None:
-    """An error's text may quote a statement's values."""
-    values = list(islice(_texts(parameters, depth=3), 500))
-    if isinstance(sql, str):
-        values += [literal[1] for literal in islice(_STRING_LITERAL.finditer(sql), 200)]
-    recording.add(reports.Concealed(values))
-
-
-def _texts(value: object, depth: int) -> Iterator[str]:
-    if isinstance(value, str | int | float):
-        yield str(value)[:200]
-    elif isinstance(value, list | tuple | Mapping) and depth:
-        for item in islice(value.values() if isinstance(value, Mapping) else value, 500):
-            yield from _texts(item, depth - 1)

@@ -67,7 +67,7 @@ class Places:
                 self._reads(file, is_seen=False)
         for path in known_paths(targets, action):
             if self._started is None:
-                self._suspect("outputs", FileId("file", path), _state_of(path))
+                self._suspect("outputs", FileId("file", path), locations.state_of(path))
             elif action.certainty == "possible" or (_has_content(path) and self._is_new(path, leeway=0)):
                 for file in self._files_in(FileId("file", path)):
                     self._writes(file, is_seen=False)
@@ -104,7 +104,7 @@ class Places:
         if file in self._read or not self._is_input(file):
             return
         self._read.add(file)
-        state = _state_of(file.name) if file.is_local else None
+        state = locations.state_of(file.name) if file.is_local else None
         if file.is_local and not is_seen:
             self._suspect("inputs", file, state or (0, 0))
         else:
@@ -237,7 +237,7 @@ class Places:
         if file_names.is_never_data(source.name):
             self._writes(target, is_seen=True)
         else:
-            state = _state_of(target.name)
+            state = locations.state_of(target.name)
             self._recording.add(reports.Moved(source, target, state[0] if state else 0, is_folder))
 
     def _unpack(self, unpacking: Unpacking, action: Action) -> None:
@@ -319,11 +319,3 @@ def _members(archive: str) -> list[str] | None:
 
 def _has_content(path: str) -> bool:
     return os.path.isfile(path) and os.path.getsize(path) > 0
-
-
-def _state_of(path: str) -> reports.FileState | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size
